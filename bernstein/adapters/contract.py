@@ -1,0 +1,162 @@
+"""What an adapter is. It does no I/O: it builds a command, and turns that command's output into events."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from bernstein.config.model import McpServer
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    channel: Literal["json", "text", "acp"] = "text"
+    resume: bool = False
+    model: bool = True
+    effort: bool = False
+    mcp: bool = False
+    structured_output: bool = False
+    approvals: bool = False
+    steering: bool = False
+    """A message put in the signal file COMMAND reaches the running agent, which removes the file."""
+    read_only: bool = False
+    base_url: bool = False
+    edits: bool = True
+    """False for a bare model endpoint, which can plan or review but has no tools."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    binary: str
+    """Installed means that this is on PATH."""
+    provider: str
+    verified: Literal["live", "help", "docs"]
+    install: str
+    """How to get it, for an error message."""
+    capabilities: Capabilities = Capabilities()
+    variables: tuple[str, ...] = ()
+    """The user's variables that it may see. A name may end in `*`."""
+    key_variable: str | None = None
+    """The variable that it takes an API key from."""
+    login: str = ""
+    """How to log in, for an error message."""
+    subscription_files: tuple[str, ...] = ()
+    """Paths under HOME that show a subscription login, which `key_variable` would override."""
+    litter: tuple[str, ...] = ()
+    """Gitignore patterns for what it leaves in a worktree. None of it is committed."""
+    tiers: tuple[str, ...] = ()
+    """Its usual models, cheapest first."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    prompt: str
+    worktree: Path
+    scratch: Path
+    """A private folder outside the worktree, removed with the session. The prompt is there as `prompt`."""
+    signal_dir: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """What the agent will see."""
+    model: str | None = None
+    effort: str | None = None
+    base_url: str | None = None
+    read_only: bool = False
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    conversation: str | None = None
+    """The conversation to continue."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    prompt_on_stdin: bool = True
+    """Otherwise standard input is empty."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Added to the launch's."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Written into the scratch folder first, by relative name."""
+
+
+@dataclass(frozen=True)
+class Began:
+    conversation: str | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    detail: str
+    """The command or path, for a person."""
+    signature: str
+    """Equal for two calls only if they ask for exactly the same thing."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Compacting:
+    pass
+
+
+@dataclass(frozen=True)
+class Used:
+    usage: Usage
+    """The total so far for this process alone. Each replaces the one before."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """The agent says that its turn ended well. Without this, it did not."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """An error that the CLI itself reported, never a guess from what the agent said."""
+
+    kind: TroubleKind
+    message: str
+    reset_at: float | None = None
+    """When a limit ends, in seconds since the epoch."""
+    retry_after: float | None = None
+    fatal: bool = False
+    """The CLI would go on retrying in vain, so end it now."""
+
+
+AgentEvent = Began | Text | ToolCall | ToolResult | Compacting | Used | Result | Trouble
+
+
+class Parser(Protocol):
+    """Reads one process's output. It never raises, whatever the bytes."""
+
+    def stdout(self, line: bytes) -> Iterable[AgentEvent]: ...
+
+    def stderr(self, line: bytes) -> Iterable[AgentEvent]: ...
+
+    def exited(self, code: int | None) -> Iterable[AgentEvent]:
+        """The last call. `code` is None if the process was killed."""
+
+
+class Adapter(Protocol):
+    """Third parties register an instance under the entry point group `bernstein.adapters`."""
+
+    @property
+    def profile(self) -> Profile: ...
+
+    def command(self, launch: Launch) -> Command: ...
+
+    def parser(self, earlier: Usage) -> Parser:
+        """`earlier` is what the conversation had used before, for CLIs that report running totals."""

@@ -1,0 +1,214 @@
+"""The settings of a run. Money is in US dollars and time in seconds."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from bernstein.documents.schema import Effort, Model
+
+Condition = Literal["always", "any_changed", "python_changed", "tests_changed", "deps_changed"]
+
+
+class AgentChoice(Model):
+    """An agent, as far as the user cares to pin it."""
+
+    cli: str | None = None
+    model: str | None = None
+    effort: Effort | None = None
+    base_url: str | None = None
+    """Another endpoint for the model."""
+    api_key_env: str | None = None
+    """The variable that holds the key for that endpoint."""
+
+
+class RolePolicy(AgentChoice):
+    pass_env: tuple[str, ...] = ()
+    """Further variables that this role's agents may see."""
+    mcp_servers: tuple[str, ...] = ()
+
+
+class GenericAgent(Model):
+    command: str
+    """A shell command. It gets the prompt on standard input and edits its working directory."""
+    pass_env: tuple[str, ...] = ()
+
+
+class McpServer(Model):
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    url: str | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    """Values may name the user's variables as ${NAME}. Literal values are recorded with the run."""
+
+
+class ModelPolicy(Model):
+    allowed_providers: tuple[str, ...] | None = None
+    denied_providers: tuple[str, ...] = ()
+    prefer: str | None = None
+
+
+class GateSpec(Model):
+    name: str
+    command: str | None = None
+    """Without one, the name is that of a built-in gate or a plugin."""
+    required: bool = True
+    condition: Condition = "always"
+    timeout_s: float | None = Field(None, gt=0)
+    exclusive: bool = False
+    """Never runs beside another exclusive gate, as when it needs a fixed port."""
+
+
+class Waiver(Model):
+    """Findings that the user accepts."""
+
+    check: str | None = None
+    path: str | None = None
+    fingerprint: str | None = None
+
+
+class QualityGates(Model):
+    """A switch left unset is detected from the repository."""
+
+    enabled: bool = True
+    lint: bool | None = None
+    lint_command: str | None = None
+    type_check: bool | None = None
+    type_check_command: str | None = None
+    tests: bool | None = None
+    test_command: str | None = None
+    build: bool | None = None
+    build_command: str | None = None
+    security_scan: bool | None = None
+    security_scan_command: str | None = None
+    dep_audit: bool | None = None
+    dep_audit_command: str | None = None
+    coverage_delta: bool | None = None
+    coverage_delta_command: str | None = None
+    mutation_testing: bool | None = None
+    mutation_testing_command: str | None = None
+    pipeline: tuple[GateSpec, ...] = ()
+    timeout_s: float = Field(1800, gt=0)
+    cache_enabled: bool = True
+    tolerate_existing_failures: bool = False
+    """Where the target is already red, only tests that newly fail block a change."""
+    pii_scan: bool = True
+    pii_scan_paths: tuple[str, ...] = ()
+    pii_ignore_paths: tuple[str, ...] = ()
+    max_file_mb: float = Field(5, gt=0)
+    protected_paths: tuple[str, ...] = ()
+    allow: tuple[Waiver, ...] = ()
+
+
+class Review(Model):
+    reviewers: tuple[AgentChoice, ...] = Field((), max_length=2)
+    """Each must pass every change. A second one must be from another provider."""
+    signals_only: bool = False
+    """Review only the tasks that have an `llm_review` or `llm_judge` signal."""
+
+
+class MergeQueue(Model):
+    window: int | None = Field(None, ge=1, le=64)
+    """Candidates gated at once. Unset, it adapts to cores and failures."""
+    batch: int = Field(1, ge=1, le=64)
+    """Above 1, that many changes are gated as one, and the commits between them are not gated."""
+    deterministic: bool = False
+    """Land in plan order, whatever the finishing order."""
+
+
+class WorktreeSetup(Model):
+    copy_files: tuple[str, ...] = ()
+    symlink_dirs: tuple[str, ...] = ()
+    keep_dirs: tuple[str, ...] = ()
+    """Ignored folders that survive between uses of a worktree, beside the usual dependency folders."""
+    setup_command: str | None = None
+    submodules: bool = True
+    lfs: bool = True
+
+
+class Sandbox(Model):
+    backend: Literal["worktree"] = "worktree"
+
+
+class Timeouts(Model):
+    small: float = Field(15 * 60, gt=0)
+    medium: float = Field(30 * 60, gt=0)
+    large: float = Field(60 * 60, gt=0)
+    hardest: float = Field(120 * 60, gt=0)
+    """For a large task of high or critical complexity."""
+    adaptive: bool = True
+    """Follow the durations that earlier attempts took."""
+    idle: float = Field(10 * 60, gt=0)
+    """How long an agent may show no output, file activity or heartbeat before it is woken."""
+    grace: float = Field(30, gt=0)
+    """How long an agent has to answer WAKEUP, and then SHUTDOWN."""
+    approval: float = Field(60 * 60, gt=0)
+    """How long a question waits for `approve` or `reject`. Expiry means no."""
+    provider: float = Field(12 * 3600, gt=0)
+    """The longest that a run waits for a provider before it ends, to be resumed."""
+
+
+class Webhook(Model):
+    url: str
+    events: tuple[str, ...] = ()
+    """Empty means every notification."""
+
+
+class Notify(Model):
+    webhook: str | None = None
+    apprise: tuple[str, ...] = ()
+    on_complete: bool = True
+    on_failure: bool = True
+
+
+class Hook(Model):
+    on: tuple[str, ...]
+    """Event names, which may hold `*`."""
+    command: str | None = None
+    plugin: str | None = None
+    """An entry point in the group `bernstein.hooks`."""
+    timeout_s: float = Field(30, gt=0)
+
+
+class Settings(Model):
+    goal: str | None = None
+    cli: str = "auto"
+    model: str | None = None
+    effort: Effort | None = None
+    roles: dict[str, RolePolicy] = Field(default_factory=dict)
+    fallback: tuple[AgentChoice, ...] = ()
+    """Where work goes while its own provider is paused."""
+    planner: AgentChoice = Field(default_factory=AgentChoice)
+    generic: GenericAgent | None = None
+    model_policy: ModelPolicy = Field(default_factory=ModelPolicy)
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
+    """Further variables that every agent may see."""
+    team: tuple[str, ...] = ()
+    """The roles that the planner may use. Empty means any."""
+    constraints: tuple[str, ...] = ()
+    context_files: tuple[str, ...] = ()
+    max_agents: int = Field(5, ge=1, le=1000)
+    max_retries: int = Field(3, ge=0, le=100)
+    """Attempts after the first."""
+    max_subtask_depth: int = Field(2, ge=0, le=5)
+    budget: float | None = Field(None, ge=0)
+    adaptive_parallelism: bool = True
+    timeouts: Timeouts = Field(default_factory=Timeouts)
+    quality_gates: QualityGates = Field(default_factory=QualityGates)
+    review: Review = Field(default_factory=Review)
+    merge_queue: MergeQueue = Field(default_factory=MergeQueue)
+    worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
+    sandbox: Sandbox = Field(default_factory=Sandbox)
+    notify: Notify = Field(default_factory=Notify)
+    webhooks: tuple[Webhook, ...] = ()
+    hooks: tuple[Hook, ...] = ()
+
+
+class Overrides(Model):
+    """What the caller asks for on top of the files: the flags of `bernstein run`."""
+
+    cli: str | None = None
+    model: str | None = None
+    max_agents: int | None = Field(None, ge=1, le=1000)
+    budget: float | None = Field(None, ge=0)
+    deterministic: bool | None = None

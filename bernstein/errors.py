@@ -1,0 +1,38 @@
+"""The errors that a user is meant to read. Anything else that escapes is a bug."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class BernsteinError(Exception):
+    """The work could not start or go on. The message gives the cause and the fix."""
+
+    exit_code = 1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with something that the user wrote."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+    fix: str | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        return (f"{place}: " if place else "") + self.message + (f" {self.fix}" if self.fix else "")
+
+
+class InputError(BernsteinError):
+    """Bad usage, plan or config. Nothing was started."""
+
+    exit_code = 2
+
+    def __init__(self, problems: Iterable[Problem] | str) -> None:
+        self.problems = (Problem(problems),) if isinstance(problems, str) else tuple(problems)
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class FreshContextViolation(BernsteinError):
+    """A reviewer was about to see, or saw, a conversation that had been used before."""

@@ -1,0 +1,78 @@
+"""A plan as the rest of the product sees it: a flat list of tasks with dependencies between ids."""
+
+import hashlib
+from typing import Literal
+
+import orjson
+from pydantic import Field
+
+from bernstein.documents.schema import Effort, Model
+
+Scope = Literal["small", "medium", "large"]
+Complexity = Literal["low", "medium", "high", "critical"]
+
+
+class Signal(Model):
+    """Something that must be true of a task's work before it counts."""
+
+    type: Literal["path_exists", "glob_exists", "file_contains", "test_passes", "llm_review", "llm_judge"]
+    value: str
+    """The path, glob, shell command or instruction."""
+    contains: str | None = None
+    """The literal text that `file_contains` looks for."""
+
+
+class Task(Model):
+    id: str
+    title: str
+    description: str = ""
+    role: str = "backend"
+    stage: str = ""
+    story: str | None = None
+    depends_on: tuple[str, ...] = ()
+    priority: int = Field(2, ge=1, le=5)
+    """1 goes first."""
+    scope: Scope = "medium"
+    complexity: Complexity = "medium"
+    estimated_minutes: float | None = Field(None, gt=0)
+    files: tuple[str, ...] = ()
+    """Paths, folders or globs that the task owns. Tasks whose files overlap do not run together."""
+    signals: tuple[Signal, ...] = ()
+    context_files: tuple[str, ...] = ()
+    cli: str | None = None
+    model: str | None = None
+    effort: Effort | None = None
+    mcp_servers: tuple[str, ...] = ()
+    """Names from the settings' `mcp_servers`."""
+    attempts: int = Field(1, ge=1, le=16)
+    """More than one makes a tournament."""
+    alone: bool = False
+    """Nothing else runs while this task does."""
+    done: bool = False
+    """The user ticked it off: it is not run, and its dependents do not wait for it."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Identifies the work asked for, so that a later run can tell whether the task has changed.
+
+        Fingerprints are compared across releases: what goes into one must never change.
+        """
+        signals = [(signal.type, signal.value, signal.contains) for signal in self.signals]
+        asked = [self.id, self.title, self.description, self.role, self.files, signals]
+        return hashlib.sha256(orjson.dumps(asked)).hexdigest()[:24]
+
+
+class Plan(Model):
+    name: str
+    tasks: tuple[Task, ...]
+    description: str = ""
+    source: str | None = None
+    """The file that it was read from."""
+    cli: str | None = None
+    model: str | None = None
+    budget: float | None = Field(None, ge=0)
+    max_agents: int | None = Field(None, ge=1)
+    constraints: tuple[str, ...] = ()
+    context_files: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = Field((), exclude=True)
+    """What the reader noticed and went on from."""
