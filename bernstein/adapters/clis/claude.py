@@ -1,0 +1,67 @@
+"""Claude Code."""
+
+import shlex
+
+import orjson
+
+from bernstein.adapters.clis.claude_events import ClaudeParser
+from bernstein.adapters.commands import effort, mcp_servers, option, runner, variable
+from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.core.usage import Usage
+
+
+class Claude:
+    profile = Profile(
+        name="claude",
+        binary="claude",
+        provider="anthropic",
+        verified="live",
+        install="npm install -g @anthropic-ai/claude-code",
+        capabilities=Capabilities(
+            "json", resume=True, effort=True, mcp=True, steering=True, read_only=True, base_url=True
+        ),
+        variables=("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_*", "DISABLE_TELEMETRY"),
+        key_variable="ANTHROPIC_API_KEY",
+        login="claude auth login",
+        subscription_files=(".claude/.credentials.json",),
+        tiers=("haiku", "sonnet", "opus"),
+    )
+
+    def command(self, launch: Launch) -> Command:
+        files = {"settings.json": orjson.dumps(_steering_hook(launch)).decode()}
+        argv = [
+            *("claude", "-p", "--output-format", "stream-json", "--verbose"),
+            *option("--model", launch.model),
+            *option("--effort", effort(launch, "max")),
+            *option("--resume", launch.conversation),
+            *_permissions(launch),
+            *("--settings", str(launch.scratch / "settings.json")),
+        ]
+        if launch.mcp_servers:
+            files["mcp.json"] = orjson.dumps({"mcpServers": mcp_servers(launch)}).decode()
+            argv += ["--mcp-config", str(launch.scratch / "mcp.json"), "--strict-mcp-config"]
+        return Command(tuple(argv), environment=variable("ANTHROPIC_BASE_URL", launch.base_url), files=files)
+
+    def parser(self, earlier: Usage) -> Parser:
+        return ClaudeParser(earlier)
+
+
+def _permissions(launch: Launch) -> list[str]:
+    """Not `bypassPermissions`: root may not use it, and it allows more than the job needs."""
+    servers = [f"mcp__{name}" for name in launch.mcp_servers]
+    if launch.read_only:
+        allowed = ",".join(["Read", "Grep", "Glob", *servers])
+        return ["--permission-mode", "dontAsk", "--tools=Read,Grep,Glob", f"--allowedTools={allowed}"]
+    allowed = ",".join(["Bash", *servers])
+    return ["--permission-mode", "acceptEdits", f"--allowedTools={allowed}", f"--add-dir={launch.signal_dir}"]
+
+
+def _steering_hook(launch: Launch) -> dict[str, object]:
+    """The shell looks for a message after each tool call, so Python starts only when there is one."""
+    deliver = shlex.join(runner("steering", str(launch.signal_dir)))
+    command = f"[ ! -e {shlex.quote(str(launch.signal_dir / 'COMMAND'))} ] || {deliver}"
+    hooks = [{"hooks": [{"type": "command", "command": command}]}]
+    return {"hooks": {"PostToolUse": hooks}}
+
+
+ADAPTER = Claude()

@@ -1,0 +1,116 @@
+"""Claude Code's `stream-json` output."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bernstein.adapters.contract import AgentEvent, Began, Compacting, Result, Text, Trouble, Used
+from bernstein.adapters.parsing.fields import Fields
+from bernstein.adapters.parsing.json_lines import JsonLinesParser
+from bernstein.adapters.parsing.tools import tool_call, tool_result
+from bernstein.adapters.parsing.troubles import denied, reported
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.usage import Usage
+
+_NO_CONVERSATION = "No conversation found"
+_PERMISSION_FIX = (
+    "Change `permissions` (allow, ask, deny) or the PreToolUse hooks in Claude Code's settings.json."
+)
+
+
+class ClaudeParser(JsonLinesParser):
+    def __init__(self, earlier: Usage) -> None:
+        super().__init__()
+        self._earlier = earlier
+        self._streamed = Usage()
+        self._counted: set[str] = set()
+        self._reset_at: float | None = None
+
+    def read(self, event: Fields) -> Iterator[AgentEvent]:
+        match event["type"].text, event["subtype"].text:
+            case "system", "init":
+                yield Began(event["session_id"].text or None, event["model"].text or None)
+            case "system", "status" if event["status"].text == "compacting":
+                yield Compacting()
+            case "system", "api_retry":
+                yield _retrying(event)
+            case "rate_limit_event", _:
+                limit = event["rate_limit_info"]
+                self._reset_at = limit["resetsAt"].number if limit["status"].text == "rejected" else None
+            case "assistant", _:
+                yield from content(event["message"])
+                yield from self._count(event["message"])
+            case "user", _:
+                yield from content(event["message"], with_text=False)
+            case "result", _:
+                yield Used(self._total(event))
+                yield from self._outcome(event)
+
+    def diagnose(self, line: str) -> Iterator[AgentEvent]:
+        if line.startswith(_NO_CONVERSATION):
+            yield Trouble(TroubleKind.CONVERSATION_LOST, line)
+
+    def _count(self, message: Fields) -> Iterator[Used]:
+        """Each block of a reply is an event of its own, and repeats the reply's usage."""
+        usage = tokens(message["usage"])
+        if usage.tokens and message["id"].text not in self._counted:
+            self._counted.add(message["id"].text)
+            self._streamed += usage
+            yield Used(self._streamed)
+
+    def _total(self, result: Fields) -> Usage:
+        """The cost covers the whole conversation. If it is below `earlier`, the count started again."""
+        usage = tokens(result["usage"])
+        cost, before = result["total_cost_usd"].number, self._earlier.cost_usd or 0
+        if cost is not None and cost >= before:
+            cost = round(cost - before, 9)
+        return replace(usage if usage.tokens else self._streamed, cost_usd=cost)
+
+    def _outcome(self, result: Fields) -> Iterator[AgentEvent]:
+        text = result["result"].text
+        if result["stop_reason"].text == "refusal":
+            yield Trouble(TroubleKind.REFUSED, reported(text or "The model refused the task.").message)
+        # A failed request has the subtype "success" too.
+        elif result["is_error"] or result["subtype"].text != "success":
+            yield self._failure(text or result["errors"].prose or result["subtype"].text, result)
+        else:
+            if denials := result["permission_denials"].each:
+                yield denied([denial["tool_name"].text for denial in denials], _PERMISSION_FIX)
+            yield Result(text)
+
+    def _failure(self, message: str, result: Fields) -> Trouble:
+        trouble = reported(message, result["api_error_status"].count)
+        if message.startswith(_NO_CONVERSATION):
+            return replace(trouble, kind=TroubleKind.CONVERSATION_LOST)
+        if result["api_error"].text == "no_credential":
+            return replace(trouble, kind=TroubleKind.LOGIN)
+        if self._reset_at and trouble.kind in (TroubleKind.LIMIT, TroubleKind.OTHER):
+            return replace(trouble, kind=TroubleKind.LIMIT, reset_at=self._reset_at)
+        return trouble
+
+
+def _retrying(event: Fields) -> Trouble:
+    status = event["error_status"].count
+    trouble = reported(f"API error {status or 'without a response'}: {event['error'].text}", status or 503)
+    # The first retry of a 401 may carry a refreshed token. The others only take minutes.
+    return replace(trouble, fatal=trouble.kind == TroubleKind.LOGIN and event["attempt"].count > 1)
+
+
+def content(message: Fields, *, with_text: bool = True) -> Iterator[AgentEvent]:
+    """The blocks of a message in Anthropic's format, which other CLIs have copied."""
+    for block in message["content"].each:
+        match block["type"].text:
+            case "text" if with_text and block["text"].text:
+                yield Text(block["text"].text)
+            case "tool_use":
+                yield tool_call(block["name"].text, block["input"])
+            case "tool_result":
+                yield tool_result(block["content"].prose)
+
+
+def tokens(usage: Fields) -> Usage:
+    return Usage(
+        usage["input_tokens"].count,
+        usage["output_tokens"].count,
+        usage["cache_read_input_tokens"].count,
+        usage["cache_creation_input_tokens"].count,
+    )

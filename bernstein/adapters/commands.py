@@ -1,0 +1,57 @@
+"""Pieces that many command lines share."""
+
+import re
+import sys
+from collections.abc import Mapping
+
+from bernstein.adapters.contract import Launch
+from bernstein.config.model import McpServer
+
+_ARGUMENT_LIMIT = 100_000
+"""In bytes. Linux refuses one argument of 128 KiB."""
+
+
+def option(flag: str, value: object) -> tuple[str, ...]:
+    """The flag and its value, or nothing when there is no value."""
+    return (flag, str(value)) if value else ()
+
+
+def variable(name: str, value: str | None) -> dict[str, str]:
+    return {name: value} if value else {}
+
+
+def effort(launch: Launch, highest: str = "high") -> str | None:
+    """The effort on the usual scale of low, medium and high. `highest` is the CLI's word for `max`."""
+    return launch.effort and {"normal": "medium", "max": highest}.get(launch.effort, launch.effort)
+
+
+def prompt_argument(launch: Launch) -> str:
+    """The prompt, or a pointer to its file when it cannot be an argument."""
+    prompt = launch.prompt
+    if len(prompt.encode(errors="replace")) > _ARGUMENT_LIMIT or "\0" in prompt:
+        return f"Your task is in the file {launch.scratch / 'prompt'}. Read all of it, then carry it out."
+    # So that it is taken for neither a flag, a slash command nor a subcommand.
+    return prompt if re.match(r"[^-/@].*\s", prompt, re.DOTALL) else f"Task: {prompt}"
+
+
+def runner(name: str, *arguments: str) -> tuple[str, ...]:
+    """Starts a bundled program. -P keeps modules in the worktree from standing in for ours."""
+    return (sys.executable, "-P", "-m", f"bernstein.adapters.runners.{name}", *arguments)
+
+
+def mcp_servers(launch: Launch) -> dict[str, dict[str, object]]:
+    """In the usual `mcpServers` form. The CLI expands ${NAME}, so no key is written to a file."""
+    return {
+        name: {"type": "http", "url": server.url}
+        if server.url
+        else {"command": server.command, "args": list(server.args), "env": server.env}
+        for name, server in launch.mcp_servers.items()
+    }
+
+
+def server_environment(server: McpServer, environment: Mapping[str, str]) -> dict[str, str]:
+    """With ${NAME} expanded. The result may hold keys, so it belongs in neither a file nor argv."""
+    return {
+        name: re.sub(r"\$\{(\w+)\}", lambda found: environment.get(found[1], ""), value)
+        for name, value in server.env.items()
+    }

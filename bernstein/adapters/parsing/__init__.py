@@ -1,0 +1,1 @@
+"""What parsers share: tolerant JSON, bounded tails, and the classification of errors."""

@@ -1,0 +1,56 @@
+"""The base of parsers for CLIs that print one JSON event to a line."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from bernstein.adapters.contract import AgentEvent, Result, ToolCall, Trouble
+from bernstein.adapters.parsing.fields import Fields, decode
+from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail, readable
+from bernstein.adapters.parsing.troubles import ended_early
+from bernstein.core.trouble import TroubleKind
+
+
+class JsonLinesParser(ABC):
+    """Sees to it that a process which ends by itself has given either a result or a reason."""
+
+    def __init__(self) -> None:
+        self._last_words = Tail(MESSAGE_LIMIT)
+        self._concluded = False
+
+    @abstractmethod
+    def read(self, event: Fields) -> Iterable[AgentEvent]:
+        """Translates one of the CLI's events."""
+
+    def diagnose(self, line: str) -> Iterable[AgentEvent]:
+        """Translates a line of standard error, for a CLI that reports some errors only there."""
+        return ()
+
+    def finish(self, code: int) -> Iterable[AgentEvent]:
+        """For a CLI whose exit is its only sign that the turn is over."""
+        return ()
+
+    def stdout(self, line: bytes) -> Iterable[AgentEvent]:
+        if event := decode(line):
+            return self._note(self.read(event))
+        self._last_words.add(readable(line[:MESSAGE_LIMIT]))
+        return ()
+
+    def stderr(self, line: bytes) -> Iterable[AgentEvent]:
+        text = readable(line[:MESSAGE_LIMIT])
+        self._last_words.add(text)
+        return self._note(self.diagnose(text))
+
+    def exited(self, code: int | None) -> Iterable[AgentEvent]:
+        if code is None:
+            return ()
+        events = self._note(self.finish(code))
+        return events if self._concluded else [*events, ended_early(code, str(self._last_words))]
+
+    def _note(self, translated: Iterable[AgentEvent]) -> list[AgentEvent]:
+        events = list(translated)
+        for event in events:
+            if isinstance(event, ToolCall):  # it got over its last error, which then explains nothing
+                self._concluded = False
+            elif isinstance(event, Result | Trouble):
+                self._concluded = isinstance(event, Result) or event.kind != TroubleKind.PERMISSION_DENIED
+        return events
