@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import anyio
+from anyio.lowlevel import checkpoint
 
 from bernstein_actors.envelope import Envelope
 from bernstein_actors.exits import ActorDied, AskTimeout, Exit
@@ -11,6 +12,9 @@ from bernstein_mailbox import Mailbox, Reply
 
 M = TypeVar("M")
 R = TypeVar("R")
+
+# An idle actor answers within two turns of the loop, which cost less than setting a timer.
+_TURNS_BEFORE_TIMER = 2
 
 
 class Ref(Generic[M]):
@@ -62,9 +66,16 @@ class Ref(Generic[M]):
             return message
 
         self._asks[reply] = False
+        envelope = Envelope(take)
         try:
+            queued = self._mailbox.try_put(envelope)
+            for _ in range(_TURNS_BEFORE_TIMER if queued else 0):
+                await checkpoint()
+                if reply.done:
+                    return await reply.wait()
             with anyio.move_on_after(timeout):
-                await self._mailbox.put(Envelope(take))
+                if not queued:
+                    await self._mailbox.put(envelope)
                 return await reply.wait()
         finally:
             del self._asks[reply]

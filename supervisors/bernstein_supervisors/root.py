@@ -43,6 +43,7 @@ class Root:
 @asynccontextmanager
 async def supervise(child: Child) -> AsyncIterator[Root]:
     """Run a tree for the length of the block. Raises `StartFailed` if it cannot start."""
+    from_block: Exception | None = None
     try:
         async with anyio.create_task_group() as host:
             root = Root(host, child)
@@ -50,6 +51,9 @@ async def supervise(child: Child) -> AsyncIterator[Root]:
                 if not await root._incarnation.wait_started():
                     raise StartFailed(child.name, await root.wait())
                 yield root
+            except Exception as error:
+                from_block = error  # trio's task group would hand back a copy of an exception group
+                raise
             finally:
                 # The tree stops itself in its own shielded tasks while the group waits for them. Awaiting
                 # the stop here would let asyncio's second `Task.cancel()`, which ignores shields, abort it.
@@ -61,4 +65,4 @@ async def supervise(child: Child) -> AsyncIterator[Root]:
             raise
     else:
         return
-    raise errors[0]  # outside the handler, so that the group does not become its context
+    raise from_block or errors[0]  # outside the handler, so that the group does not become its context
