@@ -1,0 +1,65 @@
+"""Finds and reads a repository's settings."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bernstein.config.model import Settings
+from bernstein.config.spellings import SETTINGS
+from bernstein.documents.dialect import Section
+from bernstein.documents.node import Node
+from bernstein.documents.parse import parse
+from bernstein.documents.report import Report
+from bernstein.documents.shapes import MapOf, Shape, read
+from bernstein.documents.text import read_text
+from bernstein.documents.version import check_version
+
+LOCATIONS = ("bernstein.yaml", "bernstein.yml", ".sdd/bernstein.yaml", ".sdd/config.yaml")
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    warnings: tuple[str, ...] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """Where each dotted key was set, as in `bernstein.yaml:12`. Defaults are not listed."""
+    path: Path | None = None
+
+
+def load_config(root: Path) -> Config:
+    """The first of `LOCATIONS` that exists, or the defaults. Raises InputError with all its problems."""
+    # A broken link must be an error: the defaults would have no budget and no policy.
+    found = [name for name in LOCATIONS if os.path.lexists(root / name)]
+    if not found:
+        return Config(Settings.model_validate({}))
+    name, *others = found
+    report = Report(name)
+    document = parse(read_text(root / name, report), report)
+    check_version(document.get("bernstein") or document, report)
+    settings = read(SETTINGS, document, report)
+    report.raise_problems()
+    unread = tuple(
+        f"{other}: This file is not read, because {name} comes first. Move what you need from it there."
+        for other in others
+        if os.path.realpath(root / other) != os.path.realpath(root / name)
+    )
+    sources = {
+        path: f"{name}:{line}"
+        for key, node in SETTINGS.entries(document, Report(name)).items()
+        if key in Settings.model_fields
+        for path, line in _lines(SETTINGS.shapes[key], node, key)
+    }
+    return Config(settings, report.warnings + unread, sources, root / name)
+
+
+def _lines(shape: Shape, node: Node, path: str) -> Iterator[tuple[str, int]]:
+    if isinstance(shape, Section):
+        for key, entry in shape.record.entries(node, Report(None)).items():
+            yield from _lines(shape.record.shapes[key], entry, f"{path}.{key}")
+    elif isinstance(shape, MapOf):
+        for key, entry in node.entries().items():
+            if entry.value is not None:
+                yield from _lines(shape.value, entry, f"{path}.{key}")
+    else:
+        yield path, node.line

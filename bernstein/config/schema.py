@@ -1,0 +1,12 @@
+"""The JSON Schema of bernstein.yaml, for editors."""
+
+from bernstein.config.spellings import SETTINGS
+from bernstein.documents.records import document_schema
+from bernstein.documents.shapes import JsonSchema
+
+
+def config_schema() -> JsonSchema:
+    schema = document_schema("Bernstein settings", SETTINGS)
+    hooks = schema["properties"]["hooks"]["anyOf"]
+    hooks.append({"type": "object", "description": "Each event, with its command or commands."})
+    return schema

@@ -1,0 +1,143 @@
+"""How each section of the settings may be written, beyond what its fields say."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from bernstein.config import agents, gates, layout, model
+from bernstein.config.unsupported import UNSUPPORTED
+from bernstein.documents.dialect import Dialect
+from bernstein.documents.editing import split
+from bernstein.documents.node import Node
+from bernstein.documents.records import Spelling
+from bernstein.documents.report import Misread, Report, quote
+from bernstein.documents.shapes import INVALID, TRIMMED, ListOf, Raw, Scalar
+from bernstein.documents.values import SWITCHES, parse_switch
+
+
+def _settings(root: Node, report: Report) -> Node:
+    entries = dict(layout.rearrange(root, report).entries())
+    if "team" in entries and entries["team"].word == "auto":
+        del entries["team"]
+    if "hooks" in entries:
+        entries["hooks"] = _hooks(entries["hooks"])
+    return root.holding(entries)
+
+
+def _hooks(node: Node) -> Node:
+    """A map from each event to its commands is short for a list of hooks."""
+    if not isinstance(node.value, dict) or node.get("on"):
+        return node
+    hooks = []
+    for event, commands in node.value.items():
+        for hook in commands.items():
+            body = hook.value if isinstance(hook.value, dict) else {"command": hook}
+            hooks.append(hook.holding({"on": commands.holding(event)} | body))
+    return node.holding(hooks)
+
+
+def _finish_settings(values: dict[str, Any], node: Node, report: Report) -> dict[str, Any]:
+    values.pop("version", None)
+    if "mcp_allowlist" not in model.Settings.model_fields:
+        allowed, servers = values.pop("mcp_allowlist", INVALID), values.get("mcp_servers", INVALID)
+        if allowed is not INVALID and servers is not INVALID:
+            values["mcp_servers"] = {name: server for name, server in servers.items() if name in allowed}
+            for name in sorted(servers.keys() - set(allowed)):
+                line = (node.get("mcp_allowlist") or node).line
+                report.warn(line, f"The server {quote(name)} is not in `mcp_allowlist`, and is not used.")
+    return values
+
+
+def _sandbox(node: Node, report: Report) -> Node:
+    """`enabled` without a backend asks for Docker."""
+    if isinstance(node.value, str):
+        switch = node.holding("false") if node.word == "none" else node
+        node = node.holding({"enabled" if switch.word in SWITCHES else "backend": switch})
+    taken, rest = split(node, "enabled")
+    if "enabled" not in taken:
+        return node
+    if not parse_switch(taken["enabled"].text()):
+        return node.holding({})
+    named = node.get("backend") or node.get("runtime")
+    return node.holding(rest if named else rest | {"backend": node.holding("docker")})
+
+
+def _url(node: Node, report: Report) -> Node:
+    return node.holding({"url": node}) if isinstance(node.value, str) else node
+
+
+def _notify(node: Node, report: Report) -> Node:
+    if node.word in SWITCHES:
+        return node.holding({} if not SWITCHES[node.word] else node.value)
+    return node.holding({"webhook": node}) if isinstance(node.value, str) else node
+
+
+def _needs_one_of(*keys: str) -> Any:
+    def check(values: dict[str, Any], node: Node, report: Report) -> dict[str, Any]:
+        if len(values.keys() & keys) != 1:
+            raise Misread(f"This needs either `{keys[0]}` or `{keys[1]}`.", "Give exactly one.")
+        return values
+
+    return check
+
+
+_TIMEOUT = {"timeout": "timeout_s"}
+_AGENT = Spelling(
+    aliases={"adapter": "cli"},
+    rewrite=agents.agent_choice,
+    rewritten_keys=("provider",),
+    short_forms=("string",),
+)
+_SPELLINGS: dict[type[BaseModel], Spelling] = {
+    model.Settings: Spelling(
+        shapes={
+            "version": Raw(Scalar(str, ("integer", "string"))),
+            "mcp_allowlist": ListOf(TRIMMED, commas=True),
+        },
+        rewrite=_settings,
+        rewritten_keys=(*layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS),
+        finish=_finish_settings,
+    ),
+    model.AgentChoice: _AGENT,
+    model.RolePolicy: _AGENT,
+    model.GenericAgent: Spelling(rewrite=agents.command, short_forms=("string", "array")),
+    model.Review: Spelling(
+        rewrite=agents.review,
+        rewritten_keys=(*model.AgentChoice.model_fields, "adapter", "provider"),
+        short_forms=("string", "array", "boolean"),
+    ),
+    model.QualityGates: Spelling(
+        aliases={**_TIMEOUT, "tests_command": "test_command", "typecheck_command": "type_check_command"},
+        rewrite=gates.quality_gates,
+        rewritten_keys=(*gates.SWITCH_ALIASES, *gates.EXTRA_KEYS),
+        short_forms=("string", "array", "boolean"),
+    ),
+    model.GateSpec: Spelling(
+        aliases={**_TIMEOUT, "command_override": "command", "run": "command"},
+        rewrite=gates.gate,
+        short_forms=("string",),
+    ),
+    model.Sandbox: Spelling(
+        aliases={"runtime": "backend"},
+        rewrite=_sandbox,
+        rewritten_keys=("enabled",),
+        short_forms=("string", "boolean"),
+    ),
+    model.McpServer: Spelling(finish=_needs_one_of("command", "url")),
+    model.Notify: Spelling(rewrite=_notify, short_forms=("string", "boolean")),
+    model.Webhook: Spelling(rewrite=_url, short_forms=("string",)),
+    model.Hook: Spelling(
+        aliases={**_TIMEOUT, "event": "on", "events": "on", "run": "command", "script": "command"},
+        finish=_needs_one_of("command", "plugin"),
+    ),
+}
+
+_DIALECT = Dialect(
+    {
+        section: replace(_SPELLINGS.get(section) or Spelling(), unsupported=UNSUPPORTED.get(section, {}))
+        for section in (*_SPELLINGS, *UNSUPPORTED)
+    },
+    in_seconds=[model.Timeouts],
+)
+SETTINGS = _DIALECT.record(model.Settings)

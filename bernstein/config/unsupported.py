@@ -1,0 +1,87 @@
+"""The settings that we know but do not act on, by the section that they are written in.
+
+`ignored` gives one warning. `refused` is for a restriction, and gives an error. An entry lapses by
+itself when its section gains a field of the same name.
+"""
+
+from pydantic import BaseModel
+
+from bernstein.config import model
+from bernstein.documents.unsupported import OFF, Unsupported, ignored, refused
+
+_ON = ("true", "yes", "on", "1", "enabled")
+
+
+def _each(keys: str, entry: Unsupported) -> dict[str, Unsupported]:
+    return dict.fromkeys(keys.split(), entry)
+
+
+_NO_SANDBOX = refused("Agents run in git worktrees on this machine. Remove it to allow that.")
+_NO_APPROVAL = "Work lands as soon as it passes the gates. Remove it to allow that."
+_ONE_BUDGET = refused("Only the whole run has a cap. Set `budget`, and remove this.")
+_LANDS_LOCALLY = "Work lands locally, on the target branch."
+
+_SETTINGS = {
+    **_each("max_cost_per_agent cost_policy", _ONE_BUDGET),
+    **_each("network mcp_sandbox", _NO_SANDBOX),
+    **_each("approval approvals", refused(_NO_APPROVAL, harmless=(*OFF, "auto"))),
+    "auto_merge": refused(_NO_APPROVAL, harmless=_ON),
+    **_each("permissions admission compliance data_class org_policies security sovereign tenants", refused()),
+    **_each("arch_conformance formal_verification", refused("Add its command to `quality_gates.pipeline`.")),
+    **_each("repos workspace", refused("A run works in the repository where it starts. Remove it.")),
+    "mcp.signing_mode": refused("MCP servers' signatures are not checked.", harmless=(*OFF, "warn")),
+    "merge_strategy": ignored(_LANDS_LOCALLY, harmless=("direct",)),
+    "pr_labels": ignored(_LANDS_LOCALLY),
+    "config_version": ignored("The format is named by `version`."),
+    "session": ignored("An interrupted run is resumed unless you pass --fresh."),
+    "local_endpoints": ignored("Set `base_url` and `api_key_env` under `roles`."),
+    "tuning": ignored("Time limits are under `timeouts`."),
+    "routing": ignored("Pin agents and models under `roles`."),
+    **_each("model_fallback.strike_limit model_fallback.include_timeouts", ignored()),
+    "model_fallback.trigger_codes": ignored(),
+    **_each(
+        """agency agent_catalog auto_decompose autofix batch bridges catalogs cells chat cluster cors
+        cost_autopilot cost_tags dashboard_auth deployment_strategy embedding evolution_enabled evolve
+        gate_repair_enabled github key_rotation keybindings mcp_compositions metrics mouse plan plugins
+        preview provider_availability rate_limit remote secrets server_port smtp storage team_manifest
+        test_agent tier_adapters tls visual warm_pool""",
+        ignored(harmless=OFF),
+    ),
+}
+
+UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
+    model.Settings: _SETTINGS,
+    model.RolePolicy: {
+        **_each("escalation_budget_usd budget", _ONE_BUDGET),
+        **_each("permissions allowed_tools denied_tools", refused()),
+        **_each("fallback_model ladder tier_models", ignored("List other agents under `fallback`.")),
+        "endpoint": refused("Set `base_url`, or the work would go to the agent's usual provider."),
+        **_each("max_tokens response_style council", ignored()),
+    },
+    model.ModelPolicy: {
+        "required_region": refused("The region that a provider serves from cannot be checked."),
+        "allow_cross_region_fallback": ignored(harmless=OFF),
+    },
+    model.QualityGates: {
+        "base_ref": ignored("Changes are compared with the target branch."),
+        "allow_bypass": ignored("Gates cannot be skipped.", harmless=OFF),
+        "dlp_scan": ignored("Every change is scanned for secrets.", harmless=_ON),
+        "merge_conflict_check": ignored("Every change is checked for conflicts.", harmless=_ON),
+        **_each("auto_format auto_format_command", ignored("Gates do not edit the work.", harmless=OFF)),
+        **{
+            switch: ignored(f"Give it a `{switch}_command`.")
+            for switch in ("complexity_check", "dead_code_check", "import_cycle_check", "benchmark")
+        },
+        "flaky_detection": ignored(),
+    },
+    model.Sandbox: {
+        **_each("image cpu_cores memory_mb disk_mb pids_limit", _NO_SANDBOX),
+        **_each("drop_capabilities read_only_rootfs", _NO_SANDBOX),
+        "network_mode": refused(_NO_SANDBOX.advice, harmless=("host",)),
+    },
+    model.McpServer: _each("type transport", ignored(harmless=("stdio", "http"))),
+    model.Notify: {"desktop": ignored("List a desktop address under `apprise`.", harmless=OFF)},
+}
+
+SPENDING_LIMIT = _ONE_BUDGET
+"""For any other key under `cost` that sounds like a cap."""

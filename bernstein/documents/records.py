@@ -1,0 +1,131 @@
+"""Reads a mapping into a model, with a shape for each field and a table of other spellings."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from bernstein.documents.node import Node, snake_case
+from bernstein.documents.report import Report, quote
+from bernstein.documents.shapes import INVALID, JsonSchema, Shape, or_empty, read
+from bernstein.documents.suggest import did_you_mean
+from bernstein.documents.unsupported import Unsupported
+
+
+@dataclass
+class Spelling:
+    """How a model may be written, beyond what its fields say."""
+
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    """For a field that its type does not describe, or a key that the model lacks."""
+    unsupported: Mapping[str, Unsupported] = field(default_factory=dict)
+    """An entry lapses once the model has a field of that name."""
+    hidden: tuple[str, ...] = ()
+    """Fields that no file sets."""
+    rewrite: Callable[[Node, Report], Node] | None = None
+    """Turns other layouts into the model's, before anything is read."""
+    rewritten_keys: tuple[str, ...] = ()
+    short_forms: tuple[str, ...] = ()
+    """The JSON types that `rewrite` takes in place of a mapping."""
+    finish: Callable[[dict[str, Any], Node, Report], dict[str, Any]] | None = None
+    """Turns the values read into the model's."""
+
+
+class Record:
+    def __init__(self, model: type[BaseModel] | None, shapes: Mapping[str, Shape], spelling: Spelling):
+        self.model = model
+        self.shapes = shapes
+        self.spelling = spelling
+        self._names = {**spelling.aliases, **{name: name for name in shapes}}
+
+    def knows(self, key: str) -> bool:
+        return snake_case(key) in self._names
+
+    def entries(self, node: Node, report: Report) -> dict[str, Node]:
+        """What is set, under the model's names."""
+        if self.spelling.rewrite:
+            node = self.spelling.rewrite(node, report)
+        found: dict[str, Node] = {}
+        for key, entry in node.entries().items():
+            name = self._names.get(key) or self._names.get(snake_case(key))
+            if name is None:
+                self._pass_over(key, entry, report)
+            elif entry.empty:
+                continue
+            elif name in found:
+                report_repeat(found[name], entry, report)
+            else:
+                found[name] = entry
+        return found
+
+    def values(self, node: Node, report: Report) -> dict[str, Any]:
+        """Each value that is set. One that could not be read is `INVALID`."""
+        entries = self.entries(node, report)
+        return {name: read(self.shapes[name], entry, report) for name, entry in entries.items()}
+
+    def read(self, node: Node, report: Report) -> Any:
+        values = self.values(node, report)
+        if self.spelling.finish:
+            values = self.spelling.finish(values, node, report)
+        return self.build(values, node.line, report)
+
+    def build(self, values: dict[str, Any], line: int, report: Report) -> Any:
+        valid = {name: value for name, value in values.items() if value is not INVALID}
+        if self.model is None:
+            return valid
+        try:
+            return self.model(**valid)
+        except ValidationError as error:
+            for detail in error.errors():
+                name = ".".join(map(str, detail["loc"]))
+                if detail["type"] != "missing":
+                    report.error(line, f"{name}: {detail['msg']}.".removeprefix(": "))
+                elif name not in values:
+                    report.error(line, f"The key {quote(name)} is missing.", "Add it.")
+            return INVALID
+
+    def _pass_over(self, key: str, entry: Node, report: Report) -> None:
+        if unsupported := self.spelling.unsupported.get(snake_case(key)):
+            unsupported.report(entry, report)
+        elif not key.startswith(("x-", ".", "$")):  # Homes for anchors, and `$schema`.
+            known = [*self._names, *self.spelling.rewritten_keys, *self.spelling.unsupported]
+            # The search is slow, and a file of nothing but unknown keys is not a matter of typos.
+            fix = did_you_mean(key, known) if report.warning_count < 100 else None
+            report.warn(entry.line, f"The key {quote(key)} is unknown, and is ignored.", fix)
+
+    def schema(self) -> JsonSchema:
+        fields = self.model.model_fields if self.model else {}
+        properties = {name: or_empty(shape.schema()) for name, shape in self.shapes.items()}
+        for name, info in fields.items():
+            if name in properties and info.description:
+                properties[name]["description"] = info.description
+            if name in properties and isinstance(info.default, str | int | float):
+                properties[name]["default"] = info.default
+        for alias, name in self.spelling.aliases.items():
+            properties.setdefault(alias, {"description": f"Another spelling of `{name}`."})
+        for key in self.spelling.rewritten_keys:
+            properties.setdefault(key, {})
+        for key, unsupported in self.spelling.unsupported.items():
+            properties.setdefault(key, {"deprecated": True, "description": unsupported.advice})
+        mapping = {
+            "type": "object",
+            "properties": properties,
+            "patternProperties": {r"^(x-|\.|\$)": {}},
+            "additionalProperties": False,
+        }
+        short_forms = self.spelling.short_forms
+        return {"anyOf": [mapping, {"type": list(short_forms)}]} if short_forms else mapping
+
+
+def report_repeat(first: Node, second: Node, report: Report) -> None:
+    """Two spellings of one key are harmless only if they agree."""
+    if not isinstance(first.value, str) or first.value != second.value:
+        first, second = sorted((first, second), key=lambda node: node.line)
+        cause = f"{quote(second.key)} sets the same thing as {quote(first.key)} on line {first.line}."
+        report.error(second.line, cause, "Keep one.")
+
+
+def document_schema(title: str, shape: Shape) -> JsonSchema:
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": title} | shape.schema()

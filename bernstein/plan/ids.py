@@ -1,0 +1,41 @@
+"""Task ids: those that users write, and those made from a title."""
+
+import hashlib
+import re
+import unicodedata
+
+from bernstein.documents.report import Misread, quote
+from bernstein.documents.values import CONTROL_CHARACTER
+
+MAX_ID_LENGTH = 200
+_SLUG_LENGTH = 48
+
+
+def normal_name(text: str) -> str:
+    """An accent typed as one character or as two names the same task."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def parse_id(text: str) -> str:
+    name = normal_name(text)
+    if len(name) > MAX_ID_LENGTH:
+        raise Misread(f"{quote(name)} is too long for an id.", f"Use at most {MAX_ID_LENGTH} characters.")
+    if not name or CONTROL_CHARACTER.search(name):
+        raise Misread(f"{quote(name)} cannot be an id.", "Use one line, without control characters.")
+    return name
+
+
+def slug(title: str) -> str:
+    """Depends on the title alone, so it survives changes to the rest of the plan."""
+    letters = title.lower()
+    if not letters.isascii():
+        unaccented = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", title).lower())
+        letters = normal_name(unaccented)
+    words = "-".join(re.findall(r"[^\W_]+", letters))
+    if words and len(words) <= _SLUG_LENGTH:
+        return words
+    return distinguish(words[:_SLUG_LENGTH].rsplit("-", 1)[0] or "task", normal_name(title))
+
+
+def distinguish(name: str, *traits: str) -> str:
+    return f"{name}-{hashlib.sha256(chr(0).join(traits).encode()).hexdigest()[:6]}"

@@ -1,0 +1,131 @@
+"""Turns stages of steps into a flat list of tasks: gives out ids and resolves dependencies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+from bernstein.documents.report import Report, quote
+from bernstein.documents.suggest import Suggester
+from bernstein.plan import graph
+from bernstein.plan.ids import normal_name
+from bernstein.plan.model import Task
+from bernstein.plan.spellings import STEP
+from bernstein.plan.steps import Reference, Step, name_steps
+
+MAX_TASKS = 50_000
+
+
+@dataclass
+class Stage:
+    name: str
+    line: int
+    steps: list[Step]
+    needs: list[Reference] = field(default_factory=list)
+
+
+def link(stages: Sequence[Stage], report: Report) -> tuple[Task, ...]:
+    steps = [step for stage in stages for step in stage.steps]
+    if len(steps) > MAX_TASKS:
+        cause = f"The plan has {len(steps):,} steps, and the limit is {MAX_TASKS:,}."
+        raise report.fatal(None, cause, "Split it.")
+    name_steps(steps)
+    linker = _Linker(stages, report)
+    needs = linker.dependencies()
+    for cycle in graph.cycles(needs):
+        report.error(linker.steps[cycle[0]].line, *graph.describe_cycle(cycle))
+    tasks = [STEP.build(step.fields, step.line, report) for step in steps]
+    report.raise_problems()
+    # Validation would give each task its own copy of a stage's shared tuple.
+    return tuple(task.model_copy(update={"depends_on": needs[task.id]}) for task in tasks)
+
+
+class _Linker:
+    def __init__(self, stages: Sequence[Stage], report: Report) -> None:
+        self._report = report
+        self._all_stages = stages
+        self._stages: dict[str, Stage] = {}
+        self.steps: dict[str, Step] = {}
+        self._outcome: dict[str, tuple[str, ...]] = {}
+        """The tasks that must land for each stage to be over."""
+        self._edges = 0
+        for stage in stages:
+            if stage.name and (first := self._stages.setdefault(stage.name, stage)) is not stage:
+                cause = f"The stage {quote(stage.name)} is already on line {first.line}."
+                report.error(stage.line, cause, "Rename one.")
+            for step in stage.steps:
+                if (earlier := self.steps.setdefault(step.fields["id"], step)) is not step:
+                    cause = f"The id {quote(step.fields['id'])} is already used on line {earlier.line}."
+                    report.error(step.line, cause, "Give each step its own `id`.")
+        self._suggester = Suggester([*self.steps, *self._stages], "Add it, or remove the dependency.")
+
+    def dependencies(self) -> dict[str, tuple[str, ...]]:
+        looped = self._settle_stages()
+        needs: dict[str, tuple[str, ...]] = {}
+        for stage in self._all_stages:
+            shared = self._resolve(stage.name, stage.needs, stages_first=True)
+            if stage.name in looped:
+                shared = ()  # Reported once for the stages, not again for their steps.
+            combined: dict[tuple[str, ...], tuple[str, ...]] = {(): shared}
+            for step in stage.steps:
+                own = self._resolve(step.fields["id"], step.needs, stages_first=False)
+                if own not in combined:
+                    combined[own] = tuple(dict.fromkeys(shared + own)) if shared else own
+                needs.setdefault(step.fields["id"], combined[own])
+                self._count(len(combined[own]), step.line)
+        return needs
+
+    def _settle_stages(self) -> set[str]:
+        """Works out what each stage stands for, and returns the stages that are in cycles."""
+        needs = {
+            name: tuple(part for written, _ in stage.needs for part in self._split(written))
+            for name, stage in self._stages.items()
+        }
+        cycles = graph.cycles(needs)
+        for cycle in cycles:
+            self._report.error(self._stages[cycle[0]].line, *graph.describe_cycle(cycle))
+        for name, stage in self._stages.items():
+            self._outcome[name] = tuple(dict.fromkeys(step.fields["id"] for step in stage.steps))
+        for name in graph.ordered(needs):
+            if not (stage := self._stages[name]).steps:
+                # An empty stage still orders what comes before and after it.
+                self._outcome[name] = self._resolve(name, stage.needs, stages_first=True)
+                self._count(len(self._outcome[name]), stage.line)
+        return set(chain.from_iterable(cycles))
+
+    def _count(self, edges: int, line: int) -> None:
+        self._edges += edges
+        if self._edges > graph.MAX_EDGES:
+            raise self._report.fatal(line, *graph.TOO_MANY_EDGES)
+
+    def _resolve(self, waiter: str, needs: Sequence[Reference], *, stages_first: bool) -> tuple[str, ...]:
+        found: dict[str, tuple[str, ...]] = {}
+        for written, line in needs:
+            for name in self._split(written):
+                if name in self._stages and (stages_first or name not in self.steps):
+                    found[name] = self._outcome[name]
+                elif name in self.steps:
+                    found[name] = (name,)
+                elif len(titled := self._by_title.get(name, ())) == 1:
+                    found[name] = tuple(titled)
+                elif titled:
+                    cause = f"{len(titled)} steps have the title {quote(name)}."
+                    self._report.error(line, cause, "Give the one that is meant an `id`, and depend on that.")
+                else:
+                    self._report.error(line, graph.describe_unknown(waiter, name), self._suggester.fix(name))
+        if len(found) == 1:
+            return found.popitem()[1]
+        return tuple(dict.fromkeys(chain.from_iterable(found.values())))
+
+    def _split(self, name: str) -> list[str]:
+        """`a, b` is two names, unless something is called just that."""
+        if "," not in name or name in self.steps or name in self._stages or name in self._by_title:
+            return [name]
+        return [part.strip() for part in name.split(",") if part.strip()]
+
+    @cached_property
+    def _by_title(self) -> dict[str, list[str]]:
+        titled: dict[str, list[str]] = {}
+        for name, step in self.steps.items():
+            titled.setdefault(normal_name(step.fields["title"]), []).append(name)
+        return titled

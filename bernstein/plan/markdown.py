@@ -1,0 +1,181 @@
+"""Markdown task lists: `- [ ] T003 [P] [US1] Wire it in -> T001, T002`."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bernstein.documents.report import Misread, Report, quote
+from bernstein.plan.ids import parse_id
+from bernstein.plan.steps import Step, name_steps
+
+_ID = r"[Tt][0-9]+[\w-]*"
+_BULLET = r"(?:[-*+•–]|[0-9]+[.)])"
+_CHECKBOX = re.compile(rf"(?:{_BULLET}\s*)?\[(\s*|\s?\S\s?)\](?![(:])\s*(.*)")
+_MARKER = re.compile(rf"(?i)[*`]*\[\s*(?:(?P<id>{_ID})|(?P<parallel>P)|(?P<story>US[0-9]+))\s*\][*`]*:?\s*")
+_BARE_ID = re.compile(rf"[*`]*(?P<id>{_ID})[*`]*(?:[:.][*`]*(?:\s+|$)|\s+(?:[-–—]\s+)?|$|(?=\[))")
+_ARROW = re.compile(r"->|→")
+_SEPARATORS = re.compile(r"(?:[\s,;\[\]`*&]|\band\b)+")
+_IN_WORDS = re.compile(r"(?i)\(depends on:? ([^()]*)\)")
+_HEADING = re.compile(r"(#{1,6})\s+(.*)")
+
+
+@dataclass
+class TaskList:
+    title: str | None = None
+    steps: list[Step] = field(default_factory=list)
+
+
+@dataclass
+class _Item:
+    step: Step
+    indent: int
+    notes: list[str] = field(default_factory=list)
+    has_arrow: bool = False
+
+
+def read_task_list(text: str, report: Report) -> TaskList:
+    lines = list(_lines(text, report))
+    parsed = {number: _item(line, number, report) for number, line, prose in lines if prose}
+    ids = {item.step.fields["id"] for item in parsed.values() if item and "id" in item.step.fields}
+    result, items, stage = TaskList(), list[_Item](), ""
+    current: _Item | None = None
+    for number, line, prose in lines:
+        item = parsed.get(number)
+        nested = current is not None and (not line or _indent(line) > current.indent)
+        if item and ("id" in item.step.fields or not (ids or nested)):
+            item.step.fields["stage"] = stage
+            items.append(current := item)
+        elif current and nested:
+            current.notes.append(line)
+        else:
+            current = None
+            if item:
+                report.warn(number, "This item has no id, so it is not run.", "Add one, such as T001.")
+            elif prose and (heading := _HEADING.match(line)):
+                if heading[1] == "#" and result.title is None:
+                    result.title = heading[2]
+                else:
+                    stage = heading[2]
+            elif prose and (name := _id_without_box(line)) and name not in ids:
+                report.warn(number, "This task has no checkbox, so it is not run.", "Begin it with `- [ ]`.")
+    for item in items:
+        item.step.fields["description"] = textwrap.dedent("\n".join(item.notes)).strip()
+    result.steps = [item.step for item in items]
+    _match_ids(result.steps)
+    if not any(item.has_arrow for item in items):
+        _keep_written_order(result.steps)
+    return result
+
+
+def _lines(text: str, report: Report) -> Iterator[tuple[int, str, bool]]:
+    """Each line without comments, and whether it is outside a code block."""
+    fence, opened = "", 0
+    for number, line in enumerate(text.split("\n"), 1):
+        line = line.rstrip()
+        content = line.lstrip()
+        if fence == "-->":
+            fence = "" if fence in line else fence
+        elif fence:
+            fence = "" if content.startswith(fence) and not content.strip(fence[0]) else fence
+            yield number, line, False
+        elif opening := re.match(r"`{3,}(?!.*`)|~{3,}", content):
+            fence, opened = opening[0], number
+            yield number, line, False
+        elif content.startswith("<!--"):
+            fence, opened = "" if "-->" in content else "-->", number
+        else:
+            yield number, line.partition("<!--")[0].rstrip() if line.endswith("-->") else line, True
+    if fence:
+        report.error(opened, "This block is never closed, and hides the rest.", f"End it with {fence}.")
+
+
+def _indent(line: str) -> int:
+    line = line.expandtabs(4)
+    return len(line) - len(line.lstrip())
+
+
+def _id_without_box(line: str) -> str | None:
+    found = re.match(rf"\s*{_BULLET}\s+[*\[]*({_ID})", line)
+    return "T" + found[1][1:] if found else None
+
+
+def _item(line: str, number: int, report: Report) -> _Item | None:
+    box = _CHECKBOX.fullmatch(line.lstrip())
+    if box is None:
+        return None
+    mark, text = box[1].strip(), box[2]
+    item = _Item(Step(number, {"alone": True, "done": mark in ("x", "X", "✓", "✔")}), _indent(line))
+    text = _take_markers(text, item.step, report)
+    if "id" not in item.step.fields and not (text and re.match(_BULLET, line.lstrip())):
+        return None
+    if mark and not item.step.fields["done"]:
+        if "id" not in item.step.fields:
+            return None
+        report.error(number, f"The box [{mark}] is neither empty nor ticked.", "Write [ ] or [x].")
+    item.step.fields["title"] = _take_dependencies(text, item, report)
+    if not item.step.fields["title"]:
+        report.error(number, "This task does not say what to do.", "Add its text.")
+    return item
+
+
+def _take_markers(text: str, step: Step, report: Report) -> str:
+    while marker := _MARKER.match(text) or _BARE_ID.match(text):
+        if marker.lastgroup == "parallel":
+            step.fields["alone"] = False
+        elif marker.lastgroup in step.fields:
+            break
+        elif marker.lastgroup == "story":
+            step.fields["story"] = marker["story"].upper()
+        else:
+            try:
+                step.fields["id"] = parse_id("T" + marker["id"][1:])
+            except Misread as error:
+                report.error(step.line, error.cause, error.fix)
+        text = text[marker.end() :]
+    return text
+
+
+def _ids_in(text: str) -> list[str]:
+    """The ids in a text that is nothing but a list of them."""
+    words = [word for word in _SEPARATORS.split(text.removesuffix(".")) if word]
+    return words if all(re.fullmatch(_ID, word) for word in words) else []
+
+
+def _take_dependencies(text: str, item: _Item, report: Report) -> str:
+    names = [name for listed in _IN_WORDS.findall(text) for name in _ids_in(listed)]
+    if arrows := list(_ARROW.finditer(text)):
+        before, after = text[: arrows[-1].start()], text[arrows[-1].end() :]
+        # Any other arrow is prose, as in "Rename a -> b".
+        if listed := _ids_in(after):
+            text, names, item.has_arrow = before, names + listed, True
+        elif re.match(rf"[\s\[]*{_ID}", after):
+            cause = f"{quote(after.strip())} is not a list of task ids."
+            report.error(item.step.line, cause, "End the line like `-> T001, T002`.")
+    item.step.needs = [(name, item.step.line) for name in names]
+    return text.strip()
+
+
+def _match_ids(steps: list[Step]) -> None:
+    ids = {step.fields["id"] for step in steps if "id" in step.fields}
+    caseless = {name.upper(): name for name in sorted(ids)}
+    for step in steps:
+        step.needs = [(n if n in ids else caseless.get(n.upper(), n), line) for n, line in step.needs]
+
+
+def _keep_written_order(steps: list[Step]) -> None:
+    """A list without arrows runs from top to bottom, with neighbouring [P] tasks side by side."""
+    name_steps(steps)
+    place = {step.fields["id"]: at for at, step in enumerate(steps)}
+    if any(place.get(name, -1) > at for at, step in enumerate(steps) for name, _ in step.needs):
+        return  # The list says in words that it is not in order.
+    before: list[str] = []
+    group: list[str] = []
+    # Nothing waits for a ticked task, so one would be a gap in the chain.
+    for step in (step for step in steps if not step.fields["done"]):
+        alone = step.fields["alone"]
+        step.needs += [(name, step.line) for name in (group if alone and group else before)]
+        if alone:
+            before, group = [step.fields["id"]], []
+        else:
+            group.append(step.fields["id"])

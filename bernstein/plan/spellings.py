@@ -1,0 +1,111 @@
+"""The keys of a plan, a stage and a step, in every spelling that is read."""
+
+from bernstein.documents.dialect import SWITCH, Dialect
+from bernstein.documents.records import Record, Spelling
+from bernstein.documents.report import Misread, quote
+from bernstein.documents.shapes import TEXT, TRIMMED, ListOf, Raw, Scalar
+from bernstein.documents.unsupported import ignored, refused
+from bernstein.plan.ids import normal_name, parse_id
+from bernstein.plan.model import Plan, Signal, Task
+from bernstein.plan.signals import SIGNAL
+
+MAX_SIGNALS = 100
+
+_PRIORITIES = {
+    **{spelling: rank for rank in range(1, 6) for spelling in (f"{rank}", f"{rank}.0", f"p{rank - 1}")},
+    "critical": 1,
+    "high": 2,
+    "normal": 2,
+    "medium": 3,
+    "low": 4,
+}
+
+
+def _priority(text: str) -> int:
+    try:
+        return _PRIORITIES[text.strip().lower()]
+    except KeyError:
+        fix = "Write 1 (first) to 5, p0 to p4, or critical, high, medium or low."
+        raise Misread(f"{quote(text)} is not a priority.", fix) from None
+
+
+NAME = Scalar(normal_name)
+_NAMES = ListOf(NAME)
+_DEPENDS_ON = dict.fromkeys(("needs", "after", "dependencies", "depends", "deps"), "depends_on")
+
+_STEP = Spelling(
+    aliases={
+        **_DEPENDS_ON,
+        **dict.fromkeys(("completion_signals", "janitor_signals"), "signals"),
+        **dict.fromkeys(("owned_files", "affected_paths"), "files"),
+        **dict.fromkeys(("instructions", "prompt"), "instruction"),
+        "adapter": "cli",
+        "story_id": "story",
+        "parallel": "parallel_safe",
+    },
+    shapes={
+        "id": Scalar(parse_id),
+        "name": NAME,
+        "stage": NAME,
+        "goal": TEXT,
+        "instruction": TEXT,
+        "depends_on": Raw(_NAMES),
+        "priority": Scalar(_priority, ("integer", "string")),
+        "signals": ListOf(Dialect({Signal: SIGNAL}).record(Signal), MAX_SIGNALS),
+        "parallel_safe": SWITCH,
+        "repo": Raw(TEXT),
+        "depends_on_repo": Raw(TEXT),
+        "artifact_spec": Raw(),
+    },
+    unsupported={
+        "mode": ignored("Every task runs as one agent session."),
+        "phases": ignored("Write each phase as its own step."),
+        "attachments": ignored("List the files under `context_files`."),
+        "max_retries": ignored("Set it for the run in bernstein.yaml."),
+        **dict.fromkeys(("tags", "metadata", "task_type", "parent_task_id"), ignored()),
+        "status": ignored("Mark finished work with `done: true`.", harmless=("open",)),
+        **dict.fromkeys(("max_turns", "deadline", "timeout"), ignored("Set `timeouts` in bernstein.yaml.")),
+        "approval_required": refused("Work lands once its gates pass. Remove it to allow that."),
+        "budget": refused("Set the budget for the whole plan."),
+    },
+)
+STEP = Dialect({Task: _STEP}).record(Task)
+
+_STAGE = Spelling(
+    aliases={**_DEPENDS_ON, "id": "name", "tasks": "steps"},
+    unsupported={"budget": _STEP.unsupported["budget"]},
+)
+STAGE = Record(
+    None,
+    {
+        "name": NAME,
+        "title": NAME,
+        "description": TEXT,
+        "depends_on": Raw(_NAMES),
+        "steps": Raw(ListOf(STEP)),
+        "repo": Raw(TEXT),
+    },
+    _STAGE,
+)
+
+REPOSITORY = Record(None, {"path": TRIMMED, "name": TRIMMED, "branch": TRIMMED}, Spelling())
+
+_PLAN = Spelling(
+    aliases={"title": "name", "goal": "description"},
+    shapes={
+        "version": Raw(Scalar(str, ("integer", "string"))),
+        "stages": Raw(ListOf(STAGE)),
+        "steps": Raw(ListOf(STEP)),
+        "tasks": Raw(ListOf(STEP)),
+        "repos": Raw(ListOf(REPOSITORY)),
+    },
+    hidden=("source", "warnings"),
+    unsupported={
+        **dict.fromkeys(("max_retries", "effort"), ignored("Set it in bernstein.yaml.")),
+        **dict.fromkeys(
+            ("quality_gates", "model_policy", "sandbox", "permissions", "network", "approvals"),
+            refused("It belongs in bernstein.yaml."),
+        ),
+    },
+)
+PLAN = Dialect({Plan: _PLAN}).record(Plan)
