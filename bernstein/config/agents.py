@@ -7,7 +7,7 @@ from functools import partial
 from bernstein.documents.editing import merge, reworked, split
 from bernstein.documents.node import Node
 from bernstein.documents.report import Misread, Report, quote
-from bernstein.documents.values import SWITCHES
+from bernstein.documents.values import SWITCHES, keyword
 
 # Where one word stands for an agent, these are CLIs and anything else is a model.
 AGENT_NAMES = frozenset(
@@ -58,8 +58,8 @@ def _by_role(name: str, table: Node, agent: Node, report: Report) -> Node:
     if not name and not isinstance(agent.value, dict):
         raise Misread("This does not say which role gets which agent.", "Write it like `backend: claude`.")
     taken, rest = split(agent_choice(agent, report), "name", "role")
-    name = (taken["name"].text() if "name" in taken else name).strip().lower()
-    roles = [role.text().strip().lower() for role in taken["role"].items()] if "role" in taken else []
+    name = keyword(taken["name"].text() if "name" in taken else name)
+    roles = [keyword(role.text()) for role in taken["role"].items()] if "role" in taken else []
     if roles and name in AGENT_NAMES and not any(map(agent.get, ("cli", "adapter", "provider"))):
         rest["cli"] = agent.holding(name)
     if not (roles or name):

@@ -1,9 +1,11 @@
 """The ways to switch gates on."""
 
+from functools import partial, reduce
+
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.documents.editing import merge, split
 from bernstein.documents.node import Node, snake_case
-from bernstein.documents.report import Report, quote
+from bernstein.documents.report import Misread, Report, quote
 from bernstein.documents.values import SWITCHES
 
 SWITCH_ALIASES = {"typecheck": "type_check", "types": "type_check", "test": "tests", "linting": "lint"}
@@ -79,7 +81,7 @@ def _extras_into_pipeline(gates: Node, report: Report) -> Node:
         if on and not SWITCHES.get(on.word, True):
             gates = gates.holding(rest)
         elif taken:
-            command = taken.popitem()[1]
+            command = reduce(partial(merge, report=report), taken.values())
             added.append(command.holding({"name": command.holding(name), "command": command}))
             gates = gates.holding(rest)
     if not added:
@@ -96,6 +98,9 @@ def gate(node: Node, report: Report) -> Node:
     if len(node.entries()) == 1:
         ((key, entry),) = node.entries().items()
         if snake_case(key) not in (*GateSpec.model_fields, "run", "command_override"):
+            if entry.word in SWITCHES:  # As a command, `true` would be a gate that checks nothing.
+                fix = f"List just `{key}` to run it, or remove it."
+                raise Misread(f"{quote(entry.word)} is not a command.", fix)
             rest = entry.value if isinstance(entry.value, dict) else {"command": entry}
             return node.holding({"name": entry.holding(key)} | rest)
     return node

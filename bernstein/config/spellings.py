@@ -10,7 +10,7 @@ from bernstein.config.unsupported import UNSUPPORTED
 from bernstein.documents.dialect import Dialect
 from bernstein.documents.editing import split
 from bernstein.documents.node import Node
-from bernstein.documents.records import Spelling
+from bernstein.documents.records import Finish, Spelling
 from bernstein.documents.report import Misread, Report, quote
 from bernstein.documents.shapes import INVALID, TRIMMED, ListOf, Raw, Scalar
 from bernstein.documents.values import SWITCHES, parse_switch
@@ -69,11 +69,11 @@ def _url(node: Node, report: Report) -> Node:
 
 def _notify(node: Node, report: Report) -> Node:
     if node.word in SWITCHES:
-        return node.holding({} if not SWITCHES[node.word] else node.value)
+        return node.holding({"on_complete": node, "on_failure": node})
     return node.holding({"webhook": node}) if isinstance(node.value, str) else node
 
 
-def _needs_one_of(*keys: str) -> Any:
+def _needs_one_of(*keys: str) -> Finish:
     def check(values: dict[str, Any], node: Node, report: Report) -> dict[str, Any]:
         if len(values.keys() & keys) != 1:
             raise Misread(f"This needs either `{keys[0]}` or `{keys[1]}`.", "Give exactly one.")

@@ -23,13 +23,16 @@ _LANDS_LOCALLY = "Work lands locally, on the target branch."
 
 _SETTINGS = {
     **_each("max_cost_per_agent cost_policy", _ONE_BUDGET),
-    **_each("network mcp_sandbox", _NO_SANDBOX),
+    "mcp_sandbox": _NO_SANDBOX,
+    # For these two, `none` is the strictest value and not the lack of one.
+    "network": refused(_NO_SANDBOX.advice, harmless=("host",)),
+    "permissions": refused(harmless=()),
     **_each("approval approvals", refused(_NO_APPROVAL, harmless=(*OFF, "auto"))),
     "auto_merge": refused(_NO_APPROVAL, harmless=_ON),
-    **_each("permissions admission compliance data_class org_policies security sovereign tenants", refused()),
+    **_each("admission compliance data_class org_policies security sovereign tenants", refused()),
     **_each("arch_conformance formal_verification", refused("Add its command to `quality_gates.pipeline`.")),
     **_each("repos workspace", refused("A run works in the repository where it starts. Remove it.")),
-    "mcp.signing_mode": refused("MCP servers' signatures are not checked.", harmless=(*OFF, "warn")),
+    "mcp.signing_mode": refused("Signatures are not checked. Remove it.", harmless=(*OFF, "warn")),
     "merge_strategy": ignored(_LANDS_LOCALLY, harmless=("direct",)),
     "pr_labels": ignored(_LANDS_LOCALLY),
     "config_version": ignored("The format is named by `version`."),
@@ -53,13 +56,13 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
     model.Settings: _SETTINGS,
     model.RolePolicy: {
         **_each("escalation_budget_usd budget", _ONE_BUDGET),
-        **_each("permissions allowed_tools denied_tools", refused()),
+        **_each("permissions allowed_tools denied_tools", refused(harmless=())),
         **_each("fallback_model ladder tier_models", ignored("List other agents under `fallback`.")),
         "endpoint": refused("Set `base_url`, or the work would go to the agent's usual provider."),
         **_each("max_tokens response_style council", ignored()),
     },
     model.ModelPolicy: {
-        "required_region": refused("The region that a provider serves from cannot be checked."),
+        "required_region": refused("The region that a provider serves from cannot be checked. Remove it."),
         "allow_cross_region_fallback": ignored(harmless=OFF),
     },
     model.QualityGates: {

@@ -14,7 +14,7 @@ from bernstein.documents.records import Record, Spelling
 from bernstein.documents.report import Misread, Report, quote
 from bernstein.documents.shapes import (
     BOUNDS,
-    LOWER_CASE,
+    KEYWORD,
     TEXT,
     TRIMMED,
     Choice,
@@ -105,7 +105,7 @@ def _limits(metadata: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
 
 
 def _text(name: str) -> Shape:
-    for pattern, shape in ((_PATHS, PATH), (_CASELESS, LOWER_CASE), (_NAMES, TRIMMED)):
+    for pattern, shape in ((_PATHS, PATH), (_CASELESS, KEYWORD), (_NAMES, TRIMMED)):
         if pattern.fullmatch(name):
             return shape
     return TEXT

@@ -14,6 +14,7 @@ import yaml
 from bernstein.documents.node import Node, Value
 from bernstein.documents.report import Report, quote
 from bernstein.documents.syntax import QUOTE_IT, explain_syntax_error
+from bernstein.documents.text import unfence
 
 MAX_DEPTH = 64
 MAX_VALUES = 2_000_000
@@ -25,7 +26,7 @@ _STANDARD_TAG = r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map|merge|time
 
 
 def parse(text: str, report: Report) -> Node:
-    text = _json_as_yaml(text)
+    text = _json_as_yaml(unfence(text))
     try:
         return _Composer(text, report).document()
     except yaml.YAMLError as error:

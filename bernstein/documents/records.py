@@ -12,6 +12,8 @@ from bernstein.documents.shapes import INVALID, JsonSchema, Shape, or_empty, rea
 from bernstein.documents.suggest import did_you_mean
 from bernstein.documents.unsupported import Unsupported
 
+Finish = Callable[[dict[str, Any], Node, Report], dict[str, Any]]
+
 
 @dataclass
 class Spelling:
@@ -29,7 +31,7 @@ class Spelling:
     rewritten_keys: tuple[str, ...] = ()
     short_forms: tuple[str, ...] = ()
     """The JSON types that `rewrite` takes in place of a mapping."""
-    finish: Callable[[dict[str, Any], Node, Report], dict[str, Any]] | None = None
+    finish: Finish | None = None
     """Turns the values read into the model's."""
 
 
@@ -91,9 +93,10 @@ class Record:
             unsupported.report(entry, report)
         elif not key.startswith(("x-", ".", "$")):  # Homes for anchors, and `$schema`.
             known = [*self._names, *self.spelling.rewritten_keys, *self.spelling.unsupported]
+            cause = f"The key {quote(key)} is unknown, and is ignored."
             # The search is slow, and a file of nothing but unknown keys is not a matter of typos.
-            fix = did_you_mean(key, known) if report.warning_count < 100 else None
-            report.warn(entry.line, f"The key {quote(key)} is unknown, and is ignored.", fix)
+            search = cause not in report.skipped and len(report.skipped) < 100
+            report.skip(entry.line, cause, did_you_mean(key, known) if search else None)
 
     def schema(self) -> JsonSchema:
         fields = self.model.model_fields if self.model else {}

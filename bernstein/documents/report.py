@@ -1,5 +1,7 @@
 """Collects what is wrong with one document, so that the user hears all of it at once."""
 
+from collections.abc import Collection
+
 from bernstein.errors import InputError, Problem
 
 
@@ -16,13 +18,23 @@ class Report:
     def __init__(self, file: str | None) -> None:
         self.file = file
         self.problems: list[Problem] = []
-        self._warnings: dict[tuple[str, str | None], set[int]] = {}
+        self._warnings: dict[str, tuple[Problem, set[int]]] = {}
+        self._skipped: dict[str, Problem] = {}
 
     def error(self, line: int | None, cause: str, fix: str | None = None) -> None:
         self.problems.append(Problem(cause, self.file, line, fix))
 
-    def warn(self, line: int | None, cause: str, fix: str | None = None) -> None:
-        self._warnings.setdefault((cause, fix), set()).add(line or 0)
+    def warn(self, line: int, cause: str, fix: str | None = None) -> None:
+        self._warnings.setdefault(cause, (Problem(cause, self.file, line, fix), set()))[1].add(line)
+
+    def skip(self, line: int, cause: str, fix: str | None = None) -> None:
+        """Warns of text that was not understood. It is shown with errors too, as it often explains them."""
+        self.warn(line, cause, fix)
+        self._skipped.setdefault(cause, self._warnings[cause][0])
+
+    @property
+    def skipped(self) -> Collection[str]:
+        return self._skipped.keys()
 
     def fatal(self, line: int | None, cause: str, fix: str | None = None) -> InputError:
         """The error to raise when reading cannot go on. It carries the earlier problems too."""
@@ -31,28 +43,19 @@ class Report:
 
     def failure(self) -> InputError:
         # An aliased value is read once per use, and would repeat its problems.
-        return InputError(sorted(dict.fromkeys(self.problems), key=lambda problem: problem.line or 0))
-
-    def promote_warnings(self) -> None:
-        for (cause, fix), lines in self._warnings.items():
-            self.error(min(lines) or None, cause, fix)
+        problems = dict.fromkeys([*self.problems, *self._skipped.values()])
+        return InputError(sorted(problems, key=lambda problem: problem.line or 0))
 
     def raise_problems(self) -> None:
         if self.problems:
             raise self.failure()
 
     @property
-    def warning_count(self) -> int:
-        return len(self._warnings)
-
-    @property
     def warnings(self) -> tuple[str, ...]:
-        """Each warning once, at its first line."""
-        found = sorted(self._warnings.items(), key=lambda item: min(item[1]))
+        """Each warning once, however many lines it applies to."""
         return tuple(
-            str(Problem(cause, self.file, min(lines), fix))
-            + (f" (Also on {len(lines) - 1} more of its lines.)" if len(lines) > 1 else "")
-            for (cause, fix), lines in found
+            str(problem) + (f" (On {len(lines):,} lines.)" if len(lines) > 1 else "")
+            for problem, lines in sorted(self._warnings.values(), key=lambda entry: entry[0].line or 0)
         )
 
 

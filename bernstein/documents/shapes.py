@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from bernstein.documents.node import Node, snake_case
 from bernstein.documents.report import Misread, Report, quote
 from bernstein.documents.suggest import did_you_mean
+from bernstein.documents.values import keyword
 
 JsonSchema = dict[str, Any]
 INVALID: Any = object()
@@ -67,7 +68,7 @@ class Scalar:
 
 TEXT = Scalar(str)
 TRIMMED = Scalar(str.strip)
-LOWER_CASE = Scalar(lambda text: text.strip().lower())
+KEYWORD = Scalar(keyword)
 
 
 @dataclass
@@ -77,7 +78,9 @@ class Choice:
 
     def read(self, node: Node, report: Report) -> Any:
         text = node.text()
-        for word in (text, text.strip().lower(), snake_case(text)):
+        if text in self.options:
+            return self.options[text]
+        for word in (keyword(text), keyword(snake_case(text))):
             if word in self.options:
                 return self.options[word]
         listed = "Choose from: " + ", ".join(self.options) + "."

@@ -9,6 +9,7 @@ from bernstein.documents.report import Report
 QUOTE_IT = "Put the whole value in quotes."
 
 _FIXES = {
+    "nesting depth": "Flatten it.",
     "mapping values are not allowed": "Put a value that holds ': ' in quotes, or check the indentation.",
     "alias": "Put a value that begins with '*' in quotes.",
     "anchor": "Put a value that begins with '&' in quotes.",

@@ -36,6 +36,10 @@ def tidy(text: str, report: Report) -> str:
     if unreadable := re.search("[\0\ud800-\udfff]", text):
         line = text.count("\n", 0, unreadable.start()) + 1
         raise report.fatal(line, "This is not plain text.", _SAVE_AS_UTF8)
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)  # Colours, in text copied from a terminal.
+    if "\ufeff" in text or "\u200b" in text:
+        text = re.sub("(?m)^[\ufeff\u200b]+", "", text)  # Invisible, where two files were joined.
     if "\xa0" in text:
         # Text pasted from a web page has no-break spaces where it seems to be indented.
         text = re.sub(r"(?m)^[- \xa0]*(?:\w+:\xa0)?", lambda lead: lead[0].replace("\xa0", " "), text)
@@ -78,6 +82,18 @@ def _as_western(data: bytes) -> str | None:
         return data.decode("cp1252")
     except UnicodeDecodeError:
         return None
+
+
+def unfence(text: str, *, amid_prose: bool = False) -> str:
+    """What a Markdown code block around the text holds, with its line numbers kept."""
+    opening = re.search(r"(?mi)^```(?:ya?ml|json)? *$", text) if "```" in text else None
+    closing = opening and re.compile(r"(?m)^``` *$").search(text, opening.end())
+    if not (opening and closing):
+        return text
+    before, after = text[: opening.start()], text[closing.end() :]
+    if "```" in after or ((before + after).strip() and not amid_prose):
+        return text
+    return "\n" * before.count("\n") + text[opening.end() : closing.start()]
 
 
 def split_front_matter(text: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bernstein.documents.node import Node
 from bernstein.documents.report import Report, quote
 
-OFF = ("false", "no", "off", "0", "none", "disabled")
+OFF = ("false", "no", "off", "0", "0.0", "$0", "$0.00", "none", "disabled")
 
 
 @dataclass(frozen=True)

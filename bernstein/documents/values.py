@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+import unicodedata
 
 from bernstein.documents.report import Misread, quote
 
@@ -24,9 +25,15 @@ _UNITS = {
 _LONGEST_NUMBER = 60
 
 
+def keyword(text: str) -> str:
+    """A word from a known set, whatever its case, width or closing full stop."""
+    word = unicodedata.normalize("NFKC", text).strip().lower()
+    return word.rstrip(". ") or word
+
+
 def parse_switch(text: str) -> bool:
     try:
-        return SWITCHES[text.strip().lower()]
+        return SWITCHES[keyword(text)]
     except KeyError:
         raise Misread(f"{quote(text)} is neither true nor false.", "Write true or false.") from None
 

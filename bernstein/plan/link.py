@@ -37,7 +37,9 @@ def link(stages: Sequence[Stage], report: Report) -> tuple[Task, ...]:
     tasks = [STEP.build(step.fields, step.line, report) for step in steps]
     report.raise_problems()
     # Validation would give each task its own copy of a stage's shared tuple.
-    return tuple(task.model_copy(update={"depends_on": needs[task.id]}) for task in tasks)
+    return tuple(
+        task.model_copy(update={"depends_on": needs[task.id]}) if needs[task.id] else task for task in tasks
+    )
 
 
 class _Linker:

@@ -1,14 +1,17 @@
 """Reads plans and task files. Every function raises InputError with all the problems that it found."""
 
+import gc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
 from bernstein.documents.node import Node
 from bernstein.documents.parse import parse
 from bernstein.documents.report import Misread, Report
-from bernstein.documents.text import read_text, split_front_matter, tidy
+from bernstein.documents.text import read_text, split_front_matter, tidy, unfence
 from bernstein.documents.version import check_version
 from bernstein.plan.ids import parse_id
 from bernstein.plan.link import Stage, link
@@ -34,10 +37,7 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
 def parse_plan(text: str, *, source: str) -> Plan:
     """YAML or JSON text, which may sit in a Markdown code block, as a model's answer often does."""
     report = Report(source)
-    text = tidy(text, report)
-    if block := re.search(r"(?ms)^```(?:ya?ml|json)? *$(.*?)^``` *$", text):
-        text = "\n" * text.count("\n", 0, block.start()) + block[1]
-    return _yaml_plan(text, report)
+    return _yaml_plan(unfence(tidy(text, report), amid_prose=True), report)
 
 
 def load_task(path: str | os.PathLike[str]) -> Task:
@@ -81,6 +81,19 @@ def _with_body(header: Node, body: str, report: Report) -> Node:
     return header.holding(entries)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Looking for cycles in a tree that has none would take a third of a large plan's time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def _yaml_plan(text: str, report: Report) -> Plan:
     header = _header(as_mapping(parse(text, report)), report)
     return _plan(header, take_stages(header, report), "List them under `stages` or `steps`.", report)
@@ -111,12 +124,15 @@ def _header(root: Node, report: Report) -> dict[str, Any]:
     check_version(root, report)
     header = PLAN.values(_mapping(root, report), report)
     header.pop("version", None)
+    if title := header.pop("title", None):
+        header.setdefault("name", title)
+    if isinstance(goal := header.pop("goal", None), str):
+        header["description"] = f"{goal.strip()}\n\n{header.get('description', '')}".strip()
     return header
 
 
 def _plan(header: dict[str, Any], stages: list[Stage], how_to_add: str, report: Report) -> Plan:
     if not report.problems and not any(stage.steps for stage in stages):
-        report.promote_warnings()  # A mistyped key is the likely cause.
         raise report.fatal(None, "The plan has no tasks.", how_to_add)
     header.setdefault("name", PurePath(report.file or "plan").stem)
     found = {"tasks": link(stages, report), "source": report.file, "warnings": report.warnings}

@@ -51,14 +51,15 @@ def read_task_list(text: str, report: Report) -> TaskList:
         else:
             current = None
             if item:
-                report.warn(number, "This item has no id, so it is not run.", "Add one, such as T001.")
+                report.skip(number, "This item has no id, so it is not run.", "Add one, such as T001.")
             elif prose and (heading := _HEADING.match(line)):
                 if heading[1] == "#" and result.title is None:
                     result.title = heading[2]
                 else:
                     stage = heading[2]
-            elif prose and (name := _id_without_box(line)) and name not in ids:
-                report.warn(number, "This task has no checkbox, so it is not run.", "Begin it with `- [ ]`.")
+            if prose and not item and (name := _would_be_task(line)) and name not in ids:
+                fix = f"To run it, begin the line with `- [ ] {name}`."
+                report.skip(number, f"{name} is not written as a task, so it is not run.", fix)
     for item in items:
         item.step.fields["description"] = textwrap.dedent("\n".join(item.notes)).strip()
     result.steps = [item.step for item in items]
@@ -71,7 +72,7 @@ def read_task_list(text: str, report: Report) -> TaskList:
 def _lines(text: str, report: Report) -> Iterator[tuple[int, str, bool]]:
     """Each line without comments, and whether it is outside a code block."""
     fence, opened = "", 0
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
         line = line.rstrip()
         content = line.lstrip()
         if fence == "-->":
@@ -95,8 +96,9 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _id_without_box(line: str) -> str | None:
-    found = re.match(rf"\s*{_BULLET}\s+[*\[]*({_ID})", line)
+def _would_be_task(line: str) -> str | None:
+    """The id on a line that has no checkbox, or has it in a quotation, table or heading."""
+    found = re.match(r"\W{1,20}(?:[xX]\]\W{1,5})?([Tt][0-9]\w*)", line)
     return "T" + found[1][1:] if found else None
 
 

@@ -5,6 +5,7 @@ from bernstein.documents.records import Record, Spelling
 from bernstein.documents.report import Misread, quote
 from bernstein.documents.shapes import TEXT, TRIMMED, ListOf, Raw, Scalar
 from bernstein.documents.unsupported import ignored, refused
+from bernstein.documents.values import keyword
 from bernstein.plan.ids import normal_name, parse_id
 from bernstein.plan.model import Plan, Signal, Task
 from bernstein.plan.signals import SIGNAL
@@ -23,7 +24,7 @@ _PRIORITIES = {
 
 def _priority(text: str) -> int:
     try:
-        return _PRIORITIES[text.strip().lower()]
+        return _PRIORITIES[keyword(text)]
     except KeyError:
         fix = "Write 1 (first) to 5, p0 to p4, or critical, high, medium or low."
         raise Misread(f"{quote(text)} is not a priority.", fix) from None
@@ -91,8 +92,9 @@ STAGE = Record(
 REPOSITORY = Record(None, {"path": TRIMMED, "name": TRIMMED, "branch": TRIMMED}, Spelling())
 
 _PLAN = Spelling(
-    aliases={"title": "name", "goal": "description"},
     shapes={
+        "title": TRIMMED,
+        "goal": TEXT,
         "version": Raw(Scalar(str, ("integer", "string"))),
         "stages": Raw(ListOf(STAGE)),
         "steps": Raw(ListOf(STEP)),
@@ -104,7 +106,7 @@ _PLAN = Spelling(
         **dict.fromkeys(("max_retries", "effort"), ignored("Set it in bernstein.yaml.")),
         **dict.fromkeys(
             ("quality_gates", "model_policy", "sandbox", "permissions", "network", "approvals"),
-            refused("It belongs in bernstein.yaml."),
+            refused("It belongs in bernstein.yaml.", harmless=()),
         ),
     },
 )

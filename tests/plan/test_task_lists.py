@@ -1,0 +1,121 @@
+import pytest
+
+from bernstein.errors import InputError
+from bernstein.plan.load import load_task, load_task_with_warnings
+
+LIST = """\
+---
+budget: $5
+---
+# Shop
+
+## Setup
+- [X] [T001] Start
+* [ ] [us1] **T002** [p] Rename a -> b <!-- soon -->
+  Keep the old name.
+  - [ ] In the docs too
+
+## Finish
+1. [ ] T003: [WIP] Wire it in → t001, T002
+
+```
+- [ ] T004 An example
+```
+<!--
+- [ ] T005 Dropped
+-->
+See [the notes](notes.md): T001 comes first.
+"""
+
+
+@pytest.mark.parametrize("name", ["tasks.md", "TODO.MD"])
+def test_a_task_list(load, name):
+    plan = load(LIST.replace("\n", "\r\n").encode("utf-16"), name)
+    assert (plan.name, plan.budget, plan.warnings) == ("Shop", 5, ())
+    assert [task.model_dump(exclude_defaults=True) for task in plan.tasks] == [
+        {"id": "T001", "title": "Start", "stage": "Setup", "alone": True, "done": True},
+        {
+            "id": "T002",
+            "title": "Rename a -> b",
+            "description": "Keep the old name.\n- [ ] In the docs too",
+            "stage": "Setup",
+            "story": "US1",
+        },
+        {
+            "id": "T003",
+            "title": "[WIP] Wire it in",
+            "stage": "Finish",
+            "alone": True,
+            "depends_on": ("T001", "T002"),
+        },
+    ]
+
+
+def test_without_arrows_the_list_runs_in_order(needs):
+    lines = ["[ ] T1 a", "[x] T2 b", "[ ] T3 [P] c", "[ ] T4 [P] d (depends on T3)", "[ ] T5 e", "[ ] T6 f"]
+    assert needs("- " + "\n- ".join(lines), "tasks.txt") == {
+        "T1": (),
+        "T2": (),
+        "T3": ("T1",),
+        "T4": ("T3", "T1"),
+        "T5": ("T3", "T4"),
+        "T6": ("T5",),
+    }
+
+
+@pytest.mark.parametrize("forward", ["-> T3", "(depends on T3)"])
+def test_stated_dependencies_replace_the_order(needs, forward):
+    found = needs(f"- [ ] T1 a {forward}\n- [ ] T2 b\n- [ ] T3 c", "t.md")
+    assert found == {"T1": ("T3",), "T2": (), "T3": ()}
+
+
+def test_a_list_needs_no_ids(needs):
+    assert needs("- [ ] Add it\n  - [ ] neatly\n- [ ] Test it", "t.md") == {
+        "add-it": (),
+        "test-it": ("add-it",),
+    }
+
+
+@pytest.mark.parametrize("line", ["- [ ] No id", "- T2 No box", "> - [ ] T2 Quoted", "### [ ] T2 Heading"])
+def test_nothing_like_a_task_is_skipped_silently(load, line):
+    (warning,) = load(f"- [ ] T1 a\n{line}", "t.md").warnings
+    assert "t.md:2" in warning and "not run" in warning
+
+
+def test_colours_and_odd_spaces_do_not_hide_a_task(load):
+    assert load("\x1b[32m- [\xa0] T1 a\xa0b\x1b[0m\n\ufeff- [] T2 c", "t.md").tasks == (
+        load("- [ ] T1 a b\n- [ ] T2 c", "t.md").tasks
+    )
+
+
+def test_all_problems_come_at_once(load):
+    with pytest.raises(InputError) as caught:
+        load("- [ ] T1 a -> T9\n- [ ] T1 b\n- [-] T2 c\n- [ ] T3 d -> T1 maybe\n- [ ] T4\n```\n", "t.md")
+    assert [problem.line for problem in caught.value.problems] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_ticket(tmp_path):
+    path = tmp_path / "Fix login.md"
+    path.write_text(
+        "---\npriority: p0\ndepends_on: elsewhere\naffected_paths: [src/]\ntags: [bug]\n"
+        "janitor_signals: [{type: test_passes, value: make}]\n---\n# Mend it\n\nSoon.\n\n---\nReally.\n"
+    )
+    task, warnings = load_task_with_warnings(path)
+    assert (task.id, task.title, task.description) == ("Fix login", "Mend it", "Soon.\n\n---\nReally.")
+    assert (task.priority, task.depends_on, task.files) == (1, ("elsewhere",), ("src/",))
+    assert task.signals[0].value == "make" and ":5: 'tags'" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.yaml", "title: Go"), ("a.yaml", "---\ntitle: Go\n---\n"), ("a.md", "Go\n")]
+)
+def test_the_smallest_task_files(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert load_task(tmp_path / name).model_dump(exclude_defaults=True) == {"id": "a", "title": "Go"}
+
+
+@pytest.mark.parametrize("text", ["", "- a\n- b", "title: a\nfiles: ../x"])
+def test_a_faulty_task_file(tmp_path, text):
+    (tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"a\.yaml:"):
+        load_task(tmp_path / "a.yaml")
