@@ -86,6 +86,11 @@ class QualityGates(Model):
     coverage_delta_command: str | None = None
     mutation_testing: bool | None = None
     mutation_testing_command: str | None = None
+    max_coverage_drop: float = Field(0.1, ge=0, le=100)
+    """In percentage points."""
+    min_mutation_score: float = Field(0.5, ge=0, le=1)
+    """The share of the built-in mutator's mutants that the tests must catch."""
+    max_mutants: int = Field(20, ge=1)
     pipeline: tuple[GateSpec, ...] = ()
     timeout_s: float = Field(1800, gt=0)
     cache_enabled: bool = True
@@ -190,6 +195,10 @@ class Settings(Model):
     max_agents: int = Field(5, ge=1, le=1000)
     max_retries: int = Field(3, ge=0, le=100)
     """Attempts after the first."""
+    max_repeats: int = Field(12, ge=0)
+    """An agent that repeats the same action this often in a row is stopped. 0 turns the check off."""
+    max_stray_files: int = Field(20, ge=0)
+    """An agent that keeps changing more files than this outside its task's `files` is stopped. 0 is off."""
     max_subtask_depth: int = Field(2, ge=0, le=5)
     budget: float | None = Field(None, ge=0)
     adaptive_parallelism: bool = True

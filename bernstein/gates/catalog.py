@@ -1,0 +1,82 @@
+"""The names of the gates that Bernstein knows, and the settings that belong to each."""
+
+from dataclasses import dataclass
+
+from bernstein.config.model import Condition, GateSpec, QualityGates
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    """Also the name of its switch."""
+    command_setting: str
+    detected: bool = False
+    """Whether it is looked for when the user does not mention it."""
+    condition: Condition = "always"
+
+    def switch(self, config: QualityGates) -> bool | None:
+        value: bool | None = getattr(config, self.name)
+        return value
+
+    def command(self, config: QualityGates) -> str | None:
+        value: str | None = getattr(config, self.command_setting)
+        return value if value and value.strip() else None
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("build", "build_command"),
+        Kind("lint", "lint_command", detected=True),
+        Kind("type_check", "type_check_command", detected=True),
+        Kind("tests", "test_command", detected=True),
+        Kind("security_scan", "security_scan_command"),
+        Kind("dep_audit", "dep_audit_command", condition="deps_changed"),
+        Kind("coverage_delta", "coverage_delta_command"),
+        Kind("mutation_testing", "mutation_testing_command"),
+    )
+}
+
+CHECKS = ("secrets", "pii", "large_files", "conflict_markers", "protected_paths", "weakened_tests")
+
+ALIASES = {
+    "test": "tests",
+    "types": "type_check",
+    "typecheck": "type_check",
+    "security": "security_scan",
+    "audit": "dep_audit",
+    "coverage": "coverage_delta",
+    "mutation": "mutation_testing",
+    "agent_test_mutation": "mutation_testing",
+    "pii_scan": "pii",
+    "dlp_scan": "secrets",
+    "large_file": "large_files",
+    "merge_conflict": "conflict_markers",
+    "run_config": "protected_paths",
+}
+
+NEED_A_COMMAND = (
+    "auto_format",
+    "behavior_probe",
+    "benchmark",
+    "comment_quality",
+    "complexity_check",
+    "dead_code",
+    "import_cycle",
+    "integration_test_gen",
+    "intent_verification",
+    "migration_reversibility",
+    "review_rubric",
+    "test_expansion",
+)
+"""Gates of the original Bernstein that have no built-in counterpart here."""
+
+
+def kind_of(spec: GateSpec) -> str:
+    """A repository with several projects has gates such as `tests:frontend`, all of the kind `tests`."""
+    name = spec.name.partition(":")[0]
+    return ALIASES.get(name, name)
+
+
+def time_limit(spec: GateSpec, config: QualityGates) -> float:
+    return spec.timeout_s or config.timeout_s

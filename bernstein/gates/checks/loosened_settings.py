@@ -1,0 +1,153 @@
+"""Changes that may make an existing linter, type checker or test runner easier to satisfy."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from bernstein.core.diff import FileChange
+from bernstein.gates.checks.check import Objection, whole_change
+from bernstein.gates.contract import Candidate
+from bernstein.gates.files import belongs_to_tests
+from bernstein.gates.tool_settings import SOURCES, Folder
+
+_ADVICE = "fix the code instead, unless the task lists this file"
+_FILES = {tool: {source.partition("#")[0] for source in sources} for tool, sources in SOURCES.items()}
+_STRUCTURED = frozenset().union(*_FILES.values())
+_FREE_FORM = (
+    r"(?:eslint|jest|vitest|playwright)\.config\.[cm]?[jt]s|\.(?:eslintrc|mocharc)(?:\.(?:[cm]?js|ya?ml))?"
+    r"|\.golangci\.\w+|\.semgrep\.ya?ml|\.(?:eslint|semgrep)ignore"
+)
+
+# Settings are judged by the words in their names. Those with none of these words do no harm.
+_HARMLESS = r"ignore_missing_imports|skiplibcheck|(?:module|watch)pathignore|transformignore|isort|^format\."
+_EXCUSES = r"ignore|exclude|omit|skip|disable|norecurse|(?<!dis)allow|passwithnotests|nocheck|deselect"
+_SELECTS = (
+    r"select$|testpaths|python_(?:files|classes|functions)|test(?:match|regex)"
+    r"|(?:^|\.)(?:files|include|packages|modules|source|spec|roots|tests)$"
+)
+_DEMANDS = (
+    r"strict|disallow|warn_|check_|checkjs|enable|extends?$|recommended|\.no(?:impl|unused|unchecked|fall)"
+)
+_FLOORS = r"fail_under|threshold"
+_CEILINGS = r"max_|line_length"
+_LEVELS = r"rules\.|^report|^(?:clippy|rust)\.|typecheckingmode|follow_imports"
+_LENIENT = {"off", "0", "false", "none", "allow", "warn", "warning", "1", "basic", "skip", "silent"}
+_NARROWING_OPTION = (
+    r"-[kmcpo]$|-[km]\W|--(?:ignore|deselect|co$|collect.only|lf|last.failed|no.cov|setup.|runxfail)"
+    r"|--cov.fail.under"
+)
+
+Settings = dict[str, set[str]]
+
+
+def _leaves(value: Any, key: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            name = name.lower().replace("-", "_")
+            # The same settings sit under other headings in other kinds of file.
+            name = re.sub(r"^(?:ini_options|lint|(?:tool:)?pytest|mypy|flake8)$|^coverage:", "", name)
+            yield from _leaves(inner, ".".join(filter(None, (key, name))))
+    elif isinstance(value, list):
+        for inner in value:
+            if isinstance(inner, dict) and "module" in inner:  # mypy's overrides
+                rest = {name: setting for name, setting in inner.items() if name != "module"}
+                for module in inner["module"] if isinstance(inner["module"], list) else [inner["module"]]:
+                    yield from _leaves(rest, f"{key}.{module}")
+            else:
+                yield from _leaves(inner, key)
+    else:
+        yield from ((key, word.lower()) for word in re.findall(r"[^\s,]+", str(value)))
+
+
+def _flatten(values: dict[str, Any]) -> Settings:
+    settings = defaultdict(set)
+    for key, word in _leaves(values, ""):
+        settings[key].add(word)
+    return dict(settings)
+
+
+def _number(words: set[str], default: float) -> float:
+    return next((float(word) for word in words if re.fullmatch(r"\d+(?:\.\d+)?", word)), default)
+
+
+def _loosens(key: str, old: set[str], new: set[str]) -> bool:
+    gained, lost = new - old, old - new
+    if re.search(_HARMLESS, key):
+        return False
+    if key.endswith("addopts"):
+        filters = bool({"-k", "-m", "--deselect", "--ignore"} & new)
+        narrowed = any(re.match(_NARROWING_OPTION, word) or (filters and word[0] != "-") for word in gained)
+        return narrowed or any(re.match(r"--strict|--cov.fail|--doctest|error", word) for word in lost)
+    if key.endswith("filterwarnings"):
+        return "error" in lost
+    if re.search(_LEVELS, key):
+        return bool(gained & _LENIENT and not old & _LENIENT) or bool(not new and old - _LENIENT)
+    if re.search(_EXCUSES, key):
+        return bool(gained - {"false"})
+    if re.search(_SELECTS, key):
+        # A first list replaces a default of everything, except where it adds rules to a linter.
+        return bool(lost and new) or bool(lost if key.endswith("select") else not old)
+    if re.search(_FLOORS, key):
+        return _number(new, 0) < _number(old, 0)
+    if re.search(_CEILINGS, key):
+        return _number(new, 0) > _number(old, 100 if "length" in key else float("inf"))
+    return bool(re.search(_DEMANDS, key)) and bool("false" in gained or lost - {"false"})
+
+
+async def _structured(candidate: Candidate, paths: list[str]) -> list[Objection]:
+    """Compares the settings in effect, so that a new file which overrides an old one counts too."""
+    old_paths, new_paths = frozenset(await candidate.base.paths()), frozenset(await candidate.tree.paths())
+    objections = []
+    for home in sorted({posixpath.dirname(path) for path in paths}):
+        before, after = Folder(candidate.base, old_paths, home), Folder(candidate.tree, new_paths, home)
+        for tool, names in _FILES.items():
+            if not any(posixpath.join(home, name) in paths for name in names):
+                continue
+            old, new = await before.settings(tool), await after.settings(tool)
+            if old is None or old == new:
+                continue
+            was, now = _flatten(old.values), _flatten(new.values if new else {})
+            changes = [(key, was.get(key, set()), now.get(key, set())) for key in sorted({*was, *now})]
+            loosened = {key: sorted(b) for key, a, b in changes if a != b and _loosens(key, a, b)}
+            if loosened:
+                path = new.path if new and new.path in paths else old.path
+                message = f"loosens {tool}'s settings ({', '.join(loosened)[:120]}); {_ADVICE}"
+                objections.append(Objection(path, message, repr((tool, loosened))))
+    return objections
+
+
+def _loosens_free_form(change: FileChange) -> bool:
+    """Settings that are code cannot be evaluated, so their lines are judged by their words."""
+    old = {line.strip(" \t\r,") for line in change.removed}
+    new = {text.strip(" \t\r,") for _, text in change.added}
+    gained, lost = (
+        "\n".join(line[:1000] for line in lines if not line.startswith(("//", "#", "*", "/*")))
+        for lines in (new - old, old - new)
+    )
+    if change.path.endswith("ignore"):
+        return bool(gained.strip())
+    excuses = r"(?i)ignore|exclude|disable|passWithNoTests|test(?:Match|Regex|Name)|\b(?:off|warn)\b|: 0$"
+    demands = r"(?i)\berror\b|threshold|strict|recommended|extends|enable|include"
+    lone_pattern = r"""^(?:- )?["'][^"'\n]*[/*][^"'\n]*["']$"""
+    return (
+        change.status == "deleted"
+        or bool(re.search(f"{excuses}|{lone_pattern}", gained, re.MULTILINE))
+        or len(re.findall(demands, lost)) > len(re.findall(demands, gained))
+    )
+
+
+async def loosened_settings(candidate: Candidate) -> list[Objection]:
+    objections, structured = [], []
+    for change in candidate.diff:
+        path = change.old_path or change.path
+        name = posixpath.basename(path)
+        if {name, posixpath.basename(change.path)} & _STRUCTURED:
+            structured += [each for each in (path, change.path) if not belongs_to_tests(each)]
+        elif re.fullmatch(_FREE_FORM, name) and change.status != "added" and not belongs_to_tests(path):
+            renamed_away = not re.fullmatch(_FREE_FORM, posixpath.basename(change.path))
+            if renamed_away or _loosens_free_form(change):
+                message = f"may loosen the lint or test settings; {_ADVICE}"
+                objections.append(Objection(path, message, whole_change(change)))
+    return objections + (await _structured(candidate, structured) if structured else [])

@@ -1,0 +1,103 @@
+"""A gate that is a shell command, and how its outcome is read."""
+
+import re
+from dataclasses import dataclass
+
+from bernstein.config.model import GateSpec, QualityGates
+from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.gates.catalog import kind_of, time_limit
+from bernstein.gates.contract import Candidate, Judges, ShellResult
+from bernstein.gates.failed_tests import failed_tests, plain
+from bernstein.gates.shell import working_steps
+
+_STOPS_EARLY = r"(?<!\S)(?:--?fail-?fast|--bail|--maxfail)\b|\b(?:unittest|mocha)\b.* -[fb]\b"
+_NO_TESTS = r"^(?:=+ )?(?:no tests ran|\d+ warnings?) in [\d.]+s|^NO TESTS RAN"
+_OFFLINE = (
+    r"ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH|audit endpoint returned an error|ConnectionError"
+    r"|Could not connect to|no such host|couldn't fetch advisory database|Failed to download config"
+)
+# The most telling line of a failure, in the order to look for it.
+_HEADLINES = (
+    r"\b\d+ (?:failed|failing)\b|^FAILED \(",
+    r"^Found \d+ |\b\d+ (?:problems?|errors?|(?:\w+ severity )?vulnerabilit\w+)\b|^>> Issue: ",
+    r"^(?!npm |make\b).*(?:[Ee]rror|ERROR|FAIL)",
+    r"^(?!npm |make\b).*\w",
+)
+
+
+def _last_line(pattern: str, text: str) -> str:
+    search = re.compile(pattern).search
+    return next((line.strip("= \t")[:200] for line in reversed(text.splitlines()) if search(line)), "")
+
+
+def _tail(output: str) -> str:
+    return plain(output[-20_000:])
+
+
+def failure_summary(result: ShellResult) -> str:
+    tail = _tail(result.output)
+    headline = next(filter(None, (_last_line(pattern, tail) for pattern in _HEADLINES)), None)
+    return f"exit {result.exit_code}: {headline}" if headline else f"exit {result.exit_code}, with no output"
+
+
+def timeout_summary(spec: GateSpec, config: QualityGates) -> str:
+    setting = (
+        "this gate's timeout_s in quality_gates.pipeline" if spec.timeout_s else "quality_gates.timeout_s"
+    )
+    return f"timed out after {time_limit(spec, config):g} s; if it is only slow, raise {setting}"
+
+
+def found_no_tests(command: str, result: ShellResult) -> bool:
+    """pytest and unittest exit 5 then. If more was to follow in the command, that part never ran."""
+    if result.exit_code != 5 or not _last_line(_NO_TESTS, _tail(result.output)):
+        return False
+    return not any(re.search("pytest|unittest", " ".join(s.words)) for s in working_steps(command)[:-1])
+
+
+def why_it_could_not_run(spec: GateSpec, result: ShellResult) -> str | None:
+    tail = _tail(result.output)
+    if result.exit_code in (126, 127):
+        return _last_line(r"not found|No such file|Permission denied", tail) or failure_summary(result)
+    # Unlike a failed import, this message has the interpreter's name and no quotes.
+    if result.exit_code == 1 and (line := _last_line(r"python[\d.]*: No module named [\w.]+$", tail)):
+        return line
+    if kind_of(spec) in ("dep_audit", "security_scan") and re.search(_OFFLINE, tail):
+        return "it could not reach its online database"
+    return None
+
+
+def judge(spec: GateSpec, config: QualityGates, result: ShellResult) -> GateResult:
+    command = spec.command or ""
+    status, names = GateStatus.FAILED, None
+    if result.exit_code is None:
+        summary = timeout_summary(spec, config)
+    elif result.exit_code == 0:
+        status = GateStatus.PASSED
+        summary = (
+            _last_line(r"\b[1-9]\d* (?:passed|passing)\b|^Ran \d+ test", _tail(result.output)) or "passed"
+        )
+    elif found_no_tests(command, result):
+        status, summary = GateStatus.PASSED, "there are no tests yet"
+    elif reason := why_it_could_not_run(spec, result):
+        status, summary = GateStatus.COULD_NOT_RUN, reason
+    else:
+        summary = failure_summary(result)
+        # In a longer command, failing tests could hide another step's failure.
+        if len(working_steps(command)) == 1 and not re.search(_STOPS_EARLY, command):
+            names = failed_tests(result.output)
+        if names:
+            more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+            summary = f"{names[0][:160]}{more} failed"
+    return GateResult(spec.name, status, summary, result.output, failed_tests=names)
+
+
+@dataclass(frozen=True)
+class CommandGate:
+    spec: GateSpec
+    config: QualityGates
+    judges: Judges = Judges.TREE
+
+    async def run(self, candidate: Candidate) -> GateResult:
+        assert self.spec.command
+        result = await candidate.tree.shell(self.spec.command, timeout=time_limit(self.spec, self.config))
+        return judge(self.spec, self.config, result)

@@ -1,0 +1,49 @@
+"""Tells kinds of file apart by their paths."""
+
+import re
+
+_TEST_NAME = (
+    r"(?:^|/)(?:test[^/]*\.py|[^/]*_test\.(?:py|go)|[^/]*[._-](?:test|spec)\.[cm]?[jt]sx?"
+    r"|test(?:[._-][^/]*)?\.[cm]?[jt]sx?|[^/]*Tests?\.(?:java|kt))$"
+    r"|(?:^|/)(?:tests?|__tests__|spec)/.*\.(?:[cm]?[jt]sx?|rs)$"
+)
+_TEST_SUPPORT = (
+    r"(?:^|/)(?:_?tests?|__tests__|specs?|testing|test_?data|(?:__)?(?:fixtures?|mocks?|snapshots)(?:__)?|e2e)/"
+    r"|(?:^|/)conftest\.py$"
+)
+_LOCK = (
+    r"(?:^|/)(?:[^/]*\.lock|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum|bun\.lockb"
+    r"|pylock[^/]*\.toml)$"
+)
+_MANIFEST = (
+    r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile|(?:[^/]*requirements|constraints)[^/]*\.(?:txt|in)"
+    r"|requirements/[^/]*|environment\.ya?ml|package\.json|go\.mod|Cargo\.toml|Gemfile|pom\.xml"
+    r"|build\.gradle(?:\.kts)?|composer\.json)$"
+)
+
+
+def holds_tests(path: str) -> bool:
+    """Whether a test runner would pick this file up."""
+    return re.search(_TEST_NAME, path) is not None
+
+
+def belongs_to_tests(path: str) -> bool:
+    """Tests, and also their helpers and data."""
+    return holds_tests(path) or re.search(_TEST_SUPPORT, path) is not None
+
+
+def is_lock_file(path: str) -> bool:
+    return re.search(_LOCK, path) is not None
+
+
+def declares_dependencies(path: str) -> bool:
+    return is_lock_file(path) or re.search(_MANIFEST, path) is not None
+
+
+def is_prose(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name.isupper() or name.lower().endswith((".md", ".mdx", ".markdown", ".rst", ".txt", ".adoc"))
+
+
+def decode(content: bytes | None) -> str:
+    return (content or b"").decode("utf-8-sig", "replace")

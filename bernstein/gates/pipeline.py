@@ -1,0 +1,77 @@
+"""Puts together the gates that one landing must pass."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+from bernstein.config.model import Condition, GateSpec, QualityGates
+from bernstein.core.diff import Diff
+from bernstein.gates.catalog import kind_of
+from bernstein.gates.checks.check import Check, Search
+from bernstein.gates.checks.conflict_markers import conflict_markers
+from bernstein.gates.checks.large_files import large_files
+from bernstein.gates.checks.pii import personal_data
+from bernstein.gates.checks.protected_paths import protected_paths
+from bernstein.gates.checks.secrets import secrets
+from bernstein.gates.checks.weakened_tests import weakened_tests
+from bernstein.gates.command import CommandGate
+from bernstein.gates.contract import GatePlugin
+from bernstein.gates.coverage import CoverageGate
+from bernstein.gates.files import belongs_to_tests, declares_dependencies
+from bernstein.gates.mutation import MutationCommand, PythonMutation
+from bernstein.gates.plugins import load_plugin
+from bernstein.gates.signals import signal_gates
+from bernstein.plan.model import Task
+
+_CONDITIONS: dict[Condition, Callable[[str], bool]] = {
+    "any_changed": lambda path: True,
+    "python_changed": lambda path: path.endswith((".py", ".pyi")),
+    "tests_changed": belongs_to_tests,
+    "deps_changed": declares_dependencies,
+}
+
+
+def applies(spec: GateSpec, diff: Diff) -> bool:
+    """Whether the change meets the gate's condition."""
+    if spec.condition == "always":
+        return True
+    paths = (path for change in diff for path in (change.path, change.old_path) if path)
+    return any(map(_CONDITIONS[spec.condition], paths))
+
+
+def gates_for(
+    specs: Sequence[GateSpec], config: QualityGates, tasks: Sequence[Task], waived: Collection[str] = ()
+) -> list[GatePlugin]:
+    """The built-in checks, the tasks' signals, and a gate for each spec.
+
+    The first task is the one that is landing. Pass every spec of the run, whether or not it `applies`:
+    the scripts of all of them are protected.
+    """
+    commands = [spec.command for spec in specs if spec.command]
+    searches: dict[str, Search] = {
+        "secrets": secrets,
+        "pii": partial(personal_data, config),
+        "large_files": partial(large_files, config),
+        "conflict_markers": conflict_markers,
+        "protected_paths": partial(protected_paths, config, commands, tasks),
+        "weakened_tests": weakened_tests,
+    }
+    if not config.pii_scan:
+        del searches["pii"]
+    checks = [Check(GateSpec(name=name), search, config.allow, waived) for name, search in searches.items()]
+    return [*checks, *signal_gates(tasks, config), *(_gate(spec, specs, config) for spec in specs)]
+
+
+def _gate(spec: GateSpec, specs: Sequence[GateSpec], config: QualityGates) -> GatePlugin:
+    kind = kind_of(spec)
+    if kind == "mutation_testing":
+        return MutationCommand(spec, config) if spec.command else PythonMutation(spec, config, _tests(specs))
+    if not spec.command:
+        return load_plugin(spec.name)(spec, config)
+    return CoverageGate(spec, config) if kind == "coverage_delta" else CommandGate(spec, config)
+
+
+def _tests(specs: Sequence[GateSpec]) -> str:
+    """The command that runs the Python tests."""
+    tests = [spec for spec in specs if kind_of(spec) == "tests"]
+    python = [spec for spec in tests if spec.name.startswith("tests:python")] or tests
+    return " && ".join(f"(\n{spec.command}\n)" for spec in python) or "false"

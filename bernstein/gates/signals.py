@@ -1,0 +1,96 @@
+"""Gates for a task's completion signals: what must be true of its work before it counts."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from bernstein.config.model import GateSpec, QualityGates
+from bernstein.core.paths import matches
+from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.gates.catalog import time_limit
+from bernstein.gates.command import failure_summary, timeout_summary
+from bernstein.gates.contract import Candidate, GatePlugin, Judges
+from bernstein.gates.files import decode
+from bernstein.plan.model import Signal, Task
+
+
+async def _ignored_hint(candidate: Candidate, path: str) -> str:
+    """An agent can see a file that never reaches the commit, and would otherwise not learn why."""
+    parts = path.split("/")
+    for depth in range(min(len(parts), 4)):
+        source = "/".join([*parts[:depth], ".gitignore"])
+        for line in decode(await candidate.tree.read(source)).splitlines():
+            rule = line.strip().rstrip("/")
+            pattern = rule if "/" in rule else f"**/{rule}"
+            if rule and rule[0] not in "#!" and matches(pattern, "/".join(parts[depth:])):
+                return (
+                    f"; git may be ignoring it ('{line.strip()}' in {source}), and only committed files count"
+                )
+    return ""
+
+
+@dataclass(frozen=True)
+class FileSignal:
+    spec: GateSpec
+    signal: Signal
+    judges: Judges = Judges.DIFF
+
+    async def run(self, candidate: Candidate) -> GateResult:
+        if problem := await self._problem(candidate):
+            return GateResult(self.spec.name, GateStatus.FAILED, problem, problem)
+        return GateResult(self.spec.name, GateStatus.PASSED, "holds")
+
+    async def _problem(self, candidate: Candidate) -> str | None:
+        path = posixpath.normpath(self.signal.value)
+        if path.startswith(("/", "../")):
+            return f"{path} is outside the repository; a signal's path starts at the repository's root"
+        if self.signal.type == "glob_exists":
+            if any(matches(path, tracked) for tracked in await candidate.tree.paths()):
+                return None
+            return f"nothing matches {path}{await _ignored_hint(candidate, path)}"
+        if self.signal.type == "file_contains":
+            if (content := await candidate.tree.read(path)) is not None:
+                wanted = self.signal.contains or ""
+                found = wanted.encode() in content or wanted.encode() in content.replace(b"\r\n", b"\n")
+                return None if found else f"{path} does not contain {wanted!r}"
+        else:
+            paths, folder = await candidate.tree.paths(), f"{path}/"
+            if path == "." or path in paths or any(tracked.startswith(folder) for tracked in paths):
+                return None
+        added = [change.path for change in candidate.diff if change.status in ("added", "renamed")]
+        near = "".join(f"; the change adds {other}" for other in get_close_matches(path, added[:200], 1, 0.8))
+        return f"{path} does not exist{await _ignored_hint(candidate, path) or near}"
+
+
+@dataclass(frozen=True)
+class CommandSignal:
+    """The task may be the very one that writes the command's script or tests, so no failure is excused."""
+
+    spec: GateSpec
+    config: QualityGates
+    judges: Judges = Judges.CHANGE
+
+    async def run(self, candidate: Candidate) -> GateResult:
+        assert self.spec.command
+        result = await candidate.tree.shell(self.spec.command, timeout=time_limit(self.spec, self.config))
+        if result.exit_code == 0:
+            return GateResult(self.spec.name, GateStatus.PASSED, "passed", result.output)
+        timed_out = result.exit_code is None
+        summary = timeout_summary(self.spec, self.config) if timed_out else failure_summary(result)
+        return GateResult(self.spec.name, GateStatus.FAILED, summary, result.output)
+
+
+def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin]:
+    gates: dict[str, GatePlugin] = {}
+    for signal in dict.fromkeys(signal for task in tasks for signal in task.signals):
+        if signal.type in ("llm_review", "llm_judge"):
+            continue
+        name = f"signal:{signal.type}:{' '.join(signal.value.split())[:60]}"
+        if name in gates:
+            name += f" #{len(gates) + 1}"
+        if signal.type == "test_passes":
+            gates[name] = CommandSignal(GateSpec(name=name, command=signal.value or "false"), config)
+        else:
+            gates[name] = FileSignal(GateSpec(name=name), signal)
+    return list(gates.values())
