@@ -3,9 +3,11 @@
 import re
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 
 from bernstein.adapters.contract import Launch
 from bernstein.config.model import McpServer
+from bernstein.errors import BernsteinError
 
 _ARGUMENT_LIMIT = 100_000
 """In bytes. Linux refuses one argument of 128 KiB."""
@@ -55,3 +57,23 @@ def server_environment(server: McpServer, environment: Mapping[str, str]) -> dic
         name: re.sub(r"\$\{(\w+)\}", lambda found: environment.get(found[1], ""), value)
         for name, value in server.env.items()
     }
+
+
+def then_print(argv: tuple[str, ...], report: Path, *, as_one_line: bool = True) -> tuple[str, ...]:
+    """For a CLI that writes its usage only to a file: prints that file once the CLI has ended."""
+    show = 'tr -d "\\n" <"$0"' if as_one_line else 'cat "$0"'
+    return (
+        "sh",
+        "-c",
+        f'"$@"; code=$?; [ ! -f "$0" ] || {{ echo; {show}; echo; }}; exit $code',
+        str(report),
+        *argv,
+    )
+
+
+def required_model(launch: Launch, agent: str) -> str:
+    if not launch.model:
+        raise BernsteinError(
+            f"`{agent}` has no default model here. Set `model` in bernstein.yaml or pass --model."
+        )
+    return launch.model

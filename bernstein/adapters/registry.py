@@ -1,9 +1,11 @@
 """Adapters by name. Each is imported only when it is asked for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, cast
 
 from bernstein.adapters.contract import Adapter
 from bernstein.config.model import Settings
@@ -14,13 +16,51 @@ if TYPE_CHECKING:
 
 Which = Callable[[str], str | None]
 
-_MODULES = {"claude": "clis.claude"}
-_ALIASES = {"claude-code": "claude"}
+# In order of preference, as module:attribute. The catalog comes after these, and then plugins.
+_CLIS = {
+    "claude": "clis.claude:ADAPTER",
+    "codex": "clis.codex:ADAPTER",
+    "gemini": "clis.gemini:ADAPTER",
+    "opencode": "clis.opencode:ADAPTER",
+    "copilot": "clis.copilot:ADAPTER",
+    "qwen": "clis.qwen:ADAPTER",
+    "droid": "clis.droid:ADAPTER",
+    "cline": "clis.cline:ADAPTER",
+    "kilo": "clis.opencode:KILO",
+    "aider": "clis.aider:ADAPTER",
+    "pi": "clis.pi:ADAPTER",
+    "continue": "clis.continue_cli:ADAPTER",
+    "mini-swe-agent": "clis.mini_swe_agent:ADAPTER",
+}
+_RUNNERS = {
+    "acp:gemini": "acp:GEMINI",
+    "acp:opencode": "acp:OPENCODE",
+    "openai-agents": "endpoints:AGENTS_SDK",
+    "openai": "endpoints:OPENAI",
+    "ollama": "endpoints:OLLAMA",
+}
+_GENERIC = ("generic", "acp:generic")
+_AMBIGUOUS_BINARIES = frozenset(
+    ("pi", "mini", "goose", "forge", "amp", "q", "grok", "hermes", "vibe", "acli", "interpreter", "muse")
+)
+"""These names often belong to other programs, such as a database migrator or a text editor."""
+_ALIASES = {
+    "claude-code": "claude",
+    "gemini-cli": "gemini",
+    "qwen-code": "qwen",
+    "github-copilot": "copilot",
+    "kilocode": "kilo",
+    "cn": "continue",
+    "mini": "mini-swe-agent",
+    "openai-compatible": "openai",
+    "acp": "acp:generic",
+    "charm": "crush",
+}
 _GENERIC_EXAMPLE = """\
-The agent `generic` needs a command. Add this to bernstein.yaml:
+The agent `{name}` needs a command. Add this to bernstein.yaml:
 
 generic:
-  command: my-agent --yes   # gets the prompt on standard input and edits its working directory
+  command: my-agent --yes   # runs in the worktree; see docs/agents.md
   pass_env: [MY_API_KEY]"""
 
 
@@ -29,43 +69,79 @@ class Registry:
         self._settings = settings
 
     def get(self, name: str) -> Adapter:
-        name = _ALIASES.get(name, name)
-        adapter: Adapter
-        if name in _MODULES:
-            adapter = import_module(f"bernstein.adapters.{_MODULES[name]}").ADAPTER
-            return adapter
-        if name == "generic":
-            from bernstein.adapters.generic import Generic
-
-            if self._settings.generic is None:
-                raise InputError(_GENERIC_EXAMPLE)
-            return Generic(self._settings.generic)
+        known = _usual_spelling(name)
+        if place := _CLIS.get(known) or _RUNNERS.get(known):
+            module, _, attribute = place.partition(":")
+            return cast(Adapter, getattr(import_module(f"bernstein.adapters.{module}"), attribute))
+        if known in _GENERIC:
+            return self._generic(known)
+        if known in self._catalog:
+            return self._catalog[known]
         if name in self._plugins:
-            try:
-                adapter = self._plugins[name].load()
-            except Exception as error:
-                raise BernsteinError(f"The plugin for the agent `{name}` did not load: {error}") from error
-            return adapter
+            return self._plugin(name)
         from difflib import get_close_matches
 
-        nearest = get_close_matches(name, self.names(), n=1)
+        nearest = get_close_matches(known, self.names(), n=1)
         hint = f"Did you mean `{nearest[0]}`?" if nearest else "`bernstein agents` lists them."
         raise InputError(f"There is no agent named `{name}`. {hint}")
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*_MODULES, *self._plugins, "generic"]))
+        return list(dict.fromkeys([*_CLIS, *self._catalog, *self._plugins, *_RUNNERS, *_GENERIC]))
 
     def installed(self, name: str, which: Which) -> bool:
-        if name == "generic":
+        if _usual_spelling(name) in _GENERIC:
             return self._settings.generic is not None
+        if _usual_spelling(name) == "openai-agents":
+            return find_spec("agents") is not None
         return which(self.get(name).profile.binary) is not None
 
     def first_installed(self, which: Which) -> Iterator[str]:
-        yield from (name for name in _MODULES if self.installed(name, which))
-        yield from (name for name in self._plugins if self.installed(name, which))
+        """The agents that `cli: auto` may pick, best first."""
+        for name in self._candidates():
+            with suppress(BernsteinError):  # a broken plugin matters only to those who name it
+                binary = self.get(name).profile.binary
+                if binary not in _AMBIGUOUS_BINARIES and which(binary):
+                    yield name
+        if self._settings.generic:
+            yield "generic"
+
+    def _candidates(self) -> Iterator[str]:
+        yield from _CLIS
+        yield from (name for name in self.names() if name not in (*_CLIS, *_RUNNERS, *_GENERIC))
+
+    def _generic(self, name: str) -> Adapter:
+        from bernstein.adapters.generic import Generic
+
+        if self._settings.generic is None:
+            raise InputError(_GENERIC_EXAMPLE.format(name=name))
+        generic = Generic(self._settings.generic)
+        if name == "generic":
+            return generic
+        from bernstein.adapters.acp import OverAcp
+
+        return OverAcp(generic.profile, generic.command)
+
+    def _plugin(self, name: str) -> Adapter:
+        try:
+            adapter = self._plugins[name].load()
+            _ = adapter.profile.binary, adapter.command, adapter.parser
+        except Exception as error:
+            raise BernsteinError(f"The plugin for the agent `{name}` did not load: {error!r}") from error
+        return cast(Adapter, adapter)
+
+    @cached_property
+    def _catalog(self) -> Mapping[str, Adapter]:
+        from bernstein.adapters.catalog import CATALOG
+
+        return CATALOG
 
     @cached_property
     def _plugins(self) -> dict[str, "EntryPoint"]:
         from importlib.metadata import entry_points
 
         return {point.name: point for point in entry_points(group="bernstein.adapters")}
+
+
+def _usual_spelling(name: str) -> str:
+    name = name.lower().replace("_", "-")
+    return _ALIASES.get(name, name)

@@ -9,6 +9,8 @@ from bernstein.adapters.commands import effort, mcp_servers, option, runner, var
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
 from bernstein.core.usage import Usage
 
+_WORK_ELSEWHERE_OR_LATER = "EnterWorktree,CronCreate,ScheduleWakeup,Monitor,Workflow"
+
 
 class Claude:
     profile = Profile(
@@ -20,7 +22,11 @@ class Claude:
         capabilities=Capabilities(
             "json", resume=True, effort=True, mcp=True, steering=True, read_only=True, base_url=True
         ),
-        variables=("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_*", "DISABLE_TELEMETRY"),
+        # Not all of CLAUDE_CODE_*: some of those tie a process to the session that started Bernstein.
+        variables=(
+            *("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "DISABLE_TELEMETRY"),
+            *("CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_DISABLE_*"),
+        ),
         key_variable="ANTHROPIC_API_KEY",
         login="claude auth login",
         subscription_files=(".claude/.credentials.json",),
@@ -40,7 +46,11 @@ class Claude:
         if launch.mcp_servers:
             files["mcp.json"] = orjson.dumps({"mcpServers": mcp_servers(launch)}).decode()
             argv += ["--mcp-config", str(launch.scratch / "mcp.json"), "--strict-mcp-config"]
-        return Command(tuple(argv), environment=variable("ANTHROPIC_BASE_URL", launch.base_url), files=files)
+        environment = {
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # or a result can come while work goes on
+            **variable("ANTHROPIC_BASE_URL", launch.base_url),
+        }
+        return Command(tuple(argv), environment=environment, files=files)
 
     def parser(self, earlier: Usage) -> Parser:
         return ClaudeParser(earlier)
@@ -52,8 +62,11 @@ def _permissions(launch: Launch) -> list[str]:
     if launch.read_only:
         allowed = ",".join(["Read", "Grep", "Glob", *servers])
         return ["--permission-mode", "dontAsk", "--tools=Read,Grep,Glob", f"--allowedTools={allowed}"]
-    allowed = ",".join(["Bash", *servers])
-    return ["--permission-mode", "acceptEdits", f"--allowedTools={allowed}", f"--add-dir={launch.signal_dir}"]
+    return [
+        *("--permission-mode", "acceptEdits", f"--add-dir={launch.signal_dir}"),
+        "--allowedTools=" + ",".join(["Bash", *servers]),
+        f"--disallowedTools={_WORK_ELSEWHERE_OR_LATER}",
+    ]
 
 
 def _steering_hook(launch: Launch) -> dict[str, object]:

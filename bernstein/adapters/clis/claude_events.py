@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bernstein.adapters.contract import AgentEvent, Began, Compacting, Result, Text, Trouble, Used
+from bernstein.adapters.contract import AgentEvent, Began, Compacting, Result, Trouble, Used
+from bernstein.adapters.parsing.anthropic import content, tokens
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
-from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
+from bernstein.adapters.parsing.usage import since
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
 
+_MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _NO_CONVERSATION = "No conversation found"
 _PERMISSION_FIX = (
     "Change `permissions` (allow, ask, deny) or the PreToolUse hooks in Claude Code's settings.json."
@@ -59,7 +61,10 @@ class ClaudeParser(JsonLinesParser):
 
     def _total(self, result: Fields) -> Usage:
         """The cost covers the whole conversation. If it is below `earlier`, the count started again."""
-        usage = tokens(result["usage"])
+        by_model = [  # also for the whole conversation, but unlike `usage` it includes subagents
+            Usage(*(model[name].count for name in _MODEL_USAGE)) for model in result["modelUsage"].each
+        ]
+        usage = since(sum(by_model, Usage()), self._earlier) if by_model else tokens(result["usage"])
         cost, before = result["total_cost_usd"].number, self._earlier.cost_usd or 0
         if cost is not None and cost >= before:
             cost = round(cost - before, 9)
@@ -93,24 +98,3 @@ def _retrying(event: Fields) -> Trouble:
     trouble = reported(f"API error {status or 'without a response'}: {event['error'].text}", status or 503)
     # The first retry of a 401 may carry a refreshed token. The others only take minutes.
     return replace(trouble, fatal=trouble.kind == TroubleKind.LOGIN and event["attempt"].count > 1)
-
-
-def content(message: Fields, *, with_text: bool = True) -> Iterator[AgentEvent]:
-    """The blocks of a message in Anthropic's format, which other CLIs have copied."""
-    for block in message["content"].each:
-        match block["type"].text:
-            case "text" if with_text and block["text"].text:
-                yield Text(block["text"].text)
-            case "tool_use":
-                yield tool_call(block["name"].text, block["input"])
-            case "tool_result":
-                yield tool_result(block["content"].prose)
-
-
-def tokens(usage: Fields) -> Usage:
-    return Usage(
-        usage["input_tokens"].count,
-        usage["output_tokens"].count,
-        usage["cache_read_input_tokens"].count,
-        usage["cache_creation_input_tokens"].count,
-    )

@@ -14,7 +14,7 @@ class JsonLinesParser(ABC):
     """Sees to it that a process which ends by itself has given either a result or a reason."""
 
     def __init__(self) -> None:
-        self._last_words = Tail(MESSAGE_LIMIT)
+        self.last_words = Tail(MESSAGE_LIMIT)
         self._concluded = False
 
     @abstractmethod
@@ -32,19 +32,19 @@ class JsonLinesParser(ABC):
     def stdout(self, line: bytes) -> Iterable[AgentEvent]:
         if event := decode(line):
             return self._note(self.read(event))
-        self._last_words.add(readable(line[:MESSAGE_LIMIT]))
+        self.last_words.add(readable(line[:MESSAGE_LIMIT]))
         return ()
 
     def stderr(self, line: bytes) -> Iterable[AgentEvent]:
         text = readable(line[:MESSAGE_LIMIT])
-        self._last_words.add(text)
+        self.last_words.add(text)
         return self._note(self.diagnose(text))
 
     def exited(self, code: int | None) -> Iterable[AgentEvent]:
         if code is None:
             return ()
         events = self._note(self.finish(code))
-        return events if self._concluded else [*events, ended_early(code, str(self._last_words))]
+        return events if self._concluded else [*events, ended_early(code, str(self.last_words))]
 
     def _note(self, translated: Iterable[AgentEvent]) -> list[AgentEvent]:
         events = list(translated)

@@ -1,0 +1,45 @@
+"""Agents driven over the Agent Client Protocol, by the bridge in `runners.acp`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bernstein.adapters.clis import gemini, opencode
+from bernstein.adapters.commands import option
+from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.runners.job import Job
+from bernstein.adapters.runners.wire import RunnerParser
+from bernstein.core.usage import Usage
+
+
+class OverAcp:
+    """`serve` gives the command that makes the agent speak the protocol on its standard streams."""
+
+    def __init__(self, profile: Profile, serve: Callable[[Launch], Command]) -> None:
+        own = profile.capabilities
+        capabilities = Capabilities(
+            "acp", model=own.model, mcp=True, steering=True, read_only=own.read_only, base_url=own.base_url
+        )
+        self.profile = replace(profile, name=f"acp:{profile.name}", capabilities=capabilities)
+        self._serve = serve
+
+    def command(self, launch: Launch) -> Command:
+        agent = self._serve(replace(launch, mcp_servers={}))  # those go over the protocol
+        bridge = Job.of(launch, agent_command=agent.argv).command("acp", launch)
+        return replace(bridge, environment=agent.environment, files={**agent.files, **bridge.files})
+
+    def parser(self, earlier: Usage) -> Parser:
+        return RunnerParser()
+
+
+def _gemini(launch: Launch) -> Command:
+    command = gemini.ADAPTER.command(launch)
+    argv = ("gemini", "--acp", "--skip-trust", *gemini.permissions(launch), *option("--model", launch.model))
+    return replace(command, argv=argv)
+
+
+def _opencode(launch: Launch) -> Command:
+    return Command(("opencode", "acp"), environment=opencode.ADAPTER.environment(launch))
+
+
+GEMINI = OverAcp(gemini.ADAPTER.profile, _gemini)
+OPENCODE = OverAcp(opencode.ADAPTER.profile, _opencode)

@@ -1,0 +1,82 @@
+"""OpenAI's Codex CLI."""
+
+import json
+from collections.abc import Iterator
+
+from bernstein.adapters.clis.codex_events import CodexParser
+from bernstein.adapters.commands import effort, option, server_environment
+from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.core.usage import Usage
+from bernstein.errors import BernsteinError
+
+
+class Codex:
+    profile = Profile(
+        name="codex",
+        binary="codex",
+        provider="openai",
+        verified="live",
+        install="npm install -g @openai/codex",
+        capabilities=Capabilities("json", resume=True, effort=True, mcp=True, read_only=True, base_url=True),
+        variables=("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*"),
+        key_variable="CODEX_API_KEY",
+        login="codex login",
+        subscription_files=(".codex/auth.json",),
+    )
+
+    def command(self, launch: Launch) -> Command:
+        sandbox = (
+            ("--sandbox", "read-only")
+            if launch.read_only
+            else ("--sandbox", "workspace-write", "--add-dir", str(launch.signal_dir))
+        )
+        argv = (
+            *("codex", "exec", "--json", "--skip-git-repo-check", *sandbox),
+            *("--cd", str(launch.worktree)),  # or a resumed conversation edits the worktree where it began
+            *option("--model", launch.model),
+            *(part for key, value in _settings(launch) for part in ("-c", f"{key}={_toml(value)}")),
+            *option("resume", launch.conversation),
+            "-",
+        )
+        return Command(argv, environment=_server_variables(launch))
+
+    def parser(self, earlier: Usage) -> Parser:
+        return CodexParser(earlier)
+
+
+def _settings(launch: Launch) -> Iterator[tuple[str, object]]:
+    yield "approval_policy", "never"
+    if launch.effort:
+        yield "model_reasoning_effort", effort(launch, "xhigh")
+    if launch.base_url:
+        yield "model_provider", "bernstein"
+        yield "model_providers.bernstein.name", "bernstein"
+        yield "model_providers.bernstein.base_url", launch.base_url
+        if keys := [name for name in ("CODEX_API_KEY", "OPENAI_API_KEY") if launch.environment.get(name)]:
+            yield "model_providers.bernstein.env_key", keys[0]
+    for name, server in launch.mcp_servers.items():
+        yield f"mcp_servers.{name}.default_tools_approval_mode", "approve"
+        if server.url:
+            yield f"mcp_servers.{name}.url", server.url
+        else:
+            yield f"mcp_servers.{name}.command", server.command
+            yield f"mcp_servers.{name}.args", server.args
+            yield f"mcp_servers.{name}.env_vars", list(server.env)
+
+
+def _toml(value: object) -> str:
+    """Strings and lists of them are spelt in TOML as in JSON."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _server_variables(launch: Launch) -> dict[str, str]:
+    """Codex forwards these by name from its own environment, which keeps their values out of argv."""
+    variables: dict[str, str] = {}
+    for server in launch.mcp_servers.values():
+        for name, value in server_environment(server, launch.environment).items():
+            if variables.setdefault(name, value) != value:
+                raise BernsteinError(f"Codex cannot give two MCP servers different values of {name}.")
+    return variables
+
+
+ADAPTER = Codex()

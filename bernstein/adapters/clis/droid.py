@@ -1,0 +1,70 @@
+"""Factory's Droid. It exits 0 when it is terminated."""
+
+from collections.abc import Iterator
+
+from bernstein.adapters.commands import effort, option
+from bernstein.adapters.contract import (
+    AgentEvent,
+    Began,
+    Capabilities,
+    Command,
+    Launch,
+    Parser,
+    Profile,
+    Result,
+    Text,
+    Used,
+)
+from bernstein.adapters.parsing.anthropic import tokens
+from bernstein.adapters.parsing.fields import Fields
+from bernstein.adapters.parsing.json_lines import JsonLinesParser
+from bernstein.adapters.parsing.tools import tool_call, tool_result
+from bernstein.adapters.parsing.troubles import reported
+from bernstein.core.usage import Usage
+
+
+class Droid:
+    profile = Profile(
+        name="droid",
+        binary="droid",
+        provider="factory",
+        verified="live",
+        install="npm install -g droid",
+        capabilities=Capabilities("json", effort=True),
+        variables=("FACTORY_*",),
+        key_variable="FACTORY_API_KEY",
+        login="run `droid` once and use /login",
+    )
+
+    def command(self, launch: Launch) -> Command:
+        argv = (
+            *("droid", "exec", "--output-format", "stream-json"),
+            *("--auto", "medium"),  # the lowest level that may build and test
+            *option("--model", launch.model),
+            *option("--reasoning-effort", effort(launch)),
+        )
+        return Command(argv)
+
+    def parser(self, earlier: Usage) -> Parser:
+        return DroidParser()
+
+
+class DroidParser(JsonLinesParser):
+    def read(self, event: Fields) -> Iterator[AgentEvent]:
+        match event["type"].text:
+            case "system" if event["subtype"].text == "init":
+                yield Began(event["session_id"].text or None, event["model"].text or None)
+            case "message" if event["role"].text == "assistant":
+                yield Text(event["text"].text)
+            case "tool_call":
+                yield tool_call(event["toolName"].text, event["parameters"])
+            case "tool_result":
+                yield tool_result(event["value"].prose)
+            case "error" if event["message"].text != "Exec failed":  # that only follows the real error
+                yield reported(event["message"].text)
+            case "completion":
+                yield Used(tokens(event["usage"]))
+                yield Result(event["finalText"].text)
+
+
+ADAPTER = Droid()

@@ -1,0 +1,72 @@
+"""Gemini CLI's `stream-json` output."""
+
+import re
+from collections.abc import Iterator
+
+from bernstein.adapters.contract import AgentEvent, Began, Result, Text, Trouble, Used
+from bernstein.adapters.parsing.fields import Fields
+from bernstein.adapters.parsing.json_lines import JsonLinesParser
+from bernstein.adapters.parsing.tail import ANSWER_LIMIT
+from bernstein.adapters.parsing.tools import tool_call, tool_result
+from bernstein.adapters.parsing.troubles import denied, reported
+from bernstein.adapters.parsing.usage import from_inclusive
+from bernstein.core.trouble import TroubleKind
+
+_RETRY = re.compile(r"Attempt \d+ failed with status (\d{3})\b")
+_NOT_LOGGED_IN = 41
+_STATUS_OF_EXIT_CODE = {status % 256: status for status in (401, 403, 404, 429, 500, 503)}
+_NOT_ALLOWED = ("policy_violation", "tool_not_registered")
+_PERMISSION_FIX = "Change `tools.exclude` in Gemini's settings.json, or the rules in ~/.gemini/policies."
+
+
+class GeminiParser(JsonLinesParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self._answer = ""
+        self._error = ""
+        self._tool = ""
+
+    def read(self, event: Fields) -> Iterator[AgentEvent]:
+        match event["type"].text:
+            case "init":
+                yield Began(event["session_id"].text or None, event["model"].text or None)
+            case "message" if event["role"].text == "assistant":
+                self._answer = (self._answer + event["content"].text)[-ANSWER_LIMIT:]
+            case "tool_use":
+                yield from self._said()
+                self._answer, self._tool = "", event["tool_name"].text
+                yield tool_call(self._tool, event["parameters"])
+            case "tool_result":
+                yield tool_result(event["output"].text or event["error"]["message"].text)
+                if event["error"]["type"].text in _NOT_ALLOWED:
+                    yield denied([self._tool], _PERMISSION_FIX)
+            case "error":
+                self._error = event["message"].text
+            case "result":
+                stats = event["stats"]
+                prompt = stats["input_tokens"].count
+                # Thinking is billed as output, but shows only in the total.
+                output = max(stats["output_tokens"].count, stats["total_tokens"].count - prompt)
+                yield Used(from_inclusive(prompt, output, stats["cached"].count))
+                yield from self._said()
+                if event["status"].text == "success":
+                    yield Result(self._answer)
+                elif event["error"]["type"].text != "FatalCancellationError":  # its answer to SIGTERM
+                    self._error = event["error"]["message"].text or self._error
+                    yield reported(self._error)
+
+    def diagnose(self, line: str) -> Iterator[AgentEvent]:
+        if retry := _RETRY.match(line):
+            yield reported(line, int(retry[1]))
+
+    def finish(self, code: int) -> Iterator[AgentEvent]:
+        """The error event has only wording. The exit code has the status."""
+        if code == _NOT_LOGGED_IN:
+            yield Trouble(TroubleKind.LOGIN, f"Gemini CLI is not logged in. {self.last_words}")
+        elif self._error and code in _STATUS_OF_EXIT_CODE:
+            yield reported(self._error, _STATUS_OF_EXIT_CODE[code])
+
+    def _said(self) -> Iterator[Text]:
+        """Text arrives in pieces, which could split a key that is to be redacted."""
+        if self._answer:
+            yield Text(self._answer)

@@ -1,0 +1,92 @@
+"""OpenCode, and Kilo, which is a fork of it."""
+
+from dataclasses import replace
+
+import orjson
+
+from bernstein.adapters.clis.opencode_events import OpenCodeParser
+from bernstein.adapters.commands import option, required_model, server_environment
+from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.providers import ANY_PROVIDER
+from bernstein.core.usage import Usage
+
+
+class OpenCode:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+
+    def command(self, launch: Launch) -> Command:
+        argv = (
+            *(self.profile.binary, "run", "--format", "json"),
+            *("--dir", str(launch.worktree)),
+            *("--title", "Bernstein"),  # or it pays for a title, and does not report that
+            *option("--model", _model(launch)),
+        )
+        return Command(argv, environment=self.environment(launch))
+
+    def parser(self, earlier: Usage) -> Parser:
+        return OpenCodeParser(self.profile.name)
+
+    def environment(self, launch: Launch) -> dict[str, str]:
+        """Configuration that it lays over the user's own."""
+        config: dict[str, object] = {
+            "autoupdate": False,
+            "snapshot": False,  # Kilo would keep these as refs in the user's repository
+            "mcp": _mcp_servers(launch),
+            "experimental": {"continue_loop_on_deny": True},  # or one look outside the worktree ends the turn
+            "permission": {"external_directory": {f"{launch.signal_dir}/*": "allow"}},
+        }
+        if launch.model:
+            config["model"] = _model(launch)
+        if launch.read_only:
+            config["permission"] = {"edit": "deny", "bash": "deny", "task": "deny"}
+        if launch.base_url:
+            options = {"baseURL": launch.base_url, "apiKey": "{env:OPENAI_API_KEY}"}
+            models: dict[str, object] = {required_model(launch, self.profile.name): {}}
+            provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}
+            config["provider"] = {"bernstein": provider}
+        return {f"{self.profile.name.upper()}_CONFIG_CONTENT": orjson.dumps(config).decode()}
+
+
+def _model(launch: Launch) -> str | None:
+    return f"bernstein/{launch.model}" if launch.base_url else launch.model
+
+
+def _mcp_servers(launch: Launch) -> dict[str, object]:
+    return {
+        name: {"type": "remote", "url": server.url}
+        if server.url
+        else {
+            "type": "local",
+            "command": [server.command, *server.args],
+            "environment": server_environment(server, launch.environment),
+        }
+        for name, server in launch.mcp_servers.items()
+    }
+
+
+ADAPTER = OpenCode(
+    Profile(
+        name="opencode",
+        binary="opencode",
+        provider="opencode",
+        verified="live",
+        install="npm install -g opencode-ai",
+        # No resume: it can hang on a conversation that began in another worktree.
+        capabilities=Capabilities("json", mcp=True, read_only=True, base_url=True),
+        variables=("OPENCODE_*", *ANY_PROVIDER),
+        key_variable="OPENAI_API_KEY",
+        login="opencode auth login",
+    )
+)
+KILO = OpenCode(
+    replace(
+        ADAPTER.profile,
+        name="kilo",
+        binary="kilo",
+        provider="kilo",
+        install="npm install -g @kilocode/cli",
+        variables=("KILO_*", *ANY_PROVIDER),
+        login="kilo auth login",
+    )
+)

@@ -1,0 +1,145 @@
+"""A client of the Agent Client Protocol. It holds the two-way channel, so the orchestrator need not."""
+
+import os
+import sys
+
+from bernstein.adapters.commands import server_environment
+from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
+from bernstein.adapters.parsing.fields import Fields
+from bernstein.adapters.parsing.tail import ANSWER_LIMIT
+from bernstein.adapters.parsing.tools import tool_call, tool_result
+from bernstein.adapters.parsing.troubles import reported
+from bernstein.adapters.parsing.usage import from_inclusive
+from bernstein.adapters.runners.job import Job, receive
+from bernstein.adapters.runners.json_rpc import CallFailed, Peer, PeerGone
+from bernstein.adapters.runners.steering import take_message
+from bernstein.adapters.runners.wire import emit
+from bernstein.config.model import McpServer
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.usage import Usage
+
+_AUTHENTICATION_REQUIRED = -32000
+_HARMLESS_KINDS = ("read", "search", "think")
+_KIND_OF_STOP = {"refusal": TroubleKind.REFUSED, "max_tokens": TroubleKind.CONTEXT_FULL}
+
+
+class Bridge:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        handlers = {"session/update": self._update, "session/request_permission": self._permission}
+        self.agent = Peer(job.agent_command, {**handlers})
+        self._session = ""
+        self._answer = ""
+        self._steering: str | None = None
+        self._open_calls: dict[str, Fields] = {}
+        self._usage = Usage()
+        self._cost: float | None = None
+
+    def run(self, prompt: str) -> Result | Trouble:
+        self.agent.call("initialize", protocolVersion=1, clientCapabilities={})
+        servers = [_server(name, server) for name, server in self._job.mcp_servers.items()]
+        self._session = self.agent.call("session/new", cwd=os.getcwd(), mcpServers=servers)["sessionId"].text
+        emit(Began(self._session, self._job.model))
+        stop = self._turn(prompt)
+        while message := self._steering or take_message(self._job.signal_dir):
+            self._steering = None
+            stop = self._turn(f"{message}\n\nGo on with your task.")
+        if stop == "end_turn":
+            return Result(self._answer)
+        return Trouble(
+            _KIND_OF_STOP.get(stop, TroubleKind.OTHER), f"The agent stopped ({stop}). {self._answer[-1000:]}"
+        )
+
+    def _turn(self, text: str) -> str:
+        self._answer = ""
+        reply = self.agent.call(
+            "session/prompt", sessionId=self._session, prompt=[{"type": "text", "text": text}]
+        )
+        self._usage += _tokens(reply)
+        emit(Used(self._usage + Usage(cost_usd=self._cost)))
+        if self._answer:
+            emit(Text(self._answer))
+        return reply["stopReason"].text
+
+    def _update(self, params: Fields) -> None:
+        update = params["update"]
+        match update["sessionUpdate"].text:
+            case "agent_message_chunk":
+                self._answer = (self._answer + update["content"]["text"].text)[-ANSWER_LIMIT:]
+            case "usage_update" if update["cost"]["currency"].text == "USD":
+                self._cost = update["cost"]["amount"].number or None
+                emit(Used(self._usage + Usage(cost_usd=self._cost)))
+            case "tool_call" | "tool_call_update":
+                self._tool(update)
+
+    def _tool(self, update: Fields) -> None:
+        """A call is told of in parts, and its input may be missing while it is pending."""
+        call_id, status = update["toolCallId"].text, update["status"].text
+        if status in ("", "pending"):
+            return
+        self._announce(update)
+        if status in ("completed", "failed"):
+            del self._open_calls[call_id]
+            emit(tool_result("\n".join(part["content"]["text"].text for part in update["content"].each)))
+            # The protocol has no way to speak during a turn, so the turn is cut short between tool calls.
+            if not self._open_calls and not self._steering:
+                self._steering = take_message(self._job.signal_dir)
+                if self._steering:
+                    self.agent.notify("session/cancel", sessionId=self._session)
+
+    def _announce(self, call: Fields) -> None:
+        if call["toolCallId"].text in self._open_calls:
+            return
+        self._open_calls[call["toolCallId"].text] = call
+        if self._answer:
+            emit(Text(self._answer))
+        self._answer = ""
+        request = call["rawInput"] or call  # without the input, its id keeps it from looking like a repeat
+        emit(tool_call(call["kind"].text or "tool", request, call["title"].text))
+
+    def _permission(self, params: Fields) -> object:
+        """Never `allow_always`, which agents write into the user's configuration."""
+        allowed = not self._job.read_only or params["toolCall"]["kind"].text in _HARMLESS_KINDS
+        for choice in params["options"].each:
+            if not self._steering and choice["kind"].text == ("allow_once" if allowed else "reject_once"):
+                if allowed:
+                    self._announce(params["toolCall"])
+                return {"outcome": {"outcome": "selected", "optionId": choice["optionId"].text}}
+        return {"outcome": {"outcome": "cancelled"}}
+
+
+def _tokens(reply: Fields) -> Usage:
+    """Agents differ on whether input includes the cache. The total tells."""
+    if gemini := reply["_meta"]["quota"]["token_count"]:
+        return Usage(gemini["input_tokens"].count, gemini["output_tokens"].count)
+    usage = reply["usage"]
+    names = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
+    counts = [usage[name].count for name in names]
+    return from_inclusive(*counts) if usage["totalTokens"].count < sum(counts) else Usage(*counts)
+
+
+def _server(name: str, server: McpServer) -> dict[str, object]:
+    if server.url:
+        return {"type": "http", "name": name, "url": server.url, "headers": []}
+    variables = [
+        {"name": key, "value": value} for key, value in server_environment(server, os.environ).items()
+    ]
+    return {"name": name, "command": server.command, "args": server.args, "env": variables}
+
+
+def main() -> None:
+    job, prompt = receive()
+    bridge = Bridge(job)
+    try:
+        emit(bridge.run(prompt))
+    except CallFailed as error:
+        status = 401 if error.code == _AUTHENTICATION_REQUIRED else Fields(error.code).count
+        emit(reported(str(error), status if status < 600 else 0))
+    except PeerGone:
+        sys.exit("The agent closed its ACP channel before it had answered.")
+    finally:
+        bridge.agent.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""What an adapter tells its runner. It travels as a file in the scratch folder and holds no key."""
+
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from bernstein.adapters.commands import runner
+from bernstein.adapters.contract import Command, Launch
+from bernstein.config.model import McpServer
+
+
+class Job(BaseModel):
+    signal_dir: Path
+    read_only: bool = False
+    model: str | None = None
+    effort: str | None = None
+    base_url: str | None = None
+    key_variable: str | None = None
+    mcp_servers: dict[str, McpServer] = {}
+    agent_command: tuple[str, ...] = ()
+    """For the ACP bridge."""
+
+    @classmethod
+    def of(cls, launch: Launch, **changes: object) -> "Job":
+        names = ("signal_dir", "read_only", "model", "effort", "base_url", "mcp_servers")
+        return cls.model_validate({name: getattr(launch, name) for name in names} | changes)
+
+    def command(self, program: str, launch: Launch) -> Command:
+        argv = runner(program, str(launch.scratch / "job.json"))
+        return Command(argv, files={"job.json": self.model_dump_json()})
+
+
+def receive() -> tuple[Job, str]:
+    """In the runner: the job and the prompt."""
+    job = Job.model_validate_json(Path(sys.argv[1]).read_bytes())
+    return job, sys.stdin.buffer.read().decode(errors="replace")

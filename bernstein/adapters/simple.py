@@ -1,0 +1,61 @@
+"""An adapter made of data, for a CLI that takes a prompt, prints prose and exits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bernstein.adapters.commands import prompt_argument
+from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.parsing.plain_text import PlainTextParser
+from bernstein.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class SimpleAdapter:
+    name: str
+    command_line: str
+    """Words with spaces between. They may hold {prompt}, {prompt_file} and {scratch}.
+
+    With neither of the first two, the prompt is on standard input. A word that holds {model} is left out
+    when no model is chosen, and so is the flag before a bare {model}.
+    """
+    install: str
+    verified: Literal["live", "help", "docs"] = "docs"
+    variables: tuple[str, ...] = ()
+    key_variable: str | None = None
+    login: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    litter: tuple[str, ...] = ()
+
+    @property
+    def profile(self) -> Profile:
+        return Profile(
+            name=self.name,
+            binary=self.command_line.split()[0],
+            provider=self.name,
+            verified=self.verified,
+            install=self.install,
+            capabilities=Capabilities(model="{model}" in self.command_line),
+            variables=(*self.variables, self.key_variable) if self.key_variable else self.variables,
+            key_variable=self.key_variable,
+            login=self.login or (f"set {self.key_variable}" if self.key_variable else ""),
+            litter=self.litter,
+        )
+
+    def command(self, launch: Launch) -> Command:
+        values = {
+            "prompt": prompt_argument(launch),
+            "prompt_file": launch.scratch / "prompt",
+            "scratch": launch.scratch,
+            "model": launch.model,
+        }
+        argv: list[str] = []
+        for word in self.command_line.split():
+            if launch.model or "{model}" not in word:
+                argv.append(word.format_map(values))
+            elif word == "{model}":
+                argv.pop()
+        return Command(tuple(argv), "{prompt" not in self.command_line, self.environment)
+
+    def parser(self, earlier: Usage) -> Parser:
+        return PlainTextParser()
