@@ -50,14 +50,14 @@ def _finish_settings(values: dict[str, Any], node: Node, report: Report) -> dict
 
 
 def _sandbox(node: Node, report: Report) -> Node:
-    """`enabled` without a backend asks for Docker."""
+    """A sandbox that is set up, but names no backend, asks for Docker."""
     if isinstance(node.value, str):
         switch = node.holding("false") if node.word == "none" else node
         node = node.holding({"enabled" if switch.word in SWITCHES else "backend": switch})
     taken, rest = split(node, "enabled")
-    if "enabled" not in taken:
+    if all(entry.empty for entry in node.entries().values()):
         return node
-    if not parse_switch(taken["enabled"].text()):
+    if "enabled" in taken and not parse_switch(taken["enabled"].text()):
         return node.holding({})
     named = node.get("backend") or node.get("runtime")
     return node.holding(rest if named else rest | {"backend": node.holding("docker")})
