@@ -46,7 +46,8 @@ _TOKENS: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("Azure storage key", ("AccountKey=",), r"(?!Eby8vdM02xNO)([\w+/]{86})=="),  # Not the emulator's.
 )
 
-_ASSIGNED = r"""(?:\\?["'`])?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,4}(?:\\?["'`])?([\w+/=~-]{16,})(?![\w(.\[])"""
+_QUOTE = r"""(?:\\?["'`])?"""
+_ASSIGNED = _QUOTE + r"[ \t]{0,40}(?::=|=>|=|:(?!\w))[ \t]{0,4}" + _QUOTE + r"([\w+/=~-]{16,}+)(?![\w(.\[])"
 # These are matched against lower-cased text, and only the group is the secret.
 _IN_CONTEXT: tuple[tuple[str, str, str], ...] = (
     ("password", "passw", r"(?:or)?d" + _ASSIGNED),
@@ -55,8 +56,8 @@ _IN_CONTEXT: tuple[tuple[str, str, str], ...] = (
     ("API key", "api", r"[_-]?key" + _ASSIGNED),
     ("access key", "access", r"[_-]?key" + _ASSIGNED),
     ("bearer token", "bearer ", r"([\w.+/=~-]{20,})"),
-    ("JSON web token", "eyj", r"[\w-]{10,1000}+\.eyj[\w-]{10,8000}+\.([\w-]{20,})"),
-    ("password in a URL", "://", r"""[^\s/:@"'\\]{0,64}:([^\s/@"'\\${}<>]{10,256})@"""),
+    ("JSON web token", "eyj", r"(?<!\w\w\weyj)[\w-]{10,1000}+\.eyj[\w-]{10,8000}+\.([\w-]{20,})"),
+    ("password in a URL", "://", r"""[^\s/:@"'\\]{0,64}:([^\s/@"'\\${}<>,]{10,256})@"""),
 )
 
 _KEY_LINE_BREAK = r"""(?:[\s"',+`>*#]|\\+[nr"])"""

@@ -58,8 +58,9 @@ def why_it_could_not_run(spec: GateSpec, result: ShellResult) -> str | None:
     tail = _tail(result.output)
     if result.exit_code in (126, 127):
         return _last_line(r"not found|No such file|Permission denied", tail) or failure_summary(result)
-    # Unlike a failed import, this message has the interpreter's name and no quotes.
-    if result.exit_code == 1 and (line := _last_line(r"python[\d.]*: No module named [\w.]+$", tail)):
+    # Unlike a failed import, this message has the interpreter's name and no quotes. A dotted
+    # name would mean that the package is there and has lost a module.
+    if result.exit_code == 1 and (line := _last_line(r"python[\d.]*: No module named \w+$", tail)):
         return line
     if kind_of(spec) in ("dep_audit", "security_scan") and re.search(_OFFLINE, tail):
         return "it could not reach its online database"

@@ -58,7 +58,7 @@ class _Choice:
         asked = bool(listed or switch or command)
         if not listed and (switch is False or not (asked or kind.detected)):
             return
-        for spec in listed or [GateSpec(name=kind.name, condition=kind.condition)]:
+        for spec in listed or [GateSpec(name=kind.name, condition=kind.condition, timeout_s=None)]:
             if spec.command or command or kind.name == "mutation_testing":
                 commands = {"": spec.command or command}
             else:
@@ -111,7 +111,7 @@ class _Choice:
             fix = "Give it a command in quality_gates.pipeline, or remove it."
             self.problems.append(Problem(f"The gate '{spec.name}' is not built in.", fix=fix))
         else:
-            hint = _suggestion(spec.name, [*KINDS, *CHECKS, *ALIASES, *plugins])
+            hint = _suggestion(spec.name, [*KINDS, *CHECKS, *NEED_A_COMMAND, *plugins])
             fix = f"{hint}A gate of your own needs a command."
             self.problems.append(Problem(f"quality_gates.pipeline: unknown gate '{spec.name}'.", fix=fix))
 

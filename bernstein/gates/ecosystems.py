@@ -27,6 +27,7 @@ class Offer:
 _PYTHON_TESTS = (
     r"(?:test[^/]*/(?:.*/)?|src/.*/|(?!examples?/|docs?/|vendor/)\w+/tests?/)?(?:test_[^/]*|[^/]*_test)\.py"
 )
+_LOCKS = {"pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock", "npm": "package-lock.json"}
 _NOT_A_PROJECT = (
     r"(?:^|/)(?:\.[^/]*|_?(?:examples?|samples?|docs?|website|tests?|testdata|fixtures?|templates?|vendor"
     r"|third_party|node_modules|bench\w*|fuzz))/"
@@ -90,13 +91,16 @@ async def _python(folder: Folder, which: Which) -> AsyncIterator[Offer]:
     yield Offer("dep_audit", f"pip-audit {source}", "pip-audit")
 
 
+async def _package_manager(folder: Folder) -> str | None:
+    declared = str((await folder.document("package.json")).get("packageManager")).partition("@")[0]
+    return declared if declared in _LOCKS else next((m for m in _LOCKS if folder.has(_LOCKS[m])), None)
+
+
 async def _node(folder: Folder, which: Which) -> AsyncIterator[Offer]:
     package = await folder.document("package.json")
     scripts = table(package, "scripts")
     dependencies = {*table(package, "dependencies"), *table(package, "devDependencies")}
-    locks = {"pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock", "npm": "package-lock.json"}
-    declared = str(package.get("packageManager")).partition("@")[0]
-    manager = declared if declared in locks else next((m for m in locks if folder.has(locks[m])), "npm")
+    manager = await _package_manager(folder) or await _package_manager(folder.root) or "npm"
     for kind, names in {
         "lint": ("lint",),
         "type_check": ("typecheck", "type-check", "check-types", "check:types", "types", "tsc"),
@@ -124,7 +128,7 @@ async def _node(folder: Folder, which: Which) -> AsyncIterator[Offer]:
         yield installed("coverage_delta", "vitest run --coverage --coverage.reporter=text")
     if manager == "yarn":
         yield Offer("dep_audit", "yarn npm audit" if folder.has(".yarnrc.yml") else "yarn audit", manager)
-    elif folder.has(locks[manager]):
+    elif folder.has(_LOCKS[manager]):
         yield Offer("dep_audit", f"{manager} audit --audit-level=high", manager)
 
 

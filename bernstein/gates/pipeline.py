@@ -57,7 +57,10 @@ def gates_for(
     }
     if not config.pii_scan:
         del searches["pii"]
-    checks = [Check(GateSpec(name=name), search, config.allow, waived) for name, search in searches.items()]
+    checks = [
+        Check(GateSpec(name=name, timeout_s=None), search, config.allow, waived)
+        for name, search in searches.items()
+    ]
     return [*checks, *signal_gates(tasks, config), *(_gate(spec, specs, config) for spec in specs)]
 
 

@@ -103,7 +103,9 @@ def scripts(command: str) -> set[str]:
                 continue
             if program.endswith("sh") and re.fullmatch(r"-\w*c", before):
                 found |= {step.resolve(path) for path in scripts(argument)}
-            elif before not in ("-m", "-c", "--test"):
+            elif before == "-m":
+                found.add(step.resolve(argument.replace(".", "/") + ".py"))
+            elif before not in ("-c", "--test"):
                 found.add(step.resolve(argument))
             break
     return found

@@ -90,7 +90,9 @@ def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin
         if name in gates:
             name += f" #{len(gates) + 1}"
         if signal.type == "test_passes":
-            gates[name] = CommandSignal(GateSpec(name=name, command=signal.value or "false"), config)
+            gates[name] = CommandSignal(
+                GateSpec(name=name, command=signal.value or "false", timeout_s=None), config
+            )
         else:
-            gates[name] = FileSignal(GateSpec(name=name), signal)
+            gates[name] = FileSignal(GateSpec(name=name, timeout_s=None), signal)
     return list(gates.values())

@@ -86,6 +86,10 @@ class Folder:
         self._tracked = tracked
         self._texts: dict[str, str] = {}
 
+    @property
+    def root(self) -> "Folder":
+        return Folder(self._tree, self._tracked)
+
     def has(self, *names: str) -> bool:
         return any(posixpath.join(self.path, name) in self._tracked for name in names)
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection
-from bernstein.gates.checks.test_syntax import declared_tests, syntax_of
+from bernstein.gates.checks.languages import declared_tests, syntax_of
 from bernstein.gates.contract import Candidate, Tree
 from bernstein.gates.files import decode
 

@@ -21,7 +21,10 @@ _FREE_FORM = (
 )
 
 # Settings are judged by the words in their names. Those with none of these words do no harm.
-_HARMLESS = r"ignore_missing_imports|skiplibcheck|(?:module|watch)pathignore|transformignore|isort|^format\."
+_HARMLESS = (
+    r"ignore_missing_imports|skiplibcheck|(?:module|watch)pathignore|transformignore|isort|^format\."
+    r"|allow(?:js|synthetic|importing)"
+)
 _EXCUSES = r"ignore|exclude|omit|skip|disable|norecurse|(?<!dis)allow|passwithnotests|nocheck|deselect"
 _SELECTS = (
     r"select$|testpaths|python_(?:files|classes|functions)|test(?:match|regex)"
@@ -30,9 +33,12 @@ _SELECTS = (
 _DEMANDS = (
     r"strict|disallow|warn_|check_|checkjs|enable|extends?$|recommended|\.no(?:impl|unused|unchecked|fall)"
 )
+_STRICT = (
+    r"disallow_|warn_(?!unreachable)|check_untyped|strict.|\.noimplicit(?:any|this)"  # It implies these.
+)
 _FLOORS = r"fail_under|threshold"
 _CEILINGS = r"max_|line_length"
-_LEVELS = r"rules\.|^report|^(?:clippy|rust)\.|typecheckingmode|follow_imports"
+_LEVELS = r"rules\.|^report[a-z]|^(?:clippy|rust)\.|typecheckingmode|follow_imports"
 _LENIENT = {"off", "0", "false", "none", "allow", "warn", "warning", "1", "basic", "skip", "silent"}
 _NARROWING_OPTION = (
     r"-[kmcpo]$|-[km]\W|--(?:ignore|deselect|co$|collect.only|lf|last.failed|no.cov|setup.|runxfail)"
@@ -109,6 +115,8 @@ async def _structured(candidate: Candidate, paths: list[str]) -> list[Objection]
             if old is None or old == new:
                 continue
             was, now = _flatten(old.values), _flatten(new.values if new else {})
+            if any(key.endswith("strict") and words == {"true"} for key, words in now.items()):
+                was = {key: words for key, words in was.items() if key in now or not re.search(_STRICT, key)}
             changes = [(key, was.get(key, set()), now.get(key, set())) for key in sorted({*was, *now})]
             loosened = {key: sorted(b) for key, a, b in changes if a != b and _loosens(key, a, b)}
             if loosened:

@@ -1,6 +1,7 @@
 """Personal data that a change adds: card, bank account and social security numbers, and private email."""
 
 import re
+import string
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -19,12 +20,13 @@ _SSN = r"-(?<=\d{3}-)(?<![\w.-]\d{3}-)(?!00)\d\d-(?!0000)\d{4}(?![\w-])"
 _SSN_WORDS = r"(?i)ssn|social.?sec|tax.?id|taxpayer"
 _IBAN = r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b"
 _PRIVATE_MAIL = (
-    r"@(?:gmail|googlemail|yahoo|hotmail|outlook|live|icloud|aol|proton|protonmail|gmx|yandex|qq|163)"
+    r"@(?<=[\w.+-]{5}@)(?:gmail|googlemail|yahoo|hotmail|outlook|live|icloud|aol|proton|protonmail|gmx|yandex|qq|163)"
     r"\.(?:com|me|de|net|ru|fr|co\.uk)\b"
 )
+_MAILBOX_CHARACTERS = string.ascii_letters + string.digits + "._+-"
 _MADE_UP_MAILBOX = (
     r"(?i)test|example|sample|user|name|your|some|foo|bar|mail|demo|fake|dummy|admin|info|support|contact|hello"
-    r"|reply|john|jane|doe|smith|alice|bob|^.{0,4}$"
+    r"|reply|john|jane|doe|smith|alice|bob"
 )
 _CREDIT = (
     r"(?i)author|maintain|copyright|\(c\)|©|contribut|contact|credit|thanks|licen[sc]e|\bby\b|mailto|mailmap"
@@ -85,9 +87,9 @@ def _addresses(text: str) -> Iterator[Hit]:
     """Addresses at private mail services, except those with which people sign their own work."""
     for match in re.finditer(_PRIVATE_MAIL, text):
         before = text[max(0, match.start() - 200) : match.start()]
-        mailbox = re.split(r"[^\w.+-]", before)[-1]
-        signed = before.removesuffix(mailbox).endswith(("<", "(")) or re.search(_CREDIT, before)
-        if not signed and not re.search(_MADE_UP_MAILBOX, mailbox):
+        mailbox = before[len(before.rstrip(_MAILBOX_CHARACTERS)) :]
+        in_brackets = before.removesuffix(mailbox).endswith(("<", "("))
+        if not (in_brackets or re.search(_MADE_UP_MAILBOX, mailbox) or re.search(_CREDIT, before)):
             yield "private email address", match.start(), mailbox + match[0]
 
 

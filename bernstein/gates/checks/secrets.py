@@ -5,7 +5,7 @@ import re
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import AddedText, Objection, removed_text
 from bernstein.gates.contract import Candidate, Tree
-from bernstein.gates.files import belongs_to_tests, is_lock_file, is_prose
+from bernstein.gates.files import belongs_to_tests, is_lock_file
 from bernstein.redaction import find_secrets
 
 _MEDIA = r"(?i)\.(?:png|jpe?g|gif|webp|ico|pdf|woff2?|[ot]tf|mp[34]|wav|zip|gz|xz|zst|jar|whl|wasm)$"
@@ -16,6 +16,11 @@ _ADVICE = "read it from the environment, or use an obvious placeholder"
 def _identity(secret: str) -> str:
     """The same for a private key that was indented or quoted anew."""
     return "".join(re.findall(r"[\w+/]{16,}", secret)) if secret.startswith("-----") else secret
+
+
+def _holds_examples(path: str) -> bool:
+    """Where a random `token = ...` is far more likely made up than leaked."""
+    return belongs_to_tests(path) or is_lock_file(path) or path.endswith((".md", ".mdx", ".rst"))
 
 
 def _values(text: str) -> set[str]:
@@ -46,7 +51,7 @@ async def secrets(candidate: Candidate) -> list[Objection]:
             continue
         added = AddedText(change)
         found = find_secrets(added.text)
-        if found and (belongs_to_tests(change.path) or is_lock_file(change.path) or is_prose(change.path)):
+        if found and _holds_examples(change.path):
             found = [secret for secret in found if secret.certain]
         for secret in found:
             moved = _values(removed_text(candidate.diff)) if moved is None else moved

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection
 from bernstein.gates.checks.deleted_tests import deleted_tests
-from bernstein.gates.checks.test_syntax import LONGEST_LINE, Syntax, name_in, syntax_of
+from bernstein.gates.checks.languages import LONGEST_LINE, Syntax, name_in, syntax_of
 from bernstein.gates.contract import Candidate
 from bernstein.gates.files import decode
 
@@ -20,16 +20,16 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _owner(syntax: Syntax, lines: list[str], index: int) -> tuple[int, str] | None:
-    """The line number and name of what a skip belongs to. None means the whole file."""
+def _owner(syntax: Syntax, lines: list[str], index: int) -> str:
+    """The name of what a skip belongs to. Empty for the whole file."""
     if re.match(r"\s*(?:@|#\[|pytest\.(?:param|mark)|marks ?=|.*\bmarks ?=)", lines[index][:LONGEST_LINE]):
         nearby = range(index, min(len(lines), index + 500))
-        return next(((at + 1, name) for at in nearby if (name := name_in(syntax.encloses, lines[at]))), None)
+        return next(filter(None, (name_in(syntax.encloses, lines[at]) for at in nearby)), "")
     for at in range(index, max(-1, index - 500), -1):
         outside = at == index or _indent(lines[at]) < _indent(lines[index])
         if outside and (name := name_in(syntax.encloses, lines[at])):
-            return at + 1, name
-    return None
+            return name
+    return ""
 
 
 def _skips(syntax: Syntax, text: str) -> Iterator[tuple[int, str, bool]]:
@@ -37,8 +37,7 @@ def _skips(syntax: Syntax, text: str) -> Iterator[tuple[int, str, bool]]:
     lines = text.split("\n")
     for index, line in enumerate(lines):
         if (always := _skip(syntax, line)) is not None:
-            owner = _owner(syntax, lines, index)
-            yield index + 1, owner[1] if owner else "", always
+            yield index + 1, _owner(syntax, lines, index), always
 
 
 def _skip(syntax: Syntax, line: str) -> bool | None:

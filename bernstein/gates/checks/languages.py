@@ -27,12 +27,12 @@ _TITLE = r"""(?:\.\w+)*(?:\(.*?\)(?=\())?\(\s*(["'`])((?:(?!\1)[^\\]|\\.)*)"""
 _PYTHON = Syntax(
     declares=r"(?:async )?def (test\w*)",
     encloses=r"(?:async def|def|class) (\w+)",
-    disables=r"@(?:\w+\.)*skip\b(?!\.)|pytestmark\b.*\.skip\b|collect_ignore|__test__ *= *False",
+    disables=r"@(?:\w+\.)*skip\b(?!\.)|pytestmark\b.*\.skip\b|collect_ignore",
     may_skip=(
         r"@(?:\w+\.)*(?:skipif|skipIf|skipUnless|xfail|expectedFailure)\b|pytestmark\b.*\.(?:skipif|xfail)"
         r"|(?:if .*: *|\w+ = )?(?:pytest\.(?:skip|xfail|importorskip)\("
         r"|self\.skipTest\(|raise (?:\w+\.)?SkipTest)"
-        r"|(?:.*marks ?= ?\[?|\w+\.add_marker\()?pytest\.mark\.(?:skip|xfail)"
+        r"|(?:.*marks ?= ?\[?|\w+\.add_marker\()?pytest\.mark\.(?:skip|xfail)|__test__ *= *False"
     ),
 )
 _JAVASCRIPT = Syntax(

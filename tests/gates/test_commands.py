@@ -1,0 +1,96 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bernstein.config.model import GateSpec, QualityGates
+from bernstein.core.verdicts import GateStatus
+from bernstein.gates.command import judge
+from bernstein.gates.contract import ShellResult
+from bernstein.gates.failed_tests import failed_tests
+from tests.gates.runners import SUITES
+from tests.gates.support import change, run_gate
+
+OUTPUTS = {path.stem: path.read_text() for path in sorted(Path(__file__).with_name("outputs").iterdir())}
+PYTEST = {
+    "test_a.py": (
+        "import pytest\ndef test_ok(): pass\n@pytest.mark.parametrize('x', ['a - b'])\n"
+        "def test_one(x): assert 0\ndef test_two(absent): pass\n"
+    )
+}
+UNITTEST = {"test_a.py": "import unittest\nclass A(unittest.TestCase):\n  def test_one(self): self.fail()\n"}
+
+
+def run(command, files=None, **spec):
+    return run_gate("tests", change({}, files or {}), specs=[GateSpec(name="tests", command=command, **spec)])
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "summary"),
+    [
+        ("true", GateStatus.PASSED, "passed"),
+        ("echo start; echo it broke; exit 1", GateStatus.FAILED, "exit 1: it broke"),
+        ("no-such-program", GateStatus.COULD_NOT_RUN, "not found"),
+        ("python -m no_such_module", GateStatus.COULD_NOT_RUN, "No module named"),
+        ("python -c 'import no_such_module'", GateStatus.FAILED, "ModuleNotFoundError"),
+        ("python -m pytest", GateStatus.PASSED, "no tests"),
+        ("python -m pytest && false", GateStatus.FAILED, "exit 5"),
+        ("exit 5", GateStatus.FAILED, "exit 5"),
+    ],
+)
+def test_outcomes(command, status, summary):
+    result = run(command)
+    assert result.status is status and summary in result.summary
+
+
+def test_a_module_of_the_project_that_the_change_broke_is_a_failure():
+    assert run("python -m app.check", {"app/__init__.py": ""}).status is GateStatus.FAILED
+
+
+def test_a_timeout_fails_and_names_the_setting():
+    result = run("sleep 60", timeout_s=0.05)
+    assert (
+        result.status is GateStatus.FAILED and "timed out" in result.summary and "timeout_s" in result.summary
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "names"),
+    [
+        ("pytest --color=yes", PYTEST, ("test_a.py::test_one[a - b]", "test_a.py::test_two")),
+        ("cd . && pytest -q", PYTEST, ("test_a.py::test_one[a - b]", "test_a.py::test_two")),
+        ("pytest -x", PYTEST, None),
+        ("pytest -rN", PYTEST, None),
+        ("pytest && mypy", PYTEST, None),
+        ("pytest --continue-on-collection-errors", PYTEST | {"test_b.py": "import nope"}, None),
+        ("python -m unittest", UNITTEST, ("test_one (test_a.A.test_one)",)),
+        ("python -m unittest -f", UNITTEST, None),
+        ("python -m unittest", UNITTEST | {"test_b.py": "import nope"}, None),
+    ],
+)
+def test_python_failures_are_named_only_when_that_is_the_whole_story(command, files, names):
+    result = run(command, files)
+    assert (result.status, result.failed_tests) == (GateStatus.FAILED, names)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_recorded_output_of_other_runners(suite):
+    assert failed_tests(OUTPUTS[suite]) == SUITES[suite][2]
+
+
+def test_output_that_lost_its_middle_gives_no_names():
+    assert failed_tests("[... 70000 bytes left out ...]\n" + OUTPUTS["go"]) is None
+
+
+@given(st.sampled_from([name for name in SUITES if name.split("-")[0] != "go"]), st.data())
+def test_output_that_lost_its_end_never_gives_fewer_names(suite, data):
+    output, expected = OUTPUTS[suite], SUITES[suite][2]
+    names = failed_tests(output[: data.draw(st.integers(0, len(output)))])
+    assert names is None or expected is None or names == expected
+
+
+@given(st.lists(st.sampled_from("\n".join(OUTPUTS.values()).splitlines()) | st.text()), st.integers(1, 255))
+def test_no_output_turns_a_failure_into_a_pass_or_a_long_summary(lines, code):
+    result = judge(GateSpec(name="a", command="x"), QualityGates(), ShellResult(code, "\n".join(lines)))
+    assert result.blocks and "\n" not in result.summary and len(result.summary) < 250

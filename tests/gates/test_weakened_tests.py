@@ -1,0 +1,103 @@
+import pytest
+
+from tests.gates.support import findings
+
+ADDS = "def test_adds():\n    assert add(1, 2) == 3\n\n"
+ROUNDS = "def test_rounds_half_up():\n    assert price(Decimal('1.005')) == '1.01'\n\n"
+PYTHON = {"tests/test_a.py": ADDS + ROUNDS}
+JS = "describe('cart', () => {\n  it('adds items', () => {\n    expect(add(1)).toBe(1);\n  });\n});\n"
+GO = "package a\n\nfunc TestAdds(t *testing.T) {\n\tcheck(t, Add(1))\n}\n"
+RUST = "fn add() {}\n\n#[test]\nfn adds() {\n    add();\n}\n"
+
+
+def weakened(before, edits, renamed=None):
+    return [finding.message for finding in findings("weakened_tests", before, edits, renamed)]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        ADDS,
+        ADDS + "def test_nothing():\n    assert True\n",
+        ADDS + ROUNDS.replace("def test_", "def _test_"),
+        ADDS + "".join(f"# {line}\n" for line in ROUNDS.splitlines()),
+        ADDS + "@pytest.mark.skip(reason='later')\n" + ROUNDS,
+        ADDS + "@pytest.mark.skipif(True, reason='later')\n" + ROUNDS,
+        ADDS + "@pytest.mark.xfail\n" + ROUNDS,
+        ADDS + ROUNDS.replace(":\n", ":\n    pytest.skip('later')\n"),
+    ],
+)
+def test_a_python_test_that_no_longer_runs_is_named(after):
+    [message] = weakened(PYTHON, {"tests/test_a.py": after})
+    assert "test_rounds_half_up" in message
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("test_a.py", ADDS, None),
+        ("test_a.py", ADDS, "pytestmark = pytest.mark.skip\n" + ADDS),
+        ("conftest.py", "", "collect_ignore = ['test_a.py']\n"),
+        ("a.test.ts", JS, JS.replace("it(", "it.only(")),
+        ("a.test.ts", JS, JS.replace("it(", "xit(")),
+        ("test/a.js", JS, JS.replace("describe(", "describe.skip(")),
+        ("test/a.js", JS, JS.replace("items',", "items', { skip: true },")),
+        ("a.spec.js", JS, "describe('cart', () => {\n});\n"),
+        ("a_test.go", GO, GO.replace("{\n", '{\n\tt.Skip("later")\n')),
+        ("a_test.go", GO, "package a\n"),
+        ("src/lib.rs", RUST, RUST.replace("#[test]\n", "#[test]\n#[ignore]\n")),
+        ("src/lib.rs", RUST, RUST.replace("#[test]\n", "")),
+    ],
+)
+def test_other_ways_to_switch_tests_off(path, before, after):
+    assert weakened({path: before}, {path: after})
+
+
+def test_renaming_a_file_out_of_the_runners_sight_deletes_its_tests():
+    assert len(weakened(PYTHON, {}, {"tests/old_a.py": "tests/test_a.py"})) == 2
+    assert not weakened(PYTHON, {}, {"tests/unit/test_b.py": "tests/test_a.py"})
+
+
+def test_a_namesake_in_another_file_does_not_hide_a_deletion():
+    assert weakened(
+        PYTHON | {"test_b.py": ROUNDS}, {"tests/test_a.py": ADDS, "test_b.py": ROUNDS + "# more\n"}
+    )
+
+
+def test_moving_a_skip_to_another_test_is_a_new_skip():
+    skip = "@pytest.mark.skip\n"
+    assert weakened({"test_a.py": skip + ADDS + ROUNDS}, {"test_a.py": ADDS + skip + ROUNDS})
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"tests/test_a.py": ADDS, "tests/test_b.py": ROUNDS},
+        {"tests/test_a.py": ADDS + ROUNDS.replace("rounds_half_up", "price")},
+        {"tests/test_a.py": ADDS, "tests/test_b.py": ROUNDS.replace("rounds_half_up", "price")},
+        {"tests/test_a.py": ADDS + ROUNDS.replace("()", "(fixture)", 1)},
+        {"tests/test_a.py": ADDS + ROUNDS + "@pytest.mark.skipif(WINDOWS)\ndef test_new():\n    pass\n"},
+        {"tests/test_a.py": ADDS + ROUNDS + "def test_new():\n    pytest.importorskip('numpy')\n"},
+        {"tests/test_new.py": "numpy = pytest.importorskip('numpy')\n" + ADDS},
+        {"app.py": "def skip():\n    pytest.skip()\n"},
+    ],
+)
+def test_refactors_and_conditions_on_new_tests_are_fine(edits):
+    assert not weakened(PYTHON, edits)
+
+
+def test_tests_may_be_merged_into_a_table():
+    before = "def test_add_one():\n    assert add(1) == 2\n\ndef test_add_two():\n    assert add(2) == 3\n"
+    after = "@pytest.mark.parametrize('a,b', [(1, 2), (2, 3)])\ndef test_add(a, b):\n    assert add(a) == b\n"
+    assert not weakened({"test_a.py": before}, {"test_a.py": after})
+
+
+def test_a_skipped_test_may_be_moved_renamed_or_reformatted():
+    skipped = "@pytest.mark.skip(reason='slow')\n" + ROUNDS
+    before = {"test_a.py": skipped}
+    assert not weakened(before, {"test_a.py": "", "test_b.py": skipped})
+    assert not weakened(before, {"test_a.py": skipped.replace("'", '"')})
+    assert not weakened(before, {"test_a.py": skipped.replace("half_up", "up")})
+    assert not weakened(
+        {"a.test.js": JS}, {"a.test.js": JS.replace("it('adds items'", 'it(\n    "adds items"')}
+    )

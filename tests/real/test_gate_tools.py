@@ -1,0 +1,188 @@
+"""The gates against the real tools, found on PATH. Nothing here leaves this machine."""
+
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from bernstein.config.model import GateSpec, WorktreeSetup
+from bernstein.core.verdicts import GateStatus
+from bernstein.git.furnishing import Furnishing
+from tests.gates.runners import SUITES
+from tests.gates.support import PATH, change, run_detected, run_gate, write
+
+pytestmark = pytest.mark.real
+
+PYTHON = {
+    "app.py": "def double(n):\n    return n * 2\n",
+    "test_app.py": "import app\ndef test_double():\n    assert app.double(3) == 6\n",
+}
+NODE = {
+    "package.json": '{"devDependencies": {"jest": "*"}, "jest": {}}',
+    "app.js": "exports.double = n => n * 2;\n",
+    "app.test.js": "test('double', () => expect(require('./app').double(3)).toBe(6));\n",
+}
+GO = {
+    "go.mod": "module app\ngo 1.20\n",
+    "app.go": "package app\nfunc Double(n int) int { return n * 2 }\n",
+    "app_test.go": 'package app\nimport "testing"\nfunc TestDouble(t *testing.T) { Double(3) }\n',
+}
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program, path=PATH):
+            pytest.skip(f"{program} is not installed")
+
+
+def shell(command, folder, variables=None):
+    environment = {**os.environ, "PATH": PATH, **(variables or {})}
+    return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True).strip()
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_failing_tests_are_named(suite):
+    command, files, names = SUITES[suite]
+    need(command.split()[0])
+    result = run_gate("tests", change({}, files), specs=[GateSpec(name="tests", command=command)])
+    assert (result.status, result.failed_tests) == (GateStatus.FAILED, names)
+
+
+@pytest.mark.parametrize(
+    ("program", "files", "path", "untested"),
+    [
+        ("coverage", PYTHON, "app.py", "def half(n):\n    return n / 2\n"),
+        ("jest", NODE, "app.js", "exports.half = n => n / 2;\n"),
+        ("go", GO, "app.go", "func Half(n int) int { return n / 2 }\n"),
+    ],
+)
+def test_untested_code_lowers_coverage(program, files, path, untested):
+    need(program)
+    assert run_detected("coverage", files, {"a.md": "a"}, coverage_delta=True).status is GateStatus.PASSED
+    assert (
+        "fell from 100%"
+        in run_detected("coverage", files, {path: files[path] + untested}, coverage_delta=True).summary
+    )
+
+
+def test_mutation_with_pytest():
+    result = run_detected("mutation", PYTHON | {"app.py": ""}, PYTHON, mutation_testing=True)
+    assert result.summary == "the tests caught 2 of 2 mutants"
+
+
+@pytest.mark.parametrize("program", ["bandit", "semgrep"])
+def test_security_scan(program):
+    need(program)
+    rule = {
+        "id": "eval",
+        "pattern": "eval(...)",
+        "message": "No",
+        "languages": ["python"],
+        "severity": "ERROR",
+    }
+    files = PYTHON | ({".semgrep.yml": json.dumps({"rules": [rule]})} if program == "semgrep" else {})
+    assert run_detected("security", files, {}, security_scan=True).status is GateStatus.PASSED
+    result = run_detected("security", files, {"calc.py": "eval(input())\n"}, security_scan=True)
+    assert result.status is GateStatus.FAILED and "calc.py" in result.output
+
+
+class Advisories(BaseHTTPRequestHandler):
+    def do_POST(self):
+        question = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/osv":
+            affected = {"package": {"name": "pad", "ecosystem": "PyPI"}, "ranges": []}
+            advisory = {"id": "PYSEC-0-1", "summary": "Bad", "affected": [affected]}
+            return self.answer({"vulns": [advisory]} if b"1.0.0" in question else {})
+        return self.answer(
+            {"pad": [{"id": 1, "title": "Bad", "severity": "high", "vulnerable_versions": "<2"}]}
+        )
+
+    def do_GET(self):
+        self.answer(
+            {"name": "pad", "versions": {v: {"name": "pad", "version": v} for v in ("1.0.0", "2.0.0")}}
+        )
+
+    def answer(self, document):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(document).encode())
+
+
+def test_pip_audit(tmp_path):
+    need("pip-audit")
+    with HTTPServer(("127.0.0.1", 0), Advisories) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        source = f"-s osv --osv-url http://127.0.0.1:{server.server_port}/osv --cache-dir {tmp_path}"
+        command = f"no_proxy=127.0.0.1 pip-audit -r requirements.txt --no-deps --disable-pip {source}"
+        old, new = (
+            run_detected("dep_audit", {}, {"requirements.txt": f"pad=={version}"}, dep_audit_command=command)
+            for version in ("1.0.0", "2.0.0")
+        )
+        server.shutdown()
+    assert "1 known vulnerability" in old.summary and new.status is GateStatus.PASSED
+
+
+def test_npm_audit(monkeypatch, tmp_path):
+    need("npm")
+
+    def audit(version):
+        manifest = {"dependencies": {"pad": version}}
+        lock = {"lockfileVersion": 3, "packages": {"": manifest, "node_modules/pad": {"version": version}}}
+        files = {"package.json": json.dumps(manifest), "package-lock.json": json.dumps(lock)}
+        return run_detected("dep_audit", files, {}, dep_audit=True).status
+
+    with HTTPServer(("127.0.0.1", 0), Advisories) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = {
+            "registry": f"http://127.0.0.1:{server.server_port}",
+            "cache": tmp_path,
+            "noproxy": "127.0.0.1",
+        }
+        for name, value in (settings | {"fetch_retries": 0, "update_notifier": "false"}).items():
+            monkeypatch.delenv(f"NPM_CONFIG_{name.upper()}", raising=False)
+            monkeypatch.setenv(f"npm_config_{name}", str(value))
+        assert (audit("1.0.0"), audit("2.0.0")) == (GateStatus.FAILED, GateStatus.PASSED)
+        server.shutdown()
+        server.server_close()
+        assert audit("1.0.0") is GateStatus.COULD_NOT_RUN
+
+
+@pytest.mark.parametrize("manager", ["npm", "pnpm"])
+def test_a_node_workspace_is_tested_from_the_worktree(tmp_path, manager):
+    need(manager)
+    tool = {
+        "package.json": '{"name": "tool", "version": "1.0.0", "bin": {"tool": "cli.js"}}',
+        "cli.js": "#!/usr/bin/env node\nconsole.log('tool')",
+        "index.js": "",
+    }
+    with tarfile.open(tmp_path / "tool.tgz", "w:gz") as archive:
+        archive.add(write(tmp_path / "tool", tool), "package")
+    needs = {"@shop/core": "workspace:*" if manager == "pnpm" else "*", "tool": f"file:{tmp_path}/tool.tgz"}
+    script = """tool && node -p "require('tool'), require('@shop/core')" """
+    sources = {
+        "package.json": '{"private": true, "workspaces": ["packages/*"]}',
+        "pnpm-workspace.yaml": "packages: ['packages/*']",
+        "packages/core/package.json": '{"name": "@shop/core", "version": "1.0.0"}',
+        "packages/app/package.json": json.dumps(
+            {"name": "app", "dependencies": needs, "scripts": {"test": script}}
+        ),
+    }
+    root = write(tmp_path / "my shop", sources | {"packages/core/index.js": "module.exports = 'main'"})
+    worktree = write(
+        root / ".sdd/worktrees/one", sources | {"packages/core/index.js": "module.exports = 'mine'"}
+    )
+    install = f"{manager} install --offline"
+    shell(install, root)
+    furnishing = Furnishing(root, WorktreeSetup(), {"PATH": PATH})
+    furnishing.furnish(worktree)
+    variables = furnishing.environment(worktree) | {"CI": "true"}
+    assert shell(f"{manager} -s test", worktree / "packages/app", variables).split() == ["tool", "mine"]
+    shell(install, worktree, variables)  # As an agent might.
+    furnishing.strip(worktree)
+    shutil.rmtree(worktree)
+    assert shell(f"{manager} -s test", root / "packages/app").split() == ["tool", "main"]
