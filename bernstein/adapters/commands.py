@@ -59,6 +59,16 @@ def server_environment(server: McpServer, environment: Mapping[str, str]) -> dic
     }
 
 
+def server_variables(launch: Launch) -> dict[str, str]:
+    """For a CLI that expands nothing, but passes its own variables on to the servers."""
+    variables: dict[str, str] = {}
+    for server in launch.mcp_servers.values():
+        for name, value in server_environment(server, launch.environment).items():
+            if variables.setdefault(name, value) != value:
+                raise BernsteinError(f"This agent cannot give two MCP servers different values of {name}.")
+    return variables
+
+
 def then_print(argv: tuple[str, ...], report: Path, *, as_one_line: bool = True) -> tuple[str, ...]:
     """For a CLI that writes its usage only to a file: prints that file once the CLI has ended."""
     show = 'tr -d "\\n" <"$0"' if as_one_line else 'cat "$0"'

@@ -41,7 +41,7 @@ _RUNNERS = {
 }
 _GENERIC = ("generic", "acp:generic")
 _AMBIGUOUS_BINARIES = frozenset(
-    ("pi", "mini", "goose", "forge", "amp", "q", "grok", "hermes", "vibe", "acli", "interpreter", "muse")
+    ("pi", "mini", "goose", "forge", "amp", "q", "grok", "hermes", "vibe", "acli", "muse")
 )
 """These names often belong to other programs, such as a database migrator or a text editor."""
 _ALIASES = {
@@ -55,6 +55,12 @@ _ALIASES = {
     "openai-compatible": "openai",
     "acp": "acp:generic",
     "charm": "crush",
+    "cursor-agent": "cursor",
+    "agy": "antigravity",
+    "mistral": "vibe",
+    "devin-terminal": "devin",
+    "letta-code": "letta",
+    "q-dev": "amazon-q",
 }
 _GENERIC_EXAMPLE = """\
 The agent `{name}` needs a command. Add this to bernstein.yaml:
@@ -93,7 +99,12 @@ class Registry:
             return self._settings.generic is not None
         if _usual_spelling(name) == "openai-agents":
             return find_spec("agents") is not None
-        return which(self.get(name).profile.binary) is not None
+        try:
+            return which(self.get(name).profile.binary) is not None
+        except InputError:
+            raise
+        except BernsteinError:  # a broken plugin; `get` says why
+            return False
 
     def first_installed(self, which: Which) -> Iterator[str]:
         """The agents that `cli: auto` may pick, best first."""

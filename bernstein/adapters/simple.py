@@ -26,6 +26,8 @@ class SimpleAdapter:
     login: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
     litter: tuple[str, ...] = ()
+    first: str = ""
+    """A shell command that has to succeed beforehand."""
 
     @property
     def profile(self) -> Profile:
@@ -55,6 +57,8 @@ class SimpleAdapter:
                 argv.append(word.format_map(values))
             elif word == "{model}":
                 argv.pop()
+        if self.first:
+            argv = ["sh", "-c", f'{self.first} && exec "$@"', "sh", *argv]
         return Command(tuple(argv), "{prompt" not in self.command_line, self.environment)
 
     def parser(self, earlier: Usage) -> Parser:

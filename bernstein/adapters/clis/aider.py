@@ -10,6 +10,7 @@ _UNATTENDED = (
     *("--yes-always", "--no-pretty", "--no-fancy-input", "--no-check-update", "--no-analytics"),
     *("--no-show-model-warnings", "--no-show-release-notes", "--no-detect-urls"),
     "--no-suggest-shell-commands",
+    *("--max-chat-history-tokens", "100000000"),  # or it pays, unreported, for a summary that nobody reads
     "--no-stream",  # while streaming it estimates tokens instead of asking the provider
 )
 _LEAVE_GIT_ALONE = ("--no-auto-commits", "--no-dirty-commits", "--no-gitignore")

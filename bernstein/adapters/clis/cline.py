@@ -33,7 +33,8 @@ class Cline:
         provider="cline",
         verified="live",
         install="npm install -g cline",
-        capabilities=Capabilities("json", effort=True),
+        # No model: --model would be saved as the user's default.
+        capabilities=Capabilities("json", model=False, effort=True),
         variables=("CLINE_*", *ANY_PROVIDER),
         login="cline auth",
     )
@@ -41,7 +42,6 @@ class Cline:
     def command(self, launch: Launch) -> Command:
         argv = (
             *("cline", "--json", "--auto-approve", "true"),
-            *option("--model", launch.model),
             *option("--thinking", effort(launch, "xhigh")),
             "Carry out this task.",  # it appends standard input
         )

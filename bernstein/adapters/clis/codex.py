@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator
 
 from bernstein.adapters.clis.codex_events import CodexParser
-from bernstein.adapters.commands import effort, option, server_environment
+from bernstein.adapters.commands import effort, option, server_variables
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
 from bernstein.core.usage import Usage
-from bernstein.errors import BernsteinError
 
 
 class Codex:
@@ -38,7 +37,7 @@ class Codex:
             *option("resume", launch.conversation),
             "-",
         )
-        return Command(argv, environment=_server_variables(launch))
+        return Command(argv, environment=server_variables(launch))
 
     def parser(self, earlier: Usage) -> Parser:
         return CodexParser(earlier)
@@ -67,16 +66,6 @@ def _settings(launch: Launch) -> Iterator[tuple[str, object]]:
 def _toml(value: object) -> str:
     """Strings and lists of them are spelt in TOML as in JSON."""
     return json.dumps(value, ensure_ascii=False)
-
-
-def _server_variables(launch: Launch) -> dict[str, str]:
-    """Codex forwards these by name from its own environment, which keeps their values out of argv."""
-    variables: dict[str, str] = {}
-    for server in launch.mcp_servers.values():
-        for name, value in server_environment(server, launch.environment).items():
-            if variables.setdefault(name, value) != value:
-                raise BernsteinError(f"Codex cannot give two MCP servers different values of {name}.")
-    return variables
 
 
 ADAPTER = Codex()

@@ -23,8 +23,7 @@ class Continue:
     )
 
     def command(self, launch: Launch) -> Command:
-        argv = ("cn", "--print", "--auto", "--silent", "--prompt", str(launch.scratch / "prompt"))
-        return Command((*argv, "Carry out this task."), prompt_on_stdin=False)
+        return Command(("cn", "-p", "--auto", "--silent"))
 
     def parser(self, earlier: Usage) -> Parser:
         return ContinueParser()

@@ -40,6 +40,7 @@ def permissions(launch: Launch) -> tuple[str, ...]:
     """Unattended, it leaves out every tool that it would have to ask about."""
     if launch.read_only:
         return ("--approval-mode", "default", "--admin-policy", str(launch.scratch / "read-only.toml"))
+    # It calls --allowed-tools deprecated, but --policy would switch off the user's own policies.
     return ("--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command")
 
 

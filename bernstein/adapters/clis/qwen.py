@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from bernstein.adapters.commands import mcp_servers, option, variable
+from bernstein.adapters.commands import option, server_variables, variable
 from bernstein.adapters.contract import (
     AgentEvent,
     Began,
@@ -55,11 +55,12 @@ class Qwen:
             *option("--mcp-config", launch.mcp_servers and launch.scratch / "mcp.json"),
         )
         servers = {
-            name: {"httpUrl": server["url"]} if "url" in server else server
-            for name, server in mcp_servers(launch).items()
+            name: {"httpUrl": server.url} if server.url else {"command": server.command, "args": server.args}
+            for name, server in launch.mcp_servers.items()
         }
         files = {"mcp.json": orjson.dumps({"mcpServers": servers}).decode()}
-        return Command(argv, environment=variable("OPENAI_BASE_URL", launch.base_url), files=files)
+        environment = server_variables(launch) | variable("OPENAI_BASE_URL", launch.base_url)
+        return Command(argv, environment=environment, files=files)
 
     def parser(self, earlier: Usage) -> Parser:
         return QwenParser()

@@ -9,6 +9,9 @@ from bernstein.core.trouble import TroubleKind
 _STATUS_IN_TEXT = re.compile(
     r"(?:^|\b(?:status(?:[ _]?code)?|code|http|error)\W{0,4})([45]\d\d)\b", re.IGNORECASE
 )
+_WAIT_IN_TEXT = re.compile(
+    r"(?:try again|retry) (?:in|after) (\d{1,6}(?:\.\d+)?) ?s(?:econds?)?\b", re.IGNORECASE
+)
 _KIND_OF_STATUS = {
     401: TroubleKind.LOGIN,
     402: TroubleKind.LIMIT,
@@ -58,7 +61,8 @@ def classify(message: str, status: int = 0) -> TroubleKind:
 
 def reported(message: str, status: int = 0) -> Trouble:
     message = message.strip()[:MESSAGE_LIMIT] or "The agent reported an error and gave no reason."
-    return Trouble(classify(message, status), message)
+    wait = _WAIT_IN_TEXT.search(message)
+    return Trouble(classify(message, status), message, retry_after=float(wait[1]) if wait else None)
 
 
 def denied(tools: list[str], fix: str) -> Trouble:

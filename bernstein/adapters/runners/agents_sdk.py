@@ -57,6 +57,7 @@ async def work(job: Job, prompt: str) -> Result:
         # Other servers seldom have the Responses API.
         model_provider=agents.OpenAIProvider(openai_client=client, use_responses=not job.base_url),
         call_model_input_filter=Steering(job),
+        tool_not_found_behavior="return_error_to_model",
         tracing_disabled=True,
     )
     async with AsyncExitStack() as stack:

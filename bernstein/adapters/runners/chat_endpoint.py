@@ -63,4 +63,4 @@ def _refusal(error: HTTPError) -> Trouble:
     reason = detail["message"].text or detail.text or body.decode(errors="replace")
     wait = error.headers.get("Retry-After", "")
     trouble = reported(f"HTTP {error.code}: {reason}", error.code)
-    return replace(trouble, retry_after=float(wait) if wait.isdecimal() else None)
+    return replace(trouble, retry_after=float(wait) if wait.isdecimal() else trouble.retry_after)

@@ -1,0 +1,111 @@
+"""Cases that the recordings do not hold."""
+
+import json
+
+import pytest
+
+from bernstein.adapters.contract import Result, ToolCall, Trouble, Used
+from bernstein.adapters.parsing.tail import ANSWER_LIMIT
+from bernstein.adapters.parsing.troubles import classify, reported
+from bernstein.adapters.registry import Registry
+from bernstein.config.model import GenericAgent, Settings
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.usage import Usage
+
+SUCCESS = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
+RETRY = {"type": "system", "subtype": "api_retry", "attempt": 1, "error_status": 429, "error": "rate_limit"}
+
+
+def parse(agent, *lines, code=0, earlier=None, only=Result | Trouble):
+    parser = Registry(Settings(generic=GenericAgent(command="x"))).get(agent).parser(earlier or Usage())
+    raw = [(line if isinstance(line, str) else json.dumps(line)).encode() for line in lines]
+    events = [*(event for line in raw for event in parser.stdout(line)), *parser.exited(code)]
+    return [event for event in events if isinstance(event, only)]
+
+
+def tool_use(command, message="m1"):
+    block = {"type": "tool_use", "name": "Bash", "input": {"command": command}}
+    return {"type": "assistant", "message": {"id": message, "content": [block], "usage": {"input_tokens": 7}}}
+
+
+@pytest.mark.parametrize(("stated", "charged"), [(0.75, 0.25), (0.1, 0.1), (None, None)])
+def test_claude_is_charged_what_its_running_total_gained(stated, charged):
+    [used] = parse("claude", SUCCESS | {"total_cost_usd": stated}, earlier=Usage(cost_usd=0.5), only=Used)
+    assert used.usage.cost_usd == charged
+
+
+def test_claude_counts_a_reply_once_however_many_blocks_it_has():
+    used = parse("claude", tool_use("a"), tool_use("b"), tool_use("c", "m2"), only=Used)
+    assert used == [Used(Usage(7)), Used(Usage(14))]
+
+
+def test_claude_tells_when_a_plan_limit_ends():
+    limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1900000000}}
+    [trouble] = parse("claude", limit, SUCCESS | {"is_error": True, "api_error_status": 429}, code=1)
+    assert (trouble.kind, trouble.reset_at) == (TroubleKind.LIMIT, 1900000000)
+
+
+def test_a_warning_of_a_plan_limit_is_no_trouble():
+    limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "allowed_warning", "resetsAt": 1}}
+    assert parse("claude", limit, SUCCESS) == [Result("Done.")]
+
+
+def test_a_refusal_is_no_result():
+    [trouble] = parse("claude", SUCCESS | {"stop_reason": "refusal"})
+    assert trouble.kind == TroubleKind.REFUSED
+
+
+def test_an_error_that_was_got_over_does_not_explain_a_later_crash():
+    assert parse("claude", RETRY, code=1)[-1].kind == TroubleKind.LIMIT
+    assert parse("claude", RETRY, tool_use("ls"), code=1)[-1].kind == TroubleKind.OTHER
+
+
+@pytest.mark.parametrize("code", [None, 143])
+def test_being_ended_after_the_result_does_not_undo_it(code):
+    assert parse("claude", SUCCESS, code=code) == [Result("Done.")]
+
+
+def test_half_a_character_does_not_cost_the_event():
+    assert parse("claude", SUCCESS | {"result": "cut \ud83d"}) == [Result("cut ?")]
+
+
+def test_signatures_differ_beyond_the_part_that_is_shown():
+    long = "x" * 1000
+    first, same, other = parse("claude", *map(tool_use, (long, long, long + "y")), only=ToolCall)
+    assert first.signature == same.signature != other.signature
+
+
+def test_plain_text_keeps_the_last_whole_lines():
+    lines = [f"  line {number} \x1b[1m{'x' * 1000}" for number in range(3000)]
+    [result] = parse("generic", *lines, "", "end")
+    assert ANSWER_LIMIT - 2000 < len(result.text) <= ANSWER_LIMIT
+    assert result.text.startswith("  line ")
+    assert result.text.endswith(f"  line 2999 {'x' * 1000}\n\nend")
+
+
+def test_aider_does_not_take_the_models_words_for_its_own_error():
+    reply = "litellm.RateLimitError: is what you should catch"
+    assert parse("aider", "Repo-map: disabled", reply, "Tokens: 2.6k sent, 20 received.") == [Result(reply)]
+
+
+def test_aider_failing_after_a_first_reply_is_no_result():
+    [trouble] = parse("aider", "Hello", "Tokens: 5 sent, 2 received.", "litellm.InternalServerError: down")
+    assert trouble.kind == TroubleKind.OVERLOAD
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("You've hit your usage limit. Try again at 3:05 PM.", TroubleKind.LIMIT),
+        ("API Error: 529 Overloaded", TroubleKind.OVERLOAD),
+        ("400 This model's maximum context length is 8192 tokens", TroubleKind.CONTEXT_FULL),
+        ("Cannot connect to API", TroubleKind.OVERLOAD),
+        ("Unexpected token in line 429 of config.json", TroubleKind.OTHER),
+    ],
+)
+def test_reported_errors_are_classified(message, kind):
+    assert classify(message) == kind
+
+
+def test_a_wait_that_an_error_names_is_kept():
+    assert reported("Quota exceeded. Please retry in 34.5s.").retry_after == 34.5

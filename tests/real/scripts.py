@@ -1,0 +1,20 @@
+"""What the live tests have the model do, and the agents that they have it done by."""
+
+from tests.real.mock_model.script import SAY_WHERE, Run, Say, Step, Write
+
+MAIN = ("claude", "codex", "gemini", "aider", "opencode", "qwen")
+OTHERS = ("copilot", "pi", "cline", "continue", "kilo", "droid", "mini-swe-agent", "crush")
+RUNNERS = ("acp:gemini", "acp:opencode", "openai-agents", "openai")
+
+ANSWER = "All done.\nA 429 rate limit is only talk here."
+
+
+def change(agent: str, name: str = "new") -> tuple[list[Step], set[str]]:
+    """Steps that use both the agent's shell and its own edit tool, and the files that they make."""
+    by_shell, by_editor = f"{name}-by-shell.txt", f"{name}-by-editor.txt"
+    shell, editor = Run(f"echo hello > {by_shell}; {SAY_WHERE}"), Write(by_editor, "hello")
+    if agent == "aider":  # it has no shell
+        return [editor, Say(ANSWER)], {by_editor}
+    if agent == "mini-swe-agent":  # it has nothing but a shell
+        return [shell, Run(f"echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; echo '{ANSWER}'")], {by_shell}
+    return [shell, editor, Say(ANSWER)], {by_shell, by_editor}
