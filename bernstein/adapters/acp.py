@@ -25,7 +25,8 @@ class OverAcp:
     def command(self, launch: Launch) -> Command:
         agent = self._serve(replace(launch, mcp_servers={}))  # those go over the protocol
         bridge = Job.of(launch, agent_command=agent.argv).command("acp", launch)
-        return replace(bridge, environment=agent.environment, files={**agent.files, **bridge.files})
+        environment = {**agent.environment, **bridge.environment}
+        return Command(bridge.argv, environment=environment, files={**agent.files, **bridge.files})
 
     def parser(self, earlier: Usage) -> Parser:
         return RunnerParser()

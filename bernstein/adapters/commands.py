@@ -2,11 +2,9 @@
 
 import re
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 from bernstein.adapters.contract import Launch
-from bernstein.config.model import McpServer
 from bernstein.errors import BernsteinError
 
 _ARGUMENT_LIMIT = 100_000
@@ -39,34 +37,6 @@ def prompt_argument(launch: Launch) -> str:
 def runner(name: str, *arguments: str) -> tuple[str, ...]:
     """Starts a bundled program. -P keeps modules in the worktree from standing in for ours."""
     return (sys.executable, "-P", "-m", f"bernstein.adapters.runners.{name}", *arguments)
-
-
-def mcp_servers(launch: Launch) -> dict[str, dict[str, object]]:
-    """In the usual `mcpServers` form. The CLI expands ${NAME}, so no key is written to a file."""
-    return {
-        name: {"type": "http", "url": server.url}
-        if server.url
-        else {"command": server.command, "args": list(server.args), "env": server.env}
-        for name, server in launch.mcp_servers.items()
-    }
-
-
-def server_environment(server: McpServer, environment: Mapping[str, str]) -> dict[str, str]:
-    """With ${NAME} expanded. The result may hold keys, so it belongs in neither a file nor argv."""
-    return {
-        name: re.sub(r"\$\{(\w+)\}", lambda found: environment.get(found[1], ""), value)
-        for name, value in server.env.items()
-    }
-
-
-def server_variables(launch: Launch) -> dict[str, str]:
-    """For a CLI that expands nothing, but passes its own variables on to the servers."""
-    variables: dict[str, str] = {}
-    for server in launch.mcp_servers.values():
-        for name, value in server_environment(server, launch.environment).items():
-            if variables.setdefault(name, value) != value:
-                raise BernsteinError(f"This agent cannot give two MCP servers different values of {name}.")
-    return variables
 
 
 def then_print(argv: tuple[str, ...], report: Path, *, as_one_line: bool = True) -> tuple[str, ...]:

@@ -68,7 +68,7 @@ def _command_problems(adapter: Adapter) -> Iterator[str]:
         environment=dict.fromkeys((profile.key_variable or "KEY", "SERVER_KEY"), _KEY),
         model="a-model" if profile.capabilities.model else None,
     )
-    server = McpServer(command="serve", env={"TOKEN": "${SERVER_KEY}"})
+    server = McpServer(command="serve", env={"NAMED": "${SERVER_KEY}", "LITERAL": _KEY})
     asking_for = {
         "model": replace(plain, model="another-model"),
         "effort": replace(plain, effort="low"),

@@ -8,7 +8,7 @@ from bernstein.config.model import Settings
 from bernstein.core.usage import Usage
 from tests.adapters.manual import MANUAL, with_current_table
 from tests.real.driver import drive
-from tests.real.scripts import MAIN, OTHERS, RUNNERS
+from tests.real.scripts import FROM_THE_CATALOG, MAIN, OTHERS, RUNNERS
 
 
 def test_the_table_is_current():
@@ -21,7 +21,8 @@ def test_what_is_called_verified_has_a_test():
     verified = {
         name: registry.get(name).profile.verified for name in registry.names() if "generic" not in name
     }
-    assert {name for name in verified if verified[name] == "live"} == {*MAIN, *OTHERS, *RUNNERS, "ollama"}
+    driven = {*MAIN, *OTHERS, *FROM_THE_CATALOG, *RUNNERS, "ollama"}
+    assert {name for name in verified if verified[name] == "live"} == driven
     assert {name for name in verified if verified[name] == "help"} <= set(pinned)
 
 

@@ -109,3 +109,8 @@ def test_reported_errors_are_classified(message, kind):
 
 def test_a_wait_that_an_error_names_is_kept():
     assert reported("Quota exceeded. Please retry in 34.5s.").retry_after == 34.5
+
+
+def test_aider_is_counted_roughly_while_it_works():
+    [used] = parse("aider", "Tokens: 2.5k sent, 1.0k cache hit, 20 received.", code=None, only=Used)
+    assert used.usage == Usage(2500, 20)

@@ -54,7 +54,8 @@ class Lab:
     def set_up(self, agent: str) -> dict[str, str]:
         """Returns the agent's model and endpoint. What a test has set already stays."""
         setup = SETUPS[agent]
-        self.environment = {**setup.environment, **self.environment}
+        for name, value in setup.environment.items():
+            self.environment.setdefault(name, value.format(url=self.model.url))
         for name, text in setup.file_texts(self.model.url).items():
             if not (self.home / name).exists():
                 self.write(self.home / name, text)

@@ -4,6 +4,8 @@ from tests.real.mock_model.script import SAY_WHERE, Run, Say, Step, Write
 
 MAIN = ("claude", "codex", "gemini", "aider", "opencode", "qwen")
 OTHERS = ("copilot", "pi", "cline", "continue", "kilo", "droid", "mini-swe-agent", "crush")
+FROM_THE_CATALOG = ("gptme", "openhands", "hermes", "vibe", "nanocoder")
+"""Plain text. They are tested only for landing a change made with their shell."""
 RUNNERS = ("acp:gemini", "acp:opencode", "openai-agents", "openai")
 
 ANSWER = "All done.\nA 429 rate limit is only talk here."
@@ -17,4 +19,6 @@ def change(agent: str, name: str = "new") -> tuple[list[Step], set[str]]:
         return [editor, Say(ANSWER)], {by_editor}
     if agent == "mini-swe-agent":  # it has nothing but a shell
         return [shell, Run(f"echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; echo '{ANSWER}'")], {by_shell}
+    if agent in FROM_THE_CATALOG:
+        return [shell, Say(ANSWER)], {by_shell}
     return [shell, editor, Say(ANSWER)], {by_shell, by_editor}

@@ -24,6 +24,12 @@ class Setup:
 
 _OPENAI = {"OPENAI_API_KEY": KEY}
 _CLINE = {"provider": "openai-compatible", "apiKey": KEY, "model": "m1", "baseUrl": "{url}/v1"}
+_NANOCODER = {"providers": [{"name": "mock", "baseUrl": "{url}/v1", "apiKey": KEY, "models": ["m1"]}]}
+_VIBE = """
+active_model = "m1"
+providers = [{name = "mock", api_base = "{url}/v1", api_key_env_var = "MISTRAL_API_KEY"}]
+models = [{name = "m1", provider = "mock", alias = "m1"}]
+"""
 
 SETUPS = {
     "claude": Setup(
@@ -136,6 +142,18 @@ SETUPS = {
             }
         },
     ),
+    "gptme": Setup("local/m1", None, {**_OPENAI, "OPENAI_BASE_URL": "{url}/v1", "GPTME_TOOL_FORMAT": "tool"}),
+    "openhands": Setup(
+        None, None, {"LLM_API_KEY": KEY, "LLM_BASE_URL": "{url}/v1", "LLM_MODEL": "openai/gpt-4o"}
+    ),
+    "hermes": Setup(
+        "m1",
+        None,
+        _OPENAI,
+        {".hermes/config.yaml": {"model": {"provider": "custom", "base_url": "{url}/v1"}}},
+    ),
+    "vibe": Setup(None, None, {"MISTRAL_API_KEY": KEY}, {".vibe/config.toml": _VIBE}),
+    "nanocoder": Setup("m1", None, files={".config/nanocoder/agents.config.json": {"nanocoder": _NANOCODER}}),
     "openai-agents": Setup(environment=_OPENAI),
     "openai": Setup(environment=_OPENAI),
     "ollama": Setup(),

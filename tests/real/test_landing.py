@@ -6,7 +6,7 @@ import pytest
 
 from tests.real.lab import for_agents
 from tests.real.mock_model.script import Run
-from tests.real.scripts import MAIN, OTHERS, RUNNERS, change
+from tests.real.scripts import FROM_THE_CATALOG, MAIN, OTHERS, RUNNERS, change
 
 AT_THE_START = {"README.md", "bernstein.yaml"}
 
@@ -22,7 +22,7 @@ def landed(lab) -> set[str]:
     return set(lab.git("ls-tree", "-r", "--name-only", "main").splitlines()) - AT_THE_START
 
 
-@for_agents(*MAIN, *OTHERS, *RUNNERS)
+@for_agents(*MAIN, *OTHERS, *FROM_THE_CATALOG, *RUNNERS)
 def test_a_change_lands_and_no_litter_with_it(lab, agent):
     step, files = task(lab, agent, "greeting")
     gates = {"test_command": " && ".join(f"grep -qx hello {name}" for name in files)}

@@ -15,7 +15,7 @@ from bernstein.adapters.parsing.troubles import ended_early, reported
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
 
-_END_OF_REPLY = re.compile(r"Tokens: [\d.]+k? sent, .*received\.")
+_END_OF_REPLY = re.compile(r"Tokens: (\d{1,9}(?:\.\d)?k?) sent, (?:.*, )?(\d{1,9}(?:\.\d)?k?) received\.")
 _ERROR = re.compile(r"litellm\.\w+:|Model \S+ has hit a token limit!")
 _NO_KEY = "No LLM model was specified and no API keys were provided."
 _LAST_OF_BANNER = "Repo-map: "
@@ -28,16 +28,14 @@ class AiderParser:
         self._answer: str | None = None
         self._error = ""
         self._in_banner = True
-        self._usage = Usage()
+        self._rounded = Usage()
+        self._exact = Usage()
 
     def stdout(self, line: bytes) -> Iterable[AgentEvent]:
         if line.startswith(b'{"event": ') and (logged := decode(line))["user_id"]:
-            if logged["event"].text != "message_send":
-                return ()
-            sent = logged["properties"]
-            cost = sent["cost"].number or None  # it says 0 for a model whose price it does not know
-            self._usage += Usage(sent["prompt_tokens"].count, sent["completion_tokens"].count, cost_usd=cost)
-            return [Used(self._usage)]
+            if logged["event"].text == "message_send":
+                self._exact += _logged_usage(logged["properties"])
+            return [Used(self._exact)] if logged["event"].text == "exit" else ()
         return list(self._read(readable(line)))
 
     def stderr(self, line: bytes) -> Iterable[AgentEvent]:
@@ -56,7 +54,10 @@ class AiderParser:
     def _read(self, text: str) -> Iterator[AgentEvent]:
         if text.strip():
             yield Text(text)
-        if _END_OF_REPLY.match(text):
+        if counts := _END_OF_REPLY.match(text):
+            sent, received = (int(float(count.replace("k", "e3"))) for count in counts.groups())
+            self._rounded += Usage(sent, received)
+            yield Used(self._rounded)
             self._answer, self._error = str(self._since_reply).strip(), ""
             self._since_reply, self._in_banner = Tail(ANSWER_LIMIT), False
         elif self._in_banner and text.startswith(_LAST_OF_BANNER):
@@ -76,6 +77,11 @@ class AiderParser:
             elif text.startswith("Applied edit to "):
                 yield tool_call("edit", Fields([text, self._answer]), text.removeprefix("Applied edit to "))
                 yield ToolResult()
+
+
+def _logged_usage(sent: Fields) -> Usage:
+    cost = sent["cost"].number or None  # it says 0 for a model whose price it does not know
+    return Usage(sent["prompt_tokens"].count, sent["completion_tokens"].count, cost_usd=cost)
 
 
 def _trouble(line: str) -> Trouble:

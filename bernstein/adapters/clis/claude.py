@@ -5,8 +5,9 @@ import shlex
 import orjson
 
 from bernstein.adapters.clis.claude_events import ClaudeParser
-from bernstein.adapters.commands import effort, mcp_servers, option, runner, variable
+from bernstein.adapters.commands import effort, option, runner, variable
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.mcp import by_reference, usual_form
 from bernstein.core.usage import Usage
 
 _WORK_ELSEWHERE_OR_LATER = "EnterWorktree,CronCreate,ScheduleWakeup,Monitor,Workflow"
@@ -43,10 +44,12 @@ class Claude:
             *_permissions(launch),
             *("--settings", str(launch.scratch / "settings.json")),
         ]
-        if launch.mcp_servers:
-            files["mcp.json"] = orjson.dumps({"mcpServers": mcp_servers(launch)}).decode()
+        servers, environment = by_reference(launch)
+        if servers:
+            entries = {name: usual_form(server) for name, server in servers.items()}
+            files["mcp.json"] = orjson.dumps({"mcpServers": entries}).decode()
             argv += ["--mcp-config", str(launch.scratch / "mcp.json"), "--strict-mcp-config"]
-        environment = {
+        environment |= {
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # or a result can come while work goes on
             **variable("ANTHROPIC_BASE_URL", launch.base_url),
         }

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 
 from bernstein.adapters.clis.codex_events import CodexParser
-from bernstein.adapters.commands import effort, option, server_variables
+from bernstein.adapters.commands import effort, option
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.mcp import server_variables
 from bernstein.core.usage import Usage
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from bernstein.adapters.commands import effort, mcp_servers, option, then_print, variable
+from bernstein.adapters.commands import effort, option, then_print, variable
 from bernstein.adapters.contract import (
     AgentEvent,
     Began,
@@ -17,6 +17,7 @@ from bernstein.adapters.contract import (
     Text,
     Used,
 )
+from bernstein.adapters.mcp import by_reference, usual_form
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
@@ -53,11 +54,12 @@ class Copilot:
             *option("--reasoning-effort", effort(launch, "max")),
             *("--usage-output-file", str(usage_file)),
         )
-        servers = {name: {**server, "tools": ["*"]} for name, server in mcp_servers(launch).items()}
+        servers, variables = by_reference(launch)
+        entries = {name: usual_form(server) | {"tools": ["*"]} for name, server in servers.items()}
         return Command(
             then_print(argv, usage_file),
-            environment=variable("COPILOT_PROVIDER_BASE_URL", launch.base_url),
-            files={"mcp.json": orjson.dumps({"mcpServers": servers}).decode()},
+            environment=variables | variable("COPILOT_PROVIDER_BASE_URL", launch.base_url),
+            files={"mcp.json": orjson.dumps({"mcpServers": entries}).decode()},
         )
 
     def parser(self, earlier: Usage) -> Parser:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import orjson
 
 from bernstein.adapters.clis.opencode_events import OpenCodeParser
-from bernstein.adapters.commands import option, required_model, server_environment
+from bernstein.adapters.commands import option, required_model
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.mcp import server_environment
 from bernstein.adapters.providers import ANY_PROVIDER
 from bernstein.core.usage import Usage
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from bernstein.adapters.commands import option, server_variables, variable
+from bernstein.adapters.commands import option, variable
 from bernstein.adapters.contract import (
     AgentEvent,
     Began,
@@ -16,6 +16,7 @@ from bernstein.adapters.contract import (
     Result,
     Used,
 )
+from bernstein.adapters.mcp import server_variables
 from bernstein.adapters.parsing.anthropic import content
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser

@@ -3,8 +3,8 @@
 import os
 import sys
 
-from bernstein.adapters.commands import server_environment
 from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
+from bernstein.adapters.mcp import server_environment
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.tail import ANSWER_LIMIT
 from bernstein.adapters.parsing.tools import tool_call, tool_result

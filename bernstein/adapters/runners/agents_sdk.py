@@ -9,8 +9,8 @@ import agents
 import openai
 from agents.mcp import MCPServer, MCPServerStdio, MCPServerStreamableHttp
 
-from bernstein.adapters.commands import server_environment
 from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
+from bernstein.adapters.mcp import server_environment
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_inclusive
 from bernstein.adapters.runners.job import Job, receive

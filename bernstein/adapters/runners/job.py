@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from bernstein.adapters.commands import runner
 from bernstein.adapters.contract import Command, Launch
+from bernstein.adapters.mcp import by_reference
 from bernstein.config.model import McpServer
 
 
@@ -23,12 +24,14 @@ class Job(BaseModel):
 
     @classmethod
     def of(cls, launch: Launch, **changes: object) -> "Job":
-        names = ("signal_dir", "read_only", "model", "effort", "base_url", "mcp_servers")
+        names = ("signal_dir", "read_only", "model", "effort", "base_url")
         return cls.model_validate({name: getattr(launch, name) for name in names} | changes)
 
     def command(self, program: str, launch: Launch) -> Command:
         argv = runner(program, str(launch.scratch / "job.json"))
-        return Command(argv, files={"job.json": self.model_dump_json()})
+        servers, variables = by_reference(launch)
+        job = self.model_copy(update={"mcp_servers": servers})
+        return Command(argv, environment=variables, files={"job.json": job.model_dump_json()})
 
 
 def receive() -> tuple[Job, str]:

@@ -18,7 +18,7 @@ SAY_WHERE = 'echo "HERE:$PWD:"'
 
 SHELL_TOOLS = (
     *("bash", "exec_command", "shell_command", "shell", "run_shell_command"),
-    *("run_commands", "run_command", "execute"),
+    *("run_commands", "run_command", "execute", "execute_bash", "terminal"),
 )
 WRITE_TOOLS = ("write", "write_file", "create", "editor")
 TOOL_RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
