@@ -36,3 +36,16 @@ class InputError(BernsteinError):
 
 class FreshContextViolation(BernsteinError):
     """A reviewer was about to see, or saw, a conversation that had been used before."""
+
+
+class DiskFull(BernsteinError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The disk is full, so the run has stopped. Nothing is lost. "
+            "Free some space (`bernstein cleanup` may help), then run `bernstein resume`."
+        )
+
+
+class NoRunYet(BernsteinError):
+    def __init__(self) -> None:
+        super().__init__("There has been no run in this repository. Start one with `bernstein run PLAN`.")

@@ -1,0 +1,111 @@
+"""The `bernstein` command. This module imports only click, so that `--help` is instant."""
+
+import sys
+from importlib import import_module
+
+import click
+
+# Heading, then each command's name, module and summary.
+COMMANDS = {
+    "Run": {
+        "run": ("running", "Run a plan or a goal, and land what passes."),
+        "resume": ("running", "Take up the latest run where it left off."),
+        "stop": ("running", "End the live run, keeping its work."),
+        "demo": ("demo", "Watch a scripted run. It needs no agent and no key."),
+    },
+    "Look": {
+        "status": ("looking", "Show how the latest run stands."),
+        "live": ("looking", "Watch a run from another terminal."),
+        "logs": ("looking", "Show a run's events, or a task's transcripts."),
+        "diff": ("looking", "Show a task's changes."),
+        "ps": ("looking", "Show the live actors and agents."),
+        "recap": ("looking", "Sum up the latest run."),
+        "audit": ("upkeep", "Check the record of every run."),
+    },
+    "Steer": {
+        "add-task": ("steering", "Add a task to the live run or the backlog."),
+        "steer": ("steering", "Tell a task's agent something."),
+        "approve": ("steering", "Let a task that waits for you land."),
+        "reject": ("steering", "Turn down a task that waits for you."),
+        "cancel": ("steering", "Give up on a task."),
+        "task": ("steering", "Suspend or resume one task."),
+        "hold": ("steering", "Keep a quiet run from ending."),
+        "dead-letter": ("dead_letters", "List, show or retry tasks that failed."),
+        "undo": ("running", "Revert a task or a story through the gates."),
+    },
+    "Set up": {
+        "init": ("init", "Write a starter bernstein.yaml."),
+        "doctor": ("doctor", "Check that a run could start here."),
+        "plan": ("plans", "Check or draw a plan."),
+        "config": ("config", "Show the settings and where they come from."),
+        "agents": ("agents", "List the coding agents that Bernstein can drive."),
+        "connect": ("agents", "Store a provider's key in the system keychain."),
+        "completions": ("completions", "Print a shell completion script."),
+        "cleanup": ("upkeep", "Free disk, keeping unlanded work."),
+    },
+}
+_MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(
+            import_module(f"bernstein.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
+        )
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # `bernstein -g TEXT` is `bernstein run -g TEXT`.
+        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            near = "".join(
+                f" Did you mean `bernstein {name}`?" for name in get_close_matches(args[0], _MODULES, 1)
+            )
+            plan = (
+                " To run a plan: `bernstein run PLAN`." if args[0].endswith((".yaml", ".yml", ".md")) else ""
+            )
+            ctx.fail(f"There is no command {args[0]!r}.{plan or near}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(11), summary) for name, (_, summary) in group.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        from bernstein.cli.failing import explained
+
+        with explained():
+            return super().invoke(ctx)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="bernstein", message="bernstein %(version)s")
+def bernstein() -> None:
+    """Runs coding agents in parallel, verifies their work, and lands only what passes.
+
+    Start with `bernstein demo`, `bernstein -g "GOAL"` or `bernstein run PLAN`.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A terminal that cannot show a character must not end a run.
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    bernstein(prog_name="bernstein")

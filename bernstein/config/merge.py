@@ -63,7 +63,7 @@ def _apply_plan(merged: _Merged, plan: Mapping[str, Any], source: str) -> None:
     if plan.get("model"):
         merged.set("model", plan["model"], source)
     if plan.get("max_agents"):
-        merged.set("max_agents", min(plan["max_agents"], _most_agents()), source)
+        merged.set("max_agents", plan["max_agents"], source)
     cap = merged.settings.budget
     if plan.get("budget") and (not cap or plan["budget"] < cap):
         merged.set("budget", float(plan["budget"]), source)
@@ -71,12 +71,6 @@ def _apply_plan(merged: _Merged, plan: Mapping[str, Any], source: str) -> None:
         if plan.get(key):
             both = tuple(dict.fromkeys((*getattr(merged.settings, key), *plan[key])))
             merged.set(key, both, f"{merged.sources[key]} and {source}" if key in merged.sources else source)
-
-
-def _most_agents() -> int:
-    """A plan has no upper bound of its own."""
-    limits = Overrides.model_fields["max_agents"].metadata
-    return min(int(limit.le) for limit in limits if hasattr(limit, "le"))
 
 
 def _apply_flags(merged: _Merged, flags: Overrides) -> None:

@@ -53,7 +53,7 @@ class GateSpec(Model):
     """Without one, the name is that of a built-in gate or a plugin."""
     required: bool = True
     condition: Condition = "always"
-    timeout_s: float | None = Field(None, gt=0)
+    timeout_s: float | None = Field(default=None, gt=0)
     exclusive: bool = False
     """Never runs beside another exclusive gate, as when it needs a fixed port."""
 
@@ -86,35 +86,35 @@ class QualityGates(Model):
     coverage_delta_command: str | None = None
     mutation_testing: bool | None = None
     mutation_testing_command: str | None = None
-    max_coverage_drop: float = Field(0.1, ge=0, le=100)
+    max_coverage_drop: float = Field(default=0.1, ge=0, le=100)
     """In percentage points."""
-    min_mutation_score: float = Field(0.5, ge=0, le=1)
+    min_mutation_score: float = Field(default=0.5, ge=0, le=1)
     """The share of the built-in mutator's mutants that the tests must catch."""
-    max_mutants: int = Field(20, ge=1)
+    max_mutants: int = Field(default=20, ge=1)
     pipeline: tuple[GateSpec, ...] = ()
-    timeout_s: float = Field(1800, gt=0)
+    timeout_s: float = Field(default=1800, gt=0)
     cache_enabled: bool = True
     tolerate_existing_failures: bool = False
     """Where the target is already red, only tests that newly fail block a change."""
     pii_scan: bool = True
     pii_scan_paths: tuple[str, ...] = ()
     pii_ignore_paths: tuple[str, ...] = ()
-    max_file_mb: float = Field(5, gt=0)
+    max_file_mb: float = Field(default=5, gt=0)
     protected_paths: tuple[str, ...] = ()
     allow: tuple[Waiver, ...] = ()
 
 
 class Review(Model):
-    reviewers: tuple[AgentChoice, ...] = Field((), max_length=2)
+    reviewers: tuple[AgentChoice, ...] = Field(default=(), max_length=2)
     """Each must pass every change. A second one must be from another provider."""
     signals_only: bool = False
     """Review only the tasks that have an `llm_review` or `llm_judge` signal."""
 
 
 class MergeQueue(Model):
-    window: int | None = Field(None, ge=1, le=64)
+    window: int | None = Field(default=None, ge=1, le=64)
     """Candidates gated at once. Unset, it adapts to cores and failures."""
-    batch: int = Field(1, ge=1, le=64)
+    batch: int = Field(default=1, ge=1, le=64)
     """Above 1, that many changes are gated as one, and the commits between them are not gated."""
     deterministic: bool = False
     """Land in plan order, whatever the finishing order."""
@@ -135,20 +135,20 @@ class Sandbox(Model):
 
 
 class Timeouts(Model):
-    small: float = Field(15 * 60, gt=0)
-    medium: float = Field(30 * 60, gt=0)
-    large: float = Field(60 * 60, gt=0)
-    hardest: float = Field(120 * 60, gt=0)
+    small: float = Field(default=15 * 60, gt=0)
+    medium: float = Field(default=30 * 60, gt=0)
+    large: float = Field(default=60 * 60, gt=0)
+    hardest: float = Field(default=120 * 60, gt=0)
     """For a large task of high or critical complexity."""
     adaptive: bool = True
     """Follow the durations that earlier attempts took."""
-    idle: float = Field(10 * 60, gt=0)
+    idle: float = Field(default=10 * 60, gt=0)
     """How long an agent may show no output, file activity or heartbeat before it is woken."""
-    grace: float = Field(30, gt=0)
+    grace: float = Field(default=30, gt=0)
     """How long an agent has to answer WAKEUP, and then SHUTDOWN."""
-    approval: float = Field(60 * 60, gt=0)
+    approval: float = Field(default=60 * 60, gt=0)
     """How long a question waits for `approve` or `reject`. Expiry means no."""
-    provider: float = Field(12 * 3600, gt=0)
+    provider: float = Field(default=12 * 3600, gt=0)
     """The longest that a run waits for a provider before it ends, to be resumed."""
 
 
@@ -171,7 +171,7 @@ class Hook(Model):
     command: str | None = None
     plugin: str | None = None
     """An entry point in the group `bernstein.hooks`."""
-    timeout_s: float = Field(30, gt=0)
+    timeout_s: float = Field(default=30, gt=0)
 
 
 class Settings(Model):
@@ -192,15 +192,15 @@ class Settings(Model):
     """The roles that the planner may use. Empty means any."""
     constraints: tuple[str, ...] = ()
     context_files: tuple[str, ...] = ()
-    max_agents: int = Field(5, ge=1, le=1000)
-    max_retries: int = Field(3, ge=0, le=100)
+    max_agents: int = Field(default=5, ge=1, le=1000)
+    max_retries: int = Field(default=3, ge=0, le=100)
     """Attempts after the first."""
-    max_repeats: int = Field(12, ge=0)
+    max_repeats: int = Field(default=12, ge=0)
     """An agent that repeats the same action this often in a row is stopped. 0 turns the check off."""
-    max_stray_files: int = Field(20, ge=0)
+    max_stray_files: int = Field(default=20, ge=0)
     """An agent that keeps changing more files than this outside its task's `files` is stopped. 0 is off."""
-    max_subtask_depth: int = Field(2, ge=0, le=5)
-    budget: float | None = Field(None, ge=0)
+    max_subtask_depth: int = Field(default=2, ge=0, le=5)
+    budget: float | None = Field(default=None, ge=0)
     adaptive_parallelism: bool = True
     timeouts: Timeouts = Field(default_factory=Timeouts)
     quality_gates: QualityGates = Field(default_factory=QualityGates)
@@ -218,6 +218,6 @@ class Overrides(Model):
 
     cli: str | None = None
     model: str | None = None
-    max_agents: int | None = Field(None, ge=1, le=1000)
-    budget: float | None = Field(None, ge=0)
+    max_agents: int | None = Field(default=None, ge=1, le=1000)
+    budget: float | None = Field(default=None, ge=0)
     deterministic: bool | None = None

@@ -30,11 +30,11 @@ class Task(Model):
     stage: str = ""
     story: str | None = None
     depends_on: tuple[str, ...] = ()
-    priority: int = Field(2, ge=1, le=5)
+    priority: int = Field(default=2, ge=1, le=5)
     """1 goes first."""
     scope: Scope = "medium"
     complexity: Complexity = "medium"
-    estimated_minutes: float | None = Field(None, gt=0)
+    estimated_minutes: float | None = Field(default=None, gt=0)
     files: tuple[str, ...] = ()
     """Paths, folders or globs that the task owns. Tasks whose files overlap do not run together."""
     signals: tuple[Signal, ...] = ()
@@ -44,7 +44,7 @@ class Task(Model):
     effort: Effort | None = None
     mcp_servers: tuple[str, ...] = ()
     """Names from the settings' `mcp_servers`."""
-    attempts: int = Field(1, ge=1, le=16)
+    attempts: int = Field(default=1, ge=1, le=16)
     """More than one makes a tournament."""
     alone: bool = False
     """Nothing else runs while this task does."""
@@ -70,9 +70,9 @@ class Plan(Model):
     """The file that it was read from."""
     cli: str | None = None
     model: str | None = None
-    budget: float | None = Field(None, ge=0)
-    max_agents: int | None = Field(None, ge=1)
+    budget: float | None = Field(default=None, ge=0)
+    max_agents: int | None = Field(default=None, ge=1, le=1000)
     constraints: tuple[str, ...] = ()
     context_files: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = Field((), exclude=True)
+    warnings: tuple[str, ...] = Field(default=(), exclude=True)
     """What the reader noticed and went on from."""

@@ -1,0 +1,3 @@
+from bernstein.cli import main
+
+main()

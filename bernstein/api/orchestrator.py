@@ -1,0 +1,222 @@
+"""The orchestrator of one repository."""
+
+import contextlib
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import Self, TypedDict, Unpack
+
+import anyio
+from pydantic import ValidationError
+
+from bernstein.api import goals, launch, remote, undo, upkeep
+from bernstein.api.preflight import find_target
+from bernstein.api.preview import Preview, preview
+from bernstein.api.project import Project
+from bernstein.api.records import Records
+from bernstein.api.report import Report, report_of
+from bernstein.api.run import Run
+from bernstein.api.tasks import Tasks
+from bernstein.config.model import Overrides, Settings
+from bernstein.core import events as ev
+from bernstein.core.decision import Refused
+from bernstein.errors import BernsteinError, InputError
+from bernstein.git.repository import Repository
+from bernstein.journal.log import Journal
+from bernstein.plan.graph import check_graph
+from bernstein.plan.model import Plan
+from bernstein.runtime.engine import Engine
+
+LEAVING_SECONDS = 20
+
+
+class Options(TypedDict, total=False):
+    """They win over the plan and the settings, as the flags of `bernstein run` do."""
+
+    cli: str | None
+    model: str | None
+    max_agents: int | None
+    budget: float | None
+    deterministic: bool | None
+
+
+class Orchestrator:
+    """Use it with `async with`, on asyncio or trio. Leaving the block stops a live run, keeping its work.
+
+    `settings` replaces `bernstein.yaml`, and `environment` replaces the process's variables.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] = ".",
+        *,
+        settings: Settings | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self._path, self._settings = Path(path).absolute(), settings
+        self._environment = dict(os.environ if environment is None else environment)
+        self._opened: Project | None = None
+        self._run: Run | None = None
+
+    async def __aenter__(self) -> Self:
+        repository = await Repository.discover(self._path, self._environment)
+        self._opened = Project(repository, self._environment, self._settings)
+        self._hosts = await anyio.create_task_group().__aenter__()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        try:
+            if self._run:
+                with anyio.move_on_after(LEAVING_SECONDS, shield=True), contextlib.suppress(Exception):
+                    await self._run.stop(hard=True, reason="it was interrupted")
+                    await self._run.wait()
+        finally:
+            try:
+                if self._run:
+                    self._run.abort()
+                # The body's exception is not handed to the group, which would wrap it.
+                self._hosts.cancel_scope.shield = True
+                await self._hosts.__aexit__(None, None, None)
+            finally:
+                self._project.repository.close()
+                self._opened = None
+
+    @property
+    def root(self) -> Path:
+        return self._project.repository.root
+
+    @property
+    def settings(self) -> Settings:
+        return self._project.config().settings
+
+    @property
+    def tasks(self) -> Tasks:
+        return Tasks(self._project)
+
+    @property
+    def records(self) -> Records:
+        return Records(self._project)
+
+    async def start(
+        self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
+    ) -> Run:
+        """Run a plan. If the same plan was interrupted, that run is resumed; what has landed is skipped."""
+        check_graph(plan.tasks)
+        return await self._start(launch.Request(plan, _overrides(options), target, fresh))
+
+    async def resume(self, **options: Unpack[Options]) -> Run:
+        """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""
+        self._project.latest_run()
+        overrides = _overrides(options)
+        return await self._host(lambda journal: launch.resume(self._project, journal, overrides))
+
+    async def preview(
+        self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
+    ) -> Preview:
+        """What `start` would do, after the same checks. It starts nothing and writes nothing."""
+        check_graph(plan.tasks)
+        return await preview(self._project, launch.Request(plan, _overrides(options), target, fresh))
+
+    def saved_plan(self, goal: str, *, fresh: bool = False) -> Plan | None:
+        """The plan that `plan` would return without asking an agent."""
+        return goals.saved_plan(self._project, goal, fresh=fresh)
+
+    async def plan(
+        self, goal: str, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
+    ) -> Plan:
+        """Have an agent plan a goal, unless it has been planned before. The plan is saved at `plan.source`."""
+        return self.saved_plan(goal, fresh=fresh) or await goals.plan_goal(
+            self._project, goal, _overrides(options), target
+        )
+
+    async def status(self) -> Report:
+        """The latest run, whichever process has it or had it."""
+        live = self._project.is_live()  # First, or a run that ends in between would look killed.
+        return report_of(self._project.latest_run(), self._project.disk, live=live, now=time.time())
+
+    async def stop(self, *, hard: bool = False) -> bool:
+        """Stop the run in any process, and return once it has ended. False if there was nothing to stop."""
+        project, fact = self._project, ev.StopRequested(hard, "it was stopped")
+        was_live = project.is_live()
+        with contextlib.suppress(Refused):
+            await remote.ask_live(project, fact.type, fact)
+        while project.is_live():
+            await anyio.sleep(0.05)
+        if not ((run := project.state().run) and run.live):
+            return was_live
+        async with project.journal() as journal:
+            await launch.stop_abandoned(project, journal)
+        return True
+
+    async def undo(self, task: str | None = None, *, story: str | None = None) -> Run | None:
+        """Revert through the merge queue: the live run's, giving None, or else that of a new run."""
+        if bool(task) == bool(story):
+            raise InputError("Name either a task or a story to undo.")
+        project = self._project
+        latest = project.latest_run()
+        if not project.is_live() and latest.live:
+            raise BernsteinError(
+                "An interrupted run still has agents. First `bernstein resume` or `bernstein stop`."
+            )
+        branch = latest.branch if project.is_live() else (await find_target(project.repository, None))[0]
+        reverts = await undo.reverts(project, branch, task, story)
+        if project.is_live():
+            for spec, carried in reverts:
+                await remote.submit(project, ev.TaskAdded(spec, carried))
+            return None
+        plan = Plan(name=f"Undo {task or story}", tasks=tuple(spec for spec, _ in reverts))
+        ready = {spec.id: carried for spec, carried in reverts}
+        return await self._start(
+            launch.Request(plan, latest.overrides, branch, True, ready, with_backlog=False)
+        )
+
+    async def retry_dead_letter(self, task: str) -> Run | None:
+        """In the live run, giving None, or else in a run that this starts."""
+        letter, latest = self.records.dead_letter(task), self._project.latest_run()
+        if letter.run == latest.id:
+            return None if await self.tasks.retry(task) else await self.resume()
+        alone = letter.spec.model_copy(update={"depends_on": ()})
+        if (
+            await remote.ask_live(self._project, ev.TaskAdded.type, ev.TaskAdded(alone, letter.carried))
+            is not None
+        ):
+            return None
+        return await self._start(
+            launch.Request(Plan(name=alone.title, tasks=(alone,)), Overrides(), with_backlog=False)
+        )
+
+    async def cleanup(self, *, drop_unlanded: bool = False) -> upkeep.Cleanup:
+        """Free disk. Work that has not landed stays, unless asked."""
+        return await upkeep.clean_up(self._project, drop_unlanded=drop_unlanded)
+
+    async def restart_audit_chain(self, reason: str) -> str:
+        return await upkeep.restart_chain(self._project, reason)
+
+    @property
+    def _project(self) -> Project:
+        if self._opened is None:
+            raise RuntimeError("Use an Orchestrator inside `async with`.")
+        return self._opened
+
+    async def _start(self, request: launch.Request) -> Run:
+        return await self._host(lambda journal: launch.start(self._project, journal, request))
+
+    async def _host(self, open_engine: Callable[[Journal], Awaitable[Engine]]) -> Run:
+        with await self._project.lock() as lock:
+            engine = await open_engine(await self._project.open_journal())
+            self._run = Run(engine, lock.pop_all())
+        self._hosts.start_soon(self._run._carry_out)
+        return self._run
+
+
+def _overrides(options: Options) -> Overrides:
+    try:
+        overrides = Overrides(**options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]}: {problem['msg']}.") from None
+    return overrides.model_copy(update={"cli": overrides.cli.strip().lower()}) if overrides.cli else overrides

@@ -1,0 +1,84 @@
+"""What a run would do. Finding out starts no agent and writes nothing."""
+
+from dataclasses import dataclass
+
+from bernstein.api.carry import carry_over
+from bernstein.api.launch import Request, waiting_in_backlog, would_resume
+from bernstein.api.preflight import find_target, preflight
+from bernstein.api.project import Project
+from bernstein.core.history import expected_cost
+from bernstein.core.routing import route_for
+from bernstein.core.states import TaskStatus
+from bernstein.plan.graph import in_dependency_order
+
+
+@dataclass(frozen=True)
+class TaskPreview:
+    id: str
+    title: str
+    role: str
+    depends_on: tuple[str, ...]
+    agent: str
+    skipped: bool
+
+
+@dataclass(frozen=True)
+class Preview:
+    name: str
+    target: str
+    resumes: str | None
+    """The interrupted run that would be taken up."""
+    max_agents: int
+    budget_usd: float | None
+    gates: dict[str, str | None]
+    tasks: list[TaskPreview]
+    estimated_cost_usd: float
+    """One attempt for each task, at the mean of recent attempts here."""
+    attempts_behind_estimate: int
+    """With none, the estimate is a rough guess."""
+    warnings: tuple[str, ...]
+
+
+async def preview(project: Project, request: Request) -> Preview:
+    plan, state = request.plan, project.state()
+    resumed = state.run if would_resume(state.run, request) else None
+    tasks = [*plan.tasks, *waiting_in_backlog(project, [task.id for task in plan.tasks])]
+    target, base = await find_target(project.repository, resumed.target if resumed else request.target)
+    checked = await preflight(
+        project, plan, [task for task in tasks if not task.done], request.overrides, base, resumed
+    )
+    settings = checked.roster.settings
+    landed = {task.id for task in tasks if task.done}
+    if resumed:
+        landed |= {task.id for task in resumed.tasks.values() if task.status is TaskStatus.CLOSED}
+    elif base and not request.fresh:
+        landed |= {
+            name
+            for name, it in (await carry_over(project.repository, state, tasks, base)).items()
+            if it.landed
+        }
+    rows = [
+        TaskPreview(
+            it.id,
+            it.title,
+            it.role,
+            it.depends_on,
+            str(route_for(settings, request.overrides, it)),
+            it.id in landed,
+        )
+        for it in in_dependency_order(tasks)
+    ]
+    return Preview(
+        name=plan.name,
+        target=target,
+        resumes=resumed.id if resumed else None,
+        max_agents=settings.max_agents,
+        budget_usd=settings.budget,
+        gates={gate.name: gate.command for gate in checked.gates},
+        tasks=rows,
+        estimated_cost_usd=round(
+            expected_cost(state) * sum(it.attempts for it in tasks if it.id not in landed), 4
+        ),
+        attempts_behind_estimate=len(state.costs),
+        warnings=checked.warnings,
+    )

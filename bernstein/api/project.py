@@ -1,0 +1,113 @@
+"""A repository together with its `.sdd/` folder."""
+
+import os
+import random
+import shutil
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import anyio.to_thread
+
+from bernstein.adapters.registry import Registry
+from bernstein.api.agents import Roster
+from bernstein.config.load import Config, load_config
+from bernstein.config.model import Overrides, Settings
+from bernstein.core.model import RunState, State
+from bernstein.errors import NoRunYet
+from bernstein.git.furnishing import Furnishing
+from bernstein.git.repository import Repository
+from bernstein.git.worktrees import Worktrees
+from bernstein.journal import chain, layout, lock
+from bernstein.journal.disk import Folder
+from bernstein.journal.log import Follower, Journal
+from bernstein.process import load
+from bernstein.process.environment import for_gates
+from bernstein.process.jobs import Jobs
+from bernstein.redaction import Redactor, is_secret_name
+from bernstein.runtime.ports import World
+
+
+@dataclass
+class Project:
+    repository: Repository
+    environment: Mapping[str, str]
+    given_settings: Settings | None = None
+
+    def __post_init__(self) -> None:
+        self.disk = Folder(self.repository.root / layout.FOLDER)
+        self.jobs = Jobs(self.disk.path / "runtime")
+        self._follower: Follower | None = None
+
+    def config(self) -> Config:
+        return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
+
+    def which(self, program: str, settings: Settings) -> str | None:
+        """Looks where agents and gates will."""
+        furnishing = Furnishing(self.repository.root, settings.worktree_setup, self.environment)
+        return shutil.which(program, path=furnishing.search_path())
+
+    def roster(self, settings: Settings, overrides: Overrides) -> Roster:
+        return Roster(settings, overrides, self.environment, partial(self.which, settings=settings))
+
+    def key(self) -> bytes:
+        return chain.load_key(self.disk.path, self.environment)
+
+    def is_live(self) -> bool:
+        return lock.is_held(self.disk.path / layout.LOCK)
+
+    def state(self) -> State:
+        """As recorded so far. It takes no lock and writes nothing."""
+        size = self.disk.size(layout.LOG)
+        if not size:
+            return State()
+        if self._follower is None or size < self._follower.position.offset:
+            self._follower = Follower(self.disk, self.key())
+        return self._follower.catch_up()
+
+    def latest_run(self) -> RunState:
+        if run := self.state().run:
+            return run
+        raise NoRunYet
+
+    async def lock(self) -> ExitStack:
+        self.disk.create()
+        # The second is shared by all the repository's worktrees, and survives `git clean`.
+        return await lock.acquire(self.disk.path / layout.LOCK, self.repository.common / "bernstein.lock")
+
+    async def open_journal(self) -> Journal:
+        """Only with the lock held."""
+        return await anyio.to_thread.run_sync(Journal, self.disk, self.key())
+
+    @asynccontextmanager
+    async def journal(self) -> AsyncIterator[Journal]:
+        with await self.lock():
+            yield await self.open_journal()
+
+    def worktrees(self, settings: Settings) -> Worktrees:
+        return Worktrees(
+            self.repository, self.disk.path / "worktrees", settings.worktree_setup, self.environment
+        )
+
+    def world(self, roster: Roster) -> World:
+        settings = roster.settings
+        keys = [name for name in roster.variables() if is_secret_name(name) or name.endswith("*")]
+        return World(
+            repository=self.repository,
+            worktrees=self.worktrees(settings),
+            jobs=self.jobs,
+            disk=self.disk,
+            key=self.key(),
+            settings=settings,
+            environment=self.environment,
+            gate_environment=for_gates(self.environment, keys, settings.pass_env),
+            adapter=Registry(settings).get,
+            vet=roster.vet,
+            redact=Redactor(self.environment),
+            now=time.time,
+            random=random.Random(os.urandom(16)).random,
+            load=load.measure,
+            cores=load.cores(),
+        )

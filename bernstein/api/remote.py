@@ -1,0 +1,67 @@
+"""Getting a request to the run, whether it is live in some process or not live at all."""
+
+import secrets
+import time
+from typing import Any
+
+import anyio
+import orjson
+
+from bernstein.api.project import Project
+from bernstein.core.decision import Refused
+from bernstein.core.events import Fact
+from bernstein.errors import BernsteinError
+from bernstein.journal import codec, layout
+from bernstein.journal.disk import read
+from bernstein.journal.lock import AlreadyRunning
+from bernstein.runtime.engine import record
+
+PATIENCE = 60
+POLL_SECONDS = 0.03
+
+
+async def submit(project: Project, fact: Fact) -> bool:
+    """Returns whether a live run took it. Otherwise it is recorded, and takes effect on `resume`."""
+    project.latest_run()
+    while True:
+        if await ask_live(project, fact.type, fact) is not None:
+            return True
+        try:
+            async with project.journal() as journal:
+                await record(journal, fact, time.time())
+                return False
+        except AlreadyRunning:
+            if not project.is_live():
+                raise
+
+
+async def ask_live(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
+    """None if no run is live, or it ended before it had taken the request."""
+    if not project.is_live():
+        return None
+    disk, name = project.disk, f"{time.time_ns()}-{secrets.token_hex(4)}"
+    request, answer = f"{layout.REQUESTS}/{name}", f"{layout.ANSWERS}/{name}"
+    # If we are killed, the request must not wait for some later run.
+    disk.write(
+        request, codec.dumps({"version": 1, "type": kind, "data": data, "expires_at": time.time() + PATIENCE})
+    )
+    try:
+        with anyio.move_on_after(PATIENCE):
+            while project.is_live() and not disk.size(answer):
+                await anyio.sleep(POLL_SECONDS)
+            return _read_answer(read(disk, answer))
+        raise BernsteinError(
+            f"The live run did not answer in {PATIENCE} s. Its pid is in .sdd/{layout.LOCK}."
+        )
+    finally:
+        disk.remove(request)
+        disk.remove(answer)
+
+
+def _read_answer(data: bytes) -> dict[str, Any] | None:
+    answer: dict[str, Any] | None = orjson.loads(data) if data else None
+    if answer and "error" in answer:
+        refusal = Refused(answer["error"])
+        refusal.exit_code = answer["exit_code"]
+        raise refusal
+    return answer

@@ -1,0 +1,58 @@
+"""A run that this process is carrying out."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+
+import anyio
+
+from bernstein.api.report import Report, report_of
+from bernstein.core import events as ev
+from bernstein.errors import BernsteinError, DiskFull
+from bernstein.journal.disk import means_disk_full
+from bernstein.runtime.engine import Engine
+from bernstein_actors import ActorDied, AskTimeout
+
+
+class Run:
+    def __init__(self, engine: Engine, lock: ExitStack) -> None:
+        self._engine, self._lock = engine, lock
+        self._outcome: Report | Exception | None = None
+        self._done = anyio.Event()
+
+    @property
+    def id(self) -> str:
+        return self._engine.context.run
+
+    def events(self) -> AsyncIterator[ev.Record]:
+        """Every record since this start or resume. Any number of readers may follow, each at its own pace."""
+        return self._engine.context.feed.cursor()
+
+    async def wait(self) -> Report:
+        """Raises `BernsteinError` if the run could not go on, as on a full disk. It can then be resumed."""
+        await self._done.wait()
+        if isinstance(self._outcome, Report):
+            return self._outcome
+        raise self._outcome or BernsteinError("The run was cut short. `bernstein resume` continues it.")
+
+    async def stop(self, *, hard: bool = False, reason: str = "it was stopped") -> None:
+        """Start nothing more. `hard` also ends the agents, keeping their work. `wait` says when it is over."""
+        with contextlib.suppress(ActorDied, AskTimeout):
+            await self._engine.context.submit(ev.StopRequested(hard, reason))
+
+    def abort(self) -> None:
+        """Kill everything this instant. The run can be resumed, with what agents had written so far."""
+        if not self._done.is_set():
+            self._engine.abort()
+
+    async def _carry_out(self) -> None:
+        try:
+            # The orchestrator ends a run in order when it is left, so a host's cancellation stops here.
+            with self._lock, anyio.CancelScope(shield=True):
+                final = await self._engine.run()
+                self._outcome = report_of(final, self._engine.context.world.disk, live=False, now=time.time())
+        except Exception as error:
+            self._outcome = DiskFull() if means_disk_full(error) else error
+        finally:
+            self._done.set()

@@ -1,0 +1,98 @@
+"""Jobs that are done between runs: freeing disk, and starting a new audit chain."""
+
+import contextlib
+import hashlib
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from bernstein.api.project import Project
+from bernstein.config.model import Settings
+from bernstein.core import events as ev
+from bernstein.core.history import unlanded
+from bernstein.core.states import TaskStatus
+from bernstein.errors import BernsteinError
+from bernstein.journal import layout
+from bernstein.runtime.engine import record
+
+
+@dataclass(frozen=True)
+class Cleanup:
+    freed_bytes: int
+    worktrees: int
+    runs: int
+    """Earlier runs whose prompts, transcripts and gate output were removed."""
+    kept: tuple[str, ...]
+    """Refs and folders that hold unlanded work."""
+    dropped: tuple[str, ...]
+
+
+async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
+    disk, repository = project.disk, project.repository
+    if not disk.path.is_dir():
+        return Cleanup(0, 0, 0, (), ())
+    async with project.journal() as journal:
+        run = journal.state.run
+        jobs = [job for name in (run.live if run else ()) if (job := project.jobs.attach(name))]
+        if jobs and drop_unlanded:
+            raise BernsteinError(
+                "An interrupted run still has agents. End them first with `bernstein stop --hard`."
+            )
+        before = _size(disk.path)
+        worktrees = project.worktrees(run.settings if run else Settings())
+        in_use = {job.note["worktree"] for job in jobs}
+        for name in set(project.jobs.names()) - set(run.live if run else ()):
+            await project.jobs.remove(name)
+        spare = [name for name in worktrees.names() if name not in in_use]
+        for name in spare:
+            await worktrees.remove(name)
+
+        needed = set() if drop_unlanded else {it.run for it in unlanded(journal.state).values()}
+        old = [name for name in disk.names("runs") if name not in needed and not (run and name == run.id)]
+        for name in old:
+            disk.remove(f"runs/{name}")
+
+        # A ref that the journal does not account for may be someone's only copy, so it counts as unlanded.
+        tasks = run.tasks.values() if run else ()
+        landed = {ref for task in tasks if task.status is TaskStatus.CLOSED for ref in task.refs}
+        refs = await repository.work_refs()
+        held = [ref for ref in refs if ref not in landed]
+        folders = [f".sdd/{layout.UNSAVED}/{name}" for name in disk.names(layout.UNSAVED)]
+        if drop_unlanded:
+            await record(journal, ev.WorkDiscarded(tuple(held)), time.time())
+            disk.remove(layout.UNSAVED)
+        if doomed := [ref for ref in refs if drop_unlanded or ref in landed]:
+            await repository.drop_refs(doomed)
+        work = (*held, *folders)
+        kept = (*(() if drop_unlanded else work), *(f".sdd/worktrees/{name}" for name in sorted(in_use)))
+        return Cleanup(
+            max(0, before - _size(disk.path)), len(spare), len(old), kept, work if drop_unlanded else ()
+        )
+
+
+async def restart_chain(project: Project, reason: str) -> str:
+    """Keep the old log beside the new one, whose first record names it. Returns the old one's new name."""
+    disk = project.disk
+    with await project.lock():
+        if not disk.size(layout.LOG):
+            raise BernsteinError("There is no audit chain here yet.")
+        digest = hashlib.sha256()
+        for chunk in disk.chunks(layout.LOG):
+            digest.update(chunk)
+        kept = f"audit.{time.strftime('%Y%m%d-%H%M%S')}-{digest.hexdigest()[:8]}.log"
+        (disk.path / layout.LOG).rename(disk.path / kept)
+        disk.remove(layout.CHECKPOINT)
+        await record(
+            await project.open_journal(), ev.ChainRestarted(kept, digest.hexdigest(), reason), time.time()
+        )
+    return kept
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for parent, _, files in os.walk(folder):
+        for name in files:
+            with contextlib.suppress(OSError):
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total

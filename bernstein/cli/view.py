@@ -1,0 +1,138 @@
+"""The live view in a terminal."""
+
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import anyio
+import anyio.to_thread
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from bernstein.api.report import Report, TaskReport
+from bernstein.cli.text import duration, money, one_line
+from bernstein.core.states import WITH_AGENT, TaskStatus
+
+REFRESH_SECONDS = 0.25
+
+# What each state is called and how it looks, with those that deserve the screen's room first.
+_LOOKS = {
+    TaskStatus.PENDING_APPROVAL: ("needs you", "bold magenta"),
+    TaskStatus.IN_PROGRESS: ("working", "bold cyan"),
+    TaskStatus.CLAIMED: ("starting", "cyan"),
+    TaskStatus.ORPHANED: ("adopting", "cyan"),
+    TaskStatus.DONE: ("verifying", "bold yellow"),
+    TaskStatus.FAILED: ("failed", "bold red"),
+    TaskStatus.OPEN: ("ready", "default"),
+    TaskStatus.WAITING_FOR_SUBTASKS: ("split", "dim"),
+    TaskStatus.BLOCKED: ("blocked", "red"),
+    TaskStatus.PLANNED: ("waiting", "dim"),
+    TaskStatus.CLOSED: ("landed", "green"),
+    TaskStatus.CANCELLED: ("cancelled", "dim"),
+}
+_URGENCY = {status: rank for rank, status in enumerate(_LOOKS)}
+
+
+class View:
+    def __init__(self, *, error: bool) -> None:
+        self._console = Console(stderr=error, highlight=False)
+        self._live = Live(
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def __enter__(self) -> "View":
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(OSError):  # The terminal may have been closed.
+            self._live.stop()
+
+    def say(self, lines: list[str]) -> None:
+        for line in lines:
+            style = "yellow" if " warning: " in line else "red" if ": FAILED" in line else ""
+            with contextlib.suppress(OSError):
+                self._console.print(Text(line, style))
+
+    async def keep_fresh(self, status: Callable[[], Awaitable[Report]]) -> None:
+        """Returns when the run is over."""
+        while True:
+            began = time.perf_counter()
+            report = await status()
+            if report.state != "running":
+                return
+            picture = draw(report, self._console.width, self._console.height)
+            busy = time.perf_counter() - began
+            # In a thread, since a terminal that has been paused blocks whoever writes to it.
+            await anyio.to_thread.run_sync(partial(self._live.update, picture, refresh=True))
+            await anyio.sleep(max(REFRESH_SECONDS, 10 * busy))
+
+
+def draw(report: Report, width: int, height: int) -> RenderableType:
+    footer = [
+        _line(f"Merge queue: {' → '.join(report.queue[:20]) or 'empty'}", "yellow" if report.queue else "dim")
+    ]
+    footer += [_line(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
+    room = max(3, height - len(footer) - 6)
+    chosen = {task.id for task in sorted(report.tasks, key=lambda task: _URGENCY[task.status])[:room]}
+    if hidden := len(report.tasks) - len(chosen):
+        footer.insert(0, _line(f"… and {hidden} more", "dim"))
+    return Group(
+        Text(),
+        _table([task for task in report.tasks if task.id in chosen], width),
+        *footer,
+        _progress(report),
+    )
+
+
+def _table(tasks: list[TaskReport], width: int) -> Table:
+    table = Table(box=None, pad_edge=False, expand=True, header_style="bold dim")
+    table.add_column("Task", no_wrap=True, max_width=width // 5)
+    table.add_column("State", no_wrap=True, min_width=9)
+    table.add_column("Agent", no_wrap=True, max_width=width // 5)
+    table.add_column("Time", justify="right", no_wrap=True, min_width=4)
+    table.add_column("Cost", justify="right", no_wrap=True, min_width=5)
+    table.add_column("Activity", no_wrap=True, ratio=1)
+    for task in tasks:
+        label, style = _LOOKS[task.status]
+        if task.status in WITH_AGENT and task.role in ("resolver", "reviewer"):
+            label = {"resolver": "resolving", "reviewer": "in review"}[task.role]
+        model = (task.model or "").removeprefix(f"{task.agent}-")
+        table.add_row(
+            _line(task.id),
+            _line(label + (f" #{task.attempts}" if task.attempts > 1 else ""), style),
+            _line("/".join(filter(None, (task.agent, model)))),
+            duration(task.seconds) if task.agent else "",
+            money(task.cost_usd) if task.cost_usd else "",
+            _line(task.activity or task.reason or task.title, "" if task.activity else "dim"),
+        )
+    return table
+
+
+def _progress(report: Report) -> Table:
+    landed = sum(task.status is TaskStatus.CLOSED for task in report.tasks)
+    working = sum(task.status in WITH_AGENT for task in report.tasks)
+    cost = money(report.cost_usd) + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
+    figures = [
+        f"{landed}/{len(report.tasks)} landed",
+        f"{working}/{report.agent_limit} agents",
+        duration(report.seconds),
+    ]
+    row = Table.grid(padding=(0, 2), expand=True)
+    row.add_column(ratio=1)
+    row.add_column(no_wrap=True)
+    bar = ProgressBar(len(report.tasks), landed, complete_style="green")
+    row.add_row(bar, " · ".join([*figures, f"cost {cost}"]))
+    return row
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(one_line(text), style, no_wrap=True, overflow="ellipsis")

@@ -1,0 +1,83 @@
+"""Indexes over a run's tasks, so that a decision does not have to look at them all.
+
+The order of ready tasks lives here: work that has already begun, then priority with ageing, then the
+longest remaining path, then plan order.
+"""
+
+import math
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from bernstein.core.states import UNDER_WAY, WITH_AGENT, TaskStatus
+from bernstein.plan.graph import in_dependency_order, remaining_minutes
+
+if TYPE_CHECKING:
+    from bernstein.core.model import TaskState
+
+AGEING_SECONDS = 300
+
+_Rank = tuple[bool, int, float, int, str]
+
+
+class Board:
+    def __init__(self, tasks: Mapping[str, "TaskState"]) -> None:
+        specs = [task.spec for task in tasks.values()]
+        self._tasks = tasks
+        self._remaining = remaining_minutes(specs)
+        # Ageing stops at the plan's best priority, or it would only undo the longest-path rule.
+        self._best_priority = min((spec.priority for spec in specs), default=1)
+        self._status = {name: task.status for name, task in tasks.items()}
+        self._ranks: dict[str, _Rank] = {}
+        self._ready: list[_Rank] = []
+        self._ranked_at = 0.0
+        self._next_ageing = math.inf
+
+        self.order = [spec.id for spec in in_dependency_order(specs)]
+        self.counts = Counter(self._status.values())
+        self.under_way: dict[str, TaskState] = {}
+        self.dependents: dict[str, list[str]] = defaultdict(list)
+        self.unmet: Counter[str] = Counter()
+        for task in tasks.values():
+            for dependency in task.spec.depends_on:
+                self.dependents[dependency].append(task.id)
+                self.unmet[task.id] += self._status[dependency] is not TaskStatus.CLOSED
+            self.refresh(task)
+
+    def refresh(self, task: "TaskState") -> None:
+        before, self._status[task.id] = self._status[task.id], task.status
+        self.counts[before] -= 1
+        self.counts[task.status] += 1
+        if task.status is TaskStatus.CLOSED and before is not TaskStatus.CLOSED:
+            self.unmet.subtract(self.dependents[task.id])
+        if task.status in UNDER_WAY:
+            self.under_way[task.id] = task
+        else:
+            self.under_way.pop(task.id, None)
+        if rank := self._ranks.pop(task.id, None):
+            del self._ready[bisect_left(self._ready, rank)]
+        if task.turns and (task.status is TaskStatus.OPEN or task.status in WITH_AGENT):
+            self._ranks[task.id] = self._rank(task)
+            insort(self._ready, self._ranks[task.id])
+
+    def ready(self, now: float) -> Iterator["TaskState"]:
+        """Tasks that are owed an agent, best first. Start again after any change."""
+        if now >= self._next_ageing or now < self._ranked_at:
+            self._ranked_at, self._next_ageing = now, math.inf
+            self._ranks = {name: self._rank(self._tasks[name]) for name in self._ranks}
+            self._ready = sorted(self._ranks.values())
+        return (self._tasks[rank[-1]] for rank in self._ready)
+
+    def having(self, status: TaskStatus) -> list["TaskState"]:
+        if not self.counts[status]:
+            return []
+        among = self.under_way if status in UNDER_WAY else self._tasks
+        return sorted((task for task in among.values() if task.status is status), key=lambda task: task.index)
+
+    def _rank(self, task: "TaskState") -> _Rank:
+        steps = int(max(0.0, self._ranked_at - task.since) // AGEING_SECONDS)
+        priority = max(self._best_priority, task.spec.priority - steps)
+        if priority > self._best_priority:
+            self._next_ageing = min(self._next_ageing, task.since + (steps + 1) * AGEING_SECONDS)
+        return not task.sessions, priority, -self._remaining[task.id], task.index, task.id

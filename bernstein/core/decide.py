@@ -1,0 +1,43 @@
+"""The one decision point."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bernstein.core import events as ev
+from bernstein.core import landing, lifecycle, requests, sessions
+from bernstein.core.decision import Decision
+from bernstein.core.model import State
+
+# A handler checks its fact, emits it, and then emits what follows. Any other fact is just recorded.
+_HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
+    ev.RunStarted: lifecycle.start,
+    ev.RunResumed: lifecycle.resume,
+    ev.StopRequested: lifecycle.stop,
+    ev.HoldReleased: lifecycle.release_hold,
+    ev.Noticed: lambda decision, fact: decision.warn(fact.message),
+    ev.TaskAdded: requests.add,
+    ev.CancelRequested: requests.cancel,
+    ev.SuspendRequested: requests.suspend,
+    ev.RetryRequested: requests.retry,
+    ev.Steered: requests.steer,
+    ev.Answered: requests.answer,
+    ev.Routed: sessions.routed,
+    ev.AgentStarted: sessions.started,
+    ev.AgentEnded: sessions.ended,
+    ev.Verified: landing.verified,
+    ev.Rejected: landing.rejected,
+    ev.Landed: landing.landed,
+    ev.TargetMoved: landing.target_moved,
+}
+
+
+def decide(state: State, fact: ev.Fact, now: float) -> list[ev.Event]:
+    """Advance the state by one fact, and return the fact with all that follows from it.
+
+    Raises `Refused`, leaving the state as it was, for a fact that is stale or cannot apply.
+    """
+    decision = Decision(state, now)
+    _HANDLERS.get(type(fact), Decision.emit)(decision, fact)
+    if decision.events and not isinstance(fact, ev.OUTSIDE_A_RUN) and decision.run.state == "running":
+        lifecycle.settle(decision)
+    return decision.events

@@ -1,0 +1,120 @@
+"""One step of the core: the events that follow from one fact."""
+
+from collections import deque
+
+from bernstein.core import events as ev
+from bernstein.core.apply import apply
+from bernstein.core.model import RunState, SessionState, State, TaskState
+from bernstein.core.states import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
+from bernstein.core.values import Failure, FailureKind, Turn, Work
+from bernstein.errors import BernsteinError, NoRunYet
+
+
+class Refused(BernsteinError):
+    """The fact is stale or cannot apply. Nothing was changed."""
+
+
+class Decision:
+    """Applies each event as it is emitted, so that the next rule sees its effect."""
+
+    def __init__(self, state: State, now: float) -> None:
+        self.state = state
+        self.now = now
+        self.events: list[ev.Event] = []
+
+    @property
+    def run(self) -> RunState:
+        if self.state.run is None:
+            raise NoRunYet
+        return self.state.run
+
+    def emit(self, event: ev.Event) -> None:
+        apply(self.state, event, self.now)
+        self.events.append(event)
+
+    def warn(self, message: str) -> None:
+        if message not in self.run.warnings:
+            self.emit(ev.Noticed(message))
+
+    def move(
+        self, task: TaskState, target: TaskStatus, reason: str | None = None, failure: Failure | None = None
+    ) -> None:
+        source = task.status
+        if source is target:
+            return
+        self._move(task, target, reason or (failure.message if failure else None), failure)
+        if (source in STUCK) != (target in STUCK):
+            self._update_dependents(task)
+
+    def move_session(self, session: SessionState, target: SessionStatus) -> None:
+        check_move(SESSION_MOVES, session.id, session.status, target)
+        self.emit(ev.SessionMoved(session.task, session.id, session.status, target))
+
+    def stop_sessions(self, sessions: list[SessionState]) -> None:
+        for session in sessions:
+            if session.status is SessionStatus.ROUTING:
+                self.move_session(session, SessionStatus.ENDED)
+                self.owe(self.run.tasks[session.task], continuing(session.turn), "stopped before it began")
+            elif session.status is not SessionStatus.STOPPING:
+                self.move_session(session, SessionStatus.STOPPING)
+
+    def owe(self, task: TaskState, turn: Turn, reason: str | None = None) -> None:
+        """Give a task another agent session, as soon as it may have one."""
+        if task.status is TaskStatus.CANCELLED:
+            return
+        self.emit(ev.TurnOwed(task.id, turn))
+        if task.status is not TaskStatus.BLOCKED and not self.run.live_sessions(task.id):
+            self.move(task, TaskStatus.OPEN, reason, turn.failure)
+
+    def queue(self, task: TaskState, work: Work | None) -> None:
+        self.emit(ev.ChangeQueued(task.id, work))
+        self.move(task, TaskStatus.DONE)
+
+    def release(self, task: TaskState) -> None:
+        """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
+        if self.run.board.unmet[task.id]:
+            if self._block_on_dependency(task):
+                self._update_dependents(task)
+        elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
+            self.queue(task, task.work)
+        else:
+            failure = task.carried.failure if task.work else None
+            self.owe(task, Turn(work=task.work, failure=failure))
+            for _ in range(task.spec.attempts - 1):
+                self.owe(task, Turn(charged=False, work=task.work, failure=failure))
+
+    def _move(self, task: TaskState, target: TaskStatus, reason: str | None, failure: Failure | None) -> None:
+        check_move(TASK_MOVES, task.id, task.status, target)
+        news = failure if failure != task.failure else None
+        self.emit(ev.TaskMoved(task.id, task.status, target, reason, news))
+
+    def _stuck_dependency(self, task: TaskState) -> str | None:
+        return next((name for name in task.spec.depends_on if self.run.tasks[name].status in STUCK), None)
+
+    def _block_on_dependency(self, task: TaskState) -> bool:
+        if name := self._stuck_dependency(task):
+            failure = Failure(FailureKind.DEPENDENCY, f"it depends on {name}, which did not land")
+            self._move(task, TaskStatus.BLOCKED, failure.message, failure)
+        return name is not None
+
+    def _update_dependents(self, changed: TaskState) -> None:
+        pending = deque(self.run.board.dependents[changed.id])
+        while pending:
+            task = self.run.tasks[pending.popleft()]
+            before = task.status
+            if before in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS):
+                self._block_on_dependency(task)
+            elif blocked_by(task) is FailureKind.DEPENDENCY and not self._stuck_dependency(task):
+                waiting = TaskStatus.WAITING_FOR_SUBTASKS if task.sessions else TaskStatus.PLANNED
+                self._move(task, waiting, None, None)
+            if task.status is not before:
+                pending.extend(self.run.board.dependents[task.id])
+
+
+def blocked_by(task: TaskState) -> FailureKind | None:
+    return task.failure.kind if task.status is TaskStatus.BLOCKED and task.failure else None
+
+
+def continuing(turn: Turn) -> Turn:
+    """The same turn again. Its attempt has been counted already."""
+    return Turn(turn.purpose, False, turn.work, turn.failure, turn.conversation)

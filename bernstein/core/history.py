@@ -1,0 +1,87 @@
+"""What one run leaves for the next: what landed, what did not, and how long and how dear attempts are."""
+
+from bernstein.config.model import Timeouts
+from bernstein.core.events import AgentEnded
+from bernstein.core.model import PastLanding, RunState, State, TaskState, Unlanded
+from bernstein.core.states import TaskStatus
+from bernstein.core.values import Carried, FailureKind, Purpose, Turn
+from bernstein.plan.model import Task
+
+REMEMBERED = 50
+ENOUGH_TO_ADAPT = 5
+COST_WITH_NO_HISTORY = 0.5
+
+# The work was finished, and only something outside it kept it from landing.
+PARKED = frozenset({FailureKind.TARGET_RED, FailureKind.GATE_BROKEN, FailureKind.NO_VERDICT})
+
+
+def remember_attempt(state: State, spec: Task, turn: Turn, ended: AgentEnded) -> None:
+    if ended.usage.cost_usd is not None:
+        state.costs = [*state.costs, ended.usage.cost_usd][-REMEMBERED:]
+    ran_its_course = not ended.failure or ended.failure.kind is FailureKind.TIMEOUT
+    if turn.purpose is Purpose.WORK and ran_its_course:
+        size = _size(spec)
+        state.durations[size] = [*state.durations.get(size, ()), ended.seconds][-REMEMBERED:]
+
+
+def remember_landing(state: State, run: RunState, task: TaskState, commit: str) -> None:
+    spec = task.spec
+    state.unlanded.pop(spec.fingerprint, None)
+    state.landed.pop(task.carried.undoes or spec.fingerprint, None)
+    if not task.carried.undoes:
+        state.landed[spec.fingerprint] = PastLanding(
+            run.id, run.base, spec.id, spec.title, spec.story, commit
+        )
+
+
+def remember_unlanded(state: State) -> None:
+    state.unlanded = unlanded(state)
+
+
+def unlanded(state: State) -> dict[str, Unlanded]:
+    """Every task, of this run or an earlier one, that has unlanded work or was dead-lettered."""
+    found = dict(state.unlanded)
+    for task in state.run.tasks.values() if state.run else ():
+        assert state.run
+        if task.status is not TaskStatus.CLOSED and (task.refs or task.status is TaskStatus.FAILED):
+            found[task.spec.fingerprint] = Unlanded(
+                state.run.id, task.spec, task.status, task.reason, task.attempts, _carried(task)
+            )
+    return found
+
+
+def is_parked(task: TaskState) -> bool:
+    return task.status is TaskStatus.BLOCKED and task.failure is not None and task.failure.kind in PARKED
+
+
+def _carried(task: TaskState) -> Carried:
+    untouched = task.carried.finished and not task.ticket
+    finished = untouched or is_parked(task) or task.status in (TaskStatus.DONE, TaskStatus.PENDING_APPROVAL)
+    return Carried(
+        work=task.work,
+        finished=finished,
+        failure=task.failure,
+        refs=tuple(task.refs),
+        waived=tuple(task.waived),
+        undoes=task.carried.undoes,
+    )
+
+
+def _size(spec: Task) -> str:
+    return "hardest" if spec.scope == "large" and spec.complexity in ("high", "critical") else spec.scope
+
+
+def timeout_for(state: State, timeouts: Timeouts, spec: Task) -> float:
+    """Twice what nine in ten such attempts took, within bounds. A time that the user set stands."""
+    size = _size(spec)
+    start: float = getattr(timeouts, size)
+    if start != Timeouts.model_fields[size].default:
+        return start
+    seen = sorted(state.durations.get(size, ()))
+    if timeouts.adaptive and len(seen) >= ENOUGH_TO_ADAPT:
+        start = min(max(2 * seen[len(seen) * 9 // 10], start / 2), start * 4)
+    return max(start, 2 * 60 * (spec.estimated_minutes or 0))
+
+
+def expected_cost(state: State) -> float:
+    return sum(state.costs) / len(state.costs) if state.costs else COST_WITH_NO_HISTORY

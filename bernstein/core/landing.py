@@ -1,0 +1,106 @@
+"""What waits in the merge queue, and what the core does with the queue's results."""
+
+from dataclasses import dataclass
+
+from bernstein.core import events as ev
+from bernstein.core import retries, reviews
+from bernstein.core.decision import Decision, Refused, blocked_by
+from bernstein.core.model import RunState, TaskState
+from bernstein.core.states import SETTLED, TaskStatus
+from bernstein.core.values import FailureKind, Work
+from bernstein.plan.model import Task
+
+# A new tip may have mended these.
+_WAIT_FOR_THE_TARGET = (FailureKind.TARGET_RED, FailureKind.GATE_BROKEN)
+
+
+@dataclass(frozen=True)
+class Change:
+    """An entry of the merge queue."""
+
+    ticket: int
+    task: Task
+    work: Work | None
+    partners: tuple[Task, ...] = ()
+    """Tasks that it was in conflict with. Their signals must still hold."""
+    waived: tuple[str, ...] = ()
+    plain_revert: bool = False
+    """The user asked for exactly this diff, so the checks on an agent's conduct do not apply."""
+
+
+def queued(run: RunState) -> list[TaskState]:
+    if run.stopping == "hard" or run.state != "running":
+        return []
+    if not run.settings.merge_queue.deterministic:
+        return sorted(run.board.having(TaskStatus.DONE), key=lambda task: task.ticket)
+    front = []
+    for task in map(run.tasks.__getitem__, run.board.order):
+        if task.status is TaskStatus.DONE:
+            front.append(task)
+        elif task.status not in SETTLED:
+            break
+    return front
+
+
+def change_of(run: RunState, task: TaskState) -> Change:
+    names = dict.fromkeys(name for conflict in task.conflicts for name in conflict.partners)
+    return Change(
+        task.ticket,
+        task.spec,
+        task.work,
+        partners=tuple(
+            run.tasks[name].spec for name in names if name in run.tasks and not task.carried.undoes
+        ),
+        waived=tuple(task.waived),
+        plain_revert=task.carried.undoes is not None and task.work == task.carried.work,
+    )
+
+
+def _in_queue(decision: Decision, name: str, ticket: int) -> TaskState:
+    task = decision.run.tasks[name]
+    if task.ticket != ticket or not any(other is task for other in queued(decision.run)):
+        raise Refused(f"{name} has left the queue.")
+    return task
+
+
+def verified(decision: Decision, fact: ev.Verified) -> None:
+    task = _in_queue(decision, fact.task, fact.ticket)
+    decision.emit(fact)
+    if reviews.is_needed(decision.run, task):
+        reviews.request(decision, task)
+
+
+def rejected(decision: Decision, fact: ev.Rejected) -> None:
+    task = _in_queue(decision, fact.task, fact.ticket)
+    decision.emit(fact)
+    if fact.failure.kind in _WAIT_FOR_THE_TARGET and not task.offers:
+        decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
+    elif fact.failure.kind is FailureKind.CONFLICT and not task.offers:
+        retries.resolve(decision, task, fact.failure)
+    else:
+        retries.fail(decision, task, fact.failure, task.work)
+
+
+def landed(decision: Decision, fact: ev.Landed) -> None:
+    task = decision.run.tasks.get(fact.task)
+    if task is None or task.status is not TaskStatus.DONE:
+        raise Refused(f"{fact.task} is not waiting to land.")
+    decision.emit(fact)
+    decision.move(task, TaskStatus.CLOSED)
+    for name in decision.run.board.dependents[task.id]:
+        dependent = decision.run.tasks[name]
+        waiting = dependent.status in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS)
+        if waiting and not decision.run.board.unmet[name]:
+            decision.release(dependent)
+    _unpark(decision)
+
+
+def target_moved(decision: Decision, fact: ev.TargetMoved) -> None:
+    decision.emit(fact)
+    _unpark(decision)
+
+
+def _unpark(decision: Decision) -> None:
+    for task in decision.run.board.having(TaskStatus.BLOCKED):
+        if blocked_by(task) in _WAIT_FOR_THE_TARGET:
+            decision.queue(task, task.work)

@@ -1,0 +1,105 @@
+"""How a run begins, resumes, waits and ends."""
+
+import shlex
+
+from bernstein.core import budget, landing, providers, requests, reviews, scheduler
+from bernstein.core import events as ev
+from bernstein.core.decision import Decision, Refused, blocked_by
+from bernstein.core.history import is_parked
+from bernstein.core.model import RunState
+from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.values import FailureKind
+
+
+def start(decision: Decision, fact: ev.RunStarted) -> None:
+    decision.emit(fact)
+    tasks = list(decision.run.tasks.values())
+    for task in tasks:
+        if task.spec.done or task.carried.landed:
+            decision.move(task, TaskStatus.CLOSED)
+    for task in tasks:
+        if task.status is TaskStatus.PLANNED and not decision.run.board.unmet[task.id]:
+            decision.release(task)
+
+
+def resume(decision: Decision, fact: ev.RunResumed) -> None:
+    run = decision.run
+    decision.emit(fact)
+    if fact.only_to_stop:
+        stop(decision, ev.StopRequested(hard=True, reason="another run took its place"))
+        return
+    for session in map(run.sessions.__getitem__, run.live):
+        task = run.tasks[session.task]
+        if session.status is SessionStatus.WORKING and task.status is TaskStatus.IN_PROGRESS:
+            decision.move(task, TaskStatus.ORPHANED)
+    providers.resume_due(decision, user_is_back=True)
+    for task in run.board.having(TaskStatus.BLOCKED):
+        if is_parked(task) or blocked_by(task) is FailureKind.SETUP:
+            requests.unblock(decision, task)
+
+
+def stop(decision: Decision, fact: ev.StopRequested) -> None:
+    run = decision.run
+    if run.state != "running" or run.stopping == "hard":
+        raise Refused(f"Run {run.id} has been stopped already.")
+    decision.emit(fact)
+    if fact.hard:
+        decision.stop_sessions([run.sessions[name] for name in run.live])
+
+
+def release_hold(decision: Decision, fact: ev.HoldReleased) -> None:
+    if fact.hold not in decision.run.holds:
+        raise Refused(f"There is no hold {fact.hold!r}. It may have expired.")
+    decision.emit(fact)
+
+
+def settle(decision: Decision) -> None:
+    """Runs after every fact: let time take effect, start what can start, and end a run that is over."""
+    run = decision.run
+    providers.resume_due(decision)
+    reviews.expire(decision)
+    for name in [name for name, hold in run.holds.items() if hold.expires_at <= decision.now]:
+        decision.emit(ev.HoldReleased(name))
+    if not run.stopping:
+        scheduler.dispatch(decision)
+    if not run.live and not landing.queued(run) and (run.stopping or not _is_waiting(run, decision.now)):
+        decision.emit(_ending(run))
+
+
+def next_deadline(run: RunState, now: float) -> float | None:
+    """When time alone will next change something."""
+    times = [hold.expires_at for hold in run.holds.values()]
+    times += [reviews.expires_at(run, task) for task in run.board.having(TaskStatus.PENDING_APPROVAL)]
+    for provider in run.providers.values():
+        times += [at for at in (provider.until, provider.breaker.retry_at) if at and at > now]
+    return min(times, default=None)
+
+
+def _is_waiting(run: RunState, now: float) -> bool:
+    if run.holds or run.board.counts[TaskStatus.PENDING_APPROVAL]:
+        return True
+    if budget.is_spent(run):
+        return False
+    routes = (route for task in run.board.ready(now) for route in scheduler.routes(run, task))
+    return any((providers.available_at(run, route) or now) > now for route in routes)
+
+
+def merge_command(run: RunState) -> str:
+    return f"git merge {shlex.quote(run.branch)}"
+
+
+def _ending(run: RunState) -> ev.RunEnded:
+    counts = run.board.counts
+    left = len(run.tasks) - counts[TaskStatus.CLOSED]
+    if not left and not run.diverted:
+        return ev.RunEnded("succeeded")
+    if run.stopping and left:
+        return ev.RunEnded("stopped", run.reason)
+    causes = []
+    if counts[TaskStatus.OPEN] and budget.is_spent(run):
+        causes.append(f"the budget of ${run.settings.budget:.2f} is spent")
+    elif counts[TaskStatus.OPEN]:
+        causes += [f"{name} is paused: {it.paused}" for name, it in run.providers.items() if it.paused]
+    if run.diverted:
+        causes.append(f"the work is on {run.branch}, not on {run.target}, because {run.diverted}")
+    return ev.RunEnded("failed", "; ".join(causes) or f"{left} of {len(run.tasks)} tasks did not land")

@@ -1,0 +1,53 @@
+"""Trouble with a provider pauses that provider. It is never the task's fault."""
+
+from bernstein.core import events as ev
+from bernstein.core.decision import Decision
+from bernstein.core.model import RunState
+from bernstein.core.states import SessionStatus
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.values import Route
+
+PROVIDER_TROUBLE = frozenset({TroubleKind.LOGIN, TroubleKind.LIMIT, TroubleKind.OVERLOAD})
+
+# Clocks differ a little, and asking a moment before the reset would only be refused again.
+RESET_MARGIN = 1.0
+
+
+def pause(decision: Decision, route: Route, ended: ev.AgentEnded) -> None:
+    provider = decision.run.providers[route.provider]
+    reason = ended.failure.message if ended.failure else str(ended.trouble)
+    until = None
+    if ended.trouble is not TroubleKind.LOGIN:
+        known = ended.reset_at is not None and ended.reset_at > decision.now
+        until = (ended.reset_at or 0) + RESET_MARGIN if known else provider.breaker.retry_at or decision.now
+        patience = decision.run.settings.timeouts.provider
+        if until - (provider.troubled_since or decision.now) > patience:
+            until, reason = None, f"{reason} (longer than timeouts.provider allows a run to wait)"
+    if provider.paused and (provider.until is None or (until is not None and until <= provider.until + 1)):
+        return
+    decision.emit(ev.ProviderPaused(route.provider, reason, until))
+
+
+def resume_due(decision: Decision, *, user_is_back: bool = False) -> None:
+    for name, provider in list(decision.run.providers.items()):
+        if provider.paused and (user_is_back if provider.until is None else provider.until <= decision.now):
+            decision.emit(ev.ProviderResumed(name))
+
+
+def is_available(run: RunState, route: Route, now: float) -> bool:
+    provider = run.providers.get(route.provider)
+    if provider is None:
+        return True
+    if provider.paused or not provider.breaker.allows(now):
+        return False
+    # A half-open breaker lets one probe through, and a session that awaits its route may be that probe.
+    probing = provider.breaker.retry_at is not None
+    return not (probing and any(run.sessions[name].status is SessionStatus.ROUTING for name in run.live))
+
+
+def available_at(run: RunState, route: Route) -> float | None:
+    """When it is worth looking again, or None if only the user can help."""
+    provider = run.providers.get(route.provider)
+    if provider is None:
+        return None
+    return provider.until if provider.paused else provider.breaker.retry_at

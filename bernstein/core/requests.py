@@ -1,0 +1,115 @@
+"""What the user may ask of a task, during a run or between runs."""
+
+from difflib import get_close_matches
+
+from bernstein.core import events as ev
+from bernstein.core import retries, reviews
+from bernstein.core.decision import Decision, Refused, blocked_by
+from bernstein.core.history import is_parked
+from bernstein.core.model import RunState, TaskState
+from bernstein.core.states import WITH_AGENT, TaskStatus
+from bernstein.core.values import Failure, FailureKind, Turn
+
+
+class NoSuchTask(Refused):
+    exit_code = 2
+
+
+def find_task(run: RunState, name: str) -> TaskState:
+    if name in run.tasks:
+        return run.tasks[name]
+    near = get_close_matches(name, run.tasks, 1)
+    hint = f"Did you mean {near[0]!r}?" if near else "`bernstein status` lists them."
+    raise NoSuchTask(f"Run {run.id} has no task {name!r}. {hint}")
+
+
+def add(decision: Decision, fact: ev.TaskAdded) -> None:
+    if fact.spec.id in decision.run.tasks:
+        raise Refused(f"Run {decision.run.id} already has a task {fact.spec.id!r}. Give this one another id.")
+    for name in fact.spec.depends_on:
+        find_task(decision.run, name)
+    decision.emit(fact)
+    task = decision.run.tasks[fact.spec.id]
+    if task.spec.done:
+        decision.move(task, TaskStatus.CLOSED)
+    else:
+        decision.release(task)
+
+
+def cancel(decision: Decision, fact: ev.CancelRequested) -> None:
+    task = find_task(decision.run, fact.task)
+    if task.status is TaskStatus.CLOSED or task.landing:
+        raise Refused(f"It is too late to cancel {task.id}. `bernstein undo` reverts a task that has landed.")
+    if task.status is TaskStatus.CANCELLED:
+        raise Refused(f"{task.id} is already cancelled.")
+    decision.emit(fact)
+    decision.move(task, TaskStatus.CANCELLED, fact.reason)
+    decision.stop_sessions(decision.run.live_sessions(task.id))
+
+
+def suspend(decision: Decision, fact: ev.SuspendRequested) -> None:
+    task = find_task(decision.run, fact.task)
+    if task.status is not TaskStatus.OPEN and task.status not in WITH_AGENT:
+        raise Refused(
+            f"{task.id} is {task.status}. Only a task that has or awaits an agent can be suspended."
+        )
+    decision.emit(fact)
+    decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.SUSPENDED, "suspended by the user"))
+    decision.stop_sessions(decision.run.live_sessions(task.id))
+
+
+def retry(decision: Decision, fact: ev.RetryRequested) -> None:
+    task = find_task(decision.run, fact.task)
+    if task.status not in (TaskStatus.FAILED, TaskStatus.BLOCKED):
+        raise Refused(f"{task.id} is {task.status}. Only a failed or blocked task can be tried again.")
+    if blocked_by(task) is FailureKind.DEPENDENCY:
+        raise Refused(f"{task.id} cannot start: {task.reason}. Retry that one.")
+    decision.emit(fact)
+    if task.status is TaskStatus.FAILED:
+        decision.owe(task, Turn(work=task.work, failure=task.failure))
+    else:
+        unblock(decision, task)
+
+
+def unblock(decision: Decision, task: TaskState) -> None:
+    if is_parked(task):
+        decision.queue(task, task.work)
+        return
+    decision.move(task, TaskStatus.OPEN)
+    if decision.run.live_sessions(task.id):
+        decision.move(task, TaskStatus.CLAIMED)
+
+
+def steer(decision: Decision, fact: ev.Steered) -> None:
+    task = find_task(decision.run, fact.task)
+    if task.status in (TaskStatus.CLOSED, TaskStatus.CANCELLED):
+        raise Refused(f"{task.id} is {task.status}, so no agent will work on it again.")
+    decision.emit(fact)
+    if blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
+        unblock(decision, task)
+
+
+def awaits_answer(task: TaskState) -> bool:
+    """A reviewer has questions, or a check found something that the user may waive."""
+    if task.status is TaskStatus.FAILED and task.failure and task.work:
+        return bool(task.failure.findings) or task.failure.kind is FailureKind.REVIEW
+    return task.status is TaskStatus.PENDING_APPROVAL
+
+
+def answer(decision: Decision, fact: ev.Answered) -> None:
+    task = find_task(decision.run, fact.task)
+    if not awaits_answer(task) or (task.status is TaskStatus.FAILED and not fact.approved):
+        raise Refused(f"{task.id} is {task.status}, and is not waiting for an answer.")
+    assert task.failure and task.work
+    if task.work.commit != fact.work:
+        raise Refused(f"The work on {task.id} has changed. Look again with `bernstein diff`.")
+    decision.emit(fact)
+    if fact.approved and task.failure.kind is FailureKind.REVIEW:
+        reviews.accept(decision, task)
+    elif fact.approved:
+        decision.queue(task, task.work)
+    elif fact.note:
+        output = f"{task.failure.output}\n\nThe user's answer: {fact.note}"
+        retries.fail(decision, task, Failure(FailureKind.REVIEW, f"rejected: {fact.note}", output), task.work)
+    else:
+        decision.move(task, TaskStatus.FAILED, "rejected by the user")

@@ -1,0 +1,36 @@
+"""What follows a failure: the next entry of a tournament, another attempt, or the dead-letter queue."""
+
+from bernstein.core.decision import Decision
+from bernstein.core.model import TaskState
+from bernstein.core.states import TaskStatus
+from bernstein.core.values import Failure, FailureKind, Purpose, Turn, Work
+
+# Every conflict means that something else has landed, so this is only a guard against a hot file.
+MOST_CONFLICTS = 10
+
+
+def queue_best_offer(decision: Decision, task: TaskState) -> None:
+    """The tournament rule: of the entries that pass, the smallest diff wins, and then the first started."""
+    decision.queue(task, min(task.offers, key=lambda work: (work.lines, len(work.ref or ""), work.ref or "")))
+
+
+def fail(decision: Decision, task: TaskState, failure: Failure, work: Work | None) -> None:
+    """The work was at fault. `work` is what the next attempt goes on from."""
+    allowed = task.forgiven + decision.run.settings.max_retries + 1
+    if task.offers:
+        queue_best_offer(decision, task)
+    elif task.attempts < allowed:
+        purpose = Purpose.RESOLVE if failure.kind is FailureKind.UNRESOLVED else Purpose.WORK
+        decision.owe(task, Turn(purpose, work=work, failure=failure))
+    else:
+        decision.move(task, TaskStatus.FAILED, failure=failure)
+
+
+def resolve(decision: Decision, task: TaskState, conflict: Failure) -> None:
+    """A conflict is nobody's fault, so the resolver's first go is not charged."""
+    if len(task.conflicts) > MOST_CONFLICTS + task.forgiven:
+        decision.move(
+            task, TaskStatus.FAILED, f"{conflict.message}, for the {len(task.conflicts)}th time", conflict
+        )
+    else:
+        decision.owe(task, Turn(Purpose.RESOLVE, charged=False, work=task.work, failure=conflict))

@@ -1,0 +1,87 @@
+"""Which task gets the next agent. The board gives the order; this says who may start."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+
+from bernstein.core import budget
+from bernstein.core import events as ev
+from bernstein.core.decision import Decision
+from bernstein.core.history import timeout_for
+from bernstein.core.model import RunState, TaskState
+from bernstein.core.paths import overlap
+from bernstein.core.providers import is_available
+from bernstein.core.routing import fallbacks, reviewers_for, route_for, same_model
+from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
+from bernstein.core.values import Purpose, Route, slug
+
+# Beyond this many changes waiting to land, new agents would only build on a stale target.
+LONGEST_QUEUE = 64
+
+
+def dispatch(decision: Decision) -> None:
+    run = decision.run
+    while len(run.live) < run.limit and budget.allows_another(decision.state, run) and not _is_backed_up(run):
+        chosen = _next(run, decision.now)
+        if chosen is None:
+            return
+        task, options = chosen
+        if task.status is TaskStatus.OPEN:
+            decision.move(task, TaskStatus.CLAIMED)
+        timeout = timeout_for(decision.state, run.settings.timeouts, task.spec)
+        decision.emit(
+            ev.SessionOpened(task.id, f"{slug(task.id)}.{len(task.sessions) + 1}", options, timeout)
+        )
+
+
+def routes(run: RunState, task: TaskState) -> list[Route]:
+    """The route for the task's next turn, and then its fallbacks."""
+    purpose = task.turns[0].purpose
+    reviewers = reviewers_for(run.settings, task.spec)
+    if purpose is Purpose.REVIEW and task.reviews_passed < len(reviewers):
+        return [reviewers[task.reviews_passed]]
+    spare = [
+        route
+        for route in fallbacks(run.settings)
+        if not any(same_model(route.model, reviewer.model) for reviewer in reviewers)
+    ]
+    return [route_for(run.settings, run.overrides, task.spec, purpose), *spare]
+
+
+def _is_backed_up(run: RunState) -> bool:
+    # In plan order, the queue may be waiting for the very task that is next to start.
+    waiting = run.board.counts[TaskStatus.DONE]
+    return waiting >= max(LONGEST_QUEUE, run.limit) and not run.settings.merge_queue.deterministic
+
+
+def _next(run: RunState, now: float) -> tuple[TaskState, tuple[Route, ...]] | None:
+    for task in run.board.ready(now):
+        if any(_clash(task, other) for other in _rivals(run, task)):
+            if task.spec.alone and not run.settings.merge_queue.deterministic:
+                return None  # Starting others would keep it waiting for ever.
+            continue
+        if route := next((route for route in routes(run, task) if is_available(run, route, now)), None):
+            return task, (route,)
+    return None
+
+
+def _rivals(run: RunState, task: TaskState) -> Iterable[TaskState]:
+    """The tasks whose files this one must keep clear of. A task owns its files until it has landed."""
+    if task.status in WITH_AGENT:
+        return ()
+    if not run.settings.merge_queue.deterministic:
+        return run.board.under_way.values()
+    earlier = (run.tasks[name] for name in takewhile(lambda name: name != task.id, run.board.order))
+    working = [other for other in run.board.under_way.values() if other.status in WITH_AGENT]
+    return [*working, *(other for other in earlier if other.status not in SETTLED)]
+
+
+def _clash(task: TaskState, other: TaskState) -> bool:
+    if task.spec.alone or other.spec.alone:
+        return True
+    mine = _owned(task)
+    return bool(mine) and any(overlap(path, theirs) for theirs in _owned(other) for path in mine)
+
+
+def _owned(task: TaskState) -> tuple[str, ...]:
+    # Resolvers take turns on a contested file, or each would undo the others' work.
+    return task.spec.files + (task.conflicts[-1].files if task.conflicts else ())

@@ -1,0 +1,131 @@
+"""What the core does as an agent session is routed, starts and ends."""
+
+from dataclasses import replace
+
+from bernstein.core import budget, providers, retries, reviews
+from bernstein.core import events as ev
+from bernstein.core.decision import Decision, Refused, continuing
+from bernstein.core.model import RunState, SessionState, TaskState
+from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.usage import Usage
+from bernstein.core.values import Conversation, Failure, FailureKind, Purpose, Turn
+
+# Another attempt would meet the same wall, so these wait for the user.
+_NEEDS_THE_USER = frozenset({FailureKind.SETUP, FailureKind.QUESTION, FailureKind.REFUSED})
+
+
+def _live(decision: Decision, name: str) -> SessionState:
+    session = decision.run.sessions.get(name)
+    if session is None or session.status is SessionStatus.ENDED:
+        raise Refused(f"Session {name} is over.")
+    return session
+
+
+def routed(decision: Decision, fact: ev.Routed) -> None:
+    session = _live(decision, fact.session)
+    if session.status is not SessionStatus.ROUTING:
+        raise Refused(f"Session {session.id} has its route.")
+    decision.emit(fact)
+    decision.move_session(session, SessionStatus.STARTING)
+
+
+def started(decision: Decision, fact: ev.AgentStarted) -> None:
+    session = _live(decision, fact.session)
+    decision.emit(fact)
+    if session.status is SessionStatus.STARTING:
+        decision.move_session(session, SessionStatus.WORKING)
+    task = decision.run.tasks[session.task]
+    if task.status in (TaskStatus.CLAIMED, TaskStatus.ORPHANED):
+        decision.move(task, TaskStatus.IN_PROGRESS)
+
+
+def ended(decision: Decision, fact: ev.AgentEnded) -> None:
+    session = _live(decision, fact.session)
+    task = decision.run.tasks[session.task]
+    assert session.route
+    decision.emit(fact)
+    decision.move_session(session, SessionStatus.ENDED)
+    budget.account(decision, session.route.cli, fact)
+    if fact.trouble in providers.PROVIDER_TROUBLE:
+        providers.pause(decision, session.route, fact)
+
+    if task.status is TaskStatus.CANCELLED:
+        return
+    if fact.interrupted or fact.trouble or task.status is TaskStatus.BLOCKED:
+        reason = fact.failure.message if fact.failure else "interrupted"
+        decision.owe(task, _carry_on(session, fact), reason)
+    elif fact.failure and fact.failure.kind in _NEEDS_THE_USER:
+        decision.emit(ev.TurnOwed(task.id, _carry_on(session, fact)))
+        decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
+    elif session.turn.purpose is Purpose.REVIEW:
+        reviews.ended(decision, task, session, fact)
+    else:
+        _judge_attempt(decision, task, session, fact)
+
+
+def _carry_on(session: SessionState, fact: ev.AgentEnded) -> Turn:
+    """The same attempt goes on, with its work, and in the same conversation where there is one."""
+    turn = continuing(session.turn)
+    if turn.purpose is Purpose.REVIEW:
+        return turn
+    assert session.route
+    conversation = turn.conversation
+    if fact.trouble is TroubleKind.CONVERSATION_LOST:
+        conversation = None
+    elif fact.conversation:
+        same = conversation and conversation.provider == session.route.provider
+        earlier = conversation.usage if conversation and same else Usage()
+        conversation = Conversation(
+            session.route.provider, fact.conversation, earlier + fact.usage, session.worktree
+        )
+    return replace(turn, work=fact.work or turn.work, conversation=conversation)
+
+
+def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, fact: ev.AgentEnded) -> None:
+    failure = fact.failure
+    if fact.subtasks and not failure:
+        if may_split(decision.run, task):
+            _split(decision, task, fact)
+            return
+        failure = Failure(
+            FailureKind.AGENT_ERROR, "it proposed subtasks, but this task may not be split further"
+        )
+    if fact.work and not failure:
+        decision.emit(ev.WorkOffered(task.id, fact.work))
+    if decision.run.live_sessions(task.id):
+        return
+    if task.turns:
+        decision.move(task, TaskStatus.OPEN)
+    elif task.offers:
+        retries.queue_best_offer(decision, task)
+    else:
+        failure = failure or Failure(FailureKind.NO_CHANGE, "the agent changed nothing")
+        retries.fail(decision, task, failure, fact.work or session.turn.work)
+
+
+def may_split(run: RunState, task: TaskState) -> bool:
+    if task.spec.attempts > 1 or any(
+        other.parent == task.id for other in map(run.tasks.get, task.spec.depends_on) if other
+    ):
+        return False
+    depth = 0
+    while task.parent:
+        task, depth = run.tasks[task.parent], depth + 1
+    return depth < run.settings.max_subtask_depth
+
+
+def _split(decision: Decision, task: TaskState, fact: ev.AgentEnded) -> None:
+    """Subtasks come in dependency order. The parent waits for them all, and then meets its own signals."""
+    names = {}
+    for spec in fact.subtasks:
+        name = f"{task.id}.{spec.id}"
+        while name in decision.run.tasks:
+            name += "_"
+        names[spec.id] = name
+        own = {"id": name, "depends_on": tuple(names[other] for other in spec.depends_on)}
+        inherited = task.spec.model_dump(include={"priority", "story", "stage", "cli", "model", "effort"})
+        decision.emit(ev.TaskAdded(spec.model_copy(update=own | inherited), parent=task.id))
+    decision.move(task, TaskStatus.WAITING_FOR_SUBTASKS)
+    for name in names.values():
+        decision.release(decision.run.tasks[name])

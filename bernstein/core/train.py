@@ -1,0 +1,146 @@
+"""The speculative merge train.
+
+Each change is built on those ahead of it, and all are gated at once. A car that fails is stepped over, so
+those behind it are rebuilt without it. No verdict is final until its car is at the front and stands on the
+real tip: until then, the fault may lie with a change ahead. The window grows by one with each landing and
+halves with each failure.
+
+In batch mode only the last car of each batch is gated in full, and the cars before it land on its word.
+When it fails, its batch is halved until the culprit stands alone.
+"""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from bernstein.core.landing import Change
+
+_Report = TypeVar("_Report")
+
+
+@dataclass(frozen=True)
+class Built:
+    commit: str
+    tree: str
+
+
+@dataclass(eq=False)
+class Car(Generic[_Report]):
+    """One change on one parent. A rebuilt change gets a new car, so a late result finds its car gone."""
+
+    change: Change
+    onto: str
+    built: Built | None = None
+    gating: bool = False
+    full: bool = False
+    """Whether its gating includes the tree's gates, and not only the checks on its own change."""
+    passed: bool | None = None
+    report: _Report | None = None
+
+
+class Train(Generic[_Report]):
+    def __init__(self, tip: str, *, window: int, widest: int, adaptive: bool, batch: int = 1) -> None:
+        self.tip = tip
+        self.window = window
+        self.cars: list[Car[_Report]] = []
+        self._widest = widest
+        self._adaptive = adaptive
+        self._batch = batch
+        self._changes: list[Change] = []
+        self._suspects: dict[int, int] = {}
+
+    def board(self, changes: list[Change]) -> None:
+        """Take the whole queue, in landing order."""
+        self._changes = changes
+
+    def arrange(self) -> Car[_Report] | None:
+        """Drop the cars that stand on the wrong parent. Returns the car to build next, if there is one."""
+        known = {(car.change.ticket, car.onto): car for car in self.cars}
+        self.cars, onto, room = [], self.tip, self.window * self._batch
+        for change in self._changes:
+            car = known.get((change.ticket, onto))
+            if car is None and room <= 0:
+                break
+            self.cars.append(car or Car(change, onto))
+            if car is None:
+                return self.cars[-1]
+            if car.passed is False:
+                continue
+            if car.built is None:
+                break
+            onto, room = car.built.commit, room - 1
+        return None
+
+    def to_gate(self) -> list[Car[_Report]]:
+        """The cars whose gating should start now. Call it after `arrange`."""
+        standing = [car for car in self.cars if car.passed is not False]
+        complete = all(car.built for car in standing)
+        built = [car for car in standing if car.built]
+        starting, ungated = [], 0
+        for car in built:
+            size = self._suspects.get(car.change.ticket, self._batch)
+            if not car.full and (ungated + 1 >= size or (complete and car is built[-1])):
+                car.full, car.passed, car.gating = True, None, False
+            if car.passed is None and not car.gating:
+                car.gating = True
+                starting.append(car)
+            ungated = 0 if car.full else ungated + 1
+        return starting
+
+    def judged(self, car: Car[_Report], passed: bool, report: _Report, *, own_fault: bool = True) -> None:
+        """Without `own_fault`, the tree is red, and any ungated car just ahead may be the cause."""
+        car.gating = False
+        batch = self._batch_ending_at(car) if car in self.cars else [car]
+        if passed or own_fault or len(batch) == 1:
+            car.passed, car.report = passed, report
+            return
+        car.full, car.passed = False, None
+        for suspect in batch:
+            self._suspects[suspect.change.ticket] = len(batch) // 2
+
+    def to_land(self) -> list[Car[_Report]]:
+        """The cars at the front that have passed, up to the last that was gated in full."""
+        front: list[Car[_Report]] = []
+        for car in self.cars:
+            if car.passed is None:
+                break
+            if car.passed:
+                front.append(car)
+            elif not front or front[-1].full:
+                break
+        while front and not front[-1].full:
+            front.pop()
+        return front
+
+    def baseline(self, car: Car[_Report]) -> str:
+        """The nearest commit behind a car that is gated in full."""
+        return self._batch_ending_at(car)[-1].onto
+
+    def to_reject(self) -> Car[_Report] | None:
+        return self.cars[0] if self.cars and self.cars[0].passed is False else None
+
+    def landed(self, car: Car[_Report]) -> None:
+        assert car.built and car.onto == self.tip
+        self.tip = car.built.commit
+        self._leave(car)
+        if self._adaptive:
+            self.window = min(self.window + 1, self._widest)
+
+    def rejected(self, car: Car[_Report]) -> None:
+        self._leave(car)
+        if self._adaptive:
+            self.window = max(self.window // 2, 1)
+
+    def _leave(self, car: Car[_Report]) -> None:
+        self._suspects.pop(car.change.ticket, None)
+        self._changes = [change for change in self._changes if change.ticket != car.change.ticket]
+        self.cars = [other for other in self.cars if other is not car]
+
+    def _batch_ending_at(self, last: Car[_Report]) -> list[Car[_Report]]:
+        batch = [last]
+        for car in reversed(self.cars[: self.cars.index(last)]):
+            if car.passed is False:
+                continue
+            if car.full:
+                break
+            batch.append(car)
+        return batch

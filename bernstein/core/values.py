@@ -1,0 +1,137 @@
+"""The small values that events and state are made of."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from bernstein.config.model import AgentChoice
+from bernstein.core.usage import Usage
+from bernstein.core.verdicts import Finding
+
+
+class Route(AgentChoice):
+    """The agent that a session runs."""
+
+    cli: str
+
+    @property
+    def provider(self) -> str:
+        """What shares a login, a usage limit and an outage."""
+        return f"{self.cli} at {self.base_url}" if self.base_url else self.cli
+
+    def __str__(self) -> str:
+        return f"{self.cli}/{self.model}" if self.model else self.cli
+
+
+@dataclass(frozen=True)
+class Work:
+    """An attempt's changes, as one commit on top of the one that it started from."""
+
+    commit: str
+    base: str
+    ref: str | None = None
+    lines: int = 0
+    """Changed lines, counted only for tournaments."""
+
+
+class FailureKind(StrEnum):
+    """Why a task did not land. The first group costs an attempt; the second does not."""
+
+    NO_CHANGE = "no_change"
+    SIGNAL = "signal_unmet"
+    GATE = "gate_failed"
+    FINDING = "check_failed"
+    UNRESOLVED = "conflict_unresolved"
+    REVIEW = "review_failed"
+    AGENT_ERROR = "agent_error"
+    CONTEXT_FULL = "context_full"
+    TIMEOUT = "timeout"
+    STALLED = "stalled"
+    LOOPING = "looping"
+    OUT_OF_SCOPE = "out_of_scope"
+
+    CONFLICT = "conflict"
+    TARGET_RED = "target_red"
+    GATE_BROKEN = "gate_could_not_run"
+    NO_VERDICT = "no_review_verdict"
+    SETUP = "setup"
+    QUESTION = "question"
+    REFUSED = "refused"
+    SUSPENDED = "suspended"
+    DEPENDENCY = "dependency"
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    message: str
+    output: str = ""
+    """What the next attempt is shown."""
+    findings: tuple[Finding, ...] = ()
+    files: tuple[str, ...] = ()
+    """In a conflict, the files on which the two sides differ."""
+    partners: tuple[str, ...] = ()
+    """In a conflict, the landed tasks on the other side."""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """What is needed to go on where an agent left off."""
+
+    provider: str
+    id: str
+    usage: Usage
+    worktree: str | None = None
+
+
+class Purpose(StrEnum):
+    WORK = "work"
+    RESOLVE = "resolve"
+    REVIEW = "review"
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An agent session that a task is owed."""
+
+    purpose: Purpose = Purpose.WORK
+    charged: bool = True
+    """Whether it counts as a new attempt."""
+    work: Work | None = None
+    """Earlier work to go on from, or to review."""
+    failure: Failure | None = None
+    conversation: Conversation | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a reviewer said."""
+
+    decision: Literal["pass", "fail", "questions"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Carried:
+    """What a task brings into a run."""
+
+    landed: str | None = None
+    """The commit that it already has on the target."""
+    work: Work | None = None
+    finished: bool = False
+    """The work goes straight to the merge queue, with no agent."""
+    failure: Failure | None = None
+    refs: tuple[str, ...] = ()
+    waived: tuple[str, ...] = ()
+    undoes: str | None = None
+    """The fingerprint of the task that this work reverts."""
+
+
+def slug(name: str) -> str:
+    """A name that is safe in a path, a ref and a command line, and that differs when the names do."""
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "task"
+    return f"{readable}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"

@@ -1,0 +1,60 @@
+"""A commit's changes, as the checks see them."""
+
+import re
+from typing import Literal
+
+from bernstein.core.diff import Diff, FileChange
+from bernstein.git.command import Git, text
+from bernstein.git.objects import Objects
+
+# A larger file is not read line by line. The check on large files stops it.
+_LARGEST_TEXT = "64m"
+_STATUS: dict[str, Literal["added", "deleted", "renamed"]] = {"A": "added", "D": "deleted", "R": "renamed"}
+_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+
+
+async def read_diff(git: Git, objects: Objects, old: str, new: str) -> Diff:
+    done = await git.run(
+        *("diff-tree", "-r", "-M", "-z", "--raw", "-p", "-U0", "--no-ext-diff", "--no-textconv"),
+        *("--ignore-submodules=none", old, new),
+        settings={"core.bigFileThreshold": _LARGEST_TEXT},
+    )
+    listing, _, patch = done.stdout.partition(b"\0\0")
+    fields = iter(text(listing).split("\0"))
+    patches = iter(re.split(r"^diff --git ", text(patch), flags=re.MULTILINE)[1:])
+    changes = []
+    for header in filter(None, fields):
+        _, mode, old_blob, new_blob, status = header.split()
+        old_path = next(fields) if status[0] == "R" else None
+        # A file that became a link, or the reverse, is shown as a deletion and an addition.
+        body = next(patches, "") + (next(patches, "") if status == "T" else "")
+        added, removed = _lines(body)
+        changes.append(
+            FileChange(
+                path=next(fields),
+                status=_STATUS.get(status[0], "modified"),
+                old_path=old_path,
+                mode=mode,
+                size=await objects.size(new_blob) if new_blob.strip("0") else 0,
+                old_size=await objects.size(old_blob) if old_blob.strip("0") else 0,
+                binary="\nBinary files " in body,
+                added=added,
+                removed=removed,
+            )
+        )
+    return tuple(changes)
+
+
+def _lines(patch: str) -> tuple[tuple[tuple[int, str], ...], tuple[str, ...]]:
+    added, removed, number = [], [], None
+    for line in patch.split("\n"):
+        if hunk := _HUNK.match(line):
+            number = int(hunk[1])
+        elif number is not None and line.startswith("+"):
+            added.append((number, line[1:]))
+            number += 1
+        elif number is not None and line.startswith("-"):
+            removed.append(line[1:])
+        elif not line.startswith("\\"):
+            number = None
+    return tuple(added), tuple(removed)

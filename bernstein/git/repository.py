@@ -1,0 +1,216 @@
+"""The user's repository: building commits with plumbing, and reading what has landed."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bernstein.core.diff import Diff
+from bernstein.core.values import Work
+from bernstein.errors import BernsteinError
+from bernstein.git.command import Git, GitError, text
+from bernstein.git.diff import read_diff
+from bernstein.git.objects import Objects
+from bernstein.git.target import Advance, advance
+
+OLDEST_GIT = (2, 38)
+TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
+WORK_REFS = "refs/bernstein/work"
+
+
+@dataclass(frozen=True)
+class Combined:
+    tree: str
+    conflicts: tuple[str, ...] = ()
+    """With these, the tree holds conflict markers."""
+    notes: str = ""
+
+
+@dataclass(frozen=True)
+class Landing:
+    commit: str
+    run: str
+    task: str
+
+
+def commit_message(title: str, task: str, run: str) -> str:
+    """No agent's words go in, so none can forge a trailer."""
+    subject = " ".join(title.split())
+    subject = subject if len(subject) <= 100 else subject[:99] + "…"
+    return f"{subject or task}\n\n{TASK_TRAILER}: {task}\n{RUN_TRAILER}: {run}\n"
+
+
+class Repository:
+    def __init__(self, git: Git, root: Path, common: Path) -> None:
+        self.git, self.root, self.common = git, root, common
+        self.objects = Objects(git)
+        self.signs = False
+
+    @staticmethod
+    async def discover(path: Path, environment: Mapping[str, str]) -> "Repository":
+        if not path.is_dir():
+            raise BernsteinError(f"{path} is not a folder.")
+        git = Git(path, environment)
+        try:
+            done = await git.run("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        except GitError as error:
+            if "not a git repository" not in error.said:
+                raise
+            raise BernsteinError(f"{path} is not in a git repository. Make one with `git init`.") from None
+        root, common = (Path(os.fsdecode(line)).resolve() for line in done.stdout.splitlines()[-2:])
+        return Repository(Git(root, environment), root, common)
+
+    def close(self) -> None:
+        self.objects.close()
+
+    async def prepare_to_commit(self) -> None:
+        """Find out now, before any money is spent, whether commits can be made."""
+        version = await self.git.output("version")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+            raise BernsteinError(f"Bernstein needs git 2.38 or later, and this is {version}. Upgrade git.")
+        try:
+            await self.objects.identify()
+        except GitError:
+            raise BernsteinError(
+                'git does not know who you are. Run `git config user.name "Your Name"` '
+                "and `git config user.email you@example.com`."
+            ) from None
+        self.signs = await self.git.output("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true"
+        if self.signs:
+            try:
+                await self.commit(await self.empty_tree(), None, "Signing probe\n")
+            except GitError as error:
+                raise BernsteinError(
+                    f"commit.gpgSign is on, but signing does not work unattended ({error.said[-300:]}). "
+                    "Unlock the key in your agent, or run `git config commit.gpgSign false`."
+                ) from None
+
+    async def current_branch(self) -> str | None:
+        name = await self.git.output("symbolic-ref", "-q", "HEAD", ok=(0, 1))
+        return name.removeprefix("refs/heads/") or None
+
+    async def is_branch_name(self, name: str) -> bool:
+        done = await self.git.run("check-ref-format", f"refs/heads/{name}", ok=(0, 1))
+        return done.code == 0 and not name.startswith("-") and name != "HEAD"
+
+    async def resolve(self, name: str) -> str | None:
+        return await self.objects.resolve(name)
+
+    async def tip(self, branch: str) -> str:
+        if commit := await self.resolve(f"refs/heads/{branch}"):
+            return commit
+        raise BranchGone(f"The branch {branch} no longer exists. Restore it, then run `bernstein resume`.")
+
+    async def create_branch(self, branch: str, commit: str) -> None:
+        await self.objects.change_refs(f"create refs/heads/{branch} {commit}")
+
+    async def branch_off(self, run: str, commit: str) -> str:
+        """The run's own branch, made at this commit unless it holds work that the commit lacks."""
+        # Git cannot have both a branch `bernstein` and branches below it.
+        branch = f"bernstein{'-' if await self.resolve('refs/heads/bernstein') else '/'}{run}"
+        existing = await self.resolve(f"refs/heads/{branch}")
+        if existing is None:
+            await self.create_branch(branch, commit)
+        elif await self.contains(commit, existing):
+            await self.advance(branch, existing, commit)
+        return branch
+
+    async def drop_refs(self, refs: Sequence[str]) -> None:
+        await self.objects.change_refs(*(f"delete {ref}" for ref in dict.fromkeys(refs)))
+
+    async def work_refs(self) -> list[str]:
+        return (await self.git.output("for-each-ref", "--format=%(refname)", WORK_REFS)).split()
+
+    async def empty_tree(self) -> str:
+        return await self.git.output("hash-object", "-w", "-t", "tree", os.devnull)
+
+    async def tree_of(self, commit: str) -> str:
+        if tree := await self.resolve(f"{commit}^{{tree}}"):
+            return tree
+        raise GitError("cat-file", f"commit {commit} is missing")
+
+    async def commit(self, tree: str, parent: str | None, message: str) -> str:
+        return await self.objects.commit(tree, parent, message, sign=self.signs)
+
+    async def combine(self, onto: str, work: Work) -> Combined:
+        """The work's own changes applied to another commit, as a cherry-pick would. No checkout is needed."""
+        if onto == work.base:
+            return Combined(await self.tree_of(work.commit))
+        # A stand-in that shares the work's parent fixes the merge base, even if the user rewrote history.
+        stand_in = await self.objects.commit(await self.tree_of(onto), work.base, "Stand-in for the target\n")
+        done = await self.git.run(
+            "merge-tree", "--write-tree", "-z", "--name-only", stand_in, work.commit, ok=(0, 1)
+        )
+        listing, _, notes = text(done.stdout).partition("\0\0")
+        tree, *paths = listing.rstrip("\0").split("\0")
+        if not tree:
+            raise GitError("merge-tree", text(done.stderr))
+        said = "".join(
+            note for note in notes.split("\0") if note.startswith("CONFLICT") and note.endswith("\n")
+        )
+        said = said.replace(stand_in, "the target").replace(work.commit, "this task")
+        return Combined(tree, tuple(paths or ["."]) if done.code else (), said)
+
+    async def reverse(self, commit: str, ref: str) -> Work:
+        """Work that takes a commit back."""
+        reverted = await self.objects.commit(await self.tree_of(f"{commit}^"), commit, f"Revert {commit}\n")
+        await self.objects.change_refs(f"update {ref} {reverted}")
+        return Work(reverted, commit, ref)
+
+    async def advance(self, branch: str, old: str, new: str) -> Advance:
+        return await advance(self.git, self.objects, self.common, branch, old, new)
+
+    async def diff(self, old: str, new: str) -> Diff:
+        return await read_diff(self.git, self.objects, old, new)
+
+    async def patch(self, old: str, new: str, *, stat: bool = False) -> str:
+        form = "--stat" if stat else "-p"
+        return text((await self.git.run("diff-tree", "-r", "-M", "--no-ext-diff", form, old, new)).stdout)
+
+    async def paths(self, commit: str) -> list[str]:
+        done = await self.git.run("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
+        return text(done.stdout).split("\0")[:-1]
+
+    async def read(self, commit: str, path: str) -> bytes | None:
+        parts = [part for part in path.split("/") if part not in ("", ".")]
+        return None if ".." in parts else await self.objects.blob(f"{commit}:{'/'.join(parts)}")
+
+    async def read_for_prompt(self, commit: str, path: str) -> bytes | None:
+        """A tracked file, or else one that the user has written but not committed."""
+        data = await self.read(commit, path)
+        file = (self.root / path).resolve()
+        if data is None and file.is_relative_to(self.root) and file.is_file():
+            return file.read_bytes()
+        return data
+
+    async def contains(self, tip: str, commit: str) -> bool:
+        return (await self.git.run("merge-base", "--is-ancestor", commit, tip, ok=(0, 1, 128))).code == 0
+
+    async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[Landing]:
+        """Our commits after `since`, newest first. Trailers find them even after the user's rebase."""
+        form = "%x00".join(
+            [
+                "%H",
+                *(f"%(trailers:key={key},valueonly,separator=%x2C)" for key in (RUN_TRAILER, TASK_TRAILER)),
+            ]
+        )
+        bound = [f"^{since}"] if await self.resolve(since) else []
+        log = await self.git.output("log", f"--format={form}", tip, *bound, "--", *paths[:200])
+        rows = (line.split("\0") for line in log.split("\n") if line)
+        return [Landing(*row) for row in rows if len(row) == 3 and all(row)]
+
+    async def uncommitted(self) -> dict[str, int]:
+        """Changed and untracked paths in the user's checkout, with their modification times."""
+        done = await self.git.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+        found = {}
+        for path in (entry[3:] for entry in text(done.stdout).split("\0") if entry):
+            found[path] = 0
+            with contextlib.suppress(OSError):
+                found[path] = (self.root / path).lstat().st_mtime_ns
+        return found
+
+
+class BranchGone(BernsteinError):
+    pass

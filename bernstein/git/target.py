@@ -1,0 +1,91 @@
+"""Moving the target branch without ever stashing, resetting or overwriting anything of the user's."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from bernstein.git.command import Git, GitError, text
+from bernstein.git.objects import Objects
+
+# An editor or the user's own git command may hold a lock for a moment.
+LOCK_PAUSES = (0.05, 0.1, 0.25, 0.5, 1, 1, 2, 5)
+
+
+@dataclass(frozen=True)
+class Advance:
+    moved: bool
+    obstacle: str | None = None
+    """Without one, a target that did not move was no longer where we had seen it."""
+
+
+async def advance(git: Git, objects: Objects, common: Path, branch: str, old: str, new: str) -> Advance:
+    ref = f"refs/heads/{branch}"
+    said = ""
+    for pause in (0, *LOCK_PAUSES):
+        await anyio.sleep(pause)
+        if _is_being_rebased(common, ref):
+            return Advance(False, f"you are rebasing {branch}")
+        tip, checkout = await _look(git, ref)
+        if tip != old:
+            return Advance(tip == new)
+        try:
+            with anyio.CancelScope(shield=True):  # Half a fast-forward would leave the checkout in a mess.
+                if checkout:
+                    await _fast_forward(git, checkout, branch, new)
+                else:
+                    await objects.change_refs(f"update {ref} {new} {old}")
+        except GitError as error:
+            said = error.said
+        tip = await objects.resolve(ref)
+        if tip != old:
+            return Advance(tip == new)
+        if ".lock" not in said:
+            break
+    return Advance(False, _explain(said))
+
+
+async def _look(git: Git, ref: str) -> tuple[str | None, Path | None]:
+    done = await git.run("for-each-ref", "--format=%(refname)%00%(objectname)%00%(worktreepath)%00", ref)
+    name, tip, checkout, *_ = [*done.stdout.split(b"\0"), b"", b""]
+    if os.fsdecode(name) != ref:
+        return None, None
+    path = Path(os.fsdecode(checkout))
+    return text(tip), path if checkout and path.is_dir() else None
+
+
+async def _fast_forward(git: Git, checkout: Path, branch: str, new: str) -> None:
+    await git.run(
+        *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"),
+        *("--quiet", "--no-stat", new),
+        cwd=checkout,
+        settings={f"branch.{branch}.mergeOptions": ""},
+    )
+
+
+def _is_being_rebased(common: Path, ref: str) -> bool:
+    """The branch is not checked out meanwhile, but ending the rebase would overwrite whatever we put on it."""
+    folders = [common]
+    with contextlib.suppress(FileNotFoundError):
+        folders += [
+            entry
+            for entry in (common / "worktrees").iterdir()
+            if not entry.name.startswith(("agent-", "gate-"))
+        ]
+    for marker in (
+        folder / kind / "head-name" for folder in folders for kind in ("rebase-merge", "rebase-apply")
+    ):
+        with contextlib.suppress(OSError):
+            if os.fsdecode(marker.read_bytes()).strip() == ref:
+                return True
+    return False
+
+
+def _explain(said: str) -> str:
+    files = [line.strip() for line in said.splitlines() if line.startswith("\t")]
+    if files:
+        more = f" and {len(files) - 5} more" if len(files) > 5 else ""
+        return f"your uncommitted files are in the way ({', '.join(files[:5])}{more})"
+    return f"git could not move it ({said.splitlines()[0] if said else 'its checkout changed branch'})"

@@ -1,0 +1,86 @@
+"""The HMAC chain. A line ends with the HMAC-SHA256 of the previous line's HMAC and of its own bytes."""
+
+import hmac
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import orjson
+
+from bernstein.errors import BernsteinError
+from bernstein.journal import layout
+
+GENESIS = b"0" * 64
+_OPENING, _CLOSING = b',"hmac":"', b'"}'
+_SEAL = len(_OPENING) + len(GENESIS) + len(_CLOSING)
+
+
+class BrokenChain(BernsteinError):
+    def __init__(self, line: int, cause: str) -> None:
+        self.line = line
+        super().__init__(
+            f".sdd/{layout.LOG}:{line}: the audit chain is broken: {cause}. Restore the file, "
+            "or keep it aside and start a new chain with `bernstein audit restart`."
+        )
+
+
+def sign(key: bytes, data: bytes) -> bytes:
+    return hmac.digest(key, data, "sha256").hex().encode()
+
+
+def seal(key: bytes, previous: bytes, body: bytes) -> tuple[bytes, bytes]:
+    """The line for a JSON object, and the chain's new head."""
+    head = sign(key, previous + body[:-1])
+    return body[:-1] + _OPENING + head + _CLOSING + b"\n", head
+
+
+def check(key: bytes, previous: bytes, line: bytes, number: int) -> bytes:
+    head = sign(key, previous + line[:-_SEAL])
+    if line[-_SEAL:] != _OPENING + head + _CLOSING:
+        raise BrokenChain(number, _diagnose(line, number))
+    return head
+
+
+def _diagnose(line: bytes, number: int) -> str:
+    try:
+        seq = int(orjson.loads(line)["seq"])
+    except (ValueError, KeyError, TypeError):
+        return "this line is not a record"
+    if seq > number:
+        return f"record {seq} stands here, so record {number} was removed or moved"
+    if seq < number:
+        return f"record {seq} was inserted or moved here"
+    return "this record was edited" + (", or the key is not the one that signed it" if number == 1 else "")
+
+
+def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Lines without their newline. A last line that has none was torn by a crash, and is left out."""
+    pieces: list[bytes] = []
+    for chunk in chunks:
+        *whole, rest = chunk.split(b"\n")
+        if whole:
+            whole[0] = b"".join([*pieces, whole[0]])
+            pieces.clear()
+            yield from whole
+        pieces.append(rest)
+
+
+def load_key(folder: Path, environment: Mapping[str, str]) -> bytes:
+    """Made on first use, readable by the user alone."""
+    moved = environment.get("BERNSTEIN_AUDIT_KEY_PATH")
+    path = Path(moved).expanduser() if moved else folder / layout.KEY
+    if path.is_file() and (key := path.read_bytes().strip()):
+        return key
+    log = folder / layout.LOG
+    if log.exists() and log.stat().st_size:
+        raise BernsteinError(
+            f"The key that signed .sdd/{layout.LOG} is not at {path}. Put it back or point "
+            "BERNSTEIN_AUDIT_KEY_PATH at it, or start a new chain with `bernstein audit restart`."
+        )
+    key = secrets.token_hex(32).encode()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", buffering=0) as file:
+        file.write(key + b"\n")
+        os.fsync(file.fileno())
+    return key

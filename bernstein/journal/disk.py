@@ -1,0 +1,113 @@
+"""The `.sdd/` folder. Names are relative to it."""
+
+import contextlib
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+import anyio.to_thread
+
+from bernstein.errors import DiskFull
+
+CHUNK = 1 << 20
+RESERVE_BYTES = 100 << 20
+
+
+def means_disk_full(error: BaseException) -> bool:
+    full = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return isinstance(error, DiskFull) or (isinstance(error, OSError) and error.errno in full)
+
+
+class Disk(Protocol):
+    def write(self, name: str, data: bytes) -> None:
+        """Replace a file, all at once."""
+
+    def append(self, name: str, data: bytes) -> None: ...
+
+    async def sync(self, name: str) -> None:
+        """Return once the file would survive a power cut."""
+
+    def chunks(self, name: str, start: int = 0) -> Iterator[bytes]:
+        """Nothing, for a missing file."""
+
+    def size(self, name: str) -> int: ...
+
+    def truncate(self, name: str, size: int) -> None: ...
+
+    def names(self, folder: str) -> list[str]: ...
+
+    def remove(self, name: str) -> None:
+        """A file or a folder, if it is there."""
+
+    def is_nearly_full(self) -> bool: ...
+
+
+def read(disk: Disk, name: str, *, last: int | None = None) -> bytes:
+    return b"".join(disk.chunks(name, max(0, disk.size(name) - last) if last else 0))
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def create(self) -> None:
+        self.path.mkdir(exist_ok=True)
+        if not self.size(".gitignore"):
+            self.write(".gitignore", b"*\n")
+
+    def write(self, name: str, data: bytes) -> None:
+        path = self.path / name
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        self._put(draft, data, "wb")
+        os.replace(draft, path)
+
+    def append(self, name: str, data: bytes) -> None:
+        self._put(self.path / name, data, "ab")
+
+    async def sync(self, name: str) -> None:
+        await anyio.to_thread.run_sync(self._sync, name)
+
+    def chunks(self, name: str, start: int = 0) -> Iterator[bytes]:
+        with contextlib.suppress(FileNotFoundError), open(self.path / name, "rb", buffering=0) as file:
+            file.seek(start)
+            while chunk := file.read(CHUNK):
+                yield chunk
+
+    def size(self, name: str) -> int:
+        try:
+            return os.stat(self.path / name).st_size
+        except FileNotFoundError:
+            return 0
+
+    def truncate(self, name: str, size: int) -> None:
+        os.truncate(self.path / name, size)
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(self.path / folder) if not name.startswith("."))
+        except FileNotFoundError:
+            return []
+
+    def remove(self, name: str) -> None:
+        path = self.path / name
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
+
+    def is_nearly_full(self) -> bool:
+        usage = shutil.disk_usage(self.path)
+        return usage.free < min(RESERVE_BYTES, usage.total // 50)
+
+    def _put(self, path: Path, data: bytes, mode: str) -> None:
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, mode) as file:
+            file.write(data)
+
+    def _sync(self, name: str) -> None:
+        with open(self.path / name, "ab", buffering=0) as file:
+            getattr(os, "fdatasync", os.fsync)(file.fileno())

@@ -1,0 +1,35 @@
+"""Where things are under `.sdd/`."""
+
+from bernstein.core.values import slug
+
+FOLDER = ".sdd"
+LOG = "audit.log"
+TORN = "audit.torn"
+KEY = "audit.key"
+CHECKPOINT = "runtime/checkpoint.json"
+LOCK = "runtime/run.lock"
+REQUESTS = "runtime/requests"
+ANSWERS = "runtime/answers"
+DETACHED = "runs/detached"
+COSTS = "metrics/cost.jsonl"
+BACKLOG_OPEN = "backlog/open"
+BACKLOG_CLOSED = "backlog/closed"
+DEAD_LETTERS = "backlog/dead-letter"
+PLANS = "plans"
+UNSAVED = "unsaved"
+
+
+def prompt(run: str, session: str) -> str:
+    return f"runs/{run}/{session}.prompt.md"
+
+
+def transcript(run: str, session: str) -> str:
+    return f"runs/{run}/{session}.transcript.log"
+
+
+def gate_log(run: str, task: str, ticket: int) -> str:
+    return f"runs/{run}/{slug(task)}.gates-{ticket}.log"
+
+
+def crash_log(run: str) -> str:
+    return f"runs/{run}/crashes.log"

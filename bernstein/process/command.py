@@ -1,0 +1,86 @@
+"""Short commands of our own, such as git."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import anyio
+
+from bernstein.process.identity import wait_for_exit
+
+
+@dataclass(frozen=True)
+class Completed:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+
+def _scratch_file() -> IO[bytes]:
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):
+        return open(os.memfd_create("output"), "w+b", buffering=0)
+    return tempfile.TemporaryFile(buffering=0)
+
+
+async def run(
+    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes = b"", timeout: float
+) -> Completed:
+    """Raises TimeoutError. Output goes to files, so a grandchild that keeps them open holds nothing up."""
+    with contextlib.ExitStack() as files:
+        out, err = files.enter_context(_scratch_file()), files.enter_context(_scratch_file())
+        given = files.enter_context(_scratch_file()) if stdin else None
+        if given:
+            given.write(stdin)
+            given.seek(0)
+        # In its own session, Ctrl-C does not reach it, and it cannot prompt on the terminal.
+        process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=given or subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+            start_new_session=True,
+        )
+        try:
+            with anyio.fail_after(timeout):
+                code = await _reap(process)
+        finally:
+            await _end(process)
+        out.seek(0)
+        err.seek(0)
+        return Completed(code, out.read(), err.read())
+
+
+async def _reap(process: "subprocess.Popen[bytes]") -> int:
+    await wait_for_exit(process.pid)
+    pause = 0.001
+    while (code := process.poll()) is None:
+        await anyio.sleep(pause)
+        pause = min(pause * 1.5, 0.05)
+    return code
+
+
+async def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Until we reap a child its pid stays ours. TERM comes first, so that git removes its lock files."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        if process.poll() is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, number)
+            with anyio.move_on_after(1, shield=True):
+                await _reap(process)
+
+
+def start_detached(argv: Sequence[str], *, cwd: Path, log: Path) -> "subprocess.Popen[bytes]":
+    """Start something that goes on after the terminal has closed."""
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            argv, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )

@@ -1,0 +1,67 @@
+"""A process is its pid together with its start time. A pid alone may by now be someone else's."""
+
+import contextlib
+import os
+import sys
+from dataclasses import dataclass
+
+import anyio
+import psutil
+
+POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Identity:
+    pid: int
+    started: str
+
+    @staticmethod
+    def of(pid: int) -> "Identity | None":
+        """None if there is no such process, or it has exited."""
+        started = _start_time(pid)
+        return Identity(pid, started) if started else None
+
+    @property
+    def alive(self) -> bool:
+        return _start_time(self.pid) == self.started
+
+    def signal(self, number: int, *, group: bool = False) -> None:
+        if self.alive:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                (os.killpg if group else os.kill)(self.pid, number)
+
+    async def exited(self) -> None:
+        """Works for any process, not only a child."""
+        if self.alive:
+            await wait_for_exit(self.pid)
+        while self.alive:
+            await anyio.sleep(POLL_SECONDS)
+
+
+async def wait_for_exit(pid: int) -> None:
+    """Wakes as the process exits. Where the system cannot say, it returns early, so check and poll."""
+    if sys.platform == "linux":
+        try:
+            handle = os.pidfd_open(pid)
+        except (OSError, AttributeError):
+            return
+        try:
+            await anyio.wait_readable(handle)
+        finally:
+            anyio.notify_closing(handle)
+            os.close(handle)
+
+
+def _start_time(pid: int) -> str | None:
+    try:
+        if sys.platform == "linux":
+            # Ticks since boot, with the boot's id: unlike a wall-clock time, no clock change moves them.
+            with open(f"/proc/{pid}/stat", "rb") as stat, open("/proc/sys/kernel/random/boot_id") as boot:
+                fields = stat.read().rpartition(b")")[2].split()
+                return None if fields[0] in b"ZX" else f"{boot.read().strip()}/{int(fields[19])}"
+        else:
+            process = psutil.Process(pid)
+            return None if process.status() == psutil.STATUS_ZOMBIE else repr(process.create_time())
+    except (OSError, IndexError, psutil.Error):
+        return None

@@ -1,0 +1,231 @@
+"""Jobs: agents, gates and other commands that are not ours to trust, and that outlive us.
+
+A job runs in its own session under a thin shell wrapper and writes to files in its own folder, so a
+restarted orchestrator can attach to it. The wrapper starts nothing until its identity is on disk, records
+the exit code, enforces a hard deadline, and takes its process group with it when it goes.
+"""
+
+import contextlib
+import math
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import anyio
+import orjson
+
+from bernstein.process import strays
+from bernstein.process.identity import Identity
+from bernstein.process.tail import Tail
+from bernstein_mailbox import SignalBox
+
+FORMAT_VERSION = 1
+RECENT_SECONDS = 2
+
+_WRAPPER = """
+_job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
+read -r _go && [ "$_go" = go ] || exit
+trap '_note=" signalled"' TERM HUP
+( trap '' TERM; command -p sleep "$_limit" || exit
+  : >"$_job/overdue"; kill -TERM 0; command -p sleep 10; kill -KILL 0 ) &
+"$@" <"$_stdin" >>"$_job/stdout" 2>>"$_job/$_stderr"
+echo "$?$_note" >"$_job/exit"
+kill -KILL 0
+"""
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    argv: Sequence[str]
+    cwd: Path
+    environment: Mapping[str, str]
+    deadline: float
+    files: Mapping[str, str] = field(default_factory=dict)
+    stdin: str | None = None
+    """One of the files."""
+    merge_output: bool = False
+    note: Mapping[str, Any] = field(default_factory=dict)
+    """What whoever attaches later needs to know."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int | None
+    """None if the wrapper itself was killed."""
+    signalled: bool = False
+    overdue: bool = False
+
+
+class Job:
+    def __init__(self, folder: Path, record: dict[str, Any], child: "subprocess.Popen[bytes] | None") -> None:
+        self._folder, self._record, self._child = folder, record, child
+        # In a copy of the repository, the process that the record names belongs to the original.
+        self._ours = record["folder"] == str(folder)
+        self._leader = Identity(record["pid"], record["started"] if self._ours else "")
+        self._seen: list[Identity] = []
+        self._tails = {name: Tail(folder / name) for name in ("stdout", "stderr")}
+        self._began = time.monotonic() if child else -math.inf
+
+    @property
+    def pid(self) -> int:
+        return self._leader.pid
+
+    @property
+    def note(self) -> Mapping[str, Any]:
+        note: Mapping[str, Any] = self._record["note"]
+        return note
+
+    @property
+    def alive(self) -> bool:
+        return self._leader.alive
+
+    def annotate(self, **entries: object) -> None:
+        self._record["note"] |= entries
+        _save(self._folder, self._record)
+
+    def read(self, stream: Literal["stdout", "stderr"]) -> bytes:
+        return self._tails[stream].read()
+
+    async def wait(self) -> None:
+        await self._leader.exited()
+        if self._child:
+            self._child.poll()
+
+    def ending(self) -> Ending:
+        words = []
+        with contextlib.suppress(OSError):
+            words = (self._folder / "exit").read_text().split()
+        code = int(words[0]) if words and words[0].isdigit() else None
+        return Ending(code, "signalled" in words, (self._folder / "overdue").exists())
+
+    def terminate(self) -> None:
+        self._seen += strays.descendants(self._leader)
+        self._leader.signal(signal.SIGTERM, group=True)
+
+    def kill(self) -> list[Identity]:
+        """End it and all that it started. Returns those that had not gone already."""
+        found = [*self._seen, *strays.descendants(self._leader)]
+        self._leader.signal(signal.SIGKILL, group=True)
+        if self._ours:
+            recent = time.monotonic() - self._began < RECENT_SECONDS
+            found += strays.marked(
+                self._record["token"], self._folder, younger_than=self.pid if recent else 0
+            )
+        found = [process for process in found if process.alive]
+        for process in found:
+            process.signal(signal.SIGKILL)
+        return found
+
+    async def end(self) -> None:
+        with anyio.move_on_after(5):
+            # One may have forked between our look and our signal.
+            while found := self.kill():
+                for process in found:
+                    await process.exited()
+            await self.wait()
+
+
+class Jobs:
+    def __init__(self, runtime: Path) -> None:
+        self._runtime = runtime
+        self._known: dict[str, Job] = {}
+
+    def folder(self, name: str) -> Path:
+        return self._runtime / "jobs" / name
+
+    def signal_folder(self, name: str) -> Path:
+        return self._runtime / "signals" / name
+
+    def signals(self, name: str) -> SignalBox:
+        return SignalBox(self.signal_folder(name))
+
+    def names(self) -> list[str]:
+        with contextlib.suppress(FileNotFoundError):
+            return sorted(os.listdir(self._runtime / "jobs"))
+        return []
+
+    def start(self, name: str, spec: JobSpec) -> Job:
+        folder = self.folder(name)
+        self._clear(name)
+        folder.mkdir(mode=0o700, parents=True)
+        for file, text in spec.files.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_bytes(text.encode(errors="replace"))
+        self.signal_folder(name).mkdir(parents=True, exist_ok=True)
+        token = secrets.token_hex(12)
+        streams = [
+            folder / spec.stdin if spec.stdin else os.devnull,
+            "stdout" if spec.merge_output else "stderr",
+        ]
+        child = subprocess.Popen(
+            [
+                "/bin/sh",
+                "-c",
+                _WRAPPER,
+                "bernstein-job",
+                folder,
+                str(math.ceil(spec.deadline)),
+                *streams,
+                *spec.argv,
+            ],
+            cwd=spec.cwd,
+            env={**spec.environment, "PWD": str(spec.cwd), strays.MARKER: token},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+        assert child.stdin
+        with child.stdin as word:
+            identity = Identity.of(child.pid)
+            record = {
+                "version": FORMAT_VERSION,
+                "folder": str(folder),
+                "token": token,
+                "note": dict(spec.note),
+            }
+            record |= {"pid": child.pid, "started": identity.started if identity else ""}
+            _save(folder, record)
+            with contextlib.suppress(BrokenPipeError):
+                word.write(b"go\n")
+        self._known[name] = Job(folder, record, child)
+        return self._known[name]
+
+    def attach(self, name: str) -> Job | None:
+        """A job that was started earlier, whether or not it still runs. Its output is read from the top."""
+        try:
+            record = orjson.loads((self.folder(name) / "job.json").read_bytes())
+        except (OSError, ValueError):
+            return None
+        earlier = self._known.get(name)
+        self._known[name] = Job(self.folder(name), record, earlier._child if earlier else None)
+        return self._known[name]
+
+    async def remove(self, name: str) -> None:
+        if job := self._known.get(name) or self.attach(name):
+            await job.end()
+        self._known.pop(name, None)
+        self._clear(name)
+
+    def kill_all(self) -> None:
+        """The last resort. It never waits, so no cancellation can interrupt it."""
+        for name in self.names():
+            if job := self._known.get(name) or self.attach(name):
+                job.kill()
+
+    def _clear(self, name: str) -> None:
+        for folder in (self.folder(name), self.signal_folder(name)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _save(folder: Path, record: dict[str, Any]) -> None:
+    (folder / "job.new").write_bytes(orjson.dumps(record))
+    os.replace(folder / "job.new", folder / "job.json")

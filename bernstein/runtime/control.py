@@ -1,0 +1,128 @@
+"""The control actor takes requests from other processes, and tasks dropped into the backlog.
+
+Requests are files, which need no port and no socket path, and which only those who may write to the
+repository can make.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from bernstein.core import events as ev
+from bernstein.core.states import TaskStatus
+from bernstein.errors import BernsteinError
+from bernstein.journal import codec, layout
+from bernstein.journal.disk import read
+from bernstein.plan.model import Task
+from bernstein.runtime import backlog
+from bernstein.runtime import messages as msg
+from bernstein.runtime.context import Context
+from bernstein_actors import Actor
+from bernstein_supervisors import describe
+
+POLL_SECONDS = 0.2
+BACKLOG_SECONDS = 0.5
+DESCRIBE = "describe"
+"""The one request that is not a fact: it asks for the actor tree."""
+
+_REQUESTS = (
+    ev.StopRequested, ev.TaskAdded, ev.CancelRequested, ev.RetryRequested, ev.Answered, ev.Steered,
+    ev.SuspendRequested, ev.HoldTaken, ev.HoldReleased,
+)  # fmt: skip
+
+
+@dataclass
+class _Poll:
+    pass
+
+
+@dataclass
+class _ReadBacklog:
+    pass
+
+
+class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
+    def __init__(self, context: Context) -> None:
+        self._context, self._disk = context, context.world.disk
+        self._seen: dict[str, tuple[bytes, backlog.Dropped]] = {}
+
+    async def on_start(self) -> None:
+        self.send_every(POLL_SECONDS, _Poll())
+        self.send_every(BACKLOG_SECONDS, _ReadBacklog())
+
+    async def receive(self, message: _Poll | _ReadBacklog | msg.Drain) -> None:
+        if not isinstance(message, _ReadBacklog):
+            for name in self._disk.names(layout.REQUESTS):
+                if await self._context.query(lambda run: run.state != "running"):
+                    break  # The asker sees us go, and deals with its request as it would between runs.
+                request = read(self._disk, f"{layout.REQUESTS}/{name}")
+                self._disk.remove(f"{layout.REQUESTS}/{name}")
+                self._disk.write(f"{layout.ANSWERS}/{name}", codec.dumps(await self._answer(request)))
+        if not isinstance(message, _Poll) and (files := backlog.dropped_files(self._disk)):
+            await self._take_dropped(files)
+        if isinstance(message, msg.Drain):
+            message.reply.resolve(None)
+
+    async def _answer(self, text: bytes) -> dict[str, Any]:
+        try:
+            request = orjson.loads(text)
+            if request["expires_at"] < self._context.world.now():
+                return {"error": "The request came too late.", "exit_code": 1}
+            if request["type"] == DESCRIBE:
+                return {"result": describe(self._context.root)}
+            fact = codec.decode_event(request["type"], request["data"])
+        except (ValueError, KeyError, TypeError, BernsteinError):
+            fact = None
+        if not isinstance(fact, _REQUESTS):
+            return {"error": "The live run cannot read that request. Is it the same version?", "exit_code": 1}
+        if isinstance(fact, ev.TaskAdded):
+            try:
+                self._context.world.vet(fact.spec)
+            except BernsteinError as error:
+                return {"error": str(error), "exit_code": error.exit_code}
+        (refusal,) = await self._context.submit(fact)
+        return {"error": str(refusal), "exit_code": refusal.exit_code} if refusal else {}
+
+    async def _take_dropped(self, files: list[str]) -> None:
+        settled = [dropped for file in files if (dropped := self._once_written(file))]
+        run = await self._context.query(lambda run: run)
+        tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
+        usable = [task for task in tasks if task.id in run.tasks or await self._is_usable(task)]
+        if run.state == "running":
+            await self._context.submit(*map(ev.TaskAdded, backlog.addable(usable, run.tasks)))
+        for dropped in settled:
+            task = dropped.task
+            if not isinstance(task, Task):
+                await self._context.report(ev.Noticed(str(task)))
+            elif task.id not in run.tasks:
+                if task in usable and (
+                    missing := [name for name in task.depends_on if name not in run.tasks]
+                ):
+                    await self._context.report(
+                        ev.Noticed(f"{dropped.file} waits for {missing[0]!r}, which is no task.")
+                    )
+            elif run.tasks[task.id].spec.fingerprint != task.fingerprint:
+                await self._context.report(
+                    ev.Noticed(f"{dropped.file} was not added: the run has another {task.id!r}.")
+                )
+            elif run.tasks[task.id].status is TaskStatus.CLOSED:
+                backlog.file_away(self._disk, dropped.file)
+
+    async def _is_usable(self, task: Task) -> bool:
+        try:
+            self._context.world.vet(task)
+        except BernsteinError as error:
+            await self._context.report(
+                ev.Noticed(f"The task {task.id!r} in the backlog was not added. {error}")
+            )
+            return False
+        return True
+
+    def _once_written(self, file: str) -> backlog.Dropped | None:
+        """A file counts once it has been the same on two looks, since an editor may be half way through it."""
+        data = read(self._disk, f"{layout.BACKLOG_OPEN}/{file}")
+        if file in self._seen and self._seen[file][0] == data:
+            return self._seen[file][1]
+        self._seen[file] = data, backlog.read_dropped(self._context.world.repository.root, file)
+        return None

@@ -1,0 +1,157 @@
+"""The coordinator holds the run's state. It hands facts to the core, has the result written, and then acts.
+
+Its commands only say where to look: each receiver asks for what is true now, so repeating one is safe.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from bernstein.core import events as ev
+from bernstein.core.decide import decide
+from bernstein.core.decision import Refused
+from bernstein.core.lifecycle import next_deadline
+from bernstein.core.model import RunState, State
+from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.journal.log import Entry
+from bernstein.runtime import messages as msg
+from bernstein.runtime.context import ASK_TIMEOUT, Context
+from bernstein.runtime.merge_queue import queue_of
+from bernstein.runtime.session.actor import Session
+from bernstein_actors import Actor, Ref
+from bernstein_supervisors import Child, Restart, StartChild, find
+
+# Timers stand still while a laptop sleeps, so a long wait is checked against the wall clock.
+LONGEST_TIMER = 30
+
+
+@dataclass
+class _Flush:
+    pass
+
+
+@dataclass
+class _Reissue:
+    pass
+
+
+@dataclass
+class _Alarm:
+    pass
+
+
+Message = msg.Submit | msg.Query | _Flush | _Reissue | _Alarm
+
+
+class Coordinator(Actor[Message]):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._state = State()
+        self._unwritten: list[Entry] = []
+        self._answers: list[Callable[[], None]] = []
+        self._queue_sent: tuple[str, list[int]] | None = None
+        self._deadline: float | None = None
+
+    @property
+    def _run(self) -> RunState:
+        assert self._state.run
+        return self._state.run
+
+    async def on_start(self) -> None:
+        self._state = await self._context.journal.ask(msg.Load, timeout=ASK_TIMEOUT)
+        for other in (self._context.router, self._context.sessions):
+            self.monitor(other, lambda _: _Reissue())
+        await self._reissue()
+
+    async def receive(self, message: Message) -> None:
+        match message:
+            case msg.Submit(facts, reply):
+                refusals = [self._decide(fact) for fact in facts]
+                if reply:
+                    self._once_written(partial(reply.resolve, refusals))
+            case msg.Query(read, reply):
+                self._once_written(lambda: reply.resolve(read(self._run)))
+            case _Flush():
+                await self._flush()
+            case _Reissue():
+                await self._flush()
+                await self._reissue()
+            case _Alarm():
+                if self._deadline is not None and self._deadline <= self._context.world.now():
+                    self._decide(ev.TimePassed())
+                self._set_alarm()
+
+    def _decide(self, fact: ev.Fact) -> Refused | None:
+        now = self._context.world.now()
+        try:
+            events = decide(self._state, fact, now)
+        except Refused as refusal:
+            return refusal
+        if events:
+            # Behind the mail that is already waiting, so that one write serves it all.
+            if not self._unwritten and not self.ref.try_tell(_Flush()):
+                self.ref.tell_urgent(_Flush())
+            self._unwritten.append((now, self._run.id, events))
+            self._deadline = next_deadline(self._run, now)
+        return None
+
+    def _once_written(self, answer: Callable[[], None]) -> None:
+        if self._unwritten:
+            self._answers.append(answer)
+        else:
+            answer()
+
+    async def _flush(self) -> None:
+        entries, answers, self._unwritten, self._answers = self._unwritten, self._answers, [], []
+        if not entries:
+            return
+        records = await self._context.journal.ask(partial(msg.Append, entries), timeout=ASK_TIMEOUT)
+        for answer in answers:
+            answer()
+        for record in records:
+            await self._act_on(record.event)
+        await self._send_queue()
+        self._set_alarm()
+
+    async def _act_on(self, event: ev.Event) -> None:
+        match event:
+            case ev.SessionOpened() | ev.SessionMoved(target=SessionStatus.STARTING | SessionStatus.STOPPING):
+                await self._drive(event.session)
+            case ev.Steered(task, message):
+                for session in self._run.live_sessions(task):
+                    if ref := find(self._context.sessions, session.id):
+                        ref.tell_urgent(msg.Steer(message))
+            case ev.TaskMoved(task, target=TaskStatus.CLOSED) if self._run.tasks[task].refs:
+                await self._context.workspaces.tell(msg.DropRefs(self._run.tasks[task].refs))
+
+    async def _reissue(self) -> None:
+        for name in list(self._run.live):
+            await self._drive(name)
+        await self._send_queue()
+        self._deadline = next_deadline(self._run, 0)
+        self._set_alarm()
+
+    async def _drive(self, name: str) -> None:
+        context, session = self._context, self._run.sessions[name]
+        if session.status is SessionStatus.ROUTING:
+            opened = ev.SessionOpened(session.task, name, session.options, session.timeout)
+            await context.router.tell(msg.Choose(opened))
+        elif session.status is not SessionStatus.ENDED:
+            child = Child(Ref(name), partial(Session, context, name), Restart.TRANSIENT)
+            await context.sessions.tell(StartChild(child))
+            if session.status is SessionStatus.STOPPING and (ref := find(context.sessions, name)):
+                ref.tell_urgent(msg.Stop())
+
+    async def _send_queue(self) -> None:
+        queue = queue_of(self._context, self._run)
+        shape = queue.branch, [change.ticket for change in queue.changes]
+        if shape != self._queue_sent:
+            self._queue_sent = shape
+            await self._context.merge_queue.tell(queue)
+
+    def _set_alarm(self) -> None:
+        if self._deadline is None or self._run.state != "running":
+            self.cancel_timer("alarm")
+        else:
+            delay = min(max(self._deadline - self._context.world.now(), 0.001), LONGEST_TIMER)
+            self.send_after(delay, _Alarm(), key="alarm")

@@ -1,0 +1,167 @@
+"""One stretch of a run, from its opening fact until its tree has stopped and nothing is left running.
+
+Starting, resuming and recovering from `kill -9` are the same thing: record a fact, then bring up a tree
+that carries out whatever the state says is under way.
+"""
+
+import contextlib
+import traceback
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import anyio
+
+from bernstein.core import events as ev
+from bernstein.core.decide import decide
+from bernstein.core.model import RunState
+from bernstein.errors import BernsteinError, DiskFull
+from bernstein.journal import layout
+from bernstein.journal.disk import means_disk_full
+from bernstein.journal.feed import Feed
+from bernstein.journal.log import Journal
+from bernstein.runtime import messages as msg
+from bernstein.runtime.candidates import unrecorded_landings
+from bernstein.runtime.context import Context
+from bernstein.runtime.ports import World
+from bernstein.runtime.tree import build_tree
+from bernstein_actors import ActorDied, AskTimeout, Ref
+from bernstein_supervisors import Root, StartFailed, supervise
+
+DRAIN_SECONDS = 60
+DRAIN_SECONDS_WHEN_STOPPED = 3
+
+
+async def record(journal: Journal, fact: ev.Fact, now: float) -> list[ev.Record]:
+    """Decide and write one fact while no tree is running."""
+    events = decide(journal.state, fact, now)
+    run = None if isinstance(fact, ev.OUTSIDE_A_RUN) else journal.state.run
+    return await journal.append([(now, run.id if run else "", events)] if events else [])
+
+
+async def recover(world: World, journal: Journal) -> None:
+    """Bring the journal level with git, and end whatever a crash left running that nothing will adopt."""
+    run = journal.state.run
+    for fact in await unrecorded_landings(world.repository, run) if run else ():
+        await record(journal, fact, world.now())
+    await _sweep(world, run.live if run else ())
+
+
+async def _sweep(world: World, live: Sequence[str]) -> None:
+    for name in world.jobs.names():
+        if name not in live:
+            await world.jobs.remove(name)
+
+
+class Engine:
+    def __init__(self, world: World, journal: Journal, context: Context) -> None:
+        self.context = context
+        self._world, self._journal = world, journal
+        self._over = anyio.Event()
+        self._error: BaseException | None = None
+        self._root: Root | None = None
+        self._final: RunState | None = None
+
+    @staticmethod
+    async def open(
+        world: World, journal: Journal, opening: ev.Fact, warnings: Sequence[str] = ()
+    ) -> "Engine":
+        leases = {}
+        for name in journal.state.run.live if journal.state.run else ():
+            if job := world.jobs.attach(name):
+                leases[name] = job.note["worktree"]
+        feed = Feed(world.disk, world.key, journal.position)
+        for fact in (opening, *map(ev.Noticed, warnings)):
+            feed.publish(await record(journal, fact, world.now()), journal.position.seq)
+        assert journal.state.run
+        return Engine(world, journal, Context(world, journal.state.run.id, feed, leases=leases))
+
+    async def run(self) -> RunState:
+        """Raises `BernsteinError` if the run could not go on. It can then be resumed."""
+        try:
+            await self._run_tree()
+        except StartFailed as error:
+            self._error = error
+        finally:
+            # No await may come first: a host that cancels twice would skip it.
+            self._world.jobs.kill_all()
+            self.context.feed.close()
+        if self._error:
+            raise self._explain(self._error)
+        await self._tidy()
+        return self._final or Journal(self._world.disk, self._world.key).latest_run
+
+    def abort(self) -> None:
+        """End everything this instant. Agents' work stays in their worktrees for the next resume."""
+        if self._root:
+            self._root.kill()
+        self._world.jobs.kill_all()
+
+    async def _run_tree(self) -> None:
+        uncommitted = await self._world.repository.uncommitted()
+        tree, to_drain = build_tree(self.context, self._journal, uncommitted, self._crashed)
+        async with supervise(tree) as root, anyio.create_task_group() as watchers:
+            self._root = root
+            watchers.start_soon(self._watch_root, root)
+            watchers.start_soon(self._watch_for_the_end, to_drain)
+            await self._over.wait()
+            watchers.cancel_scope.cancel()
+
+    async def _watch_root(self, root: Root) -> None:
+        self._halt((await root.wait()).error or BernsteinError("The run was cut short."))
+
+    async def _watch_for_the_end(self, to_drain: Sequence[Ref[Any]]) -> None:
+        context = self.context
+        async for entry in context.feed.cursor():
+            if isinstance(entry.event, ev.RunEnded):
+                seconds = DRAIN_SECONDS_WHEN_STOPPED if entry.event.state == "stopped" else DRAIN_SECONDS
+                break
+        with contextlib.suppress(ActorDied, AskTimeout), anyio.move_on_after(seconds):
+            if changed := await context.workspaces.ask(msg.InspectCheckout, timeout=seconds):
+                names = ", ".join(changed[:5]) + (f" and {len(changed) - 5} more" if len(changed) > 5 else "")
+                message = f"These changed in your checkout during the run: {names}. If you did not do it, an agent did."
+                await context.submit(ev.Noticed(message))
+        with anyio.move_on_after(seconds):
+            for ref in to_drain:
+                with contextlib.suppress(ActorDied, AskTimeout):
+                    await ref.ask(msg.Drain, timeout=seconds)
+        with contextlib.suppress(ActorDied, AskTimeout):
+            self._final = await context.query(lambda run: run)
+        self._over.set()
+
+    def _crashed(self, name: str, error: BaseException) -> None:
+        if any(map(means_disk_full, _causes(error))):
+            self._halt(DiskFull())
+            return
+        with contextlib.suppress(OSError):
+            report = self._world.redact(f"{name} crashed:\n{''.join(traceback.format_exception(error))}\n")
+            self._world.disk.append(layout.crash_log(self.context.run), report.encode(errors="replace"))
+
+    def _halt(self, error: BaseException) -> None:
+        if not self._over.is_set():
+            self._error = error
+            self._over.set()
+
+    def _explain(self, error: BaseException) -> BernsteinError:
+        for cause in _causes(error):
+            if means_disk_full(cause):
+                return DiskFull()
+            if isinstance(cause, BernsteinError):
+                return cause
+        return BernsteinError(
+            f"The run could not go on: {error}. Nothing is lost: `bernstein resume` continues it. "
+            f"The details are in .sdd/{layout.crash_log(self.context.run)}."
+        )
+
+    async def _tidy(self) -> None:
+        await _sweep(self._world, ())
+        # Test runners and editors find their way into spare checkouts, so only costly ones are kept.
+        if not self._world.settings.worktree_setup.setup_command:
+            for name in self._world.worktrees.names():
+                await self._world.worktrees.remove(name)
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    yield error
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else filter(None, [error.__cause__])
+    for cause in inner:
+        yield from _causes(cause)

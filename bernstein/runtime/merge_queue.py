@@ -1,0 +1,236 @@
+"""The merge queue: the only writer of the target branch. `core.train` decides, and this carries it out.
+
+A commit lands only after the coordinator has recorded that it passed, for a task that is still in the
+queue. If we die between moving the target and saying so, the commit's trailers say it for us.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from bernstein.config.model import GateSpec
+from bernstein.core import events as ev
+from bernstein.core.landing import change_of, queued
+from bernstein.core.model import RunState
+from bernstein.core.train import Built, Car, Train
+from bernstein.core.values import Failure
+from bernstein.core.verdicts import GateResult
+from bernstein.errors import BernsteinError
+from bernstein.journal import layout
+from bernstein.runtime import messages as msg
+from bernstein.runtime.candidates import build, unrecorded_landings
+from bernstein.runtime.context import Context
+from bernstein.runtime.gate_runner import GateRunner, Order
+from bernstein_actors import Actor, Ref
+from bernstein_supervisors import Child, Restart, StartChild, StopChild, describe
+
+WATCH_SECONDS = 1.0
+WIDEST_WINDOW = 16
+
+_Car = Car[msg.Judgement]
+
+
+def queue_of(context: Context, run: RunState) -> msg.Queue:
+    return msg.Queue([change_of(run, task) for task in queued(run)], next(context.numbers), run.branch)
+
+
+@dataclass
+class _Reset:
+    pass
+
+
+@dataclass
+class _RunnersLost:
+    pass
+
+
+@dataclass
+class _Watch:
+    pass
+
+
+@dataclass
+class _WasBuilt:
+    car: _Car
+    result: Built | Failure
+
+
+@dataclass
+class _Concluded:
+    queue: msg.Queue
+    landed: list[_Car]
+    rejected: _Car | None = None
+    target_moved: bool = False
+
+
+Message = msg.Queue | msg.Judged | _Reset | _RunnersLost | _Watch | _WasBuilt | _Concluded
+
+
+class MergeQueue(Actor[Message]):
+    def __init__(self, context: Context) -> None:
+        self._context, self._repository = context, context.world.repository
+        self._queue = msg.Queue([], 0, "")
+        self._gates: tuple[GateSpec, ...] = ()
+        self._train: Train[msg.Judgement] = Train("", window=1, widest=1, adaptive=False)
+        self._runners: dict[str, _Car] = {}
+        self._concluding = False
+
+    async def on_start(self) -> None:
+        self.ref.tell_urgent(_Reset())
+        self.monitor(self._context.gate_runners, lambda _: _RunnersLost())
+        self.send_every(WATCH_SECONDS, _Watch())
+
+    async def receive(self, message: Message) -> None:
+        match message:
+            case _Reset():
+                await self._reset()
+            case _RunnersLost():
+                for car in self._runners.values():
+                    car.gating = False
+                self._runners.clear()
+            case _Watch() if not self._concluding:
+                if await self._repository.tip(self._queue.branch) != self._train.tip:
+                    await self._follow_target()
+            case msg.Queue():
+                self._take(message)
+            case _WasBuilt(car, Built() as built):
+                car.built = built
+            case _WasBuilt(car, Failure() as failure):
+                self._train.judged(car, False, msg.Judgement(failure))
+            case msg.Judged(runner, judgement) if runner in self._runners:
+                car = self._runners.pop(runner)
+                self._train.judged(car, judgement.failure is None, judgement, own_fault=judgement.own_fault)
+            case _Concluded() if self._concluding:
+                await self._concluded(message)
+        await self._move_on()
+
+    async def _reset(self) -> None:
+        for runner in describe(self._context.gate_runners).children:
+            await self._context.gate_runners.tell(StopChild(runner.name))
+        self._gates = await self._context.query(lambda run: run.gates)
+        config, cores = self._context.world.settings.merge_queue, self._context.world.cores
+        # Without a gate that runs commands, a candidate costs next to nothing.
+        widest = min(max(2 * cores, 4), WIDEST_WINDOW) if self._gates else WIDEST_WINDOW
+        window = config.window or (widest // 2 if self._gates else widest)
+        self._train = Train("", window=window, widest=widest, adaptive=not config.window, batch=config.batch)
+        await self._follow_target()
+
+    async def _follow_target(self) -> None:
+        """The target is not where we left it: the user has committed, or we have just started."""
+        run = await self._context.query(lambda run: run)
+        tip = await self._repository.tip(run.branch)
+        facts: list[ev.Fact] = [*await unrecorded_landings(self._repository, run)]
+        if self._train.tip:
+            facts.append(ev.TargetMoved(tip))
+        await self._context.submit(*facts)
+        self._train.tip = tip
+        self._take(await self._current_queue())
+
+    async def _concluded(self, message: _Concluded) -> None:
+        self._concluding = False
+        for car in message.landed:
+            self._train.landed(car)
+        if message.rejected:
+            self._train.rejected(message.rejected)
+        self._take(message.queue)
+        if message.target_moved:
+            await self._follow_target()
+
+    def _take(self, queue: msg.Queue) -> None:
+        if queue.version > self._queue.version:
+            self._queue = queue
+        # While the front is landing, a list without it would unseat every car behind.
+        if not self._concluding:
+            self._train.board(self._queue.changes)
+
+    async def _move_on(self) -> None:
+        train, context = self._train, self._context
+        if car := train.arrange():
+            self.spawn(self._build, car)
+        starting = train.to_gate()
+        for name, car in list(self._runners.items()):
+            if car not in train.cars or car in starting:
+                del self._runners[name]
+                await context.gate_runners.tell(StopChild(name))
+        for car in starting:
+            assert car.built
+            name = f"{car.built.commit[:8]}-{next(context.numbers)}"
+            order = Order(
+                car.change, car.built.commit, car.onto, train.baseline(car) if car.full else None, self._gates
+            )
+            self._runners[name] = car
+            runner = Child(Ref(name), partial(GateRunner, context, order), Restart.TRANSIENT, shutdown=15)
+            await context.gate_runners.tell(StartChild(runner))
+        if not self._concluding and (front := train.to_land() or train.to_reject()):
+            self._concluding = True
+            self.spawn(self._conclude, front)
+
+    async def _build(self, car: _Car) -> None:
+        await self.ref.tell(
+            _WasBuilt(car, await build(self._repository, self._context.run, car.change, car.onto))
+        )
+
+    async def _conclude(self, front: list[_Car] | _Car) -> None:
+        done = await self._land(front) if isinstance(front, list) else await self._reject(front)
+        await self.ref.tell(done)
+
+    async def _reject(self, car: _Car) -> _Concluded:
+        assert car.report and car.report.failure
+        if await self._repository.tip(self._queue.branch) != car.onto:
+            return _Concluded(self._queue, [], target_moved=True)
+        change = car.change
+        await self._context.submit(
+            ev.Rejected(change.task.id, change.ticket, car.report.failure, self._log(car))
+        )
+        return _Concluded(await self._current_queue(), [], rejected=car)
+
+    async def _land(self, cars: list[_Car]) -> _Concluded:
+        cars = await self._cleared(cars)
+        if not cars:
+            return _Concluded(await self._current_queue(), [])
+        commits = [car.built.commit for car in cars if car.built]
+        branch = self._queue.branch
+        advance = await self._repository.advance(branch, cars[0].onto, commits[-1])
+        if advance.moved:
+            await self._context.submit(*map(ev.Landed, (car.change.task.id for car in cars), commits))
+            return _Concluded(await self._current_queue(), cars)
+        if advance.obstacle:
+            aside = await self._repository.branch_off(self._context.run, cars[0].onto)
+            if aside == branch:
+                raise BernsteinError(f"Nothing can land on {branch}, because {advance.obstacle}.")
+            await self._context.submit(ev.LandingDiverted(aside, advance.obstacle))
+        return _Concluded(self._queue, [], target_moved=True)
+
+    async def _cleared(self, cars: list[_Car]) -> list[_Car]:
+        """Record that they passed. Returns those at the front that the coordinator still wants landed."""
+        facts = []
+        for car in cars:
+            assert car.built and car.report
+            change, built = car.change, car.built
+            facts.append(
+                ev.Verified(
+                    change.task.id, change.ticket, built.commit, built.tree, self._log(car), car.report.files
+                )
+            )
+        refusals = await self._context.submit(*facts)
+        wanted = {change.ticket for change in (await self._current_queue()).changes}
+        cleared = []
+        for car, refusal in zip(cars, refusals, strict=True):
+            if refusal or car.change.ticket not in wanted:
+                break
+            cleared.append(car)
+        while cleared and not cleared[-1].full:
+            cleared.pop()
+        return cleared
+
+    async def _current_queue(self) -> msg.Queue:
+        return await self._context.query(partial(queue_of, self._context))
+
+    def _log(self, car: _Car) -> tuple[GateResult, ...]:
+        """Output goes to a file. The journal gets the results without it."""
+        results = car.report.gates if car.report else ()
+        if text := "".join(
+            f"== {it.gate}: {it.status}. {it.summary}\n{it.output}\n" for it in results if it.output
+        ):
+            name = layout.gate_log(self._context.run, car.change.task.id, car.change.ticket)
+            self._context.world.disk.write(name, text.encode(errors="replace"))
+        return tuple(replace(result, output="", findings=(), failed_tests=None) for result in results)

@@ -1,0 +1,37 @@
+"""The router settles which agent a session runs, and when it may start."""
+
+from dataclasses import dataclass
+
+from bernstein.core.events import Routed
+from bernstein.runtime import messages as msg
+from bernstein.runtime.context import Context
+from bernstein.runtime.credentials import uses_subscription
+from bernstein_actors import Actor
+
+# Agents that share a login all refresh its token as they start, and each refresh voids the others'.
+STAGGER_SECONDS = 1.0
+
+
+@dataclass
+class _Due:
+    routed: Routed
+
+
+class Router(Actor[msg.Choose | _Due]):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._next_start: dict[str, float] = {}
+
+    async def receive(self, message: msg.Choose | _Due) -> None:
+        if isinstance(message, _Due):
+            await self._context.report(message.routed)
+            return
+        world, opened = self._context.world, message.opened
+        route = opened.options[0]
+        routed = Routed(opened.task, opened.session, route)
+        if uses_subscription(world.adapter(route.cli).profile, route, world.environment):
+            start = max(world.now(), self._next_start.get(route.provider, 0))
+            self._next_start[route.provider] = start + STAGGER_SECONDS
+            self.send_after(max(0, start - world.now()), _Due(routed))
+        else:
+            await self._context.report(routed)

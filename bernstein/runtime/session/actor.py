@@ -1,0 +1,102 @@
+"""The session actor. Restarted, it attaches to its agent again: it never starts a second one."""
+
+from functools import partial
+
+import anyio
+
+from bernstein.core import events as ev
+from bernstein.core.states import SessionStatus
+from bernstein.core.usage import Usage
+from bernstein.core.values import Failure, FailureKind, Purpose
+from bernstein.errors import BernsteinError, DiskFull
+from bernstein.git.repository import BranchGone
+from bernstein.journal import layout
+from bernstein.runtime import messages as msg
+from bernstein.runtime.context import Context
+from bernstein.runtime.ports import Job
+from bernstein.runtime.session.brief import Brief, brief_of
+from bernstein.runtime.session.harvest import harvest, save_work
+from bernstein.runtime.session.outcome import Outcome, outcome_of
+from bernstein.runtime.session.prepare import conversation_for, start_agent
+from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.vigil import INTERRUPTED, Vigil
+from bernstein_actors import Actor
+
+
+class Session(Actor[msg.Stop | msg.Steer]):
+    def __init__(self, context: Context, name: str) -> None:
+        self._context, self._world, self._name = context, context.world, name
+        self._starting = anyio.CancelScope()
+        self._stopping = False
+        self._vigil: Vigil | None = None
+        self._steering: list[str] = []
+
+    async def on_start(self) -> None:
+        self.spawn(self._run)
+
+    async def receive(self, message: msg.Stop | msg.Steer) -> None:
+        if isinstance(message, msg.Steer):
+            self._steering.append(message.message)
+        else:
+            self._stopping = True
+            self._starting.cancel()
+        self._pass_on()
+
+    def _pass_on(self) -> None:
+        if self._vigil and self._steering:
+            signals = self._world.jobs.signals(self._name)
+            signals.put("COMMAND", "\n".join(filter(None, [signals.take("COMMAND"), *self._steering])))
+            self._steering.clear()
+        if self._vigil and self._stopping:
+            self._vigil.end(INTERRUPTED)
+
+    async def _run(self) -> None:
+        if brief := await self._context.query(partial(brief_of, self._name)):
+            self._stopping |= brief.session.status is SessionStatus.STOPPING
+            await self._context.submit(await self._see_through(brief))
+        # Only now that the result is on record may its traces go.
+        self._context.workspaces.tell_urgent(msg.Release(self._name))
+        await self._world.jobs.remove(self._name)
+        self.stop()
+
+    async def _see_through(self, brief: Brief) -> ev.AgentEnded:
+        ended = partial(ev.AgentEnded, brief.task.id, self._name)
+        if job := self._world.jobs.attach(self._name):
+            return await self._follow(brief, job, adopted=True)
+        if brief.session.status is SessionStatus.STARTING:
+            try:
+                with self._starting:
+                    job = await start_agent(self._context, brief)
+            except (DiskFull, BranchGone):
+                raise
+            except BernsteinError as error:
+                return ended(failure=Failure(FailureKind.SETUP, self._world.redact(str(error))))
+        return await self._follow(brief, job, adopted=False) if job else ended(interrupted=True)
+
+    async def _follow(self, brief: Brief, job: Job, *, adopted: bool) -> ev.AgentEnded:
+        world, worktree = self._world, job.note["worktree"]
+        adapter, conversation = world.adapter(brief.route.cli), conversation_for(world, brief)
+        watched = job.alive or not adopted
+        parser = adapter.parser(conversation.usage if conversation else Usage())
+        stream = Stream(world, job, parser, layout.transcript(brief.run, self._name))
+        owned = brief.task.files if brief.session.turn.purpose is Purpose.WORK else ()
+        save = partial(save_work, world, brief, job)
+        self._vigil = Vigil(world, self._name, job, stream, brief.session.timeout, save, owned)
+        self._pass_on()
+        await self._context.report(ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted))
+        await self._vigil.until_over()
+
+        outcome = outcome_of(
+            adapter.profile,
+            stream,
+            job.ending(),
+            self._vigil.reason,
+            watched=watched,
+            resumed=conversation is not None,
+            now=world.now(),
+        )
+        if adopted and not world.worktrees.exists(worktree):
+            outcome = Outcome(
+                interrupted=True
+            )  # It was deleted while we were away, through no fault of the task.
+        return await harvest(self._context, brief, job, stream, outcome)

@@ -1,0 +1,98 @@
+"""Saving what an agent left, and reporting it. What the agent says of its own work is never evidence."""
+
+import re
+from dataclasses import replace
+
+from bernstein.core.events import AgentEnded
+from bernstein.core.judging import clip
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.values import Failure, FailureKind, Purpose, Work
+from bernstein.errors import DiskFull
+from bernstein.git.command import GitError
+from bernstein.git.repository import WORK_REFS
+from bernstein.runtime import messages as msg
+from bernstein.runtime.context import ASK_TIMEOUT, Context
+from bernstein.runtime.ports import Job, World
+from bernstein.runtime.session import replies
+from bernstein.runtime.session.brief import Brief
+from bernstein.runtime.session.outcome import Outcome
+from bernstein.runtime.session.stream import Stream
+
+_MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) [0-9a-f]{7}", re.MULTILINE)
+
+
+async def save_work(world: World, brief: Brief, job: Job) -> Work | None:
+    if brief.session.turn.purpose is Purpose.REVIEW:
+        return None
+    ref = f"{WORK_REFS}/{brief.run}/{brief.session.id}"
+    litter = world.adapter(brief.route.cli).profile.litter
+    work = await world.worktrees.snapshot(job.note["worktree"], job.note["base"], ref, litter)
+    if work is None and not world.worktrees.exists(job.note["worktree"]):
+        saved = await world.repository.resolve(ref)
+        return Work(saved, job.note["base"], ref) if saved else None
+    return work
+
+
+async def harvest(context: Context, brief: Brief, job: Job, stream: Stream, outcome: Outcome) -> AgentEnded:
+    world = context.world
+    reply = world.redact(stream.result or "")
+    ended = AgentEnded(
+        brief.task.id,
+        brief.session.id,
+        failure=outcome.failure and replace(outcome.failure, message=world.redact(outcome.failure.message)),
+        trouble=outcome.trouble,
+        reset_at=outcome.reset_at,
+        interrupted=outcome.interrupted,
+        summary=clip(reply, 2000),
+        usage=stream.usage,
+        model=stream.model,
+        conversation=stream.conversation,
+        seconds=round(world.now() - job.note["began"], 3),
+        jitter=world.random(),
+    )
+    if brief.session.turn.purpose is Purpose.REVIEW:
+        return replace(ended, verdict=replies.read_verdict(reply))
+    try:
+        work = await save_work(world, brief, job)
+    except GitError as error:
+        kept = world.worktrees.set_aside(job.note["worktree"])
+        failure = Failure(FailureKind.SETUP, f"its work could not be committed, and is in {kept} ({error})")
+        return replace(ended, failure=failure, trouble=None, interrupted=False)
+    if work and brief.task.attempts > 1:
+        diff = await world.repository.diff(work.base, work.commit)
+        work = replace(work, lines=sum(len(file.added) + len(file.removed) + file.binary for file in diff))
+    if not (ended.failure or ended.interrupted):
+        said = replies.read_reply(reply)
+        ended = replace(ended, failure=said) if isinstance(said, Failure) else replace(ended, subtasks=said)
+    if left := await _unresolved(world, job, work, replies.kept_paths(reply)):
+        failure = Failure(
+            FailureKind.UNRESOLVED, f"the conflict in {', '.join(left[:5])} was not resolved", files=left
+        )
+        ended = replace(ended, unresolved=work, failure=ended.failure or failure, subtasks=())
+    elif work or ended.failure or ended.interrupted or ended.subtasks:
+        ended = replace(ended, work=work)
+    else:
+        ended = replace(ended, failure=await _why_no_change(context, stream))
+    if ended.failure and world.disk.is_nearly_full():
+        raise DiskFull
+    return ended
+
+
+async def _unresolved(world: World, job: Job, work: Work | None, kept: set[str]) -> tuple[str, ...]:
+    """Some conflicts have no markers. Leaving one as it is would pick a side, so that must be said aloud."""
+    left = []
+    for path in job.note["conflicts"]:
+        after = await world.repository.read(work.commit if work else job.note["base"], path)
+        untouched = after == await world.repository.read(job.note["tree"], path)
+        if _MARKER.search(after or b"") or (untouched and path not in kept):
+            left.append(path)
+    return tuple(left)
+
+
+async def _why_no_change(context: Context, stream: Stream) -> Failure:
+    if stream.trouble and stream.trouble.kind is TroubleKind.PERMISSION_DENIED:
+        return Failure(FailureKind.SETUP, context.world.redact(stream.trouble.message))
+    message = "the agent changed nothing"
+    if elsewhere := await context.workspaces.ask(msg.InspectCheckout, timeout=ASK_TIMEOUT):
+        message += f" in its worktree, but these changed in the main checkout: {', '.join(elsewhere[:5])}"
+    return Failure(FailureKind.NO_CHANGE, message)

@@ -1,0 +1,69 @@
+"""From a prompt and a worktree to a running agent."""
+
+from collections.abc import Mapping, Sequence
+from string import Template
+
+from bernstein.adapters.contract import Launch
+from bernstein.config.model import McpServer
+from bernstein.core.values import Route
+from bernstein.process.jobs import JobSpec
+from bernstein.runtime.credentials import agent_environment
+from bernstein.runtime.ports import Job, World
+
+# The wrapper's own deadline only matters when no orchestrator is there to climb the ladder.
+DEADLINE_MARGIN = 60
+
+
+def launch(
+    world: World,
+    name: str,
+    *,
+    route: Route,
+    role: str,
+    worktree: str,
+    prompt: str,
+    timeout: float,
+    variables: Mapping[str, str],
+    note: Mapping[str, object],
+    read_only: bool = False,
+    conversation: str | None = None,
+    mcp_servers: Sequence[str] = (),
+) -> Job:
+    adapter = world.adapter(route.cli)
+    profile = adapter.profile
+    own = agent_environment(world.settings, profile, route, role, world.environment)
+    environment = world.worktrees.environment(worktree, own, for_agent=True) | dict(variables)
+    environment |= {"BERNSTEIN_ROLE": role, "BERNSTEIN_SIGNAL_DIR": str(world.jobs.signal_folder(name))}
+    servers = {
+        server: _filled_in(world.settings.mcp_servers[server], world.environment) for server in mcp_servers
+    }
+    command = adapter.command(
+        Launch(
+            prompt=prompt,
+            worktree=world.worktrees.path(worktree),
+            scratch=world.jobs.folder(name),
+            signal_dir=world.jobs.signal_folder(name),
+            environment=environment,
+            model=route.model if profile.capabilities.model else None,
+            effort=route.effort if profile.capabilities.effort else None,
+            base_url=route.base_url,
+            read_only=read_only and profile.capabilities.read_only,
+            mcp_servers=servers if profile.capabilities.mcp else {},
+            conversation=conversation,
+        )
+    )
+    spec = JobSpec(
+        command.argv,
+        world.worktrees.path(worktree),
+        environment | dict(command.environment),
+        deadline=timeout + world.settings.timeouts.grace + DEADLINE_MARGIN,
+        files={"prompt": prompt, **command.files},
+        stdin="prompt" if command.prompt_on_stdin else None,
+        note={**note, "worktree": worktree, "began": world.now()},
+    )
+    return world.jobs.start(name, spec)
+
+
+def _filled_in(server: McpServer, environment: Mapping[str, str]) -> McpServer:
+    values = {name: Template(value).safe_substitute(environment) for name, value in server.env.items()}
+    return server.model_copy(update={"env": values})

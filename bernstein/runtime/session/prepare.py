@@ -1,0 +1,78 @@
+"""Making ready what a task's turn needs, and starting its agent."""
+
+from bernstein.core.values import Conversation, Purpose
+from bernstein.git.repository import Combined
+from bernstein.journal import layout
+from bernstein.journal.disk import read
+from bernstein.runtime.context import Context
+from bernstein.runtime.ports import Job, World
+from bernstein.runtime.session import prompt as prompts
+from bernstein.runtime.session.brief import Brief
+from bernstein.runtime.session.launch import launch
+from bernstein.runtime.workspaces import acquire
+
+
+def conversation_for(world: World, brief: Brief) -> Conversation | None:
+    conversation = brief.session.turn.conversation
+    can_resume = world.adapter(brief.route.cli).profile.capabilities.resume
+    return (
+        conversation
+        if conversation and can_resume and conversation.provider == brief.route.provider
+        else None
+    )
+
+
+async def start_agent(context: Context, brief: Brief) -> Job:
+    world, session, turn = context.world, brief.session, brief.session.turn
+    repository = world.repository
+    reviewing = turn.purpose is Purpose.REVIEW
+    earlier: Combined | None = None
+    if reviewing and turn.work:
+        base = turn.work.commit
+        gate_output = read(world.disk, layout.gate_log(brief.run, brief.task.id, brief.ticket)).decode(
+            errors="replace"
+        )
+        diff = await repository.patch(turn.work.base, base)
+        prompt = prompts.for_review(brief, world.settings.constraints, diff, gate_output)
+    else:
+        base = await repository.tip(brief.branch)
+        if turn.work and await repository.resolve(turn.work.commit):
+            earlier = await repository.combine(base, turn.work)
+        conflicts, notes = (earlier.conflicts, earlier.notes) if earlier else ((), "")
+        files = await _context_files(world, brief, base)
+        prompt = prompts.for_work(brief, world.settings.constraints, files, conflicts, notes)
+
+    conversation = conversation_for(world, brief)
+    tree = earlier.tree if earlier else None
+    worktree = await acquire(
+        context, session.id, "agent", base, tree, conversation.worktree if conversation else None
+    )
+    world.disk.write(layout.prompt(brief.run, session.id), world.redact(prompt).encode(errors="replace"))
+    policy = world.settings.roles.get(brief.role)
+    return launch(
+        world,
+        session.id,
+        route=brief.route,
+        role=brief.role,
+        worktree=worktree,
+        prompt=prompt + "\n",
+        timeout=session.timeout,
+        variables={
+            "BERNSTEIN_RUN_ID": brief.run,
+            "BERNSTEIN_TASK_ID": brief.task.id,
+            "BERNSTEIN_ATTEMPT": str(session.attempt),
+        },
+        note={"base": base, "tree": tree, "conflicts": earlier.conflicts if earlier else ()},
+        read_only=reviewing,
+        conversation=conversation.id if conversation else None,
+        mcp_servers=(*(() if reviewing else brief.task.mcp_servers), *(policy.mcp_servers if policy else ())),
+    )
+
+
+async def _context_files(world: World, brief: Brief, base: str) -> dict[str, str]:
+    found = {}
+    for path in (*world.settings.context_files, *brief.task.context_files):
+        data = await world.repository.read_for_prompt(base, path)
+        if data is not None:
+            found[path] = data.decode(errors="replace")
+    return found

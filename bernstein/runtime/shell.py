@@ -1,0 +1,62 @@
+"""Running one of the user's shell commands as a job, and collecting its output."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import anyio
+import anyio.lowlevel
+
+from bernstein.gates.contract import ShellResult
+from bernstein.process.jobs import JobSpec
+from bernstein.runtime.context import Context
+from bernstein.runtime.ports import Job
+
+KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
+POLL_SECONDS = 0.5
+
+
+class _Output:
+    def __init__(self) -> None:
+        self._head, self._tail, self._dropped = b"", bytearray(), 0
+
+    async def collect(self, job: Job) -> None:
+        while data := job.read("stdout"):
+            room = KEPT_HEAD - len(self._head)
+            self._head += data[:room]
+            self._tail += data[room:]
+            if (excess := len(self._tail) - KEPT_TAIL) > 0:
+                del self._tail[:excess]
+                self._dropped += excess
+            await anyio.lowlevel.checkpoint()
+
+    def __str__(self) -> str:
+        gap = b"\n[... %d bytes left out ...]\n" % self._dropped if self._dropped else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+async def run_shell(
+    context: Context, command: str, cwd: Path, environment: Mapping[str, str], timeout: float, stdin: str = ""
+) -> ShellResult:
+    jobs = context.world.jobs
+    name = f"command-{next(context.numbers)}"
+    files = {"stdin": stdin} if stdin else {}
+    spec = JobSpec(
+        ["/bin/sh", "-c", command], cwd, environment, timeout + 60, files, next(iter(files), None), True
+    )
+    output = _Output()
+    try:
+        job = jobs.start(name, spec)
+        with anyio.move_on_after(timeout) as limit:
+            while job.alive:
+                with anyio.move_on_after(POLL_SECONDS):
+                    await job.wait()
+                await output.collect(job)
+        await job.end()
+        await output.collect(job)
+        code = job.ending().code
+    finally:
+        with anyio.CancelScope(shield=True):
+            await jobs.remove(name)
+    # Relative paths mean the same in the next agent's worktree, and keep the user's checkout out of prompts.
+    text = str(output).replace(f"{cwd}/", "").replace(str(cwd), ".")
+    return ShellResult(None if limit.cancelled_caught else 137 if code is None else code, text)
