@@ -10,7 +10,8 @@ from bernstein.errors import BernsteinError
 
 def by_reference(launch: Launch) -> tuple[dict[str, McpServer], dict[str, str]]:
     """The servers with each value replaced by a ${NAME}, and the variables that those name."""
-    servers, variables = {}, {}
+    servers: dict[str, McpServer] = {}
+    variables: dict[str, str] = {}
     for number, (name, server) in enumerate(launch.mcp_servers.items()):
         values = server_environment(server, launch.environment)
         variables |= {f"MCP_{number}_{key}": value for key, value in values.items()}

@@ -59,7 +59,8 @@ class SimpleAdapter:
                 argv.pop()
         if self.first:
             argv = ["sh", "-c", f'{self.first} && exec "$@"', "sh", *argv]
-        return Command(tuple(argv), "{prompt" not in self.command_line, self.environment)
+        environment = {"COLUMNS": "1000", **self.environment}  # or many of them wrap the answer at 80
+        return Command(tuple(argv), "{prompt" not in self.command_line, environment)
 
     def parser(self, earlier: Usage) -> Parser:
         return PlainTextParser()

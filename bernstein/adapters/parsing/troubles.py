@@ -3,9 +3,10 @@
 import re
 
 from bernstein.adapters.contract import Trouble
-from bernstein.adapters.parsing.tail import MESSAGE_LIMIT
+from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail
 from bernstein.core.trouble import TroubleKind
 
+_REASON_LIMIT = 250
 _STATUS_IN_TEXT = re.compile(
     r"(?:^|\b(?:status(?:[ _]?code)?|code|http|error)\W{0,4})([45]\d\d)\b", re.IGNORECASE
 )
@@ -72,4 +73,7 @@ def denied(tools: list[str], fix: str) -> Trouble:
 
 def ended_early(code: int, last_words: str) -> Trouble:
     what = f"exited with code {code}" if code else "exited without finishing its turn"
-    return Trouble(TroubleKind.OTHER, f"The agent {what}. {last_words.strip()}".strip())
+    reason = Tail(_REASON_LIMIT)  # the cause comes last, as in a traceback
+    for line in filter(None, map(str.strip, last_words.splitlines())):
+        reason.add(line)
+    return Trouble(TroubleKind.OTHER, f"The agent {what}. {reason}".strip())

@@ -28,10 +28,10 @@ class Job(BaseModel):
         return cls.model_validate({name: getattr(launch, name) for name in names} | changes)
 
     def command(self, program: str, launch: Launch) -> Command:
-        argv = runner(program, str(launch.scratch / "job.json"))
+        argv = runner(program, str(launch.scratch / "runner.json"))
         servers, variables = by_reference(launch)
         job = self.model_copy(update={"mcp_servers": servers})
-        return Command(argv, environment=variables, files={"job.json": job.model_dump_json()})
+        return Command(argv, environment=variables, files={"runner.json": job.model_dump_json()})
 
 
 def receive() -> tuple[Job, str]:
