@@ -20,6 +20,7 @@ COMMANDS = {
         "diff": ("looking", "Show a task's changes."),
         "ps": ("looking", "Show the live actors and agents."),
         "recap": ("looking", "Sum up the latest run."),
+        "cost": ("cost", "Break down what has been spent."),
         "audit": ("upkeep", "Check the record of every run."),
     },
     "Steer": {
@@ -32,6 +33,9 @@ COMMANDS = {
         "hold": ("steering", "Keep a quiet run from ending."),
         "dead-letter": ("dead_letters", "List, show or retry tasks that failed."),
         "undo": ("running", "Revert a task or a story through the gates."),
+    },
+    "Measure": {
+        "eval": ("evaluating", "Replay the router over recorded outcomes."),
     },
     "Set up": {
         "init": ("init", "Write a starter bernstein.yaml."),

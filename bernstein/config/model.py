@@ -47,6 +47,15 @@ class ModelPolicy(Model):
     prefer: str | None = None
 
 
+class Price(Model):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
+
+
 class GateSpec(Model):
     name: str
     command: str | None = None

@@ -14,6 +14,10 @@ class Refused(BernsteinError):
     """The fact is stale or cannot apply. Nothing was changed."""
 
 
+class RunIsOver(Refused):
+    """A request reached a run that has ended and is only tidying up."""
+
+
 class Decision:
     """Applies each event as it is emitted, so that the next rule sees its effect."""
 

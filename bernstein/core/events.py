@@ -339,3 +339,8 @@ class LandingDiverted(Fact, name="target.diverted"):
 
 
 OUTSIDE_A_RUN = (Planned, ChainRestarted, WorkDiscarded)
+REQUESTS = (
+    StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
+    HoldReleased,
+)  # fmt: skip
+"""The facts that come from the user."""

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from bernstein.core import events as ev
+from bernstein.core.decision import RunIsOver
 from bernstein.core.states import TaskStatus
 from bernstein.errors import BernsteinError
 from bernstein.journal import codec, layout
@@ -25,11 +26,6 @@ POLL_SECONDS = 0.2
 BACKLOG_SECONDS = 0.5
 DESCRIBE = "describe"
 """The one request that is not a fact: it asks for the actor tree."""
-
-_REQUESTS = (
-    ev.StopRequested, ev.TaskAdded, ev.CancelRequested, ev.RetryRequested, ev.Answered, ev.Steered,
-    ev.SuspendRequested, ev.HoldTaken, ev.HoldReleased,
-)  # fmt: skip
 
 
 @dataclass
@@ -54,17 +50,18 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
     async def receive(self, message: _Poll | _ReadBacklog | msg.Drain) -> None:
         if not isinstance(message, _ReadBacklog):
             for name in self._disk.names(layout.REQUESTS):
-                if await self._context.query(lambda run: run.state != "running"):
-                    break  # The asker sees us go, and deals with its request as it would between runs.
                 request = read(self._disk, f"{layout.REQUESTS}/{name}")
                 self._disk.remove(f"{layout.REQUESTS}/{name}")
-                self._disk.write(f"{layout.ANSWERS}/{name}", codec.dumps(await self._answer(request)))
+                if (answer := await self._answer(request)) is not None:
+                    self._disk.write(f"{layout.ANSWERS}/{name}", codec.dumps(answer))
         if not isinstance(message, _Poll) and (files := backlog.dropped_files(self._disk)):
+            if isinstance(message, msg.Drain):
+                await self._take_dropped(files)  # There will be no second look later.
             await self._take_dropped(files)
         if isinstance(message, msg.Drain):
             message.reply.resolve(None)
 
-    async def _answer(self, text: bytes) -> dict[str, Any]:
+    async def _answer(self, text: bytes) -> dict[str, Any] | None:
         try:
             request = orjson.loads(text)
             if request["expires_at"] < self._context.world.now():
@@ -74,7 +71,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
             fact = codec.decode_event(request["type"], request["data"])
         except (ValueError, KeyError, TypeError, BernsteinError):
             fact = None
-        if not isinstance(fact, _REQUESTS):
+        if not isinstance(fact, ev.REQUESTS):
             return {"error": "The live run cannot read that request. Is it the same version?", "exit_code": 1}
         if isinstance(fact, ev.TaskAdded):
             try:
@@ -82,6 +79,8 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
             except BernsteinError as error:
                 return {"error": str(error), "exit_code": error.exit_code}
         (refusal,) = await self._context.submit(fact)
+        if isinstance(refusal, RunIsOver):
+            return None  # The asker sees us go, and deals with its request as it would between runs.
         return {"error": str(refusal), "exit_code": refusal.exit_code} if refusal else {}
 
     async def _take_dropped(self, files: list[str]) -> None:
@@ -89,8 +88,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         run = await self._context.query(lambda run: run)
         tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
         usable = [task for task in tasks if task.id in run.tasks or await self._is_usable(task)]
-        if run.state == "running":
-            await self._context.submit(*map(ev.TaskAdded, backlog.addable(usable, run.tasks)))
+        await self._context.submit(*map(ev.TaskAdded, backlog.addable(usable, run.tasks)))
         for dropped in settled:
             task = dropped.task
             if not isinstance(task, Task):

@@ -9,7 +9,7 @@ from functools import partial
 
 from bernstein.core import events as ev
 from bernstein.core.decide import decide
-from bernstein.core.decision import Refused
+from bernstein.core.decision import Refused, RunIsOver
 from bernstein.core.lifecycle import next_deadline
 from bernstein.core.model import RunState, State
 from bernstein.core.states import SessionStatus, TaskStatus
@@ -82,6 +82,8 @@ class Coordinator(Actor[Message]):
                 self._set_alarm()
 
     def _decide(self, fact: ev.Fact) -> Refused | None:
+        if isinstance(fact, ev.REQUESTS) and self._run.state != "running":
+            return RunIsOver(f"Run {self._run.id} has ended.")
         now = self._context.world.now()
         try:
             events = decide(self._state, fact, now)

@@ -38,7 +38,7 @@ SETUPS = {
     "codex": Setup(
         None,
         environment={"CODEX_API_KEY": KEY},
-        files={".codex/config.toml": "features.plugins = false"},  # or it waits 5 s for their server
+        files={".codex/config.toml": "analytics.enabled = false"},  # or it waits 5 s for that server
     ),
     "gemini": Setup(
         "gemini-2.5-pro",

@@ -1,0 +1,69 @@
+"""Plays the actors' part for the pure core."""
+
+from bernstein.config.model import Overrides, Settings
+from bernstein.core import events as ev
+from bernstein.core.decide import decide
+from bernstein.core.model import State
+from bernstein.core.usage import Usage
+from bernstein.core.values import Failure, Work
+from bernstein.plan.model import Plan, Task
+
+
+def task(name, *after, **fields):
+    return Task(id=name, title=name, depends_on=after, **fields)
+
+
+class Driver:
+    def __init__(self, *tasks, state=None, now=1000.0, gates=(), **settings):
+        self.state, self.now, self.log = state or State(), now, []
+        settings = Settings(**{"cli": "claude"} | settings)
+        self.tell(
+            ev.RunStarted(
+                f"run-{now}", Plan(name="p", tasks=tasks), settings, Overrides(), gates, "main", "base"
+            )
+        )
+
+    @property
+    def run(self):
+        return self.state.run
+
+    @property
+    def working(self):
+        return [self.run.sessions[name].task for name in self.run.live]
+
+    def status(self, name):
+        return self.run.tasks[name].status
+
+    def events(self, kind):
+        return [event for _, _, events in self.log for event in events if isinstance(event, kind)]
+
+    def tell(self, fact):
+        events = decide(self.state, fact, self.now)
+        self.log.append((self.now, self.run.id, events))
+        for opened in (event for event in events if isinstance(event, ev.SessionOpened)):
+            self.tell(ev.Routed(opened.task, opened.session, opened.options[0]))
+            self.tell(ev.AgentStarted(opened.task, opened.session, 1, "agent-1"))
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.tell(ev.TimePassed())
+
+    def end(self, name, cost=None, **fields):
+        session = self.run.live_sessions(name)[0].id
+        defaults = {"work": Work(session, "base", f"refs/{session}"), "usage": Usage(cost_usd=cost)}
+        self.tell(ev.AgentEnded(name, session, **defaults | fields))
+
+    def reject(self, name, kind):
+        self.tell(ev.Rejected(name, self.run.tasks[name].ticket, Failure(kind, "no")))
+
+    def land(self, name, gates=(), **fields):
+        if self.run.live_sessions(name):
+            self.end(name, **fields)
+        self.tell(ev.Verified(name, self.run.tasks[name].ticket, f"commit-{name}", "tree", gates))
+        self.tell(ev.Landed(name, f"commit-{name}"))
+
+    def order(self):
+        """Land everything, and say in which order it started."""
+        while self.working:
+            self.land(self.working[0])
+        return [event.task for event in self.events(ev.SessionOpened)]

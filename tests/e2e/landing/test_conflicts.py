@@ -1,0 +1,104 @@
+import pytest
+
+from tests.e2e.landing.support import KEEP_BOTH_SIDES, hold, release, roles, statuses
+
+
+def contains(text):
+    return [{"type": "file_contains", "path": "shared", "contains": text}]
+
+
+def race(scratch, *others):
+    """`a` lands first, and the others have started from the same commit."""
+    run = scratch.start()
+    scratch.until_exists(*(f"started-{name}" for name in others))
+    release(scratch, "a", until="closed")
+    for name in others:
+        scratch.go(f"go-{name}")
+    return run
+
+
+def test_a_resolver_sees_both_sides_the_base_and_both_intents(scratch):
+    scratch.init({"shared": "original\n"}, gate='cat shared >"$HERE/last-gated"')
+    hold(scratch, "a", "echo apples >shared", description="Sell apples.")
+    hold(scratch, "b", "echo pears >shared", description="Sell pears.")
+    scratch.script("b", f'cp shared "$HERE/seen"; {KEEP_BOTH_SIDES}', role="resolver")
+    done = race(scratch, "b").finish()
+
+    seen = (scratch.here / "seen").read_text().splitlines()
+    assert seen[1::2] == ["apples", "original", "pears"]
+    assert "Sell apples." in scratch.prompt("b", 2)
+    assert "Sell pears." in scratch.prompt("b", 2)
+    assert scratch.sh("cat shared") == scratch.sh("cat ../last-gated") == "apples\npears"
+    assert roles(scratch, "b")[1:] == ["resolver"]
+    assert done.task("b")["attempts"] == 1
+
+
+def test_no_bad_resolution_lands_and_each_is_dead_lettered_with_its_work(scratch):
+    scratch.init({"shared": "original\n"}, gate="! grep broken shared", max_retries=0, max_agents=8)
+    resolvers = {
+        "idle": "true",
+        "stages": "git add -A; git commit -qm resolved",
+        "half": "grep -v '^[<|>]' shared >new; mv new shared",
+        "selfish": "echo selfish >shared",
+        "meek": "echo apples >shared; touch other",
+        "breaks": "echo apples breaks broken >shared",
+    }
+    hold(scratch, "a", "echo apples >shared", completion_signals=contains("apples"))
+    for name, resolver in resolvers.items():
+        hold(scratch, name, f"echo {name} >shared", completion_signals=contains(name))
+        scratch.script(name, resolver, role="resolver")
+    done = race(scratch, *resolvers).finish(3)
+
+    assert statuses(done) == {"a": "closed"} | dict.fromkeys(resolvers, "failed")
+    assert scratch.sh("cat shared") == "apples"
+    reasons = {name: done.task(name)["reason"] for name in resolvers}
+    assert "was not resolved" in reasons["idle"]
+    assert "was not resolved" in reasons["stages"]
+    assert "conflict_markers" in reasons["half"] or "was not resolved" in reasons["half"]
+    assert "apples" in reasons["selfish"]
+    assert "meek" in reasons["meek"]
+    assert "tests failed" in reasons["breaks"]
+    assert scratch.sh("git show $(git for-each-ref --format='%(refname)' 'refs/bernstein/work/*/idle.1'):shared") == "idle"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("rm shared", "echo edited >shared"), (r"printf 'a\0' >shared", r"printf 'b\0' >shared")],
+    ids=["modify-delete", "binary"],
+)
+def test_a_conflict_without_markers_needs_the_resolver_to_choose(scratch, first, second):
+    scratch.init({"shared": "original\n"}, max_retries=0)
+    hold(scratch, "a", first)
+    hold(scratch, "idle", f"{second}; touch idle")
+    hold(scratch, "keeps", f"{second}; touch keeps")
+    scratch.script("idle", "true", role="resolver")
+    scratch.script("keeps", 'finish "KEEP shared"', role="resolver")
+    run = scratch.start()
+    scratch.until_exists("started-idle", "started-keeps")
+    release(scratch, "a", until="closed")
+    release(scratch, "idle", until="failed")
+    release(scratch, "keeps")
+    done = run.finish(3)
+    assert scratch.landed() == ["a", "keeps"]
+    assert "the conflict in shared was not resolved" in done.task("idle")["reason"]
+    assert "CONFLICT" in scratch.prompt("keeps", 2)
+
+
+def test_a_failed_resolution_is_tried_again_on_the_same_conflict(scratch):
+    scratch.init({"shared": "original\n"})
+    hold(scratch, "a", "echo apples >shared")
+    hold(scratch, "b", "echo pears >shared")
+    scratch.script("b", f"((START == 2)) || {{ {KEEP_BOTH_SIDES}; }}", role="resolver")
+    race(scratch, "b").finish()
+    assert roles(scratch, "b")[1:] == ["resolver", "resolver"]
+    assert scratch.sh("cat shared") == "apples\npears"
+
+
+def test_five_tasks_on_one_line_all_land_with_one_resolver_each(scratch):
+    scratch.init({"shared": "first\n"}, max_retries=0)
+    for name in "abcde":
+        hold(scratch, name, f"echo line-{name} >>shared", completion_signals=contains(f"line-{name}"))
+        scratch.script(name, KEEP_BOTH_SIDES, role="resolver")
+    race(scratch, *"bcde").finish()
+    assert sorted(scratch.sh("cat shared").split()) == ["first", *(f"line-{name}" for name in "abcde")]
+    assert [roles(scratch, name).count("resolver") for name in "abcde"] == [0, 1, 1, 1, 1]

@@ -1,0 +1,114 @@
+"""Repositories that are not the plain kind."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.landing.support import adds, hold, release
+
+HOOKS = ("post-checkout", "pre-commit", "commit-msg", "post-merge", "reference-transaction")
+
+
+def test_submodules_are_checked_out_from_the_users_copy(scratch):
+    scratch.init(gate="grep inside library/file")
+    scratch.sh("git init -q library; cd library; echo inside >file; git add .; git commit -qm one", cwd=scratch.here)
+    scratch.sh("git -c protocol.file.allow=always submodule -q add ../library; git commit -qm library; rm -rf ../library")
+    settings = scratch.sh("cat .git/config")
+    scratch.task("a", "cp library/file a.txt")
+    scratch.task("b", adds("b"), after="a")
+    scratch.run()
+    assert scratch.sh("cat a.txt library/file; git status --porcelain") == "inside\ninside"
+    assert scratch.sh("git diff --name-only HEAD~2").split() == ["a.txt", "b.txt"]
+    assert scratch.sh("cat .git/config") == settings
+
+
+@pytest.mark.real("git-lfs")
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+@pytest.mark.parametrize(("lfs", "seen"), [(True, "weights"), (False, "^oid sha256")])
+def test_lfs_files_are_whole_unless_switched_off_and_land_as_pointers(scratch, lfs, seen):
+    scratch.env["PATH"] += f":{Path(shutil.which('git-lfs')).parent}"
+    scratch.init(gate=f"grep '{seen}' old.bin && grep '{seen}' new.bin", worktree_setup={"lfs": lfs})
+    scratch.sh("git lfs install; git lfs track '*.bin'; echo weights >old.bin; git add -A; git commit -qm lfs")
+    scratch.task("a", "echo new weights >new.bin")
+    scratch.run()
+    assert "oid sha256:" in scratch.sh("git show HEAD:new.bin")
+    assert scratch.sh("cat new.bin; git status --porcelain") == "new weights"
+
+
+def test_hooks_neither_run_nor_block(scratch):
+    scratch.init(gate="true")
+    for name in HOOKS:
+        scratch.write({f".git/hooks/{name}": '#!/bin/sh\ntouch "$HERE/hooked"; exit 1\n'})
+        (scratch.repo / ".git/hooks" / name).chmod(0o755)
+    scratch.task("a", adds("a"))
+    scratch.run()
+    assert scratch.landed() == ["a"]
+    assert not (scratch.here / "hooked").exists()
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+def test_commits_are_signed_and_a_locked_key_stops_the_run_before_any_agent(scratch):
+    scratch.init()
+    scratch.sh("""set -e
+        ssh-keygen -q -t ed25519 -a 1 -N passphrase -f ~/key
+        echo "dev@example.test $(cat ~/key.pub)" >~/signers
+        git config gpg.format ssh; git config user.signingKey ~/key
+        git config gpg.ssh.allowedSignersFile ~/signers; git config commit.gpgSign true""")
+    scratch.task("a", adds("a"))
+    assert "signing does not work unattended" in scratch.run(expect=1).err
+    assert scratch.starts("a") == []
+
+    scratch.sh("ssh-keygen -q -p -P passphrase -N '' -f ~/key")
+    scratch.run()
+    assert scratch.sh("git log -1 --format='%s %G?'") == "Do a G"
+
+
+def test_a_signer_that_hangs_is_ended_before_any_agent_starts(scratch):
+    scratch.init()
+    (scratch.here / "bin/signer").write_text("#!/bin/sh\nexec sleep 600\n")
+    scratch.sh("chmod +x ../bin/signer; git config gpg.program signer; git config commit.gpgSign true")
+    (scratch.here / "sitecustomize.py").write_text(
+        "import bernstein.git.objects\nbernstein.git.objects.SIGNING_TIMEOUT = 0.2\n"
+    )
+    scratch.env["PYTHONPATH"] = str(scratch.here)
+    scratch.task("a", adds("a"))
+    assert "signing does not work unattended (no answer in 0.2 s)" in scratch.run(expect=1).err
+    assert scratch.starts("a") == []
+    scratch.until(lambda: not scratch.processes())
+
+
+def test_parallel_changes_land_in_a_shallow_clone_started_from_a_subfolder(scratch):
+    scratch.init({"deep/er/file": ""}, gate="[[ -e README.md ]]")
+    scratch.sh("git commit -q --allow-empty -m second")
+    scratch.sh('mv repo origin; git clone -q --depth 1 "file://$PWD/origin" repo', cwd=scratch.here)
+    hold(scratch, "a")
+    hold(scratch, "b")
+    run = scratch.start(cwd=scratch.repo / "deep/er")
+    release(scratch, "a", "b")
+    run.finish()
+    assert scratch.landed() == ["a", "b"]
+    assert {"a.txt", "b.txt"} <= scratch.files()
+    assert scratch.sh("git rev-parse --is-shallow-repository; git status --porcelain; ls -A deep/er") == "true\nfile"
+    assert scratch.landed("origin/main") == []
+
+
+def test_a_detached_head_needs_a_target_and_stays_where_it_is(scratch):
+    scratch.init()
+    scratch.sh("git checkout -q --detach")
+    scratch.task("a", adds("a"))
+    assert "--target" in scratch.run(expect=1).err
+    scratch.run("--target", "work")
+    assert (scratch.landed("work"), scratch.landed("main"), scratch.landed()) == (["a"], [], [])
+    assert scratch.sh("git status --porcelain") == ""
+
+
+def test_a_run_in_a_linked_worktree_lands_on_its_branch(scratch):
+    scratch.init(gate="true")
+    linked = scratch.here / "linked"
+    scratch.sh("git worktree add -q -b feature ../linked")
+    scratch.task("a", adds("a"))
+    scratch.run(cwd=linked)
+    assert (scratch.landed("feature"), scratch.landed("main")) == (["a"], [])
+    assert scratch.sh("cat a.txt; git status --porcelain", cwd=linked) == "good"
+    assert not (scratch.repo / ".sdd").exists()

@@ -1,0 +1,43 @@
+from tests.e2e.landing.support import WATCHFUL, adds, gated, hold, release, roles
+from tests.scratch import QUIET
+
+
+def test_undo_reverts_a_task_or_a_story_through_the_gates_without_an_agent(scratch):
+    scratch.init(gate=WATCHFUL)
+    scratch.task("a", adds("a"), story="US1")
+    scratch.task("b", "echo more >>a.txt", after="a", story="US1")
+    scratch.task("c", f"{adds('c')}; echo 'def test_c(): pass' >test_c.py", after="b")
+    scratch.task("d", adds("d"), after="c", story="US2")
+    scratch.run()
+
+    scratch.cli("undo", "c", *QUIET)
+    assert gated(scratch)[-1] == "ad"
+    scratch.cli("undo", "--story", "US1", *QUIET)
+    assert scratch.landed()[4:] == ["undo-c", "undo-b", "undo-a"]
+    assert scratch.files() == {"README.md", "bernstein.yaml", "d.txt"}
+    assert not any(scratch.starts(f"undo-{name}") for name in "abc")
+    assert "has been undone" in scratch.cli("undo", "c", expect=2).err
+
+    scratch.run()
+    assert [len(scratch.starts(name)) for name in "abcd"] == [2, 2, 2, 1]
+
+
+def test_undo_joins_a_live_run_and_is_judged_like_any_change(scratch):
+    scratch.init(gate="[[ -e b.txt || ! -e needs-b ]]", max_retries=0)
+    scratch.task("a", adds("a"))
+    scratch.task("b", adds("b"))
+    scratch.task("c", "touch needs-b", after="b")
+    scratch.task("d", "echo one >shared")
+    scratch.task("e", "echo two >shared; touch e", after="d")
+    scratch.script("undo-d", "rm shared", role="resolver")
+    hold(scratch, "last", after="ace")
+    run = scratch.start()
+    scratch.until_exists("started-last")
+    for name, status in (("a", "closed"), ("b", "failed"), ("d", "closed")):
+        assert "live run" in scratch.cli("undo", name).out
+        scratch.until(lambda name=name, status=status: scratch.reached(f"undo-{name}", status))
+    release(scratch, "last")
+    done = run.finish(3)
+    assert scratch.files() == {"README.md", "bernstein.yaml", "b.txt", "needs-b", "e", "last.txt"}
+    assert "tests failed" in done.task("undo-b")["reason"]
+    assert roles(scratch, "undo-d") == ["resolver"]

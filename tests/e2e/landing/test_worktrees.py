@@ -1,0 +1,99 @@
+"""Gates test the candidate, and nothing else."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.landing.support import WATCHFUL, adds, statuses
+
+
+def test_gates_see_neither_an_agents_ignored_files_nor_an_earlier_gates(scratch):
+    gate = """[[ -z $(git status --porcelain --ignored; ls -A "$TMPDIR") ]] || touch "$HERE/unclean"
+        touch left.gen untracked "$TMPDIR/left"; echo edited >README.md
+        [[ ! -e needs || -e needed.gen ]]"""
+    scratch.init({".gitignore": "*.gen\n"}, gate=gate, max_retries=0)
+    scratch.task("a", f"{adds('a')}; touch a.gen")
+    scratch.task("b", adds("b"), after="a")
+    scratch.task("c", "touch needs needed.gen", after="b")
+    assert statuses(scratch.run(expect=3)) == {"a": "closed", "b": "closed", "c": "failed"}
+    assert not (scratch.here / "unclean").exists()
+
+
+def test_worktrees_are_furnished_once_and_removed_without_following_links(scratch):
+    setup = {
+        "copy_files": [".env"],
+        "symlink_dirs": ["data"],
+        "setup_command": 'basename "$PWD" >>"$HERE/set-up"; mkdir deps; touch deps/library',
+    }
+    furnished = "[[ -f .env && -L data && -e data/precious && -e deps/library ]]"
+    scratch.init({".gitignore": ".env\ndata/\n"}, gate=furnished, worktree_setup=setup)
+    scratch.write({".env": "MODE=test\n", "data/precious": "keep\n"})
+    own_link = 'ln -s "$HERE/repo/data" node_modules'
+    scratch.task("a", f"{furnished} && {adds('a')}; {own_link}")
+    scratch.task("b", f"{furnished} && {adds('b')}; {own_link}", after="a")
+    scratch.run()
+    assert scratch.files() == {".gitignore", "README.md", "bernstein.yaml", "a.txt", "b.txt"}
+    set_up = scratch.sh("cat ../set-up").split()
+    assert len(set_up) == len(set(set_up)) < 4
+
+    scratch.cli("cleanup")
+    assert len(scratch.sh("git worktree list").splitlines()) == 1
+    assert scratch.sh("cat data/precious") == "keep"
+
+
+def test_a_failing_setup_command_starts_no_agent_and_burns_no_retry(scratch):
+    scratch.init(worktree_setup={"setup_command": 'test -e "$HERE/online" || { echo offline; exit 7; }'})
+    scratch.task("a", adds("a"))
+    done = scratch.run(expect=3)
+    assert "setup_command exited with 7: offline" in done.task("a")["reason"]
+    assert scratch.starts("a") == []
+    scratch.go("online")
+    assert scratch.resume().task("a")["attempts"] == 1
+
+
+def test_agents_and_gates_that_run_together_have_their_own_ports_and_temp_folders(scratch):
+    note = 'echo $BERNSTEIN_PORT_FIRST $BERNSTEIN_PORT_LAST $PORT "$TMPDIR" >>"$HERE/slots"; test -d "$TMPDIR"'
+    scratch.init(gate=f"{note} || exit 1\n{WATCHFUL}wait_for go", merge_queue={"window": 2})
+    scratch.task("a", f'{note} && {adds("a")}; wait_for b-started')
+    scratch.task("b", f'touch "$HERE/b-started"; {note} && {adds("b")}')
+    run = scratch.start()
+    scratch.until(lambda: len(list(scratch.here.glob("gating-*"))) == 2)
+    scratch.go()
+    run.finish()
+    slots = [line.split(" ", 3) for line in scratch.sh("cat ../slots").splitlines()]
+    ports = [port for first, last, _, _ in slots for port in range(int(first), int(last) + 1)]
+    assert len(ports) == len(set(ports))
+    assert all(int(first) <= int(port) <= int(last) for first, last, port, _ in slots)
+    assert len({temp for *_, temp in slots}) == 4
+
+
+def test_an_editable_install_does_not_make_tests_import_the_users_checkout(scratch):
+    scratch.init({"src/shop/__init__.py": "OK = True\n"}, gate="python -c 'import shop; assert shop.OK'", max_retries=0)
+    virtualenv = scratch.here / "env"
+    scratch.sh(f"'{sys.executable}' -m venv --without-pip '{virtualenv}'")
+    (next(virtualenv.glob("lib/*/site-packages")) / "__editable__.shop-1.pth").write_text(f"{scratch.repo}/src\n")
+    scratch.env |= {"VIRTUAL_ENV": str(virtualenv), "PATH": f"{virtualenv}/bin:{scratch.env['PATH']}"}
+    scratch.task("breaks", "echo 'OK = False' >src/shop/__init__.py")
+    scratch.task("fine", adds("fine"))
+    assert statuses(scratch.run(expect=3)) == {"breaks": "failed", "fine": "closed"}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_a_node_workspace_link_does_not_make_tests_import_the_users_checkout(scratch):
+    files = {
+        ".gitignore": "node_modules/\n",
+        "package.json": json.dumps({"workspaces": ["packages/*"]}),
+        "packages/shop/package.json": json.dumps({"name": "shop"}),
+        "packages/shop/index.js": "module.exports = require('library');\n",
+        "node_modules/library/index.js": "module.exports = 0;\n",
+    }
+    scratch.init(files, gate="""node -e "process.exit(require('shop'))" """, max_retries=0)
+    scratch.env["PATH"] += f":{Path(shutil.which('node')).parent}"
+    (scratch.repo / "node_modules/shop").symlink_to("../packages/shop")
+    scratch.task("breaks", "echo 'module.exports = 1;' >packages/shop/index.js")
+    scratch.task("fine", adds("fine"))
+    assert statuses(scratch.run(expect=3)) == {"breaks": "failed", "fine": "closed"}
+    assert not any(path.startswith("node_modules") for path in scratch.files())
