@@ -35,6 +35,9 @@ COMMANDS = {
         "undo": ("running", "Revert a task or a story through the gates."),
     },
     "Measure": {
+        "bench": ("benching", "Measure a plan's speed-up on more agents."),
+        "trace": ("benching", "Draw a run's timeline."),
+        "routing": ("routing", "Explain which model a task got."),
         "eval": ("evaluating", "Replay the router over recorded outcomes."),
     },
     "Set up": {
