@@ -1,0 +1,96 @@
+"""What tokens cost, for the CLIs that do not say. The user's prices come first, then genai-prices' bundled ones."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from bernstein.config.model import Price
+from bernstein.core.usage import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+# An alias stands for the latest version of its family that has a price.
+_FAMILIES = {
+    **{name: rf"claude-{name}-(\d(?:-\d)?)" for name in ("haiku", "sonnet", "opus")},
+    **{name: rf"gemini-(\d(?:\.\d)?)-{name}(?:-preview)?" for name in ("flash-lite", "flash", "pro")},
+}
+# A model on the user's own machine does not cost what its maker charges for it.
+_SELF_HOSTED = re.compile(r"(ollama|lm_?studio|llama[._-]?cpp|(hosted_)?vllm|local)[\w-]*/")
+
+
+def price(model: str | None, usage: Usage, overrides: Mapping[str, Price], at: float) -> float | None:
+    """Dollars for the tokens. None is unknown: the model has no price, or no tokens were reported."""
+    rate = rates(model, overrides, at) if usage.tokens else None
+    if rate is None:
+        return None
+    millionths = (
+        usage.input_tokens * rate.input
+        + usage.output_tokens * rate.output
+        + usage.cache_read_tokens * (rate.input if rate.cache_read is None else rate.cache_read)
+        + usage.cache_write_tokens * (rate.input if rate.cache_write is None else rate.cache_write)
+    )
+    return round(millionths / 1e6, 9)
+
+
+def rates(model: str | None, overrides: Mapping[str, Price], at: float) -> Price | None:
+    if not model:
+        return None
+    given = model.strip().lower()
+    name = re.sub(r"\[\w+\]$", "", given)  # As in `sonnet[1m]`.
+    users = {key.lower(): rate for key, rate in overrides.items()}
+    for spelling in (given, *_without_prefixes(name)):
+        for key in (spelling, re.sub(r"[-@]\d{4}-?\d\d-?\d\d$", "", spelling)):
+            if key in users:
+                return users[key]
+    for alias in ("haiku", "sonnet", "opus"):
+        if alias in users and "claude" in name and alias in name:
+            return users[alias]
+    listed = None if _SELF_HOSTED.match(name) else _listed(name)
+    return _base_rates(listed, at) if listed else None
+
+
+def _without_prefixes(name: str) -> Iterator[str]:
+    parts = name.split("/")
+    return ("/".join(parts[start:]) for start in range(len(parts)))
+
+
+def _listed(name: str) -> "ModelInfo | None":
+    # Not `calc_price`, whose data an embedding program may have replaced with a download.
+    from genai_prices.data import providers
+    from genai_prices.data_snapshot import find_provider_by_id
+
+    for spelling in _without_prefixes(name):
+        prefix, _, rest = spelling.partition("/")
+        seller = find_provider_by_id(providers, prefix) if rest else None
+        if seller and (found := seller.find_model(rest, all_providers=providers)):
+            return found
+    bare = name.rpartition("/")[2]
+    if bare in _FAMILIES:
+        return _latest(_FAMILIES[bare], providers)
+    makers = (it for it in providers if it.model_match and it.model_match.is_match(bare))
+    return next(filter(None, (it.find_model(bare, all_providers=providers) for it in makers)), None)
+
+
+def _latest(pattern: str, providers: "list[Provider]") -> "ModelInfo | None":
+    versions = {
+        found[1]: model
+        for provider in providers
+        if provider.id in ("anthropic", "google")
+        for model in provider.models
+        if (found := re.fullmatch(pattern, model.id))
+        and (provider.id == "anthropic") == ("claude" in model.id)
+    }
+    return versions[max(versions)] if versions else None
+
+
+def _base_rates(model: "ModelInfo", at: float) -> Price | None:
+    """Long-context surcharges go by the size of one request, which a session's totals do not tell."""
+    listed = vars(model.get_prices(datetime.fromtimestamp(at, UTC)))
+    found = {
+        kind: float(getattr(rate, "base", rate))
+        for kind in ("input", "output", "cache_read", "cache_write")
+        if (rate := listed.get(f"{kind}_mtok")) is not None
+    }
+    return Price.model_validate(found) if "input" in found and "output" in found else None
