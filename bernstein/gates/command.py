@@ -19,6 +19,7 @@ _OFFLINE = (
 # The most telling line of a failure, in the order to look for it.
 _HEADLINES = (
     r"\b\d+ (?:failed|failing)\b|^FAILED \(",
+    r"^ERROR \S+\.py\b",  # The file that pytest could not collect.
     r"^Found \d+ |\b\d+ (?:problems?|errors?|(?:\w+ severity )?vulnerabilit\w+)\b|^>> Issue: ",
     r"^(?!npm |make\b).*(?:[Ee]rror|ERROR|FAIL)",
     r"^(?!npm |make\b).*\w",

@@ -42,6 +42,10 @@ _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 
 def parse(path: str, text: str) -> dict[str, Any]:
     """A TOML, JSON or INI file. One that cannot be read is empty."""
+    return _parse(path, text) or {}
+
+
+def _parse(path: str, text: str) -> dict[str, Any] | None:
     try:
         if path.endswith(".toml"):
             return tomllib.loads(text)
@@ -54,7 +58,7 @@ def parse(path: str, text: str) -> dict[str, Any]:
         ini.read_string(text)
         return {name: dict(ini[name]) for name in ini.sections()}
     except (ValueError, RecursionError, AttributeError, configparser.Error):
-        return {}
+        return None
 
 
 def table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -107,6 +111,9 @@ class Folder:
 
     async def document(self, name: str) -> dict[str, Any]:
         return parse(name, await self.text(name))
+
+    async def is_malformed(self, name: str) -> bool:
+        return self.has(name) and _parse(name, await self.text(name)) is None
 
     async def settings(self, tool: str) -> ToolSettings | None:
         """The configuration that the tool would use here."""

@@ -48,6 +48,10 @@ def test_a_module_of_the_project_that_the_change_broke_is_a_failure():
     assert run("python -m app.check", {"app/__init__.py": ""}).status is GateStatus.FAILED
 
 
+def test_a_collection_error_names_the_file():
+    assert run("pytest -q", {"test_b.py": "import nope"}).summary.startswith("exit 2: ERROR test_b.py")
+
+
 def test_a_timeout_fails_and_names_the_setting():
     result = run("sleep 60", timeout_s=0.05)
     assert (

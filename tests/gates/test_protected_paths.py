@@ -100,6 +100,11 @@ def test_python_settings_may_tighten_but_not_loosen(old, new, loosens):
     assert not protected(before, edits, task={"files": ("pyproject.toml",)})
 
 
+def test_settings_that_no_longer_parse_are_called_that():
+    [finding] = protected({"pyproject.toml": PYPROJECT}, {"pyproject.toml": PYPROJECT + "[oops\n"})
+    assert (finding.path, finding.message) == ("pyproject.toml", "can no longer be read; mend its syntax")
+
+
 def test_new_settings_are_fine_unless_they_override_old_ones():
     edits = {"ruff.toml": 'lint.ignore = ["F401"]\n'}
     assert not protected({"pyproject.toml": "[project]\n"}, edits)

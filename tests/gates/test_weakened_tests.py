@@ -101,3 +101,43 @@ def test_a_skipped_test_may_be_moved_renamed_or_reformatted():
     assert not weakened(
         {"a.test.js": JS}, {"a.test.js": JS.replace("it('adds items'", 'it(\n    "adds items"')}
     )
+
+
+BASE = "class TestBase:\n    def test_round_trip(self):\n        assert self.codec\n"
+HEIR = "class TestJson(TestBase):\n    codec = 'json'\n"
+IMPORT = "from .test_base import TestBase\n"
+OWN = "    def test_indent(self):\n        assert self.indent\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (IMPORT + HEIR, None),
+        (BASE + HEIR, BASE),
+        (IMPORT + HEIR + OWN, IMPORT + HEIR.replace("(TestBase)", "") + OWN),
+        (IMPORT + HEIR, IMPORT + HEIR.replace("TestJson", "Json")),
+        (IMPORT + HEIR + HEIR.replace("Json", "Yaml"), IMPORT + HEIR.replace("Json", "Yaml")),
+        ("import tests.test_base as b\nclass Json(b.TestBase, unittest.TestCase):\n    pass\n", ""),
+        ("from . import test_base\nclass Mid(test_base.TestBase): ...\nclass TestJson(Mid): ...\n", ""),
+    ],
+)
+def test_a_class_that_stops_running_inherited_tests_is_named(before, after):
+    files = {"tests/test_base.py": BASE, "tests/test_json.py": before}
+    [message] = weakened(files, {"tests/test_json.py": after})
+    assert "Json' no longer runs" in message
+
+
+@pytest.mark.parametrize(
+    ("before", "edits"),
+    [
+        (IMPORT + HEIR, {"tests/test_json.py": IMPORT + HEIR.replace("TestJson", "TestJsonCodec")}),
+        (IMPORT + HEIR, {"tests/test_json.py": None, "tests/test_base.py": BASE + HEIR}),
+        (BASE + HEIR, {"tests/test_json.py": BASE.replace("TestBase", "TestJson")}),
+        (BASE + HEIR, {"tests/test_json.py": (BASE + HEIR).replace("TestBase", "Shared")}),
+        (IMPORT + HEIR, {"tests/test_json.py": IMPORT + HEIR.replace("):", ")")}),
+        ("class TestError(Exception):\n    pass\n", {"tests/test_json.py": ""}),
+        ("class TestA(TestB): ...\nclass TestB(TestA): ...\n", {"tests/test_json.py": ""}),
+    ],
+)
+def test_inherited_tests_may_be_renamed_moved_or_inlined(before, edits):
+    assert not weakened({"tests/test_base.py": BASE, "tests/test_json.py": before}, edits)

@@ -114,6 +114,10 @@ async def _structured(candidate: Candidate, paths: list[str]) -> list[Objection]
             old, new = await before.settings(tool), await after.settings(tool)
             if old is None or old == new:
                 continue
+            if await after.is_malformed(posixpath.basename(old.path)):
+                broken = Objection(old.path, "can no longer be read; mend its syntax", "malformed")
+                objections += [] if broken in objections else [broken]
+                continue
             was, now = _flatten(old.values), _flatten(new.values if new else {})
             if any(key.endswith("strict") and words == {"true"} for key, words in now.items()):
                 was = {key: words for key, words in was.items() if key in now or not re.search(_STRICT, key)}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection
 from bernstein.gates.checks.deleted_tests import deleted_tests
+from bernstein.gates.checks.inherited_tests import disinherited_tests
 from bernstein.gates.checks.languages import LONGEST_LINE, Syntax, name_in, syntax_of
 from bernstein.gates.contract import Candidate
 from bernstein.gates.files import decode
@@ -98,4 +99,8 @@ async def _new_skips(candidate: Candidate) -> list[Objection]:
 
 
 async def weakened_tests(candidate: Candidate) -> list[Objection]:
-    return [*await deleted_tests(candidate), *await _new_skips(candidate)]
+    return [
+        *await deleted_tests(candidate),
+        *await disinherited_tests(candidate),
+        *await _new_skips(candidate),
+    ]
