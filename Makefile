@@ -1,0 +1,56 @@
+# Each target installs what it needs into .venv. `make PYTHON=/path/to/python ...` chooses the interpreter.
+
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+BASE := .venv/installed-base
+DEV := .venv/installed-dev
+
+.PHONY: help install demo test test-real test-install lint bench constraints
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+install: $(DEV) ## Install Bernstein, every extra and the development tools
+
+demo: $(BASE) ## Watch a scripted run; it needs no agent and no key
+	@$(BIN)/bernstein demo
+
+test: $(DEV) ## Run the tests; ARGS goes to pytest
+	$(BIN)/pytest -n auto $(ARGS)
+
+test-real: test-install ## Also drive pinned third-party agents; TOOLS="claude codex" picks some
+	tests/real/run.sh $(TOOLS)
+
+# It needs the package index, so it cannot run sealed with the other real tests.
+test-install: $(DEV) ## Run the demo from a built wheel and from a git URL
+	$(BIN)/pytest -m real --timeout 600 tests/real/test_install.py
+
+lint: $(DEV) ## Check style, types and the layering of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: $(DEV) ## Run the quick benchmarks
+	$(BIN)/python benches/all.py
+
+constraints: $(BIN)/python ## Pin new dependencies in constraints.txt; delete a line first to upgrade it
+	$(PIP) install --dry-run --ignore-installed --report .venv/resolved.json -c constraints.txt '.[all,dev]'
+	$(BIN)/python .ci/pins.py .venv/resolved.json constraints.txt
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "No Python 3.11 or later is on PATH. Name one: make PYTHON=/path/to/python" >&2; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+$(BASE): pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Bernstein into .venv"
+	@$(PIP) install -c constraints.txt -e .
+	@touch $@
+
+$(DEV): pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Bernstein, its extras and the development tools into .venv"
+	@$(PIP) install -c constraints.txt -e '.[all,dev]'
+	@touch $@ $(BASE)
