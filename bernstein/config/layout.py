@@ -4,7 +4,7 @@ import re
 
 from bernstein.config.agents import AGENT_NAMES, PROVIDER_AGENTS, roles_of
 from bernstein.config.gates import gates_as_mapping
-from bernstein.config.model import Settings
+from bernstein.config.model import Routing, Settings
 from bernstein.config.unsupported import SPENDING_LIMIT
 from bernstein.documents.editing import merge, nest, reworked
 from bernstein.documents.node import Node, snake_case
@@ -16,6 +16,11 @@ MOVES = {
     **dict.fromkeys(("adapter", "default_cli", "default_adapter"), "cli"),
     **dict.fromkeys(("gates", "quality", "quality.gates"), "quality_gates"),
     **dict.fromkeys(("model_fallback.fallback_chain", "model_fallback"), "fallback"),
+    **dict.fromkeys(("cost.daily_limit", "cost.daily_budget", "cost.daily_limit_usd"), "daily_budget"),
+    **dict.fromkeys(("cost.per_task_limit", "cost.task_budget", "cost.max_cost_per_task"), "task_budget"),
+    **dict.fromkeys(("cost.hard_limit", "cost.hard_budget"), "hard_budget"),
+    "max_cost_per_agent": "agent_budget",
+    "max_cost_usd": "budget",
     "max_workers": "max_agents",
     "default_model": "model",
     "default_effort": "effort",
@@ -40,7 +45,7 @@ def rearrange(root: Node, report: Report) -> Node:
     entries = _without_overruled(_flatten(root, ""), report)
     settings = root.holding({})
     for path, node in entries:
-        if path in ROLE_TABLES and not (path == "routing" and isinstance(node.value, str)):
+        if path in ROLE_TABLES and not (path == "routing" and _is_about_the_router(node)):
             path, node = "roles", reworked(roles_of, node, report)
         elif path == "quality_gates" or MOVES.get(path) == "quality_gates":
             path, node = "quality_gates", reworked(gates_as_mapping, node, report)
@@ -54,6 +59,11 @@ def rearrange(root: Node, report: Report) -> Node:
         placed = nest(path, node) if section in Settings.model_fields else node.holding({path: node})
         settings = merge(settings, placed, report)
     return settings
+
+
+def _is_about_the_router(node: Node) -> bool:
+    """Otherwise `routing` is the original's table of roles."""
+    return isinstance(node.value, str) or any(map(node.get, Routing.model_fields))
 
 
 def _flatten(mapping: Node, prefix: str) -> Entries:

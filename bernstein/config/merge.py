@@ -84,5 +84,11 @@ def _apply_flags(merged: _Merged, flags: Overrides) -> None:
         merged.set("max_agents", flags.max_agents, "--max-agents")
     if flags.budget is not None:
         merged.set("budget", flags.budget or None, "--budget")
+    if flags.hard_budget is not None:
+        merged.set("hard_budget", flags.hard_budget or None, "--hard-budget")
+    if flags.routing:
+        merged.set("routing.mode", flags.routing, "--routing")
+    if flags.sandbox:
+        merged.set("sandbox.backend", flags.sandbox, "--sandbox")
     if flags.deterministic is not None:
         merged.set("merge_queue.deterministic", flags.deterministic, "--deterministic")

@@ -4,21 +4,15 @@ from typing import Literal
 
 from pydantic import Field
 
+from bernstein.config.audit import Audit
+from bernstein.config.choice import AgentChoice as AgentChoice
+from bernstein.config.sandbox import Sandbox as Sandbox
+from bernstein.config.spending import ModelPolicy as ModelPolicy
+from bernstein.config.spending import Price as Price
+from bernstein.config.spending import Routing as Routing
 from bernstein.documents.schema import Effort, Model
 
 Condition = Literal["always", "any_changed", "python_changed", "tests_changed", "deps_changed"]
-
-
-class AgentChoice(Model):
-    """An agent, as far as the user cares to pin it."""
-
-    cli: str | None = None
-    model: str | None = None
-    effort: Effort | None = None
-    base_url: str | None = None
-    """Another endpoint for the model."""
-    api_key_env: str | None = None
-    """The variable that holds the key for that endpoint."""
 
 
 class RolePolicy(AgentChoice):
@@ -39,21 +33,6 @@ class McpServer(Model):
     url: str | None = None
     env: dict[str, str] = Field(default_factory=dict)
     """Values may name the user's variables as ${NAME}. Literal values are recorded with the run."""
-
-
-class ModelPolicy(Model):
-    allowed_providers: tuple[str, ...] | None = None
-    denied_providers: tuple[str, ...] = ()
-    prefer: str | None = None
-
-
-class Price(Model):
-    """Dollars for a million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cache_read: float | None = Field(default=None, ge=0)
-    cache_write: float | None = Field(default=None, ge=0)
 
 
 class GateSpec(Model):
@@ -139,10 +118,6 @@ class WorktreeSetup(Model):
     lfs: bool = True
 
 
-class Sandbox(Model):
-    backend: Literal["worktree"] = "worktree"
-
-
 class Timeouts(Model):
     small: float = Field(default=15 * 60, gt=0)
     medium: float = Field(default=30 * 60, gt=0)
@@ -193,6 +168,9 @@ class Settings(Model):
     """Where work goes while its own provider is paused."""
     planner: AgentChoice = Field(default_factory=AgentChoice)
     generic: GenericAgent | None = None
+    routing: Routing = Field(default_factory=Routing)
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By model, in place of the bundled prices."""
     model_policy: ModelPolicy = Field(default_factory=ModelPolicy)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
@@ -209,7 +187,19 @@ class Settings(Model):
     max_stray_files: int = Field(default=20, ge=0)
     """An agent that keeps changing more files than this outside its task's `files` is stopped. 0 is off."""
     max_subtask_depth: int = Field(default=2, ge=0, le=5)
+    tasks_per_agent: int = Field(default=1, ge=1, le=3)
+    """A task may go on in the conversation of a dependency with the same role, up to this many in a row."""
     budget: float | None = Field(default=None, ge=0)
+    """Once a run has spent this, it starts nothing more."""
+    hard_budget: float | None = Field(default=None, ge=0)
+    """Once a run has spent this, its agents are stopped too."""
+    task_budget: float | None = Field(default=None, ge=0)
+    daily_budget: float | None = Field(default=None, ge=0)
+    """For all of a day's runs in this repository."""
+    agent_budget: float | None = Field(default=None, ge=0)
+    """An agent that spends this in one session is stopped."""
+    max_tokens_per_agent: int = Field(default=10_000_000, ge=0)
+    """An agent that uses this many in one session, not counting cache reads, is stopped. 0 is off."""
     adaptive_parallelism: bool = True
     timeouts: Timeouts = Field(default_factory=Timeouts)
     quality_gates: QualityGates = Field(default_factory=QualityGates)
@@ -217,6 +207,7 @@ class Settings(Model):
     merge_queue: MergeQueue = Field(default_factory=MergeQueue)
     worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
     sandbox: Sandbox = Field(default_factory=Sandbox)
+    audit: Audit = Field(default_factory=Audit)
     notify: Notify = Field(default_factory=Notify)
     webhooks: tuple[Webhook, ...] = ()
     hooks: tuple[Hook, ...] = ()
@@ -229,4 +220,7 @@ class Overrides(Model):
     model: str | None = None
     max_agents: int | None = Field(default=None, ge=1, le=1000)
     budget: float | None = Field(default=None, ge=0)
+    hard_budget: float | None = Field(default=None, ge=0)
+    routing: Literal["bandit", "static", "shadow", "off"] | None = None
+    sandbox: str | None = None
     deterministic: bool | None = None

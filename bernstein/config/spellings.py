@@ -63,6 +63,13 @@ def _sandbox(node: Node, report: Report) -> Node:
     return node.holding(rest if named else rest | {"backend": node.holding("docker")})
 
 
+def _routing(node: Node, report: Report) -> Node:
+    entries = dict(node.entries()) if isinstance(node.value, dict) else {"mode": node}
+    if (mode := entries.get("mode")) and (name := _MODES.get(mode.word.replace("-", "_"))):
+        entries["mode"] = mode.holding(name)
+    return node.holding(entries)
+
+
 def _url(node: Node, report: Report) -> Node:
     return node.holding({"url": node}) if isinstance(node.value, str) else node
 
@@ -82,6 +89,7 @@ def _needs_one_of(*keys: str) -> Finish:
     return check
 
 
+_MODES = {"bandit_shadow": "shadow", "false": "off", "no": "off", "none": "off"}
 _TIMEOUT = {"timeout": "timeout_s"}
 _AGENT = Spelling(
     aliases={"adapter": "cli"},
@@ -124,6 +132,7 @@ _SPELLINGS: dict[type[BaseModel], Spelling] = {
         rewritten_keys=("enabled",),
         short_forms=("string", "boolean"),
     ),
+    model.Routing: Spelling(rewrite=_routing, short_forms=("string", "boolean")),
     model.McpServer: Spelling(finish=_needs_one_of("command", "url")),
     model.Notify: Spelling(rewrite=_notify, short_forms=("string", "boolean")),
     model.Webhook: Spelling(rewrite=_url, short_forms=("string",)),

@@ -18,11 +18,11 @@ def _each(keys: str, entry: Unsupported) -> dict[str, Unsupported]:
 
 _NO_SANDBOX = refused("Agents run in git worktrees on this machine. Remove it to allow that.")
 _NO_APPROVAL = "Work lands as soon as it passes the gates. Remove it to allow that."
-_ONE_BUDGET = refused("Only the whole run has a cap. Set `budget`, and remove this.")
+_OTHER_BUDGETS = refused("Use `budget`, `hard_budget`, `task_budget`, `daily_budget` or `agent_budget`.")
 _LANDS_LOCALLY = "Work lands locally, on the target branch."
 
 _SETTINGS = {
-    **_each("max_cost_per_agent cost_policy", _ONE_BUDGET),
+    "cost_policy": _OTHER_BUDGETS,
     "mcp_sandbox": _NO_SANDBOX,
     # For these two, `none` is the strictest value and not the lack of one.
     "network": refused(_NO_SANDBOX.advice, harmless=("host",)),
@@ -39,7 +39,6 @@ _SETTINGS = {
     "session": ignored("An interrupted run is resumed unless you pass --fresh."),
     "local_endpoints": ignored("Set `base_url` and `api_key_env` under `roles`."),
     "tuning": ignored("Time limits are under `timeouts`."),
-    "routing": ignored("Pin agents and models under `roles`."),
     **_each("model_fallback.strike_limit model_fallback.include_timeouts", ignored()),
     "model_fallback.trigger_codes": ignored(),
     **_each(
@@ -55,15 +54,11 @@ _SETTINGS = {
 UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
     model.Settings: _SETTINGS,
     model.RolePolicy: {
-        **_each("escalation_budget_usd budget", _ONE_BUDGET),
+        **_each("escalation_budget_usd budget", _OTHER_BUDGETS),
         **_each("permissions allowed_tools denied_tools", refused(harmless=())),
-        **_each("fallback_model ladder tier_models", ignored("List other agents under `fallback`.")),
+        **_each("fallback_model ladder tier_models", ignored("List other agents under `routing.candidates` or `fallback`.")),
         "endpoint": refused("Set `base_url`, or the work would go to the agent's usual provider."),
         **_each("max_tokens response_style council", ignored()),
-    },
-    model.ModelPolicy: {
-        "required_region": refused("The region that a provider serves from cannot be checked. Remove it."),
-        "allow_cross_region_fallback": ignored(harmless=OFF),
     },
     model.QualityGates: {
         "base_ref": ignored("Changes are compared with the target branch."),
@@ -86,5 +81,5 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
     model.Notify: {"desktop": ignored("List a desktop address under `apprise`.", harmless=OFF)},
 }
 
-SPENDING_LIMIT = _ONE_BUDGET
+SPENDING_LIMIT = _OTHER_BUDGETS
 """For any other key under `cost` that sounds like a cap."""

@@ -1,7 +1,7 @@
 """A plan as the rest of the product sees it: a flat list of tasks with dependencies between ids."""
 
 import hashlib
-from typing import Literal
+from typing import Literal, get_args
 
 import orjson
 from pydantic import Field
@@ -10,6 +10,13 @@ from bernstein.documents.schema import Effort, Model
 
 Scope = Literal["small", "medium", "large"]
 Complexity = Literal["low", "medium", "high", "critical"]
+Trust = Literal["operator", "workspace", "first-party", "third-party", "public"]
+TRUST_ORDER: tuple[Trust, ...] = get_args(Trust)
+"""The most trusted first."""
+
+
+def lowest_trust(*classes: Trust) -> Trust:
+    return max(classes, key=TRUST_ORDER.index)
 
 
 class Signal(Model):
@@ -46,6 +53,12 @@ class Task(Model):
     """Names from the settings' `mcp_servers`."""
     attempts: int = Field(default=1, ge=1, le=16)
     """More than one makes a tournament."""
+    max_retries: int | None = Field(default=None, ge=0, le=100)
+    """In place of the run's."""
+    approval_required: bool = False
+    """It lands only once the user has approved its diff."""
+    trust: Trust = "operator"
+    """Who could have written its text."""
     alone: bool = False
     """Nothing else runs while this task does."""
     done: bool = False

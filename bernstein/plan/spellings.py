@@ -62,12 +62,10 @@ _STEP = Spelling(
         "mode": ignored("Every task runs as one agent session."),
         "phases": ignored("Write each phase as its own step."),
         "attachments": ignored("List the files under `context_files`."),
-        "max_retries": ignored("Set it for the run in bernstein.yaml."),
         **dict.fromkeys(("tags", "metadata", "task_type", "parent_task_id"), ignored()),
         "status": ignored("Mark finished work with `done: true`.", harmless=("open",)),
         **dict.fromkeys(("max_turns", "deadline", "timeout"), ignored("Set `timeouts` in bernstein.yaml.")),
-        "approval_required": refused("Work lands once its gates pass. Remove it to allow that."),
-        "budget": refused("Set the budget for the whole plan."),
+        "budget": refused("Set `budget` for the plan, or `task_budget` in bernstein.yaml."),
     },
 )
 STEP = Dialect({Task: _STEP}).record(Task)

@@ -1,0 +1,7 @@
+"""Receipts and evidence."""
+
+from bernstein.documents.schema import Model
+
+
+class Audit(Model):
+    pass
