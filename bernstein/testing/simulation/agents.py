@@ -1,0 +1,139 @@
+"""Agents that do their task, or go wrong in one of the ways that real ones do."""
+
+from collections.abc import Iterable
+
+import orjson
+import trio
+
+from bernstein.adapters import contract as agent
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.usage import Usage
+from bernstein.testing.simulation.commands import BUG, RIVAL
+from bernstein.testing.simulation.jobs import Process
+from bernstein.testing.simulation.machine import Machine
+from bernstein.testing.simulation.scenario import SHARED_FILES, Hazard, own_file
+from bernstein.testing.simulation.worktrees import FakeWorktrees
+
+MARKERS = ("<<<<<<<", "=======", ">>>>>>>")
+_SECRET = (
+    "-----BEGIN RSA " + "PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEA7bq9Zx3kLm2Vt8Ys5Wn1Rj6Hd4Fg0Cp" * 2 + "\n"
+)
+_SUBTASKS = "BERNSTEIN:SUBTASKS\nsteps: [{id: a, title: First}, {id: b, title: Second, depends_on: [a]}]"
+
+
+class FakeAdapter:
+    """It is its own parser: each line of output is the number of an event in `said`."""
+
+    def __init__(self, name: str, said: list[agent.AgentEvent]) -> None:
+        capabilities = agent.Capabilities(channel="json", resume=True, read_only=True)
+        self.profile = agent.Profile(name, name, name, "docs", "", capabilities)
+        self._said = said
+
+    def command(self, launch: agent.Launch) -> agent.Command:
+        return agent.Command((self.profile.name, launch.model or "default", launch.conversation or ""))
+
+    def parser(self, earlier: Usage) -> "FakeAdapter":
+        return self
+
+    def stdout(self, line: bytes) -> Iterable[agent.AgentEvent]:
+        return [self._said[int(line)]] if line else []
+
+    def stderr(self, line: bytes) -> Iterable[agent.AgentEvent]:
+        return []
+
+    def exited(self, code: int | None) -> Iterable[agent.AgentEvent]:
+        return []
+
+
+class Agents:
+    def __init__(self, machine: Machine, worktrees: FakeWorktrees) -> None:
+        self._machine, self._random, self._worktrees = machine, machine.random, worktrees
+        self._said: list[agent.AgentEvent] = []
+
+    def adapter(self, name: str) -> FakeAdapter:
+        return FakeAdapter(name, self._said)
+
+    async def run(self, process: Process) -> int:
+        machine, random = self._machine, self._random
+        _, model, conversation = process.spec.argv
+        reviewing = process.spec.environment["BERNSTEIN_ROLE"] == "reviewer"
+        self._say(process, agent.Began(conversation or f"talk-{process.pid}", model))
+        await trio.sleep(random.uniform(0.01, 0.3))
+        self._say(process, agent.Used(Usage(900, 100, cost_usd=random.choice([0.05, 0.1, 0.25]))))
+        if not reviewing and random.random() < 0.5:
+            self._write_own_file(process, "a draft\n")
+        await trio.sleep(random.uniform(0.01, 0.5))
+        if trouble := self._trouble(resumed=bool(conversation)):
+            self._say(process, trouble)
+            return 1
+        if machine.meets(Hazard.HANGING_AGENT, 0.15):
+            await self._hang(process)
+        if machine.meets(Hazard.FAILING_AGENT, 0.25):
+            return self._fail(process)
+        self._say(process, agent.Result(self._review() if reviewing else self._work(process)))
+        if machine.meets(Hazard.LINGERING_AGENT, 0.15):
+            await trio.sleep_forever()
+        return 0
+
+    def _say(self, process: Process, event: agent.AgentEvent) -> None:
+        process.output += b"%d\n" % len(self._said)
+        self._said.append(event)
+
+    def _trouble(self, *, resumed: bool) -> agent.Trouble | None:
+        machine = self._machine
+        if machine.meets(Hazard.LOST_LOGIN, 0.1):
+            return agent.Trouble(TroubleKind.LOGIN, "the token has expired")
+        if machine.met[Hazard.PROVIDER_LIMIT] >= 3 or not machine.meets(Hazard.PROVIDER_LIMIT, 0.25):
+            return None
+        if resumed and self._random.random() < 0.5:
+            return agent.Trouble(TroubleKind.CONVERSATION_LOST, "no such conversation")
+        if self._random.random() < 0.3:
+            return agent.Trouble(TroubleKind.OVERLOAD, "try later")
+        return agent.Trouble(TroubleKind.LIMIT, "no quota", machine.now() + self._random.uniform(0.1, 1.5))
+
+    async def _hang(self, process: Process) -> None:
+        process.ignores_sigterm = self._random.random() < 0.2
+        busy, looping = self._random.random() < 0.5, self._random.random() < 0.5
+        while busy:
+            self._say(process, agent.ToolCall("shell", "ls", "ls" if looping else str(len(self._said))))
+            await trio.sleep(0.1 if looping else 1)
+        await trio.sleep_forever()
+
+    def _fail(self, process: Process) -> int:
+        last_words = self._random.choice([None, None, "Done.", "BERNSTEIN:QUESTION Which one?"])
+        if last_words:
+            self._say(process, agent.Result(last_words))
+        return 0 if last_words else self._random.choice([0, 1])
+
+    def _review(self) -> str:
+        objects = self._machine.meets(Hazard.BAD_WORK, 0.4)
+        verdict = self._random.choice(["fail", "questions", "unreadable"]) if objects else "pass"
+        return orjson.dumps({"verdict": verdict, "reason": "I looked"}).decode()
+
+    def _work(self, process: Process) -> str:
+        machine, files = self._machine, self._worktrees.files[process.worktree]
+        prompt, resolving = process.spec.files["prompt"], bool(process.note["conflicts"])
+        may_split = "BERNSTEIN:SUBTASKS" in prompt and not resolving and not machine.met[Hazard.SUBTASKS]
+        if may_split and machine.meets(Hazard.SUBTASKS, 0.3) and self._may_leave_to_subtasks(process):
+            return _SUBTASKS
+        if resolving and not machine.meets(Hazard.BAD_WORK, 0.2):
+            for path, text in files.items():
+                lines = (line for line in text.splitlines(keepends=True) if not line.startswith(MARKERS))
+                files[path] = "".join(dict.fromkeys(lines))
+        if not resolving and machine.meets(Hazard.CONFLICT, 0.6):
+            files[self._random.choice(SHARED_FILES)] += f"{process.name} was here\n"
+        flawed = machine.meets(Hazard.BAD_WORK, 0.4)
+        self._write_own_file(
+            process, self._random.choice([BUG, BUG, RIVAL, RIVAL, _SECRET]) if flawed else ""
+        )
+        return "Done."
+
+    def _may_leave_to_subtasks(self, process: Process) -> bool:
+        """Subtasks write only their own files, so they would not meet their parent's signals."""
+        return not any(task.signals for task in self._machine.scenario.plan.tasks if task.id == process.task)
+
+    def _write_own_file(self, process: Process, text: str) -> None:
+        assert process.task
+        process.wrote = f"by {process.name}\n{text}"
+        self._worktrees.files[process.worktree][own_file(process.task)] = process.wrote
+        self._worktrees.edited_at[process.worktree] = self._machine.now()

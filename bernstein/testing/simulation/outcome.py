@@ -1,0 +1,64 @@
+"""All that one simulated run left behind, for the checkers and for whoever looks into a failure."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from bernstein.core.events import Record
+from bernstein.core.model import RunState
+from bernstein.journal import layout
+from bernstein.journal.disk import read
+from bernstein.journal.log import Follower, Reader
+from bernstein.testing.simulation.disk import FakeDisk
+from bernstein.testing.simulation.jobs import FakeJobs, Process
+from bernstein.testing.simulation.repository import Commit, FakeRepository
+from bernstein.testing.simulation.scenario import Hazard, Scenario
+from bernstein.testing.simulation.worktrees import FakeWorktrees
+
+KEY = b"the simulator's audit key"
+
+
+@dataclass
+class Outcome:
+    scenario: Scenario
+    disk: FakeDisk
+    repository: FakeRepository
+    worktrees: FakeWorktrees
+    jobs: FakeJobs
+    met: Counter[Hazard]
+    """How often each hazard came about."""
+    final: RunState | None = None
+    """What the last orchestrator returned, from its memory. None if the run never ended."""
+    errors: list[BaseException] = field(default_factory=list)
+    """What ended an orchestrator, other than a kill."""
+    left_running: list[str] = field(default_factory=list)
+    """The processes and trio tasks that outlived an orchestrator that had not been killed."""
+    seconds: float = 0.0
+    """Virtual ones."""
+
+    @property
+    def journal(self) -> bytes:
+        return read(self.disk, layout.LOG)
+
+    @cached_property
+    def decisions(self) -> list[list[Record]]:
+        """The journal's records, grouped into each fact and what followed from it."""
+        return [records for records, _ in Reader(self.disk, KEY).decisions()]
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return [record for records in self.decisions for record in records]
+
+    @cached_property
+    def run(self) -> RunState:
+        """As the journal has it."""
+        return Follower(self.disk, KEY).latest_run
+
+    @cached_property
+    def landed(self) -> list[Commit]:
+        """As git has it, oldest first."""
+        return [commit for move in self.repository.moves for commit in move.commits]
+
+    @cached_property
+    def agents(self) -> list[Process]:
+        return [process for process in self.jobs.started if process.task]

@@ -1,0 +1,191 @@
+"""Git in memory. Objects are named by their content, and merges go by whole files."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from bernstein.core.diff import Diff, FileChange
+from bernstein.core.values import Work
+from bernstein.git.repository import RUN_TRAILER, TASK_TRAILER, Combined, Landing
+from bernstein.git.target import Advance
+from bernstein.testing.simulation.machine import Machine
+from bernstein.testing.simulation.scenario import SHARED_FILES, TARGET
+
+Files = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    tree: str
+    parent: str | None
+    message: str
+
+    def trailer(self, key: str) -> str | None:
+        found = re.search(rf"^{key}: (.+)$", self.message, re.MULTILINE)
+        return found[1] if found else None
+
+    @property
+    def task(self) -> str | None:
+        return self.trailer(TASK_TRAILER)
+
+
+@dataclass(frozen=True)
+class Move:
+    """The orchestrator moved a branch."""
+
+    tick: int
+    commits: tuple[Commit, ...]
+    """Oldest first."""
+
+
+def _name(content: object) -> str:
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:40]
+
+
+class FakeRepository:
+    root = Path("/simulated")
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self.trees: dict[str, Files] = {}
+        self.commits: dict[str, Commit] = {}
+        self.moves: list[Move] = []
+        self.dirty = False
+        """The user's uncommitted files are in the way of the target."""
+        first = self.store_tree(dict.fromkeys(("README.md", *SHARED_FILES), "start\n"))
+        self.refs = {f"refs/heads/{TARGET}": self.store_commit(first, None, "Start\n")}
+
+    def store_tree(self, files: Files) -> str:
+        ordered = dict(sorted(files.items()))
+        self.trees[name := _name(ordered)] = ordered
+        return name
+
+    def store_commit(self, tree: str, parent: str | None, message: str) -> str:
+        # As in git, the same commit made twice within a second is one commit.
+        name = _name((tree, parent, message, int(self._machine.now())))
+        self.commits[name] = Commit(name, tree, parent, message)
+        return name
+
+    def files(self, name: str) -> Files:
+        return self.trees[self.commits[name].tree if name in self.commits else name]
+
+    def head(self, branch: str) -> str:
+        return self.refs[f"refs/heads/{branch}"]
+
+    def history(self, tip: str | None, since: str | None = None) -> Iterator[Commit]:
+        """Newest first."""
+        while tip and tip != since:
+            yield self.commits[tip]
+            tip = self.commits[tip].parent
+
+    def changed(self, old: str, new: str) -> list[str]:
+        before, after = self.files(old), self.files(new)
+        return [path for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
+
+    # The port
+
+    async def resolve(self, name: str) -> str | None:
+        await self._machine.pause(0.3)
+        return name if name in self.commits else self.refs.get(name)
+
+    async def tip(self, branch: str) -> str:
+        await self._machine.pause(0.3)
+        tip = self.head(branch)
+        await self._machine.pause(0.3)
+        return tip
+
+    async def branch_off(self, run: str, commit: str) -> str:
+        branch = f"bernstein/{run}"
+        async with self._machine.git_writes(5):
+            existing = self.refs.get(f"refs/heads/{branch}", commit)
+            if any(it.id == existing for it in self.history(commit)):
+                self.refs[f"refs/heads/{branch}"] = commit
+        return branch
+
+    async def drop_refs(self, refs: Sequence[str]) -> None:
+        async with self._machine.git_writes():
+            for ref in refs:
+                self.refs.pop(ref, None)
+
+    async def tree_of(self, commit: str) -> str:
+        await self._machine.pause(0.3)
+        return self.commits[commit].tree
+
+    async def commit(self, tree: str, parent: str | None, message: str) -> str:
+        async with self._machine.git_writes():
+            return self.store_commit(tree, parent, message)
+
+    async def combine(self, onto: str, work: Work) -> Combined:
+        await self._machine.pause()
+        base, ours, theirs = self.files(work.base), dict(self.files(onto)), self.files(work.commit)
+        conflicts = []
+        for path in self.changed(work.base, work.commit):
+            if ours.get(path) not in (base.get(path), theirs.get(path)):
+                conflicts.append(path)
+                sides = f"{ours.get(path, '')}=======\n{theirs.get(path, '')}"
+                ours[path] = f"<<<<<<< {onto}\n{sides}>>>>>>> {work.commit}\n"
+            elif path in theirs:
+                ours[path] = theirs[path]
+            else:
+                ours.pop(path, None)
+        return Combined(self.store_tree(ours), tuple(conflicts))
+
+    async def advance(self, branch: str, old: str, new: str) -> Advance:
+        async with self._machine.git_writes(6):
+            if self.head(branch) != old:
+                return Advance(self.head(branch) == new)
+            if self.dirty and branch == TARGET:
+                return Advance(False, "your uncommitted files are in the way")
+            self.refs[f"refs/heads/{branch}"] = new
+            self.moves.append(Move(self._machine.tick(), tuple(self.history(new, old))[::-1]))
+            return Advance(True)
+
+    async def diff(self, old: str, new: str) -> Diff:
+        await self._machine.pause()
+        before, after = self.files(old), self.files(new)
+        return tuple(_change(path, before.get(path), after.get(path)) for path in self.changed(old, new))
+
+    async def patch(self, old: str, new: str) -> str:
+        return "".join(f"+{line}\n" for file in await self.diff(old, new) for _, line in file.added)
+
+    async def paths(self, commit: str) -> list[str]:
+        await self._machine.pause(0.3)
+        return list(self.files(commit))
+
+    async def read(self, commit: str, path: str) -> bytes | None:
+        await self._machine.pause(0.3)
+        text = self.files(commit).get(path)
+        return None if text is None else text.encode()
+
+    async def read_for_prompt(self, commit: str, path: str) -> bytes | None:
+        return await self.read(commit, path)
+
+    async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[Landing]:
+        await self._machine.pause()
+        return [
+            Landing(it.id, it.trailer(RUN_TRAILER) or "", it.task)
+            for it in self.history(tip, since)
+            if it.task and it.parent and (not paths or set(paths) & set(self.changed(it.parent, it.id)))
+        ]
+
+    async def uncommitted(self) -> dict[str, int]:
+        await self._machine.pause()
+        return {"README.md": 1} if self.dirty else {}
+
+
+def _change(path: str, before: str | None, after: str | None) -> FileChange:
+    status: Literal["added", "modified", "deleted"]
+    status = "added" if before is None else "deleted" if after is None else "modified"
+    old, new = (before or "").splitlines(), (after or "").splitlines()
+    return FileChange(
+        path,
+        status,
+        size=len(after or ""),
+        old_size=len(before or ""),
+        added=tuple((number, line) for number, line in enumerate(new, 1) if line not in old),
+        removed=tuple(line for line in old if line not in new),
+    )

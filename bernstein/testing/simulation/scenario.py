@@ -1,0 +1,116 @@
+"""What a seed stands for: a plan, its settings, and the hazards that the run will meet.
+
+Each seed meets only some hazards. With all of them at once, few runs would get far enough to be interesting.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from random import Random
+
+from bernstein.config import model as config
+from bernstein.plan.model import Plan, Signal, Task
+
+TARGET = "main"
+SHARED_FILES = ("shared/a.txt", "shared/b.txt")
+AGENT, SPARE_AGENT = "simulated", "spare"
+TEST_COMMAND = "test-everything"
+
+
+class Hazard(StrEnum):
+    ACTOR_CRASH = auto()
+    PORT_ERROR = auto()
+    """A call to git, the disk or a process raises in the middle of a handler."""
+    KILL = auto()
+    REBOOT = auto()
+    FULL_DISK = auto()
+    STOP = auto()
+    LOAD = auto()
+    SLOW_GATE = auto()
+    PROVIDER_LIMIT = auto()
+    LINGERING_AGENT = auto()
+    CONFLICT = auto()
+    SUBTASKS = auto()
+    USER_COMMIT = auto()
+
+    FAILING_AGENT = auto()
+    HANGING_AGENT = auto()
+    BAD_WORK = auto()
+    LOST_LOGIN = auto()
+    FLAKY_GATE = auto()
+    BROKEN_GATE = auto()
+    RED_TARGET = auto()
+    DIRTY_CHECKOUT = auto()
+    USER_REQUEST = auto()
+
+
+HARMLESS = frozenset(list(Hazard)[: list(Hazard).index(Hazard.FAILING_AGENT)])
+"""None of these may keep a task from landing, or cost it an attempt."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int
+    plan: Plan
+    settings: config.Settings
+    gates: tuple[config.GateSpec, ...]
+    hazards: frozenset[Hazard]
+
+    @staticmethod
+    def of(seed: int) -> "Scenario":
+        random = Random(f"scenario {seed}")
+        only_harmless = random.random() < 0.35
+        share = random.choice([0.2, 0.35, 0.5])
+        hazards = frozenset(
+            it for it in Hazard if random.random() < share and (it in HARMLESS or not only_harmless)
+        )
+        tasks = tuple(_task(random, number) for number in range(random.randint(1, 6)))
+        gates = [config.GateSpec(name="tests", command=TEST_COMMAND, exclusive=random.random() < 0.1)]
+        if random.random() < 0.2:
+            gates.append(config.GateSpec(name="lint", command="lint", required=random.random() < 0.5))
+        plan = Plan(name=f"Seed {seed}", tasks=tasks)
+        return Scenario(seed, plan, _settings(random), tuple(gates), hazards)
+
+
+def own_file(task: str) -> str:
+    return f"src/{task}.txt"
+
+
+def _task(random: Random, number: int) -> Task:
+    name = f"t{number}"
+    signals = [Signal(type="path_exists", value=own_file(name)), Signal(type="test_passes", value="smoke")]
+    return Task(
+        id=name,
+        title=f"Do {name}",
+        depends_on=tuple(f"t{earlier}" for earlier in range(number) if random.random() < 0.2),
+        priority=random.randint(1, 3),
+        files=(own_file(name), random.choice(SHARED_FILES)) if random.random() < 0.25 else (),
+        signals=tuple(signal for signal in signals if random.random() < 0.15),
+        attempts=random.randint(2, 3) if random.random() < 0.1 else 1,
+        alone=random.random() < 0.04,
+    )
+
+
+def _settings(random: Random) -> config.Settings:
+    def sometimes(chance: float = 0.15) -> bool:
+        return random.random() < chance
+
+    reviewer = config.AgentChoice(cli=AGENT, model="critic")
+    return config.Settings(
+        cli=AGENT,
+        model="writer",
+        fallback=(config.AgentChoice(cli=SPARE_AGENT),) if sometimes(0.3) else (),
+        max_agents=random.randint(1, 5),
+        max_retries=random.randint(0, 2),
+        budget=random.choice([0.3, 1.0, 3.0]) if sometimes() else None,
+        adaptive_parallelism=sometimes(0.6),
+        timeouts=config.Timeouts(medium=4, idle=2, grace=0.5, approval=2, provider=60),
+        quality_gates=config.QualityGates(timeout_s=3, cache_enabled=not sometimes()),
+        review=config.Review(reviewers=(reviewer,) if sometimes() else ()),
+        merge_queue=config.MergeQueue(
+            window=random.choice([None, None, 1, 2, 8]),
+            batch=random.choice([1, 1, 1, 2, 4]),
+            deterministic=sometimes(0.2),
+        ),
+        worktree_setup=config.WorktreeSetup(setup_command="set-up" if sometimes() else None),
+        hooks=(config.Hook(on=("change.landed",), command="hook"),) if sometimes() else (),
+    )

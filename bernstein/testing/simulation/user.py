@@ -1,0 +1,96 @@
+"""The user, who goes on committing and makes requests while the run is live."""
+
+from collections import Counter
+
+import trio
+
+from bernstein.core import events as ev
+from bernstein.core.requests import awaits_answer
+from bernstein.core.states import STUCK
+from bernstein.journal import codec, layout
+from bernstein.journal.log import Follower
+from bernstein.plan.model import Task
+from bernstein.testing.simulation.commands import BUG
+from bernstein.testing.simulation.disk import FakeDisk
+from bernstein.testing.simulation.machine import Machine
+from bernstein.testing.simulation.repository import FakeRepository
+from bernstein.testing.simulation.scenario import SHARED_FILES, TARGET, Hazard
+
+_MOST = Counter(
+    {
+        Hazard.USER_COMMIT: 3,
+        Hazard.RED_TARGET: 1,
+        Hazard.DIRTY_CHECKOUT: 1,
+        Hazard.STOP: 2,
+        Hazard.USER_REQUEST: 8,
+    }
+)
+
+
+class User:
+    def __init__(self, machine: Machine, repository: FakeRepository, disk: FakeDisk, key: bytes) -> None:
+        self._machine, self._random, self._repository = machine, machine.random, repository
+        self._disk, self._key = disk, key
+
+    async def meddle(self) -> None:
+        random = self._random
+        while any(self._may(hazard) for hazard in _MOST):
+            await trio.sleep(random.uniform(0.01, 0.6))
+            if self._does(Hazard.USER_COMMIT, 0.4):
+                conflicting = self._machine.meets(Hazard.CONFLICT, 0.5)
+                path = random.choice(SHARED_FILES) if conflicting else "README.md"
+                self._commit(path, f"edit {self._machine.tick()} by the user\n")
+            if self._does(Hazard.RED_TARGET, 0.3):
+                self._commit("mine.txt", BUG)
+                if random.random() < 0.7:
+                    await trio.sleep(random.uniform(0.1, 2))
+                    self._commit("mine.txt", "mended\n")
+            if self._does(Hazard.DIRTY_CHECKOUT, 0.15):
+                self._repository.dirty = True
+            if self._does(Hazard.STOP, 0.2):
+                self._send(ev.StopRequested(random.random() < 0.6, "the user said so"))
+            if self._does(Hazard.USER_REQUEST, 0.6) and (request := self._request()):
+                self._send(request)
+
+    def _may(self, hazard: Hazard) -> bool:
+        return hazard in self._machine.scenario.hazards and self._machine.met[hazard] < _MOST[hazard]
+
+    def _does(self, hazard: Hazard, chance: float) -> bool:
+        return self._may(hazard) and self._machine.meets(hazard, chance)
+
+    def _commit(self, path: str, text: str) -> None:
+        repository, tip = self._repository, self._repository.head(TARGET)
+        tree = repository.store_tree({**repository.files(tip), path: text})
+        repository.refs[f"refs/heads/{TARGET}"] = repository.store_commit(tree, tip, "By the user\n")
+
+    def _request(self) -> ev.Fact | None:
+        """Mostly what the run's status invites, and sometimes what it must refuse."""
+        random, run = self._random, Follower(self._disk, self._key).state.run
+        if run is None:
+            return None
+        tasks = list(run.tasks.values())
+        if random.random() < 0.7:
+            for task in random.sample(tasks, len(tasks)):
+                if awaits_answer(task) and task.work:
+                    return ev.Answered(
+                        task.id, random.random() < 0.6, task.work.commit, random.choice(["", "no"])
+                    )
+                if task.status in STUCK and random.random() < 0.7:
+                    return ev.RetryRequested(task.id)
+        name = random.choice(tasks).id
+        added = Task(id=f"added{len(tasks)}", title="Do more", depends_on=random.choice([(), (name,)]))
+        return random.choice(
+            [
+                ev.CancelRequested(name, "not wanted"),
+                ev.SuspendRequested(name),
+                ev.SuspendRequested(name),
+                ev.RetryRequested(name),
+                ev.Steered(name, "Take care."),
+                ev.TaskAdded(added),
+                ev.HoldTaken(name, "wait for me", 1),
+            ]
+        )
+
+    def _send(self, fact: ev.Fact) -> None:
+        request = {"version": 1, "type": fact.type, "data": fact, "expires_at": self._machine.now() + 60}
+        self._disk.files[f"{layout.REQUESTS}/{self._machine.tick():09}"] = codec.dumps(request)
