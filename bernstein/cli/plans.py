@@ -1,9 +1,8 @@
 """`plan validate`, `plan show` and `plan schema`. They need no repository, and do not import the api."""
 
-from pathlib import Path
-
 import click
 
+from bernstein.cli.here import project_root
 from bernstein.cli.text import counted, say, say_json, warn
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
@@ -54,6 +53,4 @@ def schema() -> None:
 def _max_agents(loaded: Plan) -> int:
     from bernstein.config.load import load_config
 
-    here = Path.cwd()
-    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-    return loaded.max_agents or load_config(root).settings.max_agents
+    return loaded.max_agents or load_config(project_root()).settings.max_agents
