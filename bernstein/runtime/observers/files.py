@@ -4,12 +4,10 @@ import anyio.lowlevel
 import orjson
 
 from bernstein.core import events as ev
-from bernstein.core.model import RunState, SessionState, TaskState
-from bernstein.core.states import SessionStatus, TaskStatus
-from bernstein.core.usage import Usage
-from bernstein.core.values import Route, slug
-from bernstein.journal import codec, layout
-from bernstein.journal.chain import whole_lines
+from bernstein.core.model import RunState, TaskState
+from bernstein.core.states import TaskStatus
+from bernstein.core.values import slug
+from bernstein.journal import codec, costs, layout
 from bernstein.journal.disk import Disk, read
 from bernstein.runtime.context import Context
 
@@ -21,26 +19,26 @@ OURS = ".task.json"
 class FileViews:
     def __init__(self, context: Context) -> None:
         self._context, self._disk = context, context.world.disk
-        self._costed: set[str] = set()
+        self._charged: set[int] = set()
+        """The records that the ledger got ahead of this observer."""
 
     async def __call__(self, record: ev.Record) -> None:
         match record.event:
             case ev.RunStarted() | ev.RunResumed():
-                await self._rebuild(await self._run(), resumed=isinstance(record.event, ev.RunResumed))
+                await self._rebuild(await self._run())
             case ev.TaskAdded(spec):
                 run = await self._run()
                 write_task(self._disk, run, run.tasks[spec.id])
             case ev.TaskMoved(name, source, target) if _folder(source) != _folder(target):
                 run = await self._run()
                 write_task(self._disk, run, run.tasks[name])
-            case ev.AgentEnded(session=name):
-                run = await self._run()
-                self._cost(run, run.sessions[name])
+            case ev.AgentEnded() if record.seq not in self._charged:
+                costs.append(self._disk, [costs.charge_for(record, await self._run())])
 
     async def _run(self) -> RunState:
         return await self._context.query(lambda run: run)
 
-    async def _rebuild(self, run: RunState, *, resumed: bool) -> None:
+    async def _rebuild(self, run: RunState) -> None:
         """A crash may have come between a record and its view."""
         for name in self._disk.names(layout.BACKLOG_OPEN):
             if name.endswith(OURS):
@@ -48,26 +46,11 @@ class FileViews:
         for task in list(run.tasks.values()):
             write_task(self._disk, run, task)
             await anyio.lowlevel.checkpoint()
-        if resumed:
-            lines = (line for line in whole_lines(self._disk.chunks(layout.COSTS)) if line.endswith(b"}"))
-            self._costed = {orjson.loads(line)["session"] for line in lines if run.id.encode() in line}
-            for session in list(run.sessions.values()):
-                self._cost(run, session)
-
-    def _cost(self, run: RunState, session: SessionState) -> None:
-        if session.status is SessionStatus.ENDED and session.route and session.id not in self._costed:
-            self._costed.add(session.id)
-            whose = {"run": run.id, "task": session.task, "session": session.id}
-            whose["role"] = session.role(run.tasks[session.task].spec)
-            write_cost(self._disk, session.ended_at or 0, whose, session.route, session.model, session.usage)
+        self._charged = {charge.seq for charge in costs.complete(self._disk) if charge.run == run.id}
 
 
-def write_cost(
-    disk: Disk, at: float, whose: dict[str, str], route: Route, model: str | None, usage: Usage
-) -> None:
-    entry = {"version": FORMAT_VERSION, "at": at, **whose, "cli": route.cli, "model": model or route.model}
-    torn = b"" if read(disk, layout.COSTS, last=1) in (b"", b"\n") else b"\n"
-    disk.append(layout.COSTS, torn + orjson.dumps(entry | orjson.loads(orjson.dumps(usage))) + b"\n")
+def write_cost(disk: Disk, *_: object) -> None:
+    costs.complete(disk)
 
 
 def _folder(status: TaskStatus) -> str:

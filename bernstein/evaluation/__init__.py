@@ -1,0 +1,1 @@
+"""Measuring Bernstein's own decisions against recorded outcomes."""

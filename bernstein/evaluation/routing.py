@@ -1,0 +1,136 @@
+"""Replays the router over recorded outcomes, beside the policies that it has to beat.
+
+A policy sees an outcome only after choosing that model, and pays for every try.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import fsum, inf
+from typing import Protocol
+
+from bernstein.config.model import Settings
+from bernstein.core.bandit import Arm, Experience, Situation, choose
+from bernstein.evaluation.outcomes import Case
+
+ATTEMPTS = 1 + Settings().max_retries
+EPSILON = 0.1
+
+
+@dataclass(frozen=True)
+class Result:
+    solved: int
+    cost_usd: float
+    tries: dict[str, int]
+    """By model."""
+
+
+class Policy(Protocol):
+    def pick(self, situation: Situation, models: Sequence[str]) -> str: ...
+
+    def learn(self, situation: Situation, model: str, solved: bool, cost: float) -> None: ...
+
+
+class Router:
+    """The one that runs use, with no knowledge: it gets no tiers and no prices."""
+
+    def __init__(self, seed: int) -> None:
+        self._experience, self._random = Experience(), random.Random(seed)
+
+    def pick(self, situation: Situation, models: Sequence[str]) -> str:
+        seed = int(self._random.random() * 2**32)
+        return choose(self._experience, situation, [Arm(model) for model in models], seed).arm
+
+    def learn(self, situation: Situation, model: str, solved: bool, cost: float) -> None:
+        self._experience.learn(situation, model, solved, cost)
+
+
+class EpsilonGreedy:
+    """Takes the most solves per dollar so far, and one time in ten any model."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = random.Random(seed)
+        self._solved: dict[str, int] = defaultdict(int)
+        self._spent: dict[str, float] = defaultdict(float)
+
+    def pick(self, situation: Situation, models: Sequence[str]) -> str:
+        fresh = [model for model in models if model not in situation.tried]
+        if self._random.random() < EPSILON:
+            return fresh[int(self._random.random() * len(fresh))]
+        return max(fresh, key=lambda it: (self._solved[it] + 1) / self._spent[it] if self._spent[it] else inf)
+
+    def learn(self, situation: Situation, model: str, solved: bool, cost: float) -> None:
+        self._solved[model] += solved
+        self._spent[model] += cost
+
+
+def replay(cases: Sequence[Case], policy: Policy) -> Result:
+    solved, costs, tries = 0, [], dict.fromkeys(models_of(cases), 0)
+    for case in cases:
+        features, models = (f"class:{case.kind}",) if case.kind else (), sorted(case.outcomes)
+        tried: tuple[str, ...] = ()
+        # A second try of a model would only show the same record again.
+        for left in range(min(ATTEMPTS, len(models)), 0, -1):
+            situation = Situation(features, tried, left)
+            model = policy.pick(situation, models)
+            assert model not in tried
+            outcome = case.outcomes[model]
+            policy.learn(situation, model, outcome.solved, outcome.cost)
+            costs.append(outcome.cost)
+            tries[model] += 1
+            tried += (model,)
+            if outcome.solved:
+                solved += 1
+                break
+    return Result(solved, round(fsum(costs), 9), tries)
+
+
+def shuffled(cases: Sequence[Case], seed: int) -> list[Case]:
+    draws = random.Random(f"order {seed}")  # Of its methods, only `random` is the same in every Python.
+    return sorted(cases, key=lambda _: draws.random())
+
+
+def models_of(cases: Sequence[Case]) -> list[str]:
+    return sorted({model for case in cases for model in case.outcomes})
+
+
+def cascade(cases: Sequence[Case], models: Sequence[str]) -> Result:
+    """The same models in the same order for every task, until one solves it."""
+    left, cost, tries = list(cases), 0.0, {}
+    for model in models:
+        tries[model] = sum(model in case.outcomes for case in left)
+        cost, left = cost + _cost(left, model), _unsolved(left, model)
+    return Result(len(cases) - len(left), round(cost, 9), tries)
+
+
+def best_cascade(cases: Sequence[Case]) -> Result:
+    """With hindsight: the cheapest that solves as many as the best single model."""
+    singles = {model: cascade(cases, [model]) for model in models_of(cases)}
+    models = sorted(singles, key=lambda model: singles[model].cost_usd)
+    best = max(models, key=lambda model: singles[model].solved)
+    goal, order, lowest = singles[best].solved, [best], singles[best].cost_usd
+    cheapest: dict[frozenset[str], float] = {}
+
+    def extend(path: list[str], cost: float, left: list[Case]) -> None:
+        nonlocal order, lowest
+        for model in (it for it in models if it not in path):
+            used, more = frozenset([*path, model]), cost + _cost(left, model)
+            if more >= min(lowest, cheapest.get(used, inf)):
+                continue
+            cheapest[used], rest = more, _unsolved(left, model)
+            if len(cases) - len(rest) >= goal:
+                order, lowest = [*path, model], more
+            elif len(used) < ATTEMPTS:
+                extend([*path, model], more, rest)
+
+    extend([], 0.0, list(cases))
+    return cascade(cases, order)
+
+
+def _cost(cases: Sequence[Case], model: str) -> float:
+    return fsum([case.outcomes[model].cost for case in cases if model in case.outcomes])
+
+
+def _unsolved(cases: Sequence[Case], model: str) -> list[Case]:
+    return [case for case in cases if model not in case.outcomes or not case.outcomes[model].solved]

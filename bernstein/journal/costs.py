@@ -1,0 +1,147 @@
+"""The cost ledger: a line for each paid session in the journal.
+
+It is a view. Whatever a crash or a user has taken from the file is worked out again from the journal.
+"""
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cache
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from bernstein.core import events as ev
+from bernstein.core.apply import apply
+from bernstein.core.model import RunState, State
+from bernstein.core.usage import Usage
+from bernstein.journal import codec, layout
+from bernstein.journal.chain import whole_lines
+from bernstein.journal.disk import Disk, read
+
+FORMAT_VERSION = 1
+PLANNER_ROLE = "manager"
+_OF_INTEREST = re.compile(
+    rb'\{"v":\d+,"seq":(\d+),"at":([^,]+),"run":"[^"]*","type":"(agent\.ended|plan\.made|run\.started)"'
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Charge:
+    version: int = FORMAT_VERSION
+    seq: int
+    """With `at`, it names the journal's record, even across a restart of the chain."""
+    at: float
+    run: str = ""
+    task: str = ""
+    session: str
+    role: str
+    purpose: str
+    """`plan`, `work`, `resolve` or `review`."""
+    attempt: int = 1
+    cli: str
+    model: str | None = None
+    effort: str | None = None
+    plan: str | None = None
+    """The plan's file, which ties a planner to the run that follows it."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+
+    @property
+    def usage(self) -> Usage:
+        cached = self.cache_read_tokens, self.cache_write_tokens
+        return Usage(self.input_tokens, self.output_tokens, *cached, self.cost_usd)
+
+
+def charge_for(record: ev.Record, run: RunState | None) -> Charge:
+    event = record.event
+    assert isinstance(event, ev.Planned | ev.AgentEnded)
+    whose: dict[str, object]
+    if isinstance(event, ev.Planned):
+        route, goal = event.route, hashlib.sha256(event.goal.encode(errors="replace")).hexdigest()[:8]
+        whose = {"session": f"planner-{goal}", "role": PLANNER_ROLE, "purpose": "plan", "plan": event.path}
+    else:
+        assert run
+        session = run.sessions[event.session]
+        assert session.route
+        route, role = session.route, session.role(run.tasks[event.task].spec)
+        whose = {"run": run.id, "task": event.task, "session": session.id, "role": role}
+        whose |= {"purpose": session.turn.purpose.value, "attempt": session.attempt, "plan": run.plan.source}
+    agent = {"cli": route.cli, "model": getattr(event, "model", None) or route.model, "effort": route.effort}
+    return _reader().validate_python(
+        {"seq": record.seq, "at": record.at} | whose | agent | asdict(event.usage)
+    )
+
+
+def charges(disk: Disk) -> list[Charge]:
+    """Every charge, oldest first, whether or not the file has it. It writes nothing."""
+    written = _written(disk)
+    return sorted([*written, *_missing(disk, written)], key=lambda charge: (charge.at, charge.seq))
+
+
+def complete(disk: Disk) -> list[Charge]:
+    """Adds to the file what it lacks, and returns all that it then has. Only the lock's holder may."""
+    written = _written(disk)
+    missing = list(_missing(disk, written))
+    append(disk, missing)
+    return written + missing
+
+
+def append(disk: Disk, new: Iterable[Charge]) -> None:
+    if lines := b"".join(orjson.dumps(charge) + b"\n" for charge in new):
+        if read(disk, layout.COSTS, last=1) not in (b"", b"\n"):
+            disk.truncate(layout.COSTS, read(disk, layout.COSTS).rfind(b"\n") + 1)  # Torn by a crash.
+        disk.append(layout.COSTS, lines)
+
+
+@cache
+def _reader() -> TypeAdapter[Charge]:
+    return TypeAdapter(Charge)
+
+
+def _written(disk: Disk) -> list[Charge]:
+    found = {}
+    for line in whole_lines(disk.chunks(layout.COSTS)):
+        version = re.match(rb'\{"version":(\d+)', line)
+        if version and int(version[1]) > FORMAT_VERSION:
+            raise codec.NewerFormat(f"cost ledger format {int(version[1])}")
+        with contextlib.suppress(ValidationError):
+            charge = _reader().validate_json(line)
+            found[charge.seq, charge.at] = charge
+    return list(found.values())
+
+
+def _missing(disk: Disk, written: list[Charge]) -> Iterator[Charge]:
+    """Finding the gaps only skims the journal. Just the runs that have one are replayed."""
+    known = {(charge.seq, charge.at) for charge in written}
+    gaps: dict[int, set[int]] = {}
+    offset = run_start = 0
+    for line in whole_lines(disk.chunks(layout.LOG)):
+        if head := _OF_INTEREST.match(line):
+            if head[3] == b"run.started":
+                run_start = offset
+            elif (int(head[1]), float(head[2])) not in known:
+                gaps.setdefault(offset if head[3] == b"plan.made" else run_start, set()).add(int(head[1]))
+        offset += len(line) + 1
+    for start, wanted in gaps.items():
+        yield from _replayed(disk, start, wanted)
+
+
+def _replayed(disk: Disk, start: int, wanted: set[int]) -> Iterator[Charge]:
+    state, last = State(), max(wanted)
+    decision: list[Charge] = []
+    for line in whole_lines(disk.chunks(layout.LOG, start)):
+        record, more = codec.decode(line)
+        apply(state, record.event, record.at)
+        if record.seq in wanted:
+            decision.append(charge_for(record, state.run))
+        if not more:  # Half a decision will be taken back and made again.
+            yield from decision
+            decision.clear()
+            if record.seq >= last:
+                return
