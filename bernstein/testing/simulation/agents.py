@@ -59,7 +59,8 @@ class Agents:
         reviewing = process.spec.environment["BERNSTEIN_ROLE"] == "reviewer"
         self._say(process, agent.Began(conversation or f"talk-{process.pid}", model))
         await trio.sleep(random.uniform(0.01, 0.3))
-        self._say(process, agent.Used(Usage(900, 100, cost_usd=random.choice([0.05, 0.1, 0.25]))))
+        process.cost = random.choice([0.05, 0.1, 0.25])
+        self._say(process, agent.Used(Usage(900, 100, cost_usd=process.cost)))
         if not reviewing and random.random() < 0.5:
             self._write_own_file(process, "a draft\n")
         await trio.sleep(random.uniform(0.01, 0.5))
@@ -70,7 +71,8 @@ class Agents:
             await self._hang(process)
         if machine.meets(Hazard.FAILING_AGENT, 0.25):
             return self._fail(process)
-        self._say(process, agent.Result(self._review() if reviewing else self._work(process)))
+        self._say(process, agent.Result(self._review(process) if reviewing else self._work(process)))
+        process.finished = True
         if machine.meets(Hazard.LINGERING_AGENT, 0.15):
             await trio.sleep_forever()
         return 0
@@ -105,7 +107,8 @@ class Agents:
             self._say(process, agent.Result(last_words))
         return 0 if last_words else self._random.choice([0, 1])
 
-    def _review(self) -> str:
+    def _review(self, process: Process) -> str:
+        process.reviewed = self._worktrees.files[process.worktree].get(own_file(process.task or ""))
         objects = self._machine.meets(Hazard.BAD_WORK, 0.4)
         verdict = self._random.choice(["fail", "questions", "unreadable"]) if objects else "pass"
         return orjson.dumps({"verdict": verdict, "reason": "I looked"}).decode()
@@ -113,8 +116,8 @@ class Agents:
     def _work(self, process: Process) -> str:
         machine, files = self._machine, self._worktrees.files[process.worktree]
         prompt, resolving = process.spec.files["prompt"], bool(process.note["conflicts"])
-        may_split = "BERNSTEIN:SUBTASKS" in prompt and not resolving and not machine.met[Hazard.SUBTASKS]
-        if may_split and machine.meets(Hazard.SUBTASKS, 0.3) and self._may_leave_to_subtasks(process):
+        may_split = "BERNSTEIN:SUBTASKS" in prompt and not resolving and machine.met[Hazard.SUBTASKS] < 2
+        if may_split and self._may_leave_to_subtasks(process) and machine.meets(Hazard.SUBTASKS, 0.2):
             return _SUBTASKS
         if resolving and not machine.meets(Hazard.BAD_WORK, 0.2):
             for path, text in files.items():

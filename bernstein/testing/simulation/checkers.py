@@ -12,9 +12,10 @@ from bernstein.errors import DiskFull
 from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full, read
 from bernstein.testing.simulation.agents import MARKERS
+from bernstein.testing.simulation.faults import _FAULTS as FAULTS
 from bernstein.testing.simulation.machine import InjectedFault
 from bernstein.testing.simulation.outcome import Outcome
-from bernstein.testing.simulation.scenario import HARMLESS, Hazard
+from bernstein.testing.simulation.scenario import HARMLESS, Hazard, own_file
 
 Checker = Callable[[Outcome], Iterator[str]]
 CHECKERS: list[Checker] = []
@@ -62,6 +63,18 @@ def lands_gated(outcome: Outcome) -> Iterator[str]:
 
 
 @checker
+def lands_reviewed(outcome: Outcome) -> Iterator[str]:
+    """Where there is a reviewer, unless the user vouched for the task."""
+    if outcome.scenario.settings.review.reviewers:
+        approved = {it.task for it in outcome.events(ev.Answered) if it.approved}
+        seen = {None, *(process.reviewed for process in outcome.agents)}
+        for commit in outcome.landed:
+            text = outcome.repository.files(commit.id).get(own_file(commit.task or ""))
+            if text not in seen and commit.task not in approved:
+                yield f"{commit.task} landed with work that no reviewer saw: {text!r}"
+
+
+@checker
 def lands_after_dependencies(outcome: Outcome) -> Iterator[str]:
     for commit in outcome.landed:
         below = {it.task for it in outcome.repository.history(commit.parent)}
@@ -74,9 +87,7 @@ def lands_after_dependencies(outcome: Outcome) -> Iterator[str]:
 def lands_in_plan_order(outcome: Outcome) -> Iterator[str]:
     """In deterministic mode. A task that was stuck for a while has given up its place."""
     if outcome.scenario.settings.merge_queue.deterministic and not outcome.met[Hazard.SUBTASKS]:
-        moves = (it.event for it in outcome.records if isinstance(it.event, ev.TaskMoved))
-        stuck = {move.task for move in moves if move.target in _AT_REST - {TaskStatus.CLOSED}}
-        order = [commit.task or "" for commit in outcome.landed if commit.task not in stuck]
+        order = [commit.task or "" for commit in outcome.landed if commit.task not in outcome.ever_stuck]
         if order != sorted(order, key=lambda name: outcome.run.tasks[name].index):
             yield f"they landed as {', '.join(order)}"
 
@@ -105,6 +116,22 @@ def starts_once(outcome: Outcome) -> Iterator[str]:
     for session, times in Counter(process.name for process in outcome.agents).items():
         if times > 1:
             yield f"{session} was started {times} times"
+
+
+@checker
+def pays_once(outcome: Outcome) -> Iterator[str]:
+    """Finished work is collected and not ordered again, and all that was spent is on record."""
+    if outcome.final:
+        interrupted = {it.session for it in outcome.events(ev.AgentEnded) if it.interrupted}
+        for process in outcome.agents:
+            if process.finished and process.name in interrupted and not outcome.met[Hazard.DELETED_WORKTREE]:
+                yield f"{process.name} had finished, and was taken for interrupted"
+        spent, recorded = sum(process.cost for process in outcome.agents), outcome.final.usage.cost_usd or 0
+        if abs(spent - recorded) > 1e-6:
+            yield f"agents spent ${spent:.2f}, and the run counted ${recorded:.2f}"
+        for task in outcome.final.tasks.values():
+            if task.attempts - task.forgiven > outcome.scenario.settings.max_retries + 1:
+                yield f"{task.id} had {task.attempts} attempts"
 
 
 @checker
@@ -139,9 +166,11 @@ def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
 
 @checker
 def keeps_work_apart(outcome: Outcome) -> Iterator[str]:
+    """A task that is cancelled or blocked gives up its files at once, while its agent is still being ended."""
     for first, second in combinations(outcome.agents, 2):
         one, other = (outcome.run.tasks[it.task or ""].spec for it in (first, second))
         rivals = one is not other and (one.alone or other.alone or set(one.files) & set(other.files))
+        rivals = rivals and not outcome.ever_stuck & {one.id, other.id}
         if second.began < first.ended and (rivals or first.worktree == second.worktree):
             yield f"{first.name} and {second.name} ran together, with the same files or worktree"
     for process in outcome.jobs.started:
@@ -201,6 +230,13 @@ def leaks_nothing(outcome: Outcome) -> Iterator[str]:
     yield from (f"{name} was left running" for name in outcome.left_running)
     if outcome.final:
         yield from (f"the job {name} was left" for name in outcome.jobs.names())
+        if (
+            not outcome.met.keys() & {it for it in FAULTS if outcome.met[it]}
+            and not outcome.met[Hazard.GIT_ERROR]
+        ):
+            for task in outcome.final.tasks.values():
+                if task.commit and outcome.repository.refs.keys() & set(task.refs):
+                    yield f"{task.id} has landed, and its refs were left"
         if not outcome.scenario.settings.worktree_setup.setup_command:
             yield from (f"the worktree {name} was left" for name in outcome.worktrees.names())
 
@@ -212,7 +248,9 @@ def crashes_only_when_made_to(outcome: Outcome) -> Iterator[str]:
     for report in re.split(r"^(?=\S+ crashed:$)", log, flags=re.MULTILINE):
         if report.endswith("\n\n") and not re.search("InjectedFault|ActorDied|TooManyRestarts", report):
             yield report
-    crashed = outcome.met[Hazard.ACTOR_CRASH] or outcome.met[Hazard.PORT_ERROR]
+    crashed = (
+        outcome.met[Hazard.ACTOR_CRASH] or outcome.met[Hazard.PORT_ERROR] or outcome.met[Hazard.GIT_ERROR]
+    )
     for error in outcome.errors:
         gave_up = crashed and "could not go on" in str(error)
         full = outcome.met[Hazard.FULL_DISK] and (isinstance(error, DiskFull) or means_disk_full(error))

@@ -26,6 +26,11 @@ class Process:
         """What a gate's command saw."""
         self.wrote: str | None = None
         """What an agent last put in its task's own file."""
+        self.reviewed: str | None = None
+        """What a reviewer found there."""
+        self.finished = False
+        """An agent has done its work and said so."""
+        self.cost = 0.0
         self._scope = trio.CancelScope()
 
     @property

@@ -10,6 +10,7 @@ from random import Random
 import trio
 
 from bernstein.errors import DiskFull
+from bernstein.git.command import GitError
 from bernstein.testing.simulation.scenario import Hazard, Scenario
 
 EPOCH = 1_800_000_000.0
@@ -17,6 +18,11 @@ EPOCH = 1_800_000_000.0
 
 class InjectedFault(Exception):
     """Stands for any bug or accident that crashes an actor."""
+
+
+class InjectedGitError(GitError, InjectedFault):
+    def __init__(self) -> None:
+        super().__init__("something", "InjectedFault")
 
 
 class Killed(OSError):
@@ -30,6 +36,7 @@ class Machine:
         self.tick = count(1).__next__
         """Orders things that happen in the same virtual instant."""
         self.met: Counter[Hazard] = Counter()
+        self._slowness = self.random.choice([0.02, 0.1, 0.3])
         self.killed = False
         self.disk_full = False
         self.on_step: Callable[[float], None] = lambda weight: None
@@ -54,8 +61,8 @@ class Machine:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     async def pause(self, weight: float = 1) -> None:
-        if self.random.random() < 0.15:
-            await trio.sleep(self.random.choice([0.002, 0.02, 0.1]))
+        if self.random.random() < self._slowness * weight:
+            await trio.sleep(self.random.choice([0.002, 0.002, 0.02, 0.02, 0.1, 0.3]))
         else:
             await trio.lowlevel.checkpoint()
         self.step(weight)
@@ -66,5 +73,7 @@ class Machine:
         await self.pause(weight)
         if self.disk_full:
             raise DiskFull
+        if self.met[Hazard.GIT_ERROR] < 4 and self.meets(Hazard.GIT_ERROR, 0.03):
+            raise InjectedGitError
         yield
         await self.pause(weight)

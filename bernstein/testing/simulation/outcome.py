@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
-from bernstein.core.events import Record
+from bernstein.core.events import Event, Record, TaskMoved
 from bernstein.core.model import RunState
+from bernstein.core.states import STUCK
 from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import Follower, Reader
@@ -16,6 +18,8 @@ from bernstein.testing.simulation.scenario import Hazard, Scenario
 from bernstein.testing.simulation.worktrees import FakeWorktrees
 
 KEY = b"the simulator's audit key"
+
+_E = TypeVar("_E", bound=Event)
 
 
 @dataclass
@@ -48,6 +52,14 @@ class Outcome:
     @cached_property
     def records(self) -> list[Record]:
         return [record for records in self.decisions for record in records]
+
+    def events(self, kind: type[_E]) -> list[_E]:
+        return [record.event for record in self.records if isinstance(record.event, kind)]
+
+    @cached_property
+    def ever_stuck(self) -> set[str]:
+        """The tasks that were at some time blocked, failed or cancelled."""
+        return {move.task for move in self.events(TaskMoved) if move.target in STUCK}
 
     @cached_property
     def run(self) -> RunState:

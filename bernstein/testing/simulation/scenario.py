@@ -31,11 +31,13 @@ class Hazard(StrEnum):
     CONFLICT = auto()
     SUBTASKS = auto()
     USER_COMMIT = auto()
+    DELETED_WORKTREE = auto()
 
     FAILING_AGENT = auto()
     HANGING_AGENT = auto()
     BAD_WORK = auto()
     LOST_LOGIN = auto()
+    GIT_ERROR = auto()
     FLAKY_GATE = auto()
     BROKEN_GATE = auto()
     RED_TARGET = auto()
@@ -105,7 +107,7 @@ def _settings(random: Random) -> config.Settings:
         adaptive_parallelism=sometimes(0.6),
         timeouts=config.Timeouts(medium=4, idle=2, grace=0.5, approval=2, provider=60),
         quality_gates=config.QualityGates(timeout_s=3, cache_enabled=not sometimes()),
-        review=config.Review(reviewers=(reviewer,) if sometimes() else ()),
+        review=config.Review(reviewers=(reviewer,) if sometimes(0.25) else ()),
         merge_queue=config.MergeQueue(
             window=random.choice([None, None, 1, 2, 8]),
             batch=random.choice([1, 1, 1, 2, 4]),

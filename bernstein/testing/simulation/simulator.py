@@ -133,6 +133,8 @@ class _Simulation:
 
     async def _open(self) -> Engine:
         scenario, world = self._scenario, self._world
+        if world.disk.size(layout.LOG):
+            await self._user.between_runs(self._outcome.jobs, self._outcome.worktrees)
         journal = Journal(world.disk, world.key)
         await recover(world, journal)
         opening: ev.Fact

@@ -1,20 +1,25 @@
 """The user, who goes on committing and makes requests while the run is live."""
 
 from collections import Counter
+from contextlib import suppress
 
 import trio
 
 from bernstein.core import events as ev
+from bernstein.core.decision import Refused
 from bernstein.core.requests import awaits_answer
 from bernstein.core.states import STUCK
 from bernstein.journal import codec, layout
-from bernstein.journal.log import Follower
+from bernstein.journal.log import Follower, Journal
 from bernstein.plan.model import Task
+from bernstein.runtime.engine import record
 from bernstein.testing.simulation.commands import BUG
 from bernstein.testing.simulation.disk import FakeDisk
+from bernstein.testing.simulation.jobs import FakeJobs
 from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.repository import FakeRepository
 from bernstein.testing.simulation.scenario import SHARED_FILES, TARGET, Hazard
+from bernstein.testing.simulation.worktrees import FakeWorktrees
 
 _MOST = Counter(
     {
@@ -51,6 +56,16 @@ class User:
                 self._send(ev.StopRequested(random.random() < 0.6, "the user said so"))
             if self._does(Hazard.USER_REQUEST, 0.6) and (request := self._request()):
                 self._send(request)
+
+    async def between_runs(self, jobs: FakeJobs, worktrees: FakeWorktrees) -> None:
+        """With no orchestrator live, a request goes straight into the journal."""
+        busy = {process.worktree for process in jobs.started if not process.exited.is_set()}
+        for name in worktrees.names():
+            if name not in busy and self._machine.meets(Hazard.DELETED_WORKTREE, 0.3):
+                worktrees.delete(name)
+        if self._machine.meets(Hazard.USER_REQUEST, 0.7) and (request := self._request()):
+            with suppress(Refused):
+                await record(Journal(self._disk, self._key), request, self._machine.now())
 
     def _may(self, hazard: Hazard) -> bool:
         return hazard in self._machine.scenario.hazards and self._machine.met[hazard] < _MOST[hazard]

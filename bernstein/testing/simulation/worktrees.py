@@ -80,6 +80,10 @@ class FakeWorktrees:
         await self._machine.pause(0.3)
         return self.edited_at.get(name, 0.0)
 
+    def delete(self, name: str) -> None:
+        """The user does, so the loss of what it held is not the orchestrator's doing."""
+        self.saved.update(self.files.pop(name).values())
+
     def _discard(self, name: str) -> None:
         self.resets.append((self._machine.tick(), name))
         self.files.pop(name, None)

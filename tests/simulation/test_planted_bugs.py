@@ -1,0 +1,161 @@
+"""Each checker must catch a bug that is planted in the production code."""
+
+from dataclasses import replace
+
+import pytest
+
+from bernstein.core import events as ev
+from bernstein.core import landing, scheduler
+from bernstein.core.board import Board
+from bernstein.core.decision import Decision
+from bernstein.core.states import TaskStatus
+from bernstein.core.train import Train
+from bernstein.runtime.coordinator import Coordinator
+from bernstein.runtime.engine import Engine
+from bernstein.runtime.gate_cache import GateCache
+from bernstein.runtime.session import actor as session
+from bernstein.runtime.session import harvest
+from bernstein.runtime.session.outcome import Outcome
+from bernstein.testing.simulation import Hazard, Scenario, check, simulate
+from bernstein.testing.simulation.checkers import CHECKERS
+
+PLANTED = {}
+
+
+def caught_by(checker, *hazards, given=lambda settings: True):
+    def register(plant):
+        PLANTED[checker] = pytest.param(plant, checker, frozenset(hazards), given, id=plant.__name__)
+
+    return register
+
+
+def wrap(patch, owner, name, wrapper):
+    original = getattr(owner, name)
+    patch(owner, name, lambda *args, **options: wrapper(original, *args, **options))
+
+
+async def nothing(*_):
+    return []
+
+
+@caught_by("lands_once", Hazard.KILL)
+def recovery_does_not_look_in_git(patch):
+    patch("bernstein.runtime.engine.unrecorded_landings", nothing)
+    patch("bernstein.runtime.merge_queue.unrecorded_landings", nothing)
+
+
+@caught_by("lands_gated")
+def the_gate_cache_ignores_the_tree(patch):
+    for name in ("get", "put"):
+        wrap(patch, GateCache, name, lambda call, cache, key, *rest: call(cache, key[1:], *rest))
+
+
+@caught_by("lands_reviewed", given=lambda settings: settings.review.reviewers)
+def review_is_skipped(patch):
+    patch("bernstein.core.reviews.is_needed", lambda *_: False)
+
+
+@caught_by("lands_after_dependencies")
+def dependencies_are_not_counted(patch):
+    wrap(patch, Board, "__init__", lambda init, board, tasks: init(board, tasks) or board.unmet.clear())
+
+
+@caught_by("lands_in_plan_order", given=lambda settings: settings.merge_queue.deterministic)
+def the_queue_goes_by_finishing_order(patch):
+    def queued(run):
+        return run.board.having(TaskStatus.DONE)
+
+    patch(landing, "queued", queued)
+    patch("bernstein.runtime.merge_queue.queued", queued)
+
+
+@caught_by("journal_agrees_with_git")
+def a_landing_is_recorded_with_the_wrong_commit(patch):
+    def emit(original, decision, event):
+        original(decision, replace(event, commit=decision.run.base) if isinstance(event, ev.Landed) else event)
+
+    wrap(patch, Decision, "emit", emit)
+
+
+@caught_by("starts_once", Hazard.KILL)
+def a_restarted_session_starts_a_new_agent(patch):
+    async def see_through(self, brief):
+        return await self._follow(brief, await session.start_agent(self._context, brief), adopted=False)
+
+    patch(session.Session, "_see_through", see_through)
+
+
+@caught_by("pays_once", Hazard.KILL)
+def an_agent_that_finished_unwatched_is_not_believed(patch):
+    def outcome_of(original, *args, **options):
+        return original(*args, **options) if options["watched"] else Outcome(interrupted=True)
+
+    wrap(patch, session, "outcome_of", outcome_of)
+
+
+@caught_by("keeps_to_the_limit")
+def the_limit_is_off_by_one(patch):
+    def dispatch(original, decision):
+        decision.run.limit += 1
+        original(decision)
+        decision.run.limit -= 1
+
+    wrap(patch, scheduler, "dispatch", dispatch)
+
+
+@caught_by("keeps_to_the_budget", given=lambda settings: settings.budget)
+def the_budget_is_ignored(patch):
+    patch("bernstein.core.budget.allows_another", lambda *_: True)
+
+
+@caught_by("keeps_work_apart")
+def owned_files_are_ignored(patch):
+    patch(scheduler, "overlap", lambda *_: False)
+
+
+@caught_by("loses_no_work", Hazard.FAILING_AGENT)
+def a_failed_agents_work_is_not_saved(patch):
+    async def save_work(original, world, brief, job):
+        return None if job.ending().code else await original(world, brief, job)
+
+    wrap(patch, harvest, "save_work", save_work)
+
+
+@caught_by("ends", Hazard.PROVIDER_LIMIT)
+def no_alarm_is_set_for_a_paused_provider(patch):
+    patch(Coordinator, "_set_alarm", lambda _: None)
+
+
+@caught_by("says_why", Hazard.BAD_WORK)
+def reasons_are_dropped(patch):
+    def emit(original, decision, event):
+        original(decision, replace(event, reason=None) if isinstance(event, ev.TaskMoved) else event)
+
+    wrap(patch, Decision, "emit", emit)
+
+
+@caught_by("harmless_hazards_cost_nothing", Hazard.PROVIDER_LIMIT)
+def waiting_out_a_limit_costs_an_attempt(patch):
+    patch("bernstein.core.sessions.continuing", lambda turn: replace(turn, charged=True))
+
+
+@caught_by("leaks_nothing")
+def the_run_does_not_tidy_up(patch):
+    patch(Engine, "_tidy", nothing)
+
+
+@caught_by("crashes_only_when_made_to")
+def a_restart_hides_a_crash(patch):
+    patch(Train, "landed", lambda *_: [].pop())
+
+
+@pytest.mark.parametrize(("plant", "checker", "hazards", "given"), PLANTED.values())
+def test_it_is_caught(plant, checker, hazards, given, monkeypatch):
+    plant(monkeypatch.setattr)
+    scenarios = (replace(Scenario.of(seed), hazards=hazards) for seed in range(300))
+    violations = (it for scenario in scenarios if given(scenario.settings) for it in check(simulate(scenario)))
+    assert any(violation.checker == checker for violation in violations)
+
+
+def test_no_checker_is_left_out():
+    assert PLANTED.keys() >= {checker.__name__ for checker in CHECKERS}

@@ -1,0 +1,38 @@
+import hashlib
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from bernstein.testing.simulation import Hazard, Scenario, check, simulate
+
+SEEDS, GROUP = 200, 50
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, GROUP))
+def test_every_promise_is_kept(first):
+    met, endings = Counter(), set()
+    for seed in range(first, first + GROUP):
+        outcome = simulate(Scenario.of(seed))
+        assert not check(outcome), f"python -m benches.simulate --show {seed}"
+        met += outcome.met
+        endings.add(outcome.final.state)
+    # Runs that met nothing, or got nowhere, would keep every promise too.
+    assert len(met) >= len(Hazard) - 2
+    assert endings == {"succeeded", "failed"}
+
+
+def test_a_seed_gives_the_same_journal_in_another_process():
+    script = """
+import hashlib
+from bernstein.testing.simulation import Scenario, simulate
+for seed in reversed(range(6)):
+    print(hashlib.sha256(simulate(Scenario.of(seed)).journal).hexdigest())
+"""
+    environment = os.environ | {"PYTHONHASHSEED": "1", "TZ": "Asia/Tokyo"}
+    there = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).split()
+    here = [hashlib.sha256(simulate(Scenario.of(seed)).journal).hexdigest() for seed in range(6)]
+    assert here == there[::-1]
+    assert len(set(here)) == len(here)
