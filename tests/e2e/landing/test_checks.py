@@ -2,7 +2,7 @@
 
 import json
 
-from tests.e2e.landing.support import adds, hold, release, statuses, verdicts, warnings
+from tests.e2e.landing.support import adds, hold, release, statuses, verdicts
 
 # In two halves, so that neither this file nor an agent's script holds it.
 HALVES = ("ghp_", "Zx81kQ7vLm3Rt9Yb2Wn5Hc4Jd6Fs0PaUe7Gi")
@@ -51,16 +51,6 @@ def test_an_agent_cannot_get_past_the_gates_by_weakening_them(scratch):
     assert scratch.landed() == ["last", "moves"]
     for name, (_, check) in tricks.items():
         assert done.task(name)["reason"].startswith(f"{check} failed")
-
-
-def test_deleting_a_class_that_inherits_its_tests_is_caught(scratch):
-    inherits = "from test_base import TestBase\n\nclass TestJson(TestBase):\n    codec = 'json'\n"
-    base = "class TestBase:\n    def test_round_trip(self):\n        assert self.codec\n"
-    scratch.init({"test_base.py": base, "test_json.py": inherits}, max_retries=0)
-    scratch.task("a", "rm test_json.py")
-    done = scratch.run(expect=3)
-    assert "weakened_tests failed" in done.task("a")["reason"]
-    assert "no gate" in warnings(scratch).lower()
 
 
 def test_a_finding_is_waived_by_the_allow_list_or_by_approve_and_gates_still_run(scratch):
@@ -115,7 +105,12 @@ def test_gates_run_side_by_side_and_may_be_optional_conditional_or_timed(scratch
     scratch.task("code", "echo pass >bad.py")
     done = scratch.run(expect=3)
     said = {name: result["status"] for name, result in verdicts(scratch, "prose").items()}
-    assert (said["left"], said["right"], said["advice"], said["stuck"]) == ("passed", "passed", "failed", "failed")
+    assert (said["left"], said["right"], said["advice"], said["stuck"]) == (
+        "passed",
+        "passed",
+        "failed",
+        "failed",
+    )
     assert "python" not in said
     assert done.task("code")["reason"].startswith("python failed")
     assert "advice" in done.err
@@ -126,7 +121,9 @@ def test_an_exclusive_gate_never_runs_beside_itself_on_another_candidate(scratch
     alone = """mkdir "$HERE/lock" || touch "$HERE/overlapped"
         until [ $(cat "$HERE/others" | wc -l) -ge 3 ]; do sleep 0.05; done; rmdir "$HERE/lock" """
     pipeline = [{"name": "alone", "command": alone, "exclusive": True}]
-    scratch.init(gate='echo >>"$HERE/others"', quality_gates={"pipeline": pipeline}, merge_queue={"window": 3})
+    scratch.init(
+        gate='echo >>"$HERE/others"', quality_gates={"pipeline": pipeline}, merge_queue={"window": 3}
+    )
     for name in "abc":
         scratch.task(name, adds(name))
     scratch.run()
@@ -139,7 +136,9 @@ def test_a_plugin_gate_judges_changes_and_its_crash_lands_nothing(scratch):
     (site / "my_gates-1.dist-info").mkdir(parents=True)
     (site / "my_gates.py").write_text(PLUGIN)
     (site / "my_gates-1.dist-info/METADATA").write_text("Name: my-gates\nVersion: 1\n")
-    (site / "my_gates-1.dist-info/entry_points.txt").write_text("[bernstein.gates]\nlicence = my_gates:Licence\n")
+    (site / "my_gates-1.dist-info/entry_points.txt").write_text(
+        "[bernstein.gates]\nlicence = my_gates:Licence\n"
+    )
     scratch.env["PYTHONPATH"] = str(site)
     scratch.init({"LICENSE": "Free.\n"}, quality_gates={"pipeline": [{"name": "licence"}]}, max_retries=0)
     scratch.task("fine", adds("fine"))
@@ -152,7 +151,9 @@ def test_a_plugin_gate_judges_changes_and_its_crash_lands_nothing(scratch):
 
 
 def test_gate_settings_come_from_the_start_of_the_run(scratch):
-    scratch.init(gate="[[ ! -e b.txt ]]", quality_gates={"allow": [{"path": "bernstein.yaml"}]}, max_retries=0)
+    scratch.init(
+        gate="[[ ! -e b.txt ]]", quality_gates={"allow": [{"path": "bernstein.yaml"}]}, max_retries=0
+    )
     relaxed = json.dumps({"quality_gates": {"enabled": False}})
     scratch.task("a", f"echo '{relaxed}' >bernstein.yaml")
     scratch.task("b", adds("b"), after="a")

@@ -58,7 +58,10 @@ def test_no_bad_resolution_lands_and_each_is_dead_lettered_with_its_work(scratch
     assert "apples" in reasons["selfish"]
     assert "meek" in reasons["meek"]
     assert "tests failed" in reasons["breaks"]
-    assert scratch.sh("git show $(git for-each-ref --format='%(refname)' 'refs/bernstein/work/*/idle.1'):shared") == "idle"
+    assert (
+        scratch.sh("git show $(git for-each-ref --format='%(refname)' 'refs/bernstein/work/*/idle.1'):shared")
+        == "idle"
+    )
 
 
 @pytest.mark.parametrize(

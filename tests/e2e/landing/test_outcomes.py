@@ -75,7 +75,11 @@ class Suite(unittest.TestCase):
     def test_old(self): self.fail()
     def test_new(self): self.assertFalse(os.path.exists("b.txt"))
 """
-    gates = {"tests": True, "test_command": f"{sys.executable} -m unittest", "tolerate_existing_failures": True}
+    gates = {
+        "tests": True,
+        "test_command": f"{sys.executable} -m unittest",
+        "tolerate_existing_failures": True,
+    }
     scratch.init({"test_suite.py": suite}, quality_gates=gates, max_retries=0)
     scratch.task("a", adds("a"))
     scratch.task("b", adds("b"), after="a")

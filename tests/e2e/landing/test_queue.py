@@ -2,19 +2,19 @@ from tests.e2e.landing.support import NO_BAD_FILE, WATCHFUL, adds, gated, hold, 
 
 
 def test_candidates_are_gated_at_once_on_those_ahead_up_to_the_window(scratch):
-    scratch.init(gate=WATCHFUL + "wait_for go-$tree", merge_queue={"window": 3})
+    scratch.init(gate=WATCHFUL + "wait_for pass-$tree", merge_queue={"window": 3})
     for name in "abcd":
         hold(scratch, name)
     run = scratch.start()
     release(scratch, *"abcd")
     scratch.until_exists("gating-a", "gating-ab", "gating-abc")
-    scratch.go("go-abc")
-    scratch.go("go-ab")
+    scratch.go("pass-abc")
+    scratch.go("pass-ab")
     assert sorted(gated(scratch)) == ["a", "ab", "abc"]
     assert scratch.landed() == []
 
-    scratch.go("go-a")
-    scratch.go("go-abcd")
+    scratch.go("pass-a")
+    scratch.go("pass-abcd")
     run.finish()
     assert scratch.landed() == list("abcd")
     assert sorted(gated(scratch)) == ["a", "ab", "abc", "abcd"]

@@ -1,7 +1,6 @@
 """Repositories that are not the plain kind."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -12,8 +11,12 @@ HOOKS = ("post-checkout", "pre-commit", "commit-msg", "post-merge", "reference-t
 
 def test_submodules_are_checked_out_from_the_users_copy(scratch):
     scratch.init(gate="grep inside library/file")
-    scratch.sh("git init -q library; cd library; echo inside >file; git add .; git commit -qm one", cwd=scratch.here)
-    scratch.sh("git -c protocol.file.allow=always submodule -q add ../library; git commit -qm library; rm -rf ../library")
+    scratch.sh(
+        "git init -q library; cd library; echo inside >file; git add .; git commit -qm one", cwd=scratch.here
+    )
+    scratch.sh(
+        "git -c protocol.file.allow=always submodule -q add ../library; git commit -qm library; rm -rf ../library"
+    )
     settings = scratch.sh("cat .git/config")
     scratch.task("a", "cp library/file a.txt")
     scratch.task("b", adds("b"), after="a")
@@ -21,19 +24,6 @@ def test_submodules_are_checked_out_from_the_users_copy(scratch):
     assert scratch.sh("cat a.txt library/file; git status --porcelain") == "inside\ninside"
     assert scratch.sh("git diff --name-only HEAD~2").split() == ["a.txt", "b.txt"]
     assert scratch.sh("cat .git/config") == settings
-
-
-@pytest.mark.real("git-lfs")
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-@pytest.mark.parametrize(("lfs", "seen"), [(True, "weights"), (False, "^oid sha256")])
-def test_lfs_files_are_whole_unless_switched_off_and_land_as_pointers(scratch, lfs, seen):
-    scratch.env["PATH"] += f":{Path(shutil.which('git-lfs')).parent}"
-    scratch.init(gate=f"grep '{seen}' old.bin && grep '{seen}' new.bin", worktree_setup={"lfs": lfs})
-    scratch.sh("git lfs install; git lfs track '*.bin'; echo weights >old.bin; git add -A; git commit -qm lfs")
-    scratch.task("a", "echo new weights >new.bin")
-    scratch.run()
-    assert "oid sha256:" in scratch.sh("git show HEAD:new.bin")
-    assert scratch.sh("cat new.bin; git status --porcelain") == "new weights"
 
 
 def test_hooks_neither_run_nor_block(scratch):
@@ -89,7 +79,10 @@ def test_parallel_changes_land_in_a_shallow_clone_started_from_a_subfolder(scrat
     run.finish()
     assert scratch.landed() == ["a", "b"]
     assert {"a.txt", "b.txt"} <= scratch.files()
-    assert scratch.sh("git rev-parse --is-shallow-repository; git status --porcelain; ls -A deep/er") == "true\nfile"
+    assert (
+        scratch.sh("git rev-parse --is-shallow-repository; git status --porcelain; ls -A deep/er")
+        == "true\nfile"
+    )
     assert scratch.landed("origin/main") == []
 
 

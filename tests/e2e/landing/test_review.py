@@ -5,6 +5,7 @@ import pytest
 from tests.e2e.landing.support import KEEP_BOTH_SIDES, adds, hold, release, roles, statuses
 
 REVIEWED = {"model": "sonnet", "review": {"reviewers": [{"model": "opus"}]}}
+OLD_CONVERSATION = """CONVERSATION=old; emit '"type":"system","subtype":"init"'"""
 
 
 def says(verdict, reason="as I said"):
@@ -37,11 +38,17 @@ def test_the_reviewer_is_fresh_read_only_and_sees_only_spec_diff_and_test_output
 
 def test_only_a_readable_pass_from_a_fresh_conversation_lets_a_change_land(scratch):
     scratch.init(gate="[[ ! -e red.txt ]]", **REVIEWED)
-    reviewed(scratch, "mends", f"if grep -q try-1 mends.txt; then {says('fail', 'name it')}; else {says('pass')}; fi")
+    reviewed(
+        scratch,
+        "mends",
+        f"if grep -q try-1 mends.txt; then {says('fail', 'name it')}; else {says('pass')}; fi",
+    )
     reviewed(scratch, "fails", says("fail", "wrong idea"))
     reviewed(scratch, "mumbles", "finish 'Looks good to me, pass'")
     reviewed(scratch, "dies", "exit 1")
-    reviewed(scratch, "reused", f"CONVERSATION=old; {says('pass')}", f"CONVERSATION=old; {adds('reused')}")
+    reviewed(
+        scratch, "reused", f"{OLD_CONVERSATION}; {says('pass')}", f"{OLD_CONVERSATION}; {adds('reused')}"
+    )
     reviewed(scratch, "red", says("pass"))
     done = scratch.run(expect=3)
 
@@ -83,7 +90,7 @@ def test_questions_wait_for_approve_or_reject_while_other_tasks_land(scratch):
     assert statuses(done) == {"yes": "closed", "no": "failed", "again": "closed", "other": "closed"}
     assert "use a table" in scratch.prompt("again", 3)
     assert "is this wanted?" in done.err
-    assert "bernstein approve yes" in done.err
+    assert "yes: waits for `approve` or `reject`" in done.err
 
 
 def test_a_question_that_nobody_answers_means_no(scratch):

@@ -83,3 +83,4 @@ def test_an_agent_that_writes_into_the_checkout_is_reported_and_not_reverted(scr
     assert "README.md, stray" in done.err
     assert scratch.sh("cat stray README.md").splitlines() == ["x", "A project.", "x"]
     assert str(scratch.repo) not in scratch.prompt("astray")
+    assert "No gate will run" in done.err

@@ -55,9 +55,11 @@ def test_a_failing_setup_command_starts_no_agent_and_burns_no_retry(scratch):
 
 
 def test_agents_and_gates_that_run_together_have_their_own_ports_and_temp_folders(scratch):
-    note = 'echo $BERNSTEIN_PORT_FIRST $BERNSTEIN_PORT_LAST $PORT "$TMPDIR" >>"$HERE/slots"; test -d "$TMPDIR"'
+    note = (
+        'echo $BERNSTEIN_PORT_FIRST $BERNSTEIN_PORT_LAST $PORT "$TMPDIR" >>"$HERE/slots"; test -d "$TMPDIR"'
+    )
     scratch.init(gate=f"{note} || exit 1\n{WATCHFUL}wait_for go", merge_queue={"window": 2})
-    scratch.task("a", f'{note} && {adds("a")}; wait_for b-started')
+    scratch.task("a", f"{note} && {adds('a')}; wait_for b-started")
     scratch.task("b", f'touch "$HERE/b-started"; {note} && {adds("b")}')
     run = scratch.start()
     scratch.until(lambda: len(list(scratch.here.glob("gating-*"))) == 2)
@@ -71,10 +73,14 @@ def test_agents_and_gates_that_run_together_have_their_own_ports_and_temp_folder
 
 
 def test_an_editable_install_does_not_make_tests_import_the_users_checkout(scratch):
-    scratch.init({"src/shop/__init__.py": "OK = True\n"}, gate="python -c 'import shop; assert shop.OK'", max_retries=0)
+    scratch.init(
+        {"src/shop/__init__.py": "OK = True\n"}, gate="python -c 'import shop; assert shop.OK'", max_retries=0
+    )
     virtualenv = scratch.here / "env"
     scratch.sh(f"'{sys.executable}' -m venv --without-pip '{virtualenv}'")
-    (next(virtualenv.glob("lib/*/site-packages")) / "__editable__.shop-1.pth").write_text(f"{scratch.repo}/src\n")
+    (next(virtualenv.glob("lib/*/site-packages")) / "__editable__.shop-1.pth").write_text(
+        f"{scratch.repo}/src\n"
+    )
     scratch.env |= {"VIRTUAL_ENV": str(virtualenv), "PATH": f"{virtualenv}/bin:{scratch.env['PATH']}"}
     scratch.task("breaks", "echo 'OK = False' >src/shop/__init__.py")
     scratch.task("fine", adds("fine"))
