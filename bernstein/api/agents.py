@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 
 from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
+from bernstein.api import policy as model_policy
 from bernstein.config.model import AgentChoice, Overrides, Review, Settings
 from bernstein.core import routing
-from bernstein.core.values import Purpose, Route
+from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.model import Task
 from bernstein.runtime.credentials import has_key, has_subscription
@@ -24,6 +25,7 @@ class Roster:
         self.warnings: dict[str, None] = {}
         self._environment, self._which = environment, which
         self._registry = Registry(settings)
+        self.candidates: tuple[Candidate, ...] = ()
         self._checked: dict[Route, Profile] = {}
 
     def settle(self, tasks: Iterable[Task]) -> None:
@@ -39,12 +41,13 @@ class Roster:
             self.settings = self.settings.model_copy(update={"review": self._default_review(judged)})
         self._check_reviewers()
         for route in routing.fallbacks(self.settings):
-            self.check(route)
+            self.check(route, fallback=True)
         # Of thousands of tasks, only a few differ in what matters here.
         kinds = {
             (t.role, t.cli, t.model, t.effort, t.mcp_servers, bool(routing.review_instructions(t))): t
             for t in tasks
         }
+        self.candidates = tuple(map(self._judged, self._routes_to_choose_from(kinds.values())))
         for task in kinds.values():
             self.vet(task)
 
@@ -53,27 +56,60 @@ class Roster:
         if routing.review_instructions(task) and not reviewers:
             raise InputError(f"Task {task.id} needs a reviewer. Name one under `review` in bernstein.yaml.")
         for purpose, role in ((Purpose.WORK, task.role), (Purpose.RESOLVE, "resolver")):
-            route = routing.route_for(self.settings, self.overrides, task, purpose)
-            profile = self.check(route)
-            if not profile.capabilities.edits:
-                raise InputError(f"{route.cli} has no tools to edit with, so it cannot do task {task.id}.")
-            policy = self.settings.roles.get(role)
-            self._check_mcp(profile, (*task.mcp_servers, *(policy.mcp_servers if policy else ())))
-            for reviewer in reviewers:
-                if routing.same_model(route.model, reviewer.model) or str(route) == str(reviewer):
-                    raise InputError(
-                        f"Task {task.id} would be reviewed by {reviewer}, the model that writes it. "
-                        "Name a different model under `review` in bernstein.yaml."
-                    )
+            for route in self._options(task, purpose):
+                self._vet_route(task, role, route, reviewers)
 
-    def check(self, route: Route) -> Profile:
-        if route in self._checked:
-            return self._checked[route]
+    def _options(self, task: Task, purpose: Purpose) -> list[Route]:
+        fitting = routing.candidates_for(self.settings, self.overrides, self.candidates, task, purpose)
+        if fitting and all(it.removed for it in fitting):
+            causes = "; ".join(f"{it.route}: {it.removed}" for it in fitting)
+            raise InputError(f"model_policy leaves no model for task {task.id}. {causes}.")
+        pin = routing.route_for(self.settings, self.overrides, task, purpose)
+        return [it.route for it in fitting if not it.removed] or ([] if pin.cli == OUTSIDE else [pin])
+
+    def _vet_route(self, task: Task, role: str, route: Route, reviewers: list[Route]) -> None:
+        profile = self.check(route)
+        if not profile.capabilities.edits:
+            raise InputError(f"{route.cli} has no tools to edit with, so it cannot do task {task.id}.")
+        policy = self.settings.roles.get(role)
+        self._check_mcp(profile, (*task.mcp_servers, *(policy.mcp_servers if policy else ())))
+        for reviewer in reviewers:
+            if routing.same_model(route.model, reviewer.model) or str(route) == str(reviewer):
+                raise InputError(
+                    f"Task {task.id} would be reviewed by {reviewer}, the model that writes it. "
+                    "Name a different model under `review` in bernstein.yaml."
+                )
+
+    def _routes_to_choose_from(self, tasks: Iterable[Task]) -> list[Route]:
+        """The user's candidates, and the usual models of each other agent that the run may use."""
+        settings = self.settings
+        if settings.routing.mode == "off":
+            return []
+        listed = [routing.pinned(settings, choice) for choice in settings.routing.candidates]
+        named = [settings.cli, *(role.cli for role in settings.roles.values()), *(task.cli for task in tasks)]
+        usual = []
+        for cli in dict.fromkeys(named):
+            if cli and cli not in ("auto", OUTSIDE, *(route.cli for route in listed)):
+                profile = self._registry.get(cli).profile
+                # A model that the user chose for the CLI itself is a pin too.
+                if not any(self._environment.get(f"{it.upper()}_MODEL") for it in (cli, profile.provider)):
+                    usual += [Route(cli=cli, model=model) for model in profile.tiers]
+        return [*listed, *usual]
+
+    def _judged(self, route: Route) -> Candidate:
         profile = self._registry.get(route.cli).profile
-        if not self._is_allowed(profile):
+        return Candidate(route, model_policy.objection(self.settings, profile, route, self._environment))
+
+    def check(self, route: Route, *, fallback: bool = False) -> Profile:
+        if route.cli == OUTSIDE:
             raise InputError(
-                f"model_policy does not allow {profile.name}, whose provider is {profile.provider}."
+                "Outside workers cannot plan or review. Name an agent under `planner` and `review`."
             )
+        profile = self._checked.get(route) or self._registry.get(route.cli).profile
+        if why := model_policy.objection(self.settings, profile, route, self._environment, fallback=fallback):
+            raise InputError(f"model_policy does not allow {route}: {why}.")
+        if route in self._checked:
+            return profile
         if route.base_url and not profile.capabilities.base_url:
             raise InputError(
                 f"{profile.name} cannot be pointed at a base_url. Remove it, or choose another agent."
@@ -106,6 +142,8 @@ class Roster:
     def variables(self) -> set[str]:
         """Those that belong to the run's agents."""
         names = {name for profile in self._checked.values() for name in profile.variables}
+        if self.settings.cli not in ("auto", OUTSIDE):  # A run that is open for tasks may have none yet.
+            names |= set(self._registry.get(self.settings.cli).profile.variables)
         return names | {route.api_key_env for route in self._checked if route.api_key_env}
 
     def _routes(self, tasks: Iterable[Task]) -> Iterable[Route]:
@@ -127,7 +165,7 @@ class Roster:
         policy = self.settings.model_policy
         which = (
             " that model_policy allows"
-            if policy.allowed_providers is not None or policy.denied_providers
+            if policy.allowed_providers is not None or policy.denied_providers or policy.local_only
             else ""
         )
         raise BernsteinError(
@@ -137,17 +175,17 @@ class Roster:
         )
 
     def _is_allowed(self, profile: Profile) -> bool:
-        policy, names = self.settings.model_policy, {profile.provider, profile.name}
-        if policy.allowed_providers is not None and names.isdisjoint(
-            map(str.lower, policy.allowed_providers)
-        ):
-            return False
-        return names.isdisjoint(map(str.lower, policy.denied_providers))
+        route = Route(cli=profile.name)
+        at_home = (
+            model_policy.is_local(profile, route, self._environment)
+            or not self.settings.model_policy.local_only
+        )
+        return at_home and model_policy.provider_is_allowed(self.settings, profile)
 
     def _default_review(self, tasks: list[Task]) -> Review:
         """One of the agent's usual models that writes none of these tasks."""
         authors = [route.model for route in self._routes(tasks)]
-        tiers = self._registry.get(self.settings.cli).profile.tiers
+        tiers = () if self.settings.cli == OUTSIDE else self._registry.get(self.settings.cli).profile.tiers
         # An unpinned agent uses one of its stronger models, so the weakest is the safe choice then.
         for model in reversed(tiers) if all(authors) else tiers[:1]:
             if not any(routing.same_model(model, author) for author in authors):

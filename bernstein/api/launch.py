@@ -30,6 +30,7 @@ class Request:
     fresh: bool = False
     carried: Mapping[str, Carried] = field(default_factory=dict)
     with_backlog: bool = True
+    stay_open: bool = False
 
 
 def would_resume(run: RunState | None, request: Request) -> bool:
@@ -54,10 +55,10 @@ def waiting_in_backlog(project: Project, known: list[str]) -> list[Task]:
 async def start(project: Project, journal: Journal, request: Request) -> Engine:
     plan, repository, previous = request.plan, project.repository, journal.state.run
     if would_resume(previous, request):
-        return await resume(project, journal, request.overrides, plan)
+        return await resume(project, journal, request.overrides, plan, stay_open=request.stay_open)
     extra = waiting_in_backlog(project, [task.id for task in plan.tasks]) if request.with_backlog else []
     tasks = [*plan.tasks, *extra]
-    if not tasks:
+    if not tasks and not request.stay_open:
         raise InputError(
             'There is nothing to run. Give a plan (`bernstein run plan.yaml`) or a goal (`bernstein -g "GOAL"`), '
             f"or put task files in .sdd/{layout.BACKLOG_OPEN}/."
@@ -84,12 +85,20 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
         carried={**carried, **request.carried},
         backlog=tuple(extra),
         fresh=request.fresh,
+        candidates=checked.roster.candidates,
+        stay_open=request.stay_open,
+        utc_offset=time.localtime().tm_gmtoff,
     )
     return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
 
 
 async def resume(
-    project: Project, journal: Journal, overrides: Overrides, plan: Plan | None = None
+    project: Project,
+    journal: Journal,
+    overrides: Overrides,
+    plan: Plan | None = None,
+    *,
+    stay_open: bool = False,
 ) -> Engine:
     """Settings are read again, so that what the user has mended takes effect."""
     run, repository = journal.latest_run, project.repository
@@ -105,7 +114,12 @@ async def resume(
     aside = await repository.resolve(f"refs/heads/{run.branch}") if run.diverted else None
     merged = not run.diverted or await _is_merged(project, run, tip, aside)
     opening = ev.RunResumed(
-        checked.recordable, overrides, checked.gates, run.target if merged else run.branch
+        checked.recordable,
+        overrides,
+        checked.gates,
+        run.target if merged else run.branch,
+        candidates=checked.roster.candidates,
+        stay_open=stay_open,
     )
     return await Engine.open(world, journal, opening, checked.warnings)
 
@@ -115,7 +129,9 @@ async def stop_abandoned(project: Project, journal: Journal) -> None:
     run = journal.latest_run
     world = project.world(project.roster(run.settings, run.overrides))
     await recover(world, journal)
-    opening = ev.RunResumed(run.settings, run.overrides, run.gates, run.branch, only_to_stop=True)
+    opening = ev.RunResumed(
+        run.settings, run.overrides, run.gates, run.branch, only_to_stop=True, candidates=run.candidates
+    )
     await (await Engine.open(world, journal, opening)).run()
 
 

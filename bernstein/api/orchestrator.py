@@ -6,12 +6,15 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import Self, TypedDict, Unpack
+from typing import Literal, Self, TypedDict, Unpack
 
 import anyio
 from pydantic import ValidationError
 
 from bernstein.api import goals, launch, remote, undo, upkeep
+from bernstein.api.approvals import Approvals
+from bernstein.api.claims import Claims
+from bernstein.api.ledger import Ledger
 from bernstein.api.preflight import find_target
 from bernstein.api.preview import Preview, preview
 from bernstein.api.project import Project
@@ -26,7 +29,7 @@ from bernstein.errors import BernsteinError, InputError
 from bernstein.git.repository import Repository
 from bernstein.journal.log import Journal
 from bernstein.plan.graph import check_graph
-from bernstein.plan.model import Plan
+from bernstein.plan.model import Plan, Trust
 from bernstein.runtime.engine import Engine
 
 LEAVING_SECONDS = 20
@@ -39,6 +42,9 @@ class Options(TypedDict, total=False):
     model: str | None
     max_agents: int | None
     budget: float | None
+    hard_budget: float | None
+    routing: Literal["bandit", "static", "shadow", "off"] | None
+    sandbox: str | None
     deterministic: bool | None
 
 
@@ -101,12 +107,44 @@ class Orchestrator:
     def records(self) -> Records:
         return Records(self._project)
 
+    @property
+    def approvals(self) -> Approvals:
+        return Approvals(self._project)
+
+    @property
+    def claims(self) -> Claims:
+        return Claims(self._project)
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self._project)
+
     async def start(
-        self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
+        self,
+        plan: Plan,
+        *,
+        target: str | None = None,
+        fresh: bool = False,
+        stay_open: bool = False,
+        **options: Unpack[Options],
     ) -> Run:
-        """Run a plan. If the same plan was interrupted, that run is resumed; what has landed is skipped."""
+        """Run a plan. If the same plan was interrupted, that run is resumed; what has landed is skipped.
+
+        With `stay_open`, the run waits for more tasks until it is stopped.
+        """
         check_graph(plan.tasks)
-        return await self._start(launch.Request(plan, _overrides(options), target, fresh))
+        return await self._start(
+            launch.Request(plan, _overrides(options), target, fresh, stay_open=stay_open)
+        )
+
+    async def open(self, *, target: str | None = None, **options: Unpack[Options]) -> Run:
+        """A run that waits for tasks until it is stopped: the latest if it was interrupted, or else a new one."""
+        latest = self._project.state().run
+        if latest and latest.state in ("running", "stopped") and target in (None, latest.target):
+            return await self.start(latest.plan, stay_open=True, **options)
+        return await self.start(
+            Plan(name="Tasks as they come", tasks=()), target=target, stay_open=True, **options
+        )
 
     async def resume(self, **options: Unpack[Options]) -> Run:
         """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""
@@ -126,11 +164,20 @@ class Orchestrator:
         return goals.saved_plan(self._project, goal, fresh=fresh)
 
     async def plan(
-        self, goal: str, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
+        self,
+        goal: str,
+        *,
+        target: str | None = None,
+        fresh: bool = False,
+        trust: Trust = "operator",
+        **options: Unpack[Options],
     ) -> Plan:
-        """Have an agent plan a goal, unless it has been planned before. The plan is saved at `plan.source`."""
+        """Have an agent plan a goal, unless it has been planned before. The plan is saved at `plan.source`.
+
+        It also works while this orchestrator has a live run, to which `tasks.add_plan` can then add it.
+        """
         return self.saved_plan(goal, fresh=fresh) or await goals.plan_goal(
-            self._project, goal, _overrides(options), target
+            self._project, goal, _overrides(options), target, trust
         )
 
     async def status(self) -> Report:
@@ -208,6 +255,8 @@ class Orchestrator:
     async def _host(self, open_engine: Callable[[Journal], Awaitable[Engine]]) -> Run:
         with await self._project.lock() as lock:
             engine = await open_engine(await self._project.open_journal())
+            self._project.hosted = engine.context
+            lock.callback(setattr, self._project, "hosted", None)
             self._run = Run(engine, lock.pop_all())
         self._hosts.start_soon(self._run._carry_out)
         return self._run

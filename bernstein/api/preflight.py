@@ -82,6 +82,7 @@ async def preflight(
     own = {name: getattr(plan, name) for name in _PLAN_SETTINGS}
     config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
     _check_settings(config.settings)
+    await project.fetch_stored_keys()
     await project.repository.prepare_to_commit()
     tree = StoredTree(project.repository, base)
     # Detection is not repeated, or a task that removed the tests' config would remove their gate.

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
+from bernstein.api.agents import Roster
 from bernstein.api.carry import carry_over
 from bernstein.api.launch import Request, waiting_in_backlog, would_resume
 from bernstein.api.preflight import find_target, preflight
 from bernstein.api.project import Project
 from bernstein.core.history import expected_cost
-from bernstein.core.routing import route_for
+from bernstein.core.routing import candidates_for, route_for
 from bernstein.core.states import TaskStatus
+from bernstein.core.values import Purpose
 from bernstein.plan.graph import in_dependency_order
+from bernstein.plan.model import Task
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class Preview:
     warnings: tuple[str, ...]
 
 
+def _agent(roster: Roster, task: Task) -> str:
+    fitting = candidates_for(roster.settings, roster.overrides, roster.candidates, task, Purpose.WORK)
+    routes = [it.route for it in fitting if not it.removed]
+    if len({route.cli for route in routes}) == 1:
+        return f"{routes[0].cli}/{'|'.join(dict.fromkeys(route.model or 'default' for route in routes))}"
+    return " | ".join(map(str, routes or [route_for(roster.settings, roster.overrides, task)]))
+
+
 async def preview(project: Project, request: Request) -> Preview:
     plan, state = request.plan, project.state()
     resumed = state.run if would_resume(state.run, request) else None
@@ -63,7 +74,7 @@ async def preview(project: Project, request: Request) -> Preview:
             it.title,
             it.role,
             it.depends_on,
-            str(route_for(settings, request.overrides, it)),
+            _agent(checked.roster, it),
             it.id in landed,
         )
         for it in in_dependency_order(tasks)

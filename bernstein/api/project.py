@@ -4,18 +4,23 @@ import os
 import random
 import shutil
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
 import anyio.to_thread
 
+from bernstein.adapters.contract import Adapter
 from bernstein.adapters.registry import Registry
 from bernstein.api.agents import Roster
+from bernstein.api.keychain import stored_keys
+from bernstein.api.policy import is_local
 from bernstein.config.load import Config, load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.core.model import RunState, State
+from bernstein.core.usage import Usage
+from bernstein.core.values import Route
 from bernstein.errors import NoRunYet
 from bernstein.git.furnishing import Furnishing
 from bernstein.git.repository import Repository
@@ -27,6 +32,8 @@ from bernstein.process import load
 from bernstein.process.environment import for_gates
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
+from bernstein.runtime import prices
+from bernstein.runtime.context import Context
 from bernstein.runtime.ports import World
 
 
@@ -39,6 +46,9 @@ class Project:
     def __post_init__(self) -> None:
         self.disk = Folder(self.repository.root / layout.FOLDER)
         self.jobs = Jobs(self.disk.path / "runtime")
+        self.hosted: Context | None = None
+        """The run that this process is carrying out, which takes requests without a detour through files."""
+        self.planning = anyio.Lock()
         self._follower: Follower | None = None
 
     def config(self) -> Config:
@@ -51,6 +61,11 @@ class Project:
 
     def roster(self, settings: Settings, overrides: Overrides) -> Roster:
         return Roster(settings, overrides, self.environment, partial(self.which, settings=settings))
+
+    async def fetch_stored_keys(self) -> None:
+        """Add the keys that `bernstein connect` stored, where the environment has none."""
+        found = await anyio.to_thread.run_sync(stored_keys, ["*"], self.environment)
+        self.environment = {**self.environment, **found}
 
     def key(self) -> bytes:
         return chain.load_key(self.disk.path, self.environment)
@@ -92,7 +107,7 @@ class Project:
         )
 
     def world(self, roster: Roster) -> World:
-        settings = roster.settings
+        settings, adapter = roster.settings, Registry(roster.settings).get
         keys = [name for name in roster.variables() if is_secret_name(name) or name.endswith("*")]
         return World(
             repository=self.repository,
@@ -103,11 +118,31 @@ class Project:
             settings=settings,
             environment=self.environment,
             gate_environment=for_gates(self.environment, keys, settings.pass_env),
-            adapter=Registry(settings).get,
+            adapter=adapter,
             vet=roster.vet,
             redact=Redactor(self.environment),
             now=time.time,
             random=random.Random(os.urandom(16)).random,
             load=load.measure,
             cores=load.cores(),
+            price=partial(self._price, settings, adapter),
         )
+
+    async def _price(
+        self,
+        settings: Settings,
+        adapter: Callable[[str], Adapter],
+        route: Route,
+        model: str | None,
+        usage: Usage,
+    ) -> float | None:
+        # What its maker charges says nothing of a model on the user's own machine.
+        at_home = route.cli == "ollama" or route.base_url is not None
+        if at_home and not settings.prices and is_local(adapter(route.cli).profile, route, self.environment):
+            return None
+        for name in filter(None, (model, route.model)):
+            # Loading the price list takes a quarter of a second.
+            cost = await anyio.to_thread.run_sync(prices.price, name, usage, settings.prices, time.time())
+            if cost is not None:
+                return cost
+        return None

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from bernstein.api import remote
+from bernstein.api import remote, routes
 from bernstein.api.project import Project
 from bernstein.core.history import unlanded
-from bernstein.core.model import RunState, SessionState, Unlanded
+from bernstein.core.model import RunState, SessionState, State, Unlanded
 from bernstein.core.requests import NoSuchTask, find_task
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import slug
@@ -87,6 +87,13 @@ class Records:
             run.sessions[name] for name in run.live if (job := self._project.jobs.attach(name)) and job.alive
         ]
         return Processes(run, TypeAdapter(Node).validate_python(answer["result"]) if answer else None, alive)
+
+    def routing(self, task: str) -> list[routes.Explanation]:
+        return routes.explain(self._project.latest_run(), task)
+
+    def state(self) -> State:
+        """All that the journal says so far. It is shared, so read it and leave it as it is."""
+        return self._project.state()
 
     def planning_cost(self) -> float | None:
         planning = self._project.state().planning

@@ -1,5 +1,6 @@
 """Getting a request to the run, whether it is live in some process or not live at all."""
 
+import contextlib
 import secrets
 import time
 from typing import Any
@@ -8,13 +9,15 @@ import anyio
 import orjson
 
 from bernstein.api.project import Project
-from bernstein.core.decision import Refused
+from bernstein.core.decision import Refused, RunIsOver
 from bernstein.core.events import Fact
 from bernstein.errors import BernsteinError
 from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
 from bernstein.journal.lock import AlreadyRunning
+from bernstein.runtime.control import take_request
 from bernstein.runtime.engine import record
+from bernstein_actors import ActorDied
 
 PATIENCE = 60
 POLL_SECONDS = 0.03
@@ -37,6 +40,10 @@ async def submit(project: Project, fact: Fact) -> bool:
 
 async def ask_live(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
     """None if no run is live, or it ended before it had taken the request."""
+    if project.hosted and isinstance(data, Fact):
+        with contextlib.suppress(RunIsOver, ActorDied):
+            await take_request(project.hosted, data)
+            return {}
     if not project.is_live():
         return None
     disk, name = project.disk, f"{time.time_ns()}-{secrets.token_hex(4)}"

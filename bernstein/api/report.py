@@ -5,12 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from bernstein.core import budget
+from bernstein.core import approvals, budget
 from bernstein.core.decision import blocked_by
 from bernstein.core.history import is_parked
 from bernstein.core.lifecycle import merge_command
 from bernstein.core.model import RunState, TaskState
-from bernstein.core.requests import awaits_answer
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import FailureKind
 from bernstein.journal import layout
@@ -85,10 +84,11 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
     )
     unpriced = run.usage.cost_usd is None and any(session.ended_at for session in run.sessions.values())
     over = None if state == "running" else reason
+    so_far = sum((run.sessions[name].usage for name in run.live), run.usage)
     return Report(
         run_id=run.id,
         state=state,
-        cost_usd=None if unpriced else run.usage.cost_usd or 0.0,
+        cost_usd=None if unpriced else so_far.cost_usd or 0.0,
         tasks=[_task(run, task, disk, now, over) for task in run.tasks.values()],
         name=run.plan.name,
         target=run.target,
@@ -102,13 +102,14 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
         queue=[task.id for task in waiting],
         paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
         warnings=run.warnings,
-        next=_advice(run, state),
+        next=_advice(run, state, now),
     )
 
 
 def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str | None) -> TaskReport:
     sessions = [run.sessions[name] for name in task.sessions]
     last = sessions[-1] if sessions else None
+    so_far = sum((session.usage for session in sessions if session.ended_at is None), task.usage)
     landed = task.status is TaskStatus.CLOSED
     unpriced = task.usage.cost_usd is None and any(session.ended_at for session in sessions)
     reason = task.reason if task.status in SETTLED or not why_over else f"the run ended first: {why_over}"
@@ -118,7 +119,7 @@ def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str 
         status=task.status,
         attempts=task.attempts,
         commit=task.commit,
-        cost_usd=None if unpriced else task.usage.cost_usd or 0.0,
+        cost_usd=None if unpriced else so_far.cost_usd or 0.0,
         reason=reason,
         role=last.role(task.spec) if last and task.status in WITH_AGENT else task.spec.role,
         failure=task.failure.kind if task.failure and task.reason else None,
@@ -143,11 +144,14 @@ def _activity(disk: Disk, run: str, session: str) -> str | None:
     return (text if kind in ("says", "tool", "result") else f"{kind}: {text}")[:200]
 
 
-def _advice(run: RunState, state: str) -> list[str]:
+def _advice(run: RunState, state: str, now: float) -> list[str]:
     advice = [f"{merge_command(run)}  # once your own changes are committed"] if run.diverted else []
+    cards = approvals.pending(run, now)
+    asked = {card.task for card in cards if card.kind in ("landing", "review", "findings")}
+    advice += ["bernstein pending  # see what waits for your answer"] if cards else []
     for task in run.tasks.values():
         name = ("-- " if task.id.startswith("-") else "") + shlex.quote(task.id)
-        if awaits_answer(task):
+        if task.id in asked:
             advice += [
                 f"bernstein diff {name}  # see the change",
                 f"bernstein approve {name}  # let it land as it is",
@@ -164,7 +168,7 @@ def _advice(run: RunState, state: str) -> list[str]:
     advice = advice[:_MOST_ADVICE]
     if state == "running":
         return [*advice, "bernstein live  # watch it"]
-    if hint := _why_resume(run, state):
+    if hint := _why_resume(run, state, now):
         advice.append(hint)
     if state == "succeeded" and all(not task.ticket for task in run.tasks.values()):
         return (
@@ -175,11 +179,15 @@ def _advice(run: RunState, state: str) -> list[str]:
     return advice or ["bernstein recap  # what landed, and at what cost"]
 
 
-def _why_resume(run: RunState, state: str) -> str | None:
+def _why_resume(run: RunState, state: str, now: float) -> str | None:
     tasks = run.tasks.values()
     unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
-    if unfinished and budget.is_spent(run):
-        return f"bernstein resume --budget {2 * (run.usage.cost_usd or 0):.2f}  # go on with more money"
+    if unfinished and (purse := budget.spent_purse(run, now)):
+        if purse.setting == "daily_budget":
+            return "bernstein resume  # tomorrow, or after you raise daily_budget"
+        return f"bernstein resume --{purse.setting.replace('_', '-')} {2 * purse.spent:.2f}  # go on with more money"
+    if any(blocked_by(task) is FailureKind.BUDGET for task in tasks):
+        return "bernstein resume  # after you raise task_budget; the work is kept"
     if any(blocked_by(task) is FailureKind.TARGET_RED for task in tasks):
         return (
             f"bernstein resume  # after you mend {run.target}, or set quality_gates.tolerate_existing_failures; "

@@ -4,15 +4,16 @@ If none did, the request is on record and takes effect when the run is resumed.
 """
 
 import secrets
+from itertools import chain, count
 
 from bernstein.api import remote
 from bernstein.api.project import Project
 from bernstein.core import events as ev
-from bernstein.core.requests import find_task
 from bernstein.core.values import slug
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import layout
-from bernstein.plan.model import Task
+from bernstein.plan.graph import check_graph, in_dependency_order
+from bernstein.plan.model import Plan, Task
 from bernstein.plan.write import dump_task
 from bernstein.redaction import Redactor
 
@@ -34,6 +35,18 @@ class Tasks:
         project.disk.write(file, dump_task(task).encode())
         return False
 
+    async def add_plan(self, plan: Plan) -> list[str]:
+        """Add a plan's tasks to the live run, and return their ids. Those that are taken get a suffix."""
+        check_graph(plan.tasks)
+        taken, names = set(self._project.latest_run().tasks), {}
+        for task in in_dependency_order(plan.tasks):
+            spellings = chain([task.id], (f"{task.id}-{number}" for number in count(2)))
+            names[task.id] = next(name for name in spellings if name not in taken)
+            taken.add(names[task.id])
+            renamed = {"id": names[task.id], "depends_on": tuple(names[other] for other in task.depends_on)}
+            await self.add(task.model_copy(update=renamed))
+        return list(names.values())
+
     async def cancel(self, task: str, reason: str = "cancelled by the user") -> bool:
         return await remote.submit(self._project, ev.CancelRequested(task, self._redact(reason)))
 
@@ -49,14 +62,6 @@ class Tasks:
         """Tell its agent something: at once where its CLI allows, and in every later prompt."""
         return await remote.submit(self._project, ev.Steered(task, self._redact(message)))
 
-    async def approve(self, task: str, note: str = "") -> bool:
-        """Answer a reviewer's questions with yes, or waive the findings that stopped a task."""
-        return await self._answer(task, True, note)
-
-    async def reject(self, task: str, note: str = "") -> bool:
-        """With a note, an agent tries again. Without one, the task fails."""
-        return await self._answer(task, False, note)
-
     async def hold(self, reason: str, ttl: float, hold: str | None = None) -> str:
         """Keep the live run from ending for `ttl` seconds. Pass the id that it returns to renew it."""
         fact = ev.HoldTaken(hold or secrets.token_hex(4), self._redact(reason), ttl)
@@ -66,8 +71,3 @@ class Tasks:
 
     async def release(self, hold: str) -> bool:
         return await remote.submit(self._project, ev.HoldReleased(hold))
-
-    async def _answer(self, task: str, approved: bool, note: str) -> bool:
-        work = find_task(self._project.latest_run(), task).work
-        fact = ev.Answered(task, approved, work.commit if work else "", self._redact(note))
-        return await remote.submit(self._project, fact)

@@ -5,6 +5,10 @@ from importlib import import_module
 
 import click
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # Heading, then each command's name, module and summary.
 COMMANDS = {
     "Run": {
@@ -94,6 +98,17 @@ class _Commands(click.Group):
             )
             ctx.fail(f"There is no command {args[0]!r}.{plan or near}")
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        named = [
+            CompletionItem(name, help=summary)
+            for group in COMMANDS.values()
+            for name, (_, summary) in group.items()
+            if name.startswith(incomplete)
+        ]
+        return named + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, group in COMMANDS.items():

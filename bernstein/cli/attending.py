@@ -30,6 +30,8 @@ Begin = Callable[[Orchestrator], Awaitable[Run | None]]
 class Manner:
     non_interactive: bool = False
     json_status: bool = False
+    advice: bool = True
+    """Whether to suggest what to run next, which only helps in the run's own folder."""
 
     @property
     def has_terminal(self) -> bool:
@@ -65,7 +67,8 @@ class _Attendant:
         if report is None:
             return 130 if self._interrupts else 0
         say(error=self._manner.json_status)
-        show_summary(report, error=self._manner.json_status, seen=self._warned)
+        shown = report if self._manner.advice else report.model_copy(update={"next": []})
+        show_summary(shown, error=self._manner.json_status, seen=self._warned)
         if self._manner.json_status:
             say_json(report)
         return report.exit_code

@@ -13,7 +13,6 @@ _MOVES = {
     TaskStatus.FAILED: "FAILED",
     TaskStatus.BLOCKED: "blocked",
     TaskStatus.CANCELLED: "cancelled",
-    TaskStatus.PENDING_APPROVAL: "waits for `approve` or `reject`",
     TaskStatus.WAITING_FOR_SUBTASKS: "waits for its subtasks",
 }
 
@@ -63,8 +62,10 @@ def _about_run(event: ev.Event) -> str | None:
             return f"Paused until {when}, at no cost in attempts: {reason}."
         case ev.ProviderResumed(provider):
             return f"Trying {provider} again."
-        case ev.BudgetReached(percent, spent, budget):
-            return f"warning: {percent}% of the budget is spent ({money(spent)} of {money(budget)})."
+        case ev.BudgetReached():
+            return _budget(event)
+        case ev.ApprovalRequested() | ev.ApprovalClosed():
+            return _approval(event)
         case ev.TargetMoved(commit):
             return f"The branch is now at {commit[:8]}, so waiting changes are gated on that."
         case ev.LandingDiverted(branch, reason):
@@ -74,6 +75,17 @@ def _about_run(event: ev.Event) -> str | None:
         case ev.HoldTaken(_, reason, ttl):
             return f"Held open for {duration(ttl)}: {reason}"
     return None
+
+
+def _budget(event: ev.BudgetReached) -> str:
+    return f"warning: {event.percent}% of the {event.setting} is spent ({money(event.spent)} of {money(event.budget)})."
+
+
+def _approval(event: ev.ApprovalRequested | ev.ApprovalClosed) -> str | None:
+    if isinstance(event, ev.ApprovalClosed):
+        return None if event.outcome == "withdrawn" else f"card {event.card[:8]}: {event.outcome}"
+    card = event.card
+    return f"waits for `bernstein approve {card.id}` or `reject`: {card.action}" if card.expires_at else None
 
 
 def _gates(event: ev.RunStarted | ev.RunResumed) -> str:
@@ -105,6 +117,14 @@ def _about_task(event: ev.Event) -> str | None:
             return f"landed as {commit[:8]}"
         case ev.TaskMoved(target=target, reason=reason) if target in _MOVES:
             return _MOVES[target] + (f": {reason}" if reason else "")
+        case ev.BudgetReached():
+            return _budget(event)
+        case ev.ApprovalRequested() | ev.ApprovalClosed():
+            return _approval(event)
+        case ev.ToolCallDenied(action=action, rule=rule):
+            return f"was denied {action} ({rule})"
+        case ev.Claimed(worker=worker):
+            return f"claimed by {worker}"
         case ev.Steered(message=message):
             return f"told: {message}"
     return None

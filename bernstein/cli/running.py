@@ -29,6 +29,15 @@ def manner_options(command: _F) -> _F:
 def _run_options(command: _F) -> _F:
     for option in (
         click.option("--detach", is_flag=True, help="Go on in the background. Watch with `bernstein live`."),
+        click.option("--sandbox", metavar="NAME", help="Where agents and gates run."),
+        click.option(
+            "--routing",
+            type=click.Choice(["bandit", "static", "shadow", "off"]),
+            help="How models are chosen.",
+        ),
+        click.option(
+            "--hard-budget", type=MONEY, help="Also stop the agents at work once this much is spent."
+        ),
         click.option("--budget", type=MONEY, help="Start nothing once this much is spent. 0 lifts the cap."),
         click.option("--model", metavar="NAME", help="The model for every task."),
         click.option("--cli", metavar="NAME", help="The agent for every task."),

@@ -52,22 +52,6 @@ def steer(task: str, message: str) -> None:
 
 @click.command()
 @click.argument("task")
-@click.option("-m", "--note", default="", help="For the record.")
-def approve(task: str, note: str) -> None:
-    """Answer a reviewer's questions with yes, or waive the findings that stopped TASK. Gates still run."""
-    _request(lambda tasks: tasks.approve(task, note), f"Approved {task}.")
-
-
-@click.command()
-@click.argument("task")
-@click.option("-m", "--note", default="", help="What to do instead. With a note, an agent tries again.")
-def reject(task: str, note: str) -> None:
-    """Answer a reviewer's questions about TASK with no."""
-    _request(lambda tasks: tasks.reject(task, note), f"Rejected {task}.", needs_resume=bool(note))
-
-
-@click.command()
-@click.argument("task")
 @click.option("-r", "--reason", default="cancelled by the user")
 def cancel(task: str, reason: str) -> None:
     """Give up on TASK. Its agent is ended, its work is kept, and its dependents are blocked."""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from bernstein.config.audit import Audit
 from bernstein.config.choice import AgentChoice as AgentChoice
+from bernstein.config.permissions import Approvals, Permissions
 from bernstein.config.sandbox import Sandbox as Sandbox
 from bernstein.config.spending import ModelPolicy as ModelPolicy
 from bernstein.config.spending import Price as Price
@@ -207,6 +208,8 @@ class Settings(Model):
     merge_queue: MergeQueue = Field(default_factory=MergeQueue)
     worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
     sandbox: Sandbox = Field(default_factory=Sandbox)
+    permissions: Permissions = Field(default_factory=Permissions)
+    approvals: Approvals = Field(default_factory=Approvals)
     audit: Audit = Field(default_factory=Audit)
     notify: Notify = Field(default_factory=Notify)
     webhooks: tuple[Webhook, ...] = ()

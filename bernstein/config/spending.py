@@ -30,6 +30,10 @@ class ModelPolicy(Model):
     """The dearest that a million input tokens may be. A model with no known price is refused."""
     max_output_usd: float | None = Field(default=None, ge=0)
 
+    @property
+    def has_ceiling(self) -> bool:
+        return self.max_input_usd is not None or self.max_output_usd is not None
+
 
 class Price(Model):
     """Dollars for a million tokens."""

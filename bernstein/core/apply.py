@@ -1,16 +1,28 @@
 """What each event does to the state. Nothing is decided here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bernstein.core import events as ev
 from bernstein.core.history import remember_attempt, remember_landing, remember_unlanded
-from bernstein.core.model import Hold, Planning, Provider, RunState, SessionState, State, TaskState
-from bernstein.core.states import SETTLED, SessionStatus, TaskStatus
+from bernstein.core.model import (
+    Claim,
+    Day,
+    Hold,
+    Planning,
+    Provider,
+    RunState,
+    SessionState,
+    State,
+    TaskState,
+)
+from bernstein.core.states import SETTLED, WITH_AGENT, SessionStatus, TaskStatus
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
-from bernstein.core.values import Carried, FailureKind, Purpose
-from bernstein.plan.model import Task
+from bernstein.core.values import Carried, FailureKind, Purpose, Turn
+from bernstein.core.verdicts import GateStatus
+from bernstein.plan.model import Task, lowest_trust
 
 _E = TypeVar("_E", bound=ev.Event)
 _Reducer = Callable[[State, RunState, _E, float], None]
@@ -21,8 +33,7 @@ def apply(state: State, event: ev.Event, at: float) -> None:
     if isinstance(event, ev.RunStarted):
         _start(state, event, at)
     elif isinstance(event, ev.Planned):
-        earlier = state.planning.usage if state.planning and state.planning.goal == event.goal else Usage()
-        state.planning = Planning(event.goal, earlier + event.usage, event.path)
+        _planned(state, event, at)
     elif state.run and (reducer := _REDUCERS.get(type(event))):
         reducer(state, state.run, event, at)
         if task := getattr(event, "task", None):
@@ -33,8 +44,22 @@ def _on(kind: type[_E]) -> Callable[[_Reducer[_E]], None]:
     return lambda reducer: _REDUCERS.update({kind: reducer})
 
 
+def _planned(state: State, event: ev.Planned, at: float) -> None:
+    if state.run:
+        state.run.today.add(event.usage, at)
+    if state.run and event.for_live_run:
+        state.run.usage += event.usage
+    else:
+        earlier = state.planning.usage if state.planning and state.planning.goal == event.goal else Usage()
+        state.planning = Planning(event.goal, earlier + event.usage, event.path, at)
+
+
 def _start(state: State, event: ev.RunStarted, at: float) -> None:
     remember_unlanded(state)
+    today = state.run.today if state.run else Day()
+    today.utc_offset = event.utc_offset
+    if state.planning and not state.run:
+        today.add(state.planning.usage, state.planning.at)
     state.run = RunState(
         id=event.run,
         plan=event.plan,
@@ -47,6 +72,9 @@ def _start(state: State, event: ev.RunStarted, at: float) -> None:
         limit=event.settings.max_agents,
         started_at=at,
         fresh=event.fresh,
+        stay_open=event.stay_open,
+        today=today,
+        candidates=event.candidates,
     )
     if state.planning and state.planning.path and (event.plan.source or "").endswith(state.planning.path):
         state.run.usage, state.planning = state.planning.usage, None
@@ -66,6 +94,7 @@ def _add(run: RunState, spec: Task, carried: Carried, at: float, parent: str | N
         refs=list(carried.refs),
         waived=list(carried.waived),
         commit=carried.landed,
+        trust=spec.trust,
     )
 
 
@@ -78,8 +107,7 @@ def _discarded(state: State, run: RunState, event: ev.WorkDiscarded, at: float) 
 
 @_on(ev.RunResumed)
 def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> None:
-    if event.settings.budget != run.settings.budget:
-        run.budget_warned = 0
+    run.candidates, run.stay_open = event.candidates, event.stay_open
     run.settings, run.overrides, run.gates = event.settings, event.overrides, event.gates
     run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None
     run.branch, run.limit = event.branch, event.settings.max_agents
@@ -119,7 +147,7 @@ def _hold_released(state: State, run: RunState, event: ev.HoldReleased, at: floa
 
 @_on(ev.BudgetReached)
 def _budget_reached(state: State, run: RunState, event: ev.BudgetReached, at: float) -> None:
-    run.budget_warned = event.percent
+    run.budgets_warned[event.key] = event.percent
 
 
 @_on(ev.ProviderPaused)
@@ -142,6 +170,8 @@ def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     if event.parent:
         parent = run.tasks[event.parent]
         parent.spec = parent.spec.model_copy(update={"depends_on": (*parent.spec.depends_on, event.spec.id)})
+    landed = (run.tasks[name] for name in event.spec.depends_on)
+    run.tasks[event.spec.id].trust = lowest_trust(event.spec.trust, *(other.trust for other in landed))
     run.graph_changed()
 
 
@@ -152,11 +182,43 @@ def _retry_requested(state: State, run: RunState, event: ev.RetryRequested, at: 
         task.forgiven = task.attempts
 
 
-@_on(ev.Answered)
-def _answered(state: State, run: RunState, event: ev.Answered, at: float) -> None:
+@_on(ev.ApprovalRequested)
+def _approval_requested(state: State, run: RunState, event: ev.ApprovalRequested, at: float) -> None:
+    run.cards[event.card.digest] = event.card
+
+
+@_on(ev.ApprovalClosed)
+def _approval_closed(state: State, run: RunState, event: ev.ApprovalClosed, at: float) -> None:
+    card, approved = run.cards.pop(event.card), event.outcome == "approved"
+    if card.kind == "plan":
+        run.plan_approved = approved
+    elif card.session and card.call:
+        run.sessions[card.session].answers[card.call] = approved
+    elif approved:
+        task = run.tasks[card.task]
+        task.approved += [card.subject] if card.kind in ("task", "landing") else []
+        if card.kind == "findings" and task.failure:
+            task.waived += [finding.fingerprint for finding in task.failure.findings]
+
+
+@_on(ev.Claimed)
+def _claimed(state: State, run: RunState, event: ev.Claimed, at: float) -> None:
     task = run.tasks[event.task]
-    if event.approved and task.failure:
-        task.waived += [finding.fingerprint for finding in task.failure.findings]
+    if event.task in run.claims:
+        run.claims[event.task].expires_at = at + event.ttl
+    else:
+        turn = task.turns.pop(0)
+        task.attempts += turn.charged
+        run.claims[event.task] = Claim(event.claim, event.worker, at + event.ttl, turn)
+
+
+@_on(ev.ClaimEnded)
+def _claim_ended(state: State, run: RunState, event: ev.ClaimEnded, at: float) -> None:
+    task = run.tasks[event.task]
+    task.work, task.summary = event.work or task.work, event.summary
+    if event.work:
+        task.trust = lowest_trust(task.trust, "third-party")
+        task.refs += filter(None, [event.work.ref])
 
 
 @_on(ev.Steered)
@@ -171,11 +233,15 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
     task.failure = event.failure or task.failure
     if event.target in SETTLED - {TaskStatus.BLOCKED}:
         task.turns = []
+    if event.target not in WITH_AGENT:
+        run.claims.pop(task.id, None)
 
 
 @_on(ev.TurnOwed)
 def _turn_owed(state: State, run: RunState, event: ev.TurnOwed, at: float) -> None:
     run.tasks[event.task].turns.append(event.turn)
+    for name in event.turn.conversation.tasks if event.turn.conversation else ():
+        run.tasks[name].talk = None
 
 
 @_on(ev.WorkOffered)
@@ -221,7 +287,8 @@ def _session_moved(state: State, run: RunState, event: ev.SessionMoved, at: floa
 
 @_on(ev.Routed)
 def _routed(state: State, run: RunState, event: ev.Routed, at: float) -> None:
-    run.sessions[event.session].route = event.route
+    session = run.sessions[event.session]
+    session.route, session.routing = event.route, event.routing
     run.providers.setdefault(event.route.provider, Provider()).breaker.admit(at)
 
 
@@ -231,16 +298,40 @@ def _agent_started(state: State, run: RunState, event: ev.AgentStarted, at: floa
     session.pid, session.worktree = event.pid, event.worktree
 
 
+@_on(ev.UsageReported)
+def _usage_reported(state: State, run: RunState, event: ev.UsageReported, at: float) -> None:
+    run.sessions[event.session].usage = event.usage
+
+
+@_on(ev.AttemptJudged)
+def _judged(state: State, run: RunState, event: ev.AttemptJudged, at: float) -> None:
+    run.sessions[event.session].judged = True
+    if not event.solved:
+        run.tasks[event.task].tried.append(event.arm)
+    if event.learned_in:
+        state.experience.learn(event.learned_in, event.arm, event.solved, event.cost_usd)
+
+
 @_on(ev.AgentEnded)
 def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -> None:
     task, session = run.tasks[event.task], run.sessions[event.session]
     session.usage, session.model, session.conversation = event.usage, event.model, event.conversation
     task.usage += event.usage
     run.usage += event.usage
+    run.today.add(event.usage, at)
     task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
     if session.turn.purpose is not Purpose.REVIEW:
         task.work, task.summary = event.work or task.work, event.summary
     assert session.route
+    if run.settings.tasks_per_agent > 1 and session.turn.purpose is Purpose.WORK and task.spec.attempts == 1:
+        talk = session.conversation_so_far()
+        task.talk = (
+            Turn(conversation=replace(talk, tasks=(*talk.tasks, task.id)), route=session.route)
+            if talk
+            else None
+        )
+    if event.trouble is TroubleKind.UNKNOWN_MODEL:
+        run.unknown_models.append(str(session.route))
     provider = run.providers[session.route.provider]
     if event.trouble in (TroubleKind.LIMIT, TroubleKind.OVERLOAD):
         provider.troubled_since = provider.troubled_since or at
@@ -249,13 +340,15 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
     elif not event.trouble and not event.interrupted:
         provider.troubled_since = None
         provider.breaker.record_success()
-        remember_attempt(state, task.spec, session.turn, event)
+        remember_attempt(state, task.spec, session, event)
 
 
 @_on(ev.Verified)
 def _verified(state: State, run: RunState, event: ev.Verified, at: float) -> None:
     task = run.tasks[event.task]
     task.landing, task.files = True, event.files
+    passed = (GateStatus.PASSED, GateStatus.FLAKY, GateStatus.TOLERATED)
+    task.checked_by = tuple(it.gate for it in event.gates if it.required and it.status in passed)
 
 
 @_on(ev.Rejected)
@@ -268,6 +361,8 @@ def _rejected(state: State, run: RunState, event: ev.Rejected, at: float) -> Non
 def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
     task = run.tasks[event.task]
     task.commit, task.offers = event.commit, []
+    for name in run.board.dependents[task.id] if task.trust != "operator" else ():
+        run.tasks[name].trust = lowest_trust(run.tasks[name].trust, task.trust)
     remember_landing(state, run, task, event.commit)
 
 

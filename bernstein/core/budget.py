@@ -1,32 +1,115 @@
-"""The run's budget: warn at 80%, and at 100% finish what is in flight and start nothing."""
+"""Budgets for a run, a day and a task: warn at 80%, and at 100% finish what is in flight and start nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean, pstdev
 
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.history import expected_cost
-from bernstein.core.model import RunState, State
+from bernstein.core.model import RunState, SessionState, State, TaskState
+from bernstein.core.states import TaskStatus
+from bernstein.core.values import Failure, FailureKind, Purpose
 
 THRESHOLDS = (100, 80)
+UNUSUAL_Z_SCORE = 3
+ENOUGH_TO_COMPARE = 10
 
 
-def is_spent(run: RunState) -> bool:
-    return run.settings.budget is not None and (run.usage.cost_usd or 0) >= run.settings.budget
+@dataclass(frozen=True)
+class Purse:
+    setting: str
+    limit: float
+    spent: float
+    """By sessions that have ended."""
 
 
-def allows_another(state: State, run: RunState) -> bool:
+def spent_purse(run: RunState, now: float) -> Purse | None:
+    return next((purse for purse in _purses(run, now) if purse.spent >= purse.limit), None)
+
+
+def allows_another(state: State, run: RunState, now: float) -> bool:
     """Each live agent holds back what it is expected to cost. One may always run while money remains."""
-    if run.settings.budget is None:
+    purses = list(_purses(run, now))
+    if not purses:
         return True
-    reserved = (len(run.live) + 1) * expected_cost(state) if run.live else 0
-    return not is_spent(run) and (run.usage.cost_usd or 0) + reserved <= run.settings.budget
+    each = expected_cost(state)
+    reserved = each + sum(max(each, _so_far(run.sessions[name])) for name in run.live) if run.live else 0
+    return all(purse.spent < purse.limit and purse.spent + reserved <= purse.limit for purse in purses)
 
 
-def account(decision: Decision, cli: str, ended: ev.AgentEnded) -> None:
+def task_may_spend(state: State, run: RunState, task: TaskState) -> bool:
+    """A review of finished work is part of what is in flight."""
+    limit = run.settings.task_budget
+    if limit is None or task.turns[0].purpose is Purpose.REVIEW:
+        return True
+    spent, live = task.usage.cost_usd or 0, len(run.live_sessions(task.id))
+    return spent < limit and (not live or spent + (live + 1) * expected_cost(state) <= limit)
+
+
+def block_spent_tasks(decision: Decision) -> None:
+    run, limit = decision.run, decision.run.settings.task_budget
+    # Tasks that have had a session come first in the board's order, and only they have spent anything.
+    begun = []
+    for task in run.board.ready(decision.now) if limit is not None else ():
+        if not task.sessions:
+            break
+        begun.append(task)
+    for task in begun:
+        if task.status is TaskStatus.OPEN and not task_may_spend(decision.state, run, task):
+            message = f"it has spent its task_budget of ${limit:.2f}"
+            decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.BUDGET, message))
+
+
+def enforce_hard_cap(decision: Decision) -> None:
     run = decision.run
-    if run.settings.budget is None:
-        return
-    if ended.usage.cost_usd is None and ended.work:
-        decision.warn(f"{cli} reported no cost, so the budget cannot count what it spends.")
-    spent = run.usage.cost_usd or 0
-    percent = next((percent for percent in THRESHOLDS if spent * 100 >= run.settings.budget * percent), 0)
-    if percent > run.budget_warned:
-        decision.emit(ev.BudgetReached(percent, spent, run.settings.budget))
+    live = [run.sessions[name] for name in run.live] if run.settings.hard_budget is not None else []
+    if live and (run.usage.cost_usd or 0) + sum(map(_so_far, live)) >= (run.settings.hard_budget or 0):
+        decision.warn(
+            f"The hard_budget of ${run.settings.hard_budget:.2f} is spent, so its agents are stopped."
+        )
+        decision.stop_sessions(live)
+
+
+def account(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> None:
+    run, task = decision.run, decision.run.tasks[session.task]
+    assert session.route
+    purses = [(purse, "") for purse in _purses(run, decision.now)]
+    if run.settings.task_budget is not None:
+        purses.append((Purse("task_budget", run.settings.task_budget, task.usage.cost_usd or 0), task.id))
+    if purses and ended.usage.cost_usd is None and ended.work:
+        decision.warn(
+            f"The cost of {session.route} is unknown, so no budget can count it. Give its model under `prices`."
+        )
+    for purse, whose in purses:
+        percent = next((it for it in THRESHOLDS if purse.spent * 100 >= purse.limit * it), 0)
+        reached = ev.BudgetReached(percent, purse.spent, purse.limit, purse.setting, whose)
+        if percent > run.budgets_warned.get(reached.key, 0):
+            decision.emit(reached)
+
+
+def unusual_spend(state: State, session: SessionState, cost: float | None) -> str | None:
+    """Call it before the session joins the history that it is compared with."""
+    earlier = state.costs_by_route.get(str(session.route), [])
+    if cost is None or len(earlier) < ENOUGH_TO_COMPARE or not (mean := fmean(earlier)):
+        return None
+    # Attempts that all cost about the same must not make the least difference look alarming.
+    score = (cost - mean) / max(pstdev(earlier), mean / 4)
+    if score < UNUSUAL_Z_SCORE:
+        return None
+    return f"{session.task} cost ${cost:.2f}, where {session.route} usually costs ${mean:.2f} (z-score {score:.1f})."
+
+
+def _purses(run: RunState, now: float) -> Iterator[Purse]:
+    settings, spent = run.settings, run.usage.cost_usd or 0
+    for name, limit, amount in (
+        ("budget", settings.budget, spent),
+        ("hard_budget", settings.hard_budget, spent),
+        ("daily_budget", settings.daily_budget, run.today.spent_at(now)),
+    ):
+        if limit is not None:
+            yield Purse(name, limit, amount)
+
+
+def _so_far(session: SessionState) -> float:
+    return session.usage.cost_usd or 0

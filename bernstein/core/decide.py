@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from bernstein.core import approvals, claims, landing, lifecycle, requests, sessions
 from bernstein.core import events as ev
-from bernstein.core import landing, lifecycle, requests, sessions
 from bernstein.core.decision import Decision
 from bernstein.core.model import State
 
@@ -20,9 +20,13 @@ _HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
     ev.SuspendRequested: requests.suspend,
     ev.RetryRequested: requests.retry,
     ev.Steered: requests.steer,
-    ev.Answered: requests.answer,
+    ev.Answered: approvals.answer,
+    ev.ToolCallHeld: approvals.tool_call_held,
+    ev.Claimed: claims.claim,
+    ev.ClaimEnded: claims.end,
     ev.Routed: sessions.routed,
     ev.AgentStarted: sessions.started,
+    ev.UsageReported: sessions.usage_reported,
     ev.AgentEnded: sessions.ended,
     ev.Verified: landing.verified,
     ev.Rejected: landing.rejected,

@@ -1,9 +1,12 @@
 """One step of the core: the events that follow from one fact."""
 
 from collections import deque
+from dataclasses import replace
 
+from bernstein.core import asking
 from bernstein.core import events as ev
 from bernstein.core.apply import apply
+from bernstein.core.cards import Card
 from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.states import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
 from bernstein.core.values import Failure, FailureKind, Turn, Work
@@ -39,6 +42,9 @@ class Decision:
     def warn(self, message: str) -> None:
         if message not in self.run.warnings:
             self.emit(ev.Noticed(message))
+
+    def ask(self, card: Card) -> None:
+        self.emit(ev.ApprovalRequested(card.task, card))
 
     def move(
         self, task: TaskState, target: TaskStatus, reason: str | None = None, failure: Failure | None = None
@@ -81,11 +87,29 @@ class Decision:
                 self._update_dependents(task)
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
             self.queue(task, task.work)
+        elif asking.start_waits(self.run, task):
+            self.move(
+                task,
+                TaskStatus.PENDING_APPROVAL,
+                "it joins private data, untrusted input and an open network",
+            )
+            self.ask(asking.start_card(self.run, task, self.now))
         else:
             failure = task.carried.failure if task.work else None
-            self.owe(task, Turn(work=task.work, failure=failure))
+            self.owe(task, self._inherited(task) or Turn(work=task.work, failure=failure))
             for _ in range(task.spec.attempts - 1):
                 self.owe(task, Turn(charged=False, work=task.work, failure=failure))
+
+    def _inherited(self, task: TaskState) -> Turn | None:
+        """A turn in the conversation of a dependency with the same role, if `tasks_per_agent` allows."""
+        if self.run.settings.tasks_per_agent == 1 or task.work or task.spec.attempts > 1:
+            return None
+        for other in map(self.run.tasks.__getitem__, task.spec.depends_on):
+            talk = other.talk.conversation if other.talk else None
+            alike = (other.spec.role, other.spec.mcp_servers) == (task.spec.role, task.spec.mcp_servers)
+            if talk and alike and len(talk.tasks) < self.run.settings.tasks_per_agent:
+                return other.talk
+        return None
 
     def _move(self, task: TaskState, target: TaskStatus, reason: str | None, failure: Failure | None) -> None:
         check_move(TASK_MOVES, task.id, task.status, target)
@@ -121,4 +145,4 @@ def blocked_by(task: TaskState) -> FailureKind | None:
 
 def continuing(turn: Turn) -> Turn:
     """The same turn again. Its attempt has been counted already."""
-    return Turn(turn.purpose, False, turn.work, turn.failure, turn.conversation)
+    return replace(turn, charged=False)

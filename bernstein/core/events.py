@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.core.bandit import Situation
+from bernstein.core.cards import Card
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
-from bernstein.core.values import Carried, Failure, Route, Turn, Verdict, Work
+from bernstein.core.values import Candidate, Carried, Failure, Input, Route, Routing, Turn, Verdict, Work
 from bernstein.core.verdicts import GateResult
 from bernstein.plan.model import Plan, Task
 
@@ -61,6 +63,9 @@ class Planned(Fact, name="plan.made"):
     usage: Usage
     path: str | None = None
     """Where the plan was saved, unless the answer was no use."""
+    model: str | None = None
+    for_live_run: bool = False
+    """Its tasks join the run that is under way, which bears the cost."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,11 @@ class RunStarted(Fact, name="run.started"):
     backlog: tuple[Task, ...] = ()
     """Tasks that were waiting as files, beside the plan's."""
     fresh: bool = False
+    candidates: tuple[Candidate, ...] = ()
+    stay_open: bool = False
+    """With nothing to do, it waits for more tasks."""
+    utc_offset: int = 0
+    """In seconds. It says when the user's day begins."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +112,8 @@ class RunResumed(Fact, name="run.resumed"):
     branch: str
     only_to_stop: bool = False
     """Its agents are adopted just to save their work, since another run takes its place."""
+    candidates: tuple[Candidate, ...] = ()
+    stay_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,6 +155,12 @@ class BudgetReached(Event, name="budget.warning"):
     percent: int
     spent: float
     budget: float
+    setting: str = "budget"
+    task: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.setting} {self.budget} {self.task}"
 
 
 @dataclass(frozen=True)
@@ -186,15 +204,6 @@ class RetryRequested(Fact, name="task.retry_requested"):
 
 
 @dataclass(frozen=True)
-class Answered(Fact, name="task.answered"):
-    task: str
-    approved: bool
-    work: str
-    """The commit that the user saw. The answer applies to no other."""
-    note: str = ""
-
-
-@dataclass(frozen=True)
 class Steered(Fact, name="task.steered"):
     task: str
     message: str
@@ -203,6 +212,77 @@ class Steered(Fact, name="task.steered"):
 @dataclass(frozen=True)
 class SuspendRequested(Fact, name="task.suspend_requested"):
     task: str
+
+
+# Approvals. `task` is empty for a plan's.
+
+
+@dataclass(frozen=True)
+class ToolCallHeld(Fact, name="tool.held"):
+    """An agent waits to be told whether it may make a call."""
+
+    task: str
+    session: str
+    call: str
+    subject: str
+    action: str
+    reason: str
+    blast_radius: str
+    way_back: str
+
+
+@dataclass(frozen=True)
+class ToolCallDenied(Fact, name="tool.denied"):
+    task: str
+    session: str
+    call: str
+    action: str
+    rule: str
+
+
+@dataclass(frozen=True)
+class ApprovalRequested(Event, name="approval.requested"):
+    task: str
+    card: Card
+
+
+@dataclass(frozen=True)
+class Answered(Fact, name="approval.answered"):
+    task: str
+    approved: bool
+    card: str
+    """The hash of the card that the user saw. The answer applies to no other."""
+    note: str = ""
+    by: str = ""
+
+
+@dataclass(frozen=True)
+class ApprovalClosed(Event, name="approval.closed"):
+    task: str
+    card: str
+    outcome: Literal["approved", "rejected", "expired", "withdrawn"]
+
+
+# Outside workers
+
+
+@dataclass(frozen=True)
+class Claimed(Fact, name="claim.taken"):
+    task: str
+    claim: str
+    worker: str
+    ttl: float
+
+
+@dataclass(frozen=True)
+class ClaimEnded(Fact, name="claim.ended"):
+    task: str
+    claim: str
+    work: Work | None = None
+    failure: Failure | None = None
+    summary: str = ""
+    released: bool = False
+    """The worker gives the task back untried."""
 
 
 # What happens to a task
@@ -265,6 +345,19 @@ class Routed(Fact, name="session.routed"):
     task: str
     session: str
     route: Route
+    routing: Routing | None = None
+    """None where there was no choice."""
+
+
+@dataclass(frozen=True)
+class AttemptJudged(Event, name="session.judged"):
+    task: str
+    session: str
+    arm: str
+    solved: bool
+    cost_usd: float | None
+    learned_in: Situation | None
+    """None if no gate or signal checked the result, so that the router learns nothing from it."""
 
 
 @dataclass(frozen=True)
@@ -274,6 +367,18 @@ class AgentStarted(Fact, name="agent.started"):
     pid: int
     worktree: str
     adopted: bool = False
+    prompt: str = ""
+    """The SHA-256 of the prompt as it is stored."""
+    inputs: tuple[Input, ...] = ()
+
+
+@dataclass(frozen=True)
+class UsageReported(Fact, name="agent.usage"):
+    """What a live agent has used so far."""
+
+    task: str
+    session: str
+    usage: Usage
 
 
 @dataclass(frozen=True)
@@ -311,6 +416,9 @@ class Verified(Fact, name="change.verified"):
     tree: str
     gates: tuple[GateResult, ...]
     files: tuple[str, ...] = ()
+    """At most fifty, those that need approval first."""
+    gated: tuple[float, float] | None = None
+    """When the gates began and ended on this candidate."""
 
 
 @dataclass(frozen=True)
@@ -319,6 +427,7 @@ class Rejected(Fact, name="change.rejected"):
     ticket: int
     failure: Failure
     gates: tuple[GateResult, ...] = ()
+    gated: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -341,6 +450,6 @@ class LandingDiverted(Fact, name="target.diverted"):
 OUTSIDE_A_RUN = (Planned, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
-    HoldReleased,
+    HoldReleased, Claimed, ClaimEnded,
 )  # fmt: skip
 """The facts that come from the user."""

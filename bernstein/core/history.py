@@ -2,9 +2,9 @@
 
 from bernstein.config.model import Timeouts
 from bernstein.core.events import AgentEnded
-from bernstein.core.model import PastLanding, RunState, State, TaskState, Unlanded
+from bernstein.core.model import PastLanding, RunState, SessionState, State, TaskState, Unlanded
 from bernstein.core.states import TaskStatus
-from bernstein.core.values import Carried, FailureKind, Purpose, Turn
+from bernstein.core.values import Carried, FailureKind, Purpose
 from bernstein.plan.model import Task
 
 REMEMBERED = 50
@@ -15,11 +15,13 @@ COST_WITH_NO_HISTORY = 0.5
 PARKED = frozenset({FailureKind.TARGET_RED, FailureKind.GATE_BROKEN, FailureKind.NO_VERDICT})
 
 
-def remember_attempt(state: State, spec: Task, turn: Turn, ended: AgentEnded) -> None:
-    if ended.usage.cost_usd is not None:
-        state.costs = [*state.costs, ended.usage.cost_usd][-REMEMBERED:]
+def remember_attempt(state: State, spec: Task, session: SessionState, ended: AgentEnded) -> None:
+    if (cost := ended.usage.cost_usd) is not None:
+        route = str(session.route)
+        state.costs = [*state.costs, cost][-REMEMBERED:]
+        state.costs_by_route[route] = [*state.costs_by_route.get(route, ()), cost][-REMEMBERED:]
     ran_its_course = not ended.failure or ended.failure.kind is FailureKind.TIMEOUT
-    if turn.purpose is Purpose.WORK and ran_its_course:
+    if session.turn.purpose is Purpose.WORK and ran_its_course:
         size = _size(spec)
         state.durations[size] = [*state.durations.get(size, ()), ended.seconds][-REMEMBERED:]
 
@@ -54,9 +56,16 @@ def is_parked(task: TaskState) -> bool:
     return task.status is TaskStatus.BLOCKED and task.failure is not None and task.failure.kind in PARKED
 
 
+def was_not_approved(task: TaskState) -> bool:
+    return task.status is TaskStatus.FAILED and bool(
+        task.failure and task.failure.kind is FailureKind.NOT_APPROVED
+    )
+
+
 def _carried(task: TaskState) -> Carried:
     untouched = task.carried.finished and not task.ticket
-    finished = untouched or is_parked(task) or task.status in (TaskStatus.DONE, TaskStatus.PENDING_APPROVAL)
+    verified = task.ticket > 0 and (task.status is TaskStatus.PENDING_APPROVAL or was_not_approved(task))
+    finished = untouched or verified or is_parked(task) or task.status is TaskStatus.DONE
     return Carried(
         work=task.work,
         finished=finished,

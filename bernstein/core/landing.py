@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from bernstein.core import asking, choosing, retries, reviews
 from bernstein.core import events as ev
-from bernstein.core import retries, reviews
 from bernstein.core.decision import Decision, Refused, blocked_by
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import SETTLED, TaskStatus
@@ -12,6 +12,7 @@ from bernstein.plan.model import Task
 
 # A new tip may have mended these.
 _WAIT_FOR_THE_TARGET = (FailureKind.TARGET_RED, FailureKind.GATE_BROKEN)
+_FAULTS_OF_THE_WORK = (FailureKind.SIGNAL, FailureKind.GATE, FailureKind.FINDING)
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Change:
 
 
 def queued(run: RunState) -> list[TaskState]:
-    if run.stopping == "hard" or run.state != "running":
+    if run.stopping == "hard" or run.state != "running" or asking.plan_waits(run):
         return []
     if not run.settings.merge_queue.deterministic:
         return sorted(run.board.having(TaskStatus.DONE), key=lambda task: task.ticket)
@@ -68,6 +69,11 @@ def verified(decision: Decision, fact: ev.Verified) -> None:
     decision.emit(fact)
     if reviews.is_needed(decision.run, task):
         reviews.request(decision, task)
+    elif asking.landing_waits(decision.run, task):
+        decision.move(
+            task, TaskStatus.PENDING_APPROVAL, "it has passed its gates, and needs approval to land"
+        )
+        decision.ask(asking.change_card("landing", decision.run, task, decision.now))
 
 
 def rejected(decision: Decision, fact: ev.Rejected) -> None:
@@ -78,6 +84,8 @@ def rejected(decision: Decision, fact: ev.Rejected) -> None:
     elif fact.failure.kind is FailureKind.CONFLICT and not task.offers:
         retries.resolve(decision, task, fact.failure)
     else:
+        if fact.failure.kind in _FAULTS_OF_THE_WORK:
+            choosing.judge(decision, choosing.author(decision.run, task.work), fact.failure.kind)
         retries.fail(decision, task, fact.failure, task.work)
 
 
@@ -87,6 +95,7 @@ def landed(decision: Decision, fact: ev.Landed) -> None:
         raise Refused(f"{fact.task} is not waiting to land.")
     decision.emit(fact)
     decision.move(task, TaskStatus.CLOSED)
+    choosing.judge(decision, choosing.credited(decision.run, task), None)
     for name in decision.run.board.dependents[task.id]:
         dependent = decision.run.tasks[name]
         waiting = dependent.status in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS)

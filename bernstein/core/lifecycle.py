@@ -2,7 +2,7 @@
 
 import shlex
 
-from bernstein.core import budget, landing, providers, requests, reviews, scheduler
+from bernstein.core import approvals, asking, budget, claims, landing, providers, requests, scheduler
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, blocked_by
 from bernstein.core.history import is_parked
@@ -20,6 +20,7 @@ def start(decision: Decision, fact: ev.RunStarted) -> None:
     for task in tasks:
         if task.status is TaskStatus.PLANNED and not decision.run.board.unmet[task.id]:
             decision.release(task)
+    approvals.ask_for_plan(decision)
 
 
 def resume(decision: Decision, fact: ev.RunResumed) -> None:
@@ -34,8 +35,9 @@ def resume(decision: Decision, fact: ev.RunResumed) -> None:
             decision.move(task, TaskStatus.ORPHANED)
     providers.resume_due(decision, user_is_back=True)
     for task in run.board.having(TaskStatus.BLOCKED):
-        if is_parked(task) or blocked_by(task) is FailureKind.SETUP:
+        if is_parked(task) or blocked_by(task) in (FailureKind.SETUP, FailureKind.BUDGET):
             requests.unblock(decision, task)
+    approvals.ask_for_plan(decision)
 
 
 def stop(decision: Decision, fact: ev.StopRequested) -> None:
@@ -57,28 +59,33 @@ def settle(decision: Decision) -> None:
     """Runs after every fact: let time take effect, start what can start, and end a run that is over."""
     run = decision.run
     providers.resume_due(decision)
-    reviews.expire(decision)
+    approvals.settle(decision)
+    claims.expire(decision)
+    budget.enforce_hard_cap(decision)
+    budget.block_spent_tasks(decision)
     for name in [name for name, hold in run.holds.items() if hold.expires_at <= decision.now]:
         decision.emit(ev.HoldReleased(name))
-    if not run.stopping:
+    if not run.stopping and not asking.plan_waits(run):
         scheduler.dispatch(decision)
     if not run.live and not landing.queued(run) and (run.stopping or not _is_waiting(run, decision.now)):
-        decision.emit(_ending(run))
+        decision.emit(_ending(run, decision.now))
 
 
 def next_deadline(run: RunState, now: float) -> float | None:
     """When time alone will next change something."""
     times = [hold.expires_at for hold in run.holds.values()]
-    times += [reviews.expires_at(run, task) for task in run.board.having(TaskStatus.PENDING_APPROVAL)]
+    times += [*approvals.deadlines(run), *(claim.expires_at for claim in run.claims.values())]
+    if run.settings.daily_budget is not None and run.stay_open:
+        times += [at for at in [run.today.ends_at] if at > now]
     for provider in run.providers.values():
         times += [at for at in (provider.until, provider.breaker.retry_at) if at and at > now]
     return min(times, default=None)
 
 
 def _is_waiting(run: RunState, now: float) -> bool:
-    if run.holds or run.board.counts[TaskStatus.PENDING_APPROVAL]:
+    if run.stay_open or run.holds or run.claims or approvals.deadlines(run):
         return True
-    if budget.is_spent(run):
+    if budget.spent_purse(run, now) or asking.plan_waits(run):
         return False
     routes = (route for task in run.board.ready(now) for route in scheduler.routes(run, task))
     return any((providers.available_at(run, route) or now) > now for route in routes)
@@ -88,7 +95,7 @@ def merge_command(run: RunState) -> str:
     return f"git merge {shlex.quote(run.branch)}"
 
 
-def _ending(run: RunState) -> ev.RunEnded:
+def _ending(run: RunState, now: float) -> ev.RunEnded:
     counts = run.board.counts
     left = len(run.tasks) - counts[TaskStatus.CLOSED]
     if not left and not run.diverted:
@@ -96,10 +103,14 @@ def _ending(run: RunState) -> ev.RunEnded:
     if run.stopping and left:
         return ev.RunEnded("stopped", run.reason)
     causes = []
-    if counts[TaskStatus.OPEN] and budget.is_spent(run):
-        causes.append(f"the budget of ${run.settings.budget:.2f} is spent")
+    if asking.plan_waits(run):
+        causes.append("the plan was not approved")
+    elif counts[TaskStatus.OPEN] and (purse := budget.spent_purse(run, now)):
+        causes.append(f"the {purse.setting} of ${purse.limit:.2f} is spent")
     elif counts[TaskStatus.OPEN]:
         causes += [f"{name} is paused: {it.paused}" for name, it in run.providers.items() if it.paused]
+        if any(not scheduler.routes(run, task) for task in run.board.having(TaskStatus.OPEN)):
+            causes.append("some tasks are for outside workers, who claim them from `bernstein serve`")
     if run.diverted:
         causes.append(f"the work is on {run.branch}, not on {run.target}, because {run.diverted}")
     return ev.RunEnded("failed", "; ".join(causes) or f"{left} of {len(run.tasks)} tasks did not land")

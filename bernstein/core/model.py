@@ -1,14 +1,26 @@
 """The state that events build up. Only `apply` changes it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.core.bandit import Experience
 from bernstein.core.board import Board
+from bernstein.core.cards import Card
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.core.usage import Usage
-from bernstein.core.values import Carried, Failure, Purpose, Route, Turn, Work
-from bernstein.plan.model import Plan, Task
+from bernstein.core.values import (
+    Candidate,
+    Carried,
+    Conversation,
+    Failure,
+    Purpose,
+    Route,
+    Routing,
+    Turn,
+    Work,
+)
+from bernstein.plan.model import Plan, Task, Trust
 from bernstein_supervisors import Backoff, CircuitBreaker
 
 
@@ -33,6 +45,12 @@ class TaskState:
     notes: list[str] = field(default_factory=list)
     """What the user has told its agents."""
     summary: str = ""
+    tried: list[str] = field(default_factory=list)
+    """The router's arms whose work on it has failed."""
+    talk: Turn | None = None
+    """How a dependent could go on in its conversation. Only one may."""
+    trust: Trust = "operator"
+    """The lowest of its own and of what it builds on."""
 
     work: Work | None = None
     offers: list[Work] = field(default_factory=list)
@@ -41,6 +59,8 @@ class TaskState:
     conflicts: list[Failure] = field(default_factory=list)
     reviews_passed: int = 0
     waived: list[str] = field(default_factory=list)
+    approved: list[str] = field(default_factory=list)
+    """The subjects of its cards that the user has approved."""
 
     ticket: int = 0
     """Its number in the merge queue. Results under any other number are stale."""
@@ -48,6 +68,8 @@ class TaskState:
     """Verified, and the target may be moving to it this instant."""
     commit: str | None = None
     files: tuple[str, ...] = ()
+    checked_by: tuple[str, ...] = ()
+    """The required gates that it last passed."""
 
     @property
     def id(self) -> str:
@@ -65,6 +87,10 @@ class SessionState:
     opened_at: float
     status: SessionStatus = SessionStatus.ROUTING
     route: Route | None = None
+    routing: Routing | None = None
+    judged: bool = False
+    answers: dict[str, bool] = field(default_factory=dict)
+    """Whether each tool call that was held may go ahead."""
     pid: int | None = None
     worktree: str | None = None
     model: str | None = None
@@ -74,6 +100,15 @@ class SessionState:
 
     def role(self, task: Task) -> str:
         return role_for(task, self.turn.purpose)
+
+    def conversation_so_far(self) -> Conversation | None:
+        """Once it has ended: what a later session would go on from."""
+        before = self.turn.conversation
+        if not (self.conversation and self.route):
+            return before
+        if before is None or before.provider != self.route.provider:
+            before = Conversation(self.route.provider, self.conversation, Usage())
+        return replace(before, id=self.conversation, usage=before.usage + self.usage, worktree=self.worktree)
 
 
 def role_for(task: Task, purpose: Purpose) -> str:
@@ -93,6 +128,36 @@ class Provider:
 class Hold:
     reason: str
     expires_at: float
+
+
+@dataclass
+class Claim:
+    id: str
+    worker: str
+    expires_at: float
+    turn: Turn
+
+
+@dataclass
+class Day:
+    """What has been spent on the user's latest day."""
+
+    utc_offset: int = 0
+    number: int = 0
+    spent: float = 0.0
+
+    def spent_at(self, now: float) -> float:
+        return self.spent if self._number_at(now) == self.number else 0.0
+
+    @property
+    def ends_at(self) -> float:
+        return (self.number + 1) * 86400 - self.utc_offset
+
+    def add(self, usage: Usage, now: float) -> None:
+        self.spent, self.number = round(self.spent_at(now) + (usage.cost_usd or 0), 9), self._number_at(now)
+
+    def _number_at(self, now: float) -> int:
+        return int((now + self.utc_offset) // 86400)
 
 
 @dataclass
@@ -120,7 +185,18 @@ class RunState:
     holds: dict[str, Hold] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     fresh: bool = False
-    budget_warned: int = 0
+    stay_open: bool = False
+    budgets_warned: dict[str, int] = field(default_factory=dict)
+    today: Day = field(default_factory=Day)
+    """Earlier runs included."""
+    candidates: tuple[Candidate, ...] = ()
+    unknown_models: list[str] = field(default_factory=list)
+    """Candidates that their own CLI has refused."""
+    cards: dict[str, Card] = field(default_factory=dict)
+    """Those that are open, by hash."""
+    plan_approved: bool = False
+    claims: dict[str, Claim] = field(default_factory=dict)
+    """By task."""
     tickets: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -140,6 +216,10 @@ class RunState:
 
     def graph_changed(self) -> None:
         self._board = None
+
+    def attempts_allowed(self, task: TaskState) -> int:
+        retries = self.settings.max_retries if task.spec.max_retries is None else task.spec.max_retries
+        return task.forgiven + retries + 1
 
     def live_sessions(self, task: str) -> list[SessionState]:
         sessions = (self.sessions[name] for name in self.tasks[task].sessions)
@@ -174,6 +254,7 @@ class Planning:
     goal: str
     usage: Usage
     path: str | None
+    at: float = 0.0
 
 
 @dataclass
@@ -189,3 +270,5 @@ class State:
     """Of recent attempts, by the size of the task."""
     costs: list[float] = field(default_factory=list)
     """Of recent attempts."""
+    costs_by_route: dict[str, list[float]] = field(default_factory=dict)
+    experience: Experience = field(default_factory=Experience)

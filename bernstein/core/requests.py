@@ -3,9 +3,8 @@
 from difflib import get_close_matches
 
 from bernstein.core import events as ev
-from bernstein.core import retries, reviews
 from bernstein.core.decision import Decision, Refused, blocked_by
-from bernstein.core.history import is_parked
+from bernstein.core.history import is_parked, was_not_approved
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import WITH_AGENT, TaskStatus
 from bernstein.core.values import Failure, FailureKind, Turn
@@ -49,7 +48,9 @@ def cancel(decision: Decision, fact: ev.CancelRequested) -> None:
 
 def suspend(decision: Decision, fact: ev.SuspendRequested) -> None:
     task = find_task(decision.run, fact.task)
-    if task.status is not TaskStatus.OPEN and task.status not in WITH_AGENT:
+    if (
+        task.status is not TaskStatus.OPEN and task.status not in WITH_AGENT
+    ) or task.id in decision.run.claims:
         raise Refused(
             f"{task.id} is {task.status}. Only a task that has or awaits an agent can be suspended."
         )
@@ -65,7 +66,11 @@ def retry(decision: Decision, fact: ev.RetryRequested) -> None:
     if blocked_by(task) is FailureKind.DEPENDENCY:
         raise Refused(f"{task.id} cannot start: {task.reason}. Retry that one.")
     decision.emit(fact)
-    if task.status is TaskStatus.FAILED:
+    if was_not_approved(task) and task.ticket:
+        decision.queue(task, task.work)
+    elif was_not_approved(task):
+        decision.release(task)
+    elif task.status is TaskStatus.FAILED:
         decision.owe(task, Turn(work=task.work, failure=task.failure))
     else:
         unblock(decision, task)
@@ -87,29 +92,3 @@ def steer(decision: Decision, fact: ev.Steered) -> None:
     decision.emit(fact)
     if blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
         unblock(decision, task)
-
-
-def awaits_answer(task: TaskState) -> bool:
-    """A reviewer has questions, or a check found something that the user may waive."""
-    if task.status is TaskStatus.FAILED and task.failure and task.work:
-        return bool(task.failure.findings) or task.failure.kind is FailureKind.REVIEW
-    return task.status is TaskStatus.PENDING_APPROVAL
-
-
-def answer(decision: Decision, fact: ev.Answered) -> None:
-    task = find_task(decision.run, fact.task)
-    if not awaits_answer(task) or (task.status is TaskStatus.FAILED and not fact.approved):
-        raise Refused(f"{task.id} is {task.status}, and is not waiting for an answer.")
-    assert task.failure and task.work
-    if task.work.commit != fact.work:
-        raise Refused(f"The work on {task.id} has changed. Look again with `bernstein diff`.")
-    decision.emit(fact)
-    if fact.approved and task.failure.kind is FailureKind.REVIEW:
-        reviews.accept(decision, task)
-    elif fact.approved:
-        decision.queue(task, task.work)
-    elif fact.note:
-        output = f"{task.failure.output}\n\nThe user's answer: {fact.note}"
-        retries.fail(decision, task, Failure(FailureKind.REVIEW, f"rejected: {fact.note}", output), task.work)
-    else:
-        decision.move(task, TaskStatus.FAILED, "rejected by the user")

@@ -1,5 +1,7 @@
 """What follows a failure: the next entry of a tournament, another attempt, or the dead-letter queue."""
 
+from bernstein.core import asking
+from bernstein.core.cards import Kind
 from bernstein.core.decision import Decision
 from bernstein.core.model import TaskState
 from bernstein.core.states import TaskStatus
@@ -14,16 +16,20 @@ def queue_best_offer(decision: Decision, task: TaskState) -> None:
     decision.queue(task, min(task.offers, key=lambda work: (work.lines, len(work.ref or ""), work.ref or "")))
 
 
-def fail(decision: Decision, task: TaskState, failure: Failure, work: Work | None) -> None:
+def fail(
+    decision: Decision, task: TaskState, failure: Failure, work: Work | None, *, waivable: bool = True
+) -> None:
     """The work was at fault. `work` is what the next attempt goes on from."""
-    allowed = task.forgiven + decision.run.settings.max_retries + 1
     if task.offers:
         queue_best_offer(decision, task)
-    elif task.attempts < allowed:
+    elif task.attempts < decision.run.attempts_allowed(task):
         purpose = Purpose.RESOLVE if failure.kind is FailureKind.UNRESOLVED else Purpose.WORK
         decision.owe(task, Turn(purpose, work=work, failure=failure))
     else:
         decision.move(task, TaskStatus.FAILED, failure=failure)
+        if waivable and task.work and (failure.findings or failure.kind is FailureKind.REVIEW):
+            kind: Kind = "findings" if failure.findings else "review"
+            decision.ask(asking.change_card(kind, decision.run, task, decision.now, expires=False))
 
 
 def resolve(decision: Decision, task: TaskState, conflict: Failure) -> None:

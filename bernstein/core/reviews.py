@@ -1,7 +1,7 @@
 """A change that has passed its gates goes to each reviewer in turn, and then back to the queue."""
 
+from bernstein.core import asking, choosing, retries
 from bernstein.core import events as ev
-from bernstein.core import retries
 from bernstein.core.decision import Decision
 from bernstein.core.model import RunState, SessionState, TaskState
 from bernstein.core.routing import reviewers_for, same_model
@@ -49,26 +49,18 @@ def ended(decision: Decision, task: TaskState, session: SessionState, fact: ev.A
     elif verdict.decision == "pass":
         accept(decision, task)
     elif verdict.decision == "fail":
+        choosing.judge(decision, choosing.author(decision.run, task.work), FailureKind.REVIEW)
         retries.fail(decision, task, _as_failure("the reviewer rejected it", verdict.text), task.work)
     else:
         decision.move(
             task, TaskStatus.PENDING_APPROVAL, failure=_as_failure("the reviewer asks", verdict.text)
         )
+        decision.ask(asking.change_card("review", decision.run, task, decision.now))
 
 
 def accept(decision: Decision, task: TaskState) -> None:
     decision.emit(ev.ReviewPassed(task.id))
     decision.queue(task, task.work)
-
-
-def expires_at(run: RunState, task: TaskState) -> float:
-    return task.since + run.settings.timeouts.approval
-
-
-def expire(decision: Decision) -> None:
-    for task in decision.run.board.having(TaskStatus.PENDING_APPROVAL):
-        if expires_at(decision.run, task) <= decision.now:
-            decision.move(task, TaskStatus.FAILED, f"nobody answered in time; {task.reason}")
 
 
 def _as_failure(what: str, text: str) -> Failure:

@@ -1,17 +1,65 @@
 """Which agents may take a turn."""
 
+from collections.abc import Sequence
+
 from bernstein.config.model import AgentChoice, Overrides, Settings
-from bernstein.core.model import role_for
-from bernstein.core.values import Purpose, Route
+from bernstein.core.model import RunState, role_for
+from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
 from bernstein.plan.model import Task
 
 
 def route_for(settings: Settings, overrides: Overrides, task: Task, purpose: Purpose = Purpose.WORK) -> Route:
     """The most specific pin wins: a flag, the resolver's role, the step, the task's role, the settings."""
+    return pinned(settings, *_pins(settings, overrides, task, purpose))
+
+
+def _pins(settings: Settings, overrides: Overrides, task: Task, purpose: Purpose) -> list[AgentChoice | None]:
     pins = [settings.roles.get(task.role), AgentChoice(cli=task.cli, model=task.model, effort=task.effort)]
     if purpose is Purpose.RESOLVE:
         pins.append(settings.roles.get(role_for(task, purpose)))
-    return pinned(settings, *pins, AgentChoice(cli=overrides.cli, model=overrides.model))
+    return [*pins, AgentChoice(cli=overrides.cli, model=overrides.model)]
+
+
+def options_for(run: RunState, task: Task, purpose: Purpose) -> list[Route]:
+    """What the router chooses from, weakest first. There is nothing for an outside worker's task."""
+    pin = route_for(run.settings, run.overrides, task, purpose)
+    usable = [it for it in run.candidates if not it.removed and str(it.route) not in run.unknown_models]
+    fitting = candidates_for(run.settings, run.overrides, usable, task, purpose) if usable else []
+    if fitting or pin.cli == OUTSIDE:
+        return [it.route for it in fitting]
+    if not pin.model and run.settings.model_policy.has_ceiling:
+        # The agent's own default could cost anything, so the refused candidates are all that there is.
+        allowed = [it for it in run.candidates if not it.removed]
+        return [it.route for it in candidates_for(run.settings, run.overrides, allowed, task, purpose)][:1]
+    return [pin]
+
+
+def candidates_for(
+    settings: Settings, overrides: Overrides, candidates: Sequence[Candidate], task: Task, purpose: Purpose
+) -> list[Candidate]:
+    """Those that respect every pin, and that are not the task's reviewer."""
+    pins = _pins(settings, overrides, task, purpose)
+    pin = pinned(settings, *pins)
+    if pin.model or pin.base_url or pin.cli == OUTSIDE:
+        return []
+    any_agent = not any(it and it.cli not in (None, "auto") for it in pins)
+    listed = {pinned(settings, choice).arm for choice in settings.routing.candidates} if any_agent else None
+    pinned_too = {name: value for name in ("effort", "api_key_env") if (value := getattr(pin, name))}
+    reviewers = reviewers_for(settings, task)
+    found = {}
+    for it in candidates:
+        fits = it.route.arm in listed if listed else it.route.cli == pin.cli
+        if fits and not any(same_model(it.route.model, reviewer.model) for reviewer in reviewers):
+            own = pinned_too if it.route.cli == pin.cli else {}
+            route = it.route.model_copy(update=own) if own else it.route
+            found[route] = Candidate(route, it.removed)
+    return list(found.values())
+
+
+def is_checked(run: RunState, task: Task, passed: Sequence[str] | None = None) -> bool:
+    """Whether a gate or a signal judges its work. `passed` narrows the gates to those that did run."""
+    gates = (gate for gate in run.gates if gate.required and (passed is None or gate.name in passed))
+    return any(gates) or len(task.signals) > len(review_instructions(task))
 
 
 def pinned(settings: Settings, *pins: AgentChoice | None) -> Route:

@@ -10,7 +10,7 @@ from bernstein.core.history import timeout_for
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.paths import overlap
 from bernstein.core.providers import is_available
-from bernstein.core.routing import fallbacks, reviewers_for, route_for, same_model
+from bernstein.core.routing import fallbacks, options_for, reviewers_for, same_model
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import Purpose, Route, slug
 
@@ -20,8 +20,8 @@ LONGEST_QUEUE = 64
 
 def dispatch(decision: Decision) -> None:
     run = decision.run
-    while len(run.live) < run.limit and budget.allows_another(decision.state, run) and not _is_backed_up(run):
-        chosen = _next(run, decision.now)
+    while len(run.live) < run.limit and not _is_backed_up(run):
+        chosen = _next(decision) if budget.allows_another(decision.state, run, decision.now) else None
         if chosen is None:
             return
         task, options = chosen
@@ -34,17 +34,27 @@ def dispatch(decision: Decision) -> None:
 
 
 def routes(run: RunState, task: TaskState) -> list[Route]:
-    """The route for the task's next turn, and then its fallbacks."""
-    purpose = task.turns[0].purpose
+    """Every route that the task's next turn could take."""
+    return [route for group in _by_preference(run, task) for route in group]
+
+
+def is_crowded_out(run: RunState, task: TaskState) -> bool:
+    return any(_clash(task, other) for other in _rivals(run, task))
+
+
+def _by_preference(run: RunState, task: TaskState) -> list[list[Route]]:
+    """The router chooses within the first group that has a route available."""
+    turn = task.turns[0]
     reviewers = reviewers_for(run.settings, task.spec)
-    if purpose is Purpose.REVIEW and task.reviews_passed < len(reviewers):
-        return [reviewers[task.reviews_passed]]
+    if turn.purpose is Purpose.REVIEW and task.reviews_passed < len(reviewers):
+        return [[reviewers[task.reviews_passed]]]
+    options = options_for(run, task.spec, turn.purpose)
     spare = [
-        route
+        [route]
         for route in fallbacks(run.settings)
         if not any(same_model(route.model, reviewer.model) for reviewer in reviewers)
     ]
-    return [route_for(run.settings, run.overrides, task.spec, purpose), *spare]
+    return [[route for route in options if route == turn.route], options, *spare] if options else []
 
 
 def _is_backed_up(run: RunState) -> bool:
@@ -53,14 +63,16 @@ def _is_backed_up(run: RunState) -> bool:
     return waiting >= max(LONGEST_QUEUE, run.limit) and not run.settings.merge_queue.deterministic
 
 
-def _next(run: RunState, now: float) -> tuple[TaskState, tuple[Route, ...]] | None:
+def _next(decision: Decision) -> tuple[TaskState, tuple[Route, ...]] | None:
+    run, now = decision.run, decision.now
     for task in run.board.ready(now):
-        if any(_clash(task, other) for other in _rivals(run, task)):
+        if is_crowded_out(run, task):
             if task.spec.alone and not run.settings.merge_queue.deterministic:
                 return None  # Starting others would keep it waiting for ever.
             continue
-        if route := next((route for route in routes(run, task) if is_available(run, route, now)), None):
-            return task, (route,)
+        for group in _by_preference(run, task) if budget.task_may_spend(decision.state, run, task) else ():
+            if options := tuple(route for route in group if is_available(run, route, now)):
+                return task, options
     return None
 
 

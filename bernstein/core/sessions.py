@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from bernstein.core import budget, providers, retries, reviews
+from bernstein.core import budget, choosing, providers, retries, reviews, routing
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, continuing
 from bernstein.core.model import RunState, SessionState, TaskState
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.core.trouble import TroubleKind
-from bernstein.core.usage import Usage
-from bernstein.core.values import Conversation, Failure, FailureKind, Purpose, Turn
+from bernstein.core.values import Failure, FailureKind, Purpose, Turn
+from bernstein.plan.model import lowest_trust
 
 # Another attempt would meet the same wall, so these wait for the user.
 _NEEDS_THE_USER = frozenset({FailureKind.SETUP, FailureKind.QUESTION, FailureKind.REFUSED})
+_INHERITED = {"priority", "story", "stage", "cli", "model", "effort", "max_retries", "approval_required"}
 
 
 def _live(decision: Decision, name: str) -> SessionState:
@@ -40,19 +41,38 @@ def started(decision: Decision, fact: ev.AgentStarted) -> None:
         decision.move(task, TaskStatus.IN_PROGRESS)
 
 
+def usage_reported(decision: Decision, fact: ev.UsageReported) -> None:
+    _live(decision, fact.session)
+    decision.emit(fact)
+
+
 def ended(decision: Decision, fact: ev.AgentEnded) -> None:
     session = _live(decision, fact.session)
     task = decision.run.tasks[session.task]
     assert session.route
+    unusual = budget.unusual_spend(decision.state, session, fact.usage.cost_usd)
     decision.emit(fact)
     decision.move_session(session, SessionStatus.ENDED)
-    budget.account(decision, session.route.cli, fact)
+    budget.account(decision, session, fact)
+    if unusual:
+        decision.warn(unusual)
     if fact.trouble in providers.PROVIDER_TROUBLE:
         providers.pause(decision, session.route, fact)
 
     if task.status is TaskStatus.CANCELLED:
         return
-    if fact.interrupted or fact.trouble or task.status is TaskStatus.BLOCKED:
+    passing = fact.trouble is not None
+    if fact.trouble is TroubleKind.UNKNOWN_MODEL:
+        # The user's own pin waits for the user. One of the router's candidates is just dropped.
+        passing = session.route not in routing.options_for(decision.run, task.spec, session.turn.purpose)
+        passing &= session.turn.purpose is not Purpose.REVIEW and session.route not in routing.fallbacks(
+            decision.run.settings
+        )
+        if passing:
+            decision.warn(
+                f"{session.route.cli} does not know the model {session.route.model}, so it is left out."
+            )
+    if fact.interrupted or passing or task.status is TaskStatus.BLOCKED:
         reason = fact.failure.message if fact.failure else "interrupted"
         decision.owe(task, _carry_on(session, fact), reason)
     elif fact.failure and fact.failure.kind in _NEEDS_THE_USER:
@@ -69,17 +89,9 @@ def _carry_on(session: SessionState, fact: ev.AgentEnded) -> Turn:
     turn = continuing(session.turn)
     if turn.purpose is Purpose.REVIEW:
         return turn
-    assert session.route
-    conversation = turn.conversation
-    if fact.trouble is TroubleKind.CONVERSATION_LOST:
-        conversation = None
-    elif fact.conversation:
-        same = conversation and conversation.provider == session.route.provider
-        earlier = conversation.usage if conversation and same else Usage()
-        conversation = Conversation(
-            session.route.provider, fact.conversation, earlier + fact.usage, session.worktree
-        )
-    return replace(turn, work=fact.work or turn.work, conversation=conversation)
+    lost = fact.trouble in (TroubleKind.CONVERSATION_LOST, TroubleKind.UNKNOWN_MODEL)
+    conversation = None if lost else session.conversation_so_far()
+    return replace(turn, work=fact.work or turn.work, conversation=conversation, route=session.route)
 
 
 def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, fact: ev.AgentEnded) -> None:
@@ -93,6 +105,8 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, f
         )
     if fact.work and not failure:
         decision.emit(ev.WorkOffered(task.id, fact.work))
+    else:
+        choosing.judge(decision, session, failure.kind if failure else FailureKind.NO_CHANGE)
     if decision.run.live_sessions(task.id):
         return
     if task.turns:
@@ -124,7 +138,8 @@ def _split(decision: Decision, task: TaskState, fact: ev.AgentEnded) -> None:
             name += "_"
         names[spec.id] = name
         own = {"id": name, "depends_on": tuple(names[other] for other in spec.depends_on)}
-        inherited = task.spec.model_dump(include={"priority", "story", "stage", "cli", "model", "effort"})
+        own["trust"] = lowest_trust(task.trust, "first-party")
+        inherited = task.spec.model_dump(include=_INHERITED)
         decision.emit(ev.TaskAdded(spec.model_copy(update=own | inherited), parent=task.id))
     decision.move(task, TaskStatus.WAITING_FOR_SUBTASKS)
     for name in names.values():

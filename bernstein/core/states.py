@@ -45,16 +45,16 @@ _AFTER_AN_AGENT = "done open failed blocked waiting_for_subtasks pending_approva
 
 TASK_MOVES = _table(
     TaskStatus,
-    planned="open done closed blocked cancelled",
+    planned="open done closed blocked pending_approval cancelled",
     open="claimed done failed blocked cancelled",
     claimed=f"in_progress orphaned {_AFTER_AN_AGENT}",
     in_progress=f"orphaned {_AFTER_AN_AGENT}",
     orphaned=f"in_progress {_AFTER_AN_AGENT}",
-    done="closed open failed blocked cancelled",
+    done="closed open failed blocked pending_approval cancelled",
     blocked="planned open done waiting_for_subtasks cancelled",
     waiting_for_subtasks="done blocked cancelled",
     pending_approval="done open failed cancelled",
-    failed="open done cancelled",
+    failed="open done pending_approval cancelled",
     closed="",
     cancelled="",
 )

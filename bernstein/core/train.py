@@ -75,15 +75,17 @@ class Train(Generic[_Report]):
         standing = [car for car in self.cars if car.passed is not False]
         complete = all(car.built for car in standing)
         built = [car for car in standing if car.built]
-        starting, ungated = [], 0
+        starting, ungated, room = [], 0, self.window
         for car in built:
+            if room <= 0:
+                break
             size = self._suspects.get(car.change.ticket, self._batch)
             if not car.full and (ungated + 1 >= size or (complete and car is built[-1])):
                 car.full, car.passed, car.gating = True, None, False
             if car.passed is None and not car.gating:
                 car.gating = True
                 starting.append(car)
-            ungated = 0 if car.full else ungated + 1
+            ungated, room = (0, room - 1) if car.full else (ungated + 1, room)
         return starting
 
     def judged(self, car: Car[_Report], passed: bool, report: _Report, *, own_fault: bool = True) -> None:
@@ -92,6 +94,10 @@ class Train(Generic[_Report]):
         batch = self._batch_ending_at(car) if car in self.cars else [car]
         if passed or own_fault or len(batch) == 1:
             car.passed, car.report = passed, report
+            if not passed and not own_fault and car in self.cars:
+                # The culprit is found, so those behind it are a whole batch again.
+                for other in self.cars[self.cars.index(car) + 1 :]:
+                    self._suspects.pop(other.change.ticket, None)
             return
         car.full, car.passed = False, None
         for suspect in batch:

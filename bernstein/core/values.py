@@ -7,8 +7,13 @@ from enum import StrEnum
 from typing import Literal
 
 from bernstein.config.model import AgentChoice
+from bernstein.core import bandit
 from bernstein.core.usage import Usage
 from bernstein.core.verdicts import Finding
+from bernstein.plan.model import Trust
+
+OUTSIDE = "outside"
+"""As a task's `cli`: no agent of ours takes it, and it waits for an outside worker's claim."""
 
 
 class Route(AgentChoice):
@@ -21,8 +26,43 @@ class Route(AgentChoice):
         """What shares a login, a usage limit and an outage."""
         return f"{self.cli} at {self.base_url}" if self.base_url else self.cli
 
+    @property
+    def arm(self) -> str:
+        """The name under which the router remembers it."""
+        return f"{self}:{self.effort}" if self.effort else str(self)
+
     def __str__(self) -> str:
         return f"{self.cli}/{self.model}" if self.model else self.cli
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A route that the router may choose where no model is pinned."""
+
+    route: Route
+    removed: str | None = None
+    """Why the model policy rules it out."""
+
+
+@dataclass(frozen=True)
+class Routing:
+    """How the router chose among several."""
+
+    mode: str
+    seed: int
+    situation: bandit.Situation
+    reason: str
+    bandit: bandit.Choice
+    """What the bandit chose, or would have."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """Something that went into a prompt."""
+
+    kind: str
+    name: str
+    trust: Trust
 
 
 @dataclass(frozen=True)
@@ -51,6 +91,7 @@ class FailureKind(StrEnum):
     STALLED = "stalled"
     LOOPING = "looping"
     OUT_OF_SCOPE = "out_of_scope"
+    RUNAWAY = "runaway"
 
     CONFLICT = "conflict"
     TARGET_RED = "target_red"
@@ -59,6 +100,8 @@ class FailureKind(StrEnum):
     SETUP = "setup"
     QUESTION = "question"
     REFUSED = "refused"
+    BUDGET = "budget"
+    NOT_APPROVED = "not_approved"
     SUSPENDED = "suspended"
     DEPENDENCY = "dependency"
 
@@ -84,6 +127,8 @@ class Conversation:
     id: str
     usage: Usage
     worktree: str | None = None
+    tasks: tuple[str, ...] = ()
+    """The earlier tasks that it served."""
 
 
 class Purpose(StrEnum):
@@ -103,6 +148,8 @@ class Turn:
     """Earlier work to go on from, or to review."""
     failure: Failure | None = None
     conversation: Conversation | None = None
+    route: Route | None = None
+    """The one that it began with, and keeps if it can."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ Complexity = Literal["low", "medium", "high", "critical"]
 Trust = Literal["operator", "workspace", "first-party", "third-party", "public"]
 TRUST_ORDER: tuple[Trust, ...] = get_args(Trust)
 """The most trusted first."""
+UNTRUSTED = TRUST_ORDER[-2:]
 
 
 def lowest_trust(*classes: Trust) -> Trust:

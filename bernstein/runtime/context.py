@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from bernstein.core.decision import Refused
 from bernstein.core.events import Fact
-from bernstein.core.model import RunState
+from bernstein.core.model import RunState, State
 from bernstein.journal.feed import Feed
 from bernstein.runtime import messages as msg
 from bernstein.runtime.gate_cache import GateCache
@@ -56,5 +56,9 @@ class Context:
         return await self.coordinator.ask(partial(msg.Submit, facts), timeout=ASK_TIMEOUT)
 
     async def query(self, read: Callable[[RunState], _T]) -> _T:
+        return await self.consult(lambda state: read(cast(RunState, state.run)))
+
+    async def consult(self, read: Callable[[State], _T]) -> _T:
+        """Like `query`, with what earlier runs left too."""
         answer: _T = await self.coordinator.ask(partial(msg.Query, read), timeout=ASK_TIMEOUT)
         return answer

@@ -28,6 +28,15 @@ DESCRIBE = "describe"
 """The one request that is not a fact: it asks for the actor tree."""
 
 
+async def take_request(context: Context, fact: ev.Fact) -> None:
+    """Returns once it is on disk, or raises why it was refused."""
+    if isinstance(fact, ev.TaskAdded):
+        context.world.vet(fact.spec)
+    (refusal,) = await context.submit(fact)
+    if refusal:
+        raise refusal
+
+
 @dataclass
 class _Poll:
     pass
@@ -73,15 +82,13 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
             fact = None
         if not isinstance(fact, ev.REQUESTS):
             return {"error": "The live run cannot read that request. Is it the same version?", "exit_code": 1}
-        if isinstance(fact, ev.TaskAdded):
-            try:
-                self._context.world.vet(fact.spec)
-            except BernsteinError as error:
-                return {"error": str(error), "exit_code": error.exit_code}
-        (refusal,) = await self._context.submit(fact)
-        if isinstance(refusal, RunIsOver):
+        try:
+            await take_request(self._context, fact)
+        except RunIsOver:
             return None  # The asker sees us go, and deals with its request as it would between runs.
-        return {"error": str(refusal), "exit_code": refusal.exit_code} if refusal else {}
+        except BernsteinError as error:
+            return {"error": str(error), "exit_code": error.exit_code}
+        return {}
 
     async def _take_dropped(self, files: list[str]) -> None:
         settled = [dropped for file in files if (dropped := self._once_written(file))]

@@ -70,7 +70,7 @@ class Coordinator(Actor[Message]):
                 if reply:
                     self._once_written(partial(reply.resolve, refusals))
             case msg.Query(read, reply):
-                self._once_written(lambda: reply.resolve(read(self._run)))
+                self._once_written(lambda: reply.resolve(read(self._state)))
             case _Flush():
                 await self._flush()
             case _Reissue():
@@ -123,6 +123,10 @@ class Coordinator(Actor[Message]):
                 for session in self._run.live_sessions(task):
                     if ref := find(self._context.sessions, session.id):
                         ref.tell_urgent(msg.Steer(message))
+            case ev.ApprovalClosed(task) if task:
+                for session in self._run.live_sessions(task):
+                    if ref := find(self._context.sessions, session.id):
+                        ref.tell_urgent(msg.Answers(dict(session.answers)))
             case ev.TaskMoved(task, target=TaskStatus.CLOSED) if self._run.tasks[task].refs:
                 await self._context.workspaces.tell(msg.DropRefs(self._run.tasks[task].refs))
 

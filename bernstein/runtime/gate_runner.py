@@ -9,6 +9,7 @@ import anyio
 from bernstein.config.model import GateSpec
 from bernstein.core.judging import against_target, clip, failure_of
 from bernstein.core.landing import Change
+from bernstein.core.paths import matches_any
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.errors import DiskFull
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
@@ -21,6 +22,7 @@ from bernstein_actors import Actor, ActorDied
 
 KEPT_OUTPUT = 200_000
 KEPT_IN_CACHE = 16_000
+MOST_FILES_NAMED = 50
 _BAD = (GateStatus.FAILED, GateStatus.COULD_NOT_RUN)
 
 
@@ -73,7 +75,11 @@ class GateRunner(Actor[None]):
             )
             own_fault = failure_of(slow[: len(own)]) is not None
             results += slow
-        files = tuple(file.path for file in candidate.diff[:50])
+        touched = dict.fromkeys(
+            path for file in candidate.diff for path in (file.path, file.old_path) if path
+        )
+        guarded = self._world.settings.approvals.landing_paths
+        files = tuple(sorted(touched, key=lambda path: not matches_any(guarded, path))[:MOST_FILES_NAMED])
         return msg.Judgement(failure_of(results), tuple(results), files, own_fault)
 
     async def _slow(self, gate: GatePlugin, candidate: Candidate) -> GateResult:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bernstein.core.decision import Refused
 from bernstein.core.events import Fact, Record, SessionOpened
 from bernstein.core.landing import Change
-from bernstein.core.model import RunState, State
+from bernstein.core.model import State
 from bernstein.core.values import Failure
 from bernstein.core.verdicts import GateResult
 from bernstein.journal.log import Entry
@@ -38,7 +38,7 @@ class Submit:
 
 @dataclass
 class Query:
-    read: Callable[[RunState], Any]
+    read: Callable[[State], Any]
     reply: Reply[Any]
 
 
@@ -112,6 +112,13 @@ class Judged:
 @dataclass
 class Stop:
     pass
+
+
+@dataclass
+class Answers:
+    """Whether each tool call that was held may go ahead."""
+
+    calls: dict[str, bool]
 
 
 @dataclass

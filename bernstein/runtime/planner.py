@@ -1,6 +1,7 @@
 """From a goal to a plan: one read-only agent call, checked, and asked again with the errors if need be."""
 
 import hashlib
+from collections.abc import Awaitable, Callable
 
 import anyio
 import anyio.lowlevel
@@ -9,15 +10,13 @@ from bernstein.core import events as ev
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route, slug
 from bernstein.errors import BernsteinError, InputError
-from bernstein.journal import layout
-from bernstein.journal.log import Journal
+from bernstein.journal import costs, layout
 from bernstein.plan.load import parse_plan
-from bernstein.plan.model import Plan
+from bernstein.plan.model import Plan, Trust, lowest_trust
 from bernstein.plan.write import dump_plan
-from bernstein.runtime.engine import record
-from bernstein.runtime.observers.files import write_cost
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.launch import launch
+from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.prompt import for_planning
 from bernstein.runtime.session.replies import as_proposed, unfenced
@@ -34,7 +33,14 @@ def plan_file(goal: str) -> str:
     return f"{layout.PLANS}/{slug(' '.join(goal.lower().split()))}.yaml"
 
 
-async def make_plan(world: World, journal: Journal, goal: str, route: Route, commit: str) -> None:
+async def make_plan(
+    world: World,
+    record: Callable[[ev.Planned], Awaitable[object]],
+    goal: str,
+    route: Route,
+    commit: str,
+    trust: Trust,
+) -> None:
     """Writes `plan_file(goal)`, or raises."""
     file, paths = plan_file(goal), await world.repository.paths(commit)
     context = {
@@ -45,17 +51,18 @@ async def make_plan(world: World, journal: Journal, goal: str, route: Route, com
     try:
         for _ in range(TRIES):
             prompt = for_planning(goal, world.settings, paths, texts, answer, errors)
-            stream, outcome = await _ask(world, route, commit, prompt, file.removesuffix("yaml") + "log")
+            stream, outcome, usage = await _ask(
+                world, route, commit, prompt, file.removesuffix("yaml") + "log"
+            )
             answer, errors = world.redact(stream.result or ""), ""
             try:
                 if not outcome.failure:
-                    world.disk.write(file, dump_plan(_read(world, goal, answer)).encode())
+                    world.disk.write(file, dump_plan(_read(world, goal, answer, trust)).encode())
             except InputError as error:
                 errors = str(error)
             saved = None if errors or outcome.failure else file
-            await record(journal, ev.Planned(goal, route, stream.usage, saved), world.now())
-            whose = {"run": "", "task": "", "session": _JOB, "role": ROLE}
-            write_cost(world.disk, world.now(), whose, route, stream.model, stream.usage)
+            await record(ev.Planned(goal, route, usage, saved, stream.model))
+            costs.complete(world.disk)
             await world.jobs.remove(_JOB)
             if outcome.failure:
                 raise BernsteinError(f"No plan was made: {world.redact(outcome.failure.message)}")
@@ -74,7 +81,7 @@ async def make_plan(world: World, journal: Journal, goal: str, route: Route, com
 
 async def _ask(
     world: World, route: Route, commit: str, prompt: str, transcript: str
-) -> tuple[Stream, Outcome]:
+) -> tuple[Stream, Outcome, Usage]:
     digest, timeout = (
         hashlib.sha256(prompt.encode(errors="replace")).hexdigest(),
         world.settings.timeouts.small,
@@ -99,15 +106,15 @@ async def _ask(
         )
     adapter = world.adapter(route.cli)
     stream = Stream(world, job, adapter.parser(Usage()), transcript)
-    vigil = Vigil(world, _JOB, job, stream, timeout, anyio.lowlevel.checkpoint)
+    meter = Meter(world, route, stream)
+    vigil = Vigil(world, _JOB, job, stream, meter, timeout, anyio.lowlevel.checkpoint)
     await vigil.until_over()
     ending, now = job.ending(), world.now()
-    return stream, outcome_of(
-        adapter.profile, stream, ending, vigil.reason, watched=True, resumed=False, now=now
-    )
+    outcome = outcome_of(adapter.profile, stream, ending, vigil.reason, watched=True, resumed=False, now=now)
+    return stream, outcome, await meter.usage()
 
 
-def _read(world: World, goal: str, answer: str) -> Plan:
+def _read(world: World, goal: str, answer: str, trust: Trust) -> Plan:
     proposed = parse_plan(unfenced(answer), source="the answer")
     team = world.settings.team
     if strangers := sorted({task.role for task in proposed.tasks if team and task.role not in team}):
@@ -115,4 +122,9 @@ def _read(world: World, goal: str, answer: str) -> Plan:
             f"The roles {', '.join(strangers)} are not in the team. Use only: {', '.join(team)}."
         )
     name = proposed.name if proposed.name != "the answer" else " ".join(goal.split())[:80]
-    return Plan(name=name, description=goal, tasks=tuple(map(as_proposed, proposed.tasks)))
+    written = {"trust": lowest_trust(trust, "first-party")}
+    return Plan(
+        name=name,
+        description=goal,
+        tasks=tuple(as_proposed(it).model_copy(update=written) for it in proposed.tasks),
+    )

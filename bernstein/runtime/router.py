@@ -1,8 +1,11 @@
 """The router settles which agent a session runs, and when it may start."""
 
+import zlib
 from dataclasses import dataclass
+from functools import partial
 
-from bernstein.core.events import Routed
+from bernstein.core.choosing import choose
+from bernstein.core.events import Routed, SessionOpened
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.credentials import uses_subscription
@@ -25,10 +28,22 @@ class Router(Actor[msg.Choose | _Due]):
     async def receive(self, message: msg.Choose | _Due) -> None:
         if isinstance(message, _Due):
             await self._context.report(message.routed)
-            return
-        world, opened = self._context.world, message.opened
-        route = opened.options[0]
-        routed = Routed(opened.task, opened.session, route)
+        elif len(message.opened.options) == 1:
+            opened = message.opened
+            await self._in_turn(Routed(opened.task, opened.session, opened.options[0]))
+        else:
+            self.spawn(self._choose, message.opened)
+
+    async def _choose(self, opened: SessionOpened) -> None:
+        world = self._context.world
+        seed = world.settings.routing.seed
+        drawn = (
+            int(world.random() * 2**32) if seed is None else zlib.crc32(f"{seed} {opened.session}".encode())
+        )
+        await self._in_turn(await self._context.consult(partial(choose, name=opened.session, seed=drawn)))
+
+    async def _in_turn(self, routed: Routed) -> None:
+        world, route = self._context.world, routed.route
         if uses_subscription(world.adapter(route.cli).profile, route, world.environment):
             start = max(world.now(), self._next_start.get(route.provider, 0))
             self._next_start[route.provider] = start + STAGGER_SECONDS

@@ -2,6 +2,7 @@
 
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
+from bernstein.core.choosing import choose
 from bernstein.core.decide import decide
 from bernstein.core.model import State
 from bernstein.core.usage import Usage
@@ -14,12 +15,12 @@ def task(name, *after, **fields):
 
 
 class Driver:
-    def __init__(self, *tasks, state=None, now=1000.0, gates=(), **settings):
+    def __init__(self, *tasks, state=None, now=1000.0, gates=(), candidates=(), **settings):
         self.state, self.now, self.log = state or State(), now, []
         settings = Settings(**{"cli": "claude"} | settings)
         self.tell(
             ev.RunStarted(
-                f"run-{now}", Plan(name="p", tasks=tasks), settings, Overrides(), gates, "main", "base"
+                f"run-{now}", Plan(name="p", tasks=tasks), settings, Overrides(), gates, "main", "base", candidates=candidates
             )
         )
 
@@ -34,6 +35,14 @@ class Driver:
     def status(self, name):
         return self.run.tasks[name].status
 
+    def model(self, name):
+        return self.run.sessions[self.run.tasks[name].sessions[-1]].route.model
+
+    def resume(self, **changes):
+        run = self.run
+        settings = run.settings.model_copy(update=changes)
+        self.tell(ev.RunResumed(settings, run.overrides, run.gates, run.branch, candidates=run.candidates))
+
     def events(self, kind):
         return [event for _, _, events in self.log for event in events if isinstance(event, kind)]
 
@@ -41,7 +50,7 @@ class Driver:
         events = decide(self.state, fact, self.now)
         self.log.append((self.now, self.run.id, events))
         for opened in (event for event in events if isinstance(event, ev.SessionOpened)):
-            self.tell(ev.Routed(opened.task, opened.session, opened.options[0]))
+            self.tell(choose(self.state, opened.session, seed=len(self.log)))
             self.tell(ev.AgentStarted(opened.task, opened.session, 1, "agent-1"))
 
     def wait(self, seconds):
@@ -50,11 +59,14 @@ class Driver:
 
     def end(self, name, cost=None, **fields):
         session = self.run.live_sessions(name)[0].id
-        defaults = {"work": Work(session, "base", f"refs/{session}"), "usage": Usage(cost_usd=cost)}
+        defaults = {"work": Work(session, "base", f"refs/{self.run.id}/{session}"), "usage": Usage(cost_usd=cost)}
         self.tell(ev.AgentEnded(name, session, **defaults | fields))
 
     def reject(self, name, kind):
         self.tell(ev.Rejected(name, self.run.tasks[name].ticket, Failure(kind, "no")))
+
+    def verify(self, name, files=()):
+        self.tell(ev.Verified(name, self.run.tasks[name].ticket, f"commit-{name}", "tree", (), files))
 
     def land(self, name, gates=(), **fields):
         if self.run.live_sessions(name):

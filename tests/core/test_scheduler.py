@@ -33,9 +33,10 @@ def test_a_task_that_waits_long_enough_overtakes_a_stream_of_urgent_ones():
 
 
 def test_ageing_does_not_undo_the_longest_path_among_equals():
-    run = Driver(task("a"), task("b", "a"), task("c", "b"), task("short"), max_agents=1)
+    run = Driver(task("a"), task("b", "a"), task("c", "b"), task("x"), task("short"), max_agents=1)
     run.wait(3600)
     run.land("a")
+    run.land("x")
     assert run.working == ["b"]
 
 

@@ -104,7 +104,6 @@ def test_signals(written, expected):
         ("repo: api", "another repository"),
         ("depends_on_repo: api", "another repository"),
         ("artifact_spec: {kind: report}", "cannot be honoured"),
-        ("approval_required: yes", "cannot be honoured"),
         ("signals: {type: hash_stable, value: a}", "checks an artifact"),
         ("signals: {type: file_contains, path: a}", "no text to look for"),
         ("signals: {type: path_exists, path: a, contains: b}", "file_contains"),

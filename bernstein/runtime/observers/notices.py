@@ -28,16 +28,19 @@ def notice_for(record: ev.Record) -> Notice | None:
             return Notice(("run.failed", "run.completed"), f"The run {state}: {reason}.")
         case ev.ProviderPaused(reason=reason):
             return Notice(("run.paused",), f"Paused: {reason}.")
-        case ev.BudgetReached(percent, spent, budget):
+        case ev.BudgetReached(percent, spent, budget, setting):
             return Notice(
-                ("budget.warning",), f"{percent}% of the budget is spent: ${spent:.2f} of ${budget:.2f}."
+                ("budget.warning",), f"{percent}% of the {setting} is spent: ${spent:.2f} of ${budget:.2f}."
             )
         case ev.TaskMoved(task, TaskStatus.DONE, TaskStatus.CLOSED):
             return Notice(("task.completed",), f"{task} landed.")
         case ev.TaskMoved(task, target=TaskStatus.FAILED, reason=reason):
             return Notice(("task.failed",), f"{task} failed: {reason}.")
-        case ev.TaskMoved(task, target=TaskStatus.PENDING_APPROVAL, reason=reason):
-            return Notice(("approval.needed",), f"{task} waits for your answer: {reason}")
+        case ev.ApprovalRequested(task, card) if card.expires_at:
+            return Notice(
+                ("approval.needed",),
+                f"{task or 'The plan'} waits for your answer to card {card.id}: {card.action}",
+            )
     return None
 
 

@@ -7,7 +7,7 @@ import anyio
 from bernstein.core import events as ev
 from bernstein.core.states import SessionStatus
 from bernstein.core.usage import Usage
-from bernstein.core.values import Failure, FailureKind, Purpose
+from bernstein.core.values import Failure, FailureKind, Input, Purpose
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.repository import BranchGone
 from bernstein.journal import layout
@@ -16,6 +16,7 @@ from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job
 from bernstein.runtime.session.brief import Brief, brief_of
 from bernstein.runtime.session.harvest import harvest, save_work
+from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.prepare import conversation_for, start_agent
 from bernstein.runtime.session.stream import Stream
@@ -23,7 +24,7 @@ from bernstein.runtime.session.vigil import INTERRUPTED, Vigil
 from bernstein_actors import Actor
 
 
-class Session(Actor[msg.Stop | msg.Steer]):
+class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._world, self._name = context, context.world, name
         self._starting = anyio.CancelScope()
@@ -34,10 +35,10 @@ class Session(Actor[msg.Stop | msg.Steer]):
     async def on_start(self) -> None:
         self.spawn(self._run)
 
-    async def receive(self, message: msg.Stop | msg.Steer) -> None:
+    async def receive(self, message: msg.Stop | msg.Steer | msg.Answers) -> None:
         if isinstance(message, msg.Steer):
             self._steering.append(message.message)
-        else:
+        elif isinstance(message, msg.Stop):
             self._stopping = True
             self._starting.cancel()
         self._pass_on()
@@ -81,9 +82,13 @@ class Session(Actor[msg.Stop | msg.Steer]):
         stream = Stream(world, job, parser, layout.transcript(brief.run, self._name))
         owned = brief.task.files if brief.session.turn.purpose is Purpose.WORK else ()
         save = partial(save_work, world, brief, job)
-        self._vigil = Vigil(world, self._name, job, stream, brief.session.timeout, save, owned)
+        meter = Meter(world, brief.route, stream, partial(self._report_usage, brief))
+        self._vigil = Vigil(world, self._name, job, stream, meter, brief.session.timeout, save, owned)
         self._pass_on()
-        await self._context.report(ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted))
+        prompt, inputs = job.note.get("prompt", ""), tuple(Input(*it) for it in job.note.get("inputs", ()))
+        await self._context.report(
+            ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted, prompt, inputs)
+        )
         await self._vigil.until_over()
 
         outcome = outcome_of(
@@ -96,7 +101,9 @@ class Session(Actor[msg.Stop | msg.Steer]):
             now=world.now(),
         )
         if adopted and not world.worktrees.exists(worktree):
-            outcome = Outcome(
-                interrupted=True
-            )  # It was deleted while we were away, through no fault of the task.
-        return await harvest(self._context, brief, job, stream, outcome)
+            # It was deleted while we were away, through no fault of the task.
+            outcome = Outcome(interrupted=True)
+        return await harvest(self._context, brief, job, stream, outcome, await meter.usage())
+
+    async def _report_usage(self, brief: Brief, usage: Usage) -> None:
+        await self._context.report(ev.UsageReported(brief.task.id, self._name, usage))

@@ -6,7 +6,7 @@ from bernstein.core.model import RunState, SessionState
 from bernstein.core.sessions import may_split
 from bernstein.core.states import SessionStatus
 from bernstein.core.values import Route
-from bernstein.plan.model import Plan, Task
+from bernstein.plan.model import Plan, Task, Trust
 
 MOST_DEPENDENCIES_SHOWN = 30
 
@@ -18,6 +18,7 @@ class Neighbour:
     spec: Task
     summary: str
     files: tuple[str, ...]
+    trust: Trust
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def brief_of(name: str, run: RunState) -> Brief | None:
 
     def neighbours(names: tuple[str, ...]) -> tuple[Neighbour, ...]:
         others = [run.tasks[name] for name in names[:MOST_DEPENDENCIES_SHOWN] if name in run.tasks]
-        return tuple(Neighbour(other.spec, other.summary, other.files) for other in others)
+        return tuple(Neighbour(other.spec, other.summary, other.files, other.trust) for other in others)
 
     return Brief(
         run=run.id,

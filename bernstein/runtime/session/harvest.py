@@ -6,6 +6,7 @@ from dataclasses import replace
 from bernstein.core.events import AgentEnded
 from bernstein.core.judging import clip
 from bernstein.core.trouble import TroubleKind
+from bernstein.core.usage import Usage
 from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.errors import DiskFull
 from bernstein.git.command import GitError
@@ -33,7 +34,9 @@ async def save_work(world: World, brief: Brief, job: Job) -> Work | None:
     return work
 
 
-async def harvest(context: Context, brief: Brief, job: Job, stream: Stream, outcome: Outcome) -> AgentEnded:
+async def harvest(
+    context: Context, brief: Brief, job: Job, stream: Stream, outcome: Outcome, usage: Usage
+) -> AgentEnded:
     world = context.world
     reply = world.redact(stream.result or "")
     ended = AgentEnded(
@@ -44,7 +47,7 @@ async def harvest(context: Context, brief: Brief, job: Job, stream: Stream, outc
         reset_at=outcome.reset_at,
         interrupted=outcome.interrupted,
         summary=clip(reply, 2000),
-        usage=stream.usage,
+        usage=usage,
         model=stream.model,
         conversation=stream.conversation,
         seconds=round(world.now() - job.note["began"], 3),

@@ -12,7 +12,6 @@ from bernstein.runtime.session.vigil import FINISHED, INTERRUPTED, Reason
 _FAILURE_FOR = {
     TroubleKind.CONTEXT_FULL: FailureKind.CONTEXT_FULL,
     TroubleKind.PERMISSION_DENIED: FailureKind.SETUP,
-    TroubleKind.UNKNOWN_MODEL: FailureKind.SETUP,
     TroubleKind.REFUSED: FailureKind.REFUSED,
 }
 _PASSING = {
@@ -65,6 +64,10 @@ def outcome_of(
         return Outcome(Failure(FailureKind.TIMEOUT, "it ran out of time", said))
     if ours and not watched and not reason:
         return Outcome(interrupted=True)
+    if trouble and trouble.kind is TroubleKind.UNKNOWN_MODEL:
+        return Outcome(
+            Failure(FailureKind.SETUP, f"{profile.name}: {_line(trouble.message)}", said), trouble.kind
+        )
     if trouble:
         kind = _FAILURE_FOR.get(trouble.kind, FailureKind.AGENT_ERROR)
         return Outcome(Failure(kind, f"{profile.name}: {_line(trouble.message)}", said))

@@ -1,6 +1,10 @@
 """Making ready what a task's turn needs, and starting its agent."""
 
-from bernstein.core.values import Conversation, Purpose
+import hashlib
+from collections.abc import Iterable
+from dataclasses import astuple
+
+from bernstein.core.values import Conversation, Input, Purpose
 from bernstein.git.repository import Combined
 from bernstein.journal import layout
 from bernstein.journal.disk import read
@@ -27,6 +31,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     repository = world.repository
     reviewing = turn.purpose is Purpose.REVIEW
     earlier: Combined | None = None
+    files: dict[str, str] = {}
     if reviewing and turn.work:
         base = turn.work.commit
         gate_output = read(world.disk, layout.gate_log(brief.run, brief.task.id, brief.ticket)).decode(
@@ -47,7 +52,8 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     worktree = await acquire(
         context, session.id, "agent", base, tree, conversation.worktree if conversation else None
     )
-    world.disk.write(layout.prompt(brief.run, session.id), world.redact(prompt).encode(errors="replace"))
+    stored = world.redact(prompt).encode(errors="replace")
+    world.disk.write(layout.prompt(brief.run, session.id), stored)
     policy = world.settings.roles.get(brief.role)
     return launch(
         world,
@@ -62,11 +68,26 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             "BERNSTEIN_TASK_ID": brief.task.id,
             "BERNSTEIN_ATTEMPT": str(session.attempt),
         },
-        note={"base": base, "tree": tree, "conflicts": earlier.conflicts if earlier else ()},
+        note={
+            "base": base,
+            "tree": tree,
+            "conflicts": earlier.conflicts if earlier else (),
+            "prompt": hashlib.sha256(stored).hexdigest(),
+            "inputs": [astuple(it) for it in _inputs(brief, files)],
+        },
         read_only=reviewing,
         conversation=conversation.id if conversation else None,
         mcp_servers=(*(() if reviewing else brief.task.mcp_servers), *(policy.mcp_servers if policy else ())),
     )
+
+
+def _inputs(brief: Brief, context_files: Iterable[str]) -> list[Input]:
+    return [
+        Input("task", brief.task.id, brief.task.trust),
+        *(Input("context", path, "workspace") for path in context_files),
+        *(Input("dependency", it.spec.id, it.trust) for it in (*brief.dependencies, *brief.partners)),
+        *([Input("note", "from the user", "operator")] if brief.notes else []),
+    ]
 
 
 async def _context_files(world: World, brief: Brief, base: str) -> dict[str, str]:

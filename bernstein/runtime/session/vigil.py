@@ -14,6 +14,7 @@ from bernstein.core.paths import matches_any
 from bernstein.core.values import FailureKind
 from bernstein.git.command import GitError
 from bernstein.runtime.ports import Job, World
+from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.stream import Stream
 
 FASTEST_POLL, SLOWEST_POLL = 0.1, 2.0
@@ -46,11 +47,13 @@ class Vigil:
         name: str,
         job: Job,
         stream: Stream,
+        meter: Meter,
         timeout: float,
         save: Callable[[], Awaitable[object]],
         owned: Sequence[str] = (),
     ) -> None:
         self._world, self._job, self._stream, self._save, self._owned = world, job, stream, save, owned
+        self._meter = meter
         self._signals = world.jobs.signals(name)
         self._timeouts = world.settings.timeouts
         self._timeout = timeout
@@ -120,6 +123,8 @@ class Vigil:
             return Reason(
                 FailureKind.TIMEOUT, f"it ran out of time after {_span(self._timeout)}", patient=True
             )
+        if excess := await self._meter.excess():
+            return Reason(FailureKind.RUNAWAY, excess)
         if stream.looping_on:
             times = self._world.settings.max_repeats
             return Reason(

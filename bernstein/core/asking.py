@@ -1,0 +1,99 @@
+"""When the user must be asked, and what the card then says."""
+
+import shlex
+
+from bernstein.core import events as ev
+from bernstein.core.cards import Card, Kind, fingerprint, listing
+from bernstein.core.model import RunState, TaskState
+from bernstein.core.paths import matches_any
+from bernstein.plan.model import UNTRUSTED
+
+
+def plan_waits(run: RunState) -> bool:
+    return run.settings.approvals.plan and not run.plan_approved
+
+
+def landing_waits(run: RunState, task: TaskState) -> bool:
+    if task.work is None or task.work.commit in task.approved:
+        return False
+    approvals = run.settings.approvals
+    guarded = any(matches_any(approvals.landing_paths, path) for path in task.files)
+    return task.spec.approval_required or approvals.landings or guarded
+
+
+def start_waits(run: RunState, task: TaskState) -> bool:
+    """Private data, text that a stranger wrote and a way out are together all that a leak needs."""
+    if not run.settings.permissions.private_data or task.spec.fingerprint in task.approved:
+        return False
+    return task.trust in UNTRUSTED and run.settings.sandbox.is_network_open(task.spec.role)
+
+
+def plan_card(run: RunState, now: float) -> Card:
+    specs = [task.spec for task in run.tasks.values() if not task.commit and not task.spec.done]
+    files = sorted({path for spec in specs for path in spec.files})
+    reach = listing(files) if all(spec.files for spec in specs) else "any file"
+    budget = f"up to ${run.settings.budget:.2f}" if run.settings.budget else "no budget"
+    return Card(
+        "plan",
+        run.id,
+        "",
+        action=f"Run {run.plan.name}: {listing([spec.title for spec in specs])}",
+        reason=run.plan.description[:1000],
+        blast_radius=f"{len(specs)} tasks onto {run.target}, changing {reach}, with {budget}",
+        way_back=f"`bernstein undo TASK` reverts a task. {run.target} is now at {run.base[:8]}",
+        subject=fingerprint([spec.model_dump(mode="json", exclude_defaults=True) for spec in specs]),
+        asked_at=now,
+        expires_at=now + run.settings.timeouts.approval,
+    )
+
+
+def start_card(run: RunState, task: TaskState, now: float) -> Card:
+    return Card(
+        "task",
+        run.id,
+        task.id,
+        action=f"Start an agent on {task.trust} input, with private data and an open network: {task.spec.title}",
+        reason=task.spec.description[:1000],
+        blast_radius="whatever the agent can read could be sent anywhere",
+        way_back="none for what has been sent. A sandbox with a closed network needs no approval",
+        subject=task.spec.fingerprint,
+        asked_at=now,
+        expires_at=now + run.settings.timeouts.approval,
+    )
+
+
+def change_card(kind: Kind, run: RunState, task: TaskState, now: float, *, expires: bool = True) -> Card:
+    assert task.work
+    despite = f", although {task.failure.message}" if task.failure and kind != "landing" else ""
+    files = task.files or sorted({it.path for it in task.failure.findings} if task.failure else ())
+    waiting = run.board.dependents.get(task.id)
+    return Card(
+        kind,
+        run.id,
+        task.id,
+        action=f"Land {task.spec.title} on {run.branch}{despite}",
+        reason=task.summary[:1000],
+        blast_radius=f"changes {listing(files)}"
+        + (f"; {listing(waiting)} will build on it" if waiting else ""),
+        way_back=f"`bernstein undo {shlex.quote(task.id)}`",
+        subject=task.work.commit,
+        asked_at=now,
+        expires_at=now + run.settings.timeouts.approval if expires else None,
+    )
+
+
+def tool_card(run: RunState, held: ev.ToolCallHeld, now: float) -> Card:
+    return Card(
+        "tool",
+        run.id,
+        held.task,
+        action=held.action,
+        reason=held.reason,
+        blast_radius=held.blast_radius,
+        way_back=held.way_back,
+        subject=held.subject,
+        asked_at=now,
+        expires_at=now + run.settings.timeouts.approval,
+        session=held.session,
+        call=held.call,
+    )

@@ -1,0 +1,57 @@
+"""Workers outside the run lease a task and hand back work, which is then verified like any other."""
+
+from bernstein.core import asking, retries, scheduler
+from bernstein.core import events as ev
+from bernstein.core.decision import Decision, Refused, continuing
+from bernstein.core.model import Claim, RunState, TaskState
+from bernstein.core.requests import find_task
+from bernstein.core.states import TaskStatus
+from bernstein.core.values import Failure, FailureKind, Purpose
+
+
+def obstacle(run: RunState, task: TaskState) -> str | None:
+    """Why it cannot be claimed now."""
+    if task.status is not TaskStatus.OPEN:
+        return f"it is {task.status}"
+    if run.stopping or asking.plan_waits(run):
+        return "the run starts nothing now"
+    if task.spec.attempts > 1 or task.turns[0].purpose is Purpose.REVIEW:
+        return "it is in a tournament or under review"
+    return "another task holds its files" if scheduler.is_crowded_out(run, task) else None
+
+
+def claim(decision: Decision, fact: ev.Claimed) -> None:
+    """The holder renews its lease by claiming again."""
+    task = find_task(decision.run, fact.task)
+    if not _held(decision, task, fact.claim) and (why := obstacle(decision.run, task)):
+        raise Refused(f"{task.id} cannot be claimed: {why}.")
+    decision.emit(fact)
+    decision.move(task, TaskStatus.CLAIMED)
+
+
+def end(decision: Decision, fact: ev.ClaimEnded) -> None:
+    task = find_task(decision.run, fact.task)
+    if not (held := _held(decision, task, fact.claim)):
+        raise Refused(f"That claim on {task.id} has expired or ended. Claim the task again.")
+    decision.emit(fact)
+    if fact.released:
+        decision.owe(task, continuing(held.turn), f"{held.worker} gave it back")
+    elif fact.work and not fact.failure:
+        decision.emit(ev.WorkOffered(task.id, fact.work))
+        decision.queue(task, fact.work)
+    else:
+        failure = fact.failure or Failure(FailureKind.NO_CHANGE, f"{held.worker} changed nothing")
+        retries.fail(decision, task, failure, task.work)
+
+
+def expire(decision: Decision) -> None:
+    for name, held in list(decision.run.claims.items()):
+        if held.expires_at <= decision.now:
+            decision.owe(
+                decision.run.tasks[name], continuing(held.turn), f"the lease of {held.worker} ran out"
+            )
+
+
+def _held(decision: Decision, task: TaskState, name: str) -> Claim | None:
+    held = decision.run.claims.get(task.id)
+    return held if held and held.id == name and held.expires_at > decision.now else None
