@@ -14,6 +14,7 @@ from bernstein.core.history import unlanded
 from bernstein.core.states import TaskStatus
 from bernstein.errors import BernsteinError
 from bernstein.journal import layout
+from bernstein.redaction import Redactor
 from bernstein.runtime.engine import record
 
 
@@ -73,15 +74,19 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
 
 async def restart_chain(project: Project, reason: str) -> str:
     """Keep the old log beside the new one, whose first record names it. Returns the old one's new name."""
-    disk = project.disk
+    disk, reason = project.disk, Redactor(project.environment)(reason.encode(errors="replace").decode())
     with await project.lock():
-        if not disk.size(layout.LOG):
+        if not disk.size(layout.LOG) and not disk.size(layout.HEAD):
             raise BernsteinError("There is no audit chain here yet.")
         digest = hashlib.sha256()
         for chunk in disk.chunks(layout.LOG):
             digest.update(chunk)
         kept = f"audit.{time.strftime('%Y%m%d-%H%M%S')}-{digest.hexdigest()[:8]}.log"
-        (disk.path / layout.LOG).rename(disk.path / kept)
+        # The head goes first: a crash in between leaves a chain that is still broken, not one that is gone.
+        for name, suffix in ((layout.HEAD, ".head"), (layout.LOG, ".log")):
+            with contextlib.suppress(FileNotFoundError):
+                (disk.path / name).rename((disk.path / kept).with_suffix(suffix))
+        (disk.path / kept).touch()
         disk.remove(layout.CHECKPOINT)
         await record(
             await project.open_journal(), ev.ChainRestarted(kept, digest.hexdigest(), reason), time.time()

@@ -4,4 +4,9 @@ from bernstein.documents.schema import Model
 
 
 class Audit(Model):
-    pass
+    evidence: str | None = None
+    """A folder, or s3://BUCKET/PREFIX. Each run's evidence bundle is stored there when the run ends."""
+    s3_endpoint: str | None = None
+    """The address of an S3-compatible server other than Amazon's."""
+    signers: tuple[str, ...] = ()
+    """Public keys, as `bernstein audit key` prints them. With any here, `verify` accepts no other signer."""

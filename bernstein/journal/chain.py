@@ -17,11 +17,13 @@ _SEAL = len(_OPENING) + len(GENESIS) + len(_CLOSING)
 
 
 class BrokenChain(BernsteinError):
-    def __init__(self, line: int, cause: str) -> None:
-        self.line = line
+    def __init__(self, line: int | None, cause: str) -> None:
+        """Without a line, the fault is in the signed head."""
+        self.line, self.cause = line, cause
+        self.place = f".sdd/{layout.LOG}:{line}" if line else f".sdd/{layout.HEAD}"
         super().__init__(
-            f".sdd/{layout.LOG}:{line}: the audit chain is broken: {cause}. Restore the file, "
-            "or keep it aside and start a new chain with `bernstein audit restart`."
+            f"{self.place}: the audit chain is broken: {cause}. `bernstein audit diagnose` tells more. "
+            "Restore the file, or keep it aside and start a new chain with `bernstein audit restart`."
         )
 
 
@@ -38,14 +40,30 @@ def seal(key: bytes, previous: bytes, body: bytes) -> tuple[bytes, bytes]:
 def check(key: bytes, previous: bytes, line: bytes, number: int) -> bytes:
     head = sign(key, previous + line[:-_SEAL])
     if line[-_SEAL:] != _OPENING + head + _CLOSING:
-        raise BrokenChain(number, _diagnose(line, number))
+        raise BrokenChain(number, diagnose(line, number))
     return head
 
 
-def _diagnose(line: bytes, number: int) -> str:
+def is_sealed(key: bytes, previous: bytes, line: bytes) -> bool:
+    return line[-_SEAL:] == _OPENING + sign(key, previous + line[:-_SEAL]) + _CLOSING
+
+
+def claimed_head(line: bytes) -> bytes:
+    """The HMAC that a line says it has."""
+    return line[-_SEAL + len(_OPENING) : -len(_CLOSING)]
+
+
+def claimed_seq(line: bytes) -> int | None:
     try:
-        seq = int(orjson.loads(line)["seq"])
+        return int(orjson.loads(line)["seq"])
     except (ValueError, KeyError, TypeError):
+        return None
+
+
+def diagnose(line: bytes, number: int) -> str:
+    """Why a line whose HMAC does not fit is not record `number`."""
+    seq = claimed_seq(line)
+    if seq is None:
         return "this line is not a record"
     if seq > number:
         return f"record {seq} stands here, so record {number} was removed or moved"
@@ -66,10 +84,14 @@ def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         pieces.append(rest)
 
 
+def key_path(folder: Path, environment: Mapping[str, str]) -> Path:
+    moved = environment.get("BERNSTEIN_AUDIT_KEY_PATH")
+    return Path(moved).expanduser() if moved else folder / layout.KEY
+
+
 def load_key(folder: Path, environment: Mapping[str, str]) -> bytes:
     """Made on first use, readable by the user alone."""
-    moved = environment.get("BERNSTEIN_AUDIT_KEY_PATH")
-    path = Path(moved).expanduser() if moved else folder / layout.KEY
+    path = key_path(folder, environment)
     if path.is_file() and (key := path.read_bytes().strip()):
         return key
     log = folder / layout.LOG

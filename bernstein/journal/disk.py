@@ -11,6 +11,7 @@ from typing import Protocol
 import anyio.to_thread
 
 from bernstein.errors import DiskFull
+from bernstein.journal import layout
 
 CHUNK = 1 << 20
 RESERVE_BYTES = 100 << 20
@@ -60,6 +61,11 @@ class Folder:
 
     def write(self, name: str, data: bytes) -> None:
         path = self.path / name
+        if name == layout.HEAD:
+            # It is one sector, so a write in place is whole. A power cut after a rename may leave a file empty.
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+                file.write(data)
+            return
         draft = path.with_name(f".{path.name}.{os.getpid()}")
         self._put(draft, data, "wb")
         os.replace(draft, path)

@@ -6,6 +6,9 @@ FOLDER = ".sdd"
 LOG = "audit.log"
 TORN = "audit.torn"
 KEY = "audit.key"
+HEAD = "audit.head"
+RECEIPTS = "receipts"
+EVIDENCE = "evidence"
 CHECKPOINT = "runtime/checkpoint.json"
 LOCK = "runtime/run.lock"
 REQUESTS = "runtime/requests"
@@ -29,6 +32,10 @@ def transcript(run: str, session: str) -> str:
 
 def gate_log(run: str, task: str, ticket: int) -> str:
     return f"runs/{run}/{slug(task)}.gates-{ticket}.log"
+
+
+def receipt(run: str) -> str:
+    return f"{RECEIPTS}/{run}.json"
 
 
 def crash_log(run: str) -> str:

@@ -9,6 +9,7 @@ from bernstein.core.events import Event, Record, RunStarted
 from bernstein.core.model import RunState, State
 from bernstein.errors import NoRunYet
 from bernstein.journal import chain, checkpoint, codec, layout
+from bernstein.journal import head as signed_head
 from bernstein.journal.checkpoint import Position
 from bernstein.journal.disk import Disk, read
 
@@ -61,7 +62,11 @@ class Follower(Reader):
         self.digest = hashlib.sha256()
         self.checkpointed = 0
         saved = checkpoint.load(disk, key)
-        if saved and self._ends_as(saved.position) and (not check_history or self._hashes_as(saved)):
+        if (
+            saved
+            and signed_head.is_in_log(disk, saved.position)
+            and (not check_history or self._hashes_as(saved))
+        ):
             self.state, self.position, self.checkpointed = saved.state, saved.position, saved.position.seq
         self.catch_up()
 
@@ -77,12 +82,6 @@ class Follower(Reader):
             for record in records:
                 apply(self.state, record.event, record.at)
         return self.state
-
-    def _ends_as(self, position: Position) -> bool:
-        ending = f'{position.head}"}}\n'.encode()
-        return next(self.disk.chunks(layout.LOG, max(0, position.offset - len(ending))), b"").startswith(
-            ending
-        )
 
     def _hashes_as(self, saved: checkpoint.Checkpoint) -> bool:
         digest, left = hashlib.sha256(), saved.position.offset
@@ -102,12 +101,17 @@ class Journal(Follower):
 
     def __init__(self, disk: Disk, key: bytes) -> None:
         super().__init__(disk, key, check_history=True)
+        signed_head.check(disk, key, self.position.seq)
         if torn := disk.size(layout.LOG) - self.position.offset:
             disk.append(layout.TORN, read(disk, layout.LOG, last=torn) + b"\n")
             disk.truncate(layout.LOG, self.position.offset)
 
     async def append(self, entries: Sequence[Entry]) -> list[Record]:
         """Write decisions that `state` already reflects. After an error, this object must not be used."""
+        if not self.position.seq:
+            # A log with no head counts as cut, so the head has to be there first.
+            signed_head.save(self.disk, self.key, self.position)
+            await self.disk.sync(layout.HEAD)
         written: list[Record] = []
         lines = []
         for at, run, events in entries:
@@ -123,6 +127,7 @@ class Journal(Follower):
         self.disk.append(layout.LOG, data)
         self.digest.update(data)
         await self.disk.sync(layout.LOG)
+        signed_head.save(self.disk, self.key, self.position)
         return written
 
     def checkpoint(self, *, closing: bool = False) -> None:
@@ -136,8 +141,9 @@ class Journal(Follower):
 
 
 def verify(disk: Disk, key: bytes) -> int:
-    """Check every line, in constant memory. Returns the number of records."""
+    """Check every line and the signed head, in constant memory. Returns the number of records."""
     head, count = chain.GENESIS, 0
     for count, line in enumerate(chain.whole_lines(disk.chunks(layout.LOG)), 1):
         head = chain.check(key, head, line, count)
+    signed_head.check(disk, key, count)
     return count

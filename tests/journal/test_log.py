@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from bernstein.core import events as ev
 from bernstein.core.values import FailureKind
-from bernstein.journal import chain, codec, feed, layout
+from bernstein.journal import chain, codec, feed, head, layout
 from bernstein.journal.chain import BrokenChain
+from bernstein.journal.checkpoint import Position
 from bernstein.journal.disk import Folder
 from bernstein.journal.feed import Feed
 from bernstein.journal.log import Follower, Journal, Reader, verify
@@ -32,11 +33,22 @@ def written(folder, run):
     return journal
 
 
+class Sample:
+    def __init__(self, folder):
+        self._disk = Folder(folder)
+        self._files = {name: (folder / name).read_bytes() for name in (layout.LOG, layout.HEAD)}
+
+    def afresh(self):
+        for name, data in self._files.items():
+            self._disk.write(name, data)
+        return self._disk, self._files[layout.LOG]
+
+
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     folder = tmp_path_factory.mktemp("journal")
     written(folder, played())
-    return Folder(folder), (folder / layout.LOG).read_bytes()
+    return Sample(folder)
 
 
 def test_reading_the_journal_gives_the_state_that_wrote_it(tmp_path):
@@ -47,8 +59,8 @@ def test_reading_the_journal_gives_the_state_that_wrote_it(tmp_path):
 
 @given(st.data())
 def test_any_changed_byte_is_caught_at_its_line(sample, data):
-    disk, original = sample
-    at = data.draw(st.integers(0, len(original) - 2))
+    disk, original = sample.afresh()
+    at = data.draw(st.integers(0, len(original) - 1))
     byte = data.draw(st.integers(0, 255).filter(lambda byte: byte != original[at]))
     disk.write(layout.LOG, original[:at] + bytes([byte]) + original[at + 1 :])
     with pytest.raises(BrokenChain) as caught:
@@ -60,7 +72,7 @@ def test_any_changed_byte_is_caught_at_its_line(sample, data):
     ("order", "words"), [([0, 2], "removed or moved"), ([0, 2, 1], "removed or moved"), ([0, 0], "inserted")]
 )
 def test_removed_moved_and_inserted_lines_are_named(sample, order, words):
-    disk, original = sample
+    disk, original = sample.afresh()
     lines = original.splitlines(keepends=True)
     disk.write(layout.LOG, b"".join(lines[number] for number in order))
     with pytest.raises(BrokenChain, match=f"audit.log:2: .*{words}"):
@@ -69,13 +81,78 @@ def test_removed_moved_and_inserted_lines_are_named(sample, order, words):
 
 @given(st.data())
 def test_a_log_torn_anywhere_opens_at_its_last_whole_decision(sample, data):
-    disk, original = sample
+    disk, original = sample.afresh()
     disk.write(layout.LOG, original[: data.draw(st.integers(0, len(original)))])
+    head.save(disk, KEY, Position())  # The crash came before the head could follow.
     verify(disk, KEY)
     journal = Journal(disk, KEY)
     kept = (disk.path / layout.LOG).read_bytes()
     assert original.startswith(kept) and len(kept) == journal.position.offset
     assert not kept or b'"more":true' not in kept.splitlines()[-1]
+
+
+@given(st.data())
+def test_a_log_cut_anywhere_is_caught_by_its_head_and_left_as_it_is(sample, data):
+    disk, original = sample.afresh()
+    cut = original[: data.draw(st.integers(0, len(original) - 1))]
+    disk.write(layout.LOG, cut)
+    with pytest.raises(BrokenChain, match="the log ends here") as caught:
+        verify(disk, KEY)
+    assert caught.value.line == cut.count(b"\n") + 1
+    with pytest.raises(BrokenChain):
+        Journal(disk, KEY)
+    assert (disk.path / layout.LOG).read_bytes() == cut
+
+
+@pytest.mark.parametrize("harm", [None, b"", b'"seq":1'])
+def test_a_head_that_is_gone_or_edited_breaks_the_chain(sample, harm):
+    disk, _ = sample.afresh()
+    file = disk.path / layout.HEAD
+    signed = file.read_bytes()
+    file.unlink()
+    if harm is not None:
+        file.write_bytes(harm and signed.replace(b'"seq":', harm, 1))
+    for check in (verify, Journal):
+        with pytest.raises(BrokenChain, match=r"^\.sdd/audit\.head: "):
+            check(disk, KEY)
+
+
+def test_another_chain_of_the_same_key_does_not_fit_the_head(sample, tmp_path):
+    disk, _ = sample.afresh()
+    written(tmp_path, played(4))
+    disk.write(layout.LOG, (tmp_path / layout.LOG).read_bytes())
+    with pytest.raises(BrokenChain, match="not the record that the signed head names"):
+        verify(disk, KEY)
+
+
+@pytest.mark.parametrize("lives", range(7))
+def test_a_crash_between_any_two_writes_is_not_tampering(tmp_path, lives):
+    class Dying(Folder):
+        def write(self, name, data):
+            self.live()
+            super().write(name, data)
+
+        def append(self, name, data):
+            self.live()
+            super().append(name, data)
+
+        def live(self):
+            nonlocal lives
+            if (lives := lives - 1) < 0:
+                raise InterruptedError
+
+    journal = Journal(Dying(tmp_path), KEY)
+    with pytest.raises(InterruptedError):
+        for entry in played().log:
+            anyio.run(journal.append, [entry])
+    assert verify(Folder(tmp_path), KEY) == Journal(Folder(tmp_path), KEY).position.seq
+
+
+def test_a_head_of_version_1_is_read(tmp_path):
+    start = '"run_start":{"offset":10,"seq":1,"head":"a","run_start":null}'
+    body = f'{{"version":1,"position":{{"offset":90,"seq":7,"head":"b",{start}}}}}'.encode()
+    (tmp_path / layout.HEAD).write_bytes(chain.seal(KEY, b"head", body)[0])
+    assert head.load(Folder(tmp_path), KEY) == Position(90, 7, "b", Position(10, 1, "a"))
 
 
 def test_a_checkpoint_gives_the_same_state_and_hides_no_edit_before_it(tmp_path):

@@ -1,0 +1,1 @@
+"""Views of the journal that prove something: replay, receipts, evidence and lineage."""
