@@ -20,6 +20,7 @@ _OFFLINE = (
 _HEADLINES = (
     r"\b\d+ (?:failed|failing)\b|^FAILED \(",
     r"^ERROR \S+\.py\b",  # The file that pytest could not collect.
+    r"\b\d+ problems? \(",  # After this, eslint counts those that it could fix.
     r"^Found \d+ |\b\d+ (?:problems?|errors?|(?:\w+ severity )?vulnerabilit\w+)\b|^>> Issue: ",
     r"^(?!npm |make\b).*(?:[Ee]rror|ERROR|FAIL)",
     r"^(?!npm |make\b).*\w",

@@ -31,6 +31,7 @@ def run(command, files=None, **spec):
     [
         ("true", GateStatus.PASSED, "passed"),
         ("echo start; echo it broke; exit 1", GateStatus.FAILED, "exit 1: it broke"),
+        ("echo '2 problems (2 errors)'; echo 1 error fixable; exit 1", GateStatus.FAILED, "2 problems"),
         ("no-such-program", GateStatus.COULD_NOT_RUN, "not found"),
         ("python -m no_such_module", GateStatus.COULD_NOT_RUN, "No module named"),
         ("python -c 'import no_such_module'", GateStatus.FAILED, "ModuleNotFoundError"),

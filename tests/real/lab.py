@@ -19,6 +19,7 @@ from tests.real.setups import SETUPS
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 BERNSTEIN = str(Path(sys.executable).with_name("bernstein"))
+AT_THE_START = {"README.md", "bernstein.yaml"}
 
 
 class Lab:
@@ -82,12 +83,23 @@ class Lab:
             | {"role": f"role{agents.index(str(step['agent']))}"}
             for step in steps
         ]
-        defaults = {"roles": roles, "max_retries": 0, "pass_env": ["PYTHONPATH"]}
         self.write(self.root / "plan.yaml", {"name": "live", "stages": [{"name": "work", "steps": plan}]})
-        self.write(self.repo / "bernstein.yaml", defaults | settings)
+        self.configure(roles=roles, **settings)
+        return self.bernstein("run", str(self.root / "plan.yaml"), "--json-status")
+
+    def configure(self, **settings: object) -> None:
+        self.write(self.repo / "bernstein.yaml", {"max_retries": 0, "pass_env": ["PYTHONPATH"]} | settings)
         self.git("add", "bernstein.yaml")
         self.git("commit", "--allow-empty", "-qm", "Configure")
-        return self.bernstein("run", str(self.root / "plan.yaml"), "--json-status")
+
+    def command(self, *arguments: str) -> None:
+        subprocess.run([BERNSTEIN, *arguments], cwd=self.repo, env=self.environment, check=True)
+
+    def landed(self) -> set[str]:
+        return set(self.git("ls-tree", "-r", "--name-only", "main").splitlines()) - AT_THE_START
+
+    def ledger(self) -> list[dict]:
+        return list(map(json.loads, (self.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()))
 
     def bernstein(self, *arguments: str) -> subprocess.Popen[str]:
         return subprocess.Popen(

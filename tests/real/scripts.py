@@ -1,5 +1,9 @@
 """What the live tests have the model do, and the agents that they have it done by."""
 
+import time
+from pathlib import Path
+from subprocess import Popen
+
 from tests.real.mock_model.script import SAY_WHERE, Run, Say, Step, Write
 
 MAIN = ("claude", "codex", "gemini", "aider", "opencode", "qwen")
@@ -22,3 +26,30 @@ def change(agent: str, name: str = "new") -> tuple[list[Step], set[str]]:
     if agent in FROM_THE_CATALOG:
         return [shell, Say(ANSWER)], {by_shell}
     return [shell, editor, Say(ANSWER)], {by_shell, by_editor}
+
+
+def task(lab, agent: str, name: str, *first_steps: Step, **fields) -> tuple[dict, set[str]]:
+    """A plan's step, and the files that it makes."""
+    steps, files = change(agent, name)
+    cue = lab.model.script(*first_steps, *steps)
+    return {"id": name, "title": f"Add {name}", "description": cue, "agent": agent, **fields}, files
+
+
+class Pause:
+    """Holds an agent inside a shell command until the test lets it go."""
+
+    def __init__(self, folder: Path) -> None:
+        self._reached, self._over = folder / "paused", folder / "go-on"
+        self.step = Run(f"echo >> {self._reached}; until [ -e {self._over} ]; do sleep 0.1; done")
+
+    @property
+    def times(self) -> int:
+        return self._reached.read_text().count("\n") if self._reached.exists() else 0
+
+    def wait(self, orchestrator: Popen) -> None:
+        while not self.times:
+            assert orchestrator.poll() is None, "the run ended first"
+            time.sleep(0.05)
+
+    def end(self) -> None:
+        self._over.touch()

@@ -1,25 +1,17 @@
 """Real agents landing real changes through `bernstein run`."""
 
-import time
-
 import pytest
 
 from tests.real.lab import for_agents
 from tests.real.mock_model.script import Run
-from tests.real.scripts import FROM_THE_CATALOG, MAIN, OTHERS, RUNNERS, change
+from tests.real.scripts import FROM_THE_CATALOG, MAIN, OTHERS, RUNNERS, Pause, task
 
-AT_THE_START = {"README.md", "bernstein.yaml"}
-
-
-def task(lab, agent, name, *first_steps, **fields):
-    """A plan's step, and the files that it makes."""
-    steps, files = change(agent, name)
-    cue = lab.model.script(*first_steps, *steps)
-    return {"id": name, "title": f"Add {name}", "description": cue, "agent": agent, **fields}, files
-
-
-def landed(lab) -> set[str]:
-    return set(lab.git("ls-tree", "-r", "--name-only", "main").splitlines()) - AT_THE_START
+KINDS = ("input", "output", "cache_read", "cache_write")
+PRICES = {
+    "claude": {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75},  # it reports dollars itself
+    "codex": {"input": 2.5, "output": 15, "cache_read": 0.25},  # the bundled price
+    "gemini": {"input": 7, "output": 11, "cache_read": 2},  # the user's own
+}
 
 
 @for_agents(*MAIN, *OTHERS, *FROM_THE_CATALOG, *RUNNERS)
@@ -30,7 +22,7 @@ def test_a_change_lands_and_no_litter_with_it(lab, agent):
     status = lab.run(step, quality_gates=gates)
 
     assert status["state"] == "succeeded", status
-    assert landed(lab) == files
+    assert lab.landed() == files
     assert "Bernstein-Task: greeting" in lab.git("log", "-1")
     assert lab.git("status", "--short") == ""
     refs = lab.git("for-each-ref", "--format=%(refname)").split()
@@ -38,34 +30,39 @@ def test_a_change_lands_and_no_litter_with_it(lab, agent):
 
 
 @pytest.mark.real("claude", "codex", "gemini")
-def test_one_plan_runs_across_three_clis(lab):
+def test_one_plan_runs_across_three_clis_and_the_ledger_has_what_was_charged(lab):
     first, by_claude = task(lab, "claude", "first")
-    second, by_codex = task(lab, "codex", "second")
+    second, by_codex = task(lab, "codex", "second", model="gpt-5.4")
     third, by_gemini = task(
         lab, "gemini", "third", Run("cat first-* second-* > seen.txt"), depends_on=["first", "second"]
     )
 
-    status = lab.run(first, second, third)
+    status = lab.run(first, second, third, prices={"gemini-2.5-pro": PRICES["gemini"]})
 
     assert status["state"] == "succeeded", status
-    assert landed(lab) == by_claude | by_codex | by_gemini | {"seen.txt"}
+    assert lab.landed() == by_claude | by_codex | by_gemini | {"seen.txt"}
     assert lab.git("show", "main:seen.txt") == "hello\n" * 4
-    assert status["tasks"][0]["cost_usd"] > 0
+    ledger = lab.ledger()
+    assert sorted(entry["model"] for entry in ledger) == sorted(lab.model.bills)
+    for entry in ledger:
+        tokens = {kind: getattr(lab.model.bills[entry["model"]], f"{kind}_tokens") for kind in KINDS}
+        assert {kind: entry[f"{kind}_tokens"] for kind in KINDS} == tokens
+        dollars = sum(tokens[kind] * rate for kind, rate in PRICES[entry["cli"]].items()) / 1e6
+        assert entry["cost_usd"] == pytest.approx(dollars), entry
+    assert status["cost_usd"] == pytest.approx(sum(entry["cost_usd"] for entry in ledger), abs=1e-4)
 
 
 @for_agents("claude", "acp:gemini")
 def test_an_agent_outlives_the_orchestrator_and_is_not_started_again(lab, agent):
-    waiting, go_on = lab.root / "waiting", lab.root / "go-on"
-    pause = Run(f"echo once >> {waiting}; until [ -e {go_on} ]; do sleep 0.1; done")
-    step, files = task(lab, agent, "greeting", pause)
+    pause = Pause(lab.root)
+    step, files = task(lab, agent, "greeting", pause.step)
     with lab.start(step) as orchestrator:
-        while not waiting.exists() and orchestrator.poll() is None:
-            time.sleep(0.05)
+        pause.wait(orchestrator)
         orchestrator.kill()
-    go_on.touch()
+    pause.end()
 
     status = lab.finish(lab.bernstein("resume", "--json-status"))
 
     assert status["state"] == "succeeded", status
-    assert landed(lab) == files
-    assert waiting.read_text() == "once\n"
+    assert lab.landed() == files
+    assert pause.times == 1

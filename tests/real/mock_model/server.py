@@ -24,9 +24,14 @@ class MockModel(ThreadingHTTPServer):
         self.hangs = False
         self.closing = threading.Event()
         self.requests: list[Json] = []
-        self.charged = Usage()
+        self.bills: dict[str, Usage] = {}
+        """What has been charged, by model."""
         self.scripts: dict[str, tuple[Step, ...]] = {}
         self.lock = threading.Lock()
+
+    @property
+    def charged(self) -> Usage:
+        return sum(self.bills.values(), Usage())
 
     def script(self, *steps: Step) -> str:
         """Returns the words that make the model take these steps."""
@@ -79,8 +84,9 @@ class _Handler(BaseHTTPRequestHandler):
         model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
         whole, events = protocol(decide(body, self.server.scripts), model)
         written = protocols.CACHE_WRITE if protocol is protocols.anthropic else 0
+        usage = Usage(protocols.FRESH, protocols.OUTPUT, protocols.CACHE_READ, written)
         with self.server.lock:
-            self.server.charged += Usage(protocols.FRESH, protocols.OUTPUT, protocols.CACHE_READ, written)
+            self.server.bills[model] = self.server.bills.get(model, Usage()) + usage
         if body.get("stream") or path.endswith(":streamGenerateContent"):
             return self._send(200, "".join(_frame(*event) for event in events), "text/event-stream")
         return self._send(200, json.dumps(whole))
