@@ -1,6 +1,5 @@
 """Which of a session's options it gets, and what the router learns from how that went."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from bernstein.core import bandit
@@ -8,8 +7,7 @@ from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.routing import is_checked
-from bernstein.core.values import FailureKind, Purpose, Route, Routing, Work
-from bernstein.plan.model import Task
+from bernstein.core.values import FailureKind, Purpose, Routing, Work
 
 # Someone's approval or a reviewer's taste is not a verified outcome.
 _UNVERIFIED = frozenset({FailureKind.REVIEW, FailureKind.AGENT_ERROR, FailureKind.UNRESOLVED})
@@ -24,23 +22,13 @@ def choose(state: State, name: str, seed: int) -> ev.Routed:
     situation = situation_of(run, task, session)
     arms = [bandit.Arm(route.arm, tier=tier) for tier, route in enumerate(options)]
     learned = bandit.choose(state.experience, situation, arms, seed)
-    chosen, reason = _by_tier(task.spec, options, task.tried)
+    arm, reason = bandit.by_tier(situation, arms)
     if mode == "bandit" and is_checked(run, task.spec):
-        chosen, reason = next(route for route in options if route.arm == learned.arm), learned.reason
+        arm, reason = learned.arm, learned.reason
     elif mode == "bandit":
         reason += "; no gate or signal checks this task, so a cheaper model is not risked"
+    chosen = next(route for route in options if route.arm == arm)
     return ev.Routed(task.id, name, chosen, Routing(mode, seed, situation, reason, learned))
-
-
-def _by_tier(spec: Task, options: Sequence[Route], tried: Sequence[str]) -> tuple[Route, str]:
-    """The options come weakest first."""
-    top = len(options) - 1
-    if failed := [tier for tier, route in enumerate(options) if route.arm in tried]:
-        return options[min(max(failed) + 1, top)], f"{options[max(failed)]} failed, so the next tier tries"
-    tier = {"low": 0 if spec.scope == "small" else top // 2, "medium": (top + 1) // 2}.get(
-        spec.complexity, top
-    )
-    return options[tier], f"its tier suits a {spec.scope} task of {spec.complexity} complexity"
 
 
 def situation_of(run: RunState, task: TaskState, session: SessionState) -> bandit.Situation:

@@ -1,0 +1,99 @@
+import pytest
+
+from bernstein.config.model import GateSpec
+from bernstein.core import events as ev
+from bernstein.core.bandit import Experience
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.values import Candidate, Failure, FailureKind, Route
+from bernstein.core.verdicts import GateResult, GateStatus
+from tests.core.driver import Driver, task
+
+TIERS = tuple(Candidate(Route(cli="claude", model=name)) for name in ("haiku", "sonnet", "opus"))
+GATES = (GateSpec(name="tests", command="true"),)
+PASSED = (GateResult("tests", GateStatus.PASSED),)
+EASY = {"complexity": "low", "scope": "small"}
+
+
+def static(*tasks, **settings):
+    return Driver(*tasks, **{"candidates": TIERS, "gates": GATES, "routing": {"mode": "static"}} | settings)
+
+
+def test_it_starts_from_the_tasks_tier_and_escalates_after_a_failure_of_the_work():
+    run = static(task("easy", **EASY), task("usual"), task("hard", complexity="critical"))
+    assert [run.model(name) for name in ("easy", "usual", "hard")] == ["haiku", "sonnet", "opus"]
+    for stronger in ("sonnet", "opus", "opus"):
+        run.end("easy")
+        run.reject("easy", FailureKind.GATE)
+        assert run.model("easy") == stronger
+
+
+@pytest.mark.parametrize("mode", ["static", "bandit"])
+def test_provider_trouble_neither_escalates_nor_teaches(mode):
+    run = static(task("a", **EASY), routing={"mode": mode})
+    first = run.model("a")
+    for _ in range(5):
+        run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + 60)
+        run.wait(120)
+        assert run.working == ["a"] and run.model("a") == first
+    assert run.state.experience == Experience()
+
+
+def test_pins_are_respected():
+    run = static(task("step", model="mine"), task("role", role="qa"), roles={"qa": {"model": "theirs"}})
+    run.end("step")
+    run.reject("step", FailureKind.GATE)
+    assert (run.model("step"), run.model("role")) == ("mine", "theirs")
+
+
+def test_it_learns_only_from_results_that_were_checked():
+    unchecked = static(task("a"), task("b"), gates=())
+    unchecked.land("a", cost=1)
+    unchecked.end("b", work=None)
+    skipped = static(task("a"), state=unchecked.state)
+    skipped.land("a", gates=(GateResult("tests", GateStatus.SKIPPED),), cost=1)
+    assert skipped.state.experience == Experience()
+    checked = static(task("a"), state=skipped.state)
+    checked.land("a", gates=PASSED, cost=1)
+    assert checked.state.experience != Experience()
+
+
+def test_across_runs_the_bandit_finds_that_the_cheap_model_will_do_and_shadow_only_says_so():
+    state, price, chosen = None, {"haiku": 0.05, "sonnet": 0.5, "opus": 2.5}, []
+    for number in range(60):
+        run = static(task("a"), state=state, now=1000.0 + number, routing={"mode": "bandit"})
+        chosen.append(run.model("a"))
+        run.land("a", gates=PASSED, cost=price[chosen[-1]])
+        state = run.state
+    assert chosen[-20:].count("haiku") >= 17
+    shadow = static(task("a"), state=state, routing={"mode": "shadow"})
+    assert shadow.model("a") == "sonnet" and shadow.events(ev.Routed)[0].routing.bandit.arm == "claude/haiku"
+
+
+def test_a_model_that_the_cli_does_not_know_is_dropped_unless_the_user_pinned_it():
+    unknown = {
+        "trouble": TroubleKind.UNKNOWN_MODEL,
+        "failure": Failure(FailureKind.SETUP, "no"),
+        "work": None,
+    }
+    run = static(task("routed"), task("pinned", model="typo"))
+    run.end("pinned", **unknown)
+    for _ in TIERS:
+        run.end("routed", **unknown)
+    assert run.status("pinned") == "blocked"
+    assert run.working == ["routed"] and run.model("routed") is None and run.run.tasks["routed"].attempts == 1
+
+
+def test_related_tasks_share_a_conversation_up_to_the_limit():
+    run = static(
+        task("a"),
+        task("b", "a"),
+        task("twin", "a"),
+        task("c", "b"),
+        task("qa", "a", role="qa"),
+        tasks_per_agent=2,
+    )
+    run.land("a", conversation="talk")
+    run.land("b", conversation="talk")
+    went_on = {it.task: it.turn.conversation and it.turn.conversation.id for it in run.run.sessions.values()}
+    assert went_on == {"a": None, "b": "talk", "twin": None, "qa": None, "c": None}
+    assert run.run.tasks["b"].attempts == 1
