@@ -59,7 +59,12 @@ def _sandbox(node: Node, report: Report) -> Node:
         return node
     if "enabled" in taken and not parse_switch(taken["enabled"].text()):
         return node.holding({})
-    named = node.get("backend") or node.get("runtime")
+    for key in rest.keys() & {"network", "network_mode", "gate_network"}:
+        if mode := _NETWORKS.get(rest[key].word):
+            rest[key] = rest[key].holding(mode)
+        elif isinstance(rest[key].value, list) and key == "network" and "allow_hosts" not in rest:
+            rest |= {"allow_hosts": rest[key], key: rest[key].holding("allowlist")}
+    named = any(node.get(key) for key in ("backend", "runtime", "roles", "gates", "airgap"))
     return node.holding(rest if named else rest | {"backend": node.holding("docker")})
 
 
@@ -90,6 +95,7 @@ def _needs_one_of(*keys: str) -> Finish:
 
 
 _MODES = {"bandit_shadow": "shadow", "false": "off", "no": "off", "none": "off"}
+_NETWORKS = {"host": "open", "bridge": "open", "none": "none", "off": "none", "false": "none"}
 _TIMEOUT = {"timeout": "timeout_s"}
 _AGENT = Spelling(
     aliases={"adapter": "cli"},
@@ -127,7 +133,7 @@ _SPELLINGS: dict[type[BaseModel], Spelling] = {
         short_forms=("string",),
     ),
     model.Sandbox: Spelling(
-        aliases={"runtime": "backend"},
+        aliases={"runtime": "backend", "network_mode": "network", "allowed_hosts": "allow_hosts"},
         rewrite=_sandbox,
         rewritten_keys=("enabled",),
         short_forms=("string", "boolean"),

@@ -16,16 +16,15 @@ def _each(keys: str, entry: Unsupported) -> dict[str, Unsupported]:
     return dict.fromkeys(keys.split(), entry)
 
 
-_NO_SANDBOX = refused("Agents run in git worktrees on this machine. Remove it to allow that.")
 _NO_APPROVAL = "Work lands as soon as it passes the gates. Remove it to allow that."
 _OTHER_BUDGETS = refused("Use `budget`, `hard_budget`, `task_budget`, `daily_budget` or `agent_budget`.")
 _LANDS_LOCALLY = "Work lands locally, on the target branch."
 
 _SETTINGS = {
     "cost_policy": _OTHER_BUDGETS,
-    "mcp_sandbox": _NO_SANDBOX,
+    "mcp_sandbox": refused("MCP servers run in their agent's sandbox. Set `sandbox`, and remove this."),
     # For these two, `none` is the strictest value and not the lack of one.
-    "network": refused(_NO_SANDBOX.advice, harmless=("host",)),
+    "network": refused("Use `sandbox.network` and `sandbox.allow_hosts`.", harmless=("host",)),
     "permissions": refused(harmless=()),
     **_each("approval approvals", refused(_NO_APPROVAL, harmless=(*OFF, "auto"))),
     "auto_merge": refused(_NO_APPROVAL, harmless=_ON),
@@ -56,7 +55,10 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
     model.RolePolicy: {
         **_each("escalation_budget_usd budget", _OTHER_BUDGETS),
         **_each("permissions allowed_tools denied_tools", refused(harmless=())),
-        **_each("fallback_model ladder tier_models", ignored("List other agents under `routing.candidates` or `fallback`.")),
+        **_each(
+            "fallback_model ladder tier_models",
+            ignored("List other agents under `routing.candidates` or `fallback`."),
+        ),
         "endpoint": refused("Set `base_url`, or the work would go to the agent's usual provider."),
         **_each("max_tokens response_style council", ignored()),
     },
@@ -71,11 +73,6 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
             for switch in ("complexity_check", "dead_code_check", "import_cycle_check", "benchmark")
         },
         "flaky_detection": ignored(),
-    },
-    model.Sandbox: {
-        **_each("image cpu_cores memory_mb disk_mb pids_limit", _NO_SANDBOX),
-        **_each("drop_capabilities read_only_rootfs", _NO_SANDBOX),
-        "network_mode": refused(_NO_SANDBOX.advice, harmless=("host",)),
     },
     model.McpServer: _each("type transport", ignored(harmless=("stdio", "http"))),
     model.Notify: {"desktop": ignored("List a desktop address under `apprise`.", harmless=OFF)},

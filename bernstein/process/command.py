@@ -59,6 +59,19 @@ async def run(
         return Completed(code, out.read(), err.read())
 
 
+def run_blocking(
+    argv: Sequence[str], *, env: Mapping[str, str], stdin: bytes = b"", timeout: float
+) -> Completed:
+    """For a program of ours that has no event loop. Raises TimeoutError."""
+    try:
+        done = subprocess.run(
+            argv, env=env, input=stdin, capture_output=True, timeout=timeout, start_new_session=True
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"{argv[0]} gave no answer in {timeout:g} s") from None
+    return Completed(done.returncode, done.stdout, done.stderr)
+
+
 async def _reap(process: "subprocess.Popen[bytes]") -> int:
     await wait_for_exit(process.pid)
     pause = 0.001
@@ -78,9 +91,17 @@ async def _end(process: "subprocess.Popen[bytes]") -> None:
                 await _reap(process)
 
 
-def start_detached(argv: Sequence[str], *, cwd: Path, log: Path) -> "subprocess.Popen[bytes]":
+def start_detached(
+    argv: Sequence[str], *, cwd: Path, log: Path, env: Mapping[str, str] | None = None
+) -> "subprocess.Popen[bytes]":
     """Start something that goes on after the terminal has closed."""
     with log.open("wb") as output:
         return subprocess.Popen(
-            argv, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
         )

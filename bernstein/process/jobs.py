@@ -21,13 +21,15 @@ from typing import Any, Literal
 import anyio
 import orjson
 
-from bernstein.process import strays
+from bernstein.process import release, strays
 from bernstein.process.identity import Identity
 from bernstein.process.tail import Tail
 from bernstein_mailbox import SignalBox
 
 FORMAT_VERSION = 1
 RECENT_SECONDS = 2
+SCRATCH = "scratch"
+"""Where a sandboxed job's files lie within its folder. It can reach nothing else of that folder."""
 
 _WRAPPER = """
 _job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
@@ -53,6 +55,18 @@ class JobSpec:
     merge_output: bool = False
     note: Mapping[str, Any] = field(default_factory=dict)
     """What whoever attaches later needs to know."""
+    release: Sequence[str] = ()
+    """A command that frees what the job holds beyond its processes, should the job not get to."""
+
+
+@dataclass(frozen=True)
+class Tenant:
+    """Whose job it is, which decides its sandbox."""
+
+    kind: Literal["agent", "gate", "setup", "probe"]
+    role: str = ""
+    agent: str = ""
+    base_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,11 +78,18 @@ class Ending:
 
 
 class Job:
-    def __init__(self, folder: Path, record: dict[str, Any], child: "subprocess.Popen[bytes] | None") -> None:
+    def __init__(
+        self,
+        folder: Path,
+        record: dict[str, Any],
+        child: "subprocess.Popen[bytes] | None",
+        environment: Mapping[str, str],
+    ) -> None:
         self._folder, self._record, self._child = folder, record, child
         # In a copy of the repository, the process that the record names belongs to the original.
         self._ours = record["folder"] == str(folder)
         self._leader = Identity(record["pid"], record["started"] if self._ours else "")
+        self.release = release.Release(folder, record.get("release", ()) if self._ours else (), environment)
         self._seen: list[Identity] = []
         self._tails = {name: Tail(folder / name) for name in ("stdout", "stderr")}
         self._began = time.monotonic() if child else -math.inf
@@ -130,11 +151,13 @@ class Job:
                 for process in found:
                     await process.exited()
             await self.wait()
+        await self.release.now()
 
 
 class Jobs:
-    def __init__(self, runtime: Path) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: Path, environment: Mapping[str, str] = os.environ) -> None:
+        """`environment` is for jobs' release commands."""
+        self._runtime, self._environment = runtime, environment
         self._known: dict[str, Job] = {}
 
     def folder(self, name: str) -> Path:
@@ -191,12 +214,13 @@ class Jobs:
                 "folder": str(folder),
                 "token": token,
                 "note": dict(spec.note),
+                "release": list(spec.release),
             }
             record |= {"pid": child.pid, "started": identity.started if identity else ""}
             _save(folder, record)
             with contextlib.suppress(BrokenPipeError):
                 word.write(b"go\n")
-        self._known[name] = Job(folder, record, child)
+        self._known[name] = Job(folder, record, child, self._environment)
         return self._known[name]
 
     def attach(self, name: str) -> Job | None:
@@ -206,12 +230,16 @@ class Jobs:
         except (OSError, ValueError):
             return None
         earlier = self._known.get(name)
-        self._known[name] = Job(self.folder(name), record, earlier._child if earlier else None)
+        self._known[name] = Job(
+            self.folder(name), record, earlier._child if earlier else None, self._environment
+        )
         return self._known[name]
 
     async def remove(self, name: str) -> None:
         if job := self._known.get(name) or self.attach(name):
             await job.end()
+            if job.release.due:
+                self._keep_for_later(job)
         self._known.pop(name, None)
         self._clear(name)
 
@@ -220,6 +248,13 @@ class Jobs:
         for name in self.names():
             if job := self._known.get(name) or self.attach(name):
                 job.kill()
+                job.release.soon()
+
+    def _keep_for_later(self, job: Job) -> None:
+        """Under a name that no job will want, so that each later sweep tries its release again."""
+        kept = self.folder(f"unreleased-{secrets.token_hex(6)}")
+        job._folder.rename(kept)
+        _save(kept, job._record | {"folder": str(kept)})
 
     def _clear(self, name: str) -> None:
         for folder in (self.folder(name), self.signal_folder(name)):

@@ -1,6 +1,6 @@
 """All that the actors may touch outside themselves. The simulator swaps each for a fake."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -8,12 +8,13 @@ from typing import Any, Literal, Protocol
 from bernstein.adapters.contract import Adapter
 from bernstein.config.model import Settings
 from bernstein.core.diff import Diff
-from bernstein.core.values import Work
+from bernstein.core.usage import Usage
+from bernstein.core.values import Route, Work
 from bernstein.git.repository import Combined, Landing
 from bernstein.git.target import Advance
 from bernstein.journal.disk import Disk
 from bernstein.plan.model import Task
-from bernstein.process.jobs import Ending, JobSpec
+from bernstein.process.jobs import Ending, JobSpec, Tenant
 from bernstein.process.load import Load
 
 
@@ -89,6 +90,15 @@ class Jobs(Protocol):
     def kill_all(self) -> None: ...
 
 
+class Sandboxes(Protocol):
+    def holds(self, tenant: Tenant) -> bool: ...
+    def enclose(self, name: str, job: JobSpec, tenant: Tenant) -> JobSpec: ...
+
+
+async def _unpriced(route: Route, model: str | None, usage: Usage) -> float | None:
+    return None
+
+
 @dataclass(frozen=True)
 class World:
     repository: Repository
@@ -108,3 +118,7 @@ class World:
     random: Callable[[], float]
     load: Callable[[], Load]
     cores: int
+    price: Callable[[Route, str | None, Usage], Awaitable[float | None]] = _unpriced
+    """For an agent that does not say what it cost. It is given the model that the agent named."""
+    sandboxes: Sandboxes | None = None
+    """None if everything runs in plain worktrees."""

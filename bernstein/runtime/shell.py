@@ -7,12 +7,13 @@ import anyio
 import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
-from bernstein.process.jobs import JobSpec
+from bernstein.process.jobs import JobSpec, Tenant
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
 POLL_SECONDS = 0.5
+GATE, SETUP = Tenant("gate"), Tenant("setup")
 
 
 class _Output:
@@ -35,14 +36,24 @@ class _Output:
 
 
 async def run_shell(
-    context: Context, command: str, cwd: Path, environment: Mapping[str, str], timeout: float, stdin: str = ""
+    context: Context,
+    command: str,
+    cwd: Path,
+    environment: Mapping[str, str],
+    timeout: float,
+    stdin: str = "",
+    *,
+    tenant: Tenant | None = GATE,
 ) -> ShellResult:
-    jobs = context.world.jobs
+    """Without a `tenant` the command is the user's own, and runs outside any sandbox."""
+    jobs, sandboxes = context.world.jobs, context.world.sandboxes
     name = f"command-{next(context.numbers)}"
     files = {"stdin": stdin} if stdin else {}
     spec = JobSpec(
         ["/bin/sh", "-c", command], cwd, environment, timeout + 60, files, next(iter(files), None), True
     )
+    if tenant and sandboxes and sandboxes.holds(tenant):
+        spec = sandboxes.enclose(name, spec, tenant)
     output = _Output()
     try:
         job = jobs.start(name, spec)

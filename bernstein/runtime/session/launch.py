@@ -6,7 +6,7 @@ from string import Template
 from bernstein.adapters.contract import Launch
 from bernstein.config.model import McpServer
 from bernstein.core.values import Route
-from bernstein.process.jobs import JobSpec
+from bernstein.process.jobs import SCRATCH, JobSpec, Tenant
 from bernstein.runtime.credentials import agent_environment
 from bernstein.runtime.ports import Job, World
 
@@ -37,11 +37,13 @@ def launch(
     servers = {
         server: _filled_in(world.settings.mcp_servers[server], world.environment) for server in mcp_servers
     }
+    tenant = Tenant("agent", role, profile.name, route.base_url)
+    sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.holds(tenant) else None
     command = adapter.command(
         Launch(
             prompt=prompt,
             worktree=world.worktrees.path(worktree),
-            scratch=world.jobs.folder(name),
+            scratch=world.jobs.folder(name) / (SCRATCH if sandboxes else ""),
             signal_dir=world.jobs.signal_folder(name),
             environment=environment,
             model=route.model if profile.capabilities.model else None,
@@ -61,7 +63,7 @@ def launch(
         stdin="prompt" if command.prompt_on_stdin else None,
         note={**note, "worktree": worktree, "began": world.now()},
     )
-    return world.jobs.start(name, spec)
+    return world.jobs.start(name, sandboxes.enclose(name, spec, tenant) if sandboxes else spec)
 
 
 def _filled_in(server: McpServer, environment: Mapping[str, str]) -> McpServer:

@@ -1,0 +1,1 @@
+"""Where agents and gates run when a worktree alone is not enough."""

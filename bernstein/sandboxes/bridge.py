@@ -1,0 +1,196 @@
+"""The program that a sandboxed job runs. It stands in for the command, which it runs through a backend.
+
+    run       make the sandbox, run the command, pass on output and signals, bring changes back, destroy it
+    release   do the last two for a bridge that was killed
+
+Both start in the job's folder. Being the job, the bridge outlives the orchestrator as any agent does.
+"""
+
+import contextlib
+import fcntl
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from bernstein.errors import BernsteinError
+from bernstein.process import release
+from bernstein.sandboxes import order as orders
+from bernstein.sandboxes import private_git, translation
+from bernstein.sandboxes.contract import Disconnected, Mount, Process, Sandbox, SandboxError
+from bernstein.sandboxes.output import Output
+from bernstein.sandboxes.registry import backend_named
+
+if TYPE_CHECKING:
+    from bernstein.sandboxes.copying import Copier
+
+FAILED = 125
+MAIN = "main"
+POLL_SECONDS, REMOTE_POLL_SECONDS = 0.05, 0.25
+FETCH_EVERY = 60
+TERM_GRACE = 2
+RECONNECT_PAUSES = (0.1, 0.5, 2, 5, 15, 30, 60)
+_UNFETCHED = "unfetched"
+
+_T = TypeVar("_T")
+
+
+class Bridge:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._order = orders.Order.decode((folder / orders.FILE).read_bytes())
+        self._backend = backend_named(self._order.backend)
+        self._copier: Copier | None = None
+        self._outputs: list[Output] = []
+        self._asked_to_end: float | None = None
+
+    def run(self) -> int:
+        signal.signal(signal.SIGTERM, self._ask_to_end)
+        try:
+            self._process = self._start()
+            code = self._follow()
+            if self._copier:
+                _patiently(self._copier.exchange_signals)
+                _patiently(self._copier.fetch)
+                (self._folder / _UNFETCHED).unlink()
+            return code
+        finally:
+            with contextlib.suppress(Exception):  # It stays due, and is tried again when the job ends.
+                self.release()
+
+    def release(self) -> None:
+        spec = self._order.spec
+        with (self._folder / orders.FILE).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if (self._folder / release.DONE).exists():
+                return
+            # Once a job's folder has been put aside, its worktree is someone else's.
+            if (self._folder / _UNFETCHED).exists() and spec.state.parent == self._folder:
+                self._salvage()
+            self._backend.destroy(spec)
+            (self._folder / release.DONE).touch()
+
+    def _salvage(self) -> None:
+        if sandbox := self._backend.attach(self._order.spec):
+            if process := sandbox.attach(MAIN):
+                process.kill()
+            try:
+                self._copier_for(sandbox).fetch(while_running=True)
+            except Disconnected:
+                raise
+            except (SandboxError, OSError) as error:
+                sys.stderr.write(f"{error}\n")
+        (self._folder / _UNFETCHED).unlink()
+
+    def _start(self) -> Process:
+        order, spec = self._order, self._order.spec
+        for folder in (spec.state, Path(order.places["scratch"])):
+            folder.mkdir(exist_ok=True)
+        command = translation.command_of(order, self._folder, os.environ)
+        if self._backend.shares_files:
+            spec = replace(spec, mounts=[*spec.mounts, *self._own_mounts(command.environment["HOME"])])
+        if not self._backend.shares_programs:
+            command = translation.for_an_image(command, order, spec.mounts)
+        sandbox = self._backend.create(spec)
+        if not self._backend.shares_files:
+            self._copier = self._copier_for(sandbox)
+            _patiently(partial(self._copier.send, translation.scratch_files(order)))
+            _patiently(self._copier.exchange_signals)
+            command = translation.renamed(command, self._copier.inwards)
+            (self._folder / _UNFETCHED).touch()
+        rename = self._copier.outwards.in_bytes if self._copier else None
+        self._outputs = [Output("stdout", rename), Output("stderr", rename)]
+        return _patiently(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
+
+    def _own_mounts(self, home: str) -> list[Mount]:
+        state = self._order.spec.state
+        (state / "home").mkdir()
+        mounts = [Mount(home, writable=True, source=str(state / "home"))]
+        if self._order.git:
+            mounts += private_git.borrowing(
+                Path(self._order.git), Path(self._order.places["work"]), state / "git"
+            )
+        return mounts
+
+    def _follow(self) -> int:
+        self._fetched, self._terminated = time.monotonic(), False
+        while (code := _patiently(self._step, self._attach_again)) is None:
+            pass
+        for output in self._outputs:
+            output.finish()
+        return code
+
+    def _step(self) -> int | None:
+        if self._asked_to_end and not self._terminated:
+            self._process.terminate()
+            self._terminated = True
+        elif self._asked_to_end and time.monotonic() - self._asked_to_end > TERM_GRACE:
+            self._process.kill()
+        behind = [output.pass_on(self._process) for output in self._outputs]
+        code = self._process.wait(0 if any(behind) else REMOTE_POLL_SECONDS if self._copier else POLL_SECONDS)
+        if code is not None:
+            if self._copier:
+                self._process.kill()  # What it left running would change files as they are copied.
+            for output in self._outputs:
+                while output.pass_on(self._process):
+                    pass
+            return code
+        if self._copier:
+            self._copier.exchange_signals()
+            if time.monotonic() - self._fetched > FETCH_EVERY:
+                with contextlib.suppress(SandboxError):  # Only the last copy has to succeed.
+                    self._copier.fetch(while_running=True)
+                self._fetched = time.monotonic()
+        return None
+
+    def _attach_again(self) -> None:
+        sandbox = self._backend.attach(self._order.spec)
+        if not sandbox or not (process := sandbox.attach(MAIN)):
+            raise SandboxError("It was lost while the command ran.")
+        self._process = process
+        if self._copier:
+            self._copier.sandbox = sandbox
+        for output in self._outputs:
+            output.rewind()
+
+    def _copier_for(self, sandbox: Sandbox) -> "Copier":
+        from bernstein.sandboxes.copying import Copier
+
+        return Copier(sandbox, self._order)
+
+    def _ask_to_end(self, *_: object) -> None:
+        self._asked_to_end = self._asked_to_end or time.monotonic()
+
+
+def _patiently(action: Callable[[], _T], mend: Callable[[], None] = lambda: None) -> _T:
+    for pause in (0, *RECONNECT_PAUSES):
+        try:
+            if pause:
+                time.sleep(pause)
+                mend()
+            return action()
+        except Disconnected as error:
+            last = error
+    raise last
+
+
+def main(verb: str) -> int:
+    try:
+        bridge = Bridge(Path.cwd())
+        if verb == "run":
+            return bridge.run()
+        bridge.release()
+        return 0
+    except Exception as error:  # A backend may raise anything, and its user needs a line, not a traceback.
+        said = str(error) if isinstance(error, BernsteinError | OSError) else repr(error)
+        sys.stderr.write(f"{orders.FAILURE}{said}\n")
+        return FAILED
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

@@ -1,0 +1,177 @@
+"""Finding out, before any money is spent, that every sandbox of a run starts and will keep its limits."""
+
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+from bernstein.config.model import Settings
+from bernstein.config.sandbox import NO_SANDBOX, Sandbox
+from bernstein.errors import InputError
+from bernstein.process.jobs import Job, Jobs, JobSpec, Tenant
+from bernstein.sandboxes import hosts, order
+from bernstein.sandboxes.contract import Policy, SandboxError, Stream
+from bernstein.sandboxes.enclosure import Sandboxes
+from bernstein.sandboxes.registry import backend_named
+
+PROBE_SECONDS = 180
+_NETWORK = ("network", "allow_hosts", "airgap")
+_SURVEY = (
+    'IFS=:; ls -1 $PATH 2>/dev/null; python3 -c "import bernstein" 2>/dev/null && echo /bernstein; exit 0'
+)
+_ADVICE = {
+    "bubblewrap": " bubblewrap needs a system that allows unprivileged user namespaces.",
+    "docker": " The engine must be running, and must have the image already: nothing is pulled.",
+    "podman": " Podman must have the image already: nothing is pulled.",
+}
+
+
+@dataclass
+class Survey:
+    programs: set[str] = field(default_factory=set)
+    """Those on PATH in the run's images."""
+    only_images: bool = False
+    """Nothing will run with this machine's programs."""
+    warnings: list[str] = field(default_factory=list)
+
+    def has(self, program: str) -> bool:
+        return program in self.programs or (self.only_images and program.startswith("/"))
+
+
+async def check_sandboxes(
+    settings: Settings, root: Path, common: Path, environment: Mapping[str, str], *, by_flag: bool = False
+) -> Survey:
+    """`by_flag` says that the backend was chosen for this run alone, in place of the file's."""
+    own = settings.sandbox
+    backends = {name: backend_named(name) for name in own.backends() if name != NO_SANDBOX}
+    honoured = {name: set(backends[name].honours if name in backends else ()) for name in own.backends()}
+    honoured |= {
+        name: honoured[name] | {"read_only", "writable"} for name in backends if backends[name].shares_files
+    }
+    survey = Survey(warnings=list(_check_limits(own, honoured, by_flag)))
+    survey.warnings += _check_network(settings, honoured)
+    if own.airgap:
+        await anyio.to_thread.run_sync(_check_airgap, settings, abandon_on_cancel=True)
+    survey.only_images = NO_SANDBOX not in honoured and not any(
+        it.shares_programs for it in backends.values()
+    )
+    for name, backend in backends.items():
+        with tempfile.TemporaryDirectory(prefix="bernstein-probe-", ignore_cleanup_errors=True) as folder:
+            jobs = Jobs(Path(folder).resolve(), environment)
+            sandboxes = Sandboxes(settings, root, common, jobs, environment)
+            found = await _probe(sandboxes, jobs, name, "true" if backend.shares_programs else _SURVEY)
+        survey.programs.update(found)
+        if not backend.shares_programs and "/bernstein" not in found:
+            survey.warnings.append(
+                f"Bernstein is not installed for `python3` in the {name} sandbox. Steering, tool approvals, "
+                "ACP and bare model endpoints need it there."
+            )
+    return survey
+
+
+def _check_limits(own: Sandbox, honoured: Mapping[str, set[str]], by_flag: bool) -> Iterator[str]:
+    keys = [*(it.name for it in fields(Policy) if it.name not in _NETWORK), "read_only", "writable"]
+    for key in keys:
+        if getattr(own, key) != getattr(Sandbox(), key) and not any(key in it for it in honoured.values()):
+            message = f"sandbox.{key} has no effect with {' or '.join(honoured)}."
+            if not by_flag:
+                raise InputError(f"{message} Remove it, or choose a backend that acts on it.")
+            yield message
+
+
+def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iterator[str]:
+    own = settings.sandbox
+    agents, gates = own.network_for(gate=False), own.network_for(gate=True)
+    uses = {(own.for_role(role), agents) for role in ("", *own.roles)}
+    for backend, network in sorted(uses | {(own.for_gates(), agents), (own.for_gates(), gates)}):
+        needed = {"open": (), "none": _NETWORK[:1], "allowlist": _NETWORK[: 3 if own.airgap else 2]}[network]
+        if not honoured[backend].issuperset(needed):
+            raise InputError(
+                f"The {backend} backend cannot limit the network as asked. Choose bubblewrap, docker or "
+                "podman for every role, or leave the network open."
+            )
+    if own.allow_hosts and "allowlist" not in (agents, gates):
+        raise InputError(
+            f"sandbox.allow_hosts has no effect while the network is `{agents}`. Remove one of them."
+        )
+    named = [*own.allow_hosts, *(_base_urls(settings.model_dump()) if agents == "allowlist" else ())]
+    for entry in named:
+        hosts.Rule.parse(entry)
+    if agents != "open" and not (agents == "allowlist" and named) and not settings.generic:
+        yield "The sandbox lets agents reach no host, and so no model. Name one in sandbox.allow_hosts."
+
+
+def _check_airgap(settings: Settings) -> None:
+    """Agents are held by their sandboxes. What we would send ourselves is refused here."""
+    rules = [
+        hosts.Rule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings.model_dump()))
+    ]
+    for rule in rules:
+        if not _is_local(rule):
+            raise InputError(
+                f"The airgap profile allows only local endpoints, and {rule.host} is not known to be one. "
+                "Name a loopback or private address, or a name that resolves to one."
+            )
+    if settings.notify.apprise:
+        raise InputError("The airgap profile cannot tell where notify.apprise sends. Use a local webhook.")
+    for url in filter(None, (settings.notify.webhook, *(hook.url for hook in settings.webhooks))):
+        host, _, port = hosts.endpoint(url).rpartition(":")
+        if not any(rule.covers(host.strip("[]"), int(port)) for rule in rules):
+            raise InputError(
+                f"The airgap profile does not allow the webhook at {host}:{port}. "
+                "Remove it, or add it to sandbox.allow_hosts."
+            )
+
+
+def _is_local(rule: hosts.Rule) -> bool:
+    if rule.addresses:
+        return (
+            rule.addresses.is_private
+            if rule.addresses.num_addresses > 1
+            else hosts.is_local(rule.addresses[0])
+        )
+    try:
+        places = [] if rule.is_wildcard else socket.getaddrinfo(rule.host, None)
+    except (OSError, UnicodeError):
+        return False
+    found = [hosts.address(str(place[0])) for *_, place in places]
+    return bool(found) and all(it and hosts.is_local(it) for it in found)
+
+
+def _base_urls(value: object) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(url := value.get("base_url"), str):
+        yield url
+    for inner in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    ):
+        yield from _base_urls(inner)
+
+
+async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str) -> list[str]:
+    """Runs a command in just the way that an agent's will be."""
+    work = jobs.folder("probe").parent.with_name("work")
+    work.mkdir()
+    spec = JobSpec(["/bin/sh", "-c", script], work, {}, PROBE_SECONDS)
+    try:
+        job = jobs.start("probe", sandboxes.bridged(backend, "probe", spec, Tenant("probe"), None))
+        await job.wait()
+        out, err, code = _all_of(job, "stdout"), _all_of(job, "stderr"), job.ending().code
+    finally:
+        with anyio.CancelScope(shield=True):
+            await jobs.remove("probe")
+    if code == 0:
+        return out.splitlines()
+    said = " ".join(err.split())[-600:] or f"it exited with {code}"
+    advice = "" if order.FAILURE in said else _ADVICE.get(backend, "")
+    if code == 127 and "python3" in said:
+        advice = " An allow-list needs `python3` in the image."
+    said = said.replace(order.FAILURE, "").removesuffix(".")
+    raise SandboxError(f"The {backend} sandbox cannot start, so nothing was run. {said}.{advice}")
+
+
+def _all_of(job: Job, stream: Stream) -> str:
+    return b"".join(iter(lambda: job.read(stream), b"")).decode(errors="replace")

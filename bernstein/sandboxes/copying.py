@@ -1,0 +1,98 @@
+"""For a sandbox that shares no files: the worktree goes in, signals go both ways, and changes come back."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from bernstein.sandboxes import archive, private_git
+from bernstein.sandboxes.contract import Command, Sandbox, SandboxError
+from bernstein.sandboxes.order import Order
+from bernstein_mailbox import SignalBox
+
+TAR_SECONDS = 600
+MOST_SIGNALS = 1000
+
+
+class Renaming:
+    """Replaces the paths of folders, wherever they stand in a text."""
+
+    def __init__(self, pairs: Mapping[str, str]) -> None:
+        self._pairs = pairs
+        choices = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
+        self._pattern = re.compile(f"(?:{choices})(?![\\w-])")
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(lambda found: self._pairs[found[0]], text)
+
+    def in_bytes(self, data: bytes) -> bytes:
+        return os.fsencode(self(os.fsdecode(data)))
+
+
+class Copier:
+    def __init__(self, sandbox: Sandbox, order: Order) -> None:
+        self.sandbox, self._order = sandbox, order
+        self._there = {name: f"{sandbox.root}/{name}" for name in (*order.places, "temp")}
+        self.inwards = Renaming({here: self._there[name] for name, here in order.places.items()})
+        self.outwards = Renaming({self._there[name]: here for name, here in order.places.items()})
+        self._signals = SignalBox(Path(order.places["signals"]))
+        self._agreed: dict[str, tuple[float | None, str | None]] = {}
+        """Each signal's stamps, here and there, when the two were last the same."""
+
+    def send(self, scratch: Mapping[str, bytes]) -> None:
+        folders = {"work": Path(self._order.places["work"])}
+        if self._order.git:
+            folders["work/.git"] = self._order.spec.state / "git"
+            private_git.standalone(Path(self._order.git), folders["work/.git"])
+        texts = {f"scratch/{name}": self.inwards.in_bytes(data) for name, data in scratch.items()}
+        self.sandbox.put(f"{self.sandbox.root}/in.tar", archive.pack(folders, texts, self.inwards))
+        shutil.rmtree(self._order.spec.state / "git", ignore_errors=True)
+        self._shell("tar -xof in.tar && rm in.tar && mkdir -p scratch signals temp")
+
+    def fetch(self, *, while_running: bool = False) -> None:
+        """tar exits with 1 if a file changed as it was read, which a running agent may well do."""
+        tolerated = " || [ $? = 1 ]" if while_running else ""
+        self._shell(f"tar -cf out.tar --exclude=./.git -C work .{tolerated}")
+        data = self.sandbox.get(f"{self.sandbox.root}/out.tar")
+        if data is None:
+            raise SandboxError("The sandbox did not hand back its files.")
+        archive.mirror(data, Path(self._order.places["work"]), self.outwards)
+
+    def exchange_signals(self) -> None:
+        """Whichever side has changed a signal passes it on. If both have, ours stands."""
+        folder, box = self._there["signals"], self._signals
+        stamps = self.sandbox.listing(folder)
+        theirs = [name for name in stamps if name and name[0] != "." and not {"/", "\0"} & set(name)]
+        for name in {*box.names(), *theirs[:MOST_SIGNALS], *self._agreed}:
+            now = box.modified(name), stamps.get(name)
+            before = self._agreed.get(name, (None, None))
+            if now[0] != before[0]:
+                self._agreed[name] = now[0], self._push(name)
+            elif now[1] != before[1]:
+                data = self.sandbox.get(f"{folder}/{name}")
+                if box.modified(name) != now[0]:
+                    continue
+                box.take(name) if data is None else box.put(
+                    name, data[: box.max_bytes].decode(errors="replace")
+                )
+                self._agreed[name] = box.modified(name), now[1]
+            if self._agreed.get(name) == (None, None):
+                del self._agreed[name]
+
+    def _push(self, name: str) -> str | None:
+        path, text = f"{self._there['signals']}/{name}", self._signals.read(name)
+        if text is None:
+            self.sandbox.remove(path)
+            return None
+        self.sandbox.put(path, text.encode())
+        # If it has been taken already, a stamp that nothing has will show that next time.
+        return self.sandbox.listing(self._there["signals"]).get(name, "taken")
+
+    def _shell(self, script: str) -> None:
+        command = Command(["sh", "-c", script], self.sandbox.root, merge_output=True)
+        process = self.sandbox.run(f"copy-{secrets.token_hex(4)}", command)
+        if process.wait(TAR_SECONDS) != 0:
+            said = process.read("stdout").decode(errors="replace").strip()[-500:]
+            raise SandboxError(f"Files could not be copied: {said or 'tar did not finish'}")

@@ -1,0 +1,62 @@
+"""A command as it was put together on this machine, and as it must read in a sandbox that is unlike it."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bernstein.sandboxes.contract import Command, Mount
+from bernstein.sandboxes.order import INSIDE, Order
+
+_PYTHON = "python3"
+_SEARCH_PATHS = ("PATH", "PYTHONPATH")
+_ABOUT_THIS_MACHINE = ("PYENV_VERSION", "HOSTNAME", "OLDPWD", "PWD", "_")
+
+
+def command_of(order: Order, folder: Path, environment: Mapping[str, str]) -> Command:
+    variables = {name.removeprefix(INSIDE): it for name, it in environment.items() if name.startswith(INSIDE)}
+    stdin = (folder / order.stdin).read_bytes().decode() if order.stdin else ""
+    return Command(order.argv, order.places["work"], variables, stdin, order.merge_output)
+
+
+def scratch_files(order: Order) -> dict[str, bytes]:
+    folder = Path(order.places["scratch"])
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def for_an_image(command: Command, order: Order, mounts: Sequence[Mount]) -> Command:
+    """Paths of this machine mean nothing there, and our bundled programs need the image's Python."""
+    there = [*order.places.values(), *(mount.path for mount in mounts if not mount.source)]
+
+    def is_there(path: str) -> bool:
+        return any(Path(path).is_relative_to(folder) for folder in there)
+
+    variables = {}
+    for name, value in command.environment.items():
+        if name in _SEARCH_PATHS:
+            if kept := list(filter(is_there, value.split(os.pathsep))):
+                variables[name] = os.pathsep.join(kept)
+        elif name == "HOME":
+            variables |= {name: value} if mounts else {}
+        elif name not in _ABOUT_THIS_MACHINE and (is_there(value) or not _is_local_path(value)):
+            variables[name] = value
+    if is_there(sys.executable):
+        return replace(command, environment=variables)
+    for name, data in scratch_files(order).items():
+        if name != "prompt":
+            Path(order.places["scratch"], name).write_bytes(
+                data.replace(os.fsencode(sys.executable), _PYTHON.encode())
+            )
+    argv = [_PYTHON if word == sys.executable else word for word in command.argv]
+    return replace(command, argv=argv, environment=variables)
+
+
+def renamed(command: Command, rename: Callable[[str], str]) -> Command:
+    variables = {name: rename(value) for name, value in command.environment.items()}
+    argv = list(map(rename, command.argv))
+    return Command(argv, rename(command.cwd), variables, rename(command.stdin), command.merge_output)
+
+
+def _is_local_path(value: str) -> bool:
+    return len(value) > 1 and os.path.isabs(value) and os.path.exists(value)
