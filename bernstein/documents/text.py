@@ -17,6 +17,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
 )
 _SAVE_AS_UTF8 = "Save it as UTF-8."
+_QUOTED = r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 
 
 def read_text(path: str | os.PathLike[str], report: Report) -> str:
@@ -41,8 +42,8 @@ def tidy(text: str, report: Report) -> str:
     if "\ufeff" in text or "\u200b" in text:
         text = re.sub("(?m)^[\ufeff\u200b]+", "", text)  # Invisible, where two files were joined.
     if "\xa0" in text:
-        # Text pasted from a web page has no-break spaces where it seems to be indented.
-        text = re.sub(r"(?m)^[- \xa0]*(?:\w+:\xa0)?", lambda lead: lead[0].replace("\xa0", " "), text)
+        # Text pasted from a web page has no-break spaces for spaces. Only in quotes may they be meant.
+        text = re.sub(rf"({_QUOTED})|\xa0", lambda found: found[1] or " ", text)
     return text
 
 

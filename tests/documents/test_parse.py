@@ -121,3 +121,9 @@ TREES = st.recursive(
 @given(st.lists(TREES), st.booleans(), st.sampled_from([None, 2, "\t"]))
 def test_json_reads_as_json(tree, escaped, indent):
     assert load(json.dumps(tree, ensure_ascii=escaped, indent=indent)) == tree
+
+
+def test_no_break_spaces_are_spaces_except_in_quotes():
+    pasted = """a-b: {c: [d, e]}  # note\nrun: sh it's.sh 'x y'\nkept: "x y"\n""".replace(" ", "\xa0")
+
+    assert load(pasted) == {"a-b": {"c": ["d", "e"]}, "run": "sh it's.sh 'x\xa0y'", "kept": "x\xa0y"}
