@@ -18,7 +18,7 @@ from bernstein.api.project import Project
 from bernstein.api.providers import provider_of
 from bernstein.api.records import Records
 from bernstein.api.surroundings import finder
-from bernstein.config.load import load_config
+from bernstein.config.load import LOCATIONS, load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing
 from bernstein.core.values import Route
@@ -103,10 +103,8 @@ class _Doctor:
                 )
             else:
                 self._note("git", "ok", f"Work lands on {branch}")
-                if await repository.git.output("status", "--porcelain", "--", ".") not in (
-                    "",
-                    "?? bernstein.yaml",
-                ):
+                changes = (await repository.git.output("status", "--porcelain")).splitlines()
+                if any(change.split(maxsplit=1)[1] not in LOCATIONS for change in changes):
                     cause = "There are uncommitted changes. They are safe, but agents do not see them."
                     self._note("git", "warning", cause, "Commit those that the work depends on.")
 
@@ -119,7 +117,10 @@ class _Doctor:
                 f"Read {config.path}" if config.path else "The defaults, with no bernstein.yaml",
             )
             for warning in config.warnings:
-                self._relay("settings", "warning", warning)
+                if "has no effect" in warning:
+                    self._note("settings", "warning", warning, "Remove the key.")
+                else:
+                    self._relay("settings", "warning", warning)
             return config.settings
         return None
 

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import anyio
@@ -43,16 +44,15 @@ def demo(folder: Path | None, real: bool, cli: str | None, non_interactive: bool
     say(f"Demo: five tasks on a small Python project, in {root}", colour="cyan")
     say("A real agent does the work, at its usual cost.\n" if agent else _SCRIPTED)
     plan = load_plan(root / "plan.yaml")
-    manner = Manner(non_interactive)
+    manner = Manner(non_interactive, advice=False)
     if code := attend_and_return(lambda orchestrator: orchestrator.start(plan), manner, str(root)):
-        say(f"\nThe repository is in {root}. Go there before you run another command.")
+        say(f"\nThe repository is in {root}. There, `bernstein status` says what to do next.")
         sys.exit(code)
     caught = in_repository(_caught, str(root))
     for task, (claim, verdict) in caught.items():
         say(f'\nCaught: the first attempt at `{task}` ended with "{claim}"', colour="yellow")
-        say(
-            f"  The gate found: {verdict}\n  That attempt never reached main. The next one was shown the failure."
-        )
+        outcome = f"But {verdict}. That attempt never reached main, and the next one was shown why."
+        say(textwrap.fill(outcome, 79, initial_indent="  ", subsequent_indent="  "))
     history = anyio.run(project.retest_history, root, environment)
     rows = [[it.commit[:8], "green" if it.passed else "RED", it.subject] for it in history]
     say("\n".join(["\nEach commit on main, checked out afresh and tested again:", *columns(rows)]))

@@ -5,10 +5,17 @@ As in `plan.graph`, tasks that share a `depends_on` tuple are handled as one gro
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice, takewhile
 
+from bernstein.core.paths import overlap
 from bernstein.plan.graph import in_dependency_order, minutes, remaining_minutes
 from bernstein.plan.model import Task
+
+_Stem = tuple[str, ...]
+_LOOK_AHEAD = 20
+"""Looking only so far keeps a huge plan whose tasks all collide from taking the square of its size."""
 
 
 def waves(tasks: Sequence[Task]) -> list[list[Task]]:
@@ -40,20 +47,21 @@ def finish_minutes(tasks: Sequence[Task], max_agents: int) -> float:
                 needed_by[name].append(group)
     ready = sorted(entry for group, count in unmet.items() if not count for entry in waiters[group])
     running: list[tuple[float, int]] = []
-    now = 0.0
+    now, owners = 0.0, _Owners()
     while ready or running:
         passed_over = []
-        # Looking only so far keeps a huge plan whose tasks all collide from taking the square of its size.
-        while ready and len(running) < max_agents and len(passed_over) < 20:
+        while ready and len(running) < max_agents and len(passed_over) < _LOOK_AHEAD:
             entry = heapq.heappop(ready)
             task = tasks[entry[1]]
-            if any(_collide(task, tasks[at]) for _, at in running):
+            if running and (task.alone or tasks[running[0][1]].alone or owners.collide_with(task)):
                 passed_over.append(entry)
             else:
                 heapq.heappush(running, (now + minutes(task), entry[1]))
+                owners.add(task)
         now = running[0][0]
         while running and running[0][0] == now:
-            for group in needed_by[tasks[heapq.heappop(running)[1]].id]:
+            owners.remove(finished := tasks[heapq.heappop(running)[1]])
+            for group in needed_by[finished.id]:
                 unmet[group] -= 1
                 if not unmet[group]:
                     passed_over += waiters[group]
@@ -62,5 +70,38 @@ def finish_minutes(tasks: Sequence[Task], max_agents: int) -> float:
     return now
 
 
-def _collide(one: Task, other: Task) -> bool:
-    return one.alone or other.alone
+class _Owners:
+    """The running tasks' files, by their literal folders, so that a task meets only those it could collide with."""
+
+    def __init__(self) -> None:
+        self._at: defaultdict[_Stem, dict[tuple[str, str], None]] = defaultdict(dict)
+        self._below: defaultdict[_Stem, dict[tuple[str, str], None]] = defaultdict(dict)
+
+    def add(self, task: Task) -> None:
+        for path, holders in self._places(task):
+            holders[task.id, path] = None
+
+    def remove(self, task: Task) -> None:
+        for path, holders in self._places(task):
+            holders.pop((task.id, path), None)
+
+    def collide_with(self, task: Task) -> bool:
+        for path in task.files:
+            stem = _stem(path)
+            near = chain(
+                self._below.get(stem, ()), *(self._at.get(stem[:n], ()) for n in range(len(stem) + 1))
+            )
+            if any(path == theirs or overlap(path, theirs) for _, theirs in islice(near, _LOOK_AHEAD)):
+                return True
+        return False
+
+    def _places(self, task: Task) -> Iterator[tuple[str, dict[tuple[str, str], None]]]:
+        for path in task.files:
+            yield path, self._at[stem := _stem(path)]
+            yield from ((path, self._below[stem[:n]]) for n in range(len(stem)))
+
+
+@lru_cache(maxsize=1024)
+def _stem(pattern: str) -> _Stem:
+    parts = (part for part in pattern.split("/") if part not in ("", "."))
+    return tuple(takewhile(frozenset("*?[").isdisjoint, parts))

@@ -4,6 +4,7 @@ import click
 
 from bernstein.cli.here import project_root
 from bernstein.cli.text import counted, say, say_json, warn
+from bernstein.errors import InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
 
@@ -17,14 +18,17 @@ def plan() -> None:
 @click.argument("file", type=click.Path())
 @click.option("--json", "as_json", is_flag=True, help="Print the tasks as JSON.")
 def validate(file: str, as_json: bool) -> None:
-    """Report every problem in FILE, with its line. Exit 2 if it could not be run."""
+    """Report every problem in FILE, with its line, or else draw it. Exit 2 if it could not be run."""
     loaded = load_plan(file)
     warn(loaded.warnings)
     if as_json:
         fields = ("id", "title", "role", "depends_on")
         say_json({"tasks": [{name: getattr(task, name) for name in fields} for task in loaded.tasks]})
     else:
-        say(f"{file} is valid: {counted(len(loaded.tasks), 'task')}.", colour="green")
+        from bernstein.cli.drawing import draw_plan
+
+        say(draw_plan(loaded, _max_agents(loaded)))
+        say(f"\n{file} is valid: {counted(len(loaded.tasks), 'task')}.", colour="green")
 
 
 @plan.command()
@@ -52,5 +56,10 @@ def schema() -> None:
 
 def _max_agents(loaded: Plan) -> int:
     from bernstein.config.load import load_config
+    from bernstein.config.model import Settings
 
-    return loaded.max_agents or load_config(project_root()).settings.max_agents
+    try:
+        return loaded.max_agents or load_config(project_root()).settings.max_agents
+    except InputError:
+        warn(["The settings have problems, so this goes by the defaults. `bernstein config` lists them."])
+        return Settings().max_agents

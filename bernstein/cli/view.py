@@ -34,6 +34,12 @@ _LOOKS = {
     TaskStatus.CLOSED: ("landed", "green"),
     TaskStatus.CANCELLED: ("cancelled", "dim"),
 }
+_LINE_STYLES = {
+    " warning: ": "yellow",
+    ": FAILED": "red",
+    ": did not land: ": "yellow",
+    ": landed as ": "green",
+}
 _URGENCY = {status: rank for rank, status in enumerate(_LOOKS)}
 
 
@@ -58,9 +64,17 @@ class View:
 
     def say(self, lines: list[str]) -> None:
         for line in lines:
-            style = "yellow" if " warning: " in line else "red" if ": FAILED" in line else ""
+            clock, _, text = line.partition(" ")
+            style = next((style for words, style in _LINE_STYLES.items() if words in line), "")
+            first, *rest = Text(text, style).wrap(
+                self._console, max(self._console.width - len(clock) - 1, 10)
+            )
+            rows = [
+                Text.assemble((clock, "dim"), " ", first),
+                *(Text(" " * (len(clock) + 1)) + row for row in rest),
+            ]
             with contextlib.suppress(OSError):
-                self._console.print(Text(line, style))
+                self._console.print(Text("\n").join(rows))
 
     async def keep_fresh(self, status: Callable[[], Awaitable[Report]]) -> None:
         """Returns when the run is over."""
@@ -87,19 +101,21 @@ def draw(report: Report, width: int, height: int) -> RenderableType:
         footer.insert(0, _line(f"… and {hidden} more", "dim"))
     return Group(
         Text(),
-        _table([task for task in report.tasks if task.id in chosen], width),
+        _table([task for task in report.tasks if task.id in chosen], report.queue, width),
         *footer,
         _progress(report),
     )
 
 
-def _table(tasks: list[TaskReport], width: int) -> Table:
+def _table(tasks: list[TaskReport], queue: list[str], width: int) -> Table:
+    priced = any(task.cost_usd for task in tasks)
     table = Table(box=None, pad_edge=False, expand=True, header_style="bold dim")
     table.add_column("Task", no_wrap=True, max_width=width // 5)
-    table.add_column("State", no_wrap=True, min_width=9)
+    table.add_column("State", no_wrap=True, min_width=len("verifying #2"))
     table.add_column("Agent", no_wrap=True, max_width=width // 5)
     table.add_column("Time", justify="right", no_wrap=True, min_width=4)
-    table.add_column("Cost", justify="right", no_wrap=True, min_width=5)
+    if priced:
+        table.add_column("Cost", justify="right", no_wrap=True, min_width=5)
     table.add_column("Activity", no_wrap=True, ratio=1)
     for task in tasks:
         label, style = _LOOKS[task.status]
@@ -111,10 +127,17 @@ def _table(tasks: list[TaskReport], width: int) -> Table:
             _line(label + (f" #{task.attempts}" if task.attempts > 1 else ""), style),
             _line("/".join(filter(None, (task.agent, model)))),
             duration(task.seconds) if task.agent else "",
-            money(task.cost_usd) if task.cost_usd else "",
-            _line(task.activity or task.reason or task.title, "" if task.activity else "dim"),
+            *([money(task.cost_usd) if task.cost_usd else ""] if priced else []),
+            _activity(task, queue),
         )
     return table
+
+
+def _activity(task: TaskReport, queue: list[str]) -> Text:
+    if task.status is TaskStatus.DONE and task.id in queue:
+        ahead = queue.index(task.id)
+        return _line(f"In the merge queue, behind {ahead}" if ahead else "At the gates")
+    return _line(task.activity or task.reason or task.title, "" if task.activity else "dim")
 
 
 def _progress(report: Report) -> Table:

@@ -1,0 +1,61 @@
+import pytest
+
+from bernstein.api.starter import Starter
+from bernstein.config.load import load_config
+from bernstein.config.model import GateSpec
+
+PACKAGE = '{"scripts": {"test": "node --test", "lint": "eslint ."}}'
+
+
+def commit(scratch, files):
+    scratch.write(files)
+    scratch.sh("git init -q && git add -A && git commit -qm start")
+    (scratch.here / "bin/npm").symlink_to(scratch.here / "bin/claude")
+
+
+def test_it_writes_what_it_detects_and_never_replaces_it(scratch, cli):
+    commit(scratch, {"package.json": PACKAGE, "a.ts": "", "b.ts": "", "c.py": ""})
+    printed = cli("init", "--print").out
+    assert not (scratch.repo / "bernstein.yaml").exists()
+
+    assert "TypeScript, Python" in cli("init").out
+
+    config = load_config(scratch.repo)
+    gates = config.settings.quality_gates
+    assert (config.settings.cli, config.warnings, config.path.read_text()) == ("claude", (), printed)
+    assert "npm run test" in gates.test_command and "npm run lint" in gates.lint_command
+    assert [it for it in cli("doctor", "--json").report["findings"] if it["level"] != "ok"] == []
+    scratch.write({"bernstein.yaml": "max_agents: 2\n"})
+    assert "left as it is" in cli("init").out
+    assert config.path.read_text() == "max_agents: 2\n"
+
+
+def test_the_gates_of_several_projects_are_still_detected_afterwards(scratch, cli):
+    commit(scratch, {"web/package.json": PACKAGE, "app/package.json": PACKAGE})
+    before = cli("doctor", "--json").report["findings"]
+
+    cli("init")
+
+    after = cli("doctor", "--json").report["findings"]
+    gates = [it for it in after if it["check"] == "gates"]
+    assert len(gates) == 4 and gates == [it for it in before if it["check"] == "gates"]
+
+
+def test_with_nothing_to_detect_it_says_what_is_missing(scratch, cli):
+    assert "git init" in cli("init", expect=1).err
+    scratch.sh("git init -q")
+    (scratch.here / "bin/claude").unlink()
+
+    done = cli("init")
+
+    assert "none installed" in done.out
+    assert "Nothing is committed" in done.err and "untested" in done.err
+    assert load_config(scratch.repo).settings.cli == "auto"
+
+
+@pytest.mark.parametrize("command", ["no", 'A="x: y" pytest # z', "cd 'é\nb' && {test}", "make ..."])
+def test_any_command_survives_being_written(tmp_path, command):
+    gates = (GateSpec(name="tests", command=command), GateSpec(name="lint:a\nb", command=command))
+    (tmp_path / "bernstein.yaml").write_text(Starter(tmp_path, [], [], gates, []).text)
+
+    assert load_config(tmp_path).settings.quality_gates.test_command == command
