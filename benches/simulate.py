@@ -33,7 +33,7 @@ def main(first: int, seeds: int, show: int | None) -> None:
         met += outcome.met
         totals.update(
             {
-                "tasks": len(outcome.run.tasks),
+                "tasks": len(outcome.final.tasks) if outcome.final else 0,
                 "landings": len(outcome.landed),
                 "agents": len(outcome.agents),
                 "records": len(outcome.records),

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from bernstein.journal import layout
 from bernstein.testing.simulation.machine import InjectedFault, Killed, Machine
 
+KEY = b"the simulator's audit key"
+
 
 class FakeDisk:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.files: dict[str, bytes] = {}
         self._synced = 0
+        self.power_cuts = 0
 
     def write(self, name: str, data: bytes) -> None:
         self._machine.step(0.3)
@@ -64,6 +67,7 @@ class FakeDisk:
         return self._machine.disk_full
 
     def lose_power(self) -> None:
+        self.power_cuts += 1
         log = self.files.get(layout.LOG, b"")
         self._synced = self._machine.random.randint(self._synced, len(log))
         self.files[layout.LOG] = log[: self._synced]

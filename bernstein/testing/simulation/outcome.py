@@ -11,13 +11,11 @@ from bernstein.core.states import STUCK
 from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import Follower, Reader
-from bernstein.testing.simulation.disk import FakeDisk
+from bernstein.testing.simulation.disk import KEY, FakeDisk
 from bernstein.testing.simulation.jobs import FakeJobs, Process
 from bernstein.testing.simulation.repository import Commit, FakeRepository
 from bernstein.testing.simulation.scenario import Hazard, Scenario
 from bernstein.testing.simulation.worktrees import FakeWorktrees
-
-KEY = b"the simulator's audit key"
 
 _E = TypeVar("_E", bound=Event)
 

@@ -8,6 +8,8 @@ from enum import StrEnum, auto
 from random import Random
 
 from bernstein.config import model as config
+from bernstein.config.permissions import Approvals, Permissions
+from bernstein.core.values import Candidate, Route
 from bernstein.plan.model import Plan, Signal, Task
 
 TARGET = "main"
@@ -32,12 +34,16 @@ class Hazard(StrEnum):
     SUBTASKS = auto()
     USER_COMMIT = auto()
     DELETED_WORKTREE = auto()
+    OUTSIDE_WORKER = auto()
 
     FAILING_AGENT = auto()
     HANGING_AGENT = auto()
     BAD_WORK = auto()
     LOST_LOGIN = auto()
+    UNKNOWN_MODEL = auto()
     GIT_ERROR = auto()
+    REFUSAL = auto()
+    """The user rejects a card, or lets it expire."""
     FLAKY_GATE = auto()
     BROKEN_GATE = auto()
     RED_TARGET = auto()
@@ -72,6 +78,16 @@ class Scenario:
         plan = Plan(name=f"Seed {seed}", tasks=tasks)
         return Scenario(seed, plan, _settings(random), tuple(gates), hazards)
 
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        """What the router chooses from, where no model is pinned."""
+        return tuple(Candidate(Route(cli=AGENT, model=model)) for model in ("small", "medium", "large"))
+
+    @property
+    def has_budget(self) -> bool:
+        it = self.settings
+        return any((it.budget, it.hard_budget, it.daily_budget, it.task_budget))
+
 
 def own_file(task: str) -> str:
     return f"src/{task}.txt"
@@ -89,6 +105,8 @@ def _task(random: Random, number: int) -> Task:
         signals=tuple(signal for signal in signals if random.random() < 0.15),
         attempts=random.randint(2, 3) if random.random() < 0.1 else 1,
         alone=random.random() < 0.04,
+        approval_required=random.random() < 0.05,
+        trust="public" if random.random() < 0.15 else "operator",
     )
 
 
@@ -99,13 +117,24 @@ def _settings(random: Random) -> config.Settings:
     reviewer = config.AgentChoice(cli=AGENT, model="critic")
     return config.Settings(
         cli=AGENT,
-        model="writer",
+        model="writer" if sometimes(0.5) else None,
+        routing=config.Routing(mode=random.choice(["bandit", "bandit", "static", "shadow"])),
+        tasks_per_agent=random.choice([1, 1, 3]),
         fallback=(config.AgentChoice(cli=SPARE_AGENT),) if sometimes(0.3) else (),
         max_agents=random.randint(1, 5),
         max_retries=random.randint(0, 2),
-        budget=random.choice([0.3, 1.0, 3.0]) if sometimes() else None,
+        budget=random.choice([0.3, 1.0, 3.0]) if sometimes(0.1) else None,
+        hard_budget=random.choice([0.3, 1.0]) if sometimes(0.07) else None,
+        daily_budget=1.0 if sometimes(0.03) else None,
+        task_budget=random.choice([0.1, 0.3]) if sometimes(0.07) else None,
+        approvals=Approvals(
+            plan=sometimes(0.1),
+            landings=sometimes(0.1),
+            landing_paths=SHARED_FILES[:1] if sometimes(0.1) else (),
+        ),
+        permissions=Permissions(private_data=sometimes(0.2)),
         adaptive_parallelism=sometimes(0.6),
-        timeouts=config.Timeouts(medium=4, idle=2, grace=0.5, approval=2, provider=60),
+        timeouts=config.Timeouts(medium=4, idle=2, grace=0.5, approval=3, provider=60),
         quality_gates=config.QualityGates(timeout_s=3, cache_enabled=not sometimes()),
         review=config.Review(reviewers=(reviewer,) if sometimes(0.25) else ()),
         merge_queue=config.MergeQueue(

@@ -16,15 +16,17 @@ from bernstein.process.load import Load
 from bernstein.runtime.engine import Engine, recover
 from bernstein.runtime.ports import World
 from bernstein.testing.simulation.agents import Agents
+from bernstein.testing.simulation.client import Client
 from bernstein.testing.simulation.commands import Commands
-from bernstein.testing.simulation.disk import FakeDisk
+from bernstein.testing.simulation.disk import KEY, FakeDisk
 from bernstein.testing.simulation.faults import Faults
 from bernstein.testing.simulation.jobs import FakeJobs, Process
 from bernstein.testing.simulation.machine import Machine
-from bernstein.testing.simulation.outcome import KEY, Outcome
+from bernstein.testing.simulation.outcome import Outcome
 from bernstein.testing.simulation.repository import FakeRepository
 from bernstein.testing.simulation.scenario import TARGET, Hazard, Scenario
 from bernstein.testing.simulation.user import User
+from bernstein.testing.simulation.worker import work_outside
 from bernstein.testing.simulation.worktrees import FakeWorktrees
 
 RUN = "simulated"
@@ -69,7 +71,8 @@ class _Simulation:
         worktrees, jobs = FakeWorktrees(machine, repository), FakeJobs(machine, nursery, self._program)
         self._outcome = Outcome(scenario, disk, repository, worktrees, jobs, machine.met)
         self._agents, self._commands = Agents(machine, worktrees), Commands(machine, repository, worktrees)
-        self._user = User(machine, repository, disk, KEY)
+        self._client = Client(machine, disk)
+        self._user = User(machine, repository, self._client)
         self._faults = Faults(machine, self._kill, self._cut_power)
         machine.on_step = self._faults.step
         self._world = World(
@@ -96,6 +99,8 @@ class _Simulation:
     async def run(self) -> Outcome:
         outcome, random = self._outcome, self._machine.random
         self._nursery.start_soon(self._user.meddle)
+        self._nursery.start_soon(self._user.answer_cards)
+        self._nursery.start_soon(work_outside, self._machine, outcome.repository, self._client)
         self._nursery.start_soon(self._watchdog)
         for _ in range(MOST_STARTS):
             final = await self._live()
@@ -137,13 +142,14 @@ class _Simulation:
             await self._user.between_runs(self._outcome.jobs, self._outcome.worktrees)
         journal = Journal(world.disk, world.key)
         await recover(world, journal)
+        settings, gates, candidates = scenario.settings, scenario.gates, scenario.candidates
         opening: ev.Fact
         if run := journal.state.run:
-            opening = ev.RunResumed(scenario.settings, Overrides(), scenario.gates, run.branch)
+            opening = ev.RunResumed(settings, Overrides(), gates, run.branch, candidates=candidates)
         else:
             base = await world.repository.tip(TARGET)
             opening = ev.RunStarted(
-                RUN, scenario.plan, scenario.settings, Overrides(), scenario.gates, TARGET, base
+                RUN, scenario.plan, settings, Overrides(), gates, TARGET, base, candidates=candidates
             )
         return await Engine.open(world, journal, opening)
 

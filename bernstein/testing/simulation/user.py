@@ -1,20 +1,15 @@
-"""The user, who goes on committing and makes requests while the run is live."""
+"""The user, who goes on committing, answers cards and makes requests while the run is live."""
 
 from collections import Counter
-from contextlib import suppress
 
 import trio
 
 from bernstein.core import events as ev
-from bernstein.core.decision import Refused
-from bernstein.core.requests import awaits_answer
+from bernstein.core.approvals import pending
 from bernstein.core.states import STUCK
-from bernstein.journal import codec, layout
-from bernstein.journal.log import Follower, Journal
 from bernstein.plan.model import Task
-from bernstein.runtime.engine import record
+from bernstein.testing.simulation.client import Client
 from bernstein.testing.simulation.commands import BUG
-from bernstein.testing.simulation.disk import FakeDisk
 from bernstein.testing.simulation.jobs import FakeJobs
 from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.repository import FakeRepository
@@ -33,9 +28,9 @@ _MOST = Counter(
 
 
 class User:
-    def __init__(self, machine: Machine, repository: FakeRepository, disk: FakeDisk, key: bytes) -> None:
+    def __init__(self, machine: Machine, repository: FakeRepository, client: Client) -> None:
         self._machine, self._random, self._repository = machine, machine.random, repository
-        self._disk, self._key = disk, key
+        self._client = client
 
     async def meddle(self) -> None:
         random = self._random
@@ -53,19 +48,32 @@ class User:
             if self._does(Hazard.DIRTY_CHECKOUT, 0.15):
                 self._repository.dirty = True
             if self._does(Hazard.STOP, 0.2):
-                self._send(ev.StopRequested(random.random() < 0.6, "the user said so"))
+                self._client.send(ev.StopRequested(random.random() < 0.6, "the user said so"))
             if self._does(Hazard.USER_REQUEST, 0.6) and (request := self._request()):
-                self._send(request)
+                self._client.send(request)
+
+    async def answer_cards(self) -> None:
+        machine, random = self._machine, self._random
+        ignored: set[str] = set()
+        while True:
+            await trio.sleep(random.uniform(0.2, 1))
+            for card in pending(run, machine.now()) if (run := self._client.run()) else ():
+                if card.digest in ignored:
+                    continue
+                refuses = machine.meets(Hazard.REFUSAL, 0.4)
+                if refuses and random.random() < 0.4:
+                    ignored.add(card.digest)
+                else:
+                    note = random.choice(["", "Try again."])
+                    self._client.send(ev.Answered(card.task, not refuses, card.digest, note))
 
     async def between_runs(self, jobs: FakeJobs, worktrees: FakeWorktrees) -> None:
-        """With no orchestrator live, a request goes straight into the journal."""
         busy = {process.worktree for process in jobs.started if not process.exited.is_set()}
         for name in worktrees.names():
             if name not in busy and self._machine.meets(Hazard.DELETED_WORKTREE, 0.3):
                 worktrees.delete(name)
         if self._machine.meets(Hazard.USER_REQUEST, 0.7) and (request := self._request()):
-            with suppress(Refused):
-                await record(Journal(self._disk, self._key), request, self._machine.now())
+            await self._client.record(request)
 
     def _may(self, hazard: Hazard) -> bool:
         return hazard in self._machine.scenario.hazards and self._machine.met[hazard] < _MOST[hazard]
@@ -80,16 +88,12 @@ class User:
 
     def _request(self) -> ev.Fact | None:
         """Mostly what the run's status invites, and sometimes what it must refuse."""
-        random, run = self._random, Follower(self._disk, self._key).state.run
+        random, run = self._random, self._client.run()
         if run is None:
             return None
         tasks = list(run.tasks.values())
         if random.random() < 0.7:
             for task in random.sample(tasks, len(tasks)):
-                if awaits_answer(task) and task.work:
-                    return ev.Answered(
-                        task.id, random.random() < 0.6, task.work.commit, random.choice(["", "no"])
-                    )
                 if task.status in STUCK and random.random() < 0.7:
                     return ev.RetryRequested(task.id)
         name = random.choice(tasks).id
@@ -105,7 +109,3 @@ class User:
                 ev.HoldTaken(name, "wait for me", 1),
             ]
         )
-
-    def _send(self, fact: ev.Fact) -> None:
-        request = {"version": 1, "type": fact.type, "data": fact, "expires_at": self._machine.now() + 60}
-        self._disk.files[f"{layout.REQUESTS}/{self._machine.tick():09}"] = codec.dumps(request)

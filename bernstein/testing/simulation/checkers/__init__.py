@@ -1,0 +1,46 @@
+"""The promises that every simulated run must keep. They trust git and the processes over the journal."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bernstein.errors import BernsteinError
+from bernstein.testing.simulation.checkers import agents, ending, landing, record
+from bernstein.testing.simulation.outcome import Outcome
+
+CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
+    landing.lands_once,
+    landing.lands_gated,
+    landing.lands_reviewed,
+    landing.lands_approved,
+    landing.lands_after_dependencies,
+    landing.lands_in_plan_order,
+    agents.starts_once,
+    agents.pays_once,
+    agents.keeps_to_the_limit,
+    agents.keeps_to_the_budget,
+    agents.keeps_work_apart,
+    agents.loses_no_work,
+    ending.ends,
+    ending.says_why,
+    ending.harmless_hazards_cost_nothing,
+    ending.leaks_nothing,
+    ending.crashes_only_when_made_to,
+    record.journal_agrees_with_git,
+    record.replays_identically,
+)
+
+
+@dataclass(frozen=True)
+class Violation:
+    checker: str
+    message: str
+
+
+def check(outcome: Outcome) -> list[Violation]:
+    found = []
+    for checker in CHECKERS:
+        try:
+            found += [Violation(checker.__name__, message) for message in checker(outcome)]
+        except BernsteinError as error:
+            found.append(Violation(checker.__name__, f"the journal cannot be read: {error} {outcome.errors}"))
+    return found

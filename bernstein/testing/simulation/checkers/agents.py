@@ -1,0 +1,93 @@
+"""How many agents run, where, at what cost, and what becomes of their work."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from bernstein.core import events as ev
+from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.values import Purpose
+from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.scenario import Hazard
+
+
+def starts_once(outcome: Outcome) -> Iterator[str]:
+    for session, times in Counter(process.name for process in outcome.agents).items():
+        if times > 1:
+            yield f"{session} was started {times} times"
+
+
+def pays_once(outcome: Outcome) -> Iterator[str]:
+    """Finished work is collected and not ordered again, and all that was spent is on record."""
+    if outcome.final:
+        interrupted = {it.session for it in outcome.events(ev.AgentEnded) if it.interrupted}
+        for process in outcome.agents:
+            if process.finished and process.name in interrupted and not outcome.met[Hazard.DELETED_WORKTREE]:
+                yield f"{process.name} had finished, and was taken for interrupted"
+        spent, recorded = sum(process.cost for process in outcome.agents), outcome.final.usage.cost_usd or 0
+        if abs(spent - recorded) > 1e-6:
+            yield f"agents spent ${spent:.2f}, and the run counted ${recorded:.2f}"
+        for task in outcome.final.tasks.values():
+            if task.attempts - task.forgiven > outcome.scenario.settings.max_retries + 1:
+                yield f"{task.id} had {task.attempts} attempts"
+
+
+def keeps_to_the_limit(outcome: Outcome) -> Iterator[str]:
+    most = limit = outcome.scenario.settings.max_agents
+    for process in outcome.agents:
+        if (running := sum(it.began <= process.began < it.ended for it in outcome.agents)) > most:
+            yield f"{process.name} made {running} agents, and max_agents is {most}"
+    live = 0
+    for record in outcome.records:
+        match record.event:
+            case ev.RunResumed():
+                limit = most
+            case ev.LimitChanged():
+                limit = record.event.limit
+            case ev.SessionMoved(target=SessionStatus.ENDED):
+                live -= 1
+            case ev.SessionOpened(session=name):
+                if (live := live + 1) > limit:
+                    yield f"{name} made {live} sessions while the limit was {limit}"
+
+
+def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
+    """A review is part of the work in flight, so a task's own budget does not hold it back."""
+    settings = outcome.scenario.settings
+    budget = min(it or math.inf for it in (settings.budget, settings.hard_budget, settings.daily_budget))
+    spent: dict[str, float] = defaultdict(float)
+    for event in (record.event for record in outcome.records):
+        if isinstance(event, ev.AgentEnded):
+            spent[event.task] += event.usage.cost_usd or 0
+        elif isinstance(event, ev.SessionOpened):
+            reviewing = outcome.run.sessions[event.session].turn.purpose is Purpose.REVIEW
+            own = math.inf if reviewing else settings.task_budget or math.inf
+            if round(sum(spent.values()), 9) >= budget or round(spent[event.task], 9) >= own:
+                yield f"{event.session} was opened with its budget spent"
+
+
+def keeps_work_apart(outcome: Outcome) -> Iterator[str]:
+    """A task that is cancelled or blocked gives up its files at once, while its agent is still being ended."""
+    for first, second in combinations(outcome.agents, 2):
+        one, other = (outcome.run.tasks[it.task or ""].spec for it in (first, second))
+        rivals = one is not other and (one.alone or other.alone or set(one.files) & set(other.files))
+        rivals = rivals and not outcome.ever_stuck & {one.id, other.id}
+        if second.began < first.ended and (rivals or first.worktree == second.worktree):
+            yield f"{first.name} and {second.name} ran together, with the same files or worktree"
+    for process in outcome.jobs.started:
+        resets = (tick for tick, name in outcome.worktrees.resets if name == process.worktree)
+        if any(process.began < tick < process.ended for tick in resets):
+            yield f"{process.worktree} was reset under {process.name}"
+
+
+def loses_no_work(outcome: Outcome) -> Iterator[str]:
+    if not outcome.final:
+        return
+    for process in outcome.agents:
+        if process.wrote and process.wrote not in outcome.worktrees.saved:
+            yield f"what {process.name} wrote was never saved"
+    for task in outcome.run.tasks.values():
+        kept = not task.work or task.work.commit in outcome.repository.refs.values()
+        if task.status is not TaskStatus.CLOSED and not kept:
+            yield f"the work of {task.id} has not landed, and is under no ref"

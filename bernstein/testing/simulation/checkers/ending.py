@@ -1,0 +1,78 @@
+"""How a run ends, and what it leaves."""
+
+import re
+from collections.abc import Iterator
+
+from bernstein.core import events as ev
+from bernstein.core.states import SETTLED, TaskStatus
+from bernstein.errors import DiskFull
+from bernstein.journal import layout
+from bernstein.journal.disk import means_disk_full, read
+from bernstein.testing.simulation.faults import _FAULTS as FAULTS
+from bernstein.testing.simulation.machine import InjectedFault
+from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.scenario import HARMLESS, Hazard
+
+
+def ends(outcome: Outcome) -> Iterator[str]:
+    if not outcome.final:
+        states = ", ".join(f"{task.id} is {task.status}" for task in outcome.run.tasks.values())
+        yield f"the run had not ended after {outcome.seconds:.0f} s: {states}"
+
+
+def says_why(outcome: Outcome) -> Iterator[str]:
+    """A task that was only waiting for its turn is explained by the run's own cause."""
+    if not (run := outcome.final):
+        return
+    left = [task for task in run.tasks.values() if task.status is not TaskStatus.CLOSED]
+    if (run.state == "succeeded") != (not left and not run.diverted):
+        yield f"the run {run.state} with {len(left)} tasks left"
+    has_cause = re.search("budget|is paused|plan was not approved", run.reason or "")
+    for task in left:
+        if not (task.reason if task.status in SETTLED else has_cause):
+            yield f"{task.id} was left {task.status}, and the run says only: {run.reason}"
+
+
+def harmless_hazards_cost_nothing(outcome: Outcome) -> Iterator[str]:
+    expired = any(it.outcome == "expired" for it in outcome.events(ev.ApprovalClosed))
+    if (
+        outcome.final
+        and HARMLESS.issuperset(+outcome.met)
+        and not outcome.scenario.has_budget
+        and not expired
+    ):
+        for task in outcome.final.tasks.values():
+            if task.status is not TaskStatus.CLOSED or task.attempts != 1:
+                why = task.failure.message if task.failure else task.reason
+                yield f"{task.id} is {task.status} after {task.attempts} attempts: {why}"
+
+
+def leaks_nothing(outcome: Outcome) -> Iterator[str]:
+    yield from (f"{name} was left running" for name in outcome.left_running)
+    if outcome.final:
+        yield from (f"the job {name} was left" for name in outcome.jobs.names())
+        if (
+            not outcome.met.keys() & {it for it in FAULTS if outcome.met[it]}
+            and not outcome.met[Hazard.GIT_ERROR]
+        ):
+            for task in outcome.final.tasks.values():
+                if task.commit and outcome.repository.refs.keys() & set(task.refs):
+                    yield f"{task.id} has landed, and its refs were left"
+        if not outcome.scenario.settings.worktree_setup.setup_command:
+            yield from (f"the worktree {name} was left" for name in outcome.worktrees.names())
+
+
+def crashes_only_when_made_to(outcome: Outcome) -> Iterator[str]:
+    """An actor may also die of asking one that has died."""
+    log = read(outcome.disk, layout.crash_log(outcome.run.id)).decode()
+    for report in re.split(r"^(?=\S+ crashed:$)", log, flags=re.MULTILINE):
+        if report.endswith("\n\n") and not re.search("InjectedFault|ActorDied|TooManyRestarts", report):
+            yield report
+    crashed = (
+        outcome.met[Hazard.ACTOR_CRASH] or outcome.met[Hazard.PORT_ERROR] or outcome.met[Hazard.GIT_ERROR]
+    )
+    for error in outcome.errors:
+        gave_up = crashed and "could not go on" in str(error)
+        full = outcome.met[Hazard.FULL_DISK] and (isinstance(error, DiskFull) or means_disk_full(error))
+        if not (gave_up or full or isinstance(error, InjectedFault)):
+            yield f"the orchestrator ended with {error!r}"

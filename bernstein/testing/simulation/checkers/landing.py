@@ -1,0 +1,79 @@
+"""What may land, and in what order."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from bernstein.core import events as ev
+from bernstein.testing.simulation.agents import MARKERS
+from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.scenario import Hazard, own_file
+
+
+def lands_once(outcome: Outcome) -> Iterator[str]:
+    for task, times in Counter(commit.task for commit in outcome.landed).items():
+        if times > 1:
+            yield f"{task} landed {times} times"
+
+
+def lands_gated(outcome: Outcome) -> Iterator[str]:
+    """In batch mode, the commits within a batch land on the word of its last."""
+    passes = [it for it in outcome.jobs.started if it.tree and it.ending.code == 0]
+    batching = outcome.scenario.settings.merge_queue.batch > 1
+    for move in outcome.repository.moves:
+        for commit in move.commits[-1:] if batching else move.commits:
+            if not any(it.tree == commit.tree and it.ended < move.tick for it in passes):
+                yield f"{commit.task} landed as a tree that had not passed the tests"
+        for commit in move.commits:
+            if any(MARKERS[0] in text for text in outcome.repository.files(commit.id).values()):
+                yield f"{commit.task} landed with conflict markers"
+
+
+def lands_reviewed(outcome: Outcome) -> Iterator[str]:
+    """Where there is a reviewer, unless the user vouched for the task."""
+    if outcome.scenario.settings.review.reviewers:
+        asked = {it.card.digest for it in outcome.events(ev.ApprovalRequested) if it.card.kind == "review"}
+        approved = {it.task for it in outcome.events(ev.Answered) if it.approved and it.card in asked}
+        seen = {None, *(process.reviewed for process in outcome.agents)}
+        for commit in outcome.landed:
+            text = outcome.repository.files(commit.id).get(own_file(commit.task or ""))
+            if text not in seen and commit.task not in approved:
+                yield f"{commit.task} landed with work that no reviewer saw: {text!r}"
+
+
+def lands_approved(outcome: Outcome) -> Iterator[str]:
+    """What needs approval lands only as the user was shown it."""
+    repository, wanted = outcome.repository, outcome.scenario.settings.approvals
+    yes = {it.card for it in outcome.events(ev.Answered) if it.approved}
+    cards = [it.card for it in outcome.events(ev.ApprovalRequested) if it.card.digest in yes]
+    if wanted.plan and (outcome.agents or outcome.landed) and not any(it.kind == "plan" for it in cards):
+        yield "the plan ran without approval"
+    for commit in outcome.landed:
+        task, changed = (
+            outcome.run.tasks[commit.task or ""],
+            repository.changed(commit.parent or "", commit.id),
+        )
+        if changed and (
+            wanted.landings or task.spec.approval_required or {*changed} & {*wanted.landing_paths}
+        ):
+            shown = [
+                repository.files(it.subject) for it in cards if (it.kind, it.task) == ("landing", task.id)
+            ]
+            landed = repository.files(commit.id)
+            if not any(all(files.get(path) == landed.get(path) for path in changed) for files in shown):
+                yield f"{task.id} landed without approval"
+
+
+def lands_after_dependencies(outcome: Outcome) -> Iterator[str]:
+    for commit in outcome.landed:
+        below = {it.task for it in outcome.repository.history(commit.parent)}
+        for name in outcome.run.tasks[commit.task or ""].spec.depends_on:
+            if name not in below:
+                yield f"{commit.task} landed without its dependency {name}"
+
+
+def lands_in_plan_order(outcome: Outcome) -> Iterator[str]:
+    """In deterministic mode. A task that was stuck for a while has given up its place."""
+    if outcome.scenario.settings.merge_queue.deterministic and not outcome.met[Hazard.SUBTASKS]:
+        order = [commit.task or "" for commit in outcome.landed if commit.task not in outcome.ever_stuck]
+        if order != sorted(order, key=lambda name: outcome.run.tasks[name].index):
+            yield f"they landed as {', '.join(order)}"
