@@ -1,0 +1,1 @@
+"""Timelines of runs, and measuring how a plan speeds up with more agents."""

@@ -1,0 +1,106 @@
+"""Running one plan again and again, each time in a new clone."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bernstein.api.orchestrator import Options, Orchestrator
+from bernstein.bench.accounting import Account, account_for
+from bernstein.bench.clones import Clones
+from bernstein.bench.scripted import scripted_plan, write_agents
+from bernstein.bench.timeline import Timeline
+from bernstein.bench.tracing import timeline_of
+from bernstein.bench.workloads import Script
+from bernstein.config.model import Settings
+from bernstein.plan.model import Plan
+
+# A trial is no news to anyone, and its number of agents must stay as it was set.
+_LEFT_AT_DEFAULT = ("notify", "webhooks", "hooks", "audit")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    plan: Plan
+    agents: Sequence[int]
+    repeats: int
+    cast: Script | Settings
+    """Scripted agents, or the settings that name real ones."""
+    source: Path | None = None
+    """The repository to clone. Without one, each trial starts empty."""
+    options: Options = field(default_factory=Options)
+
+    @property
+    def script(self) -> Script | None:
+        return self.cast if isinstance(self.cast, Script) else None
+
+
+@dataclass(frozen=True)
+class Trial:
+    agents: int
+    repeat: int
+    seconds: float
+    """With the run's start-up and tidying."""
+    cost_usd: float | None
+    problem: str | None
+    """Why not every task landed. Such a trial counts toward no figure."""
+    account: Account
+    timeline: Timeline
+
+
+async def measure(
+    experiment: Experiment, report: Callable[[Trial], None], environment: Mapping[str, str] | None = None
+) -> None:
+    """Reports each trial as it ends, so that a cancelled experiment keeps those that were paid for."""
+    variables = dict(os.environ if environment is None else environment)
+    variables.pop("BERNSTEIN_AUDIT_KEY_PATH", None)
+    with _scratch() as folder:
+        clones = Clones(folder, variables)
+        if experiment.source:
+            await clones.copy_from(experiment.source)
+        # Taking turns spreads any drift in the machine's load over all numbers of agents.
+        for repeat in range(1, experiment.repeats + 1):
+            for agents in experiment.agents:
+                with _scratch(folder) as own:
+                    report(await _trial(experiment, agents, repeat, own, clones, variables))
+
+
+@contextmanager
+def _scratch(within: Path | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(
+        prefix="bernstein-bench-", dir=within, ignore_cleanup_errors=True
+    ) as name:
+        yield Path(name).resolve()
+
+
+async def _trial(
+    experiment: Experiment,
+    agents: int,
+    repeat: int,
+    folder: Path,
+    clones: Clones,
+    variables: Mapping[str, str],
+) -> Trial:
+    cast, plan = experiment.cast, experiment.plan
+    if isinstance(cast, Script):
+        settings, plan = write_agents(folder / "agents", cast, repeat), scripted_plan(plan)
+    else:
+        plain = {name: getattr(Settings(), name) for name in _LEFT_AT_DEFAULT}
+        settings = cast.model_copy(update=plain | {"adaptive_parallelism": False})
+    await clones.make(folder / "clone", settings.worktree_setup.copy_files)
+    began = time.monotonic()
+    async with Orchestrator(folder / "clone", settings=settings, environment=variables) as orchestrator:
+        options = experiment.options.copy()
+        options["max_agents"] = agents
+        run = await orchestrator.start(plan, **options)
+        result = await run.wait()
+        seconds = time.monotonic() - began
+        timeline = timeline_of(list(orchestrator.records.events().records()))
+        await orchestrator.cleanup()
+    stuck = next((f" ({task.id}: {task.reason})" for task in result.tasks if task.failure), "")
+    problem = None if result.state == "succeeded" else f"{result.reason}{stuck}"
+    account = account_for(timeline, experiment.script.seconds if experiment.script else None)
+    return Trial(agents, repeat, seconds, result.cost_usd, problem, account, timeline)

@@ -1,0 +1,108 @@
+"""An experiment's trials, summed up for each number of agents."""
+
+import os
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from bernstein.bench.accounting import CAUSES
+from bernstein.bench.harness import Experiment, Trial
+from bernstein.bench.workloads import Script
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    min: float
+    max: float
+    stdev: float | None
+
+
+@dataclass(frozen=True)
+class Row:
+    """Means over the trials in which every task landed. Unlike medians, they let the overhead add up."""
+
+    agents: int
+    trials: int
+    makespan: Spread
+    speed_up: float
+    best_speed_up: float
+    """With no overhead at all: the work over the bound."""
+    bound: float
+    efficiency: float
+    utilisation: float
+    overhead: dict[str, float]
+    failures: float
+    conflicts: float
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    tasks: int
+    script: Script | None
+    baseline: str
+    """What speed-ups are against: `one agent` if that was measured, or else `total work`."""
+    rows: list[Row]
+    trials: Sequence[Trial]
+    machine: str
+
+    @property
+    def label(self) -> str:
+        if (script := self.script) is None:
+            return "Real agents."
+        source = "the plan's estimates" if script.timed_from == "estimates" else f"run {script.timed_from}"
+        rates = {"failure": script.failure_rate, "conflict": script.conflict_rate}
+        injected = " and ".join(f"a {name} rate of {rate * 100:g}%" for name, rate in rates.items() if rate)
+        return (
+            f"Scripted agents, timed from {source} at {script.scale:g} s a minute"
+            + (f", with {injected} (seed {script.seed})" if injected else "")
+            + ". This measures the orchestrator, not a model."
+        )
+
+    def typical(self, row: Row) -> Trial:
+        trials = (it for it in self.trials if it.agents == row.agents and not it.problem)
+        return min(trials, key=lambda it: abs(it.account.makespan - row.makespan.mean))
+
+    def document(self) -> dict[str, object]:
+        trials = [{**vars(trial), "timeline": trial.timeline.document()} for trial in self.trials]
+        heading = {"version": FORMAT_VERSION, "scripted": self.script is not None, "label": self.label}
+        return {**heading, **vars(self), "trials": trials}
+
+
+def sum_up(experiment: Experiment, trials: Sequence[Trial]) -> Results:
+    counted = [trial for trial in trials if not trial.problem]
+    alone = [trial.account.makespan for trial in counted if trial.agents == 1]
+    groups = ([trial for trial in counted if trial.agents == agents] for agents in experiment.agents)
+    return Results(
+        name=experiment.plan.name,
+        tasks=sum(not task.done for task in experiment.plan.tasks),
+        script=experiment.script,
+        baseline="one agent" if alone else "total work",
+        rows=[_row(group, fmean(alone) if alone else None) for group in groups if group],
+        trials=trials,
+        machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+    )
+
+
+def _row(trials: Sequence[Trial], alone: float | None) -> Row:
+    accounts = [trial.account for trial in trials]
+    spans = [account.makespan for account in accounts]
+    makespan, bound = fmean(spans), fmean(account.bound for account in accounts)
+    work = fmean(account.work for account in accounts)
+    return Row(
+        agents=trials[0].agents,
+        trials=len(trials),
+        makespan=Spread(makespan, min(spans), max(spans), stdev(spans) if len(spans) > 1 else None),
+        speed_up=(alone or work) / makespan,
+        best_speed_up=work / bound if bound else 1.0,
+        bound=bound,
+        efficiency=bound / makespan,
+        utilisation=fmean(account.utilisation for account in accounts),
+        overhead={cause: fmean(account.overhead[cause] for account in accounts) for cause in CAUSES},
+        failures=fmean(account.failures for account in accounts),
+        conflicts=fmean(account.conflicts for account in accounts),
+    )
