@@ -49,7 +49,7 @@ def finish_minutes(tasks: Sequence[Task], max_agents: int) -> float:
     running: list[tuple[float, int]] = []
     now, owners = 0.0, _Owners()
     while ready or running:
-        passed_over = []
+        passed_over: list[tuple[float, int]] = []
         while ready and len(running) < max_agents and len(passed_over) < _LOOK_AHEAD:
             entry = heapq.heappop(ready)
             task = tasks[entry[1]]

@@ -48,8 +48,8 @@ def in_manual(text):
 
 
 def spellings(command):
-    """Up to any comment, pipe or redirection, with `[optional]` parts given and each of `a|b` in turn."""
-    command = re.split(r"\s(?:#|\\?\||\d?>|<\s|&)|;\s|\s{3}(?=\w)", command)[0]
+    """Up to any computed flag, comment or pipe, with `[optional]` parts given and each of `a|b` in turn."""
+    command = re.split(r"\s(?:--VALUE|#|\\?\||\d?>|<\s|&)|;\s|\s{3}(?=\w)", command)[0]
     words = shlex.split(re.sub(r"[\[\]]|…|\.\.\.", "", command).replace("\\|", "|"))[1:]
     return map(list, itertools.product(*(word.split("|") for word in words)))
 
