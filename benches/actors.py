@@ -1,15 +1,13 @@
-"""Message rates of a supervised actor on asyncio and trio, beside pykka's in the same run.
-
-Run with `python -m benches.actors`, after `pip install pykka`.
-"""
+"""Message rates of a supervised actor on asyncio and trio, beside pykka's in the same run."""
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import anyio
 import pykka
 
+from benches.rig import Figure
 from bernstein_actors import Actor, Ref, Reply
 from bernstein_supervisors import Child, Supervisor, supervise
 
@@ -67,19 +65,22 @@ def pykka_rates() -> Rates:
         ref.stop()
 
 
-def main() -> None:
+def actors(quick: bool) -> Iterator[Figure]:
     contenders: dict[str, Callable[[], Rates]] = {
-        "supervised, asyncio": lambda: anyio.run(supervised_rates, backend="asyncio"),
-        "supervised, trio": lambda: anyio.run(supervised_rates, backend="trio"),
-        "pykka, threads": pykka_rates,
+        "asyncio": lambda: anyio.run(supervised_rates, backend="asyncio"),
+        "trio": lambda: anyio.run(supervised_rates, backend="trio"),
+        "pykka": pykka_rates,
     }
     # Taking turns spreads any drift in the machine's load over all three.
-    rounds = [{name: measure() for name, measure in contenders.items()} for _ in range(ROUNDS)]
-    print(f"{f'per second, median of {ROUNDS}':<26}{'tell':>12}{'ask':>12}")
-    for name in contenders:
-        tell, ask = (statistics.median(rates[name][column] for rates in rounds) for column in (0, 1))
-        print(f"{name:<26}{tell:>12,.0f}{ask:>12,.0f}")
-
-
-if __name__ == "__main__":
-    main()
+    rounds = [
+        {name: measure() for name, measure in contenders.items()} for _ in range(1 if quick else ROUNDS)
+    ]
+    for column, verb in enumerate(("tell", "ask")):
+        rate = {name: statistics.median(rates[name][column] for rates in rounds) for name in contenders}
+        yield Figure(
+            f"Supervised actor, {verb}s a second",
+            f"asyncio {rate['asyncio']:,.0f}; trio {rate['trio']:,.0f}",
+            "pykka's rate",
+            min(rate["asyncio"], rate["trio"]) >= rate["pykka"],
+            f"pykka {rate['pykka']:,.0f}",
+        )
