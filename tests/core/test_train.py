@@ -1,0 +1,191 @@
+"""The train under every order of results, against the plain rule: one change at a time, on the real tip.
+
+A commit here is named by its content, such as `base/0/2`, so whether it is green can be read off.
+"""
+
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bernstein.core.landing import Change
+from bernstein.core.train import Built, Train
+from tests.core.driver import task
+
+# `red` breaks the tests, two `rival`s break them together, the second `clash` cannot be built, and
+# `finding` fails a check on its own diff.
+KINDS = st.lists(st.sampled_from(["good"] * 5 + ["red", "rival", "rival", "clash", "finding"]), max_size=14)
+SHAPES = st.fixed_dictionaries(
+    {"window": st.integers(1, 6), "adaptive": st.booleans(), "batch": st.sampled_from([1, 1, 2, 3, 8])}
+)
+RANDOMS = st.randoms(use_true_random=True)
+WIDEST = 6
+
+
+class Yard:
+    """Plays the merge queue's part. Results come back in any order, also for cars that have gone."""
+
+    def __init__(self, kinds, *, window, adaptive=False, batch=1):
+        self.kinds, self.batch = kinds, batch
+        self.train = Train("base", window=window, widest=WIDEST, adaptive=adaptive, batch=batch)
+        self.queue = [Change(ticket, task(f"t{ticket}"), None) for ticket in range(len(kinds))]
+        self.building, self.gating = [], []
+        self.landed, self.rejected, self.tested = [], [], []
+        self.passed = set()
+
+    def count(self, commit):
+        return Counter(self.kinds[int(part)] for part in commit.split("/") if part.isdigit())
+
+    def is_green(self, commit):
+        return not self.count(commit)["red"] and self.count(commit)["rival"] < 2
+
+    def deserves_to_land(self, ticket, onto):
+        commit = f"{onto}/{ticket}"
+        return self.is_green(commit) and self.count(commit)["clash"] < 2 and self.kinds[ticket] != "finding"
+
+    def move_on(self):
+        train = self.train
+        train.board(self.queue)
+        if car := train.arrange():
+            self.building.append(car)
+        starting = train.to_gate()
+        # A car that is gated anew has its earlier runner stopped.
+        self.gating = [(car, full) for car, full in self.gating if car not in starting]
+        self.gating += [(car, car.full) for car in starting]
+        self.tested += [car.built.commit for car in starting if car.full]
+        assert sum(car.passed is not False for car in train.cars) <= WIDEST * self.batch
+        assert 1 <= train.window <= WIDEST
+
+    def build(self, car):
+        self.building.remove(car)
+        commit = f"{car.onto}/{car.change.ticket}"
+        if self.count(commit)["clash"] > 1:
+            self.train.judged(car, False, "conflict")
+        else:
+            car.built = Built(commit, commit)
+
+    def build_all(self):
+        self.move_on()
+        while self.building:
+            self.build(self.building[0])
+            self.move_on()
+
+    def judge(self, car, full):
+        self.gating.remove((car, full))
+        if self.kinds[car.change.ticket] == "finding":
+            self.train.judged(car, False, "finding")
+        elif full and not self.is_green(car.built.commit):
+            self.train.judged(car, False, "red", own_fault=False)
+        else:
+            self.passed |= {car.built.commit} if full else set()
+            self.train.judged(car, True, "green")
+
+    def conclude(self):
+        train = self.train
+        if cars := train.to_land():
+            assert cars[-1].built.commit in self.passed
+            for car in cars:
+                assert car.onto == train.tip and car.change in self.queue
+                assert self.batch > 1 or car.built.commit in self.passed
+                train.landed(car)
+                self.leave(car.change, self.landed)
+        else:
+            car = train.to_reject()
+            assert car.onto == train.tip and not self.deserves_to_land(car.change.ticket, train.tip)
+            train.rejected(car)
+            self.leave(car.change, self.rejected)
+
+    def leave(self, change, to):
+        self.queue = [other for other in self.queue if other is not change]
+        to.append(change.ticket)
+
+    def run(self, choose, meddle=lambda: None):
+        for _ in range(5000):
+            meddle()
+            self.move_on()
+            steps = [lambda car=car: self.build(car) for car in self.building]
+            steps += [lambda job=job: self.judge(*job) for job in self.gating]
+            steps += [self.conclude] if self.train.to_land() or self.train.to_reject() else []
+            if not self.queue:
+                return self
+            assert steps, "changes are waiting, and nothing is under way"
+            choose(steps)()
+        raise AssertionError("the queue never emptied")
+
+
+def promptly(steps):
+    return steps[0]
+
+
+@given(KINDS, SHAPES, RANDOMS)
+def test_it_lands_what_one_at_a_time_would(kinds, shape, random):
+    yard, tip, expected = Yard(kinds, **shape).run(random.choice), "base", []
+    for ticket in range(len(kinds)):
+        if yard.deserves_to_land(ticket, tip):
+            tip, expected = f"{tip}/{ticket}", [*expected, ticket]
+    assert (yard.landed, yard.train.tip) == (expected, tip)
+    assert sorted(yard.landed + yard.rejected) == list(range(len(kinds)))
+
+
+@given(KINDS, SHAPES, RANDOMS)
+def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, shape, random):
+    yard = Yard(kinds, **shape)
+    later, yard.queue, withdrawn = yard.queue[2:], yard.queue[:2], []
+
+    def meddle():
+        if later and (not yard.queue or random.random() < 0.3):
+            yard.queue = [*yard.queue, later.pop(0)]
+        elif len(yard.queue) > 1 and random.random() < 0.04:
+            yard.leave(random.choice(yard.queue), withdrawn)
+        elif yard.train.tip.count("user") < 3 and random.random() < 0.04:
+            yard.train.tip += "/user"
+
+    yard.run(random.choice, meddle)
+    assert yard.is_green(yard.train.tip)
+    assert sorted(yard.landed + yard.rejected + withdrawn) == list(range(len(kinds)))
+
+
+@given(st.integers(1, 20), st.integers(1, WIDEST), RANDOMS)
+def test_good_changes_are_gated_once_each_and_fill_the_window(changes, window, random):
+    yard = Yard(["good"] * changes, window=window)
+    yard.build_all()
+    assert len(yard.gating) == min(changes, window)
+    assert len(yard.run(random.choice).tested) == changes
+
+
+@given(st.integers(0, 15))
+def test_a_batch_is_halved_to_find_its_culprit(culprit):
+    kinds = ["red" if ticket == culprit else "good" for ticket in range(16)]
+    yard = Yard(kinds, window=1, batch=16).run(promptly)
+    assert yard.rejected == [culprit]
+    assert len(yard.tested) <= 1 + 2 * 4 + 1  # the batch, both halves at each level, and what is left
+
+
+def test_a_green_batch_is_gated_once():
+    assert len(Yard(["good"] * 16, window=1, batch=16).run(promptly).tested) == 1
+
+
+def test_changes_that_arrive_while_the_window_is_full_form_a_batch():
+    yard = Yard(["good"] * 5, window=1, batch=4)
+    later, yard.queue = yard.queue, []
+    for change in later:
+        yard.queue = [*yard.queue, change]
+        yard.build_all()
+    assert yard.run(promptly).tested == ["base/0", "base/0/1/2/3/4"]
+
+
+def test_a_batch_is_compared_with_the_commit_before_it():
+    yard = Yard(["good"] * 4, window=2, batch=2)
+    yard.build_all()
+    assert [yard.train.baseline(car) for car in yard.train.cars if car.full] == ["base", "base/0/1"]
+
+
+def test_the_window_grows_by_one_and_halves_unless_it_was_set():
+    def window_after(kinds, adaptive=True):
+        return Yard(kinds, window=3, adaptive=adaptive).run(promptly).train.window
+
+    assert window_after(["good"] * 2) == 5
+    assert window_after(["good"] * 9) == WIDEST
+    assert window_after(["good", "red"]) == 2
+    assert window_after(["red"] * 4) == 1
+    assert window_after(["good", "red", "red"], adaptive=False) == 3
