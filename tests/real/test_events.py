@@ -110,9 +110,9 @@ def test_a_denied_tool_is_reported_with_the_setting_to_change(lab, agent):
 
 @for_agents(*MAIN, *OTHERS, *RUNNERS)
 def test_a_terminated_agent_gives_no_result(lab, agent):
-    lab.model.hangs = True
-    session = lab.drive(agent, "Say hello.", stop_when=lambda _: lab.model.requests)
-    assert lab.model.requests
+    lab.model.hangs_on = "Say hello."
+    session = lab.drive(agent, "Say hello.", stop_when=lambda _: lab.model.heard("Say hello."))
+    assert lab.model.heard("Say hello.")
     assert not session.all(Result)
     if agent in ("cline", "continue", "droid"):  # these exit 0 all the same
         record(session, agent, "terminated")

@@ -6,11 +6,12 @@ from tests.real.lab import for_agents
 from tests.real.mock_model.script import Run
 from tests.real.scripts import FROM_THE_CATALOG, MAIN, OTHERS, RUNNERS, Pause, task
 
+CODEX_MODEL = "gpt-6.3-astra"
 KINDS = ("input", "output", "cache_read", "cache_write")
 PRICES = {
-    "claude": {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75},  # it reports dollars itself
-    "codex": {"input": 2.5, "output": 15, "cache_read": 0.25},  # the bundled price
-    "gemini": {"input": 7, "output": 11, "cache_read": 2},  # the user's own
+    "claude": {"input": 2, "output": 10, "cache_read": 0.1, "cache_write": 2.5},  # it reports dollars itself
+    "codex": {"input": 7, "output": 11, "cache_read": 2},
+    "gemini": {"input": 1.25, "output": 10, "cache_read": 0.125},
 }
 
 
@@ -32,12 +33,14 @@ def test_a_change_lands_and_no_litter_with_it(lab, agent):
 @pytest.mark.real("claude", "codex", "gemini")
 def test_one_plan_runs_across_three_clis_and_the_ledger_has_what_was_charged(lab):
     first, by_claude = task(lab, "claude", "first")
-    second, by_codex = task(lab, "codex", "second", model="gpt-5.4")
+    second, by_codex = task(lab, "codex", "second", model=CODEX_MODEL)
     third, by_gemini = task(
         lab, "gemini", "third", Run("cat first-* second-* > seen.txt"), depends_on=["first", "second"]
     )
 
-    status = lab.run(first, second, third, prices={"gemini-2.5-pro": PRICES["gemini"]})
+    prices = {CODEX_MODEL: PRICES["codex"], "gemini-2.5-pro": PRICES["gemini"]}
+
+    status = lab.run(first, second, third, prices=prices)
 
     assert status["state"] == "succeeded", status
     assert lab.landed() == by_claude | by_codex | by_gemini | {"seen.txt"}

@@ -12,7 +12,7 @@ from tests.real.mock_model.script import CallMcp, Run, Say
 from tests.real.scripts import Pause, change, task
 
 
-@for_agents("claude", "openai")
+@for_agents("claude", "openai", "ollama")
 def test_a_goal_goes_from_text_to_landed_commits(lab, agent):
     first, by_first = task(lab, agent, "first")
     second, by_second = task(lab, agent, "second", Run("cat first-* > seen.txt"), depends_on=["first"])
@@ -55,16 +55,16 @@ def test_an_agent_is_steered_while_it_works_and_calls_its_tasks_mcp_server(lab, 
 
 @for_agents("claude", "codex")
 def test_a_suspended_task_goes_on_with_its_work_and_its_conversation(lab, agent):
-    pause = Pause(lab.root)
-    step, _ = task(lab, agent, "a", Run("echo $((6 * 7))-walrus | tee half.txt"), pause.step)
+    lab.model.hangs_on = "42-walrus"
+    step, _ = task(lab, agent, "a", Run("echo $((6 * 7))-walrus | tee half.txt"))
     orchestrator = lab.start(step)
-    pause.wait(orchestrator)
-    lab.model.hangs = True  # Codex stops waiting for a command after ten seconds
+    while not lab.model.heard("42-walrus") and orchestrator.poll() is None:
+        time.sleep(0.05)
     lab.command("task", "suspend", "a")
     assert lab.finish(orchestrator)["tasks"][0]["status"] == "blocked"
 
     steps, files = change(agent)
-    lab.model.hangs = False
+    lab.model.hangs_on = None
     lab.model.requests.clear()
     lab.command("steer", "a", lab.model.script(*steps))
     lab.command("task", "resume", "a")
@@ -73,6 +73,20 @@ def test_a_suspended_task_goes_on_with_its_work_and_its_conversation(lab, agent)
     assert (status["state"], status["tasks"][0]["attempts"]) == ("succeeded", 1), status
     assert lab.landed() == files | {"half.txt"}
     assert lab.model.heard("42-walrus")
+
+
+@for_agents("claude")
+def test_related_tasks_share_a_conversation_and_land_alone(lab, agent):
+    first, _ = task(lab, agent, "first", Run("echo $((6 * 7))-walrus"))
+    second, _ = task(lab, agent, "second", depends_on=["first"])
+
+    status = lab.run(first, second, tasks_per_agent=2)
+
+    assert status["state"] == "succeeded", status
+    assert lab.git("log", "-2", "--format=%s").splitlines() == ["Add second", "Add first"]
+    last = json.dumps(lab.model.requests[-1])
+    assert "42-walrus" in last and second["description"] in last
+    assert sum(entry["output_tokens"] for entry in lab.ledger()) == lab.model.charged.output_tokens
 
 
 @pytest.mark.real("claude", "codex")

@@ -90,7 +90,7 @@ def test_questions_wait_for_approve_or_reject_while_other_tasks_land(scratch):
     assert statuses(done) == {"yes": "closed", "no": "failed", "again": "closed", "other": "closed"}
     assert "use a table" in scratch.prompt("again", 3)
     assert "is this wanted?" in done.err
-    assert "yes: waits for `approve` or `reject`" in done.err
+    assert "yes: waits for `bernstein approve " in done.err
 
 
 def test_a_question_that_nobody_answers_means_no(scratch):
@@ -127,7 +127,7 @@ def test_a_reviewer_that_is_not_independent_is_a_configuration_error(scratch, re
 
 
 def test_an_agents_default_model_does_not_review_itself(scratch):
-    scratch.init(review={"reviewers": [{"model": "sonnet"}]})
+    scratch.init(review={"reviewers": [{"model": "sonnet"}]}, routing="off")
     reviewed(scratch, "a", says("pass"))
     assert "is the model that wrote it" in scratch.run(expect=3).task("a")["reason"]
     assert "reviewer" not in roles(scratch, "a")

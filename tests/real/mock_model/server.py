@@ -21,7 +21,8 @@ class MockModel(ThreadingHTTPServer):
         """The HTTP status of every answer from now on."""
         self.retry_after = 1
         self.refuses_tools = False
-        self.hangs = False
+        self.hangs_on: str | None = None
+        """A request that holds this text gets no answer."""
         self.closing = threading.Event()
         self.requests: list[Json] = []
         self.bills: dict[str, Usage] = {}
@@ -75,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
         if protocol is None:
             return self._send(404, json.dumps(protocols.error_body(404, None)))
         self.server.requests.append(body)
-        if self.server.hangs:
+        if self.server.hangs_on and self.server.hangs_on in json.dumps(body):
             self.server.closing.wait()
         if status := self.server.fail_with:
             return self._send(status, json.dumps(protocols.error_body(status, protocol)))
