@@ -72,7 +72,7 @@ def charge_for(record: ev.Record, run: RunState | None) -> Charge:
         route, role = session.route, session.role(run.tasks[event.task].spec)
         whose = {"run": run.id, "task": event.task, "session": session.id, "role": role}
         whose |= {"purpose": session.turn.purpose.value, "attempt": session.attempt, "plan": run.plan.source}
-    agent = {"cli": route.cli, "model": getattr(event, "model", None) or route.model, "effort": route.effort}
+    agent = {"cli": route.cli, "model": event.model or route.model, "effort": route.effort}
     return _reader().validate_python(
         {"seq": record.seq, "at": record.at} | whose | agent | asdict(event.usage)
     )

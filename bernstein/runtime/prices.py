@@ -16,14 +16,21 @@ _FAMILIES = {
     **{name: rf"claude-{name}-(\d(?:-\d)?)" for name in ("haiku", "sonnet", "opus")},
     **{name: rf"gemini-(\d(?:\.\d)?)-{name}(?:-preview)?" for name in ("flash-lite", "flash", "pro")},
 }
-# A model on the user's own machine does not cost what its maker charges for it.
-_SELF_HOSTED = re.compile(r"(ollama|lm_?studio|llama[._-]?cpp|(hosted_)?vllm|local)[\w-]*/")
+# A model on the user's own machine does not cost what its maker charges for it. `:7b` is an Ollama tag.
+_SELF_HOSTED = re.compile(
+    r"(ollama|lm_?studio|llama[._-]?cpp|(hosted_)?vllm|local)[\w-]*/|.*:(latest|[\dx.]+b\b.*)$"
+)
 
 
-def price(model: str | None, usage: Usage, overrides: Mapping[str, Price], at: float) -> float | None:
-    """Dollars for the tokens. None is unknown: the model has no price, or no tokens were reported."""
-    rate = rates(model, overrides, at) if usage.tokens else None
-    if rate is None:
+def price(
+    model: str | None, usage: Usage, overrides: Mapping[str, Price], at: float, *, listed: bool = True
+) -> float | None:
+    """Dollars for the tokens. None is unknown: the model has no price, or no tokens were reported.
+
+    `listed=False` leaves out the bundled prices, for a model that the user serves.
+    """
+    rate = rates(model, overrides, at, listed=listed and usage.tokens > 0)
+    if rate is None or (not usage.tokens and (rate.input or rate.output)):
         return None
     millionths = (
         usage.input_tokens * rate.input
@@ -34,7 +41,9 @@ def price(model: str | None, usage: Usage, overrides: Mapping[str, Price], at: f
     return round(millionths / 1e6, 9)
 
 
-def rates(model: str | None, overrides: Mapping[str, Price], at: float) -> Price | None:
+def rates(
+    model: str | None, overrides: Mapping[str, Price], at: float, *, listed: bool = True
+) -> Price | None:
     if not model:
         return None
     given = model.strip().lower()
@@ -47,8 +56,8 @@ def rates(model: str | None, overrides: Mapping[str, Price], at: float) -> Price
     for alias in ("haiku", "sonnet", "opus"):
         if alias in users and "claude" in name and alias in name:
             return users[alias]
-    listed = None if _SELF_HOSTED.match(name) else _listed(name)
-    return _base_rates(listed, at) if listed else None
+    found = _listed(name) if listed and not _SELF_HOSTED.match(name) else None
+    return _base_rates(found, at) if found else None
 
 
 def _without_prefixes(name: str) -> Iterator[str]:
@@ -69,7 +78,9 @@ def _listed(name: str) -> "ModelInfo | None":
     bare = name.rpartition("/")[2]
     if bare in _FAMILIES:
         return _latest(_FAMILIES[bare], providers)
-    makers = (it for it in providers if it.model_match and it.model_match.is_match(bare))
+    makers = [it for it in providers if it.model_match and it.model_match.is_match(bare)]
+    # Z.ai sells GLM abroad, and `us.anthropic.…` is a name on Bedrock.
+    makers += [it for it in providers if it.id == "zai" or (it.id == "aws" and "anthropic." in bare)]
     return next(filter(None, (it.find_model(bare, all_providers=providers) for it in makers)), None)
 
 

@@ -13,83 +13,95 @@ WARM_UP = 5
 """Outcomes at a complexity before the tiers give way."""
 CAUTION = 1.0
 """The strongest arm is seldom seen, so it is taken to be this many standard deviations better than it seems."""
-ALLOWANCE = 0.27
-"""That caution is paid for only while recent tasks have cost less than this share of the dearest arm."""
-_PAYBACK_TASKS = 30
+_AUDIT_SHARE, _AUDIT_RAMP = 0.02, 300
 
 
 def choose(experience: Experience, situation: Situation, arms: Sequence[Arm], seed: int) -> Choice:
     """The order of the arms does not matter."""
     if not arms:
         raise ValueError("There is no arm to choose.")
-    outlook = Outlook(experience, situation, arms)
-    plan, worth = _plan(experience, situation, outlook, seed)
-    estimates = _estimates(experience, situation, outlook, plan, worth)
+    outlook, retry = Outlook(experience, situation, arms), experience.cost_factor((), retry=True)
+    expected = outlook.expected()
+    whole = plans(SHARES, expected, len(situation.tried) + situation.attempts_left, retry)
+    aim = _chance_alone(experience, max(it.skill + CAUTION * it.doubt for it in outlook.prospects))
+    worth = worth_of_a_solve(whole, aim, uniform(seed))
+    rivalled = best(whole, worth).chance
+    if situation.tried:  # From here on every attempt is a retry, and costs that much more.
+        worth, retry = worth / retry, 1
+
+    sampled = outlook.sampled(seed)
+    plan = None
+    if remaining := _above(sampled, situation.tried):
+        difficulty = _difficulty(experience, situation, outlook, sampled)
+        plan = best(plans(difficulty, remaining, situation.attempts_left, retry), worth)
+    estimates = _estimates(experience, situation, outlook, expected, plan, worth, retry)
     scores = {it.arm: it.score for it in estimates}
-    unknown = [
-        it.arm
-        for it in outlook.prospects
-        if not it.seen and it.dollars is None and it.arm not in situation.tried
-    ]
+
     if outlook.tiered and (plan is None or _is_warming_up(experience, situation)):
         arm, reason = by_tier(situation, arms)
     elif plan is None:
-        arm, reason = (
-            max(outlook.prospects, key=lambda it: it.skill).arm,
-            "it is the strongest, so it tries again",
-        )
-    elif unknown and not outlook.tiered:
-        arm, reason = max(unknown, key=lambda name: normal(seed, name)), "nothing is known of it yet"
+        arm = max(outlook.prospects, key=lambda it: it.skill).arm
+        reason = "it is the strongest, so it tries again"
+    elif strangers := _strangers(outlook, situation):
+        arm, reason = max(strangers, key=lambda name: normal(seed, name)), "nothing is known of it yet"
+    elif neglected := _neglected(experience, outlook, situation, rivalled):
+        arm, reason = neglected, "it is seldom tried, and might do better alone than the usual plan"
     else:
-        arm, reason = (
-            plan.steps[0].arm,
-            _describe(plan, exploring=scores[plan.steps[0].arm] < max(scores.values())),
-        )
+        arm, order = plan.steps[0].arm, ", then ".join(it.arm for it in plan.steps)
+        reason = f"the best plan for its cost is {order}"
+        if scores[arm] < max(scores.values()):
+            reason = f"it may be better than it has seemed so far; the plan is {order}"
     return Choice(arm, estimates, round(max(scores.values()) - scores[arm], 4), reason)
 
 
-def _plan(
-    experience: Experience, situation: Situation, outlook: Outlook, seed: int
-) -> tuple[Plan | None, float]:
-    """None if no arm is left to escalate to. With it comes the worth of a solve, set for the task as a whole."""
-    options, retry = outlook.sampled(seed), _retry_factor(experience)
-    whole = plans(SHARES, options, len(situation.tried) + situation.attempts_left, retry)
-    needed, wanted = (
-        1 - dot(SHARES, experience.misses(max(it.skill + caution * it.doubt for it in outlook.prospects)))
-        for caution in (0, CAUTION)
-    )
-    unspent = ALLOWANCE * experience.tasks - experience.spent / outlook.dearest
-    worth = worth_of_a_solve(whole, needed, wanted, ALLOWANCE + unspent / _PAYBACK_TASKS, uniform(seed))
-    if not situation.tried:
-        return best(whole, worth), worth
-    worth /= retry  # From here on every attempt is a retry, and costs that much more.
-    if not (open_ := _above(options, situation.tried)):
-        return None, worth
-    difficulty = _difficulty(experience, situation, outlook, options)
-    return best(plans(difficulty, open_, situation.attempts_left, 1), worth), worth
+def _strangers(outlook: Outlook, situation: Situation) -> list[str]:
+    """With no tier and no price, one try is the only way to place an arm."""
+    unplaced = (it for it in outlook.prospects if it.rung is None and it.dollars is None and not it.seen)
+    return [it.arm for it in unplaced if it.arm not in situation.tried]
+
+
+def _neglected(experience: Experience, outlook: Outlook, situation: Situation, chance: float) -> str | None:
+    """Sampling alone would never find out that a dear arm is far stronger than it seems.
+
+    Finding out is costly and pays back only over many tasks, so the quota starts at nothing and grows.
+    """
+    ramp = experience.outcomes / _AUDIT_RAMP
+    quota = 0 if situation.tried else min(ramp * ramp, _AUDIT_SHARE * experience.outcomes)
+    hopes = {it.arm: it.skill + 2 * it.doubt for it in outlook.prospects if it.seen + 1 <= quota}
+    arm = max(hopes, key=hopes.__getitem__, default=None)
+    return arm if arm and _chance_alone(experience, hopes[arm]) > chance else None
+
+
+def _chance_alone(experience: Experience, skill: float) -> float:
+    return 1 - dot(SHARES, experience.misses(skill))
 
 
 def _estimates(
-    experience: Experience, situation: Situation, outlook: Outlook, plan: Plan | None, worth: float
+    experience: Experience,
+    situation: Situation,
+    outlook: Outlook,
+    expected: Sequence[Option],
+    plan: Plan | None,
+    worth: float,
+    retry: float,
 ) -> tuple[Estimate, ...]:
-    """Without the sampling. An arm is scored by going first, with the plan's other steps behind it."""
-    options = {it.arm: it for it in outlook.expected()}
-    difficulty = _difficulty(experience, situation, outlook, list(options.values()))
+    """Without the sampling. An arm is scored by going first, with the plan's last steps behind it."""
+    options = {it.arm: it for it in expected}
+    difficulty = _difficulty(experience, situation, outlook, expected)
     steps = [options[it.arm] for it in plan.steps] if plan else []
     factor = experience.cost_factor(situation.features, retry=bool(situation.tried))
-    retry = 1 if situation.tried else _retry_factor(experience)
-    open_ = {it.arm for it in _above(list(options.values()), situation.tried)} or options.keys()
+    remaining = {it.arm for it in _above(expected, situation.tried)} or options.keys()
+    room = max(min(situation.attempts_left, HORIZON) - 1, 0)
     estimates = []
     for it in outlook.prospects:
         first = options[it.arm]
         rest = [
             step for step in steps if step is not first and (it.rung is None or (step.rung or 0) > it.rung)
         ]
-        room = max(min(situation.attempts_left, HORIZON) - 1, 0)
-        tried = follow(difficulty, [first, *rest[max(len(rest) - room, 0) :]], retry)
-        score = tried.chance - tried.cost / worth if it.arm in open_ else -1
+        led = follow(difficulty, [first, *rest[max(len(rest) - room, 0) :]], retry)
+        score = max(led.chance - led.cost / worth, -1.0) if it.arm in remaining else -1.0
         chance, cost = 1 - dot(difficulty, first.misses), it.dollars and round(it.dollars * factor, 6)
-        estimates.append(Estimate(it.arm, round(chance, 4), cost, it.seen, round(max(score, -1.0), 4)))
+        estimates.append(Estimate(it.arm, round(chance, 4), cost, it.seen, round(score, 4)))
     return tuple(estimates)
 
 
@@ -108,17 +120,6 @@ def _above(options: Sequence[Option], tried: Sequence[str]) -> list[Option]:
     return [it for it in options if it.arm not in tried and (it.rung or 0) > reached]
 
 
-def _retry_factor(experience: Experience) -> float:
-    return experience.cost_factor((), retry=True) / experience.cost_factor((), retry=False)
-
-
 def _is_warming_up(experience: Experience, situation: Situation) -> bool:
     terms = (f"feature {it}" for it in situation.features if it.startswith("complexity:"))
     return experience.belief(next(terms, "ease")).seen < WARM_UP
-
-
-def _describe(plan: Plan, *, exploring: bool) -> str:
-    order = ", then ".join(it.arm for it in plan.steps)
-    if exploring:
-        return f"it may be better than it has seemed so far; the plan is {order}"
-    return f"the best plan for its cost is {order}"

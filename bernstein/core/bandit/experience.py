@@ -33,6 +33,8 @@ MEMORY = 2000
 COST_MEMORY = 200
 MAX_ENTRIES = 1000
 _COST_POOLING = 8
+_RETRY_FACTOR = 1.5
+"""Before any evidence: a task that has been failed is a harder one, and harder tasks take longer."""
 _CHEAPEST_SHARE = 0.005
 
 
@@ -60,9 +62,6 @@ class Experience:
     """By arm: dollars for an ordinary attempt."""
     factors: dict[str, Average] = field(default_factory=dict)
     """By feature: how many times an ordinary attempt's cost."""
-    tasks: float = 0.0
-    spent: float = 0.0
-    """On those tasks. Both fade, so they tell of recent ones."""
 
     def learn(self, situation: Situation, arm: str, solved: bool, cost: float | None) -> None:
         self.outcomes += 1
@@ -106,8 +105,10 @@ class Experience:
         return misses
 
     def cost_factor(self, features: Sequence[str], *, retry: bool) -> float:
-        known = (self.factors.get(key) for key in _factor_keys(features, retry))
-        return prod(factor.mean for factor in known if factor)
+        return prod(self._factor(key).mean for key in _factor_keys(features, retry))
+
+    def _factor(self, key: str) -> Average:
+        return self.factors.get(key) or Average(_RETRY_FACTOR if key == "retry" else 1)
 
     def _mean(self, term: str) -> float:
         return held.mean if (held := self.beliefs.get(term)) else PRIORS[term.partition(" ")[0]][0]
@@ -148,21 +149,15 @@ class Experience:
 
     def _learn_cost(self, situation: Situation, arm: str, cost: float) -> None:
         retry = bool(situation.tried)
-        fading = 1 if retry else 1 - 1 / COST_MEMORY
         ordinary = cost / self.cost_factor(situation.features, retry=retry)
-        self.tasks = self.tasks * fading + (not retry)
-        self.spent = self.spent * fading + cost / self._size(situation)
         usual = self._average(self.costs, arm, ordinary, Average(0), 0)
         if usual.seen > 1 and usual.mean:
             keys = _factor_keys(situation.features, retry)
             # The features share the surprise. One runaway attempt must not make all their tasks look dear.
             surprise = 1 + (min(ordinary / usual.mean, 4) - 1) / max(1, len(keys) / 2)
             for key in keys:
-                factor = self.factors.get(key, Average(1))
+                factor = self._factor(key)
                 self._average(self.factors, key, factor.mean * surprise, factor, _COST_POOLING)
-
-    def _size(self, situation: Situation) -> float:
-        return self.cost_factor(situation.features, retry=False)
 
     def _average(
         self, table: dict[str, Average], key: str, value: float, first: Average, pooling: int
@@ -184,7 +179,7 @@ def difficulty_after(failures: Iterable[Sequence[float]]) -> list[float]:
 
 
 def _factor_keys(features: Sequence[str], retry: bool) -> list[str]:
-    return ["retry" if retry else "first", *(f"feature {feature}" for feature in features)]
+    return [*(["retry"] if retry else []), *(f"feature {feature}" for feature in features)]
 
 
 def _shared_terms(features: Sequence[str]) -> list[str]:

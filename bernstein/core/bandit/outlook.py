@@ -9,8 +9,10 @@ from bernstein.core.bandit.experience import PRIORS, Experience
 from bernstein.core.bandit.plans import Option
 from bernstein.core.bandit.values import Arm, Situation
 
-EXPLORATION = 0.35
-"""The share of a posterior draw that is used. A full one wastes money, since retries explore too."""
+EXPLORATION = 1.0
+THRIFT = 6.0
+"""A draw for an arm shrinks by this much for its cost, since it is cheap arms that are cheap to be wrong about."""
+HOPE = 1.0
 OVERHEAD = 0.02
 """An attempt takes time and a run of the gates, even if its model is free."""
 _COST_DEVIATION = 0.6
@@ -75,8 +77,9 @@ class Outlook:
         """Thompson sampling: an arm looks better or worse than expected by as much as it is in doubt."""
         options = []
         for it in self.prospects:
-            skill = it.skill + EXPLORATION * it.doubt * normal(seed, f"skill {it.arm}")
-            luck = EXPLORATION * _COST_DEVIATION * normal(seed, f"cost {it.arm}") / sqrt(it.priced or 1)
+            daring = EXPLORATION / (1 + THRIFT * it.share)
+            skill = it.skill + daring * it.doubt * (HOPE + normal(seed, f"skill {it.arm}"))
+            luck = daring * _COST_DEVIATION * normal(seed, f"cost {it.arm}") / sqrt(it.priced or 1)
             options.append(
                 Option(it.arm, self._experience.misses(skill), it.share * exp(luck) + OVERHEAD, it.rung)
             )

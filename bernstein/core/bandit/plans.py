@@ -3,8 +3,8 @@
 Costs here are shares of one attempt by the dearest arm.
 """
 
-from collections.abc import Sequence
-from math import fsum
+from collections.abc import Mapping, Sequence
+from math import fsum, sqrt
 from operator import mul
 from typing import NamedTuple
 
@@ -32,31 +32,27 @@ class Plan(NamedTuple):
 
 
 def plans(difficulty: Sequence[float], options: Sequence[Option], attempts: int, retry: float) -> list[Plan]:
-    """Each set of arms that uses up the attempts or the tiers, in its cheapest order.
+    """Each set of arms that uses up the attempts or reaches the top tier.
 
-    The chance that a set solves the task does not depend on its order, so this is a search over subsets.
-    `retry` is how much dearer a later attempt is than the first.
+    A set's chance does not depend on its order. Its cost is least with the most chance per dollar first, and
+    tiers are climbed in their order. `retry` is how much dearer a later attempt is than the first.
     """
-    choices = [(1 << index, it) for index, it in enumerate(_shortlist(difficulty, options))]
-    finished = []
-    # By the set's bits: its cost, its steps, and the chance that the task is left, by difficulty and in all.
-    level: dict[int, tuple[float, tuple[Option, ...], Sequence[float], float]] = {0: (0, (), difficulty, 1)}
-    for _ in range(min(max(attempts, 1), HORIZON)):
-        longer: dict[int, tuple[float, tuple[Option, ...], Sequence[float], float]] = {}
-        for used, (cost, steps, left, unsolved) in level.items():
-            rung, paying = (steps[-1].rung, unsolved * retry) if steps else (None, 1)
-            onward = [it for it in choices if not used & it[0] and (rung is None or (it[1].rung or 0) > rung)]
-            if not onward:
-                finished.append(Plan(cost, 1 - unsolved, steps))
-            for bit, option in onward:
-                more, known = cost + paying * option.cost, longer.get(used | bit)
-                if known is None:
-                    still = list(map(mul, left, option.misses))
-                    longer[used | bit] = more, (*steps, option), still, fsum(still)
-                elif more < known[0]:
-                    longer[used | bit] = more, (*steps, option), known[2], known[3]
-        level = longer
-    return finished + [Plan(cost, 1 - unsolved, steps) for cost, steps, _, unsolved in level.values()]
+    chances = {it.arm: 1 - dot(difficulty, it.misses) for it in options}
+    order = sorted(_shortlist(options, chances), key=lambda it: (it.rung or 0, -chances[it.arm] / it.cost))
+    tiered, found = order[0].rung is not None, []
+
+    def extend(steps: tuple[Option, ...], start: int, cost: float, left: Sequence[float], room: int) -> None:
+        paying = fsum(left) * retry if steps else 1
+        for index in range(start, len(order) if tiered else len(order) - room + 1):
+            option = order[index]
+            longer, dearer = (*steps, option), cost + paying * option.cost
+            if room == 1 or option is order[-1]:
+                found.append(Plan(dearer, 1 - dot(left, option.misses), longer))
+            else:
+                extend(longer, index + 1, dearer, list(map(mul, left, option.misses)), room - 1)
+
+    extend((), 0, 0, difficulty, min(max(attempts, 1), HORIZON, len(order)))
+    return found
 
 
 def follow(difficulty: Sequence[float], steps: Sequence[Option], retry: float) -> Plan:
@@ -71,31 +67,29 @@ def best(found: Sequence[Plan], worth: float) -> Plan:
     return max(found, key=lambda plan: worth * plan.chance - plan.cost)
 
 
-def worth_of_a_solve(
-    found: Sequence[Plan], needed: float, wanted: float, allowance: float, draw: float
-) -> float:
-    """The lowest at which a whole task's best plan has the `needed` chance, or the `wanted` one within the allowance.
+def worth_of_a_solve(found: Sequence[Plan], aim: float, draw: float) -> float:
+    """A worth at which the best of these plans just has the chance that is aimed at.
 
     The aim usually lies between two plans, and the draw then takes each in the proportion that meets it.
     """
-    worth, plan = LEAST_WORTH, best(found, LEAST_WORTH)
-    while plan.chance < wanted and (surer := [it for it in found if it.chance > plan.chance + 1e-9]):
-        price, step = min(
-            ((it.cost - plan.cost) / (it.chance - plan.chance), n) for n, it in enumerate(surer)
-        )
-        gain, extra = surer[step].chance - plan.chance, max(surer[step].cost - plan.cost, 1e-9)
-        affordable = min((wanted - plan.chance) / gain, (allowance - plan.cost) / extra)
-        if price > MOST_WORTH or draw >= max((needed - plan.chance) / gain, affordable):
-            break
-        worth, plan = max(worth, price * 1.02), surer[step]  # Just past the tie.
-    return worth
+    plan, paid = best(found, LEAST_WORTH), None
+    while True:
+        surer = [it for it in found if it.chance > plan.chance + 1e-9]
+        prices = [(it.cost - plan.cost) / (it.chance - plan.chance) for it in surer]
+        price = min([*prices, MOST_WORTH])
+        if (
+            price == MOST_WORTH
+            or draw * ((step := surer[prices.index(price)]).chance - plan.chance) >= aim - plan.chance
+        ):
+            # Well clear of the ties on either side, where sampling would decide.
+            return LEAST_WORTH if paid is None else sqrt(paid * price)
+        plan, paid = step, max(price, LEAST_WORTH)
 
 
-def _shortlist(difficulty: Sequence[float], options: Sequence[Option]) -> Sequence[Option]:
+def _shortlist(options: Sequence[Option], chances: Mapping[str, float]) -> Sequence[Option]:
     """The top tier, the likeliest arms, and those that give the most for their cost."""
     if len(options) <= SHORTLIST:
         return options
-    chances = {it.arm: 1 - dot(difficulty, it.misses) for it in options}
     likeliest = sorted(options, key=lambda it: -chances[it.arm])
     thriftiest = sorted(options, key=lambda it: -chances[it.arm] / it.cost)
     top = max(likeliest, key=lambda it: it.rung or 0)

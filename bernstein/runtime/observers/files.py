@@ -49,10 +49,6 @@ class FileViews:
         self._charged = {charge.seq for charge in costs.complete(self._disk) if charge.run == run.id}
 
 
-def write_cost(disk: Disk, *_: object) -> None:
-    costs.complete(disk)
-
-
 def _folder(status: TaskStatus) -> str:
     if status in (TaskStatus.CLOSED, TaskStatus.CANCELLED):
         return layout.BACKLOG_CLOSED

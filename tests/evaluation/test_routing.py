@@ -1,0 +1,107 @@
+import json
+from itertools import permutations
+
+import pytest
+from click.testing import CliRunner
+
+from bernstein.cli import bernstein
+from bernstein.evaluation.outcomes import Case, Outcome
+from bernstein.evaluation.routing import (
+    ATTEMPTS,
+    EpsilonGreedy,
+    Router,
+    best_cascade,
+    cascade,
+    models_of,
+    replay,
+)
+from tests.evaluation import families
+
+
+@pytest.mark.parametrize(
+    ("models", "shape"),
+    [
+        (families.LADDER, {}),
+        (families.NEAR_TIES, {}),
+        (families.SPECIALISTS, {"speciality": 5}),
+        (families.LADDER, {"spread": 0}),
+    ],
+    ids=["ladder", "near ties", "specialists", "independent failures"],
+)
+def test_it_matches_the_best_model_for_under_a_third_of_the_price(models, shape):
+    table = families.cases(models, **shape)
+    gain, share = families.against_singles(table, replay(table, Router(0)))
+    assert gain >= 0 and share <= 0.3
+
+
+def test_where_cheap_models_are_useless_it_pays_for_results():
+    table = families.cases(families.USELESS_CHEAP)
+    gain, share = families.against_singles(table, replay(table, Router(0)))
+    assert gain >= -5 and share < 1.1
+
+
+def test_the_currency_makes_no_difference():
+    table = families.cases(families.LADDER, tasks=40)
+    dearer = [
+        Case(case.kind, {model: Outcome(it.solved, it.cost * 1024) for model, it in case.outcomes.items()})
+        for case in table
+    ]
+    assert replay(table, Router(3)).tries == replay(dearer, Router(3)).tries
+
+
+@pytest.mark.parametrize("policy", [Router, EpsilonGreedy])
+def test_every_try_is_paid_for_and_no_model_is_tried_twice(policy):
+    hopeless = [Case("", {f"m{n}": Outcome(False, 1.0) for n in range(models)}) for models in (6, 2, 1)]
+    result = replay(hopeless, policy(0))
+    assert (result.solved, result.cost_usd) == (0, ATTEMPTS + 2 + 1)
+
+
+@pytest.mark.parametrize("policy", [Router, EpsilonGreedy])
+def test_outcomes_that_were_not_chosen_are_not_seen(policy):
+    table, looked = families.cases(families.LADDER, tasks=20), []
+
+    class Watched(dict):
+        def __getitem__(self, model):
+            looked.append(model)
+            return super().__getitem__(model)
+
+    result = replay([Case(case.kind, Watched(case.outcomes)) for case in table], policy(0))
+    assert len(looked) == sum(result.tries.values())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_best_cascade_is_what_trying_every_one_finds(seed):
+    table = families.cases(families.LADDER[2:7], seed=seed, tasks=30)
+    every = [cascade(table, it) for n in range(ATTEMPTS) for it in permutations(models_of(table), n + 1)]
+    goal = max(it.solved for it in every if len(it.tries) == 1)
+    assert best_cascade(table).cost_usd == min(it.cost_usd for it in every if it.solved >= goal)
+
+
+def test_the_command(tmp_path):
+    table, file = families.cases(families.LADDER[:3], tasks=20), tmp_path / "outcomes.csv"
+    rows = (
+        f"t{n},{case.kind},{model},{it.solved:d},{it.cost!r}"
+        for n, case in enumerate(table)
+        for model, it in case.outcomes.items()
+    )
+    file.write_text("\n".join(["task,class,model,solved,cost_usd", *rows]))
+
+    def run(*flags):
+        return CliRunner().invoke(bernstein, ["eval", "routing", str(file), *flags])
+
+    report, expected = (
+        json.loads(run("--seed", "4", "--orders", "2", "--json").stdout),
+        replay(table, Router(4)),
+    )
+    assert (report["tasks"], report["solved"], report["cost_usd"]) == (20, expected.solved, expected.cost_usd)
+    assert report["baselines"]["models"]["m1"]["solved"] == sum(case.outcomes["m1"].solved for case in table)
+    assert len(report["orders"]) == 2
+    text = run("--orders", "2").stdout
+    assert all(
+        it in text for it in ("epsilon-greedy", "in hindsight", "only m2", "2 other orders", "never err")
+    )
+
+    file.write_text("task,model,solved,cost_usd\nt,free,1,0")
+    assert run().exit_code == 0
+    file.unlink()
+    assert run().exit_code == 2 and "cannot be read" in run().stderr
