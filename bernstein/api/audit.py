@@ -63,7 +63,9 @@ class Audit:
         wanted = set()
         for pattern in types:
             if not (matches := [name for name in EVENT_TYPES if fnmatchcase(name, pattern)]):
-                near = get_close_matches(pattern, EVENT_TYPES, 1, 0)
+                near = [it for it in EVENT_TYPES if pattern in it] or get_close_matches(
+                    pattern, EVENT_TYPES, 1, 0
+                )
                 raise InputError(f"There is no record type {pattern!r}. Did you mean {near[0]!r}?")
             wanted.update(matches)
         run = run and self.find_run(run)

@@ -148,7 +148,7 @@ class _Walk:
                 self.sources.add(Source(given["kind"], given["name"], trust, dossier.run, dossier.task))
                 if given["kind"] == "dependency":
                     related.append(given["name"])
-                elif given["kind"] == "file" and (path := _inside(given["name"])):
+                elif given["kind"] == "context" and (path := _inside(given["name"])):
                     await self.file(path, session.line or inf)
         for name in related:
             if other := self.dossiers.tasks.get((dossier.run, name)):
