@@ -1,5 +1,6 @@
 """Simulates a range of seeds and checks each. Run with `python -m benches.simulate --seeds 10000`."""
 
+import gc
 import sys
 import time
 from collections import Counter
@@ -9,6 +10,8 @@ import click
 from bernstein.journal import codec
 from bernstein.testing.simulation import Hazard, Outcome, Scenario, check, simulate
 from bernstein.testing.simulation.machine import EPOCH
+
+PROGRESS_EVERY = 250
 
 
 @click.command()
@@ -22,7 +25,11 @@ def main(first: int, seeds: int, show: int | None) -> None:
     met: Counter[Hazard] = Counter()
     totals: Counter[str] = Counter()
     failed = 0
-    for seed in chosen:
+    gc.freeze()  # Or the collector would spend its time walking the imported modules.
+    gc.set_threshold(20_000)
+    for done, seed in enumerate(chosen):
+        if done and not done % PROGRESS_EVERY:
+            print(f"{done:,} seeds done, {failed:,} failed", file=sys.stderr)
         outcome = simulate(Scenario.of(seed))
         if show is not None:
             describe(outcome)

@@ -1,6 +1,7 @@
 """Each checker must catch a bug that is planted in the production code."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 
@@ -55,6 +56,17 @@ def review_is_skipped(patch):
     patch("bernstein.core.reviews.is_needed", lambda *_: False)
 
 
+@caught_by("lands_approved", given=lambda settings: settings.approvals.landings)
+def nobody_is_asked(patch):
+    patch("bernstein.core.asking.landing_waits", lambda *_: False)
+
+
+@caught_by("replays_identically", given=lambda settings: settings.max_agents > 1)
+def a_decision_depends_on_something_unrecorded(patch):
+    dice = Random(0)
+    patch(scheduler, "_is_backed_up", lambda run: run.live and dice.random() < 0.5)
+
+
 @caught_by("lands_after_dependencies")
 def dependencies_are_not_counted(patch):
     wrap(patch, Board, "__init__", lambda init, board, tasks: init(board, tasks) or board.unmet.clear())
@@ -72,7 +84,9 @@ def the_queue_goes_by_finishing_order(patch):
 @caught_by("journal_agrees_with_git")
 def a_landing_is_recorded_with_the_wrong_commit(patch):
     def emit(original, decision, event):
-        original(decision, replace(event, commit=decision.run.base) if isinstance(event, ev.Landed) else event)
+        original(
+            decision, replace(event, commit=decision.run.base) if isinstance(event, ev.Landed) else event
+        )
 
     wrap(patch, Decision, "emit", emit)
 
@@ -113,7 +127,7 @@ def owned_files_are_ignored(patch):
     patch(scheduler, "overlap", lambda *_: False)
 
 
-@caught_by("loses_no_work", Hazard.FAILING_AGENT)
+@caught_by("loses_no_work", Hazard.FAILING_AGENT, Hazard.PROVIDER_LIMIT)
 def a_failed_agents_work_is_not_saved(patch):
     async def save_work(original, world, brief, job):
         return None if job.ending().code else await original(world, brief, job)
@@ -139,6 +153,16 @@ def waiting_out_a_limit_costs_an_attempt(patch):
     patch("bernstein.core.sessions.continuing", lambda turn: replace(turn, charged=True))
 
 
+@caught_by("blames_only_the_guilty", Hazard.RED_TARGET)
+def the_target_is_never_suspected(patch):
+    patch("bernstein.runtime.gate_runner.against_target", lambda result, *_, **__: result)
+
+
+@caught_by("views_agree_with_the_journal")
+def the_backlog_folders_are_not_kept_up(patch):
+    patch("bernstein.runtime.observers.files._folder", lambda status: "backlog/open")
+
+
 @caught_by("leaks_nothing")
 def the_run_does_not_tidy_up(patch):
     patch(Engine, "_tidy", nothing)
@@ -153,7 +177,9 @@ def a_restart_hides_a_crash(patch):
 def test_it_is_caught(plant, checker, hazards, given, monkeypatch):
     plant(monkeypatch.setattr)
     scenarios = (replace(Scenario.of(seed), hazards=hazards) for seed in range(300))
-    violations = (it for scenario in scenarios if given(scenario.settings) for it in check(simulate(scenario)))
+    violations = (
+        it for scenario in scenarios if given(scenario.settings) for it in check(simulate(scenario))
+    )
     assert any(violation.checker == checker for violation in violations)
 
 

@@ -34,7 +34,9 @@ class Outcome:
     errors: list[BaseException] = field(default_factory=list)
     """What ended an orchestrator, other than a kill."""
     left_running: list[str] = field(default_factory=list)
-    """The processes and trio tasks that outlived an orchestrator that had not been killed."""
+    """The processes that outlived an orchestrator that had not been killed."""
+    leases: dict[str, str] = field(default_factory=dict)
+    """The worktrees that were still held when the last orchestrator's actors had stopped."""
     seconds: float = 0.0
     """Virtual ones."""
 
@@ -50,6 +52,10 @@ class Outcome:
     @cached_property
     def records(self) -> list[Record]:
         return [record for records in self.decisions for record in records]
+
+    @property
+    def actors_were_crashed(self) -> bool:
+        return any(self.met[it] for it in (Hazard.ACTOR_CRASH, Hazard.PORT_ERROR, Hazard.GIT_ERROR))
 
     def events(self, kind: type[_E]) -> list[_E]:
         return [record.event for record in self.records if isinstance(record.event, kind)]

@@ -23,6 +23,7 @@ class Commit:
     tree: str
     parent: str | None
     message: str
+    at: float
 
     def trailer(self, key: str) -> str | None:
         found = re.search(rf"^{key}: (.+)$", self.message, re.MULTILINE)
@@ -67,7 +68,7 @@ class FakeRepository:
     def store_commit(self, tree: str, parent: str | None, message: str) -> str:
         # As in git, the same commit made twice within a second is one commit.
         name = _name((tree, parent, message, int(self._machine.now())))
-        self.commits[name] = Commit(name, tree, parent, message)
+        self.commits[name] = Commit(name, tree, parent, message, self._machine.now())
         return name
 
     def files(self, name: str) -> Files:

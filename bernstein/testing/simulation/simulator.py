@@ -130,10 +130,9 @@ class _Simulation:
                 outcome.errors.append(error)
         if self._machine.killed:
             return None
-        if final:
+        if self._engine:
+            outcome.leases = self._engine.context.leases
             outcome.left_running += [it.name for it in outcome.jobs.started if not it.exited.is_set()]
-        nurseries = trio.lowlevel.current_task().child_nurseries
-        outcome.left_running += [task.name for it in nurseries[1:] for task in it.child_tasks]
         return final
 
     async def _open(self) -> Engine:

@@ -14,6 +14,7 @@ CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
     landing.lands_approved,
     landing.lands_after_dependencies,
     landing.lands_in_plan_order,
+    landing.blames_only_the_guilty,
     agents.starts_once,
     agents.pays_once,
     agents.keeps_to_the_limit,
@@ -27,6 +28,7 @@ CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
     ending.crashes_only_when_made_to,
     record.journal_agrees_with_git,
     record.replays_identically,
+    record.views_agree_with_the_journal,
 )
 
 

@@ -8,7 +8,6 @@ from bernstein.core.states import SETTLED, TaskStatus
 from bernstein.errors import DiskFull
 from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full, read
-from bernstein.testing.simulation.faults import _FAULTS as FAULTS
 from bernstein.testing.simulation.machine import InjectedFault
 from bernstein.testing.simulation.outcome import Outcome
 from bernstein.testing.simulation.scenario import HARMLESS, Hazard
@@ -34,32 +33,31 @@ def says_why(outcome: Outcome) -> Iterator[str]:
 
 
 def harmless_hazards_cost_nothing(outcome: Outcome) -> Iterator[str]:
+    """A card can expire while the orchestrator is down, and that counts as the user's no."""
     expired = any(it.outcome == "expired" for it in outcome.events(ev.ApprovalClosed))
-    if (
-        outcome.final
-        and HARMLESS.issuperset(+outcome.met)
-        and not outcome.scenario.has_budget
-        and not expired
-    ):
-        for task in outcome.final.tasks.values():
-            if task.status is not TaskStatus.CLOSED or task.attempts != 1:
-                why = task.failure.message if task.failure else task.reason
-                yield f"{task.id} is {task.status} after {task.attempts} attempts: {why}"
+    if not outcome.final or expired or outcome.scenario.has_budget or not HARMLESS.issuperset(+outcome.met):
+        return
+    for task in outcome.final.tasks.values():
+        if task.status is not TaskStatus.CLOSED or task.attempts != 1:
+            why = task.failure.message if task.failure else task.reason
+            yield f"{task.id} is {task.status} after {task.attempts} attempts: {why}"
 
 
 def leaks_nothing(outcome: Outcome) -> Iterator[str]:
     yield from (f"{name} was left running" for name in outcome.left_running)
-    if outcome.final:
-        yield from (f"the job {name} was left" for name in outcome.jobs.names())
-        if (
-            not outcome.met.keys() & {it for it in FAULTS if outcome.met[it]}
-            and not outcome.met[Hazard.GIT_ERROR]
-        ):
-            for task in outcome.final.tasks.values():
-                if task.commit and outcome.repository.refs.keys() & set(task.refs):
-                    yield f"{task.id} has landed, and its refs were left"
-        if not outcome.scenario.settings.worktree_setup.setup_command:
-            yield from (f"the worktree {name} was left" for name in outcome.worktrees.names())
+    if not outcome.final:
+        return
+    yield from (f"the job {name} was left" for name in outcome.jobs.names())
+    if not outcome.scenario.settings.worktree_setup.setup_command:
+        yield from (f"the worktree {name} was left" for name in outcome.worktrees.names())
+    if outcome.actors_were_crashed:
+        return
+    yield from (f"{holder} never gave its worktree back" for holder in outcome.leases)
+    # After an abrupt end they may stay, until `bernstein cleanup`.
+    if not any(outcome.met[it] for it in (Hazard.KILL, Hazard.REBOOT, Hazard.FULL_DISK)):
+        for task in outcome.final.tasks.values():
+            if task.commit and outcome.repository.refs.keys() & set(task.refs):
+                yield f"{task.id} has landed, and its refs were left"
 
 
 def crashes_only_when_made_to(outcome: Outcome) -> Iterator[str]:
@@ -68,11 +66,8 @@ def crashes_only_when_made_to(outcome: Outcome) -> Iterator[str]:
     for report in re.split(r"^(?=\S+ crashed:$)", log, flags=re.MULTILINE):
         if report.endswith("\n\n") and not re.search("InjectedFault|ActorDied|TooManyRestarts", report):
             yield report
-    crashed = (
-        outcome.met[Hazard.ACTOR_CRASH] or outcome.met[Hazard.PORT_ERROR] or outcome.met[Hazard.GIT_ERROR]
-    )
     for error in outcome.errors:
-        gave_up = crashed and "could not go on" in str(error)
+        gave_up = outcome.actors_were_crashed and "could not go on" in str(error)
         full = outcome.met[Hazard.FULL_DISK] and (isinstance(error, DiskFull) or means_disk_full(error))
         if not (gave_up or full or isinstance(error, InjectedFault)):
             yield f"the orchestrator ended with {error!r}"

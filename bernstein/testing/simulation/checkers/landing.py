@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bernstein.core import events as ev
+from bernstein.core.decision import blocked_by
+from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.testing.simulation.agents import MARKERS
+from bernstein.testing.simulation.commands import BUG, RIVAL, is_green
 from bernstein.testing.simulation.outcome import Outcome
 from bernstein.testing.simulation.scenario import Hazard, own_file
 
@@ -77,3 +80,23 @@ def lands_in_plan_order(outcome: Outcome) -> Iterator[str]:
         order = [commit.task or "" for commit in outcome.landed if commit.task not in outcome.ever_stuck]
         if order != sorted(order, key=lambda name: outcome.run.tasks[name].index):
             yield f"they landed as {', '.join(order)}"
+
+
+def blames_only_the_guilty(outcome: Outcome) -> Iterator[str]:
+    """While gates can be relied on, sound work never fails for the sake of another change or the target."""
+    if outcome.met[Hazard.FLAKY_GATE] or outcome.met[Hazard.BROKEN_GATE]:
+        return
+    texts: dict[str, str] = {}
+    for event in (record.event for record in outcome.records):
+        match event:
+            case ev.ChangeQueued(task, Work(commit)):
+                texts[task] = outcome.repository.files(commit).get(own_file(task), "")
+            case ev.Rejected(task, failure=Failure(kind=FailureKind.GATE)):
+                if not any(flaw in texts.get(task, "") for flaw in (BUG, RIVAL)):
+                    yield f"{task} was sound, and was sent back: {event.failure.message}"
+    if outcome.final and not outcome.met[Hazard.STOP]:
+        tip = outcome.repository.commits[outcome.repository.head(outcome.final.branch)]
+        long_green = is_green(outcome.repository.files(tip.id)) and tip.at < (outcome.final.ended_at or 0) - 3
+        for state in outcome.final.tasks.values():
+            if long_green and blocked_by(state) is FailureKind.TARGET_RED:
+                yield f"{state.id} was left waiting for a target that had long been green"

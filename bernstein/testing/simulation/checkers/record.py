@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator
 
+import orjson
+
 from bernstein.audit.replay import replay
 from bernstein.core.states import TaskStatus
+from bernstein.core.values import slug
+from bernstein.journal import layout
+from bernstein.journal.disk import read
 from bernstein.journal.log import verify
+from bernstein.runtime.observers.files import OURS
 from bernstein.testing.simulation.disk import KEY
 from bernstein.testing.simulation.outcome import Outcome
 
@@ -28,3 +34,19 @@ def replays_identically(outcome: Outcome) -> Iterator[str]:
     verify(outcome.disk, KEY)
     if divergence := replay(outcome.decisions).divergence:
         yield str(divergence)
+
+
+def views_agree_with_the_journal(outcome: Outcome) -> Iterator[str]:
+    """A record that crashes an observer is not offered again, but a restart of everything must mend all."""
+    if not outcome.final or outcome.actors_were_crashed:
+        return
+    lines = (line for line in read(outcome.disk, layout.COSTS).splitlines() if line.endswith(b"}"))
+    in_ledger = sum(orjson.loads(line)["cost_usd"] or 0 for line in lines)
+    if abs(in_ledger - (outcome.final.usage.cost_usd or 0)) > 1e-6:
+        yield f"the cost ledger has ${in_ledger:.2f} of ${outcome.final.usage.cost_usd}"
+    for task in outcome.final.tasks.values():
+        folders = (layout.BACKLOG_OPEN, layout.BACKLOG_CLOSED, layout.DEAD_LETTERS)
+        found = [it for it in folders if {slug(task.id), slug(task.id) + OURS} & {*outcome.disk.names(it)}]
+        closed = task.status in (TaskStatus.CLOSED, TaskStatus.CANCELLED)
+        if found != [folders[2 if task.status is TaskStatus.FAILED else closed]]:
+            yield f"{task.id} is {task.status}, and is filed under {found}"
