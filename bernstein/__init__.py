@@ -4,6 +4,7 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
+    from bernstein.api.receipts import verify_receipt
     from bernstein.api.report import Report
     from bernstein.api.run import Run
     from bernstein.config.model import Settings
@@ -21,6 +22,7 @@ __all__ = [
     "Settings",
     "Task",
     "load_plan",
+    "verify_receipt",
 ]
 
 _HOMES = {
@@ -33,6 +35,7 @@ _HOMES = {
     "Settings": "config.model",
     "Task": "plan.model",
     "load_plan": "plan.load",
+    "verify_receipt": "api.receipts",
 }
 
 

@@ -23,6 +23,8 @@ class Capabilities:
     """A message put in the signal file COMMAND reaches the running agent, which removes the file."""
     read_only: bool = False
     base_url: bool = False
+    agents_md: bool = False
+    """It reads the repository's AGENTS.md itself, so the prompt need not carry it."""
     edits: bool = True
     """False for a bare model endpoint, which can plan or review but has no tools."""
 

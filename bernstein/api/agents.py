@@ -40,6 +40,8 @@ class Roster:
         if judged and not self.settings.review.reviewers:
             self.settings = self.settings.model_copy(update={"review": self._default_review(judged)})
         self._check_reviewers()
+        if summarizer := self.settings.knowledge.summarizer:
+            self.check(routing.pinned(self.settings, summarizer))
         for route in routing.fallbacks(self.settings):
             self.check(route, fallback=True)
         # Of thousands of tasks, only a few differ in what matters here.

@@ -26,16 +26,19 @@ async def carry_over(
     if not left and not state.landed:
         return {}
     prints = {task.id: task.fingerprint for task in tasks}
-    past = {name: state.landed[it] for name, it in prints.items() if it in state.landed}
-    present = await on_target(repository, tip, list(past.values()))
+    past: dict[str, list[PastLanding]] = {fingerprint: [] for fingerprint in prints.values()}
+    for key, landing in state.landed.items():
+        past.get(key.partition("@")[0], []).append(landing)
+    present = await on_target(repository, tip, [landing for same in past.values() for landing in same])
     carried = {}
     for name, fingerprint in prints.items():
-        if name in past and past[name] in present:
-            carried[name] = Carried(landed=present[past[name]])
+        landings = past[fingerprint]
+        if here := [present[landing] for landing in landings if landing in present]:
+            carried[name] = Carried(landed=here[-1])
         elif fingerprint in left and (work := left[fingerprint].carried.work):
             if await repository.resolve(work.commit):
                 carried[name] = left[fingerprint].carried
-        elif name in past and (parent := await repository.resolve(f"{past[name].commit}^")):
+        elif landings and (parent := await repository.resolve(f"{landings[-1].commit}^")):
             # It landed somewhere else, such as the run's own branch. Its commit is as good as an agent's work.
-            carried[name] = Carried(work=Work(past[name].commit, parent), finished=True)
+            carried[name] = Carried(work=Work(landings[-1].commit, parent), finished=True)
     return carried

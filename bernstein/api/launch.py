@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bernstein.api.carry import carry_over
+from bernstein.api.closing import close_run
 from bernstein.api.preflight import find_target, preflight
 from bernstein.api.project import Project
 from bernstein.config.model import Overrides
@@ -132,7 +133,7 @@ async def stop_abandoned(project: Project, journal: Journal) -> None:
     opening = ev.RunResumed(
         run.settings, run.overrides, run.gates, run.branch, only_to_stop=True, candidates=run.candidates
     )
-    await (await Engine.open(world, journal, opening)).run()
+    await close_run(world, await (await Engine.open(world, journal, opening)).run())
 
 
 async def _is_merged(project: Project, run: RunState, tip: str, aside: str | None) -> bool:

@@ -12,12 +12,18 @@ import anyio
 from pydantic import ValidationError
 
 from bernstein.api import goals, launch, remote, undo, upkeep
+from bernstein.api.activity import Activity
 from bernstein.api.approvals import Approvals
+from bernstein.api.audit import Audit
 from bernstein.api.claims import Claims
+from bernstein.api.desk import Desk
+from bernstein.api.history import History
+from bernstein.api.knowledge import Knowledge
 from bernstein.api.ledger import Ledger
 from bernstein.api.preflight import find_target
 from bernstein.api.preview import Preview, preview
 from bernstein.api.project import Project
+from bernstein.api.prompts import Prompt, prompt_for
 from bernstein.api.records import Records
 from bernstein.api.report import Report, report_of
 from bernstein.api.run import Run
@@ -45,6 +51,8 @@ class Options(TypedDict, total=False):
     hard_budget: float | None
     routing: Literal["bandit", "static", "shadow", "off"] | None
     sandbox: str | None
+    profile: Literal["airgap"] | None
+    allow_network: tuple[str, ...] | None
     deterministic: bool | None
 
 
@@ -69,6 +77,8 @@ class Orchestrator:
     async def __aenter__(self) -> Self:
         repository = await Repository.discover(self._path, self._environment)
         self._opened = Project(repository, self._environment, self._settings)
+        self.activity = Activity(self._opened)
+        self.desk = Desk(self._opened, self.activity)
         self._hosts = await anyio.create_task_group().__aenter__()
         return self
 
@@ -116,6 +126,22 @@ class Orchestrator:
         return Claims(self._project)
 
     @property
+    def audit(self) -> Audit:
+        return Audit(self._project)
+
+    @property
+    def knowledge(self) -> Knowledge:
+        return Knowledge(self._project)
+
+    @property
+    def history(self) -> History:
+        return History(self._project)
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return self._environment
+
+    @property
     def ledger(self) -> Ledger:
         return Ledger(self._project)
 
@@ -146,11 +172,13 @@ class Orchestrator:
             Plan(name="Tasks as they come", tasks=()), target=target, stay_open=True, **options
         )
 
-    async def resume(self, **options: Unpack[Options]) -> Run:
+    async def resume(self, *, stay_open: bool = False, **options: Unpack[Options]) -> Run:
         """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""
         self._project.latest_run()
         overrides = _overrides(options)
-        return await self._host(lambda journal: launch.resume(self._project, journal, overrides))
+        return await self._host(
+            lambda journal: launch.resume(self._project, journal, overrides, stay_open=stay_open)
+        )
 
     async def preview(
         self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
@@ -158,6 +186,11 @@ class Orchestrator:
         """What `start` would do, after the same checks. It starts nothing and writes nothing."""
         check_graph(plan.tasks)
         return await preview(self._project, launch.Request(plan, _overrides(options), target, fresh))
+
+    async def prompt(self, plan: Plan, task: str, **options: Unpack[Options]) -> Prompt:
+        """What the task's first agent would be told now, but for what its dependencies' agents will say."""
+        check_graph(plan.tasks)
+        return await prompt_for(self._project, launch.Request(plan, _overrides(options)), task)
 
     def saved_plan(self, goal: str, *, fresh: bool = False) -> Plan | None:
         """The plan that `plan` would return without asking an agent."""
@@ -240,8 +273,11 @@ class Orchestrator:
         """Free disk. Work that has not landed stays, unless asked."""
         return await upkeep.clean_up(self._project, drop_unlanded=drop_unlanded)
 
-    async def restart_audit_chain(self, reason: str) -> str:
-        return await upkeep.restart_chain(self._project, reason)
+    async def fork(
+        self, run: str | None, step: int, *, branch: str | None = None, **options: Unpack[Options]
+    ) -> Run:
+        """A new run, on a new branch, that goes on from the state just after a step of an earlier one."""
+        return await self._start(await self.audit.prepare_fork(run, step, branch, _overrides(options)))
 
     @property
     def _project(self) -> Project:

@@ -8,6 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from bernstein.api.agents import Roster
+from bernstein.api.closing import check_audit_settings
 from bernstein.api.project import Project
 from bernstein.config.merge import effective
 from bernstein.config.model import GateSpec, Overrides, Settings
@@ -82,6 +83,7 @@ async def preflight(
     own = {name: getattr(plan, name) for name in _PLAN_SETTINGS}
     config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
     _check_settings(config.settings)
+    of_sandboxes = await project.check_sandboxes(config.settings, overrides)
     await project.fetch_stored_keys()
     await project.repository.prepare_to_commit()
     tree = StoredTree(project.repository, base)
@@ -91,6 +93,7 @@ async def preflight(
     else:
         which = partial(project.which, settings=config.settings)
         gates, warnings = await choose_gates(config.settings.quality_gates, tree, which)
+    warnings += of_sandboxes
     roster = project.roster(config.settings, overrides)
     roster.settle(tasks)
     warnings += await _check_commands(project, config.settings, gates, tree)
@@ -124,6 +127,7 @@ async def _check_commands(
 
 
 def _check_settings(settings: Settings) -> None:
+    check_audit_settings(settings.audit)
     if settings.merge_queue.deterministic and settings.merge_queue.batch > 1:
         raise InputError(
             "merge_queue.batch lands round a failed change, so it cannot keep plan order. Drop one of them."

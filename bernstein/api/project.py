@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
@@ -28,13 +29,17 @@ from bernstein.git.worktrees import Worktrees
 from bernstein.journal import chain, layout, lock
 from bernstein.journal.disk import Folder
 from bernstein.journal.log import Follower, Journal
+from bernstein.knowledge.skills import load_skills
 from bernstein.process import load
 from bernstein.process.environment import for_gates
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
 from bernstein.runtime import prices
 from bernstein.runtime.context import Context
-from bernstein.runtime.ports import World
+from bernstein.runtime.ports import Sandboxes, World
+
+if TYPE_CHECKING:
+    from bernstein.sandboxes.checks import Survey
 
 
 @dataclass
@@ -45,9 +50,11 @@ class Project:
 
     def __post_init__(self) -> None:
         self.disk = Folder(self.repository.root / layout.FOLDER)
-        self.jobs = Jobs(self.disk.path / "runtime")
+        self.jobs = Jobs(self.disk.path / "runtime", self.environment)
+        self._survey: Survey | None = None
         self.hosted: Context | None = None
         """The run that this process is carrying out, which takes requests without a detour through files."""
+        self._stored: set[str] = set()
         self.planning = anyio.Lock()
         self._follower: Follower | None = None
 
@@ -56,8 +63,33 @@ class Project:
 
     def which(self, program: str, settings: Settings) -> str | None:
         """Looks where agents and gates will."""
+        if self._survey and self._survey.has(program):
+            return program
+        if self._survey and self._survey.only_images:
+            return None
         furnishing = Furnishing(self.repository.root, settings.worktree_setup, self.environment)
         return shutil.which(program, path=furnishing.search_path())
+
+    async def check_sandboxes(self, settings: Settings, overrides: Overrides) -> list[str]:
+        """Raises unless each one starts, and returns warnings. After it, `which` knows their programs."""
+        self._survey = None
+        if settings.sandbox.is_default:
+            return []
+        from bernstein.sandboxes.checks import check_sandboxes
+
+        root, common = self.repository.root, self.repository.common
+        self._survey = await check_sandboxes(
+            settings, root, common, self.environment, by_flag=bool(overrides.sandbox)
+        )
+        return self._survey.warnings
+
+    def sandboxes(self, settings: Settings) -> Sandboxes | None:
+        if not settings.sandbox.in_use:
+            return None
+        from bernstein.sandboxes import enclosure
+
+        root, common = self.repository.root, self.repository.common
+        return enclosure.Sandboxes(settings, root, common, self.jobs, self.environment)
 
     def roster(self, settings: Settings, overrides: Overrides) -> Roster:
         return Roster(settings, overrides, self.environment, partial(self.which, settings=settings))
@@ -66,6 +98,7 @@ class Project:
         """Add the keys that `bernstein connect` stored, where the environment has none."""
         found = await anyio.to_thread.run_sync(stored_keys, ["*"], self.environment)
         self.environment = {**self.environment, **found}
+        self._stored |= found.keys()
 
     def key(self) -> bytes:
         return chain.load_key(self.disk.path, self.environment)
@@ -102,9 +135,8 @@ class Project:
             yield await self.open_journal()
 
     def worktrees(self, settings: Settings) -> Worktrees:
-        return Worktrees(
-            self.repository, self.disk.path / "worktrees", settings.worktree_setup, self.environment
-        )
+        folder, setup = self.disk.path / "worktrees", settings.worktree_setup
+        return Worktrees(self.repository, folder, setup, self.environment, offline=settings.sandbox.airgap)
 
     def world(self, roster: Roster) -> World:
         settings, adapter = roster.settings, Registry(roster.settings).get
@@ -117,7 +149,7 @@ class Project:
             key=self.key(),
             settings=settings,
             environment=self.environment,
-            gate_environment=for_gates(self.environment, keys, settings.pass_env),
+            gate_environment=for_gates(self.environment, [*keys, *self._stored], settings.pass_env),
             adapter=adapter,
             vet=roster.vet,
             redact=Redactor(self.environment),
@@ -125,6 +157,8 @@ class Project:
             random=random.Random(os.urandom(16)).random,
             load=load.measure,
             cores=load.cores(),
+            sandboxes=self.sandboxes(settings),
+            skills=load_skills(self.repository.root),
             price=partial(self._price, settings, adapter),
         )
 
@@ -138,11 +172,13 @@ class Project:
     ) -> float | None:
         # What its maker charges says nothing of a model on the user's own machine.
         at_home = route.cli == "ollama" or route.base_url is not None
-        if at_home and not settings.prices and is_local(adapter(route.cli).profile, route, self.environment):
-            return None
+        price = partial(
+            prices.price,
+            listed=not (at_home and is_local(adapter(route.cli).profile, route, self.environment)),
+        )
         for name in filter(None, (model, route.model)):
             # Loading the price list takes a quarter of a second.
-            cost = await anyio.to_thread.run_sync(prices.price, name, usage, settings.prices, time.time())
+            cost = await anyio.to_thread.run_sync(price, name, usage, settings.prices, time.time())
             if cost is not None:
                 return cost
         return None

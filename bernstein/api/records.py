@@ -12,9 +12,8 @@ from bernstein.core.requests import NoSuchTask, find_task
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import slug
 from bernstein.errors import BernsteinError
-from bernstein.journal import layout
 from bernstein.journal.disk import read
-from bernstein.journal.log import Follower, Reader, verify
+from bernstein.journal.log import Follower, Reader
 from bernstein.redaction import Redactor
 from bernstein.runtime.control import DESCRIBE
 from bernstein_supervisors import Node
@@ -98,11 +97,6 @@ class Records:
     def planning_cost(self) -> float | None:
         planning = self._project.state().planning
         return planning.usage.cost_usd if planning else None
-
-    def verify(self) -> int:
-        """Check the whole audit chain, and return its length. Raises `BrokenChain`."""
-        disk = self._project.disk
-        return verify(disk, self._project.key()) if disk.size(layout.LOG) else 0
 
     def _is_older(self, task: str) -> bool:
         state = self._project.state()

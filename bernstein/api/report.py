@@ -69,6 +69,8 @@ class Report(_Document):
     warnings: list[str]
     next: list[str]
     """Commands that would help, each with a comment."""
+    receipt: str | None = None
+    """The signed receipt of a run that has ended, as a path in the repository."""
 
     @property
     def exit_code(self) -> int:
@@ -103,6 +105,9 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
         paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
         warnings=run.warnings,
         next=_advice(run, state, now),
+        receipt=f"{layout.FOLDER}/{receipt}"
+        if run.ended_at and disk.size(receipt := layout.receipt(run.id))
+        else None,
     )
 
 

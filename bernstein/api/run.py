@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import anyio
 
+from bernstein.api.closing import close_run
 from bernstein.api.report import Report, report_of
 from bernstein.core import events as ev
 from bernstein.errors import BernsteinError, DiskFull
@@ -51,7 +52,10 @@ class Run:
             # The orchestrator ends a run in order when it is left, so a host's cancellation stops here.
             with self._lock, anyio.CancelScope(shield=True):
                 final = await self._engine.run()
-                self._outcome = report_of(final, self._engine.context.world.disk, live=False, now=time.time())
+                world = self._engine.context.world
+                warnings = await close_run(world, final)
+                report = report_of(final, world.disk, live=False, now=time.time())
+                self._outcome = report.model_copy(update={"warnings": [*report.warnings, *warnings]})
         except Exception as error:
             self._outcome = DiskFull() if means_disk_full(error) else error
         finally:

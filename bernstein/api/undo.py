@@ -16,8 +16,8 @@ async def reverts(
     """Newest first, each waiting for the one before."""
     state, repository = project.state(), project.repository
     wanted = {
-        landing: fingerprint
-        for fingerprint, landing in state.landed.items()
+        landing: key
+        for key, landing in state.landed.items()
         if landing.task == task or (story and (landing.story or "").lower() == story.lower())
     }
     present = await on_target(repository, await repository.tip(branch), list(wanted))

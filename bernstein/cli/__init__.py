@@ -1,5 +1,7 @@
 """The `bernstein` command. This module imports only click, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -33,6 +35,8 @@ COMMANDS = {
     },
     "Serve": {
         "serve": ("serving", "Run tasks sent over HTTP, with a web dashboard."),
+        "token": ("tokens", "Make, list or revoke the server's tokens."),
+        "handoff": ("tokens", "Move control between terminal and browser."),
     },
     "Steer": {
         "add-task": ("steering", "Add a task to the live run or the backlog."),
@@ -50,6 +54,7 @@ COMMANDS = {
         "bench": ("benching", "Measure a plan's speed-up on more agents."),
         "trace": ("benching", "Draw a run's timeline."),
         "routing": ("routing", "Explain which model a task got."),
+        "knowledge": ("knowledge", "Lessons, diaries, facts and skills."),
         "eval": ("evaluating", "Replay the router over recorded outcomes."),
     },
     "Set up": {
@@ -134,6 +139,9 @@ def bernstein() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Collecting during them, and at exit, is a fifth of a short run.
+    gc.set_threshold(50_000, 10, 10)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         # A terminal that cannot show a character must not end a run.
         if reconfigure := getattr(stream, "reconfigure", None):

@@ -24,6 +24,8 @@ from bernstein.core.events import Noticed
 from bernstein.errors import BernsteinError
 
 Begin = Callable[[Orchestrator], Awaitable[Run | None]]
+Beside = Callable[[Orchestrator], contextlib.AbstractAsyncContextManager[object]]
+"""Something that goes on for as long as the run does."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,10 @@ class Manner:
         return not self.non_interactive and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def attend(begin: Begin, manner: Manner, path: str = ".") -> NoReturn:
-    sys.exit(attend_and_return(begin, manner, path))
+def attend(
+    begin: Begin, manner: Manner, path: str = ".", *, beside: Beside = contextlib.nullcontext
+) -> NoReturn:
+    sys.exit(in_repository(_Attendant(begin, manner, beside).stay, path))
 
 
 def attend_and_return(begin: Begin, manner: Manner, path: str = ".") -> int:
@@ -48,8 +52,8 @@ def attend_and_return(begin: Begin, manner: Manner, path: str = ".") -> int:
 
 
 class _Attendant:
-    def __init__(self, begin: Begin, manner: Manner) -> None:
-        self._begin, self._manner = begin, manner
+    def __init__(self, begin: Begin, manner: Manner, beside: Beside = contextlib.nullcontext) -> None:
+        self._begin, self._manner, self._beside = begin, manner, beside
         self._run: Run | None = None
         self._interrupts = 0
         self._unsaid: list[str] = []
@@ -62,7 +66,8 @@ class _Attendant:
                 await group.start(self._hear_signals, beginning)
                 self._run = await self._begin(orchestrator)
             if self._run:
-                report = await self._follow(orchestrator, self._run)
+                async with self._beside(orchestrator):
+                    report = await self._follow(orchestrator, self._run)
             group.cancel_scope.cancel()
         if report is None:
             return 130 if self._interrupts else 0

@@ -9,7 +9,7 @@ import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.api.run import Run
-from bernstein.cli.attending import Manner, attend
+from bernstein.cli.attending import Begin, Manner, attend
 from bernstein.cli.choosing import Choice, choose_plan
 from bernstein.cli.common import MONEY, in_repository
 from bernstein.cli.detaching import detach as run_detached
@@ -28,8 +28,25 @@ def manner_options(command: _F) -> _F:
 
 def _run_options(command: _F) -> _F:
     for option in (
+        click.option(
+            "--serve", is_flag=True, help="Also serve the API and dashboard, and stay up for more tasks."
+        ),
         click.option("--detach", is_flag=True, help="Go on in the background. Watch with `bernstein live`."),
-        click.option("--sandbox", metavar="NAME", help="Where agents and gates run."),
+        click.option(
+            "--allow-network",
+            metavar="HOST[:PORT]",
+            multiple=True,
+            callback=lambda _context, _option, hosts: hosts or None,
+            help="Let sandboxes reach this, and nothing that is not named. Repeat it for more.",
+        ),
+        click.option(
+            "--profile", type=click.Choice(["airgap"]), help="Reach nothing but named local endpoints."
+        ),
+        click.option(
+            "--sandbox",
+            metavar="NAME",
+            help="Where agents and gates run: worktree, bubblewrap, docker or podman.",
+        ),
         click.option(
             "--routing",
             type=click.Choice(["bandit", "static", "shadow", "off"]),
@@ -69,6 +86,7 @@ def run(
     plan_only: bool,
     yes: bool,
     detach: bool,
+    serve: bool,
     non_interactive: bool,
     json_status: bool,
     **options: Unpack[Options],
@@ -93,27 +111,51 @@ def run(
             say_json(preview)
     elif detach:
         source = ["--", chosen.source] if chosen.source else []
-        run_detached(["run", *_flags({**options, "target": target, "fresh": fresh}), *source], json_status)
+        run_detached(
+            ["run", *_flags({**options, "target": target, "fresh": fresh, "serve": serve}), *source],
+            json_status,
+        )
     else:
-        attend(lambda orchestrator: orchestrator.start(chosen, target=target, fresh=fresh, **options), manner)
+        start = partial(
+            Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
+        )
+        _attend(start, manner, serve)
 
 
 @click.command()
 @_run_options
 @manner_options
-def resume(detach: bool, non_interactive: bool, json_status: bool, **options: Unpack[Options]) -> None:
+def resume(
+    detach: bool, serve: bool, non_interactive: bool, json_status: bool, **options: Unpack[Options]
+) -> None:
     """Take up the latest run: adopt its live agents, and go on with whatever had not landed."""
     if detach:
-        run_detached(["resume", *_flags(dict(options))], json_status)
+        run_detached(["resume", *_flags({**options, "serve": serve})], json_status)
     else:
-        attend(partial(Orchestrator.resume, **options), Manner(non_interactive, json_status))
+        _attend(
+            partial(Orchestrator.resume, stay_open=serve, **options),
+            Manner(non_interactive, json_status),
+            serve,
+        )
+
+
+def _attend(begin: Begin, manner: Manner, serve: bool) -> None:
+    if serve:
+        from bernstein.cli.serving import attend_serving
+
+        attend_serving(begin, manner)
+    else:
+        attend(begin, manner)
 
 
 def _flags(values: dict[str, object]) -> list[str]:
     given = {
         f"--{name.replace('_', '-')}": it for name, it in values.items() if it is not None and it is not False
     }
-    return [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
+    each = [
+        (flag, it) for flag, value in given.items() for it in (value if isinstance(value, tuple) else [value])
+    ]
+    return [flag if value is True else f"{flag}={value}" for flag, value in each]
 
 
 @click.command()

@@ -90,5 +90,13 @@ def _apply_flags(merged: _Merged, flags: Overrides) -> None:
         merged.set("routing.mode", flags.routing, "--routing")
     if flags.sandbox:
         merged.set("sandbox.backend", flags.sandbox, "--sandbox")
+        merged.set("sandbox.roles", {}, "--sandbox")
+        merged.set("sandbox.gates", None, "--sandbox")
+    if flags.profile:
+        merged.set("sandbox.airgap", True, "--profile")
+    if flags.allow_network:
+        hosts = (*merged.settings.sandbox.allow_hosts, *flags.allow_network)
+        merged.set("sandbox.allow_hosts", hosts, "--allow-network")
+        merged.set("sandbox.network", "allowlist", "--allow-network")
     if flags.deterministic is not None:
         merged.set("merge_queue.deterministic", flags.deterministic, "--deterministic")

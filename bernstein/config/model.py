@@ -6,6 +6,7 @@ from pydantic import Field
 
 from bernstein.config.audit import Audit
 from bernstein.config.choice import AgentChoice as AgentChoice
+from bernstein.config.knowledge import Knowledge
 from bernstein.config.permissions import Approvals, Permissions
 from bernstein.config.sandbox import Sandbox as Sandbox
 from bernstein.config.spending import ModelPolicy as ModelPolicy
@@ -19,6 +20,7 @@ Condition = Literal["always", "any_changed", "python_changed", "tests_changed", 
 class RolePolicy(AgentChoice):
     pass_env: tuple[str, ...] = ()
     """Further variables that this role's agents may see."""
+    response_style: Literal["terse", "balanced", "verbose"] | None = None
     mcp_servers: tuple[str, ...] = ()
 
 
@@ -208,6 +210,7 @@ class Settings(Model):
     merge_queue: MergeQueue = Field(default_factory=MergeQueue)
     worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
     sandbox: Sandbox = Field(default_factory=Sandbox)
+    knowledge: Knowledge = Field(default_factory=Knowledge)
     permissions: Permissions = Field(default_factory=Permissions)
     approvals: Approvals = Field(default_factory=Approvals)
     audit: Audit = Field(default_factory=Audit)
@@ -226,4 +229,6 @@ class Overrides(Model):
     hard_budget: float | None = Field(default=None, ge=0)
     routing: Literal["bandit", "static", "shadow", "off"] | None = None
     sandbox: str | None = None
+    profile: Literal["airgap"] | None = None
+    allow_network: tuple[str, ...] | None = None
     deterministic: bool | None = None

@@ -5,7 +5,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from bernstein.core import events as ev
-from bernstein.core.history import remember_attempt, remember_landing, remember_unlanded
+from bernstein.core.history import (
+    remember_attempt,
+    remember_fact,
+    remember_landing,
+    remember_lesson,
+    remember_setback,
+    remember_unlanded,
+)
 from bernstein.core.model import (
     Claim,
     Day,
@@ -20,7 +27,7 @@ from bernstein.core.model import (
 from bernstein.core.states import SETTLED, WITH_AGENT, SessionStatus, TaskStatus
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
-from bernstein.core.values import Carried, FailureKind, Purpose, Turn
+from bernstein.core.values import Carried, FailureKind, Input, Purpose, Turn
 from bernstein.core.verdicts import GateStatus
 from bernstein.plan.model import Task, lowest_trust
 
@@ -175,6 +182,13 @@ def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     run.graph_changed()
 
 
+@_on(ev.TaskEdited)
+def _edited(state: State, run: RunState, event: ev.TaskEdited, at: float) -> None:
+    task, changes = run.tasks[event.task], event.spec.model_dump(include={"role", "priority", "cli", "model"})
+    task.spec = task.spec.model_copy(update=changes)
+    run.graph_changed()
+
+
 @_on(ev.RetryRequested)
 def _retry_requested(state: State, run: RunState, event: ev.RetryRequested, at: float) -> None:
     task = run.tasks[event.task]
@@ -233,6 +247,8 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
     task.failure = event.failure or task.failure
     if event.target in SETTLED - {TaskStatus.BLOCKED}:
         task.turns = []
+    if event.target is TaskStatus.FAILED:
+        remember_setback(run, task, task.failure)
     if event.target not in WITH_AGENT:
         run.claims.pop(task.id, None)
 
@@ -240,6 +256,8 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
 @_on(ev.TurnOwed)
 def _turn_owed(state: State, run: RunState, event: ev.TurnOwed, at: float) -> None:
     run.tasks[event.task].turns.append(event.turn)
+    if event.turn.route is None:  # Otherwise it only goes on with a turn that was cut short.
+        remember_setback(run, run.tasks[event.task], event.turn.failure)
     for name in event.turn.conversation.tasks if event.turn.conversation else ():
         run.tasks[name].talk = None
 
@@ -296,6 +314,30 @@ def _routed(state: State, run: RunState, event: ev.Routed, at: float) -> None:
 def _agent_started(state: State, run: RunState, event: ev.AgentStarted, at: float) -> None:
     session = run.sessions[event.session]
     session.pid, session.worktree = event.pid, event.worktree
+    _take_inputs(run.tasks[event.task], event.inputs)
+
+
+@_on(ev.InputsAdded)
+def _inputs_added(state: State, run: RunState, event: ev.InputsAdded, at: float) -> None:
+    _take_inputs(run.tasks[event.task], event.inputs)
+
+
+def _take_inputs(task: TaskState, inputs: tuple[Input, ...]) -> None:
+    task.trust = lowest_trust(task.trust, *(it.trust for it in inputs))
+    task.lessons_given += [
+        it.name for it in inputs if it.kind == "lesson" and it.name not in task.lessons_given
+    ]
+
+
+_on(ev.FactPublished)(remember_fact)
+
+
+@_on(ev.Compacted)
+def _compacted(state: State, run: RunState, event: ev.Compacted, at: float) -> None:
+    run.sessions[event.session].compacted = event.tier, event.summary
+    run.tasks[event.task].usage += event.usage
+    run.usage += event.usage
+    run.today.add(event.usage, at)
 
 
 @_on(ev.UsageReported)
@@ -322,6 +364,7 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
     task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
     if session.turn.purpose is not Purpose.REVIEW:
         task.work, task.summary = event.work or task.work, event.summary
+        task.reviews_passed = 0 if event.work else task.reviews_passed
     assert session.route
     if run.settings.tasks_per_agent > 1 and session.turn.purpose is Purpose.WORK and task.spec.attempts == 1:
         talk = session.conversation_so_far()
@@ -363,6 +406,7 @@ def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
     task.commit, task.offers = event.commit, []
     for name in run.board.dependents[task.id] if task.trust != "operator" else ():
         run.tasks[name].trust = lowest_trust(run.tasks[name].trust, task.trust)
+    remember_lesson(state, run, task, at)
     remember_landing(state, run, task, event.commit)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from bernstein.core import bandit
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
+from bernstein.core.knowledge import folder_tags
 from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.routing import is_checked
 from bernstein.core.values import FailureKind, Purpose, Routing, Work
@@ -33,7 +34,7 @@ def choose(state: State, name: str, seed: int) -> ev.Routed:
 
 def situation_of(run: RunState, task: TaskState, session: SessionState) -> bandit.Situation:
     spec = task.spec
-    folders = sorted({"/".join(path.split("/")[:-1][:2]) or "." for path in spec.files})[:3]
+    folders = [tag.removeprefix("folder:") for tag in folder_tags(spec.files)[:3]]
     features = (
         f"role:{spec.role}",
         f"complexity:{spec.complexity}",

@@ -5,7 +5,7 @@ the core decided on hearing one. Names and fields are a stored format: add to th
 """
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.bandit import Situation
@@ -15,9 +15,10 @@ from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
 from bernstein.core.values import Candidate, Carried, Failure, Input, Route, Routing, Turn, Verdict, Work
 from bernstein.core.verdicts import GateResult
-from bernstein.plan.model import Plan, Task
+from bernstein.plan.model import Plan, Task, Trust
 
 EVENT_TYPES: dict[str, type["Event"]] = {}
+CompactionTier = Literal["trim", "drop", "summary", "durable"]
 
 
 class Event:
@@ -190,6 +191,15 @@ class TaskAdded(Fact, name="task.added"):
     spec: Task
     carried: Carried = field(default_factory=Carried)
     parent: str | None = None
+    labels: dict[str, Any] = field(default_factory=dict)
+    """Kept for its sender. Nothing is decided by them."""
+
+
+@dataclass(frozen=True)
+class TaskEdited(Fact, name="task.edited"):
+    task: str
+    spec: Task
+    """Only its role, priority, cli and model are taken."""
 
 
 @dataclass(frozen=True)
@@ -285,6 +295,43 @@ class ClaimEnded(Fact, name="claim.ended"):
     """The worker gives the task back untried."""
 
 
+# News from clients. It is only recorded.
+
+
+@dataclass(frozen=True)
+class Progressed(Fact, name="task.progress"):
+    task: str
+    message: str = ""
+    percent: float | None = None
+    files_changed: int | None = None
+    tests_passing: int | None = None
+    errors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Posted(Fact, name="bulletin.posted"):
+    author: str
+    kind: str
+    content: str
+    cell: str | None = None
+
+
+@dataclass(frozen=True)
+class GoalAccepted(Fact, name="goal.accepted"):
+    goal: str
+    text: str
+    trust: Trust
+    labels: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class GoalSettled(Fact, name="goal.settled"):
+    """Its tasks have all been added, or it was given up."""
+
+    goal: str
+    error: str | None = None
+
+
 # What happens to a task
 
 
@@ -373,6 +420,39 @@ class AgentStarted(Fact, name="agent.started"):
 
 
 @dataclass(frozen=True)
+class InputsAdded(Fact, name="agent.read"):
+    """A live agent has looked something up."""
+
+    task: str
+    session: str
+    inputs: tuple[Input, ...]
+
+
+@dataclass(frozen=True)
+class FactPublished(Fact, name="fact.published"):
+    task: str
+    """Empty for the user."""
+    text: str
+    tags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Compacted(Fact, name="prompt.compacted"):
+    """What a session is told of earlier attempts was made smaller."""
+
+    task: str
+    session: str
+    tier: CompactionTier
+    tokens_before: int
+    tokens_after: int
+    summary: str = ""
+    route: Route | None = None
+    """The agent that was asked for a summary."""
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True)
 class UsageReported(Fact, name="agent.usage"):
     """What a live agent has used so far."""
 
@@ -450,6 +530,6 @@ class LandingDiverted(Fact, name="target.diverted"):
 OUTSIDE_A_RUN = (Planned, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
-    HoldReleased, Claimed, ClaimEnded,
+    HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted, GoalSettled,
 )  # fmt: skip
 """The facts that come from the user."""

@@ -1,11 +1,14 @@
 """What one run leaves for the next: what landed, what did not, and how long and how dear attempts are."""
 
+from dataclasses import replace
+
 from bernstein.config.model import Timeouts
-from bernstein.core.events import AgentEnded
+from bernstein.core.events import AgentEnded, FactPublished
+from bernstein.core.knowledge import MOST_FACTS, MOST_SETBACKS, Setback, SharedFact, fact_hash, lesson_from
 from bernstein.core.model import PastLanding, RunState, SessionState, State, TaskState, Unlanded
 from bernstein.core.states import TaskStatus
-from bernstein.core.values import Carried, FailureKind, Purpose
-from bernstein.plan.model import Task
+from bernstein.core.values import Carried, Failure, FailureKind, Purpose
+from bernstein.plan.model import Task, lowest_trust
 
 REMEMBERED = 50
 ENOUGH_TO_ADAPT = 5
@@ -13,6 +16,7 @@ COST_WITH_NO_HISTORY = 0.5
 
 # The work was finished, and only something outside it kept it from landing.
 PARKED = frozenset({FailureKind.TARGET_RED, FailureKind.GATE_BROKEN, FailureKind.NO_VERDICT})
+_NO_SETBACK = PARKED | {FailureKind.CONFLICT, FailureKind.NOT_APPROVED}
 
 
 def remember_attempt(state: State, spec: Task, session: SessionState, ended: AgentEnded) -> None:
@@ -29,11 +33,50 @@ def remember_attempt(state: State, spec: Task, session: SessionState, ended: Age
 def remember_landing(state: State, run: RunState, task: TaskState, commit: str) -> None:
     spec = task.spec
     state.unlanded.pop(spec.fingerprint, None)
-    state.landed.pop(task.carried.undoes or spec.fingerprint, None)
+    key = f"{spec.fingerprint}@{run.target}"
+    state.landed.pop(task.carried.undoes or key, None)
     if not task.carried.undoes:
-        state.landed[spec.fingerprint] = PastLanding(
-            run.id, run.base, spec.id, spec.title, spec.story, commit
+        state.landed[key] = PastLanding(run.id, run.base, spec.id, spec.title, spec.story, commit)
+
+
+def remember_setback(run: RunState, task: TaskState, failure: Failure | None) -> None:
+    if failure is None or failure.kind in _NO_SETBACK or not task.attempts:
+        return
+    setback = Setback(
+        task.attempts,
+        str(run.sessions[task.sessions[-1]].route) if task.sessions else "",
+        task.summary,
+        failure,
+    )
+    if not task.setbacks or (task.setbacks[-1].attempt, task.setbacks[-1].failure) != (
+        task.attempts,
+        failure,
+    ):
+        task.setbacks = [*task.setbacks, setback][-MOST_SETBACKS:]
+
+
+def remember_lesson(state: State, run: RunState, task: TaskState, at: float) -> None:
+    """Once it has landed, no agent needs its failures' output, which is most of a task's size."""
+    trust = lowest_trust(task.trust, "first-party")
+    task.lesson = lesson_from(
+        f"{run.id}/{task.id}", task.spec, task.setbacks, task.summary, task.files, trust, at
+    )
+    task.setbacks = [replace(it, failure=replace(it.failure, output="", findings=())) for it in task.setbacks]
+    for fact in filter(None, map(state.facts.get, task.facts)):
+        fact.landed = True
+
+
+def remember_fact(state: State, run: RunState, published: FactPublished, at: float) -> None:
+    name, task = fact_hash(published.text, published.tags), run.tasks.get(published.task)
+    trust = lowest_trust(task.trust, "first-party") if task else "operator"
+    if name not in state.facts or not state.facts[name].landed:
+        state.facts[name] = SharedFact(
+            name, published.text, published.tags, run.id, published.task, at, trust, not task
         )
+    if task:
+        task.facts.append(name)
+    if len(state.facts) > MOST_FACTS:
+        del state.facts[next(iter(state.facts))]
 
 
 def remember_unlanded(state: State) -> None:

@@ -42,6 +42,7 @@ def failure_of(results: Sequence[GateResult]) -> Failure | None:
                     f"[{it.gate}] {it.summary}\n{clip(it.output, SHOWN_OF_EACH_GATE)}" for it in found[:8]
                 ),
                 findings=tuple(finding for result in found for finding in result.findings)[:500],
+                gate=found[0].gate,
             )
     return None
 

@@ -7,6 +7,8 @@ from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.bandit import Experience
 from bernstein.core.board import Board
 from bernstein.core.cards import Card
+from bernstein.core.events import CompactionTier
+from bernstein.core.knowledge import Lesson, Setback, SharedFact
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.core.usage import Usage
 from bernstein.core.values import (
@@ -47,6 +49,12 @@ class TaskState:
     summary: str = ""
     tried: list[str] = field(default_factory=list)
     """The router's arms whose work on it has failed."""
+    setbacks: list[Setback] = field(default_factory=list)
+    lesson: Lesson | None = None
+    """What it taught by landing after a failure."""
+    lessons_given: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    """The hashes of those that its agents published."""
     talk: Turn | None = None
     """How a dependent could go on in its conversation. Only one may."""
     trust: Trust = "operator"
@@ -88,6 +96,8 @@ class SessionState:
     status: SessionStatus = SessionStatus.ROUTING
     route: Route | None = None
     routing: Routing | None = None
+    compacted: tuple[CompactionTier, str] | None = None
+    """With the summary, if there is one."""
     judged: bool = False
     answers: dict[str, bool] = field(default_factory=dict)
     """Whether each tool call that was held may go ahead."""
@@ -259,7 +269,7 @@ class Planning:
 
 @dataclass
 class State:
-    """The latest run, and what earlier ones left for it. Tasks are keyed by fingerprint."""
+    """The latest run, and what earlier ones left for it. Keys are tasks' fingerprints, with `@target` if landed."""
 
     run: RunState | None = None
     planning: Planning | None = None
@@ -271,4 +281,6 @@ class State:
     costs: list[float] = field(default_factory=list)
     """Of recent attempts."""
     costs_by_route: dict[str, list[float]] = field(default_factory=dict)
+    facts: dict[str, SharedFact] = field(default_factory=dict)
+    """By hash, the oldest first."""
     experience: Experience = field(default_factory=Experience)

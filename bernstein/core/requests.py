@@ -8,6 +8,9 @@ from bernstein.core.history import is_parked, was_not_approved
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import WITH_AGENT, TaskStatus
 from bernstein.core.values import Failure, FailureKind, Turn
+from bernstein.plan.model import UNTRUSTED
+
+MOST_FACTS_OF_A_TASK = 100
 
 
 class NoSuchTask(Refused):
@@ -33,6 +36,24 @@ def add(decision: Decision, fact: ev.TaskAdded) -> None:
         decision.move(task, TaskStatus.CLOSED)
     else:
         decision.release(task)
+
+
+def publish(decision: Decision, fact: ev.FactPublished) -> None:
+    if fact.task and len(find_task(decision.run, fact.task).facts) >= MOST_FACTS_OF_A_TASK:
+        raise Refused(f"A task may publish at most {MOST_FACTS_OF_A_TASK} facts.")
+    decision.emit(fact)
+
+
+def edit(decision: Decision, fact: ev.TaskEdited) -> None:
+    task = find_task(decision.run, fact.task)
+    if task.status not in (TaskStatus.PLANNED, TaskStatus.OPEN, TaskStatus.BLOCKED, TaskStatus.FAILED):
+        raise Refused(f"{task.id} is {task.status}. Only a task that waits or has failed can be changed.")
+    if fact.spec.role != task.spec.role and task.trust in UNTRUSTED and task.status is not TaskStatus.PLANNED:
+        # Whether it needed approval to start was judged by its role's network.
+        raise Refused(
+            f"{task.id} has untrusted text and was cleared to start as {task.spec.role}, so it keeps that role."
+        )
+    decision.emit(fact)
 
 
 def cancel(decision: Decision, fact: ev.CancelRequested) -> None:

@@ -13,6 +13,7 @@ from bernstein.plan.model import lowest_trust
 
 # Another attempt would meet the same wall, so these wait for the user.
 _NEEDS_THE_USER = frozenset({FailureKind.SETUP, FailureKind.QUESTION, FailureKind.REFUSED})
+MOST_FRESH_CONVERSATIONS = 3
 _INHERITED = {"priority", "story", "stage", "cli", "model", "effort", "max_retries", "approval_required"}
 
 
@@ -78,10 +79,21 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
     elif fact.failure and fact.failure.kind in _NEEDS_THE_USER:
         decision.emit(ev.TurnOwed(task.id, _carry_on(session, fact)))
         decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
+    elif _goes_on_afresh(task, session, fact):
+        decision.owe(task, Turn(session.turn.purpose, False, fact.work or session.turn.work, fact.failure))
     elif session.turn.purpose is Purpose.REVIEW:
         reviews.ended(decision, task, session, fact)
     else:
         _judge_attempt(decision, task, session, fact)
+
+
+def _goes_on_afresh(task: TaskState, session: SessionState, fact: ev.AgentEnded) -> bool:
+    """A full context ends a conversation, not an attempt. One that fills it with nothing to show has failed."""
+    if not (fact.failure and fact.failure.kind is FailureKind.CONTEXT_FULL):
+        return False
+    earlier = sum(it.failure.kind is FailureKind.CONTEXT_FULL for it in task.setbacks)
+    has_cause = fact.work is not None or session.turn.conversation is not None
+    return has_cause and earlier < MOST_FRESH_CONVERSATIONS and session.turn.purpose is not Purpose.REVIEW
 
 
 def _carry_on(session: SessionState, fact: ev.AgentEnded) -> Turn:

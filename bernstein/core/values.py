@@ -117,6 +117,8 @@ class Failure:
     """In a conflict, the files on which the two sides differ."""
     partners: tuple[str, ...] = ()
     """In a conflict, the landed tasks on the other side."""
+    gate: str | None = None
+    """The first that objected."""
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,7 @@ class Carried:
     refs: tuple[str, ...] = ()
     waived: tuple[str, ...] = ()
     undoes: str | None = None
-    """The fingerprint of the task that this work reverts."""
+    """The key of the landing that this work reverts."""
 
 
 def slug(name: str) -> str:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from bernstein.documents.node import Node, snake_case
 from bernstein.documents.report import Report, quote
+from bernstein.documents.schema import descriptions
 from bernstein.documents.shapes import INVALID, JsonSchema, Shape, or_empty, read
 from bernstein.documents.suggest import did_you_mean
 from bernstein.documents.unsupported import Unsupported
@@ -101,9 +102,10 @@ class Record:
     def schema(self) -> JsonSchema:
         fields = self.model.model_fields if self.model else {}
         properties = {name: or_empty(shape.schema()) for name, shape in self.shapes.items()}
+        described = descriptions(self.model) if self.model else {}
         for name, info in fields.items():
-            if name in properties and info.description:
-                properties[name]["description"] = info.description
+            if name in properties and (description := info.description or described.get(name)):
+                properties[name]["description"] = description
             if name in properties and isinstance(info.default, str | int | float):
                 properties[name]["default"] = info.default
         for alias, name in self.spelling.aliases.items():

@@ -18,21 +18,12 @@ from bernstein.git import links
 from bernstein.git.command import GitError, text
 from bernstein.git.furnishing import Furnishing
 from bernstein.git.guard import install_guard
+from bernstein.git.litter import LITTER, may_hold_litter
 from bernstein.git.repository import Repository
 from bernstein.git.slots import Slots
 from bernstein.process.command import Completed
 
-# Never part of anyone's change, whatever the repository ignores.
-_LITTER = (
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".DS_Store",
-    "/node_modules",
-    "/.venv",
-)
-_LEFTOVERS = ("index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer")
+_LEFTOVERS = frozenset({"index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer"})
 _MANIFESTS = re.compile(
     r"package\.json|pyproject\.toml|requirements.*\.txt|go\.mod|Cargo\.toml|.*[.-]lock(\.json|\.yaml)?"
 )
@@ -44,8 +35,15 @@ _SETUP_RECORD = "bernstein-setup.json"
 
 class Worktrees:
     def __init__(
-        self, repository: Repository, folder: Path, setup: WorktreeSetup, environment: Mapping[str, str]
+        self,
+        repository: Repository,
+        folder: Path,
+        setup: WorktreeSetup,
+        environment: Mapping[str, str],
+        *,
+        offline: bool = False,
     ):
+        self._offline = offline
         self._repository, self._folder, self._setup = repository, folder, setup
         self._furnishing = Furnishing(repository.root, setup, environment)
         self._slots = Slots(folder)
@@ -72,9 +70,13 @@ class Worktrees:
     async def create(self, name: str, commit: str) -> None:
         """Not safe beside another `create` or `remove`: git's own bookkeeping races."""
         await self.remove(name)
-        await self._repository.git.run(
-            "worktree", "add", "-ff", "--no-checkout", "--detach", str(self.path(name)), commit
-        )
+        common, path = self._repository.common, self.path(name)
+        if links.can_register(common) and not os.path.lexists(path):
+            links.register(common, path, commit)
+        else:
+            await self._repository.git.run(
+                "worktree", "add", "-ff", "--no-checkout", "--detach", str(path), commit
+            )
         if not self.exists(name):
             raise GitError("worktree", f"{self.path(name)} was not made")
 
@@ -97,16 +99,18 @@ class Worktrees:
 
     async def check_out(self, name: str, commit: str, tree: str | None = None) -> None:
         """Exactly the commit, with nothing left from the last use. A `tree` shows as uncommitted changes."""
-        for leftover in (self._admins[name] / entry for entry in _LEFTOVERS):
-            if leftover.exists():
-                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        for entry in _LEFTOVERS.intersection(os.listdir(self._admins[name])):
+            leftover = self._admins[name] / entry
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        is_new = not (self._admins[name] / "index").exists() and os.listdir(self.path(name)) == [".git"]
         await self._git(
             name, "checkout", "--quiet", "--force", "--detach", "--ignore-skip-worktree-bits", commit
         )
         if tree:
             await self._git(name, "read-tree", "--reset", "-u", tree)
-        kept = [*self._furnishing.kept, *self._setup_record(name).get("made", ())]
-        await self._git(name, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in kept))
+        if not is_new:
+            kept = [*self._furnishing.kept, *self._setup_record(name).get("made", ())]
+            await self._git(name, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in kept))
         if self._setup.submodules and (self.path(name) / ".gitmodules").is_file():
             await self._update_submodules(name)
         self._furnishing.furnish(self.path(name))
@@ -164,8 +168,10 @@ class Worktrees:
         except FileNotFoundError:
             index.unlink(missing_ok=True)
         await self._add_everything(name, base, index)
-        await self._drop_litter(name, base, index, litter)
-        tree = text((await self._git(name, "write-tree", index=index)).stdout).strip()
+        tree, unwanted = await self._write_tree(name, index), (*self._private(name), *litter)
+        if await may_hold_litter(self._repository.objects, base, tree, unwanted):
+            await self._drop_litter(name, base, index, unwanted)
+            tree = await self._write_tree(name, index)
         if tree == await self._repository.tree_of(base):
             return None
         commit = await self._repository.objects.commit(tree, base, f"Work of {ref.rpartition('/')[2]}\n")
@@ -193,6 +199,9 @@ class Worktrees:
         env = {"GIT_DIR": str(self._admins[name]), "GIT_WORK_TREE": str(self.path(name))}
         env |= {"GIT_INDEX_FILE": str(index)} if index else {}
         env |= {} if self._setup.lfs else {"GIT_LFS_SKIP_SMUDGE": "1"}
+        if self._offline:  # Submodules and large files come from the user's own copies, or not at all.
+            env["GIT_ALLOW_PROTOCOL"] = "file"
+            settings = {**(settings or {}), "lfs.url": self._repository.common.as_uri()}
         settings = {"core.sparseCheckout": "false", "core.untrackedCache": "false", **(settings or {})}
         return await self._repository.git.run(
             *args, cwd=self.path(name), env=env, settings=settings, stdin=stdin, ok=ok
@@ -203,17 +212,22 @@ class Worktrees:
         while True:
             done = await self._git(name, "add", "--all", index=index, ok=(0, 128))
             found = [first or second for first, second in _NESTED.findall(text(done.stderr))]
-            nested = [path for path in found if (self.path(name) / path / ".git").is_dir()]
+            nested = [path for path in found if os.path.lexists(self.path(name) / path / ".git")]
             if not nested and done.code:
                 await self._git(name, "add", "--all", index=index)
             if not nested:
                 return
             for path in nested:
-                shutil.rmtree(self.path(name) / path / ".git")
+                # A file or a link too: git would follow it, and obey the config that it found there.
+                inner = self.path(name) / path / ".git"
+                shutil.rmtree(inner) if inner.is_dir() and not inner.is_symlink() else inner.unlink()
             await self._git(name, "update-index", "--force-remove", "--", *nested, index=index)
 
-    async def _drop_litter(self, name: str, base: str, index: Path, litter: Sequence[str]) -> None:
-        excludes = (f"--exclude={pattern}" for pattern in (*self._private(name), *litter))
+    async def _write_tree(self, name: str, index: Path) -> str:
+        return text((await self._git(name, "write-tree", index=index)).stdout).strip()
+
+    async def _drop_litter(self, name: str, base: str, index: Path, patterns: Sequence[str]) -> None:
+        excludes = (f"--exclude={pattern}" for pattern in patterns)
         listed = await self._git(name, "ls-files", "-z", "--cached", "--ignored", *excludes, index=index)
         if not listed.stdout:
             return
@@ -245,7 +259,7 @@ class Worktrees:
         await self._git(name, "submodule", "--quiet", "foreach", "--recursive", "git clean -ffdxq")
 
     def _private(self, name: str) -> list[str]:
-        return [*_LITTER, *self._furnishing.private, *self._setup_record(name).get("made", ())]
+        return [*LITTER, *self._furnishing.private, *self._setup_record(name).get("made", ())]
 
     def _setup_record(self, name: str) -> dict[str, list[str]]:
         if self._setup.setup_command:

@@ -91,6 +91,7 @@ class Job:
         self._leader = Identity(record["pid"], record["started"] if self._ours else "")
         self.release = release.Release(folder, record.get("release", ()) if self._ours else (), environment)
         self._seen: list[Identity] = []
+        self._all_gone = False
         self._tails = {name: Tail(folder / name) for name in ("stdout", "stderr")}
         self._began = time.monotonic() if child else -math.inf
 
@@ -132,6 +133,9 @@ class Job:
 
     def kill(self) -> list[Identity]:
         """End it and all that it started. Returns those that had not gone already."""
+        if self._all_gone:
+            return []  # With none left to fork, another search of every process would find nothing.
+        was_alive = self.alive
         found = [*self._seen, *strays.descendants(self._leader)]
         self._leader.signal(signal.SIGKILL, group=True)
         if self._ours:
@@ -139,6 +143,7 @@ class Job:
             found += strays.marked(
                 self._record["token"], self._folder, younger_than=self.pid if recent else 0
             )
+        self._all_gone = not (was_alive or found)
         found = [process for process in found if process.alive]
         for process in found:
             process.signal(signal.SIGKILL)

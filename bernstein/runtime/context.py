@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import Any, TypeVar, cast
 
@@ -10,6 +10,7 @@ from bernstein.core.decision import Refused
 from bernstein.core.events import Fact
 from bernstein.core.model import RunState, State
 from bernstein.journal.feed import Feed
+from bernstein.knowledge.lessons import Lessons
 from bernstein.runtime import messages as msg
 from bernstein.runtime.gate_cache import GateCache
 from bernstein.runtime.ports import World
@@ -47,6 +48,10 @@ class Context:
     """Which worktree each holder has."""
     gate_cache: GateCache = field(default_factory=GateCache)
     numbers: Iterator[int] = field(default_factory=lambda: count(1))
+
+    @cached_property
+    def lessons(self) -> Lessons:
+        return Lessons(self.world.disk)
 
     async def report(self, fact: Fact) -> None:
         await self.coordinator.tell(msg.Submit([fact]))

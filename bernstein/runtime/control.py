@@ -30,7 +30,7 @@ DESCRIBE = "describe"
 
 async def take_request(context: Context, fact: ev.Fact) -> None:
     """Returns once it is on disk, or raises why it was refused."""
-    if isinstance(fact, ev.TaskAdded):
+    if isinstance(fact, ev.TaskAdded | ev.TaskEdited):
         context.world.vet(fact.spec)
     (refusal,) = await context.submit(fact)
     if refusal:

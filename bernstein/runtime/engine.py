@@ -48,7 +48,7 @@ async def recover(world: World, journal: Journal) -> None:
 
 async def _sweep(world: World, live: Sequence[str]) -> None:
     for name in world.jobs.names():
-        if name not in live:
+        if name.removesuffix(".summary") not in live:
             await world.jobs.remove(name)
 
 

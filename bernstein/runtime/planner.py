@@ -1,13 +1,10 @@
 """From a goal to a plan: one read-only agent call, checked, and asked again with the errors if need be."""
 
-import hashlib
 from collections.abc import Awaitable, Callable
 
 import anyio
-import anyio.lowlevel
 
 from bernstein.core import events as ev
-from bernstein.core.usage import Usage
 from bernstein.core.values import Route, slug
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import costs, layout
@@ -15,13 +12,9 @@ from bernstein.plan.load import parse_plan
 from bernstein.plan.model import Plan, Trust, lowest_trust
 from bernstein.plan.write import dump_plan
 from bernstein.runtime.ports import World
-from bernstein.runtime.session.launch import launch
-from bernstein.runtime.session.meter import Meter
-from bernstein.runtime.session.outcome import Outcome, outcome_of
+from bernstein.runtime.session.consult import Answer, consult, is_asked
 from bernstein.runtime.session.prompt import for_planning
 from bernstein.runtime.session.replies import as_proposed, unfenced
-from bernstein.runtime.session.stream import Stream
-from bernstein.runtime.session.vigil import Vigil
 
 TRIES = 3
 ROLE = "manager"
@@ -50,22 +43,20 @@ async def make_plan(
     answer = errors = ""
     try:
         for _ in range(TRIES):
-            prompt = for_planning(goal, world.settings, paths, texts, answer, errors)
-            stream, outcome, usage = await _ask(
-                world, route, commit, prompt, file.removesuffix("yaml") + "log"
-            )
-            answer, errors = world.redact(stream.result or ""), ""
+            prompt = for_planning(goal, world, paths, texts, answer, errors)
+            reply = await _ask(world, route, commit, prompt, file.removesuffix("yaml") + "log")
+            answer, errors = reply.text, ""
             try:
-                if not outcome.failure:
+                if not reply.failure:
                     world.disk.write(file, dump_plan(_read(world, goal, answer, trust)).encode())
             except InputError as error:
                 errors = str(error)
-            saved = None if errors or outcome.failure else file
-            await record(ev.Planned(goal, route, usage, saved, stream.model))
+            saved = None if errors or reply.failure else file
+            await record(ev.Planned(goal, route, reply.usage, saved, reply.model))
             costs.complete(world.disk)
             await world.jobs.remove(_JOB)
-            if outcome.failure:
-                raise BernsteinError(f"No plan was made: {world.redact(outcome.failure.message)}")
+            if reply.failure:
+                raise BernsteinError(f"No plan was made: {world.redact(reply.failure.message)}")
             if saved:
                 return
     finally:
@@ -79,39 +70,12 @@ async def make_plan(
     )
 
 
-async def _ask(
-    world: World, route: Route, commit: str, prompt: str, transcript: str
-) -> tuple[Stream, Outcome, Usage]:
-    digest, timeout = (
-        hashlib.sha256(prompt.encode(errors="replace")).hexdigest(),
-        world.settings.timeouts.small,
-    )
-    job = world.jobs.attach(_JOB)
-    # After a crash, the call that has been paid for is collected.
-    if not (job and job.note.get("prompt") == digest and (job.alive or job.ending().code == 0)):
+async def _ask(world: World, route: Route, commit: str, prompt: str, transcript: str) -> Answer:
+    if not is_asked(world, _JOB, prompt):
         await world.jobs.remove(_JOB)
         await world.worktrees.create(_WORKTREE, commit)
         await world.worktrees.check_out(_WORKTREE, commit)
-        job = launch(
-            world,
-            _JOB,
-            route=route,
-            role=ROLE,
-            worktree=_WORKTREE,
-            prompt=prompt,
-            timeout=timeout,
-            variables={"BERNSTEIN_RUN_ID": "", "BERNSTEIN_TASK_ID": "plan", "BERNSTEIN_ATTEMPT": "1"},
-            note={"prompt": digest},
-            read_only=True,
-        )
-    adapter = world.adapter(route.cli)
-    stream = Stream(world, job, adapter.parser(Usage()), transcript)
-    meter = Meter(world, route, stream)
-    vigil = Vigil(world, _JOB, job, stream, meter, timeout, anyio.lowlevel.checkpoint)
-    await vigil.until_over()
-    ending, now = job.ending(), world.now()
-    outcome = outcome_of(adapter.profile, stream, ending, vigil.reason, watched=True, resumed=False, now=now)
-    return stream, outcome, await meter.usage()
+    return await consult(world, _JOB, route, ROLE, _WORKTREE, prompt, task="plan", transcript=transcript)
 
 
 def _read(world: World, goal: str, answer: str, trust: Trust) -> Plan:

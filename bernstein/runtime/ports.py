@@ -1,7 +1,7 @@
 """All that the actors may touch outside themselves. The simulator swaps each for a fake."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -13,6 +13,7 @@ from bernstein.core.values import Route, Work
 from bernstein.git.repository import Combined, Landing
 from bernstein.git.target import Advance
 from bernstein.journal.disk import Disk
+from bernstein.knowledge.skills import Skill
 from bernstein.plan.model import Task
 from bernstein.process.jobs import Ending, JobSpec, Tenant
 from bernstein.process.load import Load
@@ -77,6 +78,7 @@ class Signals(Protocol):
     def read(self, name: str) -> str | None: ...
     def take(self, name: str) -> str | None: ...
     def modified(self, name: str) -> float | None: ...
+    def names(self) -> list[str]: ...
 
 
 class Jobs(Protocol):
@@ -120,5 +122,6 @@ class World:
     cores: int
     price: Callable[[Route, str | None, Usage], Awaitable[float | None]] = _unpriced
     """For an agent that does not say what it cost. It is given the model that the agent named."""
+    skills: Mapping[str, Skill] = field(default_factory=dict)
     sandboxes: Sandboxes | None = None
     """None if everything runs in plain worktrees."""

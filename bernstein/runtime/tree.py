@@ -6,7 +6,7 @@
     ├─ services (one_for_one): workspaces, router, merge queue, sampler, control
     ├─ gate runners (dynamic)
     ├─ agent sessions (dynamic)
-    └─ observers (one_for_one): files, hooks, notifiers
+    └─ observers (one_for_one): files, diarist, hooks, notifiers
 
 An agent failing is a result. Only an actor crashing, which is a bug or a broken machine, counts here.
 """
@@ -22,6 +22,7 @@ from bernstein.runtime.control import Control
 from bernstein.runtime.coordinator import Coordinator
 from bernstein.runtime.journal import JournalActor
 from bernstein.runtime.merge_queue import MergeQueue
+from bernstein.runtime.observers.diarist import Diarist
 from bernstein.runtime.observers.files import FileViews
 from bernstein.runtime.observers.hooks import HookRunner
 from bernstein.runtime.observers.notifier import notifiers
@@ -62,7 +63,10 @@ def build_tree(
         Child(Ref("sampler"), partial(Sampler, context, limit, context.feed.cursor())),
         Child(control, partial(Control, context)),
     ]
-    handlers: dict[str, Callable[[Record], Awaitable[None]]] = {"files": FileViews(context)}
+    handlers: dict[str, Callable[[Record], Awaitable[None]]] = {
+        "files": FileViews(context),
+        "diarist": Diarist(context),
+    }
     handlers |= {f"hook-{n}": HookRunner(context, hook) for n, hook in enumerate(world.settings.hooks, 1)}
     handlers |= {f"notifier-{n}": it for n, it in enumerate(notifiers(context, world.settings), 1)}
     observers = [

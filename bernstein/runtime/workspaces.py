@@ -12,7 +12,7 @@ from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.command import GitError
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.shell import run_shell
+from bernstein.runtime.shell import SETUP, run_shell
 from bernstein_actors import Actor
 
 Message = msg.Acquire | msg.Release | msg.DropRefs | msg.InspectCheckout
@@ -101,7 +101,8 @@ class Workspaces(Actor[Message]):
             return
         environment = world.worktrees.environment(name, world.gate_environment)
         timeout = world.settings.quality_gates.timeout_s
-        result = await run_shell(self._context, command, world.worktrees.path(name), environment, timeout)
+        path = world.worktrees.path(name)
+        result = await run_shell(self._context, command, path, environment, timeout, tenant=SETUP)
         if result.exit_code != 0:
             how = "ran out of time" if result.exit_code is None else f"exited with {result.exit_code}"
             last_line = result.output.strip().rpartition("\n")[2][:200]

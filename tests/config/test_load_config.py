@@ -114,7 +114,7 @@ def test_a_key_without_effect_gets_one_warning(load, text, expected):
         "sovereign: true",
         "mcp: {signing_mode: strict}",
         "roles: {qa: {escalation_budget_usd: 1}}",
-        "sandbox: {runtime: abacus}",
+        "sandbox: {network: abacus}",
         "budget: 5\ncost: {budget_limit: 6}",
         "budget: 1,50",
         "version: 2",

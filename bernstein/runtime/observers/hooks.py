@@ -56,7 +56,13 @@ class HookRunner:
         environment = for_git(world.environment) | variables
         given = codec.encode(record).decode() + "\n"
         result = await run_shell(
-            self._context, command, world.repository.root, environment, self._hook.timeout_s, given
+            self._context,
+            command,
+            world.repository.root,
+            environment,
+            self._hook.timeout_s,
+            given,
+            tenant=None,
         )
         if result.exit_code is None:
             return f"was ended after {self._hook.timeout_s:g} s."

@@ -15,6 +15,7 @@ from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job
 from bernstein.runtime.session.brief import Brief, brief_of
+from bernstein.runtime.session.desk import Desk
 from bernstein.runtime.session.harvest import harvest, save_work
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
@@ -52,7 +53,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             self._vigil.end(INTERRUPTED)
 
     async def _run(self) -> None:
-        if brief := await self._context.query(partial(brief_of, self._name)):
+        if brief := await self._context.consult(partial(brief_of, self._name)):
             self._stopping |= brief.session.status is SessionStatus.STOPPING
             await self._context.submit(await self._see_through(brief))
         # Only now that the result is on record may its traces go.
@@ -89,7 +90,9 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         await self._context.report(
             ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted, prompt, inputs)
         )
-        await self._vigil.until_over()
+        desk = Desk(self._context, brief)
+        await self._vigil.until_over(desk.serve)
+        await desk.serve()
 
         outcome = outcome_of(
             adapter.profile,

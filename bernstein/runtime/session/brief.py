@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from bernstein.core.model import RunState, SessionState
+from bernstein.core.knowledge import Lesson, Setback, SharedFact, task_tags
+from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.sessions import may_split
 from bernstein.core.states import SessionStatus
-from bernstein.core.values import Route
+from bernstein.core.values import FailureKind, Route
+from bernstein.knowledge import facts
 from bernstein.plan.model import Plan, Task, Trust
 
 MOST_DEPENDENCIES_SHOWN = 30
@@ -19,6 +21,7 @@ class Neighbour:
     summary: str
     files: tuple[str, ...]
     trust: Trust
+    lesson: Lesson | None
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,19 @@ class Brief:
     dependencies: tuple[Neighbour, ...]
     partners: tuple[Neighbour, ...]
     may_split: bool
+    trust: Trust
+    setbacks: tuple[Setback, ...]
+    facts: tuple[SharedFact, ...]
+    """Its own and its dependencies', and those that are tagged for it."""
 
     @property
     def role(self) -> str:
         return self.session.role(self.task)
 
 
-def brief_of(name: str, run: RunState) -> Brief | None:
+def brief_of(name: str, state: State) -> Brief | None:
+    run = state.run
+    assert run
     session = run.sessions[name]
     if session.status is SessionStatus.ENDED or session.route is None:
         return None
@@ -48,7 +57,9 @@ def brief_of(name: str, run: RunState) -> Brief | None:
 
     def neighbours(names: tuple[str, ...]) -> tuple[Neighbour, ...]:
         others = [run.tasks[name] for name in names[:MOST_DEPENDENCIES_SHOWN] if name in run.tasks]
-        return tuple(Neighbour(other.spec, other.summary, other.files, other.trust) for other in others)
+        return tuple(
+            Neighbour(other.spec, other.summary, other.files, other.trust, other.lesson) for other in others
+        )
 
     return Brief(
         run=run.id,
@@ -62,4 +73,22 @@ def brief_of(name: str, run: RunState) -> Brief | None:
         dependencies=neighbours(task.spec.depends_on),
         partners=neighbours(task.conflicts[-1].partners if task.conflicts else ()),
         may_split=may_split(run, task),
+        trust=task.trust,
+        setbacks=tuple(task.setbacks) or _from_an_earlier_run(session),
+        facts=_facts_for(state, run, task),
     )
+
+
+def _from_an_earlier_run(session: SessionState) -> tuple[Setback, ...]:
+    failure = session.turn.failure
+    return (Setback(0, "", "", failure),) if failure and failure.kind is not FailureKind.CONFLICT else ()
+
+
+def _facts_for(state: State, run: RunState, task: TaskState) -> tuple[SharedFact, ...]:
+    if not state.facts:
+        return ()
+    near = (task, *map(run.tasks.__getitem__, task.spec.depends_on))
+    tags = [word for tag in task_tags(task.spec) for word in (tag, tag.partition(":")[2])]
+    tagged = [fact.hash for fact in facts.tagged(state.facts.values(), [*tags, task.id]) if fact.landed]
+    names = dict.fromkeys([*(name for other in near for name in other.facts), *tagged])
+    return tuple(state.facts[name] for name in names if name in state.facts)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bernstein.adapters.contract import Profile, Trouble
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.values import Failure, FailureKind
+from bernstein.knowledge.compaction import conversation_summary
 from bernstein.process.jobs import Ending
 from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.vigil import FINISHED, INTERRUPTED, Reason
@@ -70,6 +71,7 @@ def outcome_of(
         )
     if trouble:
         kind = _FAILURE_FOR.get(trouble.kind, FailureKind.AGENT_ERROR)
+        said = conversation_summary(stream.said, stream.did) if kind is FailureKind.CONTEXT_FULL else said
         return Outcome(Failure(kind, f"{profile.name}: {_line(trouble.message)}", said))
     how = "was killed" if ours else f"exited with {ending.code}" if ending.code else "exited without a result"
     last = f": {_line(stream.last_words[-1])}" if stream.last_words else ""

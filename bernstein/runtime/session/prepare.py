@@ -1,8 +1,10 @@
 """Making ready what a task's turn needs, and starting its agent."""
 
 import hashlib
-from collections.abc import Iterable
+import sys
 from dataclasses import astuple
+from functools import cache
+from pathlib import Path
 
 from bernstein.core.values import Conversation, Input, Purpose
 from bernstein.git.repository import Combined
@@ -12,7 +14,9 @@ from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session import prompt as prompts
 from bernstein.runtime.session.brief import Brief
+from bernstein.runtime.session.carrying import carry
 from bernstein.runtime.session.launch import launch
+from bernstein.runtime.session.recall import Recalled, recall
 from bernstein.runtime.workspaces import acquire
 
 
@@ -31,21 +35,24 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     repository = world.repository
     reviewing = turn.purpose is Purpose.REVIEW
     earlier: Combined | None = None
-    files: dict[str, str] = {}
+    recalled: Recalled | None = None
     if reviewing and turn.work:
         base = turn.work.commit
         gate_output = read(world.disk, layout.gate_log(brief.run, brief.task.id, brief.ticket)).decode(
             errors="replace"
         )
         diff = await repository.patch(turn.work.base, base)
-        prompt = prompts.for_review(brief, world.settings.constraints, diff, gate_output)
+        prompt = prompts.for_review(brief, world, diff, gate_output)
     else:
         base = await repository.tip(brief.branch)
         if turn.work and await repository.resolve(turn.work.commit):
             earlier = await repository.combine(base, turn.work)
         conflicts, notes = (earlier.conflicts, earlier.notes) if earlier else ((), "")
-        files = await _context_files(world, brief, base)
-        prompt = prompts.for_work(brief, world.settings.constraints, files, conflicts, notes)
+        recalled, carried = (
+            await recall(world, context.lessons, brief, base),
+            await carry(context, brief, base),
+        )
+        prompt = prompts.joined(prompts.for_work(brief, world, recalled, carried, conflicts, notes))
 
     conversation = conversation_for(world, brief)
     tree = earlier.tree if earlier else None
@@ -67,13 +74,14 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             "BERNSTEIN_RUN_ID": brief.run,
             "BERNSTEIN_TASK_ID": brief.task.id,
             "BERNSTEIN_ATTEMPT": str(session.attempt),
+            "BERNSTEIN_COMMAND": _our_command(),
         },
         note={
             "base": base,
             "tree": tree,
             "conflicts": earlier.conflicts if earlier else (),
             "prompt": hashlib.sha256(stored).hexdigest(),
-            "inputs": [astuple(it) for it in _inputs(brief, files)],
+            "inputs": [astuple(it) for it in _inputs(brief, recalled)],
         },
         read_only=reviewing,
         conversation=conversation.id if conversation else None,
@@ -81,19 +89,17 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     )
 
 
-def _inputs(brief: Brief, context_files: Iterable[str]) -> list[Input]:
+def _inputs(brief: Brief, recalled: Recalled | None) -> list[Input]:
     return [
         Input("task", brief.task.id, brief.task.trust),
-        *(Input("context", path, "workspace") for path in context_files),
         *(Input("dependency", it.spec.id, it.trust) for it in (*brief.dependencies, *brief.partners)),
         *([Input("note", "from the user", "operator")] if brief.notes else []),
+        *(recalled.inputs() if recalled else ()),
     ]
 
 
-async def _context_files(world: World, brief: Brief, base: str) -> dict[str, str]:
-    found = {}
-    for path in (*world.settings.context_files, *brief.task.context_files):
-        data = await world.repository.read_for_prompt(base, path)
-        if data is not None:
-            found[path] = data.decode(errors="replace")
-    return found
+@cache
+def _our_command() -> str:
+    """Agents get the user's PATH, which need not have us on it."""
+    beside = Path(sys.executable).with_name("bernstein")
+    return str(beside) if beside.exists() else "bernstein"

@@ -33,6 +33,8 @@ class Stream:
         self.trouble: agent.Trouble | None = None
         self.trouble_came_last = False
         self.looping_on: str | None = None
+        self.said: deque[str] = deque(maxlen=12)
+        self.did: deque[str] = deque(maxlen=30)
         self.last_words: deque[str] = deque(maxlen=40)
 
     async def pump(self) -> bool:
@@ -111,6 +113,8 @@ class Stream:
         self._entries.append(f"{stamp} {kind:<8} " + text.replace("\n", "\n" + " " * 18) + "\n")
         self._written += len(self._entries[-1])
         self.last_words.append(text)
+        if kind in ("says", "tool"):
+            (self.said if kind == "says" else self.did).append(text if kind == "says" else text[:200])
         if self._written > LONGEST_TRANSCRIPT and not always:
             self._entries.append(f"{stamp} note     the transcript is full: only results and errors follow\n")
 

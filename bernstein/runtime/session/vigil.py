@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 import anyio
+import anyio.lowlevel
 
 from bernstein.core.paths import matches_any
 from bernstein.core.values import FailureKind
@@ -80,16 +81,16 @@ class Vigil:
         if not reason.patient:
             self._hurry.set()
 
-    async def until_over(self) -> None:
+    async def until_over(self, each_look: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint) -> None:
         async with anyio.create_task_group() as watchers:
-            watchers.start_soon(self._watch)
+            watchers.start_soon(self._watch, each_look)
             watchers.start_soon(self._climb_ladder)
             await self._job.wait()
             watchers.cancel_scope.cancel()
         await self._job.end()
         await self._stream.finish(self._job.ending().code)
 
-    async def _watch(self) -> None:
+    async def _watch(self, each_look: Callable[[], Awaitable[None]]) -> None:
         pause = FASTEST_POLL
         while True:
             await anyio.sleep(pause)
@@ -100,6 +101,7 @@ class Vigil:
             pause = FASTEST_POLL if spoke else min(pause * 2, SLOWEST_POLL, self._timeouts.idle / 2)
             if spoke:
                 self._beat()
+            await each_look()
             if not self._ending.is_set() and (reason := await self._objection()):
                 self.end(reason)
 

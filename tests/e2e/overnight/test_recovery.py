@@ -7,6 +7,8 @@ import subprocess
 import psutil
 import pytest
 
+from tests.journal.crashing import crash_at
+
 
 def killed_while_working(scratch, *names):
     running = scratch.start()
@@ -86,9 +88,7 @@ def test_a_landing_that_was_never_recorded_is_not_repeated(scratch):
     scratch.init()
     scratch.task("a", "echo line >> a")
     scratch.run()
-    log = scratch.repo / ".sdd/audit.log"
-    text = log.read_text()
-    log.write_text(text[: text.index('"type":"change.landed"')])
+    crash_at(scratch.repo, '"type":"change.landed"')
 
     assert scratch.run().task("a")["commit"] == scratch.sh("git rev-parse HEAD")
     assert scratch.landed() == ["a"] and len(scratch.starts("a")) == 1

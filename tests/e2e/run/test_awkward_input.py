@@ -46,7 +46,7 @@ def test_the_prompt_has_role_task_constraints_context_and_what_dependencies_did(
     scratch.run()
     prompt = scratch.prompt("b")
     wanted = [
-        "You write tests",
+        "qa: Write tests",
         "Test it.",
         "From settings",
         "From the plan",

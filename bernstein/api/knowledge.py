@@ -1,0 +1,110 @@
+"""A repository's lessons, diaries, facts and skills."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from bernstein.api import remote
+from bernstein.api.project import Project
+from bernstein.core import events as ev
+from bernstein.core.cards import fingerprint
+from bernstein.core.knowledge import Lesson, SharedFact, folder_tags
+from bernstein.errors import InputError
+from bernstein.knowledge import diaries, facts, themes
+from bernstein.knowledge.lessons import Lessons
+from bernstein.knowledge.skills import Skill, load_skills
+from bernstein.plan.model import Trust
+from bernstein.redaction import Redactor
+
+REPORT = "knowledge/themes.md"
+LONGEST_LESSON = 2000
+
+
+@dataclass(frozen=True)
+class LessonReport:
+    id: str
+    text: str
+    tags: tuple[str, ...]
+    trust: Trust
+    source: str
+    confidence: float
+    confirmations: int
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    themes: list[themes.Theme]
+    report: str
+    path: str
+    applied: bool
+
+
+class Knowledge:
+    def __init__(self, project: Project) -> None:
+        self._project, self._lessons = project, Lessons(project.disk)
+        self._redact = Redactor(project.environment)
+
+    def lessons(self) -> list[LessonReport]:
+        """The most confident first."""
+        now, half_life = time.time(), self._project.config().settings.knowledge.half_life_days
+        found = [
+            LessonReport(
+                it.lesson.id,
+                it.lesson.text,
+                it.lesson.tags,
+                it.lesson.trust,
+                it.lesson.source,
+                confidence=round(it.confidence(now, half_life), 3),
+                confirmations=len(it.sources) - 1,
+            )
+            for it in self._lessons.all()
+        ]
+        return sorted(found, key=lambda it: -it.confidence)
+
+    def add(
+        self, text: str, *, roles: Iterable[str] = (), folders: Iterable[str] = (), gates: Iterable[str] = ()
+    ) -> str:
+        """A lesson of the user's own, which does not fade. With no tag, every task gets it."""
+        if not text.strip() or len(text) > LONGEST_LESSON:
+            raise InputError(f"A lesson needs a text of at most {LONGEST_LESSON} characters.")
+        inside = (f"{folder.removeprefix('./').strip('/')}/" for folder in folders)
+        tags = (
+            *(f"role:{it.lower()}" for it in roles),
+            *folder_tags(inside),
+            *(f"gate:{it}" for it in gates),
+        )
+        text = self._redact(text.strip())
+        lesson = Lesson(fingerprint([text, tags])[:10], text, tags, "operator", "user", time.time())
+        self._project.disk.create()
+        self._lessons.learn(lesson)
+        return lesson.id
+
+    def forget(self, *names: str) -> None:
+        known = {it.lesson.id for it in self._lessons.all()}
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"There is no lesson {unknown[0]!r}. `bernstein knowledge list` shows them.")
+        self._lessons.forget(names, time.time())
+
+    def diaries(self) -> list[diaries.Entry]:
+        return diaries.read(self._project.disk)
+
+    def synthesize(self, *, apply: bool = False) -> Synthesis:
+        """Gather the diaries into themes. Only `apply` makes lessons of them, and so changes prompts."""
+        entries = self.diaries()
+        found = themes.themes(entries)
+        report = themes.report(found, len(entries))
+        self._project.disk.create()
+        self._project.disk.write(REPORT, report.encode())
+        for theme in found if apply else ():
+            self._lessons.learn(theme.lesson)
+        return Synthesis(found, report, f".sdd/{REPORT}", apply)
+
+    def facts(self, tags: Sequence[str] = ()) -> list[SharedFact]:
+        return facts.tagged(self._project.state().facts.values(), tags)
+
+    async def publish(self, text: str, tags: Sequence[str]) -> None:
+        """As the user. An agent publishes through its session, which says who it is."""
+        await remote.submit(self._project, ev.FactPublished("", *facts.checked(self._redact(text), tags)))
+
+    def skills(self) -> dict[str, Skill]:
+        return load_skills(self._project.repository.root)

@@ -1,0 +1,100 @@
+"""What tasks leave for later ones: lessons, and the facts that their agents publish."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bernstein.core.cards import fingerprint
+from bernstein.core.values import Failure, FailureKind
+from bernstein.plan.model import Task, Trust
+
+MOST_SETBACKS = 12
+MOST_FACTS = 5000
+ROOT = "folder:."
+
+# These say something about the repository. A crash or a timeout says something about an agent.
+_INSTRUCTIVE = frozenset({FailureKind.GATE, FailureKind.SIGNAL, FailureKind.FINDING, FailureKind.REVIEW})
+
+
+@dataclass(frozen=True)
+class Setback:
+    """An attempt that did not land."""
+
+    attempt: int
+    agent: str
+    said: str
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class Lesson:
+    id: str
+    text: str
+    tags: tuple[str, ...]
+    trust: Trust
+    source: str
+    """The run and task that taught it, or `user`, or `synthesis`."""
+    at: float
+
+
+@dataclass
+class SharedFact:
+    hash: str
+    text: str
+    tags: tuple[str, ...]
+    run: str
+    task: str
+    """Empty if the user published it."""
+    at: float
+    trust: Trust
+    landed: bool
+    """Whether the work that it came from is on the target."""
+
+
+def folder_tags(paths: Iterable[str]) -> list[str]:
+    """Two levels deep. A folder that a task owns stands for itself, and a file for the one that holds it."""
+    tags = set()
+    for path in paths:
+        parts = re.split(r"[^/]*[*?\[]", path, maxsplit=1)[0].split("/")
+        is_file = "." in parts[-1] or not parts[-1] or (len(parts) == 1 and parts[0][:1].isupper())
+        tags.add("folder:" + ("/".join(parts[: -1 if is_file else None][:2]) or "."))
+    return sorted(tags)[:8]
+
+
+def task_tags(spec: Task, touched: Iterable[str] = (), gates: Iterable[str | None] = ()) -> tuple[str, ...]:
+    named = (signal.value for signal in spec.signals if signal.type in ("path_exists", "file_contains"))
+    folders = folder_tags([*spec.files, *named, *touched])
+    return (f"role:{spec.role}", *folders, *sorted({f"gate:{gate}" for gate in gates if gate}))
+
+
+def lesson_from(
+    source: str,
+    spec: Task,
+    setbacks: Iterable[Setback],
+    fix: str,
+    files: Iterable[str],
+    trust: Trust,
+    at: float,
+) -> Lesson | None:
+    """For a task that has landed. The failure that it last overcame is the one that the fix is known to mend."""
+    failure = next((it.failure for it in reversed(list(setbacks)) if it.failure.kind in _INSTRUCTIVE), None)
+    if failure is None:
+        return None
+    files = list(files)
+    tags = task_tags(spec, files, [failure.gate or failure.kind.value])
+    changed = f" It changed {', '.join(files[:6])}." if files else ""
+    text = f'An attempt at "{_short(spec.title, 100)}" failed: {_short(failure.message, 300)}. '
+    text += f"The one that passed said: {_short(fix, 500) or 'nothing.'}{changed}"
+    # Counts and timings differ from one time to the next, where the lesson is the same.
+    return Lesson(
+        fingerprint([tags, re.sub(r"\d+", "0", failure.message)])[:10], text, tags, trust, source, at
+    )
+
+
+def fact_hash(text: str, tags: Iterable[str]) -> str:
+    return fingerprint([text, sorted(tags)])
+
+
+def _short(text: str, size: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= size else text[: size - 3] + "..."

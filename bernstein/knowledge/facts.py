@@ -1,0 +1,35 @@
+"""Finding the facts that tasks have published. The journal holds them, and the state is its index."""
+
+from collections.abc import Collection, Iterable
+
+from bernstein.core.knowledge import SharedFact
+from bernstein.errors import InputError
+
+LONGEST = 2000
+MOST_TAGS = 8
+
+
+def checked(text: str, tags: Iterable[str]) -> tuple[str, tuple[str, ...]]:
+    names = normalised(tags)
+    if not text.strip() or len(text) > LONGEST:
+        raise InputError(f"A fact needs a text of at most {LONGEST} characters.")
+    if not 0 < len(names) <= MOST_TAGS or any(len(name) > 100 for name in names):
+        raise InputError(f"A fact needs from one to {MOST_TAGS} short tags, such as `--tag database`.")
+    return text.strip(), names
+
+
+def normalised(tags: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({" ".join(part.lower().split()) for tag in tags for part in tag.split(",")} - {""}))
+
+
+def tagged(facts: Iterable[SharedFact], tags: Collection[str]) -> list[SharedFact]:
+    """With any of the tags, or all if none is given. Those from landed work come first, then the newest."""
+    wanted = set(normalised(tags))
+    found = (fact for fact in facts if not wanted or not wanted.isdisjoint(fact.tags))
+    return sorted(found, key=lambda fact: (not fact.landed, -fact.at))
+
+
+def described(fact: SharedFact) -> str:
+    source = f"from {fact.task}" if fact.task else "from the user"
+    doubt = "" if fact.landed else ", whose work has NOT landed"
+    return f"[{', '.join(fact.tags)}] ({source}{doubt}; {fact.trust}; {fact.hash[:10]}) {fact.text}"

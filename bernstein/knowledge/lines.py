@@ -1,0 +1,34 @@
+"""A file of JSON lines that several processes add to, and that a person may edit."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from bernstein.journal.chain import whole_lines
+from bernstein.journal.codec import NewerFormat
+from bernstein.journal.disk import Disk, read
+
+FORMAT_VERSION = 1
+
+
+def line(entry: dict[str, Any]) -> bytes:
+    return orjson.dumps({"version": FORMAT_VERSION} | entry) + b"\n"
+
+
+def append(disk: Disk, name: str, entry: dict[str, Any]) -> None:
+    torn = read(disk, name, last=1) not in (b"", b"\n")
+    disk.append(name, b"\n" * torn + line(entry))
+
+
+def entries(disk: Disk, name: str, start: int = 0) -> Iterator[dict[str, Any]]:
+    """A line that a crash or an editor has spoilt is passed over: knowledge must never stop a run."""
+    for text in whole_lines(disk.chunks(name, start)):
+        try:
+            entry = orjson.loads(text.removeprefix(b"\xef\xbb\xbf"))
+            version = int(entry.pop("version", FORMAT_VERSION))
+        except (ValueError, TypeError, AttributeError):
+            continue
+        if version > FORMAT_VERSION:
+            raise NewerFormat(f"{name} has format {version}")
+        yield entry

@@ -1,0 +1,70 @@
+"""Skill packs: a folder with a SKILL.md, whose front matter describes it and whose body is loaded on demand."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from bernstein.errors import InputError, Problem
+
+BUNDLED = Path(__file__).with_name("packs")
+PROJECT = ".bernstein/skills"
+LARGEST = 200_000
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?(.*)", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+    from_project: bool = False
+
+
+def load_skills(root: Path | None) -> dict[str, Skill]:
+    """The bundled packs, with the project's own in their place or beside them."""
+    found = {file.parent.name: _read(file, str(file), False) for file in sorted(BUNDLED.glob("*/SKILL.md"))}
+    problems: list[Problem] = []
+    for file in sorted((root / PROJECT).glob("*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]")) if root else ():
+        try:
+            skill = _read(file, f"{PROJECT}/{file.parent.name}/{file.name}", True)
+            found[skill.name] = skill
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(problems)
+    return found
+
+
+def _read(file: Path, shown: str, from_project: bool) -> Skill:
+    def refusal(cause: str, fix: str, line: int | None = 1) -> InputError:
+        return InputError([Problem(cause, shown, line, fix)])
+
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(LARGEST + 1)
+    except OSError as error:
+        raise refusal(f"It cannot be read: {error.strerror}.", "Mend or remove it.", None) from None
+    if len(data) > LARGEST:
+        raise refusal(f"A skill may have at most {LARGEST:,} bytes.", "Split it.", None)
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    parts = _FRONT_MATTER.fullmatch(re.sub(r"\r\n?", "\n", text))
+    try:
+        head = yaml.load(parts[1], getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if parts else None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 2 if error.problem_mark else 1
+        raise refusal(f"The front matter is not YAML: {error.problem}.", "Quote the text.", line) from None
+    except (yaml.YAMLError, RecursionError):
+        head = None
+    description = head.get("description") if isinstance(head, dict) else None
+    if not parts or not isinstance(description, str) or not description.strip():
+        raise refusal("It has no description.", "Begin the file with `---`, `description: …` and `---`.")
+    return Skill(
+        file.parent.name.lower(), " ".join(description.split())[:400], parts[2].strip(), from_project
+    )

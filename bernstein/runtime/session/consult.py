@@ -1,0 +1,78 @@
+"""One read-only question to an agent, outside any attempt: for a plan or a summary."""
+
+import hashlib
+from dataclasses import dataclass
+
+import anyio.lowlevel
+
+from bernstein.core.usage import Usage
+from bernstein.core.values import Failure, Route
+from bernstein.journal import layout
+from bernstein.runtime.ports import World
+from bernstein.runtime.session.launch import launch
+from bernstein.runtime.session.meter import Meter
+from bernstein.runtime.session.outcome import outcome_of
+from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.vigil import Vigil
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    failure: Failure | None
+    usage: Usage
+    model: str | None
+
+
+def is_asked(world: World, name: str, prompt: str) -> bool:
+    """Whether a crash left this very call running or answered. It has been paid for, so it is collected."""
+    job = world.jobs.attach(name)
+    return (
+        job is not None
+        and job.note.get("prompt") == _digest(prompt)
+        and (job.alive or job.ending().code == 0)
+    )
+
+
+async def consult(
+    world: World,
+    name: str,
+    route: Route,
+    role: str,
+    worktree: str,
+    prompt: str,
+    *,
+    run: str = "",
+    task: str,
+    transcript: str | None = None,
+) -> Answer:
+    """The caller removes the job, once it has recorded the cost."""
+    timeout = world.settings.timeouts.small
+    job = world.jobs.attach(name) if is_asked(world, name, prompt) else None
+    if job is None:
+        await world.jobs.remove(name)
+        job = launch(
+            world,
+            name,
+            route=route,
+            role=role,
+            worktree=worktree,
+            prompt=prompt,
+            timeout=timeout,
+            variables={"BERNSTEIN_RUN_ID": run, "BERNSTEIN_TASK_ID": task, "BERNSTEIN_ATTEMPT": "1"},
+            note={"prompt": _digest(prompt)},
+            read_only=True,
+        )
+    adapter = world.adapter(route.cli)
+    stream = Stream(world, job, adapter.parser(Usage()), transcript or layout.transcript(run, name))
+    meter = Meter(world, route, stream)
+    vigil = Vigil(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint)
+    await vigil.until_over()
+    outcome = outcome_of(
+        adapter.profile, stream, job.ending(), vigil.reason, watched=True, resumed=False, now=world.now()
+    )
+    return Answer(world.redact(stream.result or ""), outcome.failure, await meter.usage(), stream.model)
+
+
+def _digest(prompt: str) -> str:
+    return hashlib.sha256(prompt.encode(errors="replace")).hexdigest()
