@@ -12,11 +12,11 @@ from typing import Literal
 from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
 from bernstein.api.agents import Roster
+from bernstein.api.audit import Audit
 from bernstein.api.keychain import Keychain
 from bernstein.api.preflight import StoredTree, find_target, preflight
 from bernstein.api.project import Project
 from bernstein.api.providers import provider_of
-from bernstein.api.records import Records
 from bernstein.api.surroundings import finder
 from bernstein.config.load import LOCATIONS, load_config
 from bernstein.config.model import Overrides, Settings
@@ -204,7 +204,7 @@ class _Doctor:
         if project.is_live():
             fix = "Watch it with `bernstein live`, or end it with `bernstein stop`."
             self._note("runs", "warning", "A run is live, and only one can be.", fix)
-        elif records := Records(project).verify():
+        elif records := Audit(project).verify().records:
             self._note("runs", "ok", f"The audit chain holds: {records} records")
             if (run := project.state().run) and run.state in ("running", "stopped"):
                 self._note(

@@ -1,9 +1,9 @@
-"""`plan validate`, `plan show` and `plan schema`. They need no repository, and do not import the api."""
+"""`plan validate`, `plan show` and `plan schema`. Only `--prompt` needs a repository, or imports the api."""
 
 import click
 
 from bernstein.cli.here import project_root
-from bernstein.cli.text import counted, say, say_json, warn
+from bernstein.cli.text import counted, one_line, say, say_json, warn
 from bernstein.errors import InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
@@ -37,13 +37,26 @@ def validate(file: str, as_json: bool) -> None:
 @click.option(
     "--max-agents", type=click.IntRange(1, 1000), metavar="N", help="Forecast for this many agents."
 )
-def show(file: str, mermaid: bool, max_agents: int | None) -> None:
+@click.option(
+    "--prompt", "task", metavar="TASK", help="Print what this task's agent would be told, with token counts."
+)
+@click.option("--json", "as_json", is_flag=True, help="With --prompt, print JSON.")
+def show(file: str, mermaid: bool, max_agents: int | None, task: str | None, as_json: bool) -> None:
     """Draw FILE's graph, with its critical path and expected speed-up."""
     from bernstein.cli.drawing import draw_mermaid, draw_plan
 
+    if sum((mermaid, max_agents is not None, task is not None)) > 1:
+        raise click.UsageError("Give only one of --mermaid, --max-agents and --prompt.")
+    if as_json and task is None:
+        raise click.UsageError(
+            "--json goes with --prompt. For the tasks: `bernstein plan validate FILE --json`."
+        )
     loaded = load_plan(file)
     warn(loaded.warnings)
-    say(draw_mermaid(loaded) if mermaid else draw_plan(loaded, max_agents or _max_agents(loaded)))
+    if task is not None:
+        _show_prompt(loaded, task, as_json)
+    else:
+        say(draw_mermaid(loaded) if mermaid else draw_plan(loaded, max_agents or _max_agents(loaded)))
 
 
 @plan.command()
@@ -63,3 +76,16 @@ def _max_agents(loaded: Plan) -> int:
     except InputError:
         warn(["The settings have problems, so this goes by the defaults. `bernstein config` lists them."])
         return Settings().max_agents
+
+
+def _show_prompt(loaded: Plan, task: str, as_json: bool) -> None:
+    from bernstein.cli.common import in_repository
+
+    prompt = in_repository(lambda orchestrator: orchestrator.prompt(loaded, task))
+    if as_json:
+        say_json(prompt)
+        return
+    say(prompt.text.removesuffix("\n"))
+    counts = [*prompt.tokens.items(), ("in all", sum(prompt.tokens.values()))]
+    rows = [f"{count:>8,}  {one_line(section)[:68]}" for section, count in counts]
+    say("\n".join(["\nEstimated tokens:", *rows]), error=True)

@@ -44,6 +44,8 @@ def show_summary(
         )
         if rows:
             say("\n".join([f"\n{heading}:", *columns(shown), *more]), error=error)
+    if report.receipt:
+        say(f"\nReceipt: {report.receipt}", error=error)
     warn(warning for warning in report.warnings if warning not in seen)
     if report.next:
         say("\n".join(["\nNext:", *(f"  {command}" for command in report.next)]), error=error)

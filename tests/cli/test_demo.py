@@ -14,6 +14,7 @@ def test_the_demo_needs_no_repository_identity_agent_or_key(scratch):
     assert not any(scratch.repo.iterdir())
     scratch.repo = Path(re.search(r"^  cd '(.*)'$", out, re.MULTILINE)[1])
     assert "SCRIPTED" in out
+    assert (scratch.repo / re.search(r"^Receipt: (.*)$", out, re.MULTILINE)[1]).is_file()
     assert sorted(scratch.landed()) == ["command", "frequency", "manual", "median", "sentences"]
     assert out.index("median: starting") < out.index("agent finished")
     assert re.search(r'`median` ended with "Done. All tests pass."\s+But .*test_even_count', out, re.DOTALL)

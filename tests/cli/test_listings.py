@@ -76,3 +76,19 @@ def test_a_plan_is_checked_and_drawn_even_beside_broken_settings(scratch, cli):
     chart = cli("plan", "show", "plan.yaml", "--mermaid").out
     assert 't0["a<br/>Say #34;hi#34;"]' in chart and "t1 --> t2" in chart
     assert "stages" in cli("plan", "schema").report["properties"]
+
+
+def test_a_tasks_prompt_is_shown_with_its_size_and_nothing_is_started(scratch, cli):
+    scratch.init({"plan.yaml": PLAN}, constraints=["Keep it short"])
+
+    done = cli("plan", "show", "plan.yaml", "--prompt", "b")
+
+    report = cli("plan", "show", "plan.yaml", "--prompt", "b", "--json").report
+    assert (
+        "Second" in done.out
+        and "Keep it short" in done.out
+        and done.out.strip() == report["text"].replace("\x1b[31m", "").strip()
+    )
+    assert f"{sum(report['tokens'].values()):,}  in all" in done.err
+    assert scratch.starts("b") == [] and scratch.sh("git status --porcelain --ignored") == ""
+    assert "only one" in cli("plan", "show", "plan.yaml", "--prompt", "b", "--mermaid", expect=2).err
