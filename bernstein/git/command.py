@@ -83,8 +83,8 @@ class Git:
     async def output(self, *args: str, ok: Collection[int] = (0,)) -> str:
         return text((await self.run(*args, ok=ok)).stdout).strip()
 
-    def coprocess(self, *args: str) -> Coprocess:
-        return Coprocess([self.program, *args], cwd=self.cwd, env=self._variables({}))
+    def coprocess(self, *args: str, settings: Mapping[str, str] | None = None) -> Coprocess:
+        return Coprocess([self.program, *args], cwd=self.cwd, env=self._variables(settings or {}))
 
     def _variables(self, extra: Mapping[str, str]) -> dict[str, str]:
         # Unlike `-c`, these take any key, and a branch's name may hold `=`.

@@ -4,22 +4,15 @@ import re
 from typing import Literal
 
 from bernstein.core.diff import Diff, FileChange
-from bernstein.git.command import Git, text
+from bernstein.git.command import text
 from bernstein.git.objects import Objects
 
-# A larger file is not read line by line. The check on large files stops it.
-_LARGEST_TEXT = "64m"
 _STATUS: dict[str, Literal["added", "deleted", "renamed"]] = {"A": "added", "D": "deleted", "R": "renamed"}
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 
 
-async def read_diff(git: Git, objects: Objects, old: str, new: str) -> Diff:
-    done = await git.run(
-        *("diff-tree", "-r", "-M", "-z", "--raw", "-p", "-U0", "--no-ext-diff", "--no-textconv"),
-        *("--ignore-submodules=none", old, new),
-        settings={"core.bigFileThreshold": _LARGEST_TEXT},
-    )
-    listing, _, patch = done.stdout.partition(b"\0\0")
+async def read_diff(objects: Objects, old: str, new: str) -> Diff:
+    listing, _, patch = (await objects.compare(old, new)).partition(b"\0\0")
     fields = iter(text(listing).split("\0"))
     patches = iter(re.split(r"^diff --git ", text(patch), flags=re.MULTILINE)[1:])
     changes = []

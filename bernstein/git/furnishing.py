@@ -65,10 +65,7 @@ class Furnishing:
 
     def furnish(self, worktree: Path) -> None:
         """Fills in what is missing after a checkout and clean. What is there is left alone."""
-        for path in self._copies:
-            if _is_free(worktree, path) and (self._root / path).is_file():
-                (worktree / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self._root / path, worktree / path)
+        self.copy_into(worktree)
         for modules in self._node_modules:
             if _is_free(worktree, modules.place) and (worktree / modules.place.parent).is_dir():
                 modules.lend(worktree)
@@ -80,6 +77,12 @@ class Furnishing:
             if _is_free(worktree, path):
                 (worktree / path).parent.mkdir(parents=True, exist_ok=True)
                 (worktree / path).symlink_to(target)
+
+    def copy_into(self, worktree: Path) -> None:
+        for path in self._copies:
+            if _is_free(worktree, path) and (self._root / path).is_file():
+                (worktree / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self._root / path, worktree / path)
 
     def strip(self, worktree: Path) -> None:
         """Removes the links, so that deleting the worktree cannot reach the main checkout."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from itertools import count
 from pathlib import Path
 
 
@@ -24,6 +25,28 @@ def find_admin(common: Path, worktree: Path) -> Path | None:
             if _read_path(admin / "gitdir") == worktree / ".git" and (admin / "HEAD").is_file():
                 return admin
     return None
+
+
+def can_register(common: Path) -> bool:
+    """Other ways to store refs or settings need more files than `register` writes."""
+    return (
+        not (common / "reftable").exists()
+        and b"worktreeconfig" not in (common / "config").read_bytes().lower()
+    )
+
+
+def register(common: Path, worktree: Path, commit: str) -> None:
+    """As `git worktree add --no-checkout --detach`. Git sees the worktree whole or not at all."""
+    draft = common / "bernstein-worktree"
+    for folder in (draft, worktree, common / "worktrees"):
+        folder.mkdir(parents=True, exist_ok=True)
+    names = (f"{worktree.name}{number or ''}" for number in count())
+    admin = next(path for name in names if not (path := common / "worktrees" / name).exists())
+    (draft / "HEAD").write_text(f"{commit}\n")
+    (draft / "commondir").write_text("../..\n")
+    (draft / "gitdir").write_bytes(os.fsencode(worktree / ".git") + b"\n")
+    (worktree / ".git").write_bytes(b"gitdir: " + os.fsencode(admin) + b"\n")
+    draft.rename(admin)
 
 
 def relink(admin: Path, worktree: Path) -> None:

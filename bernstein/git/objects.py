@@ -1,27 +1,58 @@
-"""Reading and writing objects and refs through three git helpers that stay up for the run."""
+"""Reading and writing objects and refs through git helpers that stay up for the run."""
 
 import os
+import secrets
 import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Literal, NamedTuple
 
-from bernstein.git.command import Git, failure
+from bernstein.git.command import Git, GitError, failure
 from bernstein.process.coprocess import Coprocess, CoprocessDied
 
 SIGNING_TIMEOUT = 15
+TREES_REMEMBERED = 4096
+
+# A larger file is not read line by line. The check on large files stops it.
+_LARGEST_TEXT = "64m"
+
+
+class Tree(NamedTuple):
+    id: str
+    data: bytes
 
 
 class Objects:
     def __init__(self, git: Git) -> None:
         self._git = git
         self._reader = git.coprocess("cat-file", "--batch-command")
-        self._writer = git.coprocess("hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths")
+        self._writers = {
+            kind: git.coprocess("hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
+            for kind in ("commit", "tree")
+        }
+        self._differ = git.coprocess(
+            *(
+                "diff-tree",
+                "--stdin",
+                "-r",
+                "-M",
+                "-z",
+                "--raw",
+                "-p",
+                "-U0",
+                "--no-ext-diff",
+                "--no-textconv",
+            ),
+            "--ignore-submodules=none",
+            settings={"core.bigFileThreshold": _LARGEST_TEXT},
+        )
         self._refs = git.coprocess("update-ref", "-m", "bernstein", "--stdin")
         self._people: list[str] = []
+        self._tree_of_our_commit: dict[str, str] = {}
 
     def close(self) -> None:
-        for helper in (self._reader, self._writer, self._refs):
+        for helper in (self._reader, *self._writers.values(), self._differ, self._refs):
             helper.close()
 
     async def resolve(self, name: str) -> str | None:
@@ -40,6 +71,37 @@ class Objects:
             data = (await self._reader.take(header[2] + 1))[:-1] if header else None
         return data if header and header[1] == "blob" else None
 
+    async def tree_of(self, commit: str) -> str:
+        if tree := self._tree_of_our_commit.get(commit) or await self.resolve(f"{commit}^{{tree}}"):
+            return tree
+        raise GitError("cat-file", f"commit {commit} is missing")
+
+    async def trees(self, *ids: str | None) -> list[Tree | None]:
+        """The tree of each commit or tree, all in one exchange."""
+        found: dict[str | None, Tree] = {}
+        wanted = list(filter(None, ids))
+        async with _talking(self._reader, "cat-file"):
+            await self._reader.send("".join(f"contents {name}^{{tree}}\n" for name in wanted).encode())
+            for name in wanted:
+                if (header := await self._answer()) is None:
+                    raise GitError("cat-file", f"the tree of {name} is missing")
+                found[name] = Tree(header[0], (await self._reader.take(header[2] + 1))[:-1])
+        return [found.get(name) for name in ids]
+
+    async def compare(self, old: str, new: str) -> bytes:
+        """Two commits' differences: a raw listing and then a patch."""
+        pair = f"{await self.tree_of(old)} {await self.tree_of(new)}".encode()
+        # Git echoes a line that names no object, which tells us where the answer ends.
+        end = f"end-{secrets.token_hex(16)}".encode()
+        async with _talking(self._differ, "diff-tree"):
+            await self._differ.send(pair + b"\n" + end + b"\n")
+            if await self._differ.line() != pair:
+                raise GitError("diff-tree", f"{old} and {new} could not be compared")
+            answer = bytearray()
+            while not (line := await self._differ.line()).endswith(end):
+                answer += line + b"\n"
+        return bytes(answer + line.removesuffix(end))
+
     async def identify(self) -> None:
         """Raises GitError if git does not know who commits."""
         if not self._people:
@@ -57,11 +119,20 @@ class Objects:
         when = f"{int(time.time())} {time.strftime('%z')}"
         lines = [f"tree {tree}", *([f"parent {parent}"] if parent else [])]
         lines += [f"author {self._people[0]} {when}", f"committer {self._people[1]} {when}", "", message]
-        with tempfile.NamedTemporaryFile(buffering=0, prefix="bernstein-commit-") as file:
-            file.write("\n".join(lines).replace("\0", "").encode(errors="replace"))
-            async with _talking(self._writer, "hash-object"):
-                await self._writer.send(os.fsencode(file.name) + b"\n")
-                return (await self._writer.line()).decode()
+        commit = await self.write("commit", "\n".join(lines).replace("\0", "").encode(errors="replace"))
+        if len(self._tree_of_our_commit) >= TREES_REMEMBERED:
+            self._tree_of_our_commit.clear()
+        self._tree_of_our_commit[commit] = tree
+        return commit
+
+    async def write(self, kind: Literal["commit", "tree"], data: bytes) -> str:
+        writer = self._writers[kind]
+        with tempfile.NamedTemporaryFile(prefix=f"bernstein-{kind}-") as file:
+            file.write(data)
+            file.flush()
+            async with _talking(writer, "hash-object"):
+                await writer.send(os.fsencode(file.name) + b"\n")
+                return (await writer.line()).decode()
 
     async def change_refs(self, *commands: str) -> None:
         """One transaction, in the words of `git update-ref --stdin`."""
@@ -74,6 +145,9 @@ class Objects:
         if "\n" in name:
             return None
         await self._reader.send(os.fsencode(f"{verb} {name}\n"))
+        return await self._answer()
+
+    async def _answer(self) -> tuple[str, str, int] | None:
         words = (await self._reader.line()).split()
         return (words[0].decode(), words[1].decode(), int(words[2])) if words[-1].isdigit() else None
 

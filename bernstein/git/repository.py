@@ -14,6 +14,7 @@ from bernstein.git.command import Git, GitError, text
 from bernstein.git.diff import read_diff
 from bernstein.git.objects import Objects
 from bernstein.git.target import Advance, advance
+from bernstein.git.trees import merge_apart
 
 OLDEST_GIT = (2, 38)
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
@@ -58,7 +59,7 @@ class Repository:
         except GitError as error:
             if "not a git repository" not in error.said:
                 raise
-            raise BernsteinError(f"{path} is not in a git repository. Make one with `git init`.") from None
+            raise NoRepository(f"{path} is not in a git repository. Make one with `git init`.") from None
         root, common = (Path(os.fsdecode(line)).resolve() for line in done.stdout.splitlines()[-2:])
         return Repository(Git(root, environment), root, common)
 
@@ -127,9 +128,7 @@ class Repository:
         return await self.git.output("hash-object", "-w", "-t", "tree", os.devnull)
 
     async def tree_of(self, commit: str) -> str:
-        if tree := await self.resolve(f"{commit}^{{tree}}"):
-            return tree
-        raise GitError("cat-file", f"commit {commit} is missing")
+        return await self.objects.tree_of(commit)
 
     async def commit(self, tree: str, parent: str | None, message: str) -> str:
         return await self.objects.commit(tree, parent, message, sign=self.signs)
@@ -138,6 +137,8 @@ class Repository:
         """The work's own changes applied to another commit, as a cherry-pick would. No checkout is needed."""
         if onto == work.base:
             return Combined(await self.tree_of(work.commit))
+        if merged := await merge_apart(self.objects, work.base, onto, work.commit):
+            return Combined(merged)
         # A stand-in that shares the work's parent fixes the merge base, even if the user rewrote history.
         stand_in = await self.objects.commit(await self.tree_of(onto), work.base, "Stand-in for the target\n")
         done = await self.git.run(
@@ -163,7 +164,7 @@ class Repository:
         return await advance(self.git, self.objects, self.common, branch, old, new)
 
     async def diff(self, old: str, new: str) -> Diff:
-        return await read_diff(self.git, self.objects, old, new)
+        return await read_diff(self.objects, old, new)
 
     async def patch(self, old: str, new: str, *, stat: bool = False) -> str:
         form = "--stat" if stat else "-p"
@@ -210,6 +211,10 @@ class Repository:
             with contextlib.suppress(OSError):
                 found[path] = (self.root / path).lstat().st_mtime_ns
         return found
+
+
+class NoRepository(BernsteinError):
+    pass
 
 
 class BranchGone(BernsteinError):

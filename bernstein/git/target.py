@@ -25,10 +25,11 @@ async def advance(git: Git, objects: Objects, common: Path, branch: str, old: st
     ref = f"refs/heads/{branch}"
     said = ""
     for pause in (0, *LOCK_PAUSES):
-        await anyio.sleep(pause)
+        if pause:
+            await anyio.sleep(pause)
         if _is_being_rebased(common, ref):
             return Advance(False, f"you are rebasing {branch}")
-        tip, checkout = await _look(git, ref)
+        tip, checkout = await _look(git, objects, ref)
         if tip != old:
             return Advance(tip == new)
         try:
@@ -47,7 +48,12 @@ async def advance(git: Git, objects: Objects, common: Path, branch: str, old: st
     return Advance(False, _explain(said))
 
 
-async def _look(git: Git, ref: str) -> tuple[str | None, Path | None]:
+async def _look(git: Git, objects: Objects, ref: str) -> tuple[str | None, Path | None]:
+    """The branch's tip, and where it is checked out. That is usually right here, which needs no search."""
+    here = await objects.resolve(ref)
+    with contextlib.suppress(OSError):
+        if (git.cwd / ".git/HEAD").read_bytes() == os.fsencode(f"ref: {ref}\n"):
+            return here, git.cwd
     done = await git.run("for-each-ref", "--format=%(refname)%00%(objectname)%00%(worktreepath)%00", ref)
     name, tip, checkout, *_ = [*done.stdout.split(b"\0"), b"", b""]
     if os.fsdecode(name) != ref:
@@ -69,11 +75,8 @@ def _is_being_rebased(common: Path, ref: str) -> bool:
     """The branch is not checked out meanwhile, but ending the rebase would overwrite whatever we put on it."""
     folders = [common]
     with contextlib.suppress(FileNotFoundError):
-        folders += [
-            entry
-            for entry in (common / "worktrees").iterdir()
-            if not entry.name.startswith(("agent-", "gate-"))
-        ]
+        names = os.listdir(common / "worktrees")
+        folders += [common / "worktrees" / name for name in names if not name.startswith(("agent-", "gate-"))]
     for marker in (
         folder / kind / "head-name" for folder in folders for kind in ("rebase-merge", "rebase-apply")
     ):
