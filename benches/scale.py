@@ -14,7 +14,7 @@ from bernstein.config.load import load_config
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.model import State
-from bernstein.journal import chain, layout
+from bernstein.journal import chain, costs, layout
 from bernstein.journal.disk import Folder
 from bernstein.journal.log import Journal
 from bernstein.plan.model import Plan, Task
@@ -94,7 +94,8 @@ async def _write_history(here: Lab, events: int) -> None:
             entries.append((at, plan.name, decided))
             if any(isinstance(event, ev.SessionOpened) and event.task == "last" for event in decided):
                 break
-        await journal.append(entries)
+        ended = [it for it in await journal.append(entries) if isinstance(it.event, ev.AgentEnded)]
+        costs.append(disk, [costs.charge_for(it, journal.state.run) for it in ended])
 
     while journal.position.seq < events:
         await record(_random_plan(TASKS_IN_A_RUN, f"r{journal.position.seq}-"))

@@ -82,9 +82,9 @@ def _bar(span: Span, title: str, top: float, scale: float) -> str:
         f'width="{width:.1f}" height="{_LANE - 4}"><title>{tip}</title></rect>'
     )
     room = int((width - 6) / _LETTER)
-    if room < 3 or span.kind not in (*AGENT_KINDS, "gates"):
+    if room < min(len(span.task), 4) or span.kind not in (*AGENT_KINDS, "gates"):
         return bar
-    name = span.task if len(span.task) <= room else span.task[: room - 1] + "…"
+    name = span.task if len(span.task) <= room else span.task[: room - 2] + "…"
     return bar + _text(left + 4, top + 14, name, "start", "on-bar")
 
 

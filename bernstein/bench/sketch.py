@@ -1,5 +1,6 @@
 """A timeline in plain characters, one line a lane."""
 
+import math
 from collections import Counter, defaultdict
 
 from bernstein.bench.tables import seconds
@@ -19,7 +20,7 @@ def sketch(timeline: Timeline, columns: int) -> list[str]:
     cells: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
     for span in (span for span in timeline.spans if span.lane):
         start, end = span.start * scale, span.end * scale
-        last = min(int(end), width - 1)
+        last = min(max(math.ceil(end) - 1, 0), width - 1)
         for cell in range(min(int(start), last), last + 1):
             cells[span.lane, cell][_MARKS[span.kind]] += round(1000 * (min(end, cell + 1) - max(start, cell)))
         if span.failure:
@@ -31,7 +32,7 @@ def sketch(timeline: Timeline, columns: int) -> list[str]:
         marks = (cells[lane, cell].most_common(1) or [(" ", 0)] for cell in range(width))
         return f"{lane:<{_LABEL}}{''.join(mark[0][0] for mark in marks)}".rstrip()
 
-    lines = []
+    lines: list[str] = []
     for kind in ("agent", "gates"):
         lanes = [lane for lane in timeline.lanes() if lane.startswith(kind)]
         lines += map(row, lanes[:MOST_LANES])

@@ -82,8 +82,8 @@ class _Tracer:
     def finish(self) -> Timeline:
         for session in list(self._sessions):
             self._close_session(session, None, None)
-        for task in list(self._waiting):
-            self._stop_waiting(task)
+        for waiter in list(self._waiting):
+            self._stop_waiting(waiter)
         timeline = self._timeline
         _assign_lanes("agent", self._on_agents)
         _assign_lanes("gates", [[span] for span in self._off_agents if span.kind == "gates"])
@@ -151,9 +151,10 @@ class _Tracer:
 
 
 def _mark_rework(spans: Sequence[Span]) -> None:
-    """A task's longest session stands for its work. Any other was time lost."""
+    """A task's longest session that did not fail stands for its work. Any other was time lost."""
     longest: dict[str, Span] = {}
-    for span in sorted((span for span in spans if span.kind == "work"), key=lambda span: -span.seconds):
+    sessions = (span for span in spans if span.kind == "work")
+    for span in sorted(sessions, key=lambda it: (it.failure not in (None, "interrupted"), -it.seconds)):
         if longest.setdefault(span.task, span) is not span:
             span.kind = "rework"
 

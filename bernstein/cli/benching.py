@@ -5,9 +5,10 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import click
@@ -30,6 +31,8 @@ from bernstein.cli.text import clean, columns, counted, duration, money, one_lin
 from bernstein.errors import InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 _FOR_SCRIPTS = ("scale", "from_run", "failure_rate", "conflict_rate", "seed", "gate")
 _FOR_REAL_AGENTS = ("cli", "model", "budget", "yes")
@@ -59,14 +62,14 @@ def _writable(context: click.Context, option: click.Parameter, path: Path | None
     return path
 
 
-def _file_option(flag: str, text: str) -> Any:
+def _file_option(flag: str, text: str) -> Callable[[_F], _F]:
     kind = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
     return click.option(flag, type=kind, callback=_writable, help=text)
 
 
 def _number_option(
     flag: str, kind: click.FloatRange, metavar: str, text: str, default: float | None = 0
-) -> Any:
+) -> Callable[[_F], _F]:
     return click.option(flag, type=kind, default=default, metavar=metavar, callback=_finite, help=text)
 
 

@@ -6,6 +6,7 @@ queue. If we die between moving the target and saying so, the commit's trailers 
 
 from dataclasses import dataclass, replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
@@ -72,6 +73,7 @@ class MergeQueue(Actor[Message]):
         self._gates: tuple[GateSpec, ...] = ()
         self._train: Train[msg.Judgement] = Train("", window=1, widest=1, adaptive=False)
         self._runners: dict[str, _Car] = {}
+        self._gated: WeakKeyDictionary[_Car, tuple[float, float]] = WeakKeyDictionary()
         self._concluding = False
 
     async def on_start(self) -> None:
@@ -98,6 +100,7 @@ class MergeQueue(Actor[Message]):
                 self._train.judged(car, False, msg.Judgement(failure))
             case msg.Judged(runner, judgement) if runner in self._runners:
                 car = self._runners.pop(runner)
+                self._gated[car] = self._gated[car][0], self._context.world.now()
                 self._train.judged(car, judgement.failure is None, judgement, own_fault=judgement.own_fault)
             case _Concluded() if self._concluding:
                 await self._concluded(message)
@@ -158,6 +161,7 @@ class MergeQueue(Actor[Message]):
                 car.change, car.built.commit, car.onto, train.baseline(car) if car.full else None, self._gates
             )
             self._runners[name] = car
+            self._gated[car] = (context.world.now(),) * 2
             runner = Child(Ref(name), partial(GateRunner, context, order), Restart.TRANSIENT, shutdown=15)
             await context.gate_runners.tell(StartChild(runner))
         if not self._concluding and (front := train.to_land() or train.to_reject()):
@@ -179,7 +183,9 @@ class MergeQueue(Actor[Message]):
             return _Concluded(self._queue, [], target_moved=True)
         change = car.change
         await self._context.submit(
-            ev.Rejected(change.task.id, change.ticket, car.report.failure, self._log(car))
+            ev.Rejected(
+                change.task.id, change.ticket, car.report.failure, self._log(car), gated=self._gated.get(car)
+            )
         )
         return _Concluded(await self._current_queue(), [], rejected=car)
 
@@ -208,7 +214,13 @@ class MergeQueue(Actor[Message]):
             change, built = car.change, car.built
             facts.append(
                 ev.Verified(
-                    change.task.id, change.ticket, built.commit, built.tree, self._log(car), car.report.files
+                    change.task.id,
+                    change.ticket,
+                    built.commit,
+                    built.tree,
+                    self._log(car),
+                    car.report.files,
+                    gated=self._gated.get(car),
                 )
             )
         refusals = await self._context.submit(*facts)
