@@ -16,8 +16,8 @@ from bernstein.api.activity import Activity
 from bernstein.api.approvals import Approvals
 from bernstein.api.audit import Audit
 from bernstein.api.claims import Claims
-from bernstein.api.desk import Desk
 from bernstein.api.history import History
+from bernstein.api.intake import Intake
 from bernstein.api.knowledge import Knowledge
 from bernstein.api.ledger import Ledger
 from bernstein.api.preflight import find_target
@@ -78,7 +78,7 @@ class Orchestrator:
         repository = await Repository.discover(self._path, self._environment)
         self._opened = Project(repository, self._environment, self._settings)
         self.activity = Activity(self._opened)
-        self.desk = Desk(self._opened, self.activity)
+        self.intake = Intake(self._opened, self.activity)
         self._hosts = await anyio.create_task_group().__aenter__()
         return self
 
