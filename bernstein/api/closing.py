@@ -8,7 +8,6 @@ import anyio.to_thread
 from bernstein.audit import stores
 from bernstein.config.audit import Audit
 from bernstein.core.model import RunState
-from bernstein.errors import BernsteinError
 from bernstein.journal import entries, head, layout
 from bernstein.runtime.ports import World
 
@@ -42,7 +41,7 @@ async def close_run(world: World, run: RunState) -> list[str]:
 
     try:
         recorded, receipt = await anyio.to_thread.run_sync(sign)
-    except (BernsteinError, OSError) as error:
+    except Exception as error:
         return [f"The run has no receipt yet, and `bernstein audit receipt` makes one. {error}"]
     if not settings.evidence:
         return []
@@ -63,6 +62,6 @@ async def close_run(world: World, run: RunState) -> list[str]:
             signer=signer,
             redact=world.redact,
         )
-    except (BernsteinError, OSError) as error:
+    except Exception as error:
         return [f"The evidence was not stored, and `bernstein audit bundle` tries again. {error}"]
     return []

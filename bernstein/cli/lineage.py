@@ -30,7 +30,7 @@ _revision = click.option(
 @json_option
 def why(place: str, revision: str | None, as_json: bool) -> None:
     """Show the task, prompt, model, gates and approvals behind code."""
-    match = None if os.path.lexists(place) else re.fullmatch(r"(.+):(\d{1,9})", place, re.DOTALL)
+    match = None if os.path.lexists(place) else re.fullmatch(r"(.+):([1-9]\d{0,8})", place, re.DOTALL)
     path, line = (match[1], int(match[2])) if match else (place, None)
     origins = in_repository(lambda it: it.audit.why(os.path.abspath(path), line, revision=revision))
     if as_json:
@@ -61,8 +61,9 @@ def _maker(maker: "Maker", commit: str) -> Iterator[tuple[str, str]]:
         yield it.purpose, f"{who}, cost {money(it.cost_usd)}{outcome}"
         digest = f" (SHA-256 {it.prompt[:12]})" if it.prompt else ""
         yield "  prompt", f"{layout.FOLDER}/{layout.prompt(maker.run, it.id)}{digest}"
-        inputs = ", ".join(f"{given['kind']} {given['name']} ({given['trust']})" for given in it.inputs)
-        yield "  inputs", inputs or "not recorded"
+        yield "  inputs", _inputs(it.inputs) or "not recorded"
+        if it.looked_up:
+            yield "  read", _inputs(it.looked_up)
     for worker in maker.workers:
         yield "work", f"by the outside worker {worker}"
     if maker.landed_as:
@@ -70,6 +71,10 @@ def _maker(maker: "Maker", commit: str) -> Iterator[tuple[str, str]]:
     for approval in maker.approvals:
         by = f" by {approval.by}" if approval.by else ""
         yield "approval", f"{approval.outcome}{by} (card {approval.card[:8]}): {approval.action}"
+
+
+def _inputs(inputs: list[dict[str, str]]) -> str:
+    return ", ".join(dict.fromkeys(f"{it['kind']} {it['name']} ({it['trust']})" for it in inputs))
 
 
 def gates_line(gates: dict[str, str]) -> str:
@@ -89,7 +94,7 @@ def gates_line(gates: dict[str, str]) -> str:
 )
 @json_option
 def taint(path: str, revision: str | None, require: Trust | None, as_json: bool) -> None:
-    """Give the lowest trust class of all that went into a file or folder.
+    """Give the lowest trust class behind a file or folder.
 
     Where provenance is missing, the answer is `public` and the exit code is 1.
     """

@@ -2,16 +2,16 @@
 
 import heapq
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
 
-from bernstein.core.knowledge import ROOT, Lesson
+from bernstein.core.knowledge import Lesson
 from bernstein.journal.disk import Disk
 from bernstein.knowledge import lines, tokens
+from bernstein.knowledge.tags import Tags
 
 FILE = "knowledge/lessons.jsonl"
 FAINTEST = 0.1
@@ -19,9 +19,10 @@ MOST_CONSIDERED = 40
 DAY = 86400
 
 
-@dataclass
+@dataclass(slots=True)
 class Remembered:
     lesson: Lesson
+    tags: Tags
     confirmed_at: float
     sources: set[str] = field(default_factory=set)
     """The tasks that taught or confirmed it. Each counts once."""
@@ -29,7 +30,7 @@ class Remembered:
     def confidence(self, now: float, half_life_days: float) -> float:
         if self.lesson.source == "user":
             return 1.0
-        age = max(0.0, now - self.confirmed_at) / DAY
+        age = (now - self.confirmed_at) / DAY if now > self.confirmed_at else 0.0
         return float((1 - 0.5 ** len(self.sources)) * 0.5 ** (age / half_life_days))
 
 
@@ -41,7 +42,7 @@ class Lessons:
         self._size = 0
         self._known: dict[str, Remembered] = {}
         self._forgotten: dict[str, float] = {}
-        self._by_tag: dict[str, list[Remembered]] = defaultdict(list)
+        self._folders: set[str] = set()
 
     def all(self) -> list[Remembered]:
         self._catch_up()
@@ -70,20 +71,13 @@ class Lessons:
     def best_for(self, tags: Collection[str], now: float, half_life_days: float, budget: int) -> list[Lesson]:
         """In priority order: the closer match, weighted by confidence."""
         self._catch_up()
-        wanted = _Tags(tags)
-        fits: dict[tuple[str, ...], float] = {}
-        scored = {}
-        for tag in (*wanted.lookups(self._by_tag), ""):
-            for it in self._by_tag.get(tag, ()):
-                own = it.lesson.tags
-                fit = fits[own] if own in fits else fits.setdefault(own, wanted.fit(own))
-                if (
-                    fit
-                    and it.lesson.id not in scored
-                    and (sure := it.confidence(now, half_life_days)) >= FAINTEST
-                ):
-                    scored[it.lesson.id] = (fit * sure, it.confirmed_at, it.lesson.id)
-        best = (self._known[name].lesson for *_, name in heapq.nlargest(MOST_CONSIDERED, scored.values()))
+        wanted = Tags.of(tags).with_neighbours(self._folders)
+        scored = [
+            (fit * sure, it.confirmed_at, name)
+            for name, it in self._known.items()
+            if (fit := wanted.fit(it.tags)) and (sure := it.confidence(now, half_life_days)) >= FAINTEST
+        ]
+        best = (self._known[name].lesson for *_, name in heapq.nlargest(MOST_CONSIDERED, scored))
         return tokens.within(budget, best, lambda lesson: lesson.text)
 
     def _write(self, entry: dict[str, object]) -> None:
@@ -95,7 +89,7 @@ class Lessons:
 
     def _catch_up(self) -> None:
         if (size := self._disk.size(FILE)) != self._size:
-            self._size, self._known, self._forgotten, self._by_tag = size, {}, {}, defaultdict(list)
+            self._size, self._known, self._forgotten, self._folders = size, {}, {}, set()
             for entry in lines.entries(self._disk, FILE):
                 self._take(entry)
 
@@ -109,44 +103,8 @@ class Lessons:
             known.confirmed_at = max(known.confirmed_at, at)
             known.sources.add(str(entry.get("source")))
         elif lesson := _lesson(entry):
-            self._known[lesson.id] = Remembered(lesson, at, {lesson.source})
-            for tag in lesson.tags or ("",):
-                self._by_tag[tag].append(self._known[lesson.id])
-
-
-class _Tags:
-    """A task's tags, and how well a lesson's fit them."""
-
-    def __init__(self, tags: Collection[str]) -> None:
-        self._all = set(tags)
-        self._folders = _of_kind(tags, "folder:")
-
-    def lookups(self, known: Iterable[str]) -> list[str]:
-        return [tag for tag in known if tag in self._all or self._is_near(tag)]
-
-    def fit(self, tags: Collection[str]) -> float:
-        """Zero if unrelated. A role alone relates them only where one of the two does not say where it works."""
-        folders, roles = _of_kind(tags, "folder:"), _of_kind(tags, "role:")
-        same_role, same_gate = (
-            not self._all.isdisjoint(roles),
-            not self._all.isdisjoint(_of_kind(tags, "gate:")),
-        )
-        near = any(self._is_near(tag) and (tag != ROOT or same_role or not roles) for tag in folders)
-        elsewhere = bool(folders and self._folders) and not near
-        if (
-            near
-            or (same_role and (same_gate or not elsewhere))
-            or (same_gate and not roles and not elsewhere)
-        ):
-            return 2 * near + 2 * same_gate + same_role
-        return 0 if tags else 1
-
-    def _is_near(self, tag: str) -> bool:
-        return any(f"{tag}/".startswith(f"{own}/") or own.startswith(f"{tag}/") for own in self._folders)
-
-
-def _of_kind(tags: Iterable[str], prefix: str) -> list[str]:
-    return [tag for tag in tags if tag.startswith(prefix)]
+            self._known[lesson.id] = Remembered(lesson, Tags.of(lesson.tags), at, {lesson.source})
+            self._folders |= self._known[lesson.id].tags.folders
 
 
 @cache
