@@ -43,6 +43,8 @@ def outcome_of(
     now: float,
 ) -> Outcome:
     """`watched` is false for a process that was already gone when we came back."""
+    if ending.lost and not (reason and reason.kind == INTERRUPTED.kind):
+        return Outcome(Failure(FailureKind.AGENT_ERROR, "its work did not come back from the sandbox"))
     ours = reason is not None or ending.signalled or ending.code is None
     # Plain-text CLIs have no result but their exit code, and some exit 0 on SIGTERM.
     believable = profile.capabilities.channel != "text" if ours else ending.code == 0
