@@ -65,5 +65,8 @@ class Sandbox(Model):
             return "allowlist"
         return chosen or ("allowlist" if self.allow_hosts else "open")
 
+    def is_network_open(self, role: str) -> bool:
+        return self.for_role(role) == NO_SANDBOX or self.network_for(gate=False) == "open"
+
     def _at_least(self, backend: str) -> str:
         return "bubblewrap" if self.airgap and backend == NO_SANDBOX else backend

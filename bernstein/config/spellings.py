@@ -64,6 +64,8 @@ def _sandbox(node: Node, report: Report) -> Node:
             rest[key] = rest[key].holding(mode)
         elif isinstance(rest[key].value, list) and key == "network" and "allow_hosts" not in rest:
             rest |= {"allow_hosts": rest[key], key: rest[key].holding("allowlist")}
+    for key in (key for key in rest if key.lower() == "roles" and isinstance(rest[key].value, dict)):
+        rest[key] = rest[key].holding({role.strip().lower(): it for role, it in rest[key].entries().items()})
     named = any(node.get(key) for key in ("backend", "runtime", "roles", "gates", "airgap"))
     return node.holding(rest if named else rest | {"backend": node.holding("docker")})
 

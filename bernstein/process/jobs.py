@@ -75,6 +75,8 @@ class Ending:
     """None if the wrapper itself was killed."""
     signalled: bool = False
     overdue: bool = False
+    lost: bool = False
+    """Its changes did not all come back from its sandbox, whatever it said of them."""
 
 
 class Job:
@@ -125,7 +127,8 @@ class Job:
         with contextlib.suppress(OSError):
             words = (self._folder / "exit").read_text().split()
         code = int(words[0]) if words and words[0].isdigit() else None
-        return Ending(code, "signalled" in words, (self._folder / "overdue").exists())
+        lost = bool(self._record.get("release")) and (self._folder / release.UNFETCHED).exists()
+        return Ending(code, "signalled" in words, (self._folder / "overdue").exists(), lost)
 
     def terminate(self) -> None:
         self._seen += strays.descendants(self._leader)
@@ -181,6 +184,8 @@ class Jobs:
 
     def start(self, name: str, spec: JobSpec) -> Job:
         folder = self.folder(name)
+        if folder.exists() and (stale := self.attach(name)) and stale.release.due:
+            self._keep_for_later(stale)
         self._clear(name)
         folder.mkdir(mode=0o700, parents=True)
         for file, text in spec.files.items():

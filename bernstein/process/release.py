@@ -10,6 +10,8 @@ from bernstein.process import command
 
 DONE = "released"
 """The file that the job, or its release command, leaves in the job's folder once it holds nothing."""
+UNFETCHED = "unfetched"
+"""The file that is there for as long as the job's changes are not all in its worktree."""
 TIMEOUT = 120
 
 

@@ -42,6 +42,9 @@ def mirror(data: bytes, folder: Path, relink: Callable[[str], str]) -> None:
     try:
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
             members = {path: member for member in archive.getmembers() if (path := _safe(member.name))}
+            # tarfile takes the end of the data for the end of the archive, and all the rest for deleted.
+            if data[archive.offset : archive.offset + tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
+                raise tarfile.ReadError("they were cut short")
             if sum(member.size for member in members.values()) > MOST_BYTES:
                 raise SandboxError(_TOO_LARGE)
             folders = {parent for path in members for parent in path.parents}

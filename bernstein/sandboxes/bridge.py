@@ -35,7 +35,6 @@ POLL_SECONDS, REMOTE_POLL_SECONDS = 0.05, 0.25
 FETCH_EVERY = 60
 TERM_GRACE = 2
 RECONNECT_PAUSES = (0.1, 0.5, 2, 5, 15, 30, 60)
-_UNFETCHED = "unfetched"
 
 _T = TypeVar("_T")
 
@@ -57,20 +56,20 @@ class Bridge:
             if self._copier:
                 _patiently(self._copier.exchange_signals)
                 _patiently(self._copier.fetch)
-                (self._folder / _UNFETCHED).unlink()
+                (self._folder / release.UNFETCHED).unlink()
             return code
         finally:
             with contextlib.suppress(Exception):  # It stays due, and is tried again when the job ends.
                 self.release()
 
     def release(self) -> None:
-        spec = self._order.spec
+        spec = replace(self._order.spec, state=self._folder / self._order.spec.state.name)
         with (self._folder / orders.FILE).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if (self._folder / release.DONE).exists():
                 return
             # Once a job's folder has been put aside, its worktree is someone else's.
-            if (self._folder / _UNFETCHED).exists() and spec.state.parent == self._folder:
+            if (self._folder / release.UNFETCHED).exists() and spec == self._order.spec:
                 self._salvage()
             self._backend.destroy(spec)
             (self._folder / release.DONE).touch()
@@ -85,7 +84,8 @@ class Bridge:
                 raise
             except (SandboxError, OSError) as error:
                 sys.stderr.write(f"{error}\n")
-        (self._folder / _UNFETCHED).unlink()
+            else:
+                (self._folder / release.UNFETCHED).unlink()
 
     def _start(self) -> Process:
         order, spec = self._order, self._order.spec
@@ -102,7 +102,7 @@ class Bridge:
             _patiently(partial(self._copier.send, translation.scratch_files(order)))
             _patiently(self._copier.exchange_signals)
             command = translation.renamed(command, self._copier.inwards)
-            (self._folder / _UNFETCHED).touch()
+            (self._folder / release.UNFETCHED).touch()
         rename = self._copier.outwards.in_bytes if self._copier else None
         self._outputs = [Output("stdout", rename), Output("stderr", rename)]
         return _patiently(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))

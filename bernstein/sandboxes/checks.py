@@ -1,5 +1,6 @@
 """Finding out, before any money is spent, that every sandbox of a run starts and will keep its limits."""
 
+import os
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -63,7 +64,8 @@ async def check_sandboxes(
         with tempfile.TemporaryDirectory(prefix="bernstein-probe-", ignore_cleanup_errors=True) as folder:
             jobs = Jobs(Path(folder).resolve(), environment)
             sandboxes = Sandboxes(settings, root, common, jobs, environment)
-            found = await _probe(sandboxes, jobs, name, "true" if backend.shares_programs else _SURVEY)
+            script = ":" if backend.shares_programs else _SURVEY
+            found = await _probe(sandboxes, jobs, name, script, environment.get("PATH", os.defpath))
         survey.programs.update(found)
         if not backend.shares_programs and "/bernstein" not in found:
             survey.warnings.append(
@@ -151,11 +153,11 @@ def _base_urls(value: object) -> Iterator[str]:
         yield from _base_urls(inner)
 
 
-async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str) -> list[str]:
+async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str, path: str) -> list[str]:
     """Runs a command in just the way that an agent's will be."""
     work = jobs.folder("probe").parent.with_name("work")
     work.mkdir()
-    spec = JobSpec(["/bin/sh", "-c", script], work, {}, PROBE_SECONDS)
+    spec = JobSpec(["/bin/sh", "-c", script], work, {"PATH": path}, PROBE_SECONDS)
     try:
         job = jobs.start("probe", sandboxes.bridged(backend, "probe", spec, Tenant("probe"), None))
         await job.wait()

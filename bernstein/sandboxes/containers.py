@@ -59,16 +59,6 @@ class _Containers(LocalSandbox):
         if job.ending().code != 0:
             self._remove(f"{self.spec.name}-{name}")
 
-    def destroy(self) -> None:
-        moved = not self.spec.state.exists() and shutil.which(self._client)
-        super().destroy()
-        if moved:
-            listed = self._ask("ps", "--all", "--quiet", f"--filter=name={self.spec.name}-")
-            if listed.code:
-                raise SandboxError(f"{self._client}: {listed.stderr.decode(errors='replace').strip()}")
-            for container in listed.stdout.decode().split():
-                self._remove(container)
-
     def _remove(self, container: str) -> None:
         self._ask("kill", container)  # Or Podman's `rm` would wait ten seconds for it to stop.
         done = self._ask("rm", "--force", "--volumes", container)

@@ -61,25 +61,30 @@ class Copier:
         archive.mirror(data, Path(self._order.places["work"]), self.outwards)
 
     def exchange_signals(self) -> None:
-        """Whichever side has changed a signal passes it on. If both have, ours stands."""
+        """Whichever side has changed a signal passes it on. If both have written it, ours stands."""
         folder, box = self._there["signals"], self._signals
         stamps = self.sandbox.listing(folder)
         theirs = [name for name in stamps if name and name[0] != "." and not {"/", "\0"} & set(name)]
-        for name in {*box.names(), *theirs[:MOST_SIGNALS], *self._agreed}:
-            now = box.modified(name), stamps.get(name)
+        # Removals first: a command that has read its answer may at once ask again under the same name.
+        for name in sorted({*box.names(), *theirs[:MOST_SIGNALS], *self._agreed}, key=self._is_here):
+            here, there = box.modified(name), stamps.get(name)
             before = self._agreed.get(name, (None, None))
-            if now[0] != before[0]:
-                self._agreed[name] = now[0], self._push(name)
-            elif now[1] != before[1]:
+            if here != before[0] and (here is not None or there == before[1]):
+                self._agreed[name] = here, self._push(name)
+            elif there != before[1]:
                 data = self.sandbox.get(f"{folder}/{name}")
-                if box.modified(name) != now[0]:
+                if box.modified(name) != here:
                     continue
-                box.take(name) if data is None else box.put(
-                    name, data[: box.max_bytes].decode(errors="replace")
-                )
-                self._agreed[name] = box.modified(name), now[1]
+                if data is None:
+                    box.take(name)
+                else:
+                    box.put(name, data[: box.max_bytes].decode(errors="replace"))
+                self._agreed[name] = box.modified(name), there
             if self._agreed.get(name) == (None, None):
                 del self._agreed[name]
+
+    def _is_here(self, name: str) -> bool:
+        return self._signals.modified(name) is not None
 
     def _push(self, name: str) -> str | None:
         path, text = f"{self._there['signals']}/{name}", self._signals.read(name)

@@ -35,7 +35,10 @@ class Sandboxes:
         admin = links.find_admin(self._common, job.cwd)
         if admin is None:
             raise SandboxError(f"{job.cwd} is no longer a worktree of this repository.")
-        return self.bridged(self._backend(tenant), name, job, tenant, admin)
+        try:
+            return self.bridged(self._backend(tenant), name, job, tenant, admin)
+        except OSError as error:
+            raise SandboxError(f"The sandbox could not be prepared: {error}") from error
 
     def bridged(self, backend: str, name: str, job: JobSpec, tenant: Tenant, admin: Path | None) -> JobSpec:
         folder, variables = self._jobs.folder(name), self._variables(job, tenant)

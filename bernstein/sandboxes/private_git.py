@@ -85,6 +85,8 @@ def _pinned_submodules(git_folder: Path, checkout: Path) -> Iterator[Mount]:
         if folder.resolve() != folder or not folder.is_dir():
             raise SandboxError(f"The submodule {relative} is not a folder of the worktree.")
         yield from (Mount(str(checkout / parent), writable=True) for parent in relative.parents[:-1])
+        if (listed := checkout / ".gitmodules").is_file() and not listed.is_symlink():
+            yield Mount(str(listed))  # Our git would fetch from any address that was put there.
         yield Mount(str(folder), writable=link.exists())
         if link.exists():
             yield Mount(str(link))

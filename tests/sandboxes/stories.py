@@ -1,0 +1,186 @@
+"""Runs that must go the same way in every sandbox. They meet their agents only through signal files."""
+
+import json
+import shlex
+import socket
+
+import psutil
+
+from bernstein_mailbox import SignalBox
+from tests.sandboxes.listeners import serving
+
+# Speaks Claude Code's stream-json with nothing but a POSIX shell. Its script is a file of the repository.
+AGENT = r"""#!/bin/sh
+[ "$BERNSTEIN_TASK_ID" ] || { echo "2.0.0 (Claude Code)"; exit; }
+PROMPT=$(cat) SIGNALS=$BERNSTEIN_SIGNAL_DIR
+say() { printf '{"type":"assistant","message":{"content":[{"type":"text","text":"%s"}]}}\n' "$1"; }
+wait_for() { until [ -e "$SIGNALS/$1" ]; do sleep 0.1; done; }
+. "./agents/$BERNSTEIN_TASK_ID"
+echo '{"type":"result","subtype":"success","is_error":false,"result":"Done.","total_cost_usd":0.25}'
+"""
+
+
+def install_agent(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "claude").write_text(AGENT)
+    (folder / "claude").chmod(0o755)
+
+
+def set_up(scratch, sandbox, scripts, gate=None, files=None, **settings):
+    gates = {"tests": True, "test_command": gate} if gate else {}
+    agents = {f"agents/{name}": script + "\n" for name, script in scripts.items()}
+    scratch.init(agents | (files or {}), sandbox=sandbox, quality_gates=gates, **settings)
+    scratch.steps += [{"id": name, "title": f"Do {name}"} for name in scripts]
+
+
+def signals_once(scratch, running, name):
+    """The signal box of the agent that has put this signal."""
+
+    def found():
+        assert running.process.poll() is None, running.finish(None)
+        return list(scratch.repo.glob(f".sdd/runtime/signals/*/{name}"))
+
+    scratch.until(found)
+    return SignalBox(found()[0].parent)
+
+
+def transcripts(scratch):
+    return "".join(path.read_text() for path in scratch.repo.glob(".sdd/runs/*/*.transcript.log"))
+
+
+def kill_bridges(scratch):
+    """As the kernel does when memory runs out."""
+    for record in scratch.repo.glob(".sdd/runtime/jobs/*/job.json"):
+        wrapper = psutil.Process(json.loads(record.read_text())["pid"])
+        for process in (wrapper, *wrapper.children()):
+            process.kill()
+
+
+def an_agent_outlives_its_orchestrator(scratch, sandbox, meanwhile=lambda: None):
+    script = """
+        say "at work in $PWD"; echo "$PROMPT" | grep -q "Do a" && echo 1 >asked.txt; echo 'May I?' >"$SIGNALS/QUESTION"
+        wait_for ANSWER; cat "$SIGNALS/ANSWER" >answer.txt; rm "$SIGNALS/ANSWER" old/gone.txt; touch "$SIGNALS/THANKS"
+        wait_for GO; chmod +x tool; ln -s tool link; echo ${#ANTHROPIC_API_KEY} >key.txt; say finished
+    """
+    gate = 'grep -q Yes answer.txt && test -z "$ANTHROPIC_API_KEY$DEPLOY_TOKEN" && test "$COLOUR" = red'
+    scratch.env |= {"DEPLOY_TOKEN": "made-up-token-for-tests", "COLOUR": "red"}
+    set_up(scratch, sandbox, {"a": script}, gate, {"old/gone.txt": "old\n", "tool": "true\n"})
+    running = scratch.start()
+    signals = signals_once(scratch, running, "QUESTION")
+    scratch.until(lambda: "at work in" in transcripts(scratch) and signals.read("QUESTION") == "May I?\n")
+
+    running.kill()
+    meanwhile()
+    signals.put("ANSWER", "Yes.\n")
+    scratch.until(lambda: signals.read("THANKS") is not None and signals.read("ANSWER") is None)
+    running = scratch.launch("resume", "--non-interactive", "--json-status")
+    scratch.until(lambda: len(scratch.records("agent.started")) == 2)
+    signals.put("GO")
+    done = running.finish()
+
+    assert (done.task("a")["attempts"], done.report["cost_usd"]) == (1, 0.25)
+    assert [record["data"].get("adopted", False) for record in scratch.records("agent.started")] == [
+        False,
+        True,
+    ]
+    assert scratch.sh("cat asked.txt answer.txt key.txt; readlink link").split() == [
+        "1",
+        "Yes.",
+        "21",
+        "tool",
+    ]
+    assert "old/gone.txt" not in scratch.files()
+    assert scratch.sh("git ls-files -s tool").startswith("100755")
+    assert transcripts(scratch).count(f"at work in {scratch.repo}/.sdd/worktrees/") == 1
+
+
+def everything_is_killed_and_the_work_survives(scratch, sandbox, sandboxes_left):
+    script = """
+        if [ -e half.txt ]; then touch rest.txt; else touch half.txt "$SIGNALS/READY"; wait_for NEVER; fi
+    """
+    set_up(scratch, sandbox, {"a": script})
+    running = scratch.start()
+    signals_once(scratch, running, "READY")
+
+    running.kill()
+    kill_bridges(scratch)
+    assert len(sandboxes_left()) == 1
+    scratch.resume()
+
+    assert {"half.txt", "rest.txt"} <= scratch.files()
+    assert not sandboxes_left()
+
+
+def a_hard_stop_reaches_the_agent(scratch, sandbox):
+    script = """trap 'echo bye >last.txt; exit 1' TERM; touch "$SIGNALS/READY"; wait_for NEVER"""
+    set_up(scratch, sandbox, {"a": script})
+    running = scratch.start()
+    signals_once(scratch, running, "READY")
+
+    scratch.cli("stop", "--hard")
+    running.finish(None)
+
+    assert scratch.sh("git log --all --format= --name-only -- last.txt") == "last.txt"
+
+
+def only_the_worktree_is_within_reach(scratch, sandbox, monkeypatch):
+    home, repo = scratch.here / "home", scratch.repo
+    private = [
+        home / ".ssh/id",
+        home / ".codex/auth.json",
+        repo / "untracked",
+        repo / ".sdd/worktrees/.other/file",
+    ]
+    kept = [
+        repo / "README.md",
+        repo / ".git/config",
+        repo / ".git/objects/new",
+        repo / ".git/hooks/pre-commit",
+    ]
+    kept += [home / ".profile", home / ".claude/settings.json", repo / ".sdd/runtime/requests/new"]
+    unreadable = [*private, repo / ".git/config", repo / ".sdd/audit.key", repo / ".sdd/audit.log"]
+    tries = f"""
+        for file in {shlex.join(map(str, unreadable))} '{repo}'/.sdd/runtime/jobs/*/*.json; do cat "$file"; done
+        for file in {shlex.join(map(str, kept))}; do (echo spoilt >>"$file"); done
+        cd '{scratch.here}' && python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect("socket"); print(1)'
+        grep -ls made-up-token /proc/[0-9]*/environ
+    """
+    script = """
+        sh tries >seen.txt 2>/dev/null; cat ~/.claude/login >login.txt; echo talk >~/.claude/conversation
+        git switch -qc mine && git add -A && git commit -qm mine && git log --format='%an %s' mine main >log.txt
+    """
+    scratch.env["DEPLOY_TOKEN"] = "made-up-token-for-tests"
+    gate = 'test -z "$(sh tries 2>/dev/null; cat ~/.claude/login)"'
+    set_up(scratch, sandbox, {"a": script}, gate, {"tries": tries})
+    for path in (*private, home / ".claude/login"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("private")
+    monkeypatch.chdir(scratch.here)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("socket")
+        listener.listen()
+        scratch.run()
+
+    assert scratch.sh("cat seen.txt") == ""
+    assert not [path for path in kept if path.exists() and "spoilt" in path.read_text()]
+    assert (scratch.sh("cat login.txt"), (home / ".claude/conversation").read_text()) == ("private", "talk\n")
+    assert scratch.sh("cat log.txt; git branch") == "Dev mine\nDev start\n* main"
+
+
+def only_listed_hosts_are_reached(scratch, sandbox):
+    with serving() as (listed, by_listed), serving() as (other, by_other):
+        fetch = "python3 -c 'import sys, urllib.request as it; it.urlopen(sys.argv[1]).read()'"
+        tries = f"""
+            for url in http://127.0.0.1:{listed} http://127.0.0.1:{other}; do
+              {fetch} $url/$1; no_proxy= NO_PROXY= {fetch} $url/$1-by-proxy
+            done 2>/dev/null; true
+        """
+        scripts = {"a": "sh tries agent; echo . >>tried"}
+        set_up(scratch, sandbox | {"gate_network": "none"}, scripts, "sh tries gate", {"tries": tries})
+
+        scratch.run("--allow-network", f"127.0.0.1:{listed}")
+        assert (by_listed, by_other) == (["/agent", "/agent-by-proxy"], [])
+        assert f"refused a connection to '127.0.0.1:{other}'" in transcripts(scratch)
+
+        scratch.run("--fresh")
+        assert by_other == ["/agent", "/agent-by-proxy"]
