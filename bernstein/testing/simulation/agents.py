@@ -85,6 +85,8 @@ class Agents:
         machine = self._machine
         if machine.meets(Hazard.LOST_LOGIN, 0.1):
             return agent.Trouble(TroubleKind.LOGIN, "the token has expired")
+        if machine.meets(Hazard.FAILING_AGENT, 0.1):
+            return agent.Trouble(TroubleKind.CONTEXT_FULL, "the prompt is too long")
         if machine.meets(Hazard.UNKNOWN_MODEL, 0.1):
             return agent.Trouble(TroubleKind.UNKNOWN_MODEL, "no such model")
         if machine.met[Hazard.PROVIDER_LIMIT] >= 3 or not machine.meets(Hazard.PROVIDER_LIMIT, 0.25):

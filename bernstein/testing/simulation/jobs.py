@@ -120,6 +120,9 @@ class FakeSignals:
         self._machine.need_space()
         self._files[name] = text, self._machine.now()
 
+    def names(self) -> list[str]:
+        return sorted(self._files)
+
     def read(self, name: str) -> str | None:
         return self._files[name][0] if name in self._files else None
 
