@@ -4,6 +4,7 @@ import click
 
 from bernstein.cli.here import project_root
 from bernstein.cli.text import counted, one_line, say, say_json, warn
+from bernstein.documents.suggest import did_you_mean
 from bernstein.errors import InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
@@ -81,6 +82,8 @@ def _max_agents(loaded: Plan) -> int:
 def _show_prompt(loaded: Plan, task: str, as_json: bool) -> None:
     from bernstein.cli.common import in_repository
 
+    if task not in (known := [it.id for it in loaded.tasks]):
+        raise InputError(f"The plan has no task {task!r}. {did_you_mean(task, known) or ''}".strip())
     prompt = in_repository(lambda orchestrator: orchestrator.prompt(loaded, task))
     if as_json:
         say_json(prompt)

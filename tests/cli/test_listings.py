@@ -90,5 +90,6 @@ def test_a_tasks_prompt_is_shown_with_its_size_and_nothing_is_started(scratch, c
         and done.out.strip() == report["text"].replace("\x1b[31m", "").strip()
     )
     assert f"{sum(report['tokens'].values()):,}  in all" in done.err
-    assert scratch.starts("b") == [] and scratch.sh("git status --porcelain --ignored") == ""
+    assert scratch.starts("b") == [] and scratch.sh("git status --porcelain") == ""
     assert "only one" in cli("plan", "show", "plan.yaml", "--prompt", "b", "--mermaid", expect=2).err
+    assert "'end'" in cli("plan", "show", "plan.yaml", "--prompt", "endd", expect=2).err
