@@ -18,7 +18,7 @@ FAKE_CLAUDE = r"""#!/bin/bash
 HERE=$(cd "$(dirname "$0")/.." && pwd)
 [[ $BERNSTEIN_TASK_ID ]] || { echo "2.0.0 (Claude Code)"; exit; }
 key=$(printf %s "$BERNSTEIN_TASK_ID" | tr / _)
-echo "$$ $BERNSTEIN_ROLE $*" | tr -d '\n' >>"$HERE/starts/$key"; echo >>"$HERE/starts/$key"
+line="$$ $BERNSTEIN_ROLE $*"; printf '%s\n' "${line//$'\n'/}" >>"$HERE/starts/$key"
 START=$(($(wc -l <"$HERE/starts/$key")))
 PROMPT=$HERE/prompts/$key.$START
 cat >"$PROMPT"

@@ -69,6 +69,8 @@ class Launch:
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     conversation: str | None = None
     """The conversation to continue."""
+    sandboxed: bool = False
+    """It will run in one of our sandboxes, in which a CLI's own often cannot start."""
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,7 @@ class Project:
         self._stored |= found.keys()
 
     def key(self) -> bytes:
+        self.disk.create()
         return chain.load_key(self.disk.path, self.environment)
 
     def is_live(self) -> bool:

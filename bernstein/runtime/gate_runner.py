@@ -105,6 +105,10 @@ class GateRunner(Actor[None]):
             if known and (trust_failure or known.status not in _BAD):
                 return replace(known, cached=True, seconds=0)
             result = await self._once(gate, candidate)
+            if result.status is GateStatus.COULD_NOT_RUN:
+                # The change is blamed if the gate runs without it, so a passing accident must be ruled out.
+                with Checkout(self._context, commit) as clean:
+                    result = await self._once(gate, replace(candidate, tree=clean))
             if result.status is GateStatus.FAILED:
                 # In a new checkout: a gate that passes only on what it left behind has not passed.
                 with Checkout(self._context, commit) as clean:

@@ -108,8 +108,7 @@ def test_a_key_without_effect_gets_one_warning(load, text, expected):
 @pytest.mark.parametrize(
     "text",
     [
-        "model_policy: {required_region: eu}",
-        "cost: {daily_limit: 5}",
+        "cost: {weekly_limit: 5}",
         "network: none",
         "sovereign: true",
         "mcp: {signing_mode: strict}",
@@ -160,7 +159,7 @@ def test_a_broken_link_is_not_a_missing_file(tmp_path):
 
 def test_every_field_has_a_reader_and_no_other_spelling_hides_one():
     assert json.loads(json.dumps(config_schema()))["properties"].keys() >= Settings.model_fields.keys()
-    assert Settings.model_fields.keys() & {*layout.MOVES, *layout.ROLE_TABLES} == {"roles"}
+    assert Settings.model_fields.keys() & {*layout.MOVES, *layout.ROLE_TABLES} == {"roles", "routing"}
 
 
 SECTIONS = [value for value in vars(model).values() if isinstance(value, type) and issubclass(value, Model)]

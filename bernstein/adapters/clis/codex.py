@@ -17,7 +17,9 @@ class Codex:
         provider="openai",
         verified="live",
         install="npm install -g @openai/codex",
-        capabilities=Capabilities("json", resume=True, effort=True, mcp=True, read_only=True, base_url=True),
+        capabilities=Capabilities(
+            "json", resume=True, effort=True, mcp=True, read_only=True, base_url=True, agents_md=True
+        ),
         variables=("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*"),
         key_variable="CODEX_API_KEY",
         login="codex login",
@@ -30,6 +32,8 @@ class Codex:
             if launch.read_only
             else ("--sandbox", "workspace-write", "--add-dir", str(launch.signal_dir))
         )
+        if launch.sandboxed:  # Its own needs a user namespace, which ours need not allow.
+            sandbox = ("--sandbox", "danger-full-access")
         argv = (
             *("codex", "exec", "--json", "--skip-git-repo-check", *sandbox),
             *("--cd", str(launch.worktree)),  # or a resumed conversation edits the worktree where it began

@@ -52,6 +52,7 @@ def launch(
             read_only=read_only and profile.capabilities.read_only,
             mcp_servers=servers if profile.capabilities.mcp else {},
             conversation=conversation,
+            sandboxed=sandboxes is not None,
         )
     )
     spec = JobSpec(
