@@ -4,7 +4,7 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from bernstein.config.model import Settings
+from bernstein.config.model import AgentChoice, Settings
 
 DOCS = Path(__file__).parents[2] / "docs"
 SECRETS = """\
@@ -60,7 +60,8 @@ def keys(model, prefix=""):
     for name, field in model.model_fields.items():
         yield prefix + name
         for section in sections(field.annotation):
-            yield from keys(section, f"{prefix}{name}.")
+            # The keys that choose an agent are the same everywhere, and are explained once.
+            yield from keys(section, "" if section is AgentChoice else f"{prefix}{name}.")
 
 
 def test_the_manual_mentions_every_setting():
