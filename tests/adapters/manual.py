@@ -8,7 +8,7 @@ from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, Settings
 
 MANUAL = Path(__file__).parents[2] / "docs/agents.md"
-_FEATURES = ("model", "effort", "base_url", "read_only", "resume", "mcp", "steering")
+_FEATURES = ("model", "effort", "base_url", "read_only", "resume", "mcp", "steering", "agents_md")
 
 
 def with_current_table(manual: str) -> str:

@@ -82,6 +82,13 @@ def test_an_mcp_server_is_called_with_its_variables(lab, agent):
     assert lab.git("-C", str(lab.worktree), "status", "--short") == ""
 
 
+@able_to("agents_md")
+def test_the_agent_reads_agents_md_itself(lab, agent):
+    lab.write(lab.worktree / "AGENTS.md", "Always mention the walrus.\n")
+    lab.drive(agent, "Say hello.")
+    assert lab.model.heard("mention the walrus")
+
+
 @for_agents("claude", "codex", "copilot", "cline", "openai")
 def test_effort_reaches_the_model(lab, agent):
     lab.drive(agent, "Say hello.", effort="low")

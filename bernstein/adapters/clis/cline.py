@@ -34,7 +34,7 @@ class Cline:
         verified="live",
         install="npm install -g cline",
         # No model: --model would be saved as the user's default.
-        capabilities=Capabilities("json", model=False, effort=True),
+        capabilities=Capabilities("json", model=False, effort=True, agents_md=True),
         variables=("CLINE_*", *ANY_PROVIDER),
         login="cline auth",
     )

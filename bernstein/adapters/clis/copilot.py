@@ -35,7 +35,9 @@ class Copilot:
         provider="github",
         verified="live",
         install="npm install -g @github/copilot",
-        capabilities=Capabilities("json", effort=True, mcp=True, read_only=True, base_url=True),
+        capabilities=Capabilities(
+            "json", effort=True, mcp=True, read_only=True, base_url=True, agents_md=True
+        ),
         # Not GH_TOKEN: it could push. COPILOT_GITHUB_TOKEN is for a token made for Copilot alone.
         variables=("COPILOT_*",),
         key_variable="COPILOT_PROVIDER_API_KEY",

@@ -30,7 +30,7 @@ class Droid:
         provider="factory",
         verified="live",
         install="npm install -g droid",
-        capabilities=Capabilities("json", effort=True),
+        capabilities=Capabilities("json", effort=True, agents_md=True),
         variables=("FACTORY_*",),
         key_variable="FACTORY_API_KEY",
         login="run `droid` once and use /login",

@@ -74,7 +74,7 @@ ADAPTER = OpenCode(
         verified="live",
         install="npm install -g opencode-ai",
         # No resume: it can hang on a conversation that began in another worktree.
-        capabilities=Capabilities("json", mcp=True, read_only=True, base_url=True),
+        capabilities=Capabilities("json", mcp=True, read_only=True, base_url=True, agents_md=True),
         variables=("OPENCODE_*", *ANY_PROVIDER),
         key_variable="OPENAI_API_KEY",
         login="opencode auth login",

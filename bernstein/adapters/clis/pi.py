@@ -31,7 +31,7 @@ class Pi:
         provider="pi",
         verified="live",
         install="npm install -g @mariozechner/pi-coding-agent",
-        capabilities=Capabilities("json", effort=True, read_only=True),
+        capabilities=Capabilities("json", effort=True, read_only=True, agents_md=True),
         variables=("PI_*", *ANY_PROVIDER),
         login="run `pi` once and use /login",
     )

@@ -35,7 +35,7 @@ class Qwen:
         provider="qwen",
         verified="live",
         install="npm install -g @qwen-code/qwen-code",
-        capabilities=Capabilities("json", mcp=True, read_only=True, base_url=True),
+        capabilities=Capabilities("json", mcp=True, read_only=True, base_url=True, agents_md=True),
         variables=("QWEN_*", "DASHSCOPE_API_KEY", "OPENAI_*"),
         key_variable="OPENAI_API_KEY",
         login="run `qwen` once and use /auth",
