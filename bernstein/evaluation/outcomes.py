@@ -82,7 +82,7 @@ def _add(cases: dict[str, Case], row: dict[str, str], mark: str | None) -> None:
     solved = _TRUTHS.get(re.sub(r"[.,]0+$", "", row["solved"].lower()))
     if solved is None:
         raise Misread(f"{quote(row['solved'])} does not say whether the task was solved.", "Write 1 or 0.")
-    outcome, kind = Outcome(solved, _dollars(row["cost_usd"], mark)), row.get("class", "")
+    outcome, kind = Outcome(solved, _dollars(row["cost_usd"], mark)), row.get("class", "").casefold()
     case = cases.setdefault(row["task"], Case(kind))
     if kind not in ("", case.kind):
         cause = f"{quote(row['task'])} has the class {quote(kind)} here and {quote(case.kind)} above."
@@ -119,7 +119,7 @@ def _records(lines: list[str], start: int, separator: str, report: Report) -> It
     line = start + 1
     try:
         for cells in reader:
-            yield line, [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells]
+            yield line, [" ".join(unicodedata.normalize("NFKC", cell).split()) for cell in cells]
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise report.fatal(line, f"This row is not CSV: {error}.", "Check its quotes.") from None

@@ -11,7 +11,7 @@ from bernstein.core.bandit.values import Arm, Choice, Estimate, Situation
 
 WARM_UP = 5
 """Outcomes at a complexity before the tiers give way."""
-CAUTION = 1.0
+CAUTION = 0.5
 """The strongest arm is seldom seen, so it is taken to be this many standard deviations better than it seems."""
 _AUDIT_SHARE, _AUDIT_RAMP = 0.02, 300
 

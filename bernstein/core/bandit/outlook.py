@@ -9,10 +9,10 @@ from bernstein.core.bandit.experience import PRIORS, Experience
 from bernstein.core.bandit.plans import Option
 from bernstein.core.bandit.values import Arm, Situation
 
-EXPLORATION = 1.0
+EXPLORATION = 0.5
+"""The share of a posterior draw that a free arm gets. A full one wastes money, since retries explore too."""
 THRIFT = 6.0
-"""A draw for an arm shrinks by this much for its cost, since it is cheap arms that are cheap to be wrong about."""
-HOPE = 1.0
+"""The dearest arm gets this much less again: it is cheap arms that are cheap to be wrong about."""
 OVERHEAD = 0.02
 """An attempt takes time and a run of the gates, even if its model is free."""
 _COST_DEVIATION = 0.6
@@ -74,11 +74,11 @@ class Outlook:
         return [Option(it.arm, misses(it.skill), it.share + OVERHEAD, it.rung) for it in self.prospects]
 
     def sampled(self, seed: int) -> list[Option]:
-        """Thompson sampling: an arm looks better or worse than expected by as much as it is in doubt."""
+        """Thompson sampling, leaning to hope, so that early bad luck does not shut a cheap arm out."""
         options = []
         for it in self.prospects:
             daring = EXPLORATION / (1 + THRIFT * it.share)
-            skill = it.skill + daring * it.doubt * (HOPE + normal(seed, f"skill {it.arm}"))
+            skill = it.skill + daring * it.doubt * (1 + normal(seed, f"skill {it.arm}"))
             luck = daring * _COST_DEVIATION * normal(seed, f"cost {it.arm}") / sqrt(it.priced or 1)
             options.append(
                 Option(it.arm, self._experience.misses(skill), it.share * exp(luck) + OVERHEAD, it.rung)
