@@ -1,9 +1,10 @@
 """Two questions that every task asks of trees, answered without starting a process.
 
-Each answers only the easy case, and returns None to leave the rest to git.
+Only the easy cases are answered. None leaves the rest to git.
 """
 
 import re
+from bisect import insort
 
 from bernstein.git.objects import Objects, Tree
 
@@ -22,12 +23,13 @@ async def merge_apart(objects: Objects, base: str | None, ours: str, theirs: str
     trees = await objects.trees(base, ours, theirs)
     if any(tree and _has_legacy_modes(tree) for tree in trees):
         return None
-    old, mine, yours = map(_entries, trees)
+    listings = [_entries(tree) for tree in trees]
+    old, mine, yours = map(set, listings)
     before, after, contested = _by_name(old - yours), _by_name(yours - old), _by_name(old ^ mine)
-    merged, kept = mine - set(before.values()), _by_name(mine - old)
+    kept, dropped, added = _by_name(mine - old), set(before.values()), []
     for name in before.keys() | after.keys():
         if name not in contested:
-            merged.update([after[name]] if name in after else [])
+            added += [after[name]] if name in after else []
             continue
         original, own, other = before.get(name), kept.get(name), after.get(name)
         if not (own and other and all(it.startswith(_FOLDER) for it in (own, other, original or own))):
@@ -35,9 +37,12 @@ async def merge_apart(objects: Objects, base: str | None, ours: str, theirs: str
         inner = await merge_apart(objects, _id(original) if original else None, _id(own), _id(other))
         if inner is None:
             return None
-        merged.remove(own)
-        merged.add(_FOLDER + name + b"\0" + bytes.fromhex(inner))
-    return await objects.write("tree", b"".join(sorted(merged, key=_git_order))) if merged else None
+        dropped.add(own)
+        added.append(_FOLDER + name + b"\0" + bytes.fromhex(inner))
+    merged = [entry for entry in listings[1] if entry not in dropped]
+    for entry in added:
+        insort(merged, entry, key=_git_order)
+    return await objects.write("tree", b"".join(merged)) if merged else None
 
 
 async def changed_names(objects: Objects, old: str, new: str) -> set[bytes] | None:
@@ -48,7 +53,7 @@ async def changed_names(objects: Objects, old: str, new: str) -> set[bytes] | No
         trees = await objects.trees(*pending.pop())
         if any(tree and _has_legacy_modes(tree) for tree in trees):
             return None
-        before, after = map(_entries, trees)
+        before, after = (set(_entries(tree)) for tree in trees)
         replaced = _by_name(before - after)
         for name, entry in _by_name(after - before).items():
             names.add(name)
@@ -60,8 +65,8 @@ async def changed_names(objects: Objects, old: str, new: str) -> set[bytes] | No
     return None
 
 
-def _entries(tree: Tree | None) -> set[bytes]:
-    return set(_ENTRY[len(tree.id)].findall(tree.data)) if tree else set()
+def _entries(tree: Tree | None) -> list[bytes]:
+    return _ENTRY[len(tree.id)].findall(tree.data) if tree else []
 
 
 def _has_legacy_modes(tree: Tree) -> bool:
