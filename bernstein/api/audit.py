@@ -151,7 +151,6 @@ class Audit:
         """It makes the audit key if there is none, so that it can be pinned before the first run."""
         from bernstein.audit.signing import as_pem
 
-        self._disk.create()
         key = self._signer().public_key
         return as_pem(key) if pem else key
 
@@ -240,7 +239,10 @@ class Audit:
         whole = root if whole.resolve() == root else whole.parent.resolve() / whole.name
         if not whole.is_relative_to(root):
             raise InputError(f"{path} is outside the repository.")
-        return whole.relative_to(root).as_posix()
+        inside = whole.relative_to(root).as_posix()
+        if inside.encode(errors="replace").decode() != inside:
+            raise InputError(f"{inside!a} is not valid UTF-8. Ask about its folder instead.")
+        return inside
 
     async def _commit(self, revision: str | None) -> str:
         if commit := await self._project.repository.resolve(f"{revision or 'HEAD'}^{{commit}}"):

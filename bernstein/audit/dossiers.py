@@ -26,6 +26,8 @@ class Session:
     """Where the journal says that its agent started, if it did."""
     prompt: str | None = None
     inputs: list[Json] = field(default_factory=list)
+    looked_up: list[Json] = field(default_factory=list)
+    """Inputs that it asked us for as it worked."""
     cost_usd: float | None = None
     work: str | None = None
     verdict: str | None = None
@@ -138,6 +140,8 @@ class Dossiers:
                 session.line = session.line or line.seq
                 session.prompt = session.prompt or data.get("prompt") or None
                 session.inputs = session.inputs or data.get("inputs", [])
+            case "agent.read":
+                session.looked_up += data["inputs"]
             case "agent.ended":
                 session.model, session.cost_usd = data["model"] or session.model, data["usage"]["cost_usd"]
                 session.verdict = data["verdict"] and data["verdict"]["decision"]

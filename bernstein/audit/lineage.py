@@ -143,7 +143,7 @@ class _Walk:
         for session in dossier.sessions.values():
             if (session.line or session.work) and not session.inputs:
                 self.missing.add(f"the inputs of {session.id} in run {dossier.run} were not recorded")
-            for given in session.inputs:
+            for given in (*session.inputs, *session.looked_up):
                 trust = given["trust"] if given["trust"] in TRUST_ORDER else UNKNOWN
                 self.sources.add(Source(given["kind"], given["name"], trust, dossier.run, dossier.task))
                 if given["kind"] == "dependency":

@@ -88,8 +88,7 @@ def check_signer(signed: Signed, pins: Mapping[str, str], *, strict: bool) -> Ch
     return Check(
         "key",
         "warning",
-        "not pinned: it came with the receipt, so anyone could have signed it. "
-        "Ask the signer for `bernstein audit key`, and pass that as --key",
+        "not pinned: it came with the receipt, so anyone could have signed it",
     )
 
 

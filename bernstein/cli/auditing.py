@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import sys
 import time
 from collections import deque
@@ -23,7 +24,7 @@ from bernstein.journal.entries import Line
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
-_WIDEST_DETAIL = 110
+_WIDEST_DETAIL = 76
 
 
 def with_audit(work: Callable[[Audit], _T]) -> _T:
@@ -83,8 +84,8 @@ def diagnose(as_json: bool) -> None:
             say(one_line(note))
         if found.faults:
             say(
-                "\nNo run will start until this is mended. Either put back what changed (.sdd/audit.log together "
-                "with .sdd/audit.head,\nor the key), or keep the log aside and begin anew:\n"
+                "\nNo run will start until this is mended. Either put back the key, or the log with its head,\n"
+                "or keep the log aside and begin anew:\n"
                 '  bernstein audit restart --reason "WHAT HAPPENED"'
             )
     sys.exit(1 if found.faults else 0)
@@ -153,6 +154,7 @@ def _detail(data: dict[str, Any]) -> str:
     text = one_line(
         " ".join(f"{it}={value if isinstance(value, str) else _json(value)}" for it, value in shown)
     )
+    text = re.sub(r"\b([0-9a-f]{8})[0-9a-f]{32,56}\b", r"\1", text)
     return text if len(text) <= _WIDEST_DETAIL else text[: _WIDEST_DETAIL - 3] + "..."
 
 

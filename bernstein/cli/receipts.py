@@ -55,7 +55,10 @@ def verify(receipt: str, key: str | None, repo: str | None, no_repo: bool, as_js
         elif found.pinned:
             say("\nVerified.", colour="green")
         else:
-            say("\nThe receipt is intact, but its signer is not pinned.", colour="yellow")
+            say(
+                "\nIntact, but of unknown origin. Pin the signer's `bernstein audit key` with --key.",
+                colour="yellow",
+            )
     sys.exit(0 if found.verified else 1)
 
 

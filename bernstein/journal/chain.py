@@ -10,6 +10,7 @@ import orjson
 
 from bernstein.errors import BernsteinError
 from bernstein.journal import layout
+from bernstein.journal.disk import Folder
 
 GENESIS = b"0" * 64
 _OPENING, _CLOSING = b',"hmac":"', b'"}'
@@ -100,6 +101,8 @@ def load_key(folder: Path, environment: Mapping[str, str]) -> bytes:
             f"The key that signed .sdd/{layout.LOG} is not at {path}. Put it back or point "
             "BERNSTEIN_AUDIT_KEY_PATH at it, or start a new chain with `bernstein audit restart`."
         )
+    if path.parent == folder:
+        Folder(folder).create()  # So that git never sees the key.
     key = secrets.token_hex(32).encode()
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", buffering=0) as file:

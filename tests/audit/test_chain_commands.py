@@ -104,3 +104,5 @@ def test_a_repository_with_no_run_is_told_so_and_left_alone(scratch):
         assert "no run" in command(scratch, *args, expect=1).err
     assert command(scratch, "audit", "taint", "README.md").out.startswith("README.md: workspace")
     assert not (scratch.repo / ".sdd").exists()
+    assert command(scratch, "audit", "key").out == command(scratch, "audit", "key").out
+    assert scratch.sh("git status --porcelain") == ""

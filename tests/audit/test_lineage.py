@@ -1,11 +1,15 @@
 import hashlib
+from dataclasses import replace
 
 import anyio
+import orjson
 
 from bernstein.audit.dossiers import Dossiers
 from bernstein.audit.lineage import taint_of
+from bernstein.core.events import InputsAdded
+from bernstein.core.values import Input
 from bernstein.git.repository import Repository
-from bernstein.journal import chain, entries
+from bernstein.journal import chain, codec, entries
 from bernstein.journal.disk import Folder
 from tests.audit.support import command, runs
 
@@ -35,7 +39,7 @@ def test_why_gives_the_task_prompt_model_and_gates_behind_a_line(project):
     assert whole.index("Mine") < whole.index("Move") < whole.index("own: Do own") and prompt.name in whole
     for place, words in (
         ("sub/own.txt:1", "in no commit"), ("sub/own.txt:99", "4 lines"), ("nothing", "in no commit"),
-        ("../plan.yaml", "outside the repository"),
+        ("../plan.yaml", "outside the repository"), ("caf\udce9", "not valid UTF-8"),
     ):  # fmt: skip
         assert words in command(project, "audit", "why", place, expect=2).err
 
@@ -88,18 +92,29 @@ def test_taint_fails_closed_where_provenance_is_missing(project):
     assert trust(project, "own.txt", expect=1) == "public"
 
 
-def test_an_agent_whose_inputs_were_not_recorded_is_not_trusted(history):
+def taint_if(history, change):
+    """Of own.txt, had the journal said something else about the start of its agent."""
     disk = Folder(history.repo / ".sdd")
     lines = list(entries.lines(disk, chain.load_key(disk.path, {})))
-    for line in lines:
-        line.data.pop("inputs", None)
+    at = next(n for n, line in enumerate(lines) if (line.type, line.task) == ("agent.started", "own"))
+    lines[at : at + 1] = change(lines[at])
 
     async def look():
         repository = await Repository.discover(history.repo, history.env)
         return await taint_of(repository, "HEAD", "own.txt", Dossiers(lines))
 
-    found = anyio.run(look)
+    return anyio.run(look)
+
+
+def test_an_agent_whose_inputs_were_not_recorded_is_not_trusted(history):
+    found = taint_if(history, lambda line: [replace(line, data=line.data | {"inputs": []})])
     assert found.trust == "public" and "own.1" in found.missing[0]
+
+
+def test_what_an_agent_looked_up_counts(history):
+    read = orjson.loads(codec.dumps(InputsAdded("own", "own.1", (Input("fact", "f00d", "third-party"),))))
+    found = taint_if(history, lambda line: [line, replace(line, type=InputsAdded.type, data=read)])
+    assert (found.trust, found.sources[0].name, found.missing) == ("third-party", "f00d", [])
 
 
 def test_work_carried_from_an_earlier_run_brings_its_taint(project):

@@ -1,6 +1,6 @@
-from dataclasses import replace
+"""That every simulated run replays identically is one of the simulator's checkers."""
 
-import pytest
+from dataclasses import replace
 
 from bernstein.audit.fork import fork_of
 from bernstein.audit.replay import replay
@@ -8,9 +8,6 @@ from bernstein.core import events as ev
 from bernstein.core import retries
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Carried
-from bernstein.journal.log import verify
-from bernstein.testing.simulation import Scenario, simulate
-from bernstein.testing.simulation.outcome import KEY
 from tests.audit.support import command, runs
 from tests.core.driver import Driver, task
 
@@ -19,14 +16,6 @@ def steps_of(driver):
     return [
         [ev.Record(n, at, run, event) for n, event in enumerate(events, 1)] for at, run, events in driver.log
     ]
-
-
-@pytest.mark.parametrize("seed", range(900, 906))
-def test_a_simulated_run_replays_identically(seed):
-    outcome = simulate(Scenario.of(seed))
-    result = replay(outcome.decisions)
-    assert result.divergence is None and result.state.run == outcome.run
-    assert result.records == verify(outcome.disk, KEY)
 
 
 def test_a_step_that_the_core_would_not_take_is_named():
