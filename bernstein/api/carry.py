@@ -33,12 +33,14 @@ async def carry_over(
     carried = {}
     for name, fingerprint in prints.items():
         landings = past[fingerprint]
-        if here := [present[landing] for landing in landings if landing in present]:
-            carried[name] = Carried(landed=here[-1])
+        if here := [landing for landing in landings if landing in present]:
+            carried[name] = Carried(landed=present[here[-1]], trust=here[-1].trust)
         elif fingerprint in left and (work := left[fingerprint].carried.work):
             if await repository.resolve(work.commit):
                 carried[name] = left[fingerprint].carried
         elif landings and (parent := await repository.resolve(f"{landings[-1].commit}^")):
             # It landed somewhere else, such as the run's own branch. Its commit is as good as an agent's work.
-            carried[name] = Carried(work=Work(landings[-1].commit, parent), finished=True)
+            carried[name] = Carried(
+                work=Work(landings[-1].commit, parent), finished=True, trust=landings[-1].trust
+            )
     return carried

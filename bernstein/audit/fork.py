@@ -19,9 +19,9 @@ def fork_of(state: State) -> tuple[Plan, dict[str, Carried]]:
     for task in tasks:
         left = saved.get(task.spec.fingerprint)
         if task.status is TaskStatus.CLOSED:
-            carried[task.id] = Carried(landed=task.commit)
+            carried[task.id] = Carried(landed=task.commit, trust=task.trust)
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS:
-            carried[task.id] = Carried(work=task.work, finished=True)
+            carried[task.id] = Carried(work=task.work, finished=True, trust=task.trust)
         elif left and left.run == run.id:
             # The refs stay the old run's, or landing in the fork would delete them.
             carried[task.id] = replace(left.carried, refs=())

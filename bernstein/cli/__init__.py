@@ -22,6 +22,7 @@ COMMANDS = {
     "Look": {
         "status": ("looking", "Show how the latest run stands."),
         "live": ("looking", "Watch a run from another terminal."),
+        "fleet": ("fleet", "Watch several repositories."),
         "logs": ("looking", "Show a run's events, or a task's transcripts."),
         "diff": ("looking", "Show a task's changes."),
         "ps": ("looking", "Show the live actors and agents."),
@@ -35,6 +36,8 @@ COMMANDS = {
     },
     "Serve": {
         "serve": ("serving", "Run tasks sent over HTTP, with a web dashboard."),
+        "mcp": ("mcp", "Serve the Model Context Protocol."),
+        "acp": ("acp", "Take goals from an editor."),
         "token": ("tokens", "Make, list or revoke the server's tokens."),
         "handoff": ("tokens", "Move control between terminal and browser."),
     },

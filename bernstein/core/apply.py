@@ -101,7 +101,7 @@ def _add(run: RunState, spec: Task, carried: Carried, at: float, parent: str | N
         refs=list(carried.refs),
         waived=list(carried.waived),
         commit=carried.landed,
-        trust=spec.trust,
+        trust=lowest_trust(spec.trust, carried.trust),
     )
 
 
@@ -178,7 +178,9 @@ def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
         parent = run.tasks[event.parent]
         parent.spec = parent.spec.model_copy(update={"depends_on": (*parent.spec.depends_on, event.spec.id)})
     landed = (run.tasks[name] for name in event.spec.depends_on)
-    run.tasks[event.spec.id].trust = lowest_trust(event.spec.trust, *(other.trust for other in landed))
+    run.tasks[event.spec.id].trust = lowest_trust(
+        event.spec.trust, event.carried.trust, *(other.trust for other in landed)
+    )
     run.graph_changed()
 
 
@@ -247,6 +249,9 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
     task.failure = event.failure or task.failure
     if event.target in SETTLED - {TaskStatus.BLOCKED}:
         task.turns = []
+    if event.target is TaskStatus.CLOSED and task.trust != "operator":
+        for dependent in map(run.tasks.__getitem__, run.board.dependents[task.id]):
+            dependent.trust = lowest_trust(dependent.trust, task.trust)
     if event.target is TaskStatus.FAILED:
         remember_setback(run, task, task.failure)
     if event.target not in WITH_AGENT:
@@ -404,8 +409,6 @@ def _rejected(state: State, run: RunState, event: ev.Rejected, at: float) -> Non
 def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
     task = run.tasks[event.task]
     task.commit, task.offers = event.commit, []
-    for name in run.board.dependents[task.id] if task.trust != "operator" else ():
-        run.tasks[name].trust = lowest_trust(run.tasks[name].trust, task.trust)
     remember_lesson(state, run, task, at)
     remember_landing(state, run, task, event.commit)
 

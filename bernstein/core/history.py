@@ -36,7 +36,7 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
     key = f"{spec.fingerprint}@{run.target}"
     state.landed.pop(task.carried.undoes or key, None)
     if not task.carried.undoes:
-        state.landed[key] = PastLanding(run.id, run.base, spec.id, spec.title, spec.story, commit)
+        state.landed[key] = PastLanding(run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust)
 
 
 def remember_setback(run: RunState, task: TaskState, failure: Failure | None) -> None:
@@ -116,6 +116,7 @@ def _carried(task: TaskState) -> Carried:
         refs=tuple(task.refs),
         waived=tuple(task.waived),
         undoes=task.carried.undoes,
+        trust=task.trust,
     )
 
 

@@ -245,6 +245,7 @@ class PastLanding:
     title: str
     story: str | None
     commit: str
+    trust: Trust = "operator"
 
 
 @dataclass(frozen=True)

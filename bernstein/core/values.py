@@ -176,6 +176,8 @@ class Carried:
     waived: tuple[str, ...] = ()
     undoes: str | None = None
     """The key of the landing that this work reverts."""
+    trust: Trust = "operator"
+    """The lowest that went into it."""
 
 
 def slug(name: str) -> str:

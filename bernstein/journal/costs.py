@@ -23,6 +23,7 @@ from bernstein.journal.disk import Disk, read
 
 FORMAT_VERSION = 1
 PLANNER_ROLE = "manager"
+RECENT_BYTES = 1 << 20
 _OF_INTEREST = re.compile(
     rb'\{"v":\d+,"seq":(\d+),"at":([^,]+),"run":"[^"]*","type":"(agent\.ended|plan\.made|run\.started)"'
 )
@@ -85,9 +86,9 @@ def charges(disk: Disk) -> list[Charge]:
 
 
 def complete(disk: Disk) -> list[Charge]:
-    """Adds to the file what it lacks, and returns all that it then has. Only the lock's holder may."""
-    written = _written(disk)
-    missing = list(_missing(disk, written))
+    """Adds to the file what its end lacks, and returns at least the latest run's. Only the lock's holder may."""
+    written, start = _recent(disk)
+    missing = list(_missing(disk, written, start))
     append(disk, missing)
     return written + missing
 
@@ -104,9 +105,23 @@ def _reader() -> TypeAdapter[Charge]:
     return TypeAdapter(Charge)
 
 
-def _written(disk: Disk) -> list[Charge]:
+def _recent(disk: Disk) -> tuple[list[Charge], int]:
+    """The file's last charges, and where in the journal a run starts among them. History is not read."""
+    window = RECENT_BYTES
+    while (offset := disk.size(layout.LOG) - window) > 0:
+        written = _written(disk, max(0, disk.size(layout.COSTS) - window))
+        for line in whole_lines(disk.chunks(layout.LOG, offset)) if written else ():
+            head = _OF_INTEREST.match(line)
+            if head and head[3] == b"run.started" and written[0].at <= float(head[2]) <= written[-1].at:
+                return written, offset
+            offset += len(line) + 1
+        window *= 4
+    return _written(disk), 0
+
+
+def _written(disk: Disk, start: int = 0) -> list[Charge]:
     found = {}
-    for line in whole_lines(disk.chunks(layout.COSTS)):
+    for line in whole_lines(disk.chunks(layout.COSTS, start)):
         version = re.match(rb'\{"version":(\d+)', line)
         if version and int(version[1]) > FORMAT_VERSION:
             raise codec.NewerFormat(f"cost ledger format {int(version[1])}")
@@ -116,20 +131,20 @@ def _written(disk: Disk) -> list[Charge]:
     return list(found.values())
 
 
-def _missing(disk: Disk, written: list[Charge]) -> Iterator[Charge]:
+def _missing(disk: Disk, written: list[Charge], start: int = 0) -> Iterator[Charge]:
     """Finding the gaps only skims the journal. Just the runs that have one are replayed."""
     known = {(charge.seq, charge.at) for charge in written}
     gaps: dict[int, set[int]] = {}
-    offset = run_start = 0
-    for line in whole_lines(disk.chunks(layout.LOG)):
+    offset = run_start = start
+    for line in whole_lines(disk.chunks(layout.LOG, start)):
         if head := _OF_INTEREST.match(line):
             if head[3] == b"run.started":
                 run_start = offset
             elif (int(head[1]), float(head[2])) not in known:
                 gaps.setdefault(offset if head[3] == b"plan.made" else run_start, set()).add(int(head[1]))
         offset += len(line) + 1
-    for start, wanted in gaps.items():
-        yield from _replayed(disk, start, wanted)
+    for gap, wanted in gaps.items():
+        yield from _replayed(disk, gap, wanted)
 
 
 def _replayed(disk: Disk, start: int, wanted: set[int]) -> Iterator[Charge]:

@@ -15,12 +15,20 @@ def task(name, *after, **fields):
 
 
 class Driver:
-    def __init__(self, *tasks, state=None, now=1000.0, gates=(), candidates=(), **settings):
+    def __init__(self, *tasks, state=None, now=1000.0, gates=(), candidates=(), carried=None, **settings):
         self.state, self.now, self.log = state or State(), now, []
         settings = Settings(**{"cli": "claude"} | settings)
         self.tell(
             ev.RunStarted(
-                f"run-{now}", Plan(name="p", tasks=tasks), settings, Overrides(), gates, "main", "base", candidates=candidates
+                f"run-{now}",
+                Plan(name="p", tasks=tasks),
+                settings,
+                Overrides(),
+                gates,
+                "main",
+                "base",
+                carried=carried or {},
+                candidates=candidates,
             )
         )
 
@@ -59,7 +67,10 @@ class Driver:
 
     def end(self, name, cost=None, **fields):
         session = self.run.live_sessions(name)[0].id
-        defaults = {"work": Work(session, "base", f"refs/{self.run.id}/{session}"), "usage": Usage(cost_usd=cost)}
+        defaults = {
+            "work": Work(session, "base", f"refs/{self.run.id}/{session}"),
+            "usage": Usage(cost_usd=cost),
+        }
         self.tell(ev.AgentEnded(name, session, **defaults | fields))
 
     def reject(self, name, kind):

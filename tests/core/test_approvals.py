@@ -3,7 +3,7 @@ import pytest
 from bernstein.core import events as ev
 from bernstein.core.approvals import pending
 from bernstein.core.decision import Refused
-from bernstein.core.values import FailureKind
+from bernstein.core.values import Carried, FailureKind
 from tests.core.driver import Driver, task
 
 HOUR = 3600
@@ -103,3 +103,9 @@ def test_a_tool_call_is_asked_about_once_and_its_card_goes_with_its_agent():
     assert run.run.sessions["a.1"].answers == {"1": True, "2": False}
     run.end("a")
     assert not run.run.cards
+
+
+def test_what_landed_in_an_earlier_run_keeps_its_trust():
+    carried = {"ticket": Carried(landed="commit", trust="public")}
+    run = Driver(task("ticket"), task("next", "ticket"), carried=carried, permissions={"private_data": True})
+    assert [card.task for card in cards(run)] == ["next"]
