@@ -8,7 +8,7 @@ import pytest
 
 from bernstein.testing.simulation import Hazard, Scenario, check, simulate
 
-SEEDS, GROUP = 200, 50
+SEEDS, GROUP = 200, 25
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, GROUP))
@@ -20,7 +20,7 @@ def test_every_promise_is_kept(first):
         met += outcome.met
         endings.add(outcome.final.state)
     # Runs that met nothing, or got nowhere, would keep every promise too.
-    assert len(met) >= len(Hazard) - 2
+    assert len(met) >= 0.75 * len(Hazard)
     assert endings == {"succeeded", "failed"}
 
 

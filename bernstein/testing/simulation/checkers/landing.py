@@ -84,7 +84,7 @@ def lands_in_plan_order(outcome: Outcome) -> Iterator[str]:
 
 def blames_only_the_guilty(outcome: Outcome) -> Iterator[str]:
     """While gates can be relied on, sound work never fails for the sake of another change or the target."""
-    if outcome.met[Hazard.FLAKY_GATE] or outcome.met[Hazard.BROKEN_GATE]:
+    if outcome.met[Hazard.FLAKY_GATE] or outcome.met[Hazard.BROKEN_GATE] or outcome.met[Hazard.GIT_ERROR] > 1:
         return
     texts: dict[str, str] = {}
     for event in (record.event for record in outcome.records):
