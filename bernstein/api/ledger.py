@@ -144,7 +144,7 @@ def _with_planners_in_their_runs(charges: list[Charge]) -> list[Charge]:
     waiting: list[int] = []
     runs = set()
     for index, charge in enumerate(charges):
-        if charge.purpose == "plan":
+        if not charge.run:
             waiting = [it for it in waiting if charges[it].session == charge.session] + [index]
         elif charge.run not in runs:
             runs.add(charge.run)

@@ -17,6 +17,7 @@ from bernstein.core import events as ev
 from bernstein.core.apply import apply
 from bernstein.core.model import RunState, State
 from bernstein.core.usage import Usage
+from bernstein.core.values import Route
 from bernstein.journal import codec, layout
 from bernstein.journal.chain import whole_lines
 from bernstein.journal.disk import Disk, read
@@ -25,7 +26,8 @@ FORMAT_VERSION = 1
 PLANNER_ROLE = "manager"
 RECENT_BYTES = 1 << 20
 _OF_INTEREST = re.compile(
-    rb'\{"v":\d+,"seq":(\d+),"at":([^,]+),"run":"[^"]*","type":"(agent\.ended|plan\.made|run\.started)"'
+    rb'\{"v":\d+,"seq":(\d+),"at":([^,]+),"run":"[^"]*",'
+    rb'"type":"(run\.started|agent\.ended|plan\.made|prompt\.compacted(?!.*"route":null))"'
 )
 
 
@@ -40,7 +42,7 @@ class Charge:
     session: str
     role: str
     purpose: str
-    """`plan`, `work`, `resolve` or `review`."""
+    """`plan`, `work`, `resolve`, `review` or `summary`."""
     attempt: int = 1
     cli: str
     model: str | None = None
@@ -59,20 +61,31 @@ class Charge:
         return Usage(self.input_tokens, self.output_tokens, *cached, self.cost_usd)
 
 
+def is_paid(event: ev.Event) -> bool:
+    return isinstance(event, ev.Planned | ev.AgentEnded) or (
+        isinstance(event, ev.Compacted) and bool(event.route)
+    )
+
+
 def charge_for(record: ev.Record, run: RunState | None) -> Charge:
     event = record.event
-    assert isinstance(event, ev.Planned | ev.AgentEnded)
+    assert isinstance(event, ev.Planned | ev.AgentEnded | ev.Compacted)
     whose: dict[str, object]
+    route: Route | None
     if isinstance(event, ev.Planned):
         route, goal = event.route, hashlib.sha256(event.goal.encode(errors="replace")).hexdigest()[:8]
         whose = {"session": f"planner-{goal}", "role": PLANNER_ROLE, "purpose": "plan", "plan": event.path}
+        whose["run"] = run.id if run and event.for_live_run else ""
     else:
         assert run
         session = run.sessions[event.session]
-        assert session.route
         route, role = session.route, session.role(run.tasks[event.task].spec)
         whose = {"run": run.id, "task": event.task, "session": session.id, "role": role}
         whose |= {"purpose": session.turn.purpose.value, "attempt": session.attempt, "plan": run.plan.source}
+        if isinstance(event, ev.Compacted):
+            route = event.route
+            whose |= {"session": f"{session.id}.summary", "role": "summarizer", "purpose": "summary"}
+    assert route
     agent = {"cli": route.cli, "model": event.model or route.model, "effort": route.effort}
     return _reader().validate_python(
         {"seq": record.seq, "at": record.at} | whose | agent | asdict(event.usage)
@@ -141,7 +154,8 @@ def _missing(disk: Disk, written: list[Charge], start: int = 0) -> Iterator[Char
             if head[3] == b"run.started":
                 run_start = offset
             elif (int(head[1]), float(head[2])) not in known:
-                gaps.setdefault(offset if head[3] == b"plan.made" else run_start, set()).add(int(head[1]))
+                before_its_run = head[3] == b"plan.made" and b'"for_live_run":true' not in line
+                gaps.setdefault(offset if before_its_run else run_start, set()).add(int(head[1]))
         offset += len(line) + 1
     for gap, wanted in gaps.items():
         yield from _replayed(disk, gap, wanted)
@@ -153,7 +167,7 @@ def _replayed(disk: Disk, start: int, wanted: set[int]) -> Iterator[Charge]:
     for line in whole_lines(disk.chunks(layout.LOG, start)):
         record, more = codec.decode(line)
         apply(state, record.event, record.at)
-        if record.seq in wanted:
+        if record.seq in wanted and is_paid(record.event):
             decision.append(charge_for(record, state.run))
         if not more:  # Half a decision will be taken back and made again.
             yield from decision

@@ -21,6 +21,7 @@ class FileViews:
         self._context, self._disk = context, context.world.disk
         self._charged: set[int] = set()
         """The records that the ledger got ahead of this observer."""
+        self._ledger_size = 0
 
     async def __call__(self, record: ev.Record) -> None:
         match record.event:
@@ -32,8 +33,8 @@ class FileViews:
             case ev.TaskMoved(name, source, target) if _folder(source) != _folder(target):
                 run = await self._run()
                 write_task(self._disk, run, run.tasks[name])
-            case ev.AgentEnded() if record.seq not in self._charged:
-                costs.append(self._disk, [costs.charge_for(record, await self._run())])
+            case event if costs.is_paid(event):
+                self._charge(record, await self._run())
 
     async def _run(self) -> RunState:
         return await self._context.query(lambda run: run)
@@ -46,7 +47,18 @@ class FileViews:
         for task in list(run.tasks.values()):
             write_task(self._disk, run, task)
             await anyio.lowlevel.checkpoint()
+        self._complete_ledger(run)
+
+    def _charge(self, record: ev.Record, run: RunState) -> None:
+        if self._disk.size(layout.COSTS) != self._ledger_size:  # A planner or the user has been at it.
+            self._complete_ledger(run)
+        if record.seq not in self._charged:
+            costs.append(self._disk, [costs.charge_for(record, run)])
+            self._ledger_size = self._disk.size(layout.COSTS)
+
+    def _complete_ledger(self, run: RunState) -> None:
         self._charged = {charge.seq for charge in costs.complete(self._disk) if charge.run == run.id}
+        self._ledger_size = self._disk.size(layout.COSTS)
 
 
 def _folder(status: TaskStatus) -> str:

@@ -78,6 +78,20 @@ def test_every_paid_session_is_counted_once_whatever_happens_to_the_file(scratch
     assert [json.loads(line)["task"] for line in tail.finish().out.splitlines()] == ["", *"aaabbcc"]
 
 
+def test_a_summarizer_is_charged_and_a_ledger_deleted_mid_run_comes_back(scratch, cost):
+    knowledge = {"carry_tokens": 500, "summarizer": {"model": "haiku"}}
+    scratch.init(gate="test -e whole -o ! -e 1 || { seq 1000; false; }", knowledge=knowledge, max_retries=2)
+    last = 'touch whole; rm "$HERE/repo/.sdd/metrics/cost.jsonl"'
+    scratch.task("a", f"COST=1; touch $START; if ((BERNSTEIN_ATTEMPT == 3)); then {last}; fi")
+    scratch.script("a", "COST=0.5; finish 'It failed twice.'", role="summarizer")
+
+    done = scratch.run().report
+
+    lines = (scratch.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()
+    assert [json.loads(line)["purpose"] for line in lines] == ["work", "work", "summary", "work"]
+    assert dollars(cost("--json"), "role") == {"backend": 3, "summarizer": 0.5} and done["cost_usd"] == 3.5
+
+
 def test_unknown_is_never_zero(scratch, cost):
     given(scratch, {}, {"task": "b", "model": "mystery", "cost_usd": None})
 
