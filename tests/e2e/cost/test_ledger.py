@@ -7,6 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from bernstein.cli import bernstein
+from bernstein.journal import costs
+from bernstein.journal.disk import Folder
 from tests.scratch import QUIET
 
 PLAN = r"```yaml\nname: Two\nsteps:\n- {id: a, title: First}\n- {id: b, title: Second, depends_on: [a]}\n```"
@@ -41,7 +43,7 @@ def given(scratch, *changes):
     scratch.write({".sdd/metrics/cost.jsonl": "\n".join(lines) + "\n"})
 
 
-def test_every_paid_session_is_counted_once_whatever_happens_to_the_file(scratch, cost):
+def test_every_paid_session_is_counted_once_whatever_happens_to_the_file(scratch, cost, monkeypatch):
     scratch.init(gate="! grep -q bad a", model="sonnet", review={"reviewers": [{"model": "opus"}]})
     assert "Nothing has been spent" in cost()
     scratch.script("plan", f"COST=0.5; finish '{PLAN}'")
@@ -76,6 +78,14 @@ def test_every_paid_session_is_counted_once_whatever_happens_to_the_file(scratch
     running.finish()
     assert file.read_bytes().startswith(whole) and file.read_bytes().count(b"\n") == 8
     assert [json.loads(line)["task"] for line in tail.finish().out.splitlines()] == ["", *"aaabbcc"]
+
+    disk, whole = Folder(scratch.repo / ".sdd"), file.read_bytes()
+    for window in (64, 2000, disk.size("audit.log") - 1):  # However little of the history is read.
+        monkeypatch.setattr(costs, "RECENT_BYTES", window)
+        for kept in (len(whole), len(whole) - 9, len(whole) // 2, 0):
+            file.write_bytes(whole[:kept])
+            costs.complete(disk)
+            assert file.read_bytes() == whole
 
 
 def test_a_summarizer_is_charged_and_a_ledger_deleted_mid_run_comes_back(scratch, cost):
