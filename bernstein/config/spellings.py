@@ -50,7 +50,7 @@ def _finish_settings(values: dict[str, Any], node: Node, report: Report) -> dict
 
 
 def _sandbox(node: Node, report: Report) -> Node:
-    """A sandbox that is set up, but names no backend, asks for Docker."""
+    """A sandbox that is switched on or has a container's keys, but names no backend, asks for Docker."""
     if isinstance(node.value, str):
         switch = node.holding("false") if node.word == "none" else node
         node = node.holding({"enabled" if switch.word in SWITCHES else "backend": switch})
@@ -66,8 +66,9 @@ def _sandbox(node: Node, report: Report) -> Node:
             rest |= {"allow_hosts": rest[key], key: rest[key].holding("allowlist")}
     for key in (key for key in rest if key.lower() == "roles" and isinstance(rest[key].value, dict)):
         rest[key] = rest[key].holding({role.strip().lower(): it for role, it in rest[key].entries().items()})
-    named = any(node.get(key) for key in ("backend", "runtime", "roles", "gates", "airgap"))
-    return node.holding(rest if named else rest | {"backend": node.holding("docker")})
+    named = node.get("backend") or node.get("runtime") or (node.get("roles") or node.holding(None)).value
+    wants_docker = not named and (taken or any(map(node.get, _CONTAINER_KEYS.split())))
+    return node.holding(rest | {"backend": node.holding("docker")} if wants_docker else rest)
 
 
 def _routing(node: Node, report: Report) -> Node:
@@ -97,6 +98,9 @@ def _needs_one_of(*keys: str) -> Finish:
 
 
 _MODES = {"bandit_shadow": "shadow", "false": "off", "no": "off", "none": "off"}
+_CONTAINER_KEYS = (
+    "image network_mode cpu_cores memory_mb disk_mb pids_limit drop_capabilities read_only_rootfs"
+)
 _NETWORKS = {"host": "open", "bridge": "open", "none": "none", "off": "none", "false": "none"}
 _TIMEOUT = {"timeout": "timeout_s"}
 _AGENT = Spelling(

@@ -48,7 +48,8 @@ def for_an_image(command: Command, order: Order, mounts: Sequence[Mount]) -> Com
             Path(order.places["scratch"], name).write_bytes(
                 data.replace(os.fsencode(sys.executable), _PYTHON.encode())
             )
-    argv = [_PYTHON if word == sys.executable else word for word in command.argv]
+    argv = [word.replace(sys.executable, _PYTHON) for word in command.argv]
+    variables = {name: value.replace(sys.executable, _PYTHON) for name, value in variables.items()}
     return replace(command, argv=argv, environment=variables)
 
 

@@ -1,8 +1,10 @@
 """Real bubblewrap. Every file and listener that an agent tries for is one that the test has set up."""
 
+import json
 import os
 import socket
 import sys
+import time
 
 import psutil
 import pytest
@@ -10,7 +12,7 @@ import pytest
 from bernstein.sandboxes.bubblewrap import BUBBLEWRAP
 from bernstein.testing.sandbox_conformance import check_backend
 from tests.real.lab import TOOLS, for_agents
-from tests.real.mock_model.script import Run
+from tests.real.mock_model.script import Run, Say
 from tests.real.scripts import task
 from tests.sandboxes import stories
 
@@ -20,6 +22,7 @@ BIN = TOOLS / "bubblewrap/bin"
 
 @pytest.fixture
 def project(scratch):
+    stories.move_home(scratch)
     stories.install_agent(scratch.here / "bin")
     scratch.env["PATH"] = f"{BIN}:{scratch.env['PATH']}"
     return scratch
@@ -142,3 +145,26 @@ def test_a_real_agent_works_behind_the_air_gap(lab, agent):
     assert lab.ledger()[0]["output_tokens"] > 0
     if agent != "aider":
         assert lab.git("show", "main:seen") == "" and "Configure" in lab.git("show", "main:log")
+
+
+@pytest.mark.real("claude")
+def test_a_real_agent_plans_is_steered_and_keeps_its_conversation(lab):
+    lab.environment["PATH"] = f"{BIN}:{lab.environment['PATH']}"
+    wait = Run(
+        'touch "$BERNSTEIN_SIGNAL_DIR/READY"; until [ -e "$BERNSTEIN_SIGNAL_DIR/COMMAND" ]; do sleep 0.1; done'
+    )
+    first, _ = task(lab, "claude", "first", Run("echo $((6 * 7))-walrus"), wait)
+    second, _ = task(lab, "claude", "second", depends_on=["first"])
+    steps = [{key: step[key] for key in step if key != "agent"} for step in (first, second)]
+    goal = lab.model.script(Say(f"```yaml\n{json.dumps({'name': 'Two', 'steps': steps})}\n```"))
+    choice = {"cli": "claude", **lab.set_up("claude")}
+    lab.configure(cli="claude", planner=choice, roles={"backend": choice}, tasks_per_agent=2)
+
+    running = lab.bernstein("-g", goal, "--profile", "airgap", "--non-interactive", "--json-status")
+    while not list(lab.repo.glob(".sdd/runtime/signals/*/READY")) and running.poll() is None:
+        time.sleep(0.05)
+    lab.command("steer", "first", "Use tabs, please.")
+
+    assert lab.finish(running)["state"] == "succeeded"
+    last = json.dumps(lab.model.requests[-1])
+    assert "42-walrus" in last and "Use tabs, please." in last and second["description"] in last

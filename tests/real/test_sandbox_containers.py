@@ -81,6 +81,7 @@ def engine():
 
 @pytest.fixture
 def project(scratch, engine):
+    stories.move_home(scratch)
     (scratch.here / "bin/claude").unlink()
     scratch.env |= engine.environment | {"PATH": f"{TOOLS}/docker/bin:/usr/bin:/bin:/usr/sbin"}
     yield scratch

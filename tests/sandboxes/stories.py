@@ -26,6 +26,11 @@ def install_agent(folder):
     (folder / "claude").chmod(0o755)
 
 
+def move_home(scratch):
+    """Where checkouts usually are, under a name that mount options and shells have to quote."""
+    scratch.repo = scratch.repo.rename(scratch.here / "home/my repo, é")
+
+
 def set_up(scratch, sandbox, scripts, gate=None, files=None, **settings):
     gates = {"tests": True, "test_command": gate} if gate else {}
     agents = {f"agents/{name}": script + "\n" for name, script in scripts.items()}

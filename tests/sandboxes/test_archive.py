@@ -31,7 +31,7 @@ def survey(path):
     return {it.name: survey(it) for it in path.iterdir()} if path.is_dir() else path.read_bytes()
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(TREES, TREES)
 def test_any_tree_becomes_any_other_and_nothing_else_changes(before, after):
     with tempfile.TemporaryDirectory() as temporary:

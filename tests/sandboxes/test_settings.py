@@ -30,6 +30,8 @@ def read(tmp_path):
     ("text", "flags", "meaning"),
     [
         ("{enabled: true, image: x, network_mode: bridge}", {}, "docker docker docker open"),
+        ("{enabled: true, airgap: false, roles: {}}", {}, "docker docker docker open"),
+        ("{allow_hosts: [a.test]}", {"profile": "airgap"}, "bubblewrap bubblewrap bubblewrap allowlist"),
         ("{runtime: podman, network_mode: none}", {}, "podman podman podman none"),
         ("{backend: bubblewrap, network: [a.test]}", {}, "bubblewrap bubblewrap bubblewrap allowlist"),
         ("{roles: {QA: podman}}", {}, "worktree podman podman open"),
