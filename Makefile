@@ -34,7 +34,7 @@ lint: $(DEV) ## Check style, types and the layering of imports
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: $(DEV) ## Run the quick benchmarks
+bench: $(DEV) ## Measure every figure of docs/performance.md
 	$(BIN)/python benches/all.py
 
 constraints: $(BIN)/python ## Pin new dependencies in constraints.txt; delete a line first to upgrade it

@@ -35,7 +35,7 @@ def test_a_gate_whose_program_is_missing(project):
 
 def test_a_policy_that_forbids_the_agent(project):
     project.init(model_policy={"denied_providers": ["anthropic"]})
-    assert "model_policy does not allow claude" in project.run(expect=2).err
+    assert "anthropic is among the denied_providers" in project.run(expect=2).err
 
 
 def test_a_bad_plan(project):
