@@ -58,7 +58,7 @@ COMMANDS = {
         "trace": ("benching", "Draw a run's timeline."),
         "routing": ("routing", "Explain which model a task got."),
         "knowledge": ("knowledge", "Lessons, diaries, facts and skills."),
-        "eval": ("evaluating", "Replay the router over recorded outcomes."),
+        "eval": ("evaluating", "Score a configuration, or the router."),
     },
     "Set up": {
         "init": ("init", "Write a starter bernstein.yaml."),
@@ -72,6 +72,7 @@ COMMANDS = {
     },
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
+_ALIASES = {"dashboard": "live"}
 
 
 class _Commands(click.Group):
@@ -79,6 +80,7 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        cmd_name = _ALIASES.get(cmd_name, cmd_name)
         if cmd_name not in _MODULES:
             return None
         command: click.Command = getattr(
@@ -88,14 +90,14 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # `bernstein -g TEXT` is `bernstein run -g TEXT`.
-        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
+        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version", "--commands"):
             args = ["run", *args]
         return super().parse_args(ctx, args)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _MODULES and not ctx.resilient_parsing:
+        if args[0] not in (*_MODULES, *_ALIASES) and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
             near = "".join(
@@ -119,9 +121,9 @@ class _Commands(click.Group):
         return named + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, group in COMMANDS.items():
-            with formatter.section(heading):
-                formatter.write_dl([(name.ljust(11), summary) for name, (_, summary) in group.items()])
+        """Names alone, so that it fits on one screen."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(heading, ", ".join(group)) for heading, group in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         from bernstein.cli.failing import explained
@@ -130,12 +132,30 @@ class _Commands(click.Group):
             return super().invoke(ctx)
 
 
+def _describe_commands(ctx: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        formatter = ctx.make_formatter()
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(11), summary) for name, (_, summary) in group.items()])
+        click.echo(formatter.getvalue(), nl=False)
+        ctx.exit()
+
+
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(package_name="bernstein", message="bernstein %(version)s")
+@click.option(
+    "--commands",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_describe_commands,
+    help="Say what each command does.",
+)
 def bernstein() -> None:
-    """Runs coding agents in parallel, verifies their work, and lands only what passes.
+    """Runs coding agents in parallel, and lands only the work that passes.
 
     Start with `bernstein demo`, `bernstein -g "GOAL"` or `bernstein run PLAN`.
     """
