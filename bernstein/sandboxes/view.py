@@ -9,12 +9,9 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 
-import bernstein
-import bernstein_actors
-import bernstein_mailbox
-import bernstein_supervisors
 from bernstein.config.model import Settings
 from bernstein.errors import InputError
 from bernstein.git.furnishing import Furnishing
@@ -30,6 +27,7 @@ _NAMED_BY = (
     "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT", "RUSTUP_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR",
     "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",
 )  # fmt: skip
+_OURS = ("bernstein", "bernstein_actors", "bernstein_mailbox", "bernstein_supervisors")
 _MOST_LINKS = 10
 
 
@@ -80,8 +78,7 @@ class View:
         search = Furnishing(self._root, self._settings.worktree_setup, self._environment).search_path()
         wanted = [self._environment.get(name, "") for name in _NAMED_BY]
         wanted += [sys.prefix, *self._environment.get("PYTHONPATH", "").split(os.pathsep)]
-        packages = (bernstein, bernstein_actors, bernstein_mailbox, bernstein_supervisors)
-        wanted += [package.__path__[0] for package in packages]
+        wanted += [import_module(package).__path__[0] for package in _OURS]
         found = {Path(it) for it in wanted if os.path.isabs(it)} | {self.home / it for it in _UNDER_HOME}
         for entry in (*search.split(os.pathsep), os.path.dirname(sys.executable)):
             folder = Path(os.path.normpath(entry))

@@ -80,8 +80,9 @@ def engine():
 
 
 @pytest.fixture
-def project(scratch, engine):
-    stories.move_home(scratch)
+def project(scratch, engine, request):
+    # Podman's stand-in for Docker's API cuts a mount's source at a comma.
+    stories.move_home(scratch, "my repo é" if "[docker]" in request.node.name else "my repo, é")
     (scratch.here / "bin/claude").unlink()
     scratch.env |= engine.environment | {"PATH": f"{TOOLS}/docker/bin:/usr/bin:/bin:/usr/sbin"}
     yield scratch

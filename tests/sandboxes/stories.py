@@ -26,9 +26,9 @@ def install_agent(folder):
     (folder / "claude").chmod(0o755)
 
 
-def move_home(scratch):
+def move_home(scratch, name="my repo, é"):
     """Where checkouts usually are, under a name that mount options and shells have to quote."""
-    scratch.repo = scratch.repo.rename(scratch.here / "home/my repo, é")
+    scratch.repo = scratch.repo.rename(scratch.here / "home" / name)
 
 
 def set_up(scratch, sandbox, scripts, gate=None, files=None, **settings):
