@@ -36,12 +36,6 @@ def test_an_agent_outlives_its_orchestrator_and_a_broken_connection(scratch, mac
     assert [path.name for path in machine.iterdir()] == ["bin"]
 
 
-def test_work_is_fetched_from_a_sandbox_whose_bridge_was_killed(scratch, machine):
-    stories.everything_is_killed_and_the_work_survives(
-        scratch, "faraway", lambda: list(machine.glob("bernstein-*"))
-    )
-
-
 @pytest.mark.anyio
 async def test_a_release_that_fails_is_kept_for_a_later_sweep(tmp_path):
     release = ["sh", "-c", f"test -e '{tmp_path}/up' && touch released '{tmp_path}/freed'"]
@@ -81,13 +75,3 @@ def test_the_suite_finds_faults(tmp_path, monkeypatch, owner, method, fault, com
     monkeypatch.setattr(owner, method, fault)
     with pytest.raises(AssertionError, match=complaint):
         check_backend(faraway.BACKEND)
-
-
-def test_an_agent_whose_work_never_came_back_has_not_succeeded(scratch, machine):
-    (machine / "bin/tar").write_text('#!/bin/sh\n[ ! -e work/done.txt ] || exit 2\nexec /bin/tar "$@"\n')
-    (machine / "bin/tar").chmod(0o755)
-    stories.set_up(scratch, "faraway", {"a": "touch done.txt"}, max_retries=0)
-
-    reason = scratch.run(expect=3).task("a")["reason"]
-
-    assert "sandbox" in reason and not list(machine.glob("bernstein-*"))

@@ -1,0 +1,24 @@
+"""Crashes around a backend that shares no files, with the real `tar`. They are too slow for the default suite."""
+
+import pytest
+
+from tests.sandboxes import stories
+from tests.sandboxes.test_copied import machine as machine
+
+pytestmark = pytest.mark.real
+
+
+def test_work_is_fetched_from_a_sandbox_whose_bridge_was_killed(scratch, machine):
+    stories.everything_is_killed_and_the_work_survives(
+        scratch, "faraway", lambda: list(machine.glob("bernstein-*"))
+    )
+
+
+def test_an_agent_whose_work_never_came_back_has_not_succeeded(scratch, machine):
+    (machine / "bin/tar").write_text('#!/bin/sh\n[ ! -e work/done.txt ] || exit 2\nexec /bin/tar "$@"\n')
+    (machine / "bin/tar").chmod(0o755)
+    stories.set_up(scratch, "faraway", {"a": "touch done.txt"}, max_retries=0)
+
+    reason = scratch.run(expect=3).task("a")["reason"]
+
+    assert "sandbox" in reason and not list(machine.glob("bernstein-*"))
