@@ -32,11 +32,13 @@ class Request:
     carried: Mapping[str, Carried] = field(default_factory=dict)
     with_backlog: bool = True
     stay_open: bool = False
+    anew: bool = False
+    """Even if the same plan was interrupted."""
 
 
 def would_resume(run: RunState | None, request: Request) -> bool:
     """The same command after an interruption takes that run up again."""
-    if run is None or run.state not in ("running", "stopped"):
+    if request.anew or run is None or run.state not in ("running", "stopped"):
         return False
     same_command = request.target in (None, run.target) and (run.fresh or not request.fresh)
     return same_command and run.plan.tasks == request.plan.tasks

@@ -11,11 +11,12 @@ from typing import Literal, Self, TypedDict, Unpack
 import anyio
 from pydantic import ValidationError
 
-from bernstein.api import goals, launch, remote, undo, upkeep
+from bernstein.api import goals, hosting, launch, remote, undo, upkeep
 from bernstein.api.activity import Activity
 from bernstein.api.approvals import Approvals
 from bernstein.api.audit import Audit
 from bernstein.api.claims import Claims
+from bernstein.api.dispatch import Dispatch
 from bernstein.api.history import History
 from bernstein.api.intake import Intake
 from bernstein.api.knowledge import Knowledge
@@ -79,6 +80,7 @@ class Orchestrator:
         self._opened = Project(repository, self._environment, self._settings)
         self.activity = Activity(self._opened)
         self.intake = Intake(self._opened, self.activity)
+        self.dispatch = Dispatch(self._opened, self.activity, self.intake)
         self._hosts = await anyio.create_task_group().__aenter__()
         return self
 
@@ -171,6 +173,18 @@ class Orchestrator:
         return await self.start(
             Plan(name="Tasks as they come", tasks=()), target=target, stay_open=True, **options
         )
+
+    async def open_for_sender(self) -> Run:
+        """The run that `dispatch` starts. One that was killed is taken up; one that the user stopped is not."""
+        latest = self._project.state().run
+        if latest and latest.state == "running":
+            run = await self.resume(stay_open=True)
+        else:
+            plan = Plan(name="Tasks as they come", tasks=())
+            request = launch.Request(plan, Overrides(), with_backlog=False, stay_open=True, anew=True)
+            run = await self._start(request)
+        await hosting.wind_down(self._project, run)
+        return run
 
     async def resume(self, *, stay_open: bool = False, **options: Unpack[Options]) -> Run:
         """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""
@@ -295,6 +309,7 @@ class Orchestrator:
             lock.callback(setattr, self._project, "hosted", None)
             self._run = Run(engine, lock.pop_all())
         self._hosts.start_soon(self._run._carry_out)
+        self._hosts.start_soon(hosting.plan_sent_goals, self._project, self.activity, self.intake, self._run)
         return self._run
 
 

@@ -73,6 +73,7 @@ COMMANDS = {
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
 _ALIASES = {"dashboard": "live"}
+_OURS_ALONE = {"host": "hosting"}
 
 
 class _Commands(click.Group):
@@ -81,11 +82,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         cmd_name = _ALIASES.get(cmd_name, cmd_name)
-        if cmd_name not in _MODULES:
+        if not (module := (_MODULES | _OURS_ALONE).get(cmd_name)):
             return None
-        command: click.Command = getattr(
-            import_module(f"bernstein.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
-        )
+        command: click.Command = getattr(import_module(f"bernstein.cli.{module}"), cmd_name.replace("-", "_"))
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -97,7 +96,7 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in (*_MODULES, *_ALIASES) and not ctx.resilient_parsing:
+        if args[0] not in (*_MODULES, *_ALIASES, *_OURS_ALONE) and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
             near = "".join(

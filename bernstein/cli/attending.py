@@ -13,11 +13,11 @@ import anyio
 import anyio.to_thread
 from anyio.abc import TaskStatus
 
+from bernstein.api.lines import is_headline, line_for
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.report import Report
 from bernstein.api.run import Run
 from bernstein.cli.common import in_repository
-from bernstein.cli.lines import is_headline, line_for
 from bernstein.cli.summary import show_summary
 from bernstein.cli.text import say, say_json
 from bernstein.core.events import Noticed

@@ -8,11 +8,11 @@ from functools import partial
 import anyio
 import click
 
+from bernstein.api.lines import line_for
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.records import Processes
 from bernstein.cli.attending import Manner
 from bernstein.cli.common import in_repository, json_option
-from bernstein.cli.lines import line_for
 from bernstein.cli.summary import as_markdown, headline, recap_row, show_summary
 from bernstein.cli.text import columns, duration, one_line, say, say_json, warn
 from bernstein.core import events as ev

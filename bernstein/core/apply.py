@@ -147,6 +147,11 @@ def _hold_taken(state: State, run: RunState, event: ev.HoldTaken, at: float) -> 
     run.holds[event.hold] = Hold(event.reason, at + event.ttl)
 
 
+@_on(ev.WindingDown)
+def _winding_down(state: State, run: RunState, event: ev.WindingDown, at: float) -> None:
+    run.stay_open = False
+
+
 @_on(ev.HoldReleased)
 def _hold_released(state: State, run: RunState, event: ev.HoldReleased, at: float) -> None:
     del run.holds[event.hold]

@@ -124,6 +124,11 @@ class StopRequested(Fact, name="run.stopping"):
 
 
 @dataclass(frozen=True)
+class WindingDown(Fact, name="run.winding_down"):
+    """A run that was waiting for more tasks ends from now on as any other does."""
+
+
+@dataclass(frozen=True)
 class LimitChanged(Fact, name="run.limit_changed"):
     limit: int
     reason: str
@@ -531,5 +536,6 @@ OUTSIDE_A_RUN = (Planned, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
     HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted, GoalSettled,
+    WindingDown,
 )  # fmt: skip
 """The facts that come from the user."""

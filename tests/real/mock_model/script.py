@@ -43,6 +43,7 @@ class Write:
 class CallMcp:
     server: str
     tool: str
+    arguments: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,9 @@ def decide(body: Json, scripts: Mapping[str, Sequence[Step]]) -> Reply:
         case Write(path, line):
             here = re.findall(r"HERE:(/[^:]*):", json.dumps(body, ensure_ascii=False))
             return _write(f"{here[-1]}/{path}" if here else path, line, tools)
-        case CallMcp(server, tool):
-            return _call_mcp(server, tool, tools)
+        case CallMcp(server, tool, arguments):
+            reply = _call_mcp(server, tool, tools)
+            return Reply(tool=reply.tool, arguments=arguments) if arguments else reply
     if "submit_and_exit" in tools:  # Cline keeps asking until this is called
         return _call("submit_and_exit", tools, {"summary": answer})
     return Reply(answer)

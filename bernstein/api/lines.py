@@ -2,12 +2,12 @@
 
 import time
 
-from bernstein.cli.text import counted, duration, money, one_line
 from bernstein.core import events as ev
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.catalog import CHECKS
+from bernstein.text import counted, duration, money, one_line
 
 _MOVES = {
     TaskStatus.FAILED: "FAILED",
