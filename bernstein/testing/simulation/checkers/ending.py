@@ -54,7 +54,7 @@ def leaks_nothing(outcome: Outcome) -> Iterator[str]:
         return
     yield from (f"{holder} never gave its worktree back" for holder in outcome.leases)
     # After an abrupt end they may stay, until `bernstein cleanup`.
-    if not any(outcome.met[it] for it in (Hazard.KILL, Hazard.REBOOT, Hazard.FULL_DISK)):
+    if not any(outcome.met[it] for it in (Hazard.KILL, Hazard.REBOOT, Hazard.FULL_DISK, Hazard.STOP)):
         for task in outcome.final.tasks.values():
             if task.commit and outcome.repository.refs.keys() & set(task.refs):
                 yield f"{task.id} has landed, and its refs were left"
