@@ -174,10 +174,10 @@ class Orchestrator:
             Plan(name="Tasks as they come", tasks=()), target=target, stay_open=True, **options
         )
 
-    async def open_for_sender(self) -> Run:
-        """The run that `dispatch` starts. One that was killed is taken up; one that the user stopped is not."""
+    async def open_for_sender(self, *, again: bool = False) -> Run:
+        """The run that `dispatch` starts. One that was killed is taken up; one that has ended, only `again`."""
         latest = self._project.state().run
-        if latest and latest.state == "running":
+        if latest and (again or latest.state == "running"):
             run = await self.resume(stay_open=True)
         else:
             plan = Plan(name="Tasks as they come", tasks=())

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bernstein.config.model import Settings
@@ -34,23 +34,29 @@ def load_config(root: Path) -> Config:
     if not found:
         return Config(Settings.model_validate({}))
     name, *others = found
-    report = Report(name)
-    document = parse(read_text(root / name, report), report)
-    check_version(document.get("bernstein") or document, report)
-    settings = read(SETTINGS, document, report)
-    report.raise_problems()
+    config = read_config(root / name, name)
     unread = tuple(
         f"{other}: This file is not read, because {name} comes first. Move what you need from it there."
         for other in others
         if os.path.realpath(root / other) != os.path.realpath(root / name)
     )
+    return replace(config, warnings=config.warnings + unread)
+
+
+def read_config(path: Path, name: str) -> Config:
+    """`name` is what messages call the file."""
+    report = Report(name)
+    document = parse(read_text(path, report), report)
+    check_version(document.get("bernstein") or document, report)
+    settings = read(SETTINGS, document, report)
+    report.raise_problems()
     sources = {
         path: f"{name}:{line}"
         for key, node in SETTINGS.entries(document, Report(name)).items()
         if key in Settings.model_fields
         for path, line in _lines(SETTINGS.shapes[key], node, key)
     }
-    return Config(settings, report.warnings + unread, sources, root / name)
+    return Config(settings, report.warnings, sources, path)
 
 
 def _lines(shape: Shape, node: Node, path: str) -> Iterator[tuple[str, int]]:

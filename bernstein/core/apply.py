@@ -80,6 +80,7 @@ def _start(state: State, event: ev.RunStarted, at: float) -> None:
         started_at=at,
         fresh=event.fresh,
         stay_open=event.stay_open,
+        plan_approved=not (event.plan.tasks or event.backlog),
         today=today,
         candidates=event.candidates,
     )
@@ -182,6 +183,7 @@ def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     if event.parent:
         parent = run.tasks[event.parent]
         parent.spec = parent.spec.model_copy(update={"depends_on": (*parent.spec.depends_on, event.spec.id)})
+    run.tasks[event.spec.id].in_the_plan = event.parent is not None
     landed = (run.tasks[name] for name in event.spec.depends_on)
     run.tasks[event.spec.id].trust = lowest_trust(
         event.spec.trust, event.carried.trust, *(other.trust for other in landed)

@@ -21,15 +21,24 @@ def landing_waits(run: RunState, task: TaskState) -> bool:
     return task.spec.approval_required or approvals.landings or guarded
 
 
-def start_waits(run: RunState, task: TaskState) -> bool:
+def why_start_waits(run: RunState, task: TaskState) -> str | None:
+    if task.approved and task.spec.fingerprint in task.approved:
+        return None
+    if _could_leak(run, task):
+        return "it joins private data, untrusted input and an open network"
+    return "it was not in the plan" if run.settings.approvals.plan and not task.in_the_plan else None
+
+
+def _could_leak(run: RunState, task: TaskState) -> bool:
     """Private data, text that a stranger wrote and a way out are together all that a leak needs."""
-    if not run.settings.permissions.private_data or task.spec.fingerprint in task.approved:
-        return False
-    return task.trust in UNTRUSTED and run.settings.sandbox.is_network_open(task.spec.role)
+    exposed = run.settings.permissions.private_data and task.trust in UNTRUSTED
+    return exposed and run.settings.sandbox.is_network_open(task.spec.role)
 
 
 def plan_card(run: RunState, now: float) -> Card:
-    specs = [task.spec for task in run.tasks.values() if not task.commit and not task.spec.done]
+    specs = [
+        task.spec for task in run.tasks.values() if task.in_the_plan and not (task.commit or task.spec.done)
+    ]
     files = sorted({path for spec in specs for path in spec.files})
     reach = listing(files) if all(spec.files for spec in specs) else "any file"
     budget = f"up to ${run.settings.budget:.2f}" if run.settings.budget else "no budget"
@@ -48,14 +57,20 @@ def plan_card(run: RunState, now: float) -> Card:
 
 
 def start_card(run: RunState, task: TaskState, now: float) -> Card:
+    action, reach = f"Start {task.spec.title}", f"changes {listing(task.spec.files) or 'any file'}"
+    way_back = f"`bernstein undo {shlex.quote(task.id)}`"
+    if _could_leak(run, task):
+        action += f", on {task.trust} input, with private data and an open network"
+        reach = "whatever the agent can read could be sent anywhere"
+        way_back = "none for what has been sent. A sandbox with a closed network needs no approval"
     return Card(
         "task",
         run.id,
         task.id,
-        action=f"Start an agent on {task.trust} input, with private data and an open network: {task.spec.title}",
+        action=action,
         reason=task.spec.description[:1000],
-        blast_radius="whatever the agent can read could be sent anywhere",
-        way_back="none for what has been sent. A sandbox with a closed network needs no approval",
+        blast_radius=reach,
+        way_back=way_back,
         subject=task.spec.fingerprint,
         asked_at=now,
         expires_at=now + run.settings.timeouts.approval,

@@ -87,12 +87,8 @@ class Decision:
                 self._update_dependents(task)
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
             self.queue(task, task.work)
-        elif asking.start_waits(self.run, task):
-            self.move(
-                task,
-                TaskStatus.PENDING_APPROVAL,
-                "it joins private data, untrusted input and an open network",
-            )
+        elif why := asking.why_start_waits(self.run, task):
+            self.move(task, TaskStatus.PENDING_APPROVAL, why)
             self.ask(asking.start_card(self.run, task, self.now))
         else:
             failure = task.carried.failure if task.work else None

@@ -32,6 +32,8 @@ class TaskState:
     index: int
     carried: Carried = field(default_factory=Carried)
     parent: str | None = None
+    in_the_plan: bool = True
+    """False if it was added later. A subtask goes with its parent."""
     status: TaskStatus = TaskStatus.PLANNED
     since: float = 0.0
     reason: str | None = None

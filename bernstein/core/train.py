@@ -10,6 +10,7 @@ When it fails, its batch is halved until the culprit stands alone.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 from typing import Generic, TypeVar
 
 from bernstein.core.landing import Change
@@ -75,12 +76,15 @@ class Train(Generic[_Report]):
         standing = [car for car in self.cars if car.passed is not False]
         complete = all(car.built for car in standing)
         built = [car for car in standing if car.built]
+        # A batch ends before a failed car, whose task must have its verdict before any behind it lands.
+        ends = [car for car, behind in pairwise(self.cars) if behind.passed is False]
+        ends += built[-1:] if complete else []
         starting, ungated, room = [], 0, self.window
         for car in built:
             if room <= 0:
                 break
             size = self._suspects.get(car.change.ticket, self._batch)
-            if not car.full and (ungated + 1 >= size or (complete and car is built[-1])):
+            if not car.full and (ungated + 1 >= size or car in ends):
                 car.full, car.passed, car.gating = True, None, False
             if car.passed is None and not car.gating:
                 car.gating = True
@@ -105,14 +109,7 @@ class Train(Generic[_Report]):
 
     def to_land(self) -> list[Car[_Report]]:
         """The cars at the front that have passed, up to the last that was gated in full."""
-        front: list[Car[_Report]] = []
-        for car in self.cars:
-            if car.passed is None:
-                break
-            if car.passed:
-                front.append(car)
-            elif not front or front[-1].full:
-                break
+        front = list(takewhile(lambda car: car.passed, self.cars))
         while front and not front[-1].full:
             front.pop()
         return front

@@ -105,6 +105,9 @@ class FailureKind(StrEnum):
     SUSPENDED = "suspended"
     DEPENDENCY = "dependency"
 
+    HIDDEN_TESTS = "hidden_tests_failed"
+    """Only in an evaluation: it landed, and then failed the tests that its agents never saw."""
+
 
 @dataclass(frozen=True)
 class Failure:

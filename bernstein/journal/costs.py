@@ -5,6 +5,7 @@ It is a view. Whatever a crash or a user has taken from the file is worked out a
 
 import contextlib
 import hashlib
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
@@ -98,10 +99,11 @@ def charges(disk: Disk) -> list[Charge]:
     return sorted([*written, *_missing(disk, written)], key=lambda charge: (charge.at, charge.seq))
 
 
-def complete(disk: Disk) -> list[Charge]:
+def complete(disk: Disk, synced: float = math.inf) -> list[Charge]:
     """Adds to the file what its end lacks, and returns at least the latest run's. Only the lock's holder may."""
     written, start = _recent(disk)
-    missing = list(_missing(disk, written, start))
+    # A power cut could still take a later record, and its session would then be charged twice.
+    missing = [charge for charge in _missing(disk, written, start) if charge.seq <= synced]
     append(disk, missing)
     return written + missing
 

@@ -1,19 +1,28 @@
 """Running one of the user's shell commands as a job, and collecting its output."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Protocol
 
 import anyio
 import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
 from bernstein.process.jobs import JobSpec, Tenant
-from bernstein.runtime.context import Context
-from bernstein.runtime.ports import Job
+from bernstein.runtime.ports import Job, World
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
 POLL_SECONDS = 0.5
 GATE, SETUP = Tenant("gate"), Tenant("setup")
+
+
+class Host(Protocol):
+    """A run's context, or as much of one as a command needs."""
+
+    @property
+    def world(self) -> World: ...
+    @property
+    def numbers(self) -> Iterator[int]: ...
 
 
 class _Output:
@@ -36,7 +45,7 @@ class _Output:
 
 
 async def run_shell(
-    context: Context,
+    context: Host,
     command: str,
     cwd: Path,
     environment: Mapping[str, str],

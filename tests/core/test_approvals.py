@@ -109,3 +109,16 @@ def test_what_landed_in_an_earlier_run_keeps_its_trust():
     carried = {"ticket": Carried(landed="commit", trust="public")}
     run = Driver(task("ticket"), task("next", "ticket"), carried=carried, permissions={"private_data": True})
     assert [card.task for card in cards(run)] == ["next"]
+
+
+@pytest.mark.parametrize("plan", [(), (task("a"),)])
+def test_the_approval_of_a_plan_does_not_cover_tasks_that_come_later(plan):
+    run = Driver(*plan, approvals={"plan": True})
+    run.tell(ev.RunResumed(run.run.settings, run.run.overrides, (), "main", stay_open=True))
+    run.tell(ev.TaskAdded(task("late")))
+    assert [card.kind for card in cards(run)] == ["plan"] * len(plan) + ["task"]
+    for card in cards(run)[:-1]:
+        answer(run, card)
+    assert "late" not in run.working
+    answer(run, cards(run)[0])
+    assert "late" in run.working

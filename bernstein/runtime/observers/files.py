@@ -57,7 +57,8 @@ class FileViews:
             self._ledger_size = self._disk.size(layout.COSTS)
 
     def _complete_ledger(self, run: RunState) -> None:
-        self._charged = {charge.seq for charge in costs.complete(self._disk) if charge.run == run.id}
+        charges = costs.complete(self._disk, synced=self._context.feed.last)
+        self._charged = {charge.seq for charge in charges if charge.run == run.id}
         self._ledger_size = self._disk.size(layout.COSTS)
 
 

@@ -150,6 +150,16 @@ def for_review(brief: Brief, world: World, diff: str, gate_output: str) -> str:
     )
 
 
+def for_judging(task: Task, world: World, diff: str) -> str:
+    """For an evaluation's judge, who is told nothing of any tests."""
+    return _join(
+        _section("Your role", _whole_skill(world, "reviewer")),
+        _task(task),
+        _section("The change", _quoted(clip(diff, LONGEST_DIFF))),
+        _section("Your verdict", _VERDICT),
+    )
+
+
 def for_summary(task: Task, setbacks: Sequence[Setback]) -> str:
     return _join(
         _section("What to do", _SUMMARIZING),
