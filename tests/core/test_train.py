@@ -85,7 +85,7 @@ class Yard:
         if cars := train.to_land():
             assert cars[-1].built.commit in self.passed
             for car in cars:
-                assert car.onto == train.tip and car.change in self.queue
+                assert car.onto == train.tip and car.change is self.queue[0]
                 assert self.batch > 1 or car.built.commit in self.passed
                 train.landed(car)
                 self.leave(car.change, self.landed)
