@@ -65,7 +65,9 @@ class Intake:
         """Change the `role`, `priority`, `model` or `cli` of a task that no agent has."""
         spec = find_task(self._project.latest_run(), task).spec
         read, _ = read_task({"title": "Edited", **changes})
-        await self._tell(ev.TaskEdited(task, spec.model_copy(update={it: getattr(read, it) for it in changes})))
+        await self._tell(
+            ev.TaskEdited(task, spec.model_copy(update={it: getattr(read, it) for it in changes}))
+        )
 
     async def post(self, post: ev.Posted) -> ev.Posted:
         """Returns it as it was recorded."""
@@ -88,7 +90,9 @@ class Intake:
         if not text.strip():
             raise InputError("The goal is empty. Say what you want done.")
         if not self.can_plan:
-            raise Refused("Only the process that has the run can plan a goal. Send a task, or use `bernstein serve`.")
+            raise Refused(
+                "Only the process that has the run can plan a goal. Send a task, or use `bernstein serve`."
+            )
         name = name or f"goal-{secrets.token_hex(4)}"
         await self._tell(ev.GoalAccepted(name, self._redact(text), trust, dict(labels or {})))
         return self._activity.now().goals[name]
@@ -105,7 +109,9 @@ class Intake:
             for task in in_dependency_order(plan.tasks):
                 if task.id not in names:
                     needs = tuple(names[other] for other in task.depends_on)
-                    own = task.model_copy(update={"depends_on": needs, "trust": lowest_trust(task.trust, goal.trust)})
+                    own = task.model_copy(
+                        update={"depends_on": needs, "trust": lowest_trust(task.trust, goal.trust)}
+                    )
                     names[task.id] = await self.submit(own, {"goal": goal.id, "step": task.id}, rename=True)
         except BernsteinError as error:
             await self.settle(goal, str(error))

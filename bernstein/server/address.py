@@ -1,0 +1,39 @@
+"""Where a repository's server is, for other processes to find."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import orjson
+
+from bernstein.journal import layout, lock
+from bernstein.journal.disk import Folder, read
+
+FORMAT_VERSION = 1
+_FILE, _PORT_FILE = "runtime/server.json", "runtime/server.port"
+
+
+@contextmanager
+def published(root: Path, url: str) -> Iterator[None]:
+    disk = Folder(root / layout.FOLDER)
+    disk.create()
+    disk.write(_FILE, orjson.dumps({"version": FORMAT_VERSION, "url": url, "pid": os.getpid()}))
+    # The kernel drops the lock with its holder, so a killed server's address is never handed out.
+    with open(disk.path / _FILE, "rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        disk.write(_PORT_FILE, str(urlsplit(url).port).encode())
+        try:
+            yield
+        finally:
+            if find_url(root) == url:
+                disk.remove(_FILE)
+                disk.remove(_PORT_FILE)
+
+
+def find_url(root: Path) -> str | None:
+    disk = Folder(root / layout.FOLDER)
+    data = read(disk, _FILE) if lock.is_held(disk.path / _FILE) else b""
+    return str(orjson.loads(data)["url"]) if data else None

@@ -1,0 +1,27 @@
+"""Who may reach a server, and how hard."""
+
+import ipaddress
+from dataclasses import dataclass
+
+DEFAULT_PORT = 8052
+
+
+@dataclass(frozen=True)
+class Options:
+    auth: bool = True
+    """Without it every caller is an admin, so only callers on this machine are served."""
+    allow_hosts: tuple[str, ...] = ()
+    """Names that the server goes by, beside `localhost` and its own addresses."""
+    max_body: int = 4 << 20
+    """In bytes."""
+    rate_limit: int = 2000
+    """Reads a second for each token. Writes get a twentieth. 0 lifts both limits."""
+    max_subscribers: int = 500
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback

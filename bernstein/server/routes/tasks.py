@@ -1,0 +1,260 @@
+"""Making, reading and steering tasks."""
+
+from collections.abc import Collection
+from typing import Annotated, Any
+
+import anyio.lowlevel
+import orjson
+from fastapi import HTTPException, Query, Response
+from fastapi.responses import PlainTextResponse
+
+from bernstein.api.intake import read_task
+from bernstein.core import events as ev
+from bernstein.core.decision import Refused
+from bernstein.core.requests import NoSuchTask, find_task
+from bernstein.core.states import TaskStatus
+from bernstein.core.verdicts import GateResult
+from bernstein.errors import BernsteinError, InputError
+from bernstein.plan import model
+from bernstein.plan.graph import in_dependency_order
+from bernstein.server import bodies
+from bernstein.server.documents import Document, Task, counts_of, task_document
+from bernstein.server.routes.common import (
+    Call,
+    Contributor,
+    Id,
+    Operator,
+    TaskViewer,
+    Viewer,
+    as_json,
+    new_router,
+)
+
+router = new_router("tasks")
+
+MAX_DIFF = 2 << 20
+_ROUTE_NAMES = ("counts", "graph", "batch", "next", ".", "..")
+_LABELS = {"parent_task_id", "task_type", "metadata", "max_turns", "deadline", "repo"}
+
+
+def prepare(
+    call: Call, body: bodies.NewTask, beside: Collection[str] = ()
+) -> tuple[model.Task, dict[str, Any]]:
+    """The task that a request asks for, with its labels. `beside` are the ids of those that come with it."""
+    run, grant, root = call.service.run, call.grant, call.orchestrator.root
+    step = body.model_dump(
+        exclude_defaults=True, exclude={"depends_on", *_LABELS - {"max_turns", "deadline"}}
+    )
+    task, warnings = read_task(step, body.depends_on)
+    if body.repo not in (None, "", ".", root.name, str(root)):
+        raise InputError(f"repo: this server works in {root.name} alone. Start another in that repository.")
+    if body.id and task.id in _ROUTE_NAMES:
+        raise InputError(f"id: {task.id!r} cannot stand in a path. Choose another.")
+    try:
+        for name in task.depends_on:
+            if name not in beside:
+                find_task(run, name)
+        parents = [find_task(run, name) for name in (body.parent_task_id, grant.task) if name]
+    except NoSuchTask as error:
+        raise InputError(str(error)) from None
+    ceiling: model.Trust = "first-party" if grant.role == "agent" else "operator"
+    inherited = {
+        "trust": model.lowest_trust(task.trust, ceiling, *(parent.trust for parent in parents)),
+        "approval_required": task.approval_required or any(it.spec.approval_required for it in parents),
+    }
+    labels = {"by": grant.name, "parent_task_id": grant.task, "warnings": list(warnings)}
+    labels |= body.model_dump(include=_LABELS, exclude_defaults=True)
+    return task.model_copy(update=inherited), {name: value for name, value in labels.items() if value}
+
+
+async def submit(call: Call, body: bodies.NewTask, task: model.Task, labels: dict[str, Any]) -> str:
+    try:
+        return await call.orchestrator.intake.submit(task, labels, rename=not body.id, avoid=_ROUTE_NAMES)
+    except Refused as error:
+        raise (InputError(str(error)) if error.exit_code == 2 else error) from None
+    except InputError:
+        raise
+    except BernsteinError as error:  # It names an agent that cannot be used here.
+        raise (InputError(str(error)) if type(error) is BernsteinError and body.cli else error) from None
+
+
+@router.post("/tasks", status_code=201)
+async def create_task(call: Contributor, body: bodies.NewTask) -> Task:
+    """Add a task to the live run. It is on disk before the answer is sent."""
+    return call.task(await submit(call, body, *prepare(call, body)))
+
+
+class Created(Document):
+    created: list[Task]
+    skipped_titles: list[str]
+    errors: list[str]
+    """Why each was skipped."""
+
+
+@router.post("/tasks/batch", status_code=201)
+async def create_tasks(call: Contributor, body: bodies.Batch) -> Created:
+    """Add several, which may depend on each other by `id`. One that the run refuses is skipped.
+
+    So is one with no `id` whose title the run has already, which makes it safe to send a batch again.
+    """
+    named = [it.id for it in body.tasks if it.id]
+    if len(set(named)) < len(named):
+        raise InputError("Two tasks in the batch have the same id.")
+    prepared = {}
+    for index, item in enumerate(body.tasks):
+        task, labels = prepare(call, item, set(named) if item.depends_on else ())
+        prepared[task.id if item.id else f"\0{index}"] = item, task, labels
+        await anyio.lowlevel.checkpoint()
+    order = in_dependency_order([it[1].model_copy(update={"id": key}) for key, it in prepared.items()])
+    titles = {task.spec.title for task in call.service.run.tasks.values()}
+    result = Created(created=[], skipped_titles=[], errors=[])
+    for item, task, labels in (prepared[it.id] for it in order):
+        try:
+            if not item.id and task.title in titles:
+                raise Refused("The run has a task with this title.")
+            result.created.append(call.task(await submit(call, item, task, labels)))
+            titles.add(task.title)
+        except (Refused, InputError) as error:
+            result.skipped_titles.append(item.title)
+            result.errors.append(str(error))
+    return result
+
+
+class Page(Document):
+    tasks: list[Task]
+    total: int
+    limit: int
+    offset: int
+
+
+@router.get("/tasks")
+async def list_tasks(
+    call: Viewer,
+    status: TaskStatus | None = None,
+    limit: Annotated[int | None, Query(ge=1, le=1000)] = None,
+    offset: Annotated[int | None, Query(ge=0, le=10**9)] = None,
+) -> list[Task] | Page:
+    """A list, or a page if `limit` or `offset` is given."""
+    run, annals = call.service.run, call.service.annals
+    tasks = [task for task in run.tasks.values() if status in (None, task.status)]
+    if limit is None and offset is None:
+        return [task_document(run, annals, task) for task in tasks]
+    limit, offset = limit or 100, offset or 0
+    shown = [task_document(run, annals, task) for task in tasks[offset : offset + limit]]
+    return Page(tasks=shown, total=len(tasks), limit=limit, offset=offset)
+
+
+@router.get("/tasks/counts")
+async def count_tasks(call: Viewer) -> dict[str, int]:
+    return counts_of(call.service.run)
+
+
+class Graph(Document):
+    nodes: list[dict[str, str]]
+    """Each has `id`, `title`, `role` and `status`."""
+    edges: list[dict[str, str]]
+    """`to` waits for `from`."""
+
+
+@router.get("/tasks/graph", response_model=Graph)
+async def task_graph(call: Viewer) -> Response:
+    async def build() -> bytes:
+        tasks = call.service.run.tasks.values()
+        nodes = [
+            {"id": it.id, "title": it.spec.title, "role": it.spec.role, "status": it.status} for it in tasks
+        ]
+        edges = [{"from": need, "to": it.id} for it in tasks for need in it.spec.depends_on]
+        return orjson.dumps({"nodes": nodes, "edges": edges})
+
+    return as_json(await call.service.recent("graph", build))
+
+
+@router.get("/tasks/{id}")
+async def get_task(call: TaskViewer, id: Id) -> Task:
+    return call.task(id)
+
+
+@router.patch("/tasks/{id}")
+async def edit_task(call: Operator, id: Id, body: bodies.Edit) -> Task:
+    """Change a task that no agent has. Null takes a `model` or `cli` away."""
+    changes = body.model_dump(exclude_unset=True)
+    changes = {
+        name: value for name, value in changes.items() if value is not None or name in ("model", "cli")
+    }
+    await call.orchestrator.intake.edit(id, changes)
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/prioritize")
+async def prioritize_task(call: Operator, id: Id) -> Task:
+    await call.orchestrator.intake.edit(id, {"priority": 1})
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/cancel")
+async def cancel_task(call: Operator, id: Id, body: bodies.Reason | None = None) -> Task:
+    await call.orchestrator.tasks.cancel(id, (body and body.reason) or f"cancelled by {call.grant.name}")
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/block")
+async def block_task(call: Operator, id: Id, body: bodies.Reason | None = None) -> Task:
+    """End its agent, keeping the work, until it is reopened. The reason goes on the bulletin."""
+    await call.orchestrator.tasks.suspend(id)
+    if body and body.reason:
+        await call.orchestrator.intake.post(ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}"))
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/reopen")
+async def reopen_task(call: Operator, id: Id) -> Task:
+    """Give a failed task a new set of attempts, or let a blocked one go on."""
+    await call.orchestrator.tasks.retry(id)
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/close")
+async def close_task(call: Operator, id: Id) -> Task:
+    """It succeeds only for a task that has landed: nothing but the gates can close one."""
+    task = call.task(id)
+    if task.status is not TaskStatus.CLOSED:
+        raise HTTPException(
+            409, f"{id} is {task.status}. A task closes by itself when its change has landed."
+        )
+    return task
+
+
+@router.post("/tasks/{id}/steer")
+async def steer_task(call: Operator, id: Id, body: bodies.Steer) -> Task:
+    """Tell its agent something, or answer its question."""
+    await call.orchestrator.tasks.steer(id, body.message)
+    return call.task(id)
+
+
+class Log(Document):
+    name: str
+    text: str
+    truncated: bool
+
+
+@router.get("/tasks/{id}/logs")
+async def task_logs(
+    call: TaskViewer, id: Id, tail: Annotated[int, Query(ge=1, le=4 << 20)] = 65536
+) -> list[Log]:
+    """The last `tail` characters of each transcript and gate log, oldest first."""
+    logs = call.orchestrator.records.logs(id)
+    return [Log(name=name, text=text[-tail:], truncated=len(text) > tail) for name, text in logs]
+
+
+@router.get("/tasks/{id}/gates")
+async def task_gates(call: TaskViewer, id: Id) -> list[GateResult]:
+    """What the gates said of its latest change."""
+    return list(call.service.annals.story(find_task(call.service.run, id).id).gates)
+
+
+@router.get("/tasks/{id}/diff", response_class=PlainTextResponse)
+async def task_diff(call: TaskViewer, id: Id, stat: bool = False) -> str:
+    """What it landed, or else its latest saved work, up to 2 MiB."""
+    diff = await call.orchestrator.records.diff(id, stat=stat)
+    more = "\n[Cut here. `bernstein diff` shows it all.]\n" if len(diff) > MAX_DIFF else ""
+    return (diff[:MAX_DIFF] + more).encode(errors="replace").decode()

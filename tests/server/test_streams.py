@@ -1,0 +1,67 @@
+import anyio
+import pytest
+from starlette.applications import Starlette
+
+from bernstein.server import Listener, listening
+from tests.server.serving import Events, served
+
+pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"], indirect=True)]
+
+
+async def read_until(server, after, last):
+    events = Events()
+    async with server.http.stream("GET", f"/events?after={after}") as stream:
+        async for line in stream.aiter_lines():
+            if (event := events.take(line)) and event[0] >= last:
+                return events
+    raise AssertionError("the stream ended")
+
+
+async def test_a_stuck_subscriber_holds_up_nobody_and_a_late_one_misses_nothing(scratch, anyio_backend):
+    scratch.init()
+    scratch.script("a", "touch a")
+
+    async with served(scratch) as server:
+        token, url = server.http.headers["authorization"], server.http.base_url
+        async with await anyio.connect_tcp(url.host, url.port) as stuck:
+            await stuck.send(
+                f"GET /events HTTP/1.1\r\nHost: localhost\r\nAuthorization: {token}\r\n\r\n".encode()
+            )
+            for _ in range(40):  # More than the sockets' buffers hold.
+                await server.post(
+                    "/tasks", {"title": "x", "description": "y" * 190_000, "cli": "outside"}, 201
+                )
+            await server.add("a")
+            await server.reaches("a", "closed")
+            assert "bernstein_event_subscribers 1.0" in await server.get("/metrics")
+        await server.until("/metrics", lambda text: "bernstein_event_subscribers 0.0" in text)
+        skipped = len(scratch.records()) - 5
+        for task in await server.get("/tasks?status=open&limit=1"):
+            await server.post(f"/tasks/{task['id']}/cancel")
+
+        await server.run.stop()
+        await server.run.wait()
+        await server.orchestrator.open(target="other")
+        last = (await server.until("/status", lambda it: it["target"] == "other"))["seq"]
+        assert (await read_until(server, skipped, last)).numbers[: last - skipped] == list(
+            range(skipped + 1, last + 1)
+        )
+        assert (await read_until(server, 10**9, last)).seen[0][1] == "reset"
+
+
+async def test_a_crashed_server_starts_again_on_its_port(anyio_backend, monkeypatch, caplog):
+    app = Starlette()
+
+    def fail_once(config):
+        monkeypatch.undo()
+        raise RuntimeError("a bug")
+
+    monkeypatch.setattr(listening._Config, "create_sockets", fail_once)
+    with Listener(port=0) as listener:
+        async with (
+            listening.listening(app, listener),
+            await anyio.connect_tcp("127.0.0.1", listener.port) as client,
+        ):
+            await client.send(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert (await client.receive()).startswith(b"HTTP/1.1 404")
+    assert "starts again" in caplog.text
