@@ -22,8 +22,10 @@ def pays_once(outcome: Outcome) -> Iterator[str]:
     """Finished work is collected and not ordered again, and all that was spent is on record."""
     if outcome.final:
         interrupted = {it.session for it in outcome.events(ev.AgentEnded) if it.interrupted}
+        # A worktree that git cannot commit is set aside, and after a crash that looks like its deletion.
+        may_be_gone = outcome.met[Hazard.DELETED_WORKTREE] or outcome.met[Hazard.GIT_ERROR]
         for process in outcome.agents:
-            if process.finished and process.name in interrupted and not outcome.met[Hazard.DELETED_WORKTREE]:
+            if process.finished and process.name in interrupted and not may_be_gone:
                 yield f"{process.name} had finished, and was taken for interrupted"
         spent, recorded = sum(process.cost for process in outcome.agents), outcome.final.usage.cost_usd or 0
         if abs(spent - recorded) > 1e-6:
