@@ -88,7 +88,12 @@ class Engine:
         if self._error:
             raise self._explain(self._error)
         await self._tidy()
-        return self._final or Journal(self._world.disk, self._world.key).latest_run
+        if self._final and not any(task.landing for task in self._final.tasks.values()):
+            return self._final
+        # A hard stop may have come between moving the target and saying so.
+        journal = Journal(self._world.disk, self._world.key)
+        await recover(self._world, journal)
+        return journal.latest_run
 
     def abort(self) -> None:
         """End everything this instant. Agents' work stays in their worktrees for the next resume."""
