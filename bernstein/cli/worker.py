@@ -1,0 +1,132 @@
+"""`worker`."""
+
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import click
+from pydantic import ValidationError
+
+from bernstein.api.keychain import stored_keys
+from bernstein.cli.text import one_line, say
+from bernstein.cluster.link import Link, link_of, need_temporal
+from bernstein.config.cluster import Cluster
+from bernstein.errors import InputError
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def _setting(flag: str, name: str, **details: Any) -> Callable[[_F], _F]:
+    return click.option(flag, name, envvar=f"BERNSTEIN_CLUSTER_{name.upper()}", **details)
+
+
+@click.command()
+@_setting("--remote", "address", metavar="HOST:PORT", required=True, help="The Temporal server.")
+@_setting(
+    "--git-remote",
+    "git_remote",
+    metavar="URL",
+    required=True,
+    help="The repository that code travels through.",
+)
+@click.option(
+    "--slots",
+    type=click.IntRange(1, 1000),
+    default=1,
+    metavar="N",
+    help="Run N agents and N gates at a time.",
+)
+@click.option(
+    "--agent", "agents", metavar="NAME", multiple=True, help="Offer only this agent. Repeat it for more."
+)
+@click.option("--sandbox", metavar="NAME", help="The sandbox for runs that ask for none.")
+@click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="bernstein-worker",
+    show_default=True,
+    help="Where it keeps its repository and worktrees.",
+)
+@click.option("--name", metavar="NAME", help="Its name in transcripts. No two workers may share one.")
+@click.option(
+    "--drain",
+    type=click.FloatRange(0, 86400),
+    default=0,
+    metavar="SECONDS",
+    help="Let jobs finish for this long when told to stop.",
+)
+@_setting("--namespace", "namespace", metavar="NAME", help="Temporal's namespace, if not `default`.")
+@_setting("--pool", "pool", metavar="NAME", help="Serve the runs of this pool, if not `bernstein`.")
+@_setting("--tls", "tls", is_flag=True, help="Use TLS. Any option below, or an API key, does too.")
+@_setting("--tls-ca", "tls_ca", metavar="FILE", help="The authority behind the server's certificate.")
+@_setting("--tls-cert", "tls_cert", metavar="FILE", help="This machine's certificate.")
+@_setting("--tls-key", "tls_key", metavar="FILE", help="Its private key.")
+@_setting(
+    "--tls-server-name", "tls_server_name", metavar="NAME", help="The name in the server's certificate."
+)
+def worker(
+    slots: int,
+    agents: tuple[str, ...],
+    sandbox: str | None,
+    folder: Path,
+    name: str | None,
+    drain: float,
+    **cluster: Any,
+) -> None:
+    """Run agents and gates for `bernstein run --remote`, with this machine's programs and keys.
+
+    Whoever can reach the Temporal namespace and push to the git remote can run commands here. An API key is
+    read from BERNSTEIN_CLUSTER_API_KEY.
+    """
+    if name is not None and not (name.isprintable() and 0 < len(name) <= 100):
+        raise InputError("--name must be 1 to 100 printable characters.")
+    link = _link(cluster)
+    need_temporal()
+    from bernstein.cluster.abilities import agents_on_offer
+    from bernstein.cluster.worker import Offer, serve
+
+    environment = {**os.environ, **stored_keys(["*"], os.environ)}
+    offered = agents_on_offer(agents, environment, in_images=sandbox not in (None, "worktree", "bubblewrap"))
+    offer = Offer(folder.resolve(), slots, offered, name, sandbox, drain)
+
+    async def until_stopped() -> None:
+        stop = anyio.Event()
+        async with anyio.create_task_group() as group:
+            group.start_soon(_heed_signals, stop)
+            await serve(link, offer, environment, stop, _log)
+            group.cancel_scope.cancel()
+
+    logging.getLogger("temporalio").setLevel(
+        logging.ERROR
+    )  # It warns, with a traceback, of each job given up.
+    anyio.run(until_stopped)
+
+
+def _link(given: dict[str, Any]) -> Link:
+    try:
+        cluster = Cluster(**{key: value for key, value in given.items() if value})
+    except ValidationError:
+        raise InputError("--pool must be up to 64 letters, digits, hyphens and underscores.") from None
+    remote = cluster.git_remote or ""
+    if os.path.isdir(remote):  # The worker's git does not run where the user is.
+        cluster = cluster.model_copy(update={"git_remote": os.path.abspath(remote)})
+    return link_of(cluster, Path.cwd(), os.environ)
+
+
+async def _heed_signals(stop: anyio.Event) -> None:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        async for _ in signals:
+            if stop.is_set():  # The warden ends the jobs.
+                sys.stdout.flush()
+                os._exit(130)
+            stop.set()
+
+
+def _log(text: str) -> None:
+    say(f"{time.strftime('%H:%M:%S')} {one_line(text)}")

@@ -1,0 +1,62 @@
+"""The git remote that code travels through. Each job has its own refs there, for as long as it lasts."""
+
+from collections.abc import Mapping
+
+from bernstein.cluster.formats import Order
+from bernstein.cluster.link import Link, Unreachable
+from bernstein.git.command import Git, GitError, text
+
+_AUTHOR = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Bernstein"), ("EMAIL", "cluster@bernstein.invalid"))
+}
+_PUSH = ("push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+# Without these, a connection that has gone quiet holds a job for minutes.
+_IMPATIENT = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
+
+
+class Depot:
+    def __init__(self, git: Git, link: Link, job: str, env: Mapping[str, str] | None = None) -> None:
+        self._git, self._remote, self._env = git, link.git_remote, dict(env or {})
+        self._refs = f"refs/bernstein/cluster/{link.pool}/jobs/{job}"
+        self._base = f"refs/bernstein/cluster/{link.pool}/base"
+
+    async def wrap(self, order: Order, tree: str, parent: str | None) -> str:
+        """One commit with the order, the files and, through its parent, their history."""
+        parents = ("-p", parent) if parent else ()
+        return await self.output("commit-tree", "--no-gpg-sign", *parents, tree, stdin=order.encode())
+
+    async def unwrap(self, commit: str) -> Order:
+        return Order.decode((await self.output("cat-file", "commit", commit)).partition("\n\n")[2].encode())
+
+    async def send(self, commit: str) -> None:
+        await self._reach(*_PUSH, self._remote, f"{commit}:{self._refs}/{commit}")
+
+    async def stock(self, commit: str) -> None:
+        """This ref stays, so that no job has to send the history again."""
+        await self._reach(*_PUSH, self._remote, f"+{commit}:{self._base}")
+
+    async def fetch(self, commit: str) -> None:
+        await self._reach(*_FETCH, self._remote, f"{self._refs}/{commit}")
+
+    async def check(self) -> None:
+        await self._reach("ls-remote", self._remote, self._base)
+
+    async def clear(self) -> None:
+        """With no local ref to match them, pruning removes all of the job's."""
+        await self._reach(*_PUSH, "--prune", self._remote, f"refs/bernstein/nothing/*:{self._refs}/*")
+
+    async def output(self, *words: str, stdin: bytes = b"") -> str:
+        done = await self._git.run(*words, env=self._env | _AUTHOR, settings=_IMPATIENT, stdin=stdin)
+        return text(done.stdout).strip()
+
+    async def _reach(self, *words: str) -> None:
+        try:
+            await self.output(*words)
+        except GitError as error:
+            said = " ".join(error.said.split())[:400].rstrip(".")
+            raise Unreachable(
+                f"git {words[0]} failed with cluster.git_remote {self._remote}: {said}."
+            ) from None

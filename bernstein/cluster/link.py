@@ -1,0 +1,111 @@
+"""How a machine reaches its cluster: the `cluster` settings, checked, with their paths made absolute."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import anyio
+
+from bernstein.errors import BernsteinError, InputError
+
+if TYPE_CHECKING:
+    from bernstein.config.cluster import Cluster
+
+API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
+GATES = "gates"
+"""What a worker offers besides its agents."""
+LONGEST_PAUSE = 5
+
+_ADDRESS = re.compile(r"([A-Za-z0-9_][\w.-]*|\[[0-9A-Fa-f:.]+\]):([1-9]\d{0,4})")
+_WITH_A_LOGIN = re.compile(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", re.IGNORECASE)
+_T = TypeVar("_T")
+
+
+class ClusterError(BernsteinError):
+    pass
+
+
+class Unreachable(ClusterError):
+    """It may well answer later."""
+
+
+@dataclass(frozen=True)
+class Link:
+    address: str
+    namespace: str
+    pool: str
+    git_remote: str
+    tls: bool
+    tls_ca: str | None
+    tls_cert: str | None
+    tls_key: str | None
+    tls_server_name: str | None
+    heartbeat_s: float
+    wait_s: float
+
+    def queue(self, skill: str) -> str:
+        """Where jobs wait for a worker with this agent, or for any worker if they are gates."""
+        return f"{self.pool}/{skill}"
+
+    def queue_of(self, worker: str) -> str:
+        return f"{self.pool}/worker/{worker}"
+
+
+def link_of(cluster: "Cluster", folder: Path, environment: Mapping[str, str]) -> Link:
+    """Relative paths start at `folder`."""
+    address = _ADDRESS.fullmatch(cluster.address or "")
+    if not address or int(address[2]) > 65535:
+        raise InputError("The Temporal server's address must be HOST:PORT, such as temporal.internal:7233.")
+    remote = cluster.git_remote or ""
+    if not remote or remote.startswith("-"):
+        raise InputError(
+            "Cluster mode moves code through a git repository that every machine can push to. "
+            "Set cluster.git_remote in bernstein.yaml, or give a worker --git-remote URL."
+        )
+    if _WITH_A_LOGIN.match(remote):
+        raise InputError(
+            "cluster.git_remote holds a login, which would be recorded. Use a git credential helper or SSH."
+        )
+    if bool(cluster.tls_cert) != bool(cluster.tls_key):
+        raise InputError("cluster.tls_cert and cluster.tls_key go together. Set both.")
+    fields = cluster.model_dump()
+    for name in ("tls_ca", "tls_cert", "tls_key"):
+        if fields[name]:
+            fields[name] = str(path := _absolute(fields[name], folder, environment))
+            if not path.is_file():
+                raise InputError(f"cluster.{name}: there is no file {path}.")
+    if remote.startswith((".", "~/")):
+        fields["git_remote"] = str(_absolute(remote, folder, environment))
+    return Link(**fields)
+
+
+def need_temporal() -> None:
+    if not find_spec("temporalio"):
+        raise InputError(
+            "Cluster mode needs the `cluster` extra. In Bernstein's checkout, run: pip install '.[cluster]'"
+        )
+
+
+async def patiently(action: Callable[[], Awaitable[_T]], seconds: float) -> _T:
+    deadline, pause = anyio.current_time() + seconds, 0.2
+    while True:
+        try:
+            return await action()
+        except Unreachable:
+            if anyio.current_time() + pause > deadline:
+                raise
+        await anyio.sleep(pause)
+        pause = min(2 * pause, LONGEST_PAUSE)
+
+
+def first_of(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def _absolute(path: str, folder: Path, environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("HOME", "/"), path[2:]) if path.startswith("~/") else folder / path
