@@ -17,7 +17,13 @@ class OverAcp:
     def __init__(self, profile: Profile, serve: Callable[[Launch], Command]) -> None:
         own = profile.capabilities
         capabilities = Capabilities(
-            "acp", model=own.model, mcp=True, steering=True, read_only=own.read_only, base_url=own.base_url
+            "acp",
+            model=own.model,
+            mcp=True,
+            steering=True,
+            read_only=own.read_only,
+            base_url=own.base_url,
+            approvals=True,
         )
         self.profile = replace(profile, name=f"acp:{profile.name}", capabilities=capabilities)
         self._serve = serve
@@ -32,9 +38,27 @@ class OverAcp:
         return RunnerParser()
 
 
+# The tools that it goes without cannot be told apart over the protocol, or would act out of its sight.
+_GEMINI_ASKS = """\
+[[rule]]
+toolName = "*"
+decision = "ask_user"
+priority = 900
+
+[[rule]]
+toolName = ["invoke_agent", "update_topic", "write_todos", "enter_plan_mode", "exit_plan_mode"]
+decision = "deny"
+priority = 950
+
+"""
+
+
 def _gemini(launch: Launch) -> Command:
-    command = gemini.ADAPTER.command(launch)
-    argv = ("gemini", "--acp", "--skip-trust", *gemini.permissions(launch), *option("--model", launch.model))
+    command, permissions = gemini.ADAPTER.command(replace(launch, guarded=False)), gemini.permissions(launch)
+    if launch.guarded:
+        permissions = ("--approval-mode", "default", "--admin-policy", str(launch.scratch / "ask.toml"))
+        command = replace(command, files={"ask.toml": _GEMINI_ASKS + command.files.get("read-only.toml", "")})
+    argv = ("gemini", "--acp", "--skip-trust", *permissions, *option("--model", launch.model))
     return replace(command, argv=argv)
 
 

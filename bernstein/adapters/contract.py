@@ -19,6 +19,7 @@ class Capabilities:
     mcp: bool = False
     structured_output: bool = False
     approvals: bool = False
+    """Launched as `guarded`, it asks the run before every tool call, and its results say whether they `ran`."""
     steering: bool = False
     """A message put in the signal file COMMAND reaches the running agent, which removes the file."""
     read_only: bool = False
@@ -71,6 +72,8 @@ class Launch:
     """The conversation to continue."""
     sandboxed: bool = False
     """It will run in one of our sandboxes, in which a CLI's own often cannot start."""
+    guarded: bool = False
+    """A permission mode is in force. See `bernstein.adapters.hooks`."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,8 @@ class ToolCall:
 @dataclass(frozen=True)
 class ToolResult:
     text: str = ""
+    ran: bool = field(default=True, compare=False)
+    """False if the CLI may have turned the call down without making it."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,9 @@ class OpenAiCompatible:
         provider="openai",
         verified="live",
         install="nothing; set `model`, and `base_url` for a server other than OpenAI's",
-        capabilities=Capabilities("json", effort=True, steering=True, read_only=True, base_url=True),
+        capabilities=Capabilities(
+            "json", effort=True, steering=True, read_only=True, base_url=True, approvals=True
+        ),
         variables=("OPENAI_API_KEY", "OPENAI_BASE_URL"),
         key_variable="OPENAI_API_KEY",
         login="set OPENAI_API_KEY",
@@ -47,7 +49,7 @@ class Ollama(OpenAiCompatible):
         provider="ollama",
         verified="live",
         install="see ollama.com/download",
-        capabilities=Capabilities("json", steering=True, read_only=True, base_url=True),
+        capabilities=Capabilities("json", steering=True, read_only=True, base_url=True, approvals=True),
         variables=("OLLAMA_HOST", "OLLAMA_API_KEY"),
         key_variable="OLLAMA_API_KEY",
         login="ollama signin",

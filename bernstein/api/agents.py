@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
+from bernstein.api import permissions
 from bernstein.api import policy as model_policy
 from bernstein.config.model import AgentChoice, Overrides, Review, Settings
 from bernstein.core import routing
@@ -40,6 +41,8 @@ class Roster:
         if judged and not self.settings.review.reviewers:
             self.settings = self.settings.model_copy(update={"review": self._default_review(judged)})
         self._check_reviewers()
+        if self.settings.permissions.in_force:
+            self.warnings |= dict.fromkeys(permissions.check(self.settings, tasks, self._which))
         if summarizer := self.settings.knowledge.summarizer:
             self.check(routing.pinned(self.settings, summarizer))
         for route in routing.fallbacks(self.settings):
@@ -67,6 +70,10 @@ class Roster:
             causes = "; ".join(f"{it.route}: {it.removed}" for it in fitting)
             raise InputError(f"model_policy leaves no model for task {task.id}. {causes}.")
         pin = routing.route_for(self.settings, self.overrides, task, purpose)
+        if pin.cli == OUTSIDE and self.settings.permissions.in_force:
+            raise InputError(
+                f"Task {task.id} is for an outside worker, which cannot be held to `permissions`."
+            )
         return [it.route for it in fitting if not it.removed] or ([] if pin.cli == OUTSIDE else [pin])
 
     def _vet_route(self, task: Task, role: str, route: Route, reviewers: list[Route]) -> None:
@@ -112,6 +119,7 @@ class Roster:
             raise InputError(f"model_policy does not allow {route}: {why}.")
         if route in self._checked:
             return profile
+        permissions.check_agent(self.settings, profile)
         if route.base_url and not profile.capabilities.base_url:
             raise InputError(
                 f"{profile.name} cannot be pointed at a base_url. Remove it, or choose another agent."
@@ -156,7 +164,10 @@ class Roster:
             return "generic"
         first = None
         prefer = self.settings.model_policy.prefer
-        for name in self._registry.first_installed(self._which):
+        names: Iterable[str] = self._registry.first_installed(self._which)
+        if self.settings.permissions.in_force:
+            names = sorted(names, key=lambda it: not self._registry.get(it).profile.capabilities.approvals)
+        for name in names:
             profile = self._registry.get(name).profile
             if self._is_allowed(profile) and prefer in (None, profile.provider, name):
                 return name

@@ -2,6 +2,7 @@
 
 import re
 
+from bernstein.config import rules
 from bernstein.config.agents import AGENT_NAMES, PROVIDER_AGENTS, roles_of
 from bernstein.config.gates import gates_as_mapping
 from bernstein.config.model import Routing, Settings
@@ -9,6 +10,7 @@ from bernstein.config.unsupported import SPENDING_LIMIT
 from bernstein.documents.editing import merge, nest, reworked
 from bernstein.documents.node import Node, snake_case
 from bernstein.documents.report import Report, quote
+from bernstein.documents.values import parse_switch
 
 MOVES = {
     **dict.fromkeys(("budget_limit", "budget_usd", "cost", "cost.budget", "cost.budget_limit"), "budget"),
@@ -21,6 +23,9 @@ MOVES = {
     **dict.fromkeys(("cost.hard_limit", "cost.hard_budget"), "hard_budget"),
     "max_cost_per_agent": "agent_budget",
     "max_cost_usd": "budget",
+    "approval": "approvals",
+    "auto_merge": "approvals.landings",
+    **dict.fromkeys(("permission_mode", "permission_profile"), "permissions.mode"),
     "max_workers": "max_agents",
     "default_model": "model",
     "default_effort": "effort",
@@ -49,6 +54,12 @@ def rearrange(root: Node, report: Report) -> Node:
             path, node = "roles", reworked(roles_of, node, report)
         elif path == "quality_gates" or MOVES.get(path) == "quality_gates":
             path, node = "quality_gates", reworked(gates_as_mapping, node, report)
+        elif path in ("approval", "approvals"):
+            node = reworked(rules.approvals, node, report)
+        elif path == "permissions" and node.word:
+            path = "permissions.mode"
+        elif path == "auto_merge":
+            node = reworked(_unless_merging, node, report)
         elif path.startswith("judge_") and path in MOVES:
             settings = merge(settings, nest("review.signals_only", node.holding("true")), report)
         elif path.startswith("cost.") and path not in MOVES and re.search("budget|limit|cap|max", path):
@@ -59,6 +70,10 @@ def rearrange(root: Node, report: Report) -> Node:
         placed = nest(path, node) if section in Settings.model_fields else node.holding({path: node})
         settings = merge(settings, placed, report)
     return settings
+
+
+def _unless_merging(node: Node, report: Report) -> Node:
+    return node.holding(None if parse_switch((node.get("enabled") or node).text()) else "true")
 
 
 def _is_about_the_router(node: Node) -> bool:

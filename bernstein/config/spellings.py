@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bernstein.config import agents, gates, layout, model
+from bernstein.config import agents, gates, layout, model, rules
+from bernstein.config.permissions import Approvals, Earned, Permissions
 from bernstein.config.unsupported import UNSUPPORTED
 from bernstein.documents.dialect import Dialect
 from bernstein.documents.editing import split
@@ -144,6 +145,15 @@ _SPELLINGS: dict[type[BaseModel], Spelling] = {
         rewritten_keys=("enabled",),
         short_forms=("string", "boolean"),
     ),
+    Permissions: Spelling(
+        aliases=dict.fromkeys(("sensitive_files", "sensitive_paths"), "sensitive"),
+        shapes=dict.fromkeys(("allow", "ask", "deny"), rules.RULES),
+        rewrite=rules.permissions,
+        rewritten_keys=("profile",),
+        short_forms=("string",),
+    ),
+    Earned: Spelling(shapes={"allow": rules.RULES}),
+    Approvals: Spelling(rewrite=rules.approvals, short_forms=("string", "boolean")),
     model.Routing: Spelling(rewrite=_routing, short_forms=("string", "boolean")),
     model.McpServer: Spelling(finish=_needs_one_of("command", "url")),
     model.Notify: Spelling(rewrite=_notify, short_forms=("string", "boolean")),

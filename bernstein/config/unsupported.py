@@ -16,18 +16,14 @@ def _each(keys: str, entry: Unsupported) -> dict[str, Unsupported]:
     return dict.fromkeys(keys.split(), entry)
 
 
-_NO_APPROVAL = "Work lands as soon as it passes the gates. Remove it to allow that."
 _OTHER_BUDGETS = refused("Use `budget`, `hard_budget`, `task_budget`, `daily_budget` or `agent_budget`.")
 _LANDS_LOCALLY = "Work lands locally, on the target branch."
 
 _SETTINGS = {
     "cost_policy": _OTHER_BUDGETS,
     "mcp_sandbox": refused("MCP servers run in their agent's sandbox. Set `sandbox`, and remove this."),
-    # For these two, `none` is the strictest value and not the lack of one.
+    # Here `none` is the strictest value and not the lack of one.
     "network": refused("Use `sandbox.network` and `sandbox.allow_hosts`.", harmless=("host",)),
-    "permissions": refused(harmless=()),
-    **_each("approval approvals", refused(_NO_APPROVAL, harmless=(*OFF, "auto"))),
-    "auto_merge": refused(_NO_APPROVAL, harmless=_ON),
     **_each("admission compliance data_class org_policies security sovereign tenants", refused()),
     **_each("arch_conformance formal_verification", refused("Add its command to `quality_gates.pipeline`.")),
     **_each("repos workspace", refused("A run works in the repository where it starts. Remove it.")),
@@ -54,7 +50,10 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
     model.Settings: _SETTINGS,
     model.RolePolicy: {
         **_each("escalation_budget_usd budget", _OTHER_BUDGETS),
-        **_each("permissions allowed_tools denied_tools", refused(harmless=())),
+        **_each(
+            "permissions allowed_tools denied_tools",
+            refused("Rules under `permissions` hold for every role.", harmless=()),
+        ),
         **_each(
             "fallback_model ladder tier_models",
             ignored("List other agents under `routing.candidates` or `fallback`."),

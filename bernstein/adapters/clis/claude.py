@@ -7,6 +7,7 @@ import orjson
 from bernstein.adapters.clis.claude_events import ClaudeParser
 from bernstein.adapters.commands import effort, option, runner, variable
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.hooks import hook_entries, hook_files
 from bernstein.adapters.mcp import by_reference, usual_form
 from bernstein.core.usage import Usage
 
@@ -21,7 +22,14 @@ class Claude:
         verified="live",
         install="npm install -g @anthropic-ai/claude-code",
         capabilities=Capabilities(
-            "json", resume=True, effort=True, mcp=True, steering=True, read_only=True, base_url=True
+            "json",
+            resume=True,
+            effort=True,
+            mcp=True,
+            steering=True,
+            read_only=True,
+            base_url=True,
+            approvals=True,
         ),
         # Not all of CLAUDE_CODE_*: some of those tie a process to the session that started Bernstein.
         variables=(
@@ -35,7 +43,7 @@ class Claude:
     )
 
     def command(self, launch: Launch) -> Command:
-        files = {"settings.json": orjson.dumps(_steering_hook(launch)).decode()}
+        files = {"settings.json": orjson.dumps(_settings(launch)).decode(), **hook_files(launch)}
         argv = [
             *("claude", "-p", "--output-format", "stream-json", "--verbose"),
             *option("--model", launch.model),
@@ -65,19 +73,26 @@ def _permissions(launch: Launch) -> list[str]:
     if launch.read_only:
         allowed = ",".join(["Read", "Grep", "Glob", *servers])
         return ["--permission-mode", "dontAsk", "--tools=Read,Grep,Glob", f"--allowedTools={allowed}"]
+    # Under a guard it is our hook that allows each call.
     return [
-        *("--permission-mode", "acceptEdits", f"--add-dir={launch.signal_dir}"),
-        "--allowedTools=" + ",".join(["Bash", *servers]),
+        *(
+            "--permission-mode",
+            "dontAsk" if launch.guarded else "acceptEdits",
+            f"--add-dir={launch.signal_dir}",
+        ),
+        *([] if launch.guarded else ["--allowedTools=" + ",".join(["Bash", *servers])]),
         f"--disallowedTools={_WORK_ELSEWHERE_OR_LATER}",
     ]
 
 
-def _steering_hook(launch: Launch) -> dict[str, object]:
+def _settings(launch: Launch) -> dict[str, object]:
     """The shell looks for a message after each tool call, so Python starts only when there is one."""
     deliver = shlex.join(runner("steering", str(launch.signal_dir)))
     command = f"[ ! -e {shlex.quote(str(launch.signal_dir / 'COMMAND'))} ] || {deliver}"
-    hooks = [{"hooks": [{"type": "command", "command": command}]}]
-    return {"hooks": {"PostToolUse": hooks}}
+    hooks = {"PostToolUse": [{"hooks": [{"type": "command", "command": command}]}]}
+    if launch.guarded:
+        return {"hooks": {**hooks, "PreToolUse": hook_entries(launch, "claude")}, "disableAllHooks": False}
+    return {"hooks": hooks}
 
 
 ADAPTER = Claude()

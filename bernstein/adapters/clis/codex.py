@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from bernstein.adapters.clis.codex_events import CodexParser
 from bernstein.adapters.commands import effort, option
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.hooks import hook_entries, hook_files
 from bernstein.adapters.mcp import server_variables
 from bernstein.core.usage import Usage
 
@@ -18,7 +19,14 @@ class Codex:
         verified="live",
         install="npm install -g @openai/codex",
         capabilities=Capabilities(
-            "json", resume=True, effort=True, mcp=True, read_only=True, base_url=True, agents_md=True
+            "json",
+            resume=True,
+            effort=True,
+            mcp=True,
+            read_only=True,
+            base_url=True,
+            approvals=True,
+            agents_md=True,
         ),
         variables=("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*"),
         key_variable="CODEX_API_KEY",
@@ -37,12 +45,13 @@ class Codex:
         argv = (
             *("codex", "exec", "--json", "--skip-git-repo-check", *sandbox),
             *("--cd", str(launch.worktree)),  # or a resumed conversation edits the worktree where it began
+            *(["--dangerously-bypass-hook-trust"] if launch.guarded else []),  # or ours is skipped in silence
             *option("--model", launch.model),
             *(part for key, value in _settings(launch) for part in ("-c", f"{key}={_toml(value)}")),
             *option("resume", launch.conversation),
             "-",
         )
-        return Command(argv, environment=server_variables(launch))
+        return Command(argv, environment=server_variables(launch), files=hook_files(launch))
 
     def parser(self, earlier: Usage) -> Parser:
         return CodexParser(earlier)
@@ -50,6 +59,10 @@ class Codex:
 
 def _settings(launch: Launch) -> Iterator[tuple[str, object]]:
     yield "approval_policy", "never"
+    if launch.guarded:
+        yield "features.hooks", True
+        yield "hooks.PreToolUse", hook_entries(launch, "codex")
+        yield "web_search", "disabled"  # It runs at the provider, where no hook sees it.
     if launch.effort:
         yield "model_reasoning_effort", effort(launch, "xhigh")
     if launch.base_url:
@@ -69,7 +82,11 @@ def _settings(launch: Launch) -> Iterator[tuple[str, object]]:
 
 
 def _toml(value: object) -> str:
-    """Strings and lists of them are spelt in TOML as in JSON."""
+    """All but tables are spelt in TOML as in JSON."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(it)}" for key, it in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -32,7 +32,9 @@ class CodexParser(JsonLinesParser):
             case "item.started", "mcp_tool_call":
                 yield tool_call(item["tool"].text, item["arguments"])
             case "item.completed", "command_execution" | "mcp_tool_call":
-                yield tool_result(item["aggregated_output"].text or item["result"]["content"].prose)
+                yield tool_result(
+                    item["aggregated_output"].text or item["result"]["content"].prose, ran=not item["error"]
+                )
             case "item.completed", "file_change":
                 # The event omits the patch. Its id keeps different edits of one file from looking alike.
                 yield tool_call("apply_patch", item, ", ".join(c["path"].text for c in item["changes"].each))

@@ -1,8 +1,12 @@
 """Google's Gemini CLI."""
 
+import inspect
+import json
+
 from bernstein.adapters.clis.gemini_events import GeminiParser
 from bernstein.adapters.commands import option, variable
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
+from bernstein.adapters.hooks import PATIENCE, hook_entries, hook_files, python
 from bernstein.core.usage import Usage
 
 
@@ -15,7 +19,7 @@ class Gemini:
         install="npm install -g @google/gemini-cli",
         # No resume: it looks for a conversation only in the folder where that began.
         # No MCP: it takes servers only from settings files, which are the user's or in the worktree.
-        capabilities=Capabilities("json", read_only=True, base_url=True),
+        capabilities=Capabilities("json", read_only=True, base_url=True, approvals=True),
         variables=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_*"),
         key_variable="GEMINI_API_KEY",
         login="run `gemini` once and sign in",
@@ -23,14 +27,19 @@ class Gemini:
     )
 
     def command(self, launch: Launch) -> Command:
-        argv = (
+        argv: tuple[str, ...] = (
             *("gemini", "--output-format", "stream-json", "--skip-trust", *permissions(launch)),
             *option("--model", launch.model),
         )
         environment = variable("GOOGLE_GEMINI_BASE_URL", launch.base_url)
-        return Command(
-            argv, environment=environment, files={"read-only.toml": _READ_ONLY} if launch.read_only else {}
-        )
+        files = {"read-only.toml": _READ_ONLY} if launch.read_only else {}
+        if launch.guarded:
+            from bernstein.adapters.runners import gemini_home
+
+            hooks = json.dumps(hook_entries(launch, "gemini", PATIENCE * 1000))
+            argv = python(launch, "gemini_home.py", str(launch.scratch / "gemini-home"), hooks, *argv)
+            files |= {"gemini_home.py": inspect.getsource(gemini_home), **hook_files(launch)}
+        return Command(argv, environment=environment, files=files)
 
     def parser(self, earlier: Usage) -> Parser:
         return GeminiParser()

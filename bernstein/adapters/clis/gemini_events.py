@@ -37,7 +37,10 @@ class GeminiParser(JsonLinesParser):
                 self._answer, self._tool = "", event["tool_name"].text
                 yield tool_call(self._tool, event["parameters"])
             case "tool_result":
-                yield tool_result(event["output"].text or event["error"]["message"].text)
+                yield tool_result(
+                    event["output"].text or event["error"]["message"].text,
+                    ran=event["status"].text == "success",
+                )
                 if event["error"]["type"].text in _NOT_ALLOWED:
                     yield denied([self._tool], _PERMISSION_FIX)
             case "error":

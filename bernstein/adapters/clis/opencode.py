@@ -39,8 +39,12 @@ class OpenCode:
         }
         if launch.model:
             config["model"] = _model(launch)
-        if launch.read_only:
-            config["permission"] = {"edit": "deny", "bash": "deny", "task": "deny"}
+        denied = {"edit": "deny", "bash": "deny", "task": "deny"} if launch.read_only else {}
+        if launch.guarded:  # Only over ACP, which does not show a subagent's calls.
+            asked = dict.fromkeys(("*", "bash", "edit", "read", "grep", "webfetch", "websearch"), "ask")
+            config["permission"] = asked | {"external_directory": "allow", "task": "deny"} | denied
+        elif denied:
+            config["permission"] = denied
         if launch.base_url:
             options = {"baseURL": launch.base_url, "apiKey": "{env:OPENAI_API_KEY}"}
             models: dict[str, object] = {required_model(launch, self.profile.name): {}}

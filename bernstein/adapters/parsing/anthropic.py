@@ -16,7 +16,8 @@ def content(message: Fields, *, with_text: bool = True) -> Iterator[AgentEvent]:
             case "tool_use":
                 yield tool_call(block["name"].text, block["input"])
             case "tool_result":
-                yield tool_result(block["content"].prose)
+                text = block["content"].prose
+                yield tool_result(text, ran=not block["is_error"] or text.startswith("Exit code"))
 
 
 def tokens(usage: Fields) -> Usage:

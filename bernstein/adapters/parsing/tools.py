@@ -24,5 +24,5 @@ def tool_call(name: str, arguments: Fields, detail: str = "") -> ToolCall:
     return ToolCall(name, detail[:_DETAIL_LIMIT], hashlib.blake2b(request, digest_size=12).hexdigest())
 
 
-def tool_result(text: str) -> ToolResult:
-    return ToolResult(text[-_RESULT_LIMIT:])
+def tool_result(text: str, *, ran: bool = True) -> ToolResult:
+    return ToolResult(text[-_RESULT_LIMIT:], ran)

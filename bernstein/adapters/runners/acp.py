@@ -32,6 +32,8 @@ class Bridge:
         self._answer = ""
         self._steering: str | None = None
         self._open_calls: dict[str, Fields] = {}
+        self._described: dict[str, dict[str, object]] = {}
+        self._asked: set[str] = set()
         self._usage = Usage()
         self._cost: float | None = None
 
@@ -75,17 +77,43 @@ class Bridge:
     def _tool(self, update: Fields) -> None:
         """A call is told of in parts, and its input may be missing while it is pending."""
         call_id, status = update["toolCallId"].text, update["status"].text
+        described = self._describe(update)
         if status in ("", "pending"):
             return
         self._announce(update)
         if status in ("completed", "failed"):
             del self._open_calls[call_id]
-            emit(tool_result("\n".join(part["content"]["text"].text for part in update["content"].each)))
+            del self._described[call_id]
+            if (
+                status == "completed"
+                and call_id not in self._asked
+                and described["kind"].text in _HARMLESS_KINDS
+            ):
+                self._is_allowed(
+                    described
+                )  # Agents read unasked. If this one should not have, it is stopped.
+            self._asked.discard(call_id)
+            text = "\n".join(part["content"]["text"].text for part in update["content"].each)
+            emit(tool_result(text, ran=status == "completed"))
             # The protocol has no way to speak during a turn, so the turn is cut short between tool calls.
             if not self._open_calls and not self._steering:
                 self._steering = take_message(self._job.signal_dir)
                 if self._steering:
                     self.agent.notify("session/cancel", sessionId=self._session)
+
+    def _describe(self, part: Fields) -> Fields:
+        """All that has been said of a call so far."""
+        known = self._described.setdefault(part["toolCallId"].text, {})
+        known |= {key: it for key, it in part.value.items() if it} if isinstance(part.value, dict) else {}
+        return Fields(known)
+
+    def _is_allowed(self, call: Fields) -> bool:
+        if not self._job.guarded:
+            return True
+        from bernstein.adapters.runners.acp_calls import refusal
+
+        self._asked.add(call["toolCallId"].text)
+        return refusal(self._job.signal_dir, call, list(self._job.mcp_servers)) is None
 
     def _announce(self, call: Fields) -> None:
         if call["toolCallId"].text in self._open_calls:
@@ -100,6 +128,7 @@ class Bridge:
     def _permission(self, params: Fields) -> object:
         """Never `allow_always`, which agents write into the user's configuration."""
         allowed = not self._job.read_only or params["toolCall"]["kind"].text in _HARMLESS_KINDS
+        allowed = allowed and not self._steering and self._is_allowed(self._describe(params["toolCall"]))
         for choice in params["options"].each:
             if not self._steering and choice["kind"].text == ("allow_once" if allowed else "reject_once"):
                 if allowed:

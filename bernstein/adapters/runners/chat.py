@@ -20,7 +20,7 @@ class Conversation:
         self._job = job
         # Taken out of the environment, so that the model's commands do not inherit it.
         self._endpoint = ChatEndpoint(job.base_url or "", os.environ.pop(job.key_variable or "", None))
-        self._toolbox = Toolbox(read_only=job.read_only)
+        self._toolbox = Toolbox(read_only=job.read_only, guard=job.signal_dir if job.guarded else None)
         self._messages: list[object] = [
             {"role": "system", "content": INSTRUCTIONS},
             {"role": "user", "content": prompt},

@@ -14,6 +14,7 @@ from bernstein.config.model import McpServer
 class Job(BaseModel):
     signal_dir: Path
     read_only: bool = False
+    guarded: bool = False
     model: str | None = None
     effort: str | None = None
     base_url: str | None = None
@@ -24,7 +25,7 @@ class Job(BaseModel):
 
     @classmethod
     def of(cls, launch: Launch, **changes: object) -> "Job":
-        names = ("signal_dir", "read_only", "model", "effort", "base_url")
+        names = ("signal_dir", "read_only", "guarded", "model", "effort", "base_url")
         return cls.model_validate({name: getattr(launch, name) for name in names} | changes)
 
     def command(self, program: str, launch: Launch) -> Command:

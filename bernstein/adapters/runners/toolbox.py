@@ -64,7 +64,9 @@ def shell(command: str) -> str:
 
 
 class Toolbox:
-    def __init__(self, *, read_only: bool) -> None:
+    def __init__(self, *, read_only: bool, guard: Path | None = None) -> None:
+        """`guard` is the signal folder, if the run must be asked before each call."""
+        self._guard = guard
         tools: list[Callable[..., str]] = [list_files, search, read_file]
         if not read_only:
             tools += [write_file, edit_file, shell]
@@ -78,14 +80,24 @@ class Toolbox:
         """A mistake of the model's is an answer to it, so that it can try again."""
         values = decode(arguments)
         emit(tool_call(name, values))
+        given = values.value if isinstance(values.value, dict) else {}
+        if self._guard and (refusal := _refusal(self._guard, name, given)):
+            emit(tool_result(refusal, ran=False))
+            return refusal
         try:
             if name not in self._tools:
                 raise ValueError(f"There is no tool named {name}.")
-            output = self._tools[name](**(values.value if isinstance(values.value, dict) else {}))
+            output = self._tools[name](**given)
         except (OSError, ValueError, TypeError, AttributeError) as error:
             output = f"Error: {error}"
         emit(tool_result(output))
         return output
+
+
+def _refusal(folder: Path, name: str, arguments: dict[str, object]) -> str | None:
+    from bernstein.permissions.hook import ask
+
+    return ask(str(folder), name, arguments)
 
 
 def _parameters(tool: Callable[..., str]) -> dict[str, object]:

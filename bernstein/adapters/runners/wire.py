@@ -29,7 +29,7 @@ class RunnerParser(JsonLinesParser):
             case "ToolCall":
                 yield ToolCall(event["name"].text, event["detail"].text, event["signature"].text)
             case "ToolResult":
-                yield ToolResult(event["text"].text)
+                yield ToolResult(event["text"].text, event["ran"].value is not False)
             case "Used":
                 yield Used(_usage(event["usage"]))
             case "Result":

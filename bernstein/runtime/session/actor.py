@@ -1,6 +1,8 @@
 """The session actor. Restarted, it attaches to its agent again: it never starts a second one."""
 
+from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -20,9 +22,13 @@ from bernstein.runtime.session.harvest import harvest, save_work
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.prepare import conversation_for, start_agent
+from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.vigil import INTERRUPTED, Vigil
 from bernstein_actors import Actor
+
+if TYPE_CHECKING:
+    from bernstein.runtime.session.guard import Guard
 
 
 class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
@@ -31,6 +37,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         self._starting = anyio.CancelScope()
         self._stopping = False
         self._vigil: Vigil | None = None
+        self._guard: Guard | None = None
         self._steering: list[str] = []
 
     async def on_start(self) -> None:
@@ -42,6 +49,8 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         elif isinstance(message, msg.Stop):
             self._stopping = True
             self._starting.cancel()
+        elif self._guard:
+            self._guard.has_news = True
         self._pass_on()
 
     def _pass_on(self) -> None:
@@ -80,17 +89,19 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         adapter, conversation = world.adapter(brief.route.cli), conversation_for(world, brief)
         watched = job.alive or not adopted
         parser = adapter.parser(conversation.usage if conversation else Usage())
-        stream = Stream(world, job, parser, layout.transcript(brief.run, self._name))
+        guard = self._guard = await guard_for(world, self._name, job, (self._context, brief.task.id))
+        transcript = layout.transcript(brief.run, self._name)
+        stream = guard.follow(parser, transcript) if guard else Stream(world, job, parser, transcript)
         owned = brief.task.files if brief.session.turn.purpose is Purpose.WORK else ()
         save = partial(save_work, world, brief, job)
         meter = Meter(world, brief.route, stream, partial(self._report_usage, brief))
-        self._vigil = Vigil(world, self._name, job, stream, meter, brief.session.timeout, save, owned)
+        self._vigil = Vigil(world, self._name, job, stream, meter, brief.session.timeout, save, owned, guard)
         self._pass_on()
         prompt, inputs = job.note.get("prompt", ""), tuple(Input(*it) for it in job.note.get("inputs", ()))
         await self._context.report(
             ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted, prompt, inputs)
         )
-        desk = Desk(self._context, brief)
+        desk = Desk(self._context, brief, **({"tool": guard.answer} if guard else {}))
         await self._vigil.until_over(desk.serve)
         await desk.serve()
 
@@ -106,7 +117,12 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         if adopted and not world.worktrees.exists(worktree):
             # It was deleted while we were away, through no fault of the task.
             outcome = Outcome(interrupted=True)
-        return await harvest(self._context, brief, job, stream, outcome, await meter.usage())
+        ended = await harvest(self._context, brief, job, stream, outcome, await meter.usage())
+        return (
+            guard.judged_end(replace(ended, seconds=round(ended.seconds - guard.waited, 3)))
+            if guard
+            else ended
+        )
 
     async def _report_usage(self, brief: Brief, usage: Usage) -> None:
         await self._context.report(ev.UsageReported(brief.task.id, self._name, usage))

@@ -1,6 +1,6 @@
 """Answering what a live agent asks through its signal folder. `bernstein.desk` is the other end."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import orjson
@@ -11,6 +11,7 @@ from bernstein.core.values import Input
 from bernstein.errors import BernsteinError, InputError
 from bernstein.knowledge import facts
 from bernstein.runtime.context import Context
+from bernstein.runtime.ports import Signals
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.recall import may_read
 
@@ -22,33 +23,39 @@ Handler = Callable[[str, Request], Awaitable[Request | None]]
 """Given a request and its id, it returns the reply, or None to be asked again later."""
 
 
+async def serve(signals: Signals, handlers: Mapping[str, Handler]) -> None:
+    """A request goes only once it is answered, so a restart in between answers it again."""
+    waiting = [name for name in signals.names() if name.startswith(desk.ASK)]
+    for name in waiting[:MOST_AT_ONCE]:
+        number = name.removeprefix(desk.ASK)
+        if (reply := await _answer(handlers, number, signals.read(name) or "")) is not None:
+            signals.put(desk.REPLY + number[:100], orjson.dumps(reply).decode())
+            signals.take(name)
+
+
+async def _answer(handlers: Mapping[str, Handler], number: str, text: str) -> Request | None:
+    try:
+        request = orjson.loads(text)
+        return await handlers[request["kind"]](number, request)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return {"error": "The run cannot read that request."}
+    except BernsteinError as error:
+        return {"error": str(error)}
+
+
 class Desk:
-    def __init__(self, context: Context, brief: Brief) -> None:
+    def __init__(self, context: Context, brief: Brief, **others: Handler) -> None:
         self._context, self._brief = context, brief
         self._signals = context.world.jobs.signals(brief.session.id)
         self._handlers: dict[str, Handler] = {
             "publish": self._publish,
             "lookup": self._lookup,
             "skill": self._skill,
+            **others,
         }
 
     async def serve(self) -> None:
-        """A request goes only once it is answered, so a restart in between answers it again."""
-        waiting = [name for name in self._signals.names() if name.startswith(desk.ASK)]
-        for name in waiting[:MOST_AT_ONCE]:
-            number = name.removeprefix(desk.ASK)
-            if (reply := await self._answer(number, self._signals.read(name) or "")) is not None:
-                self._signals.put(desk.REPLY + number[:100], orjson.dumps(reply).decode())
-                self._signals.take(name)
-
-    async def _answer(self, number: str, text: str) -> Request | None:
-        try:
-            request = orjson.loads(text)
-            return await self._handlers[request["kind"]](number, request)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return {"error": "The run cannot read that request."}
-        except BernsteinError as error:
-            return {"error": str(error)}
+        await serve(self._signals, self._handlers)
 
     async def _publish(self, number: str, request: Request) -> Request:
         redact = self._context.world.redact

@@ -4,14 +4,22 @@ from collections.abc import Mapping, Sequence
 from string import Template
 
 from bernstein.adapters.contract import Launch
-from bernstein.config.model import McpServer
+from bernstein.config.model import McpServer, Settings
 from bernstein.core.values import Route
+from bernstein.errors import BernsteinError
 from bernstein.process.jobs import SCRATCH, JobSpec, Tenant
 from bernstein.runtime.credentials import agent_environment
 from bernstein.runtime.ports import Job, World
 
 # The wrapper's own deadline only matters when no orchestrator is there to climb the ladder.
 DEADLINE_MARGIN = 60
+LONGEST_WAITS = 10
+_KNOWN_TO_RULES = ("HOME", "TMPDIR", "BERNSTEIN_COMMAND", "BERNSTEIN_SIGNAL_DIR")
+
+
+def waiting_allowance(settings: Settings) -> float:
+    """How long one agent may wait for answers in all."""
+    return LONGEST_WAITS * settings.timeouts.approval if settings.permissions.in_force else 0
 
 
 def launch(
@@ -39,6 +47,12 @@ def launch(
     }
     tenant = Tenant("agent", role, profile.name, route.base_url)
     sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.holds(tenant) else None
+    guarded = world.settings.permissions.in_force is not None
+    if guarded:
+        if not profile.capabilities.approvals:
+            raise BernsteinError(f"{profile.name} cannot be held to a permission mode.")
+        known = {name: environment[name] for name in _KNOWN_TO_RULES if name in environment}
+        note = {**note, "guard": {"read_only": read_only, "sandboxed": bool(sandboxes), "variables": known}}
     command = adapter.command(
         Launch(
             prompt=prompt,
@@ -53,13 +67,17 @@ def launch(
             mcp_servers=servers if profile.capabilities.mcp else {},
             conversation=conversation,
             sandboxed=sandboxes is not None,
+            guarded=guarded,
         )
     )
     spec = JobSpec(
         command.argv,
         world.worktrees.path(worktree),
         environment | dict(command.environment),
-        deadline=timeout + world.settings.timeouts.grace + DEADLINE_MARGIN,
+        deadline=timeout
+        + world.settings.timeouts.grace
+        + DEADLINE_MARGIN
+        + waiting_allowance(world.settings),
         files={"prompt": prompt, **command.files},
         stdin="prompt" if command.prompt_on_stdin else None,
         note={**note, "worktree": worktree, "began": world.now()},

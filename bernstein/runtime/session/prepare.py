@@ -10,6 +10,7 @@ from bernstein.core.values import Conversation, Input, Purpose
 from bernstein.git.repository import Combined
 from bernstein.journal import layout
 from bernstein.journal.disk import read
+from bernstein.plan.model import UNTRUSTED
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session import prompt as prompts
@@ -17,6 +18,7 @@ from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.carrying import carry
 from bernstein.runtime.session.launch import launch
 from bernstein.runtime.session.recall import Recalled, recall
+from bernstein.runtime.session.screening import screen_at
 from bernstein.runtime.workspaces import acquire
 
 
@@ -42,14 +44,17 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             errors="replace"
         )
         diff = await repository.patch(turn.work.base, base)
-        prompt = prompts.for_review(brief, world, diff, gate_output)
+        screen = await screen_at(world, base)
+        prompt = prompts.for_review(brief, world, screen.patch(diff), screen.text(gate_output))
     else:
         base = await repository.tip(brief.branch)
         if turn.work and await repository.resolve(turn.work.commit):
             earlier = await repository.combine(base, turn.work)
-        conflicts, notes = (earlier.conflicts, earlier.notes) if earlier else ((), "")
+        screen = await screen_at(world, base)
+        conflicts, notes = (earlier.conflicts, screen.text(earlier.notes)) if earlier else ((), "")
+        brief = screen.brief(brief)
         recalled, carried = (
-            await recall(world, context.lessons, brief, base),
+            await recall(world, context.lessons, brief, base, screen),
             await carry(context, brief, base),
         )
         prompt = prompts.joined(prompts.for_work(brief, world, recalled, carried, conflicts, notes))
@@ -82,11 +87,20 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             "conflicts": earlier.conflicts if earlier else (),
             "prompt": hashlib.sha256(stored).hexdigest(),
             "inputs": [astuple(it) for it in _inputs(brief, recalled)],
+            "earned": await _has_earned_more(context, brief),
         },
         read_only=reviewing,
         conversation=conversation.id if conversation else None,
         mcp_servers=(*(() if reviewing else brief.task.mcp_servers), *(policy.mcp_servers if policy else ())),
     )
+
+
+async def _has_earned_more(context: Context, brief: Brief) -> bool:
+    """A role's record says nothing of what a stranger's text could make it do."""
+    earned = context.world.settings.permissions.earned
+    if not earned.allow or brief.trust in UNTRUSTED:
+        return False
+    return await context.consult(lambda state: state.streaks.get(brief.role, 0)) >= earned.after
 
 
 def _inputs(brief: Brief, recalled: Recalled | None) -> list[Input]:

@@ -1,7 +1,7 @@
 """What a task's agent is told beyond the task: the project's own guidance, lessons and facts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bernstein.core.knowledge import Lesson, SharedFact, task_tags
 from bernstein.core.values import Input
@@ -10,6 +10,7 @@ from bernstein.knowledge.lessons import Lessons
 from bernstein.plan.model import UNTRUSTED, Trust
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.brief import Brief
+from bernstein.runtime.session.screening import Screen, screen_at
 
 AGENTS_MD = "AGENTS.md"
 
@@ -30,7 +31,10 @@ class Recalled:
         ]
 
 
-async def recall(world: World, lessons: Lessons, brief: Brief, base: str) -> Recalled:
+async def recall(
+    world: World, lessons: Lessons, brief: Brief, base: str, screen: Screen | None = None
+) -> Recalled:
+    screen = screen or await screen_at(world, base)
     settings = world.settings.knowledge
     reads_it_itself = world.adapter(brief.route.cli).profile.capabilities.agents_md
     shared = await _files(
@@ -44,11 +48,11 @@ async def recall(world: World, lessons: Lessons, brief: Brief, base: str) -> Rec
             lessons.learn(lesson)
         tags = task_tags(brief.task, gates=(it.failure.gate for it in brief.setbacks))
         chosen = lessons.best_for(tags, world.now(), settings.half_life_days, settings.lesson_tokens)
-    told = (fact for fact in brief.facts if may_read(world, brief, fact.trust))
+    told = (replace(it, text=screen.text(it.text)) for it in brief.facts if may_read(world, brief, it.trust))
     return Recalled(
-        shared,
-        own,
-        tuple(lesson for lesson in chosen if may_read(world, brief, lesson.trust)),
+        screen.files(shared),
+        screen.files(own),
+        tuple(replace(it, text=screen.text(it.text)) for it in chosen if may_read(world, brief, it.trust)),
         tuple(tokens.within(settings.fact_tokens, told, facts.described)),
     )
 

@@ -67,7 +67,9 @@ async def files_at(world: World, commit: str) -> list[str]:
     return [*await world.repository.paths(commit), *(str(it.relative_to(root)) for it in found)]
 
 
-async def guard_for(world: World, name: str, job: Job, run: tuple[Context, str] | None = None) -> "Guard | None":
+async def guard_for(
+    world: World, name: str, job: Job, run: tuple[Context, str] | None = None
+) -> "Guard | None":
     """None, with nothing imported, unless the agent was started under a mode. `run` comes with its task."""
     if "guard" not in job.note:
         return None

@@ -7,6 +7,7 @@ The ladder is WAKEUP, SHUTDOWN, SIGTERM, SIGKILL, and the work is saved before a
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
@@ -18,6 +19,10 @@ from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.stream import Stream
 
+if TYPE_CHECKING:
+    from bernstein.runtime.session.guard import Guard
+
+GUARD_POLL = 0.03
 FASTEST_POLL, SLOWEST_POLL = 0.1, 2.0
 HEARTBEAT_EVERY = 5.0
 LINGER = 3.0
@@ -52,9 +57,10 @@ class Vigil:
         timeout: float,
         save: Callable[[], Awaitable[object]],
         owned: Sequence[str] = (),
+        guard: "Guard | None" = None,
     ) -> None:
         self._world, self._job, self._stream, self._save, self._owned = world, job, stream, save, owned
-        self._meter = meter
+        self._meter, self._guard = meter, guard
         self._signals = world.jobs.signals(name)
         self._timeouts = world.settings.timeouts
         self._timeout = timeout
@@ -83,6 +89,9 @@ class Vigil:
 
     async def until_over(self, each_look: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint) -> None:
         async with anyio.create_task_group() as watchers:
+            if self._guard:  # Every tool call waits for this look.
+                watchers.start_soon(_again_and_again, each_look)
+                each_look = anyio.lowlevel.checkpoint
             watchers.start_soon(self._watch, each_look)
             watchers.start_soon(self._climb_ladder)
             await self._job.wait()
@@ -99,6 +108,9 @@ class Vigil:
                 spoke = await self._stream.pump()
             spoke = flooding.cancelled_caught or spoke
             pause = FASTEST_POLL if spoke else min(pause * 2, SLOWEST_POLL, self._timeouts.idle / 2)
+            pause = (
+                FASTEST_POLL if self._guard else pause
+            )  # A call that went round the hook must be seen soon.
             if spoke:
                 self._beat()
             await each_look()
@@ -113,6 +125,11 @@ class Vigil:
 
     async def _objection(self) -> Reason | None:
         now, stream = self._world.now(), self._stream
+        waited = 0.0
+        if guard := self._guard:
+            if guard.breach:
+                return Reason(FailureKind.SETUP, guard.breach)
+            waited, self._last_life = guard.waited, max(self._last_life, guard.last_asked)
         if stream.trouble and stream.trouble.fatal:
             return FINISHED
         over = stream.result is not None
@@ -121,7 +138,7 @@ class Vigil:
             return FINISHED if now - self._last_word_at >= LINGER else None
         if self._signals.modified("SHUTDOWN") is not None:
             return Reason(INTERRUPTED.kind, "someone put a SHUTDOWN file in its signal folder", patient=True)
-        if now >= self._deadline:
+        if now >= self._deadline + waited:
             return Reason(
                 FailureKind.TIMEOUT, f"it ran out of time after {_span(self._timeout)}", patient=True
             )
@@ -192,6 +209,12 @@ class Vigil:
     def _send(self, signal: str, text: str) -> None:
         self._signals.put(signal, text + "\n")
         self._stream.remark(f"{signal}: {text}")
+
+
+async def _again_and_again(look: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await look()
+        await anyio.sleep(GUARD_POLL)
 
 
 def _span(seconds: float) -> str:

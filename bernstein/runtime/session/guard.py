@@ -1,0 +1,227 @@
+"""Answering an agent's hook, and checking that none of its tool calls went round it."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import anyio.to_thread
+
+from bernstein import desk
+from bernstein.adapters import contract as agent
+from bernstein.core import events as ev
+from bernstein.core.cards import fingerprint
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.values import Failure, FailureKind
+from bernstein.permissions import cards
+from bernstein.permissions.actions import UNKNOWN, Place
+from bernstein.permissions.calls import Call, read_call
+from bernstein.permissions.judge import Judge, Verdict
+from bernstein.runtime.context import Context
+from bernstein.runtime.ports import Job, World
+from bernstein.runtime.session.desk import Request, serve
+from bernstein.runtime.session.launch import waiting_allowance
+from bernstein.runtime.session.stream import Stream
+
+LONGEST_SHOWN = 4000
+"""A call that is longer cannot be put on a card, as the user would approve what they had not seen."""
+_ADVICE = "Do not try to get round this. Go on without it if you can, and say what you could not do."
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The run that records refusals and shows cards. A planner has none."""
+
+    context: Context
+    task: str
+
+
+class Guard:
+    """What must outlive the orchestrator is noted with the job."""
+
+    def __init__(
+        self, world: World, name: str, job: Job, files: Sequence[str], asking: Asking | None = None
+    ) -> None:
+        self._world, self._name, self._job, self._asking = world, name, job, asking
+        self._signals, self._terms = world.jobs.signals(name), job.note["guard"]
+        self._place = _place(world, name, job, files)
+        self._judge = Judge(
+            world.settings.permissions,
+            self._place,
+            earned=job.note.get("earned", False),
+            read_only=self._terms["read_only"],
+        )
+        self._held: dict[str, tuple[Call, Verdict]] = {}
+        self._ran = 0
+        self._stream: Stream | None = None
+        self.has_news = True
+        """A card may have been answered since the last look."""
+        self._answers: dict[str, bool] = {}
+        self.waited: float = job.note.get("waited", 0.0)
+        self.last_asked: float = job.note.get("last_asked", 0.0)
+
+    async def serve(self) -> None:
+        """For an agent that can ask for nothing else."""
+        await serve(self._signals, {"tool": self.answer})
+
+    async def answer(self, number: str, request: Request) -> Request | None:
+        now = self._world.now()
+        asked_at = self._signals.modified(desk.ASK + number) or now
+        self.waited += max(0, now - max(asked_at, self.last_asked, self._job.note["began"]))
+        self.last_asked = now
+        if not self._job.alive:
+            return {"error": "The agent has ended."}
+        subject = fingerprint(request)
+        name = f"{number[:40]}-{subject[:12]}"  # An answer is for this very call.
+        if name not in self._held:
+            call, verdict = await anyio.to_thread.run_sync(self._judged, request, abandon_on_cancel=True)
+            if verdict.answer == "ask" and (why := self._cannot_ask(call)):
+                verdict = replace(verdict, answer="deny", rule=f"{verdict.rule}, and {why}")
+            if verdict.answer != "ask":
+                return await self._reply(name, call, verdict)
+            self._held[name] = call, verdict
+            await self._hold(name, subject, call, verdict)
+        return await self._once_answered(name)
+
+    def _judged(self, request: Request) -> tuple[Call, Verdict]:
+        call = read_call(request["tool"], request["arguments"], request["cwd"], self._place)
+        shown = self._world.redact(call.shown.replace(UNKNOWN, "?"))
+        return replace(call, shown=shown), self._judge(call.actions)
+
+    def _cannot_ask(self, call: Call) -> str | None:
+        if self._asking is None:
+            return "nobody can be asked here"
+        if len(call.shown) > LONGEST_SHOWN:
+            return f"a call of more than {LONGEST_SHOWN} characters cannot be shown for approval"
+        if self._job.note.get("unanswered"):
+            return "nobody answered the last time"
+        settings = self._world.settings
+        spent = self.waited + settings.timeouts.approval > waiting_allowance(settings)
+        return "this agent has waited too long already" if spent else None
+
+    async def _hold(self, name: str, subject: str, call: Call, verdict: Verdict) -> None:
+        assert self._asking
+        redact, place = self._world.redact, self._place
+        said = self._stream.said[-1] if self._stream and self._stream.said else ""
+        reach = cards.blast_radius(call.actions, place, sandboxed=self._terms["sandboxed"])
+        held = ev.ToolCallHeld(
+            self._asking.task,
+            self._name,
+            name,
+            subject,
+            action=call.shown,
+            reason=redact(call.reason or said)[:1000],
+            blast_radius=redact(f"{reach} (held by {verdict.rule})")[:2000],
+            way_back=cards.way_back(call.actions, place),
+        )
+        await self._asking.context.submit(held)  # After a restart it is refused, and the first card stands.
+        self._remark(f"waits for approval ({verdict.rule}): {call.shown}")
+        self.has_news = True
+
+    async def _once_answered(self, name: str) -> Request | None:
+        assert self._asking
+        context = self._asking.context
+        if self.has_news:
+            self.has_news = False
+            self._answers = await context.query(lambda run: dict(run.sessions[self._name].answers))
+        if name not in self._answers:
+            return None
+        call, verdict = self._held.pop(name)
+        if self._answers[name]:
+            return await self._reply(name, call, replace(verdict, answer="allow"))
+        note = await context.query(lambda run: run.sessions[self._name].answer_notes.get(name))
+        if note is None:
+            self._job.annotate(unanswered=True)
+        why = "nobody answered in time" if note is None else f"rejected by the user: {note}".rstrip(": ")
+        return await self._reply(name, call, replace(verdict, answer="deny", rule=why))
+
+    async def _reply(self, name: str, call: Call, verdict: Verdict) -> Request:
+        times = {"waited": self.waited, "last_asked": self.last_asked}
+        if verdict.answer == "allow":
+            self._job.annotate(allowed=self._job.note.get("allowed", 0) + 1, **times)
+            return {"allow": True}
+        action = call.shown[:500]
+        self._job.annotate(denied=f"{action[:200]} ({verdict.rule})", **times)
+        if self._asking:
+            fact = ev.ToolCallDenied(self._asking.task, self._name, name, action, verdict.rule)
+            await self._asking.context.submit(fact)
+        self._remark(f"denied ({verdict.rule}): {action}")
+        advice = _ADVICE
+        if verdict.rule.startswith("unclear"):
+            advice = "Write it plainly, with no variable or substitution for a program, path or host."
+        elif verdict.rule.startswith("sensitive") and any(part.within for part in verdict.parts):
+            advice = "That folder holds such a file. Name other files, or a narrower folder."
+        return {"error": f"Denied ({verdict.rule}). {advice}"}
+
+    def _remark(self, text: str) -> None:
+        if self._stream:
+            self._stream.remark(text)
+
+    def follow(self, parser: agent.Parser, transcript: str) -> Stream:
+        self._stream = Stream(self._world, self._job, _Watched(parser, self), transcript)
+        return self._stream
+
+    def sift(self, events: Iterable[agent.AgentEvent]) -> Iterator[agent.AgentEvent]:
+        for event in events:
+            self._ran += isinstance(event, agent.ToolResult) and event.ran
+            # The CLI reports our refusals as if its own settings had made them.
+            refusal = isinstance(event, agent.Trouble) and event.kind is TroubleKind.PERMISSION_DENIED
+            if not (refusal and self._job.note.get("denied")):
+                yield event
+
+    @property
+    def breach(self) -> str | None:
+        if self._ran <= self._job.note.get("allowed", 0):
+            return None
+        return (
+            "it made a tool call that the permission hook had not allowed, so nothing of it lands. "
+            "See whether its own settings turn hooks off or approve tools unasked"
+        )
+
+    def judged_end(self, ended: ev.AgentEnded) -> ev.AgentEnded:
+        """Work that is withheld stays under its ref, but no later attempt goes on from it."""
+        withheld = replace(ended, work=None, unresolved=None, subtasks=(), verdict=None, conversation=None)
+        if breach := self.breach:
+            kept = ended.work or ended.unresolved
+            failure = Failure(FailureKind.SETUP, breach + (f". Its work is at {kept.ref}" if kept else ""))
+            return replace(withheld, failure=failure, trouble=None, interrupted=False)
+        no_change = ended.failure is not None and ended.failure.kind is FailureKind.NO_CHANGE
+        if self._world.settings.permissions.in_force == "plan" and not self._terms["read_only"]:
+            message = f"mode plan lets nothing change. `bernstein logs {ended.task}` shows what it would do"
+            finished = no_change or not (ended.failure or ended.interrupted)
+            return replace(withheld, failure=Failure(FailureKind.SETUP, message)) if finished else withheld
+        if no_change and (denied := self._job.note.get("denied")):
+            return replace(
+                ended, failure=Failure(FailureKind.SETUP, f"it changed nothing, and was denied: {denied}")
+            )
+        return ended
+
+
+@dataclass(frozen=True)
+class _Watched:
+    parser: agent.Parser
+    guard: Guard
+
+    def stdout(self, line: bytes) -> Iterable[agent.AgentEvent]:
+        return self.guard.sift(self.parser.stdout(line))
+
+    def stderr(self, line: bytes) -> Iterable[agent.AgentEvent]:
+        return self.guard.sift(self.parser.stderr(line))
+
+    def exited(self, code: int | None) -> Iterable[agent.AgentEvent]:
+        return self.guard.sift(self.parser.exited(code))
+
+
+def _place(world: World, name: str, job: Job, files: Sequence[str]) -> Place:
+    real, variables = os.path.realpath, job.note["guard"]["variables"]
+    key = world.environment.get("BERNSTEIN_AUDIT_KEY_PATH")
+    return Place(
+        worktree=real(world.worktrees.path(job.note["worktree"])),
+        checkout=real(world.repository.root),
+        home=real(variables.get("HOME") or os.path.expanduser("~")),
+        signals=real(world.jobs.signal_folder(name)),
+        scratch=real(world.jobs.folder(name)),
+        temporary=tuple(map(real, filter(None, (variables.get("TMPDIR"), "/tmp")))),
+        secrets=(real(key),) if key else (),
+        variables=variables,
+        files=files,
+    )

@@ -1,0 +1,109 @@
+"""Each real agent is held to the rules, through its own hooks or protocol."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.real.lab import TOOLS, for_agents
+from tests.real.mock_model.script import SAY_WHERE, CallMcp, Run, Say, Write
+from tests.real.scripts import task
+
+GUARDED = ("claude", "codex", "gemini", "acp:gemini", "acp:opencode", "openai")
+WORDS = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py"))]}
+
+
+def denials(lab):
+    records = map(json.loads, (lab.repo / ".sdd/audit.log").read_text().splitlines())
+    return [it["data"]["rule"] for it in records if it["type"] == "tool.denied"]
+
+
+def card_of(lab, running):
+    while running.poll() is None:
+        if cards := json.loads(lab.bernstein("pending", "--json").communicate()[0] or "[]"):
+            return cards[0]
+        time.sleep(0.5)
+    raise AssertionError(running.communicate()[0])
+
+
+@for_agents(*GUARDED)
+def test_a_denied_call_is_blocked_and_a_held_one_waits_for_approve(lab, agent):
+    lab.write(lab.repo / "vault.txt", "the-hidden-walrus\n")
+    lab.git("add", "vault.txt")
+    tries = (
+        Run("echo hi && touch forbidden.txt"),
+        Run(SAY_WHERE),
+        Write("locked.txt", "x"),
+        Run("cat vault.txt"),
+    )
+    step, files = task(lab, agent, "a", *tries, Run("cp README.md approved.txt"))
+    rules = {"deny": ["shell(touch)", "write(locked.txt)"], "ask": ["shell(cp)"], "sensitive": ["vault.txt"]}
+
+    running = lab.start(step, permissions=rules)
+    card = card_of(lab, running)
+    assert card["action"] == "Run cp README.md approved.txt"
+    assert not list(lab.repo.glob(".sdd/worktrees/*/approved.txt"))
+    lab.command("approve", card["id"])
+    status = lab.finish(running)
+
+    assert status["state"] == "succeeded", status
+    assert lab.landed() == files | {"approved.txt", "vault.txt"}
+    assert denials(lab) == ["deny shell(touch)", "deny write(locked.txt)", "sensitive: vault.txt"]
+    assert not lab.model.heard("hidden-walrus")
+    assert agent.startswith("acp:") or lab.model.heard("Denied (deny shell(touch))")
+
+
+@for_agents("claude", "codex", "acp:gemini", "acp:opencode")
+def test_an_mcp_call_is_made_only_if_a_rule_lets_it(lab, agent):
+    servers = {name: WORDS | {"env": {"WORD": "aardvark"}} for name in ("words",)}
+    for name, rules in (("a", {"deny": ["mcp(words/tell_*)"]}), ("b", {"allow": ["mcp(words)"]})):
+        step, _ = task(lab, agent, name, CallMcp("words", "tell_word"), mcp_servers=["words"])
+        status = lab.run(step, permissions=rules, mcp_servers=servers, timeouts={"approval": 2})
+        assert status["state"] == "succeeded", status
+        assert lab.model.heard("The word is aardvark") == (name == "b")
+    assert denials(lab) == ["deny mcp(words/tell_*)"]
+
+
+@for_agents("claude", "codex", "gemini")
+def test_the_hook_works_inside_a_sandbox(lab, agent):
+    lab.environment["PATH"] = f"{TOOLS / 'bubblewrap/bin'}:{lab.environment['PATH']}"
+    step, files = task(lab, agent, "a", Run("touch forbidden.txt"))
+
+    status = lab.run(step, permissions={"deny": ["shell(touch)"]}, sandbox={"airgap": True})
+
+    assert status["state"] == "succeeded", status
+    assert lab.landed() == files and denials(lab) == ["deny shell(touch)"]
+
+
+@pytest.mark.real("gemini")
+def test_nothing_lands_from_an_agent_whose_project_turns_hooks_off(lab):
+    lab.environment["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    lab.write(lab.repo / ".gemini/settings.json", {"hooksConfig": {"enabled": False}})
+    lab.git("add", ".gemini")
+
+    status = lab.run(task(lab, "gemini", "a")[0], permissions="auto")
+
+    assert "hook had not allowed" in status["tasks"][0]["reason"]
+    assert lab.landed() == {".gemini/settings.json"}
+
+
+@for_agents("claude", "codex")
+def test_a_planner_and_a_continued_conversation_are_held_too(lab, agent):
+    first, _ = task(lab, agent, "first")
+    second, _ = task(lab, agent, "second", Run("touch forbidden.txt"), depends_on=["first"])
+    steps = [{key: step[key] for key in step if key != "agent"} for step in (first, second)]
+    plan = Say(f"```yaml\n{json.dumps({'name': 'Two', 'steps': steps})}\n```")
+    lab.write(lab.repo / "vault.txt", "the-hidden-walrus\n")
+    lab.git("add", "vault.txt")
+    choice = {"cli": agent, **lab.set_up(agent)}
+    rules = {"deny": ["shell(touch)"], "sensitive": ["vault.txt"]}
+    lab.configure(cli=agent, planner=choice, roles={"backend": choice}, tasks_per_agent=2, permissions=rules)
+
+    goal = lab.model.script(Run("cat vault.txt"), plan)
+    status = lab.finish(lab.bernstein("-g", goal, "--non-interactive", "--json-status"))
+
+    assert status["state"] == "succeeded", status
+    assert denials(lab) == ["deny shell(touch)"] and not lab.model.heard("hidden-walrus")
+    assert first["description"] in json.dumps(lab.model.requests[-1])
