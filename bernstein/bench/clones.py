@@ -9,9 +9,7 @@ from bernstein.config.model import WorktreeSetup
 from bernstein.git.command import Git
 from bernstein.git.furnishing import Furnishing
 from bernstein.git.repository import NoRepository, Repository
-
-_BRANCH = "bench"
-_CONFIG = "[user]\nname = Bernstein bench\nemail = bench@bernstein.invalid\n[commit]\ngpgSign = false\n"
+from bernstein.testing.throwaway import BRANCH, create
 
 
 class Clones:
@@ -36,19 +34,14 @@ class Clones:
 
     async def make(self, path: Path, untracked: Sequence[str] = ()) -> None:
         """A checkout with no remote to push to. `untracked` is as `worktree_setup.copy_files`."""
-        await self._git.run("init", "--quiet", "--initial-branch", _BRANCH, *self._format(), str(path))
-        with (path / ".git/config").open("a") as config:
-            config.write(_CONFIG)
+        await create(self._git, path, self._commit)
         if self._commit:
             (path / ".git/objects/info/alternates").write_bytes(bytes(self._template / "objects") + b"\n")
             if (self._template / "shallow").exists():
                 shutil.copy(self._template / "shallow", path / ".git")
             await self._git.run(
-                "checkout", "--quiet", "-B", _BRANCH, self._commit, cwd=path, env={"GIT_LFS_SKIP_SMUDGE": "1"}
+                "checkout", "--quiet", "-B", BRANCH, self._commit, cwd=path, env={"GIT_LFS_SKIP_SMUDGE": "1"}
             )
         if self._source and untracked:
             setup = WorktreeSetup(copy_files=tuple(untracked))
             Furnishing(self._source, setup, self._environment).copy_into(path)
-
-    def _format(self) -> list[str]:
-        return [f"--object-format={'sha1' if len(self._commit) == 40 else 'sha256'}"] if self._commit else []

@@ -1,10 +1,7 @@
 """Running one plan again and again, each time in a new clone."""
 
-import os
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,9 +14,9 @@ from bernstein.bench.tracing import timeline_of
 from bernstein.bench.workloads import Script
 from bernstein.config.model import Settings
 from bernstein.plan.model import Plan
+from bernstein.testing import throwaway
 
-# A trial is no news to anyone, and its number of agents must stay as it was set.
-_LEFT_AT_DEFAULT = ("notify", "webhooks", "hooks", "audit")
+_PREFIX = "bernstein-bench-"
 
 
 @dataclass(frozen=True)
@@ -55,25 +52,16 @@ async def measure(
     experiment: Experiment, report: Callable[[Trial], None], environment: Mapping[str, str] | None = None
 ) -> None:
     """Reports each trial as it ends, so that a cancelled experiment keeps those that were paid for."""
-    variables = dict(os.environ if environment is None else environment)
-    variables.pop("BERNSTEIN_AUDIT_KEY_PATH", None)
-    with _scratch() as folder:
+    variables = throwaway.variables(environment)
+    with throwaway.scratch(_PREFIX) as folder:
         clones = Clones(folder, variables)
         if experiment.source:
             await clones.copy_from(experiment.source)
         # Taking turns spreads any drift in the machine's load over all numbers of agents.
         for repeat in range(1, experiment.repeats + 1):
             for agents in experiment.agents:
-                with _scratch(folder) as own:
+                with throwaway.scratch(_PREFIX, folder) as own:
                     report(await _trial(experiment, agents, repeat, own, clones, variables))
-
-
-@contextmanager
-def _scratch(within: Path | None = None) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(
-        prefix="bernstein-bench-", dir=within, ignore_cleanup_errors=True
-    ) as name:
-        yield Path(name).resolve()
 
 
 async def _trial(
@@ -88,8 +76,7 @@ async def _trial(
     if isinstance(cast, Script):
         settings, plan = write_agents(folder / "agents", cast, repeat), scripted_plan(plan)
     else:
-        plain = {name: getattr(Settings(), name) for name in _LEFT_AT_DEFAULT}
-        settings = cast.model_copy(update=plain | {"adaptive_parallelism": False})
+        settings = throwaway.quiet(cast)
     await clones.make(folder / "clone", settings.worktree_setup.copy_files)
     began = time.monotonic()
     async with Orchestrator(folder / "clone", settings=settings, environment=variables) as orchestrator:

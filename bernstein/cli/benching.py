@@ -1,16 +1,12 @@
 """`bench` and `trace`."""
 
-import math
-import os
 import shutil
-import signal
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-import anyio
 import click
 import orjson
 from click.core import ParameterSource
@@ -27,6 +23,7 @@ from bernstein.bench.sketch import KEY, sketch
 from bernstein.bench.timeline import Timeline
 from bernstein.bench.tracing import timeline_of
 from bernstein.cli.common import MONEY, in_repository, json_option
+from bernstein.cli.measuring import confirm_spending, file_option, finite, until_interrupted
 from bernstein.cli.text import clean, columns, counted, duration, money, one_line, say, say_json, warn
 from bernstein.errors import InputError
 from bernstein.plan.load import load_plan
@@ -45,32 +42,10 @@ def _counts(context: click.Context, option: click.Parameter, text: str) -> list[
     return sorted({int(word) for word in words})
 
 
-def _finite(context: click.Context, option: click.Parameter, number: float | None) -> float | None:
-    if number is not None and not math.isfinite(number):
-        raise click.BadParameter("It must be a number.")
-    return number
-
-
-def _writable(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    """Checked now, and not once the measuring is over."""
-    if (
-        path
-        and not path.exists()
-        and not (path.name and path.parent.is_dir() and os.access(path.parent, os.W_OK))
-    ):
-        raise click.BadParameter(f"{path.parent} is not a folder that can be written to.")
-    return path
-
-
-def _file_option(flag: str, text: str) -> Callable[[_F], _F]:
-    kind = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
-    return click.option(flag, type=kind, callback=_writable, help=text)
-
-
 def _number_option(
     flag: str, kind: click.FloatRange, metavar: str, text: str, default: float | None = 0
 ) -> Callable[[_F], _F]:
-    return click.option(flag, type=kind, default=default, metavar=metavar, callback=_finite, help=text)
+    return click.option(flag, type=kind, default=default, metavar=metavar, callback=finite, help=text)
 
 
 @click.command()
@@ -98,7 +73,7 @@ def _number_option(
 @click.option("--budget", type=MONEY, help="With --real, the cap for each run.")
 @click.option("-y", "--yes", is_flag=True, help="With --real, do not ask first.")
 @json_option
-@_file_option("--html", "Write a page with the speed-up curve and timelines.")
+@file_option("--html", "Write a page with the speed-up curve and timelines.")
 def bench(plan: str | None, agents: list[int], repeats: int | None, real: bool, **given: Any) -> None:
     """Run PLAN at each number of agents, in throwaway clones, and report the speed-up.
 
@@ -115,7 +90,7 @@ def bench(plan: str | None, agents: list[int], repeats: int | None, real: bool, 
     )
     trials: list[Trial] = []
     try:
-        finished = anyio.run(_until_interrupted, experiment, trials)
+        finished = _measure(experiment, trials)
     finally:
         if trials:
             _report(sum_up(experiment, trials), given["as_json"], given["html"])
@@ -158,28 +133,17 @@ def _real(plan: Plan | None, agents: list[int], repeats: int, given: dict[str, A
     say(f"Real agents will do {counted(tasks, 'task')} in each of {counted(runs, 'run')}. {cap}.", error=True)
     say("This costs money, and their work is thrown away.", error=True)
     if not given["yes"]:
-        if not sys.stdin.isatty():
-            raise InputError("There is no terminal to ask on. Pass --yes to go ahead.")
-        click.confirm("Go ahead?", abort=True, err=True)
+        confirm_spending()
     return experiment
 
 
-async def _until_interrupted(experiment: Experiment, trials: list[Trial]) -> bool:
+def _measure(experiment: Experiment, trials: list[Trial]) -> bool:
     def note(trial: Trial) -> None:
         trials.append(trial)
         outcome = trial.problem or tables.seconds(trial.account.makespan)
         say(f"  {tables.agents(trial.agents)}, run {trial.repeat}: {one_line(outcome)}", error=True)
 
-    async def hear_signals() -> None:
-        async for _ in signals:
-            group.cancel_scope.cancel()
-
-    hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN else []
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
-        async with anyio.create_task_group() as group:
-            group.start_soon(hear_signals)
-            await measure(experiment, note)
-            group.cancel_scope.cancel()
+    until_interrupted(lambda: measure(experiment, note))
     return len(trials) == experiment.repeats * len(experiment.agents)
 
 
@@ -201,8 +165,8 @@ def _report(results: Results, as_json: bool, html: Path | None) -> None:
 @click.command()
 @click.argument("run", default=LATEST)
 @json_option
-@_file_option("--html", "Write a page with the timeline.")
-@_file_option("--chrome", "Write a trace for Perfetto or chrome://tracing.")
+@file_option("--html", "Write a page with the timeline.")
+@file_option("--chrome", "Write a trace for Perfetto or chrome://tracing.")
 def trace(run: str, as_json: bool, html: Path | None, chrome: Path | None) -> None:
     """Draw the agents, gates and landings of RUN, and say where its time went.
 
