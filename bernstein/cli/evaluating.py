@@ -1,6 +1,7 @@
-"""`eval`: Bernstein's own decisions, measured on recorded outcomes. It needs no repository and no agent."""
+"""The `eval` group, and `eval routing`, which needs no repository and no agent."""
 
 from dataclasses import asdict
+from importlib import import_module
 from statistics import fmean
 
 import click
@@ -19,10 +20,30 @@ from bernstein.evaluation.routing import (
     shuffled,
 )
 
+_ELSEWHERE = {
+    **dict.fromkeys(("run", "check", "add-case"), "scoring"),
+    **dict.fromkeys(("show", "compare", "predictions"), "scores"),
+}
 
-@click.group()
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_ELSEWHERE, *self.commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _ELSEWHERE:
+            return self.commands.get(cmd_name)
+        module = import_module(f"bernstein.cli.{_ELSEWHERE[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+
+@click.group(cls=_Commands)
 def eval() -> None:
-    """Measure Bernstein's decisions on recorded outcomes."""
+    """Score a configuration on coding tasks, or the router on recorded outcomes.
+
+    Try `bernstein eval run golden --reference`, which needs no agent.
+    """
 
 
 @eval.command()

@@ -1,1 +1,1 @@
-"""Measuring Bernstein's own decisions against recorded outcomes."""
+"""Scoring a configuration on coding tasks, and the router on recorded outcomes."""

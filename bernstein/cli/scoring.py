@@ -1,0 +1,250 @@
+"""`eval run`, `eval check` and `eval add-case`."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import anyio
+import click
+
+from bernstein.api.agents import Roster
+from bernstein.api.surroundings import finder
+from bernstein.cli.common import MONEY, in_repository, json_option
+from bernstein.cli.here import project_root
+from bernstein.cli.measuring import confirm_spending, file_option, until_interrupted
+from bernstein.cli.scores import outcome, show_score
+from bernstein.cli.text import counted, duration, money, one_line, say, say_json, warn
+from bernstein.config.load import Config, load_config, read_config
+from bernstein.config.merge import effective
+from bernstein.config.model import AgentChoice, Overrides, Settings
+from bernstein.core.cards import fingerprint
+from bernstein.core.routing import pinned
+from bernstein.core.values import slug
+from bernstein.errors import InputError
+from bernstein.evaluation import dead_letters, repositories, swebench
+from bernstein.evaluation.cases import Suite
+from bernstein.evaluation.experiments import Experiment
+from bernstein.evaluation.grading import Objection, flaw_in
+from bernstein.evaluation.harness import evaluate, to_do
+from bernstein.evaluation.results import FORMAT_VERSION, Results, Trial, read_results, scorebook
+from bernstein.evaluation.suites import load_suite, narrowed
+from bernstein.redaction import Redactor
+from bernstein.testing import throwaway
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _suite_options(command: Any) -> Any:
+    for option in (
+        json_option,
+        click.option("--test-command", metavar="COMMAND", help="For SWE-bench instances: grade them here."),
+        click.option(
+            "--clones",
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            help="For SWE-bench instances: the folder with their repositories.",
+        ),
+        click.option("--sandbox", metavar="NAME", help="Where agents, gates and hidden tests run."),
+        click.option("--config", type=_FILE, help="The settings. By default, this repository's."),
+        click.option("--case", "cases", metavar="ID", multiple=True, help="Only this case. It may hold `*`."),
+        click.argument("suite"),
+    ):
+        command = option(command)
+    return command
+
+
+def _suite(given: dict[str, Any]) -> Suite:
+    if swebench.holds_instances(given["suite"]):
+        suite = swebench.load_instances(given["suite"], given["clones"], given["test_command"])
+    else:
+        suite = load_suite(given["suite"])
+        if given["clones"] or given["test_command"]:
+            raise InputError(
+                "--clones and --test-command are for SWE-bench instances. A suite gives its own."
+            )
+    warn(suite.warnings)
+    return anyio.run(repositories.pinned, narrowed(suite, given["cases"]), os.environ)
+
+
+def _settings(given: dict[str, Any], recording: Results | None = None) -> Settings:
+    if path := given["config"]:
+        config = read_config(path, str(path))
+    else:
+        config = Config(recording.heading.recorded_settings()) if recording else load_config(project_root())
+    warn(config.warnings)
+    flags = Overrides(**{name: given.get(name) for name in ("cli", "model", "routing", "sandbox")})
+    settings = throwaway.quiet(effective(config, {}, flags).settings)
+    if (lessons := given.get("lessons")) is not None:
+        knowledge = settings.knowledge.model_copy(update={"lessons": lessons})
+        settings = settings.model_copy(update={"knowledge": knowledge})
+    return settings
+
+
+@click.command()
+@_suite_options
+@click.option("--cli", metavar="NAME", help="The agent for every case.")
+@click.option("--model", metavar="NAME", help="The model for every case.")
+@click.option(
+    "--routing", type=click.Choice(["bandit", "static", "shadow", "off"]), help="How models are chosen."
+)
+@click.option("--lessons/--no-lessons", default=None, help="Set knowledge.lessons.")
+@click.option(
+    "--share-lessons/--no-share-lessons", default=None, help="Whether cases learn from those before."
+)
+@click.option("--repeats", type=click.IntRange(1, 100), metavar="N", help="Trials of each case.")
+@click.option("--jobs", type=click.IntRange(1, 64), default=1, metavar="N", help="Trials at once.")
+@click.option("--budget", type=MONEY, help="Start nothing once the whole evaluation has spent this.")
+@click.option("--judge", metavar="CLI[/MODEL]", help="Also ask a model about each change that lands.")
+@click.option("--replay", type=_FILE, help="Rerun the agents recorded in these results, with no model.")
+@click.option("--reference", is_flag=True, help="Use scripted agents that apply each case's reference.")
+@click.option("--scripted", is_flag=True, help="Label the results: the configured agent is a script.")
+@file_option("--out", "The results file. If it exists, the evaluation goes on from it.")
+@click.option("-y", "--yes", is_flag=True, help="Spend money without asking.")
+def run(out: Path | None, yes: bool, as_json: bool, **given: Any) -> None:
+    """Score a configuration on SUITE: `golden`, a suite file, or a file of SWE-bench instances.
+
+    Each case runs in a throwaway repository, and what lands is graded by hidden tests. The same command
+    goes on after an interruption. Exit codes: 0 every trial was scored, 3 some were not, 130 interrupted.
+    """
+    experiment = _experiment(given)
+    heading = experiment.heading(Redactor(os.environ))
+    digest = fingerprint([heading.model_dump(mode="json")])[:6]
+    out = out or Path(f"eval-{slug(heading.suite)}-{heading.agents}-{digest}.jsonl")
+    with scorebook(out, heading) as book:
+        experiment.check(book.results)
+        progress = _Progress(sum(map(len, to_do(experiment, book.results))), experiment.repeats)
+        _announce(experiment, book.results, progress.total, out, yes)
+        halt: str | None = None
+
+        async def work() -> None:
+            nonlocal halt
+            halt = await evaluate(experiment, book, progress)
+
+        try:
+            finished = until_interrupted(work)
+        finally:
+            if book.results.ended or book.results.unfinished:
+                show_score(book.results, as_json, out)
+    if left := progress.total - progress.done:
+        cause = "it was interrupted" if not finished else halt or "see above"
+        say(
+            f"Not scored yet: {counted(left, 'trial')} ({one_line(cause)}). The same command goes on.",
+            error=True,
+        )
+    sys.exit(130 if not finished else 3 if left else 0)
+
+
+def _experiment(given: dict[str, Any]) -> Experiment:
+    casts = [name for name in ("replay", "reference", "scripted") if given[name]]
+    agents = [name for name in ("cli", "model", "routing") if given[name] and casts not in ([], ["scripted"])]
+    if len(clash := casts + agents) > 1:
+        raise InputError(f"--{clash[0]} cannot go with --{clash[1]}.")
+    recording = read_results(given["replay"]) if given["replay"] else None
+    suite, settings = _suite(given), _settings(given, recording)
+    sharing = recording.heading.share_lessons if recording else suite.share_lessons
+    suite = replace(
+        suite, share_lessons=sharing if given["share_lessons"] is None else given["share_lessons"]
+    )
+    roster = Roster(settings, Overrides(), os.environ, finder(project_root(), settings, os.environ))
+    if not (recording or given["reference"]) and settings.cli == "auto":
+        roster.settle([suite.cases[0].task])
+        settings = settings.model_copy(update={"cli": roster.settings.cli})
+    judge = None
+    if given["judge"] is not None:
+        cli, _, model = given["judge"].strip().partition("/")
+        if cli.lower() in ("", "auto"):
+            raise InputError("Name the judge's agent, as in `--judge claude/opus`.")
+        roster.check(judge := pinned(Settings(), AgentChoice(cli=cli.lower(), model=model or None)))
+    recorded = max((it.repeat for it in recording.trials), default=1) if recording else 1
+    return Experiment(
+        suite,
+        settings,
+        recording
+        or ("reference" if given["reference"] else "scripted" if given["scripted"] else "configured"),
+        given["repeats"] or min(recorded, 100),
+        given["jobs"],
+        given["budget"] or None,
+        judge,
+    )
+
+
+def _announce(experiment: Experiment, results: Results, left: int, out: Path, yes: bool) -> None:
+    held = f" {out} holds {len(results.ended)} already." if results.ended else ""
+    afresh = " Give another --out to run them again." if not left else ""
+    say(f"{one_line(results.heading.label)}\n{counted(left, 'trial')} to run.{held}{afresh}", error=True)
+    if left and (experiment.agents == "real" or experiment.judge):
+        cap = f"The budget is {money(experiment.budget)}" if experiment.budget else "There is no --budget"
+        say(f"This costs money, and the agents' work is thrown away. {cap}.", error=True)
+        if not yes:
+            confirm_spending()
+
+
+class _Progress:
+    def __init__(self, total: int, repeats: int) -> None:
+        self.total, self.done, self._repeats = total, 0, repeats
+        self._warned: set[str] = set()
+
+    def scored(self, trial: Trial) -> None:
+        self.done += 1
+        name = trial.case + (f" #{trial.repeat}" if self._repeats > 1 else "")
+        spent = "" if trial.cost_usd is None else f", {money(trial.cost_usd)}"
+        text = f"{self.done}/{self.total} {name}: {outcome(trial)} ({duration(trial.seconds)}{spent})"
+        say(f"  {one_line(text)}", error=True)
+
+    def unscored(self, case: str, reason: str) -> None:
+        say(f"  {one_line(f'{case}: not scored, because {reason}')}", error=True)
+
+    def warned(self, message: str) -> None:
+        warn([message] if message not in self._warned else [])
+        self._warned.add(message)
+
+
+@click.command()
+@_suite_options
+def check(as_json: bool, **given: Any) -> None:
+    """Show that each case of SUITE fails before any change, and passes with its reference.
+
+    It starts no agent. Exit codes: 0 every case is sound, 3 some are not.
+    """
+    suite, settings = _suite(given), _settings(given)
+    found: dict[str, Objection | None] = {}
+
+    async def work() -> None:
+        for case in suite.cases:
+            found[case.id] = flaw = await flaw_in(case, settings, throwaway.variables(None))
+            say(one_line(f"{case.id}: {flaw.reason if flaw else 'ok'}"), error=as_json)
+            for line in flaw.output.strip().splitlines()[-12:] if flaw else ():
+                say(f"    {line}", error=as_json)
+
+    if not until_interrupted(work):
+        sys.exit(130)
+    sound = sum(flaw is None for flaw in found.values())
+    if as_json:
+        rows = [
+            {"id": name, "sound": not flaw, "reason": flaw and flaw.reason} for name, flaw in found.items()
+        ]
+        say_json({"version": FORMAT_VERSION, "suite": suite.name, "cases": rows})
+    else:
+        say(f"\n{sound} of {counted(len(found), 'case')} fail before, and pass with their reference.")
+    sys.exit(0 if sound == len(found) else 3)
+
+
+@click.command("add-case")
+@click.argument("task")
+@click.argument("suite", type=_FILE)
+@click.option("--hidden", metavar="FILE", multiple=True, help="A test file that agents will not see.")
+@click.option("--test-command", metavar="COMMAND", help="By default, the task's signals and the run's gates.")
+@click.option("--fixed-in", metavar="COMMIT", help="Take the reference and the hidden files from here.")
+def add_case(
+    task: str, suite: Path, hidden: tuple[str, ...], test_command: str | None, fixed_in: str | None
+) -> None:
+    """Add the dead letter TASK to the file SUITE, as a case that starts where it did."""
+    if not suite.parent.is_dir():
+        raise InputError(f"{suite.parent} is not a folder. Make it first.")
+    paths = [os.path.abspath(it) for it in hidden]
+    case = in_repository(lambda it: dead_letters.case_from(it, task, paths, test_command, fixed_in))
+    dead_letters.add_case(case, suite)
+    say(
+        f"Added {one_line(case.id)} to {suite}. `bernstein eval check` shows whether it can tell good work from none."
+    )

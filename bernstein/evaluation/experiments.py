@@ -1,0 +1,99 @@
+"""What an evaluation runs, and how its results are labelled."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import orjson
+
+from bernstein.config.model import Settings
+from bernstein.core.values import Route
+from bernstein.documents.report import quote
+from bernstein.errors import InputError
+from bernstein.evaluation.cases import Case, Suite
+from bernstein.evaluation.results import Agents, Heading, Results, Trial
+from bernstein.redaction import Redactor
+
+_NO_MODEL = "This measures the harness, not a model."
+
+
+@dataclass(frozen=True)
+class Experiment:
+    suite: Suite
+    settings: Settings
+    cast: Results | Literal["configured", "scripted", "reference"] = "configured"
+    """A recording to replay; the settings' agents, which may be declared scripts; or the reference changes."""
+    repeats: int = 1
+    jobs: int = 1
+    budget: float | None = None
+    """For the whole results file, with the judge. The settings' own budgets are for each trial."""
+    judge: Route | None = None
+
+    @property
+    def agents(self) -> Agents:
+        if isinstance(self.cast, Results):
+            return "replayed"
+        command = self.settings.generic.command if self.settings.generic else ""
+        ours = self.settings.cli == "generic" and "scripted_agent" in command
+        return (
+            "real"
+            if self.cast == "configured" and not ours and self.settings.model != "scripted"
+            else "scripted"
+        )
+
+    def recorded(self, case: Case, repeat: int) -> Trial | None:
+        return self.cast.ended.get((case.id, repeat)) if isinstance(self.cast, Results) else None
+
+    def rounds(self) -> list[list[tuple[Case, int]]]:
+        """Each repeat's trials, in the suite's order. A replay has those that were recorded."""
+        replays = isinstance(self.cast, Results)
+        return [
+            [(case, repeat) for case in self.suite.cases if not replays or self.recorded(case, repeat)]
+            for repeat in range(1, self.repeats + 1)
+        ]
+
+    def check(self, earlier: Results) -> None:
+        """Raises if a case is no longer the one that there are results for."""
+        now = {case.id: case.fingerprint for case in self.suite.cases}
+        for results in (earlier, *([self.cast] if isinstance(self.cast, Results) else [])):
+            for it in (*results.ended.values(), *results.unfinished.values()):
+                if now.get(it.case, it.fingerprint) != it.fingerprint:
+                    fix = "Give another --out." if results is earlier else "Record it again."
+                    raise InputError(f"The case {quote(it.case)} has changed since it was run. {fix}")
+        if not any(self.rounds()):
+            raise InputError("The recording has none of these cases. Give the suite that it was made from.")
+        if self.cast == "reference" and (bare := [it.id for it in self.suite.cases if not it.has_reference]):
+            raise InputError(
+                f"The case {quote(bare[0])} has no reference. Add one, or choose others with --case."
+            )
+
+    def heading(self, redact: Redactor) -> Heading:
+        settings = self.settings
+        route = Route(cli=settings.cli, model=settings.model)
+        name = f"bernstein-{route}".replace("/", "-")
+        if isinstance(self.cast, Results):
+            origin = self.cast.heading
+            label = f"REPLAYED from a recording, with no model. It was labelled: {origin.label}"
+            name = f"replayed-{origin.model_name}"
+        elif self.cast == "reference":
+            label, name = (
+                f"SCRIPTED agents, which apply each case's reference. {_NO_MODEL}",
+                "scripted-reference",
+            )
+        elif self.agents == "scripted":
+            label, name = f"SCRIPTED agents ({route}). {_NO_MODEL}", f"scripted-{name}"
+        elif settings.cli == "generic":
+            label = f"Agents: your own command ({route}), which may or may not use a model."
+        else:
+            label = f"Real agents: {route}."
+        plain = settings.model_dump(mode="json", exclude_defaults=True)
+        if "mcp_servers" in plain:  # Their addresses and commands often hold tokens.
+            plain["mcp_servers"] = {server: {} for server in settings.mcp_servers}
+        return Heading(
+            suite=self.suite.name,
+            agents=self.agents,
+            label=label,
+            model_name=name,
+            share_lessons=self.suite.share_lessons,
+            judge=self.judge,
+            settings=orjson.loads(redact(orjson.dumps(plain).decode())),
+        )

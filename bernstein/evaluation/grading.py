@@ -1,0 +1,139 @@
+"""Grading a change, in a second repository that is made only once its agents have ended."""
+
+import itertools
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from bernstein.api.project import Project
+from bernstein.config.model import Overrides, Settings
+from bernstein.core.judging import clip
+from bernstein.core.values import Route
+from bernstein.errors import BernsteinError, DiskFull
+from bernstein.evaluation.cases import Case
+from bernstein.evaluation.repositories import START, Trialground
+from bernstein.evaluation.results import Opinion
+from bernstein.git.repository import Repository
+from bernstein.runtime.ports import World
+from bernstein.runtime.session.consult import consult
+from bernstein.runtime.session.prompt import for_judging
+from bernstein.runtime.session.replies import read_verdict
+from bernstein.runtime.shell import SETUP, run_shell
+from bernstein.testing.throwaway import scratch
+
+PREFIX = "bernstein-eval-"
+_WORKTREE, _JUDGE = "gate-0", "judge"
+
+
+@dataclass(frozen=True)
+class Objection:
+    reason: str
+    output: str
+
+
+class Grader:
+    """It runs what agents wrote, so it does that as a gate would: in the sandbox, and with no provider's key."""
+
+    def __init__(self, ground: Trialground, case: Case, world: World) -> None:
+        self.ground, self._case, self.world = ground, case, world
+        self.numbers = itertools.count()
+
+    async def hidden_tests(self, commit: str) -> Objection | None:
+        assert self._case.test_command
+        tested = await self.ground.with_hidden_tests(commit)
+        return await self._run("the hidden tests", self._case.test_command, tested, self._case.expect)
+
+    async def gate(self, commit: str) -> Objection | None:
+        return await self._run("the gate", self._case.gate, commit, None) if self._case.gate else None
+
+    async def opinion(self, route: Route, commit: str, patch: str) -> Opinion:
+        await self._check_out(commit)
+        prompt = for_judging(self._case.task, self.world, patch)
+        answer = await consult(
+            self.world, _JUDGE, route, "reviewer", _WORKTREE, prompt, run=_JUDGE, task=self._case.id
+        )
+        if verdict := None if answer.failure else read_verdict(answer.text):
+            return Opinion(verdict=verdict.decision, reason=verdict.text, cost_usd=answer.usage.cost_usd)
+        cause = self.world.redact(answer.failure.message) if answer.failure else "its answer held no verdict"
+        return Opinion(verdict="none", reason=cause, cost_usd=answer.usage.cost_usd)
+
+    async def _check_out(self, name: str) -> None:
+        commit = await self.world.repository.resolve(name) or name
+        await self.world.worktrees.create(_WORKTREE, commit)
+        await self.world.worktrees.check_out(_WORKTREE, commit)
+
+    async def _run(self, what: str, command: str, commit: str, expect: str | None) -> Objection | None:
+        await self._check_out(commit)
+        world, path = self.world, self.world.worktrees.path(_WORKTREE)
+        environment = world.worktrees.environment(_WORKTREE, world.gate_environment)
+        if setup := world.settings.worktree_setup.setup_command:
+            done = await run_shell(
+                self, setup, path, environment, world.settings.quality_gates.timeout_s, tenant=SETUP
+            )
+            if done.exit_code != 0:
+                raise BernsteinError(
+                    f"the setup_command failed for {what}: {world.redact(done.output)[-300:]}"
+                )
+        # Thousands of tests' names are too long for one argument.
+        if len(command.encode()) > 100_000:
+            world.worktrees.edit(_WORKTREE, {".hidden-tests.sh": command.encode()})
+            command = ". ./.hidden-tests.sh"
+        done = await run_shell(self, command, path, environment, self._case.timeout_s)
+        if done.exit_code is None:
+            reason = f"{what} took more than {self._case.timeout_s:g} s"
+        elif done.exit_code:
+            reason = f"{what} exited with {done.exit_code}"
+        elif expect and expect.strip() not in done.output:
+            reason = f"{what} did not print {expect.strip()!r}"
+        else:
+            return None
+        output = world.redact(clip(done.output, 4000))
+        last_line = output.strip().rpartition("\n")[2].strip()[:200]
+        return Objection(f"{reason}: {last_line}" if last_line else reason, output)
+
+
+@asynccontextmanager
+async def grader_for(
+    case: Case, settings: Settings, environment: Mapping[str, str], judge: Route | None = None
+) -> AsyncIterator[Grader]:
+    with scratch(PREFIX) as folder:
+        ground = Trialground(Path(folder, "repository"), case, environment)
+        await ground.build(settings.worktree_setup, check_out=False)
+        with closing(await Repository.discover(ground.path, environment)) as repository:
+            project = Project(repository, environment, settings)
+            await project.check_sandboxes(settings, Overrides())
+            if judge:
+                await project.fetch_stored_keys()
+            roster = project.roster(settings, Overrides())
+            if judge:
+                roster.check(judge)
+            try:
+                yield Grader(ground, case, project.world(roster))
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await project.jobs.remove(_JUDGE)
+
+
+async def flaw_in(case: Case, settings: Settings, environment: Mapping[str, str]) -> Objection | None:
+    """Why the case could not tell good work from none."""
+    if not case.test_command:
+        return Objection("it has no test command", "")
+    try:
+        async with grader_for(case, case.adapt(settings), environment) as grader:
+            if not await grader.hidden_tests(START):
+                return Objection("the hidden tests pass before any change", "")
+            if found := await grader.gate(START):
+                return Objection(f"before any change, {found.reason}", found.output)
+            if not case.has_reference:
+                return Objection("it fails before, but has no reference to show that it can pass", "")
+            solved = await grader.ground.reference()
+            if found := await grader.hidden_tests(solved) or await grader.gate(solved):
+                return Objection(f"with the reference, {found.reason}", found.output)
+    except DiskFull:
+        raise
+    except BernsteinError as error:
+        return Objection(str(error), "")
+    return None
