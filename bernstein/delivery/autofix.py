@@ -1,0 +1,115 @@
+"""Mending red CI on the pull requests that we opened."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from bernstein.api.publishing import Busy
+from bernstein.delivery.courier import Courier, Interrupted, Step
+from bernstein.delivery.markup import Marker, inert
+from bernstein.delivery.notes import Conversation, Note
+from bernstein.delivery.pulls import our_marker
+from bernstein.delivery.reviews import follow_up
+from bernstein.delivery.rounds import Round
+from bernstein.delivery.tickets import CAUTION, TRUST, quoted
+from bernstein.errors import BernsteinError, InputError
+from bernstein.forges.contract import Check, Pull
+from bernstein.plan.model import Task
+from bernstein.text import counted
+
+MOST_LOGS = 4
+LOG_CHARACTERS = 12_000
+
+
+async def our_pull(courier: Courier, number: int) -> Pull:
+    forge = (await courier.home()).forge
+    pull = await forge.pull(number)
+    if pull is None or not await our_marker(forge, pull):
+        raise InputError(
+            f"There is no pull request {number} that Bernstein opened as {(await forge.me()).name}."
+        )
+    return pull
+
+
+async def tend(
+    courier: Courier, numbers: Sequence[int] = (), *, reviews: bool = False
+) -> AsyncIterator[Step]:
+    """One look at each of our open pull requests, or at those named. One's trouble does not hold up the rest."""
+    forge = (await courier.home()).forge
+    if numbers:
+        pulls = [await our_pull(courier, number) for number in numbers]
+    else:
+        pulls = [pull for pull in await forge.open_pulls() if await our_marker(forge, pull)]
+    if not pulls:
+        yield Step("No pull request that Bernstein opened is open.")
+    for pull in pulls:
+        for stage in (follow_up, fix) if reviews and pull.state == "open" else (fix,):
+            try:
+                with await courier.orchestrator.publishing.turn():
+                    step = await stage(courier, pull)
+            except (Interrupted, Busy):
+                raise
+            except BernsteinError as error:
+                step = Step(f"{pull.url}: {error}", error.exit_code)
+            yield step
+
+
+async def fix(courier: Courier, pull: Pull) -> Step:
+    if pull.state != "open":
+        return Step(f"{pull.url} is {pull.state}.")
+    home, most = await courier.home(), courier.settings.forge.max_fixes
+    talk = await Conversation.read(courier, home.forge.conversation(pull))
+    checks, attempts = await home.forge.checks(pull), talk.notes("fix")
+    red = [check for check in checks if check.state == "failed"]
+
+    def round_of(marker: Marker, note: Note | None) -> Round:
+        number = marker.number("attempt")
+        advice = "Autofix gives up on this commit." + (
+            " `/bernstein fix` tries again." if number < most else ""
+        )
+        return Round(courier, pull, talk, marker, f"CI fix {number} of {most}", advice, note)
+
+    if attempts and await (last := round_of(attempts[-1].marker, attempts[-1])).is_unfinished():
+        if (red and pull.commit.startswith(last.marker["commit"])) or await last.is_pushed():
+            return await last.play(await _task(courier, last.marker, red))
+        await last.report("dropped", "The failure went away meanwhile.")
+    # A forge takes a moment to notice a push, and until then it tells of the commit before.
+    if any(it.state == "pending" for it in checks) or (
+        red and await home.remote.fetch(pull.head) != pull.commit
+    ):
+        return Step(f"{pull.url} waits for CI.")
+    if not red:
+        return Step(f"{pull.url} is green." if checks else f"{pull.url} has no CI result yet.")
+    if len(attempts) >= most:
+        names = ", ".join(inert(courier.mask(check.name), 80) for check in red[:20])
+        text = f"**Autofix gives up** after {counted(len(attempts), 'attempt')}. Still failing: {names}."
+        await talk.put(talk.note("gave-up"), text, Marker("gave-up", {"attempts": str(len(attempts))}))
+        return Step(
+            f"{pull.url} is red, and autofix has given up after {counted(len(attempts), 'attempt')}.", 3
+        )
+    asked = max((int(comment.id) for comment in await talk.commands("fix")), default=0)
+    tried = [
+        it
+        for it in attempts
+        if pull.commit.startswith(it.marker["commit"]) and it.marker["state"] != "dropped"
+    ]
+    if tried and asked <= tried[-1].marker.number("asked"):
+        return Step(f"{pull.url} is red, and autofix has given up on this commit: {tried[-1].comment.url}", 3)
+    number = str(len(attempts) + 1)
+    name = f"fix-{pull.number}-{number}-{pull.commit[:6]}"
+    marker = Marker("fix", {"task": name, "attempt": number, "commit": pull.commit[:12], "asked": str(asked)})
+    return await round_of(marker, None).play(await _task(courier, marker, red))
+
+
+async def _task(courier: Courier, marker: Marker, red: list[Check]) -> Task:
+    forge = (await courier.home()).forge
+    parts = [
+        "CI fails on this branch. Find the cause and mend it, without weakening any test or CI setting. "
+        f"What the failing jobs said follows. {CAUTION}"
+    ]
+    for check in red[:MOST_LOGS]:
+        log = courier.mask(await forge.log(check))[-LOG_CHARACTERS:]
+        parts.append(quoted(courier, f"{check.name}: {check.summary[:4000]}\n\n{log}", 2 * LOG_CHARACTERS))
+    if red[MOST_LOGS:]:
+        parts.append(
+            "These fail too:\n" + quoted(courier, "\n".join(it.name for it in red[MOST_LOGS:]), 2000)
+        )
+    return Task(id=marker["task"], title="Fix failing CI", description="\n\n".join(parts), trust=TRUST)

@@ -1,0 +1,94 @@
+"""The title and the body of a pull request."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+
+from bernstein.api.report import TaskReport
+from bernstein.delivery.finished import Finished
+from bernstein.delivery.markup import inert, subject
+from bernstein.text import counted, duration, money
+
+ROOM = 20_000
+"""For one list. Jira takes 32,767 characters in all, and GitHub 65,536."""
+Mask = Callable[[str], str]
+
+
+def title_of(run: Finished, mask: Mask) -> str:
+    tasks = run.report.tasks
+    return subject(mask(tasks[0].title if len(tasks) == 1 else run.report.name))
+
+
+def body_of(run: Finished, mask: Mask, opening: str = "") -> str:
+    """Text is masked before it is escaped, which would hide a secret from the mask."""
+    tasks = _within_room(_task_row(task, mask) for task in run.report.tasks)
+    parts = [
+        opening or inert(mask(run.state.plan.description), 2000),
+        outcome_of(run),
+        "### Tasks\n\n| Task | Result | Agent | Attempts | Cost |\n|---|---|---|--:|--:|\n" + tasks,
+        "### Gates\n\n" + gates_of(run),
+        "### Receipt\n\n" + _receipt(run),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def outcome_of(run: Finished) -> str:
+    report = run.report
+    landed = sum(task.status == "closed" for task in report.tasks)
+    return (
+        f"{landed} of {counted(len(report.tasks), 'task')} landed in {duration(report.seconds)}. "
+        f"Cost: {money(report.cost_usd)}."
+    )
+
+
+def task_list(run: Finished, mask: Mask) -> str:
+    return _within_room(f"- {inert(mask(task.title))}: {_result(task, mask)}" for task in run.report.tasks)
+
+
+def gates_of(run: Finished) -> str:
+    results: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for commit in run.commits:
+        for gate, status in run.gates.get(commit, {}).items():
+            results[gate][status.replace("_", " ")] += 1
+    configured = [name for name in results if name in run.report.gates or set(results[name]) != {"passed"}]
+    lines = [
+        f"- {inert(gate)}: " + ", ".join(f"{it} on {counted(n, 'commit')}" for it, n in results[gate].items())
+        for gate in configured
+    ]
+    if others := [inert(name) for name in results if name not in configured]:
+        lines.append(f"- {'Also passed' if lines else 'Passed'}: {', '.join(others)}")
+    if results and not run.report.gates:
+        lines.append("- No lint, type or test gate ran.")
+    return _within_room(lines) or "None is on record."
+
+
+def _task_row(task: TaskReport, mask: Mask) -> str:
+    agent = inert("/".join(filter(None, (task.agent, task.model))), 60)
+    name = f"{inert(task.id, 60)}: {inert(mask(task.title))}"
+    return f"| {name} | {_result(task, mask)} | {agent} | {task.attempts} | {money(task.cost_usd)} |"
+
+
+def _result(task: TaskReport, mask: Mask) -> str:
+    if task.status != "closed":
+        return f"did not land: {inert(mask(task.reason or task.status))}"
+    return f"landed as {task.commit[:10]}" if task.commit else "done earlier"
+
+
+def _receipt(run: Finished) -> str:
+    report = run.report
+    if not run.receipt:
+        return f"Run `{report.run_id}` has none yet."
+    return (
+        f"Run `{report.run_id}` has a signed receipt with the SHA-256 `{run.receipt}`. "
+        f"`bernstein verify {report.receipt}` checks it."
+    )
+
+
+def _within_room(lines: Iterable[str]) -> str:
+    kept, size, left_out = [], 0, 0
+    for line in lines:
+        size += len(line) + 1
+        if size <= ROOM:
+            kept.append(line)
+        else:
+            left_out += 1
+    return "\n".join(kept) + (f"\n\nAnd {left_out} more." if left_out else "")

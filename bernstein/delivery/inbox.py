@@ -1,0 +1,156 @@
+"""`/bernstein` commands that a webhook told of.
+
+A delivery only wakes us: who wrote what is read again from the forge. It waits in a file, since the forge wants
+its answer at once, and the journal may be locked for as long as a planner takes.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import anyio
+import orjson
+
+from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.publishing import Busy
+from bernstein.delivery import issues
+from bernstein.delivery.autofix import fix
+from bernstein.delivery.courier import Courier, Interrupted, Step, open_courier
+from bernstein.delivery.markup import Marker, inert
+from bernstein.delivery.notes import Conversation, by_writers, command_in
+from bernstein.delivery.pulls import Wish, our_marker
+from bernstein.delivery.reviews import follow_up
+from bernstein.errors import BernsteinError
+from bernstein.forges.contract import ForgeError, Pull
+from bernstein.journal import layout
+from bernstein.journal.disk import Folder, read
+from bernstein.journal.lock import AlreadyRunning
+
+FORMAT_VERSION = 1
+MOST_WAITING = 500
+MOST_REMEMBERED = 5000
+RETRY_SECONDS = 30
+PATIENCE = 86400
+_WAITING, _DONE = f"{layout.WEBHOOKS}/waiting", f"{layout.WEBHOOKS}/done"
+_HELP = (
+    "On an issue, the commands are `/bernstein plan` and `/bernstein approve`. "
+    "On an open pull request that Bernstein opened, they are `/bernstein revise` with what should change, "
+    "and `/bernstein fix`."
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    number: int
+    on_pull: bool
+    comment: int
+    at: float
+
+    @property
+    def file(self) -> str:
+        return f"{self.comment:020d}.json"
+
+
+class Inbox:
+    def __init__(self, orchestrator: Orchestrator, say: Callable[[str], None]) -> None:
+        self._orchestrator, self._say = orchestrator, say
+        self._disk = Folder(orchestrator.root / layout.FOLDER)
+        self._news = anyio.Event()
+
+    async def add(self, call: Call) -> bool:
+        """False for a comment that we have heard of before. It returns once the call would survive a crash."""
+        disk, name = self._disk, f"{_WAITING}/{call.file}"
+        if disk.size(name) or disk.size(f"{_DONE}/{call.file}"):
+            return False
+        if len(disk.names(_WAITING)) >= MOST_WAITING:
+            raise Busy(f"{MOST_WAITING} commands are waiting. Deliver this one again later.")
+        disk.create()
+        disk.write(name, orjson.dumps({"version": FORMAT_VERSION, **asdict(call)}))
+        await disk.sync(name)
+        self._news.set()
+        return True
+
+    async def keep_working(self) -> None:
+        while True:
+            self._news = anyio.Event()
+            is_empty = await self.work()
+            with anyio.move_on_after(None if is_empty else RETRY_SECONDS):
+                await self._news.wait()
+
+    async def work(self) -> bool:
+        """Take each call that waits, and return whether none has to be tried again."""
+        is_empty, disk = True, self._disk
+        for file in disk.names(_WAITING):
+            data = read(disk, f"{_WAITING}/{file}")
+            if (call := _call_in(data)) and not await self._take(call):
+                is_empty = False
+                continue
+            disk.write(f"{_DONE}/{file}", data)
+            disk.remove(f"{_WAITING}/{file}")
+        for file in disk.names(_DONE)[:-MOST_REMEMBERED]:
+            disk.remove(f"{_DONE}/{file}")
+        return is_empty
+
+    async def _take(self, call: Call) -> bool:
+        try:
+            async with open_courier(self._orchestrator, say=self._say) as courier:
+                self._say((await obey(courier, call)).text)
+        except BernsteinError as error:
+            self._say(f"Comment {call.comment}: {error}")
+            return not _may_pass(error) or time.time() - call.at > PATIENCE
+        return True
+
+
+def _call_in(data: bytes) -> Call | None:
+    with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):
+        fields = orjson.loads(data)
+        return Call(**fields) if fields.pop("version") == FORMAT_VERSION else None
+    return None
+
+
+def _may_pass(error: BernsteinError) -> bool:
+    return isinstance(error, Busy | AlreadyRunning) or (isinstance(error, ForgeError) and error.passing)
+
+
+async def obey(courier: Courier, call: Call) -> Step:
+    forge = (await courier.home()).forge
+    pull = await forge.pull(call.number) if call.on_pull else None
+    if call.on_pull and pull is None:
+        return Step(f"Comment {call.comment} is on a pull request from a fork, and is ignored.")
+    thread = forge.conversation(pull) if pull else forge.issue(call.number)
+    talk = await Conversation.read(courier, thread)
+    said = await by_writers(forge, (it for it in talk.comments if it.id == str(call.comment)))
+    if not (command := said and command_in(said[0].body)):
+        return Step(f"Comment {call.comment} is no command from someone with write access, and is ignored.")
+
+    async def answer(text: str, state: str) -> None:
+        earlier = next((it for it in talk.notes("answer") if it.marker["to"] == str(call.comment)), None)
+        if earlier or state != "done":
+            await talk.put(earlier, text, Marker("answer", {"to": str(call.comment), "state": state}))
+
+    try:
+        step = await _stage(courier, call, pull, command[0])
+    except BernsteinError as error:
+        if isinstance(error, Busy | AlreadyRunning):
+            await answer("This waits until the repository has no other run.", "waiting")
+        elif not _may_pass(error):
+            what = (
+                "was stopped"
+                if isinstance(error, Interrupted)
+                else f"failed: {inert(courier.mask(str(error)), 500)}"
+            )
+            await answer(f"This command {what}", "failed")
+        raise
+    await (answer("This command has been carried out.", "done") if step else answer(_HELP, "unknown"))
+    return step or Step(f"Comment {call.comment} is not a command that applies there.")
+
+
+async def _stage(courier: Courier, call: Call, pull: Pull | None, verb: str) -> Step | None:
+    if pull is None:
+        return await issues.advance(courier, call.number, Wish()) if verb in ("plan", "approve") else None
+    stage = {"revise": follow_up, "fix": fix}.get(verb)
+    if not (stage and pull.state == "open" and await our_marker((await courier.home()).forge, pull)):
+        return None
+    with await courier.orchestrator.publishing.turn():
+        return await stage(courier, pull)

@@ -1,0 +1,1 @@
+"""Forges and trackers: one Protocol for each, and their clients."""

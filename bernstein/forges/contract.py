@@ -1,0 +1,141 @@
+"""What a forge and a tracker do for us. Nothing here merges, closes or deletes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from bernstein.errors import BernsteinError
+
+if TYPE_CHECKING:
+    from bernstein.forges.http import Web
+
+
+class ForgeError(BernsteinError):
+    def __init__(self, message: str, status: int | None = None, *, passing: bool = False) -> None:
+        super().__init__(message)
+        self.status, self.passing = status, passing
+        """Whether it may be over by the next try."""
+
+
+@dataclass(frozen=True)
+class User:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Ticket:
+    url: str
+    key: str
+    """As people write it: `#12` or `ENG-12`."""
+    title: str
+    body: str
+    is_open: bool = True
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: str
+    author: User
+    body: str
+    at: float = 0
+    """When it was first written, by the service's clock."""
+    url: str = ""
+    place: str = ""
+    """The file and line, in a review."""
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    url: str
+    body: str
+    author: User
+    head: str
+    commit: str
+    base: str
+    state: Literal["open", "closed", "merged"]
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["pending", "passed", "failed"]
+    summary: str = ""
+    job: str | None = None
+    """What the forge finds its log by."""
+
+
+class Thread(Protocol):
+    """A conversation. Bodies are Markdown, and their last line comes back as it was sent."""
+
+    async def me(self) -> User: ...
+
+    async def comments(self) -> list[Comment]:
+        """The oldest first."""
+
+    async def post(self, body: str) -> Comment: ...
+
+    async def edit(self, comment: Comment, body: str) -> Comment: ...
+
+
+class Tracker(Thread, Protocol):
+    """One ticket."""
+
+    async def ticket(self) -> Ticket: ...
+
+
+@dataclass(frozen=True)
+class Access:
+    web: "Web"
+    environment: Mapping[str, str]
+    addresses: Mapping[str, str]
+    """The setting `forge.trackers`. Send a token only to an address that the user has given, or a fixed one."""
+
+
+OpenTracker = Callable[[str, Access], Tracker | None]
+"""An entry point in `bernstein.trackers`. It gives None for an address that is not one of its tickets."""
+
+
+class Forge(Protocol):
+    """One repository. Pull requests from forks are never listed."""
+
+    async def me(self) -> User: ...
+
+    async def clock(self) -> float:
+        """The forge's own time, in whole seconds."""
+
+    async def git_login(self) -> tuple[str, str] | None: ...
+
+    async def default_branch(self) -> str: ...
+
+    async def may_write(self, user: User) -> bool: ...
+
+    def issue(self, number: int) -> Tracker: ...
+
+    async def thumbs_up(self, issue: int, comment: Comment) -> list[Comment]:
+        """Each as a comment with no text."""
+
+    async def pull(self, number: int) -> Pull | None: ...
+
+    async def open_pulls(self) -> list[Pull]: ...
+
+    async def pulls_from(self, head: str) -> list[Pull]:
+        """In any state."""
+
+    async def open_pull(self, head: str, base: str, title: str, body: str, *, draft: bool) -> Pull: ...
+
+    async def describe(self, pull: Pull, body: str) -> None: ...
+
+    async def label(self, pull: Pull, labels: Sequence[str]) -> None: ...
+
+    def conversation(self, pull: Pull) -> Thread: ...
+
+    async def review_comments(self, pull: Pull) -> list[Comment]:
+        """Those on lines, and the text of reviews that do not approve. Drafts are left out."""
+
+    async def checks(self, pull: Pull) -> list[Check]: ...
+
+    async def log(self, check: Check) -> str:
+        """Its end, or nothing if the forge has none."""

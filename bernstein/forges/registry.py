@@ -1,0 +1,54 @@
+"""The client for a site, and the tracker for a ticket's address."""
+
+from collections.abc import Iterator, Mapping
+from importlib.metadata import entry_points
+
+from bernstein.errors import BernsteinError, InputError
+from bernstein.forges.contract import Access, Forge, OpenTracker, Tracker
+from bernstein.forges.gitea import Gitea
+from bernstein.forges.github import GitHub
+from bernstein.forges.gitlab import GitLab
+from bernstein.forges.http import Web
+from bernstein.forges.jira import open_jira
+from bernstein.forges.linear import open_linear
+from bernstein.forges.logins import Login
+from bernstein.forges.sites import Site, issue_at
+
+GROUP = "bernstein.trackers"
+
+
+def open_forge(web: Web, site: Site, environment: Mapping[str, str]) -> Forge:
+    login = Login(web, site, environment)
+    match site.kind:
+        case "github":
+            return GitHub(web, site, login)
+        case "gitlab":
+            return GitLab(web, site, login)
+        case "gitea":
+            return Gitea(web, site, login)
+
+
+def open_tracker(url: str, access: Access, own: Site | None) -> Tracker:
+    if found := issue_at(url, own):
+        site, number = found
+        # Each kind has one variable. Where the repository's forge is of that kind, the token is that forge's.
+        # Gitea has several public sites, so nothing else says which one its token is for.
+        is_its_token = own.url == site.url if own and own.kind == site.kind else site.kind != "gitea"
+        return open_forge(access.web, site, access.environment if is_its_token else {}).issue(number)
+    for open_one in _openers():
+        if tracker := open_one(url, access):
+            return tracker
+    raise InputError(
+        "That is not the address of a ticket on GitHub, GitLab, Gitea, Jira or Linear. "
+        "For a self-hosted forge, set forge.kind and forge.url in bernstein.yaml."
+    )
+
+
+def _openers() -> Iterator[OpenTracker]:
+    yield from (open_jira, open_linear)
+    for point in entry_points(group=GROUP):
+        try:
+            opener = point.load()
+        except Exception as error:
+            raise BernsteinError(f"The tracker plugin {point.name!r} cannot be loaded: {error}") from None
+        yield opener

@@ -1,0 +1,65 @@
+"""A forge's webhook. It needs no token of ours: the signature says who sent it."""
+
+import time
+from typing import TYPE_CHECKING, Literal
+
+import orjson
+from fastapi import HTTPException, Request
+
+from bernstein.config.forge import ForgeKind
+from bernstein.forges.sites import site_of
+from bernstein.forges.webhooks import is_genuine, new_comment
+from bernstein.git.remote import address_of
+from bernstein.server.documents import Document
+from bernstein.server.routes.common import Anyone, new_router
+from bernstein.server.service import Service, log
+
+if TYPE_CHECKING:
+    from bernstein.delivery.inbox import Inbox
+
+SECRET = "BERNSTEIN_WEBHOOK_SECRET"
+public = new_router("webhooks")
+
+
+class Receipt(Document):
+    outcome: Literal["accepted", "repeated", "ignored"]
+
+
+def open_inbox(service: Service) -> "Inbox | None":
+    """Without a secret, webhooks are off. Commands that an earlier server left are taken up."""
+    if not service.orchestrator.environment.get(SECRET):
+        return None
+    from bernstein.delivery.inbox import Inbox
+
+    inbox = Inbox(service.orchestrator, lambda text: log.warning("%s", text))
+    service.in_background(inbox.keep_working)
+    return inbox
+
+
+@public.post("/webhooks/{forge}", status_code=202)
+async def hear_from_forge(service: Anyone, forge: ForgeKind, request: Request) -> Receipt:
+    """Takes `/bernstein` commands in new comments. Any other event is ignored."""
+    orchestrator, body = service.orchestrator, await request.body()
+    inbox: Inbox | None = request.app.state.inbox
+    if inbox is None:
+        raise HTTPException(404, f"Webhooks are off. Start the server with {SECRET} set.")
+    if not is_genuine(forge, request.headers, body, orchestrator.environment[SECRET], time.time()):
+        raise HTTPException(401, "The signature is missing or wrong.")
+    try:
+        heard = new_comment(forge, orjson.loads(body))
+    except ValueError:
+        raise HTTPException(
+            400, "The body is not JSON. Set the webhook's content type to application/json."
+        ) from None
+
+    from bernstein.delivery.inbox import Call
+    from bernstein.delivery.notes import command_in
+
+    if heard is None or command_in(heard.text) is None:
+        return Receipt(outcome="ignored")
+    settings = orchestrator.settings.forge
+    site = site_of(await address_of(orchestrator.publishing.repository, settings.remote), settings)
+    if (forge, heard.repository.lower()) != (site.kind, site.repository.lower()):
+        return Receipt(outcome="ignored")
+    is_new = await inbox.add(Call(heard.number, heard.on_pull, heard.comment, time.time()))
+    return Receipt(outcome="accepted" if is_new else "repeated")
