@@ -8,6 +8,9 @@ from bernstein.core.values import Carried, Work
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Task
 
+MOST_COMMITS_SEARCHED = 50
+MOST_ENDS_TRIED = 5
+
 
 async def on_target(
     repository: Repository, tip: str, landings: Sequence[PastLanding]
@@ -17,6 +20,38 @@ async def on_target(
     for base in dict.fromkeys(landing.base for landing in landings):
         commits |= {(it.run, it.task): it.commit for it in await repository.landings(tip, base)}
     return {landing: commits[key] for landing in landings if (key := (landing.run, landing.task)) in commits}
+
+
+async def squashed(
+    repository: Repository, tip: str, absent: Sequence[PastLanding], newest: str
+) -> dict[PastLanding, str]:
+    """A squash loses the trailers, so these are looked for by what they changed. The oldest comes first."""
+    parents = {it: parent for it in absent if (parent := await repository.resolve(f"{it.commit}^"))}
+    if not parents:
+        return {}
+    found: dict[PastLanding, str] = {}
+    # Later tasks may have rewritten the lines of earlier ones, so only their sum need be there.
+    latest = [it.commit for it in reversed(parents)][:MOST_ENDS_TRIED]
+    for end in dict.fromkeys([newest, *latest]):
+        chain = await on_target(repository, end, list(parents)) if await repository.resolve(end) else {}
+        if not chain.keys() - found.keys():
+            continue
+        together = Work(end, parents[next(iter(chain))])
+        for commit in [*(await repository.commits(tip, since=end))[:MOST_COMMITS_SEARCHED], tip]:
+            if await _holds(repository, commit, together):
+                found = dict.fromkeys(chain, commit) | found
+                break
+    for landing, parent in parents.items():
+        if landing not in found and await _holds(repository, tip, Work(landing.commit, parent)):
+            found[landing] = tip
+    return found
+
+
+async def _holds(repository: Repository, commit: str, work: Work) -> bool:
+    if await repository.tree_of(work.commit) == await repository.tree_of(work.base):
+        return False
+    combined = await repository.combine(commit, work)
+    return not combined.conflicts and combined.tree == await repository.tree_of(commit)
 
 
 async def carry_over(
@@ -30,6 +65,10 @@ async def carry_over(
     for key, landing in state.landed.items():
         past.get(key.partition("@")[0], []).append(landing)
     present = await on_target(repository, tip, [landing for same in past.values() for landing in same])
+    lost = {landing for same in past.values() if present.keys().isdisjoint(same) for landing in same}
+    if lost:
+        in_order = list(state.landed.values())
+        present |= await squashed(repository, tip, [it for it in in_order if it in lost], in_order[-1].commit)
     carried = {}
     for name, fingerprint in prints.items():
         landings = past[fingerprint]

@@ -189,6 +189,10 @@ class Repository:
     async def contains(self, tip: str, commit: str) -> bool:
         return (await self.git.run("merge-base", "--is-ancestor", commit, tip, ok=(0, 1, 128))).code == 0
 
+    async def commits(self, tip: str, *, since: str) -> list[str]:
+        """Those that `since` lacks, oldest first."""
+        return (await self.git.output("rev-list", "--reverse", tip, f"^{since}", "--")).split()
+
     async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[Landing]:
         """Our commits after `since`, newest first. Trailers find them even after the user's rebase."""
         form = "%x00".join(

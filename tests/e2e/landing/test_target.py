@@ -84,3 +84,19 @@ def test_an_agent_that_writes_into_the_checkout_is_reported_and_not_reverted(scr
     assert scratch.sh("cat stray README.md").splitlines() == ["x", "A project.", "x"]
     assert str(scratch.repo) not in scratch.prompt("astray")
     assert "No gate will run" in done.err
+
+
+def test_tasks_that_the_user_squashed_are_not_landed_again(scratch):
+    scratch.init()
+    scratch.task("a", "echo one >shared")
+    scratch.task("b", "echo two >shared", after="a")
+    scratch.task("c", "echo c >c", after="b")
+    scratch.run()
+    scratch.sh("git reset -q --hard HEAD^ && git reset -q --soft HEAD~2 && git commit -qm squashed")
+    scratch.sh("echo mine >shared && git commit -qam edited")
+
+    done = scratch.run()
+
+    assert [task["skipped"] for task in done.report["tasks"]] == [True, True, False]
+    assert scratch.landed() == ["c"] and scratch.sh("cat shared") == "mine"
+    assert [len(scratch.starts(name)) for name in "abc"] == [1, 1, 1]
