@@ -284,7 +284,7 @@ def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> N
     task = run.tasks[event.task]
     if event.work in task.offers:
         task.offers.remove(event.work)
-        task.reviews_passed = 0
+        task.reviews_passed, task.turns = 0, []
     run.tickets += 1
     task.work, task.ticket, task.landing = event.work, run.tickets, False
 

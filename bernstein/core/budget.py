@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import fmean, pstdev
 
 from bernstein.core import events as ev
+from bernstein.core import retries
 from bernstein.core.decision import Decision
 from bernstein.core.history import expected_cost
 from bernstein.core.model import RunState, SessionState, State, TaskState
@@ -45,6 +47,20 @@ def task_may_spend(state: State, run: RunState, task: TaskState) -> bool:
         return True
     spent, live = task.usage.cost_usd or 0, len(run.live_sessions(task.id))
     return spent < limit and (not live or spent + (live + 1) * expected_cost(state) <= limit)
+
+
+def close_tournaments(decision: Decision) -> None:
+    """With no money for the other entries, those that have finished go through the gates."""
+    run = decision.run
+    no_money = spent_purse(run, decision.now) is not None
+    if not no_money and run.settings.task_budget is None:
+        return
+    for task in list(takewhile(lambda task: task.sessions, run.board.ready(decision.now))):
+        entries_wait = task.offers and task.turns[0].purpose is Purpose.WORK
+        if not entries_wait or task.status is not TaskStatus.OPEN:
+            continue
+        if no_money or not task_may_spend(decision.state, run, task):
+            retries.queue_best_offer(decision, task)
 
 
 def block_spent_tasks(decision: Decision) -> None:

@@ -109,6 +109,7 @@ def _carried(task: TaskState) -> Carried:
     untouched = task.carried.finished and not task.ticket
     verified = task.ticket > 0 and (task.status is TaskStatus.PENDING_APPROVAL or was_not_approved(task))
     finished = untouched or verified or is_parked(task) or task.status is TaskStatus.DONE
+    finished |= any(turn.purpose is Purpose.REVIEW for turn in task.turns)
     return Carried(
         work=task.work,
         finished=finished,

@@ -62,6 +62,7 @@ def settle(decision: Decision) -> None:
     approvals.settle(decision)
     claims.expire(decision)
     budget.enforce_hard_cap(decision)
+    budget.close_tournaments(decision)
     budget.block_spent_tasks(decision)
     for name in [name for name, hold in run.holds.items() if hold.expires_at <= decision.now]:
         decision.emit(ev.HoldReleased(name))

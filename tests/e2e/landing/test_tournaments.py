@@ -27,3 +27,16 @@ def test_entries_take_turns_on_one_agent_and_a_lost_tournament_is_retried_alone(
     done = scratch.run()
     assert scratch.sh("cat tie.txt lost.txt") == "entry-1\ngood"
     assert (len(scratch.starts("lost")), done.task("lost")["attempts"]) == (3, 2)
+
+
+def test_a_budget_neither_strands_finished_entries_nor_has_their_work_paid_for_again(scratch):
+    scratch.init(model="sonnet", max_agents=1, review={"reviewers": [{"model": "opus"}]})
+    scratch.task("a", "COST=0.6; echo $START >a.txt", attempts=3)
+    scratch.script("a", r"""finish '{\"verdict\": \"pass\"}'""", role="reviewer")
+    scratch.run("--budget", "1", expect=3)
+    assert scratch.reached("a", "done")
+
+    scratch.run("--budget", "9")
+
+    assert [start.role for start in scratch.starts("a")] == ["backend", "backend", "reviewer"]
+    assert scratch.sh("cat a.txt") == "1"
