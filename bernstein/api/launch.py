@@ -1,8 +1,9 @@
 """Starting a run, or taking one up again. All of it happens under the run lock."""
 
 import secrets
+import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bernstein.api.carry import carry_over
@@ -21,6 +22,8 @@ from bernstein.journal.log import Journal
 from bernstein.plan.model import Plan, Task
 from bernstein.runtime import backlog
 from bernstein.runtime.engine import Engine, record, recover
+
+_OVER = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
         # Its agents may still be at work. They are stopped in the ordinary way, which saves that work.
         await stop_abandoned(project, journal)
     base, notes = await _ensure_branch(project, target, base)
+    notes += _left_behind(previous, tasks)
     carried = {} if request.fresh else await carry_over(repository, journal.state, tasks, base)
     opening = ev.RunStarted(
         run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
@@ -136,6 +140,23 @@ async def stop_abandoned(project: Project, journal: Journal) -> None:
         run.settings, run.overrides, run.gates, run.branch, only_to_stop=True, candidates=run.candidates
     )
     await close_run(world, await (await Engine.open(world, journal, opening)).run())
+
+
+def _left_behind(previous: RunState | None, tasks: Sequence[Task]) -> list[str]:
+    """`resume` only takes up the latest run, so an unfinished one must not be displaced in silence."""
+    if previous is None or not previous.plan.source:
+        return []
+    taken_up = {task.id for task in tasks}
+    left = [
+        spec.id
+        for spec in previous.plan.tasks
+        if spec.id not in taken_up and previous.tasks[spec.id].status not in _OVER
+    ]
+    if not left:
+        return []
+    names = ", ".join(left[:5]) + (f" and {len(left) - 5} more" if len(left) > 5 else "")
+    again = f"bernstein run {shlex.quote(previous.plan.source)}"
+    return [f"Run {previous.id} did not finish {names}. `{again}` goes on with the work that is kept."]
 
 
 async def _is_merged(project: Project, run: RunState, tip: str, aside: str | None) -> bool:

@@ -21,7 +21,6 @@ from bernstein.api.history import History
 from bernstein.api.intake import Intake
 from bernstein.api.knowledge import Knowledge
 from bernstein.api.ledger import Ledger
-from bernstein.api.preflight import find_target
 from bernstein.api.preview import Preview, preview
 from bernstein.api.project import Project
 from bernstein.api.prompts import Prompt, prompt_for
@@ -256,7 +255,7 @@ class Orchestrator:
             raise BernsteinError(
                 "An interrupted run still has agents. First `bernstein resume` or `bernstein stop`."
             )
-        branch = latest.branch if project.is_live() else (await find_target(project.repository, None))[0]
+        branch = await undo.branch_for(project, task, story)
         reverts = await undo.reverts(project, branch, task, story)
         if project.is_live():
             for spec, carried in reverts:

@@ -4,10 +4,33 @@ import secrets
 
 from bernstein.api.carry import on_target
 from bernstein.api.project import Project
+from bernstein.core.model import PastLanding, State
 from bernstein.core.values import Carried, slug
 from bernstein.errors import InputError
 from bernstein.git.repository import WORK_REFS
 from bernstein.plan.model import Task
+
+
+async def branch_for(project: Project, task: str | None, story: str | None) -> str:
+    """The branch that is checked out, unless the work is only on the latest run's target."""
+    repository, latest = project.repository, project.latest_run()
+    if project.is_live():
+        return latest.branch
+    wanted, here = list(_named(project.state(), task, story)), await repository.current_branch()
+    for branch in filter(None, (here, latest.target)):
+        tip = await repository.resolve(f"refs/heads/{branch}")
+        if tip and await on_target(repository, tip, wanted):
+            return branch
+    return here or latest.target
+
+
+def _named(state: State, task: str | None, story: str | None) -> dict[PastLanding, str]:
+    return {
+        landing: key
+        for key, landing in state.landed.items()
+        if task in (landing.task, *landing.part_of)
+        or (story and (landing.story or "").lower() == story.lower())
+    }
 
 
 async def reverts(
@@ -15,11 +38,7 @@ async def reverts(
 ) -> list[tuple[Task, Carried]]:
     """Newest first, each waiting for the one before."""
     state, repository = project.state(), project.repository
-    wanted = {
-        landing: key
-        for key, landing in state.landed.items()
-        if landing.task == task or (story and (landing.story or "").lower() == story.lower())
-    }
+    wanted = _named(state, task, story)
     present = await on_target(repository, await repository.tip(branch), list(wanted))
     if not present:
         what = f"Task {task!r} has not" if task else f"No task of story {story!r} has"
@@ -28,7 +47,11 @@ async def reverts(
         )
     made: list[tuple[Task, Carried]] = []
     taken = set(state.run.tasks) if state.run and project.is_live() else set()
-    for landing in list(reversed(present))[: 1 if task else None]:
+    newest_first = list(reversed(present))
+    if task:
+        # Its latest landing, with the subtasks that did its work.
+        newest_first = [it for it in newest_first if it.run == newest_first[0].run]
+    for landing in newest_first:
         name = f"undo-{landing.task}"
         while name in taken:
             name += "_"

@@ -36,7 +36,13 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
     key = f"{spec.fingerprint}@{run.target}"
     state.landed.pop(task.carried.undoes or key, None)
     if not task.carried.undoes:
-        state.landed[key] = PastLanding(run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust)
+        state.landed[key] = PastLanding(
+            run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, _ancestors(run, task)
+        )
+
+
+def _ancestors(run: RunState, task: TaskState) -> tuple[str, ...]:
+    return (task.parent, *_ancestors(run, run.tasks[task.parent])) if task.parent else ()
 
 
 def remember_setback(run: RunState, task: TaskState, failure: Failure | None) -> None:

@@ -248,6 +248,8 @@ class PastLanding:
     story: str | None
     commit: str
     trust: Trust = "operator"
+    part_of: tuple[str, ...] = ()
+    """The tasks that were split to make it."""
 
 
 @dataclass(frozen=True)

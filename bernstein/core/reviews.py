@@ -11,6 +11,8 @@ from bernstein.errors import FreshContextViolation
 
 
 def is_needed(run: RunState, task: TaskState) -> bool:
+    if task.carried.undoes and task.work == task.carried.work:
+        return False  # The user asked for exactly this diff.
     return task.work is not None and task.reviews_passed < len(reviewers_for(run.settings, task.spec))
 
 

@@ -41,3 +41,19 @@ def test_undo_joins_a_live_run_and_is_judged_like_any_change(scratch):
     assert scratch.files() == {"README.md", "bernstein.yaml", "b.txt", "needs-b", "e", "last.txt"}
     assert "tests failed" in done.task("undo-b")["reason"]
     assert roles(scratch, "undo-d") == ["resolver"]
+
+
+def test_undo_takes_back_subtasks_too_on_the_runs_own_target_and_pays_no_reviewer(scratch):
+    scratch.init(model="sonnet")
+    scratch.task("big", r"finish 'BERNSTEIN:SUBTASKS\ntasks:\n- {id: x, title: X}\n- {id: y, title: Y}'")
+    scratch.script("big.x", adds("x"))
+    scratch.script("big.y", adds("y"))
+    scratch.task("later", "finish 'BERNSTEIN:QUESTION Which?'")
+    scratch.run("--target", "other", expect=3)
+    scratch.write({"bernstein.yaml": "cli: claude\nmodel: sonnet\nreview: {reviewers: [{model: opus}]}"})
+
+    done = scratch.cli("undo", "big", *QUIET)
+
+    assert "did not finish later" in done.err
+    assert scratch.files("other") == {"README.md", "bernstein.yaml"}
+    assert not scratch.starts("undo-big.x")
