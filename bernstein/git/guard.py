@@ -5,11 +5,13 @@ import shlex
 from pathlib import Path
 
 # All worktrees share one stash, so an agent that pops it may get a sibling's changes, or the user's.
+# They share branches too, so one that checks out the target would commit straight to it.
 _SCRIPT = """#!/bin/sh
 git={git}
-verb= next= skip= where=.
+verb= next= skip= where=. words=0 last=
 for word; do
-  if [ -n "$verb" ]; then next=$word; break
+  if [ -n "$verb" ]; then next=${{next:-$word}} last=$word
+    case $word in -q|--quiet|-f|--force) ;; *) words=$((words + 1)) ;; esac
   elif [ -n "$skip" ]; then [ "$skip" = -C ] && where=$word; skip=
   else case $word in -C|-c|--git-dir|--work-tree|--namespace) skip=$word ;; -*) ;; *) verb=$word ;; esac
   fi
@@ -18,6 +20,9 @@ case "$verb $next" in
   "stash list"|"stash show") exec "$git" "$@" ;;
   "stash "*) why="the stash is shared with others. Use: git diff > FILE; git apply -R FILE" ;;
   "push "*) why="the orchestrator lands your work. Leave your changes in the working directory" ;;
+  "checkout "*|"switch "*)
+    [ "$words" = 1 ] && "$git" -C "$where" show-ref -q --verify "refs/heads/$last" 2>/dev/null || exec "$git" "$@"
+    verb="$verb $last" why="commits on it would bypass the gates. Stay where you are, or add --detach" ;;
   *) exec "$git" "$@" ;;
 esac
 [ "$("$git" -C "$where" rev-parse --path-format=absolute --git-common-dir 2>/dev/null)" -ef {common} ] || exec "$git" "$@"

@@ -57,6 +57,18 @@ def test_agents_cannot_use_the_shared_stash(scratch):
     assert "allowed" in scratch.files()
 
 
+def test_an_agent_that_checks_out_the_target_does_not_commit_to_it(scratch):
+    scratch.init({"file": "old\n"})
+    scratch.sh("git branch other")
+    restore = "echo new >file; git checkout other file; git checkout -qb mine other && touch allowed"
+    scratch.task(
+        "a", f"{restore}; git checkout -q other; git switch other; git add -A; git commit -qm direct"
+    )
+    scratch.run("--target", "other")
+    assert scratch.sh("git log --format=%s other; git show other:file") == "Do a\nstart\nold"
+    assert "allowed" in scratch.files("other")
+
+
 def test_an_inherited_git_dir_reaches_nothing(scratch):
     scratch.init(gate='[[ ! $GIT_DIR$GIT_INDEX_FILE ]] && cd "$TMPDIR" && git init -q --bare x')
     scratch.task("a", "echo ${GIT_DIR:-unset} > seen")
