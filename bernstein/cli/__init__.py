@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 
@@ -88,6 +89,9 @@ class _Commands(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for word in args:
+            if any("\udc80" <= letter <= "\udcff" for letter in word):
+                ctx.fail(f"{word!a} is not valid text. Pass it as UTF-8, in a UTF-8 locale.")
         # `bernstein -g TEXT` is `bernstein run -g TEXT`.
         if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version", "--commands"):
             args = ["run", *args]
@@ -164,6 +168,10 @@ def main() -> None:
     # Imports make many objects and no garbage. Collecting during them, and at exit, is a fifth of a short run.
     gc.set_threshold(50_000, 10, 10)
     atexit.register(gc.freeze)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        # Left closed, its number would go to the next file that we open, such as the journal.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         # A terminal that cannot show a character must not end a run.
         if reconfigure := getattr(stream, "reconfigure", None):

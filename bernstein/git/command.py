@@ -20,6 +20,8 @@ _SETTINGS = {
     "maintenance.auto": "false",
     "submodule.recurse": "false",
     "log.showSignature": "false",
+    "i18n.commitEncoding": "UTF-8",
+    "i18n.logOutputEncoding": "UTF-8",
     "merge.conflictStyle": "diff3",
     "advice.detachedHead": "false",
     "color.ui": "false",

@@ -61,6 +61,10 @@ class Repository:
                 raise
             raise NoRepository(f"{path} is not in a git repository. Make one with `git init`.") from None
         root, common = (Path(os.fsdecode(line)).resolve() for line in done.stdout.splitlines()[-2:])
+        if any("\udc80" <= letter <= "\udcff" for letter in f"{root}{common}"):
+            raise BernsteinError(
+                f"The path {root} cannot be read as text. Use a UTF-8 locale, or give the folder a UTF-8 name."
+            )
         return Repository(Git(root, environment), root, common)
 
     def close(self) -> None:

@@ -1,3 +1,5 @@
+import sys
+
 from tests.scratch import Scratch
 
 
@@ -70,3 +72,19 @@ def test_an_agent_gets_its_own_variables_and_a_gate_gets_no_provider_key(scratch
         and b - a == {"QA_ONLY"}
         and not a & {"DATABASE_URL", "OPENAI_API_KEY"}
     )
+
+
+def test_closed_streams_and_the_users_log_encoding_change_nothing(scratch):
+    scratch.init()
+    scratch.sh("git config i18n.logOutputEncoding ISO-8859-1")
+    scratch.task("café", "touch a")
+    scratch.sh(f"'{sys.executable}' -P -m bernstein run '{scratch.plan()}' <&- >&- 2>&-")
+    scratch.cli("undo", "café")
+    assert "a" not in scratch.files()
+
+
+def test_names_that_are_not_text_are_refused_before_anything_starts(scratch):
+    scratch.init()
+    assert "not valid text" in scratch.cli("-g", "caf\udce9", expect=2).err
+    scratch.repo = scratch.repo.rename(scratch.here / "caf\udce9")
+    assert "cannot be read as text" in scratch.cli("status", expect=1).err
