@@ -1,6 +1,6 @@
 """Checking, before any money is spent, that every agent that a run could use can be used."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
@@ -21,7 +21,10 @@ class Roster:
         overrides: Overrides,
         environment: Mapping[str, str],
         which: Callable[[str], str | None],
+        on_workers: Collection[str] = (),
     ) -> None:
+        """In cluster mode, `environment` describes the workers', and `on_workers` names their agents."""
+        self._on_workers = on_workers
         self.settings, self.overrides = settings, overrides
         self.warnings: dict[str, None] = {}
         self._environment, self._which = environment, which
@@ -127,7 +130,12 @@ class Roster:
         if route.api_key_env and not (profile.key_variable and self._environment.get(route.api_key_env)):
             cause = "is not set" if profile.key_variable else f"cannot be given to {profile.name}"
             raise BernsteinError(f"api_key_env names {route.api_key_env}, which {cause}.")
-        if not self._registry.installed(route.cli, self._which):
+        if self._on_workers and profile.name not in self._on_workers:
+            raise BernsteinError(
+                f"No worker has the agent {profile.name}. They offer: {', '.join(sorted(self._on_workers))}. "
+                f"Install it on one ({profile.install}) and restart that worker, or choose another with --cli."
+            )
+        if not self._on_workers and not self._registry.installed(route.cli, self._which):
             raise BernsteinError(
                 f"The agent {profile.name} is not installed: `{profile.binary}` is not on PATH. "
                 f"Install it ({profile.install}), or choose another with --cli."
@@ -164,10 +172,7 @@ class Roster:
             return "generic"
         first = None
         prefer = self.settings.model_policy.prefer
-        names: Iterable[str] = self._registry.first_installed(self._which)
-        if self.settings.permissions.in_force:
-            names = sorted(names, key=lambda it: not self._registry.get(it).profile.capabilities.approvals)
-        for name in names:
+        for name in self._registry.first_installed(self._which):
             profile = self._registry.get(name).profile
             if self._is_allowed(profile) and prefer in (None, profile.provider, name):
                 return name

@@ -10,6 +10,7 @@ from bernstein.api.carry import carry_over
 from bernstein.api.closing import close_run
 from bernstein.api.preflight import find_target, preflight
 from bernstein.api.project import Project
+from bernstein.api.publishing import own_branch
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
 from bernstein.core.model import RunState
@@ -39,12 +40,22 @@ class Request:
     """Even if the same plan was interrupted."""
 
 
-def would_resume(run: RunState | None, request: Request) -> bool:
+def would_resume(project: Project, run: RunState | None, request: Request) -> bool:
     """The same command after an interruption takes that run up again."""
     if request.anew or run is None or run.state not in ("running", "stopped"):
         return False
+    if run.settings.permissions.in_force != project.config().settings.permissions.in_force:
+        return False  # A run has one mode for life.
     same_command = request.target in (None, run.target) and (run.fresh or not request.fresh)
     return same_command and run.plan.tasks == request.plan.tasks
+
+
+def asked_target(project: Project, request: Request) -> str | None:
+    if request.target:
+        return request.target
+    settings = project.config().settings
+    wants_pull = (request.overrides.merge or settings.merge_strategy) == "pr"
+    return own_branch(request.plan, settings, fresh=request.fresh) if wants_pull else None
 
 
 def waiting_in_backlog(project: Project, known: list[str]) -> list[Task]:
@@ -60,7 +71,7 @@ def waiting_in_backlog(project: Project, known: list[str]) -> list[Task]:
 
 async def start(project: Project, journal: Journal, request: Request) -> Engine:
     plan, repository, previous = request.plan, project.repository, journal.state.run
-    if would_resume(previous, request):
+    if would_resume(project, previous, request):
         return await resume(project, journal, request.overrides, plan, stay_open=request.stay_open)
     extra = waiting_in_backlog(project, [task.id for task in plan.tasks]) if request.with_backlog else []
     tasks = [*plan.tasks, *extra]
@@ -69,7 +80,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
             'There is nothing to run. Give a plan (`bernstein run plan.yaml`) or a goal (`bernstein -g "GOAL"`), '
             f"or put task files in .sdd/{layout.BACKLOG_OPEN}/."
         )
-    target, base = await find_target(repository, request.target)
+    target, base = await find_target(repository, asked_target(project, request))
     checked = await preflight(
         project, plan, [task for task in tasks if not task.done], request.overrides, base
     )
@@ -95,6 +106,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
         candidates=checked.roster.candidates,
         stay_open=request.stay_open,
         utc_offset=time.localtime().tm_gmtoff,
+        with_backlog=request.with_backlog,
     )
     return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
 
@@ -110,7 +122,7 @@ async def resume(
     """Settings are read again, so that what the user has mended takes effect."""
     run, repository = journal.latest_run, project.repository
     overrides = run.overrides.model_copy(update=overrides.model_dump(exclude_none=True))
-    extra = waiting_in_backlog(project, list(run.tasks))
+    extra = waiting_in_backlog(project, list(run.tasks)) if run.with_backlog else []
     tasks = [*(task.spec for task in run.tasks.values() if task.status is not TaskStatus.CLOSED), *extra]
     tip = await repository.tip(run.target)
     checked = await preflight(project, plan or run.plan, tasks, overrides, tip, run)

@@ -24,6 +24,7 @@ from bernstein.api.ledger import Ledger
 from bernstein.api.preview import Preview, preview
 from bernstein.api.project import Project
 from bernstein.api.prompts import Prompt, prompt_for
+from bernstein.api.publishing import Publishing
 from bernstein.api.records import Records
 from bernstein.api.report import Report, report_of
 from bernstein.api.run import Run
@@ -51,9 +52,11 @@ class Options(TypedDict, total=False):
     hard_budget: float | None
     routing: Literal["bandit", "static", "shadow", "off"] | None
     sandbox: str | None
+    remote: str | None
     profile: Literal["airgap"] | None
     allow_network: tuple[str, ...] | None
     deterministic: bool | None
+    merge: Literal["direct", "pr"] | None
 
 
 class Orchestrator:
@@ -143,6 +146,10 @@ class Orchestrator:
         return self._environment
 
     @property
+    def publishing(self) -> Publishing:
+        return Publishing(self._project)
+
+    @property
     def ledger(self) -> Ledger:
         return Ledger(self._project)
 
@@ -153,6 +160,7 @@ class Orchestrator:
         target: str | None = None,
         fresh: bool = False,
         stay_open: bool = False,
+        with_backlog: bool = True,
         **options: Unpack[Options],
     ) -> Run:
         """Run a plan. If the same plan was interrupted, that run is resumed; what has landed is skipped.
@@ -161,7 +169,9 @@ class Orchestrator:
         """
         check_graph(plan.tasks)
         return await self._start(
-            launch.Request(plan, _overrides(options), target, fresh, stay_open=stay_open)
+            launch.Request(
+                plan, _overrides(options), target, fresh, with_backlog=with_backlog, stay_open=stay_open
+            )
         )
 
     async def open(self, *, target: str | None = None, **options: Unpack[Options]) -> Run:

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 from bernstein.api.agents import Roster
 from bernstein.api.closing import check_audit_settings
+from bernstein.api.permissions import check_same_mode
 from bernstein.api.project import Project
 from bernstein.config.merge import effective
 from bernstein.config.model import GateSpec, Overrides, Settings
@@ -83,6 +84,8 @@ async def preflight(
     own = {name: getattr(plan, name) for name in _PLAN_SETTINGS}
     config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
     _check_settings(config.settings)
+    if resuming:
+        check_same_mode(resuming.settings, config.settings)
     of_sandboxes = await project.check_sandboxes(config.settings, overrides)
     await project.fetch_stored_keys()
     await project.repository.prepare_to_commit()

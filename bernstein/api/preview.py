@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bernstein.api.agents import Roster
 from bernstein.api.carry import carry_over
-from bernstein.api.launch import Request, waiting_in_backlog, would_resume
+from bernstein.api.launch import Request, asked_target, waiting_in_backlog, would_resume
 from bernstein.api.preflight import find_target, preflight
 from bernstein.api.project import Project
 from bernstein.core.history import expected_cost
@@ -52,9 +52,11 @@ def _agent(roster: Roster, task: Task) -> str:
 
 async def preview(project: Project, request: Request) -> Preview:
     plan, state = request.plan, project.state()
-    resumed = state.run if would_resume(state.run, request) else None
+    resumed = state.run if would_resume(project, state.run, request) else None
     tasks = [*plan.tasks, *waiting_in_backlog(project, [task.id for task in plan.tasks])]
-    target, base = await find_target(project.repository, resumed.target if resumed else request.target)
+    target, base = await find_target(
+        project.repository, resumed.target if resumed else asked_target(project, request)
+    )
     checked = await preflight(
         project, plan, [task for task in tasks if not task.done], request.overrides, base, resumed
     )

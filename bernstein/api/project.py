@@ -73,6 +73,11 @@ class Project:
     async def check_sandboxes(self, settings: Settings, overrides: Overrides) -> list[str]:
         """Raises unless each one starts, and returns warnings. After it, `which` knows their programs."""
         self._survey = None
+        if settings.cluster.address:
+            from bernstein.cluster.checks import check_cluster
+
+            self._survey = await check_cluster(settings, self.repository, self.environment, overrides)
+            return self._survey.warnings
         if settings.sandbox.is_default:
             return []
         from bernstein.sandboxes.checks import check_sandboxes
@@ -84,15 +89,22 @@ class Project:
         return self._survey.warnings
 
     def sandboxes(self, settings: Settings) -> Sandboxes | None:
+        root, common = self.repository.root, self.repository.common
+        if settings.cluster.address:
+            from bernstein.cluster.dispatch import Workers
+
+            return Workers(settings, root, common, self.jobs, self.environment)
         if not settings.sandbox.in_use:
             return None
         from bernstein.sandboxes import enclosure
 
-        root, common = self.repository.root, self.repository.common
         return enclosure.Sandboxes(settings, root, common, self.jobs, self.environment)
 
     def roster(self, settings: Settings, overrides: Overrides) -> Roster:
-        return Roster(settings, overrides, self.environment, partial(self.which, settings=settings))
+        which, survey = partial(self.which, settings=settings), self._survey
+        if survey and survey.agents:
+            return Roster(settings, overrides, survey.variables, which, survey.agents)
+        return Roster(settings, overrides, self.environment, which)
 
     async def fetch_stored_keys(self) -> None:
         """Add the keys that `bernstein connect` stored, where the environment has none."""
@@ -137,6 +149,8 @@ class Project:
 
     def worktrees(self, settings: Settings) -> Worktrees:
         folder, setup = self.disk.path / "worktrees", settings.worktree_setup
+        if settings.cluster.address:  # Nothing runs in these. Workers set up their own.
+            setup = setup.model_copy(update={"setup_command": None, "copy_files": (), "symlink_dirs": ()})
         return Worktrees(self.repository, folder, setup, self.environment, offline=settings.sandbox.airgap)
 
     def world(self, roster: Roster) -> World:

@@ -30,6 +30,11 @@ COMMANDS = {
         "recap": ("looking", "Sum up the latest run."),
         "cost": ("cost", "Break down what has been spent."),
     },
+    "Deliver": {
+        "pr": ("pulls", "Push a run's work and open a pull request."),
+        "from-ticket": ("tickets", "Plan or run a ticket, or take it to a pull request."),
+        "autofix": ("pulls", "Mend red CI on the pull requests that we opened."),
+    },
     "Prove": {
         "audit": ("auditing", "Check and query the record of every run."),
         "replay": ("replaying", "Show that a run's decisions come out the same."),
@@ -39,6 +44,7 @@ COMMANDS = {
         "serve": ("serving", "Run tasks sent over HTTP, with a web dashboard."),
         "mcp": ("mcp", "Serve the Model Context Protocol."),
         "acp": ("acp", "Take goals from an editor."),
+        "worker": ("worker", "Run agents and gates for another machine."),
         "token": ("tokens", "Make, list or revoke the server's tokens."),
         "handoff": ("tokens", "Move control between terminal and browser."),
     },

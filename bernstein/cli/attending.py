@@ -51,6 +51,11 @@ def attend_and_return(begin: Begin, manner: Manner, path: str = ".") -> int:
     return in_repository(_Attendant(begin, manner).stay, path)
 
 
+async def stay_with(orchestrator: Orchestrator, begin: Begin, manner: Manner) -> int:
+    """For a command that has more to do before or after its run."""
+    return await _Attendant(begin, manner).stay(orchestrator)
+
+
 class _Attendant:
     def __init__(self, begin: Begin, manner: Manner, beside: Beside = contextlib.nullcontext) -> None:
         self._begin, self._manner, self._beside = begin, manner, beside

@@ -12,6 +12,7 @@ from bernstein.api.run import Run
 from bernstein.cli.attending import Begin, Manner, attend
 from bernstein.cli.choosing import Choice, choose_plan
 from bernstein.cli.common import MONEY, in_repository
+from bernstein.cli.delivering import attend_and_publish
 from bernstein.cli.detaching import detach as run_detached
 from bernstein.cli.summary import headline, show_preview
 from bernstein.cli.text import say, say_json
@@ -31,6 +32,11 @@ def _run_options(command: _F) -> _F:
         click.option(
             "--serve", is_flag=True, help="Also serve the API and dashboard, and stay up for more tasks."
         ),
+        click.option(
+            "--merge",
+            type=click.Choice(["direct", "pr"]),
+            help="With `pr`, land on a branch of its own and open a pull request.",
+        ),
         click.option("--detach", is_flag=True, help="Go on in the background. Watch with `bernstein live`."),
         click.option(
             "--allow-network",
@@ -41,6 +47,11 @@ def _run_options(command: _F) -> _F:
         ),
         click.option(
             "--profile", type=click.Choice(["airgap"]), help="Reach nothing but named local endpoints."
+        ),
+        click.option(
+            "--remote",
+            metavar="HOST:PORT",
+            help="Run agents and gates on the workers of this Temporal server.",
         ),
         click.option(
             "--sandbox",
@@ -119,7 +130,7 @@ def run(
         start = partial(
             Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
         )
-        _attend(start, manner, serve)
+        _attend(start, manner, serve, options)
 
 
 @click.command()
@@ -136,16 +147,18 @@ def resume(
             partial(Orchestrator.resume, stay_open=serve, **options),
             Manner(non_interactive, json_status),
             serve,
+            options,
+            resuming=True,
         )
 
 
-def _attend(begin: Begin, manner: Manner, serve: bool) -> None:
+def _attend(begin: Begin, manner: Manner, serve: bool, options: Options, *, resuming: bool = False) -> None:
     if serve:
         from bernstein.cli.serving import attend_serving
 
         attend_serving(begin, manner)
     else:
-        attend(begin, manner)
+        attend_and_publish(begin, manner, options, resuming=resuming)
 
 
 def _flags(values: dict[str, object]) -> list[str]:

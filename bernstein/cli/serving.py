@@ -1,6 +1,7 @@
 """`serve`, and the server beside `run --serve`."""
 
 import os
+import signal
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,13 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import anyio
 import click
 
 from bernstein import server
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.attending import Begin, Manner, attend
 from bernstein.cli.common import MONEY, in_repository
+from bernstein.cli.delivering import courier_for
 from bernstein.cli.text import say, warn
+from bernstein.errors import InputError
 from bernstein.server.options import DEFAULT_PORT, Options
 from bernstein.server.tokens import Tokens
 
@@ -61,6 +65,9 @@ _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 @click.option("--model", metavar="NAME", help="The model for every task.")
 @click.option("--budget", type=MONEY, help="Start nothing once this much is spent.")
 @click.option("--sandbox", metavar="NAME", help="Where agents and gates run.")
+@click.option(
+    "--webhooks", is_flag=True, help="Keep no run open, so that commands from a forge can start their own."
+)
 @click.option("--install", is_flag=True, help="Write a systemd or launchd unit with these options, and exit.")
 def serve(
     host: str,
@@ -72,6 +79,7 @@ def serve(
     max_body: int,
     rate_limit: int,
     install: bool,
+    webhooks: bool,
     **run_options: Any,
 ) -> None:
     """Run the tasks that are sent over HTTP, and serve the web dashboard, until stopped.
@@ -86,6 +94,8 @@ def serve(
             listener.check(Options(auth=not no_auth), {})
             _install(click.get_current_context())
             return
+        if webhooks:
+            _serve_forge(listener, options, run_options)
         _attend(partial(Orchestrator.open, **run_options), Manner(non_interactive=True), listener, options)
 
 
@@ -108,6 +118,27 @@ def _attend(begin: Begin, manner: Manner, listener: "Listener", options: Options
             yield
 
     attend(begin, manner, beside=serving)
+
+
+def _serve_forge(listener: "Listener", options: Options, run_options: dict[str, Any]) -> NoReturn:
+    from bernstein.server.webhooks import SECRET
+
+    if given := [name for name, value in run_options.items() if value is not None]:
+        raise InputError(f"With --webhooks, set --{given[0].replace('_', '-')} in bernstein.yaml instead.")
+    if not os.environ.get(SECRET):
+        raise InputError(f"--webhooks needs {SECRET}, set to the secret that the forge's webhook has.")
+    listener.check(options, os.environ)
+
+    async def serving(orchestrator: Orchestrator) -> int:
+        async with courier_for(orchestrator, Manner(), {}) as courier:
+            await courier.check_login()
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async with server.open_server(orchestrator, listener, options):
+                _announce(orchestrator, listener, options, error=False)
+                await anext(signals)
+        return 0
+
+    sys.exit(in_repository(serving))
 
 
 def _announce(orchestrator: Orchestrator, listener: "Listener", options: Options, *, error: bool) -> None:

@@ -92,11 +92,15 @@ def _apply_flags(merged: _Merged, flags: Overrides) -> None:
         merged.set("sandbox.backend", flags.sandbox, "--sandbox")
         merged.set("sandbox.roles", {}, "--sandbox")
         merged.set("sandbox.gates", None, "--sandbox")
+    if flags.remote is not None:
+        merged.set("cluster.address", flags.remote or None, "--remote")
     if flags.profile:
         merged.set("sandbox.airgap", True, "--profile")
     if flags.allow_network:
         hosts = (*merged.settings.sandbox.allow_hosts, *flags.allow_network)
         merged.set("sandbox.allow_hosts", hosts, "--allow-network")
         merged.set("sandbox.network", "allowlist", "--allow-network")
+    if flags.merge:
+        merged.set("merge_strategy", flags.merge, "--merge")
     if flags.deterministic is not None:
         merged.set("merge_queue.deterministic", flags.deterministic, "--deterministic")

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from bernstein.config.audit import Audit
 from bernstein.config.choice import AgentChoice as AgentChoice
+from bernstein.config.cluster import Cluster as Cluster
+from bernstein.config.forge import ForgeSettings, MergeStrategy
 from bernstein.config.knowledge import Knowledge
 from bernstein.config.permissions import Approvals, Permissions
 from bernstein.config.sandbox import Sandbox as Sandbox
@@ -208,8 +210,13 @@ class Settings(Model):
     quality_gates: QualityGates = Field(default_factory=QualityGates)
     review: Review = Field(default_factory=Review)
     merge_queue: MergeQueue = Field(default_factory=MergeQueue)
+    merge_strategy: MergeStrategy = "direct"
+    """With `pr`, a run lands on a branch of its own, and `bernstein run` then opens a pull request."""
+    pr_labels: tuple[str, ...] = ()
+    forge: ForgeSettings = Field(default_factory=ForgeSettings)
     worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
     sandbox: Sandbox = Field(default_factory=Sandbox)
+    cluster: Cluster = Field(default_factory=Cluster)
     knowledge: Knowledge = Field(default_factory=Knowledge)
     permissions: Permissions = Field(default_factory=Permissions)
     approvals: Approvals = Field(default_factory=Approvals)
@@ -229,6 +236,8 @@ class Overrides(Model):
     hard_budget: float | None = Field(default=None, ge=0)
     routing: Literal["bandit", "static", "shadow", "off"] | None = None
     sandbox: str | None = None
+    remote: str | None = None
     profile: Literal["airgap"] | None = None
     allow_network: tuple[str, ...] | None = None
     deterministic: bool | None = None
+    merge: MergeStrategy | None = None

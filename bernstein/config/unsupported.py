@@ -17,7 +17,6 @@ def _each(keys: str, entry: Unsupported) -> dict[str, Unsupported]:
 
 
 _OTHER_BUDGETS = refused("Use `budget`, `hard_budget`, `task_budget`, `daily_budget` or `agent_budget`.")
-_LANDS_LOCALLY = "Work lands locally, on the target branch."
 
 _SETTINGS = {
     "cost_policy": _OTHER_BUDGETS,
@@ -28,8 +27,6 @@ _SETTINGS = {
     **_each("arch_conformance formal_verification", refused("Add its command to `quality_gates.pipeline`.")),
     **_each("repos workspace", refused("A run works in the repository where it starts. Remove it.")),
     "mcp.signing_mode": refused("Signatures are not checked. Remove it.", harmless=(*OFF, "warn")),
-    "merge_strategy": ignored(_LANDS_LOCALLY, harmless=("direct",)),
-    "pr_labels": ignored(_LANDS_LOCALLY),
     "config_version": ignored("The format is named by `version`."),
     "session": ignored("An interrupted run is resumed unless you pass --fresh."),
     "local_endpoints": ignored("Set `base_url` and `api_key_env` under `roles`."),
@@ -37,7 +34,7 @@ _SETTINGS = {
     **_each("model_fallback.strike_limit model_fallback.include_timeouts", ignored()),
     "model_fallback.trigger_codes": ignored(),
     **_each(
-        """agency agent_catalog auto_decompose autofix batch bridges catalogs cells chat cluster cors
+        """agency agent_catalog auto_decompose autofix batch bridges catalogs cells chat cors
         cost_autopilot cost_tags dashboard_auth deployment_strategy embedding evolution_enabled evolve
         gate_repair_enabled github key_rotation keybindings mcp_compositions metrics mouse plan plugins
         preview provider_availability rate_limit remote secrets server_port smtp storage team_manifest
@@ -73,6 +70,10 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
         },
         "flaky_detection": ignored(),
     },
+    model.Cluster: _each(
+        "enabled topology auth_token node_heartbeat_interval_s node_timeout_s server_url bind_host",
+        ignored("Cluster mode runs on Temporal: set `address` and `git_remote`.", harmless=OFF),
+    ),
     model.McpServer: _each("type transport", ignored(harmless=("stdio", "http"))),
     model.Notify: {"desktop": ignored("List a desktop address under `apprise`.", harmless=OFF)},
 }

@@ -80,6 +80,7 @@ def _start(state: State, event: ev.RunStarted, at: float) -> None:
         started_at=at,
         fresh=event.fresh,
         stay_open=event.stay_open,
+        with_backlog=event.with_backlog,
         plan_approved=not (event.plan.tasks or event.backlog),
         today=today,
         candidates=event.candidates,
@@ -210,6 +211,19 @@ def _approval_requested(state: State, run: RunState, event: ev.ApprovalRequested
     run.cards[event.card.digest] = event.card
 
 
+@_on(ev.Answered)
+def _answered(state: State, run: RunState, event: ev.Answered, at: float) -> None:
+    if (card := run.cards.get(event.card)) and card.session and card.call:
+        run.sessions[card.session].answer_notes[card.call] = event.note
+
+
+@_on(ev.ToolCallDenied)
+def _tool_call_denied(state: State, run: RunState, event: ev.ToolCallDenied, at: float) -> None:
+    task = run.tasks[event.task]
+    task.was_denied = True
+    state.streaks.pop(run.sessions[event.session].role(task.spec), None)
+
+
 @_on(ev.ApprovalClosed)
 def _approval_closed(state: State, run: RunState, event: ev.ApprovalClosed, at: float) -> None:
     card, approved = run.cards.pop(event.card), event.outcome == "approved"
@@ -261,6 +275,7 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
             dependent.trust = lowest_trust(dependent.trust, task.trust)
     if event.target is TaskStatus.FAILED:
         remember_setback(run, task, task.failure)
+        state.streaks.pop(task.spec.role, None)
     if event.target not in WITH_AGENT:
         run.claims.pop(task.id, None)
 

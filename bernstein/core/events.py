@@ -86,6 +86,16 @@ class WorkDiscarded(Fact, name="work.discarded"):
 
 
 @dataclass(frozen=True)
+class Published(Fact, name="forge.published"):
+    """Something was done on a forge or a tracker. The marker there is what keeps it from being done twice."""
+
+    action: Literal["pushed", "opened", "updated", "commented"]
+    url: str
+    subject: str
+    """The commit that was pushed, or the marker of what was written."""
+
+
+@dataclass(frozen=True)
 class RunStarted(Fact, name="run.started"):
     run: str
     plan: Plan
@@ -103,6 +113,7 @@ class RunStarted(Fact, name="run.started"):
     """With nothing to do, it waits for more tasks."""
     utc_offset: int = 0
     """In seconds. It says when the user's day begins."""
+    with_backlog: bool = True
 
 
 @dataclass(frozen=True)
@@ -532,10 +543,11 @@ class LandingDiverted(Fact, name="target.diverted"):
     reason: str
 
 
-OUTSIDE_A_RUN = (Planned, ChainRestarted, WorkDiscarded)
+OUTSIDE_A_RUN = (Published, Planned, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
     HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted, GoalSettled,
     WindingDown,
+    Published,
 )  # fmt: skip
 """The facts that come from the user."""

@@ -33,6 +33,9 @@ def remember_attempt(state: State, spec: Task, session: SessionState, ended: Age
 def remember_landing(state: State, run: RunState, task: TaskState, commit: str) -> None:
     spec = task.spec
     state.unlanded.pop(spec.fingerprint, None)
+    if task.sessions or task.carried.undoes:
+        clean = not (task.setbacks or task.was_denied or task.carried.undoes)
+        state.streaks[spec.role] = state.streaks.get(spec.role, 0) + 1 if clean else 0
     key = f"{spec.fingerprint}@{run.target}"
     state.landed.pop(task.carried.undoes or key, None)
     if not task.carried.undoes:

@@ -74,6 +74,8 @@ class TaskState:
 
     ticket: int = 0
     """Its number in the merge queue. Results under any other number are stale."""
+    was_denied: bool = False
+    """One of its agents' tool calls was."""
     landing: bool = False
     """Verified, and the target may be moving to it this instant."""
     commit: str | None = None
@@ -103,6 +105,8 @@ class SessionState:
     judged: bool = False
     answers: dict[str, bool] = field(default_factory=dict)
     """Whether each tool call that was held may go ahead."""
+    answer_notes: dict[str, str] = field(default_factory=dict)
+    """What the user said, for each of those that did not just expire."""
     pid: int | None = None
     worktree: str | None = None
     model: str | None = None
@@ -198,6 +202,7 @@ class RunState:
     usage: Usage = field(default_factory=Usage)
     fresh: bool = False
     stay_open: bool = False
+    with_backlog: bool = True
     budgets_warned: dict[str, int] = field(default_factory=dict)
     today: Day = field(default_factory=Day)
     """Earlier runs included."""
@@ -288,4 +293,6 @@ class State:
     costs_by_route: dict[str, list[float]] = field(default_factory=dict)
     facts: dict[str, SharedFact] = field(default_factory=dict)
     """By hash, the oldest first."""
+    streaks: dict[str, int] = field(default_factory=dict)
+    """By role: how many tasks in a row have landed with no failed attempt and no call denied."""
     experience: Experience = field(default_factory=Experience)

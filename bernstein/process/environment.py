@@ -24,6 +24,12 @@ _NEVER_FOR_GATES = (
     "CODEX_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY",
 )  # fmt: skip
 
+# With one of these, code that an agent wrote could push, comment or approve as the user.
+_FORGE_SECRETS = (
+    "GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_APP_*", "ACTIONS_*_TOKEN",
+    "GITLAB_TOKEN", "CI_JOB_TOKEN", "GITEA_TOKEN", "JIRA_API_TOKEN", "LINEAR_API_KEY",
+)  # fmt: skip
+
 
 def select(environment: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
     patterns = tuple(patterns)
@@ -45,4 +51,6 @@ def for_agent(environment: Mapping[str, str], own: Iterable[str]) -> dict[str, s
 
 def for_gates(environment: Mapping[str, str], keys: Iterable[str], passed: Iterable[str]) -> dict[str, str]:
     """Tests often need the user's settings, but they run code that an agent wrote: no provider's key."""
-    return for_git(_without(environment, (*_NEVER_FOR_GATES, *keys)) | select(environment, passed))
+    return for_git(
+        _without(environment, (*_NEVER_FOR_GATES, *_FORGE_SECRETS, *keys)) | select(environment, passed)
+    )

@@ -30,6 +30,11 @@ FORMAT_VERSION = 1
 RECENT_SECONDS = 2
 SCRATCH = "scratch"
 """Where a sandboxed job's files lie within its folder. It can reach nothing else of that folder."""
+QUEUED = "queued"
+"""A file that a job keeps touching for as long as it waits for a worker."""
+LONGEST_QUEUE = 24 * 3600
+AFRESH = b"\x1ebernstein: afresh"
+"""A line of output that says that a worker lost the command, and that the rest is from a new start."""
 
 _WRAPPER = """
 _job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
@@ -67,6 +72,8 @@ class Tenant:
     role: str = ""
     agent: str = ""
     base_url: str | None = None
+    request: Mapping[str, Any] = field(default_factory=dict)
+    """What an agent was launched with, for a machine that has to put the command together itself."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +116,13 @@ class Job:
     @property
     def alive(self) -> bool:
         return self._leader.alive
+
+    @property
+    def queued_until(self) -> float:
+        """When it last waited for a worker, or 0. Its time limits count from then."""
+        with contextlib.suppress(OSError):
+            return (self._folder / QUEUED).stat().st_mtime if self._record.get("release") else 0
+        return 0
 
     def annotate(self, **entries: object) -> None:
         self._record["note"] |= entries

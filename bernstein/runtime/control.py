@@ -93,6 +93,8 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
     async def _take_dropped(self, files: list[str]) -> None:
         settled = [dropped for file in files if (dropped := self._once_written(file))]
         run = await self._context.query(lambda run: run)
+        if not run.with_backlog:
+            return
         tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
         usable = [task for task in tasks if task.id in run.tasks or await self._is_usable(task)]
         await self._context.submit(*map(ev.TaskAdded, backlog.addable(usable, run.tasks)))

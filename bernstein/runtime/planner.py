@@ -15,6 +15,7 @@ from bernstein.runtime.ports import World
 from bernstein.runtime.session.consult import Answer, consult, is_asked
 from bernstein.runtime.session.prompt import for_planning
 from bernstein.runtime.session.replies import as_proposed, unfenced
+from bernstein.runtime.session.screening import screen_at
 
 TRIES = 3
 ROLE = "manager"
@@ -40,6 +41,7 @@ async def make_plan(
         name: await world.repository.read_for_prompt(commit, name) for name in world.settings.context_files
     }
     texts = {name: data.decode(errors="replace") for name, data in context.items() if data}
+    texts = (await screen_at(world, commit)).files(texts)
     answer = errors = ""
     try:
         for _ in range(TRIES):

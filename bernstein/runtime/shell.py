@@ -8,7 +8,7 @@ import anyio
 import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
-from bernstein.process.jobs import JobSpec, Tenant
+from bernstein.process.jobs import AFRESH, JobSpec, Tenant
 from bernstein.runtime.ports import Job, World
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
@@ -44,6 +44,26 @@ class _Output:
         return (self._head + gap + self._tail).decode(errors="replace")
 
 
+def start_shell(
+    world: World,
+    name: str,
+    command: str,
+    cwd: Path,
+    environment: Mapping[str, str],
+    deadline: float,
+    stdin: str = "",
+    *,
+    tenant: Tenant | None,
+) -> Job:
+    files = {"stdin": stdin} if stdin else {}
+    spec = JobSpec(
+        ["/bin/sh", "-c", command], cwd, environment, deadline, files, next(iter(files), None), True
+    )
+    if tenant and world.sandboxes and world.sandboxes.holds(tenant):
+        spec = world.sandboxes.enclose(name, spec, tenant)
+    return world.jobs.start(name, spec)
+
+
 async def run_shell(
     context: Host,
     command: str,
@@ -55,28 +75,23 @@ async def run_shell(
     tenant: Tenant | None = GATE,
 ) -> ShellResult:
     """Without a `tenant` the command is the user's own, and runs outside any sandbox."""
-    jobs, sandboxes = context.world.jobs, context.world.sandboxes
-    name = f"command-{next(context.numbers)}"
-    files = {"stdin": stdin} if stdin else {}
-    spec = JobSpec(
-        ["/bin/sh", "-c", command], cwd, environment, timeout + 60, files, next(iter(files), None), True
-    )
-    if tenant and sandboxes and sandboxes.holds(tenant):
-        spec = sandboxes.enclose(name, spec, tenant)
-    output = _Output()
+    world, name, output = context.world, f"command-{next(context.numbers)}", _Output()
     try:
-        job = jobs.start(name, spec)
+        job = start_shell(world, name, command, cwd, environment, timeout + 60, stdin, tenant=tenant)
         with anyio.move_on_after(timeout) as limit:
             while job.alive:
                 with anyio.move_on_after(POLL_SECONDS):
                     await job.wait()
                 await output.collect(job)
+                if queued := job.queued_until:
+                    limit.deadline = anyio.current_time() + timeout - (world.now() - queued)
         await job.end()
         await output.collect(job)
-        code = job.ending().code
+        code, text = job.ending().code, str(output)
+        text = text.rpartition(f"{AFRESH.decode()}\n")[2] if job.queued_until else text
     finally:
         with anyio.CancelScope(shield=True):
-            await jobs.remove(name)
+            await world.jobs.remove(name)
     # Relative paths mean the same in the next agent's worktree, and keep the user's checkout out of prompts.
-    text = str(output).replace(f"{cwd}/", "").replace(str(cwd), ".")
+    text = text.replace(f"{cwd}/", "").replace(str(cwd), ".")
     return ShellResult(None if limit.cancelled_caught else 137 if code is None else code, text)

@@ -12,7 +12,7 @@ from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.command import GitError
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.shell import SETUP, run_shell
+from bernstein.runtime.shell import SETUP, Host, run_shell
 from bernstein_actors import Actor
 
 Message = msg.Acquire | msg.Release | msg.DropRefs | msg.InspectCheckout
@@ -36,6 +36,23 @@ async def acquire(
     return await context.workspaces.ask(
         partial(msg.Acquire, holder, pool, commit, tree, prefer), timeout=timeout
     )
+
+
+async def set_up(host: Host, name: str) -> None:
+    world, command = host.world, host.world.settings.worktree_setup.setup_command
+    if not command or not world.worktrees.needs_setup(name):
+        return
+    environment = world.worktrees.environment(name, world.gate_environment)
+    timeout = world.settings.quality_gates.timeout_s
+    path = world.worktrees.path(name)
+    result = await run_shell(host, command, path, environment, timeout, tenant=SETUP)
+    if result.exit_code != 0:
+        how = "ran out of time" if result.exit_code is None else f"exited with {result.exit_code}"
+        last_line = result.output.strip().rpartition("\n")[2][:200]
+        raise SetupFailed(
+            world.redact(f"worktree_setup.setup_command {how}: {last_line}"), world.redact(result.output)
+        )
+    await world.worktrees.record_setup(name)
 
 
 class Workspaces(Actor[Message]):
@@ -76,7 +93,7 @@ class Workspaces(Actor[Message]):
         try:
             async with self._in_use[name]:
                 await self._check_out(name, request)
-                await self._set_up(name)
+                await set_up(self._context, name)
         except (SetupFailed, DiskFull) as error:
             request.reply.fail(error)
         except BernsteinError as error:
@@ -94,22 +111,6 @@ class Workspaces(Actor[Message]):
         async with self._bookkeeping:
             await worktrees.create(name, request.commit)
         await worktrees.check_out(name, request.commit, request.tree)
-
-    async def _set_up(self, name: str) -> None:
-        world, command = self._world, self._world.settings.worktree_setup.setup_command
-        if not command or not world.worktrees.needs_setup(name):
-            return
-        environment = world.worktrees.environment(name, world.gate_environment)
-        timeout = world.settings.quality_gates.timeout_s
-        path = world.worktrees.path(name)
-        result = await run_shell(self._context, command, path, environment, timeout, tenant=SETUP)
-        if result.exit_code != 0:
-            how = "ran out of time" if result.exit_code is None else f"exited with {result.exit_code}"
-            last_line = result.output.strip().rpartition("\n")[2][:200]
-            raise SetupFailed(
-                world.redact(f"worktree_setup.setup_command {how}: {last_line}"), world.redact(result.output)
-            )
-        await world.worktrees.record_setup(name)
 
     async def _inspect(self, request: msg.InspectCheckout) -> None:
         now: dict[str, int] = {}

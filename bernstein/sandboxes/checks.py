@@ -38,6 +38,10 @@ class Survey:
     only_images: bool = False
     """Nothing will run with this machine's programs."""
     warnings: list[str] = field(default_factory=list)
+    agents: set[str] = field(default_factory=set)
+    """In cluster mode, those that workers offer."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """In cluster mode, what the workers say of their environments."""
 
     def has(self, program: str) -> bool:
         return program in self.programs or (self.only_images and program.startswith("/"))

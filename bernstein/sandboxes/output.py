@@ -2,21 +2,28 @@
 
 import sys
 from collections.abc import Callable
+from typing import BinaryIO, Protocol
 
-from bernstein.sandboxes.contract import Process, Stream
+from bernstein.sandboxes.contract import Stream
 
 PIECES_AT_A_TIME = 256
 LONGEST_LINE = 1 << 20
 
 
+class Source(Protocol):
+    def read(self, stream: Stream) -> bytes: ...
+
+
 class Output:
-    def __init__(self, stream: Stream, rename: Callable[[bytes], bytes] | None) -> None:
+    def __init__(
+        self, stream: Stream, rename: Callable[[bytes], bytes] | None, sink: BinaryIO | None = None
+    ) -> None:
         self._stream, self._rename = stream, rename
-        self._sink = getattr(sys, stream).buffer
+        self._sink = sink or getattr(sys, stream).buffer
         self._passed = self._read = 0
         self._partial = b""
 
-    def pass_on(self, process: Process) -> bool:
+    def pass_on(self, process: Source) -> bool:
         """Whether there is more."""
         for _ in range(PIECES_AT_A_TIME):
             if not (data := process.read(self._stream)):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import unquote
@@ -12,32 +12,34 @@ import anyio.to_thread
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core.requests import NoSuchTask
 from bernstein.errors import BernsteinError, DiskFull, InputError, NoRunYet
 from bernstein.journal.chain import BrokenChain
+from bernstein.server import webhooks
 from bernstein.server.documents import Error
-from bernstein.server.guard import Guard, route_of
+from bernstein.server.guard import GRANT, Guard, route_of
 from bernstein.server.options import Options
 from bernstein.server.routes import a2a, access, claims, dashboard, runs, status, steering, tasks
 from bernstein.server.service import Service
 from bernstein.server.tokens import NoSuchToken
 
 PREFIX = "/api/v1"
-# Routes are tried in order, so the busiest come first, and `/tasks/next/…` before `/tasks/{id}/…`.
+# Routes are tried in order, so the busiest come first.
 GUARDED = (
     status.router,
-    claims.router,
     tasks.router,
+    claims.router,
     steering.router,
     runs.router,
     access.router,
     a2a.router,
 )
-PUBLIC = (status.public, access.public, a2a.public, dashboard.public)
+PUBLIC = (status.public, access.public, a2a.public, dashboard.public, webhooks.public)
 """They are served without a token. One that changes anything has to check its caller itself."""
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (
@@ -57,9 +59,11 @@ _ERRORS = {
 
 class App:
     def __init__(self, service: Service) -> None:
-        self.service, api = service, _api(service)
+        self.service, self._api = service, _api(service)
         public = re.compile("|".join(re.sub(r"\\{\w+\\}", "[^/]+", re.escape(it)) for it in _public_paths()))
-        self._guard = Guard(api, service.tokens, service.options, lambda path: bool(public.fullmatch(path)))
+        self._guard = Guard(
+            self._route, service.tokens, service.options, lambda path: bool(public.fullmatch(path))
+        )
         service.responses = self._guard.responses
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -69,6 +73,14 @@ class App:
                 root = scope.get("root_path", "")
                 scope |= {"root_path": root + PREFIX, "path": root + route_of(scope)}
         await self._guard(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """The route that clients poll skips FastAPI, which would cost several times what its answer does."""
+        respond: ASGIApp = self._api
+        if scope.get("method") == "GET" and route_of(scope) == "/status" and scope[GRANT].role != "agent":
+            with suppress(BernsteinError):  # The usual way explains it.
+                respond = await status.status_now(self.service)
+        await respond(scope, receive, send)
 
     def close(self) -> None:
         """End the event streams, once they have had the last records."""
@@ -102,8 +114,18 @@ def _path_with_slashes_escaped(scope: Scope) -> str:
     return "/".join(unquote(it).replace("%", "%25").replace("/", "%2F") for it in segments)
 
 
+def _routes(routers: Sequence[APIRouter]) -> list[APIRoute]:
+    return [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
+
+
 def _paths(routers: Sequence[APIRouter]) -> list[str]:
-    return [route.path for router in routers for route in router.routes]  # type: ignore[attr-defined]
+    return [route.path for route in _routes(routers)]
+
+
+def _methods_at(path: str) -> str:
+    """Starlette would name only the first route's."""
+    routes = [route for route in _routes((*GUARDED, *PUBLIC)) if route.path_regex.match(path)]
+    return ", ".join(name for it in routes if it.path == routes[0].path for name in it.methods or ()) or "GET"
 
 
 def _public_paths() -> list[str]:
@@ -124,6 +146,7 @@ def _api(service: Service) -> FastAPI:
         ),
     )
     api.state.service = service
+    api.state.inbox = webhooks.open_inbox(service)
     for router in (*GUARDED, *PUBLIC):
         api.include_router(router)
     describe = api.openapi
@@ -141,6 +164,8 @@ def _api(service: Service) -> FastAPI:
 
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        return JSONResponse({"detail": error.detail}, 405, {"Allow": _methods_at(route_of(request.scope))})
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):

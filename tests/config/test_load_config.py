@@ -90,7 +90,6 @@ def test_spellings(load, text, canonical):
     ("text", "expected"),
     [
         ("max_agent: 3", "Did you mean 'max_agents'?"),
-        ("merge_strategy: pr", "lands locally"),
         ("tuning: {a: {b: 1, c: 2}}", "'tuning' has no effect"),
         ("config_version: 3", "no effect"),
         ("internal_llm_provider: openrouter_free", "`planner`"),

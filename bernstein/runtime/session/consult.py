@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import anyio.lowlevel
 
 from bernstein.core.usage import Usage
-from bernstein.core.values import Failure, Route
+from bernstein.core.values import Failure, FailureKind, Route
 from bernstein.journal import layout
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.launch import launch
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import outcome_of
+from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.vigil import Vigil
 
@@ -64,14 +65,17 @@ async def consult(
             read_only=True,
         )
     adapter = world.adapter(route.cli)
-    stream = Stream(world, job, adapter.parser(Usage()), transcript or layout.transcript(run, name))
+    guard, parser = await guard_for(world, name, job), adapter.parser(Usage())
+    transcript = transcript or layout.transcript(run, name)
+    stream = guard.follow(parser, transcript) if guard else Stream(world, job, parser, transcript)
     meter = Meter(world, route, stream)
-    vigil = Vigil(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint)
-    await vigil.until_over()
+    vigil = Vigil(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint, guard=guard)
+    await vigil.until_over(guard.serve if guard else anyio.lowlevel.checkpoint)
     outcome = outcome_of(
         adapter.profile, stream, job.ending(), vigil.reason, watched=True, resumed=False, now=world.now()
     )
-    return Answer(world.redact(stream.result or ""), outcome.failure, await meter.usage(), stream.model)
+    failure = Failure(FailureKind.SETUP, guard.breach) if guard and guard.breach else outcome.failure
+    return Answer(world.redact(stream.result or ""), failure, await meter.usage(), stream.model)
 
 
 def _digest(prompt: str) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route
@@ -21,17 +23,19 @@ class Meter:
         report: Callable[[Usage], Awaitable[None]] | None = None,
     ) -> None:
         self._world, self._route, self._stream, self._report = world, route, stream, report
-        self._read = self._priced = self._reported = Usage()
+        self._read, self._priced, self._reported = [Usage()], Usage(), Usage()
         self._reported_at = world.now()
 
     async def usage(self) -> Usage:
         """The CLI's own figure, where it gives one."""
-        if (read := self._stream.usage) != self._read:
-            cost = read.cost_usd
-            if cost is None and read.tokens:
-                cost = await self._world.price(self._route, self._stream.model, read)
-            self._read, self._priced = read, replace(read, cost_usd=cost)
+        if (read := [*self._stream.lost, self._stream.usage]) != self._read:
+            self._read, self._priced = read, reduce(add, [await self._with_cost(part) for part in read])
         return self._priced
+
+    async def _with_cost(self, usage: Usage) -> Usage:
+        if usage.cost_usd is not None or not usage.tokens:
+            return usage
+        return replace(usage, cost_usd=await self._world.price(self._route, self._stream.model, usage))
 
     async def excess(self) -> str | None:
         """Looks at a live agent, and says why it must stop."""

@@ -9,6 +9,7 @@ import anyio.lowlevel
 from bernstein.adapters import contract as agent
 from bernstein.core.judging import clip
 from bernstein.core.usage import Usage
+from bernstein.process.jobs import AFRESH
 from bernstein.process.tail import Lines
 from bernstein.runtime.ports import Job, World
 
@@ -29,6 +30,8 @@ class Stream:
         self.conversation: str | None = None
         self.model: str | None = None
         self.usage = Usage()
+        self.lost: list[Usage] = []
+        """What the agent had used on each worker that lost it."""
         self.result: str | None = None
         self.trouble: agent.Trouble | None = None
         self.trouble_came_last = False
@@ -60,7 +63,14 @@ class Stream:
 
     def _parse(self, out: list[bytes], err: list[bytes]) -> None:
         for line in out:
-            self._take(self._parser.stdout(line))
+            if line == AFRESH and (cli := self._job.note.get("restarts_as")):
+                self.lost.append(self.usage)
+                self._parser, self.usage = self._world.adapter(cli).parser(Usage()), Usage()
+                self.result = self.trouble = None
+                self.trouble_came_last = False
+                self._calls.clear()
+            else:
+                self._take(self._parser.stdout(line))
         for line in err:
             events = list(self._parser.stderr(line))
             self._take(events)

@@ -64,6 +64,8 @@ Program = Callable[[Process], Awaitable[int]]
 class FakeJob:
     """One orchestrator's handle on a process."""
 
+    queued_until = 0.0
+
     def __init__(self, machine: Machine, process: Process) -> None:
         self._machine, self._process = machine, process
         self._offset = 0
