@@ -117,7 +117,7 @@ def show(results: Path, case: str | None, as_json: bool) -> None:
     say(one_line(found.heading.label))
     for trial in trials:
         say(f"\nRepeat {trial.repeat}: {outcome(trial)}, after {counted(trial.attempts, 'attempt')}.")
-        opinion = trial.opinion and f"The judge said {trial.opinion.verdict}: {trial.opinion.reason}"
+        opinion = f"The judge said {trial.opinion.verdict}: {trial.opinion.reason}" if trial.opinion else ""
         for text in filter(None, (trial.reason, trial.output, opinion, trial.patch)):
             say(f"\n{text.rstrip()}")
 

@@ -10,7 +10,7 @@ from bernstein.core.values import Route
 from bernstein.documents.report import quote
 from bernstein.errors import InputError
 from bernstein.evaluation.cases import Case, Suite
-from bernstein.evaluation.results import Agents, Heading, Results, Trial
+from bernstein.evaluation.results import Agents, Began, Heading, Results, Trial
 from bernstein.redaction import Redactor
 
 _NO_MODEL = "This measures the harness, not a model."
@@ -55,7 +55,8 @@ class Experiment:
         """Raises if a case is no longer the one that there are results for."""
         now = {case.id: case.fingerprint for case in self.suite.cases}
         for results in (earlier, *([self.cast] if isinstance(self.cast, Results) else [])):
-            for it in (*results.ended.values(), *results.unfinished.values()):
+            lines: list[Began | Trial] = [*results.ended.values(), *results.unfinished.values()]
+            for it in lines:
                 if now.get(it.case, it.fingerprint) != it.fingerprint:
                     fix = "Give another --out." if results is earlier else "Record it again."
                     raise InputError(f"The case {quote(it.case)} has changed since it was run. {fix}")

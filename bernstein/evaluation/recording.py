@@ -47,7 +47,7 @@ async def takes_of(run: RunState, records: Sequence[ev.Record], ground: Trialgro
             attempt=session.attempt,
             patch=await ground.patch(work.base, work.commit) if work else "",
             reply=_reply(ended),
-            failure=ended.failure and ended.failure.kind,
+            failure=ended.failure.kind if ended.failure else None,
             message=ended.failure.message if ended.failure else "",
         )
     return list(takes.values())
@@ -80,7 +80,7 @@ def write_player(folder: Path, takes: Sequence[Take], settings: Settings) -> Set
 
     # Where there were two reviewers, the last to speak decided.
     reviewed = settings.review.reviewers and any(take.role == "reviewer" for take in takes)
-    reviewers = (AgentChoice(model="recorded-reviewer"),) if reviewed else ()
+    reviewers = (AgentChoice(model="reviewer"),) if reviewed else ()
     sandbox, plain = settings.sandbox, Settings()
     if sandbox.in_use:
         sandbox = sandbox.model_copy(update={"read_only": (*sandbox.read_only, str(folder))})

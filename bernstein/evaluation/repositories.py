@@ -1,6 +1,8 @@
 """A case's throwaway repository. Commits are built with plumbing, so no link in a tree is ever followed."""
 
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,13 +111,12 @@ class Trialground:
         return text(done.stdout).strip()
 
 
-async def exact_patch(git: Git, old: str, new: str, *paths: str) -> str:
-    """Text that gives back the very bytes. A file that is not UTF-8 goes as binary."""
+async def exact_patch(git: Git, old: str, new: str) -> str:
+    """Text that gives back the very bytes. If a file is not UTF-8, all go as binary."""
     diff = ("diff-tree", "-r", "-p", "--binary", "--no-ext-diff", "--no-textconv", "--no-renames", old, new)
-    for settings in ({}, {"core.bigFileThreshold": "1", "core.quotePath": "true"}):
-        data = (await git.run(*diff, "--", *paths, settings=settings)).stdout
-        try:
-            return data.decode()
-        except UnicodeDecodeError:
-            continue
-    return text(data)
+    with suppress(UnicodeDecodeError):
+        return (await git.run(*diff)).stdout.decode()
+    with tempfile.NamedTemporaryFile(buffering=0) as attributes:
+        attributes.write(b"* -diff\n")
+        settings = {"core.attributesFile": attributes.name, "core.quotePath": "true"}
+        return text((await git.run(*diff, settings=settings)).stdout)
