@@ -23,10 +23,13 @@ from bernstein.api.intake import Intake, Labels
 from bernstein.api.project import Project
 from bernstein.api.report import Report, TaskReport, report_of
 from bernstein.api.tasks import Tasks
+from bernstein.core import approvals
 from bernstein.core import events as ev
+from bernstein.core.cards import Card
 from bernstein.core.decision import Refused
 from bernstein.core.requests import NoSuchTask
-from bernstein.core.states import SETTLED, TaskStatus
+from bernstein.core.states import SETTLED, UNDER_WAY, TaskStatus
+from bernstein.core.values import FailureKind
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import layout
 from bernstein.plan.graph import in_dependency_order
@@ -49,10 +52,23 @@ class Progress:
     reason: str | None
     tasks: list[TaskReport]
     run: Report
+    cards: list[Card]
+    """Those that these tasks wait for."""
 
     @property
     def is_over(self) -> bool:
         return self.state not in ("planning", "running")
+
+    @property
+    def questions(self) -> list[TaskReport]:
+        """The tasks that go on once the user has said something."""
+        return list(filter(_asks, self.tasks))
+
+    @property
+    def waits_for_words(self) -> bool:
+        return bool(self.questions) and not any(
+            it.status in UNDER_WAY | {TaskStatus.OPEN} for it in self.tasks
+        )
 
 
 class Dispatch:
@@ -98,15 +114,17 @@ class Dispatch:
             report = report_of(latest, project.disk, live=live, now=time.time())
         else:
             report, annals = await anyio.to_thread.run_sync(self._earlier, run_id)
+        cards = [card for card in approvals.pending(latest, time.time()) if card.run == run_id]
         if not name:
-            return Progress(report.state, report.reason, report.tasks, report)
+            return Progress(report.state, report.reason, report.tasks, report, cards)
         if (goal := annals.goals.get(name)) is None:
             raise NoSuchRun(handle)
         mine = set(goal.steps.values())
         tasks = [task for task in report.tasks if task.id in mine]
-        return Progress(*_standing(goal, tasks, report, f"plan-{name}" in latest.holds), tasks, report)
+        cards = [card for card in cards if card.task in mine or (not card.task and goal.settled)]
+        return Progress(*_standing(goal, tasks, report, f"plan-{name}" in latest.holds), tasks, report, cards)
 
-    async def cancel(self, handle: str) -> None:
+    async def cancel(self, handle: str, reason: str = "its goal was cancelled") -> None:
         """Stop its planning, and cancel those of its tasks that can be. The run's other work goes on."""
         run_id, _, name = handle.partition("/")
         goal = self._activity.now().goals.get(name)
@@ -116,7 +134,16 @@ class Dispatch:
             await remote.submit(self._project, ev.GoalSettled(name, CANCELLED))
         for task in reversed(list(self._activity.now().goals[name].steps.values())):
             with contextlib.suppress(Refused):  # It has landed, or has been cancelled.
-                await self._tasks.cancel(task, "its goal was cancelled")
+                await self._tasks.cancel(task, reason)
+
+    async def go_on(self) -> bool:
+        """Resume a run that ended for want of an answer. One that the user stopped stays so, giving False."""
+        if self._project.latest_run().state != "failed":
+            return False
+        async with self._one_at_a_time:
+            await self._hold_a_run(hold := f"resume-{secrets.token_hex(4)}", "--again")
+            await release(self._project, hold)
+        return True
 
     def _needs(self, names: Sequence[str]) -> list[str]:
         """Those that the run must wait for."""
@@ -161,8 +188,8 @@ class Dispatch:
                 if planned:
                     await release(project, hold)
 
-    async def _hold_a_run(self, hold: str) -> None:
-        project, fact = self._project, ev.HoldTaken(hold, "a goal is on its way", HOLD_SECONDS)
+    async def _hold_a_run(self, hold: str, *flags: str) -> None:
+        project, fact = self._project, ev.HoldTaken(hold, "work is on its way", HOLD_SECONDS)
         name = f"{layout.DETACHED}/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
         log, child = project.disk.path / name, None
         while await remote.ask_live(project, fact.type, fact) is None:
@@ -170,7 +197,7 @@ class Dispatch:
                 project.disk.create()
                 project.disk.write(name, b"")
                 # -P keeps a folder in the user's project from standing in for one of our modules.
-                command = [sys.executable, "-P", "-m", "bernstein", "host"]
+                command = [sys.executable, "-P", "-m", "bernstein", "host", *flags]
                 child = start_detached(command, cwd=project.repository.root, log=log, env=project.environment)
             elif child.poll() is not None and not project.is_live():
                 said = log.read_text(errors="replace").strip().removeprefix("error: ")
@@ -186,8 +213,7 @@ def _standing(goal: Goal, tasks: list[TaskReport], run: Report, held: bool) -> t
         return "stopped", "the run was interrupted before this was planned, so send it again"
     if goal.error == CANCELLED:
         return "cancelled", None
-    waits = run.state == "running" and any(it.status is TaskStatus.BLOCKED and _asks(it) for it in tasks)
-    if statuses - SETTLED or waits:
+    if statuses - SETTLED or (live and any(map(_asks, tasks))):
         return ("running", None) if live else (run.state, run.reason)
     if left := [task for task in tasks if task.status is not TaskStatus.CLOSED]:
         cancelled = all(task.status is TaskStatus.CANCELLED for task in left)
@@ -200,7 +226,8 @@ def _standing(goal: Goal, tasks: list[TaskReport], run: Report, held: bool) -> t
 
 
 def _asks(task: TaskReport) -> bool:
-    return task.failure in ("question", "refused", "suspended")
+    asking = (FailureKind.QUESTION, FailureKind.REFUSED, FailureKind.SUSPENDED)
+    return task.status is TaskStatus.BLOCKED and task.failure in asking
 
 
 async def release(project: Project, hold: str) -> None:

@@ -1,5 +1,7 @@
 """`host`, which is not listed: the background process of a run that an MCP client or an editor asked for."""
 
+from functools import partial
+
 import click
 
 from bernstein.api.orchestrator import Orchestrator
@@ -7,6 +9,7 @@ from bernstein.cli.attending import Manner, attend
 
 
 @click.command(hidden=True)
-def host() -> None:
+@click.option("--again", is_flag=True, help="Resume the latest run, however it ended.")
+def host(again: bool) -> None:
     """Run the work that another process is about to send, and end when it is done."""
-    attend(Orchestrator.open_for_sender, Manner(non_interactive=True))
+    attend(partial(Orchestrator.open_for_sender, again=again), Manner(non_interactive=True))

@@ -1,4 +1,4 @@
-"""`status`, `live`, `logs`, `diff`, `ps` and `recap`. None of them changes anything."""
+"""`status`, `live`, `logs`, `diff`, `ps` and `recap`. Only the dashboard can change anything."""
 
 import sys
 import time
@@ -13,10 +13,12 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.records import Processes
 from bernstein.cli.attending import Manner
 from bernstein.cli.common import in_repository, json_option
+from bernstein.cli.extras import missing
 from bernstein.cli.summary import as_markdown, headline, recap_row, show_summary
 from bernstein.cli.text import columns, duration, one_line, say, say_json, warn
 from bernstein.core import events as ev
 from bernstein.core.verdicts import GateStatus
+from bernstein.errors import InputError
 from bernstein_supervisors import Node
 
 FOLLOW_SECONDS = 0.25
@@ -34,8 +36,25 @@ def status(as_json: bool) -> None:
 
 
 @click.command()
-def live() -> None:
-    """Watch the live run until it ends. Ctrl-C leaves the run going."""
+@click.option("--run", metavar="ID", help="Open this earlier run, and not the latest.")
+@click.option(
+    "--theme", metavar="NAME", envvar="BERNSTEIN_THEME", help="Such as nord, gruvbox or textual-light."
+)
+@click.option("--classic", is_flag=True, help="Show the plain view of `bernstein run`.")
+def live(run: str | None, theme: str | None, classic: bool) -> None:
+    """Watch and steer the live run, or look through a finished one. Leaving never ends a run."""
+    interactive = _can_take_keys() and not classic
+    advice = missing("tui", "textual", "aiofiles") if interactive else None
+    if interactive and not advice:
+        from bernstein.tui.app import open_dashboard
+
+        sys.exit(in_repository(partial(open_dashboard, run=run, theme=theme)))
+    if run:
+        raise InputError(
+            f"--run is for the full dashboard. {advice or 'That needs a terminal, and no --classic.'}"
+        )
+    if advice:
+        say(f"Showing the plain view and not the dashboard. {advice}", error=True)
 
     async def watch(orchestrator: Orchestrator) -> None:
         if Manner().has_terminal:
@@ -56,6 +75,10 @@ def live() -> None:
 def logs(task: str | None, follow: bool) -> None:
     """Show the latest run's events, or the transcripts and gate output of TASK."""
     in_repository(partial(_show_task, task, follow) if task else partial(_show_events, follow))
+
+
+def _can_take_keys() -> bool:
+    return Manner().has_terminal and sys.stdin.isatty()
 
 
 async def _show_events(follow: bool, orchestrator: Orchestrator) -> None:

@@ -16,31 +16,9 @@ from rich.text import Text
 from bernstein.api.report import Report, TaskReport
 from bernstein.cli.text import duration, money, one_line
 from bernstein.core.states import WITH_AGENT, TaskStatus
+from bernstein.tui.looks import URGENCY, activity_of, agent_of, state_of, style_of
 
 REFRESH_SECONDS = 0.25
-
-# What each state is called and how it looks, with those that deserve the screen's room first.
-_LOOKS = {
-    TaskStatus.PENDING_APPROVAL: ("needs you", "bold magenta"),
-    TaskStatus.IN_PROGRESS: ("working", "bold cyan"),
-    TaskStatus.CLAIMED: ("starting", "cyan"),
-    TaskStatus.ORPHANED: ("adopting", "cyan"),
-    TaskStatus.DONE: ("verifying", "bold yellow"),
-    TaskStatus.FAILED: ("failed", "bold red"),
-    TaskStatus.OPEN: ("ready", "default"),
-    TaskStatus.WAITING_FOR_SUBTASKS: ("split", "dim"),
-    TaskStatus.BLOCKED: ("blocked", "red"),
-    TaskStatus.PLANNED: ("waiting", "dim"),
-    TaskStatus.CLOSED: ("landed", "green"),
-    TaskStatus.CANCELLED: ("cancelled", "dim"),
-}
-_LINE_STYLES = {
-    " warning: ": "yellow",
-    ": FAILED": "red",
-    ": did not land: ": "yellow",
-    ": landed as ": "green",
-}
-_URGENCY = {status: rank for rank, status in enumerate(_LOOKS)}
 
 
 class View:
@@ -65,8 +43,7 @@ class View:
     def say(self, lines: list[str]) -> None:
         for line in lines:
             clock, _, text = line.partition(" ")
-            style = next((style for words, style in _LINE_STYLES.items() if words in line), "")
-            first, *rest = Text(text, style).wrap(
+            first, *rest = Text(text, style_of(line)).wrap(
                 self._console, max(self._console.width - len(clock) - 1, 10)
             )
             rows = [
@@ -96,7 +73,7 @@ def draw(report: Report, width: int, height: int) -> RenderableType:
     ]
     footer += [_line(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
     room = max(3, height - len(footer) - 6)
-    chosen = {task.id for task in sorted(report.tasks, key=lambda task: _URGENCY[task.status])[:room]}
+    chosen = {task.id for task in sorted(report.tasks, key=lambda task: URGENCY[task.status])[:room]}
     if hidden := len(report.tasks) - len(chosen):
         footer.insert(0, _line(f"… and {hidden} more", "dim"))
     return Group(
@@ -118,26 +95,15 @@ def _table(tasks: list[TaskReport], queue: list[str], width: int) -> Table:
         table.add_column("Cost", justify="right", no_wrap=True, min_width=5)
     table.add_column("Activity", no_wrap=True, ratio=1)
     for task in tasks:
-        label, style = _LOOKS[task.status]
-        if task.status in WITH_AGENT and task.role in ("resolver", "reviewer"):
-            label = {"resolver": "resolving", "reviewer": "in review"}[task.role]
-        model = (task.model or "").removeprefix(f"{task.agent}-")
         table.add_row(
             _line(task.id),
-            _line(label + (f" #{task.attempts}" if task.attempts > 1 else ""), style),
-            _line("/".join(filter(None, (task.agent, model)))),
+            _line(*state_of(task)),
+            _line(agent_of(task)),
             duration(task.seconds) if task.agent else "",
             *([money(task.cost_usd) if task.cost_usd else ""] if priced else []),
-            _activity(task, queue),
+            _line(*activity_of(task, queue)),
         )
     return table
-
-
-def _activity(task: TaskReport, queue: list[str]) -> Text:
-    if task.status is TaskStatus.DONE and task.id in queue:
-        ahead = queue.index(task.id)
-        return _line(f"In the merge queue, behind {ahead}" if ahead else "At the gates")
-    return _line(task.activity or task.reason or task.title, "" if task.activity else "dim")
 
 
 def _progress(report: Report) -> Table:
