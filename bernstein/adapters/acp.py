@@ -45,6 +45,13 @@ toolName = "*"
 decision = "ask_user"
 priority = 900
 
+# Without a pattern, it runs commands that it thinks safe unasked.
+[[rule]]
+toolName = "run_shell_command"
+argsPattern = "command"
+decision = "ask_user"
+priority = 910
+
 [[rule]]
 toolName = ["invoke_agent", "update_topic", "write_todos", "enter_plan_mode", "exit_plan_mode"]
 decision = "deny"

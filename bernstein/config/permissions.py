@@ -83,6 +83,12 @@ class Permissions(Model):
 
     _rules = field_validator("allow", "ask", "deny")(_checked)
 
+    @field_validator("sensitive")
+    @classmethod
+    def _paths(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        _checked(tuple(f"read({it})" for it in patterns))
+        return patterns
+
     @property
     def in_force(self) -> Mode | None:
         """None if no tool call is checked."""

@@ -1,6 +1,6 @@
 """How permissions and approvals may be written."""
 
-from bernstein.config.permissions import split_rule
+from bernstein.config.permissions import Approvals, Permissions, split_rule
 from bernstein.documents.editing import split
 from bernstein.documents.node import Node, snake_case
 from bernstein.documents.report import Misread, Report, quote
@@ -10,8 +10,7 @@ from bernstein.documents.unsupported import OFF
 _MODES = {"bypass_permissions": "bypass", "accept_edits": "auto", "read_only": "plan", "reviewer": "plan"}
 _MODES |= {"builder": "auto"}
 _LISTS = ("allow", "ask", "deny")
-_OTHER_KEYS = ("sensitive", "sensitive_files", "sensitive_paths", "earned", "private_data")
-_WHAT_THERE_IS = "`permissions` takes mode, allow, ask, deny, sensitive, earned and private_data."
+ALIASES = dict.fromkeys(("sensitive_files", "sensitive_paths"), "sensitive")
 
 
 def _rule(text: str) -> str:
@@ -25,18 +24,22 @@ def _rule(text: str) -> str:
     return text.strip()
 
 
-RULES = ListOf(Scalar(_rule))
+def _path(text: str) -> str:
+    try:
+        return split_rule(f"read({text})")[1]
+    except ValueError as error:
+        raise Misread(
+            f"{quote(text)} cannot be used: {error}.", "Write it like `.env` or `secrets/`."
+        ) from None
+
+
+RULES, PATHS = ListOf(Scalar(_rule)), ListOf(Scalar(_path), commas=True)
 
 
 def permissions(node: Node, report: Report) -> Node:
     """A word alone is the mode."""
     taken, rest = split(node.holding({"mode": node}) if node.word else node, "mode", "profile", *_LISTS)
-    for key, entry in rest.items():
-        if (
-            snake_case(key) not in _OTHER_KEYS and not entry.empty
-        ):  # It may be a restriction, so no mere warning.
-            report.error(entry.line, f"{quote(key)} cannot be honoured.", _WHAT_THERE_IS)
-    rest = {key: entry for key, entry in rest.items() if snake_case(key) in _OTHER_KEYS}
+    rest = _only(rest, tuple(Permissions.model_fields), report)
     if mode := taken.pop("profile", None):
         if "mode" in taken:
             raise Misread("`profile` is another name for `mode`.", "Keep one.")
@@ -44,6 +47,17 @@ def permissions(node: Node, report: Report) -> Node:
     if (mode := taken.get("mode")) and (name := _MODES.get(snake_case(mode.text()))):
         taken["mode"] = mode.holding(name)
     return node.holding(rest | {key: _listed(it) if key in _LISTS else it for key, it in taken.items()})
+
+
+def _only(entries: dict[str, Node], known: tuple[str, ...], report: Report) -> dict[str, Node]:
+    """An unknown key here may be a restriction, so a warning is not enough."""
+    kept = {key: it for key, it in entries.items() if ALIASES.get(snake_case(key), snake_case(key)) in known}
+    for key, entry in entries.items():
+        if key not in kept and not entry.empty:
+            report.error(
+                entry.line, f"{quote(key)} cannot be honoured.", f"The keys here are {', '.join(known)}."
+            )
+    return kept
 
 
 def _listed(node: Node) -> Node:
@@ -62,7 +76,7 @@ def _listed(node: Node) -> Node:
 def approvals(node: Node, report: Report) -> Node:
     """`review` makes every change wait."""
     if not node.word:
-        return node
+        return node.holding(_only(node.entries(), tuple(Approvals.model_fields), report))
     if node.word not in (*OFF, "auto", "review", "manual", "true", "yes", "on"):
         raise Misread(
             f"{quote(node.word)} cannot be honoured.", "Use `auto`, or `review` to approve each change."

@@ -146,8 +146,8 @@ _SPELLINGS: dict[type[BaseModel], Spelling] = {
         short_forms=("string", "boolean"),
     ),
     Permissions: Spelling(
-        aliases=dict.fromkeys(("sensitive_files", "sensitive_paths"), "sensitive"),
-        shapes=dict.fromkeys(("allow", "ask", "deny"), rules.RULES),
+        aliases=rules.ALIASES,
+        shapes=dict.fromkeys(("allow", "ask", "deny"), rules.RULES) | {"sensitive": rules.PATHS},
         rewrite=rules.permissions,
         rewritten_keys=("profile",),
         short_forms=("string",),

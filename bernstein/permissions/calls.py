@@ -34,7 +34,7 @@ _FREE = {
         "invoke_agent",
     ),
     *("complete_task", "get_internal_docs", "update_plan", "spawn_agent", "wait_agent", "list_agents"),
-    *("wait", "sleep", "clock__curr_time", "acp:think", "acp:todowrite", "acp:skill"),
+    *("wait", "sleep", "clocksleep", "clockcurr_time", "acp:think", "acp:todowrite", "acp:skill"),
 }
 _PATHS = ("file_path", "filePath", "filepath", "notebook_path", "path", "dir_path", "paths")
 _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)

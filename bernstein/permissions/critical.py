@@ -60,9 +60,7 @@ def _to_command(words: tuple[str, ...]) -> str | None:
 
 
 def _to_looking(path: str, place: Place) -> str | None:
-    if any(is_under(path, own) for own in (place.worktree, place.signals)):
-        return None
-    if is_under(path, place.scratch) and os.path.basename(path) == "prompt":
+    if any(is_under(path, own) for own in (place.worktree, place.signals, place.scratch)):
         return None
     if is_under(path, f"{place.checkout}/.sdd") or any(is_under(path, it) for it in place.secrets):
         return "the run's records and keys are closed to agents"

@@ -1,9 +1,8 @@
-"""What well-known programs do with their arguments: run other commands, change files, reach hosts."""
+"""The files and hosts that well-known programs touch, going by their arguments."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from bernstein.permissions.actions import UNKNOWN, Action, Place, is_under
@@ -11,32 +10,14 @@ from bernstein.permissions.harmless import git_call, is_harmless
 
 Words = Sequence[str]
 
-IN_THIS_SHELL = ("eval", "builtin", "command", "time")
-_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"}
-# What may stand between each wrapper and its command, with a space after each word.
-_WRAPPERS = {
-    "env": r"(-i |-u \S+ |-- )*",
-    "command": r"(-p )?",
-    "exec": r"(-[cl] |-a \S+ )*",
-    "time": r"(-[pv] )*",
-    "nice": r"(-n \S+ |-n?-?\d+ )?",
-    "timeout": r"(-[sk] \S+ |--(foreground|preserve-status|\S+=\S+) )*[\d.]+[smhd]? ",
-    "stdbuf": r"(-[ioe]\w+ |-[ioe] \w+ )*",
-    "setsid": r"(-[fw] )*",
-    "xargs": r"(-[0rtx]+ |-[nPLdI] \S+ |-[nPLdI]\S+ |--(null|no-run-if-empty) )*",
-    **dict.fromkeys(("nohup", "builtin", "busybox", "coproc"), ""),
-}
-_LAUNCHERS = {
-    *("sudo", "doas", "flock", "strace", "ltrace", "ionice", "chrt", "taskset", "unshare", "chroot", "watch"),
-    *("uv", "uvx", "poetry", "pipenv", "pdm", "hatch", "pipx", "conda", "npx", "pnpm", "yarn", "bundle"),
-    *("parallel", "script", "xvfb-run", "caffeinate", "direnv"),
-}
-_CHANGE_ALL = {"rm", "rmdir", "unlink", "shred", "mv", "touch", "mkdir", "tee", "truncate"}
+_CHANGE_ALL = {"rm", "rmdir", "unlink", "shred", "touch", "mkdir", "tee", "truncate"}
 _CHANGE_AFTER_FIRST = {"chmod", "chown", "chgrp"}
-_CHANGE_LAST = {"cp", "ln", "install", "rsync"}
+_CHANGE_LAST = {"cp", "mv", "ln", "install", "rsync"}
 _OUTPUT_OPTIONS = {"curl": "-o --output", "wget": "-O -P", "sort": "-o --output", "dd": "of", "unzip": "-d"}
 _READ_FOLDERS = {"rg", "ag", "ack", "tar", "zip", "rsync", "cp", "mv", "diff", "scp"}
-_ONLY_NAMES = {"ls", "stat", "test", "which", "du", "basename", "dirname", "realpath"}
+_PRINT_FILES = {"cat", "head", "tail", "nl", "cp", "diff", "base64", "xxd", "od", "strings", "source", "."}
+_PRINT_AFTER_FIRST = {"grep", "egrep", "rg", "sed", "awk", "jq"}
+_ONLY_NAMES = {"echo", "printf", "ls", "stat", "test", "which", "du", "basename", "dirname", "realpath"}
 _CLIENTS = {
     "curl",
     "wget",
@@ -62,73 +43,6 @@ _BARE_HOST = re.compile(r"(?:[\w.-]+@)?([\w-]+(?:\.[\w-]+)+|localhost)(?:[:/]|$)
 _TAKES_A_VALUE = re.compile(r"-\w*[oOHdXuAeTFwmi]|--(output|header|data.*|request|user.*|max-time|retry)")
 
 
-@dataclass(frozen=True)
-class Inner:
-    commands: Sequence[Words] = ()
-    scripts: Words = ()
-    guesses: Sequence[Words] = ()
-    """Commands that it may run. They can be denied, but need not be allowed."""
-    transparent: bool = False
-    """It does nothing but run these."""
-    unreadable: str = ""
-
-
-def unwrapped(words: Words) -> Inner:
-    name, rest = os.path.basename(words[0]), words[1:]
-    ours = os.path.dirname(words[0]) in ("", "/bin", "/usr/bin")
-    if re.search(r"[*?\[]", words[0]) and "=" not in words[0] and name != "[":
-        return Inner(unreadable="its program is a pattern")
-    if name in _SHELLS:
-        return _shell(rest, ours)
-    if name in ("eval", "trap", "alias"):
-        texts = {"eval": [" ".join(rest)], "trap": rest[:1], "alias": [it.partition("=")[2] for it in rest]}
-        return Inner(scripts=[it for it in texts[name] if it != "-"], transparent=name != "alias")
-    if name in _WRAPPERS and rest and not is_harmless(words):
-        return _wrapper(name, rest, ours)
-    if name == "find":
-        found = re.findall(
-            r"\n-(?:exec|ok)(?:dir)?\n(.*?)(?=\n[;+]\n|\n$)", "\n" + "\n".join(rest) + "\n", re.S
-        )
-        return Inner([it.replace("{}", UNKNOWN).split("\n") for it in found])
-    if name in _LAUNCHERS:
-        # Its command is its first or second operand, and any word after an option may be neither.
-        plain = [at for at, word in enumerate(rest[:24]) if re.fullmatch(r"[\w./][\w./ -]*", word)]
-        second = [at for at in plain if not words[at].startswith("-")][1:2]
-        starts = [at for at in plain if not second or at <= second[0]]
-        return Inner(guesses=[[*rest[at].split(), *rest[at + 1 :]] for at in starts])
-    if re.fullmatch(r"python[\d.]*", name) and "-m" in rest[:4]:
-        return Inner(guesses=[rest[rest.index("-m") + 1 :]])
-    if name == "git" and any(re.match(r"(--config-env=)?alias\.", word) for word in rest):
-        return Inner(unreadable="it defines an alias for git")
-    return Inner()
-
-
-def _shell(rest: Words, ours: bool) -> Inner:
-    at, inline = 0, False
-    while at < len(rest) and rest[at].startswith(("-", "+")):
-        inline |= bool(re.fullmatch(r"-\w*c\w*", rest[at]))
-        at += 2 if re.fullmatch(r"[-+]\w*[oO]", rest[at]) else 1
-    if inline and at < len(rest):
-        plain = not any(word.startswith("--") for word in rest[:at])
-        return Inner(scripts=[rest[at]], transparent=ours and plain)
-    from_input = at >= len(rest) or "-s" in rest[:at] or re.match(r"\0|/dev/|/proc/", rest[at])
-    return Inner(unreadable="a shell takes its commands from its input" if from_input else "")
-
-
-def _wrapper(name: str, rest: Words, ours: bool) -> Inner:
-    options = re.match(_WRAPPERS[name], "".join(re.sub(r"\s", "_", it) + " " for it in rest))
-    inner = list(rest[options[0].count(" ") :] if options else rest)
-    if not options or (inner and inner[0].startswith("-")):
-        return Inner(unreadable=f"{name} has options that hide its command")
-    settings = []
-    while inner and re.match(r"\w+=", inner[0]):
-        settings.append([inner.pop(0)])
-    if name == "xargs" and inner:
-        slot = re.search(r"-I ?(\S+)", options[0])
-        inner = [it.replace(slot[1], UNKNOWN) for it in inner] if slot else [*inner, UNKNOWN]
-    return Inner([*settings, inner], transparent=ours and bool(inner))
-
-
 def effects(words: Words, cwd: str, place: Place) -> Iterator[Action]:
     name, rest = os.path.basename(words[0]), words[1:]
     operands = [word for word in rest if not word.startswith("-")]
@@ -149,6 +63,9 @@ def effects(words: Words, cwd: str, place: Place) -> Iterator[Action]:
         for path in dict.fromkeys(it for word in named for it in (word, re.split(r"[=:@]", word)[-1])):
             if path and len(path) < 1000 and UNKNOWN not in path:
                 yield from place.touching("read", path, cwd, words, "*" if deep else "")
+    printed = operands if name in _PRINT_FILES else operands[1:] if name in _PRINT_AFTER_FIRST else []
+    if any(UNKNOWN in os.path.join(cwd, it) for it in printed):
+        yield Action("read", UNKNOWN, part_of=tuple(words))
     for host in _hosts(name, words):
         yield Action("network", host, part_of=tuple(words))
 
@@ -159,15 +76,17 @@ def _recursive(name: str, rest: Words) -> bool:
 
 def _written(name: str, words: Words, operands: list[str]) -> list[str]:
     if name in _CHANGE_ALL:
-        return operands + _values(words, "-t --target-directory" if name == "mv" else "")
+        return operands
     if name in _CHANGE_AFTER_FIRST:
         return operands[1:] or operands
     if name in _CHANGE_LAST and operands:
         folder = _values(words, "-t --target-directory") if name != "rsync" else []
         target, sources = (folder[0], operands) if folder else (operands[-1], operands[:-1])
+        sources = [it for it in sources if it != target]
+        moved = sources if name == "mv" else []
         if folder or len(sources) > 1 or target.endswith(("/", ".")):
-            return [os.path.join(target, os.path.basename(it)) for it in sources if it != target]
-        return [target if sources else os.path.basename(target)]
+            return [*moved, *(os.path.join(target, os.path.basename(it)) for it in sources)]
+        return [*moved, target if sources or UNKNOWN in target else os.path.basename(target)]
     if name in ("sed", "perl") and any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words):
         scripts = _values(words, "-e --expression -f -pe") or [it for it in operands if it][:1]
         return [it for it in operands if it and it not in scripts]

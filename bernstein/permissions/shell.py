@@ -8,7 +8,7 @@ from dataclasses import replace
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from bernstein.permissions import programs
+from bernstein.permissions import programs, wrappers
 from bernstein.permissions.actions import UNKNOWN, Action, Place, command, unreadable
 from bernstein.permissions.words import text_of, words_of
 
@@ -133,7 +133,7 @@ class _Reader:
         if words[0] in ("cd", "pushd", "popd"):
             self.found.append(command(words, part_of))
             return self._change_folder(words, here)
-        inner, ends = programs.unwrapped(words), here
+        inner, ends = wrappers.unwrapped(words), here
         if not inner.transparent:
             self.found.append(command(words, part_of))
             for cwd in here:
@@ -147,7 +147,7 @@ class _Reader:
             self._run(other, here, part_of or words)
         for script in inner.scripts:
             ends = ends.union(*self.read(script, here))
-        return (ends, ends) if words[0] in programs.IN_THIS_SHELL else (here, here)
+        return (ends, ends) if words[0] in wrappers.IN_THIS_SHELL else (here, here)
 
     def _change_folder(self, words: Sequence[str], here: Folders) -> Outcome:
         given = [word for word in words[1:] if word != "--"] or [self._variables.get("HOME", UNKNOWN)]

@@ -46,6 +46,8 @@ def _value(node: Node, variables: Mapping[str, str]) -> str:
         case "word" | "number" | "variable_name" if not node.children:
             pieces = re.split(r"\\(.)", text, flags=re.DOTALL)
             return "".join(it if n % 2 else it.translate(_MARKED) for n, it in enumerate(pieces))
+        case "process_substitution":
+            return "/dev/stdin"
         case "raw_string":
             return text[1:-1]
         case "ansi_c_string" if "\\" not in text:

@@ -169,6 +169,8 @@ def test_a_deny_rule_holds_for_other_spellings(verdict, script):
         ("rm docs/guide.md", "allow"),
         ("rm ~/notes.txt", "ask"),
         ("rm -r src", "deny"),
+        ("mv src/vendor/lib.py src/lib.py", "deny"),
+        ("mv src/app.py src/a/", "ask"),
         ("rm src/v*/lib.py", "deny"),
         ("sed -i s/a/b/ src/vendor/lib.py", "deny"),
         ("rm poetry.lock", "ask"),
@@ -229,6 +231,12 @@ def test_a_sensitive_file_cannot_be_read(verdict, call):
 )
 def test_looking_elsewhere_is_not_reading_a_sensitive_file(verdict, call):
     assert verdict(call, sensitive=(".env",)).answer == "allow"
+
+
+def test_a_path_that_is_not_known_yet_is_in_doubt_only_where_it_could_be_restricted(verdict):
+    assert verdict("ls -A conf | xargs cat", mode="auto").answer == "allow"
+    assert verdict("ls -A conf | xargs cat", sensitive=(".env",)).answer == "ask"
+    assert verdict("diff <(ls) <(ls src); echo .env >>.gitignore", sensitive=(".env",)).answer == "allow"
 
 
 def test_earned_rules_widen_only_for_those_who_have_earned_them_and_never_over_a_restriction(verdict):

@@ -1,7 +1,7 @@
 """Answering an agent's hook, and checking that none of its tool calls went round it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import anyio.to_thread
@@ -10,7 +10,6 @@ from bernstein import desk
 from bernstein.adapters import contract as agent
 from bernstein.core import events as ev
 from bernstein.core.cards import fingerprint
-from bernstein.core.trouble import TroubleKind
 from bernstein.core.values import Failure, FailureKind
 from bernstein.permissions import cards
 from bernstein.permissions.actions import UNKNOWN, Place
@@ -21,9 +20,14 @@ from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session.desk import Request, serve
 from bernstein.runtime.session.launch import waiting_allowance
 from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.witness import Witness
 
 LONGEST_SHOWN = 4000
 """A call that is longer cannot be put on a card, as the user would approve what they had not seen."""
+_BREACH = (
+    "it made a tool call that the permission hook had not allowed, so nothing of it lands. "
+    "See whether its own settings turn hooks off or approve tools unasked"
+)
 _ADVICE = "Do not try to get round this. Go on without it if you can, and say what you could not do."
 
 
@@ -51,7 +55,7 @@ class Guard:
             read_only=self._terms["read_only"],
         )
         self._held: dict[str, tuple[Call, Verdict]] = {}
-        self._ran = 0
+        self._witness: Witness | None = None
         self._stream: Stream | None = None
         self.has_news = True
         """A card may have been answered since the last look."""
@@ -157,25 +161,13 @@ class Guard:
             self._stream.remark(text)
 
     def follow(self, parser: agent.Parser, transcript: str) -> Stream:
-        self._stream = Stream(self._world, self._job, _Watched(parser, self), transcript)
+        self._witness = Witness(parser, self._job)
+        self._stream = Stream(self._world, self._job, self._witness, transcript)
         return self._stream
-
-    def sift(self, events: Iterable[agent.AgentEvent]) -> Iterator[agent.AgentEvent]:
-        for event in events:
-            self._ran += isinstance(event, agent.ToolResult) and event.ran
-            # The CLI reports our refusals as if its own settings had made them.
-            refusal = isinstance(event, agent.Trouble) and event.kind is TroubleKind.PERMISSION_DENIED
-            if not (refusal and self._job.note.get("denied")):
-                yield event
 
     @property
     def breach(self) -> str | None:
-        if self._ran <= self._job.note.get("allowed", 0):
-            return None
-        return (
-            "it made a tool call that the permission hook had not allowed, so nothing of it lands. "
-            "See whether its own settings turn hooks off or approve tools unasked"
-        )
+        return _BREACH if self._witness and self._witness.saw_too_many else None
 
     def judged_end(self, ended: ev.AgentEnded) -> ev.AgentEnded:
         """Work that is withheld stays under its ref, but no later attempt goes on from it."""
@@ -194,21 +186,6 @@ class Guard:
                 ended, failure=Failure(FailureKind.SETUP, f"it changed nothing, and was denied: {denied}")
             )
         return ended
-
-
-@dataclass(frozen=True)
-class _Watched:
-    parser: agent.Parser
-    guard: Guard
-
-    def stdout(self, line: bytes) -> Iterable[agent.AgentEvent]:
-        return self.guard.sift(self.parser.stdout(line))
-
-    def stderr(self, line: bytes) -> Iterable[agent.AgentEvent]:
-        return self.guard.sift(self.parser.stderr(line))
-
-    def exited(self, code: int | None) -> Iterable[agent.AgentEvent]:
-        return self.guard.sift(self.parser.exited(code))
 
 
 def _place(world: World, name: str, job: Job, files: Sequence[str]) -> Place:

@@ -45,7 +45,16 @@ def launch(
     servers = {
         server: _filled_in(world.settings.mcp_servers[server], world.environment) for server in mcp_servers
     }
-    tenant = Tenant("agent", role, profile.name, route.base_url)
+    request = {
+        "route": route.model_dump(),
+        "role": role,
+        "timeout": timeout,
+        "variables": dict(variables),
+        "read_only": read_only,
+        "conversation": conversation,
+        "mcp_servers": list(mcp_servers),
+    }
+    tenant = Tenant("agent", role, profile.name, route.base_url, request)
     sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.holds(tenant) else None
     guarded = world.settings.permissions.in_force is not None
     if guarded:

@@ -79,7 +79,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             "BERNSTEIN_RUN_ID": brief.run,
             "BERNSTEIN_TASK_ID": brief.task.id,
             "BERNSTEIN_ATTEMPT": str(session.attempt),
-            "BERNSTEIN_COMMAND": _our_command(),
+            "BERNSTEIN_COMMAND": our_command(),
         },
         note={
             "base": base,
@@ -113,7 +113,7 @@ def _inputs(brief: Brief, recalled: Recalled | None) -> list[Input]:
 
 
 @cache
-def _our_command() -> str:
+def our_command() -> str:
     """Agents get the user's PATH, which need not have us on it."""
     beside = Path(sys.executable).with_name("bernstein")
     return str(beside) if beside.exists() else "bernstein"

@@ -125,6 +125,8 @@ class Vigil:
 
     async def _objection(self) -> Reason | None:
         now, stream = self._world.now(), self._stream
+        if queued := self._job.queued_until:
+            self._deadline, self._last_life = queued + self._timeout, max(self._last_life, queued)
         waited = 0.0
         if guard := self._guard:
             if guard.breach:

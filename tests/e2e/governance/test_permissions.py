@@ -86,7 +86,7 @@ def test_nobody_answers_a_hook_is_skipped_or_broken_and_a_role_earns_more(scratc
 
 def test_sensitive_files_reach_no_prompt(scratch):
     files = {"conf/prod.env": "PASSWORD=the-hidden-walrus\n", "notes.md": "Plain notes.\n"}
-    gate = "[ -e fixed ] || { echo cannot log in with the-hidden-walrus; exit 1; }"
+    gate = "[ ! -e new.env -o -e fixed ] || { echo cannot log in with the-hidden-walrus; exit 1; }"
     review = {"cli": "claude", "model": "opus"}
     settings = {"context_files": list(files), "model": "haiku", "review": review}
     scratch.init(files, gate, permissions={"sensitive": ["*.env"]}, **settings)

@@ -1,0 +1,64 @@
+"""The real guard and vigil in virtual time, around an agent that does nothing but wait for one answer."""
+
+from types import SimpleNamespace as Stub
+
+import pytest
+import trio
+
+from bernstein import desk
+from bernstein.config.model import Settings
+from bernstein.runtime.session import vigil
+from bernstein.runtime.session.guard import Asking, Guard
+from bernstein_mailbox import SignalBox
+
+
+class Signals(SignalBox):
+    def modified(self, name):
+        return super().modified(name) and 1.0
+
+
+@pytest.mark.trio
+async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
+    tmp_path, autojump_clock, monkeypatch
+):
+    monkeypatch.setattr(vigil, "GUARD_POLL", 1)
+    monkeypatch.setattr(vigil, "FASTEST_POLL", 1)
+    ended, session = trio.Event(), Stub(answers={})
+
+    async def nothing(*_):
+        return 0
+
+    async def query(read):
+        return read(Stub(sessions={"a.1": session}))
+
+    async def submit(held):
+        session.call = held.call
+
+    note = {"began": 0, "worktree": "w", "guard": {"read_only": False, "sandboxed": False, "variables": {}}}
+    job = Stub(note=note, alive=True, annotate=note.update, wait=ended.wait, terminate=ended.set, end=nothing)
+    job.ending, job.queued_until = lambda: Stub(code=None), None
+    world = Stub(
+        settings=Settings(permissions={"mode": "default"}, timeouts={"idle": 50, "grace": 2}),
+        jobs=Stub(
+            signals=lambda _: Signals(tmp_path), signal_folder=lambda _: tmp_path, folder=lambda _: tmp_path
+        ),
+        worktrees=Stub(path=lambda _: tmp_path, last_change=nothing),
+        repository=Stub(root=tmp_path),
+        environment={},
+        redact=str,
+        now=trio.current_time,
+    )
+    stream = Stub(pump=nothing, finish=nothing, remark=str, trouble=None, result=None, looping_on=None)
+    guard = Guard(world, "a.1", job, [], Asking(Stub(submit=submit, query=query), "a"))
+    watch = vigil.Vigil(world, "a.1", job, stream, Stub(excess=nothing), 30, nothing, guard=guard)
+    name = desk.post(str(tmp_path), "tool", tool="Bash", arguments={"command": "make"}, cwd="")
+
+    await guard.serve()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(watch.until_over, guard.serve)
+        await trio.sleep(200)
+        assert watch.reason is None and desk.collect(str(tmp_path), name, 0) is None
+        session.answers[session.call], guard.has_news = True, True
+
+    assert desk.collect(str(tmp_path), name, 0) == {"allow": True}
+    assert watch.reason.kind == "timeout" and 228 <= trio.current_time() <= 236
