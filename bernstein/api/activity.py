@@ -1,7 +1,7 @@
 """What the latest run's records say and its state does not keep: times, notes, goals and gate results."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bernstein.api.project import Project
@@ -93,8 +93,16 @@ class Annals:
                 self.story(task).version += 1
             case ev.Progressed(task) as progress:
                 self.story(task).progress.append((at, progress))
-            case ev.Verified(task, gates=gates) | ev.Rejected(task, gates=gates):
+            case ev.Verified(task, gates=gates):
                 self.story(task).gates = gates
+            case ev.Rejected(task, failure=failure, gates=gates):
+                # The journal keeps the failing gates' output once, with the failure.
+                self.story(task).gates = tuple(
+                    replace(it, output=failure.output, findings=failure.findings)
+                    if it.gate == failure.gate
+                    else it
+                    for it in gates
+                )
             case ev.Claimed(task, worker=worker, ttl=ttl):
                 self.story(task).worker, self.story(task).lease_seconds = worker, ttl
             case ev.SessionOpened(task, session):

@@ -19,6 +19,7 @@ from bernstein.cli.common import MONEY, in_repository
 from bernstein.cli.delivering import courier_for
 from bernstein.cli.text import say, warn
 from bernstein.errors import InputError
+from bernstein.errors import BernsteinError
 from bernstein.server.options import DEFAULT_PORT, Options
 from bernstein.server.tokens import Tokens
 
@@ -99,8 +100,14 @@ def serve(
         _attend(partial(Orchestrator.open, **run_options), Manner(non_interactive=True), listener, options)
 
 
-def attend_serving(begin: Begin, manner: Manner, port: int | None = None) -> NoReturn:
-    with server.Listener(port=DEFAULT_PORT if port is None else port) as listener:
+def attend_serving(begin: Begin, manner: Manner) -> NoReturn:
+    server.require_extra()
+    try:
+        listener = server.Listener()
+    except BernsteinError:
+        warn([f"Port {DEFAULT_PORT} is taken, so the server gets another."])
+        listener = server.Listener(port=0)
+    with listener:
         _attend(begin, manner, listener, Options(auth=wants_auth()))
 
 

@@ -19,6 +19,7 @@ from bernstein.server.tokens import MASTER, Grant, Tokens
 GRANT = "bernstein.grant"
 BODY_SECONDS = 30
 WRITE_SHARE = 20
+_NO_BODY: Message = {"type": "http.request", "body": b""}
 
 _HEADERS = [
     (b"content-security-policy", b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -52,6 +53,7 @@ class Guard:
         self._app, self._tokens, self._options, self._is_public = app, tokens, options, is_public
         self._names = {name.lower().strip("[]") for name in options.allow_hosts}
         self._reads, self._writes = Rates(options.rate_limit), Rates(options.rate_limit / WRITE_SHARE)
+        self._door = anyio.Lock()
         self.responses: Counter[int] = Counter()
         if options.auth:
             tokens.master()
@@ -72,12 +74,15 @@ class Guard:
                 message = {**message, "headers": own + [it for it in _HEADERS if it[0] not in named]}
             await send(message)
 
+        # The run shares this loop. Letting requests in one at a time gives it a turn between any two.
+        async with self._door:
+            pass
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
         try:
             public = self._is_public(route_of(scope))
             self._check_place(scope, headers, public)
             scope[GRANT] = self._admit(scope, headers, public)
-            unread = await self._read_body(headers, receive)
+            unread = await self._read_body(headers, receive) if scope["method"] != "GET" else [_NO_BODY]
         except _Refusal as refusal:
             await _refuse(refusal, send_with_headers)
             return

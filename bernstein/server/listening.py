@@ -95,7 +95,7 @@ def _tls(cert: str, key: str | None) -> ssl.SSLContext:
 
 
 class _Config(Config):
-    include_server_header = False
+    include_server_header = include_date_header = False
     keep_alive_timeout = 30
     keep_alive_max_requests = 10**9
     graceful_timeout = 1
@@ -133,7 +133,7 @@ async def _keep_serving(app: ASGIApp, listener: Listener, leaving: anyio.Event) 
 
 @asynccontextmanager
 async def listening(app: ASGIApp, listener: Listener) -> AsyncIterator[None]:
-    """Serve any ASGI app until the block ends. A crash of the server never reaches the block."""
+    """Serve an ASGI app that knows the lifespan protocol. A crash of the server never reaches the block."""
     leaving = anyio.Event()
     group = await anyio.create_task_group().__aenter__()
     scope = anyio.CancelScope(shield=True)

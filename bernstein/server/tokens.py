@@ -61,7 +61,7 @@ MASTER = Grant("admin", "admin")
 class Tokens:
     def __init__(self, root: Path, environment: Mapping[str, str]) -> None:
         self._disk = Folder(root / layout.FOLDER)
-        self._given = environment.get(VARIABLE, "").strip()
+        self._given = self._known = environment.get(VARIABLE, "").strip()
         self._swept_at = 0.0
 
     @property
@@ -93,7 +93,7 @@ class Tokens:
 
     def issue(self, grant: Grant, by: Grant = MASTER) -> tuple[str, Grant]:
         """A standing token outlives its issuer. No other kind does."""
-        if time.time() - self._swept_at > 60:
+        if time.time() - self._swept_at > 3600:
             self.all()
         token = f"bst_{secrets.token_urlsafe(32)}"
         if grant.kind != "standing" and by.id:
@@ -145,7 +145,8 @@ class Tokens:
         return self.issue(session, handoff)
 
     def _master(self) -> str:
-        return self._given or read(self._disk, MASTER_FILE).decode(errors="replace").strip()
+        self._known = self._known or read(self._disk, MASTER_FILE).decode(errors="replace").strip()
+        return self._known
 
     def _load(self, name: str) -> Grant | None:
         try:

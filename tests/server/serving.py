@@ -1,6 +1,7 @@
 """A real server on a free loopback port: in this process, or as the real command."""
 
 import json
+import socket
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -64,10 +65,12 @@ class Served:
 
 
 @asynccontextmanager
-async def served(scratch, options=None, **run_options):
+async def served(scratch, options=None, send_buffer=None, **run_options):
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
         run = await orchestrator.open(**run_options)
         with Listener(port=0) as listener:
+            if send_buffer:
+                listener.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, send_buffer)
             async with open_server(orchestrator, listener, options or Options(rate_limit=0)):
                 headers = master(scratch) if not options or options.auth else {}
                 async with httpx.AsyncClient(

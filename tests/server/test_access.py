@@ -22,6 +22,7 @@ PUBLIC = {
     "/alive",
     "/ready",
     "/handoff/claim",
+    "/webhooks/{forge}",
     "/.well-known/agent-card.json",
 }
 NOBODY = {"Authorization": ""}

@@ -1,5 +1,8 @@
+import socket
+
 import anyio
 import pytest
+from anyio.abc import SocketAttribute
 from starlette.applications import Starlette
 
 from bernstein.server import Listener, listening
@@ -21,23 +24,20 @@ async def test_a_stuck_subscriber_holds_up_nobody_and_a_late_one_misses_nothing(
     scratch.init()
     scratch.script("a", "touch a")
 
-    async with served(scratch) as server:
+    async with served(scratch, send_buffer=4096) as server:
         token, url = server.http.headers["authorization"], server.http.base_url
         async with await anyio.connect_tcp(url.host, url.port) as stuck:
+            stuck.extra(SocketAttribute.raw_socket).setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
             await stuck.send(
                 f"GET /events HTTP/1.1\r\nHost: localhost\r\nAuthorization: {token}\r\n\r\n".encode()
             )
-            for _ in range(40):  # More than the sockets' buffers hold.
-                await server.post(
-                    "/tasks", {"title": "x", "description": "y" * 190_000, "cli": "outside"}, 201
-                )
+            for name in "xyz":  # More than the buffers hold.
+                await server.add(name, description="y" * 190_000, cli="outside")
             await server.add("a")
             await server.reaches("a", "closed")
             assert "bernstein_event_subscribers 1.0" in await server.get("/metrics")
         await server.until("/metrics", lambda text: "bernstein_event_subscribers 0.0" in text)
         skipped = len(scratch.records()) - 5
-        for task in await server.get("/tasks?status=open&limit=1"):
-            await server.post(f"/tasks/{task['id']}/cancel")
 
         await server.run.stop()
         await server.run.wait()

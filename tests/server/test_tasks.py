@@ -168,7 +168,7 @@ async def test_batches_edits_holds_and_the_bulletin(scratch):
 
 
 async def test_an_outside_workers_change_is_leased_and_gated(scratch):
-    scratch.init(gate="! test -e bad", max_retries=2)
+    scratch.init(gate="echo checking; ! test -e bad", max_retries=2)
 
     async with served(scratch) as server:
         await server.add("a", cli="outside")
@@ -201,6 +201,7 @@ async def test_an_outside_workers_change_is_leased_and_gated(scratch):
         )
         await server.reaches("a", "open")
 
+        assert any("checking" in it["output"] for it in await server.get("/tasks/a/gates"))
         assert (await server.post("/tasks/a/claim"))["failure"]["kind"] == "gate_failed"
         await server.post("/tasks/a/complete", {"payload": {"patch": adding("good")}})
         assert (await server.reaches("a", "closed"))["retry_count"] == 1
@@ -221,10 +222,10 @@ async def test_a_goal_is_planned_and_a_card_is_answered_by_its_hash(scratch):
 
     async with served(scratch) as server:
         for state in ("failed", "planned"):
-            goal = await server.post("/goals", {"goal": "Two files", "trust": "workspace"}, 202)
+            goal = await server.post("/goals", {"goal": "Two files", "trust": "third-party"}, 202)
             goal = await server.until(f"/goals/{goal['id']}", lambda it: it["state"] != "planning")
             assert goal["state"] == state, goal
-        assert goal["tasks"] == ["a", "b"] and (await server.reaches("b", "closed"))["trust"] == "workspace"
+        assert goal["tasks"] == ["a", "b"] and (await server.reaches("b", "closed"))["trust"] == "third-party"
         slow = await server.post("/goals", {"goal": "Never mind"}, 202)
         await server.until("/goals", lambda _: len(scratch.starts("plan")) == 3)
         assert (await server.post(f"/goals/{slow['id']}/cancel"))["error"] == "cancelled"

@@ -18,7 +18,6 @@ router = new_router("a2a")
 public = new_router("a2a")
 
 _BODY = {
-    "required": True,
     "content": {"application/json": {"schema": {"description": "A JSON-RPC request."}}},
 }
 

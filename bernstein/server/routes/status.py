@@ -12,22 +12,25 @@ from bernstein.core.states import TaskStatus
 from bernstein.server import metrics
 from bernstein.server.documents import Document, Error, Status, status_document
 from bernstein.server.routes.common import Anyone, Viewer, as_json, new_router
+from bernstein.server.service import Service
 from bernstein.server.stream import EventStream
 
 router = new_router("status")
 public = new_router("status")
 
 
-@router.get("/status", response_model=Status)
-async def status(call: Viewer) -> Response:
-    service = call.service
-
+async def status_now(service: Service) -> Response:
     async def build() -> bytes:
         seq = service.annals.last  # First, so that the state is at least this new.
-        report = await call.orchestrator.status()
+        report = await service.orchestrator.status()
         return status_document(report, service.run, service.annals, seq).model_dump_json().encode()
 
     return as_json(await service.recent("status", build))
+
+
+@router.get("/status", response_model=Status)
+async def status(call: Viewer) -> Response:
+    return await status_now(call.service)
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})

@@ -33,7 +33,7 @@ from bernstein.server.routes.common import (
 router = new_router("tasks")
 
 MAX_DIFF = 2 << 20
-_ROUTE_NAMES = ("counts", "graph", "batch", "next", ".", "..")
+_ROUTE_NAMES = ("counts", "graph", ".", "..")
 _LABELS = {"parent_task_id", "task_type", "metadata", "max_turns", "deadline", "repo"}
 
 
@@ -252,9 +252,9 @@ async def task_gates(call: TaskViewer, id: Id) -> list[GateResult]:
     return list(call.service.annals.story(find_task(call.service.run, id).id).gates)
 
 
-@router.get("/tasks/{id}/diff", response_class=PlainTextResponse)
-async def task_diff(call: TaskViewer, id: Id, stat: bool = False) -> str:
+@router.get("/tasks/{id}/diff", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def task_diff(call: TaskViewer, id: Id, stat: bool = False) -> Response:
     """What it landed, or else its latest saved work, up to 2 MiB."""
     diff = await call.orchestrator.records.diff(id, stat=stat)
     more = "\n[Cut here. `bernstein diff` shows it all.]\n" if len(diff) > MAX_DIFF else ""
-    return (diff[:MAX_DIFF] + more).encode(errors="replace").decode()
+    return PlainTextResponse((diff[:MAX_DIFF] + more).encode(errors="replace"))

@@ -29,7 +29,7 @@ const page = {
     }
   },
 };
-let listening, drawing, stale;
+let listening, drawing, stale, lastLook;
 
 function place() {
   const [name, run] = location.hash.slice(1).split("/");
@@ -63,6 +63,13 @@ async function draw() {
   const [view] = await Promise.all([VIEWS[name](page, run), drawer.draw(page)]);
   view.dataset.key = name;
   show(byId("view"), view);
+}
+
+// The server's summaries may trail its events a little, so the last event is followed by one more look.
+function onNews() {
+  refresh();
+  clearTimeout(lastLook);
+  lastLook = setTimeout(refresh, 1500);
 }
 
 function showLink(isUp) {
@@ -102,7 +109,7 @@ async function enter() {
   byId("handoff").hidden = !page.mayAct;
   listening?.abort();
   listening = new AbortController();
-  listen(listening.signal, refresh, showLink);
+  listen(listening.signal, onNews, showLink);
   refresh();
 }
 

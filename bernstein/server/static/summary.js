@@ -55,7 +55,7 @@ function approval(page, card) {
     h("div.row", {}, h("h2", {}, ASKS[card.kind]), h("span.grow.quiet", {}, card.task),
       h("span.quiet", {}, card.expires_at && `until ${when(card.expires_at)}`)),
     h("p.action", {}, card.action),
-    h("dl.facts", {}, fact("Stated reason", card.reason), fact("What it touches", card.blast_radius), fact("Way back", card.way_back)),
+    h("dl.facts", {}, fact("Stated reason", card.reason), fact("What it touches", card.blast_radius), fact("Way back", card.way_back.replace(/^`(.*)`$/, "$1"))),
     h("div.row", {},
       card.task && h("button", { onclick: () => page.open(card.task) }, "See the change"),
       page.mayAct && [

@@ -15,8 +15,9 @@ export async function timelineView(page, run) {
   if (!spans.length) return h("div.card", {}, empty("Nothing has run yet."));
   // The record ends with its last event, but an agent at work has gone on since.
   const busy = new Set(isLatest && page.status.state === "running" ? page.status.agents.flatMap((it) => it.task_ids) : []);
-  for (const span of spans) if (busy.has(span.task) && span.end >= timeline.seconds && span.kind === "save") span.kind = "gone";
-  for (const span of spans) if (busy.has(span.task) && span.end >= timeline.seconds) span.end = page.status.seconds;
+  for (const span of spans) {
+    if (busy.has(span.task) && span.end >= timeline.seconds && span.kind !== "save") span.end = page.status.seconds;
+  }
   const start = Math.min(...spans.map((it) => it.start)), length = Math.max(...spans.map((it) => it.end)) - start || 1;
   const share = (seconds) => `${(100 * seconds) / length}%`;
   const titles = new Map(timeline.tasks.map((task) => [task.id, task.title]));
@@ -35,7 +36,7 @@ export async function timelineView(page, run) {
   const legend = [...Object.values(KINDS).filter(([label]) => label), ["failed", "bad"]];
   return h("div.card.timeline", {},
     h("h2", {}, isLatest ? "This run" : `${timeline.name} · ${timeline.run}`),
-    lanes.map((name) => lane(name, spans.filter((span) => span.lane === name && span.kind !== "gone").map(bar))),
+    lanes.map((name) => lane(name, spans.filter((span) => span.lane === name).map(bar))),
     lane("landed", landings),
     h("div.lane.axis", {}, h("span"), h("div", {}, marks.map((at) => h("span.quiet", { style: { left: share(at) } }, duration(at))))),
     h("div.row.legend", {}, legend.map(([label, colour]) => h(`span.${colour}`, {}, label))));
