@@ -3,11 +3,11 @@
 import contextlib
 import hashlib
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
 from bernstein.errors import BernsteinError
+from bernstein.git.folders import remove_folder
 
 # Below the ranges from which Linux and macOS hand out ports of their own accord.
 FIRST_PORT, PORTS_EACH, RANGES = 20000, 20, 600
@@ -30,13 +30,13 @@ class Slots:
         self._temp.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._is_ours():
             raise BernsteinError(f"{self._temp} belongs to someone else. Remove it, or set TMPDIR.")
-        shutil.rmtree(self._temp / name, ignore_errors=True)
+        remove_folder(self._temp / name)
         (self._temp / name).mkdir(exist_ok=True)
 
     def discard(self, name: str) -> None:
         with contextlib.suppress(OSError):
             if self._is_ours():
-                shutil.rmtree(self._temp / name, ignore_errors=True)
+                remove_folder(self._temp / name)
                 self._temp.rmdir()
 
     def _is_ours(self) -> bool:

@@ -16,6 +16,7 @@ from bernstein.config.model import WorktreeSetup
 from bernstein.core.values import Work
 from bernstein.git import links
 from bernstein.git.command import GitError, text
+from bernstein.git.folders import remove_folder
 from bernstein.git.furnishing import Furnishing
 from bernstein.git.guard import install_guard
 from bernstein.git.litter import LITTER, may_hold_litter
@@ -87,7 +88,7 @@ class Worktrees:
         self._slots.discard(name)
         for folder in filter(None, (self.path(name), admin)):
             if folder.exists():
-                await anyio.to_thread.run_sync(shutil.rmtree, folder, True)
+                await anyio.to_thread.run_sync(remove_folder, folder)
 
     def set_aside(self, name: str) -> Path:
         """Take a worktree out of the pool with its files, when they could not be committed."""

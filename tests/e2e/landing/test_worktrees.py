@@ -1,6 +1,7 @@
 """Gates test the candidate, and nothing else."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -103,3 +104,13 @@ def test_a_node_workspace_link_does_not_make_tests_import_the_users_checkout(scr
     scratch.task("fine", adds("fine"))
     assert statuses(scratch.run(expect=3)) == {"breaks": "failed", "fine": "closed"}
     assert not any(path.startswith("node_modules") for path in scratch.files())
+
+
+def test_read_only_folders_that_agents_and_gates_leave_do_not_spoil_the_pool(scratch):
+    leave = 'mkdir -p {cache,"$TMPDIR"}/inner && touch {cache,"$TMPDIR"}/inner/x && chmod -R a-w cache "$TMPDIR/inner"'
+    scratch.init({".gitignore": "cache\n"}, gate=leave, max_retries=0)
+    scratch.task("a", f"{leave} && touch a")
+    scratch.task("b", f"{leave} && touch b", after=["a"])
+    as_a_user = "setpriv --bounding-set=-dac_override,-dac_read_search,-fowner" if os.geteuid() == 0 else ""
+    scratch.sh(f"{as_a_user} '{sys.executable}' -P -m bernstein run '{scratch.plan()}' >&2")
+    assert scratch.sh('ls .sdd/worktrees; ls "$TMPDIR"') == ""

@@ -1,0 +1,24 @@
+"""Removing a folder that an agent or a gate has used."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+
+def remove_folder(folder: Path) -> None:
+    """As much as can be, following no link. Go's module cache and many tests leave read-only folders."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_symlink() or not folder.exists():
+        return
+    _make_writable(folder)
+    for parent, names, _ in os.walk(folder):
+        for name in names:
+            _make_writable(Path(parent, name))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make_writable(folder: Path) -> None:
+    if not folder.is_symlink():
+        with contextlib.suppress(OSError):
+            folder.chmod(0o700)
