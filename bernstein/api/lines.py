@@ -46,7 +46,7 @@ def _about_run(event: ev.Event) -> str | None:
             agents = counted(event.settings.max_agents, "agent")
             return f"Run {event.run}: {tasks} onto {event.target}, up to {agents}. {_gates(event)}{note}"
         case ev.RunResumed(only_to_stop=False):
-            return f"Resuming the run. {_gates(event)}"
+            return f"Resuming the run onto {event.branch}. {_gates(event)}"
         case ev.Noticed(message):
             return f"warning: {message}"
         case ev.StopRequested(hard):

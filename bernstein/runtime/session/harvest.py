@@ -74,6 +74,15 @@ async def harvest(
         ended = replace(ended, unresolved=work, failure=ended.failure or failure, subtasks=())
     elif work or ended.failure or ended.interrupted or ended.subtasks:
         ended = replace(ended, work=work)
+    elif conflicts := job.note["conflicts"]:
+        # Only the target's side is left. That is right if it does both jobs, but it must be said aloud.
+        if replies.kept_paths(reply).issuperset(conflicts):
+            ended = replace(ended, work=Work(job.note["base"], job.note["base"]))
+        else:
+            message = (
+                "the resolver kept only the target's side, and did not say that it does this task's job too"
+            )
+            ended = replace(ended, failure=Failure(FailureKind.UNRESOLVED, message, files=tuple(conflicts)))
     else:
         ended = replace(ended, failure=await _why_no_change(context, stream))
     if ended.failure and world.disk.is_nearly_full():

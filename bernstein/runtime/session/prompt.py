@@ -253,7 +253,8 @@ def _conflict(brief: Brief, files: Sequence[str], notes: str) -> str:
             _quoted(notes) if notes else "",
             "Each marked conflict shows the target's side, then the common base, then this task's side. Keep what "
             "both sides set out to do, and leave no marker. Where a file has no markers and is right as it stands, "
-            "say so in your reply with a line `KEEP` and its path.",
+            "say so in your reply with a line `KEEP` and its path. Say the same of each file if the target's side "
+            "already does all that this task set out to do.",
             "The other side was written for:\n\n" + "\n\n".join(others) if others else "",
         ),
     )

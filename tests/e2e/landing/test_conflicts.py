@@ -105,3 +105,14 @@ def test_five_tasks_on_one_line_all_land_with_one_resolver_each(scratch):
     race(scratch, *"bcde").finish()
     assert sorted(scratch.sh("cat shared").split()) == ["first", *(f"line-{name}" for name in "abcde")]
     assert [roles(scratch, name).count("resolver") for name in "abcde"] == [0, 1, 1, 1, 1]
+
+
+def test_a_task_that_the_target_already_satisfies_lands_once_its_resolver_says_so(scratch):
+    scratch.init({"shared": "original\n"})
+    hold(scratch, "a", "echo 'x = 1' >shared")
+    hold(scratch, "b", "echo 'x=1' >shared")
+    scratch.script("b", "echo 'x = 1' >shared; ((START == 2)) || finish 'KEEP shared'", role="resolver")
+    done = race(scratch, "b").finish()
+    assert "kept only the target's side" in done.err
+    assert roles(scratch, "b")[1:] == ["resolver", "resolver"]
+    assert scratch.landed() == ["a", "b"] and scratch.sh("cat shared") == "x = 1"
