@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 BASE := .venv/installed-base
 DEV := .venv/installed-dev
 
-.PHONY: help install demo test test-real test-install lint bench constraints
+.PHONY: help install demo test test-real test-install lint bench docs constraints
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -36,6 +36,9 @@ lint: $(DEV) ## Check style, types and the layering of imports
 
 bench: $(DEV) ## Measure every figure of docs/performance.md
 	$(BIN)/python benches/all.py
+
+docs: $(DEV) ## Write the command reference, and pin what is new in the public surface
+	$(BIN)/python -m tests.surface.describe
 
 constraints: $(BIN)/python ## Pin new dependencies in constraints.txt; delete a line first to upgrade it
 	$(PIP) install --dry-run --ignore-installed --report .venv/resolved.json -c constraints.txt '.[all,dev]'
