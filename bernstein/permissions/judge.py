@@ -27,8 +27,7 @@ class Judge:
         self, permissions: Permissions, place: Place, *, earned: bool = False, read_only: bool = False
     ) -> None:
         """`read_only` is for planners and reviewers, who get no more than `plan` gives, in any mode."""
-        assert permissions.in_force
-        self._mode: Mode = permissions.in_force
+        self._mode: Mode = permissions.in_force or "auto"
         self._place, self._read_only = place, read_only
         self._allow = list(map(Rule.of, (*permissions.allow, *(permissions.earned.allow if earned else ()))))
         self._ask = [] if self._mode == "bypass" else list(map(Rule.of, permissions.ask))

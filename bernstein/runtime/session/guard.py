@@ -89,7 +89,8 @@ class Guard:
     def _judged(self, request: Request) -> tuple[Call, Verdict]:
         call = read_call(request["tool"], request["arguments"], request["cwd"], self._place)
         shown = self._world.redact(call.shown.replace(UNKNOWN, "?"))
-        return replace(call, shown=shown), self._judge(call.actions)
+        # A card has one line for it, where a comment would seem to cover the command after it.
+        return replace(call, shown=shown.strip().replace("\n", " ⏎ ")), self._judge(call.actions)
 
     def _cannot_ask(self, call: Call) -> str | None:
         if self._asking is None:

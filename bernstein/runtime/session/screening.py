@@ -64,7 +64,8 @@ async def files_at(world: World, commit: str) -> list[str]:
     """Those that a worktree begins with."""
     root, copied = world.repository.root, world.settings.worktree_setup.copy_files
     found = (it for pattern in copied for path in root.glob(pattern) for it in (path, *path.rglob("*")))
-    return [*await world.repository.paths(commit), *(str(it.relative_to(root)) for it in found)]
+    tracked = await world.repository.paths(commit) if await world.repository.resolve(commit) else []
+    return [*tracked, *(str(it.relative_to(root)) for it in found)]
 
 
 async def guard_for(

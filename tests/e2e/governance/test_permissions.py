@@ -30,9 +30,7 @@ def test_a_held_call_waits_through_a_crash_for_its_answer(scratch):
     rules = {"mode": "default", "allow": ["write(*.txt)"], "deny": {"shell": ["touch"]}}
     scratch.init(permissions=rules)
     key = scratch.env["ANTHROPIC_API_KEY"]
-    calls = (
-        f"call 'echo 1 >a.txt; touch no'; call 'cp README.md b.md # {key}' 'I need a copy'; call 'mv b.md c'"
-    )
+    calls = f"call 'echo 1 >a.txt; touch no'; call 'cp README.md b.md # {key}' 'I need a copy'; call 'ls # look\\nmv b.md c'"
     scratch.task("a", HOOKED + calls)
     scratch.task("b", HOOKED + "call 'echo 2 >other.txt'")
 
@@ -49,6 +47,7 @@ def test_a_held_call_waits_through_a_crash_for_its_answer(scratch):
     running = scratch.start()
     scratch.cli("approve", "a")
     scratch.until(lambda: len(cards(scratch)) == 2)
+    assert cards(scratch)[1]["action"] == "Run ls # look ⏎ mv b.md c"
     scratch.cli("reject", "a", "-m", "Keep the name.")
     running.finish()
 
