@@ -18,8 +18,7 @@ from bernstein.cli.attending import Begin, Manner, attend
 from bernstein.cli.common import MONEY, in_repository
 from bernstein.cli.delivering import courier_for
 from bernstein.cli.text import say, warn
-from bernstein.errors import InputError
-from bernstein.errors import BernsteinError
+from bernstein.errors import BernsteinError, InputError
 from bernstein.server.options import DEFAULT_PORT, Options
 from bernstein.server.tokens import Tokens
 

@@ -9,7 +9,7 @@ class Rates:
         self._rate = per_second
         self._full_at: dict[str, float] = {}
 
-    def wait(self, caller: str, now: float, cost: int = 1) -> float:
+    def wait(self, caller: str, now: float) -> float:
         """Takes from the caller's bucket and returns 0, or else the seconds until it could."""
         if not self._rate:
             return 0
@@ -19,5 +19,5 @@ class Rates:
         self._full_at.pop(caller, None)
         if len(self._full_at) >= _MOST_CALLERS:
             del self._full_at[next(iter(self._full_at))]
-        self._full_at[caller] = full_at + cost / self._rate
+        self._full_at[caller] = full_at + 1 / self._rate
         return 0

@@ -77,7 +77,8 @@ class Service:
         now, mark = anyio.current_time(), (self.writes, self.annals.last)
         if name in self._cache:
             (writes, seq), built_at, took, body = self._cache[name]
-            if writes == self.writes and now - built_at < max(20 * took, 0.5 if seq == mark[1] else 0):
+            lasts = max(20 * took, 0.5) if seq == mark[1] else 20 * took if writes == self.writes else 0
+            if now - built_at < lasts:
                 return body
         began = time.thread_time()
         body = await build()

@@ -49,6 +49,8 @@ def test_what_was_accepted_survives_a_kill_and_the_stream_resumes(scratch):
     scratch.until_exists("began", "planning")
     seen = http.get("/status").json()["seq"]
     assert http.post("/tasks", json=new("next", depends_on=["slow"])).status_code == 201
+    address = json.loads((scratch.repo / ".sdd/runtime/server.json").read_text())
+    assert address == {"version": 1, "url": str(http.base_url).rstrip("/"), "pid": running.process.pid}
     running.kill()
     assert find_url(scratch.repo) is None
 

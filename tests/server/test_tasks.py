@@ -238,3 +238,17 @@ async def test_a_goal_is_planned_and_a_card_is_answered_by_its_hash(scratch):
         await server.reaches("c", "closed")
 
     assert scratch.records("approval.answered")[0]["data"]["by"] == "operator"
+
+
+async def test_a_goal_that_a_shutdown_cut_short_is_planned_by_the_next_server(scratch):
+    scratch.init()
+    scratch.script("plan", f"((START == 1)) && sleep 60; finish '{PLAN}'")
+    scratch.script("a", "sleep 60")
+
+    async with served(scratch) as server:
+        goal = await server.post("/goals", {"goal": "Two files"}, 202)
+        await server.until("/goals", lambda _: scratch.starts("plan"))
+    async with served(scratch) as server:
+        (taken_up,) = await server.until("/goals", lambda goals: goals and goals[0]["state"] != "planning")
+
+    assert (taken_up["id"], taken_up["tasks"]) == (goal["id"], ["a", "b"])
