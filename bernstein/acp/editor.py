@@ -63,7 +63,7 @@ class Editor:
             f"Stated reason: {card.reason or 'none given'}",
             f"Blast radius: {card.blast_radius}",
         ]
-        shown = "\n".join(map(one_line, [*facts, f"Way back: {card.way_back}"]))
+        shown = "\n".join([*facts, f"Way back: {card.way_back}"])
         content: list[Any] = [
             schema.ContentToolCallContent(content=_block(it)) for it in (shown, changes) if it
         ]

@@ -175,18 +175,19 @@ class Dispatch:
         hold = f"{'add' if planned else 'plan'}-{name}"
         async with self._one_at_a_time:
             await self._hold_a_run(hold)
-            try:
-                if project.latest_run().stopping:
-                    raise Refused("The live run is stopping. Send this again once it has ended.")
-                fact = ev.GoalAccepted(
-                    name, Redactor(project.environment)(text), "operator", dict(labels or {})
-                )
-                if await remote.ask_live(project, fact.type, fact) is None:
-                    raise Refused("The run was stopped just now. Send this again.")
-                yield f"{project.latest_run().id}/{name}", self._activity.now().goals[name]
-            finally:
-                if planned:
-                    await release(project, hold)
+            with anyio.CancelScope(shield=True):  # A sender that leaves must not leave half its tasks.
+                try:
+                    if project.latest_run().stopping:
+                        raise Refused("The live run is stopping. Send this again once it has ended.")
+                    fact = ev.GoalAccepted(
+                        name, Redactor(project.environment)(text), "operator", dict(labels or {})
+                    )
+                    if await remote.ask_live(project, fact.type, fact) is None:
+                        raise Refused("The run was stopped just now. Send this again.")
+                    yield f"{project.latest_run().id}/{name}", self._activity.now().goals[name]
+                finally:
+                    if planned:
+                        await release(project, hold)
 
     async def _hold_a_run(self, hold: str, *flags: str) -> None:
         project, fact = self._project, ev.HoldTaken(hold, "work is on its way", HOLD_SECONDS)

@@ -21,7 +21,7 @@ class _Dialog(ModalScreen[str | None]):
     DEFAULT_CSS = """
     _Dialog { align: center middle; }
     _Dialog > Vertical {
-        width: 96%; max-width: 110; height: auto; padding: 0 1; border: round $primary; background: $background;
+        width: 100%; max-width: 110; height: auto; padding: 0 1; border: round $primary; background: $background;
     }
     _Dialog Lines { background: $background; height: auto; max-height: 72vh; margin-bottom: 1; }
     """

@@ -92,7 +92,7 @@ class Columns:
     def __init__(self, tasks: Sequence[TaskReport], width: int) -> None:
         self._name = max(4, min(width // 5, max((len(task.id) for task in tasks), default=0)))
         self._agent = 18 if width >= 100 else 0
-        self._rest = width - self._name - self._agent - (31 if self._agent else 30)
+        self._rest = width - self._name - self._agent - (32 if self._agent else 31)
 
     def heading(self) -> Text:
         return self._row("Task", ("State", ""), "Agent", "Time", "Cost", ("Activity", ""))
@@ -114,7 +114,7 @@ class Columns:
         activity: tuple[str, str],
     ) -> Text:
         cells = [
-            cell(name, self._name),
+            cell(name, self._name) + " ",
             cell(state[0], 12, state[1]),
             *([cell(agent, self._agent)] if self._agent else []),
             cell(seconds, 6, right=True),

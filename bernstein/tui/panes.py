@@ -25,9 +25,9 @@ _ENTRY = re.compile(r"(\d\d:\d\d:\d\d)( +\S+)(.*)")
 _ENTRY_STYLES = {"says": "cyan", "tool": "yellow", "result": "green", "error": "red", "output": "dim"}
 _GATE_STYLES = {GateStatus.PASSED: "green", GateStatus.FAILED: "bold red", GateStatus.SKIPPED: "dim"}
 _MARKS = {
-    "#": ("█", "cyan", "work"),
-    "~": ("▓", "magenta", "rework"),
-    "r": ("▒", "blue", "review"),
+    "#": ("▆", "cyan", "work"),
+    "~": ("▄", "magenta", "rework"),
+    "r": ("▂", "blue", "review"),
     "=": ("━", "yellow", "gates"),
     "-": ("─", "dim", "set-up"),
     "x": ("✗", "bold red", "failed"),
@@ -99,7 +99,7 @@ def card_lines(card: Card) -> list[Text]:
         "Expires": expiry,
     }
     facts = [cell(name, 15, "dim") + plain(one_line(text)) for name, text in rows.items()]
-    return [plain(one_line(card.action), "bold"), *facts]
+    return [*(plain(line, "bold") for line in card.action.splitlines()), *facts]
 
 
 async def _queue(it: Subject) -> list[Text]:
