@@ -1,9 +1,11 @@
 """What a new run takes over from earlier ones, so that nothing is paid for twice."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bernstein.core.history import unlanded
-from bernstein.core.model import PastLanding, State
+from bernstein.core.model import PastLanding, State, TaskState
+from bernstein.core.states import TaskStatus
 from bernstein.core.values import Carried, Work
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Task
@@ -83,3 +85,33 @@ async def carry_over(
                 work=Work(landings[-1].commit, parent), finished=True, trust=landings[-1].trust
             )
     return carried
+
+
+async def carry_subtasks(
+    repository: Repository, state: State, tasks: Sequence[Task], carried: dict[str, Carried], tip: str
+) -> tuple[list[Task], dict[str, Carried]]:
+    """A task that the latest run left waiting for its subtasks goes on waiting, and is not split again."""
+    earlier = state.run.tasks if state.run else {}
+    landed = {task.id for task in tasks if task.done or carried.get(task.id, Carried()).landed}
+    waiting = {it.parent for it in earlier.values() if it.status is not TaskStatus.CLOSED}
+    split = {
+        task.id
+        for task in tasks
+        if task.id in waiting - landed
+        and task.fingerprint == earlier[task.id].spec.fingerprint
+        and landed.issuperset(task.depends_on)
+    }
+    parts: list[TaskState] = []
+    for task in earlier.values():  # A parent comes before its parts.
+        if task.parent in split:
+            parts.append(task)
+            split.add(task.id)
+    specs = [part.spec for part in parts]
+    if not parts or {spec.id for spec in specs} & {task.id for task in tasks}:
+        return [], {}
+    found = carried | await carry_over(repository, state, specs, tip)
+    for name in split & waiting:
+        found[name] = replace(found.get(name, Carried(trust=earlier[name].trust)), finished=True)
+    for part in parts:
+        found[part.id] = replace(found.get(part.id, Carried()), parent=part.parent)
+    return specs, found

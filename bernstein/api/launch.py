@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bernstein.api.carry import carry_over
+from bernstein.api.carry import carry_over, carry_subtasks
 from bernstein.api.closing import close_run
 from bernstein.api.preflight import find_target, preflight
 from bernstein.api.project import Project
@@ -92,6 +92,9 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     base, notes = await _ensure_branch(project, target, base)
     notes += _left_behind(previous, tasks)
     carried = {} if request.fresh else await carry_over(repository, journal.state, tasks, base)
+    if not request.fresh:
+        parts, of_parts = await carry_subtasks(repository, journal.state, tasks, carried, base)
+        extra, carried = extra + parts, carried | of_parts
     opening = ev.RunStarted(
         run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
         plan=plan,

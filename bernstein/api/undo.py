@@ -50,7 +50,8 @@ async def reverts(
     newest_first = list(reversed(present))
     if task:
         # Its latest landing, with the subtasks that did its work.
-        newest_first = [it for it in newest_first if it.run == newest_first[0].run]
+        own = [at for at, it in enumerate(newest_first) if it.task == task and at > 0]
+        newest_first = newest_first[: min(own, default=None)]
     for landing in newest_first:
         name = f"undo-{landing.task}"
         while name in taken:

@@ -89,7 +89,8 @@ def _start(state: State, event: ev.RunStarted, at: float) -> None:
         state.run.usage, state.planning = state.planning.usage, None
     nothing = Carried()
     for spec in (*event.plan.tasks, *event.backlog):
-        _add(state.run, spec, event.carried.get(spec.id, nothing), at)
+        carried = event.carried.get(spec.id, nothing)
+        _add(state.run, spec, carried, at, carried.parent)
 
 
 def _add(run: RunState, spec: Task, carried: Carried, at: float, parent: str | None = None) -> None:
@@ -105,6 +106,8 @@ def _add(run: RunState, spec: Task, carried: Carried, at: float, parent: str | N
         commit=carried.landed,
         trust=lowest_trust(spec.trust, carried.trust),
     )
+    if parent and spec.id not in (whole := run.tasks[parent]).spec.depends_on:
+        whole.spec = whole.spec.model_copy(update={"depends_on": (*whole.spec.depends_on, spec.id)})
 
 
 @_on(ev.WorkDiscarded)
@@ -181,9 +184,6 @@ def _provider_resumed(state: State, run: RunState, event: ev.ProviderResumed, at
 @_on(ev.TaskAdded)
 def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     _add(run, event.spec, event.carried, at, event.parent)
-    if event.parent:
-        parent = run.tasks[event.parent]
-        parent.spec = parent.spec.model_copy(update={"depends_on": (*parent.spec.depends_on, event.spec.id)})
     run.tasks[event.spec.id].in_the_plan = event.parent is not None
     landed = (run.tasks[name] for name in event.spec.depends_on)
     run.tasks[event.spec.id].trust = lowest_trust(

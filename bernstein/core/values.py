@@ -181,6 +181,8 @@ class Carried:
     """The key of the landing that this work reverts."""
     trust: Trust = "operator"
     """The lowest that went into it."""
+    parent: str | None = None
+    """The task that an earlier run split to make this one."""
 
 
 def slug(name: str) -> str:

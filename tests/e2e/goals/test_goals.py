@@ -103,3 +103,22 @@ def test_an_agent_may_split_its_task_to_a_bounded_depth(scratch):
         "big", "waiting_for_subtasks"
     )
     assert done.task("big.x")["attempts"] == 2 and "SUBTASKS" not in scratch.prompt("big.x")
+
+
+def test_running_again_goes_on_with_the_subtasks_that_did_not_land(scratch):
+    scratch.init(max_retries=0)
+    split = r"finish 'BERNSTEIN:SUBTASKS\ntasks:\n- {id: x, title: X}\n- {id: y, title: Y}'"
+    scratch.task("big", split)
+    scratch.script("big.x", "touch x")
+    scratch.script("big.y", split)
+    scratch.script("big.y.x", "touch yx")
+    scratch.script("big.y.y", "((START > 1)) && touch yy")
+    scratch.run(expect=3)
+
+    scratch.run()
+
+    assert sorted(scratch.landed()) == ["big", "big.x", "big.y", "big.y.x", "big.y.y"]
+    assert scratch.landed()[2:] == ["big.y.y", "big.y", "big"]
+    assert [len(scratch.starts(name)) for name in sorted(scratch.landed())] == [1, 1, 1, 1, 2]
+    scratch.cli("undo", "big")
+    assert scratch.files() == {"README.md", "bernstein.yaml"}
