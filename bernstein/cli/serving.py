@@ -66,6 +66,9 @@ _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 @click.option("--budget", type=MONEY, help="Start nothing once this much is spent.")
 @click.option("--sandbox", metavar="NAME", help="Where agents and gates run.")
 @click.option(
+    "--remote", metavar="HOST:PORT", help="Run agents and gates on the workers of this Temporal server."
+)
+@click.option(
     "--webhooks", is_flag=True, help="Keep no run open, so that commands from a forge can start their own."
 )
 @click.option("--install", is_flag=True, help="Write a systemd or launchd unit with these options, and exit.")

@@ -69,6 +69,7 @@ class Stream:
                 self.result = self.trouble = None
                 self.trouble_came_last = False
                 self._calls.clear()
+                self.conversation = None
             else:
                 self._take(self._parser.stdout(line))
         for line in err:

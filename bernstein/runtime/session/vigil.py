@@ -127,6 +127,7 @@ class Vigil:
         now, stream = self._world.now(), self._stream
         if queued := self._job.queued_until:
             self._deadline, self._last_life = queued + self._timeout, max(self._last_life, queued)
+            self._last_word_at = self._last_word_at and max(self._last_word_at, queued)
         waited = 0.0
         if guard := self._guard:
             if guard.breach:
