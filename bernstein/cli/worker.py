@@ -5,9 +5,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 import click
@@ -19,20 +18,19 @@ from bernstein.cluster.link import Link, link_of, need_temporal
 from bernstein.config.cluster import Cluster
 from bernstein.errors import InputError
 
-_F = TypeVar("_F", bound=Callable[..., Any])
-
-
-def _setting(flag: str, name: str, **details: Any) -> Callable[[_F], _F]:
-    return click.option(flag, name, envvar=f"BERNSTEIN_CLUSTER_{name.upper()}", **details)
-
 
 @click.command()
-@_setting("--remote", "address", metavar="HOST:PORT", required=True, help="The Temporal server.")
-@_setting(
-    "--git-remote",
-    "git_remote",
-    metavar="URL",
+@click.option(
+    "--remote",
+    "address",
+    envvar="BERNSTEIN_CLUSTER_ADDRESS",
+    metavar="HOST:PORT",
     required=True,
+    help="The Temporal server.",
+)
+@click.option(
+    "--git-remote",
+    metavar="URL",
     help="The repository that code travels through.",
 )
 @click.option(
@@ -61,15 +59,13 @@ def _setting(flag: str, name: str, **details: Any) -> Callable[[_F], _F]:
     metavar="SECONDS",
     help="Let jobs finish for this long when told to stop.",
 )
-@_setting("--namespace", "namespace", metavar="NAME", help="Temporal's namespace, if not `default`.")
-@_setting("--pool", "pool", metavar="NAME", help="Serve the runs of this pool, if not `bernstein`.")
-@_setting("--tls", "tls", is_flag=True, help="Use TLS. Any option below, or an API key, does too.")
-@_setting("--tls-ca", "tls_ca", metavar="FILE", help="The authority behind the server's certificate.")
-@_setting("--tls-cert", "tls_cert", metavar="FILE", help="This machine's certificate.")
-@_setting("--tls-key", "tls_key", metavar="FILE", help="Its private key.")
-@_setting(
-    "--tls-server-name", "tls_server_name", metavar="NAME", help="The name in the server's certificate."
-)
+@click.option("--namespace", metavar="NAME", help="Temporal's namespace, if not `default`.")
+@click.option("--pool", metavar="NAME", help="Serve the runs of this pool, if not `bernstein`.")
+@click.option("--tls", is_flag=True, help="Use TLS. Any option below, or an API key, does too.")
+@click.option("--tls-ca", metavar="FILE", help="The authority behind the server's certificate.")
+@click.option("--tls-cert", metavar="FILE", help="This machine's certificate.")
+@click.option("--tls-key", metavar="FILE", help="Its private key.")
+@click.option("--tls-server-name", metavar="NAME", help="The name in the server's certificate.")
 def worker(
     slots: int,
     agents: tuple[str, ...],
@@ -82,7 +78,8 @@ def worker(
     """Run agents and gates for `bernstein run --remote`, with this machine's programs and keys.
 
     Whoever can reach the Temporal namespace and push to the git remote can run commands here. An API key is
-    read from BERNSTEIN_CLUSTER_API_KEY.
+    read from BERNSTEIN_CLUSTER_API_KEY. --git-remote, --namespace, --pool and the TLS options have such
+    variables too, and that of --remote is BERNSTEIN_CLUSTER_ADDRESS.
     """
     if name is not None and not (name.isprintable() and 0 < len(name) <= 100):
         raise InputError("--name must be 1 to 100 printable characters.")
@@ -102,9 +99,8 @@ def worker(
             await serve(link, offer, environment, stop, _log)
             group.cancel_scope.cancel()
 
-    logging.getLogger("temporalio").setLevel(
-        logging.ERROR
-    )  # It warns, with a traceback, of each job given up.
+    # The SDK warns, with a traceback, of each job that is given up.
+    logging.getLogger("temporalio").setLevel(logging.ERROR)
     anyio.run(until_stopped)
 
 
@@ -113,9 +109,6 @@ def _link(given: dict[str, Any]) -> Link:
         cluster = Cluster(**{key: value for key, value in given.items() if value})
     except ValidationError:
         raise InputError("--pool must be up to 64 letters, digits, hyphens and underscores.") from None
-    remote = cluster.git_remote or ""
-    if os.path.isdir(remote):  # The worker's git does not run where the user is.
-        cluster = cluster.model_copy(update={"git_remote": os.path.abspath(remote)})
     return link_of(cluster, Path.cwd(), os.environ)
 
 

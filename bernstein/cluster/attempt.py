@@ -8,11 +8,11 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from bernstein.cluster.formats import Letter, Order, Result
+from bernstein.cluster.formats import COULD_NOT_RUN, Letter, Order, Result
+from bernstein.cluster.line import Line
 from bernstein.cluster.link import ClusterError, patiently
 from bernstein.cluster.mirror import Mirror
 from bernstein.cluster.outbox import Outbox, pause_after
-from bernstein.cluster.server import Line
 from bernstein.cluster.workshop import Bench, Workshop
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError, DiskFull
@@ -25,8 +25,7 @@ from bernstein.runtime.shell import GATE, start_shell
 from bernstein.runtime.workspaces import SetupFailed, set_up
 from bernstein.sandboxes.bridge import FETCH_EVERY, TERM_GRACE
 from bernstein.sandboxes.copying import Renaming
-
-COULD_NOT_RUN, KILLED = 126, 137
+from bernstein.sandboxes.local import KILLED
 
 
 class Attempt:
@@ -136,6 +135,7 @@ class Attempt:
                     await job.wait()
                 await self._report(outbox)
             group.cancel_scope.cancel()
+        await self._send(exited=True)
         await job.end()
         await self._report(outbox, last=True)
         ending = job.ending()

@@ -22,8 +22,8 @@ import anyio.to_thread
 
 from bernstein.cluster import formats
 from bernstein.cluster.depot import Depot
-from bernstein.cluster.formats import Errand, Letter, Order, Result, Ticket
-from bernstein.cluster.link import GATES, ClusterError, Link, Unreachable, first_of, patiently
+from bernstein.cluster.formats import COULD_NOT_RUN, Errand, Letter, Order, Result, Ticket
+from bernstein.cluster.link import ClusterError, Link, first_of, patiently
 from bernstein.cluster.mirror import Mirror
 from bernstein.errors import BernsteinError
 from bernstein.git.command import Git
@@ -32,28 +32,25 @@ from bernstein.process.jobs import AFRESH, LONGEST_QUEUE, QUEUED
 from bernstein_mailbox import SignalBox
 
 if TYPE_CHECKING:
-    from bernstein.cluster.server import Line, Server
+    from bernstein.cluster.line import Line
 
-COULD_NOT_RUN, TERMINATED = 126, 128 + signal.SIGTERM
-POLL_SECONDS = 0.1
-LOOK_SECONDS = 3
+POLL_SECONDS = 0.2
 SALVAGE_SECONDS = 15
 
 
 class Bridge:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._unfetched = folder, folder / release.UNFETCHED
         self._errand = errand = Errand.decode((folder / formats.FILE).read_bytes())
         self._order, self._link = Order(**errand.order), Link(**errand.link)
         tree = {"GIT_DIR": errand.git, "GIT_WORK_TREE": self._order.places["work"]}
         self._depot = Depot(Git(folder, os.environ), self._link, errand.id, tree)
         self._box = SignalBox(Path(self._order.places["signals"]))
         self._mirror = Mirror(self._box)
-        self._server: Server | None = None
+        self._connected: Line | None = None
         self._attempt, self._worker = 0, ""
-        self._has_started = self._asked_to_end = False
-        self._heard = 0.0
-        self._code = TERMINATED
+        self._has_started = self._is_running = self._asked_to_end = False
+        self._code = 128 + signal.SIGTERM
 
     async def run(self) -> int:
         try:
@@ -61,49 +58,52 @@ class Bridge:
                 group.start_soon(self._heed_sigterm, group.cancel_scope)
                 group.start_soon(self._hold_the_clock)
                 line = await self._start()
+                from bernstein.cluster.lookout import see_that_it_is_served
+
+                group.start_soon(see_that_it_is_served, line, self._errand, self._wait_for_a_worker)
                 group.start_soon(self._send_signals, line)
-                group.start_soon(self._see_that_it_is_served, line)
                 await self._follow(line)
                 group.cancel_scope.cancel()
+        except Exception:
+            self._disown_the_output()
+            self._unfetched.unlink(missing_ok=True)
+            raise
         finally:
             with contextlib.suppress(BernsteinError):  # It stays due, and is tried again when the job ends.
                 await self._tidy_up()
         return self._code
 
-    async def release(self) -> None:
-        if (self._folder / release.DONE).exists():
-            return
+    async def release(self) -> int:
         # Once a job's folder has been put aside, its worktree is someone else's.
-        is_ours = self._folder.name == self._box.folder.name
-        if is_ours and (self._folder / release.UNFETCHED).exists():
+        if self._unfetched.exists() and self._folder.name == self._box.folder.name:
             with contextlib.suppress(BernsteinError), anyio.move_on_after(SALVAGE_SECONDS):
                 await self._salvage(await self._line())
         await self._tidy_up()
+        return 0
 
     async def _line(self) -> "Line":
-        from bernstein.cluster.server import Line, Server
+        from bernstein.cluster.line import Line
+        from bernstein.cluster.server import Server
 
-        self._server = self._server or await Server.connect(self._link, os.environ)
-        return Line(self._server, self._errand.id)
+        self._connected = self._connected or Line(
+            await Server.connect(self._link, os.environ), self._errand.id
+        )
+        return self._connected
 
     async def _start(self) -> "Line":
-        async with anyio.create_task_group() as group:  # git works while the SDK loads.
-            group.start_soon(anyio.to_thread.run_sync, partial(import_module, "bernstein.cluster.server"))
-            # Not untracked files: those are the user's own, such as `.env`, or were made for this machine.
+        gc.disable()  # Loading the SDK makes many objects and no garbage.
+        async with anyio.create_task_group() as group:  # git works meanwhile.
+            group.start_soon(anyio.to_thread.run_sync, partial(import_module, "bernstein.cluster.line"))
+            # Not untracked files: those are the user's own, or were made for this machine.
             await self._depot.output("add", "--update")
             commit = await self._depot.wrap(self._order, await self._depot.output("write-tree"), "HEAD")
             await self._insist(partial(self._depot.send, commit))
-        from bernstein.cluster.server import JOB
-
         gc.freeze()
         gc.enable()
-        line, link = await patiently(self._line, self._link.wait_s), self._link
-        lifetime = self._order.seconds + LONGEST_QUEUE
+        link, lifetime = self._link, self._order.seconds + LONGEST_QUEUE
+        line = await patiently(self._line, link.wait_s)
         await line.start(
-            JOB,
-            link.pool,
-            Ticket(commit, link.queue(self._errand.skill), lifetime, link.heartbeat_s),
-            lifetime,
+            formats.JOB, link.pool, Ticket(commit, link.queue(self._errand.skill), lifetime, link.heartbeat_s)
         )
         return line
 
@@ -117,14 +117,13 @@ class Bridge:
                 await self._read(news)
 
     async def _read(self, letter: Letter) -> None:
-        self._heard = anyio.current_time()
         if letter.attempt > self._attempt:
             self._change_worker(letter)
-        if letter.started:
-            self._has_started = True
+        if letter.started or letter.exited:
+            self._has_started, self._is_running = True, letter.started
             (self._folder / QUEUED).touch()
             if self._order.kind == "agent":
-                (self._folder / release.UNFETCHED).touch()
+                self._unfetched.touch()
         for stream, said in ((sys.stdout, letter.stdout), (sys.stderr, letter.stderr)):
             stream.buffer.write(said.encode())
             stream.buffer.flush()
@@ -134,18 +133,23 @@ class Bridge:
                 await self._bring_back(letter.saved)
 
     def _change_worker(self, letter: Letter) -> None:
-        if self._attempt:
-            sys.stdout.buffer.write(b"\n" + AFRESH + b"\n")
-            self._remark(f"The worker {self._worker} lost this job. It starts again on {letter.worker}.")
-        else:
-            self._remark(f"It runs on the worker {letter.worker}.")
-        self._attempt, self._worker, self._has_started = letter.attempt, letter.worker, False
+        self._disown_the_output()
+        lost = f"The worker {self._worker} lost this job. " if self._attempt else ""
+        self._remark(f"{lost}It runs on the worker {letter.worker}.")
+        self._attempt, self._worker = letter.attempt, letter.worker
+        self._has_started = self._is_running = False
         self._mirror = Mirror(self._box, unsent=["HEARTBEAT"])
+
+    def _disown_the_output(self) -> None:
+        """Whatever the command has said of its success no longer counts."""
+        if self._has_started:
+            sys.stdout.buffer.write(b"\n" + AFRESH + b"\n")
+            sys.stdout.buffer.flush()
 
     async def _finish(self, result: Result) -> None:
         if result.commit:
             await self._insist(partial(self._bring_back, result.commit))
-        (self._folder / release.UNFETCHED).unlink(missing_ok=True)
+        self._unfetched.unlink(missing_ok=True)
         self._code = result.code
 
     async def _bring_back(self, commit: str) -> None:
@@ -176,7 +180,7 @@ class Bridge:
         told_to_end = False
         while True:
             await anyio.sleep(POLL_SECONDS)
-            changes = self._mirror.changes() if self._has_started else {}
+            changes = self._mirror.changes() if self._is_running else {}
             if changes or self._asked_to_end != told_to_end:
                 told_to_end = self._asked_to_end
                 with contextlib.suppress(ClusterError):  # `_follow` finds out what has become of the job.
@@ -184,40 +188,13 @@ class Bridge:
 
     async def _hold_the_clock(self) -> None:
         while True:
-            if not self._has_started:
+            if not self._is_running:
                 (self._folder / QUEUED).touch()
-            await anyio.sleep(0.25)
+            await anyio.sleep(POLL_SECONDS)
 
-    async def _see_that_it_is_served(self, line: "Line") -> None:
-        """Temporal would keep a job that nobody can run in its queue for ever, and say nothing."""
-        wanted = "worker" if self._errand.skill == GATES else f"worker that has {self._errand.skill}"
-        since: float | None = None
-        while True:
-            await anyio.sleep(LOOK_SECONDS)
-            now = anyio.current_time()
-            with contextlib.suppress(Unreachable):  # `_follow` gives up on the server.
-                if now - self._heard < LOOK_SECONDS or await line.is_with_a_worker():
-                    since = None
-                    continue
-                (self._folder / QUEUED).touch()
-                if since is None:
-                    since = now
-                    self._remark(f"It waits for a free {wanted}.")
-                elif now - since >= self._link.wait_s:
-                    if not await self._could_anyone_run_it():
-                        raise ClusterError(
-                            f"No {wanted} has been connected to {self._link.address} for {now - since:.0f} s. "
-                            "Start one with `bernstein worker`, then try again."
-                        )
-                    since = now
-
-    async def _could_anyone_run_it(self) -> bool:
-        from bernstein.cluster.rollcall import call_roll
-
-        assert self._server
-        listed = await self._server.workers()
-        able = [worker for worker, agents in listed.items() if self._errand.skill in (*agents, GATES)]
-        return bool(await call_roll(self._server, able, self._errand.id))
+    def _wait_for_a_worker(self, wanted: str) -> None:
+        self._is_running = False
+        self._remark(f"It waits for a free {wanted}.")
 
     async def _insist(self, action: Callable[[], Awaitable[None]]) -> None:
         await patiently(action, self._link.wait_s)
@@ -229,10 +206,9 @@ class Bridge:
 
 
 def main(verb: str) -> int:
-    gc.disable()  # Loading the SDK makes many objects and no garbage.
     try:
         bridge = Bridge(Path.cwd())
-        return anyio.run(bridge.run) if verb == "run" else anyio.run(bridge.release) or 0
+        return anyio.run(bridge.run if verb == "run" else bridge.release)
     except Exception as errors:
         error = first_of(errors)
         sys.stderr.write(f"{error if isinstance(error, BernsteinError | OSError) else repr(error)}\n")
@@ -240,7 +216,4 @@ def main(verb: str) -> int:
 
 
 if __name__ == "__main__":
-    code = main(sys.argv[1])
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)  # Unloading the SDK is slow, and its threads can crash an interpreter that is closing.
+    os._exit(main(sys.argv[1]))  # All is flushed, and unloading the SDK would only hold the job up.

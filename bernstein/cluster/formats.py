@@ -11,6 +11,9 @@ from bernstein.cluster.link import ClusterError
 
 FORMAT_VERSION = 1
 FILE = "cluster.json"
+JOB, ROLL_CALL, LETTER = "bernstein.job", "bernstein.roll-call", "letter"
+COULD_NOT_RUN = 126
+"""The shell's exit code for it, which blames neither the agent nor the change."""
 
 
 class _Versioned:
@@ -73,6 +76,8 @@ class Letter(_Versioned):
     """Empty if it is from the bridge."""
     started: bool = False
     """The worktree is ready, and the command runs."""
+    exited: bool = False
+    """It is over, and its work is on the way."""
     stdout: str = ""
     stderr: str = ""
     signals: Mapping[str, str | None] = field(default_factory=dict)

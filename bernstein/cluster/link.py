@@ -15,6 +15,16 @@ if TYPE_CHECKING:
     from bernstein.config.cluster import Cluster
 
 API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
+FROM_VARIABLES = (
+    "git_remote",
+    "namespace",
+    "pool",
+    "tls",
+    "tls_ca",
+    "tls_cert",
+    "tls_key",
+    "tls_server_name",
+)
 GATES = "gates"
 """What a worker offers besides its agents."""
 LONGEST_PAUSE = 5
@@ -55,7 +65,8 @@ class Link:
 
 
 def link_of(cluster: "Cluster", folder: Path, environment: Mapping[str, str]) -> Link:
-    """Relative paths start at `folder`."""
+    """Relative paths start at `folder`. Variables give what differs between machines, where it is not set."""
+    cluster = _filled_in(cluster, environment)
     address = _ADDRESS.fullmatch(cluster.address or "")
     if not address or int(address[2]) > 65535:
         raise InputError("The Temporal server's address must be HOST:PORT, such as temporal.internal:7233.")
@@ -77,7 +88,7 @@ def link_of(cluster: "Cluster", folder: Path, environment: Mapping[str, str]) ->
             fields[name] = str(path := _absolute(fields[name], folder, environment))
             if not path.is_file():
                 raise InputError(f"cluster.{name}: there is no file {path}.")
-    if remote.startswith((".", "~/")):
+    if remote.startswith((".", "~/")) or ("/" in remote and ":" not in remote):
         fields["git_remote"] = str(_absolute(remote, folder, environment))
     return Link(**fields)
 
@@ -105,6 +116,19 @@ def first_of(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
+
+
+def _filled_in(cluster: "Cluster", environment: Mapping[str, str]) -> "Cluster":
+    from pydantic import ValidationError
+
+    given = {
+        name: it for name in FROM_VARIABLES if (it := environment.get(f"BERNSTEIN_CLUSTER_{name.upper()}"))
+    }
+    try:
+        return cluster.model_validate(given | cluster.model_dump(exclude_defaults=True))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"BERNSTEIN_CLUSTER_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
 
 
 def _absolute(path: str, folder: Path, environment: Mapping[str, str]) -> Path:

@@ -12,12 +12,13 @@ from dataclasses import replace
 
 import anyio
 
-from bernstein.cluster.formats import Answer, Errand, Ticket
+from bernstein.cluster.formats import ROLL_CALL, Answer, Errand, Ticket
+from bernstein.cluster.line import Ended, Line
 from bernstein.cluster.link import Link, first_of
-from bernstein.cluster.server import ROLL_CALL, Ended, Line, Server
+from bernstein.cluster.server import Server
 from bernstein.errors import BernsteinError
 
-ANSWER_SECONDS = 5
+ANSWER_SECONDS, FIRST_ANSWER_SECONDS = 5, 15
 SURVEY_SECONDS = 900
 """Enough for a worker's first fetch of the repository."""
 
@@ -25,13 +26,23 @@ SURVEY_SECONDS = 900
 async def call_roll(server: Server, workers: Iterable[str], job: str, commit: str = "") -> list[Answer]:
     """Of those that live. With a commit, each fetches it and checks the settings that it carries."""
     answers: list[Answer] = []
+    lines: list[Line] = []
+
+    async def give_up_on_silence(line: Line, scope: anyio.CancelScope) -> None:
+        with anyio.move_on_after(FIRST_ANSWER_SECONDS - ANSWER_SECONDS):
+            while not any(it.is_taken_up for it in lines):
+                await anyio.sleep(0.1)
+        await anyio.sleep(ANSWER_SECONDS)
+        if not line.is_taken_up:
+            scope.cancel()
 
     async def ask(worker: str) -> None:
         line, queue = Line(server, f"{job}.{secrets.token_hex(4)}"), server.link.queue_of(worker)
+        lines.append(line)
         ticket = Ticket(commit, queue, SURVEY_SECONDS, server.link.heartbeat_s)
-        await line.start(ROLL_CALL, queue, ticket, SURVEY_SECONDS)
+        await line.start(ROLL_CALL, queue, ticket)
         async with anyio.create_task_group() as group:
-            group.start_soon(_give_up_on_silence, line, group.cancel_scope)
+            group.start_soon(give_up_on_silence, line, group.cancel_scope)
             async for news in line.follow():
                 if isinstance(news, Ended) and news.result:
                     answers.append(Answer.decode(news.result))
@@ -43,12 +54,6 @@ async def call_roll(server: Server, workers: Iterable[str], job: str, commit: st
         for worker in workers:
             group.start_soon(ask, worker)
     return sorted(answers, key=lambda answer: answer.worker)
-
-
-async def _give_up_on_silence(line: Line, scope: anyio.CancelScope) -> None:
-    await anyio.sleep(ANSWER_SECONDS)
-    if not line.is_taken_up:
-        scope.cancel()
 
 
 async def _survey(errand: Errand, commit: str) -> None:

@@ -18,9 +18,10 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 
 from bernstein.cluster import abilities
 from bernstein.cluster.attempt import Attempt
-from bernstein.cluster.formats import Answer, Order, Ticket
-from bernstein.cluster.link import GATES, ClusterError, Link, Unreachable, first_of
-from bernstein.cluster.server import JOB, ROLL_CALL, Line, Server, identity
+from bernstein.cluster.formats import JOB, ROLL_CALL, Answer, Order, Ticket
+from bernstein.cluster.line import Line
+from bernstein.cluster.link import GATES, ClusterError, Link, Unreachable, first_of, patiently
+from bernstein.cluster.server import Server, identity
 from bernstein.cluster.workflows import JobWorkflow, RollCallWorkflow
 from bernstein.cluster.workshop import Workshop
 from bernstein.errors import BernsteinError
@@ -50,7 +51,7 @@ async def serve(
             await abilities.answer(workshop, "", offer.agents, Order("probe", {}))
         await workshop.depot("none").check()
         server = await Server.connect(link, environment)
-        await server.workers()  # A wrong key or namespace shows here, and not in the SDK's own retries.
+        await patiently(server.workers, 20)  # A wrong key or namespace shows here, with a plain message.
         shift = _Shift(server, workshop, offer, say)
         async with anyio.create_task_group() as group:
             group.start_soon(shift.keep_in_touch)

@@ -5,8 +5,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from bernstein.cluster.formats import Ticket
-from bernstein.cluster.server import JOB, LETTER, ROLL_CALL
+from bernstein.cluster.formats import JOB, LETTER, ROLL_CALL, Ticket
 
 # Not limited here, as a worker that is full hands a job back by failing it. Workers count the real starts.
 _AGAIN = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_interval=timedelta(seconds=2))

@@ -1,0 +1,192 @@
+"""The figures of docs/cluster.md. Run it on an idle machine; it takes about six minutes.
+
+    tests/real/install.sh temporal && tests/real/sealed.sh .venv/bin/python benches/cluster.py
+
+Temporal, the git remote, the workers and the coordinator all share this machine. It exits with 1 if a goal is missed.
+"""
+
+import argparse
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import fmean, median
+
+import psutil
+
+if not __package__:
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+from benches import virtual
+from benches.rig import COMMAND, Figure, Lab, independent, lab
+from bernstein.config.model import Settings
+from bernstein.core.model import State
+from bernstein.plan.model import Plan, Task
+
+TEMPORAL = Path(__file__).resolve().parents[1] / ".tools/temporal/bin/temporal"
+
+
+def throughput(quick: bool) -> Iterator[Figure]:
+    tasks, seconds = (8, 5) if quick else (16, 10)
+    took = {}
+    for workers in (1, 4):
+        with cluster(f"sleep {seconds}", workers) as (here, _):
+            took[workers] = here.run(independent(tasks), workers).seconds
+    ratio = took[1] / took[4]
+    yield Figure(
+        f"{tasks} agents that sleep {seconds} s, on four workers of one slot",
+        f"{took[4]:.1f} s, {ratio:.2f}x",
+        "3.5x",
+        ratio >= 3.5,
+        f"one worker {took[1]:.1f} s",
+    )
+
+
+def dispatch(quick: bool) -> Iterator[Figure]:
+    """From the journal's `agent.started` to the agent's first instruction, and on to `agent.ended`."""
+    graph, agent = independent(5 if quick else 20), 'date +%s.%N >"$BERNSTEIN_TASK_ID.began"'
+
+    def times(here: Lab) -> tuple[float, float]:
+        here.run(graph, 1)
+        began = {name: float((here.repo / f"{name}.began").read_text()) for name in graph}
+        started, ended = (
+            median(abs(record["at"] - began[record["data"]["task"]]) for record in here.records(kind))
+            for kind in ("agent.started", "agent.ended")
+        )
+        return started, ended
+
+    with lab(agent) as here:
+        local = times(here)
+    with cluster(agent, 1) as (here, _):
+        out, back = times(here)
+    yield Figure(
+        f"Dispatch, median of {len(graph)}",
+        f"{out:.2f} s",
+        "1 s",
+        out - local[0] < 1,
+        f"no cluster {local[0]:.2f} s",
+    )
+    yield Figure("The work's way back", f"{back:.2f} s", "", True, f"no cluster {local[1]:.2f} s")
+
+
+def crowd(quick: bool) -> Iterator[Figure]:
+    """What each agent costs each part, while it prints a line a second."""
+    agents, seconds = (10, 10) if quick else (30, 30)
+    talker = 'for n in $(seq 600); do echo "$n"; sleep 1; done'
+    with (
+        cluster(talker, 1, agents) as (here, (server, worker)),
+        here.running(independent(agents), agents) as run,
+    ):
+        _until(lambda: len(list(here.folder.glob("worker-0/.sdd/runtime/jobs/*/stdout"))) == agents)
+        bridges = [
+            it for it in psutil.Process(run.pid).children(recursive=True) if it.name().startswith("python")
+        ]
+        parts = {"bridge": bridges} | {
+            name: [psutil.Process(it.pid)]
+            for name, it in (("orchestrator", run), ("worker", worker), ("Temporal", server))
+        }
+        before = {name: _cpu(processes) for name, processes in parts.items()}
+        time.sleep(seconds)
+        shares = {name: (_cpu(it) - before[name]) / seconds / agents for name, it in parts.items()}
+        memory = fmean(it.memory_full_info().uss for it in bridges) / 2**20
+        threads = fmean(it.num_threads() for it in bridges)
+    work = f"Each of {agents} agents that print a line a second"
+    yield Figure(
+        work, ", ".join(f"{name} {share:.2%}" for name, share in shares.items()) + " of a core", "", True, ""
+    )
+    yield Figure(
+        "Its bridge",
+        f"{memory:.0f} MB of its own, {threads:.0f} threads, {before['bridge'] / agents:.2f} s of CPU to start",
+        "",
+        True,
+        "",
+    )
+
+
+def scheduling(quick: bool) -> Iterator[Figure]:
+    """The real core, on a virtual clock."""
+    plan = Plan(
+        name="wide", tasks=tuple(Task(id=f"t{n}", title=f"Task {n}") for n in range(2000 if quick else 5000))
+    )
+    seconds = {task.id: 600.0 + n % 600 for n, task in enumerate(plan.tasks)}
+    each = {}
+    for agents in (16, 1000):
+        began, opening = time.thread_time(), virtual.opening(plan, Settings(cli="generic", max_agents=agents))
+        for _ in virtual.decisions(State(), opening, seconds):
+            pass
+        each[agents] = (time.thread_time() - began) * 1000 / len(plan.tasks)
+    work = f"Scheduling {len(plan.tasks):,} tasks on 1,000 agents"
+    yield Figure(work, f"{each[1000]:.1f} ms of CPU a task", "", True, f"16 agents {each[16]:.1f} ms")
+
+
+@contextmanager
+def cluster(
+    agent: str, workers: int, slots: int = 1
+) -> Iterator[tuple[Lab, list["subprocess.Popen[bytes]"]]]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = f"127.0.0.1:{port}"
+    with lab(agent, cluster={"address": address, "git_remote": "../depot.git"}) as here, ExitStack() as stack:
+        processes = []
+
+        def start(name: str, ready: str, *argv: str) -> None:
+            log = here.folder / f"{name}.log"
+            with log.open("wb") as out:
+                process = subprocess.Popen(argv, cwd=here.folder, env=here.env, stdout=out, stderr=out)
+            processes.append(stack.enter_context(process))
+            stack.callback(process.terminate)
+            _until(lambda: ready in log.read_text() or process.poll() is not None)
+            assert process.poll() is None, log.read_text()
+
+        here.time("git", "init", "-q", "--bare", "../depot.git")
+        flags = ["--headless", "--ip=127.0.0.1", f"--port={port}", "--db-filename=temporal.db"]
+        start("temporal", "Server:", str(TEMPORAL), "server", "start-dev", *flags)
+        for name in (f"worker-{number}" for number in range(workers)):
+            flags = [
+                f"--remote={address}",
+                "--git-remote=./depot.git",
+                f"--folder={name}",
+                f"--slots={slots}",
+            ]
+            start(name, "is ready", COMMAND, "worker", "--agent=generic", *flags)
+        yield here, processes
+
+
+def _cpu(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def _until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 600
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+
+
+def main() -> None:
+    benchmarks = {it.__name__: it for it in (dispatch, throughput, crowd, scheduling)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these: {', '.join(benchmarks)}")
+    parser.add_argument("--quick", action="store_true", help="smaller sizes")
+    asked = parser.parse_args()
+    if not set(asked.names) <= set(benchmarks) or not TEMPORAL.exists():
+        parser.error(f"choose from {', '.join(benchmarks)}, after `tests/real/install.sh temporal`")
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}.\n")
+    print(
+        "| Benchmark | Work | Measured | Goal | Baseline in the same run |\n|---|---|---|---|---|", flush=True
+    )
+    missed = 0
+    for name in asked.names or benchmarks:
+        for it in benchmarks[name](asked.quick):
+            missed += not it.met
+            goal = it.goal if it.met else f"{it.goal}: **missed**"
+            print(f"| `{name}` | {it.work} | {it.measured} | {goal} | {it.baseline} |", flush=True)
+    sys.exit(1 if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""What cannot work on workers is refused before anything is sent anywhere."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+
+from bernstein import Orchestrator
+from bernstein.errors import InputError
+from bernstein.plan.load import load_plan
+
+CLUSTER = {"git_remote": "../nowhere.git"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"cluster": {}}, "Set cluster.git_remote"),
+        ({"sandbox": {"airgap": True}}, "airgap"),
+        ({"permissions": {"mode": "auto"}}, "cannot hold an agent on a worker"),
+        ({"files": {".gitattributes": "*.bin filter=lfs\n"}}, "Git LFS"),
+    ],
+)
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_it_is_refused_with_the_reason(scratch, settings, said, backend):
+    scratch.init(**{"cluster": CLUSTER} | settings)
+    scratch.task("a", "")
+
+    async def main():
+        async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+            with pytest.raises(InputError, match=said):
+                await orchestrator.preview(load_plan(Path(scratch.plan())), remote="unused.test:1")
+
+    anyio.run(main, backend=backend)
+
+
+def test_an_orchestrator_never_loads_temporal():
+    modules = "sys, bernstein.cluster.checks, bernstein.cluster.dispatch, bernstein.api.orchestrator"
+    subprocess.run(
+        [sys.executable, "-c", f"import {modules}; sys.exit('temporalio' in sys.modules)"], check=True
+    )
