@@ -1,15 +1,18 @@
 """A repository's lessons, diaries, facts and skills."""
 
+import os
+import posixpath
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bernstein.api import remote
 from bernstein.api.project import Project
 from bernstein.core import events as ev
 from bernstein.core.cards import fingerprint
 from bernstein.core.knowledge import Lesson, SharedFact, folder_tags
-from bernstein.errors import InputError
+from bernstein.errors import BernsteinError, InputError
+from bernstein.gates.catalog import ALIASES, KINDS
 from bernstein.knowledge import diaries, facts, themes
 from bernstein.knowledge.lessons import Lessons
 from bernstein.knowledge.skills import Skill, load_skills
@@ -67,17 +70,25 @@ class Knowledge:
         """A lesson of the user's own, which does not fade. With no tag, every task gets it."""
         if not text.strip() or len(text) > LONGEST_LESSON:
             raise InputError(f"A lesson needs a text of at most {LONGEST_LESSON} characters.")
-        inside = (f"{folder.removeprefix('./').strip('/')}/" for folder in folders)
+        inside = (f"{self._inside(folder)}/" for folder in _each(folders))
         tags = (
-            *(f"role:{it.lower()}" for it in roles),
+            *(f"role:{it.lower()}" for it in _each(roles)),
             *folder_tags(inside),
-            *(f"gate:{it}" for it in gates),
+            *(f"gate:{_gate(it)}" for it in _each(gates)),
         )
         text = self._redact(text.strip())
         lesson = Lesson(fingerprint([text, tags])[:10], text, tags, "operator", "user", time.time())
         self._project.disk.create()
         self._lessons.learn(lesson)
         return lesson.id
+
+    def _inside(self, folder: str) -> str:
+        root = self._project.repository.root
+        path = os.path.relpath(os.path.realpath(folder), root) if os.path.isabs(folder) else folder
+        path = posixpath.normpath(path.replace("\\", "/"))
+        if path.partition("/")[0] in ("..", "~"):
+            raise InputError(f"The folder {folder!r} is outside the repository. Name it from the root.")
+        return path
 
     def forget(self, *names: str) -> None:
         known = {it.lesson.id for it in self._lessons.all()}
@@ -96,7 +107,7 @@ class Knowledge:
         self._project.disk.create()
         self._project.disk.write(REPORT, report.encode())
         for theme in found if apply else ():
-            self._lessons.learn(theme.lesson)
+            self._lessons.revise(replace(theme.lesson, at=time.time()))
         return Synthesis(found, report, f".sdd/{REPORT}", apply)
 
     def facts(self, tags: Sequence[str] = ()) -> list[SharedFact]:
@@ -104,7 +115,25 @@ class Knowledge:
 
     async def publish(self, text: str, tags: Sequence[str]) -> None:
         """As the user. An agent publishes through its session, which says who it is."""
-        await remote.submit(self._project, ev.FactPublished("", *facts.checked(self._redact(text), tags)))
+        fact = ev.FactPublished("", *facts.checked(self._redact(text), map(self._redact, tags)))
+        if self._project.state().run is None:
+            raise BernsteinError(
+                "A fact belongs to a run, and there has been none. Use `bernstein knowledge add`."
+            )
+        await remote.submit(self._project, fact)
 
     def skills(self) -> dict[str, Skill]:
         return load_skills(self._project.repository.root)
+
+
+def _each(given: Iterable[str]) -> list[str]:
+    names = [name.strip() for text in given for name in text.split(",")]
+    if "" in names:
+        raise InputError("A role, folder or gate is empty. Name it, or leave the option out.")
+    return list(dict.fromkeys(names))
+
+
+def _gate(name: str) -> str:
+    """Under the name that a run gives it."""
+    usual = ALIASES.get(name.lower(), name.lower())
+    return usual if usual in KINDS else name

@@ -85,7 +85,14 @@ def list_(diaries: bool, as_json: bool) -> None:
 @click.option("--gate", "gates", multiple=True, help="For tasks that have failed this gate.")
 def add(text: str, roles: tuple[str, ...], folders: tuple[str, ...], gates: tuple[str, ...]) -> None:
     """Add a lesson of your own. With no option, every task gets it."""
-    say(f"Added lesson {_using(lambda it: it.add(text, roles=roles, folders=folders, gates=gates))}.")
+    paths = [os.path.abspath(it) if os.path.exists(it) else it for it in folders]
+
+    def added(known: "Knowledge") -> str:
+        name = known.add(text, roles=roles, folders=paths, gates=gates)
+        tags = next(it.tags for it in known.lessons() if it.id == name)
+        return f"Added lesson {name}, for {' '.join(tags) or 'every task'}."
+
+    say(one_line(_using(added)))
 
 
 @knowledge.command()
@@ -93,7 +100,7 @@ def add(text: str, roles: tuple[str, ...], folders: tuple[str, ...], gates: tupl
 def forget(ids: tuple[str, ...]) -> None:
     """Remove lessons."""
     _using(lambda it: it.forget(*ids))
-    say(f"Forgot {counted(len(ids), 'lesson')}.")
+    say(f"Forgot {counted(len(set(ids)), 'lesson')}.")
 
 
 @knowledge.command()
@@ -125,9 +132,14 @@ def publish(text: str, tags: tuple[str, ...]) -> None:
 
 @knowledge.command()
 @click.argument("tags", nargs=-1)
-def lookup(tags: tuple[str, ...]) -> None:
+@_json_option
+def lookup(tags: tuple[str, ...], as_json: bool) -> None:
     """Show the facts that have any of TAGS, or all of them."""
-    if not _asked_the_run("lookup", tags=tags):
+    if as_json and os.environ.get(desk.FOLDER_VARIABLE):
+        raise InputError("Inside an agent's session, facts come as text. Leave out --json.")
+    if as_json:
+        say_json(_using(lambda it: it.facts(tags)))
+    elif not _asked_the_run("lookup", tags=tags):
         from bernstein.knowledge.facts import described
 
         say("\n".join(map(described, _using(lambda it: it.facts(tags)))) or "There is no such fact.")

@@ -32,4 +32,5 @@ def tagged(facts: Iterable[SharedFact], tags: Collection[str]) -> list[SharedFac
 def described(fact: SharedFact) -> str:
     source = f"from {fact.task}" if fact.task else "from the user"
     doubt = "" if fact.landed else ", whose work has NOT landed"
-    return f"[{', '.join(fact.tags)}] ({source}{doubt}; {fact.trust}; {fact.hash[:10]}) {fact.text}"
+    text = "\n    ".join(fact.text.splitlines())  # So that no line of it passes for another fact.
+    return f"[{', '.join(fact.tags)}] ({source}{doubt}; {fact.trust}; {fact.hash[:10]}) {text}"

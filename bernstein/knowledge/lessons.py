@@ -12,6 +12,7 @@ from bernstein.core.knowledge import Lesson
 from bernstein.journal.disk import Disk
 from bernstein.knowledge import lines, tokens
 from bernstein.knowledge.tags import Tags
+from bernstein.plan.model import TRUST_ORDER, Trust
 
 FILE = "knowledge/lessons.jsonl"
 FAINTEST = 0.1
@@ -22,10 +23,18 @@ DAY = 86400
 @dataclass(slots=True)
 class Remembered:
     lesson: Lesson
-    tags: Tags
     confirmed_at: float
     sources: set[str] = field(default_factory=set)
     """The tasks that taught or confirmed it. Each counts once."""
+    halvings: float = 1.0
+    """How far below certainty it stood when it was last confirmed."""
+
+    def confirmed(self, source: str, at: float) -> None:
+        self.sources.add(source)
+        self.confirmed_at = max(self.confirmed_at, at)
+        self.halvings = (
+            -math.inf if self.lesson.source == "user" else -math.log2(1 - 0.5 ** len(self.sources))
+        )
 
     def confidence(self, now: float, half_life_days: float) -> float:
         if self.lesson.source == "user":
@@ -43,6 +52,7 @@ class Lessons:
         self._known: dict[str, Remembered] = {}
         self._forgotten: dict[str, float] = {}
         self._folders: set[str] = set()
+        self._by_tags: dict[tuple[str, ...], tuple[Tags, list[Remembered]]] = {}
 
     def all(self) -> list[Remembered]:
         self._catch_up()
@@ -66,19 +76,47 @@ class Lessons:
         """The text goes. A mark stays, so that a run that is still live does not teach it again."""
         kept = [it for it in lines.entries(self._disk, FILE) if it.get("id", it.get("confirms")) not in names]
         kept += [{"forgets": name, "at": at} for name in names]
-        self._disk.write(FILE, b"".join(map(lines.line, kept)))
+        self._rewrite(kept)
 
-    def best_for(self, tags: Collection[str], now: float, half_life_days: float, budget: int) -> list[Lesson]:
+    def revise(self, lesson: Lesson) -> None:
+        """In place of any with its id, even one that was forgotten. Confirmations stay."""
+        others = (
+            it for it in lines.entries(self._disk, FILE) if lesson.id not in (it.get("id"), it.get("forgets"))
+        )
+        self._rewrite([asdict(lesson), *others])
+
+    def best_for(
+        self,
+        tags: Collection[str],
+        now: float,
+        half_life_days: float,
+        budget: int,
+        trusted: Collection[Trust] = TRUST_ORDER,
+    ) -> list[Lesson]:
         """In priority order: the closer match, weighted by confidence."""
         self._catch_up()
         wanted = Tags.of(tags).with_neighbours(self._folders)
-        scored = [
-            (fit * sure, it.confirmed_at, name)
-            for name, it in self._known.items()
-            if (fit := wanted.fit(it.tags)) and (sure := it.confidence(now, half_life_days)) >= FAINTEST
-        ]
-        best = (self._known[name].lesson for *_, name in heapq.nlargest(MOST_CONSIDERED, scored))
-        return tokens.within(budget, best, lambda lesson: lesson.text)
+        best: list[tuple[float, float, str]] = []
+        lowest, half_life = FAINTEST, half_life_days * DAY
+        for theirs, alike in self._by_tags.values():
+            if (fit := wanted.fit(theirs)) < lowest:
+                continue
+            # Most have faded too far to beat the weakest so far, which this shows without the dearer sum.
+            room = math.log2(fit / lowest) + 1e-9
+            for it in alike:
+                if it.halvings + (now - it.confirmed_at) / half_life > room:
+                    continue
+                sure = it.confidence(now, half_life_days)
+                if fit * sure >= lowest and sure >= FAINTEST and it.lesson.trust in trusted:
+                    heapq.heappush(best, (fit * sure, it.confirmed_at, it.lesson.id))
+                    if len(best) > MOST_CONSIDERED:
+                        lowest = heapq.heappop(best)[0]
+        ranked = (self._known[name].lesson for *_, name in sorted(best, reverse=True))
+        return tokens.within(budget, ranked, lambda lesson: lesson.text)
+
+    def _rewrite(self, entries: list[dict[str, object]]) -> None:
+        self._disk.write(FILE, b"".join(map(lines.line, entries)))
+        self._size = -1
 
     def _write(self, entry: dict[str, object]) -> None:
         lines.append(self._disk, FILE, entry)
@@ -90,6 +128,7 @@ class Lessons:
     def _catch_up(self) -> None:
         if (size := self._disk.size(FILE)) != self._size:
             self._size, self._known, self._forgotten, self._folders = size, {}, {}, set()
+            self._by_tags = {}
             for entry in lines.entries(self._disk, FILE):
                 self._take(entry)
 
@@ -100,11 +139,14 @@ class Lessons:
         if "forgets" in entry:
             self._forgotten[str(entry["forgets"])] = at
         elif known := self._known.get(str(entry.get("confirms", entry.get("id")))):
-            known.confirmed_at = max(known.confirmed_at, at)
-            known.sources.add(str(entry.get("source")))
+            known.confirmed(str(entry.get("source")), at)
         elif lesson := _lesson(entry):
-            self._known[lesson.id] = Remembered(lesson, Tags.of(lesson.tags), at, {lesson.source})
-            self._folders |= self._known[lesson.id].tags.folders
+            self._known[lesson.id] = Remembered(lesson, at)
+            self._known[lesson.id].confirmed(lesson.source, at)
+            if lesson.tags not in self._by_tags:
+                self._by_tags[lesson.tags] = (tags := Tags.of(lesson.tags)), []
+                self._folders |= tags.folders
+            self._by_tags[lesson.tags][1].append(self._known[lesson.id])
 
 
 @cache

@@ -1,6 +1,7 @@
 """A file of JSON lines that several processes add to, and that a person may edit."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -23,7 +24,8 @@ def append(disk: Disk, name: str, entry: dict[str, Any]) -> None:
 
 def entries(disk: Disk, name: str, start: int = 0) -> Iterator[dict[str, Any]]:
     """A line that a crash or an editor has spoilt is passed over: knowledge must never stop a run."""
-    for text in whole_lines(disk.chunks(name, start)):
+    # An editor may leave the last line without its newline. One that a crash tore is not JSON.
+    for text in whole_lines(chain(disk.chunks(name, start), [b"\n"])):
         try:
             entry = orjson.loads(text.removeprefix(b"\xef\xbb\xbf"))
             version = int(entry.pop("version", FORMAT_VERSION))

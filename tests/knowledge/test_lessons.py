@@ -1,9 +1,13 @@
+import random
+from dataclasses import replace
+
 import pytest
 
 from bernstein.core.knowledge import Lesson, folder_tags
 from bernstein.journal.codec import NewerFormat
 from bernstein.journal.disk import Folder
-from bernstein.knowledge.lessons import DAY, FILE, Lessons
+from bernstein.knowledge.lessons import DAY, FILE, MOST_CONSIDERED, Lessons
+from bernstein.knowledge.tags import Tags
 
 VERSION_1 = (
     b'{"version":1,"id":"a","text":"Run the migration.","tags":["role:backend"],"trust":"first-party",'
@@ -78,6 +82,30 @@ def test_version_1_opens_around_spoilt_lines_and_a_newer_one_is_refused(disk):
     disk.append(FILE, b'{"version":2}\n')
     with pytest.raises(NewerFormat):
         lessons.all()
+
+
+def test_a_last_line_without_its_newline_is_a_lesson(disk):
+    disk.write(FILE, VERSION_1.partition(b"\n")[0])
+    Lessons(disk).forget(["other"], at=1)
+    assert best(Lessons(disk), "role:backend") == ["a"]
+
+
+def test_the_best_of_many_are_found_and_untrusted_ones_take_no_room(disk):
+    lessons, draw = Lessons(disk), random.Random(1)
+    for number in range(200):
+        made = lesson(
+            str(number), "role:qa", f"folder:{draw.choice('ab')}", f"gate:{number % 3}", at=-number * 9000.0
+        )
+        lessons.learn(replace(made, trust="public" if number < 50 else "operator"))
+    tags = ("role:qa", "folder:a", "gate:1")
+    scores = {
+        it.lesson.id: Tags.of(tags).fit(Tags.of(it.lesson.tags)) * it.confidence(0, 30)
+        for it in lessons.all()
+    }
+    ranked = sorted(scores, key=scores.get, reverse=True)
+    assert best(lessons, *tags) == ranked[:MOST_CONSIDERED]
+    trusted = [it.id for it in lessons.best_for(tags, 0, 30, 6, ["operator"])]
+    assert trusted == [it for it in ranked if int(it) >= 50][:2]
 
 
 def test_paths_become_folders():
