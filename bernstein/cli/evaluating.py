@@ -46,7 +46,7 @@ def eval() -> None:
     """
 
 
-@eval.command()
+@eval.command(short_help="Replay the router over recorded outcomes.")
 @click.argument("file")
 @click.option("--seed", type=int, default=0, show_default=True, help="For the router's random draws.")
 @click.option(

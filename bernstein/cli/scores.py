@@ -99,7 +99,7 @@ def _some(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-@click.command()
+@click.command(short_help="Show a score again.")
 @click.argument("results", type=_FILE)
 @click.option("--case", metavar="ID", help="Show this case's reasons, output and change.")
 @json_option
@@ -122,7 +122,7 @@ def show(results: Path, case: str | None, as_json: bool) -> None:
             say(f"\n{text.rstrip()}")
 
 
-@click.command()
+@click.command(short_help="Compare two scores, and fail on a regression.")
 @click.argument("a", type=_FILE)
 @click.argument("b", type=_FILE)
 @click.option(
@@ -188,14 +188,14 @@ def _show_comparison(found: Comparison) -> None:
         if names:
             say(one_line(f"{heading}: {_some(names)}."))
     if found.unpaired:
-        say(f"Left out: {counted(found.unpaired, 'trial')} with no graded twin of the very same case.")
+        say(f"Left out: {counted(found.unpaired, 'trial')} with no twin of the very same case.")
     chance = "unlikely to be chance" if found.p_value <= 0.05 else "which could be chance"
     if found.won or found.lost:
         say(f"Exact test over {counted(a.cases, 'case')}: p = {found.p_value:.3g}, {chance}.")
     say("REGRESSION: B solves fewer." if found.regression else "No regression.")
 
 
-@click.command()
+@click.command(short_help="Write results as SWE-bench predictions.")
 @click.argument("results", type=_FILE)
 @click.argument("out", type=_FILE)
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Which repeat to write.")

@@ -81,7 +81,7 @@ def _settings(given: dict[str, Any], recording: Results | None = None) -> Settin
     return settings
 
 
-@click.command()
+@click.command(short_help="Score a configuration on a suite.")
 @_suite_options
 @click.option("--cli", metavar="NAME", help="The agent for every case.")
 @click.option("--model", metavar="NAME", help="The model for every case.")
@@ -200,7 +200,7 @@ class _Progress:
         self._warned.add(message)
 
 
-@click.command()
+@click.command(short_help="Show that a suite's cases are sound.")
 @_suite_options
 def check(as_json: bool, **given: Any) -> None:
     """Show that each case of SUITE fails before any change, and passes with its reference.
@@ -230,7 +230,7 @@ def check(as_json: bool, **given: Any) -> None:
     sys.exit(0 if sound == len(found) else 3)
 
 
-@click.command("add-case")
+@click.command("add-case", short_help="Make a case of a dead letter.")
 @click.argument("task")
 @click.argument("suite", type=_FILE)
 @click.option("--hidden", metavar="FILE", multiple=True, help="A test file that agents will not see.")

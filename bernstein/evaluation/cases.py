@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from bernstein.config.model import Settings, WorktreeSetup
+from bernstein.config.permissions import Approvals
 from bernstein.core.cards import fingerprint
 from bernstein.documents.schema import Model
 from bernstein.plan.model import Complexity, Plan, Scope, Signal, Task, Trust
@@ -63,6 +64,9 @@ class Case(Setting):
 
     def adapt(self, settings: Settings) -> Settings:
         """Commands and files that were chosen for the user's own project mean nothing in another."""
+        # Nobody is there to answer, so nothing waits for leave to land, and any other question expires.
+        timeouts = settings.timeouts.model_copy(update={"approval": 0.001})
+        settings = settings.model_copy(update={"approvals": Approvals(), "timeouts": timeouts})
         if self.gate:
             off = dict.fromkeys(_COMMAND_GATES, False) | {f"{it}_command": None for it in _COMMAND_GATES}
             del off["tests_command"]

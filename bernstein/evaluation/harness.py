@@ -44,7 +44,9 @@ async def evaluate(
             if halts or errors:
                 return
             try:
-                audience.scored(await runner.run(case, repeat, left))
+                audience.scored(trial := await runner.run(case, repeat, left))
+                if experiment.budget and trial.cost_usd is None:
+                    audience.warned("The agent does not say what it costs, so the budget cannot hold it.")
             except Unscored as why:
                 audience.unscored(case.id, str(why))
                 halts.extend([str(why)] * why.halts)

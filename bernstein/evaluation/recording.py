@@ -7,6 +7,7 @@ from pathlib import Path
 import orjson
 
 from bernstein.config.model import AgentChoice, GenericAgent, ModelPolicy, Review, Settings
+from bernstein.config.permissions import Permissions
 from bernstein.core import events as ev
 from bernstein.core.model import RunState
 from bernstein.core.values import FailureKind
@@ -85,11 +86,15 @@ def write_player(folder: Path, takes: Sequence[Take], settings: Settings) -> Set
     if sandbox.in_use:
         sandbox = sandbox.model_copy(update={"read_only": (*sandbox.read_only, str(folder))})
     return settings.model_copy(
-        update={name: getattr(plain, name) for name in ("effort", "roles", "fallback", "planner", "routing")}
+        update={
+            name: getattr(plain, name)
+            for name in ("effort", "roles", "fallback", "planner", "routing", "cluster")
+        }
         | {
             "cli": "generic",
             "model": "recorded",
             "generic": GenericAgent(command=f". {shlex.quote(str(folder / 'player'))}"),
+            "permissions": Permissions(private_data=settings.permissions.private_data),
             "model_policy": ModelPolicy(),
             "review": Review(reviewers=reviewers, signals_only=settings.review.signals_only),
             "knowledge": settings.knowledge.model_copy(update={"summarizer": None}),

@@ -108,20 +108,24 @@ class Comparison:
     won: list[str]
     lost: list[str]
     unpaired: int
-    """Trials that one side lacks, or did not grade, or ran on another version of the case."""
+    """Trials that one side lacks, or ran on another version of the case."""
     regression: bool
     version: int = FORMAT_VERSION
 
 
 def compare(a: Results, b: Results, *, tolerance: float = 0, alpha: float | None = None) -> Comparison:
     """A regression is a drop of more than `tolerance`, as a share. With `alpha`, chance must not explain it."""
+    if any(it.solved is None for it in (*a.trials, *b.trials)):
+        raise InputError(
+            "Some of this work was not graded, so it cannot be compared. Run it with a test command."
+        )
     pairs: dict[str, list[tuple[Trial, Trial]]] = defaultdict(list)
     for key, one in a.ended.items():
         other = b.ended.get(key)
-        if other and other.fingerprint == one.fingerprint and None not in (one.solved, other.solved):
+        if other and other.fingerprint == one.fingerprint:
             pairs[one.case].append((one, other))
     if not pairs:
-        raise InputError("These results have no graded case in common. Run both on the same suite.")
+        raise InputError("These results have no case in common. Run both on the same suite.")
     firsts, seconds = zip(*(pair for each in pairs.values() for pair in each), strict=True)
 
     def difference(measure: Callable[[Trial], float | None]) -> Estimate | None:

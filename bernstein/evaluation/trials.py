@@ -141,7 +141,10 @@ class Runner:
         with scratch(PREFIX) as folder:
             apart = Trialground(folder / "repository", case, self._environment)
             await apart.build(settings.worktree_setup, check_out=False)
-            patch = await apart.patch(START, await apart.reference())
+            try:
+                patch = await apart.patch(START, await apart.reference())
+            except BernsteinError as error:
+                raise Unscored(str(error), halts=isinstance(error, DiskFull)) from None
         return Take(task=case.id, role=case.role, attempt=1, patch=patch, reply="Applied the reference.")
 
     def _without_keys(self, trial: Trial) -> Trial:

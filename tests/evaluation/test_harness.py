@@ -104,7 +104,7 @@ def test_reviews_subtasks_and_stopped_agents_replay_too(scratch, evaluate):
 
 
 def test_shared_lessons_can_be_measured_and_outlast_a_spent_budget(scratch, evaluate):
-    write_suite(scratch, {"one": LEARNER, "two": LEARNER})
+    write_suite(scratch, {"one": LEARNER, "two": LEARNER}, approvals={"plan": True, "landings": True})
     flags = ("run", "suite.json", "--share-lessons", "--yes")
     assert "the budget is spent" in evaluate(*flags, "--out=on.jsonl", "--budget=0.01", expect=3)
     assert "1 trial (the budget" in evaluate(*flags, "--out=on.jsonl", "--budget=0.02", expect=3)

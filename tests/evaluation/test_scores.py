@@ -12,7 +12,7 @@ from bernstein.evaluation.results import read_results, scorebook
 SAMPLE = Path(__file__).with_name("results-v1.jsonl")
 
 
-def write(name, solved, **changes):
+def write(name, solved, /, **changes):
     sample = read_results(SAMPLE)
     with scorebook(Path(name), sample.heading) as book:
         for number, it in enumerate(solved):
@@ -43,6 +43,7 @@ def test_a_drop_fails_unless_it_is_allowed(evaluate):
     write("a", "1111111100")
     write("slightly", "111111001")
     write("far", "0000001100")
+    write("ungraded", "1", solved=None)
     write("other", "1", fingerprint="changed")
     said = evaluate("compare", "a", "slightly", expect=3)
     assert all(
@@ -52,7 +53,8 @@ def test_a_drop_fails_unless_it_is_allowed(evaluate):
     evaluate("compare", "a", "slightly", "--alpha=0.05")
     assert evaluate("compare", "a", "far", "--alpha=0.05", "--json", expect=3)["p_value"] == 2 / 64
     assert "No regression" in evaluate("compare", "far", "a")
-    assert "no graded case in common" in evaluate("compare", "a", "other", expect=2)
+    assert "no case in common" in evaluate("compare", "a", "other", expect=2)
+    assert "not graded" in evaluate("compare", "a", "ungraded", expect=2)
 
 
 def test_the_first_format_still_reads_and_replays(evaluate):
