@@ -54,6 +54,12 @@ def launch(
         "conversation": conversation,
         "mcp_servers": list(mcp_servers),
     }
+    # Some CLIs give a server only the variables that it names, and `bernstein mcp` needs this one.
+    signals = {"BERNSTEIN_SIGNAL_DIR": environment["BERNSTEIN_SIGNAL_DIR"]}
+    servers = {
+        key: it if it.url else it.model_copy(update={"env": {**it.env, **signals}})
+        for key, it in servers.items()
+    }
     tenant = Tenant("agent", role, profile.name, route.base_url, request)
     sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.holds(tenant) else None
     guarded = world.settings.permissions.in_force is not None
