@@ -1,0 +1,67 @@
+"""Finished work on its way to the target."""
+
+from bernstein.core import events as ev
+from bernstein.core.apply.reducers import on
+from bernstein.core.history import (
+    remember_landing,
+    remember_lesson,
+)
+from bernstein.core.model import (
+    RunState,
+    State,
+)
+from bernstein.core.values import FailureKind
+from bernstein.core.verdicts import GateStatus
+
+
+@on(ev.WorkOffered)
+def _work_offered(state: State, run: RunState, event: ev.WorkOffered, at: float) -> None:
+    run.tasks[event.task].offers.append(event.work)
+
+
+@on(ev.ChangeQueued)
+def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> None:
+    task = run.tasks[event.task]
+    if event.work in task.offers:
+        task.offers.remove(event.work)
+        task.reviews_passed, task.turns = 0, []
+    run.tickets += 1
+    task.work, task.ticket, task.landing = event.work, run.tickets, False
+
+
+@on(ev.ReviewPassed)
+def _review_passed(state: State, run: RunState, event: ev.ReviewPassed, at: float) -> None:
+    run.tasks[event.task].reviews_passed += 1
+
+
+@on(ev.Verified)
+def _verified(state: State, run: RunState, event: ev.Verified, at: float) -> None:
+    task = run.tasks[event.task]
+    task.landing, task.files = True, event.files
+    passed = (GateStatus.PASSED, GateStatus.FLAKY, GateStatus.TOLERATED)
+    task.checked_by = tuple(it.gate for it in event.gates if it.required and it.status in passed)
+
+
+@on(ev.Rejected)
+def _rejected(state: State, run: RunState, event: ev.Rejected, at: float) -> None:
+    if event.failure.kind is FailureKind.CONFLICT:
+        run.tasks[event.task].conflicts.append(event.failure)
+
+
+@on(ev.Landed)
+def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
+    task = run.tasks[event.task]
+    task.commit, task.offers = event.commit, []
+    remember_lesson(state, run, task, at)
+    remember_landing(state, run, task, event.commit)
+
+
+@on(ev.TargetMoved)
+def _target_moved(state: State, run: RunState, event: ev.TargetMoved, at: float) -> None:
+    for task in run.tasks.values():
+        task.landing = False
+
+
+@on(ev.LandingDiverted)
+def _diverted(state: State, run: RunState, event: ev.LandingDiverted, at: float) -> None:
+    run.branch, run.diverted = event.branch, event.reason

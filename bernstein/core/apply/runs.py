@@ -1,0 +1,131 @@
+"""The run as a whole."""
+
+from bernstein.core import events as ev
+from bernstein.core.apply.reducers import on
+from bernstein.core.apply.tasks import add_task
+from bernstein.core.history import (
+    remember_unlanded,
+)
+from bernstein.core.model import (
+    Day,
+    Hold,
+    Planning,
+    Provider,
+    RunState,
+    State,
+)
+from bernstein.core.usage import Usage
+from bernstein.core.values import Carried
+
+
+def planned(state: State, event: ev.Planned, at: float) -> None:
+    if state.run:
+        state.run.today.add(event.usage, at)
+    if state.run and event.for_live_run:
+        state.run.usage += event.usage
+    else:
+        earlier = state.planning.usage if state.planning and state.planning.goal == event.goal else Usage()
+        state.planning = Planning(event.goal, earlier + event.usage, event.path, at)
+
+
+def started(state: State, event: ev.RunStarted, at: float) -> None:
+    remember_unlanded(state)
+    today = state.run.today if state.run else Day()
+    today.utc_offset = event.utc_offset
+    if state.planning and not state.run:
+        today.add(state.planning.usage, state.planning.at)
+    state.run = RunState(
+        id=event.run,
+        plan=event.plan,
+        settings=event.settings,
+        overrides=event.overrides,
+        gates=event.gates,
+        target=event.target,
+        base=event.base,
+        branch=event.target,
+        limit=event.settings.max_agents,
+        started_at=at,
+        fresh=event.fresh,
+        stay_open=event.stay_open,
+        with_backlog=event.with_backlog,
+        plan_approved=not (event.plan.tasks or event.backlog),
+        today=today,
+        candidates=event.candidates,
+    )
+    if state.planning and state.planning.path and (event.plan.source or "").endswith(state.planning.path):
+        state.run.usage, state.planning = state.planning.usage, None
+    nothing = Carried()
+    for spec in (*event.plan.tasks, *event.backlog):
+        carried = event.carried.get(spec.id, nothing)
+        add_task(state.run, spec, carried, at, carried.parent)
+
+
+@on(ev.WorkDiscarded)
+def _discarded(state: State, run: RunState, event: ev.WorkDiscarded, at: float) -> None:
+    state.unlanded.clear()
+    for task in run.tasks.values():
+        task.refs = []
+
+
+@on(ev.RunResumed)
+def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> None:
+    run.candidates, run.stay_open = event.candidates, event.stay_open
+    run.settings, run.overrides, run.gates = event.settings, event.overrides, event.gates
+    run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None
+    run.branch, run.limit = event.branch, event.settings.max_agents
+    run.diverted = run.diverted if run.branch != run.target else None
+    run.warnings = []
+
+
+@on(ev.StopRequested)
+def _stopping(state: State, run: RunState, event: ev.StopRequested, at: float) -> None:
+    run.stopping, run.reason = "hard" if event.hard else "drain", event.reason
+
+
+@on(ev.RunEnded)
+def _ended(state: State, run: RunState, event: ev.RunEnded, at: float) -> None:
+    run.state, run.reason, run.ended_at = event.state, event.reason, at
+
+
+@on(ev.LimitChanged)
+def _limit_changed(state: State, run: RunState, event: ev.LimitChanged, at: float) -> None:
+    run.limit = min(event.limit, run.settings.max_agents)
+
+
+@on(ev.Noticed)
+def _noticed(state: State, run: RunState, event: ev.Noticed, at: float) -> None:
+    run.warnings.append(event.message)
+
+
+@on(ev.HoldTaken)
+def _hold_taken(state: State, run: RunState, event: ev.HoldTaken, at: float) -> None:
+    run.holds[event.hold] = Hold(event.reason, at + event.ttl)
+
+
+@on(ev.WindingDown)
+def _winding_down(state: State, run: RunState, event: ev.WindingDown, at: float) -> None:
+    run.stay_open = False
+
+
+@on(ev.HoldReleased)
+def _hold_released(state: State, run: RunState, event: ev.HoldReleased, at: float) -> None:
+    del run.holds[event.hold]
+
+
+@on(ev.BudgetReached)
+def _budget_reached(state: State, run: RunState, event: ev.BudgetReached, at: float) -> None:
+    run.budgets_warned[event.key] = event.percent
+
+
+@on(ev.ProviderPaused)
+def _paused(state: State, run: RunState, event: ev.ProviderPaused, at: float) -> None:
+    provider = run.providers[event.provider]
+    provider.paused, provider.until = event.reason, event.until
+
+
+@on(ev.ProviderResumed)
+def _provider_resumed(state: State, run: RunState, event: ev.ProviderResumed, at: float) -> None:
+    provider = run.providers[event.provider]
+    if provider.until is None:
+        run.providers[event.provider] = Provider()
+    provider.paused = provider.until = None

@@ -1,0 +1,129 @@
+"""Agent sessions."""
+
+from dataclasses import replace
+
+from bernstein.core import events as ev
+from bernstein.core.apply.reducers import on
+from bernstein.core.history import (
+    remember_attempt,
+    remember_fact,
+)
+from bernstein.core.model import (
+    Provider,
+    RunState,
+    SessionState,
+    State,
+    TaskState,
+)
+from bernstein.core.states import SessionStatus
+from bernstein.core.trouble import TroubleKind
+from bernstein.core.values import Input, Purpose, Turn
+from bernstein.plan.model import lowest_trust
+
+
+@on(ev.SessionOpened)
+def _opened(state: State, run: RunState, event: ev.SessionOpened, at: float) -> None:
+    task = run.tasks[event.task]
+    turn = task.turns.pop(0)
+    task.attempts += turn.charged
+    task.sessions.append(event.session)
+    run.live.append(event.session)
+    run.sessions[event.session] = SessionState(
+        event.session, task.id, turn, max(task.attempts, 1), event.options, event.timeout, at
+    )
+
+
+@on(ev.SessionMoved)
+def _session_moved(state: State, run: RunState, event: ev.SessionMoved, at: float) -> None:
+    session = run.sessions[event.session]
+    session.status = event.target
+    if event.target is SessionStatus.ENDED:
+        session.ended_at = at
+        run.live.remove(session.id)
+
+
+@on(ev.Routed)
+def _routed(state: State, run: RunState, event: ev.Routed, at: float) -> None:
+    session = run.sessions[event.session]
+    session.route, session.routing = event.route, event.routing
+    run.providers.setdefault(event.route.provider, Provider()).breaker.admit(at)
+
+
+@on(ev.AgentStarted)
+def _agent_started(state: State, run: RunState, event: ev.AgentStarted, at: float) -> None:
+    session = run.sessions[event.session]
+    session.pid, session.worktree = event.pid, event.worktree
+    _take_inputs(run.tasks[event.task], event.inputs)
+
+
+@on(ev.InputsAdded)
+def _inputs_added(state: State, run: RunState, event: ev.InputsAdded, at: float) -> None:
+    _take_inputs(run.tasks[event.task], event.inputs)
+
+
+def _take_inputs(task: TaskState, inputs: tuple[Input, ...]) -> None:
+    task.trust = lowest_trust(task.trust, *(it.trust for it in inputs))
+    task.lessons_given += [
+        it.name for it in inputs if it.kind == "lesson" and it.name not in task.lessons_given
+    ]
+
+
+on(ev.FactPublished)(remember_fact)
+
+
+@on(ev.Compacted)
+def _compacted(state: State, run: RunState, event: ev.Compacted, at: float) -> None:
+    run.sessions[event.session].compacted = event.tier, event.summary
+    run.tasks[event.task].usage += event.usage
+    run.usage += event.usage
+    run.today.add(event.usage, at)
+
+
+@on(ev.UsageReported)
+def _usage_reported(state: State, run: RunState, event: ev.UsageReported, at: float) -> None:
+    run.sessions[event.session].usage = event.usage
+
+
+@on(ev.AttemptJudged)
+def _judged(state: State, run: RunState, event: ev.AttemptJudged, at: float) -> None:
+    run.sessions[event.session].judged = True
+    if not event.solved:
+        run.tasks[event.task].tried.append(event.arm)
+    if event.learned_in:
+        state.experience.learn(event.learned_in, event.arm, event.solved, event.cost_usd)
+
+
+@on(ev.AgentEnded)
+def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -> None:
+    task, session = run.tasks[event.task], run.sessions[event.session]
+    session.usage, session.model, session.conversation = event.usage, event.model, event.conversation
+    task.usage += event.usage
+    run.usage += event.usage
+    run.today.add(event.usage, at)
+    task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
+    if session.turn.purpose is not Purpose.REVIEW:
+        task.work, task.summary = event.work or task.work, event.summary
+        task.reviews_passed = 0 if event.work else task.reviews_passed
+    assert session.route
+    if run.settings.tasks_per_agent > 1 and session.turn.purpose is Purpose.WORK and task.spec.attempts == 1:
+        task.talk = _for_a_dependent(session)
+    if event.trouble is TroubleKind.UNKNOWN_MODEL:
+        run.unknown_models.append(str(session.route))
+    _note_health(run.providers[session.route.provider], event, at)
+    if not event.trouble and not event.interrupted:
+        remember_attempt(state, task.spec, session, event)
+
+
+def _for_a_dependent(session: SessionState) -> Turn | None:
+    talk = session.conversation_so_far()
+    return talk and Turn(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
+
+
+def _note_health(provider: Provider, event: ev.AgentEnded, at: float) -> None:
+    if event.trouble in (TroubleKind.LIMIT, TroubleKind.OVERLOAD):
+        provider.troubled_since = provider.troubled_since or at
+        if (event.reset_at or at) <= at:
+            provider.breaker.record_failure(at, event.jitter)
+    elif not event.trouble and not event.interrupted:
+        provider.troubled_since = None
+        provider.breaker.record_success()
