@@ -49,3 +49,11 @@ class DiskFull(BernsteinError):
 class NoRunYet(BernsteinError):
     def __init__(self) -> None:
         super().__init__("There has been no run in this repository. Start one with `bernstein run PLAN`.")
+
+
+class JournalLost(BernsteinError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Something deleted or changed .sdd/audit.log during the run, as `git clean -ffdx` does, so the run has "
+            "stopped. What has landed stays, and saved work is under refs/bernstein/work/."
+        )

@@ -283,14 +283,14 @@ class Orchestrator:
         if letter.run == latest.id:
             return None if await self.tasks.retry(task) else await self.resume()
         alone = letter.spec.model_copy(update={"depends_on": ()})
+        added = ev.TaskAdded(alone, letter.carried)
         if (
-            await remote.ask_live(self._project, ev.TaskAdded.type, ev.TaskAdded(alone, letter.carried))
-            is not None
+            letter.target == latest.target
+            and await remote.ask_live(self._project, added.type, added) is not None
         ):
             return None
-        return await self._start(
-            launch.Request(Plan(name=alone.title, tasks=(alone,)), Overrides(), with_backlog=False)
-        )
+        plan = Plan(name=alone.title, tasks=(alone,))
+        return await self._start(launch.Request(plan, letter.overrides, letter.target, with_backlog=False))
 
     async def cleanup(self, *, drop_unlanded: bool = False) -> upkeep.Cleanup:
         """Free disk. Work that has not landed stays, unless asked."""
@@ -315,6 +315,7 @@ class Orchestrator:
         with await self._project.lock() as lock:
             engine = await open_engine(await self._project.open_journal())
             self._project.hosted = engine.context
+            lock.callback(self._project.keep_ignored)
             lock.callback(setattr, self._project, "hosted", None)
             self._run = Run(engine, lock.pop_all())
         self._hosts.start_soon(self._run._carry_out)

@@ -5,7 +5,7 @@ import random
 import shutil
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -115,6 +115,11 @@ class Project:
     def key(self) -> bytes:
         self.disk.create()
         return chain.load_key(self.disk.path, self.environment)
+
+    def keep_ignored(self) -> None:
+        """If the folder was deleted under a run, what the run wrote since must not show in `git status`."""
+        with suppress(OSError):
+            self.disk.create()
 
     def is_live(self) -> bool:
         return lock.is_held(self.disk.path / layout.LOCK)

@@ -119,7 +119,8 @@ class _Attendant:
             if self._interrupts > 1:
                 return await orchestrator.status()
             if self._manner.json_status:
-                say_json(await orchestrator.status())
+                with contextlib.suppress(BernsteinError):  # The record itself may be what is wrong.
+                    say_json(await orchestrator.status())
             raise
 
     async def _keep_writing(self, write: Callable[[list[str]], None]) -> None:

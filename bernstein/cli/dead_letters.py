@@ -82,6 +82,11 @@ def retry(task: str, non_interactive: bool, json_status: bool) -> None:
     """Give TASK a new set of attempts, going on from its work. Its dependents follow if it lands."""
 
     async def begin(orchestrator: Orchestrator) -> Run | None:
+        if orchestrator.records.dead_letter(task).run != (await orchestrator.status()).run_id:
+            say(
+                f"{task} is from an earlier run, so it goes alone. Run its plan again for its dependents.",
+                error=True,
+            )
         run = await orchestrator.retry_dead_letter(task)
         if run is None:
             say(f"The live run is trying {task} again.", error=json_status)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 import click
@@ -16,6 +17,7 @@ from bernstein.cli.delivering import attend_and_publish
 from bernstein.cli.detaching import detach as run_detached
 from bernstein.cli.summary import headline, show_preview
 from bernstein.cli.text import say, say_json
+from bernstein.errors import InputError
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -121,6 +123,10 @@ def run(
         if json_status:
             say_json(preview)
     elif detach:
+        if plan and not Path(plan).is_file():
+            raise InputError(
+                "A detached run reads its plan again, so it cannot come from a pipe. Save it to a file."
+            )
         source = ["--", chosen.source] if chosen.source else []
         run_detached(
             ["run", *_flags({**options, "target": target, "fresh": fresh, "serve": serve}), *source],

@@ -99,7 +99,14 @@ def unlanded(state: State) -> dict[str, Unlanded]:
         assert state.run
         if task.status is not TaskStatus.CLOSED and (task.refs or task.status is TaskStatus.FAILED):
             found[task.spec.fingerprint] = Unlanded(
-                state.run.id, task.spec, task.status, task.reason, task.attempts, _carried(task)
+                state.run.id,
+                task.spec,
+                task.status,
+                task.reason,
+                task.attempts,
+                _carried(task),
+                state.run.target,
+                state.run.overrides,
             )
     return found
 

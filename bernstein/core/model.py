@@ -267,6 +267,8 @@ class Unlanded:
     reason: str | None
     attempts: int
     carried: Carried
+    target: str | None = None
+    overrides: Overrides = field(default_factory=Overrides)
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ class Folder:
             path.unlink(missing_ok=True)
 
     def is_nearly_full(self) -> bool:
-        usage = shutil.disk_usage(self.path)
+        usage = shutil.disk_usage(self.path if self.path.is_dir() else self.path.parent)
         return usage.free < min(RESERVE_BYTES, usage.total // 50)
 
     def _put(self, path: Path, data: bytes, mode: str) -> None:

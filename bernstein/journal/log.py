@@ -7,7 +7,7 @@ from dataclasses import replace
 from bernstein.core.apply import apply
 from bernstein.core.events import Event, Record, RunStarted
 from bernstein.core.model import RunState, State
-from bernstein.errors import NoRunYet
+from bernstein.errors import JournalLost, NoRunYet
 from bernstein.journal import chain, checkpoint, codec, layout
 from bernstein.journal import head as signed_head
 from bernstein.journal.checkpoint import Position
@@ -112,6 +112,8 @@ class Journal(Follower):
             # A log with no head counts as cut, so the head has to be there first.
             signed_head.save(self.disk, self.key, self.position)
             await self.disk.sync(layout.HEAD)
+        if self.disk.size(layout.LOG) != self.position.offset:
+            raise JournalLost
         written: list[Record] = []
         lines = []
         for at, run, events in entries:

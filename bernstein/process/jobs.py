@@ -269,7 +269,7 @@ class Jobs:
 
     def kill_all(self) -> None:
         """The last resort. It never waits, so no cancellation can interrupt it."""
-        for name in self.names():
+        for name in {*self.names(), *self._known}:
             if job := self._known.get(name) or self.attach(name):
                 job.kill()
                 job.release.soon()

@@ -14,7 +14,7 @@ import anyio
 from bernstein.core import events as ev
 from bernstein.core.decide import decide
 from bernstein.core.model import RunState
-from bernstein.errors import BernsteinError, DiskFull
+from bernstein.errors import BernsteinError, DiskFull, JournalLost
 from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full
 from bernstein.journal.feed import Feed
@@ -134,8 +134,8 @@ class Engine:
         self._over.set()
 
     def _crashed(self, name: str, error: BaseException) -> None:
-        if any(map(means_disk_full, _causes(error))):
-            self._halt(DiskFull())
+        if any(means_disk_full(it) or isinstance(it, JournalLost) for it in _causes(error)):
+            self._halt(error)
             return
         with contextlib.suppress(OSError):
             report = self._world.redact(f"{name} crashed:\n{''.join(traceback.format_exception(error))}\n")
@@ -147,9 +147,9 @@ class Engine:
             self._over.set()
 
     def _explain(self, error: BaseException) -> BernsteinError:
+        if any(map(means_disk_full, _causes(error))):
+            return DiskFull()
         for cause in _causes(error):
-            if means_disk_full(cause):
-                return DiskFull()
             if isinstance(cause, BernsteinError):
                 return cause
         return BernsteinError(

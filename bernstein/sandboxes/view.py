@@ -29,6 +29,8 @@ _NAMED_BY = (
 )  # fmt: skip
 _OURS = ("bernstein", "bernstein_actors", "bernstein_mailbox", "bernstein_supervisors")
 _MOST_LINKS = 10
+_GOLDEN_SUITE = Path(__file__).parents[1] / "evaluation/golden.yaml"
+"""Our package is shown, and this file in it holds hidden tests."""
 
 
 class View:
@@ -39,7 +41,7 @@ class View:
         self._records = [root / layout.FOLDER, common]
         if key := environment.get("BERNSTEIN_AUDIT_KEY_PATH"):
             self._records.append(Path(key).resolve())
-        self.hidden = [str(path) for path in (root, *self._records)]
+        self.hidden = [str(path) for path in (root, *self._records, _GOLDEN_SUITE)]
 
     def mounts(self, *, programs: bool) -> list[Mount]:
         own = self._settings.sandbox

@@ -115,8 +115,9 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
 
 
 def _for_a_dependent(session: SessionState) -> Turn | None:
-    talk = session.conversation_so_far()
-    return talk and Turn(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
+    if (talk := session.conversation_so_far()) is None:
+        return None
+    return Turn(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
 
 
 def _note_health(provider: Provider, event: ev.AgentEnded, at: float) -> None:

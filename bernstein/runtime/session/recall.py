@@ -7,7 +7,7 @@ from bernstein.core.knowledge import Lesson, SharedFact, task_tags
 from bernstein.core.values import Input
 from bernstein.knowledge import facts, tokens
 from bernstein.knowledge.lessons import Lessons
-from bernstein.plan.model import UNTRUSTED, Trust
+from bernstein.plan.model import TRUST_ORDER, UNTRUSTED, Trust
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.screening import Screen, screen_at
@@ -47,12 +47,13 @@ async def recall(
         for lesson in filter(None, (it.lesson for it in brief.dependencies)):
             lessons.learn(lesson)
         tags = task_tags(brief.task, gates=(it.failure.gate for it in brief.setbacks))
-        chosen = lessons.best_for(tags, world.now(), settings.half_life_days, settings.lesson_tokens)
+        trusted = [trust for trust in TRUST_ORDER if may_read(world, brief, trust)]
+        chosen = lessons.best_for(tags, world.now(), settings.half_life_days, settings.lesson_tokens, trusted)
     told = (replace(it, text=screen.text(it.text)) for it in brief.facts if may_read(world, brief, it.trust))
     return Recalled(
         screen.files(shared),
         screen.files(own),
-        tuple(replace(it, text=screen.text(it.text)) for it in chosen if may_read(world, brief, it.trust)),
+        tuple(replace(it, text=screen.text(it.text)) for it in chosen),
         tuple(tokens.within(settings.fact_tokens, told, facts.described)),
     )
 

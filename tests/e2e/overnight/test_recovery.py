@@ -172,3 +172,15 @@ def test_a_journal_that_cannot_grow_stops_the_run_with_nothing_lost(scratch):
 
     scratch.resume()
     assert {"a", "half", "rest"} <= scratch.files() and len(scratch.starts("a")) == 1
+
+
+def test_deleting_the_folder_under_a_run_stops_it_and_leaves_a_clean_start(scratch):
+    scratch.init()
+    scratch.task("a", "touch $HERE/working a; wait_for go")
+    running = scratch.start()
+    scratch.until(lambda: scratch.reached("a", "in_progress") and (scratch.here / "working").exists())
+    scratch.sh("mv .sdd ../gone")
+    scratch.go()
+    assert "git clean" in running.finish(1).err
+    assert not scratch.sh("git status --porcelain") and not scratch.processes()
+    scratch.run()
