@@ -128,5 +128,5 @@ class Service:
 
     async def _keep_watching(self) -> None:
         while True:
-            with contextlib.suppress(BernsteinError, OSError):  # Subscribers meet the same error themselves.
+            with contextlib.suppress(BernsteinError, OSError):  # A new subscriber is told of it.
                 await self.hub.watch()

@@ -12,6 +12,7 @@ import anyio.to_thread
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from bernstein.api.activity import Annals
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core import events as ev
 from bernstein.core.states import TaskStatus
@@ -19,6 +20,8 @@ from bernstein.journal import codec
 
 TICK_SECONDS = 0.1
 """Records that come within one tick go out in one write."""
+WRITES_A_SECOND = 250
+"""To all subscribers together. With many of them, the tick grows."""
 HEARTBEAT_SECONDS = 15
 SEND_SECONDS = 60
 BATCH = 256
@@ -56,41 +59,46 @@ class Hub:
         self._changed, self._wanted = anyio.Event(), anyio.Event()
         self._waiting_at: set[int] = set()
         self._batch = lru_cache(16)(self._render)
+        self._annals = Annals()
+        """As of the latest look, which serves every subscriber."""
         self.subscribers = 0
         self.closed = False
 
-    @property
-    def last(self) -> int:
-        return self._orchestrator.activity.now().last
+    def look(self) -> int:
+        """The number of the journal's newest record."""
+        self._annals = self._orchestrator.activity.now()
+        return self._annals.last
 
     async def watch(self) -> None:
         """The journal is a file that any process may be writing, so it is looked at while someone waits."""
         while True:
             await self._wanted.wait()
-            await anyio.sleep(TICK_SECONDS)
-            if self._waiting_at != {self.last}:
-                self._wake()
+            with anyio.move_on_after(HEARTBEAT_SECONDS):
+                while True:
+                    await anyio.sleep(max(TICK_SECONDS, self.subscribers / WRITES_A_SECOND))
+                    if self._waiting_at != {self.look()}:
+                        break
+            self._wake()
 
     def close(self) -> None:
         self.closed = True
         self._wake()
 
     async def wait_past(self, seq: int) -> None:
-        """Until the first tick at which the journal is not at `seq`, or for a heartbeat at most."""
+        """Until a tick at which the journal is not at `seq`, or for a heartbeat at most. It may end early."""
         if not self.closed:
             self._waiting_at.add(seq)
             self._wanted.set()
-            with anyio.move_on_after(HEARTBEAT_SECONDS):
-                await self._changed.wait()
+            await self._changed.wait()
 
     async def pour(self, seq: int | None, write: Write, is_allowed: Callable[[], bool]) -> None:
-        last = self.last
+        last = self.look()
         # A number that the journal has not reached belongs to another chain.
         name, seq = (b"reset", last) if seq and seq > last else (b"heartbeat", last if seq is None else seq)
         await write(_notice(name, seq))
         older: Iterator[ev.Record] | None = None
         while is_allowed():
-            annals = self._orchestrator.activity.now()
+            annals = self._annals
             if annals.after(seq, 0) is None:
                 older = older or self._orchestrator.history.after(seq)
                 records = await anyio.to_thread.run_sync(_some, older)
@@ -99,20 +107,19 @@ class Hub:
                 seq = records[-1].seq
                 await write(b"".join(map(frame, records)))
                 continue
-            older = None
-            if seq < annals.last:
-                start, seq = seq, min(annals.last, seq + BATCH)
+            older, start, seq = None, seq, min(annals.last, seq + BATCH)
+            if start < seq:
                 await write(self._batch(annals.started_at, start, seq))
-                if seq < annals.last:
-                    continue
-            if self.closed and seq >= self.last:
+            if seq == start + BATCH or (self.closed and seq < self.look()):
+                continue
+            if self.closed:
                 return
             await self.wait_past(seq)
-            if seq == self.last and not self.closed:
+            if seq == self._annals.last and not self.closed:
                 await write(_notice(b"heartbeat", seq))
 
     def _render(self, _run: float, start: int, end: int) -> bytes:
-        return b"".join(map(frame, self._orchestrator.activity.now().after(start, end - start) or ()))
+        return b"".join(map(frame, self._annals.after(start, end - start) or ()))
 
     def _wake(self) -> None:
         self._changed.set()

@@ -124,7 +124,7 @@ async def follow(call: Call, name: str, tell: Callable[[Json], Awaitable[None]])
     """Tells of the task as it stands, again and again, until it ends or needs input. Returns it as it is then."""
     hub, resting = call.service.hub, (*shapes.FINAL, shapes.INPUT_REQUIRED)
     while True:
-        seq, task = hub.last, get(call, name)
+        seq, task = hub.look(), get(call, name)
         await tell(task)
         if task["status"]["state"] in resting or hub.closed or not call.service.tokens.holds(call.grant):
             return task
