@@ -78,7 +78,12 @@ class _Doctor:
         self._check_disk()
         with self._checking("logins", "warning"):
             self._stored = Keychain(self._environment).read(["*"])
-        if settings := self._check_settings():
+        settings = self._check_settings()
+        if settings and settings.cluster.address and self.project:
+            await self._check_the_rest(self.project, settings)  # It asks the workers.
+            if all(finding.level != "error" for finding in self.findings):
+                self._note("agents", "ok", f"The workers at {settings.cluster.address} can run them")
+        elif settings:
             self._check_agents(settings)
             if self.project:
                 with self._checking("gates"):
