@@ -9,8 +9,6 @@ from typing import Any
 import anyio
 import click
 
-from bernstein.api.agents import Roster
-from bernstein.api.surroundings import finder
 from bernstein.cli.common import MONEY, in_repository, json_option
 from bernstein.cli.here import project_root
 from bernstein.cli.measuring import confirm_spending, file_option, until_interrupted
@@ -18,14 +16,13 @@ from bernstein.cli.scores import outcome, show_score
 from bernstein.cli.text import counted, duration, money, one_line, say, say_json, warn
 from bernstein.config.load import Config, load_config, read_config
 from bernstein.config.merge import effective
-from bernstein.config.model import AgentChoice, Overrides, Settings
+from bernstein.config.model import Overrides, Settings
 from bernstein.core.cards import fingerprint
-from bernstein.core.routing import pinned
-from bernstein.core.values import slug
+from bernstein.core.values import Route, slug
 from bernstein.errors import InputError
 from bernstein.evaluation import dead_letters, repositories, swebench
 from bernstein.evaluation.cases import Suite
-from bernstein.evaluation.experiments import Experiment
+from bernstein.evaluation.experiments import Experiment, vetted
 from bernstein.evaluation.grading import Objection, flaw_in
 from bernstein.evaluation.harness import evaluate, to_do
 from bernstein.evaluation.results import FORMAT_VERSION, Results, Trial, read_results, scorebook
@@ -146,16 +143,13 @@ def _experiment(given: dict[str, Any]) -> Experiment:
     suite = replace(
         suite, share_lessons=sharing if given["share_lessons"] is None else given["share_lessons"]
     )
-    roster = Roster(settings, Overrides(), os.environ, finder(project_root(), settings, os.environ))
-    if not (recording or given["reference"]) and settings.cli == "auto":
-        roster.settle([suite.cases[0].task])
-        settings = settings.model_copy(update={"cli": roster.settings.cli})
     judge = None
     if given["judge"] is not None:
         cli, _, model = given["judge"].strip().partition("/")
         if cli.lower() in ("", "auto"):
             raise InputError("Name the judge's agent, as in `--judge claude/opus`.")
-        roster.check(judge := pinned(Settings(), AgentChoice(cli=cli.lower(), model=model or None)))
+        judge = Route(cli=cli.lower(), model=model or None)
+    settings = vetted(settings, None if recording or given["reference"] else suite, judge, os.environ)
     recorded = max((it.repeat for it in recording.trials), default=1) if recording else 1
     return Experiment(
         suite,

@@ -1,11 +1,14 @@
 """What an evaluation runs, and how its results are labelled."""
 
+import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import orjson
 
-from bernstein.config.model import Settings
+from bernstein.api.agents import Roster
+from bernstein.config.model import Overrides, Settings
 from bernstein.core.values import Route
 from bernstein.documents.report import quote
 from bernstein.errors import InputError
@@ -98,3 +101,22 @@ class Experiment:
             judge=self.judge,
             settings=orjson.loads(redact(orjson.dumps(plain).decode())),
         )
+
+
+def vetted(
+    settings: Settings, suite: Suite | None, judge: Route | None, environment: Mapping[str, str]
+) -> Settings:
+    """With `cli: auto` settled. It raises if the suite's agents or the judge cannot be used, before any is paid."""
+    # What an image or a worker has installed is found out as the first trial starts.
+    here = set(settings.sandbox.backends()) <= {"worktree", "bubblewrap"} and not settings.cluster.address
+
+    def which(program: str) -> str | None:
+        assumed = not here and settings.cli != "auto"
+        return program if assumed else shutil.which(program, path=environment.get("PATH"))
+
+    roster = Roster(settings, Overrides(), environment, which)
+    if suite:
+        roster.settle(case.task for case in suite.cases)
+    if judge:
+        roster.check(judge)
+    return settings.model_copy(update={"cli": roster.settings.cli})

@@ -110,11 +110,13 @@ async def grader_for(
             roster = project.roster(settings, Overrides())
             if judge:
                 roster.check(judge)
+            world = project.world(roster)
             try:
-                yield Grader(ground, case, project.world(roster))
+                yield Grader(ground, case, world)
             finally:
                 with anyio.CancelScope(shield=True):
                     await project.jobs.remove(_JUDGE)
+                    await world.worktrees.remove(_WORKTREE)
 
 
 async def flaw_in(case: Case, settings: Settings, environment: Mapping[str, str]) -> Objection | None:

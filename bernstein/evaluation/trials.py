@@ -83,6 +83,7 @@ class Runner:
                 self._book.add(began)
                 report = await live.wait()
             run, records = orchestrator.records.state().run, list(orchestrator.records.events().records())
+            await orchestrator.cleanup()  # Each worktree has a temporary folder elsewhere.
         assert run
         for warning in report.warnings:
             self._warn(warning)

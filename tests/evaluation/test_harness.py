@@ -75,6 +75,7 @@ def test_a_recorded_suite_replays_to_the_same_score_with_no_agent(scratch, evalu
     assert scratch.env["ANTHROPIC_API_KEY"] not in Path("first.jsonl").read_text()
 
     (scratch.here / "bin/claude").unlink()
+    assert "not installed" in evaluate("run", "suite.json", expect=1)
     Path("bernstein.yaml").write_text("max_retries: 0")
     again = evaluate("run", "suite.json", "--replay=first.jsonl", "--out=again.jsonl", "--json")
     assert outcomes(again) == outcomes(first)
@@ -88,7 +89,7 @@ def test_a_recorded_suite_replays_to_the_same_score_with_no_agent(scratch, evalu
     assert all(it in shown for it in ("REPLAYED", "1 gate_failed", "NOT as recorded: retried"))
     assert "sign it" in evaluate("show", "strict.jsonl", "--case=retried")
     assert "B lost: retried" in evaluate("compare", "again.jsonl", "strict.jsonl", expect=3)
-    assert not list((scratch.here / "tmp").glob("bernstein-eval-*"))
+    assert not list((scratch.here / "tmp").glob("bernstein-*"))
 
 
 def test_reviews_subtasks_and_stopped_agents_replay_too(scratch, evaluate):
@@ -218,5 +219,6 @@ def test_swe_bench_instances_give_predictions_that_apply(scratch, evaluate):
     assert scratch.sh(f"git checkout -q {base} && git apply p.diff && cat answer") == "right"
 
 
+@pytest.mark.timeout(400)  # Eighty commands in a row, on a machine that may be busy.
 def test_every_golden_case_fails_before_and_passes_with_its_reference(evaluate):
     assert [it["sound"] for it in evaluate("check", "golden", "--json")["cases"]] == [True] * 20
