@@ -57,7 +57,7 @@ def plan_card(run: RunState, now: float) -> Card:
 
 
 def start_card(run: RunState, task: TaskState, now: float) -> Card:
-    action, reach = f"Start {task.spec.title}", f"changes {listing(task.spec.files) or 'any file'}"
+    action, reach = f'Start "{task.spec.title}"', f"changes {listing(task.spec.files) or 'any file'}"
     way_back = f"`bernstein undo {shlex.quote(task.id)}`"
     if _could_leak(run, task):
         action += f", on {task.trust} input, with private data and an open network"
@@ -86,7 +86,7 @@ def change_card(kind: Kind, run: RunState, task: TaskState, now: float, *, expir
         kind,
         run.id,
         task.id,
-        action=f"Land {task.spec.title} on {run.branch}{despite}",
+        action=f'Land "{task.spec.title}" on {run.branch}{despite}',
         reason=task.summary[:1000],
         blast_radius=f"changes {listing(files)}"
         + (f"; {listing(waiting)} will build on it" if waiting else ""),
