@@ -24,7 +24,7 @@ from bernstein.server import webhooks
 from bernstein.server.documents import Error
 from bernstein.server.guard import GRANT, Guard, route_of
 from bernstein.server.options import Options
-from bernstein.server.routes import a2a, access, claims, dashboard, runs, status, steering, tasks
+from bernstein.server.routes import a2a, access, claims, creating, dashboard, runs, status, steering, tasks
 from bernstein.server.service import Service
 from bernstein.server.tokens import NoSuchToken
 
@@ -32,6 +32,7 @@ PREFIX = "/api/v1"
 # Routes are tried in order, so the busiest come first.
 GUARDED = (
     status.router,
+    creating.router,
     tasks.router,
     claims.router,
     steering.router,

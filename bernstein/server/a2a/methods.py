@@ -10,7 +10,7 @@ from bernstein.plan.steps import headline
 from bernstein.server import bodies
 from bernstein.server.a2a import shapes
 from bernstein.server.a2a.shapes import Json
-from bernstein.server.routes import tasks
+from bernstein.server.routes import creating
 from bernstein.server.routes.common import Call
 
 NOT_FOUND, NOT_CANCELABLE, NO_PUSH, UNSUPPORTED, CONTENT_TYPE, VERSION = (
@@ -68,8 +68,8 @@ async def send(call: Call, request: shapes.Send) -> str:
             await call.service.accept_goal(bodies.NewGoal(goal=text).goal, message.metadata.trust, mark)
         ).id
     body = bodies.NewTask(title=headline(text), description=text, trust=message.metadata.trust)
-    task, labels = tasks.prepare(call, body)
-    return await tasks.submit(call, body, task, labels | mark)
+    task, labels = creating.prepare(call, body)
+    return await creating.submit(call, body, task, labels | mark)
 
 
 async def _follow_up(call: Call, message: shapes.Message, text: str) -> None:
