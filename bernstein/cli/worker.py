@@ -75,7 +75,7 @@ def worker(
     drain: float,
     **cluster: Any,
 ) -> None:
-    """Run agents and gates for `bernstein run --remote`, with this machine's programs and keys.
+    """Run agents and gates for `bernstein run --remote ADDRESS`, with this machine's programs and keys.
 
     Whoever can reach the Temporal namespace and push to the git remote can run commands here. An API key is
     read from BERNSTEIN_CLUSTER_API_KEY. --git-remote, --namespace, --pool and the TLS options have such

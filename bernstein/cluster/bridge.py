@@ -94,9 +94,7 @@ class Bridge:
         gc.disable()  # Loading the SDK makes many objects and no garbage.
         async with anyio.create_task_group() as group:  # git works meanwhile.
             group.start_soon(anyio.to_thread.run_sync, partial(import_module, "bernstein.cluster.line"))
-            # Not untracked files: those are the user's own, or were made for this machine.
-            await self._depot.output("add", "--update")
-            commit = await self._depot.wrap(self._order, await self._depot.output("write-tree"), "HEAD")
+            commit = await self._depot.wrap(self._order, await self._depot.tree(), "HEAD")
             await self._insist(partial(self._depot.send, commit))
         gc.freeze()
         gc.enable()

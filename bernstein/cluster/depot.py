@@ -13,6 +13,7 @@ _AUTHOR = {
 }
 _PUSH = ("push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+_LENT = ("--exclude=node_modules", "--exclude=/.bernstein-imports")
 # Without these, a connection that has gone quiet holds a job for minutes.
 _IMPATIENT = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
 
@@ -22,6 +23,13 @@ class Depot:
         self._git, self._remote, self._env = git, link.git_remote, dict(env or {})
         self._refs = f"refs/bernstein/cluster/{link.pool}/jobs/{job}"
         self._base = f"refs/bernstein/cluster/{link.pool}/base"
+
+    async def tree(self) -> str:
+        """The worktree's files, with those that a gate has added, and without what this machine lends it."""
+        listed = await self._git.run("ls-files", "-z", "--modified", "--others", *_LENT, env=self._env)
+        if listed.stdout:
+            await self.output("update-index", "--add", "--remove", "-z", "--stdin", stdin=listed.stdout)
+        return await self.output("write-tree")
 
     async def wrap(self, order: Order, tree: str, parent: str | None) -> str:
         """One commit with the order, the files and, through its parent, their history."""

@@ -88,7 +88,11 @@ def link_of(cluster: "Cluster", folder: Path, environment: Mapping[str, str]) ->
             fields[name] = str(path := _absolute(fields[name], folder, environment))
             if not path.is_file():
                 raise InputError(f"cluster.{name}: there is no file {path}.")
-    if remote.startswith((".", "~/")) or ("/" in remote and ":" not in remote):
+    if (
+        remote.startswith((".", "~/"))
+        or ("/" in remote and ":" not in remote)
+        or (folder / remote / "HEAD").is_file()
+    ):
         fields["git_remote"] = str(_absolute(remote, folder, environment))
     return Link(**fields)
 

@@ -19,9 +19,11 @@ async def see_that_it_is_served(line: Line, errand: Errand, on_waiting: Callable
     link = line.server.link
     wanted = "worker" if errand.skill == GATES else f"worker that has {errand.skill}"
     since: float | None = None
+    pause: float = LOOK_SECONDS
     while True:
         heard = line.last_read
-        await anyio.sleep(LOOK_SECONDS)
+        await anyio.sleep(pause)
+        pause = max(LOOK_SECONDS, link.heartbeat_s / 3)
         with contextlib.suppress(Unreachable):  # Whoever follows the line gives up on the server.
             if (
                 line.has_ended

@@ -181,7 +181,7 @@ class _Shift:
             began = anyio.current_time()
             while anyio.current_time() - max(self._in_touch, began) <= ticket.heartbeat_s + 1:
                 activity.heartbeat(starts)
-                await anyio.sleep(0.5)
+                await anyio.sleep(ticket.heartbeat_s / 10)
             raise ClusterError(f"{self._link.address} has not answered for {ticket.heartbeat_s:g} s.")
 
         async with anyio.create_task_group() as group:

@@ -58,7 +58,7 @@ class Trial:
 
     async def attempt(self, workshop, order):
         self.history = History()
-        commit = await self.depot.wrap(order, await self.depot.output("write-tree"), "HEAD")
+        commit = await self.depot.wrap(order, await self.depot.tree(), "HEAD")
         await self.depot.send(commit)
         return await Attempt(workshop, self.history, "w1", "job", 1, lambda text: None).run(commit)
 
@@ -78,7 +78,7 @@ def trial(scratch):
 
 
 def test_an_agents_work_comes_back_and_a_gate_gets_no_key(trial, scratch):
-    scratch.sh("echo earlier >earlier && git add earlier && echo private >.env")
+    scratch.sh("echo earlier >earlier && ln -s /lent node_modules")
     setup = {"worktree_setup": {"setup_command": "touch installed"}}
 
     async def main():

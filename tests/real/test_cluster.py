@@ -193,6 +193,32 @@ def test_agents_work_on_through_the_deaths_of_the_server_and_the_coordinator(rig
     scratch.cli("audit", "verify")
 
 
+def test_finished_work_waits_for_a_git_remote_that_is_down_and_a_flood_does_no_harm(rig, scratch):
+    rig.hire("w1")
+    rig.init()
+    flood = "head -c 15000000 /dev/urandom | base64 -w 4000"
+    scratch.task("a", f'echo a >a; {flood}; touch "$HERE/a"; wait_for go; finish "All done."')
+    run = scratch.start(*REMOTE)
+    scratch.until_exists("a")
+    (rig.hub / "depot.git").rename(rig.hub / "away")
+    scratch.go()
+    scratch.until(lambda: is_in_a_transcript(scratch, "All done."))
+    # Longer than an agent may linger after its last word.
+    scratch.until(lambda: (rig.hub / "git.log").read_text().count("not appear to be a git repository") > 6)
+    (rig.hub / "away").rename(rig.hub / "depot.git")
+    run.finish()
+    assert (scratch.landed(), len(scratch.starts("a"))) == (["a"], 1)
+    assert not is_in_a_transcript(scratch, "SHUTDOWN")
+
+
+def test_a_job_that_every_worker_loses_is_given_up(rig, scratch):
+    rig.hire("w1")
+    rig.init()
+    scratch.task("a", 'rm -r "$PWD"')
+    assert "workers lost it 4 times" in str(scratch.run(*REMOTE, expect=3).task("a"))
+    assert (scratch.landed(), len(scratch.starts("a"))) == ([], 4)
+
+
 def test_work_is_salvaged_when_the_coordinators_machine_goes_down(rig, scratch):
     rig.hire("w1")
     rig.init()

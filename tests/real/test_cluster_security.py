@@ -89,6 +89,7 @@ def test_a_run_needs_its_certificate_and_its_key_and_passes_neither_on(scratch):
         anonymous = ("worker", "--remote", address, "--git-remote", GIT_REMOTE, flags[0], flags[3])
         assert "No connection to Temporal" in scratch.cli(*anonymous, expect=1, cwd=here).err
 
+        assert "can run them" in scratch.cli("doctor").out
         scratch.run()
         assert scratch.sh("cat seen") == "0"
         assert KEY not in rig.history()
