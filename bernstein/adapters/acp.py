@@ -14,7 +14,9 @@ from bernstein.core.usage import Usage
 class OverAcp:
     """`serve` gives the command that makes the agent speak the protocol on its standard streams."""
 
-    def __init__(self, profile: Profile, serve: Callable[[Launch], Command]) -> None:
+    def __init__(
+        self, profile: Profile, serve: Callable[[Launch], Command], *, describes_late: bool = False
+    ) -> None:
         own = profile.capabilities
         capabilities = Capabilities(
             "acp",
@@ -26,11 +28,13 @@ class OverAcp:
             approvals=True,
         )
         self.profile = replace(profile, name=f"acp:{profile.name}", capabilities=capabilities)
-        self._serve = serve
+        self._serve, self._describes_late = serve, describes_late
 
     def command(self, launch: Launch) -> Command:
         agent = self._serve(replace(launch, mcp_servers={}))  # those go over the protocol
-        bridge = Job.of(launch, agent_command=agent.argv).command("acp", launch)
+        bridge = Job.of(launch, agent_command=agent.argv, describes_late=self._describes_late).command(
+            "acp", launch
+        )
         environment = {**agent.environment, **bridge.environment}
         return Command(bridge.argv, environment=environment, files={**agent.files, **bridge.files})
 
@@ -74,4 +78,4 @@ def _opencode(launch: Launch) -> Command:
 
 
 GEMINI = OverAcp(gemini.ADAPTER.profile, _gemini)
-OPENCODE = OverAcp(opencode.ADAPTER.profile, _opencode)
+OPENCODE = OverAcp(opencode.ADAPTER.profile, _opencode, describes_late=True)

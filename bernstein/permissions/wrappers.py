@@ -11,6 +11,21 @@ from bernstein.permissions.harmless import is_harmless
 Words = Sequence[str]
 
 IN_THIS_SHELL = ("eval", "builtin", "command", "time")
+_RESERVED = {
+    *"{}!",
+    "if",
+    "then",
+    "else",
+    "elif",
+    "fi",
+    "for",
+    "while",
+    "until",
+    "do",
+    "done",
+    "case",
+    "esac",
+}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"}
 # What may stand between each wrapper and its command, with a space after each word.
 _WRAPPERS = {
@@ -48,6 +63,8 @@ def unwrapped(words: Words) -> Inner:
     ours = os.path.dirname(words[0]) in ("", "/bin", "/usr/bin")
     if re.search(r"[*?\[]", words[0]) and "=" not in words[0] and name != "[":
         return Inner(unreadable="its program is a pattern")
+    if words[0] in _RESERVED:  # The grammar takes these for programs after `!` or `time`.
+        return Inner(unreadable="it cannot be parsed")
     if name in _SHELLS:
         return _shell(rest, ours)
     if name in ("eval", "trap", "alias"):

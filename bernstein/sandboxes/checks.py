@@ -73,7 +73,7 @@ async def check_sandboxes(
         survey.programs.update(found)
         if not backend.shares_programs and "/bernstein" not in found:
             survey.warnings.append(
-                f"Bernstein is not installed for `python3` in the {name} sandbox. Steering, tool approvals, "
+                f"Bernstein is not installed for `python3` in the {name} sandbox. Steering, "
                 "ACP and bare model endpoints need it there."
             )
     return survey

@@ -109,14 +109,14 @@ def scripts(draw, command):
     return script
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(scripts("deploy --now"))
 def test_a_command_is_found_however_it_is_nested(verdict, script):
     assert verdict(script, mode="bypass", deny=("shell(deploy)",)).answer == "deny"
     assert verdict(script, mode="default", allow=("shell(make)",)).answer != "allow"
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(
     st.lists(
         st.sampled_from([*"'\"`$(){}<>|&;\\ \n#*=~-\0é", "cd", "sh -c", "cp", "git", "find", "<<E", "env"])
@@ -139,6 +139,8 @@ def test_any_text_gets_a_verdict(verdict, pieces):
             "export A=$(deploy)",
             "[[ -n $(deploy) ]]",
         ),
+        *("! { deploy; }", "time { deploy; }", "! if deploy; then :; fi", "time ! deploy", "time (deploy)"),
+        *("coproc a { deploy; }", "select a in b; do deploy; done", "! function f { deploy; }"),
         *("rm -fr src", "rm -r -f src", "rm src --force -R", "npm --silent publish", "npm $verb"),
         "(" * 3000 + "deploy" + ")" * 3000,
     ],

@@ -3,12 +3,14 @@
 import json
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.real.lab import TOOLS, for_agents
-from tests.real.mock_model.script import SAY_WHERE, CallMcp, Run, Say, Write
+from tests.real.mock_model import script
+from tests.real.mock_model.script import SAY_WHERE, CallMcp, Reply, Run, Say, Write
 from tests.real.scripts import task
 
 GUARDED = ("claude", "codex", "gemini", "acp:gemini", "acp:opencode", "openai")
@@ -55,9 +57,34 @@ def test_a_denied_call_is_blocked_and_a_held_one_waits_for_approve(lab, agent):
     assert agent.startswith("acp:") or lab.model.heard("Denied (deny shell(touch))")
 
 
+@for_agents("codex", "gemini", "acp:gemini", "acp:opencode")
+def test_a_command_is_judged_in_the_folder_that_its_call_names(lab, agent, monkeypatch):
+    def in_folder(command, tools):
+        if "exec" in tools:
+            return Reply(
+                f"text(await tools.exec_command({json.dumps({'cmd': command, 'workdir': 'sub'})}))", "exec"
+            )
+        reply = run_here(command, tools)
+        return replace(
+            reply, arguments=reply.arguments | {"dir_path" if "gemini" in agent else "workdir": "sub"}
+        )
+
+    run_here = script._run
+    monkeypatch.setattr(script, "_run", in_folder)
+    lab.write(lab.repo / "sub/vault.txt", "the-hidden-walrus\n")
+    lab.git("add", "sub")
+    looks = [Run(f"head -{lines} vault.txt") for lines in range(1, 7)]
+    cue = lab.model.script(*looks, Run("cd .."), Run("touch new"), Say("Done."))
+
+    status = lab.run({"id": "a", "title": cue, "agent": agent}, permissions={"sensitive": ["sub/vault.txt"]})
+
+    assert status["state"] == "succeeded", status
+    assert len(denials(lab)) == len(looks) and not lab.model.heard("hidden-walrus")
+
+
 @for_agents("claude", "codex", "acp:gemini", "acp:opencode")
 def test_an_mcp_call_is_made_only_if_a_rule_lets_it(lab, agent):
-    servers = {name: WORDS | {"env": {"WORD": "aardvark"}} for name in ("words",)}
+    servers = {"words": WORDS | {"env": {"WORD": "aardvark"}}}
     for name, rules in (("a", {"deny": ["mcp(words/tell_*)"]}), ("b", {"allow": ["mcp(words)"]})):
         step, _ = task(lab, agent, name, CallMcp("words", "tell_word"), mcp_servers=["words"])
         status = lab.run(step, permissions=rules, mcp_servers=servers, timeouts={"approval": 2})

@@ -1,6 +1,7 @@
 """A client of the Agent Client Protocol. It holds the two-way channel, so the orchestrator need not."""
 
 import os
+import re
 import sys
 
 from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
@@ -84,11 +85,7 @@ class Bridge:
         if status in ("completed", "failed"):
             del self._open_calls[call_id]
             del self._described[call_id]
-            if (
-                status == "completed"
-                and call_id not in self._asked
-                and described["kind"].text in _HARMLESS_KINDS
-            ):
+            if status == "completed" and call_id not in self._asked and _only_looks(described):
                 self._is_allowed(
                     described
                 )  # Agents read unasked. If this one should not have, it is stopped.
@@ -104,7 +101,10 @@ class Bridge:
     def _describe(self, part: Fields) -> Fields:
         """All that has been said of a call so far."""
         known = self._described.setdefault(part["toolCallId"].text, {})
+        inputs = [it for it in (known.get("rawInput"), part["rawInput"].value) if isinstance(it, dict) and it]
         known |= {key: it for key, it in part.value.items() if it} if isinstance(part.value, dict) else {}
+        if inputs:
+            known["rawInput"] = inputs[0] | inputs[-1]
         return Fields(known)
 
     def _is_allowed(self, call: Fields) -> bool:
@@ -112,7 +112,10 @@ class Bridge:
             return True
         from bernstein.adapters.runners.acp_calls import refusal
 
-        self._asked.add(call["toolCallId"].text)
+        call_id = call["toolCallId"].text
+        self._asked.add(call_id)
+        if self._job.describes_late and call["status"].text == "pending" and call["sessionUpdate"].text:
+            self.agent.serve_until(lambda: call_id in self._open_calls or call_id not in self._asked)
         return refusal(self._job.signal_dir, call, list(self._job.mcp_servers)) is None
 
     def _announce(self, call: Fields) -> None:
@@ -135,6 +138,11 @@ class Bridge:
                     self._announce(params["toolCall"])
                 return {"outcome": {"outcome": "selected", "optionId": choice["optionId"].text}}
         return {"outcome": {"outcome": "cancelled"}}
+
+
+def _only_looks(call: Fields) -> bool:
+    moves = re.fullmatch(r"cd [\w ./'\"-]+", call["rawInput"]["command"].text)
+    return call["kind"].text in _HARMLESS_KINDS or moves is not None
 
 
 def _tokens(reply: Fields) -> Usage:

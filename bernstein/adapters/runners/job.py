@@ -22,6 +22,8 @@ class Job(BaseModel):
     mcp_servers: dict[str, McpServer] = {}
     agent_command: tuple[str, ...] = ()
     """For the ACP bridge."""
+    describes_late: bool = False
+    """The agent may ask about a call before it has given all of its input, such as a command's folder."""
 
     @classmethod
     def of(cls, launch: Launch, **changes: object) -> "Job":

@@ -28,21 +28,29 @@ class Peer:
         self._process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._handlers = handlers
         self._calls = 0
+        self._reply: Fields | None = None
 
     def call(self, method: str, **params: object) -> Fields:
         """Serves the peer's own requests and notifications while it waits."""
-        assert self._process.stdout
-        self._calls += 1
+        self._calls, self._reply = self._calls + 1, None
         self._send(id=self._calls, method=method, params=params)
-        for line in self._process.stdout:
+        reply = self.serve_until(lambda: False)
+        if reply["error"]:
+            raise CallFailed(reply["error"])
+        return reply["result"]
+
+    def serve_until(self, condition: Callable[[], bool]) -> Fields:
+        """Or until our own call is answered. Returns that answer, if there is one."""
+        assert self._process.stdout
+        while self._reply is None and not condition():
+            if not (line := self._process.stdout.readline()):
+                raise PeerGone
             message = decode(line)
             if message["method"].text:
                 self._serve(message)
             elif message["id"].value == self._calls:
-                if message["error"]:
-                    raise CallFailed(message["error"])
-                return message["result"]
-        raise PeerGone
+                self._reply = message
+        return self._reply or Fields(None)
 
     def notify(self, method: str, **params: object) -> None:
         self._send(method=method, params=params)

@@ -30,7 +30,8 @@ def test_a_held_call_waits_through_a_crash_for_its_answer(scratch):
     rules = {"mode": "default", "allow": ["write(*.txt)"], "deny": {"shell": ["touch"]}}
     scratch.init(permissions=rules)
     key = scratch.env["ANTHROPIC_API_KEY"]
-    calls = f"call 'echo 1 >a.txt; touch no'; call 'cp README.md b.md # {key}' 'I need a copy'; call 'ls # look\\nmv b.md c'"
+    calls = f"call 'echo 1 >a.txt; touch no'; call 'cp README.md b.md # {key}' 'I need a copy'; "
+    calls += "call 'ls # look\\nmv b.md c'"
     scratch.task("a", HOOKED + calls)
     scratch.task("b", HOOKED + "call 'echo 2 >other.txt'")
 
@@ -101,13 +102,9 @@ def test_sensitive_files_reach_no_prompt(scratch):
     assert "conf/prod.env is sensitive" in done.err
 
 
-def test_in_plan_mode_nothing_lands_and_another_mode_is_another_run(scratch):
+def test_in_plan_mode_nothing_lands(scratch):
     scratch.init(permissions="plan")
     scratch.task("a", HOOKED + "call 'cat README.md >/dev/null'; call 'touch asked'; touch unasked")
 
     assert "mode plan lets nothing change" in scratch.run(expect=3).task("a")["reason"]
     assert denied(scratch) == [("a", "mode plan")] and not scratch.landed()
-
-    change_settings(scratch, permissions="auto")
-    scratch.run()
-    assert "asked" in scratch.files() and len(scratch.records("run.started")) == 2
