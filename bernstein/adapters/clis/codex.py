@@ -71,6 +71,8 @@ def _settings(launch: Launch) -> Iterator[tuple[str, object]]:
         yield "model_providers.bernstein.base_url", launch.base_url
         if keys := [name for name in ("CODEX_API_KEY", "OPENAI_API_KEY") if launch.environment.get(name)]:
             yield "model_providers.bernstein.env_key", keys[0]
+    if launch.mcp_servers:
+        yield "mcp_optional_startup_grace_ms", 30_000  # or it begins without a server that is slow to start
     for name, server in launch.mcp_servers.items():
         yield f"mcp_servers.{name}.default_tools_approval_mode", "approve"
         if server.url:
