@@ -19,6 +19,9 @@ fetch() {
     npm)
       npm install --prefix "$into" --no-package-lock --no-audit --no-fund --loglevel=error "$@" >&2 || return
       echo "$into/node_modules/.bin" ;;
+    npm-file)  # one file of a package, named where the command would be
+      (cd "$into" && tar -xzf "$(npm pack --silent "$1")" --wildcards "*/$command" && rm -- "$(find . -name '*.tgz')") >&2 || return
+      dirname "$(find "$into/package" -name "$command")" ;;
     venv)
       python3 -m venv "$into/env" && "$into/env/bin/pip" install -q --disable-pip-version-check "$@" >&2 || return
       echo "$into/env/bin" ;;
@@ -45,7 +48,7 @@ install() {
   [[ -n $pin ]] || { echo "$name is not in $here/pins.txt" >&2; exit 2; }
   read -r from command packages <<<"$pin"
   [[ $(cat "$tools/$name/pin" 2>/dev/null) != "$pin" ]] || return 0
-  if [[ $from == npm && $name != node ]]; then install node; fi
+  if [[ $from == npm* && $name != node ]]; then install node; fi
   if [[ $from == py3.* || $from == library || $from == model ]]; then install uv; fi
   echo "Installing $packages"
   rm -rf "${tools:?}/$name"
