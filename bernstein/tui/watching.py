@@ -24,6 +24,7 @@ class Watch:
         self.orchestrator = orchestrator
         self.report: Report | None = None
         self.cards: list[Card] = []
+        self._taken: int
         self._begin(Annals())
         name = orchestrator.audit.find_run(run) if run else None
         latest = orchestrator.records.state().run
@@ -74,7 +75,7 @@ class Watch:
 
     def _begin(self, annals: Annals) -> None:
         self.annals = annals
-        self._taken: int = 0
+        self._taken = 0
         self.events: list[str] = []
         self.spending: list[tuple[float, float]] = []
         """When, and how much more."""

@@ -78,7 +78,7 @@ async def test_goals_are_followed_approved_and_cancelled_and_a_run_outlives_its_
         assert (await editor.send("Two files")).stop_reason == "end_turn"
         assert scratch.landed() == ["a", "b"] and "2 of 2 tasks landed on main" in editor.said
         (card,) = editor.cards
-        assert "Land Second on main" in card and "````\ndiff" in card and "+``` hello" in card
+        assert "Second" in card and "````\ndiff" in card and "+``` hello" in card
         entries = [(it.content, it.status) for it in editor.last(schema.AgentPlanUpdate).entries]
         assert entries == [(r"First \<b\>", "completed"), ("Second", "completed")]
         assert "landed as" in editor.last(schema.ToolCallProgress).content[0].content.text

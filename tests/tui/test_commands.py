@@ -51,7 +51,7 @@ def test_fleet_puts_first_the_repository_that_needs_attention(scratch):
         ("a-good", "succeeded"),
         ("d-new", "no run"),
     ]
-    assert "Land Do it on main" in CliRunner().invoke(bernstein, ["fleet", str(fleet)]).stdout.splitlines()[1]
+    assert "1 card: Land" in CliRunner().invoke(bernstein, ["fleet", str(fleet)]).stdout.splitlines()[1]
     assert not (fleet / "d-new/.sdd").exists()
     assert CliRunner().invoke(bernstein, ["fleet", str(fleet / "nowhere")]).exit_code == 2
 

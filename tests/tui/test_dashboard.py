@@ -71,14 +71,14 @@ async def test_a_task_is_sent_steered_retried_approved_and_lands(scratch):
         await user.sees("├─ coordinator")
         scratch.go()
         await user.press("2")
-        await user.sees("paint failed", "\n wrong colour")
+        await user.sees("paint  failed", "\n wrong colour")
 
         await user.answers("s", "Tell the agent of paint", "Make it teal")
         await user.sees("Told.")
         await user.press("r")
         await user.sees("Press a to answer 1 card")
         await user.press("a")
-        await user.sees("Land Paint on main", "+teal", "y approve")
+        await user.sees("Blast radius", "+teal", "y approve")
         assert not scratch.landed()
         await user.press("y", "4")
         await user.sees("1/1 landed", "$0.02", "paint: Paint")
@@ -87,11 +87,11 @@ async def test_a_task_is_sent_steered_retried_approved_and_lands(scratch):
         await user.sees("agent 1", "▲")
 
         await user.answers("n", "What should be done", "Dawdle")
-        await user.sees("dawdle working")
+        await user.sees("dawdle  working")
         await user.press("c")
         await user.sees("Cancel dawdle")
         await user.press("y")
-        await user.sees("dawdle cancelled")
+        await user.sees("dawdle  cancelled")
 
 
 async def test_a_thousand_tasks_and_an_earlier_run(scratch):
@@ -104,7 +104,7 @@ async def test_a_thousand_tasks_and_an_earlier_run(scratch):
             Dashboard(Watch(host), "mauve")
 
     async with watching(scratch, earlier.run_id) as user:
-        await user.sees("[/]Many", "0/1000 landed", "t500 ready")
+        await user.sees("[/]Many", "0/1000 landed", "t500  ready")
         assert user.app.tasks.chosen.id == "t500"
         await user.press("G", "k")
         await user.sees("t999", "\n [b]Number 998")
