@@ -17,10 +17,10 @@ from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
 from bernstein.core.values import OUTSIDE
 from bernstein.errors import BernsteinError, InputError, Problem
-from bernstein.plan.graph import in_dependency_order
+from bernstein.plan.graph import check_graph, in_dependency_order
 from bernstein.plan.ids import normal_name
 from bernstein.plan.load import parse_plan
-from bernstein.plan.model import Task, Trust, lowest_trust
+from bernstein.plan.model import Plan, Task, Trust, lowest_trust
 from bernstein.redaction import Redactor
 
 Labels = Mapping[str, Any]
@@ -61,6 +61,19 @@ class Intake:
             self._on_their_way.discard(name)
         return name
 
+    async def submit_plan(self, plan: Plan, goal: Goal | None = None) -> list[str]:
+        """Returns its tasks' ids. Those that an interrupted call added for the same goal are not added again."""
+        check_graph(plan.tasks)
+        names = dict(goal.steps) if goal else {}
+        for task in in_dependency_order(plan.tasks):
+            if task.id not in names:
+                needs = tuple(names[other] for other in task.depends_on)
+                trust = lowest_trust(task.trust, goal.trust) if goal else task.trust
+                labels = {"goal": goal.id, "step": task.id} if goal else {}
+                own = task.model_copy(update={"depends_on": needs, "trust": trust})
+                names[task.id] = await self.submit(own, labels, rename=True)
+        return list(names.values())
+
     async def edit(self, task: str, changes: Mapping[str, Any]) -> None:
         """Change the `role`, `priority`, `model` or `cli` of a task that no agent has."""
         spec = find_task(self._project.latest_run(), task).spec
@@ -99,20 +112,14 @@ class Intake:
 
     async def pursue(self, goal: Goal, *, again: bool = False) -> None:
         """Plan a goal and add its tasks. `again` goes on from where an interruption left it."""
-        project, names = self._project, dict(goal.steps)
+        project = self._project
         try:
             saved = goals.saved_plan(project, goal.text, fresh=False) if again else None
             flags = project.latest_run().overrides
             # The run's workers may all be outside, and then its planner is the one in the settings.
             flags = Overrides() if flags.cli == OUTSIDE else flags
             plan = saved or await goals.plan_goal(project, goal.text, flags, None, goal.trust)
-            for task in in_dependency_order(plan.tasks):
-                if task.id not in names:
-                    needs = tuple(names[other] for other in task.depends_on)
-                    own = task.model_copy(
-                        update={"depends_on": needs, "trust": lowest_trust(task.trust, goal.trust)}
-                    )
-                    names[task.id] = await self.submit(own, {"goal": goal.id, "step": task.id}, rename=True)
+            await self.submit_plan(plan, goal)
         except BernsteinError as error:
             await self.settle(goal, str(error))
         else:

@@ -230,7 +230,7 @@ class Orchestrator:
     ) -> Plan:
         """Have an agent plan a goal, unless it has been planned before. The plan is saved at `plan.source`.
 
-        It also works while this orchestrator has a live run, to which `tasks.add_plan` can then add it.
+        It also works while this orchestrator has a live run, to which `intake.submit_plan` can then add it.
         """
         return self.saved_plan(goal, fresh=fresh) or await goals.plan_goal(
             self._project, goal, _overrides(options), target, trust

@@ -4,7 +4,6 @@ If none did, the request is on record and takes effect when the run is resumed.
 """
 
 import secrets
-from itertools import chain, count
 
 from bernstein.api import remote
 from bernstein.api.project import Project
@@ -12,8 +11,7 @@ from bernstein.core import events as ev
 from bernstein.core.values import slug
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import layout
-from bernstein.plan.graph import check_graph, in_dependency_order
-from bernstein.plan.model import Plan, Task
+from bernstein.plan.model import Task
 from bernstein.plan.write import dump_task
 from bernstein.redaction import Redactor
 
@@ -34,18 +32,6 @@ class Tasks:
         project.disk.create()
         project.disk.write(file, dump_task(task).encode())
         return False
-
-    async def add_plan(self, plan: Plan) -> list[str]:
-        """Add a plan's tasks to the live run, and return their ids. Those that are taken get a suffix."""
-        check_graph(plan.tasks)
-        taken, names = set(self._project.latest_run().tasks), {}
-        for task in in_dependency_order(plan.tasks):
-            spellings = chain([task.id], (f"{task.id}-{number}" for number in count(2)))
-            names[task.id] = next(name for name in spellings if name not in taken)
-            taken.add(names[task.id])
-            renamed = {"id": names[task.id], "depends_on": tuple(names[other] for other in task.depends_on)}
-            await self.add(task.model_copy(update=renamed))
-        return list(names.values())
 
     async def cancel(self, task: str, reason: str = "cancelled by the user") -> bool:
         return await remote.submit(self._project, ev.CancelRequested(task, self._redact(reason)))

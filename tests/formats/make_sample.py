@@ -41,7 +41,9 @@ def main(name):
             git bundle create '{sample}/repository.bundle' --all
         """
         subprocess.run(["sh", "-c", script], cwd=repo, env=environment, check=True)
-        shutil.copytree(repo / ".sdd", sample / "sdd", ignore=shutil.ignore_patterns(".gitignore", "*.lock", "worktrees"))
+        shutil.copytree(
+            repo / ".sdd", sample / "sdd", ignore=shutil.ignore_patterns(".gitignore", "*.lock", "worktrees")
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/repositor
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 async def test_it_opens_and_resumes(scratch, sample):
-    scratch.sh(f"git init -qb main && git fetch -qu '{sample}/repository.bundle' 'refs/*:refs/*' && git reset -q --hard")
+    scratch.sh(
+        f"git init -qb main && git fetch -qu '{sample}/repository.bundle' 'refs/*:refs/*' && git reset -q --hard"
+    )
     shutil.copytree(sample / "sdd", scratch.repo / ".sdd")
     assert "holds" in scratch.cli("audit", "verify").out
     for receipt in scratch.repo.glob(".sdd/receipts/*.json"):

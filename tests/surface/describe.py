@@ -71,7 +71,12 @@ def reference():
         for name, command in (it for top in group for it in commands(top)):
             context = click.Context(command)
             usage = [it for it in command.collect_usage_pieces(context) if it != "[OPTIONS]"]
-            lines += ["", f"### `{' '.join([name, *usage])}`", "", inspect.cleandoc(command.help).replace("\b\n", "")]
+            lines += [
+                "",
+                f"### `{' '.join([name, *usage])}`",
+                "",
+                inspect.cleandoc(command.help).replace("\b\n", ""),
+            ]
             options = (it for it in command.params if isinstance(it, click.Option))
             if rows := [row for it in options if (row := it.get_help_record(context))]:
                 lines += ["", "| Option | |", "|---|---|"]
