@@ -66,7 +66,7 @@ def _title(task: Task) -> str:
 def _notes(task: Task) -> str:
     needs = task.depends_on
     named = ", ".join(needs) if len(needs) <= 3 else f"{', '.join(needs[:2])} and {len(needs) - 2:,} more"
-    return "  ".join(filter(None, [needs and f"← {named}", task.alone and "(runs alone)"]))
+    return "  ".join(filter(None, [f"← {named}" if needs else "", "(runs alone)" if task.alone else ""]))
 
 
 def _outlook(tasks: Sequence[Task], path: Sequence[Task], max_agents: int) -> list[str]:
