@@ -86,7 +86,10 @@ async def courier_for(
 
 def unwind_on_signals() -> None:
     """Outside a run, SIGTERM unwinds as Ctrl-C does, which ends a planner."""
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # As in a script's background job.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    else:
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 async def show(look: Callable[[], AsyncIterator["Step"]], *, watch: bool, interval: float | None) -> int:

@@ -6,6 +6,7 @@ its answer at once, and the journal may be locked for as long as a planner takes
 
 import contextlib
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
@@ -99,6 +100,8 @@ class Inbox:
         except BernsteinError as error:
             self._say(f"Comment {call.comment}: {error}")
             return not _may_pass(error) or time.time() - call.at > PATIENCE
+        except Exception:  # One command must not hold up those behind it, now or after a restart.
+            self._say(f"Comment {call.comment} met a bug, and is dropped.\n{traceback.format_exc()}")
         return True
 
 

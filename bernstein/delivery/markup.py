@@ -78,5 +78,5 @@ def subject(text: str) -> str:
     """A title. It becomes a commit's subject, where `Fix #1` closes an issue and `[skip ci]` is obeyed."""
     line = re.sub(r"(?i)(?:[#!]+|\bGH-)(?=\d)", " no. ", one_line(visible(text)))
     line = re.sub(r"@(?=\S)", "@ ", line.replace("://", ": ")).replace("[", "(").replace("]", ")")
-    line = re.sub(r"(?<=[A-Z]{2})-(?=\d+\b)(?<!UTF-)(?<!SHA-)(?<!ISO-)", " ", line)
+    line = re.sub(r"(?<=[A-Z]{2})-(?=\d)(?<!UTF-)(?<!SHA-)(?<!ISO-)", " ", line)
     return shortened(one_line(line), 200) or "Untitled"

@@ -83,9 +83,8 @@ async def deliver(courier: Courier, run: Finished, wish: Wish) -> Delivered:
         return Delivered(f"{base} has all of this work already, so there is nothing to propose.")
     if pull and wish.base and pull.base != wish.base:
         raise InputError(f"{pull.url} is open from {head} into {pull.base}. For another, add --branch NAME.")
-    if pull is None:
-        await _warn_of_strangers(courier, base, base_tip, commit)
-    pushed = await courier.push(commit, head)
+    if pushed := await courier.push(commit, head):
+        await _warn_of_other_commits(courier, base, base_tip, commit)
     body = f"{body_of(run, courier.mask, wish.opening)}\n\n{marker}"
     if pull is None:
         draft = (courier.settings.forge.draft if wish.draft is None else wish.draft) or not run.is_whole
@@ -131,9 +130,7 @@ async def _head(courier: Courier, run: Finished, wish: Wish, base: str) -> tuple
     return head, newest
 
 
-async def _warn_of_strangers(courier: Courier, base: str, base_tip: str, commit: str) -> None:
+async def _warn_of_other_commits(courier: Courier, base: str, base_tip: str, commit: str) -> None:
     count = int(await courier.repository.git.output("rev-list", "--count", commit, f"^{base_tip}"))
     if others := count - len(await courier.repository.landings(commit, base_tip)):
-        courier.say(
-            f"warning: The pull request also has {counted(others, 'commit')} of yours that {base} lacks."
-        )
+        courier.say(f"warning: The branch also has {counted(others, 'commit')} of yours that {base} lacks.")

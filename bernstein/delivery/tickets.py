@@ -61,7 +61,7 @@ async def plan_for(courier: Courier, goal: str, *, fresh: bool, target: str | No
     if settings.permissions.private_data and settings.sandbox.is_network_open(ROLE):
         raise BernsteinError(
             "The planner would have private data, a stranger's text and an open network together. Give the role "
-            f"{ROLE} a sandbox with a closed network, or read the ticket and pass your own words to `bernstein -g`."
+            f"{ROLE} a sandbox with a closed network, or read the ticket and pass your own words to `bernstein -g GOAL`."
         )
     if fresh or not courier.orchestrator.saved_plan(goal):
         courier.say("Planning. An agent is reading the repository, and will change nothing.")

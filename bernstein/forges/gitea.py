@@ -81,7 +81,7 @@ class Gitea(Hub):
         return await self._api.tail(f"{self._repository}/actions/jobs/{check.job}/logs") if check.job else ""
 
     async def _jobs(self, commit: str) -> dict[str, str]:
-        """A status links to its job's page, and the log goes by the job's id. Older versions list no jobs."""
+        """A status links to its job's page, and the log goes by its id. Only an owner may list runs."""
 
         def job(data: Any) -> tuple[str, str] | None:
             page = _JOB_PAGE.search(data["html_url"])

@@ -15,6 +15,10 @@ from tests.scratch import Finished
 def cli(scratch, monkeypatch):
     """As `scratch.cli`, but in this process, since a journey takes many commands."""
 
+    scratch.env["SSL_CERT_DIR"] = scratch.env[
+        "TMPDIR"
+    ]  # Loading the usual certificates would be a fifth of the time.
+
     def invoke(*args, expect=0, cwd=None):
         monkeypatch.chdir(cwd or scratch.repo)
         with mock.patch.dict(os.environ, scratch.env, clear=True):

@@ -4,14 +4,16 @@ import json
 import re
 
 
-def plan_of(title="Fix #1 for @maintainer", command="test -f hello.txt"):
+def plan_of(title="Fix #1 for @bystander", command="test -f hello.txt"):
     signals = [{"type": "test_passes", "command": command}]
-    step = {"id": "greet", "title": title, "description": "Write it.\n```\n@maintainer closes #1\n/close"}
+    step = {"id": "greet", "title": title, "description": "Write it.\n```\n@bystander closes #1\n/close"}
     return {"name": "Greeting", "steps": [step | {"completion_signals": signals}]}
 
 
 def set_planner(scratch, plan):
-    answer = json.dumps({"type": "result", "subtype": "success", "result": json.dumps(plan), "total_cost_usd": 0.5})
+    answer = json.dumps(
+        {"type": "result", "subtype": "success", "result": json.dumps(plan), "total_cost_usd": 0.5}
+    )
     (scratch.here / "answer").write_text(answer + "\n")
     scratch.script("plan", 'cat "$HERE/answer"; finished=1')
 
@@ -24,7 +26,9 @@ def connect(scratch, forge, /, **settings):
     claude = scratch.here / "bin/claude"
     fallback = '[[ -e $script ]] || script=$HERE/scripts/round\nenv >>"$HERE/seen"\nsource "$script"'
     claude.write_text(claude.read_text().replace('source "$script"', fallback))
-    scratch.sh(f"git remote add origin {forge.remote} && git push -q {getattr(forge, 'push_url', 'origin')} main")
+    scratch.sh(
+        f"git remote add origin {forge.remote} && git push -q {getattr(forge, 'push_url', 'origin')} main"
+    )
     scratch.script("greet", "echo hello >hello.txt")
     scratch.script("round", 'echo "$BERNSTEIN_TASK_ID" >>hello.txt')
     set_planner(scratch, plan_of())
@@ -65,7 +69,7 @@ def travel(scratch, forge, cli):
     assert pull.draft and pull.base == "main" and pull.labels == ["by-agent"]
     assert url in pull.body and f"{plan})" in pull.body and "tests: passed on 1 commit" in pull.body
     assert "Cost: $0.51" in pull.body and "SHA-256" in pull.body
-    assert not re.search(r"#1|@maintainer", pull.title + pull.body + scratch.sh("git log --all --format=%B"))
+    assert not re.search(r"#1|@bystander", pull.title + pull.body + scratch.sh("git log --all --format=%B"))
     does_nothing(advance, "no new review comments")
 
     # A review.
@@ -93,7 +97,9 @@ def travel(scratch, forge, cli):
     forge.close(pull.number)
     does_nothing(advance, "is closed")
     assert scratch.landed("main") == [] and forge.tip("main") == scratch.sh("git rev-parse main")
-    assert {task["trust"] for it in scratch.records("run.started") for task in it["data"]["plan"]["tasks"]} == {"public"}
+    assert {
+        task["trust"] for it in scratch.records("run.started") for task in it["data"]["plan"]["tasks"]
+    } == {"public"}
     assert [it["data"]["action"] for it in scratch.records("forge.published")].count("pushed") == 3
     (token,) = forge.environment.values()
     assert "BERNSTEIN_TASK_ID=greet" in (scratch.here / "seen").read_text()

@@ -1,4 +1,4 @@
-"""As much of GitHub as we use. tests/real/test_forge_schemas.py holds our requests to its published schema."""
+"""As much of GitHub as we use. tests/real/test_forge_github.py holds it and our requests to its published schema."""
 
 from tests.forges.hosted import USERS, Hosted
 from tests.forges.loopback import Reply, iso, route
@@ -9,8 +9,7 @@ REPO = "/repos/team/app"
 class FakeGitHub(Hosted):
     kind, prefix = "github", "/api/v3"
     as_app = False
-    storage = None
-    """Another server, to which logs are redirected."""
+    token_expires = "2999-01-01T00:00:00Z"
 
     def page_of(self, item):
         return f"{self.url}/team/app/{'pull' if item.head else 'issues'}/{item.number}"
@@ -35,7 +34,11 @@ class FakeGitHub(Hosted):
 
     @route("GET", "/user")
     def _me(self, request):
-        return Reply({"message": "Resource not accessible by integration"}, 403) if self.as_app else self._user("bot")
+        return (
+            Reply({"message": "Resource not accessible by integration"}, 403)
+            if self.as_app
+            else self._user("bot")
+        )
 
     @route("POST", "^/api/graphql")
     def _viewer(self, request):
@@ -79,7 +82,9 @@ class FakeGitHub(Hosted):
     @route("GET", REPO + r"/issues/comments/(\d+)/reactions")
     def _reactions(self, request, note):
         given = self.notes[note].thumbs
-        return self.paged(request, [{"content": "+1", "user": self._user(u), "created_at": iso(at)} for u, at in given])
+        return self.paged(
+            request, [{"content": "+1", "user": self._user(u), "created_at": iso(at)} for u, at in given]
+        )
 
     @route("POST", REPO + r"/issues/(\d+)/labels")
     def _label(self, request, number):
@@ -90,7 +95,9 @@ class FakeGitHub(Hosted):
     def _pulls(self, request):
         query = request.query
         found = [it for it in self.pulls() if query["state"] in ("all", it.state)]
-        return self.paged(request, [self._item(it) for it in found if query.get("head") in (None, f"team:{it.head}")])
+        return self.paged(
+            request, [self._item(it) for it in found if query.get("head") in (None, f"team:{it.head}")]
+        )
 
     @route("POST", REPO + "/pulls")
     def _open(self, request):
@@ -110,7 +117,9 @@ class FakeGitHub(Hosted):
     @route("GET", REPO + r"/pulls/(\d+)/reviews")
     def _reviews(self, request, number):
         reviews = self.notes_on(number, "review")
-        return self.paged(request, [self._comment(it) | {"state": vars(it).get("state", "COMMENTED")} for it in reviews])
+        return self.paged(
+            request, [self._comment(it) | {"state": vars(it).get("state", "COMMENTED")} for it in reviews]
+        )
 
     @route("GET", REPO + r"/pulls/(\d+)/comments")
     def _lines(self, request, number):
@@ -122,7 +131,11 @@ class FakeGitHub(Hosted):
     def _check_runs(self, request, commit):
         runs = [
             {"id": job, "name": name, "app": {"slug": "github-actions"}, "output": {"title": None}}
-            | ({"status": "in_progress"} if state == "pending" else {"status": "completed", "conclusion": state})
+            | (
+                {"status": "in_progress"}
+                if state == "pending"
+                else {"status": "completed", "conclusion": state}
+            )
             for name, (job, state) in self.statuses[commit].items()
         ]
         return self.paged(request, runs, lambda page: {"check_runs": page})
@@ -133,4 +146,4 @@ class FakeGitHub(Hosted):
 
     @route("GET", REPO + r"/actions/jobs/(\d+)/logs")
     def _log(self, request, job):
-        return Reply(b"", 302, {"Location": self.storage.url}) if self.storage else self.logs[job].encode()
+        return self.logs[job].encode()

@@ -25,7 +25,11 @@ class FakeGitLab(Hosted):
         data |= {"system": note.kind == "review", "type": None}
         if note.kind != "line":
             return data
-        return data | {"type": "DiffNote", "resolved": False, "position": {"new_path": note.path, "new_line": 1}}
+        return data | {
+            "type": "DiffNote",
+            "resolved": False,
+            "position": {"new_path": note.path, "new_line": 1},
+        }
 
     def _item(self, item):
         data = {"iid": item.number, "title": item.title, "description": item.body, "labels": item.labels}
@@ -71,7 +75,8 @@ class FakeGitLab(Hosted):
     def _emoji(self, request, number, note):
         given = enumerate(self.notes[note].thumbs)
         return self.paged(
-            request, [{"id": n, "name": "thumbsup", "user": _user(u), "created_at": iso(at)} for n, (u, at) in given]
+            request,
+            [{"id": n, "name": "thumbsup", "user": _user(u), "created_at": iso(at)} for n, (u, at) in given],
         )
 
     @route("GET", PROJECT + "/merge_requests")

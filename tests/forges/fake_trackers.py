@@ -19,11 +19,15 @@ class FakeJira(Loopback):
 
     def refusal(self, request):
         wanted = "Basic " + base64.b64encode(f"bot@example.test:{SECRET}".encode()).decode()
-        return None if request.headers.get("authorization") == wanted else Reply({"errorMessages": ["No"]}, 401)
+        return (
+            None if request.headers.get("authorization") == wanted else Reply({"errorMessages": ["No"]}, 401)
+        )
 
     def say(self, user, body):
         created = iso(self.now).replace("Z", ".000+0000")
-        self.notes.append({"id": str(len(self.notes)), "author": {"accountId": user}, "body": body, "created": created})
+        self.notes.append(
+            {"id": str(len(self.notes)), "author": {"accountId": user}, "body": body, "created": created}
+        )
         return self.notes[-1]
 
     @route("GET", "/myself")
@@ -58,7 +62,11 @@ class FakeLinear(Loopback):
         self.settings, self.environment = {"trackers": {"linear": self.url}}, {"LINEAR_API_KEY": SECRET}
 
     def refusal(self, request):
-        return None if request.headers.get("authorization") == SECRET else Reply({"errors": [{"message": "No"}]}, 401)
+        return (
+            None
+            if request.headers.get("authorization") == SECRET
+            else Reply({"errors": [{"message": "No"}]}, 401)
+        )
 
     def writes(self):
         return [it for it in self.requests if it.body["query"].startswith("mutation")]
@@ -88,6 +96,8 @@ class FakeLinear(Loopback):
         if "comments" in query:
             start = int(given["after"] or 0)
             more = {"hasNextPage": start + 2 < len(self.notes), "endCursor": str(start + 2)}
-            return {"data": {"issue": {"comments": {"nodes": self.notes[::-1][start:][:2], "pageInfo": more}}}}
+            return {
+                "data": {"issue": {"comments": {"nodes": self.notes[::-1][start:][:2], "pageInfo": more}}}
+            }
         issue = {"id": "an-id", "identifier": "ENG-7", "title": "Greet people", "description": "Say hello."}
         return {"data": {"issue": issue | {"url": self.ticket, "state": {"type": "started"}}}}

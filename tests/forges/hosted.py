@@ -40,7 +40,14 @@ class Hosted(Loopback):
 
     def note(self, number, user, body, kind="talk", **fields):
         note = SimpleNamespace(
-            id=next(self.ids), number=number, user=user, body=body, kind=kind, at=self.now, thumbs=[], **fields
+            id=next(self.ids),
+            number=number,
+            user=user,
+            body=body,
+            kind=kind,
+            at=self.now,
+            thumbs=[],
+            **fields,
         )
         self.notes[note.id] = note
         return note

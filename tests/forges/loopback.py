@@ -17,6 +17,7 @@ class Request:
     query: dict
     headers: dict
     body: object
+    reply: "Reply | None" = None
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Loopback:
     page_size = 2
 
     def __init__(self):
-        self.requests, self.now, self.lose_answer_to, self.first = [], 1_700_000_000, None, []
+        self.requests, self.now, self.lose_answer_to = [], 1_700_000_000, None
         self._routes = [it for name in dir(type(self)) if hasattr(it := getattr(type(self), name), "route")]
         service = self
 
@@ -55,7 +56,7 @@ class Loopback:
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 query = dict(parse_qsl(parts.query))
                 request = Request(self.command, parts.path, query, headers, json.loads(data or b"null"))
-                reply = service._answer(request)
+                reply = request.reply = service._answer(request)
                 if re.search(service.lose_answer_to or "^$", f"{request.method} {request.path}"):
                     service.lose_answer_to = None
                     return
@@ -99,7 +100,7 @@ class Loopback:
 
     def _answer(self, request):
         self.requests.append(request)
-        if reply := self.first.pop(0) if self.first else self.refusal(request):
+        if reply := self.refusal(request):
             return reply
         for function in self._routes:
             method, pattern = function.route

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import httpx
 
 GITEA = Path(__file__).parents[2] / ".tools/gitea/bin/gitea"
+USERS = ("maintainer", "bot", "stranger", "bystander")
 PASSWORD = "made-up-password"
 _SETTINGS = """\
 RUN_USER = {user}
@@ -22,6 +23,7 @@ HTTP_ADDR = 127.0.0.1
 HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -73,9 +75,10 @@ def running():
         ):
             try:
                 until(lambda: _is_up(client))
-                yield f"http://127.0.0.1:{port}", {it: _enrol(client, it) for it in ("maintainer", "bot", "stranger")}
+                yield f"http://127.0.0.1:{port}", {it: _enrol(client, it) for it in USERS}
             finally:
                 server.kill()
+                print(Path(log.name).read_text(errors="replace")[-3000:])  # Shown with a failure.
 
 
 def _is_up(client):
@@ -89,7 +92,11 @@ def _enrol(client, name):
         account |= {"must_change_password": False}
         client.post("/admin/users", json=account, auth=("maintainer", PASSWORD)).raise_for_status()
     wanted = {"name": "tests", "scopes": ["all"]}
-    return client.post(f"/users/{name}/tokens", json=wanted, auth=(name, PASSWORD)).raise_for_status().json()["sha1"]
+    return (
+        client.post(f"/users/{name}/tokens", json=wanted, auth=(name, PASSWORD))
+        .raise_for_status()
+        .json()["sha1"]
+    )
 
 
 class Gitea:
@@ -102,12 +109,15 @@ class Gitea:
         self.settings, self.environment = {"kind": "gitea"}, {"GITEA_TOKEN": tokens["bot"]}
         self.call("POST", "^/user/repos", name=name, private=True, default_branch="main")
         self.call("PUT", "/collaborators/bot", permission="admin")
-        self.call("PUT", "/collaborators/stranger", permission="read")
+        for reader in ("stranger", "bystander"):
+            self.call("PUT", f"/collaborators/{reader}", permission="read")
 
     def call(self, method, path, user="maintainer", /, **body):
         path = path[1:] if path.startswith("^") else f"/repos/{self.repository}{path}"
         headers = {"Authorization": f"token {self.tokens[user]}"}
-        answer = httpx.request(method, f"{self.url}/api/v1{path}", json=body or None, headers=headers, timeout=60)
+        answer = httpx.request(
+            method, f"{self.url}/api/v1{path}", json=body or None, headers=headers, timeout=60
+        )
         assert answer.is_success, answer.text
         return answer.json() if answer.content else None
 
@@ -161,3 +171,18 @@ class Gitea:
 
     def _refs(self):
         return subprocess.check_output(["git", "ls-remote", "--heads", self.push_url], text=True)
+
+    def fail_job(self, log):
+        """Acts as an Actions runner: takes the job that is waiting, and fails it with this log."""
+        headers = {}
+
+        def ask(method, **body):
+            address = f"{self.url}/api/actions/runner.v1.RunnerService/{method}"
+            return httpx.post(address, json=body, headers=headers, timeout=60).raise_for_status().json()
+
+        token = self.call("POST", "/actions/runners/registration-token")["token"]
+        runner = ask("Register", name="tests", token=token, labels=["any"])["runner"]
+        headers |= {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        task, now = until(lambda: ask("FetchTask").get("task"))["id"], "2024-01-01T00:00:00Z"
+        ask("UpdateLog", taskId=task, rows=[{"time": now, "content": log}], noMore=True)
+        ask("UpdateTask", state={"id": task, "result": "RESULT_FAILURE", "stoppedAt": now})

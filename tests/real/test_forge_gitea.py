@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from tests.delivery.journey import travel
+from tests.delivery.journey import connect, prompt_of, starts, travel
 from tests.real import gitea
+from tests.real.gitea import until
 
 pytestmark = pytest.mark.real("gitea")
 
@@ -25,3 +26,74 @@ def forge(server, tmp_path):
 
 def test_an_issue_goes_all_the_way_and_no_stage_happens_twice(scratch, forge):
     travel(scratch, forge, scratch.cli)
+
+
+def test_webhooks_drive_it_and_what_we_post_pings_and_closes_nothing(scratch, forge):
+    connect(scratch, forge)
+    scratch.env["BERNSTEIN_WEBHOOK_SECRET"] = secret = "made-up-webhook-secret"
+    port = gitea.free_port()
+    serving = scratch.launch("serve", "--webhooks", f"--port={port}")
+    until(lambda: "Serving on" in (scratch.here / "logs/0.out").read_text())
+    hook = {"url": f"http://127.0.0.1:{port}/webhooks/gitea", "content_type": "json", "secret": secret}
+    forge.call(
+        "POST",
+        "/hooks",
+        type="gitea",
+        active=True,
+        config=hook,
+        events=["issue_comment", "pull_request_comment"],
+    )
+    number, _ = forge.open_issue("Greet people", "Say hello.")
+
+    forge.say(number, "stranger", "/bernstein plan")
+    until(lambda: "is ignored" in (scratch.here / "logs/0.err").read_text())
+    assert not starts(scratch)
+    forge.say(number, "maintainer", "/bernstein plan")
+    until(lambda: forge.comments(number))
+    forge.say(number, "maintainer", "/bernstein approve")
+    (pull,) = until(forge.pulls)
+    forge.say(pull.number, "maintainer", "/bernstein revise Say it twice.")
+    until(lambda: "Pushed" in str(forge.comments(pull.number)))
+    serving.process.terminate()
+    serving.finish()
+
+    # The plan names @bystander and says "closes #1". Notices are sent in order, so the one for a real mention is last.
+    other, _ = forge.open_issue("Another", "Hello @bystander")
+    notices = until(lambda: forge.call("GET", "^/notifications", "bystander"))
+    assert [it["subject"]["url"].rpartition("/")[2] for it in notices] == [str(other)]
+    forge.call("PATCH", f"/pulls/{pull.number}", title=pull.title.removeprefix("WIP: "))
+    until(lambda: forge.call("GET", f"/pulls/{pull.number}")["mergeable"])
+    forge.call("POST", f"/pulls/{pull.number}/merge", Do="merge", delete_branch_after_merge=True)
+    assert "is merged" in scratch.cli("from-ticket", f"{forge.url}/{forge.repository}/issues/1", "--pr").out
+    assert forge.call("GET", f"/issues/{number}")["state"] == "open"
+
+
+@pytest.mark.real("git-lfs")
+def test_large_files_are_pushed_and_a_fix_reads_the_log_of_an_actions_job(scratch, forge):
+    scratch.env["PATH"] += f":{gitea.GITEA.parents[2]}/git-lfs/bin"
+    workflow = "on: pull_request\njobs: {tests: {runs-on: any, steps: [{run: make}]}}\n"
+    scratch.write({".gitea/workflows/ci.yml": workflow, ".gitattributes": "*.bin filter=lfs -text\n"})
+    scratch.sh("git lfs install --skip-repo")
+    connect(scratch, forge)
+    scratch.env["GITEA_TOKEN"] = forge.tokens["maintainer"]  # Gitea lists runs to the owner alone.
+    scratch.task("data", "echo large >data.bin")
+
+    assert "Opened http" in scratch.run("--merge", "pr").err
+    (pull,) = forge.pulls()
+    scratch.sh(f"git clone -q -b {pull.head} {forge.push_url} ../clone && grep large ../clone/data.bin")
+    forge.fail_job("E   the greeting is missing")
+    until(lambda: forge.call("GET", f"/commits/{forge.tip(pull.head)}/status")["state"] == "failure")
+
+    with pytest.raises(AssertionError, match="owner"):
+        forge.call("GET", "/actions/runs", "bot")
+    assert "pushed" in scratch.cli("autofix", "--once").out
+    assert "the greeting is missing" in prompt_of(scratch, "fix")
+
+
+def test_a_token_that_may_not_ask_about_write_access_approves_nothing(scratch, forge):
+    connect(scratch, forge)
+    forge.call("PUT", "/collaborators/bot", permission="write")
+    number, url = forge.open_issue("Greet people", "Say hello.")
+    forge.say(number, "maintainer", "/bernstein plan")
+
+    assert "Make bot an administrator" in scratch.cli("from-ticket", url, "--pr", expect=1).err

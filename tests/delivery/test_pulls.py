@@ -1,0 +1,92 @@
+"""`pr` and `run --merge pr`."""
+
+from tests.delivery.journey import connect, starts
+
+
+def test_a_run_on_the_users_branch_is_proposed_once_from_a_branch_of_its_own(scratch, forge, cli):
+    connect(scratch, forge)
+    scratch.task("a", "echo a >a.txt", title="Tell @all | closes #1")
+    scratch.task("b", 'test -e "$HERE/go" && echo b >b.txt || echo BROKEN >b.txt', after=["a"])
+    assert "no run" in cli("pr", expect=1).err
+    cli("run", scratch.plan(), expect=3)
+    scratch.sh("echo mine >private.txt && git add -A && git commit -qm 'Not for sending'")
+
+    token = scratch.env.pop("GITHUB_TOKEN")
+    printed = cli("pr", "--dry-run").out
+    assert printed.startswith("trial\n") and "1 of 2 tasks landed" in printed and "did not land" in printed
+    assert not forge.requests and "Set GITHUB_TOKEN" in cli("pr", expect=1).err
+    scratch.env["GITHUB_TOKEN"] = token
+    assert "cannot come from" in cli("pr", "--branch", "main", expect=2).err
+
+    forge.lose_answer_to = "POST .*/pulls"
+    assert "may have taken effect" in cli("pr", "--label", "x", expect=1).err
+    assert "is up to date" in cli("pr", "--label", "x").out
+    (pull,) = forge.pulls()
+    assert (
+        pull.draft
+        and pull.labels == ["x"]
+        and pull.body.startswith(printed.removeprefix("trial\n\n").strip())
+    )
+    assert scratch.files(forge.tip(pull.head)) >= {"a.txt"} and "private.txt" not in scratch.files(
+        forge.tip(pull.head)
+    )
+    assert forge.tip("main") == scratch.sh("git rev-parse main~2")
+
+    # The rest lands, while someone else has pushed to the branch.
+    scratch.go()
+    cli("run", scratch.plan())
+    theirs = scratch.sh(f"git commit-tree -m Theirs -p {forge.tip(pull.head)} main^{{tree}}")
+    scratch.sh(f"git push -q origin {theirs}:{pull.head}")
+    assert "nothing is ever force-pushed" in cli("pr", expect=1).err and forge.tip(pull.head) == theirs
+    scratch.sh(f"git push -qf origin {theirs}^:{pull.head}")
+    done = cli("pr")
+    assert "Updated" in done.out and "2 of 2 tasks landed" in pull.body and len(forge.pulls()) == 1
+    assert "1 commit of yours" in done.err
+
+    forge.close(pull.number)
+    assert "which is closed" in cli("pr").out and len(forge.pulls()) == 1
+
+
+def test_merge_strategy_pr_leaves_the_users_branch_alone_and_pays_nothing_without_a_login(
+    scratch, forge, cli
+):
+    connect(scratch, forge, merge_strategy="pr")
+    scratch.sh(
+        "git switch -qc release && git commit -q --allow-empty -m Release && git push -q origin release"
+    )
+    scratch.task("a", "echo a >a.txt")
+
+    forge.tokens, tokens = set(), forge.tokens
+    assert "401" in cli("run", scratch.plan(), expect=1).err
+    assert "air gap" in cli("run", scratch.plan(), "--profile", "airgap", expect=1).err and not starts(
+        scratch
+    )
+    forge.tokens = tokens
+    done = cli("run", scratch.plan(), "--json-status")
+
+    (pull,) = forge.pulls()
+    assert (pull.head, pull.base, pull.title, pull.draft) == (done.report["target"], "release", "Do a", False)
+    assert scratch.landed() == [] and scratch.landed(forge.tip(pull.head)) == ["a"]
+    before = forge.effects()
+    assert "is up to date" in cli("run", scratch.plan()).out and forge.effects() == before
+    assert "Cost: $0.01" in cli("pr", "--dry-run").out
+
+
+def test_each_story_is_gated_alone_with_what_it_builds_on(scratch, forge, cli):
+    connect(scratch, forge, max_agents=1)
+    scratch.task("setup", "echo >setup.txt")
+    scratch.task("one", "echo >one.txt", after=["setup"], story="US1")
+    scratch.task("two", "echo >two.txt", story="US2")
+    cli("run", scratch.plan())
+
+    assert cli("pr", "--per", "story", "--dry-run").out.count("### Tasks") == 2
+    cli("pr", "--per", "story")
+
+    landed = {pull.title: scratch.landed(forge.tip(pull.head)) for pull in forge.pulls()}
+    assert landed == {"US1: trial": ["setup", "one"], "Do two": ["two"]} and starts(scratch) == 3
+    assert {forge.tip(it.head) for it in forge.pulls()} <= {
+        it["data"]["commit"] for it in scratch.records("change.verified")
+    }
+    assert "Cost: $0.02" in forge.pulls()[0].body and "tests: passed on 2 commits" in forge.pulls()[0].body
+    before = forge.effects()
+    assert cli("pr", "--per", "story").out.count("up to date") == 2 and forge.effects() == before
