@@ -25,7 +25,7 @@ def body_of(run: Finished, mask: Mask, opening: str = "") -> str:
         opening or inert(mask(run.state.plan.description), 2000),
         outcome_of(run),
         "### Tasks\n\n| Task | Result | Agent | Attempts | Cost |\n|---|---|---|--:|--:|\n" + tasks,
-        "### Gates\n\n" + gates_of(run),
+        "### Gates\n\n" + gates_of(run, mask),
         "### Receipt\n\n" + _receipt(run),
     ]
     return "\n\n".join(filter(None, parts))
@@ -44,11 +44,11 @@ def task_list(run: Finished, mask: Mask) -> str:
     return _within_room(f"- {inert(mask(task.title))}: {_result(task, mask)}" for task in run.report.tasks)
 
 
-def gates_of(run: Finished) -> str:
+def gates_of(run: Finished, mask: Mask) -> str:
     results: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for commit in run.commits:
         for gate, status in run.gates.get(commit, {}).items():
-            results[gate][status.replace("_", " ")] += 1
+            results[mask(gate)][status.replace("_", " ")] += 1
     configured = [name for name in results if name in run.report.gates or set(results[name]) != {"passed"}]
     lines = [
         f"- {inert(gate)}: " + ", ".join(f"{it} on {counted(n, 'commit')}" for it, n in results[gate].items())

@@ -109,5 +109,5 @@ class Round:
     async def _details(self, landing: Landing) -> str:
         with contextlib.suppress(BernsteinError):  # It was another machine's run.
             run = await finished_run(self.courier.orchestrator, landing.run)
-            return f" Run `{landing.run}` cost {money(run.report.cost_usd)}.\n\n{gates_of(run)}"
+            return f" Run `{landing.run}` cost {money(run.report.cost_usd)}.\n\n{gates_of(run, self.courier.mask)}"
         return ""

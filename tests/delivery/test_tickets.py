@@ -26,7 +26,8 @@ def test_a_ticket_is_planned_run_and_reported_on_once(scratch, cli, kind):
         cli("from-ticket", tracker.ticket, "--run")
 
         assert scratch.landed() == ["greet"] and starts(scratch) == 2 and not (scratch.here / "ran").exists()
-        assert len(tracker.writes()) == 1 and "1 of 1 task landed" in (report := tracker.notes[-1]["body"])
+        report = tracker.notes[-1]["body"]
+        assert len(tracker.writes()) == 1 and "1 of 1 task landed" in report
         assert kind is FakeLinear or report.count("{noformat}") == 2
 
         # A report from an earlier run is rewritten.

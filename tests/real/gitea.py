@@ -5,6 +5,7 @@ import os
 import pwd
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -78,7 +79,7 @@ def running():
                 yield f"http://127.0.0.1:{port}", {it: _enrol(client, it) for it in USERS}
             finally:
                 server.kill()
-                print(Path(log.name).read_text(errors="replace")[-3000:])  # Shown with a failure.
+                sys.stderr.write(Path(log.name).read_text(errors="replace")[-3000:])  # Shown with a failure.
 
 
 def _is_up(client):
