@@ -164,3 +164,10 @@ def test_make_rules_that_a_gate_reaches(command):
 
     assert edit("\t$(RUN)", "\t-$(RUN)") and edit("pytest", "true") and edit("test: unit", "test:")
     assert not edit("mkdocs", "sphinx")
+
+
+@pytest.mark.parametrize("trust", ["operator", "public"])
+def test_a_task_with_a_strangers_text_may_not_change_what_ci_runs(trust):
+    assert bool(protected({}, {".github/workflows/ci.yml": "on: push"}, task={"trust": trust})) == (
+        trust == "public"
+    )
