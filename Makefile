@@ -4,6 +4,8 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+# Tests spend some of their time waiting for processes, so one worker more than there are cores is quickest.
+JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 BASE := .venv/installed-base
 DEV := .venv/installed-dev
 
@@ -19,7 +21,7 @@ demo: $(BASE) ## Watch a scripted run; it needs no agent and no key
 	@$(BIN)/bernstein demo
 
 test: $(DEV) ## Run the tests; ARGS goes to pytest
-	$(BIN)/pytest -n auto $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n $(JOBS) $(ARGS)
 
 test-real: test-install ## Also drive pinned third-party agents; TOOLS="claude codex" picks some
 	tests/real/run.sh $(TOOLS)

@@ -6,26 +6,17 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import Literal, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
 
 import anyio
 from pydantic import ValidationError
 
 from bernstein.api import goals, hosting, launch, remote, undo, upkeep
 from bernstein.api.activity import Activity
-from bernstein.api.approvals import Approvals
-from bernstein.api.audit import Audit
-from bernstein.api.claims import Claims
 from bernstein.api.dispatch import Dispatch
-from bernstein.api.history import History
 from bernstein.api.intake import Intake
-from bernstein.api.knowledge import Knowledge
-from bernstein.api.ledger import Ledger
 from bernstein.api.preview import Preview, preview
 from bernstein.api.project import Project
-from bernstein.api.prompts import Prompt, prompt_for
-from bernstein.api.publishing import Publishing
-from bernstein.api.records import Records
 from bernstein.api.report import Report, report_of
 from bernstein.api.run import Run
 from bernstein.api.tasks import Tasks
@@ -38,6 +29,18 @@ from bernstein.journal.log import Journal
 from bernstein.plan.graph import check_graph
 from bernstein.plan.model import Plan, Trust
 from bernstein.runtime.engine import Engine
+
+# A plain run needs none of these, so each loads on first use.
+if TYPE_CHECKING:
+    from bernstein.api.approvals import Approvals
+    from bernstein.api.audit import Audit
+    from bernstein.api.claims import Claims
+    from bernstein.api.history import History
+    from bernstein.api.knowledge import Knowledge
+    from bernstein.api.ledger import Ledger
+    from bernstein.api.prompts import Prompt
+    from bernstein.api.publishing import Publishing
+    from bernstein.api.records import Records
 
 LEAVING_SECONDS = 20
 
@@ -118,27 +121,39 @@ class Orchestrator:
         return Tasks(self._project)
 
     @property
-    def records(self) -> Records:
+    def records(self) -> "Records":
+        from bernstein.api.records import Records
+
         return Records(self._project)
 
     @property
-    def approvals(self) -> Approvals:
+    def approvals(self) -> "Approvals":
+        from bernstein.api.approvals import Approvals
+
         return Approvals(self._project)
 
     @property
-    def claims(self) -> Claims:
+    def claims(self) -> "Claims":
+        from bernstein.api.claims import Claims
+
         return Claims(self._project)
 
     @property
-    def audit(self) -> Audit:
+    def audit(self) -> "Audit":
+        from bernstein.api.audit import Audit
+
         return Audit(self._project)
 
     @property
-    def knowledge(self) -> Knowledge:
+    def knowledge(self) -> "Knowledge":
+        from bernstein.api.knowledge import Knowledge
+
         return Knowledge(self._project)
 
     @property
-    def history(self) -> History:
+    def history(self) -> "History":
+        from bernstein.api.history import History
+
         return History(self._project)
 
     @property
@@ -146,11 +161,15 @@ class Orchestrator:
         return self._environment
 
     @property
-    def publishing(self) -> Publishing:
+    def publishing(self) -> "Publishing":
+        from bernstein.api.publishing import Publishing
+
         return Publishing(self._project)
 
     @property
-    def ledger(self) -> Ledger:
+    def ledger(self) -> "Ledger":
+        from bernstein.api.ledger import Ledger
+
         return Ledger(self._project)
 
     async def start(
@@ -210,8 +229,10 @@ class Orchestrator:
         check_graph(plan.tasks)
         return await preview(self._project, launch.Request(plan, _overrides(options), target, fresh))
 
-    async def prompt(self, plan: Plan, task: str, **options: Unpack[Options]) -> Prompt:
+    async def prompt(self, plan: Plan, task: str, **options: Unpack[Options]) -> "Prompt":
         """What the task's first agent would be told now, but for what its dependencies' agents will say."""
+        from bernstein.api.prompts import prompt_for
+
         check_graph(plan.tasks)
         return await prompt_for(self._project, launch.Request(plan, _overrides(options)), task)
 

@@ -1,7 +1,5 @@
 """The `bernstein` command. This module imports only click, so that `--help` is instant."""
 
-import atexit
-import gc
 import os
 import sys
 from importlib import import_module
@@ -171,9 +169,10 @@ def bernstein() -> None:
 
 
 def main() -> None:
-    # Imports make many objects and no garbage. Collecting during them, and at exit, is a fifth of a short run.
-    gc.set_threshold(50_000, 10, 10)
-    atexit.register(gc.freeze)
+    if sys.argv[1:] not in (["--help"], ["-h"]):
+        from bernstein.cli.quick_start import prepare
+
+        prepare()
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         # Left closed, its number would go to the next file that we open, such as the journal.
         if getattr(sys, name) is None:

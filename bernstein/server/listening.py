@@ -127,6 +127,8 @@ async def _keep_serving(app: ASGIApp, listener: Listener, leaving: anyio.Event) 
         try:
             await serve(app, _Config(listener), shutdown_trigger=leaving.wait, mode="asgi")
         except Exception:
+            if leaving.is_set():  # A client kept its connection past the time for leaving.
+                return
             log.exception("The server crashed and starts again. The run goes on.")
             await anyio.sleep(0.5)
 

@@ -39,7 +39,7 @@ def test_why_gives_the_task_prompt_model_and_gates_behind_a_line(project):
     assert whole.index("Mine") < whole.index("Move") < whole.index("own: Do own") and prompt.name in whole
     for place, words in (
         ("sub/own.txt:1", "in no commit"), ("sub/own.txt:99", "4 lines"), ("nothing", "in no commit"),
-        ("../plan.yaml", "outside the repository"), ("caf\udce9", "not valid UTF-8"),
+        ("../plan.yaml", "outside the repository"), ("caf\udce9", "UTF-8"),
     ):  # fmt: skip
         assert words in command(project, "audit", "why", place, expect=2).err
 

@@ -2,7 +2,7 @@ import contextlib
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bernstein.config import layout, model
@@ -171,6 +171,7 @@ JUNK = st.recursive(
 )
 
 
+@settings(max_examples=15)  # Each is tried under every key.
 @given(JUNK)
 def test_any_value_under_any_key_loads_or_gives_an_input_error(tmp_path_factory, junk):
     root = tmp_path_factory.getbasetemp() / "junk-config"
@@ -178,5 +179,5 @@ def test_any_value_under_any_key_loads_or_gives_an_input_error(tmp_path_factory,
     for key in sorted({*Settings.model_fields, *layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS}):
         (root / "bernstein.yaml").write_text(json.dumps({key: junk}))
         with contextlib.suppress(InputError):
-            settings = load_config(root).settings
-            assert Settings.model_validate_json(settings.model_dump_json()) == settings
+            read = load_config(root).settings
+            assert Settings.model_validate_json(read.model_dump_json()) == read

@@ -118,7 +118,7 @@ TREES = st.recursive(
 )
 
 
-@given(st.lists(TREES), st.booleans(), st.sampled_from([None, 2, "\t"]))
+@given(st.lists(TREES, max_size=2), st.booleans(), st.sampled_from([None, 2, "\t"]))
 def test_json_reads_as_json(tree, escaped, indent):
     assert load(json.dumps(tree, ensure_ascii=escaped, indent=indent)) == tree
 

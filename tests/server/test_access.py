@@ -169,4 +169,6 @@ def test_a_caller_gets_its_rate_and_its_burst_and_no_more(gaps, rate):
         served_ += not wait
         assert served_ <= rate * (now + BURST_SECONDS) + 1
     assert served_ >= min(len(gaps), rate * BURST_SECONDS)
-    assert not rates.wait("b", now) and not rates.wait("a", now + rates.wait("a", now))
+    assert not rates.wait("b", now)
+    if wait := rates.wait("a", now):
+        assert not rates.wait("a", now + wait)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -35,6 +36,8 @@ def members(name, kind):
         yield from parameters(f"{name}.{member}", value)
         # What `orchestrator.tasks` and the like give is as public as the orchestrator.
         given = isinstance(value, property) and value.fget.__annotations__.get("return")
+        if isinstance(given, str):  # It is imported on first use.
+            given = getattr(import_module(f"bernstein.api.{given.lower()}"), given)
         if inspect.isclass(given) and given.__module__.startswith("bernstein.api."):
             yield from (line for line in members(f"{name}.{member}", given) if "__init__" not in line)
 

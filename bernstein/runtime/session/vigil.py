@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from bernstein.runtime.session.guard import Guard
 
 GUARD_POLL = 0.03
-FASTEST_POLL, SLOWEST_POLL = 0.1, 2.0
+FASTEST_POLL, SLOWEST_POLL = 0.1, 3.0
 HEARTBEAT_EVERY = 5.0
 LINGER = 3.0
 URGENT_GRACE = 0.5
@@ -107,7 +107,7 @@ class Vigil:
             with anyio.move_on_after(SLOWEST_POLL) as flooding:
                 spoke = await self._stream.pump()
             spoke = flooding.cancelled_caught or spoke
-            pause = FASTEST_POLL if spoke else min(pause * 2, SLOWEST_POLL, self._timeouts.idle / 2)
+            pause = FASTEST_POLL if spoke else min(pause * 3, SLOWEST_POLL, self._timeouts.idle / 2)
             pause = (
                 FASTEST_POLL if self._guard else pause
             )  # A call that went round the hook must be seen soon.

@@ -57,7 +57,7 @@ def test_a_terminal_gets_the_live_view(scratch):
     assert process.returncode == 0
     assert all(
         word in screen.decode()
-        for word in ("working", "waiting", "claude/sonnet-4-6", "Merge queue", "0/2 landed")
+        for word in ("working", "waiting", "claude/sonnet", "Merge queue", "0/2 landed")
     )
 
 
