@@ -76,7 +76,8 @@ def test_exit_0_after_an_error_is_not_success(scratch):
 
 def test_denied_tools_name_the_setting_and_are_not_retried(scratch):
     scratch.init(max_retries=3)
-    denial = '"type":"result","subtype":"success","is_error":false,"result":"No.","permission_denials":[{"tool_name":"Edit"}]'
+    denial = '"type":"result","subtype":"success","is_error":false,"result":"No.",'
+    denial += '"permission_denials":[{"tool_name":"Edit"}]'
     scratch.task("a", f"finished=1; emit '{denial}'")
     task = scratch.run(expect=3).task("a")
     assert task["status"] == "blocked" and "Edit" in task["reason"] and len(scratch.starts("a")) == 1
