@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from tests import forking
+
 # Speaks Claude Code's stream-json. A task's script runs in its worktree and sees $HERE (the scratch
 # folder), $START (1 for the task's first agent), $PROMPT (a file) and the functions below.
 FAKE_CLAUDE = r"""#!/bin/bash
@@ -150,12 +152,15 @@ class Scratch:
 
     def launch(self, *args, cwd=None):
         log = self.here / "logs" / str(len(self._started))
-        with log.with_suffix(".out").open("wb") as out, log.with_suffix(".err").open("wb") as err:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "bernstein", *args],
-                cwd=cwd or self.repo, env=self.env, stdin=subprocess.DEVNULL, stdout=out, stderr=err,
-                start_new_session=True,
-            )  # fmt: skip
+        paths, cwd = (log.with_suffix(".out"), log.with_suffix(".err")), cwd or self.repo
+        with paths[0].open("wb") as out, paths[1].open("wb") as err:
+            if forking.suits(self.env):
+                process = forking.Forked(list(map(str, args)), cwd, self.env, *paths)
+            else:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "bernstein", *args],
+                    cwd=cwd, env=self.env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True,
+                )  # fmt: skip
         self._started.append(process)
         return Running(process, log)
 

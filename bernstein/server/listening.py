@@ -6,7 +6,7 @@ import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -23,7 +23,7 @@ from bernstein.server.options import DEFAULT_PORT, Options, is_loopback
 from bernstein.server.tokens import VARIABLE
 
 SHORTEST_TOKEN = 16
-LEAVING_SECONDS = 3
+LEAVING_SECONDS = 5
 log = logging.getLogger("bernstein.server")
 
 
@@ -94,16 +94,35 @@ def _tls(cert: str, key: str | None) -> ssl.SSLContext:
     return context
 
 
+class _Remembering(socket.socket):
+    """Asyncio closes a TLS connection only once its client answers, which an idle one never does."""
+
+    def __init__(self, listening: socket.socket) -> None:
+        super().__init__(fileno=listening.dup().detach())
+        self.setblocking(False)
+        self._accepted: WeakSet[socket.socket] = WeakSet()
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        connection, address = super().accept()
+        self._accepted.add(connection)
+        return connection, address
+
+    def hang_up(self) -> None:
+        for connection in list(self._accepted):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
 class _Config(Config):
     include_server_header = include_date_header = False
     keep_alive_timeout = 30
     keep_alive_max_requests = 10**9
-    graceful_timeout = 1
+    graceful_timeout = 2
     backlog = 1024
     errorlog = log
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, listener: Listener, own: socket.socket) -> None:
+        self._listener, self._own = listener, own
 
     @property
     def ssl_enabled(self) -> bool:
@@ -113,19 +132,30 @@ class _Config(Config):
         return self._listener.tls
 
     def create_sockets(self) -> Sockets:
-        own = [self._listener.socket.dup()]  # Hypercorn closes it, and the port has to outlast a crash.
-        return Sockets(own, [], []) if self.ssl_enabled else Sockets([], own, [])
+        return Sockets([self._own], [], []) if self.ssl_enabled else Sockets([], [self._own], [])
+
+
+async def _hang_up_after(leaving: anyio.Event, own: _Remembering) -> None:
+    await leaving.wait()
+    await anyio.sleep(_Config.graceful_timeout / 2)
+    own.hang_up()
 
 
 async def _keep_serving(app: ASGIApp, listener: Listener, leaving: anyio.Event) -> None:
     serve: Any
-    if sniffio.current_async_library() == "trio":
+    if on_trio := sniffio.current_async_library() == "trio":
         from hypercorn.trio import serve
     else:
         from hypercorn.asyncio import serve
     while not leaving.is_set():
+        # A copy, since hypercorn closes it and the port has to outlast a crash.
+        own = listener.socket.dup() if on_trio else _Remembering(listener.socket)
         try:
-            await serve(app, _Config(listener), shutdown_trigger=leaving.wait, mode="asgi")
+            async with anyio.create_task_group() as group:
+                if isinstance(own, _Remembering):
+                    group.start_soon(_hang_up_after, leaving, own)
+                await serve(app, _Config(listener, own), shutdown_trigger=leaving.wait, mode="asgi")
+                group.cancel_scope.cancel()
         except Exception:
             if leaving.is_set():  # A client kept its connection past the time for leaving.
                 return
