@@ -38,6 +38,11 @@ class Ref(Generic[M]):
         return len(self._mailbox)
 
     @property
+    def occupied(self) -> bool:
+        """Whether an actor is running behind it now."""
+        return self._occupied
+
+    @property
     def closed(self) -> bool:
         return self._mailbox.closed
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import anyio
+
 from bernstein.core import events as ev
 from bernstein.core.decide import decide
 from bernstein.core.decision import Refused, RunIsOver
@@ -18,7 +20,7 @@ from bernstein.runtime import messages as msg
 from bernstein.runtime.context import ASK_TIMEOUT, Context
 from bernstein.runtime.merge_queue import queue_of
 from bernstein.runtime.session.actor import Session
-from bernstein_actors import Actor, Ref
+from bernstein_actors import Actor, ActorDied, Ref
 from bernstein_supervisors import Child, Restart, StartChild, find
 
 # Timers stand still while a laptop sleeps, so a long wait is checked against the wall clock.
@@ -58,10 +60,18 @@ class Coordinator(Actor[Message]):
         return self._state.run
 
     async def on_start(self) -> None:
+        watching = self.spawn(self._need_the_journal)
         self._state = await self._context.journal.ask(msg.Load, timeout=ASK_TIMEOUT)
+        watching.cancel()
         for other in (self._context.router, self._context.sessions):
             self.monitor(other, lambda _: _Reissue())
         await self._reissue()
+
+    async def _need_the_journal(self) -> None:
+        """The root waits for our start, so it cannot restart a journal that has crashed meanwhile."""
+        while self._context.journal.occupied:
+            await anyio.sleep(1)
+        raise ActorDied("the journal ended while the coordinator was starting")
 
     async def receive(self, message: Message) -> None:
         match message:
