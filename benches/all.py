@@ -1,6 +1,6 @@
 """Every figure of docs/performance.md, as a Markdown table. Run it on an idle machine.
 
-It exits with 1 if a goal is missed. A full pass takes about twelve minutes.
+It exits with 1 if a goal is missed. A full pass takes about fifteen minutes.
 """
 
 import argparse
