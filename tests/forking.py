@@ -3,12 +3,14 @@
 The result is still a process of its own, in its own session, that runs the command's real `main`.
 """
 
+import contextlib
 import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.preloaded"])
@@ -25,8 +27,12 @@ class Forked:
     """As much of `subprocess.Popen` as tests use."""
 
     def __init__(self, args, cwd, environment, out, err):
-        self._process = _CONTEXT.Process(target=_run, args=(args, str(cwd), environment, out, err))
-        self._process.start()
+        self._process = _CONTEXT.Process(
+            target=_run, args=(args, os.path.abspath(cwd), environment, out, err)
+        )
+        # The first call starts the server, which must not live in a scratch folder that a test has moved to.
+        with contextlib.chdir(Path(__file__).parents[1]):
+            self._process.start()
         self.pid = self._process.pid
 
     def poll(self):
