@@ -51,4 +51,4 @@ async def prompt_for(project: Project, request: Request, name: str) -> Prompt:
     counts = {
         section.partition("\n")[0].removeprefix("## "): tokens.estimate(section) for section in sections
     }
-    return Prompt(world.redact(prompts.joined(sections)), counts)
+    return Prompt(world.redact(prompts.join(*sections)), counts)

@@ -31,11 +31,11 @@ class Diarist:
         lessons = self._context.lessons
         if task.lesson:
             lessons.learn(task.lesson)
-        elif task.status is TaskStatus.CLOSED and not task.setbacks and _was_checked(run, task):
+        elif (
+            task.status is TaskStatus.CLOSED
+            and not task.setbacks
+            and is_checked(run, task.spec, task.checked_by)
+        ):
             for name in task.lessons_given:
                 lessons.confirm(name, f"{run.id}/{task.id}", task.since)
         diaries.write(self._world.disk, diaries.entry_for(run, task, self._world.redact))
-
-
-def _was_checked(run: RunState, task: TaskState) -> bool:
-    return is_checked(run, task.spec, task.checked_by)

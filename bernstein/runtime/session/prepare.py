@@ -57,7 +57,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             await recall(world, context.lessons, brief, base, screen),
             await carry(context, brief, base),
         )
-        prompt = prompts.joined(prompts.for_work(brief, world, recalled, carried, conflicts, notes))
+        prompt = prompts.join(*prompts.for_work(brief, world, recalled, carried, conflicts, notes))
 
     conversation = conversation_for(world, brief)
     tree = earlier.tree if earlier else None
