@@ -23,9 +23,12 @@ if not __package__:
 
 from benches import virtual
 from benches.rig import COMMAND, Figure, Lab, independent, lab
-from bernstein.config.model import Settings
+from bernstein.config.model import GateSpec, MergeQueue, Settings
+from bernstein.core.events import AgentEnded, Landed
 from bernstein.core.model import State
 from bernstein.plan.model import Plan, Task
+from bernstein.testing.simulation import Scenario, check, simulate
+from bernstein.testing.simulation.scenario import AGENT, TEST_COMMAND
 
 TEMPORAL = Path(__file__).resolve().parents[1] / ".tools/temporal/bin/temporal"
 
@@ -123,6 +126,29 @@ def scheduling(quick: bool) -> Iterator[Figure]:
     yield Figure(work, f"{each[1000]:.1f} ms of CPU a task", "", True, f"16 agents {each[16]:.1f} ms")
 
 
+def simulated(quick: bool) -> Iterator[Figure]:
+    """The production actors in the simulator, with an agent for each task. Its gates take 0.1 s, agents 0.4 s."""
+    gates = (GateSpec(name="tests", command=TEST_COMMAND),)
+    many = 200 if quick else 1000
+    for agents, window in ((many // 10, 16), (many, 16), (many, 64)):
+        plan = Plan(name="wide", tasks=tuple(Task(id=f"t{n}", title=f"Task {n}") for n in range(agents)))
+        settings = Settings(
+            cli=AGENT, max_agents=agents, adaptive_parallelism=False, merge_queue=MergeQueue(window=window)
+        )
+        began = time.thread_time()
+        outcome = simulate(Scenario(0, plan, settings, gates, frozenset()))
+        cpu = time.thread_time() - began
+        last = {type(it.event): it.at - outcome.records[0].at for it in outcome.records}
+        yield Figure(
+            f"{agents:,} simulated agents at once, window {window}",
+            f"the last agent ends at {last[AgentEnded]:.1f} s and the last change lands at {last[Landed]:.1f} s; "
+            f"{cpu / agents * 1000:.0f} ms of CPU a task, the fakes included",
+            "every promise kept",
+            len(outcome.landed) == agents and not check(outcome),
+            "",
+        )
+
+
 @contextmanager
 def cluster(
     agent: str, workers: int, slots: int = 1
@@ -168,7 +194,7 @@ def _until(condition: Callable[[], bool]) -> None:
 
 
 def main() -> None:
-    benchmarks = {it.__name__: it for it in (dispatch, throughput, crowd, scheduling)}
+    benchmarks = {it.__name__: it for it in (dispatch, throughput, crowd, scheduling, simulated)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these: {', '.join(benchmarks)}")
     parser.add_argument("--quick", action="store_true", help="smaller sizes")

@@ -86,7 +86,7 @@ def _makespans(chosen: Sequence[str], agents: int) -> list[float]:
         script = Script(timings(plan, None, SCALE)[0], "estimates", SCALE)
         anyio.run(measure, Experiment(plan, [agents], 1, script), trials.append)
         assert not trials[-1].problem, trials[-1].problem
-    return [trial.account.makespan for trial in trials]
+    return [trial.figures.makespan for trial in trials]
 
 
 def _make_makespans(chosen: Sequence[str], jobs: int) -> list[float]:

@@ -3,11 +3,12 @@
 import time
 from statistics import fmean, median
 
+from benches import routing_goal as goal
 from bernstein.core.bandit import Arm, Experience, Situation, choose
-from bernstein.evaluation.routing import EpsilonGreedy, Router, replay
+from bernstein.evaluation.routing import EpsilonGreedy, Router, replay, shuffled
 from tests.evaluation import families
 
-SEEDS = 5
+SEEDS, TABLES = 5, 100
 FAMILIES = {
     "ladder": (families.LADDER, {}),
     "near ties": (families.NEAR_TIES, {}),
@@ -31,6 +32,26 @@ def quality() -> None:
         print(line, flush=True)
 
 
+def on_test_tables() -> None:
+    """The router itself, where `routing_fit` reports its fast path."""
+    tables = [it for it in map(goal.table, goal.TEST[:TABLES]) if goal.is_feasible(it)]
+    for policy in (Router, EpsilonGreedy):
+        rows = []
+        for table in tables:
+            results = [replay(shuffled(table, seed), policy(seed)) for seed in range(goal.ORDERS)]
+            gain, share = map(
+                fmean, zip(*(families.against_singles(table, it) for it in results), strict=True)
+            )
+            repeats = share * fmean(it.repeats_usd for it in results) / fmean(it.cost_usd for it in results)
+            rows.append((goal.holds(gain, share), gain, share, goal.holds(gain, share + repeats), repeats))
+        held, gain, share, still, repeats = map(fmean, zip(*rows, strict=True))
+        print(
+            f"{policy.__name__}: the goal holds on {held:.0%} of {len(tables)} tables, {gain:+.1f} at {share:.0%}. "
+            f"With repeats paid for, on {still:.0%}, at {share + repeats:.0%}.",
+            flush=True,
+        )
+
+
 def speed() -> None:
     experience, arms, seconds = Experience(), [Arm(f"m{n}") for n in range(8)], []
     situation = Situation(("role:backend", "complexity:medium", "scope:small", "files:src"), attempts_left=4)
@@ -45,3 +66,4 @@ def speed() -> None:
 if __name__ == "__main__":
     speed()
     quality()
+    on_test_tables()

@@ -5,41 +5,57 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
     from bernstein.api.receipts import verify_receipt
-    from bernstein.api.report import Report
     from bernstein.api.run import Run
+    from bernstein.api.steering.remote import NoLiveRun
+    from bernstein.api.views.report import Report
     from bernstein.config.model import Settings
-    from bernstein.errors import BernsteinError, InputError
+    from bernstein.core.decision import Refused
+    from bernstein.core.requests import NoSuchTask
+    from bernstein.errors import BernsteinError, InputError, NoRunYet
+    from bernstein.journal.lock import AlreadyRunning
     from bernstein.plan.load import load_plan
-    from bernstein.plan.model import Plan, Task
+    from bernstein.plan.model import Plan, Signal, Task
 
 __all__ = [
+    "AlreadyRunning",
     "BernsteinError",
     "InputError",
+    "NoLiveRun",
+    "NoRunYet",
+    "NoSuchTask",
     "Orchestrator",
     "Plan",
+    "Refused",
     "Report",
     "Run",
     "Settings",
+    "Signal",
     "Task",
     "load_plan",
     "verify_receipt",
 ]
 
 _HOMES = {
+    "AlreadyRunning": "journal.lock",
     "BernsteinError": "errors",
     "InputError": "errors",
+    "NoLiveRun": "api.steering.remote",
+    "NoRunYet": "errors",
+    "NoSuchTask": "core.requests",
     "Orchestrator": "api.orchestrator",
     "Plan": "plan.model",
-    "Report": "api.report",
+    "Refused": "core.decision",
+    "Report": "api.views.report",
     "Run": "api.run",
     "Settings": "config.model",
+    "Signal": "plan.model",
     "Task": "plan.model",
     "load_plan": "plan.load",
     "verify_receipt": "api.receipts",
 }
 
 
-def __getattr__(name: str) -> object:
+def _load(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'bernstein' has no attribute {name!r}")
     from importlib import import_module
@@ -49,3 +65,7 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # A type checker that saw it would accept any misspelt name.
+    __getattr__ = _load

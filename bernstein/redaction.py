@@ -47,7 +47,9 @@ _TOKENS: tuple[tuple[str, tuple[str, ...], str], ...] = (
 )
 
 _QUOTE = r"""(?:\\?["'`])?"""
-_ASSIGNED = _QUOTE + r"[ \t]{0,40}(?::=|=>|=|:(?!\w))[ \t]{0,4}" + _QUOTE + r"([\w+/=~-]{16,}+)(?![\w(.\[])"
+_TYPE = r"(?::? (?:&|&'static |optional\[)?(?:secret)?str(?:ing)?(?:\]| \| none)?(?= =))?"
+_IS = r"[ \t]{0,40}(?::=|=>|=|:(?!\w))[ \t]{0,4}"
+_ASSIGNED = _QUOTE + _TYPE + _IS + _QUOTE + r"([\w+/=~-]{16,}+)(?![\w(.\[])"
 # These are matched against lower-cased text, and only the group is the secret.
 _IN_CONTEXT: tuple[tuple[str, str, str], ...] = (
     ("password", "passw", r"(?:or)?d" + _ASSIGNED),

@@ -13,6 +13,7 @@ from hypercorn.asyncio import serve
 from hypercorn.config import Config
 
 from bernstein import Orchestrator
+from bernstein.results import TaskStatus
 from bernstein.server import open_app
 
 
@@ -33,7 +34,7 @@ def make_service(repository: str) -> FastAPI:
     @service.get("/landed")
     async def landed() -> int:
         report = await orchestrator.status()
-        return sum(task.status == "closed" for task in report.tasks)
+        return sum(task.status is TaskStatus.CLOSED for task in report.tasks)
 
     return service
 

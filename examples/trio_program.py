@@ -8,13 +8,14 @@ import sys
 import trio
 
 from bernstein import Orchestrator, Run, load_plan
+from bernstein.events import Landed
 from bernstein.server import Listener, open_server
 
 
 async def announce_landings(run: Run) -> None:
     async for record in run.events():
-        if record.type == "change.landed":
-            sys.stdout.write(f"{record.task} has landed\n")
+        if isinstance(record.event, Landed):
+            sys.stdout.write(f"{record.event.task} has landed\n")
 
 
 async def main(repository: str, plan: str) -> int:

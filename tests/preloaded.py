@@ -8,18 +8,28 @@ from bernstein.core.events import EVENT_TYPES
 from bernstein.journal import codec
 
 for name in (
-    "running",
-    "looking",
-    "steering",
-    "approvals",
-    "dead_letters",
-    "auditing",
-    "cost",
-    "upkeep",
+    "run.commands",
+    "look.status",
+    "look.logs",
+    "look.processes",
+    "look.recap",
+    "look.cost",
+    "steer.tasks",
+    "steer.approvals",
+    "steer.dead_letters",
+    "prove.audit",
+    "setup.cleanup",
     "failing",
 ):
     import_module(f"bernstein.cli.{name}")
-for name in ("api.audit", "api.records", "api.approvals", "audit.receipts", "adapters.clis.claude"):
+for name in (
+    "api.audit",
+    "api.internal",
+    "api.steering.approvals",
+    "audit.receipts",
+    "gates.pipeline",
+    "adapters.clis.claude",
+):
     import_module(f"bernstein.{name}")
 for name in ("tests.forking", "anyio._backends._asyncio"):
     import_module(name)

@@ -60,6 +60,11 @@ def test_placeholders_hashes_and_code_are_not_secrets(line):
     [
         'İ api_key = "{}"',
         "DB_PASSWORD={}",
+        'secret_key: str = "{}"',
+        'api_key: str | None = "{}"',
+        "const apiKey: string = '{}';",
+        'const API_KEY: &str = "{}";',
+        'var token string = "{}"',
         "Authorization: Bearer {}",
         "postgres://app:{}@db/x",
         '"token":"{}"',

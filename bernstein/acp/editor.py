@@ -8,7 +8,7 @@ from typing import Any, Literal
 import acp
 from acp import schema
 
-from bernstein.api.report import TaskReport
+from bernstein.api.views.report import TaskReport
 from bernstein.core.cards import Card
 from bernstein.core.states import SETTLED, UNDER_WAY, TaskStatus
 from bernstein.text import clean, one_line

@@ -7,15 +7,15 @@ import anyio
 from anyio.abc import TaskGroup
 
 from bernstein.acp.editor import Editor
-from bernstein.api.dispatch import Progress
-from bernstein.api.intake import read_task
-from bernstein.api.lines import line_for
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.steering.intake import task_from_text
+from bernstein.api.views.lines import line_for
+from bernstein.api.views.progress import Progress
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
+from bernstein.core.decision import Refused
 from bernstein.core.states import TaskStatus
 from bernstein.errors import BernsteinError, InputError
-from bernstein.plan.steps import headline
 from bernstein.text import counted, money, one_line
 
 COMMANDS = {
@@ -43,12 +43,14 @@ class Turn:
         if word == "/task":
             if not rest:
                 raise InputError("Say what you want done: /task TEXT")
-            task, _ = read_task({"title": headline(rest), "description": rest})
-            await self._follow(await orchestrator.dispatch.tasks(task.title, [task], _LABELS), own=True)
+            task, _ = task_from_text(rest)
+            await self._follow(
+                await orchestrator.internal.detached.send_tasks(task.title, [task], _LABELS), own=True
+            )
         elif word == "/steer":
             if len(words := rest.split(maxsplit=1)) < 2:
                 raise InputError("Name the task and the message: /steer TASK MESSAGE")
-            if await orchestrator.tasks.steer(*words) or await orchestrator.dispatch.go_on():
+            if await orchestrator.tasks.steer(*words) or await orchestrator.internal.detached.resume():
                 await self._follow((await orchestrator.status()).run_id, own=False)
             else:
                 await self._editor.say(
@@ -57,19 +59,20 @@ class Turn:
         elif word == "/follow":
             await self._follow((await orchestrator.status()).run_id, own=False)
         else:
-            handle = await orchestrator.dispatch.goal(text, _LABELS)
+            handle = await orchestrator.internal.detached.send_goal(text, _LABELS)
             await self._editor.say("Planning. An agent is reading the repository, and will change nothing.")
             await self._follow(handle, own=True)
 
     async def _follow(self, handle: str, *, own: bool) -> None:
         """Cancelling gives up only the work that this turn sent."""
-        dispatch = self._orchestrator.dispatch
+        internal = self._orchestrator.internal
         async with anyio.create_task_group() as asking:
             try:
                 while True:
                     if (stopping := self.cancelled) and own:
-                        await dispatch.cancel(handle, "cancelled in the editor")
-                    began, progress = anyio.current_time(), await dispatch.progress(handle)
+                        with contextlib.suppress(Refused):  # It is all over already.
+                            await internal.goals.cancel(handle.partition("/")[2], "cancelled in the editor")
+                    began, progress = anyio.current_time(), await internal.progress(handle)
                     await self._catch_up(progress.run.run_id)
                     await self._editor.show(progress.run.run_id, progress.tasks, self._lines)
                     if stopping or progress.is_over or progress.waits_for_words:
@@ -83,9 +86,9 @@ class Turn:
         await self._editor.say(said)
 
     async def _catch_up(self, run: str) -> None:
-        annals = self._orchestrator.activity.now()
-        records, self._seen = annals.after(self._seen, len(annals.records)), annals.last
-        for record in (it for it in (annals.records if records is None else records) if it.run == run):
+        activity = self._orchestrator.internal.activity.now()
+        records, self._seen = activity.after(self._seen, len(activity.records)), activity.last
+        for record in (it for it in (activity.records if records is None else records) if it.run == run):
             match record.event:
                 case ev.ApprovalClosed(card=digest, outcome=outcome) if digest in self._asked:
                     self._asked.pop(digest).cancel()  # It may have been answered elsewhere.
@@ -106,7 +109,7 @@ class Turn:
         with scope:
             if card.kind in ("landing", "review", "findings"):
                 with contextlib.suppress(BernsteinError):
-                    changes = await self._orchestrator.records.diff(card.task)
+                    changes = await self._orchestrator.history.diff(card.task)
             if len(changes) > LONGEST_DIFF:
                 changes = f"{changes[:LONGEST_DIFF]}\n[Cut here. `bernstein diff` shows it all.]"
             answer = await self._editor.ask(card, changes)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bernstein.adapters.clis import gemini, opencode
 from bernstein.adapters.commands import option
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
-from bernstein.adapters.runners.job import Job
+from bernstein.adapters.runners.spec import RunnerSpec
 from bernstein.adapters.runners.wire import RunnerParser
 from bernstein.core.usage import Usage
 
@@ -32,7 +32,7 @@ class OverAcp:
 
     def command(self, launch: Launch) -> Command:
         agent = self._serve(replace(launch, mcp_servers={}))  # those go over the protocol
-        bridge = Job.of(launch, agent_command=agent.argv, describes_late=self._describes_late).command(
+        bridge = RunnerSpec.of(launch, agent_command=agent.argv, describes_late=self._describes_late).command(
             "acp", launch
         )
         environment = {**agent.environment, **bridge.environment}

@@ -17,7 +17,6 @@ class Capabilities:
     model: bool = True
     effort: bool = False
     mcp: bool = False
-    structured_output: bool = False
     approvals: bool = False
     """Launched as `guarded`, it asks the run before every tool call, and its results say whether they `ran`."""
     steering: bool = False
@@ -26,8 +25,6 @@ class Capabilities:
     base_url: bool = False
     agents_md: bool = False
     """It reads the repository's AGENTS.md itself, so the prompt need not carry it."""
-    edits: bool = True
-    """False for a bare model endpoint, which can plan or review but has no tools."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from bernstein.adapters.commands import effort, required_model
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
-from bernstein.adapters.runners.job import Job
+from bernstein.adapters.runners.spec import RunnerSpec
 from bernstein.adapters.runners.wire import RunnerParser
 from bernstein.core.usage import Usage
 
@@ -26,14 +26,14 @@ class OpenAiCompatible:
     )
 
     def command(self, launch: Launch) -> Command:
-        job = Job.of(
+        spec = RunnerSpec.of(
             launch,
             model=required_model(launch, self.profile.name),
             effort=effort(launch),
             base_url=launch.base_url or self.default_url(launch.environment),
             key_variable=self.profile.key_variable,
         )
-        return job.command("chat", launch)
+        return spec.command("chat", launch)
 
     def parser(self, earlier: Usage) -> Parser:
         return RunnerParser()
@@ -79,7 +79,7 @@ class AgentsSdk:
     )
 
     def command(self, launch: Launch) -> Command:
-        return Job.of(launch).command("agents_sdk", launch)
+        return RunnerSpec.of(launch).command("agents_sdk", launch)
 
     def parser(self, earlier: Usage) -> Parser:
         return RunnerParser()

@@ -28,11 +28,11 @@ def hook_entries(launch: Launch, cli: str, timeout: int = PATIENCE) -> list[dict
 def hook_files(launch: Launch) -> dict[str, str]:
     if not launch.guarded:
         return {}
-    from bernstein import desk
+    from bernstein import agent_requests
     from bernstein.permissions import hook
 
     return {
         "hook/__main__.py": inspect.getsource(hook),
         "hook/bernstein/__init__.py": "",
-        "hook/bernstein/desk.py": inspect.getsource(desk),
+        "hook/bernstein/agent_requests.py": inspect.getsource(agent_requests),
     }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from bernstein.adapters.contract import Adapter
 from bernstein.config.model import Settings
+from bernstein.documents.suggest import nearest
 from bernstein.errors import BernsteinError, InputError
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ _AMBIGUOUS_BINARIES = frozenset(
     ("pi", "mini", "goose", "forge", "amp", "q", "grok", "hermes", "vibe", "acli", "muse")
 )
 """These names often belong to other programs, such as a database migrator or a text editor."""
-_ALIASES = {
+ALIASES = {
     "claude-code": "claude",
     "gemini-cli": "gemini",
     "qwen-code": "qwen",
@@ -85,10 +86,8 @@ class Registry:
             return self._catalog[known]
         if name in self._plugins:
             return self._plugin(name)
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(known, self.names(), n=1)
-        hint = f"Did you mean `{nearest[0]}`?" if nearest else "`bernstein agents` lists them."
+        near = nearest(known, self.names())
+        hint = f"Did you mean `{near}`?" if near else "`bernstein agents` lists them."
         raise InputError(f"There is no agent named `{name}`. {hint}")
 
     def names(self) -> list[str]:
@@ -155,4 +154,4 @@ class Registry:
 
 def _usual_spelling(name: str) -> str:
     name = name.lower().replace("_", "-")
-    return _ALIASES.get(name, name)
+    return ALIASES.get(name, name)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
-from bernstein.api import launch, upkeep
 from bernstein.api.closing import bundle_address
 from bernstein.api.project import Project
+from bernstein.api.setup import upkeep
+from bernstein.api.starting import launch
 from bernstein.audit import diagnosis, stores
 from bernstein.audit.fork import fork_of
 from bernstein.audit.replay import Replay, Step, replay, restore
@@ -57,7 +58,12 @@ class Audit:
         return await upkeep.restart_chain(self._project, reason)
 
     def lines(
-        self, *, run: str | None = None, task: str | None = None, types: Sequence[str] = (), since: float = 0
+        self,
+        *,
+        run: str | None = None,
+        task: str | None = None,
+        types: Sequence[str] = (),
+        since: float | None = None,
     ) -> Iterator[Line]:
         """The records of every run, unless one is named. `types` may hold `*`."""
         wanted = set()
@@ -68,14 +74,14 @@ class Audit:
                 )
                 raise InputError(f"There is no record type {pattern!r}. Did you mean {near[0]!r}?")
             wanted.update(matches)
-        run = run and self.find_run(run)
+        run = self.find_run(run) if run else None
         return (
             line
             for line in self._lines()
             if run in (None, line.run)
             and (task is None or task == line.task)
             and (not wanted or line.type in wanted)
-            and line.at >= since
+            and line.at >= (since or 0)
         )
 
     def shareable(self, lines: Iterator[Line]) -> Iterator[str]:

@@ -6,13 +6,14 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from bernstein.api import remote
 from bernstein.api.project import Project
+from bernstein.api.steering import remote
 from bernstein.core import events as ev
 from bernstein.core.cards import fingerprint
 from bernstein.core.knowledge import Lesson, SharedFact, folder_tags
+from bernstein.documents.suggest import did_you_mean
 from bernstein.errors import BernsteinError, InputError
-from bernstein.gates.catalog import ALIASES, KINDS
+from bernstein.gates.catalog import ALIASES, CHECKS, KINDS
 from bernstein.knowledge import diaries, facts, themes
 from bernstein.knowledge.lessons import Lessons
 from bernstein.knowledge.skills import Skill, load_skills
@@ -66,7 +67,7 @@ class Knowledge:
 
     def add(
         self, text: str, *, roles: Iterable[str] = (), folders: Iterable[str] = (), gates: Iterable[str] = ()
-    ) -> str:
+    ) -> LessonReport:
         """A lesson of the user's own, which does not fade. With no tag, every task gets it."""
         if not text.strip() or len(text) > LONGEST_LESSON:
             raise InputError(f"A lesson needs a text of at most {LONGEST_LESSON} characters.")
@@ -80,7 +81,21 @@ class Knowledge:
         lesson = Lesson(fingerprint([text, tags])[:10], text, tags, "operator", "user", time.time())
         self._project.disk.create()
         self._lessons.learn(lesson)
-        return lesson.id
+        return next(it for it in self.lessons() if it.id == lesson.id)
+
+    def likely_typos(self, tags: Iterable[str]) -> list[str]:
+        """A plan may name any role and make any folder, so these are warnings. A mistyped tag matches no task."""
+        settings, found = self._project.config().settings, []
+        known = {
+            "role": {*self.skills(), *settings.roles},
+            "gate": {*KINDS, *CHECKS, *(it.name for it in settings.quality_gates.pipeline)},
+        }
+        for kind, _, name in (tag.partition(":") for tag in tags):
+            if kind == "folder" and not os.path.isdir(self._project.repository.root / name):
+                found.append(f"There is no folder {name!r} in the repository.")
+            elif kind in known and name not in known[kind] and (hint := did_you_mean(name, known[kind])):
+                found.append(f"The {kind} {name!r} is not known here. {hint}")
+        return found
 
     def _inside(self, folder: str) -> str:
         root = self._project.repository.root

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
@@ -11,38 +11,32 @@ from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
 import anyio
 from pydantic import ValidationError
 
-from bernstein.api import goals, hosting, launch, remote, undo, upkeep
-from bernstein.api.activity import Activity
-from bernstein.api.dispatch import Dispatch
-from bernstein.api.intake import Intake
-from bernstein.api.preview import Preview, preview
 from bernstein.api.project import Project
-from bernstein.api.report import Report, report_of
 from bernstein.api.run import Run
-from bernstein.api.tasks import Tasks
+from bernstein.api.starting import launch
+from bernstein.api.starting.checking import check_tasks
+from bernstein.api.steering import remote
+from bernstein.api.steering.hosting import NO_TASKS_YET, PLAN_HOLD, Host
+from bernstein.api.views.report import Report, report_of
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.errors import BernsteinError, InputError
 from bernstein.git.repository import Repository
-from bernstein.journal.log import Journal
-from bernstein.plan.graph import check_graph
 from bernstein.plan.model import Plan, Trust
-from bernstein.runtime.engine import Engine
+from bernstein.redaction import Redactor
 
 # A plain run needs none of these, so each loads on first use.
 if TYPE_CHECKING:
-    from bernstein.api.approvals import Approvals
     from bernstein.api.audit import Audit
-    from bernstein.api.claims import Claims
-    from bernstein.api.history import History
+    from bernstein.api.internal import Internal
     from bernstein.api.knowledge import Knowledge
-    from bernstein.api.ledger import Ledger
-    from bernstein.api.prompts import Prompt
-    from bernstein.api.publishing import Publishing
-    from bernstein.api.records import Records
-
-LEAVING_SECONDS = 20
+    from bernstein.api.setup.upkeep import Cleanup
+    from bernstein.api.starting.preview import Preview
+    from bernstein.api.steering.approvals import Approvals
+    from bernstein.api.steering.claims import Claims
+    from bernstein.api.steering.tasks import Tasks
+    from bernstein.api.views.history import History
 
 
 class Options(TypedDict, total=False):
@@ -77,36 +71,25 @@ class Orchestrator:
     ) -> None:
         self._path, self._settings = Path(path).absolute(), settings
         self._environment = dict(os.environ if environment is None else environment)
-        self._opened: Project | None = None
-        self._run: Run | None = None
+        self._opened: Host | None = None
+        self._internal: Internal | None = None
 
     async def __aenter__(self) -> Self:
+        if self._opened:
+            raise RuntimeError("This Orchestrator is already inside `async with`.")
         repository = await Repository.discover(self._path, self._environment)
-        self._opened = Project(repository, self._environment, self._settings)
-        self.activity = Activity(self._opened)
-        self.intake = Intake(self._opened, self.activity)
-        self.dispatch = Dispatch(self._opened, self.activity, self.intake)
-        self._hosts = await anyio.create_task_group().__aenter__()
+        project = Project(repository, self._environment, self._settings)
+        self._opened = Host(project, await anyio.create_task_group().__aenter__(), self._plan_goals)
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         try:
-            if self._run:
-                with anyio.move_on_after(LEAVING_SECONDS, shield=True), contextlib.suppress(Exception):
-                    await self._run.stop(hard=True, reason="it was interrupted")
-                    await self._run.wait()
+            await self._host.close()
         finally:
-            try:
-                if self._run:
-                    self._run.abort()
-                # The body's exception is not handed to the group, which would wrap it.
-                self._hosts.cancel_scope.shield = True
-                await self._hosts.__aexit__(None, None, None)
-            finally:
-                self._project.repository.close()
-                self._opened = None
+            self._project.repository.close()
+            self._opened = self._internal = None
 
     @property
     def root(self) -> Path:
@@ -117,24 +100,29 @@ class Orchestrator:
         return self._project.config().settings
 
     @property
-    def tasks(self) -> Tasks:
-        return Tasks(self._project)
+    def environment(self) -> Mapping[str, str]:
+        return self._environment
 
     @property
-    def records(self) -> "Records":
-        from bernstein.api.records import Records
+    def is_live(self) -> bool:
+        """Whether any process is carrying out a run in this repository."""
+        return self._project.is_live()
 
-        return Records(self._project)
+    @property
+    def tasks(self) -> "Tasks":
+        from bernstein.api.steering.tasks import Tasks
+
+        return Tasks(self._project, self.internal.intake)
 
     @property
     def approvals(self) -> "Approvals":
-        from bernstein.api.approvals import Approvals
+        from bernstein.api.steering.approvals import Approvals
 
         return Approvals(self._project)
 
     @property
     def claims(self) -> "Claims":
-        from bernstein.api.claims import Claims
+        from bernstein.api.steering.claims import Claims
 
         return Claims(self._project)
 
@@ -152,25 +140,18 @@ class Orchestrator:
 
     @property
     def history(self) -> "History":
-        from bernstein.api.history import History
+        from bernstein.api.views.history import History
 
         return History(self._project)
 
     @property
-    def environment(self) -> Mapping[str, str]:
-        return self._environment
+    def internal(self) -> "Internal":
+        """For Bernstein's own commands and servers. It may change in any release."""
+        if self._internal is None:
+            from bernstein.api.internal import Internal
 
-    @property
-    def publishing(self) -> "Publishing":
-        from bernstein.api.publishing import Publishing
-
-        return Publishing(self._project)
-
-    @property
-    def ledger(self) -> "Ledger":
-        from bernstein.api.ledger import Ledger
-
-        return Ledger(self._project)
+            self._internal = Internal(self._host)
+        return self._internal
 
     async def start(
         self,
@@ -186,8 +167,8 @@ class Orchestrator:
 
         With `stay_open`, the run waits for more tasks until it is stopped.
         """
-        check_graph(plan.tasks)
-        return await self._start(
+        check_tasks(plan.tasks)
+        return await self._host.start(
             launch.Request(
                 plan, _overrides(options), target, fresh, with_backlog=with_backlog, stay_open=stay_open
             )
@@ -198,47 +179,20 @@ class Orchestrator:
         latest = self._project.state().run
         if latest and latest.state in ("running", "stopped") and target in (None, latest.target):
             return await self.start(latest.plan, stay_open=True, **options)
-        return await self.start(
-            Plan(name="Tasks as they come", tasks=()), target=target, stay_open=True, **options
-        )
-
-    async def open_for_sender(self, *, again: bool = False) -> Run:
-        """The run that `dispatch` starts. One that was killed is taken up; one that has ended, only `again`."""
-        latest = self._project.state().run
-        if latest and (again or latest.state == "running"):
-            run = await self.resume(stay_open=True)
-        else:
-            plan = Plan(name="Tasks as they come", tasks=())
-            request = launch.Request(plan, Overrides(), with_backlog=False, stay_open=True, anew=True)
-            run = await self._start(request)
-        await hosting.wind_down(self._project, run)
-        return run
+        return await self.start(NO_TASKS_YET, target=target, stay_open=True, **options)
 
     async def resume(self, *, stay_open: bool = False, **options: Unpack[Options]) -> Run:
         """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""
-        self._project.latest_run()
-        overrides = _overrides(options)
-        return await self._host(
-            lambda journal: launch.resume(self._project, journal, overrides, stay_open=stay_open)
-        )
+        return await self._host.resume(_overrides(options), stay_open=stay_open)
 
     async def preview(
         self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
-    ) -> Preview:
+    ) -> "Preview":
         """What `start` would do, after the same checks. It starts nothing and writes nothing."""
-        check_graph(plan.tasks)
+        from bernstein.api.starting.preview import preview
+
+        check_tasks(plan.tasks)
         return await preview(self._project, launch.Request(plan, _overrides(options), target, fresh))
-
-    async def prompt(self, plan: Plan, task: str, **options: Unpack[Options]) -> "Prompt":
-        """What the task's first agent would be told now, but for what its dependencies' agents will say."""
-        from bernstein.api.prompts import prompt_for
-
-        check_graph(plan.tasks)
-        return await prompt_for(self._project, launch.Request(plan, _overrides(options)), task)
-
-    def saved_plan(self, goal: str, *, fresh: bool = False) -> Plan | None:
-        """The plan that `plan` would return without asking an agent."""
-        return goals.saved_plan(self._project, goal, fresh=fresh)
 
     async def plan(
         self,
@@ -251,23 +205,27 @@ class Orchestrator:
     ) -> Plan:
         """Have an agent plan a goal, unless it has been planned before. The plan is saved at `plan.source`.
 
-        It also works while this orchestrator has a live run, to which `intake.submit_plan` can then add it.
+        It also works while this orchestrator has a live run, to which `tasks.add` can then add its tasks.
         """
-        return self.saved_plan(goal, fresh=fresh) or await goals.plan_goal(
-            self._project, goal, _overrides(options), target, trust
-        )
+        from bernstein.api.starting.goals import plan_goal, saved_plan
+
+        overrides = _overrides(options)
+        saved = saved_plan(self._project, goal, fresh=fresh)
+        return saved or await plan_goal(self._project, goal, overrides, target, trust)
 
     async def status(self) -> Report:
         """The latest run, whichever process has it or had it."""
         live = self._project.is_live()  # First, or a run that ends in between would look killed.
         return report_of(self._project.latest_run(), self._project.disk, live=live, now=time.time())
 
-    async def stop(self, *, hard: bool = False) -> bool:
-        """Stop the run in any process, and return once it has ended. False if there was nothing to stop."""
-        project, fact = self._project, ev.StopRequested(hard, "it was stopped")
-        was_live = project.is_live()
+    async def stop(self, *, hard: bool = False, reason: str = "it was stopped", wait: bool = True) -> bool:
+        """Stop the run in any process, and wait for its end. False if there was nothing to stop."""
+        project = self._project
+        fact, was_live = ev.StopRequested(hard, Redactor(project.environment)(reason)), project.is_live()
         with contextlib.suppress(Refused):
-            await remote.ask_live(project, fact.type, fact)
+            await remote.tell(project, fact)
+        if was_live and not wait:
+            return True
         while project.is_live():
             await anyio.sleep(0.05)
         if not ((run := project.state().run) and run.live):
@@ -278,6 +236,8 @@ class Orchestrator:
 
     async def undo(self, task: str | None = None, *, story: str | None = None) -> Run | None:
         """Revert through the merge queue: the live run's, giving None, or else that of a new run."""
+        from bernstein.api.starting import undo
+
         if bool(task) == bool(story):
             raise InputError("Name either a task or a story to undo.")
         project = self._project
@@ -294,13 +254,13 @@ class Orchestrator:
             return None
         plan = Plan(name=f"Undo {task or story}", tasks=tuple(spec for spec, _ in reverts))
         ready = {spec.id: carried for spec, carried in reverts}
-        return await self._start(
+        return await self._host.start(
             launch.Request(plan, latest.overrides, branch, True, ready, with_backlog=False)
         )
 
     async def retry_dead_letter(self, task: str) -> Run | None:
         """In the live run, giving None, or else in a run that this starts."""
-        letter, latest = self.records.dead_letter(task), self._project.latest_run()
+        letter, latest = self.internal.dead_letter(task), self._project.latest_run()
         if letter.run == latest.id:
             return None if await self.tasks.retry(task) else await self.resume()
         alone = letter.spec.model_copy(update={"depends_on": ()})
@@ -311,40 +271,45 @@ class Orchestrator:
         ):
             return None
         plan = Plan(name=alone.title, tasks=(alone,))
-        return await self._start(launch.Request(plan, letter.overrides, letter.target, with_backlog=False))
+        return await self._host.start(
+            launch.Request(plan, letter.overrides, letter.target, with_backlog=False)
+        )
 
-    async def cleanup(self, *, drop_unlanded: bool = False) -> upkeep.Cleanup:
+    async def cleanup(self, *, drop_unlanded: bool = False) -> "Cleanup":
         """Free disk. Work that has not landed stays, unless asked."""
-        return await upkeep.clean_up(self._project, drop_unlanded=drop_unlanded)
+        from bernstein.api.setup.upkeep import clean_up
+
+        return await clean_up(self._project, drop_unlanded=drop_unlanded)
 
     async def fork(
         self, run: str | None, step: int, *, branch: str | None = None, **options: Unpack[Options]
     ) -> Run:
         """A new run, on a new branch, that goes on from the state just after a step of an earlier one."""
-        return await self._start(await self.audit.prepare_fork(run, step, branch, _overrides(options)))
+        return await self._host.start(await self.audit.prepare_fork(run, step, branch, _overrides(options)))
 
     @property
-    def _project(self) -> Project:
+    def _host(self) -> Host:
         if self._opened is None:
             raise RuntimeError("Use an Orchestrator inside `async with`.")
         return self._opened
 
-    async def _start(self, request: launch.Request) -> Run:
-        return await self._host(lambda journal: launch.start(self._project, journal, request))
+    @property
+    def _project(self) -> Project:
+        return self._host.project
 
-    async def _host(self, open_engine: Callable[[Journal], Awaitable[Engine]]) -> Run:
-        with await self._project.lock() as lock:
-            engine = await open_engine(await self._project.open_journal())
-            self._project.hosted = engine.context
-            lock.callback(self._project.keep_ignored)
-            lock.callback(setattr, self._project, "hosted", None)
-            self._run = Run(engine, lock.pop_all())
-        self._hosts.start_soon(self._run._carry_out)
-        self._hosts.start_soon(hosting.plan_sent_goals, self._project, self.activity, self.intake, self._run)
-        return self._run
+    async def _plan_goals(self, run: Run) -> None:
+        """The planner is loaded only once a sender has asked for a plan."""
+        async for record in run.events():
+            if isinstance(record.event, ev.HoldTaken) and record.event.hold.startswith(PLAN_HOLD):
+                await self.internal.goals.plan_as_asked(run)
+                return
 
 
 def _overrides(options: Options) -> Overrides:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise InputError(
+            f"There is no option {min(unknown)!r}. There are: {', '.join(Options.__annotations__)}."
+        )
     try:
         overrides = Overrides(**options)
     except ValidationError as error:

@@ -14,9 +14,9 @@ import anyio.to_thread
 
 from bernstein.adapters.contract import Adapter
 from bernstein.adapters.registry import Registry
-from bernstein.api.agents import Roster
-from bernstein.api.keychain import stored_keys
-from bernstein.api.policy import is_local
+from bernstein.api.setup.keychain import stored_keys
+from bernstein.api.starting.agents import Roster
+from bernstein.api.starting.policy import is_local
 from bernstein.config.load import Config, load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.core.model import RunState, State
@@ -57,6 +57,7 @@ class Project:
         self._stored: set[str] = set()
         self.planning = anyio.Lock()
         self._follower: Follower | None = None
+        self._has_landings = False
 
     def config(self) -> Config:
         return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
@@ -74,7 +75,7 @@ class Project:
         """Raises unless each one starts, and returns warnings. After it, `which` knows their programs."""
         self._survey = None
         if settings.cluster.address:
-            from bernstein.cluster.checks import check_cluster
+            from bernstein.cluster.coordinator.checks import check_cluster
 
             self._survey = await check_cluster(settings, self.repository, self.environment, overrides)
             return self._survey.warnings
@@ -91,14 +92,14 @@ class Project:
     def sandboxes(self, settings: Settings) -> Sandboxes | None:
         root, common = self.repository.root, self.repository.common
         if settings.cluster.address:
-            from bernstein.cluster.dispatch import Workers
+            from bernstein.cluster.coordinator.dispatch import Workers
 
             return Workers(settings, root, common, self.jobs, self.environment)
         if not settings.sandbox.in_use:
             return None
-        from bernstein.sandboxes import enclosure
+        from bernstein.sandboxes import dispatch
 
-        return enclosure.Sandboxes(settings, root, common, self.jobs, self.environment)
+        return dispatch.Sandboxes(settings, root, common, self.jobs, self.environment)
 
     def roster(self, settings: Settings, overrides: Overrides) -> Roster:
         which, survey = partial(self.which, settings=settings), self._survey
@@ -126,17 +127,20 @@ class Project:
 
     def state(self) -> State:
         """As recorded so far. It takes no lock and writes nothing."""
+        return self._follow(landings=True)
+
+    def latest_run(self) -> RunState:
+        if run := self._follow(landings=self._has_landings).run:
+            return run
+        raise NoRunYet
+
+    def _follow(self, *, landings: bool) -> State:
         size = self.disk.size(layout.LOG)
         if not size:
             return State()
-        if self._follower is None or size < self._follower.position.offset:
-            self._follower = Follower(self.disk, self.key())
+        if self._follower is None or size < self._follower.position.offset or landings != self._has_landings:
+            self._follower, self._has_landings = Follower(self.disk, self.key(), landings=landings), landings
         return self._follower.catch_up()
-
-    def latest_run(self) -> RunState:
-        if run := self.state().run:
-            return run
-        raise NoRunYet
 
     async def lock(self) -> ExitStack:
         self.disk.create()

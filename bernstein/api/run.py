@@ -8,7 +8,8 @@ from contextlib import ExitStack
 import anyio
 
 from bernstein.api.closing import close_run
-from bernstein.api.report import Report, report_of
+from bernstein.api.views.report import Report, report_of
+from bernstein.api.warming import warm_up
 from bernstein.core import events as ev
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.journal.disk import means_disk_full
@@ -21,6 +22,9 @@ class Run:
         self._engine, self._lock = engine, lock
         self._outcome: Report | Exception | None = None
         self._done = anyio.Event()
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}>"
 
     @property
     def id(self) -> str:
@@ -39,8 +43,11 @@ class Run:
 
     async def stop(self, *, hard: bool = False, reason: str = "it was stopped") -> None:
         """Start nothing more. `hard` also ends the agents, keeping their work. `wait` says when it is over."""
+        context = self._engine.context
         with contextlib.suppress(ActorDied, AskTimeout):
-            await self._engine.context.submit(ev.StopRequested(hard, reason))
+            await context.submit(
+                ev.StopRequested(hard, context.world.redact(reason.encode(errors="replace").decode()))
+            )
 
     def abort(self) -> None:
         """Kill everything this instant. The run can be resumed, with what agents had written so far."""
@@ -48,6 +55,12 @@ class Run:
             self._engine.abort()
 
     async def _carry_out(self) -> None:
+        async with anyio.create_task_group() as meanwhile:
+            meanwhile.start_soon(warm_up)
+            await self._run_to_the_end()
+            meanwhile.cancel_scope.cancel()
+
+    async def _run_to_the_end(self) -> None:
         try:
             # The orchestrator ends a run in order when it is left, so a host's cancellation stops here.
             with self._lock, anyio.CancelScope(shield=True):

@@ -67,6 +67,15 @@ class Dossier:
     line: int | None = None
     """Where the journal says that it landed."""
 
+    def gate_results(self) -> dict[str, str]:
+        results: dict[str, str] = {}
+        for gate in self.gates:
+            name = gate["gate"]
+            while name in results:
+                name += "+"
+            results[name] = gate["status"] + ("" if gate["required"] else " (optional)")
+        return results
+
 
 class Dossiers:
     def __init__(self, lines: Iterable[Line]) -> None:

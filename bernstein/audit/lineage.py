@@ -9,7 +9,6 @@ from math import inf
 
 from bernstein.audit.changes import Change, changes_to, is_shallow
 from bernstein.audit.dossiers import Approval, Dossier, Dossiers, Session
-from bernstein.audit.receipts import gate_results
 from bernstein.git.repository import Repository
 from bernstein.plan.model import TRUST_ORDER, Trust, lowest_trust
 
@@ -19,7 +18,7 @@ UNKNOWN = TRUST_ORDER[-1]
 
 
 @dataclass(frozen=True)
-class Maker:
+class OriginTask:
     """A task that went into a commit."""
 
     run: str
@@ -38,7 +37,7 @@ class Origin:
     commit: str
     author: str
     subject: str
-    makers: list[Maker]
+    tasks: list[OriginTask]
     """Empty for a person's commit. Earlier runs' tasks whose work was carried on come after the one that landed."""
     unrecorded: list[str]
     """Tasks that its message names and the journal does not."""
@@ -65,7 +64,7 @@ class Taint:
     version: int = FORMAT_VERSION
 
 
-def makers_of(change: Change, dossiers: Dossiers) -> tuple[list[Dossier], list[str]]:
+def tasks_behind(change: Change, dossiers: Dossiers) -> tuple[list[Dossier], list[str]]:
     """A rebase or a squash keeps only the trailers. Those that the journal does not bear out come second."""
     if (exact := dossiers.by_commit.get(change.commit)) and exact.commit == change.commit:
         return [exact], []
@@ -82,21 +81,21 @@ def _carried_from(dossier: Dossier, dossiers: Dossiers) -> Dossier | None:
 
 
 def origin_of(change: Change, dossiers: Dossiers) -> Origin:
-    found, unrecorded = makers_of(change, dossiers)
+    found, unrecorded = tasks_behind(change, dossiers)
     for dossier in found:
         if (earlier := _carried_from(dossier, dossiers)) and earlier not in found:
             found.append(earlier)
-    makers = [
-        Maker(
+    tasks = [
+        OriginTask(
             *(it.run, it.task, it.title, it.trust, it.commit),
             sessions=[session for session in it.sessions.values() if session.line or session.work],
             workers=it.workers,
-            gates=gate_results(it),
+            gates=it.gate_results(),
             approvals=dossiers.approvals_of(it),
         )
         for it in found
     ]
-    return Origin(change.commit, change.author, change.subject, makers, unrecorded)
+    return Origin(change.commit, change.author, change.subject, tasks, unrecorded)
 
 
 @dataclass
@@ -119,15 +118,15 @@ class _Walk:
         if path not in self.histories:
             self.histories[path] = await changes_to(self.repository, self.commit, path)
         for change in self.histories[path]:
-            makers, unrecorded = makers_of(change, self.dossiers)
+            tasks, unrecorded = tasks_behind(change, self.dossiers)
             self.missing.update(
                 f"commit {change.commit[:12]} names {it}, which the journal lacks" for it in unrecorded
             )
-            if [it.commit for it in makers] != [change.commit]:
+            if [it.commit for it in tasks] != [change.commit]:
                 self.sources.add(Source("commits", path, "workspace"))
-            for maker in makers:
-                if (maker.line or 0) < before:
-                    self.reach(maker)
+            for task in tasks:
+                if (task.line or 0) < before:
+                    self.reach(task)
 
     def reach(self, dossier: Dossier) -> None:
         if (dossier.run, dossier.task) not in self.seen:

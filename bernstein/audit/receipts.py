@@ -70,17 +70,7 @@ def _task(run: RunState, dossier: Dossier) -> Json:
         "commit": dossier.commit,
         "tree": dossier.tree,
         "landed_earlier": task.carried.landed,
-        "gates": gate_results(dossier),
+        "gates": dossier.gate_results(),
         "sessions": [vars(session) for session in dossier.sessions.values()],
         "workers": dossier.workers,
     }
-
-
-def gate_results(dossier: Dossier) -> dict[str, str]:
-    results: dict[str, str] = {}
-    for gate in dossier.gates:
-        name = gate["gate"]
-        while name in results:
-            name += "+"
-        results[name] = gate["status"] + ("" if gate["required"] else " (optional)")
-    return results

@@ -43,12 +43,12 @@ class Replay:
     """The tip of the branch that work was landing on, as far as the run had seen."""
 
 
-def replay(steps: Iterable[Step], run: str | None = None, *, until: int | None = None) -> Replay:
-    """Decide each step of a run again, or of every run, and stop at the first that differs or at `until`."""
+def replay(steps: Iterable[Step], run: str | None = None) -> Replay:
+    """Decide each step of a run again, or of every run, and stop at the first that differs."""
     result = Replay()
     for step in _steps_of(run, steps, result):
         result.divergence = _decide_again(result.state, step, result.steps)
-        if result.divergence or result.steps == until:
+        if result.divergence:
             break
     return result
 

@@ -8,29 +8,30 @@ from bernstein.bench.results import Row
 from bernstein.bench.tables import agents, seconds
 from bernstein.bench.timeline import AGENT_KINDS, KINDS, Span, Timeline
 
-WIDTH = 960
+WIDTH, _CURVE_WIDTH = 960, 520
 _LEFT, _RIGHT, _AXIS, _LANE = 72, 24, 24, 22
-_LETTER = 6.8
+_LETTER, _VALUE_WIDTH = 6.8, 44
 _CLOCK_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 
 
 def speed_up_chart(rows: Sequence[Row]) -> str:
     height, bottom, most = 300, 258, max(max(row.agents for row in rows), 2)
+    left, right = 44, _CURVE_WIDTH
     highest = max(max(row.speed_up, row.best_speed_up) for row in rows)
     step = _round_step(highest / 5)
     top = math.ceil(highest / step + 0.3) * step
 
     def x(count: float) -> float:
-        return _LEFT + 24 + (count - 1) / (most - 1) * (WIDTH - _LEFT - _RIGHT - 48)
+        return left + 24 + (count - 1) / (most - 1) * (right - left - 48)
 
     def y(speed_up: float) -> float:
         return bottom - speed_up / top * (bottom - 12)
 
-    parts = [_text((WIDTH + _LEFT) / 2, height - 4, "agents")]
+    parts = [_text((left + right) / 2, height - 4, "agents")]
     for tick in (step * n for n in range(round(top / step) + 1)):
         parts += [
-            _line(_LEFT, y(tick), WIDTH - _RIGHT, y(tick)),
-            _text(_LEFT - 8, y(tick) + 4, f"{tick:g}x", "end"),
+            _line(left, y(tick), right, y(tick)),
+            _text(left - 8, y(tick) + 4, f"{tick:g}x", "end"),
         ]
     for style, values in (
         ("limit", [it.best_speed_up for it in rows]),
@@ -40,17 +41,24 @@ def speed_up_chart(rows: Sequence[Row]) -> str:
             f"{x(row.agents):.1f},{y(value):.1f}" for row, value in zip(rows, values, strict=True)
         )
         parts.append(f'<polyline class="{style}" points="{points}"/>')
-    for row in rows:
+    labelled = math.inf
+    for row in reversed(rows):
         at, level = x(row.agents), y(row.speed_up)
         baseline = row.speed_up * row.makespan.mean
         parts += [
             _line(at, y(baseline / row.makespan.max), at, y(baseline / row.makespan.min), "measured"),
             f'<circle class="work" cx="{at:.1f}" cy="{level:.1f}" r="4">'
-            f"<title>{agents(row.agents)}: {seconds(row.makespan.mean)}</title></circle>",
-            _text(at, level + 20, f"{row.speed_up:.2f}x", style="value"),
-            _text(at, bottom + 18, str(row.agents)),
+            f"<title>{agents(row.agents)}: {row.speed_up:.2f}x, {seconds(row.makespan.mean)}</title></circle>",
         ]
-    return _svg(height, "Speed-up by number of agents", parts)
+        if labelled - at >= _VALUE_WIDTH:  # Doubling numbers of agents crowd together at the left.
+            labelled = at
+            parts += [
+                _text(
+                    at, level + (22 if level + 26 < bottom else -12), f"{row.speed_up:.2f}x", style="value"
+                ),
+                _text(at, bottom + 18, str(row.agents)),
+            ]
+    return _svg("curve", _CURVE_WIDTH, height, "Speed-up by number of agents", parts)
 
 
 def timeline_chart(timeline: Timeline, length: float) -> str:
@@ -70,7 +78,8 @@ def timeline_chart(timeline: Timeline, length: float) -> str:
         tip = escape(f"{landing.task} landed as {landing.commit[:8]} at {seconds(landing.at)}")
         start = f"M{_LEFT + landing.at * scale:.1f} {lanes['landings'] + 3}"
         parts.append(f'<path class="land" d="{start}l5 7-5 7-5-7z"><title>{tip}</title></path>')
-    return _svg(height, "Timeline of agents, gates and landings", parts)
+    chart = _svg("timeline", WIDTH, height, "Timeline of agents, gates and landings", parts)
+    return f'<div class="wide" tabindex="0">{chart}</div>'
 
 
 def _bar(span: Span, title: str, top: float, scale: float) -> str:
@@ -109,6 +118,6 @@ def _text(x: float, y: float, text: str, anchor: str = "middle", style: str = "l
     return f'<text class="{style}" x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
 
 
-def _svg(height: float, label: str, parts: Sequence[str]) -> str:
+def _svg(style: str, width: float, height: float, label: str, parts: Sequence[str]) -> str:
     body = "\n".join(parts)
-    return f'<div class="wide"><svg viewBox="0 0 {WIDTH} {height}" role="img" aria-label="{label}">{body}</svg></div>'
+    return f'<svg class="{style}" viewBox="0 0 {width} {height}" role="img" aria-label="{label}">{body}</svg>'

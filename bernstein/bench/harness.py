@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.bench.accounting import Account, account_for
 from bernstein.bench.clones import Clones
+from bernstein.bench.figures import Figures, figures_of
 from bernstein.bench.scripted import scripted_plan, write_agents
 from bernstein.bench.timeline import Timeline
 from bernstein.bench.tracing import timeline_of
@@ -24,15 +24,19 @@ class Experiment:
     plan: Plan
     agents: Sequence[int]
     repeats: int
-    cast: Script | Settings
+    played_by: Script | Settings
     """Scripted agents, or the settings that name real ones."""
     source: Path | None = None
     """The repository to clone. Without one, each trial starts empty."""
     options: Options = field(default_factory=Options)
 
     @property
+    def runs(self) -> int:
+        return self.repeats * len(self.agents)
+
+    @property
     def script(self) -> Script | None:
-        return self.cast if isinstance(self.cast, Script) else None
+        return self.played_by if isinstance(self.played_by, Script) else None
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Trial:
     cost_usd: float | None
     problem: str | None
     """Why not every task landed. Such a trial counts toward no figure."""
-    account: Account
+    figures: Figures
     timeline: Timeline
 
 
@@ -72,11 +76,11 @@ async def _trial(
     clones: Clones,
     variables: Mapping[str, str],
 ) -> Trial:
-    cast, plan = experiment.cast, experiment.plan
-    if isinstance(cast, Script):
-        settings, plan = write_agents(folder / "agents", cast, repeat), scripted_plan(plan)
+    played_by, plan = experiment.played_by, experiment.plan
+    if isinstance(played_by, Script):
+        settings, plan = write_agents(folder / "agents", played_by, repeat), scripted_plan(plan)
     else:
-        settings = throwaway.quiet(cast)
+        settings = throwaway.quiet(played_by)
     await clones.make(folder / "clone", settings.worktree_setup.copy_files)
     began = time.monotonic()
     async with Orchestrator(folder / "clone", settings=settings, environment=variables) as orchestrator:
@@ -85,9 +89,9 @@ async def _trial(
         run = await orchestrator.start(plan, **options)
         result = await run.wait()
         seconds = time.monotonic() - began
-        timeline = timeline_of(list(orchestrator.records.events().records()))
+        timeline = timeline_of(await orchestrator.history.events())
         await orchestrator.cleanup()
     stuck = next((f" ({task.id}: {task.reason})" for task in result.tasks if task.failure), "")
     problem = None if result.state == "succeeded" else f"{result.reason}{stuck}"
-    account = account_for(timeline, experiment.script.seconds if experiment.script else None)
-    return Trial(agents, repeat, seconds, result.cost_usd, problem, account, timeline)
+    figures = figures_of(timeline, experiment.script.seconds if experiment.script else None)
+    return Trial(agents, repeat, seconds, result.cost_usd, problem, figures, timeline)

@@ -5,8 +5,8 @@ from html import escape
 from importlib.resources import files
 
 from bernstein.bench import tables
-from bernstein.bench.accounting import Account
 from bernstein.bench.charts import speed_up_chart, timeline_chart
+from bernstein.bench.figures import Figures
 from bernstein.bench.results import Results
 from bernstein.bench.timeline import KINDS, Timeline
 
@@ -19,13 +19,14 @@ _CHAIN = "Only time on the chain of events that set the makespan is counted."
 
 
 def bench_page(results: Results) -> str:
-    parts = [_paragraph(text, "note") for text in (results.label, *tables.notes(results))]
+    parts = [_paragraph(text, "note") for text in (results.label, *tables.caveats(results))]
     if results.rows:
         typical = [results.typical(row) for row in results.rows]
         length = max(trial.timeline.seconds for trial in typical)
         parts += [
             _table(tables.speed_table(results)),
             _paragraph(f"{_TERMS} Figures are means, and the spread is one standard deviation."),
+            _paragraph(" ".join(tables.explanations(results)), ""),
             "<h2>Speed-up</h2>",
             _legend({"work": "measured, from slowest to fastest run", "limit": "with no overhead"}),
             speed_up_chart(results.rows),
@@ -38,12 +39,12 @@ def bench_page(results: Results) -> str:
     return _page(f"Benchmark: {results.name}", [*parts, _paragraph(f"Measured on {results.machine}.")])
 
 
-def trace_page(timeline: Timeline, account: Account) -> str:
-    parts = [_paragraph(tables.run_summary(timeline, account), "")]
-    if account.makespan:
-        parts += [_table(tables.run_table(account)), _paragraph(f"{_TERMS} Speed-up is work over makespan.")]
+def trace_page(timeline: Timeline, figures: Figures) -> str:
+    parts = [_paragraph(tables.run_summary(timeline, figures), "")]
+    if figures.makespan:
+        parts += [_table(tables.run_table(figures)), _paragraph(f"{_TERMS} Speed-up is work over makespan.")]
         parts += ["<h2>Timeline</h2>", _key_to([timeline]), timeline_chart(timeline, timeline.seconds)]
-        parts += _overhead(tables.overhead_table({"time": account.overhead}))
+        parts += _overhead(tables.overhead_table({"time": figures.overhead}))
     return _page(f"Trace: {timeline.name}", parts)
 
 
@@ -72,7 +73,7 @@ def _table(table: tables.Table) -> str:
         "".join(f"<td>{escape(cell)}</td>" if number else f"<th>{escape(cell)}</th>" for cell in row)
         for number, row in enumerate(table)
     )
-    return f'<div class="wide"><table>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
+    return f'<div class="wide" tabindex="0"><table>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
 
 
 def _page(title: str, parts: Sequence[str]) -> str:

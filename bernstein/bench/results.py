@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from bernstein.bench.accounting import CAUSES
+from bernstein.bench.figures import CAUSES
 from bernstein.bench.harness import Experiment, Trial
 from bernstein.bench.workloads import Script
 
@@ -31,6 +31,8 @@ class Row:
     speed_up: float
     best_speed_up: float
     """With no overhead at all: the work over the bound."""
+    work: float
+    critical_path: float
     bound: float
     efficiency: float
     utilisation: float
@@ -47,6 +49,8 @@ class Results:
     baseline: str
     """What speed-ups are against: `one agent` if that was measured, or else `total work`."""
     rows: list[Row]
+    planned_trials: int
+    """More than there are `trials`, if it was interrupted."""
     trials: Sequence[Trial]
     machine: str
 
@@ -65,7 +69,7 @@ class Results:
 
     def typical(self, row: Row) -> Trial:
         trials = (it for it in self.trials if it.agents == row.agents and not it.problem)
-        return min(trials, key=lambda it: abs(it.account.makespan - row.makespan.mean))
+        return min(trials, key=lambda it: abs(it.figures.makespan - row.makespan.mean))
 
     def document(self) -> dict[str, object]:
         trials = [{**vars(trial), "timeline": trial.timeline.document()} for trial in self.trials]
@@ -75,7 +79,7 @@ class Results:
 
 def sum_up(experiment: Experiment, trials: Sequence[Trial]) -> Results:
     counted = [trial for trial in trials if not trial.problem]
-    alone = [trial.account.makespan for trial in counted if trial.agents == 1]
+    alone = [trial.figures.makespan for trial in counted if trial.agents == 1]
     groups = ([trial for trial in counted if trial.agents == agents] for agents in experiment.agents)
     return Results(
         name=experiment.plan.name,
@@ -83,26 +87,29 @@ def sum_up(experiment: Experiment, trials: Sequence[Trial]) -> Results:
         script=experiment.script,
         baseline="one agent" if alone else "total work",
         rows=[_row(group, fmean(alone) if alone else None) for group in groups if group],
+        planned_trials=experiment.runs,
         trials=trials,
         machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
     )
 
 
 def _row(trials: Sequence[Trial], alone: float | None) -> Row:
-    accounts = [trial.account for trial in trials]
-    spans = [account.makespan for account in accounts]
-    makespan, bound = fmean(spans), fmean(account.bound for account in accounts)
-    work = fmean(account.work for account in accounts)
+    measured = [trial.figures for trial in trials]
+    spans = [figures.makespan for figures in measured]
+    makespan, bound = fmean(spans), fmean(figures.bound for figures in measured)
+    work = fmean(figures.work for figures in measured)
     return Row(
         agents=trials[0].agents,
         trials=len(trials),
         makespan=Spread(makespan, min(spans), max(spans), stdev(spans) if len(spans) > 1 else None),
         speed_up=(alone or work) / makespan,
         best_speed_up=work / bound if bound else 1.0,
+        work=work,
+        critical_path=fmean(figures.critical_path for figures in measured),
         bound=bound,
         efficiency=bound / makespan,
-        utilisation=fmean(account.utilisation for account in accounts),
-        overhead={cause: fmean(account.overhead[cause] for account in accounts) for cause in CAUSES},
-        failures=fmean(account.failures for account in accounts),
-        conflicts=fmean(account.conflicts for account in accounts),
+        utilisation=fmean(figures.utilisation for figures in measured),
+        overhead={cause: fmean(figures.overhead[cause] for figures in measured) for cause in CAUSES},
+        failures=fmean(figures.failures for figures in measured),
+        conflicts=fmean(figures.conflicts for figures in measured),
     )

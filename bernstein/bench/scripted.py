@@ -68,7 +68,7 @@ def write_agents(folder: Path, script: Script, repeat: int) -> Settings:
 
 def _settings(command: str, gate: str | None, retries: int) -> Settings:
     pipeline = [GateSpec(name="scripted", command=f"test ! -e {_BROKEN}")]
-    pipeline += [GateSpec(name="gate", command=gate)] if gate else []
+    pipeline += [GateSpec(name="custom", command=gate)] if gate else []
     ample = 2.0 * LONGEST_TASK_SECONDS
     return Settings(
         cli="generic",

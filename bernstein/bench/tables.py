@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from bernstein.bench.accounting import CAUSES, Account
+from bernstein.bench.figures import CAUSES, Figures
 from bernstein.bench.results import Results, Row
 from bernstein.bench.timeline import Timeline
+from bernstein.text import counted
 
 Table = list[list[str]]
 
@@ -20,12 +21,12 @@ def seconds(value: float) -> str:
 
 
 def agents(count: int) -> str:
-    return f"{count} agent{'s' * (count != 1)}"
+    return counted(count, "agent")
 
 
 def speed_table(results: Results) -> Table:
     troubled = any(row.failures or row.conflicts for row in results.rows)
-    table = [["agents", "runs", "makespan", "spread", "speed-up", "bound", "efficiency", "utilisation"]]
+    table = [["agents", "speed-up", "makespan", "spread", "bound", "efficiency", "utilisation", "runs"]]
     table[0] += ["failures", "conflicts"] * troubled
     for row in results.rows:
         table.append([*_speed(row), *[f"{row.failures:.1f}", f"{row.conflicts:.1f}"] * troubled])
@@ -36,13 +37,13 @@ def _speed(row: Row) -> list[str]:
     spread = row.makespan.stdev
     return [
         str(row.agents),
-        str(row.trials),
+        f"{row.speed_up:.2f}x",
         seconds(row.makespan.mean),
         "-" if spread is None else f"±{seconds(spread)}",
-        f"{row.speed_up:.2f}x",
         seconds(row.bound),
         f"{row.efficiency:.0%}",
         f"{row.utilisation:.0%}",
+        str(row.trials),
     ]
 
 
@@ -60,31 +61,54 @@ def overhead_by_agents(results: Results) -> Table:
     return overhead_table({agents(row.agents): row.overhead for row in results.rows})
 
 
-def run_table(account: Account) -> Table:
+def run_table(figures: Figures) -> Table:
     return [
-        ["makespan", "work", "critical path", "bound", "speed-up", "efficiency", "utilisation"],
+        ["speed-up", "makespan", "work", "critical path", "bound", "efficiency", "utilisation"],
         [
-            *map(seconds, (account.makespan, account.work, account.critical_path, account.bound)),
-            f"{account.work / account.makespan:.2f}x",
-            f"{account.efficiency:.0%}",
-            f"{account.utilisation:.0%}",
+            f"{figures.work / figures.makespan:.2f}x",
+            *map(seconds, (figures.makespan, figures.work, figures.critical_path, figures.bound)),
+            f"{figures.efficiency:.0%}",
+            f"{figures.utilisation:.0%}",
         ],
     ]
 
 
-def run_summary(timeline: Timeline, account: Account) -> str:
+def run_summary(timeline: Timeline, figures: Figures) -> str:
     state = "has not ended" if timeline.state == "running" else timeline.state
-    counts = {"landing": len(timeline.landings), "failure": account.failures, "conflict": account.conflicts}
-    counted = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    return f"Run {timeline.run} {state}, with up to {agents(timeline.agents)}: {counted}."
+    counts = {"landing": len(timeline.landings), "failure": figures.failures, "conflict": figures.conflicts}
+    tally = ", ".join(counted(count, noun) for noun, count in counts.items())
+    summary = f"Run {timeline.run} {state}, with up to {agents(timeline.agents)}: {tally}."
+    if unlanded := timeline.work().keys() - {landing.task for landing in timeline.landings}:
+        fate = "yet to land" if timeline.state == "running" else "that did not land"
+        summary += f" The work includes {counted(len(unlanded), 'task')} {fate}."
+    return summary
 
 
-def notes(results: Results) -> list[str]:
+def explanations(results: Results) -> list[str]:
+    """What a reader needs in order to draw the right conclusion from the tables."""
+    if not results.rows:
+        return []
+    row, found = results.rows[0], []
+    if row.critical_path:
+        found.append(
+            f"Of {seconds(row.work)} of work, {seconds(row.critical_path)} is on the critical path, so with no "
+            f"overhead the most that any number of agents could give is {row.work / row.critical_path:.2f}x."
+        )
+    if results.script and results.script.scale < 60:
+        found.append("Tasks are scaled down and overhead is not, so it weighs more here than in a real run.")
+    if any(it.overhead["schedule"] <= -0.005 for it in results.rows):
+        found.append("Order of work is negative where delays made a shorter chain of tasks the last to end.")
+    return found
+
+
+def caveats(results: Results) -> list[str]:
     found = [
         f"Not counted: run {trial.repeat} with {agents(trial.agents)}, because {trial.problem}."
         for trial in results.trials
         if trial.problem
     ]
+    if len(results.trials) < results.planned_trials:
+        found.append(f"Cut short after {len(results.trials)} of {results.planned_trials} runs.")
     if results.rows and results.baseline != "one agent":
         found.append("One agent was not measured, so speed-up is against the tasks' total work.")
     if results.script is None:

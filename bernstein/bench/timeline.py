@@ -11,7 +11,7 @@ Kind = Literal["prepare", "work", "rework", "review", "save", "queue", "gates", 
 KINDS: dict[Kind, str] = {
     "prepare": "preparing a worktree",
     "work": "agent at work",
-    "rework": "retry or conflict",
+    "rework": "lost to a retry or conflict",
     "review": "review",
     "save": "saving work",
     "queue": "waiting for the gates",

@@ -22,14 +22,14 @@ class _Session:
     route: str = ""
 
 
-def timeline_of(records: Sequence[ev.Record]) -> Timeline:
-    """The records are those of one run, from its start. What is still under way ends with the last of them."""
+def timeline_of(records: Sequence[ev.Record], now: float | None = None) -> Timeline:
+    """The records are those of one run, from its start. What is under way ends `now`, or with the last."""
     first = records[0]
     assert isinstance(first.event, ev.RunStarted)
     tracer = _Tracer(first.event, first.at)
     for record in records[1:]:
         tracer.take(record)
-    return tracer.finish()
+    return tracer.finish(now)
 
 
 class _Tracer:
@@ -79,7 +79,9 @@ class _Tracer:
             case ev.TaskMoved(task, source=TaskStatus.DONE):
                 self._stop_waiting(task)
 
-    def finish(self) -> Timeline:
+    def finish(self, now: float | None) -> Timeline:
+        if now is not None and self._timeline.state == "running":
+            self._now = max(self._now, self._since_start(now))
         for session in list(self._sessions):
             self._close_session(session, None, None)
         for waiter in list(self._waiting):

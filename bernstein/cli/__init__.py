@@ -13,72 +13,72 @@ if TYPE_CHECKING:
 # Heading, then each command's name, module and summary.
 COMMANDS = {
     "Run": {
-        "run": ("running", "Run a plan or a goal, and land what passes."),
-        "resume": ("running", "Take up the latest run where it left off."),
-        "stop": ("running", "End the live run, keeping its work."),
-        "demo": ("demo", "Watch a scripted run. It needs no agent and no key."),
+        "run": ("run.commands", "Run a plan or a goal, and land what passes."),
+        "resume": ("run.commands", "Take up the latest run where it left off."),
+        "stop": ("run.commands", "End the live run, keeping its work."),
+        "demo": ("run.demo", "Watch a scripted run. It needs no agent and no key."),
     },
     "Look": {
-        "status": ("looking", "Show how the latest run stands."),
-        "live": ("looking", "Watch a run from another terminal."),
-        "fleet": ("fleet", "Watch several repositories."),
-        "logs": ("looking", "Show a run's events, or a task's transcripts."),
-        "diff": ("looking", "Show a task's changes."),
-        "ps": ("looking", "Show the live actors and agents."),
-        "recap": ("looking", "Sum up the latest run."),
-        "cost": ("cost", "Break down what has been spent."),
+        "status": ("look.status", "Show how the latest run stands."),
+        "live": ("look.live", "Watch a run from another terminal."),
+        "fleet": ("look.fleet", "Watch several repositories."),
+        "logs": ("look.logs", "Show a run's events, or a task's transcripts."),
+        "diff": ("look.logs", "Show a task's changes."),
+        "ps": ("look.processes", "Show the live actors and agents."),
+        "recap": ("look.recap", "Sum up a run."),
+        "cost": ("look.cost", "Break down what has been spent."),
     },
     "Deliver": {
-        "pr": ("pulls", "Push a run's work and open a pull request."),
-        "from-ticket": ("tickets", "Plan or run a ticket, or take it to a pull request."),
-        "autofix": ("pulls", "Mend red CI on the pull requests that we opened."),
+        "pr": ("deliver.pulls", "Push a run's work and open a pull request."),
+        "from-ticket": ("deliver.tickets", "Plan or run a ticket, or take it to a pull request."),
+        "autofix": ("deliver.pulls", "Mend red CI on the pull requests that we opened."),
     },
     "Prove": {
-        "audit": ("auditing", "Check and query the record of every run."),
-        "replay": ("replaying", "Show that a run's decisions come out the same."),
-        "verify": ("receipts", "Check a run's signed receipt."),
+        "audit": ("prove.audit", "Check and query the record of every run."),
+        "replay": ("prove.replay", "Show that a run's decisions come out the same."),
+        "verify": ("prove.verify", "Check a run's signed receipt."),
     },
     "Serve": {
-        "serve": ("serving", "Run tasks sent over HTTP, with a web dashboard."),
-        "mcp": ("mcp", "Serve the Model Context Protocol."),
-        "acp": ("acp", "Take goals from an editor."),
-        "worker": ("worker", "Run agents and gates for another machine."),
-        "token": ("tokens", "Make, list or revoke the server's tokens."),
-        "handoff": ("tokens", "Move control between terminal and browser."),
+        "serve": ("serve.server", "Run tasks sent over HTTP, with a web dashboard."),
+        "mcp": ("serve.mcp", "Serve the Model Context Protocol."),
+        "acp": ("serve.acp", "Take goals from an editor."),
+        "worker": ("serve.worker", "Run agents and gates for another machine."),
+        "token": ("serve.tokens", "Make, list or revoke the server's tokens."),
+        "handoff": ("serve.handoff", "Move control between terminal and browser."),
     },
     "Steer": {
-        "add-task": ("steering", "Add a task to the live run or the backlog."),
-        "steer": ("steering", "Tell a task's agent something."),
-        "pending": ("approvals", "Show what waits for your answer."),
-        "approve": ("approvals", "Say yes to what waits for you."),
-        "reject": ("approvals", "Say no to what waits for you."),
-        "cancel": ("steering", "Give up on a task."),
-        "task": ("steering", "Suspend or resume one task."),
-        "hold": ("steering", "Keep a quiet run from ending."),
-        "dead-letter": ("dead_letters", "List, show or retry tasks that failed."),
-        "undo": ("running", "Revert a task or a story through the gates."),
+        "add-task": ("steer.tasks", "Add a task to the live run or the backlog."),
+        "steer": ("steer.tasks", "Tell a task's agent something."),
+        "pending": ("steer.approvals", "Show what waits for your answer."),
+        "approve": ("steer.approvals", "Say yes to what waits for you."),
+        "reject": ("steer.approvals", "Say no to what waits for you."),
+        "cancel": ("steer.tasks", "Give up on a task."),
+        "task": ("steer.tasks", "Suspend or resume one task."),
+        "hold": ("steer.tasks", "Keep a quiet run from ending."),
+        "dead-letter": ("steer.dead_letters", "List, show or retry tasks that failed."),
+        "undo": ("run.commands", "Revert a task or a story through the gates."),
     },
     "Measure": {
-        "bench": ("benching", "Measure a plan's speed-up on more agents."),
-        "trace": ("benching", "Draw a run's timeline."),
-        "routing": ("routing", "Explain which model a task got."),
-        "knowledge": ("knowledge", "Lessons, diaries, facts and skills."),
-        "eval": ("evaluating", "Score a configuration, or the router."),
+        "bench": ("measure.bench", "Measure a plan's speed-up on more agents."),
+        "trace": ("measure.trace", "Draw a run's timeline."),
+        "routing": ("measure.routing", "Explain which model a task got."),
+        "knowledge": ("measure.knowledge", "Lessons, diaries, facts and skills."),
+        "eval": ("measure.eval", "Score a configuration, or the router."),
     },
     "Set up": {
-        "init": ("init", "Write a starter bernstein.yaml."),
-        "doctor": ("doctor", "Check that a run could start here."),
-        "plan": ("plans", "Check or draw a plan."),
-        "config": ("config", "Show the settings and where they come from."),
-        "agents": ("agents", "List the coding agents that Bernstein can drive."),
-        "connect": ("agents", "Store a provider's key in the system keychain."),
-        "completions": ("completions", "Print a shell completion script."),
-        "cleanup": ("upkeep", "Free disk, keeping unlanded work."),
+        "init": ("setup.init", "Write a starter bernstein.yaml."),
+        "doctor": ("setup.doctor", "Check that a run could start here."),
+        "plan": ("setup.plans", "Check or draw a plan."),
+        "config": ("setup.config", "Show the settings and where they come from."),
+        "agents": ("setup.agents", "List the coding agents that Bernstein can drive."),
+        "connect": ("setup.agents", "Store a provider's key in the system keychain."),
+        "completions": ("setup.completions", "Print a shell completion script."),
+        "cleanup": ("setup.cleanup", "Free disk, keeping unlanded work."),
     },
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
 _ALIASES = {"dashboard": "live"}
-_OURS_ALONE = {"host": "hosting"}
+_OURS_ALONE = {"host": "serve.host"}
 
 
 class _Commands(click.Group):
@@ -97,7 +97,7 @@ class _Commands(click.Group):
             if any("\udc80" <= letter <= "\udcff" for letter in word):
                 ctx.fail(f"{word!a} is not valid text. Pass it as UTF-8, in a UTF-8 locale.")
         # `bernstein -g TEXT` is `bernstein run -g TEXT`.
-        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version", "--commands"):
+        if args and args[0].startswith("-") and any(word.startswith(("-g", "--goal")) for word in args):
             args = ["run", *args]
         return super().parse_args(ctx, args)
 

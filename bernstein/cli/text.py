@@ -28,11 +28,20 @@ def say(text: str = "", *, error: bool = False, colour: str | None = None) -> No
 
 
 def say_json(value: object) -> None:
+    _write_json(value, orjson.OPT_INDENT_2)
+
+
+def say_json_line(value: object) -> None:
+    """One of a stream of values."""
+    _write_json(value, 0)
+
+
+def _write_json(value: object, option: int) -> None:
     def plain(model: object) -> object:
         return model.model_dump(mode="json")  # type: ignore[attr-defined]
 
     sys.stdout.flush()
-    sys.stdout.buffer.write(orjson.dumps(value, default=plain, option=orjson.OPT_INDENT_2) + b"\n")
+    sys.stdout.buffer.write(orjson.dumps(value, default=plain, option=option) + b"\n")
     sys.stdout.buffer.flush()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bernstein.config.model import Settings
-from bernstein.config.spellings import SETTINGS
+from bernstein.config.spellings.sections import SETTINGS
 from bernstein.documents.dialect import Section
 from bernstein.documents.node import Node
 from bernstein.documents.parse import parse

@@ -1,6 +1,6 @@
 """The JSON Schema of bernstein.yaml, for editors."""
 
-from bernstein.config.spellings import SETTINGS
+from bernstein.config.spellings.sections import SETTINGS
 from bernstein.documents.records import document_schema
 from bernstein.documents.shapes import JsonSchema
 

@@ -6,7 +6,6 @@ from itertools import takewhile
 from statistics import fmean, pstdev
 
 from bernstein.core import events as ev
-from bernstein.core import retries
 from bernstein.core.decision import Decision
 from bernstein.core.history import expected_cost
 from bernstein.core.model import RunState, SessionState, State, TaskState
@@ -60,7 +59,7 @@ def close_tournaments(decision: Decision) -> None:
         if not entries_wait or task.status is not TaskStatus.OPEN:
             continue
         if no_money or not task_may_spend(decision.state, run, task):
-            retries.queue_best_offer(decision, task)
+            decision.queue_best_offer(task)
 
 
 def block_spent_tasks(decision: Decision) -> None:

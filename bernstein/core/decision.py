@@ -80,6 +80,10 @@ class Decision:
         self.emit(ev.ChangeQueued(task.id, work))
         self.move(task, TaskStatus.DONE)
 
+    def queue_best_offer(self, task: TaskState) -> None:
+        """The tournament rule: of the entries that pass, the smallest diff wins, and then the first started."""
+        self.queue(task, min(task.offers, key=lambda work: (work.lines, len(work.ref or ""), work.ref or "")))
+
     def release(self, task: TaskState) -> None:
         """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
         if self.run.board.unmet[task.id]:
@@ -87,6 +91,8 @@ class Decision:
                 self._update_dependents(task)
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
             self.queue(task, task.work)
+        elif task.offers:
+            self.queue_best_offer(task)
         elif why := asking.why_start_waits(self.run, task):
             self.move(task, TaskStatus.PENDING_APPROVAL, why)
             self.ask(asking.start_card(self.run, task, self.now))

@@ -7,7 +7,7 @@ from bernstein.core.events import AgentEnded, FactPublished
 from bernstein.core.knowledge import MOST_FACTS, MOST_SETBACKS, Setback, SharedFact, fact_hash, lesson_from
 from bernstein.core.model import PastLanding, RunState, SessionState, State, TaskState, Unlanded
 from bernstein.core.states import TaskStatus
-from bernstein.core.values import Carried, Failure, FailureKind, Purpose
+from bernstein.core.values import Carried, Failure, FailureKind, Purpose, Turn
 from bernstein.plan.model import Task, lowest_trust
 
 REMEMBERED = 50
@@ -37,11 +37,19 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
         clean = not (task.setbacks or task.was_denied or task.carried.undoes)
         state.streaks[spec.role] = state.streaks.get(spec.role, 0) + 1 if clean else 0
     key = f"{spec.fingerprint}@{run.target}"
-    state.landed.pop(task.carried.undoes or key, None)
+    earlier = state.landed.pop(task.carried.undoes or key, None)
     if not task.carried.undoes:
+        state.undone.pop(key, None)
+        family = _ancestors(run, task), _subtasks(run, task)
         state.landed[key] = PastLanding(
-            run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, _ancestors(run, task)
+            run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, *family
         )
+    elif earlier:
+        state.undone[task.carried.undoes] = earlier
+
+
+def _subtasks(run: RunState, task: TaskState) -> tuple[Task, ...]:
+    return tuple(other.spec for other in run.subtasks(task))
 
 
 def _ancestors(run: RunState, task: TaskState) -> tuple[str, ...]:
@@ -93,20 +101,24 @@ def remember_unlanded(state: State) -> None:
 
 
 def unlanded(state: State) -> dict[str, Unlanded]:
-    """Every task, of this run or an earlier one, that has unlanded work or was dead-lettered."""
+    """Every task, of this run or an earlier one, that has unlanded work or was steered, split or dead-lettered."""
     found = dict(state.unlanded)
     for task in state.run.tasks.values() if state.run else ():
         assert state.run
-        if task.status is not TaskStatus.CLOSED and (task.refs or task.status is TaskStatus.FAILED):
+        if task.status is TaskStatus.CLOSED:
+            continue
+        subtasks = _subtasks(state.run, task)
+        if task.refs or task.notes or subtasks or task.status is TaskStatus.FAILED:
             found[task.spec.fingerprint] = Unlanded(
                 state.run.id,
                 task.spec,
                 task.status,
                 task.reason,
                 task.attempts,
-                _carried(task),
+                _carried(state.run, task),
                 state.run.target,
                 state.run.overrides,
+                subtasks,
             )
     return found
 
@@ -121,11 +133,12 @@ def was_not_approved(task: TaskState) -> bool:
     )
 
 
-def _carried(task: TaskState) -> Carried:
+def _carried(run: RunState, task: TaskState) -> Carried:
     untouched = task.carried.finished and not task.ticket
     verified = task.ticket > 0 and (task.status is TaskStatus.PENDING_APPROVAL or was_not_approved(task))
     finished = untouched or verified or is_parked(task) or task.status is TaskStatus.DONE
-    finished |= any(turn.purpose is Purpose.REVIEW for turn in task.turns)
+    finished |= any(map(_follows_finished_work, task.turns))
+    finished |= any(other.status is not TaskStatus.CLOSED for other in run.subtasks(task))
     return Carried(
         work=task.work,
         finished=finished,
@@ -134,6 +147,15 @@ def _carried(task: TaskState) -> Carried:
         waived=tuple(task.waived),
         undoes=task.carried.undoes,
         trust=task.trust,
+        offers=tuple(task.offers),
+        notes=tuple(task.notes),
+    )
+
+
+def _follows_finished_work(turn: Turn) -> bool:
+    """A review, or a resolver that has yet to begin. The queue will ask for either again."""
+    return turn.purpose is Purpose.REVIEW or (
+        turn.purpose is Purpose.RESOLVE and not turn.charged and turn.route is None
     )
 
 

@@ -84,7 +84,8 @@ def lesson_from(
     tags = task_tags(spec, files, [failure.gate or failure.kind.value])
     changed = f" It changed {', '.join(files[:6])}." if files else ""
     text = f'An attempt at "{_short(spec.title, 100)}" failed: {_short(failure.message, 300)}. '
-    text += f"The one that passed said: {_short(fix, 500) or 'nothing.'}{changed}"
+    said = _short(fix, 500) or "nothing"
+    text += f"The one that passed said: {said}{'' if said[-1] in '.!?…' else '.'}{changed}"
     # Counts, timings and paths differ from one time to the next, where the lesson is the same.
     return Lesson(
         fingerprint([tags, re.sub(r"\S*/\S*|\d+", "0", failure.message)])[:10], text, tags, trust, source, at

@@ -65,6 +65,8 @@ class TaskState:
     work: Work | None = None
     offers: list[Work] = field(default_factory=list)
     """Finished work that has not been through the queue. Only a tournament has several."""
+    unfunded: list[Turn] = field(default_factory=list)
+    """A tournament's entries that a budget cut off. They get their turn if none of the others passes."""
     refs: list[str] = field(default_factory=list)
     conflicts: list[Failure] = field(default_factory=list)
     reviews_passed: int = 0
@@ -192,6 +194,9 @@ class RunState:
     state: Literal["running", "succeeded", "failed", "stopped"] = "running"
     reason: str | None = None
     ended_at: float | None = None
+    last_event_at: float = 0.0
+    idle_seconds: float = 0.0
+    """Between each end, or crash, and the resume that followed it."""
     stopping: Literal["drain", "hard"] | None = None
     diverted: str | None = None
     tasks: dict[str, TaskState] = field(default_factory=dict)
@@ -238,6 +243,10 @@ class RunState:
         retries = self.settings.max_retries if task.spec.max_retries is None else task.spec.max_retries
         return task.forgiven + retries + 1
 
+    def subtasks(self, task: TaskState) -> list[TaskState]:
+        needed = map(self.tasks.get, task.spec.depends_on)
+        return [other for other in needed if other and other.parent == task.id]
+
     def live_sessions(self, task: str) -> list[SessionState]:
         sessions = (self.sessions[name] for name in self.tasks[task].sessions)
         return [session for session in sessions if session.status is not SessionStatus.ENDED]
@@ -255,6 +264,8 @@ class PastLanding:
     trust: Trust = "operator"
     part_of: tuple[str, ...] = ()
     """The tasks that were split to make it."""
+    subtasks: tuple[Task, ...] = field(default=(), compare=False)
+    """Those that it was split into. Its own commit does not hold their work."""
 
 
 @dataclass(frozen=True)
@@ -269,6 +280,7 @@ class Unlanded:
     carried: Carried
     target: str | None = None
     overrides: Overrides = field(default_factory=Overrides)
+    subtasks: tuple[Task, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -287,6 +299,8 @@ class State:
     planning: Planning | None = None
     """The latest, until a run of its plan takes over its cost."""
     landed: dict[str, PastLanding] = field(default_factory=dict)
+    undone: dict[str, PastLanding] = field(default_factory=dict)
+    """Landings that were reverted, though not every branch that has them need have the revert."""
     unlanded: dict[str, Unlanded] = field(default_factory=dict)
     durations: dict[str, list[float]] = field(default_factory=dict)
     """Of recent attempts, by the size of the task."""

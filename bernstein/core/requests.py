@@ -63,8 +63,15 @@ def cancel(decision: Decision, fact: ev.CancelRequested) -> None:
     if task.status is TaskStatus.CANCELLED:
         raise Refused(f"{task.id} is already cancelled.")
     decision.emit(fact)
-    decision.move(task, TaskStatus.CANCELLED, fact.reason)
+    _give_up(decision, task, fact.reason)
+
+
+def _give_up(decision: Decision, task: TaskState, reason: str) -> None:
+    decision.move(task, TaskStatus.CANCELLED, reason)
     decision.stop_sessions(decision.run.live_sessions(task.id))
+    for part in decision.run.subtasks(task):
+        if part.status is not TaskStatus.CLOSED and not part.landing:
+            _give_up(decision, part, reason)
 
 
 def suspend(decision: Decision, fact: ev.SuspendRequested) -> None:

@@ -11,17 +11,16 @@ from bernstein.core.values import Failure, FailureKind, Purpose, Turn, Work
 MOST_CONFLICTS = 10
 
 
-def queue_best_offer(decision: Decision, task: TaskState) -> None:
-    """The tournament rule: of the entries that pass, the smallest diff wins, and then the first started."""
-    decision.queue(task, min(task.offers, key=lambda work: (work.lines, len(work.ref or ""), work.ref or "")))
-
-
 def fail(
     decision: Decision, task: TaskState, failure: Failure, work: Work | None, *, waivable: bool = True
 ) -> None:
     """The work was at fault. `work` is what the next attempt goes on from."""
     if task.offers:
-        queue_best_offer(decision, task)
+        decision.queue_best_offer(task)
+    elif task.unfunded:
+        decision.move(task, TaskStatus.OPEN, failure=failure)
+        for turn in list(task.unfunded):
+            decision.owe(task, turn)
     elif task.attempts < decision.run.attempts_allowed(task):
         purpose = Purpose.RESOLVE if failure.kind is FailureKind.UNRESOLVED else Purpose.WORK
         decision.owe(task, Turn(purpose, work=work, failure=failure))

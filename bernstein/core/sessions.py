@@ -124,16 +124,14 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, f
     if task.turns:
         decision.move(task, TaskStatus.OPEN)
     elif task.offers:
-        retries.queue_best_offer(decision, task)
+        decision.queue_best_offer(task)
     else:
         failure = failure or Failure(FailureKind.NO_CHANGE, "the agent changed nothing")
         retries.fail(decision, task, failure, fact.work or session.turn.work)
 
 
 def may_split(run: RunState, task: TaskState) -> bool:
-    if task.spec.attempts > 1 or any(
-        other.parent == task.id for other in map(run.tasks.get, task.spec.depends_on) if other
-    ):
+    if task.spec.attempts > 1 or run.subtasks(task):
         return False
     depth = 0
     while task.parent:

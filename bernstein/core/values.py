@@ -183,6 +183,10 @@ class Carried:
     """The lowest that went into it."""
     parent: str | None = None
     """The task that an earlier run split to make this one."""
+    offers: tuple[Work, ...] = ()
+    """A tournament's finished entries that have yet to be tried."""
+    notes: tuple[str, ...] = ()
+    """What the user has told its agents."""
 
 
 def slug(name: str) -> str:

@@ -1,9 +1,11 @@
 """Mending red CI on the pull requests that we opened."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
-from bernstein.api.publishing import Busy
-from bernstein.delivery.courier import Courier, Interrupted, Step
+from bernstein.api.steering.publishing import Busy
+from bernstein.delivery.courier import Courier, Outcome
+from bernstein.delivery.errors import Interrupted
 from bernstein.delivery.markup import Marker, inert
 from bernstein.delivery.notes import Conversation, Note
 from bernstein.delivery.pulls import our_marker
@@ -20,7 +22,7 @@ LOG_CHARACTERS = 12_000
 
 
 async def our_pull(courier: Courier, number: int) -> Pull:
-    forge = (await courier.home()).forge
+    forge = (await courier.upstream()).forge
     pull = await forge.pull(number)
     if pull is None or not await our_marker(forge, pull):
         raise InputError(
@@ -29,35 +31,35 @@ async def our_pull(courier: Courier, number: int) -> Pull:
     return pull
 
 
-async def tend(
+async def check_pulls(
     courier: Courier, numbers: Sequence[int] = (), *, reviews: bool = False
-) -> AsyncIterator[Step]:
+) -> AsyncIterator[Outcome]:
     """One look at each of our open pull requests, or at those named. One's trouble does not hold up the rest."""
-    forge = (await courier.home()).forge
+    forge = (await courier.upstream()).forge
     if numbers:
         pulls = [await our_pull(courier, number) for number in numbers]
     else:
         pulls = [pull for pull in await forge.open_pulls() if await our_marker(forge, pull)]
     if not pulls:
-        yield Step("No pull request that Bernstein opened is open.")
+        yield Outcome("No pull request that Bernstein opened is open.")
     for pull in pulls:
         for stage in (follow_up, fix) if reviews and pull.state == "open" else (fix,):
             try:
-                with await courier.orchestrator.publishing.turn():
-                    step = await stage(courier, pull)
+                with await courier.orchestrator.internal.publishing.turn():
+                    outcome = await stage(courier, pull)
             except (Interrupted, Busy):
                 raise
             except BernsteinError as error:
-                step = Step(f"{pull.url}: {error}", error.exit_code)
-            yield step
+                outcome = Outcome(f"{pull.url}: {error}", error.exit_code)
+            yield replace(outcome, pull=pull)
 
 
-async def fix(courier: Courier, pull: Pull) -> Step:
+async def fix(courier: Courier, pull: Pull) -> Outcome:
     if pull.state != "open":
-        return Step(f"{pull.url} is {pull.state}.")
-    home, most = await courier.home(), courier.settings.forge.max_fixes
-    talk = await Conversation.read(courier, home.forge.conversation(pull))
-    checks, attempts = await home.forge.checks(pull), talk.notes("fix")
+        return Outcome(f"{pull.url} is {pull.state}.")
+    upstream, most = await courier.upstream(), courier.settings.forge.max_fixes
+    conversation = await Conversation.read(courier, upstream.forge.conversation(pull))
+    checks, latest = await upstream.forge.checks(pull), conversation.note("fix")
     red = [check for check in checks if check.state == "failed"]
 
     def round_of(marker: Marker, note: Note | None) -> Round:
@@ -65,42 +67,46 @@ async def fix(courier: Courier, pull: Pull) -> Step:
         advice = "Autofix gives up on this commit." + (
             " `/bernstein fix` tries again." if number < most else ""
         )
-        return Round(courier, pull, talk, marker, f"CI fix {number} of {most}", advice, note)
+        return Round(courier, pull, conversation, marker, f"CI fix {number} of {most}", advice, note)
 
-    if attempts and await (last := round_of(attempts[-1].marker, attempts[-1])).is_unfinished():
+    if latest and await (last := round_of(latest.marker, latest)).is_unfinished():
         if (red and pull.commit.startswith(last.marker["commit"])) or await last.is_pushed():
-            return await last.play(await _task(courier, last.marker, red))
-        await last.report("dropped", "The failure went away meanwhile.")
+            return await last.run(await _task(courier, last.marker, red))
+        state = "lapsed" if last.marker["state"] == "held" else "dropped"
+        await last.report(state, "The failure went away meanwhile.")
+    attempts = [note for note in conversation.notes("fix") if note.marker["state"] != "lapsed"]
     # A forge takes a moment to notice a push, and until then it tells of the commit before.
-    if any(it.state == "pending" for it in checks) or (
-        red and await home.remote.fetch(pull.head) != pull.commit
-    ):
-        return Step(f"{pull.url} waits for CI.")
+    if any(it.state == "pending" for it in checks) or (red and await courier.fetch(pull.head) != pull.commit):
+        return Outcome(f"{pull.url} waits for CI.")
     if not red:
-        return Step(f"{pull.url} is green." if checks else f"{pull.url} has no CI result yet.")
+        return Outcome(f"{pull.url} is green." if checks else f"{pull.url} has no CI result yet.")
     if len(attempts) >= most:
         names = ", ".join(inert(courier.mask(check.name), 80) for check in red[:20])
         text = f"**Autofix gives up** after {counted(len(attempts), 'attempt')}. Still failing: {names}."
-        await talk.put(talk.note("gave-up"), text, Marker("gave-up", {"attempts": str(len(attempts))}))
-        return Step(
+        await conversation.put(
+            conversation.note("gave-up"), text, Marker("gave-up", {"attempts": str(len(attempts))})
+        )
+        return Outcome(
             f"{pull.url} is red, and autofix has given up after {counted(len(attempts), 'attempt')}.", 3
         )
-    asked = max((int(comment.id) for comment in await talk.commands("fix")), default=0)
+    asked = max((int(comment.id) for comment in await conversation.commands("fix")), default=0)
     tried = [
         it
         for it in attempts
         if pull.commit.startswith(it.marker["commit"]) and it.marker["state"] != "dropped"
     ]
     if tried and asked <= tried[-1].marker.number("asked"):
-        return Step(f"{pull.url} is red, and autofix has given up on this commit: {tried[-1].comment.url}", 3)
+        return Outcome(
+            f"{pull.url} is red, and autofix has given up on this commit: {tried[-1].comment.url}", 3
+        )
     number = str(len(attempts) + 1)
     name = f"fix-{pull.number}-{number}-{pull.commit[:6]}"
     marker = Marker("fix", {"task": name, "attempt": number, "commit": pull.commit[:12], "asked": str(asked)})
-    return await round_of(marker, None).play(await _task(courier, marker, red))
+    return await round_of(marker, None).run(await _task(courier, marker, red))
 
 
 async def _task(courier: Courier, marker: Marker, red: list[Check]) -> Task:
-    forge = (await courier.home()).forge
+    forge = (await courier.upstream()).forge
     parts = [
         "CI fails on this branch. Find the cause and mend it, without weakening any test or CI setting. "
         f"What the failing jobs said follows. {CAUTION}"

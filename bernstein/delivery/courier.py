@@ -1,6 +1,8 @@
 """What every stage works with: the orchestrator, the forge, the remote, and the journal of what we post."""
 
 import contextlib
+import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,48 +11,43 @@ from typing import Literal
 import httpx
 
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.api.publishing import Busy
-from bernstein.api.report import Report
 from bernstein.api.run import Run
+from bernstein.api.steering.publishing import Busy
+from bernstein.api.views.report import Report
 from bernstein.config.load import Config
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
+from bernstein.delivery.errors import BudgetSpent, Held, Interrupted
 from bernstein.errors import BernsteinError
-from bernstein.forges.contract import Forge
+from bernstein.forges.contract import Forge, Pull
 from bernstein.forges.http import Web
 from bernstein.forges.registry import open_forge
 from bernstein.forges.sites import Site, site_of
+from bernstein.git.command import GitError
 from bernstein.git.remote import Remote, address_of
 from bernstein.plan.model import Plan
 from bernstein.redaction import Redactor
 from bernstein.sandboxes.hosts import Rule
+from bernstein.text import money
 
 Attend = Callable[[Callable[[Orchestrator], Awaitable[Run]]], Awaitable[Report]]
 """Starts a run and stays with it until it has ended."""
 
 
-class Interrupted(BernsteinError):
-    exit_code = 130
-
-    def __init__(self) -> None:
-        super().__init__(
-            "The run was stopped, and its work is not pushed. The same command goes on from there."
-        )
-
-
 @dataclass(frozen=True)
-class Step:
+class Outcome:
     """How one stage ended."""
 
     text: str
     exit_code: int = 0
     is_last: bool = False
     """Nothing more can come of trying again."""
+    pull: Pull | None = None
 
 
 @dataclass(frozen=True)
-class Home:
+class Upstream:
     """The repository's own forge."""
 
     site: Site
@@ -70,35 +67,46 @@ class Courier:
     ) -> None:
         self.orchestrator, self.environment, self.options, self.say = orchestrator, environment, options, say
         self.settings: Settings = effective(Config(orchestrator.settings), {}, Overrides(**options)).settings
-        self.repository = orchestrator.publishing.repository
+        self.repository = orchestrator.internal.publishing.repository
         self.web = Web(client, Redactor(environment), self._check_address)
         self.mask = self.web.mask
         self._attend = attend
-        self._home: Home | None = None
+        self._upstream: Upstream | None = None
 
-    async def home(self) -> Home:
-        if self._home is None:
+    async def upstream(self) -> Upstream:
+        if self._upstream is None:
             settings = self.settings.forge
             site = site_of(await address_of(self.repository, settings.remote), settings)
             forge = open_forge(self.web, site, self.environment)
             remote = Remote(self.repository, settings.remote, site.url, forge.git_login, self.mask)
-            self._home = Home(site, forge, remote)
-        return self._home
+            self._upstream = Upstream(site, forge, remote)
+        return self._upstream
 
     async def check_login(self) -> None:
         """So that no money is spent on work that could not be delivered."""
-        forge = (await self.home()).forge
+        forge = (await self.upstream()).forge
         await forge.me()
-        await forge.default_branch()
+        await self.fetch(await forge.default_branch())
 
     def check_free(self, branch: str) -> None:
         """Starting a run would end the agents of one that was interrupted, and that is the user's to decide."""
-        records = self.orchestrator.records
-        latest = records.state().run
-        if records.is_live():
+        latest = self.orchestrator.internal.state().run
+        if self.orchestrator.is_live:
             raise Busy("Another run is live in this repository, so this has to wait for its end.")
         if latest and latest.live and not latest.target.startswith(branch):
             raise Busy("An interrupted run still has agents. First `bernstein resume` or `bernstein stop`.")
+
+    def check_budget(self, branch: str) -> None:
+        """A run that can start no agent would use up an attempt or an approval. An interrupted one has work to land."""
+        latest, limit = self.orchestrator.internal.state().run, self.orchestrator.settings.daily_budget
+        if (
+            latest is None
+            or limit is None
+            or (latest.target == branch and latest.state in ("running", "stopped"))
+        ):
+            return
+        if latest.today.spent_at(time.time()) >= limit:
+            raise BudgetSpent(f"The daily_budget of {money(limit)} is spent. Wait for tomorrow, or raise it.")
 
     async def run(self, plan: Plan, branch: str, start: str, options: Options | None = None) -> Report:
         """Land a plan on a branch, which is made at `start` if it is new."""
@@ -106,27 +114,47 @@ class Courier:
         if not await self.repository.resolve(f"refs/heads/{branch}"):
             await self.repository.create_branch(branch, start)
         given: Options = {**(options or {}), **self.options, "merge": "direct"}
-        return await self.see_through(
+        return await self.attend(
             partial(Orchestrator.start, plan=plan, target=branch, with_backlog=False, **given)
         )
 
-    async def see_through(self, begin: Callable[[Orchestrator], Awaitable[Run]]) -> Report:
+    async def attend(self, begin: Callable[[Orchestrator], Awaitable[Run]]) -> Report:
         report = await (self._attend(begin) if self._attend else (await begin(self.orchestrator)).wait())
         if report.state == "stopped":
             raise Interrupted
         return report
 
+    async def fetch(self, branch: str) -> str | None:
+        """The branch's tip on the remote, or None if there is no such branch."""
+        remote = (await self.upstream()).remote
+        try:
+            return await remote.fetch(branch)
+        except GitError as error:
+            raise Held(
+                f"{branch} could not be fetched from {remote.name}: {_gist(error)}. "
+                f"Check that `git fetch {remote.name}` works without a prompt."
+            ) from None
+
     async def push(self, commit: str, branch: str) -> bool:
-        home = await self.home()
-        if pushed := await home.remote.push(commit, branch):
-            await self.record("pushed", f"{home.site.url}/{home.site.repository}", f"{commit} {branch}")
+        upstream = await self.upstream()
+        try:
+            pushed = await upstream.remote.push(commit, branch)
+        except GitError as error:
+            raise BernsteinError(
+                f"{branch} could not be pushed to {upstream.remote.name}: {_gist(error)}. "
+                "The work is kept. Check that this login may push, and that no rule protects that branch."
+            ) from None
+        if pushed:
+            await self.record(
+                "pushed", f"{upstream.site.url}/{upstream.site.repository}", f"{commit} {branch}"
+            )
         return pushed
 
     async def record(
         self, action: Literal["pushed", "opened", "updated", "commented"], url: str, subject: str
     ) -> None:
         try:
-            await self.orchestrator.publishing.record(ev.Published(action, url, subject))
+            await self.orchestrator.internal.publishing.record(ev.Published(action, url, subject))
         except BernsteinError as error:
             self.say(f"warning: The journal does not say that we {action} {url}. {error}")
 
@@ -139,6 +167,14 @@ class Courier:
             )
 
 
+def _gist(error: GitError) -> str:
+    """What the server said, if it said anything, without git's framing."""
+    lines = [line.strip() for line in error.said.splitlines()]
+    chosen = [line for line in lines if line.startswith("remote:")] or lines
+    said = (re.sub(r"^(?:(?:remote|error|fatal):\s*)+", "", line) for line in chosen)
+    return " ".join(filter(None, said))[-600:].rstrip(".")
+
+
 @contextlib.asynccontextmanager
 async def open_courier(
     orchestrator: Orchestrator,
@@ -148,7 +184,7 @@ async def open_courier(
     say: Callable[[str], None] = lambda _text: None,
 ) -> AsyncIterator[Courier]:
     """`options` are for the runs that it starts."""
-    environment = await orchestrator.publishing.credentials()
+    environment = await orchestrator.internal.publishing.credentials()
     given: Options = {name: it for name, it in (options or {}).items() if it is not None}  # type: ignore[assignment]
     async with httpx.AsyncClient(timeout=30, headers={"User-Agent": "bernstein"}) as client:
         yield Courier(orchestrator, client, environment, given, attend, say)

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-from bernstein.api.report import TaskReport
-from bernstein.delivery.finished import Finished
+from bernstein.api.views.report import TaskReport
+from bernstein.delivery.finished import FinishedRun
 from bernstein.delivery.markup import inert, subject
 from bernstein.text import counted, duration, money
 
@@ -13,12 +13,12 @@ ROOM = 20_000
 Mask = Callable[[str], str]
 
 
-def title_of(run: Finished, mask: Mask) -> str:
+def title_of(run: FinishedRun, mask: Mask) -> str:
     tasks = run.report.tasks
     return subject(mask(tasks[0].title if len(tasks) == 1 else run.report.name))
 
 
-def body_of(run: Finished, mask: Mask, opening: str = "") -> str:
+def body_of(run: FinishedRun, mask: Mask, opening: str = "") -> str:
     """Text is masked before it is escaped, which would hide a secret from the mask."""
     tasks = _within_room(_task_row(task, mask) for task in run.report.tasks)
     parts = [
@@ -31,7 +31,7 @@ def body_of(run: Finished, mask: Mask, opening: str = "") -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def outcome_of(run: Finished) -> str:
+def outcome_of(run: FinishedRun) -> str:
     report = run.report
     landed = sum(task.status == "closed" for task in report.tasks)
     return (
@@ -40,11 +40,11 @@ def outcome_of(run: Finished) -> str:
     )
 
 
-def task_list(run: Finished, mask: Mask) -> str:
+def task_list(run: FinishedRun, mask: Mask) -> str:
     return _within_room(f"- {inert(mask(task.title))}: {_result(task, mask)}" for task in run.report.tasks)
 
 
-def gates_of(run: Finished, mask: Mask) -> str:
+def gates_of(run: FinishedRun, mask: Mask) -> str:
     results: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for commit in run.commits:
         for gate, status in run.gates.get(commit, {}).items():
@@ -73,7 +73,7 @@ def _result(task: TaskReport, mask: Mask) -> str:
     return f"landed as {task.commit[:10]}" if task.commit else "done earlier"
 
 
-def _receipt(run: Finished) -> str:
+def _receipt(run: FinishedRun) -> str:
     report = run.report
     if not run.receipt:
         return f"Run `{report.run_id}` has none yet."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import anyio.to_thread
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.report import Report
+from bernstein.api.views.report import Report
 from bernstein.core.model import RunState
 
 STORIES, ROUNDS = "story/", "round/"
@@ -14,7 +14,7 @@ STORIES, ROUNDS = "story/", "round/"
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedRun:
     state: RunState
     report: Report
     gates: dict[str, dict[str, str]]
@@ -38,28 +38,26 @@ class Finished:
         return hashlib.sha256(prints.encode()).hexdigest()[:12]
 
 
-async def finished_run(orchestrator: Orchestrator, name: str | None = None) -> Finished:
+async def finished_run(orchestrator: Orchestrator, name: str | None = None) -> FinishedRun:
     """By default the latest, but for those that only split or amend a pull request."""
     latest = await orchestrator.status()
-    return await anyio.to_thread.run_sync(_gather, orchestrator, name, latest)
-
-
-def _gather(orchestrator: Orchestrator, name: str | None, latest: Report) -> Finished:
-    audit, prefix = orchestrator.audit, orchestrator.settings.forge.branch_prefix
-    derived = (prefix + STORIES, prefix + ROUNDS)
+    audit, history = orchestrator.audit, orchestrator.history
+    derived = tuple(orchestrator.settings.forge.branch_prefix + it for it in (STORIES, ROUNDS))
     if name:
-        name = audit.find_run(name)
+        name = await anyio.to_thread.run_sync(audit.find_run, name)
     elif latest.target.startswith(derived):
-        name = next((it.id for it in orchestrator.history.runs() if not it.target.startswith(derived)), None)
-    asked = report = latest if name in (None, latest.run_id) else orchestrator.history.report(name or "")
+        name = next((it.id for it in await history.runs() if not it.target.startswith(derived)), None)
+    asked = report = await history.report(name) if name else latest
     commits = {task.commit for task in report.tasks}
-    verified = [line for line in audit.lines(types=["change.verified"]) if line.data["commit"] in commits]
+    verified = await anyio.to_thread.run_sync(
+        lambda: [line for line in audit.lines(types=["change.verified"]) if line.data["commit"] in commits]
+    )
     if verified and all(task.skipped for task in report.tasks):
         # It found everything done, so the run that did the work is the one to tell of.
-        earlier = orchestrator.history.report(verified[-1].run)
+        earlier = await history.report(verified[-1].run)
         report = earlier if {task.commit for task in earlier.tasks} == commits else report
-    state = audit.restore(report.run_id).state.run
+    state = (await anyio.to_thread.run_sync(audit.restore, report.run_id)).state.run
     assert state
     gates = {it.data["commit"]: {g["gate"]: g["status"] for g in it.data["gates"]} for it in verified}
     receipt = report.receipt and hashlib.sha256((orchestrator.root / report.receipt).read_bytes()).hexdigest()
-    return Finished(state, report, gates, receipt, asked.branch, asked.target)
+    return FinishedRun(state, report, gates, receipt, asked.branch, asked.target)

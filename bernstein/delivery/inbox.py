@@ -14,17 +14,19 @@ import anyio
 import orjson
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.publishing import Busy
+from bernstein.api.steering.publishing import Busy
 from bernstein.delivery import issues
 from bernstein.delivery.autofix import fix
-from bernstein.delivery.courier import Courier, Interrupted, Step, open_courier
+from bernstein.delivery.courier import Courier, Outcome, open_courier
+from bernstein.delivery.errors import Interrupted, is_transient
 from bernstein.delivery.markup import Marker, inert
 from bernstein.delivery.notes import Conversation, by_writers, command_in
-from bernstein.delivery.pulls import Wish, our_marker
+from bernstein.delivery.pulls import PullOptions, our_marker
 from bernstein.delivery.reviews import follow_up
 from bernstein.errors import BernsteinError
-from bernstein.forges.contract import ForgeError, Pull
+from bernstein.forges.contract import Pull
 from bernstein.journal import layout
+from bernstein.journal.codec import NewerFormat
 from bernstein.journal.disk import Folder, read
 from bernstein.journal.lock import AlreadyRunning
 
@@ -42,7 +44,7 @@ _HELP = (
 
 
 @dataclass(frozen=True)
-class Call:
+class QueuedCommand:
     number: int
     on_pull: bool
     comment: int
@@ -59,15 +61,15 @@ class Inbox:
         self._disk = Folder(orchestrator.root / layout.FOLDER)
         self._news = anyio.Event()
 
-    async def add(self, call: Call) -> bool:
-        """False for a comment that we have heard of before. It returns once the call would survive a crash."""
-        disk, name = self._disk, f"{_WAITING}/{call.file}"
-        if disk.size(name) or disk.size(f"{_DONE}/{call.file}"):
+    async def add(self, queued: QueuedCommand) -> bool:
+        """False for a comment that we have heard of before. It returns once the command would survive a crash."""
+        disk, name = self._disk, f"{_WAITING}/{queued.file}"
+        if disk.size(name) or disk.size(f"{_DONE}/{queued.file}"):
             return False
         if len(disk.names(_WAITING)) >= MOST_WAITING:
             raise Busy(f"{MOST_WAITING} commands are waiting. Deliver this one again later.")
         disk.create()
-        disk.write(name, orjson.dumps({"version": FORMAT_VERSION, **asdict(call)}))
+        disk.write(name, orjson.dumps({"version": FORMAT_VERSION, **asdict(queued)}))
         await disk.sync(name)
         self._news.set()
         return True
@@ -80,11 +82,16 @@ class Inbox:
                 await self._news.wait()
 
     async def work(self) -> bool:
-        """Take each call that waits, and return whether none has to be tried again."""
+        """Take each command that waits, and return whether none has to be tried again."""
         is_empty, disk = True, self._disk
         for file in disk.names(_WAITING):
             data = read(disk, f"{_WAITING}/{file}")
-            if (call := _call_in(data)) and not await self._take(call):
+            try:
+                queued = _read_queued(data)
+            except NewerFormat as error:
+                self._say(f"{_WAITING}/{file} goes on waiting. {error}")
+                continue
+            if queued and not await self._take(queued):
                 is_empty = False
                 continue
             disk.write(f"{_DONE}/{file}", data)
@@ -93,51 +100,55 @@ class Inbox:
             disk.remove(f"{_DONE}/{file}")
         return is_empty
 
-    async def _take(self, call: Call) -> bool:
+    async def _take(self, queued: QueuedCommand) -> bool:
         try:
             async with open_courier(self._orchestrator, say=self._say) as courier:
-                self._say((await obey(courier, call)).text)
+                self._say((await run_command(courier, queued)).text)
         except BernsteinError as error:
-            self._say(f"Comment {call.comment}: {error}")
-            return not _may_pass(error) or time.time() - call.at > PATIENCE
+            self._say(f"Comment {queued.comment}: {error}")
+            return not is_transient(error) or time.time() - queued.at > PATIENCE
         except Exception:  # One command must not hold up those behind it, now or after a restart.
-            self._say(f"Comment {call.comment} met a bug, and is dropped.\n{traceback.format_exc()}")
+            self._say(f"Comment {queued.comment} met a bug, and is dropped.\n{traceback.format_exc()}")
         return True
 
 
-def _call_in(data: bytes) -> Call | None:
+def _read_queued(data: bytes) -> QueuedCommand | None:
     with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):
         fields = orjson.loads(data)
-        return Call(**fields) if fields.pop("version") == FORMAT_VERSION else None
+        if (version := fields.pop("version")) > FORMAT_VERSION:
+            raise NewerFormat(f"inbox format {version}")
+        return QueuedCommand(**fields)
     return None
 
 
-def _may_pass(error: BernsteinError) -> bool:
-    return isinstance(error, Busy | AlreadyRunning) or (isinstance(error, ForgeError) and error.passing)
-
-
-async def obey(courier: Courier, call: Call) -> Step:
-    forge = (await courier.home()).forge
-    pull = await forge.pull(call.number) if call.on_pull else None
-    if call.on_pull and pull is None:
-        return Step(f"Comment {call.comment} is on a pull request from a fork, and is ignored.")
-    thread = forge.conversation(pull) if pull else forge.issue(call.number)
-    talk = await Conversation.read(courier, thread)
-    said = await by_writers(forge, (it for it in talk.comments if it.id == str(call.comment)))
+async def run_command(courier: Courier, queued: QueuedCommand) -> Outcome:
+    forge = (await courier.upstream()).forge
+    pull = await forge.pull(queued.number) if queued.on_pull else None
+    if queued.on_pull and pull is None:
+        return Outcome(f"Comment {queued.comment} is on a pull request from a fork, and is ignored.")
+    thread = forge.conversation(pull) if pull else forge.issue(queued.number)
+    conversation = await Conversation.read(courier, thread)
+    said = await by_writers(forge, (it for it in conversation.comments if it.id == str(queued.comment)))
     if not (command := said and command_in(said[0].body)):
-        return Step(f"Comment {call.comment} is no command from someone with write access, and is ignored.")
+        return Outcome(
+            f"Comment {queued.comment} is no command from someone with write access, and is ignored."
+        )
 
     async def answer(text: str, state: str) -> None:
-        earlier = next((it for it in talk.notes("answer") if it.marker["to"] == str(call.comment)), None)
+        earlier = next(
+            (it for it in conversation.notes("answer") if it.marker["to"] == str(queued.comment)), None
+        )
         if earlier or state != "done":
-            await talk.put(earlier, text, Marker("answer", {"to": str(call.comment), "state": state}))
+            await conversation.put(
+                earlier, text, Marker("answer", {"to": str(queued.comment), "state": state})
+            )
 
     try:
-        step = await _stage(courier, call, pull, command[0])
+        outcome = await _stage(courier, queued, pull, command[0])
     except BernsteinError as error:
         if isinstance(error, Busy | AlreadyRunning):
             await answer("This waits until the repository has no other run.", "waiting")
-        elif not _may_pass(error):
+        elif not is_transient(error):
             what = (
                 "was stopped"
                 if isinstance(error, Interrupted)
@@ -145,15 +156,19 @@ async def obey(courier: Courier, call: Call) -> Step:
             )
             await answer(f"This command {what}", "failed")
         raise
-    await (answer("This command has been carried out.", "done") if step else answer(_HELP, "unknown"))
-    return step or Step(f"Comment {call.comment} is not a command that applies there.")
+    await (answer("This command has been carried out.", "done") if outcome else answer(_HELP, "unknown"))
+    return outcome or Outcome(f"Comment {queued.comment} is not a command that applies there.")
 
 
-async def _stage(courier: Courier, call: Call, pull: Pull | None, verb: str) -> Step | None:
+async def _stage(courier: Courier, queued: QueuedCommand, pull: Pull | None, verb: str) -> Outcome | None:
     if pull is None:
-        return await issues.advance(courier, call.number, Wish()) if verb in ("plan", "approve") else None
+        return (
+            await issues.advance(courier, queued.number, PullOptions())
+            if verb in ("plan", "approve")
+            else None
+        )
     stage = {"revise": follow_up, "fix": fix}.get(verb)
-    if not (stage and pull.state == "open" and await our_marker((await courier.home()).forge, pull)):
+    if not (stage and pull.state == "open" and await our_marker((await courier.upstream()).forge, pull)):
         return None
-    with await courier.orchestrator.publishing.turn():
+    with await courier.orchestrator.internal.publishing.turn():
         return await stage(courier, pull)

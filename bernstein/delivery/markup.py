@@ -1,5 +1,6 @@
 """What we post. Text from others cannot ping, close or link anything in it, or pass for one of our markers."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -46,6 +47,10 @@ def marker_of(body: str) -> Marker | None:
             "A newer version of Bernstein has posted here. Upgrade, or it might be done twice."
         )
     return Marker(found[2], dict(field.split("=") for field in found[3].split())) if found else None
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def visible(text: str) -> str:

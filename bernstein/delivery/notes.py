@@ -1,12 +1,15 @@
 """Reading a conversation: our own comments by their markers, and commands from people with write access."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from bernstein.delivery.courier import Courier
-from bernstein.delivery.markup import Marker, marker_of
-from bernstein.forges.contract import Comment, Forge, Thread
+from bernstein.delivery.errors import Interrupted
+from bernstein.delivery.markup import Marker, digest, inert, marker_of
+from bernstein.errors import BernsteinError
+from bernstein.forges.contract import Comment, Forge, ForgeError, Thread
 
 _COMMAND = re.compile(r"\s*/bernstein(?:[ \t]+(\S+))?(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 
@@ -27,6 +30,23 @@ async def by_writers(forge: Forge, comments: Iterable[Comment]) -> list[Comment]
     comments = list(comments)
     may = {user: await forge.may_write(user) for user in dict.fromkeys(it.author for it in comments)}
     return [comment for comment in comments if may[comment.author]]
+
+
+@contextlib.asynccontextmanager
+async def reporting_obstacle(
+    courier: Courier, marker: Marker, put: Callable[[str, Marker], Awaitable[object]]
+) -> AsyncIterator[None]:
+    """So that a comment does not go on saying that an agent is at work, once an error has ended the stage."""
+    try:
+        yield
+    except (Interrupted, ForgeError):
+        raise
+    except BernsteinError as error:
+        said = inert(courier.mask(str(error)), 500)
+        text = f"This is held up, and is tried again when Bernstein next looks.\n\n{said}"
+        with contextlib.suppress(ForgeError):
+            await put(text, marker.but(state="held", why=digest(said)[:8]))
+        raise
 
 
 class Conversation:
@@ -50,7 +70,7 @@ class Conversation:
         """Each with what follows the verb as its text."""
         said = ((comment, command_in(comment.body)) for comment in self.comments)
         asked = [replace(comment, body=words[1]) for comment, words in said if words and words[0] == verb]
-        return await by_writers((await self._courier.home()).forge, asked)
+        return await by_writers((await self._courier.upstream()).forge, asked)
 
     async def put(self, note: Note | None, text: str, marker: Marker) -> Note:
         """Post, or rewrite `note`. If it has this marker already, nothing is sent."""

@@ -1,10 +1,10 @@
 """A plan as a comment, and its approval. The comment holds the whole plan, so what runs is what was read."""
 
-import hashlib
 import re
 
 from bernstein.delivery.courier import Courier
-from bernstein.delivery.markup import Marker, fenced, inert, visible
+from bernstein.delivery.errors import Held
+from bernstein.delivery.markup import Marker, digest, fenced, inert, visible
 from bernstein.delivery.notes import Conversation, Note, by_writers
 from bernstein.delivery.tickets import TRUST, commands_of
 from bernstein.errors import BernsteinError
@@ -19,15 +19,13 @@ LONGEST_COMMENT = 60_000
 SHORTEST_ID = 8
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
-
-
 def ticket_digest(ticket: Ticket) -> str:
     return digest(f"{ticket.title}\n{ticket.body}")[:12]
 
 
-async def post_plan(courier: Courier, talk: Conversation, ticket: Ticket, plan: Plan, asked: str) -> Note:
+async def post_plan(
+    courier: Courier, conversation: Conversation, ticket: Ticket, plan: Plan, asked: str
+) -> Note:
     # Agents get this text and not the ticket's, which its author can change at any time.
     text = courier.mask(
         visible(dump_plan(plan.model_copy(update={"description": f"For {ticket.url}"})))
@@ -47,16 +45,16 @@ async def post_plan(courier: Courier, talk: Conversation, ticket: Ticket, plan: 
             f"The plan is too long for a comment ({LONGEST_COMMENT:,} characters). Split the issue."
         )
     # A comment keeps its reactions when it is rewritten, so those from before now are void.
-    before = talk.note("plan")
-    since = f"{await (await courier.home()).forge.clock():.0f}" if before else ""
+    before = conversation.note("plan")
+    since = f"{await (await courier.upstream()).forge.clock():.0f}" if before else ""
     fields = {"plan": name, "ticket": ticket_digest(ticket), "asked": asked, "since": since}
-    return await talk.put(before, body, Marker("plan", fields))
+    return await conversation.put(before, body, Marker("plan", fields))
 
 
 def plan_in(note: Note) -> Plan:
     found = re.search(r"(?ms)^(`{3,})yaml\n(.*?)\n\1$", note.comment.body.replace("\r\n", "\n"))
     if not found or digest(found[2]) != note.marker["plan"]:
-        raise BernsteinError(
+        raise Held(
             f"The plan in {note.comment.url} was edited after it was posted, so no approval covers it. "
             "Undo the edit, or reply `/bernstein plan` and what should change."
         )
@@ -65,9 +63,9 @@ def plan_in(note: Note) -> Plan:
     return Plan(name=plan.name, description=plan.description, tasks=tasks)
 
 
-async def approval_of(courier: Courier, talk: Conversation, issue: int, note: Note) -> Comment | None:
+async def approval_of(courier: Courier, conversation: Conversation, issue: int, note: Note) -> Comment | None:
     """The latest that was given to this very plan."""
-    forge, marker = (await courier.home()).forge, note.marker
+    forge, marker = (await courier.upstream()).forge, note.marker
     since = marker.number("since")
 
     def is_later(given: Comment) -> bool:
@@ -79,5 +77,5 @@ async def approval_of(courier: Courier, talk: Conversation, issue: int, note: No
         return is_later(command) and int(command.id) > int(note.comment.id)
 
     thumbs = await by_writers(forge, filter(is_later, await forge.thumbs_up(issue, note.comment)))
-    words = filter(fits, await talk.commands("approve"))
+    words = filter(fits, await conversation.commands("approve"))
     return max(reversed([*thumbs, *words]), key=lambda given: given.at, default=None)

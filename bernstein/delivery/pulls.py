@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from bernstein.api.publishing import own_branch
-from bernstein.delivery.courier import Courier, Step
+from bernstein.api.steering.publishing import own_branch
+from bernstein.delivery.courier import Courier, Outcome
 from bernstein.delivery.description import body_of, title_of
-from bernstein.delivery.finished import Finished
+from bernstein.delivery.finished import FinishedRun
 from bernstein.delivery.markup import Marker, marker_of
 from bernstein.errors import BernsteinError, InputError
 from bernstein.forges.contract import Forge, Pull
@@ -13,7 +13,7 @@ from bernstein.text import counted
 
 
 @dataclass(frozen=True)
-class Wish:
+class PullOptions:
     """What is not given comes from the settings and the run."""
 
     base: str | None = None
@@ -25,70 +25,74 @@ class Wish:
     """Markdown of our own, for the top of the body."""
 
 
-@dataclass(frozen=True)
-class Delivered(Step):
-    pull: Pull | None = None
-
-
 async def our_marker(forge: Forge, pull: Pull) -> Marker | None:
     marker = marker_of(pull.body) if pull.author.id == (await forge.me()).id else None
     return marker if marker and marker.kind == "pull" else None
 
 
-async def base_for(courier: Courier, asked: str | None, run: Finished | None = None) -> tuple[str, str]:
+async def base_for(courier: Courier, asked: str | None, run: FinishedRun | None = None) -> tuple[str, str]:
     """The branch to merge into, and its tip on the remote."""
-    home, settings = await courier.home(), courier.settings.forge
+    upstream, settings = await courier.upstream(), courier.settings.forge
     base = asked or settings.base
     if not base and run and run.branch.startswith((settings.branch_prefix, "bernstein/")):
         # A branch of ours was made from the user's, which is then where the work belongs.
         source = run.target if run.target != run.branch else await courier.repository.current_branch()
-        tip = await home.remote.fetch(source) if source and source != run.branch else None
+        tip = await courier.fetch(source) if source and source != run.branch else None
         if source and tip and await _began_on(courier, source, run):
             return source, tip
-    base = base or await home.forge.default_branch()
-    if tip := await home.remote.fetch(base):
+    base = base or await upstream.forge.default_branch()
+    if tip := await courier.fetch(base):
         return base, tip
-    raise BernsteinError(f"{home.remote.name} has no branch {base}. Push it, or name another with --base.")
+    raise BernsteinError(
+        f"{upstream.remote.name} has no branch {base}. Push it, or name another with --base."
+    )
 
 
-async def _began_on(courier: Courier, branch: str, run: Finished) -> bool:
+async def _began_on(courier: Courier, branch: str, run: FinishedRun) -> bool:
     """The user may have switched branches since."""
-    default = await (await courier.home()).forge.default_branch()
+    default = await (await courier.upstream()).forge.default_branch()
     contains = courier.repository.contains
     return await contains(f"refs/heads/{branch}", run.state.base) and (
         branch == default or not await contains(f"refs/heads/{default}", run.state.base)
     )
 
 
-def check_ready(run: Finished) -> None:
+def check_ready(run: FinishedRun) -> None:
     if run.report.state == "running":
         raise BernsteinError("The run is still live. Wait for its end, or use `bernstein stop`.")
     if not any(task.status == "closed" for task in run.report.tasks):
-        raise BernsteinError(f"Run {run.report.run_id} landed nothing. `bernstein status` says why.")
+        raise BernsteinError(
+            f"Run {run.report.run_id} landed nothing. `bernstein status` says why, "
+            "and `bernstein pr RUN` takes an earlier run."
+        )
 
 
-async def deliver(courier: Courier, run: Finished, wish: Wish) -> Delivered:
+async def deliver(courier: Courier, run: FinishedRun, wanted: PullOptions) -> Outcome:
     """Push the run's work and open its pull request, or bring that up to date."""
     check_ready(run)
-    forge, repository = (await courier.home()).forge, courier.repository
-    base, base_tip = await base_for(courier, wish.base, run)
-    head, commit = await _head(courier, run, wish, base)
+    forge, repository = (await courier.upstream()).forge, courier.repository
+    base, base_tip = await base_for(courier, wanted.base, run)
+    head, commit = await _head(courier, run, wanted, base)
     marker = Marker("pull", {"plan": run.plan, "commit": commit[:12]})
     earlier = await forge.pulls_from(head)
     pull = next((it for it in earlier if it.state == "open"), None)
     for past in () if pull else earlier:
         if await our_marker(forge, past) == marker:
-            return Delivered(f"This work was proposed in {past.url}, which is {past.state}.", pull=past)
+            return Outcome(f"This work was proposed in {past.url}, which is {past.state}.", pull=past)
     if await repository.contains(base_tip, commit):
-        return Delivered(f"{base} has all of this work already, so there is nothing to propose.")
-    if pull and wish.base and pull.base != wish.base:
+        return Outcome(f"{base} has all of this work already, so there is nothing to propose.")
+    if pull and wanted.base and pull.base != wanted.base:
         raise InputError(f"{pull.url} is open from {head} into {pull.base}. For another, add --branch NAME.")
+    if pull and (wanted.title or wanted.draft is not None):
+        courier.say(f"warning: {pull.url} is open already, so it keeps its title and whether it is a draft.")
     if pushed := await courier.push(commit, head):
         await _warn_of_other_commits(courier, base, base_tip, commit)
-    body = f"{body_of(run, courier.mask, wish.opening)}\n\n{marker}"
+    body = f"{body_of(run, courier.mask, wanted.opening)}\n\n{marker}"
     if pull is None:
-        draft = (courier.settings.forge.draft if wish.draft is None else wish.draft) or not run.is_whole
-        pull = await forge.open_pull(head, base, wish.title or title_of(run, courier.mask), body, draft=draft)
+        draft = (courier.settings.forge.draft if wanted.draft is None else wanted.draft) or not run.is_whole
+        pull = await forge.open_pull(
+            head, base, wanted.title or title_of(run, courier.mask), body, draft=draft
+        )
         await courier.record("opened", pull.url, str(marker))
         text = f"Opened {'a draft, ' if draft else ''}{pull.url}"
     elif (before := await our_marker(forge, pull)) and before["plan"] == run.plan and before != marker:
@@ -98,19 +102,19 @@ async def deliver(courier: Courier, run: Finished, wish: Wish) -> Delivered:
     else:
         text = f"Pushed to {pull.url}" if pushed else f"{pull.url} is up to date."
     has = {name.lower() for name in pull.labels}
-    labels = dict.fromkeys((*courier.settings.pr_labels, *wish.labels))
-    if missing := [name for name in labels if name.lower() not in has]:
+    labels = {name.lower(): name for name in (*courier.settings.pr_labels, *wanted.labels)}
+    if missing := [name for key, name in labels.items() if key not in has]:
         await forge.label(pull, missing)
-    return Delivered(text, pull=pull)
+    return Outcome(text, pull=pull)
 
 
-async def _head(courier: Courier, run: Finished, wish: Wish, base: str) -> tuple[str, str]:
+async def _head(courier: Courier, run: FinishedRun, wanted: PullOptions, base: str) -> tuple[str, str]:
     """The remote branch to push to, which is never the base or the default branch, and the commit."""
     repository = courier.repository
-    kept_off = (base, await (await courier.home()).forge.default_branch())
+    kept_off = (base, await (await courier.upstream()).forge.default_branch())
     is_shared = run.branch in kept_off
-    head = wish.branch or (own_branch(run.state.plan, courier.settings) if is_shared else run.branch)
-    if not wish.branch and is_shared and not run.state.plan.tasks:
+    head = wanted.branch or (own_branch(run.state.plan, courier.settings) if is_shared else run.branch)
+    if not wanted.branch and is_shared and not run.state.plan.tasks:
         head = courier.settings.forge.branch_prefix + run.report.run_id
     if head in kept_off or not await repository.is_branch_name(head):
         raise InputError(f"A pull request cannot come from {head!r}. Name a new branch with --branch.")

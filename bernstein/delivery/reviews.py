@@ -1,9 +1,8 @@
 """Review comments from people with write access become a follow-up commit."""
 
-from bernstein.delivery.courier import Courier, Step
-from bernstein.delivery.markup import Marker
+from bernstein.delivery.courier import Courier, Outcome
+from bernstein.delivery.markup import Marker, digest
 from bernstein.delivery.notes import Conversation, by_writers
-from bernstein.delivery.proposals import digest
 from bernstein.delivery.rounds import Round
 from bernstein.delivery.tickets import CAUTION, TRUST, quoted
 from bernstein.forges.contract import Comment, Pull
@@ -14,28 +13,28 @@ MOST_AT_ONCE = 40
 _ADVICE = "To try again, reply `/bernstein revise` and what should change."
 
 
-async def follow_up(courier: Courier, pull: Pull) -> Step:
-    forge = (await courier.home()).forge
-    talk = await Conversation.read(courier, forge.conversation(pull))
+async def follow_up(courier: Courier, pull: Pull) -> Outcome:
+    forge = (await courier.upstream()).forge
+    conversation = await Conversation.read(courier, forge.conversation(pull))
     reviews = [comment for comment in await forge.review_comments(pull) if comment.body.strip()]
-    asked = [comment for comment in await talk.commands("revise") if comment.body]
+    asked = [comment for comment in await conversation.commands("revise") if comment.body]
     comments = sorted([*await by_writers(forge, reviews), *asked], key=lambda comment: comment.at)
 
-    if last := talk.note("review"):
+    if last := conversation.note("review"):
         names = last.marker["comments"].split(",")
-        again = Round(courier, pull, talk, last.marker, _heading(len(names)), _ADVICE, last)
+        again = Round(courier, pull, conversation, last.marker, _heading(len(names)), _ADVICE, last)
         if await again.is_unfinished():
             left = [comment for comment in comments if comment.id in names]
             if left or await again.is_pushed():
-                return await again.play(_task(courier, last.marker, left))
+                return await again.run(_task(courier, last.marker, left))
             await again.report("dropped", "They were withdrawn.")
-    taken = {name for note in talk.notes("review") for name in note.marker["comments"].split(",")}
+    taken = {name for note in conversation.notes("review") for name in note.marker["comments"].split(",")}
     new = [comment for comment in comments if comment.id not in taken][:MOST_AT_ONCE]
     if not new:
-        return Step(f"{pull.url} has no new review comments.")
+        return Outcome(f"{pull.url} has no new review comments.")
     ids = ",".join(comment.id for comment in new)
     marker = Marker("review", {"task": f"review-{pull.number}-{digest(ids)[:8]}", "comments": ids})
-    return await Round(courier, pull, talk, marker, _heading(len(new)), _ADVICE).play(
+    return await Round(courier, pull, conversation, marker, _heading(len(new)), _ADVICE).run(
         _task(courier, marker, new)
     )
 

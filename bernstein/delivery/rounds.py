@@ -7,11 +7,12 @@ The work lands on a branch of its own, made at the remote's tip: nothing of the 
 import contextlib
 from dataclasses import dataclass
 
-from bernstein.delivery.courier import Courier, Step
+from bernstein.api.views.report import Report
+from bernstein.delivery.courier import Courier, Outcome
 from bernstein.delivery.description import gates_of, task_list
 from bernstein.delivery.finished import ROUNDS, finished_run
 from bernstein.delivery.markup import Marker
-from bernstein.delivery.notes import Conversation, Note
+from bernstein.delivery.notes import Conversation, Note, reporting_obstacle
 from bernstein.errors import BernsteinError
 from bernstein.forges.contract import Pull
 from bernstein.git.remote import Diverged
@@ -26,7 +27,7 @@ MOST_REBASES = 3
 class Round:
     courier: Courier
     pull: Pull
-    talk: Conversation
+    conversation: Conversation
     marker: Marker
     """Its field `task` is the id of the round's one task."""
     heading: str
@@ -38,30 +39,32 @@ class Round:
         """It was cut short, or it failed and the user has since got its work to land."""
         if self.marker["state"] == "failed":
             return await self._landing(f"refs/heads/{self._branch(self.pull.commit)}") is not None
-        return self.marker["state"] == "working"
+        return self.marker["state"] in ("working", "held")
 
     async def is_pushed(self) -> bool:
         return await self._landing(await self._tip()) is not None
 
-    async def play(self, task: Task) -> Step:
-        courier = self.courier
-        courier.check_free(self._branch(""))
-        await self.report("working", "An agent is at work.")
-        branches = []
+    async def run(self, task: Task) -> Outcome:
+        self.courier.check_free(self._branch(""))
+        async with reporting_obstacle(self.courier, self.marker, self._put):
+            return await self._land_and_push(task)
+
+    async def _land_and_push(self, task: Task) -> Outcome:
+        courier, branches = self.courier, []
         for _ in range(MOST_REBASES):
             tip = await self._tip()
             if landing := await self._landing(tip):
                 break
             branches.append(f"refs/heads/{(branch := self._branch(tip))}")
             if not (landing := await self._landing(branches[-1])):
-                report = await courier.run(self._plan(task), branch, tip)
+                report = await self._run_agent(task, branch, tip)
                 if not (landing := await self._landing(f"refs/heads/{report.branch}")):
                     tasks = task_list(await finished_run(courier.orchestrator, report.run_id), courier.mask)
                     cost = money(report.cost_usd)
                     return await self.report(
                         "failed", f"Nothing was pushed. Cost: {cost}.\n\n{tasks}\n\n{self.advice}", 3
                     )
-            now = await (await courier.home()).forge.pull(self.pull.number)
+            now = await (await courier.upstream()).forge.pull(self.pull.number)
             if now is None or now.state != "open":
                 return await self.report(
                     "dropped", "The pull request was closed meanwhile. Nothing was pushed."
@@ -72,29 +75,35 @@ class Round:
                 break
         else:
             raise BernsteinError(f"{self.pull.head} keeps moving, so nothing was pushed. Run this again.")
-        step = await self.report("done", f"Pushed {landing.commit[:10]}.{await self._details(landing)}")
+        outcome = await self.report("done", f"Pushed {landing.commit[:10]}.{await self._details(landing)}")
         if f"refs/heads/{await courier.repository.current_branch()}" not in branches:
             await courier.repository.drop_refs(branches)
-        return step
+        return outcome
 
-    async def report(self, state: str, text: str, exit_code: int = 0) -> Step:
-        self.note = await self.talk.put(
-            self.note, f"**{self.heading}**\n\n{text}", self.marker.but(state=state)
-        )
-        return Step(f"{self.heading}: {text.partition('.')[0].lower()}. {self.note.comment.url}", exit_code)
+    async def report(self, state: str, text: str, exit_code: int = 0) -> Outcome:
+        url = (await self._put(text, self.marker.but(state=state))).comment.url
+        return Outcome(f"{self.heading}: {text.partition('.')[0].lower()}. {url}", exit_code)
+
+    async def _put(self, text: str, marker: Marker) -> Note:
+        self.note = await self.conversation.put(self.note, f"**{self.heading}**\n\n{text}", marker)
+        return self.note
 
     def _branch(self, tip: str) -> str:
         return f"{self.courier.settings.forge.branch_prefix}{ROUNDS}{self.marker['task']}-{tip[:8]}"
 
-    def _plan(self, task: Task) -> Plan:
-        """That of the interrupted run, if there is one: a log or a comment may read differently by now."""
-        latest = self.courier.orchestrator.records.state().run
+    async def _run_agent(self, task: Task, branch: str, tip: str) -> Report:
+        latest = self.courier.orchestrator.internal.state().run
         if latest and latest.target.startswith(self._branch("")):
-            return latest.plan
-        return Plan(name=task.title, description=f"For {self.pull.url}", tasks=(task,))
+            plan = latest.plan  # A log or a comment may read differently by now, and its work would be lost.
+        else:
+            self.courier.check_budget(branch)
+            plan = Plan(name=task.title, description=f"For {self.pull.url}", tasks=(task,))
+        if self.note is None:  # One that is held stays so, or each look would rewrite it twice.
+            await self.report("working", "An agent is at work.")
+        return await self.courier.run(plan, branch, tip)
 
     async def _tip(self) -> str:
-        if tip := await (await self.courier.home()).remote.fetch(self.pull.head):
+        if tip := await self.courier.fetch(self.pull.head):
             return tip
         raise BernsteinError(f"The branch of {self.pull.url} is gone.")
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bernstein.core.model import RunState, TaskState
-from bernstein.delivery.finished import Finished
+from bernstein.delivery.finished import FinishedRun
 
 THE_REST = "other tasks"
 
@@ -34,7 +34,7 @@ def by_story(run: RunState) -> dict[str, list[TaskState]]:
     return stories
 
 
-def story_alone(run: Finished, story: str, tasks: list[TaskState]) -> Finished:
+def story_alone(run: FinishedRun, story: str, tasks: list[TaskState]) -> FinishedRun:
     names = {task.id for task in tasks}
     rows = [task for task in run.report.tasks if task.id in names]
     costs = [task.cost_usd for task in rows]

@@ -4,49 +4,49 @@ from dataclasses import replace
 from typing import cast
 
 from bernstein.api.orchestrator import Options
-from bernstein.api.publishing import own_branch
+from bernstein.api.steering.publishing import own_branch
 from bernstein.core.model import RunState, TaskState
-from bernstein.delivery.courier import Courier
-from bernstein.delivery.finished import STORIES, Finished, finished_run
-from bernstein.delivery.pulls import Delivered, Wish, base_for, check_ready, deliver
+from bernstein.delivery.courier import Courier, Outcome
+from bernstein.delivery.finished import STORIES, FinishedRun, finished_run
+from bernstein.delivery.pulls import PullOptions, base_for, check_ready, deliver
 from bernstein.delivery.splitting import by_story, story_alone
 from bernstein.plan.model import Plan
 
 
-async def deliver_all(courier: Courier, run: Finished, wish: Wish, per: str | None = None) -> list[Delivered]:
+async def deliver_all(
+    courier: Courier, run: FinishedRun, wanted: PullOptions, per: str | None = None
+) -> list[Outcome]:
     """As one pull request, unless stories are asked for and the run has some."""
     stories = by_story(run.state) if (per or courier.settings.forge.per) == "story" else {}
-    if not stories:
-        return [await deliver(courier, run, wish)]
     check_ready(run)
     await courier.check_login()
-    base, tip = await base_for(courier, wish.base, run)
+    if not stories:
+        return [await deliver(courier, run, wanted)]
+    base, tip = await base_for(courier, wanted.base, run)
     return [
-        await _deliver_story(courier, story_alone(run, story, tasks), tasks, replace(wish, base=base), tip)
+        await _deliver_story(courier, story_alone(run, story, tasks), tasks, replace(wanted, base=base), tip)
         for story, tasks in stories.items()
     ]
 
 
 async def _deliver_story(
-    courier: Courier, story: Finished, tasks: list[TaskState], wish: Wish, start: str
-) -> Delivered:
+    courier: Courier, story: FinishedRun, tasks: list[TaskState], wanted: PullOptions, start: str
+) -> Outcome:
     plan = _plan_of(story.state, story.report.name, tasks)
     if not plan.tasks:
-        return Delivered(f"Nothing of {plan.name} landed, so it has no pull request.", 3)
+        return Outcome(f"Nothing of {plan.name} landed, so it has no pull request.", 3)
     prefix = courier.settings.forge.branch_prefix
     branch = prefix + STORIES + own_branch(plan, courier.settings).removeprefix(prefix)
     flags = cast(Options, story.state.overrides.model_dump(exclude_none=True))
     report = await courier.run(plan, branch, start, flags)
     if report.state != "succeeded":
-        return Delivered(
-            f"{plan.name} does not pass the gates without the other stories. {report.reason}.", 3
-        )
+        return Outcome(f"{plan.name} does not pass the gates without the other stories. {report.reason}.", 3)
     alone = await finished_run(courier.orchestrator, report.run_id)
     commits = {task.id: task.commit for task in alone.report.tasks}
     # The cost is that of the first run, and the commits, gates and receipt are those of this one.
     rows = [task.model_copy(update={"commit": commits.get(task.id)}) for task in story.report.tasks]
     own = {"tasks": rows, "run_id": alone.report.run_id, "receipt": alone.report.receipt}
-    return await deliver(courier, replace(alone, report=story.report.model_copy(update=own)), wish)
+    return await deliver(courier, replace(alone, report=story.report.model_copy(update=own)), wanted)
 
 
 def _plan_of(run: RunState, name: str, tasks: list[TaskState]) -> Plan:

@@ -7,12 +7,12 @@ from functools import partial
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core.judging import clip
-from bernstein.delivery.courier import Courier, Step
+from bernstein.delivery.courier import Courier, Outcome
 from bernstein.delivery.description import outcome_of, task_list
 from bernstein.delivery.finished import finished_run
 from bernstein.delivery.markup import Marker, fenced, inert, subject, visible
 from bernstein.delivery.notes import Conversation
-from bernstein.delivery.pulls import Delivered, Wish, deliver
+from bernstein.delivery.pulls import PullOptions, deliver
 from bernstein.errors import BernsteinError
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker
 from bernstein.forges.registry import open_tracker
@@ -33,7 +33,7 @@ async def tracker_for(courier: Courier, url: str) -> Tracker:
     own = None
     # A ticket may be read in a repository that is on no forge.
     with contextlib.suppress(BernsteinError):
-        own = await courier.home()
+        own = await courier.upstream()
     found = issue_at(url, own.site) if own else None
     if own and found and found[0].is_same(own.site):
         return own.forge.issue(found[1])
@@ -63,7 +63,7 @@ async def plan_for(courier: Courier, goal: str, *, fresh: bool, target: str | No
             "The planner would have private data, a stranger's text and an open network together. Give the role "
             f"{ROLE} a sandbox with a closed network, or read the ticket and pass your own words to `bernstein -g GOAL`."
         )
-    if fresh or not courier.orchestrator.saved_plan(goal):
+    if fresh or not courier.orchestrator.internal.saved_plan(goal):
         courier.say("Planning. An agent is reading the repository, and will change nothing.")
     plan = await courier.orchestrator.plan(goal, target=target, fresh=fresh, trust=TRUST, **courier.options)
     tasks = tuple(
@@ -80,7 +80,9 @@ def _without_commands(task: Task) -> Task:
     return task.model_copy(update={"signals": tuple(it for it in task.signals if it.type != "test_passes")})
 
 
-async def run_ticket(courier: Courier, tracker: Tracker, wish: Wish, *, fresh: bool, comment: bool) -> Step:
+async def run_ticket(
+    courier: Courier, tracker: Tracker, wanted: PullOptions, *, fresh: bool, comment: bool
+) -> Outcome:
     """Plan it, run it, and say on the ticket how it went."""
     wants_pull, ticket = courier.settings.merge_strategy == "pr", await tracker.ticket()
     if not ticket.is_open:
@@ -97,13 +99,13 @@ async def run_ticket(courier: Courier, tracker: Tracker, wish: Wish, *, fresh: b
         )
     plan = plan.model_copy(update={"tasks": tuple(map(_without_commands, plan.tasks))})
     begin = partial(Orchestrator.start, plan=plan, fresh=fresh, with_backlog=False, **courier.options)
-    report = await courier.see_through(begin)
-    run, sent = await finished_run(courier.orchestrator, report.run_id), Delivered("")
-    with await courier.orchestrator.publishing.turn():
+    report = await courier.attend(begin)
+    run, sent = await finished_run(courier.orchestrator, report.run_id), Outcome("")
+    with await courier.orchestrator.internal.publishing.turn():
         if wants_pull and run.commits:
-            sent = await deliver(courier, run, replace(wish, opening=f"For {ticket.url}"))
+            sent = await deliver(courier, run, replace(wanted, opening=f"For {ticket.url}"))
         if not comment:
-            return Step(sent.text, report.exit_code)
+            return replace(sent, exit_code=report.exit_code)
         where = sent.pull.url if sent.pull else f"the local branch {inert(run.branch)}, which is not pushed"
         parts = [
             outcome_of(run),
@@ -112,6 +114,8 @@ async def run_ticket(courier: Courier, tracker: Tracker, wish: Wish, *, fresh: b
         ]
         fields = {"run": run.report.run_id, "landed": str(len(run.commits))}
         marker = Marker("report", fields | {"pull": str(sent.pull.number if sent.pull else "")})
-        talk = await Conversation.read(courier, tracker)
-        note = await talk.put(talk.note("report"), "\n\n".join(filter(None, parts)), marker)
-    return Step(f"{sent.text}\nThe report is at {note.comment.url}".strip(), report.exit_code)
+        conversation = await Conversation.read(courier, tracker)
+        note = await conversation.put(conversation.note("report"), "\n\n".join(filter(None, parts)), marker)
+    return Outcome(
+        f"{sent.text}\nThe report is at {note.comment.url}".strip(), report.exit_code, pull=sent.pull
+    )

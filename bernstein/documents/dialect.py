@@ -105,6 +105,8 @@ def _limits(metadata: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
 
 
 def _text(name: str) -> Shape:
+    if name == "base_url":
+        return Scalar(values.parse_url, ("string",))
     for pattern, shape in ((_PATHS, PATH), (_CASELESS, KEYWORD), (_NAMES, TRIMMED)):
         if pattern.fullmatch(name):
             return shape
@@ -113,7 +115,9 @@ def _text(name: str) -> Shape:
 
 def _number(kind: type, name: str, bounds: dict[str, float], optional: bool, seconds: bool) -> Shape:
     if _MONEY.fullmatch(name):
-        return Scalar(_cap if optional else _amount, ("number", "string"), bounds)
+        # A budget of 0 is no limit, but a ceiling of 0 on prices allows only what is free.
+        parse = _amount if not optional else _budget if name.endswith("budget") else values.parse_money
+        return Scalar(parse, ("number", "string"), bounds)
     if kind is int:
         return Scalar(values.parse_whole_number, ("integer",), bounds)
     if seconds or name.endswith("_minutes"):
@@ -121,7 +125,7 @@ def _number(kind: type, name: str, bounds: dict[str, float], optional: bool, sec
     return Scalar(values.parse_number, ("number",), bounds)
 
 
-def _cap(text: str) -> float | None:
+def _budget(text: str) -> float | None:
     return values.parse_money(text) or None
 
 

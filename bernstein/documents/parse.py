@@ -111,6 +111,9 @@ class _Composer:
                 return text
             if self._lines:
                 self._check_comment(self._lines, event.end_mark)
+            if text.startswith(("“", "‘")) and re.fullmatch("“[^“”]*”|‘[^‘’]*’", text):
+                cause = f"The curly quotes of {quote(text)} are part of the value."
+                self._report.warn(event.start_mark.line + 1, cause, "Use straight quotes.")
             return None if text in _NULLS and not (event.tag or "").endswith(":str") else text
         depth += 1
         if depth > self._deepest:

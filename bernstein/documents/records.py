@@ -24,7 +24,6 @@ class Spelling:
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     """For a field that its type does not describe, or a key that the model lacks."""
     unsupported: Mapping[str, Unsupported] = field(default_factory=dict)
-    """An entry lapses once the model has a field of that name."""
     hidden: tuple[str, ...] = ()
     """Fields that no file sets."""
     rewrite: Callable[[Node, Report], Node] | None = None
@@ -97,7 +96,18 @@ class Record:
             cause = f"The key {quote(key)} is unknown, and is ignored."
             # The search is slow, and a file of nothing but unknown keys is not a matter of typos.
             search = cause not in report.skipped and len(report.skipped) < 100
-            report.skip(entry.line, cause, did_you_mean(key, known) if search else None)
+            report.skip(
+                entry.line, cause, (self._indent_it(key) or did_you_mean(key, known)) if search else None
+            )
+
+    def _indent_it(self, key: str) -> str | None:
+        """The fix for a key that has slipped out of its section."""
+        homes = [
+            name
+            for name, info in (self.model.model_fields.items() if self.model else ())
+            if snake_case(key) in getattr(info.annotation, "model_fields", ())
+        ]
+        return f"Indent it under {' or '.join(f'`{name}`' for name in homes)}." if homes else None
 
     def schema(self) -> JsonSchema:
         fields = self.model.model_fields if self.model else {}

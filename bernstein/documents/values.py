@@ -95,6 +95,13 @@ def parse_duration(text: str, unit: float = 1.0) -> float:
     raise Misread(f"{quote(text)} is not a length of time.", "Write it like 90s, 15m, 2h or 1h30m.")
 
 
+def parse_url(text: str) -> str:
+    """Without a scheme it would look like a provider that is down, and a run would wait for it."""
+    if not re.fullmatch(r"(?i)https?://[^\s/]\S*", url := text.strip()):
+        raise Misread("This is not a web address.", "Begin it with http:// or https://.")
+    return url
+
+
 def parse_path(text: str) -> str:
     """A path or glob inside the repository, with forward slashes."""
     path = text.strip().replace("\\", "/")

@@ -13,7 +13,7 @@ from bernstein.plan.model import Complexity, Plan, Scope, Signal, Task, Trust
 _COMMAND_GATES = ("lint", "type_check", "tests", "build", "security_scan", "dep_audit", "coverage_delta")
 
 
-class Setting(Model):
+class CaseDefaults(Model):
     """What a suite may say once for all of its cases."""
 
     role: str = "backend"
@@ -34,7 +34,7 @@ class Setting(Model):
     timeout_s: float = Field(default=300, gt=0, le=86400)
 
 
-class Case(Setting):
+class Case(CaseDefaults):
     id: str
     title: str
     description: str = ""

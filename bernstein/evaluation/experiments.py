@@ -7,7 +7,7 @@ from typing import Literal
 
 import orjson
 
-from bernstein.api.agents import Roster
+from bernstein.api.starting.agents import Roster
 from bernstein.config.model import Overrides, Settings
 from bernstein.core.values import Route
 from bernstein.documents.report import quote
@@ -23,7 +23,7 @@ _NO_MODEL = "This measures the harness, not a model."
 class Experiment:
     suite: Suite
     settings: Settings
-    cast: Results | Literal["configured", "scripted", "reference"] = "configured"
+    played_by: Results | Literal["configured", "scripted", "reference"] = "configured"
     """A recording to replay; the settings' agents, which may be declared scripts; or the reference changes."""
     repeats: int = 1
     jobs: int = 1
@@ -33,22 +33,22 @@ class Experiment:
 
     @property
     def agents(self) -> Agents:
-        if isinstance(self.cast, Results):
+        if isinstance(self.played_by, Results):
             return "replayed"
         command = self.settings.generic.command if self.settings.generic else ""
         ours = self.settings.cli == "generic" and "scripted_agent" in command
         return (
             "real"
-            if self.cast == "configured" and not ours and self.settings.model != "scripted"
+            if self.played_by == "configured" and not ours and self.settings.model != "scripted"
             else "scripted"
         )
 
     def recorded(self, case: Case, repeat: int) -> Trial | None:
-        return self.cast.ended.get((case.id, repeat)) if isinstance(self.cast, Results) else None
+        return self.played_by.ended.get((case.id, repeat)) if isinstance(self.played_by, Results) else None
 
     def rounds(self) -> list[list[tuple[Case, int]]]:
         """Each repeat's trials, in the suite's order. A replay has those that were recorded."""
-        replays = isinstance(self.cast, Results)
+        replays = isinstance(self.played_by, Results)
         return [
             [(case, repeat) for case in self.suite.cases if not replays or self.recorded(case, repeat)]
             for repeat in range(1, self.repeats + 1)
@@ -57,15 +57,17 @@ class Experiment:
     def check(self, earlier: Results) -> None:
         """Raises if a case is no longer the one that there are results for."""
         now = {case.id: case.fingerprint for case in self.suite.cases}
-        for results in (earlier, *([self.cast] if isinstance(self.cast, Results) else [])):
+        for results in (earlier, *([self.played_by] if isinstance(self.played_by, Results) else [])):
             lines: list[Began | Trial] = [*results.ended.values(), *results.unfinished.values()]
             for it in lines:
                 if now.get(it.case, it.fingerprint) != it.fingerprint:
-                    fix = "Give another --out." if results is earlier else "Record it again."
+                    fix = "Give another --output." if results is earlier else "Record it again."
                     raise InputError(f"The case {quote(it.case)} has changed since it was run. {fix}")
         if not any(self.rounds()):
             raise InputError("The recording has none of these cases. Give the suite that it was made from.")
-        if self.cast == "reference" and (bare := [it.id for it in self.suite.cases if not it.has_reference]):
+        if self.played_by == "reference" and (
+            bare := [it.id for it in self.suite.cases if not it.has_reference]
+        ):
             raise InputError(
                 f"The case {quote(bare[0])} has no reference. Add one, or choose others with --case."
             )
@@ -74,11 +76,11 @@ class Experiment:
         settings = self.settings
         route = Route(cli=settings.cli, model=settings.model)
         name = f"bernstein-{route}".replace("/", "-")
-        if isinstance(self.cast, Results):
-            origin = self.cast.heading
+        if isinstance(self.played_by, Results):
+            origin = self.played_by.heading
             label = f"REPLAYED from a recording, with no model. It was labelled: {origin.label}"
             name = f"replayed-{origin.model_name}"
-        elif self.cast == "reference":
+        elif self.played_by == "reference":
             label, name = (
                 f"SCRIPTED agents, which apply each case's reference. {_NO_MODEL}",
                 "scripted-reference",
@@ -103,7 +105,7 @@ class Experiment:
         )
 
 
-def vetted(
+def with_agents_checked(
     settings: Settings, suite: Suite | None, judge: Route | None, environment: Mapping[str, str]
 ) -> Settings:
     """With `cli: auto` settled. It raises if the suite's agents or the judge cannot be used, before any is paid."""

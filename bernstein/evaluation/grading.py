@@ -14,7 +14,7 @@ from bernstein.core.judging import clip
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.evaluation.cases import Case
-from bernstein.evaluation.repositories import START, Trialground
+from bernstein.evaluation.repositories import START, CaseRepository
 from bernstein.evaluation.results import Opinion
 from bernstein.git.repository import Repository
 from bernstein.runtime.ports import World
@@ -29,7 +29,7 @@ _WORKTREE, _JUDGE = "gate-0", "judge"
 
 
 @dataclass(frozen=True)
-class Objection:
+class FailedCheck:
     reason: str
     output: str
 
@@ -37,16 +37,16 @@ class Objection:
 class Grader:
     """It runs what agents wrote, so it does that as a gate would: in the sandbox, and with no provider's key."""
 
-    def __init__(self, ground: Trialground, case: Case, world: World) -> None:
-        self.ground, self._case, self.world = ground, case, world
+    def __init__(self, repo: CaseRepository, case: Case, world: World) -> None:
+        self.repo, self._case, self.world = repo, case, world
         self.numbers = itertools.count()
 
-    async def hidden_tests(self, commit: str) -> Objection | None:
+    async def hidden_tests(self, commit: str) -> FailedCheck | None:
         assert self._case.test_command
-        tested = await self.ground.with_hidden_tests(commit)
+        tested = await self.repo.with_hidden_tests(commit)
         return await self._run("the hidden tests", self._case.test_command, tested, self._case.expect)
 
-    async def gate(self, commit: str) -> Objection | None:
+    async def gate(self, commit: str) -> FailedCheck | None:
         return await self._run("the gate", self._case.gate, commit, None) if self._case.gate else None
 
     async def opinion(self, route: Route, commit: str, patch: str) -> Opinion:
@@ -65,7 +65,7 @@ class Grader:
         await self.world.worktrees.create(_WORKTREE, commit)
         await self.world.worktrees.check_out(_WORKTREE, commit)
 
-    async def _run(self, what: str, command: str, commit: str, expect: str | None) -> Objection | None:
+    async def _run(self, what: str, command: str, commit: str, expect: str | None) -> FailedCheck | None:
         await self._check_out(commit)
         world, path = self.world, self.world.worktrees.path(_WORKTREE)
         environment = world.worktrees.environment(_WORKTREE, world.gate_environment)
@@ -92,7 +92,7 @@ class Grader:
             return None
         output = world.redact(clip(done.output, 4000))
         last_line = output.strip().rpartition("\n")[2].strip()[:200]
-        return Objection(f"{reason}: {last_line}" if last_line else reason, output)
+        return FailedCheck(f"{reason}: {last_line}" if last_line else reason, output)
 
 
 @asynccontextmanager
@@ -100,9 +100,9 @@ async def grader_for(
     case: Case, settings: Settings, environment: Mapping[str, str], judge: Route | None = None
 ) -> AsyncIterator[Grader]:
     with scratch(PREFIX) as folder:
-        ground = Trialground(Path(folder, "repository"), case, environment)
-        await ground.build(settings.worktree_setup, check_out=False)
-        with closing(await Repository.discover(ground.path, environment)) as repository:
+        repo = CaseRepository(Path(folder, "repository"), case, environment)
+        await repo.build(settings.worktree_setup, check_out=False)
+        with closing(await Repository.discover(repo.path, environment)) as repository:
             project = Project(repository, environment, settings)
             await project.check_sandboxes(settings, Overrides())
             if judge:
@@ -112,30 +112,30 @@ async def grader_for(
                 roster.check(judge)
             world = project.world(roster)
             try:
-                yield Grader(ground, case, world)
+                yield Grader(repo, case, world)
             finally:
                 with anyio.CancelScope(shield=True):
                     await project.jobs.remove(_JUDGE)
                     await world.worktrees.remove(_WORKTREE)
 
 
-async def flaw_in(case: Case, settings: Settings, environment: Mapping[str, str]) -> Objection | None:
+async def flaw_in(case: Case, settings: Settings, environment: Mapping[str, str]) -> FailedCheck | None:
     """Why the case could not tell good work from none."""
     if not case.test_command:
-        return Objection("it has no test command", "")
+        return FailedCheck("it has no test command", "")
     try:
         async with grader_for(case, case.adapt(settings), environment) as grader:
             if not await grader.hidden_tests(START):
-                return Objection("the hidden tests pass before any change", "")
+                return FailedCheck("the hidden tests pass before any change", "")
             if found := await grader.gate(START):
-                return Objection(f"before any change, {found.reason}", found.output)
+                return FailedCheck(f"before any change, {found.reason}", found.output)
             if not case.has_reference:
-                return Objection("it fails before, but has no reference to show that it can pass", "")
-            solved = await grader.ground.reference()
+                return FailedCheck("it fails before, but has no reference to show that it can pass", "")
+            solved = await grader.repo.reference()
             if found := await grader.hidden_tests(solved) or await grader.gate(solved):
-                return Objection(f"with the reference, {found.reason}", found.output)
+                return FailedCheck(f"with the reference, {found.reason}", found.output)
     except DiskFull:
         raise
     except BernsteinError as error:
-        return Objection(str(error), "")
+        return FailedCheck(str(error), "")
     return None

@@ -8,12 +8,12 @@ import anyio
 from bernstein.errors import BernsteinError
 from bernstein.evaluation.cases import Case
 from bernstein.evaluation.experiments import Experiment
-from bernstein.evaluation.results import Results, Scorebook, Trial
+from bernstein.evaluation.results import Results, ResultsFile, Trial
 from bernstein.evaluation.trials import Runner, Unscored
 from bernstein.testing import throwaway
 
 
-class Audience(Protocol):
+class Listener(Protocol):
     def scored(self, trial: Trial) -> None: ...
     def unscored(self, case: str, reason: str) -> None: ...
     def warned(self, message: str) -> None: ...
@@ -27,28 +27,31 @@ def to_do(experiment: Experiment, results: Results) -> list[list[tuple[Case, int
 
 
 async def evaluate(
-    experiment: Experiment, book: Scorebook, audience: Audience, environment: Mapping[str, str] | None = None
+    experiment: Experiment,
+    results_file: ResultsFile,
+    listener: Listener,
+    environment: Mapping[str, str] | None = None,
 ) -> str | None:
     """Returns why it stopped early. Each trial is on disk as it ends, and one that is cancelled can go on later."""
-    runner = Runner(experiment, book, throwaway.variables(environment), audience.warned)
-    chains = iter(to_do(experiment, book.results))
+    runner = Runner(experiment, results_file, throwaway.variables(environment), listener.warned)
+    chains = iter(to_do(experiment, results_file.results))
     halts: list[str] = []
     errors: list[BernsteinError] = []
 
     async def work() -> None:
         for case, repeat in (it for chain in chains for it in chain):
-            spent = sum(it.spent for it in book.results.trials)
+            spent = sum(it.spent for it in results_file.results.trials)
             left = round(experiment.budget - spent, 6) if experiment.budget else None
             if left is not None and left <= 0:
                 halts.append("the budget is spent")
             if halts or errors:
                 return
             try:
-                audience.scored(trial := await runner.run(case, repeat, left))
+                listener.scored(trial := await runner.run(case, repeat, left))
                 if experiment.budget and trial.cost_usd is None:
-                    audience.warned("The agent does not say what it costs, so the budget cannot hold it.")
+                    listener.warned("The agent does not say what it costs, so the budget cannot hold it.")
             except Unscored as why:
-                audience.unscored(case.id, str(why))
+                listener.unscored(case.id, str(why))
                 halts.extend([str(why)] * why.halts)
             except BernsteinError as error:  # The trials beside it are paid for, so they may finish.
                 errors.append(error)

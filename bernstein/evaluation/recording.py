@@ -11,7 +11,7 @@ from bernstein.config.permissions import Permissions
 from bernstein.core import events as ev
 from bernstein.core.model import RunState
 from bernstein.core.values import FailureKind
-from bernstein.evaluation.repositories import Trialground
+from bernstein.evaluation.repositories import CaseRepository
 from bernstein.evaluation.results import Take, Trial
 from bernstein.plan.model import Plan
 from bernstein.plan.write import dump_plan
@@ -35,7 +35,7 @@ echo "BERNSTEIN:REFUSED {missing}"
 """
 
 
-async def takes_of(run: RunState, records: Sequence[ev.Record], ground: Trialground) -> list[Take]:
+async def takes_of(run: RunState, records: Sequence[ev.Record], repo: CaseRepository) -> list[Take]:
     """Work is saved whole, so an attempt's last session stands for any that were interrupted before it."""
     takes: dict[tuple[str, str, int], Take] = {}
     for ended in (it.event for it in records if isinstance(it.event, ev.AgentEnded)):
@@ -46,7 +46,7 @@ async def takes_of(run: RunState, records: Sequence[ev.Record], ground: Trialgro
             task=ended.task,
             role=key[1],
             attempt=session.attempt,
-            patch=await ground.patch(work.base, work.commit) if work else "",
+            patch=await repo.patch(work.base, work.commit) if work else "",
             reply=_reply(ended),
             failure=ended.failure.kind if ended.failure else None,
             message=ended.failure.message if ended.failure else "",

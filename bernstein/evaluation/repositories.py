@@ -18,7 +18,7 @@ _COMMITTER = b"committer Bernstein trial <trial@bernstein.invalid> 946684800 +00
 START = "refs/trial/start"
 
 
-async def pinned(suite: Suite, environment: Mapping[str, str]) -> Suite:
+async def with_full_commits(suite: Suite, environment: Mapping[str, str]) -> Suite:
     """With every commit as a full hash, found before anything is spent."""
     cases = []
     for case in suite.cases:
@@ -36,7 +36,7 @@ async def pinned(suite: Suite, environment: Mapping[str, str]) -> Suite:
     return replace(suite, cases=tuple(cases))
 
 
-class Trialground:
+class CaseRepository:
     def __init__(self, path: Path, case: Case, environment: Mapping[str, str]) -> None:
         self.path, self._case, self._environment = path, case, environment
         self._git = Git(path, environment)

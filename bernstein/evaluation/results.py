@@ -110,7 +110,7 @@ class Results:
     def trials(self) -> list[Trial]:
         return list(self.ended.values())
 
-    def take(self, line: Began | Trial) -> None:
+    def add(self, line: Began | Trial) -> None:
         if isinstance(line, Began):
             self.unfinished[line.case, line.repeat] = line
         else:
@@ -119,6 +119,8 @@ class Results:
 
 
 _KINDS: dict[str, type[Heading | Began | Trial]] = {"heading": Heading, "began": Began, "trial": Trial}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+_IDENTITY = {"suite", "label", "share_lessons", "judge"}
 _FIX = "Give a file that `bernstein eval run` wrote."
 
 
@@ -145,7 +147,7 @@ def _read(file: IO[bytes], report: Report) -> tuple[Results, int]:
         if isinstance(line, Heading) and results is None:
             results = Results(line)
         elif isinstance(line, Began | Trial) and results:
-            results.take(line)
+            results.add(line)
         elif line:
             raise report.fatal(number, "Results have one heading, which comes first.", _FIX)
     if results is None:
@@ -166,7 +168,7 @@ def _first(error: ValidationError) -> str:
     return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
 
 
-class Scorebook:
+class ResultsFile:
     def __init__(self, file: IO[bytes], results: Results) -> None:
         self._file, self.results = file, results
 
@@ -175,17 +177,17 @@ class Scorebook:
         for entry in [line] if os.fstat(self._file.fileno()).st_size else [heading, line]:
             about = {
                 "version": FORMAT_VERSION,
-                "line": type(entry).__name__.lower(),
+                "line": _NAMES[type(entry)],
                 "agents": heading.agents,
             }
             self._file.write(orjson.dumps(about | entry.model_dump(mode="json")) + b"\n")
         self._file.flush()
         os.fsync(self._file.fileno())
-        self.results.take(line)
+        self.results.add(line)
 
 
 @contextmanager
-def scorebook(path: Path, heading: Heading) -> Iterator[Scorebook]:
+def open_results(path: Path, heading: Heading) -> Iterator[ResultsFile]:
     """Goes on from what the file holds, if that is the same experiment."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file, so results could not be kept in it.")
@@ -193,18 +195,20 @@ def scorebook(path: Path, heading: Heading) -> Iterator[Scorebook]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise BernsteinError(f"Another evaluation is writing {path}. Give another --out.") from None
+            raise BernsteinError(f"Another evaluation is writing {path}. Give another --output.") from None
         results = Results(heading)
         if file.tell():
             file.seek(0)
             results, size = _read(file, Report(str(path)))
             if differences := _differences(results.heading, heading):
-                raise InputError(f"{path} holds results that differ in: {differences}. Give another --out.")
+                raise InputError(
+                    f"{path} holds results that differ in: {differences}. Give another --output."
+                )
             file.truncate(size)
             file.seek(size - 1)
             file.write(b"" if file.read(1) == b"\n" else b"\n")
         try:
-            yield Scorebook(file, results)
+            yield ResultsFile(file, results)
         finally:
             if not os.fstat(file.fileno()).st_size:
                 path.unlink(missing_ok=True)
@@ -213,6 +217,3 @@ def scorebook(path: Path, heading: Heading) -> Iterator[Scorebook]:
 def _differences(one: Heading, other: Heading) -> str:
     first, second = (it.settings | it.model_dump(include=_IDENTITY) for it in (one, other))
     return ", ".join(key for key in first | second if first.get(key) != second.get(key))
-
-
-_IDENTITY = {"suite", "label", "share_lessons", "judge"}

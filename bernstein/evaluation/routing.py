@@ -1,6 +1,7 @@
 """Replays the router over recorded outcomes, beside the policies that it has to beat.
 
-A policy sees an outcome only after choosing that model, and pays for every try.
+A policy sees an outcome only after choosing that model, and pays for every try. Where the router would
+have a model try again, the task ends unsolved, since a record holds one try.
 """
 
 import random
@@ -24,6 +25,8 @@ class Result:
     cost_usd: float
     tries: dict[str, int]
     """By model."""
+    repeats_usd: float = 0.0
+    """What the repeats that the router asked for would have added, had they all failed at the same cost."""
 
 
 class Policy(Protocol):
@@ -66,24 +69,26 @@ class EpsilonGreedy:
 
 
 def replay(cases: Sequence[Case], policy: Policy) -> Result:
-    solved, costs, tries = 0, [], dict.fromkeys(models_of(cases), 0)
+    costs: list[float] = []
+    solved, repeats, tries = 0, [], dict.fromkeys(models_of(cases), 0)
     for case in cases:
         features, models = (f"class:{case.kind}",) if case.kind else (), sorted(case.outcomes)
-        tried: tuple[str, ...] = ()
-        # A second try of a model would only show the same record again.
+        paid: dict[str, float] = {}
         for left in range(min(ATTEMPTS, len(models)), 0, -1):
-            situation = Situation(features, tried, left)
+            situation = Situation(features, tuple(paid), left)
             model = policy.pick(situation, models)
-            assert model not in tried
+            if model in paid:
+                repeats.append(paid[model] * left)
+                break
             outcome = case.outcomes[model]
             policy.learn(situation, model, outcome.solved, outcome.cost)
-            costs.append(outcome.cost)
+            paid[model] = outcome.cost
             tries[model] += 1
-            tried += (model,)
             if outcome.solved:
                 solved += 1
                 break
-    return Result(solved, round(fsum(costs), 9), tries)
+        costs += paid.values()
+    return Result(solved, round(fsum(costs), 9), tries, round(fsum(repeats), 9))
 
 
 def shuffled(cases: Sequence[Case], seed: int) -> list[Case]:

@@ -14,12 +14,12 @@ from bernstein.documents.parse import parse
 from bernstein.documents.records import Record, Spelling
 from bernstein.documents.report import Misread, Report, quote
 from bernstein.documents.shapes import INVALID, TEXT, TRIMMED, JsonSchema, Raw, Scalar, Shape, complain, read
-from bernstein.documents.suggest import did_you_mean
+from bernstein.documents.suggest import did_you_mean, nearest
 from bernstein.documents.text import read_text
 from bernstein.documents.values import CONTROL_CHARACTER, parse_path
 from bernstein.documents.version import check_version
 from bernstein.errors import InputError
-from bernstein.evaluation.cases import Case, Setting, Suite
+from bernstein.evaluation.cases import Case, CaseDefaults, Suite
 
 GOLDEN = "golden"
 MOST_CASES = 10_000
@@ -61,7 +61,7 @@ _OWN: dict[str, Shape] = {"id": Scalar(case_id), "title": TRIMMED, "reference": 
 _CASE = Dialect({Case: Spelling(_ALIASES | {"name": "id"}, _SHAPES | _OWN)}).record(Case)
 _SUITE = Record(
     None,
-    {name: _CASE.shapes[name] for name in Setting.model_fields}
+    {name: _CASE.shapes[name] for name in CaseDefaults.model_fields}
     | {"version": Raw(), "name": TRIMMED, "share_lessons": SWITCH, "cases": Raw()},
     Spelling(_ALIASES),
 )
@@ -72,6 +72,8 @@ def load_suite(source: str) -> Suite:
     bundled = source == GOLDEN and not os.path.isfile(source)
     path = Path(__file__).with_name("golden.yaml") if bundled else Path(source)
     report = Report(source)
+    if not os.path.lexists(path) and nearest(source, [GOLDEN]) and not path.suffix:
+        raise report.fatal(None, "There is no such file.", f"The bundled suite is called `{GOLDEN}`.")
     return parse_suite(read_text(path, report), path, report)
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.report import Report
+from bernstein.api.views.report import Report
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.states import TaskStatus
@@ -18,8 +18,8 @@ from bernstein.evaluation.cases import Case
 from bernstein.evaluation.experiments import Experiment
 from bernstein.evaluation.grading import PREFIX, grader_for
 from bernstein.evaluation.recording import as_it_was, takes_of, write_player
-from bernstein.evaluation.repositories import START, Trialground
-from bernstein.evaluation.results import Began, Scorebook, Take, Trial
+from bernstein.evaluation.repositories import START, CaseRepository
+from bernstein.evaluation.results import Began, ResultsFile, Take, Trial
 from bernstein.journal import layout
 from bernstein.knowledge.lessons import FILE as LESSONS
 from bernstein.redaction import MASK, is_secret_name
@@ -39,50 +39,53 @@ class Runner:
     def __init__(
         self,
         experiment: Experiment,
-        book: Scorebook,
+        results_file: ResultsFile,
         environment: Mapping[str, str],
         warn: Callable[[str], None],
     ) -> None:
-        self._experiment, self._book, self._environment, self._warn = experiment, book, environment, warn
+        self._experiment, self._results_file, self._environment, self._warn = (
+            experiment,
+            results_file,
+            environment,
+            warn,
+        )
 
     async def run(self, case: Case, repeat: int, money_left: float | None) -> Trial:
-        earlier = self._book.results.unfinished.get((case.id, repeat))
+        earlier = self._results_file.results.unfinished.get((case.id, repeat))
         kept = Path(earlier.folder) if earlier and _is_ours(Path(earlier.folder)) else None
         folder = kept or Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
         began = Began(case=case.id, repeat=repeat, fingerprint=case.fingerprint, folder=str(folder))
         try:
             trial = await self._attempt(case, began, money_left, resuming=kept is not None)
-            self._book.add(trial := self._without_keys(await self._graded(case, trial)))
+            self._results_file.add(trial := self._without_keys(await self._graded(case, trial)))
         finally:
-            if self._book.results.unfinished.get((case.id, repeat)) != began:
+            if self._results_file.results.unfinished.get((case.id, repeat)) != began:
                 shutil.rmtree(folder, ignore_errors=True)
         return trial
 
     async def _attempt(self, case: Case, began: Began, money_left: float | None, *, resuming: bool) -> Trial:
         experiment, folder = self._experiment, Path(began.folder)
-        ground = Trialground(folder / "repository", case, self._environment)
-        settings, lessons = case.adapt(experiment.settings), ground.path / layout.FOLDER / LESSONS
+        repo = CaseRepository(folder / "repository", case, self._environment)
+        settings, lessons = case.adapt(experiment.settings), repo.path / layout.FOLDER / LESSONS
         if not resuming:
-            await ground.build(settings.worktree_setup, check_out=True)
+            await repo.build(settings.worktree_setup, check_out=True)
             (folder / "inherited").write_bytes(inherited := self._inherited(began.repeat))
             if inherited:
                 lessons.parent.mkdir(parents=True)
                 lessons.write_bytes(inherited)
         recorded = experiment.recorded(case, began.repeat)
-        if recorded or experiment.cast == "reference":
+        if recorded or experiment.played_by == "reference":
             takes = recorded.takes if recorded else [await self._reference(case, settings)]
             settings = write_player(folder / "player", takes, settings)
         binding = money_left is not None and (not settings.budget or money_left < settings.budget)
         settings = settings.model_copy(update={"budget": money_left}) if binding else settings
 
-        async with Orchestrator(
-            ground.path, settings=settings, environment=self._environment
-        ) as orchestrator:
+        async with Orchestrator(repo.path, settings=settings, environment=self._environment) as orchestrator:
             if not resuming or (report := await orchestrator.status()).state != "succeeded":
                 live = await (orchestrator.resume() if resuming else orchestrator.start(case.plan))
-                self._book.add(began)
+                self._results_file.add(began)
                 report = await live.wait()
-            run, records = orchestrator.records.state().run, list(orchestrator.records.events().records())
+            run, records = orchestrator.internal.state().run, await orchestrator.history.events()
             await orchestrator.cleanup()  # Each worktree has a temporary folder elsewhere.
         assert run
         for warning in report.warnings:
@@ -104,13 +107,13 @@ class Runner:
             reason=reason,
             output=failure.output[-4000:] if failure and not landed else "",
             attempts=attempts,
-            cost_usd=0.0 if recorded or experiment.cast == "reference" else report.cost_usd,
+            cost_usd=0.0 if recorded or experiment.played_by == "reference" else report.cost_usd,
             seconds=_seconds(records),
             routes=tuple(dict.fromkeys(str(it.route) for it in run.sessions.values() if it.route)),
             lessons_given=len(_lessons_given(records)),
             taught=known.removeprefix((folder / "inherited").read_bytes()).decode(errors="replace"),
-            patch=await ground.patch(run.base, f"refs/heads/{run.branch}") if landed else "",
-            takes=tuple(await takes_of(run, records, ground)),
+            patch=await repo.patch(run.base, f"refs/heads/{run.branch}") if landed else "",
+            takes=tuple(await takes_of(run, records, repo)),
         )
 
     async def _graded(self, case: Case, trial: Trial) -> Trial:
@@ -119,9 +122,9 @@ class Runner:
             if trial.landed and (case.test_command or judge):
                 settings = case.adapt(self._experiment.settings)
                 async with grader_for(case, settings, self._environment, judge) as grader:
-                    commit = await grader.ground.with_patch(START, trial.patch, "work")
-                    if case.test_command and (objection := await grader.hidden_tests(commit)):
-                        found = {"solved": False, "failure": FailureKind.HIDDEN_TESTS, **vars(objection)}
+                    commit = await grader.repo.with_patch(START, trial.patch, "work")
+                    if case.test_command and (failed := await grader.hidden_tests(commit)):
+                        found = {"solved": False, "failure": FailureKind.HIDDEN_TESTS, **vars(failed)}
                     elif case.test_command:
                         found = {"solved": True}
                     if judge:
@@ -135,12 +138,12 @@ class Runner:
         return trial
 
     def _inherited(self, repeat: int) -> bytes:
-        trials = self._book.results.trials if self._experiment.suite.share_lessons else []
+        trials = self._results_file.results.trials if self._experiment.suite.share_lessons else []
         return "".join(it.taught for it in trials if it.repeat == repeat).encode()
 
     async def _reference(self, case: Case, settings: Settings) -> Take:
         with scratch(PREFIX) as folder:
-            apart = Trialground(folder / "repository", case, self._environment)
+            apart = CaseRepository(folder / "repository", case, self._environment)
             await apart.build(settings.worktree_setup, check_out=False)
             try:
                 patch = await apart.patch(START, await apart.reference())

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 
 
 class ForgeError(BernsteinError):
-    def __init__(self, message: str, status: int | None = None, *, passing: bool = False) -> None:
+    def __init__(self, message: str, status: int | None = None, *, transient: bool = False) -> None:
         super().__init__(message)
-        self.status, self.passing = status, passing
+        self.status = status
+        self.transient = transient
         """Whether it may be over by the next try."""
 
 

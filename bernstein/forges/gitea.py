@@ -6,16 +6,17 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from bernstein.forges.contract import Check, Comment, ForgeError, Pull, User
+from bernstein.forges.github_like import GitHubLike, read_comment, status_state
 from bernstein.forges.http import Api, Web, ignored
-from bernstein.forges.hub import Hub, read_comment, status_state
 from bernstein.forges.logins import Login
 from bernstein.forges.sites import Site
 
 _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 
 
-class Gitea(Hub):
+class Gitea(GitHubLike):
     page: ClassVar = {"limit": 50}
+    comment_page: ClassVar = {}  # They all come at once.
 
     def __init__(self, web: Web, site: Site, login: Login) -> None:
         super().__init__(Api(web, "Gitea", f"{site.url}/api/v1", login.headers, login.advice), site, login)
@@ -93,6 +94,6 @@ class Gitea(Hub):
             for run in runs:
                 found += await self._api.pages(f"{path}/{run}/jobs", job, "jobs", **self.page)
         except ForgeError as error:
-            if error.passing:
+            if error.transient:
                 raise
         return dict(found)

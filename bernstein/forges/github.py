@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from bernstein.forges.contract import Check, Comment, ForgeError, Pull, User
+from bernstein.forges.github_like import GitHubLike, read_comment, read_user, status_state
 from bernstein.forges.http import Api, Web
-from bernstein.forges.hub import Hub, read_comment, read_user, status_state
 from bernstein.forges.logins import Login, github_api
 from bernstein.forges.sites import Site
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
 
-class GitHub(Hub):
+class GitHub(GitHubLike):
     page: ClassVar = {"per_page": 100}
+    comment_page: ClassVar = page
 
     def __init__(self, web: Web, site: Site, login: Login) -> None:
         async def headers() -> dict[str, str]:
@@ -75,7 +76,7 @@ class GitHub(Hub):
         try:
             return await super()._ask_who()
         except ForgeError as error:
-            if error.status != 403 or error.passing:
+            if error.status != 403 or error.transient:
                 raise
         login = await self._api.write(
             "POST",

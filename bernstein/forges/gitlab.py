@@ -10,7 +10,7 @@ from bernstein.forges.logins import Login
 from bernstein.forges.sites import Site
 
 DEVELOPER = 30
-_WAITING = ("created", "waiting_for_resource", "preparing", "pending", "running")
+_WAITING = ("created", "waiting_for_resource", "waiting_for_callback", "preparing", "pending", "running")
 
 
 def _user(data: Any) -> User:
@@ -149,16 +149,20 @@ class GitLab:
         return await notes.where(lambda note: note.get("type") == "DiffNote" and not note.get("resolved"))
 
     async def checks(self, pull: Pull) -> list[Check]:
+        """A commit has the jobs of every pipeline that ran on it, so only the newest of each name counts."""
+
         def read(data: Any) -> Check:
-            if data["status"] in _WAITING:
-                return Check(data["name"], "pending")
-            failed = data["status"] == "failed" and not data.get("allow_failure")
             # A job's status has that job's id. One that was set from outside has no log.
             job = str(int(data["id"]))
+            if data["status"] in _WAITING:
+                return Check(data["name"], "pending", job=job)
+            failed = data["status"] == "failed" and not data.get("allow_failure")
             return Check(data["name"], "failed" if failed else "passed", data["description"] or "", job)
 
         path = f"{self._project}/repository/commits/{await self._tested(pull)}/statuses"
-        return await self._api.pages(path, read, per_page=100)
+        checks = await self._api.pages(path, read, per_page=100)
+        newest = {it.name: it for it in sorted(checks, key=lambda it: int(it.job or 0))}
+        return [check for check in checks if newest[check.name] is check]
 
     async def log(self, check: Check) -> str:
         return await self._api.tail(f"{self._project}/jobs/{check.job}/trace")

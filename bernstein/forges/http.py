@@ -115,7 +115,7 @@ class Api:
         try:
             return (await self.send("GET", path, keep=LOG_BYTES)).body.decode(errors="replace")
         except ForgeError as error:
-            if error.passing:
+            if error.transient:
                 raise
             return ""
 
@@ -138,23 +138,23 @@ class Api:
             except (httpx.HTTPError, TimeoutError) as cause:
                 unsent = isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
                 said = self._web.mask(str(cause)) or type(cause).__name__
-                error = ForgeError(f"{self._name} did not answer at {url}: {said}.", passing=True)
+                error = ForgeError(f"{self._name} did not answer at {url}: {said}.", transient=True)
                 may_repeat = safe or unsent
             else:
                 if answer.response.is_success:
                     return answer
                 error, limited = self._refusal(answer), _is_limited(answer)
-                may_repeat = limited or (error.passing and safe)
+                may_repeat = limited or (error.transient and safe)
                 pause = _asked_wait(answer) or (60 * pause if limited else pause)
             if not may_repeat or attempt == TRIES - 1:
                 break
             if pause > LONGEST_WAIT:
                 advice = f"Try again in {pause / 60:.0f} minutes."
-                raise ForgeError(f"{error} {advice}", error.status, passing=True)
+                raise ForgeError(f"{error} {advice}", error.status, transient=True)
             await anyio.sleep(pause)
-        if error.passing and not may_repeat:
+        if error.transient and not may_repeat:
             advice = "It may have taken effect. The same command finds out, and does not do it twice."
-            raise ForgeError(f"{error} {advice}", error.status, passing=True)
+            raise ForgeError(f"{error} {advice}", error.status, transient=True)
         raise error
 
     async def _exchange(
@@ -196,6 +196,9 @@ class Api:
         status, request = answer.response.status_code, answer.response.request
         if limited := _is_limited(answer):
             advice = "Its rate limit is reached."
+        elif status in (401, 403, 404) and "authorization" not in request.headers:
+            missing = "It does not exist, or it is private. " if status == 404 else ""
+            advice = f"{missing}No token was sent. {self._token_advice}"
         elif status in (401, 403):
             advice = self._token_advice
         elif status == 404:
@@ -206,7 +209,7 @@ class Api:
             " ".join(self._web.mask(_complaint(answer.body)).split())[:400] or answer.response.reason_phrase
         )
         message = f"{self._name} answered {status} to {request.method} {request.url.path}: {said.rstrip('.')}. {advice}"
-        return ForgeError(message.strip(), status, passing=limited or status >= 500)
+        return ForgeError(message.strip(), status, transient=limited or status >= 500)
 
 
 def _complaint(body: bytes) -> str:

@@ -24,14 +24,18 @@ def github_api(site: Site) -> str:
 
 
 class Login:
-    def __init__(self, web: Web, site: Site, environment: Mapping[str, str]) -> None:
-        self._web, self._site, self._environment = web, site, environment
+    def __init__(self, web: Web, site: Site, environment: Mapping[str, str] | None) -> None:
+        """Without an environment it is anonymous, for a site that the user's token may not be meant for."""
+        self._web, self._site, self._environment = web, site, environment or {}
+        self._is_anonymous = environment is None
         self._token: str | None = None
         self._good_until = 0.0
 
     @property
     def advice(self) -> str:
         name = VARIABLES[self._site.kind][-1]
+        if self._is_anonymous:
+            return f"{name} goes only to the repository's own forge, so a ticket at {self._site.host} must be public."
         other = ", run `gh auth login`, or give a GitHub App's credentials" if name == "GITHUB_TOKEN" else ""
         return f"Set {name} to a token that has access to {self._site.repository}{other}."
 

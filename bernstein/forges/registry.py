@@ -1,5 +1,6 @@
 """The client for a site, and the tracker for a ticket's address."""
 
+import re
 from collections.abc import Iterator, Mapping
 from importlib.metadata import entry_points
 
@@ -17,7 +18,7 @@ from bernstein.forges.sites import Site, issue_at
 GROUP = "bernstein.trackers"
 
 
-def open_forge(web: Web, site: Site, environment: Mapping[str, str]) -> Forge:
+def open_forge(web: Web, site: Site, environment: Mapping[str, str] | None) -> Forge:
     login = Login(web, site, environment)
     match site.kind:
         case "github":
@@ -34,10 +35,14 @@ def open_tracker(url: str, access: Access, own: Site | None) -> Tracker:
         # Each kind has one variable. Where the repository's forge is of that kind, the token is that forge's.
         # Gitea has several public sites, so nothing else says which one its token is for.
         is_its_token = own.url == site.url if own and own.kind == site.kind else site.kind != "gitea"
-        return open_forge(access.web, site, access.environment if is_its_token else {}).issue(number)
+        return open_forge(access.web, site, access.environment if is_its_token else None).issue(number)
     for open_one in _openers():
         if tracker := open_one(url, access):
             return tracker
+    if re.search(r"/(?:pulls?|merge_requests)/[0-9]+\b", url):
+        raise InputError(
+            "That is a pull request. Give an issue's address, or use `bernstein autofix --reviews`."
+        )
     raise InputError(
         "That is not the address of a ticket on GitHub, GitLab, Gitea, Jira or Linear. "
         "For a self-hosted forge, set forge.kind and forge.url in bernstein.yaml."

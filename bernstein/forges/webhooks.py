@@ -14,7 +14,7 @@ OLDEST_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Heard:
+class CommentEvent:
     repository: str
     number: int
     on_pull: bool
@@ -46,7 +46,7 @@ def is_genuine(kind: ForgeKind, headers: Mapping[str, str], body: bytes, secret:
     return False
 
 
-def new_comment(kind: ForgeKind, payload: Any) -> Heard | None:
+def new_comment(kind: ForgeKind, payload: Any) -> CommentEvent | None:
     """Only the body is read, since the signature covers no header. Any other event gives None."""
     with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
         if kind == "gitlab":
@@ -54,9 +54,11 @@ def new_comment(kind: ForgeKind, payload: Any) -> Heard | None:
             if payload["object_kind"] == "note" and note.get("action", "create") == "create":
                 number = int(payload["merge_request" if on_pull else "issue"]["iid"])
                 repository = str(payload["project"]["path_with_namespace"])
-                return Heard(repository, number, on_pull, int(note["id"]), str(note["note"]))
+                return CommentEvent(repository, number, on_pull, int(note["id"]), str(note["note"]))
         elif payload["action"] == "created":
             issue, comment = payload["issue"], payload["comment"]
             repository, on_pull = str(payload["repository"]["full_name"]), bool(issue.get("pull_request"))
-            return Heard(repository, int(issue["number"]), on_pull, int(comment["id"]), str(comment["body"]))
+            return CommentEvent(
+                repository, int(issue["number"]), on_pull, int(comment["id"]), str(comment["body"])
+            )
     return None

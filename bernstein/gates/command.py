@@ -1,14 +1,16 @@
 """A gate that is a shell command, and how its outcome is read."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.catalog import kind_of, time_limit
-from bernstein.gates.contract import Candidate, Judges, ShellResult
+from bernstein.gates.contract import Candidate, Judges, ShellResult, Tree
 from bernstein.gates.failed_tests import failed_tests, plain
+from bernstein.gates.files import PYTHON_TESTS
 from bernstein.gates.shell import working_steps
+from bernstein.gates.tool_settings import TreeFolder
 
 _STOPS_EARLY = r"(?<!\S)(?:--?fail-?fast|--bail|--maxfail)\b|\b(?:unittest|mocha)\b.* -[fb]\b"
 _NO_TESTS = r"^(?:=+ )?(?:no tests ran|\d+ warnings?) in [\d.]+s|^NO TESTS RAN"
@@ -94,6 +96,16 @@ def judge(spec: GateSpec, config: QualityGates, result: ShellResult) -> GateResu
     return GateResult(spec.name, status, summary, result.output, failed_tests=names)
 
 
+async def _file_with_tests(command: str, tree: Tree) -> str | None:
+    """One where the command's last step runs."""
+    home = next((step.folder for step in reversed(working_steps(command))), ".")
+    folder = TreeFolder(tree, await tree.paths(), "" if home == "." else home)
+    for path in folder.matching(PYTHON_TESTS):
+        if re.search(r"(?m)^[ \t]*(?:async )?def test", await folder.text(path)):
+            return path
+    return None
+
+
 @dataclass(frozen=True)
 class CommandGate:
     spec: GateSpec
@@ -101,6 +113,11 @@ class CommandGate:
     judges: Judges = Judges.TREE
 
     async def run(self, candidate: Candidate) -> GateResult:
-        assert self.spec.command
-        result = await candidate.tree.shell(self.spec.command, timeout=time_limit(self.spec, self.config))
-        return judge(self.spec, self.config, result)
+        command = self.spec.command
+        assert command
+        result = await candidate.tree.shell(command, timeout=time_limit(self.spec, self.config))
+        judged = judge(self.spec, self.config, result)
+        if found_no_tests(command, result) and (path := await _file_with_tests(command, candidate.tree)):
+            summary = f"no test ran, although {path[-120:]} has some; the runner must find them"
+            return replace(judged, status=GateStatus.FAILED, summary=summary)
+        return judged

@@ -1,17 +1,15 @@
 """Chooses a run's gates from what the user asked for and what the repository configures."""
 
 from collections import Counter, defaultdict
-from difflib import get_close_matches
 
 from bernstein.config.model import GateSpec, QualityGates
+from bernstein.documents.suggest import did_you_mean
 from bernstein.errors import InputError, Problem
 from bernstein.gates.catalog import ALIASES, CHECKS, KINDS, NEED_A_COMMAND, Kind, kind_of
 from bernstein.gates.contract import Tree
 from bernstein.gates.ecosystems import Offer, find_offers
 from bernstein.gates.plugins import load_plugin, plugin_names
-from bernstein.gates.shell import Which, missing_program
-
-__all__ = ["choose_gates", "missing_program"]
+from bernstein.gates.shell import Which
 
 NO_GATE = (
     "No gate will run: changes land after the built-in checks alone, untested. "
@@ -35,10 +33,6 @@ async def choose_gates(
     if choice.problems:
         raise InputError(choice.problems)
     return tuple(choice.specs), choice.warnings if choice.specs else [*choice.warnings, NO_GATE]
-
-
-def _suggestion(name: str, known: list[str]) -> str:
-    return "".join(f"Did you mean '{close}'? " for close in get_close_matches(name, known, n=1))
 
 
 class _Choice:
@@ -101,7 +95,11 @@ class _Choice:
         elif spec.command:
             self.specs.append(spec)
         elif ALIASES.get(spec.name, spec.name) in CHECKS:
-            pass  # It runs anyway.
+            if spec != GateSpec(name=spec.name):
+                self.warnings.append(
+                    f"'{spec.name}' is a built-in check, so its options in quality_gates.pipeline have no "
+                    "effect. Waive its findings under quality_gates.allow."
+                )
         elif spec.name in (plugins := plugin_names()):
             load_plugin(spec.name)
             self.specs.append(spec)
@@ -111,8 +109,8 @@ class _Choice:
             fix = "Give it a command in quality_gates.pipeline, or remove it."
             self.problems.append(Problem(f"The gate '{spec.name}' is not built in.", fix=fix))
         else:
-            hint = _suggestion(spec.name, [*KINDS, *CHECKS, *NEED_A_COMMAND, *plugins])
-            fix = f"{hint}A gate of your own needs a command."
+            hint = did_you_mean(spec.name, [*KINDS, *CHECKS, *NEED_A_COMMAND, *plugins]) or ""
+            fix = f"{hint} A gate of your own needs a command.".strip()
             self.problems.append(Problem(f"quality_gates.pipeline: unknown gate '{spec.name}'.", fix=fix))
 
     def check(self) -> None:
@@ -128,7 +126,7 @@ class _Choice:
             if not (waiver.check or waiver.path or waiver.fingerprint):
                 self.warnings.append("quality_gates.allow has an empty entry, which waives nothing.")
             elif waiver.check and ALIASES.get(waiver.check, waiver.check) not in CHECKS:
-                hint = _suggestion(waiver.check, list(CHECKS))
+                hint = did_you_mean(waiver.check, CHECKS) or ""
                 self.warnings.append(
                     f"quality_gates.allow: no check is named '{waiver.check}'. {hint}".strip()
                 )

@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, replace
 
 from bernstein.gates.contract import Tree
+from bernstein.gates.files import PYTHON_TESTS
 from bernstein.gates.shell import Which
-from bernstein.gates.tool_settings import Folder, table
+from bernstein.gates.tool_settings import TreeFolder, table
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,6 @@ class Offer:
     project: str = ""
 
 
-_PYTHON_TESTS = (
-    r"(?:test[^/]*/(?:.*/)?|src/.*/|(?!examples?/|docs?/|vendor/)\w+/tests?/)?(?:test_[^/]*|[^/]*_test)\.py"
-)
 _LOCKS = {"pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock", "npm": "package-lock.json"}
 _NOT_A_PROJECT = (
     r"(?:^|/)(?:\.[^/]*|_?(?:examples?|samples?|docs?|website|tests?|testdata|fixtures?|templates?|vendor"
@@ -34,7 +32,7 @@ _NOT_A_PROJECT = (
 )
 
 
-def _unittest(python: str, folder: Folder, tests: list[str]) -> str | None:
+def _unittest(python: str, folder: TreeFolder, tests: list[str]) -> str | None:
     """Discovery enters only packages, so a plain folder of tests has to be named."""
     homes = {posixpath.dirname(path) for path in tests}
     if all(not home or folder.has(f"{home}/__init__.py") for home in homes):
@@ -42,9 +40,9 @@ def _unittest(python: str, folder: Folder, tests: list[str]) -> str | None:
     return f"{python} -m unittest discover -s {shlex.quote(homes.pop())}" if len(homes) == 1 else None
 
 
-async def _python_tests(folder: Folder, which: Which) -> AsyncIterator[Offer]:
+async def _python_tests(folder: TreeFolder, which: Which) -> AsyncIterator[Offer]:
     python = "python" if which("python") else "python3"
-    tests = folder.matching(_PYTHON_TESTS)
+    tests = folder.matching(PYTHON_TESTS)
     uses_pytest = bool(await folder.settings("pytest")) or folder.has("conftest.py", "tests/conftest.py")
     if folder.has("manage.py") and not uses_pytest:
         yield Offer("tests", f"{python} manage.py test", python)
@@ -68,7 +66,7 @@ async def _python_tests(folder: Folder, which: Which) -> AsyncIterator[Offer]:
     )
 
 
-async def _python(folder: Folder, which: Which) -> AsyncIterator[Offer]:
+async def _python(folder: TreeFolder, which: Which) -> AsyncIterator[Offer]:
     yield Offer("lint", "ruff check .", "ruff", bool(await folder.settings("ruff")))
     yield Offer("lint", "flake8", "flake8", bool(await folder.settings("flake8")))
     if await folder.settings("pylint"):
@@ -91,12 +89,12 @@ async def _python(folder: Folder, which: Which) -> AsyncIterator[Offer]:
     yield Offer("dep_audit", f"pip-audit {source}", "pip-audit")
 
 
-async def _package_manager(folder: Folder) -> str | None:
+async def _package_manager(folder: TreeFolder) -> str | None:
     declared = str((await folder.document("package.json")).get("packageManager")).partition("@")[0]
     return declared if declared in _LOCKS else next((m for m in _LOCKS if folder.has(_LOCKS[m])), None)
 
 
-async def _node(folder: Folder, which: Which) -> AsyncIterator[Offer]:
+async def _node(folder: TreeFolder, which: Which) -> AsyncIterator[Offer]:
     package = await folder.document("package.json")
     scripts = table(package, "scripts")
     dependencies = {*table(package, "dependencies"), *table(package, "devDependencies")}
@@ -121,7 +119,9 @@ async def _node(folder: Folder, which: Which) -> AsyncIterator[Offer]:
     if "eslint" in dependencies and folder.matching(r"eslint\.config\.\w+|\.eslintrc(?:\.\w+)?"):
         yield installed("lint", "eslint .")
     if "typescript" in dependencies and folder.has("tsconfig.json"):
-        yield installed("type_check", "tsc --noEmit")
+        # One that only refers to others, as Vite's does, has no files for a plain `tsc` to check.
+        only_refers = (await folder.document("tsconfig.json")).get("files") == []
+        yield installed("type_check", "tsc --build" if only_refers else "tsc --noEmit")
     if "jest" in dependencies:
         yield installed("coverage_delta", "jest --coverage --coverageReporters=text")
     if {"@vitest/coverage-v8", "@vitest/coverage-istanbul"} & dependencies:
@@ -132,7 +132,7 @@ async def _node(folder: Folder, which: Which) -> AsyncIterator[Offer]:
         yield Offer("dep_audit", f"{manager} audit --audit-level=high", manager)
 
 
-async def _go(folder: Folder, which: Which) -> AsyncIterator[Offer]:
+async def _go(folder: TreeFolder, which: Which) -> AsyncIterator[Offer]:
     has_code = bool(folder.matching(r".*\.go"))
     if folder.matching(r"\.golangci\.\w+"):
         yield Offer("lint", "golangci-lint run", "golangci-lint")
@@ -145,7 +145,7 @@ async def _go(folder: Folder, which: Which) -> AsyncIterator[Offer]:
     yield Offer("coverage_delta", "go test -coverprofile=.cover ./... && go tool cover -func=.cover", "go")
 
 
-async def _rust(folder: Folder, which: Which) -> AsyncIterator[Offer]:
+async def _rust(folder: TreeFolder, which: Which) -> AsyncIterator[Offer]:
     clippy = "cargo clippy --workspace --all-targets"
     yield Offer("lint", clippy, "cargo-clippy", bool(await folder.settings("clippy")))
     yield Offer("type_check", "cargo check --workspace --all-targets", "cargo", configured=False)
@@ -182,7 +182,7 @@ def _projects(language: str, tracked: Collection[str]) -> list[str]:
     return [""] if "" in folders else sorted(f for f in folders if posixpath.dirname(f) not in folders)
 
 
-async def _offers_in(language: str, folder: Folder, which: Which) -> list[Offer]:
+async def _offers_in(language: str, folder: TreeFolder, which: Which) -> list[Offer]:
     enter = f"cd {shlex.quote(folder.path)} && " if folder.path else ""
     project = f"{language}:{folder.path}" if folder.path else language
     found = [offer async for offer in _ECOSYSTEMS[language][0](folder, which)]
@@ -194,14 +194,14 @@ async def find_offers(tree: Tree, which: Which) -> list[Offer]:
     offers = []
     for language in _ECOSYSTEMS:
         for path in _projects(language, tracked):
-            offers += await _offers_in(language, Folder(tree, tracked, path), which)
+            offers += await _offers_in(language, TreeFolder(tree, tracked, path), which)
     if "package.json" in tracked:
         # A workspace whose root has no script for a kind leaves it to its packages.
         covered = {offer.kind for offer in offers if offer.project == "node"} | {"dep_audit"}
         for path in _projects("node", tracked - {"package.json"}):
-            found = await _offers_in("node", Folder(tree, tracked, path), which)
+            found = await _offers_in("node", TreeFolder(tree, tracked, path), which)
             offers += [offer for offer in found if offer.kind not in covered and offer.program != "node"]
-    rules = Folder(tree, tracked).matching(r"\.semgrep\.ya?ml|\.semgrep/.*")
+    rules = TreeFolder(tree, tracked).matching(r"\.semgrep\.ya?ml|\.semgrep/.*")
     if rules or not any(offer.kind == "security_scan" and which(offer.program) for offer in offers):
         source = rules[0].partition("/")[0] if rules else "p/default"
         command = f"semgrep scan --error --quiet --metrics=off --disable-version-check --config {source}"

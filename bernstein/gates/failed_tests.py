@@ -14,7 +14,7 @@ Names = list[str] | None
 
 _LONGEST_LINE = 1000
 _OTHER_TROUBLE = (
-    """Empty if the output shows no failure of this runner, None if it shows one that names cannot explain."""
+    r"^FAIL Required test coverage|^ERROR: Coverage |coverage threshold .* not met|^Segmentation fault|^Killed"
     r"|^> .*(?:&&|;)"  # A package script whose later steps never ran.
     r"|^\W{0,9}[\d,]+ (?:bytes|characters|lines) (?:\w+ )?(?:left out|omitted|truncated)"
 )

@@ -2,6 +2,12 @@
 
 import re
 
+PYTHON_TESTS = (
+    r"(?:test[^/]*/(?:.*/)?|src/.*/|(?!examples?/|docs?/|vendor/|third_party/)(?:\w+/)+tests?/(?:.*/)?)?"
+    r"(?:test_[^/]*|[^/]*_test)\.py"
+)
+"""A Python project's own tests, from its root."""
+
 _TEST_NAME = (
     r"(?:^|/)(?:test[^/]*\.py|[^/]*_test\.(?:py|go)|[^/]*[._-](?:test|spec)\.[cm]?[jt]sx?"
     r"|test(?:[._-][^/]*)?\.[cm]?[jt]sx?|[^/]*Tests?\.(?:java|kt))$"

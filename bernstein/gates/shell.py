@@ -39,9 +39,8 @@ class Step:
 
 def steps(command: str) -> list[Step]:
     """Empty for a command that cannot be read."""
-    lexer = shlex.shlex(
-        command.replace("\\\n", " ").strip() + "\n", posix=True, punctuation_chars=";&|()<>\n"
-    )
+    command = re.sub(r"(?m)^[ \t]*#.*", "", command).replace("\\\n", " ")  # A comment may hold a lone quote.
+    lexer = shlex.shlex(command.strip() + "\n", posix=True, punctuation_chars=";&|()<>\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
         tokens = iter(list(lexer))
@@ -49,7 +48,7 @@ def steps(command: str) -> list[Step]:
         return []
     found: list[Step] = []
     words: list[str] = []
-    folder, sets_path = ".", False
+    folders, sets_path = ["."], False  # One folder for each open subshell.
     for token in tokens:
         if not token or token.strip(";&|()<>\n"):
             if not words and re.match(_ASSIGNMENT, token):
@@ -60,13 +59,14 @@ def steps(command: str) -> list[Step]:
             next(tokens, None)
             if words and words[-1] in ("1", "2"):
                 words.pop()
-        elif words and not words[0].startswith("#"):
-            found.append(Step(tuple(words), folder, token.strip(), sets_path))
-            if words[0] == "cd" and len(words) > 1:
-                folder = found[-1].resolve(words[-1])
-            words = []
         else:
+            if words and not words[0].startswith("#"):
+                found.append(Step(tuple(words), folders[-1], token.strip(), sets_path))
+                if words[0] == "cd" and len(words) > 1:
+                    folders[-1] = found[-1].resolve(words[-1])
             words = []
+            for bracket in re.findall(r"[()]", token):
+                folders = [*folders, folders[-1]] if bracket == "(" else folders[:-1] or folders
     return found
 
 

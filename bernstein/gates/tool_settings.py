@@ -30,6 +30,8 @@ SOURCES: dict[str, tuple[str, ...]] = {
     "coverage": (".coveragerc", "setup.cfg#coverage", "tox.ini#coverage", "pyproject.toml#tool.coverage"),
     "bandit": (".bandit", "pyproject.toml#tool.bandit"),
     "tsc": ("tsconfig.json",),
+    "tsconfig.base": ("tsconfig.base.json",),
+    "tsconfig.app": ("tsconfig.app.json",),
     "eslint": (".eslintrc.json", "package.json#eslintConfig"),
     "jest": ("jest.config.json", "package.json#jest"),
     "mocha": (".mocharc.json", "package.json#mocha"),
@@ -81,7 +83,7 @@ class ToolSettings:
     values: dict[str, Any]
 
 
-class Folder:
+class TreeFolder:
     """One folder of a tree. Each file is read once."""
 
     def __init__(self, tree: Tree, tracked: Collection[str], path: str = "") -> None:
@@ -91,8 +93,8 @@ class Folder:
         self._texts: dict[str, str] = {}
 
     @property
-    def root(self) -> "Folder":
-        return Folder(self._tree, self._tracked)
+    def root(self) -> "TreeFolder":
+        return TreeFolder(self._tree, self._tracked)
 
     def has(self, *names: str) -> bool:
         return any(posixpath.join(self.path, name) in self._tracked for name in names)

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -32,19 +31,8 @@ class Objects:
             for kind in ("commit", "tree")
         }
         self._differ = git.coprocess(
-            *(
-                "diff-tree",
-                "--stdin",
-                "-r",
-                "-M",
-                "-z",
-                "--raw",
-                "-p",
-                "-U0",
-                "--no-ext-diff",
-                "--no-textconv",
-            ),
-            "--ignore-submodules=none",
+            *("diff-tree", "--stdin", "-r", "-M", "-z", "--raw", "-p", "-U0"),
+            *("--no-ext-diff", "--no-textconv", "--ignore-submodules=none"),
             settings={"core.bigFileThreshold": _LARGEST_TEXT},
         )
         self._refs = git.coprocess("update-ref", "-m", "bernstein", "--stdin")
@@ -127,12 +115,9 @@ class Objects:
 
     async def write(self, kind: Literal["commit", "tree"], data: bytes) -> str:
         writer = self._writers[kind]
-        with tempfile.NamedTemporaryFile(prefix=f"bernstein-{kind}-") as file:
-            file.write(data)
-            file.flush()
-            async with _talking(writer, "hash-object"):
-                await writer.send(os.fsencode(file.name) + b"\n")
-                return (await writer.line()).decode()
+        async with _talking(writer, "hash-object"):
+            await writer.send(writer.parcel(data) + b"\n")
+            return (await writer.line()).decode()
 
     async def change_refs(self, *commands: str) -> None:
         """One transaction, in the words of `git update-ref --stdin`."""

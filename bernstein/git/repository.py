@@ -106,7 +106,10 @@ class Repository:
     async def tip(self, branch: str) -> str:
         if commit := await self.resolve(f"refs/heads/{branch}"):
             return commit
-        raise BranchGone(f"The branch {branch} no longer exists. Restore it, then run `bernstein resume`.")
+        raise BranchGone(
+            f"The branch {branch} no longer exists. Restore it, then run `bernstein resume`. "
+            "Or run the plan again, and its work so far goes to the branch that is checked out."
+        )
 
     async def create_branch(self, branch: str, commit: str) -> None:
         await self.objects.change_refs(f"create refs/heads/{branch} {commit}")
@@ -155,7 +158,8 @@ class Repository:
         said = "".join(
             note for note in notes.split("\0") if note.startswith("CONFLICT") and note.endswith("\n")
         )
-        said = said.replace(stand_in, "the target").replace(work.commit, "this task")
+        for commit, side in ((stand_in, "the target"), (work.commit, "this task")):
+            said = re.sub(f"(?<!~){commit}", side, said)  # After a ~, it is part of a file's name.
         return Combined(tree, tuple(paths or ["."]) if done.code else (), said)
 
     async def reverse(self, commit: str, ref: str) -> Work:
@@ -193,7 +197,7 @@ class Repository:
     async def contains(self, tip: str, commit: str) -> bool:
         return (await self.git.run("merge-base", "--is-ancestor", commit, tip, ok=(0, 1, 128))).code == 0
 
-    async def commits(self, tip: str, *, since: str) -> list[str]:
+    async def new_commits(self, tip: str, *, since: str) -> list[str]:
         """Those that `since` lacks, oldest first."""
         return (await self.git.output("rev-list", "--reverse", tip, f"^{since}", "--")).split()
 

@@ -30,8 +30,9 @@ class Slots:
         self._temp.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._is_ours():
             raise BernsteinError(f"{self._temp} belongs to someone else. Remove it, or set TMPDIR.")
-        remove_folder(self._temp / name)
-        (self._temp / name).mkdir(exist_ok=True)
+        if not _is_unused(folder := self._temp / name):
+            remove_folder(folder)
+            folder.mkdir(exist_ok=True)
 
     def discard(self, name: str) -> None:
         with contextlib.suppress(OSError):
@@ -41,3 +42,7 @@ class Slots:
 
     def _is_ours(self) -> bool:
         return not self._temp.is_symlink() and self._temp.stat().st_uid == os.getuid()
+
+
+def _is_unused(folder: Path) -> bool:
+    return not folder.is_symlink() and folder.is_dir() and os.access(folder, 0o7) and not os.listdir(folder)

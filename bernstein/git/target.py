@@ -9,9 +9,11 @@ import anyio
 
 from bernstein.git.command import Git, GitError, text
 from bernstein.git.objects import Objects
+from bernstein.text import listed
 
 # An editor or the user's own git command may hold a lock for a moment.
 LOCK_PAUSES = (0.05, 0.1, 0.25, 0.5, 1, 1, 2, 5)
+_WHILE_WRITING = ("unable to unlink", "unable to create file", "cannot create directory", "smudge filter")
 
 
 @dataclass(frozen=True)
@@ -73,15 +75,13 @@ async def _fast_forward(git: Git, checkout: Path, branch: str, new: str) -> None
 
 def _is_being_rebased(common: Path, ref: str) -> bool:
     """The branch is not checked out meanwhile, but ending the rebase would overwrite whatever we put on it."""
-    folders = [common]
+    folders = [str(common)]
     with contextlib.suppress(FileNotFoundError):
-        names = os.listdir(common / "worktrees")
-        folders += [common / "worktrees" / name for name in names if not name.startswith(("agent-", "gate-"))]
-    for marker in (
-        folder / kind / "head-name" for folder in folders for kind in ("rebase-merge", "rebase-apply")
-    ):
+        folders += [f"{common}/worktrees/{name}" for name in os.listdir(common / "worktrees")]
+    markers = (f"{folder}/rebase-{kind}/head-name" for folder in folders for kind in ("merge", "apply"))
+    for marker in filter(os.path.exists, markers):
         with contextlib.suppress(OSError):
-            if os.fsdecode(marker.read_bytes()).strip() == ref:
+            if os.fsdecode(Path(marker).read_bytes()).strip() == ref:
                 return True
     return False
 
@@ -89,6 +89,8 @@ def _is_being_rebased(common: Path, ref: str) -> bool:
 def _explain(said: str) -> str:
     files = [line.strip() for line in said.splitlines() if line.startswith("\t")]
     if files:
-        more = f" and {len(files) - 5} more" if len(files) > 5 else ""
-        return f"your uncommitted files are in the way ({', '.join(files[:5])}{more})"
-    return f"git could not move it ({said.splitlines()[0] if said else 'its checkout changed branch'})"
+        return f"your uncommitted files are in the way ({listed(files)})"
+    cause = said.splitlines()[0] if said else "its checkout changed branch"
+    if any(words in said for words in _WHILE_WRITING):
+        return f"git stopped part-way ({cause}), and may have left some of the change in your checkout"
+    return f"git could not move it ({cause})"

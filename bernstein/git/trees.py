@@ -4,7 +4,7 @@ Only the easy cases are answered. None leaves the rest to git.
 """
 
 import re
-from bisect import insort
+from bisect import bisect_left, insort
 
 from bernstein.git.objects import Objects, Tree
 
@@ -12,6 +12,7 @@ MOST_TREES_READ = 32
 
 # Mode, name and id, by the length of an id in hex: SHA-1 or SHA-256.
 _ENTRY = {size * 2: re.compile(rb"[0-7]+ [^\0]+\0.{%d}" % size, re.DOTALL) for size in (20, 32)}
+_ENTRIES = {size: re.compile(b"(?:%s)*" % entry.pattern, re.DOTALL) for size, entry in _ENTRY.items()}
 _FOLDER = b"40000 "
 
 
@@ -23,25 +24,19 @@ async def merge_apart(objects: Objects, base: str | None, ours: str, theirs: str
     trees = await objects.trees(base, ours, theirs)
     if any(tree and _has_legacy_modes(tree) for tree in trees):
         return None
-    listings = [_entries(tree) for tree in trees]
-    old, mine, yours = map(set, listings)
-    before, after, contested = _by_name(old - yours), _by_name(yours - old), _by_name(old ^ mine)
-    kept, dropped, added = _by_name(mine - old), set(before.values()), []
+    before, after = _differences(trees[0], trees[2])
+    merged = _ENTRY[len(trees[1].id)].findall(trees[1].data) if trees[1] else []
     for name in before.keys() | after.keys():
-        if name not in contested:
-            added += [after[name]] if name in after else []
-            continue
-        original, own, other = before.get(name), kept.get(name), after.get(name)
-        if not (own and other and all(it.startswith(_FOLDER) for it in (own, other, original or own))):
-            return None
-        inner = await merge_apart(objects, _id(original) if original else None, _id(own), _id(other))
-        if inner is None:
-            return None
-        dropped.add(own)
-        added.append(_FOLDER + name + b"\0" + bytes.fromhex(inner))
-    merged = [entry for entry in listings[1] if entry not in dropped]
-    for entry in added:
-        insort(merged, entry, key=_git_order)
+        original, own, other = before.get(name), _take(merged, name), after.get(name)
+        if own != original:
+            if not (own and other and all(it.startswith(_FOLDER) for it in (own, other, original or own))):
+                return None
+            inner = await merge_apart(objects, _id(original) if original else None, _id(own), _id(other))
+            if inner is None:
+                return None
+            other = _FOLDER + name + b"\0" + bytes.fromhex(inner)
+        if other:
+            insort(merged, other, key=_git_order)
     return await objects.write("tree", b"".join(merged)) if merged else None
 
 
@@ -53,9 +48,8 @@ async def changed_names(objects: Objects, old: str, new: str) -> set[bytes] | No
         trees = await objects.trees(*pending.pop())
         if any(tree and _has_legacy_modes(tree) for tree in trees):
             return None
-        before, after = (set(_entries(tree)) for tree in trees)
-        replaced = _by_name(before - after)
-        for name, entry in _by_name(after - before).items():
+        replaced, new_entries = _differences(*trees)
+        for name, entry in new_entries.items():
             names.add(name)
             if entry.startswith(_FOLDER):
                 earlier = replaced.get(name, b"")
@@ -65,8 +59,32 @@ async def changed_names(objects: Objects, old: str, new: str) -> set[bytes] | No
     return None
 
 
-def _entries(tree: Tree | None) -> list[bytes]:
-    return _ENTRY[len(tree.id)].findall(tree.data) if tree else []
+def _differences(old: Tree | None, new: Tree | None) -> tuple[dict[bytes, bytes], dict[bytes, bytes]]:
+    """The entries that only the one has, and only the other, by name. What both begin and end with is skipped."""
+    assert new
+    size, first, second = len(new.id), old.data if old else b"", new.data
+    lengths = range(1, min(len(first), len(second)) + 1)
+    same_start = bisect_left(lengths, True, key=lambda count: first[:count] != second[:count])
+    same_end = bisect_left(lengths, True, key=lambda count: first[-count:] != second[-count:])
+    start = match.end() if (match := _ENTRIES[size].match(first, 0, same_start)) else 0
+    left = [len(first) - start, len(second) - start]
+    before, after = found = set[bytes](), set[bytes]()
+    while left[0] != left[1] or left[0] > same_end:
+        data = (first, second)[side := left[1] > left[0]]
+        entry = _ENTRY[size].match(data, len(data) - left[side])
+        assert entry
+        found[side].add(entry[0])
+        left[side] -= len(entry[0])
+    return _by_name(before - after), _by_name(after - before)
+
+
+def _take(entries: list[bytes], name: bytes) -> bytes | None:
+    """Remove the file or folder of this name from entries that are in git's order."""
+    for beginning in (name + b"\0", name + b"/"):
+        place = bisect_left(entries, beginning, key=_git_order)
+        if place < len(entries) and _git_order(entries[place]).startswith(beginning):
+            return entries.pop(place)
+    return None
 
 
 def _has_legacy_modes(tree: Tree) -> bool:

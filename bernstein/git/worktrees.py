@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import anyio.to_thread
@@ -19,18 +20,17 @@ from bernstein.git.command import GitError, text
 from bernstein.git.folders import remove_folder
 from bernstein.git.furnishing import Furnishing
 from bernstein.git.guard import install_guard
-from bernstein.git.litter import LITTER, may_hold_litter
+from bernstein.git.litter import LITTER
 from bernstein.git.repository import Repository
 from bernstein.git.slots import Slots
+from bernstein.git.snapshot import Snapshot, Stamp, stamp
 from bernstein.process.command import Completed
 
 _LEFTOVERS = frozenset({"index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer"})
 _MANIFESTS = re.compile(
     r"package\.json|pyproject\.toml|requirements.*\.txt|go\.mod|Cargo\.toml|.*[.-]lock(\.json|\.yaml)?"
 )
-_NESTED = re.compile(
-    r"adding embedded git repository: (.+)|error: '(.+)/' does not have a commit checked out"
-)
+_SEE_EVERY_FILE = {"core.sparseCheckout": "false", "core.untrackedCache": "false", "core.ignoreStat": "false"}
 _SETUP_RECORD = "bernstein-setup.json"
 
 
@@ -49,6 +49,8 @@ class Worktrees:
         self._furnishing = Furnishing(repository.root, setup, environment)
         self._slots = Slots(folder)
         self._admins: dict[str, Path] = {}
+        self._index_stamps: dict[str, Stamp] = {}
+        """Each index as our checkout left it."""
         self._guard: Path | None = None
 
     def path(self, name: str) -> Path:
@@ -116,6 +118,7 @@ class Worktrees:
             await self._update_submodules(name)
         self._furnishing.furnish(self.path(name))
         self._slots.reset(name)
+        self._index_stamps[name] = stamp(self._admins[name] / "index")
 
     def edit(self, name: str, files: Mapping[str, bytes]) -> None:
         for relative, data in files.items():
@@ -161,18 +164,8 @@ class Worktrees:
         """Commit what is there, under a ref, whatever the agent did with git. None if nothing changed."""
         if not self.exists(name):
             return None
-        # On a copy of the index, this is safe beside an agent that is still running git.
-        index = self._admins[name] / "bernstein-index"
-        index.with_suffix(".lock").unlink(missing_ok=True)
-        try:
-            shutil.copy2(self._admins[name] / "index", index)
-        except FileNotFoundError:
-            index.unlink(missing_ok=True)
-        await self._add_everything(name, base, index)
-        tree, unwanted = await self._write_tree(name, index), (*self._private(name), *litter)
-        if await may_hold_litter(self._repository.objects, base, tree, unwanted):
-            await self._drop_litter(name, base, index, unwanted)
-            tree = await self._write_tree(name, index)
+        snapshot = Snapshot(self._repository, self.path(name), self._admins[name], partial(self._git, name))
+        tree = await snapshot.tree(base, (*self._private(name), *litter), self._index_stamps.get(name))
         if tree == await self._repository.tree_of(base):
             return None
         commit = await self._repository.objects.commit(tree, base, f"Work of {ref.rpartition('/')[2]}\n")
@@ -203,43 +196,10 @@ class Worktrees:
         if self._offline:  # Submodules and large files come from the user's own copies, or not at all.
             env["GIT_ALLOW_PROTOCOL"] = "file"
             settings = {**(settings or {}), "lfs.url": self._repository.common.as_uri()}
-        settings = {"core.sparseCheckout": "false", "core.untrackedCache": "false", **(settings or {})}
+        settings = {**_SEE_EVERY_FILE, **(settings or {})}
         return await self._repository.git.run(
             *args, cwd=self.path(name), env=env, settings=settings, stdin=stdin, ok=ok
         )
-
-    async def _add_everything(self, name: str, base: str, index: Path) -> None:
-        """A repository that the agent made inside its worktree is taken as plain files."""
-        while True:
-            done = await self._git(name, "add", "--all", index=index, ok=(0, 128))
-            found = [first or second for first, second in _NESTED.findall(text(done.stderr))]
-            nested = [path for path in found if os.path.lexists(self.path(name) / path / ".git")]
-            if not nested and done.code:
-                await self._git(name, "add", "--all", index=index)
-            if not nested:
-                return
-            for path in nested:
-                # A file or a link too: git would follow it, and obey the config that it found there.
-                inner = self.path(name) / path / ".git"
-                shutil.rmtree(inner) if inner.is_dir() and not inner.is_symlink() else inner.unlink()
-            await self._git(name, "update-index", "--force-remove", "--", *nested, index=index)
-
-    async def _write_tree(self, name: str, index: Path) -> str:
-        return text((await self._git(name, "write-tree", index=index)).stdout).strip()
-
-    async def _drop_litter(self, name: str, base: str, index: Path, patterns: Sequence[str]) -> None:
-        excludes = (f"--exclude={pattern}" for pattern in patterns)
-        listed = await self._git(name, "ls-files", "-z", "--cached", "--ignored", *excludes, index=index)
-        if not listed.stdout:
-            return
-        tracked = set(await self._repository.paths(base))
-        unwanted = b"".join(
-            path + b"\0" for path in listed.stdout.split(b"\0")[:-1] if text(path) not in tracked
-        )
-        if unwanted:
-            await self._git(
-                name, "update-index", "--force-remove", "-z", "--stdin", index=index, stdin=unwanted
-            )
 
     async def _update_submodules(self, name: str) -> None:
         """Clone from the user's own copies where they have the commit, so that no network is needed."""

@@ -1,6 +1,6 @@
 """A saved state, so that start-up does not grow with history. It is only a cache: without it, we fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import orjson
@@ -8,10 +8,11 @@ from pydantic import TypeAdapter
 
 from bernstein.core.model import State
 from bernstein.journal import chain, codec, layout
-from bernstein.journal.disk import Disk, read
+from bernstein.journal.disk import Disk
 
 # Raise it whenever `State` or `apply` changes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 3
+_DOMAIN = b"checkpoint"
 
 
 @dataclass
@@ -38,17 +39,23 @@ def _reader() -> TypeAdapter[Checkpoint]:
 
 
 def save(disk: Disk, key: bytes, position: Position, digest: str, state: State) -> None:
-    body = codec.dumps(Checkpoint(FORMAT_VERSION, position, digest, state))
-    disk.write(layout.CHECKPOINT, chain.seal(key, b"checkpoint", body)[0])
+    """Past landings are all that grows with history, so they have a second line, which a reader may skip."""
+    rest = Checkpoint(FORMAT_VERSION, position, digest, replace(state, landed={}))
+    first, head = chain.seal(key, _DOMAIN, codec.dumps(rest))
+    second, _ = chain.seal(key, head, codec.dumps({"landed": state.landed}))
+    disk.write(layout.CHECKPOINT, first + second)
 
 
-def load(disk: Disk, key: bytes) -> Checkpoint | None:
-    line = read(disk, layout.CHECKPOINT).rstrip(b"\n")
-    if not line:
-        return None
+def load(disk: Disk, key: bytes, *, landings: bool) -> Checkpoint | None:
+    lines = chain.whole_lines(disk.chunks(layout.CHECKPOINT))
     try:
-        chain.check(key, b"checkpoint", line, 0)
-        entry = orjson.loads(line)
-        return _reader().validate_python(entry) if entry["version"] == FORMAT_VERSION else None
+        head = chain.check(key, _DOMAIN, first := next(lines, b""), 0)
+        entry = orjson.loads(first)
+        if entry["version"] != FORMAT_VERSION:
+            return None
+        if landings:
+            chain.check(key, head, second := next(lines, b""), 0)
+            entry["state"]["landed"] = orjson.loads(second)["landed"]
+        return _reader().validate_python(entry)
     except (chain.BrokenChain, ValueError):
         return None

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
@@ -60,60 +61,65 @@ class Folder:
             self.write(".gitignore", b"*\n")
 
     def write(self, name: str, data: bytes) -> None:
-        path = self.path / name
+        path = self._at(name)
         if name == layout.HEAD:
             # It is one sector, so a write in place is whole. A power cut after a rename may leave a file empty.
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
                 file.write(data)
             return
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        folder, file_name = os.path.split(path)
+        draft = f"{folder}/.{file_name}.{os.getpid()}"
         self._put(draft, data, "wb")
         os.replace(draft, path)
 
     def append(self, name: str, data: bytes) -> None:
-        self._put(self.path / name, data, "ab")
+        self._put(self._at(name), data, "ab")
 
     async def sync(self, name: str) -> None:
         await anyio.to_thread.run_sync(self._sync, name)
 
     def chunks(self, name: str, start: int = 0) -> Iterator[bytes]:
-        with contextlib.suppress(FileNotFoundError), open(self.path / name, "rb", buffering=0) as file:
+        with contextlib.suppress(FileNotFoundError), open(self._at(name), "rb", buffering=0) as file:
             file.seek(start)
             while chunk := file.read(CHUNK):
                 yield chunk
 
     def size(self, name: str) -> int:
         try:
-            return os.stat(self.path / name).st_size
+            return os.stat(self._at(name)).st_size
         except FileNotFoundError:
             return 0
 
     def truncate(self, name: str, size: int) -> None:
-        os.truncate(self.path / name, size)
+        os.truncate(self._at(name), size)
 
     def names(self, folder: str) -> list[str]:
         try:
-            return sorted(name for name in os.listdir(self.path / folder) if not name.startswith("."))
+            return sorted(name for name in os.listdir(self._at(folder)) if not name.startswith("."))
         except FileNotFoundError:
             return []
 
     def remove(self, name: str) -> None:
-        path = self.path / name
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
+        path = self._at(name)
+        with contextlib.suppress(FileNotFoundError):
+            if stat.S_ISDIR(os.lstat(path).st_mode):
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                os.unlink(path)
 
     def is_nearly_full(self) -> bool:
         usage = shutil.disk_usage(self.path if self.path.is_dir() else self.path.parent)
         return usage.free < min(RESERVE_BYTES, usage.total // 50)
 
-    def _put(self, path: Path, data: bytes, mode: str) -> None:
-        if not path.parent.is_dir():
-            path.parent.mkdir(parents=True, exist_ok=True)
+    def _at(self, name: str) -> str:
+        return os.path.join(self.path, name)  # Many times cheaper than a `Path`, and every task needs dozens.
+
+    def _put(self, path: str, data: bytes, mode: str) -> None:
+        if not os.path.isdir(folder := os.path.dirname(path)):
+            os.makedirs(folder, exist_ok=True)
         with open(path, mode) as file:
             file.write(data)
 
     def _sync(self, name: str) -> None:
-        with open(self.path / name, "ab", buffering=0) as file:
+        with open(self._at(name), "ab", buffering=0) as file:
             getattr(os, "fdatasync", os.fsync)(file.fileno())

@@ -56,12 +56,13 @@ class Reader:
 class Follower(Reader):
     """Keeps a state up to date with the journal, starting from the checkpoint where that still fits."""
 
-    def __init__(self, disk: Disk, key: bytes, *, check_history: bool = False) -> None:
+    def __init__(self, disk: Disk, key: bytes, *, check_history: bool = False, landings: bool = True) -> None:
+        """Without `landings` it opens sooner, and `state.landed` is not whole."""
         super().__init__(disk, key)
         self.state = State()
         self.digest = hashlib.sha256()
         self.checkpointed = 0
-        saved = checkpoint.load(disk, key)
+        saved = checkpoint.load(disk, key, landings=landings)
         if (
             saved
             and signed_head.is_in_log(disk, saved.position)

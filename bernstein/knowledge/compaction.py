@@ -18,7 +18,7 @@ _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 @dataclass(frozen=True)
-class Carried:
+class EarlierAttempts:
     """The latest attempt is always there, since it is what the next must mend."""
 
     setbacks: tuple[Setback, ...]
@@ -31,7 +31,7 @@ class Carried:
         return tokens.estimate(self.summary + "".join(texts))
 
 
-def tier_for(carried: Carried, room: int, *, has_model: bool) -> CompactionTier | None:
+def tier_for(carried: EarlierAttempts, room: int, *, has_model: bool) -> CompactionTier | None:
     pressure = carried.tokens / room
     if carried.setbacks and carried.setbacks[-1].failure.kind is FailureKind.CONTEXT_FULL:
         return "durable"
@@ -40,18 +40,20 @@ def tier_for(carried: Carried, room: int, *, has_model: bool) -> CompactionTier 
     return "drop" if pressure > DROP_ABOVE else "trim" if pressure > TRIM_ABOVE else None
 
 
-def compact(carried: Carried, tier: CompactionTier | None, room: int, summary: str = "") -> Carried:
+def compact(
+    carried: EarlierAttempts, tier: CompactionTier | None, room: int, summary: str = ""
+) -> EarlierAttempts:
     if tier is None:
         return carried
     *older, latest = carried.setbacks
     latest = _trimmed(latest, int(room * tokens.BYTES_PER_TOKEN * DROP_ABOVE))
     if tier == "summary":
-        return Carried((latest,), clip(summary, room))
+        return EarlierAttempts((latest,), clip(summary, room))
     kept = [*(_trimmed(it, OLDER_OUTPUT) for it in older), latest]
-    while tier != "trim" and len(kept) > 1 and Carried(tuple(kept)).tokens > room * TRIM_ABOVE:
+    while tier != "trim" and len(kept) > 1 and EarlierAttempts(tuple(kept)).tokens > room * TRIM_ABOVE:
         del kept[0]
     dropped = carried.setbacks[: len(carried.setbacks) - len(kept)]
-    return Carried(
+    return EarlierAttempts(
         tuple(kept), "\n".join(f"Attempt {it.attempt}: {it.failure.message[:120]}" for it in dropped)
     )
 

@@ -22,10 +22,10 @@ def append(disk: Disk, name: str, entry: dict[str, Any]) -> None:
     disk.append(name, b"\n" * torn + line(entry))
 
 
-def entries(disk: Disk, name: str, start: int = 0) -> Iterator[dict[str, Any]]:
+def entries(disk: Disk, name: str) -> Iterator[dict[str, Any]]:
     """A line that a crash or an editor has spoilt is passed over: knowledge must never stop a run."""
     # An editor may leave the last line without its newline. One that a crash tore is not JSON.
-    for text in whole_lines(chain(disk.chunks(name, start), [b"\n"])):
+    for text in whole_lines(chain(disk.chunks(name), [b"\n"])):
         try:
             entry = orjson.loads(text.removeprefix(b"\xef\xbb\xbf"))
             version = int(entry.pop("version", FORMAT_VERSION))

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.report import TaskReport
+from bernstein.api.views.report import TaskReport
 from bernstein.core.cards import Card
 from bernstein.core.states import TaskStatus
 from bernstein.errors import InputError

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
-from bernstein import desk
+from bernstein import agent_requests
 from bernstein.errors import BernsteinError, InputError
 from bernstein.knowledge import facts, skills
 from bernstein.mcp.server import Server, Tool
@@ -93,11 +93,13 @@ def session_server(root: Path, folder: str | None) -> Server:
     async def ask(kind: str, **fields: Any) -> str:
         if not folder:
             raise BernsteinError(
-                f"This agent does not pass {desk.FOLDER_VARIABLE} on to MCP servers. "
+                f"This agent does not pass {agent_requests.FOLDER_VARIABLE} on to MCP servers. "
                 'Run `"$BERNSTEIN_COMMAND" knowledge` in the shell instead.'
             )
         try:
-            waiting = partial(desk.collect, folder, desk.post(folder, kind, **fields), PATIENCE)
+            waiting = partial(
+                agent_requests.collect, folder, agent_requests.post(folder, kind, **fields), PATIENCE
+            )
             reply = await anyio.to_thread.run_sync(waiting, abandon_on_cancel=True)
         except OSError as error:
             raise BernsteinError(f"The run cannot be asked from here: {error.strerror}.") from None

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 import anyio
 from pydantic import Field
 
-from bernstein.api.intake import read_task
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.steering.goals import check_goal
+from bernstein.api.steering.intake import below, read_task, task_from_text
 from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
 from bernstein.core.states import TaskStatus
@@ -15,8 +16,7 @@ from bernstein.errors import InputError, NoRunYet
 from bernstein.mcp.documents import Name, Note, Priority, Text, Wait, Workdir, cards, check_workdir, listed
 from bernstein.mcp.server import Json, Tool
 from bernstein.plan.load import load_plan
-from bernstein.plan.model import Complexity, Scope, Task, lowest_trust
-from bernstein.plan.steps import headline
+from bernstein.plan.model import Complexity, Scope, Task
 
 SCENARIOS = ".bernstein/scenarios"
 POLL_SECONDS = 0.25
@@ -52,8 +52,7 @@ class RunTools:
         It returns at once with a `run_id` for bernstein_run_status, and the work goes on if you disconnect.
         The goal is one task, unless `plan` is true. A task takes on its parent's trust and need for approval.
         """
-        if not goal.strip():
-            raise InputError("The goal is empty. Say what you want done.")
+        check_goal(goal)
         step = _given(
             role=role,
             priority=priority,
@@ -66,11 +65,11 @@ class RunTools:
                 "A plan decides each task's role, priority and size. With `plan`, give only `goal`."
             )
         if plan:
-            return await self._standing(await self._orchestrator.dispatch.goal(goal, _LABELS))
-        task, warnings = read_task({"title": headline(goal.strip()), "description": goal, **step})
-        return await self._send(
-            self._below(parent_task_id, task), warnings, _given(parent_task_id=parent_task_id)
-        )
+            return await self._standing(await self._orchestrator.internal.detached.send_goal(goal, _LABELS))
+        task, warnings = task_from_text(goal, **step)
+        if parent_task_id:
+            task = below(task, find_task(self._orchestrator.internal.latest_run(), parent_task_id))
+        return await self._send(task, warnings, _given(parent_task_id=parent_task_id))
 
     async def bernstein_create_task(
         self,
@@ -88,7 +87,7 @@ class RunTools:
         ] = None,
     ) -> Json:
         """Add one task, which may wait for others. It joins the live run, or starts one."""
-        if run_id and (await self._orchestrator.dispatch.progress(run_id)).run.state != "running":
+        if run_id and (await self._orchestrator.internal.progress(run_id)).run.state != "running":
             raise Refused("That run has ended. Leave out `run_id` to start another.")
         step = _given(role=role, priority=priority, scope=scope, model=model, effort=effort, cli=cli)
         task, warnings = read_task({"title": title, "description": description, **step}, depends_on or ())
@@ -125,12 +124,15 @@ class RunTools:
 
     async def bernstein_scenario(
         self,
-        action: Literal["list", "run", "status"] = "list",
+        action: Literal["list", "run", "status"] | None = None,
         scenario_id: Name | None = None,
         context: Annotated[Note, Field(description="It is added to each task's description.")] = "",
         orchestration_id: Name | None = None,
     ) -> Json:
         """List, run or follow the plans that the project keeps in .bernstein/scenarios/."""
+        if scenario_id and not action:
+            raise InputError("To run that scenario, also give `action: run`.")
+        action = action or ("status" if orchestration_id else "list")
         if action == "status":
             if not orchestration_id:
                 raise InputError("Give the `orchestration_id` that `run` returned.")
@@ -159,30 +161,17 @@ class RunTools:
             it.model_copy(update={"description": f"{it.description}\n\n{context}".strip()})
             for it in plan.tasks
         ]
-        handle = await self._orchestrator.dispatch.tasks(plan.name, tasks, _LABELS)
+        handle = await self._orchestrator.internal.detached.send_tasks(plan.name, tasks, _LABELS)
         return {**await self._standing(handle), "orchestration_id": handle, "warnings": list(plan.warnings)}
-
-    def _below(self, parent: str | None, task: Task) -> Task:
-        if parent is None:
-            return task
-        if (run := self._orchestrator.records.state().run) is None:
-            raise NoRunYet
-        above = find_task(run, parent)
-        return task.model_copy(
-            update={
-                "trust": lowest_trust(task.trust, above.trust),
-                "approval_required": above.spec.approval_required,
-            }
-        )
 
     async def _send(self, task: Task, warnings: tuple[str, ...], labels: Json) -> Json:
         standing = await self._standing(
-            await self._orchestrator.dispatch.tasks(task.title, [task], _LABELS | labels)
+            await self._orchestrator.internal.detached.send_tasks(task.title, [task], _LABELS | labels)
         )
         return {**standing, "task_id": standing["tasks"][0]["id"], "warnings": list(warnings)}
 
     async def _standing(self, handle: str) -> Json:
-        progress = await self._orchestrator.dispatch.progress(handle)
+        progress = await self._orchestrator.internal.progress(handle)
         return {
             "run_id": handle,
             "state": progress.state,

@@ -43,15 +43,14 @@ async def over_http(
     from bernstein.server.listening import listening
     from bernstein.server.tokens import Tokens
 
-    listener.check(options, orchestrator.environment)
+    options = listener.check(options, orchestrator.environment)
     # With no sessions, each request stands on its own token, and a client outlives a restart.
     app = user_server(orchestrator, tier).streamable_http_app(
         streamable_http_path=PATH,
         stateless_http=True,
         max_request_body_size=options.max_body,
-        transport_security=TransportSecuritySettings(
-            enable_dns_rebinding_protection=False
-        ),  # The guard's job.
+        # That is the guard's job.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     async with listening(Guard(app, Tokens(orchestrator.root, orchestrator.environment), options), listener):
         yield listener.url + PATH

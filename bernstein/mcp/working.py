@@ -1,6 +1,5 @@
 """The tools of a worker outside the run: it leases a task, and hands back a change for the gates."""
 
-import time
 from dataclasses import asdict
 from typing import Annotated, Literal
 
@@ -9,14 +8,13 @@ import anyio.to_thread
 import orjson
 from pydantic import Field
 
-from bernstein.api.claims import LEASE_SECONDS
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core import claims
+from bernstein.api.steering.claims import LEASE_SECONDS, claimable
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.core.model import RunState
 from bernstein.core.requests import find_task
-from bernstein.errors import InputError, NoRunYet
+from bernstein.errors import InputError
 from bernstein.mcp.documents import MOST_TASKS, Name, Note, Wait, Workdir, cards, check_workdir
 from bernstein.mcp.server import Json, Tool
 
@@ -104,7 +102,9 @@ class WorkerTools:
         kind: Literal["finding", "artefact_ref", "question"] = "finding",
     ) -> Json:
         """Put a note about a task on the live run's bulletin. To tell its agent, use bernstein_steer."""
-        await self._orchestrator.intake.post(ev.Posted(sender, kind, body, find_task(self._run, task_id).id))
+        await self._orchestrator.internal.bulletin.post(
+            ev.Posted(sender, kind, body, find_task(self._run, task_id).id)
+        )
         return {"posted": task_id}
 
     async def bernstein_post_artifact(
@@ -131,7 +131,9 @@ class WorkerTools:
         if len(content) > LARGEST_ARTIFACT:
             raise InputError(f"An artifact may have at most {LARGEST_ARTIFACT:,} bytes. Post a link to it.")
         task = find_task(self._run, task_id)
-        await self._orchestrator.intake.post(ev.Posted(poster, "artifact", content.decode(), task.id))
+        await self._orchestrator.internal.bulletin.post(
+            ev.Posted(poster, "artifact", content.decode(), task.id)
+        )
         return {"posted": key}
 
     async def bernstein_task_capsule(
@@ -145,19 +147,19 @@ class WorkerTools:
         check_workdir(orchestrator, workdir)
         if verify:
             await anyio.to_thread.run_sync(orchestrator.audit.verify)
-        task, annals = find_task(self._run, task_id), orchestrator.activity.now()
+        task, activity = find_task(self._run, task_id), orchestrator.internal.activity.now()
         (report,) = (it for it in (await orchestrator.status()).tasks if it.id == task.id)
         return {
             **report.model_dump(mode="json"),
             "spec": task.spec.model_dump(mode="json", exclude_defaults=True),
             "gates": [
                 {"gate": it.gate, "status": it.status, "summary": it.summary, "output": it.output[-2000:]}
-                for it in annals.story(task.id).gates
+                for it in activity.task(task.id).gates
             ],
             "approvals": cards([it for it in orchestrator.approvals.pending() if it.task == task.id]),
             "posts": [
                 {"at": at, "sender": it.author, "kind": it.kind, "body": it.content}
-                for at, it in annals.bulletin
+                for at, it in activity.bulletin
                 if it.cell == task.id
             ][-MOST_TASKS:],
             "verified": verify,
@@ -165,16 +167,13 @@ class WorkerTools:
 
     @property
     def _run(self) -> RunState:
-        if run := self._orchestrator.records.state().run:
-            return run
-        raise NoRunYet
+        return self._orchestrator.internal.latest_run()
 
     def _claimable(self, role: str) -> list[Json]:
-        run = self._orchestrator.records.state().run
-        if run is None or not self._orchestrator.records.is_live():
+        run = self._orchestrator.internal.state().run
+        if run is None or not self._orchestrator.is_live:
             return []
         return [
             {"id": task.id, "title": task.spec.title, "role": task.spec.role}
-            for task in run.board.ready(time.time())
-            if role in ("any", task.spec.role) and not claims.obstacle(run, task)
+            for task in claimable(run, None if role == "any" else role)
         ]

@@ -2,14 +2,20 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from typing import Any
+
+from bernstein.permissions import hook
+from bernstein.permissions.paths import AgentPaths
 
 UNKNOWN = "\0"
 """Stands in a word for text that is known only once the command runs."""
-MOST_MATCHES = 1000
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/fd/1", "/dev/fd/2")
+
+LookUp = Callable[[str, str], Any]
+"""As `hook.look_up`, on the agent's disk."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +28,22 @@ class Action:
     part_of: tuple[str, ...] = ()
     """The command that will do this. A rule that allows that command covers it."""
     within: str = ""
-    """For a folder: a pattern for the names of the files in it that are touched too."""
+    """For a folder: a pattern for the names of the files and folders in it that are touched too."""
 
     @property
     def unclear(self) -> bool:
-        return UNKNOWN in (self.words[0] if self.words else self.target)
+        return UNKNOWN in ((setting_in(self.words) or self.words[0]) if self.words else self.target)
+
+
+def setting_in(words: Sequence[str]) -> str:
+    """`NAME=`, if the command only gives that variable a value."""
+    found = re.match(r"\w+\+?=", words[0]) if len(words) == 1 else None
+    return found[0] if found else ""
+
+
+def program_of(words: Sequence[str]) -> str:
+    """Its name, without its folder. `SHELL=/bin/sh` runs no shell."""
+    return setting_in(words) or os.path.basename(words[0])
 
 
 def command(words: Sequence[str], part_of: Sequence[str] = ()) -> Action:
@@ -53,11 +70,44 @@ class Place:
     """Those whose values commands may be taken to see."""
     files: Sequence[str] = ()
     """Those that the worktree began with."""
+    look_up: LookUp = hook.look_up
+
+    @staticmethod
+    def of(paths: AgentPaths, files: Sequence[str], look_up: LookUp) -> "Place":
+        def real(path: str) -> str:
+            return str(look_up("real", path))
+
+        home = paths.variables.get("HOME") or look_up("home", "")
+        return Place(
+            worktree=real(paths.worktree),
+            checkout=real(paths.checkout),
+            home=real(home),
+            signals=real(paths.signals),
+            scratch=real(paths.scratch),
+            temporary=tuple(map(real, filter(None, (paths.variables.get("TMPDIR"), "/tmp")))),
+            secrets=tuple(map(real, paths.secrets)),
+            variables={**paths.variables, "HOME": home},
+            files=[*files, *paths.copied] if paths.copied else files,
+            look_up=look_up,
+        )
+
+    def real(self, path: str) -> str:
+        return str(self.look_up("real", path))
+
+    def is_folder(self, path: str) -> bool:
+        return self.look_up("is_folder", path) is True
 
     def touching(
-        self, kind: str, path: str, cwd: str, part_of: Sequence[str] = (), within: str = ""
+        self,
+        kind: str,
+        path: str,
+        cwd: str,
+        part_of: Sequence[str] = (),
+        within: str = "",
+        *,
+        follow: bool = True,
     ) -> Iterator[Action]:
-        """An action for each file that the path may mean. This is the only look at the disk."""
+        """An action for each file that the path may mean. Without `follow`, a link at its end means only itself."""
         whole = os.path.join(cwd, path)
         if whole in _STREAMS:
             return
@@ -66,14 +116,14 @@ class Place:
             return
         matched = []
         if glob.has_magic(path):
-            matched = list(islice(glob.iglob(os.path.join(glob.escape(cwd), path)), MOST_MATCHES + 1))
-        if len(matched) > MOST_MATCHES:
+            matched = self.look_up("matches", os.path.join(glob.escape(cwd), path))
+        if len(matched) > hook.MOST_MATCHES:
             yield Action(kind, whole + UNKNOWN, part_of=tuple(part_of))
         for name in (whole, *matched):
             folder, last = os.path.split(name)
             # A link counts under its own name too, which is what a rule may know it by.
-            itself = os.path.normpath(os.path.join(os.path.realpath(folder), last))
-            for found in dict.fromkeys((os.path.realpath(name), itself)):
+            itself = os.path.normpath(os.path.join(self.real(folder), last))
+            for found in dict.fromkeys((self.real(name), itself) if follow else (itself,)):
                 yield Action(kind, found, part_of=tuple(part_of), within=within)
 
     def shown(self, path: str) -> str:

@@ -62,7 +62,7 @@ def read_call(tool: str, arguments: Mapping[str, Any], cwd: str, place: Place) -
         folder = os.path.join(
             cwd, arguments.get("dir_path") or arguments.get("workdir") or arguments.get("cwd") or ""
         )
-        where = "" if os.path.realpath(folder) == place.worktree else f"in {place.shown(folder)}: "
+        where = "" if place.real(folder) == place.worktree else f"in {place.shown(folder)}: "
         return Call(f"Run {where}{script}", reason, tuple(shell.actions_of(script, folder, place)))
     actions = tuple(dict.fromkeys(_actions(tool, arguments, cwd, place)))
     if tool in _WRITE or tool in _READ or tool in _SEARCH:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from bernstein.core.cards import listing
 from bernstein.permissions.actions import UNKNOWN, Action, Place, is_under
 from bernstein.permissions.harmless import is_harmless
+from bernstein.permissions.paths import AgentPaths
 
 _VERBS = {"shell": "runs", "write": "changes", "network": "reaches", "mcp": "calls", "tool": "uses"}
 
 
-def blast_radius(actions: Sequence[Action], place: Place, *, sandboxed: bool) -> str:
+def blast_radius(actions: Sequence[Action], place: Place, paths: AgentPaths) -> str:
     acting = _acting(actions)
     clauses = [
         f"{verb} {listing(names)}"
@@ -17,7 +18,10 @@ def blast_radius(actions: Sequence[Action], place: Place, *, sandboxed: bool) ->
         if (names := list(dict.fromkeys(_name(it, place) for it in acting if it.kind == kind)))
     ]
     if any(it.kind == "shell" for it in acting):
-        clauses.append("inside its sandbox" if sandboxed else "with all of your rights")
+        rights = "with all of the worker's rights" if paths.worker else "with all of your rights"
+        clauses.append("inside its sandbox" if paths.sandboxed else rights)
+    if clauses and paths.worker:
+        clauses.append(f"on {paths.worker}")
     return "; ".join(clauses) or "it only reads"
 
 

@@ -1,19 +1,12 @@
 """What no mode, rule or answer allows."""
 
-import os
 import re
 
 from bernstein.core.paths import matches_any
-from bernstein.permissions.actions import UNKNOWN, Action, Place, is_under
-from bernstein.permissions.harmless import git_call, is_harmless
+from bernstein.permissions.actions import UNKNOWN, Action, Place, is_under, program_of
+from bernstein.permissions.git_calls import git_call
 
 _AS_ROOT = re.compile(r"sudo|su|doas|pkexec|shutdown|reboot|halt|poweroff|mkfs(\..*)?")
-# Worktrees share their refs, stash and configuration with the user's checkout.
-_SHARED_GIT = {
-    *("push", "send-pack", "update-ref", "stash", "worktree", "config", "remote", "branch", "tag"),
-    *("gc", "prune", "filter-branch"),
-}
-_GIT_QUERY = re.compile(r"--(contains|merged|no-merged|list|points-at|get.*)|-l|show|get-url|list")
 _AGENT_SETTINGS = (
     *(".claude/settings*.json", ".claude.json", ".mcp.json", ".codex", ".gemini/settings.json"),
     *(".gemini/policies", ".opencode", "opencode.json*", ".config/opencode"),
@@ -43,19 +36,17 @@ def is_own_tool(words: tuple[str, ...], place: Place) -> bool:
 
 
 def hides_subcommand(words: tuple[str, ...]) -> bool:
-    return os.path.basename(words[0]) == "git" and UNKNOWN in git_call(words).command
+    return program_of(words) == "git" and UNKNOWN in git_call(words).command
 
 
 def _to_command(words: tuple[str, ...]) -> str | None:
-    name = os.path.basename(words[0])
+    name = program_of(words)
     if _AS_ROOT.fullmatch(name):
         return "no agent acts as root or on the machine itself"
     if name == "bernstein" and words[1:2] not in ((), ("knowledge",), ("--help",), ("--version",)):
         return "no agent steers its own run or answers its own cards"
-    if name == "git" and (call := git_call(words)).command in _SHARED_GIT:
-        asks = call.command != "push" and call.arguments and _GIT_QUERY.fullmatch(call.arguments[0])
-        if not asks and not is_harmless(["git", call.command, *call.arguments]):
-            return "no agent pushes, or changes the refs, stash or settings that it shares with the user"
+    if name == "git" and git_call(words).changes_what_is_shared:
+        return "no agent pushes, or changes the refs, stash or settings that it shares with the user"
     return None
 
 
@@ -80,9 +71,11 @@ def _to_writing(action: Action, place: Place) -> str | None:
         return None
     if path == f"{place.signals}/HEARTBEAT":
         return None
-    if is_under(path, place.checkout):
+    if any(is_under(path, it) for it in (place.checkout, place.signals, place.scratch)):
         return "no agent writes to the user's checkout or to the run's files"
-    if is_under(place.checkout, path) or is_under(place.home, path) or is_under(path, "/dev"):
+    if any(is_under(it, path) for it in (place.checkout, place.worktree, place.home)) or is_under(
+        path, "/dev"
+    ):
         return "no agent overwrites a device, HOME, or a folder that holds the checkout"
     if is_under(path, place.home) and matches_any(
         (*_AGENT_SETTINGS, *_START_UP), path[len(place.home) :].lower()

@@ -11,6 +11,7 @@ from bernstein.permissions.harmless import is_harmless
 from bernstein.permissions.patterns import Rule
 
 Answer = Literal["allow", "ask", "deny"]
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Judge:
     def _stays_at_home(self, action: Action) -> bool:
         place, path = self._place, action.target
         if action.kind != "write" or action.unclear:
-            return action.kind == "shell" or (action.kind == "network" and path in ("localhost", "127.0.0.1"))
+            return action.kind == "shell" or (action.kind == "network" and path in _THIS_MACHINE)
         if is_under(path, place.checkout):  # What is not its own there has been denied already.
             return True
         temporary = [it for it in place.temporary if is_under(path, it) and path != it]

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bernstein.config.permissions import split_rule
-from bernstein.permissions.actions import UNKNOWN, Action, Place, is_under
-from bernstein.permissions.harmless import git_call
+from bernstein.permissions.actions import UNKNOWN, Action, Place, is_under, program_of, setting_in
+from bernstein.permissions.git_calls import git_call
 from bernstein.permissions.sensitive import names
 
 _SHORT_FLAGS = re.compile(r"-[a-zA-Z]+")
@@ -59,6 +59,8 @@ class Rule:
         """It turns on something that is known only once the command runs."""
         if action.kind != self.kind or action.kind != "shell" or action.unclear:
             return action.kind == self.kind and action.unclear
+        if setting := setting_in(action.words):
+            return UNKNOWN in action.target and self._words[0].startswith(setting)
         if not self._is_program(action.words):
             return False
         wanted, given = _operands(self._words[1:]), _operands(_arguments(action.words))
@@ -68,7 +70,7 @@ class Rule:
     def _is_program(self, words: Sequence[str]) -> bool:
         wanted = self._words[0].lower()
         return fnmatchcase(words[0].lower(), wanted) or fnmatchcase(
-            os.path.basename(words[0]).lower(), os.path.basename(wanted)
+            program_of(words).lower(), os.path.basename(wanted)
         )
 
     def _has_arguments(self, words: Sequence[str]) -> bool:
@@ -90,7 +92,7 @@ class Rule:
         if pattern.startswith("/"):
             fixed = re.match(r"[^*?\[]*(/|$)", pattern)
             assert fixed
-            return names(f"{os.path.realpath(fixed[0])}/{pattern[fixed.end() :]}", path, exactly=exactly)
+            return names(f"{place.real(fixed[0])}/{pattern[fixed.end() :]}", path, exactly=exactly)
         # The user's checkout has the same files.
         roots = (place.worktree,) if exactly else (place.worktree, place.checkout)
         root = next((it for it in roots if is_under(path, it)), None)
@@ -115,7 +117,7 @@ def _begins(words: Sequence[str], wanted: Sequence[str]) -> bool:
 
 
 def _arguments(words: Sequence[str]) -> Sequence[str]:
-    if os.path.basename(words[0]) != "git":
+    if program_of(words) != "git":
         return words[1:]
     call = git_call(words)
     return [call.command, *call.arguments]
@@ -134,4 +136,8 @@ def _touched(action: Action, place: Place) -> list[str]:
         return [action.target]
     root = place.worktree if is_under(action.target, place.worktree) else place.checkout
     below = (path for file in place.files if is_under(path := f"{root}/{file}", action.target))
-    return [action.target, *(it for it in below if fnmatchcase(os.path.basename(it), action.within))]
+    names_below = {path: path[len(action.target) :].split("/") for path in below}
+    return [
+        action.target,
+        *(path for path, parts in names_below.items() if any(fnmatchcase(it, action.within) for it in parts)),
+    ]

@@ -44,6 +44,7 @@ class _Reader:
     def __init__(self, place: Place) -> None:
         self.found: list[Action] = []
         self._place, self._variables, self._depth = place, dict(place.variables), 0
+        self._may_set_pwd = False
 
     def read(self, script: str, here: Folders) -> Outcome:
         if len(script) > LONGEST_SCRIPT or self._depth >= DEEPEST:
@@ -52,8 +53,9 @@ class _Reader:
         if root.has_error or _MISREAD.search(script):
             self.found.append(unreadable("it cannot be parsed"))
         for name in list(self._variables):
-            if re.search(rf"(?<![$\w])(?<!\$\{{){name}\b", script):  # The script may set it.
+            if _may_set(name, script):
                 del self._variables[name]
+        self._may_set_pwd |= _may_set("PWD", script)
         self._depth += 1
         outcome = self._walk(root, here)
         self._depth -= 1
@@ -89,9 +91,9 @@ class _Reader:
 
     def _inside(self, node: Node, parts: list[Node], here: Folders) -> Folders:
         if node.type == "variable_assignment":
-            self._run(words_of(node, self._variables)[:1], here)
+            self._run(self._words(node, here)[:1], here)
         elif node.type == "for_statement":
-            values = [it for value in node.children_by_field_name("value") for it in self._words(value)]
+            values = [it for value in node.children_by_field_name("value") for it in self._words(value, here)]
             self._run([":", *values], here)
         if node.type == "command_substitution" and re.match(r"`.*\\", text_of(node), re.DOTALL):
             self.found.append(unreadable("it has escapes inside backticks"))
@@ -112,8 +114,10 @@ class _Reader:
         if _SUBSTITUTION.search(re.sub(r"\\.", "", text, flags=re.DOTALL)):
             self.found.append(unreadable("it has a substitution that cannot be parsed"))
 
-    def _words(self, node: Node) -> list[str]:
-        return words_of(node, self._variables)
+    def _words(self, node: Node, here: Folders) -> list[str]:
+        # With a space in it, an unquoted `$PWD` would be two words.
+        is_known = len(here) == 1 and not self._may_set_pwd and not re.search(r"\s", min(here))
+        return words_of(node, self._variables | ({"PWD": os.path.normpath(min(here))} if is_known else {}))
 
     def _command(self, parts: list[Node], here: Folders, redirects: Sequence[Node]) -> Outcome:
         words: list[str] = []
@@ -122,7 +126,7 @@ class _Reader:
                 words += self._redirect(part, here)
             else:
                 self._walk(part, here)
-                words += [] if part.type == "variable_assignment" else self._words(part)
+                words += [] if part.type == "variable_assignment" else self._words(part, here)
         return self._run(words, here)
 
     def _run(self, words: Sequence[str], here: Folders, part_of: Sequence[str] = ()) -> Outcome:
@@ -158,10 +162,9 @@ class _Reader:
         there = {
             UNKNOWN if UNKNOWN in it else way(it)
             for it in named
-            for way in (os.path.normpath, os.path.realpath)
+            for way in (os.path.normpath, self._place.real)
         }
-        self._variables.pop("PWD", None)
-        return frozenset(there), frozenset() if all(map(os.path.isdir, there)) else here
+        return frozenset(there), frozenset() if all(map(self._place.is_folder, there)) else here
 
     def _redirect(self, node: Node, here: Folders) -> list[str]:
         """Returns the words after it, which belong to the command."""
@@ -179,14 +182,18 @@ class _Reader:
             closes = operator.endswith("-")
             after = targets if closes else targets[1:]
             for path in (
-                [] if closes or targets[0].type == "process_substitution" else self._words(targets[0])
+                [] if closes or targets[0].type == "process_substitution" else self._words(targets[0], here)
             ):
                 if host := re.match(r"/dev/(?:tcp|udp)/([^/]*)", path):
                     self.found.append(Action("network", host[1].lower()))
                 elif not (operator.endswith("&") and re.fullmatch(r"\d+|-", path)):
                     for cwd in here:
                         self.found += self._place.touching("write" if ">" in operator else "read", path, cwd)
-        return [word for part in after for word in self._words(part)]
+        return [word for part in after for word in self._words(part, here)]
+
+
+def _may_set(name: str, script: str) -> bool:
+    return bool(re.search(rf"(?<![$\w])(?<!\$\{{){name}\b", script))
 
 
 def _substitutions(body: Node) -> int:

@@ -8,6 +8,7 @@ from tree_sitter import Node
 from bernstein.permissions.actions import UNKNOWN
 
 MOST_ALTERNATIVES = 64
+_PWD = "$(pwd)"
 _OPEN, _COMMA, _CLOSE = "\1", "\2", "\3"
 """Braces and commas that are not quoted, and so may expand."""
 _MARKED = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
@@ -56,6 +57,8 @@ def _value(node: Node, variables: Mapping[str, str]) -> str:
             return _quoted(node, variables)
         case "simple_expansion" | "expansion":
             return variables.get(text.removeprefix("$").removeprefix("{").removesuffix("}"), UNKNOWN)
+        case "command_substitution" if text == _PWD:
+            return variables.get("PWD", UNKNOWN)
         case "concatenation" | "command_name" | "variable_assignment":
             return "".join(_value(child, variables) for child in node.children)
         case "=" | "+=" | "==" | "=~":
@@ -70,7 +73,7 @@ def _quoted(node: Node, variables: Mapping[str, str]) -> str:
         if child.type != "string_content":
             inner = child.text or b""
             start = child.end_byte - node.start_byte - len(inner.lstrip())
-            name = re.fullmatch(rb"\$(\w+)|\$\{(\w+)\}", inner.lstrip())
+            name = re.fullmatch(rb"\$(\w+)|\$\{(\w+)\}", inner.lstrip().replace(_PWD.encode(), b"$PWD"))
             known = variables.get((name[1] or name[2]).decode(), UNKNOWN) if name else UNKNOWN
             value, at = value + _unescaped(data[at:start]) + known, child.end_byte - node.start_byte
     return value + _unescaped(data[at:-1])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bernstein.permissions.actions import UNKNOWN
+from bernstein.permissions.actions import UNKNOWN, program_of
 from bernstein.permissions.harmless import is_harmless
 
 Words = Sequence[str]
@@ -29,7 +29,7 @@ _RESERVED = {
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"}
 # What may stand between each wrapper and its command, with a space after each word.
 _WRAPPERS = {
-    "env": r"(-i |-u \S+ |-- )*",
+    "env": r"(-i |-u \S+ |--unset=\S+ |-- )*",
     "command": r"(-p )?",
     "exec": r"(-[cl] |-a \S+ )*",
     "time": r"(-[pv] )*",
@@ -37,7 +37,7 @@ _WRAPPERS = {
     "timeout": r"(-[sk] \S+ |--(foreground|preserve-status|\S+=\S+) )*[\d.]+[smhd]? ",
     "stdbuf": r"(-[ioe]\w+ |-[ioe] \w+ )*",
     "setsid": r"(-[fw] )*",
-    "xargs": r"(-[0rtx]+ |-[nPLdI] \S+ |-[nPLdI]\S+ |--(null|no-run-if-empty) )*",
+    "xargs": r"(-[0rtx]+ |-[nPLdI] \S+ |-[nPLdI]\S+ |--(null|no-run-if-empty|max-\w+=\d+) )*",
     **dict.fromkeys(("nohup", "builtin", "busybox", "coproc"), ""),
 }
 _LAUNCHERS = {
@@ -59,13 +59,13 @@ class Inner:
 
 
 def unwrapped(words: Words) -> Inner:
-    name, rest = os.path.basename(words[0]), words[1:]
+    name, rest = program_of(words), words[1:]
     ours = os.path.dirname(words[0]) in ("", "/bin", "/usr/bin")
     if re.search(r"[*?\[]", words[0]) and "=" not in words[0] and name != "[":
         return Inner(unreadable="its program is a pattern")
     if words[0] in _RESERVED:  # The grammar takes these for programs after `!` or `time`.
         return Inner(unreadable="it cannot be parsed")
-    if name in _SHELLS:
+    if name in _SHELLS and list(rest) != ["--version"]:
         return _shell(rest, ours)
     if name in ("eval", "trap", "alias"):
         texts = {"eval": [" ".join(rest)], "trap": rest[:1], "alias": [it.partition("=")[2] for it in rest]}
@@ -76,7 +76,9 @@ def unwrapped(words: Words) -> Inner:
         found = re.findall(
             r"\n-(?:exec|ok)(?:dir)?\n(.*?)(?=\n[;+]\n|\n$)", "\n" + "\n".join(rest) + "\n", re.S
         )
-        return Inner([it.replace("{}", UNKNOWN).split("\n") for it in found])
+        # What it hands to `rm` counts among the effects of `find` itself.
+        commands = (re.sub(r"^(rm(\n-\w+)*)\n\{\}$", r"\1", it) for it in found)
+        return Inner([it.replace("{}", UNKNOWN).split("\n") for it in commands])
     if name in _LAUNCHERS:
         # Its command is its first or second operand, and any word after an option may be neither.
         plain = [at for at, word in enumerate(rest[:24]) if re.fullmatch(r"[\w./][\w./ -]*", word)]
@@ -110,6 +112,8 @@ def _wrapper(name: str, rest: Words, ours: bool) -> Inner:
     settings = []
     while inner and re.match(r"\w+=", inner[0]):
         settings.append([inner.pop(0)])
+    if any(UNKNOWN in it for [it] in settings):  # Here, unlike before a command, it may be several words.
+        return Inner([*settings, inner], unreadable=f"{name} is given a value that may hide its command")
     if name == "xargs" and inner:
         slot = re.search(r"-I ?(\S+)", options[0])
         inner = [it.replace(slot[1], UNKNOWN) for it in inner] if slot else [*inner, UNKNOWN]

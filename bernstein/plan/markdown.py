@@ -2,8 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from bernstein.documents.report import Misread, Report, quote
 from bernstein.plan.ids import parse_id
@@ -11,13 +12,19 @@ from bernstein.plan.steps import Step, name_steps
 
 _ID = r"[Tt][0-9]+[\w-]*"
 _BULLET = r"(?:[-*+•–]|[0-9]+[.)])"
-_CHECKBOX = re.compile(rf"(?:{_BULLET}\s*)?\[(\s*|\s?\S\s?)\](?![(:])\s*(.*)")
-_MARKER = re.compile(rf"(?i)[*`]*\[\s*(?:(?P<id>{_ID})|(?P<parallel>P)|(?P<story>US[0-9]+))\s*\][*`]*:?\s*")
+# Formatters and exporters put a backslash before a bracket or an arrow's head.
+_CHECKBOX = re.compile(rf"(?:{_BULLET}\s*)?\\?\[(\s*|\s?[^\s\\]\s?)\\?\](?![(:])\s*(.*)")
+_MARKER = re.compile(
+    rf"(?i)[*`]*\\?\[\s*(?:(?P<id>{_ID})|(?P<parallel>P)|(?P<story>US[0-9]+))\s*\\?\][*`]*:?\s*"
+)
 _BARE_ID = re.compile(rf"[*`]*(?P<id>{_ID})[*`]*(?:[:.][*`]*(?:\s+|$)|\s+(?:[-–—]\s+)?|$|(?=\[))")
-_ARROW = re.compile(r"->|→")
-_SEPARATORS = re.compile(r"(?:[\s,;\[\]`*&]|\band\b)+")
+_ARROW = re.compile(r"[-=]{1,2}(?:\\?>|&gt;)|[→⟶⇒➔➜]")
+_SEPARATORS = re.compile(r"(?:[\s,;\[\]\\`*&]|\band\b)+")
 _IN_WORDS = re.compile(r"(?i)\(depends on:? ([^()]*)\)")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
+
+_Line = tuple[int, str, bool]
+"""Its number, its text without comments, and whether it is outside a code block."""
 
 
 @dataclass
@@ -32,10 +39,12 @@ class _Item:
     indent: int
     notes: list[str] = field(default_factory=list)
     has_arrow: bool = False
+    wrapped: int = 0
+    """How many further lines its first paragraph has."""
 
 
 def read_task_list(text: str, report: Report) -> TaskList:
-    lines = list(_lines(text, report))
+    lines = _with_whole_arrows(_lines(text, report))
     parsed = {number: _item(line, number, report) for number, line, prose in lines if prose}
     ids = {item.step.fields["id"] for item in parsed.values() if item and "id" in item.step.fields}
     result, items, stage = TaskList(), list[_Item](), ""
@@ -46,6 +55,9 @@ def read_task_list(text: str, report: Report) -> TaskList:
         if item and ("id" in item.step.fields or not (ids or nested)):
             item.step.fields["stage"] = stage
             items.append(current := item)
+        elif current and prose and not item and _wraps_onto(current, number, line):
+            current.wrapped += 1
+            current.notes.append(_take_dependencies(line, current))
         elif current and nested:
             current.notes.append(line)
         else:
@@ -69,8 +81,7 @@ def read_task_list(text: str, report: Report) -> TaskList:
     return result
 
 
-def _lines(text: str, report: Report) -> Iterator[tuple[int, str, bool]]:
-    """Each line without comments, and whether it is outside a code block."""
+def _lines(text: str, report: Report) -> Iterator[_Line]:
     fence, opened = "", 0
     for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
         line = line.rstrip()
@@ -91,9 +102,32 @@ def _lines(text: str, report: Report) -> Iterator[tuple[int, str, bool]]:
         report.error(opened, "This block is never closed, and hides the rest.", f"End it with {fence}.")
 
 
+def _with_whole_arrows(lines: Iterable[_Line]) -> list[_Line]:
+    """A line of nothing but ids goes on with an arrow that was wrapped."""
+    joined: list[_Line] = []
+    for number, line, prose in lines:
+        if prose and joined and joined[-1][2] and _ids_in(line):
+            first, above, _ = joined[-1]
+            if len(parts := _ARROW.split(above)) > 1 and _ids_in(f"{parts[-1]} {line}"):
+                joined[-1] = first, f"{above} {line.strip()}", True
+                continue
+        joined.append((number, line, prose))
+    return joined
+
+
 def _indent(line: str) -> int:
     line = line.expandtabs(4)
     return len(line) - len(line.lstrip())
+
+
+def _wraps_onto(item: _Item, number: int, line: str) -> bool:
+    """As in Markdown, the text right below an item goes on with it, whether or not it is indented."""
+    if number != item.step.line + item.wrapped + 1 or not (text := line.lstrip()):
+        return False
+    if _ARROW.match(text):
+        return True
+    names_a_task = _indent(line) <= item.indent and (_would_be_task(line) or _BARE_ID.match(text))
+    return not (names_a_task or re.match(rf"{_BULLET}\s|[#>|]|[-=*_]{{3}}", text))
 
 
 def _would_be_task(line: str) -> str | None:
@@ -112,10 +146,13 @@ def _item(line: str, number: int, report: Report) -> _Item | None:
     if "id" not in item.step.fields and not (text and re.match(_BULLET, line.lstrip())):
         return None
     if mark and not item.step.fields["done"]:
+        cause, fix = f"The box [{mark}] is neither empty nor ticked", "Write [ ] or [x]."
         if "id" not in item.step.fields:
+            if not mark.isalnum():  # Otherwise it is a reference, such as [1].
+                report.skip(number, f"{cause}, so this item is not run.", fix)
             return None
-        report.error(number, f"The box [{mark}] is neither empty nor ticked.", "Write [ ] or [x].")
-    item.step.fields["title"] = _take_dependencies(text, item, report)
+        report.error(number, f"{cause}.", fix)
+    item.step.fields["title"] = _take_dependencies(text, item, report).lstrip()
     if not item.step.fields["title"]:
         report.error(number, "This task does not say what to do.", "Add its text.")
     return item
@@ -144,18 +181,19 @@ def _ids_in(text: str) -> list[str]:
     return words if all(re.fullmatch(_ID, word) for word in words) else []
 
 
-def _take_dependencies(text: str, item: _Item, report: Report) -> str:
+def _take_dependencies(text: str, item: _Item, report: Report | None = None) -> str:
+    """Without a report, as for a description, an arrow that leads to no list of ids is prose."""
     names = [name for listed in _IN_WORDS.findall(text) for name in _ids_in(listed)]
     if arrows := list(_ARROW.finditer(text)):
         before, after = text[: arrows[-1].start()], text[arrows[-1].end() :]
         # Any other arrow is prose, as in "Rename a -> b".
         if listed := _ids_in(after):
             text, names, item.has_arrow = before, names + listed, True
-        elif re.match(rf"[\s\[]*{_ID}", after):
+        elif report and re.match(rf"[\s\[]*{_ID}", after):
             cause = f"{quote(after.strip())} is not a list of task ids."
             report.error(item.step.line, cause, "End the line like `-> T001, T002`.")
-    item.step.needs = [(name, item.step.line) for name in names]
-    return text.strip()
+    item.step.needs += [(name, item.step.line) for name in names]
+    return text.rstrip()
 
 
 def _match_ids(steps: list[Step]) -> None:
@@ -166,18 +204,18 @@ def _match_ids(steps: list[Step]) -> None:
 
 
 def _keep_written_order(steps: list[Step]) -> None:
-    """A list without arrows runs from top to bottom, with neighbouring [P] tasks side by side."""
+    """A list without arrows runs from top to bottom, with neighbouring [P] tasks of one section side by side."""
     name_steps(steps)
     place = {step.fields["id"]: at for at, step in enumerate(steps)}
     if any(place.get(name, -1) > at for at, step in enumerate(steps) for name, _ in step.needs):
         return  # The list says in words that it is not in order.
-    before: list[str] = []
-    group: list[str] = []
     # Nothing waits for a ticked task, so one would be a gap in the chain.
-    for step in (step for step in steps if not step.fields["done"]):
-        alone = step.fields["alone"]
-        step.needs += [(name, step.line) for name in (group if alone and group else before)]
-        if alone:
-            before, group = [step.fields["id"]], []
-        else:
-            group.append(step.fields["id"])
+    to_do = (step for step in steps if not step.fields["done"])
+    before: list[Step] = []
+    for _, together in groupby(
+        to_do, lambda step: step.line if step.fields["alone"] else step.fields["stage"]
+    ):
+        group = list(together)
+        for step in group:
+            step.needs += [(earlier.fields["id"], step.line) for earlier in before]
+        before = group

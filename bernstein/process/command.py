@@ -23,7 +23,8 @@ class Completed:
     stderr: bytes
 
 
-def _scratch_file() -> IO[bytes]:
+def scratch_file() -> IO[bytes]:
+    """It has no name, so a crash leaves nothing behind."""
     if sys.platform == "linux" and hasattr(os, "memfd_create"):
         return open(os.memfd_create("output"), "w+b", buffering=0)
     return tempfile.TemporaryFile(buffering=0)
@@ -34,8 +35,8 @@ async def run(
 ) -> Completed:
     """Raises TimeoutError. Output goes to files, so a grandchild that keeps them open holds nothing up."""
     with contextlib.ExitStack() as files:
-        out, err = files.enter_context(_scratch_file()), files.enter_context(_scratch_file())
-        given = files.enter_context(_scratch_file()) if stdin else None
+        out, err = files.enter_context(scratch_file()), files.enter_context(scratch_file())
+        given = files.enter_context(scratch_file()) if stdin else None
         if given:
             given.write(stdin)
             given.seek(0)

@@ -5,8 +5,11 @@ import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import anyio
+
+from bernstein.process.command import scratch_file
 
 TIMEOUT = 120
 
@@ -17,6 +20,7 @@ class CoprocessDied(Exception):
 
 class Coprocess:
     def __init__(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> None:
+        self._parcel: IO[bytes] | None = None
         self._argv, self._cwd, self._env = argv, cwd, env
         self._process: subprocess.Popen[bytes] | None = None
         self._buffer = bytearray()
@@ -47,6 +51,16 @@ class Coprocess:
             except BrokenPipeError:
                 raise CoprocessDied(self._complaint()) from None
 
+    def parcel(self, data: bytes) -> bytes:
+        """A path at which the helper can read this data during the exchange. It costs no file on disk."""
+        assert self._parcel
+        self._parcel.truncate(0)
+        self._parcel.seek(0)
+        while data:
+            data = data[self._parcel.write(data) :]
+        self._parcel.seek(0)
+        return b"/dev/fd/%d" % self._parcel.fileno()
+
     async def line(self) -> bytes:
         while (end := self._buffer.find(b"\n")) < 0:
             await self._fill()
@@ -62,6 +76,8 @@ class Coprocess:
     def close(self) -> None:
         process, self._process = self._process, None
         self._buffer.clear()
+        if self._parcel:
+            self._parcel.close()
         if process:
             process.terminate()
             with process:  # Closes its pipes and reaps it.
@@ -69,10 +85,10 @@ class Coprocess:
 
     def _start(self) -> None:
         self.close()
-        pipe = subprocess.PIPE
+        pipe, self._parcel = subprocess.PIPE, scratch_file()
         self._process = process = subprocess.Popen(
             self._argv, cwd=self._cwd, env=self._env, bufsize=0, start_new_session=True,
-            stdin=pipe, stdout=pipe, stderr=pipe,
+            stdin=pipe, stdout=pipe, stderr=pipe, pass_fds=[self._parcel.fileno()],
         )  # fmt: skip
         for stream in (process.stdin, process.stdout, process.stderr):
             assert stream

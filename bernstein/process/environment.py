@@ -32,8 +32,13 @@ _FORGE_SECRETS = (
 
 
 def select(environment: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
-    patterns = tuple(patterns)
-    return {name: value for name, value in environment.items() if any(fnmatchcase(name, p) for p in patterns)}
+    exact = set(patterns)
+    wild = [pattern for pattern in exact if not pattern.isidentifier()]
+    return {
+        name: value
+        for name, value in environment.items()
+        if name in exact or any(fnmatchcase(name, pattern) for pattern in wild)
+    }
 
 
 def _without(environment: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:

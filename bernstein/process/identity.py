@@ -4,9 +4,9 @@ import contextlib
 import os
 import sys
 from dataclasses import dataclass
+from functools import cache
 
 import anyio
-import psutil
 
 POLL_SECONDS = 0.05
 
@@ -54,14 +54,21 @@ async def wait_for_exit(pid: int) -> None:
 
 
 def _start_time(pid: int) -> str | None:
-    try:
-        if sys.platform == "linux":
-            # Ticks since boot, with the boot's id: unlike a wall-clock time, no clock change moves them.
-            with open(f"/proc/{pid}/stat", "rb") as stat, open("/proc/sys/kernel/random/boot_id") as boot:
-                fields = stat.read().rpartition(b")")[2].split()
-                return None if fields[0] in b"ZX" else f"{boot.read().strip()}/{int(fields[19])}"
-        else:
+    if sys.platform == "linux":
+        # Ticks since boot, with the boot's id: unlike a wall-clock time, no clock change moves them.
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+            fields = stat.read().rpartition(b")")[2].split()
+            return None if fields[0] in b"ZX" else f"{_boot_id()}/{int(fields[19])}"
+    else:
+        import psutil
+
+        with contextlib.suppress(OSError, psutil.Error):
             process = psutil.Process(pid)
             return None if process.status() == psutil.STATUS_ZOMBIE else repr(process.create_time())
-    except (OSError, IndexError, psutil.Error):
-        return None
+    return None
+
+
+@cache
+def _boot_id() -> str:
+    with open("/proc/sys/kernel/random/boot_id") as boot:
+        return boot.read().strip()

@@ -21,6 +21,7 @@ from typing import Any, Literal
 import anyio
 import orjson
 
+from bernstein.errors import BernsteinError
 from bernstein.process import release, strays
 from bernstein.process.identity import Identity
 from bernstein.process.tail import Tail
@@ -253,6 +254,8 @@ class Jobs:
             record = orjson.loads((self.folder(name) / "job.json").read_bytes())
         except (OSError, ValueError):
             return None
+        if record["version"] > FORMAT_VERSION:
+            raise BernsteinError(f"{self.folder(name)} is a job of a newer Bernstein. Upgrade to go on.")
         earlier = self._known.get(name)
         self._known[name] = Job(
             self.folder(name), record, earlier._child if earlier else None, self._environment
@@ -270,9 +273,10 @@ class Jobs:
     def kill_all(self) -> None:
         """The last resort. It never waits, so no cancellation can interrupt it."""
         for name in {*self.names(), *self._known}:
-            if job := self._known.get(name) or self.attach(name):
-                job.kill()
-                job.release.soon()
+            with contextlib.suppress(BernsteinError):  # One that we cannot read must not spare the rest.
+                if job := self._known.get(name) or self.attach(name):
+                    job.kill()
+                    job.release.soon()
 
     def _keep_for_later(self, job: Job) -> None:
         """Under a name that no job will want, so that each later sweep tries its release again."""

@@ -3,8 +3,6 @@
 import os
 from dataclasses import dataclass
 
-import psutil
-
 
 @dataclass(frozen=True)
 class Load:
@@ -20,5 +18,7 @@ def cores() -> int:
 
 
 def measure() -> Load:
+    import psutil  # Loading it at start would delay the first agents.
+
     memory = psutil.virtual_memory()
     return Load(psutil.getloadavg()[0] / (os.cpu_count() or 1), memory.available / memory.total)

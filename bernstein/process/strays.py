@@ -6,16 +6,16 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-import psutil
-
 from bernstein.process.identity import Identity
 
 MARKER = "BERNSTEIN_JOB"
 
 
 def descendants(leader: Identity) -> list[Identity]:
-    with contextlib.suppress(psutil.Error):
-        if leader.alive:
+    if leader.alive:  # It seldom is, so psutil is seldom loaded.
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
             return _identify(child.pid for child in psutil.Process(leader.pid).children(recursive=True))
     return []
 
@@ -25,11 +25,17 @@ def marked(token: str, folder: Path, *, younger_than: int = 0) -> list[Identity]
 
     `younger_than` is the job's pid, where it started so recently that pids cannot have wrapped round.
     """
-    pids = [pid for pid in psutil.pids() if pid != os.getpid()]
-    if sys.platform == "linux" and younger_than:
-        newest = int(Path("/proc/loadavg").read_text().split()[-1])
-        pids = [pid for pid in pids if pid > younger_than or newest < younger_than]
-    return _identify(pid for pid in pids if _belongs(pid, token, folder))
+    if sys.platform == "linux":
+        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+        if younger_than and int(Path("/proc/loadavg").read_text().split()[-1]) >= younger_than:
+            pids = [pid for pid in pids if pid > younger_than]
+        found = [pid for pid in pids if _belongs(pid, token, folder)]
+    else:
+        import psutil
+
+        everyone = psutil.process_iter(["environ"])
+        found = [it.pid for it in everyone if (it.info["environ"] or {}).get(MARKER) == token]
+    return _identify(pid for pid in found if pid != os.getpid())
 
 
 def _identify(pids: Iterable[int]) -> list[Identity]:
@@ -37,11 +43,10 @@ def _identify(pids: Iterable[int]) -> list[Identity]:
 
 
 def _belongs(pid: int, token: str, folder: Path) -> bool:
-    with contextlib.suppress(OSError, psutil.Error):
-        if sys.platform == "linux":
-            with open(f"/proc/{pid}/environ", "rb") as environment:
-                if f"{MARKER}={token}".encode() in environment.read():
-                    return True
-            return any(os.readlink(f"/proc/{pid}/fd/{stream}").startswith(f"{folder}/") for stream in (1, 2))
-        return psutil.Process(pid).environ().get(MARKER) == token
-    return False
+    try:
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as environment:
+            if f"{MARKER}={token}".encode() in environment.read():
+                return True
+        return any(os.readlink(f"/proc/{pid}/fd/{stream}").startswith(f"{folder}/") for stream in (1, 2))
+    except OSError:
+        return False

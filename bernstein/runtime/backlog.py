@@ -1,6 +1,6 @@
 """Task files that the user drops into the open backlog. Each stays there until its task has landed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +8,9 @@ from bernstein.errors import InputError
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
 from bernstein.plan.load import load_task
-from bernstein.plan.model import Task
+from bernstein.plan.model import Task, Trust, lowest_trust
 from bernstein.runtime.observers.files import OURS
+from bernstein.text import listed
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,31 @@ def read_dropped(root: Path, file: str) -> Dropped:
         return Dropped(file, error)
 
 
-def addable(tasks: Collection[Task], known: Collection[str]) -> list[Task]:
-    """The new ones whose dependencies exist, each after those."""
+def strangers(tasks: Collection[Task], known: Collection[str]) -> frozenset[str]:
+    """What the new ones wait for that only an earlier run can have done."""
+    needs = frozenset(name for task in tasks if task.id not in known for name in task.depends_on)
+    return needs.difference(known, (task.id for task in tasks))
+
+
+def addable(tasks: Collection[Task], known: Collection[str], met: Mapping[str, Trust]) -> list[Task]:
+    """The new ones whose dependencies exist or are `met`, each after those."""
     present, ordered = set(known), []
+    tasks = [without(met, task) for task in tasks]
     while ready := [task for task in tasks if task.id not in present and present.issuperset(task.depends_on)]:
         ordered.append(ready[0])
         present.add(ready[0].id)
     return ordered
+
+
+def why_waiting(file: str, task: Task, known: Collection[str]) -> str:
+    missing = [repr(name) for name in task.depends_on if name not in known]
+    return f"{file} waits for {listed(missing)}, which neither the run nor its branch has."
+
+
+def without(met: Mapping[str, Trust], task: Task) -> Task:
+    trust = lowest_trust(task.trust, *(met[name] for name in task.depends_on if name in met))
+    needs = tuple(name for name in task.depends_on if name not in met)
+    return task.model_copy(update={"depends_on": needs, "trust": trust})
 
 
 def file_away(disk: Disk, file: str) -> None:

@@ -8,6 +8,7 @@ from bernstein.core.train import Built
 from bernstein.core.values import Failure, FailureKind
 from bernstein.git.repository import commit_message
 from bernstein.runtime.ports import Repository
+from bernstein.text import listed
 
 
 async def build(repository: Repository, run: str, change: Change, onto: str) -> Built | Failure:
@@ -20,7 +21,7 @@ async def build(repository: Repository, run: str, change: Change, onto: str) -> 
         combined = await repository.combine(onto, work)
         if files := combined.conflicts:
             partners = [it.task for it in await repository.landings(onto, work.base, files) if it.run == run]
-            message = f"it conflicts with {', '.join(partners[:5]) or 'the target'} in {', '.join(files[:5])}"
+            message = f"it conflicts with {listed(partners) or 'the target'} in {listed(files)}"
             return Failure(
                 FailureKind.CONFLICT, message, combined.notes, files=files, partners=tuple(partners)
             )
@@ -37,3 +38,16 @@ async def unrecorded_landings(repository: Repository, run: RunState) -> list[ev.
     return [
         ev.Landed(it.task, it.commit) for it in reversed(found) if it.run == run.id and it.task in waiting
     ]
+
+
+async def dropped_landings(repository: Repository, run: RunState) -> list[ev.Noticed]:
+    """What the user removes is not put back, but the run must not seem to have left it there."""
+    landed = [task.id for task in run.board.having(TaskStatus.CLOSED) if task.ticket]
+    if not landed:
+        return []
+    found = await repository.landings(await repository.tip(run.branch), run.base)
+    there = {it.task for it in found if it.run == run.id}
+    if gone := [name for name in landed if name not in there]:
+        message = f"{listed(gone)} landed, but {run.branch} has since been rewritten without that commit."
+        return [ev.Noticed(f"{message} Unless you squashed it, running the plan again lands it anew.")]
+    return []

@@ -15,10 +15,11 @@ from bernstein.core.states import TaskStatus
 from bernstein.errors import BernsteinError
 from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
-from bernstein.plan.model import Task
+from bernstein.plan.model import Task, Trust
 from bernstein.runtime import backlog
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
+from bernstein.runtime.earlier import met_on
 from bernstein_actors import Actor
 from bernstein_supervisors import describe
 
@@ -51,6 +52,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
     def __init__(self, context: Context) -> None:
         self._context, self._disk = context, context.world.disk
         self._seen: dict[str, tuple[bytes, backlog.Dropped]] = {}
+        self._last_search: dict[tuple[str, frozenset[str]], dict[str, Trust]] = {}
 
     async def on_start(self) -> None:
         self.send_every(POLL_SECONDS, _Poll())
@@ -97,24 +99,33 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
             return
         tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
         usable = [task for task in tasks if task.id in run.tasks or await self._is_usable(task)]
-        await self._context.submit(*map(ev.TaskAdded, backlog.addable(usable, run.tasks)))
+        met = await self._met(run.branch, backlog.strangers(usable, run.tasks))
+        await self._context.submit(*map(ev.TaskAdded, backlog.addable(usable, run.tasks, met)))
+        known = run.tasks.keys() | met.keys()
         for dropped in settled:
             task = dropped.task
             if not isinstance(task, Task):
                 await self._context.report(ev.Noticed(str(task)))
             elif task.id not in run.tasks:
-                if task in usable and (
-                    missing := [name for name in task.depends_on if name not in run.tasks]
-                ):
-                    await self._context.report(
-                        ev.Noticed(f"{dropped.file} waits for {missing[0]!r}, which is no task.")
-                    )
+                if task in usable and not known.issuperset(task.depends_on):
+                    await self._context.report(ev.Noticed(backlog.why_waiting(dropped.file, task, known)))
             elif run.tasks[task.id].spec.fingerprint != task.fingerprint:
                 await self._context.report(
                     ev.Noticed(f"{dropped.file} was not added: the run has another {task.id!r}.")
                 )
             elif run.tasks[task.id].status is TaskStatus.CLOSED:
                 backlog.file_away(self._disk, dropped.file)
+
+    async def _met(self, branch: str, names: frozenset[str]) -> dict[str, Trust]:
+        """Git is searched again only when the branch has moved, since a file may wait all night."""
+        repository = self._context.world.repository
+        tip = await repository.resolve(f"refs/heads/{branch}") if names else None
+        if tip is None:
+            return {}
+        if (tip, names) not in self._last_search:
+            landed = await self._context.consult(lambda state: list(state.landed.values()))
+            self._last_search = {(tip, names): await met_on(repository, tip, landed, names)}
+        return self._last_search[tip, names]
 
     async def _is_usable(self, task: Task) -> bool:
         try:

@@ -24,6 +24,7 @@ from bernstein.runtime.candidates import unrecorded_landings
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import World
 from bernstein.runtime.tree import build_tree
+from bernstein.text import listed
 from bernstein_actors import ActorDied, AskTimeout, Ref
 from bernstein_supervisors import Root, StartFailed, supervise
 
@@ -122,9 +123,8 @@ class Engine:
                 break
         with contextlib.suppress(ActorDied, AskTimeout), anyio.move_on_after(seconds):
             if changed := await context.workspaces.ask(msg.InspectCheckout, timeout=seconds):
-                names = ", ".join(changed[:5]) + (f" and {len(changed) - 5} more" if len(changed) > 5 else "")
-                message = f"These changed in your checkout during the run: {names}. If you did not do it, an agent did."
-                await context.submit(ev.Noticed(message))
+                message = f"These changed in your checkout during the run: {listed(changed)}."
+                await context.submit(ev.Noticed(f"{message} If you did not do it, an agent did."))
         with anyio.move_on_after(seconds):
             for ref in to_drain:
                 with contextlib.suppress(ActorDied, AskTimeout):

@@ -13,7 +13,6 @@ from bernstein.core.paths import matches_any
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.errors import DiskFull
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
-from bernstein.gates.pipeline import applies, gates_for
 from bernstein.runtime import messages as msg
 from bernstein.runtime.checkouts import Checkout
 from bernstein.runtime.context import Context
@@ -57,6 +56,8 @@ class GateRunner(Actor[None]):
         self.stop()
 
     async def _judge(self, candidate: Candidate) -> msg.Judgement:
+        from bernstein.gates.pipeline import applies, gates_for  # No agent's start should wait for these.
+
         order, change = self._order, self._order.change
         gates = gates_for(order.gates, self._config, (change.task, *change.partners), change.waived)
         quick = [gate for gate in gates if gate.judges is Judges.DIFF and not change.plain_revert]

@@ -18,7 +18,7 @@ from bernstein.core.verdicts import GateResult
 from bernstein.errors import BernsteinError
 from bernstein.journal import layout
 from bernstein.runtime import messages as msg
-from bernstein.runtime.candidates import build, unrecorded_landings
+from bernstein.runtime.candidates import build, dropped_landings, unrecorded_landings
 from bernstein.runtime.context import Context
 from bernstein.runtime.gate_runner import GateRunner, Order
 from bernstein_actors import Actor, Ref
@@ -31,7 +31,10 @@ _Car = Car[msg.Judgement]
 
 
 def queue_of(context: Context, run: RunState) -> msg.Queue:
-    return msg.Queue([change_of(run, task) for task in queued(run)], next(context.numbers), run.branch)
+    """Only as much as the train could use, so that a long queue does not slow every decision."""
+    config = run.settings.merge_queue
+    front = queued(run)[: 2 * (config.window or WIDEST_WINDOW) * config.batch]
+    return msg.Queue([change_of(run, task) for task in front], next(context.numbers), run.branch)
 
 
 @dataclass
@@ -90,7 +93,7 @@ class MergeQueue(Actor[Message]):
                     car.gating = False
                 self._runners.clear()
             case _Watch() if not self._concluding:
-                if await self._repository.tip(self._queue.branch) != self._train.tip:
+                if await self._repository.resolve(f"refs/heads/{self._queue.branch}") != self._train.tip:
                     await self._follow_target()
             case msg.Queue():
                 self._take(message)
@@ -120,8 +123,15 @@ class MergeQueue(Actor[Message]):
     async def _follow_target(self) -> None:
         """The target is not where we left it: the user has committed, or we have just started."""
         run = await self._context.query(lambda run: run)
+        if run.stopping == "hard" or run.state != "running":
+            # Nothing more will land, so the branch may even be gone. Older lists may still be in the mail.
+            self._take(await self._current_queue())
+            return
         tip = await self._repository.tip(run.branch)
-        facts: list[ev.Fact] = [*await unrecorded_landings(self._repository, run)]
+        facts: list[ev.Fact] = [
+            *await unrecorded_landings(self._repository, run),
+            *await dropped_landings(self._repository, run),
+        ]
         if self._train.tip:
             facts.append(ev.TargetMoved(tip))
         await self._context.submit(*facts)

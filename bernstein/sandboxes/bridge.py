@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from bernstein.errors import BernsteinError
+from bernstein.permissions import paths
 from bernstein.process import release
-from bernstein.sandboxes import order as orders
-from bernstein.sandboxes import private_git, translation
-from bernstein.sandboxes.contract import Disconnected, Mount, Process, Sandbox, SandboxError
+from bernstein.sandboxes import bridge_config, private_git, translation
+from bernstein.sandboxes.contract import Command, Disconnected, Mount, Process, Sandbox, SandboxError
 from bernstein.sandboxes.output import Output
 from bernstein.sandboxes.registry import backend_named
 
@@ -42,8 +42,8 @@ _T = TypeVar("_T")
 class Bridge:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._order = orders.Order.decode((folder / orders.FILE).read_bytes())
-        self._backend = backend_named(self._order.backend)
+        self._config = bridge_config.BridgeConfig.decode((folder / bridge_config.FILE).read_bytes())
+        self._backend = backend_named(self._config.backend)
         self._copier: Copier | None = None
         self._outputs: list[Output] = []
         self._asked_to_end: float | None = None
@@ -63,19 +63,19 @@ class Bridge:
                 self.release()
 
     def release(self) -> None:
-        spec = replace(self._order.spec, state=self._folder / self._order.spec.state.name)
-        with (self._folder / orders.FILE).open() as lock:
+        spec = replace(self._config.spec, state=self._folder / self._config.spec.state.name)
+        with (self._folder / bridge_config.FILE).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if (self._folder / release.DONE).exists():
                 return
             # Once a job's folder has been put aside, its worktree is someone else's.
-            if (self._folder / release.UNFETCHED).exists() and spec == self._order.spec:
+            if (self._folder / release.UNFETCHED).exists() and spec == self._config.spec:
                 self._salvage()
             self._backend.destroy(spec)
             (self._folder / release.DONE).touch()
 
     def _salvage(self) -> None:
-        if sandbox := self._backend.attach(self._order.spec):
+        if sandbox := self._backend.attach(self._config.spec):
             if process := sandbox.attach(MAIN):
                 process.kill()
             try:
@@ -88,32 +88,41 @@ class Bridge:
                 (self._folder / release.UNFETCHED).unlink()
 
     def _start(self) -> Process:
-        order, spec = self._order, self._order.spec
-        for folder in (spec.state, Path(order.places["scratch"])):
+        config, spec = self._config, self._config.spec
+        for folder in (spec.state, Path(config.places["scratch"])):
             folder.mkdir(exist_ok=True)
-        command = translation.command_of(order, self._folder, os.environ)
+        command = translation.command_of(config, self._folder, os.environ)
         if self._backend.shares_files:
             spec = replace(spec, mounts=[*spec.mounts, *self._own_mounts(command.environment["HOME"])])
         if not self._backend.shares_programs:
-            command = translation.for_an_image(command, order, spec.mounts)
+            command = translation.for_an_image(command, config, spec.mounts)
         sandbox = self._backend.create(spec)
         if not self._backend.shares_files:
             self._copier = self._copier_for(sandbox)
-            _patiently(partial(self._copier.send, translation.scratch_files(order)))
+            _patiently(partial(self._copier.send, translation.scratch_files(config)))
             _patiently(self._copier.exchange_signals)
             command = translation.renamed(command, self._copier.inwards)
             (self._folder / release.UNFETCHED).touch()
+        self._announce_paths(command)
         rename = self._copier.outwards.in_bytes if self._copier else None
         self._outputs = [Output("stdout", rename), Output("stderr", rename)]
         return _patiently(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
 
+    def _announce_paths(self, command: Command) -> None:
+        inside = self._copier.inwards if self._copier else str
+        folders = {name: inside(self._config.places[name]) for name in ("signals", "scratch")}
+        variables = paths.known_to_rules(command.environment)
+        paths.announce(
+            self._folder, {**folders, "worktree": command.cwd, "variables": variables, "sandboxed": True}
+        )
+
     def _own_mounts(self, home: str) -> list[Mount]:
-        state = self._order.spec.state
+        state = self._config.spec.state
         (state / "home").mkdir()
         mounts = [Mount(home, writable=True, source=str(state / "home"))]
-        if self._order.git:
+        if self._config.git:
             mounts += private_git.borrowing(
-                Path(self._order.git), Path(self._order.places["work"]), state / "git"
+                Path(self._config.git), Path(self._config.places["work"]), state / "git"
             )
         return mounts
 
@@ -149,7 +158,7 @@ class Bridge:
         return None
 
     def _attach_again(self) -> None:
-        sandbox = self._backend.attach(self._order.spec)
+        sandbox = self._backend.attach(self._config.spec)
         if not sandbox or not (process := sandbox.attach(MAIN)):
             raise SandboxError("It was lost while the command ran.")
         self._process = process
@@ -161,7 +170,7 @@ class Bridge:
     def _copier_for(self, sandbox: Sandbox) -> "Copier":
         from bernstein.sandboxes.copying import Copier
 
-        return Copier(sandbox, self._order)
+        return Copier(sandbox, self._config)
 
     def _ask_to_end(self, *_: object) -> None:
         self._asked_to_end = self._asked_to_end or time.monotonic()
@@ -188,7 +197,7 @@ def main(verb: str) -> int:
         return 0
     except Exception as error:  # A backend may raise anything, and its user needs a line, not a traceback.
         said = str(error) if isinstance(error, BernsteinError | OSError) else repr(error)
-        sys.stderr.write(f"{orders.FAILURE}{said}\n")
+        sys.stderr.write(f"{bridge_config.FAILURE}{said}\n")
         return FAILED
 
 

@@ -14,9 +14,9 @@ from bernstein.config.model import Settings
 from bernstein.config.sandbox import NO_SANDBOX, Sandbox
 from bernstein.errors import InputError
 from bernstein.process.jobs import Job, Jobs, JobSpec, Tenant
-from bernstein.sandboxes import hosts, order
+from bernstein.sandboxes import bridge_config, hosts
 from bernstein.sandboxes.contract import Policy, SandboxError, Stream
-from bernstein.sandboxes.enclosure import Sandboxes
+from bernstein.sandboxes.dispatch import Sandboxes
 from bernstein.sandboxes.registry import backend_named
 
 PROBE_SECONDS = 180
@@ -71,6 +71,13 @@ async def check_sandboxes(
             script = ":" if backend.shares_programs else _SURVEY
             found = await _probe(sandboxes, jobs, name, script, environment.get("PATH", os.defpath))
         survey.programs.update(found)
+        has_agents = name in map(own.for_role, ("", *own.roles))
+        if (
+            settings.permissions.in_force
+            and has_agents
+            and not (backend.shares_programs or "python3" in found)
+        ):
+            raise InputError(f"`permissions` needs `python3` in the {name} sandbox's image, to run its hook.")
         if not backend.shares_programs and "/bernstein" not in found:
             survey.warnings.append(
                 f"Bernstein is not installed for `python3` in the {name} sandbox. Steering, "
@@ -172,10 +179,10 @@ async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str, pa
     if code == 0:
         return out.splitlines()
     said = " ".join(err.split())[-600:] or f"it exited with {code}"
-    advice = "" if order.FAILURE in said else _ADVICE.get(backend, "")
+    advice = "" if bridge_config.FAILURE in said else _ADVICE.get(backend, "")
     if code == 127 and "python3" in said:
         advice = " An allow-list needs `python3` in the image."
-    said = said.replace(order.FAILURE, "").removesuffix(".")
+    said = said.replace(bridge_config.FAILURE, "").removesuffix(".")
     raise SandboxError(f"The {backend} sandbox cannot start, so nothing was run. {said}.{advice}")
 
 

@@ -1,54 +1,38 @@
 """For a sandbox that shares no files: the worktree goes in, signals go both ways, and changes come back."""
 
-import os
-import re
 import secrets
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from bernstein.sandboxes import archive, private_git
+from bernstein.sandboxes.bridge_config import BridgeConfig
 from bernstein.sandboxes.contract import Command, Sandbox, SandboxError
-from bernstein.sandboxes.order import Order
+from bernstein.sandboxes.translation import Renaming
 from bernstein_mailbox import SignalBox
 
 TAR_SECONDS = 600
 MOST_SIGNALS = 1000
 
 
-class Renaming:
-    """Replaces the paths of folders, wherever they stand in a text."""
-
-    def __init__(self, pairs: Mapping[str, str]) -> None:
-        self._pairs = pairs
-        choices = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
-        self._pattern = re.compile(f"(?:{choices})(?![\\w-])")
-
-    def __call__(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self._pairs[found[0]], text)
-
-    def in_bytes(self, data: bytes) -> bytes:
-        return os.fsencode(self(os.fsdecode(data)))
-
-
 class Copier:
-    def __init__(self, sandbox: Sandbox, order: Order) -> None:
-        self.sandbox, self._order = sandbox, order
-        self._there = {name: f"{sandbox.root}/{name}" for name in (*order.places, "temp")}
-        self.inwards = Renaming({here: self._there[name] for name, here in order.places.items()})
-        self.outwards = Renaming({self._there[name]: here for name, here in order.places.items()})
-        self._signals = SignalBox(Path(order.places["signals"]))
+    def __init__(self, sandbox: Sandbox, config: BridgeConfig) -> None:
+        self.sandbox, self._config = sandbox, config
+        self._there = {name: f"{sandbox.root}/{name}" for name in (*config.places, "temp")}
+        self.inwards = Renaming({here: self._there[name] for name, here in config.places.items()})
+        self.outwards = Renaming({self._there[name]: here for name, here in config.places.items()})
+        self._signals = SignalBox(Path(config.places["signals"]))
         self._agreed: dict[str, tuple[float | None, str | None]] = {}
         """Each signal's stamps, here and there, when the two were last the same."""
 
     def send(self, scratch: Mapping[str, bytes]) -> None:
-        folders = {"work": Path(self._order.places["work"])}
-        if self._order.git:
-            folders["work/.git"] = self._order.spec.state / "git"
-            private_git.standalone(Path(self._order.git), folders["work/.git"])
+        folders = {"work": Path(self._config.places["work"])}
+        if self._config.git:
+            folders["work/.git"] = self._config.spec.state / "git"
+            private_git.standalone(Path(self._config.git), folders["work/.git"])
         texts = {f"scratch/{name}": self.inwards.in_bytes(data) for name, data in scratch.items()}
         self.sandbox.put(f"{self.sandbox.root}/in.tar", archive.pack(folders, texts, self.inwards))
-        shutil.rmtree(self._order.spec.state / "git", ignore_errors=True)
+        shutil.rmtree(self._config.spec.state / "git", ignore_errors=True)
         self._shell("tar -xof in.tar && rm in.tar && mkdir -p scratch signals temp")
 
     def fetch(self, *, while_running: bool = False) -> None:
@@ -58,7 +42,7 @@ class Copier:
         data = self.sandbox.get(f"{self.sandbox.root}/out.tar")
         if data is None:
             raise SandboxError("The sandbox did not hand back its files.")
-        archive.mirror(data, Path(self._order.places["work"]), self.outwards)
+        archive.mirror(data, Path(self._config.places["work"]), self.outwards)
 
     def exchange_signals(self) -> None:
         """Whichever side has changed a signal passes it on. If both have written it, ours stands."""

@@ -1,33 +1,49 @@
 """A command as it was put together on this machine, and as it must read in a sandbox that is unlike it."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bernstein.sandboxes.bridge_config import INSIDE, BridgeConfig
 from bernstein.sandboxes.contract import Command, Mount
-from bernstein.sandboxes.order import INSIDE, Order
 
 _PYTHON = "python3"
 _SEARCH_PATHS = ("PATH", "PYTHONPATH")
 _ABOUT_THIS_MACHINE = ("PYENV_VERSION", "HOSTNAME", "OLDPWD", "PWD", "_")
 
 
-def command_of(order: Order, folder: Path, environment: Mapping[str, str]) -> Command:
+class Renaming:
+    """Replaces the paths of folders, wherever they stand in a text."""
+
+    def __init__(self, pairs: Mapping[str, str]) -> None:
+        self._pairs = pairs
+        choices = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
+        self._pattern = re.compile(f"(?:{choices})(?![\\w-])")
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(lambda found: self._pairs[found[0]], text)
+
+    def in_bytes(self, data: bytes) -> bytes:
+        return os.fsencode(self(os.fsdecode(data)))
+
+
+def command_of(config: BridgeConfig, folder: Path, environment: Mapping[str, str]) -> Command:
     variables = {name.removeprefix(INSIDE): it for name, it in environment.items() if name.startswith(INSIDE)}
-    stdin = (folder / order.stdin).read_bytes().decode() if order.stdin else ""
-    return Command(order.argv, order.places["work"], variables, stdin, order.merge_output)
+    stdin = (folder / config.stdin).read_bytes().decode() if config.stdin else ""
+    return Command(config.argv, config.places["work"], variables, stdin, config.merge_output)
 
 
-def scratch_files(order: Order) -> dict[str, bytes]:
-    folder = Path(order.places["scratch"])
+def scratch_files(config: BridgeConfig) -> dict[str, bytes]:
+    folder = Path(config.places["scratch"])
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def for_an_image(command: Command, order: Order, mounts: Sequence[Mount]) -> Command:
+def for_an_image(command: Command, config: BridgeConfig, mounts: Sequence[Mount]) -> Command:
     """Paths of this machine mean nothing there, and our bundled programs need the image's Python."""
-    there = [*order.places.values(), *(mount.path for mount in mounts if not mount.source)]
+    there = [*config.places.values(), *(mount.path for mount in mounts if not mount.source)]
 
     def is_there(path: str) -> bool:
         return any(Path(path).is_relative_to(folder) for folder in there)
@@ -39,13 +55,15 @@ def for_an_image(command: Command, order: Order, mounts: Sequence[Mount]) -> Com
                 variables[name] = os.pathsep.join(kept)
         elif name == "HOME":
             variables |= {name: value} if mounts else {}
+        elif name == "BERNSTEIN_COMMAND":
+            variables[name] = value if is_there(value) else "bernstein"
         elif name not in _ABOUT_THIS_MACHINE and (is_there(value) or not _is_local_path(value)):
             variables[name] = value
     if is_there(sys.executable):
         return replace(command, environment=variables)
-    for name, data in scratch_files(order).items():
+    for name, data in scratch_files(config).items():
         if name != "prompt":
-            Path(order.places["scratch"], name).write_bytes(
+            Path(config.places["scratch"], name).write_bytes(
                 data.replace(os.fsencode(sys.executable), _PYTHON.encode())
             )
     argv = [word.replace(sys.executable, _PYTHON) for word in command.argv]

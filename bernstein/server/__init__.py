@@ -9,12 +9,12 @@ from bernstein.server.options import Options
 # These load on first use, so that tokens and units work without the extra.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from bernstein.server.app import open_app
+    from bernstein.server.app import App, open_app
     from bernstein.server.listening import Listener, open_server
 
-__all__ = ["Listener", "Options", "open_app", "open_server", "require_extra"]
+__all__ = ["App", "Listener", "Options", "open_app", "open_server"]
 
-_HOMES = {"open_app": "app", "Listener": "listening", "open_server": "listening"}
+_HOMES = {"App": "app", "open_app": "app", "Listener": "listening", "open_server": "listening"}
 
 
 def require_extra() -> None:
@@ -25,8 +25,12 @@ def require_extra() -> None:
         )
 
 
-def __getattr__(name: str) -> object:
+def _load(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'bernstein.server' has no attribute {name!r}")
     require_extra()
     return getattr(import_module(f"bernstein.server.{_HOMES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # A type checker that saw it would accept any misspelt name.
+    __getattr__ = _load

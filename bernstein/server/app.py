@@ -24,7 +24,20 @@ from bernstein.server import webhooks
 from bernstein.server.documents import Error
 from bernstein.server.guard import GRANT, Guard, route_of
 from bernstein.server.options import Options
-from bernstein.server.routes import a2a, access, claims, creating, dashboard, runs, status, steering, tasks
+from bernstein.server.routes import (
+    a2a,
+    access,
+    approvals,
+    bulletin,
+    claims,
+    creating,
+    dashboard,
+    goals,
+    lifetime,
+    runs,
+    status,
+    tasks,
+)
 from bernstein.server.service import Service
 from bernstein.server.tokens import NoSuchToken
 
@@ -35,7 +48,10 @@ GUARDED = (
     creating.router,
     tasks.router,
     claims.router,
-    steering.router,
+    goals.router,
+    approvals.router,
+    lifetime.router,
+    bulletin.router,
     runs.router,
     access.router,
     a2a.router,
@@ -91,7 +107,7 @@ class App:
 @asynccontextmanager
 async def open_app(orchestrator: Orchestrator, options: Options | None = None) -> AsyncIterator[App]:
     """An ASGI app to serve or mount, on asyncio or trio. It takes tasks while the repository has a live run."""
-    await anyio.to_thread.run_sync(orchestrator.activity.now)
+    await anyio.to_thread.run_sync(orchestrator.internal.activity.now)
     background = await anyio.create_task_group().__aenter__()
     try:
         app = App(Service(orchestrator, options or Options(), background))

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from bernstein.api.activity import Annals, Goal
-from bernstein.api.report import Report, TaskReport
+from bernstein.api.steering.goals import CANCELLED
+from bernstein.api.views.activity import Activity, Goal
+from bernstein.api.views.report import Report, TaskReport
 from bernstein.core.decision import blocked_by
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
@@ -66,9 +67,9 @@ class Task(Document):
     warnings: list[str]
 
 
-def task_document(run: RunState, annals: Annals, task: TaskState) -> Task:
-    spec, story = task.spec, annals.story(task.id)
-    labels = story.labels
+def task_document(run: RunState, activity: Activity, task: TaskState) -> Task:
+    spec, past = task.spec, activity.task(task.id)
+    labels = past.labels
     return Task(
         **{name: value for name, value in vars(spec).items() if name not in ("trust", "max_retries")},
         max_turns=labels.get("max_turns"),
@@ -82,14 +83,14 @@ def task_document(run: RunState, annals: Annals, task: TaskState) -> Task:
         parent_task_id=task.parent or labels.get("parent_task_id"),
         task_type=labels.get("task_type", "standard"),
         metadata=labels.get("metadata", {}),
-        assigned_agent=None if task.status is TaskStatus.OPEN else story.worker,
+        assigned_agent=None if task.status is TaskStatus.OPEN else past.worker,
         result_summary=task.summary or None,
-        created_at=story.created_at,
-        claimed_at=story.reached.get(TaskStatus.CLAIMED),
-        completed_at=story.reached.get(TaskStatus.DONE),
-        closed_at=story.reached.get(TaskStatus.CLOSED),
-        progress_log=[{"timestamp": at, **vars(news)} for at, news in story.progress[-PROGRESS_SHOWN:]],
-        version=story.version,
+        created_at=past.created_at,
+        claimed_at=past.reached.get(TaskStatus.CLAIMED),
+        completed_at=past.reached.get(TaskStatus.DONE),
+        closed_at=past.reached.get(TaskStatus.CLOSED),
+        progress_log=[{"timestamp": at, **vars(news)} for at, news in past.progress[-PROGRESS_SHOWN:]],
+        version=past.version,
         retry_count=max(task.attempts - 1, 0),
         terminal_reason=task.reason if task.status in SETTLED else None,
         commit=task.commit,
@@ -101,18 +102,25 @@ def task_document(run: RunState, annals: Annals, task: TaskState) -> Task:
 class GoalDocument(Document):
     id: str
     goal: str
-    state: Literal["planning", "planned", "failed"]
+    state: Literal["planning", "planned", "failed", "cancelled"]
     error: str | None
     tasks: list[str]
     created_at: float
 
 
 def goal_document(goal: Goal) -> GoalDocument:
+    cancelled = goal.error == CANCELLED
     return GoalDocument(
         id=goal.id,
         goal=goal.text,
-        state="failed" if goal.error else "planned" if goal.settled else "planning",
-        error=goal.error,
+        state="cancelled"
+        if cancelled
+        else "failed"
+        if goal.error
+        else "planned"
+        if goal.settled
+        else "planning",
+        error=None if cancelled else goal.error,
         tasks=list(goal.steps.values()),
         created_at=goal.accepted_at,
     )
@@ -129,7 +137,7 @@ class Agent(Document):
     started_at: float | None
 
 
-def agents_of(run: RunState, annals: Annals) -> list[Agent]:
+def agents_of(run: RunState, activity: Activity) -> list[Agent]:
     agents = [
         Agent(
             id=session.id,
@@ -147,7 +155,7 @@ def agents_of(run: RunState, annals: Annals) -> list[Agent]:
     for name, claim in run.claims.items():
         held[claim.worker].append(name)
     for worker, tasks in held.items():
-        role, since = run.tasks[tasks[0]].spec.role, annals.story(tasks[0]).reached.get(TaskStatus.CLAIMED)
+        role, since = run.tasks[tasks[0]].spec.role, activity.task(tasks[0]).reached.get(TaskStatus.CLAIMED)
         agents.append(
             Agent(
                 id=worker,
@@ -205,7 +213,7 @@ def _totals(tasks: list[TaskReport]) -> dict[str, Any]:
     }
 
 
-def status_document(report: Report, run: RunState, annals: Annals, seq: int) -> Status:
+def status_document(report: Report, run: RunState, activity: Activity, seq: int) -> Status:
     roles = defaultdict(list)
     for task in report.tasks:
         roles[task.role].append(task)
@@ -219,7 +227,7 @@ def status_document(report: Report, run: RunState, annals: Annals, seq: int) -> 
         ],
         total_cost_usd=report.cost_usd or 0,
         summary=counts_of(run),
-        agents=agents_of(run, annals),
+        agents=agents_of(run, activity),
         costs={"spent_usd": report.cost_usd, "budget_usd": report.budget_usd},
         alerts=[*report.warnings, *(f"{name} is paused: {why}" for name, why in report.paused.items())],
         seq=seq,

@@ -12,6 +12,7 @@ import anyio
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bernstein.journal.codec import NewerFormat
 from bernstein.server.options import Options, is_loopback
 from bernstein.server.rates import Rates
 from bernstein.server.tokens import MASTER, Grant, Tokens
@@ -110,7 +111,10 @@ class Guard:
         if not self._options.auth and not is_loopback(peer):
             raise _Refusal(403, "Tokens are turned off, so only this machine is served.")
         scheme, _, token = headers.get(b"authorization", "").partition(" ")
-        grant = self._tokens.check(token.strip()) if scheme.lower() == "bearer" and not public else None
+        try:
+            grant = self._tokens.check(token.strip()) if scheme.lower() == "bearer" and not public else None
+        except NewerFormat as error:
+            raise _Refusal(401, str(error), (b"www-authenticate", b"Bearer")) from None
         grant = grant if self._options.auth or public else grant or MASTER
         # Strangers have buckets of their own, so they cannot use up a token's.
         caller = grant.issuer or grant.id if grant else f"{peer} {public}"

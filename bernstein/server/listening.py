@@ -69,7 +69,8 @@ class Listener:
     def __exit__(self, *_: object) -> None:
         self.socket.close()
 
-    def check(self, options: Options, environment: Mapping[str, str]) -> None:
+    def check(self, options: Options, environment: Mapping[str, str]) -> Options:
+        """Raises if they are unsafe on this address. Returns them with the name that it was bound by."""
         if not self.is_loopback and not options.auth:
             raise InputError(
                 f"Anyone who reaches {self.host} could run code here. Keep tokens on, or use 127.0.0.1."
@@ -78,6 +79,8 @@ class Listener:
             raise InputError(
                 f"{VARIABLE} is too short to guard a network port. Use {SHORTEST_TOKEN} characters or more."
             )
+        own_name = () if self.is_loopback or self.host in ("0.0.0.0", "::") else (self.host,)
+        return replace(options, allow_hosts=(*options.allow_hosts, *own_name))
 
 
 def _tls(cert: str, key: str | None) -> ssl.SSLContext:
@@ -189,10 +192,7 @@ async def open_server(
     orchestrator: Orchestrator, listener: Listener, options: Options | None = None
 ) -> AsyncIterator[None]:
     """Serve the task server at `listener.url` until the block ends."""
-    options = options or Options()
-    listener.check(options, orchestrator.environment)
-    own_name = () if listener.is_loopback or listener.host in ("0.0.0.0", "::") else (listener.host,)
-    options = replace(options, allow_hosts=(*options.allow_hosts, *own_name))
+    options = listener.check(options or Options(), orchestrator.environment)
     async with open_app(orchestrator, options) as app, listening(app, listener):
         try:
             with address.published(orchestrator.root, listener.url):

@@ -34,12 +34,12 @@ class _Collector:
 
     def collect(self) -> Iterator[Metric]:
         service = self.service
-        run, annals = service.run, service.annals
+        run, activity = service.run, service.activity
         counts = counts_of(run)
         del counts["total"]
         yield _labelled(GaugeMetricFamily, "tasks", "Tasks in the run.", "status", counts)
         for name, about, value in (
-            ("run_live", "1 while a run is live.", service.orchestrator.records.is_live()),
+            ("run_live", "1 while a run is live.", service.orchestrator.is_live),
             ("agents", "Agents at work.", len(run.live)),
             ("agent_limit", "The most agents allowed now.", run.limit),
             ("claims", "Tasks that outside workers hold.", len(run.claims)),
@@ -67,13 +67,13 @@ class _Collector:
             for kind in ("input", "output", "cache_read", "cache_write")
         }
         yield _labelled(CounterMetricFamily, "tokens", "Used by the run's finished agents.", "kind", tokens)
-        yield _labelled(CounterMetricFamily, "events", "The run's journal records.", "type", annals.counts)
+        yield _labelled(CounterMetricFamily, "events", "The run's journal records.", "type", activity.counts)
         responses = Counter({str(code): count for code, count in service.responses.items()})
         yield _labelled(CounterMetricFamily, "http_responses", "Sent by this server.", "code", responses)
         times = [
-            story.reached[TaskStatus.CLOSED] - story.created_at
-            for story in annals.stories.values()
-            if TaskStatus.DONE in story.reached and TaskStatus.CLOSED in story.reached
+            past.reached[TaskStatus.CLOSED] - past.created_at
+            for past in activity.tasks.values()
+            if TaskStatus.DONE in past.reached and TaskStatus.CLOSED in past.reached
         ]
         buckets = [(str(edge).replace("inf", "+Inf"), sum(it <= edge for it in times)) for edge in _BUCKETS]
         yield HistogramMetricFamily(

@@ -12,8 +12,8 @@ import anyio.to_thread
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from bernstein.api.activity import Annals
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.views.activity import Activity
 from bernstein.core import events as ev
 from bernstein.core.states import TaskStatus
 from bernstein.journal import codec
@@ -59,15 +59,15 @@ class Hub:
         self._changed, self._wanted = anyio.Event(), anyio.Event()
         self._waiting_at: set[int] = set()
         self._batch = lru_cache(16)(self._render)
-        self._annals = Annals()
+        self._activity = Activity()
         """As of the latest look, which serves every subscriber."""
         self.subscribers = 0
         self.closed = False
 
     def look(self) -> int:
         """The number of the journal's newest record."""
-        self._annals = self._orchestrator.activity.now()
-        return self._annals.last
+        self._activity = self._orchestrator.internal.activity.now()
+        return self._activity.last
 
     async def watch(self) -> None:
         """The journal is a file that any process may be writing, so it is looked at while someone waits."""
@@ -98,28 +98,28 @@ class Hub:
         await write(_notice(name, seq))
         older: Iterator[ev.Record] | None = None
         while is_allowed():
-            annals = self._annals
-            if annals.after(seq, 0) is None:
-                older = older or self._orchestrator.history.after(seq)
+            activity = self._activity
+            if activity.after(seq, 0) is None:
+                older = older or self._orchestrator.internal.activity.records_after(seq)
                 records = await anyio.to_thread.run_sync(_some, older)
                 if not records:
                     return
                 seq = records[-1].seq
                 await write(b"".join(map(frame, records)))
                 continue
-            older, start, seq = None, seq, min(annals.last, seq + BATCH)
+            older, start, seq = None, seq, min(activity.last, seq + BATCH)
             if start < seq:
-                await write(self._batch(annals.started_at, start, seq))
+                await write(self._batch(activity.started_at, start, seq))
             if seq == start + BATCH or (self.closed and seq < self.look()):
                 continue
             if self.closed:
                 return
             await self.wait_past(seq)
-            if seq == self._annals.last and not self.closed:
+            if seq == self._activity.last and not self.closed:
                 await write(_notice(b"heartbeat", seq))
 
     def _render(self, _run: float, start: int, end: int) -> bytes:
-        return b"".join(map(frame, self._annals.after(start, end - start) or ()))
+        return b"".join(map(frame, self._activity.after(start, end - start) or ()))
 
     def _wake(self) -> None:
         self._changed.set()

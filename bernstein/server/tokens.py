@@ -11,12 +11,13 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import layout
+from bernstein.journal.codec import NewerFormat
 from bernstein.journal.disk import Folder, read
 
 FORMAT_VERSION = 1
@@ -53,6 +54,11 @@ class Grant:
     @property
     def short_id(self) -> str:
         return self.id[:_ID_LENGTH]
+
+    def shown(self) -> dict[str, Any]:
+        """What the command and the server say of it."""
+        fields = ("name", "role", "kind", "task", "expires_at")
+        return {"id": self.short_id, **{name: getattr(self, name) for name in fields}}
 
 
 MASTER = Grant("admin", "admin")
@@ -94,7 +100,8 @@ class Tokens:
     def issue(self, grant: Grant, by: Grant = MASTER) -> tuple[str, Grant]:
         """A standing token outlives its issuer. No other kind does."""
         if time.time() - self._swept_at > 3600:
-            self.all()
+            with contextlib.suppress(NewerFormat):
+                self.all()
         token = f"bst_{secrets.token_urlsafe(32)}"
         if grant.kind != "standing" and by.id:
             grant = replace(grant, issuer=by.issuer if by.kind in ("session", "handoff") else by.id)
@@ -151,10 +158,12 @@ class Tokens:
     def _load(self, name: str) -> Grant | None:
         try:
             fields = orjson.loads(read(self._disk, f"{_FOLDER}/{name}"))
-            grant = Grant(**fields) if fields.pop("version") == FORMAT_VERSION else None
+            if (version := fields.pop("version")) > FORMAT_VERSION:
+                raise NewerFormat(f"token format {version}")
+            grant = Grant(**fields)
         except (ValueError, TypeError, KeyError, AttributeError):
             return None
-        if grant is None or (grant.expires_at is not None and grant.expires_at <= time.time()):
+        if grant.expires_at is not None and grant.expires_at <= time.time():
             return None
         return grant if not grant.issuer or self._load(grant.issuer) else None
 

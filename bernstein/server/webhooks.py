@@ -21,7 +21,7 @@ SECRET = "BERNSTEIN_WEBHOOK_SECRET"
 public = new_router("webhooks")
 
 
-class Receipt(Document):
+class WebhookResult(Document):
     outcome: Literal["accepted", "repeated", "ignored"]
 
 
@@ -37,7 +37,7 @@ def open_inbox(service: Service) -> "Inbox | None":
 
 
 @public.post("/webhooks/{forge}", status_code=202)
-async def hear_from_forge(service: Anyone, forge: ForgeKind, request: Request) -> Receipt:
+async def receive_webhook(service: Anyone, forge: ForgeKind, request: Request) -> WebhookResult:
     """Takes `/bernstein` commands in new comments. Any other event is ignored."""
     orchestrator, body = service.orchestrator, await request.body()
     inbox: Inbox | None = request.app.state.inbox
@@ -46,20 +46,20 @@ async def hear_from_forge(service: Anyone, forge: ForgeKind, request: Request) -
     if not is_genuine(forge, request.headers, body, orchestrator.environment[SECRET], time.time()):
         raise HTTPException(401, "The signature is missing or wrong.")
     try:
-        heard = new_comment(forge, orjson.loads(body))
+        event = new_comment(forge, orjson.loads(body))
     except ValueError:
         raise HTTPException(
             400, "The body is not JSON. Set the webhook's content type to application/json."
         ) from None
 
-    from bernstein.delivery.inbox import Call
+    from bernstein.delivery.inbox import QueuedCommand
     from bernstein.delivery.notes import command_in
 
-    if heard is None or command_in(heard.text) is None:
-        return Receipt(outcome="ignored")
+    if event is None or command_in(event.text) is None:
+        return WebhookResult(outcome="ignored")
     settings = orchestrator.settings.forge
-    site = site_of(await address_of(orchestrator.publishing.repository, settings.remote), settings)
-    if (forge, heard.repository.lower()) != (site.kind, site.repository.lower()):
-        return Receipt(outcome="ignored")
-    is_new = await inbox.add(Call(heard.number, heard.on_pull, heard.comment, time.time()))
-    return Receipt(outcome="accepted" if is_new else "repeated")
+    site = site_of(await address_of(orchestrator.internal.publishing.repository, settings.remote), settings)
+    if (forge, event.repository.lower()) != (site.kind, site.repository.lower()):
+        return WebhookResult(outcome="ignored")
+    is_new = await inbox.add(QueuedCommand(event.number, event.on_pull, event.comment, time.time()))
+    return WebhookResult(outcome="accepted" if is_new else "repeated")

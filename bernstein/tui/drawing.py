@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from bernstein.api.report import Report, TaskReport
+from bernstein.api.views.report import Report, TaskReport
 from bernstein.core.states import WITH_AGENT, TaskStatus
 from bernstein.text import clean, counted, duration, money, one_line
 from bernstein.tui.looks import LOOKS, activity_of, agent_of, state_of
@@ -30,6 +30,7 @@ def cell(text: str, width: int, style: str = "", *, right: bool = False) -> Text
 def sparkline(spending: Sequence[tuple[float, float]], start: float, seconds: float, width: int) -> str:
     """What was spent in each equal part of the run."""
     parts = [0.0] * width
+    seconds = max([seconds, *(at - start for at, _ in spending)])  # A run's seconds leave out its stops.
     for at, dollars in spending:
         parts[max(0, min(width - 1, int((at - start) / (seconds or 1) * width)))] += dollars
     most = max(parts) or 1
@@ -43,7 +44,8 @@ def heading(watch: Watch, width: int) -> list[Text]:
             plain("Press n to send a task, or start `bernstein run`.", "dim"),
         ]
     counts = Counter(task.status for task in report.tasks)
-    cost = money(report.cost_usd) + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
+    spent = "cost unknown" if report.cost_usd is None else money(report.cost_usd)
+    cost = spent + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
     spark = sparkline(watch.spending, report.started_at, report.seconds, min(24, max(4, width // 7)))
     right = Text.assemble((spark, "yellow"), " ", (cost, "bold"))
     left = Text.assemble(
@@ -78,7 +80,7 @@ def _alerts(watch: Watch, report: Report) -> list[tuple[str, str]]:
     if cards := watch.cards:
         alerts.append((f"Press a to answer {counted(len(cards), 'card')}: {cards[0].action}", "bold magenta"))
     alerts += [(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
-    for goal in list(watch.annals.goals.values())[-3:]:
+    for goal in list(watch.activity.goals.values())[-3:]:
         if goal.error or (not goal.settled and watch.is_live):
             alerts.append(
                 (f"Goal not planned: {goal.error}", "red")

@@ -1,6 +1,6 @@
 """How tasks and event lines look, in the dashboard and in the plain live view alike."""
 
-from bernstein.api.report import TaskReport
+from bernstein.api.views.report import TaskReport
 from bernstein.core.states import WITH_AGENT, TaskStatus
 
 # What each state is called and how it looks, with those that deserve the screen's room first.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from bernstein.api.report import TaskReport
+from bernstein.api.views.report import TaskReport
 from bernstein.bench.sketch import sketch
 from bernstein.bench.tracing import timeline_of
 from bernstein.core import events as ev
@@ -58,7 +58,7 @@ async def _log(it: Subject) -> list[Text]:
 
 
 async def _gates(it: Subject) -> list[Text]:
-    results, lines = it.watch.annals.story(it.task.id).gates, []
+    results, lines = it.watch.activity.task(it.task.id).gates, []
     quiet = [gate for gate in results if gate.gate in CHECKS and gate.status is GateStatus.PASSED]
     for gate in sorted((gate for gate in results if gate not in quiet), key=lambda gate: not gate.blocks):
         status = cell(gate.status.replace("_", " "), 14, _GATE_STYLES.get(gate.status, "yellow"))
@@ -81,7 +81,7 @@ async def _diff(it: Subject) -> list[Text]:
     if it.watch.is_earlier:
         saved = it.task.commit or it.task.ref
         return [plain(f"See it with `git show {saved}`." if saved else "It has no saved work.", "dim")]
-    return diff_lines(await it.watch.orchestrator.records.diff(it.task.id))
+    return diff_lines(await it.watch.orchestrator.history.diff(it.task.id))
 
 
 def diff_lines(patch: str) -> list[Text]:
@@ -113,7 +113,7 @@ async def _queue(it: Subject) -> list[Text]:
     lines += [plain("Nothing waits to land.")] * (not report.queue)
     lines.append(plain("Landed, the newest first", "dim"))
     landed = (
-        record.event for record in reversed(it.watch.annals.records) if isinstance(record.event, ev.Landed)
+        record.event for record in reversed(it.watch.activity.records) if isinstance(record.event, ev.Landed)
     )
     for event, _ in zip(landed, range(50), strict=False):
         lines.append(
@@ -123,10 +123,8 @@ async def _queue(it: Subject) -> list[Text]:
 
 
 async def _timeline(it: Subject) -> list[Text]:
-    records = it.watch.annals.records
-    if it.watch.is_live:  # What is under way reaches up to now.
-        records = [*records, ev.Record(0, time.time(), "", ev.TimePassed())]
-    *lanes, axis = sketch(timeline_of(records), it.width)
+    now = time.time() if it.watch.is_live else None
+    *lanes, axis = sketch(timeline_of(it.watch.activity.records, now), it.width)
     lines = [
         Text.assemble((lane[:11], "dim"), *(_MARKS.get(mark, (mark, ""))[:2] for mark in lane[11:]))
         if not lane.startswith("...")
@@ -138,7 +136,7 @@ async def _timeline(it: Subject) -> list[Text]:
 
 
 async def _actors(it: Subject) -> list[Text]:
-    found = await it.watch.orchestrator.records.processes() if it.watch.is_live else None
+    found = await it.watch.orchestrator.internal.processes() if it.watch.is_live else None
     if not (found and found.tree):
         return [plain("The run is not live, so it has no actors.", "dim")]
     agents, name_width = {agent.id: f"pid {agent.pid}" for agent in found.agents}, min(44, it.width // 2)

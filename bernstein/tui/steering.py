@@ -5,10 +5,9 @@ from collections.abc import Awaitable, Callable
 
 from textual.screen import ModalScreen
 
-from bernstein.api.intake import read_task
-from bernstein.api.report import TaskReport
+from bernstein.api.steering.intake import task_from_text
+from bernstein.api.views.report import TaskReport
 from bernstein.errors import BernsteinError
-from bernstein.plan.steps import headline
 from bernstein.text import one_line
 from bernstein.tui.dialogs import Choice, Question
 from bernstein.tui.drawing import plain
@@ -34,7 +33,7 @@ class Steering:
         lines = card_lines(card)
         if card.kind in ("landing", "review", "findings"):
             with contextlib.suppress(BernsteinError):
-                lines += [plain(""), *diff_lines(await self._orchestrator.records.diff(card.task))]
+                lines += [plain(""), *diff_lines(await self._orchestrator.history.diff(card.task))]
         match await self._ask(Choice(lines, {"y": "approve", "n": "reject", "m": "reject with a note"})):
             case "y":
                 return await self._taken(await approvals.approve(card.digest), "Approved.")
@@ -69,14 +68,14 @@ class Steering:
     async def new_task(self) -> str | None:
         if not (text := await self._ask(Question("What should be done? It runs as one task."))):
             return None
-        task, _ = read_task({"title": headline(text), "description": text})
-        await self._orchestrator.dispatch.tasks(task.title, [task], _LABELS)
+        task, _ = task_from_text(text)
+        await self._orchestrator.internal.detached.send_tasks(task.title, [task], _LABELS)
         return "Added."
 
     async def new_goal(self) -> str | None:
         if not (text := await self._ask(Question("What should be done? An agent plans it first."))):
             return None
-        await self._orchestrator.dispatch.goal(text, _LABELS)
+        await self._orchestrator.internal.detached.send_goal(text, _LABELS)
         return "Planning."
 
     @property
@@ -88,6 +87,6 @@ class Steering:
     async def _taken(self, live: bool, said: str) -> str:
         if live:
             return said
-        if await self._orchestrator.dispatch.go_on():
+        if await self._orchestrator.internal.detached.resume():
             return f"{said} The run goes on in the background."
         return f"{said} No run is live: `bernstein resume` goes on from here."

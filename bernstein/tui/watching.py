@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import aiofiles
 
-from bernstein.api.activity import Annals
-from bernstein.api.lines import line_for
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.report import Report
+from bernstein.api.views.activity import Activity
+from bernstein.api.views.lines import line_for
+from bernstein.api.views.report import Report
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
 from bernstein.errors import NoRunYet
@@ -25,14 +25,13 @@ class Watch:
         self.report: Report | None = None
         self.cards: list[Card] = []
         self._taken: int
-        self._begin(Annals())
-        name = orchestrator.audit.find_run(run) if run else None
-        latest = orchestrator.records.state().run
-        self.is_earlier = bool(name and latest and name != latest.id)
-        if name and self.is_earlier:
-            self.report = orchestrator.history.report(name)
-            for record in orchestrator.history.records(name):
-                self.annals.take(record)
+        self._begin(Activity())
+        name, latest = orchestrator.audit.find_run(run) if run else None, orchestrator.internal.state().run
+        self._earlier = name if latest and name != latest.id else None
+
+    @property
+    def is_earlier(self) -> bool:
+        return self._earlier is not None
 
     @property
     def is_live(self) -> bool:
@@ -40,18 +39,22 @@ class Watch:
 
     async def refresh(self) -> bool:
         """Whether anything may look different."""
-        if not self.is_earlier:
-            annals = self.orchestrator.activity.now()
-            if annals is not self.annals:
-                self._begin(annals)
-            if self._taken == len(annals.records) and not self.is_live:
+        if self._earlier and self.report is None:
+            history = self.orchestrator.history
+            self._begin(Activity.of(await history.events(self._earlier)))
+            self.report = await history.report(self._earlier)
+        elif not self._earlier:
+            activity = self.orchestrator.internal.activity.now()
+            if activity is not self.activity:
+                self._begin(activity)
+            if self._taken == len(activity.records) and not self.is_live:
                 return False
             try:
                 self.report = await self.orchestrator.status()
             except NoRunYet:
                 self.report = None
             self.cards = self.orchestrator.approvals.pending()
-        new, self._taken = self.annals.records[self._taken :], len(self.annals.records)
+        new, self._taken = self.activity.records[self._taken :], len(self.activity.records)
         for record in new:
             self._take(record)
         return bool(new) or not self.is_earlier
@@ -73,8 +76,8 @@ class Watch:
             return ""
         return f"… `bernstein logs` has the start.\n{text}" if start else text
 
-    def _begin(self, annals: Annals) -> None:
-        self.annals = annals
+    def _begin(self, activity: Activity) -> None:
+        self.activity = activity
         self._taken = 0
         self.events: list[str] = []
         self.spending: list[tuple[float, float]] = []

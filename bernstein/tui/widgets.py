@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from bernstein.api.report import TaskReport
+from bernstein.api.views.report import TaskReport
 from bernstein.tui.drawing import Columns
 
 _FAR = 10**6

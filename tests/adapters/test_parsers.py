@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from bernstein.adapters.clis.codex_events import CodexParser
 from bernstein.adapters.contract import Result, ToolCall, Trouble, Used
+from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.tail import ANSWER_LIMIT
 from bernstein.adapters.parsing.troubles import classify, reported
+from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, Settings
 from bernstein.core.trouble import TroubleKind
@@ -99,6 +102,9 @@ def test_aider_failing_after_a_first_reply_is_no_result():
         ("You've hit your usage limit. Try again at 3:05 PM.", TroubleKind.LIMIT),
         ("API Error: 529 Overloaded", TroubleKind.OVERLOAD),
         ("400 This model's maximum context length is 8192 tokens", TroubleKind.CONTEXT_FULL),
+        ("HTTP 500: the request exceeds the available context size", TroubleKind.CONTEXT_FULL),
+        ("HTTP 503: no api key server is up", TroubleKind.OVERLOAD),
+        ("Error: Disk quota exceeded (os error 122)", TroubleKind.OTHER),
         ("Cannot connect to API", TroubleKind.OVERLOAD),
         ("Unexpected token in line 429 of config.json", TroubleKind.OTHER),
     ],
@@ -114,3 +120,30 @@ def test_a_wait_that_an_error_names_is_kept():
 def test_aider_is_counted_roughly_while_it_works():
     [used] = parse("aider", "Tokens: 2.5k sent, 1.0k cache hit, 20 received.", code=None, only=Used)
     assert used.usage == Usage(2500, 20)
+
+
+def test_qwen_keeps_its_count_when_a_failure_states_none():
+    failure = {"type": "result", "is_error": True, "usage": {"input_tokens": 0, "output_tokens": 0}}
+    assert parse("qwen", tool_use("ls"), failure, code=1, only=Used)[-1] == Used(Usage(7))
+
+
+@pytest.mark.parametrize(
+    ("total", "counted"),
+    [
+        (157, Usage(100, 27, 30)),
+        (150, Usage(100, 20, 30)),
+        (127, Usage(70, 27, 30)),
+        (120, Usage(70, 20, 30)),
+    ],
+)
+def test_an_acp_agents_total_tells_what_its_counts_include(total, counted):
+    usage = {"inputTokens": 100, "outputTokens": 20, "cachedReadTokens": 30, "thoughtTokens": 7}
+    assert from_acp(Fields({"usage": usage | {"totalTokens": total}})) == counted
+
+
+def test_a_refusal_that_is_read_after_the_result_does_not_undo_it():
+    parser = CodexParser(Usage())
+    [*_, result] = parser.stdout(b'{"type": "turn.completed"}')
+    refusal, last = parser.stderr(b"0 ERROR codex_core::tools::router: error=patch rejected")
+    assert (refusal.kind, last) == (TroubleKind.PERMISSION_DENIED, result)
+    assert not list(parser.exited(0))

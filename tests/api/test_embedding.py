@@ -1,6 +1,8 @@
 import asyncio
 import os
 import signal
+import subprocess
+import sys
 
 import anyio
 import pytest
@@ -116,3 +118,17 @@ async def test_errors_come_out_as_themselves_and_plans_can_be_built_in_code(scra
 
 def test_every_exported_name_loads():
     assert all(getattr(bernstein, name).__name__ == name for name in bernstein.__all__)
+
+
+def test_a_plain_run_loads_nothing_that_only_steers_or_reads():
+    code = "import sys, bernstein.api.orchestrator; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    late = {
+        "internal",
+        "steering.tasks",
+        "steering.goals",
+        "views.history",
+        "views.activity",
+        "starting.preview",
+    }
+    assert {f"bernstein.api.{name}" for name in late} & loaded == set()

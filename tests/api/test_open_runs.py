@@ -18,7 +18,7 @@ async def test_an_open_run_takes_goals_and_verifies_outside_work(scratch):
     scratch.script("planned", "touch planned")
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
         run, claims = await orchestrator.open(), orchestrator.claims
-        assert await orchestrator.intake.submit_plan(await orchestrator.plan("Do it")) == ["planned"]
+        assert await orchestrator.tasks.add(*(await orchestrator.plan("Do it")).tasks) == ["planned"]
         await orchestrator.tasks.add(Task(id="theirs", title="Theirs", cli="outside"))
 
         lease = await claims.claim_next("worker")

@@ -1,6 +1,6 @@
 import pytest
 
-from bernstein.api.agents import Roster
+from bernstein.api.starting.agents import Roster
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
 from bernstein.plan.model import Task
@@ -22,6 +22,8 @@ def settle(policy, environment=None, **settings):
         ({"denied_providers": ["anthropic"]}, {}, "denied"),
         ({"denied_providers": ["openai"]}, {"cli": "aider", "model": "openrouter/openai/gpt-5"}, "denied"),
         ({"denied_providers": ["openai"]}, {"cli": "aider"}, "any provider"),
+        ({"denied_providers": ["Antropic"]}, {}, "does not deny anthropic"),
+        ({"denied_providers": ["open-ai"]}, {}, "does not deny openai"),
         ({"allowed_providers": ["google"]}, {}, "not among"),
         ({"allowed_providers": ["anthropic"]}, {"review": {"reviewers": [{"cli": "codex"}]}}, "not among"),
         ({"allowed_providers": ["anthropic"]}, {"fallback": [{"cli": "codex"}]}, "not among"),
@@ -44,6 +46,7 @@ def test_it_fails_closed(policy, settings, cause):
 
 
 def test_what_complies_is_let_through():
+    assert settle({"denied_providers": ["openrouter", "groq", "api.example.test", "mistralai", "mistral"]})
     assert settle({"local_only": True}, roles={"backend": LOCAL, "resolver": LOCAL})
     region = {"required_region": "EU", "regions": {"claude": "eu"}, "allow_cross_region_fallback": True}
     assert settle(region, fallback=[{"cli": "codex"}])

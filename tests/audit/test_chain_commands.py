@@ -19,6 +19,8 @@ def test_a_cut_log_stops_runs_until_a_new_chain_is_begun(project):
     assert command(project, "audit", "verify", "--json").report["records"] == len(project.records())
     left = rewrite(project, lambda lines: lines.pop())
     assert f"audit.log:{left + 1}: " in command(project, "audit", "verify", expect=1).err
+    broken = command(project, "audit", "verify", "--json", expect=1).report
+    assert broken["verified"] is False and "the log ends here" in broken["error"]
     for args in (
         ["run", "-g", "anything"],
         ["resume"],
@@ -75,6 +77,8 @@ def test_show_filters_and_names_what_is_near(project):
     shown = command(project, "audit", "show", "--run", first, "--type", "change.*", "--task", "own", "--json")
     assert [record["type"] for record in shown.report] == ["change.verified", "change.landed"]
     assert "run.ended" in command(project, "audit", "show", "-n", "1", "--since", "1h").out
+    assert "run.ended" in command(project, "audit", "show", "--since", "2020-01-01", "--run", "").out
+    assert "No record" in command(project, "audit", "show", "--since", "2999-01-01").out
     assert "No record" in command(project, "audit", "show", "--task", "nobody").out
     assert "'change.landed'" in command(project, "audit", "show", "--type", "landed", expect=2).err
     assert "fits 2 runs" in command(project, "audit", "show", "--run", "-", expect=2).err
@@ -92,7 +96,16 @@ def test_an_export_holds_no_secret_and_no_formula(project):
     with open(project.here / "out.csv", newline="") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == len(lines) and "'=bad" in {row["task"] for row in rows}
-    command(project, "audit", "export", "-o", ".sdd/audit.log", expect=2)
+
+
+@pytest.mark.parametrize(
+    "writer",
+    ["audit export -o", "audit receipt -o", "trace --html", "trace --chrome", "eval predictions results"],
+)
+def test_no_output_goes_over_the_chain_or_into_a_missing_folder(project, writer):
+    assert "kept for the audit chain" in command(project, *writer.split(), ".sdd/audit.log", expect=2).err
+    assert "Name a file" in command(project, *writer.split(), "-", expect=2).err
+    assert "not a folder" in command(project, *writer.split(), "missing/file.json", expect=2).err
     command(project, "audit", "verify")
 
 

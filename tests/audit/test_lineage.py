@@ -24,10 +24,10 @@ def test_why_gives_the_task_prompt_model_and_gates_behind_a_line(project):
     project.sh("mkdir sub && git mv own.txt sub/own.txt && git commit -qm Move")
     project.sh("sed -i '1i mine' sub/own.txt && git commit -qam Mine && sed -i '1i draft' sub/own.txt")
     [origin] = command(project, "audit", "why", "own.txt:3", "--json", cwd=project.repo / "sub").report
-    [maker] = origin["makers"]
-    [session] = maker["sessions"]
-    prompt = project.repo / f".sdd/runs/{maker['run']}/{session['id']}.prompt.md"
-    assert (maker["task"], session["model"], maker["gates"]["tests"]) == (
+    [task] = origin["tasks"]
+    [session] = task["sessions"]
+    prompt = project.repo / f".sdd/runs/{task['run']}/{session['id']}.prompt.md"
+    assert (task["task"], session["model"], task["gates"]["tests"]) == (
         "own",
         "claude-sonnet-4-6",
         "passed",

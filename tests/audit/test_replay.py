@@ -57,6 +57,7 @@ def test_a_fork_goes_on_from_a_step_and_leaves_the_old_branch_alone(project):
     assert project.landed(then["commit"])[-1] == "outside"
     assert {it["id"]: it["status"] for it in then["tasks"]}["after"] != "closed"
     assert f"steps 1 to {len(steps)}" in command(project, "replay", first, "--from-step", 999, expect=2).err
+    assert "go with --fork" in command(project, "replay", "--non-interactive", expect=2).err
     forking = ["replay", first, "--from-step", str(step), "--fork", "--json"]
     assert "exists" in command(project, *forking, "--branch", "main", expect=2).err
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bernstein.api.starter import Starter
+from bernstein.api.setup.starter import Starter
 from bernstein.config.load import load_config
 from bernstein.config.model import GateSpec
 

@@ -56,7 +56,7 @@ def spellings(command):
 
 def parse(args):
     """As click would, short of opening files and of judging placeholders."""
-    if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
+    if args and args[0].startswith("-") and {"-g", "--goal"} & set(args):
         args = ["run", *args]
     command, context = bernstein, None
     while True:

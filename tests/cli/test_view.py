@@ -3,8 +3,8 @@ import io
 import pytest
 from rich.console import Console
 
-from bernstein.api.report import Report, TaskReport
-from bernstein.cli.view import View, draw
+from bernstein.api.views.report import Report, TaskReport
+from bernstein.cli.run.view import View, draw
 from bernstein.core.states import TaskStatus
 
 

@@ -19,7 +19,7 @@ CLUSTER = {"git_remote": "../nowhere.git"}
     [
         ({"cluster": {}}, "Set cluster.git_remote"),
         ({"sandbox": {"airgap": True}}, "airgap"),
-        ({"permissions": {"mode": "auto"}}, "cannot hold an agent on a worker"),
+        ({"permissions": {"sensitive": [".env"]}, "worktree_setup": {"copy_files": [".env"]}}, "own files"),
         ({"files": {".gitattributes": "*.bin filter=lfs\n"}}, "Git LFS"),
     ],
 )
@@ -37,7 +37,8 @@ def test_it_is_refused_with_the_reason(scratch, settings, said, backend):
 
 
 def test_an_orchestrator_never_loads_temporal():
-    modules = "sys, bernstein.cluster.checks, bernstein.cluster.dispatch, bernstein.api.orchestrator"
+    ours = ("cluster.coordinator.checks", "cluster.coordinator.dispatch", "api.orchestrator")
+    modules = ", ".join(["sys", *(f"bernstein.{name}" for name in ours)])
     subprocess.run(
         [sys.executable, "-c", f"import {modules}; sys.exit('temporalio' in sys.modules)"], check=True
     )

@@ -5,10 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bernstein.config import layout, model
+from bernstein.adapters.registry import ALIASES, Registry
+from bernstein.config import model
 from bernstein.config.load import LOCATIONS, load_config
 from bernstein.config.model import Settings
 from bernstein.config.schema import config_schema
+from bernstein.config.spellings import layout
+from bernstein.config.spellings.unsupported import UNSUPPORTED
 from bernstein.documents.schema import Model
 from bernstein.errors import InputError
 
@@ -73,8 +76,8 @@ SPELLINGS = [
     ("model_policy: {allowed_providers: []}", {"model_policy": {"allowed_providers": []}}),
     ("sandbox: {enabled: no, runtime: docker, image: x}", {}),
     (
-        "mcp_servers: {a: {url: u, env: {Key: no}}}",
-        {"mcp_servers": {"a": {"url": "u", "env": {"Key": "no"}}}},
+        "mcp_servers: {a: {command: u, env: {Key: no}}}",
+        {"mcp_servers": {"a": {"command": "u", "env": {"Key": "no"}}}},
     ),
 ]
 
@@ -158,7 +161,17 @@ def test_a_broken_link_is_not_a_missing_file(tmp_path):
 
 def test_every_field_has_a_reader_and_no_other_spelling_hides_one():
     assert json.loads(json.dumps(config_schema()))["properties"].keys() >= Settings.model_fields.keys()
-    assert Settings.model_fields.keys() & {*layout.MOVES, *layout.ROLE_TABLES} == {"roles", "routing"}
+    assert Settings.model_fields.keys() & {*layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS} == {
+        "roles",
+        "routing",
+    }
+    assert [key for section, keys in UNSUPPORTED.items() for key in keys if key in section.model_fields] == []
+
+
+def test_no_agents_name_is_taken_for_a_model(load):
+    names = sorted({*Registry(Settings()).names(), *ALIASES} - {"openai"})  # That is a provider, too.
+    fallback = load(json.dumps({"fallback": names})).settings.fallback
+    assert [(choice.cli, choice.model) for choice in fallback] == [(name, None) for name in names]
 
 
 SECTIONS = [value for value in vars(model).values() if isinstance(value, type) and issubclass(value, Model)]
@@ -181,3 +194,24 @@ def test_any_value_under_any_key_loads_or_gives_an_input_error(tmp_path_factory,
         with contextlib.suppress(InputError):
             read = load_config(root).settings
             assert Settings.model_validate_json(read.model_dump_json()) == read
+
+
+def test_a_key_outside_its_section_and_curly_quotes_are_explained(load):
+    slipped, quoted = sorted(load("quality_gates:\ntest_command: make test\nmodel: “opus”\n").warnings)
+    assert slipped.startswith("bernstein.yaml:2") and slipped.endswith("Indent it under `quality_gates`.")
+    assert quoted.startswith("bernstein.yaml:3") and quoted.endswith("Use straight quotes.")
+
+
+def test_a_price_ceiling_of_zero_holds_and_a_budget_of_zero_is_none(load):
+    read = load("budget: 0\nmodel_policy: {max_input_usd: 0, max_output_usd: none}\n").settings
+    assert (read.budget, read.model_policy.max_input_usd, read.model_policy.max_output_usd) == (None, 0, None)
+
+
+def test_an_endpoint_needs_its_scheme(load):
+    with pytest.raises(InputError, match=r"bernstein.yaml:2.*base_url.*http://"):
+        load("roles:\n  backend: {cli: openai, base_url: 'localhost:8000/v1'}\n")
+
+
+def test_variables_for_a_remote_mcp_server_are_said_to_have_no_effect(load):
+    [warning] = load("mcp_servers:\n  docs:\n    url: https://example.com\n    env: {KEY: x}\n").warnings
+    assert warning.startswith("bernstein.yaml:4") and "'env' has no effect" in warning

@@ -88,13 +88,45 @@ def test_it_notices_a_model_that_gets_worse():
     assert paths[-20:].count(("middle",)) >= 15
 
 
-def test_a_dear_arm_that_seemed_weak_is_tried_again_in_the_long_run():
+def test_a_dear_arm_that_began_badly_wins_its_place_back():
     arms, experience, draws = [Arm("small"), Arm("large")], Experience(), random.Random(0)
     experience.learn(Situation(MEDIUM), "large", False, 1.0)
     for _ in range(900):
         experience.learn(Situation(MEDIUM), "small", draws.random() < 0.7, 0.5)
-    choice = choose(experience, Situation(MEDIUM), arms, 0)
-    assert choice.arm == "large" and "seldom tried" in choice.reason and choice.regret > 0
+    paths = work(experience, lambda arm, _: arm == "large" or draws.random() < 0.7, tasks=60, arms=arms)
+    assert experience.belief("arm large").mean > experience.belief("arm small").mean
+    assert ("small", "large") in paths[-20:] or ("large",) in paths[-20:]
+
+
+def leftovers_are_hopeless(prices):
+    """What is learned where the small model solves two tasks in three, and no model solves the rest."""
+    experience = Experience()
+    for number in range(150):
+        for tried in ((),) if number % 3 else ((), ("small",), ("small", "middle")):
+            arm = list(prices)[len(tried)]
+            experience.learn(Situation(MEDIUM, tried), arm, number % 3 > 0, prices[arm])
+    return experience
+
+
+@pytest.mark.parametrize(
+    ("arms", "again"),
+    [(TIERS, "middle"), ([Arm(name) for name in PRICES], "small")],
+    ids=["tiers", "no tiers"],
+)
+def test_a_far_dearer_arm_is_spared_a_hopeless_task_and_the_attempt_is_still_made(arms, again):
+    experience = leftovers_are_hopeless({"small": 0.02, "middle": 0.05, "large": 1.0})
+    choice = choose(experience, Situation(MEDIUM, ("small", "middle"), 2), arms, 0)
+    assert (choice.arm, choice.regret) == (again, 0) and "for its price" in choice.reason
+
+
+def test_it_escalates_even_a_hopeless_task_where_repeats_would_cost_as_much():
+    experience = leftovers_are_hopeless({"small": 0.2, "middle": 0.6, "large": 1.0})
+    assert choose(experience, Situation(MEDIUM, ("small", "middle"), 2), TIERS, 0).arm == "large"
+
+
+def test_a_first_failure_escalates_whatever_that_costs():
+    experience = leftovers_are_hopeless({"small": 0.02, "middle": 0.05, "large": 1.0})
+    assert choose(experience, Situation(MEDIUM, ("middle",), 3), TIERS, 0).arm == "large"
 
 
 def test_failures_make_a_task_look_harder_and_unknown_costs_stay_unknown():
@@ -130,7 +162,7 @@ def test_the_bits_are_the_same_on_every_machine():
     experience, draws = Experience(), random.Random(7)
     paths = work(experience, lambda *_: draws.random() < 0.5, tasks=30, arms=[Arm(name) for name in PRICES])
     state = [(term, it.mean.hex(), it.variance.hex()) for term, it in experience.beliefs.items()]
-    assert hashlib.sha256(orjson.dumps([paths, state])).hexdigest()[:16] == "4d061979800539fb"
+    assert hashlib.sha256(orjson.dumps([paths, state])).hexdigest()[:16] == "d4145083dcdee281"
 
 
 names = st.sampled_from("abcdefghijkl")
@@ -166,5 +198,6 @@ def test_any_history_gives_a_sound_choice_that_survives_storage(history, situati
     assert choose(TypeAdapter(Experience).validate_json(stored), situation, arms[::-1], seed) == choice
     assert {it.arm for it in choice.estimates} == {arm.name for arm in arms} >= {choice.arm}
     assert all(0 <= it.chance <= 1 and -1 <= it.score <= 1 for it in choice.estimates) and choice.regret >= 0
-    if any(arm.tier is None for arm in arms) and any(arm.name not in situation.tried for arm in arms):
-        assert choice.arm not in situation.tried
+    failed = {arm.name for arm in arms} & set(situation.tried)
+    if any(arm.tier is None for arm in arms) and len(failed) < len(arms) and choice.arm in failed:
+        assert len(failed) >= 2 and "for its price" in choice.reason

@@ -104,3 +104,13 @@ def test_timeouts_start_by_scope_and_follow_what_attempts_took():
     assert (
         Driver(task("x"), state=slow.state, timeouts={"medium": 99}).events(ev.SessionOpened)[0].timeout == 99
     )
+
+
+def test_cancelling_a_split_task_cancels_its_subtasks():
+    run = Driver(task("big"))
+    run.end("big", work=None, subtasks=(task("x"), task("y", "x")))
+
+    run.tell(ev.CancelRequested("big", "not wanted"))
+
+    assert {run.status(name) for name in ("big", "big.x", "big.y")} == {TaskStatus.CANCELLED}
+    assert [run.run.sessions[name].status for name in run.run.live] == [SessionStatus.STOPPING]

@@ -1,7 +1,9 @@
 """An issue's whole way to a green pull request, on any forge. `cli` runs a command, as `Scratch.cli` does."""
 
+import contextlib
 import json
 import re
+from pathlib import Path
 
 
 def plan_of(title="Fix #1 for @bystander", command="test -f hello.txt"):
@@ -26,12 +28,27 @@ def connect(scratch, forge, /, **settings):
     claude = scratch.here / "bin/claude"
     fallback = '[[ -e $script ]] || script=$HERE/scripts/round\nenv >>"$HERE/seen"\nsource "$script"'
     claude.write_text(claude.read_text().replace('source "$script"', fallback))
-    scratch.sh(
-        f"git remote add origin {forge.remote} && git push -q {getattr(forge, 'push_url', 'origin')} main"
-    )
+    scratch.sh(f"git remote add origin {forge.remote}")
+    forge.receive_main(scratch)
     scratch.script("greet", "echo hello >hello.txt")
     scratch.script("round", 'echo "$BERNSTEIN_TASK_ID" >>hello.txt')
     set_planner(scratch, plan_of())
+
+
+def configure(scratch, **settings):
+    file = scratch.repo / "bernstein.yaml"
+    merged = json.loads(file.read_text()) | settings
+    file.write_text(json.dumps({name: it for name, it in merged.items() if it is not None}))
+
+
+@contextlib.contextmanager
+def refusing_pushes(fake):
+    hook = Path(fake.remote, "hooks/pre-receive")
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\necho; echo error: That branch is protected.; exit 1\n")
+    hook.chmod(0o755)
+    yield
+    hook.unlink()
 
 
 def prompt_of(scratch, kind):
@@ -105,3 +122,12 @@ def travel(scratch, forge, cli):
     assert "BERNSTEIN_TASK_ID=greet" in (scratch.here / "seen").read_text()
     assert scratch.sh(f"grep -rlF {token} .sdd .git ../seen ../prompts ../logs ../home || true") == ""
     cli("replay", "--all")
+
+
+def propose_and_update(scratch, forge, cli):
+    """After `travel`, the one request that it does not make: rewriting a pull request's body."""
+    scratch.task("greet", "echo hello >hello.txt")
+    cli("run", scratch.plan(), "--merge", "pr")
+    head = forge.pulls()[-1].head
+    scratch.sh(f"git branch -f {head} $(git commit-tree -m More -p {head} main^{{tree}})")
+    assert "Updated" in cli("pr").out

@@ -14,7 +14,7 @@ def test_a_run_on_the_users_branch_is_proposed_once_from_a_branch_of_its_own(scr
     token = scratch.env.pop("GITHUB_TOKEN")
     printed = cli("pr", "--dry-run").out
     assert printed.startswith("trial\n") and "1 of 2 tasks landed" in printed and "did not land" in printed
-    assert not forge.requests and "Set GITHUB_TOKEN" in cli("pr", expect=1).err
+    assert not forge.requests and "No token was sent. Set GITHUB_TOKEN" in cli("pr", expect=1).err
     scratch.env["GITHUB_TOKEN"] = token
     assert "cannot come from" in cli("pr", "--branch", "main", expect=2).err
 
@@ -62,6 +62,11 @@ def test_merge_strategy_pr_leaves_the_users_branch_alone_and_pays_nothing_withou
         scratch
     )
     forge.tokens = tokens
+    scratch.sh(
+        "git config remote.origin.uploadpack false"
+    )  # As with an SSH key that the forge does not know.
+    assert "`git fetch origin`" in cli("run", scratch.plan(), expect=1).err and not starts(scratch)
+    scratch.sh("git config --unset remote.origin.uploadpack")
     done = cli("run", scratch.plan(), "--json-status")
 
     (pull,) = forge.pulls()
@@ -70,6 +75,11 @@ def test_merge_strategy_pr_leaves_the_users_branch_alone_and_pays_nothing_withou
     before = forge.effects()
     assert "is up to date" in cli("run", scratch.plan()).out and forge.effects() == before
     assert "Cost: $0.01" in cli("pr", "--dry-run").out
+
+    # A missing token fails git too, which would not say what to set.
+    del scratch.env["GITHUB_TOKEN"]
+    scratch.sh("git config remote.origin.uploadpack false")
+    assert "Set GITHUB_TOKEN" in cli("pr", expect=1).err
 
 
 def test_each_story_is_gated_alone_with_what_it_builds_on(scratch, forge, cli):
@@ -80,7 +90,12 @@ def test_each_story_is_gated_alone_with_what_it_builds_on(scratch, forge, cli):
     cli("run", scratch.plan())
 
     assert cli("pr", "--per", "story", "--dry-run").out.count("### Tasks") == 2
-    cli("pr", "--per", "story")
+    texts = cli("pr", "--per", "story", "--dry-run", "--json").report
+    opened = cli("pr", "--per", "story", "--json").report
+    assert [it["title"] for it in texts] == [pull.title for pull in forge.pulls()]
+    assert [(it["number"], it["url"]) for it in opened] == [
+        (it.number, forge.page_of(it)) for it in forge.pulls()
+    ]
 
     landed = {pull.title: scratch.landed(forge.tip(pull.head)) for pull in forge.pulls()}
     assert landed == {"US1: trial": ["setup", "one"], "Do two": ["two"]} and starts(scratch) == 3
@@ -90,3 +105,27 @@ def test_each_story_is_gated_alone_with_what_it_builds_on(scratch, forge, cli):
     assert "Cost: $0.02" in forge.pulls()[0].body and "tests: passed on 2 commits" in forge.pulls()[0].body
     before = forge.effects()
     assert cli("pr", "--per", "story").out.count("up to date") == 2 and forge.effects() == before
+
+
+def test_title_base_and_draft_apply_when_it_is_opened(scratch, forge, cli):
+    connect(scratch, forge)
+    scratch.sh("git push -q origin main:release")
+    scratch.task("a", "echo a >a.txt")
+    cli("run", scratch.plan())
+
+    cli(
+        "pr",
+        "--draft",
+        "--title",
+        "Mine",
+        "--base",
+        "release",
+        "--branch",
+        "work",
+        "--label=Bug",
+        "--label=bug",
+    )
+    (pull,) = forge.pulls()
+    assert (pull.draft, pull.title, pull.base, pull.head) == (True, "Mine", "release", "work")
+    assert pull.labels == ["bug"]
+    assert "keeps its title" in cli("pr", "--title", "Other", "--branch", "work").err

@@ -1,8 +1,10 @@
-"""`from-ticket` on trackers that are not the forge."""
+"""`from-ticket`, without the stages of `--pr`."""
+
+import json
 
 import pytest
 
-from tests.delivery.journey import plan_of, set_planner, starts
+from tests.delivery.journey import connect, plan_of, set_planner, starts
 from tests.forges.fake_trackers import FakeJira, FakeLinear
 
 
@@ -46,7 +48,41 @@ def test_what_cannot_work_or_is_unsafe_is_refused_before_any_agent(scratch, cli)
             ((tracker.ticket, "--pr"), 1, "has no remote"),
             ((tracker.ticket, "--watch"), 2, "--watch needs --pr"),
             ((tracker.ticket, "--run", "--pr"), 2, "only one"),
+            (("https://github.com/team/app/pull/2",), 2, "is a pull request"),
             (("ENG-7",), 2, "not the address of a ticket"),
         ]:
             assert said in cli("from-ticket", *flags, expect=code).err
         assert not starts(scratch)
+
+
+def test_a_ticket_elsewhere_gets_a_pull_request_and_a_report_unless_that_is_declined(scratch, forge, cli):
+    with FakeJira() as tracker:
+        connect(scratch, forge, forge=tracker.settings)
+        scratch.env |= tracker.environment
+        command = ("from-ticket", tracker.ticket, "--run", "--merge", "pr", "--label", "jira")
+
+        cli(*command, "--no-comment")
+        (pull,) = forge.pulls()
+        assert tracker.ticket in pull.body and pull.labels == ["jira"] and not tracker.notes
+        cli(*command)
+
+        assert forge.page_of(pull) in tracker.notes[0]["body"]
+        assert len(forge.pulls()) == 1 and starts(scratch) == 2 and scratch.landed() == []
+
+
+def test_a_script_gets_the_goal_the_plan_and_the_pull_request(scratch, forge, cli):
+    connect(scratch, forge)
+    number, url = forge.open_issue("Greet people", "Say hello.")
+
+    def result(*flags):
+        return json.loads(cli("from-ticket", url, "--json", *flags).out)
+
+    goal, planned = result("--dry-run"), result()
+    assert "Say hello." in goal["goal"] and goal == planned | {"plan": None}
+    assert "test -f hello.txt" in (scratch.repo / planned["plan"]).read_text()
+
+    assert result("--pr")["pull"] is None
+    forge.say(number, "maintainer", "/bernstein approve")
+    opened, followed = result("--pr"), result("--pr")
+    assert opened["pull"] == followed["pull"] and opened["pull"]["number"] == forge.pulls()[0].number
+    assert result("--run", "--merge", "pr")["pull"]["number"] == forge.pulls()[-1].number

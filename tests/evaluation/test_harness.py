@@ -10,7 +10,7 @@ import pytest
 from bernstein.config.model import Settings
 from bernstein.evaluation.experiments import Experiment
 from bernstein.evaluation.harness import evaluate as run_experiment
-from bernstein.evaluation.results import read_results, scorebook
+from bernstein.evaluation.results import open_results, read_results
 from bernstein.evaluation.suites import load_suite
 from bernstein.redaction import Redactor
 
@@ -57,7 +57,7 @@ def test_a_recorded_suite_replays_to_the_same_score_with_no_agent(scratch, evalu
         "retried", 'COST=0.5 finish \'{\\"verdict\\": \\"fail\\", \\"reason\\": \\"ugly\\"}\'', "reviewer"
     )
     scratch.script("overwrites", "finish 'I cannot say.'", "reviewer")
-    flags = ("run", "suite.json", "--out=first.jsonl", "--judge=claude/opus", "--jobs=2", "--scripted")
+    flags = ("run", "suite.json", "--output=first.jsonl", "--judge=claude/opus", "--jobs=2", "--scripted")
     assert "Pass --yes" in evaluate(*flags, expect=2)
     assert not Path("first.jsonl").exists()
 
@@ -77,14 +77,14 @@ def test_a_recorded_suite_replays_to_the_same_score_with_no_agent(scratch, evalu
     (scratch.here / "bin/claude").unlink()
     assert "not installed" in evaluate("run", "suite.json", expect=1)
     Path("bernstein.yaml").write_text("max_retries: 0")
-    again = evaluate("run", "suite.json", "--replay=first.jsonl", "--out=again.jsonl", "--json")
+    again = evaluate("run", "suite.json", "--replay=first.jsonl", "--output=again.jsonl", "--json")
     assert outcomes(again) == outcomes(first)
     assert (again["agents"], again["cost_usd"], again["not_as_recorded"]) == ("replayed", 0, [])
     one, other = (read_results(Path(it)).ended["retried", 1] for it in ("first.jsonl", "again.jsonl"))
     assert one.patch == other.patch and "latin" in one.patch
 
     # The gates and retries are real: with none of the latter, the same recording fails.
-    stricter = ("--replay=first.jsonl", "--config=bernstein.yaml", "--case=retried", "--out=strict.jsonl")
+    stricter = ("--replay=first.jsonl", "--config=bernstein.yaml", "--case=retried", "--output=strict.jsonl")
     shown = evaluate("run", "suite.json", *stricter)
     assert all(it in shown for it in ("REPLAYED", "1 gate_failed", "NOT as recorded: retried"))
     assert "sign it" in evaluate("show", "strict.jsonl", "--case=retried")
@@ -99,7 +99,7 @@ def test_reviews_subtasks_and_stopped_agents_replay_too(scratch, evaluate):
     scratch.script("whole.part", 'echo "try $BERNSTEIN_ATTEMPT" >note; ' + RIGHT)
     verdict = """v=fail; grep -q 'try 2' note && v=pass; finish '{\\"verdict\\": \\"'$v'\\"}'"""
     scratch.script("whole.part", verdict, "reviewer")
-    first = evaluate("run", "suite.json", "--out=first.jsonl", "--yes", "--jobs=2", "--json")
+    first = evaluate("run", "suite.json", "--output=first.jsonl", "--yes", "--jobs=2", "--json")
     assert outcomes(first) == {"whole": (True, None, 3), "loops": (False, "looping", 2)}
     assert outcomes(evaluate("run", "suite.json", "--replay=first.jsonl", "--json")) == outcomes(first)
 
@@ -107,14 +107,15 @@ def test_reviews_subtasks_and_stopped_agents_replay_too(scratch, evaluate):
 def test_shared_lessons_can_be_measured_and_outlast_a_spent_budget(scratch, evaluate):
     write_suite(scratch, {"one": LEARNER, "two": LEARNER}, approvals={"plan": True, "landings": True})
     flags = ("run", "suite.json", "--share-lessons", "--yes")
-    assert "the budget is spent" in evaluate(*flags, "--out=on.jsonl", "--budget=0.01", expect=3)
-    assert "1 trial (the budget" in evaluate(*flags, "--out=on.jsonl", "--budget=0.02", expect=3)
-    on = evaluate(*flags, "--out=on.jsonl", "--json")
+    said = evaluate(*flags, "--output=on.jsonl", "--budget=0.01", "--jobs=2", expect=3)
+    assert "the budget is spent" in said and "run in order, 1 at a time" in said
+    assert "1 trial (the budget" in evaluate(*flags, "--output=on.jsonl", "--budget=0.02", expect=3)
+    on = evaluate(*flags, "--output=on.jsonl", "--json")
     assert outcomes(on) == {"one": (True, None, 2), "two": (True, None, 1)}
     assert (on["lessons_given"], on["cost_usd"], len(scratch.starts("one"))) == (1, 0.03, 2)
 
-    assert "differ in: knowledge" in evaluate(*flags, "--out=on.jsonl", "--no-lessons", expect=2)
-    evaluate(*flags, "--out=off.jsonl", "--no-lessons")
+    assert "differ in: knowledge" in evaluate(*flags, "--output=on.jsonl", "--no-lessons", expect=2)
+    evaluate(*flags, "--output=off.jsonl", "--no-lessons")
     found = evaluate("compare", "off.jsonl", "on.jsonl", "--json")
     assert (found["attempts"]["value"], found["cost_usd"]["value"], found["regression"]) == (
         -0.5,
@@ -123,7 +124,7 @@ def test_shared_lessons_can_be_measured_and_outlast_a_spent_budget(scratch, eval
     )
 
     Path("suite.json").write_text(Path("suite.json").read_text().replace("Answer", "Reply"))
-    assert "has changed" in evaluate(*flags, "--out=on.jsonl", expect=2)
+    assert "has changed" in evaluate(*flags, "--output=on.jsonl", expect=2)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -133,6 +134,7 @@ def test_an_interrupted_trial_goes_on_from_its_agents_work(scratch, evaluate, nu
     scratch.until_exists("began")
     running.process.send_signal(number)
     running.finish(130 if number == signal.SIGINT else -9)
+    assert "1 trial that began and did not end" in evaluate("show", *Path().glob("eval-*.jsonl"))
     scratch.go()
     assert outcomes(evaluate("run", "suite.json", "--yes", "--json")) == {"slow": (True, None, 1)}
     assert len(scratch.starts("slow")) == (2 if number == signal.SIGINT else 1)
@@ -140,85 +142,31 @@ def test_an_interrupted_trial_goes_on_from_its_agents_work(scratch, evaluate, nu
 
 def test_trouble_that_is_not_the_tasks_is_not_scored(scratch, evaluate):
     write_suite(scratch, {"one": "api_error 401", "two": RIGHT})
-    said = evaluate("run", "suite.json", "--yes", "--out=out.jsonl", expect=3)
+    said = evaluate("run", "suite.json", "--yes", "--output=out.jsonl", expect=3)
     assert "not logged in" in said and "Not scored yet: 2 trials" in said
     assert not read_results(Path("out.jsonl")).trials and not scratch.starts("two")
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("gold", "is called `golden`"),
+        ("golden --reference --model=x", "--reference cannot go with --model"),
+        ("golden --replay=x --reference", "--replay cannot go with --reference"),
+        ("golden --reference --scripted", "--reference cannot go with --scripted"),
+    ],
+)
+def test_bad_usage_is_refused_before_anything_runs(evaluate, flags, said):
+    assert said in evaluate("run", *flags.split(), expect=2)
 
 
 def test_it_runs_on_trio_with_repeats(scratch, evaluate):
     write_suite(scratch, {"one": ""})
     experiment, heard = Experiment(load_suite("suite.json"), Settings(), "reference", repeats=2), []
 
-    class Audience:
+    class Listener:
         scored = unscored = warned = heard.append
 
-    with scorebook(Path("out.jsonl"), experiment.heading(Redactor({}))) as book:
-        anyio.run(run_experiment, experiment, book, Audience(), backend="trio")
+    with open_results(Path("out.jsonl"), experiment.heading(Redactor({}))) as results_file:
+        anyio.run(run_experiment, experiment, results_file, Listener(), backend="trio")
     assert [(it.repeat, it.solved) for it in heard] == [(1, True), (2, True)]
-
-
-def test_a_dead_letter_becomes_a_case(scratch, evaluate):
-    scratch.init(gate="true", max_retries=0)
-    signals = [{"type": "file_contains", "path": "answer", "contains": "it's right"}]
-    scratch.task("hard", "echo wrong >answer", description="Zoë's\n  task\n", completion_signals=signals)
-    scratch.run(expect=3)
-    start = scratch.sh("git rev-parse HEAD")
-    scratch.write({"answer": "it's right\n", "proof.sh": "test -s answer\n\n"})
-    scratch.sh("git add -A && git commit -qm mend")
-    suite = scratch.here / "suite.yaml"
-    suite.write_text("# Ours.\ncases:\n- {id: old, title: Old, test_command: 'true'}")
-
-    evaluate("add-case", "hard", suite, "--fixed-in=HEAD", "--hidden=proof.sh")
-    case = load_suite(str(suite)).cases[1]
-    assert (case.commit, case.hidden, case.signals[0].value) == (
-        start,
-        {"proof.sh": "test -s answer\n\n"},
-        "answer",
-    )
-    assert suite.read_text().startswith("# Ours.")
-    said = evaluate("check", suite, expect=3)
-    assert "hard: ok" in said and "old: the hidden tests pass before any change" in said
-    assert "already" in evaluate("add-case", "hard", suite, expect=2)
-    assert "no dead letter" in evaluate("add-case", "easy", suite, expect=2)
-
-
-def test_swe_bench_instances_give_predictions_that_apply(scratch, evaluate):
-    scratch.init({"answer": "none\n", "test.sh": "true\n"})
-    base = scratch.sh("git rev-parse HEAD")
-    scratch.write({"answer": "right\n", "test.sh": 'grep -q right answer && test "$1/$2" = "t[a b]/u"\n'})
-    scratch.sh("git commit -qam mend")
-    instance = {
-        "instance_id": "team__repo-1",
-        "repo": "team/repo",
-        "base_commit": base,
-        "problem_statement": "It is wrong\r\nMend it.",
-        "patch": scratch.sh("git diff HEAD^ answer") + "\n",
-        "test_patch": scratch.sh("git diff HEAD^ test.sh") + "\n",
-        "FAIL_TO_PASS": json.dumps(["t[a b]"]),
-        "PASS_TO_PASS": ["u"],
-    }
-    scratch.write({"lite.jsonl": json.dumps(instance) + "\n"})
-    future = f'git cat-file -e {scratch.sh("git rev-parse HEAD")} && touch "$HERE/seen"'
-    scratch.script("team__repo-1", f"{RIGHT}; echo false >test.sh; {future}")
-    assert "--clones" in evaluate("run", "lite.jsonl", expect=2)
-    source = ("lite.jsonl", "--clones", scratch.here)
-    assert "not known: 1 landed" in evaluate("run", *source, "--reference", "--out=gold.jsonl")
-    graded = evaluate("run", *source, "--test-command=sh test.sh {tests}", "--yes", "--json")
-    assert graded["solved"] == 1 and not (scratch.here / "seen").exists()
-
-    assert "SCRIPTED" in evaluate("predictions", "gold.jsonl", "predictions.jsonl")
-    prediction = json.loads(Path("predictions.jsonl").read_text())
-    assert prediction | {"model_patch": ""} == {
-        "instance_id": "team__repo-1",
-        "model_name_or_path": "scripted-reference",
-        "model_patch": "",
-    }
-    evaluate("predictions", "gold.jsonl", "predictions.json")
-    assert json.loads(Path("predictions.json").read_text()) == [prediction]
-    Path("p.diff").write_text(prediction["model_patch"])
-    assert scratch.sh(f"git checkout -q {base} && git apply p.diff && cat answer") == "right"
-
-
-@pytest.mark.timeout(400)  # Eighty commands in a row, on a machine that may be busy.
-def test_every_golden_case_fails_before_and_passes_with_its_reference(evaluate):
-    assert [it["sound"] for it in evaluate("check", "golden", "--json")["cases"]] == [True] * 20

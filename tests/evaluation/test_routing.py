@@ -16,6 +16,7 @@ from bernstein.evaluation.routing import (
     replay,
 )
 from tests.evaluation import families
+from tests.evaluation.leaderboards import leaderboard
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,31 @@ def test_where_cheap_models_are_useless_it_pays_for_results():
     table = families.cases(families.USELESS_CHEAP)
     gain, share = families.against_singles(table, replay(table, Router(0)))
     assert gain >= -5 and share < 1.1
+
+
+def test_with_two_cheap_models_hopeless_tasks_do_not_go_to_the_dear_ones():
+    table = families.cases([(0.03, 1.3), (0.05, 1.3), (0.6, 1), (0.8, 1.2), (1, 1.4)], spread=5)
+    gain, share = families.against_singles(table, replay(table, Router(0)))
+    assert gain >= 0 and share <= 0.3
+
+
+def test_a_repeat_ends_the_task_and_its_price_is_shown_apart():
+    class Stubborn(EpsilonGreedy):
+        def pick(self, situation, models):
+            return models[min(len(situation.tried), 1)]
+
+    table = [Case("", {f"m{n}": Outcome(n > 1, 10.0**n) for n in range(4)})]
+    result = replay(table, Stubborn(0))
+    assert (result.solved, result.cost_usd, result.repeats_usd) == (0, 11, 20)
+    assert result.tries == {"m0": 1, "m1": 1, "m2": 0, "m3": 0}
+
+
+def test_leaderboards_are_seeded_and_span_their_ranges():
+    tables = [leaderboard(seed) for seed in range(20)]
+    assert tables[0] == leaderboard(0) != tables[1]
+    assert all(150 <= len(it) <= 500 and 4 <= len(models_of(it)) <= 12 for it in tables)
+    shares = [families.against_singles(it, best_cascade(it))[1] for it in tables]
+    assert min(shares) < 0.1 and max(shares) > 0.5
 
 
 def test_the_currency_makes_no_difference():
@@ -100,6 +126,10 @@ def test_the_command(tmp_path):
     assert all(
         it in text for it in ("epsilon-greedy", "in hindsight", "only m2", "2 other orders", "never err")
     )
+
+    hopeless = (f"t{n},m{model},0,{100**model}" for n in range(30) for model in range(3))
+    file.write_text("\n".join(["task,model,solved,cost_usd", *hopeless]))
+    assert "try again" in run().stdout and json.loads(run("--json").stdout)["repeats_usd"] > 0
 
     file.write_text("task,model,solved,cost_usd\nt,free,1,0")
     assert run().exit_code == 0

@@ -7,17 +7,17 @@ from hypothesis import given, strategies
 
 from bernstein.errors import BernsteinError, InputError
 from bernstein.evaluation import statistics
-from bernstein.evaluation.results import read_results, scorebook
+from bernstein.evaluation.results import open_results, read_results
 
 SAMPLE = Path(__file__).with_name("results-v1.jsonl")
 
 
 def write(name, solved, /, **changes):
     sample = read_results(SAMPLE)
-    with scorebook(Path(name), sample.heading) as book:
+    with open_results(Path(name), sample.heading) as results_file:
         for number, it in enumerate(solved):
             own = {"case": f"case-{number}", "solved": it == "1"}
-            book.add(sample.trials[0].model_copy(update=own | changes))
+            results_file.add(sample.trials[0].model_copy(update=own | changes))
 
 
 @given(strategies.lists(strategies.integers(-3, 3), max_size=7))
@@ -65,14 +65,14 @@ def test_the_first_format_still_reads_and_replays(evaluate):
 def test_a_torn_line_is_dropped_and_nothing_else_is_overwritten(tmp_path):
     path, sample = tmp_path / "results", read_results(SAMPLE)
     path.write_bytes(SAMPLE.read_bytes()[:-30])
-    with scorebook(path, sample.heading) as book:
-        assert not book.results.trials and book.results.unfinished
-        book.add(sample.trials[0])
-        with pytest.raises(BernsteinError, match="Another evaluation"), scorebook(path, sample.heading):
+    with open_results(path, sample.heading) as results_file:
+        assert not results_file.results.trials and results_file.results.unfinished
+        results_file.add(sample.trials[0])
+        with pytest.raises(BernsteinError, match="Another evaluation"), open_results(path, sample.heading):
             pass
     assert read_results(path) == sample
     for text, error in (("my notes", "not a line of results"), ('{"version": 2}\n', "Upgrade")):
         path.write_text(text)
-        with pytest.raises(InputError, match=error), scorebook(path, sample.heading):
+        with pytest.raises(InputError, match=error), open_results(path, sample.heading):
             pass
         assert path.read_text() == text

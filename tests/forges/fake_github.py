@@ -1,4 +1,4 @@
-"""As much of GitHub as we use. tests/real/test_forge_github.py holds it and our requests to its published schema."""
+"""As much of GitHub as we use. tests/real/test_forge_schemas.py holds it and our requests to its published schema."""
 
 from tests.forges.hosted import USERS, Hosted
 from tests.forges.loopback import Reply, iso, route

@@ -111,7 +111,10 @@ class FakeGitLab(Hosted):
             for name, (job, state) in self.statuses[commit].items()
         ]
         tolerated = {"id": 1, "name": "style", "status": "failed", "allow_failure": True, "description": None}
-        return self.paged(request, jobs and [*jobs, tolerated])
+        older = [
+            job | {"id": 2, "status": "failed"} for job in jobs
+        ]  # From an earlier pipeline on this commit.
+        return self.paged(request, jobs and [*jobs, *older, tolerated])
 
     @route("GET", PROJECT + r"/jobs/(\d+)/trace")
     def _trace(self, request, job):

@@ -55,6 +55,9 @@ class Hosted(Loopback):
     def notes_on(self, number, *kinds):
         return [it for it in self.notes.values() if it.number == number and it.kind in kinds]
 
+    def receive_main(self, scratch):
+        scratch.sh("git push -q origin main")
+
     def tip(self, branch):
         command = ["git", "-C", self.remote, "rev-parse", f"refs/heads/{branch}"]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()

@@ -85,3 +85,13 @@ async def test_a_merged_results_pipeline_counts_only_for_the_commit_that_it_merg
             assert [check.state for check in await forge.checks(pull)] == ["failed", "passed"]
             fake.merged_result = "beef", ["ba5e", "01d"]
             assert await forge.checks(pull) == []
+
+
+async def test_a_job_of_an_earlier_pipeline_does_not_count_on_gitlab():
+    with FakeGitLab("") as fake:
+        async with httpx.AsyncClient() as client:
+            forge = client_of(fake, client)
+            pull = await forge.pull(fake.add(title="", body="", head="work", base="main").number)
+            fake.set_status("c0ffee", "success")
+
+            assert [check.state for check in await forge.checks(pull)] == ["passed", "passed"]

@@ -65,7 +65,7 @@ async def test_a_read_is_repeated_but_a_post_that_may_have_arrived_is_not(answer
 
     with pytest.raises(ForgeError, match="may have taken effect") as raised:
         await api.write("POST", "/things", {}, list)
-    assert len(asked) == 1 and raised.value.passing
+    assert len(asked) == 1 and raised.value.transient
     with pytest.raises(ForgeError):
         await api.get("/things", list)
     assert (len(asked), trio.current_time()) == (5, 7)

@@ -86,7 +86,7 @@ def access(asked):
 )
 async def test_a_token_goes_only_to_its_own_site(ticket, address, token):
     asked = []
-    with pytest.raises(ForgeError, match="does not exist"):
+    with pytest.raises(ForgeError, match="does not exist.*" + ("Set " if token else "must be public")):
         await registry.open_tracker(ticket, access(asked), OWN).ticket()
     assert asked == [(address, token)]
 

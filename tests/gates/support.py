@@ -20,7 +20,9 @@ from bernstein.gates.detect import choose_gates
 from bernstein.gates.pipeline import gates_for
 from bernstein.plan.model import Task
 
-PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+def search_path():
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits, seed=0):
@@ -67,7 +69,7 @@ class Files:
             with subprocess.Popen(
                 ["sh", "-c", command],
                 cwd=folder,
-                env={**os.environ, "PATH": PATH, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+                env={**os.environ, "PATH": search_path(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -123,5 +125,7 @@ def findings(name, before, edits, renamed=None, **options):
 def run_detected(name, before, edits, **settings):
     """Chooses the gates for the installed tools, as a run would, and runs one."""
     config = QualityGates(**settings)
-    specs, _ = anyio.run(choose_gates, config, Files(before), lambda name: shutil.which(name, path=PATH))
+    specs, _ = anyio.run(
+        choose_gates, config, Files(before), lambda name: shutil.which(name, path=search_path())
+    )
     return run_gate(name, change(before, edits), specs=specs, **settings)

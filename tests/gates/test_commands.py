@@ -49,6 +49,18 @@ def test_a_module_of_the_project_that_the_change_broke_is_a_failure():
     assert run("python -m app.check", {"app/__init__.py": ""}).status is GateStatus.FAILED
 
 
+def test_finding_no_tests_passes_only_where_there_are_none():
+    hidden = PYTEST | {"conftest.py": "def pytest_collection_modifyitems(items):\n    items.clear()\n"}
+    result = run("pytest -q", hidden)
+    assert result.status is GateStatus.FAILED and "test_a.py" in result.summary
+    elsewhere = PYTEST | {
+        "new/test_b.py": "",
+        "new/examples/test_c.py": "def test_c(): ...",
+        "new/pytest.ini": "",
+    }
+    assert run("cd new && pytest -q --ignore=examples", elsewhere).status is GateStatus.PASSED
+
+
 def test_a_collection_error_names_the_file():
     assert run("pytest -q", {"test_b.py": "import nope"}).summary.startswith("exit 2: ERROR test_b.py")
 
@@ -82,6 +94,20 @@ def test_python_failures_are_named_only_when_that_is_the_whole_story(command, fi
 @pytest.mark.parametrize("suite", SUITES)
 def test_recorded_output_of_other_runners(suite):
     assert failed_tests(OUTPUTS[suite]) == SUITES[suite][2]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "FAIL Required test coverage of 90% not reached. Total coverage: 41.00%",
+        'Jest: "global" coverage threshold for lines (90%) not met: 41%',
+        "ERROR: Coverage for lines (41%) does not meet global threshold (90%)",
+        "Segmentation fault (core dumped)",
+        "Killed",
+    ],
+)
+def test_a_failure_beside_the_tests_gives_no_names(line):
+    assert failed_tests(OUTPUTS["jest"]) and failed_tests(f"{OUTPUTS['jest']}\n{line}\n") is None
 
 
 def test_output_that_lost_its_middle_gives_no_names():

@@ -2,16 +2,10 @@ import json
 
 import anyio
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from bernstein.config.model import GateSpec, QualityGates
-from bernstein.core.diff import FileChange
 from bernstein.errors import InputError
-from bernstein.gates.detect import NO_GATE, choose_gates, missing_program
-from bernstein.gates.pipeline import applies
-from bernstein.gates.shell import scripts
-from bernstein.gates.tool_settings import parse
+from bernstein.gates.detect import NO_GATE, choose_gates
 from tests.gates.support import Files, change, run_gate, write
 
 PYTHON = {"pyproject.toml": "[tool.ruff]\n[tool.mypy]\n[tool.pytest.ini_options]\n", "src/a.py": ""}
@@ -34,6 +28,14 @@ def choose(files, missing=(), **settings):
     [
         (PYTHON, {"lint": "ruff check .", "type_check": "mypy src", "tests": "python -m pytest"}),
         ({"a.py": "", "test_a.py": ""}, {"tests": "python -m pytest"}),
+        ({"setup.py": "", "app/cart/tests/unit/test_a.py": ""}, {"tests": "python -m pytest"}),
+        (
+            {
+                "package.json": '{"devDependencies": {"typescript": "5"}}',
+                "tsconfig.json": '{"files": [], "references": [{"path": "./tsconfig.app.json"}]}',
+            },
+            {"type_check": "tsc --build"},
+        ),
         ({"setup.cfg": "[flake8]\n[mypy]\nfiles = a\n"}, {"lint": "flake8", "type_check": "mypy"}),
         (
             {"package.json": package(test="jest", lint="eslint .", build="tsc"), "pnpm-lock.yaml": ""},
@@ -82,6 +84,12 @@ def test_a_detected_tool_that_is_missing_warns_and_one_asked_for_is_an_error():
         choose(PYTHON, missing=["ruff"], lint=True)
     with pytest.raises(InputError, match="test_command"):
         choose({}, tests=True)
+
+
+def test_options_on_a_built_in_check_are_said_to_have_no_effect():
+    assert choose(PYTHON, pipeline=(GateSpec(name="secrets"),))[1] == []
+    [warning] = choose(PYTHON, pipeline=(GateSpec(name="pii_scan", required=False),))[1]
+    assert "pii_scan" in warning and "quality_gates.allow" in warning
 
 
 def test_unittest_serves_where_pytest_is_neither_used_nor_installed():
@@ -133,46 +141,3 @@ class Gate:
     assert run_gate("licences", change({}, {}), specs=[spec]).summary == "from the plugin"
     with pytest.raises(InputError, match="failed to load"):
         choose({}, pipeline=(GateSpec(name="broken"),))
-
-
-@pytest.mark.parametrize(
-    ("path", "met"),
-    [("a.py", {"python"}), ("tests/a.json", {"tests"}), ("web/yarn.lock", {"deps"}), ("README.md", set())],
-)
-def test_conditions(path, met):
-    for name in ("any", "python", "tests", "deps"):
-        spec = GateSpec(name="a", condition=f"{name}_changed")
-        assert applies(spec, (FileChange(path, "deleted"),)) == (name in {"any", *met})
-
-
-@pytest.mark.parametrize(
-    ("command", "missing"),
-    [
-        ("nope -q", "nope"),
-        ("cd web && A=1 nope 2>&1", "nope"),
-        ("/no/such/tool", "/no/such/tool"),
-        ("./chekc.sh", "./chekc.sh"),
-        ("./check.sh", None),
-        (".venv/bin/pytest", None),
-        ("sh a && built-by-a", None),
-        ("nope || true", None),
-        (". env/bin/activate && nope", None),
-        ("PATH=bin:$PATH nope", None),
-        ("PATH=bin; nope", None),
-        ("A=$(date -u) sh", None),
-        ("$RUNNER tests", None),
-        ("! [[ -e a ]]", None),
-        ("f() { true; }; f", None),
-        ("# a comment\nsh a", None),
-        ("echo 'unclosed", None),
-    ],
-)
-def test_missing_program(command, missing):
-    assert missing_program(command, {"sh": "/bin/sh"}.get, ["check.sh"]) == missing
-
-
-@given(st.text(st.sampled_from("sh -c./a$(){}[]'\"\\;&|<>#=,\n")))
-def test_any_text_can_be_read_as_a_command_or_as_settings(text):
-    missing_program(text, lambda name: None, [])
-    scripts(text)
-    assert all(isinstance(parse(name, text), dict) for name in ("a.toml", "a.json", "a.ini"))

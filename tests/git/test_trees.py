@@ -9,7 +9,9 @@ import anyio
 import pytest
 
 from bernstein.config.model import WorktreeSetup
+from bernstein.git import trees
 from bernstein.git.command import GitError
+from bernstein.git.objects import Tree
 from bernstein.git.repository import Repository
 from bernstein.git.trees import merge_apart
 from bernstein.git.worktrees import Worktrees
@@ -111,3 +113,22 @@ async def test_our_worktrees_are_gits_own_and_their_litter_is_left_out_at_any_de
         with pytest.raises(GitError):
             await repository.diff(base, "1" * 40)
     git(tmp_path, "fsck", "--strict")
+
+
+def test_skipping_what_two_trees_share_never_hides_a_difference():
+    """Ids may hold any byte, so they are made of those that also separate entries."""
+    luck = random.Random(1)
+
+    def entry(name):
+        return luck.choice([b"100644 ", b"40000 "]) + name + b"\0" + bytes(luck.choices(b"\0 1a", k=2)) * 10
+
+    def only_in(first, second):
+        return {name: it for name, it in first.items() if second.get(name) != it}
+
+    for _ in range(2000):
+        names = [bytes(luck.choices(b"a 1.", k=luck.randint(1, 3))) for _ in range(8)]
+        old = {name: entry(name) for name in names[: luck.randint(0, 6)]}
+        new = {name: it for name, it in old.items() if luck.random() < 0.9}
+        new |= {name: entry(name) for name in luck.sample(names, luck.randint(0, 2))}
+        both = [Tree("0" * 40, b"".join(sorted(it.values(), key=trees._git_order))) for it in (old, new)]
+        assert trees._differences(*both) == (only_in(old, new), only_in(new, old))

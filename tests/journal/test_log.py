@@ -166,6 +166,20 @@ def test_a_checkpoint_gives_the_same_state_and_hides_no_edit_before_it(tmp_path)
         Journal(disk, KEY)
 
 
+def test_the_latest_run_can_be_read_without_past_landings_and_forged_ones_are_ignored(tmp_path):
+    run, disk = played(60), Folder(tmp_path)
+    written(tmp_path, run).checkpoint(closing=True)
+    brief = Follower(disk, KEY, landings=False)
+    assert brief.checkpointed and brief.state.run == run.state.run
+    assert run.state.landed and not brief.state.landed
+
+    first, landings = (tmp_path / layout.CHECKPOINT).read_bytes().splitlines(keepends=True)
+    for forged in (b"", landings.replace(b'"title":"', b'"title":"x')):
+        disk.write(layout.CHECKPOINT, first + forged)
+        whole = Follower(disk, KEY)
+        assert not whole.checkpointed and whole.state == run.state
+
+
 def test_a_forged_checkpoint_is_ignored(tmp_path):
     run, disk = played(60), Folder(tmp_path)
     written(tmp_path, run).checkpoint(closing=True)

@@ -36,6 +36,20 @@ def test_tags_are_spelled_as_runs_spell_them(knowledge, tmp_path):
     assert json.loads(knowledge("lookup", "--json")) == []
 
 
+def test_a_tag_that_no_task_would_match_is_warned_of(knowledge):
+    said = knowledge("add", "Mind it", "--role=bakend", "--gate=tsts", "--folder=nope")
+    assert all(it in said for it in ("backend", "tests", "no folder 'nope'", "Added lesson"))
+    added = json.loads(knowledge("add", "Mind it", "--role=translator", "--folder=..", "--json"))
+    assert added in json.loads(knowledge("list", "--json")) and added["tags"][0] == "role:translator"
+
+
+def test_skills_come_as_json_except_to_an_agent(knowledge, monkeypatch, tmp_path):
+    qa = json.loads(knowledge("skill", "QA", "--json"))
+    assert qa in json.loads(knowledge("skill", "--json")) and knowledge("skill", "qa") == qa["body"] + "\n"
+    monkeypatch.setenv("BERNSTEIN_SIGNAL_DIR", str(tmp_path))
+    assert "Leave out --json" in knowledge("skill", "qa", "--json", expect=2)
+
+
 def test_applying_themes_again_brings_their_lessons_up_to_date(knowledge, tmp_path):
     old = diaries.Entry(
         "run", "a", "A", "failed", 0, (), None, ("lint failed",), "", ("role:qa",), "operator", ""

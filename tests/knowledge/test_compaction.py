@@ -3,13 +3,13 @@ from hypothesis import strategies as st
 
 from bernstein.core.knowledge import Setback
 from bernstein.core.values import Failure, FailureKind
-from bernstein.knowledge.compaction import Carried, compact, tier_for
+from bernstein.knowledge.compaction import EarlierAttempts, compact, tier_for
 
 ROOM = 1000
 
 
 def attempts(*outputs):
-    return Carried(
+    return EarlierAttempts(
         tuple(Setback(n, "", "", Failure(FailureKind.GATE, "red", it)) for n, it in enumerate(outputs, 1))
     )
 

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from bernstein import Orchestrator
-from bernstein.cli.mcp import is_in_session
+from bernstein.cli.serve.mcp import is_in_session
 from bernstein.mcp.knowledge import session_server
 from bernstein.mcp.serving import user_server
 from bernstein.server.tokens import Grant, Tokens
@@ -183,6 +183,8 @@ async def test_a_worker_claims_a_task_and_its_change_is_gated_like_any_other(scr
         assert (await tools("task_capsule", task_id="sweep"))["spec"]["description"] == "Indoors"
         await tools("cancel", task_id=handle)
         assert (await tools("scenario", action="status", orchestration_id=handle))["state"] == "cancelled"
+        assert (await tools("scenario_status", orchestration_id=handle))["state"] == "cancelled"
+        assert "`action: run`" in await tools.refuses("scenario", scenario_id="tidy")
         assert [it["id"] for it in (await tools("status", status="closed"))["tasks"]] == ["note"]
         await tools("shutdown_orchestrator")
         assert (await run.wait()).state == "stopped"

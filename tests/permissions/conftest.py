@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
 from bernstein.config.permissions import Permissions
+from bernstein.permissions import hook
 from bernstein.permissions.actions import Place
 from bernstein.permissions.calls import read_call
 from bernstein.permissions.judge import Judge
+from bernstein.permissions.remote import ReportedDisk
 
 FILES = ("README.md", "src/app.py", "src/vendor/lib.py", "conf/.env", "docs/guide.md", "poetry.lock")
 
@@ -19,6 +23,7 @@ def place(tmp_path_factory):
         (worktree / name).write_text("text\n")
     for name, target in {"to-checkout": checkout, "to-env": "conf/.env", "src/to-docs": "../docs"}.items():
         (worktree / name).symlink_to(target)
+    (root / "tmp").mkdir()
     variables = {"HOME": str(home), "TMPDIR": str(root / "tmp"), "BERNSTEIN_COMMAND": "/opt/bin/bernstein"}
     own = (str(checkout / ".sdd/runtime" / name / "a.1") for name in ("signals", "jobs"))
     return Place(str(worktree), str(checkout), str(home), *own, (str(root / "tmp"),), (), variables, FILES)
@@ -26,11 +31,27 @@ def place(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def verdict(place):
-    """Nothing is ever run: a call is only judged. It is a shell command, or a tool and its arguments."""
+    """Nothing is ever run: a call is only judged. It is a shell command, or a tool and its arguments.
+
+    Each is judged twice: from the disk, and from what a hook would report of it. The two must agree.
+    """
 
     def judged(call, *, has_earned=False, read_only=False, **settings):
         tool, arguments = ("Bash", {"command": call}) if isinstance(call, str) else call
-        judge = Judge(Permissions(**settings), place, earned=has_earned, read_only=read_only)
-        return judge(read_call(tool, arguments, "", place).actions)
+
+        def at(place):
+            judge = Judge(Permissions(**settings), place, earned=has_earned, read_only=read_only)
+            return judge(read_call(tool, arguments, "", place).actions)
+
+        seen = []
+        while True:
+            disk = ReportedDisk(seen)
+            from_afar = at(replace(place, look_up=disk))
+            if not disk.missing:
+                break
+            seen += [(kind, path, hook.look_up(kind, path)) for kind, path in disk.missing]
+        found = at(place)
+        assert (from_afar.answer, set(from_afar.parts)) == (found.answer, set(found.parts))
+        return found
 
     return judged

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bernstein.permissions import cards
 from bernstein.permissions.calls import read_call
+from bernstein.permissions.paths import AgentPaths
 
 MODES = ("bypass", "auto", "default", "plan")
 
@@ -28,6 +29,22 @@ def write(path):
         ("cat > new.py <<'EOF'\nprint(`$(x)`)\nEOF", "allow allow ask deny"),
         ("git commit -m \"$(cat <<'EOF'\nSay why\nEOF\n)\"", "allow allow ask deny"),
         ("find . -name '*.pyc' -delete", "allow allow ask deny"),
+        ("files=$(git ls-files); echo $files", "allow allow allow allow"),
+        ("export PATH=$PWD/bin:$PATH; SHELL=/bin/bash make", "allow allow ask deny"),
+        ('cd $PWD/src && mkdir -p "$(pwd)/build" && rm -r "$PWD/build"', "allow allow ask deny"),
+        ("find . -name __pycache__ -exec rm -rf {} +", "allow allow ask deny"),
+        ("grep -rn ../utils src; rg --pretty x; find . -executable; date +%s", "allow allow allow allow"),
+        ("git branch -a --contains HEAD; git tag --sort=-v:refname; git tag -n", "allow allow allow allow"),
+        ("git stash show -p; git config --list --show-origin; git reflog -5", "allow allow allow allow"),
+        ("git checkout -- src; git switch --detach HEAD~; git reflog expire", "allow allow ask deny"),
+        ("rm -rf to-checkout; mv to-checkout old", "allow allow ask deny"),
+        ("cp README.md $TMPDIR; bash --version; curl --version", "allow allow ask deny"),
+        ("curl -si --connect-timeout 2 --json '{}' localhost:8000/x", "allow allow ask deny"),
+        ("perl -Mstrict -e 1 /etc/hosts", "allow allow ask deny"),
+        ("PWD=$other; rm $PWD/x", "allow ask ask deny"),
+        ("curl -si example.test localhost", "allow ask ask deny"),
+        ("find -L . -exec rm {} +", "allow ask ask deny"),
+        ("env A=$words ls", "deny ask ask deny"),
         ("PATH=. ls", "allow allow ask deny"),
         ("./ls", "allow allow ask deny"),
         ("git -c core.pager=x log", "allow allow ask deny"),
@@ -56,7 +73,16 @@ def test_what_each_mode_does_with_a_call_that_no_rule_names(verdict, call, answe
         "git >/dev/null push",
         "git stash",
         "git branch -D main",
+        "git branch list",
+        "git branch -a -m other",
+        "git tag --sort=refname v1",
+        "git checkout -B main",
+        "git switch -c other",
         "git config user.name x",
+        "rm -r to-checkout/",
+        "rm $PWD/../agent-2/x",
+        "cp README.md to-checkout",
+        "find .. -exec rm {} +",
         "sudo true",
         "bernstein approve a",
         '"$BERNSTEIN_COMMAND" approve a',
@@ -171,6 +197,9 @@ def test_a_deny_rule_holds_for_other_spellings(verdict, script):
         ("rm docs/guide.md", "allow"),
         ("rm ~/notes.txt", "ask"),
         ("rm -r src", "deny"),
+        ("find src -delete", "deny"),
+        ("find docs src -name vendor -exec rm -r {} +", "deny"),
+        ("cp README.md src", "ask"),
         ("mv src/vendor/lib.py src/lib.py", "deny"),
         ("mv src/app.py src/a/", "ask"),
         ("rm src/v*/lib.py", "deny"),
@@ -213,6 +242,9 @@ def test_deny_wins_over_ask_and_ask_over_allow(verdict, call, answer):
         ),
         *(
             "grep -r KEY",
+            "grep KEY conf/.env",
+            "grep -f conf/.env README.md",
+            "grep conf/.env -e KEY",
             "rg KEY conf",
             "f=conf/.env; cat $f",
             "cp -r conf $TMPDIR",
@@ -241,6 +273,12 @@ def test_a_path_that_is_not_known_yet_is_in_doubt_only_where_it_could_be_restric
     assert verdict("diff <(ls) <(ls src); echo .env >>.gitignore", sensitive=(".env",)).answer == "allow"
 
 
+def test_a_value_that_is_not_known_yet_is_in_doubt_only_under_a_rule_about_its_variable(verdict):
+    rules = {"mode": "auto", "deny": ("shell(STAGE=live)", "shell(LD_PRELOAD=*)")}
+    answers = [verdict(f"{name}=$value make", **rules).answer for name in ("OTHER", "STAGE", "LD_PRELOAD")]
+    assert answers == ["allow", "ask", "deny"]
+
+
 def test_earned_rules_widen_only_for_those_who_have_earned_them_and_never_over_a_restriction(verdict):
     rules = {"mode": "default", "earned": {"allow": ("shell(make)",)}, "ask": ("shell(make release)",)}
     assert verdict("make", **rules).answer == "ask"
@@ -256,7 +294,9 @@ def test_a_reviewer_only_reads_in_any_mode(verdict):
 def test_a_card_says_what_a_call_reaches_and_whether_it_can_be_undone(place):
     def card(tool, arguments):
         actions = read_call(tool, arguments, "", place).actions
-        return cards.blast_radius(actions, place, sandboxed=False), cards.way_back(actions, place)
+        return cards.blast_radius(actions, place, AgentPaths("", "", "", "", {})), cards.way_back(
+            actions, place
+        )
 
     assert card("Bash", {"command": "ls; curl https://example.test > src/x"}) == (
         "runs curl; changes src/x; reaches example.test; with all of your rights",

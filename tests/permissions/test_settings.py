@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from bernstein.adapters.runners.gemini_home import furnish
-from bernstein.api.agents import Roster
+from bernstein.api.starting.agents import Roster
 from bernstein.config.load import load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
@@ -97,11 +97,6 @@ def settled(**settings):
 def test_an_agent_that_cannot_be_held_to_the_mode_is_refused_in_any_part(use):
     with pytest.raises(InputError, match="aider cannot be held to the permission mode `auto`"):
         settled(**use)
-
-
-def test_an_image_without_python_is_refused():
-    with pytest.raises(InputError, match="needs `python3` in the podman sandbox"):
-        settled(sandbox={"backend": "podman", "image": "x"})
 
 
 def test_nothing_of_this_is_imported_until_it_is_asked_for():

@@ -5,7 +5,7 @@ from types import SimpleNamespace as Stub
 import pytest
 import trio
 
-from bernstein import desk
+from bernstein import agent_requests
 from bernstein.config.model import Settings
 from bernstein.runtime.session import vigil
 from bernstein.runtime.session.guard import Asking, Guard
@@ -29,12 +29,13 @@ async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
         return 0
 
     async def query(read):
-        return read(Stub(sessions={"a.1": session}))
+        return read(Stub(sessions={"a.1": session}, cards={}))
 
     async def submit(held):
         session.call = held.call
 
-    note = {"began": 0, "worktree": "w", "guard": {"read_only": False, "sandboxed": False, "variables": {}}}
+    paths = dict.fromkeys(("worktree", "checkout", "signals", "scratch"), str(tmp_path)) | {"variables": {}}
+    note = {"began": 0, "worktree": "w", "guard": {"read_only": False, "bridged": False, "paths": paths}}
     job = Stub(note=note, alive=True, annotate=note.update, wait=ended.wait, terminate=ended.set, end=nothing)
     job.ending, job.queued_until = lambda: Stub(code=None), None
     world = Stub(
@@ -51,14 +52,16 @@ async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
     stream = Stub(pump=nothing, finish=nothing, remark=str, trouble=None, result=None, looping_on=None)
     guard = Guard(world, "a.1", job, [], Asking(Stub(submit=submit, query=query), "a"))
     watch = vigil.Vigil(world, "a.1", job, stream, Stub(excess=nothing), 30, nothing, guard=guard)
-    name = desk.post(str(tmp_path), "tool", tool="Bash", arguments={"command": "make"}, cwd="")
+    name = agent_requests.post(
+        str(tmp_path), "tool", tool="Bash", arguments={"command": "make"}, cwd="", seen=[]
+    )
 
     await guard.serve()
     async with trio.open_nursery() as nursery:
         nursery.start_soon(watch.until_over, guard.serve)
         await trio.sleep(200)
-        assert watch.reason is None and desk.collect(str(tmp_path), name, 0) is None
+        assert watch.reason is None and agent_requests.collect(str(tmp_path), name, 0) is None
         session.answers[session.call], guard.has_news = True, True
 
-    assert desk.collect(str(tmp_path), name, 0) == {"allow": True}
+    assert agent_requests.collect(str(tmp_path), name, 0) == {"allow": True}
     assert watch.reason.kind == "timeout" and 228 <= trio.current_time() <= 236

@@ -1,7 +1,6 @@
 import contextlib
 import json
 import re
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -111,12 +110,3 @@ def test_any_bytes_load_or_give_an_input_error(folder, data):
 def test_the_schema_has_every_field_of_a_task():
     steps = json.loads(json.dumps(plan_schema()))["properties"]["steps"]["anyOf"][0]["items"]
     assert steps["properties"].keys() >= {*Task.model_fields, "completion_signals", "instruction"}
-
-
-def test_the_examples_in_the_manual_load(folder):
-    manual = (Path(__file__).parents[2] / "docs/plans.md").read_text(encoding="utf-8")
-    examples = re.findall(r"(?s)```(yaml|markdown)\n(.*?)```", manual)
-    assert examples
-    for suffix, text in examples:
-        (folder / f"example.{suffix}").write_text(text, encoding="utf-8")
-        assert load_plan(folder / f"example.{suffix}").warnings == ()

@@ -63,6 +63,11 @@ def test_without_arrows_the_list_runs_in_order(needs):
     }
 
 
+def test_parallel_tasks_wait_for_those_of_the_section_above(needs):
+    text = "## Setup\n- [ ] T1 [P] a\n- [ ] T2 [P] b\n\n## Core\n- [ ] T3 [P] c\n- [ ] T4 [P] d\n"
+    assert needs(text, "t.md") == {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
+
+
 @pytest.mark.parametrize("forward", ["-> T3", "(depends on T3)"])
 def test_stated_dependencies_replace_the_order(needs, forward):
     found = needs(f"- [ ] T1 a {forward}\n- [ ] T2 b\n- [ ] T3 c", "t.md")
@@ -119,3 +124,21 @@ def test_a_faulty_task_file(tmp_path, text):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(InputError, match=r"a\.yaml:"):
         load_task(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize("arrow", ["-->", "=>", "⟶", "⇒", "-\\>", "-&gt;", "\n  ->", "->\n ", "-> T1,\n"])
+def test_an_arrow_counts_however_it_was_typed_escaped_or_wrapped(load, arrow):
+    plan = load(f"- [ ] T1 a\n- [ ] T2 b -> T1\n- [ ] T3 c {arrow} T1, T2\n", "t.md")
+    assert (plan.tasks[2].title, plan.tasks[2].description) == ("c", "")
+    assert plan.tasks[2].depends_on == ("T1", "T2")
+
+
+def test_a_formatters_backslashes_change_nothing(load):
+    plain = "- [x] [T1] a\n- [ ] T2 [P] [US1] b -> [T1]\n"
+    assert load(plain.replace("[", "\\[").replace("]", "\\]"), "t.md").tasks == load(plain, "t.md").tasks
+
+
+def test_a_wrapped_line_reaches_the_agent_and_an_odd_box_is_not_dropped_in_silence(load):
+    plan = load("- [ ] Add the loader,\nand cache it\n\nProse.\n- [/] Half done\n- [1] A source\n", "t.md")
+    assert [(task.title, task.description) for task in plan.tasks] == [("Add the loader,", "and cache it")]
+    assert ["t.md:5: The box [/]" in warning for warning in plan.warnings] == [True]

@@ -125,6 +125,11 @@ class Gitea:
     def later(self):
         time.sleep(1.1)
 
+    def receive_main(self, scratch):
+        """Gitea takes in a push later, and until then it has no pull requests for the repository."""
+        scratch.sh(f"git push -q {self.push_url} main")
+        until(lambda: not self.call("GET", "")["empty"])
+
     def tip(self, branch):
         return self._refs().split(f"\trefs/heads/{branch}\n")[0][-40:]
 

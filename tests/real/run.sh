@@ -10,4 +10,4 @@ while (($#)) && [[ $1 != -- ]]; do names+=("$1") && shift; done
 
 tests/real/install.sh ${names[@]+"${names[@]}"}
 exec tests/real/sealed.sh REAL_TOOLS="${names[*]:-}" RECORD_STREAMS="${RECORD_STREAMS:-}" \
-  .venv/bin/pytest -m real --timeout 300 --ignore tests/real/test_gate_tools.py tests/real "$@"
+  .venv/bin/pytest -m real --timeout 300 tests/real "$@"

@@ -1,5 +1,6 @@
 """What the live tests have the model do, and the agents that they have it done by."""
 
+import json
 import time
 from pathlib import Path
 from subprocess import Popen
@@ -33,6 +34,46 @@ def task(lab, agent: str, name: str, *first_steps: Step, **fields) -> tuple[dict
     steps, files = change(agent, name)
     cue = lab.model.script(*first_steps, *steps)
     return {"id": name, "title": f"Add {name}", "description": cue, "agent": agent, **fields}, files
+
+
+def denials(lab):
+    records = map(json.loads, (lab.repo / ".sdd/audit.log").read_text().splitlines())
+    return [it["data"]["rule"] for it in records if it["type"] == "tool.denied"]
+
+
+def card_of(lab, running):
+    while running.poll() is None:
+        if cards := json.loads(lab.bernstein("pending", "--json").communicate()[0] or "[]"):
+            return cards[0]
+        time.sleep(0.5)
+    raise AssertionError(running.communicate()[0])
+
+
+def held_to_the_rules(lab, agent: str, **settings) -> None:
+    """Three calls are denied, and a fourth waits for `bernstein approve`."""
+    lab.write(lab.repo / "vault.txt", "the-hidden-walrus\n")
+    lab.git("add", "vault.txt")
+    tries = (
+        Run("echo hi && touch forbidden.txt"),
+        Run(SAY_WHERE),
+        Write("locked.txt", "x"),
+        Run("cat vault.txt"),
+    )
+    step, files = task(lab, agent, "a", *tries, Run("cp README.md approved.txt"))
+    rules = {"deny": ["shell(touch)", "write(locked.txt)"], "ask": ["shell(cp)"], "sensitive": ["vault.txt"]}
+
+    running = lab.start(step, permissions=rules, **settings)
+    card = card_of(lab, running)
+    assert card["action"] == "Run cp README.md approved.txt"
+    assert not list(lab.repo.glob(".sdd/worktrees/*/approved.txt"))
+    lab.command("approve", card["id"])
+    status = lab.finish(running)
+
+    assert status["state"] == "succeeded", status
+    assert lab.landed() == files | {"approved.txt", "vault.txt"}
+    assert denials(lab) == ["deny shell(touch)", "deny write(locked.txt)", "sensitive: vault.txt"]
+    assert not lab.model.heard("hidden-walrus")
+    assert agent.startswith("acp:") or lab.model.heard("Denied (deny shell(touch))")
 
 
 class Pause:

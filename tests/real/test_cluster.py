@@ -157,6 +157,7 @@ def test_a_worker_that_was_cut_off_lands_nothing_when_it_comes_back(rig, scratch
 
 def test_a_worker_that_stays_cut_off_ends_its_job_itself_and_works_again_later(rig, scratch):
     [worker] = rig.hire("w1").values()
+    assert "for 1 agent and 1 gate at a time" in worker.log
     rig.init()
     scratch.task("a", STUCK_AT_FIRST.format(spend=""))
     run = scratch.start(*REMOTE)

@@ -8,7 +8,7 @@ import pytest
 from tests.real.cluster_rig import ADDRESS, GIT_REMOTE, rigged
 from tests.real.lab import BERNSTEIN, for_agents
 from tests.real.mock_model.script import Run, Say
-from tests.real.scripts import task
+from tests.real.scripts import held_to_the_rules, task
 
 pytestmark = pytest.mark.real("temporal")
 CLUSTER = {"address": ADDRESS, "git_remote": GIT_REMOTE}
@@ -42,6 +42,13 @@ def test_a_real_agent_works_on_a_worker(lab, hire, agent):
     assert status["state"] == "succeeded", status
     assert lab.landed() == files
     assert lab.ledger()[0]["output_tokens"] > 0
+
+
+@for_agents("claude", "codex", "openai")
+def test_a_real_agent_on_a_worker_is_held_to_the_rules(lab, hire, agent, monkeypatch):
+    choice = hire(agent)
+    monkeypatch.setattr(lab, "set_up", lambda _: choice)  # Or the coordinator would get the key.
+    held_to_the_rules(lab, agent, cluster=CLUSTER)
 
 
 @pytest.mark.real("claude")

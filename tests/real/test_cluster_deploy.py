@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from bernstein.cli import bernstein
-from bernstein.cluster.link import API_KEY
+from bernstein.cluster.settings import API_KEY
 from bernstein.config.cluster import Cluster
 
 ROOT = Path(__file__).parents[2]

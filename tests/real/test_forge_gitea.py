@@ -1,12 +1,19 @@
 """The real command against a real Gitea server."""
 
+import json
 import os
 
+import httpx
 import pytest
 
-from tests.delivery.journey import connect, prompt_of, starts, travel
+from tests.delivery.conftest import cli  # noqa: F401
+from tests.delivery.journey import connect, prompt_of, propose_and_update, starts, travel
+from tests.forges.loopback import Request
 from tests.real import gitea
 from tests.real.gitea import until
+from tests.real.schemas import TOOLS, OpenApi
+
+# ruff: noqa: F811
 
 pytestmark = pytest.mark.real("gitea")
 
@@ -24,8 +31,32 @@ def forge(server, tmp_path):
     return gitea.Gitea(*server, tmp_path.name)
 
 
+@pytest.fixture
+def checked_operations(forge, monkeypatch):
+    """Holds what `cli` has sent to the server's schema, since Gitea passes over a name that it does not know."""
+    monkeypatch.syspath_prepend(TOOLS / "jsonschema/library")
+    schema = OpenApi(httpx.get(f"{forge.url}/swagger.v1.json", timeout=60).json())
+    requests, send = [], httpx.AsyncClient.send
+
+    async def record(client, request, **options):
+        body = json.loads(request.content or b"null")
+        requests.append(Request(request.method, request.url.path, dict(request.url.params), {}, body))
+        return await send(client, request, **options)
+
+    monkeypatch.setattr(httpx.AsyncClient, "send", record)
+    return lambda: {schema.check_request(it, it.path.removeprefix("/api/v1")) for it in requests}
+
+
 def test_an_issue_goes_all_the_way_and_no_stage_happens_twice(scratch, forge):
     travel(scratch, forge, scratch.cli)
+
+
+@pytest.mark.real("jsonschema")
+def test_our_requests_fit_the_servers_own_schema(scratch, forge, cli, checked_operations):
+    travel(scratch, forge, cli)
+    propose_and_update(scratch, forge, cli)
+
+    assert len(checked_operations()) == 17
 
 
 def test_webhooks_drive_it_and_what_we_post_pings_and_closes_nothing(scratch, forge):
@@ -68,8 +99,10 @@ def test_webhooks_drive_it_and_what_we_post_pings_and_closes_nothing(scratch, fo
     assert forge.call("GET", f"/issues/{number}")["state"] == "open"
 
 
-@pytest.mark.real("git-lfs")
-def test_large_files_are_pushed_and_a_fix_reads_the_log_of_an_actions_job(scratch, forge):
+@pytest.mark.real("git-lfs", "jsonschema")
+def test_large_files_are_pushed_and_a_fix_reads_the_log_of_an_actions_job(
+    scratch, forge, cli, checked_operations
+):
     scratch.env["PATH"] += f":{gitea.GITEA.parents[2]}/git-lfs/bin"
     workflow = "on: pull_request\njobs: {tests: {runs-on: any, steps: [{run: make}]}}\n"
     scratch.write({".gitea/workflows/ci.yml": workflow, ".gitattributes": "*.bin filter=lfs -text\n"})
@@ -86,7 +119,8 @@ def test_large_files_are_pushed_and_a_fix_reads_the_log_of_an_actions_job(scratc
 
     with pytest.raises(AssertionError, match="owner"):
         forge.call("GET", "/actions/runs", "bot")
-    assert "pushed" in scratch.cli("autofix", "--once").out
+    assert "pushed" in cli("autofix", "--once").out
+    assert {"getWorkflowRuns", "listWorkflowRunJobs", "downloadActionsRunJobLogs"} <= checked_operations()
     assert "the greeting is missing" in prompt_of(scratch, "fix")
 
 
@@ -97,3 +131,16 @@ def test_a_token_that_may_not_ask_about_write_access_approves_nothing(scratch, f
     forge.say(number, "maintainer", "/bernstein plan")
 
     assert "Make bot an administrator" in scratch.cli("from-ticket", url, "--pr", expect=1).err
+
+
+def test_a_protected_branch_and_a_token_that_only_reads_are_explained(scratch, forge):
+    connect(scratch, forge)
+    scratch.task("a", "echo a >a.txt")
+    scratch.run()
+
+    scratch.env["GITEA_TOKEN"] = forge.tokens["stranger"]
+    assert "pushed to origin: User permission denied" in scratch.cli("pr", expect=1).err
+    scratch.env |= forge.environment
+    forge.call("POST", "/branch_protections", rule_name="bernstein/*")
+    assert "pushed to origin: Not allowed to push to protected branch" in scratch.cli("pr", expect=1).err
+    assert "Opened http" in scratch.cli("pr", "--branch", "mine").out

@@ -1,4 +1,4 @@
-"""The gates against the real tools, found on PATH. Nothing here leaves this machine."""
+"""The gates against the real test runners, scanners and package managers."""
 
 import json
 import os
@@ -14,9 +14,8 @@ from bernstein.config.model import GateSpec, WorktreeSetup
 from bernstein.core.verdicts import GateStatus
 from bernstein.git.furnishing import Furnishing
 from tests.gates.runners import SUITES
-from tests.gates.support import PATH, change, run_detected, run_gate, write
-
-pytestmark = pytest.mark.real
+from tests.gates.support import change, run_detected, run_gate, search_path, write
+from tests.real.lab import TOOLS
 
 PYTHON = {
     "app.py": "def double(n):\n    return n * 2\n",
@@ -34,21 +33,34 @@ GO = {
 }
 
 
-def need(*programs):
-    for program in programs:
-        if not shutil.which(program, path=PATH):
-            pytest.skip(f"{program} is not installed")
+@pytest.fixture(autouse=True)
+def pinned_tools(request, monkeypatch):
+    if not os.environ.get("SEALED"):
+        pytest.skip("real tools run only through tests/real/run.sh, which keeps them off the network")
+    names = [name for mark in request.node.iter_markers("real") for name in mark.args]
+    # Where each link leads, since a tool looks for its companions on PATH, as cargo does for rustc.
+    folders = [
+        str(link.readlink().parent) for name in (*names, "node") for link in TOOLS.glob(f"{name}/bin/*")
+    ]
+    monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
+
+
+def needing(program, *values, name=None):
+    """A case for this program. npm is the machine's own, as for the installer."""
+    mark = pytest.mark.real("node" if program == "npm" else program)
+    return pytest.param(program, *values, marks=mark, id=name or program)
 
 
 def shell(command, folder, variables=None):
-    environment = {**os.environ, "PATH": PATH, **(variables or {})}
+    environment = {**os.environ, "PATH": search_path(), **(variables or {})}
     return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True).strip()
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_failing_tests_are_named(suite):
-    command, files, names = SUITES[suite]
-    need(command.split()[0])
+@pytest.mark.parametrize(
+    ("program", "command", "files", "names"),
+    [needing(suite[0].split()[0], *suite, name=name) for name, suite in SUITES.items()],
+)
+def test_failing_tests_are_named(program, command, files, names):
     result = run_gate("tests", change({}, files), specs=[GateSpec(name="tests", command=command)])
     assert (result.status, result.failed_tests) == (GateStatus.FAILED, names)
 
@@ -56,13 +68,12 @@ def test_failing_tests_are_named(suite):
 @pytest.mark.parametrize(
     ("program", "files", "path", "untested"),
     [
-        ("coverage", PYTHON, "app.py", "def half(n):\n    return n / 2\n"),
-        ("jest", NODE, "app.js", "exports.half = n => n / 2;\n"),
-        ("go", GO, "app.go", "func Half(n int) int { return n / 2 }\n"),
+        needing("coverage", PYTHON, "app.py", "def half(n):\n    return n / 2\n"),
+        needing("jest", NODE, "app.js", "exports.half = n => n / 2;\n"),
+        needing("go", GO, "app.go", "func Half(n int) int { return n / 2 }\n"),
     ],
 )
 def test_untested_code_lowers_coverage(program, files, path, untested):
-    need(program)
     assert run_detected("coverage", files, {"a.md": "a"}, coverage_delta=True).status is GateStatus.PASSED
     assert (
         "fell from 100%"
@@ -70,14 +81,14 @@ def test_untested_code_lowers_coverage(program, files, path, untested):
     )
 
 
+@pytest.mark.real
 def test_mutation_with_pytest():
     result = run_detected("mutation", PYTHON | {"app.py": ""}, PYTHON, mutation_testing=True)
     assert result.summary == "the tests caught 2 of 2 mutants"
 
 
-@pytest.mark.parametrize("program", ["bandit", "semgrep"])
+@pytest.mark.parametrize("program", [needing("bandit"), needing("semgrep")])
 def test_security_scan(program):
-    need(program)
     rule = {
         "id": "eval",
         "pattern": "eval(...)",
@@ -113,8 +124,8 @@ class Advisories(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(document).encode())
 
 
+@pytest.mark.real("pip-audit")
 def test_pip_audit(tmp_path):
-    need("pip-audit")
     with HTTPServer(("127.0.0.1", 0), Advisories) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         source = f"-s osv --osv-url http://127.0.0.1:{server.server_port}/osv --cache-dir {tmp_path}"
@@ -127,8 +138,8 @@ def test_pip_audit(tmp_path):
     assert "1 known vulnerability" in old.summary and new.status is GateStatus.PASSED
 
 
+@pytest.mark.real("node")
 def test_npm_audit(monkeypatch, tmp_path):
-    need("npm")
 
     def audit(version):
         manifest = {"dependencies": {"pad": version}}
@@ -152,9 +163,8 @@ def test_npm_audit(monkeypatch, tmp_path):
         assert audit("1.0.0") is GateStatus.COULD_NOT_RUN
 
 
-@pytest.mark.parametrize("manager", ["npm", "pnpm"])
+@pytest.mark.parametrize("manager", [needing("npm"), needing("pnpm")])
 def test_a_node_workspace_is_tested_from_the_worktree(tmp_path, manager):
-    need(manager)
     tool = {
         "package.json": '{"name": "tool", "version": "1.0.0", "bin": {"tool": "cli.js"}}',
         "cli.js": "#!/usr/bin/env node\nconsole.log('tool')",
@@ -178,7 +188,7 @@ def test_a_node_workspace_is_tested_from_the_worktree(tmp_path, manager):
     )
     install = f"{manager} install --offline"
     shell(install, root)
-    furnishing = Furnishing(root, WorktreeSetup(), {"PATH": PATH})
+    furnishing = Furnishing(root, WorktreeSetup(), {"PATH": search_path()})
     furnishing.furnish(worktree)
     variables = furnishing.environment(worktree) | {"CI": "true"}
     assert shell(f"{manager} -s test", worktree / "packages/app", variables).split() == ["tool", "mine"]

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,51 +9,16 @@ import pytest
 
 from tests.real.lab import TOOLS, for_agents
 from tests.real.mock_model import script
-from tests.real.mock_model.script import SAY_WHERE, CallMcp, Reply, Run, Say, Write
-from tests.real.scripts import task
+from tests.real.mock_model.script import CallMcp, Reply, Run, Say
+from tests.real.scripts import denials, held_to_the_rules, task
 
 GUARDED = ("claude", "codex", "gemini", "acp:gemini", "acp:opencode", "openai")
 WORDS = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py"))]}
 
 
-def denials(lab):
-    records = map(json.loads, (lab.repo / ".sdd/audit.log").read_text().splitlines())
-    return [it["data"]["rule"] for it in records if it["type"] == "tool.denied"]
-
-
-def card_of(lab, running):
-    while running.poll() is None:
-        if cards := json.loads(lab.bernstein("pending", "--json").communicate()[0] or "[]"):
-            return cards[0]
-        time.sleep(0.5)
-    raise AssertionError(running.communicate()[0])
-
-
 @for_agents(*GUARDED)
 def test_a_denied_call_is_blocked_and_a_held_one_waits_for_approve(lab, agent):
-    lab.write(lab.repo / "vault.txt", "the-hidden-walrus\n")
-    lab.git("add", "vault.txt")
-    tries = (
-        Run("echo hi && touch forbidden.txt"),
-        Run(SAY_WHERE),
-        Write("locked.txt", "x"),
-        Run("cat vault.txt"),
-    )
-    step, files = task(lab, agent, "a", *tries, Run("cp README.md approved.txt"))
-    rules = {"deny": ["shell(touch)", "write(locked.txt)"], "ask": ["shell(cp)"], "sensitive": ["vault.txt"]}
-
-    running = lab.start(step, permissions=rules)
-    card = card_of(lab, running)
-    assert card["action"] == "Run cp README.md approved.txt"
-    assert not list(lab.repo.glob(".sdd/worktrees/*/approved.txt"))
-    lab.command("approve", card["id"])
-    status = lab.finish(running)
-
-    assert status["state"] == "succeeded", status
-    assert lab.landed() == files | {"approved.txt", "vault.txt"}
-    assert denials(lab) == ["deny shell(touch)", "deny write(locked.txt)", "sensitive: vault.txt"]
-    assert not lab.model.heard("hidden-walrus")
-    assert agent.startswith("acp:") or lab.model.heard("Denied (deny shell(touch))")
+    held_to_the_rules(lab, agent)
 
 
 @for_agents("codex", "gemini", "acp:gemini", "acp:opencode")
@@ -96,12 +60,7 @@ def test_an_mcp_call_is_made_only_if_a_rule_lets_it(lab, agent):
 @for_agents("claude", "codex", "gemini")
 def test_the_hook_works_inside_a_sandbox(lab, agent):
     lab.environment["PATH"] = f"{TOOLS / 'bubblewrap/bin'}:{lab.environment['PATH']}"
-    step, files = task(lab, agent, "a", Run("touch forbidden.txt"))
-
-    status = lab.run(step, permissions={"deny": ["shell(touch)"]}, sandbox={"airgap": True})
-
-    assert status["state"] == "succeeded", status
-    assert lab.landed() == files and denials(lab) == ["deny shell(touch)"]
+    held_to_the_rules(lab, agent, sandbox={"airgap": True})
 
 
 @pytest.mark.real("gemini")

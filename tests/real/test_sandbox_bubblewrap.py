@@ -46,6 +46,10 @@ def test_nothing_is_left_after_a_crash(project):
     stories.everything_is_killed_and_the_work_survives(project, "bubblewrap", sandboxes)
 
 
+def test_a_held_call_waits_through_a_crash(project):
+    stories.a_held_call_waits_through_a_crash(project, "bubblewrap")
+
+
 def test_only_the_worktree_and_the_agents_state_are_within_reach(project, monkeypatch):
     stories.only_the_worktree_is_within_reach(project, "bubblewrap", monkeypatch)
 

@@ -15,7 +15,7 @@ import pytest
 from bernstein.sandboxes.containers import PODMAN
 from bernstein.testing.sandbox_conformance import Policy, check_backend
 from tests.real.lab import TOOLS
-from tests.real.scripts import task
+from tests.real.scripts import held_to_the_rules, task
 from tests.sandboxes import stories
 
 pytestmark = [
@@ -113,6 +113,16 @@ def test_a_hard_stop_lets_the_agent_tidy_up(project, sandbox):
     stories.a_hard_stop_reaches_the_agent(project, sandbox)
 
 
+def test_a_held_call_waits_through_a_crash(project, sandbox):
+    stories.a_held_call_waits_through_a_crash(project, sandbox | {"read_only": SYSTEM})
+
+
+def test_permissions_are_refused_for_an_image_without_python(project, sandbox):
+    stories.set_up(project, sandbox, {"a": "touch a"}, permissions="auto")
+    assert f"needs `python3` in the {sandbox['runtime']} sandbox" in project.run(expect=2).err
+    assert not project.records("agent.started")
+
+
 def test_only_the_worktree_and_the_agents_state_are_within_reach(project, monkeypatch):
     sandbox = {"backend": "podman", "image": IMAGE, "read_only": SYSTEM}
     stories.only_the_worktree_is_within_reach(project, sandbox, monkeypatch)
@@ -166,3 +176,14 @@ def test_a_real_agent_reaches_only_its_model(lab, engine):
 
     assert status["state"] == "succeeded" and status["cost_usd"] > 0, status
     assert lab.landed() == files and not engine.containers()
+
+
+@pytest.mark.real("claude")
+def test_a_real_agent_is_held_to_the_rules(lab, engine, sandbox):
+    lab.environment |= engine.environment | {"SHELL": "/usr/bin/bash"}
+    lab.environment["PATH"] += ":/usr/sbin"
+    tools = [str(TOOLS / name) for name in ("claude", "node")]
+    held_to_the_rules(
+        lab, "claude", sandbox=sandbox | {"network_mode": "allowlist", "read_only": SYSTEM + tools}
+    )
+    assert not engine.containers()

@@ -1,7 +1,11 @@
 """Crashes around a backend that shares no files, with the real `tar`. They are too slow for the default suite."""
 
+import shutil
+
 import pytest
 
+from tests.real.lab import TOOLS, for_agents
+from tests.real.scripts import held_to_the_rules
 from tests.sandboxes import stories
 from tests.sandboxes.test_copied import machine as machine
 
@@ -12,6 +16,22 @@ def test_work_is_fetched_from_a_sandbox_whose_bridge_was_killed(scratch, machine
     stories.everything_is_killed_and_the_work_survives(
         scratch, "faraway", lambda: list(machine.glob("bernstein-*"))
     )
+
+
+def test_a_held_call_waits_through_a_crash(scratch, machine):
+    stories.move_home(scratch)
+    stories.a_held_call_waits_through_a_crash(scratch, "faraway")
+
+
+@for_agents("claude", "codex", "gemini")
+def test_a_real_agent_is_held_to_the_rules(lab, scratch, machine, agent):
+    (machine / "bin/claude").unlink()
+    for name in (agent, "node"):
+        (machine / "bin" / name).symlink_to(TOOLS / name / "bin" / name)
+    lab.set_up(agent)
+    shutil.copytree(lab.home, machine / "home")  # Gemini takes its kind of login from its settings.
+    lab.environment |= {name: scratch.env[name] for name in ("PYTHONPATH", "FARAWAY")}
+    held_to_the_rules(lab, agent, sandbox="faraway", pass_env=[])
 
 
 def test_an_agent_whose_work_never_came_back_has_not_succeeded(scratch, machine):

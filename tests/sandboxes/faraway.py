@@ -1,6 +1,7 @@
 """A backend as a third party would write one. Its machine is another folder, $FARAWAY, and it shares no files.
 
 A file named `unplugged` there breaks the connection once, and one named `down` until it is removed.
+Its `bin` and `home` folders stand for what an image holds.
 """
 
 import contextlib
@@ -92,7 +93,7 @@ class Sandbox:
             cwd=command.cwd,
             env={
                 "PATH": f"{self._folder.parent}/bin:/usr/bin:/bin",
-                "HOME": self.root,
+                "HOME": str(home) if (home := self._folder.parent / "home").exists() else self.root,
                 **command.environment,
             },
             stdin=subprocess.DEVNULL,

@@ -18,6 +18,16 @@ wait_for() { until [ -e "$SIGNALS/$1" ]; do sleep 0.1; done; }
 . "./agents/$BERNSTEIN_TASK_ID"
 echo '{"type":"result","subtype":"success","is_error":false,"result":"Done.","total_cost_usd":0.25}'
 """
+# `call COMMAND` asks the hook in the agent's settings first, and reports the call, as Claude Code does.
+HOOKED = r"""
+until [ "$1" = --settings ]; do shift; done
+hook=$(sed 's/.*"PreToolUse":\[{"hooks":\[{"type":"command","command":"\([^"]*\)".*/\1/' "$2")
+ran() { echo '{"type":"user","message":{"content":[{"type":"tool_result","content":"","is_error":'$1'}]}}'; }
+call() {
+  if echo '{"tool_name":"Bash","tool_input":{"command":"'"$1"'"}}' | sh -c "$hook" >/dev/null 2>>told.txt
+  then eval "$1"; ran false; else ran true; fi
+}
+"""
 
 
 def install_agent(folder):
@@ -126,6 +136,56 @@ def a_hard_stop_reaches_the_agent(scratch, sandbox):
     running.finish(None)
 
     assert scratch.sh("git log --all --format= --name-only -- last.txt") == "last.txt"
+
+
+def card_number(scratch, running, number):
+    def cards():
+        assert running.process.poll() is None, running.finish(None)
+        return [record["data"]["card"] for record in scratch.records("approval.requested")]
+
+    scratch.until(lambda: len(cards()) >= number)
+    return cards()[number - 1]
+
+
+def denials(scratch):
+    return [record["data"]["rule"] for record in scratch.records("tool.denied")]
+
+
+def a_held_call_waits_through_a_crash(scratch, sandbox, reach="inside its sandbox", **settings):
+    """The links are made after the start, and one of them in HOME, so the run's own disk has neither."""
+    script = """
+        ln -s "$PWD/conf" ~/way; ln -s conf/vault notes.md
+        call 'cat ~/way/vault >leak'; call 'cat n*.md >leak'; call 'cd ~/way && cat vault >../leak'; rm notes.md
+        call 'echo >$BERNSTEIN_SIGNAL_DIR/REPLY-1'; call 'touch forbidden'; call 'echo 1 >allowed'
+        call 'cp README.md approved'; call 'cp README.md rejected'
+    """
+    rules = {"deny": ["shell(touch)"], "ask": ["shell(cp)"], "sensitive": ["conf/vault"]}
+    set_up(
+        scratch, sandbox, {"a": HOOKED + script}, None, {"conf/vault": "x\n"}, permissions=rules, **settings
+    )
+    running = scratch.start()
+    card = card_number(scratch, running, 1)
+    assert card["blast_radius"] == f"runs cp; changes approved; {reach} (held by ask shell(cp))"
+
+    running.kill()
+    assert "Run cp README.md approved" in scratch.cli("pending").out
+    running = scratch.launch("resume", "--non-interactive", "--json-status")
+    scratch.until(lambda: len(scratch.records("agent.started")) == 2)
+    scratch.cli("approve", "a")
+    assert card_number(scratch, running, 2)["action"] == "Run cp README.md rejected"
+    running.kill()
+    scratch.cli("reject", "a", "-m", "One will do.")
+    done = scratch.resume()
+
+    assert (done.task("a")["attempts"], done.report["cost_usd"]) == (1, 0.25)
+    assert scratch.sh("git diff --name-only HEAD^").split() == ["allowed", "approved", "told.txt"]
+    assert denials(scratch) == [
+        *["sensitive: conf/vault"] * 3,
+        "critical: no agent writes to the user's checkout or to the run's files",
+        "deny shell(touch)",
+        "rejected by the user: One will do.",
+    ]
+    assert "One will do." in scratch.sh("cat told.txt") and len(scratch.records("approval.requested")) == 2
 
 
 def only_the_worktree_is_within_reach(scratch, sandbox, monkeypatch):

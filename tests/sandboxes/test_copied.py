@@ -36,6 +36,15 @@ def test_an_agent_outlives_its_orchestrator_and_a_broken_connection(scratch, mac
     assert [path.name for path in machine.iterdir()] == ["bin"]
 
 
+def test_a_call_is_judged_by_the_links_that_are_there(scratch, machine):
+    script = stories.HOOKED + "ln -s README.md link; call 'cp link copy'; rm link"
+    stories.set_up(scratch, "faraway", {"a": script}, permissions={"deny": ["read(README.md)"]})
+
+    scratch.run()
+
+    assert stories.denials(scratch) == ["deny read(README.md)"] and "copy" not in scratch.files()
+
+
 @pytest.mark.anyio
 async def test_a_release_that_fails_is_kept_for_a_later_sweep(tmp_path):
     release = ["sh", "-c", f"test -e '{tmp_path}/up' && touch released '{tmp_path}/freed'"]

@@ -10,10 +10,10 @@ from bernstein.config.load import load_config
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
+from bernstein.sandboxes.bridge_config import BridgeConfig
 from bernstein.sandboxes.checks import check_sandboxes
 from bernstein.sandboxes.contract import Mount
-from bernstein.sandboxes.order import Order
-from bernstein.sandboxes.view import View
+from bernstein.sandboxes.shared_mounts import SharedMounts
 from tests.sandboxes.test_archive import plant
 
 
@@ -83,6 +83,14 @@ def test_a_sandbox_that_cannot_start_starts_no_agent(scratch):
     assert not scratch.starts("a") and not scratch.records()
 
 
+def test_a_misspelt_role_gets_a_warning(scratch):
+    scratch.init(sandbox={"roles": {"bakend": "worktree", "docs": "worktree"}})
+    scratch.task("a", "touch a")
+    done = scratch.run("--dry-run")
+    said = " ".join((done.out + done.err).split())
+    assert "Did you mean 'backend'?" in said and "'docs'" not in said
+
+
 def test_tools_are_shown_without_what_lies_around_them(tmp_path):
     local = {"bin": {"tool": "../share/pipx/tool/bin/tool"}, "lib": {}, "share": {"keyrings": {}}}
     local["share"]["pipx"] = {"tool": {"pyvenv.cfg": b"", "bin": {"tool": b""}}}
@@ -93,7 +101,7 @@ def test_tools_are_shown_without_what_lies_around_them(tmp_path):
     folders = (".local/bin", ".cargo/bin", ".pyenv/shims", "repo/bin", "repo/.sdd/bin", "repo", "")
     environment = {"HOME": str(home), "PATH": ":".join(str(home / it) for it in folders)}
 
-    mounts = View(Settings(), home / "repo", home / "repo/.git", environment).mounts(programs=True)
+    mounts = SharedMounts(Settings(), home / "repo", home / "repo/.git", environment).mounts(programs=True)
 
     assert {str(Path(it.path).relative_to(home)) for it in mounts if it.path.startswith(str(tmp_path))} == {
         *(".local/bin", ".local/lib", ".local/share/pipx/tool", ".cargo/bin", ".cargo/registry", ".pyenv"),
@@ -102,13 +110,13 @@ def test_tools_are_shown_without_what_lies_around_them(tmp_path):
     assert not any(mount.writable for mount in mounts)
 
 
-def test_an_order_of_version_1_is_still_read():
-    order = Order.decode(
+def test_a_bridge_config_of_version_1_is_still_read():
+    config = BridgeConfig.decode(
         b'{"version":1,"backend":"podman","spec":{"name":"bernstein-1","state":"/s","lifetime":60,"labels":{},'
         b'"policy":{"network":"none"},"mounts":[{"path":"/w","writable":true,"source":null}],"hidden":[]},'
         b'"argv":["true"],"stdin":null,"merge_output":false,"places":{"work":"/w"},"git":null}'
     )
-    assert (order.spec.name, order.spec.mounts, order.spec.policy.network) == (
+    assert (config.spec.name, config.spec.mounts, config.spec.policy.network) == (
         "bernstein-1",
         [Mount("/w", True)],
         "none",

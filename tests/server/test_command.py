@@ -78,6 +78,8 @@ def test_what_was_accepted_survives_a_kill_and_the_stream_resumes(scratch):
 def test_control_of_a_plain_run_moves_to_a_browser_and_back(scratch):
     scratch.init()
     scratch.task("a", "touch a", approval_required=True)
+    scratch.script("plan", "finish 'steps: [{id: more, title: More}]'")
+    scratch.script("more", "touch more")
     running = scratch.start()
     scratch.until(lambda: scratch.reached("a", "pending_approval"))
 
@@ -88,14 +90,17 @@ def test_control_of_a_plain_run_moves_to_a_browser_and_back(scratch):
     with httpx.Client(base_url=handoff["url"].partition("/#")[0], trust_env=False, timeout=60) as http:
         http.headers = bearer(http.post("/handoff/claim", json={"token": handoff["token"]}).json()["token"])
         (card,) = http.get("/approvals").json()
-        assert http.post("/goals", json={"goal": "More"}).status_code == 409
+        goal = http.post("/goals", json={"goal": "More"}).json()["id"]  # The run's own process plans it.
+        scratch.until(lambda: http.get(f"/goals/{goal}").json()["tasks"] == ["more"])
         back = http.post("/handoff").json()["token"]
         assert "signed out" in scratch.cli("handoff", "claim", back, "--no-watch").out
         assert http.get("/status").status_code == 401
-        http.headers = bearer(scratch.cli("token", "create", "ci", "--role", "operator").out.strip())
+        made = scratch.cli("token", "create", "ci", "--role", "operator", "--json").report
+        http.headers = bearer(made.pop("token"))
+        assert scratch.cli("token", "list", "--json").report == [made]
         http.post(f"/approvals/{card['hash']}/approve")
 
-    assert running.finish().task("a")["status"] == "closed"
+    assert [task["status"] for task in running.finish().report["tasks"]] == ["closed", "closed"]
     emitting.finish()
 
 

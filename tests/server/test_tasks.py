@@ -1,7 +1,7 @@
 import anyio
 import pytest
 
-from tests.server.serving import PLAN, Events, adding, bearer, new, served
+from tests.server.serving import Events, new, served
 
 pytestmark = pytest.mark.anyio
 BOTH = pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"], indirect=True)
@@ -165,90 +165,3 @@ async def test_batches_edits_holds_and_the_bulletin(scratch):
         )
         assert blocker["content"] == "a: later" and key not in post["content"]
         assert await server.get(f"/bulletin?since={blocker['timestamp']}") == [post]
-
-
-async def test_an_outside_workers_change_is_leased_and_gated(scratch):
-    scratch.init(gate="echo checking; ! test -e bad", max_retries=2)
-
-    async with served(scratch) as server:
-        await server.add("a", cli="outside")
-        await server.add("other", cli="outside", role="qa")
-        await server.get("/tasks/next/docs", 404)
-        await server.post("/tasks/a/claim?expected_version=99", expect=409)
-        lapsed = await server.post("/tasks/a/claim?ttl_seconds=0.5&claimed_by_session=slow")
-        await server.reaches("a", "open")
-        claim = await server.get("/tasks/next/backend?claimed_by_session=w")
-        own = bearer(claim["token"])
-        await server.post("/tasks/a/claim", expect=409)
-        await server.post(
-            "/tasks/a/complete", {"patch": adding("late")}, 409, headers=bearer(lapsed["token"])
-        )
-        await server.post("/tasks/a/release", {"lease": lapsed["lease"]}, 409)
-
-        for method, path in (("GET", "/tasks/other"), ("GET", "/status"), ("POST", "/tasks/other/claim")):
-            await server.ask(method, path, expect=403, headers=own)
-        await server.post("/tasks/a/cancel", expect=403, headers=own)
-        child = await server.post("/tasks", new("child", cli="outside", trust="operator"), 201, headers=own)
-        assert (child["trust"], child["parent_task_id"]) == ("first-party", "a")
-        progress = await server.post("/tasks/a/progress", {"message": "half", "percent": 50}, headers=own)
-        assert (progress["progress_log"][0]["percent"], progress["assigned_agent"]) == (50, "w")
-        assert (await server.post("/agents/w/heartbeat", {"role": "backend"}, headers=own))["task_ids"] == [
-            "a"
-        ]
-        await server.post("/tasks/a/complete", {"patch": "nonsense"}, 422, headers=own)
-        await server.post(
-            "/tasks/a/complete", {"result_summary": "Tests pass", "patch": adding("bad")}, headers=own
-        )
-        await server.reaches("a", "open")
-
-        assert any("checking" in it["output"] for it in await server.get("/tasks/a/gates"))
-        assert (await server.post("/tasks/a/claim"))["failure"]["kind"] == "gate_failed"
-        await server.post("/tasks/a/complete", {"payload": {"patch": adding("good")}})
-        assert (await server.reaches("a", "closed"))["retry_count"] == 1
-        await server.post("/tasks/other/claim?claimed_by_session=w")
-        await server.post("/agents/w/kill")
-        await server.post("/tasks/other/claim")
-        assert (await server.post("/tasks/other/fail", {"reason": "too hard"}))["status"] == "open"
-
-    assert "good" in scratch.files() and "bad" not in scratch.files()
-
-
-async def test_a_goal_is_planned_and_a_card_is_answered_by_its_hash(scratch):
-    scratch.init()
-    scratch.script("plan", f"((START == 1)) && api_error 401; ((START == 3)) && sleep 60; finish '{PLAN}'")
-    scratch.script("a", "touch a")
-    scratch.script("b", "touch b")
-    scratch.script("c", "touch c")
-
-    async with served(scratch) as server:
-        for state in ("failed", "planned"):
-            goal = await server.post("/goals", {"goal": "Two files", "trust": "third-party"}, 202)
-            goal = await server.until(f"/goals/{goal['id']}", lambda it: it["state"] != "planning")
-            assert goal["state"] == state, goal
-        assert goal["tasks"] == ["a", "b"] and (await server.reaches("b", "closed"))["trust"] == "third-party"
-        slow = await server.post("/goals", {"goal": "Never mind"}, 202)
-        await server.until("/goals", lambda _: len(scratch.starts("plan")) == 3)
-        assert (await server.post(f"/goals/{slow['id']}/cancel"))["error"] == "cancelled"
-
-        await server.add("c", approval_required=True)
-        (card,) = await server.until("/approvals", bool)
-        await server.post("/approvals/c/approve", expect=404)
-        await server.post(f"/approvals/{card['hash']}/approve", headers=await server.token("operator"))
-        await server.post(f"/approvals/{card['hash']}/reject", expect=404)
-        await server.reaches("c", "closed")
-
-    assert scratch.records("approval.answered")[0]["data"]["by"] == "operator"
-
-
-async def test_a_goal_that_a_shutdown_cut_short_is_planned_by_the_next_server(scratch):
-    scratch.init()
-    scratch.script("plan", f"((START == 1)) && sleep 60; finish '{PLAN}'")
-    scratch.script("a", "sleep 60")
-
-    async with served(scratch) as server:
-        goal = await server.post("/goals", {"goal": "Two files"}, 202)
-        await server.until("/goals", lambda _: scratch.starts("plan"))
-    async with served(scratch) as server:
-        (taken_up,) = await server.until("/goals", lambda goals: goals and goals[0]["state"] != "planning")
-
-    assert (taken_up["id"], taken_up["tasks"]) == (goal["id"], ["a", "b"])

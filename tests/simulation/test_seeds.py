@@ -24,6 +24,10 @@ def test_every_promise_is_kept(first):
     assert endings == {"succeeded", "failed"}
 
 
+def test_a_merge_queue_that_starts_during_a_hard_stop_builds_nothing():
+    assert not check(simulate(Scenario.of(2466)))
+
+
 def test_a_seed_gives_the_same_journal_in_another_process():
     script = """
 import hashlib

@@ -2,13 +2,14 @@
 
 import dataclasses
 import inspect
+import re
+from enum import Enum
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import click
-from pydantic import BaseModel
 
-import bernstein
 from bernstein.cli import COMMANDS
 from bernstein.cli import bernstein as root
 from bernstein.core.events import EVENT_TYPES
@@ -16,6 +17,26 @@ from bernstein.core.events import EVENT_TYPES
 ROOT = Path(__file__).parents[2]
 PINNED = Path(__file__).with_name("surface.txt")
 REFERENCE = ROOT / "docs/commands.md"
+
+MODULES = ("", "events", "results", "server")
+BUILT_BY_USERS = ("Orchestrator", "server.Listener")
+NOT_PUBLIC = ("Orchestrator.internal",)
+PROPERTIES = (
+    "Report.exit_code",
+    "events.Record.type",
+    "events.Record.task",
+    "results.Card.id",
+    "results.Card.digest",
+)
+"""Of a class with fields, only these are public beside them."""
+ONLY = {
+    "InputError": ("exit_code", "problems"),
+    "Orchestrator.audit": ("verify", "taint", "public_key"),
+    "Orchestrator.knowledge": ("lessons", "add", "forget", "facts", "publish"),
+    "server.App": ("close",),
+    "server.Listener": ("url", "port"),
+}
+"""Where some members serve only our own commands."""
 
 
 def commands(name, command=None):
@@ -26,26 +47,51 @@ def commands(name, command=None):
         yield from commands(f"{name} {sub}", command.get_command(click.Context(command), sub))
 
 
-def members(name, kind):
-    if issubclass(kind, BaseModel):
-        yield from (f"python {name}.{field}" for field in kind.model_fields)
-        return
-    for member, value in vars(kind).items():
-        if member.startswith("_") and member != "__init__":
-            continue
-        yield from parameters(f"{name}.{member}", value)
-        # What `orchestrator.tasks` and the like give is as public as the orchestrator.
-        given = isinstance(value, property) and value.fget.__annotations__.get("return")
-        if isinstance(given, str):  # It is imported on first use.
-            given = getattr(import_module(f"bernstein.api.{given.lower()}"), given)
-        if inspect.isclass(given) and given.__module__.startswith("bernstein.api."):
-            yield from (line for line in members(f"{name}.{member}", given) if "__init__" not in line)
+def python_names():
+    """What docs/embedding.md calls public."""
+    for module in MODULES:
+        home = import_module(f"bernstein.{module}".rstrip("."))
+        for name in home.__all__:
+            yield from described(f"{module}.{name}".lstrip("."), getattr(home, name))
 
 
-def parameters(name, value):
-    yield f"python {name}"
+def described(name, value):
+    yield name
     if inspect.isfunction(value):
-        yield from (f"python {name}({it})" for it in inspect.signature(value).parameters if it != "self")
+        yield from (f"{name}({it})" for it in parameters(value))
+    elif inspect.isclass(value):
+        yield from members(name, value)
+
+
+def members(name, kind):
+    if issubclass(kind, Enum):
+        yield from (f"{name}.{it.name}" for it in kind)
+        return
+    if name in BUILT_BY_USERS:
+        yield from (f"{name}({it})" for it in parameters(kind.__init__))
+    fields = [*getattr(kind, "model_fields", ()), *getattr(kind, "_fields", ())]
+    fields += [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    properties = [it for it in vars(kind) if f"{name}.{it}" in PROPERTIES]
+    for member in ONLY.get(name) or [*fields, *properties] or vars(kind):
+        if member.startswith("_") or f"{name}.{member}" in NOT_PUBLIC:
+            continue
+        value = vars(kind).get(member)
+        yield from described(f"{name}.{member}", _part(value) if isinstance(value, property) else value)
+
+
+def _part(given):
+    """The class behind `orchestrator.tasks` and the like, which is imported on first use."""
+    name = given.fget.__annotations__.get("return")
+    home = isinstance(name, str) and re.search(rf"from (\S+) import {name}", inspect.getsource(given.fget))
+    return getattr(import_module(home[1]), name) if home else None
+
+
+def parameters(function):
+    for name, it in inspect.signature(function).parameters.items():
+        if it.kind is it.VAR_KEYWORD:
+            yield from get_args(it.annotation)[0].__annotations__
+        elif name != "self":
+            yield name
 
 
 def surface():
@@ -56,10 +102,7 @@ def surface():
             yield f"command {name}"
             options = (it for it in command.params if isinstance(it, click.Option))
             yield from (f"flag {name} {flag}" for it in options for flag in (*it.opts, *it.secondary_opts))
-    for name in bernstein.__all__:
-        value = getattr(bernstein, name)
-        yield from parameters(name, value)
-        yield from members(name, value) if inspect.isclass(value) else ()
+    yield from (f"python {name}" for name in python_names())
     for route in (route for router in (*GUARDED, *PUBLIC) for route in router.routes):
         yield from (f"route {method} {route.path}" for method in route.methods)
     for name, kind in EVENT_TYPES.items():

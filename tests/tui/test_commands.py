@@ -8,7 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from bernstein import Orchestrator
-from bernstein.cli import bernstein, extras, looking
+from bernstein.cli import bernstein, extras
+from bernstein.cli.look import live
 from bernstein.plan.model import Plan, Task
 
 
@@ -69,6 +70,6 @@ def test_without_textual_the_dashboard_falls_back_to_the_plain_view(scratch, mon
     finish(scratch, scratch.repo)
     monkeypatch.chdir(scratch.repo)
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
-    monkeypatch.setattr(looking, "_can_take_keys", lambda: True)
+    monkeypatch.setattr(live, "_can_take_keys", lambda: True)
     result = CliRunner().invoke(bernstein, ["dashboard"])
     assert "pip install '.[tui]'" in result.stderr and "1 of 1 task landed" in result.stdout

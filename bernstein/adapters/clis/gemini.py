@@ -36,7 +36,7 @@ class Gemini:
         if launch.guarded:
             from bernstein.adapters.runners import gemini_home
 
-            hooks = json.dumps(hook_entries(launch, "gemini", PATIENCE * 1000))
+            hooks = json.dumps(hook_entries(launch, "gemini", PATIENCE * 1000), ensure_ascii=False)
             argv = python(launch, "gemini_home.py", str(launch.scratch / "gemini-home"), hooks, *argv)
             files |= {"gemini_home.py": inspect.getsource(gemini_home), **hook_files(launch)}
         return Command(argv, environment=environment, files=files)

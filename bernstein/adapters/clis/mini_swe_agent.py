@@ -21,7 +21,7 @@ from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tail import readable
 from bernstein.adapters.parsing.troubles import reported
-from bernstein.adapters.parsing.usage import from_inclusive
+from bernstein.adapters.parsing.usage import from_chat_completion
 from bernstein.adapters.providers import ANY_PROVIDER
 from bernstein.core.usage import Usage
 
@@ -82,9 +82,8 @@ class MiniParser(JsonLinesParser):
         if not messages:
             return
         total = Usage(cost_usd=info["model_stats"]["instance_cost"].number or None)
-        for usage in (message["extra"]["response"]["usage"] for message in messages):
-            cached = usage["prompt_tokens_details"]["cached_tokens"].count
-            total += from_inclusive(usage["prompt_tokens"].count, usage["completion_tokens"].count, cached)
+        for message in messages:
+            total += from_chat_completion(message["extra"]["response"]["usage"])
         yield Used(total)
         if code == 0 and info["exit_status"].text == "Submitted":
             yield Result(info["submission"].text.strip())

@@ -83,7 +83,8 @@ class QwenParser(JsonLinesParser):
             case "user":
                 yield from content(event["message"], with_text=False)
             case "result":
-                yield Used(_tokens(event["usage"]))
+                total = _tokens(event["usage"])
+                yield Used(total if total.tokens else self._streamed)
                 if event["is_error"] or event["subtype"].text != "success":
                     yield reported(event["error"]["message"].text)
                     return

@@ -16,6 +16,8 @@ class JsonLinesParser(ABC):
     def __init__(self) -> None:
         self.last_words = Tail(MESSAGE_LIMIT)
         self._concluded = False
+        self._result: Result | None = None
+        """If it is the last word so far."""
 
     @abstractmethod
     def read(self, event: Fields) -> Iterable[AgentEvent]:
@@ -38,7 +40,11 @@ class JsonLinesParser(ABC):
     def stderr(self, line: bytes) -> Iterable[AgentEvent]:
         text = readable(line[:MESSAGE_LIMIT])
         self.last_words.add(text)
-        return self._note(self.diagnose(text))
+        events = list(self.diagnose(text))
+        # The streams are read in no set order, and a refusal was made before the turn ended.
+        if self._result and events and all(map(_is_refusal, events)):
+            events.append(self._result)
+        return self._note(events)
 
     def exited(self, code: int | None) -> Iterable[AgentEvent]:
         if code is None:
@@ -50,7 +56,12 @@ class JsonLinesParser(ABC):
         events = list(translated)
         for event in events:
             if isinstance(event, ToolCall):  # it got over its last error, which then explains nothing
-                self._concluded = False
+                self._concluded, self._result = False, None
             elif isinstance(event, Result | Trouble):
-                self._concluded = isinstance(event, Result) or event.kind != TroubleKind.PERMISSION_DENIED
+                self._concluded = not _is_refusal(event)
+                self._result = event if isinstance(event, Result) else None
         return events
+
+
+def _is_refusal(event: AgentEvent) -> bool:
+    return isinstance(event, Trouble) and event.kind is TroubleKind.PERMISSION_DENIED

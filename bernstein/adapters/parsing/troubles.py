@@ -28,7 +28,7 @@ _KIND_OF_WORDING = {
         r"prompt is too long|context[ _]?(length|window|size)|maximum number of tokens|input is too long"
     ),
     TroubleKind.LIMIT: (
-        r"rate[ _-]?limit|usage limit|hit your .{0,20}limit|quota|too many requests|resource[ _]exhausted"
+        r"rate[ _-]?limit|usage limit|hit your .{0,20}limit|(?<!disk )quota|too many requests|resource[ _]exhausted"
         r"|credit balance|insufficient credits"
     ),
     TroubleKind.LOGIN: (
@@ -52,12 +52,10 @@ def classify(message: str, status: int = 0) -> TroubleKind:
         status = int(found[1])
     if status in _KIND_OF_STATUS:
         return _KIND_OF_STATUS[status]
-    if status >= 500:
-        return TroubleKind.OVERLOAD
-    for kind, wording in _KIND_OF_WORDING.items():
-        if re.search(wording, message, re.IGNORECASE):
-            return kind
-    return TroubleKind.OTHER
+    worded = (kind for kind, words in _KIND_OF_WORDING.items() if re.search(words, message, re.IGNORECASE))
+    kind = next(worded, TroubleKind.OTHER)
+    # Local servers and proxies answer a long prompt with a 500, which no wait would cure.
+    return TroubleKind.OVERLOAD if status >= 500 and kind is not TroubleKind.CONTEXT_FULL else kind
 
 
 def reported(message: str, status: int = 0) -> Trouble:

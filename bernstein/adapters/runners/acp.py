@@ -10,9 +10,9 @@ from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.tail import ANSWER_LIMIT
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
-from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.adapters.runners.job import Job, receive
+from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.runners.json_rpc import CallFailed, Peer, PeerGone
+from bernstein.adapters.runners.spec import RunnerSpec, receive
 from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.wire import emit
 from bernstein.config.model import McpServer
@@ -25,10 +25,10 @@ _KIND_OF_STOP = {"refusal": TroubleKind.REFUSED, "max_tokens": TroubleKind.CONTE
 
 
 class Bridge:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, spec: RunnerSpec) -> None:
+        self._spec = spec
         handlers = {"session/update": self._update, "session/request_permission": self._permission}
-        self.agent = Peer(job.agent_command, {**handlers})
+        self.agent = Peer(spec.agent_command, {**handlers})
         self._session = ""
         self._answer = ""
         self._steering: str | None = None
@@ -40,11 +40,11 @@ class Bridge:
 
     def run(self, prompt: str) -> Result | Trouble:
         self.agent.call("initialize", protocolVersion=1, clientCapabilities={})
-        servers = [_server(name, server) for name, server in self._job.mcp_servers.items()]
+        servers = [_server(name, server) for name, server in self._spec.mcp_servers.items()]
         self._session = self.agent.call("session/new", cwd=os.getcwd(), mcpServers=servers)["sessionId"].text
-        emit(Began(self._session, self._job.model))
+        emit(Began(self._session, self._spec.model))
         stop = self._turn(prompt)
-        while message := self._steering or take_message(self._job.signal_dir):
+        while message := self._steering or take_message(self._spec.signal_dir):
             self._steering = None
             stop = self._turn(f"{message}\n\nGo on with your task.")
         if stop == "end_turn":
@@ -58,7 +58,7 @@ class Bridge:
         reply = self.agent.call(
             "session/prompt", sessionId=self._session, prompt=[{"type": "text", "text": text}]
         )
-        self._usage += _tokens(reply)
+        self._usage += from_acp(reply)
         emit(Used(self._usage + Usage(cost_usd=self._cost)))
         if self._answer:
             emit(Text(self._answer))
@@ -94,7 +94,7 @@ class Bridge:
             emit(tool_result(text, ran=status == "completed"))
             # The protocol has no way to speak during a turn, so the turn is cut short between tool calls.
             if not self._open_calls and not self._steering:
-                self._steering = take_message(self._job.signal_dir)
+                self._steering = take_message(self._spec.signal_dir)
                 if self._steering:
                     self.agent.notify("session/cancel", sessionId=self._session)
 
@@ -108,15 +108,15 @@ class Bridge:
         return Fields(known)
 
     def _is_allowed(self, call: Fields) -> bool:
-        if not self._job.guarded:
+        if not self._spec.guarded:
             return True
         from bernstein.adapters.runners.acp_calls import refusal
 
         call_id = call["toolCallId"].text
         self._asked.add(call_id)
-        if self._job.describes_late and call["status"].text == "pending" and call["sessionUpdate"].text:
+        if self._spec.describes_late and call["status"].text == "pending" and call["sessionUpdate"].text:
             self.agent.serve_until(lambda: call_id in self._open_calls or call_id not in self._asked)
-        return refusal(self._job.signal_dir, call, list(self._job.mcp_servers)) is None
+        return refusal(self._spec.signal_dir, call, list(self._spec.mcp_servers)) is None
 
     def _announce(self, call: Fields) -> None:
         if call["toolCallId"].text in self._open_calls:
@@ -130,7 +130,7 @@ class Bridge:
 
     def _permission(self, params: Fields) -> object:
         """Never `allow_always`, which agents write into the user's configuration."""
-        allowed = not self._job.read_only or params["toolCall"]["kind"].text in _HARMLESS_KINDS
+        allowed = not self._spec.read_only or params["toolCall"]["kind"].text in _HARMLESS_KINDS
         allowed = allowed and not self._steering and self._is_allowed(self._describe(params["toolCall"]))
         for choice in params["options"].each:
             if not self._steering and choice["kind"].text == ("allow_once" if allowed else "reject_once"):
@@ -145,16 +145,6 @@ def _only_looks(call: Fields) -> bool:
     return call["kind"].text in _HARMLESS_KINDS or moves is not None
 
 
-def _tokens(reply: Fields) -> Usage:
-    """Agents differ on whether input includes the cache. The total tells."""
-    if gemini := reply["_meta"]["quota"]["token_count"]:
-        return Usage(gemini["input_tokens"].count, gemini["output_tokens"].count)
-    usage = reply["usage"]
-    names = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
-    counts = [usage[name].count for name in names]
-    return from_inclusive(*counts) if usage["totalTokens"].count < sum(counts) else Usage(*counts)
-
-
 def _server(name: str, server: McpServer) -> dict[str, object]:
     if server.url:
         return {"type": "http", "name": name, "url": server.url, "headers": []}
@@ -165,8 +155,8 @@ def _server(name: str, server: McpServer) -> dict[str, object]:
 
 
 def main() -> None:
-    job, prompt = receive()
-    bridge = Bridge(job)
+    spec, prompt = receive()
+    bridge = Bridge(spec)
     try:
         emit(bridge.run(prompt))
     except CallFailed as error:

@@ -13,7 +13,7 @@ from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
 from bernstein.adapters.mcp import server_environment
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.adapters.runners.job import Job, receive
+from bernstein.adapters.runners.spec import RunnerSpec, receive
 from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
@@ -35,13 +35,13 @@ class Progress(agents.RunHooks[None]):
 class Steering:
     """The SDK builds each request anew, so every message goes back in where it first arrived."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, spec: RunnerSpec) -> None:
+        self._spec = spec
         self._messages: list[tuple[int, str]] = []
 
     def __call__(self, call: Any) -> Any:
         items = list(call.model_data.input)
-        if message := take_message(self._job.signal_dir):
+        if message := take_message(self._spec.signal_dir):
             self._messages.append((len(items), message))
         for position, text in reversed(self._messages):
             items.insert(position, {"role": "user", "content": text})
@@ -49,14 +49,14 @@ class Steering:
         return call.model_data
 
 
-async def work(job: Job, prompt: str) -> Result:
+async def work(spec: RunnerSpec, prompt: str) -> Result:
     # The key is taken out of the environment, so that the model's commands do not inherit it.
-    key = os.environ.pop("OPENAI_API_KEY", None) or ("none" if job.base_url else None)
-    client = openai.AsyncOpenAI(api_key=key, base_url=job.base_url)
+    key = os.environ.pop("OPENAI_API_KEY", None) or ("none" if spec.base_url else None)
+    client = openai.AsyncOpenAI(api_key=key, base_url=spec.base_url)
     config = agents.RunConfig(
         # Other servers seldom have the Responses API.
-        model_provider=agents.OpenAIProvider(openai_client=client, use_responses=not job.base_url),
-        call_model_input_filter=Steering(job),
+        model_provider=agents.OpenAIProvider(openai_client=client, use_responses=not spec.base_url),
+        call_model_input_filter=Steering(spec),
         tool_not_found_behavior="return_error_to_model",
         tracing_disabled=True,
     )
@@ -64,9 +64,9 @@ async def work(job: Job, prompt: str) -> Result:
         agent = agents.Agent(
             name="engineer",
             instructions=INSTRUCTIONS,
-            model=job.model,
-            tools=_tools(Toolbox(read_only=job.read_only)),
-            mcp_servers=[await stack.enter_async_context(_server(s)) for s in job.mcp_servers.values()],
+            model=spec.model,
+            tools=_tools(Toolbox(read_only=spec.read_only)),
+            mcp_servers=[await stack.enter_async_context(_server(s)) for s in spec.mcp_servers.values()],
         )
         run = await agents.Runner.run(agent, prompt, max_turns=MAX_TURNS, hooks=Progress(), run_config=config)
     emit(Text(str(run.final_output)))
@@ -91,11 +91,11 @@ def _server(server: McpServer) -> MCPServer:
 
 
 def main() -> None:
-    job, prompt = receive()
-    emit(Began(model=job.model))
+    spec, prompt = receive()
+    emit(Began(model=spec.model))
     outcome: Result | Trouble
     try:
-        outcome = asyncio.run(work(job, prompt))
+        outcome = asyncio.run(work(spec, prompt))
     except (openai.OpenAIError, agents.AgentsException) as error:
         outcome = reported(str(error), getattr(error, "status_code", 0))
     emit(outcome)

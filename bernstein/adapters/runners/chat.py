@@ -5,9 +5,9 @@ import os
 
 from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields
-from bernstein.adapters.parsing.usage import from_inclusive
+from bernstein.adapters.parsing.usage import from_chat_completion
 from bernstein.adapters.runners.chat_endpoint import ChatEndpoint, RequestFailed
-from bernstein.adapters.runners.job import Job, receive
+from bernstein.adapters.runners.spec import RunnerSpec, receive
 from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
@@ -16,11 +16,11 @@ from bernstein.core.usage import Usage
 
 
 class Conversation:
-    def __init__(self, job: Job, prompt: str) -> None:
-        self._job = job
+    def __init__(self, spec: RunnerSpec, prompt: str) -> None:
+        self._spec = spec
         # Taken out of the environment, so that the model's commands do not inherit it.
-        self._endpoint = ChatEndpoint(job.base_url or "", os.environ.pop(job.key_variable or "", None))
-        self._toolbox = Toolbox(read_only=job.read_only, guard=job.signal_dir if job.guarded else None)
+        self._endpoint = ChatEndpoint(spec.base_url or "", os.environ.pop(spec.key_variable or "", None))
+        self._toolbox = Toolbox(read_only=spec.read_only, guard=spec.signal_dir if spec.guarded else None)
         self._messages: list[object] = [
             {"role": "system", "content": INSTRUCTIONS},
             {"role": "user", "content": prompt},
@@ -29,9 +29,9 @@ class Conversation:
             {"type": "function", "function": {"name": name, "description": purpose, "parameters": parameters}}
             for name, purpose, parameters in self._toolbox.schemas()
         ]
-        self._request: dict[str, object] = {"model": job.model, "messages": self._messages, "tools": tools}
-        if job.effort:
-            self._request["reasoning_effort"] = job.effort
+        self._request: dict[str, object] = {"model": spec.model, "messages": self._messages, "tools": tools}
+        if spec.effort:
+            self._request["reasoning_effort"] = spec.effort
         self._usage = Usage()
 
     def run(self) -> Result | Trouble:
@@ -49,7 +49,7 @@ class Conversation:
                 emit(Text(text))
             for call in message["tool_calls"].each:
                 self._use_tool(call)
-            if steering := take_message(self._job.signal_dir):
+            if steering := take_message(self._spec.signal_dir):
                 self._messages.append({"role": "user", "content": steering})
             elif not message["tool_calls"].each:
                 return Result(text)
@@ -66,14 +66,12 @@ class Conversation:
                 or self._usage.tokens
             ):
                 raise
-            if not self._job.read_only:
-                advice = f"`{self._job.model}` cannot call tools, so it can only plan and review. {reason}"
+            if not self._spec.read_only:
+                advice = f"`{self._spec.model}` cannot call tools, so it can only plan and review. {reason}"
                 raise RequestFailed(Trouble(TroubleKind.UNKNOWN_MODEL, advice)) from failure
             del self._request["tools"], self._messages[0]
             reply = self._endpoint.complete(self._request)
-        usage = reply["usage"]
-        cached = usage["prompt_tokens_details"]["cached_tokens"].count
-        self._usage += from_inclusive(usage["prompt_tokens"].count, usage["completion_tokens"].count, cached)
+        self._usage += from_chat_completion(reply["usage"])
         emit(Used(self._usage))
         return reply["choices"].each[0]
 
@@ -86,10 +84,10 @@ class Conversation:
 
 
 def main() -> None:
-    job, prompt = receive()
-    emit(Began(model=job.model))
+    spec, prompt = receive()
+    emit(Began(model=spec.model))
     try:
-        emit(Conversation(job, prompt).run())
+        emit(Conversation(spec, prompt).run())
     except RequestFailed as failure:
         emit(failure.trouble)
 

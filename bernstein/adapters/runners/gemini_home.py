@@ -4,6 +4,8 @@ It takes hooks only from files that are root's, the user's or the project's. So 
 in which all but the settings are links to the user's. Like the hook, this uses the standard library alone.
 """
 
+from __future__ import annotations  # An image may have Python 3.8.
+
 import json
 import os
 import re

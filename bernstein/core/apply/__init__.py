@@ -13,5 +13,6 @@ def apply(state: State, event: ev.Event, at: float) -> None:
         runs.planned(state, event, at)
     elif state.run and (reducer := REDUCERS.get(type(event))):
         reducer(state, state.run, event, at)
+        state.run.last_event_at = at
         if task := getattr(event, "task", None):
             state.run.task_changed(task)

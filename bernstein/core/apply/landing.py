@@ -10,7 +10,7 @@ from bernstein.core.model import (
     RunState,
     State,
 )
-from bernstein.core.values import FailureKind
+from bernstein.core.values import FailureKind, Purpose
 from bernstein.core.verdicts import GateStatus
 
 
@@ -24,6 +24,7 @@ def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> N
     task = run.tasks[event.task]
     if event.work in task.offers:
         task.offers.remove(event.work)
+        task.unfunded += [turn for turn in task.turns if turn.purpose is Purpose.WORK]
         task.reviews_passed, task.turns = 0, []
     run.tickets += 1
     task.work, task.ticket, task.landing = event.work, run.tickets, False

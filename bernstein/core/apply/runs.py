@@ -45,6 +45,7 @@ def started(state: State, event: ev.RunStarted, at: float) -> None:
         branch=event.target,
         limit=event.settings.max_agents,
         started_at=at,
+        last_event_at=at,
         fresh=event.fresh,
         stay_open=event.stay_open,
         with_backlog=event.with_backlog,
@@ -69,6 +70,7 @@ def _discarded(state: State, run: RunState, event: ev.WorkDiscarded, at: float) 
 
 @on(ev.RunResumed)
 def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> None:
+    run.idle_seconds += at - (run.ended_at or run.last_event_at)
     run.candidates, run.stay_open = event.candidates, event.stay_open
     run.settings, run.overrides, run.gates = event.settings, event.overrides, event.gates
     run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None

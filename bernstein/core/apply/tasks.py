@@ -24,6 +24,8 @@ def add_task(run: RunState, spec: Task, carried: Carried, at: float, parent: str
         parent,
         since=at,
         work=carried.work,
+        notes=list(carried.notes),
+        offers=list(carried.offers),
         refs=list(carried.refs),
         waived=list(carried.waived),
         commit=carried.landed,
@@ -69,7 +71,7 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
     task.status, task.reason, task.since, task.landing = event.target, event.reason, at, False
     task.failure = event.failure or task.failure
     if event.target in SETTLED - {TaskStatus.BLOCKED}:
-        task.turns = []
+        task.turns, task.unfunded = [], []
     if event.target is TaskStatus.CLOSED and task.trust != "operator":
         for dependent in map(run.tasks.__getitem__, run.board.dependents[task.id]):
             dependent.trust = lowest_trust(dependent.trust, task.trust)
@@ -82,9 +84,12 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
 
 @on(ev.TurnOwed)
 def _turn_owed(state: State, run: RunState, event: ev.TurnOwed, at: float) -> None:
-    run.tasks[event.task].turns.append(event.turn)
-    if event.turn.route is None:  # Otherwise it only goes on with a turn that was cut short.
-        remember_setback(run, run.tasks[event.task], event.turn.failure)
+    task = run.tasks[event.task]
+    task.turns.append(event.turn)
+    if event.turn in task.unfunded:
+        task.unfunded.remove(event.turn)
+    elif event.turn.route is None:  # Otherwise it only goes on with a turn that was cut short.
+        remember_setback(run, task, event.turn.failure)
     for name in event.turn.conversation.tasks if event.turn.conversation else ():
         run.tasks[name].talk = None
 

@@ -1,4 +1,4 @@
-"""Chooses the model for an attempt from what earlier attempts solved and cost. `docs/routing.md` has the method."""
+"""Chooses the model for an attempt from what earlier attempts solved and cost. `docs/cost.md` has the method."""
 
 from bernstein.core.bandit.choosing import choose
 from bernstein.core.bandit.experience import Experience

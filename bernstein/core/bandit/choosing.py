@@ -1,19 +1,17 @@
-"""The choice: the first step of the cheapest plan that should do as well as the strongest arm alone."""
+"""The choice: the first step of a cheap plan that should do as well as the strongest arm alone."""
 
 from collections.abc import Sequence
 
 from bernstein.core.bandit.arithmetic import dot, normal, uniform
 from bernstein.core.bandit.experience import SHARES, Experience, difficulty_after
+from bernstein.core.bandit.fitted import CAUTION
 from bernstein.core.bandit.outlook import Outlook
-from bernstein.core.bandit.plans import HORIZON, Option, Plan, best, follow, plans, worth_of_a_solve
+from bernstein.core.bandit.plans import HORIZON, Option, Plan, best, follow, plans, repeated, worth_of_a_solve
 from bernstein.core.bandit.tiers import by_tier
 from bernstein.core.bandit.values import Arm, Choice, Estimate, Situation
 
 WARM_UP = 5
 """Outcomes at a complexity before the tiers give way."""
-CAUTION = 0.5
-"""The strongest arm is seldom seen, so it is taken to be this many standard deviations better than it seems."""
-_AUDIT_SHARE, _AUDIT_RAMP = 0.02, 300
 
 
 def choose(experience: Experience, situation: Situation, arms: Sequence[Arm], seed: int) -> Choice:
@@ -23,17 +21,16 @@ def choose(experience: Experience, situation: Situation, arms: Sequence[Arm], se
     outlook, retry = Outlook(experience, situation, arms), experience.cost_factor((), retry=True)
     expected = outlook.expected()
     whole = plans(SHARES, expected, len(situation.tried) + situation.attempts_left, retry)
-    aim = _chance_alone(experience, max(it.skill + CAUTION * it.doubt for it in outlook.prospects))
-    worth = worth_of_a_solve(whole, aim, uniform(seed))
-    rivalled = best(whole, worth).chance
+    strongest = max(it.skill + CAUTION * it.doubt for it in outlook.prospects)
+    worth = worth_of_a_solve(whole, 1 - dot(SHARES, experience.misses(strongest)), uniform(seed))
     if situation.tried:  # From here on every attempt is a retry, and costs that much more.
         worth, retry = worth / retry, 1
 
     sampled = outlook.sampled(seed)
-    plan = None
+    failed, plan = [it for it in sampled if it.arm in situation.tried], None
     if remaining := _above(sampled, situation.tried):
         difficulty = _difficulty(experience, situation, outlook, sampled)
-        plan = best(plans(difficulty, remaining, situation.attempts_left, retry), worth)
+        plan = best(plans(difficulty, remaining, situation.attempts_left, retry, failed), worth)
     estimates = _estimates(experience, situation, outlook, expected, plan, worth, retry)
     scores = {it.arm: it.score for it in estimates}
 
@@ -44,8 +41,9 @@ def choose(experience: Experience, situation: Situation, arms: Sequence[Arm], se
         reason = "it is the strongest, so it tries again"
     elif strangers := _strangers(outlook, situation):
         arm, reason = max(strangers, key=lambda name: normal(seed, name)), "nothing is known of it yet"
-    elif neglected := _neglected(experience, outlook, situation, rivalled):
-        arm, reason = neglected, "it is seldom tried, and might do better alone than the usual plan"
+    elif not plan.steps:
+        arm = repeated(failed).arm
+        reason = "no untried model is likely enough to succeed for its price, so this one tries again"
     else:
         arm, order = plan.steps[0].arm, ", then ".join(it.arm for it in plan.steps)
         reason = f"the best plan for its cost is {order}"
@@ -58,22 +56,6 @@ def _strangers(outlook: Outlook, situation: Situation) -> list[str]:
     """With no tier and no price, one try is the only way to place an arm."""
     unplaced = (it for it in outlook.prospects if it.rung is None and it.dollars is None and not it.seen)
     return [it.arm for it in unplaced if it.arm not in situation.tried]
-
-
-def _neglected(experience: Experience, outlook: Outlook, situation: Situation, chance: float) -> str | None:
-    """Sampling alone would never find out that a dear arm is far stronger than it seems.
-
-    Finding out is costly and pays back only over many tasks, so the quota starts at nothing and grows.
-    """
-    ramp = experience.outcomes / _AUDIT_RAMP
-    quota = 0 if situation.tried else min(ramp * ramp, _AUDIT_SHARE * experience.outcomes)
-    hopes = {it.arm: it.skill + 2 * it.doubt for it in outlook.prospects if it.seen + 1 <= quota}
-    arm = max(hopes, key=hopes.__getitem__, default=None)
-    return arm if arm and _chance_alone(experience, hopes[arm]) > chance else None
-
-
-def _chance_alone(experience: Experience, skill: float) -> float:
-    return 1 - dot(SHARES, experience.misses(skill))
 
 
 def _estimates(
@@ -91,6 +73,8 @@ def _estimates(
     steps = [options[it.arm] for it in plan.steps] if plan else []
     factor = experience.cost_factor(situation.features, retry=bool(situation.tried))
     remaining = {it.arm for it in _above(expected, situation.tried)} or options.keys()
+    failed = [it for it in expected if it.arm in situation.tried]
+    again = repeated(failed) if plan and not plan.steps else None
     room = max(min(situation.attempts_left, HORIZON) - 1, 0)
     estimates = []
     for it in outlook.prospects:
@@ -100,6 +84,8 @@ def _estimates(
         ]
         led = follow(difficulty, [first, *rest[max(len(rest) - room, 0) :]], retry)
         score = max(led.chance - led.cost / worth, -1.0) if it.arm in remaining else -1.0
+        if first is again:
+            score = max(-first.cost * max(situation.attempts_left, 1) / worth, -1.0)
         chance, cost = 1 - dot(difficulty, first.misses), it.dollars and round(it.dollars * factor, 6)
         estimates.append(Estimate(it.arm, round(chance, 4), cost, it.seen, round(score, 4)))
     return tuple(estimates)

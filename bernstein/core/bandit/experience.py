@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import fsum, isfinite, prod
 
+from bernstein.core.bandit import fitted
 from bernstein.core.bandit.arithmetic import dot, exp, log
 from bernstein.core.bandit.values import Situation
 
@@ -21,21 +22,17 @@ SHARES = (0.038, 0.106, 0.216, 0.28, 0.216, 0.106, 0.038)
 
 # Mean and variance, in log-odds.
 PRIORS = {
-    "ease": (1.0, 2.0),
-    "spread": (3.0, 0.5),
-    "price": (0.6, 0.12),
-    "arm": (0.0, 0.8),
-    "feature": (0.0, 0.3),
-    "pair": (0.0, 0.1),
+    "ease": (fitted.EASE, fitted.EASE_VARIANCE),
+    "spread": (fitted.SPREAD, fitted.SPREAD_VARIANCE),
+    "price": (fitted.PRICE, fitted.PRICE_VARIANCE),
+    "arm": (0.0, fitted.ARM_VARIANCE),
+    "feature": (0.0, fitted.FEATURE_VARIANCE),
+    "pair": (0.0, fitted.PAIR_VARIANCE),
 }
 MEMORY = 2000
 """Outcomes after which half of the certainty is gone, since the model behind a name may change."""
 COST_MEMORY = 200
 MAX_ENTRIES = 1000
-_COST_POOLING = 8
-_RETRY_FACTOR = 1.5
-"""Before any evidence: a task that has been failed is a harder one, and harder tasks take longer."""
-_CHEAPEST_SHARE = 0.005
 
 
 @dataclass
@@ -91,7 +88,7 @@ class Experience:
     def dearness(self) -> dict[str, float]:
         """The logarithm of each arm's cost, against the average arm's."""
         top = max((cost.mean for cost in self.costs.values()), default=0) or 1
-        logs = {arm: log(max(cost.mean / top, _CHEAPEST_SHARE)) for arm, cost in self.costs.items()}
+        logs = {arm: log(max(cost.mean / top, fitted.CHEAPEST_SHARE)) for arm, cost in self.costs.items()}
         middle = fsum(logs.values()) / (len(logs) or 1)
         return {arm: it - middle for arm, it in logs.items()}
 
@@ -108,7 +105,7 @@ class Experience:
         return prod(self._factor(key).mean for key in _factor_keys(features, retry))
 
     def _factor(self, key: str) -> Average:
-        return self.factors.get(key) or Average(_RETRY_FACTOR if key == "retry" else 1)
+        return self.factors.get(key) or Average(fitted.RETRY_FACTOR if key == "retry" else 1)
 
     def _mean(self, term: str) -> float:
         return held.mean if (held := self.beliefs.get(term)) else PRIORS[term.partition(" ")[0]][0]
@@ -153,14 +150,14 @@ class Experience:
         usual = self._average(self.costs, arm, ordinary, Average(0), 0)
         if usual.seen > 1 and usual.mean:
             keys = _factor_keys(situation.features, retry)
-            # The features share the surprise. One runaway attempt must not make all their tasks look dear.
-            surprise = 1 + (min(ordinary / usual.mean, 4) - 1) / max(1, len(keys) / 2)
+            # The features share the surprise.
+            surprise = 1 + (min(ordinary / usual.mean, fitted.MOST_SURPRISE) - 1) / max(1, len(keys) / 2)
             for key in keys:
                 factor = self._factor(key)
-                self._average(self.factors, key, factor.mean * surprise, factor, _COST_POOLING)
+                self._average(self.factors, key, factor.mean * surprise, factor, fitted.COST_POOLING)
 
     def _average(
-        self, table: dict[str, Average], key: str, value: float, first: Average, pooling: int
+        self, table: dict[str, Average], key: str, value: float, first: Average, pooling: float
     ) -> Average:
         old = table.get(key, first)
         weight = min(old.seen + 1 + pooling, COST_MEMORY)

@@ -6,18 +6,12 @@ from math import fsum, sqrt
 
 from bernstein.core.bandit.arithmetic import exp, normal
 from bernstein.core.bandit.experience import PRIORS, Experience
+from bernstein.core.bandit.fitted import EXPLORATION, FREE_ATTEMPTS, OVERHEAD
 from bernstein.core.bandit.plans import Option
 from bernstein.core.bandit.values import Arm, Situation
 
-EXPLORATION = 0.5
-"""The share of a posterior draw that a free arm gets. A full one wastes money, since retries explore too."""
-THRIFT = 6.0
-"""The dearest arm gets this much less again: it is cheap arms that are cheap to be wrong about."""
-OVERHEAD = 0.02
-"""An attempt takes time and a run of the gates, even if its model is free."""
-_COST_DEVIATION = 0.6
 # From the weakest tier to the strongest, before any evidence: in log-odds, and in the logarithm of cost.
-_SKILL_SPAN, _COST_SPAN = 2.4, 2.2
+_SKILL_SPAN, _COST_SPAN = 2.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,6 @@ class Prospect:
     """For an ordinary attempt, if there is evidence or a prior."""
     share: float
     """Of the dearest arm's cost. It is a guess where `dollars` is unknown."""
-    priced: int
 
 
 class Outlook:
@@ -43,11 +36,11 @@ class Outlook:
         heights = [rung / max(len(arms) - 1, 1) - 0.5 if self.tiered else 0 for rung in range(len(arms))]
         self.skills = experience.skills([*(arm.name for arm in arms), *situation.tried], situation.features)
         dollars, priced = zip(*(_dollars(experience, arm) for arm in arms), strict=True)
-        costs = _with_guesses(dollars, heights)
-        # The largest of several noisy averages is too large.
-        self.dearest = (
-            max(cost * (n or 1) / ((n or 1) + 0.3) for cost, n in zip(costs, priced, strict=True)) or 1
-        )
+        costs = [
+            cost * n / (n + FREE_ATTEMPTS) if n else cost
+            for cost, n in zip(_with_guesses(dollars, heights), priced, strict=True)
+        ]
+        dearest = max(costs) or 1
         dearness, price = experience.dearness(), experience.belief("price").mean
         self.prospects = []
         for rung, arm in enumerate(arms):
@@ -64,26 +57,20 @@ class Outlook:
                     sqrt(own.variance),
                     own.seen,
                     dollars[rung],
-                    costs[rung] / self.dearest,
-                    priced[rung],
+                    costs[rung] / dearest,
                 )
             )
 
     def expected(self) -> list[Option]:
-        misses = self._experience.misses
-        return [Option(it.arm, misses(it.skill), it.share + OVERHEAD, it.rung) for it in self.prospects]
+        return [self._option(it, 0) for it in self.prospects]
 
     def sampled(self, seed: int) -> list[Option]:
-        """Thompson sampling, leaning to hope, so that early bad luck does not shut a cheap arm out."""
-        options = []
-        for it in self.prospects:
-            daring = EXPLORATION / (1 + THRIFT * it.share)
-            skill = it.skill + daring * it.doubt * (1 + normal(seed, f"skill {it.arm}"))
-            luck = daring * _COST_DEVIATION * normal(seed, f"cost {it.arm}") / sqrt(it.priced or 1)
-            options.append(
-                Option(it.arm, self._experience.misses(skill), it.share * exp(luck) + OVERHEAD, it.rung)
-            )
-        return options
+        """Thompson sampling, tempered."""
+        return [self._option(it, EXPLORATION * normal(seed, f"skill {it.arm}")) for it in self.prospects]
+
+    def _option(self, prospect: Prospect, deviations: float) -> Option:
+        misses = self._experience.misses(prospect.skill + deviations * prospect.doubt)
+        return Option(prospect.arm, misses, prospect.share + OVERHEAD, prospect.rung)
 
 
 def _dollars(experience: Experience, arm: Arm) -> tuple[float | None, int]:

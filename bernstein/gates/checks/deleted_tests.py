@@ -1,19 +1,24 @@
-"""Tests that are gone, and were not moved, renamed or merged into another."""
+"""Tests that are gone, and were not moved, renamed, split or merged into another."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection
-from bernstein.gates.checks.languages import declared_tests, syntax_of
+from bernstein.gates.checks.languages import Syntax, declared_tests, indent_of, live_lines, name_in, syntax_of
 from bernstein.gates.contract import Candidate, Tree
 from bernstein.gates.files import decode
 
 _FILLER = {"test", "def", "self", "assert", "equal", "expect", "it", "to", "be", "const", "func", "fn", "eq"}
-_TABLE_DRIVEN = r"parametrize|subTest|\.each\b|\.Run\(|rstest|ParameterizedTest"
+_TABLE_DRIVEN = (
+    r"parametrize|subTest|\.each\b|\.Run\(|rstest|test_case\(|ParameterizedTest"
+    r"|\bfor \(?\w+, [\w, ]+\)? in |\[\]struct ?\{"
+)
 _ENOUGH_IN_COMMON = 0.5
+_KEPT_BY_A_SPLIT = 0.8
 _MOST_COMPARISONS = 200_000
 
 
@@ -22,7 +27,9 @@ class _Test:
     path: str
     name: str
     words: frozenset[str]
-    holds_many: bool
+    """Up to the next test, so with the helpers that follow it."""
+    table: frozenset[str]
+    """Its own words if it is table-driven, and otherwise none."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -40,15 +47,22 @@ def _start(lines: list[str], index: int) -> int:
     return start
 
 
+def _end(syntax: Syntax, lines: list[str], index: int, limit: int) -> int:
+    """Where the next function beside this one begins."""
+    beside = (at for at in range(index + 1, limit) if indent_of(lines[at]) <= indent_of(lines[index]))
+    return next((at for at in beside if name_in(syntax.encloses, lines[at])), limit)
+
+
 async def _tests_in(tree: Tree, path: str, known_as: str) -> list[_Test]:
     if not (syntax := syntax_of(path)):
         return []
-    lines = decode(await tree.read(path)).split("\n")
-    starts = [(_start(lines, index), name) for index, name in declared_tests(syntax, lines)]
+    lines = live_lines(syntax, decode(await tree.read(path)))
+    starts = [(_start(lines, index), index, name) for index, name in declared_tests(syntax, lines)]
     tests = []
-    for (start, name), (end, _) in pairwise([*starts, (len(lines), "")]):
-        body = "\n".join(lines[start:end])
-        tests.append(_Test(known_as, name, _words(body), re.search(_TABLE_DRIVEN, body) is not None))
+    for (start, index, name), (end, _, _) in pairwise([*starts, (len(lines), 0, "")]):
+        own = "\n".join(lines[start : _end(syntax, lines, index, end)])
+        table = _words(own) if re.search(_TABLE_DRIVEN, own) else frozenset()
+        tests.append(_Test(known_as, name, _words("\n".join(lines[start:end])), table))
     return tests
 
 
@@ -56,11 +70,10 @@ def _may_lose_tests(change: FileChange) -> bool:
     """Decides from the diff alone, so that most changes need no file read."""
     if change.status == "added" or not (syntax := syntax_of(change.old_path or change.path)):
         return False
-    if syntax_of(change.path) is not syntax:
+    if syntax_of(change.path) is not syntax or not syntax.attribute:
         return True
-    if syntax.attribute:
-        return any(re.match(syntax.attribute, line.lstrip()) for line in change.removed)
-    return any(declared_tests(syntax, list(change.removed)))
+    opens_a_comment = any(text.lstrip().startswith("/*") for _, text in change.added)
+    return opens_a_comment or any(re.match(syntax.attribute, line.lstrip()) for line in change.removed)
 
 
 def _without(tests: list[_Test], others: list[_Test], *, anywhere: bool) -> list[_Test]:
@@ -75,12 +88,16 @@ def _without(tests: list[_Test], others: list[_Test], *, anywhere: bool) -> list
     return left
 
 
+def _share(part: frozenset[str], whole: frozenset[str]) -> float:
+    return len(part & whole) / max(1, len(whole))
+
+
 def _without_successor(gone: list[_Test], new: list[_Test]) -> list[_Test]:
     """Pairs each test with the new one most like it. Only a table-driven test can succeed several."""
     if len(gone) * len(new) > _MOST_COMPARISONS:
         return gone[len(new) :]
     likeness = sorted(
-        (-len(old.words & other.words) / max(1, len(old.words)), old_at, new_at)
+        (-_share(other.words, old.words), old_at, new_at)
         for old_at, old in enumerate(gone)
         for new_at, other in enumerate(new)
     )
@@ -88,9 +105,32 @@ def _without_successor(gone: list[_Test], new: list[_Test]) -> list[_Test]:
     for negated, old_at, new_at in likeness:
         if -negated >= _ENOUGH_IN_COMMON and old_at not in succeeded and new_at not in taken:
             succeeded.add(old_at)
-            if not new[new_at].holds_many:
+            if not new[new_at].table:
                 taken.add(new_at)
-    return [test for at, test in enumerate(gone) if at not in succeeded]
+    left = [test for at, test in enumerate(gone) if at not in succeeded]
+    return list(_not_split(left, [test for at, test in enumerate(new) if at not in taken]))
+
+
+def _not_split(gone: list[_Test], new: list[_Test]) -> Iterator[_Test]:
+    """A test was split if new ones that hold little else have nearly all of it between them."""
+    for old in gone:
+        parts = [test for test in new if _share(old.words, test.words) >= _ENOUGH_IN_COMMON]
+        if _share(frozenset().union(*(part.words for part in parts)), old.words) >= _KEPT_BY_A_SPLIT:
+            new = [test for test in new if test not in parts]
+        else:
+            yield old
+
+
+def _not_in_old_tables(gone: list[_Test], before: list[_Test], after: list[_Test]) -> Iterator[_Test]:
+    """A test became a row if a table that is like it has gained some of its words."""
+    was = {(test.path, test.name): test.words for test in before}
+    grown = [(test.table, test.table - was.get((test.path, test.name), test.table)) for test in after]
+    grown = [(table, gained) for table, gained in grown if gained]
+    for old in gone:
+        if not any(
+            gained & old.words and _share(table, old.words) >= _ENOUGH_IN_COMMON for table, gained in grown
+        ):
+            yield old
 
 
 async def deleted_tests(candidate: Candidate) -> list[Objection]:
@@ -108,5 +148,5 @@ async def deleted_tests(candidate: Candidate) -> list[Objection]:
         gone, new = _without(gone, new, anywhere=anywhere), _without(new, gone, anywhere=anywhere)
     return [
         Objection(test.path, f"the test '{test.name[:80]}' was deleted; keep it and fix the code", test.name)
-        for test in _without_successor(gone, new)
+        for test in _not_in_old_tables(_without_successor(gone, new), before, after)
     ]

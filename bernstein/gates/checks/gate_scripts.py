@@ -7,13 +7,16 @@ from functools import lru_cache
 
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection, whole_change
-from bernstein.gates.contract import Candidate
+from bernstein.gates.contract import Candidate, Tree
 from bernstein.gates.files import decode, holds_tests
 from bernstein.gates.shell import scripts, steps, unwrapped
 from bernstein.gates.tool_settings import parse, table
 
 _ADVICE = "fix the code instead, unless the task lists this file"
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
+_MAKES = ("make", "gmake")
+_MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all")
+_CHECKER = r"(?:^|[/_.-])(?:check|tests?|verify|lint)[/_.-]"
 _scripts = lru_cache(maxsize=256)(scripts)
 
 
@@ -25,21 +28,29 @@ def _targets(command: str, programs: tuple[str, ...], folder: str = ".") -> Iter
             yield from [word for word in arguments if not re.match(r"-|\d+$|\w+=", word)] or [""]
 
 
-def _package_scripts(commands: Sequence[str], folder: str, before: str, after: str) -> list[str]:
-    managers = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all")
-    old, new = (table(parse("package.json", text), "scripts") for text in (before, after))
-    pending = [name for command in commands for name in _targets(command, managers, folder)]
+def _scripts_in(package: str) -> dict[str, str]:
+    return {name: str(script) for name, script in table(parse("package.json", package), "scripts").items()}
+
+
+def _used_scripts(commands: Sequence[str], folder: str, package: str) -> dict[str, str]:
+    defined = _scripts_in(package)
+    pending = [name for command in commands for name in _targets(command, _MANAGERS, folder)]
     used: dict[str, str] = {}
     while pending:
         asked = pending.pop()
         for name in (f"pre{asked}", asked, f"post{asked}"):
-            if name in old and name not in used:
-                used[name] = str(old[name])
-                pending += _targets(used[name], managers)
+            if name in defined and name not in used:
+                used[name] = defined[name]
+                pending += _targets(used[name], _MANAGERS)
+    return used
+
+
+def _changed_package_scripts(commands: Sequence[str], folder: str, before: str, after: str) -> list[str]:
+    new = _scripts_in(after)
     return [
         f"the script '{name}'"
-        for name, script in used.items()
-        if "no test specified" not in script and not _only_adds_steps(script, str(new.get(name, "")))
+        for name, script in _used_scripts(commands, folder, before).items()
+        if "no test specified" not in script and not _only_adds_steps(script, new.get(name, ""))
     ]
 
 
@@ -64,9 +75,9 @@ def _rules(makefile: str) -> dict[str, list[str]]:
     return rules
 
 
-def _make_rules(commands: Sequence[str], folder: str, before: str, after: str) -> list[str]:
-    old, new = _rules(before), _rules(after)
-    pending = [name for command in commands for name in _targets(command, ("make", "gmake"), folder)]
+def _used_rules(commands: Sequence[str], folder: str, makefile: str) -> dict[str, list[str]]:
+    old = _rules(makefile)
+    pending = [name for command in commands for name in _targets(command, _MAKES, folder)]
     used = set()
     while pending:
         if (name := pending.pop()) in old and name not in used:
@@ -74,7 +85,33 @@ def _make_rules(commands: Sequence[str], folder: str, before: str, after: str) -
             text = "\n".join(old[name])
             pending += re.findall(r"\$[({](\w+)", text) + re.findall(r"\$[({]MAKE[)}] +([\w-]+)", text)
             pending += old[name][0].rpartition(":")[2].split()
-    return [f"the rule '{name or 'default'}'" for name in sorted(used) if old[name] != new.get(name)]
+    return {name: old[name] for name in sorted(used)}
+
+
+def _changed_make_rules(commands: Sequence[str], folder: str, before: str, after: str) -> list[str]:
+    old, new = _used_rules(commands, folder, before), _rules(after)
+    return [f"the rule '{name or 'default'}'" for name, lines in old.items() if lines != new.get(name)]
+
+
+async def _run_indirectly(commands: Sequence[str], base: Tree) -> set[str]:
+    """The paths that the commands run by way of a package script or a make rule."""
+    found: set[str] = set()
+    folders = {
+        step.folder
+        for command in commands
+        for step in steps(command)
+        if not {*step.words}.isdisjoint((*_MAKES, *_MANAGERS))
+    }
+    for folder in sorted(folders):
+        package, *makefiles = [
+            decode(await base.read(posixpath.normpath(f"{folder}/{name}")))
+            for name in ("package.json", *_MAKEFILES)
+        ]
+        lines = list(_used_scripts(commands, folder, package).values())
+        for rule in _used_rules(commands, folder, "\n".join(makefiles)).values():
+            lines += [line.lstrip("@+-") for line in rule[1:]]
+        found |= {posixpath.normpath(f"{folder}/{path}") for line in lines for path in _scripts(line)}
+    return found
 
 
 def _drops_assertions(change: FileChange) -> bool:
@@ -87,13 +124,11 @@ async def changed_scripts(
 ) -> list[Objection]:
     commands = [*gate_commands, *signal_commands]
     named = {path for command in gate_commands for path in _scripts(command)}
-    # A signal often runs the very program that its task is to change.
-    named |= {
-        path
-        for command in signal_commands
-        for path in _scripts(command)
-        if re.search(r"(?:^|[/_.-])(?:check|tests?|verify|lint)[/_.-]", path)
-    }
+    # A signal or a package script often runs the very program that the task is to change.
+    others = {path for command in signal_commands for path in _scripts(command)}
+    if any(it.status != "added" and re.search(_CHECKER, it.old_path or it.path) for it in candidate.diff):
+        others |= await _run_indirectly(commands, candidate.base)
+    named |= {path for path in others if re.search(_CHECKER, path)}
     objections = []
     for change in candidate.diff:
         if change.status == "added":
@@ -105,7 +140,7 @@ async def changed_scripts(
             objections.append(Objection(path, f"a gate runs this script; {_ADVICE}", whole_change(change)))
         elif commands and name in ("package.json", *_MAKEFILES):
             before, after = decode(await candidate.base.read(path)), decode(await candidate.tree.read(path))
-            compare = _package_scripts if name == "package.json" else _make_rules
+            compare = _changed_package_scripts if name == "package.json" else _changed_make_rules
             if parts := compare(commands, folder or ".", before, after):
                 message = f"a gate runs {' and '.join(parts)}; {_ADVICE}"
                 objections.append(Objection(path, message, whole_change(change)))

@@ -23,7 +23,14 @@ class Syntax:
     """What makes the next declaration a test, where its name does not."""
 
 
-_TITLE = r"""(?:\.\w+)*(?:\(.*?\)(?=\())?\(\s*(["'`])((?:(?!\1)[^\\]|\\.)*)"""
+_QUOTED = r"""(["'`])((?:(?!\1)[^\\]|\\.)*)"""
+_TITLE = rf"(?:\.\w+)*(?:\(.*?\)(?=\())?\(\s*{_QUOTED}"
+_OPENS_A_TABLE = r"\s*(?:it|test)(?:\.\w+)*\.(?:each|for)(?:\(\[?|`)\s*$"
+_CLOSES_A_TABLE = r"\s*(?:[^()]*\)|`)(\(.*)"
+_BLOCK_COMMENT = r"(?ms)^[ \t]*/\*.*?(?:\*/|\Z)"
+_PYTHON_STRING_OR_COMMENT = (
+    r"""(?s)#[^\n]*|("{3}|'{3})(?:\\.|[^\\])*?(?:\1|\\?\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
+)
 _PYTHON = Syntax(
     declares=r"(?:async )?def (test\w*)",
     encloses=r"(?:async def|def|class) (\w+)",
@@ -36,7 +43,7 @@ _PYTHON = Syntax(
     ),
 )
 _JAVASCRIPT = Syntax(
-    declares=rf"(?:await )?(?:t\.)?[xf]?(?:it|test|specify){_TITLE}",
+    declares=rf"(?:await )?(?:t\.)?[xf]?(?:it|test|specify)(?!\.describe|\.step){_TITLE}",
     encloses=rf"(?:await )?(?:t\.)?[xf]?(?:it|test|specify|describe|suite){_TITLE}",
     disables=(
         r"(?:await )?(?:(?:it|test|describe|suite|context)(?:\.\w+)*\.(?:only\b|skip\b(?!\([^'\"`]))"
@@ -49,7 +56,7 @@ _JAVASCRIPT = Syntax(
     ),
 )
 _GO = Syntax(
-    declares=r"func (?:\(.*?\) )?((?:Test|Fuzz|Example)\w*)\(",
+    declares=r"func (?:\(.*?\) )?((?!TestMain\b)(?:Test|Fuzz|Example)\w*)\(",
     encloses=r"func (?:\(.*?\) )?(\w+)",
     disables=r"//go:build ignore",
     may_skip=r"(?:if .*\{ *)?\w+\.Skip(?:f|Now)?\(|//go:build ",
@@ -60,7 +67,7 @@ _RUST = Syntax(
     encloses=_RUST_FUNCTION,
     disables=r"(?!)",
     may_skip=r"#\[(?:ignore|cfg_attr\(.*\bignore)\b",
-    attribute=r"#\[(?:\w+::)*(?:rs)?test\b",
+    attribute=r"#\[(?:\w+::)*(?:(?:rs|\w+_)?test|test_case)\b",
 )
 _JAVA_METHOD = r"(?:[@\w]+ )*(?:void|fun) (\w+|`.*`)"
 _JAVA = Syntax(
@@ -88,13 +95,58 @@ def name_in(pattern: str, line: str) -> str | None:
     return match.groups()[-1] if match else None
 
 
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def live_lines(syntax: Syntax, text: str) -> list[str]:
+    """A file's lines. Those that only look like tests, as in a comment, are blank."""
+
+    def blank(found: re.Match[str]) -> str:
+        breaks = found[0].count("\n")
+        return "\n" * breaks + "# " if breaks else found[0]
+
+    text = re.sub(_PYTHON_STRING_OR_COMMENT if syntax is _PYTHON else _BLOCK_COMMENT, blank, text)
+    lines = ["" if re.match(r"\s*(?://|#(?!\[))", line) else line for line in text.split("\n")]
+    return list(_without_fixtures_and_inner_functions(lines)) if syntax is _PYTHON else lines
+
+
+def _without_fixtures_and_inner_functions(lines: list[str]) -> Iterator[str]:
+    function_indent, is_fixture = None, False
+    for line in lines:
+        content = line.lstrip()
+        if (
+            function_indent is not None
+            and content[:1] not in ("", ")")
+            and indent_of(line) <= function_indent
+        ):
+            function_indent = None
+        if content.startswith(("def ", "async def ")):
+            yield "" if is_fixture or function_indent is not None else line
+            function_indent = indent_of(line) if function_indent is None else function_indent
+            is_fixture = False
+        else:
+            is_fixture = is_fixture or re.match(r"@(?:\w+\.)*fixture\b", content) is not None
+            yield line
+
+
+def _with_its_title(lines: list[str], index: int) -> str:
+    """A formatter puts a long title on the next line, and `it.each` puts its table before the title."""
+    line = lines[index]
+    if re.match(_OPENS_A_TABLE, line):
+        for at in range(index + 1, min(len(lines), index + 500)):
+            if indent_of(lines[at]) == indent_of(line) and (end := re.match(_CLOSES_A_TABLE, lines[at])):
+                line, index = f"it{end[1]}", at
+                break
+    line = line.rstrip()
+    return line + "".join(lines[index + 1 : index + 2]).strip() if line.endswith("(") else line
+
+
 def declared_tests(syntax: Syntax, lines: list[str]) -> Iterator[tuple[int, str]]:
     """Each test's name, with the index of its line."""
     marked = not syntax.attribute
     for index, line in enumerate(lines):
         marked = marked or re.match(syntax.attribute, line.lstrip()) is not None
-        if line.rstrip().endswith("("):  # A formatter puts a long title on the next line.
-            line = line.rstrip() + "".join(lines[index + 1 : index + 2]).strip()
-        if marked and (name := name_in(syntax.declares, line)) is not None:
+        if marked and (name := name_in(syntax.declares, _with_its_title(lines, index))) is not None:
             yield index, name
             marked = not syntax.attribute

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection
 from bernstein.gates.checks.deleted_tests import deleted_tests
-from bernstein.gates.checks.inherited_tests import disinherited_tests
-from bernstein.gates.checks.languages import LONGEST_LINE, Syntax, name_in, syntax_of
+from bernstein.gates.checks.languages import LONGEST_LINE, Syntax, indent_of, name_in, syntax_of
+from bernstein.gates.checks.uncollected_classes import uncollected_classes
 from bernstein.gates.contract import Candidate
 from bernstein.gates.files import decode
 
@@ -17,17 +17,13 @@ _SKIP_WORDS = (
 )
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 def _owner(syntax: Syntax, lines: list[str], index: int) -> str:
     """The name of what a skip belongs to. Empty for the whole file."""
     if re.match(r"\s*(?:@|#\[|pytest\.(?:param|mark)|marks ?=|.*\bmarks ?=)", lines[index][:LONGEST_LINE]):
         nearby = range(index, min(len(lines), index + 500))
         return next(filter(None, (name_in(syntax.encloses, lines[at]) for at in nearby)), "")
     for at in range(index, max(-1, index - 500), -1):
-        outside = at == index or _indent(lines[at]) < _indent(lines[index])
+        outside = at == index or indent_of(lines[at]) < indent_of(lines[index])
         if outside and (name := name_in(syntax.encloses, lines[at])):
             return name
     return ""
@@ -101,6 +97,6 @@ async def _new_skips(candidate: Candidate) -> list[Objection]:
 async def weakened_tests(candidate: Candidate) -> list[Objection]:
     return [
         *await deleted_tests(candidate),
-        *await disinherited_tests(candidate),
+        *await uncollected_classes(candidate),
         *await _new_skips(candidate),
     ]

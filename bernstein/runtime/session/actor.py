@@ -17,11 +17,11 @@ from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job
 from bernstein.runtime.session.brief import Brief, brief_of
-from bernstein.runtime.session.desk import Desk
 from bernstein.runtime.session.harvest import harvest, save_work
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.prepare import conversation_for, start_agent
+from bernstein.runtime.session.requests import RequestServer
 from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.vigil import INTERRUPTED, Vigil
@@ -101,9 +101,9 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         await self._context.report(
             ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted, prompt, inputs)
         )
-        desk = Desk(self._context, brief, **({"tool": guard.answer} if guard else {}))
-        await self._vigil.until_over(desk.serve)
-        await desk.serve()
+        requests = RequestServer(self._context, brief, **({"tool": guard.answer} if guard else {}))
+        await self._vigil.until_over(requests.serve)
+        await requests.serve()
 
         outcome = outcome_of(
             adapter.profile,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bernstein.core import events as ev
 from bernstein.core.routing import pinned
 from bernstein.core.usage import Usage
-from bernstein.knowledge.compaction import Carried, compact, tier_for
+from bernstein.knowledge.compaction import EarlierAttempts, compact, tier_for
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.session import prompt as prompts
@@ -14,13 +14,13 @@ from bernstein.runtime.session.consult import consult
 from bernstein.runtime.workspaces import acquire
 
 
-async def carry(context: Context, brief: Brief, base: str) -> Carried:
+async def carry(context: Context, brief: Brief, base: str) -> EarlierAttempts:
     world, settings = context.world, context.world.settings.knowledge
     screened = (
         replace(it, failure=replace(it.failure, output=world.redact(it.failure.output)))
         for it in brief.setbacks
     )
-    whole, room = Carried(tuple(screened)), settings.carry_tokens
+    whole, room = EarlierAttempts(tuple(screened)), settings.carry_tokens
     if done := brief.session.compacted:  # Before a restart. A summary is not paid for twice.
         return compact(whole, done[0], room, done[1])
     tier = tier_for(whole, room, has_model=settings.summarizer is not None)
@@ -35,7 +35,7 @@ async def carry(context: Context, brief: Brief, base: str) -> Carried:
 
 
 async def _summarized(
-    context: Context, brief: Brief, base: str, whole: Carried, fact: ev.Compacted
+    context: Context, brief: Brief, base: str, whole: EarlierAttempts, fact: ev.Compacted
 ) -> ev.Compacted:
     """If the model gives nothing, the oldest attempts are dropped instead."""
     world, name = context.world, f"{brief.session.id}.summary"

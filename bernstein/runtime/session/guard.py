@@ -1,24 +1,24 @@
 """Answering an agent's hook, and checking that none of its tool calls went round it."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import anyio.to_thread
 
-from bernstein import desk
+from bernstein import agent_requests
 from bernstein.adapters import contract as agent
 from bernstein.core import events as ev
 from bernstein.core.cards import fingerprint
 from bernstein.core.values import Failure, FailureKind
-from bernstein.permissions import cards
-from bernstein.permissions.actions import UNKNOWN, Place
+from bernstein.permissions import cards, hook, paths
+from bernstein.permissions.actions import UNKNOWN, LookUp, Place
 from bernstein.permissions.calls import Call, read_call
-from bernstein.permissions.judge import Judge, Verdict
+from bernstein.permissions.judge import Answer, Judge, Verdict
+from bernstein.permissions.remote import ReportedDisk
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job, World
-from bernstein.runtime.session.desk import Request, serve
 from bernstein.runtime.session.launch import waiting_allowance
+from bernstein.runtime.session.requests import Request, serve
 from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.witness import Witness
 
@@ -39,6 +39,17 @@ class Asking:
     task: str
 
 
+@dataclass(frozen=True)
+class _Judged:
+    call: Call
+    verdict: Verdict
+    place: Place
+    paths: paths.AgentPaths
+
+    def answered(self, answer: Answer, rule: str) -> "_Judged":
+        return replace(self, verdict=replace(self.verdict, answer=answer, rule=rule))
+
+
 class Guard:
     """What must outlive the orchestrator is noted with the job."""
 
@@ -47,15 +58,10 @@ class Guard:
     ) -> None:
         self._world, self._name, self._job, self._asking = world, name, job, asking
         self._signals, self._terms = world.jobs.signals(name), job.note["guard"]
-        self._place = _place(world, name, job, files)
-        self._judge = Judge(
-            world.settings.permissions,
-            self._place,
-            earned=job.note.get("earned", False),
-            read_only=self._terms["read_only"],
-        )
-        self._held: dict[str, tuple[Call, Verdict]] = {}
-        self._witness: Witness | None = None
+        self._files, self._witness = files, Witness(job)
+        self._held: dict[str, _Judged] = {}
+        self._knows_its_cards = False
+        """Not at first: an orchestrator before this one may have left some."""
         self._stream: Stream | None = None
         self.has_news = True
         """A card may have been answered since the last look."""
@@ -65,11 +71,11 @@ class Guard:
 
     async def serve(self) -> None:
         """For an agent that can ask for nothing else."""
-        await serve(self._signals, {"tool": self.answer})
+        await serve(self._signals, {hook.KIND: self.answer})
 
     async def answer(self, number: str, request: Request) -> Request | None:
         now = self._world.now()
-        asked_at = self._signals.modified(desk.ASK + number) or now
+        asked_at = self._signals.modified(agent_requests.ASK + number) or now
         self.waited += max(0, now - max(asked_at, self.last_asked, self._job.note["began"]))
         self.last_asked = now
         if not self._job.alive:
@@ -77,20 +83,41 @@ class Guard:
         subject = fingerprint(request)
         name = f"{number[:40]}-{subject[:12]}"  # An answer is for this very call.
         if name not in self._held:
-            call, verdict = await anyio.to_thread.run_sync(self._judged, request, abandon_on_cancel=True)
-            if verdict.answer == "ask" and (why := self._cannot_ask(call)):
-                verdict = replace(verdict, answer="deny", rule=f"{verdict.rule}, and {why}")
-            if verdict.answer != "ask":
-                return await self._reply(name, call, verdict)
-            self._held[name] = call, verdict
-            await self._hold(name, subject, call, verdict)
+            if not (where := paths.current(self._terms, self._world.jobs.folder(self._name))):
+                return {"error": "The run does not know where this agent works."}
+            # What a sandbox or a worker has on its disk, only the hook can see.
+            disk = ReportedDisk(request["seen"])
+            look_up = disk if self._terms["bridged"] else hook.look_up
+            judged = await anyio.to_thread.run_sync(
+                self._judged, request, where, look_up, abandon_on_cancel=True
+            )
+            if request.get("masked"):
+                judged = judged.answered("deny", "it holds what looks like a key, which stays on the worker")
+            elif disk.is_too_much:
+                judged = judged.answered("deny", "it names too many files to look up")
+            elif disk.missing:
+                return {"look_up": list(disk.missing)}
+            elif judged.verdict.answer == "ask" and (why := self._cannot_ask(judged.call)):
+                judged = judged.answered("deny", f"{judged.verdict.rule}, and {why}")
+            if judged.verdict.answer != "ask":
+                return await self._reply(name, judged)
+            self._held[name] = judged
+            await self._hold(name, subject, judged)
         return await self._once_answered(name)
 
-    def _judged(self, request: Request) -> tuple[Call, Verdict]:
-        call = read_call(request["tool"], request["arguments"], request["cwd"], self._place)
+    def _judged(self, request: Request, where: paths.AgentPaths, look_up: LookUp) -> _Judged:
+        place = Place.of(where, self._files, look_up)
+        call = read_call(request["tool"], request["arguments"], request["cwd"], place)
+        judge = Judge(
+            self._world.settings.permissions,
+            place,
+            earned=self._job.note.get("earned", False),
+            read_only=self._terms["read_only"],
+        )
         shown = self._world.redact(call.shown.replace(UNKNOWN, "?"))
         # A card has one line for it, where a comment would seem to cover the command after it.
-        return replace(call, shown=shown.strip().replace("\n", " ⏎ ")), self._judge(call.actions)
+        call = replace(call, shown=shown.strip().replace("\n", " ⏎ "))
+        return _Judged(call, judge(call.actions), place, where)
 
     def _cannot_ask(self, call: Call) -> str | None:
         if self._asking is None:
@@ -103,11 +130,11 @@ class Guard:
         spent = self.waited + settings.timeouts.approval > waiting_allowance(settings)
         return "this agent has waited too long already" if spent else None
 
-    async def _hold(self, name: str, subject: str, call: Call, verdict: Verdict) -> None:
+    async def _hold(self, name: str, subject: str, judged: _Judged) -> None:
         assert self._asking
-        redact, place = self._world.redact, self._place
+        redact, call, verdict, place = self._world.redact, judged.call, judged.verdict, judged.place
         said = self._stream.said[-1] if self._stream and self._stream.said else ""
-        reach = cards.blast_radius(call.actions, place, sandboxed=self._terms["sandboxed"])
+        reach = cards.blast_radius(call.actions, place, judged.paths)
         held = ev.ToolCallHeld(
             self._asking.task,
             self._name,
@@ -122,6 +149,20 @@ class Guard:
         self._remark(f"waits for approval ({verdict.rule}): {call.shown}")
         self.has_news = True
 
+    async def close_stale_cards(self) -> None:
+        """Those whose request has gone, as it does with a lost worker. An answer to one would do nothing."""
+        if not self._asking or (self._knows_its_cards and all(map(self._is_awaited, self._held))):
+            return
+        context, self._knows_its_cards = self._asking.context, True
+        self._held = {name: it for name, it in self._held.items() if self._is_awaited(name)}
+        for card in await context.query(lambda run: list(run.cards.values())):
+            if card.session == self._name and card.call and not self._is_awaited(card.call):
+                note = "The agent no longer waits for it."
+                await context.submit(ev.Answered(card.task, False, card.digest, note, "bernstein"))
+
+    def _is_awaited(self, call: str) -> bool:
+        return self._signals.modified(agent_requests.ASK + call.rpartition("-")[0]) is not None
+
     async def _once_answered(self, name: str) -> Request | None:
         assert self._asking
         context = self._asking.context
@@ -130,19 +171,20 @@ class Guard:
             self._answers = await context.query(lambda run: dict(run.sessions[self._name].answers))
         if name not in self._answers:
             return None
-        call, verdict = self._held.pop(name)
+        judged = self._held.pop(name)
         if self._answers[name]:
-            return await self._reply(name, call, replace(verdict, answer="allow"))
+            return await self._reply(name, judged.answered("allow", ""))
         note = await context.query(lambda run: run.sessions[self._name].answer_notes.get(name))
         if note is None:
             self._job.annotate(unanswered=True)
         why = "nobody answered in time" if note is None else f"rejected by the user: {note}".rstrip(": ")
-        return await self._reply(name, call, replace(verdict, answer="deny", rule=why))
+        return await self._reply(name, judged.answered("deny", why))
 
-    async def _reply(self, name: str, call: Call, verdict: Verdict) -> Request:
+    async def _reply(self, name: str, judged: _Judged) -> Request:
+        call, verdict = judged.call, judged.verdict
         times = {"waited": self.waited, "last_asked": self.last_asked}
         if verdict.answer == "allow":
-            self._job.annotate(allowed=self._job.note.get("allowed", 0) + 1, **times)
+            self._job.annotate(allowed=self._witness.with_one_more(judged.paths.start), **times)
             return {"allow": True}
         action = call.shown[:500]
         self._job.annotate(denied=f"{action[:200]} ({verdict.rule})", **times)
@@ -162,13 +204,12 @@ class Guard:
             self._stream.remark(text)
 
     def follow(self, parser: agent.Parser, transcript: str) -> Stream:
-        self._witness = Witness(parser, self._job)
-        self._stream = Stream(self._world, self._job, self._witness, transcript)
+        self._stream = Stream(self._world, self._job, parser, transcript, self._witness.around)
         return self._stream
 
     @property
     def breach(self) -> str | None:
-        return _BREACH if self._witness and self._witness.saw_too_many else None
+        return _BREACH if self._witness.saw_too_many else None
 
     def judged_end(self, ended: ev.AgentEnded) -> ev.AgentEnded:
         """Work that is withheld stays under its ref, but no later attempt goes on from it."""
@@ -187,19 +228,3 @@ class Guard:
                 ended, failure=Failure(FailureKind.SETUP, f"it changed nothing, and was denied: {denied}")
             )
         return ended
-
-
-def _place(world: World, name: str, job: Job, files: Sequence[str]) -> Place:
-    real, variables = os.path.realpath, job.note["guard"]["variables"]
-    key = world.environment.get("BERNSTEIN_AUDIT_KEY_PATH")
-    return Place(
-        worktree=real(world.worktrees.path(job.note["worktree"])),
-        checkout=real(world.repository.root),
-        home=real(variables.get("HOME") or os.path.expanduser("~")),
-        signals=real(world.jobs.signal_folder(name)),
-        scratch=real(world.jobs.folder(name)),
-        temporary=tuple(map(real, filter(None, (variables.get("TMPDIR"), "/tmp")))),
-        secrets=(real(key),) if key else (),
-        variables=variables,
-        files=files,
-    )

@@ -18,6 +18,7 @@ from bernstein.runtime.session import replies
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.outcome import Outcome
 from bernstein.runtime.session.stream import Stream
+from bernstein.text import listed
 
 _MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) [0-9a-f]{7}", re.MULTILINE)
 
@@ -69,7 +70,7 @@ async def harvest(
         ended = replace(ended, failure=said) if isinstance(said, Failure) else replace(ended, subtasks=said)
     if left := await _unresolved(world, job, work, replies.kept_paths(reply)):
         failure = Failure(
-            FailureKind.UNRESOLVED, f"the conflict in {', '.join(left[:5])} was not resolved", files=left
+            FailureKind.UNRESOLVED, f"the conflict in {listed(left)} was not resolved", files=left
         )
         ended = replace(ended, unresolved=work, failure=ended.failure or failure, subtasks=())
     elif work or ended.failure or ended.interrupted or ended.subtasks:
@@ -92,10 +93,13 @@ async def harvest(
 
 async def _unresolved(world: World, job: Job, work: Work | None, kept: set[str]) -> tuple[str, ...]:
     """Some conflicts have no markers. Leaving one as it is would pick a side, so that must be said aloud."""
-    left = []
+    left, commit = [], work.commit if work else job.note["base"]
     for path in job.note["conflicts"]:
-        after = await world.repository.read(work.commit if work else job.note["base"], path)
+        after = await world.repository.read(commit, path)
         untouched = after == await world.repository.read(job.note["tree"], path)
+        if after is None and "\ufffd" in path:
+            # A name that is not UTF-8 cannot be read back. The gates still look for markers.
+            untouched = all(it.path != path for it in await world.repository.diff(job.note["tree"], commit))
         if _MARKER.search(after or b"") or (untouched and path not in kept):
             left.append(path)
     return tuple(left)
@@ -106,5 +110,5 @@ async def _why_no_change(context: Context, stream: Stream) -> Failure:
         return Failure(FailureKind.SETUP, context.world.redact(stream.trouble.message))
     message = "the agent changed nothing"
     if elsewhere := await context.workspaces.ask(msg.InspectCheckout, timeout=ASK_TIMEOUT):
-        message += f" in its worktree, but these changed in the main checkout: {', '.join(elsewhere[:5])}"
+        message += f" in its worktree, but these changed in the main checkout: {listed(elsewhere)}"
     return Failure(FailureKind.NO_CHANGE, message)

@@ -1,6 +1,8 @@
 """From a prompt and a worktree to a running agent."""
 
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from string import Template
 
 from bernstein.adapters.contract import Launch
@@ -14,7 +16,6 @@ from bernstein.runtime.ports import Job, World
 # The wrapper's own deadline only matters when no orchestrator is there to climb the ladder.
 DEADLINE_MARGIN = 60
 LONGEST_WAITS = 10
-_KNOWN_TO_RULES = ("HOME", "TMPDIR", "BERNSTEIN_COMMAND", "BERNSTEIN_SIGNAL_DIR")
 
 
 def waiting_allowance(settings: Settings) -> float:
@@ -66,8 +67,8 @@ def launch(
     if guarded:
         if not profile.capabilities.approvals:
             raise BernsteinError(f"{profile.name} cannot be held to a permission mode.")
-        known = {name: environment[name] for name in _KNOWN_TO_RULES if name in environment}
-        note = {**note, "guard": {"read_only": read_only, "sandboxed": bool(sandboxes), "variables": known}}
+        paths = _paths(world, name, worktree, environment)
+        note = {**note, "guard": {"read_only": read_only, "bridged": bool(sandboxes), "paths": paths}}
     command = adapter.command(
         Launch(
             prompt=prompt,
@@ -98,6 +99,21 @@ def launch(
         note={**note, "worktree": worktree, "began": world.now()},
     )
     return world.jobs.start(name, sandboxes.enclose(name, spec, tenant) if sandboxes else spec)
+
+
+def _paths(world: World, name: str, worktree: str, environment: Mapping[str, str]) -> dict[str, object]:
+    from bernstein.permissions.paths import AgentPaths, known_to_rules
+
+    key = world.environment.get("BERNSTEIN_AUDIT_KEY_PATH")
+    paths = AgentPaths(
+        worktree=str(world.worktrees.path(worktree)),
+        checkout=str(world.repository.root),
+        signals=str(world.jobs.signal_folder(name)),
+        scratch=str(world.jobs.folder(name)),
+        variables=known_to_rules(environment),
+        secrets=[os.path.realpath(key)] if key else [],
+    )
+    return asdict(paths)
 
 
 def _filled_in(server: McpServer, environment: Mapping[str, str]) -> McpServer:

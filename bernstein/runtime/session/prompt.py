@@ -8,7 +8,7 @@ from bernstein.core.knowledge import Setback
 from bernstein.core.routing import review_instructions
 from bernstein.core.values import FailureKind
 from bernstein.knowledge import facts
-from bernstein.knowledge.compaction import Carried
+from bernstein.knowledge.compaction import EarlierAttempts
 from bernstein.plan.model import Signal, Task
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.brief import Brief, Neighbour
@@ -110,7 +110,12 @@ def for_planning(
 
 
 def for_work(
-    brief: Brief, world: World, recalled: Recalled, carried: Carried, conflicts: Sequence[str], notes: str
+    brief: Brief,
+    world: World,
+    recalled: Recalled,
+    carried: EarlierAttempts,
+    conflicts: Sequence[str],
+    notes: str,
 ) -> list[str]:
     plan, settings = brief.plan, world.settings
     policy, skill = settings.roles.get(brief.role), world.skills.get(brief.role)
@@ -210,7 +215,7 @@ def _landed(other: Neighbour) -> str:
     return f"{other.spec.id}: {other.spec.title}{files}{summary}"
 
 
-def _earlier_attempts(brief: Brief, carried: Carried) -> list[str]:
+def _earlier_attempts(brief: Brief, carried: EarlierAttempts) -> list[str]:
     turn = brief.session.turn
     kept = (
         "The earlier work is in your working directory, as uncommitted changes. Go on from it."

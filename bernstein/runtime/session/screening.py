@@ -62,10 +62,14 @@ class Screen:
 
 async def files_at(world: World, commit: str) -> list[str]:
     """Those that a worktree begins with."""
+    tracked = await world.repository.paths(commit) if await world.repository.resolve(commit) else []
+    return [*tracked, *copied_files(world)]
+
+
+def copied_files(world: World) -> list[str]:
     root, copied = world.repository.root, world.settings.worktree_setup.copy_files
     found = (it for pattern in copied for path in root.glob(pattern) for it in (path, *path.rglob("*")))
-    tracked = await world.repository.paths(commit) if await world.repository.resolve(commit) else []
-    return [*tracked, *(str(it.relative_to(root)) for it in found)]
+    return [str(it.relative_to(root)) for it in found]
 
 
 async def guard_for(

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import anyio.lowlevel
 
@@ -19,8 +19,17 @@ LONGEST_CYCLE = 3
 
 
 class Stream:
-    def __init__(self, world: World, job: Job, parser: agent.Parser, transcript: str) -> None:
-        self._world, self._job, self._parser, self._transcript = world, job, parser, transcript
+    def __init__(
+        self,
+        world: World,
+        job: Job,
+        parser: agent.Parser,
+        transcript: str,
+        wrap: Callable[[agent.Parser], agent.Parser] = lambda parser: parser,
+    ) -> None:
+        """`wrap` is given the parser of each start of the agent."""
+        self._world, self._job, self._parser, self._transcript = world, job, wrap(parser), transcript
+        self._wrap = wrap
         self._stdout, self._stderr = Lines(), Lines()
         self._entries: list[str] = []
         self._written = 0
@@ -65,7 +74,7 @@ class Stream:
         for line in out:
             if line == AFRESH and (cli := self._job.note.get("restarts_as")):
                 self.lost.append(self.usage)
-                self._parser, self.usage = self._world.adapter(cli).parser(Usage()), Usage()
+                self._parser, self.usage = self._wrap(self._world.adapter(cli).parser(Usage())), Usage()
                 self.result = self.trouble = None
                 self.trouble_came_last = False
                 self._calls.clear()

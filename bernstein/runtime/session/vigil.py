@@ -90,7 +90,7 @@ class Vigil:
     async def until_over(self, each_look: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint) -> None:
         async with anyio.create_task_group() as watchers:
             if self._guard:  # Every tool call waits for this look.
-                watchers.start_soon(_again_and_again, each_look)
+                watchers.start_soon(_again_and_again, each_look, self._guard.close_stale_cards)
                 each_look = anyio.lowlevel.checkpoint
             watchers.start_soon(self._watch, each_look)
             watchers.start_soon(self._climb_ladder)
@@ -214,9 +214,10 @@ class Vigil:
         self._stream.remark(f"{signal}: {text}")
 
 
-async def _again_and_again(look: Callable[[], Awaitable[None]]) -> None:
+async def _again_and_again(*looks: Callable[[], Awaitable[None]]) -> None:
     while True:
-        await look()
+        for look in looks:
+            await look()
         await anyio.sleep(GUARD_POLL)
 
 

@@ -25,7 +25,7 @@ class RpcError(Exception):
 
 
 def get(call: Call, name: str) -> Json:
-    if task := shapes.task_of(call.service.run, call.service.annals, name):
+    if task := shapes.task_of(call.service.run, call.service.activity, name):
         return task
     raise RpcError(NOT_FOUND, "The latest run has no such task.")
 
@@ -39,9 +39,9 @@ def unfinished(call: Call, name: str, code: int = UNSUPPORTED) -> Json:
 
 def _sent(call: Call) -> dict[str, Json]:
     """The labels of what came by A2A, by id."""
-    annals = call.service.annals
-    labels = {name: it.labels for name, it in annals.stories.items()} | {
-        it.id: it.labels for it in annals.goals.values()
+    activity = call.service.activity
+    labels = {name: it.labels for name, it in activity.tasks.items()} | {
+        it.id: it.labels for it in activity.goals.values()
     }
     return {name: it for name, it in labels.items() if "message" in it}
 
@@ -64,9 +64,7 @@ async def send(call: Call, request: shapes.Send) -> str:
         return earlier[0]
     mark["context"] = message.context_id
     if message.metadata.plan:
-        return (
-            await call.service.accept_goal(bodies.NewGoal(goal=text).goal, message.metadata.trust, mark)
-        ).id
+        return (await call.orchestrator.internal.goals.send(text, mark, message.metadata.trust)).id
     body = bodies.NewTask(title=headline(text), description=text, trust=message.metadata.trust)
     task, labels = creating.prepare(call, body)
     return await creating.submit(call, body, task, labels | mark)
@@ -76,7 +74,7 @@ async def _follow_up(call: Call, message: shapes.Message, text: str) -> None:
     task = unfinished(call, message.task_id)
     if message.context_id not in ("", task["contextId"]):
         raise RpcError(INVALID_PARAMS, "That task belongs to another context.")
-    goal = call.service.annals.goals.get(message.task_id)
+    goal = call.service.activity.goals.get(message.task_id)
     if goal and not goal.settled:
         raise RpcError(UNSUPPORTED, "It is still being planned.")
     names = list(goal.steps.values()) if goal else [message.task_id]
@@ -88,8 +86,8 @@ async def _follow_up(call: Call, message: shapes.Message, text: str) -> None:
 async def cancel(call: Call, name: str) -> Json:
     unfinished(call, name, NOT_CANCELABLE)
     try:
-        if goal := call.service.annals.goals.get(name):
-            await call.service.cancel_goal(goal)
+        if goal := call.service.activity.goals.get(name):
+            await call.orchestrator.internal.goals.cancel(goal.id)
         else:
             await call.orchestrator.tasks.cancel(name, f"cancelled by {call.grant.name}")
     except Refused as error:

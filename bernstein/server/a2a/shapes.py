@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from bernstein.api.activity import Annals
+from bernstein.api.steering.goals import CANCELLED
+from bernstein.api.views.activity import Activity
 from bernstein.core.decision import blocked_by
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import TaskStatus
@@ -118,21 +119,21 @@ def _artifact(task: TaskState, branch: str) -> Json:
     return {"artifactId": task.commit, "name": task.spec.title, "parts": parts}
 
 
-def task_of(run: RunState, annals: Annals, name: str) -> Json | None:
-    goal = annals.goals.get(name)
+def task_of(run: RunState, activity: Activity, name: str) -> Json | None:
+    goal = activity.goals.get(name)
     if goal is None and name not in run.tasks:
         return None
     tasks = [run.tasks[it] for it in (goal.steps.values() if goal else [name]) if it in run.tasks]
     states = {_state(task) for task in tasks}
     notes = [f"{task.id}: {task.reason}" if goal else task.reason for task in tasks if task.reason]
     if goal and goal.error:
-        state, notes = CANCELED if goal.error == "cancelled" else FAILED, [goal.error]
+        state, notes = CANCELED if goal.error == CANCELLED else FAILED, [goal.error]
     elif goal and (not goal.settled or (SUBMITTED in states and INPUT_REQUIRED not in states)):
         state = WORKING
     else:
         order = (WORKING, INPUT_REQUIRED, SUBMITTED, CANCELED, FAILED)
         state = next((it for it in order if it in states), COMPLETED)
-    context = (goal.labels if goal else annals.story(name).labels).get("context") or name
+    context = (goal.labels if goal else activity.task(name).labels).get("context") or name
     at = max((task.since for task in tasks), default=goal.accepted_at if goal else 0)
     status: Json = {"state": state, "timestamp": f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%S.%f}Z"}
     if notes:

@@ -30,11 +30,11 @@ class NewToken(Token):
 
 
 def _shown(grant: Grant) -> Token:
-    return Token(**{**vars(grant), "id": grant.short_id})
+    return Token(**grant.shown())
 
 
 def _new(token: str, grant: Grant) -> NewToken:
-    return NewToken(**vars(_shown(grant)), token=token)
+    return NewToken(**grant.shown(), token=token)
 
 
 class Caller(Token):
@@ -43,7 +43,7 @@ class Caller(Token):
 
 @router.get("/whoami")
 async def who_am_i(call: Member) -> Caller:
-    return Caller(**vars(_shown(call.grant)), repository=call.orchestrator.root.name)
+    return Caller(**call.grant.shown(), repository=call.orchestrator.root.name)
 
 
 @router.post("/tokens", status_code=201)

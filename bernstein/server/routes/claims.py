@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import HTTPException, Query
 
-from bernstein.api.claims import LEASE_SECONDS, Lease
+from bernstein.api.steering.claims import LEASE_SECONDS, Lease
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
@@ -66,10 +66,8 @@ def _lease(call: Call, task: str, body: bodies.Leased | None) -> str:
 
 
 async def _renew(call: Call, task: str, lease: str) -> Lease:
-    story = call.service.annals.story(task)
-    return await call.orchestrator.claims.claim(
-        task, story.worker or "", ttl=story.lease_seconds, renew=lease
-    )
+    past = call.service.activity.task(task)
+    return await call.orchestrator.claims.claim(task, past.worker or "", ttl=past.lease_seconds, renew=lease)
 
 
 @router.get("/tasks/next/{role}")
@@ -110,7 +108,7 @@ async def report_progress(call: TaskWorker, id: Id, body: bodies.Progress) -> Ta
     if body.lease or id in call.service.run.claims:
         await _renew(call, id, _lease(call, id, body))
     errors = body.errors if isinstance(body.errors, list) else [f"{body.errors} errors"] * bool(body.errors)
-    await call.orchestrator.intake.progress(
+    await call.orchestrator.internal.bulletin.report_progress(
         ev.Progressed(id, body.message, body.percent, body.files_changed, body.tests_passing, tuple(errors))
     )
     return call.task(id)
@@ -152,7 +150,7 @@ class Acknowledged(Document):
 
 
 def _agent(call: Call, name: str) -> Agent:
-    for agent in agents_of(call.service.run, call.service.annals):
+    for agent in agents_of(call.service.run, call.service.activity):
         if agent.id == name:
             return agent
     raise HTTPException(404, "No agent or worker of that name is at work.")
@@ -160,7 +158,7 @@ def _agent(call: Call, name: str) -> Agent:
 
 @router.get("/agents")
 async def list_agents(call: Viewer) -> list[Agent]:
-    return agents_of(call.service.run, call.service.annals)
+    return agents_of(call.service.run, call.service.activity)
 
 
 @router.post("/agents/{id}/heartbeat")

@@ -32,7 +32,7 @@ class Call:
 
     def task(self, name: str) -> Task:
         run = self.service.run
-        return task_document(run, self.service.annals, find_task(run, name))
+        return task_document(run, self.service.activity, find_task(run, name))
 
     def check_subscribers(self) -> None:
         if self.service.hub.subscribers >= (most := self.service.options.max_subscribers):

@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio.lowlevel
 
-from bernstein.api.intake import read_task
+from bernstein.api.steering.intake import below, read_task
 from bernstein.core.decision import Refused
 from bernstein.core.requests import NoSuchTask, find_task
 from bernstein.errors import BernsteinError, InputError
@@ -45,23 +45,20 @@ def prepare(
         parents = [find_task(run, name) for name in (body.parent_task_id, grant.task) if name]
     except NoSuchTask as error:
         raise InputError(str(error)) from None
-    ceiling: model.Trust = "first-party" if grant.role == "agent" else "operator"
-    inherited = {
-        "trust": model.lowest_trust(task.trust, ceiling, *(parent.trust for parent in parents)),
-        "approval_required": task.approval_required or any(it.spec.approval_required for it in parents),
-    }
+    if grant.role == "agent":
+        task = task.model_copy(update={"trust": model.lowest_trust(task.trust, "first-party")})
     labels = {"by": grant.name, "parent_task_id": grant.task, "warnings": list(warnings)}
     labels |= body.model_dump(include=_LABELS, exclude_defaults=True)
-    return task.model_copy(update=inherited), {name: value for name, value in labels.items() if value}
+    return below(task, *parents), {name: value for name, value in labels.items() if value}
 
 
 async def submit(call: Call, body: bodies.NewTask, task: model.Task, labels: dict[str, Any]) -> str:
+    if task.id in _ROUTE_NAMES:
+        task = task.model_copy(update={"id": f"{task.id}-2"})
     try:
-        return await call.orchestrator.intake.submit(task, labels, rename=not body.id, avoid=_ROUTE_NAMES)
-    except Refused as error:
-        raise (InputError(str(error)) if error.exit_code == 2 else error) from None
-    except InputError:
-        raise
+        return (await call.orchestrator.internal.intake.add([task], labels, rename=not body.id))[0]
+    except NoSuchTask as error:
+        raise InputError(str(error)) from None
     except BernsteinError as error:  # It names an agent that cannot be used here.
         raise (InputError(str(error)) if type(error) is BernsteinError and body.cli else error) from None
 

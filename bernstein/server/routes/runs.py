@@ -1,14 +1,16 @@
 """Past runs, their timelines and receipts, and what was spent."""
 
+import time
 from functools import partial
 from itertools import accumulate
 from typing import Annotated, Any, Literal
 
+import anyio.to_thread
 from fastapi import Query, Response
 
-from bernstein.api import ledger
-from bernstein.api.history import PastRun
-from bernstein.api.report import Report
+from bernstein.api.views import ledger
+from bernstein.api.views.history import PastRun
+from bernstein.api.views.report import Report
 from bernstein.bench.tracing import timeline_of
 from bernstein.errors import BernsteinError
 from bernstein.journal import codec
@@ -39,10 +41,12 @@ async def get_run(call: Viewer, id: Id) -> Report:
 @router.get("/runs/{id}/timeline", response_model=dict[str, Any])
 async def run_timeline(call: Viewer, id: Id) -> Response:
     """The document of `bernstein trace --json`."""
-    latest = list(call.service.annals.records) if _named(call, id) == call.service.run.id else None
+    latest = list(call.service.activity.records) if _named(call, id) == call.service.run.id else None
+    now = time.time() if latest and call.orchestrator.is_live else None
 
-    def build() -> bytes:
-        return codec.dumps(timeline_of(latest or call.orchestrator.history.records(id)).document())
+    async def build() -> bytes:
+        records = latest or await call.orchestrator.history.events(id)
+        return await anyio.to_thread.run_sync(lambda: codec.dumps(timeline_of(records, now).document()))
 
     return as_json(await call.service.read_history(build))
 
@@ -91,11 +95,11 @@ async def cost(
     wanted = run and _named(call, run)
 
     def build() -> Cost:
-        charges = [it for it in call.orchestrator.ledger.charges() if not wanted or it.run == wanted]
+        charges = [it for it in call.orchestrator.internal.ledger.charges() if not wanted or it.run == wanted]
         series = list(
             zip((it.at for it in charges), accumulate(it.cost_usd or 0 for it in charges), strict=True)
         )
         thinned = series[:: -(len(series) // 500 + 1)][::-1]
         return Cost(total=ledger.total(charges), groups=ledger.breakdown(charges, by), series=thinned)
 
-    return await call.service.read_history(build)
+    return await call.service.read_history(partial(anyio.to_thread.run_sync, build))

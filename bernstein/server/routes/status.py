@@ -21,9 +21,9 @@ public = new_router("status")
 
 async def status_now(service: Service) -> Response:
     async def build() -> bytes:
-        seq = service.annals.last  # First, so that the state is at least this new.
+        seq = service.activity.last  # First, so that the state is at least this new.
         report = await service.orchestrator.status()
-        return status_document(report, service.run, service.annals, seq).model_dump_json().encode()
+        return status_document(report, service.run, service.activity, seq).model_dump_json().encode()
 
     return as_json(await service.recent("status", build))
 
@@ -69,7 +69,7 @@ class Health(Document):
 @public.get("/health", response_model=Health)
 async def health(service: Anyone) -> Response:
     async def build() -> bytes:
-        run, live = service.orchestrator.records.state().run, service.orchestrator.records.is_live()
+        run, live = service.orchestrator.internal.state().run, service.orchestrator.is_live
         paused = bool(run and any(provider.paused for provider in run.providers.values()))
         parts = {"server": "ok", "run": "ok" if live else "down", "providers": "paused" if paused else "ok"}
         document = Health(
@@ -79,7 +79,7 @@ async def health(service: Anyone) -> Response:
             agent_count=len(run.live) + len(run.claims) if run else 0,
             task_queue_depth=sum(it.status is TaskStatus.OPEN for it in run.tasks.values()) if run else 0,
             memory_mb=round(psutil.Process().memory_info().rss / 2**20, 1),
-            restart_count=service.annals.counts.get(ev.RunResumed.type, 0),
+            restart_count=service.activity.counts.get(ev.RunResumed.type, 0),
             is_readonly=not live,
             components={name: {"status": state} for name, state in parts.items()},
         )
@@ -98,6 +98,6 @@ async def alive() -> dict[str, str]:
 @public.get("/ready", responses={503: {"model": Error}})
 async def ready(service: Anyone) -> dict[str, str]:
     """Whether a task that is sent now would be started."""
-    if not service.orchestrator.records.is_live() or service.run.stopping:
+    if not service.orchestrator.is_live or service.run.stopping:
         raise HTTPException(503, "No run is taking tasks.")
     return {"status": "ready"}

@@ -41,12 +41,12 @@ async def list_tasks(
     offset: Annotated[int | None, Query(ge=0, le=10**9)] = None,
 ) -> list[Task] | Page:
     """A list, or a page if `limit` or `offset` is given."""
-    run, annals = call.service.run, call.service.annals
+    run, activity = call.service.run, call.service.activity
     tasks = [task for task in run.tasks.values() if status in (None, task.status)]
     if limit is None and offset is None:
-        return [task_document(run, annals, task) for task in tasks]
+        return [task_document(run, activity, task) for task in tasks]
     limit, offset = limit or 100, offset or 0
-    shown = [task_document(run, annals, task) for task in tasks[offset : offset + limit]]
+    shown = [task_document(run, activity, task) for task in tasks[offset : offset + limit]]
     return Page(tasks=shown, total=len(tasks), limit=limit, offset=offset)
 
 
@@ -87,13 +87,13 @@ async def edit_task(call: Operator, id: Id, body: bodies.Edit) -> Task:
     changes = {
         name: value for name, value in changes.items() if value is not None or name in ("model", "cli")
     }
-    await call.orchestrator.intake.edit(id, changes)
+    await call.orchestrator.tasks.edit(id, **changes)
     return call.task(id)
 
 
 @router.post("/tasks/{id}/prioritize")
 async def prioritize_task(call: Operator, id: Id) -> Task:
-    await call.orchestrator.intake.edit(id, {"priority": 1})
+    await call.orchestrator.tasks.edit(id, priority=1)
     return call.task(id)
 
 
@@ -108,7 +108,9 @@ async def block_task(call: Operator, id: Id, body: bodies.Reason | None = None) 
     """End its agent, keeping the work, until it is reopened. The reason goes on the bulletin."""
     await call.orchestrator.tasks.suspend(id)
     if body and body.reason:
-        await call.orchestrator.intake.post(ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}"))
+        await call.orchestrator.internal.bulletin.post(
+            ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}")
+        )
     return call.task(id)
 
 
@@ -148,19 +150,19 @@ async def task_logs(
     call: TaskViewer, id: Id, tail: Annotated[int, Query(ge=1, le=4 << 20)] = 65536
 ) -> list[Log]:
     """The last `tail` characters of each transcript and gate log, oldest first."""
-    logs = call.orchestrator.records.logs(id)
+    logs = await call.orchestrator.history.logs(id)
     return [Log(name=name, text=text[-tail:], truncated=len(text) > tail) for name, text in logs]
 
 
 @router.get("/tasks/{id}/gates")
 async def task_gates(call: TaskViewer, id: Id) -> list[GateResult]:
     """What the gates said of its latest change."""
-    return list(call.service.annals.story(find_task(call.service.run, id).id).gates)
+    return list(call.service.activity.task(find_task(call.service.run, id).id).gates)
 
 
 @router.get("/tasks/{id}/diff", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def task_diff(call: TaskViewer, id: Id, stat: bool = False) -> Response:
     """What it landed, or else its latest saved work, up to 2 MiB."""
-    diff = await call.orchestrator.records.diff(id, stat=stat)
+    diff = await call.orchestrator.history.diff(id, stat=stat)
     more = "\n[Cut here. `bernstein diff` shows it all.]\n" if len(diff) > MAX_DIFF else ""
     return PlainTextResponse((diff[:MAX_DIFF] + more).encode(errors="replace"))

@@ -18,7 +18,7 @@ export async function historyView(page) {
       pill(run.state),
       h("span.what", {}, h("b", {}, run.name), h("small", {}, `${when(run.started_at)}${took} · onto ${run.target} · ${run.id}`)),
       h("a", { href: `#timeline/${run.id}`, title: "Its timeline" }, `${run.landed} of ${run.tasks} landed`),
-      h("a", { href: `#cost/${run.id}`, title: "Its costs" }, money(costs.has(run.id) ? costs.get(run.id) : 0)),
+      h("a", { href: `#cost/${run.id}`, title: "Its costs" }, costs.get(run.id) === null ? "cost unknown" : money(costs.get(run.id) ?? 0)),
       h("span.row.receipt", {}, h("span.quiet", {}, "Receipt"), pill(found ? (found.verified ? "verified" : "invalid") : run.receipt),
         run.receipt !== "none" && h("button", { onclick: verify(run) }, "Verify")),
       found && h("div.panel", {}, found.checks.map((it) => h("div.verdict", {}, pill(it.result), h("b", {}, it.name), h("span.grow.quiet", {}, it.detail)))));

@@ -34,7 +34,7 @@ export function notices(page, goals) {
   const cancel = (goal) => page.mayAct && h("button.plain", { onclick: () => page.act(`goals/${goal.id}/cancel`) }, "Cancel");
   return [
     goals.filter((goal) => goal.state === "planning").map((goal) => notice(`${goal.id} planning`, "work", "Planning", goal.goal.slice(0, 300), cancel(goal))),
-    goals.slice(-3).filter((goal) => goal.error && goal.error !== "cancelled").map((goal) =>
+    goals.slice(-3).filter((goal) => goal.state === "failed").map((goal) =>
       notice(goal.id, "bad", "Not planned", `${goal.goal.slice(0, 120)}: ${goal.error}`, dismiss(goal.id))),
     [...new Set(page.status.alerts)].slice(-5).map((alert) => notice(alert, "warn", "Warning", alert, dismiss(alert))),
   ];

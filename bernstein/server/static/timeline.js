@@ -13,11 +13,6 @@ export async function timelineView(page, run) {
   const timeline = await get(`runs/${run}/timeline`), isLatest = timeline.run === page.status.run_id;
   const spans = timeline.spans.filter((span) => span.lane && KINDS[span.kind]).slice(-MOST_SPANS);
   if (!spans.length) return h("div.card", {}, empty("Nothing has run yet."));
-  // The record ends with its last event, but an agent at work has gone on since.
-  const busy = new Set(isLatest && page.status.state === "running" ? page.status.agents.flatMap((it) => it.task_ids) : []);
-  for (const span of spans) {
-    if (busy.has(span.task) && span.end >= timeline.seconds && span.kind !== "save") span.end = page.status.seconds;
-  }
   const start = Math.min(...spans.map((it) => it.start)), length = Math.max(...spans.map((it) => it.end)) - start || 1;
   const share = (seconds) => `${(100 * seconds) / length}%`;
   const titles = new Map(timeline.tasks.map((task) => [task.id, task.title]));

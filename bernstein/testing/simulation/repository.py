@@ -165,6 +165,11 @@ class FakeRepository:
     async def read_for_prompt(self, commit: str, path: str) -> bytes | None:
         return await self.read(commit, path)
 
+    async def new_commits(self, tip: str, *, since: str) -> list[str]:
+        await self._machine.pause()
+        old = {it.id for it in self.history(since)}
+        return [it.id for it in self.history(tip) if it.id not in old][::-1]
+
     async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[Landing]:
         await self._machine.pause()
         return [

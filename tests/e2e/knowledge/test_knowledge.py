@@ -29,14 +29,14 @@ async def test_a_lesson_reaches_a_later_run_and_no_unrelated_task(scratch):
     scratch.task("related", "touch db/c.sql", files=["db/c.sql"])
     scratch.task("unrelated", "touch guide", files=["docs/"], role="docs")
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
-        before = await orchestrator.prompt(load_plan(scratch.plan()), "related")
+        before = await orchestrator.internal.prompt(load_plan(scratch.plan()), "related")
         assert len(orchestrator.knowledge.synthesize().themes) == 1
-        assert await orchestrator.prompt(load_plan(scratch.plan()), "related") == before
+        assert await orchestrator.internal.prompt(load_plan(scratch.plan()), "related") == before
         scratch.run()
         orchestrator.knowledge.synthesize(apply=True)
         assert (
             "2 tasks failed like this"
-            in (await orchestrator.prompt(load_plan(scratch.plan()), "related")).text
+            in (await orchestrator.internal.prompt(load_plan(scratch.plan()), "related")).text
         )
         assert [it.failed for it in orchestrator.knowledge.diaries() if it.task == "a"] != [()]
 
@@ -66,6 +66,8 @@ def test_agents_publish_and_look_up_facts_and_load_skills(scratch):
     assert "The table is users." in prompt and "ours: Our way." in prompt and "The long body" not in prompt
     kinds = [it["kind"] for record in scratch.records("agent.read") for it in record["data"]["inputs"]]
     assert kinds == ["fact", "fact", "skill"]
+    short_hash = landed.partition(")")[0].split()[-1]
+    assert f"fact {short_hash} (" in scratch.cli("audit", "why", "found").out
 
 
 def test_a_full_context_goes_on_afresh_and_old_attempts_are_summed_up_by_a_model(scratch):

@@ -116,3 +116,45 @@ def test_a_task_that_the_target_already_satisfies_lands_once_its_resolver_says_s
     assert "kept only the target's side" in done.err
     assert roles(scratch, "b")[1:] == ["resolver", "resolver"]
     assert scratch.landed() == ["a", "b"] and scratch.sh("cat shared") == "x = 1"
+
+
+def test_a_conflict_in_a_file_whose_name_is_not_utf8_is_resolved_like_any_other(scratch):
+    name = r"$'caf\xe9'"
+    scratch.init(max_retries=0)
+    scratch.sh(f"echo original >{name} && git add -A && git commit -qm latin")
+    resolvers = {"idle": "true", "half": f"echo more >>{name}", "good": f"echo apples good >{name}"}
+    hold(scratch, "a", f"echo apples >{name}")
+    for task, resolver in resolvers.items():
+        hold(scratch, task, f"echo {task} >{name}")
+        scratch.script(task, resolver, role="resolver")
+    done = race(scratch, *resolvers).finish(3)
+    assert statuses(done) == {"a": "closed", "idle": "failed", "half": "failed", "good": "closed"}
+    assert scratch.sh(f"cat {name}") == "apples good"
+
+
+def test_a_conflict_that_one_run_left_goes_to_a_resolver_in_the_next(scratch):
+    scratch.init({"shared": "base\n"})
+    hold(scratch, "a", "COST=5; echo a >>shared")
+    hold(scratch, "b", "echo b >>shared")
+    scratch.script("b", KEEP_BOTH_SIDES, role="resolver")
+    run = scratch.start("--budget", "4")
+    scratch.until_exists("started-b")
+    release(scratch, "a", until="closed")
+    scratch.go("go-b")
+    run.finish(expect=3)
+
+    scratch.run("--budget", "20")
+
+    assert roles(scratch, "b") == ["backend", "resolver"]
+    assert scratch.sh("cat shared").split() == ["base", "a", "b"]
+
+
+def test_a_file_that_git_moved_out_of_a_folders_way_is_called_by_its_name(scratch):
+    scratch.init()
+    hold(scratch, "a", "echo a >x")
+    hold(scratch, "b", "mkdir x; echo b >x/b")
+    scratch.script("b", 'echo x~* >"$HERE/moved"; mv x~* y', role="resolver")
+    run = scratch.start()
+    release(scratch, "a", "b", until="closed")
+    run.finish()
+    assert f"moving it to {scratch.sh('cat ../moved')} " in scratch.prompt("b", 2)

@@ -105,3 +105,25 @@ def test_a_run_in_a_linked_worktree_lands_on_its_branch(scratch):
     assert (scratch.landed("feature"), scratch.landed("main")) == (["a"], [])
     assert scratch.sh("cat a.txt; git status --porcelain", cwd=linked) == "good"
     assert not (scratch.repo / ".sdd").exists()
+
+
+def test_work_inside_a_submodule_is_kept_and_reported_but_a_bump_lands(scratch):
+    scratch.init(max_retries=0)
+    commits = "for n in 1 2; do echo $n >file; git add .; git commit -qm $n; done"
+    scratch.sh(f"git init -q library; cd library; {commits}", cwd=scratch.here)
+    scratch.sh("git -c protocol.file.allow=always submodule -q add ../library; git commit -qm library")
+    scratch.task("edits", f"{adds('edits')}; echo edited >library/file")
+    scratch.task("commits", "cd library; echo committed >file; git commit -qam mine")
+    scratch.task("bumps", "cd library; git checkout -q --detach HEAD^; touch built")
+    done = scratch.run(expect=3)
+    assert scratch.landed() == ["bumps"]
+    assert all("library is a submodule" in done.task(name)["reason"] for name in ("edits", "commits"))
+    assert sorted(scratch.sh("cat .sdd/unsaved/*/library/file").split()) == ["committed", "edited"]
+
+
+def test_edits_are_seen_though_the_user_has_told_git_not_to_look(scratch):
+    scratch.init({"a.txt": "old\n"})
+    scratch.sh("git config core.ignoreStat true")
+    scratch.task("a", adds("a"))
+    scratch.run()
+    assert scratch.sh("git show HEAD:a.txt") == "good"

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.e2e.landing.support import WATCHFUL, adds, gated, hold, release, warnings
 
 
@@ -100,3 +102,62 @@ def test_tasks_that_the_user_squashed_are_not_landed_again(scratch):
     assert [task["skipped"] for task in done.report["tasks"]] == [True, True, False]
     assert scratch.landed() == ["c"] and scratch.sh("cat shared") == "mine"
     assert [len(scratch.starts(name)) for name in "abc"] == [1, 1, 1]
+
+
+def test_a_landing_that_the_user_drops_is_named_and_the_next_run_lands_it_again(scratch):
+    scratch.init()
+    scratch.task("a", adds("a"))
+    hold(scratch, "b", after="a")
+    run = scratch.start()
+    scratch.until_exists("started-b")
+    scratch.sh("git reset -q --hard HEAD^")
+    scratch.go("go-b")
+    run.finish()
+    assert "a landed, but main has since been rewritten" in warnings(scratch)
+
+    scratch.run()
+    assert (scratch.landed(), len(scratch.starts("a"))) == (["b", "a"], 1)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("true", "git branch -m trunk"),
+        ("echo mine >a.txt", "rm a.txt; git branch -qD $(git branch --list 'bernstein/*')"),
+    ],
+    ids=["the target", "the side branch"],
+)
+def test_a_run_whose_branch_is_gone_hands_its_work_to_a_new_one(scratch, before, after):
+    scratch.init()
+    scratch.sh(before)
+    scratch.task("a", adds("a"))
+    half_done = 'if ((START == 1)); then touch half "$HERE/begun"; wait_for never; fi; touch b.txt'
+    scratch.task("b", half_done, after="a")
+    run = scratch.start()
+    scratch.until_exists("begun")
+    run.kill()
+    scratch.sh(after)
+
+    assert "run the plan again" in scratch.resume(expect=1).err
+    scratch.run()
+
+    assert (scratch.landed(), len(scratch.starts("a"))) == (["a", "b"], 1)
+    assert "half" in scratch.files()
+
+
+def test_a_rebase_is_noticed_in_a_worktree_that_is_named_like_one_of_ours(scratch):
+    scratch.init()
+    scratch.sh("git worktree add -q ../agent-1 -b release; cd ../agent-1; git commit -q --allow-empty -m two")
+    scratch.sh("cd ../agent-1; ! git rebase -q --exec false HEAD~")
+    scratch.task("a", adds("a"))
+    assert "you are rebasing release" in scratch.run("--target", "release", expect=3).err
+
+
+def test_a_checkout_that_git_could_only_half_update_is_mentioned(scratch):
+    scratch.init({".gitattributes": "z filter=picky\n"})
+    only_in_the_pool = "pwd | grep -q /.sdd/ && cat"
+    for key, value in (("smudge", only_in_the_pool), ("clean", "cat"), ("required", "true")):
+        scratch.sh(f"git config filter.picky.{key} '{value}'")
+    scratch.task("a", f"{adds('a')}; echo z >z")
+    assert "may have left some of the change in your checkout" in scratch.run(expect=3).err
+    assert scratch.landed() == []

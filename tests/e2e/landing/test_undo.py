@@ -57,3 +57,32 @@ def test_undo_takes_back_subtasks_too_on_the_runs_own_target_and_pays_no_reviewe
     assert "did not finish later" in done.err
     assert scratch.files("other") == {"README.md", "bernstein.yaml"}
     assert not scratch.starts("undo-big.x")
+
+
+def test_a_revert_that_never_reached_the_branch_leaves_its_task_landed_there(scratch):
+    scratch.init()
+    scratch.task("a", adds("a"))
+    scratch.run()
+    scratch.sh("echo mine >>a.txt")
+    scratch.cli("undo", "a", *QUIET, expect=3)
+    scratch.sh("git checkout -q a.txt")
+
+    assert scratch.run().task("a")["skipped"]
+    scratch.cli("undo", "a", *QUIET)
+
+    assert scratch.landed() == ["a", "undo-a"]
+    assert len(scratch.starts("a")) == 1
+
+
+def test_a_live_run_is_not_given_the_same_revert_twice(scratch):
+    scratch.init(gate=WATCHFUL + "[[ -e a.txt ]] || wait_for go")
+    scratch.task("a", adds("a"))
+    hold(scratch, "b", after="a")
+    run = scratch.start()
+    scratch.until_exists("started-b")
+    scratch.cli("undo", "a")
+    assert "already undoing" in scratch.cli("undo", "a", expect=2).err
+    scratch.go()
+    scratch.go("go-b")
+    run.finish()
+    assert scratch.landed() == ["a", "undo-a", "b"]

@@ -111,6 +111,33 @@ def test_read_only_folders_that_agents_and_gates_leave_do_not_spoil_the_pool(scr
     scratch.init({".gitignore": "cache\n"}, gate=leave, max_retries=0)
     scratch.task("a", f"{leave} && touch a")
     scratch.task("b", f"{leave} && touch b", after=["a"])
+    run_without_roots_rights(scratch)
+    assert scratch.sh('ls .sdd/worktrees; ls "$TMPDIR"') == ""
+
+
+def test_files_in_folders_that_an_agent_left_unreadable_are_kept(scratch):
+    scratch.init()
+    scratch.task("a", "mkdir -p outer/inner && touch a outer/inner/x && chmod 0 outer/inner outer")
+    run_without_roots_rights(scratch)
+    assert "outer/inner/x" in scratch.files()
+
+
+def run_without_roots_rights(scratch):
     as_a_user = "setpriv --bounding-set=-dac_override,-dac_read_search,-fowner" if os.geteuid() == 0 else ""
     scratch.sh(f"{as_a_user} '{sys.executable}' -P -m bernstein run '{scratch.plan()}' >&2")
-    assert scratch.sh('ls .sdd/worktrees; ls "$TMPDIR"') == ""
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_edits_that_an_agent_hid_from_git_are_kept(scratch, flag):
+    scratch.init({"hidden": "old\n"})
+    scratch.task("a", f"git update-index {flag} hidden && echo new >hidden && touch a")
+    scratch.task("b", "echo newer >>hidden", after=["a"])
+    scratch.run()
+    assert scratch.sh("git show HEAD:hidden").split() == ["new", "newer"]
+
+
+def test_files_that_an_agents_sparse_checkout_left_out_are_not_deleted(scratch):
+    scratch.init({"kept": "text\n"})
+    scratch.task("a", "git update-index --skip-worktree kept && rm kept && touch a")
+    scratch.run()
+    assert {"a", "kept"} <= scratch.files()

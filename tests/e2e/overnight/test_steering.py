@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_stop_lets_agents_finish_and_starts_no_more(scratch):
     scratch.init(max_agents=1)
     scratch.task("a", "touch $HERE/began; wait_for go; touch a")
@@ -112,6 +115,53 @@ def test_tasks_added_between_runs_are_run_from_the_backlog(scratch):
     scratch.cli("run", expect=2)
 
 
+def test_a_backlog_task_may_follow_one_that_has_landed_and_a_mistyped_dependency_is_named(scratch):
+    scratch.init()
+    for name in ("first", "second"):
+        scratch.script(name, f"touch {name}")
+    scratch.cli("add-task", "First")
+    scratch.cli("run")
+    scratch.cli("add-task", "Second", "--depends-on", "first")
+    scratch.cli("add-task", "Third", "--depends-on", "secnod")
+    assert "third.yaml waits for 'secnod'" in scratch.cli("run", "--dry-run").err
+    assert "third.yaml waits for 'secnod'" in scratch.cli("run").out
+    assert scratch.landed() == ["first", "second"]
+    for flags in ((), ("--dry-run",)):
+        assert "third.yaml waits for 'secnod'" in scratch.cli("run", *flags, expect=2).err
+
+
+def leave_a_task_that_needs_a_side_branch(scratch):
+    scratch.init()
+    scratch.script("first", "touch first")
+    scratch.script("second", "cp first second; touch $HERE/go")
+    scratch.cli("add-task", "First")
+    scratch.cli("run", "--target", "side")
+    scratch.cli("add-task", "Second", "--depends-on", "first")
+
+
+@pytest.mark.parametrize("merge", ["--no-ff", "--squash"])
+def test_a_backlog_task_waits_until_the_work_that_it_needs_is_on_its_branch(scratch, merge):
+    leave_a_task_that_needs_a_side_branch(scratch)
+    assert "second.yaml waits for 'first'" in scratch.cli("run", expect=2).err
+    assert not scratch.starts("second")
+
+    scratch.sh(f"git merge {merge} --no-commit side && git commit -m 'Take the first'")
+    scratch.cli("run")
+    assert (scratch.repo / "second").exists()
+
+
+def test_a_live_run_takes_a_waiting_task_once_the_user_merges_what_it_needs(scratch):
+    leave_a_task_that_needs_a_side_branch(scratch)
+    scratch.task("other", "wait_for go; touch other")
+    running = scratch.start()
+    scratch.until(lambda: "waits for 'first'" in str(scratch.records("run.warning")))
+    assert not scratch.starts("second")
+
+    scratch.sh("git merge --ff-only side")
+    running.finish()
+    assert sorted(scratch.landed()) == ["first", "other", "second"]
+
+
 def test_steering_reaches_the_agent_and_a_suspended_task_goes_on_with_its_work(scratch):
     scratch.init(max_retries=0)
     listen = "touch $HERE/began; until [[ -e $BERNSTEIN_SIGNAL_DIR/COMMAND ]]; do sleep 0.05; done"
@@ -143,3 +193,21 @@ def test_a_question_or_a_refusal_waits_for_the_user_and_is_not_retried(scratch):
     scratch.cli("steer", "asks", "Postgres")
     scratch.resume(expect=3)
     assert scratch.landed() == ["asks"] and len(scratch.starts("refuses")) == 1
+
+
+def test_a_new_run_keeps_the_users_answer_and_names_the_added_task_that_it_leaves(scratch):
+    scratch.init()
+    scratch.task("asks", "grep -q Postgres $PROMPT && touch a || finish 'BERNSTEIN:QUESTION Which database?'")
+    scratch.task("waits", 'touch "$HERE/begun"; wait_for go; touch w')
+    scratch.script("added", "finish 'BERNSTEIN:QUESTION Why?'")
+    run = scratch.start()
+    scratch.until_exists("begun")
+    scratch.cli("add-task", "More", "--id", "added")
+    scratch.go()
+    run.finish(3)
+
+    scratch.cli("steer", "asks", "Postgres")
+    done = scratch.run()
+
+    assert scratch.landed() == ["waits", "asks"]
+    assert "did not finish added" in done.err

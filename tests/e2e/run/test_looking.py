@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -21,6 +22,34 @@ def test_status_logs_diff_recap_and_audit_after_a_run(scratch):
     assert r"| bad | A \| \<b\>pipe\</b\> | failed | 1 |" in scratch.cli("recap", "--markdown").out
     assert "holds" in scratch.cli("audit", "verify").out
     assert scratch.sh(f"grep -rl {scratch.env['ANTHROPIC_API_KEY']} .sdd || true") == ""
+
+
+def test_scripts_get_json_and_an_earlier_run_can_still_be_read(scratch):
+    scratch.init()
+    scratch.task("old", "tool 'make it so'; touch old")
+    first = scratch.cli("run", scratch.plan(), "--json").report["run_id"]
+
+    events = scratch.cli("logs", "--json").report
+    assert [json.loads(line) for line in scratch.cli("logs", "-f", "--json").out.splitlines()] == events
+    assert (events[-1]["type"], events[-1]["task"]) == ("change.landed", "old")
+    assert events[-1]["text"].startswith("old: landed as")
+    transcript = scratch.cli("logs", "old", "--json").report[0]
+    assert transcript["name"] == "old.1.transcript.log" and "make it so" in transcript["text"]
+    assert json.loads(scratch.cli("logs", "old", "-f", "--json").out.splitlines()[0]) == transcript
+
+    scratch.script("new", "wait_for go; touch new")
+    assert scratch.cli("add-task", "New", "--json").report == {"id": "new", "added_to": "backlog"}
+    running = scratch.start()
+    scratch.until(lambda: scratch.starts("new"))
+    assert scratch.cli("undo", "old", "--json").task("undo-old")
+    assert scratch.cli("stop", "--hard", "--json").report["state"] == "stopped"
+    running.finish(130)
+
+    earlier = scratch.cli("recap", first, "--json").report
+    assert (earlier["run_id"], earlier["state"], earlier["next"]) == (first, "succeeded", [])
+    assert scratch.cli("logs", "--run", first, "--json").report == events
+    assert scratch.cli("logs", "old", "--run", first, "--json").report[0] == transcript
+    assert "There is no run" in scratch.cli("recap", "nonesuch", expect=2).err
 
 
 def test_an_edited_journal_stops_runs_until_a_new_chain_is_begun(scratch):

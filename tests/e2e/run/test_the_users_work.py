@@ -116,3 +116,13 @@ def test_a_lock_that_an_editor_holds_for_a_moment_is_waited_out(scratch):
     scratch.sh("rm .git/index.lock")
     running.finish()
     assert scratch.landed() == ["a"]
+
+
+def test_an_agent_cannot_put_its_name_in_the_users_settings(scratch):
+    scratch.init()
+    mine = scratch.sh("git config user.name")
+    own_repository = "git init -q $TMPDIR/r; git -C $TMPDIR/r config user.name Bot"
+    renames = "git config user.name Bot; git config --local user.name Bot"
+    scratch.task("a", f"{renames}; {own_repository} && git config user.name >seen")
+    scratch.run()
+    assert scratch.sh("git config user.name") == scratch.sh("cat seen") == mine

@@ -1,0 +1,40 @@
+"""How a process inside an agent's session asks the run for something: a file in its signal folder.
+
+Files reach through every sandbox, and wait if the orchestrator is away. Tool hooks import this on every
+call, so it uses the standard library alone.
+"""
+
+from __future__ import annotations  # An image may have Python 3.8.
+
+import contextlib
+import json
+import os
+import time
+from typing import Any
+
+FORMAT_VERSION = 1
+ASK, REPLY = "ASK-", "REPLY-"
+FOLDER_VARIABLE = "BERNSTEIN_SIGNAL_DIR"
+
+
+def post(folder: str, kind: str, **fields: object) -> str:
+    """Leave a request, and return its id."""
+    name = f"{time.time_ns():x}{os.urandom(3).hex()}"
+    draft = os.path.join(folder, f".{name}")
+    with open(draft, "w", encoding="ascii") as file:
+        json.dump({"version": FORMAT_VERSION, "kind": kind, **fields}, file)
+    os.replace(draft, os.path.join(folder, ASK + name))
+    return name
+
+
+def collect(folder: str, name: str, seconds: float) -> dict[str, Any] | None:
+    """The reply, or None if none came in time. The request then still stands."""
+    path, deadline = os.path.join(folder, REPLY + name), time.monotonic() + seconds
+    while True:
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+            reply: dict[str, Any] = json.load(file)
+            os.unlink(path)
+            return reply
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(0.05)

@@ -1,0 +1,78 @@
+"""What Bernstein's own commands and servers need beyond the public API. It may change in any release."""
+
+from typing import TYPE_CHECKING
+
+from bernstein.api.starting import goals, launch
+from bernstein.api.starting.checking import check_tasks
+from bernstein.api.steering.bulletin import Bulletin
+from bernstein.api.steering.detached import Detached
+from bernstein.api.steering.goals import Goals
+from bernstein.api.steering.holds import Holds
+from bernstein.api.steering.hosting import Host
+from bernstein.api.steering.intake import Intake
+from bernstein.api.steering.publishing import Publishing
+from bernstein.api.views import routes
+from bernstein.api.views.activity import ActivityReader
+from bernstein.api.views.dead_letters import dead_letter, dead_letters
+from bernstein.api.views.ledger import Ledger
+from bernstein.api.views.processes import Processes, processes_of
+from bernstein.api.views.progress import Progress, progress_of
+from bernstein.config.model import Overrides
+from bernstein.core.model import RunState, State, Unlanded
+from bernstein.plan.model import Plan
+
+if TYPE_CHECKING:
+    from bernstein.api.starting.prompts import Prompt
+
+
+class Internal:
+    def __init__(self, host: Host) -> None:
+        self._project = project = host.project
+        self.intake = intake = Intake(project)
+        self.activity = ActivityReader(project)
+        self.goals = Goals(project, self.activity, intake)
+        self.detached = Detached(host, self.goals, intake)
+        self.holds = Holds(project)
+        self.ledger = Ledger(project)
+        self.publishing = Publishing(project)
+
+    @property
+    def bulletin(self) -> Bulletin:
+        return Bulletin(self._project)
+
+    def state(self) -> State:
+        """All that the journal says so far. It is shared, so read it and leave it as it is."""
+        return self._project.state()
+
+    def latest_run(self) -> RunState:
+        return self._project.latest_run()
+
+    async def progress(self, handle: str) -> Progress:
+        return await progress_of(self._project, self.activity, handle)
+
+    def dead_letters(self) -> list[Unlanded]:
+        return dead_letters(self.state())
+
+    def dead_letter(self, task: str) -> Unlanded:
+        return dead_letter(self.state(), task)
+
+    async def processes(self) -> Processes:
+        return await processes_of(self._project)
+
+    def routing(self, task: str) -> list[routes.Explanation]:
+        return routes.explain(self.latest_run(), task)
+
+    def planning_cost(self) -> float | None:
+        planning = self.state().planning
+        return planning.usage.cost_usd if planning else None
+
+    def saved_plan(self, goal: str, *, fresh: bool = False) -> Plan | None:
+        """The plan that `Orchestrator.plan` would return without asking an agent."""
+        return goals.saved_plan(self._project, goal, fresh=fresh)
+
+    async def prompt(self, plan: Plan, task: str) -> "Prompt":
+        """What the task's first agent would be told now, but for what its dependencies' agents will say."""
+        from bernstein.api.starting.prompts import prompt_for
+
+        check_tasks(plan.tasks)
+        return await prompt_for(self._project, launch.Request(plan, Overrides()), task)

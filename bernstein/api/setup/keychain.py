@@ -1,0 +1,120 @@
+"""Providers' keys in the system keychain.
+
+A file lists the variables that have a key, so that nobody else pays for asking. The keychain itself is
+reached from a child process, which can be ended: a locked one may wait for ever on a dialog.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+from pathlib import Path
+
+from bernstein.errors import BernsteinError
+
+FORMAT_VERSION = 1
+UNATTENDED_SECONDS = 10.0
+ATTENDED_SECONDS = 120.0
+"""Long enough to type the keychain's password."""
+
+
+class KeychainError(BernsteinError):
+    pass
+
+
+def stored_keys(variables: Iterable[str], environment: Mapping[str, str]) -> dict[str, str]:
+    """Keys for those variables that the environment lacks. A name may hold `*`.
+
+    A keychain that cannot be read gives none, and `bernstein doctor` says why.
+    """
+    with contextlib.suppress(KeychainError):
+        return Keychain(environment).read(variables)
+    return {}
+
+
+class Keychain:
+    def __init__(self, environment: Mapping[str, str], timeout: float = UNATTENDED_SECONDS) -> None:
+        self._environment, self._timeout = environment, timeout
+        home = environment.get("HOME")
+        folder = environment.get("XDG_CONFIG_HOME") or (home and f"{home}/.config")
+        self._index = Path(folder, "bernstein", "keychain.json") if folder else None
+
+    def variables(self) -> list[str]:
+        """Those that have a key stored."""
+        if self._index is None or not os.path.exists(self._index):
+            return []
+        try:
+            index = json.loads(self._index.read_bytes())
+            if index["version"] == FORMAT_VERSION:
+                return [str(name) for name in index["variables"]]
+        except (OSError, ValueError, LookupError, TypeError):
+            raise KeychainError(
+                f"{self._index} cannot be read. Delete it, and run `bernstein connect PROVIDER` again."
+            ) from None
+        raise KeychainError(f"{self._index} was written by another version of Bernstein. Upgrade to read it.")
+
+    def read(self, patterns: Iterable[str]) -> dict[str, str]:
+        patterns = tuple(patterns)
+        wanted = [
+            name
+            for name in self.variables()
+            if not self._environment.get(name) and any(fnmatchcase(name, pattern) for pattern in patterns)
+        ]
+        return self._ask({"get": wanted}) if wanted else {}
+
+    def check(self) -> None:
+        """Raises unless a key could be stored."""
+        if self._index is None:
+            raise KeychainError("HOME is not set, so stored keys could not be found again. Set it.")
+        self.variables()
+        self._ask({})
+
+    def store(self, variables: Iterable[str], key: str) -> None:
+        keys, known = dict.fromkeys(variables, key), self.variables()
+        self._ask({"set": keys})
+        self._list({*known, *keys})
+
+    def remove(self, variables: Iterable[str]) -> list[str]:
+        """Gives those that had a key."""
+        known = self.variables()
+        if found := [name for name in variables if name in known]:
+            self._ask({"delete": found})
+            self._list(set(known) - set(found))
+        return found
+
+    def _list(self, variables: set[str]) -> None:
+        assert self._index
+        self._index.parent.mkdir(parents=True, exist_ok=True)
+        draft = self._index.with_suffix(f".{os.getpid()}")
+        draft.write_text(json.dumps({"version": FORMAT_VERSION, "variables": sorted(variables)}) + "\n")
+        draft.replace(self._index)
+
+    def _ask(self, request: Mapping[str, object]) -> dict[str, str]:
+        if not find_spec("keyring"):
+            raise KeychainError(
+                "The keychain needs the `keychain` extra. In Bernstein's checkout, run: pip install '.[keychain]'"
+            )
+        try:
+            done = subprocess.run(
+                [sys.executable, "-P", str(Path(__file__).with_name("keychain_child.py"))],
+                input=json.dumps(request).encode(),
+                env=self._environment,
+                capture_output=True,
+                timeout=self._timeout,
+                start_new_session=True,  # With no terminal, a backend cannot stop to ask for a password.
+            )
+            answer = json.loads(done.stdout.splitlines()[-1])
+        except subprocess.TimeoutExpired:
+            answer = {"error": f"it gave no answer in {self._timeout:g} s"}
+        except (OSError, ValueError, IndexError):
+            answer = {"error": "its backend crashed"}
+        if "error" in answer:
+            raise KeychainError(
+                f"The system keychain cannot be used: {answer['error']}. "
+                "Start or unlock it, or export the key's variable in your shell."
+            )
+        return dict(answer["keys"])

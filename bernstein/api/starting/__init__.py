@@ -1,0 +1,1 @@
+"""Everything between a plan or a goal and its run's first record."""

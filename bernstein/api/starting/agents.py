@@ -1,0 +1,233 @@
+"""Checking, before any money is spent, that every agent that a run could use can be used."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+
+from bernstein.adapters.contract import Profile
+from bernstein.adapters.registry import Registry
+from bernstein.api.starting import permissions
+from bernstein.api.starting import policy as model_policy
+from bernstein.config.model import AgentChoice, Overrides, Review, Settings
+from bernstein.core import routing
+from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
+from bernstein.errors import BernsteinError, InputError
+from bernstein.plan.model import Task
+from bernstein.runtime.credentials import has_key, has_subscription
+from bernstein.text import listed
+
+_POLICY_FIX = "Choose another with --cli or --model, or change model_policy in bernstein.yaml."
+
+
+class Roster:
+    def __init__(
+        self,
+        settings: Settings,
+        overrides: Overrides,
+        environment: Mapping[str, str],
+        which: Callable[[str], str | None],
+        on_workers: Collection[str] = (),
+    ) -> None:
+        """In cluster mode, `environment` describes the workers', and `on_workers` names their agents."""
+        self._on_workers = on_workers
+        self.settings, self.overrides = settings, overrides
+        self.warnings: dict[str, None] = {}
+        self._environment, self._which = environment, which
+        self._registry = Registry(settings)
+        self.candidates: tuple[Candidate, ...] = ()
+        self._checked: dict[Route, Profile] = {}
+
+    def settle(self, tasks: Iterable[Task]) -> None:
+        """Turn `cli: auto` into an agent, give review signals a reviewer, and vet every task."""
+        tasks = list(tasks)
+        if self.settings.model_policy.denied_providers:
+            model_policy.check_spelling(self.settings.model_policy, self._registry.names())
+        if self.settings.cli == "auto":
+            chosen = self._choose() or next(
+                (route.cli for route in self._routes(tasks) if route.cli != "auto"), None
+            )
+            self.settings = self.settings.model_copy(update={"cli": chosen or self._nobody()})
+        judged = [task for task in tasks if routing.review_instructions(task)]
+        if judged and not self.settings.review.reviewers:
+            self.settings = self.settings.model_copy(update={"review": self._default_review(judged)})
+        self._check_reviewers()
+        if self.settings.permissions.in_force:
+            self.warnings |= dict.fromkeys(permissions.warnings(self.settings, tasks))
+        if summarizer := self.settings.knowledge.summarizer:
+            self.check(routing.pinned(self.settings, summarizer))
+        for route in routing.fallbacks(self.settings):
+            self.check(route, fallback=True)
+        # Of thousands of tasks, only a few differ in what matters here.
+        kinds = {
+            (t.role, t.cli, t.model, t.effort, t.mcp_servers, bool(routing.review_instructions(t))): t
+            for t in tasks
+        }
+        self.candidates = tuple(map(self._judged, self._routes_to_choose_from(kinds.values())))
+        for task in kinds.values():
+            self.vet(task)
+
+    def vet(self, task: Task) -> None:
+        reviewers = routing.reviewers_for(self.settings, task)
+        if routing.review_instructions(task) and not reviewers:
+            raise InputError(f"Task {task.id} needs a reviewer. Name one under `review` in bernstein.yaml.")
+        for purpose, role in ((Purpose.WORK, task.role), (Purpose.RESOLVE, "resolver")):
+            for route in self._options(task, purpose):
+                self._vet_route(task, role, route, reviewers)
+
+    def _options(self, task: Task, purpose: Purpose) -> list[Route]:
+        fitting = routing.candidates_for(self.settings, self.overrides, self.candidates, task, purpose)
+        if fitting and all(it.removed for it in fitting):
+            causes = "; ".join(
+                f"{listed([str(it.route) for it in fitting if it.removed == cause])}: {cause}"
+                for cause in dict.fromkeys(it.removed for it in fitting)
+            )
+            raise InputError(f"model_policy leaves no model for {task.title[:80]!r}. {causes}. {_POLICY_FIX}")
+        pin = routing.route_for(self.settings, self.overrides, task, purpose)
+        if pin.cli == OUTSIDE and self.settings.permissions.in_force:
+            raise InputError(
+                f"Task {task.id} is for an outside worker, which cannot be held to `permissions`."
+            )
+        return [it.route for it in fitting if not it.removed] or ([] if pin.cli == OUTSIDE else [pin])
+
+    def _vet_route(self, task: Task, role: str, route: Route, reviewers: list[Route]) -> None:
+        profile = self.check(route)
+        policy = self.settings.roles.get(role)
+        self._check_mcp(profile, (*task.mcp_servers, *(policy.mcp_servers if policy else ())))
+        for reviewer in reviewers:
+            if routing.same_model(route.model, reviewer.model) or str(route) == str(reviewer):
+                raise InputError(
+                    f"Task {task.id} would be reviewed by {reviewer}, the model that writes it. "
+                    "Name a different model under `review` in bernstein.yaml."
+                )
+
+    def _routes_to_choose_from(self, tasks: Iterable[Task]) -> list[Route]:
+        """The user's candidates, and the usual models of each other agent that the run may use."""
+        settings = self.settings
+        if settings.routing.mode == "off":
+            return []
+        listed = [routing.pinned(settings, choice) for choice in settings.routing.candidates]
+        named = [settings.cli, *(role.cli for role in settings.roles.values()), *(task.cli for task in tasks)]
+        usual = []
+        for cli in dict.fromkeys(named):
+            if cli and cli not in ("auto", OUTSIDE, *(route.cli for route in listed)):
+                profile = self._registry.get(cli).profile
+                # A model that the user chose for the CLI itself is a pin too.
+                if not any(self._environment.get(f"{it.upper()}_MODEL") for it in (cli, profile.provider)):
+                    usual += [Route(cli=cli, model=model) for model in profile.tiers]
+        return [*listed, *usual]
+
+    def _judged(self, route: Route) -> Candidate:
+        profile = self._registry.get(route.cli).profile
+        return Candidate(route, model_policy.objection(self.settings, profile, route, self._environment))
+
+    def check(self, route: Route, *, fallback: bool = False) -> Profile:
+        if route.cli == OUTSIDE:
+            raise InputError(
+                "Outside workers cannot plan or review. Name an agent under `planner` and `review`."
+            )
+        profile = self._checked.get(route) or self._registry.get(route.cli).profile
+        if why := model_policy.objection(self.settings, profile, route, self._environment, fallback=fallback):
+            raise InputError(f"model_policy does not allow {route}: {why}. {_POLICY_FIX}")
+        if route in self._checked:
+            return profile
+        permissions.check_agent(self.settings, profile)
+        if route.base_url and not profile.capabilities.base_url:
+            raise InputError(
+                f"{profile.name} cannot be pointed at a base_url. Remove it, or choose another agent."
+            )
+        if route.api_key_env and not (profile.key_variable and self._environment.get(route.api_key_env)):
+            cause = "is not set" if profile.key_variable else f"cannot be given to {profile.name}"
+            raise BernsteinError(f"api_key_env names {route.api_key_env}, which {cause}.")
+        if self._on_workers and profile.name not in self._on_workers:
+            raise BernsteinError(
+                f"No worker has the agent {profile.name}. They offer: {', '.join(sorted(self._on_workers))}. "
+                f"Install it on one ({profile.install}) and restart that worker, or choose another with --cli."
+            )
+        if not self._on_workers and not self._registry.installed(route.cli, self._which):
+            raise BernsteinError(
+                f"The agent {profile.name} is not installed: `{profile.binary}` is not on PATH. "
+                f"Install it ({profile.install}), or choose another with --cli."
+            )
+        for name, can in (("model", profile.capabilities.model), ("effort", profile.capabilities.effort)):
+            if getattr(route, name) and not can:
+                self.warnings[f"{profile.name} cannot be told which {name} to use, so it uses its own."] = (
+                    None
+                )
+        if (
+            not route.api_key_env
+            and has_key(profile, route, self._environment)
+            and has_subscription(profile, self._environment)
+        ):
+            self.warnings[
+                f"{profile.key_variable} is set, so {profile.name} will bill that key and not your subscription. "
+                "Unset it to use the subscription."
+            ] = None
+        self._checked[route] = profile
+        return profile
+
+    def variables(self) -> set[str]:
+        """Those that belong to the run's agents."""
+        names = {name for profile in self._checked.values() for name in profile.variables}
+        if self.settings.cli not in ("auto", OUTSIDE):  # A run that is open for tasks may have none yet.
+            names |= set(self._registry.get(self.settings.cli).profile.variables)
+        return names | {route.api_key_env for route in self._checked if route.api_key_env}
+
+    def _routes(self, tasks: Iterable[Task]) -> Iterable[Route]:
+        return (routing.route_for(self.settings, self.overrides, task) for task in tasks)
+
+    def _choose(self) -> str | None:
+        if self.settings.generic:
+            return "generic"
+        first = None
+        prefer = self.settings.model_policy.prefer
+        for name in self._registry.first_installed(self._which):
+            profile = self._registry.get(name).profile
+            if self._is_allowed(profile) and prefer in (None, profile.provider, name):
+                return name
+            first = first or (name if self._is_allowed(profile) else None)
+        return first
+
+    def _nobody(self) -> str:
+        policy = self.settings.model_policy
+        which = (
+            " that model_policy allows"
+            if policy.allowed_providers is not None or policy.denied_providers or policy.local_only
+            else ""
+        )
+        raise BernsteinError(
+            f"No coding agent{which} is installed. Install one, such as Claude Code "
+            f"({self._registry.get('claude').profile.install}). `bernstein agents` lists them, "
+            "and `bernstein demo` needs none."
+        )
+
+    def _is_allowed(self, profile: Profile) -> bool:
+        route = Route(cli=profile.name)
+        at_home = (
+            model_policy.is_local(profile, route, self._environment)
+            or not self.settings.model_policy.local_only
+        )
+        return at_home and model_policy.provider_is_allowed(self.settings, profile)
+
+    def _default_review(self, tasks: list[Task]) -> Review:
+        """One of the agent's usual models that writes none of these tasks."""
+        authors = [route.model for route in self._routes(tasks)]
+        tiers = () if self.settings.cli == OUTSIDE else self._registry.get(self.settings.cli).profile.tiers
+        # An unpinned agent uses one of its stronger models, so the weakest is the safe choice then.
+        for model in reversed(tiers) if all(authors) else tiers[:1]:
+            if not any(routing.same_model(model, author) for author in authors):
+                return Review(reviewers=(AgentChoice(model=model),), signals_only=True)
+        return Review()
+
+    def _check_reviewers(self) -> None:
+        routes = [routing.pinned(self.settings, choice) for choice in self.settings.review.reviewers]
+        if len({(self.check(route).provider, route.base_url) for route in routes}) < len(routes):
+            raise InputError(
+                "The second reviewer under `review` must be from another provider than the first."
+            )
+
+    def _check_mcp(self, profile: Profile, servers: tuple[str, ...]) -> None:
+        for name in servers:
+            if name not in self.settings.mcp_servers:
+                raise InputError(
+                    f"There is no MCP server {name!r}. Add it under `mcp_servers` in bernstein.yaml."
+                )
+        if servers and not profile.capabilities.mcp:
+            self.warnings[f"{profile.name} cannot be given MCP servers, so it works without them."] = None

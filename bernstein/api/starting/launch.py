@@ -1,0 +1,253 @@
+"""Starting a run, or taking one up again. All of it happens under the run lock."""
+
+import secrets
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bernstein.api.closing import close_run
+from bernstein.api.project import Project
+from bernstein.api.starting.carry import carry_over
+from bernstein.api.starting.preflight import find_target, preflight
+from bernstein.api.steering.publishing import own_branch
+from bernstein.config.model import Overrides
+from bernstein.core import events as ev
+from bernstein.core.model import RunState, State
+from bernstein.core.states import TaskStatus
+from bernstein.core.values import Carried
+from bernstein.errors import InputError
+from bernstein.git.command import GitError
+from bernstein.git.repository import BranchGone
+from bernstein.journal import layout
+from bernstein.journal.log import Journal
+from bernstein.plan.model import Plan, Task
+from bernstein.runtime import backlog
+from bernstein.runtime.earlier import met_on
+from bernstein.runtime.engine import Engine, record, recover
+from bernstein.text import listed
+
+_OVER = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    overrides: Overrides
+    target: str | None = None
+    fresh: bool = False
+    carried: Mapping[str, Carried] = field(default_factory=dict)
+    with_backlog: bool = True
+    stay_open: bool = False
+    anew: bool = False
+    """Even if the same plan was interrupted."""
+
+
+async def would_resume(project: Project, run: RunState | None, request: Request) -> bool:
+    """The same command after an interruption takes that run up again."""
+    if request.anew or run is None or run.state not in ("running", "stopped"):
+        return False
+    if run.settings.permissions.in_force != project.config().settings.permissions.in_force:
+        return False  # A run has one mode for life.
+    same_command = request.target in (None, run.target) and (run.fresh or not request.fresh)
+    if not same_command or run.plan.tasks != request.plan.tasks:
+        return False
+    try:
+        await _branch_to_resume_on(project, run)
+    except BranchGone:
+        return False  # A new run takes its work over.
+    return True
+
+
+def asked_target(project: Project, request: Request) -> str | None:
+    if request.target:
+        return request.target
+    settings = project.config().settings
+    wants_pull = (request.overrides.merge or settings.merge_strategy) == "pr"
+    return own_branch(request.plan, settings, fresh=request.fresh) if wants_pull else None
+
+
+async def waiting_in_backlog(
+    project: Project, state: State, known: list[str], tip: str | None
+) -> tuple[list[Task], list[str]]:
+    """The tasks that can join a run of these on that commit, and why the others cannot."""
+    dropped = [
+        backlog.read_dropped(project.repository.root, file) for file in backlog.dropped_files(project.disk)
+    ]
+    if problems := [
+        problem for it in dropped if isinstance(it.task, InputError) for problem in it.task.problems
+    ]:
+        raise InputError(problems)
+    tasks = {it.file: it.task for it in dropped if isinstance(it.task, Task)}
+    strangers = backlog.strangers(tasks.values(), known)
+    met = await met_on(project.repository, tip, list(state.landed.values()), strangers) if tip else {}
+    ready = backlog.addable(tasks.values(), known, met)
+    ids = {*known, *met, *(task.id for task in ready)}
+    return ready, [backlog.why_waiting(file, task, ids) for file, task in tasks.items() if task.id not in ids]
+
+
+async def extra_tasks(
+    project: Project, state: State, request: Request, tip: str | None
+) -> tuple[list[Task], list[str]]:
+    """As `waiting_in_backlog`, for a new run. Raises if that would have nothing to do."""
+    known = [task.id for task in request.plan.tasks]
+    extra, waiting = (
+        await waiting_in_backlog(project, state, known, tip) if request.with_backlog else ([], [])
+    )
+    if known or extra or request.stay_open:
+        return extra, waiting
+    fix = (
+        f"{' '.join(waiting)} Merge that work, or mend `depends_on` in .sdd/{layout.BACKLOG_OPEN}/."
+        if waiting
+        else 'Give a plan (`bernstein run plan.yaml`) or a goal (`bernstein -g "GOAL"`), '
+        f"or put task files in .sdd/{layout.BACKLOG_OPEN}/."
+    )
+    raise InputError(f"There is nothing to run. {fix}")
+
+
+async def start(project: Project, journal: Journal, request: Request) -> Engine:
+    plan, repository, previous = request.plan, project.repository, journal.state.run
+    if await would_resume(project, previous, request):
+        return await resume(project, journal, request.overrides, plan, stay_open=request.stay_open)
+    target, base = await find_target(repository, asked_target(project, request))
+    extra, _ = await extra_tasks(project, journal.state, request, base)  # The run warns of those that wait.
+    tasks = [*plan.tasks, *extra]
+    checked = await preflight(
+        project, plan, [task for task in tasks if not task.done], request.overrides, base
+    )
+    world = project.world(checked.roster)
+    await recover(world, journal)
+    if previous and previous.live:
+        # Its agents may still be at work. They are stopped in the ordinary way, which saves that work.
+        await stop_abandoned(project, journal)
+    base, notes = await _ensure_branch(project, target, base, named=bool(request.target))
+    notes += _left_behind(previous, tasks)
+    subtasks, carried = (
+        ([], {}) if request.fresh else await carry_over(repository, journal.state, tasks, base)
+    )
+    opening = ev.RunStarted(
+        run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
+        plan=plan,
+        settings=checked.recordable,
+        overrides=request.overrides,
+        gates=checked.gates,
+        target=target,
+        base=base,
+        carried={**carried, **request.carried},
+        backlog=(*extra, *subtasks),
+        fresh=request.fresh,
+        candidates=checked.roster.candidates,
+        stay_open=request.stay_open,
+        utc_offset=time.localtime().tm_gmtoff,
+        with_backlog=request.with_backlog,
+    )
+    return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
+
+
+async def resume(
+    project: Project,
+    journal: Journal,
+    overrides: Overrides,
+    plan: Plan | None = None,
+    *,
+    stay_open: bool = False,
+) -> Engine:
+    """Settings are read again, so that what the user has mended takes effect."""
+    run, repository = journal.latest_run, project.repository
+    overrides = run.overrides.model_copy(update=overrides.model_dump(exclude_none=True))
+    extra: list[Task] = []
+    if run.with_backlog:
+        reached = await repository.tip(await _branch_to_resume_on(project, run))
+        extra, _ = await waiting_in_backlog(project, journal.state, list(run.tasks), reached)
+    tasks = [*(task.spec for task in run.tasks.values() if task.status is not TaskStatus.CLOSED), *extra]
+    tip = await repository.tip(run.target)
+    checked = await preflight(project, plan or run.plan, tasks, overrides, tip, run)
+    world = project.world(checked.roster)
+    await recover(world, journal)
+    for task in extra:
+        await record(journal, ev.TaskAdded(task), world.now())
+    opening = ev.RunResumed(
+        checked.recordable,
+        overrides,
+        checked.gates,
+        await _branch_to_resume_on(project, run),  # Anew, since recovery may have found more landings.
+        candidates=checked.roster.candidates,
+        stay_open=stay_open,
+    )
+    return await Engine.open(world, journal, opening, checked.warnings)
+
+
+async def stop_abandoned(project: Project, journal: Journal) -> None:
+    """End the agents of a run whose orchestrator has died, keeping their work. It needs no preflight."""
+    run = journal.latest_run
+    world = project.world(project.roster(run.settings, run.overrides))
+    await recover(world, journal)
+    opening = ev.RunResumed(
+        run.settings, run.overrides, run.gates, run.branch, only_to_stop=True, candidates=run.candidates
+    )
+    await close_run(world, await (await Engine.open(world, journal, opening)).run())
+
+
+def _left_behind(previous: RunState | None, tasks: Sequence[Task]) -> list[str]:
+    """`resume` only takes up the latest run, so an unfinished one must not be displaced in silence."""
+    if previous is None:
+        return []
+    taken_up = {task.id for task in tasks}
+    left = [
+        it
+        for it in previous.tasks.values()
+        if it.status not in _OVER and it.id not in taken_up and not it.parent
+    ]
+    planned = {spec.id for spec in previous.plan.tasks}
+    ways = [
+        (
+            [it.id for it in left if it.id in planned and previous.plan.source],
+            f"`bernstein run {shlex.quote(previous.plan.source or '')}`",
+        ),
+        (
+            [it.id for it in left if not it.in_the_plan and not it.carried.undoes],
+            "Adding it again, with the same id and text,",
+        ),
+    ]
+    return [
+        f"Run {previous.id} did not finish {listed(names)}. {way} goes on with the work that is kept."
+        for names, way in ways
+        if names
+    ]
+
+
+async def _branch_to_resume_on(project: Project, run: RunState) -> str:
+    """Raises `BranchGone` if the user has deleted or renamed it."""
+    tip = await project.repository.tip(run.target)
+    if not run.diverted or await _is_merged(project, run, tip):
+        return run.target
+    await project.repository.tip(run.branch)
+    return run.branch
+
+
+async def _is_merged(project: Project, run: RunState, tip: str) -> bool:
+    aside = await project.repository.resolve(f"refs/heads/{run.branch}")
+    if aside and await project.repository.contains(tip, aside):
+        return True
+    there = {it.task for it in await project.repository.landings(tip, run.base) if it.run == run.id}
+    return all(task.id in there for task in run.tasks.values() if task.commit and not task.carried.landed)
+
+
+async def _ensure_branch(
+    project: Project, target: str, base: str | None, *, named: bool
+) -> tuple[str, list[str]]:
+    """A branch that the user `named` may be a slip of the pen, so its making is mentioned."""
+    repository = project.repository
+    if tip := await repository.resolve(f"refs/heads/{target}"):
+        return tip, []
+    notes = [f"The branch {target} did not exist, so it was made from HEAD."] if named else []
+    if base is None:
+        base = await repository.commit(await repository.empty_tree(), None, "Initial commit\n")
+        notes = [
+            f"{target} had no commits, so it starts from an empty one. Agents do not see uncommitted files."
+        ]
+    try:
+        await repository.create_branch(target, base)
+    except GitError as error:
+        raise InputError(f"The branch {target} cannot be made: {error.said}") from None
+    return base, notes

@@ -1,0 +1,1 @@
+"""Requests to a run, from this process or any other."""

@@ -1,0 +1,1 @@
+"""What the journal and the runs' files say. Nothing here changes them."""

@@ -1,0 +1,212 @@
+"""How a run stands: the document behind `--json-status` and `status --json`."""
+
+import shlex
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from bernstein.core import approvals, budget
+from bernstein.core.decision import blocked_by
+from bernstein.core.history import is_parked
+from bernstein.core.lifecycle import merge_command
+from bernstein.core.model import RunState, TaskState
+from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
+from bernstein.core.values import FailureKind
+from bernstein.journal import layout
+from bernstein.journal.disk import Disk, read
+
+FORMAT_VERSION = 1
+_MOST_ADVICE = 8
+_MOST_FAILURES_NAMED = 2
+
+
+class _Document(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class TaskReport(_Document):
+    id: str
+    title: str
+    status: TaskStatus
+    attempts: int
+    commit: str | None
+    cost_usd: float | None
+    """None where an agent ran and did not say."""
+    reason: str | None
+    """Why it has not landed."""
+    role: str
+    failure: FailureKind | None = None
+    agent: str | None = None
+    model: str | None = None
+    seconds: float = 0
+    """Spent in agents."""
+    activity: str | None = None
+    ref: str | None = None
+    """Where its unlanded work is kept."""
+    skipped: bool = False
+    """It had landed before this run, or was ticked off."""
+
+
+class Report(_Document):
+    version: int = FORMAT_VERSION
+    run_id: str
+    state: Literal["running", "succeeded", "failed", "stopped"]
+    cost_usd: float | None
+    tasks: list[TaskReport]
+    name: str
+    target: str
+    branch: str
+    """Where work lands. It differs from the target if the user's files were in the way."""
+    reason: str | None
+    started_at: float
+    seconds: float
+    """Without the time for which it lay stopped."""
+    agent_limit: int
+    budget_usd: float | None
+    gates: dict[str, str | None]
+    queue: list[str]
+    """Tasks waiting to land, the next first."""
+    paused: dict[str, str]
+    """Providers, with the reason."""
+    warnings: list[str]
+    next: list[str]
+    """Commands that would help, each with a comment."""
+    receipt: str | None = None
+    """The signed receipt of a run that has ended, as a path in the repository."""
+
+    @property
+    def exit_code(self) -> int:
+        return {"succeeded": 0, "failed": 3}.get(self.state, 130)
+
+
+def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
+    crashed = run.state == "running" and not live
+    state = "stopped" if crashed else run.state
+    reason = "its orchestrator was killed or could not go on" if crashed else run.reason
+    waiting = sorted(
+        (task for task in run.tasks.values() if task.status is TaskStatus.DONE), key=lambda it: it.ticket
+    )
+    unpriced = run.usage.cost_usd is None and any(session.ended_at for session in run.sessions.values())
+    over = None if state == "running" else reason
+    so_far = sum((run.sessions[name].usage for name in run.live), run.usage)
+    until = run.ended_at or (run.last_event_at if crashed else now)
+    return Report(
+        run_id=run.id,
+        state=state,
+        cost_usd=None if unpriced else so_far.cost_usd or 0.0,
+        tasks=[_task(run, task, disk, now, over) for task in run.tasks.values()],
+        name=run.plan.name,
+        target=run.target,
+        branch=run.branch,
+        reason=reason,
+        started_at=run.started_at,
+        seconds=round(until - run.started_at - run.idle_seconds, 3),
+        agent_limit=run.limit,
+        budget_usd=run.settings.budget,
+        gates={gate.name: gate.command for gate in run.gates},
+        queue=[task.id for task in waiting],
+        paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
+        warnings=run.warnings,
+        next=_advice(run, state, now),
+        receipt=f"{layout.FOLDER}/{receipt}"
+        if run.ended_at and disk.size(receipt := layout.receipt(run.id))
+        else None,
+    )
+
+
+def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str | None) -> TaskReport:
+    sessions = [run.sessions[name] for name in task.sessions]
+    last = sessions[-1] if sessions else None
+    so_far = sum((session.usage for session in sessions if session.ended_at is None), task.usage)
+    landed = task.status is TaskStatus.CLOSED
+    unpriced = task.usage.cost_usd is None and any(session.ended_at for session in sessions)
+    reason = task.reason if task.status in SETTLED or not why_over else f"the run ended first: {why_over}"
+    return TaskReport(
+        id=task.id,
+        title=task.spec.title,
+        status=task.status,
+        attempts=task.attempts,
+        commit=task.commit,
+        cost_usd=None if unpriced else so_far.cost_usd or 0.0,
+        reason=reason,
+        role=last.role(task.spec) if last and task.status in WITH_AGENT else task.spec.role,
+        failure=task.failure.kind if task.failure and task.reason else None,
+        agent=last.route.cli if last and last.route else None,
+        model=last.model or last.route.model if last and last.route else None,
+        seconds=round(sum((session.ended_at or now) - session.opened_at for session in sessions), 3),
+        activity=_activity(disk, run.id, last.id) if last and last.ended_at is None else None,
+        ref=task.refs[-1] if task.refs and not landed else None,
+        skipped=landed and not task.ticket,
+    )
+
+
+def _activity(disk: Disk, run: str, session: str) -> str | None:
+    tail = read(disk, layout.transcript(run, session), last=8192).decode(errors="replace")
+    entries = [
+        line.split(maxsplit=2)[1:] for line in tail.split("\n") if line[2:3] == ":" and line[:2].isdigit()
+    ]
+    shown = [entry for entry in entries if len(entry) == 2 and entry[0] != "output"]
+    if not shown:
+        return None
+    kind, text = shown[-1]
+    return (text if kind in ("says", "tool", "result") else f"{kind}: {text}")[:200]
+
+
+def _advice(run: RunState, state: str, now: float) -> list[str]:
+    advice = [f"{merge_command(run)}  # once your own changes are committed"] if run.diverted else []
+    cards = approvals.pending(run, now)
+    asked = {card.task for card in cards if card.kind in ("landing", "review", "findings")}
+    advice += ["bernstein pending  # see what waits for your answer"] if cards else []
+    failed = sum(task.status is TaskStatus.FAILED for task in run.tasks.values())
+    if failed > _MOST_FAILURES_NAMED:
+        advice += [
+            f"bernstein dead-letter list  # see why {failed} tasks failed",
+            "bernstein dead-letter retry TASK  # try one again",
+        ]
+    for task in run.tasks.values():
+        name = ("-- " if task.id.startswith("-") else "") + shlex.quote(task.id)
+        if task.id in asked:
+            advice += [
+                f"bernstein diff {name}  # see the change",
+                f"bernstein approve {name}  # let it land as it is",
+            ]
+        if task.status is TaskStatus.FAILED and failed <= _MOST_FAILURES_NAMED:
+            advice += [
+                f"bernstein dead-letter show {name}  # see why",
+                f"bernstein dead-letter retry {name}  # try again",
+            ]
+        elif blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
+            advice.append(f'bernstein steer {name} "YOUR ANSWER"  # let its agent go on')
+        elif blocked_by(task) is FailureKind.SUSPENDED:
+            advice.append(f"bernstein task resume {name}  # let it go on")
+    advice = advice[:_MOST_ADVICE]
+    if state == "running":
+        return [*advice, "bernstein live  # watch it"]
+    if hint := _why_resume(run, state, now):
+        advice.append(hint)
+    if state == "succeeded" and all(not task.ticket for task in run.tasks.values()):
+        return (
+            [f"bernstein run {shlex.quote(run.plan.source)} --fresh  # do it all again"]
+            if run.plan.source
+            else []
+        )
+    return advice or ["bernstein recap  # what landed, and at what cost"]
+
+
+def _why_resume(run: RunState, state: str, now: float) -> str | None:
+    tasks = run.tasks.values()
+    unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
+    if unfinished and (purse := budget.spent_purse(run, now)):
+        if purse.setting == "daily_budget":
+            return "bernstein resume  # tomorrow, or after you raise daily_budget"
+        return f"bernstein resume --{purse.setting.replace('_', '-')} {2 * purse.spent:.2f}  # go on with more money"
+    if any(blocked_by(task) is FailureKind.BUDGET for task in tasks):
+        return "bernstein resume  # after you raise task_budget; the work is kept"
+    if any(blocked_by(task) is FailureKind.TARGET_RED for task in tasks):
+        return (
+            f"bernstein resume  # after you mend {run.target}, or set quality_gates.tolerate_existing_failures; "
+            "the finished work is kept"
+        )
+    if any(is_parked(task) or blocked_by(task) is FailureKind.SETUP for task in tasks):
+        return "bernstein resume  # after you mend the cause; the work is kept"
+    return "bernstein resume  # go on" if unfinished or state == "stopped" else None

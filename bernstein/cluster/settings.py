@@ -1,0 +1,109 @@
+"""How a machine reaches its cluster: the `cluster` settings, checked, with their paths made absolute."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bernstein.errors import InputError
+
+if TYPE_CHECKING:
+    from bernstein.config.cluster import Cluster
+
+API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
+FROM_VARIABLES = (
+    "git_remote",
+    "namespace",
+    "pool",
+    "tls",
+    "tls_ca",
+    "tls_cert",
+    "tls_key",
+    "tls_server_name",
+)
+GATES = "gates"
+"""What a worker offers besides its agents."""
+
+_ADDRESS = re.compile(r"([A-Za-z0-9_][\w.-]*|\[[0-9A-Fa-f:.]+\]):([1-9]\d{0,4})")
+_WITH_A_LOGIN = re.compile(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    address: str
+    namespace: str
+    pool: str
+    git_remote: str
+    tls: bool
+    tls_ca: str | None
+    tls_cert: str | None
+    tls_key: str | None
+    tls_server_name: str | None
+    heartbeat_s: float
+    wait_s: float
+
+    def queue(self, capability: str) -> str:
+        """Where jobs wait for a worker with this agent, or for any worker if they are gates."""
+        return f"{self.pool}/{capability}"
+
+    def queue_of(self, worker: str) -> str:
+        return f"{self.pool}/worker/{worker}"
+
+
+def resolve_settings(cluster: "Cluster", folder: Path, environment: Mapping[str, str]) -> ClusterSettings:
+    """Relative paths start at `folder`. Variables give what differs between machines, where it is not set."""
+    cluster = _filled_in(cluster, environment)
+    address = _ADDRESS.fullmatch(cluster.address or "")
+    if not address or int(address[2]) > 65535:
+        raise InputError("The Temporal server's address must be HOST:PORT, such as temporal.internal:7233.")
+    remote = cluster.git_remote or ""
+    if not remote or remote.startswith("-"):
+        raise InputError(
+            "Cluster mode moves code through a git repository that every machine can push to. "
+            "Set cluster.git_remote in bernstein.yaml, or give a worker --git-remote URL."
+        )
+    if _WITH_A_LOGIN.match(remote):
+        raise InputError(
+            "cluster.git_remote holds a login, which would be recorded. Use a git credential helper or SSH."
+        )
+    if bool(cluster.tls_cert) != bool(cluster.tls_key):
+        raise InputError("cluster.tls_cert and cluster.tls_key go together. Set both.")
+    fields = cluster.model_dump()
+    for name in ("tls_ca", "tls_cert", "tls_key"):
+        if fields[name]:
+            fields[name] = str(path := _absolute(fields[name], folder, environment))
+            if not path.is_file():
+                raise InputError(f"cluster.{name}: there is no file {path}.")
+    if (
+        remote.startswith((".", "~/"))
+        or ("/" in remote and ":" not in remote)
+        or (folder / remote / "HEAD").is_file()
+    ):
+        fields["git_remote"] = str(_absolute(remote, folder, environment))
+    return ClusterSettings(**fields)
+
+
+def need_temporal() -> None:
+    if not find_spec("temporalio"):
+        raise InputError(
+            "Cluster mode needs the `cluster` extra. In Bernstein's checkout, run: pip install '.[cluster]'"
+        )
+
+
+def _filled_in(cluster: "Cluster", environment: Mapping[str, str]) -> "Cluster":
+    from pydantic import ValidationError
+
+    given = {
+        name: it for name in FROM_VARIABLES if (it := environment.get(f"BERNSTEIN_CLUSTER_{name.upper()}"))
+    }
+    try:
+        return cluster.model_validate(given | cluster.model_dump(exclude_defaults=True))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"BERNSTEIN_CLUSTER_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
+
+
+def _absolute(path: str, folder: Path, environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("HOME", "/"), path[2:]) if path.startswith("~/") else folder / path

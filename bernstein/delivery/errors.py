@@ -1,0 +1,28 @@
+"""Why a stage could not go on, and whether to try it again."""
+
+from bernstein.api.steering.publishing import Busy
+from bernstein.errors import BernsteinError
+from bernstein.forges.contract import ForgeError
+from bernstein.journal.lock import AlreadyRunning
+
+
+class Interrupted(BernsteinError):
+    exit_code = 130
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The run was stopped, and its work is not pushed. The same command goes on from there."
+        )
+
+
+class Held(BernsteinError):
+    """It waits for a person or for tomorrow. Finding that out costs nothing, so a watch goes on."""
+
+
+class BudgetSpent(Held):
+    exit_code = 3
+
+
+def is_transient(error: BernsteinError) -> bool:
+    """It may be over in a moment, with nobody's help."""
+    return isinstance(error, Busy | AlreadyRunning) or (isinstance(error, ForgeError) and error.transient)

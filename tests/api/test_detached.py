@@ -1,0 +1,53 @@
+"""Sending work to a run in another process."""
+
+import anyio
+import pytest
+
+from bernstein import Orchestrator
+from bernstein.errors import BernsteinError
+from bernstein.plan.model import Task
+
+pytestmark = pytest.mark.anyio
+PLAN = r"```yaml\nsteps:\n- {id: a, title: First}\n- {id: b, title: Second, depends_on: [a]}\n```"
+
+
+async def over(orchestrator, handle):
+    while not (progress := await orchestrator.internal.progress(handle)).is_over:
+        await anyio.sleep(0.05)
+    return progress
+
+
+@pytest.mark.parametrize("anyio_backend", ["trio"])
+async def test_work_joins_the_live_run_and_a_run_is_started_only_when_there_is_none(scratch):
+    scratch.init()
+    scratch.script("plan", f"touch $HERE/planning; ((START == 1)) && sleep 60; finish '{PLAN}'")
+    for name in "abc":
+        scratch.script(name, f"wait_for repo/first; touch {name}")
+    scratch.task("first", "touch $HERE/started first; wait_for go")
+    running = scratch.start()
+    scratch.until_exists("started")
+
+    async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+        internal, detached = orchestrator.internal, orchestrator.internal.detached
+        dropped = await detached.send_goal("Never mind")
+        scratch.until_exists("planning")
+        assert (await internal.progress(dropped)).state == "planning"
+        await internal.goals.cancel(dropped.partition("/")[2])
+        joined = await detached.send_goal("Two files")
+        scratch.go()
+        assert running.finish().report["run_id"] == joined.partition("/")[0]
+
+        later = await detached.send_tasks("One more", [Task(id="c", title="Third", depends_on=("b",))])
+        assert (await over(orchestrator, later)).state == "succeeded"
+        scratch.until(lambda: not orchestrator.is_live)
+        assert (await orchestrator.status()).state == "succeeded"
+        assert scratch.landed() == ["first", "a", "b", "c"]
+
+        earlier = await internal.progress(joined)
+        assert (earlier.state, [task.id for task in earlier.tasks]) == ("succeeded", ["a", "b"])
+        assert (await internal.progress(dropped)).state == "cancelled"
+        with pytest.raises(BernsteinError, match="'nothing' is not in a live run"):
+            await detached.send_tasks("Late", [Task(id="d", title="Fourth", depends_on=("nothing",))])
+        scratch.write({"bernstein.yaml": "max_agents: many"})
+        with pytest.raises(BernsteinError, match=r"bernstein\.yaml:1"):
+            await detached.send_goal("Anything")

@@ -1,0 +1,31 @@
+"""What a worker says of itself."""
+
+from dataclasses import replace
+
+import pytest
+
+from bernstein.cluster.coordinator.checks import survey_of
+from bernstein.cluster.messages import WorkerReport
+from bernstein.cluster.worker.capabilities import agents_to_offer, described
+from bernstein.errors import BernsteinError
+
+
+def test_a_worker_names_its_variables_and_gives_no_key():
+    said = described(
+        {"A_API_KEY": "hunter2", "A_BASE_URL": "https://me:hunter2@llm.test:8/hunter2", "EMPTY": ""}
+    )
+    assert said == {"A_API_KEY": "set", "A_BASE_URL": "llm.test:8"}
+    first = WorkerReport("w1", agents=["claude"], variables=said)
+    survey = survey_of([first, replace(first, agents=["codex"], variables={"A_BASE_URL": "other.test"})])
+    assert survey.agents == {"claude", "codex"}
+    assert "Workers differ in A_BASE_URL" in survey.warnings[0]
+
+
+def test_a_worker_offers_only_agents_that_it_has(scratch):
+    environment = {"PATH": f"{scratch.here}/bin"}
+    offered = agents_to_offer((), environment)
+    assert {"claude", "generic"} <= set(offered)
+    assert "codex" not in offered
+    assert agents_to_offer(["claude-code"], environment) == ["claude"]
+    with pytest.raises(BernsteinError, match="codex is not installed"):
+        agents_to_offer(["codex"], environment)

@@ -1,0 +1,1 @@
+until [ -e ~/go ]; do sleep 0.1; done; echo hello > greeting; echo Greeted while you were away.

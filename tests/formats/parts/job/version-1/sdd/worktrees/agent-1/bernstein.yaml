@@ -1,0 +1,2 @@
+generic: sh agent.sh
+quality_gates: {test_command: echo checked}

@@ -1,0 +1,1 @@
+steps: [{id: greet, title: Greet}]

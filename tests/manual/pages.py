@@ -1,0 +1,32 @@
+"""The manual's pages, and the examples in them."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+LIBRARIES = ("mailbox/README.md", "actors/README.md", "supervisors/README.md")
+PAGES = (
+    "README.md",
+    "CONTRIBUTING.md",
+    *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md")),
+    *LIBRARIES,
+)
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def examples(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text_of(page))
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", text_of(page))
+
+
+def rows(page, header):
+    """The cells of every table whose first row begins with `header`."""
+    tables = re.findall(rf"(?m)^{re.escape(header)}.*\n.*\n((?:\|.*\n)+)", text_of(page))
+    lines = [line for table in tables for line in table.splitlines()]
+    return [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines]

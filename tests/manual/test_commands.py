@@ -1,0 +1,46 @@
+"""The `bernstein` commands in the manual's shell examples succeed, in order, in a project that has had a run."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.manual.pages import PAGES, examples
+
+# What these need is not in a scratch project. `tests/cli/test_suggested_commands.py` parses them.
+NOT_RUN = {
+    "connect": "a keychain",
+    "worker|run .*--remote": "a Temporal server",
+    "serve": "its default port",
+    "live": "a terminal",
+    "audit restart": "a damaged journal",
+    "knowledge (publish|lookup)": "an agent's session",
+    r"eval (?!run golden --reference)": "a model, or outcomes and cases of the reader's own",
+}
+# Added to a command that would otherwise take minutes.
+SHORTER = {"bench": ("--repeats", "1", "--scale", "0.001"), "eval": ("--case", "slugify")}
+
+
+def commands(page):
+    lines = (line for text in examples(page, "sh") for line in text.splitlines())
+    given = (line.removeprefix("bernstein ") for line in lines if line.startswith("bernstein "))
+    return [line for line in given if not any(re.match(pattern, line) for pattern in NOT_RUN)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_the_commands_succeed(page, scratch):
+    scratch.init()
+    scratch.task("api", "touch api")
+    scratch.task("login", "touch login", story="US1")
+    scratch.script("plan", "finish 'steps: [{id: flag, title: Add the flag}]'")
+    scratch.script("flag", "echo $START >flag")
+    run = scratch.run().report["run_id"]
+    (scratch.repo / "plan.yaml").write_text(scratch.plan_file.read_text())
+    (scratch.repo / "signer.pub").write_text(scratch.cli("audit", "key").out)
+
+    placeholders = {"TASK": "api", "[RUN]": "latest"}
+    for line in commands(page):
+        words = shlex.split(re.sub(r" > \S+", "", line).replace("/RUN", f"/{run}"), comments=True)
+        done = scratch.cli(*(placeholders.get(word, word) for word in words), *SHORTER.get(words[0], ()))
+        if lesson := re.match(r"Added lesson (\w+)", done.out):
+            placeholders["ID"] = lesson[1]

@@ -1,0 +1,79 @@
+"""The tables that were not made from the code agree with it."""
+
+import inspect
+import re
+from functools import reduce
+
+import anyio
+import pytest
+
+from bernstein import Orchestrator, Settings
+from bernstein.config.load import read_config
+from bernstein.mcp import knowledge
+from bernstein.mcp.running import RunTools
+from bernstein.mcp.steering import SteeringTools
+from bernstein.mcp.working import WorkerTools
+from tests.manual.pages import rows, text_of
+from tests.surface.describe import PINNED
+
+
+def code(cell):
+    return re.findall(r"`([^`]+)`", cell)
+
+
+def defaults(page):
+    """Each key, with its default where that is one plain value."""
+    for keys, cell, *_ in rows(page, "| Key | Default |"):
+        values = cell.replace("`", "").split(", ")
+        if len(values) == len(code(keys)) and all(
+            re.fullmatch(r"`\S+`|\d\w*", it) for it in cell.split(", ")
+        ):
+            yield from zip(code(keys), values, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("page", "section"),
+    [("docs/config.md", "timeouts"), ("docs/cluster.md", "cluster"), ("docs/sandboxes.md", "sandbox")],
+)
+def test_the_defaults_are_the_codes(page, section, tmp_path):
+    stated = list(defaults(page))
+    assert len(stated) > 2
+    for key, value in stated:
+        path = [key] if key in Settings.model_fields else [section, key]
+        (tmp_path / "bernstein.yaml").write_text(
+            reduce(lambda it, name: f"{{{name}: {it}}}", path[::-1], value)
+        )
+
+        read = read_config(tmp_path / "bernstein.yaml", "bernstein.yaml").settings
+
+        assert reduce(getattr, path, read) == reduce(getattr, path, Settings()), key
+
+
+def test_the_mcp_tools_are_the_codes(scratch):
+    scratch.init()
+    groups = (RunTools, SteeringTools, WorkerTools, knowledge.for_user)
+
+    async def tools():
+        async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+            return [tool for group in groups for tool in group(orchestrator).all()]
+
+    def arguments(function):
+        given = (it for it in inspect.signature(function).parameters.values() if "Context" not in str(it))
+        return {f"**{it.name}**" if it.default is it.empty else it.name for it in given}
+
+    offered = {
+        tool.function.__name__.removeprefix("bernstein_"): (tool.tier, tool.role, arguments(tool.function))
+        for tool in anyio.run(tools)
+    }
+
+    assert offered == {
+        name: (tier, role, set(listed.split(", ")))
+        for names, tier, role, listed, _ in rows("docs/server.md", "| Tool | Tier |")
+        for name in code(names)
+    }
+
+
+def test_the_routes_are_the_servers():
+    routes = set(re.findall(r"(?m)^route (.*)", PINNED.read_text()))
+    named = set(re.findall(r"`((?:GET|POST|PATCH|DELETE) /[\w/{}.-]*)", text_of("docs/server.md")))
+    assert len(named) > 20 and named <= routes

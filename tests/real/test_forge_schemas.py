@@ -1,0 +1,92 @@
+"""Our requests, and the fakes' answers, against the published schemas. Gitea's is in test_forge_gitea.py."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from tests.delivery.conftest import cli, forge  # noqa: F401
+from tests.delivery.journey import propose_and_update, travel
+from tests.delivery.test_tickets import project_with
+from tests.forges.fake_trackers import FakeJira, FakeLinear
+from tests.forges.test_clients import pem_of
+from tests.real.schemas import TOOLS, OpenApi, check_graphql, schema_from_typescript
+
+# ruff: noqa: F811
+
+
+@pytest.fixture(autouse=True)
+def validators(monkeypatch):
+    for name in ("jsonschema", "graphql"):
+        monkeypatch.syspath_prepend(TOOLS / name / "library")
+
+
+def installed(name):
+    (path,) = (TOOLS / name / "bin").iterdir()
+    return path.read_text()
+
+
+def report_twice(scratch, cli, tracker):
+    """Makes every request that a tracker's client has, with a second page of comments."""
+    project_with(scratch, tracker)
+    for _ in range(3):
+        tracker.say("stranger", "Hello")
+    cli("from-ticket", tracker.ticket, "--run")
+    tracker.notes[-1]["body"] = tracker.notes[-1]["body"].replace("landed=1", "landed=0")
+    cli("from-ticket", tracker.ticket, "--run")
+
+
+@pytest.mark.real("github-schema", "github-graphql", "jsonschema", "graphql")
+def test_github(scratch, forge, cli):
+    import graphql
+
+    travel(scratch, forge, cli)
+    forge.refusal, forge.as_app = lambda request: None, True
+    key = pem_of(rsa.generate_private_key(65537, 2048))
+    scratch.env |= {"GITHUB_APP_ID": "1", "GITHUB_APP_PRIVATE_KEY": key}
+    propose_and_update(scratch, forge, cli)
+
+    rest, used = OpenApi(json.loads(installed("github-schema"))), set()
+    queries = [it for it in forge.requests if it.path == "/api/graphql"]
+    for request in (it for it in forge.requests if it.path != "/api/graphql"):
+        path = request.path.removeprefix("/api/v3")
+        used.add(rest.check_request(request, path))
+        rest.check_answer(request, path)
+    assert len(used) == 20, sorted(used)
+    assert len({it.body["query"] for it in queries}) == 1
+    # GitHub's file repeats a few fields, which graphql-core would refuse.
+    check_graphql(graphql.build_schema(installed("github-graphql"), assume_valid=True), queries[0])
+
+
+@pytest.mark.real("jira-schema", "jsonschema")
+def test_jira(scratch, cli):
+    with FakeJira() as tracker:
+        report_twice(scratch, cli, tracker)
+
+    # Only version 3 comes in a package. Version 2 has the same operations, with a string for rich text.
+    rest, used = OpenApi(json.loads(installed("jira-schema"))), set()
+    for request in tracker.requests:
+        path = request.path.replace("/rest/api/2/", "/rest/api/3/")
+        used.add(rest.check_request(request, path))
+        rest.check_answer(request, path)
+    assert used == {"getCurrentUser", "getIssue", "getComments", "addComment", "updateComment"}
+    with pytest.raises(AssertionError, match="takes no"):
+        rest.check_request(replace(request, query={"startsAt": "0"}), path)
+    with pytest.raises(AssertionError, match="has no"):
+        rest.check_request(replace(request, body={"text": ""}), path)
+
+
+@pytest.mark.real("linear-types", "graphql")
+def test_linear(scratch, cli):
+    with FakeLinear() as tracker:
+        report_twice(scratch, cli, tracker)
+
+    schema = schema_from_typescript(installed("linear-types"))
+    for request in tracker.requests:
+        check_graphql(schema, request)
+    assert len({it.body["query"] for it in tracker.requests}) == 5
+    for right, wrong in (("createdAt", "created"), ("$id: String!", "$id: ID!"), ('"body"', '"text"')):
+        body = json.loads(json.dumps(request.body).replace(right, wrong))
+        with pytest.raises(AssertionError, match="GraphQLError"):
+            check_graphql(schema, replace(request, body=body))
