@@ -9,18 +9,15 @@ from typing import Any
 
 from bernstein.core.diff import FileChange
 from bernstein.core.paths import matches
+from bernstein.gates.checks import settings_as_code
 from bernstein.gates.checks.check import Objection, whole_change
 from bernstein.gates.contract import Candidate
-from bernstein.gates.files import belongs_to_tests
+from bernstein.gates.files import belongs_to_tests, decode
 from bernstein.gates.tool_settings import SOURCES, TreeFolder
 
 _ADVICE = "fix the code instead, unless the task lists this file"
 _FILES = {tool: {source.partition("#")[0] for source in sources} for tool, sources in SOURCES.items()}
 _STRUCTURED = frozenset().union(*_FILES.values())
-_FREE_FORM = (
-    r"(?:eslint|jest|vitest|playwright)\.config\.[cm]?[jt]s|\.(?:eslintrc|mocharc)(?:\.(?:[cm]?js|ya?ml))?"
-    r"|\.golangci\.\w+|\.semgrep\.ya?ml|\.(?:eslint|semgrep)ignore"
-)
 
 # Settings are judged by the words in their names. Those with none of these words do no harm.
 _HARMLESS = (
@@ -165,24 +162,13 @@ async def _structured(candidate: Candidate, paths: list[str]) -> list[Objection]
     return objections
 
 
-def _loosens_free_form(change: FileChange) -> bool:
-    """Settings that are code cannot be evaluated, so their lines are judged by their words."""
-    old = {line.strip(" \t\r,") for line in change.removed}
-    new = {text.strip(" \t\r,") for _, text in change.added}
-    gained, lost = (
-        "\n".join(line[:1000] for line in lines if not line.startswith(("//", "#", "*", "/*")))
-        for lines in (new - old, old - new)
-    )
-    if change.path.endswith("ignore"):
-        return bool(gained.strip())
-    excuses = r"(?i)ignore|exclude|disable|passWithNoTests|test(?:Match|Regex|Name)|\b(?:off|warn)\b|: 0$"
-    demands = r"(?i)\berror\b|threshold|strict|recommended|extends|enable|include"
-    lone_pattern = r"""^(?:- )?["'][^"'\n]*[/*][^"'\n]*["']$"""
-    return (
-        change.status == "deleted"
-        or bool(re.search(f"{excuses}|{lone_pattern}", gained, re.MULTILINE))
-        or len(re.findall(demands, lost)) > len(re.findall(demands, gained))
-    )
+async def _loosens_as_code(candidate: Candidate, change: FileChange) -> bool:
+    path = change.old_path or change.path
+    if change.status == "deleted" and _is_gone(posixpath.dirname(path), await candidate.tree.paths()):
+        return False
+    is_kept = change.status != "deleted" and settings_as_code.is_such_a_file(change.path)
+    after = decode(await candidate.tree.read(change.path)) if is_kept else None
+    return settings_as_code.may_loosen(path, decode(await candidate.base.read(path)), after)
 
 
 async def loosened_settings(candidate: Candidate) -> list[Objection]:
@@ -192,11 +178,12 @@ async def loosened_settings(candidate: Candidate) -> list[Objection]:
         name = posixpath.basename(path)
         if {name, posixpath.basename(change.path)} & _STRUCTURED:
             structured += [each for each in (path, change.path) if not belongs_to_tests(each)]
-        elif re.fullmatch(_FREE_FORM, name) and change.status != "added" and not belongs_to_tests(path):
-            if change.status == "deleted" and _is_gone(posixpath.dirname(path), await candidate.tree.paths()):
-                continue
-            renamed_away = not re.fullmatch(_FREE_FORM, posixpath.basename(change.path))
-            if renamed_away or _loosens_free_form(change):
-                message = f"may loosen the lint or test settings; {_ADVICE}"
-                objections.append(Objection(path, message, whole_change(change)))
+        elif (
+            settings_as_code.is_such_a_file(path)
+            and change.status != "added"
+            and not belongs_to_tests(path)
+            and await _loosens_as_code(candidate, change)
+        ):
+            message = f"may loosen the lint or test settings; {_ADVICE}"
+            objections.append(Objection(path, message, whole_change(change)))
     return objections + (await _structured(candidate, structured) if structured else [])

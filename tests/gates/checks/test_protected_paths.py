@@ -185,6 +185,43 @@ def test_node_settings(path, before, after, loosens):
     assert bool(protected({path: before}, {path: after})) == loosens
 
 
+VITE = """export default defineConfig({
+  optimizeDeps: {
+    include: ['react'],
+  },
+  test: {
+    environment: 'node',
+    coverage: { thresholds: { lines: 90 } },
+  },
+})
+"""
+GOLANGCI = "linters:\n  enable:\n    - errcheck\n    - govet\n  disable:\n  - lll\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "old", "new", "loosens"),
+    [
+        ("vite.config.ts", VITE, "environment: 'node'", "exclude: ['cart.test.ts']", True),
+        ("vite.config.ts", VITE, "    coverage: { thresholds: { lines: 90 } },\n", "", True),
+        ("vite.config.ts", VITE, "'node'", "'jsdom'", False),
+        ("vite.config.ts", VITE, "include: ['react']", "exclude: ['react']", False),
+        (".golangci.yml", GOLANGCI, "    - errcheck\n", "", True),
+        (".golangci.yml", GOLANGCI, "errcheck", "misspell", True),
+        (".golangci.yml", GOLANGCI, "  - lll", "  - lll\n  - unused", True),
+        (".golangci.yml", GOLANGCI, "    - govet", "    - govet\n    - misspell", False),
+        (".golangci.yml", GOLANGCI, "  - lll\n", "", False),
+        (".golangci.yml", GOLANGCI, "    - ", "  - ", False),
+    ],
+)
+def test_a_line_counts_by_the_key_that_it_stands_under(path, before, old, new, loosens):
+    assert bool(protected({path: before}, {path: before.replace(old, new)})) == loosens
+
+
+def test_a_build_file_may_go_unless_it_has_test_settings():
+    assert protected({"vite.config.js": VITE}, {"vite.config.js": None})
+    assert not protected({"vite.config.js": "export default {}\n"}, {"vite.config.js": None})
+
+
 def test_package_scripts_that_a_gate_reaches():
     def edit(dependencies=None, **scripts):
         old = {"test": "npm run unit", "unit": "jest", "start": "node ."}
