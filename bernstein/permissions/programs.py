@@ -57,7 +57,11 @@ def effects(words: Words, cwd: str, place: Place) -> Iterator[Action]:
         if not is_harmless(words) and (UNKNOWN in cwd or not is_under(place.real(cwd), place.worktree)):
             yield from place.touching("write", ".", cwd, words)
     yield from _writes(name, words, operands, cwd, place)
-    if name not in _ONLY_NAMES:
+    if name == "ln" and _links_by_name(rest):
+        sources, links = _copied(name, words, operands, cwd, place)
+        for source, link in zip(sources, links, strict=False):  # Such a name starts at the link's folder.
+            yield from place.touching("read", source, os.path.join(cwd, os.path.dirname(link)), words)
+    elif name not in _ONLY_NAMES:
         deep = name in _READ_FOLDERS or ("grep" in (name[-4:], *rest[:1]) and _recursive(name, rest))
         searches_here = deep and (name in ("rg", "ag", "ack", "git") or "grep" in name)
         named = [
@@ -72,6 +76,14 @@ def effects(words: Words, cwd: str, place: Place) -> Iterator[Action]:
         yield Action("read", UNKNOWN, part_of=tuple(words))
     for host in _hosts(name, words):
         yield Action("network", host, part_of=tuple(words))
+
+
+def _links_by_name(rest: Words) -> bool:
+    """Only the plain form: `ln -s SOURCE... TARGET`, with no option that changes what a name means."""
+    options = [word for word in rest if word.startswith("-")]
+    is_plain = all(re.fullmatch(r"-[sfvT]+|--(symbolic|force|verbose)", word) for word in options)
+    is_symbolic = any(re.fullmatch(r"-\w*s\w*|--symbolic", word) for word in options)
+    return is_plain and is_symbolic and len({*rest} - {*options}) >= 2 and UNKNOWN not in "".join(rest)
 
 
 def _recursive(name: str, rest: Words) -> bool:

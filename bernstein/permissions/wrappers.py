@@ -79,6 +79,8 @@ def unwrapped(words: Words) -> Inner:
         # What it hands to `rm` counts among the effects of `find` itself.
         commands = (re.sub(r"^(rm(\n-\w+)*)\n\{\}$", r"\1", it) for it in found)
         return Inner([it.replace("{}", UNKNOWN).split("\n") for it in commands])
+    if name == "pnpm" and list(rest[:1]) == ["run"]:  # It takes a script's name, and never a program's.
+        return Inner()
     if name in _LAUNCHERS:
         # Its command is its first or second operand, and any word after an option may be neither.
         plain = [at for at, word in enumerate(rest[:24]) if re.fullmatch(r"[\w./][\w./ -]*", word)]
