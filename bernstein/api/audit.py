@@ -27,6 +27,7 @@ from bernstein.redaction import Redactor
 
 if TYPE_CHECKING:
     from bernstein.audit.bundles import Bundle
+    from bernstein.audit.dossiers import Dossiers
     from bernstein.audit.lineage import Origin, Taint
     from bernstein.audit.receipts import Recorded
     from bernstein.audit.signing import Signer
@@ -44,11 +45,12 @@ class Audit:
     def __init__(self, project: Project) -> None:
         self._project, self._disk = project, project.disk
 
-    def verify(self) -> Intact:
+    async def verify(self) -> Intact:
         """Check the whole chain and its signed head. Raises `BrokenChain`."""
         if not self._has_chain():
             return Intact(0, [])
-        return Intact(log.verify(self._disk, self._project.key()), diagnosis.origin(self._disk))
+        records = await anyio.to_thread.run_sync(log.verify, self._disk, self._project.key())
+        return Intact(records, await anyio.to_thread.run_sync(diagnosis.origin, self._disk))
 
     def diagnose(self) -> diagnosis.Diagnosis:
         return diagnosis.diagnose(self._disk, chain.key_path(self._disk.path, self._project.environment))
@@ -190,7 +192,6 @@ class Audit:
     async def why(self, path: str, line: int | None = None, *, revision: str | None = None) -> list["Origin"]:
         """The commits behind a path, newest first, or the one behind a line. Paths start at the root."""
         from bernstein.audit.changes import change_of_line, changes_to
-        from bernstein.audit.dossiers import Dossiers
         from bernstein.audit.lineage import origin_of
 
         repository, path, commit = self._project.repository, self._inside(path), await self._commit(revision)
@@ -201,22 +202,26 @@ class Audit:
             changes = [change] if change else []
         if not changes:
             raise InputError(f"{path}{f':{line}' if line else ''} is in no commit of {revision or 'HEAD'}.")
-        dossiers = Dossiers(self._lines())
+        dossiers = await self._dossiers()
         return [origin_of(change, dossiers) for change in changes]
 
     async def taint(self, path: str, *, revision: str | None = None) -> "Taint":
         """The lowest trust class over a path's whole lineage."""
-        from bernstein.audit.dossiers import Dossiers
         from bernstein.audit.lineage import taint_of
 
         path, commit = self._inside(path), await self._commit(revision)
-        return await taint_of(self._project.repository, commit, path, Dossiers(self._lines()))
+        return await taint_of(self._project.repository, commit, path, await self._dossiers())
 
     def _has_chain(self) -> bool:
         return bool(self._disk.size(layout.LOG) or self._disk.size(layout.HEAD))
 
     def _lines(self) -> Iterator[Line]:
         return entries.lines(self._disk, self._project.key()) if self._has_chain() else iter(())
+
+    async def _dossiers(self) -> "Dossiers":
+        from bernstein.audit.dossiers import Dossiers
+
+        return await anyio.to_thread.run_sync(Dossiers, self._lines())
 
     def _signer(self) -> "Signer":
         from bernstein.audit.signing import Signer

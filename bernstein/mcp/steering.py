@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-import anyio.to_thread
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
@@ -70,7 +69,7 @@ class SteeringTools:
     async def bernstein_verify_lineage(self, artefact_path: Annotated[str, Field(max_length=4096)]) -> Json:
         """Check the audit chain, and give the tasks and the lowest trust class behind a file or folder."""
         audit = self._orchestrator.audit
-        await anyio.to_thread.run_sync(audit.verify)
+        await audit.verify()
         taint = await audit.taint(artefact_path)
         return {"ok": not taint.missing, **asdict(taint)}
 

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Annotated, Literal
 
 import anyio
-import anyio.to_thread
 import orjson
 from pydantic import Field
 
@@ -146,7 +145,7 @@ class WorkerTools:
         orchestrator = self._orchestrator
         check_workdir(orchestrator, workdir)
         if verify:
-            await anyio.to_thread.run_sync(orchestrator.audit.verify)
+            await orchestrator.audit.verify()
         task, activity = find_task(self._run, task_id), orchestrator.internal.activity.now()
         (report,) = (it for it in (await orchestrator.status()).tasks if it.id == task.id)
         return {

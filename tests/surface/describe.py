@@ -58,6 +58,7 @@ def python_names():
 def described(name, value):
     yield name
     if inspect.isfunction(value):
+        yield f"{name} is {'awaited' if inspect.iscoroutinefunction(value) else 'not awaited'}"
         yield from (f"{name}({it})" for it in parameters(value))
     elif inspect.isclass(value):
         yield from members(name, value)

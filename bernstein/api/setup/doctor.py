@@ -92,7 +92,7 @@ class _Doctor:
                 await self._check_the_rest(self.project, settings)
         if self.project:
             with self._checking("runs"):
-                self._check_runs(self.project)
+                await self._check_runs(self.project)
 
     async def _check_git(self) -> None:
         with self._checking("git"):
@@ -206,11 +206,11 @@ class _Doctor:
         else:
             self._note("disk", "ok", room)
 
-    def _check_runs(self, project: Project) -> None:
+    async def _check_runs(self, project: Project) -> None:
         if project.is_live():
             fix = "Watch it with `bernstein live`, or end it with `bernstein stop`."
             self._note("runs", "warning", "A run is live, and only one can be.", fix)
-        elif records := Audit(project).verify().records:
+        elif records := (await Audit(project).verify()).records:
             self._note("runs", "ok", f"The audit chain holds: {records} records")
             if (run := project.state().run) and run.state in ("running", "stopped"):
                 self._note(

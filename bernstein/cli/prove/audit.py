@@ -46,7 +46,7 @@ def audit() -> None:
 def verify(as_json: bool) -> None:
     """Name the first line that was edited, removed, moved or inserted."""
     try:
-        intact = with_audit(Audit.verify)
+        intact = in_repository(lambda orchestrator: orchestrator.audit.verify())
     except BernsteinError as error:
         if as_json:
             say_json({"verified": False, "error": str(error)})
@@ -171,8 +171,9 @@ def _json(value: object) -> str:
 def export(form: str, output: Path | None, **filters: Any) -> None:
     """Write records out, with secrets masked, if the chain holds."""
 
-    def write(audit: Audit) -> None:
-        audit.verify()
+    async def write(orchestrator: Orchestrator) -> None:
+        audit = orchestrator.audit
+        await audit.verify()
         lines = audit.shareable(audit.lines(**filters))
         with click.open_file(output or "-", "w", encoding="utf-8") as file:
             if form == "csv":
@@ -180,7 +181,7 @@ def export(form: str, output: Path | None, **filters: Any) -> None:
             else:
                 file.writelines(f"{line}\n" for line in lines)
 
-    with_audit(write)
+    in_repository(write)
 
 
 def _rows(lines: Iterable[str]) -> Iterator[list[str]]:
