@@ -5,6 +5,7 @@ The ladder is WAKEUP, SHUTDOWN, SIGTERM, SIGKILL, and the work is saved before a
 """
 
 import contextlib
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -102,7 +103,7 @@ class Vigil:
     async def _watch(self, each_look: Callable[[], Awaitable[None]]) -> None:
         pause = FASTEST_POLL
         while True:
-            await anyio.sleep(pause)
+            await _next_beat(pause)
             # An agent that never stops printing must still meet its deadline.
             with anyio.move_on_after(SLOWEST_POLL) as flooding:
                 spoke = await self._stream.pump()
@@ -214,11 +215,17 @@ class Vigil:
         self._stream.remark(f"{signal}: {text}")
 
 
+async def _next_beat(period: float) -> None:
+    """Sessions with the same period look together, since waking the process costs more than a look."""
+    beats = math.floor(anyio.current_time() / period + 0.1)  # A timer may fire a hair before its beat.
+    await anyio.sleep_until((beats + 1) * period)
+
+
 async def _again_and_again(*looks: Callable[[], Awaitable[None]]) -> None:
     while True:
         for look in looks:
             await look()
-        await anyio.sleep(GUARD_POLL)
+        await _next_beat(GUARD_POLL)
 
 
 def _span(seconds: float) -> str:
