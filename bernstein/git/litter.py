@@ -4,9 +4,6 @@ import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from bernstein.git.objects import Objects
-from bernstein.git.trees import changed_names
-
 LITTER = (
     "__pycache__",
     ".pytest_cache",
@@ -18,12 +15,10 @@ LITTER = (
 )
 
 
-async def may_hold_litter(objects: Objects, base: str, tree: str, patterns: Sequence[str]) -> bool:
-    """False only if no changed path can match. The patterns are as in `.gitignore`, and git has the last word."""
+def may_hold_litter(paths: Sequence[bytes], patterns: Sequence[str]) -> bool:
+    """False only if no path can match. The patterns are as in `.gitignore`, and git has the last word."""
     endings = [pattern.rstrip("/ ").rpartition("/")[2].lower() for pattern in patterns]
     if any("\\" in ending or "[" in ending or not ending.isascii() for ending in endings):
         return True
-    names = await changed_names(objects, base, tree)
-    return names is None or any(
-        fnmatchcase(name.lower(), os.fsencode(ending)) for name in names for ending in endings
-    )
+    names = {name for path in paths for name in path.lower().split(b"/")}
+    return any(fnmatchcase(name, os.fsencode(ending)) for name in names for ending in endings)

@@ -4,13 +4,16 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from bernstein.git.command import GitError, text
 from bernstein.git.litter import may_hold_litter
 from bernstein.git.repository import Repository
+from bernstein.git.trees import changed_files
 from bernstein.process.command import Completed
 
 _NESTED = re.compile(
@@ -19,6 +22,11 @@ _NESTED = re.compile(
 _UNREADABLE = re.compile(r"could not open directory '(.+)/': Permission denied")
 
 Stamp = tuple[int, int] | None
+
+
+class _Entry(NamedTuple):
+    mode: bytes
+    blob: bytes
 
 
 def stamp(index: Path) -> Stamp:
@@ -48,10 +56,12 @@ class Snapshot:
         if (self._folder / ".gitmodules").is_file():
             await self._refuse_work_in_submodules(base)
         tree = await self._write_tree()
-        if await may_hold_litter(self._repository.objects, base, tree, unwanted):
+        changed = await self._changed_files(base, tree)
+        if untouched := await self._only_converted(base, changed):
+            await self._git("update-index", "-z", "--index-info", stdin=b"\0".join([*untouched, b""]))
+        if littered := may_hold_litter(changed, unwanted):
             await self._drop_litter(base, unwanted)
-            tree = await self._write_tree()
-        return tree
+        return await self._write_tree() if untouched or littered else tree
 
     def _copy_index(self) -> None:
         """Git replaces an index and never writes into one, so a link is as good as a copy."""
@@ -119,6 +129,44 @@ class Snapshot:
             )
             if edited or unpublished.stdout:
                 raise GitError("add", f"{path} is a submodule, and changes inside it cannot land from here")
+
+    async def _changed_files(self, base: str, tree: str) -> list[bytes]:
+        if (paths := await changed_files(self._repository.objects, base, tree)) is not None:
+            return paths
+        listing = await self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", base, tree)
+        return listing.stdout.split(b"\0")[:-1]
+
+    async def _only_converted(self, base: str, changed: Sequence[bytes]) -> list[bytes]:
+        """Index entries that put back the files which nobody edited, but which `git add` rewrote.
+
+        It does so to those that were committed before a rule about line ends or filters applied to them.
+        """
+        if any(os.path.basename(path) == b".gitattributes" for path in changed):
+            return []
+        alike = [path for path in changed if await self._is_as_long_as_before(base, path)]
+        if not alike:
+            return []
+        quoted = b"".join(b'"%s"\n' % re.sub(rb'["\\]', rb"\\\g<0>", path) for path in alike)
+        on_disk = (await self._git("hash-object", "--no-filters", "--stdin-paths", stdin=quoted)).stdout
+        # What the agent staged counts, since it may have been asked to convert them.
+        staged, added = await self._entries(self._admin / "index"), await self._entries(self._index)
+        return [
+            b"%s %s\t%s" % (added[path].mode, blob, path)
+            for path, blob in zip(alike, on_disk.split(), strict=True)
+            if path in staged and staged[path].blob == blob != added[path].blob
+        ]
+
+    async def _is_as_long_as_before(self, base: str, path: bytes) -> bool:
+        with contextlib.suppress(OSError):
+            status = os.lstat(self._folder / os.fsdecode(path))
+            if stat.S_ISREG(status.st_mode) and status.st_size:
+                return status.st_size == await self._repository.objects.size(f"{base}:{os.fsdecode(path)}")
+        return False
+
+    async def _entries(self, index: Path) -> dict[bytes, _Entry]:
+        listing = (await self._git("ls-files", "--stage", "-z", index=index)).stdout
+        lines = (line.partition(b"\t") for line in listing.split(b"\0")[:-1])
+        return {path: _Entry(*fields.split()[:2]) for fields, _, path in lines}
 
     async def _drop_litter(self, base: str, patterns: Sequence[str]) -> None:
         excludes = (f"--exclude={pattern}" for pattern in patterns)

@@ -40,22 +40,25 @@ async def merge_apart(objects: Objects, base: str | None, ours: str, theirs: str
     return await objects.write("tree", b"".join(merged)) if merged else None
 
 
-async def changed_names(objects: Objects, old: str, new: str) -> set[bytes] | None:
-    """Every file's and folder's name on the path to anything that `new` adds or alters."""
-    names: set[bytes] = set()
-    pending: list[tuple[str | None, str]] = [(old, new)]
+async def changed_files(objects: Objects, old: str, new: str) -> list[bytes] | None:
+    """The paths that `new` adds or alters."""
+    paths: list[bytes] = []
+    pending: list[tuple[bytes, str | None, str]] = [(b"", old, new)]
     for _ in range(MOST_TREES_READ):
-        trees = await objects.trees(*pending.pop())
+        folder, before, after = pending.pop()
+        trees = await objects.trees(before, after)
         if any(tree and _has_legacy_modes(tree) for tree in trees):
             return None
         replaced, new_entries = _differences(*trees)
         for name, entry in new_entries.items():
-            names.add(name)
             if entry.startswith(_FOLDER):
                 earlier = replaced.get(name, b"")
-                pending.append((_id(earlier) if earlier.startswith(_FOLDER) else None, _id(entry)))
+                before = _id(earlier) if earlier.startswith(_FOLDER) else None
+                pending.append((folder + name + b"/", before, _id(entry)))
+            else:
+                paths.append(folder + name)
         if not pending:
-            return names
+            return paths
     return None
 
 

@@ -127,3 +127,19 @@ def test_edits_are_seen_though_the_user_has_told_git_not_to_look(scratch):
     scratch.task("a", adds("a"))
     scratch.run()
     assert scratch.sh("git show HEAD:a.txt") == "good"
+
+
+def test_files_that_git_would_normalise_change_only_if_the_agent_changes_them(scratch):
+    names = ("left.txt", "edited.txt", "sub dir/normalised.txt", "run.sh")
+    scratch.init(dict.fromkeys(names, "one\r\ntwo\r\n"), max_retries=0)
+    scratch.sh("echo '* text' >.gitattributes; git add .gitattributes; git commit -qm attributes")
+    scratch.sh("git branch target")
+    scratch.task("idle", "touch left.txt; git status")
+    scratch.task("edits", r"touch left.txt; printf 'uno\r\ntwo\r\n' >edited.txt; chmod +x run.sh")
+    scratch.task("normalises", "git add --renormalize 'sub dir'", after=["edits"])
+
+    done = scratch.run("--target", "target", expect=3)
+
+    assert "changed nothing" in done.task("idle")["reason"]
+    listing = scratch.sh("git diff --numstat main target").splitlines()
+    assert listing == ["2\t2\tedited.txt", "0\t0\trun.sh", "2\t2\tsub dir/normalised.txt"]
