@@ -79,6 +79,12 @@ class QualityGates(Model):
     coverage_delta_command: str | None = None
     mutation_testing: bool | None = None
     mutation_testing_command: str | None = None
+    hooks: bool = True
+    """The repository's pre-commit and commit-msg hooks must accept each change."""
+    pass_env: tuple[str, ...] = ()
+    """Secret variables that gates and set-up may see, and agents may not."""
+    may_change: tuple[str, ...] = ()
+    """Tracked files that a gate may rewrite and still pass."""
     max_coverage_drop: float = Field(default=0.1, ge=0, le=100)
     """In percentage points."""
     min_mutation_score: float = Field(default=0.5, ge=0, le=1)
@@ -114,6 +120,8 @@ class MergeQueue(Model):
 
 
 class WorktreeSetup(Model):
+    install: bool = True
+    """Give each workspace its own packages, as its manifests and lock files declare them."""
     copy_files: tuple[str, ...] = ()
     symlink_dirs: tuple[str, ...] = ()
     keep_dirs: tuple[str, ...] = ()

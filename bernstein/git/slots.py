@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from bernstein.errors import BernsteinError
-from bernstein.git.folders import remove_folder
+from bernstein.folders import remove_folder
 
 # Below the ranges from which Linux and macOS hand out ports of their own accord.
 FIRST_PORT, PORTS_EACH, RANGES = 20000, 20, 600

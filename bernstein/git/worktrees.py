@@ -15,9 +15,9 @@ import orjson
 
 from bernstein.config.model import WorktreeSetup
 from bernstein.core.values import Work
+from bernstein.folders import remove_folder
 from bernstein.git import links
 from bernstein.git.command import GitError, text
-from bernstein.git.folders import remove_folder
 from bernstein.git.furnishing import Furnishing
 from bernstein.git.guard import install_guard
 from bernstein.git.litter import LITTER
