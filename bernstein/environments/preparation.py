@@ -1,0 +1,236 @@
+"""Makes a workspace's installed files true to its commit.
+
+Set-up is a list of steps, each with a key: an install for each project and then its own scripts, or else the
+user's `setup_command`. What a step made stays while its key holds and its files are unaltered.
+"""
+
+import posixpath
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cached_property, partial
+
+from anyio import to_thread
+
+from bernstein.environments import discovery
+from bernstein.environments.cache import Cache
+from bernstein.environments.commands import Failure, run_in
+from bernstein.environments.contract import SetupFailed, Shell, Workspace
+from bernstein.environments.files import digest, remove
+from bernstein.environments.fingerprints import Fingerprint, fingerprint
+from bernstein.environments.host import Host
+from bernstein.environments.managers import LOCKS
+from bernstein.environments.node_projects import NodeProject
+from bernstein.environments.project import Project
+from bernstein.environments.python_installs import PythonProject
+from bernstein.environments.record import Part, Record
+from bernstein.environments.virtualenvs import complete, imported_folders, site_folders
+
+_SETUP, _SCRIPTS = "setup_command", "scripts"
+_OTHER_MANIFESTS = r"go\.mod|Cargo\.toml|.*[.-]lock(?:\.json|\.yaml)?"
+_NODE_PACKAGES = r"(?:^|/)(?:node_modules|\.yarn|\.pnp\.[\w.]+)(?:/|$)"
+_MAKES_ITS_OWN = {
+    "python": r"-m\s*venv\b|\bvirtualenv\s|\buv\s+(?:venv|sync)\b|\b(?:poetry|pdm)\s+(?:install|sync)\b",
+    "node": r"\b(?:npm|pnpm|bun)\b[^;&|]*\s(?:ci|i|install)\b|\byarn(?:\s+install\b|\s+-|\s*(?:$|[;&|)]))",
+}
+
+
+async def prepare(host: Host, workspace: Workspace, shell: Shell, *, uses_python: bool) -> list[str]:
+    try:
+        projects = await to_thread.run_sync(_find_projects, host, workspace, shell, uses_python)
+        return await _Preparation(host, workspace, shell, projects).run()
+    except OSError as error:
+        mend = "Mend that, or set worktree_setup.install to false."
+        raise SetupFailed(f"Could not set up the workspace's packages: {error}. {mend}") from error
+
+
+def _find_projects(host: Host, workspace: Workspace, shell: Shell, uses_python: bool) -> list[Project]:
+    pythons: dict[str, set[str]] = {}
+    packages = []
+    for language, folder, name in discovery.manifests(workspace.tracked):
+        if language == "python":
+            pythons.setdefault(folder, set()).add(name)
+        elif name == "package.json":
+            packages.append(folder)
+    projects: list[Project] = []
+    for (language, folder), names in discovery.candidates(workspace.tracked).items():
+        locks = sorted(names & LOCKS.keys())
+        kin = [each for each in projects if each.manager.language == language]
+        if language == "node":
+            if locks or not any(folder in each.members for each in kin):
+                node = NodeProject(host, workspace, shell, folder, packages)
+                projects += [node] if node.declares else []
+        elif language == "python":
+            if locks or not any(not each.folder or folder.startswith(f"{each.folder}/") for each in kin):
+                python = PythonProject(host, workspace, shell, folder, pythons)
+                projects += [python] if python.declares or (folder and python.users_virtualenv) else []
+        else:
+            projects.append(Project(host, workspace, shell, folder, LOCKS[locks[0]]))
+    mentioned = host.shares_programs and re.search(r"\b(?:pip3?|uv|venv)\b", host.setup.setup_command or "")
+    if (uses_python or mentioned) and not any(isinstance(each, PythonProject) for each in projects):
+        projects.insert(0, PythonProject(host, workspace, shell, "", pythons))
+    return projects if host.setup.install or host.setup.setup_command else []
+
+
+class _Preparation:
+    def __init__(self, host: Host, workspace: Workspace, shell: Shell, projects: list[Project]) -> None:
+        self._host = host
+        self._workspace = workspace
+        self._shell = shell
+        self._all_projects = projects
+        self._projects: list[Project] = []
+        self._cache = Cache(host.cache, len(projects))
+        self._record = Record(str(workspace.folder), [[each.folder, each.manager_name] for each in projects])
+
+    async def run(self) -> list[str]:
+        workspace, record = self._workspace, self._record
+        await to_thread.run_sync(self._set_aside_linked)
+        keys = await self._keys()
+        old = Record.read(workspace.record)
+        if old.folder == record.folder:
+            record.parts = await to_thread.run_sync(self._intact, old.parts, keys)
+        for part in record.parts.values():
+            self._cache.touch(part.key)
+        if record == old and record.parts.keys() == keys.keys():
+            return []
+
+        # From here on, the record vouches only for what was found intact.
+        record.write(workspace.record)
+        stale = [path for path in old.made if path not in record.made]
+        await to_thread.run_sync(remove, workspace.folder, stale)
+        try:
+            if any(map(self._is_tracked, stale)):
+                await workspace.restore()
+            for name, accepted in keys.items():
+                if name not in record.parts:
+                    record.parts[name] = await self._step(name, accepted)
+        except SetupFailed:
+            await workspace.restore()
+            raise
+        await to_thread.run_sync(self._seal)
+        record.write(workspace.record)
+        return [warning for project in self._projects for warning in project.shortfalls]
+
+    def _set_aside_linked(self) -> None:
+        for project in self._all_projects:
+            if not project.is_left_alone():
+                self._projects.append(project)
+            elif isinstance(project, PythonProject):
+                # Otherwise its editable installs would have the gates test the checkout's code.
+                self._record.imports += imported_folders(
+                    site_folders(project.virtualenv), self._host.checkout
+                )
+
+    async def _keys(self) -> dict[str, list[str]]:
+        """The steps in order, and the keys under which the result of each will do."""
+        tracked = self._workspace.tracked
+        if command := self._host.setup.setup_command:
+            paths = {posixpath.join(folder, name) for _, folder, name in discovery.manifests(tracked)}
+            paths |= {path for path in tracked if re.fullmatch(_OTHER_MANIFESTS, path.rpartition("/")[2])}
+            copies = [await project.key() for project in self._copied_for_setup()]
+            return {_SETUP: [digest(command, {path: tracked[path] for path in paths}, copies)]}
+        keys = {}
+        for project in self._projects:
+            key = await project.key()
+            keys[project.name] = [key, f"{key}.{self._host.run}"]
+        if any(project.scripts() for project in self._projects):
+            keys[_SCRIPTS] = [await to_thread.run_sync(digest, dict(tracked))]
+        return keys
+
+    def _intact(self, parts: dict[str, Part], keys: dict[str, list[str]]) -> dict[str, Part]:
+        if not all(project.is_usable() for project in self._projects):
+            return {}
+        intact = {
+            name: part
+            for name, part in parts.items()
+            if part.key in keys.get(name, ())
+            and self._fingerprint(part, since=part.newest).digest == part.fingerprint
+        }
+        if keys.keys() - intact.keys():  # Scripts may write into the packages too.
+            intact.pop(_SCRIPTS, None)
+        return intact
+
+    def _fingerprint(self, part: Part, since: int | None = None) -> Fingerprint:
+        kept = {*self._host.kept, *filter(self._host.is_kept, part.made)}
+        return fingerprint(self._workspace.folder, part.made, kept, since=since)
+
+    def _seal(self) -> None:
+        for part in self._record.parts.values():
+            found = self._fingerprint(part)
+            part.fingerprint, part.newest = found.digest, found.newest
+
+    async def _step(self, name: str, keys: list[str]) -> Part:
+        if name == _SETUP:
+            folders = [path for project in self._projects for path in project.package_folders]
+            return Part(keys[0], await self._made_by(self._run_setup_command, folders))
+        if name == _SCRIPTS:
+            return Part(keys[0], await self._made_by(self._run_scripts, []))
+        project = next(each for each in self._projects if each.name == name)
+        await project.clear()
+        return Part(
+            *await self._cache.provide(keys, self._workspace.folder, partial(self._install, project, keys))
+        )
+
+    async def _made_by(self, action: Callable[[], Awaitable[None]], own: Iterable[str]) -> list[str]:
+        """`own` are the step's even if something was there before, or `keep_dirs` names them."""
+        owned = set(own)
+        before = set(await self._workspace.untracked()) - owned
+        await action()
+        await self._workspace.restore()
+        new = set(await self._workspace.untracked()) - before
+        new = {path for path in new if path in owned or not self._host.is_kept(path)}
+        # A package folder may lie in an untracked folder that was there before.
+        for path in owned:
+            if (self._workspace.folder / path).exists() and not any(path.startswith(f"{n}/") for n in new):
+                new.add(path)
+        bytecode = {path for path in new if posixpath.basename(path) == "__pycache__"}
+        await to_thread.run_sync(remove, self._workspace.folder, bytecode)
+        return sorted(new - bytecode)
+
+    async def _install(self, project: Project, keys: list[str]) -> tuple[str, list[str]]:
+        made = await self._made_by(project.install, project.package_folders)
+        others = {path for each in self._projects if each is not project for path in each.package_folders}
+        unwanted = {path for path in made if posixpath.basename(path) in LOCKS or path in others}
+        if project.scripts():  # What they wrote is true only to this commit.
+            unwanted |= {path for path in made if not re.search(_NODE_PACKAGES, path)}
+        await to_thread.run_sync(remove, self._workspace.folder, unwanted)
+        return keys[bool(project.shortfalls)], [path for path in made if path not in unwanted]
+
+    async def _run_scripts(self) -> None:
+        for folder, command in (script for project in self._projects for script in project.scripts()):
+            if failure := await run_in(self._shell, folder, command):
+                raise failure.error("Mend that script")
+
+    def _copied_for_setup(self) -> list[Project]:
+        command = self._host.setup.setup_command or ""
+        return [
+            project
+            for project in (self._projects if self._host.setup.install else ())
+            if (pattern := _MAKES_ITS_OWN.get(project.manager.language)) and not re.search(pattern, command)
+        ]
+
+    async def _run_setup_command(self) -> None:
+        command = self._host.setup.setup_command or ""
+        for project in self._projects:
+            if not self._host.is_kept(project.package_folders[0]):
+                await project.clear()
+        for project in self._copied_for_setup():
+            if not (self._workspace.folder / project.package_folders[0]).exists():
+                await project.copy_users()
+        code, output = await self._shell(command, "")
+        if code != 0:
+            last_line = output.strip().rpartition("\n")[2][:200]
+            ending = Failure(command, code, output).ending
+            raise SetupFailed(f"worktree_setup.setup_command {ending}: {last_line}", output)
+        for project in self._projects:
+            if isinstance(project, PythonProject):
+                complete(project.virtualenv)
+
+    def _is_tracked(self, path: str) -> bool:
+        return path in self._workspace.tracked or path in self._tracked_folders
+
+    @cached_property
+    def _tracked_folders(self) -> set[str]:
+        parents = {posixpath.dirname(path) for path in self._workspace.tracked}
+        return {
+            "/".join(parts[:n]) for parts in (p.split("/") for p in parents) for n in range(1, len(parts) + 1)
+        }

@@ -1,0 +1,106 @@
+"""What is installed in a Python environment, and small additions to one."""
+
+import csv
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from urllib.parse import unquote
+
+from bernstein.environments.copies import script, split_script
+from bernstein.environments.files import content, document, table, text
+from bernstein.environments.python_manifests import names_in, normal
+from bernstein.environments.variables import within
+
+_PIP = """#!/bin/sh
+# Installs into this virtualenv, which came without pip, and never into another one on PATH.
+python=$(dirname "$0")/python
+if "$python" -c 'import pip' 2>/dev/null || "$python" -m ensurepip --default-pip >/dev/null 2>&1; then
+  exec "$python" -m pip "$@"
+fi
+base=$("$python" -c 'import sys; print(sys._base_executable)')
+if "$base" -c 'import pip' 2>/dev/null; then exec "$base" -m pip --python "$python" "$@"; fi
+UV_PYTHON=$python exec uv pip "$@"
+"""
+
+
+def site_folders(virtualenv: Path) -> list[Path]:
+    return sorted(virtualenv.glob("lib/*/site-packages"))
+
+
+def distributions(sites: Iterable[Path]) -> dict[str, Path]:
+    """The metadata folder of each, by name."""
+    found: dict[str, Path] = {}
+    for site in sites:
+        for name in os.listdir(site) if site.is_dir() else ():
+            if name.endswith((".dist-info", ".egg-info", ".egg-link")):
+                found.setdefault(normal(name.rpartition(".")[0].partition("-")[0]), site / name)
+    return found
+
+
+def editable_source(metadata: Path) -> str | None:
+    if metadata.suffix == ".egg-link":
+        return os.path.normpath(os.path.join(*text(metadata).splitlines() or [""]))
+    origin = table(document(metadata / "direct_url.json"))
+    editable = table(origin, "dir_info").get("editable")
+    return unquote(str(origin.get("url")).removeprefix("file://")) if editable else None
+
+
+def imported_folders(sites: Iterable[Path], checkout: Path) -> list[str]:
+    """The checkout's folders from which editable installs import."""
+    paths: list[str] = []
+    for site in sites:
+        for file in sorted(site.glob("*.pth")):
+            paths += text(file).splitlines()
+        for file in sorted(site.glob("_*editable*.py")):
+            mapped = re.findall(r"""["']\w+["'][:,] ["'](/[^"']+?)(?:/__init__\.py)?["']""", text(file))
+            paths += map(os.path.dirname, mapped)
+    found = (within(checkout, path) for path in paths)
+    return list(dict.fromkeys(str(path) for path in found if path is not None))
+
+
+def complete(virtualenv: Path) -> None:
+    """Gives it a `pip` of its own, and hides it from the tools that heed `.gitignore`."""
+    if not (virtualenv / "bin").is_dir():
+        return
+    versions = [site.parent.name.removeprefix("python") for site in site_folders(virtualenv)]
+    for suffix in ("", "3", *versions):
+        if not os.path.lexists(path := virtualenv / f"bin/pip{suffix}"):
+            path.write_text(_PIP)
+            path.chmod(0o755)
+    (virtualenv / ".gitignore").write_text("*\n")
+
+
+def copy_script(source: Path, virtualenv: Path) -> None:
+    """A console script, made to run this virtualenv's Python."""
+    target = virtualenv / "bin" / source.name
+    if not os.path.lexists(target) and source.is_file():
+        data = content(source) or b""
+        parts = split_script(data)
+        target.write_bytes(script(str(virtualenv / "bin/python"), *parts[1:]) if parts else data)
+        target.chmod(0o755)
+
+
+def copy_distributions(names: Iterable[str], offered: Mapping[str, Path], virtualenv: Path) -> None:
+    """With what they require, where the virtualenv lacks it and has the same version of Python."""
+    sites = site_folders(virtualenv)
+    present = set(distributions(sites))
+    wanted = list(names) if sites else []
+    while wanted:
+        metadata = offered.get(name := wanted.pop())
+        if name in present or not metadata or metadata.parent.parent.name != sites[0].parent.name:
+            continue
+        present.add(name)
+        if editable_source(metadata):
+            continue
+        required = re.findall(r"^Requires-Dist: (.*)", text(metadata / "METADATA"), re.M)
+        wanted += names_in([each for each in required if not re.search(r"\bextra\s*==", each)])
+        for path, *_ in filter(None, csv.reader(text(metadata / "RECORD").splitlines())):
+            source, target = metadata.parent / path, sites[0] / path
+            if path.startswith(("..", "/")):
+                if source.parent.name == "bin":
+                    copy_script(source, virtualenv)
+            elif source.is_file() and not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, target)
