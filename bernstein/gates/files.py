@@ -8,6 +8,20 @@ PYTHON_TESTS = (
 )
 """A Python project's own tests, from its root."""
 
+TEST_FILES = (
+    r"(?:.*/)?(?:[^/]+_test\.(?:go|exs|dart|cc|cpp|zig)|[^/]+\.(?:test|spec)\.[cm]?[jt]sx?|[^/]+\.bats"
+    r"|(?:[tT]ests?|spec|__tests__)/(?:.*/)?(?:test_[^/]+|[^/]+(?:[_-]test|_spec|Tests?|Spec))"
+    r"\.(?:py|rb|php|java|kt|scala|cs|fs|swift|c|cc|cpp|rs|lua|sh|hs|clj|jl|R|[cm]?[jt]s))"
+)
+"""Files that are plainly tests, in any language. A lone `test_connection.py` may be a script."""
+
+AUTOMATION = (
+    r"\.(?:github|gitea|forgejo)/workflows/[^/]*\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml"
+    r"|azure-pipelines\.yml|\.?lefthook\.ya?ml|\.husky/pre-\w+|(?:GNUm|[mM])akefile|\.?[jJ]ustfile|tox\.ini"
+    r"|(?:scripts?|ci)/(?:lint|check|format|fmt)[\w-]*(?:\.sh)?"
+)
+"""Where a repository's own checks are run from."""
+
 _TEST_NAME = (
     r"(?:^|/)(?:test[^/]*\.py|[^/]*_test\.(?:py|go)|[^/]*[._-](?:test|spec)\.[cm]?[jt]sx?"
     r"|test(?:[._-][^/]*)?\.[cm]?[jt]sx?|[^/]*Tests?\.(?:java|kt))$"

@@ -1,13 +1,14 @@
 """Finds and reads the configuration of linters, type checkers and test runners."""
 
 import configparser
+import copy
 import json
 import posixpath
 import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from bernstein.gates.contract import Tree
 from bernstein.gates.files import decode
@@ -91,25 +92,29 @@ class TreeFolder:
         self._tree = tree
         self._tracked = tracked
         self._texts: dict[str, str] = {}
+        self._listings: dict[str, list[str]] = {}
 
-    @property
-    def root(self) -> "TreeFolder":
-        return TreeFolder(self._tree, self._tracked)
+    def at(self, path: str) -> Self:
+        """Another folder, by its path from the tree's root. The two share what they have read."""
+        folder = copy.copy(self)
+        folder.path = path
+        return folder
 
     def has(self, *names: str) -> bool:
         return any(posixpath.join(self.path, name) in self._tracked for name in names)
 
     def matching(self, pattern: str) -> list[str]:
         """The files below it whose relative paths match a regular expression."""
-        prefix = f"{self.path}/" if self.path else ""
-        matches = re.compile(pattern).fullmatch
-        below = (path[len(prefix) :] for path in self._tracked if path.startswith(prefix))
-        return sorted(filter(matches, below))
+        if self.path not in self._listings:
+            prefix = f"{self.path}/" if self.path else ""
+            self._listings[self.path] = [it[len(prefix) :] for it in self._tracked if it.startswith(prefix)]
+        return sorted(filter(re.compile(pattern).fullmatch, self._listings[self.path]))
 
     async def text(self, name: str) -> str:
-        if name not in self._texts and self.has(name):
-            self._texts[name] = decode(await self._tree.read(posixpath.join(self.path, name)))
-        return self._texts.get(name, "")
+        path = posixpath.join(self.path, name)
+        if path not in self._texts and self.has(name):
+            self._texts[path] = decode(await self._tree.read(path))
+        return self._texts.get(path, "")
 
     async def document(self, name: str) -> dict[str, Any]:
         return parse(name, await self.text(name))

@@ -122,6 +122,16 @@ def findings(name, before, edits, renamed=None, **options):
     return run_gate(name, change(before, edits, renamed), **options).findings
 
 
+def which_without(missing):
+    return lambda name: None if {name, name.rpartition("/")[2]} & {*missing} else f"/bin/{name}"
+
+
+def choose(files, missing=(), **settings):
+    """Each gate's command, and the warnings, if all programs but those are installed."""
+    specs, warnings = anyio.run(choose_gates, QualityGates(**settings), Files(files), which_without(missing))
+    return {spec.name: spec.command for spec in specs}, warnings
+
+
 def run_detected(name, before, edits, **settings):
     """Chooses the gates for the installed tools, as a run would, and runs one."""
     config = QualityGates(**settings)
