@@ -1,4 +1,4 @@
-"""Changes to what a gate's command runs: a script, a package script or a make rule."""
+"""Changes to what a gate's command runs: a script, a package script, a make rule or another runner's definition."""
 
 import posixpath
 import re
@@ -7,24 +7,32 @@ from functools import lru_cache
 
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection, whole_change
+from bernstein.gates.checks.runner_definitions import RUNNERS, just_lines, weakened_parts
 from bernstein.gates.contract import Candidate, Tree
 from bernstein.gates.files import decode, holds_tests
+from bernstein.gates.pre_commit_config import CONFIG, commit_hooks
 from bernstein.gates.shell import scripts, steps, unwrapped
+from bernstein.gates.task_files import JUSTFILES, MAKEFILES, make_includes
 from bernstein.gates.tool_settings import parse, table
 
 _ADVICE = "fix the code instead, unless the task lists this file"
-_MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 _MAKES = ("make", "gmake")
 _MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all")
 _CHECKER = r"(?:^|[/_.-])(?:check|tests?|verify|lint)[/_.-]"
+_IGNORES_ERRORS = (
+    r"(?m)^(?:\.IGNORE\b|\.ONESHELL\b|(?:override +|export +)?(?:MAKEFLAGS|SHELL|\.SHELLFLAGS)\b)"
+)
+_C_FILE = r"\w[\w./-]*\.(?:[cho]|cc|cpp|hpp)"
 _scripts = lru_cache(maxsize=256)(scripts)
 
 
-def _targets(command: str, programs: tuple[str, ...], folder: str = ".") -> Iterator[str]:
-    """What the command asks of those programs in that folder. An empty name stands for the default."""
+def _targets(command: str, programs: tuple[str, ...], folder: str | None = ".") -> Iterator[str]:
+    """What the command asks of those programs in that folder, or in any. An empty name stands for the default."""
     for step in steps(command):
         program, *arguments = unwrapped(step.words) or ("",)
-        if program in programs and step.folder == folder:
+        if program in ("bundle", "python", "python3") and arguments[:1] in (["exec"], ["-m"]):
+            program, *arguments = arguments[1:] or [""]
+        if program in programs and folder in (step.folder, None):
             yield from [word for word in arguments if not re.match(r"-|\d+$|\w+=", word)] or [""]
 
 
@@ -88,29 +96,80 @@ def _used_rules(commands: Sequence[str], folder: str, makefile: str) -> dict[str
     return {name: old[name] for name in sorted(used)}
 
 
-def _changed_make_rules(commands: Sequence[str], folder: str, before: str, after: str) -> list[str]:
+async def _text(tree: Tree, folder: str, name: str) -> str:
+    return decode(await tree.read(posixpath.normpath(f"{folder}/{name}")))
+
+
+async def _first_text(tree: Tree, folder: str, names: Sequence[str]) -> str:
+    """The file that the runner would read, so that a new one which hides the old one counts as a change."""
+    for name in names:
+        if text := await _text(tree, folder, name):
+            return text
+    return ""
+
+
+async def _makefile(tree: Tree, folder: str) -> str:
+    text = await _first_text(tree, folder, MAKEFILES)
+    paths = [path for path in make_includes(text) if not re.search(r"[$*]|^/|\.\.", path)]
+    return "\n".join([text, *[await _text(tree, folder, path) for path in paths]])
+
+
+async def _changed_make_rules(commands: Sequence[str], folder: str, candidate: Candidate) -> list[str]:
+    before, after = await _makefile(candidate.base, folder), await _makefile(candidate.tree, folder)
     old, new = _used_rules(commands, folder, before), _rules(after)
-    return [f"the rule '{name or 'default'}'" for name, lines in old.items() if lines != new.get(name)]
+    # A longer list of sources is how a C project gains a file.
+    changed = [name for name, lines in old.items() if not _only_adds_files(lines, new.get(name, []))]
+    if old and len(re.findall(_IGNORES_ERRORS, after)) > len(re.findall(_IGNORES_ERRORS, before)):
+        changed = changed or list(old)[:1]
+    return [f"the rule '{name or 'default'}'" for name in changed]
+
+
+def _only_adds_files(old: list[str], new: list[str]) -> bool:
+    before, after = (" \n ".join(lines).split(" ") for lines in (old, new))
+    kept = [word for word in after if word in before or not re.fullmatch(_C_FILE, word)]
+    return list(filter(None, kept)) == list(filter(None, before))
+
+
+async def _changed_parts(commands: Sequence[str], path: str, is_new: bool, candidate: Candidate) -> list[str]:
+    """The parts of this file that a gate runs and that the change alters."""
+    folder, name = posixpath.dirname(path) or ".", posixpath.basename(path)
+    parts = []
+    if name == "package.json" and not is_new:
+        before, after = await _text(candidate.base, ".", path), await _text(candidate.tree, ".", path)
+        parts += _changed_package_scripts(commands, folder, before, after)
+    elif name in MAKEFILES or name.endswith(".mk"):
+        for home in dict.fromkeys((folder, "." if name.endswith(".mk") else folder)):
+            parts += await _changed_make_rules(commands, home, candidate)
+    for runner in RUNNERS:
+        if name in runner.files:
+            where = None if runner.is_recursive else folder
+            if arguments := [it for command in commands for it in _targets(command, runner.programs, where)]:
+                before, after = await _text(candidate.base, ".", path), await _text(candidate.tree, ".", path)
+                parts += weakened_parts(runner, name, arguments, before, after)
+    return parts
 
 
 async def _run_indirectly(commands: Sequence[str], base: Tree) -> set[str]:
-    """The paths that the commands run by way of a package script or a make rule."""
+    """The paths that the commands run by way of a package script, a make rule or a just recipe."""
     found: set[str] = set()
     folders = {
         step.folder
         for command in commands
         for step in steps(command)
-        if not {*step.words}.isdisjoint((*_MAKES, *_MANAGERS))
+        if not {*step.words}.isdisjoint((*_MAKES, *_MANAGERS, "just"))
     }
     for folder in sorted(folders):
-        package, *makefiles = [
-            decode(await base.read(posixpath.normpath(f"{folder}/{name}")))
-            for name in ("package.json", *_MAKEFILES)
-        ]
+        package = await _text(base, folder, "package.json")
         lines = list(_used_scripts(commands, folder, package).values())
-        for rule in _used_rules(commands, folder, "\n".join(makefiles)).values():
-            lines += [line.lstrip("@+-") for line in rule[1:]]
+        for rule in _used_rules(commands, folder, await _makefile(base, folder)).values():
+            lines += rule[1:]
+        recipes = [name for command in commands for name in _targets(command, ("just",), folder)]
+        lines += just_lines(await _first_text(base, folder, JUSTFILES), recipes)
+        lines = [line.lstrip("@+-") for line in lines]
         found |= {posixpath.normpath(f"{folder}/{path}") for line in lines for path in _scripts(line)}
+    if any(re.search(r"\b(?:pre-commit|prek) run", command) for command in commands):
+        hooks = commit_hooks(await _text(base, ".", CONFIG))
+        found |= {path for hook in hooks for path in _scripts(str(hook.get("entry", "")))}
     return found
 
 
@@ -131,17 +190,11 @@ async def changed_scripts(
     named |= {path for path in others if re.search(_CHECKER, path)}
     objections = []
     for change in candidate.diff:
-        if change.status == "added":
-            continue
-        path = change.old_path or change.path
-        folder, name = posixpath.split(path)
+        path, is_new = change.old_path or change.path, change.status == "added"
         # A file of tests that is run directly may gain tests like any other.
-        if path in named and (not holds_tests(path) or _drops_assertions(change)):
+        if not is_new and path in named and (not holds_tests(path) or _drops_assertions(change)):
             objections.append(Objection(path, f"a gate runs this script; {_ADVICE}", whole_change(change)))
-        elif commands and name in ("package.json", *_MAKEFILES):
-            before, after = decode(await candidate.base.read(path)), decode(await candidate.tree.read(path))
-            compare = _changed_package_scripts if name == "package.json" else _changed_make_rules
-            if parts := compare(commands, folder or ".", before, after):
-                message = f"a gate runs {' and '.join(parts)}; {_ADVICE}"
-                objections.append(Objection(path, message, whole_change(change)))
+        elif commands and (parts := await _changed_parts(commands, path, is_new, candidate)):
+            message = f"a gate runs {' and '.join(parts)}; {_ADVICE}"
+            objections.append(Objection(path, message, whole_change(change)))
     return objections
