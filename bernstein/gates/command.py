@@ -14,18 +14,50 @@ from bernstein.gates.tool_settings import TreeFolder
 
 _STOPS_EARLY = r"(?<!\S)(?:--?fail-?fast|--bail|--maxfail)\b|\b(?:unittest|mocha)\b.* -[fb]\b"
 _NO_TESTS = r"^(?:=+ )?(?:no tests ran|\d+ warnings?) in [\d.]+s|^NO TESTS RAN"
+_PASSED = r"\b[1-9]\d* (?:passed|passing)\b|^Ran \d+ test|^100% tests passed|\b0 failures\b|^OK \(\d+ test|Failures: 0,"
 _OFFLINE = (
     r"ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH|audit endpoint returned an error|ConnectionError"
     r"|Could not connect to|no such host|couldn't fetch advisory database|Failed to download config"
 )
+# How task runners and build tools say that a program is missing. Their own exit code does not show it.
+_PASSES_ON_127 = (
+    r"^g?make(?:\[\d+\])?: \*\*\* .*Error 12[67]$|(?:exit code|exited with code|error code|: exit) 12[67]\b"
+)
+_NOT_FOUND = r"not found|No such file|Permission denied"
+_LACKS_A_TOOL = (
+    r"^\S+: .*could not find python interpreter"
+    r"|^\S+: Exception running subprocess .*No such file"
+    r"|^nox > (?:Program \S+ not found|.*Python interpreter \S+ not found)|^Executable `\S+` not found"
+    r"|^error: (?:no such command: `|'cargo-\w+' is not installed for the toolchain|toolchain '.*' is not installed)"
+    r"|^ *No CMAKE_\w+_COMPILER could be found|^CMake Error: CMake was unable to find a build program"
+    r"|ERROR: (?:Unknown compiler|Could not detect Ninja)"
+    r"|JAVA_HOME (?:is not|is set to an invalid|environment variable is not)"
+    r"|^bundler: command not found|^Could not find .* in locally installed gems|^find: .gofmt.: No such file"
+    r"|^(?:A compatible \.NET SDK was not found|No \.NET SDKs were found)|^\*\* \(Mix\) Can't continue due to errors on dep"
+)
+# These fetch what they need as they run.
+_CANNOT_FETCH = (
+    r"^ *fatal: unable to access '|Could not transfer artifact|^ *> Could not (?:GET|HEAD) '"
+    r"|^Exception in thread \"main\" java\.net\.|error NU1301|WARNING: Retrying .*Failed to establish a new connection"
+)
+_RUNNERS_OWN = (
+    r"npm |g?make\b|error: Recipe |error: script |nox > |\S+: exit \d+ \(|  \S+: FAIL code|  evaluation failed"
+    r"|\[ERROR\] *(?:$|\[Help|To see|Re-run|For more)|BUILD FAILED|FAILURE: Build|> Run with|> Get more"
+)
 # The most telling line of a failure, in the order to look for it.
 _HEADLINES = (
     r"\b\d+ (?:failed|failing)\b|^FAILED \(",
+    r"^\s+\d+ - \S+ \((?:Failed|Timeout|Not Run|SEGFAULT|Subprocess aborted)\)|^ *\d+/\d+ .* FAIL ",  # CTest, Meson
+    r"\b\d+ (?:examples?|runs|tests?), .*\b\d+ failures?|^(?:\[ERROR\] )?Tests(?: run)?: \d+, |^Failed! ",
+    r"^No tests were found|^\*\* \(Mix\) ",
+    r"^\S.*\.{3}Failed$|\b\d+ files? would be reformatted|^Diff in |is not formatted$",  # pre-commit, formatters
+    r"^\S+:\d+(?::\d+)?: (?:fatal )?error\b|^\[ERROR\] \S+:\[\d+",  # Compilers
     r"^ERROR \S+\.py\b",  # The file that pytest could not collect.
     r"\b\d+ problems? \(",  # After this, eslint counts those that it could fix.
     r"^Found \d+ |\b\d+ (?:problems?|errors?|(?:\w+ severity )?vulnerabilit\w+)\b|^>> Issue: ",
-    r"^(?!npm |make\b).*(?:[Ee]rror|ERROR|FAIL)",
-    r"^(?!npm |make\b).*\w",
+    rf"^(?!{_RUNNERS_OWN}).*(?:[Ee]rror|ERROR|FAIL)",
+    rf"^(?!{_RUNNERS_OWN}).*\w",
+    r"\w",
 )
 
 
@@ -61,10 +93,21 @@ def found_no_tests(command: str, result: ShellResult) -> bool:
 def why_it_could_not_run(spec: GateSpec, result: ShellResult) -> str | None:
     tail = _tail(result.output)
     if result.exit_code in (126, 127):
-        return _last_line(r"not found|No such file|Permission denied", tail) or failure_summary(result)
+        return _last_line(_NOT_FOUND, tail) or failure_summary(result)
+    # A test may print any of these. Then its runner's count of failures follows.
+    if not _last_line(_HEADLINES[0], tail):
+        if _last_line(_PASSES_ON_127, "\n".join(tail.splitlines()[-3:])):
+            return _last_line(_NOT_FOUND, tail) or failure_summary(result)
+        if line := _last_line(_LACKS_A_TOOL, tail):
+            return line
+        if line := _last_line(_CANNOT_FETCH, tail):
+            return f"it could not download what it needs: {line}"
     # Unlike a failed import, this message has the interpreter's name and no quotes. A dotted
     # name would mean that the package is there and has lost a module.
-    if result.exit_code == 1 and (line := _last_line(r"python[\d.]*: No module named \w+$", tail)):
+    is_from_make = result.exit_code == 2 and _last_line(r"^g?make.* Error 1$", tail)
+    if (result.exit_code == 1 or is_from_make) and (
+        line := _last_line(r"python[\d.]*: No module named \w+$", tail)
+    ):
         return line
     if kind_of(spec) in ("dep_audit", "security_scan") and re.search(_OFFLINE, tail):
         return "it could not reach its online database"
@@ -78,9 +121,7 @@ def judge(spec: GateSpec, config: QualityGates, result: ShellResult) -> GateResu
         summary = timeout_summary(spec, config)
     elif result.exit_code == 0:
         status = GateStatus.PASSED
-        summary = (
-            _last_line(r"\b[1-9]\d* (?:passed|passing)\b|^Ran \d+ test", _tail(result.output)) or "passed"
-        )
+        summary = _last_line(_PASSED, _tail(result.output)) or "passed"
     elif found_no_tests(command, result):
         status, summary = GateStatus.PASSED, "there are no tests yet"
     elif reason := why_it_could_not_run(spec, result):

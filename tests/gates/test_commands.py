@@ -45,6 +45,35 @@ def test_outcomes(command, status, summary):
     assert result.status is status and summary in result.summary
 
 
+@pytest.mark.parametrize(
+    ("output", "status", "summary"),
+    [
+        (
+            "make: pytest: No such file or directory\nmake: *** [Makefile:2: test] Error 127",
+            GateStatus.COULD_NOT_RUN,
+            "pytest",
+        ),
+        (
+            "python: No module named pytest\nmake: *** [Makefile:2: test] Error 1",
+            GateStatus.COULD_NOT_RUN,
+            "pytest",
+        ),
+        ("error: 'cargo-fmt' is not installed for the toolchain 'a'", GateStatus.COULD_NOT_RUN, "cargo-fmt"),
+        (
+            "stderr:\n    fatal: unable to access 'a': refused\nCheck the log",
+            GateStatus.COULD_NOT_RUN,
+            "download",
+        ),
+        ("fatal: unable to access 'a'\n1 failed in 1s", GateStatus.FAILED, "1 failed"),
+        ("a.c:1:2: error: no\nmake: *** [Makefile:2: test] Error 1", GateStatus.FAILED, "a.c:1:2"),
+        ("make: *** [Makefile:2: test] Error 1", GateStatus.FAILED, "Makefile:2"),
+    ],
+)
+def test_what_a_runner_passes_on(output, status, summary):
+    result = judge(GateSpec(name="tests", command="make test"), QualityGates(), ShellResult(2, output))
+    assert result.status is status and summary in result.summary
+
+
 def test_a_module_of_the_project_that_the_change_broke_is_a_failure():
     assert run("python -m app.check", {"app/__init__.py": ""}).status is GateStatus.FAILED
 
