@@ -18,25 +18,24 @@ from bernstein.api.setup.keychain import stored_keys
 from bernstein.api.starting.agents import Roster
 from bernstein.api.starting.policy import is_local
 from bernstein.config.load import Config, load_config
-from bernstein.config.model import Overrides, Settings
+from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
 from bernstein.core.model import RunState, State
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route
 from bernstein.errors import NoRunYet
-from bernstein.git.furnishing import Furnishing
 from bernstein.git.repository import Repository
-from bernstein.git.worktrees import Worktrees
 from bernstein.journal import chain, layout, lock
 from bernstein.journal.disk import Folder
 from bernstein.journal.log import Follower, Journal
 from bernstein.knowledge.skills import load_skills
 from bernstein.process import load
-from bernstein.process.environment import for_gates
+from bernstein.process.environment import for_gates, path_for_agents
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
 from bernstein.runtime import prices
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Sandboxes, World
+from bernstein.workspaces.pool import WorkspacePool
 
 if TYPE_CHECKING:
     from bernstein.sandboxes.checks import Survey
@@ -51,7 +50,10 @@ class Project:
     def __post_init__(self) -> None:
         self.disk = Folder(self.repository.root / layout.FOLDER)
         self.jobs = Jobs(self.disk.path / "runtime", self.environment)
-        self._survey: Survey | None = None
+        self.survey: Survey | None = None
+        """What the run's sandboxes or workers have, once `check_sandboxes` has asked."""
+        self.on_progress: Callable[[str], None] = lambda step: None
+        """Told of each slow step before a run starts."""
         self.hosted: Context | None = None
         """The run that this process is carrying out, which takes requests without a detour through files."""
         self._stored: set[str] = set()
@@ -62,47 +64,46 @@ class Project:
     def config(self) -> Config:
         return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
 
-    def which(self, program: str, settings: Settings) -> str | None:
-        """Looks where agents and gates will."""
-        if self._survey and self._survey.has(program):
+    def which(self, program: str) -> str | None:
+        """Looks for an agent's program where its session will."""
+        if self.survey and self.survey.has(program):
             return program
-        if self._survey and self._survey.only_images:
+        if self.survey and self.survey.only_images:
             return None
-        furnishing = Furnishing(self.repository.root, settings.worktree_setup, self.environment)
-        return shutil.which(program, path=furnishing.search_path())
+        return shutil.which(program, path=path_for_agents(self.repository.root, self.environment))
 
     async def check_sandboxes(self, settings: Settings, overrides: Overrides) -> list[str]:
         """Raises unless each one starts, and returns warnings. After it, `which` knows their programs."""
-        self._survey = None
+        self.survey = None
         if settings.cluster.address:
             from bernstein.cluster.coordinator.checks import check_cluster
 
-            self._survey = await check_cluster(settings, self.repository, self.environment, overrides)
-            return self._survey.warnings
+            self.survey = await check_cluster(settings, self.repository, self.environment, overrides)
+            return self.survey.warnings
         if settings.sandbox.is_default:
             return []
         from bernstein.sandboxes.checks import check_sandboxes
 
         root, common = self.repository.root, self.repository.common
-        self._survey = await check_sandboxes(
+        self.survey = await check_sandboxes(
             settings, root, common, self.environment, by_flag=bool(overrides.sandbox)
         )
-        return self._survey.warnings
+        return self.survey.warnings
 
-    def sandboxes(self, settings: Settings) -> Sandboxes | None:
+    def _sandboxes(self, settings: Settings, jobs: Jobs) -> Sandboxes | None:
         root, common = self.repository.root, self.repository.common
         if settings.cluster.address:
             from bernstein.cluster.coordinator.dispatch import Workers
 
-            return Workers(settings, root, common, self.jobs, self.environment)
+            return Workers(settings, root, jobs, self.environment)
         if not settings.sandbox.in_use:
             return None
         from bernstein.sandboxes import dispatch
 
-        return dispatch.Sandboxes(settings, root, common, self.jobs, self.environment)
+        return dispatch.Sandboxes(settings, root, common, jobs, self.environment)
 
     def roster(self, settings: Settings, overrides: Overrides) -> Roster:
-        which, survey = partial(self.which, settings=settings), self._survey
+        which, survey = self.which, self.survey
         if survey and survey.agents:
             return Roster(settings, overrides, survey.variables, which, survey.agents)
         return Roster(settings, overrides, self.environment, which)
@@ -156,24 +157,27 @@ class Project:
         with await self.lock():
             yield await self.open_journal()
 
-    def worktrees(self, settings: Settings) -> Worktrees:
-        folder, setup = self.disk.path / "worktrees", settings.worktree_setup
+    def workspaces(self, settings: Settings) -> WorkspacePool:
         if settings.cluster.address:  # Nothing runs in these. Workers set up their own.
-            setup = setup.model_copy(update={"setup_command": None, "copy_files": (), "symlink_dirs": ()})
-        return Worktrees(self.repository, folder, setup, self.environment, offline=settings.sandbox.airgap)
+            as_files = settings.worktree_setup.model_dump(include={"submodules", "lfs"})
+            own = {"worktree_setup": WorktreeSetup(install=False, **as_files), "sandbox": Sandbox()}
+            settings = settings.model_copy(update=own)
+        return WorkspacePool(self.repository, settings, self.environment)
 
-    def world(self, roster: Roster) -> World:
+    def world(self, roster: Roster, pool: WorkspacePool | None = None, *, jobs: Jobs | None = None) -> World:
+        """With `jobs` of its own it is for work outside a run, and leaves `.sdd/` alone."""
         settings, adapter = roster.settings, Registry(roster.settings).get
         keys = [name for name in roster.variables() if is_secret_name(name) or name.endswith("*")]
+        named = (*settings.pass_env, *settings.quality_gates.pass_env)
         return World(
             repository=self.repository,
-            worktrees=self.worktrees(settings),
-            jobs=self.jobs,
+            workspaces=pool or self.workspaces(settings),
+            jobs=jobs or self.jobs,
             disk=self.disk,
-            key=self.key(),
+            key=b"" if jobs else self.key(),
             settings=settings,
             environment=self.environment,
-            gate_environment=for_gates(self.environment, [*keys, *self._stored], settings.pass_env),
+            gate_environment=for_gates(self.environment, [*keys, *self._stored], named),
             adapter=adapter,
             vet=roster.vet,
             redact=Redactor(self.environment),
@@ -181,7 +185,7 @@ class Project:
             random=random.Random(os.urandom(16)).random,
             load=load.measure,
             cores=load.cores(),
-            sandboxes=self.sandboxes(settings),
+            sandboxes=self._sandboxes(settings, jobs or self.jobs),
             skills=load_skills(self.repository.root),
             price=partial(self._price, settings, adapter),
         )

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bernstein.config.model import WorktreeSetup
 from bernstein.git.command import Git
-from bernstein.git.furnishing import Furnishing
 from bernstein.git.repository import NoRepository, Repository
 from bernstein.testing.throwaway import BRANCH, create
+from bernstein.workspaces.local_files import LocalFiles
 
 
 class Clones:
@@ -44,4 +44,4 @@ class Clones:
             )
         if self._source and untracked:
             setup = WorktreeSetup(copy_files=tuple(untracked))
-            Furnishing(self._source, setup, self._environment).copy_into(path)
+            LocalFiles(self._source, setup).provide(path)

@@ -14,7 +14,6 @@ _AUTHOR = {
 }
 _PUSH = ("push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-_LENT = ("--exclude=node_modules", "--exclude=/.bernstein-imports")
 # Without these, a connection that has gone quiet holds a job for minutes.
 _IMPATIENT = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
 
@@ -28,8 +27,8 @@ class GitRemote:
         self._base = f"refs/bernstein/cluster/{cluster.pool}/base"
 
     async def tree(self) -> str:
-        """The worktree's files, with those that a gate has added, and without what this machine lends it."""
-        listed = await self._git.run("ls-files", "-z", "--modified", "--others", *_LENT, env=self._env)
+        """The workspace's files, with those that a gate has added."""
+        listed = await self._git.run("ls-files", "-z", "--modified", "--others", env=self._env)
         if listed.stdout:
             await self.output("update-index", "--add", "--remove", "-z", "--stdin", stdin=listed.stdout)
         return await self.output("write-tree")

@@ -34,6 +34,7 @@ _HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
     ev.Rejected: landing.rejected,
     ev.Landed: landing.landed,
     ev.TargetMoved: landing.target_moved,
+    ev.TargetFailed: landing.target_failed,
 }
 
 

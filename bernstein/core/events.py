@@ -538,6 +538,14 @@ class TargetMoved(Fact, name="target.moved"):
 
 
 @dataclass(frozen=True)
+class TargetFailed(Fact, name="target.failed"):
+    """With no change at all, a gate fails or cannot run."""
+
+    commit: str
+    failure: Failure
+
+
+@dataclass(frozen=True)
 class LandingDiverted(Fact, name="target.diverted"):
     branch: str
     reason: str

@@ -7,6 +7,9 @@ from bernstein.core.values import Failure, FailureKind
 from bernstein.core.verdicts import GateResult, GateStatus
 
 SHOWN_OF_EACH_GATE = 8000
+CHANGED_BY_THE_GATE = (
+    "The gate changed these tracked files. Make the same changes, so that it has none left to make:"
+)
 
 
 def against_target(result: GateResult, target: GateResult, *, tolerate: bool) -> GateResult:

@@ -109,6 +109,11 @@ def target_moved(decision: Decision, fact: ev.TargetMoved) -> None:
     _unpark(decision)
 
 
+def target_failed(decision: Decision, fact: ev.TargetFailed) -> None:
+    decision.emit(fact)
+    decision.warn(f"Before any change, {fact.failure.message}. New tasks wait until that is mended.")
+
+
 def _unpark(decision: Decision) -> None:
     for task in decision.run.board.having(TaskStatus.BLOCKED):
         if blocked_by(task) in _WAIT_FOR_THE_TARGET:

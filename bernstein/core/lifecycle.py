@@ -88,7 +88,8 @@ def _is_waiting(run: RunState, now: float) -> bool:
         return True
     if budget.spent_purse(run, now) or asking.plan_waits(run):
         return False
-    routes = (route for task in run.board.ready(now) for route in scheduler.routes(run, task))
+    ready = (task for task in run.board.ready(now) if not scheduler.waits_for_the_target(run, task))
+    routes = (route for task in ready for route in scheduler.routes(run, task))
     return any((providers.available_at(run, route) or now) > now for route in routes)
 
 
@@ -108,6 +109,8 @@ def _ending(run: RunState, now: float) -> ev.RunEnded:
         causes.append("the plan was not approved")
     elif counts[TaskStatus.OPEN] and (purse := budget.spent_purse(run, now)):
         causes.append(f"the {purse.setting} of ${purse.limit:.2f} is spent")
+    elif counts[TaskStatus.OPEN] and run.target_failure:
+        causes.append(f"no more tasks were started, because {run.target_failure.message}")
     elif counts[TaskStatus.OPEN]:
         causes += [f"{name} is paused: {it.paused}" for name, it in run.providers.items() if it.paused]
         if any(not scheduler.routes(run, task) for task in run.board.having(TaskStatus.OPEN)):

@@ -52,6 +52,8 @@ class TaskState:
     tried: list[str] = field(default_factory=list)
     """The router's arms whose work on it has failed."""
     setbacks: list[Setback] = field(default_factory=list)
+    sent_back: int = 0
+    """How often its work could not be collected as it was left."""
     lesson: Lesson | None = None
     """What it taught by landing after a failure."""
     lessons_given: list[str] = field(default_factory=list)
@@ -199,6 +201,10 @@ class RunState:
     """Between each end, or crash, and the resume that followed it."""
     stopping: Literal["drain", "hard"] | None = None
     diverted: str | None = None
+    target_failure: Failure | None = None
+    """While the target fails its own gates, new tasks wait."""
+    tries_to_mend: int = 0
+    """Tasks that have started since then."""
     tasks: dict[str, TaskState] = field(default_factory=dict)
     sessions: dict[str, SessionState] = field(default_factory=dict)
     live: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """Which task gets the next agent. The board gives the order; this says who may start."""
 
+import re
 from collections.abc import Iterable
 from itertools import takewhile
 
@@ -16,6 +17,8 @@ from bernstein.core.values import Purpose, Route, slug
 
 # Beyond this many changes waiting to land, new agents would only build on a stale target.
 LONGEST_QUEUE = 64
+MOST_TRIES_TO_MEND = 3
+_MENDS = r"(?i)\b(fix(es)?|mends?|repairs?)\b"
 
 
 def dispatch(decision: Decision) -> None:
@@ -42,6 +45,13 @@ def is_crowded_out(run: RunState, task: TaskState) -> bool:
     return any(_clash(task, other) for other in _rivals(run, task))
 
 
+def waits_for_the_target(run: RunState, task: TaskState) -> bool:
+    """Nothing can land on a target that fails its gates, so only a task that may mend it is worth starting."""
+    if run.target_failure is None or task.sessions:
+        return False
+    return run.tries_to_mend >= MOST_TRIES_TO_MEND or not re.search(_MENDS, task.spec.title)
+
+
 def _by_preference(run: RunState, task: TaskState) -> list[list[Route]]:
     """The router chooses within the first group that has a route available."""
     turn = task.turns[0]
@@ -66,6 +76,8 @@ def _is_backed_up(run: RunState) -> bool:
 def _next(decision: Decision) -> tuple[TaskState, tuple[Route, ...]] | None:
     run, now = decision.run, decision.now
     for task in run.board.ready(now):
+        if waits_for_the_target(run, task):
+            continue
         if is_crowded_out(run, task):
             if task.spec.alone and not run.settings.merge_queue.deterministic:
                 return None  # Starting others would keep it waiting for ever.

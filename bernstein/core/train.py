@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import Generic, TypeVar
 
+from bernstein.config.model import GateSpec
+from bernstein.core.diff import Diff
 from bernstein.core.landing import Change
 
 _Report = TypeVar("_Report")
@@ -22,6 +24,10 @@ _Report = TypeVar("_Report")
 class Built:
     commit: str
     tree: str
+    message: str = ""
+    diff: Diff = ()
+    gates: tuple[GateSpec, ...] = ()
+    """The run's, and those that this commit or one behind it has brought."""
 
 
 @dataclass(eq=False)

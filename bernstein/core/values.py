@@ -74,6 +74,8 @@ class Work:
     ref: str | None = None
     lines: int = 0
     """Changed lines, counted only for tournaments."""
+    message: str = ""
+    """The agent's own, for the commit that lands."""
 
 
 class FailureKind(StrEnum):
@@ -94,6 +96,7 @@ class FailureKind(StrEnum):
     RUNAWAY = "runaway"
 
     CONFLICT = "conflict"
+    SENT_BACK = "sent_back"
     TARGET_RED = "target_red"
     GATE_BROKEN = "gate_could_not_run"
     NO_VERDICT = "no_review_verdict"

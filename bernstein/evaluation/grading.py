@@ -12,6 +12,7 @@ from bernstein.api.project import Project
 from bernstein.config.model import Overrides, Settings
 from bernstein.core.judging import clip
 from bernstein.core.values import Route
+from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.evaluation.cases import Case
 from bernstein.evaluation.repositories import START, CaseRepository
@@ -21,7 +22,8 @@ from bernstein.runtime.ports import World
 from bernstein.runtime.session.consult import consult
 from bernstein.runtime.session.prompt import for_judging
 from bernstein.runtime.session.replies import read_verdict
-from bernstein.runtime.shell import SETUP, run_shell
+from bernstein.runtime.shell import run_shell
+from bernstein.runtime.workspaces import set_up
 from bernstein.testing.throwaway import scratch
 
 PREFIX = "bernstein-eval-"
@@ -62,24 +64,21 @@ class Grader:
 
     async def _check_out(self, name: str) -> None:
         commit = await self.world.repository.resolve(name) or name
-        await self.world.worktrees.create(_WORKTREE, commit)
-        await self.world.worktrees.check_out(_WORKTREE, commit)
+        await self.world.workspaces.check_out(_WORKTREE, commit)
 
     async def _run(self, what: str, command: str, commit: str, expect: str | None) -> FailedCheck | None:
         await self._check_out(commit)
-        world, path = self.world, self.world.worktrees.path(_WORKTREE)
-        environment = world.worktrees.environment(_WORKTREE, world.gate_environment)
-        if setup := world.settings.worktree_setup.setup_command:
-            done = await run_shell(
-                self, setup, path, environment, world.settings.quality_gates.timeout_s, tenant=SETUP
-            )
-            if done.exit_code != 0:
-                raise BernsteinError(
-                    f"the setup_command failed for {what}: {world.redact(done.output)[-300:]}"
-                )
+        world, path = self.world, self.world.workspaces.path(_WORKTREE)
+        try:
+            await set_up(self, _WORKTREE)
+        except SetupFailed as error:
+            if world.settings.worktree_setup.setup_command:
+                raise BernsteinError(f"the setup_command failed for {what}: {error.output[-300:]}") from None
+            return FailedCheck(f"{what} could not be set up: {error}", clip(error.output, 4000))
+        environment = world.workspaces.environment(_WORKTREE, world.gate_environment)
         # Thousands of tests' names are too long for one argument.
         if len(command.encode()) > 100_000:
-            world.worktrees.edit(_WORKTREE, {".hidden-tests.sh": command.encode()})
+            world.workspaces.edit(_WORKTREE, {".hidden-tests.sh": command.encode()})
             command = ". ./.hidden-tests.sh"
         done = await run_shell(self, command, path, environment, self._case.timeout_s)
         if done.exit_code is None:
@@ -116,7 +115,7 @@ async def grader_for(
             finally:
                 with anyio.CancelScope(shield=True):
                     await project.jobs.remove(_JUDGE)
-                    await world.worktrees.remove(_WORKTREE)
+                    await world.workspaces.remove(_WORKTREE)
 
 
 async def flaw_in(case: Case, settings: Settings, environment: Mapping[str, str]) -> FailedCheck | None:

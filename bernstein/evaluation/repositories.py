@@ -11,8 +11,8 @@ from bernstein.documents.report import quote
 from bernstein.errors import BernsteinError, InputError
 from bernstein.evaluation.cases import Case, Suite
 from bernstein.git.command import Git, GitError, text
-from bernstein.git.furnishing import Furnishing
 from bernstein.testing.throwaway import BRANCH, create
+from bernstein.workspaces.local_files import LocalFiles
 
 _COMMITTER = b"committer Bernstein trial <trial@bernstein.invalid> 946684800 +0000\n"
 START = "refs/trial/start"
@@ -54,7 +54,7 @@ class CaseRepository:
             await git.run("checkout", "--quiet", "-B", BRANCH, START, env={"GIT_LFS_SKIP_SMUDGE": "1"})
         if case.repository and setup.copy_files:
             copies = WorktreeSetup(copy_files=setup.copy_files)
-            Furnishing(Path(case.repository), copies, self._environment).copy_into(self.path)
+            LocalFiles(Path(case.repository), copies).provide(self.path)
 
     async def reference(self) -> str:
         patched = await self.with_patch(START, self._case.reference_patch, "reference_patch")

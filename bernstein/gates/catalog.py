@@ -1,5 +1,7 @@
 """The names of the gates that Bernstein knows, and the settings that belong to each."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bernstein.config.model import Condition, GateSpec, QualityGates
@@ -36,6 +38,14 @@ KINDS = {
         Kind("mutation_testing", "mutation_testing_command"),
     )
 }
+
+HOOKS = "hooks"
+"""The gate that runs the repository's installed git hooks."""
+MESSAGE_FILE = ".git/COMMIT_EDITMSG"
+HOW_TO_WORD_IT = (
+    "A commit-msg hook checks the message of the commit that lands. Give one that it accepts in a line of your "
+    "reply: `BERNSTEIN:COMMIT` and the subject."
+)
 
 CHECKS = ("secrets", "pii", "large_files", "conflict_markers", "protected_paths", "weakened_tests")
 
@@ -76,6 +86,18 @@ def kind_of(spec: GateSpec) -> str:
     """A repository with several projects has gates such as `tests:frontend`, all of the kind `tests`."""
     name = spec.name.partition(":")[0]
     return ALIASES.get(name, name)
+
+
+def hooks_gate(installed: Sequence[str]) -> GateSpec:
+    """`installed` are the hooks' paths in a workspace."""
+    calls = (
+        shlex.quote(f"./{path}") + (f" {MESSAGE_FILE}" if path.endswith("-msg") else "") for path in installed
+    )
+    return GateSpec(name=HOOKS, command=" && ".join(calls), condition="any_changed")
+
+
+def checks_messages(gates: Sequence[GateSpec]) -> bool:
+    return any(gate.name == HOOKS and MESSAGE_FILE in (gate.command or "") for gate in gates)
 
 
 def time_limit(spec: GateSpec, config: QualityGates) -> float:

@@ -30,7 +30,7 @@ class Tree(Protocol):
     async def shell(
         self, command: str, *, timeout: float, edits: Mapping[str, bytes] | None = None
     ) -> ShellResult:
-        """Run a command in a clean checkout, which the commit's other gates share.
+        """Run a command in a clean checkout, which is this gate's own. It must leave tracked files as they are.
 
         With `edits`, even empty ones, the checkout is this call's own and has those files replaced.
         """

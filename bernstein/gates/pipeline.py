@@ -5,7 +5,7 @@ from functools import partial
 
 from bernstein.config.model import Condition, GateSpec, QualityGates
 from bernstein.core.diff import Diff
-from bernstein.gates.catalog import kind_of
+from bernstein.gates.catalog import HOOKS, kind_of
 from bernstein.gates.checks.check import Check, Search
 from bernstein.gates.checks.conflict_markers import conflict_markers
 from bernstein.gates.checks.large_files import large_files
@@ -17,6 +17,7 @@ from bernstein.gates.command import CommandGate
 from bernstein.gates.contract import GatePlugin
 from bernstein.gates.coverage import CoverageGate
 from bernstein.gates.files import belongs_to_tests, declares_dependencies
+from bernstein.gates.hooks import HooksGate
 from bernstein.gates.mutation import MutationCommand, PythonMutation
 from bernstein.gates.plugins import load_plugin
 from bernstein.gates.signals import signal_gates
@@ -39,14 +40,21 @@ def applies(spec: GateSpec, diff: Diff) -> bool:
 
 
 def gates_for(
-    specs: Sequence[GateSpec], config: QualityGates, tasks: Sequence[Task], waived: Collection[str] = ()
+    specs: Sequence[GateSpec],
+    config: QualityGates,
+    tasks: Sequence[Task],
+    waived: Collection[str] = (),
+    *,
+    message: str = "",
 ) -> list[GatePlugin]:
     """The built-in checks, the tasks' signals, and a gate for each spec.
 
     The first task is the one that is landing. Pass every spec of the run, whether or not it `applies`:
-    the scripts of all of them are protected.
+    the scripts of all of them are protected. `message` is the commit's.
     """
     commands = [spec.command for spec in specs if spec.command]
+    # Husky's hooks only call the scripts of the same names in the folder above.
+    commands += [command.replace("/_/", "/") for command in commands if "/_/" in command]
     searches: dict[str, Search] = {
         "secrets": secrets,
         "pii": partial(personal_data, config),
@@ -61,11 +69,13 @@ def gates_for(
         Check(GateSpec(name=name, timeout_s=None), search, config.allow, waived)
         for name, search in searches.items()
     ]
-    return [*checks, *signal_gates(tasks, config), *(_gate(spec, specs, config) for spec in specs)]
+    return [*checks, *signal_gates(tasks, config), *(_gate(spec, specs, config, message) for spec in specs)]
 
 
-def _gate(spec: GateSpec, specs: Sequence[GateSpec], config: QualityGates) -> GatePlugin:
+def _gate(spec: GateSpec, specs: Sequence[GateSpec], config: QualityGates, message: str) -> GatePlugin:
     kind = kind_of(spec)
+    if spec.name == HOOKS:
+        return HooksGate(spec, config, message)
     if kind == "mutation_testing":
         return MutationCommand(spec, config) if spec.command else PythonMutation(spec, config, _tests(specs))
     if not spec.command:

@@ -3,7 +3,7 @@
 import os
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal, NamedTuple
 
@@ -96,16 +96,20 @@ class Objects:
             lines = [await self._git.output("var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER")]
             self._people = [line.rsplit(" ", 2)[0] for line in lines]
 
-    async def commit(self, tree: str, parent: str | None, message: str, *, sign: bool = False) -> str:
+    async def commit(
+        self, tree: str, parent: str | None, message: str, *, sign: bool = False, also: Sequence[str] = ()
+    ) -> str:
+        """`also` are further parents, which the commit keeps from being pruned."""
+        parents = list(dict.fromkeys(filter(None, (parent, *also))))
         if sign:
-            parents = ("-p", parent) if parent else ()
+            options = (word for it in parents for word in ("-p", it))
             done = await self._git.run(
-                "commit-tree", "-S", *parents, tree, stdin=message.encode(), timeout=SIGNING_TIMEOUT
+                "commit-tree", "-S", *options, tree, stdin=message.encode(), timeout=SIGNING_TIMEOUT
             )
             return done.stdout.decode().strip()
         await self.identify()
         when = f"{int(time.time())} {time.strftime('%z')}"
-        lines = [f"tree {tree}", *([f"parent {parent}"] if parent else [])]
+        lines = [f"tree {tree}", *(f"parent {it}" for it in parents)]
         lines += [f"author {self._people[0]} {when}", f"committer {self._people[1]} {when}", "", message]
         commit = await self.write("commit", "\n".join(lines).replace("\0", "").encode(errors="replace"))
         if len(self._tree_of_our_commit) >= TREES_REMEMBERED:

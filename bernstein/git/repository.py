@@ -3,7 +3,8 @@
 import contextlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +14,14 @@ from bernstein.errors import BernsteinError
 from bernstein.git.command import Git, GitError, text
 from bernstein.git.diff import read_diff
 from bernstein.git.objects import Objects
-from bernstein.git.target import Advance, advance
+from bernstein.git.target import Advance, advance, recover
 from bernstein.git.trees import merge_apart
+from bernstein.text import clean
 
 OLDEST_GIT = (2, 38)
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
 WORK_REFS = "refs/bernstein/work"
+LONGEST_BODY = 4000
 
 
 @dataclass(frozen=True)
@@ -36,18 +39,25 @@ class Landing:
     task: str
 
 
-def commit_message(title: str, task: str, run: str) -> str:
-    """No agent's words go in, so none can forge a trailer."""
-    subject = " ".join(title.split())
+def commit_message(title: str, task: str, run: str, own: str = "") -> str:
+    """`own` is the agent's message. Lines of it that could forge our trailers, or hide them, are left out."""
+    lines = [line.rstrip() for line in clean(own).split("\n")]
+    first, *rest = [line for line in lines if not re.match(r"(?i)\s*bernstein-|#|---", line)] or [""]
+    subject = " ".join((first or title).split())
     subject = subject if len(subject) <= 100 else subject[:99] + "…"
-    return f"{subject or task}\n\n{TASK_TRAILER}: {task}\n{RUN_TRAILER}: {run}\n"
+    body = "\n".join(rest).strip()[:LONGEST_BODY]
+    return "\n\n".join(
+        filter(None, [subject or task, body, f"{TASK_TRAILER}: {task}\n{RUN_TRAILER}: {run}\n"])
+    )
 
 
 class Repository:
-    def __init__(self, git: Git, root: Path, common: Path) -> None:
-        self.git, self.root, self.common = git, root, common
+    def __init__(self, git: Git, root: Path, git_dir: Path, common: Path) -> None:
+        self.git, self.root, self.git_dir, self.common = git, root, git_dir, common
         self.objects = Objects(git)
         self.signs = False
+        self.advanced: set[str] = set()
+        """The branches that we have moved."""
 
     @staticmethod
     async def discover(path: Path, environment: Mapping[str, str]) -> "Repository":
@@ -55,17 +65,21 @@ class Repository:
             raise BernsteinError(f"{path} is not a folder.")
         git = Git(path, environment)
         try:
-            done = await git.run("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+            done = await git.run(
+                "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"
+            )
         except GitError as error:
+            if "must be run in a work tree" in error.said:
+                raise await _no_checkout(git, path) from None
             if "not a git repository" not in error.said:
                 raise
             raise NoRepository(f"{path} is not in a git repository. Make one with `git init`.") from None
-        root, common = (Path(os.fsdecode(line)).resolve() for line in done.stdout.splitlines()[-2:])
+        root, git_dir, common = (Path(os.fsdecode(line)).resolve() for line in done.stdout.splitlines()[-3:])
         if any("\udc80" <= letter <= "\udcff" for letter in f"{root}{common}"):
             raise BernsteinError(
                 f"The path {root} cannot be read as text. Use a UTF-8 locale, or give the folder a UTF-8 name."
             )
-        return Repository(Git(root, environment), root, common)
+        return Repository(Git(root, environment), root, git_dir, common)
 
     def close(self) -> None:
         self.objects.close()
@@ -128,8 +142,8 @@ class Repository:
     async def drop_refs(self, refs: Sequence[str]) -> None:
         await self.objects.change_refs(*(f"delete {ref}" for ref in dict.fromkeys(refs)))
 
-    async def work_refs(self) -> list[str]:
-        return (await self.git.output("for-each-ref", "--format=%(refname)", WORK_REFS)).split()
+    async def refs(self, below: str) -> list[str]:
+        return (await self.git.output("for-each-ref", "--format=%(refname)", below)).split()
 
     async def empty_tree(self) -> str:
         return await self.git.output("hash-object", "-w", "-t", "tree", os.devnull)
@@ -162,6 +176,15 @@ class Repository:
             said = re.sub(f"(?<!~){commit}", side, said)  # After a ~, it is part of a file's name.
         return Combined(tree, tuple(paths or ["."]) if done.code else (), said)
 
+    async def with_files_from(self, source: str, tree: str, paths: Sequence[str]) -> str:
+        """The tree, with these files as the source has them."""
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            await self.git.run("read-tree", tree, env=index)
+            entries = (await self.git.run("ls-tree", "-z", source, "--", *paths)).stdout
+            await self.git.run("update-index", "-z", "--index-info", env=index, stdin=entries)
+            return text((await self.git.run("write-tree", env=index)).stdout).strip()
+
     async def reverse(self, commit: str, ref: str) -> Work:
         """Work that takes a commit back."""
         reverted = await self.objects.commit(await self.tree_of(f"{commit}^"), commit, f"Revert {commit}\n")
@@ -169,7 +192,11 @@ class Repository:
         return Work(reverted, commit, ref)
 
     async def advance(self, branch: str, old: str, new: str) -> Advance:
+        self.advanced.add(branch)
         return await advance(self.git, self.objects, self.common, branch, old, new)
+
+    async def recover(self) -> None:
+        await recover(self.git, self.objects, self.common)
 
     async def diff(self, old: str, new: str) -> Diff:
         return await read_diff(self.objects, old, new)
@@ -181,6 +208,17 @@ class Repository:
     async def paths(self, commit: str) -> list[str]:
         done = await self.git.run("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
         return text(done.stdout).split("\0")[:-1]
+
+    async def paths_checked_out(self, commit: str) -> list[str]:
+        """Without those that a sparse, partial clone has never downloaded."""
+        paths = await self.paths(commit)
+        if not (self.git_dir / "info/sparse-checkout").exists() or not any(
+            self.common.glob("objects/pack/*.promisor")
+        ):
+            return paths
+        entries = text((await self.git.run("ls-files", "-z", "-t")).stdout).split("\0")
+        left_out = {entry[2:] for entry in entries if entry.startswith("S ")}
+        return [path for path in paths if path not in left_out]
 
     async def read(self, commit: str, path: str) -> bytes | None:
         parts = [part for part in path.split("/") if part not in ("", ".")]
@@ -214,15 +252,35 @@ class Repository:
         rows = (line.split("\0") for line in log.split("\n") if line)
         return [Landing(*row) for row in rows if len(row) == 3 and all(row)]
 
-    async def uncommitted(self) -> dict[str, int]:
-        """Changed and untracked paths in the user's checkout, with their modification times."""
+    async def uncommitted(self, also: Iterable[str] = ()) -> dict[str, int]:
+        """Changed and untracked paths in the user's checkout, and `also`, with their modification times."""
         done = await self.git.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
         found = {}
-        for path in (entry[3:] for entry in text(done.stdout).split("\0") if entry):
+        for path in (*(entry[3:] for entry in text(done.stdout).split("\0") if entry), *also):
             found[path] = 0
             with contextlib.suppress(OSError):
                 found[path] = (self.root / path).lstat().st_mtime_ns
         return found
+
+    async def untracked(self) -> list[str]:
+        """In the user's checkout, ignored files too. A folder without tracked files is one entry."""
+        done = await self.git.run("ls-files", "-z", "--others", "--directory")
+        return [path.rstrip("/") for path in text(done.stdout).split("\0")[:-1]]
+
+
+async def _no_checkout(git: Git, path: Path) -> BernsteinError:
+    listing = await git.output("worktree", "list", "--porcelain", ok=(0, 128))
+    checkouts = re.findall(r"(?m)^worktree (.*)\nHEAD ", listing)
+    is_bare = await git.output("rev-parse", "--is-bare-repository") == "true"
+    what = (
+        "a bare repository, which has no files to work on" if is_bare else "git's own folder, not a checkout"
+    )
+    fix = (
+        f"Run this in a checkout, such as {checkouts[0]}."
+        if checkouts
+        else "Run this in a clone or a worktree of it."
+    )
+    return BernsteinError(f"{path} is {what}. {fix}")
 
 
 class NoRepository(BernsteinError):

@@ -8,12 +8,12 @@ from pathlib import Path
 import anyio
 
 from bernstein.git.command import Git, GitError, text
+from bernstein.git.fast_forward import NOTE, FastForward
 from bernstein.git.objects import Objects
 from bernstein.text import listed
 
 # An editor or the user's own git command may hold a lock for a moment.
 LOCK_PAUSES = (0.05, 0.1, 0.25, 0.5, 1, 1, 2, 5)
-_WHILE_WRITING = ("unable to unlink", "unable to create file", "cannot create directory", "smudge filter")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ async def advance(git: Git, objects: Objects, common: Path, branch: str, old: st
         try:
             with anyio.CancelScope(shield=True):  # Half a fast-forward would leave the checkout in a mess.
                 if checkout:
-                    await _fast_forward(git, checkout, branch, new)
+                    await _in_checkout(git, objects, common, checkout).run(ref, old, new)
                 else:
                     await objects.change_refs(f"update {ref} {new} {old}")
         except GitError as error:
@@ -45,7 +45,7 @@ async def advance(git: Git, objects: Objects, common: Path, branch: str, old: st
         tip = await objects.resolve(ref)
         if tip != old:
             return Advance(tip == new)
-        if ".lock" not in said:
+        if said and ".lock" not in said:
             break
     return Advance(False, _explain(said))
 
@@ -64,13 +64,19 @@ async def _look(git: Git, objects: Objects, ref: str) -> tuple[str | None, Path 
     return text(tip), path if checkout and path.is_dir() else None
 
 
-async def _fast_forward(git: Git, checkout: Path, branch: str, new: str) -> None:
-    await git.run(
-        *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"),
-        *("--quiet", "--no-stat", new),
-        cwd=checkout,
-        settings={f"branch.{branch}.mergeOptions": ""},
-    )
+async def recover(git: Git, objects: Objects, common: Path) -> None:
+    """Mends any checkout whose fast-forward was cut short."""
+    for note in [common / NOTE, *(admin / NOTE for admin in common.glob("worktrees/*"))]:
+        if note.is_symlink():
+            _, checkout = await _look(git, objects, os.readlink(note).split(" ", 2)[2])
+            await _in_checkout(git, objects, common, checkout or git.cwd).recover()
+
+
+def _in_checkout(git: Git, objects: Objects, common: Path, checkout: Path) -> FastForward:
+    git_dir = checkout / ".git"
+    if git_dir.is_file():
+        git_dir = checkout / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+    return FastForward(git, objects, common, checkout, git_dir)
 
 
 def _is_being_rebased(common: Path, ref: str) -> bool:
@@ -91,6 +97,4 @@ def _explain(said: str) -> str:
     if files:
         return f"your uncommitted files are in the way ({listed(files)})"
     cause = said.splitlines()[0] if said else "its checkout changed branch"
-    if any(words in said for words in _WHILE_WRITING):
-        return f"git stopped part-way ({cause}), and may have left some of the change in your checkout"
     return f"git could not move it ({cause})"

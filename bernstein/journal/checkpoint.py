@@ -11,7 +11,7 @@ from bernstein.journal import chain, codec, layout
 from bernstein.journal.disk import Disk
 
 # Raise it whenever `State` or `apply` changes.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _DOMAIN = b"checkpoint"
 
 

@@ -1,33 +1,151 @@
 """Making the commit that would land, and finding those that already have."""
 
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
+from bernstein.core.diff import Diff
+from bernstein.core.judging import SHOWN_OF_EACH_GATE, clip
 from bernstein.core.landing import Change
 from bernstein.core.model import RunState
 from bernstein.core.states import TaskStatus
 from bernstein.core.train import Built
-from bernstein.core.values import Failure, FailureKind
-from bernstein.git.repository import commit_message
-from bernstein.runtime.ports import Repository
+from bernstein.core.values import Failure, FailureKind, Work
+from bernstein.environments.contract import SetupFailed
+from bernstein.gates.detect import find_gates, may_bring_gates
+from bernstein.gates.files import declares_dependencies
+from bernstein.git.repository import Combined, commit_message
+from bernstein.runtime.checkouts import Checkout
+from bernstein.runtime.context import Context
+from bernstein.runtime.ports import Repository, World
 from bernstein.text import listed
 
 
-async def build(repository: Repository, run: str, change: Change, onto: str) -> Built | Failure:
-    work = change.work
+@dataclass(frozen=True)
+class Gates:
+    """The gates that hold at a commit."""
+
+    specs: tuple[GateSpec, ...]
+    commit: str
+
+
+async def combine(world: World, onto: str, work: Work) -> Combined:
+    """A lock file that follows from its manifest is no conflict: it is made again from the target's."""
+    repository = world.repository
+    combined = await repository.combine(onto, work)
+    if not any(map(declares_dependencies, combined.conflicts)):
+        return combined
+    changed = _paths(await repository.diff(work.base, work.commit))
+    follow = world.workspaces.lock_files(await repository.paths(onto), changed)
+    if not (locks := [path for path in combined.conflicts if path in follow]):
+        return combined
+    return Combined(
+        await repository.with_files_from(onto, combined.tree, locks),
+        tuple(path for path in combined.conflicts if path not in locks),
+        "".join(it for it in combined.notes.splitlines(True) if not it.rstrip().endswith(tuple(locks))),
+    )
+
+
+async def build(context: Context, change: Change, onto: str, gates: Gates) -> Built | Failure:
+    world, repository, work = context.world, context.world.repository, change.work
     if work is None:
         tree = await repository.tree_of(onto)
     elif not await repository.resolve(work.commit):
         return Failure(FailureKind.NO_CHANGE, "its work is no longer in the repository")
     else:
-        combined = await repository.combine(onto, work)
+        combined = await combine(world, onto, work)
         if files := combined.conflicts:
-            partners = [it.task for it in await repository.landings(onto, work.base, files) if it.run == run]
+            landings = await repository.landings(onto, work.base, files)
+            partners = [it.task for it in landings if it.run == context.run]
             message = f"it conflicts with {listed(partners) or 'the target'} in {listed(files)}"
             return Failure(
                 FailureKind.CONFLICT, message, combined.notes, files=files, partners=tuple(partners)
             )
         tree = combined.tree
+    message = commit_message(change.task.title, change.task.id, context.run, work.message if work else "")
+    commit = await repository.commit(tree, onto, message)
+    diff = await repository.diff(onto, commit)
+    try:
+        if (relocked := await _relocked(context, commit, _paths(diff))) and relocked != tree:
+            tree, commit = relocked, await repository.commit(relocked, onto, message)
+            diff = await repository.diff(onto, commit)
+    except SetupFailed as error:
+        said = clip(error.output, SHOWN_OF_EACH_GATE)
+        return Failure(
+            FailureKind.GATE, f"its dependencies cannot be installed: {error}", said, gate="install"
+        )
     return Built(
-        await repository.commit(tree, onto, commit_message(change.task.title, change.task.id, run)), tree
+        commit,
+        tree,
+        message,
+        diff,
+        await _gates_at(context, commit, gates, diff if gates.commit == onto else None),
+    )
+
+
+def _paths(diff: Diff) -> list[str]:
+    return [path for file in diff for path in (file.path, file.old_path) if path]
+
+
+async def _relocked(context: Context, commit: str, changed: Sequence[str]) -> str | None:
+    """The commit's tree with its lock files in line with its manifests, if it changes any."""
+    world = context.world
+    if not any(map(declares_dependencies, changed)):
+        return None
+    if not world.workspaces.lock_files(await world.repository.paths(commit), changed):
+        return None
+    try:
+        with Checkout(context, commit) as checkout:
+            return await checkout.relocked(changed)
+    except SetupFailed as cannot_lock:
+        # Some managers need the network to lock. If the files install as they are, they need no change.
+        with Checkout(context, commit) as checkout:
+            try:
+                await checkout.workspace()
+            except SetupFailed:
+                raise cannot_lock from None
+    return None
+
+
+async def _gates_at(context: Context, commit: str, before: Gates, diff: Diff | None) -> tuple[GateSpec, ...]:
+    """A change that brings a project or its first tests brings their gates. None takes a gate away."""
+    world, config = context.world, context.world.settings.quality_gates
+    is_given = (
+        (config.lint, config.lint_command),
+        (config.type_check, config.type_check_command),
+        (config.tests, config.test_command),
+    )
+    if not config.enabled or all(switch is False or command for switch, command in is_given):
+        return before.specs
+    if not await world.repository.resolve(before.commit):
+        return before.specs
+    if not may_bring_gates(await world.repository.diff(before.commit, commit) if diff is None else diff):
+        return before.specs
+    with Checkout(context, before.commit) as old, Checkout(context, commit) as new:
+        # As if every program were there, which needs no workspace.
+        if set(await find_gates(config, new, str)) <= set(await find_gates(config, old, str)):
+            return before.specs
+        try:
+            which = partial(find_program, world, await new.workspace())
+        except SetupFailed:
+            which = partial(str)  # The gates will meet that too, and say so.
+        known = {spec.command for spec in (*before.specs, *await find_gates(config, old, which))}
+        brought = [spec for spec in await find_gates(config, new, which) if spec.command not in known]
+    specs = list(before.specs)
+    for spec in brought:
+        is_taken = any(other.name == spec.name for other in specs)
+        specs.append(spec.model_copy(update={"name": f"{spec.name}:{len(specs) + 1}"}) if is_taken else spec)
+    return tuple(specs)
+
+
+def find_program(world: World, workspace: str, program: str) -> str | None:
+    """As a gate's shell would, at the workspace's root."""
+    path = world.workspaces.environment(workspace, world.gate_environment).get("PATH")
+    return shutil.which(
+        str(world.workspaces.path(workspace) / program) if "/" in program else program, path=path
     )
 
 

@@ -1,24 +1,31 @@
-"""A commit as gates see it. It is checked out only if one of them runs a command."""
+"""A commit as one gate sees it. It is checked out only if the gate runs a command."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import anyio
 
+from bernstein.core.paths import matches_any
 from bernstein.gates.contract import ShellResult
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.shell import run_shell
-from bernstein.runtime.workspaces import acquire
+from bernstein.runtime.workspaces import acquire, setup_shell
+from bernstein.workspaces.pool import Altered
 
 
 class Checkout:
-    def __init__(self, context: Context, commit: str) -> None:
-        self._context, self._commit = context, commit
+    def __init__(self, context: Context, commit: str, *, staged_on: str | None = None) -> None:
+        """With `staged_on`, that is HEAD, and the commit's changes are staged, as just before `git commit`."""
+        self._context, self._commit, self._staged_on = context, commit, staged_on
         self._holder = f"checkout-{next(context.numbers)}"
         self._acquiring = anyio.Lock()
         self._asked = False
-        self._worktree: str | None = None
+        self._workspace: str | None = None
         self._paths: list[str] | None = None
+        self._edited: Collection[str] = ()
+        self.altered: Altered | None = None
+        """Set once a command has left the files other than as the commit has them."""
 
     def __enter__(self) -> "Checkout":
         return self
@@ -29,7 +36,7 @@ class Checkout:
 
     async def paths(self) -> Sequence[str]:
         if self._paths is None:
-            self._paths = await self._context.world.repository.paths(self._commit)
+            self._paths = await self._context.world.repository.paths_checked_out(self._commit)
         return self._paths
 
     async def read(self, path: str) -> bytes | None:
@@ -38,19 +45,33 @@ class Checkout:
     async def shell(
         self, command: str, *, timeout: float, edits: Mapping[str, bytes] | None = None
     ) -> ShellResult:
-        worktrees = self._context.world.worktrees
+        world = self._context.world
         if edits is not None:
             with Checkout(self._context, self._commit) as own:
-                worktrees.edit(await own._name(), edits)
-                return await own.shell(command, timeout=timeout)
-        name = await self._name()
-        environment = worktrees.environment(name, self._context.world.gate_environment)
-        return await run_shell(self._context, command, worktrees.path(name), environment, timeout)
+                world.workspaces.edit(await own.workspace(), edits)
+                own._edited = edits
+                result = await own.shell(command, timeout=timeout)
+            self.altered = self.altered or own.altered
+            return result
+        name = await self.workspace()
+        environment = world.workspaces.environment(name, world.gate_environment)
+        result = await run_shell(self._context, command, world.workspaces.path(name), environment, timeout)
+        altered, free = await world.workspaces.altered(name), world.settings.quality_gates.may_change
+        files = [path for path in altered.files if path not in self._edited and not matches_any(free, path)]
+        if altered.lost or files:
+            self.altered = replace(altered, files=files)
+        return result
 
-    async def _name(self) -> str:
+    async def relocked(self, changed: Collection[str]) -> str:
+        """The commit's tree, with the lock files that its changed manifests call for."""
+        name = await self.workspace(packages="none")
+        return await self._context.world.workspaces.relock(name, changed, setup_shell(self._context, name))
+
+    async def workspace(self, packages: msg.Packages = "tree") -> str:
+        head, tree = (self._staged_on, self._commit) if self._staged_on else (self._commit, None)
         async with self._acquiring:
             self._asked = True
-            self._worktree = self._worktree or await acquire(
-                self._context, self._holder, "gate", self._commit
+            self._workspace = self._workspace or await acquire(
+                self._context, self._holder, "gate", head, tree, packages=packages
             )
-        return self._worktree
+        return self._workspace

@@ -14,7 +14,9 @@ import anyio
 from bernstein.core import events as ev
 from bernstein.core.decide import decide
 from bernstein.core.model import RunState
+from bernstein.core.states import TaskStatus
 from bernstein.errors import BernsteinError, DiskFull, JournalLost
+from bernstein.gates.files import declares_dependencies
 from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full
 from bernstein.journal.feed import Feed
@@ -42,6 +44,8 @@ async def record(journal: Journal, fact: ev.Fact, now: float) -> list[ev.Record]
 async def recover(world: World, journal: Journal) -> None:
     """Bring the journal level with git, and end whatever a crash left running that nothing will adopt."""
     run = journal.state.run
+    world.workspaces.claim()
+    await world.repository.recover()
     for fact in await unrecorded_landings(world.repository, run) if run else ():
         await record(journal, fact, world.now())
     await _sweep(world, run.live if run else ())
@@ -60,6 +64,7 @@ class Engine:
         self._over = anyio.Event()
         self._error: BaseException | None = None
         self._root: Root | None = None
+        self._backup: str | None = None
         self._final: RunState | None = None
 
     @staticmethod
@@ -103,7 +108,8 @@ class Engine:
         self._world.jobs.kill_all()
 
     async def _run_tree(self) -> None:
-        uncommitted = await self._world.repository.uncommitted()
+        if uncommitted := await self._world.repository.uncommitted():
+            self._backup = await self._world.workspaces.back_up_checkout(self.context.run)
         tree, to_drain = build_tree(self.context, self._journal, uncommitted, self._crashed)
         async with supervise(tree) as root, anyio.create_task_group() as watchers:
             self._root = root
@@ -124,7 +130,13 @@ class Engine:
         with contextlib.suppress(ActorDied, AskTimeout), anyio.move_on_after(seconds):
             if changed := await context.workspaces.ask(msg.InspectCheckout, timeout=seconds):
                 message = f"These changed in your checkout during the run: {listed(changed)}."
-                await context.submit(ev.Noticed(f"{message} If you did not do it, an agent did."))
+                kept = (
+                    f" Your uncommitted work from before the run is in {self._backup}."
+                    if self._backup
+                    else ""
+                )
+                await context.submit(ev.Noticed(f"{message} If you did not do it, an agent did.{kept}"))
+            await self._advise_to_sync()
         with anyio.move_on_after(seconds):
             for ref in to_drain:
                 with contextlib.suppress(ActorDied, AskTimeout):
@@ -132,6 +144,18 @@ class Engine:
         with contextlib.suppress(ActorDied, AskTimeout):
             self._final = await context.query(lambda run: run)
         self._over.set()
+
+    async def _advise_to_sync(self) -> None:
+        """The user's own packages are never touched, so they fall behind what has landed."""
+        run, repository = await self.context.query(lambda run: run), self._world.repository
+        landed = [task for task in run.board.having(TaskStatus.CLOSED) if task.ticket]
+        changed = {path for task in landed for path in task.files if declares_dependencies(path)}
+        tip = await repository.resolve(f"refs/heads/{run.branch}") if changed else None
+        if tip and (commands := self._world.workspaces.sync_commands(await repository.paths(tip), changed)):
+            what = " and ".join(f"`{command}`" for command in commands)
+            await self.context.submit(
+                ev.Noticed(f"Dependencies have changed. Run {what} to update your own.")
+            )
 
     def _crashed(self, name: str, error: BaseException) -> None:
         if any(means_disk_full(it) or isinstance(it, JournalLost) for it in _causes(error)):
@@ -159,10 +183,7 @@ class Engine:
 
     async def _tidy(self) -> None:
         await _sweep(self._world, ())
-        # Test runners and editors find their way into spare checkouts, so only costly ones are kept.
-        if not self._world.settings.worktree_setup.setup_command:
-            for name in self._world.worktrees.names():
-                await self._world.worktrees.remove(name)
+        await self._world.workspaces.trim()
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

@@ -1,4 +1,4 @@
-"""Gate results by tree and gate, and the locks that gate runners share."""
+"""What a run has learnt of its gates: results by tree, which gates are flaky, and the locks that runners share."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,6 +15,10 @@ Key = tuple[str, str]
 class GateCache:
     def __init__(self) -> None:
         self.exclusive = anyio.Lock()
+        self.flaky: set[str] = set()
+        """Gates that have both failed and passed on the target."""
+        self.steady: set[Key] = set()
+        """Gates that passed time after time on these trees."""
         self._results: dict[Key, GateResult] = {}
         self._running: dict[Key, anyio.Event] = {}
 

@@ -1,174 +1,113 @@
-"""A gate runner judges one candidate commit, tells the merge queue, and ends."""
+"""A gate runner judges one commit, tells the merge queue, and ends."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import anyio
 
 from bernstein.config.model import GateSpec
-from bernstein.core.judging import against_target, clip, failure_of
+from bernstein.core.judging import failure_of
 from bernstein.core.landing import Change
 from bernstein.core.paths import matches_any
-from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.core.train import Built
+from bernstein.core.verdicts import GateResult
 from bernstein.errors import DiskFull
-from bernstein.gates.contract import Candidate, GatePlugin, Judges
+from bernstein.gates.contract import GatePlugin, Judges
+from bernstein.gates.files import declares_dependencies
 from bernstein.runtime import messages as msg
-from bernstein.runtime.checkouts import Checkout
 from bernstein.runtime.context import Context
-from bernstein.runtime.workspaces import SetupFailed
-from bernstein_actors import Actor, ActorDied
+from bernstein.runtime.gate_trials import GateTrial, is_new_project
+from bernstein_actors import Actor
 
-KEPT_OUTPUT = 200_000
-KEPT_IN_CACHE = 16_000
 MOST_FILES_NAMED = 50
-_BAD = (GateStatus.FAILED, GateStatus.COULD_NOT_RUN)
 
 
 @dataclass(frozen=True)
 class Order:
     change: Change
-    commit: str
+    built: Built
     onto: str
     baseline: str | None
     """The last commit that is gated in full. None, within a batch, leaves out the tree's gates."""
-    gates: tuple[GateSpec, ...]
+    known: tuple[GateSpec, ...]
+    """The baseline's gates. Any other has come with the change, which then has to pass it."""
 
 
 class GateRunner(Actor[None]):
-    def __init__(self, context: Context, order: Order) -> None:
-        self._context, self._world, self._order = context, context.world, order
-        self._config = context.world.settings.quality_gates
+    def __init__(self, context: Context, judge: Callable[[Context], Awaitable[msg.Judgement]]) -> None:
+        self._context, self._judge = context, judge
 
     async def on_start(self) -> None:
         self.spawn(self._run)
 
     async def _run(self) -> None:
-        with (
-            Checkout(self._context, self._order.commit) as tree,
-            Checkout(self._context, self._order.onto) as base,
-        ):
-            diff = await self._world.repository.diff(self._order.onto, self._order.commit)
-            judgement = await self._judge(Candidate(tree, base, diff))
-        if judgement.failure and self._world.disk.is_nearly_full():
+        judgement = await self._judge(self._context)
+        if judgement.failure and self._context.world.disk.is_nearly_full():
             raise DiskFull
         await self._context.merge_queue.tell(msg.Judged(self.ref.name, judgement))
         self.stop()
 
-    async def _judge(self, candidate: Candidate) -> msg.Judgement:
-        from bernstein.gates.pipeline import applies, gates_for  # No agent's start should wait for these.
 
-        order, change = self._order, self._order.change
-        gates = gates_for(order.gates, self._config, (change.task, *change.partners), change.waived)
-        quick = [gate for gate in gates if gate.judges is Judges.DIFF and not change.plain_revert]
-        results = [await self._once(gate, candidate) for gate in quick if applies(gate.spec, candidate.diff)]
-        own_fault = failure_of(results) is not None
-        if not own_fault:
-            since_gated = candidate.diff
-            if order.baseline not in (None, order.onto):
-                since_gated = await self._world.repository.diff(order.baseline or order.onto, order.commit)
-            own = [
-                gate for gate in gates if gate.judges is Judges.CHANGE and applies(gate.spec, candidate.diff)
-            ]
-            whole = [gate for gate in gates if gate.judges is Judges.TREE and applies(gate.spec, since_gated)]
-            slow = await _in_parallel(
-                [*own, *(whole if order.baseline else ())], lambda gate: self._slow(gate, candidate)
-            )
-            own_fault = failure_of(slow[: len(own)]) is not None
-            results += slow
-        touched = dict.fromkeys(
-            path for file in candidate.diff for path in (file.path, file.old_path) if path
-        )
-        guarded = self._world.settings.approvals.landing_paths
-        files = tuple(sorted(touched, key=lambda path: not matches_any(guarded, path))[:MOST_FILES_NAMED])
-        return msg.Judgement(failure_of(results), tuple(results), files, own_fault)
+async def judge_change(order: Order, context: Context) -> msg.Judgement:
+    from bernstein.gates.pipeline import applies, gates_for  # No agent's start should wait for these.
 
-    async def _slow(self, gate: GatePlugin, candidate: Candidate) -> GateResult:
-        if gate.judges is Judges.CHANGE:
-            return await self._once(gate, candidate)
-        result = await self._on_tree(gate, self._order.commit, candidate, trust_failure=False)
-        baseline = self._order.baseline
-        if result.status not in _BAD or not result.required or baseline is None:
-            return result
-        with Checkout(self._context, baseline) as target:
-            if result.status is GateStatus.FAILED and _is_new_project(await target.paths()):
-                return result
-            without = await self._on_tree(gate, baseline, Candidate(target, target, ()), trust_failure=True)
-        return against_target(result, without, tolerate=self._config.tolerate_existing_failures)
+    world, change, built = context.world, order.change, order.built
+    tasks, diff = (change.task, *change.partners), built.diff
+    gates = gates_for(built.gates, world.settings.quality_gates, tasks, change.waived, message=built.message)
 
-    async def _on_tree(
-        self, gate: GatePlugin, commit: str, candidate: Candidate, *, trust_failure: bool
-    ) -> GateResult:
-        cache = self._context.gate_cache
-        key = await self._world.repository.tree_of(commit), gate.spec.name
-        async with cache.turn(key):
-            known = cache.get(key) if self._config.cache_enabled else None
-            if known and (trust_failure or known.status not in _BAD):
-                return replace(known, cached=True, seconds=0)
-            result = await self._once(gate, candidate)
-            if result.status is GateStatus.COULD_NOT_RUN:
-                # The change is blamed if the gate runs without it, so a passing accident must be ruled out.
-                with Checkout(self._context, commit) as clean:
-                    result = await self._once(gate, replace(candidate, tree=clean))
-            if result.status is GateStatus.FAILED:
-                # In a new checkout: a gate that passes only on what it left behind has not passed.
-                with Checkout(self._context, commit) as clean:
-                    again = await self._once(gate, replace(candidate, tree=clean))
-                if again.status is GateStatus.PASSED:
-                    result = replace(
-                        result, status=GateStatus.FLAKY, summary=f"passed on a rerun after: {result.summary}"
-                    )
-            if result.status is not GateStatus.COULD_NOT_RUN:
-                cache.put(key, replace(result, output=clip(result.output, KEPT_IN_CACHE)))
-            return result
-
-    async def _once(self, gate: GatePlugin, candidate: Candidate) -> GateResult:
-        spec, redact = gate.spec, self._world.redact
-        async with AsyncExitStack() as stack:
-            if spec.exclusive:
-                await stack.enter_async_context(self._context.gate_cache.exclusive)
-            began = anyio.current_time()
-            result = await _guarded(gate, candidate, spec.timeout_s or self._config.timeout_s)
-        return replace(
-            result,
-            summary=redact(result.summary),
-            output=redact(clip(result.output, KEPT_OUTPUT)),
-            required=spec.required,
-            seconds=round(anyio.current_time() - began, 3),
+    def run(gate: GatePlugin) -> Awaitable[GateResult]:
+        trial = GateTrial(context, gate)
+        if gate.judges is not Judges.TREE:
+            return trial.once(built.commit, order.onto, diff)
+        return trial.of_change(
+            built.commit, order.onto, diff, order.baseline if gate.spec in order.known else None
         )
 
+    quick = [gate for gate in gates if gate.judges is Judges.DIFF and not change.plain_revert]
+    results = [await run(gate) for gate in quick if applies(gate.spec, diff)]
+    own_fault = failure_of(results) is not None
+    if not own_fault:
+        since_gated = diff
+        if order.baseline not in (None, order.onto):
+            since_gated = await world.repository.diff(order.baseline or order.onto, built.commit)
+        own = [gate for gate in gates if gate.judges is Judges.CHANGE and applies(gate.spec, diff)]
+        whole = [gate for gate in gates if gate.judges is Judges.TREE and applies(gate.spec, since_gated)]
+        slow = await _in_parallel([partial(run, gate) for gate in (*own, *(whole if order.baseline else ()))])
+        own_fault = failure_of(slow[: len(own)]) is not None
+        results += slow
+    touched = dict.fromkeys(path for file in diff for path in (file.path, file.old_path) if path)
+    guarded = world.settings.approvals.landing_paths
+    ranked = sorted(
+        touched, key=lambda path: (not matches_any(guarded, path), not declares_dependencies(path))
+    )
+    files = tuple(ranked[:MOST_FILES_NAMED])
+    return msg.Judgement(failure_of(results), tuple(results), files, own_fault)
 
-async def _guarded(gate: GatePlugin, candidate: Candidate, timeout: float) -> GateResult:
-    """Our own gates keep their time and never raise. A plugin that does either has not judged anything."""
-    name = gate.spec.name
-    try:
-        if type(gate).__module__.startswith("bernstein.gates."):
-            return await gate.run(candidate)
-        try:
-            with anyio.fail_after(timeout):
-                return await gate.run(candidate)
-        except (SetupFailed, DiskFull, ActorDied):
-            raise
-        except Exception as error:
-            return GateResult(name, GateStatus.COULD_NOT_RUN, f"the plugin raised {error!r}")
-    except SetupFailed as error:
-        return GateResult(name, GateStatus.COULD_NOT_RUN, str(error), error.output)
+
+async def judge_target(commit: str, specs: Sequence[GateSpec], context: Context) -> msg.Judgement:
+    """Whether the gates that every change must pass can be passed at all."""
+    if await is_new_project(context, commit):
+        return msg.Judgement()
+    from bernstein.gates.pipeline import gates_for
+
+    gates = gates_for(specs, context.world.settings.quality_gates, ())
+    always = [
+        it for it in gates if it.judges is Judges.TREE and it.spec.required and it.spec.condition == "always"
+    ]
+    results = await _in_parallel(
+        [partial(GateTrial(context, gate).before_any_change, commit) for gate in always]
+    )
+    return msg.Judgement(failure_of(results), tuple(results))
 
 
-async def _in_parallel(
-    gates: Sequence[GatePlugin], run: Callable[[GatePlugin], Awaitable[GateResult]]
-) -> list[GateResult]:
+async def _in_parallel(runs: Sequence[Callable[[], Awaitable[GateResult]]]) -> list[GateResult]:
     results: dict[int, GateResult] = {}
 
     async def one(index: int) -> None:
-        results[index] = await run(gates[index])
+        results[index] = await runs[index]()
 
     async with anyio.create_task_group() as group:
-        for index in range(len(gates)):
+        for index in range(len(runs)):
             group.start_soon(one, index)
-    return [results[index] for index in range(len(gates))]
-
-
-def _is_new_project(paths: Sequence[str]) -> bool:
-    """With nothing to test yet, the target is not red: the first task has to bring what passes."""
-    return all(path.startswith(".") or path.endswith((".yaml", ".yml")) for path in paths)
+    return [results[index] for index in range(len(runs))]

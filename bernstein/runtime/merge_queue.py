@@ -4,11 +4,11 @@ A commit lands only after the coordinator has recorded that it passed, for a tas
 queue. If we die between moving the target and saying so, the commit's trailers say it for us.
 """
 
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
 from bernstein.core.landing import change_of, queued
 from bernstein.core.model import RunState
@@ -18,9 +18,9 @@ from bernstein.core.verdicts import GateResult
 from bernstein.errors import BernsteinError
 from bernstein.journal import layout
 from bernstein.runtime import messages as msg
-from bernstein.runtime.candidates import build, dropped_landings, unrecorded_landings
+from bernstein.runtime.candidates import Gates, build, dropped_landings, unrecorded_landings
 from bernstein.runtime.context import Context
-from bernstein.runtime.gate_runner import GateRunner, Order
+from bernstein.runtime.gate_runner import GateRunner, Order, judge_change, judge_target
 from bernstein_actors import Actor, Ref
 from bernstein_supervisors import Child, Restart, StartChild, StopChild, describe
 
@@ -73,11 +73,14 @@ class MergeQueue(Actor[Message]):
     def __init__(self, context: Context) -> None:
         self._context, self._repository = context, context.world.repository
         self._queue = msg.Queue([], 0, "")
-        self._gates: tuple[GateSpec, ...] = ()
+        self._gates = Gates((), "")
+        self._target_check: str | None = None
+        """The runner that is gating the tip itself, so that a target that fails stops the spending early."""
+        self._target_fails = False
         self._train: Train[msg.Judgement] = Train("", window=1, widest=1, adaptive=False)
         self._runners: dict[str, _Car] = {}
         self._gated: WeakKeyDictionary[_Car, tuple[float, float]] = WeakKeyDictionary()
-        self._concluding = False
+        self._concluding = self._is_landing = False
 
     async def on_start(self) -> None:
         self.ref.tell_urgent(_Reset())
@@ -92,6 +95,8 @@ class MergeQueue(Actor[Message]):
                 for car in self._runners.values():
                     car.gating = False
                 self._runners.clear()
+                if self._target_check:
+                    await self._check_target()
             case _Watch() if not self._concluding:
                 if await self._repository.resolve(f"refs/heads/{self._queue.branch}") != self._train.tip:
                     await self._follow_target()
@@ -105,6 +110,8 @@ class MergeQueue(Actor[Message]):
                 car = self._runners.pop(runner)
                 self._gated[car] = self._gated[car][0], self._context.world.now()
                 self._train.judged(car, judgement.failure is None, judgement, own_fault=judgement.own_fault)
+            case msg.Judged(runner, judgement) if runner == self._target_check:
+                await self._target_checked(judgement)
             case _Concluded() if self._concluding:
                 await self._concluded(message)
         await self._move_on()
@@ -112,13 +119,38 @@ class MergeQueue(Actor[Message]):
     async def _reset(self) -> None:
         for runner in describe(self._context.gate_runners).children:
             await self._context.gate_runners.tell(StopChild(runner.name))
-        self._gates = await self._context.query(lambda run: run.gates)
+        self._gates = await self._context.query(lambda run: Gates(run.gates, run.base))
         config, cores = self._context.world.settings.merge_queue, self._context.world.cores
         # Without a gate that runs commands, a candidate costs next to nothing.
-        widest = min(max(2 * cores, 4), WIDEST_WINDOW) if self._gates else WIDEST_WINDOW
-        window = config.window or (widest // 2 if self._gates else widest)
+        widest = min(max(2 * cores, 4), WIDEST_WINDOW) if self._gates.specs else WIDEST_WINDOW
+        window = config.window or (widest // 2 if self._gates.specs else widest)
         self._train = Train("", window=window, widest=widest, adaptive=not config.window, batch=config.batch)
+        self._target_fails = bool(self._gates.specs)  # For all that we know.
         await self._follow_target()
+
+    async def _check_target(self) -> None:
+        await self._stop_checking_target()
+        self._target_check = f"target-{next(self._context.numbers)}"
+        await self._start_runner(
+            self._target_check, partial(judge_target, self._train.tip, self._gates.specs)
+        )
+
+    async def _stop_checking_target(self) -> None:
+        if self._target_check:
+            await self._context.gate_runners.tell(StopChild(self._target_check))
+        self._target_check = None
+
+    async def _target_checked(self, judgement: msg.Judgement) -> None:
+        self._target_check, self._target_fails = None, judgement.failure is not None
+        if judgement.failure and not self._is_landing:
+            self._write_log("target", 0, judgement.gates)
+            await self._context.report(
+                ev.TargetFailed(self._train.tip, replace(judgement.failure, output=""))
+            )
+
+    async def _start_runner(self, name: str, judge: Callable[[Context], Awaitable[msg.Judgement]]) -> None:
+        runner = Child(Ref(name), partial(GateRunner, self._context, judge), Restart.TRANSIENT, shutdown=15)
+        await self._context.gate_runners.tell(StartChild(runner))
 
     async def _follow_target(self) -> None:
         """The target is not where we left it: the user has committed, or we have just started."""
@@ -136,12 +168,17 @@ class MergeQueue(Actor[Message]):
             facts.append(ev.TargetMoved(tip))
         await self._context.submit(*facts)
         self._train.tip = tip
+        if self._target_fails:
+            await self._check_target()
         self._take(await self._current_queue())
 
     async def _concluded(self, message: _Concluded) -> None:
-        self._concluding = False
+        self._concluding = self._is_landing = False
         for car in message.landed:
+            assert car.built
             self._train.landed(car)
+            self._gates, self._target_fails = Gates(car.built.gates, car.built.commit), False
+            await self._stop_checking_target()
         if message.rejected:
             self._train.rejected(message.rejected)
         self._take(message.queue)
@@ -158,8 +195,10 @@ class MergeQueue(Actor[Message]):
     async def _move_on(self) -> None:
         train, context = self._train, self._context
         if car := train.arrange():
-            self.spawn(self._build, car)
-        starting = train.to_gate()
+            self.spawn(self._build, car, self._gates_at(car.onto))
+        # One at a time may be all that the project's tests can bear.
+        must_wait = self._target_check and context.world.settings.merge_queue.window == 1
+        starting = [] if must_wait else train.to_gate()
         for name, car in list(self._runners.items()):
             if car not in train.cars or car in starting:
                 del self._runners[name]
@@ -167,21 +206,23 @@ class MergeQueue(Actor[Message]):
         for car in starting:
             assert car.built
             name = f"{car.built.commit[:8]}-{next(context.numbers)}"
+            baseline = train.baseline(car) if car.full else None
             order = Order(
-                car.change, car.built.commit, car.onto, train.baseline(car) if car.full else None, self._gates
+                car.change, car.built, car.onto, baseline, self._gates_at(baseline or car.onto).specs
             )
             self._runners[name] = car
             self._gated[car] = (context.world.now(),) * 2
-            runner = Child(Ref(name), partial(GateRunner, context, order), Restart.TRANSIENT, shutdown=15)
-            await context.gate_runners.tell(StartChild(runner))
+            await self._start_runner(name, partial(judge_change, order))
         if not self._concluding and (front := train.to_land() or train.to_reject()):
-            self._concluding = True
+            self._concluding, self._is_landing = True, isinstance(front, list)
             self.spawn(self._conclude, front)
 
-    async def _build(self, car: _Car) -> None:
-        await self.ref.tell(
-            _WasBuilt(car, await build(self._repository, self._context.run, car.change, car.onto))
-        )
+    def _gates_at(self, commit: str) -> Gates:
+        built = (car.built for car in self._train.cars if car.built and car.built.commit == commit)
+        return next((Gates(it.gates, commit) for it in built), self._gates)
+
+    async def _build(self, car: _Car, gates: Gates) -> None:
+        await self.ref.tell(_WasBuilt(car, await build(self._context, car.change, car.onto, gates)))
 
     async def _conclude(self, front: list[_Car] | _Car) -> None:
         done = await self._land(front) if isinstance(front, list) else await self._reject(front)
@@ -250,9 +291,12 @@ class MergeQueue(Actor[Message]):
     def _log(self, car: _Car) -> tuple[GateResult, ...]:
         """Output goes to a file. The journal gets the results without it."""
         results = car.report.gates if car.report else ()
+        self._write_log(car.change.task.id, car.change.ticket, results)
+        return tuple(replace(result, output="", findings=(), failed_tests=None) for result in results)
+
+    def _write_log(self, task: str, ticket: int, results: Sequence[GateResult]) -> None:
         if text := "".join(
             f"== {it.gate}: {it.status}. {it.summary}\n{it.output}\n" for it in results if it.output
         ):
-            name = layout.gate_log(self._context.run, car.change.task.id, car.change.ticket)
+            name = layout.gate_log(self._context.run, task, ticket)
             self._context.world.disk.write(name, text.encode(errors="replace"))
-        return tuple(replace(result, output="", findings=(), failed_tests=None) for result in results)

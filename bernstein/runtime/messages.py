@@ -52,6 +52,9 @@ class Choose:
 
 # To workspaces
 
+Packages = Literal["tree", "commit", "none"]
+"""Whose manifests a workspace's packages are installed from."""
+
 
 @dataclass
 class Acquire:
@@ -60,6 +63,7 @@ class Acquire:
     commit: str
     tree: str | None
     prefer: str | None
+    packages: Packages
     reply: Reply[str]
 
 

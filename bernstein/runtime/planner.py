@@ -64,7 +64,7 @@ async def make_plan(
     finally:
         with anyio.CancelScope(shield=True):
             await world.jobs.remove(_JOB)
-            await world.worktrees.remove(_WORKTREE)
+            await world.workspaces.remove(_WORKTREE)
     raise BernsteinError(
         f"{route} gave no usable plan in {TRIES} tries. Its last answer is in "
         f".sdd/{file.removesuffix('yaml')}log, and this was wrong with it:\n{errors}\n"
@@ -75,8 +75,7 @@ async def make_plan(
 async def _ask(world: World, route: Route, commit: str, prompt: str, transcript: str) -> Answer:
     if not is_asked(world, _JOB, prompt):
         await world.jobs.remove(_JOB)
-        await world.worktrees.create(_WORKTREE, commit)
-        await world.worktrees.check_out(_WORKTREE, commit)
+        await world.workspaces.check_out(_WORKTREE, commit)
     return await consult(world, _JOB, route, ROLE, _WORKTREE, prompt, task="plan", transcript=transcript)
 
 

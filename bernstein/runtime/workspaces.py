@@ -1,4 +1,4 @@
-"""The pool of worktrees. Agents and gates never share one, so no gate sees an agent's leftovers."""
+"""Lending workspaces. Agents and gates never share one, so no gate sees an agent's leftovers."""
 
 import contextlib
 from collections import defaultdict
@@ -8,6 +8,7 @@ from typing import Literal
 
 import anyio
 
+from bernstein.environments.contract import SetupFailed, Shell
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.command import GitError
 from bernstein.runtime import messages as msg
@@ -18,12 +19,6 @@ from bernstein_actors import Actor
 Message = msg.Acquire | msg.Release | msg.DropRefs | msg.InspectCheckout
 
 
-class SetupFailed(BernsteinError):
-    def __init__(self, message: str, output: str = "") -> None:
-        super().__init__(message)
-        self.output = output
-
-
 async def acquire(
     context: Context,
     holder: str,
@@ -31,35 +26,36 @@ async def acquire(
     commit: str,
     tree: str | None = None,
     prefer: str | None = None,
+    *,
+    packages: msg.Packages = "tree",
 ) -> str:
-    timeout = 3 * context.world.settings.quality_gates.timeout_s + 3600
+    timeout = 6 * context.world.settings.quality_gates.timeout_s + 3600
     return await context.workspaces.ask(
-        partial(msg.Acquire, holder, pool, commit, tree, prefer), timeout=timeout
+        partial(msg.Acquire, holder, pool, commit, tree, prefer, packages), timeout=timeout
     )
 
 
-async def set_up(host: Host, name: str) -> None:
-    world, command = host.world, host.world.settings.worktree_setup.setup_command
-    if not command or not world.worktrees.needs_setup(name):
-        return
-    environment = world.worktrees.environment(name, world.gate_environment)
-    timeout = world.settings.quality_gates.timeout_s
-    path = world.worktrees.path(name)
-    result = await run_shell(host, command, path, environment, timeout, tenant=SETUP)
-    if result.exit_code != 0:
-        how = "ran out of time" if result.exit_code is None else f"exited with {result.exit_code}"
-        last_line = result.output.strip().rpartition("\n")[2][:200]
-        raise SetupFailed(
-            world.redact(f"worktree_setup.setup_command {how}: {last_line}"), world.redact(result.output)
-        )
-    await world.worktrees.record_setup(name)
+def setup_shell(host: Host, name: str) -> Shell:
+    world = host.world
+
+    async def shell(command: str, stdin: str) -> tuple[int | None, str]:
+        environment = world.workspaces.environment(name, world.gate_environment)
+        timeout, path = world.settings.quality_gates.timeout_s, world.workspaces.path(name)
+        result = await run_shell(host, command, path, environment, timeout, stdin, tenant=SETUP)
+        return result.exit_code, world.redact(result.output)
+
+    return shell
+
+
+async def set_up(host: Host, name: str) -> list[str]:
+    """Returns warnings."""
+    return await host.world.workspaces.install(name, setup_shell(host, name))
 
 
 class Workspaces(Actor[Message]):
     def __init__(self, context: Context, uncommitted_at_start: dict[str, int]) -> None:
         self._context, self._world = context, context.world
         self._uncommitted = uncommitted_at_start
-        self._bookkeeping = anyio.Lock()
         self._in_use: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._preparing: dict[str, anyio.CancelScope] = {}
 
@@ -93,29 +89,31 @@ class Workspaces(Actor[Message]):
         try:
             async with self._in_use[name]:
                 await self._check_out(name, request)
-                await set_up(self._context, name)
         except (SetupFailed, DiskFull) as error:
             request.reply.fail(error)
         except BernsteinError as error:
-            request.reply.fail(SetupFailed(f"a worktree could not be prepared: {error}"))
+            request.reply.fail(SetupFailed(f"a workspace could not be prepared: {error}"))
         else:
             request.reply.resolve(name)
 
     async def _check_out(self, name: str, request: msg.Acquire) -> None:
-        worktrees = self._world.worktrees
-        if worktrees.exists(name):
-            # Whatever its last user did to it, a new one will do.
-            with contextlib.suppress(GitError):
-                await worktrees.check_out(name, request.commit, request.tree)
+        pool = self._world.workspaces
+        if request.packages != "commit":
+            await pool.check_out(name, request.commit, request.tree)
+            try:
+                if request.packages == "tree":
+                    await set_up(self._context, name)
                 return
-        async with self._bookkeeping:
-            await worktrees.create(name, request.commit)
-        await worktrees.check_out(name, request.commit, request.tree)
+            except SetupFailed:
+                # An agent has to get at earlier work that broke the install, in order to mend it.
+                if request.pool == "gate" or not request.tree:
+                    raise
+        await pool.check_out(name, request.commit)
+        await set_up(self._context, name)
+        await pool.check_out(name, request.commit, request.tree)
 
     async def _inspect(self, request: msg.InspectCheckout) -> None:
-        now: dict[str, int] = {}
+        now = before = self._uncommitted
         with contextlib.suppress(GitError):
-            now = await self._world.repository.uncommitted()
-        request.reply.resolve(
-            [path for path, changed in now.items() if self._uncommitted.get(path) != changed]
-        )
+            now = await self._world.repository.uncommitted(also=before)
+        request.reply.resolve([path for path, changed in now.items() if before.get(path) != changed])

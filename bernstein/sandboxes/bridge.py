@@ -21,10 +21,11 @@ from typing import TYPE_CHECKING, TypeVar
 from bernstein.errors import BernsteinError
 from bernstein.permissions import paths
 from bernstein.process import release
-from bernstein.sandboxes import bridge_config, private_git, translation
+from bernstein.sandboxes import bridge_config, translation
 from bernstein.sandboxes.contract import Command, Disconnected, Mount, Process, Sandbox, SandboxError
 from bernstein.sandboxes.output import Output
 from bernstein.sandboxes.registry import backend_named
+from bernstein.sandboxes.shared_mounts import pinned_submodules
 
 if TYPE_CHECKING:
     from bernstein.sandboxes.copying import Copier
@@ -121,9 +122,7 @@ class Bridge:
         (state / "home").mkdir()
         mounts = [Mount(home, writable=True, source=str(state / "home"))]
         if self._config.git:
-            mounts += private_git.borrowing(
-                Path(self._config.git), Path(self._config.places["work"]), state / "git"
-            )
+            mounts += pinned_submodules(Path(self._config.places["work"]))
         return mounts
 
     def _follow(self) -> int:

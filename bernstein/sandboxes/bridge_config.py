@@ -26,7 +26,7 @@ class BridgeConfig:
     places: Mapping[str, str]
     """The local folders that the command works with: `work`, `scratch`, `signals` and `temp`."""
     git: str | None = None
-    """The worktree's own folder in the repository."""
+    """The workspace's own git folder."""
 
     def encode(self) -> str:
         return orjson.dumps({"version": FORMAT_VERSION, **asdict(self)}, default=str).decode()

@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from bernstein.sandboxes import archive, private_git
+from bernstein.git.private import copy_without_history
+from bernstein.sandboxes import archive
 from bernstein.sandboxes.bridge_config import BridgeConfig
 from bernstein.sandboxes.contract import Command, Sandbox, SandboxError
 from bernstein.sandboxes.translation import Renaming
@@ -29,7 +30,8 @@ class Copier:
         folders = {"work": Path(self._config.places["work"])}
         if self._config.git:
             folders["work/.git"] = self._config.spec.state / "git"
-            private_git.standalone(Path(self._config.git), folders["work/.git"])
+            shutil.rmtree(folders["work/.git"], ignore_errors=True)
+            copy_without_history(Path(self._config.git), folders["work/.git"])
         texts = {f"scratch/{name}": self.inwards.in_bytes(data) for name, data in scratch.items()}
         self.sandbox.put(f"{self.sandbox.root}/in.tar", archive.pack(folders, texts, self.inwards))
         shutil.rmtree(self._config.spec.state / "git", ignore_errors=True)

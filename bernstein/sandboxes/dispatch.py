@@ -9,10 +9,7 @@ from pathlib import Path
 
 from bernstein.config.model import Settings
 from bernstein.config.sandbox import NO_SANDBOX
-from bernstein.git import links
-from bernstein.process.environment import select
 from bernstein.process.jobs import SCRATCH, Jobs, JobSpec, Tenant
-from bernstein.redaction import is_secret_name
 from bernstein.sandboxes import agent_state, bridge_config, hosts
 from bernstein.sandboxes.contract import Mount, Policy, SandboxError, SandboxSpec
 from bernstein.sandboxes.registry import backend_named
@@ -39,16 +36,15 @@ class Sandboxes:
         return self._backend(tenant) != NO_SANDBOX
 
     def enclose(self, name: str, job: JobSpec, tenant: Tenant) -> JobSpec:
-        admin = links.find_admin(self._common, job.cwd)
-        if admin is None:
-            raise SandboxError(f"{job.cwd} is no longer a worktree of this repository.")
+        if not (git_dir := job.cwd / ".git").is_dir() or git_dir.is_symlink():
+            raise SandboxError(f"{job.cwd} is no longer a workspace.")
         try:
-            return self.bridged(self._backend(tenant), name, job, tenant, admin)
+            return self.bridged(self._backend(tenant), name, job, tenant, git_dir)
         except OSError as error:
             raise SandboxError(f"The sandbox could not be prepared: {error}") from error
 
-    def bridged(self, backend: str, name: str, job: JobSpec, tenant: Tenant, admin: Path | None) -> JobSpec:
-        folder, variables = self._jobs.folder(name), self._variables(job, tenant)
+    def bridged(self, backend: str, name: str, job: JobSpec, tenant: Tenant, git_dir: Path | None) -> JobSpec:
+        folder, variables = self._jobs.folder(name), {**job.environment, "HOME": str(self._shared.home)}
         places = {"work": job.cwd, "scratch": folder / SCRATCH, "signals": self._jobs.signal_folder(name)}
         places |= {"temp": Path(variables["TMPDIR"])} if "TMPDIR" in variables else {}
         labels = {"kind": tenant.kind, "role": tenant.role, "agent": tenant.agent}
@@ -62,12 +58,13 @@ class Sandboxes:
         if (kind := backend_named(backend)).shares_files:
             mounts = [Mount(str(path), writable=True) for path in places.values()]
             mounts += self._shared.mounts(programs=kind.shares_programs)
+            mounts += self._shared.beside(job.cwd) if git_dir else []
             mounts += agent_state.mounts(tenant.agent, variables)
             spec = replace(spec, mounts=mounts, hidden=self._shared.hidden)
         stdin = job.stdin and f"{SCRATCH}/{job.stdin}"
         paths = {key: str(path) for key, path in places.items()}
         given = bridge_config.BridgeConfig(
-            backend, spec, job.argv, stdin, job.merge_output, paths, str(admin) if admin else None
+            backend, spec, job.argv, stdin, job.merge_output, paths, str(git_dir) if git_dir else None
         )
         return replace(
             job,
@@ -94,15 +91,6 @@ class Sandboxes:
     def _backend(self, tenant: Tenant) -> str:
         own = self._settings.sandbox
         return own.for_role(tenant.role) if tenant.kind == "agent" else own.for_gates()
-
-    def _variables(self, job: JobSpec, tenant: Tenant) -> dict[str, str]:
-        """A gate has all of the user's variables, and a sandbox is no place for the secret ones."""
-        passed = select(job.environment, self._settings.pass_env)
-        return {
-            name: value
-            for name, value in job.environment.items()
-            if tenant.kind == "agent" or name in passed or not is_secret_name(name)
-        } | {"HOME": str(self._shared.home)}
 
     @cached_property
     def _shared(self) -> SharedMounts:

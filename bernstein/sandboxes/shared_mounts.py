@@ -14,11 +14,11 @@ from pathlib import Path
 
 from bernstein.config.model import Settings
 from bernstein.errors import InputError
-from bernstein.git.furnishing import Furnishing
-from bernstein.git.node_links import find_node_modules
+from bernstein.git.private import object_stores, submodules
 from bernstein.journal import layout
+from bernstein.process.environment import path_for_agents
 from bernstein.sandboxes.bubblewrap import SYSTEM
-from bernstein.sandboxes.contract import Mount
+from bernstein.sandboxes.contract import Mount, SandboxError
 
 _WHOLE = {"node_modules", ".pyenv", ".nvm", ".volta", ".asdf", ".rbenv", ".sdkman", ".linuxbrew", "mise"}
 """Folders that hold programs and what they load, and nothing else."""
@@ -42,7 +42,7 @@ class SharedMounts:
         environment: Mapping[str, str],
         keys: Sequence[Path] = (),
     ) -> None:
-        self._settings, self._root, self._environment = settings, root, environment
+        self._settings, self._root, self._common, self._environment = settings, root, common, environment
         home = Path(os.path.normpath(environment.get("HOME") or "/"))
         self.home = home if home.is_absolute() and home.name else Path("/home/sandbox")
         self._records = [root / layout.FOLDER, common, *(key.resolve() for key in keys)]
@@ -55,6 +55,13 @@ class SharedMounts:
         shown = [*(self._programs if programs else ()), *self._lent, *self._asked("read_only", own.read_only)]
         writable = [Mount(str(path), writable=True) for path in self._asked("writable", own.writable)]
         return [*(Mount(str(path)) for path in shown), *writable]
+
+    def beside(self, workspace: Path) -> list[Mount]:
+        """What its git reads in place, and the checkout's neighbours that the user shows, where `..` leads."""
+        stores = [Mount(str(it)) for it in object_stores(self._common / "objects") if it.exists()]
+        shown = self._asked("read_only", self._settings.sandbox.read_only)
+        near = (path for path in shown if path.parent == self._root.parent)
+        return [*stores, *(Mount(str(workspace.with_name(path.name)), source=str(path)) for path in near)]
 
     def _asked(self, setting: str, entries: tuple[str, ...]) -> Iterator[Path]:
         for entry in entries:
@@ -77,14 +84,13 @@ class SharedMounts:
 
     @cached_property
     def _lent(self) -> list[Path]:
-        """What worktrees have links to."""
+        """What workspaces have links to."""
         linked = (self._root / name for name in self._settings.worktree_setup.symlink_dirs)
-        found = (*linked, *find_node_modules(self._root))
-        return [path for path in found if path.exists() and self._may_show(path)]
+        return [path for path in linked if path.exists() and self._may_show(path)]
 
     @cached_property
     def _programs(self) -> list[Path]:
-        search = Furnishing(self._root, self._settings.worktree_setup, self._environment).search_path()
+        search = path_for_agents(self._root, self._environment)
         wanted = [self._environment.get(name, "") for name in _NAMED_BY]
         wanted += [sys.prefix, *self._environment.get("PYTHONPATH", "").split(os.pathsep)]
         wanted += [import_module(package).__path__[0] for package in _OURS]
@@ -116,6 +122,32 @@ class SharedMounts:
     def _in_system(self, path: Path) -> bool:
         masked = path.is_relative_to(self.home) or path.is_relative_to(self._root)
         return not masked and any(path.is_relative_to(folder) for folder in SYSTEM)
+
+
+def pinned_submodules(workspace: Path) -> list[Mount]:
+    """Our git enters submodules and obeys the config that their `.git` names, so none may be swapped.
+
+    A mount point cannot be renamed or removed, so each folder on the way is mounted on itself.
+    """
+    git_dir = workspace / ".git"
+    if not (pinned := list(_pinned(git_dir, workspace))):
+        return []
+    (git_dir / "modules").mkdir(exist_ok=True)
+    return [Mount(str(git_dir), writable=True), Mount(str(git_dir / "modules")), *pinned]
+
+
+def _pinned(git_dir: Path, checkout: Path) -> Iterator[Mount]:
+    for relative in submodules(git_dir):
+        folder, link = checkout / relative, checkout / relative / ".git"
+        if folder.resolve() != folder or not folder.is_dir():
+            raise SandboxError(f"The submodule {relative} is not a folder of the workspace.")
+        yield from (Mount(str(checkout / parent), writable=True) for parent in relative.parents[:-1])
+        if (listed := checkout / ".gitmodules").is_file() and not listed.is_symlink():
+            yield Mount(str(listed))  # Our git would fetch from any address that was put there.
+        yield Mount(str(folder), writable=link.exists())
+        if link.exists():
+            yield Mount(str(link))
+            yield from _pinned(link, folder)
 
 
 def _targets(folder: Path) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""Whether a run could start here. Unlike the preflight, it goes on after the first problem. It changes nothing."""
+"""Whether a run could start here. Unlike the preflight, it goes on after the first problem."""
 
 import os
 import re
@@ -17,14 +17,14 @@ from bernstein.api.setup.keychain import Keychain
 from bernstein.api.setup.providers import provider_of
 from bernstein.api.setup.surroundings import finder
 from bernstein.api.starting.agents import Roster
-from bernstein.api.starting.preflight import StoredTree, find_target, preflight
+from bernstein.api.starting.gates import gates_at
+from bernstein.api.starting.preflight import find_target, preflight
 from bernstein.config.load import LOCATIONS, load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError, InputError
-from bernstein.gates.detect import choose_gates
-from bernstein.gates.shell import missing_program
+from bernstein.gates.detect import CannotRunGates
 from bernstein.git.command import Git
 from bernstein.git.repository import Repository
 from bernstein.journal.disk import RESERVE_BYTES
@@ -91,6 +91,8 @@ class _Doctor:
                     await self._check_gates(self.project, settings)
                 await self._check_the_rest(self.project, settings)
         if self.project:
+            with self._checking("disk"):
+                self._check_workspaces(self.project)
             with self._checking("runs"):
                 await self._check_runs(self.project)
 
@@ -131,7 +133,7 @@ class _Doctor:
         return None
 
     def _check_agents(self, settings: Settings) -> None:
-        which = finder(self._root, settings, self._environment)
+        which = finder(self._root, self._environment)
         roster = Roster(settings, Overrides(), {**self._environment, **self._stored}, which)
         tasks = _a_task_for_each_role(settings)
         with self._checking("agents"):
@@ -171,18 +173,11 @@ class _Doctor:
             self._note("logins", "warning", cause, fix)
 
     async def _check_gates(self, project: Project, settings: Settings) -> None:
-        which = finder(self._root, settings, self._environment)
-        tree = StoredTree(project.repository, await project.repository.resolve("HEAD"))
-        gates, warnings = await choose_gates(settings.quality_gates, tree, which)
-        tracked = {*await tree.paths(), *settings.worktree_setup.copy_files}
+        await project.check_sandboxes(settings, Overrides())
+        head = await project.repository.resolve("HEAD")
+        gates, warnings = await gates_at(project, settings, project.workspaces(settings), head)
         for gate in gates:
-            if program := gate.command and missing_program(gate.command, which, tracked):
-                may_appear = settings.worktree_setup.setup_command or ("/" in program and program[0] != "/")
-                level: Level = "error" if gate.required and not may_appear else "warning"
-                cause = f"The {gate.name} gate runs `{program}`, which was not found."
-                self._note("gates", level, cause, "Install or commit it, or change the command.")
-            else:
-                self._note("gates", "ok", f"{gate.name}: {gate.command or 'built in'}")
+            self._note("gates", "ok", f"{gate.name}: {gate.command or 'built in'}")
         for warning in warnings:
             self._relay("gates", "warning", warning)
 
@@ -206,6 +201,14 @@ class _Doctor:
         else:
             self._note("disk", "ok", room)
 
+    def _check_workspaces(self, project: Project) -> None:
+        pool = project.workspaces(Settings())
+        own, orphaned = pool.disk_use()
+        self._note("disk", "ok", f"Workspaces take {own / 1e6:.0f} MB, in {pool.folder}")
+        if orphaned:
+            cause = f"Workspaces of repositories that are gone take {orphaned / 1e6:.0f} MB."
+            self._note("disk", "warning", cause, "Free them with `bernstein cleanup`.")
+
     async def _check_runs(self, project: Project) -> None:
         if project.is_live():
             fix = "Watch it with `bernstein live`, or end it with `bernstein stop`."
@@ -221,7 +224,7 @@ class _Doctor:
     def _checking(self, check: str, level: Level = "error") -> Iterator[None]:
         try:
             yield
-        except InputError as error:
+        except (InputError, CannotRunGates) as error:
             for problem in error.problems:
                 self._relay(check, level, str(problem))
         except (BernsteinError, OSError) as error:

@@ -9,11 +9,10 @@ from pathlib import Path
 import yaml
 
 from bernstein.adapters.registry import Registry
-from bernstein.api.setup.surroundings import finder
-from bernstein.api.starting.preflight import StoredTree
+from bernstein.api.project import Project
+from bernstein.api.starting.gates import StoredTree, gates_at
 from bernstein.config.model import GateSpec, Settings
-from bernstein.gates.catalog import KINDS
-from bernstein.gates.detect import choose_gates
+from bernstein.errors import BernsteinError
 from bernstein.git.repository import Repository
 
 _SUFFIXES = {
@@ -35,10 +34,12 @@ max_retries: {defaults.max_retries}    # attempts after the first
 # A change lands only if these pass on the very commit that would land.
 {gates}
 """
-_NO_GATES = """\
-# None was found, so changes land UNTESTED until you name a command:
+_FOUND = "# Each run detects them again. Today they are:"
+_EXAMPLE = """\
+# To name a command of your own:
 # quality_gates:
 #   test_command: make test"""
+_NO_GATES = f"# None that can run was found.\n{_EXAMPLE}"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Starter:
             agents=", ".join(self.agents) or "none yet",
             cli=_scalar(self.agents[0] if self.agents else "auto"),
             defaults=Settings(),
-            gates="\n".join(["quality_gates:", *map(_gate_line, self.gates)]) if self.gates else _NO_GATES,
+            gates="\n".join([_FOUND, *map(_gate_line, self.gates), _EXAMPLE]) if self.gates else _NO_GATES,
         )
 
 
@@ -65,9 +66,12 @@ async def survey(path: Path, environment: Mapping[str, str]) -> Starter:
     repository = await Repository.discover(path, environment)
     try:
         settings, head = Settings(), await repository.resolve("HEAD")
-        which, tree = finder(repository.root, settings, environment), StoredTree(repository, head)
-        gates, warnings = await choose_gates(settings.quality_gates, tree, which)
-        languages = _languages(await tree.paths())
+        project = Project(repository, environment)
+        try:
+            gates, warnings = await gates_at(project, settings, project.workspaces(settings), head)
+        except BernsteinError as error:
+            gates, warnings = (), [f"No run can start yet. {error}"]
+        languages = _languages(await StoredTree(repository, head).paths())
     finally:
         repository.close()
     if head is None:
@@ -75,7 +79,7 @@ async def survey(path: Path, environment: Mapping[str, str]) -> Starter:
             0, "Nothing is committed yet, and agents and gates see only what is. Commit your files."
         )
     return Starter(
-        repository.root, languages, list(Registry(settings).first_installed(which)), gates, warnings
+        repository.root, languages, list(Registry(settings).first_installed(project.which)), gates, warnings
     )
 
 
@@ -85,10 +89,8 @@ def _languages(paths: Sequence[str]) -> list[str]:
 
 
 def _gate_line(gate: GateSpec) -> str:
-    if gate.name in KINDS:
-        return f"  {KINDS[gate.name].command_setting}: {_scalar(gate.command)}"
-    # One command would replace those of all the repository's projects.
-    return f"  # Found again by each run: {_scalar(gate.name)} runs {_scalar(gate.command)}"
+    """Only a comment: a command that is written down would not follow the project as it changes."""
+    return f"#   {gate.name}: {_scalar(gate.command)}"
 
 
 def _scalar(text: str | None) -> str:

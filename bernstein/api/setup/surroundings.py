@@ -8,7 +8,7 @@ from pathlib import Path
 from bernstein.adapters.registry import Registry, Which
 from bernstein.config.model import Settings
 from bernstein.errors import BernsteinError, InputError
-from bernstein.git.furnishing import Furnishing
+from bernstein.process.environment import path_for_agents
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class AgentListing:
     capabilities: Mapping[str, object] | None = None
 
 
-def finder(root: Path, settings: Settings, environment: Mapping[str, str]) -> Which:
-    """Looks for a program where agents and gates will."""
-    path = Furnishing(root, settings.worktree_setup, environment).search_path()
+def finder(root: Path, environment: Mapping[str, str]) -> Which:
+    """Looks for an agent's program where its session will."""
+    path = path_for_agents(root, environment)
     return lambda program: shutil.which(program, path=path)
 
 

@@ -2,10 +2,8 @@
 
 import contextlib
 import hashlib
-import os
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from bernstein.api.project import Project
 from bernstein.config.model import Settings
@@ -13,9 +11,12 @@ from bernstein.core import events as ev
 from bernstein.core.history import unlanded
 from bernstein.core.states import TaskStatus
 from bernstein.errors import BernsteinError
-from bernstein.journal import layout
+from bernstein.git.repository import WORK_REFS
+from bernstein.git.uncommitted import BACKUP_REFS
+from bernstein.journal import layout, lock
 from bernstein.redaction import Redactor
 from bernstein.runtime.engine import record
+from bernstein.workspaces.location import size_of
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,11 @@ class Cleanup:
 
 async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
     disk, repository = project.disk, project.repository
+    pool = project.workspaces(Settings())
+    before = size_of(disk.path) + sum(pool.disk_use())
     if not disk.path.is_dir():
-        return Cleanup(0, 0, 0, (), ())
+        with await lock.acquire(repository.common / "bernstein.lock"):
+            return Cleanup(before, await pool.clear(()), 0, (), ())
     async with project.journal() as journal:
         run = journal.state.run
         jobs = [job for name in (run.live if run else ()) if (job := project.jobs.attach(name))]
@@ -40,14 +44,11 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
             raise BernsteinError(
                 "An interrupted run still has agents. End them first with `bernstein stop --hard`."
             )
-        before = _size(disk.path)
-        worktrees = project.worktrees(run.settings if run else Settings())
+        pool.claim()
         in_use = {job.note["worktree"] for job in jobs}
         for name in set(project.jobs.names()) - set(run.live if run else ()):
             await project.jobs.remove(name)
-        spare = [name for name in worktrees.names() if name not in in_use]
-        for name in spare:
-            await worktrees.remove(name)
+        spare = await pool.clear(in_use)
 
         needed = set() if drop_unlanded else {it.run for it in unlanded(journal.state).values()}
         old = [name for name in disk.names("runs") if name not in needed and not (run and name == run.id)]
@@ -57,19 +58,19 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         # A ref that the journal does not account for may be someone's only copy, so it counts as unlanded.
         tasks = run.tasks.values() if run else ()
         landed = {ref for task in tasks if task.status is TaskStatus.CLOSED for ref in task.refs}
-        refs = await repository.work_refs()
+        refs = await repository.refs(WORK_REFS)
         held = [ref for ref in refs if ref not in landed]
         folders = [f".sdd/{layout.UNSAVED}/{name}" for name in disk.names(layout.UNSAVED)]
         if drop_unlanded:
             await record(journal, ev.WorkDiscarded(tuple(held)), time.time())
             disk.remove(layout.UNSAVED)
-        if doomed := [ref for ref in refs if drop_unlanded or ref in landed]:
+        backups = await repository.refs(BACKUP_REFS) if drop_unlanded else []
+        if doomed := [*backups, *(ref for ref in refs if drop_unlanded or ref in landed)]:
             await repository.drop_refs(doomed)
         work = (*held, *folders)
-        kept = (*(() if drop_unlanded else work), *(f".sdd/worktrees/{name}" for name in sorted(in_use)))
-        return Cleanup(
-            max(0, before - _size(disk.path)), len(spare), len(old), kept, work if drop_unlanded else ()
-        )
+        kept = (*(() if drop_unlanded else work), *(str(pool.path(name)) for name in sorted(in_use)))
+        freed = before - size_of(disk.path) - sum(pool.disk_use())
+        return Cleanup(max(0, freed), spare, len(old), kept, (*work, *backups) if drop_unlanded else ())
 
 
 async def restart_chain(project: Project, reason: str) -> str:
@@ -92,12 +93,3 @@ async def restart_chain(project: Project, reason: str) -> str:
             await project.open_journal(), ev.ChainRestarted(kept, digest.hexdigest(), reason), time.time()
         )
     return kept
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for parent, _, files in os.walk(folder):
-        for name in files:
-            with contextlib.suppress(OSError):
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total

@@ -115,7 +115,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     checked = await preflight(
         project, plan, [task for task in tasks if not task.done], request.overrides, base
     )
-    world = project.world(checked.roster)
+    world = project.world(checked.roster, checked.workspaces)
     await recover(world, journal)
     if previous and previous.live:
         # Its agents may still be at work. They are stopped in the ordinary way, which saves that work.
@@ -162,7 +162,7 @@ async def resume(
     tasks = [*(task.spec for task in run.tasks.values() if task.status is not TaskStatus.CLOSED), *extra]
     tip = await repository.tip(run.target)
     checked = await preflight(project, plan or run.plan, tasks, overrides, tip, run)
-    world = project.world(checked.roster)
+    world = project.world(checked.roster, checked.workspaces)
     await recover(world, journal)
     for task in extra:
         await record(journal, ev.TaskAdded(task), world.now())

@@ -1,28 +1,27 @@
 """Everything that can be found out before a run spends money. It changes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import partial
 from importlib.util import find_spec
 
 from bernstein.api.closing import check_audit_settings
 from bernstein.api.project import Project
 from bernstein.api.starting.agents import Roster
+from bernstein.api.starting.gates import gates_at
 from bernstein.api.starting.permissions import check_same_mode
 from bernstein.config.merge import effective
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.model import RunState
 from bernstein.errors import BernsteinError, InputError
-from bernstein.gates.contract import ShellResult
-from bernstein.gates.detect import choose_gates
-from bernstein.gates.shell import missing_program
 from bernstein.git.repository import Repository
 from bernstein.knowledge.skills import load_skills
 from bernstein.plan.model import Plan, Task
 from bernstein.runtime.observers.hooks import load_plugin
 from bernstein.runtime.observers.notices import NOTICES, all_names
+from bernstein.workspaces.history import open_operation
+from bernstein.workspaces.pool import WorkspacePool
 
 _PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "context_files")
 
@@ -30,6 +29,7 @@ _PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "contex
 @dataclass(frozen=True)
 class Preflight:
     roster: Roster
+    workspaces: WorkspacePool
     gates: tuple[GateSpec, ...]
     warnings: tuple[str, ...]
 
@@ -40,30 +40,19 @@ class Preflight:
         return self.roster.settings.model_copy(update=private)
 
 
-class StoredTree:
-    """A commit's files, straight from git. Without a commit it is empty."""
-
-    def __init__(self, repository: Repository, commit: str | None) -> None:
-        self._repository, self._commit = repository, commit
-        self._paths: list[str] | None = None
-
-    async def paths(self) -> Sequence[str]:
-        if self._paths is None:
-            self._paths = await self._repository.paths(self._commit) if self._commit else []
-        return self._paths
-
-    async def read(self, path: str) -> bytes | None:
-        return await self._repository.read(self._commit, path) if self._commit else None
-
-    async def shell(
-        self, command: str, *, timeout: float, edits: Mapping[str, bytes] | None = None
-    ) -> ShellResult:
-        raise BernsteinError("Nothing may be run before a run has started.")
-
-
 async def find_target(repository: Repository, asked: str | None) -> tuple[str, str | None]:
     """The branch to land on, and the commit to start from, which a repository without commits lacks."""
     branch = asked or await repository.current_branch()
+    if not asked and (operation := open_operation(repository.git_dir)):
+        ending = (
+            "git bisect reset"
+            if operation == "bisect"
+            else f"git {operation} --continue` or `git {operation} --abort"
+        )
+        raise BernsteinError(
+            f"Your checkout is in the middle of a git {operation}, so nothing can land on it. End that with "
+            f"`{ending}`, or pass --target BRANCH to land on another branch."
+        )
     if branch is None:
         raise BernsteinError(
             "HEAD is detached, so there is no branch to land on. Run `git switch -c NAME`, "
@@ -91,23 +80,20 @@ async def preflight(
     of_sandboxes = await project.check_sandboxes(config.settings, overrides)
     await project.fetch_stored_keys()
     await project.repository.prepare_to_commit()
-    tree = StoredTree(project.repository, base)
-    # Detection is not repeated, or a task that removed the tests' config would remove their gate.
-    if resuming and resuming.settings.quality_gates == config.settings.quality_gates and resuming.gates:
-        gates, warnings = resuming.gates, list[str]()
-    else:
-        which = partial(project.which, settings=config.settings)
-        gates, warnings = await choose_gates(config.settings.quality_gates, tree, which)
-    warnings += [*of_sandboxes, *_unknown_sandbox_roles(project, config.settings, plan)]
     roster = project.roster(config.settings, overrides)
     roster.settle(tasks)
-    warnings += await _check_commands(project, config.settings, gates, tree)
+    pool = project.workspaces(config.settings)
+    same_gates = resuming and resuming.settings.quality_gates == config.settings.quality_gates
+    gates, warnings = await gates_at(
+        project, config.settings, pool, base, resuming.gates if resuming and same_gates else ()
+    )
+    warnings += [*of_sandboxes, *_unknown_sandbox_roles(project, config.settings, plan)]
     for path in dict.fromkeys(
         (*config.settings.context_files, *(file for task in tasks for file in task.context_files))
     ):
         if await project.repository.read_for_prompt(base or "HEAD", path) is None:
             warnings.append(f"The context file {path} does not exist, so agents go without it until it does.")
-    return Preflight(roster, gates, (*plan.warnings, *config.warnings, *roster.warnings, *warnings))
+    return Preflight(roster, pool, gates, (*plan.warnings, *config.warnings, *roster.warnings, *warnings))
 
 
 def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> list[str]:
@@ -122,27 +108,6 @@ def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> 
         for role in settings.sandbox.roles
         if role not in known
     ]
-
-
-async def _check_commands(
-    project: Project, settings: Settings, gates: Sequence[GateSpec], tree: StoredTree
-) -> list[str]:
-    setup = settings.worktree_setup.setup_command
-    commands = {f"The {gate.name} gate": gate.command for gate in gates if gate.required}
-    warnings = []
-    # A set-up command may be what installs the gates' programs.
-    for what, command in ({"worktree_setup.setup_command": setup} if setup else commands).items():
-        tracked = {*await tree.paths(), *settings.worktree_setup.copy_files}
-        program = command and missing_program(command, partial(project.which, settings=settings), tracked)
-        if program and "/" in program and not program.startswith("/"):
-            warnings.append(
-                f"{what} runs {program}, which is not committed. Nothing lands until a task adds it."
-            )
-        elif program:
-            raise BernsteinError(
-                f"{what} runs `{program}`, which was not found. Install it, or change the command."
-            )
-    return warnings
 
 
 def _check_settings(settings: Settings) -> None:

@@ -202,11 +202,12 @@ def _why_resume(run: RunState, state: str, now: float) -> str | None:
         return f"bernstein resume --{purse.setting.replace('_', '-')} {2 * purse.spent:.2f}  # go on with more money"
     if any(blocked_by(task) is FailureKind.BUDGET for task in tasks):
         return "bernstein resume  # after you raise task_budget; the work is kept"
-    if any(blocked_by(task) is FailureKind.TARGET_RED for task in tasks):
+    causes = {*map(blocked_by, tasks), run.target_failure.kind if unfinished and run.target_failure else None}
+    if FailureKind.TARGET_RED in causes:
         return (
             f"bernstein resume  # after you mend {run.target}, or set quality_gates.tolerate_existing_failures; "
             "the finished work is kept"
         )
-    if any(is_parked(task) or blocked_by(task) is FailureKind.SETUP for task in tasks):
+    if any(map(is_parked, tasks)) or causes & {FailureKind.SETUP, FailureKind.GATE_BROKEN}:
         return "bernstein resume  # after you mend the cause; the work is kept"
     return "bernstein resume  # go on" if unfinished or state == "stopped" else None

@@ -3,8 +3,6 @@
 import os
 import signal
 from functools import partial
-from itertools import pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -16,6 +14,7 @@ from bernstein.cli.here import project_root
 from bernstein.cli.serve.network import NAMES, is_given, listening_options, wants_auth, warn_if_exposed
 from bernstein.cli.text import say
 from bernstein.errors import InputError
+from bernstein.git.private import MARKER
 
 if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
@@ -88,8 +87,7 @@ def mcp(
 
 def is_in_session() -> bool:
     """Some agents start their MCP servers with few variables, so the place counts too."""
-    in_worktree = (".sdd", "worktrees") in pairwise(Path.cwd().parts)
-    return bool(os.environ.get(agent_requests.FOLDER_VARIABLE)) or in_worktree
+    return bool(os.environ.get(agent_requests.FOLDER_VARIABLE)) or (project_root() / ".git" / MARKER).exists()
 
 
 async def _serve_http(

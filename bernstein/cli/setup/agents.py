@@ -28,7 +28,7 @@ def agents(everything: bool, as_json: bool) -> None:
     """List the coding agents that Bernstein can drive, and which of them are installed."""
     root = project_root()
     settings = load_config(root).settings
-    listed = list_agents(settings, finder(root, settings, os.environ))
+    listed = list_agents(settings, finder(root, os.environ))
     if as_json:
         say_json(listed)
         return

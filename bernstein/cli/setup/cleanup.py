@@ -12,16 +12,18 @@ from bernstein.cli.text import counted, say, say_json
 )
 @json_option
 def cleanup(drop_unlanded: bool, as_json: bool) -> None:
-    """Remove spare worktrees and the transcripts of earlier runs. The audit log and unlanded work stay."""
+    """Remove spare workspaces and the transcripts of earlier runs. The audit log and unlanded work stay."""
     done = in_repository(lambda orchestrator: orchestrator.cleanup(drop_unlanded=drop_unlanded))
     if as_json:
         say_json(done)
         return
-    what = f"{counted(done.worktrees, 'worktree')} and the transcripts of {counted(done.runs, 'earlier run')}"
-    if done.worktrees or done.runs:
+    what = (
+        f"{counted(done.worktrees, 'workspace')} and the transcripts of {counted(done.runs, 'earlier run')}"
+    )
+    if done.worktrees or done.runs or done.freed_bytes:
         say(f"Removed {what}, freeing {done.freed_bytes / 1e6:.1f} MB.")
     else:
-        say("There was no spare worktree or old transcript to remove.")
+        say("There was no spare workspace or old transcript to remove.")
     for heading, names in (
         ("Dropped", done.dropped),
         ("Kept, since it has not landed (--drop-unlanded deletes it)", done.kept),

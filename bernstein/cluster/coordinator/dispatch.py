@@ -12,7 +12,6 @@ from bernstein.cluster.errors import ClusterError
 from bernstein.cluster.messages import BridgeConfig, JobRequest
 from bernstein.cluster.settings import GATES, resolve_settings
 from bernstein.config.model import Settings
-from bernstein.git import links
 from bernstein.process.jobs import LONGEST_QUEUE, QUEUED, Jobs, JobSpec, Tenant
 
 _BRIDGE = (sys.executable, "-P", "-m", "bernstein.cluster.coordinator.bridge")
@@ -21,10 +20,8 @@ _BRIDGE = (sys.executable, "-P", "-m", "bernstein.cluster.coordinator.bridge")
 class Workers:
     """It takes the place of the run's sandboxes, which the workers then provide."""
 
-    def __init__(
-        self, settings: Settings, root: Path, common: Path, jobs: Jobs, environment: Mapping[str, str]
-    ) -> None:
-        self._settings, self._root, self._common = settings, root, common
+    def __init__(self, settings: Settings, root: Path, jobs: Jobs, environment: Mapping[str, str]) -> None:
+        self._settings, self._root = settings, root
         self._jobs, self._environment = jobs, environment
 
     def holds(self, tenant: Tenant) -> bool:
@@ -32,9 +29,8 @@ class Workers:
 
     def enclose(self, name: str, job: JobSpec, tenant: Tenant) -> JobSpec:
         """The job's own variables stay behind, and so does an agent's command: a worker makes its own."""
-        admin = links.find_admin(self._common, job.cwd)
-        if admin is None:
-            raise ClusterError(f"{job.cwd} is no longer a worktree of this repository.")
+        if not (git_dir := job.cwd / ".git").is_dir():
+            raise ClusterError(f"{job.cwd} is no longer a workspace.")
         is_agent = tenant.kind == "agent"
         request = JobRequest(
             "agent" if is_agent else "gate",
@@ -48,7 +44,7 @@ class Workers:
             f"{'agent' if is_agent else 'gate'}-{secrets.token_hex(10)}",
             tenant.agent if is_agent else GATES,
             asdict(resolve_settings(self._settings.cluster, self._root, self._environment)),
-            str(admin),
+            str(git_dir),
             asdict(request),
         )
         return replace(
@@ -67,7 +63,7 @@ class Workers:
 def for_workers(settings: Settings, mcp_servers: Collection[str] = ()) -> dict[str, Any]:
     """No more than a worker needs: hooks, notifiers and other tasks' MCP servers may hold tokens."""
     whole = ("generic", "pass_env", "roles", "sandbox", "timeouts", "worktree_setup")
-    parts: dict[str, Any] = {"quality_gates": {"timeout_s"}, "mcp_servers": set(mcp_servers)}
+    parts: dict[str, Any] = {"quality_gates": {"timeout_s", "pass_env"}, "mcp_servers": set(mcp_servers)}
     sent = settings.model_dump(mode="json", include=dict.fromkeys(whole, True) | parts, exclude_defaults=True)
     # A worker only installs the hook. The rules stay with the coordinator, which judges.
     return sent | ({"permissions": {"mode": mode}} if (mode := settings.permissions.in_force) else {})

@@ -17,6 +17,7 @@ from bernstein.cluster.signal_mirror import SignalMirror
 from bernstein.cluster.worker.folder import JobContext, WorkerFolder
 from bernstein.cluster.worker.output import PROMPT_MESSAGES, OutputBuffer, pause_after
 from bernstein.core.values import Route
+from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.command import GitError
 from bernstein.permissions import paths
@@ -27,10 +28,11 @@ from bernstein.runtime.session.launch import launch
 from bernstein.runtime.session.prepare import our_command
 from bernstein.runtime.session.screening import copied_files
 from bernstein.runtime.shell import GATE, start_shell
-from bernstein.runtime.workspaces import SetupFailed, set_up
+from bernstein.runtime.workspaces import set_up
 from bernstein.sandboxes.bridge import FETCH_EVERY, TERM_GRACE
 from bernstein.sandboxes.local import KILLED
 from bernstein.sandboxes.translation import Renaming
+from bernstein.workspaces.collect import Expected
 
 REQUEST_POLL_SECONDS = 0.1
 
@@ -110,8 +112,8 @@ class Attempt:
     def _start(self, context: JobContext, request: JobRequest, worktree: str) -> Job:
         world = context.world
         if request.kind == "gate":
-            environment = world.worktrees.environment(worktree, world.gate_environment)
-            path = world.worktrees.path(worktree)
+            environment = world.workspaces.environment(worktree, world.gate_environment)
+            path = world.workspaces.path(worktree)
             job = start_shell(
                 world,
                 self._name,
@@ -136,7 +138,7 @@ class Attempt:
     async def _see_through(
         self, world: World, request: JobRequest, job: Job, worktree: str, commit: str
     ) -> Result:
-        here = {"work": world.worktrees.path(worktree), "signals": world.jobs.signal_folder(self._name)}
+        here = {"work": world.workspaces.path(worktree), "signals": world.jobs.signal_folder(self._name)}
         rename = Renaming({str(path): request.places[name] for name, path in here.items()})
         buffer = OutputBuffer(job, lambda text: rename(world.redact(text)))
         edits = request.kind == "agent" and not request.arguments["read_only"]
@@ -202,12 +204,16 @@ class Attempt:
 
     async def _save(self, world: World, request: JobRequest, worktree: str, given: str) -> str:
         """Puts the worktree's files on the git remote, and returns their commit."""
-        if not world.worktrees.exists(worktree):
+        if not world.workspaces.exists(worktree):
             raise ClusterError("The worktree was deleted.")
         base, ref = await self._remote.output("rev-parse", f"{given}^"), f"refs/bernstein/saved/{worktree}"
         litter = world.adapter(request.arguments["route"]["cli"]).profile.litter
-        work = await world.worktrees.snapshot(worktree, base, ref, litter)
+        work = (await world.workspaces.collect(worktree, Expected(base, ref, litter))).work
         commit = work.commit if work else base
+        if work and work.base != base:
+            commit = await world.repository.commit(
+                (await world.repository.combine(base, work)).tree, base, "Work\n"
+            )
         tree = await world.repository.tree_of(commit)
         if not self._saved or self._saved[0] != tree:
             await self._remote.send(commit)

@@ -12,7 +12,7 @@ from bernstein.cluster.messages import JobRequest, WorkerReport
 from bernstein.cluster.worker.folder import WorkerFolder
 from bernstein.config.model import GenericAgent, Settings
 from bernstein.errors import BernsteinError
-from bernstein.git.furnishing import Furnishing
+from bernstein.process.environment import path_for_agents
 from bernstein.sandboxes.checks import Survey, check_sandboxes
 
 
@@ -41,7 +41,7 @@ async def report(folder: WorkerFolder, worker: str, agents: list[str], request: 
             settings, repository.root, repository.common, environment, **request.arguments
         )
     if not survey.only_images:
-        for entry in Furnishing(repository.root, setup, environment).search_path().split(os.pathsep):
+        for entry in path_for_agents(repository.root, environment).split(os.pathsep):
             with contextlib.suppress(OSError):
                 survey.programs.update(name for name in os.listdir(entry) if name.isprintable())
     for entry in (*setup.copy_files, *setup.symlink_dirs):

@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-import anyio
-
 from bernstein.adapters.registry import Registry
 from bernstein.cluster.errors import ClusterError
 from bernstein.cluster.git_remote import GitRemote
@@ -22,15 +20,15 @@ from bernstein.config.model import Settings, WorktreeSetup
 from bernstein.errors import InputError
 from bernstein.git.command import Git, GitError
 from bernstein.git.repository import Repository
-from bernstein.git.worktrees import Worktrees
 from bernstein.journal import layout, lock
 from bernstein.journal.disk import Folder
 from bernstein.process import load
 from bernstein.process.environment import for_gates
 from bernstein.process.jobs import Jobs
-from bernstein.redaction import Redactor, is_secret_name
+from bernstein.redaction import Redactor
 from bernstein.runtime.ports import World
 from bernstein.sandboxes.dispatch import Sandboxes
+from bernstein.workspaces.pool import WorkspacePool
 
 _MARK = "bernstein-worker"
 _CONFIG = {"user.name": "Bernstein", "user.email": "cluster@bernstein.invalid", "commit.gpgSign": "false"}
@@ -62,9 +60,8 @@ class WorkerFolder:
         self.jobs = Jobs(self._disk.path / "runtime", environment)
         self.redact = Redactor(environment)
         self._numbers = count(1)
-        self._worktrees: dict[WorktreeSetup, Worktrees] = {}
+        self._pools: dict[tuple[WorktreeSetup, str], WorkspacePool] = {}
         self._taken: set[str] = set()
-        self._bookkeeping = anyio.Lock()
 
     @staticmethod
     @contextlib.asynccontextmanager
@@ -117,14 +114,16 @@ class WorkerFolder:
         sandboxes = Sandboxes(settings, repository.root, repository.common, self.jobs, environment, keys)
         world = World(
             repository=repository,
-            worktrees=self.worktrees(settings.worktree_setup),
+            workspaces=self._pool(settings),
             jobs=self.jobs,
             disk=self._disk,
             key=b"",  # A worker keeps no journal, and is given no tasks to vet.
             vet=lambda task: None,
             settings=settings,
             environment=environment,
-            gate_environment=for_gates(environment, filter(is_secret_name, environment), settings.pass_env),
+            gate_environment=for_gates(
+                environment, (), (*settings.pass_env, *settings.quality_gates.pass_env)
+            ),
             adapter=Registry(settings).get,
             redact=self.redact,
             now=time.time,
@@ -135,12 +134,11 @@ class WorkerFolder:
         )
         return JobContext(world, self._numbers)
 
-    def worktrees(self, setup: WorktreeSetup) -> Worktrees:
-        if setup not in self._worktrees:
-            self._worktrees[setup] = Worktrees(
-                self.repository, self._disk.path / "worktrees", setup, self.environment
-            )
-        return self._worktrees[setup]
+    def _pool(self, settings: Settings) -> WorkspacePool:
+        key = settings.worktree_setup, settings.sandbox.model_dump_json()
+        if key not in self._pools:
+            self._pools[key] = WorkspacePool(self.repository, settings, self.environment)
+        return self._pools[key]
 
     @contextlib.asynccontextmanager
     async def worktree(self, world: World, pool: str, commit: str) -> AsyncIterator[str]:
@@ -149,14 +147,7 @@ class WorkerFolder:
         self._taken.add(name)
         try:
             base = await self.repository.git.output("rev-parse", f"{commit}^")
-            try:
-                if not world.worktrees.exists(name):
-                    raise GitError("worktree", "there is none yet")
-                await world.worktrees.check_out(name, base, commit)
-            except GitError:  # Whatever its last user did to it, a new one will do.
-                async with self._bookkeeping:
-                    await world.worktrees.create(name, base)
-                await world.worktrees.check_out(name, base, commit)
+            await world.workspaces.check_out(name, base, commit)
             yield name
         finally:
             self._taken.discard(name)

@@ -52,15 +52,21 @@ def _rejected(state: State, run: RunState, event: ev.Rejected, at: float) -> Non
 @on(ev.Landed)
 def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
     task = run.tasks[event.task]
-    task.commit, task.offers = event.commit, []
+    task.commit, task.offers, run.target_failure = event.commit, [], None
     remember_lesson(state, run, task, at)
     remember_landing(state, run, task, event.commit)
 
 
 @on(ev.TargetMoved)
 def _target_moved(state: State, run: RunState, event: ev.TargetMoved, at: float) -> None:
+    run.target_failure = None
     for task in run.tasks.values():
         task.landing = False
+
+
+@on(ev.TargetFailed)
+def _target_failed(state: State, run: RunState, event: ev.TargetFailed, at: float) -> None:
+    run.target_failure, run.tries_to_mend = event.failure, 0
 
 
 @on(ev.LandingDiverted)

@@ -76,7 +76,7 @@ def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> No
     run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None
     run.branch, run.limit = event.branch, event.settings.max_agents
     run.diverted = run.diverted if run.branch != run.target else None
-    run.warnings = []
+    run.warnings, run.target_failure = [], None
 
 
 @on(ev.StopRequested)

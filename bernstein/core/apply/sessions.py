@@ -17,7 +17,7 @@ from bernstein.core.model import (
 )
 from bernstein.core.states import SessionStatus
 from bernstein.core.trouble import TroubleKind
-from bernstein.core.values import Input, Purpose, Turn
+from bernstein.core.values import FailureKind, Input, Purpose, Turn
 from bernstein.plan.model import lowest_trust
 
 
@@ -26,6 +26,7 @@ def _opened(state: State, run: RunState, event: ev.SessionOpened, at: float) -> 
     task = run.tasks[event.task]
     turn = task.turns.pop(0)
     task.attempts += turn.charged
+    run.tries_to_mend += bool(run.target_failure and not task.sessions)
     task.sessions.append(event.session)
     run.live.append(event.session)
     run.sessions[event.session] = SessionState(
@@ -100,6 +101,7 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
     task.usage += event.usage
     run.usage += event.usage
     run.today.add(event.usage, at)
+    task.sent_back += bool(event.failure and event.failure.kind is FailureKind.SENT_BACK)
     task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
     if session.turn.purpose is not Purpose.REVIEW:
         task.work, task.summary = event.work or task.work, event.summary

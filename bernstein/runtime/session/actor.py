@@ -114,7 +114,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             resumed=conversation is not None,
             now=world.now(),
         )
-        if adopted and not world.worktrees.exists(worktree):
+        if adopted and not world.workspaces.exists(worktree):
             # It was deleted while we were away, through no fault of the task.
             outcome = Outcome(interrupted=True)
         ended = await harvest(self._context, brief, job, stream, outcome, await meter.usage())

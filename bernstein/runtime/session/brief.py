@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from bernstein.config.model import GateSpec
 from bernstein.core.knowledge import Lesson, Setback, SharedFact, task_tags
 from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.sessions import may_split
@@ -37,6 +38,7 @@ class Brief:
     dependencies: tuple[Neighbour, ...]
     partners: tuple[Neighbour, ...]
     may_split: bool
+    gates: tuple[GateSpec, ...]
     trust: Trust
     setbacks: tuple[Setback, ...]
     facts: tuple[SharedFact, ...]
@@ -73,6 +75,7 @@ def brief_of(name: str, state: State) -> Brief | None:
         dependencies=neighbours(task.spec.depends_on),
         partners=neighbours(task.conflicts[-1].partners if task.conflicts else ()),
         may_split=may_split(run, task),
+        gates=run.gates,
         trust=task.trust,
         setbacks=tuple(task.setbacks) or _from_an_earlier_run(session),
         facts=_facts_for(state, run, task),

@@ -19,20 +19,25 @@ from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.outcome import Outcome
 from bernstein.runtime.session.stream import Stream
 from bernstein.text import listed
+from bernstein.workspaces.collect import FOLDER_DELETED, Collected, Expected
 
 _MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) [0-9a-f]{7}", re.MULTILINE)
 
 
-async def save_work(world: World, brief: Brief, job: Job) -> Work | None:
+async def save_work(world: World, brief: Brief, job: Job) -> Collected:
     if brief.session.turn.purpose is Purpose.REVIEW:
-        return None
-    ref = f"{WORK_REFS}/{brief.run}/{brief.session.id}"
-    litter = world.adapter(brief.route.cli).profile.litter
-    work = await world.worktrees.snapshot(job.note["worktree"], job.note["base"], ref, litter)
-    if work is None and not world.worktrees.exists(job.note["worktree"]):
+        return Collected()
+    ref, base = f"{WORK_REFS}/{brief.run}/{brief.session.id}", job.note["base"]
+    if not world.workspaces.exists(job.note["worktree"]):
         saved = await world.repository.resolve(ref)
-        return Work(saved, job.note["base"], ref) if saved else None
-    return work
+        work = Work(saved, await world.repository.resolve(f"{saved}^") or base, ref) if saved else None
+        return Collected(work, FOLDER_DELETED)
+    failures = (it.failure for it in brief.setbacks if it.failure.kind is FailureKind.SENT_BACK)
+    asked_about = {path for failure in failures for path in failure.files}
+    litter = world.adapter(brief.route.cli).profile.litter
+    return await world.workspaces.collect(
+        job.note["worktree"], Expected(base, ref, litter, brief.task.files, asked_about)
+    )
 
 
 async def harvest(
@@ -57,17 +62,27 @@ async def harvest(
     if brief.session.turn.purpose is Purpose.REVIEW:
         return replace(ended, verdict=replies.read_verdict(reply))
     try:
-        work = await save_work(world, brief, job)
+        collected = await save_work(world, brief, job)
     except GitError as error:
-        kept = world.worktrees.set_aside(job.note["worktree"])
+        kept = world.workspaces.set_aside(job.note["worktree"])
         failure = Failure(FailureKind.SETUP, f"its work could not be committed, and is in {kept} ({error})")
         return replace(ended, failure=failure, trouble=None, interrupted=False)
+    if work := collected.work:
+        earlier = brief.session.turn.work
+        message = (
+            replies.commit_subject(reply)
+            or world.redact(work.message)
+            or (earlier.message if earlier else "")
+        )
+        work = replace(work, message=message)
     if work and brief.task.attempts > 1:
         diff = await world.repository.diff(work.base, work.commit)
         work = replace(work, lines=sum(len(file.added) + len(file.removed) + file.binary for file in diff))
     if not (ended.failure or ended.interrupted):
         said = replies.read_reply(reply)
         ended = replace(ended, failure=said) if isinstance(said, Failure) else replace(ended, subtasks=said)
+    if collected.problem and not (ended.failure or ended.interrupted or ended.subtasks):
+        ended = replace(ended, failure=collected.problem)
     if left := await _unresolved(world, job, work, replies.kept_paths(reply)):
         failure = Failure(
             FailureKind.UNRESOLVED, f"the conflict in {listed(left)} was not resolved", files=left
@@ -110,5 +125,5 @@ async def _why_no_change(context: Context, stream: Stream) -> Failure:
         return Failure(FailureKind.SETUP, context.world.redact(stream.trouble.message))
     message = "the agent changed nothing"
     if elsewhere := await context.workspaces.ask(msg.InspectCheckout, timeout=ASK_TIMEOUT):
-        message += f" in its worktree, but these changed in the main checkout: {listed(elsewhere)}"
+        message += f" in its workspace, but these changed in the main checkout: {listed(elsewhere)}"
     return Failure(FailureKind.NO_CHANGE, message)

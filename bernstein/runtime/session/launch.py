@@ -1,6 +1,7 @@
 """From a prompt and a worktree to a running agent."""
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from string import Template
@@ -9,6 +10,7 @@ from bernstein.adapters.contract import Launch
 from bernstein.config.model import McpServer, Settings
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError
+from bernstein.process.environment import path_for_agents
 from bernstein.process.jobs import SCRATCH, JobSpec, Tenant
 from bernstein.runtime.credentials import agent_environment
 from bernstein.runtime.ports import Job, World
@@ -41,7 +43,9 @@ def launch(
     adapter = world.adapter(route.cli)
     profile = adapter.profile
     own = agent_environment(world.settings, profile, route, role, world.environment)
-    environment = world.worktrees.environment(worktree, own, for_agent=True) | dict(variables)
+    environment = world.workspaces.environment(worktree, own) | dict(variables)
+    if not shutil.which(profile.binary, path=environment.get("PATH")):
+        environment["PATH"] = path_for_agents(world.repository.root, environment)
     environment |= {"BERNSTEIN_ROLE": role, "BERNSTEIN_SIGNAL_DIR": str(world.jobs.signal_folder(name))}
     servers = {
         server: _filled_in(world.settings.mcp_servers[server], world.environment) for server in mcp_servers
@@ -72,7 +76,7 @@ def launch(
     command = adapter.command(
         Launch(
             prompt=prompt,
-            worktree=world.worktrees.path(worktree),
+            worktree=world.workspaces.path(worktree),
             scratch=world.jobs.folder(name) / (SCRATCH if sandboxes else ""),
             signal_dir=world.jobs.signal_folder(name),
             environment=environment,
@@ -88,7 +92,7 @@ def launch(
     )
     spec = JobSpec(
         command.argv,
-        world.worktrees.path(worktree),
+        world.workspaces.path(worktree),
         environment | dict(command.environment),
         deadline=timeout
         + world.settings.timeouts.grace
@@ -106,7 +110,7 @@ def _paths(world: World, name: str, worktree: str, environment: Mapping[str, str
 
     key = world.environment.get("BERNSTEIN_AUDIT_KEY_PATH")
     paths = AgentPaths(
-        worktree=str(world.worktrees.path(worktree)),
+        worktree=str(world.workspaces.path(worktree)),
         checkout=str(world.repository.root),
         signals=str(world.jobs.signal_folder(name)),
         scratch=str(world.jobs.folder(name)),

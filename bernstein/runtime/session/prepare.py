@@ -11,7 +11,9 @@ from bernstein.git.repository import Combined
 from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.plan.model import UNTRUSTED
+from bernstein.runtime.candidates import combine
 from bernstein.runtime.context import Context
+from bernstein.runtime.messages import Packages
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session import prompt as prompts
 from bernstein.runtime.session.brief import Brief
@@ -49,7 +51,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     else:
         base = await repository.tip(brief.branch)
         if turn.work and await repository.resolve(turn.work.commit):
-            earlier = await repository.combine(base, turn.work)
+            earlier = await combine(world, base, turn.work)
         screen = await screen_at(world, base)
         conflicts, notes = (earlier.conflicts, screen.text(earlier.notes)) if earlier else ((), "")
         brief = screen.brief(brief)
@@ -61,9 +63,10 @@ async def start_agent(context: Context, brief: Brief) -> Job:
 
     conversation = conversation_for(world, brief)
     tree = earlier.tree if earlier else None
-    worktree = await acquire(
-        context, session.id, "agent", base, tree, conversation.worktree if conversation else None
-    )
+    # Nothing is installed from files that hold conflict markers.
+    packages: Packages = "commit" if earlier and earlier.conflicts else "tree"
+    prefer = conversation.worktree if conversation else None
+    worktree = await acquire(context, session.id, "agent", base, tree, prefer, packages=packages)
     stored = world.redact(prompt).encode(errors="replace")
     world.disk.write(layout.prompt(brief.run, session.id), stored)
     policy = world.settings.roles.get(brief.role)

@@ -7,6 +7,7 @@ from bernstein.core.judging import clip
 from bernstein.core.knowledge import Setback
 from bernstein.core.routing import review_instructions
 from bernstein.core.values import FailureKind
+from bernstein.gates.catalog import HOW_TO_WORD_IT, checks_messages
 from bernstein.knowledge import facts
 from bernstein.knowledge.compaction import EarlierAttempts
 from bernstein.plan.model import Signal, Task
@@ -19,8 +20,9 @@ LONGEST_DIFF = 400_000
 MOST_PATHS_LISTED = 500
 
 _RULES = """\
-- You work unattended, in a git worktree of your own: the current directory. Change nothing outside it.
-- Edit the files and finish. Do not commit, stash, push or switch branches: your changes are committed for you.
+- You work unattended, in a git checkout of your own: the current directory. Change nothing outside it.
+- Edit the files and finish: what is in this directory is committed for you. Do not push.
+- Installed packages do not land. Declare each dependency that you need in the project's manifest.
 - Your work is checked independently, and lands only if it passes. Do not weaken tests or their settings.
 - End with a few sentences on what you did. The tasks that follow will read them.
 - If you cannot go on without an answer, make the last line of your reply `BERNSTEIN:QUESTION` and the question.
@@ -124,7 +126,7 @@ def for_work(
     )
     index = _bullets(f"{it.name}: {it.description}" for it in world.skills.values())
     sections = [
-        _section("How you work", _RULES),
+        _section("How you work", _RULES + (f"\n- {HOW_TO_WORD_IT}" if checks_messages(brief.gates) else "")),
         _section("Skills and facts", f"{_KNOWLEDGE}\n\n{index}"),
         *_context(recalled.shared_files),
         _section("Constraints", _bullets(settings.constraints)),

@@ -72,5 +72,10 @@ def read_verdict(text: str) -> Verdict | None:
     return None
 
 
+def commit_subject(text: str) -> str:
+    found = re.findall(r"^[`*]*BERNSTEIN:COMMIT\b[`*: ]*(.+)$", text, re.MULTILINE)
+    return found[-1].strip("`* ") if found else ""
+
+
 def kept_paths(text: str) -> set[str]:
     return {path.strip("`'\" ") for path in re.findall(r"^[`*-]* ?KEEP\b[`*:]* (.+)$", text, re.MULTILINE)}

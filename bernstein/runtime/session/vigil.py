@@ -157,7 +157,7 @@ class Vigil:
 
     async def _stalled(self, now: float) -> Reason | None:
         if now - self._last_life >= self._timeouts.idle:
-            edited = await self._world.worktrees.last_change(self._job.note["worktree"])
+            edited = await self._world.workspaces.last_change(self._job.note["worktree"])
             seen = max(edited, self._signals.modified("HEARTBEAT") or 0)
             self._last_life = max(self._last_life, min(seen, now))
         if now - self._last_life < self._timeouts.idle:
@@ -181,9 +181,7 @@ class Vigil:
         self._last_scope_check = now
         changed: list[str] = []
         with contextlib.suppress(GitError):  # The agent may be in the middle of its own git command.
-            changed = await self._world.worktrees.changed_paths(
-                self._job.note["worktree"], self._job.note["base"]
-            )
+            changed = await self._world.workspaces.changed_paths(self._job.note["worktree"])
         strays = [path for path in changed if not matches_any(self._owned, path)]
         grew, self._strays = len(strays) > self._strays, max(self._strays, len(strays))
         if not grew or len(strays) <= most:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -135,6 +135,10 @@ class FakeRepository:
                 ours.pop(path, None)
         return Combined(self.store_tree(ours), tuple(conflicts))
 
+    async def with_files_from(self, source: str, tree: str, paths: Sequence[str]) -> str:
+        await self._machine.pause()
+        return self.store_tree({**self.files(tree), **{path: self.files(source)[path] for path in paths}})
+
     async def advance(self, branch: str, old: str, new: str) -> Advance:
         async with self._machine.git_writes(6):
             if self.head(branch) != old:
@@ -144,6 +148,9 @@ class FakeRepository:
             self.refs[f"refs/heads/{branch}"] = new
             self.moves.append(Move(self._machine.tick(), tuple(self.history(new, old))[::-1]))
             return Advance(True)
+
+    async def recover(self) -> None:
+        await self._machine.pause(0.3)
 
     async def diff(self, old: str, new: str) -> Diff:
         await self._machine.pause()
@@ -156,6 +163,8 @@ class FakeRepository:
     async def paths(self, commit: str) -> list[str]:
         await self._machine.pause(0.3)
         return list(self.files(commit))
+
+    paths_checked_out = paths
 
     async def read(self, commit: str, path: str) -> bytes | None:
         await self._machine.pause(0.3)
@@ -178,9 +187,13 @@ class FakeRepository:
             if it.task and it.parent and (not paths or set(paths) & set(self.changed(it.parent, it.id)))
         ]
 
-    async def uncommitted(self) -> dict[str, int]:
+    async def uncommitted(self, also: Iterable[str] = ()) -> dict[str, int]:
         await self._machine.pause()
         return {"README.md": 1} if self.dirty else {}
+
+    async def untracked(self) -> list[str]:
+        await self._machine.pause()
+        return []
 
 
 def _change(path: str, before: str | None, after: str | None) -> FileChange:

@@ -68,7 +68,8 @@ class _Simulation:
         self._scenario, self._nursery = scenario, nursery
         self._machine = machine = Machine(scenario)
         disk, repository = FakeDisk(machine), FakeRepository(machine)
-        worktrees, jobs = FakeWorktrees(machine, repository), FakeJobs(machine, nursery, self._program)
+        worktrees = FakeWorktrees(machine, repository, scenario.settings.worktree_setup.setup_command)
+        jobs = FakeJobs(machine, nursery, self._program)
         self._outcome = Outcome(scenario, disk, repository, worktrees, jobs, machine.met)
         self._agents, self._commands = Agents(machine, worktrees), Commands(machine, repository, worktrees)
         self._client = Client(machine, disk)
@@ -77,7 +78,7 @@ class _Simulation:
         machine.on_step = self._faults.step
         self._world = World(
             repository=repository,
-            worktrees=worktrees,
+            workspaces=worktrees,
             jobs=jobs,
             disk=disk,
             key=KEY,

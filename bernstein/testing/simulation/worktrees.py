@@ -1,16 +1,20 @@
 """Worktrees in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from bernstein.core.values import Work
+from bernstein.environments.contract import SetupFailed, Shell
 from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.repository import FakeRepository
+from bernstein.workspaces.collect import Collected, Expected
+from bernstein.workspaces.pool import Altered
 
 
 class FakeWorktrees:
-    def __init__(self, machine: Machine, repository: FakeRepository) -> None:
-        self._machine, self._repository = machine, repository
+    def __init__(self, machine: Machine, repository: FakeRepository, setup_command: str | None) -> None:
+        self._machine, self._repository, self._setup_command = machine, repository, setup_command
+        self._checked_out: dict[str, str] = {}
         self.files: dict[str, dict[str, str]] = {}
         self.edited_at: dict[str, float] = {}
         self.resets: list[tuple[int, str]] = []
@@ -28,14 +32,20 @@ class FakeWorktrees:
     def exists(self, name: str) -> bool:
         return name in self.files
 
-    async def create(self, name: str, commit: str) -> None:
-        await self.remove(name)
-        async with self._machine.git_writes():
-            self.files[name] = {}
+    def claim(self) -> None:
+        self._machine.step()
 
     async def remove(self, name: str) -> None:
         await self._machine.pause(0.3)
         self._discard(name)
+
+    async def trim(self) -> None:
+        for name in list(self.files):
+            await self.remove(name)
+
+    async def back_up_checkout(self, run: str) -> str | None:
+        await self._machine.pause()
+        return None
 
     def set_aside(self, name: str) -> Path:
         self._machine.step()
@@ -47,34 +57,49 @@ class FakeWorktrees:
         async with self._machine.git_writes():
             self.resets.append((self._machine.tick(), name))
             self.files[name] = dict(self._repository.files(tree or commit))
+            self._checked_out[name] = tree or commit
 
     def edit(self, name: str, files: Mapping[str, bytes]) -> None:
         self._machine.step()
         self.files[name] |= {path: data.decode() for path, data in files.items()}
 
-    def needs_setup(self, name: str) -> bool:
-        return name not in self._set_up
+    async def install(self, name: str, shell: Shell) -> list[str]:
+        if self._setup_command and name not in self._set_up:
+            code, output = await shell(self._setup_command, "")
+            if code != 0:
+                raise SetupFailed(f"worktree_setup.setup_command exited with {code}", output)
+            async with self._machine.git_writes():
+                self._set_up.add(name)
+        return []
 
-    async def record_setup(self, name: str) -> None:
-        async with self._machine.git_writes():
-            self._set_up.add(name)
+    def lock_files(self, paths: Collection[str], changed: Collection[str]) -> list[str]:
+        return []  # A simulated project has no packages.
 
-    def environment(self, name: str, base: Mapping[str, str], *, for_agent: bool = False) -> dict[str, str]:
+    sync_commands = lock_files
+
+    async def relock(self, name: str, changed: Collection[str], shell: Shell) -> str:
+        return self._repository.store_tree(self.files[name])
+
+    def environment(self, name: str, base: Mapping[str, str]) -> dict[str, str]:
         return dict(base)
 
-    async def snapshot(self, name: str, base: str, ref: str, litter: Sequence[str] = ()) -> Work | None:
-        repository = self._repository
+    async def collect(self, name: str, expected: Expected) -> Collected:
+        repository, base, ref = self._repository, expected.base, expected.ref
         async with self._machine.git_writes(2):
             if name not in self.files or self.files[name] == repository.files(base):
-                return None
+                return Collected()
             self.saved.update(self.files[name].values())
             tree = repository.store_tree(self.files[name])
             repository.refs[ref] = repository.store_commit(tree, base, f"Work of {ref}\n")
-            return Work(repository.refs[ref], base, ref)
+            return Collected(Work(repository.refs[ref], base, ref))
 
-    async def changed_paths(self, name: str, base: str) -> list[str]:
+    async def altered(self, name: str) -> Altered:
+        return Altered(await self.changed_paths(name)) if name in self.files else Altered(lost=True)
+
+    async def changed_paths(self, name: str) -> list[str]:
         await self._machine.pause(0.3)
-        return self._repository.changed(base, self._repository.store_tree(self.files[name]))
+        now = self._repository.store_tree(self.files.get(name, {}))
+        return self._repository.changed(self._checked_out[name], now)
 
     async def last_change(self, name: str) -> float:
         await self._machine.pause(0.3)

@@ -1,0 +1,164 @@
+"""Choosing a run's gates, in a workspace that is set up as theirs will be. `run`, `doctor` and `init` all do it here."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+
+import anyio
+
+from bernstein.api.project import Project
+from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.environments.contract import SetupFailed
+from bernstein.errors import BernsteinError
+from bernstein.gates.catalog import HOOKS, hooks_gate
+from bernstein.gates.contract import ShellResult
+from bernstein.gates.detect import choose_gates
+from bernstein.gates.shell import Which, missing_program
+from bernstein.git.repository import Repository
+from bernstein.process.jobs import Jobs
+from bernstein.runtime.candidates import find_program
+from bernstein.runtime.ports import World
+from bernstein.runtime.workspaces import set_up
+from bernstein.workspaces.pool import WorkspacePool
+
+_WORKSPACE = "gate-0"
+QUIET_SECONDS = 1.5
+
+
+class StoredTree:
+    """A commit's files, straight from git. Without a commit it is empty."""
+
+    def __init__(self, repository: Repository, commit: str | None) -> None:
+        self._repository, self._commit = repository, commit
+        self._paths: list[str] | None = None
+
+    async def paths(self) -> Sequence[str]:
+        if self._paths is None:
+            self._paths = await self._repository.paths_checked_out(self._commit) if self._commit else []
+        return self._paths
+
+    async def read(self, path: str) -> bytes | None:
+        return await self._repository.read(self._commit, path) if self._commit else None
+
+    async def shell(
+        self, command: str, *, timeout: float, edits: Mapping[str, bytes] | None = None
+    ) -> ShellResult:
+        raise BernsteinError("Nothing may be run before a run has started.")
+
+
+@dataclass
+class _Host:
+    world: World
+    numbers: Iterator[int] = field(default_factory=count)
+
+
+async def gates_at(
+    project: Project,
+    settings: Settings,
+    pool: WorkspacePool,
+    base: str | None,
+    earlier: Sequence[GateSpec] = (),
+) -> tuple[tuple[GateSpec, ...], list[str]]:
+    """The gates, and warnings. Raises if they could not be run. No task's landing takes away an `earlier` one."""
+    tree, config, warnings = StoredTree(project.repository, base), settings.quality_gates, list[str]()
+    paths = await tree.paths()
+    which: Which = partial(_without_packages, project, paths)
+    if settings.cluster.address:
+        # Workers install the project's own tools, so only the gates themselves can tell what is there.
+        installs = WorkspacePool(project.repository, settings, project.environment).installs(paths)
+        which = str if installs else which
+    elif base and pool.installs(paths):
+        world, warnings = await _set_up(project, settings, pool, base)
+        which = partial(_with_packages, project, world)
+    gates, said = await choose_gates(config, tree, which)
+    names = {HOOKS, *(gate.name for gate in gates)}
+    gates += tuple(
+        it for it in earlier if it.name not in names and it.command not in {g.command for g in gates}
+    )
+    warnings += [*said, *_check_commands(settings, gates, paths, which)]
+    has_own = any(gate.name == HOOKS for gate in gates)
+    if config.enabled and config.hooks and not has_own and (hooks := await pool.installed_hooks()):
+        if settings.cluster.address and not set(hooks) <= set(paths):
+            raise BernsteinError(
+                f"The hook {hooks[0]} is not committed, so workers cannot run it. Make it a gate in "
+                "quality_gates.pipeline, and set quality_gates.hooks to false."
+            )
+        gates += (hooks_gate(hooks),)
+    return gates, warnings
+
+
+async def _set_up(
+    project: Project, settings: Settings, pool: WorkspacePool, base: str
+) -> tuple[World, list[str]]:
+    """It writes nothing in the checkout, and is safe beside a live run."""
+    jobs = Jobs(pool.folder / ".jobs", project.environment)
+    world = project.world(project.roster(settings, Overrides()), pool, jobs=jobs)
+    async with anyio.create_task_group() as group:
+        group.start_soon(_announce, project)
+        try:
+            outcome: list[str] | BernsteinError = await _install(world, pool, jobs, base)
+        except BernsteinError as error:
+            outcome = error  # Raised from here, it would arrive in a group.
+        group.cancel_scope.cancel()
+    if isinstance(outcome, BernsteinError):
+        raise outcome
+    return world, outcome
+
+
+async def _announce(project: Project) -> None:
+    await anyio.sleep(QUIET_SECONDS)
+    project.on_progress("Installing the project's packages in a workspace...")
+
+
+async def _install(world: World, pool: WorkspacePool, jobs: Jobs, base: str) -> list[str]:
+    async with pool.reserved():
+        for name in jobs.names():
+            await jobs.remove(name)
+        await pool.check_out(_WORKSPACE, base)
+        try:
+            return await set_up(_Host(world), _WORKSPACE)
+        except SetupFailed as error:
+            said = "\n".join(error.output.strip().splitlines()[-15:])
+            raise BernsteinError(
+                f"A workspace could not be set up, so nothing was started: {error}\n{said}".strip()
+            ) from None
+
+
+def _without_packages(project: Project, paths: Sequence[str], program: str) -> str | None:
+    if "/" in program and not program.startswith("/"):
+        return program if program.removeprefix("./") in paths else None
+    if project.survey and (project.survey.has(program) or project.survey.only_images):
+        return program if project.survey.has(program) else None
+    return shutil.which(program, path=project.environment.get("PATH"))
+
+
+def _with_packages(project: Project, world: World, program: str) -> str | None:
+    found, survey = find_program(world, _WORKSPACE, program), project.survey
+    if (
+        found
+        and survey
+        and survey.only_images
+        and not found.startswith(f"{world.workspaces.path(_WORKSPACE)}/")
+    ):
+        found = None
+    return found or (program if survey and survey.has(program) else None)
+
+
+def _check_commands(
+    settings: Settings, gates: Sequence[GateSpec], paths: Sequence[str], which: Which
+) -> list[str]:
+    tracked, warnings = {*paths, *settings.worktree_setup.copy_files}, []
+    for gate in gates:
+        program = gate.required and gate.command and missing_program(gate.command, which, tracked)
+        if not program or which(program):
+            continue
+        if "/" not in program or program.startswith("/"):
+            raise BernsteinError(
+                f"The {gate.name} gate runs `{program}`, which was not found. Install it, or change the command."
+            )
+        warnings.append(
+            f"The {gate.name} gate runs {program}, which is not committed. Nothing lands until a task adds it."
+        )
+    return warnings

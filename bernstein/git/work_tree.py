@@ -1,0 +1,100 @@
+"""A folder of files under an index of ours.
+
+Its commands run in the user's repository, so the user's filters, keys and ignore rules apply and new objects
+go straight to the user's store. Nothing in the folder's own `.git` has a say, and no ref is touched.
+"""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bernstein.git.command import text
+from bernstein.git.repository import Repository
+from bernstein.process.command import Completed
+
+# The user may have told git to skip files, or not to look closely.
+SEE_EVERY_FILE = {
+    "core.sparseCheckout": "false",
+    "core.untrackedCache": "false",
+    "core.ignoreStat": "false",
+    "core.trustCtime": "true",
+    "core.checkStat": "default",
+    "index.sparse": "false",
+}
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
+
+
+@dataclass(frozen=True)
+class WorkTree:
+    repository: Repository
+    folder: Path
+    index: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, str] = field(default_factory=dict)
+    borrows: Path | None = None
+    """A further store that objects are read from. What is needed of it has to be `adopt`ed."""
+
+    async def git(self, *args: str, stdin: bytes = b"", ok: Collection[int] = (0,)) -> Completed:
+        places = {
+            "GIT_DIR": self.repository.git_dir,
+            "GIT_WORK_TREE": self.folder,
+            "GIT_INDEX_FILE": self.index,
+        }
+        env = {name: str(path) for name, path in places.items()} | dict(self.variables)
+        env |= {_ALTERNATES: _quoted(self.borrows)} if self.borrows else {}
+        settings = SEE_EVERY_FILE | dict(self.settings)
+        return await self.repository.git.run(
+            *args, cwd=self.folder, env=env, settings=settings, stdin=stdin, ok=ok
+        )
+
+    def with_index(self, index: Path) -> "WorkTree":
+        return replace(self, index=index)
+
+    async def check_out(self, tree: str | None = None) -> None:
+        """Makes the tracked files as the tree has them, or else the index. Other files stay."""
+        Path(f"{self.index}.lock").unlink(missing_ok=True)
+        await self.git("read-tree", "--reset", "-u", tree or await self.write_tree())
+
+    async def listing(self) -> tuple[dict[str, str], list[str]]:
+        """The blob of each tracked file that is there, and what `untracked` gives."""
+        done = await self.git("ls-files", "-z", "-t", "--stage", "--others", "--directory")
+        entries = _split(done)
+        staged = (entry.partition("\t") for entry in entries if entry[0] == "H")
+        tracked = {path: fields.split()[2] for fields, _, path in staged}
+        return tracked, [entry[2:].rstrip("/") for entry in entries if entry[0] == "?"]
+
+    async def untracked(self) -> list[str]:
+        """Ignored files too. A folder without tracked files is one entry."""
+        return [it.rstrip("/") for it in _split(await self.git("ls-files", "-z", "--others", "--directory"))]
+
+    async def modified(self) -> list[str]:
+        """Tracked files that are changed or gone."""
+        return _split(await self.git("ls-files", "-z", "--modified"))
+
+    async def update_index(self, *flags: str, lines: Iterable[bytes]) -> None:
+        if given := b"".join(line + b"\0" for line in lines):
+            source = () if "--index-info" in flags else ("--stdin",)
+            await self.git("update-index", "-z", *flags, *source, stdin=given)
+
+    async def write_tree(self) -> str:
+        return text((await self.git("write-tree")).stdout).strip()
+
+    async def adopt(self, wanted: Iterable[str], known: Iterable[str]) -> None:
+        """Copies these commits and trees from the borrowed store to the user's. Git checks each object."""
+        if self.borrows:
+            run, own = self.repository.git.run, self.repository.common / "objects"
+            revisions = "\n".join([*wanted, *(f"^{name}" for name in known), ""]).encode()
+            env = {"GIT_OBJECT_DIRECTORY": str(self.borrows), _ALTERNATES: _quoted(own)}
+            packing = ("pack-objects", "--revs", "--local", "--stdout", "--quiet", "--missing=allow-any")
+            pack = await run(*packing, env=env, stdin=revisions)
+            await run("unpack-objects", "-q", stdin=pack.stdout)
+
+
+def _quoted(store: Path) -> str:
+    """A colon would otherwise end the path."""
+    return '"{}"'.format(str(store).replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def _split(done: Completed) -> list[str]:
+    return os.fsdecode(done.stdout).split("\0")[:-1]

@@ -1,0 +1,211 @@
+"""Running a gate, each time in a clean checkout of its own, as often as it takes to know what its result means."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+import anyio
+
+from bernstein.core.diff import Diff
+from bernstein.core.judging import CHANGED_BY_THE_GATE, against_target, clip
+from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.environments.contract import SetupFailed
+from bernstein.errors import DiskFull
+from bernstein.gates.catalog import HOOKS
+from bernstein.gates.contract import Candidate, GatePlugin
+from bernstein.runtime.checkouts import Checkout
+from bernstein.runtime.context import Context
+from bernstein.text import listed
+from bernstein.workspaces.pool import Altered
+from bernstein_actors import ActorDied
+
+KEPT_OUTPUT = 200_000
+KEPT_IN_CACHE = 16_000
+RUNS_TO_SEE_A_FLAKE_AGAIN = 4
+RUNS_TO_CALL_IT_STEADY = 10
+_RERUN = "passed on a rerun after: "
+_LOST = "its folder was deleted while it ran"
+BAD = (GateStatus.FAILED, GateStatus.COULD_NOT_RUN)
+
+
+class GateTrial:
+    def __init__(self, context: Context, gate: GatePlugin) -> None:
+        self._context, self._world, self._gate = context, context.world, gate
+        self._config, self._cache = context.world.settings.quality_gates, context.gate_cache
+
+    async def of_change(self, commit: str, onto: str, diff: Diff, baseline: str | None) -> GateResult:
+        """For a gate that judges the tree. `baseline` is the commit without the change, if it has this gate."""
+        result = await self._twice(commit, onto, diff, trust_failure=False)
+        if not result.required or baseline is None:
+            return result
+        if result.status is GateStatus.FLAKY and not result.cached:
+            result = await self._whose_flake(result, commit, onto, diff, baseline)
+        elif result.status in BAD:
+            is_new = result.status is GateStatus.FAILED and await is_new_project(self._context, baseline)
+            if is_new:
+                return result
+            without = await self.of_target(baseline)
+            if self._gate.spec.name in self._cache.flaky and without.status not in BAD:
+                for _ in range(RUNS_TO_SEE_A_FLAKE_AGAIN):
+                    if (await self.once(commit, onto, diff)).status is GateStatus.PASSED:
+                        return await self._remember(commit, _as_flaky(result))
+            return await self._explained(
+                against_target(result, without, tolerate=self._config.tolerate_existing_failures), baseline
+            )
+        return await self._remember(commit, result)
+
+    async def of_target(self, commit: str) -> GateResult:
+        result = await self._twice(commit, commit, (), trust_failure=True)
+        if result.status is GateStatus.FLAKY:
+            self._cache.flaky.add(self._gate.spec.name)
+            await self._remember(commit, result)
+        return result
+
+    async def before_any_change(self, commit: str) -> GateResult:
+        """What a change that left this gate as it is would be told."""
+        result = await self.of_target(commit)
+        if result.status is GateStatus.FAILED:
+            result = against_target(result, result, tolerate=self._config.tolerate_existing_failures)
+        return await self._explained(result, commit)
+
+    async def _twice(self, commit: str, onto: str, diff: Diff, *, trust_failure: bool) -> GateResult:
+        key = await self._key(commit)
+        async with self._cache.turn(key):
+            known = self._cache.get(key) if self._config.cache_enabled else None
+            if known and (trust_failure or known.status not in BAD):
+                return replace(known, cached=True, seconds=0)
+            result = await self.once(commit, onto, diff)
+            if result.status is GateStatus.COULD_NOT_RUN:
+                # The change is blamed if the gate runs without it, so a passing accident must be ruled out.
+                result = await self.once(commit, onto, diff)
+            if (
+                result.status is GateStatus.FAILED
+                and (await self.once(commit, onto, diff)).status is GateStatus.PASSED
+            ):
+                return _as_flaky(result)  # It is remembered once it is known whose flake it is.
+            return await self._remember(commit, result)
+
+    async def _whose_flake(
+        self, result: GateResult, commit: str, onto: str, diff: Diff, baseline: str
+    ) -> GateResult:
+        """The change is blamed only if the gate fails with it again, and never does without it."""
+        name, key = self._gate.spec.name, await self._key(baseline)
+        if name in self._cache.flaky or not await self._ever_fails(
+            RUNS_TO_SEE_A_FLAKE_AGAIN, commit, onto, diff
+        ):
+            return result
+        async with self._cache.turn(key):
+            if key not in self._cache.steady and name not in self._cache.flaky:
+                if await self._ever_fails(RUNS_TO_CALL_IT_STEADY, baseline, baseline, ()):
+                    self._cache.flaky.add(name)
+                else:
+                    self._cache.steady.add(key)
+        if name in self._cache.flaky:
+            return result
+        summary = (
+            f"it fails now and then with this change, and passed {RUNS_TO_CALL_IT_STEADY} times running without "
+            f"it: {result.summary.removeprefix(_RERUN)}"
+        )
+        return replace(result, status=GateStatus.FAILED, summary=summary)
+
+    async def _ever_fails(self, runs: int, commit: str, onto: str, diff: Diff) -> bool:
+        for _ in range(runs):
+            if (await self.once(commit, onto, diff)).status is GateStatus.FAILED:
+                return True
+        return False
+
+    async def _explained(self, result: GateResult, target: str) -> GateResult:
+        """A target that fails only for want of something that the user has is not red."""
+        if result.status is not GateStatus.ALREADY_RED:
+            return result
+        from bernstein.gates.missing import what_is_missing
+
+        world, repository = self._world, self._world.repository
+        withheld = world.environment.keys() - world.gate_environment.keys()
+        cause = what_is_missing(
+            result.output, withheld, await repository.untracked(), await repository.paths(target)
+        )
+        return (
+            replace(result, status=GateStatus.COULD_NOT_RUN, summary=f"{cause} ({result.summary})")
+            if cause
+            else result
+        )
+
+    async def _key(self, commit: str) -> tuple[str, str]:
+        spec = self._gate.spec
+        return await self._world.repository.tree_of(commit), f"{spec.name}\n{spec.command}"
+
+    async def _remember(self, commit: str, result: GateResult) -> GateResult:
+        if result.status is not GateStatus.COULD_NOT_RUN and not result.cached:
+            self._cache.put(
+                await self._key(commit), replace(result, output=clip(result.output, KEPT_IN_CACHE))
+            )
+        return result
+
+    async def once(self, commit: str, onto: str, diff: Diff) -> GateResult:
+        result = await self._run(commit, onto, diff)
+        return await self._run(commit, onto, diff) if result.summary == _LOST else result
+
+    async def _run(self, commit: str, onto: str, diff: Diff) -> GateResult:
+        spec, redact = self._gate.spec, self._world.redact
+        async with AsyncExitStack() as stack:
+            if spec.exclusive:
+                await stack.enter_async_context(self._cache.exclusive)
+            staged_on = onto if spec.name == HOOKS else None
+            tree = stack.enter_context(Checkout(self._context, commit, staged_on=staged_on))
+            base = stack.enter_context(Checkout(self._context, onto))
+            began = anyio.current_time()
+            result = await _guarded(
+                self._gate, Candidate(tree, base, diff), spec.timeout_s or self._config.timeout_s
+            )
+        if tree.altered:
+            result = _despite(tree.altered, result)
+        return replace(
+            result,
+            summary=redact(result.summary),
+            output=redact(clip(result.output, KEPT_OUTPUT)),
+            required=spec.required,
+            seconds=round(anyio.current_time() - began, 3),
+        )
+
+
+def _as_flaky(result: GateResult) -> GateResult:
+    return replace(result, status=GateStatus.FLAKY, summary=_RERUN + result.summary)
+
+
+def _despite(altered: Altered, result: GateResult) -> GateResult:
+    """Whatever the gate says, it said it of other files than those that would land."""
+    if altered.lost:
+        return GateResult(result.gate, GateStatus.COULD_NOT_RUN, _LOST)
+    changed = f"it changed {listed(altered.files)}"
+    return replace(
+        result,
+        status=GateStatus.FAILED,
+        summary=f"{changed}, so the commit as it is has not passed"
+        if result.status is GateStatus.PASSED
+        else f"{result.summary}; and {changed}",
+        output=f"{result.output}\n{CHANGED_BY_THE_GATE}\n{clip(altered.patch, 6000)}",
+        failed_tests=None,
+    )
+
+
+async def _guarded(gate: GatePlugin, candidate: Candidate, timeout: float) -> GateResult:
+    """Our own gates keep their time and never raise. A plugin that does either has not judged anything."""
+    name = gate.spec.name
+    try:
+        if type(gate).__module__.startswith("bernstein.gates."):
+            return await gate.run(candidate)
+        try:
+            with anyio.fail_after(timeout):
+                return await gate.run(candidate)
+        except (SetupFailed, DiskFull, ActorDied):
+            raise
+        except Exception as error:
+            return GateResult(name, GateStatus.COULD_NOT_RUN, f"the plugin raised {error!r}")
+    except SetupFailed as error:
+        return GateResult(name, GateStatus.COULD_NOT_RUN, str(error), error.output)
+
+
+async def is_new_project(context: Context, commit: str) -> bool:
+    """With nothing to test yet, the target is not red: the first task has to bring what passes."""
+    paths = await context.world.repository.paths(commit)
+    return all(path.startswith(".") or path.endswith((".yaml", ".yml")) for path in paths)

@@ -1,0 +1,366 @@
+"""A repository's workspaces. Each has its own files, git, packages, temp folder and ports."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+from bernstein.config.model import Settings
+from bernstein.environments.contract import Shell, Workspace
+from bernstein.environments.installer import Installer
+from bernstein.folders import remove_folder
+from bernstein.git import private, uncommitted
+from bernstein.git.command import GitError, text
+from bernstein.git.repository import Repository
+from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
+from bernstein.journal import layout, lock
+from bernstein.workspaces import git_shim, location, migration, untracked
+from bernstein.workspaces.collect import Collected, Collector, Expected
+from bernstein.workspaces.local_files import LocalFiles
+from bernstein.workspaces.slots import Slots
+from bernstein.workspaces.snapshot import Snapshot, submodule_paths
+
+TEMPLATE_SECONDS = 60
+"""How old a workspace's copy of the user's refs and settings may be."""
+KEPT_BETWEEN_RUNS = frozenset({"agent-1", "agent-2", "gate-0", "gate-1", "gate-2", "gate-3"})
+"""If they have packages installed. That bounds the disk that an idle repository takes."""
+_LAST_POOL = f"{layout.FOLDER}/runtime/workspaces"
+
+
+@dataclass(frozen=True)
+class Altered:
+    """What a gate did to the commit that it was to judge."""
+
+    files: Sequence[str] = ()
+    patch: str = ""
+    lost: bool = False
+    """The folder was deleted."""
+
+
+class WorkspacePool:
+    def __init__(self, repository: Repository, settings: Settings, environment: Mapping[str, str]) -> None:
+        root, setup, sandbox = repository.root, settings.worktree_setup, settings.sandbox
+        self._repository, self._setup, self._sandbox, self._inherited = (
+            repository,
+            setup,
+            sandbox,
+            environment,
+        )
+        self.folder = location.pool_of(root, environment)
+        self._installer = Installer(
+            root,
+            self.folder / ".environments",
+            setup,
+            environment,
+            shares_programs=sandbox.for_gates() in ("worktree", "bubblewrap"),
+        )
+        self._local_files = LocalFiles(root, setup)
+        self._slots = Slots(self.folder)
+        self._template: private.Template | None = None
+        self._template_expires = 0.0
+        self._reading = anyio.Lock()
+        self._neighbours: list[str] = []
+        self._hook_files: list[str] = []
+        self._tracked: dict[str, Mapping[str, str]] = {}
+        self._version_1 = {path.name: path for path in migration.worktrees(repository)}
+
+    def path(self, name: str) -> Path:
+        return self._version_1.get(name) or self.folder / name / self._repository.root.name
+
+    def names(self) -> list[str]:
+        return sorted({*self._version_1, *(path.name for path in self.folder.glob("[!.]*"))})
+
+    def exists(self, name: str) -> bool:
+        return self.path(name).is_dir()
+
+    def claim(self) -> None:
+        """Call it with the run lock held. If the repository has been moved, its agents' work comes along."""
+        note = self._repository.root / _LAST_POOL
+        last = Path(os.fsdecode(note.read_bytes())) if note.is_file() else self.folder
+        root, was = self._repository.root, location.checkout_of(last)
+        if last != self.folder and was and (was == root or location.is_orphaned(last)):
+            location.make_pool(self.folder, root)
+            for name in (slot.name for slot in last.glob("agent-*")):
+                moves = {last / name / was.name: self.path(name), last / ".state" / name: self._state(name)}
+                for there, here in moves.items():
+                    if there.exists() and not here.exists():
+                        here.parent.mkdir(exist_ok=True)
+                        shutil.move(there, here)
+            remove_folder(last)
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_bytes(bytes(self.folder))
+
+    @contextlib.asynccontextmanager
+    async def reserved(self) -> AsyncIterator[None]:
+        """For the workspace that is used outside a run, which several commands may want at once."""
+        location.make_pool(self.folder, self._repository.root)
+        while True:
+            with contextlib.suppress(lock.AlreadyRunning):
+                held = await lock.acquire(self.folder / ".lock")
+                break
+        with held:
+            yield
+
+    async def installed_hooks(self) -> Sequence[str]:
+        return (await self._read_template()).installed_hooks
+
+    async def check_out(self, name: str, commit: str, tree: str | None = None) -> None:
+        """Exactly the commit, with nothing left from the last use. A `tree` shows as staged changes."""
+        if name not in self._version_1 and self.exists(name) and self._work_tree(name).index.exists():
+            with contextlib.suppress(
+                GitError, PermissionError
+            ):  # Whatever was done to it, a new one will do.
+                return await self._check_out(name, commit, tree)
+        await self.remove(name)
+        location.make_pool(self.folder, self._repository.root)
+        for folder in (self.path(name), self._state(name)):
+            folder.mkdir(parents=True, exist_ok=True)
+        return await self._check_out(name, commit, tree)
+
+    async def _check_out(self, name: str, commit: str, tree: str | None) -> None:
+        template, folder = await self._read_template(), self.path(name)
+        if folder.is_symlink():
+            raise PermissionError(f"{folder} has become a link")
+        work_tree = self._work_tree(name)
+        await work_tree.check_out(tree or commit)
+        self._tracked[name], others = await work_tree.listing()
+        if others:
+            spared = set(self._installer.installed(self._record(name)))
+            await anyio.to_thread.run_sync(untracked.clear, folder, others, spared, self._local_files.kept)
+        await template.create(folder, commit, work_tree.index)
+        (self._state(name) / "gitconfig").write_bytes(template.global_config)
+        location.link_neighbours(folder, self._repository.root, self._neighbours)
+        if self._setup.submodules and ".gitmodules" in self._tracked[name]:
+            await self._update_submodules(name)
+        self._local_files.provide(folder, self._hook_files)
+        self._slots.reset(name)
+
+    async def install(self, name: str, shell: Shell) -> list[str]:
+        """Gives it the packages that its files declare. Returns warnings, and raises `SetupFailed`."""
+        return await self._installer.prepare(self._for_installer(name), shell)
+
+    def installs(self, paths: Collection[str]) -> bool:
+        return self._installer.wanted(paths)
+
+    def lock_files(self, paths: Collection[str], changed: Collection[str]) -> list[str]:
+        """Those that have to follow the manifests among the changed files."""
+        return self._installer.lock_files(paths, changed)
+
+    async def relock(self, name: str, changed: Collection[str], shell: Shell) -> str:
+        """The tree that is checked out, with its lock files made to agree with its manifests."""
+        await self._installer.relock(self._for_installer(name), changed, shell)
+        work_tree, locks = self._work_tree(name), self.lock_files(self._tracked[name], changed)
+        await work_tree.update_index(lines=map(os.fsencode, locks))
+        return await work_tree.write_tree()
+
+    def sync_commands(self, paths: Collection[str], changed: Collection[str]) -> list[str]:
+        return self._installer.sync_commands(paths, changed)
+
+    def environment(self, name: str, base: Mapping[str, str]) -> dict[str, str]:
+        variables = self._installer.variables(self.path(name), self._record(name), base)
+        path = os.pathsep.join([str(self.folder / ".bin"), variables.get("PATH", os.defpath)])
+        git = {"GIT_CEILING_DIRECTORIES": self.folder, "GIT_CONFIG_GLOBAL": self._state(name) / "gitconfig"}
+        return variables | self._slots.variables(name) | {"PATH": path} | {k: str(v) for k, v in git.items()}
+
+    def edit(self, name: str, files: Mapping[str, bytes]) -> None:
+        for relative, data in files.items():
+            path = self.path(name) / relative
+            if not path.parent.resolve().is_relative_to(self.path(name)):
+                raise ValueError(f"{relative} is outside the workspace")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_symlink():
+                path.unlink()
+            path.write_bytes(data)
+
+    async def collect(self, name: str, expected: Expected) -> Collected:
+        """Commits the agent's work under a ref, whatever it did with git."""
+        if not self.exists(name):
+            return Collected()
+        template, folder = await self._read_template(), self.path(name)
+        not_work = self._not_work(name)
+        git_dir: Path | None = folder / ".git"
+        if name in self._version_1:
+            git_dir = migration.git_dir(self._repository, folder)
+            not_work.update(migration.not_work(self._repository, folder))
+        elif not self._has_its_git(name):
+            git_dir = None
+        return await Collector(self._work_tree(name), git_dir, template, not_work, expected).collect()
+
+    async def altered(self, name: str) -> Altered:
+        """How its tracked files differ from what was checked out."""
+        work_tree = self._work_tree(name)
+        if not self.exists(name) or not work_tree.index.exists():
+            return Altered(lost=True)
+        if not await work_tree.modified():
+            return Altered()
+        if not self._has_its_git(name):
+            return Altered(lost=True)
+        before = await work_tree.write_tree()
+        after = await Snapshot(work_tree, b"").of_tracked_files(before)
+        compare = ("diff-tree", "-r", "--no-ext-diff", before, after)
+        files = text((await work_tree.git(*compare, "-z", "--name-only")).stdout).split("\0")[:-1]
+        return Altered(files, text((await work_tree.git(*compare, "-p")).stdout))
+
+    async def changed_paths(self, name: str) -> list[str]:
+        work_tree, not_work = self._work_tree(name), self._not_work(name)
+        listed = await work_tree.git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+        new = [path.rstrip("/") for path in os.fsdecode(listed.stdout).split("\0")[:-1]]
+        found = await anyio.to_thread.run_sync(untracked.sort_out, work_tree.folder, new, not_work, ())
+        return [*await work_tree.modified(), *found.files] if work_tree.index.exists() else []
+
+    async def last_change(self, name: str) -> float:
+        return await anyio.to_thread.run_sync(_newest_time, self.path(name), abandon_on_cancel=True)
+
+    def set_aside(self, name: str) -> Path:
+        """Takes a workspace out of the pool with its files, when they could not be committed."""
+        kept = self._repository.root / layout.FOLDER / layout.UNSAVED / f"{name}-{time.time_ns()}"
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        untracked.clear(self.path(name), self._installer.installed(self._record(name)), (), ())
+        shutil.move(self.path(name), kept)
+        self._version_1.pop(name, None)
+        return kept
+
+    async def remove(self, name: str) -> None:
+        self._slots.discard(name)
+        if old := self._version_1.pop(name, None):
+            await anyio.to_thread.run_sync(migration.remove, self._repository, old)
+        for folder in (self._state(name), self.folder / name):
+            if folder.exists():
+                await anyio.to_thread.run_sync(remove_folder, folder)
+
+    async def trim(self) -> None:
+        """After a run. A few workspaces stay if they were costly to make."""
+        if lock.is_held(self.folder / ".lock"):
+            return
+        for name in self.names():
+            is_costly = self._local_files.kept or self._installer.installed(self._record(name))
+            if name in self._version_1 or not (is_costly and name in KEPT_BETWEEN_RUNS):
+                await self.remove(name)
+            self._slots.discard(name)
+        if not self.names() and not any(self.folder.glob(".environments/*")):
+            remove_folder(self.folder)
+        for pool in location.orphaned_pools(self.folder):
+            if not any(
+                pool.glob("agent-*")
+            ):  # A repository that was only moved comes back for its agents' work.
+                await anyio.to_thread.run_sync(remove_folder, pool)
+
+    async def clear(self, keep: Collection[str]) -> int:
+        """Frees all but these workspaces, and those of repositories that are gone. Returns how many it removed."""
+        spare, orphans = (
+            [name for name in self.names() if name not in keep],
+            list(location.orphaned_pools(self.folder)),
+        )
+        count = len(spare) + sum(len(list(pool.glob("[!.]*"))) for pool in orphans)
+        for name in spare:
+            await self.remove(name)
+        for folder in (*orphans, self.folder / ".environments" if self.names() else self.folder):
+            await anyio.to_thread.run_sync(remove_folder, folder)
+        return count
+
+    def disk_use(self) -> tuple[int, int]:
+        """In bytes: this repository's workspaces, and those of repositories that are gone."""
+        return location.size_of(self.folder), sum(map(location.size_of, location.orphaned_pools(self.folder)))
+
+    async def back_up_checkout(self, run: str) -> str | None:
+        """Keeps the user's uncommitted work under a ref, which it returns. An unreadable file stops no run."""
+        with contextlib.suppress(GitError):
+            return await uncommitted.back_up(self._repository, run)
+        return None
+
+    def _state(self, name: str) -> Path:
+        return self.folder / ".state" / name
+
+    def _record(self, name: str) -> Path:
+        return self._state(name) / "environment.json"
+
+    def _has_its_git(self, name: str) -> bool:
+        git_dir = self.path(name) / ".git"
+        return not git_dir.is_symlink() and (git_dir / private.MARKER).exists()
+
+    def _not_work(self, name: str) -> set[str]:
+        return {*self._local_files.paths, *self._hook_files, *self._installer.installed(self._record(name))}
+
+    def _work_tree(self, name: str) -> WorkTree:
+        variables = {} if self._setup.lfs else {"GIT_LFS_SKIP_SMUDGE": "1"}
+        settings = {"core.sparseCheckout": "true"} if self._template and self._template.is_sparse else {}
+        if self._sandbox.airgap:  # Submodules and large files come from the user's own copies, or not at all.
+            variables["GIT_ALLOW_PROTOCOL"] = "file"
+            settings["lfs.url"] = self._repository.common.as_uri()
+        return WorkTree(self._repository, self.path(name), self._state(name) / "index", variables, settings)
+
+    def _for_installer(self, name: str) -> Workspace:
+        work_tree = self._work_tree(name)
+
+        async def made() -> list[str]:
+            given = {*self._local_files.paths, *self._hook_files}
+            return [path for path in await work_tree.untracked() if path not in given]
+
+        return Workspace(self.path(name), self._record(name), self._tracked[name], made, work_tree.check_out)
+
+    async def _read_template(self) -> private.Template:
+        repository, root = self._repository, self._repository.root
+        async with self._reading:
+            if not self._template or time.monotonic() > self._template_expires:
+                template = await private.Template.read(
+                    repository, self._inherited, sandboxed=self._sandbox.in_use
+                )
+                if not template.hooks.startswith(".git/"):
+                    listed = await repository.git.run("ls-files", "-z", "--others", "--", template.hooks)
+                    self._hook_files = os.fsdecode(listed.stdout).split("\0")[:-1]
+                self._neighbours = location.neighbours(root)
+                self._template, self._template_expires = template, time.monotonic() + TEMPLATE_SECONDS
+            if self.folder.is_dir() and not (self.folder / ".bin/git").exists():
+                home, git = self._inherited.get("HOME", ""), repository.git.program
+                git_shim.install(
+                    self.folder / ".bin",
+                    git=git,
+                    root=root,
+                    common=repository.common,
+                    pool=self.folder,
+                    home=home,
+                )
+            return self._template
+
+    async def _update_submodules(self, name: str) -> None:
+        """Clone from the user's own copies where they have the commit, so that no network is needed."""
+        root, work_tree = self._repository.root, self._work_tree(name)
+        local = {"protocol.file.allow": "always"}
+        for module, path in (await submodule_paths(work_tree)).items():
+            own_copy = (root / path).resolve()
+            if own_copy.is_relative_to(root) and (own_copy / ".git").exists():
+                local[f"submodule.{module}.url"] = str(own_copy)
+
+        async def submodule(*args: str, settings: Mapping[str, str] | None = None) -> None:
+            settings = {**SEE_EVERY_FILE, **work_tree.settings, **(settings or {})}
+            await self._repository.git.run(
+                "submodule",
+                "--quiet",
+                *args,
+                cwd=work_tree.folder,
+                env=work_tree.variables,
+                settings=settings,
+            )
+
+        update = ("update", "--init", "--recursive", "--force", "--checkout")
+        try:
+            await submodule(*update, settings=local if len(local) > 1 else None)
+        except GitError:
+            await submodule("sync", "--recursive")
+            await submodule(*update)
+        await submodule("foreach", "--recursive", "git clean -ffdxq")
+
+
+def _newest_time(root: Path) -> float:
+    newest = 0.0
+    for folder, _, files in os.walk(root):
+        for entry in (".", *files):
+            with contextlib.suppress(OSError):
+                newest = max(newest, os.lstat(os.path.join(folder, entry)).st_mtime)
+    return newest
