@@ -11,10 +11,10 @@ from bernstein.text import clean, one_line
 _PRELUDE = "unset NODE_ENV VIRTUAL_ENV UV_FROZEN UV_LOCKED UV_NO_DEV; export HUSKY=0 NO_COLOR=1"
 _NOISE = (
     r"npm (?:error|ERR!)(?: code \w+| A complete log.*| path .*| errno .*| syscall .*)?$"
-    r"|(?i:npm warn|warning|\[notice\]|info |hint:|note:)|at |.*YN0000|.*YN0028: (?!The )|.*option is deprecated"
+    r"|(?i:npm warn|warning|\[notice\]|info |hint:|note:)|at |.*YN00(?:00|85)|.*YN0028:(?!.* The )|.*option is deprecated"
 )
 _LAST_WORD = (
-    r"ERROR: (?!Failed (?:to build|building))|[\w.]*(?:Error|Exception): |.*: (?:command )?not found$"
+    r"ERROR: (?!Failed (?:to build|building))|[\w.]+(?:Error|Exception): |.*: (?:command )?not found$"
 )
 _FIRST_WORD = r"(?i:\berror\b|ERR[_!])|×|YN00(?:01|09|28|35|82)"
 
@@ -39,15 +39,21 @@ class Failure:
 
 def cause(output: str) -> str:
     """Python's tools end with the cause, and the others begin with it."""
-    lines = [
-        line for line in map(one_line, clean(output).splitlines()) if line and not re.match(_NOISE, line)
-    ]
+    said = list(filter(None, map(one_line, clean(output).splitlines())))
+    lines = [line for line in said if not re.match(_NOISE, line)] or said
     if last := [line for line in lines if re.match(_LAST_WORD, line)]:
         lines = last[-1:]
     else:
         first = next((n for n, line in enumerate(lines) if re.search(_FIRST_WORD, line)), None)
         lines = lines[-3:] if first is None else lines[first : first + 4]
     return re.sub(r"npm (?:error|ERR!) |[×╰─▶├│➤]+ ", "", " ".join(lines))[:400].rstrip(".") or "no output"
+
+
+def brief(command: str) -> str:
+    """For a message: without the check before it, and the options that only make it quiet or quick."""
+    return re.sub(
+        r"^.* && |\b[A-Z_]+=\w+ | \$\(.*\)| --(?:no-(?:audit|fund|update-\w+)|prefer-offline)", "", command
+    )
 
 
 async def run_in(shell: Shell, folder: str, command: str, name: str = "") -> Failure | None:

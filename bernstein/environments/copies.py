@@ -120,8 +120,10 @@ class Relocation:
 
 
 def _holds_paths(parent: str, name: str) -> bool:
+    if name.endswith((".pth", ".egg-link")):
+        return True
     if parent == "site-packages":
-        return name.endswith((".pth", ".egg-link")) or (name.startswith("_") and name.endswith(".py"))
+        return name.startswith("_") and name.endswith(".py")
     if parent == "node_modules":
         return name.startswith(".")
     return parent in ("bin", ".bin") or name in ("direct_url.json", "pyvenv.cfg", "RECORD")

@@ -16,6 +16,8 @@ class Manager:
     """Installs exactly what the lock file says, and fails if that is stale. Each is tried in turn."""
     lenient: tuple[str, ...] = ()
     """Installs what the manifests say, with a stale lock file or none. Each is tried in turn."""
+    check: str = ""
+    """Succeeds if the lock file agrees with the manifests, and so spares `relock`."""
     relock: str = ""
     sync: str = ""
     """What a user would type."""
@@ -55,9 +57,9 @@ _NPM = "--no-audit --no-fund --no-update-notifier --prefer-offline"
 _POETRY_LOCK = "poetry lock -n $(poetry lock --help | grep -o -e --no-update | head -n 1)"
 _POETRY_SYNC = "poetry install --sync -n {options}"
 _PDM_SYNC = "pdm sync --clean-unselected --fail-fast {options}"
-_PDM_LOCK = "pdm lock --check || pdm lock --update-reuse"
+_PDM_LOCK = "pdm lock --update-reuse"
 _BERRY = "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install"
-_BUNDLE = "bundle check || (bundle config set --local path vendor/bundle && bundle install)"
+_BUNDLE = "(bundle check >/dev/null 2>&1 || bundle config set --local path vendor/bundle) && bundle install"
 
 MANAGERS = {
     "uv": Manager(
@@ -67,7 +69,8 @@ MANAGERS = {
         # Online, uv asks the index about the build backend even when it has everything.
         strict=("uv sync --locked --offline {options}", "uv sync --locked {options}"),
         lenient=("uv sync {options}",),
-        relock="uv lock --check --offline || uv lock",
+        check="uv lock --check --offline",
+        relock="uv lock",
         sync="uv sync",
     ),
     "poetry": Manager(
@@ -76,15 +79,17 @@ MANAGERS = {
         ("poetry.lock",),
         strict=(_POETRY_SYNC,),
         lenient=(f"{_POETRY_LOCK} && {_POETRY_SYNC}",),
-        relock=f"poetry check --lock || {_POETRY_LOCK}",
+        check="poetry check --lock",
+        relock=_POETRY_LOCK,
         sync="poetry install",
     ),
     "pdm": Manager(
         "pdm",
         "python",
         ("pdm.lock",),
-        strict=(f"pdm lock --check && {_PDM_SYNC}",),
-        lenient=(f"({_PDM_LOCK}) && {_PDM_SYNC}",),
+        strict=(f"(pdm lock --check || ! echo pdm.lock does not match pyproject.toml) && {_PDM_SYNC}",),
+        lenient=(f"{_PDM_LOCK} && {_PDM_SYNC}",),
+        check="pdm lock --check",
         relock=_PDM_LOCK,
         sync="pdm sync",
         variables={"PDM_CHECK_UPDATE": "false"},
@@ -96,8 +101,8 @@ MANAGERS = {
         ("pnpm-lock.yaml",),
         strict=("CI=true pnpm install --frozen-lockfile --prefer-offline",),
         lenient=("CI=true pnpm install --no-frozen-lockfile --prefer-offline",),
-        relock="pnpm install --lockfile-only --ignore-scripts --frozen-lockfile"
-        " || pnpm install --lockfile-only --ignore-scripts --no-frozen-lockfile --prefer-offline",
+        check="pnpm install --lockfile-only --ignore-scripts --frozen-lockfile",
+        relock="pnpm install --lockfile-only --ignore-scripts --no-frozen-lockfile --prefer-offline",
         sync="pnpm install",
         scripts=_SCRIPTS,
         variables={
@@ -159,9 +164,9 @@ MANAGERS = {
         "bundle",
         "ruby",
         ("Gemfile.lock",),
-        strict=(f"export BUNDLE_FROZEN=true; {_BUNDLE}",),
+        strict=(f"export BUNDLE_FROZEN=true && {_BUNDLE}",),
         lenient=(_BUNDLE,),
-        relock="bundle lock --local || bundle lock",
+        relock="bundle lock",
         sync="bundle install",
     ),
 }

@@ -33,8 +33,9 @@ def node_manager(root: Path, tracked: Collection[str], folder: str) -> str:
     name, _, version = declared.partition("@")
     known = [each for each, manager in MANAGERS.items() if manager.language == "node"]
     if name not in known:
-        markers = {each: MANAGERS[each].locks for each in known}
-        locked = [each for each in known if any(joined(folder, lock) in tracked for lock in markers[each])]
+        locked = [
+            each for each in known if any(joined(folder, lock) in tracked for lock in MANAGERS[each].locks)
+        ]
         unlocked = "pnpm" if joined(folder, "pnpm-workspace.yaml") in tracked else "npm"
         name = locked[0] if locked else unlocked
     if name == "yarn" and (

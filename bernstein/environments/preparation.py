@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property, partial
+from itertools import filterfalse
 
 from anyio import to_thread
 
@@ -95,19 +96,18 @@ class _Preparation:
 
         # From here on, the record vouches only for what was found intact.
         record.write(workspace.record)
-        stale = [path for path in old.made if path not in record.made]
+        stale = [path for path in old.made if path not in record.made and not self._host.is_kept(path)]
         await to_thread.run_sync(remove, workspace.folder, stale)
+        if any(map(self._is_tracked, stale)):
+            await workspace.restore()
         try:
-            if any(map(self._is_tracked, stale)):
-                await workspace.restore()
             for name, accepted in keys.items():
                 if name not in record.parts:
                     record.parts[name] = await self._step(name, accepted)
         except SetupFailed:
-            await workspace.restore()
+            await to_thread.run_sync(self._seal)  # The steps before it hold, and are not anyone's work.
             raise
         await to_thread.run_sync(self._seal)
-        record.write(workspace.record)
         return [warning for project in self._projects for warning in project.shortfalls]
 
     def _set_aside_linked(self) -> None:
@@ -157,6 +157,7 @@ class _Preparation:
         for part in self._record.parts.values():
             found = self._fingerprint(part)
             part.fingerprint, part.newest = found.digest, found.newest
+        self._record.write(self._workspace.record)
 
     async def _step(self, name: str, keys: list[str]) -> Part:
         if name == _SETUP:
@@ -174,7 +175,13 @@ class _Preparation:
         """`own` are the step's even if something was there before, or `keep_dirs` names them."""
         owned = set(own)
         before = set(await self._workspace.untracked()) - owned
-        await action()
+        try:
+            await action()
+        except SetupFailed:
+            await self._workspace.restore()
+            left = set(await self._workspace.untracked()) - before
+            await to_thread.run_sync(remove, self._workspace.folder, filterfalse(self._host.is_kept, left))
+            raise
         await self._workspace.restore()
         new = set(await self._workspace.untracked()) - before
         new = {path for path in new if path in owned or not self._host.is_kept(path)}

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -10,8 +11,8 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from bernstein.environments.commands import Failure, run_in
-from bernstein.environments.contract import Shell, Workspace
+from bernstein.environments.commands import Failure, brief, run_in
+from bernstein.environments.contract import SetupFailed, Shell, Workspace
 from bernstein.environments.copies import Relocation, copy_relocated
 from bernstein.environments.files import content, digest, is_behind_link, joined, remove, stamp
 from bernstein.environments.host import Host
@@ -50,7 +51,12 @@ class Project:
         """The tracked files at this path."""
         if path in self.workspace.tracked:
             return {path}
-        return {each for each in self.workspace.tracked if each.startswith(f"{path}/")}
+        paths = self._sorted_paths
+        return set(paths[bisect_left(paths, f"{path}/") : bisect_left(paths, f"{path}0")])  # "0" follows "/".
+
+    @cached_property
+    def _sorted_paths(self) -> list[str]:
+        return sorted(self.workspace.tracked)
 
     def is_outside(self, path: str) -> bool:
         """Such a dependency is noted by the times of its manifests."""
@@ -131,9 +137,7 @@ class Project:
         failure = None
         for command in commands:
             command = command.replace("{options}", options).strip()
-            # The message names the install, without the check before it and the options of our own.
-            name = re.sub(r"^.* && |CI=true | --(?:no-(?:audit|fund|update-\w+)|prefer-offline)", "", command)
-            failure = await run_in(self.shell, self.folder, command, name.rstrip(")"))
+            failure = await run_in(self.shell, self.folder, command, brief(command))
             if failure is None or failure.code is None:
                 break
         return failure
@@ -149,7 +153,7 @@ class Project:
         if not (failure := await self.run_manager(strict=self.locked)):
             return
         if not await to_thread.run_sync(self.is_as_in_checkout):
-            raise failure.error()
+            raise self._error(failure)
         await self.clear()
         await self.workspace.restore()
         if self.locked and self.manager.lenient and failure.code not in (None, 127):
@@ -165,7 +169,12 @@ class Project:
             # Often a Gemfile for a side tool, which this user never runs.
             self.shortfalls.append(f"{failure}. Its packages are not installed.")
         else:
-            raise failure.error(f"Install {self.manager.program}" if failure.code == 127 else "Mend that")
+            raise self._error(failure)
+
+    def _error(self, failure: Failure) -> SetupFailed:
+        if failure.code == 127 and self.manager_name != "pip" and not self.host.which(self.manager.program):
+            return failure.error(f"Install {self.manager.program}")
+        return failure.error()
 
 
 def matching_folders(root: str, patterns: Sequence[str], folders: Iterable[str]) -> list[str]:

@@ -139,7 +139,7 @@ class PythonProject(PythonDefinition):
         """An empty virtualenv, of the Python that the user works with."""
         python = self._outer.executable if self._outer else "python3"
         if self.users_virtualenv:
-            python = str(self.users_virtualenv / "bin/python")
+            python = os.path.realpath(self.users_virtualenv / "bin/python")
         command = f"{shlex.quote(python)} -I -B -m venv --without-pip .venv"
         failure = await run_in(self.shell, self.folder, command, "python3 -m venv .venv")
         virtualenvs.complete(self.virtualenv)
@@ -162,7 +162,7 @@ class PythonProject(PythonDefinition):
     async def run_manager(self, *, strict: bool) -> Failure | None:
         if self.manager_name == "pip":
             return await self._run_pip()
-        # PDM does not notice that a package came from another folder, or that a local one has changed.
+        # Only uv is told to install a local folder again, and the user's copy of one may be old.
         reuses = self.manager_name == "uv" or not self.copied_names
         if self.users_virtualenv and reuses and await to_thread.run_sync(self.may_seed):
             await self.copy_users()
@@ -261,12 +261,10 @@ class PythonProject(PythonDefinition):
             return None
         name, metadata = self._users_editable
         checkout = self.host.checkout
-        packages = [path for path in self.layout if path.endswith("/__init__.py")]
-        inputs = (stamp(checkout / path) for path in (*self.manifests, *self.native_sources, *packages))
+        sources = self.native_sources | self.version_modules
+        inputs = (stamp(checkout / path) for path in self.manifests | sources)
         newest = max((each[1] for each in inputs if each), default=0)
-        changed = self.differing(
-            [*self.native_sources, *(packages if "version" not in self.manifest.project else ())]
-        )
+        changed = self.differing(sources)
         return name if metadata.is_dir() and metadata.stat().st_mtime_ns >= newest and not changed else None
 
     def _declared_names(self, root: Path) -> set[str]:

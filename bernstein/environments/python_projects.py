@@ -60,6 +60,8 @@ class PythonDefinition(Project):
         """Those that are installed from the commit's own source, by folder."""
         self.copied_names: set[str] = set()
         self.native_sources: set[str] = set()
+        self.version_modules: set[str] = set()
+        """Those from which a build may read a version that the manifest does not state."""
         self.layout: set[str] = set()
         """The top-level packages, and the files that the manifests name."""
         seen: set[str] = set()
@@ -114,9 +116,11 @@ class PythonDefinition(Project):
             paths = self.below(member) if member else self.workspace.tracked
             self.native_sources |= {path for path in paths if path.endswith(_NATIVE_SOURCES)}
         if "version" not in manifest.project and "version" not in manifest.poetry:
-            modules = (self.tracked(posixpath.dirname(each), _VERSION_MODULES) for each in packages)
-            sources = (text(root / path) for path in sorted(set[str]().union(*modules)))
-            self.facts.append([re.findall(r"^(?:__version__|VERSION)\b.*", each, re.M) for each in sources])
+            for package in sorted(packages):
+                for path in sorted(self.tracked(posixpath.dirname(package), _VERSION_MODULES)):
+                    if lines := re.findall(r"^(?:__version__|VERSION)\b.*", text(root / path), re.M):
+                        self.version_modules.add(path)
+                        self.facts.append(lines)
 
     @cached_property
     def users_virtualenv(self) -> Path | None:

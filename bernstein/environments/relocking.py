@@ -5,7 +5,7 @@ import posixpath
 
 from anyio import to_thread
 
-from bernstein.environments.commands import run_in
+from bernstein.environments.commands import brief, run_in
 from bernstein.environments.contract import Shell, Workspace
 from bernstein.environments.files import content, remove, table
 from bernstein.environments.managers import LOCKS, MANAGERS
@@ -33,7 +33,8 @@ async def _relock(workspace: Workspace, lock: str, shell: Shell) -> None:
         if name not in chosen.locks:
             return  # It is left over from another manager.
         manager = chosen
-    failure = await run_in(shell, folder, manager.relock, manager.relock.rpartition(" || ")[2])
+    check = f"{manager.check} >/dev/null 2>&1 || " if manager.check else ""
+    failure = await run_in(shell, folder, check + manager.relock, brief(manager.relock))
     after = content(path) or b""
     if after != before and (failure or (manager.program == "npm" and _pins(before) == _pins(after))):
         path.write_bytes(before)

@@ -154,7 +154,7 @@ async def test_python(user, index, manager, install):
     assert not one.passes("python -c 'import left'")
     assert one.passes("python -c 'import shop._built'") or manager == "poetry"
     assert one.git("diff --name-only") == ""
-    assert (one.folder.glob(".venv/lib/*/site-packages/right.py").__next__()).stat().st_nlink == 1
+    assert next(one.folder.glob(".venv/lib/*/site-packages/right.py")).stat().st_nlink == 1
     assert snapshot(user.checkout) == users_files
 
 
@@ -174,10 +174,8 @@ async def test_a_uv_workspace_with_nothing_installed(user, index):
     assert clone.passes("python -c 'import shop, pad, left, checker'")
     assert not clone.passes("python -c 'import right'")
 
-    clone.git("mv libs/shop/src/shop/__init__.py libs/shop/src/store.py")
+    clone.git("mv libs/shop/src/shop libs/shop/src/store")
     with pytest.raises(SetupFailed, match="No such file"):
-        (clone.folder / "libs/shop/src/shop/_built.py").unlink()
-        clone.sh("rm -r libs/shop/src/shop")
         await clone.prepare()
 
 
