@@ -187,6 +187,9 @@ class Scratch:
         """Releases scripts that are in `wait_for NAME`."""
         (self.here / name).touch()
 
+    def workspaces(self):
+        return sorted(self.here.glob("home/.local/state/bernstein/workspaces/*/[!.]*"))
+
     def files(self, revision="HEAD"):
         return set(self.sh(f"git -c core.quotepath=off ls-tree -r --name-only {revision}").splitlines())
 

@@ -11,7 +11,7 @@ from bernstein.core.values import FailureKind, Work
 from bernstein.plan.model import Task
 
 # A new tip may have mended these.
-_WAIT_FOR_THE_TARGET = (FailureKind.TARGET_RED, FailureKind.GATE_BROKEN)
+WAIT_FOR_THE_TARGET = (FailureKind.TARGET_RED, FailureKind.GATE_BROKEN)
 _FAULTS_OF_THE_WORK = (FailureKind.SIGNAL, FailureKind.GATE, FailureKind.FINDING)
 
 
@@ -79,7 +79,7 @@ def verified(decision: Decision, fact: ev.Verified) -> None:
 def rejected(decision: Decision, fact: ev.Rejected) -> None:
     task = _in_queue(decision, fact.task, fact.ticket)
     decision.emit(fact)
-    if fact.failure.kind in _WAIT_FOR_THE_TARGET and not task.offers:
+    if fact.failure.kind in WAIT_FOR_THE_TARGET and not task.offers:
         decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
     elif fact.failure.kind is FailureKind.CONFLICT and not task.offers:
         retries.resolve(decision, task, fact.failure)
@@ -116,5 +116,5 @@ def target_failed(decision: Decision, fact: ev.TargetFailed) -> None:
 
 def _unpark(decision: Decision) -> None:
     for task in decision.run.board.having(TaskStatus.BLOCKED):
-        if blocked_by(task) in _WAIT_FOR_THE_TARGET:
+        if blocked_by(task) in WAIT_FOR_THE_TARGET:
             decision.queue(task, task.work)

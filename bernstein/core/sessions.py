@@ -84,7 +84,7 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
     elif _goes_on_afresh(task, session, fact):
         decision.owe(task, Turn(session.turn.purpose, False, fact.work or session.turn.work, fact.failure))
     elif fact.failure and fact.failure.kind is FailureKind.SENT_BACK and task.sent_back <= MOST_SENT_BACK:
-        decision.owe(task, replace(_carry_on(session, fact), failure=fact.failure))
+        decision.owe(task, _carry_on(session, fact))
     elif session.turn.purpose is Purpose.REVIEW:
         reviews.ended(decision, task, session, fact)
     else:
@@ -107,6 +107,8 @@ def _carry_on(session: SessionState, fact: ev.AgentEnded) -> Turn:
         return turn
     lost = fact.trouble in (TroubleKind.CONVERSATION_LOST, TroubleKind.UNKNOWN_MODEL)
     conversation = None if lost else session.conversation_so_far()
+    if fact.failure and fact.failure.kind is FailureKind.SENT_BACK:
+        turn = replace(turn, failure=fact.failure)
     return replace(turn, work=fact.work or turn.work, conversation=conversation, route=session.route)
 
 

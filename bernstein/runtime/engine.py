@@ -44,11 +44,17 @@ async def record(journal: Journal, fact: ev.Fact, now: float) -> list[ev.Record]
 async def recover(world: World, journal: Journal) -> None:
     """Bring the journal level with git, and end whatever a crash left running that nothing will adopt."""
     run = journal.state.run
-    world.workspaces.claim()
+    world.workspaces.claim(_leases(world, run).values())
     await world.repository.recover()
     for fact in await unrecorded_landings(world.repository, run) if run else ():
         await record(journal, fact, world.now())
     await _sweep(world, run.live if run else ())
+
+
+def _leases(world: World, run: RunState | None) -> dict[str, str]:
+    """The workspace of each agent that an earlier orchestrator started."""
+    jobs = {name: world.jobs.attach(name) for name in (run.live if run else ())}
+    return {name: job.note["worktree"] for name, job in jobs.items() if job}
 
 
 async def _sweep(world: World, live: Sequence[str]) -> None:
@@ -71,10 +77,7 @@ class Engine:
     async def open(
         world: World, journal: Journal, opening: ev.Fact, warnings: Sequence[str] = ()
     ) -> "Engine":
-        leases = {}
-        for name in journal.state.run.live if journal.state.run else ():
-            if job := world.jobs.attach(name):
-                leases[name] = job.note["worktree"]
+        leases = _leases(world, journal.state.run)
         feed = Feed(world.disk, world.key, journal.position)
         for fact in (opening, *map(ev.Noticed, warnings)):
             feed.publish(await record(journal, fact, world.now()), journal.position.seq)

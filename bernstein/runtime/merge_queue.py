@@ -7,10 +7,11 @@ queue. If we die between moving the target and saying so, the commit's trailers 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
-from bernstein.core.landing import change_of, queued
+from bernstein.core.landing import WAIT_FOR_THE_TARGET, change_of, queued
 from bernstein.core.model import RunState
 from bernstein.core.train import Built, Car, Train
 from bernstein.core.values import Failure
@@ -76,7 +77,7 @@ class MergeQueue(Actor[Message]):
         self._gates = Gates((), "")
         self._target_check: str | None = None
         """The runner that is gating the tip itself, so that a target that fails stops the spending early."""
-        self._target_fails = False
+        self._target: Literal["unknown", "fails", "passes"] = "unknown"
         self._train: Train[msg.Judgement] = Train("", window=1, widest=1, adaptive=False)
         self._runners: dict[str, _Car] = {}
         self._gated: WeakKeyDictionary[_Car, tuple[float, float]] = WeakKeyDictionary()
@@ -125,7 +126,6 @@ class MergeQueue(Actor[Message]):
         widest = min(max(2 * cores, 4), WIDEST_WINDOW) if self._gates.specs else WIDEST_WINDOW
         window = config.window or (widest // 2 if self._gates.specs else widest)
         self._train = Train("", window=window, widest=widest, adaptive=not config.window, batch=config.batch)
-        self._target_fails = bool(self._gates.specs)  # For all that we know.
         await self._follow_target()
 
     async def _check_target(self) -> None:
@@ -141,7 +141,8 @@ class MergeQueue(Actor[Message]):
         self._target_check = None
 
     async def _target_checked(self, judgement: msg.Judgement) -> None:
-        self._target_check, self._target_fails = None, judgement.failure is not None
+        await self._stop_checking_target()
+        self._target = "fails" if judgement.failure else "passes"
         if judgement.failure and not self._is_landing:
             self._write_log("target", 0, judgement.gates)
             await self._context.report(
@@ -168,7 +169,8 @@ class MergeQueue(Actor[Message]):
             facts.append(ev.TargetMoved(tip))
         await self._context.submit(*facts)
         self._train.tip = tip
-        if self._target_fails:
+        if self._target != "passes" and self._gates.specs:
+            self._target = "unknown"
             await self._check_target()
         self._take(await self._current_queue())
 
@@ -177,7 +179,7 @@ class MergeQueue(Actor[Message]):
         for car in message.landed:
             assert car.built
             self._train.landed(car)
-            self._gates, self._target_fails = Gates(car.built.gates, car.built.commit), False
+            self._gates, self._target = Gates(car.built.gates, car.built.commit), "passes"
             await self._stop_checking_target()
         if message.rejected:
             self._train.rejected(message.rejected)
@@ -196,9 +198,9 @@ class MergeQueue(Actor[Message]):
         train, context = self._train, self._context
         if car := train.arrange():
             self.spawn(self._build, car, self._gates_at(car.onto))
-        # One at a time may be all that the project's tests can bear.
-        must_wait = self._target_check and context.world.settings.merge_queue.window == 1
-        starting = [] if must_wait else train.to_gate()
+        starting = train.to_gate()
+        if starting and context.world.settings.merge_queue.window == 1:
+            await self._stop_checking_target()  # One run at a time may be all that the tests can bear.
         for name, car in list(self._runners.items()):
             if car not in train.cars or car in starting:
                 del self._runners[name]
@@ -215,7 +217,16 @@ class MergeQueue(Actor[Message]):
             await self._start_runner(name, partial(judge_change, order))
         if not self._concluding and (front := train.to_land() or train.to_reject()):
             self._concluding, self._is_landing = True, isinstance(front, list)
+            if not isinstance(front, list) and front.report and self._condemns_target(front.report):
+                await self._target_checked(front.report)
             self.spawn(self._conclude, front)
+
+    def _condemns_target(self, judgement: msg.Judgement) -> bool:
+        """A change may find out that the target fails before the check of it does."""
+        failure, always = judgement.failure, (it.name for it in self._gates.specs if it.condition == "always")
+        return self._target == "unknown" and bool(
+            failure and failure.kind in WAIT_FOR_THE_TARGET and failure.gate in always
+        )
 
     def _gates_at(self, commit: str) -> Gates:
         built = (car.built for car in self._train.cars if car.built and car.built.commit == commit)

@@ -79,20 +79,20 @@ class WorkspacePool:
     def exists(self, name: str) -> bool:
         return self.path(name).is_dir()
 
-    def claim(self) -> None:
-        """Call it with the run lock held. If the repository has been moved, its agents' work comes along."""
-        note = self._repository.root / _LAST_POOL
+    def claim(self, in_use: Collection[str]) -> None:
+        """Call it with the run lock held. If the repository was moved or copied, its agents' work comes along."""
+        root = self._repository.root
+        note = root / _LAST_POOL
         last = Path(os.fsdecode(note.read_bytes())) if note.is_file() else self.folder
-        root, was = self._repository.root, location.checkout_of(last)
-        if last != self.folder and was and (was == root or location.is_orphaned(last)):
+        if last != self.folder and (was := location.checkout_of(last)):
             location.make_pool(self.folder, root)
-            for name in (slot.name for slot in last.glob("agent-*")):
-                moves = {last / name / was.name: self.path(name), last / ".state" / name: self._state(name)}
-                for there, here in moves.items():
+            for name in in_use:
+                copies = {last / name / was.name: self.path(name), last / ".state" / name: self._state(name)}
+                for there, here in copies.items():
                     if there.exists() and not here.exists():
-                        here.parent.mkdir(exist_ok=True)
-                        shutil.move(there, here)
-            remove_folder(last)
+                        shutil.copytree(there, here, symlinks=True)
+            if was == root or location.is_orphaned(last):
+                remove_folder(last)
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_bytes(bytes(self.folder))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from bernstein.folders import remove_folder
 
 _NEVER_WORK = (
-    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".venv", ".tox", ".nox", ".gradle",
+    "__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".venv", ".tox", ".nox", ".gradle",
     "*.egg-info", "__pypackages__", ".pnpm-store", "bower_components",
 )  # fmt: skip
 _PACKAGES = ("node_modules", "site-packages")

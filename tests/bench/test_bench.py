@@ -68,7 +68,7 @@ def test_tasks_that_overlap_on_the_contested_line_conflict_and_a_red_run_is_not_
         scratch.task(name, "")
     flags = [scratch.plan(), "--agents=2", "--repeats=1", "--scale=0.001"]
     # Nothing lands until both agents have been given the same commit.
-    both = "until [ $(grep -c agent.started ../../audit.log) -ge 2 ]; do sleep 0.02; done"
+    both = "until [ $(ls -d ../../agent-*/*/.git | wc -l) -ge 2 ]; do sleep 0.02; done"
     found = json.loads(
         invoke("bench", *flags, "--conflict-rate=100%", f"--gate=true; {both}", "--json").stdout
     )

@@ -2,9 +2,9 @@ import pytest
 
 from bernstein.api.setup.starter import Starter
 from bernstein.config.load import load_config
-from bernstein.config.model import GateSpec
+from bernstein.config.model import GateSpec, QualityGates
 
-PACKAGE = '{"scripts": {"test": "node --test", "lint": "eslint ."}}'
+PACKAGE = '{"scripts": {"test": "sh test.sh", "lint": "sh lint.sh"}}'
 
 
 def commit(scratch, files):
@@ -21,9 +21,9 @@ def test_it_writes_what_it_detects_and_never_replaces_it(scratch, cli):
     assert "TypeScript, Python" in cli("init").out
 
     config = load_config(scratch.repo)
-    gates = config.settings.quality_gates
     assert (config.settings.cli, config.warnings, config.path.read_text()) == ("claude", (), printed)
-    assert "npm run test" in gates.test_command and "npm run lint" in gates.lint_command
+    assert "npm run test" in printed and "npm run lint" in printed
+    assert config.settings.quality_gates == QualityGates(), "so that each run detects them again"
     assert [it for it in cli("doctor", "--json").report["findings"] if it["level"] != "ok"] == []
     scratch.write({"bernstein.yaml": "max_agents: 2\n"})
     assert "left as it is" in cli("init").out
@@ -54,8 +54,8 @@ def test_with_nothing_to_detect_it_says_what_is_missing(scratch, cli):
 
 
 @pytest.mark.parametrize("command", ["no", 'A="x: y" pytest # z', "cd 'é\nb' && {test}", "make ..."])
-def test_any_command_survives_being_written(tmp_path, command):
+def test_no_command_breaks_out_of_its_comment(tmp_path, command):
     gates = (GateSpec(name="tests", command=command), GateSpec(name="lint:a\nb", command=command))
     (tmp_path / "bernstein.yaml").write_text(Starter(tmp_path, [], [], gates, []).text)
 
-    assert load_config(tmp_path).settings.quality_gates.test_command == command
+    assert load_config(tmp_path).settings.quality_gates == QualityGates()

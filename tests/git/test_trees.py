@@ -8,13 +8,14 @@ from contextlib import closing
 import anyio
 import pytest
 
-from bernstein.config.model import WorktreeSetup
+from bernstein.config.model import Settings
 from bernstein.git import trees
 from bernstein.git.command import GitError
 from bernstein.git.objects import Tree
 from bernstein.git.repository import Repository
 from bernstein.git.trees import merge_apart
-from bernstein.git.worktrees import Worktrees
+from bernstein.workspaces.collect import Expected
+from bernstein.workspaces.pool import WorkspacePool
 
 # Chosen so that a folder sorts differently from a file of the same name.
 NAMES = ["a", "a.b", "a0", "a b", "é"]
@@ -86,27 +87,23 @@ def test_a_merge_made_without_git_is_the_one_that_git_makes(tmp_path, object_for
 
 
 @pytest.mark.anyio
-async def test_our_worktrees_are_gits_own_and_their_litter_is_left_out_at_any_depth(tmp_path):
+async def test_litter_is_left_out_at_any_depth(tmp_path):
     new_repository(tmp_path)
     (tmp_path / "kept/__pycache__").mkdir(parents=True)
     (tmp_path / "kept/__pycache__/tracked").write_text("1\n")
     git(tmp_path, "add", "-A")
     git(tmp_path, "commit", "-qm", "start")
-    git(tmp_path, "worktree", "add", "-q", "--detach", "theirs/agent-1")
-    with closing(await Repository.discover(tmp_path, environment(tmp_path))) as repository:
+    variables = environment(tmp_path) | {"XDG_STATE_HOME": f"{tmp_path}-state"}
+    with closing(await Repository.discover(tmp_path, variables)) as repository:
         base = await repository.tip("main")
-        pool = Worktrees(repository, repository.root / "pool", WorktreeSetup(), environment(tmp_path))
-        await pool.create("agent-1", base)
-        assert git(tmp_path, "worktree", "list", "--porcelain").count("/agent-1\n") == 2
-        assert "prunable" not in git(tmp_path, "worktree", "list")
-
+        pool = WorkspacePool(repository, Settings(), variables)
         many = [f"many/{n}/file" for n in range(40)]
-        for litter in ["a/b/.DS_Store", "kept/__pycache__/new", ".plandex-v2/x", "many/0/__pycache__/x"]:
+        for litter in ["a/b/.DS_Store", "kept/__pycache__/new.pyc", ".plandex-v2/x", "many/0/__pycache__/x"]:
             wanted = many if litter.startswith("many") else ["a/b/wanted"]
             await pool.check_out("agent-1", base)
             pool.edit("agent-1", dict.fromkeys([litter, *wanted], b"text\n"))
-            work = await pool.snapshot("agent-1", base, "refs/bernstein/work/x", [".plandex*/"])
-            assert {change.path for change in await repository.diff(base, work.commit)} == set(wanted)
+            found = await pool.collect("agent-1", Expected(base, "refs/bernstein/work/x", [".plandex*/"]))
+            assert {change.path for change in await repository.diff(base, found.work.commit)} == set(wanted)
         await pool.remove("agent-1")
 
         assert await repository.diff(base, base) == ()

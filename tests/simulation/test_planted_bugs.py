@@ -19,6 +19,7 @@ from bernstein.runtime.session import harvest
 from bernstein.runtime.session.outcome import Outcome
 from bernstein.testing.simulation import Hazard, Scenario, check, simulate
 from bernstein.testing.simulation.checkers import CHECKERS
+from bernstein.workspaces.collect import Collected
 
 PLANTED = {}
 
@@ -130,7 +131,7 @@ def owned_files_are_ignored(patch):
 @caught_by("loses_no_work", Hazard.FAILING_AGENT, Hazard.PROVIDER_LIMIT)
 def a_failed_agents_work_is_not_saved(patch):
     async def save_work(original, world, brief, job):
-        return None if job.ending().code else await original(world, brief, job)
+        return Collected() if job.ending().code else await original(world, brief, job)
 
     wrap(patch, harvest, "save_work", save_work)
 
@@ -155,7 +156,7 @@ def waiting_out_a_limit_costs_an_attempt(patch):
 
 @caught_by("blames_only_the_guilty", Hazard.RED_TARGET)
 def the_target_is_never_suspected(patch):
-    patch("bernstein.runtime.gate_runner.against_target", lambda result, *_, **__: result)
+    patch("bernstein.runtime.gate_trials.against_target", lambda result, *_, **__: result)
 
 
 @caught_by("views_agree_with_the_journal")

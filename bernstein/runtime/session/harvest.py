@@ -81,8 +81,11 @@ async def harvest(
     if not (ended.failure or ended.interrupted):
         said = replies.read_reply(reply)
         ended = replace(ended, failure=said) if isinstance(said, Failure) else replace(ended, subtasks=said)
-    if collected.problem and not (ended.failure or ended.interrupted or ended.subtasks):
-        ended = replace(ended, failure=collected.problem)
+    if (problem := collected.problem) and ended.failure:
+        told = f"{ended.failure.output}\nAlso, {problem.message}. {problem.output}".strip()
+        ended = replace(ended, failure=replace(ended.failure, output=told))
+    elif problem and not ended.subtasks:
+        ended = replace(ended, failure=problem)
     if left := await _unresolved(world, job, work, replies.kept_paths(reply)):
         failure = Failure(
             FailureKind.UNRESOLVED, f"the conflict in {listed(left)} was not resolved", files=left

@@ -32,7 +32,7 @@ class FakeWorktrees:
     def exists(self, name: str) -> bool:
         return name in self.files
 
-    def claim(self) -> None:
+    def claim(self, in_use: Collection[str]) -> None:
         self._machine.step()
 
     async def remove(self, name: str) -> None:

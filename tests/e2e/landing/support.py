@@ -29,7 +29,8 @@ def release(scratch, *names, until="done"):
 
 
 def gated(scratch):
-    return (scratch.here / "gated").read_text().split()
+    """Without the target's own check, which may or may not have begun before the first change landed."""
+    return [tree for tree in (scratch.here / "gated").read_text().split() if tree != "-"]
 
 
 def verdicts(scratch, name, kind="change.verified"):

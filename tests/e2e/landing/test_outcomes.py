@@ -25,12 +25,13 @@ def test_a_change_that_keeps_the_gate_from_running_goes_back_to_its_agent(scratc
     assert scratch.run().task("a")["attempts"] == 2
 
 
-def test_a_flaky_gate_alone_is_rerun_once_and_recorded(scratch):
-    steady = {"name": "steady", "command": 'echo ran >>"$HERE/steady"'}
-    scratch.init(gate=WATCHFUL + '! mkdir "$HERE/first-call"', quality_gates={"pipeline": [steady]})
+def test_a_gate_that_fails_just_once_is_rerun_alone_and_recorded(scratch):
+    steady = {"name": "steady", "command": '[ ! -e a.txt ] || echo ran >>"$HERE/steady"'}
+    once = '[[ $tree == - ]] || ! mkdir "$HERE/first-call"'
+    scratch.init(gate=WATCHFUL + once, quality_gates={"pipeline": [steady]})
     scratch.task("a", adds("a"))
     done = scratch.run()
-    assert gated(scratch) == ["a", "a"]
+    assert gated(scratch) == ["a"] * 6
     assert scratch.sh("cat ../steady") == "ran"
     assert verdicts(scratch, "a")["tests"]["status"] == "flaky"
     assert "flaky" in done.err

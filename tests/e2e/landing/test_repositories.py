@@ -6,7 +6,7 @@ import pytest
 
 from tests.e2e.landing.support import adds, hold, release
 
-HOOKS = ("post-checkout", "pre-commit", "commit-msg", "post-merge", "reference-transaction")
+HOOKS = ("post-checkout", "post-commit", "post-merge", "reference-transaction")
 
 
 def test_submodules_are_checked_out_from_the_users_copy(scratch):
@@ -26,7 +26,7 @@ def test_submodules_are_checked_out_from_the_users_copy(scratch):
     assert scratch.sh("cat .git/config") == settings
 
 
-def test_hooks_neither_run_nor_block(scratch):
+def test_hooks_that_act_on_a_checkout_or_a_commit_neither_run_nor_block(scratch):
     scratch.init(gate="true")
     for name in HOOKS:
         scratch.write({f".git/hooks/{name}": '#!/bin/sh\ntouch "$HERE/hooked"; exit 1\n'})
@@ -35,6 +35,48 @@ def test_hooks_neither_run_nor_block(scratch):
     scratch.run()
     assert scratch.landed() == ["a"]
     assert not (scratch.here / "hooked").exists()
+
+
+def test_a_bare_hub_and_an_open_rebase_or_merge_are_named(scratch):
+    scratch.init({"f": "base\n"})
+    scratch.task("a", adds("a"))
+    scratch.sh("git clone -q --bare . ../hub; git -C ../hub worktree add -q ../tree main")
+    said = scratch.run(expect=1, cwd=scratch.here / "hub").err
+    assert "a bare repository" in said and str(scratch.here / "tree") in said
+    scratch.run(cwd=scratch.here / "tree")
+
+    scratch.sh(
+        "git switch -qc o; echo o >f; git commit -qam o; git switch -q main; echo m >f; git commit -qam m"
+    )
+    for operation in ("rebase", "merge"):
+        scratch.sh(f"! git {operation} o")
+        assert f"git {operation} --abort" in scratch.run(expect=1).err
+        scratch.sh(f"git {operation} --abort")
+
+
+@pytest.mark.parametrize("partial", [True, False])
+def test_a_sparse_clone_is_gated_whole_unless_that_would_download_the_rest(scratch, partial):
+    scratch.init({"web/a": "1\n", "big/b": "a great deal\n"}, gate='ls -d big >>"$HERE/seen"; true')
+    flags = "--filter=blob:none" if partial else ""
+    scratch.sh(f"""git config uploadpack.allowFilter true; cd ..; mv repo upstream
+        git clone -q {flags} --sparse "file://$PWD/upstream" repo; git -C repo sparse-checkout set web""")
+    scratch.task("a", "echo 2 >web/a; git commit -qam edit; mkdir docs; echo new >docs/c")
+    scratch.run()
+    assert scratch.sh("git diff --name-status HEAD^").split() == ["A", "docs/c", "M", "web/a"]
+    assert ("?" in scratch.sh("git rev-list --objects --missing=print HEAD")) == partial
+    assert ("big" in scratch.sh("cat ../seen")) != partial
+
+
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")
+def test_encrypted_files_are_plain_to_agents_and_gates_and_land_encrypted(scratch):
+    scratch.init(gate="grep -q hush private")
+    scratch.sh("git-crypt init; echo 'private filter=git-crypt' >.gitattributes")
+    scratch.sh("echo hush >private; git add -A; git commit -qm private")
+    scratch.task("a", "echo more >>private; git commit -qam more && touch committed")
+    scratch.task("b", "git config filter.git-crypt.clean cat; echo most >>private; git add -A", after="a")
+    scratch.run()
+    assert scratch.sh("cat private committed").split() == ["hush", "more", "most"]
+    assert scratch.sh("git cat-file blob HEAD:private | head -c 9 | tail -c 8") == "GITCRYPT"
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")

@@ -19,7 +19,7 @@ def reviewed(scratch, name, review, body=None, **fields):
 
 
 def test_the_reviewer_is_fresh_read_only_and_sees_only_spec_diff_and_test_output(scratch):
-    scratch.init(gate='echo "7 checks ran"; echo >>"$HERE/gated"', **REVIEWED)
+    scratch.init(gate='echo "7 checks ran"; [[ ! -e a.txt ]] || echo >>"$HERE/gated"', **REVIEWED)
     body = f"{adds('a', 'hello')}; finish 'Trust me'"
     reviewed(scratch, "a", f"touch meddled; {says('pass')}", body, description="Greet the world.")
     done = scratch.run()

@@ -16,7 +16,7 @@ def test_a_commit_made_during_the_gate_is_kept_and_gated_with_the_change(scratch
     scratch.go()
     done = run.finish()
     assert scratch.sh("git log --format=%s").splitlines() == ["Do a", "mine", "start"]
-    assert gated(scratch) == ["a", "au"]
+    assert [tree for tree in gated(scratch) if "a" in tree] == ["a", "au"]
     assert (done.task("a")["attempts"], len(scratch.starts("a"))) == (1, 1)
 
 
@@ -153,11 +153,11 @@ def test_a_rebase_is_noticed_in_a_worktree_that_is_named_like_one_of_ours(scratc
     assert "you are rebasing release" in scratch.run("--target", "release", expect=3).err
 
 
-def test_a_checkout_that_git_could_only_half_update_is_mentioned(scratch):
+def test_a_checkout_that_git_could_only_half_update_is_put_back(scratch):
     scratch.init({".gitattributes": "z filter=picky\n"})
-    only_in_the_pool = "pwd | grep -q /.sdd/ && cat"
+    only_in_the_pool = "pwd | grep -q /workspaces/ && cat"
     for key, value in (("smudge", only_in_the_pool), ("clean", "cat"), ("required", "true")):
         scratch.sh(f"git config filter.picky.{key} '{value}'")
     scratch.task("a", f"{adds('a')}; echo z >z")
-    assert "may have left some of the change in your checkout" in scratch.run(expect=3).err
-    assert scratch.landed() == []
+    assert "filter" in scratch.run(expect=3).err
+    assert scratch.landed() == [] and scratch.sh("git status --porcelain") == ""

@@ -11,7 +11,7 @@ def test_undo_reverts_a_task_or_a_story_through_the_gates_without_an_agent(scrat
     scratch.run()
 
     scratch.cli("undo", "c", *QUIET)
-    assert gated(scratch)[-1] == "ad"
+    assert "ad" in gated(scratch)
     scratch.cli("undo", "--story", "US1", *QUIET)
     assert scratch.landed()[4:] == ["undo-c", "undo-b", "undo-a"]
     assert scratch.files() == {"README.md", "bernstein.yaml", "d.txt"}

@@ -64,7 +64,7 @@ def test_a_deleted_worktree_costs_no_attempt(scratch):
     scratch.init(max_retries=0)
     scratch.task("a", "touch $HERE/began; wait_for go; touch a")
     killed_while_working(scratch, "began")
-    shutil.rmtree(scratch.repo / ".sdd/worktrees")
+    shutil.rmtree(scratch.here / "home/.local/state")
     scratch.go()
     assert scratch.resume().task("a")["attempts"] == 1 and scratch.landed() == ["a"]
 

@@ -118,11 +118,47 @@ def test_a_lock_that_an_editor_holds_for_a_moment_is_waited_out(scratch):
     assert scratch.landed() == ["a"]
 
 
-def test_an_agent_cannot_put_its_name_in_the_users_settings(scratch):
-    scratch.init()
-    mine = scratch.sh("git config user.name")
-    own_repository = "git init -q $TMPDIR/r; git -C $TMPDIR/r config user.name Bot"
-    renames = "git config user.name Bot; git config --local user.name Bot"
-    scratch.task("a", f"{renames}; {own_repository} && git config user.name >seen")
+def test_no_git_command_in_a_workspace_changes_the_users_repository(scratch):
+    scratch.init(gate="git config core.hooksPath gone; git tag from-a-gate; git config --global a.b gate")
+    scratch.sh("git clone -q --bare . ../origin.git; git remote add origin ../origin.git; git branch other")
+    state = "cat .git/config .git/info/exclude ~/.gitconfig; ls .git/hooks; git tag; git rev-parse other; git ls-remote"
+    before = scratch.sh(state)
+    meddling = """
+        git config user.name Bot; git config --global user.email bot@example.test; git config user.name >seen
+        echo '*.md' >>"$(git rev-parse --git-path info/exclude)"; mkdir .git/hooks; touch .git/hooks/pre-push
+        git add -A; git commit -qm x; git tag v9; git branch -f other HEAD; git gc -q --prune=now
+        git push origin HEAD:new; /usr/bin/git push origin HEAD:refs/heads/new; git push "$HERE/repo" HEAD:other
+        git clone -q "$HERE/repo" "$TMPDIR/c"; git -C "$TMPDIR/c" push origin :other"""
+    scratch.task("a", meddling)
     scratch.run()
-    assert scratch.sh("git config user.name") == scratch.sh("cat seen") == mine
+    assert scratch.sh(state) == before and scratch.sh("cat seen") == "Bot"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'git -C "$HERE/repo" checkout -- .',
+        '(cd "$HERE/repo/docs" && git reset --hard)',
+        'git --work-tree="$HERE/repo" checkout -- .',
+        'GIT_DIR="$HERE/repo/.git" git branch -D other',
+        'git -c a.b=c -C "$HERE/repo" stash',
+    ],
+)
+def test_git_refuses_to_write_to_the_checkout_but_may_read_it(scratch, command):
+    scratch.init({"docs/notes": "old\n"})
+    scratch.sh("echo mine >docs/notes; git branch other")
+    scratch.task("a", f'{command} 2>said; git -C "$HERE/repo" log -1 --format=%s >read')
+    scratch.run()
+    assert scratch.sh("cat docs/notes read; git branch --list other").split() == ["mine", "start", "other"]
+    assert "the user's own checkout" in scratch.sh("cat said")
+
+
+def test_uncommitted_work_can_be_had_back_if_an_agent_wipes_it_anyway(scratch):
+    scratch.init({"notes": "old\n"})
+    scratch.sh("echo staged >notes; git add notes; echo edited >notes; echo new >draft")
+    scratch.task("a", 'cd "$HERE/repo"; /usr/bin/git reset -q --hard; rm draft; cd -; touch a')
+    done = scratch.run()
+    ref = f"refs/bernstein/uncommitted/{done.report['run_id']}"
+    assert "draft, notes" in done.err or "notes, draft" in done.err
+    assert ref in done.err
+    assert scratch.sh(f"git show {ref}:notes {ref}^:notes {ref}:draft").split() == ["edited", "staged", "new"]

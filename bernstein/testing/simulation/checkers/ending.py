@@ -26,7 +26,9 @@ def says_why(outcome: Outcome) -> Iterator[str]:
     left = [task for task in run.tasks.values() if task.status is not TaskStatus.CLOSED]
     if (run.state == "succeeded") != (not left and not run.diverted):
         yield f"the run {run.state} with {len(left)} tasks left"
-    has_cause = re.search("budget|is paused|plan was not approved", run.reason or "")
+    has_cause = re.search(
+        "budget|is paused|plan was not approved|no more tasks were started", run.reason or ""
+    )
     for task in left:
         if not (task.reason if task.status in SETTLED else has_cause):
             yield f"{task.id} was left {task.status}, and the run says only: {run.reason}"
@@ -48,8 +50,7 @@ def leaks_nothing(outcome: Outcome) -> Iterator[str]:
     if not outcome.final:
         return
     yield from (f"the job {name} was left" for name in outcome.jobs.names())
-    if not outcome.scenario.settings.worktree_setup.setup_command:
-        yield from (f"the worktree {name} was left" for name in outcome.worktrees.names())
+    yield from (f"the worktree {name} was left" for name in outcome.worktrees.names())
     if outcome.actors_were_crashed:
         return
     yield from (f"{holder} never gave its worktree back" for holder in outcome.leases)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,8 +13,8 @@ from tests.e2e.landing.support import WATCHFUL, adds, statuses
 
 
 def test_gates_see_neither_an_agents_ignored_files_nor_an_earlier_gates(scratch):
-    gate = """[[ -z $(git status --porcelain --ignored; ls -A "$TMPDIR") ]] || touch "$HERE/unclean"
-        touch left.gen untracked "$TMPDIR/left"; echo edited >README.md
+    gate = """[[ -z $(git status --porcelain --ignored; ls -A "$TMPDIR"; ls ../beside) ]] || touch "$HERE/unclean"
+        touch left.gen untracked "$TMPDIR/left" ../beside
         [[ ! -e needs || -e needed.gen ]]"""
     scratch.init({".gitignore": "*.gen\n"}, gate=gate, max_retries=0)
     scratch.task("a", f"{adds('a')}; touch a.gen")
@@ -27,7 +28,7 @@ def test_worktrees_are_furnished_once_and_removed_without_following_links(scratc
     setup = {
         "copy_files": [".env"],
         "symlink_dirs": ["data"],
-        "setup_command": 'basename "$PWD" >>"$HERE/set-up"; mkdir deps; touch deps/library',
+        "setup_command": 'echo "$PWD" >>"$HERE/set-up"; mkdir deps; touch deps/library',
     }
     furnished = "[[ -f .env && -L data && -e data/precious && -e deps/library ]]"
     scratch.init({".gitignore": ".env\ndata/\n"}, gate=furnished, worktree_setup=setup)
@@ -38,21 +39,25 @@ def test_worktrees_are_furnished_once_and_removed_without_following_links(scratc
     scratch.run()
     assert scratch.files() == {".gitignore", "README.md", "bernstein.yaml", "a.txt", "b.txt"}
     set_up = scratch.sh("cat ../set-up").split()
-    assert len(set_up) == len(set(set_up)) < 4
+    assert len(set_up) == len(set(set_up)) < 6
 
     scratch.cli("cleanup")
-    assert len(scratch.sh("git worktree list").splitlines()) == 1
+    assert scratch.workspaces() == []
     assert scratch.sh("cat data/precious") == "keep"
 
 
 def test_a_failing_setup_command_starts_no_agent_and_burns_no_retry(scratch):
     scratch.init(worktree_setup={"setup_command": 'test -e "$HERE/online" || { echo offline; exit 7; }'})
     scratch.task("a", adds("a"))
-    done = scratch.run(expect=3)
-    assert "setup_command exited with 7: offline" in done.task("a")["reason"]
+    for said in (
+        scratch.run(expect=1).err,
+        scratch.run("--dry-run", expect=1).err,
+        scratch.cli("doctor", expect=1).out,
+    ):
+        assert "setup_command exited with 7: offline" in said
     assert scratch.starts("a") == []
     scratch.go("online")
-    assert scratch.resume().task("a")["attempts"] == 1
+    assert scratch.run().task("a")["attempts"] == 1
 
 
 def test_agents_and_gates_that_run_together_have_their_own_ports_and_temp_folders(scratch):
@@ -63,14 +68,14 @@ def test_agents_and_gates_that_run_together_have_their_own_ports_and_temp_folder
     scratch.task("a", f"{note} && {adds('a')}; wait_for b-started")
     scratch.task("b", f'touch "$HERE/b-started"; {note} && {adds("b")}')
     run = scratch.start()
-    scratch.until(lambda: len(list(scratch.here.glob("gating-*"))) == 2)
+    scratch.until(lambda: len(list(scratch.here.glob("gating-*"))) == 3)
     scratch.go()
     run.finish()
     slots = [line.split(" ", 3) for line in scratch.sh("cat ../slots").splitlines()]
     ports = [port for first, last, _, _ in slots for port in range(int(first), int(last) + 1)]
     assert len(ports) == len(set(ports))
     assert all(int(first) <= int(port) <= int(last) for first, last, port, _ in slots)
-    assert len({temp for *_, temp in slots}) == 4
+    assert len({temp for *_, temp in slots}) == 5
 
 
 def test_an_editable_install_does_not_make_tests_import_the_users_checkout(scratch):
@@ -93,13 +98,14 @@ def test_a_node_workspace_link_does_not_make_tests_import_the_users_checkout(scr
     files = {
         ".gitignore": "node_modules/\n",
         "package.json": json.dumps({"workspaces": ["packages/*"]}),
+        "packages/library/package.json": json.dumps({"name": "library"}),
         "packages/shop/package.json": json.dumps({"name": "shop"}),
         "packages/shop/index.js": "module.exports = require('library');\n",
-        "node_modules/library/index.js": "module.exports = 0;\n",
+        "packages/library/index.js": "module.exports = 0;\n",
     }
     scratch.init(files, gate="""node -e "process.exit(require('shop'))" """, max_retries=0)
     scratch.env["PATH"] += f":{Path(shutil.which('node')).parent}"
-    (scratch.repo / "node_modules/shop").symlink_to("../packages/shop")
+    scratch.sh("npm install --offline --no-package-lock --no-audit")
     scratch.task("breaks", "echo 'module.exports = 1;' >packages/shop/index.js")
     scratch.task("fine", adds("fine"))
     assert statuses(scratch.run(expect=3)) == {"breaks": "failed", "fine": "closed"}
@@ -112,7 +118,7 @@ def test_read_only_folders_that_agents_and_gates_leave_do_not_spoil_the_pool(scr
     scratch.task("a", f"{leave} && touch a")
     scratch.task("b", f"{leave} && touch b", after=["a"])
     run_without_roots_rights(scratch)
-    assert scratch.sh('ls .sdd/worktrees; ls "$TMPDIR"') == ""
+    assert scratch.workspaces() == [] and scratch.sh('ls "$TMPDIR"') == ""
 
 
 def test_files_in_folders_that_an_agent_left_unreadable_are_kept(scratch):
@@ -141,3 +147,25 @@ def test_files_that_an_agents_sparse_checkout_left_out_are_not_deleted(scratch):
     scratch.task("a", "git update-index --skip-worktree kept && rm kept && touch a")
     scratch.run()
     assert {"a", "kept"} <= scratch.files()
+
+
+def test_a_workspace_is_outside_the_checkout_has_its_name_and_its_neighbours(scratch):
+    scratch.init(gate="cat ../common/file && ! ls ../node_modules")
+    scratch.sh("mkdir ../common ../node_modules; echo shared >../common/file")
+    scratch.task("a", "pwd -P >where; cp ../common/file copied")
+    scratch.run()
+    where = Path(scratch.sh("cat where"))
+    assert where.name == scratch.repo.name and not where.is_relative_to(scratch.repo)
+    assert scratch.sh("cat copied ../common/file").split() == ["shared", "shared"]
+
+
+def test_doctor_shows_the_disk_and_cleanup_frees_it_even_for_a_repository_that_is_gone(scratch):
+    scratch.init(gate="true", worktree_setup={"setup_command": "head -c 3000000 /dev/zero >big"})
+    scratch.task("a", adds("a"))
+    scratch.run()
+    assert re.search(r"Workspaces take (9|12) MB", scratch.cli("doctor").out)
+    scratch.sh("git clone -q repo other; rm -rf repo", cwd=scratch.here)
+    other = scratch.here / "other"
+    assert "repositories that are gone" in scratch.cli("doctor", cwd=other).out
+    assert scratch.cli("cleanup", "--json", cwd=other).report["freed_bytes"] > 9_000_000
+    assert scratch.workspaces() == []
