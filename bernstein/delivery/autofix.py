@@ -15,7 +15,7 @@ from bernstein.delivery.tickets import CAUTION, TRUST, quoted
 from bernstein.errors import BernsteinError, InputError
 from bernstein.forges.contract import Check, Pull
 from bernstein.plan.model import Task
-from bernstein.text import counted
+from bernstein.text import clean, counted
 
 MOST_LOGS = 4
 LOG_CHARACTERS = 12_000
@@ -78,6 +78,9 @@ async def fix(courier: Courier, pull: Pull) -> Outcome:
     # A forge takes a moment to notice a push, and until then it tells of the commit before.
     if any(it.state == "pending" for it in checks) or (red and await courier.fetch(pull.head) != pull.commit):
         return Outcome(f"{pull.url} waits for CI.")
+    if not red and (stopped := [it for it in checks if it.state == "stopped"]):
+        names = ", ".join(f"{clean(it.name)[:80]} ({clean(it.summary)[:80]})" for it in stopped[:20])
+        return Outcome(f"{pull.url} is not green, and needs you: CI gave no verdict on {names}.", 3)
     if not red:
         return Outcome(f"{pull.url} is green." if checks else f"{pull.url} has no CI result yet.")
     if len(attempts) >= most:

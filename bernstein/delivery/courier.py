@@ -3,11 +3,12 @@
 import contextlib
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import anyio.to_thread
 import httpx
 
 from bernstein.api.orchestrator import Options, Orchestrator
@@ -18,9 +19,9 @@ from bernstein.config.load import Config
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
-from bernstein.delivery.errors import BudgetSpent, Held, Interrupted
+from bernstein.delivery.errors import BudgetSpent, Held, Interrupted, Unpushed
 from bernstein.errors import BernsteinError
-from bernstein.forges.contract import Forge, Pull
+from bernstein.forges.contract import Forge, ForgeError, Pull
 from bernstein.forges.http import Web
 from bernstein.forges.registry import open_forge
 from bernstein.forges.sites import Site, site_of
@@ -29,7 +30,7 @@ from bernstein.git.remote import Remote, address_of
 from bernstein.plan.model import Plan
 from bernstein.redaction import Redactor
 from bernstein.sandboxes.hosts import Rule
-from bernstein.text import money
+from bernstein.text import clean, counted, money
 
 Attend = Callable[[Callable[[Orchestrator], Awaitable[Run]]], Awaitable[Report]]
 """Starts a run and stays with it until it has ended."""
@@ -82,11 +83,66 @@ class Courier:
             self._upstream = Upstream(site, forge, remote)
         return self._upstream
 
-    async def check_login(self) -> None:
-        """So that no money is spent on work that could not be delivered."""
+    async def check_login(self) -> tuple[str, str | None]:
+        """So that no money is spent on work that could not be delivered. Gives the default branch and its tip."""
         forge = (await self.upstream()).forge
         await forge.me()
-        await self.fetch(await forge.default_branch())
+        default = await forge.default_branch()
+        return default, await self.fetch(default)
+
+    async def check_push(self, branch: str) -> str | None:
+        """Raises if git or the forge can tell that a push would be refused. Gives the branch's tip on the remote."""
+        upstream = await self.upstream()
+        tip = await self.fetch(branch)
+        try:
+            if commit := tip or await self.repository.resolve("HEAD"):
+                await upstream.remote.check_push(commit, branch)
+        except GitError as error:
+            raise Held(
+                f"{branch} cannot be pushed to {upstream.remote.name}: {_gist(error)}. "
+                "Use a token or an SSH key that may write to the repository."
+            ) from None
+        for question in (
+            upstream.forge.missing_scope,
+            partial(upstream.forge.protection, branch, exists=bool(tip), signed=await self._signs()),
+        ):
+            try:
+                if reason := await question():
+                    raise Held(reason)
+            except ForgeError as error:  # An old forge, or one that tells only its administrators.
+                if error.transient:
+                    raise
+        return tip
+
+    async def _signs(self) -> bool:
+        said = await self.repository.git.output("config", "--type=bool", "commit.gpgSign", ok=(0, 1))
+        return said == "true"
+
+    async def landed_on(self, branch: str, tasks: Collection[str] | None = None) -> set[str]:
+        """The very commits that runs here have landed on it. A trailer would survive the user's amending."""
+
+        def read() -> set[str]:
+            lines = list(self.orchestrator.audit.lines(types=["run.started", "change.landed"]))
+            runs = {it.run for it in lines if it.type == "run.started" and it.data["target"] == branch}
+            landings = (it for it in lines if it.type == "change.landed" and it.run in runs)
+            return {it.data["commit"] for it in landings if tasks is None or it.task in tasks}
+
+        return await anyio.to_thread.run_sync(read) if self.orchestrator.internal.state().run else set()
+
+    async def check_nothing_private(self, commit: str, own: Collection[str], advice: str) -> None:
+        """Raises if pushing the commit would publish any but our `own`."""
+        remote = (await self.upstream()).remote
+        try:
+            private = await remote.unpublished(commit, besides=own)
+        except GitError as error:
+            raise Held(f"The branches of {remote.name} could not be listed: {_gist(error)}.") from None
+        if private:
+            shown = await self.repository.git.output("log", "--no-walk", "--format=%h %s", *private[-5:])
+            rows = "".join(f"  {clean(self.mask(row))[:100]}\n" for row in shown.split("\n"))
+            raise Unpushed(
+                f"This would publish {counted(len(private), 'commit')} that you have not pushed to "
+                f"{remote.name}:\n{rows}{advice}"
+            )
 
     def check_free(self, branch: str) -> None:
         """Starting a run would end the agents of one that was interrupted, and that is the user's to decide."""
@@ -135,8 +191,14 @@ class Courier:
                 f"Check that `git fetch {remote.name}` works without a prompt."
             ) from None
 
-    async def push(self, commit: str, branch: str) -> bool:
+    async def push(self, commit: str, branch: str, own: Collection[str]) -> bool:
+        """Of the commits that the remote lacks, only our `own` are ever sent."""
         upstream = await self.upstream()
+        await self.check_nothing_private(
+            commit,
+            own,
+            "Push them first. For a run's own pull request, `bernstein pr --rebase` leaves them out.",
+        )
         try:
             pushed = await upstream.remote.push(commit, branch)
         except GitError as error:

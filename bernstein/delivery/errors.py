@@ -19,8 +19,19 @@ class Held(BernsteinError):
     """It waits for a person or for tomorrow. Finding that out costs nothing, so a watch goes on."""
 
 
+class Unpushed(Held):
+    """The work builds on commits that the user has not published."""
+
+
 class BudgetSpent(Held):
     exit_code = 3
+
+
+def for_comment(error: BernsteinError) -> str:
+    """The subjects of unpushed commits are private too."""
+    if isinstance(error, Unpushed):
+        return "This would publish commits that exist only on the machine where Bernstein runs."
+    return str(error)
 
 
 def is_transient(error: BernsteinError) -> bool:

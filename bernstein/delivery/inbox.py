@@ -18,7 +18,7 @@ from bernstein.api.steering.publishing import Busy
 from bernstein.delivery import issues
 from bernstein.delivery.autofix import fix
 from bernstein.delivery.courier import Courier, Outcome, open_courier
-from bernstein.delivery.errors import Interrupted, is_transient
+from bernstein.delivery.errors import Interrupted, for_comment, is_transient
 from bernstein.delivery.markup import Marker, inert
 from bernstein.delivery.notes import Conversation, by_writers, command_in
 from bernstein.delivery.pulls import PullOptions, our_marker
@@ -152,7 +152,7 @@ async def run_command(courier: Courier, queued: QueuedCommand) -> Outcome:
             what = (
                 "was stopped"
                 if isinstance(error, Interrupted)
-                else f"failed: {inert(courier.mask(str(error)), 500)}"
+                else f"failed: {inert(courier.mask(for_comment(error)), 500)}"
             )
             await answer(f"This command {what}", "failed")
         raise

@@ -79,6 +79,7 @@ class _Issue:
         """The planner reads the branch that the work will start from, whatever is checked out here."""
         courier, branch = self.courier, f"{self.courier.settings.forge.branch_prefix}planning-{self.number}"
         _, tip = await base_for(courier, self.wanted.base)
+        await courier.check_push(f"{courier.settings.forge.branch_prefix}issue-{self.number}")
         await courier.repository.objects.change_refs(f"update refs/heads/{branch} {tip}")
         try:
             goal = goal_of(courier, self.ticket, wishes[-MOST_WISHES:])
@@ -109,6 +110,11 @@ class _Issue:
         async with reporting_obstacle(courier, marker, self._report):
             if not (has_work or pushed):
                 courier.check_budget(branch)
+            await courier.check_push(branch)
+            if local:
+                await courier.check_nothing_private(
+                    local, await courier.landed_on(branch), "Push them first."
+                )
             # One that is held stays so, or each look would rewrite it twice.
             if not (status and (status.marker["state"], status.marker["approval"]) == ("held", given)):
                 await self._report(f"Working on {by}.", marker)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from bernstein.delivery.courier import Courier
-from bernstein.delivery.errors import Interrupted
+from bernstein.delivery.errors import Interrupted, for_comment
 from bernstein.delivery.markup import Marker, digest, inert, marker_of
 from bernstein.errors import BernsteinError
 from bernstein.forges.contract import Comment, Forge, ForgeError, Thread
@@ -42,7 +42,7 @@ async def reporting_obstacle(
     except (Interrupted, ForgeError):
         raise
     except BernsteinError as error:
-        said = inert(courier.mask(str(error)), 500)
+        said = inert(courier.mask(for_comment(error)), 500)
         text = f"This is held up, and is tried again when Bernstein next looks.\n\n{said}"
         with contextlib.suppress(ForgeError):
             await put(text, marker.but(state="held", why=digest(said)[:8]))

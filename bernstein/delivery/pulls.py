@@ -9,7 +9,6 @@ from bernstein.delivery.finished import FinishedRun
 from bernstein.delivery.markup import Marker, marker_of
 from bernstein.errors import BernsteinError, InputError
 from bernstein.forges.contract import Forge, Pull
-from bernstein.text import counted
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class PullOptions:
     labels: tuple[str, ...] = ()
     opening: str = ""
     """Markdown of our own, for the top of the body."""
+    rebase: bool = False
+    """Rebuild the run's commits on the remote's base."""
 
 
 async def our_marker(forge: Forge, pull: Pull) -> Marker | None:
@@ -72,7 +73,7 @@ async def deliver(courier: Courier, run: FinishedRun, wanted: PullOptions) -> Ou
     check_ready(run)
     forge, repository = (await courier.upstream()).forge, courier.repository
     base, base_tip = await base_for(courier, wanted.base, run)
-    head, commit = await _head(courier, run, wanted, base)
+    head, commit, is_whole_branch = await _head(courier, run, wanted, base)
     marker = Marker("pull", {"plan": run.plan, "commit": commit[:12]})
     earlier = await forge.pulls_from(head)
     pull = next((it for it in earlier if it.state == "open"), None)
@@ -85,8 +86,8 @@ async def deliver(courier: Courier, run: FinishedRun, wanted: PullOptions) -> Ou
         raise InputError(f"{pull.url} is open from {head} into {pull.base}. For another, add --branch NAME.")
     if pull and (wanted.title or wanted.draft is not None):
         courier.say(f"warning: {pull.url} is open already, so it keeps its title and whether it is a draft.")
-    if pushed := await courier.push(commit, head):
-        await _warn_of_other_commits(courier, base, base_tip, commit)
+    own = {*run.commits, *(await courier.landed_on(run.branch) if is_whole_branch else ())}
+    pushed = await courier.push(commit, head, own)
     body = f"{body_of(run, courier.mask, wanted.opening)}\n\n{marker}"
     if pull is None:
         draft = (courier.settings.forge.draft if wanted.draft is None else wanted.draft) or not run.is_whole
@@ -108,8 +109,8 @@ async def deliver(courier: Courier, run: FinishedRun, wanted: PullOptions) -> Ou
     return Outcome(text, pull=pull)
 
 
-async def _head(courier: Courier, run: FinishedRun, wanted: PullOptions, base: str) -> tuple[str, str]:
-    """The remote branch to push to, which is never the base or the default branch, and the commit."""
+async def _head(courier: Courier, run: FinishedRun, wanted: PullOptions, base: str) -> tuple[str, str, bool]:
+    """The branch to push to (never the base or the default), the commit, and whether that is a branch's tip."""
     repository = courier.repository
     kept_off = (base, await (await courier.upstream()).forge.default_branch())
     is_shared = run.branch in kept_off
@@ -120,7 +121,7 @@ async def _head(courier: Courier, run: FinishedRun, wanted: PullOptions, base: s
         raise InputError(f"A pull request cannot come from {head!r}. Name a new branch with --branch.")
     tip = await repository.resolve(f"refs/heads/{run.branch}")
     if tip and not is_shared:
-        return head, tip
+        return head, tip, True
     # What the user has committed on top since is not the run's, and stays here.
     newest = (
         await repository.git.output("merge-base", "--independent", *run.commits[-1000:])
@@ -131,10 +132,4 @@ async def _head(courier: Courier, run: FinishedRun, wanted: PullOptions, base: s
         raise BernsteinError(
             f"The commits of run {run.report.run_id} are not on one branch, so none is pushed."
         )
-    return head, newest
-
-
-async def _warn_of_other_commits(courier: Courier, base: str, base_tip: str, commit: str) -> None:
-    count = int(await courier.repository.git.output("rev-list", "--count", commit, f"^{base_tip}"))
-    if others := count - len(await courier.repository.landings(commit, base_tip)):
-        courier.say(f"warning: The branch also has {counted(others, 'commit')} of yours that {base} lacks.")
+    return head, newest, False

@@ -71,7 +71,7 @@ class Round:
                 )
             # If someone has pushed meanwhile, the same change goes through the gates again on top of theirs.
             with contextlib.suppress(Diverged):
-                await courier.push(landing.commit, self.pull.head)
+                await courier.push(landing.commit, self.pull.head, await courier.landed_on(branch))
                 break
         else:
             raise BernsteinError(f"{self.pull.head} keeps moving, so nothing was pushed. Run this again.")
@@ -98,6 +98,7 @@ class Round:
         else:
             self.courier.check_budget(branch)
             plan = Plan(name=task.title, description=f"For {self.pull.url}", tasks=(task,))
+        await self.courier.check_push(self.pull.head)
         if self.note is None:  # One that is held stays so, or each look would rewrite it twice.
             await self.report("working", "An agent is at work.")
         return await self.courier.run(plan, branch, tip)

@@ -1,4 +1,7 @@
-"""One pull request for each story. Its commits are gated again, since they never stood alone."""
+"""Pull requests that are rebuilt on the remote's base: one for each story, or a run without the user's commits.
+
+Their commits are gated again, since they never stood alone.
+"""
 
 from dataclasses import replace
 from typing import cast
@@ -20,9 +23,12 @@ async def deliver_all(
     stories = by_story(run.state) if (per or courier.settings.forge.per) == "story" else {}
     check_ready(run)
     await courier.check_login()
-    if not stories:
+    if not (stories or wanted.rebase):
         return [await deliver(courier, run, wanted)]
     base, tip = await base_for(courier, wanted.base, run)
+    if not stories:
+        tasks = list(run.state.tasks.values())
+        return [await _deliver_story(courier, run, tasks, replace(wanted, base=base), tip)]
     return [
         await _deliver_story(courier, story_alone(run, story, tasks), tasks, replace(wanted, base=base), tip)
         for story, tasks in stories.items()
@@ -38,9 +44,10 @@ async def _deliver_story(
     prefix = courier.settings.forge.branch_prefix
     branch = prefix + STORIES + own_branch(plan, courier.settings).removeprefix(prefix)
     flags = cast(Options, story.state.overrides.model_dump(exclude_none=True))
+    await courier.check_push(wanted.branch or branch)
     report = await courier.run(plan, branch, start, flags)
     if report.state != "succeeded":
-        return Outcome(f"{plan.name} does not pass the gates without the other stories. {report.reason}.", 3)
+        return Outcome(f"{plan.name} does not pass the gates on {wanted.base} alone. {report.reason}.", 3)
     alone = await finished_run(courier.orchestrator, report.run_id)
     commits = {task.id: task.commit for task in alone.report.tasks}
     # The cost is that of the first run, and the commits, gates and receipt are those of this one.

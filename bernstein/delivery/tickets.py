@@ -13,6 +13,7 @@ from bernstein.delivery.finished import finished_run
 from bernstein.delivery.markup import Marker, fenced, inert, subject, visible
 from bernstein.delivery.notes import Conversation
 from bernstein.delivery.pulls import PullOptions, deliver
+from bernstein.delivery.readiness import check_publishable
 from bernstein.errors import BernsteinError
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker
 from bernstein.forges.registry import open_tracker
@@ -90,7 +91,7 @@ async def run_ticket(
     if comment:
         await tracker.me()
     if wants_pull:
-        await courier.check_login()
+        await check_publishable(courier, None)
     plan = await plan_for(courier, goal_of(courier, ticket), fresh=fresh)
     if commands := commands_of(plan):
         courier.say(
@@ -98,6 +99,8 @@ async def run_ticket(
             f"Your own gates will. The plan is in {plan.source}."
         )
     plan = plan.model_copy(update={"tasks": tuple(map(_without_commands, plan.tasks))})
+    if wants_pull:
+        await check_publishable(courier, plan, fresh=fresh)
     begin = partial(Orchestrator.start, plan=plan, fresh=fresh, with_backlog=False, **courier.options)
     report = await courier.attend(begin)
     run, sent = await finished_run(courier.orchestrator, report.run_id), Outcome("")

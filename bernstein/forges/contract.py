@@ -59,13 +59,22 @@ class Pull:
     labels: tuple[str, ...] = ()
 
 
+CheckState = Literal["pending", "passed", "failed", "stopped"]
+"""`stopped` gave no verdict, and needs a person: it was cancelled, never started, or waits for approval."""
+
+
 @dataclass(frozen=True)
 class Check:
     name: str
-    state: Literal["pending", "passed", "failed"]
+    state: CheckState
     summary: str = ""
     job: str | None = None
     """What the forge finds its log by."""
+
+
+def protected(branch: str, *, exists: bool) -> str:
+    other = "" if exists else ", or set forge.branch_prefix to one that no rule covers"
+    return f"A rule on the forge keeps this login from pushing to {branch}. Allow it there{other}."
 
 
 class Thread(Protocol):
@@ -112,6 +121,12 @@ class Forge(Protocol):
     async def default_branch(self) -> str: ...
 
     async def may_write(self, user: User) -> bool: ...
+
+    async def missing_scope(self) -> str | None:
+        """Why the token cannot open pull requests, with the fix. None if it can, or if the forge does not say."""
+
+    async def protection(self, branch: str, *, exists: bool, signed: bool) -> str | None:
+        """The same, for a rule that would refuse our push to this branch. `signed` is about our commits."""
 
     def issue(self, number: int) -> Tracker: ...
 

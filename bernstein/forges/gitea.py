@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
+from urllib.parse import quote
 
-from bernstein.forges.contract import Check, Comment, ForgeError, Pull, User
+from bernstein.forges.contract import Check, Comment, ForgeError, Pull, User, protected
 from bernstein.forges.github_like import GitHubLike, read_comment, status_state
 from bernstein.forges.http import Api, Web, ignored
 from bernstein.forges.logins import Login
@@ -31,6 +32,33 @@ class Gitea(GitHubLike):
                 f"Gitea tells only a repository's administrators who may write to it. "
                 f"Make {(await self.me()).name} an administrator of {self._site.repository}."
             ) from None
+
+    async def missing_scope(self) -> str | None:
+        """Gitea tells no token its scopes. Over HTTPS, the one that pushes also opens pull requests."""
+        return None
+
+    async def protection(self, branch: str, *, exists: bool, signed: bool) -> str | None:
+        def allows(rule: Any) -> bool | None:
+            """None if the rule is for other branches. `*` stops at a slash, and `**` does not."""
+            pattern = re.escape(rule["rule_name"]).replace(r"\*\*", ".*").replace(r"\*", "[^/]*")
+            if not re.fullmatch(pattern, branch):
+                return None
+            is_listed = me in (name.lower() for name in rule["push_whitelist_usernames"] or ())
+            may_be_listed = is_listed or rule["push_whitelist_teams"] or rule["push_whitelist_deploy_keys"]
+            return bool(
+                rule["enable_push"]
+                and (may_be_listed or not rule["enable_push_whitelist"])
+                and (signed or not rule["require_signed_commits"])
+            )
+
+        me = (await self.me()).id
+        if exists:
+            path = f"{self._repository}/branches/{quote(branch)}"
+            may = await self._api.get(path, lambda it: bool(it["user_can_push"]))
+        else:
+            # They come in order of priority, and the first that matches decides.
+            may = next(iter(await self._api.pages(f"{self._repository}/branch_protections", allows)), True)
+        return None if may else protected(branch, exists=exists)
 
     async def pulls_from(self, head: str) -> list[Pull]:
         """Gitea cannot search by branch, so of the closed ones only our own are read."""

@@ -1,11 +1,11 @@
 """The part of GitHub's API that Gitea has too."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from bernstein.errors import InputError
-from bernstein.forges.contract import Comment, Pull, Ticket, User
+from bernstein.forges.contract import CheckState, Comment, Pull, Ticket, User
 from bernstein.forges.http import Api, ignored, timestamp
 from bernstein.forges.logins import Login
 from bernstein.forges.sites import Site
@@ -23,8 +23,11 @@ def read_comment(data: Any, kind: str = "", place: str = "") -> Comment:
     return Comment(f"{kind}{int(data['id'])}", read_user(data["user"]), data["body"] or "", at, url, place)
 
 
-def status_state(word: str) -> Literal["pending", "passed", "failed"]:
-    return "failed" if word in ("failure", "error") else "pending" if word == "pending" else "passed"
+def status_state(word: str) -> CheckState:
+    """Gitea alone has `warning` and `skipped`."""
+    if word in ("success", "warning", "skipped"):
+        return "passed"
+    return "failed" if word in ("failure", "error") else "pending" if word == "pending" else "stopped"
 
 
 class Issue:

@@ -1,16 +1,26 @@
 """GitLab, where a pull request is a merge request and a comment is a note."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from bernstein.forges.contract import Check, Comment, Pull, Ticket, User
+from bernstein.forges.contract import Check, CheckState, Comment, Pull, Ticket, User, protected
 from bernstein.forges.http import Api, Web, ignored, timestamp
 from bernstein.forges.logins import Login
 from bernstein.forges.sites import Site
 
 DEVELOPER = 30
-_WAITING = ("created", "waiting_for_resource", "waiting_for_callback", "preparing", "pending", "running")
+_WAITING = (
+    "created",
+    "waiting_for_resource",
+    "waiting_for_callback",
+    "preparing",
+    "pending",
+    "running",
+    "scheduled",
+    "canceling",
+)
 
 
 def _user(data: Any) -> User:
@@ -106,6 +116,41 @@ class GitLab:
 
         return bool(await self._api.find(f"{self._project}/members/all/{user.id}", read))
 
+    async def missing_scope(self) -> str | None:
+        scopes = await self._api.get("/personal_access_tokens/self", lambda it: list(it["scopes"]))
+        is_too_narrow = "read_api" in scopes and "api" not in scopes
+        return (
+            "The GitLab token cannot open merge requests. Give it the scope `api`." if is_too_narrow else None
+        )
+
+    async def protection(self, branch: str, *, exists: bool, signed: bool) -> str | None:
+        def allows(rule: Any) -> bool | None:
+            """None if the rule is for other branches."""
+            if not re.fullmatch(re.escape(rule["name"]).replace(r"\*", ".*"), branch):
+                return None
+            return any(map(admits, rule["push_access_levels"]))
+
+        def admits(entry: Any) -> bool:
+            if entry.get("user_id"):
+                return str(entry["user_id"]) == me
+            return bool(
+                entry.get("group_id") or entry.get("deploy_key_id") or 0 < entry["access_level"] <= level
+            )
+
+        if exists:
+            path = f"{self._project}/repository/branches/{quote(branch, safe='')}"
+            may = await self._api.get(path, lambda it: bool(it["can_push"]))
+        else:
+            me = (await self.me()).id
+            level = await self._api.get(
+                f"{self._project}/members/all/{me}", lambda it: int(it["access_level"])
+            )
+            # Of several rules that match, the most permissive decides.
+            may = any(
+                await self._api.pages(f"{self._project}/protected_branches", allows, per_page=100) or [True]
+            )
+        return None if may else protected(branch, exists=exists)
+
     def issue(self, number: int) -> Notes:
         url = f"{self._site.url}/{self._site.repository}/-/issues/{number}"
         return Notes(self._api, f"{self._project}/issues/{number}", url, self.me)
@@ -156,8 +201,11 @@ class GitLab:
             job = str(int(data["id"]))
             if data["status"] in _WAITING:
                 return Check(data["name"], "pending", job=job)
-            failed = data["status"] == "failed" and not data.get("allow_failure")
-            return Check(data["name"], "failed" if failed else "passed", data["description"] or "", job)
+            if data["status"] in ("success", "skipped") or data.get("allow_failure"):
+                return Check(data["name"], "passed", job=job)
+            state: CheckState = "failed" if data["status"] == "failed" else "stopped"
+            summary = (data["description"] or "") if state == "failed" else data["status"]
+            return Check(data["name"], state, summary, job)
 
         path = f"{self._project}/repository/commits/{await self._tested(pull)}/statuses"
         checks = await self._api.pages(path, read, per_page=100)

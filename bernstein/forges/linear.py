@@ -66,7 +66,7 @@ class Linear:
     async def ticket(self) -> Ticket:
         def read(data: Any) -> Ticket:
             issue = data["issue"]
-            is_open = issue["state"]["type"] not in ("completed", "canceled")
+            is_open = issue["state"]["type"] not in ("completed", "canceled", "duplicate")
             return Ticket(
                 issue["url"], issue["identifier"], issue["title"], issue["description"] or "", is_open
             )

@@ -37,7 +37,13 @@ class Login:
         if self._is_anonymous:
             return f"{name} goes only to the repository's own forge, so a ticket at {self._site.host} must be public."
         other = ", run `gh auth login`, or give a GitHub App's credentials" if name == "GITHUB_TOKEN" else ""
-        return f"Set {name} to a token that has access to {self._site.repository}{other}."
+        needs = ""
+        if (self._from_variable() or "").startswith("github_pat_"):
+            needs = (
+                " A fine-grained token needs to write Contents, Issues and Pull requests, "
+                "and to read Actions and Commit statuses."
+            )
+        return f"Set {name} to a token that has access to {self._site.repository}{other}.{needs}"
 
     async def headers(self) -> dict[str, str]:
         token = await self.token()

@@ -1,6 +1,6 @@
 """Fetching from and pushing to a remote. There is no way here to force a push."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from urllib.parse import urlsplit
 
 from bernstein.errors import BernsteinError
@@ -16,6 +16,7 @@ _HELPER = (
     '!f() { test "$1" = get && printf "username=%s\\npassword=%s\\n" '
     '"$BERNSTEIN_GIT_USER" "$BERNSTEIN_GIT_TOKEN"; :; }; f'
 )
+_PUSH = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 
 
 class Diverged(BernsteinError):
@@ -64,13 +65,43 @@ class Remote:
         # Hooks are off, and one of them is what would upload these.
         if any((self._repository.common / "lfs/objects").glob("*/*")):
             await self._run("lfs", "push", self.name, commit)
-        options = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
-        done = await self._run("push", *options, self.name, f"{commit}:refs/heads/{branch}", ok=(0, 1))
+        done = await self._run("push", *_PUSH, self.name, f"{commit}:refs/heads/{branch}", ok=(0, 1))
         if done.code and await self.fetch(branch) != theirs:
             raise self._diverged(branch)
         if done.code:
             raise GitError("push", self._redact(text(done.stderr + done.stdout)))
         return True
+
+    async def check_push(self, commit: str, branch: str) -> None:
+        """Raises GitError if the remote takes no pushes from this login. Nothing is sent."""
+        await self._run("push", "--dry-run", *_PUSH, self.name, f"{commit}:refs/heads/{branch}")
+
+    async def unpublished(self, commit: str, *, besides: Collection[str]) -> list[str]:
+        """What a push would send, oldest first. The remote is asked, since it may have dropped a branch."""
+        listing = text((await self._run("ls-remote", "--heads", "--tags", self.name)).stdout)
+        tips = {ref: tip for tip, _, ref in (line.partition("\t") for line in listing.splitlines())}
+
+        async def lacking(known: Iterable[str]) -> list[str]:
+            lines = "".join(f"{it}\n" for it in (commit, *(f"^{tip}" for tip in known)))
+            done = await self._repository.git.run(
+                "rev-list", "--reverse", "--topo-order", "--ignore-missing", "--stdin", stdin=lines.encode()
+            )
+            return [it for it in text(done.stdout).split() if it not in besides]
+
+        found, copies = await lacking(tips.values()), f"refs/remotes/{self.name}/"
+        # A branch that others have pushed to since has a tip that we lack, which says nothing until it is fetched.
+        while found:
+            had_it = await self._repository.git.output(
+                "for-each-ref", "--format=%(refname)", "--contains", found[0], copies
+            )
+            for branch in (it.removeprefix(copies) for it in had_it.split()):
+                ref = f"refs/heads/{branch}"
+                if ref in tips and not await self._repository.resolve(tips[ref]):
+                    tips[ref] = await self.fetch(branch) or tips[ref]
+            before, found = found, await lacking(tips.values())
+            if found == before:
+                break
+        return found
 
     def _diverged(self, branch: str) -> Diverged:
         return Diverged(

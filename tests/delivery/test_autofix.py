@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.delivery.journey import configure, connect, refusing_pushes, starts
+from tests.delivery.journey import configure, connect, prompt_of, refusing_pushes, starts
 
 ONCE = ("autofix", "--once")
 
@@ -126,3 +126,37 @@ def test_a_script_gets_one_line_for_each_pull_request_and_nothing_of_the_run(for
     [result] = map(json.loads, done.out.splitlines())
     assert "pushed" in result["text"] and result["exit_code"] == 0 and "landed" in done.err
     assert (result["pull"]["number"], result["pull"]["url"]) == (red_pull.number, forge.page_of(red_pull))
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)
+def test_a_cancelled_job_is_not_green_and_costs_nothing(scratch, forge, cli, red_pull):
+    forge.set_status(forge.tip(red_pull.head), "cancelled", "The run was canceled by @maintainer.")
+    assert "no verdict on tests (cancel" in cli(*ONCE, expect=3).out and starts(scratch) == 1
+
+
+@pytest.mark.parametrize("is_fine_grained", [False, True])
+def test_only_what_passed_is_green_on_github(scratch, forge, cli, red_pull, is_fine_grained):
+    forge.is_fine_grained, tip = is_fine_grained, forge.tip(red_pull.head)
+    for conclusion in ("action_required", "stale", "something_new"):
+        forge.set_status(tip, conclusion)
+        assert f"tests ({conclusion})" in cli(*ONCE, expect=3).out
+    forge.set_status(tip, "pending")
+    assert "waits for CI" in cli(*ONCE).out
+    forge.set_status(tip, "success")
+    assert "is green" in cli(*ONCE).out
+    forge.unstarted = "startup_failure"
+    assert "Deploy (startup_failure)" in cli(*ONCE, expect=3).out and starts(scratch) == 1
+
+
+def test_a_job_that_ran_out_of_time_is_mended(scratch, forge, cli, red_pull):
+    reason = "The job has exceeded the maximum execution time of 10m0s"
+    forge.set_status(forge.tip(red_pull.head), "cancelled", reason)
+    assert "CI fix 1 of 3: pushed" in cli(*ONCE).out and reason in prompt_of(scratch, "fix")
+
+
+def test_a_fine_grained_token_reads_jobs_and_misses_no_other_check(scratch, forge, cli, red_pull):
+    forge.is_fine_grained = True
+    assert "CI fix 1 of 3: pushed" in cli(*ONCE).out and "It wants a greeting" in prompt_of(scratch, "fix")
+    forge.set_status(forge.tip(red_pull.head), "success")
+    forge.mergeable_state = "unstable"
+    assert "a check outside Actions" in cli(*ONCE, expect=3).out

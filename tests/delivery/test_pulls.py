@@ -36,12 +36,15 @@ def test_a_run_on_the_users_branch_is_proposed_once_from_a_branch_of_its_own(scr
     scratch.go()
     cli("run", scratch.plan())
     theirs = scratch.sh(f"git commit-tree -m Theirs -p {forge.tip(pull.head)} main^{{tree}}")
-    scratch.sh(f"git push -q origin {theirs}:{pull.head}")
+    scratch.sh(f"git push -q origin {theirs}:{pull.head} main~1:refs/heads/shared")
     assert "nothing is ever force-pushed" in cli("pr", expect=1).err and forge.tip(pull.head) == theirs
-    scratch.sh(f"git push -qf origin {theirs}^:{pull.head}")
+    scratch.sh(f"git push -qf origin {theirs}^:{pull.head} && git -C ../remote.git branch -qD shared")
+    assert "Not for sending" in cli("pr", expect=1).err and "private.txt" not in scratch.files(
+        forge.tip(pull.head)
+    )
+    scratch.sh("git push -q origin main~1:refs/heads/shared")
     done = cli("pr")
     assert "Updated" in done.out and "2 of 2 tasks landed" in pull.body and len(forge.pulls()) == 1
-    assert "1 commit of yours" in done.err
 
     forge.close(pull.number)
     assert "which is closed" in cli("pr").out and len(forge.pulls()) == 1

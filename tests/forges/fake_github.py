@@ -1,5 +1,7 @@
 """As much of GitHub as we use. tests/real/test_forge_schemas.py holds it and our requests to its published schema."""
 
+from urllib.parse import unquote
+
 from tests.forges.hosted import USERS, Hosted
 from tests.forges.loopback import Reply, iso, route
 
@@ -8,7 +10,10 @@ REPO = "/repos/team/app"
 
 class FakeGitHub(Hosted):
     kind, prefix = "github", "/api/v3"
-    as_app = False
+    as_app = is_fine_grained = False
+    bypass, mergeable_state = "never", "clean"
+    unstarted = None
+    """The conclusion of a second workflow, which has no jobs."""
     token_expires = "2999-01-01T00:00:00Z"
 
     def page_of(self, item):
@@ -46,7 +51,18 @@ class FakeGitHub(Hosted):
 
     @route("GET", REPO)
     def _repository(self, request):
-        return {"default_branch": "main"}
+        return Reply(
+            {"default_branch": "main"}, headers={"X-OAuth-Scopes": self.scopes} if self.scopes else {}
+        )
+
+    @route("GET", REPO + "/rules/branches/([^/]+)")
+    def _rules(self, request, branch):
+        covered = self.protected and unquote(branch).startswith(self.protected)
+        return [{"type": kind, "ruleset_id": 5} for kind in ("deletion", "creation", "update") if covered]
+
+    @route("GET", REPO + "/rulesets/5")
+    def _ruleset(self, request):
+        return {"current_user_can_bypass": self.bypass}
 
     @route("GET", REPO + "/installation")
     def _installation(self, request):
@@ -107,7 +123,8 @@ class FakeGitHub(Hosted):
 
     @route("GET", REPO + r"/pulls/(\d+)")
     def _pull(self, request, number):
-        return self._item({it.number: it for it in self.pulls()}[number])
+        pull = self._item({it.number: it for it in self.pulls()}[number])
+        return pull | {"mergeable_state": self.mergeable_state}
 
     @route("PATCH", REPO + r"/pulls/(\d+)")
     def _describe(self, request, number):
@@ -127,18 +144,45 @@ class FakeGitHub(Hosted):
         more = [{"path": it.path, "line": 1, "pull_request_review_id": it.review} for it in lines]
         return self.paged(request, [self._comment(it) | own for it, own in zip(lines, more, strict=True)])
 
+    def _outcome(self, state):
+        return (
+            {"status": "in_progress"} if state == "pending" else {"status": "completed", "conclusion": state}
+        )
+
+    def _jobs_on(self, commit):
+        jobs = self.statuses[commit].items()
+        return [{"id": job, "name": name} | self._outcome(state) for name, (job, state) in jobs]
+
     @route("GET", REPO + r"/commits/(\w+)/check-runs")
     def _check_runs(self, request, commit):
+        if self.is_fine_grained:
+            return Reply({"message": "Resource not accessible by personal access token"}, 403)
         runs = [
-            {"id": job, "name": name, "app": {"slug": "github-actions"}, "output": {"title": None}}
-            | (
-                {"status": "in_progress"}
-                if state == "pending"
-                else {"status": "completed", "conclusion": state}
-            )
-            for name, (job, state) in self.statuses[commit].items()
+            it | {"app": {"slug": "github-actions"}, "output": {"title": None}}
+            for it in self._jobs_on(commit)
         ]
         return self.paged(request, runs, lambda page: {"check_runs": page})
+
+    @route("GET", REPO + r"/check-runs/(\d+)/annotations")
+    def _annotations(self, request, job):
+        return [{"message": self.logs[job]}]
+
+    @route("GET", REPO + "/actions/runs")
+    def _workflow_runs(self, request):
+        own = {"name": "CI", "event": "pull_request", "workflow_id": 1}
+        runs = [job | own for job in self._jobs_on(request.query["head_sha"])]
+        runs += [own | {"id": 1} | self._outcome("cancelled")] * len(runs)  # It was run again since.
+        if self.unstarted:
+            runs.append(own | {"id": 2, "name": "Deploy", "workflow_id": 2} | self._outcome(self.unstarted))
+        return self.paged(request, runs, lambda page: {"workflow_runs": page})
+
+    @route("GET", REPO + r"/actions/runs/(\d+)/jobs")
+    def _jobs(self, request, run):
+        return {
+            "jobs": [
+                job for commit in list(self.statuses) for job in self._jobs_on(commit) if job["id"] == run
+            ]
+        }
 
     @route("GET", REPO + r"/commits/(\w+)/status")
     def _status(self, request, commit):

@@ -1,11 +1,13 @@
 """As much of GitLab as we use, after its API reference."""
 
+from urllib.parse import unquote
+
 from tests.forges.hosted import USERS, Hosted
 from tests.forges.loopback import Reply, iso, route
 
 PROJECT = "/projects/team%2Fapp"
 ITEM = PROJECT + r"/(?:issues|merge_requests)/(\d+)"
-_STATES = {"failure": "failed", "pending": "running", "success": "success"}
+_STATES = {"failure": "failed", "pending": "running", "success": "success", "cancelled": "canceled"}
 
 
 def _user(name):
@@ -48,6 +50,19 @@ class FakeGitLab(Hosted):
     @route("GET", PROJECT)
     def _project(self, request):
         return {"default_branch": "main"}
+
+    @route("GET", "/personal_access_tokens/self")
+    def _token(self, request):
+        return {"scopes": [self.scopes or "api"]}
+
+    @route("GET", PROJECT + "/protected_branches")
+    def _protected(self, request):
+        names = ["main", *([f"{self.protected}*"] if self.protected else [])]
+        return [{"name": name, "push_access_levels": [{"access_level": 40}]} for name in names]
+
+    @route("GET", PROJECT + "/repository/branches/([^/]+)")
+    def _branch(self, request, branch):
+        return {"can_push": not (self.protected and unquote(branch).startswith(self.protected))}
 
     @route("GET", PROJECT + r"/members/all/(\d+)")
     def _member(self, request, user):

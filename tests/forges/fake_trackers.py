@@ -55,6 +55,7 @@ class FakeJira(Loopback):
 
 class FakeLinear(Loopback):
     ticket = "https://linear.app/team/issue/ENG-7/greet-people"
+    state = "started"
 
     def __init__(self):
         super().__init__()
@@ -100,4 +101,4 @@ class FakeLinear(Loopback):
                 "data": {"issue": {"comments": {"nodes": self.notes[::-1][start:][:2], "pageInfo": more}}}
             }
         issue = {"id": "an-id", "identifier": "ENG-7", "title": "Greet people", "description": "Say hello."}
-        return {"data": {"issue": issue | {"url": self.ticket, "state": {"type": "started"}}}}
+        return {"data": {"issue": issue | {"url": self.ticket, "state": {"type": self.state}}}}

@@ -18,6 +18,8 @@ class Hosted(Loopback):
         super().__init__()
         self.remote, self.ids, self.tokens = str(bare), itertools.count(100), {TOKEN}
         self.items, self.notes, self.statuses, self.logs = {}, {}, defaultdict(dict), {}
+        self.protected, self.scopes = None, None
+        """A prefix of branches that nobody may push to, and the token's scopes if it tells of any."""
 
     def refusal(self, request):
         if request.headers.get("authorization", "").removeprefix("Bearer ") not in self.tokens:

@@ -144,3 +144,24 @@ def test_a_protected_branch_and_a_token_that_only_reads_are_explained(scratch, f
     forge.call("POST", "/branch_protections", rule_name="bernstein/*")
     assert "pushed to origin: Not allowed to push to protected branch" in scratch.cli("pr", expect=1).err
     assert "Opened http" in scratch.cli("pr", "--branch", "mine").out
+
+
+def test_what_cannot_be_pushed_is_found_before_any_agent_starts(scratch, forge):
+    connect(scratch, forge)
+    scratch.task("a", "echo a >a.txt")
+    scopes = {"name": scratch.here.name, "scopes": ["read:repository", "read:user", "read:issue"]}
+    reading = httpx.post(f"{forge.url}/api/v1/users/bot/tokens", json=scopes, auth=("bot", gitea.PASSWORD))
+
+    for token in (forge.tokens["stranger"], reading.json()["sha1"]):
+        scratch.env["GITEA_TOKEN"] = token
+        assert "cannot be pushed to origin" in scratch.run("--merge", "pr", expect=1).err
+    scratch.env |= forge.environment
+    forge.call("POST", "/branch_protections", rule_name="bernstein/*")
+    scratch.sh(f"git push -q {forge.push_url} main:work")
+    forge.call("POST", "/branch_protections", rule_name="work")
+    for flags in ((), ("--target", "work")):
+        assert "keeps this login from pushing" in scratch.run("--merge", "pr", *flags, expect=1).err
+    assert not starts(scratch)
+
+    forge.call("PATCH", "/branch_protections/work", enable_push=True)
+    assert "Opened http" in scratch.run("--merge", "pr", "--target", "work").err

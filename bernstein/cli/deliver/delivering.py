@@ -17,6 +17,7 @@ from bernstein.cli.common import DURATION, MONEY, in_repository
 from bernstein.cli.run.attending import Begin, Manner, stay_with
 from bernstein.cli.text import say, say_json_line, warn
 from bernstein.errors import BernsteinError
+from bernstein.plan.model import Plan
 
 if TYPE_CHECKING:
     from bernstein.delivery.courier import Courier, Outcome
@@ -155,27 +156,48 @@ async def show(
         await anyio.sleep(max(SHORTEST_INTERVAL, 60 if interval is None else interval))
 
 
-def attend_and_publish(begin: Begin, manner: Manner, options: Options, *, resuming: bool = False) -> NoReturn:
-    """Stay with a run, and open its pull request if that is how it is to be merged."""
+async def check_before_planning(orchestrator: Orchestrator, options: Options, target: str | None) -> None:
+    """A plan whose work could not be published is not worth paying for."""
+    if (options.get("merge") or orchestrator.settings.merge_strategy) == "pr":
+        from bernstein.delivery.courier import open_courier
+        from bernstein.delivery.readiness import check_publishable
+
+        async with open_courier(orchestrator, options) as courier:
+            await check_publishable(courier, None, target)
+
+
+@dataclass(frozen=True)
+class NewRun:
+    plan: Plan
+    target: str | None
+    fresh: bool
+
+
+def attend_and_publish(begin: Begin, manner: Manner, options: Options, new: NewRun | None) -> NoReturn:
+    """Stay with a run, and open its pull request if that is how it is to be merged. Without `new`, it is resumed."""
 
     async def work(orchestrator: Orchestrator) -> int:
-        earlier = orchestrator.internal.state().run if resuming else None
+        earlier = None if new else orchestrator.internal.state().run
         flags = earlier.overrides.model_dump() if earlier else {}
         flags |= {name: it for name, it in options.items() if it is not None}
-        if (flags.get("merge") or orchestrator.settings.merge_strategy) != "pr":
+        wanted = NewRun(earlier.plan, earlier.target, False) if earlier else new
+        if not wanted or (flags.get("merge") or orchestrator.settings.merge_strategy) != "pr":
             return await stay_with(orchestrator, begin, manner)
-        return await _run_and_publish(orchestrator, begin, manner, cast(Options, flags))
+        return await _run_and_publish(orchestrator, begin, manner, cast(Options, flags), wanted)
 
     sys.exit(in_repository(work))
 
 
-async def _run_and_publish(orchestrator: Orchestrator, begin: Begin, manner: Manner, options: Options) -> int:
+async def _run_and_publish(
+    orchestrator: Orchestrator, begin: Begin, manner: Manner, options: Options, wanted: NewRun
+) -> int:
     from bernstein.delivery.finished import finished_run
     from bernstein.delivery.pulls import PullOptions
+    from bernstein.delivery.readiness import check_publishable
     from bernstein.delivery.stories import deliver_all
 
     async with courier_for(orchestrator, manner, options) as courier:
-        await courier.check_login()
+        await check_publishable(courier, wanted.plan, wanted.target, fresh=wanted.fresh)
         code = await stay_with(orchestrator, begin, manner)
         if code not in (0, 3) or not (run := await finished_run(orchestrator)).commits:
             return code

@@ -33,6 +33,9 @@ from bernstein.redaction import Redactor
 @click.option("--branch", metavar="NAME", help="The branch to push to.")
 @click.option("--draft/--no-draft", default=None, help="Open it as a draft.")
 @click.option("--per", type=click.Choice(["run", "story"]), help="One pull request, or one for each story.")
+@click.option(
+    "--rebase", is_flag=True, help="Gate the run's commits again on the remote's base, without your own."
+)
 @click.option("--dry-run", is_flag=True, help="Print the title and body. It needs no forge and no token.")
 @json_option
 def pr(
@@ -43,13 +46,14 @@ def pr(
     branch: str | None,
     draft: bool | None,
     per: str | None,
+    rebase: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
     """Push the work of RUN, by default the latest, and open a pull request for it.
 
-    Running it again updates that pull request. It never force-pushes and never merges. If some tasks did not
-    land, the pull request is a draft.
+    Running it again updates that pull request. It never force-pushes, merges, or publishes commits that you have
+    not pushed. If some tasks did not land, the pull request is a draft.
     """
 
     async def work(orchestrator: Orchestrator) -> int:
@@ -69,7 +73,7 @@ def pr(
         from bernstein.delivery.pulls import PullOptions
         from bernstein.delivery.stories import deliver_all
 
-        wanted = PullOptions(base, branch, title, draft, labels)
+        wanted = PullOptions(base, branch, title, draft, labels, rebase=rebase)
         with output(as_json):
             async with courier_for(orchestrator, Manner(advice=False), {}) as courier:
                 with await orchestrator.internal.publishing.turn():

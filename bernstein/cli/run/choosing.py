@@ -9,6 +9,7 @@ import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import in_repository
+from bernstein.cli.deliver.delivering import check_before_planning
 from bernstein.cli.run.attending import Manner
 from bernstein.cli.run.summary import estimate
 from bernstein.cli.text import money, say
@@ -62,6 +63,7 @@ async def _from_goal(choice: Choice, error: bool, orchestrator: Orchestrator) ->
         )
         return Plan(name="The goal", tasks=(Task(id="goal", title=" ".join(goal.split())),)), False
     else:
+        await check_before_planning(orchestrator, choice.options, choice.target)
         say("Planning. An agent is reading the repository, and will change nothing.", error=error)
         plan = await orchestrator.plan(goal, target=choice.target, fresh=choice.fresh, **choice.options)
         say(

@@ -11,7 +11,7 @@ import click
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.api.run import Run
 from bernstein.cli.common import MONEY, in_repository, json_option
-from bernstein.cli.deliver.delivering import attend_and_publish
+from bernstein.cli.deliver.delivering import NewRun, attend_and_publish
 from bernstein.cli.run.attending import Begin, Manner, attend
 from bernstein.cli.run.choosing import Choice, choose_plan
 from bernstein.cli.run.detaching import detach as run_detached
@@ -140,7 +140,7 @@ def run(
         start = partial(
             Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
         )
-        _attend(start, manner, serve, options)
+        _attend(start, manner, serve, options, NewRun(chosen, target, fresh))
 
 
 @click.command()
@@ -158,17 +158,17 @@ def resume(
             Manner(non_interactive, json_status),
             serve,
             options,
-            resuming=True,
+            None,
         )
 
 
-def _attend(begin: Begin, manner: Manner, serve: bool, options: Options, *, resuming: bool = False) -> None:
+def _attend(begin: Begin, manner: Manner, serve: bool, options: Options, new: NewRun | None) -> None:
     if serve:
         from bernstein.cli.serve.server import attend_serving
 
         attend_serving(begin, manner)
     else:
-        attend_and_publish(begin, manner, options, resuming=resuming)
+        attend_and_publish(begin, manner, options, new)
 
 
 def _flags(values: dict[str, object]) -> list[str]:
