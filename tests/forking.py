@@ -69,5 +69,9 @@ def _run(args, cwd, environment, out, err):
     for number, (path, mode) in enumerate([(os.devnull, "rb"), (out, "ab"), (err, "ab")]):
         with open(path, mode) as file:
             os.dup2(file.fileno(), number)
+    if "SIMULATE_MACOS" in environment:
+        from tests.macos import simulate
+
+        simulate(Path(environment["HERE"]))
     sys.argv = ["bernstein", *args]
     main()

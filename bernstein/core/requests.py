@@ -26,8 +26,9 @@ def find_task(run: RunState, name: str) -> TaskState:
 
 
 def add(decision: Decision, fact: ev.TaskAdded) -> None:
-    if fact.spec.id in decision.run.tasks:
-        raise Refused(f"Run {decision.run.id} already has a task {fact.spec.id!r}. Give this one another id.")
+    wanted = fact.spec.id.lower()  # Ids name files and refs, and macOS ignores the case of those.
+    if taken := next((it for it in decision.run.tasks if it.lower() == wanted), None):
+        raise Refused(f"Run {decision.run.id} already has a task {taken!r}. Give this one another id.")
     for name in fact.spec.depends_on:
         find_task(decision.run, name)
     decision.emit(fact)

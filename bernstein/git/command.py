@@ -1,5 +1,6 @@
 """Running git so that the user's settings can neither block it nor make it do more than we asked."""
 
+import re
 import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -9,11 +10,14 @@ from bernstein.process import command, environment
 from bernstein.process.coprocess import Coprocess
 
 TIMEOUT = 600
+OLDEST = (2, 38)
 
+_USAGE = 129
 _SETTINGS = {
     "core.hooksPath": "/dev/null",
     "core.fsmonitor": "false",
     "core.splitIndex": "false",
+    "core.fsyncMethod": "fsync",  # On macOS the default leaves what it syncs in the drive's cache.
     "core.quotePath": "false",
     "core.safecrlf": "false",
     "gc.auto": "0",
@@ -79,11 +83,21 @@ class Git:
         except TimeoutError:
             raise GitError(args[0], f"no answer in {timeout:g} s") from None
         if done.code not in ok:
+            if done.code == _USAGE:
+                await self.check_version()
             raise failure(args[0], text(done.stderr or done.stdout))
         return done
 
     async def output(self, *args: str, ok: Collection[int] = (0,)) -> str:
         return text((await self.run(*args, ok=ok)).stdout).strip()
+
+    async def check_version(self) -> None:
+        version = await self.output("version", ok=(0, _USAGE))
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
+            raise BernsteinError(
+                f"Bernstein needs git 2.38 or later, and {self.program} is {version}. Upgrade git, or put a newer "
+                "one first on PATH: Ubuntu has one in ppa:git-core/ppa, and macOS in Homebrew."
+            )
 
     def coprocess(self, *args: str, settings: Mapping[str, str] | None = None) -> Coprocess:
         return Coprocess([self.program, *args], cwd=self.cwd, env=self._variables(settings or {}))

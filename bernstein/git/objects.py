@@ -44,17 +44,17 @@ class Objects:
             helper.close()
 
     async def resolve(self, name: str) -> str | None:
-        async with _talking(self._reader, "cat-file"):
+        async with _talking(self._git, self._reader, "cat-file"):
             header = await self._header("info", name)
         return header[0] if header else None
 
     async def size(self, name: str) -> int:
-        async with _talking(self._reader, "cat-file"):
+        async with _talking(self._git, self._reader, "cat-file"):
             header = await self._header("info", name)
         return header[2] if header else 0
 
     async def blob(self, name: str) -> bytes | None:
-        async with _talking(self._reader, "cat-file"):
+        async with _talking(self._git, self._reader, "cat-file"):
             header = await self._header("contents", name)
             data = (await self._reader.take(header[2] + 1))[:-1] if header else None
         return data if header and header[1] == "blob" else None
@@ -68,7 +68,7 @@ class Objects:
         """The tree of each commit or tree, all in one exchange."""
         found: dict[str | None, Tree] = {}
         wanted = list(filter(None, ids))
-        async with _talking(self._reader, "cat-file"):
+        async with _talking(self._git, self._reader, "cat-file"):
             await self._reader.send("".join(f"contents {name}^{{tree}}\n" for name in wanted).encode())
             for name in wanted:
                 if (header := await self._answer()) is None:
@@ -81,7 +81,7 @@ class Objects:
         pair = f"{await self.tree_of(old)} {await self.tree_of(new)}".encode()
         # Git echoes a line that names no object, which tells us where the answer ends.
         end = f"end-{secrets.token_hex(16)}".encode()
-        async with _talking(self._differ, "diff-tree"):
+        async with _talking(self._git, self._differ, "diff-tree"):
             await self._differ.send(pair + b"\n" + end + b"\n")
             if await self._differ.line() != pair:
                 raise GitError("diff-tree", f"{old} and {new} could not be compared")
@@ -119,13 +119,13 @@ class Objects:
 
     async def write(self, kind: Literal["commit", "tree"], data: bytes) -> str:
         writer = self._writers[kind]
-        async with _talking(writer, "hash-object"):
+        async with _talking(self._git, writer, "hash-object"):
             await writer.send(writer.parcel(data) + b"\n")
             return (await writer.line()).decode()
 
     async def change_refs(self, *commands: str) -> None:
         """One transaction, in the words of `git update-ref --stdin`."""
-        async with _talking(self._refs, "update-ref"):
+        async with _talking(self._git, self._refs, "update-ref"):
             await self._refs.send(os.fsencode("\n".join(["start", *commands, "commit\n"])))
             while await self._refs.line() != b"commit: ok":
                 pass
@@ -142,9 +142,10 @@ class Objects:
 
 
 @asynccontextmanager
-async def _talking(helper: Coprocess, action: str) -> AsyncIterator[None]:
+async def _talking(git: Git, helper: Coprocess, action: str) -> AsyncIterator[None]:
     try:
         async with helper.exchange():
             yield
     except CoprocessDied as died:
+        await git.check_version()  # An old git dies with a usage text.
         raise failure(action, str(died)) from None

@@ -18,7 +18,6 @@ from bernstein.git.target import Advance, advance, recover
 from bernstein.git.trees import merge_apart
 from bernstein.text import clean
 
-OLDEST_GIT = (2, 38)
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
 WORK_REFS = "refs/bernstein/work"
 LONGEST_BODY = 4000
@@ -86,9 +85,7 @@ class Repository:
 
     async def prepare_to_commit(self) -> None:
         """Find out now, before any money is spent, whether commits can be made."""
-        version = await self.git.output("version")
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-            raise BernsteinError(f"Bernstein needs git 2.38 or later, and this is {version}. Upgrade git.")
+        await self.git.check_version()
         try:
             await self.objects.identify()
         except GitError:

@@ -11,6 +11,7 @@ import orjson
 from bernstein.errors import BernsteinError
 from bernstein.journal import layout
 from bernstein.journal.disk import Folder
+from bernstein.journal.flush import flush
 
 GENESIS = b"0" * 64
 _OPENING, _CLOSING = b',"hmac":"', b'"}'
@@ -107,5 +108,5 @@ def load_key(folder: Path, environment: Mapping[str, str]) -> bytes:
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", buffering=0) as file:
         file.write(key + b"\n")
-        os.fsync(file.fileno())
+        flush(file.fileno())
     return key

@@ -13,6 +13,7 @@ import anyio.to_thread
 
 from bernstein.errors import DiskFull
 from bernstein.journal import layout
+from bernstein.journal.flush import flush
 
 CHUNK = 1 << 20
 RESERVE_BYTES = 100 << 20
@@ -122,4 +123,4 @@ class Folder:
 
     def _sync(self, name: str) -> None:
         with open(self._at(name), "ab", buffering=0) as file:
-            getattr(os, "fdatasync", os.fsync)(file.fileno())
+            flush(file.fileno())

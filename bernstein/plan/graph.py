@@ -5,7 +5,7 @@ stages cost their width and not its square. Nothing here recurses.
 """
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from bernstein.documents.report import Report, quote
 from bernstein.documents.suggest import Suggester
@@ -33,6 +33,8 @@ def check_graph(tasks: Sequence[Task]) -> None:
         if task.id in needs:
             report.error(None, f"Two tasks have the id {quote(task.id)}.", "Rename one.")
         needs.setdefault(task.id, task.depends_on)
+    for _, cause in differing_in_case(needs):
+        report.error(None, cause, "Rename one.")
     suggester = Suggester(needs, "Add that task, or remove the dependency.")
     for task in {id(task.depends_on): task for task in reversed(tasks)}.values():
         for name in task.depends_on:
@@ -41,6 +43,14 @@ def check_graph(tasks: Sequence[Task]) -> None:
     for cycle in cycles(needs):
         report.error(None, *describe_cycle(cycle))
     report.raise_problems()
+
+
+def differing_in_case(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each later one of a pair, and the problem. Ids name files and refs, and macOS ignores the case of those."""
+    first: dict[str, str] = {}
+    for name in names:
+        if (earlier := first.setdefault(name.lower(), name)) != name:
+            yield name, f"The ids {quote(earlier)} and {quote(name)} differ only in case."
 
 
 def describe_unknown(waiter: str, name: str) -> str:

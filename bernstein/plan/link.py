@@ -59,6 +59,8 @@ class _Linker:
                 if (earlier := self.steps.setdefault(step.fields["id"], step)) is not step:
                     cause = f"The id {quote(step.fields['id'])} is already used on line {earlier.line}."
                     report.error(step.line, cause, "Give each step its own `id`.")
+        for name, cause in graph.differing_in_case(self.steps):
+            report.error(self.steps[name].line, cause, "Rename one.")
         self._suggester = Suggester([*self.steps, *self._stages], "Add it, or remove the dependency.")
 
     def dependencies(self) -> dict[str, tuple[str, ...]]:

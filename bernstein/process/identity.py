@@ -1,6 +1,7 @@
 """A process is its pid together with its start time. A pid alone may by now be someone else's."""
 
 import contextlib
+import math
 import os
 import sys
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import cache
 import anyio
 
 POLL_SECONDS = 0.05
+_UNADJUSTED = "unadjusted/"
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,14 @@ class Identity:
 
     @property
     def alive(self) -> bool:
-        return _start_time(self.pid) == self.started
+        now = _start_time(self.pid)
+        return now is not None and (now == self.started or _is_adjusted(self.started, now))
+
+    def is_older_than(self, other: "Identity") -> bool:
+        """False where the two cannot be compared."""
+        if self.started.startswith(_UNADJUSTED) and other.started.startswith(_UNADJUSTED):
+            return _seconds(self.started) < _seconds(other.started)
+        return False
 
     def signal(self, number: int, *, group: bool = False) -> None:
         if self.alive:
@@ -64,8 +73,22 @@ def _start_time(pid: int) -> str | None:
 
         with contextlib.suppress(OSError, psutil.Error):
             process = psutil.Process(pid)
-            return None if process.status() == psutil.STATUS_ZOMBIE else repr(process.create_time())
+            # psutil moves `create_time()` whenever the clock is corrected. Its own identity has the kernel's value.
+            started = process._ident[1]  # type: ignore[attr-defined]
+            if started and process.status() != psutil.STATUS_ZOMBIE:
+                return f"{_UNADJUSTED}{started!r}"
     return None
+
+
+def _seconds(started: str) -> float:
+    return float(started.removeprefix(_UNADJUSTED))
+
+
+def _is_adjusted(stored: str, now: str) -> bool:
+    """A stored bare number is `create_time()`: the kernel's microseconds, moved by some whole seconds."""
+    with contextlib.suppress(ValueError):
+        return now.startswith(_UNADJUSTED) and abs(math.remainder(float(stored) - _seconds(now), 1)) < 5e-7
+    return False
 
 
 @cache

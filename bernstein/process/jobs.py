@@ -8,7 +8,9 @@ the exit code, enforces a hard deadline, and takes its process group with it whe
 import contextlib
 import math
 import os
+import re
 import secrets
+import shlex
 import shutil
 import signal
 import subprocess
@@ -158,9 +160,7 @@ class Job:
         self._leader.signal(signal.SIGKILL, group=True)
         if self._ours:
             recent = time.monotonic() - self._began < RECENT_SECONDS
-            found += strays.marked(
-                self._record["token"], self._folder, younger_than=self.pid if recent else 0
-            )
+            found += strays.marked(self._record["token"], self._folder, self._leader, is_recent=recent)
         self._all_gone = not (was_alive or found)
         found = [process for process in found if process.alive]
         for process in found:
@@ -212,16 +212,17 @@ class Jobs:
             folder / spec.stdin if spec.stdin else os.devnull,
             "stdout" if spec.merge_output else "stderr",
         ]
+        exports, argv = _keeping_library_paths(spec)
         child = subprocess.Popen(
             [
                 "/bin/sh",
                 "-c",
-                _WRAPPER,
+                exports + _WRAPPER,
                 "bernstein-job",
                 folder,
                 str(math.ceil(spec.deadline)),
                 *streams,
-                *spec.argv,
+                *argv,
             ],
             cwd=spec.cwd,
             env={**spec.environment, "PWD": str(spec.cwd), strays.MARKER: token},
@@ -273,7 +274,7 @@ class Jobs:
     def kill_all(self) -> None:
         """The last resort. It never waits, so no cancellation can interrupt it."""
         for name in {*self.names(), *self._known}:
-            with contextlib.suppress(BernsteinError):  # One that we cannot read must not spare the rest.
+            with contextlib.suppress(Exception):  # Whatever goes wrong with one must not spare the rest.
                 if job := self._known.get(name) or self.attach(name):
                     job.kill()
                     job.release.soon()
@@ -287,6 +288,19 @@ class Jobs:
     def _clear(self, name: str) -> None:
         for folder in (self.folder(name), self.signal_folder(name)):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _keeping_library_paths(spec: JobSpec) -> tuple[str, Sequence[str]]:
+    """macOS removes DYLD_* as its /bin/sh starts, so each shell of ours sets them again.
+
+    Gives what the wrapper begins with, and the command.
+    """
+    lost = {name: it for name, it in spec.environment.items() if re.fullmatch(r"DYLD_\w+", name, re.ASCII)}
+    exports = "".join(f"export {name}={shlex.quote(it)}; " for name, it in lost.items())
+    match spec.argv:
+        case ["sh" | "/bin/sh" as shell, "-c", script, *rest]:
+            return exports, [shell, "-c", exports + script, *rest]
+    return exports, spec.argv
 
 
 def _save(folder: Path, record: dict[str, Any]) -> None:

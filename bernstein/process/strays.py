@@ -9,32 +9,33 @@ from pathlib import Path
 from bernstein.process.identity import Identity
 
 MARKER = "BERNSTEIN_JOB"
+_UNREADABLE = (OSError, SystemError, RuntimeError)
+"""What psutil lets through on macOS, for a process that is protected or is just starting or ending."""
 
 
 def descendants(leader: Identity) -> list[Identity]:
     if leader.alive:  # It seldom is, so psutil is seldom loaded.
         import psutil
 
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, *_UNREADABLE):
             return _identify(child.pid for child in psutil.Process(leader.pid).children(recursive=True))
     return []
 
 
-def marked(token: str, folder: Path, *, younger_than: int = 0) -> list[Identity]:
+def marked(token: str, folder: Path, leader: Identity, *, is_recent: bool) -> list[Identity]:
     """Processes that inherited the job's token or its output files. Never matched by name or directory.
 
-    `younger_than` is the job's pid, where it started so recently that pids cannot have wrapped round.
+    `is_recent` says that the job started so lately that pids cannot have wrapped round.
     """
     if sys.platform == "linux":
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        if younger_than and int(Path("/proc/loadavg").read_text().split()[-1]) >= younger_than:
-            pids = [pid for pid in pids if pid > younger_than]
+        if is_recent and int(Path("/proc/loadavg").read_text().split()[-1]) >= leader.pid:
+            pids = [pid for pid in pids if pid > leader.pid]
         found = [pid for pid in pids if _belongs(pid, token, folder)]
     else:
         import psutil
 
-        everyone = psutil.process_iter(["environ"])
-        found = [it.pid for it in everyone if (it.info["environ"] or {}).get(MARKER) == token]
+        found = [pid for pid in psutil.pids() if _belongs_by_psutil(pid, token, folder, leader)]
     return _identify(pid for pid in found if pid != os.getpid())
 
 
@@ -50,3 +51,17 @@ def _belongs(pid: int, token: str, folder: Path) -> bool:
         return any(os.readlink(f"/proc/{pid}/fd/{stream}").startswith(f"{folder}/") for stream in (1, 2))
     except OSError:
         return False
+
+
+def _belongs_by_psutil(pid: int, token: str, folder: Path, leader: Identity) -> bool:
+    import psutil
+
+    with contextlib.suppress(psutil.Error, *_UNREADABLE):
+        process = psutil.Process(pid)
+        with contextlib.suppress(psutil.Error, *_UNREADABLE):
+            if process.environ().get(MARKER) == token:
+                return True
+        # macOS hides the environment of its own programs. Listing files is slow, so the old are passed over.
+        if (identity := Identity.of(pid)) and not identity.is_older_than(leader):
+            return any(it.fd in (1, 2) and it.path.startswith(f"{folder}/") for it in process.open_files())
+    return False

@@ -1,10 +1,12 @@
 """Where each agent keeps its login and its conversations, which it needs inside a sandbox too."""
 
+import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bernstein.sandboxes.contract import Mount
+from bernstein.sandboxes.contract import Mount, SandboxError
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class State:
     """Under HOME, and read-only."""
 
 
+_OTHER_LOGINS = r"ANTHROPIC_(API_KEY|AUTH_TOKEN|BASE_URL)|CLAUDE_CODE_(OAUTH_TOKEN|USE_)|apiKeyHelper"
 _SETTINGS = {"settings.json": "{}\n"}
 _CLAUDE_EXTENSIONS = dict.fromkeys(("agents", "commands", "hooks", "plugins", "skills"))
 _STATES = {
@@ -53,6 +56,8 @@ def mounts(agent: str, variables: Mapping[str, str]) -> list[Mount]:
         folders[0] = Path(moved).absolute()
     for folder in folders:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if agent == "claude" and sys.platform == "darwin":
+        _check_claudes_login(folders[0], variables)
     found = [Mount(str(folder), writable=True) for folder in folders]
     for name, empty in state.fixed.items():
         path = folders[0] / name
@@ -62,3 +67,14 @@ def mounts(agent: str, variables: Mapping[str, str]) -> list[Mount]:
             path.mkdir(exist_ok=True) if empty is None else path.write_text(empty)
         found.append(Mount(str(path)))
     return found + [Mount(str(home / name)) for name in state.read if (home / name).exists()]
+
+
+def _check_claudes_login(folder: Path, variables: Mapping[str, str]) -> None:
+    """macOS keeps it in the Keychain, which no container can read."""
+    settings = folder / "settings.json"
+    named = " ".join([*variables, settings.read_text(errors="replace") if settings.is_file() else ""])
+    if not (re.search(_OTHER_LOGINS, named) or (folder / ".credentials.json").exists()):
+        raise SandboxError(
+            "Claude Code's login is in the Keychain, which a sandbox cannot read. Run `claude setup-token` "
+            "and set CLAUDE_CODE_OAUTH_TOKEN to what it prints, or set ANTHROPIC_API_KEY."
+        )

@@ -119,7 +119,8 @@ class Bridge:
 
     def _own_mounts(self, home: str) -> list[Mount]:
         state = self._config.spec.state
-        (state / "home").mkdir()
+        for name in ("home", bridge_config.TEMP):
+            (state / name).mkdir()
         mounts = [Mount(home, writable=True, source=str(state / "home"))]
         if self._config.git:
             mounts += pinned_submodules(Path(self._config.places["work"]))

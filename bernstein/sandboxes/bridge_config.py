@@ -9,6 +9,8 @@ import orjson
 from bernstein.sandboxes.contract import Mount, Policy, SandboxError, SandboxSpec
 
 FORMAT_VERSION = 1
+TEMP = "temp"
+"""In the sandbox's state folder, for where the job's own temp folder cannot be mounted."""
 FILE = "sandbox.json"
 FAILURE = "The sandbox failed: "
 INSIDE = "BERNSTEIN_INSIDE_"

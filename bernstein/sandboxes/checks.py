@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -64,8 +65,12 @@ async def check_sandboxes(
     survey.only_images = NO_SANDBOX not in honoured and not any(
         it.shares_programs for it in backends.values()
     )
+    # Elsewhere than on Linux, containers run in a virtual machine, which may not be shown the temp folder.
+    parent = None if sys.platform == "linux" else common
     for name, backend in backends.items():
-        with tempfile.TemporaryDirectory(prefix="bernstein-probe-", ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(
+            "", "bernstein-probe-", parent, ignore_cleanup_errors=True
+        ) as folder:
             jobs = Jobs(Path(folder).resolve(), environment)
             sandboxes = Sandboxes(settings, root, common, jobs, environment)
             script = ":" if backend.shares_programs else _SURVEY
@@ -182,6 +187,12 @@ async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str, pa
     advice = "" if bridge_config.FAILURE in said else _ADVICE.get(backend, "")
     if code == 127 and "python3" in said:
         advice = " An allow-list needs `python3` in the image."
+    elif "trial.connect(" in err:
+        said = "The container cannot reach the socket of the allow-list's proxy"
+        advice = (
+            " An engine in a virtual machine, as on macOS, seldom passes sockets through. "
+            "Run Bernstein inside that machine, or use `network: open` with `gate_network: none`."
+        )
     said = said.replace(bridge_config.FAILURE, "").removesuffix(".")
     raise SandboxError(f"The {backend} sandbox cannot start, so nothing was run. {said}.{advice}")
 

@@ -56,7 +56,9 @@ class Sandboxes:
             labels={key: value for key, value in labels.items() if value},
         )
         if (kind := backend_named(backend)).shares_files:
-            mounts = [Mount(str(path), writable=True) for path in places.values()]
+            # Elsewhere, containers run in a virtual machine, which may not be shown the temp folder.
+            moved = {} if sys.platform == "linux" else {"temp": str(spec.state / bridge_config.TEMP)}
+            mounts = [Mount(str(path), writable=True, source=moved.get(key)) for key, path in places.items()]
             mounts += self._shared.mounts(programs=kind.shares_programs)
             mounts += self._shared.beside(job.cwd) if git_dir else []
             mounts += agent_state.mounts(tenant.agent, variables)

@@ -5,8 +5,9 @@ import contextlib
 import os
 import socket
 import sys
+import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
@@ -28,14 +29,8 @@ class Proxy:
         self._refused: set[str] = set()
         self._room = threading.Semaphore(MOST_CONNECTIONS)
         self._listener = socket.socket(socket.AF_UNIX)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            # A socket's path may be only about 100 bytes long.
-            self._listener.bind(
-                f"/proc/self/fd/{folder}/{path.name}" if sys.platform == "linux" else str(path)
-            )
-        finally:
-            os.close(folder)
+        with _short_name(path.parent) as folder:
+            self._listener.bind(f"{folder}/{path.name}")
         self._listener.listen(MOST_CONNECTIONS)
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -95,6 +90,19 @@ class Proxy:
             self._refused.add(target)
             self._complain(message)
         return PermissionError(message)
+
+
+@contextlib.contextmanager
+def _short_name(folder: Path) -> Iterator[str]:
+    """A socket's path may be only about 100 bytes long."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "linux":
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            yield f"/proc/self/fd/{handle}"
+        else:
+            link = f"{stack.enter_context(tempfile.TemporaryDirectory(dir='/tmp'))}/to"
+            os.symlink(folder, link)
+            yield link
 
 
 def _understand(head: bytes) -> tuple[str, bytes]:

@@ -38,4 +38,7 @@ for line in sys.stdin:
     if request["method"] == "session/prompt":
         turn(request["id"], request["params"]["prompt"][0]["text"])
     else:
-        send(id=request["id"], result={"protocolVersion": 1, "sessionId": "s1"})
+        send(
+            id=request["id"],
+            result={"protocolVersion": int(sys.argv[1]) if sys.argv[1:] else 1, "sessionId": "s1"},
+        )

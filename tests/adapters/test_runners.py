@@ -68,6 +68,11 @@ def test_an_acp_turn_that_ends_badly_is_no_result(lab, ending, kind):
     assert lab.drive("acp:generic", ending, generic=ACP_AGENT).outcome.kind == kind
 
 
+def test_an_acp_agent_of_another_protocol_version_gets_no_prompt(lab):
+    session = lab.drive("acp:generic", "end_turn", generic=GenericAgent(command=f"{ACP_AGENT.command} 2"))
+    assert "version 2 of ACP" in session.outcome.message and not (lab.worktree / "choice.txt").exists()
+
+
 def test_file_tools_stay_in_the_worktree_and_explain_mistakes(lab, monkeypatch):
     monkeypatch.chdir(lab.worktree)
     (lab.worktree / "link").symlink_to(lab.repo)

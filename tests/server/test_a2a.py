@@ -47,9 +47,14 @@ async def test_a_message_becomes_a_landed_commit(scratch, anyio_backend):
         await call("CancelTask", {"id": "wait"}, headers=viewer, expect=403)
         assert (await call("CancelTask", {"id": "wait"}))["status"]["state"] == "TASK_STATE_CANCELED"
         page = await call("ListTasks", {"pageSize": 2}, headers=viewer)
-        assert ([it["id"] for it in page["tasks"]], page["nextPageToken"]) == (["wait", "add-b"], "2")
+        assert [it["id"] for it in page["tasks"]] == ["wait", "add-b"] and "artifacts" not in page["tasks"][1]
+        rest = await call("ListTasks", {"pageToken": page["nextPageToken"], "includeArtifacts": True})
+        assert "add-a" in [it["id"] for it in rest["tasks"] if it["artifacts"]] and not rest["nextPageToken"]
+        assert len(rest["tasks"]) == page["totalSize"] - 2
+        assert "wait" not in [it["id"] for it in (await call("ListTasks", {"status": 3}))["tasks"]]
         for method, params, code in (
             ("GetTask", {"id": "nope"}, -32001),
+            ("ListTasks", {"status": "done"}, -32602),
             ("CancelTask", {"id": "add-a"}, -32002),
             ("SubscribeToTask", {"id": "add-a"}, -32004),
             ("SendMessage", message("", "m5", parts=[{"url": "file:///x"}]), -32005),

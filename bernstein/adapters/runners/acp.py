@@ -19,6 +19,7 @@ from bernstein.config.model import McpServer
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
 
+_PROTOCOL = 1
 _AUTHENTICATION_REQUIRED = -32000
 _HARMLESS_KINDS = ("read", "search", "think")
 _KIND_OF_STOP = {"refusal": TroubleKind.REFUSED, "max_tokens": TroubleKind.CONTEXT_FULL}
@@ -39,7 +40,9 @@ class Bridge:
         self._cost: float | None = None
 
     def run(self, prompt: str) -> Result | Trouble:
-        self.agent.call("initialize", protocolVersion=1, clientCapabilities={})
+        hello = self.agent.call("initialize", protocolVersion=_PROTOCOL, clientCapabilities={})
+        if problem := self._mismatch(hello):
+            return Trouble(TroubleKind.OTHER, problem)
         servers = [_server(name, server) for name, server in self._spec.mcp_servers.items()]
         self._session = self.agent.call("session/new", cwd=os.getcwd(), mcpServers=servers)["sessionId"].text
         emit(Began(self._session, self._spec.model))
@@ -52,6 +55,14 @@ class Bridge:
         return Trouble(
             _KIND_OF_STOP.get(stop, TroubleKind.OTHER), f"The agent stopped ({stop}). {self._answer[-1000:]}"
         )
+
+    def _mismatch(self, hello: Fields) -> str | None:
+        if (version := hello["protocolVersion"].value) not in (_PROTOCOL, None):
+            return f"The agent speaks version {version} of ACP, and Bernstein speaks {_PROTOCOL}."
+        remote = [name for name, server in self._spec.mcp_servers.items() if server.url]
+        if remote and not hello["agentCapabilities"]["mcpCapabilities"]["http"].value:
+            return f"The agent cannot reach MCP servers by url. Give {remote[0]} a command, or use another agent."
+        return None
 
     def _turn(self, text: str) -> str:
         self._answer = ""

@@ -21,6 +21,7 @@ from bernstein.git.command import GitError
 from bernstein.git.repository import BranchGone
 from bernstein.journal import layout
 from bernstein.journal.log import Journal
+from bernstein.plan.graph import differing_in_case
 from bernstein.plan.model import Plan, Task
 from bernstein.runtime import backlog
 from bernstein.runtime.earlier import met_on
@@ -82,6 +83,8 @@ async def waiting_in_backlog(
     strangers = backlog.strangers(tasks.values(), known)
     met = await met_on(project.repository, tip, list(state.landed.values()), strangers) if tip else {}
     ready = backlog.addable(tasks.values(), known, met)
+    for _, cause in differing_in_case([*known, *(task.id for task in ready)] if ready else ()):
+        raise InputError(f"{cause} Rename the one in .sdd/{layout.BACKLOG_OPEN}/.")
     ids = {*known, *met, *(task.id for task in ready)}
     return ready, [backlog.why_waiting(file, task, ids) for file, task in tasks.items() if task.id not in ids]
 

@@ -98,24 +98,29 @@ async def cancel(call: Call, name: str) -> Json:
 def listing(call: Call, request: shapes.Listing) -> Json:
     after = request.status_timestamp_after
     found = [
-        task if request.include_artifacts else {**task, "artifacts": []}
+        task if request.include_artifacts else {key: it for key, it in task.items() if key != "artifacts"}
         for task in (get(call, name) for name in _sent(call))
         if request.context_id in ("", task["contextId"])
-        and request.status in ("TASK_STATE_UNSPECIFIED", task["status"]["state"])
+        and request.state in ("TASK_STATE_UNSPECIFIED", task["status"]["state"])
         and (
             not after or datetime.fromisoformat(task["status"]["timestamp"]).timestamp() >= after.timestamp()
         )
     ]
-    found.sort(key=lambda task: str(task["status"]["timestamp"]), reverse=True)
-    start = int(request.page_token or 0)
-    end = start + request.page_size
-    token = str(end) if end < len(found) else ""
+    found.sort(key=_cursor, reverse=True)
+    # An offset would skip or repeat tasks, since each moves to the front as it changes.
+    rest = [it for it in found if _cursor(it) < request.page_token] if request.page_token else found
+    page = rest[: request.page_size]
+    token = _cursor(page[-1]) if len(rest) > len(page) else ""
     return {
-        "tasks": found[start:end],
+        "tasks": page,
         "nextPageToken": token,
         "pageSize": request.page_size,
         "totalSize": len(found),
     }
+
+
+def _cursor(task: Json) -> str:
+    return f"{task['status']['timestamp']}/{task['id']}"
 
 
 async def follow(call: Call, name: str, tell: Callable[[Json], Awaitable[None]]) -> Json:

@@ -23,6 +23,11 @@ SUBMITTED, WORKING, INPUT_REQUIRED, FAILED, CANCELED, COMPLETED = (
     f"TASK_STATE_{name}"
     for name in ("SUBMITTED", "WORKING", "INPUT_REQUIRED", "FAILED", "CANCELED", "COMPLETED")
 )
+_ENUM = (
+    *("TASK_STATE_UNSPECIFIED", SUBMITTED, WORKING, COMPLETED, FAILED, CANCELED, INPUT_REQUIRED),
+    *("TASK_STATE_REJECTED", "TASK_STATE_AUTH_REQUIRED"),
+)
+"""By number, which ProtoJSON takes in place of the name."""
 FINAL = (FAILED, CANCELED, COMPLETED)
 _STATES = {
     TaskStatus.PLANNED: SUBMITTED,
@@ -73,11 +78,15 @@ class Named(_Shape):
 
 class Listing(_Shape):
     context_id: str = ""
-    status: str = "TASK_STATE_UNSPECIFIED"
+    status: Annotated[int, Field(ge=0, le=8)] | Annotated[str, Field(pattern=f"^({'|'.join(_ENUM)})$")] = 0
     page_size: int = Field(default=50, ge=1, le=100)
-    page_token: Annotated[str, Field(pattern=r"^[0-9]{0,9}$")] = ""
+    page_token: Annotated[str, Field(pattern=r"^$|^[0-9T:.-]+Z/")] = ""
     status_timestamp_after: datetime | None = None
     include_artifacts: bool = False
+
+    @property
+    def state(self) -> str:
+        return _ENUM[self.status] if isinstance(self.status, int) else self.status
 
 
 def card(url: str, repository: str, *, needs_token: bool) -> Json:

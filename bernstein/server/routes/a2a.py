@@ -45,7 +45,9 @@ async def a2a(call: Viewer, request: Request) -> Response:
         if not isinstance(rpc.get("id"), str | int):
             raise RpcError(methods.INVALID_REQUEST, "A request needs an id.")
         asked = rpc["id"]
-        if request.headers.get("a2a-version", "1").partition(".")[0] != "1" or "/" in rpc["method"]:
+        # With no version, the method's name tells: those of 0.3 have a slash.
+        wanted = request.headers.get("a2a-version") or request.query_params.get("A2A-Version") or "1"
+        if [*wanted.split("."), "0"][:2] != shapes.PROTOCOL.split(".") or "/" in rpc["method"]:
             raise RpcError(methods.VERSION, f"This agent speaks A2A {shapes.PROTOCOL}.")
         return await _answer(call, asked, rpc["method"], rpc.get("params", {}))
     except RpcError as error:
