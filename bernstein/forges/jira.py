@@ -62,7 +62,7 @@ class Jira:
         async def headers() -> dict[str, str]:
             return {"Authorization": proof} if token else {}
 
-        self._api_at = lambda root: Api(access.web, "Jira", f"{root}/rest/api/2", headers, _ADVICE)
+        self._web, self._headers = access.web, headers
         self._site, self._gateway = site, gateway
         self._may_be_scoped = bool(token) and site.endswith(".atlassian.net")
         self._found: Api | None = None
@@ -105,6 +105,9 @@ class Jira:
     async def _api(self) -> Api:
         self._found = self._found or await self._find_api()
         return self._found
+
+    def _api_at(self, root: str) -> Api:
+        return Api(self._web, "Jira", f"{root}/rest/api/2", self._headers, _ADVICE)
 
     async def _find_api(self) -> Api:
         api = self._api_at(self._gateway or self._site)
