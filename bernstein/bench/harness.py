@@ -86,7 +86,7 @@ async def _trial(
     async with Orchestrator(folder / "clone", settings=settings, environment=variables) as orchestrator:
         options = experiment.options.copy()
         options["max_agents"] = agents
-        run = await orchestrator.start(plan, **options)
+        run = await orchestrator.start(plan, fresh=True, **options)
         result = await run.wait()
         seconds = time.monotonic() - began
         timeline = timeline_of(await orchestrator.history.events())

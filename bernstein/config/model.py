@@ -144,7 +144,7 @@ class Timeouts(Model):
     grace: float = Field(default=30, gt=0)
     """How long an agent has to answer WAKEUP, and then SHUTDOWN."""
     approval: float = Field(default=60 * 60, gt=0)
-    """How long a question waits for `approve` or `reject`. Expiry means no."""
+    """How long a run waits for `approve` or `reject`. The card then stays open, but a tool call is denied."""
     provider: float = Field(default=12 * 3600, gt=0)
     """The longest that a run waits for a provider before it ends, to be resumed."""
 

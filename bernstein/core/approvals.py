@@ -1,4 +1,4 @@
-"""What follows from the user's answer to a card. No answer in time means no."""
+"""What follows from the user's answer to a card. Only a tool call cannot wait for ever: it is denied in time."""
 
 from bernstein.core import asking, retries, reviews
 from bernstein.core import events as ev
@@ -11,7 +11,7 @@ from bernstein.core.values import Failure, FailureKind
 
 def pending(run: RunState, now: float) -> list[Card]:
     """The cards that an answer would apply to, the oldest first."""
-    return [card for card in run.cards.values() if _stands(run, card) and not _has_expired(card, now)]
+    return [card for card in run.cards.values() if _stands(run, card) and not _has_expired(run, card, now)]
 
 
 def ask_for_plan(decision: Decision) -> None:
@@ -40,24 +40,26 @@ def answer(decision: Decision, fact: ev.Answered) -> None:
     if fact.approved:
         _go_ahead(decision, card)
     else:
-        _turn_down(decision, card, "rejected by the user", fact.note)
+        _turn_down(decision, card, fact.note)
 
 
 def settle(decision: Decision) -> None:
     for card in list(decision.run.cards.values()):
         if not _stands(decision.run, card):
             decision.emit(ev.ApprovalClosed(card.task, card.digest, "withdrawn"))
-        elif _has_expired(card, decision.now):
+        elif _has_expired(decision.run, card, decision.now):
             decision.emit(ev.ApprovalClosed(card.task, card.digest, "expired"))
-            _turn_down(decision, card, "nobody answered in time")
 
 
-def deadlines(run: RunState) -> list[float]:
-    return [card.expires_at for card in run.cards.values() if card.expires_at is not None]
+def deadlines(run: RunState, now: float) -> list[float]:
+    """Until when the run waits for answers. A card that it no longer waits for stays open."""
+    return [
+        time for digest, time in run.card_deadlines.items() if time > now or run.cards[digest].kind == "tool"
+    ]
 
 
-def _has_expired(card: Card, now: float) -> bool:
-    return card.expires_at is not None and card.expires_at <= now
+def _has_expired(run: RunState, card: Card, now: float) -> bool:
+    return card.kind == "tool" and run.card_deadlines[card.digest] <= now
 
 
 def _stands(run: RunState, card: Card) -> bool:
@@ -81,7 +83,7 @@ def _go_ahead(decision: Decision, card: Card) -> None:
         decision.queue(task, task.work)
 
 
-def _turn_down(decision: Decision, card: Card, why: str, note: str = "") -> None:
+def _turn_down(decision: Decision, card: Card, note: str) -> None:
     if card.kind in ("plan", "tool") or card.expires_at is None:
         return
     task = decision.run.tasks[card.task]
@@ -90,5 +92,5 @@ def _turn_down(decision: Decision, card: Card, why: str, note: str = "") -> None
         failure = Failure(FailureKind.REVIEW, f"rejected: {note}", f"{asked}The user's answer: {note}")
         retries.fail(decision, task, failure, task.work, waivable=False)
     else:
-        message = "; ".join(filter(None, [why, note or task.reason]))
+        message = "; ".join(filter(None, ["rejected by the user", note or task.reason]))
         decision.move(task, TaskStatus.FAILED, failure=Failure(FailureKind.NOT_APPROVED, message))

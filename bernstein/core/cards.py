@@ -25,7 +25,7 @@ class Card:
     """Exactly what is approved: the commit of the work, or the hash of the plan, task or tool call."""
     asked_at: float
     expires_at: float | None
-    """None for a task that has failed already, so that nothing waits for the answer."""
+    """When the run stops waiting. Only a tool call is then denied. None for a task that has failed already."""
     session: str | None = None
     call: str | None = None
 

@@ -151,6 +151,13 @@ class TimePassed(Fact, name="run.time_passed"):
 
 
 @dataclass(frozen=True)
+class ClockJumped(Fact, name="run.clock_jumped"):
+    """The machine slept, or its clock was set. That time counts against no deadline."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Noticed(Fact, name="run.warning"):
     message: str
 

@@ -25,6 +25,8 @@ class Change:
     partners: tuple[Task, ...] = ()
     """Tasks that it was in conflict with. Their signals must still hold."""
     waived: tuple[str, ...] = ()
+    undoes: str | None = None
+    """The fingerprint of the task that it takes back."""
     plain_revert: bool = False
     """The user asked for exactly this diff, so the checks on an agent's conduct do not apply."""
 
@@ -53,6 +55,7 @@ def change_of(run: RunState, task: TaskState) -> Change:
             run.tasks[name].spec for name in names if name in run.tasks and not task.carried.undoes
         ),
         waived=tuple(task.waived),
+        undoes=task.carried.undoes and task.carried.undoes.partition("@")[0],
         plain_revert=task.carried.undoes is not None and task.work == task.carried.work,
     )
 
@@ -81,6 +84,8 @@ def rejected(decision: Decision, fact: ev.Rejected) -> None:
     decision.emit(fact)
     if fact.failure.kind in WAIT_FOR_THE_TARGET and not task.offers:
         decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
+    elif fact.failure.kind is FailureKind.WORK_LOST:
+        retries.redo(decision, task, fact.failure)
     elif fact.failure.kind is FailureKind.CONFLICT and not task.offers:
         retries.resolve(decision, task, fact.failure)
     else:

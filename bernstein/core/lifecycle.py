@@ -4,6 +4,7 @@ import shlex
 
 from bernstein.core import approvals, asking, budget, claims, landing, providers, requests, scheduler
 from bernstein.core import events as ev
+from bernstein.core.cards import listing
 from bernstein.core.decision import Decision, Refused, blocked_by
 from bernstein.core.history import is_parked
 from bernstein.core.model import RunState
@@ -75,7 +76,7 @@ def settle(decision: Decision) -> None:
 def next_deadline(run: RunState, now: float) -> float | None:
     """When time alone will next change something."""
     times = [hold.expires_at for hold in run.holds.values()]
-    times += [*approvals.deadlines(run), *(claim.expires_at for claim in run.claims.values())]
+    times += [*approvals.deadlines(run, now), *(claim.expires_at for claim in run.claims.values())]
     if run.settings.daily_budget is not None and run.stay_open:
         times += [at for at in [run.today.ends_at] if at > now]
     for provider in run.providers.values():
@@ -84,7 +85,7 @@ def next_deadline(run: RunState, now: float) -> float | None:
 
 
 def _is_waiting(run: RunState, now: float) -> bool:
-    if run.stay_open or run.holds or run.claims or approvals.deadlines(run):
+    if run.stay_open or run.holds or run.claims or approvals.deadlines(run, now):
         return True
     if budget.spent_purse(run, now) or asking.plan_waits(run):
         return False
@@ -105,8 +106,10 @@ def _ending(run: RunState, now: float) -> ev.RunEnded:
     if run.stopping and left:
         return ev.RunEnded("stopped", run.reason)
     causes = []
+    if unanswered := [run.cards[digest].task or "the plan" for digest in run.card_deadlines]:
+        causes.append(f"your answer is still awaited for {listing(unanswered, 5)}")
     if asking.plan_waits(run):
-        causes.append("the plan was not approved")
+        causes += [] if unanswered else ["the plan was not approved"]
     elif counts[TaskStatus.OPEN] and (purse := budget.spent_purse(run, now)):
         causes.append(f"the {purse.setting} of ${purse.limit:.2f} is spent")
     elif counts[TaskStatus.OPEN] and run.target_failure:

@@ -222,6 +222,9 @@ class RunState:
     """Candidates that their own CLI has refused."""
     cards: dict[str, Card] = field(default_factory=dict)
     """Those that are open, by hash."""
+    card_deadlines: dict[str, float] = field(default_factory=dict)
+    """Until when the run waits for each. It is the card's own time, moved by sleeps and resumes."""
+    answered_since_end: bool = False
     plan_approved: bool = False
     claims: dict[str, Claim] = field(default_factory=dict)
     """By task."""

@@ -9,6 +9,8 @@ from bernstein.core.values import Failure, FailureKind, Purpose, Turn, Work
 
 # Every conflict means that something else has landed, so this is only a guard against a hot file.
 MOST_CONFLICTS = 10
+MOST_SENT_BACK = 2
+"""Beyond this, work that is sent back or lost costs an attempt."""
 
 
 def fail(
@@ -29,6 +31,14 @@ def fail(
         if waivable and task.work and (failure.findings or failure.kind is FailureKind.REVIEW):
             kind: Kind = "findings" if failure.findings else "review"
             decision.ask(asking.change_card(kind, decision.run, task, decision.now, expires=False))
+
+
+def redo(decision: Decision, task: TaskState, lost: Failure) -> None:
+    """Git has lost the work, which is no fault of the task's."""
+    if task.offers or task.sent_back > MOST_SENT_BACK:
+        fail(decision, task, lost, None)
+    else:
+        decision.owe(task, Turn(charged=False), lost.message)
 
 
 def resolve(decision: Decision, task: TaskState, conflict: Failure) -> None:

@@ -14,8 +14,6 @@ from bernstein.plan.model import lowest_trust
 # Another attempt would meet the same wall, so these wait for the user.
 _NEEDS_THE_USER = frozenset({FailureKind.SETUP, FailureKind.QUESTION, FailureKind.REFUSED})
 MOST_FRESH_CONVERSATIONS = 3
-MOST_SENT_BACK = 2
-"""Beyond this, work that is sent back costs an attempt."""
 _INHERITED = {"priority", "story", "stage", "cli", "model", "effort", "max_retries", "approval_required"}
 
 
@@ -81,9 +79,15 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
     elif fact.failure and fact.failure.kind in _NEEDS_THE_USER:
         decision.emit(ev.TurnOwed(task.id, _carry_on(session, fact)))
         decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
+    elif fact.failure and fact.failure.kind is FailureKind.WORK_LOST:
+        retries.redo(decision, task, fact.failure)
     elif _goes_on_afresh(task, session, fact):
         decision.owe(task, Turn(session.turn.purpose, False, fact.work or session.turn.work, fact.failure))
-    elif fact.failure and fact.failure.kind is FailureKind.SENT_BACK and task.sent_back <= MOST_SENT_BACK:
+    elif (
+        fact.failure
+        and fact.failure.kind is FailureKind.SENT_BACK
+        and task.sent_back <= retries.MOST_SENT_BACK
+    ):
         decision.owe(task, _carry_on(session, fact))
     elif session.turn.purpose is Purpose.REVIEW:
         reviews.ended(decision, task, session, fact)

@@ -76,6 +76,8 @@ class Work:
     """Changed lines, counted only for tournaments."""
     message: str = ""
     """The agent's own, for the commit that lands."""
+    conflicts: tuple[str, ...] = ()
+    """Files that a resolver had not finished with when it was interrupted."""
 
 
 class FailureKind(StrEnum):
@@ -97,6 +99,7 @@ class FailureKind(StrEnum):
 
     CONFLICT = "conflict"
     SENT_BACK = "sent_back"
+    WORK_LOST = "work_lost"
     TARGET_RED = "target_red"
     GATE_BROKEN = "gate_could_not_run"
     NO_VERDICT = "no_review_verdict"

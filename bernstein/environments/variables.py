@@ -86,6 +86,8 @@ def workspace_variables(
             if virtualenv := _virtualenv(folder / project):
                 virtualenvs.append(virtualenv)
                 programs.append(virtualenv / "bin")
+    if "node_modules" in record.made:  # A setup_command may make one where there is no project.
+        programs.append(folder / "node_modules/.bin")
     if "BUN_OPTIONS" in base and base["BUN_OPTIONS"] != variables["BUN_OPTIONS"]:
         variables["BUN_OPTIONS"] += f" {base['BUN_OPTIONS']}"
     # With several, each manager finds the one in its own project, unless another is said to be active.

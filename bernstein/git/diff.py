@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from bernstein.core.diff import Diff, FileChange
-from bernstein.git.command import text
+from bernstein.git.command import GitError, text
 from bernstein.git.objects import Objects
 
 _STATUS: dict[str, Literal["added", "deleted", "renamed"]] = {"A": "added", "D": "deleted", "R": "renamed"}
@@ -28,7 +28,7 @@ async def read_diff(objects: Objects, old: str, new: str) -> Diff:
                 status=_STATUS.get(status[0], "modified"),
                 old_path=old_path,
                 mode=mode,
-                size=await objects.size(new_blob) if new_blob.strip("0") else 0,
+                size=await _size(objects, new_blob, mode),
                 old_size=await objects.size(old_blob) if old_blob.strip("0") else 0,
                 binary="\nBinary files " in body,
                 added=added,
@@ -36,6 +36,14 @@ async def read_diff(objects: Objects, old: str, new: str) -> Diff:
             )
         )
     return tuple(changes)
+
+
+async def _size(objects: Objects, blob: str, mode: str) -> int:
+    if not blob.strip("0") or mode == "160000":
+        return 0
+    if not (size := await objects.size(blob)) and not await objects.resolve(blob):
+        raise GitError("cat-file", f"the object {blob} is missing")
+    return size
 
 
 def _lines(patch: str) -> tuple[tuple[tuple[int, str], ...], tuple[str, ...]]:

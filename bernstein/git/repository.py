@@ -19,6 +19,10 @@ from bernstein.git.trees import merge_apart
 from bernstein.text import clean
 
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
+SPEC_TRAILER = "Bernstein-Spec"
+"""The fingerprint of what the task asked for. With it, a branch says what has landed even without the journal."""
+UNDO_TRAILER = "Bernstein-Undoes"
+MOST_COMMITS_READ = 10_000
 WORK_REFS = "refs/bernstein/work"
 LONGEST_BODY = 4000
 
@@ -38,16 +42,15 @@ class Landing:
     task: str
 
 
-def commit_message(title: str, task: str, run: str, own: str = "") -> str:
+def commit_message(title: str, trailers: Mapping[str, str], own: str = "") -> str:
     """`own` is the agent's message. Lines of it that could forge our trailers, or hide them, are left out."""
     lines = [line.rstrip() for line in clean(own).split("\n")]
     first, *rest = [line for line in lines if not re.match(r"(?i)\s*bernstein-|#|---", line)] or [""]
     subject = " ".join((first or title).split())
     subject = subject if len(subject) <= 100 else subject[:99] + "…"
     body = "\n".join(rest).strip()[:LONGEST_BODY]
-    return "\n\n".join(
-        filter(None, [subject or task, body, f"{TASK_TRAILER}: {task}\n{RUN_TRAILER}: {run}\n"])
-    )
+    ours = "".join(f"{key}: {value}\n" for key, value in trailers.items())
+    return "\n\n".join(filter(None, [subject or trailers[TASK_TRAILER], body, ours]))
 
 
 class Repository:
@@ -173,6 +176,11 @@ class Repository:
             said = re.sub(f"(?<!~){commit}", side, said)  # After a ~, it is part of a file's name.
         return Combined(tree, tuple(paths or ["."]) if done.code else (), said)
 
+    async def is_whole(self, work: Work) -> bool:
+        """A racing `git gc` or a power cut can leave a commit without some of its objects."""
+        listing = ("rev-list", "--objects", "--quiet", work.commit, "--not", work.base, "--")
+        return (await self.git.run(*listing, ok=(0, 128))).code == 0
+
     async def with_files_from(self, source: str, tree: str, paths: Sequence[str]) -> str:
         """The tree, with these files as the source has them."""
         with tempfile.TemporaryDirectory() as folder:
@@ -248,6 +256,21 @@ class Repository:
         log = await self.git.output("log", f"--format={form}", tip, *bound, "--", *paths[:200])
         rows = (line.split("\0") for line in log.split("\n") if line)
         return [Landing(*row) for row in rows if len(row) == 3 and all(row)]
+
+    async def specs_landed(self, tip: str) -> dict[str, Landing]:
+        """By fingerprint, without those that were undone since."""
+        keys = (RUN_TRAILER, TASK_TRAILER, SPEC_TRAILER, UNDO_TRAILER)
+        form = "%x00".join(["%H", *(f"%(trailers:key={key},valueonly,separator=%x2C)" for key in keys)])
+        log = await self.git.output(
+            "log", "--reverse", f"-{MOST_COMMITS_READ}", f"--format={form}", tip, "--"
+        )
+        found: dict[str, Landing] = {}
+        for commit, run, task, spec, undoes in (line.split("\0") for line in log.split("\n") if line):
+            if undoes:
+                found.pop(undoes, None)
+            elif spec:
+                found[spec] = Landing(commit, run, task)
+        return found
 
     async def uncommitted(self, also: Iterable[str] = ()) -> dict[str, int]:
         """Changed and untracked paths in the user's checkout, and `also`, with their modification times."""

@@ -43,7 +43,12 @@ _WRAPPER = """
 _job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
 read -r _go && [ "$_go" = go ] || exit
 trap '_note=" signalled"' TERM HUP
-( trap '' TERM; command -p sleep "$_limit" || exit
+# In steps, so that however long the machine is paused, it costs one step.
+( trap '' TERM
+  while [ "$_limit" -gt 0 ]; do
+    command -p sleep $((_limit < 30 ? _limit : 30)) || exit
+    _limit=$((_limit - 30))
+  done
   : >"$_job/overdue"; kill -TERM 0; command -p sleep 10; kill -KILL 0 ) &
 "$@" <"$_stdin" >>"$_job/stdout" 2>>"$_job/$_stderr"
 echo "$?$_note" >"$_job/exit"

@@ -17,11 +17,21 @@ from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.environments.contract import SetupFailed
 from bernstein.gates.detect import find_gates, may_bring_gates
 from bernstein.gates.files import declares_dependencies
-from bernstein.git.repository import Combined, commit_message
+from bernstein.git.command import GitError
+from bernstein.git.repository import (
+    RUN_TRAILER,
+    SPEC_TRAILER,
+    TASK_TRAILER,
+    UNDO_TRAILER,
+    Combined,
+    commit_message,
+)
 from bernstein.runtime.checkouts import Checkout
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Repository, World
 from bernstein.text import listed
+
+WORK_LOST = Failure(FailureKind.WORK_LOST, "git no longer has all of its work, so it is done again")
 
 
 @dataclass(frozen=True)
@@ -50,11 +60,20 @@ async def combine(world: World, onto: str, work: Work) -> Combined:
 
 
 async def build(context: Context, change: Change, onto: str, gates: Gates) -> Built | Failure:
+    try:
+        return await _build(context, change, onto, gates)
+    except GitError:
+        if change.work and not await context.world.repository.is_whole(change.work):
+            return WORK_LOST
+        raise
+
+
+async def _build(context: Context, change: Change, onto: str, gates: Gates) -> Built | Failure:
     world, repository, work = context.world, context.world.repository, change.work
     if work is None:
         tree = await repository.tree_of(onto)
     elif not await repository.resolve(work.commit):
-        return Failure(FailureKind.NO_CHANGE, "its work is no longer in the repository")
+        return WORK_LOST
     else:
         combined = await combine(world, onto, work)
         if files := combined.conflicts:
@@ -65,7 +84,9 @@ async def build(context: Context, change: Change, onto: str, gates: Gates) -> Bu
                 FailureKind.CONFLICT, message, combined.notes, files=files, partners=tuple(partners)
             )
         tree = combined.tree
-    message = commit_message(change.task.title, change.task.id, context.run, work.message if work else "")
+    trailers = {TASK_TRAILER: change.task.id, RUN_TRAILER: context.run}
+    trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: change.task.fingerprint}
+    message = commit_message(change.task.title, trailers, work.message if work else "")
     commit = await repository.commit(tree, onto, message)
     diff = await repository.diff(onto, commit)
     try:

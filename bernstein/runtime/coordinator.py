@@ -17,6 +17,7 @@ from bernstein.core.model import RunState, State
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.journal.log import Entry
 from bernstein.runtime import messages as msg
+from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.context import ASK_TIMEOUT, Context
 from bernstein.runtime.merge_queue import queue_of
 from bernstein.runtime.session.actor import Session
@@ -24,7 +25,7 @@ from bernstein_actors import Actor, ActorDied, Ref
 from bernstein_supervisors import Child, Restart, StartChild, find
 
 # Timers stand still while a laptop sleeps, so a long wait is checked against the wall clock.
-LONGEST_TIMER = 30
+LONGEST_TIMER = 5
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Coordinator(Actor[Message]):
         self._answers: list[Callable[[], None]] = []
         self._queue_sent: tuple[str, list[int]] | None = None
         self._deadline: float | None = None
+        self._clock = AwakeClock(context.world)
 
     @property
     def _run(self) -> RunState:
@@ -76,6 +78,7 @@ class Coordinator(Actor[Message]):
     async def receive(self, message: Message) -> None:
         match message:
             case msg.Submit(facts, reply):
+                self._allow_for_sleep()
                 refusals = [self._decide(fact) for fact in facts]
                 if reply:
                     self._once_written(partial(reply.resolve, refusals))
@@ -87,9 +90,15 @@ class Coordinator(Actor[Message]):
                 await self._flush()
                 await self._reissue()
             case _Alarm():
+                self._allow_for_sleep()
                 if self._deadline is not None and self._deadline <= self._context.world.now():
                     self._decide(ev.TimePassed())
                 self._set_alarm()
+
+    def _allow_for_sleep(self) -> None:
+        _, jump = self._clock.lap(LONGEST_TIMER)
+        if jump and self._deadline is not None and self._run.state == "running":
+            self._decide(ev.ClockJumped(round(jump, 3)))
 
     def _decide(self, fact: ev.Fact) -> Refused | None:
         if isinstance(fact, ev.REQUESTS) and self._run.state != "running":
@@ -144,7 +153,7 @@ class Coordinator(Actor[Message]):
         for name in list(self._run.live):
             await self._drive(name)
         await self._send_queue()
-        self._deadline = next_deadline(self._run, 0)
+        self._deadline = next_deadline(self._run, self._run.last_event_at)
         self._set_alarm()
 
     async def _drive(self, name: str) -> None:

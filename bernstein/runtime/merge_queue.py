@@ -223,7 +223,7 @@ class MergeQueue(Actor[Message]):
 
     def _condemns_target(self, judgement: msg.Judgement) -> bool:
         """A change may find out that the target fails before the check of it does."""
-        failure, always = judgement.failure, (it.name for it in self._gates.specs if it.condition == "always")
+        failure, always = judgement.failure, {it.name for it in self._gates.specs if it.condition == "always"}
         return self._target == "unknown" and bool(
             failure and failure.kind in WAIT_FOR_THE_TARGET and failure.gate in always
         )

@@ -1,5 +1,6 @@
 """All that the actors may touch outside themselves. The simulator swaps each for a fake."""
 
+import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,7 @@ class Repository(Protocol):
     async def tree_of(self, commit: str) -> str: ...
     async def commit(self, tree: str, parent: str | None, message: str) -> str: ...
     async def combine(self, onto: str, work: Work) -> Combined: ...
+    async def is_whole(self, work: Work) -> bool: ...
     async def with_files_from(self, source: str, tree: str, paths: Sequence[str]) -> str: ...
     async def advance(self, branch: str, old: str, new: str) -> Advance: ...
     async def recover(self) -> None: ...
@@ -132,6 +134,8 @@ class World:
     random: Callable[[], float]
     load: Callable[[], Load]
     cores: int
+    monotonic: Callable[[], float] = time.monotonic
+    """It stands still while the machine sleeps, and is the same for every process."""
     price: Callable[[Route, str | None, Usage], Awaitable[float | None]] = _unpriced
     """For an agent that does not say what it cost. It is given the model that the agent named."""
     skills: Mapping[str, Skill] = field(default_factory=dict)

@@ -9,6 +9,7 @@ import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
 from bernstein.process.jobs import AFRESH, JobSpec, Tenant
+from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.ports import Job, World
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
@@ -78,13 +79,18 @@ async def run_shell(
     world, name, output = context.world, f"command-{next(context.numbers)}", _Output()
     try:
         job = start_shell(world, name, command, cwd, environment, timeout + 60, stdin, tenant=tenant)
-        with anyio.move_on_after(timeout) as limit:
-            while job.alive:
-                with anyio.move_on_after(POLL_SECONDS):
-                    await job.wait()
+        clock, left, queued = AwakeClock(world), timeout, 0.0
+        while job.alive and left > 0:
+            with anyio.move_on_after(min(POLL_SECONDS, left)):
+                await job.wait()
+            with anyio.move_on_after(
+                POLL_SECONDS
+            ):  # One that never stops printing must still meet its limit.
                 await output.collect(job)
-                if queued := job.queued_until:
-                    limit.deadline = anyio.current_time() + timeout - (world.now() - queued)
+            left -= clock.lap(2 * POLL_SECONDS)[0]
+            if queued != (queued := job.queued_until):
+                left = timeout
+        timed_out = job.alive
         await job.end()
         await output.collect(job)
         code, text = job.ending().code, str(output)
@@ -94,4 +100,4 @@ async def run_shell(
             await world.jobs.remove(name)
     # Relative paths mean the same in the next agent's worktree, and keep the user's checkout out of prompts.
     text = text.replace(f"{cwd}/", "").replace(str(cwd), ".")
-    return ShellResult(None if limit.cancelled_caught else 137 if code is None else code, text)
+    return ShellResult(None if timed_out else 137 if code is None else code, text)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
+from bernstein.api.views.lines import expiry
 from bernstein.api.views.report import TaskReport
 from bernstein.bench.sketch import sketch
 from bernstein.bench.tracing import timeline_of
@@ -91,12 +92,11 @@ def diff_lines(patch: str) -> list[Text]:
 
 
 def card_lines(card: Card) -> list[Text]:
-    expiry = f"in {duration(card.expires_at - time.time())}, which means no" if card.expires_at else "never"
     rows = {
         "Stated reason": card.reason or "none given",
         "Blast radius": card.blast_radius,
         "Way back": card.way_back,
-        "Expires": expiry,
+        "Expires": expiry(card, time.time()),
     }
     facts = [cell(name, 15, "dim") + plain(one_line(text)) for name, text in rows.items()]
     return [*(plain(line, "bold") for line in card.action.splitlines()), *facts]

@@ -46,17 +46,32 @@ def test_an_approval_cannot_apply_to_a_changed_diff():
         answer(run, card)
 
 
-def test_expiry_means_no_and_a_retry_asks_again_without_paying_an_agent():
-    run, card = waiting_to_land()
-    run.now += HOUR
-    with pytest.raises(Refused):
-        answer(run, card)
-    run.wait(0)
-    assert (run.status("a"), run.run.state) == ("failed", "failed")
-    run.tell(ev.RetryRequested("a"))
-    run.resume()
-    run.verify("a", files=("db/schema.sql",))
-    assert len(cards(run)) == 1 and len(run.run.sessions) == 1
+def test_a_card_outlasts_the_run_and_a_resume_waits_for_it_again():
+    driver = Driver(task("a", approval_required=True))
+    driver.end("a")
+    driver.verify("a")
+    driver.wait(3601)
+    assert (driver.run.state, driver.run.reason) == ("failed", "your answer is still awaited for a")
+    (card,) = pending(driver.run, driver.now + 86400)
+    driver.resume()
+    driver.wait(3599)
+    assert driver.run.state == "running"
+    driver.tell(ev.Answered("a", True, card.digest))
+    assert driver.status("a") == "done" and len(driver.run.sessions) == 1
+
+
+@pytest.mark.parametrize("jump", [30_000, -900])
+def test_a_sleep_or_a_clock_change_moves_every_deadline(jump):
+    driver = Driver(task("a"), task("b", cli="outside"))
+    driver.tell(ev.ToolCallHeld("a", "a.1", "call", "subject", "rm", "", "", ""))
+    driver.tell(ev.Claimed("b", "claim", "worker", 3600))
+    driver.tell(ev.HoldTaken("hold", "wait", 3600))
+    driver.now += jump
+    driver.tell(ev.ClockJumped(jump))
+    driver.wait(3599)
+    assert pending(driver.run, driver.now) and driver.run.claims and driver.run.holds
+    driver.wait(2)
+    assert not (pending(driver.run, driver.now) or driver.run.claims or driver.run.holds)
 
 
 def test_a_rejection_with_a_note_goes_back_to_an_agent():

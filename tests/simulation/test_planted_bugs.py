@@ -169,9 +169,21 @@ def the_run_does_not_tidy_up(patch):
     patch(Engine, "_tidy", nothing)
 
 
+@caught_by("only_a_person_says_no", Hazard.SLEEP, Hazard.REFUSAL, given=lambda it: it.approvals.landings)
+def a_card_expires_overnight(patch):
+    patch("bernstein.core.approvals._has_expired", lambda run, card, now: (card.expires_at or now + 1) <= now)
+
+
 @caught_by("crashes_only_when_made_to")
 def a_restart_hides_a_crash(patch):
     patch(Train, "landed", lambda *_: [].pop())
+
+
+def test_a_sleep_that_counts_against_an_agent_is_caught(monkeypatch):
+    monkeypatch.setattr("bernstein.runtime.session.vigil.Vigil._allow_for_sleep", lambda *_: None)
+    scenarios = (replace(Scenario.of(seed), hazards=frozenset({Hazard.SLEEP})) for seed in range(100))
+    violations = (it for scenario in scenarios for it in check(simulate(scenario)))
+    assert any(it.checker == "harmless_hazards_cost_nothing" for it in violations)
 
 
 @pytest.mark.parametrize(("plant", "checker", "hazards", "given"), PLANTED.values())

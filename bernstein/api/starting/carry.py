@@ -33,7 +33,12 @@ async def carry_over(
 ) -> tuple[list[Task], dict[str, Carried]]:
     """Also the subtasks of those that were split and have not landed here, which are not split again."""
     left = unlanded(state)
-    if not left and not state.landed and not state.undone:
+    # The journal may have been deleted, or this may be another clone.
+    recorded = {it.run for it in (*state.landed.values(), *state.undone.values())}
+    unrecorded = {
+        spec: it for spec, it in (await repository.specs_landed(tip)).items() if it.run not in recorded
+    }
+    if not (left or recorded or unrecorded):
         return [], {}
     every, splits = _with_subtasks(state, left, tasks)
     prints = {task.id: task.fingerprint for task in every}
@@ -48,6 +53,8 @@ async def carry_over(
         landings, letter = past[fingerprint], left.get(fingerprint)
         if here := [landing for landing in landings if landing in present]:
             found[name] = Carried(landed=present[here[-1]], trust=here[-1].trust)
+        elif fingerprint in unrecorded:
+            found[name] = Carried(landed=unrecorded[fingerprint].commit)
         elif source := letter if letter and _has_progress(letter) else next(reversed(landings), None):
             is_whole = name in splits or not source.subtasks
             if is_whole and (carried := await _work_of(repository, source)):

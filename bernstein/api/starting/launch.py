@@ -45,8 +45,8 @@ class Request:
 
 
 async def would_resume(project: Project, run: RunState | None, request: Request) -> bool:
-    """The same command after an interruption takes that run up again."""
-    if request.anew or run is None or run.state not in ("running", "stopped"):
+    """The same command after an interruption, or after a late answer to a card, takes that run up again."""
+    if request.anew or run is None or not (run.state in ("running", "stopped") or run.answered_since_end):
         return False
     if run.settings.permissions.in_force != project.config().settings.permissions.in_force:
         return False  # A run has one mode for life.

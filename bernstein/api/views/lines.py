@@ -4,6 +4,7 @@ import time
 
 from bernstein.api.steering.hosting import PLAN_HOLD, SEND_HOLD
 from bernstein.core import events as ev
+from bernstein.core.cards import Card
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
@@ -96,6 +97,12 @@ def _approval(event: ev.ApprovalRequested | ev.ApprovalClosed) -> str | None:
         return None if event.outcome == "withdrawn" else f"card {event.card[:8]}: {event.outcome}"
     card = event.card
     return f"waits for `bernstein approve {card.id}` or `reject`: {card.action}" if card.expires_at else None
+
+
+def expiry(card: Card, now: float) -> str:
+    if card.kind != "tool" or card.expires_at is None:
+        return "never"
+    return f"in {duration(max(card.expires_at - now, 0))}, which means no"
 
 
 def _gates(event: ev.RunStarted | ev.RunResumed) -> str:

@@ -210,4 +210,6 @@ def _why_resume(run: RunState, state: str, now: float) -> str | None:
         )
     if any(map(is_parked, tasks)) or causes & {FailureKind.SETUP, FailureKind.GATE_BROKEN}:
         return "bernstein resume  # after you mend the cause; the work is kept"
+    if run.card_deadlines:
+        return "bernstein resume  # once you have answered"
     return "bernstein resume  # go on" if unfinished or state == "stopped" else None

@@ -6,19 +6,19 @@ from dataclasses import asdict
 import click
 
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.views.lines import expiry
 from bernstein.cli.common import in_repository, json_option
-from bernstein.cli.text import duration, one_line, say, say_json
+from bernstein.cli.text import one_line, say, say_json
 from bernstein.core.cards import Card
 
 
 def drawn(card: Card) -> str:
-    expiry = f"in {duration(card.expires_at - time.time())}, which means no" if card.expires_at else "never"
     rows = {
         "Action": card.action,
         "Stated reason": card.reason or "none given",
         "Blast radius": card.blast_radius,
         "Way back": card.way_back,
-        "Expires": expiry,
+        "Expires": expiry(card, time.time()),
     }
     title = one_line(f"{card.id}  {card.kind}" + (f" of {card.task}" if card.task else ""))
     return "\n".join([title, *(f"  {name:<14} {one_line(text)}" for name, text in rows.items())])

@@ -11,10 +11,13 @@ from bernstein.core.model import (
 @on(ev.ApprovalRequested)
 def _approval_requested(state: State, run: RunState, event: ev.ApprovalRequested, at: float) -> None:
     run.cards[event.card.digest] = event.card
+    if event.card.expires_at is not None:
+        run.card_deadlines[event.card.digest] = event.card.expires_at
 
 
 @on(ev.Answered)
 def _answered(state: State, run: RunState, event: ev.Answered, at: float) -> None:
+    run.answered_since_end = run.state != "running"
     if (card := run.cards.get(event.card)) and card.session and card.call:
         run.sessions[card.session].answer_notes[card.call] = event.note
 
@@ -29,6 +32,7 @@ def _tool_call_denied(state: State, run: RunState, event: ev.ToolCallDenied, at:
 @on(ev.ApprovalClosed)
 def _approval_closed(state: State, run: RunState, event: ev.ApprovalClosed, at: float) -> None:
     card, approved = run.cards.pop(event.card), event.outcome == "approved"
+    run.card_deadlines.pop(event.card, None)
     if card.kind == "plan":
         run.plan_approved = approved
     elif card.session and card.call:

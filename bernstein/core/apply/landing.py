@@ -47,6 +47,7 @@ def _verified(state: State, run: RunState, event: ev.Verified, at: float) -> Non
 def _rejected(state: State, run: RunState, event: ev.Rejected, at: float) -> None:
     if event.failure.kind is FailureKind.CONFLICT:
         run.tasks[event.task].conflicts.append(event.failure)
+    run.tasks[event.task].sent_back += event.failure.kind is FailureKind.WORK_LOST
 
 
 @on(ev.Landed)

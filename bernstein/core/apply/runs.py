@@ -76,7 +76,30 @@ def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> No
     run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None
     run.branch, run.limit = event.branch, event.settings.max_agents
     run.diverted = run.diverted if run.branch != run.target else None
-    run.warnings, run.target_failure = [], None
+    run.warnings, run.target_failure, run.answered_since_end = [], None, False
+    for digest, deadline in run.card_deadlines.items():
+        if deadline <= at and run.cards[digest].kind != "tool":
+            run.card_deadlines[digest] = at + event.settings.timeouts.approval
+
+
+@on(ev.ClockJumped)
+def _clock_jumped(state: State, run: RunState, event: ev.ClockJumped, at: float) -> None:
+    """A provider's own reset time is by the wall clock, so it stays."""
+
+    def moved(time: float | None) -> float | None:
+        return time and time + event.seconds
+
+    run.card_deadlines = {digest: time + event.seconds for digest, time in run.card_deadlines.items()}
+    for claim in run.claims.values():
+        claim.expires_at += event.seconds
+    for hold in run.holds.values():
+        hold.expires_at += event.seconds
+    for provider in run.providers.values():
+        breaker = provider.breaker
+        provider.troubled_since = moved(provider.troubled_since)
+        if event.seconds < 0:  # A back-off should not grow.
+            provider.until = moved(provider.until) if provider.until == breaker.retry_at else provider.until
+            breaker.open_until, breaker.probe_until = moved(breaker.open_until), moved(breaker.probe_until)
 
 
 @on(ev.StopRequested)

@@ -101,7 +101,9 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
     task.usage += event.usage
     run.usage += event.usage
     run.today.add(event.usage, at)
-    task.sent_back += bool(event.failure and event.failure.kind is FailureKind.SENT_BACK)
+    task.sent_back += bool(
+        event.failure and event.failure.kind in (FailureKind.SENT_BACK, FailureKind.WORK_LOST)
+    )
     task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
     if session.turn.purpose is not Purpose.REVIEW:
         task.work, task.summary = event.work or task.work, event.summary

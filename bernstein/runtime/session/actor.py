@@ -14,13 +14,14 @@ from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.repository import BranchGone
 from bernstein.journal import layout
 from bernstein.runtime import messages as msg
+from bernstein.runtime.candidates import WORK_LOST
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job
 from bernstein.runtime.session.brief import Brief, brief_of
 from bernstein.runtime.session.harvest import harvest, save_work
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
-from bernstein.runtime.session.prepare import conversation_for, start_agent
+from bernstein.runtime.session.prepare import WorkLost, conversation_for, start_agent
 from bernstein.runtime.session.requests import RequestServer
 from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
@@ -80,6 +81,8 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
                     job = await start_agent(self._context, brief)
             except (DiskFull, BranchGone):
                 raise
+            except WorkLost:
+                return ended(failure=WORK_LOST)
             except BernsteinError as error:
                 return ended(failure=Failure(FailureKind.SETUP, self._world.redact(str(error))))
         return await self._follow(brief, job, adopted=False) if job else ended(interrupted=True)
@@ -119,7 +122,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             outcome = Outcome(interrupted=True)
         ended = await harvest(self._context, brief, job, stream, outcome, await meter.usage())
         return (
-            guard.judged_end(replace(ended, seconds=round(ended.seconds - guard.waited, 3)))
+            guard.judged_end(replace(ended, seconds=round(max(ended.seconds - guard.waited, 0), 3)))
             if guard
             else ended
         )

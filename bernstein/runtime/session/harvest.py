@@ -90,7 +90,10 @@ async def harvest(
         failure = Failure(
             FailureKind.UNRESOLVED, f"the conflict in {listed(left)} was not resolved", files=left
         )
-        ended = replace(ended, unresolved=work, failure=ended.failure or failure, subtasks=())
+        if work and (ended.interrupted or ended.trouble):  # It goes on from where it had got to.
+            ended = replace(ended, work=replace(work, conflicts=left))
+        else:
+            ended = replace(ended, unresolved=work, failure=ended.failure or failure, subtasks=())
     elif work or ended.failure or ended.interrupted or ended.subtasks:
         ended = replace(ended, work=work)
     elif conflicts := job.note["conflicts"]:

@@ -100,7 +100,7 @@ def launch(
         + waiting_allowance(world.settings),
         files={"prompt": prompt, **command.files},
         stdin="prompt" if command.prompt_on_stdin else None,
-        note={**note, "worktree": worktree, "began": world.now()},
+        note={**note, "worktree": worktree, "began": world.now(), "began_awake": world.monotonic()},
     )
     return world.jobs.start(name, sandboxes.enclose(name, spec, tenant) if sandboxes else spec)
 

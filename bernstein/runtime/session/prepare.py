@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +24,10 @@ from bernstein.runtime.session.screening import screen_at
 from bernstein.runtime.workspaces import acquire
 
 
+class WorkLost(Exception):
+    """Git no longer has the work that the session was to go on from."""
+
+
 def conversation_for(world: World, brief: Brief) -> Conversation | None:
     conversation = brief.session.turn.conversation
     can_resume = world.adapter(brief.route.cli).profile.capabilities.resume
@@ -41,6 +45,8 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     earlier: Combined | None = None
     recalled: Recalled | None = None
     if reviewing and turn.work:
+        if not await repository.is_whole(turn.work):
+            raise WorkLost
         base = turn.work.commit
         gate_output = read(world.disk, layout.gate_log(brief.run, brief.task.id, brief.ticket)).decode(
             errors="replace"
@@ -50,8 +56,13 @@ async def start_agent(context: Context, brief: Brief) -> Job:
         prompt = prompts.for_review(brief, world, screen.patch(diff), screen.text(gate_output))
     else:
         base = await repository.tip(brief.branch)
-        if turn.work and await repository.resolve(turn.work.commit):
+        if turn.work:
+            if not await repository.is_whole(turn.work):
+                raise WorkLost
             earlier = await combine(world, base, turn.work)
+            earlier = replace(
+                earlier, conflicts=tuple(dict.fromkeys((*earlier.conflicts, *turn.work.conflicts)))
+            )
         screen = await screen_at(world, base)
         conflicts, notes = (earlier.conflicts, screen.text(earlier.notes)) if earlier else ((), "")
         brief = screen.brief(brief)

@@ -16,6 +16,7 @@ import anyio.lowlevel
 from bernstein.core.paths import matches_any
 from bernstein.core.values import FailureKind
 from bernstein.git.command import GitError
+from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.stream import Stream
@@ -65,7 +66,9 @@ class Vigil:
         self._signals = world.jobs.signals(name)
         self._timeouts = world.settings.timeouts
         self._timeout = timeout
-        self._deadline: float = job.note["began"] + timeout
+        self._clock = AwakeClock(world)
+        if job.alive and "began_awake" in job.note:  # The machine may have slept while no one watched it.
+            self._discount(AwakeClock(world, (job.note["began"], job.note["began_awake"])).lap()[1])
         self._last_life = self._last_scope_check = world.now()
         self._last_heartbeat = 0.0
         self._last_word_at: float | None = None
@@ -97,13 +100,14 @@ class Vigil:
             watchers.start_soon(self._climb_ladder)
             await self._job.wait()
             watchers.cancel_scope.cancel()
+        self._allow_for_sleep(2 * SLOWEST_POLL)
         await self._job.end()
         await self._stream.finish(self._job.ending().code)
 
     async def _watch(self, each_look: Callable[[], Awaitable[None]]) -> None:
         pause = FASTEST_POLL
         while True:
-            await _next_beat(pause)
+            await _next_beat(waited := pause)
             # An agent that never stops printing must still meet its deadline.
             with anyio.move_on_after(SLOWEST_POLL) as flooding:
                 spoke = await self._stream.pump()
@@ -115,8 +119,21 @@ class Vigil:
             if spoke:
                 self._beat()
             await each_look()
+            self._allow_for_sleep(waited + SLOWEST_POLL * flooding.cancelled_caught)
             if not self._ending.is_set() and (reason := await self._objection()):
                 self.end(reason)
+
+    def _allow_for_sleep(self, expected: float) -> None:
+        if jump := self._clock.lap(expected)[1]:
+            self._discount(jump)
+            self._last_life = self._last_scope_check = self._last_heartbeat = self._world.now()
+            self._last_word_at = self._woken_at = None
+
+    def _discount(self, jump: float) -> None:
+        """Moves the agent's start, so that a sleep or a change of the clock is no part of its time."""
+        if jump:
+            began = self._job.note["began"] + jump
+            self._job.annotate(began=began, began_awake=self._world.monotonic() - (self._world.now() - began))
 
     def _beat(self) -> None:
         self._last_life = now = self._world.now()
@@ -127,7 +144,7 @@ class Vigil:
     async def _objection(self) -> Reason | None:
         now, stream = self._world.now(), self._stream
         if queued := self._job.queued_until:
-            self._deadline, self._last_life = queued + self._timeout, max(self._last_life, queued)
+            self._last_life = max(self._last_life, queued)
             self._last_word_at = self._last_word_at and max(self._last_word_at, queued)
         waited = 0.0
         if guard := self._guard:
@@ -142,7 +159,7 @@ class Vigil:
             return FINISHED if now - self._last_word_at >= LINGER else None
         if self._signals.modified("SHUTDOWN") is not None:
             return Reason(INTERRUPTED.kind, "someone put a SHUTDOWN file in its signal folder", patient=True)
-        if now >= self._deadline + waited:
+        if now >= max(self._job.note["began"], queued) + self._timeout + waited:
             return Reason(
                 FailureKind.TIMEOUT, f"it ran out of time after {_span(self._timeout)}", patient=True
             )

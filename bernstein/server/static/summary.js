@@ -53,7 +53,7 @@ function approval(page, card) {
   const fact = (label, text) => text && h("div", {}, h("dt", {}, label), h("dd", {}, text));
   return h("article.card.approval.warn", { "data-key": card.hash },
     h("div.row", {}, h("h2", {}, ASKS[card.kind]), h("span.grow.quiet", {}, card.task),
-      h("span.quiet", {}, card.expires_at && `until ${when(card.expires_at)}`)),
+      h("span.quiet", {}, card.kind === "tool" && `until ${when(card.expires_at)}`)),
     h("p.action", {}, card.action),
     h("dl.facts", {}, fact("Stated reason", card.reason), fact("What it touches", card.blast_radius), fact("Way back", card.way_back.replace(/^`(.*)`$/, "$1"))),
     h("div.row", {},

@@ -37,12 +37,13 @@ class Machine:
         """Orders things that happen in the same virtual instant."""
         self.met: Counter[Hazard] = Counter()
         self._slowness = self.random.choice([0.02, 0.1, 0.3])
+        self.clock_offset = 0.0
         self.killed = False
         self.disk_full = False
         self.on_step: Callable[[float], None] = lambda weight: None
 
     def now(self) -> float:
-        return EPOCH + trio.current_time()
+        return EPOCH + trio.current_time() + self.clock_offset
 
     def meets(self, hazard: Hazard, chance: float) -> bool:
         happens = hazard in self.scenario.hazards and self.random.random() < chance

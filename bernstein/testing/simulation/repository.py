@@ -135,6 +135,10 @@ class FakeRepository:
                 ours.pop(path, None)
         return Combined(self.store_tree(ours), tuple(conflicts))
 
+    async def is_whole(self, work: Work) -> bool:
+        await self._machine.pause(0.3)
+        return work.commit in self.commits
+
     async def with_files_from(self, source: str, tree: str, paths: Sequence[str]) -> str:
         await self._machine.pause()
         return self.store_tree({**self.files(tree), **{path: self.files(source)[path] for path in paths}})

@@ -35,6 +35,9 @@ class Hazard(StrEnum):
     USER_COMMIT = auto()
     DELETED_WORKTREE = auto()
     OUTSIDE_WORKER = auto()
+    SLEEP = auto()
+    """The wall clock runs on while everything stands still."""
+    CLOCK_CHANGE = auto()
 
     FAILING_AGENT = auto()
     HANGING_AGENT = auto()
@@ -43,7 +46,7 @@ class Hazard(StrEnum):
     UNKNOWN_MODEL = auto()
     GIT_ERROR = auto()
     REFUSAL = auto()
-    """The user rejects a card, or lets it expire."""
+    """The user rejects a card, or leaves it unanswered."""
     FLAKY_GATE = auto()
     BROKEN_GATE = auto()
     RED_TARGET = auto()

@@ -89,6 +89,7 @@ class _Simulation:
             vet=lambda task: None,
             redact=lambda text: text,
             now=machine.now,
+            monotonic=trio.current_time,
             random=machine.random.random,
             load=lambda: Load(9, 0.02) if machine.meets(Hazard.LOAD, 0.6) else Load(0.2, 0.8),
             cores=2,

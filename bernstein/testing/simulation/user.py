@@ -22,6 +22,8 @@ _MOST = Counter(
         Hazard.RED_TARGET: 1,
         Hazard.DIRTY_CHECKOUT: 1,
         Hazard.STOP: 2,
+        Hazard.SLEEP: 3,
+        Hazard.CLOCK_CHANGE: 2,
         Hazard.USER_REQUEST: 8,
     }
 )
@@ -45,6 +47,10 @@ class User:
                 if random.random() < 0.7:
                     await trio.sleep(random.uniform(0.1, 2))
                     self._commit("mine.txt", "mended\n")
+            if self._does(Hazard.SLEEP, 0.3):
+                self._machine.clock_offset += random.uniform(10, 3000)
+            if self._does(Hazard.CLOCK_CHANGE, 0.3):
+                self._machine.clock_offset += random.choice([-20, -5, 5, 60])
             if self._does(Hazard.DIRTY_CHECKOUT, 0.15):
                 self._repository.dirty = True
             if self._does(Hazard.STOP, 0.2):

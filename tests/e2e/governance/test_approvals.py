@@ -25,5 +25,8 @@ def test_a_landing_waits_across_a_restart_while_other_tasks_go_on(scratch):
 def test_an_unattended_run_does_not_hang_on_a_plan_that_nobody_approves(scratch):
     scratch.init(approvals={"plan": True}, timeouts={"approval": 0.2})
     scratch.task("a", "touch a")
-    assert scratch.run(expect=3).report["reason"] == "the plan was not approved"
+    assert scratch.run(expect=3).report["reason"] == "your answer is still awaited for the plan"
     assert not scratch.starts("a")
+    scratch.cli("approve", "plan")
+    scratch.run()
+    assert scratch.landed() == ["a"]

@@ -93,11 +93,14 @@ def test_questions_wait_for_approve_or_reject_while_other_tasks_land(scratch):
     assert "yes: waits for `bernstein approve " in done.err
 
 
-def test_a_question_that_nobody_answers_means_no(scratch):
+def test_a_question_that_nobody_answers_ends_the_run_and_can_be_answered_later(scratch):
     scratch.init(timeouts={"approval": 0.1}, **REVIEWED)
     reviewed(scratch, "a", says("questions"))
-    assert "nobody answered" in scratch.run(expect=3).task("a")["reason"]
-    assert scratch.landed() == []
+    done = scratch.run(expect=3)
+    assert done.task("a")["status"] == "pending_approval" and "bernstein approve a" in done.err
+    scratch.cli("approve", "a")
+    scratch.resume()
+    assert scratch.landed() == ["a"] and len(scratch.starts("a")) == 2
 
 
 def test_a_resolved_conflict_is_reviewed_again(scratch):

@@ -24,6 +24,7 @@ CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
     ending.ends,
     ending.says_why,
     ending.harmless_hazards_cost_nothing,
+    ending.only_a_person_says_no,
     ending.leaks_nothing,
     ending.crashes_only_when_made_to,
     record.journal_agrees_with_git,

@@ -27,7 +27,7 @@ def says_why(outcome: Outcome) -> Iterator[str]:
     if (run.state == "succeeded") != (not left and not run.diverted):
         yield f"the run {run.state} with {len(left)} tasks left"
     has_cause = re.search(
-        "budget|is paused|plan was not approved|no more tasks were started", run.reason or ""
+        "budget|is paused|plan was not approved|no more tasks were started|still awaited", run.reason or ""
     )
     for task in left:
         if not (task.reason if task.status in SETTLED else has_cause):
@@ -35,14 +35,19 @@ def says_why(outcome: Outcome) -> Iterator[str]:
 
 
 def harmless_hazards_cost_nothing(outcome: Outcome) -> Iterator[str]:
-    """A card can expire while the orchestrator is down, and that counts as the user's no."""
-    expired = any(it.outcome == "expired" for it in outcome.events(ev.ApprovalClosed))
-    if not outcome.final or expired or outcome.scenario.has_budget or not HARMLESS.issuperset(+outcome.met):
+    if not outcome.final or outcome.scenario.has_budget or not HARMLESS.issuperset(+outcome.met):
         return
     for task in outcome.final.tasks.values():
         if task.status is not TaskStatus.CLOSED or task.attempts != 1:
             why = task.failure.message if task.failure else task.reason
             yield f"{task.id} is {task.status} after {task.attempts} attempts: {why}"
+
+
+def only_a_person_says_no(outcome: Outcome) -> Iterator[str]:
+    kinds = {it.card.digest: it.card.kind for it in outcome.events(ev.ApprovalRequested)}
+    for closed in outcome.events(ev.ApprovalClosed):
+        if closed.outcome == "expired" and kinds[closed.card] != "tool":
+            yield f"the {kinds[closed.card]} card of {closed.task or 'the plan'} expired"
 
 
 def leaks_nothing(outcome: Outcome) -> Iterator[str]:
