@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bernstein.config.model import WorktreeSetup
 from bernstein.environments.outer_python import OuterPython
+from bernstein.environments.python_imports import UndeclaredImports
 from bernstein.environments.variables import outside_path
 
 
@@ -29,6 +30,10 @@ class Host:
     @cached_property
     def path(self) -> str:
         return outside_path(self.checkout, self.variables)
+
+    @cached_property
+    def undeclared_imports(self) -> UndeclaredImports:
+        return UndeclaredImports(self.checkout, self.variables)
 
     @cached_property
     def kept(self) -> frozenset[str]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property, partial
 from itertools import filterfalse
+from pathlib import Path
 
 from anyio import to_thread
 
@@ -24,7 +25,12 @@ from bernstein.environments.node_projects import NodeProject
 from bernstein.environments.project import Project
 from bernstein.environments.python_installs import PythonProject
 from bernstein.environments.record import Part, Record
-from bernstein.environments.virtualenvs import complete, imported_folders, site_folders
+from bernstein.environments.virtualenvs import (
+    complete,
+    imported_folders,
+    site_folders,
+    write_nearest_programs,
+)
 
 _SETUP, _SCRIPTS = "setup_command", "scripts"
 _OTHER_MANIFESTS = r"go\.mod|Cargo\.toml|.*[.-]lock(?:\.json|\.yaml)?"
@@ -107,6 +113,9 @@ class _Preparation:
         except SetupFailed:
             await to_thread.run_sync(self._seal)  # The steps before it hold, and are not anyone's work.
             raise
+        virtualenvs = [each.virtualenv for each in self._projects if isinstance(each, PythonProject)]
+        if len(virtualenvs := list(filter(Path.is_dir, virtualenvs))) > 1:
+            await to_thread.run_sync(write_nearest_programs, virtualenvs)
         await to_thread.run_sync(self._seal)
         return [warning for project in self._projects for warning in project.shortfalls]
 

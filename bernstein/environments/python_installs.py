@@ -39,6 +39,7 @@ _GROUP_OPTIONS = {
 class PythonProject(PythonDefinition):
     _outer: OuterPython | None = None
     _is_thin = False
+    _imports_undeclared = False
 
     @property
     def virtualenv(self) -> Path:
@@ -46,9 +47,21 @@ class PythonProject(PythonDefinition):
 
     async def key(self) -> str:
         key = await super().key()
-        if self.manager_name != "pip" or self.users_virtualenv or not (outer := await self._find_outer()):
+        if self.manager_name != "pip":
             return key
-        return digest(key, outer.executable, outer.version, list(map(stamp, outer.sites)))
+        if not self.users_virtualenv and (outer := await self._find_outer()):
+            key = digest(key, outer.executable, outer.version, list(map(stamp, outer.sites)))
+        if self.declares and not self.host.setup.setup_command and self._has_users_environment():
+            own = {manifest.name for manifest in self.packages.values()}
+            declared = await to_thread.run_sync(self._declared_names, self.workspace.folder)
+            self._imports_undeclared = await self.host.undeclared_imports.are_new(
+                self.workspace, self.folder, self._users_sites, declared | own | self.tools
+            )
+        return digest(key, "imports an undeclared package") if self._imports_undeclared else key
+
+    def has_checkouts_manifests(self) -> bool:
+        """pip leaves what nothing declares in the user's environment, so a new use of that counts as a change."""
+        return not self._imports_undeclared and super().has_checkouts_manifests()
 
     def is_usable(self) -> bool:
         python = self.virtualenv / "bin/python"
@@ -101,7 +114,10 @@ class PythonProject(PythonDefinition):
         required = [*self.manifest.dependencies, *requirement_lines(main)]
         return names_in(required, conditional=False) <= self._users_packages.keys()
 
-    def _outer_is_the_projects(self) -> bool:
+    def _has_users_environment(self) -> bool:
+        """Whether they have one for this project, and not just a Python."""
+        if self.users_virtualenv:
+            return True
         variables = self.host.variables
         active = variables.get("VIRTUAL_ENV") or variables.get("CONDA_DEFAULT_ENV", "base") != "base"
         return bool(active or virtualenvs.imported_folders(self._users_sites, self.host.checkout))
@@ -218,13 +234,11 @@ class PythonProject(PythonDefinition):
 
     async def _run_pip(self) -> Failure | None:
         # pip removes nothing, so a copy would keep a dependency that was dropped.
-        has_own = self.users_virtualenv or self._outer_is_the_projects()
-        seeded = (
-            has_own and await to_thread.run_sync(self.has_checkouts_manifests) and await self.copy_users()
-        )
+        is_same = self._has_users_environment() and await to_thread.run_sync(self.has_checkouts_manifests)
+        seeded = is_same and await self.copy_users()
         if not seeded and (failure := await self._create()):
             return failure
-        for arguments in await to_thread.run_sync(self._pip_arguments, bool(seeded)):
+        for arguments in await to_thread.run_sync(self._pip_arguments, seeded):
             words = shlex.join(arguments)
             name = f"pip install {words}".removesuffix(" --")
             if failure := await run_in(self.shell, self.folder, f"{_PIP} {words}", name):
@@ -268,9 +282,9 @@ class PythonProject(PythonDefinition):
         return name if metadata.is_dir() and metadata.stat().st_mtime_ns >= newest and not changed else None
 
     def _declared_names(self, root: Path) -> set[str]:
-        place = root / self.folder
-        lines = [line for name in self.requirement_files for line in requirement_lines(place / name)]
-        return names_in([*PythonManifest(place).requirements, *lines])
+        lists = (root / path for path in self.manifests if path.endswith((".txt", ".in")))
+        lines = [line for path in lists for line in requirement_lines(path)]
+        return names_in([*PythonManifest(root / self.folder).requirements, *lines])
 
     def _copy_tools(self) -> Collection[str]:
         """From the user's environment. Returns those that are still missing."""
@@ -279,7 +293,7 @@ class PythonProject(PythonDefinition):
         if self._is_thin:
             wanted -= self._users_packages.keys()
         else:
-            has_own = self.users_virtualenv or self._outer_is_the_projects()
+            has_own = self._has_users_environment()
             plugins = companions(wanted, self._users_packages) - dropped if has_own else set()
             virtualenvs.copy_distributions(wanted | plugins, self._users_packages, self.virtualenv)
         missing = wanted - virtualenvs.distributions(virtualenvs.site_folders(self.virtualenv)).keys()

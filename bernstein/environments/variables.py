@@ -8,6 +8,8 @@ from bernstein.environments.managers import MANAGERS, PYTHON_VARIABLES
 from bernstein.environments.record import Record
 
 VIRTUALENVS = (".venv", "venv")
+NEAREST_PROGRAMS = "nearest-bin"
+"""In the first of several virtualenvs: for each program, a script that runs the current project's own."""
 _SEARCH_PATHS = ("PYTHONPATH", "MYPYPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "BUNDLE_GEMFILE")
 _SHARED_OUTPUT = (
     *("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "MIX_DEPS_PATH"),
@@ -93,8 +95,10 @@ def workspace_variables(
     # With several, each manager finds the one in its own project, unless another is said to be active.
     if len(virtualenvs) == 1:
         variables["VIRTUAL_ENV"] = str(virtualenvs[0])
-    elif any(name in ("poetry", "pdm") for _, name in record.projects):
-        variables.pop("CONDA_PREFIX", None)
+    else:
+        programs[:0] = filter(Path.is_dir, (each / NEAREST_PROGRAMS for each in virtualenvs))
+        if any(name in ("poetry", "pdm") for _, name in record.projects):
+            variables.pop("CONDA_PREFIX", None)
     if programs or "PATH" in base:
         rest = _redirected(checkout, folder, base.get("PATH", os.defpath), programs=True)
         variables["PATH"] = os.pathsep.join(dict.fromkeys([*map(str, programs), *rest]))

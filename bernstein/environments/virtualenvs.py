@@ -3,15 +3,16 @@
 import csv
 import os
 import re
+import shlex
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
 from bernstein.environments.copies import script, split_script
-from bernstein.environments.files import content, document, table, text
+from bernstein.environments.files import content, document, remove, table, text
 from bernstein.environments.python_manifests import names_in, normal
-from bernstein.environments.variables import within
+from bernstein.environments.variables import NEAREST_PROGRAMS, within
 
 _PIP = """#!/bin/sh
 # Installs into this virtualenv, which came without pip, and never into another one on PATH.
@@ -22,6 +23,17 @@ fi
 base=$("$python" -c 'import sys; print(sys._base_executable)')
 if "$base" -c 'import pip' 2>/dev/null; then exec "$base" -m pip --python "$python" "$@"; fi
 UV_PYTHON=$python exec uv pip "$@"
+"""
+_NEAREST = """#!/bin/sh
+# Runs this program from the virtualenv of the project that the current folder belongs to.
+name=${{0##*/}}
+case $(pwd -P)/ in
+{cases}esac
+for folder in "$nearest" {folders}; do
+  if [ -x "$folder/$name" ]; then PATH=$folder:$PATH exec "$folder/$name" "$@"; fi
+done
+echo "$name: not found" >&2
+exit 127
 """
 
 
@@ -37,6 +49,26 @@ def distributions(sites: Iterable[Path]) -> dict[str, Path]:
             if name.endswith((".dist-info", ".egg-info", ".egg-link")):
                 found.setdefault(normal(name.rpartition(".")[0].partition("-")[0]), site / name)
     return found
+
+
+def with_requirements(
+    names: Iterable[str], installed: Mapping[str, Path], without: Collection[str] = ()
+) -> set[str]:
+    """Those that are installed, with all that they require other than for an extra."""
+    found: set[str] = set()
+    wanted = list(names)
+    while wanted:
+        if (name := wanted.pop()) in installed and name not in found and name not in without:
+            found.add(name)
+            required = re.findall(r"^Requires-Dist: (.*)", text(installed[name] / "METADATA"), re.M)
+            wanted += names_in([each for each in required if not re.search(r"\bextra\s*==", each)])
+    return found
+
+
+def modules(metadata: Path) -> set[str]:
+    """The top-level names that a distribution lets one import."""
+    recorded = re.findall(r"^(\w+)(?:/|\.py,|\.[\w.-]*so,)", text(metadata / "RECORD"), re.M)
+    return {*recorded, *text(metadata / "top_level.txt").split()}
 
 
 def editable_source(metadata: Path) -> str | None:
@@ -72,6 +104,23 @@ def complete(virtualenv: Path) -> None:
     (virtualenv / ".gitignore").write_text("*\n")
 
 
+def write_nearest_programs(virtualenvs: list[Path]) -> None:
+    """One PATH cannot suit several projects, since a command may `cd` to any. Outer projects come first."""
+    folders = {each.parent.resolve(): shlex.quote(str(each / "bin")) for each in virtualenvs}
+    cases = [f"  {shlex.quote(str(project))}/*) nearest={folder} ;;\n" for project, folder in folders.items()]
+    first = next(iter(folders.values()))
+    body = _NEAREST.format(
+        cases="".join([*reversed(cases), f"  *) nearest={first} ;;\n"]), folders=" ".join(folders.values())
+    )
+    place = virtualenvs[0] / NEAREST_PROGRAMS
+    remove(virtualenvs[0], [NEAREST_PROGRAMS])
+    place.mkdir()
+    for program in (program for each in virtualenvs for program in each.glob("bin/*")):
+        if program.is_symlink() or os.access(program, os.X_OK):
+            (place / program.name).write_bytes(os.fsencode(body))
+            (place / program.name).chmod(0o755)
+
+
 def copy_script(source: Path, virtualenv: Path) -> None:
     """A console script, made to run this virtualenv's Python."""
     target = virtualenv / "bin" / source.name
@@ -85,17 +134,14 @@ def copy_script(source: Path, virtualenv: Path) -> None:
 def copy_distributions(names: Iterable[str], offered: Mapping[str, Path], virtualenv: Path) -> None:
     """With what they require, where the virtualenv lacks it and has the same version of Python."""
     sites = site_folders(virtualenv)
-    present = set(distributions(sites))
-    wanted = list(names) if sites else []
-    while wanted:
-        metadata = offered.get(name := wanted.pop())
-        if name in present or not metadata or metadata.parent.parent.name != sites[0].parent.name:
-            continue
-        present.add(name)
-        if editable_source(metadata):
-            continue
-        required = re.findall(r"^Requires-Dist: (.*)", text(metadata / "METADATA"), re.M)
-        wanted += names_in([each for each in required if not re.search(r"\bextra\s*==", each)])
+    versions = [site.parent.name for site in sites[:1]]
+    usable = {
+        name: metadata
+        for name, metadata in offered.items()
+        if metadata.parent.parent.name in versions and not editable_source(metadata)
+    }
+    for name in sorted(with_requirements(names, usable, without=distributions(sites))):
+        metadata = usable[name]
         for path, *_ in filter(None, csv.reader(text(metadata / "RECORD").splitlines())):
             source, target = metadata.parent / path, sites[0] / path
             if path.startswith(("..", "/")):

@@ -52,6 +52,8 @@ _HEADLINES = (
     r"^No tests were found|^\*\* \(Mix\) ",
     r"^\S.*\.{3}Failed$|\b\d+ files? would be reformatted|^Diff in |is not formatted$",  # pre-commit, formatters
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error\b|^\[ERROR\] \S+:\[\d+",  # Compilers
+    r"^--- FAIL: |^(?:vet: )?\S+\.go:\d+:\d+: ",  # Go
+    r"^error\[E\d+\]: |^\S+\(\d+,\d+\): error TS",  # rustc and tsc
     r"^ERROR \S+\.py\b",  # The file that pytest could not collect.
     r"\b\d+ problems? \(",  # After this, eslint counts those that it could fix.
     r"^Found \d+ |\b\d+ (?:problems?|errors?|(?:\w+ severity )?vulnerabilit\w+)\b|^>> Issue: ",

@@ -12,6 +12,7 @@ from bernstein.gates.catalog import ALIASES, CHECKS, KINDS, NEED_A_COMMAND, Kind
 from bernstein.gates.contract import Tree
 from bernstein.gates.files import AUTOMATION, TEST_FILES, belongs_to_tests, declares_dependencies
 from bernstein.gates.plugins import load_plugin, plugin_names
+from bernstein.gates.pre_commit_config import FETCH_HOOKS
 from bernstein.gates.shell import Which
 
 if TYPE_CHECKING:
@@ -39,13 +40,13 @@ class CannotRunGates(BernsteinError):
 
 
 async def choose_gates(
-    config: QualityGates, tree: Tree, which: Which
+    config: QualityGates, tree: Tree, which: Which, cannot_fetch_hooks: str = ""
 ) -> tuple[tuple[GateSpec, ...], list[str]]:
     """The gates with their commands filled in, and warnings for the user."""
     if not config.enabled:
         return (), ["quality_gates.enabled is false: changes land after the built-in checks alone, untested."]
     choice = _Choice(config)
-    await choice.add_kinds(tree, which)
+    await choice.add_kinds(tree, which, cannot_fetch_hooks)
     for spec in config.pipeline:
         if ALIASES.get(spec.name, spec.name) not in KINDS and spec.name not in choice.adjusted:
             choice.add_custom(spec)
@@ -85,6 +86,10 @@ def _names(offers: list["Offer"]) -> list[str]:
     return [":".join(filter(None, each)) for each in parts]
 
 
+def _why_missing(offer: "Offer") -> str:
+    return offer.why_missing or f"{offer.missing} is not installed"
+
+
 def _not_installed(name: str, offer: "Offer") -> Problem:
     program, kind = offer.missing or "", KINDS[offer.kind]
     where = f" in {offer.folder}" if offer.folder else ""
@@ -93,11 +98,12 @@ def _not_installed(name: str, offer: "Offer") -> Problem:
         offer.project.startswith("node") and program not in ("npm", "pnpm", "yarn", "bun", "node")
     )
     install = f"Install it, declare it as a dev dependency{where}" if is_package else "Install it"
+    install = FETCH_HOOKS if offer.why_missing else install
     fix = f"{install}, set quality_gates.{kind.command_setting}, or set quality_gates.{kind.name}: false."
     if name != kind.name:
         fix += f' To go on without this gate alone, add {{name: "{name}", required: false}} to quality_gates.pipeline.'
     purpose = f" It is needed for {offer.purpose}." if offer.purpose else ""
-    return Problem(f"The {name} gate cannot run{where}: {program} is not installed.{purpose}", fix=fix)
+    return Problem(f"The {name} gate cannot run{where}: {_why_missing(offer)}.{purpose}", fix=fix)
 
 
 class _Choice:
@@ -126,7 +132,7 @@ class _Choice:
         command = kind.command(self._config)
         return [it.model_copy(update={"name": kind.name, "command": it.command or command}) for it in specs]
 
-    async def add_kinds(self, tree: Tree, which: Which) -> None:
+    async def add_kinds(self, tree: Tree, which: Which, cannot_fetch_hooks: str = "") -> None:
         wanted = [spec for kind in KINDS.values() for spec in self._wanted(kind)]
         open_ = [spec for spec in wanted if not spec.command and spec.name != "mutation_testing"]
         offers: list[Offer] = []
@@ -135,7 +141,8 @@ class _Choice:
 
             kinds = {spec.name for spec in open_}
             asked = {name for name in kinds if self._is_asked(KINDS[name])}
-            found = await detect(tree, which, kinds, asked, {spec.name for spec in self._config.pipeline})
+            adjusted = {spec.name for spec in self._config.pipeline}
+            found = await detect(tree, which, kinds, asked, adjusted, cannot_fetch_hooks)
             offers = found.gates
             self.warnings += found.warnings
             has_own_tests = any(spec.command and kind_of(spec) != "lint" for spec in self._config.pipeline)
@@ -172,9 +179,7 @@ class _Choice:
                 continue
             spec = (entry or shared).model_copy(update={"name": name, "command": offer.command})
             if offer.missing and not spec.required:
-                self.warnings.append(
-                    f"The optional gate '{name}' will NOT run: {offer.missing} is not installed."
-                )
+                self.warnings.append(f"The optional gate '{name}' will NOT run: {_why_missing(offer)}.")
                 continue
             self.detected.append(spec)
             self.specs.append(spec)

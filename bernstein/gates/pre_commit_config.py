@@ -1,8 +1,12 @@
 """Reads a pre-commit configuration."""
 
+import re
+import shlex
 from typing import Any
 
 CONFIG = ".pre-commit-config.yaml"
+GATE = "lint:pre-commit"
+FETCH_HOOKS = "Try again where it can reach them"
 
 
 def commit_hooks(text: str) -> list[dict[str, Any]]:
@@ -21,6 +25,22 @@ def commit_hooks(text: str) -> list[dict[str, Any]]:
         ]
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
         return []
+
+
+def fetch_command(text: str, gate_command: str) -> str | None:
+    """Clones the hooks' repositories unless it has them, and runs no hook. None if there are none to clone."""
+    hooks = commit_hooks(text)
+    program = re.search(r"(\S+) run --all-files --show-diff-on-failure$", gate_command)
+    if not program or all(hook["repo"] in ("local", "meta", "builtin") for hook in hooks):
+        return None
+    return f"SKIP={shlex.quote(','.join(hook['id'] for hook in hooks))} {program[1]} run --all-files"
+
+
+def why_not_fetched(output: str) -> str:
+    found = re.search(
+        r"fatal: unable to access '[^']*': (.*)|(ssh: (?:Could not resolve|connect to) .*)", output
+    )
+    return (found[1] or found[2]).strip()[:200] if found else ""
 
 
 def is_plain_hook(hook: dict[str, Any]) -> bool:

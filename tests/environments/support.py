@@ -107,7 +107,7 @@ class User:
             "npm_config_offline": "true",
         }
         for folder in (self.checkout, self.wheels, root / "home"):
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
         self.sh("git init -q; printf '.venv\\nnode_modules\\n_built.py\\n__pycache__\\n' >.git/info/exclude")
         self.start()
 

@@ -139,3 +139,32 @@ async def test_pytest_is_fetched_only_for_a_suite_that_needs_it(user, test, warn
     user.commit({"tests/test_a.py": test})
     found = await user.clone().prepare()
     assert ["No matching distribution found for pytest" in each for each in found] == [True] * warnings
+
+
+@pytest.mark.parametrize("place", [".venv", "../outer"])
+async def test_a_package_that_nothing_declares_cannot_be_newly_imported(user, place):
+    user.commit({"requirements.txt": "left\n", "app.py": "import left, old\n"})
+    site = virtualenv(user, place, "left", "old", "stray")
+    user.variables["VIRTUAL_ENV"] = str(site.parents[2].resolve())
+    write(user.checkout, {"scratch.py": "import stray\n"})
+    clone = user.clone()
+    clone.change({"app.py": None, "moved.py": "from old import main\n"})
+    assert await clone.prepare() == []
+    assert clone.passes("python moved.py")
+
+    clone.change({"new.py": "import left\ndef f():\n    import os, stray as s\nf()\n"})
+    assert await clone.prepare() == []
+    assert "No module named 'stray'" in clone.run("python new.py").stdout
+
+
+async def test_a_program_comes_from_the_project_of_the_current_folder(user):
+    for name in ("left", "right"):
+        wheel(user.wheels, name)
+    user.commit({"api/requirements.txt": "left\n", "a job/requirements.txt": "right\n", "a job/deep/a": ""})
+    for clone in (user.clone(), user.clone("with a space")):
+        assert await clone.prepare() == []
+        assert clone.passes(
+            "cd api && python -c 'import left' && cd ../a*job/deep && python -c 'import right'"
+        )
+        assert not clone.passes("cd a*job && python -c 'import left'")
+        assert clone.sh("right") == f"{clone.folder}/a job/.venv"

@@ -255,7 +255,7 @@ def test_another_offer_stands_in_for_a_missing_program(files, missing, expected,
     ("files", "missing", "message"),
     [
         ({"Makefile": "test:\n\tdocker run a"}, ["docker"], "docker is not"),
-        (PYTEST | {"Makefile": "test:\n\tpytest\n\tbats a"}, ["bats"], "bats is not"),
+        (PYTEST | {"Makefile": "test:\n\tpytest\n\tbats a"}, ["bats"], "bats is not.*`make test`"),
         (PYTEST | {"Makefile": "test:\n\tpytest"}, ["pytest"], "pytest is not"),
         ({"package.json": package({"test": "jest"})}, ["jest"], "jest is not.*dev dependency"),
         ({"CMakeLists.txt": "add_test(a a)"}, ["cmake"], "cmake is not"),

@@ -12,6 +12,7 @@ from bernstein.api.project import Project
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError
+from bernstein.gates import pre_commit_config
 from bernstein.gates.catalog import HOOKS, hooks_gate
 from bernstein.gates.contract import ShellResult
 from bernstein.gates.detect import choose_gates
@@ -20,6 +21,7 @@ from bernstein.git.repository import Repository
 from bernstein.process.jobs import Jobs
 from bernstein.runtime.candidates import find_program
 from bernstein.runtime.ports import World
+from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up
 from bernstein.workspaces.pool import WorkspacePool
 
@@ -70,9 +72,13 @@ async def gates_at(
         installs = WorkspacePool(project.repository, settings, project.environment).installs(paths)
         which = str if installs else which
     elif base and pool.installs(paths):
-        world, warnings = await _set_up(project, settings, pool, base)
+        world, warnings, _ = await _set_up(project, settings, pool, base)
         which = partial(_with_packages, project, world)
     gates, said = await choose_gates(config, tree, which)
+    if base and not settings.cluster.address and (fetch := await _fetch_command(tree, gates)):
+        _, _, output = await _set_up(project, settings, pool, base, then=fetch)
+        if reason := pre_commit_config.why_not_fetched(output):
+            gates, said = await choose_gates(config, tree, which, reason)
     names = {HOOKS, *(gate.name for gate in gates)}
     gates += tuple(
         it for it in earlier if it.name not in names and it.command not in {g.command for g in gates}
@@ -89,22 +95,29 @@ async def gates_at(
     return gates, warnings
 
 
+async def _fetch_command(tree: StoredTree, gates: Sequence[GateSpec]) -> str | None:
+    command = next((gate.command for gate in gates if gate.name == pre_commit_config.GATE), None)
+    if not command or not (text := await tree.read(pre_commit_config.CONFIG)):
+        return None
+    return pre_commit_config.fetch_command(text.decode(errors="replace"), command)
+
+
 async def _set_up(
-    project: Project, settings: Settings, pool: WorkspacePool, base: str
-) -> tuple[World, list[str]]:
-    """It writes nothing in the checkout, and is safe beside a live run."""
+    project: Project, settings: Settings, pool: WorkspacePool, base: str, then: str = ""
+) -> tuple[World, list[str], str]:
+    """Returns warnings, and what `then` printed. It writes nothing in the checkout, and is safe beside a live run."""
     jobs = Jobs(pool.folder / ".jobs", project.environment)
     world = project.world(project.roster(settings, Overrides()), pool, jobs=jobs)
     async with anyio.create_task_group() as group:
         group.start_soon(_announce, project)
         try:
-            outcome: list[str] | BernsteinError = await _install(world, pool, jobs, base)
+            outcome: tuple[list[str], str] | BernsteinError = await _install(world, pool, jobs, base, then)
         except BernsteinError as error:
             outcome = error  # Raised from here, it would arrive in a group.
         group.cancel_scope.cancel()
     if isinstance(outcome, BernsteinError):
         raise outcome
-    return world, outcome
+    return world, *outcome
 
 
 async def _announce(project: Project) -> None:
@@ -112,18 +125,27 @@ async def _announce(project: Project) -> None:
     project.on_progress("Installing the project's packages in a workspace...")
 
 
-async def _install(world: World, pool: WorkspacePool, jobs: Jobs, base: str) -> list[str]:
+async def _install(
+    world: World, pool: WorkspacePool, jobs: Jobs, base: str, then: str
+) -> tuple[list[str], str]:
     async with pool.reserved():
         for name in jobs.names():
             await jobs.remove(name)
         await pool.check_out(_WORKSPACE, base)
+        host = _Host(world)
         try:
-            return await set_up(_Host(world), _WORKSPACE)
+            warnings = await set_up(host, _WORKSPACE)
         except SetupFailed as error:
             said = "\n".join(error.output.strip().splitlines()[-15:])
             raise BernsteinError(
                 f"A workspace could not be set up, so nothing was started: {error}\n{said}".strip()
             ) from None
+        if not then:
+            return warnings, ""
+        environment = pool.environment(_WORKSPACE, world.gate_environment)
+        timeout = world.settings.quality_gates.timeout_s
+        result = await run_shell(host, then, pool.path(_WORKSPACE), environment, timeout)
+        return warnings, world.redact(result.output)
 
 
 def _without_packages(project: Project, paths: Sequence[str], program: str) -> str | None:

@@ -45,6 +45,8 @@ class Offer:
     tools: frozenset[str] = frozenset()
     missing: str | None = None
     """The program that is not installed."""
+    why_missing: str = ""
+    """If it is installed, but cannot be used."""
 
 
 def offer(kind: str, command: str, *needs: str, configured: object = True) -> Offer:

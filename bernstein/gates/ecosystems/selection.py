@@ -19,7 +19,7 @@ from bernstein.gates.ecosystems.projects import Repository, is_below
 from bernstein.gates.ecosystems.targets import Target, targets_in
 from bernstein.gates.ecosystems.tools import FORMATTERS, kinds_of, tools_in
 from bernstein.gates.files import TEST_FILES
-from bernstein.gates.pre_commit_config import CONFIG, commit_hooks, is_plain_hook
+from bernstein.gates.pre_commit_config import CONFIG, FETCH_HOOKS, GATE, commit_hooks, is_plain_hook
 from bernstein.gates.shell import Which
 
 _TASK_FILES = (*task_files.MAKEFILES, *task_files.JUSTFILES, "tox.ini", "tox.toml", "noxfile.py")
@@ -38,7 +38,12 @@ class Detected:
 
 
 async def detect(
-    tree: Tree, which: Which, kinds: Collection[str], asked: Collection[str], adjusted: Collection[str]
+    tree: Tree,
+    which: Which,
+    kinds: Collection[str],
+    asked: Collection[str],
+    adjusted: Collection[str],
+    cannot_fetch_hooks: str = "",
 ) -> Detected:
     """`asked` are those of the kinds that the user names, and `adjusted` the single gates."""
     repository = Repository(tree, frozenset(await tree.paths()), which)
@@ -58,7 +63,7 @@ async def detect(
     )
     selection.drop_included()
     if "lint" in kinds and repository.root.has(CONFIG):
-        await selection.add_pre_commit(repository, is_adjusted="lint:pre-commit" in adjusted)
+        await selection.add_pre_commit(repository, GATE in adjusted, cannot_fetch_hooks)
     selection.drop_secondary()
     detected = Detected(selection.gates, selection.warnings)
     if "tests" in kinds and not any(it.kind == "tests" for it in detected.gates):
@@ -168,41 +173,45 @@ class _Selection:
             if gate.tools and any(gate.tools <= it.includes and self._may_replace(it, gate) for it in others):
                 self.gates.remove(gate)
 
-    async def add_pre_commit(self, repository: Repository, is_adjusted: bool) -> None:
+    async def add_pre_commit(self, repository: Repository, is_adjusted: bool, cannot_fetch: str) -> None:
+        """If it cannot fetch its hooks, the project's own tools stand in, as if it were not installed."""
         root = repository.project("")
         hooks = commit_hooks(await root.text(CONFIG))
         tools = [tools_in(f"{hook['id']}\n{hook.get('entry', '')}") for hook in hooks]
         program = next(filter(root.which, ("pre-commit", "prek")), "pre-commit")  # Both read this file.
-        is_installed = bool(root.which(program))
-        if is_installed and not is_adjusted:
+        is_usable = bool(root.which(program)) and not cannot_fetch
+        if is_usable and not is_adjusted:
             # A formatter's verdict depends on its version, and the hook has the one that counts.
             hooked = FORMATTERS & frozenset().union(*tools)
             self.gates = [it for it in self.gates if not (it.check == "format" and it.tools & hooked)]
-        usable = [it for it in self.gates if not it.missing and not (is_installed and it.folder)]
+        usable = [it for it in self.gates if not it.missing and not (is_usable and it.folder)]
         covered = frozenset().union(*(it.tools | it.includes for it in usable))
         left = []
         for hook, its_tools in zip(hooks, tools, strict=True):
-            is_covered = its_tools and its_tools <= covered and (is_plain_hook(hook) or not is_installed)
+            is_covered = its_tools and its_tools <= covered and (is_plain_hook(hook) or not is_usable)
             is_switched_off = not kinds_of(its_tools) <= {*self._kinds}
             if not (is_covered or is_switched_off or hook["id"] in _NEVER_RUN_HOOKS):
                 left.append((hook, its_tools))
         if not left or "pre-commit" in covered:
             return
         names = list(dict.fromkeys(hook["id"] for hook, _ in left))
-        if not is_installed and not any(its_tools or hook["repo"] == "local" for hook, its_tools in left):
+        why = f"{program} cannot fetch its hooks ({cannot_fetch})" if cannot_fetch else ""
+        if not is_usable and not any(its_tools or hook["repo"] == "local" for hook, its_tools in left):
+            fix = FETCH_HOOKS if why else "Install it, or declare it as a dev dependency"
             self.warnings.append(
-                f"These hooks in {CONFIG} will NOT run, since pre-commit is not installed: {', '.join(names)}. "
-                "Install it, or declare it as a dev dependency."
+                f"These hooks in {CONFIG} will NOT run, since {why or 'pre-commit is not installed'}: "
+                f"{', '.join(names)}. {fix}."
             )
             return
-        if is_installed:  # It installs the tools of other repositories' hooks itself.
+        if is_usable:  # It installs the tools of other repositories' hooks itself.
             brought = frozenset().union(*(its_tools for hook, its_tools in left if hook["repo"] != "local"))
             self.gates = [it for it in self.gates if not (it.missing and it.tools & brought)]
         skipped = dict.fromkeys(hook["id"] for hook in hooks if hook["id"] not in names)
         skip = f"SKIP={shlex.quote(','.join(skipped))} " if skipped else ""
         found = offer("lint", f"{skip}{program} run --all-files --show-diff-on-failure", program)
         found = replace(found, check="pre-commit", purpose=f"the hooks {', '.join(names)}")
-        self.gates.append(root.placed(found, "pre-commit"))
+        found = root.placed(found, "pre-commit")
+        self.gates.append(replace(found, missing=program, why_missing=why) if why else found)
 
     def drop_secondary(self) -> None:
         for gate in [it for it in self.gates if it.missing and it.is_secondary]:

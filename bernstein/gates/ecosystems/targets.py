@@ -130,7 +130,7 @@ async def _target(project: Project, runner: str, recipes: Recipes, kind: str, na
     if kind == "check" and any(it in recipes for it in _NAMES[found.kind]):
         found = replace(found, check="check")
     work = tuple(it for it in map(" ".join, simple) if not re.search(_SETS_UP, it))
-    placed = project.placed(replace(found, includes=tools), runner)
+    placed = project.placed(replace(found, includes=tools, purpose=f"`{found.command}`"), runner)
     return Target(placed, frozenset(commands), work, is_plain, len(work) < len(simple), is_isolated)
 
 
