@@ -11,8 +11,7 @@ import anyio
 from anyio import to_thread
 
 from bernstein.environments.copies import Relocation, copy
-from bernstein.environments.files import document, remove, stamp
-from bernstein.environments.fingerprints import fingerprint
+from bernstein.environments.files import document, fingerprint, remove, stamp
 
 _KEPT_FOR_EACH_PROJECT = 4
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from bernstein.environments.managers import LOCKS, MANAGERS, MANIFESTS
 
-REQUIREMENTS = r"(?:[^/]*[-_])?requirements[^/]*\.txt|requirements/[^/]*\.txt"
+REQUIREMENTS = r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]*\.txt"
 _NOT_A_PROJECT = (
     r"(?:^|/)(?:\.[^/]*|_?(?:examples?|samples?|docs?|website|tests?|testdata|fixtures?|templates?|vendor"
     r"|third_party|node_modules|bench\w*|fuzz))/"

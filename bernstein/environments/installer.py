@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 
 from bernstein.config.model import WorktreeSetup
 from bernstein.environments import discovery
-from bernstein.environments.contract import Shell, Workspace
+from bernstein.environments.contract import Record, Shell, Workspace
 from bernstein.environments.managers import LOCKS, MANAGERS, PACKAGE_FOLDERS
-from bernstein.environments.record import Record
 from bernstein.environments.variables import VIRTUALENVS, workspace_variables
 
 if TYPE_CHECKING:

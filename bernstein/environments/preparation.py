@@ -16,15 +16,13 @@ from anyio import to_thread
 from bernstein.environments import discovery
 from bernstein.environments.cache import Cache
 from bernstein.environments.commands import Failure, run_in
-from bernstein.environments.contract import SetupFailed, Shell, Workspace
-from bernstein.environments.files import digest, remove
-from bernstein.environments.fingerprints import Fingerprint, fingerprint
+from bernstein.environments.contract import Part, Record, SetupFailed, Shell, Workspace
+from bernstein.environments.files import Fingerprint, digest, fingerprint, remove
 from bernstein.environments.host import Host
 from bernstein.environments.managers import LOCKS
 from bernstein.environments.node_projects import NodeProject
 from bernstein.environments.project import Project
 from bernstein.environments.python_installs import PythonProject
-from bernstein.environments.record import Part, Record
 from bernstein.environments.virtualenvs import (
     complete,
     imported_folders,

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from bernstein.environments.contract import Record
 from bernstein.environments.managers import MANAGERS, PYTHON_VARIABLES
-from bernstein.environments.record import Record
 
 VIRTUALENVS = (".venv", "venv")
 NEAREST_PROGRAMS = "nearest-bin"

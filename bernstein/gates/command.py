@@ -54,6 +54,7 @@ _HEADLINES = (
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error\b|^\[ERROR\] \S+:\[\d+",  # Compilers
     r"^--- FAIL: |^(?:vet: )?\S+\.go:\d+:\d+: ",  # Go
     r"^error\[E\d+\]: |^\S+\(\d+,\d+\): error TS",  # rustc and tsc
+    r"^(?:E +|# )?(?:ModuleNotFoundError|ImportError): |Error.*: Cannot find (?:module|package) '",
     r"^ERROR \S+\.py\b",  # The file that pytest could not collect.
     r"\b\d+ problems? \(",  # After this, eslint counts those that it could fix.
     r"^Found \d+ |\b\d+ (?:problems?|errors?|(?:\w+ severity )?vulnerabilit\w+)\b|^>> Issue: ",

@@ -160,7 +160,9 @@ async def test_a_package_that_nothing_declares_cannot_be_newly_imported(user, pl
 async def test_a_program_comes_from_the_project_of_the_current_folder(user):
     for name in ("left", "right"):
         wheel(user.wheels, name)
-    user.commit({"api/requirements.txt": "left\n", "a job/requirements.txt": "right\n", "a job/deep/a": ""})
+    user.commit(
+        {"api/requirements.txt": "left\n", "a job/dev.requirements.txt": "right\n", "a job/deep/a": ""}
+    )
     for clone in (user.clone(), user.clone("with a space")):
         assert await clone.prepare() == []
         assert clone.passes(

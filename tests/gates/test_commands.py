@@ -35,6 +35,11 @@ def run(command, files=None, **spec):
         ("echo --- FAIL: TestA; echo panic: a; echo FAIL; exit 1", GateStatus.FAILED, "FAIL: TestA"),
         ("echo a.go:1:2: undefined: b; echo FAIL; exit 1", GateStatus.FAILED, "undefined: b"),
         ("echo 'error[E0425]: no b'; echo error: due to 1 error; exit 1", GateStatus.FAILED, "no b"),
+        (
+            """echo "# Error: Cannot find package 'b'"; echo ERR_TEST_FAILURE; exit 1""",
+            GateStatus.FAILED,
+            "'b'",
+        ),
         ("no-such-program", GateStatus.COULD_NOT_RUN, "not found"),
         ("python -m no_such_module", GateStatus.COULD_NOT_RUN, "No module named"),
         ("python -c 'import no_such_module'", GateStatus.FAILED, "ModuleNotFoundError"),
