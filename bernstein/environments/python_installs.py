@@ -308,7 +308,8 @@ class PythonProject(PythonDefinition):
         install = f"{_PIP} --retries 0 --timeout 10"
         if self.manager_name == "uv":
             install = "UV_HTTP_RETRIES=0 uv pip install --python .venv/bin/python"
-        words = shlex.join(missing)
+        pins = self.tool_versions
+        words = shlex.join(f"{name}=={pins[name]}" if name in pins else name for name in missing)
         if failure := await run_in(self.shell, self.folder, f"{install} {words}", f"pip install {words}"):
             self.shortfalls.append(
                 f"The project uses {listed(list(missing))} without declaring it, and {failure}."

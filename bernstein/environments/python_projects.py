@@ -19,7 +19,7 @@ from bernstein.environments.python_manifests import (
     local_requirement,
     requirement_lines,
 )
-from bernstein.environments.python_tools import needed_tools
+from bernstein.environments.python_tools import needed_tools, pinned_versions
 from bernstein.environments.variables import VIRTUALENVS, within
 from bernstein.environments.virtualenvs import site_folders
 
@@ -70,8 +70,9 @@ class PythonDefinition(Project):
         for member in self.members:  # It grows as editable dependencies are found.
             self._read_package(member)
         self.tools = needed_tools(workspace.folder, workspace.tracked, folder)
+        self.tool_versions = pinned_versions(workspace.folder)
         users = site_folders(self.users_virtualenv) if self.users_virtualenv else []
-        self.facts += [sorted(self.layout), sorted(self.tools), list(map(stamp, users))]
+        self.facts += [sorted(self.layout), sorted(self.tools), self.tool_versions, list(map(stamp, users))]
         self.facts.append([stamp(file) for site in users for file in sorted(site.glob("*.pth"))])
         self.facts.append([workspace.tracked[path] for path in sorted(self.native_sources)])
 

@@ -21,6 +21,10 @@ _PLUGIN_SETTINGS = {
     "pytest-cov": r"addopts[^\n]*(?:\n\s[^\n]*)*--cov\b",
     "pytest-asyncio": r"\basyncio_mode\b",
 }
+_PINNED_HOOK = (
+    r"(?i:repo:.*/(?:mirrors-)?)(ruff|mypy|flake8|pylint|pyright)(?:-pre-commit|-python)?(?:\.git)?\W*\n"
+    r"(?:\s*#.*\n)*\s*rev:(?:.*# frozen:)?[ '\"]*v?(\d+(?:\.\d+)+)['\"\s]"
+)
 _TESTS = r"(?!examples?/|docs?/|vendor/|third_party/)(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py"
 
 
@@ -42,6 +46,11 @@ def needed_tools(root: Path, tracked: Collection[str], folder: str) -> set[str]:
     if "pytest" in tools:
         tools |= {plugin for plugin, setting in _PLUGIN_SETTINGS.items() if re.search(setting, settings)}
     return tools
+
+
+def pinned_versions(root: Path) -> dict[str, str]:
+    """Of the tools that pre-commit's hooks bring. A newer linter would object to code that the project accepts."""
+    return dict(re.findall(_PINNED_HOOK, text(root / ".pre-commit-config.yaml")))
 
 
 def companions(tools: Collection[str], installed: Collection[str]) -> set[str]:

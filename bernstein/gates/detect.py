@@ -102,8 +102,8 @@ def _not_installed(name: str, offer: "Offer") -> Problem:
     fix = f"{install}, set quality_gates.{kind.command_setting}, or set quality_gates.{kind.name}: false."
     if name != kind.name:
         fix += f' To go on without this gate alone, add {{name: "{name}", required: false}} to quality_gates.pipeline.'
-    purpose = f" It is needed for {offer.purpose}." if offer.purpose else ""
-    return Problem(f"The {name} gate cannot run{where}: {_why_missing(offer)}.{purpose}", fix=fix)
+    purpose = f", and it is needed for {offer.purpose}" if offer.purpose else ""
+    return Problem(f"The {name} gate cannot run{where}: {_why_missing(offer)}{purpose}.", fix=fix)
 
 
 class _Choice:

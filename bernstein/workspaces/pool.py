@@ -238,11 +238,14 @@ class WorkspacePool:
         """After a run. A few workspaces stay if they were costly to make."""
         if lock.is_held(self.folder / ".lock"):
             return
-        for name in self.names():
-            is_costly = self._local_files.kept or self._installer.installed(self._record(name))
-            if name in self._version_1 or not (is_costly and name in KEPT_BETWEEN_RUNS):
-                await self.remove(name)
-            self._slots.discard(name)
+        async with anyio.create_task_group() as group:  # Each may hold many thousands of installed files.
+            for name in self.names():
+                is_costly = self._local_files.kept or self._installer.installed(self._record(name))
+                if name in self._version_1:
+                    await self.remove(name)
+                elif not (is_costly and name in KEPT_BETWEEN_RUNS):
+                    group.start_soon(self.remove, name)
+                self._slots.discard(name)
         if not self.names() and not any(self.folder.glob(".environments/*")):
             remove_folder(self.folder)
         for pool in location.orphaned_pools(self.folder):

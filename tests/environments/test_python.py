@@ -170,3 +170,14 @@ async def test_a_program_comes_from_the_project_of_the_current_folder(user):
         )
         assert not clone.passes("cd a*job && python -c 'import left'")
         assert clone.sh("right") == f"{clone.folder}/a job/.venv"
+
+
+@pytest.mark.parametrize("rev", ["v1.0", "'1a2b'  # frozen: v1.0"])
+async def test_an_undeclared_linter_has_the_version_of_its_hook(user, rev):
+    for version in ("1.0", "2.0"):
+        wheel(user.wheels, "ruff", version)
+    hooks = f"repos:\n  - repo: https://example.test/ruff-pre-commit\n    rev: {rev}\n"
+    user.commit({"ruff.toml": "", "app.py": "", ".pre-commit-config.yaml": hooks})
+    clone = user.clone()
+    assert await clone.prepare() == []
+    assert clone.sh("python -c 'import ruff; print(ruff.VERSION)'") == "1.0"

@@ -180,6 +180,13 @@ TARGETS = {
     "nox": ({"noxfile.py": "@nox.session\ndef lint(s):\n  s.run('flake8')"}, {"lint": "nox -s lint"}),
 }
 HOOKS = {
+    "a submodule is not checked": (
+        {"pyproject.toml": "[tool.ruff]\n[tool.mypy]", ".gitmodules": '[submodule "a"]\n\tpath = lib/a\n'},
+        {
+            "lint": """ruff check --no-fix --config 'extend-exclude=["lib/a"]' .""",
+            "type_check": "mypy . --exclude '^lib/a/'",
+        },
+    ),
     "pre-commit runs what is left": (
         RUFF | hooks("ruff", "ruff-format", "no-commit-to-branch"),
         {"lint": RUFF_CHECK, "lint:pre-commit": f"SKIP=ruff,no-commit-to-branch {PRE_COMMIT}"},

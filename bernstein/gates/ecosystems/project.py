@@ -82,6 +82,12 @@ class Project(TreeFolder):
         paths = self.matching(pattern)
         return [path for path in paths if not path.startswith(inner) and not re.search(NOT_A_PROJECT, path)]
 
+    async def submodules(self) -> list[str]:
+        """Those inside it. Their code is someone else's, and no task can mend it."""
+        paths = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", await self.at("").text(".gitmodules"))
+        prefix = f"{self.path}/" if self.path else ""
+        return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+
     def uses(self, pattern: str) -> list[str]:
         """What follows this command in each place where the repository's CI, scripts or hooks run it."""
         return re.findall(rf"(?m)(?<![\w.=-])(?:{pattern})(?![\w./=:@-])([^;&|\n]*)", self.automation)

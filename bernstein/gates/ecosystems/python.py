@@ -1,5 +1,6 @@
 """The gates of a Python project."""
 
+import json
 import posixpath
 import re
 import shlex
@@ -49,7 +50,7 @@ async def _tests(project: Project) -> AsyncIterator[Offer]:
     yield offer("coverage_delta", f"coverage run{scope} -m {runner} && coverage report --precision=2")
 
 
-def _left_out(settings: ToolSettings | None, key: str) -> str:
+def _left_out(settings: ToolSettings | None, key: str, *more: str) -> str:
     """flake8 and pylint would enter `.venv`. Their option replaces the setting, so it repeats its values."""
     top = settings.values if settings else {}
     sections = [top, *(table(top, name) for name in top if re.fullmatch("(?i)flake8|ma(?:in|ster)", name))]
@@ -57,20 +58,24 @@ def _left_out(settings: ToolSettings | None, key: str) -> str:
     names = re.findall(
         r"[^\s,]+", " ".join(" ".join(map(str, it)) if isinstance(it, list) else str(it) for it in values)
     )
-    return shlex.quote(",".join(dict.fromkeys([*names, ".venv", "node_modules"])))
+    return shlex.quote(",".join(dict.fromkeys([*names, ".venv", "node_modules", *more])))
 
 
 async def _lint(project: Project) -> AsyncIterator[Offer]:
     ruff, flake8 = await project.settings("ruff"), await project.settings("flake8")
     # `fix-only` would hide what is found, and `fix` would mend it.
     no_fix = "--no-fix --no-fix-only" if ruff and ruff.values.get("fix-only") else "--no-fix"
-    yield offer("lint", f"ruff check {no_fix} .", configured=ruff)
-    yield offer("lint", f"flake8 --extend-exclude={_left_out(flake8, 'extend-exclude')}", configured=flake8)
+    submodules = await project.submodules()
+    # Older versions of `ruff format` have no --extend-exclude.
+    skip = f" --config {shlex.quote(f'extend-exclude={json.dumps(submodules)}')}" if submodules else ""
+    yield offer("lint", f"ruff check {no_fix}{skip} .", configured=ruff)
+    left_out = _left_out(flake8, "extend-exclude", *submodules)
+    yield offer("lint", f"flake8 --extend-exclude={left_out}", configured=flake8)
     if pylint := await project.settings("pylint"):
         yield offer("lint", f"pylint --recursive=y --ignore={_left_out(pylint, 'ignore')} .")
     uses_black = project.uses(r"(?<!profile )(?<!profile = )black|psf/black@\S+")
     if project.uses("ruff[ -]format") or (ruff and "format" in ruff.values and not uses_black):
-        yield offer("format", f"ruff format --check {project.paths_given_to('ruff format')}")
+        yield offer("format", f"ruff format --check{skip} {project.paths_given_to('ruff format')}")
     elif uses_black or "black" in table(await project.document("pyproject.toml"), "tool"):
         yield offer("format", f"black --check {project.paths_given_to('black')}")
 
@@ -81,8 +86,8 @@ async def python(project: Project) -> AsyncIterator[Offer]:
     mypy = await project.settings("mypy")
     names_targets = mypy and {"files", "packages", "modules"} & {*mypy.values, *table(mypy.values, "mypy")}
     target = "" if names_targets else " src" if project.matching(r"src/.*\.py") else " ."
-    if target == " .":
-        target += "".join(f" --exclude {shlex.quote(f'^{re.escape(it)}/')}" for it in project.nested)
+    others = [*(project.nested if target == " ." else ()), *await project.submodules()]
+    target += "".join(f" --exclude {shlex.quote(f'^{re.escape(it)}/')}" for it in others)
     yield offer("type_check", f"mypy{target}", configured=mypy)
     yield offer("type_check", "pyright", configured=await project.settings("pyright"))
     async for found in _tests(project):
