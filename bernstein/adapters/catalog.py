@@ -112,7 +112,8 @@ _AGENTS = (
     ),
     SimpleAdapter(
         "antigravity",
-        "agy --dangerously-skip-permissions --print-timeout 24h -p {prompt}",
+        # Without --add-dir it writes to a scratch folder of its own.
+        "agy --dangerously-skip-permissions --add-dir {worktree} --print-timeout 24h --model {model} -p {prompt}",
         install="see antigravity.google",
         login="run `agy` once and sign in",
     ),

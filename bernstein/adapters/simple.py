@@ -14,7 +14,7 @@ from bernstein.core.usage import Usage
 class SimpleAdapter:
     name: str
     command_line: str
-    """Words with spaces between. They may hold {prompt}, {prompt_file} and {scratch}.
+    """Words with spaces between. They may hold {prompt}, {prompt_file}, {scratch} and {worktree}.
 
     With neither of the first two, the prompt is on standard input. A word that holds {model} is left out
     when no model is chosen, and so is the flag before a bare {model}.
@@ -49,6 +49,7 @@ class SimpleAdapter:
             "prompt": prompt_argument(launch),
             "prompt_file": launch.scratch / "prompt",
             "scratch": launch.scratch,
+            "worktree": launch.worktree,
             "model": launch.model,
         }
         argv: list[str] = []

@@ -1,13 +1,14 @@
 """Which of a session's options it gets, and what the router learns from how that went."""
 
 from dataclasses import replace
+from itertools import dropwhile
 
 from bernstein.core import bandit
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.knowledge import folder_tags
 from bernstein.core.model import RunState, SessionState, State, TaskState
-from bernstein.core.routing import is_checked
+from bernstein.core.routing import is_checked, options_for
 from bernstein.core.values import FailureKind, Purpose, Routing, Work
 
 # Someone's approval or a reviewer's taste is not a verified outcome.
@@ -21,9 +22,16 @@ def choose(state: State, name: str, seed: int) -> ev.Routed:
     if len(options) == 1:
         return ev.Routed(task.id, name, options[0])
     situation = situation_of(run, task, session)
-    arms = [bandit.Arm(route.arm, tier=tier) for tier, route in enumerate(options)]
+    # A model that is paused keeps its tier, so that a pause moves only the tasks that it would have had.
+    ladder = options_for(run, task.spec, session.turn.purpose)
+    ladder = ladder if set(options) <= set(ladder) else list(options)
+    every_arm = [bandit.Arm(route.arm, tier=tier) for tier, route in enumerate(ladder)]
+    arms = [it for it, route in zip(every_arm, ladder, strict=True) if route in options]
     learned = bandit.choose(state.experience, situation, arms, seed)
-    arm, reason = bandit.by_tier(situation, arms)
+    arm, reason = bandit.by_tier(situation, every_arm)
+    if all(it.name != arm for it in arms):
+        stronger = dropwhile(lambda it: it.name != arm, every_arm)
+        arm, reason = next((it for it in stronger if it in arms), arms[-1]).name, f"{arm} is paused"
     if mode == "bandit" and is_checked(run, task.spec):
         arm, reason = learned.arm, learned.reason
     elif mode == "bandit":

@@ -190,6 +190,7 @@ class BudgetReached(Event, name="budget.warning"):
 @dataclass(frozen=True)
 class ProviderPaused(Event, name="provider.paused"):
     provider: str
+    """An agent, such as `claude`, or one of its models, such as `claude/opus`."""
     reason: str
     until: float | None
     """None means until the user resumes the run."""

@@ -1,20 +1,23 @@
-"""Trouble with a provider pauses that provider. It is never the task's fault."""
+"""Trouble with a provider pauses that provider, or just the one model. It is never the task's fault."""
 
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
-from bernstein.core.model import RunState
+from bernstein.core.model import Provider, RunState
 from bernstein.core.states import SessionStatus
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.values import Route
 
-PROVIDER_TROUBLE = frozenset({TroubleKind.LOGIN, TroubleKind.LIMIT, TroubleKind.OVERLOAD})
+PROVIDER_TROUBLE = frozenset(
+    {TroubleKind.LOGIN, TroubleKind.LIMIT, TroubleKind.MODEL_LIMIT, TroubleKind.OVERLOAD}
+)
 
 # Clocks differ a little, and asking a moment before the reset would only be refused again.
 RESET_MARGIN = 1.0
 
 
 def pause(decision: Decision, route: Route, ended: ev.AgentEnded) -> None:
-    provider = decision.run.providers[route.provider]
+    name = route.model_at_provider if ended.trouble is TroubleKind.MODEL_LIMIT else route.provider
+    provider = decision.run.providers[name]
     reason = ended.failure.message if ended.failure else str(ended.trouble)
     until = None
     if ended.trouble is not TroubleKind.LOGIN:
@@ -25,7 +28,7 @@ def pause(decision: Decision, route: Route, ended: ev.AgentEnded) -> None:
             until, reason = None, f"{reason} (longer than timeouts.provider allows a run to wait)"
     if provider.paused and (provider.until is None or (until is not None and until <= provider.until + 1)):
         return
-    decision.emit(ev.ProviderPaused(route.provider, reason, until))
+    decision.emit(ev.ProviderPaused(name, reason, until))
 
 
 def resume_due(decision: Decision, *, user_is_back: bool = False) -> None:
@@ -35,19 +38,25 @@ def resume_due(decision: Decision, *, user_is_back: bool = False) -> None:
 
 
 def is_available(run: RunState, route: Route, now: float) -> bool:
-    provider = run.providers.get(route.provider)
-    if provider is None:
-        return True
-    if provider.paused or not provider.breaker.allows(now):
-        return False
-    # A half-open breaker lets one probe through, and a session that awaits its route may be that probe.
-    probing = provider.breaker.retry_at is not None
-    return not (probing and any(run.sessions[name].status is SessionStatus.ROUTING for name in run.live))
+    for provider in _records(run, route):
+        if provider.paused or not provider.breaker.allows(now):
+            return False
+        # A half-open breaker lets one probe through, and a session that awaits its route may be that probe.
+        probing = provider.breaker.retry_at is not None
+        if probing and any(run.sessions[name].status is SessionStatus.ROUTING for name in run.live):
+            return False
+    return True
 
 
 def available_at(run: RunState, route: Route) -> float | None:
     """When it is worth looking again, or None if only the user can help."""
-    provider = run.providers.get(route.provider)
-    if provider is None:
+    records = _records(run, route)
+    if any(it.paused and it.until is None for it in records):
         return None
-    return provider.until if provider.paused else provider.breaker.retry_at
+    return max(filter(None, (it.until if it.paused else it.breaker.retry_at for it in records)), default=None)
+
+
+def _records(run: RunState, route: Route) -> list[Provider]:
+    return [
+        run.providers[name] for name in (route.provider, route.model_at_provider) if name in run.providers
+    ]

@@ -71,7 +71,7 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
         )
         if passing:
             decision.warn(
-                f"{session.route.cli} does not know the model {session.route.model}, so it is left out."
+                f"{session.route.cli} cannot use the model {session.route.model}, so it is left out."
             )
     if fact.interrupted or passing or task.status is TaskStatus.BLOCKED:
         reason = fact.failure.message if fact.failure else "interrupted"

@@ -27,6 +27,11 @@ class Route(AgentChoice):
         return f"{self.cli} at {self.base_url}" if self.base_url else self.cli
 
     @property
+    def model_at_provider(self) -> str:
+        """What shares a limit on one model."""
+        return f"{self.cli}/{self.model or 'default'}" + self.provider.removeprefix(self.cli)
+
+    @property
     def arm(self) -> str:
         """The name under which the router remembers it."""
         return f"{self}:{self.effort}" if self.effort else str(self)

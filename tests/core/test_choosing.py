@@ -97,3 +97,45 @@ def test_related_tasks_share_a_conversation_up_to_the_limit():
     went_on = {it.task: it.turn.conversation and it.turn.conversation.id for it in run.run.sessions.values()}
     assert went_on == {"a": None, "b": "talk", "twin": None, "qa": None, "c": None}
     assert run.run.tasks["b"].attempts == 1
+
+
+def limit_model(run, name, seconds=600):
+    run.end(name, trouble=TroubleKind.MODEL_LIMIT, reset_at=seconds and run.now + seconds)
+
+
+@pytest.mark.parametrize(
+    ("traits", "instead"), [(EASY, "sonnet"), ({}, "opus"), ({"complexity": "high"}, "sonnet")]
+)
+def test_a_limit_on_one_model_moves_its_task_to_the_nearest_at_no_cost(traits, instead):
+    run = static(task("a", **traits))
+    limit_model(run, "a")
+    assert run.working == ["a"] and run.model("a") == instead
+    assert run.run.tasks["a"].attempts == 1 and run.state.experience == Experience()
+
+
+def test_a_limit_on_one_model_moves_no_other_task_and_ends_at_its_reset():
+    run = static(task("a", **EASY), task("usual", "a"), task("easy", "usual", **EASY))
+    limit_model(run, "a")
+    run.land("a")
+    assert run.model("usual") == "sonnet"
+    run.wait(602)
+    run.land("usual")
+    assert run.model("easy") == "haiku"
+
+
+def test_a_pinned_model_waits_for_its_limit_while_others_work():
+    run = static(task("pinned", model="opus"), task("other", model="sonnet"), max_agents=1)
+    limit_model(run, "pinned", None)
+    assert run.working == ["other"]
+    run.land("other")
+    assert run.run.state == "running" and not run.working
+    run.wait(60)
+    assert run.working == ["pinned"] and run.model("pinned") == "opus"
+
+
+def test_a_run_whose_every_model_is_out_for_days_ends_and_names_them():
+    run = static(task("a"))
+    for _ in TIERS:
+        limit_model(run, "a", 7 * 86400)
+    assert run.run.state == "failed"
+    assert all(f"{it.route} is paused" in run.run.reason for it in TIERS)

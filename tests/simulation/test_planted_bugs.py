@@ -46,6 +46,11 @@ def recovery_does_not_look_in_git(patch):
     patch("bernstein.runtime.merge_queue.unrecorded_landings", nothing)
 
 
+@caught_by("pauses_only_the_limited_model", Hazard.MODEL_LIMIT)
+def a_model_shares_its_pause_with_its_provider(patch):
+    patch("bernstein.core.values.Route.model_at_provider", property(lambda route: route.provider))
+
+
 @caught_by("lands_gated")
 def the_gate_cache_ignores_the_tree(patch):
     for name in ("get", "put"):

@@ -14,6 +14,9 @@ from bernstein.core.usage import Usage
 
 _MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _NO_CONVERSATION = "No conversation found"
+_OTHER_ACCOUNT = "--allow-account-switch"
+"""Named in its refusal to resume under another login. Older versions reject the flag, so we start afresh."""
+_LIMITS_ON_ONE_MODEL = ("seven_day_opus", "seven_day_sonnet")
 _PERMISSION_FIX = (
     "Change `permissions` (allow, ask, deny) or the PreToolUse hooks in Claude Code's settings.json."
 )
@@ -26,6 +29,7 @@ class ClaudeParser(JsonLinesParser):
         self._streamed = Usage()
         self._counted: set[str] = set()
         self._reset_at: float | None = None
+        self._limit = TroubleKind.LIMIT
 
     def read(self, event: Fields) -> Iterator[AgentEvent]:
         match event["type"].text, event["subtype"].text:
@@ -38,6 +42,8 @@ class ClaudeParser(JsonLinesParser):
             case "rate_limit_event", _:
                 limit = event["rate_limit_info"]
                 self._reset_at = limit["resetsAt"].number if limit["status"].text == "rejected" else None
+                one_model = limit["rateLimitType"].text in _LIMITS_ON_ONE_MODEL
+                self._limit = TroubleKind.MODEL_LIMIT if one_model else TroubleKind.LIMIT
             case "assistant", _:
                 yield from content(event["message"])
                 yield from self._count(event["message"])
@@ -48,7 +54,7 @@ class ClaudeParser(JsonLinesParser):
                 yield from self._outcome(event)
 
     def diagnose(self, line: str) -> Iterator[AgentEvent]:
-        if line.startswith(_NO_CONVERSATION):
+        if _cannot_resume(line):
             yield Trouble(TroubleKind.CONVERSATION_LOST, line)
 
     def _count(self, message: Fields) -> Iterator[Used]:
@@ -84,13 +90,19 @@ class ClaudeParser(JsonLinesParser):
 
     def _failure(self, message: str, result: Fields) -> Trouble:
         trouble = reported(message, result["api_error_status"].count)
-        if message.startswith(_NO_CONVERSATION):
+        if _cannot_resume(message):
             return replace(trouble, kind=TroubleKind.CONVERSATION_LOST)
         if result["api_error"].text == "no_credential":
             return replace(trouble, kind=TroubleKind.LOGIN)
         if self._reset_at and trouble.kind in (TroubleKind.LIMIT, TroubleKind.OTHER):
-            return replace(trouble, kind=TroubleKind.LIMIT, reset_at=self._reset_at)
-        return trouble
+            return replace(trouble, kind=self._limit, reset_at=self._reset_at)
+        return (
+            replace(trouble, reset_at=self._reset_at) if trouble.kind is TroubleKind.MODEL_LIMIT else trouble
+        )
+
+
+def _cannot_resume(message: str) -> bool:
+    return message.startswith(_NO_CONVERSATION) or _OTHER_ACCOUNT in message
 
 
 def _retrying(event: Fields) -> Trouble:

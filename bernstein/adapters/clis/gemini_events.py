@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bernstein.adapters.contract import AgentEvent, Began, Result, Text, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields
@@ -13,6 +14,7 @@ from bernstein.adapters.parsing.usage import from_inclusive
 from bernstein.core.trouble import TroubleKind
 
 _RETRY = re.compile(r"Attempt \d+ failed with status (\d{3})\b")
+_NO_QUOTA = re.compile(r"Quota exceeded for metric: .*\blimit: 0, model: [\w.-]+")
 _NOT_LOGGED_IN = 41
 _STATUS_OF_EXIT_CODE = {status % 256: status for status in (401, 403, 404, 429, 500, 503)}
 _NOT_ALLOWED = ("policy_violation", "tool_not_registered")
@@ -25,6 +27,7 @@ class GeminiParser(JsonLinesParser):
         self._answer = ""
         self._error = ""
         self._tool = ""
+        self._hopeless: Trouble | None = None
 
     def read(self, event: Fields) -> Iterator[AgentEvent]:
         match event["type"].text:
@@ -56,18 +59,29 @@ class GeminiParser(JsonLinesParser):
                     yield Result(self._answer)
                 elif event["error"]["type"].text != "FatalCancellationError":  # its answer to SIGTERM
                     self._error = event["error"]["message"].text or self._error
-                    yield reported(self._error)
+                    yield self._trouble(self._error)
 
     def diagnose(self, line: str) -> Iterator[AgentEvent]:
-        if retry := _RETRY.match(line):
-            yield reported(line, int(retry[1]))
+        if found := _NO_QUOTA.search(line):  # A free key has none for Pro, and the CLI retries for minutes.
+            self._hopeless = Trouble(TroubleKind.UNKNOWN_MODEL, found[0][:500], fatal=True)
+            yield self._hopeless
+        elif retry := _RETRY.match(line):
+            yield self._trouble(line, int(retry[1]))
+        elif line.startswith("Error authenticating:"):
+            yield Trouble(TroubleKind.LOGIN, line)
 
     def finish(self, code: int) -> Iterator[AgentEvent]:
         """The error event has only wording. The exit code has the status."""
         if code == _NOT_LOGGED_IN:
             yield Trouble(TroubleKind.LOGIN, f"Gemini CLI is not logged in. {self.last_words}")
         elif self._error and code in _STATUS_OF_EXIT_CODE:
-            yield reported(self._error, _STATUS_OF_EXIT_CODE[code])
+            yield self._trouble(self._error, _STATUS_OF_EXIT_CODE[code])
+
+    def _trouble(self, message: str, status: int = 0) -> Trouble:
+        trouble = self._hopeless or reported(message, status)
+        # Google counts each model's quota on its own.
+        is_quota = trouble.kind is TroubleKind.LIMIT and "quota" in message.lower()
+        return replace(trouble, kind=TroubleKind.MODEL_LIMIT) if is_quota else trouble
 
     def _said(self) -> Iterator[Text]:
         """Text arrives in pieces, which could split a key that is to be redacted."""

@@ -1,6 +1,7 @@
 """Classifying an error that a CLI reported as an error. Ordinary output never comes here."""
 
 import re
+from datetime import datetime
 
 from bernstein.adapters.contract import Trouble
 from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail
@@ -11,8 +12,25 @@ _STATUS_IN_TEXT = re.compile(
     r"(?:^|\b(?:status(?:[ _]?code)?|code|http|error)\W{0,4})([45]\d\d)\b", re.IGNORECASE
 )
 _WAIT_IN_TEXT = re.compile(
-    r"(?:try again|retry) (?:in|after) (\d{1,6}(?:\.\d+)?) ?s(?:econds?)?\b", re.IGNORECASE
+    r"(?i)(?:try again|retry|resets?) (?:in|after) ((?:\d{1,6}(?:\.\d+)? ?[dhms][a-z]*,? ?(?:and )?)+)"
 )
+_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_TIME_IN_TEXT = re.compile(
+    r"[Tt]ry again at (?:([A-Z][a-z]{2}) (\d\d?)[a-z]{2}, (\d{4}) )?(\d\d?):(\d\d) ([AP])M"
+)
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# These come with a status that would blame the login or the whole provider.
+_ABOUT_ONE_MODEL = {
+    TroubleKind.UNKNOWN_MODEL: (
+        r"(n't|not) have access to (the |this )?model|is not available (with|on) (the|your) .{0,30}plan"
+        r"|\blimit: 0, model:"
+    ),
+    TroubleKind.MODEL_LIMIT: (
+        r"model is (at capacity|overloaded)|(switch to|try) (a different|another) model"
+        r"|(capacity|limit|quota) (on|for) (this )?model|\b(opus|sonnet|fable) (weekly )?limit"
+        r"|(limit|quota)\b.{0,200}\bmodel: |rate limit reached for \S+ in (organization|project)"
+    ),
+}
 _KIND_OF_STATUS = {
     401: TroubleKind.LOGIN,
     402: TroubleKind.LIMIT,
@@ -29,11 +47,11 @@ _KIND_OF_WORDING = {
     ),
     TroubleKind.LIMIT: (
         r"rate[ _-]?limit|usage limit|hit your .{0,20}limit|(?<!disk )quota|too many requests|resource[ _]exhausted"
-        r"|credit balance|insufficient credits"
+        r"|credit balance|(insufficient|out of( usage)?) credits|spend(ing)? (cap|limit)"
     ),
     TroubleKind.LOGIN: (
         r"api[ _-]?key|unauthori[sz]ed|unauthenticated|authenticat|not logged in|\b(log|sign) ?in\b"
-        r"|auth (method|type)"
+        r"|auth (method|type)|to use codex with your .{0,20}plan|IneligibleTier|client is no longer supported"
     ),
     TroubleKind.UNKNOWN_MODEL: (
         r"model.{0,80}(not[ _]?found|does not exist|not (supported|available))|(unknown|invalid) model"
@@ -42,12 +60,16 @@ _KIND_OF_WORDING = {
     TroubleKind.OVERLOAD: (
         r"overloaded|high demand|internal ?server|service ?unavailable|connection ?(error|refused|reset|fail)"
         r"|(cannot|unable to) connect|econn|fetch failed|error sending request|stream disconnected|timed out"
+        r"|error while reading the server response"
     ),
 }
 
 
 def classify(message: str, status: int = 0) -> TroubleKind:
     """By the HTTP status where there is one, and otherwise by the wording."""
+    for kind, words in _ABOUT_ONE_MODEL.items():
+        if re.search(words, message, re.IGNORECASE):
+            return kind
     if not status and (found := _STATUS_IN_TEXT.search(message)):
         status = int(found[1])
     if status in _KIND_OF_STATUS:
@@ -60,8 +82,31 @@ def classify(message: str, status: int = 0) -> TroubleKind:
 
 def reported(message: str, status: int = 0) -> Trouble:
     message = message.strip()[:MESSAGE_LIMIT] or "The agent reported an error and gave no reason."
-    wait = _WAIT_IN_TEXT.search(message)
-    return Trouble(classify(message, status), message, retry_after=float(wait[1]) if wait else None)
+    return Trouble(classify(message, status), message, retry_after=_wait(message))
+
+
+def _wait(message: str) -> float | None:
+    """From `1.5s`, `2h3m10s` or `4 days 3 hours`."""
+    found = _WAIT_IN_TEXT.search(message)
+    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|mil|[dhms])", found[1].lower()) if found else []
+    return sum(float(count) * _SECONDS[unit] for count, unit in parts) or None
+
+
+def reset_time(message: str, now: float) -> float | None:
+    """From Codex's `try again at 3:45 PM`, which is local time with the seconds cut off."""
+    if not (found := _TIME_IN_TEXT.search(message)):
+        return None
+    month, day, year, hour, minute, half = found.groups()
+    try:
+        date = (
+            datetime(int(year), _MONTHS.index(month) + 1, int(day)) if month else datetime.fromtimestamp(now)
+        )
+        moment = date.replace(
+            hour=int(hour) % 12 + 12 * (half == "P"), minute=int(minute), second=59, microsecond=0
+        )
+        return moment.timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def denied(tools: list[str], fix: str) -> Trouble:

@@ -17,7 +17,7 @@ from bernstein.core.model import (
 )
 from bernstein.core.states import SessionStatus
 from bernstein.core.trouble import TroubleKind
-from bernstein.core.values import FailureKind, Input, Purpose, Turn
+from bernstein.core.values import FailureKind, Input, Purpose, Route, Turn
 from bernstein.plan.model import lowest_trust
 
 
@@ -48,6 +48,8 @@ def _routed(state: State, run: RunState, event: ev.Routed, at: float) -> None:
     session = run.sessions[event.session]
     session.route, session.routing = event.route, event.routing
     run.providers.setdefault(event.route.provider, Provider()).breaker.admit(at)
+    if model := run.providers.get(event.route.model_at_provider):
+        model.breaker.admit(at)
 
 
 @on(ev.AgentStarted)
@@ -113,7 +115,7 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
         task.talk = _for_a_dependent(session)
     if event.trouble is TroubleKind.UNKNOWN_MODEL:
         run.unknown_models.append(str(session.route))
-    _note_health(run.providers[session.route.provider], event, at)
+    _note_health(run, session.route, event, at)
     if not event.trouble and not event.interrupted:
         remember_attempt(state, task.spec, session, event)
 
@@ -124,11 +126,19 @@ def _for_a_dependent(session: SessionState) -> Turn | None:
     return Turn(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
 
 
-def _note_health(provider: Provider, event: ev.AgentEnded, at: float) -> None:
-    if event.trouble in (TroubleKind.LIMIT, TroubleKind.OVERLOAD):
+def _note_health(run: RunState, route: Route, event: ev.AgentEnded, at: float) -> None:
+    troubled, working = [], []
+    if event.trouble is TroubleKind.MODEL_LIMIT:
+        troubled, working = [route.model_at_provider], [route.provider]
+    elif event.trouble in (TroubleKind.LIMIT, TroubleKind.OVERLOAD):
+        troubled = [route.provider]
+    elif not event.trouble and not event.interrupted:
+        working = [route.provider, route.model_at_provider]
+    for name in troubled:
+        provider = run.providers.setdefault(name, Provider())
         provider.troubled_since = provider.troubled_since or at
         if (event.reset_at or at) <= at:
             provider.breaker.record_failure(at, event.jitter)
-    elif not event.trouble and not event.interrupted:
+    for provider in filter(None, map(run.providers.get, working)):
         provider.troubled_since = None
         provider.breaker.record_success()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bernstein.adapters.contract import Profile, Trouble
+from bernstein.adapters.parsing.troubles import reset_time
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.values import Failure, FailureKind
 from bernstein.knowledge.compaction import conversation_summary
@@ -18,6 +19,7 @@ _FAILURE_FOR = {
 _PASSING = {
     TroubleKind.LOGIN: "is not logged in",
     TroubleKind.LIMIT: "reached a usage limit",
+    TroubleKind.MODEL_LIMIT: "reached a limit on this model",
     TroubleKind.OVERLOAD: "is overloaded or unreachable",
     TroubleKind.CONVERSATION_LOST: "no longer has the conversation",
 }
@@ -59,7 +61,7 @@ def outcome_of(
         and trouble.kind in _PASSING
         and (resumed or trouble.kind is not TroubleKind.CONVERSATION_LOST)
     ):
-        return _passing(profile, trouble, now)
+        return _passing(profile, trouble, now, watched=watched)
     said = "\n".join(stream.last_words)[-4000:]
     if reason and reason.kind != FINISHED.kind:
         return Outcome(Failure(FailureKind(reason.kind), reason.message, said))
@@ -85,10 +87,12 @@ def outcome_of(
     return Outcome(Failure(kind, f"{profile.name} {how}{last}", said))
 
 
-def _passing(profile: Profile, trouble: Trouble, now: float) -> Outcome:
+def _passing(profile: Profile, trouble: Trouble, now: float, *, watched: bool) -> Outcome:
     fix = f". {profile.login}" if trouble.kind is TroubleKind.LOGIN and profile.login else ""
     message = f"{profile.name} {_PASSING[trouble.kind]} ({_line(trouble.message)}){fix}".rstrip(".")
     reset_at = trouble.reset_at or (now + trouble.retry_after if trouble.retry_after else None)
+    # A time of day that was printed while we were away may be yesterday's.
+    reset_at = reset_at or (reset_time(trouble.message, now) if watched else None)
     return Outcome(Failure(FailureKind.AGENT_ERROR, message), trouble.kind, reset_at)
 
 

@@ -49,6 +49,7 @@ class Agents:
     def __init__(self, machine: Machine, worktrees: FakeWorktrees) -> None:
         self._machine, self._random, self._worktrees = machine, machine.random, worktrees
         self._said: list[agent.AgentEvent] = []
+        self._limited: dict[str, float] = {}
 
     def adapter(self, name: str) -> FakeAdapter:
         return FakeAdapter(name, self._said)
@@ -64,7 +65,7 @@ class Agents:
         if not reviewing and random.random() < 0.5:
             self._write_own_file(process, "a draft\n")
         await trio.sleep(random.uniform(0.01, 0.5))
-        if trouble := self._trouble(resumed=bool(conversation)):
+        if trouble := self._model_limit(process, model) or self._trouble(resumed=bool(conversation)):
             self._say(process, trouble)
             return 1
         if machine.meets(Hazard.HANGING_AGENT, 0.15):
@@ -80,6 +81,16 @@ class Agents:
     def _say(self, process: Process, event: agent.AgentEvent) -> None:
         process.output += b"%d\n" % len(self._said)
         self._said.append(event)
+
+    def _model_limit(self, process: Process, model: str) -> agent.Trouble | None:
+        machine = self._machine
+        if not self._limited and machine.meets(Hazard.MODEL_LIMIT, 0.4):
+            has_others = any(it.route.model == model for it in machine.scenario.candidates)
+            self._limited[model] = machine.now() + self._random.choice([1.5, 7 * 86400 if has_others else 5])
+        if self._limited.get(model, 0) <= machine.now():
+            return None
+        process.limited_until = self._limited[model]
+        return agent.Trouble(TroubleKind.MODEL_LIMIT, f"no quota for {model}", process.limited_until)
 
     def _trouble(self, *, resumed: bool) -> agent.Trouble | None:
         machine = self._machine

@@ -31,6 +31,8 @@ class Process:
         self.finished = False
         """An agent has done its work and said so."""
         self.cost = 0.0
+        self.limited_until: float | None = None
+        """An agent was refused by a limit on its model alone."""
         self._scope = trio.CancelScope()
 
     @property

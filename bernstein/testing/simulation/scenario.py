@@ -29,6 +29,8 @@ class Hazard(StrEnum):
     LOAD = auto()
     SLOW_GATE = auto()
     PROVIDER_LIMIT = auto()
+    MODEL_LIMIT = auto()
+    """One model is out of quota. If the router has others, it may be for longer than a run would wait."""
     LINGERING_AGENT = auto()
     CONFLICT = auto()
     SUBTASKS = auto()

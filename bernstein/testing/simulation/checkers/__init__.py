@@ -19,6 +19,7 @@ CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
     agents.pays_once,
     agents.keeps_to_the_limit,
     agents.keeps_to_the_budget,
+    agents.pauses_only_the_limited_model,
     agents.keeps_work_apart,
     agents.loses_no_work,
     ending.ends,

@@ -69,6 +69,28 @@ def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
                 yield f"{event.session} was opened with its budget spent"
 
 
+def pauses_only_the_limited_model(outcome: Outcome) -> Iterator[str]:
+    """Nor is that model offered again before its limit ends, unless the user resumes the run."""
+    limited = {it.name: it for it in outcome.agents if it.limited_until}
+    until: dict[str | None, float] = {}
+    for decision in outcome.decisions:
+        refused = None
+        for record in decision:
+            match record.event:
+                case ev.RunResumed():
+                    until.clear()
+                case ev.AgentEnded(session=name, interrupted=False) as ended if (
+                    name in limited and ended.trouble
+                ):
+                    refused = limited[name].spec.argv[1]
+                    until[refused] = limited[name].limited_until or 0
+                case ev.ProviderPaused(provider=name) if refused and not name.endswith(f"/{refused}"):
+                    yield f"a limit on {refused} paused {name}"
+                case ev.SessionOpened(session=name, options=options):
+                    if any(until.get(route.model or "default", 0) > record.at for route in options):
+                        yield f"{name} was offered a model that had reached its limit"
+
+
 def keeps_work_apart(outcome: Outcome) -> Iterator[str]:
     """A task that is cancelled or blocked gives up its files at once, while its agent is still being ended."""
     for first, second in combinations(outcome.agents, 2):
