@@ -28,6 +28,8 @@ class OverAcp:
             approvals=True,
         )
         self.profile = replace(profile, name=f"acp:{profile.name}", capabilities=capabilities)
+        if profile.reports == "nothing":  # The protocol has room for usage, and some agents fill it in.
+            self.profile = replace(self.profile, reports=None)
         self._serve, self._describes_late = serve, describes_late
 
     def command(self, launch: Launch) -> Command:

@@ -90,13 +90,6 @@ _AGENTS = (
         variables=ANY_PROVIDER,
     ),
     SimpleAdapter(
-        "cursor",
-        "cursor-agent --print --force --trust --output-format text --model {model} {prompt}",
-        install="see cursor.com/cli",
-        key_variable="CURSOR_API_KEY",
-        login="cursor-agent login",
-    ),
-    SimpleAdapter(
         "goose",
         "goose run --no-session --model {model} -i {prompt_file}",
         install="see block.github.io/goose",

@@ -1,6 +1,6 @@
 """What an adapter is. It does no I/O: it builds a command, and turns that command's output into events."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -28,6 +28,53 @@ class Capabilities:
 
 
 @dataclass(frozen=True)
+class Cloud:
+    name: str
+    variables: tuple[str, ...]
+    login: str
+
+
+@dataclass(frozen=True)
+class Account:
+    """How the user has set a CLI up."""
+
+    saved_login: bool = False
+    """All its processes share one login, and refresh its token."""
+    billed_instead: tuple[str, ...] = ()
+    """The variables that would take the place of its subscription, if it has one."""
+    cloud: Cloud | None = None
+    variables: tuple[str, ...] = ()
+    """More that it needs, beyond its profile's."""
+    model: str | None = None
+    """The one that it uses when it is given none."""
+    log: str | None = None
+    """A glob with {conversation} in it, of a file whose lines its parser wants too."""
+    problem: str | None = None
+    """Why its login will probably be refused."""
+
+
+class Home(Protocol):
+    """The user's files, for `Profile.account`."""
+
+    @property
+    def variables(self) -> Mapping[str, str]: ...
+
+    def path(self, name: str) -> Path: ...
+
+    def real_path(self, path: Path) -> str: ...
+
+    def read(self, path: Path) -> str:
+        """Empty if it cannot be read."""
+
+    def in_keychain(self, service: str, account: str | None = None) -> bool:
+        """Whether the macOS Keychain has such an item."""
+
+
+Reported = Literal["nothing", "tokens", "known_cost", "cost"]
+"""`known_cost` is dollars for the models in the CLI's own price list, and tokens for others."""
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     binary: str
@@ -43,12 +90,15 @@ class Profile:
     """The variable that it takes an API key from."""
     login: str = ""
     """How to log in, for an error message."""
-    subscription_files: tuple[str, ...] = ()
-    """Paths under HOME that show a subscription login, which `key_variable` would override."""
+    account: Callable[[Home], Account] = lambda home: Account()
     litter: tuple[str, ...] = ()
     """Gitignore patterns for what it leaves in a worktree. None of it is committed."""
     tiers: tuple[str, ...] = ()
     """Its usual models, cheapest first."""
+    reports: Reported | None = None
+    """What it says of its usage by the time that it ends. With None, its first session shows."""
+    streams: Reported | None = None
+    """What it says of its usage while it works."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +121,8 @@ class Launch:
     """It will run in one of our sandboxes, in which a CLI's own often cannot start."""
     guarded: bool = False
     """A permission mode is in force. See `bernstein.adapters.hooks`."""
+    budgeted: bool = False
+    """A budget is in force, so it must not spend what it would not report."""
 
 
 @dataclass(frozen=True)

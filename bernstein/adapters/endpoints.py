@@ -16,6 +16,8 @@ class OpenAiCompatible:
         binary=sys.executable,
         provider="openai",
         verified="live",
+        reports="tokens",
+        streams="tokens",
         install="nothing; set `model`, and `base_url` for a server other than OpenAI's",
         capabilities=Capabilities(
             "json", effort=True, steering=True, read_only=True, base_url=True, approvals=True
@@ -48,6 +50,8 @@ class Ollama(OpenAiCompatible):
         binary="ollama",
         provider="ollama",
         verified="live",
+        reports="tokens",
+        streams="tokens",
         install="see ollama.com/download",
         capabilities=Capabilities("json", steering=True, read_only=True, base_url=True, approvals=True),
         variables=("OLLAMA_HOST", "OLLAMA_API_KEY"),
@@ -71,6 +75,8 @@ class AgentsSdk:
         binary=sys.executable,
         provider="openai",
         verified="live",
+        reports="tokens",
+        streams="tokens",
         install='pip install ".[openai-agents]" in a checkout of Bernstein',
         capabilities=Capabilities("json", mcp=True, steering=True, read_only=True, base_url=True),
         variables=("OPENAI_*",),

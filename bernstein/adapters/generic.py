@@ -14,6 +14,8 @@ class Generic:
             binary="sh",
             provider="generic",
             verified="live",
+            reports="nothing",
+            streams="nothing",
             install="set generic.command in bernstein.yaml",
             capabilities=Capabilities(),
             variables=agent.pass_env,

@@ -32,6 +32,7 @@ _CLIS = {
     "pi": "clis.pi:ADAPTER",
     "continue": "clis.continue_cli:ADAPTER",
     "mini-swe-agent": "clis.mini_swe_agent:ADAPTER",
+    "cursor": "clis.cursor:ADAPTER",
 }
 _RUNNERS = {
     "acp:gemini": "acp:GEMINI",

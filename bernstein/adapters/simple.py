@@ -36,6 +36,8 @@ class SimpleAdapter:
             binary=self.command_line.split()[0],
             provider=self.name,
             verified=self.verified,
+            reports="nothing",
+            streams="nothing",
             install=self.install,
             capabilities=Capabilities(model="{model}" in self.command_line),
             variables=(*self.variables, self.key_variable) if self.key_variable else self.variables,

@@ -7,21 +7,16 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
-from bernstein.adapters.contract import Adapter
 from bernstein.adapters.registry import Registry
 from bernstein.api.setup.keychain import stored_keys
 from bernstein.api.starting.agents import Roster
-from bernstein.api.starting.policy import is_local
 from bernstein.config.load import Config, load_config
 from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
 from bernstein.core.model import RunState, State
-from bernstein.core.usage import Usage
-from bernstein.core.values import Route
 from bernstein.errors import NoRunYet
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, layout, lock
@@ -32,7 +27,6 @@ from bernstein.process import load
 from bernstein.process.environment import for_gates, path_for_agents
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
-from bernstein.runtime import prices
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Sandboxes, World
 from bernstein.workspaces.pool import WorkspacePool
@@ -178,6 +172,7 @@ class Project:
             settings=settings,
             environment=self.environment,
             gate_environment=for_gates(self.environment, [*keys, *self._stored], named),
+            credentials=roster.credentials,
             adapter=adapter,
             vet=roster.vet,
             redact=Redactor(self.environment),
@@ -187,26 +182,5 @@ class Project:
             cores=load.cores(),
             sandboxes=self._sandboxes(settings, jobs or self.jobs),
             skills=load_skills(self.repository.root),
-            price=partial(self._price, settings, adapter),
+            price=roster.price,
         )
-
-    async def _price(
-        self,
-        settings: Settings,
-        adapter: Callable[[str], Adapter],
-        route: Route,
-        model: str | None,
-        usage: Usage,
-    ) -> float | None:
-        # What its maker charges says nothing of a model on the user's own machine.
-        at_home = route.cli == "ollama" or route.base_url is not None
-        price = partial(
-            prices.price,
-            listed=not (at_home and is_local(adapter(route.cli).profile, route, self.environment)),
-        )
-        for name in filter(None, (model, route.model)):
-            # Loading the price list takes a quarter of a second.
-            cost = await anyio.to_thread.run_sync(price, name, usage, settings.prices, time.time())
-            if cost is not None:
-                return cost
-        return None

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from itertools import takewhile
 from statistics import fmean, pstdev
 
+from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.history import expected_cost
 from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.states import TaskStatus
-from bernstein.core.values import Failure, FailureKind, Purpose
+from bernstein.core.values import Failure, FailureKind, Purpose, Route
 
+LIVE_BUDGETS = ("hard_budget", "agent_budget")
+"""These stop an agent while it works."""
+BUDGETS = ("budget", "daily_budget", "task_budget", *LIVE_BUDGETS)
 THRESHOLDS = (100, 80)
 UNUSUAL_Z_SCORE = 3
 ENOUGH_TO_COMPARE = 10
@@ -23,6 +27,10 @@ class Purse:
     limit: float
     spent: float
     """By sessions that have ended."""
+
+
+def has_budget(settings: Settings) -> bool:
+    return any(getattr(settings, name) is not None for name in BUDGETS)
 
 
 def spent_purse(run: RunState, now: float) -> Purse | None:
@@ -92,15 +100,34 @@ def account(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> 
     purses = [(purse, "") for purse in _purses(run, decision.now)]
     if run.settings.task_budget is not None:
         purses.append((Purse("task_budget", run.settings.task_budget, task.usage.cost_usd or 0), task.id))
-    if purses and ended.usage.cost_usd is None and ended.work:
-        decision.warn(
-            f"The cost of {session.route} is unknown, so no budget can count it. Give its model under `prices`."
-        )
+    if has_budget(run.settings) and _went_uncounted(ended):
+        _pause_uncounted(decision, session.route, ended)
     for purse, whose in purses:
         percent = next((it for it in THRESHOLDS if purse.spent * 100 >= purse.limit * it), 0)
         reached = ev.BudgetReached(percent, purse.spent, purse.limit, purse.setting, whose)
         if percent > run.budgets_warned.get(reached.key, 0):
             decision.emit(reached)
+
+
+def _went_uncounted(ended: ev.AgentEnded) -> bool:
+    """One that failed at once, or was turned away, has probably spent nothing."""
+    worked = ended.failure is None or (ended.failure.kind is FailureKind.TIMEOUT and ended.work is not None)
+    spent = ended.usage.tokens > 0 or (worked and not ended.trouble and not ended.interrupted)
+    return spent and ended.usage.cost_usd is None
+
+
+def _pause_uncounted(decision: Decision, route: Route, ended: ev.AgentEnded) -> None:
+    """For what the check before a run cannot foresee, such as an agent that picks its own model."""
+    known = decision.run.providers.get(route.model_at_provider)
+    if known and known.paused and known.until is None:
+        return
+    if ended.usage.tokens:
+        cause = f"it has no price. Give {ended.model or route.model or route.cli} one under `prices`"
+    else:
+        cause = "it did not say what it used. Choose another agent, or remove the budget"
+    decision.emit(
+        ev.ProviderPaused(route.model_at_provider, f"no budget can count {route}, as {cause}", None)
+    )
 
 
 def unusual_spend(state: State, session: SessionState, cost: float | None) -> str | None:

@@ -19,6 +19,7 @@ from bernstein.knowledge.skills import Skill
 from bernstein.plan.model import Task
 from bernstein.process.jobs import Ending, JobSpec, Tenant
 from bernstein.process.load import Load
+from bernstein.runtime.credentials import Credentials
 from bernstein.workspaces.collect import Collected, Expected
 from bernstein.workspaces.pool import Altered
 
@@ -126,6 +127,7 @@ class World:
     """Whole, with the addresses and tokens that the journal's copy leaves out."""
     environment: Mapping[str, str]
     gate_environment: Mapping[str, str]
+    credentials: Credentials
     adapter: Callable[[str], Adapter]
     vet: Callable[[Task], None]
     """Raises if a task that arrives during the run could not be run."""

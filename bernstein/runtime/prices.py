@@ -22,14 +22,12 @@ _SELF_HOSTED = re.compile(
 )
 
 
-def price(
-    model: str | None, usage: Usage, overrides: Mapping[str, Price], at: float, *, listed: bool = True
-) -> float | None:
-    """Dollars for the tokens. None is unknown: the model has no price, or no tokens were reported.
+def price(model: str | None, usage: Usage, overrides: Mapping[str, Price], at: float) -> float | None:
+    return cost_at(rates(model, overrides, at, listed=usage.tokens > 0), usage)
 
-    `listed=False` leaves out the bundled prices, for a model that the user serves.
-    """
-    rate = rates(model, overrides, at, listed=listed and usage.tokens > 0)
+
+def cost_at(rate: Price | None, usage: Usage) -> float | None:
+    """Dollars for the tokens. None is unknown: there is no price, or no tokens were reported."""
     if rate is None or (not usage.tokens and (rate.input or rate.output)):
         return None
     millionths = (
@@ -44,6 +42,7 @@ def price(
 def rates(
     model: str | None, overrides: Mapping[str, Price], at: float, *, listed: bool = True
 ) -> Price | None:
+    """`listed=False` leaves out the bundled prices."""
     if not model:
         return None
     given = model.strip().lower()

@@ -8,7 +8,6 @@ from bernstein.core.choosing import choose
 from bernstein.core.events import Routed, SessionOpened
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.credentials import uses_subscription
 from bernstein_actors import Actor
 
 # Agents that share a login all refresh its token as they start, and each refresh voids the others'.
@@ -44,7 +43,7 @@ class Router(Actor[msg.Choose | _Due]):
 
     async def _in_turn(self, routed: Routed) -> None:
         world, route = self._context.world, routed.route
-        if uses_subscription(world.adapter(route.cli).profile, route, world.environment):
+        if world.credentials.shares_a_login(world.adapter(route.cli).profile, route):
             start = max(world.now(), self._next_start.get(route.provider, 0))
             self._next_start[route.provider] = start + STAGGER_SECONDS
             self.send_after(max(0, start - world.now()), _Due(routed))

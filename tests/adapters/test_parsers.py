@@ -147,3 +147,52 @@ def test_a_refusal_that_is_read_after_the_result_does_not_undo_it():
     refusal, last = parser.stderr(b"0 ERROR codex_core::tools::router: error=patch rejected")
     assert (refusal.kind, last) == (TroubleKind.PERMISSION_DENIED, result)
     assert not list(parser.exited(0))
+
+
+def test_cursor_shows_its_tools_and_answers_with_its_last_message():
+    def says(text):
+        return {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}}
+
+    call = {
+        "type": "tool_call",
+        "subtype": "started",
+        "tool_call": {"shellToolCall": {"args": {"command": "ls"}}},
+    }
+    usage = {"inputTokens": 100, "outputTokens": 5, "cacheReadTokens": 60}
+    end = SUCCESS | {"result": "Looking.Found it.", "usage": usage}
+    tool, used, result = parse(
+        "cursor", says("Looking."), call, says("Found it."), end, only=ToolCall | Used | Result
+    )
+    assert (tool.name, tool.detail, used.usage, result.text) == ("shell", "ls", Usage(40, 5, 60), "Found it.")
+
+
+@pytest.mark.parametrize(
+    ("agent", "line", "kind"),
+    [
+        ("cursor", "Error: Authentication required. Please run 'agent login' first.", TroubleKind.LOGIN),
+        ("cursor", "You've hit your usage limit", TroubleKind.LIMIT),
+        ("cursor", "Segmentation fault", TroubleKind.OTHER),
+        ("copilot", "Error: No authentication information found.", TroubleKind.LOGIN),
+        ("copilot", 'Error: Model "x" from --model flag is not available.', TroubleKind.UNKNOWN_MODEL),
+    ],
+)
+def test_an_error_that_is_only_on_standard_error_is_understood(agent, line, kind):
+    parser = Registry(Settings()).get(agent).parser(Usage())
+    assert [it.kind for it in (*parser.stderr(line.encode()), *parser.exited(1))] == [kind]
+
+
+def test_opencode_loses_no_attempt_to_an_overflow_that_it_got_over():
+    error = {"type": "error", "error": {"name": "ContextOverflowError", "data": {"message": "Too much"}}}
+    work = [
+        {"type": "tool_use", "part": {"tool": "bash"}},
+        {"type": "step_finish", "part": {"reason": "stop"}},
+    ]
+    assert parse("opencode", error, *work, code=1)[-1].kind is TroubleKind.CONTEXT_FULL
+
+
+def test_codexs_log_adds_only_what_a_resumed_conversation_gained():
+    totals = [
+        {"type": "event_msg", "payload": {"info": {"total_token_usage": {"input_tokens": n}}}}
+        for n in (4, 10, 13)
+    ]
+    assert parse("codex", *totals, earlier=Usage(10), only=Used) == [Used(Usage(3))]

@@ -65,12 +65,14 @@ def test_what_would_stop_a_run_is_an_error(scratch, cli, files, check, words):
     assert words in findings(cli, 1)[check, "error"]
 
 
-def test_a_saved_login_counts_and_a_key_that_overrides_it_is_named(scratch, cli):
+def test_a_saved_login_counts_and_a_key_that_is_withheld_is_named(scratch, cli):
     scratch.init(gate="true")
-    scratch.sh("mkdir ~/.claude && touch ~/.claude/.credentials.json")
+    scratch.sh(
+        """mkdir ~/.claude && echo '{"claudeAiOauth": {"accessToken": "x"}}' >~/.claude/.credentials.json"""
+    )
 
     assert findings(cli, 0, ANTHROPIC_API_KEY=None) == {}
-    assert "not your subscription" in findings(cli, 0)["agents", "warning"]
+    assert "To bill ANTHROPIC_API_KEY, add it to pass_env" in scratch.cli("doctor", "--json").out
 
 
 @pytest.mark.parametrize(("free", "level", "code"), [(10**6, "error", 1), (5 * 10**8, "warning", 0)])

@@ -22,6 +22,8 @@ class Aider:
         binary="aider",
         provider="aider",
         verified="live",
+        reports="known_cost",
+        streams="tokens",
         install="uv tool install --python 3.12 aider-chat",
         capabilities=Capabilities(effort=True, read_only=True, base_url=True),
         variables=("AIDER_*", *ANY_PROVIDER),

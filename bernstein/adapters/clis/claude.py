@@ -4,11 +4,13 @@ import shlex
 
 import orjson
 
+from bernstein.adapters.clis import accounts
 from bernstein.adapters.clis.claude_events import ClaudeParser
 from bernstein.adapters.commands import effort, option, runner, variable
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
 from bernstein.adapters.hooks import hook_entries, hook_files
 from bernstein.adapters.mcp import by_reference, usual_form
+from bernstein.adapters.providers import CLOUD_SETTINGS
 from bernstein.core.usage import Usage
 
 _WORK_ELSEWHERE_OR_LATER = "EnterWorktree,CronCreate,ScheduleWakeup,Monitor,Workflow"
@@ -20,6 +22,8 @@ class Claude:
         binary="claude",
         provider="anthropic",
         verified="live",
+        reports="cost",
+        streams="tokens",
         install="npm install -g @anthropic-ai/claude-code",
         capabilities=Capabilities(
             "json",
@@ -35,10 +39,18 @@ class Claude:
         variables=(
             *("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "DISABLE_TELEMETRY"),
             *("CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_DISABLE_*"),
+            *(
+                "CLAUDE_CODE_CLIENT_CERT",
+                "CLAUDE_CODE_CLIENT_KEY*",
+                "CLAUDE_CODE_CERT_STORE",
+                "API_TIMEOUT_MS",
+            ),
+            *("CLAUDE_CODE_SUBAGENT_MODEL", "CLAUDE_CODE_API_KEY_HELPER_TTL_MS", "MAX_THINKING_TOKENS"),
+            *("DISABLE_PROMPT_CACHING*", "DISABLE_ERROR_REPORTING", "DISABLE_AUTOUPDATER", *CLOUD_SETTINGS),
         ),
         key_variable="ANTHROPIC_API_KEY",
         login="claude auth login",
-        subscription_files=(".claude/.credentials.json",),
+        account=accounts.claude,
         tiers=("haiku", "sonnet", "opus"),
     )
 

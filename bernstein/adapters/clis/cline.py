@@ -32,6 +32,8 @@ class Cline:
         binary="cline",
         provider="cline",
         verified="live",
+        reports="known_cost",
+        streams="known_cost",
         install="npm install -g cline",
         # No model: --model would be saved as the user's default.
         capabilities=Capabilities("json", model=False, effort=True, agents_md=True),

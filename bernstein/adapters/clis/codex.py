@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from bernstein.adapters.clis import accounts
 from bernstein.adapters.clis.codex_events import CodexParser
 from bernstein.adapters.commands import effort, option
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
@@ -17,6 +18,8 @@ class Codex:
         binary="codex",
         provider="openai",
         verified="live",
+        reports="tokens",
+        streams="tokens",
         install="npm install -g @openai/codex",
         capabilities=Capabilities(
             "json",
@@ -31,7 +34,7 @@ class Codex:
         variables=("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*"),
         key_variable="CODEX_API_KEY",
         login="codex login",
-        subscription_files=(".codex/auth.json",),
+        account=accounts.codex,
     )
 
     def command(self, launch: Launch) -> Command:

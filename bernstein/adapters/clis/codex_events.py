@@ -1,5 +1,6 @@
-"""The output of `codex exec --json`."""
+"""The output of `codex exec --json`, and the lines of its session log, which alone name the model."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -21,6 +22,7 @@ class CodexParser(JsonLinesParser):
         super().__init__()
         self._earlier = earlier
         self._answer = ""
+        self._counted: float = earlier.tokens
 
     def read(self, event: Fields) -> Iterator[AgentEvent]:
         item = event["item"]
@@ -43,10 +45,18 @@ class CodexParser(JsonLinesParser):
                 self._answer = item["text"].text
                 yield Text(self._answer)
             case "turn.completed", _:
+                self._counted = math.inf
                 yield Used(since(_tokens(event["usage"]), self._earlier))
                 yield Result(self._answer)
             case "turn.failed", _:
                 yield reported(event["error"]["message"].text)
+            case "turn_context", _:
+                yield Began(model=event["payload"]["model"].text or None)
+            case "event_msg", _:
+                total = _tokens(event["payload"]["info"]["total_token_usage"])
+                if total.tokens > self._counted:  # The log begins with the conversation's earlier turns.
+                    self._counted = total.tokens
+                    yield Used(since(total, self._earlier))
 
     def diagnose(self, line: str) -> Iterator[AgentEvent]:
         if line.startswith("Error:") and "no rollout found" in line:

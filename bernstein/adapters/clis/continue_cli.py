@@ -16,6 +16,8 @@ class Continue:
         binary="cn",
         provider="continue",
         verified="live",
+        reports="nothing",
+        streams="nothing",
         install="npm install -g @continuedev/cli",
         capabilities=Capabilities(model=False),  # its --model adds a model from its hub, and selects none
         variables=("CONTINUE_*", *ANY_PROVIDER),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import orjson
 
+from bernstein.adapters.clis import accounts
 from bernstein.adapters.commands import effort, option, then_print, variable
 from bernstein.adapters.contract import (
     AgentEvent,
@@ -23,6 +24,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
+from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
 
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
@@ -34,14 +36,18 @@ class Copilot:
         binary="copilot",
         provider="github",
         verified="live",
+        reports="tokens",
+        streams="nothing",
         install="npm install -g @github/copilot",
         capabilities=Capabilities(
             "json", effort=True, mcp=True, read_only=True, base_url=True, agents_md=True
         ),
         # Not GH_TOKEN: it could push. COPILOT_GITHUB_TOKEN is for a token made for Copilot alone.
-        variables=("COPILOT_*",),
+        # GH_HOST keeps an enterprise with data residency off github.com.
+        variables=("COPILOT_*", "GH_HOST"),
         key_variable="COPILOT_PROVIDER_API_KEY",
         login="copilot login",
+        account=accounts.copilot,
     )
 
     def command(self, launch: Launch) -> Command:
@@ -98,7 +104,13 @@ class CopilotParser(JsonLinesParser):
                 counts = (
                     from_inclusive(*(model["usage"][name].count for name in _COUNTS)) for model in models
                 )
+                yield Began(model=event["currentModel"].text or None)
                 yield Used(sum(counts, Usage()))
+
+    def diagnose(self, line: str) -> Iterator[AgentEvent]:
+        """No event tells of what stops it before a session begins, such as having no login."""
+        if line.startswith("Error:") and (trouble := reported(line)).kind is not TroubleKind.OTHER:
+            yield trouble
 
     def finish(self, code: int) -> Iterator[AgentEvent]:
         """Not at its `result` event, because the usage is printed after that."""

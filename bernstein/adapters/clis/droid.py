@@ -29,6 +29,8 @@ class Droid:
         binary="droid",
         provider="factory",
         verified="live",
+        reports="tokens",
+        streams="nothing",
         install="npm install -g droid",
         capabilities=Capabilities("json", effort=True, agents_md=True),
         variables=("FACTORY_*",),

@@ -3,6 +3,7 @@
 import inspect
 import json
 
+from bernstein.adapters.clis import accounts
 from bernstein.adapters.clis.gemini_events import GeminiParser
 from bernstein.adapters.commands import option, variable
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
@@ -16,13 +17,16 @@ class Gemini:
         binary="gemini",
         provider="google",
         verified="live",
+        reports="tokens",
+        streams="nothing",
         install="npm install -g @google/gemini-cli",
         # No resume: it looks for a conversation only in the folder where that began.
         # No MCP: it takes servers only from settings files, which are the user's or in the worktree.
         capabilities=Capabilities("json", read_only=True, base_url=True, approvals=True),
         variables=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_*"),
         key_variable="GEMINI_API_KEY",
-        login="run `gemini` once and sign in",
+        login="set GEMINI_API_KEY and choose it under /auth in `gemini`, or use `--cli antigravity`",
+        account=accounts.gemini,
         tiers=("flash-lite", "flash", "pro"),
     )
 

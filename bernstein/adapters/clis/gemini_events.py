@@ -27,12 +27,15 @@ class GeminiParser(JsonLinesParser):
         self._answer = ""
         self._error = ""
         self._tool = ""
+        self._chooses = False
         self._hopeless: Trouble | None = None
 
     def read(self, event: Fields) -> Iterator[AgentEvent]:
         match event["type"].text:
             case "init":
-                yield Began(event["session_id"].text or None, event["model"].text or None)
+                model = event["model"].text
+                self._chooses = model.startswith("auto")
+                yield Began(event["session_id"].text or None, None if self._chooses else model or None)
             case "message" if event["role"].text == "assistant":
                 self._answer = (self._answer + event["content"].text)[-ANSWER_LIMIT:]
             case "tool_use":
@@ -50,6 +53,10 @@ class GeminiParser(JsonLinesParser):
                 self._error = event["message"].text
             case "result":
                 stats = event["stats"]
+                if self._chooses and isinstance(models := stats["models"].value, dict) and models:
+                    yield Began(
+                        model=max(models, key=lambda name: stats["models"][name]["total_tokens"].count)
+                    )
                 prompt = stats["input_tokens"].count
                 # Thinking is billed as output, but shows only in the total.
                 output = max(stats["output_tokens"].count, stats["total_tokens"].count - prompt)

@@ -32,6 +32,8 @@ class MiniSweAgent:
         binary="mini",
         provider="mini-swe-agent",
         verified="live",
+        reports="known_cost",
+        streams="nothing",
         install="uv tool install mini-swe-agent",
         capabilities=Capabilities(base_url=True),
         variables=("MSWEA_*", *ANY_PROVIDER),

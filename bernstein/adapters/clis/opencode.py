@@ -5,9 +5,10 @@ from dataclasses import replace
 import orjson
 
 from bernstein.adapters.clis.opencode_events import OpenCodeParser
-from bernstein.adapters.commands import option, required_model
+from bernstein.adapters.commands import effort, option, required_model
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
 from bernstein.adapters.mcp import server_environment
+from bernstein.adapters.parsing.fields import decode
 from bernstein.adapters.providers import ANY_PROVIDER
 from bernstein.core.usage import Usage
 
@@ -22,6 +23,7 @@ class OpenCode:
             *("--dir", str(launch.worktree)),
             *("--title", "Bernstein"),  # or it pays for a title, and does not report that
             *option("--model", _model(launch)),
+            *option("--variant", effort(launch, "max")),
         )
         return Command(argv, environment=self.environment(launch))
 
@@ -30,12 +32,15 @@ class OpenCode:
 
     def environment(self, launch: Launch) -> dict[str, str]:
         """Configuration that it lays over the user's own."""
+        permission: dict[str, object] = {"external_directory": {f"{launch.signal_dir}/*": "allow"}}
+        if launch.budgeted:  # Its output leaves out a subagent's steps, and so their cost.
+            permission["task"] = "deny"
         config: dict[str, object] = {
             "autoupdate": False,
             "snapshot": False,  # Kilo would keep these as refs in the user's repository
             "mcp": _mcp_servers(launch),
             "experimental": {"continue_loop_on_deny": True},  # or one look outside the worktree ends the turn
-            "permission": {"external_directory": {f"{launch.signal_dir}/*": "allow"}},
+            "permission": permission,
         }
         if launch.model:
             config["model"] = _model(launch)
@@ -50,7 +55,21 @@ class OpenCode:
             models: dict[str, object] = {required_model(launch, self.profile.name): {}}
             provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}
             config["provider"] = {"bernstein": provider}
-        return {f"{self.profile.name.upper()}_CONFIG_CONTENT": orjson.dumps(config).decode()}
+        name = f"{self.profile.name.upper()}_CONFIG_CONTENT"
+        users = decode(launch.environment.get(name, "")).value or {}
+        if launch.guarded and isinstance(users, dict):  # A rule of theirs could spare a call the guard.
+            users = {key: value for key, value in users.items() if key not in ("permission", "agent")}
+        return {name: orjson.dumps(_laid_over(users, config)).decode()}
+
+
+def _laid_over(under: object, over: object) -> object:
+    """Of its permission rules the last match wins, so ours come last."""
+    if isinstance(under, str) and isinstance(over, dict):  # `"ask"` is short for `{"*": "ask"}`
+        under = {"*": under}
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    kept = {key: value for key, value in under.items() if key not in over}
+    return kept | {key: _laid_over(under.get(key), value) for key, value in over.items()}
 
 
 def _model(launch: Launch) -> str | None:
@@ -76,9 +95,13 @@ ADAPTER = OpenCode(
         binary="opencode",
         provider="opencode",
         verified="live",
+        reports="known_cost",
+        streams="known_cost",
         install="npm install -g opencode-ai",
         # No resume: it can hang on a conversation that began in another worktree.
-        capabilities=Capabilities("json", mcp=True, read_only=True, base_url=True, agents_md=True),
+        capabilities=Capabilities(
+            "json", effort=True, mcp=True, read_only=True, base_url=True, agents_md=True
+        ),
         variables=("OPENCODE_*", *ANY_PROVIDER),
         key_variable="OPENAI_API_KEY",
         login="opencode auth login",

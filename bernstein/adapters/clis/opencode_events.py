@@ -1,15 +1,22 @@
 """The output of `opencode run --format json`, which has no final event."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from bernstein.adapters.contract import AgentEvent, Began, Result, Text, Used
+from bernstein.adapters.contract import AgentEvent, Began, Result, Text, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
+from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
 
 _REJECTIONS = ("The user rejected permission", "The user has specified a rule")
+_KIND_OF_ERROR = {
+    "ProviderAuthError": TroubleKind.LOGIN,
+    "ContextOverflowError": TroubleKind.CONTEXT_FULL,
+    "ContentFilterError": TroubleKind.REFUSED,
+}
 
 
 class OpenCodeParser(JsonLinesParser):
@@ -20,6 +27,7 @@ class OpenCodeParser(JsonLinesParser):
         self._usage = Usage()
         self._answer = ""
         self._stopped = False
+        self._overflow: Trouble | None = None
 
     def read(self, event: Fields) -> Iterator[AgentEvent]:
         part = event["part"]
@@ -42,13 +50,23 @@ class OpenCodeParser(JsonLinesParser):
                 yield Used(self._usage)
             case "error":
                 self._stopped = False
-                error = event["error"]
-                message = error["data"]["message"].text or error["name"].text
-                yield reported(message, error["data"]["statusCode"].count)
+                trouble = _trouble(event["error"])
+                self._overflow = trouble if trouble.kind is TroubleKind.CONTEXT_FULL else None
+                yield trouble
 
     def finish(self, code: int) -> Iterator[AgentEvent]:
         if code == 0 and self._stopped:
             yield Result(self._answer)
+        elif self._stopped and self._overflow:  # It compacted and went on, but exits 1 after any error.
+            yield self._overflow
+
+
+def _trouble(error: Fields) -> Trouble:
+    name, data = error["name"].text, error["data"]
+    trouble = reported(data["message"].text or name, data["statusCode"].count)
+    header = data["responseHeaders"]["retry-after"].text
+    wait = float(header) if header.isdecimal() and len(header) < 9 else trouble.retry_after
+    return replace(trouble, kind=_KIND_OF_ERROR.get(name, trouble.kind), retry_after=wait)
 
 
 def _step_usage(step: Fields) -> Usage:

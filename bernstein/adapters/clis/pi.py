@@ -30,6 +30,8 @@ class Pi:
         binary="pi",
         provider="pi",
         verified="live",
+        reports="known_cost",
+        streams="known_cost",
         install="npm install -g @mariozechner/pi-coding-agent",
         capabilities=Capabilities("json", effort=True, read_only=True, agents_md=True),
         variables=("PI_*", *ANY_PROVIDER),

@@ -34,6 +34,8 @@ class Qwen:
         binary="qwen",
         provider="qwen",
         verified="live",
+        reports="tokens",
+        streams="tokens",
         install="npm install -g @qwen-code/qwen-code",
         capabilities=Capabilities("json", mcp=True, read_only=True, base_url=True, agents_md=True),
         variables=("QWEN_*", "DASHSCOPE_API_KEY", "OPENAI_*"),

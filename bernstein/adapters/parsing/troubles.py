@@ -55,7 +55,7 @@ _KIND_OF_WORDING = {
     ),
     TroubleKind.UNKNOWN_MODEL: (
         r"model.{0,80}(not[ _]?found|does not exist|not (supported|available))|(unknown|invalid) model"
-        r"|NotFoundError"
+        r"|NotFoundError|cannot use this model"
     ),
     TroubleKind.OVERLOAD: (
         r"overloaded|high demand|internal ?server|service ?unavailable|connection ?(error|refused|reset|fail)"

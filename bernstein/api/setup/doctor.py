@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from bernstein.adapters.contract import Profile
+from bernstein.adapters.providers import CLOUD_SETTINGS
 from bernstein.adapters.registry import Registry
 from bernstein.api.audit import Audit
 from bernstein.api.project import Project
@@ -31,7 +32,7 @@ from bernstein.journal.disk import RESERVE_BYTES
 from bernstein.plan.model import Plan, Task
 from bernstein.process.environment import select
 from bernstein.redaction import Redactor, is_secret_name
-from bernstein.runtime.credentials import has_subscription
+from bernstein.runtime.credentials import Credentials
 
 Level = Literal["ok", "warning", "error"]
 COMFORTABLE_BYTES = 1 << 30
@@ -146,22 +147,40 @@ class _Doctor:
                 with self._checking("agents"):
                     profile = roster.check(route)
                     self._note("agents", "ok", f"{profile.name} is at {which(profile.binary)}")
-                    self._check_login(profile, route)
+                    self._check_login(roster.credentials, profile, route)
         for warning in roster.warnings:
             self._relay("agents", "warning", warning)
         if others := [name for name in Registry(settings).first_installed(which) if name != settings.cli]:
             self._note("agents", "ok", f"Also installed: {', '.join(others)}")
 
-    def _check_login(self, profile: Profile, route: Route) -> None:
+    def _check_login(self, credentials: Credentials, profile: Profile, route: Route) -> None:
         """By what is in sight. No provider is asked."""
-        variables = (route.api_key_env,) if route.api_key_env else profile.variables
+        account, withheld = credentials.account(profile), credentials.withheld(profile, route)
+        if account.cloud:
+            given = ", ".join(sorted(select(self._environment, (*account.variables, *CLOUD_SETTINGS))))
+            self._note(
+                "logins",
+                "ok",
+                f"{profile.name} uses {account.cloud.name}, with {given or 'the login on disk'}",
+            )
+            return
+        if account.problem:
+            self._note("logins", "warning", f"{account.problem}.", f"To mend it, {profile.login}.")
+            return
+        variables = (route.api_key_env,) if route.api_key_env else (*profile.variables, *account.variables)
+        if withheld and not route.api_key_env:
+            keys = " and ".join(withheld)
+            self._note(
+                "logins", "ok", f"{profile.name} uses your subscription. To bill {keys}, add it to pass_env"
+            )
+            return
         for place, values in (("the environment", self._environment), ("the keychain", self._stored)):
-            if keys := [
+            if found := [
                 name for name, key in select(values, variables).items() if key and is_secret_name(name)
             ]:
-                self._note("logins", "ok", f"{profile.name} gets {', '.join(sorted(keys))} from {place}")
+                self._note("logins", "ok", f"{profile.name} gets {', '.join(sorted(found))} from {place}")
                 return
-        if has_subscription(profile, self._environment):
+        if account.saved_login:
             self._note("logins", "ok", f"{profile.name} has a saved login")
         elif route.base_url or profile.provider in ("generic", "ollama"):
             self._note("logins", "ok", f"{profile.name} is given no key, and may need none")

@@ -36,6 +36,13 @@ def stored_keys(variables: Iterable[str], environment: Mapping[str, str]) -> dic
     return {}
 
 
+def connected(environment: Mapping[str, str]) -> list[str]:
+    """The variables that have a key stored. The keychain is not opened."""
+    with contextlib.suppress(KeychainError):
+        return Keychain(environment).variables()
+    return []
+
+
 class Keychain:
     def __init__(self, environment: Mapping[str, str], timeout: float = UNATTENDED_SECONDS) -> None:
         self._environment, self._timeout = environment, timeout

@@ -1,17 +1,23 @@
 """Checking, before any money is spent, that every agent that a run could use can be used."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+
+import anyio.to_thread
 
 from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
-from bernstein.api.starting import permissions
+from bernstein.api.setup.keychain import connected
+from bernstein.api.starting import budgets, permissions
 from bernstein.api.starting import policy as model_policy
 from bernstein.config.model import AgentChoice, Overrides, Review, Settings
 from bernstein.core import routing
+from bernstein.core.usage import Usage
 from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.model import Task
-from bernstein.runtime.credentials import has_key, has_subscription
+from bernstein.runtime.credentials import Credentials
+from bernstein.runtime.prices import cost_at
 from bernstein.text import listed
 
 _POLICY_FIX = "Choose another with --cli or --model, or change model_policy in bernstein.yaml."
@@ -32,6 +38,7 @@ class Roster:
         self.warnings: dict[str, None] = {}
         self._environment, self._which = environment, which
         self._registry = Registry(settings)
+        self.credentials = Credentials(settings, environment, connected(environment))
         self.candidates: tuple[Candidate, ...] = ()
         self._checked: dict[Route, Profile] = {}
 
@@ -151,17 +158,24 @@ class Roster:
                 self.warnings[f"{profile.name} cannot be told which {name} to use, so it uses its own."] = (
                     None
                 )
-        if (
-            not route.api_key_env
-            and has_key(profile, route, self._environment)
-            and has_subscription(profile, self._environment)
-        ):
-            self.warnings[
-                f"{profile.key_variable} is set, so {profile.name} will bill that key and not your subscription. "
-                "Unset it to use the subscription."
-            ] = None
+        budgets.check_countable(
+            self.settings, profile, self.credentials.account(profile), route, self._environment
+        )
         self._checked[route] = profile
         return profile
+
+    async def price(self, route: Route, reported: str | None, usage: Usage) -> float | None:
+        profile = self._registry.get(route.cli).profile
+        known = (
+            self.settings,
+            profile,
+            self.credentials.account(profile),
+            route,
+            self._environment,
+            reported,
+        )
+        rates = partial(budgets.rates_for, *known, listed=usage.tokens > 0)
+        return cost_at(await anyio.to_thread.run_sync(rates), usage)
 
     def variables(self) -> set[str]:
         """Those that belong to the run's agents."""
@@ -176,14 +190,19 @@ class Roster:
     def _choose(self) -> str | None:
         if self.settings.generic:
             return "generic"
-        first = None
+        first = doubtful = None
         prefer = self.settings.model_policy.prefer
         for name in self._registry.first_installed(self._which):
             profile = self._registry.get(name).profile
-            if self._is_allowed(profile) and prefer in (None, profile.provider, name):
+            if not self._is_allowed(profile):
+                continue
+            if self.credentials.account(profile).problem:
+                doubtful = doubtful or name
+            elif prefer in (None, profile.provider, name):
                 return name
-            first = first or (name if self._is_allowed(profile) else None)
-        return first
+            else:
+                first = first or name
+        return first or doubtful
 
     def _nobody(self) -> str:
         policy = self.settings.model_policy

@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from bernstein.adapters.registry import Registry
+from bernstein.api.setup.keychain import connected
 from bernstein.cluster.errors import ClusterError
 from bernstein.cluster.git_remote import GitRemote
 from bernstein.cluster.messages import JobRequest
@@ -26,6 +27,7 @@ from bernstein.process import load
 from bernstein.process.environment import for_gates
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor
+from bernstein.runtime.credentials import Credentials
 from bernstein.runtime.ports import World
 from bernstein.sandboxes.dispatch import Sandboxes
 from bernstein.workspaces.pool import WorkspacePool
@@ -124,6 +126,7 @@ class WorkerFolder:
             gate_environment=for_gates(
                 environment, (), (*settings.pass_env, *settings.quality_gates.pass_env)
             ),
+            credentials=Credentials(settings, environment, connected(environment)),
             adapter=Registry(settings).get,
             redact=self.redact,
             now=time.time,

@@ -144,7 +144,7 @@ def _budget_reached(state: State, run: RunState, event: ev.BudgetReached, at: fl
 
 @on(ev.ProviderPaused)
 def _paused(state: State, run: RunState, event: ev.ProviderPaused, at: float) -> None:
-    provider = run.providers[event.provider]
+    provider = run.providers.setdefault(event.provider, Provider())
     provider.paused, provider.until = event.reason, event.until
 
 

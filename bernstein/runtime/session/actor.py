@@ -115,6 +115,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             self._vigil.reason,
             watched=watched,
             resumed=conversation is not None,
+            login=world.credentials.login_advice(adapter.profile, brief.route),
             now=world.now(),
         )
         if adopted and not world.workspaces.exists(worktree):

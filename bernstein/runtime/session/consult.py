@@ -72,7 +72,14 @@ async def consult(
     vigil = Vigil(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint, guard=guard)
     await vigil.until_over(guard.serve if guard else anyio.lowlevel.checkpoint)
     outcome = outcome_of(
-        adapter.profile, stream, job.ending(), vigil.reason, watched=True, resumed=False, now=world.now()
+        adapter.profile,
+        stream,
+        job.ending(),
+        vigil.reason,
+        watched=True,
+        resumed=False,
+        now=world.now(),
+        login=world.credentials.login_advice(adapter.profile, route),
     )
     failure = Failure(FailureKind.SETUP, guard.breach) if guard and guard.breach else outcome.failure
     return Answer(world.redact(stream.result or ""), failure, await meter.usage(), stream.model)

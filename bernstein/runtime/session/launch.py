@@ -8,11 +8,11 @@ from string import Template
 
 from bernstein.adapters.contract import Launch
 from bernstein.config.model import McpServer, Settings
+from bernstein.core.budget import has_budget
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError
 from bernstein.process.environment import path_for_agents
 from bernstein.process.jobs import SCRATCH, JobSpec, Tenant
-from bernstein.runtime.credentials import agent_environment
 from bernstein.runtime.ports import Job, World
 
 # The wrapper's own deadline only matters when no orchestrator is there to climb the ladder.
@@ -42,7 +42,7 @@ def launch(
 ) -> Job:
     adapter = world.adapter(route.cli)
     profile = adapter.profile
-    own = agent_environment(world.settings, profile, route, role, world.environment)
+    own = world.credentials.for_agent(profile, route, role)
     environment = world.workspaces.environment(worktree, own) | dict(variables)
     if not shutil.which(profile.binary, path=environment.get("PATH")):
         environment["PATH"] = path_for_agents(world.repository.root, environment)
@@ -88,6 +88,7 @@ def launch(
             conversation=conversation,
             sandboxed=sandboxes is not None,
             guarded=guarded,
+            budgeted=has_budget(world.settings),
         )
     )
     spec = JobSpec(

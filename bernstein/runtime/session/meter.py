@@ -5,10 +5,13 @@ from dataclasses import replace
 from functools import reduce
 from operator import add
 
+import anyio.to_thread
+
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.usage_log import UsageLog
 
 # Each report is a line of the journal, so they are frequent only where a hard cap depends on them.
 REPORT_SECONDS, REPORT_SECONDS_UNDER_A_CAP = 15.0, 0.5
@@ -23,17 +26,22 @@ class Meter:
         report: Callable[[Usage], Awaitable[None]] | None = None,
     ) -> None:
         self._world, self._route, self._stream, self._report = world, route, stream, report
-        self._read, self._priced, self._reported = [Usage()], Usage(), Usage()
+        self._read: list[Usage] = []
+        self._priced, self._reported = Usage(), Usage()
+        log = world.credentials.account(world.adapter(route.cli).profile).log
+        self._log = UsageLog(log) if log else None
         self._reported_at = world.now()
 
     async def usage(self) -> Usage:
         """The CLI's own figure, where it gives one."""
+        if self._log and (conversation := self._stream.conversation):
+            self._stream.read_log(await anyio.to_thread.run_sync(self._log.new_lines, conversation))
         if (read := [*self._stream.lost, self._stream.usage]) != self._read:
             self._read, self._priced = read, reduce(add, [await self._with_cost(part) for part in read])
         return self._priced
 
     async def _with_cost(self, usage: Usage) -> Usage:
-        if usage.cost_usd is not None or not usage.tokens:
+        if usage.cost_usd is not None or not (usage.tokens or self._world.settings.prices):
             return usage
         return replace(usage, cost_usd=await self._world.price(self._route, self._stream.model, usage))
 
@@ -47,7 +55,7 @@ class Meter:
         if now - self._reported_at < (REPORT_SECONDS_UNDER_A_CAP if capped else REPORT_SECONDS):
             return None
         usage = await self.usage()
-        if self._report and usage != self._reported:
+        if self._report and usage != self._reported and (usage.tokens or usage.cost_usd):
             self._reported, self._reported_at = usage, now
             await self._report(usage)
         if settings.agent_budget is not None and (usage.cost_usd or 0) >= settings.agent_budget:

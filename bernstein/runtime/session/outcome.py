@@ -43,8 +43,9 @@ def outcome_of(
     watched: bool,
     resumed: bool,
     now: float,
+    login: str,
 ) -> Outcome:
-    """`watched` is false for a process that was already gone when we came back."""
+    """`watched` is false for a process that was already gone when we came back. `login` says how to log in."""
     if ending.lost and not (reason and reason.kind == INTERRUPTED.kind):
         return Outcome(Failure(FailureKind.AGENT_ERROR, "its work did not come back from the sandbox"))
     ours = reason is not None or ending.signalled or ending.code is None
@@ -61,7 +62,7 @@ def outcome_of(
         and trouble.kind in _PASSING
         and (resumed or trouble.kind is not TroubleKind.CONVERSATION_LOST)
     ):
-        return _passing(profile, trouble, now, watched=watched)
+        return _passing(profile, trouble, now, login, watched=watched)
     said = "\n".join(stream.last_words)[-4000:]
     if reason and reason.kind != FINISHED.kind:
         return Outcome(Failure(FailureKind(reason.kind), reason.message, said))
@@ -87,8 +88,8 @@ def outcome_of(
     return Outcome(Failure(kind, f"{profile.name} {how}{last}", said))
 
 
-def _passing(profile: Profile, trouble: Trouble, now: float, *, watched: bool) -> Outcome:
-    fix = f". {profile.login}" if trouble.kind is TroubleKind.LOGIN and profile.login else ""
+def _passing(profile: Profile, trouble: Trouble, now: float, login: str, *, watched: bool) -> Outcome:
+    fix = f". {login}" if trouble.kind is TroubleKind.LOGIN and login else ""
     message = f"{profile.name} {_PASSING[trouble.kind]} ({_line(trouble.message)}){fix}".rstrip(".")
     reset_at = trouble.reset_at or (now + trouble.retry_after if trouble.retry_after else None)
     # A time of day that was printed while we were away may be yesterday's.

@@ -66,6 +66,9 @@ class Stream:
         self._take(self._parser.exited(code))
         self._save()
 
+    def read_log(self, lines: list[bytes]) -> None:
+        self._parse(lines, [])
+
     def remark(self, text: str) -> None:
         self._enter("note", text)
         self._save()

@@ -13,6 +13,7 @@ from bernstein.core.model import RunState
 from bernstein.journal import layout
 from bernstein.journal.log import Journal
 from bernstein.process.load import Load
+from bernstein.runtime.credentials import Credentials
 from bernstein.runtime.engine import Engine, recover
 from bernstein.runtime.ports import World
 from bernstein.testing.simulation.agents import Agents
@@ -85,6 +86,7 @@ class _Simulation:
             settings=scenario.settings,
             environment={},
             gate_environment={},
+            credentials=Credentials(scenario.settings, {}),
             adapter=self._agents.adapter,
             vet=lambda task: None,
             redact=lambda text: text,

@@ -46,13 +46,10 @@ def test_a_lost_login_pauses_once_and_the_run_ends_saying_how_to_go_on(scratch):
 def test_agents_that_share_a_subscription_start_one_after_another(scratch):
     scratch.init()
     (scratch.here / "home/.claude").mkdir()
-    (scratch.here / "home/.claude/.credentials.json").write_text("{}")
+    (scratch.here / "home/.claude/.credentials.json").write_text('{"claudeAiOauth": {"accessToken": "x"}}')
     scratch.task("a", "touch a")
     scratch.task("b", "touch b")
-    assert "not your subscription" in scratch.run("--dry-run").err
-
-    del scratch.env["ANTHROPIC_API_KEY"]
-    assert "subscription" not in scratch.run().err
+    scratch.run()
     assert scratch.records("session.routed")[1]["at"] - scratch.records("session.opened")[1]["at"] > 0.9
 
 
