@@ -76,6 +76,8 @@ def pauses_only_the_limited_model(outcome: Outcome) -> Iterator[str]:
     for decision in outcome.decisions:
         refused = None
         for record in decision:
+            # A limit that has ended stays ended, even if the clock is then set back.
+            until = {model: end for model, end in until.items() if end > record.at}
             match record.event:
                 case ev.RunResumed():
                     until.clear()
@@ -83,11 +85,12 @@ def pauses_only_the_limited_model(outcome: Outcome) -> Iterator[str]:
                     name in limited and ended.trouble
                 ):
                     refused = limited[name].spec.argv[1]
-                    until[refused] = limited[name].limited_until or 0
+                    if (end := limited[name].limited_until or 0) > record.at:
+                        until[refused] = end
                 case ev.ProviderPaused(provider=name) if refused and not name.endswith(f"/{refused}"):
                     yield f"a limit on {refused} paused {name}"
                 case ev.SessionOpened(session=name, options=options):
-                    if any(until.get(route.model or "default", 0) > record.at for route in options):
+                    if any((route.model or "default") in until for route in options):
                         yield f"{name} was offered a model that had reached its limit"
 
 
