@@ -14,8 +14,13 @@ from bernstein.documents.report import Report
 from bernstein.documents.shapes import MapOf, Shape, read
 from bernstein.documents.text import read_text
 from bernstein.documents.version import check_version
+from bernstein.errors import InputError, Problem
 
 LOCATIONS = ("bernstein.yaml", "bernstein.yml", ".sdd/bernstein.yaml", ".sdd/config.yaml")
+_RESTRICTIONS = {
+    *(name for name in Settings.model_fields if name.endswith("budget")),
+    *("approvals", "model_policy", "permissions", "quality_gates", "review", "sandbox"),
+}
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,17 @@ def load_config(root: Path) -> Config:
         return Config(Settings.model_validate({}))
     name, *others = found
     config = read_config(root / name, name)
-    unread = tuple(
-        f"{other}: This file is not read, because {name} comes first. Move what you need from it there."
-        for other in others
-        if os.path.realpath(root / other) != os.path.realpath(root / name)
-    )
-    return replace(config, warnings=config.warnings + unread)
+    others = [it for it in others if os.path.realpath(root / it) != os.path.realpath(root / name)]
+    cause = f"This file is not read, because {name} comes first."
+    for other in others:
+        unread = read_config(root / other, other).settings
+        for key in sorted(unread.model_fields_set & _RESTRICTIONS):
+            if getattr(unread, key) != getattr(config.settings, key):
+                raise InputError(
+                    [Problem(f"{cause} Its `{key}` would not hold.", other, fix="Move it there.")]
+                )
+    notes = (f"{other}: {cause} Move what you need from it there." for other in others)
+    return replace(config, warnings=(*config.warnings, *notes))
 
 
 def read_config(path: Path, name: str) -> Config:

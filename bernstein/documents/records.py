@@ -1,5 +1,6 @@
 """Reads a mapping into a model, with a shape for each field and a table of other spellings."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +11,18 @@ from bernstein.documents.node import Node, snake_case
 from bernstein.documents.report import Report, quote
 from bernstein.documents.schema import descriptions
 from bernstein.documents.shapes import INVALID, JsonSchema, Shape, or_empty, read
-from bernstein.documents.suggest import did_you_mean
+from bernstein.documents.suggest import did_you_mean, near_miss
 from bernstein.documents.unsupported import Unsupported
 
 Finish = Callable[[dict[str, Any], Node, Report], dict[str, Any]]
+MOST_UNKNOWN_KEYS = 200
+
+_RESTRICTION = re.compile(
+    r"budget|sandbox|approv(?!ed)|protect|permission|forbid|depends|blocked_by|waits?_for|prerequisite"
+    r"|(?<![a-z])(deny|denied|requires|(max|limit)_(cost|spend|usd)|(cost|spend|spending)_(cap|limit))(?![a-z])"
+)
+_REMARK = re.compile(r"_(notes?|comments?|reason|rationale)$")
+_OWN_KEYS = "If the key is your own, begin it with `x-`."
 
 
 @dataclass
@@ -33,6 +42,8 @@ class Spelling:
     """The JSON types that `rewrite` takes in place of a mapping."""
     finish: Finish | None = None
     """Turns the values read into the model's."""
+    stray_value: Callable[[Node], str | None] | None = None
+    """Gives the fix if an unknown key holds something that must not be ignored."""
 
 
 class Record:
@@ -92,13 +103,31 @@ class Record:
         if unsupported := self.spelling.unsupported.get(snake_case(key)):
             unsupported.report(entry, report)
         elif not key.startswith(("x-", ".", "$")):  # Homes for anchors, and `$schema`.
-            known = [*self._names, *self.spelling.rewritten_keys, *self.spelling.unsupported]
-            cause = f"The key {quote(key)} is unknown, and is ignored."
-            # The search is slow, and a file of nothing but unknown keys is not a matter of typos.
-            search = cause not in report.skipped and len(report.skipped) < 100
-            report.skip(
-                entry.line, cause, (self._indent_it(key) or did_you_mean(key, known)) if search else None
-            )
+            if (self, key) not in report.unknown_keys:
+                if len(report.unknown_keys) >= MOST_UNKNOWN_KEYS:
+                    cause = f"There are more than {MOST_UNKNOWN_KEYS} unknown keys."
+                    raise report.fatal(entry.line, cause, "Check that this is the right file.")
+                report.unknown_keys[self, key] = self._judge(key)
+            stops, fix = report.unknown_keys[self, key]
+            if not stops and self.spelling.stray_value and (advice := self.spelling.stray_value(entry)):
+                stops, fix = True, advice
+            if stops:
+                report.error(entry.line, f"The key {quote(key)} is unknown.", f"{fix} {_OWN_KEYS}")
+            else:
+                report.skip(entry.line, f"The key {quote(key)} is unknown, and is ignored.", fix)
+
+    def _judge(self, key: str) -> tuple[bool, str | None]:
+        """Whether an unknown key looks meant for us, so that going on without it would be wrong, and the fix."""
+        name, unsupported = snake_case(key), self.spelling.unsupported
+        acted_on = [*self._names, *self.spelling.rewritten_keys]
+        if fix := self._indent_it(key):
+            return True, fix
+        if meant := near_miss(name, [*acted_on, *(it for it in unsupported if unsupported[it].restricts)]):
+            return True, f"Did you mean {quote(meant)}?"
+        guess = did_you_mean(key, [*acted_on, *unsupported])
+        if _RESTRICTION.search(name) and not _REMARK.search(name):
+            return True, f"It reads like a restriction, which would not hold. {guess or ''}".strip()
+        return False, guess
 
     def _indent_it(self, key: str) -> str | None:
         """The fix for a key that has slipped out of its section."""

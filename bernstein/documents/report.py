@@ -1,8 +1,8 @@
 """Collects what is wrong with one document, so that the user hears all of it at once."""
 
-from collections.abc import Collection
-
 from bernstein.errors import InputError, Problem
+
+MOST_PROBLEMS = 1000
 
 
 class Misread(ValueError):
@@ -20,8 +20,15 @@ class Report:
         self.problems: list[Problem] = []
         self._warnings: dict[str, tuple[Problem, set[int]]] = {}
         self._skipped: dict[str, Problem] = {}
+        self.unknown_keys: dict[tuple[object, str], tuple[bool, str | None]] = {}
+        """By section and key: whether it is an error, and its fix. Working that out is slow."""
 
     def error(self, line: int | None, cause: str, fix: str | None = None) -> None:
+        if len(self.problems) >= MOST_PROBLEMS:
+            self.problems.append(
+                Problem("Reading stopped here.", self.file, line, "Mend the problems above.")
+            )
+            raise self.failure()
         self.problems.append(Problem(cause, self.file, line, fix))
 
     def warn(self, line: int, cause: str, fix: str | None = None) -> None:
@@ -31,10 +38,6 @@ class Report:
         """Warns of text that was not understood. It is shown with errors too, as it often explains them."""
         self.warn(line, cause, fix)
         self._skipped.setdefault(cause, self._warnings[cause][0])
-
-    @property
-    def skipped(self) -> Collection[str]:
-        return self._skipped.keys()
 
     def fatal(self, line: int | None, cause: str, fix: str | None = None) -> InputError:
         """The error to raise when reading cannot go on. It carries the earlier problems too."""

@@ -1,7 +1,9 @@
 """The known name that a mistyped one most likely meant."""
 
 import heapq
+import re
 from collections.abc import Collection
+from os.path import commonprefix
 
 from bernstein.documents.report import quote
 
@@ -37,3 +39,37 @@ class Suggester:
 def did_you_mean(word: str, known: Collection[str]) -> str | None:
     match = nearest(word, known)
     return None if match is None else f"Did you mean {quote(match)}?"
+
+
+def near_miss(key: str, known: Collection[str]) -> str | None:
+    """The known key that this one is a slip of the fingers for. Both are in snake case.
+
+    It is stricter than `nearest`, since a near miss stops the run.
+    """
+    words, letters = sorted(key.split("_")), _letters(key)
+    for slips in (0, 1, 2):
+        for name in known:
+            other = _letters(name)
+            if (slips < 2 or len(other) >= 8) and (
+                _within(slips, letters, other) or words == sorted(name.split("_"))
+            ):
+                return name
+    return None
+
+
+def _letters(key: str) -> str:
+    return re.sub(r"[\W_]+", "", key[:200])
+
+
+def _within(slips: int, typed: str, meant: str) -> bool:
+    """Whether so many letters added, dropped, changed or swapped with a neighbour turn one into the other."""
+    if abs(len(typed) - len(meant)) > slips:
+        return False
+    if typed == meant or not slips:
+        return typed == meant
+    same = len(commonprefix([typed, meant]))
+    typed, meant = typed[same:], meant[same:]
+    rests = [(typed[1:], meant), (typed, meant[1:]), (typed[1:], meant[1:])]
+    if typed[:2] == meant[1::-1]:
+        rests.append((typed[2:], meant[2:]))
+    return any(_within(slips - 1, *rest) for rest in rests)

@@ -99,7 +99,7 @@ def unfence(text: str, *, amid_prose: bool = False) -> str:
 
 def split_front_matter(text: str) -> tuple[str, str]:
     """A Markdown file's YAML header and its body. Both keep their line numbers."""
-    found = re.match(r"(?s)(\s*)---[ \t]*(\n(?:.*?\n)??)(?:---|\.\.\.)[ \t]*(?=\n|\Z)", text)
+    found = re.match(r"(?s)(\s*+)---[ \t]*(\n(?:.*?\n)??)(?:---|\.\.\.)[ \t]*(?=\n|\Z)", text)
     if not found:
         return "", text
     return "\n" * found[1].count("\n") + found[2], "\n" * found[0].count("\n") + text[found.end() :]

@@ -1,8 +1,9 @@
 """Keys that we know but do not act on."""
 
+import re
 from dataclasses import dataclass
 
-from bernstein.documents.node import Node
+from bernstein.documents.node import Node, snake_case
 from bernstein.documents.report import Report, quote
 
 OFF = ("false", "no", "off", "0", "0.0", "$0", "$0.00", "none", "disabled")
@@ -15,6 +16,8 @@ class Unsupported:
     """Going on without it would do something that the user has ruled out."""
     harmless: tuple[str, ...]
     """Values that ask for what happens anyway."""
+    unless_it_has: str | None = None
+    """A pattern for the keys, at any depth inside it, that are restrictions."""
 
     def report(self, node: Node, report: Report) -> None:
         switch = node.get("enabled") or node
@@ -22,12 +25,20 @@ class Unsupported:
             return
         if self.restricts:
             report.error(node.line, f"{quote(node.key)} cannot be honoured.", self.advice)
-        else:
-            report.warn(node.line, f"{quote(node.key)} has no effect.", self.advice)
+            return
+        report.warn(node.line, f"{quote(node.key)} has no effect.", self.advice)
+        inside = [node] if self.unless_it_has else []
+        for part in inside:
+            if self.unless_it_has and re.search(self.unless_it_has, snake_case(part.key)):
+                refused(harmless=()).report(part, report)
+            elif isinstance(part.value, dict):
+                inside += part.value.values()
 
 
-def ignored(advice: str = "Remove it.", *, harmless: tuple[str, ...] = ()) -> Unsupported:
-    return Unsupported(advice, False, harmless)
+def ignored(
+    advice: str = "Remove it.", *, harmless: tuple[str, ...] = (), unless_it_has: str | None = None
+) -> Unsupported:
+    return Unsupported(advice, False, harmless, unless_it_has)
 
 
 def refused(advice: str = "Remove it to run without it.", *, harmless: tuple[str, ...] = OFF) -> Unsupported:

@@ -70,13 +70,15 @@ class _Linker:
             shared = self._resolve(stage.name, stage.needs, stages_first=True)
             if stage.name in looped:
                 shared = ()  # Reported once for the stages, not again for their steps.
-            combined: dict[tuple[str, ...], tuple[str, ...]] = {(): shared}
+            combined: dict[tuple[tuple[str, ...], int], tuple[str, ...]] = {((), id(())): shared}
             for step in stage.steps:
-                own = self._resolve(step.fields["id"], step.needs, stages_first=False)
-                if own not in combined:
-                    combined[own] = tuple(dict.fromkeys(shared + own)) if shared else own
-                needs.setdefault(step.fields["id"], combined[own])
-                self._count(len(combined[own]), step.line)
+                name = step.fields["id"]
+                key = tuple(written for written, _ in step.needs), id(step.after)
+                if key not in combined:
+                    own = self._resolve(name, [*step.needs, *step.after], stages_first=False)
+                    combined[key] = tuple(dict.fromkeys(shared + own)) if shared else own
+                needs.setdefault(name, combined[key])
+                self._count(len(combined[key]), step.line)
         return needs
 
     def _settle_stages(self) -> set[str]:

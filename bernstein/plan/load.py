@@ -99,11 +99,12 @@ def _yaml_plan(text: str, report: Report) -> Plan:
     return _plan(header, take_stages(header, report), "List them under `stages` or `steps`.", report)
 
 
+@_collector_paused()
 def _markdown_plan(text: str, report: Report) -> Plan:
     from bernstein.plan.markdown import read_task_list  # Its patterns take a while to compile.
 
     front_matter, body = split_front_matter(text)
-    if not re.match(r"\s*(#.*\n\s*)*[\w-]+:", front_matter):
+    if not re.match(r"\s*+(?:#.*+\n\s*+)*+[\w-]+:", front_matter):
         front_matter, body = "", text  # Those were horizontal rules.
     header = _header(parse(front_matter, report), report)
     listed = read_task_list(body, report)

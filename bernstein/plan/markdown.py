@@ -2,25 +2,30 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from bernstein.documents.report import Misread, Report, quote
 from bernstein.plan.ids import parse_id
-from bernstein.plan.steps import Step, name_steps
+from bernstein.plan.link import MAX_TASKS
+from bernstein.plan.steps import Reference, Step, name_steps
+
+MAX_LINES = 200_000
+MAX_LINE_LENGTH = 100_000
+_RUN_IT_OR_NOT = "Write it like `- [ ] T001 …` to run it. Otherwise tick it, or remove its box."
 
 _ID = r"[Tt][0-9]+[\w-]*"
 _BULLET = r"(?:[-*+•–]|[0-9]+[.)])"
 # Formatters and exporters put a backslash before a bracket or an arrow's head.
-_CHECKBOX = re.compile(rf"(?:{_BULLET}\s*)?\\?\[(\s*|\s?[^\s\\]\s?)\\?\](?![(:])\s*(.*)")
+_CHECKBOX = re.compile(rf"(?:{_BULLET}\s*)?\\?\[(\s*+|\s?[^\s\\]\s?)\\?\](?![(:])\s*(.*)")
 _MARKER = re.compile(
     rf"(?i)[*`]*\\?\[\s*(?:(?P<id>{_ID})|(?P<parallel>P)|(?P<story>US[0-9]+))\s*\\?\][*`]*:?\s*"
 )
 _BARE_ID = re.compile(rf"[*`]*(?P<id>{_ID})[*`]*(?:[:.][*`]*(?:\s+|$)|\s+(?:[-–—]\s+)?|$|(?=\[))")
 _ARROW = re.compile(r"[-=]{1,2}(?:\\?>|&gt;)|[→⟶⇒➔➜]")
 _SEPARATORS = re.compile(r"(?:[\s,;\[\]\\`*&]|\band\b)+")
-_IN_WORDS = re.compile(r"(?i)\(depends on:? ([^()]*)\)")
+_IN_WORDS = re.compile(r"(?i)\(depends on:? ([^()]*+)\)")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 
 _Line = tuple[int, str, bool]
@@ -44,6 +49,7 @@ class _Item:
 
 
 def read_task_list(text: str, report: Report) -> TaskList:
+    _check_size(text, report)
     lines = _with_whole_arrows(_lines(text, report))
     parsed = {number: _item(line, number, report) for number, line, prose in lines if prose}
     ids = {item.step.fields["id"] for item in parsed.values() if item and "id" in item.step.fields}
@@ -59,19 +65,21 @@ def read_task_list(text: str, report: Report) -> TaskList:
             current.wrapped += 1
             current.notes.append(_take_dependencies(line, current))
         elif current and nested:
+            if item and current.step.fields["done"] and not item.step.fields["done"]:
+                report.error(number, "This item is open, but the task above it is ticked.", _RUN_IT_OR_NOT)
             current.notes.append(line)
         else:
             current = None
             if item:
-                report.skip(number, "This item has no id, so it is not run.", "Add one, such as T001.")
+                if not item.step.fields["done"]:
+                    report.error(number, "This item has no id, and others in the list do.", _RUN_IT_OR_NOT)
             elif prose and (heading := _HEADING.match(line)):
                 if heading[1] == "#" and result.title is None:
                     result.title = heading[2]
                 else:
                     stage = heading[2]
-            if prose and not item and (name := _would_be_task(line)) and name not in ids:
-                fix = f"To run it, begin the line with `- [ ] {name}`."
-                report.skip(number, f"{name} is not written as a task, so it is not run.", fix)
+            if prose and not item:
+                _check_prose(line, number, ids, report)
     for item in items:
         item.step.fields["description"] = textwrap.dedent("\n".join(item.notes)).strip()
     result.steps = [item.step for item in items]
@@ -79,6 +87,31 @@ def read_task_list(text: str, report: Report) -> TaskList:
     if not any(item.has_arrow for item in items):
         _keep_written_order(result.steps)
     return result
+
+
+def _check_size(text: str, report: Report) -> None:
+    """Before any line is parsed, which is the slow part."""
+    if (count := text.count("\n")) > MAX_LINES:
+        raise report.fatal(None, f"It has {count:,} lines, and the limit is {MAX_LINES:,}.", "Split it.")
+    tasks = 0
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            cause = f"This line passes the limit of {MAX_LINE_LENGTH:,} characters."
+            raise report.fatal(number, cause, "Wrap it.")
+        tasks += _CHECKBOX.match(line.lstrip()) is not None
+    if tasks > MAX_TASKS:
+        raise report.fatal(None, f"It has {tasks:,} items, and the limit is {MAX_TASKS:,}.", "Split it.")
+
+
+def _check_prose(line: str, number: int, ids: Collection[str], report: Report) -> None:
+    """A run without a task that was written in another form would look complete."""
+    if re.match(r"[\W\d]{0,20}\[[xX✓✔]\]", line):
+        return
+    if (name := _would_be_task(line)) and name not in ids:
+        fix = f"Begin the line with `- [ ] {name}` to run it, or put it in a <!-- comment -->."
+        report.error(number, f"{name} is not written as a task.", fix)
+    elif not name and re.match(rf"\s*(?:[>|#][\s>|#]*+{_BULLET}?|{_BULLET})\s*+\[ ?\][*\s]++\w", line):
+        report.error(number, "This box is in a quotation, table or heading.", _RUN_IT_OR_NOT)
 
 
 def _lines(text: str, report: Report) -> Iterator[_Line]:
@@ -104,15 +137,17 @@ def _lines(text: str, report: Report) -> Iterator[_Line]:
 
 def _with_whole_arrows(lines: Iterable[_Line]) -> list[_Line]:
     """A line of nothing but ids goes on with an arrow that was wrapped."""
-    joined: list[_Line] = []
+    joined: list[tuple[int, list[str], bool]] = []
     for number, line, prose in lines:
         if prose and joined and joined[-1][2] and _ids_in(line):
-            first, above, _ = joined[-1]
-            if len(parts := _ARROW.split(above)) > 1 and _ids_in(f"{parts[-1]} {line}"):
-                joined[-1] = first, f"{above} {line.strip()}", True
+            pieces = joined[-1][1]
+            if len(pieces) > 1 or (
+                len(parts := _ARROW.split(pieces[0])) > 1 and _ids_in(f"{parts[-1]} {line}")
+            ):
+                pieces.append(line.strip())
                 continue
-        joined.append((number, line, prose))
-    return joined
+        joined.append((number, [line], prose))
+    return [(number, " ".join(pieces), prose) for number, pieces, prose in joined]
 
 
 def _indent(line: str) -> int:
@@ -147,10 +182,8 @@ def _item(line: str, number: int, report: Report) -> _Item | None:
         return None
     if mark and not item.step.fields["done"]:
         cause, fix = f"The box [{mark}] is neither empty nor ticked", "Write [ ] or [x]."
-        if "id" not in item.step.fields:
-            if not mark.isalnum():  # Otherwise it is a reference, such as [1].
-                report.skip(number, f"{cause}, so this item is not run.", fix)
-            return None
+        if "id" not in item.step.fields and mark.isalnum():
+            return None  # It is a reference, such as [1].
         report.error(number, f"{cause}.", fix)
     item.step.fields["title"] = _take_dependencies(text, item, report).lstrip()
     if not item.step.fields["title"]:
@@ -160,9 +193,9 @@ def _item(line: str, number: int, report: Report) -> _Item | None:
 
 def _take_markers(text: str, step: Step, report: Report) -> str:
     while marker := _MARKER.match(text) or _BARE_ID.match(text):
-        if marker.lastgroup == "parallel":
+        if marker.lastgroup == "parallel" and step.fields["alone"]:
             step.fields["alone"] = False
-        elif marker.lastgroup in step.fields:
+        elif marker.lastgroup in ("parallel", *step.fields):
             break
         elif marker.lastgroup == "story":
             step.fields["story"] = marker["story"].upper()
@@ -211,11 +244,11 @@ def _keep_written_order(steps: list[Step]) -> None:
         return  # The list says in words that it is not in order.
     # Nothing waits for a ticked task, so one would be a gap in the chain.
     to_do = (step for step in steps if not step.fields["done"])
-    before: list[Step] = []
+    before: list[Reference] = []
     for _, together in groupby(
         to_do, lambda step: step.line if step.fields["alone"] else step.fields["stage"]
     ):
         group = list(together)
         for step in group:
-            step.needs += [(earlier.fields["id"], step.line) for earlier in before]
-        before = group
+            step.after = before
+        before = [(step.fields["id"], step.line) for step in group]

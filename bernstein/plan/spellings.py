@@ -1,6 +1,7 @@
 """The keys of a plan, a stage and a step, in every spelling that is read."""
 
 from bernstein.documents.dialect import SWITCH, Dialect
+from bernstein.documents.node import Node
 from bernstein.documents.records import Record, Spelling
 from bernstein.documents.report import Misread, quote
 from bernstein.documents.shapes import TEXT, TRIMMED, ListOf, Raw, Scalar
@@ -30,6 +31,21 @@ def _priority(text: str) -> int:
         raise Misread(f"{quote(text)} is not a priority.", fix) from None
 
 
+def _holds_steps(node: Node) -> str | None:
+    """A run without the steps under an unknown key would look complete."""
+    inside = list(node.value.values()) if isinstance(node.value, dict) else node.items()
+    is_list_of_work = any(item.get(key) for item in inside for key in ("title", "goal", "instruction"))
+    if is_list_of_work or any(
+        item.get(key) for item in (node, *inside) for key in ("steps", "tasks", "stages")
+    ):
+        return "The steps in it would not be run. List them under `steps`."
+    return None
+
+
+_IN_SETTINGS = refused("It belongs in bernstein.yaml.", harmless=())
+_FOR_SETTINGS = dict.fromkeys(
+    ("quality_gates", "gates", "model_policy", "sandbox", "permissions", "network", "approvals"), _IN_SETTINGS
+)
 NAME = Scalar(normal_name)
 _NAMES = ListOf(NAME)
 _DEPENDS_ON = dict.fromkeys(("needs", "after", "dependencies", "depends", "deps"), "depends_on")
@@ -64,15 +80,32 @@ _STEP = Spelling(
         "attachments": ignored("List the files under `context_files`."),
         **dict.fromkeys(("tags", "metadata", "task_type", "parent_task_id"), ignored()),
         "status": ignored("Mark finished work with `done: true`.", harmless=("open",)),
-        **dict.fromkeys(("max_turns", "deadline", "timeout"), ignored("Set `timeouts` in bernstein.yaml.")),
+        **dict.fromkeys(
+            ("max_turns", "deadline", "timeout"),
+            refused("Set `timeouts` or `task_budget` in bernstein.yaml."),
+        ),
+        **dict.fromkeys(
+            ("stages", "steps", "tasks", "subtasks", "substeps"),
+            refused("A step holds no other steps. List them beside it, in a plan.", harmless=()),
+        ),
+        **_FOR_SETTINGS,
         "budget": refused("Set `budget` for the plan, or `task_budget` in bernstein.yaml."),
     },
+    stray_value=_holds_steps,
 )
 STEP = Dialect({Task: _STEP}).record(Task)
 
 _STAGE = Spelling(
     aliases={**_DEPENDS_ON, "id": "name", "tasks": "steps"},
-    unsupported={"budget": _STEP.unsupported["budget"]},
+    unsupported={
+        **dict.fromkeys(
+            ("signals", "completion_signals", "approval_required", "trust", "alone", "done", "cli", "model"),
+            refused("Set it on each of the stage's steps."),
+        ),
+        "budget": _STEP.unsupported["budget"],
+        **_FOR_SETTINGS,
+    },
+    stray_value=_holds_steps,
 )
 STAGE = Record(
     None,
@@ -101,11 +134,12 @@ _PLAN = Spelling(
     },
     hidden=("source", "warnings"),
     unsupported={
-        **dict.fromkeys(("max_retries", "effort"), ignored("Set it in bernstein.yaml.")),
-        **dict.fromkeys(
-            ("quality_gates", "model_policy", "sandbox", "permissions", "network", "approvals"),
-            refused("It belongs in bernstein.yaml.", harmless=()),
-        ),
+        "effort": ignored("Set it in bernstein.yaml."),
+        "max_retries": refused("Set it on each step, or in bernstein.yaml.", harmless=()),
+        **dict.fromkeys(("signals", "completion_signals", "trust"), refused("Set it on each step.")),
+        **dict.fromkeys(("review", "timeouts", "merge_strategy", "auto_merge"), _IN_SETTINGS),
+        **_FOR_SETTINGS,
     },
+    stray_value=_holds_steps,
 )
 PLAN = Dialect({Plan: _PLAN}).record(Plan)

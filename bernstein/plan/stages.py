@@ -61,6 +61,8 @@ def _report_empty(name: str, node: Node, report: Report) -> None:
     if stray:
         # Its work is probably under a mistyped key, and a run without it would look complete.
         report.error(node.line, cause, f"List them under `steps`; {quote(stray[0])} is not a key of a stage.")
+    elif (node.get("title") or node.get("description")) and not (node.get("steps") or node.get("tasks")):
+        report.error(node.line, cause, "If it is a step, list it under `steps`. If not, add `steps: []`.")
     else:
         report.warn(node.line, cause)
 

@@ -25,6 +25,8 @@ class Step:
     line: int
     fields: dict[str, Any]
     needs: list[Reference] = field(default_factory=list)
+    after: Sequence[Reference] = ()
+    """What it waits for by its place in a list. Steps that stand side by side share one."""
 
 
 def read_step(node: Node, report: Report, own_repository: Collection[str] = ()) -> Step | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from bernstein.errors import InputError
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
-from bernstein.plan.load import load_task
+from bernstein.plan.load import load_task_with_warnings
 from bernstein.plan.model import Task, Trust, lowest_trust
 from bernstein.runtime.observers.files import OURS
 from bernstein.text import listed
@@ -17,18 +17,21 @@ from bernstein.text import listed
 class Dropped:
     file: str
     task: Task | InputError
+    warnings: tuple[str, ...] = ()
 
 
 def dropped_files(disk: Disk) -> list[str]:
-    endings = (".yaml", ".yml", ".md", ".json")
+    endings = (".yaml", ".yml", ".md", ".markdown", ".json")
     return [
-        name for name in disk.names(layout.BACKLOG_OPEN) if name.endswith(endings) and not name.endswith(OURS)
+        name
+        for name in disk.names(layout.BACKLOG_OPEN)
+        if name.lower().endswith(endings) and not name.endswith(OURS)
     ]
 
 
 def read_dropped(root: Path, file: str) -> Dropped:
     try:
-        return Dropped(file, load_task(root / layout.FOLDER / layout.BACKLOG_OPEN / file))
+        return Dropped(file, *load_task_with_warnings(root / layout.FOLDER / layout.BACKLOG_OPEN / file))
     except InputError as error:
         return Dropped(file, error)
 
@@ -55,6 +58,8 @@ def why_waiting(file: str, task: Task, known: Collection[str]) -> str:
 
 
 def without(met: Mapping[str, Trust], task: Task) -> Task:
+    if not any(map(met.__contains__, task.depends_on if met else ())):
+        return task  # Its stage goes on sharing one tuple.
     trust = lowest_trust(task.trust, *(met[name] for name in task.depends_on if name in met))
     needs = tuple(name for name in task.depends_on if name not in met)
     return task.model_copy(update={"depends_on": needs, "trust": trust})

@@ -104,6 +104,8 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         known = run.tasks.keys() | met.keys()
         for dropped in settled:
             task = dropped.task
+            for warning in dropped.warnings:
+                await self._context.report(ev.Noticed(warning))
             if not isinstance(task, Task):
                 await self._context.report(ev.Noticed(str(task)))
             elif task.id not in run.tasks:

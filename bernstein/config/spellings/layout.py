@@ -10,6 +10,7 @@ from bernstein.config.spellings.unsupported import SPENDING_LIMIT
 from bernstein.documents.editing import merge, nest, reworked
 from bernstein.documents.node import Node, snake_case
 from bernstein.documents.report import Report, quote
+from bernstein.documents.suggest import near_miss
 from bernstein.documents.values import parse_switch
 
 MOVES = {
@@ -78,7 +79,10 @@ def _unless_merging(node: Node, report: Report) -> Node:
 
 def _is_about_the_router(node: Node) -> bool:
     """Otherwise `routing` is the original's table of roles."""
-    return isinstance(node.value, str) or any(map(node.get, Routing.model_fields))
+    if isinstance(node.value, dict):  # A mistyped key must not become a role. `model` is one agent's key.
+        keys = set(map(snake_case, node.value)) - {"model"}
+        return any(near_miss(key, Routing.model_fields) for key in keys)
+    return isinstance(node.value, str)
 
 
 def _flatten(mapping: Node, prefix: str) -> Entries:
