@@ -34,6 +34,14 @@ class InputError(BernsteinError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+class NotTheUser(BernsteinError):
+    def __init__(self) -> None:
+        super().__init__(
+            "An agent or a gate of this repository cannot approve, steer or start its runs. "
+            "That is for the user, from a terminal of their own."
+        )
+
+
 class FreshContextViolation(BernsteinError):
     """A reviewer was about to see, or saw, a conversation that had been used before."""
 

@@ -6,8 +6,8 @@ pattern is compiled only when its literal first turns up.
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
 from typing import NamedTuple
 
 MASK = "[REDACTED]"
@@ -200,3 +200,29 @@ class Redactor:
             pieces += [text[done : secret.start], MASK]
             done = secret.end
         return "".join([*pieces, text[done:]]) if pieces else text
+
+    def is_spelled_in(self, name: str) -> bool:
+        """Whether a name gives a secret away, even in another case or with other punctuation."""
+        if any(secret.certain for secret in find_secrets(name)):
+            return True
+        letters = _letters(name)
+        return any(start in letters for start in self._starts)
+
+    @cached_property
+    def _starts(self) -> list[str]:
+        """A short value may be an ordinary word, as `postgres` is."""
+        return [letters[:20] for value in self._values if len(letters := _letters(value)) >= 12]
+
+
+def _letters(text: str) -> str:
+    return _pattern(r"[\W_]+").sub("", text).lower()
+
+
+def publishable(text: str, redact: Callable[[str], str] | None = None) -> str:
+    """For text that leaves the machine. Mask it before it is cut or respelled, which would hide its secrets.
+
+    Without `redact`, secrets are known by their form alone, so the result is the same on every machine.
+    """
+    if "://" in text:
+        text = _pattern(r"""[^\s/:@"'\\]{0,200}:[^\s/@"'\\]{1,1000}@""", "://").sub(f"://{MASK}@", text)
+    return (redact or Redactor({}))(text)

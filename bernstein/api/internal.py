@@ -45,6 +45,14 @@ class Internal:
         """To be told of each slow step before a run starts."""
         self._project.on_progress = tell
 
+    def check_is_user(self) -> None:
+        self._project.check_is_user()
+
+    @property
+    def mark(self) -> int:
+        """What this repository's agents and gates carry."""
+        return self._project.mark
+
     def state(self) -> State:
         """All that the journal says so far. It is shared, so read it and leave it as it is."""
         return self._project.state()

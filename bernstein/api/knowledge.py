@@ -79,6 +79,7 @@ class Knowledge:
         )
         text = self._redact(text.strip())
         lesson = Lesson(fingerprint([text, tags])[:10], text, tags, "operator", "user", time.time())
+        self._project.check_is_user()
         self._project.disk.create()
         self._lessons.learn(lesson)
         return next(it for it in self.lessons() if it.id == lesson.id)
@@ -109,6 +110,7 @@ class Knowledge:
         known = {it.lesson.id for it in self._lessons.all()}
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"There is no lesson {unknown[0]!r}. `bernstein knowledge list` shows them.")
+        self._project.check_is_user()
         self._lessons.forget(names, time.time())
 
     def diaries(self) -> list[diaries.Entry]:
@@ -116,6 +118,8 @@ class Knowledge:
 
     def synthesize(self, *, apply: bool = False) -> Synthesis:
         """Gather the diaries into themes. Only `apply` makes lessons of them, and so changes prompts."""
+        if apply:
+            self._project.check_is_user()
         entries = self.diaries()
         found = themes.themes(entries)
         report = themes.report(found, len(entries))

@@ -237,6 +237,7 @@ class Orchestrator:
     async def undo(self, task: str | None = None, *, story: str | None = None) -> Run | None:
         """Revert through the merge queue: the live run's, giving None, or else that of a new run."""
         from bernstein.api.starting import undo
+        from bernstein.api.steering.intake import together
 
         if bool(task) == bool(story):
             raise InputError("Name either a task or a story to undo.")
@@ -249,8 +250,7 @@ class Orchestrator:
         branch = await undo.branch_for(project, task, story)
         reverts = await undo.reverts(project, branch, task, story)
         if project.is_live():
-            for spec, carried in reverts:
-                await remote.submit(project, ev.TaskAdded(spec, carried))
+            await remote.submit(project, together([ev.TaskAdded(*it) for it in reverts]))
             return None
         plan = Plan(name=f"Undo {task or story}", tasks=tuple(spec for spec, _ in reverts))
         ready = {spec.id: carried for spec, carried in reverts}

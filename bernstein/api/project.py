@@ -17,13 +17,13 @@ from bernstein.api.starting.agents import Roster
 from bernstein.config.load import Config, load_config
 from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
 from bernstein.core.model import RunState, State
-from bernstein.errors import NoRunYet
+from bernstein.errors import NoRunYet, NotTheUser
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, layout, lock
 from bernstein.journal.disk import Folder
 from bernstein.journal.log import Follower, Journal
 from bernstein.knowledge.skills import load_skills
-from bernstein.process import load
+from bernstein.process import load, marks
 from bernstein.process.environment import for_gates, path_for_agents
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
@@ -44,6 +44,7 @@ class Project:
     def __post_init__(self) -> None:
         self.disk = Folder(self.repository.root / layout.FOLDER)
         self.jobs = Jobs(self.disk.path / "runtime", self.environment)
+        self.mark = marks.mark_of(self.repository.common)
         self.survey: Survey | None = None
         """What the run's sandboxes or workers have, once `check_sandboxes` has asked."""
         self.on_progress: Callable[[str], None] = lambda step: None
@@ -57,6 +58,11 @@ class Project:
 
     def config(self) -> Config:
         return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
+
+    def check_is_user(self) -> None:
+        """Whatever changes a run, or what its agents are told, calls this first."""
+        if marks.is_marked(os.getpid(), self.mark):
+            raise NotTheUser
 
     def which(self, program: str) -> str | None:
         """Looks for an agent's program where its session will."""
@@ -138,6 +144,7 @@ class Project:
         return self._follower.catch_up()
 
     async def lock(self) -> ExitStack:
+        self.check_is_user()
         self.disk.create()
         # The second is shared by all the repository's worktrees, and survives `git clean`.
         return await lock.acquire(self.disk.path / layout.LOCK, self.repository.common / "bernstein.lock")
@@ -163,6 +170,7 @@ class Project:
         settings, adapter = roster.settings, Registry(roster.settings).get
         keys = [name for name in roster.variables() if is_secret_name(name) or name.endswith("*")]
         named = (*settings.pass_env, *settings.quality_gates.pass_env)
+        (jobs or self.jobs).mark = self.mark
         return World(
             repository=self.repository,
             workspaces=pool or self.workspaces(settings),

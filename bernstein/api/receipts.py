@@ -14,13 +14,13 @@ from bernstein.audit.stores import is_remote, open_store, read_file
 from bernstein.audit.verifying import Check, Receipt
 from bernstein.errors import BernsteinError, InputError
 from bernstein.git.repository import Repository
-from bernstein.journal import chain
+from bernstein.journal import chain, layout
 
 
 @dataclass(frozen=True)
 class Verification:
     verified: bool
-    """No check failed."""
+    """No check failed. That of the signer passes only for a key that was named."""
     pinned: bool
     signer: str
     checks: list[Check]
@@ -67,8 +67,8 @@ async def _verify(
         bundle = await anyio.to_thread.run_sync(bundles.check_bundle, store, data, signed) if store else None
 
     audit_key = _audit_key(project)
-    pins, strict = ({key: "the key that you gave"}, True) if key else _pins(project, audit_key)
-    checks = [Check("signature", "ok", signed.signer), verifying.check_signer(signed, pins, strict=strict)]
+    pins = {key: "the key that you gave"} if key else await _pins(project, audit_key)
+    checks = [Check("signature", "ok", signed.signer), verifying.check_signer(signed, pins)]
     if bundle:
         gone = (
             f". Gone before it was made: {', '.join(map(str, bundle.missing[:5]))}" if bundle.missing else ""
@@ -106,7 +106,12 @@ def _audit_key(project: Project | None) -> bytes | None:
     return path.read_bytes().strip() if path and path.is_file() else None
 
 
-def _pins(project: Project | None, audit_key: bytes | None) -> tuple[dict[str, str], bool]:
-    if project and (signers := project.config().settings.audit.signers):
-        return {read_public_key(it, f"{it!r} in audit.signers"): "in audit.signers" for it in signers}, True
-    return ({Signer(audit_key).public_key: "this repository's own"} if audit_key else {}), False
+async def _pins(project: Project | None, audit_key: bytes | None) -> dict[str, str]:
+    if project is None:
+        return {}
+    if signers := project.config().settings.audit.signers:
+        return {read_public_key(it, f"{it!r} in audit.signers"): "in audit.signers" for it in signers}
+    # A key that came with the clone is known to everyone who has the clone.
+    if not audit_key or await project.repository.resolve(f"HEAD:{layout.FOLDER}/{layout.KEY}"):
+        return {}
+    return {Signer(audit_key).public_key: "this repository's own"}

@@ -19,6 +19,7 @@ from bernstein.audit.stores import Store
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
 from bernstein.journal.entries import Line
+from bernstein.redaction import publishable
 from bernstein.runtime.ports import Repository
 
 KIND = "manifest"
@@ -62,7 +63,7 @@ async def write_bundle(
         if item.text is None:
             missing.append(f"{item.kind} {item.name}")
             continue
-        data = redact(item.text).encode(errors="replace")
+        data = publishable(item.text, redact).encode(errors="replace")
         await anyio.to_thread.run_sync(store.put, f"objects/{sha256(data)}", data)
         items.append({"kind": item.kind, "name": item.name, "task": item.task, "sha256": sha256(data)})
     content = {"run": recorded.run.id, "receipt": sha256(receipt), "items": items, "missing": missing}

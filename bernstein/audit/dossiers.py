@@ -53,7 +53,7 @@ class Dossier:
     task: str
     title: str
     trust: Trust
-    depends_on: list[str]
+    depends_on: tuple[str, ...]
     carried: Json
     parent: str | None
     sessions: dict[str, Session] = field(default_factory=dict)
@@ -97,9 +97,9 @@ class Dossiers:
         data = line.data
         if line.type == "run.started":
             for spec in (*data["plan"]["tasks"], *data.get("backlog", ())):
-                self._add(line.run, spec, data.get("carried", {}).get(spec["id"], {}), None)
+                self._add(line, spec, data.get("carried", {}).get(spec["id"], {}), None)
         elif line.type == "task.added":
-            self._add(line.run, data["spec"], data.get("carried", {}), data.get("parent"))
+            self._add(line, data["spec"], data.get("carried", {}), data.get("parent"))
         elif line.type.startswith("approval."):
             self._note_approval(line)
         elif dossier := self.tasks.get((line.run, data.get("task", ""))):
@@ -108,13 +108,12 @@ class Dossiers:
             else:
                 self._note_task(dossier, line)
 
-    def _add(self, run: str, spec: Json, carried: Json, parent: str | None) -> None:
+    def _add(self, line: Line, spec: Json, carried: Json, parent: str | None) -> None:
+        run, needs = line.run, line.ids.unpack(spec.get("depends_on", ()))
         trust = spec.get("trust", Task.model_fields["trust"].default)
-        self.tasks[run, spec["id"]] = Dossier(
-            run, spec["id"], spec["title"], trust, list(spec.get("depends_on", ())), carried, parent
-        )
+        self.tasks[run, spec["id"]] = Dossier(run, spec["id"], spec["title"], trust, needs, carried, parent)
         if parent:
-            self.tasks[run, parent].depends_on.append(spec["id"])
+            self.tasks[run, parent].depends_on += (spec["id"],)
 
     def _note_task(self, dossier: Dossier, line: Line) -> None:
         data = line.data

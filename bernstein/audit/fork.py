@@ -35,7 +35,7 @@ def _cancelled(run: RunState) -> set[str]:
     pending = [task.id for task in run.tasks.values() if task.status is TaskStatus.CANCELLED]
     found = set(pending)
     while pending:
-        new = set(run.board.dependents[pending.pop()]) - found
+        new = set(run.board.dependents(pending.pop())) - found
         found |= new
         pending += new
     return found

@@ -34,7 +34,7 @@ def make_receipt(recorded: Recorded, signer: Signer, redact: Callable[[str], str
         "branch": run.branch,
         "base": run.base,
         "cost_usd": run.usage.cost_usd,
-        "plan": lines[0].data["plan"],
+        "plan": _plan(lines[0]),
         "settings": _settings(lines),
         "tasks": [_task(run, dossier) for dossier in dossiers.tasks.values()],
         "approvals": [vars(approval) for approval in dossiers.approvals.values()],
@@ -42,6 +42,16 @@ def make_receipt(recorded: Recorded, signer: Signer, redact: Callable[[str], str
         "chain": {"id": recorded.chain, "first": lines[0].seq, "last": lines[-1].seq, "head": lines[-1].hmac},
     }
     return signer.sign(KIND, scrubbed(content, redact))
+
+
+def _plan(line: Line) -> Json:
+    """A receipt is read by other programs, so its dependencies are written out."""
+    plan: Json = line.data["plan"]
+    tasks = [
+        task | {"depends_on": line.ids.unpack(task["depends_on"])} if "depends_on" in task else task
+        for task in plan["tasks"]
+    ]
+    return plan | {"tasks": tasks}
 
 
 def _settings(lines: Sequence[Line]) -> list[Json]:

@@ -17,11 +17,18 @@ def scrubbed(value: Any, redact: Callable[[str], str]) -> Any:
     def text(it: str) -> str:
         return redact(_LOGIN_IN_URL.sub(f"{MASK}@", it) if "://" in it else it)
 
+    @cache
+    def texts(them: tuple[str, ...]) -> list[str]:
+        """The tasks of a stage share one."""
+        return list(map(text, them))
+
     def walk(it: Any) -> Any:
         if isinstance(it, str):
             return text(str(it))
         if isinstance(it, dict):
             return {text(name): walk(item) for name, item in it.items()}
+        if isinstance(it, tuple) and it and all(isinstance(item, str) for item in it):
+            return texts(it)
         if isinstance(it, list | tuple):
             return [walk(item) for item in it]
         if isinstance(it, float) and it.is_integer():

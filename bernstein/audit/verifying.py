@@ -79,17 +79,13 @@ def well_formed(name: str) -> Iterator[None]:
         raise NotVerified(f"{name} is signed, but its content is not what Bernstein writes.") from None
 
 
-def check_signer(signed: Signed, pins: Mapping[str, str], *, strict: bool) -> Check:
+def check_signer(signed: Signed, pins: Mapping[str, str]) -> Check:
     """`pins` says of each trusted key where it was pinned."""
     if signed.signer in pins:
         return Check("key", "ok", f"pinned: it is {pins[signed.signer]}")
-    if strict:
-        return Check("key", "failed", f"the signer is not {' or '.join(dict.fromkeys(pins.values()))}")
-    return Check(
-        "key",
-        "warning",
-        "not pinned: it came with the receipt, so anyone could have signed it",
-    )
+    known = " or ".join(dict.fromkeys(pins.values())) or "known here"
+    fix = "If you trust the signer, get their `bernstein audit key` and pass it with --key"
+    return Check("key", "failed", f"the signer is not {known}, so anyone could have signed it. {fix}")
 
 
 async def check_repository(receipt: Receipt, repository: Repository, *, required: bool) -> Check:

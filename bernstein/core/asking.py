@@ -7,6 +7,7 @@ from bernstein.core.cards import Card, Kind, fingerprint, listing
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.paths import matches_any
 from bernstein.plan.model import UNTRUSTED
+from bernstein.redaction import publishable
 
 
 def plan_waits(run: RunState) -> bool:
@@ -47,7 +48,7 @@ def plan_card(run: RunState, now: float) -> Card:
         run.id,
         "",
         action=f"Run {run.plan.name}: {listing([spec.title for spec in specs])}",
-        reason=run.plan.description[:1000],
+        reason=publishable(run.plan.description)[:1000],
         blast_radius=f"{len(specs)} tasks onto {run.target}, changing {reach}, with {budget}",
         way_back=f"`bernstein undo TASK` reverts a task. {run.target} is now at {run.base[:8]}",
         subject=fingerprint([spec.model_dump(mode="json", exclude_defaults=True) for spec in specs]),
@@ -68,7 +69,7 @@ def start_card(run: RunState, task: TaskState, now: float) -> Card:
         run.id,
         task.id,
         action=action,
-        reason=task.spec.description[:1000],
+        reason=publishable(task.spec.description)[:1000],
         blast_radius=reach,
         way_back=way_back,
         subject=task.spec.fingerprint,
@@ -81,7 +82,7 @@ def change_card(kind: Kind, run: RunState, task: TaskState, now: float, *, expir
     assert task.work
     despite = f", although {task.failure.message}" if task.failure and kind != "landing" else ""
     files = task.files or sorted({it.path for it in task.failure.findings} if task.failure else ())
-    waiting = run.board.dependents.get(task.id)
+    waiting = run.board.dependents(task.id)
     return Card(
         kind,
         run.id,

@@ -8,6 +8,7 @@ import math
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from bernstein.core.states import UNDER_WAY, WITH_AGENT, TaskStatus
@@ -19,6 +20,14 @@ if TYPE_CHECKING:
 AGEING_SECONDS = 300
 
 _Rank = tuple[bool, int, float, int, str]
+
+
+@dataclass(slots=True)
+class _Group:
+    """Tasks that share their dependencies, as those of a stage do."""
+
+    members: list[str] = field(default_factory=list)
+    unmet: int = 0
 
 
 class Board:
@@ -37,20 +46,37 @@ class Board:
         self.order = [spec.id for spec in in_dependency_order(specs)]
         self.counts = Counter(self._status.values())
         self.under_way: dict[str, TaskState] = {}
-        self.dependents: dict[str, list[str]] = defaultdict(list)
-        self.unmet: Counter[str] = Counter()
+        self._group_of: dict[str, _Group] = {}
+        self._waiting_for: dict[str, list[_Group]] = defaultdict(list)
+        groups: dict[int, _Group] = {}
         for task in tasks.values():
-            for dependency in task.spec.depends_on:
-                self.dependents[dependency].append(task.id)
-                self.unmet[task.id] += self._status[dependency] is not TaskStatus.CLOSED
+            needs = task.spec.depends_on
+            if (group := groups.get(id(needs))) is None:
+                group = groups[id(needs)] = _Group()
+                for dependency in needs:
+                    self._waiting_for[dependency].append(group)
+                    group.unmet += self._status[dependency] is not TaskStatus.CLOSED
+            group.members.append(task.id)
+            self._group_of[task.id] = group
             self.refresh(task)
+
+    def unmet(self, name: str) -> int:
+        """How many of its dependencies have not landed."""
+        return self._group_of[name].unmet
+
+    def dependents(self, name: str) -> list[str]:
+        """In plan order."""
+        groups = self._waiting_for.get(name, ())
+        names = [member for group in groups for member in group.members]
+        return sorted(names, key=lambda it: self._tasks[it].index) if len(groups) > 1 else names
 
     def refresh(self, task: "TaskState") -> None:
         before, self._status[task.id] = self._status[task.id], task.status
         self.counts[before] -= 1
         self.counts[task.status] += 1
         if task.status is TaskStatus.CLOSED and before is not TaskStatus.CLOSED:
-            self.unmet.subtract(self.dependents[task.id])
+            for group in self._waiting_for.get(task.id, ()):
+                group.unmet -= 1
         if task.status in UNDER_WAY:
             self.under_way[task.id] = task
         else:

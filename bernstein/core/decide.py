@@ -16,6 +16,7 @@ _HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
     ev.HoldReleased: lifecycle.release_hold,
     ev.Noticed: lambda decision, fact: decision.warn(fact.message),
     ev.TaskAdded: requests.add,
+    ev.BatchAdded: requests.add,
     ev.TaskEdited: requests.edit,
     ev.CancelRequested: requests.cancel,
     ev.SuspendRequested: requests.suspend,

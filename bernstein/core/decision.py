@@ -86,7 +86,7 @@ class Decision:
 
     def release(self, task: TaskState) -> None:
         """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
-        if self.run.board.unmet[task.id]:
+        if self.run.board.unmet(task.id):
             if self._block_on_dependency(task):
                 self._update_dependents(task)
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
@@ -128,7 +128,7 @@ class Decision:
         return name is not None
 
     def _update_dependents(self, changed: TaskState) -> None:
-        pending = deque(self.run.board.dependents[changed.id])
+        pending = deque(self.run.board.dependents(changed.id))
         while pending:
             task = self.run.tasks[pending.popleft()]
             before = task.status
@@ -138,7 +138,7 @@ class Decision:
                 waiting = TaskStatus.WAITING_FOR_SUBTASKS if task.sessions else TaskStatus.PLANNED
                 self._move(task, waiting, None, None)
             if task.status is not before:
-                pending.extend(self.run.board.dependents[task.id])
+                pending.extend(self.run.board.dependents(task.id))
 
 
 def blocked_by(task: TaskState) -> FailureKind | None:

@@ -220,6 +220,13 @@ class TaskAdded(Fact, name="task.added"):
 
 
 @dataclass(frozen=True)
+class BatchAdded(Fact, name="batch.added"):
+    """Tasks that join together or not at all, each after those that it waits for. A `task.added` follows for each."""
+
+    tasks: tuple[TaskAdded, ...]
+
+
+@dataclass(frozen=True)
 class TaskEdited(Fact, name="task.edited"):
     task: str
     spec: Task
@@ -563,7 +570,7 @@ OUTSIDE_A_RUN = (Published, Planned, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
     HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted, GoalSettled,
-    WindingDown,
+    WindingDown, BatchAdded,
     Published,
 )  # fmt: skip
 """The facts that come from the user."""

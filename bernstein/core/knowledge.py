@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bernstein.core.cards import fingerprint
 from bernstein.core.values import Failure, FailureKind
 from bernstein.plan.model import Task, Trust
+from bernstein.redaction import publishable
 
 MOST_SETBACKS = 12
 MOST_FACTS = 5000
@@ -97,5 +98,5 @@ def fact_hash(text: str, tags: Iterable[str]) -> str:
 
 
 def _short(text: str, size: int) -> str:
-    text = " ".join(text.split())
+    text = " ".join(publishable(text).split())
     return text if len(text) <= size else text[: size - 3] + "..."

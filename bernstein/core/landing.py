@@ -101,10 +101,10 @@ def landed(decision: Decision, fact: ev.Landed) -> None:
     decision.emit(fact)
     decision.move(task, TaskStatus.CLOSED)
     choosing.judge(decision, choosing.credited(decision.run, task), None)
-    for name in decision.run.board.dependents[task.id]:
+    for name in decision.run.board.dependents(task.id):
         dependent = decision.run.tasks[name]
         waiting = dependent.status in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS)
-        if waiting and not decision.run.board.unmet[name]:
+        if waiting and not decision.run.board.unmet(name):
             decision.release(dependent)
     _unpark(decision)
 

@@ -19,7 +19,7 @@ def start(decision: Decision, fact: ev.RunStarted) -> None:
         if task.spec.done or task.carried.landed:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
-        if task.status is TaskStatus.PLANNED and not decision.run.board.unmet[task.id]:
+        if task.status is TaskStatus.PLANNED and not decision.run.board.unmet(task.id):
             decision.release(task)
     approvals.ask_for_plan(decision)
 

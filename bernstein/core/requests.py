@@ -1,6 +1,7 @@
 """What the user may ask of a task, during a run or between runs."""
 
 from difflib import get_close_matches
+from itertools import filterfalse
 
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, blocked_by
@@ -25,18 +26,28 @@ def find_task(run: RunState, name: str) -> TaskState:
     raise NoSuchTask(f"Run {run.id} has no task {name!r}. {hint}")
 
 
-def add(decision: Decision, fact: ev.TaskAdded) -> None:
-    wanted = fact.spec.id.lower()  # Ids name files and refs, and macOS ignores the case of those.
-    if taken := next((it for it in decision.run.tasks if it.lower() == wanted), None):
-        raise Refused(f"Run {decision.run.id} already has a task {taken!r}. Give this one another id.")
-    for name in fact.spec.depends_on:
-        find_task(decision.run, name)
-    decision.emit(fact)
-    task = decision.run.tasks[fact.spec.id]
-    if task.spec.done:
-        decision.move(task, TaskStatus.CLOSED)
-    else:
-        decision.release(task)
+def add(decision: Decision, fact: ev.TaskAdded | ev.BatchAdded) -> None:
+    run, is_batch = decision.run, isinstance(fact, ev.BatchAdded)
+    additions, new = fact.tasks if isinstance(fact, ev.BatchAdded) else (fact,), set[str]()
+    taken = {
+        it.lower(): it for it in run.tasks
+    }  # Ids name files and refs, and macOS ignores the case of those.
+    for spec in (it.spec for it in additions):
+        if other := taken.get(spec.id.lower()):
+            raise Refused(f"Run {run.id} already has a task {other!r}. Give this one another id.")
+        for name in filterfalse(new.__contains__, spec.depends_on):
+            find_task(run, name)
+        new.add(spec.id)
+        taken[spec.id.lower()] = spec.id
+    for event in (fact, *additions) if is_batch else additions:
+        decision.emit(event)
+    tasks = [run.tasks[it.spec.id] for it in additions]
+    for task in tasks:
+        if task.spec.done:
+            decision.move(task, TaskStatus.CLOSED)
+    for task in tasks:
+        if task.status is TaskStatus.PLANNED:  # One before it may have blocked it.
+            decision.release(task)
 
 
 def publish(decision: Decision, fact: ev.FactPublished) -> None:

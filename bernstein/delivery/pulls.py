@@ -114,7 +114,9 @@ async def _head(courier: Courier, run: FinishedRun, wanted: PullOptions, base: s
     repository = courier.repository
     kept_off = (base, await (await courier.upstream()).forge.default_branch())
     is_shared = run.branch in kept_off
-    head = wanted.branch or (own_branch(run.state.plan, courier.settings) if is_shared else run.branch)
+    head = wanted.branch or (
+        own_branch(run.state.plan, courier.settings, courier.mask) if is_shared else run.branch
+    )
     if not wanted.branch and is_shared and not run.state.plan.tasks:
         head = courier.settings.forge.branch_prefix + run.report.run_id
     if head in kept_off or not await repository.is_branch_name(head):

@@ -13,7 +13,7 @@ async def check_publishable(
     repository, settings = courier.repository, courier.settings
     default, default_tip = await courier.check_login()
     tasks = plan.tasks if plan else ()
-    new = own_branch(plan or Plan(name="goal", tasks=()), settings, fresh=fresh)
+    new = own_branch(plan or Plan(name="goal", tasks=()), settings, courier.mask, fresh=fresh)
     branch = target or new
     is_shared = branch in (default, settings.forge.base)
     head = new if is_shared else branch

@@ -42,7 +42,7 @@ async def _deliver_story(
     if not plan.tasks:
         return Outcome(f"Nothing of {plan.name} landed, so it has no pull request.", 3)
     prefix = courier.settings.forge.branch_prefix
-    branch = prefix + STORIES + own_branch(plan, courier.settings).removeprefix(prefix)
+    branch = prefix + STORIES + own_branch(plan, courier.settings, courier.mask).removeprefix(prefix)
     flags = cast(Options, story.state.overrides.model_dump(exclude_none=True))
     await courier.check_push(wanted.branch or branch)
     report = await courier.run(plan, branch, start, flags)

@@ -3,7 +3,6 @@
 import heapq
 import re
 from collections.abc import Collection
-from os.path import commonprefix
 
 from bernstein.documents.report import quote
 
@@ -67,7 +66,7 @@ def _within(slips: int, typed: str, meant: str) -> bool:
         return False
     if typed == meant or not slips:
         return typed == meant
-    same = len(commonprefix([typed, meant]))
+    same = next(at for at in range(len(typed) + 1) if typed[at : at + 1] != meant[at : at + 1])
     typed, meant = typed[same:], meant[same:]
     rests = [(typed[1:], meant), (typed, meant[1:]), (typed[1:], meant[1:])]
     if typed[:2] == meant[1::-1]:

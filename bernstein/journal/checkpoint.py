@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from bernstein.core.model import State
 from bernstein.journal import chain, codec, layout
 from bernstein.journal.disk import Disk
+from bernstein.journal.id_table import IdTable
 
 # Raise it whenever `State` or `apply` changes.
 FORMAT_VERSION = 4
@@ -41,8 +42,8 @@ def _reader() -> TypeAdapter[Checkpoint]:
 def save(disk: Disk, key: bytes, position: Position, digest: str, state: State) -> None:
     """Past landings are all that grows with history, so they have a second line, which a reader may skip."""
     rest = Checkpoint(FORMAT_VERSION, position, digest, replace(state, landed={}))
-    first, head = chain.seal(key, _DOMAIN, codec.dumps(rest))
-    second, _ = chain.seal(key, head, codec.dumps({"landed": state.landed}))
+    first, head = chain.seal(key, _DOMAIN, codec.packed(rest, ids := IdTable()))
+    second, _ = chain.seal(key, head, codec.packed({"landed": state.landed}, ids))
     disk.write(layout.CHECKPOINT, first + second)
 
 
@@ -53,9 +54,12 @@ def load(disk: Disk, key: bytes, *, landings: bool) -> Checkpoint | None:
         entry = orjson.loads(first)
         if entry["version"] != FORMAT_VERSION:
             return None
+        ids = IdTable(entry.pop("ids", ()))
         if landings:
             chain.check(key, head, second := next(lines, b""), 0)
-            entry["state"]["landed"] = orjson.loads(second)["landed"]
-        return _reader().validate_python(entry)
+            past = orjson.loads(second)
+            entry["state"]["landed"] = past["landed"]
+            ids.ids += past.get("ids", ())
+        return _reader().validate_python(entry, context=ids)
     except (chain.BrokenChain, ValueError):
         return None

@@ -1,6 +1,6 @@
 """Events as JSON. The models' defaults are part of the format, since a plan's are left out."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import orjson
@@ -9,8 +9,11 @@ from pydantic import BaseModel, TypeAdapter
 from bernstein.config.model import Settings
 from bernstein.core.events import EVENT_TYPES, Event, Record
 from bernstein.errors import BernsteinError
+from bernstein.journal.id_table import LONGEST_PLAIN_LIST, IdTable
+from bernstein.plan.model import Plan, Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A record has version 1 unless it uses a table of ids."""
 
 
 class NewerFormat(BernsteinError):
@@ -28,10 +31,32 @@ def dumps(value: object) -> bytes:
     return orjson.dumps(value, default=_plain)
 
 
-def encode(record: Record, *, more: bool = False) -> bytes:
+def _packing(ids: IdTable, value: object) -> object:
+    if isinstance(value, Plan):
+        return value.model_dump(mode="json", exclude_defaults=True, exclude={"tasks"}) | {
+            "tasks": value.tasks
+        }
+    if isinstance(value, Task) and len(value.depends_on) > LONGEST_PLAIN_LIST:
+        fields = value.model_dump(mode="json", exclude_defaults=True, exclude={"depends_on"})
+        return fields | {"depends_on": ids.pack(value.depends_on)}
+    return _plain(value)
+
+
+def packed(document: object, ids: IdTable) -> bytes:
+    """A JSON object in which long lists of dependencies refer to the table. What that gains is under `ids`."""
+    known = len(ids.ids)
+    data = orjson.dumps(document, default=partial(_packing, ids))
+    return b'%s,"ids":%s}' % (data[:-1], orjson.dumps(ids.ids[known:])) if len(ids.ids) > known else data
+
+
+def encode(record: Record, *, more: bool = False, ids: IdTable | None = None) -> bytes:
     """`more` marks a record whose decision goes on in the next, so that half of one is never acted on."""
-    head = {"v": FORMAT_VERSION, "seq": record.seq, "at": record.at, "run": record.run, "type": record.type}
-    return dumps(head | {"data": record.event} | ({"more": True} if more else {}))
+    head = {"v": 1, "seq": record.seq, "at": record.at, "run": record.run, "type": record.type}
+    entry = head | {"data": record.event} | ({"more": True} if more else {})
+    if ids is None:
+        return dumps(entry)
+    uses, line = ids.uses, packed(entry, ids)
+    return line if ids.uses == uses else line.replace(b'{"v":1', b'{"v":2', 1)
 
 
 @cache
@@ -41,14 +66,16 @@ def _reader(name: str) -> TypeAdapter[Any]:
     return TypeAdapter(EVENT_TYPES[name])
 
 
-def decode_event(name: str, data: object) -> Event:
-    event: Event = _reader(name).validate_python(data)
+def decode_event(name: str, data: object, ids: IdTable | None = None) -> Event:
+    event: Event = _reader(name).validate_python(data, context=ids)
     return event
 
 
-def decode(line: bytes) -> tuple[Record, bool]:
-    entry = orjson.loads(line)
+def decode(line: bytes, ids: IdTable | None = None) -> tuple[Record, bool]:
+    """`ids` is the table of the line's decision so far. It gains the line's own."""
+    entry, ids = orjson.loads(line), ids or IdTable()
     if entry["v"] > FORMAT_VERSION:
         raise NewerFormat(f"journal format {entry['v']}")
-    event = decode_event(entry["type"], entry["data"])
+    ids.ids += entry.get("ids", ())
+    event = decode_event(entry["type"], entry["data"], ids)
     return Record(entry["seq"], entry["at"], entry["run"], event), "more" in entry

@@ -22,6 +22,7 @@ from bernstein.core.values import Route
 from bernstein.journal import codec, layout
 from bernstein.journal.chain import whole_lines
 from bernstein.journal.disk import Disk, read
+from bernstein.journal.id_table import IdTable
 
 FORMAT_VERSION = 1
 PLANNER_ROLE = "manager"
@@ -164,15 +165,15 @@ def _missing(disk: Disk, written: list[Charge], start: int = 0) -> Iterator[Char
 
 
 def _replayed(disk: Disk, start: int, wanted: set[int]) -> Iterator[Charge]:
-    state, last = State(), max(wanted)
+    state, last, ids = State(), max(wanted), IdTable()
     decision: list[Charge] = []
     for line in whole_lines(disk.chunks(layout.LOG, start)):
-        record, more = codec.decode(line)
+        record, more = codec.decode(line, ids)
         apply(state, record.event, record.at)
         if record.seq in wanted and is_paid(record.event):
             decision.append(charge_for(record, state.run))
         if not more:  # Half a decision will be taken back and made again.
             yield from decision
-            decision.clear()
+            decision, ids = [], IdTable()
             if record.seq >= last:
                 return

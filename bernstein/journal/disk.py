@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -17,6 +18,8 @@ from bernstein.journal.flush import flush
 
 CHUNK = 1 << 20
 RESERVE_BYTES = 100 << 20
+_KEEP_THEIR_MODES = {"worktrees", layout.UNSAVED, "runtime"}
+"""They hold the project's files, and those that live sandboxes read."""
 
 
 def means_disk_full(error: BaseException) -> bool:
@@ -57,7 +60,11 @@ class Folder:
         self.path = path
 
     def create(self) -> None:
-        self.path.mkdir(exist_ok=True)
+        """It holds tasks' text, so it is for the user alone."""
+        self.path.mkdir(0o700, exist_ok=True)
+        if self.path.stat().st_mode & 0o077:
+            with contextlib.suppress(OSError):  # One that we may only read is its owner's to mend.
+                self._make_private()
         if not self.size(".gitignore"):
             self.write(".gitignore", b"*\n")
 
@@ -65,7 +72,7 @@ class Folder:
         path = self._at(name)
         if name == layout.HEAD:
             # It is one sector, so a write in place is whole. A power cut after a rename may leave a file empty.
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.write(data)
             return
         folder, file_name = os.path.split(path)
@@ -112,13 +119,24 @@ class Folder:
         usage = shutil.disk_usage(self.path if self.path.is_dir() else self.path.parent)
         return usage.free < min(RESERVE_BYTES, usage.total // 50)
 
+    def _make_private(self) -> None:
+        """The files too, since a copy of one keeps its mode."""
+        self.path.chmod(0o700)
+        for folder, folders, files in os.walk(self.path):
+            if folder == str(self.path):
+                folders[:] = set(folders) - _KEEP_THEIR_MODES
+            for path in (os.path.join(folder, file) for file in files):
+                with contextlib.suppress(FileNotFoundError):
+                    if stat.S_ISREG(mode := os.lstat(path).st_mode):
+                        os.chmod(path, mode & 0o700)
+
     def _at(self, name: str) -> str:
         return os.path.join(self.path, name)  # Many times cheaper than a `Path`, and every task needs dozens.
 
     def _put(self, path: str, data: bytes, mode: str) -> None:
         if not os.path.isdir(folder := os.path.dirname(path)):
             os.makedirs(folder, exist_ok=True)
-        with open(path, mode) as file:
+        with open(path, mode, opener=partial(os.open, mode=0o600)) as file:
             file.write(data)
 
     def _sync(self, name: str) -> None:

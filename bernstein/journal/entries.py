@@ -6,9 +6,11 @@ from typing import Any
 
 import orjson
 
+from bernstein.core.events import Record
 from bernstein.journal import chain, codec, head, layout
 from bernstein.journal.checkpoint import Position
 from bernstein.journal.disk import Disk
+from bernstein.journal.id_table import IdTable
 
 
 @dataclass(slots=True)
@@ -20,6 +22,11 @@ class Line:
     data: dict[str, Any]
     hmac: str
     raw: bytes
+    ids: IdTable
+    """A task's `depends_on` in `data` is read through it."""
+
+    def record(self) -> Record:
+        return Record(self.seq, self.at, self.run, codec.decode_event(self.type, self.data, self.ids))
 
     @property
     def task(self) -> str | None:
@@ -32,17 +39,19 @@ def lines(disk: Disk, key: bytes, start: Position | None = None) -> Iterator[Lin
     start = start or Position()
     last, count = start.head.encode(), start.seq
     decision: list[Line] = []
+    ids = IdTable()
     for count, raw in enumerate(chain.whole_lines(disk.chunks(layout.LOG, start.offset)), start.seq + 1):
         last = chain.check(key, last, raw, count)
         entry = orjson.loads(raw)
         if entry["v"] > codec.FORMAT_VERSION:
             raise codec.NewerFormat(f"journal format {entry['v']}")
+        ids.ids += entry.get("ids", ())
         decision.append(
-            Line(count, entry["at"], entry["run"], entry["type"], entry["data"], entry["hmac"], raw)
+            Line(count, entry["at"], entry["run"], entry["type"], entry["data"], entry["hmac"], raw, ids)
         )
         if "more" not in entry:
             yield from decision
-            decision = []
+            decision, ids = [], IdTable() if ids.ids else ids
     head.check(disk, key, count)
 
 

@@ -12,6 +12,7 @@ from bernstein.journal import chain, checkpoint, codec, layout
 from bernstein.journal import head as signed_head
 from bernstein.journal.checkpoint import Position
 from bernstein.journal.disk import Disk, read
+from bernstein.journal.id_table import IdTable
 
 CHECKPOINT_EVERY = 5000
 
@@ -30,17 +31,17 @@ class Reader:
         """Each decision that has been completed since the last call, with its bytes."""
         records: list[Record] = []
         lines: list[bytes] = []
-        head = self.position.head.encode()
+        head, ids = self.position.head.encode(), IdTable()
         for line in chain.whole_lines(self.disk.chunks(layout.LOG, self.position.offset)):
             head = chain.check(self.key, head, line, self.position.seq + len(lines) + 1)
-            record, more = codec.decode(line)
+            record, more = codec.decode(line, ids)
             records.append(record)
             lines.append(line)
             if not more:
                 data = b"\n".join(lines) + b"\n"
                 self._advance(records, len(data), head)
                 yield records, data
-                records, lines = [], []
+                records, lines, ids = [], [], IdTable()
 
     def records(self) -> Iterator[Record]:
         return (record for records, _ in self.decisions() for record in records)
@@ -119,9 +120,10 @@ class Journal(Follower):
         lines = []
         for at, run, events in entries:
             records = [Record(self.position.seq + n, at, run, event) for n, event in enumerate(events, 1)]
-            head, size = self.position.head.encode(), 0
+            head, size, ids = self.position.head.encode(), 0, IdTable()
             for record in records:
-                line, head = chain.seal(self.key, head, codec.encode(record, more=record is not records[-1]))
+                text = codec.encode(record, more=record is not records[-1], ids=ids)
+                line, head = chain.seal(self.key, head, text)
                 lines.append(line)
                 size += len(line)
             self._advance(records, size, head)

@@ -27,7 +27,7 @@ _INSTRUCTIONS = (
 def user_server(orchestrator: Orchestrator, tier: Tier = "standard") -> Server:
     tools = [
         *RunTools(orchestrator).all(),
-        *SteeringTools(orchestrator).all(),
+        *SteeringTools(orchestrator, may_approve=tier == "all").all(),
         *WorkerTools(orchestrator).all(),
         *knowledge.for_user(orchestrator).all(),
     ]
@@ -52,5 +52,6 @@ async def over_http(
         # That is the guard's job.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
-    async with listening(Guard(app, Tokens(orchestrator.root, orchestrator.environment), options), listener):
+    tokens = Tokens(orchestrator.root, orchestrator.environment)
+    async with listening(Guard(app, tokens, options, mark=orchestrator.internal.mark), listener):
         yield listener.url + PATH

@@ -3,25 +3,33 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from mcp.server.mcpserver import Context
-from pydantic import Field
+from mcp.server.mcpserver import AcceptedElicitation, Context, Elicit, ElicitationResult, Resolve
+from pydantic import BaseModel, Field
 
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.core.cards import Card
+from bernstein.core.decision import Refused
 from bernstein.mcp.documents import Name, Note, Workdir, check_workdir
 from bernstein.mcp.server import Json, Tool, caller
+from bernstein.text import one_line
 
 CardName = Annotated[
     Name, Field(description="A card's id, which stands for exactly what it showed, or its task.")
 ]
 
 
+class Consent(BaseModel):
+    approve: bool = Field(title="Approve")
+
+
 class SteeringTools:
-    def __init__(self, orchestrator: Orchestrator) -> None:
-        self._orchestrator = orchestrator
+    def __init__(self, orchestrator: Orchestrator, *, may_approve: bool) -> None:
+        """Unless the client `may_approve`, each approval is put to the person behind it."""
+        self._orchestrator, self._may_approve = orchestrator, may_approve
 
     def all(self) -> list[Tool]:
         return [
-            Tool(self.bernstein_approve),
+            self._approving(),
             Tool(self.bernstein_reject),
             Tool(self.bernstein_steer),
             Tool(self.bernstein_cancel),
@@ -29,11 +37,42 @@ class SteeringTools:
             Tool(self.bernstein_verify_lineage, "all", "viewer"),
         ]
 
-    async def bernstein_approve(self, task_id: CardName, context: Context[Any, Any], note: Note = "") -> Json:
-        """Say yes to an approval card. Show it to the user first: it is their decision. Gates still run."""
-        card = self._orchestrator.approvals.find(task_id)
-        live = await self._orchestrator.approvals.approve(card.digest, note, by=caller(context)[0])
-        return _taken(live or await self._orchestrator.internal.detached.resume(), approved=card.action)
+    def _approving(self) -> Tool:
+        """The SDK fills the parameters that have a `Resolve`. The client's model can neither see nor set them."""
+        orchestrator = self._orchestrator
+
+        async def find(task_id: str) -> Card:
+            return orchestrator.approvals.find(task_id)
+
+        async def ask(
+            card: Annotated[Card, Resolve(find)], context: Context[Any, Any]
+        ) -> Consent | Elicit[Consent]:
+            orchestrator.internal.check_is_user()
+            if self._may_approve:
+                return Consent(approve=True)
+            forms = context.client_capabilities.elicitation if context.client_capabilities else None
+            if forms is None or (forms.url is not None and forms.form is None):
+                raise Refused(
+                    "Only a person can approve, and this client cannot ask one. "
+                    f"Ask the user to run `bernstein approve {card.id}`."
+                )
+            return Elicit(_question(card), Consent)
+
+        async def bernstein_approve(
+            task_id: CardName,
+            context: Context[Any, Any],
+            card: Annotated[Card, Resolve(find)],
+            answer: Annotated[ElicitationResult[Consent], Resolve(ask)],
+            note: Note = "",
+        ) -> Json:
+            """Say yes to an approval card. It is the user's decision, and they may be asked. Gates still run."""
+            if not (isinstance(answer, AcceptedElicitation) and answer.data.approve):
+                raise Refused(f"The user did not approve {card.id}. The card stays open.")
+            by = caller(context)[0] + ("" if self._may_approve else ", confirmed by the user")
+            live = await orchestrator.approvals.approve(card.digest, note, by=by)
+            return _taken(live or await orchestrator.internal.detached.resume(), approved=card.action)
+
+        return Tool(bernstein_approve)
 
     async def bernstein_reject(self, task_id: CardName, context: Context[Any, Any], note: Note = "") -> Json:
         """Say no to an approval card. With a note, an agent tries again; without one, the task fails."""
@@ -72,6 +111,17 @@ class SteeringTools:
         await audit.verify()
         taint = await audit.taint(artefact_path)
         return {"ok": not taint.missing, **asdict(taint)}
+
+
+def _question(card: Card) -> str:
+    """It names the card, so the answer applies to no other."""
+    rows = {
+        f"Approve card {card.id}": card.action,
+        "Stated reason": card.reason or "none given",
+        "Blast radius": card.blast_radius,
+        "Way back": card.way_back,
+    }
+    return "\n".join(f"{name}: {one_line(text)}" for name, text in rows.items())
 
 
 def _taken(live: bool, **what: str) -> Json:

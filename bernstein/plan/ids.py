@@ -3,9 +3,12 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from bernstein.documents.report import Misread, quote
 from bernstein.documents.values import CONTROL_CHARACTER
+from bernstein.errors import InputError
+from bernstein.redaction import Redactor, publishable
 
 MAX_ID_LENGTH = 200
 _SLUG_LENGTH = 48
@@ -25,8 +28,19 @@ def parse_id(text: str) -> str:
     return name
 
 
+def check_ids(names: Iterable[str], redact: Redactor) -> None:
+    """An id cannot be masked: commits, branches and receipts are found by it."""
+    for name in names:
+        if redact.is_spelled_in(name):
+            raise InputError(
+                f"The id that begins {quote(name[:4])} holds a secret, and ids are published in commits. "
+                "Give the task an `id` of its own, or take the secret out of its title."
+            )
+
+
 def slug(title: str) -> str:
     """Depends on the title alone, so it survives changes to the rest of the plan."""
+    title = publishable(title)
     letters = title.lower()
     if not letters.isascii():
         unaccented = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", title).lower())

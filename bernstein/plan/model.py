@@ -1,10 +1,10 @@
 """A plan as the rest of the product sees it: a flat list of tasks with dependencies between ids."""
 
 import hashlib
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import orjson
-from pydantic import Field
+from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from bernstein.documents.schema import Effort, Model
 
@@ -64,6 +64,15 @@ class Task(Model):
     """Nothing else runs while this task does."""
     done: bool = False
     """The user ticked it off: it is not run, and its dependents do not wait for it."""
+
+    @field_validator("depends_on", mode="wrap")
+    @classmethod
+    def _share(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """The tasks of a stage share one tuple. The journal's reader gives its table of ids as the context."""
+        if isinstance(value, dict) and info.context is not None:
+            return info.context.unpack(value)
+        valid = validate(value)
+        return value if type(value) is tuple and value == valid else valid
 
     @property
     def fingerprint(self) -> str:

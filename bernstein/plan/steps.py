@@ -11,6 +11,7 @@ from bernstein.documents.shapes import INVALID, complain, read
 from bernstein.plan.ids import distinguish, parse_id, slug
 from bernstein.plan.repositories import check_repository
 from bernstein.plan.spellings import NAME, STEP
+from bernstein.redaction import publishable
 
 _TITLE_LENGTH = 120
 
@@ -66,6 +67,8 @@ def name_steps(steps: Sequence[Step]) -> None:
 def headline(text: str) -> str:
     """A title for a text that came without one."""
     first = text.strip().partition("\n")[0].strip()
+    if len(first) > _TITLE_LENGTH:
+        first = publishable(first)
     return first if len(first) <= _TITLE_LENGTH else first[: _TITLE_LENGTH - 3].rsplit(" ", 1)[0] + "..."
 
 

@@ -24,7 +24,7 @@ import anyio
 import orjson
 
 from bernstein.errors import BernsteinError
-from bernstein.process import release, strays
+from bernstein.process import marks, release, strays
 from bernstein.process.identity import Identity
 from bernstein.process.tail import Tail
 from bernstein_mailbox import SignalBox
@@ -70,6 +70,8 @@ class JobSpec:
     """What whoever attaches later needs to know."""
     release: Sequence[str] = ()
     """A command that frees what the job holds beyond its processes, should the job not get to."""
+    users_own: bool = False
+    """It runs nothing that an agent wrote, so it may steer the run as the user does."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,8 @@ class Jobs:
     def __init__(self, runtime: Path, environment: Mapping[str, str] = os.environ) -> None:
         """`environment` is for jobs' release commands."""
         self._runtime, self._environment = runtime, environment
+        self.mark = 0
+        """Of the repository whose agents and gates these are."""
         self._known: dict[str, Job] = {}
 
     def folder(self, name: str) -> Path:
@@ -212,7 +216,8 @@ class Jobs:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).write_bytes(text.encode(errors="replace"))
         self.signal_folder(name).mkdir(parents=True, exist_ok=True)
-        token = secrets.token_hex(12)
+        mark = 0 if spec.users_own else self.mark
+        token = f"{mark}-{secrets.token_hex(12)}"
         streams = [
             folder / spec.stdin if spec.stdin else os.devnull,
             "stdout" if spec.merge_output else "stderr",
@@ -223,7 +228,7 @@ class Jobs:
                 "/bin/sh",
                 "-c",
                 exports + _WRAPPER,
-                "bernstein-job",
+                f"{marks.WRAPPER}-{mark}",
                 folder,
                 str(math.ceil(spec.deadline)),
                 *streams,
@@ -239,6 +244,8 @@ class Jobs:
         )
         assert child.stdin
         with child.stdin as word:
+            if mark:
+                marks.put_on(child.pid, mark)
             identity = Identity.of(child.pid)
             record = {
                 "version": FORMAT_VERSION,

@@ -26,6 +26,7 @@ from bernstein.git.repository import (
     Combined,
     commit_message,
 )
+from bernstein.redaction import publishable
 from bernstein.runtime.checkouts import Checkout
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Repository, World
@@ -86,7 +87,8 @@ async def _build(context: Context, change: Change, onto: str, gates: Gates) -> B
         tree = combined.tree
     trailers = {TASK_TRAILER: change.task.id, RUN_TRAILER: context.run}
     trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: change.task.fingerprint}
-    message = commit_message(change.task.title, trailers, work.message if work else "")
+    title, own = (publishable(it, world.redact) for it in (change.task.title, work.message if work else ""))
+    message = commit_message(title, trailers, own)
     commit = await repository.commit(tree, onto, message)
     diff = await repository.diff(onto, commit)
     try:

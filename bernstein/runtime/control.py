@@ -15,7 +15,10 @@ from bernstein.core.states import TaskStatus
 from bernstein.errors import BernsteinError
 from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
+from bernstein.journal.id_table import IdTable
+from bernstein.plan.ids import check_ids
 from bernstein.plan.model import Task, Trust
+from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
@@ -31,8 +34,9 @@ DESCRIBE = "describe"
 
 async def take_request(context: Context, fact: ev.Fact) -> None:
     """Returns once it is on disk, or raises why it was refused."""
-    if isinstance(fact, ev.TaskAdded | ev.TaskEdited):
-        context.world.vet(fact.spec)
+    for part in fact.tasks if isinstance(fact, ev.BatchAdded) else [fact]:
+        if isinstance(part, ev.TaskAdded | ev.TaskEdited):
+            context.world.vet(part.spec)
     (refusal,) = await context.submit(fact)
     if refusal:
         raise refusal
@@ -79,7 +83,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
                 return {"error": "The request came too late.", "exit_code": 1}
             if request["type"] == DESCRIBE:
                 return {"result": describe(self._context.root)}
-            fact = codec.decode_event(request["type"], request["data"])
+            fact = codec.decode_event(request["type"], request["data"], IdTable(request.get("ids", ())))
         except (ValueError, KeyError, TypeError, BernsteinError):
             fact = None
         if not isinstance(fact, ev.REQUESTS):
@@ -131,6 +135,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
 
     async def _is_usable(self, task: Task) -> bool:
         try:
+            check_ids([task.id], Redactor(self._context.world.environment))
             self._context.world.vet(task)
         except BernsteinError as error:
             await self._context.report(

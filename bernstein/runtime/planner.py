@@ -1,5 +1,6 @@
 """From a goal to a plan: one read-only agent call, checked, and asked again with the errors if need be."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 
 import anyio
@@ -11,6 +12,7 @@ from bernstein.journal import costs, layout
 from bernstein.plan.load import parse_plan
 from bernstein.plan.model import Plan, Trust, lowest_trust
 from bernstein.plan.write import dump_plan
+from bernstein.redaction import publishable
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.consult import Answer, consult, is_asked
 from bernstein.runtime.session.prompt import for_planning
@@ -22,9 +24,12 @@ ROLE = "manager"
 _JOB, _WORKTREE = "planner", "agent-0"
 
 
-def plan_file(goal: str) -> str:
+def plan_file(goal: str, redact: Callable[[str], str] = str) -> str:
     """The same goal always has the same file, which is how running it again finds its plan."""
-    return f"{layout.PLANS}/{slug(' '.join(goal.lower().split()))}.yaml"
+    name = slug(" ".join(goal.lower().split()))
+    if publishable(goal) != goal or redact(goal) != goal:  # The file's name goes into receipts.
+        name = f"goal-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return f"{layout.PLANS}/{name}.yaml"
 
 
 async def make_plan(
@@ -36,7 +41,7 @@ async def make_plan(
     trust: Trust,
 ) -> None:
     """Writes `plan_file(goal)`, or raises."""
-    file, paths = plan_file(goal), await world.repository.paths(commit)
+    file, paths = plan_file(goal, world.redact), await world.repository.paths(commit)
     context = {
         name: await world.repository.read_for_prompt(commit, name) for name in world.settings.context_files
     }

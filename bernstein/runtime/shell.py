@@ -1,6 +1,7 @@
 """Running one of the user's shell commands as a job, and collecting its output."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -60,6 +61,7 @@ def start_shell(
     spec = JobSpec(
         ["/bin/sh", "-c", command], cwd, environment, deadline, files, next(iter(files), None), True
     )
+    spec = replace(spec, users_own=tenant is None)
     if tenant and world.sandboxes and world.sandboxes.holds(tenant):
         spec = world.sandboxes.enclose(name, spec, tenant)
     return world.jobs.start(name, spec)

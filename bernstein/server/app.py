@@ -79,7 +79,11 @@ class App:
         self.service, self._api = service, _api(service)
         public = re.compile("|".join(re.sub(r"\\{\w+\\}", "[^/]+", re.escape(it)) for it in _public_paths()))
         self._guard = Guard(
-            self._route, service.tokens, service.options, lambda path: bool(public.fullmatch(path))
+            self._route,
+            service.tokens,
+            service.options,
+            lambda path: bool(public.fullmatch(path)),
+            mark=service.orchestrator.internal.mark,
         )
         service.responses = self._guard.responses
 

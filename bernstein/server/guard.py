@@ -9,10 +9,13 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 import anyio
+import anyio.to_thread
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bernstein.errors import NotTheUser
 from bernstein.journal.codec import NewerFormat
+from bernstein.process import marks
 from bernstein.server.options import Options, is_loopback
 from bernstein.server.rates import Rates
 from bernstein.server.tokens import MASTER, Grant, Tokens
@@ -20,6 +23,8 @@ from bernstein.server.tokens import MASTER, Grant, Tokens
 GRANT = "bernstein.grant"
 BODY_SECONDS = 30
 WRITE_SHARE = 20
+SAME_CONNECTION_SECONDS = 10
+"""For so long, a client's port is not given to another connection."""
 _NO_BODY: Message = {"type": "http.request", "body": b""}
 
 _HEADERS = [
@@ -50,7 +55,12 @@ class Guard:
         tokens: Tokens,
         options: Options,
         is_public: Callable[[str], bool] = lambda _: False,
+        *,
+        mark: int = 0,
     ) -> None:
+        """`mark` is that of the repository's agents and gates, who may only read, whatever token they hold."""
+        self._mark = mark
+        self._cleared: dict[tuple[str, int], float] = {}
         self._app, self._tokens, self._options, self._is_public = app, tokens, options, is_public
         self._names = {name.lower().strip("[]") for name in options.allow_hosts}
         self._reads, self._writes = Rates(options.rate_limit), Rates(options.rate_limit / WRITE_SHARE)
@@ -83,6 +93,7 @@ class Guard:
             public = self._is_public(route_of(scope))
             self._check_place(scope, headers, public)
             scope[GRANT] = self._admit(scope, headers, public)
+            await self._check_sender(scope)
             unread = await self._read_body(headers, receive) if scope["method"] != "GET" else [_NO_BODY]
         except _Refusal as refusal:
             await _refuse(refusal, send_with_headers)
@@ -128,6 +139,20 @@ class Guard:
             where = f"{cause} The admin's token is in {self._tokens.master_source}."
             raise _Refusal(401, where, (b"www-authenticate", b"Bearer"))
         return grant
+
+    async def _check_sender(self, scope: Scope) -> None:
+        """Without a sandbox an agent can read the admin's token, and --no-auth needs none."""
+        grant, client, server = scope[GRANT], scope.get("client"), scope.get("server")
+        is_read = scope["method"] in ("GET", "HEAD") and "/tasks/next/" not in scope["path"]
+        if is_read or not (self._mark and grant and client and server) or grant.role in ("agent", "viewer"):
+            return
+        client, now = tuple(client), anyio.current_time()
+        if not (is_loopback(client[0]) or client[0] == server[0]) or self._cleared.get(client, 0) > now:
+            return
+        if await anyio.to_thread.run_sync(marks.owns_connection, self._mark, client[1], server[1]):
+            raise _Refusal(403, str(NotTheUser()))
+        self._cleared = {it: until for it, until in self._cleared.items() if until > now}
+        self._cleared[client] = now + SAME_CONNECTION_SECONDS
 
     async def _read_body(self, headers: dict[bytes, str], receive: Receive) -> list[Message]:
         """As one message, or none if the caller has left."""

@@ -37,6 +37,8 @@ class Choice(_Dialog):
     def __init__(self, lines: list[Text], meanings: Mapping[str, str]) -> None:
         super().__init__()
         self._lines, self._meanings = lines, meanings
+        self._is_shown = False
+        """A key that was typed ahead answers nothing."""
 
     def compose(self) -> ComposeResult:
         with Vertical():
@@ -45,11 +47,13 @@ class Choice(_Dialog):
 
     def on_mount(self) -> None:
         self.query_one(Lines).show(self._lines)
+        self.call_after_refresh(setattr, self, "_is_shown", True)
 
     def on_key(self, event: events.Key) -> None:
         if event.key in self._meanings:
             event.stop()
-            self.dismiss(event.key)
+            if self._is_shown and self.is_current:
+                self.dismiss(event.key)
 
 
 class Question(_Dialog):

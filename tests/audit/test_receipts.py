@@ -49,7 +49,8 @@ def test_a_run_ends_with_a_receipt_that_says_what_happened(project):
 def test_verify_says_whether_the_key_was_pinned(project):
     receipt, away = receipt_of(project), {"cwd": project.here / "home", "PATH": "/nowhere"}
     assert set(results(command(project, "verify", receipt, "--json")).values()) == {"ok"}
-    assert "not pinned" in command(project, "verify", receipt, **away).out
+    assert "--key" in command(project, "verify", receipt, expect=1, **away).out
+    assert not command(project, "verify", receipt, "--json", expect=1, **away).report["verified"]
 
     key = command(project, "audit", "key").out.strip()
     (project.here / "key.pem").write_text(command(project, "audit", "key", "--pem").out)
@@ -61,7 +62,7 @@ def test_verify_says_whether_the_key_was_pinned(project):
     forged.write_bytes(
         STRANGER.sign("receipt", json.loads(receipt.read_bytes())["content"] | {"cost_usd": 0})
     )
-    assert results(command(project, "verify", forged, "--json"))["key"] == "warning"
+    assert results(command(project, "verify", forged, "--json", expect=1))["key"] == "failed"
     assert "NOT VERIFIED" in command(project, "verify", forged, "--key", key, expect=1).out
     project.write({"bernstein.yaml": json.dumps({"audit": {"signers": [key]}})})
     command(project, "verify", forged, expect=1)
@@ -71,7 +72,10 @@ def test_verify_says_whether_the_key_was_pinned(project):
 def test_verify_holds_a_receipt_against_the_repository_and_the_journal(project):
     receipt, content = receipt_of(project), json.loads(receipt_of(project).read_bytes())["content"]
     project.sh("git clone -q --no-local . ../clone && git init -q ../other")
-    in_clone = results(command(project, "verify", receipt, "--json", cwd=project.here / "clone"))
+    key = command(project, "audit", "key").out.strip()
+    in_clone = results(
+        command(project, "verify", receipt, "--key", key, "--json", cwd=project.here / "clone")
+    )
     assert (in_clone["repository"], in_clone["journal"]) == ("ok", "skipped")
     assert "lacks the commit" in command(project, "verify", receipt, cwd=project.here / "other").out
     command(project, "verify", receipt, "--repo", project.here / "other", expect=1)

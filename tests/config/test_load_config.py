@@ -92,11 +92,10 @@ def test_spellings(load, text, canonical):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("max_agent: 3", "Did you mean 'max_agents'?"),
+        ("owner: me", "'owner' is unknown"),
         ("tuning: {a: {b: 1, c: 2}}", "'tuning' has no effect"),
         ("config_version: 3", "no effect"),
         ("internal_llm_provider: openrouter_free", "`planner`"),
-        ("quality_gates: {dead_code_check: true}", "dead_code_check_command"),
         ("mcp_allowlist: []\nmcp_servers: {a: {url: u}}", "not used"),
     ],
 )
@@ -196,10 +195,42 @@ def test_any_value_under_any_key_loads_or_gives_an_input_error(tmp_path_factory,
             assert Settings.model_validate_json(read.model_dump_json()) == read
 
 
-def test_a_key_outside_its_section_and_curly_quotes_are_explained(load):
-    slipped, quoted = sorted(load("quality_gates:\ntest_command: make test\nmodel: “opus”\n").warnings)
-    assert slipped.startswith("bernstein.yaml:2") and slipped.endswith("Indent it under `quality_gates`.")
-    assert quoted.startswith("bernstein.yaml:3") and quoted.endswith("Use straight quotes.")
+def test_curly_quotes_are_explained(load):
+    (quoted,) = load("model: “opus”\n").warnings
+    assert quoted.startswith("bernstein.yaml:1") and quoted.endswith("Use straight quotes.")
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("budgett: $1", "Did you mean 'budget'?"),
+        ("sandbx: docker", "Did you mean 'sandbox'?"),
+        ("budget_hard: 5", "Did you mean 'hard_budget'?"),
+        ("cost: {bugdet: 5}", "Did you mean 'cost.budget'?"),
+        ("complaince: regulated", "Did you mean 'compliance'?"),
+        ("quality_gates: {protected_path: [db/]}", "Did you mean 'protected_paths'?"),
+        ("quality_gates: {pipeline: [{name: a, comand: make}]}", "Did you mean 'command'?"),
+        ("roles: {qa: {modle: opus}}", "Did you mean 'model'?"),
+        ("routing: {mdoe: static}", "Did you mean 'mode'?"),
+        ("quality_gates:\ntest_command: make test", "Indent it under `quality_gates`."),
+        ("quality_gates: {budget: 5}", "reads like a restriction"),
+        ("require_approval: true", "reads like a restriction"),
+        ("quality_gates: {dead_code_check: true}", "dead_code_check_command"),
+        ("quality_gates: {intent_verification: true}", "Set `review`"),
+        ("tls: {certfile: a.pem}", "--tls-cert"),
+        ("tuning: {cost: {scope_budget_usd: 1}}", "cannot be honoured"),
+    ],
+)
+def test_a_key_that_was_meant_to_hold_stops_the_run(load, text, fix):
+    with pytest.raises(InputError) as raised:
+        load(text)
+    assert fix in str(raised.value)
+
+
+def test_a_restriction_in_a_file_that_is_not_read_stops_the_run(load):
+    load("budget: 5", "bernstein.yml")
+    with pytest.raises(InputError, match=r"bernstein.yml: .* Its `budget` would not hold"):
+        load("cli: claude")
 
 
 def test_a_price_ceiling_of_zero_holds_and_a_budget_of_zero_is_none(load):

@@ -9,6 +9,7 @@ import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import ElicitResult
 
 from bernstein import Orchestrator
 from bernstein.cli.serve.mcp import is_in_session
@@ -238,3 +239,34 @@ async def test_inside_a_session_it_serves_only_skills_and_facts(scratch, monkeyp
         assert "BERNSTEIN_SIGNAL_DIR" in await Tools(client).refuses("lookup_facts")
     scratch.go()
     running.finish()
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_below_the_top_tier_only_a_person_approves(scratch, mode):
+    scratch.init()
+    scratch.task("held", "touch held", approval_required=True)
+    running = scratch.start()
+    scratch.until(lambda: scratch.records("approval.requested"))
+    asked = []
+    answers = [
+        ElicitResult(action="decline"),
+        ElicitResult(action="accept", content={}),
+        ElicitResult(action="accept", content={"approve": False}),
+        ElicitResult(action="accept", content={"approve": True}),
+    ]
+
+    async def person(context, question):
+        asked.append(question.message)
+        return answers.pop(0)
+
+    async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+        async with Client(user_server(orchestrator), mode=mode) as client:
+            assert "`bernstein approve " in await Tools(client).refuses("approve", task_id="held")
+            await Tools(client).refuses("approve", task_id="held", answer={"approve": True})
+        async with Client(user_server(orchestrator), mode=mode, elicitation_callback=person) as client:
+            for _ in range(3):
+                await Tools(client).refuses("approve", task_id="held")
+            assert not scratch.records("approval.answered")
+            await Tools(client)("approve", task_id="held")
+    running.finish()
+    assert len(asked) == 4 and 'Land "Do held"' in asked[0] and scratch.landed() == ["held"]

@@ -81,10 +81,44 @@ def test_a_list_needs_no_ids(needs):
     }
 
 
-@pytest.mark.parametrize("line", ["- [ ] No id", "- T2 No box", "> - [ ] T2 Quoted", "### [ ] T2 Heading"])
-def test_nothing_like_a_task_is_skipped_silently(load, line):
-    (warning,) = load(f"- [ ] T1 a\n{line}", "t.md").warnings
-    assert "t.md:2" in warning and "not run" in warning
+@pytest.mark.parametrize(
+    "line",
+    [
+        "- [ ] No id",
+        "- T2 No box",
+        "> - [ ] T2 Quoted",
+        "### [ ] T2 Heading",
+        "> - [ ] Quoted",
+        "- [/] Half done",
+    ],
+)
+def test_nothing_like_a_task_is_skipped(load, line):
+    with pytest.raises(InputError, match=r"t\.md:2"):
+        load(f"- [ ] T1 a\n{line}", "t.md")
+
+
+def test_what_is_ticked_needs_no_id_but_hides_no_open_item(load):
+    assert len(load("- [ ] T1 a\n- [x] No id\n> - [x] T2 Quoted", "t.md").tasks) == 1
+    with pytest.raises(InputError, match=r"t\.md:2: This item is open"):
+        load("- [x] T1 a\n  - [ ] The rest", "t.md")
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("\n" * 300_000, "200,000"),
+        ("- [ ] a\n" * 60_000, "50,000"),
+        ("- [ ] T1 " + "[P]" * 50_000, "100,000"),
+        (
+            "".join(f"# {k}\n" + "".join(f"- [ ] T{k}{n} [P] a\n" for n in range(4000)) for k in (1, 2, 9)),
+            "10,000,000",
+        ),
+    ],
+    ids=["lines", "items", "line", "dependencies"],
+)
+def test_an_oversized_list_is_refused(load, text, limit):
+    with pytest.raises(InputError, match=limit):
+        load(text, "t.md")
 
 
 def test_colours_and_odd_spaces_do_not_hide_a_task(load):
@@ -138,7 +172,6 @@ def test_a_formatters_backslashes_change_nothing(load):
     assert load(plain.replace("[", "\\[").replace("]", "\\]"), "t.md").tasks == load(plain, "t.md").tasks
 
 
-def test_a_wrapped_line_reaches_the_agent_and_an_odd_box_is_not_dropped_in_silence(load):
-    plan = load("- [ ] Add the loader,\nand cache it\n\nProse.\n- [/] Half done\n- [1] A source\n", "t.md")
+def test_a_wrapped_line_reaches_the_agent_and_a_reference_is_no_box(load):
+    plan = load("- [ ] Add the loader,\nand cache it\n\nProse.\n- [1] A source\n", "t.md")
     assert [(task.title, task.description) for task in plan.tasks] == [("Add the loader,", "and cache it")]
-    assert ["t.md:5: The box [/]" in warning for warning in plan.warnings] == [True]

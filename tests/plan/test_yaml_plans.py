@@ -212,3 +212,33 @@ def test_wide_stages_share_their_dependencies(load):
 def test_edges_are_limited(load):
     with pytest.raises(InputError, match="10,000,000"):
         load(wide(5000))
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("steps: [a, {title: b, dependson: [a]}]", "Did you mean 'depends_on'?"),
+        ("steps: [{title: b, blocked_by: [a]}]", "reads like a restriction"),
+        (
+            "steps: [{title: b, signals: [{type: file_contains, value: 'a :: b', contians: c}]}]",
+            "'contains'?",
+        ),
+        ("steps: [{title: b, max_turns: 3}]", "cannot be honoured"),
+        ("steps: [{title: b, subtasks: [c]}]", "holds no other steps"),
+        ("steps: [a]\nstep: [b]", "Did you mean 'steps'?"),
+        ("steps: [a]\nlater: [{title: b}]", "would not be run"),
+        ("stages: [{name: a, steps: [a]}, {title: Do b}]", "If it is a step"),
+        ("stages: [{name: a, steps: [a], approval_required: true}]", "each of the stage's steps"),
+    ],
+)
+def test_a_key_that_holds_work_or_holds_it_back_is_never_ignored(load, text, fix):
+    with pytest.raises(InputError) as raised:
+        load(text)
+    assert fix in str(raised.value)
+
+
+def test_a_key_of_the_users_own_only_warns(load):
+    plan = load(
+        "owner: me\nsteps: [{title: a, notes: b, ticket: 7, labels: [x], x-budget: 3, budget_note: c}]"
+    )
+    assert len(plan.warnings) == 5

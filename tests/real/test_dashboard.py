@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -187,3 +188,35 @@ def test_a_goal_goes_from_the_page_to_landed_commits(scratch, browser):
     assert set(scratch.landed()) == {*STEPS, "auth"} and not complaints
     assert scratch.records("approval.answered")[0]["data"]["note"] == "Looks right"
     assert scratch.records("task.steered")[0]["data"]["message"] == "Expire it in an hour"
+
+
+@pytest.mark.parametrize("count", [1, 2], ids=["two clicks", "a double click"])
+def test_a_second_click_never_approves_the_card_that_slides_under_it(scratch, browser, count):
+    from playwright.sync_api import expect
+
+    scratch.init(approvals={"landings": True})
+    _, http = launch(scratch)
+    for name in "ab":
+        scratch.script(name, f"touch {name}")
+        http.post("/tasks", json=new(name))
+    complaints = []
+    page = open_page(browser, scratch.cli("handoff", "emit").out.strip(), complaints)
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve).to_have_count(2)
+    approve.last.click(trial=True)
+    approve.first.click(trial=True)
+    page.clock.install()
+    page.clock.pause_at(time.time() + 5)  # The page's time passes only as the test says.
+    approve.first.click()
+    while approve.count() > 1:
+        page.clock.run_for(20)
+    page.clock.run_for(150 if count == 1 else 1500)
+    approve.hover(force=True)
+    page.mouse.down(click_count=count)
+    page.mouse.up(click_count=count)
+    page.clock.resume()
+    approve.click(trial=True)
+    assert len(http.get("/approvals").json()) == len(scratch.records("approval.answered")) == 1
+    approve.click()
+    scratch.until(lambda: len(scratch.landed()) == 2)
+    assert not complaints

@@ -133,6 +133,7 @@ async def test_batches_edits_holds_and_the_bulletin(scratch):
         assert (again["created"], len(again["skipped_titles"])) == ([], 3)
         cycle = [new("x", depends_on=["y"]), new("y", depends_on=["x"]), {"title": "T", "description": ""}]
         assert "cycle" in (await server.post("/tasks/batch", {"tasks": cycle}, 422))["detail"]
+        await server.post("/tasks/batch", {"tasks": [new("x"), new("a", title="Another")]}, 409)
         async with anyio.create_task_group() as group:
             for _ in range(5):
                 group.start_soon(server.post, "/tasks", {"title": "Same", "description": ""}, 201)

@@ -75,7 +75,7 @@ def a_decision_depends_on_something_unrecorded(patch):
 
 @caught_by("lands_after_dependencies")
 def dependencies_are_not_counted(patch):
-    wrap(patch, Board, "__init__", lambda init, board, tasks: init(board, tasks) or board.unmet.clear())
+    patch(Board, "unmet", lambda board, name: 0)
 
 
 @caught_by("lands_in_plan_order", given=lambda settings: settings.merge_queue.deterministic)

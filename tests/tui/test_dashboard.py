@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from textual.events import Key
 
 from bernstein import Orchestrator
 from bernstein.errors import InputError
@@ -122,3 +123,21 @@ async def test_a_thousand_tasks_and_an_earlier_run(scratch):
 def test_the_sparkline_shows_when_money_went():
     assert sparkline([(100, 1), (101, 1), (105, 1), (110, 0.01)], 100, 10, 5) == "█▁▅▁▂"
     assert sparkline([], 0, 0, 3) == "▁▁▁"
+
+
+async def test_a_key_that_is_repeated_or_typed_ahead_approves_no_other_card(scratch):
+    scratch.init(approvals={"landings": True})
+    for name in "abc":
+        scratch.task(name, f"touch {name}")
+    scratch.start()
+
+    async with watching(scratch) as user:
+        await user.sees("Press a to answer 3 cards")
+        await user.press("a")
+        await user.sees("y approve")
+        for key in "yyyay":
+            user.app.post_message(Key(key, key))
+        await user.sees("Approved.")
+        await user.press("escape")
+        await user.sees("1/3 landed", "Press a to answer 2 cards")
+        assert len(scratch.records("approval.answered")) == 1

@@ -11,12 +11,13 @@ from bernstein.core.routing import pinned
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan, Task, Trust
+from bernstein.redaction import Redactor
 from bernstein.runtime.engine import record
 from bernstein.runtime.planner import ROLE, make_plan, plan_file
 
 
 def saved_plan(project: Project, goal: str, *, fresh: bool) -> Plan | None:
-    path, run = project.disk.path / plan_file(goal), project.state().run
+    path, run = project.disk.path / plan_file(goal, Redactor(project.environment)), project.state().run
     # Repeating a command that was interrupted resumes it, even if that command said --fresh.
     resuming = (
         run
@@ -51,7 +52,7 @@ async def plan_goal(
     else:
         async with project.journal() as journal:
             await make_plan(world, lambda it: record(journal, it, world.now()), goal, route, commit, trust)
-    return load_plan(project.disk.path / plan_file(goal))
+    return load_plan(project.disk.path / plan_file(goal, Redactor(project.environment)))
 
 
 def _check_money(project: Project, settings: Settings) -> None:

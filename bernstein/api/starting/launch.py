@@ -22,7 +22,9 @@ from bernstein.git.repository import BranchGone
 from bernstein.journal import layout
 from bernstein.journal.log import Journal
 from bernstein.plan.graph import differing_in_case
+from bernstein.plan.ids import check_ids
 from bernstein.plan.model import Plan, Task
+from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
 from bernstein.runtime.earlier import met_on
 from bernstein.runtime.engine import Engine, record, recover
@@ -65,7 +67,11 @@ def asked_target(project: Project, request: Request) -> str | None:
         return request.target
     settings = project.config().settings
     wants_pull = (request.overrides.merge or settings.merge_strategy) == "pr"
-    return own_branch(request.plan, settings, fresh=request.fresh) if wants_pull else None
+    return (
+        own_branch(request.plan, settings, Redactor(project.environment), fresh=request.fresh)
+        if wants_pull
+        else None
+    )
 
 
 async def waiting_in_backlog(
@@ -97,6 +103,8 @@ async def extra_tasks(
     extra, waiting = (
         await waiting_in_backlog(project, state, known, tip) if request.with_backlog else ([], [])
     )
+    if extra and waiting and not (known or request.stay_open):
+        _check_backlog_names(project, state)
     if known or extra or request.stay_open:
         return extra, waiting
     fix = (
@@ -108,6 +116,20 @@ async def extra_tasks(
     raise InputError(f"There is nothing to run. {fix}")
 
 
+def _check_backlog_names(project: Project, state: State) -> None:
+    """Where the backlog is all the work, a file that waits for a mistyped id would be left out of a success."""
+    dropped = (
+        backlog.read_dropped(project.repository.root, it) for it in backlog.dropped_files(project.disk)
+    )
+    tasks = {it.file: it.task for it in dropped if isinstance(it.task, Task)}
+    heard_of = {*(it.id for it in tasks.values()), *(it.task for it in state.landed.values())}
+    heard_of |= {*(state.run.tasks if state.run else ()), *(it.spec.id for it in state.unlanded.values())}
+    for file, task in tasks.items():
+        if not heard_of.issuperset(task.depends_on):
+            cause = backlog.why_waiting(f".sdd/{layout.BACKLOG_OPEN}/{file}", task, heard_of)
+            raise InputError(f"{cause} Mend its `depends_on`, or add that task.")
+
+
 async def start(project: Project, journal: Journal, request: Request) -> Engine:
     plan, repository, previous = request.plan, project.repository, journal.state.run
     if await would_resume(project, previous, request):
@@ -115,6 +137,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     target, base = await find_target(repository, asked_target(project, request))
     extra, _ = await extra_tasks(project, journal.state, request, base)  # The run warns of those that wait.
     tasks = [*plan.tasks, *extra]
+    check_ids([task.id for task in tasks], Redactor(project.environment))
     checked = await preflight(
         project, plan, [task for task in tasks if not task.done], request.overrides, base
     )

@@ -1,7 +1,7 @@
 """The one way in which tasks join a live run."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain, count
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import orjson
@@ -15,13 +15,15 @@ from bernstein.core.model import RunState, TaskState
 from bernstein.core.requests import find_task
 from bernstein.errors import InputError, Problem
 from bernstein.plan.graph import in_dependency_order
-from bernstein.plan.ids import normal_name
+from bernstein.plan.ids import check_ids, normal_name
 from bernstein.plan.load import parse_plan
 from bernstein.plan.model import Task, Trust, lowest_trust
 from bernstein.plan.steps import headline
+from bernstein.redaction import Redactor
 from bernstein.runtime.backlog import without
 from bernstein.runtime.earlier import met_on
 
+Needs = tuple[str, ...]
 Labels = Mapping[str, Any]
 """JSON that is kept with a task for its sender. Nothing is decided by it."""
 
@@ -52,13 +54,26 @@ def below(task: Task, *parents: TaskState) -> Task:
 def check_among_themselves(tasks: Sequence[Task]) -> list[str]:
     """Raises on a bad or repeated id, or a cycle. Returns what they wait for outside the list."""
     own = {task.id for task in tasks}
-    check_tasks([it.model_copy(update={"depends_on": tuple(own & {*it.depends_on})}) for it in tasks])
-    return list(dict.fromkeys(name for task in tasks for name in task.depends_on if name not in own))
+    check_tasks(_with_needs(tasks, lambda needs: tuple(filter(own.__contains__, needs))))
+    lists = {id(task.depends_on): task.depends_on for task in tasks}.values()
+    return list(dict.fromkeys(name for needs in lists for name in needs if name not in own))
+
+
+def _with_needs(tasks: Sequence[Task], change: Callable[[Needs], Needs]) -> list[Task]:
+    """Tasks that shared their dependencies go on sharing them."""
+    lists = {id(task.depends_on): task.depends_on for task in tasks}
+    changed = {key: change(needs) for key, needs in lists.items()}
+    return [task.model_copy(update={"depends_on": changed[id(task.depends_on)]}) for task in tasks]
+
+
+def together(additions: Sequence[ev.TaskAdded]) -> ev.Fact:
+    """One request, which the run takes or refuses as a whole."""
+    return additions[0] if len(additions) == 1 else ev.BatchAdded(tuple(additions))
 
 
 class Intake:
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self._project, self._redact = project, Redactor(project.environment)
         self._on_their_way: set[str] = set()
 
     async def add(
@@ -71,22 +86,51 @@ class Intake:
         added: Mapping[str, str] | None = None,
     ) -> list[str]:
         """Returns their ids in the run. `added` has those that an interrupted call gave, by their own ids."""
-        outside, labels = check_among_themselves(tasks), dict(labels or {})
+        return await self.add_each(
+            [
+                (task, {**(labels or {}), **({"goal": goal, "step": task.id} if goal else {})})
+                for task in tasks
+            ],
+            rename={task.id for task in tasks} if rename else (),
+            added=added,
+        )
+
+    async def add_each(
+        self,
+        labelled: Sequence[tuple[Task, Labels]],
+        *,
+        rename: Collection[str] = (),
+        added: Mapping[str, str] | None = None,
+    ) -> list[str]:
+        """All of them or none. An id in `rename` gets a suffix if it is taken."""
+        tasks, labels = [task for task, _ in labelled], {task.id: dict(its) for task, its in labelled}
+        outside = check_among_themselves(tasks)
+        check_ids(labels, self._redact)
         if not self._project.is_live():
             raise remote.NoLiveRun
         run = self._project.latest_run()
         met = await self._met_earlier(run, [name for name in outside if name not in run.tasks])
-        if not rename and (taken := [task.id for task in tasks if task.id in run.tasks]):
-            raise Refused(f"Run {run.id} already has a task {taken[0]!r}. Give this one another id.")
         names = dict(added or {})
-        for task in in_dependency_order([without(met, task) for task in tasks]):
-            if task.id not in names:
-                needs = tuple(names.get(name, name) for name in task.depends_on)
-                names[task.id] = await self._add_one(
-                    task.model_copy(update={"depends_on": needs}),
-                    labels | ({"goal": goal, "step": task.id} if goal else {}),
-                    rename=rename,
-                )
+        new = in_dependency_order([without(met, task) for task in tasks if task.id not in names])
+        taken, claimed = set(map(str.lower, self._project.latest_run().tasks)), set[str]()
+        for task in new:
+            names[task.id] = name = task.id
+            suffixes = count(2)
+            while task.id in rename and (
+                name.lower() in taken or name in self._on_their_way or (name != task.id and name in labels)
+            ):
+                names[task.id] = name = f"{task.id}-{next(suffixes)}"
+            claimed |= {name} - self._on_their_way
+            self._on_their_way.add(name)
+        try:
+            additions = [
+                ev.TaskAdded(task.model_copy(update={"id": names[task.id]}), labels=labels[task.id])
+                for task in _with_needs(new, lambda needs: tuple(names.get(it, it) for it in needs))
+            ]
+            if additions:
+                await remote.tell(self._project, together(additions))
+        finally:
+            self._on_their_way -= claimed
         return [names[task.id] for task in tasks]
 
     async def _met_earlier(self, run: RunState, names: Sequence[str]) -> dict[str, Trust]:
@@ -103,16 +147,3 @@ class Intake:
                 )
             find_task(run, name)
         return met
-
-    async def _add_one(self, task: Task, labels: dict[str, Any], *, rename: bool) -> str:
-        taken = (self._project.latest_run().tasks, self._on_their_way) if rename else ()
-        spellings = chain([task.id], (f"{task.id}-{number}" for number in count(2)))
-        name = next(name for name in spellings if not any(name in names for names in taken))
-        self._on_their_way.add(name)
-        try:
-            await remote.tell(
-                self._project, ev.TaskAdded(task.model_copy(update={"id": name}), labels=labels)
-            )
-        finally:
-            self._on_their_way.discard(name)
-        return name

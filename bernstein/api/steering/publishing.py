@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
 from bernstein.api.project import Project
@@ -15,6 +15,7 @@ from bernstein.errors import BernsteinError
 from bernstein.git.repository import Repository
 from bernstein.journal import layout, lock
 from bernstein.plan.model import Plan
+from bernstein.redaction import publishable
 from bernstein.runtime.engine import record
 
 
@@ -22,11 +23,12 @@ class Busy(BernsteinError):
     """It can be tried again later."""
 
 
-def own_branch(plan: Plan, settings: Settings, *, fresh: bool = False) -> str:
+def own_branch(plan: Plan, settings: Settings, redact: Callable[[str], str], *, fresh: bool = False) -> str:
     """The same tasks get the same branch, so running them again leads to the same pull request."""
     digest = hashlib.sha256(" ".join(task.fingerprint for task in plan.tasks).encode()).hexdigest()
     suffix = secrets.token_hex(3) if fresh or not plan.tasks else digest[:6]
-    words = "".join(it if it.isascii() and it.isalnum() else " " for it in plan.name.lower()).split()
+    name = publishable(plan.name, redact).lower()
+    words = "".join(it if it.isascii() and it.isalnum() else " " for it in name).split()
     return f"{settings.forge.branch_prefix}{slug('-'.join(words)[:40].strip('-') or 'plan')}-{suffix}"
 
 
@@ -45,6 +47,7 @@ class Publishing:
 
     async def turn(self) -> ExitStack:
         """Looking for a marker and then posting is only safe for one process at a time."""
+        self._project.check_is_user()
         self._project.disk.create()
         try:
             return await lock.acquire(self._project.disk.path / layout.FORGE_LOCK)

@@ -16,6 +16,7 @@ from bernstein.core.requests import find_task
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
+from bernstein.journal.id_table import IdTable
 from bernstein.journal.lock import AlreadyRunning
 from bernstein.runtime.control import take_request
 from bernstein.runtime.engine import record
@@ -33,7 +34,8 @@ class NoLiveRun(Refused):
 def check_storable(fact: Fact) -> None:
     """A request that the journal could not write, or could not read back, would end the run."""
     try:
-        codec.decode_event(fact.type, orjson.loads(codec.dumps({"data": fact}))["data"])
+        stored = orjson.loads(codec.packed({"data": fact}, ids := IdTable()))
+        codec.decode_event(fact.type, stored["data"], ids)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
@@ -65,6 +67,8 @@ async def submit(project: Project, fact: Fact) -> bool:
 async def ask_live(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
     """None if no run is live, or it ended before it had taken the request."""
     if isinstance(data, Fact):
+        if not project.hosted:  # Taking the run's lock has shown who we are.
+            project.check_is_user()
         check_storable(data)
         if (task := getattr(data, "task", None)) and (run := project.state().run):
             find_task(run, task)  # Another process's answer would not say what kind of error this is.
@@ -78,7 +82,10 @@ async def ask_live(project: Project, kind: str, data: object = None) -> dict[str
     request, answer = f"{layout.REQUESTS}/{name}", f"{layout.ANSWERS}/{name}"
     # If we are killed, the request must not wait for some later run.
     disk.write(
-        request, codec.dumps({"version": 1, "type": kind, "data": data, "expires_at": time.time() + PATIENCE})
+        request,
+        codec.packed(
+            {"version": 1, "type": kind, "data": data, "expires_at": time.time() + PATIENCE}, IdTable()
+        ),
     )
     try:
         with anyio.move_on_after(PATIENCE):

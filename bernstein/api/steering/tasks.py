@@ -12,6 +12,7 @@ from bernstein.core.requests import find_task
 from bernstein.core.values import slug
 from bernstein.errors import InputError
 from bernstein.journal import layout
+from bernstein.plan.ids import check_ids
 from bernstein.plan.model import Task
 from bernstein.plan.write import dump_task
 from bernstein.redaction import Redactor
@@ -41,7 +42,7 @@ class Tasks:
 
         They may wait for each other, for a task of the run, or for one that has landed. With `rename`, an id
         that is taken gets a suffix. `metadata` is JSON of your own, kept with each task.
-        If the run refuses one, those before it stay.
+        If the run refuses one, none is added.
         """
         return await self._intake.add(
             tasks, {"metadata": deepcopy(dict(metadata))} if metadata else {}, rename=rename
@@ -49,7 +50,9 @@ class Tasks:
 
     def add_to_backlog(self, task: Task) -> None:
         """Leave it as a file, which the live run takes, or else the next."""
+        self._project.check_is_user()
         check_among_themselves([task])
+        check_ids([task.id], self._redact)
         disk, file = self._project.disk, f"{layout.BACKLOG_OPEN}/{slug(task.id)}.yaml"
         if disk.size(file):
             raise InputError(f".sdd/{file} already exists. Give this task another id.")

@@ -10,7 +10,7 @@ from bernstein.api.views.history import journal_lines
 from bernstein.core import events as ev
 from bernstein.core.states import TaskStatus
 from bernstein.core.verdicts import GateResult
-from bernstein.journal import codec, entries, layout
+from bernstein.journal import entries, layout
 from bernstein.journal.log import Follower, Reader
 from bernstein.plan.model import Trust
 
@@ -152,7 +152,7 @@ class ActivityReader:
 
     def records_after(self, seq: int) -> Iterator[ev.Record]:
         """Of any run. This and the next read the whole file, so call them from a thread."""
-        return (codec.decode(line.raw)[0] for line in journal_lines(self._project) if line.seq > seq)
+        return (line.record() for line in journal_lines(self._project) if line.seq > seq)
 
     def unsettled_goals(self) -> list[ev.GoalAccepted]:
         """Those of the last two runs that were accepted and never planned."""

@@ -17,7 +17,7 @@ from bernstein.core.history import unlanded
 from bernstein.core.requests import NoSuchTask, find_task
 from bernstein.core.values import slug
 from bernstein.errors import BernsteinError
-from bernstein.journal import codec, entries, layout
+from bernstein.journal import entries, layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import Follower, Reader
 from bernstein.redaction import Redactor
@@ -145,7 +145,7 @@ class History:
 
     def _records(self, run: str) -> list[ev.Record]:
         lines = journal_lines(self._project)
-        if found := [codec.decode(line.raw)[0] for line in lines if line.run == run != ""]:
+        if found := [line.record() for line in lines if line.run == run != ""]:
             return found
         raise NoSuchRun(run)
 

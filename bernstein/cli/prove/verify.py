@@ -29,7 +29,7 @@ def verify(receipt: str, key: str | None, repo: str | None, no_repo: bool, as_js
     """Check RECEIPT: a receipt's file, or an evidence bundle's folder or s3:// address.
 
     It needs no .sdd/, repository or network. Inside the run's repository, it also checks the commits and the
-    audit chain. The exit code is 1 if any check fails.
+    audit chain. The exit code is 1 if any check fails, or if nobody named the signer.
     """
     if repo and no_repo:
         raise click.UsageError("Give either --repo or --no-repo.")
@@ -48,15 +48,10 @@ def verify(receipt: str, key: str | None, repo: str | None, no_repo: bool, as_js
                 f"  {check.result:<8} {check.name:<11} {one_line(check.detail)}",
                 colour=_COLOURS.get(check.result),
             )
-        if not found.verified:
-            say("\nNOT VERIFIED.", colour="red")
-        elif found.pinned:
-            say("\nVerified.", colour="green")
-        else:
-            say(
-                "\nIntact, but of unknown origin. Pin the signer's `bernstein audit key` with --key.",
-                colour="yellow",
-            )
+        say(
+            "\nVerified." if found.verified else "\nNOT VERIFIED.",
+            colour="green" if found.verified else "red",
+        )
     sys.exit(0 if found.verified else 1)
 
 

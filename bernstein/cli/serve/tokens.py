@@ -14,6 +14,7 @@ from bernstein.server.tokens import Grant, Role, Tokens
 
 
 def tokens_of(orchestrator: Orchestrator) -> Tokens:
+    orchestrator.internal.check_is_user()
     return Tokens(orchestrator.root, orchestrator.environment)
 
 

@@ -73,7 +73,7 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
     if event.target in SETTLED - {TaskStatus.BLOCKED}:
         task.turns, task.unfunded = [], []
     if event.target is TaskStatus.CLOSED and task.trust != "operator":
-        for dependent in map(run.tasks.__getitem__, run.board.dependents[task.id]):
+        for dependent in map(run.tasks.__getitem__, run.board.dependents(task.id)):
             dependent.trust = lowest_trust(dependent.trust, task.trust)
     if event.target is TaskStatus.FAILED:
         remember_setback(run, task, task.failure)

@@ -11,6 +11,7 @@ import orjson
 
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
+from bernstein.redaction import publishable
 from bernstein.runtime.context import Context
 from bernstein.runtime.observers.notices import NOTICES, notice_for
 
@@ -38,7 +39,8 @@ class Notifier:
             "task": record.task,
             "at": record.at,
         }
-        payload |= {"project": project, "text": f"Bernstein in {project}: {notice.text}"}
+        text = publishable(notice.text, self._context.world.redact)
+        payload |= {"project": project, "text": f"Bernstein in {project}: {text}"}
         for pause in PAUSES:
             await anyio.sleep(pause)
             try:

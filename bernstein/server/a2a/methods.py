@@ -67,7 +67,7 @@ async def send(call: Call, request: shapes.Send) -> str:
         return (await call.orchestrator.internal.goals.send(text, mark, message.metadata.trust)).id
     body = bodies.NewTask(title=headline(text), description=text, trust=message.metadata.trust)
     task, labels = creating.prepare(call, body)
-    return await creating.submit(call, body, task, labels | mark)
+    return (await creating.submit(call, (body, task, labels | mark)))[0]
 
 
 async def _follow_up(call: Call, message: shapes.Message, text: str) -> None:

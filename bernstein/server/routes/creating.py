@@ -1,16 +1,15 @@
 """Making tasks."""
 
 from collections.abc import Collection
+from itertools import chain, count
 from typing import Any
 
 import anyio.lowlevel
 
 from bernstein.api.steering.intake import below, read_task
-from bernstein.core.decision import Refused
 from bernstein.core.requests import NoSuchTask, find_task
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan import model
-from bernstein.plan.graph import in_dependency_order
 from bernstein.server import bodies
 from bernstein.server.documents import Document, Task
 from bernstein.server.routes.common import (
@@ -52,21 +51,33 @@ def prepare(
     return below(task, *parents), {name: value for name, value in labels.items() if value}
 
 
-async def submit(call: Call, body: bodies.NewTask, task: model.Task, labels: dict[str, Any]) -> str:
-    if task.id in _ROUTE_NAMES:
-        task = task.model_copy(update={"id": f"{task.id}-2"})
+Prepared = tuple[bodies.NewTask, model.Task, dict[str, Any]]
+
+
+async def submit(call: Call, *prepared: Prepared) -> list[str]:
+    """All of them or none."""
+    given = {task.id for body, task, _ in prepared if body.id}
+    taken, labelled = {*given, *_ROUTE_NAMES, *(name for _, it, _ in prepared for name in it.depends_on)}, []
+    for body, task, labels in prepared:
+        if not body.id:  # An id made from a title must not be mistaken for one that the request names.
+            spellings = chain([task.id], (f"{task.id}-{number}" for number in count(2)))
+            task = task.model_copy(update={"id": next(it for it in spellings if it not in taken)})
+            taken.add(task.id)
+        labelled.append((task, labels))
     try:
-        return (await call.orchestrator.internal.intake.add([task], labels, rename=not body.id))[0]
+        return await call.orchestrator.internal.intake.add_each(labelled, rename=taken - given)
     except NoSuchTask as error:
         raise InputError(str(error)) from None
     except BernsteinError as error:  # It names an agent that cannot be used here.
-        raise (InputError(str(error)) if type(error) is BernsteinError and body.cli else error) from None
+        names_one = type(error) is BernsteinError and any(body.cli for body, _, _ in prepared)
+        raise (InputError(str(error)) if names_one else error) from None
 
 
 @router.post("/tasks", status_code=201)
 async def create_task(call: Contributor, body: bodies.NewTask) -> Task:
     """Add a task to the live run. It is on disk before the answer is sent."""
-    return call.task(await submit(call, body, *prepare(call, body)))
+    (name,) = await submit(call, (body, *prepare(call, body)))
+    return call.task(name)
 
 
 class Created(Document):
@@ -78,28 +89,29 @@ class Created(Document):
 
 @router.post("/tasks/batch", status_code=201)
 async def create_tasks(call: Contributor, body: bodies.Batch) -> Created:
-    """Add several, which may depend on each other by `id`. One that the run refuses is skipped.
+    """Add several, which may depend on each other by `id`. If the run refuses one, none is added.
 
-    So is one with no `id` whose title the run has already, which makes it safe to send a batch again.
+    One that the run has already is skipped, which makes it safe to send a batch again.
     """
-    named = [it.id for it in body.tasks if it.id]
-    if len(set(named)) < len(named):
+    named = {it.id for it in body.tasks if it.id}
+    if len(named) < sum(bool(it.id) for it in body.tasks):
         raise InputError("Two tasks in the batch have the same id.")
-    prepared = {}
-    for index, item in enumerate(body.tasks):
-        task, labels = prepare(call, item, set(named) if item.depends_on else ())
-        prepared[task.id if item.id else f"\0{index}"] = item, task, labels
-        await anyio.lowlevel.checkpoint()
-    order = in_dependency_order([it[1].model_copy(update={"id": key}) for key, it in prepared.items()])
-    titles = {task.spec.title for task in call.service.run.tasks.values()}
-    result = Created(created=[], skipped_titles=[], errors=[])
-    for item, task, labels in (prepared[it.id] for it in order):
-        try:
-            if not item.id and task.title in titles:
-                raise Refused("The run has a task with this title.")
-            result.created.append(call.task(await submit(call, item, task, labels)))
-            titles.add(task.title)
-        except (Refused, InputError) as error:
+    has = call.service.run.tasks
+    texts = {(task.spec.title, task.spec.description) for task in has.values()}
+    new, result = list[Prepared](), Created(created=[], skipped_titles=[], errors=[])
+    for item in body.tasks:
+        task, labels = prepare(call, item, named)
+        if item.id:
+            is_there = task.id in has and has[task.id].spec.fingerprint == task.fingerprint
+        else:
+            is_there = (task.title, task.description) in texts
+        if is_there:
             result.skipped_titles.append(item.title)
-            result.errors.append(str(error))
+            result.errors.append("The run has this task already.")
+        else:
+            new.append((item, task, labels))
+            texts.add((task.title, task.description))
+        await anyio.lowlevel.checkpoint()
+    names = await submit(call, *new)
+    result.created.extend(map(call.task, sorted(names, key=lambda it: call.service.run.tasks[it].index)))
     return result

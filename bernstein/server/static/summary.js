@@ -1,6 +1,6 @@
 // The top of the page: the run in figures, and whatever needs the user.
 
-import { counted, duration, h, money, pill, tone, when } from "./dom.js";
+import { byId, counted, duration, h, money, pill, show, tone, when } from "./dom.js";
 
 const ORDER = ["good", "gate", "work", "warn", "bad", "idle"];
 const ASKS = {
@@ -8,6 +8,9 @@ const ASKS = {
   landing: "Land this change?", review: "Land it despite the review?", findings: "Waive these findings?",
 };
 const dismissed = new Set();
+// A card that has just come or moved may lie under a click that was meant for another, so it waits this long.
+const SETTLING_MS = 1000;
+let places = new Map();
 
 const figure = (label, value, rest) => h("div.figure", {}, h("dt", {}, label), h("dd", {}, value, h("small", {}, rest)));
 
@@ -42,11 +45,25 @@ export function notices(page, goals) {
 
 export function approvals(page) {
   const more = page.cards.length - 20;
-  return [page.cards.slice(0, 20).map((card) => approval(page, card)), more > 0 && h("p.quiet", {}, `${more} more wait behind these.`)];
+  const shown = page.cards.slice(0, 20);
+  places = new Map(shown.map((card, index) => [card.hash, placeOf(page, card, index)]));
+  return [shown.map((card) => approval(page, card)), more > 0 && h("p.quiet", {}, `${more} more wait behind these.`)];
+}
+
+function placeOf(page, card, index) {
+  if (places.get(card.hash)?.index === index) return places.get(card.hash);
+  const place = { index, settling: true };
+  setTimeout(() => {
+    place.settling = false;
+    show(byId("approvals"), approvals(page));
+  }, SETTLING_MS);
+  return place;
 }
 
 function approval(page, card) {
+  const disabled = places.get(card.hash).settling;
   const answer = (verb, said) => (event) => {
+    if (event.detail > 1) return; // The rest of a double click, which may have begun on anything.
     const note = event.target.closest("article").querySelector("input").value;
     page.act(`approvals/${card.hash}/${verb}`, { note }, said);
   };
@@ -60,7 +77,7 @@ function approval(page, card) {
       card.task && h("button", { onclick: () => page.open(card.task) }, "See the change"),
       page.mayAct && [
         h("input", { "aria-label": "Note", placeholder: "Note. With one, a rejected change is tried again." }),
-        h("button.danger", { onclick: answer("reject", "Rejected.") }, "Reject"),
-        h("button.primary", { onclick: answer("approve", "Approved.") }, "Approve"),
+        h("button.danger", { disabled, onclick: answer("reject", "Rejected.") }, "Reject"),
+        h("button.primary", { disabled, onclick: answer("approve", "Approved.") }, "Approve"),
       ]));
 }

@@ -104,6 +104,7 @@ class User:
                     return ev.RetryRequested(task.id)
         name = random.choice(tasks).id
         added = Task(id=f"added{len(tasks)}", title="Do more", depends_on=random.choice([(), (name,)]))
+        follows = Task(id=f"added{len(tasks) + 1}", title="And more", depends_on=(added.id,))
         return random.choice(
             [
                 ev.CancelRequested(name, "not wanted"),
@@ -112,6 +113,7 @@ class User:
                 ev.RetryRequested(name),
                 ev.Steered(name, "Take care."),
                 ev.TaskAdded(added),
+                ev.BatchAdded((ev.TaskAdded(added), ev.TaskAdded(follows))),
                 ev.HoldTaken(name, "wait for me", 1),
             ]
         )
