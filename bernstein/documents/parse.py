@@ -183,4 +183,8 @@ class _Composer:
     def _check_comment(self, lines: list[str], end: Any) -> None:
         """`title: Fix bug #12` is valid YAML, but loses its number."""
         if end.line < len(lines) and (lost := re.match(r" (#\d+)", lines[end.line][end.column :])):
-            self._report.warn(end.line + 1, f"YAML drops {quote(lost[1])} as a comment.", QUOTE_IT)
+            self._report.error(
+                end.line + 1,
+                f"YAML drops {quote(lost[1])} as a comment.",
+                f"{QUOTE_IT} For a comment, write `# `.",
+            )

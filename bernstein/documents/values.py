@@ -108,6 +108,8 @@ def parse_path(text: str) -> str:
     if CONTROL_CHARACTER.search(path):
         fix = "Give one path per list item, with forward slashes."
         raise Misread(f"The path {quote(text)} holds a line break or control character.", fix)
+    if path.startswith(("“", "‘")) and path.endswith(("”", "’")):  # It would match, and protect, nothing.
+        raise Misread(f"The curly quotes of {quote(text)} are part of the path.", "Use straight quotes.")
     if ".." in path and ".." in path.split("/"):
         path = posixpath.normpath(path)
     if path.partition("/")[0] in ("", "..", "~", "$HOME") or path[1:3] == ":/":

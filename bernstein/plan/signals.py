@@ -57,7 +57,9 @@ def _finish(values: dict[str, Any], node: Node, report: Report) -> dict[str, Any
     operand, *others = [values.pop(key) for key in given]
     if set(others) - {operand}:
         unused = ", ".join(given[1:])
-        report.warn(node.line, f"{kind} takes one value, and uses `{given[0]}`.", f"Remove {unused}.")
+        raise Misread(
+            f"{kind} takes one value, and would check only `{given[0]}`.", f"Give {unused} its own signal."
+        )
     return values | {"value": parse_path(operand) if kind in _ON_PATHS else operand}
 
 

@@ -73,9 +73,9 @@ class NewTask(Body):
     task_type: TaskType = "standard"
     metadata: Metadata = {}
     max_turns: Count | None = None
-    """It has no effect, and the answer warns of that."""
+    """A limit here could not be kept, so it is refused."""
     deadline: float | None = None
-    """It has no effect, and the answer warns of that."""
+    """A limit here could not be kept, so it is refused."""
     repo: Note | None = None
     """If given, it must be the server's own repository."""
 

@@ -26,7 +26,8 @@ def test_a_bundle_holds_prompts_diffs_and_gate_output_by_hash_and_no_secret(proj
     assert project.sh(f"grep -rlE '{TOKEN}|{project.env['ANTHROPIC_API_KEY']}' {bundle} || true") == ""
 
     away = {"cwd": project.here / "home"}
-    assert f"all {made['items']} items match" in command(project, "verify", bundle, **away).out
+    key = command(project, "audit", "key").out.strip()
+    assert f"all {made['items']} items match" in command(project, "verify", bundle, "--key", key, **away).out
     items["diff", "own"].write_text("something else")
     assert "was changed" in command(project, "verify", bundle, expect=1, **away).err
     items["diff", "own"].unlink()

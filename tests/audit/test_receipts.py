@@ -77,14 +77,17 @@ def test_verify_holds_a_receipt_against_the_repository_and_the_journal(project):
         command(project, "verify", receipt, "--key", key, "--json", cwd=project.here / "clone")
     )
     assert (in_clone["repository"], in_clone["journal"]) == ("ok", "skipped")
-    assert "lacks the commit" in command(project, "verify", receipt, cwd=project.here / "other").out
+    assert (
+        "lacks the commit"
+        in command(project, "verify", receipt, "--key", key, cwd=project.here / "other").out
+    )
     command(project, "verify", receipt, "--repo", project.here / "other", expect=1)
 
     for field, words in (("tree", "not the tree that was gated"), ("commit", "is not here")):
         wrong = content | {"tasks": [content["tasks"][0] | {field: "1" * 40}]}
         (project.here / "wrong.json").write_bytes(STRANGER.sign("receipt", wrong))
         assert words in command(project, "verify", project.here / "wrong.json", expect=1).out
-        command(project, "verify", project.here / "wrong.json", "--no-repo")
+        command(project, "verify", project.here / "wrong.json", "--no-repo", "--key", STRANGER.public_key)
 
     project.sh(f"git reset -q --hard {content['base']}")
     assert "Not on main" in command(project, "verify", receipt).out
