@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from bernstein.errors import BernsteinError, InputError
+from bernstein.journal import layout
 from bernstein.journal.disk import Folder
 
 LARGEST_FILE = 256 << 20
@@ -55,7 +56,7 @@ def _within_limit(data: bytes, name: str) -> bytes:
 
 class FolderStore:
     def __init__(self, path: Path) -> None:
-        self._folder, self.address = Folder(path), str(path)
+        self._folder, self.address = Folder(path, private=layout.FOLDER in path.parts), str(path)
 
     def put(self, name: str, data: bytes) -> None:
         self._folder.write(name, data)

@@ -56,8 +56,9 @@ def read(disk: Disk, name: str, *, last: int | None = None) -> bytes:
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, private: bool = True) -> None:
         self.path = path
+        self._open = partial(os.open, mode=0o600 if private else 0o666)
 
     def create(self) -> None:
         """It holds tasks' text, so it is for the user alone."""
@@ -136,7 +137,7 @@ class Folder:
     def _put(self, path: str, data: bytes, mode: str) -> None:
         if not os.path.isdir(folder := os.path.dirname(path)):
             os.makedirs(folder, exist_ok=True)
-        with open(path, mode, opener=partial(os.open, mode=0o600)) as file:
+        with open(path, mode, opener=self._open) as file:
             file.write(data)
 
     def _sync(self, name: str) -> None:

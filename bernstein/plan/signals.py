@@ -57,9 +57,12 @@ def _finish(values: dict[str, Any], node: Node, report: Report) -> dict[str, Any
     operand, *others = [values.pop(key) for key in given]
     if set(others) - {operand}:
         unused = ", ".join(given[1:])
-        raise Misread(
-            f"{kind} takes one value, and would check only `{given[0]}`.", f"Give {unused} its own signal."
-        )
+        cause = f"{kind} takes one value, and uses `{given[0]}`."
+        if kind != "test_passes" or set(given[1:]) & set(
+            _COMMANDS
+        ):  # Beside a command, a path only says where.
+            raise Misread(cause, f"Give {unused} its own signal.")
+        report.warn(node.line, cause, f"Remove {unused}.")
     return values | {"value": parse_path(operand) if kind in _ON_PATHS else operand}
 
 

@@ -89,8 +89,8 @@ def test_alias_expansion_is_limited():
 def test_a_number_lost_to_a_comment_is_pointed_out():
     report = Report("f.yaml")
     parse("a: é  # 1 fine\nb: 'Fix #3'\ntitle: Fix é #12", report)
-    (warning,) = report.warnings
-    assert warning.startswith("f.yaml:3: YAML drops '#12'")
+    (problem,) = report.problems
+    assert str(problem).startswith("f.yaml:3: YAML drops '#12'")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ async def test_a_task_goes_from_a_post_to_a_landed_commit_and_every_view_shows_i
 
     async with served(scratch) as server, server.http.stream("GET", "/events") as stream:
         signals = [{"type": "file_contains", "value": "one :: one"}]
-        first = await server.add("api/one", completion_signals=signals, metadata={"ticket": 7}, max_turns=3)
+        first = await server.add("api/one", completion_signals=signals, metadata={"ticket": 7})
+        await server.post("/tasks", new("limited", max_turns=3), 422)
         body = {"title": "Second thing", "description": "", "needs": ["api/one"], "task_type": "fix"}
         second = await server.post("/api/v1/tasks", body, 201)
         async for line in stream.aiter_lines():
@@ -26,7 +27,7 @@ async def test_a_task_goes_from_a_post_to_a_landed_commit_and_every_view_shows_i
             }.items():
                 break
 
-        assert first["metadata"] == {"ticket": 7} and "max_turns" in first["warnings"][0]
+        assert first["metadata"] == {"ticket": 7}
         assert (second["id"], second["depends_on"], second["task_type"]) == (
             "second-thing",
             ["api/one"],
