@@ -23,6 +23,7 @@ from bernstein.process.jobs import JobSpec
 from bernstein.runtime.shell import GATE
 from bernstein.sandboxes import bridge_config
 
+WORKSPACES = "home/.local/state/bernstein/workspaces"
 PLACES = {"work": "/coordinator/work", "signals": "/coordinator/signals"}
 REQUEST = {"route": {"cli": "generic"}, "role": "backend", "timeout": 60, "variables": {}, "read_only": False}
 
@@ -86,7 +87,7 @@ def trial(scratch):
 
 
 def test_an_agents_work_comes_back_and_a_gate_gets_no_key(trial, scratch):
-    scratch.sh("echo earlier >earlier && ln -s /lent node_modules")
+    scratch.sh("echo earlier >earlier")
     setup = {"worktree_setup": {"setup_command": "touch installed"}}
 
     async def main():
@@ -118,6 +119,17 @@ def test_an_agents_work_comes_back_and_a_gate_gets_no_key(trial, scratch):
     assert not scratch.sh("git ls-remote ../depot.git")
 
 
+def test_what_a_gate_did_to_the_commits_files_comes_back(trial, scratch):
+    async def main():
+        async with trial.open_folder() as folder:
+            assert (await trial.attempt(folder, gate("touch report.xml"))).commit is None
+            result = await trial.attempt(folder, gate("echo mended >README.md"))
+            await trial.remote.fetch(result.commit)
+            assert scratch.sh(f"git show {result.commit}:README.md") == "mended"
+
+    asyncio.run(main())
+
+
 def test_a_guarded_agents_first_request_comes_with_its_paths_and_without_its_key(trial, scratch):
     scratch.script("a", '''echo "$ANTHROPIC_API_KEY" >"$BERNSTEIN_SIGNAL_DIR/ASK-1"''')
     arguments = REQUEST | {"route": {"cli": "claude"}, "variables": {"BERNSTEIN_TASK_ID": "a"}}
@@ -131,7 +143,9 @@ def test_a_guarded_agents_first_request_comes_with_its_paths_and_without_its_key
     asyncio.run(main())
     first, *later = (message for message in trial.history.messages if message.signals)
     assert "made-up" not in str([first, *later]) and "ASK-1" in first.signals
-    assert first.paths["worktree"] == f"{scratch.here}/worker/.sdd/worktrees/agent-1"
+    assert [first.paths["worktree"]] == list(
+        map(str, scratch.here.glob(f"{WORKSPACES}/worker-*/agent-1/worker"))
+    )
     assert (first.paths["worker"], first.paths["copied"], first.paths["sandboxed"]) == (
         "w1",
         ["own.env"],

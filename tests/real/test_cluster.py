@@ -6,6 +6,8 @@ import psutil
 import pytest
 
 from tests.real.cluster_rig import ADDRESS, GIT_REMOTE, rigged
+from tests.real.lab import TOOLS
+from tests.sandboxes import stories
 
 pytestmark = pytest.mark.real("temporal")
 
@@ -94,6 +96,25 @@ def test_a_plan_runs_on_two_workers_that_keep_their_keys(rig, scratch):
     assert "made-up" not in history
     assert "A-marked-prompt" not in history
     assert not rig.job_refs()
+
+
+@pytest.mark.real("node")
+def test_workers_install_the_projects_packages_and_a_gate_may_not_mend_the_commit(rig, scratch):
+    coordinators, with_node = scratch.env["PATH"], f"{TOOLS}/node/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+    scratch.env["PATH"] = with_node
+    stories.needs_an_install(scratch)
+    scratch.env["PATH"] = coordinators
+    rig.hire("w1", PATH=f"{scratch.here}/bin:{with_node}")
+    rig.init(gate="""[[ ! -e b ]] || echo tidy >b; [[ $(node -p 'require("dep")') == 42 ]]""")
+    scratch.task("a", """node -p 'require("dep")' >a; echo 'module.exports = 0' >node_modules/dep/index.js""")
+    scratch.task("b", "echo untidy >b", after="a")
+
+    done = scratch.run(*REMOTE, expect=3)
+
+    assert (
+        scratch.landed() == ["a"] and scratch.sh("cat a") == "42" and "changed b" in done.task("b")["reason"]
+    )
+    assert not any("node_modules" in path for path in scratch.files())
 
 
 def test_a_killed_workers_job_moves_and_its_processes_die_and_its_cost_counts(rig, scratch):

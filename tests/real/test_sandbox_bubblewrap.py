@@ -41,7 +41,11 @@ def test_nothing_is_left_after_a_crash(project):
     def sandboxes():
         found = psutil.process_iter(["name", "cwd"])
         folders = {it.info["cwd"] for it in found if it.info["name"] == "claude"}
-        return [folder for folder in folders if folder and folder.startswith(str(project.repo))]
+        return [
+            folder
+            for folder in folders
+            if folder and folder.startswith(str(project.here / stories.WORKSPACES))
+        ]
 
     stories.everything_is_killed_and_the_work_survives(project, "bubblewrap", sandboxes)
 
@@ -83,6 +87,18 @@ def test_tools_under_home_and_in_the_checkout_work_and_stay_unchanged(project):
     project.run()
 
     assert not (package / "new").exists() and not (project.repo / ".venv/new").exists()
+
+
+@pytest.mark.real("node")
+def test_an_agent_and_a_gate_each_get_the_projects_packages(project):
+    project.env["PATH"] = f"{TOOLS}/node/bin:{project.env['PATH']}"
+    stories.needs_an_install(project)
+    script = """node -p 'require("dep")' >answer.txt; echo 'module.exports = 0' >node_modules/dep/index.js"""
+    stories.set_up(project, "bubblewrap", {"a": script}, """test "$(node -p 'require("dep")')" = 42""")
+
+    project.run()
+
+    assert project.sh("cat answer.txt") == "42" and not (project.repo / "node_modules").exists()
 
 
 def test_one_role_is_sandboxed_with_the_gates_and_hooks_are_not(project):

@@ -9,6 +9,7 @@ import psutil
 from bernstein_mailbox import SignalBox
 from tests.sandboxes.listeners import serving
 
+WORKSPACES = "home/.local/state/bernstein/workspaces"
 # Speaks Claude Code's stream-json with nothing but a POSIX shell. Its script is a file of the repository.
 AGENT = r"""#!/bin/sh
 [ "$BERNSTEIN_TASK_ID" ] || { echo "2.0.0 (Claude Code)"; exit; }
@@ -28,6 +29,20 @@ call() {
   then eval "$1"; ran false; else ran true; fi
 }
 """
+
+
+_PACKAGE = {"name": "app", "version": "1.0.0", "dependencies": {"dep": "file:dep-1.0.0.tgz"}}
+
+
+def needs_an_install(scratch):
+    """Leaves the files of a project whose one dependency is in its own repository, and is not installed."""
+    scratch.write({"package.json": json.dumps(_PACKAGE), ".gitignore": "node_modules\n"})
+    scratch.sh(
+        "mkdir ../package && cd ../package && echo 'module.exports = 42' >index.js && "
+        f"""echo '{{"name": "dep", "version": "1.0.0"}}' >package.json && cd .. && """
+        f"tar -czf {shlex.quote(str(scratch.repo))}/dep-1.0.0.tgz package"
+    )
+    scratch.sh("npm install --offline --package-lock-only --no-audit")
 
 
 def install_agent(folder):
@@ -106,7 +121,7 @@ def an_agent_outlives_its_orchestrator(scratch, sandbox, meanwhile=lambda: None)
     ]
     assert "old/gone.txt" not in scratch.files()
     assert scratch.sh("git ls-files -s tool").startswith("100755")
-    assert transcripts(scratch).count(f"at work in {scratch.repo}/.sdd/worktrees/") == 1
+    assert transcripts(scratch).count(f"at work in {scratch.here}/{WORKSPACES}/") == 1
 
 
 def everything_is_killed_and_the_work_survives(scratch, sandbox, sandboxes_left):
@@ -194,7 +209,7 @@ def only_the_worktree_is_within_reach(scratch, sandbox, monkeypatch):
         home / ".ssh/id",
         home / ".codex/auth.json",
         repo / "untracked",
-        repo / ".sdd/worktrees/.other/file",
+        scratch.here / WORKSPACES / "other/agent-1/other/file",
     ]
     kept = [
         repo / "README.md",

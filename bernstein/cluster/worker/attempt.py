@@ -159,6 +159,10 @@ class Attempt:
         ending = job.ending()
         if ending.lost:
             raise ClusterError("The work did not come back from the sandbox.")
+        if request.kind == "gate":
+            # The coordinator has to see that a gate passed on other files than the commit's.
+            altered = await world.workspaces.altered(worktree)
+            edits = altered.lost or bool(altered.files)
         saved = await patiently(save, self._folder.cluster.wait_s) if edits else None
         return Result(KILLED if ending.code is None else ending.code, saved)
 
@@ -207,7 +211,8 @@ class Attempt:
         if not world.workspaces.exists(worktree):
             raise ClusterError("The worktree was deleted.")
         base, ref = await self._remote.output("rev-parse", f"{given}^"), f"refs/bernstein/saved/{worktree}"
-        litter = world.adapter(request.arguments["route"]["cli"]).profile.litter
+        route = request.arguments.get("route")
+        litter = world.adapter(route["cli"]).profile.litter if route else ()
         work = (await world.workspaces.collect(worktree, Expected(base, ref, litter))).work
         commit = work.commit if work else base
         if work and work.base != base:
