@@ -136,7 +136,7 @@ def test_our_git_never_obeys_a_config_that_an_agent_wrote(project):
     project.run("--profile", "airgap")
 
     assert not (project.here / "obeyed").exists()
-    assert project.sh("grep -c 'gitdir: .*/worktrees/' links.txt; cat lib.txt") == "2\nlibrary"
+    assert project.sh("grep -c 'gitdir: .*/modules/deps/lib' links.txt; cat lib.txt") == "1\nlibrary"
     assert {"by-file/.gitattributes", "by-folder/file", "deps/lib"} <= project.files()
 
 
