@@ -44,7 +44,7 @@ class GitRemote:
         )
 
     async def send(self, commit: str) -> None:
-        await self._reach(*_PUSH, self._url, f"{commit}:{self._refs}/{commit}")
+        await self._reach(*_PUSH, await self._push_url(), f"{commit}:{self._refs}/{commit}")
 
     async def keep_base(self, commit: str) -> None:
         """This ref stays, so that no job has to send the history again."""
@@ -58,11 +58,19 @@ class GitRemote:
 
     async def clear(self) -> None:
         """With no local ref to match them, pruning removes all of the job's."""
-        await self._reach(*_PUSH, "--prune", self._url, f"refs/bernstein/nothing/*:{self._refs}/*")
+        await self._reach(
+            *_PUSH, "--prune", await self._push_url(), f"refs/bernstein/nothing/*:{self._refs}/*"
+        )
 
     async def output(self, *words: str, stdin: bytes = b"") -> str:
         done = await self._git.run(*words, env=self._env | _AUTHOR, settings=_IMPATIENT, stdin=stdin)
         return text(done.stdout).strip()
+
+    async def _push_url(self) -> str:
+        """A workspace's git knows the user's remotes by name, but is kept from pushing to them."""
+        if "GIT_DIR" in self._env and not {"/", ":"} & set(self._url):
+            return await self.output("ls-remote", "--get-url", self._url)
+        return self._url
 
     async def _reach(self, *words: str) -> None:
         try:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bernstein.cluster.coordinator.checks import survey_of
+from bernstein.cluster.errors import ClusterError
 from bernstein.cluster.messages import WorkerReport
 from bernstein.cluster.worker.capabilities import agents_to_offer, described
 from bernstein.errors import BernsteinError
@@ -19,6 +20,8 @@ def test_a_worker_names_its_variables_and_gives_no_key():
     survey = survey_of([first, replace(first, agents=["codex"], variables={"A_BASE_URL": "other.test"})])
     assert survey.agents == {"claude", "codex"}
     assert "Workers differ in A_BASE_URL" in survey.warnings[0]
+    with pytest.raises(ClusterError, match="model_policy cannot be kept"):
+        survey_of([first, replace(first, variables={"A_BASE_URL": "other.test"})], has_policy=True)
 
 
 def test_a_worker_offers_only_agents_that_it_has(scratch):

@@ -36,6 +36,17 @@ def test_it_is_refused_with_the_reason(scratch, settings, said, backend):
     anyio.run(main, backend=backend)
 
 
+@pytest.mark.parametrize("remote", ["origin", "../shared.git"])
+def test_unpushed_commits_do_not_reach_the_projects_own_remote(scratch, remote):
+    scratch.init(cluster={"git_remote": remote})
+    scratch.sh("git clone -q --bare . ../shared.git && git remote add origin $HERE/shared.git")
+    scratch.sh("git commit -q --allow-empty -m 'Not for sending'")
+    scratch.task("a", "")
+
+    assert "1 commit that you have not pushed" in scratch.run("--remote", "127.0.0.1:1", expect=2).err
+    assert "sending" not in scratch.sh("git -C ../shared.git log --all")
+
+
 def test_an_orchestrator_never_loads_temporal():
     ours = ("cluster.coordinator.checks", "cluster.coordinator.dispatch", "api.orchestrator")
     modules = ", ".join(["sys", *(f"bernstein.{name}" for name in ours)])

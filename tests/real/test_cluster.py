@@ -105,8 +105,12 @@ def test_workers_install_the_projects_packages_and_a_gate_may_not_mend_the_commi
     stories.needs_an_install(scratch)
     scratch.env["PATH"] = coordinators
     rig.hire("w1", PATH=f"{scratch.here}/bin:{with_node}")
-    rig.init(gate="""[[ ! -e b ]] || echo tidy >b; [[ $(node -p 'require("dep")') == 42 ]]""")
+    rig.init(
+        {"git_remote": "depot"},
+        gate="""[[ ! -e b ]] || echo tidy >b; [[ $(node -p 'require("dep")') == 42 ]]""",
+    )
     scratch.task("a", """node -p 'require("dep")' >a; echo 'module.exports = 0' >node_modules/dep/index.js""")
+    scratch.sh(f"git remote add depot {GIT_REMOTE}")
     scratch.task("b", "echo untidy >b", after="a")
 
     done = scratch.run(*REMOTE, expect=3)

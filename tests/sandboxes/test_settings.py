@@ -83,10 +83,10 @@ def test_a_sandbox_that_cannot_start_starts_no_agent(scratch):
     assert not scratch.starts("a") and not scratch.records()
 
 
-def test_a_misspelt_role_gets_a_warning(scratch):
+def test_a_misspelt_role_is_refused(scratch):
     scratch.init(sandbox={"roles": {"bakend": "worktree", "docs": "worktree"}})
     scratch.task("a", "touch a")
-    done = scratch.run("--dry-run")
+    done = scratch.run(expect=2)
     said = " ".join((done.out + done.err).split())
     assert "Did you mean 'backend'?" in said and "'docs'" not in said
 

@@ -102,12 +102,13 @@ def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> 
         return []
     known = {*load_skills(project.repository.root), *settings.roles, *settings.team, "summarizer"}
     known.update(task.role for task in plan.tasks)
-    return [
-        f"sandbox.roles names {role!r}, which no task, skill or entry of `roles` has."
-        + "".join(f" Did you mean {near!r}?" for near in get_close_matches(role, known, 1))
-        for role in settings.sandbox.roles
-        if role not in known
-    ]
+    warnings = []
+    for role in (it for it in settings.sandbox.roles if it not in known):
+        problem = f"sandbox.roles names {role!r}, which no task, skill or entry of `roles` has."
+        if near := get_close_matches(role.lower(), known, 1, 0.75):
+            raise InputError(f"{problem} Did you mean {near[0]!r}? If not, add {role!r} to `roles`.")
+        warnings.append(problem)
+    return warnings
 
 
 def _check_settings(settings: Settings) -> None:

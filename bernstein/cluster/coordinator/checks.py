@@ -14,11 +14,14 @@ from bernstein.cluster.git_remote import GitRemote
 from bernstein.cluster.messages import BridgeConfig, JobRequest, WorkerReport
 from bernstein.cluster.settings import ClusterSettings, need_temporal, resolve_settings
 from bernstein.config.model import Overrides, Settings
+from bernstein.config.spending import ModelPolicy
 from bernstein.errors import InputError
 from bernstein.git.command import text
+from bernstein.git.remote import Remote
 from bernstein.git.repository import Repository
 from bernstein.process import command
 from bernstein.sandboxes.checks import Survey
+from bernstein.text import counted
 
 _PROBE = (sys.executable, "-P", "-m", "bernstein.cluster.coordinator.probe")
 PROBE_SECONDS = 1000
@@ -47,6 +50,8 @@ async def check_cluster(
             "permissions.sensitive cannot keep the lines of a worker's own files out of prompts, and "
             "worktree_setup.copy_files copies such files. Remove one of them, or run without a cluster."
         )
+    if head:
+        await _check_nothing_private(settings.forge.remote, cluster, repository, head)
     need_temporal()
     request = JobRequest("probe", for_workers(settings), arguments={"by_flag": bool(overrides.sandbox)})
     answers = await _ask_workers(request, cluster, repository, head, environment)
@@ -59,10 +64,32 @@ async def check_cluster(
         raise ClusterError(
             "\n".join([*unfit, "Mend it or stop it, or it would fail the jobs that it takes."])
         )
-    return survey_of(answers)
+    return survey_of(answers, has_policy=settings.model_policy != ModelPolicy())
 
 
-def survey_of(answers: list[WorkerReport]) -> Survey:
+async def _check_nothing_private(
+    forge: str, cluster: ClusterSettings, repository: Repository, head: str
+) -> None:
+    """Workers get the history through the remote, and others can read the one that the project is shared by."""
+    output = repository.git.output
+    if await output("ls-remote", "--get-url", forge) != await output(
+        "ls-remote", "--get-url", cluster.git_remote
+    ):
+        return
+
+    async def no_login() -> None:
+        return None
+
+    lacking = await Remote(repository, forge, "", no_login, str).unpublished(head, besides=())
+    ours = {it.commit for it in await repository.landings(head, f"{lacking[0]}^")} if lacking else set()
+    if private := [it for it in lacking if it not in ours]:
+        raise InputError(
+            f"cluster.git_remote is your remote {forge}, and it would get {counted(len(private), 'commit')} that "
+            f"you have not pushed, such as {private[-1][:8]}. Push them, or give the cluster a repository of its own."
+        )
+
+
+def survey_of(answers: list[WorkerReport], *, has_policy: bool = False) -> Survey:
     survey = Survey(only_images=True)
     for answer in answers:
         survey.programs.update(answer.programs)
@@ -70,9 +97,12 @@ def survey_of(answers: list[WorkerReport]) -> Survey:
         survey.warnings += (f"On the worker {answer.worker}: {it}" for it in answer.warnings)
         for name, value in answer.variables.items():
             if survey.variables.setdefault(name, value) != value:
-                survey.warnings.append(
-                    f"Workers differ in {name}. Routing and model_policy go by {survey.variables[name]}."
-                )
+                if has_policy:
+                    raise ClusterError(
+                        f"Workers differ in {name}, so model_policy cannot be kept. "
+                        "Give them the same value, or put them in different pools."
+                    )
+                survey.warnings.append(f"Workers differ in {name}. Routing goes by {survey.variables[name]}.")
     return survey
 
 
