@@ -56,7 +56,7 @@ def front_page(url: str, setting: str) -> str:
 
 
 def site_of(remote: str, settings: ForgeSettings) -> Site:
-    url, path = _parts_of(remote)
+    url, path = parts_of(remote)
     if settings.url:
         url = front_page(settings.url, "forge.url")
         path = path.removeprefix(urlsplit(url).path.lstrip("/") + "/")
@@ -86,7 +86,8 @@ def issue_at(url: str, own: Site | None) -> tuple[Site, int] | None:
     return (Site(kind, front, found[1]), int(found[2])) if found and _PATH.fullmatch(found[1]) else None
 
 
-def _parts_of(remote: str) -> tuple[str, str]:
+def parts_of(remote: str) -> tuple[str, str]:
+    """The site and the repository, alike for SSH and HTTPS. Both are empty for a path."""
     over_ssh = re.fullmatch(r"(?:git\+)?(?:ssh|git)://(?:[^@/]+@)?([\w.-]+)(?::\d+)?/(.+)", remote)
     over_ssh = over_ssh or re.fullmatch(r"(?:[^@/:]+@)?([\w.-]+):(?!//)(.+)", remote)
     if parts := split(remote):

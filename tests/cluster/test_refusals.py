@@ -1,5 +1,6 @@
 """What cannot work on workers is refused before anything is sent anywhere."""
 
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -43,7 +44,10 @@ def test_unpushed_commits_do_not_reach_the_projects_own_remote(scratch, remote):
     scratch.sh("git commit -q --allow-empty -m 'Not for sending'")
     scratch.task("a", "")
 
-    assert "1 commit that you have not pushed" in scratch.run("--remote", "127.0.0.1:1", expect=2).err
+    with socket.socket() as own:  # It never listens, so it stands for a server that is down.
+        own.bind(("127.0.0.1", 0))
+        said = scratch.run("--remote", f"127.0.0.1:{own.getsockname()[1]}", expect=2).err
+    assert "1 commit that you have not pushed" in said
     assert "sending" not in scratch.sh("git -C ../shared.git log --all")
 
 

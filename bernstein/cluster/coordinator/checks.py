@@ -16,6 +16,7 @@ from bernstein.cluster.settings import ClusterSettings, need_temporal, resolve_s
 from bernstein.config.model import Overrides, Settings
 from bernstein.config.spending import ModelPolicy
 from bernstein.errors import InputError
+from bernstein.forges.sites import parts_of
 from bernstein.git.command import text
 from bernstein.git.remote import Remote
 from bernstein.git.repository import Repository
@@ -71,10 +72,13 @@ async def _check_nothing_private(
     forge: str, cluster: ClusterSettings, repository: Repository, head: str
 ) -> None:
     """Workers get the history through the remote, and others can read the one that the project is shared by."""
-    output = repository.git.output
-    if await output("ls-remote", "--get-url", forge) != await output(
-        "ls-remote", "--get-url", cluster.git_remote
-    ):
+
+    async def place(remote: str) -> object:
+        url = await repository.git.output("ls-remote", "--get-url", remote)
+        site, path = parts_of(url)
+        return (site, path.lower()) if site else (repository.root / url.removeprefix("file://")).resolve()
+
+    if await place(forge) != await place(cluster.git_remote):
         return
 
     async def no_login() -> None:
