@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from bernstein.environments.contract import Record
@@ -21,6 +22,7 @@ _OTHER_PYTHON = (
 )
 
 
+@lru_cache(1024)  # Each process that starts asks this of every entry of PATH.
 def within(checkout: Path, entry: str) -> Path | None:
     """The path relative to the checkout, if it is absolute and leads there."""
     if not os.path.isabs(entry):
@@ -48,7 +50,7 @@ def outside_path(checkout: Path, variables: Mapping[str, str]) -> str:
 
 def _redirected(checkout: Path, folder: Path, value: str, *, programs: bool = False) -> Iterator[str]:
     for entry in value.split(os.pathsep):
-        inside = None if Path(entry).is_relative_to(folder) else within(checkout, entry)
+        inside = None if f"{entry}/".startswith(f"{folder}/") else within(checkout, entry)
         if inside is None:
             yield entry
             continue

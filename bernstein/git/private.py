@@ -56,6 +56,7 @@ _OVERRIDES = {
 }
 
 _Setting = tuple[bytes, bytes]
+Written = dict[str, tuple[bytes, tuple[int, ...]]]
 
 
 @dataclass(frozen=True)
@@ -121,23 +122,32 @@ class Template:
             is_sparse,
         )
 
-    async def create(self, folder: Path, commit: str, index: Path) -> None:
-        """Gives the folder a repository that has the commit checked out. Its submodules' own are kept."""
+    async def create(self, folder: Path, commit: str, index: Path, written: Written) -> None:
+        """Gives the folder a repository that has the commit checked out. Its submodules' own are kept.
+
+        `written` is kept from one call for this folder to the next, so that untouched files are not written again.
+        """
         refs = dict(self.refs)
         for branch in self.repository.advanced:
             if tip := await self.repository.resolve(f"refs/heads/{branch}"):
                 refs[os.fsencode(f"refs/heads/{branch}")] = tip.encode()
         packed = b"".join(b"%s %s\n" % (tip, name) for name, tip in refs.items())
         files = {**self.files, "HEAD": f"{commit}\n".encode(), "packed-refs": packed, MARKER: b""}
-        own = folder / ".git"
-        _empty(own)
-        for name in sorted({"objects", "refs", *filter(None, map(os.path.dirname, files))}):
-            os.makedirs(f"{own}/{name}", exist_ok=True)
-        for name, data in files.items():
-            mode = 0o700 if name.startswith("hooks/") else 0o600
-            with open(os.open(f"{own}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-                file.write(data)
-        shutil.copy2(index, own / "index")
+        own = f"{folder}/.git"
+        if os.path.islink(own) or os.path.isfile(own):
+            os.unlink(own)
+        intact = set(_keep_intact(own, "", files, written)) if os.path.isdir(own) else set()
+        if not os.path.isdir(f"{own}/refs"):
+            os.makedirs(f"{own}/refs")
+        for name in files.keys() - intact:
+            path, mode = f"{own}/{name}", 0o700 if name.startswith("hooks/") else 0o600
+            if "/" in name:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+                file.write(files[name])
+                file.flush()
+                written[name] = files[name], _stamp(os.fstat(file.fileno()))
+        shutil.copy2(index, f"{own}/index")
 
 
 async def _settings(git: Git) -> tuple[list[_Setting], list[_Setting]]:
@@ -190,15 +200,23 @@ def _files_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
                 yield f"{prefix}/{path.relative_to(folder)}", path
 
 
-def _empty(git_dir: Path) -> None:
-    if git_dir.is_symlink() or not git_dir.is_dir():
-        git_dir.unlink(missing_ok=True)
-        return
-    for entry in list(os.scandir(git_dir)):
+def _keep_intact(git_dir: str, inner: str, wanted: Mapping[str, bytes], written: Written) -> Iterator[str]:
+    """Yields the files that are still as we wrote them and as they are wanted, and removes all else."""
+    for entry in list(os.scandir(f"{git_dir}/{inner}")):
+        name = inner + entry.name
         if not entry.is_dir(follow_symlinks=False):
-            os.unlink(entry)
-        elif entry.name != "modules":
+            if written.get(name) == (wanted.get(name), _stamp(entry.stat(follow_symlinks=False))):
+                yield name
+            else:
+                os.unlink(entry)
+        elif name == "refs" or any(path.startswith(f"{name}/") for path in wanted):
+            yield from _keep_intact(git_dir, f"{name}/", wanted, written)
+        elif name != "modules":
             remove_folder(Path(entry))
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def object_stores(objects: Path, depth: int = 0) -> Iterator[Path]:

@@ -67,6 +67,7 @@ class WorkspacePool:
         self._reading = anyio.Lock()
         self._neighbours: list[str] = []
         self._hook_files: list[str] = []
+        self._git_files: dict[str, private.Written] = {}
         self._tracked: dict[str, Mapping[str, str]] = {}
         self._version_1 = {path.name: path for path in migration.worktrees(repository)}
 
@@ -133,7 +134,7 @@ class WorkspacePool:
         if others:
             spared = set(self._installer.installed(self._record(name)))
             await anyio.to_thread.run_sync(untracked.clear, folder, others, spared, self._local_files.kept)
-        await template.create(folder, commit, work_tree.index)
+        await template.create(folder, commit, work_tree.index, self._git_files.setdefault(name, {}))
         (self._state(name) / "gitconfig").write_bytes(template.global_config)
         location.link_neighbours(folder, self._repository.root, self._neighbours)
         if self._setup.submodules and ".gitmodules" in self._tracked[name]:

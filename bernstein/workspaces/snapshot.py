@@ -37,12 +37,7 @@ class Snapshot:
     def __init__(self, checked_out: WorkTree, ignored_everywhere: bytes) -> None:
         self._original, self._ignored_everywhere = checked_out, ignored_everywhere
         self._repository, self._folder = checked_out.repository, checked_out.folder
-        self._excludes = checked_out.index.with_name("excludes")
-        self._tree = replace(
-            checked_out,
-            index=checked_out.index.with_name(f"{checked_out.index.name}-snapshot"),
-            settings={**checked_out.settings, "core.excludesFile": str(self._excludes)},
-        )
+        self._tree = checked_out.with_index(Path(f"{checked_out.index}-snapshot"))
         self._staged: dict[bytes, _Entry] | None = None
         self.ignored: list[str] = []
         """New files that an ignore rule kept out."""
@@ -65,7 +60,12 @@ class Snapshot:
             new = sort() if flat else await anyio.to_thread.run_sync(sort)
         # So that installed packages are not even hashed.
         lines = (b"/" + re.sub(rb"[*?\[\\ ]", rb"\\\g<0>", os.fsencode(path)) for path in new.litter)
-        self._excludes.write_bytes(b"\n".join([self._ignored_everywhere, *lines, b""]))
+        if new.litter:
+            excludes = self._tree.index.with_name("excludes")
+            excludes.write_bytes(b"\n".join([self._ignored_everywhere, *lines, b""]))
+            self._tree = replace(
+                self._tree, settings={**self._tree.settings, "core.excludesFile": str(excludes)}
+            )
         if staged:
             await self._follow_index(staged, new.litter)
         await self._add_everything("--ignore-removal" if on_top_of else "--all")
@@ -96,7 +96,8 @@ class Snapshot:
     async def _begin(self, base: str, on_top_of: str | None) -> None:
         """Git replaces an index and never writes into one, so a link is as good as a copy."""
         index = self._tree.index
-        index.parent.mkdir(parents=True, exist_ok=True)
+        if not index.parent.is_dir():
+            index.parent.mkdir(parents=True)
         for stale in (index, Path(f"{index}.lock")):
             stale.unlink(missing_ok=True)
         if on_top_of or not self._original.index.exists():
