@@ -88,7 +88,8 @@ class Cache:
         entries.sort(key=lambda name: (stamp(self._folder / name) or ("", 0))[1], reverse=True)
         kept = entries[: self._capacity]
         needed = {*kept, *(self._lock_file(name).name for name in kept)}
-        for name in set(names) - needed:
+        # Lock files go last, since locking an entry makes its lock file again.
+        for name in sorted(set(names) - needed, key=lambda name: name.endswith(".lock")):
             if (descriptor := self._try_lock(name, fcntl.LOCK_EX)) is not None:
                 try:
                     remove(self._folder, [name])

@@ -53,6 +53,7 @@ _HEADLINES = (
     r"^\S.*\.{3}Failed$|\b\d+ files? would be reformatted|^Diff in |is not formatted$",  # pre-commit, formatters
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error\b|^\[ERROR\] \S+:\[\d+",  # Compilers
     r"^--- FAIL: |^(?:vet: )?\S+\.go:\d+:\d+: ",  # Go
+    r"^ +\S+_test\.go:\d+: ",  # After much output, the test's name is no longer near the end.
     r"^error\[E\d+\]: |^\S+\(\d+,\d+\): error TS",  # rustc and tsc
     r"^(?:E +|# )?(?:ModuleNotFoundError|ImportError): |Error.*: Cannot find (?:module|package) '",
     r"^ERROR \S+\.py\b",  # The file that pytest could not collect.

@@ -40,6 +40,7 @@ def run(command, files=None, **spec):
             GateStatus.FAILED,
             "'b'",
         ),
+        ("echo '  a_test.go:3: got 2'; echo FAIL; exit 1", GateStatus.FAILED, "got 2"),
         ("no-such-program", GateStatus.COULD_NOT_RUN, "not found"),
         ("python -m no_such_module", GateStatus.COULD_NOT_RUN, "No module named"),
         ("python -c 'import no_such_module'", GateStatus.FAILED, "ModuleNotFoundError"),
