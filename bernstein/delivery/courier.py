@@ -103,7 +103,7 @@ class Courier:
                 "Use a token or an SSH key that may write to the repository."
             ) from None
         for question in (
-            upstream.forge.missing_scope,
+            upstream.forge.missing_access,
             partial(upstream.forge.protection, branch, exists=bool(tip), signed=await self._signs()),
         ):
             try:

@@ -122,8 +122,8 @@ class Forge(Protocol):
 
     async def may_write(self, user: User) -> bool: ...
 
-    async def missing_scope(self) -> str | None:
-        """Why the token cannot open pull requests, with the fix. None if it can, or if the forge does not say."""
+    async def missing_access(self) -> str | None:
+        """Why the token cannot push or open pull requests, with the fix. None if it can, or if the forge does not say."""
 
     async def protection(self, branch: str, *, exists: bool, signed: bool) -> str | None:
         """The same, for a rule that would refuse our push to this branch. `signed` is about our commits."""

@@ -33,9 +33,12 @@ class Gitea(GitHubLike):
                 f"Make {(await self.me()).name} an administrator of {self._site.repository}."
             ) from None
 
-    async def missing_scope(self) -> str | None:
-        """Gitea tells no token its scopes. Over HTTPS, the one that pushes also opens pull requests."""
-        return None
+    async def missing_access(self) -> str | None:
+        """A dry run of a push passes for a mere reader, who may propose changes that way."""
+        if await self._api.get(self._repository, lambda it: bool(it["permissions"]["push"])):
+            return None
+        name = (await self.me()).name
+        return f"{name} may not push to {self._site.repository}. Set GITEA_TOKEN to the token of someone who may."
 
     async def protection(self, branch: str, *, exists: bool, signed: bool) -> str | None:
         def allows(rule: Any) -> bool | None:

@@ -42,7 +42,7 @@ class GitHub(GitHubLike):
 
         super().__init__(Api(web, "GitHub", github_api(site), headers, login.advice), site, login)
 
-    async def missing_scope(self) -> str | None:
+    async def missing_access(self) -> str | None:
         """Only a classic token has its scopes listed."""
         listed = (await self._api.send("GET", self._repository)).response.headers.get("x-oauth-scopes")
         if listed is None or {"repo", "public_repo"} & {it.strip() for it in listed.split(",")}:

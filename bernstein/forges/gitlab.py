@@ -116,7 +116,7 @@ class GitLab:
 
         return bool(await self._api.find(f"{self._project}/members/all/{user.id}", read))
 
-    async def missing_scope(self) -> str | None:
+    async def missing_access(self) -> str | None:
         scopes = await self._api.get("/personal_access_tokens/self", lambda it: list(it["scopes"]))
         is_too_narrow = "read_api" in scopes and "api" not in scopes
         return (

@@ -130,4 +130,5 @@ def propose_and_update(scratch, forge, cli):
     cli("run", scratch.plan(), "--merge", "pr")
     head = forge.pulls()[-1].head
     scratch.sh(f"git branch -f {head} $(git commit-tree -m More -p {head} main^{{tree}})")
+    scratch.sh(f"git push -q {getattr(forge, 'push_url', 'origin')} {head}")
     assert "Updated" in cli("pr").out

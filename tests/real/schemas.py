@@ -66,7 +66,13 @@ class OpenApi:
         """Every property that the object may have, with its schema."""
         node = self._resolved(node)
         parts = [self._fields(part) for kind in ("oneOf", "anyOf", "allOf") for part in node.get(kind, ())]
-        return {name: it for part in (node.get("properties", {}), *parts) for name, it in part.items()}
+        fields = {}
+        for name, it in (field for part in (node.get("properties", {}), *parts) for field in part.items()):
+            # Variants are told apart by a field that has another value in each.
+            fields[name] = (
+                it | {"enum": fields.get(name, {}).get("enum", []) + it["enum"]} if "enum" in it else it
+            )
+        return fields
 
     def _check_known(self, node, value):
         if isinstance(value, list):

@@ -56,7 +56,7 @@ def test_our_requests_fit_the_servers_own_schema(scratch, forge, cli, checked_op
     travel(scratch, forge, cli)
     propose_and_update(scratch, forge, cli)
 
-    assert len(checked_operations()) == 17
+    assert len(checked_operations()) == 19
 
 
 def test_webhooks_drive_it_and_what_we_post_pings_and_closes_nothing(scratch, forge):
@@ -152,9 +152,10 @@ def test_what_cannot_be_pushed_is_found_before_any_agent_starts(scratch, forge):
     scopes = {"name": scratch.here.name, "scopes": ["read:repository", "read:user", "read:issue"]}
     reading = httpx.post(f"{forge.url}/api/v1/users/bot/tokens", json=scopes, auth=("bot", gitea.PASSWORD))
 
-    for token in (forge.tokens["stranger"], reading.json()["sha1"]):
-        scratch.env["GITEA_TOKEN"] = token
-        assert "cannot be pushed to origin" in scratch.run("--merge", "pr", expect=1).err
+    scratch.env["GITEA_TOKEN"] = forge.tokens["stranger"]
+    assert "stranger may not push" in scratch.run("--merge", "pr", expect=1).err
+    scratch.env["GITEA_TOKEN"] = reading.json()["sha1"]
+    assert "cannot be pushed to origin" in scratch.run("--merge", "pr", expect=1).err
     scratch.env |= forge.environment
     forge.call("POST", "/branch_protections", rule_name="bernstein/*")
     scratch.sh(f"git push -q {forge.push_url} main:work")

@@ -41,11 +41,16 @@ def report_twice(scratch, cli, tracker):
 def test_github(scratch, forge, cli):
     import graphql
 
+    forge.protected, forge.bypass = "bernstein/", "always"
     travel(scratch, forge, cli)
     forge.refusal, forge.as_app = lambda request: None, True
     key = pem_of(rsa.generate_private_key(65537, 2048))
     scratch.env |= {"GITHUB_APP_ID": "1", "GITHUB_APP_PRIVATE_KEY": key}
     propose_and_update(scratch, forge, cli)
+    pull = forge.pulls()[-1]
+    forge.set_status(forge.tip(pull.head), "cancelled")
+    for forge.is_fine_grained in (False, True):
+        cli("autofix", str(pull.number), "--once", expect=3)
 
     rest, used = OpenApi(json.loads(installed("github-schema"))), set()
     queries = [it for it in forge.requests if it.path == "/api/graphql"]
@@ -53,7 +58,7 @@ def test_github(scratch, forge, cli):
         path = request.path.removeprefix("/api/v3")
         used.add(rest.check_request(request, path))
         rest.check_answer(request, path)
-    assert len(used) == 20, sorted(used)
+    assert len(used) == 25, sorted(used)
     assert len({it.body["query"] for it in queries}) == 1
     # GitHub's file repeats a few fields, which graphql-core would refuse.
     check_graphql(graphql.build_schema(installed("github-graphql"), assume_valid=True), queries[0])
