@@ -56,7 +56,7 @@ class Gitea(GitHubLike):
 
         me = (await self.me()).id
         if exists:
-            path = f"{self._repository}/branches/{quote(branch)}"
+            path = f"{self._repository}/branches/{quote(branch, safe='')}"
             may = await self._api.get(path, lambda it: bool(it["user_can_push"]))
         else:
             # They come in order of priority, and the first that matches decides.

@@ -158,11 +158,11 @@ def test_what_cannot_be_pushed_is_found_before_any_agent_starts(scratch, forge):
     assert "cannot be pushed to origin" in scratch.run("--merge", "pr", expect=1).err
     scratch.env |= forge.environment
     forge.call("POST", "/branch_protections", rule_name="bernstein/*")
-    scratch.sh(f"git push -q {forge.push_url} main:work")
-    forge.call("POST", "/branch_protections", rule_name="work")
-    for flags in ((), ("--target", "work")):
+    scratch.sh(f"git push -q {forge.push_url} main:refs/heads/team/work")
+    forge.call("POST", "/branch_protections", rule_name="team/work")
+    for flags in ((), ("--target", "team/work")):
         assert "keeps this login from pushing" in scratch.run("--merge", "pr", *flags, expect=1).err
     assert not starts(scratch)
 
-    forge.call("PATCH", "/branch_protections/work", enable_push=True)
-    assert "Opened http" in scratch.run("--merge", "pr", "--target", "work").err
+    forge.call("PATCH", "/branch_protections/team%2Fwork", enable_push=True)
+    assert "Opened http" in scratch.run("--merge", "pr", "--target", "team/work").err

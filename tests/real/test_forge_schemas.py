@@ -57,7 +57,8 @@ def test_github(scratch, forge, cli):
     for request in (it for it in forge.requests if it.path != "/api/graphql"):
         path = request.path.removeprefix("/api/v3")
         used.add(rest.check_request(request, path))
-        rest.check_answer(request, path)
+        if request.reply.status != 403:  # The schema leaves out refusals that any request may meet.
+            rest.check_answer(request, path)
     assert len(used) == 25, sorted(used)
     assert len({it.body["query"] for it in queries}) == 1
     # GitHub's file repeats a few fields, which graphql-core would refuse.
