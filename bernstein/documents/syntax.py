@@ -36,6 +36,8 @@ def explain_syntax_error(error: yaml.YAMLError, text: str, report: Report) -> No
     if line in tabbed:
         for number in tabbed[tabbed.index(line) :]:
             report.error(number, "This line is indented with a tab.", "YAML allows only spaces.")
+    elif comments := [at for at, content in enumerate(lines[:line], 1) if re.match(r"\s*(//|/\* )", content)]:
+        report.error(comments[-1], "JSON and YAML have no such comments.", "Remove it, or begin it with `#`.")
     elif re.match(r"(<{7}|={7}|>{7})", lines[line - 1]):
         report.error(line, "There is a merge conflict here.", "Resolve it.")
     else:

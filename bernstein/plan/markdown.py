@@ -11,11 +11,13 @@ from bernstein.plan.ids import parse_id
 from bernstein.plan.link import MAX_TASKS
 from bernstein.plan.steps import Reference, Step, name_steps
 
+MAX_CHARACTERS = 4_000_000
 MAX_LINES = 200_000
 MAX_LINE_LENGTH = 100_000
 _RUN_IT_OR_NOT = "Write it like `- [ ] T001 …` to run it. Otherwise tick it, or remove its box."
 
 _ID = r"[Tt][0-9]+[\w-]*"
+_IS_ID = re.compile(_ID).fullmatch
 _BULLET = r"(?:[-*+•–]|[0-9]+[.)])"
 # Formatters and exporters put a backslash before a bracket or an arrow's head.
 _CHECKBOX = re.compile(rf"(?:{_BULLET}\s*)?\\?\[(\s*+|\s?[^\s\\]\s?)\\?\](?![(:])\s*(.*)")
@@ -25,6 +27,7 @@ _MARKER = re.compile(
 _BARE_ID = re.compile(rf"[*`]*(?P<id>{_ID})[*`]*(?:[:.][*`]*(?:\s+|$)|\s+(?:[-–—]\s+)?|$|(?=\[))")
 _ARROW = re.compile(r"[-=]{1,2}(?:\\?>|&gt;)|[→⟶⇒➔➜]")
 _SEPARATORS = re.compile(r"(?:[\s,;\[\]\\`*&]|\band\b)+")
+_MAY_BE_IDS = re.compile(r"(?:\W|and)*+[Tt][0-9]").match
 _IN_WORDS = re.compile(r"(?i)\(depends on:? ([^()]*+)\)")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 
@@ -91,6 +94,8 @@ def read_task_list(text: str, report: Report) -> TaskList:
 
 def _check_size(text: str, report: Report) -> None:
     """Before any line is parsed, which is the slow part."""
+    if len(text) > MAX_CHARACTERS:
+        raise report.fatal(None, f"It passes the limit of {MAX_CHARACTERS:,} characters.", "Split it.")
     if (count := text.count("\n")) > MAX_LINES:
         raise report.fatal(None, f"It has {count:,} lines, and the limit is {MAX_LINES:,}.", "Split it.")
     tasks = 0
@@ -98,7 +103,7 @@ def _check_size(text: str, report: Report) -> None:
         if len(line) > MAX_LINE_LENGTH:
             cause = f"This line passes the limit of {MAX_LINE_LENGTH:,} characters."
             raise report.fatal(number, cause, "Wrap it.")
-        tasks += _CHECKBOX.match(line.lstrip()) is not None
+        tasks += count >= MAX_TASKS and _CHECKBOX.match(line.lstrip()) is not None
     if tasks > MAX_TASKS:
         raise report.fatal(None, f"It has {tasks:,} items, and the limit is {MAX_TASKS:,}.", "Split it.")
 
@@ -139,7 +144,7 @@ def _with_whole_arrows(lines: Iterable[_Line]) -> list[_Line]:
     """A line of nothing but ids goes on with an arrow that was wrapped."""
     joined: list[tuple[int, list[str], bool]] = []
     for number, line, prose in lines:
-        if prose and joined and joined[-1][2] and _ids_in(line):
+        if prose and joined and joined[-1][2] and _MAY_BE_IDS(line) and _ids_in(line):
             pieces = joined[-1][1]
             if len(pieces) > 1 or (
                 len(parts := _ARROW.split(pieces[0])) > 1 and _ids_in(f"{parts[-1]} {line}")
@@ -211,7 +216,7 @@ def _take_markers(text: str, step: Step, report: Report) -> str:
 def _ids_in(text: str) -> list[str]:
     """The ids in a text that is nothing but a list of them."""
     words = [word for word in _SEPARATORS.split(text.removesuffix(".")) if word]
-    return words if all(re.fullmatch(_ID, word) for word in words) else []
+    return words if all(map(_IS_ID, words)) else []
 
 
 def _take_dependencies(text: str, item: _Item, report: Report | None = None) -> str:
@@ -225,7 +230,7 @@ def _take_dependencies(text: str, item: _Item, report: Report | None = None) -> 
         elif report and re.match(rf"[\s\[]*{_ID}", after):
             cause = f"{quote(after.strip())} is not a list of task ids."
             report.error(item.step.line, cause, "End the line like `-> T001, T002`.")
-    item.step.needs += [(name, item.step.line) for name in names]
+    item.step.needs += [(name, item.step.line) for name in dict.fromkeys(names)]
     return text.rstrip()
 
 

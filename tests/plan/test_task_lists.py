@@ -106,6 +106,7 @@ def test_what_is_ticked_needs_no_id_but_hides_no_open_item(load):
 @pytest.mark.parametrize(
     ("text", "limit"),
     [
+        (("a" * 99 + "\n") * 50_000, "4,000,000"),
         ("\n" * 300_000, "200,000"),
         ("- [ ] a\n" * 60_000, "50,000"),
         ("- [ ] T1 " + "[P]" * 50_000, "100,000"),
@@ -114,7 +115,7 @@ def test_what_is_ticked_needs_no_id_but_hides_no_open_item(load):
             "10,000,000",
         ),
     ],
-    ids=["lines", "items", "line", "dependencies"],
+    ids=["size", "lines", "items", "line", "dependencies"],
 )
 def test_an_oversized_list_is_refused(load, text, limit):
     with pytest.raises(InputError, match=limit):

@@ -242,3 +242,8 @@ def test_a_key_of_the_users_own_only_warns(load):
         "owner: me\nsteps: [{title: a, notes: b, ticket: 7, labels: [x], x-budget: 3, budget_note: c}]"
     )
     assert len(plan.warnings) == 5
+
+
+def test_a_comment_in_json_is_named(load):
+    with pytest.raises(InputError, match=r"plan\.json:1: JSON and YAML have no such comments"):
+        load('// Exported\n{"name": "a", "steps": ["b"]}', "plan.json")
