@@ -23,7 +23,7 @@ class Consent(BaseModel):
 
 
 class SteeringTools:
-    def __init__(self, orchestrator: Orchestrator, *, may_approve: bool) -> None:
+    def __init__(self, orchestrator: Orchestrator, *, may_approve: bool = False) -> None:
         """Unless the client `may_approve`, each approval is put to the person behind it."""
         self._orchestrator, self._may_approve = orchestrator, may_approve
 

@@ -80,12 +80,3 @@ async def test_linked_stages_take_linear_space_and_read_back_whole(scratch, join
     assert "identically" in scratch.cli("replay").out
     receipt = json.loads(scratch.sh("cat .sdd/receipts/*"))["content"]
     assert joins or receipt["plan"]["tasks"][-1]["depends_on"] == list(plan.tasks[-1].depends_on)
-
-
-def test_a_backlog_that_waits_for_a_mistyped_id_is_no_success(scratch):
-    scratch.init()
-    scratch.script("first", "touch first")
-    scratch.cli("add-task", "First")
-    scratch.cli("add-task", "Second", "--depends-on", "frist")
-    assert "second.yaml waits for 'frist'" in scratch.cli("run", "--non-interactive", expect=2).err
-    assert not scratch.starts("first")

@@ -58,7 +58,11 @@ def test_the_mcp_tools_are_the_codes(scratch):
             return [tool for group in groups for tool in group(orchestrator).all()]
 
     def arguments(function):
-        given = (it for it in inspect.signature(function).parameters.values() if "Context" not in str(it))
+        given = (
+            it
+            for it in inspect.signature(function).parameters.values()
+            if not re.search("Context|Resolve", str(it))
+        )
         return {f"**{it.name}**" if it.default is it.empty else it.name for it in given}
 
     offered = {

@@ -123,11 +123,12 @@ def test_a_backlog_task_may_follow_one_that_has_landed_and_a_mistyped_dependency
     scratch.cli("run")
     scratch.cli("add-task", "Second", "--depends-on", "first")
     scratch.cli("add-task", "Third", "--depends-on", "secnod")
-    assert "third.yaml waits for 'secnod'" in scratch.cli("run", "--dry-run").err
-    assert "third.yaml waits for 'secnod'" in scratch.cli("run").out
-    assert scratch.landed() == ["first", "second"]
     for flags in ((), ("--dry-run",)):
         assert "third.yaml waits for 'secnod'" in scratch.cli("run", *flags, expect=2).err
+    assert scratch.landed() == ["first"]
+    scratch.sh("rm .sdd/backlog/open/third.yaml")
+    scratch.cli("run")
+    assert scratch.landed() == ["first", "second"]
 
 
 def leave_a_task_that_needs_a_side_branch(scratch):
