@@ -122,6 +122,16 @@ class Template:
             is_sparse,
         )
 
+    def remote_tips(self) -> dict[str, str]:
+        """The remote branches that an agent takes for the clean state, by commit."""
+        usual = ("HEAD", "main", "master", *self.repository.advanced)
+        names = {
+            os.fsdecode(ref).removeprefix("refs/remotes/"): tip
+            for ref, tip in self.refs.items()
+            if ref.startswith(b"refs/remotes/")
+        }
+        return {tip.decode(): name for name, tip in names.items() if name.partition("/")[2] in usual}
+
     async def create(self, folder: Path, commit: str, index: Path, written: Written) -> None:
         """Gives the folder a repository that has the commit checked out. Its submodules' own are kept.
 

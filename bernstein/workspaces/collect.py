@@ -32,7 +32,7 @@ class Expected:
     files: Collection[str] = ()
     """Those that the task names. They land even if git ignores them."""
     asked_about: Collection[str] = ()
-    """Ignored files that an earlier agent has decided on."""
+    """Files that an earlier agent was asked about, and has decided on."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Collector:
     not_work: Collection[str]
     expected: Expected
     _problems: list[tuple[str, str]] = field(default_factory=list)
-    _hidden: list[str] = field(default_factory=list)
+    _asking_about: list[str] = field(default_factory=list)
 
     async def collect(self) -> Collected:
         repository, base, ref = self.tree.repository, self.expected.base, self.expected.ref
@@ -66,11 +66,12 @@ class Collector:
             given = [base, *(commit.decode() for commit in self.template.refs.values())]
             history = History(repository.git, self.git_dir, given)
             start, tree, kept, message = await self._from_history(history, self.git_dir)
+        await self._look_for_rewound_files(start, tree)
         problem = None
         if self._problems:
             causes, advice = zip(*self._problems, strict=True)
             problem = Failure(
-                FailureKind.SENT_BACK, "; ".join(causes), "\n".join(advice), files=tuple(self._hidden)
+                FailureKind.SENT_BACK, "; ".join(causes), "\n".join(advice), files=tuple(self._asking_about)
             )
         if tree == await repository.tree_of(start) and not kept:
             return Collected(None, problem)
@@ -105,18 +106,51 @@ class Collector:
         )
         named = [path for path in snapshot.ignored if path in expected.files]
         others = (path for path in snapshot.ignored if path not in named and path not in expected.asked_about)
-        self._hidden = likely_source(self.tree.folder, others, self.tree.repository.root)
-        if self._hidden:
+        if hidden := likely_source(self.tree.folder, others, self.tree.repository.root):
+            self._asking_about += hidden
             self._problems.append((
-                f"git ignores these new files: {listed(self._hidden)}",
+                f"git ignores these new files: {listed(hidden)}",
                 "These are now part of your change, and will land although git ignores them. Delete any that is "
                 "generated or only for this machine, as your last step. If an ignore rule hides source by mistake, "
-                "mend the rule.\n" + "\n".join(self._hidden),
+                "mend the rule.\n" + "\n".join(hidden),
             ))  # fmt: skip
-        if named or self._hidden:
-            tree = await snapshot.add([*named, *self._hidden])
+        if named or hidden:
+            tree = await snapshot.add([*named, *hidden])
         await self.tree.adopt([tree], [f"{expected.base}^{{tree}}"])
         return tree
+
+    async def _look_for_rewound_files(self, start: str, tree: str) -> None:
+        """`git checkout origin/main -- FILE` is meant to undo the agent's own edits. It undoes unpushed commits too."""
+        repository = self.tree.repository
+        if not (
+            remotes := {
+                commit: name for commit, name in self.template.remote_tips().items() if commit != start
+            }
+        ):
+            return
+        edited = [it.path for it in await repository.diff(start, tree) if it.status == "modified"]
+
+        async def same(paths: Sequence[str], first: str, second: str) -> list[str]:
+            resolve = repository.resolve
+            return [it for it in paths if await resolve(f"{first}:{it}") == await resolve(f"{second}:{it}")]
+
+        for commit, name in remotes.items():
+            if not (
+                alike := await same(
+                    [it for it in edited if it not in self.expected.asked_about], tree, commit
+                )
+            ):
+                continue
+            fork = await repository.git.output("merge-base", start, commit, ok=(0, 1))
+            only_modes = await same(alike, tree, start)
+            if fork and (rewound := [it for it in await same(alike, tree, fork) if it not in only_modes]):
+                self._asking_about += rewound
+                self._problems.append((
+                    f"it put {listed(rewound)} back as on {name}, which undoes later commits",
+                    f"{name} is behind the branch that you work on. Unless the task is to undo those commits, "
+                    "restore these with `git checkout HEAD -- FILE`:\n" + "\n".join(rewound),
+                ))  # fmt: skip
+                return
 
     async def _what_is_left(self) -> str:
         """Files that went with the folder were not deleted by the agent, so they stay as they last were."""

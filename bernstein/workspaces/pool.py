@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
@@ -30,6 +30,8 @@ TEMPLATE_SECONDS = 60
 """How old a workspace's copy of the user's refs and settings may be."""
 KEPT_BETWEEN_RUNS = frozenset({"agent-1", "agent-2", "gate-0", "gate-1", "gate-2", "gate-3"})
 """If they have packages installed. That bounds the disk that an idle repository takes."""
+_IDLE = ".idle"
+"""In a pool whose last run ended, so that no workspace holds an agent's work."""
 _LAST_POOL = f"{layout.FOLDER}/runtime/workspaces"
 
 
@@ -94,6 +96,7 @@ class WorkspacePool:
                         shutil.copytree(there, here, symlinks=True)
             if was == root or location.is_orphaned(last):
                 remove_folder(last)
+        (self.folder / _IDLE).unlink(missing_ok=True)
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_bytes(bytes(self.folder))
 
@@ -191,6 +194,7 @@ class WorkspacePool:
             not_work.update(migration.not_work(self._repository, folder))
         elif not self._has_its_git(name):
             git_dir = None
+        expected = replace(expected, litter=(*expected.litter, *self._local_files.kept))
         return await Collector(self._work_tree(name), git_dir, template, not_work, expected).collect()
 
     async def altered(self, name: str) -> Altered:
@@ -249,10 +253,11 @@ class WorkspacePool:
                 self._slots.discard(name)
         if not self.names() and not any(self.folder.glob(".environments/*")):
             remove_folder(self.folder)
+        else:
+            (self.folder / _IDLE).touch()
         for pool in location.orphaned_pools(self.folder):
-            if not any(
-                pool.glob("agent-*")
-            ):  # A repository that was only moved comes back for its agents' work.
+            # A repository that was only moved comes back for its agents' work.
+            if (pool / _IDLE).exists() or not any(pool.glob("agent-*")):
                 await anyio.to_thread.run_sync(remove_folder, pool)
 
     async def clear(self, keep: Collection[str]) -> int:

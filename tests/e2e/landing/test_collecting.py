@@ -42,6 +42,16 @@ def test_another_base_neither_reverts_the_target_nor_brings_others_commits(scrat
     scratch.sh("git fsck")
 
 
+@pytest.mark.parametrize("meant", [True, False])
+def test_a_file_that_is_put_back_as_on_the_remote_is_asked_about_once(scratch, meant):
+    with_an_origin(scratch)
+    decides = "true" if meant else "git checkout HEAD -- app"
+    scratch.task("a", AGAIN % decides + "git restore --source origin/main app; touch a")
+    assert scratch.run().task("a")["attempts"] == 1
+    assert "put app back as on origin/main" in scratch.prompt("a", 2)
+    assert changed(scratch) == (["a", "app"] if meant else ["a"])
+
+
 @pytest.mark.parametrize("how", ["--ff-only", "--no-ff"])
 def test_a_branch_that_the_agent_merges_is_its_change(scratch, how):
     scratch.init()

@@ -159,6 +159,16 @@ def test_a_workspace_is_outside_the_checkout_has_its_name_and_its_neighbours(scr
     assert scratch.sh("cat copied ../common/file").split() == ["shared", "shared"]
 
 
+def test_the_next_run_anywhere_frees_what_a_deleted_repository_left(scratch):
+    scratch.init(worktree_setup={"setup_command": "touch made"})
+    scratch.task("a", adds("a"))
+    scratch.run()
+    left = scratch.workspaces()
+    scratch.sh("git clone -q repo other; rm -rf repo", cwd=scratch.here)
+    scratch.run("--fresh", expect=None, cwd=scratch.here / "other")
+    assert left and not any(path.exists() for path in left)
+
+
 def test_doctor_shows_the_disk_and_cleanup_frees_it_even_for_a_repository_that_is_gone(scratch):
     scratch.init(gate="true", worktree_setup={"setup_command": "head -c 3000000 /dev/zero >big"})
     scratch.task("a", adds("a"))
