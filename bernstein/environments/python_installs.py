@@ -201,6 +201,9 @@ class PythonProject(PythonDefinition):
             manifest, users = self.packages[member], PythonManifest(self.host.checkout / member)
             groups.update(self._chosen(manifest.groups, users.groups))
             extras.update(self._chosen(manifest.extras, users.extras))
+        if self.manager_name == "pip" and self.manifest.is_package and self._users_editable:
+            built = virtualenvs.extras(self._users_editable[1])  # A setup.py may compute them.
+            extras.update(self._chosen(built, built))
         conflicts = table(self.manifest.pyproject, "tool", "uv").get("conflicts")
         for conflict in conflicts if isinstance(conflicts, list) else ():
             for chosen, kind in ((groups, "group"), (extras, "extra")):

@@ -65,6 +65,15 @@ def with_requirements(
     return found
 
 
+def extras(metadata: Path) -> dict[str, list[str]]:
+    """What a distribution requires for each."""
+    found: dict[str, list[str]] = {}
+    pattern = r"""^Requires-Dist: ([^;\n]+); *extra *== *["']([^"']+)["']$"""
+    for requirement, name in re.findall(pattern, text(metadata / "METADATA"), re.M):
+        found.setdefault(name, []).append(requirement)
+    return found
+
+
 def modules(metadata: Path) -> set[str]:
     """The top-level names that a distribution lets one import."""
     recorded = re.findall(r"^(\w+)(?:/|\.py,|\.[\w.-]*so,)", text(metadata / "RECORD"), re.M)

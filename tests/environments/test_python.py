@@ -181,3 +181,17 @@ async def test_an_undeclared_linter_has_the_version_of_its_hook(user, rev):
     clone = user.clone()
     assert await clone.prepare() == []
     assert clone.sh("python -c 'import ruff; print(ruff.VERSION)'") == "1.0"
+
+
+async def test_an_extra_that_only_the_build_knows_is_kept_when_the_manifest_changes(user):
+    backend = BACKEND.replace('project.get("optional-dependencies", {})', '{"fast": ["left"]}')
+    manifest = '[project]\nname = "shop"\nversion = "1.0"\ndependencies = %s\n' + BUILD_SYSTEM
+    user.commit({"pyproject.toml": manifest % [], "backend.py": backend, "src/shop/__init__.py": ""})
+    virtualenv(user, ".venv")
+    for name in ("left", "right"):
+        wheel(user.wheels, name)
+    user.sh("python3 -m pip --python .venv/bin/python install -q -e '.[fast]'")
+    clone = user.clone()
+    clone.change({"pyproject.toml": manifest % ["right"]})
+    assert await clone.prepare() == []
+    assert clone.passes("python -c 'import left, right'")
