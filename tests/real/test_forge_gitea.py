@@ -40,7 +40,8 @@ def checked_operations(forge, monkeypatch):
 
     async def record(client, request, **options):
         body = json.loads(request.content or b"null")
-        requests.append(Request(request.method, request.url.path, dict(request.url.params), {}, body))
+        path = request.url.raw_path.decode().partition("?")[0]
+        requests.append(Request(request.method, path, dict(request.url.params), {}, body))
         return await send(client, request, **options)
 
     monkeypatch.setattr(httpx.AsyncClient, "send", record)
