@@ -49,7 +49,7 @@ async def evaluate(
             try:
                 listener.scored(trial := await runner.run(case, repeat, left))
                 if experiment.budget and trial.cost_usd is None:
-                    listener.warned("The agent does not say what it costs, so the budget cannot hold it.")
+                    halts.append("the agent did not say what it cost, so the budget cannot be counted")
             except Unscored as why:
                 listener.unscored(case.id, str(why))
                 halts.extend([str(why)] * why.halts)
