@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from bernstein.adapters.registry import Registry
-from bernstein.api.setup.keychain import stored_keys
 from bernstein.api.starting.agents import Roster
 from bernstein.config.load import Config, load_config
 from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
@@ -28,6 +27,7 @@ from bernstein.process.environment import for_gates, path_for_agents
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
 from bernstein.runtime.context import Context
+from bernstein.runtime.keychain import stored_keys
 from bernstein.runtime.ports import Sandboxes, World
 from bernstein.workspaces.pool import WorkspacePool
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bernstein.api.setup.keychain import Keychain, KeychainError, stored_keys
+from bernstein.runtime.keychain import Keychain, KeychainError, stored_keys
 
 KEY = "made-up-stored-key"
 INDEX = "home/.config/bernstein/keychain.json"

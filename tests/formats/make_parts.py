@@ -16,12 +16,12 @@ from unittest import mock
 
 import anyio
 
-from bernstein.api.setup.keychain import Keychain
 from bernstein.delivery.inbox import Inbox, QueuedCommand
 from bernstein.delivery.markup import Marker
 from bernstein.delivery.proposals import post_plan
 from bernstein.forges.contract import Ticket
 from bernstein.plan.load import parse_plan
+from bernstein.runtime.keychain import Keychain
 from bernstein.server.tokens import Grant, Tokens
 from tests.formats.filled_events import journal_lines
 

@@ -8,7 +8,6 @@ import httpx
 import pytest
 
 from bernstein import BernsteinError, Orchestrator, agent_requests, load_plan
-from bernstein.api.setup.keychain import Keychain
 from bernstein.core.events import EVENT_TYPES
 from bernstein.delivery import inbox
 from bernstein.delivery.markup import marker_of
@@ -17,6 +16,7 @@ from bernstein.delivery.proposals import plan_in, ticket_digest
 from bernstein.evaluation.results import read_results
 from bernstein.forges.contract import Comment, Ticket, User
 from bernstein.journal import codec
+from bernstein.runtime.keychain import Keychain
 from bernstein.runtime.planner import plan_file
 from bernstein.runtime.session.requests import serve
 from bernstein.server.guard import Guard

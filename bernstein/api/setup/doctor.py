@@ -14,7 +14,6 @@ from bernstein.adapters.providers import CLOUD_SETTINGS
 from bernstein.adapters.registry import Registry
 from bernstein.api.audit import Audit
 from bernstein.api.project import Project
-from bernstein.api.setup.keychain import Keychain
 from bernstein.api.setup.providers import provider_of
 from bernstein.api.setup.surroundings import finder
 from bernstein.api.starting.agents import Roster
@@ -33,6 +32,7 @@ from bernstein.plan.model import Plan, Task
 from bernstein.process.environment import select
 from bernstein.redaction import Redactor, is_secret_name
 from bernstein.runtime.credentials import Credentials
+from bernstein.runtime.keychain import Keychain
 
 Level = Literal["ok", "warning", "error"]
 COMFORTABLE_BYTES = 1 << 30

@@ -7,7 +7,6 @@ import anyio.to_thread
 
 from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
-from bernstein.api.setup.keychain import connected
 from bernstein.api.starting import budgets, permissions
 from bernstein.api.starting import policy as model_policy
 from bernstein.config.model import AgentChoice, Overrides, Review, Settings
@@ -17,6 +16,7 @@ from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.model import Task
 from bernstein.runtime.credentials import Credentials
+from bernstein.runtime.keychain import connected
 from bernstein.runtime.prices import cost_at
 from bernstein.text import listed
 

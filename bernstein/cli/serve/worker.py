@@ -12,11 +12,11 @@ import anyio
 import click
 from pydantic import ValidationError
 
-from bernstein.api.setup.keychain import stored_keys
 from bernstein.cli.text import one_line, say
 from bernstein.cluster.settings import ClusterSettings, need_temporal, resolve_settings
 from bernstein.config.cluster import Cluster
 from bernstein.errors import InputError
+from bernstein.runtime.keychain import stored_keys
 
 
 @click.command()

@@ -6,7 +6,6 @@ import textwrap
 
 import click
 
-from bernstein.api.setup.keychain import ATTENDED_SECONDS, Keychain
 from bernstein.api.setup.providers import key_variables
 from bernstein.api.setup.surroundings import AgentListing, finder, list_agents
 from bernstein.cli.common import json_option
@@ -14,6 +13,7 @@ from bernstein.cli.here import project_root
 from bernstein.cli.text import columns, say, say_json, warn
 from bernstein.config.load import load_config
 from bernstein.errors import InputError
+from bernstein.runtime.keychain import ATTENDED_SECONDS, Keychain
 
 LONGEST_KEY = 16_384
 _VERIFIED = """\

@@ -12,7 +12,6 @@ from itertools import count
 from pathlib import Path
 
 from bernstein.adapters.registry import Registry
-from bernstein.api.setup.keychain import connected
 from bernstein.cluster.errors import ClusterError
 from bernstein.cluster.git_remote import GitRemote
 from bernstein.cluster.messages import JobRequest
@@ -28,6 +27,7 @@ from bernstein.process.environment import for_gates
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor
 from bernstein.runtime.credentials import Credentials
+from bernstein.runtime.keychain import connected
 from bernstein.runtime.ports import World
 from bernstein.sandboxes.dispatch import Sandboxes
 from bernstein.workspaces.pool import WorkspacePool
