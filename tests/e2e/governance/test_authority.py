@@ -56,6 +56,8 @@ def test_an_agent_without_our_variables_is_refused_on_every_route(scratch):
     running = scratch.start("--serve")
     scratch.until(lambda: scratch.records("approval.requested"))
     scratch.go()
+    for name in tries:  # Each starts an interpreter, so each gets the whole wait.
+        scratch.until_exists(f"said {name}")
     scratch.until(lambda: scratch.reached("other", "closed"))
 
     for name in tries:
