@@ -173,7 +173,7 @@ def run_and_judge(scratch, project):
         scratch.script(name, f"{KEEP_THE_TARGETS_SIDE}; {script}", role="resolver")
     before, base = users_side(scratch), scratch.sh("git rev-parse HEAD")
     running = scratch.start()
-    running.process.wait(timeout=280)  # Package managers and compilers are slow on busy cores.
+    running.process.wait(timeout=900)  # Package managers and compilers are slow on busy cores.
     done = running.finish(expect=3)
     assert sorted(scratch.landed()) == sorted(project.good), done.err
     for name in project.bad:
