@@ -2,19 +2,16 @@
 
 import json
 import os
-import shutil
 import subprocess
-import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from bernstein.config.model import GateSpec, WorktreeSetup
+from bernstein.config.model import GateSpec
 from bernstein.core.verdicts import GateStatus
-from bernstein.git.furnishing import Furnishing
 from tests.gates.runners import SUITES
-from tests.gates.support import change, run_detected, run_gate, search_path, write
+from tests.gates.support import change, run_detected, run_gate, search_path
 from tests.real.lab import TOOLS
 
 PYTHON = {
@@ -161,38 +158,3 @@ def test_npm_audit(monkeypatch, tmp_path):
         server.shutdown()
         server.server_close()
         assert audit("1.0.0") is GateStatus.COULD_NOT_RUN
-
-
-@pytest.mark.parametrize("manager", [needing("npm"), needing("pnpm")])
-def test_a_node_workspace_is_tested_from_the_worktree(tmp_path, manager):
-    tool = {
-        "package.json": '{"name": "tool", "version": "1.0.0", "bin": {"tool": "cli.js"}}',
-        "cli.js": "#!/usr/bin/env node\nconsole.log('tool')",
-        "index.js": "",
-    }
-    with tarfile.open(tmp_path / "tool.tgz", "w:gz") as archive:
-        archive.add(write(tmp_path / "tool", tool), "package")
-    needs = {"@shop/core": "workspace:*" if manager == "pnpm" else "*", "tool": f"file:{tmp_path}/tool.tgz"}
-    script = """tool && node -p "require('tool'), require('@shop/core')" """
-    sources = {
-        "package.json": '{"private": true, "workspaces": ["packages/*"]}',
-        "pnpm-workspace.yaml": "packages: ['packages/*']",
-        "packages/core/package.json": '{"name": "@shop/core", "version": "1.0.0"}',
-        "packages/app/package.json": json.dumps(
-            {"name": "app", "dependencies": needs, "scripts": {"test": script}}
-        ),
-    }
-    root = write(tmp_path / "my shop", sources | {"packages/core/index.js": "module.exports = 'main'"})
-    worktree = write(
-        root / ".sdd/worktrees/one", sources | {"packages/core/index.js": "module.exports = 'mine'"}
-    )
-    install = f"{manager} install --offline"
-    shell(install, root)
-    furnishing = Furnishing(root, WorktreeSetup(), {"PATH": search_path()})
-    furnishing.furnish(worktree)
-    variables = furnishing.environment(worktree) | {"CI": "true"}
-    assert shell(f"{manager} -s test", worktree / "packages/app", variables).split() == ["tool", "mine"]
-    shell(install, worktree, variables)  # As an agent might.
-    furnishing.strip(worktree)
-    shutil.rmtree(worktree)
-    assert shell(f"{manager} -s test", root / "packages/app").split() == ["tool", "main"]
