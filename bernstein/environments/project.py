@@ -18,7 +18,7 @@ from bernstein.environments.files import content, digest, is_behind_link, joined
 from bernstein.environments.host import Host
 from bernstein.environments.managers import MANAGERS, MANIFESTS, PACKAGE_FOLDERS
 
-_FORMAT = 1
+_FORMAT = 2
 VERSION_FILES = (".tool-versions", "mise.toml", ".mise.toml")
 
 
