@@ -104,6 +104,8 @@ class QualityGates(Model):
 
 
 class Review(Model):
+    mode: Literal["auto", "always", "off"] = "auto"
+    """`always` reviews every change, and `off` only those whose own signals ask for it."""
     reviewers: tuple[AgentChoice, ...] = Field(default=(), max_length=2)
     """Each must pass every change. A second one must be from another provider."""
     signals_only: bool = False

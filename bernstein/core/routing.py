@@ -80,7 +80,9 @@ def fallbacks(settings: Settings) -> list[Route]:
 
 
 def reviewers_for(settings: Settings, task: Task) -> list[Route]:
-    if settings.review.signals_only and not review_instructions(task):
+    review = settings.review
+    only_if_asked = review.mode == "off" or (review.mode == "auto" and review.signals_only)
+    if only_if_asked and not review_instructions(task):
         return []
     return [pinned(settings, choice) for choice in settings.review.reviewers]
 

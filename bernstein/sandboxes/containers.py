@@ -15,7 +15,11 @@ from bernstein.sandboxes.local import LocalBackend, LocalSandbox
 
 CLIENT_SECONDS = 60
 # As process 1 it reaps orphans, and it ends the container in time even if no one is left outside.
-_INIT = '(trap "" TERM; sleep "$1" && kill -KILL -1) >/dev/null 2>&1 & PATH=$2$PATH; shift 2; "$@"; exit $?'
+# It waits in steps, so that a paused machine costs one step.
+_INIT = (
+    '(trap "" TERM; left=$1; while [ "$left" -gt 0 ]; do sleep $((left < 30 ? left : 30)) || exit; left=$((left - 30)); '
+    'done; kill -KILL -1) >/dev/null 2>&1 & PATH=$2$PATH; shift 2; "$@"; exit $?'
+)
 _READ_BY_CLIENT = re.compile(r"HOME|USER|TMPDIR|PWD|(XDG|DOCKER|CONTAINERS?|LD|SSH|DBUS)_.*|.*_PROXY", re.I)
 
 

@@ -20,6 +20,7 @@ from bernstein.git.command import GitError, text
 from bernstein.git.repository import Repository
 from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
+from bernstein.process.command import start_detached
 from bernstein.workspaces import git_shim, location, migration, untracked
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.local_files import LocalFiles
@@ -243,14 +244,13 @@ class WorkspacePool:
         """After a run. A few workspaces stay if they were costly to make."""
         if lock.is_held(self.folder / ".lock"):
             return
-        async with anyio.create_task_group() as group:  # Each may hold many thousands of installed files.
-            for name in self.names():
-                is_costly = self._local_files.kept or self._installer.installed(self._record(name))
-                if name in self._version_1:
-                    await self.remove(name)
-                elif not (is_costly and name in KEPT_BETWEEN_RUNS):
-                    group.start_soon(self.remove, name)
-                self._slots.discard(name)
+        for name in self.names():
+            is_costly = self._local_files.kept or self._installer.installed(self._record(name))
+            if name in self._version_1 or not is_costly:
+                await self.remove(name)
+            elif name not in KEPT_BETWEEN_RUNS:
+                self._remove_later(name)
+            self._slots.discard(name)
         if not self.names() and not any(self.folder.glob(".environments/*")):
             remove_folder(self.folder)
         else:
@@ -259,6 +259,15 @@ class WorkspacePool:
             # A repository that was only moved comes back for its agents' work.
             if (pool / _IDLE).exists() or not any(pool.glob("agent-*")):
                 await anyio.to_thread.run_sync(remove_folder, pool)
+
+    def _remove_later(self, name: str) -> None:
+        """It may hold many thousands of installed files, and the run's summary should not wait for them."""
+        remove_folder(self._state(name))
+        doomed = (self.folder / name).rename(self.folder / f".removing-{name}-{time.time_ns()}")
+        script = 'rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; }'
+        start_detached(
+            ["/bin/sh", "-c", f"({script}) &", "sh", str(doomed)], cwd=Path("/"), log=Path(os.devnull)
+        ).wait()
 
     async def clear(self, keep: Collection[str]) -> int:
         """Frees all but these workspaces, and those of repositories that are gone. Returns how many it removed."""

@@ -29,14 +29,14 @@ def test_a_healthy_project_is_left_untouched(scratch, cli):
 
 def test_every_problem_comes_at_once_with_a_fix(scratch, cli):
     gates = {"tests": True, "test_command": "no-such-runner -q"}
-    scratch.init(quality_gates=gates, roles={"qa": "codex", "docs": "gemini"}, max_agent=2)
+    scratch.init(quality_gates=gates, roles={"qa": "codex", "docs": "gemini"}, colour=2)
     scratch.sh("git checkout -q --detach")
     (scratch.here / "home/.gitconfig").write_text("[user]\nuseConfigOnly = true\n")
 
     found = findings(cli, 1, ANTHROPIC_API_KEY=None)
 
     assert "git config user.name" in found["git", "error"] and "git switch -c" in found["git", "error"]
-    assert "max_agents" in found["settings", "warning"]
+    assert "colour" in found["settings", "warning"]
     assert "@openai/codex" in found["agents", "error"] and "@google/gemini-cli" in found["agents", "error"]
     assert "claude auth login" in found["logins", "warning"]
     assert "no-such-runner" in found["gates", "error"]

@@ -17,11 +17,13 @@ def read(tmp_path, text):
 
 
 def test_a_case_adds_to_what_the_suite_says_for_all(tmp_path):
-    own = "    start: {./b//c: '2', empty: }\n    timeout: 2m\n    hiden: {}\n"
+    own = "    start: {./b//c: '2', empty: }\n    timeout: 2m\n    colour: {}\n"
     suite = read(tmp_path, f"\ufeffstart: {{a: 1, b/c: 1}}\nrole: QA\n{CASE}{own}".replace("\n", "\r\n"))
     (case,) = suite.cases
     assert (case.start, case.role, case.timeout_s) == ({"a": "1", "b/c": "2", "empty": ""}, "qa", 120)
-    assert "Did you mean 'hidden'?" in suite.warnings[0]
+    assert "colour" in suite.warnings[0]
+    with pytest.raises(InputError, match="Did you mean 'hidden'"):
+        read(tmp_path, f"{CASE}    hiden: {{}}\n")
     with pytest.raises(InputError, match="no case 'b'"):
         narrowed(suite, ["a*", "b"])
 

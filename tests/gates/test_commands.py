@@ -100,7 +100,8 @@ def test_finding_no_tests_passes_only_where_there_are_none():
 
 
 def test_a_collection_error_names_the_file():
-    assert run("pytest -q", {"test_b.py": "import nope"}).summary.startswith("exit 2: ERROR test_b.py")
+    assert run("pytest -q", {"test_b.py": "1 / 0"}).summary.startswith("exit 2: ERROR test_b.py")
+    assert run("pytest -q", {"test_b.py": "import nope"}).summary.endswith("No module named 'nope'")
 
 
 def test_a_timeout_fails_and_names_the_setting():

@@ -37,17 +37,18 @@ async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
     paths = dict.fromkeys(("worktree", "checkout", "signals", "scratch"), str(tmp_path)) | {"variables": {}}
     note = {"began": 0, "worktree": "w", "guard": {"read_only": False, "bridged": False, "paths": paths}}
     job = Stub(note=note, alive=True, annotate=note.update, wait=ended.wait, terminate=ended.set, end=nothing)
-    job.ending, job.queued_until = lambda: Stub(code=None), None
+    job.ending, job.queued_until = lambda: Stub(code=None), 0.0
     world = Stub(
         settings=Settings(permissions={"mode": "default"}, timeouts={"idle": 50, "grace": 2}),
         jobs=Stub(
             signals=lambda _: Signals(tmp_path), signal_folder=lambda _: tmp_path, folder=lambda _: tmp_path
         ),
-        worktrees=Stub(path=lambda _: tmp_path, last_change=nothing),
+        workspaces=Stub(path=lambda _: tmp_path, last_change=nothing),
         repository=Stub(root=tmp_path),
         environment={},
         redact=str,
         now=trio.current_time,
+        monotonic=trio.current_time,
     )
     stream = Stub(pump=nothing, finish=nothing, remark=str, trouble=None, result=None, looping_on=None)
     guard = Guard(world, "a.1", job, [], Asking(Stub(submit=submit, query=query), "a"))

@@ -42,7 +42,7 @@ _FIXES = {
     "settings": "Change or remove that line. `bernstein config` shows what is in effect.",
     "agents": "Change the agent's settings in bernstein.yaml. `bernstein agents` lists the choices.",
     "logins": "Export the key's variable in your shell.",
-    "gates": "Change `quality_gates` in bernstein.yaml.",
+    "gates": "Mend that, or change `quality_gates` or `worktree_setup` in bernstein.yaml.",
     "disk": "Check the folder's permissions.",
     "runs": "`bernstein audit verify` says more.",
 }

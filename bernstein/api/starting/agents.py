@@ -52,8 +52,9 @@ class Roster:
                 (route.cli for route in self._routes(tasks) if route.cli != "auto"), None
             )
             self.settings = self.settings.model_copy(update={"cli": chosen or self._nobody()})
-        judged = [task for task in tasks if routing.review_instructions(task)]
-        if judged and not self.settings.review.reviewers:
+        always = self.settings.review.mode == "always"
+        judged = [task for task in tasks if always or routing.review_instructions(task)]
+        if (judged or always) and not self.settings.review.reviewers:
             self.settings = self.settings.model_copy(update={"review": self._default_review(judged)})
         self._check_reviewers()
         if self.settings.permissions.in_force:
@@ -73,7 +74,7 @@ class Roster:
 
     def vet(self, task: Task) -> None:
         reviewers = routing.reviewers_for(self.settings, task)
-        if routing.review_instructions(task) and not reviewers:
+        if not reviewers and (self.settings.review.mode == "always" or routing.review_instructions(task)):
             raise InputError(f"Task {task.id} needs a reviewer. Name one under `review` in bernstein.yaml.")
         for purpose, role in ((Purpose.WORK, task.role), (Purpose.RESOLVE, "resolver")):
             for route in self._options(task, purpose):
@@ -232,7 +233,9 @@ class Roster:
         # An unpinned agent uses one of its stronger models, so the weakest is the safe choice then.
         for model in reversed(tiers) if all(authors) else tiers[:1]:
             if not any(routing.same_model(model, author) for author in authors):
-                return Review(reviewers=(AgentChoice(model=model),), signals_only=True)
+                return Review(
+                    mode=self.settings.review.mode, reviewers=(AgentChoice(model=model),), signals_only=True
+                )
         return Review()
 
     def _check_reviewers(self) -> None:

@@ -103,6 +103,17 @@ def test_a_question_that_nobody_answers_ends_the_run_and_can_be_answered_later(s
     assert scratch.landed() == ["a"] and len(scratch.starts("a")) == 2
 
 
+@pytest.mark.parametrize(
+    ("review", "is_reviewed"),
+    [("{mode: always}", True), ("{mode: auto}", False), ("{mode: off, reviewers: [{model: opus}]}", False)],
+)
+def test_the_mode_says_whether_a_change_is_reviewed(scratch, review, is_reviewed):
+    scratch.init({"bernstein.yaml": f"cli: claude\nreview: {review}\n"})
+    reviewed(scratch, "a", says("pass"))
+    scratch.run()
+    assert ("reviewer" in roles(scratch, "a")) == is_reviewed
+
+
 def test_a_resolved_conflict_is_reviewed_again(scratch):
     scratch.init({"shared": ""}, **REVIEWED)
     hold(scratch, "a", "echo apples >shared")
