@@ -19,7 +19,7 @@ from bernstein.config.load import Config
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
-from bernstein.delivery.errors import BudgetSpent, Held, Interrupted, Unpushed
+from bernstein.delivery.errors import BudgetSpent, Held, Interrupted, Unanswered, Unpushed
 from bernstein.errors import BernsteinError
 from bernstein.forges.contract import Forge, ForgeError, Pull
 from bernstein.forges.http import Web
@@ -170,9 +170,12 @@ class Courier:
         if not await self.repository.resolve(f"refs/heads/{branch}"):
             await self.repository.create_branch(branch, start)
         given: Options = {**(options or {}), **self.options, "merge": "direct"}
-        return await self.attend(
+        report = await self.attend(
             partial(Orchestrator.start, plan=plan, target=branch, with_backlog=False, **given)
         )
+        if waiting := [task.id for task in report.tasks if task.status == "pending_approval"]:
+            raise Unanswered(waiting[0])
+        return report
 
     async def attend(self, begin: Callable[[Orchestrator], Awaitable[Run]]) -> Report:
         report = await (self._attend(begin) if self._attend else (await begin(self.orchestrator)).wait())

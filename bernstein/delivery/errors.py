@@ -19,6 +19,13 @@ class Held(BernsteinError):
     """It waits for a person or for tomorrow. Finding that out costs nothing, so a watch goes on."""
 
 
+class Unanswered(Held):
+    exit_code = 3
+
+    def __init__(self, task: str) -> None:
+        super().__init__(f"Nobody has answered yet. Run `bernstein approve {task}`, or reject it.")
+
+
 class Unpushed(Held):
     """The work builds on commits that the user has not published."""
 

@@ -36,6 +36,20 @@ def test_a_fix_is_pushed_only_once_it_is_approved(scratch, forge, red_pull):
     assert scratch.landed(forge.tip(red_pull.head)) == ["a", f"fix-1-2-{red[:6]}"]
 
 
+def test_a_fix_that_nobody_answers_keeps_its_attempt_and_its_work(scratch, forge, cli, red_pull):
+    configure(scratch, approvals={"landings": True}, timeouts={"approval": 1})
+    task = f"fix-1-1-{forge.tip(red_pull.head)[:6]}"
+
+    assert f"bernstein approve {task}" in cli(*ONCE, expect=3).out
+    ((_, text),) = forge.comments(red_pull.number)
+    assert "held up" in text
+    paid_for = starts(scratch)
+
+    scratch.cli("approve", task)
+    assert "CI fix 1 of 3: pushed" in cli(*ONCE).out
+    assert starts(scratch) == paid_for
+
+
 @pytest.mark.parametrize(
     ("name", "value", "code"),
     [("daily_budget", "$0.01", 3), ("model_policy", {"denied_providers": ["anthropic"]}, 2)],
