@@ -7,6 +7,8 @@ from bernstein.runtime.ports import World
 LATENESS = 2.0
 """A busy machine makes a timer this late. Anything later was not running at all."""
 SMALLEST_JUMP = 1.0
+RESOLUTION = 1e-6
+"""Subtracting laps can leave a remainder too small to move the clock, and a wait for it would never end."""
 
 
 class AwakeClock:

@@ -10,7 +10,7 @@ import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
 from bernstein.process.jobs import AFRESH, JobSpec, Tenant
-from bernstein.runtime.clock import AwakeClock
+from bernstein.runtime.clock import RESOLUTION, AwakeClock
 from bernstein.runtime.ports import Job, World
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
@@ -82,7 +82,7 @@ async def run_shell(
     try:
         job = start_shell(world, name, command, cwd, environment, timeout + 60, stdin, tenant=tenant)
         clock, left, queued = AwakeClock(world), timeout, 0.0
-        while job.alive and left > 0:
+        while job.alive and left > RESOLUTION:
             with anyio.move_on_after(min(POLL_SECONDS, left)):
                 await job.wait()
             with anyio.move_on_after(

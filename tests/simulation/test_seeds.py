@@ -24,6 +24,11 @@ def test_every_promise_is_kept(first):
     assert endings == {"succeeded", "failed"}
 
 
+@pytest.mark.parametrize("seed", [411, 580])
+def test_a_hanging_gate_is_ended_though_rounding_leaves_some_of_its_time(seed):
+    assert not check(simulate(Scenario.of(seed)))
+
+
 def test_a_merge_queue_that_starts_during_a_hard_stop_builds_nothing():
     assert not check(simulate(Scenario.of(2466)))
 
