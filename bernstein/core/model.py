@@ -22,6 +22,7 @@ from bernstein.core.values import (
     Turn,
     Work,
 )
+from bernstein.core.verdicts import Proof
 from bernstein.plan.model import Plan, Task, Trust
 from bernstein_supervisors import Backoff, CircuitBreaker
 
@@ -86,6 +87,8 @@ class TaskState:
     files: tuple[str, ...] = ()
     checked_by: tuple[str, ...] = ()
     """The required gates that it last passed."""
+    proof: tuple[Proof, ...] = ()
+    """What has been shown of its present work."""
 
     @property
     def id(self) -> str:

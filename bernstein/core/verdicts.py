@@ -2,6 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
+
+Proof = Literal["signal", "tests_first", "tests", "review"]
+"""What shows that a task was done. A check counts only if it fails without the change."""
+
+Needs = Literal["user", "judgement", "mention"]
+"""What lets a finding land. `user`: only the user's waiver. `judgement`: that, or a reviewer who accepts it.
+`mention`: the same where there is a reviewer; where there is none it lands, and is listed."""
 
 
 class GateStatus(StrEnum):
@@ -25,6 +33,7 @@ class Finding:
     fingerprint: str
     """Names this finding in an allow-list. It does not depend on the line number."""
     line: int | None = None
+    needs: Needs = "user"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +49,8 @@ class GateResult:
     required: bool = True
     seconds: float = 0.0
     cached: bool = False
+    proves: Proof | None = None
+    """Set by a check that fails without the change and passes with it."""
 
     @property
     def blocks(self) -> bool:
