@@ -14,7 +14,7 @@ CAUSES = {
     "rework": "retries and conflicts",
     "review": "reviews",
     "start": "starting agents",
-    "prepare": "preparing worktrees",
+    "prepare": "preparing workspaces",
     "save": "saving work",
     "queue": "waiting for the gates",
     "gates": "gates",

@@ -31,11 +31,11 @@ def way_back(actions: Sequence[Action], place: Place) -> str:
     if kinds & {"network", "mcp", "tool"}:
         return "none for what is sent or done elsewhere"
     if any(it.kind == "write" and (it.unclear or not is_under(it.target, place.worktree)) for it in acting):
-        return "none for files outside the worktree"
+        return "none for files outside the workspace"
     if "shell" in kinds:
-        return "changes in the worktree land only through the gates; none for what a program does outside it"
+        return "changes in the workspace land only through the gates; none for what a program does outside it"
     if kinds:
-        return "the change stays in the worktree until it has passed the gates"
+        return "the change stays in the workspace until it has passed the gates"
     return "none for what the model has been shown"
 
 

@@ -309,5 +309,5 @@ def test_a_card_says_what_a_call_reaches_and_whether_it_can_be_undone(place):
         "runs curl; changes src/x; reaches example.test; with all of your rights",
         "none for what is sent or done elsewhere",
     )
-    assert "stays in the worktree" in card(*write("src/x"))[1]
-    assert card(*write("~/x"))[1] == "none for files outside the worktree"
+    assert "stays in the workspace" in card(*write("src/x"))[1]
+    assert card(*write("~/x"))[1] == "none for files outside the workspace"
