@@ -144,7 +144,12 @@ class Provider:
     paused: str | None = None
     """The reason."""
     until: float | None = None
-    troubled_since: float | None = None
+    waited: float = 0.0
+    """The seconds for which it has been paused since it last worked, up to `until`."""
+
+    def waited_by(self, until: float, now: float) -> float:
+        """Only pauses count, so not the time for which agents worked, the run lay stopped or the machine slept."""
+        return self.waited + max(until - max(self.until or now, now), 0)
 
 
 @dataclass

@@ -23,8 +23,7 @@ def pause(decision: Decision, route: Route, ended: ev.AgentEnded) -> None:
     if ended.trouble is not TroubleKind.LOGIN:
         known = ended.reset_at is not None and ended.reset_at > decision.now
         until = (ended.reset_at or 0) + RESET_MARGIN if known else provider.breaker.retry_at or decision.now
-        patience = decision.run.settings.timeouts.provider
-        if until - (provider.troubled_since or decision.now) > patience:
+        if provider.waited_by(until, decision.now) > decision.run.settings.timeouts.provider:
             until, reason = None, f"{reason} (longer than timeouts.provider allows a run to wait)"
     if provider.paused and (provider.until is None or (until is not None and until <= provider.until + 1)):
         return

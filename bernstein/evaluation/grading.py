@@ -42,6 +42,7 @@ class Grader:
     def __init__(self, repo: CaseRepository, case: Case, world: World) -> None:
         self.repo, self._case, self.world = repo, case, world
         self.numbers = itertools.count()
+        self.commands: dict[str, Path] = {}
 
     async def hidden_tests(self, commit: str) -> FailedCheck | None:
         assert self._case.test_command

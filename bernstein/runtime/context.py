@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import count
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from bernstein.core.decision import Refused
@@ -12,6 +13,7 @@ from bernstein.core.model import RunState, State
 from bernstein.journal.feed import Feed
 from bernstein.knowledge.lessons import Lessons
 from bernstein.runtime import messages as msg
+from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.gate_cache import GateCache
 from bernstein.runtime.ports import World
 from bernstein_actors import Ref
@@ -34,6 +36,8 @@ class Context:
     world: World
     run: str
     feed: Feed
+    clock: AwakeClock
+    """The coordinator's. It runs from before the opening record, so no sleep since then goes unnoticed."""
 
     root: Ref[SupervisorMessage] = field(default_factory=_ref("root"))
     journal: Ref[Any] = field(default_factory=_ref("journal"))
@@ -46,6 +50,7 @@ class Context:
 
     leases: dict[str, str] = field(default_factory=dict)
     """Which worktree each holder has."""
+    commands: dict[str, Path] = field(default_factory=dict)
     gate_cache: GateCache = field(default_factory=GateCache)
     numbers: Iterator[int] = field(default_factory=lambda: count(1))
 

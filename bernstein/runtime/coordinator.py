@@ -17,7 +17,6 @@ from bernstein.core.model import RunState, State
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.journal.log import Entry
 from bernstein.runtime import messages as msg
-from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.context import ASK_TIMEOUT, Context
 from bernstein.runtime.merge_queue import queue_of
 from bernstein.runtime.session.actor import Session
@@ -54,7 +53,6 @@ class Coordinator(Actor[Message]):
         self._answers: list[Callable[[], None]] = []
         self._queue_sent: tuple[str, list[int]] | None = None
         self._deadline: float | None = None
-        self._clock = AwakeClock(context.world)
 
     @property
     def _run(self) -> RunState:
@@ -96,7 +94,7 @@ class Coordinator(Actor[Message]):
                 self._set_alarm()
 
     def _allow_for_sleep(self) -> None:
-        _, jump = self._clock.lap(LONGEST_TIMER)
+        _, jump = self._context.clock.lap(LONGEST_TIMER)
         if jump and self._deadline is not None and self._run.state == "running":
             self._decide(ev.ClockJumped(round(jump, 3)))
 

@@ -23,6 +23,7 @@ from bernstein.journal.feed import Feed
 from bernstein.journal.log import Journal
 from bernstein.runtime import messages as msg
 from bernstein.runtime.candidates import unrecorded_landings
+from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import World
 from bernstein.runtime.tree import build_tree
@@ -77,12 +78,12 @@ class Engine:
     async def open(
         world: World, journal: Journal, opening: ev.Fact, warnings: Sequence[str] = ()
     ) -> "Engine":
-        leases = _leases(world, journal.state.run)
+        leases, clock = _leases(world, journal.state.run), AwakeClock(world)
         feed = Feed(world.disk, world.key, journal.position)
         for fact in (opening, *map(ev.Noticed, warnings)):
             feed.publish(await record(journal, fact, world.now()), journal.position.seq)
         assert journal.state.run
-        return Engine(world, journal, Context(world, journal.state.run.id, feed, leases=leases))
+        return Engine(world, journal, Context(world, journal.state.run.id, feed, clock, leases=leases))
 
     async def run(self) -> RunState:
         """Raises `BernsteinError` if the run could not go on. It can then be resumed."""

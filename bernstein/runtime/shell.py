@@ -25,6 +25,9 @@ class Host(Protocol):
     def world(self) -> World: ...
     @property
     def numbers(self) -> Iterator[int]: ...
+    @property
+    def commands(self) -> dict[str, Path]:
+        """The folder of each one that has not been seen to end."""
 
 
 class _Output:
@@ -79,6 +82,7 @@ async def run_shell(
 ) -> ShellResult:
     """Without a `tenant` the command is the user's own, and runs outside any sandbox."""
     world, name, output = context.world, f"command-{next(context.numbers)}", _Output()
+    context.commands[name] = cwd
     try:
         job = start_shell(world, name, command, cwd, environment, timeout + 60, stdin, tenant=tenant)
         clock, left, queued = AwakeClock(world), timeout, 0.0
@@ -99,7 +103,18 @@ async def run_shell(
         text = text.rpartition(f"{AFRESH.decode()}\n")[2] if job.queued_until else text
     finally:
         with anyio.CancelScope(shield=True):
-            await world.jobs.remove(name)
+            await _end(context, name)
     # Relative paths mean the same in the next agent's worktree, and keep the user's checkout out of prompts.
     text = text.replace(f"{cwd}/", "").replace(str(cwd), ".")
     return ShellResult(None if timed_out else 137 if code is None else code, text)
+
+
+async def end_commands_in(host: Host, folder: Path) -> None:
+    """An error may have kept an actor from ending its own."""
+    for name in [name for name, cwd in host.commands.items() if cwd == folder]:
+        await _end(host, name)
+
+
+async def _end(host: Host, name: str) -> None:
+    await host.world.jobs.remove(name)
+    host.commands.pop(name, None)

@@ -13,7 +13,7 @@ from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.command import GitError
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.shell import SETUP, Host, run_shell
+from bernstein.runtime.shell import SETUP, Host, end_commands_in, run_shell
 from bernstein_actors import Actor
 
 Message = msg.Acquire | msg.Release | msg.DropRefs | msg.InspectCheckout
@@ -98,6 +98,7 @@ class Workspaces(Actor[Message]):
 
     async def _check_out(self, name: str, request: msg.Acquire) -> None:
         pool = self._world.workspaces
+        await end_commands_in(self._context, pool.path(name))
         if request.packages != "commit":
             await pool.check_out(name, request.commit, request.tree)
             try:

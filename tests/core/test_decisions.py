@@ -76,6 +76,34 @@ def test_a_provider_that_stays_down_ends_the_run_with_the_reason():
     assert "overloaded" in run.run.reason and run.status("a") == "open" and run.now < 1000 + 3600
 
 
+@pytest.mark.parametrize("away", ["stopped", "asleep in the pause", "asleep or at work after it"])
+def test_only_time_spent_waiting_counts_against_a_provider(away):
+    run = Driver(task("a"), timeouts={"provider": 3600})
+    pause = 5 if away == "asleep or at work after it" else 3000
+    run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + pause)
+    if away == "asleep or at work after it":
+        run.wait(pause + 1)
+    run.now += 50_000
+    if away == "stopped":
+        run.resume()
+    elif away == "asleep in the pause":
+        run.tell(ev.ClockJumped(50_000))
+
+    run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + 3000)
+    assert run.run.state == "running"
+    run.wait(3001)
+    run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + 3000)
+    assert "longer than timeouts.provider" in run.run.reason
+
+
+def test_a_pause_that_several_agents_meet_counts_once():
+    run = Driver(task("a"), task("b"), task("c"), timeouts={"provider": 3600})
+    for late, name in enumerate("abc"):
+        run.end(name, trouble=TroubleKind.LIMIT, reset_at=run.now + 3000 + 10 * late)
+    run.wait(3021)
+    assert run.working == ["a", "b", "c"]
+
+
 def test_a_limit_whose_reset_has_passed_is_not_retried_in_a_tight_loop():
     run = Driver(task("a"))
     run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now - 5)

@@ -1,6 +1,4 @@
-import time
 from functools import partial
-from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -12,7 +10,7 @@ from bernstein_supervisors import Child, StartFailed, supervise
 
 @pytest.mark.anyio
 async def test_it_does_not_wait_out_its_ask_for_a_journal_that_has_ended():
-    context = Context(world=SimpleNamespace(now=time.time, monotonic=time.monotonic), run="run", feed=None)
+    context = Context(world=None, run="run", feed=None, clock=None)
     with anyio.fail_after(ASK_TIMEOUT / 10), pytest.raises(StartFailed, match="journal ended"):
         async with supervise(Child(context.coordinator, partial(Coordinator, context))):
             pass

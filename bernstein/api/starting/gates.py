@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import anyio
 
@@ -54,6 +55,7 @@ class StoredTree:
 class _Host:
     world: World
     numbers: Iterator[int] = field(default_factory=count)
+    commands: dict[str, Path] = field(default_factory=dict)
 
 
 async def gates_at(

@@ -42,6 +42,7 @@ class JobContext:
 
     world: World
     numbers: Iterator[int] = field(default_factory=count)
+    commands: dict[str, Path] = field(default_factory=dict)
 
 
 class WorkerFolder:

@@ -77,6 +77,8 @@ def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> No
     run.branch, run.limit = event.branch, event.settings.max_agents
     run.diverted = run.diverted if run.branch != run.target else None
     run.warnings, run.target_failure, run.answered_since_end = [], None, False
+    for provider in run.providers.values():
+        provider.waited = 0.0
     for digest, deadline in run.card_deadlines.items():
         if deadline <= at and run.cards[digest].kind != "tool":
             run.card_deadlines[digest] = at + event.settings.timeouts.approval
@@ -96,7 +98,9 @@ def _clock_jumped(state: State, run: RunState, event: ev.ClockJumped, at: float)
         hold.expires_at += event.seconds
     for provider in run.providers.values():
         breaker = provider.breaker
-        provider.troubled_since = moved(provider.troubled_since)
+        if provider.until and event.seconds > 0:
+            slept_through = max(min(provider.until, at) - (at - event.seconds), 0)
+            provider.waited = max(provider.waited - slept_through, 0)
         if event.seconds < 0:  # A back-off should not grow.
             provider.until = moved(provider.until) if provider.until == breaker.retry_at else provider.until
             breaker.open_until, breaker.probe_until = moved(breaker.open_until), moved(breaker.probe_until)
@@ -145,6 +149,7 @@ def _budget_reached(state: State, run: RunState, event: ev.BudgetReached, at: fl
 @on(ev.ProviderPaused)
 def _paused(state: State, run: RunState, event: ev.ProviderPaused, at: float) -> None:
     provider = run.providers.setdefault(event.provider, Provider())
+    provider.waited = provider.waited_by(event.until or at, at)
     provider.paused, provider.until = event.reason, event.until
 
 

@@ -136,9 +136,8 @@ def _note_health(run: RunState, route: Route, event: ev.AgentEnded, at: float) -
         working = [route.provider, route.model_at_provider]
     for name in troubled:
         provider = run.providers.setdefault(name, Provider())
-        provider.troubled_since = provider.troubled_since or at
         if (event.reset_at or at) <= at:
             provider.breaker.record_failure(at, event.jitter)
     for provider in filter(None, map(run.providers.get, working)):
-        provider.troubled_since = None
+        provider.waited = 0.0
         provider.breaker.record_success()

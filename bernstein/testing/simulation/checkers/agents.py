@@ -102,8 +102,7 @@ def keeps_work_apart(outcome: Outcome) -> Iterator[str]:
         rivals = rivals and not outcome.ever_stuck & {one.id, other.id}
         if second.began < first.ended and (rivals or first.worktree == second.worktree):
             yield f"{first.name} and {second.name} ran together, with the same files or worktree"
-    # One error can crash a gate runner and a second keep it from ending its command.
-    for process in outcome.agents if outcome.met[Hazard.PORT_ERROR] > 1 else outcome.jobs.started:
+    for process in outcome.jobs.started:
         resets = (tick for tick, name in outcome.worktrees.resets if name == process.worktree)
         if any(process.began < tick < process.ended for tick in resets):
             yield f"{process.worktree} was reset under {process.name}"
