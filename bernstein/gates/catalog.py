@@ -48,6 +48,9 @@ HOW_TO_WORD_IT = (
 )
 
 CHECKS = ("secrets", "pii", "large_files", "conflict_markers", "protected_paths", "weakened_tests")
+OWN_TESTS = "own_tests"
+TARGET_TESTS = "target_tests"
+WAIVABLE = (*CHECKS, TARGET_TESTS)
 
 ALIASES = {
     "test": "tests",

@@ -18,6 +18,10 @@ class ShellResult:
     """Standard output and error together. The middle of a very long one is left out."""
 
 
+Edits = Mapping[str, bytes | None]
+"""Files by their paths. None deletes one."""
+
+
 class Tree(Protocol):
     """One commit's files. A gate reaches them only through this, so that it can run anywhere."""
 
@@ -27,13 +31,14 @@ class Tree(Protocol):
     async def read(self, path: str) -> bytes | None:
         """A tracked file's content, or None if there is no such file."""
 
-    async def shell(
-        self, command: str, *, timeout: float, edits: Mapping[str, bytes] | None = None
-    ) -> ShellResult:
+    async def shell(self, command: str, *, timeout: float, edits: Edits | None = None) -> ShellResult:
         """Run a command in a clean checkout, which is this gate's own. It must leave tracked files as they are.
 
         With `edits`, even empty ones, the checkout is this call's own and has those files replaced.
         """
+
+    async def known_result(self, spec: GateSpec) -> GateResult | None:
+        """What that gate says of these files, if it has been run on them or is running now."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.diff import Diff
 from bernstein.documents.suggest import did_you_mean
 from bernstein.errors import BernsteinError, InputError, Problem
-from bernstein.gates.catalog import ALIASES, CHECKS, KINDS, NEED_A_COMMAND, Kind, kind_of
+from bernstein.gates.catalog import ALIASES, CHECKS, KINDS, NEED_A_COMMAND, WAIVABLE, Kind, kind_of
 from bernstein.gates.contract import Tree
 from bernstein.gates.files import AUTOMATION, TEST_FILES, belongs_to_tests, declares_dependencies
 from bernstein.gates.plugins import load_plugin, plugin_names
@@ -224,8 +224,8 @@ class _Choice:
         for waiver in self._config.allow:
             if not (waiver.check or waiver.path or waiver.fingerprint):
                 self.warnings.append("quality_gates.allow has an empty entry, which waives nothing.")
-            elif waiver.check and ALIASES.get(waiver.check, waiver.check) not in CHECKS:
-                hint = did_you_mean(waiver.check, CHECKS) or ""
+            elif waiver.check and ALIASES.get(waiver.check, waiver.check) not in WAIVABLE:
+                hint = did_you_mean(waiver.check, WAIVABLE) or ""
                 self.warnings.append(
                     f"quality_gates.allow: no check is named '{waiver.check}'. {hint}".strip()
                 )

@@ -37,11 +37,16 @@ def what_is_missing(
                 f"it seems to need {path}, which your checkout has and git does not track. Commit it, or name it "
                 "in worktree_setup.copy_files"
             )
-    own = {part.partition(".")[0] for path in tracked for part in path.split("/")}
-    for package in ("".join(groups) for groups in re.findall(_PACKAGE, output)):
-        if package not in own:
-            return (
-                f"it needs the package {package}, which a fresh clone does not get. Declare it as a dependency, "
-                "or install it with worktree_setup.setup_command"
-            )
+    if package := missing_package(output, tracked):
+        return (
+            f"it needs the package {package}, which a fresh clone does not get. Declare it as a dependency, "
+            "or install it with worktree_setup.setup_command"
+        )
     return None
+
+
+def missing_package(output: str, tracked: Collection[str]) -> str | None:
+    """One that could not be imported, and that is not the project's own."""
+    own = {part.partition(".")[0] for path in tracked for part in path.split("/")}
+    packages = ("".join(groups) for groups in re.findall(_PACKAGE, output))
+    return next((package for package in packages if package not in own), None)

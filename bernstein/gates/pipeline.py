@@ -6,7 +6,7 @@ from functools import partial
 from bernstein.config.model import Condition, GateSpec, QualityGates
 from bernstein.core.diff import Diff
 from bernstein.gates.catalog import HOOKS, kind_of
-from bernstein.gates.checks.check import Check, Search
+from bernstein.gates.checks.check import Check, Search, Waivers
 from bernstein.gates.checks.conflict_markers import conflict_markers
 from bernstein.gates.checks.large_files import large_files
 from bernstein.gates.checks.pii import personal_data
@@ -66,7 +66,7 @@ def gates_for(
     if not config.pii_scan:
         del searches["pii"]
     checks = [
-        Check(GateSpec(name=name, timeout_s=None), search, config.allow, waived)
+        Check(GateSpec(name=name, timeout_s=None), search, Waivers(config.allow, waived))
         for name, search in searches.items()
     ]
     return [*checks, *signal_gates(tasks, config), *(_gate(spec, specs, config, message) for spec in specs)]

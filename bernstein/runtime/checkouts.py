@@ -1,17 +1,24 @@
 """A commit as one gate sees it. It is checked out only if the gate runs a command."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import anyio
 
+from bernstein.config.model import GateSpec
 from bernstein.core.paths import matches_any
-from bernstein.gates.contract import ShellResult
+from bernstein.core.verdicts import GateResult
+from bernstein.gates.contract import Edits, ShellResult
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
+from bernstein.runtime.gate_cache import Key
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import acquire, setup_shell
 from bernstein.workspaces.pool import Altered
+
+
+async def gate_key(context: Context, commit: str, spec: GateSpec) -> Key:
+    return await context.world.repository.tree_of(commit), f"{spec.name}\n{spec.command}"
 
 
 class Checkout:
@@ -23,7 +30,6 @@ class Checkout:
         self._asked = False
         self._workspace: str | None = None
         self._paths: list[str] | None = None
-        self._edited: Collection[str] = ()
         self.altered: Altered | None = None
         """Set once a command has left the files other than as the commit has them."""
 
@@ -42,25 +48,31 @@ class Checkout:
     async def read(self, path: str) -> bytes | None:
         return await self._context.world.repository.read(self._commit, path)
 
-    async def shell(
-        self, command: str, *, timeout: float, edits: Mapping[str, bytes] | None = None
-    ) -> ShellResult:
+    async def shell(self, command: str, *, timeout: float, edits: Edits | None = None) -> ShellResult:
         world = self._context.world
         if edits is not None:
             with Checkout(self._context, self._commit) as own:
                 world.workspaces.edit(await own.workspace(), edits)
-                own._edited = edits
                 result = await own.shell(command, timeout=timeout)
-            self.altered = self.altered or own.altered
+            # Edited files are not those that would land, so it does not matter what the command did to them.
+            if own.altered and (own.altered.lost or not edits):
+                self.altered = self.altered or own.altered
             return result
         name = await self.workspace()
         environment = world.workspaces.environment(name, world.gate_environment)
         result = await run_shell(self._context, command, world.workspaces.path(name), environment, timeout)
         altered, free = await world.workspaces.altered(name), world.settings.quality_gates.may_change
-        files = [path for path in altered.files if path not in self._edited and not matches_any(free, path)]
+        files = [path for path in altered.files if not matches_any(free, path)]
         if altered.lost or files:
             self.altered = replace(altered, files=files)
         return result
+
+    async def known_result(self, spec: GateSpec) -> GateResult | None:
+        cache, key = self._context.gate_cache, await gate_key(self._context, self._commit, spec)
+        if spec.exclusive:  # Whoever has the turn may be waiting for a lock that the caller holds.
+            return cache.get(key)
+        async with cache.turn(key):
+            return cache.get(key)
 
     async def relocked(self, changed: Collection[str]) -> str:
         """The commit's tree, with the lock files that its changed manifests call for."""

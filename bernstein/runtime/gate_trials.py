@@ -12,7 +12,7 @@ from bernstein.environments.contract import SetupFailed
 from bernstein.errors import DiskFull
 from bernstein.gates.catalog import HOOKS
 from bernstein.gates.contract import Candidate, GatePlugin
-from bernstein.runtime.checkouts import Checkout
+from bernstein.runtime.checkouts import Checkout, gate_key
 from bernstein.runtime.context import Context
 from bernstein.text import listed
 from bernstein.workspaces.pool import Altered
@@ -131,8 +131,7 @@ class GateTrial:
         )
 
     async def _key(self, commit: str) -> tuple[str, str]:
-        spec = self._gate.spec
-        return await self._world.repository.tree_of(commit), f"{spec.name}\n{spec.command}"
+        return await gate_key(self._context, commit, self._gate.spec)
 
     async def _remember(self, commit: str, result: GateResult) -> GateResult:
         if result.status is not GateStatus.COULD_NOT_RUN and not result.cached:

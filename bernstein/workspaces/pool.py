@@ -173,15 +173,16 @@ class WorkspacePool:
         git = {"GIT_CEILING_DIRECTORIES": self.folder, "GIT_CONFIG_GLOBAL": self._state(name) / "gitconfig"}
         return variables | self._slots.variables(name) | {"PATH": path} | {k: str(v) for k, v in git.items()}
 
-    def edit(self, name: str, files: Mapping[str, bytes]) -> None:
+    def edit(self, name: str, files: Mapping[str, bytes | None]) -> None:
         for relative, data in files.items():
             path = self.path(name) / relative
             if not path.parent.resolve().is_relative_to(self.path(name)):
                 raise ValueError(f"{relative} is outside the workspace")
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_symlink():
-                path.unlink()
-            path.write_bytes(data)
+            if path.is_symlink() or data is None:
+                path.unlink(missing_ok=True)
+            if data is not None:
+                path.write_bytes(data)
 
     async def collect(self, name: str, expected: Expected) -> Collected:
         """Commits the agent's work under a ref, whatever it did with git."""

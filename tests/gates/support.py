@@ -56,6 +56,7 @@ class Files:
 
     def __init__(self, files):
         self.files = {path: _bytes(content) for path, content in files.items()}
+        self.commands = []
 
     async def paths(self):
         return sorted(self.files)
@@ -63,9 +64,14 @@ class Files:
     async def read(self, path):
         return self.files.get(path)
 
+    async def known_result(self, spec):
+        return None
+
     async def shell(self, command, *, timeout, edits=None):
+        self.commands.append(command)
         with tempfile.TemporaryDirectory() as folder:
-            write(Path(folder), {**self.files, **(edits or {})})
+            files = {**self.files, **(edits or {})}
+            write(Path(folder), {path: data for path, data in files.items() if data is not None})
             with subprocess.Popen(
                 ["sh", "-c", command],
                 cwd=folder,

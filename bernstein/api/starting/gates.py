@@ -1,7 +1,7 @@
 """Choosing a run's gates, in a workspace that is set up as theirs will be. `run`, `doctor` and `init` all do it here."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -15,7 +15,7 @@ from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError
 from bernstein.gates import pre_commit_config
 from bernstein.gates.catalog import HOOKS, hooks_gate
-from bernstein.gates.contract import ShellResult
+from bernstein.gates.contract import Edits, ShellResult
 from bernstein.gates.detect import choose_gates
 from bernstein.gates.shell import Which, missing_program
 from bernstein.git.repository import Repository
@@ -45,10 +45,11 @@ class StoredTree:
     async def read(self, path: str) -> bytes | None:
         return await self._repository.read(self._commit, path) if self._commit else None
 
-    async def shell(
-        self, command: str, *, timeout: float, edits: Mapping[str, bytes] | None = None
-    ) -> ShellResult:
+    async def shell(self, command: str, *, timeout: float, edits: Edits | None = None) -> ShellResult:
         raise BernsteinError("Nothing may be run before a run has started.")
+
+    async def known_result(self, spec: GateSpec) -> None:
+        return None
 
 
 @dataclass

@@ -10,7 +10,7 @@ from itertools import accumulate
 from bernstein.config.model import GateSpec, Waiver
 from bernstein.core.diff import Diff, FileChange
 from bernstein.core.paths import matches
-from bernstein.core.verdicts import Finding, GateResult, GateStatus
+from bernstein.core.verdicts import Finding, GateResult, GateStatus, Needs
 from bernstein.gates.catalog import ALIASES
 from bernstein.gates.contract import Candidate, Judges
 
@@ -25,6 +25,7 @@ class Objection:
     """What a waiver is for. Only its hash leaves the check."""
     line: int | None = None
     waived_only_by_path: bool = False
+    needs: Needs = "user"
 
 
 Search = Callable[[Candidate], Awaitable[list[Objection]]]
@@ -60,18 +61,27 @@ def whole_change(change: FileChange) -> str:
 class Check:
     spec: GateSpec
     search: Search
-    allow: Sequence[Waiver]
-    approved: Collection[str]
+    waivers: "Waivers"
     judges: Judges = Judges.DIFF
 
     async def run(self, candidate: Candidate) -> GateResult:
-        name = self.spec.name
+        return self.waivers.result(self.spec.name, await self.search(candidate))
+
+
+@dataclass(frozen=True)
+class Waivers:
+    allow: Sequence[Waiver]
+    approved: Collection[str]
+
+    def result(self, name: str, objections: Sequence[Objection]) -> GateResult:
+        """A failure with a finding for each objection that is not waived, if there is one."""
         standing: dict[str, Finding] = {}
-        objections = await self.search(candidate)
         for objection in objections:
             identity = "\0".join((name, objection.path, objection.evidence)).encode(errors="backslashreplace")
             fingerprint = hashlib.sha256(identity).hexdigest()[:16]
-            finding = Finding(name, objection.path, objection.message, fingerprint, objection.line)
+            finding = Finding(
+                name, objection.path, objection.message, fingerprint, objection.line, objection.needs
+            )
             if not self._waived(finding, objection.waived_only_by_path):
                 standing.setdefault(fingerprint, finding)
         if not standing:

@@ -8,7 +8,15 @@ from itertools import pairwise
 
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection
-from bernstein.gates.checks.languages import Syntax, declared_tests, indent_of, live_lines, name_in, syntax_of
+from bernstein.gates.checks.languages import (
+    Syntax,
+    declared_tests,
+    indent_of,
+    live_lines,
+    name_in,
+    start_of,
+    syntax_of,
+)
 from bernstein.gates.contract import Candidate, Tree
 from bernstein.gates.files import decode
 
@@ -36,17 +44,6 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", text[:20_000])) - _FILLER
 
 
-def _start(lines: list[str], index: int) -> int:
-    """Where the decorators above a declaration begin."""
-    start = index
-    for above in range(index - 1, max(-1, index - 200), -1):
-        if not lines[above].strip():
-            break
-        if lines[above].lstrip().startswith(("@", "#[")):
-            start = above
-    return start
-
-
 def _end(syntax: Syntax, lines: list[str], index: int, limit: int) -> int:
     """Where the next function beside this one begins."""
     beside = (at for at in range(index + 1, limit) if indent_of(lines[at]) <= indent_of(lines[index]))
@@ -57,7 +54,7 @@ async def _tests_in(tree: Tree, path: str, known_as: str) -> list[_Test]:
     if not (syntax := syntax_of(path)):
         return []
     lines = live_lines(syntax, decode(await tree.read(path)))
-    starts = [(_start(lines, index), index, name) for index, name in declared_tests(syntax, lines)]
+    starts = [(start_of(lines, index), index, name) for index, name in declared_tests(syntax, lines)]
     tests = []
     for (start, index, name), (end, _, _) in pairwise([*starts, (len(lines), 0, "")]):
         own = "\n".join(lines[start : _end(syntax, lines, index, end)])
@@ -147,6 +144,6 @@ async def deleted_tests(candidate: Candidate) -> list[Objection]:
     for anywhere in (False, True):
         gone, new = _without(gone, new, anywhere=anywhere), _without(new, gone, anywhere=anywhere)
     return [
-        Objection(test.path, f"the test '{test.name[:80]}' was deleted; keep it and fix the code", test.name)
+        Objection(test.path, f"the test '{test.name[:80]}' was deleted", test.name)
         for test in _not_in_old_tables(_without_successor(gone, new), before, after)
     ]

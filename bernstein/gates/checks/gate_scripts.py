@@ -15,7 +15,6 @@ from bernstein.gates.shell import scripts, steps, unwrapped
 from bernstein.gates.task_files import JUSTFILES, MAKEFILES, make_includes
 from bernstein.gates.tool_settings import parse, table
 
-_ADVICE = "fix the code instead, unless the task lists this file"
 _MAKES = ("make", "gmake")
 _MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all")
 _CHECKER = r"(?:^|[/_.-])(?:check|tests?|verify|lint)[/_.-]"
@@ -193,8 +192,10 @@ async def changed_scripts(
         path, is_new = change.old_path or change.path, change.status == "added"
         # A file of tests that is run directly may gain tests like any other.
         if not is_new and path in named and (not holds_tests(path) or _drops_assertions(change)):
-            objections.append(Objection(path, f"a gate runs this script; {_ADVICE}", whole_change(change)))
+            objections.append(
+                Objection(path, "a gate runs this script, and the change alters it", whole_change(change))
+            )
         elif commands and (parts := await _changed_parts(commands, path, is_new, candidate)):
-            message = f"a gate runs {' and '.join(parts)}; {_ADVICE}"
+            message = f"a gate runs {' and '.join(parts)}, which the change alters"
             objections.append(Objection(path, message, whole_change(change)))
     return objections

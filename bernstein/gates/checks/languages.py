@@ -150,3 +150,26 @@ def declared_tests(syntax: Syntax, lines: list[str]) -> Iterator[tuple[int, str]
         if marked and (name := name_in(syntax.declares, _with_its_title(lines, index))) is not None:
             yield index, name
             marked = not syntax.attribute
+
+
+def start_of(lines: list[str], index: int) -> int:
+    """Where the decorators above a declaration begin."""
+    start = index
+    for above in range(index - 1, max(-1, index - 200), -1):
+        if not lines[above].strip():
+            break
+        if lines[above].lstrip().startswith(("@", "#[")):
+            start = above
+    return start
+
+
+def extent(lines: list[str], index: int) -> range:
+    """The lines of the declaration at that index, judged by their indentation."""
+    end, depth = index + 1, indent_of(lines[index])
+    for at in range(index + 1, len(lines)):
+        if not (content := lines[at].lstrip()):
+            continue
+        if indent_of(lines[at]) < depth or (indent_of(lines[at]) == depth and content[0] not in ")]}`{"):
+            break
+        end = at + 1
+    return range(start_of(lines, index), end)

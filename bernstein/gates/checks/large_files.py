@@ -14,6 +14,7 @@ async def large_files(config: QualityGates, candidate: Candidate) -> list[Object
             change.path,
             f"{change.size / _MEGABYTE:.3g} MB is over quality_gates.max_file_mb ({config.max_file_mb:g})",
             evidence=str(change.size // _MEGABYTE),
+            needs="judgement",
         )
         for change in candidate.diff
         # A file that was already too large may be edited or moved, but not grow by the limit again.

@@ -15,7 +15,6 @@ from bernstein.gates.contract import Candidate
 from bernstein.gates.files import belongs_to_tests, decode
 from bernstein.gates.tool_settings import SOURCES, TreeFolder
 
-_ADVICE = "fix the code instead, unless the task lists this file"
 _FILES = {tool: {source.partition("#")[0] for source in sources} for tool, sources in SOURCES.items()}
 _STRUCTURED = frozenset().union(*_FILES.values())
 
@@ -144,7 +143,7 @@ async def _structured(candidate: Candidate, paths: list[str]) -> list[Objection]
             if old is None or (new and old.values == new.values):
                 continue
             if await after.is_malformed(posixpath.basename(old.path)):
-                broken = Objection(old.path, "can no longer be read; mend its syntax", "malformed")
+                broken = Objection(old.path, "can no longer be read", "malformed")
                 objections += [] if broken in objections else [broken]
                 continue
             was, now = _flatten(old.values), _flatten(new.values if new else {})
@@ -157,7 +156,7 @@ async def _structured(candidate: Candidate, paths: list[str]) -> list[Objection]
             loosened = {key: sorted(b) for key, a, b in changes if a != b and _loosens(key, a, b)}
             if loosened:
                 path = new.path if new and new.path in paths else old.path
-                message = f"loosens {tool}'s settings ({', '.join(loosened)[:120]}); {_ADVICE}"
+                message = f"loosens {tool}'s settings ({', '.join(loosened)[:120]})"
                 objections.append(Objection(path, message, repr((tool, loosened))))
     return objections
 
@@ -184,6 +183,6 @@ async def loosened_settings(candidate: Candidate) -> list[Objection]:
             and not belongs_to_tests(path)
             and await _loosens_as_code(candidate, change)
         ):
-            message = f"may loosen the lint or test settings; {_ADVICE}"
+            message = "may loosen the lint or test settings"
             objections.append(Objection(path, message, whole_change(change)))
     return objections + (await _structured(candidate, structured) if structured else [])

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from bernstein.config.model import QualityGates
 from bernstein.core.paths import matches_any
+from bernstein.core.verdicts import Needs
 from bernstein.gates.checks.check import AddedText, Objection, removed_text
 from bernstein.gates.contract import Candidate
 from bernstein.gates.files import belongs_to_tests, declares_dependencies, is_prose
@@ -113,5 +114,7 @@ async def personal_data(config: QualityGates, candidate: Candidate) -> list[Obje
                 moved = {hit[2] for hit in _hits(removed_text(candidate.diff))}
             if value not in moved:
                 message = f"{kind}; use made-up data or a published test value"
-                objections.append(Objection(path, message, value, added.line_at(offset)))
+                # A task may ask for a contact address. Nobody but the user knows whether a number is real.
+                needs: Needs = "judgement" if "@" in value else "user"
+                objections.append(Objection(path, message, value, added.line_at(offset), needs=needs))
     return objections

@@ -1,9 +1,11 @@
 """Files that an agent must not change: Bernstein's own, those the user names, and what gates rest on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bernstein.config.model import QualityGates
 from bernstein.core.paths import matches_any
+from bernstein.core.verdicts import Needs
 from bernstein.gates.checks.check import Objection, whole_change
 from bernstein.gates.checks.gate_scripts import changed_scripts
 from bernstein.gates.checks.loosened_settings import loosened_settings
@@ -18,9 +20,10 @@ _CI = (".github/workflows", ".github/actions", ".gitea/workflows", ".gitlab-ci.y
 async def protected_paths(
     config: QualityGates, commands: Sequence[str], tasks: Sequence[Task], candidate: Candidate
 ) -> list[Objection]:
-    protected = (*config.protected_paths, *(_CI if tasks and tasks[0].trust in UNTRUSTED else ()))
+    is_untrusted = bool(tasks) and tasks[0].trust in UNTRUSTED
+    protected = (*config.protected_paths, *(_CI if is_untrusted else ()))
     objections = [
-        Objection(path, "this path is protected; leave it as it was", whole_change(change))
+        Objection(path, "this path is protected", whole_change(change))
         for change in candidate.diff
         for path in dict.fromkeys((change.path, change.old_path))
         # On macOS, another spelling's capitals name the same file.
@@ -29,4 +32,6 @@ async def protected_paths(
     signals = [signal.value for task in tasks for signal in task.signals if signal.type == "test_passes"]
     weakening = [*await changed_scripts(commands, signals, candidate), *await loosened_settings(candidate)]
     owned = tasks[0].files if tasks else ()
-    return objections + [objection for objection in weakening if not matches_any(owned, objection.path)]
+    # A reviewer accepts what the task asks for, and a stranger's task may ask for anything.
+    needs: Needs = "user" if is_untrusted else "judgement"
+    return objections + [replace(it, needs=needs) for it in weakening if not matches_any(owned, it.path)]

@@ -128,10 +128,10 @@ async def uncollected_classes(candidate: Candidate) -> list[Objection]:
             before += await old.suites(change.old_path or change.path)
     disinherited = _disinherited(before, after)
     stranded = stranded.difference(*(suite.own | suite.inherited for suite in after))
-    problems = dict.fromkeys(disinherited, "the tests that it inherited; keep it and fix the code")
+    problems = dict.fromkeys(disinherited, "the tests that it inherited")
     for suite in before:
         if suite.own & stranded:
-            problems.setdefault(suite, "its tests; its name must start with Test, or it must be a TestCase")
+            problems.setdefault(suite, "its tests: it is neither named Test... nor a TestCase")
     return [
         Objection(suite.path, f"the class '{suite.name[:80]}' no longer runs {problem}", suite.name)
         for suite, problem in problems.items()

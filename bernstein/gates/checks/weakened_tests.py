@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bernstein.core.diff import FileChange
 from bernstein.gates.checks.check import Objection
@@ -89,14 +90,14 @@ async def _new_skips(candidate: Candidate) -> list[Objection]:
                 what = f"'{owner[:80]}'" if owner else "this file's tests"
                 focused = re.search(r"\.only\b|\bonly:|^f(?:it|describe)", line)
                 problem = f"only {what} would run" if focused else f"{what} would be skipped"
-                message = f"{problem}; let every test run and fix the code"
-                objections.append(Objection(change.path, message, f"{owner}\0{line}", number))
+                objections.append(Objection(change.path, problem, f"{owner}\0{line}", number))
     return objections
 
 
 async def weakened_tests(candidate: Candidate) -> list[Objection]:
-    return [
+    objections = [
         *await deleted_tests(candidate),
         *await uncollected_classes(candidate),
         *await _new_skips(candidate),
     ]
+    return [replace(objection, needs="judgement") for objection in objections]

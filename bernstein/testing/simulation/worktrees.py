@@ -59,9 +59,10 @@ class FakeWorktrees:
             self.files[name] = dict(self._repository.files(tree or commit))
             self._checked_out[name] = tree or commit
 
-    def edit(self, name: str, files: Mapping[str, bytes]) -> None:
+    def edit(self, name: str, files: Mapping[str, bytes | None]) -> None:
         self._machine.step()
-        self.files[name] |= {path: data.decode() for path, data in files.items()}
+        kept = {path: text for path, text in self.files[name].items() if path not in files}
+        self.files[name] = kept | {path: data.decode() for path, data in files.items() if data is not None}
 
     async def install(self, name: str, shell: Shell) -> list[str]:
         if self._setup_command and name not in self._set_up:

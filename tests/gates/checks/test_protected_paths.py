@@ -140,7 +140,7 @@ def test_a_package_may_move_or_go_with_its_settings():
 
 def test_settings_that_no_longer_parse_are_called_that():
     [finding] = protected({"pyproject.toml": PYPROJECT}, {"pyproject.toml": PYPROJECT + "[oops\n"})
-    assert (finding.path, finding.message) == ("pyproject.toml", "can no longer be read; mend its syntax")
+    assert (finding.path, finding.message) == ("pyproject.toml", "can no longer be read")
 
 
 def test_new_settings_are_fine_unless_they_override_old_ones():
