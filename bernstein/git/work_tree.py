@@ -4,12 +4,14 @@ Its commands run in the user's repository, so the user's filters, keys and ignor
 go straight to the user's store. Nothing in the folder's own `.git` has a say, and no ref is touched.
 """
 
+import contextlib
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bernstein.git.command import text
+from bernstein.git.command import GitError, text
+from bernstein.git.index import Index
 from bernstein.git.repository import Repository
 from bernstein.process.command import Completed
 
@@ -22,6 +24,8 @@ SEE_EVERY_FILE = {
     "core.checkStat": "default",
     "index.sparse": "false",
 }
+MOST_TREES_WRITTEN = 6
+"""More take longer one by one than git takes to start."""
 _ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 
 
@@ -58,6 +62,8 @@ class WorkTree:
 
     async def listing(self) -> tuple[dict[str, str], list[str]]:
         """The blob of each tracked file that is there, and what `untracked` gives."""
+        if (index := Index.read(self.index)) and (others := index.untracked(self.folder)) is not None:
+            return index.blobs(), others
         done = await self.git("ls-files", "-z", "-t", "--stage", "--others", "--directory")
         entries = _split(done)
         staged = (entry.partition("\t") for entry in entries if entry[0] == "H")
@@ -66,10 +72,14 @@ class WorkTree:
 
     async def untracked(self) -> list[str]:
         """Ignored files too. A folder without tracked files is one entry."""
+        if (index := Index.read(self.index)) and (others := index.untracked(self.folder)) is not None:
+            return others
         return [it.rstrip("/") for it in _split(await self.git("ls-files", "-z", "--others", "--directory"))]
 
     async def modified(self) -> list[str]:
         """Tracked files that are changed or gone."""
+        if (index := Index.read(self.index)) and index.is_untouched(self.folder):
+            return []
         return _split(await self.git("ls-files", "-z", "--modified"))
 
     async def update_index(self, *flags: str, lines: Iterable[bytes]) -> None:
@@ -78,6 +88,13 @@ class WorkTree:
             await self.git("update-index", "-z", *flags, *source, stdin=given)
 
     async def write_tree(self) -> str:
+        if not self.borrows and (index := Index.read(self.index)):
+            tree, unstored = index.trees()
+            if len(unstored) <= MOST_TREES_WRITTEN:
+                with contextlib.suppress(GitError):  # `hash-object` is stricter about odd names.
+                    for data in unstored:
+                        await self.repository.objects.write("tree", data)
+                    return tree
         return text((await self.git("write-tree")).stdout).strip()
 
     async def adopt(self, wanted: Iterable[str], known: Iterable[str]) -> None:

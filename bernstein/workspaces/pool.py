@@ -139,7 +139,9 @@ class WorkspacePool:
             spared = set(self._installer.installed(self._record(name)))
             await anyio.to_thread.run_sync(untracked.clear, folder, others, spared, self._local_files.kept)
         await template.create(folder, commit, work_tree.index, self._git_files.setdefault(name, {}))
-        (self._state(name) / "gitconfig").write_bytes(template.global_config)
+        settings = self._state(name) / "gitconfig"
+        if not settings.is_file() or settings.read_bytes() != template.global_config:  # Rewriting is slow.
+            settings.write_bytes(template.global_config)
         location.link_neighbours(folder, self._repository.root, self._neighbours)
         if self._setup.submodules and ".gitmodules" in self._tracked[name]:
             await self._update_submodules(name)
