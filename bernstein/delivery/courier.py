@@ -19,6 +19,8 @@ from bernstein.config.load import Config
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
+from bernstein.core.approvals import pending
+from bernstein.core.model import RunState
 from bernstein.delivery.errors import BudgetSpent, Held, Interrupted, Unanswered, Unpushed
 from bernstein.errors import BernsteinError
 from bernstein.forges.contract import Forge, ForgeError, Pull
@@ -27,6 +29,7 @@ from bernstein.forges.registry import open_forge
 from bernstein.forges.sites import Site, site_of
 from bernstein.git.command import GitError
 from bernstein.git.remote import Remote, address_of
+from bernstein.git.repository import BranchGone
 from bernstein.plan.model import Plan
 from bernstein.redaction import Redactor
 from bernstein.sandboxes.hosts import Rule
@@ -167,15 +170,37 @@ class Courier:
     async def run(self, plan: Plan, branch: str, start: str, options: Options | None = None) -> Report:
         """Land a plan on a branch, which is made at `start` if it is new."""
         self.check_free(branch)
-        if not await self.repository.resolve(f"refs/heads/{branch}"):
+        await self._act_on_late_answer(branch)
+        if await self.repository.resolve(f"refs/heads/{branch}"):
+            # Only new work may displace an open card. Else each look would ask anew, and wait all over again.
+            self._check_answered()
+        else:
             await self.repository.create_branch(branch, start)
         given: Options = {**(options or {}), **self.options, "merge": "direct"}
         report = await self.attend(
             partial(Orchestrator.start, plan=plan, target=branch, with_backlog=False, **given)
         )
-        if waiting := [task.id for task in report.tasks if task.status == "pending_approval"]:
-            raise Unanswered(waiting[0])
+        self._check_answered()
         return report
+
+    def _own_ended_run(self) -> RunState | None:
+        """The latest run, if a stage started it and it ended with work left."""
+        run, prefix = self.orchestrator.internal.state().run, self.settings.forge.branch_prefix
+        is_own = run and not run.with_backlog and run.target.startswith(prefix)
+        return run if run and is_own and run.state == "failed" else None
+
+    def _check_answered(self) -> None:
+        if (run := self._own_ended_run()) and not run.answered_since_end:
+            for card in pending(run, time.time()):
+                if card.digest in run.card_deadlines:  # Any other offers a way out of a failure.
+                    raise Unanswered(card.task or card.id)
+
+    async def _act_on_late_answer(self, branch: str) -> None:
+        """An answer holds only in its own run, so that goes on before one on another branch takes its place."""
+        run = self._own_ended_run()
+        if run and run.answered_since_end and run.target != branch:
+            with contextlib.suppress(BranchGone):
+                await self.attend(Orchestrator.resume)
 
     async def attend(self, begin: Callable[[Orchestrator], Awaitable[Run]]) -> Report:
         report = await (self._attend(begin) if self._attend else (await begin(self.orchestrator)).wait())

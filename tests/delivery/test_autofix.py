@@ -43,7 +43,8 @@ def test_a_fix_that_nobody_answers_keeps_its_attempt_and_its_work(scratch, forge
     assert f"bernstein approve {task}" in cli(*ONCE, expect=3).out
     ((_, text),) = forge.comments(red_pull.number)
     assert "held up" in text
-    paid_for = starts(scratch)
+    paid_for, records = starts(scratch), scratch.records()
+    assert f"bernstein approve {task}" in cli(*ONCE, expect=3).out and scratch.records() == records
 
     scratch.cli("approve", task)
     assert "CI fix 1 of 3: pushed" in cli(*ONCE).out
