@@ -114,6 +114,8 @@ class RunStarted(Fact, name="run.started"):
     utc_offset: int = 0
     """In seconds. It says when the user's day begins."""
     with_backlog: bool = True
+    left_out: tuple[str, ...] = ()
+    """As in `FilesLeftOut`."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,14 @@ class RunResumed(Fact, name="run.resumed"):
     """Its agents are adopted just to save their work, since another run takes its place."""
     candidates: tuple[Candidate, ...] = ()
     stay_open: bool = False
+    left_out: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FilesLeftOut(Fact, name="run.files_left_out"):
+    """All the backlog's files that the run cannot take as they are. While there is one, it cannot succeed."""
+
+    files: tuple[str, ...]
 
 
 @dataclass(frozen=True)

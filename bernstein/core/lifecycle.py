@@ -101,7 +101,7 @@ def merge_command(run: RunState) -> str:
 def _ending(run: RunState, now: float) -> ev.RunEnded:
     counts = run.board.counts
     left = len(run.tasks) - counts[TaskStatus.CLOSED]
-    if not left and not run.diverted:
+    if not (left or run.diverted or run.left_out):
         return ev.RunEnded("succeeded")
     if run.stopping and left:
         return ev.RunEnded("stopped", run.reason)
@@ -120,4 +120,8 @@ def _ending(run: RunState, now: float) -> ev.RunEnded:
             causes.append("some tasks are for outside workers, who claim them from `bernstein serve`")
     if run.diverted:
         causes.append(f"the work is on {run.branch}, not on {run.target}, because {run.diverted}")
-    return ev.RunEnded("failed", "; ".join(causes) or f"{left} of {len(run.tasks)} tasks did not land")
+    if left and not causes:
+        causes.append(f"{left} of {len(run.tasks)} tasks did not land")
+    if run.left_out:
+        causes.append(f"{listing(run.left_out, 5)} in the backlog could not be run")
+    return ev.RunEnded("failed", "; ".join(causes))

@@ -222,6 +222,8 @@ class RunState:
     fresh: bool = False
     stay_open: bool = False
     with_backlog: bool = True
+    left_out: tuple[str, ...] = ()
+    """The backlog's files that it cannot take."""
     budgets_warned: dict[str, int] = field(default_factory=dict)
     today: Day = field(default_factory=Day)
     """Earlier runs included."""

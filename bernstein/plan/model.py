@@ -91,6 +91,8 @@ class Plan(Model):
     description: str = ""
     source: str | None = None
     """The file that it was read from."""
+    branch: str | None = None
+    """The one that has to be checked out, unless a target is given."""
     cli: str | None = None
     model: str | None = None
     budget: float | None = Field(default=None, ge=0)

@@ -11,9 +11,9 @@ _HERE = (".", "./")
 _FIX = "A run works in the repository where it starts. Give each repository its own plan."
 
 
-def own_names(repos: Node | None, report: Report) -> set[str]:
-    """What the plan calls the repository that it runs in."""
-    names = set()
+def own_repository(repos: Node | None, report: Report) -> tuple[set[str], str | None]:
+    """What the plan calls the repository that it runs in, and the branch that it names there."""
+    names, branch = set(), None
     for node in repos.items() if repos else ():
         repo = {"path": node.value} if isinstance(node.value, str) else read(REPOSITORY, node, report)
         if repo is INVALID:
@@ -24,9 +24,10 @@ def own_names(repos: Node | None, report: Report) -> set[str]:
             )
             continue
         names.add(repo.get("name", "."))
-        if "branch" in repo:
-            report.warn(node.line, "'branch' has no effect.", "Check that branch out, or pass --target.")
-    return names
+        if branch and repo.get("branch", branch) != branch:
+            report.error(node.line, "The plan names two branches.", "Give each branch its own plan.")
+        branch = branch or repo.get("branch") or None
+    return names, branch
 
 
 def check_repository(node: Node | None, own: Collection[str], report: Report) -> None:

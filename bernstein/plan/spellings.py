@@ -132,7 +132,7 @@ _PLAN = Spelling(
         "tasks": Raw(ListOf(STEP)),
         "repos": Raw(ListOf(REPOSITORY)),
     },
-    hidden=("source", "warnings"),
+    hidden=("source", "branch", "warnings"),
     unsupported={
         "effort": ignored("Set it in bernstein.yaml."),
         "max_retries": refused("Set it on each step, or in bernstein.yaml.", harmless=()),

@@ -7,7 +7,7 @@ from bernstein.documents.node import Node
 from bernstein.documents.report import Report, quote
 from bernstein.documents.shapes import INVALID, read
 from bernstein.plan.link import Stage
-from bernstein.plan.repositories import check_repository, own_names
+from bernstein.plan.repositories import check_repository, own_repository
 from bernstein.plan.spellings import STAGE
 from bernstein.plan.steps import Step, read_step, references
 
@@ -24,8 +24,8 @@ def as_mapping(root: Node) -> Node:
 
 
 def take_stages(header: dict[str, Any], report: Report) -> list[Stage]:
-    """Reads the keys of a plan that hold its work, and removes them."""
-    own = own_names(header.pop("repos", None), report)
+    """Reads the keys of a plan that hold its work, and leaves only its `branch` in their place."""
+    own, header["branch"] = own_repository(header.pop("repos", None), report)
     stages = [
         stage
         for number, node in enumerate(_listed(header.pop("stages", None), "name"), 1)

@@ -14,7 +14,9 @@ _OPERAND_KEYS = {"path_exists": "path", "file_contains": "path", "test_passes": 
 
 
 def dump_plan(plan: Plan) -> str:
-    header = plan.model_dump(mode="json", exclude_defaults=True, exclude={"tasks", "source"})
+    header = plan.model_dump(mode="json", exclude_defaults=True, exclude={"tasks", "source", "branch"})
+    if plan.branch:
+        header["repos"] = [{"path": ".", "branch": plan.branch}]
     if plan.budget:
         # Three decimals alone would be refused as a possible thousands separator.
         header["budget"] = f"${plan.budget:.2f}" if round(plan.budget, 2) == plan.budget else f"{plan.budget}"

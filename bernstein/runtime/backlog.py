@@ -52,6 +52,15 @@ def addable(tasks: Collection[Task], known: Collection[str], met: Mapping[str, T
     return ordered
 
 
+def why_left_out(file: str, task: Task, taken: Task | None, known: Collection[str]) -> str | None:
+    """`taken` is the run's task of that id. None if that is this one, though its role may have been edited."""
+    if taken is None:
+        return None if all(name in known for name in task.depends_on) else why_waiting(file, task, known)
+    if task.model_copy(update={"role": taken.role}).fingerprint != taken.fingerprint:
+        return f"{file} was not added: the run has another {task.id!r}."
+    return None
+
+
 def why_waiting(file: str, task: Task, known: Collection[str]) -> str:
     missing = [repr(name) for name in task.depends_on if name not in known]
     return f"{file} waits for {listed(missing)}, which neither the run nor its branch has."

@@ -57,6 +57,8 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         self._context, self._disk = context, context.world.disk
         self._seen: dict[str, tuple[bytes, backlog.Dropped]] = {}
         self._last_search: dict[tuple[str, frozenset[str]], dict[str, Trust]] = {}
+        self._had_files = True
+        """The last look may have left some out, so their removal has to be noticed."""
 
     async def on_start(self) -> None:
         self.send_every(POLL_SECONDS, _Poll())
@@ -69,11 +71,14 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
                 self._disk.remove(f"{layout.REQUESTS}/{name}")
                 if (answer := await self._answer(request)) is not None:
                     self._disk.write(f"{layout.ANSWERS}/{name}", codec.dumps(answer))
-        if not isinstance(message, _Poll) and (files := backlog.dropped_files(self._disk)):
-            if isinstance(message, msg.Drain):
-                await self._take_dropped(files)  # There will be no second look later.
-            await self._take_dropped(files)
+        if isinstance(message, _ReadBacklog):
+            if (files := backlog.dropped_files(self._disk)) or self._had_files:
+                await self._take_dropped(files)
+            self._had_files = bool(files)
         if isinstance(message, msg.Drain):
+            if files := backlog.dropped_files(self._disk):
+                await self._take_dropped(files)  # There will be no second look later.
+                await self._take_dropped(files)
             message.reply.resolve(None)
 
     async def _answer(self, text: bytes) -> dict[str, Any] | None:
@@ -104,23 +109,30 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
         usable = [task for task in tasks if task.id in run.tasks or await self._is_usable(task)]
         met = await self._met(run.branch, backlog.strangers(usable, run.tasks))
-        await self._context.submit(*map(ev.TaskAdded, backlog.addable(usable, run.tasks, met)))
+        added = backlog.addable(usable, run.tasks, met)
+        refusals = await self._context.submit(*map(ev.TaskAdded, added))
+        refused = {task.id: refusal for task, refusal in zip(added, refusals, strict=True) if refusal}
         known = run.tasks.keys() | met.keys()
+        left_out = set(run.left_out).intersection(files)
         for dropped in settled:
-            task = dropped.task
-            for warning in dropped.warnings:
-                await self._context.report(ev.Noticed(warning))
+            file, task, why = dropped.file, dropped.task, None
+            taken = run.tasks.get(task.id) if isinstance(task, Task) else None
             if not isinstance(task, Task):
-                await self._context.report(ev.Noticed(str(task)))
-            elif task.id not in run.tasks:
-                if task in usable and not known.issuperset(task.depends_on):
-                    await self._context.report(ev.Noticed(backlog.why_waiting(dropped.file, task, known)))
-            elif run.tasks[task.id].spec.fingerprint != task.fingerprint:
-                await self._context.report(
-                    ev.Noticed(f"{dropped.file} was not added: the run has another {task.id!r}.")
-                )
-            elif run.tasks[task.id].status is TaskStatus.CLOSED:
-                backlog.file_away(self._disk, dropped.file)
+                why = str(task)
+            elif not taken and task.id in refused:
+                why = f"{file} was not added, and stays for the next run. {refused[task.id]}"
+            elif task in usable:
+                why = backlog.why_left_out(file, task, taken.spec if taken else None, known)
+            for warning in filter(None, (*dropped.warnings, why)):
+                await self._context.report(ev.Noticed(warning))
+            if why or not taken:
+                left_out.add(file)
+                continue
+            left_out.discard(file)
+            if taken.status is TaskStatus.CLOSED:
+                backlog.file_away(self._disk, file)
+        if run.state == "running" and left_out != set(run.left_out):
+            await self._context.report(ev.FilesLeftOut(tuple(sorted(left_out))))
 
     async def _met(self, branch: str, names: frozenset[str]) -> dict[str, Trust]:
         """Git is searched again only when the branch has moved, since a file may wait all night."""

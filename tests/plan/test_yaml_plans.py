@@ -6,6 +6,7 @@ import pytest
 from bernstein.errors import InputError
 from bernstein.plan.load import parse_plan
 from bernstein.plan.model import Signal
+from bernstein.plan.write import dump_plan
 
 PLAN = """\
 name: Café
@@ -125,6 +126,13 @@ def test_a_plan_may_name_its_own_repository(load):
     assert load("repos: [{path: ., name: me}]\nsteps: [{title: a, repo: me}]").warnings == ()
     with pytest.raises(InputError, match="another repository"):
         load("repos: [{path: ../api}]\nsteps: [a]")
+
+
+def test_a_plan_keeps_the_one_branch_that_it_names(load):
+    plan = load("repos: [{path: ., branch: release}]\nsteps: [a]")
+    assert (plan.branch, plan.warnings) == ("release", ()) and load(dump_plan(plan)).branch == "release"
+    with pytest.raises(InputError, match="two branches"):
+        load("repos: [{path: ., branch: a}, {path: ., branch: b}]\nsteps: [a]")
 
 
 def test_a_key_without_effect_warns_once(load):

@@ -62,9 +62,14 @@ async def would_resume(project: Project, run: RunState | None, request: Request)
     return True
 
 
-def asked_target(project: Project, request: Request) -> str | None:
+async def asked_target(project: Project, request: Request) -> str | None:
     if request.target:
         return request.target
+    if (named := request.plan.branch) and named != await project.repository.current_branch():
+        raise InputError(
+            f"{request.plan.source or 'The plan'} is for the branch {named}, which is not checked out. "
+            "Switch to it, pass --target, or take `branch` out of its `repos`."
+        )
     settings = project.config().settings
     wants_pull = (request.overrides.merge or settings.merge_strategy) == "pr"
     return (
@@ -75,9 +80,10 @@ def asked_target(project: Project, request: Request) -> str | None:
 
 
 async def waiting_in_backlog(
-    project: Project, state: State, known: list[str], tip: str | None
-) -> tuple[list[Task], list[str]]:
-    """The tasks that can join a run of these on that commit, and why the others cannot."""
+    project: Project, state: State, present: Sequence[Task], tip: str | None
+) -> tuple[list[Task], dict[str, str]]:
+    """The tasks that can join a run of these on that commit, and for each other file why it cannot."""
+    known = [task.id for task in present]
     dropped = [
         backlog.read_dropped(project.repository.root, file) for file in backlog.dropped_files(project.disk)
     ]
@@ -91,24 +97,26 @@ async def waiting_in_backlog(
     ready = backlog.addable(tasks.values(), known, met)
     for _, cause in differing_in_case([*known, *(task.id for task in ready)] if ready else ()):
         raise InputError(f"{cause} Rename the one in .sdd/{layout.BACKLOG_OPEN}/.")
-    ids = {*known, *met, *(task.id for task in ready)}
-    return ready, [backlog.why_waiting(file, task, ids) for file, task in tasks.items() if task.id not in ids]
+    taken = {task.id: task for task in (*present, *ready)}
+    ids = {*taken, *met}
+    whys = {file: backlog.why_left_out(file, it, taken.get(it.id), ids) for file, it in tasks.items()}
+    return ready, {file: why for file, why in whys.items() if why}
 
 
 async def extra_tasks(
     project: Project, state: State, request: Request, tip: str | None
-) -> tuple[list[Task], list[str]]:
+) -> tuple[list[Task], dict[str, str]]:
     """As `waiting_in_backlog`, for a new run. Raises if that would have nothing to do."""
-    known = [task.id for task in request.plan.tasks]
+    known = request.plan.tasks
     extra, waiting = (
-        await waiting_in_backlog(project, state, known, tip) if request.with_backlog else ([], [])
+        await waiting_in_backlog(project, state, known, tip) if request.with_backlog else ([], {})
     )
     if extra and waiting and not (known or request.stay_open):
         _check_backlog_names(project, state)
     if known or extra or request.stay_open:
         return extra, waiting
     fix = (
-        f"{' '.join(waiting)} Merge that work, or mend `depends_on` in .sdd/{layout.BACKLOG_OPEN}/."
+        f"{' '.join(waiting.values())} Merge that work, or mend `depends_on` in .sdd/{layout.BACKLOG_OPEN}/."
         if waiting
         else 'Give a plan (`bernstein run plan.yaml`) or a goal (`bernstein -g "GOAL"`), '
         f"or put task files in .sdd/{layout.BACKLOG_OPEN}/."
@@ -134,8 +142,8 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     plan, repository, previous = request.plan, project.repository, journal.state.run
     if await would_resume(project, previous, request):
         return await resume(project, journal, request.overrides, plan, stay_open=request.stay_open)
-    target, base = await find_target(repository, asked_target(project, request))
-    extra, _ = await extra_tasks(project, journal.state, request, base)  # The run warns of those that wait.
+    target, base = await find_target(repository, await asked_target(project, request))
+    extra, left_out = await extra_tasks(project, journal.state, request, base)  # The run says why.
     tasks = [*plan.tasks, *extra]
     check_ids([task.id for task in tasks], Redactor(project.environment))
     checked = await preflight(
@@ -166,6 +174,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
         stay_open=request.stay_open,
         utc_offset=time.localtime().tm_gmtoff,
         with_backlog=request.with_backlog,
+        left_out=tuple(left_out),
     )
     return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
 
@@ -182,9 +191,11 @@ async def resume(
     run, repository = journal.latest_run, project.repository
     overrides = run.overrides.model_copy(update=overrides.model_dump(exclude_none=True))
     extra: list[Task] = []
+    left_out: dict[str, str] = {}
     if run.with_backlog:
         reached = await repository.tip(await _branch_to_resume_on(project, run))
-        extra, _ = await waiting_in_backlog(project, journal.state, list(run.tasks), reached)
+        present = [task.spec for task in run.tasks.values()]
+        extra, left_out = await waiting_in_backlog(project, journal.state, present, reached)
     tasks = [*(task.spec for task in run.tasks.values() if task.status is not TaskStatus.CLOSED), *extra]
     tip = await repository.tip(run.target)
     checked = await preflight(project, plan or run.plan, tasks, overrides, tip, run)
@@ -199,6 +210,7 @@ async def resume(
         await _branch_to_resume_on(project, run),  # Anew, since recovery may have found more landings.
         candidates=checked.roster.candidates,
         stay_open=stay_open,
+        left_out=tuple(left_out),
     )
     return await Engine.open(world, journal, opening, checked.warnings)
 

@@ -54,7 +54,7 @@ async def preview(project: Project, request: Request) -> Preview:
     plan, state = request.plan, project.state()
     resumed = state.run if await would_resume(project, state.run, request) else None
     target, base = await find_target(
-        project.repository, resumed.target if resumed else asked_target(project, request)
+        project.repository, resumed.target if resumed else await asked_target(project, request)
     )
     extra, waiting = await extra_tasks(project, state, replace(request, stay_open=resumed is not None), base)
     tasks = [*plan.tasks, *extra]
@@ -91,5 +91,5 @@ async def preview(project: Project, request: Request) -> Preview:
             expected_cost(state) * sum(it.attempts for it in tasks if it.id not in landed), 4
         ),
         attempts_behind_estimate=len(state.costs),
-        warnings=(*checked.warnings, *waiting),
+        warnings=(*checked.warnings, *waiting.values()),
     )

@@ -49,6 +49,7 @@ def started(state: State, event: ev.RunStarted, at: float) -> None:
         fresh=event.fresh,
         stay_open=event.stay_open,
         with_backlog=event.with_backlog,
+        left_out=event.left_out,
         plan_approved=not (event.plan.tasks or event.backlog),
         today=today,
         candidates=event.candidates,
@@ -71,7 +72,7 @@ def _discarded(state: State, run: RunState, event: ev.WorkDiscarded, at: float) 
 @on(ev.RunResumed)
 def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> None:
     run.idle_seconds += at - (run.ended_at or run.last_event_at)
-    run.candidates, run.stay_open = event.candidates, event.stay_open
+    run.candidates, run.stay_open, run.left_out = event.candidates, event.stay_open, event.left_out
     run.settings, run.overrides, run.gates = event.settings, event.overrides, event.gates
     run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None
     run.branch, run.limit = event.branch, event.settings.max_agents
@@ -82,6 +83,11 @@ def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> No
     for digest, deadline in run.card_deadlines.items():
         if deadline <= at and run.cards[digest].kind != "tool":
             run.card_deadlines[digest] = at + event.settings.timeouts.approval
+
+
+@on(ev.FilesLeftOut)
+def _files_left_out(state: State, run: RunState, event: ev.FilesLeftOut, at: float) -> None:
+    run.left_out = event.files
 
 
 @on(ev.ClockJumped)

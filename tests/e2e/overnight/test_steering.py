@@ -102,7 +102,7 @@ def test_a_hold_keeps_a_quiet_run_open_for_added_tasks(scratch):
     scratch.until(lambda: len(scratch.landed()) == 3)
     scratch.cli("hold", "--renew", hold, "--ttl", "0.1")
 
-    assert any("bad.yaml" in warning for warning in running.finish().report["warnings"])
+    assert any("bad.yaml" in warning for warning in running.finish(expect=3).report["warnings"])
     assert (scratch.repo / ".sdd/backlog/closed/dropped.yaml").exists()
 
 
