@@ -47,7 +47,7 @@ class Options(TypedDict, total=False):
     max_agents: int | None
     budget: float | None
     hard_budget: float | None
-    routing: Literal["bandit", "static", "shadow", "off"] | None
+    routing: Literal["auto", "bandit", "static", "shadow", "off"] | None
     sandbox: str | None
     remote: str | None
     profile: Literal["airgap"] | None

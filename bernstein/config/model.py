@@ -244,7 +244,7 @@ class Overrides(Model):
     max_agents: int | None = Field(default=None, ge=1, le=1000)
     budget: float | None = Field(default=None, ge=0)
     hard_budget: float | None = Field(default=None, ge=0)
-    routing: Literal["bandit", "static", "shadow", "off"] | None = None
+    routing: Literal["auto", "bandit", "static", "shadow", "off"] | None = None
     sandbox: str | None = None
     remote: str | None = None
     profile: Literal["airgap"] | None = None

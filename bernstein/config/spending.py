@@ -9,11 +9,17 @@ from bernstein.documents.schema import Model
 
 
 class Routing(Model):
-    mode: Literal["bandit", "static", "shadow", "off"] = "bandit"
-    """`shadow` runs the static choice and records the bandit's. `off` leaves each agent its own default."""
+    mode: Literal["auto", "bandit", "static", "shadow", "off"] = "auto"
+    """`auto` risks a weak model only where a check could prove its work, and `bandit` under any gate. `shadow` runs
+    the static choice and records the bandit's. `off` leaves each agent its own default."""
     candidates: tuple[AgentChoice, ...] = Field(default=(), max_length=32)
     """Weakest first. Unset, they are the agent's usual models."""
     seed: int | None = None
+
+    @property
+    def follows_proof(self) -> bool:
+        """Listing candidates allows every one of them, as `bandit` does."""
+        return self.mode == "auto" and not self.candidates
 
 
 class ModelPolicy(Model):

@@ -1,28 +1,100 @@
 """Which of a session's options it gets, and what the router learns from how that went."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import dropwhile
 
 from bernstein.core import bandit
 from bernstein.core import events as ev
-from bernstein.core.decision import Decision
+from bernstein.core.decision import Decision, Refused
+from bernstein.core.history import undone_arms
 from bernstein.core.knowledge import folder_tags
 from bernstein.core.model import RunState, SessionState, State, TaskState
-from bernstein.core.routing import is_checked, options_for
-from bernstein.core.values import FailureKind, Purpose, Routing, Work
+from bernstein.core.routing import fallbacks, is_checked, options_for
+from bernstein.core.states import SessionStatus
+from bernstein.core.values import FailureKind, Purpose, Route, Routing, Work
+from bernstein.plan.model import Task
+from bernstein.text import listed
 
 # Someone's approval or a reviewer's taste is not a verified outcome.
 _UNVERIFIED = frozenset({FailureKind.REVIEW, FailureKind.AGENT_ERROR, FailureKind.UNRESOLVED})
+_LEARNING = ("auto", "bandit")
+
+
+def is_provable(task: TaskState) -> bool:
+    """Whether a check that its author cannot write fails on the target, and so tells right work from wrong."""
+    return bool(task.signals_tried and task.signals_tried.failing)
+
+
+def too_weak(run: RunState, task: TaskState, purpose: Purpose, ladder: Sequence[Route]) -> list[Route]:
+    """The start of the ladder that lies below its agent's usual model, unless the task could prove such work."""
+    if len(ladder) < 2 or not run.settings.routing.follows_proof:
+        return []
+    # A session opens before its commands are tried, and is held to this again once they have been.
+    undecided = task.signals_tried is None and commands_of(task.spec)
+    if purpose is Purpose.WORK and (undecided or is_provable(task)):
+        return []
+    usual = [it.route.model for it in run.candidates if it.route.cli == ladder[0].cli]
+    return [route for route in ladder[:-1] if route.model in usual[: len(usual) // 2]]
+
+
+def commands_of(task: Task) -> list[str]:
+    return list(dict.fromkeys(it.value for it in task.signals if it.type == "test_passes"))
+
+
+def waits_for_signals(run: RunState, session: SessionState) -> bool:
+    """Whether its task's signals are to be tried on the target before it is routed."""
+    task = run.tasks[session.task]
+    if task.signals_tried or session.turn.purpose in (Purpose.REVIEW, Purpose.RESOLVE):
+        return False
+    return bool(commands_of(task.spec) if is_named_at_start(task) else task.spec.signals)
+
+
+def is_named_at_start(task: TaskState) -> bool:
+    """Whether those of its signals that need no process were looked at as the run began."""
+    return task.in_the_plan and not task.parent
+
+
+def signals_tried(decision: Decision, fact: ev.SignalsTried) -> None:
+    run, task = decision.run, decision.run.tasks[fact.task]
+    if task.signals_tried:
+        raise Refused(f"The signals of {task.id} have been tried.")
+    is_first = bool(fact.holding) and not holding_signals(run)
+    decision.emit(fact)
+    if is_first:  # The report names the rest together.
+        decision.warn(already_hold({task.id: fact.holding}))
+    for session in run.live_sessions(task.id):
+        if session.status is SessionStatus.ROUTING and not _allowed(run, session):
+            decision.stop_sessions([session])  # Every model that it may have is paused, so it waits.
+
+
+def holding_signals(run: RunState) -> dict[str, tuple[str, ...]]:
+    trials = (task.signals_tried for task in run.tasks.values())
+    return {it.task: it.holding for it in trials if it and it.holding}
+
+
+def already_hold(signals: Mapping[str, Sequence[str]]) -> str:
+    """One sentence for any number of tasks."""
+    named = listed([f"{task} ({listed(its, 2)})" for task, its in signals.items()], 3)
+    return f"These signals hold before any change, so they cannot show that the task was done: {named}."
+
+
+def _allowed(run: RunState, session: SessionState) -> list[Route]:
+    task, purpose = run.tasks[session.task], session.turn.purpose
+    weak = too_weak(run, task, purpose, options_for(run, task.spec, purpose))
+    return [route for route in session.options if route not in weak or route in fallbacks(run.settings)]
 
 
 def choose(state: State, name: str, seed: int) -> ev.Routed:
     assert state.run
     run, session = state.run, state.run.sessions[name]
-    task, options, mode = run.tasks[session.task], session.options, run.settings.routing.mode
-    if len(options) == 1:
-        return ev.Routed(task.id, name, options[0])
+    task, routing = run.tasks[session.task], run.settings.routing
+    if len(session.options) == 1:
+        return ev.Routed(task.id, name, session.options[0])
+    options = _allowed(run, session) or session.options  # With none, the session has ended.
     situation = situation_of(run, task, session)
-    # A model that is paused keeps its tier, so that a pause moves only the tasks that it would have had.
+    situation = replace(situation, tried=(*undone_arms(state, run, task), *situation.tried))
+    # A model that is left out keeps its tier, so that this moves only the tasks that it would have had.
     ladder = options_for(run, task.spec, session.turn.purpose)
     ladder = ladder if set(options) <= set(ladder) else list(options)
     every_arm = [bandit.Arm(route.arm, tier=tier) for tier, route in enumerate(ladder)]
@@ -30,14 +102,29 @@ def choose(state: State, name: str, seed: int) -> ev.Routed:
     learned = bandit.choose(state.experience, situation, arms, seed)
     arm, reason = bandit.by_tier(situation, every_arm)
     if all(it.name != arm for it in arms):
+        is_weak = any(it.arm == arm for it in too_weak(run, task, session.turn.purpose, ladder))
+        reason = "it is the weakest that the task may have" if is_weak else f"{arm} is paused"
         stronger = dropwhile(lambda it: it.name != arm, every_arm)
-        arm, reason = next((it for it in stronger if it in arms), arms[-1]).name, f"{arm} is paused"
-    if mode == "bandit" and is_checked(run, task.spec):
+        arm = next((it for it in stronger if it in arms), arms[-1]).name
+    if routing.follows_proof and not (is_provable(task) and session.turn.purpose is Purpose.WORK):
+        reason += "; no check could prove a cheaper model's work, so none is risked"
+    elif routing.follows_proof or (routing.mode in _LEARNING and is_checked(run, task.spec)):
         arm, reason = learned.arm, learned.reason
-    elif mode == "bandit":
+    elif routing.mode in _LEARNING:
         reason += "; no gate or signal checks this task, so a cheaper model is not risked"
+    if arm != arms[-1].name and _is_last_attempt(run, task, session):
+        arm, reason = arms[-1].name, "the last attempt gets the strongest model"
+        reason += "" if arms[-1] is every_arm[-1] else " that is not paused"
     chosen = next(route for route in options if route.arm == arm)
-    return ev.Routed(task.id, name, chosen, Routing(mode, seed, situation, reason, learned))
+    return ev.Routed(task.id, name, chosen, Routing(routing.mode, seed, situation, reason, learned))
+
+
+def _is_last_attempt(run: RunState, task: TaskState, session: SessionState) -> bool:
+    if not (session.turn.purpose is Purpose.WORK or session.turn.charged):
+        return False
+    # With no retries, this rule would leave nothing of a mode or of candidates that the user chose.
+    is_exempt = session.attempt == 1 and not run.settings.routing.follows_proof
+    return session.attempt >= run.attempts_allowed(task) and not is_exempt
 
 
 def situation_of(run: RunState, task: TaskState, session: SessionState) -> bandit.Situation:
@@ -59,9 +146,6 @@ def judge(decision: Decision, session: SessionState | None, failure: FailureKind
     if session is None or session.route is None or session.judged or session.turn.purpose is not Purpose.WORK:
         return
     run, task = decision.run, decision.run.tasks[session.task]
-    verified = failure not in _UNVERIFIED and is_checked(
-        run, task.spec, task.checked_by if not failure else None
-    )
     situation = situation_of(run, task, session)
     if session.routing:
         situation = replace(situation, tried=session.routing.situation.tried)
@@ -72,9 +156,18 @@ def judge(decision: Decision, session: SessionState | None, failure: FailureKind
             session.route.arm,
             solved=failure is None,
             cost_usd=_cost_of_attempt(run, task, session),
-            learned_in=situation if verified else None,
+            learned_in=situation if _teaches(run, task, failure) else None,
         )
     )
+
+
+def _teaches(run: RunState, task: TaskState, failure: FailureKind | None) -> bool:
+    """Under any weaker check, a wrong answer would be learned as a cheap success."""
+    if failure in _UNVERIFIED:
+        return False
+    if run.settings.routing.follows_proof:
+        return is_provable(task) and bool(failure or {"signal", "tests_first"} & set(task.proof))
+    return is_checked(run, task.spec, None if failure else task.checked_by)
 
 
 def author(run: RunState, work: Work | None) -> SessionState | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from bernstein.core import approvals, claims, landing, lifecycle, requests, sessions
+from bernstein.core import approvals, choosing, claims, landing, lifecycle, requests, sessions
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.model import State
@@ -27,6 +27,7 @@ _HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
     ev.ToolCallHeld: approvals.tool_call_held,
     ev.Claimed: claims.claim,
     ev.ClaimEnded: claims.end,
+    ev.SignalsTried: choosing.signals_tried,
     ev.Routed: sessions.routed,
     ev.AgentStarted: sessions.started,
     ev.UsageReported: sessions.usage_reported,

@@ -429,6 +429,18 @@ class SessionMoved(Event, name="session.moved"):
 
 
 @dataclass(frozen=True)
+class SignalsTried(Fact, name="task.signals_tried"):
+    """On the target, before the task's first agent. A command that gave no answer in time is in neither list."""
+
+    task: str
+    commit: str
+    failing: tuple[str, ...] = ()
+    """Commands."""
+    holding: tuple[str, ...] = ()
+    """In words. Those that were named as the run began are left out."""
+
+
+@dataclass(frozen=True)
 class Routed(Fact, name="session.routed"):
     task: str
     session: str
@@ -445,7 +457,7 @@ class AttemptJudged(Event, name="session.judged"):
     solved: bool
     cost_usd: float | None
     learned_in: Situation | None
-    """None if no gate or signal checked the result, so that the router learns nothing from it."""
+    """None if no check that counts has judged the result, so that the router learns nothing from it."""
 
 
 @dataclass(frozen=True)

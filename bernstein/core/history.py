@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bernstein.config.model import Timeouts
+from bernstein.core.bandit import Situation
 from bernstein.core.events import AgentEnded, FactPublished
 from bernstein.core.knowledge import MOST_FACTS, MOST_SETBACKS, Setback, SharedFact, fact_hash, lesson_from
 from bernstein.core.model import PastLanding, RunState, SessionState, State, TaskState, Unlanded
@@ -46,6 +47,20 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
         )
     elif earlier:
         state.undone[task.carried.undoes] = earlier
+        if earlier.author:
+            arm, situation = earlier.author
+            state.experience.learn(situation, arm, solved=False, cost=None)
+
+
+def remember_author(state: State, run: RunState, task: TaskState, arm: str, situation: Situation) -> None:
+    if landing := state.landed.get(key := f"{task.spec.fingerprint}@{run.target}"):
+        state.landed[key] = replace(landing, author=(arm, situation))
+
+
+def undone_arms(state: State, run: RunState, task: TaskState) -> tuple[str, ...]:
+    """The arm that wrote this very task before, if the user took that back."""
+    landing = state.undone.get(f"{task.spec.fingerprint}@{run.target}") if state.undone else None
+    return (*landing.author[1].tried, landing.author[0]) if landing and landing.author else ()
 
 
 def _subtasks(run: RunState, task: TaskState) -> tuple[Task, ...]:

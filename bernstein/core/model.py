@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
-from bernstein.core.bandit import Experience
+from bernstein.core.bandit import Experience, Situation
 from bernstein.core.board import Board
 from bernstein.core.cards import Card
-from bernstein.core.events import CompactionTier
+from bernstein.core.events import CompactionTier, SignalsTried
 from bernstein.core.knowledge import Lesson, Setback, SharedFact
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.core.usage import Usage
@@ -52,6 +52,7 @@ class TaskState:
     summary: str = ""
     tried: list[str] = field(default_factory=list)
     """The router's arms whose work on it has failed."""
+    signals_tried: SignalsTried | None = None
     setbacks: list[Setback] = field(default_factory=list)
     sent_back: int = 0
     """How often its work could not be collected as it was left."""
@@ -283,6 +284,8 @@ class PastLanding:
     trust: Trust = "operator"
     part_of: tuple[str, ...] = ()
     """The tasks that were split to make it."""
+    author: tuple[str, Situation] | None = field(default=None, compare=False, kw_only=True)
+    """The router's arm that wrote it, which an undo counts against."""
     subtasks: tuple[Task, ...] = field(default=(), compare=False)
     """Those that it was split into. Its own commit does not hold their work."""
 

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from bernstein.core import budget
 from bernstein.core import events as ev
+from bernstein.core.choosing import too_weak
 from bernstein.core.decision import Decision
 from bernstein.core.history import timeout_for
 from bernstein.core.model import RunState, TaskState
@@ -58,7 +59,8 @@ def _by_preference(run: RunState, task: TaskState) -> list[list[Route]]:
     reviewers = reviewers_for(run.settings, task.spec)
     if turn.purpose is Purpose.REVIEW and task.reviews_passed < len(reviewers):
         return [[reviewers[task.reviews_passed]]]
-    options = options_for(run, task.spec, turn.purpose)
+    ladder = options_for(run, task.spec, turn.purpose)
+    options = ladder[len(too_weak(run, task, turn.purpose, ladder)) :]
     spare = [
         [route]
         for route in fallbacks(run.settings)

@@ -36,6 +36,12 @@ _Row = tuple[int, dict[str, str]]
 class Outcome:
     solved: bool
     cost: float
+    missed: bool = False
+    """The answer is wrong, and the checks pass it."""
+
+    @property
+    def lands(self) -> bool:
+        return self.solved or self.missed
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ have a model try again, the task ends unsolved, since a record holds one try.
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import fsum, inf
 from typing import Protocol
 
 from bernstein.config.model import Settings
 from bernstein.core.bandit import Arm, Experience, Situation, choose
-from bernstein.evaluation.outcomes import Case
+from bernstein.evaluation.outcomes import Case, Outcome
 
 ATTEMPTS = 1 + Settings().max_retries
 EPSILON = 0.1
@@ -27,6 +27,8 @@ class Result:
     """By model."""
     repeats_usd: float = 0.0
     """What the repeats that the router asked for would have added, had they all failed at the same cost."""
+    wrong: int = 0
+    """Answers that landed although they did not solve their task."""
 
 
 class Policy(Protocol):
@@ -68,8 +70,20 @@ class EpsilonGreedy:
         self._spent[model] += cost
 
 
-def replay(cases: Sequence[Case], policy: Policy) -> Result:
+def with_misses(cases: Sequence[Case], rate: float, seed: int) -> list[Case]:
+    """As checks see them that pass each wrong answer with this chance. Every policy meets the same misses."""
+    draws = random.Random(f"misses {seed}")
+
+    def checked(outcome: Outcome) -> Outcome:
+        return replace(outcome, missed=draws.random() < rate and not outcome.solved)
+
+    return [Case(it.kind, {name: checked(it.outcomes[name]) for name in sorted(it.outcomes)}) for it in cases]
+
+
+def replay(cases: Sequence[Case], policy: Policy, strongest: str | None = None) -> Result:
+    """A record does not say which model is the strongest. If one is named, it has each task's last attempt."""
     costs: list[float] = []
+    wrong = 0
     solved, repeats, tries = 0, [], dict.fromkeys(models_of(cases), 0)
     for case in cases:
         features, models = (f"class:{case.kind}",) if case.kind else (), sorted(case.outcomes)
@@ -77,18 +91,22 @@ def replay(cases: Sequence[Case], policy: Policy) -> Result:
         for left in range(min(ATTEMPTS, len(models)), 0, -1):
             situation = Situation(features, tuple(paid), left)
             model = policy.pick(situation, models)
-            if model in paid:
+            is_last = left == 1 or model in paid
+            if is_last and strongest and strongest in models and strongest not in paid:
+                repeats.append(paid.get(model, 0) * (left - 1))
+                model = strongest
+            elif model in paid:
                 repeats.append(paid[model] * left)
                 break
             outcome = case.outcomes[model]
-            policy.learn(situation, model, outcome.solved, outcome.cost)
+            policy.learn(situation, model, outcome.lands, outcome.cost)
             paid[model] = outcome.cost
             tries[model] += 1
-            if outcome.solved:
-                solved += 1
+            solved, wrong = solved + outcome.solved, wrong + outcome.missed
+            if outcome.lands or is_last:
                 break
         costs += paid.values()
-    return Result(solved, round(fsum(costs), 9), tries, round(fsum(repeats), 9))
+    return Result(solved, round(fsum(costs), 9), tries, round(fsum(repeats), 9), wrong)
 
 
 def shuffled(cases: Sequence[Case], seed: int) -> list[Case]:
@@ -101,12 +119,13 @@ def models_of(cases: Sequence[Case]) -> list[str]:
 
 
 def cascade(cases: Sequence[Case], models: Sequence[str]) -> Result:
-    """The same models in the same order for every task, until one solves it."""
-    left, cost, tries = list(cases), 0.0, {}
+    """The same models in the same order for every task, until an answer lands."""
+    left, cost, tries, wrong = list(cases), 0.0, {}, 0
     for model in models:
         tries[model] = sum(model in case.outcomes for case in left)
+        wrong += sum(case.outcomes[model].missed for case in left if model in case.outcomes)
         cost, left = cost + _cost(left, model), _unsolved(left, model)
-    return Result(len(cases) - len(left), round(cost, 9), tries)
+    return Result(len(cases) - len(left) - wrong, round(cost, 9), tries, wrong=wrong)
 
 
 def best_cascade(cases: Sequence[Case]) -> Result:
@@ -138,4 +157,4 @@ def _cost(cases: Sequence[Case], model: str) -> float:
 
 
 def _unsolved(cases: Sequence[Case], model: str) -> list[Case]:
-    return [case for case in cases if model not in case.outcomes or not case.outcomes[model].solved]
+    return [case for case in cases if model not in case.outcomes or not case.outcomes[model].lands]

@@ -10,9 +10,10 @@ from bernstein.core.paths import matches
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.catalog import time_limit
 from bernstein.gates.command import failure_summary, timeout_summary
-from bernstein.gates.contract import Candidate, GatePlugin, Judges
+from bernstein.gates.contract import Candidate, GatePlugin, Judges, Tree
 from bernstein.gates.files import decode
 from bernstein.plan.model import Signal, Task
+from bernstein.text import one_line
 
 
 async def _ignored_hint(candidate: Candidate, path: str) -> str:
@@ -79,6 +80,31 @@ class CommandSignal:
         timed_out = result.exit_code is None
         summary = timeout_summary(self.spec, self.config) if timed_out else failure_summary(result)
         return GateResult(self.spec.name, GateStatus.FAILED, summary, result.output)
+
+
+def is_a_gates_command(command: str, gates: Sequence[GateSpec]) -> bool:
+    return any(gate.required and (gate.command or "").split() == command.split() for gate in gates)
+
+
+def quoted(text: str) -> str:
+    line = one_line(text)
+    return f"`{line[:57]}...`" if len(line) > 60 else f"`{line}`"
+
+
+async def plainly_holding(task: Task, gates: Sequence[GateSpec], tree: Tree) -> list[str]:
+    """In words, the task's signals that hold on a commit, as far as that can be told with no process."""
+    found = []
+    for signal in task.signals:
+        what = quoted(signal.value)
+        if signal.type == "test_passes":
+            found += [f"{what} is a gate"] if is_a_gates_command(signal.value, gates) else []
+        elif not signal.type.startswith("llm_"):
+            result = await FileSignal(GateSpec(name="signal"), signal).run(Candidate(tree, tree, ()))
+            if result.status is GateStatus.PASSED:
+                found.append(
+                    f"{what} contains {quoted(signal.contains)}" if signal.contains else f"{what} exists"
+                )
+    return found
 
 
 def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin]:

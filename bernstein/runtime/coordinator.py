@@ -10,6 +10,7 @@ from functools import partial
 import anyio
 
 from bernstein.core import events as ev
+from bernstein.core.choosing import waits_for_signals
 from bernstein.core.decide import decide
 from bernstein.core.decision import Refused, RunIsOver
 from bernstein.core.lifecycle import next_deadline
@@ -158,7 +159,7 @@ class Coordinator(Actor[Message]):
         context, session = self._context, self._run.sessions[name]
         if session.status is SessionStatus.ROUTING:
             opened = ev.SessionOpened(session.task, name, session.options, session.timeout)
-            await context.router.tell(msg.Choose(opened))
+            await context.router.tell(msg.Choose(opened, waits_for_signals(self._run, session)))
         elif session.status is not SessionStatus.ENDED:
             child = Child(Ref(name), partial(Session, context, name), Restart.TRANSIENT)
             await context.sessions.tell(StartChild(child))

@@ -48,6 +48,7 @@ class Query:
 @dataclass
 class Choose:
     opened: SessionOpened
+    try_signals: bool = False
 
 
 # To workspaces

@@ -2,13 +2,17 @@
 
 import zlib
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from bernstein.core.choosing import choose
 from bernstein.core.events import Routed, SessionOpened
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein_actors import Actor
+
+if TYPE_CHECKING:
+    from bernstein.runtime.signal_trials import SignalTrials
 
 # Agents that share a login all refresh its token as they start, and each refresh voids the others'.
 STAGGER_SECONDS = 1.0
@@ -27,11 +31,23 @@ class Router(Actor[msg.Choose | _Due]):
     async def receive(self, message: msg.Choose | _Due) -> None:
         if isinstance(message, _Due):
             await self._context.report(message.routed)
+        elif message.try_signals:
+            self.spawn(self._try_signals_first, message.opened)
         elif len(message.opened.options) == 1:
             opened = message.opened
             await self._in_turn(Routed(opened.task, opened.session, opened.options[0]))
         else:
             self.spawn(self._choose, message.opened)
+
+    async def _try_signals_first(self, opened: SessionOpened) -> None:
+        await self._context.submit(await self._trials.of_task(opened.task))
+        await self._choose(opened)
+
+    @cached_property
+    def _trials(self) -> "SignalTrials":
+        from bernstein.runtime.signal_trials import SignalTrials  # A run without signals never loads it.
+
+        return SignalTrials(self._context)
 
     async def _choose(self, opened: SessionOpened) -> None:
         world = self._context.world

@@ -2,7 +2,7 @@
 
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
-from bernstein.core.choosing import choose
+from bernstein.core.choosing import choose, commands_of, waits_for_signals
 from bernstein.core.decide import decide
 from bernstein.core.model import State
 from bernstein.core.usage import Usage
@@ -15,7 +15,10 @@ def task(name, *after, **fields):
 
 
 class Driver:
-    def __init__(self, *tasks, state=None, now=1000.0, gates=(), candidates=(), carried=None, **settings):
+    def __init__(
+        self, *tasks, state=None, now=1000.0, gates=(), candidates=(), carried=None, failing=(), **settings
+    ):
+        self.failing = failing
         self.state, self.now, self.log = state or State(), now, []
         settings = Settings(**{"cli": "claude"} | settings)
         self.tell(
@@ -58,6 +61,12 @@ class Driver:
         events = decide(self.state, fact, self.now)
         self.log.append((self.now, self.run.id, events))
         for opened in (event for event in events if isinstance(event, ev.SessionOpened)):
+            if waits_for_signals(self.run, self.run.sessions[opened.session]):
+                commands = commands_of(self.run.tasks[opened.task].spec)
+                failing = tuple(it for it in commands if it in self.failing)
+                self.tell(ev.SignalsTried(opened.task, "base", failing))
+            if opened.session not in self.run.live:
+                continue
             self.tell(choose(self.state, opened.session, seed=len(self.log)))
             self.tell(ev.AgentStarted(opened.task, opened.session, 1, "agent-1"))
 

@@ -4,8 +4,9 @@ from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
 from bernstein.core.bandit import Experience
 from bernstein.core.trouble import TroubleKind
-from bernstein.core.values import Candidate, Failure, FailureKind, Route
+from bernstein.core.values import Candidate, Carried, Failure, FailureKind, Route, Work
 from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.plan.model import Signal
 from tests.core.driver import Driver, task
 
 TIERS = tuple(Candidate(Route(cli="claude", model=name)) for name in ("haiku", "sonnet", "opus"))
@@ -139,3 +140,84 @@ def test_a_run_whose_every_model_is_out_for_days_ends_and_names_them():
         limit_model(run, "a", 7 * 86400)
     assert run.run.state == "failed"
     assert all(f"{it.route} is paused" in run.run.reason for it in TIERS)
+
+
+def auto(*tasks, **settings):
+    return Driver(*tasks, **{"candidates": TIERS, "gates": GATES, "failing": ["red"]} | settings)
+
+
+def command(text):
+    return {"signals": (Signal(type="test_passes", value=text),)}
+
+
+def test_only_a_command_that_fails_on_the_target_buys_a_weaker_model():
+    file = (Signal(type="path_exists", value="new"),)
+    run = auto(
+        task("bare", **EASY),
+        task("file", signals=file, **EASY),
+        task("green", **command("green"), **EASY),
+        task("red", **command("red"), **EASY),
+    )
+    assert [run.model(name) for name in run.run.tasks] == ["sonnet", "sonnet", "sonnet", "haiku"]
+
+
+@pytest.mark.parametrize("routing", [{"mode": "bandit"}, {"candidates": [{"model": "haiku"}]}])
+def test_the_user_may_allow_a_weaker_model_under_any_gate(routing):
+    tiers = [{"model": it.route.model} for it in TIERS]
+    run = auto(
+        task("a", **EASY), routing=routing | ({"candidates": tiers} if "candidates" in routing else {})
+    )
+    assert run.model("a") == "haiku"
+    run.land("a", gates=PASSED, cost=1)
+    assert run.state.experience.outcomes == 1
+
+
+def test_a_green_suite_teaches_nothing_either_way():
+    run = auto(task("a"))
+    run.end("a")
+    run.reject("a", FailureKind.GATE)
+    assert run.model("a") == "opus"
+    run.land("a", gates=PASSED, cost=1)
+    assert run.state.experience == Experience()
+
+
+@pytest.mark.parametrize("signals", [{}, command("green")])
+def test_an_unprovable_task_waits_while_only_a_weak_model_is_free(signals):
+    run = auto(task("first"), task("a", **signals), max_agents=1)
+    limit_model(run, "first")
+    run.tell(ev.CancelRequested("first", "no"))
+    limit_model(run, "first")
+    assert not run.working and run.run.state == "running"
+    run.wait(602)
+    assert run.model("a") == "sonnet" and run.run.tasks["a"].attempts == 1
+
+
+def test_a_weak_model_does_not_follow_its_conversation_into_an_unprovable_task():
+    run = auto(task("a", **command("red"), **EASY), task("b", "a", **EASY), tasks_per_agent=2)
+    run.land("a", conversation="talk")
+    assert (run.model("a"), run.model("b")) == ("haiku", "sonnet")
+
+
+@pytest.mark.parametrize("mode", ["auto", "bandit", "static", "shadow"])
+def test_the_last_attempt_gets_the_strongest_model(mode):
+    run = auto(task("a", **command("red"), **EASY), routing={"mode": mode}, max_retries=1)
+    assert run.model("a") == "haiku"
+    run.end("a")
+    run.reject("a", FailureKind.SIGNAL)
+    assert run.model("a") == "opus"
+
+
+@pytest.mark.parametrize(("mode", "model"), [("auto", "opus"), ("static", "haiku")])
+def test_an_only_attempt_is_the_last_unless_the_user_chose_a_mode(mode, model):
+    assert auto(task("a", **EASY), routing={"mode": mode}, max_retries=0).model("a") == model
+
+
+def test_an_undo_counts_against_the_model_that_wrote_it():
+    spec = task("a")
+    first = auto(spec)
+    first.land("a", gates=PASSED)
+    revert = Carried(work=Work("revert", "base"), finished=True, undoes=f"{spec.fingerprint}@main")
+    undo = auto(task("undo-a"), state=first.state, carried={"undo-a": revert})
+    undo.land("undo-a")
+    assert undo.state.experience.belief("arm claude/sonnet").mean < 0
+    assert auto(spec, state=undo.state).model("a") == "opus"

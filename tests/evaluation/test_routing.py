@@ -14,6 +14,7 @@ from bernstein.evaluation.routing import (
     cascade,
     models_of,
     replay,
+    with_misses,
 )
 from tests.evaluation import families
 from tests.evaluation.leaderboards import leaderboard
@@ -103,6 +104,20 @@ def test_the_best_cascade_is_what_trying_every_one_finds(seed):
     assert best_cascade(table).cost_usd == min(it.cost_usd for it in every if it.solved >= goal)
 
 
+def test_a_wrong_answer_that_is_missed_lands_and_ends_its_task():
+    table = families.cases(families.LADDER, tasks=60)
+    assert with_misses(table, 0, 0) == table
+    blind = replay(with_misses(table, 1, 0), Router(0))
+    assert sum(blind.tries.values()) == blind.solved + blind.wrong == 60 and blind.wrong
+    hopeless = with_misses([Case("", {"m": Outcome(False, 1.0)})] * 1000, 0.25, 0)
+    assert 200 < cascade(hopeless, ["m"]).wrong == replay(hopeless, Router(0)).wrong < 300
+
+
+def test_a_model_that_is_named_the_strongest_has_the_last_attempt():
+    table = [Case("", {f"m{n}": Outcome(n == 5, 10.0**n) for n in range(6)})] * 20
+    assert replay(table, Router(0), "m5").solved == 20
+
+
 def test_the_command(tmp_path):
     table, file = families.cases(families.LADDER[:3], tasks=20), tmp_path / "outcomes.csv"
     rows = (
@@ -126,6 +141,10 @@ def test_the_command(tmp_path):
     assert all(
         it in text for it in ("epsilon-greedy", "in hindsight", "only m2", "2 other orders", "never err")
     )
+
+    blind = json.loads(run("--miss-rate", "1", "--json").stdout)
+    assert report["wrong"] == 0 and blind["wrong"] == 20 - blind["solved"] > 0
+    assert {run("--miss-rate", it).exit_code for it in ("25", "-1", "nan")} == {2}
 
     hopeless = (f"t{n},m{model},0,{100**model}" for n in range(30) for model in range(3))
     file.write_text("\n".join(["task,model,solved,cost_usd", *hopeless]))

@@ -10,6 +10,7 @@ from bernstein.api.closing import close_run
 from bernstein.api.project import Project
 from bernstein.api.starting.carry import carry_over
 from bernstein.api.starting.preflight import find_target, preflight
+from bernstein.api.starting.signals import signal_warnings
 from bernstein.api.steering.publishing import own_branch
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
@@ -159,6 +160,8 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     subtasks, carried = (
         ([], {}) if request.fresh else await carry_over(repository, journal.state, tasks, base)
     )
+    to_do = (it for it in tasks if it.id not in carried or not carried[it.id].landed)
+    notes += await signal_warnings(project, to_do, checked.gates, base)
     opening = ev.RunStarted(
         run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
         plan=plan,

@@ -7,6 +7,7 @@ from bernstein.api.starting.agents import Roster
 from bernstein.api.starting.carry import carry_over
 from bernstein.api.starting.launch import Request, asked_target, extra_tasks, would_resume
 from bernstein.api.starting.preflight import find_target, preflight
+from bernstein.api.starting.signals import signal_warnings
 from bernstein.core.history import expected_cost
 from bernstein.core.routing import candidates_for, route_for
 from bernstein.core.states import TaskStatus
@@ -68,6 +69,7 @@ async def preview(project: Project, request: Request) -> Preview:
     elif base and not request.fresh:
         _, carried = await carry_over(project.repository, state, tasks, base)
         landed |= {name for name, it in carried.items() if it.landed}
+    holding = await signal_warnings(project, (it for it in tasks if it.id not in landed), checked.gates, base)
     rows = [
         TaskPreview(
             it.id,
@@ -91,5 +93,5 @@ async def preview(project: Project, request: Request) -> Preview:
             expected_cost(state) * sum(it.attempts for it in tasks if it.id not in landed), 4
         ),
         attempts_behind_estimate=len(state.costs),
-        warnings=(*checked.warnings, *waiting.values()),
+        warnings=(*checked.warnings, *waiting.values(), *holding),
     )

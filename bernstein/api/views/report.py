@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from bernstein.core import approvals, budget
+from bernstein.core.choosing import already_hold, holding_signals
 from bernstein.core.decision import blocked_by
 from bernstein.core.history import is_parked
 from bernstein.core.lifecycle import merge_command
@@ -106,12 +107,22 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
         gates={gate.name: gate.command for gate in run.gates},
         queue=[task.id for task in waiting],
         paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
-        warnings=run.warnings,
+        warnings=_warnings(run),
         next=_advice(run, state, now),
         receipt=f"{layout.FOLDER}/{receipt}"
         if run.ended_at and disk.size(receipt := layout.receipt(run.id))
         else None,
     )
+
+
+def _warnings(run: RunState) -> list[str]:
+    """Of the signals that were found to hold, only the first task's were named at the time."""
+    rest = {
+        task: its
+        for task, its in holding_signals(run).items()
+        if already_hold({task: its}) not in run.warnings
+    }
+    return [*run.warnings, already_hold(rest)] if rest else run.warnings
 
 
 def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str | None) -> TaskReport:

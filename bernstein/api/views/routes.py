@@ -63,6 +63,6 @@ def _why_no_choice(run: RunState, session: SessionState, had_candidates: bool) -
     ):
         return "it is the fallback for a provider that was paused"
     if had_candidates:
-        return "it was the only candidate left"
+        return "it was the only candidate left that the task may have"
     pinned = session.route and session.route.model
     return "its model is pinned" if pinned else "there are no candidates, so the agent uses its own default"

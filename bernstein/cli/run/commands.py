@@ -66,7 +66,7 @@ def _run_options(command: _F) -> _F:
         ),
         click.option(
             "--routing",
-            type=click.Choice(["bandit", "static", "shadow", "off"]),
+            type=click.Choice(["auto", "bandit", "static", "shadow", "off"]),
             help="How models are chosen.",
         ),
         click.option(

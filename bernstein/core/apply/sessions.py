@@ -6,6 +6,7 @@ from bernstein.core import events as ev
 from bernstein.core.apply.reducers import on
 from bernstein.core.history import (
     remember_attempt,
+    remember_author,
     remember_fact,
 )
 from bernstein.core.model import (
@@ -41,6 +42,11 @@ def _session_moved(state: State, run: RunState, event: ev.SessionMoved, at: floa
     if event.target is SessionStatus.ENDED:
         session.ended_at = at
         run.live.remove(session.id)
+
+
+@on(ev.SignalsTried)
+def _signals_tried(state: State, run: RunState, event: ev.SignalsTried, at: float) -> None:
+    run.tasks[event.task].signals_tried = event
 
 
 @on(ev.Routed)
@@ -89,9 +95,12 @@ def _usage_reported(state: State, run: RunState, event: ev.UsageReported, at: fl
 
 @on(ev.AttemptJudged)
 def _judged(state: State, run: RunState, event: ev.AttemptJudged, at: float) -> None:
-    run.sessions[event.session].judged = True
+    session = run.sessions[event.session]
+    session.judged = True
     if not event.solved:
         run.tasks[event.task].tried.append(event.arm)
+    elif situation := event.learned_in or (session.routing and session.routing.situation):
+        remember_author(state, run, run.tasks[event.task], event.arm, situation)
     if event.learned_in:
         state.experience.learn(event.learned_in, event.arm, event.solved, event.cost_usd)
 

@@ -1,6 +1,7 @@
 """`eval routing`, which needs no repository and no agent."""
 
 from dataclasses import asdict
+from math import isnan
 from statistics import fmean
 
 import click
@@ -18,6 +19,7 @@ from bernstein.evaluation.routing import (
     models_of,
     replay,
     shuffled,
+    with_misses,
 )
 
 
@@ -33,21 +35,38 @@ from bernstein.evaluation.routing import (
     metavar="N",
     help="Also replay the tasks in N shuffled orders, each with its own seed.",
 )
+@click.option(
+    "--miss-rate",
+    type=click.FloatRange(0, 1),
+    default=0,
+    metavar="R",
+    help="The share of wrong answers that the checks let through, from 0 to 1.",
+)
 @json_option
-def routing(file: str, seed: int, orders: int, as_json: bool) -> None:
+def routing(file: str, seed: int, orders: int, miss_rate: float, as_json: bool) -> None:
     """Replay the router, from no knowledge, over the outcomes in FILE.
 
     FILE is CSV with the columns task,class,model,solved,cost_usd, and a row for each task and model.
     """
-    cases, warnings = read_outcomes(file)
+    if isnan(miss_rate):
+        raise click.BadParameter("it must be a number from 0 to 1.", param_hint="'--miss-rate'")
+    recorded, warnings = read_outcomes(file)
     warn(warnings)
+    cases = with_misses(recorded, miss_rate, seed)
     router, greedy = replay(cases, Router(seed)), replay(cases, EpsilonGreedy(seed))
-    singles, hindsight = {it: cascade(cases, [it]) for it in models_of(cases)}, best_cascade(cases)
-    others = [replay(shuffled(cases, it), Router(it)) for it in range(seed + 1, seed + 1 + orders)]
+    singles = {it: cascade(cases, [it]) for it in models_of(cases)}
+    strongest = max(singles, key=lambda model: singles[model].solved)
+    backed = replay(cases, Router(seed), strongest)
+    hindsight = cascade(cases, list(best_cascade(recorded).tries))
+    others = [
+        replay(shuffled(with_misses(recorded, miss_rate, it), it), Router(it))
+        for it in range(seed + 1, seed + 1 + orders)
+    ]
     if as_json:
         baselines = {"models": singles, "epsilon_greedy": greedy, "best_cascade": hindsight}
+        baselines["best_model_last"] = backed
         run = {"version": 1, "tasks": len(cases), **asdict(router), "seed": seed, "attempts": ATTEMPTS}
-        say_json(run | {"baselines": baselines, "orders": others})
+        say_json(run | {"miss_rate": miss_rate, "baselines": baselines, "orders": others})
         return
 
     dearest = max(it.cost_usd for it in singles.values())
@@ -57,11 +76,18 @@ def routing(file: str, seed: int, orders: int, as_json: bool) -> None:
         return f"{cost / dearest:.0%}" if dearest else "-"
 
     def row(name: str, result: Result) -> list[str]:
-        return [one_line(name), str(result.solved), money(result.cost_usd), share(result.cost_usd)]
+        return [
+            one_line(name),
+            str(result.solved),
+            str(result.wrong),
+            money(result.cost_usd),
+            share(result.cost_usd),
+        ]
 
     rows = [
-        ["", "SOLVED", "COST", "OF DEAREST", "ROUTER'S TRIES"],
+        ["", "SOLVED", "WRONG", "COST", "OF DEAREST", "ROUTER'S TRIES"],
         [*row("router", router), str(sum(router.tries.values()))],
+        [*row("router, with the best model last", backed), ""],
         [*row("epsilon-greedy", greedy), ""],
         [*row("best cascade in hindsight", hindsight), ""],
         *(
@@ -88,5 +114,15 @@ def routing(file: str, seed: int, orders: int, as_json: bool) -> None:
             f"({min(solved)} to {max(solved)}) for {money(fmean(costs))}, {share(fmean(costs))} of the dearest "
             f"({share(min(costs))} to {share(max(costs))}). "
             f"It matched the best model in {sum(it >= best for it in solved)} of them."
+            + (
+                f" On average {fmean(it.wrong for it in others):.1f} wrong answers landed."
+                if miss_rate
+                else ""
+            )
         )
-    say("The replay assumes gates that never err.")
+    if miss_rate:
+        say(
+            f"The checks miss {miss_rate * 100:g}% of wrong answers. Those land, and the router takes them for right."
+        )
+    else:
+        say("The replay assumes checks that never err. --miss-rate shows what weaker ones let through.")

@@ -27,7 +27,9 @@ from bernstein.redaction import Redactor
 @click.option("--cli", metavar="NAME", help="The agent for every case.")
 @click.option("--model", metavar="NAME", help="The model for every case.")
 @click.option(
-    "--routing", type=click.Choice(["bandit", "static", "shadow", "off"]), help="How models are chosen."
+    "--routing",
+    type=click.Choice(["auto", "bandit", "static", "shadow", "off"]),
+    help="How models are chosen.",
 )
 @click.option("--lessons/--no-lessons", default=None, help="Set knowledge.lessons.")
 @click.option(

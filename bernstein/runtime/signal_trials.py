@@ -1,0 +1,78 @@
+"""Trying a task's signals on the target before it gets an agent. One that holds there can prove nothing."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import anyio
+
+from bernstein.config.model import GateSpec
+from bernstein.core.choosing import commands_of, is_named_at_start
+from bernstein.core.events import SignalsTried
+from bernstein.environments.contract import SetupFailed
+from bernstein.gates.command import why_it_could_not_run
+from bernstein.gates.signals import is_a_gates_command, plainly_holding, quoted
+from bernstein.runtime.checkouts import Checkout
+from bernstein.runtime.context import Context
+
+SECONDS = 10
+"""For all of a task's commands together. Its first agent waits that long at most."""
+
+_Result = Literal["fails", "passes", "unknown"]
+
+
+class SignalTrials:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._turns: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._latest: dict[str, tuple[str, _Result]] = {}
+        """By command, with the commit that it ran on."""
+
+    async def of_task(self, name: str) -> SignalsTried:
+        context, redact = self._context, self._context.world.redact
+        task, gates, branch = await context.query(lambda run: (run.tasks[name], run.gates, run.branch))
+        commit = await context.world.repository.resolve(f"refs/heads/{branch}")
+        if commit is None:  # Its session will say that the branch is gone.
+            return SignalsTried(name, "")
+        commands = [it for it in commands_of(task.spec) if not is_a_gates_command(it, gates)]
+        results = await self._run_all(commands, commit)
+        holding = [quoted(redact(it)) for it in results if results[it] == "passes"]
+        if not is_named_at_start(task):
+            holding += map(redact, await plainly_holding(task.spec, gates, Checkout(context, commit)))
+        failing = tuple(redact(it) for it in results if results[it] == "fails")
+        return SignalsTried(name, commit, failing, tuple(holding))
+
+    async def _run_all(self, commands: Sequence[str], commit: str) -> dict[str, _Result]:
+        results: dict[str, _Result] = {}
+        left: float = SECONDS
+        for command in commands:
+            async with self._turns[command]:
+                at, result = self._latest.get(command, ("", "fails"))
+                # Only a failure buys anything, so no other answer is worth waiting for twice.
+                if result == "fails" and at != commit:
+                    result, seconds = await self._run(command, commit, left)
+                    if result != "unknown" or left == SECONDS:
+                        self._latest[command] = commit, result
+                    left -= seconds
+            results[command] = result
+            if left <= 0:
+                break
+        return results
+
+    async def _run(self, command: str, commit: str, limit: float) -> tuple[_Result, float]:
+        """The limit leaves out installing the commit's packages, which the agent would wait for as well."""
+        with Checkout(self._context, commit) as tree:
+            try:
+                await tree.workspace()
+            except SetupFailed:
+                return "unknown", limit
+            began = anyio.current_time()
+            ran = await tree.shell(command, timeout=limit)
+        if ran.exit_code is None:
+            return "unknown", limit
+        seconds = anyio.current_time() - began
+        if ran.exit_code == 0:
+            return "passes", seconds
+        # A script that is not there yet would be the author's to write.
+        cannot_run = why_it_could_not_run(GateSpec(name="signal", command=command), ran)
+        return "unknown" if cannot_run else "fails", seconds
