@@ -49,6 +49,8 @@ class GateSpec(Model):
     timeout_s: float | None = Field(default=None, gt=0)
     exclusive: bool = False
     """Never runs beside another exclusive gate, as when it needs a fixed port."""
+    optional_if_red: bool = False
+    """While it also fails without the change, a failure is reported and does not block."""
 
 
 class Waiver(Model):

@@ -15,9 +15,13 @@ TEST_FILES = (
 )
 """Files that are plainly tests, in any language. A lone `test_connection.py` may be a script."""
 
-AUTOMATION = (
+CI_FILES = (
     r"\.(?:github|gitea|forgejo)/workflows/[^/]*\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml"
-    r"|azure-pipelines\.yml|\.?lefthook\.ya?ml|\.husky/pre-\w+|(?:GNUm|[mM])akefile|\.?[jJ]ustfile|tox\.ini"
+    r"|azure-pipelines\.yml"
+)
+HOOK_FILES = r"\.?lefthook\.ya?ml|\.husky/pre-\w+"
+AUTOMATION = (
+    rf"{CI_FILES}|{HOOK_FILES}|(?:GNUm|[mM])akefile|\.?[jJ]ustfile|tox\.ini"
     r"|(?:scripts?|ci)/(?:lint|check|format|fmt)[\w-]*(?:\.sh)?"
 )
 """Where a repository's own checks are run from."""

@@ -117,6 +117,8 @@ class GateTrial:
         """A target that fails only for want of something that the user has is not red."""
         if result.status is not GateStatus.ALREADY_RED:
             return result
+        if self._gate.spec.optional_if_red:
+            return replace(result, required=False)
         from bernstein.gates.missing import what_is_missing
 
         world, repository = self._world, self._world.repository

@@ -38,6 +38,8 @@ class Offer:
     """Only the names of files suggest it, so the project's own `test` target replaces it."""
     is_secondary: bool = False
     """If it cannot be run but another gate of its kind can, that is worth only a warning."""
+    is_unenforced: bool = False
+    """The project has a CI, and neither that nor its hooks run this."""
     purpose: str = ""
     """What it is needed for, where its name does not say."""
     project: str = ""

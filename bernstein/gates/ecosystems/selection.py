@@ -4,6 +4,7 @@
 2. A make, just, tox or nox target is added if it does more than those, and replaces those that it runs.
 3. A gate is dropped if another one's script runs its tool.
 4. pre-commit runs the hooks that are left.
+5. Lint and type checks that the project's own CI leaves out are marked.
 """
 
 import re
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field, replace
 
 from bernstein.gates import task_files
 from bernstein.gates.contract import Tree
+from bernstein.gates.ecosystems.enforcement import enforced_commands, is_left_out
 from bernstein.gates.ecosystems.project import Offer, offer
 from bernstein.gates.ecosystems.projects import Repository, is_below
 from bernstein.gates.ecosystems.targets import Target, targets_in
@@ -65,6 +67,8 @@ async def detect(
     if "lint" in kinds and repository.root.has(CONFIG):
         await selection.add_pre_commit(repository, GATE in adjusted, cannot_fetch_hooks)
     selection.drop_secondary()
+    if enforced := await enforced_commands(repository.root):
+        selection.mark_unenforced(enforced)
     detected = Detected(selection.gates, selection.warnings)
     if "tests" in kinds and not any(it.kind == "tests" for it in detected.gates):
         detected.unrun_tests = repository.project("").own(TEST_FILES)
@@ -212,6 +216,12 @@ class _Selection:
         found = replace(found, check="pre-commit", purpose=f"the hooks {', '.join(names)}")
         found = root.placed(found, "pre-commit")
         self.gates.append(replace(found, missing=program, why_missing=why) if why else found)
+
+    def mark_unenforced(self, enforced: str) -> None:
+        self.gates = [
+            replace(it, is_unenforced=it.kind not in self._asked and is_left_out(it, enforced))
+            for it in self.gates
+        ]
 
     def drop_secondary(self) -> None:
         for gate in [it for it in self.gates if it.missing and it.is_secondary]:

@@ -55,7 +55,7 @@ async def _makefile(project: Project) -> Recipes:
     return task_files.make_recipes("\n".join([text, *included]))
 
 
-async def _recipes(project: Project) -> AsyncIterator[tuple[str, Recipes]]:
+async def recipes_in(project: Project) -> AsyncIterator[tuple[str, Recipes]]:
     yield "make", await _makefile(project)
     yield (
         "just",
@@ -135,7 +135,7 @@ async def _target(project: Project, runner: str, recipes: Recipes, kind: str, na
 
 
 async def targets_in(project: Project) -> AsyncIterator[Target]:
-    async for runner, recipes in _recipes(project):
+    async for runner, recipes in recipes_in(project):
         for kind, names in _NAMES.items():
             for name in names:
                 is_there = (

@@ -91,6 +91,17 @@ class Suite(unittest.TestCase):
     assert "test_old" not in done.task("b")["reason"]
 
 
+def test_a_gate_that_is_optional_if_red_counts_once_the_target_passes_it(scratch):
+    gate = {"name": "type_check", "command": "! ls red*", "optional_if_red": True}
+    scratch.init({"red": ""}, quality_gates={"pipeline": [gate]}, max_retries=0)
+    scratch.task("a", adds("a"))
+    scratch.task("b", "rm red", after="a")
+    scratch.task("c", "touch red-again", after="b")
+    done = scratch.run(expect=3)
+    assert statuses(done) == {"a": "closed", "b": "closed", "c": "failed"}
+    assert "type_check (optional, already red)" in done.err
+
+
 def test_failures_without_test_names_are_never_tolerated(scratch):
     scratch.init(gate="false", quality_gates={"tolerate_existing_failures": True})
     scratch.task("a", adds("a"))
