@@ -11,6 +11,7 @@ from bernstein.gates.checks.check import Objection
 from bernstein.gates.checks.languages import (
     Syntax,
     declared_tests,
+    extent,
     indent_of,
     live_lines,
     name_in,
@@ -38,6 +39,8 @@ class _Test:
     """Up to the next test, so with the helpers that follow it."""
     table: frozenset[str]
     """Its own words if it is table-driven, and otherwise none."""
+    body: tuple[str, ...]
+    """Its lines, without its declaration and those that only close a bracket."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -59,7 +62,9 @@ async def _tests_in(tree: Tree, path: str, known_as: str) -> list[_Test]:
     for (start, index, name), (end, _, _) in pairwise([*starts, (len(lines), 0, "")]):
         own = "\n".join(lines[start : _end(syntax, lines, index, end)])
         table = _words(own) if re.search(_TABLE_DRIVEN, own) else frozenset()
-        tests.append(_Test(known_as, name, _words("\n".join(lines[start:end])), table))
+        inner, depth = lines[index + 1 : extent(lines, index).stop], indent_of(lines[index])
+        body = tuple(line[depth:].rstrip() for line in inner if re.search(r"\w", line))
+        tests.append(_Test(known_as, name, _words("\n".join(lines[start:end])), table, body))
     return tests
 
 
@@ -130,6 +135,20 @@ def _not_in_old_tables(gone: list[_Test], before: list[_Test], after: list[_Test
             yield old
 
 
+def _not_merged(gone: list[_Test], before: list[_Test], after: list[_Test]) -> Iterator[_Test]:
+    """A test was merged into others if they have gained every line of it."""
+
+    def lines(tests: list[_Test]) -> Counter[str]:
+        return Counter(line for test in tests for line in test.body)
+
+    gained = lines(after) - (lines(before) - lines(gone))
+    for old in gone:
+        if old.body and lines([old]) <= gained:
+            gained -= lines([old])
+        else:
+            yield old
+
+
 async def deleted_tests(candidate: Candidate) -> list[Objection]:
     if not any(map(_may_lose_tests, candidate.diff)):
         return []
@@ -143,7 +162,8 @@ async def deleted_tests(candidate: Candidate) -> list[Objection]:
     gone, new = before, after
     for anywhere in (False, True):
         gone, new = _without(gone, new, anywhere=anywhere), _without(new, gone, anywhere=anywhere)
+    gone = list(_not_in_old_tables(_without_successor(gone, new), before, after))
     return [
         Objection(test.path, f"the test '{test.name[:80]}' was deleted", test.name)
-        for test in _not_in_old_tables(_without_successor(gone, new), before, after)
+        for test in _not_merged(gone, before, after)
     ]

@@ -154,12 +154,16 @@ def declared_tests(syntax: Syntax, lines: list[str]) -> Iterator[tuple[int, str]
 
 def start_of(lines: list[str], index: int) -> int:
     """Where the decorators above a declaration begin."""
-    start = index
-    for above in range(index - 1, max(-1, index - 200), -1):
-        if not lines[above].strip():
+    start, in_brackets = index, False
+    for above in range(index - 1, max(-1, index - 500), -1):
+        content = lines[above].lstrip()
+        if content.startswith(("@", "#[")):
+            start, in_brackets = above, False
+        elif content and indent_of(lines[above]) <= indent_of(lines[index]):
+            if not (in_brackets := content[0] in ")]"):
+                break
+        elif not content and not in_brackets:  # Within a table, it is a comment or a gap.
             break
-        if lines[above].lstrip().startswith(("@", "#[")):
-            start = above
     return start
 
 

@@ -218,3 +218,21 @@ def test_a_table_that_gained_nothing_of_a_test_does_not_succeed_it():
     before = "def test_add_none():\n    assert add(a) == b\n\n" + TABLE
     assert weakened({"test_a.py": before}, {"test_a.py": TABLE})
     assert weakened({"test_a.py": before}, {"test_a.py": TABLE.replace("(5, 6)", "(5, 6), (7, 8)")})
+
+
+def test_tests_that_are_merged_into_one_are_not_deleted():
+    one, other = (
+        "    assert parse('1') == [1]\n",
+        "    with raises(Empty):\n        load(None, strict=True)\n",
+    )
+    before = {"test_a.py": f"def test_parse():\n{one}\ndef test_empty():\n{other}"}
+    assert not findings("weakened_tests", before, {"test_a.py": f"def test_parse():\n{one}{other}"})
+    [finding] = findings("weakened_tests", before, {"test_a.py": f"def test_parse():\n{one}{one}"})
+    assert (finding.message, finding.needs) == ("the test 'test_empty' was deleted", "judgement")
+
+
+def test_a_comment_in_a_table_does_not_hide_its_rows():
+    before = "def test_lazy_file():\n    warns(lazy_file)\n\ndef test_safe_call():\n    warns(safe_call)\n"
+    table = "@parametrize(\n    'it',\n    [\n        # Old.\n        lazy_file, safe_call,\n    ],\n)\n"
+    after = f"{table}def test_deprecated(it):\n    warns(it)\n"
+    assert not findings("weakened_tests", {"test_a.py": before}, {"test_a.py": after})
