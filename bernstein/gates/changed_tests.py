@@ -6,7 +6,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -41,6 +41,7 @@ _IMPORT = (
 _RUST_TESTS = (
     r"(?ms)^#\[cfg\((?:all\()?test\b[^\n]*\n(?:#\[[^\n]*\n)*(?:pub(?:\(\w+\))? )?mod \w+ \{\n.*?^\}\n?"
 )
+_LISTS_FILES = r"(?:[mM]akefile|CMakeLists\.txt|meson\.build|Cargo\.toml|\.(?:mk|am|rs|sh))$"
 _LINK_OR_SUBMODULE = ("120000", "160000")
 
 
@@ -212,6 +213,18 @@ async def _divided(candidate: Candidate, change: FileChange) -> list[ChangedFile
     return list((_manifest if is_manifest else _rust)(change, old, new))
 
 
+def _kept_if_listed(file: ChangedFile, code: str) -> ChangedFile:
+    """The new code may not build without a new file that it names, as a Makefile names a test."""
+    stem, suffix = posixpath.splitext(posixpath.basename(file.path))
+    is_listed = stem + suffix in code or f"mod {stem};" in code
+    is_new = file.change.status == "added" and file.kind != "harness"
+    return replace(file, onto_new_code={}) if is_new and is_listed else file
+
+
 async def changed_tests(candidate: Candidate) -> ChangedTests:
-    parts = [part for change in candidate.diff for part in await _divided(candidate, change)]
-    return ChangedTests([part for part in parts if part], changes_code=not all(parts))
+    divided = [(change, await _divided(candidate, change)) for change in candidate.diff]
+    files = [part for _, parts in divided for part in parts if part]
+    code = [change for change, parts in divided if None in parts]
+    builds = [change for change in code if files and re.search(_LISTS_FILES, change.path)]
+    added = "\n".join(text for change in builds for _, text in change.added)
+    return ChangedTests([_kept_if_listed(file, added) for file in files], changes_code=bool(code))

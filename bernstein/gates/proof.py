@@ -12,7 +12,7 @@ from bernstein.gates.changed_tests import ChangedFile, ChangedTests, changed_tes
 from bernstein.gates.checks.check import Waivers
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.missing import missing_package
-from bernstein.gates.suites import Outcome, Run, Suite, Wanted, concurrently
+from bernstein.gates.suites import Outcome, Run, Suite, Wanted, run_all
 from bernstein.gates.target_tests import TargetTests
 
 
@@ -57,7 +57,7 @@ class OwnTests:
         if not tests.changes_code:
             return self._no_proof("the change alters nothing but tests")
         calls = [partial(self._try, suite, tests, files, candidate) for suite in suites]
-        results = [await call() for call in calls] if self.spec.exclusive else await concurrently(calls)
+        results = await run_all(self.spec, calls)
         return next((result for result in results if result.proves), results[0])
 
     def _no_proof(self, reason: str, run: Run | None = None) -> GateResult:
@@ -77,17 +77,17 @@ class OwnTests:
         on_old_code = partial(suite.run, candidate.base, command, tests.onto_old_code)
         on_new_code = partial(suite.run, candidate.tree, command)
         if command == suite.command:  # Its own gate is running it on the new code.
-            first, second = await suite.together(on_old_code, on_old_code)
+            first, second = await run_all(suite.spec, [on_old_code, on_old_code])
             with_it = None
         else:
-            first, second, with_it = await suite.together(on_old_code, on_old_code, on_new_code)
+            first, second, with_it = await run_all(suite.spec, [on_old_code, on_old_code, on_new_code])
         if doubt := await _doubt(first, second, candidate):
             return self._no_proof(doubt, first)
         with_it = with_it or await on_new_code()
-        if with_it.outcome is not Outcome.PASSED:
+        if not with_it.passed:
             return self._no_proof(f"its tests do not pass with it either: {with_it.summary}", with_it)
         target = await suite.run(candidate.base, suite.command)
-        if target.outcome is not Outcome.PASSED and not await _fails_anew(first, target, candidate):
+        if not target.passed and not await _fails_anew(first, target, candidate):
             return self._no_proof(
                 "the target's tests fail already, so a failure without the change shows nothing"
             )
@@ -101,7 +101,7 @@ async def _doubt(first: Run, second: Run, candidate: Candidate) -> str | None:
     """Why two runs on the old code do not show that the tests need the change."""
     if first.outcome is not second.outcome or first.failed != second.failed:
         return "its tests fail on the old code only now and then"
-    if first.outcome is Outcome.PASSED:
+    if first.passed:
         return "its tests pass without it, or the suite does not run them"
     if first.outcome is not Outcome.FAILED:
         return f"its tests gave no result on the old code: {first.summary}"

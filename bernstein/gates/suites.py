@@ -29,6 +29,7 @@ _A_TEST_FAILED = (
     r"(?m)\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^FAILED \(|^(?:--- )?FAIL\b(?! Required)|^ FAIL "
     r"|^[#ℹ] fail +[1-9]|^\s*not ok |^error(?:\[E\d+\])?: (?!test failed)|^\s*(?:\w+\.)*\w*Error\b.*: "
 )
+_TESTS_PASSED = r"(?m)\b[1-9]\d* (?:passed|passing)\b|^OK\b|^ok\s|^[#ℹ] pass +[1-9]|\b0 failures\b"
 _COVERAGE = (
     r"(?i)required test coverage|coverage failure|ERROR: Coverage |coverage threshold|minimum coverage"
 )
@@ -59,6 +60,14 @@ class Run:
     """Empty where the output does not name every failing test."""
 
     @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASSED
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.outcome is not Outcome.UNCLEAR
+
+    @property
     def shows_a_failing_test(self) -> bool:
         return bool(self.failed or re.search(_A_TEST_FAILED, self.output))
 
@@ -79,6 +88,8 @@ def _read(result: GateResult, *, timed_out: bool = False) -> Run:
         outcome = Outcome.UNCLEAR
     elif re.search(_COVERAGE, output) and not by_a_test:
         outcome = Outcome.PASSED  # Part of a suite seldom reaches the whole one's coverage.
+    elif re.search(_TESTS_PASSED, output) and not by_a_test:
+        outcome = Outcome.UNCLEAR  # A later step failed.
     return Run(outcome, result.summary, output, names)
 
 
@@ -256,14 +267,11 @@ class Suite:
         result = await tree.shell(with_scripts_executable(command, edits), timeout=limit, edits=edits)
         return _read(judge(self.spec, self.config, result), timed_out=result.exit_code is None)
 
-    async def together(self, *runs: Callable[[], Awaitable[Run]]) -> list[Run]:
-        """All at once, unless the suite must run alone."""
-        if self.spec.exclusive:
-            return [await run() for run in runs]
-        return await concurrently(runs)
 
-
-async def concurrently(calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+async def run_all(spec: GateSpec, calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+    """At once, unless that gate must run alone."""
+    if spec.exclusive:
+        return [await call() for call in calls]
     results: dict[int, T] = {}
 
     async def one(index: int) -> None:

@@ -6,7 +6,8 @@ import pytest
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.verdicts import GateStatus
 from bernstein.gates.proof import proof_gates
-from tests.gates.support import change
+from bernstein.gates.suites import Suite, Wanted
+from tests.gates.support import Files, change
 
 ADD = "def add(a, b):\n    return a + b\n"
 BROKEN = "def add(a, b):\n    return a - b\n"
@@ -209,3 +210,45 @@ def test_a_finding_keeps_its_fingerprint_on_other_work_and_can_be_waived():
     assert "AssertionError: -1 != 3" in result.output
     assert not run("target_tests", candidate("import os\n"), waived=[finding.fingerprint]).blocks
     assert not run("target_tests", candidate(""), allow=[{"check": "target_tests", "path": "tests"}]).blocks
+
+
+def test_a_later_step_that_fails_on_the_old_code_is_no_proof():
+    edits = {"calc.py": ADD + "# TODO\n", "tests/test_new.py": case("pass")}
+    assert not own(edits, f"{UNITTEST} && grep -q TODO calc.py").proves
+
+
+def test_a_token_edit_of_the_test_does_not_hide_what_forces_its_pass():
+    forced = case(f"{ADDS}  # Small.", name="test_add", head="calc.add = lambda a, b: 3\n")
+    assert needs({"calc.py": BROKEN, "tests/test_add.py": forced}) == {"tests/test_add.py": "judgement"}
+
+
+def test_a_new_file_that_the_build_lists_stays_for_the_targets_tests():
+    before = {"run.sh": "sh tests/a_test.sh", "tests/a_test.sh": "true"}
+    edits = {
+        "run.sh": "sh tests/a_test.sh && sh tests/b_test.sh",
+        "tests/a_test.sh": ":",
+        "tests/b_test.sh": ":",
+    }
+    assert run("target_tests", change(before, edits), SCRIPT).status is GateStatus.PASSED
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "selection"),
+    [
+        ("cd web && CI=true npm run test", "web/src/a.test.js", r" -- 'src\/a\.test\.js'"),
+        ("uv run pytest -q", "tests/test_a.py", " -k test_a"),
+        ("coverage run -m pytest", "tests/test_a.py", " -k test_a"),
+        ("python manage.py test", "tests/test_a.py", " -k test_a"),
+        ("bundle exec rspec", "spec/a_spec.rb", " spec/a_spec.rb"),
+        ("bundle exec rspec spec/unit", "spec/a_spec.rb", ""),
+        ("node --test tests/unit", "tests/a.test.js", ""),
+        ("pytest | tee log", "tests/test_a.py", ""),
+        ("pytest # all", "tests/test_a.py", ""),
+        ("pytest", "web/src/a.test.js", ""),
+        ("make test", "tests/test_a.py", ""),
+    ],
+)
+def test_a_selection_is_added_only_where_it_filters(command, path, selection):
+    tree = Files({"web/package.json": '{"scripts": {"test": "tsc && jest --ci"}}'})
+    suite = Suite(GateSpec(name="tests", command=command), QualityGates())
+    assert anyio.run(suite.only, [Wanted(path, ["test_a"])], tree) == command + selection
