@@ -20,6 +20,8 @@ FAKE_CLAUDE = r"""#!/bin/bash
 HERE=$(cd "$(dirname "$0")/.." && pwd)
 [[ $BERNSTEIN_TASK_ID ]] || { echo "2.0.0 (Claude Code)"; exit; }
 key=$(printf %s "$BERNSTEIN_TASK_ID" | tr / _)
+# With no script of its own, a reviewer passes the change for nothing, and is counted under TASK.review.
+[[ $BERNSTEIN_ROLE == reviewer && ! -e $HERE/scripts/$key.reviewer ]] && key=$key.review lenient=1
 line="$$ $BERNSTEIN_ROLE $*"; printf '%s\n' "${line//$'\n'/}" >>"$HERE/starts/$key"
 START=$(($(wc -l <"$HERE/starts/$key")))
 PROMPT=$HERE/prompts/$key.$START
@@ -45,7 +47,7 @@ wait_for() { for _ in {1..1200}; do [[ -e $HERE/$1 ]] && return; sleep 0.05; don
 emit '"type":"system","subtype":"init","model":"claude-sonnet-4-6"'
 script=$HERE/scripts/$key
 [[ -e $script.$BERNSTEIN_ROLE ]] && script=$script.$BERNSTEIN_ROLE
-source "$script"
+if [[ $lenient ]]; then COST=0 finish '{\"verdict\": \"pass\"}'; else source "$script"; fi
 [[ $finished ]] || finish
 """
 QUIET = ("--non-interactive", "--json-status")

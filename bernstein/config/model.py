@@ -106,12 +106,19 @@ class QualityGates(Model):
 
 
 class Review(Model):
-    mode: Literal["auto", "always", "off"] = "auto"
-    """`always` reviews every change, and `off` only those whose own signals ask for it."""
+    mode: Literal["auto", "always", "off"] | None = None
+    """`auto` reviews every change that the task's own command does not prove. It is the default, and `always` is
+    once `reviewers` are named. `off` reviews only the tasks whose own signals ask for it."""
     reviewers: tuple[AgentChoice, ...] = Field(default=(), max_length=2)
     """Each must pass every change. A second one must be from another provider."""
     signals_only: bool = False
     """Review only the tasks that have an `llm_review` or `llm_judge` signal."""
+
+    @property
+    def in_force(self) -> Literal["auto", "always", "off"]:
+        if self.signals_only and self.mode != "always":
+            return "off"
+        return self.mode or ("always" if self.reviewers else "auto")
 
 
 class MergeQueue(Model):
@@ -221,6 +228,8 @@ class Settings(Model):
     timeouts: Timeouts = Field(default_factory=Timeouts)
     quality_gates: QualityGates = Field(default_factory=QualityGates)
     review: Review = Field(default_factory=Review)
+    tests_first: bool = False
+    """A tester writes each task's tests from its text alone, and its author cannot alter them."""
     merge_queue: MergeQueue = Field(default_factory=MergeQueue)
     merge_strategy: MergeStrategy = "direct"
     """With `pr`, a run lands on a branch of its own, and `bernstein run` then opens a pull request."""

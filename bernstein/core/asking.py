@@ -15,7 +15,7 @@ def plan_waits(run: RunState) -> bool:
 
 
 def landing_waits(run: RunState, task: TaskState) -> bool:
-    if task.work is None or task.work.commit in task.approved:
+    if task.work is None or task.work.unchanged or task.work.commit in task.approved:
         return False
     approvals = run.settings.approvals
     guarded = any(matches_any(approvals.landing_paths, path) for path in task.files)
@@ -79,20 +79,22 @@ def start_card(run: RunState, task: TaskState, now: float) -> Card:
 
 
 def change_card(kind: Kind, run: RunState, task: TaskState, now: float, *, expires: bool = True) -> Card:
-    assert task.work
     despite = f", although {task.failure.message}" if task.failure and kind != "landing" else ""
     files = task.files or sorted({it.path for it in task.failure.findings} if task.failure else ())
     waiting = run.board.dependents(task.id)
+    what = f'Land "{task.spec.title}" on {run.branch}'
+    if task.needs_no_change:
+        what = f'Close "{task.spec.title}" with no change'
     return Card(
         kind,
         run.id,
         task.id,
-        action=f'Land "{task.spec.title}" on {run.branch}{despite}',
+        action=what + despite,
         reason=task.summary[:1000],
-        blast_radius=f"changes {listing(files)}"
+        blast_radius=f"changes {listing(files) or 'nothing'}"
         + (f"; {listing(waiting)} will build on it" if waiting else ""),
         way_back=f"`bernstein undo {shlex.quote(task.id)}`",
-        subject=task.work.commit,
+        subject=task.work.commit if task.work else task.spec.fingerprint,
         asked_at=now,
         expires_at=now + run.settings.timeouts.approval if expires else None,
     )

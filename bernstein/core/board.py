@@ -106,4 +106,4 @@ class Board:
         priority = max(self._best_priority, task.spec.priority - steps)
         if priority > self._best_priority:
             self._next_ageing = min(self._next_ageing, task.since + (steps + 1) * AGEING_SECONDS)
-        return not task.sessions, priority, -self._remaining[task.id], task.index, task.id
+        return not (task.sessions or task.ticket), priority, -self._remaining[task.id], task.index, task.id

@@ -62,7 +62,7 @@ def close_tournaments(decision: Decision) -> None:
     no_money = spent_purse(run, decision.now) is not None
     if not no_money and run.settings.task_budget is None:
         return
-    for task in list(takewhile(lambda task: task.sessions, run.board.ready(decision.now))):
+    for task in list(takewhile(lambda task: task.sessions or task.ticket, run.board.ready(decision.now))):
         entries_wait = task.offers and task.turns[0].purpose is Purpose.WORK
         if not entries_wait or task.status is not TaskStatus.OPEN:
             continue
@@ -75,7 +75,7 @@ def block_spent_tasks(decision: Decision) -> None:
     # Tasks that have had a session come first in the board's order, and only they have spent anything.
     begun = []
     for task in run.board.ready(decision.now) if limit is not None else ():
-        if not task.sessions:
+        if not (task.sessions or task.ticket):
             break
         begun.append(task)
     for task in begun:
@@ -84,14 +84,20 @@ def block_spent_tasks(decision: Decision) -> None:
             decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.BUDGET, message))
 
 
+def is_at_hard_cap(run: RunState) -> bool:
+    if run.settings.hard_budget is None:
+        return False
+    so_far = sum(_so_far(run.sessions[name]) for name in run.live)
+    return (run.usage.cost_usd or 0) + so_far >= run.settings.hard_budget
+
+
 def enforce_hard_cap(decision: Decision) -> None:
     run = decision.run
-    live = [run.sessions[name] for name in run.live] if run.settings.hard_budget is not None else []
-    if live and (run.usage.cost_usd or 0) + sum(map(_so_far, live)) >= (run.settings.hard_budget or 0):
+    if run.live and is_at_hard_cap(run):
         decision.warn(
             f"The hard_budget of ${run.settings.hard_budget:.2f} is spent, so its agents are stopped."
         )
-        decision.stop_sessions(live)
+        decision.stop_sessions([run.sessions[name] for name in run.live])
 
 
 def account(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> None:

@@ -17,6 +17,8 @@ def obstacle(run: RunState, task: TaskState) -> str | None:
         return "the run starts nothing now"
     if task.spec.attempts > 1 or task.turns[0].purpose is Purpose.REVIEW:
         return "it is in a tournament or under review"
+    if task.tests or task.turns[0].purpose is Purpose.TEST:
+        return "its tests are written first, which holds only for our own agents"
     return "another task holds its files" if scheduler.is_crowded_out(run, task) else None
 
 

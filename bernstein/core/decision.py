@@ -3,13 +3,13 @@
 from collections import deque
 from dataclasses import replace
 
-from bernstein.core import asking
+from bernstein.core import asking, proof
 from bernstein.core import events as ev
 from bernstein.core.apply import apply
 from bernstein.core.cards import Card
 from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.states import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
-from bernstein.core.values import Failure, FailureKind, Turn, Work
+from bernstein.core.values import Failure, FailureKind, Purpose, Turn, Work
 from bernstein.errors import BernsteinError, NoRunYet
 
 
@@ -82,7 +82,8 @@ class Decision:
 
     def queue_best_offer(self, task: TaskState) -> None:
         """The tournament rule: of the entries that pass, the smallest diff wins, and then the first started."""
-        self.queue(task, min(task.offers, key=lambda work: (work.lines, len(work.ref or ""), work.ref or "")))
+        best = min(task.offers, key=lambda it: (it.unchanged, it.lines, len(it.ref or ""), it.ref or ""))
+        self.queue(task, best)
 
     def release(self, task: TaskState) -> None:
         """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
@@ -96,11 +97,16 @@ class Decision:
         elif why := asking.why_start_waits(self.run, task):
             self.move(task, TaskStatus.PENDING_APPROVAL, why)
             self.ask(asking.start_card(self.run, task, self.now))
+        elif proof.tests_first(self.run, task) and not (task.tests or task.work):
+            self.owe(task, Turn(Purpose.TEST, charged=False))
         else:
-            failure = task.carried.failure if task.work else None
-            self.owe(task, self._inherited(task) or Turn(work=task.work, failure=failure))
-            for _ in range(task.spec.attempts - 1):
-                self.owe(task, Turn(charged=False, work=task.work, failure=failure))
+            self.owe_first_attempt(task)
+
+    def owe_first_attempt(self, task: TaskState) -> None:
+        failure = task.carried.failure if task.work else None
+        self.owe(task, self._inherited(task) or Turn(work=task.work, failure=failure))
+        for _ in range(task.spec.attempts - 1):
+            self.owe(task, Turn(charged=False, work=task.work, failure=failure))
 
     def _inherited(self, task: TaskState) -> Turn | None:
         """A turn in the conversation of a dependency with the same role, if `tasks_per_agent` allows."""

@@ -116,6 +116,8 @@ class RunStarted(Fact, name="run.started"):
     with_backlog: bool = True
     left_out: tuple[str, ...] = ()
     """As in `FilesLeftOut`."""
+    review_agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The run's agents that can review, each with the usual models that it may use, weakest first."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ class RunResumed(Fact, name="run.resumed"):
     candidates: tuple[Candidate, ...] = ()
     stay_open: bool = False
     left_out: tuple[str, ...] = ()
+    review_agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -407,6 +410,22 @@ class ChangeQueued(Event, name="task.queued"):
 @dataclass(frozen=True)
 class ReviewPassed(Event, name="task.review_passed"):
     task: str
+    accepted: tuple[str, ...] = ()
+    """The fingerprints of the findings that no longer stand in its way."""
+
+
+@dataclass(frozen=True)
+class TestsWritten(Event, name="task.tests_written"):
+    task: str
+    work: Work | None
+    """None if its tester wrote none that fail on the target."""
+
+
+@dataclass(frozen=True)
+class ClosedUnchanged(Event, name="task.unchanged"):
+    task: str
+    commit: str
+    """The target's, on which it was checked."""
 
 
 # Agent sessions
@@ -552,6 +571,8 @@ class Verified(Fact, name="change.verified"):
     """At most fifty, those that need approval first."""
     gated: tuple[float, float] | None = None
     """When the gates began and ended on this candidate."""
+    apart: bool = False
+    """It was gated apart from the other changes, and this commit will not land."""
 
 
 @dataclass(frozen=True)

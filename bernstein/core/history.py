@@ -6,7 +6,7 @@ from bernstein.config.model import Timeouts
 from bernstein.core.bandit import Situation
 from bernstein.core.events import AgentEnded, FactPublished
 from bernstein.core.knowledge import MOST_FACTS, MOST_SETBACKS, Setback, SharedFact, fact_hash, lesson_from
-from bernstein.core.model import PastLanding, RunState, SessionState, State, TaskState, Unlanded
+from bernstein.core.model import NoChange, PastLanding, RunState, SessionState, State, TaskState, Unlanded
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Carried, Failure, FailureKind, Purpose, Turn
 from bernstein.plan.model import Task, lowest_trust
@@ -43,7 +43,7 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
         state.undone.pop(key, None)
         family = _ancestors(run, task), _subtasks(run, task)
         state.landed[key] = PastLanding(
-            run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, *family
+            run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, *family, proof=task.proof
         )
     elif earlier:
         state.undone[task.carried.undoes] = earlier
@@ -61,6 +61,12 @@ def undone_arms(state: State, run: RunState, task: TaskState) -> tuple[str, ...]
     """The arm that wrote this very task before, if the user took that back."""
     landing = state.undone.get(f"{task.spec.fingerprint}@{run.target}") if state.undone else None
     return (*landing.author[1].tried, landing.author[0]) if landing and landing.author else ()
+
+
+def remember_no_change(state: State, task: TaskState, commit: str) -> None:
+    state.unlanded.pop(task.spec.fingerprint, None)
+    carried = Carried(trust=task.trust, evidence=task.evidence, account=task.account, unchanged=True)
+    state.unchanged[task.spec.fingerprint] = NoChange(task.id, commit, carried)
 
 
 def _subtasks(run: RunState, task: TaskState) -> tuple[Task, ...]:
@@ -154,6 +160,8 @@ def _carried(run: RunState, task: TaskState) -> Carried:
     finished = untouched or verified or is_parked(task) or task.status is TaskStatus.DONE
     finished |= any(map(_follows_finished_work, task.turns))
     finished |= any(other.status is not TaskStatus.CLOSED for other in run.subtasks(task))
+    if task.needs_no_change:  # That was said of the target as it was then.
+        return Carried(refs=tuple(task.refs), trust=task.trust, notes=tuple(task.notes), tests=task.tests)
     return Carried(
         work=task.work,
         finished=finished,
@@ -164,6 +172,9 @@ def _carried(run: RunState, task: TaskState) -> Carried:
         trust=task.trust,
         offers=tuple(task.offers),
         notes=tuple(task.notes),
+        evidence=task.evidence,
+        account=task.account,
+        tests=task.tests,
     )
 
 

@@ -1,13 +1,13 @@
 """What waits in the merge queue, and what the core does with the queue's results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from bernstein.core import asking, choosing, retries, reviews
+from bernstein.core import asking, choosing, proof, retries, reviews
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, blocked_by
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import SETTLED, TaskStatus
-from bernstein.core.values import FailureKind, Work
+from bernstein.core.values import Evidence, FailureKind, Work
 from bernstein.plan.model import Task
 
 # A new tip may have mended these.
@@ -29,6 +29,18 @@ class Change:
     """The fingerprint of the task that it takes back."""
     plain_revert: bool = False
     """The user asked for exactly this diff, so the checks on an agent's conduct do not apply."""
+    evidence: Evidence = field(default_factory=Evidence)
+    account: str = ""
+    """Its author's closing words."""
+    bare_message: bool = False
+    """A git hook has refused its commit, so the message that its author then gave stands alone."""
+    has_reviewer: bool = False
+    will_wait: bool = False
+    """Once it has passed, it leaves the queue without landing: for a reviewer, for the user or for good."""
+
+    @property
+    def unchanged(self) -> bool:
+        return self.work is not None and self.work.unchanged
 
 
 def queued(run: RunState) -> list[TaskState]:
@@ -40,6 +52,8 @@ def queued(run: RunState) -> list[TaskState]:
     for task in map(run.tasks.__getitem__, run.board.order):
         if task.status is TaskStatus.DONE:
             front.append(task)
+            if task.needs_no_change:
+                break  # It is checked apart from the others, which must not overtake it.
         elif task.status not in SETTLED:
             break
     return front
@@ -57,7 +71,21 @@ def change_of(run: RunState, task: TaskState) -> Change:
         waived=tuple(task.waived),
         undoes=task.carried.undoes and task.carried.undoes.partition("@")[0],
         plain_revert=task.carried.undoes is not None and task.work == task.carried.work,
+        evidence=task.evidence,
+        account=task.account,
+        bare_message=bool(task.work and task.work.message)
+        and any(it.failure.gate == "hooks" for it in task.setbacks),
+        has_reviewer=reviews.reviewer_count(run, task) > 0,
+        will_wait=task.needs_no_change or _is_sure_to_wait(run, task),
     )
+
+
+def _is_sure_to_wait(run: RunState, task: TaskState) -> bool:
+    """In plan order and in batches it keeps its place all the same, and is gated with those around it."""
+    if run.settings.merge_queue.deterministic or run.settings.merge_queue.batch > 1:
+        return False
+    may_be_spared = reviews.signal_suffices(run, task) and not task.evidence.examined
+    return (reviews.is_needed(run, task) and not may_be_spared) or asking.landing_waits(run, task)
 
 
 def _in_queue(decision: Decision, name: str, ticket: int) -> TaskState:
@@ -77,6 +105,11 @@ def verified(decision: Decision, fact: ev.Verified) -> None:
             task, TaskStatus.PENDING_APPROVAL, "it has passed its gates, and needs approval to land"
         )
         decision.ask(asking.change_card("landing", decision.run, task, decision.now))
+    elif task.needs_no_change:
+        decision.emit(ev.ClosedUnchanged(task.id, fact.commit))
+        _close(decision, task)
+    elif fact.apart:
+        decision.queue(task, task.work)
 
 
 def rejected(decision: Decision, fact: ev.Rejected) -> None:
@@ -88,6 +121,9 @@ def rejected(decision: Decision, fact: ev.Rejected) -> None:
         retries.redo(decision, task, fact.failure)
     elif fact.failure.kind is FailureKind.CONFLICT and not task.offers:
         retries.resolve(decision, task, fact.failure)
+    elif {it.check for it in fact.failure.findings} == {proof.DISPUTE} and not task.offers:
+        decision.move(task, TaskStatus.PENDING_APPROVAL, failure=fact.failure)
+        decision.ask(asking.change_card("findings", decision.run, task, decision.now))
     else:
         if fact.failure.kind in _FAULTS_OF_THE_WORK:
             choosing.judge(decision, choosing.author(decision.run, task.work), fact.failure.kind)
@@ -99,6 +135,11 @@ def landed(decision: Decision, fact: ev.Landed) -> None:
     if task is None or task.status is not TaskStatus.DONE:
         raise Refused(f"{fact.task} is not waiting to land.")
     decision.emit(fact)
+    _close(decision, task)
+    _unpark(decision)
+
+
+def _close(decision: Decision, task: TaskState) -> None:
     decision.move(task, TaskStatus.CLOSED)
     choosing.judge(decision, choosing.credited(decision.run, task), None)
     for name in decision.run.board.dependents(task.id):
@@ -106,7 +147,6 @@ def landed(decision: Decision, fact: ev.Landed) -> None:
         waiting = dependent.status in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS)
         if waiting and not decision.run.board.unmet(name):
             decision.release(dependent)
-    _unpark(decision)
 
 
 def target_moved(decision: Decision, fact: ev.TargetMoved) -> None:

@@ -16,7 +16,7 @@ def start(decision: Decision, fact: ev.RunStarted) -> None:
     decision.emit(fact)
     tasks = list(decision.run.tasks.values())
     for task in tasks:
-        if task.spec.done or task.carried.landed:
+        if task.spec.done or task.carried.landed or task.carried.unchanged:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
         if task.status is TaskStatus.PLANNED and not decision.run.board.unmet(task.id):
@@ -67,7 +67,7 @@ def settle(decision: Decision) -> None:
     budget.block_spent_tasks(decision)
     for name in [name for name, hold in run.holds.items() if hold.expires_at <= decision.now]:
         decision.emit(ev.HoldReleased(name))
-    if not run.stopping and not asking.plan_waits(run):
+    if run.stopping != "hard" and not asking.plan_waits(run):
         scheduler.dispatch(decision)
     if not run.live and not landing.queued(run) and (run.stopping or not _is_waiting(run, decision.now)):
         decision.emit(_ending(run, decision.now))
@@ -87,9 +87,10 @@ def next_deadline(run: RunState, now: float) -> float | None:
 def _is_waiting(run: RunState, now: float) -> bool:
     if run.stay_open or run.holds or run.claims or approvals.deadlines(run, now):
         return True
-    if budget.spent_purse(run, now) or asking.plan_waits(run):
+    if asking.plan_waits(run):
         return False
-    ready = (task for task in run.board.ready(now) if not scheduler.waits_for_the_target(run, task))
+    ready = scheduler.to_review(run, now) if budget.spent_purse(run, now) else run.board.ready(now)
+    ready = (task for task in ready if not scheduler.waits_for_the_target(run, task))
     routes = (route for task in ready for route in scheduler.routes(run, task))
     return any((providers.available_at(run, route) or now) > now for route in routes)
 

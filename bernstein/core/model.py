@@ -15,6 +15,7 @@ from bernstein.core.values import (
     Candidate,
     Carried,
     Conversation,
+    Evidence,
     Failure,
     Purpose,
     Route,
@@ -50,6 +51,11 @@ class TaskState:
     notes: list[str] = field(default_factory=list)
     """What the user has told its agents."""
     summary: str = ""
+    """The closing words of its latest author or resolver."""
+    account: str = ""
+    """Those of the author of its present work."""
+    accounts: dict[str, str] = field(default_factory=dict)
+    """Those of a tournament's entries, by commit."""
     tried: list[str] = field(default_factory=list)
     """The router's arms whose work on it has failed."""
     signals_tried: SignalsTried | None = None
@@ -73,7 +79,10 @@ class TaskState:
     """A tournament's entries that a budget cut off. They get their turn if none of the others passes."""
     refs: list[str] = field(default_factory=list)
     conflicts: list[Failure] = field(default_factory=list)
-    reviews_passed: int = 0
+    evidence: Evidence = field(default_factory=Evidence)
+    """Of its present work."""
+    tests: Work | None = None
+    """Its tester's, once they have failed on the target."""
     waived: list[str] = field(default_factory=list)
     approved: list[str] = field(default_factory=list)
     """The subjects of its cards that the user has approved."""
@@ -88,12 +97,19 @@ class TaskState:
     files: tuple[str, ...] = ()
     checked_by: tuple[str, ...] = ()
     """The required gates that it last passed."""
-    proof: tuple[Proof, ...] = ()
-    """What has been shown of its present work."""
 
     @property
     def id(self) -> str:
         return self.spec.id
+
+    @property
+    def proof(self) -> tuple[Proof, ...]:
+        return self.evidence.proof
+
+    @property
+    def needs_no_change(self) -> bool:
+        """So its author says. Once it is closed, that has been checked."""
+        return self.carried.unchanged or bool(self.work and self.work.unchanged)
 
 
 @dataclass
@@ -135,8 +151,11 @@ class SessionState:
         return replace(before, id=self.conversation, usage=before.usage + self.usage, worktree=self.worktree)
 
 
+_ROLES = {Purpose.RESOLVE: "resolver", Purpose.REVIEW: "reviewer", Purpose.TEST: "tester"}
+
+
 def role_for(task: Task, purpose: Purpose) -> str:
-    return {Purpose.RESOLVE: "resolver", Purpose.REVIEW: "reviewer"}.get(purpose, task.role)
+    return _ROLES.get(purpose, task.role)
 
 
 @dataclass
@@ -229,6 +248,7 @@ class RunState:
     today: Day = field(default_factory=Day)
     """Earlier runs included."""
     candidates: tuple[Candidate, ...] = ()
+    review_agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
     unknown_models: list[str] = field(default_factory=list)
     """Candidates that their own CLI has refused."""
     cards: dict[str, Card] = field(default_factory=dict)
@@ -288,6 +308,17 @@ class PastLanding:
     """The router's arm that wrote it, which an undo counts against."""
     subtasks: tuple[Task, ...] = field(default=(), compare=False)
     """Those that it was split into. Its own commit does not hold their work."""
+    proof: tuple[Proof, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class NoChange:
+    """A task that rightly needed no change."""
+
+    task: str
+    commit: str
+    """The target's, at the time."""
+    carried: Carried
 
 
 @dataclass(frozen=True)
@@ -323,6 +354,7 @@ class State:
     landed: dict[str, PastLanding] = field(default_factory=dict)
     undone: dict[str, PastLanding] = field(default_factory=dict)
     """Landings that were reverted, though not every branch that has them need have the revert."""
+    unchanged: dict[str, NoChange] = field(default_factory=dict)
     unlanded: dict[str, Unlanded] = field(default_factory=dict)
     durations: dict[str, list[float]] = field(default_factory=dict)
     """Of recent attempts, by the size of the task."""

@@ -25,10 +25,10 @@ def fail(
             decision.owe(task, turn)
     elif task.attempts < decision.run.attempts_allowed(task):
         purpose = Purpose.RESOLVE if failure.kind is FailureKind.UNRESOLVED else Purpose.WORK
-        decision.owe(task, Turn(purpose, work=work, failure=failure))
+        decision.owe(task, Turn(purpose, work=None if work and work.unchanged else work, failure=failure))
     else:
         decision.move(task, TaskStatus.FAILED, failure=failure)
-        if waivable and task.work and (failure.findings or failure.kind is FailureKind.REVIEW):
+        if waivable and task.ticket and (failure.findings or failure.kind is FailureKind.REVIEW):
             kind: Kind = "findings" if failure.findings else "review"
             decision.ask(asking.change_card(kind, decision.run, task, decision.now, expires=False))
 

@@ -1,28 +1,91 @@
-"""A change that has passed its gates goes to each reviewer in turn, and then back to the queue."""
+"""Which changes are reviewed, by whom, and what follows from a verdict.
 
-from bernstein.core import asking, choosing, retries
+A change that has passed its gates goes to each reviewer in turn, and then back to the queue.
+"""
+
+from bernstein.core import asking, choosing, proof, retries
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.model import RunState, SessionState, TaskState
-from bernstein.core.routing import reviewers_for, same_model
+from bernstein.core.routing import fallbacks, named_reviewers, pinned, route_for, same_model, wants_review
 from bernstein.core.states import TaskStatus
-from bernstein.core.values import Failure, FailureKind, Purpose, Turn
+from bernstein.core.values import Failure, FailureKind, Purpose, Route, Turn
+from bernstein.core.verdicts import Finding
 from bernstein.errors import FreshContextViolation
+from bernstein.text import listed
+
+
+def reviewer_count(run: RunState, task: TaskState) -> int:
+    """How many must pass its work, if it is reviewed."""
+    if not wants_review(run.settings, task.spec):
+        return 0
+    if task.carried.undoes and task.work == task.carried.work:
+        return 0  # The user asked for exactly this diff.
+    return len(named_reviewers(run.settings, task.spec)) or int(_own_agent(run, task) is not None)
 
 
 def is_needed(run: RunState, task: TaskState) -> bool:
-    if task.carried.undoes and task.work == task.carried.work:
-        return False  # The user asked for exactly this diff.
-    return task.work is not None and task.reviews_passed < len(reviewers_for(run.settings, task.spec))
+    count = reviewer_count(run, task)
+    if count and proof.open_findings(task):
+        return True
+    return task.evidence.reviews < count and not (signal_suffices(run, task) and "signal" in task.proof)
+
+
+def signal_suffices(run: RunState, task: TaskState) -> bool:
+    """Whether a command that goes from red to green would spare the review. A subtask's is an agent's own."""
+    kinds = {signal.type for signal in task.spec.signals}
+    only_commands = "test_passes" in kinds and kinds.isdisjoint({"llm_review", "llm_judge"})
+    return run.settings.review.in_force == "auto" and only_commands and not task.parent
+
+
+def reviewers_by_preference(run: RunState, task: TaskState) -> list[Route]:
+    """For its next review. Unless the user named one, a stronger model comes first, and then the author's."""
+    if named := named_reviewers(run.settings, task.spec):
+        return [named[min(task.evidence.reviews, len(named) - 1)]]
+    if (own := _own_agent(run, task)) is None:
+        return []
+    author = _author(run, task)
+    model = own.model or (author.model if author and author.route == own else None)
+    usual = () if own.base_url else run.review_agents[own.cli]
+    place = next((index for index, it in enumerate(usual) if same_model(it, model)), len(usual))
+    others = [own.model_copy(update={"model": it, "effort": None}) for it in usual[place + 1 :]]
+    if (role := run.settings.roles.get("reviewer")) and (role.cli or role.model):
+        others.insert(0, pinned(run.settings, role))
+    if task.turns and task.turns[0].failure:
+        others = []  # The author's model is the one that is known to work.
+    spare = [it for it in fallbacks(run.settings) if it.cli in run.review_agents]
+    usable = [it for it in others if it.cli in run.review_agents and str(it) not in run.unknown_models]
+    return [*usable, own, *spare]
+
+
+def _author(run: RunState, task: TaskState) -> SessionState | None:
+    sessions = (run.sessions[name] for name in reversed(task.sessions))
+    return choosing.credited(run, task) or next(
+        (it for it in sessions if it.turn.purpose is Purpose.WORK and it.route), None
+    )
+
+
+def _own_agent(run: RunState, task: TaskState) -> Route | None:
+    """The author's if it can review, or else the run's."""
+    if not run.review_agents:
+        return None
+    author = _author(run, task)
+    route = author.route if author and author.route else route_for(run.settings, run.overrides, task.spec)
+    return next((it for it in (route, pinned(run.settings)) if it.cli in run.review_agents), None)
 
 
 def request(decision: Decision, task: TaskState) -> None:
-    reviewer = reviewers_for(decision.run.settings, task.spec)[task.reviews_passed]
-    sessions = (decision.run.sessions[name] for name in task.sessions)
+    run = decision.run
+    named = reviewers_by_preference(run, task) if named_reviewers(run.settings, task.spec) else []
+    authors = (run.sessions[name] for name in task.sessions)
     # Pinned models were compared before the run. A CLI's default is only known once it has spoken.
-    unpinned = [s for s in sessions if s.turn.purpose is not Purpose.REVIEW and s.route and not s.route.model]
-    if any(same_model(session.model, reviewer.model) for session in unpinned):
-        message = f"its reviewer, {reviewer}, is the model that wrote it. Set another under `review`"
+    unpinned = [
+        it
+        for it in authors
+        if it.turn.purpose in (Purpose.WORK, Purpose.RESOLVE) and it.route and not it.route.model
+    ]
+    if named and any(same_model(session.model, named[0].model) for session in unpinned):
+        message = f"its reviewer, {named[0]}, is the model that wrote it. Set another under `review`"
         decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.NO_VERDICT, message))
     else:
         decision.owe(task, Turn(Purpose.REVIEW, charged=False, work=task.work), "waiting for review")
@@ -40,7 +103,7 @@ def ended(decision: Decision, task: TaskState, session: SessionState, fact: ev.A
     except FreshContextViolation as violation:
         decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.NO_VERDICT, str(violation)))
         return
-    verdict = fact.verdict
+    verdict, findings = fact.verdict, proof.open_findings(task)
     if fact.failure or verdict is None:
         cause = fact.failure.message if fact.failure else "its answer held no readable verdict"
         failure = Failure(FailureKind.NO_VERDICT, f"the review did not finish: {cause}")
@@ -48,22 +111,39 @@ def ended(decision: Decision, task: TaskState, session: SessionState, fact: ev.A
             decision.move(task, TaskStatus.BLOCKED, failure=failure)
         else:
             decision.owe(task, Turn(Purpose.REVIEW, charged=False, work=task.work, failure=failure))
-    elif verdict.decision == "pass":
-        accept(decision, task)
-    elif verdict.decision == "fail":
-        choosing.judge(decision, choosing.author(decision.run, task.work), FailureKind.REVIEW)
-        retries.fail(decision, task, _as_failure("the reviewer rejected it", verdict.text), task.work)
-    else:
-        decision.move(
-            task, TaskStatus.PENDING_APPROVAL, failure=_as_failure("the reviewer asks", verdict.text)
-        )
+    elif verdict.decision == "questions":
+        failure = _as_failure("the reviewer asks", verdict.text, findings)
+        decision.move(task, TaskStatus.PENDING_APPROVAL, failure=failure)
         decision.ask(asking.change_card("review", decision.run, task, decision.now))
+    elif verdict.decision == "fail":
+        _send_back(decision, task, _as_failure("the reviewer rejected it", verdict.text, findings))
+    elif refused := [it for it in findings if it.fingerprint not in verdict.accepts]:
+        failure = Failure(
+            FailureKind.FINDING,
+            f"the reviewer did not accept {listed([it.described for it in refused], 2)}",
+            "\n".join([*(it.described for it in refused), f"The reviewer said: {verdict.text}"]),
+            findings=tuple(refused),
+            gate=refused[0].check,
+        )
+        _send_back(decision, task, failure)
+    else:
+        accept(decision, task)
 
 
 def accept(decision: Decision, task: TaskState) -> None:
-    decision.emit(ev.ReviewPassed(task.id))
+    """A reviewer has passed it, or the user has in a reviewer's place."""
+    is_last = task.evidence.reviews + 1 >= reviewer_count(decision.run, task)
+    findings = tuple(it.fingerprint for it in proof.open_findings(task)) if is_last else ()
+    decision.emit(ev.ReviewPassed(task.id, findings))
     decision.queue(task, task.work)
 
 
-def _as_failure(what: str, text: str) -> Failure:
-    return Failure(FailureKind.REVIEW, f"{what}: {' '.join(text.split())[:300]}", text)
+def _send_back(decision: Decision, task: TaskState, failure: Failure) -> None:
+    choosing.judge(decision, choosing.author(decision.run, task.work), FailureKind.REVIEW)
+    retries.fail(decision, task, failure, task.work)
+
+
+def _as_failure(what: str, text: str, findings: list[Finding]) -> Failure:
+    """It names the findings, since approving the change in spite of the reviewer accepts them."""
+    also = f" (findings: {listed([it.described for it in findings], 3)})" if findings else ""
+    return Failure(FailureKind.REVIEW, f"{what}: {' '.join(text.split())[:300]}{also}", text)

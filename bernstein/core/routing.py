@@ -9,13 +9,13 @@ from bernstein.plan.model import Task
 
 
 def route_for(settings: Settings, overrides: Overrides, task: Task, purpose: Purpose = Purpose.WORK) -> Route:
-    """The most specific pin wins: a flag, the resolver's role, the step, the task's role, the settings."""
+    """The most specific pin wins: a flag, the resolver's or tester's role, the step, the task's role, the settings."""
     return pinned(settings, *_pins(settings, overrides, task, purpose))
 
 
 def _pins(settings: Settings, overrides: Overrides, task: Task, purpose: Purpose) -> list[AgentChoice | None]:
     pins = [settings.roles.get(task.role), AgentChoice(cli=task.cli, model=task.model, effort=task.effort)]
-    if purpose is Purpose.RESOLVE:
+    if purpose in (Purpose.RESOLVE, Purpose.TEST):
         pins.append(settings.roles.get(role_for(task, purpose)))
     return [*pins, AgentChoice(cli=overrides.cli, model=overrides.model)]
 
@@ -45,7 +45,7 @@ def candidates_for(
     any_agent = not any(it and it.cli not in (None, "auto") for it in pins)
     listed = {pinned(settings, choice).arm for choice in settings.routing.candidates} if any_agent else None
     pinned_too = {name: value for name in ("effort", "api_key_env") if (value := getattr(pin, name))}
-    reviewers = reviewers_for(settings, task)
+    reviewers = named_reviewers(settings, task)
     found = {}
     for it in candidates:
         fits = it.route.arm in listed if listed else it.route.cli == pin.cli
@@ -79,12 +79,12 @@ def fallbacks(settings: Settings) -> list[Route]:
     return [pinned(settings, choice) for choice in settings.fallback]
 
 
-def reviewers_for(settings: Settings, task: Task) -> list[Route]:
-    review = settings.review
-    only_if_asked = review.mode == "off" or (review.mode == "auto" and review.signals_only)
-    if only_if_asked and not review_instructions(task):
-        return []
-    return [pinned(settings, choice) for choice in settings.review.reviewers]
+def wants_review(settings: Settings, task: Task) -> bool:
+    return settings.review.in_force != "off" or bool(review_instructions(task))
+
+
+def named_reviewers(settings: Settings, task: Task) -> list[Route]:
+    return [pinned(settings, it) for it in settings.review.reviewers] if wants_review(settings, task) else []
 
 
 def review_instructions(task: Task) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
-from bernstein.core import budget
+from bernstein.core import budget, reviews
 from bernstein.core import events as ev
 from bernstein.core.choosing import too_weak
 from bernstein.core.decision import Decision
@@ -12,7 +12,7 @@ from bernstein.core.history import timeout_for
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.paths import overlap
 from bernstein.core.providers import is_available
-from bernstein.core.routing import fallbacks, options_for, reviewers_for, same_model
+from bernstein.core.routing import fallbacks, named_reviewers, options_for, same_model
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import Purpose, Route, slug
 
@@ -25,7 +25,8 @@ _MENDS = r"(?i)\b(fix(es)?|mends?|repairs?)\b"
 def dispatch(decision: Decision) -> None:
     run = decision.run
     while len(run.live) < run.limit and not _is_backed_up(run):
-        chosen = _next(decision) if budget.allows_another(decision.state, run, decision.now) else None
+        may_begin = not run.stopping and budget.allows_another(decision.state, run, decision.now)
+        chosen = _next(decision, run.board.ready(decision.now) if may_begin else to_review(run, decision.now))
         if chosen is None:
             return
         task, options = chosen
@@ -35,6 +36,14 @@ def dispatch(decision: Decision) -> None:
         decision.emit(
             ev.SessionOpened(task.id, f"{slug(task.id)}.{len(task.sessions) + 1}", options, timeout)
         )
+
+
+def to_review(run: RunState, now: float) -> Iterable[TaskState]:
+    """Finished work is in flight, so it is reviewed even once the run starts nothing new."""
+    if budget.is_at_hard_cap(run):
+        return ()
+    begun = takewhile(lambda task: task.sessions or task.ticket, run.board.ready(now))
+    return (task for task in begun if task.turns[0].purpose is Purpose.REVIEW)
 
 
 def routes(run: RunState, task: TaskState) -> list[Route]:
@@ -56,9 +65,9 @@ def waits_for_the_target(run: RunState, task: TaskState) -> bool:
 def _by_preference(run: RunState, task: TaskState) -> list[list[Route]]:
     """The router chooses within the first group that has a route available."""
     turn = task.turns[0]
-    reviewers = reviewers_for(run.settings, task.spec)
-    if turn.purpose is Purpose.REVIEW and task.reviews_passed < len(reviewers):
-        return [[reviewers[task.reviews_passed]]]
+    if turn.purpose is Purpose.REVIEW and (reviewers := reviews.reviewers_by_preference(run, task)):
+        return [[route] for route in reviewers]
+    reviewers = named_reviewers(run.settings, task.spec)
     ladder = options_for(run, task.spec, turn.purpose)
     options = ladder[len(too_weak(run, task, turn.purpose, ladder)) :]
     spare = [
@@ -75,9 +84,9 @@ def _is_backed_up(run: RunState) -> bool:
     return waiting >= max(LONGEST_QUEUE, run.limit) and not run.settings.merge_queue.deterministic
 
 
-def _next(decision: Decision) -> tuple[TaskState, tuple[Route, ...]] | None:
+def _next(decision: Decision, ready: Iterable[TaskState]) -> tuple[TaskState, tuple[Route, ...]] | None:
     run, now = decision.run, decision.now
-    for task in run.board.ready(now):
+    for task in ready:
         if waits_for_the_target(run, task):
             continue
         if is_crowded_out(run, task):

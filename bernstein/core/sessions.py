@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bernstein.core import budget, choosing, providers, retries, reviews, routing
+from bernstein.core import budget, choosing, providers, retries, reviews, routing, testers
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, continuing
 from bernstein.core.model import RunState, SessionState, TaskState
@@ -15,6 +15,7 @@ from bernstein.plan.model import lowest_trust
 _NEEDS_THE_USER = frozenset({FailureKind.SETUP, FailureKind.QUESTION, FailureKind.REFUSED})
 MOST_FRESH_CONVERSATIONS = 3
 _INHERITED = {"priority", "story", "stage", "cli", "model", "effort", "max_retries", "approval_required"}
+_INHERITED |= {"tests_first"}
 
 
 def _live(decision: Decision, name: str) -> SessionState:
@@ -65,10 +66,7 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
     passing = fact.trouble is not None
     if fact.trouble is TroubleKind.UNKNOWN_MODEL:
         # The user's own pin waits for the user. One of the router's candidates is just dropped.
-        passing = session.route not in routing.options_for(decision.run, task.spec, session.turn.purpose)
-        passing &= session.turn.purpose is not Purpose.REVIEW and session.route not in routing.fallbacks(
-            decision.run.settings
-        )
+        passing = not _is_still_an_option(decision.run, task, session)
         if passing:
             decision.warn(
                 f"{session.route.cli} cannot use the model {session.route.model}, so it is left out."
@@ -79,6 +77,8 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
     elif fact.failure and fact.failure.kind in _NEEDS_THE_USER:
         decision.emit(ev.TurnOwed(task.id, _carry_on(session, fact)))
         decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
+    elif session.turn.purpose is Purpose.TEST:
+        testers.ended(decision, task, session, fact)
     elif fact.failure and fact.failure.kind is FailureKind.WORK_LOST:
         retries.redo(decision, task, fact.failure)
     elif _goes_on_afresh(task, session, fact):
@@ -93,6 +93,13 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
         reviews.ended(decision, task, session, fact)
     else:
         _judge_attempt(decision, task, session, fact)
+
+
+def _is_still_an_option(run: RunState, task: TaskState, session: SessionState) -> bool:
+    if session.turn.purpose is Purpose.REVIEW:
+        return session.route in reviews.reviewers_by_preference(run, task)
+    options = routing.options_for(run, task.spec, session.turn.purpose)
+    return session.route in (*options, *routing.fallbacks(run.settings))
 
 
 def _goes_on_afresh(task: TaskState, session: SessionState, fact: ev.AgentEnded) -> bool:
@@ -125,6 +132,11 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, f
         failure = Failure(
             FailureKind.AGENT_ERROR, "it proposed subtasks, but this task may not be split further"
         )
+    if fact.work and fact.work.unchanged and not (failure or _can_be_checked(decision.run, task)):
+        said = " ".join(fact.summary.split())[:300]
+        failure = Failure(
+            FailureKind.NO_CHANGE, f"no signal or reviewer can check that nothing needs changing: {said}"
+        )
     if fact.work and not failure:
         decision.emit(ev.WorkOffered(task.id, fact.work))
     else:
@@ -138,6 +150,13 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, f
     else:
         failure = failure or Failure(FailureKind.NO_CHANGE, "the agent changed nothing")
         retries.fail(decision, task, failure, fact.work or session.turn.work)
+
+
+def _can_be_checked(run: RunState, task: TaskState) -> bool:
+    """A signal that only repeats a gate holds whether or not the task is done."""
+    gates = {gate.command for gate in run.gates}
+    signals = [it for it in task.spec.signals if not it.type.startswith("llm_") and it.value not in gates]
+    return bool(signals or reviews.reviewer_count(run, task))
 
 
 def may_split(run: RunState, task: TaskState) -> bool:

@@ -5,6 +5,9 @@ those behind it are rebuilt without it. No verdict is final until its car is at 
 real tip: until then, the fault may lie with a change ahead. The window grows by one with each landing and
 halves with each failure.
 
+A change that will wait for a review or an approval is gated apart, on the tip as it is then. Nothing is
+built on it, so its leaving unseats no other. It is gated in its turn when it comes back.
+
 In batch mode only the last car of each batch is gated in full, and the cars before it land on its word.
 When it fails, its batch is halved until the culprit stands alone.
 """
@@ -24,6 +27,7 @@ _Report = TypeVar("_Report")
 class Built:
     commit: str
     tree: str
+    parent: str = ""
     message: str = ""
     diff: Diff = ()
     gates: tuple[GateSpec, ...] = ()
@@ -49,6 +53,7 @@ class Train(Generic[_Report]):
         self.tip = tip
         self.window = window
         self.cars: list[Car[_Report]] = []
+        self.apart: list[Car[_Report]] = []
         self._widest = widest
         self._adaptive = adaptive
         self._batch = batch
@@ -62,8 +67,10 @@ class Train(Generic[_Report]):
     def arrange(self) -> Car[_Report] | None:
         """Drop the cars that stand on the wrong parent. Returns the car to build next, if there is one."""
         known = {(car.change.ticket, car.onto): car for car in self.cars}
-        self.cars, onto, room = [], self.tip, self.window * self._batch
-        for change in self._changes:
+        waiting = {change.ticket for change in self._changes if change.will_wait}
+        self.apart = [car for car in self.apart if car.change.ticket in waiting]
+        self.cars, onto, room = [], self.tip, self.window * self._batch - self._busy_apart()
+        for change in (it for it in self._changes if not it.will_wait):
             car = known.get((change.ticket, onto))
             if car is None and room <= 0:
                 break
@@ -76,6 +83,18 @@ class Train(Generic[_Report]):
                 break
             onto, room = car.built.commit, room - 1
         return None
+
+    def set_apart(self) -> list[Car[_Report]]:
+        """The cars to build for changes that are gated apart, in the room that `arrange` has left."""
+        room = self.window - self._busy_apart() - sum(car.passed is None for car in self.cars)
+        taken = {car.change.ticket for car in self.apart}
+        waiting = [it for it in self._changes if it.will_wait and it.ticket not in taken]
+        new: list[Car[_Report]] = [Car(change, self.tip, full=True) for change in waiting[: max(room, 0)]]
+        self.apart += new
+        return new
+
+    def _busy_apart(self) -> int:
+        return sum(car.passed is None for car in self.apart)
 
     def to_gate(self) -> list[Car[_Report]]:
         """The cars whose gating should start now. Call it after `arrange`."""
@@ -96,6 +115,10 @@ class Train(Generic[_Report]):
                 car.gating = True
                 starting.append(car)
             ungated, room = (0, room - 1) if car.full else (ungated + 1, room)
+        for car in self.apart:
+            if car.built and car.passed is None and not car.gating:
+                car.gating = True
+                starting.append(car)
         return starting
 
     def judged(self, car: Car[_Report], passed: bool, report: _Report, *, own_fault: bool = True) -> None:
@@ -122,27 +145,34 @@ class Train(Generic[_Report]):
 
     def baseline(self, car: Car[_Report]) -> str:
         """The nearest commit behind a car that is gated in full."""
-        return self._batch_ending_at(car)[-1].onto
+        return car.onto if car in self.apart else self._batch_ending_at(car)[-1].onto
 
     def to_reject(self) -> Car[_Report] | None:
         return self.cars[0] if self.cars and self.cars[0].passed is False else None
 
-    def landed(self, car: Car[_Report]) -> None:
+    def judged_apart(self) -> Car[_Report] | None:
+        return next((car for car in self.apart if car.passed is not None), None)
+
+    def landed(self, car: Car[_Report], commit: str) -> None:
+        """`commit` has the car's tree, and its final message. Those that were built on the car stand on it now."""
         assert car.built and car.onto == self.tip
-        self.tip = car.built.commit
-        self._leave(car)
+        self.tip = commit
+        for behind in self.cars:
+            behind.onto = commit if behind.onto == car.built.commit else behind.onto
+        self.leave(car)
         if self._adaptive:
             self.window = min(self.window + 1, self._widest)
 
     def rejected(self, car: Car[_Report]) -> None:
-        self._leave(car)
+        self.leave(car)
         if self._adaptive:
             self.window = max(self.window // 2, 1)
 
-    def _leave(self, car: Car[_Report]) -> None:
+    def leave(self, car: Car[_Report]) -> None:
         self._suspects.pop(car.change.ticket, None)
         self._changes = [change for change in self._changes if change.ticket != car.change.ticket]
         self.cars = [other for other in self.cars if other is not car]
+        self.apart = [other for other in self.apart if other is not car]
 
     def _batch_ending_at(self, last: Car[_Report]) -> list[Car[_Report]]:
         batch = [last]

@@ -9,7 +9,7 @@ from typing import Literal
 from bernstein.config.model import AgentChoice
 from bernstein.core import bandit
 from bernstein.core.usage import Usage
-from bernstein.core.verdicts import Finding
+from bernstein.core.verdicts import Finding, Proof
 from bernstein.plan.model import Trust
 
 OUTSIDE = "outside"
@@ -83,6 +83,12 @@ class Work:
     """The agent's own, for the commit that lands."""
     conflicts: tuple[str, ...] = ()
     """Files that a resolver had not finished with when it was interrupted."""
+    unchanged: bool = False
+    """Its author says that nothing needs changing. The commit is then the base, and nothing lands."""
+    holds_tests: bool = False
+    """It has the tester's tests, as they were written."""
+    dispute: str = ""
+    """Its author's reason for having changed them."""
 
 
 class FailureKind(StrEnum):
@@ -151,6 +157,7 @@ class Purpose(StrEnum):
     WORK = "work"
     RESOLVE = "resolve"
     REVIEW = "review"
+    TEST = "test"
 
 
 @dataclass(frozen=True)
@@ -174,6 +181,24 @@ class Verdict:
 
     decision: Literal["pass", "fail", "questions"]
     text: str
+    accepts: tuple[str, ...] = ()
+    """The fingerprints of the findings that it accepts."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What has been shown of one piece of work. It is kept, so that none of it is paid for twice."""
+
+    proof: tuple[Proof, ...] = ()
+    examined: bool = False
+    """Its signals and tests have been tried without it."""
+    findings: tuple[Finding, ...] = ()
+    """Those that did not block it."""
+    accepted: tuple[str, ...] = ()
+    reviews: int = 0
+    """How many reviewers it has got past."""
+    verdict: Verdict | None = None
+    """The latest."""
 
 
 @dataclass(frozen=True)
@@ -198,6 +223,12 @@ class Carried:
     """A tournament's finished entries that have yet to be tried."""
     notes: tuple[str, ...] = ()
     """What the user has told its agents."""
+    evidence: Evidence = Evidence()
+    account: str = ""
+    """Its author's closing words."""
+    tests: Work | None = None
+    unchanged: bool = False
+    """An earlier run found that it needs no change."""
 
 
 def slug(name: str) -> str:

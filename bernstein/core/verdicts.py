@@ -21,6 +21,8 @@ class GateStatus(StrEnum):
     FLAKY = "flaky"
     ALREADY_RED = "already_red"
     TOLERATED = "tolerated"
+    NOTED = "noted"
+    """Its findings go to the reviewer, or are only listed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,10 @@ class Finding:
     """Names this finding in an allow-list. It does not depend on the line number."""
     line: int | None = None
     needs: Needs = "user"
+
+    @property
+    def described(self) -> str:
+        return f"{self.path}{f':{self.line}' if self.line else ''}: {self.message}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,11 @@
 """Gates for a task's completion signals: what must be true of its work before it counts."""
 
 import posixpath
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+
+import anyio
 
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.paths import matches
@@ -11,7 +13,8 @@ from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.catalog import time_limit
 from bernstein.gates.command import failure_summary, timeout_summary
 from bernstein.gates.contract import Candidate, GatePlugin, Judges, Tree
-from bernstein.gates.files import decode
+from bernstein.gates.files import belongs_to_tests, decode
+from bernstein.gates.shell import scripts
 from bernstein.plan.model import Signal, Task
 from bernstein.text import one_line
 
@@ -105,6 +108,41 @@ async def plainly_holding(task: Task, gates: Sequence[GateSpec], tree: Tree) -> 
                     f"{what} contains {quoted(signal.contains)}" if signal.contains else f"{what} exists"
                 )
     return found
+@dataclass(frozen=True)
+class SignalProof:
+    """Whether one of the task's commands fails without the change. Its own gate shows that it passes with it."""
+
+    commands: Sequence[str]
+    config: QualityGates
+    spec: GateSpec = field(default_factory=lambda: GateSpec(name="signal_proof", required=False))
+    judges: Judges = Judges.CHANGE
+
+    async def run(self, candidate: Candidate) -> GateResult:
+        for command in self.commands:
+            if await self._needs_the_change(command, candidate):
+                summary = f"`{' '.join(command.split())[:200]}` fails without the change"
+                return GateResult(self.spec.name, GateStatus.PASSED, summary, proves="signal")
+        return GateResult(self.spec.name, GateStatus.SKIPPED, "no signal's command fails without the change")
+
+    async def _needs_the_change(self, command: str, candidate: Candidate) -> bool:
+        """Failing only for want of a test or a script that the author wrote is no proof: an empty one would do."""
+        paths = [it.path for it in candidate.diff if it.status != "deleted"]
+        checks = {
+            path: await candidate.tree.read(path) or b""
+            for path in paths
+            if belongs_to_tests(path) or path in scripts(command)
+        }
+        codes = []
+
+        async def run(edits: Mapping[str, bytes] | None) -> None:
+            result = await candidate.base.shell(command, timeout=self.config.timeout_s, edits=edits)
+            codes.append(result.exit_code)
+
+        async with anyio.create_task_group() as group:
+            for edits in (None, checks) if checks else (None,):
+                group.start_soon(run, edits)
+        # 126 is a script that has lost its mode in the copy, and 127 a program that is missing.
+        return all(code not in (None, 0) for code in codes) and not (checks and {126, 127}.issuperset(codes))
 
 
 def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin]:

@@ -7,24 +7,25 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from bernstein.core.diff import Diff
 from bernstein.core.values import Work
+from bernstein.core.verdicts import Proof
 from bernstein.errors import BernsteinError
 from bernstein.git.command import Git, GitError, text
 from bernstein.git.diff import read_diff
 from bernstein.git.objects import Objects
 from bernstein.git.target import Advance, advance, recover
 from bernstein.git.trees import merge_apart
-from bernstein.text import clean
 
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
 SPEC_TRAILER = "Bernstein-Spec"
 """The fingerprint of what the task asked for. With it, a branch says what has landed even without the journal."""
 UNDO_TRAILER = "Bernstein-Undoes"
+PROOF_TRAILER = "Bernstein-Proof"
 MOST_COMMITS_READ = 10_000
 WORK_REFS = "refs/bernstein/work"
-LONGEST_BODY = 4000
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,7 @@ class Landing:
     commit: str
     run: str
     task: str
-
-
-def commit_message(title: str, trailers: Mapping[str, str], own: str = "") -> str:
-    """`own` is the agent's message. Lines of it that could forge our trailers, or hide them, are left out."""
-    lines = [line.rstrip() for line in clean(own).split("\n")]
-    first, *rest = [line for line in lines if not re.match(r"(?i)\s*bernstein-|#|---", line)] or [""]
-    subject = " ".join((first or title).split())
-    subject = subject if len(subject) <= 100 else subject[:99] + "…"
-    body = "\n".join(rest).strip()[:LONGEST_BODY]
-    ours = "".join(f"{key}: {value}\n" for key, value in trailers.items())
-    return "\n\n".join(filter(None, [subject or trailers[TASK_TRAILER], body, ours]))
+    proof: tuple[Proof, ...] = ()
 
 
 class Repository:
@@ -142,6 +133,9 @@ class Repository:
     async def drop_refs(self, refs: Sequence[str]) -> None:
         await self.objects.change_refs(*(f"delete {ref}" for ref in dict.fromkeys(refs)))
 
+    async def set_ref(self, ref: str, commit: str) -> None:
+        await self.objects.change_refs(f"update {ref} {commit}")
+
     async def refs(self, below: str) -> list[str]:
         return (await self.git.output("for-each-ref", "--format=%(refname)", below)).split()
 
@@ -193,7 +187,7 @@ class Repository:
     async def reverse(self, commit: str, ref: str) -> Work:
         """Work that takes a commit back."""
         reverted = await self.objects.commit(await self.tree_of(f"{commit}^"), commit, f"Revert {commit}\n")
-        await self.objects.change_refs(f"update {ref} {reverted}")
+        await self.set_ref(ref, reverted)
         return Work(reverted, commit, ref)
 
     async def advance(self, branch: str, old: str, new: str) -> Advance:
@@ -255,21 +249,23 @@ class Repository:
         bound = [f"^{since}"] if await self.resolve(since) else []
         log = await self.git.output("log", f"--format={form}", tip, *bound, "--", *paths[:200])
         rows = (line.split("\0") for line in log.split("\n") if line)
-        return [Landing(*row) for row in rows if len(row) == 3 and all(row)]
+        return [Landing(row[0], row[1], row[2]) for row in rows if len(row) == 3 and all(row)]
 
     async def specs_landed(self, tip: str) -> dict[str, Landing]:
         """By fingerprint, without those that were undone since."""
-        keys = (RUN_TRAILER, TASK_TRAILER, SPEC_TRAILER, UNDO_TRAILER)
+        keys = (RUN_TRAILER, TASK_TRAILER, SPEC_TRAILER, UNDO_TRAILER, PROOF_TRAILER)
         form = "%x00".join(["%H", *(f"%(trailers:key={key},valueonly,separator=%x2C)" for key in keys)])
         log = await self.git.output(
             "log", "--reverse", f"-{MOST_COMMITS_READ}", f"--format={form}", tip, "--"
         )
         found: dict[str, Landing] = {}
-        for commit, run, task, spec, undoes in (line.split("\0") for line in log.split("\n") if line):
+        for commit, run, task, spec, undoes, proof in (line.split("\0") for line in log.split("\n") if line):
             if undoes:
                 found.pop(undoes, None)
             elif spec:
-                found[spec] = Landing(commit, run, task)
+                found[spec] = Landing(
+                    commit, run, task, tuple(it for it in get_args(Proof) if it in proof.split(", "))
+                )
         return found
 
     async def uncommitted(self, also: Iterable[str] = ()) -> dict[str, int]:

@@ -58,6 +58,8 @@ class Task(Model):
     """In place of the run's."""
     approval_required: bool = False
     """It lands only once the user has approved its diff."""
+    tests_first: bool | None = None
+    """In place of the run's."""
     trust: Trust = "operator"
     """Who could have written its text."""
     alone: bool = False

@@ -99,7 +99,17 @@ _STAGE = Spelling(
     aliases={**_DEPENDS_ON, "id": "name", "tasks": "steps"},
     unsupported={
         **dict.fromkeys(
-            ("signals", "completion_signals", "approval_required", "trust", "alone", "done", "cli", "model"),
+            (
+                "signals",
+                "completion_signals",
+                "approval_required",
+                "trust",
+                "alone",
+                "done",
+                "cli",
+                "model",
+                "tests_first",
+            ),
             refused("Set it on each of the stage's steps."),
         ),
         "budget": _STEP.unsupported["budget"],

@@ -7,6 +7,7 @@ from functools import partial
 
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
+from bernstein.core import proof
 from bernstein.core.diff import Diff
 from bernstein.core.judging import SHOWN_OF_EACH_GATE, clip
 from bernstein.core.landing import Change
@@ -14,17 +15,19 @@ from bernstein.core.model import RunState
 from bernstein.core.states import TaskStatus
 from bernstein.core.train import Built
 from bernstein.core.values import Failure, FailureKind, Work
+from bernstein.core.verdicts import GateResult, Proof
 from bernstein.environments.contract import SetupFailed
 from bernstein.gates.detect import find_gates, may_bring_gates
 from bernstein.gates.files import declares_dependencies
 from bernstein.git.command import GitError
+from bernstein.git.messages import commit_message
 from bernstein.git.repository import (
+    PROOF_TRAILER,
     RUN_TRAILER,
     SPEC_TRAILER,
     TASK_TRAILER,
     UNDO_TRAILER,
     Combined,
-    commit_message,
 )
 from bernstein.redaction import publishable
 from bernstein.runtime.checkouts import Checkout
@@ -71,6 +74,8 @@ async def build(context: Context, change: Change, onto: str, gates: Gates) -> Bu
 
 async def _build(context: Context, change: Change, onto: str, gates: Gates) -> Built | Failure:
     world, repository, work = context.world, context.world.repository, change.work
+    if change.unchanged:
+        return Built(onto, await repository.tree_of(onto), gates=gates.specs)
     if work is None:
         tree = await repository.tree_of(onto)
     elif not await repository.resolve(work.commit):
@@ -85,10 +90,7 @@ async def _build(context: Context, change: Change, onto: str, gates: Gates) -> B
                 FailureKind.CONFLICT, message, combined.notes, files=files, partners=tuple(partners)
             )
         tree = combined.tree
-    trailers = {TASK_TRAILER: change.task.id, RUN_TRAILER: context.run}
-    trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: change.task.fingerprint}
-    title, own = (publishable(it, world.redact) for it in (change.task.title, work.message if work else ""))
-    message = commit_message(title, trailers, own)
+    message = _message(context, change, change.evidence.proof)
     commit = await repository.commit(tree, onto, message)
     diff = await repository.diff(onto, commit)
     try:
@@ -103,10 +105,33 @@ async def _build(context: Context, change: Change, onto: str, gates: Gates) -> B
     return Built(
         commit,
         tree,
+        onto,
         message,
         diff,
         await _gates_at(context, commit, gates, diff if gates.commit == onto else None),
     )
+
+
+def _message(context: Context, change: Change, shown: Sequence[Proof]) -> str:
+    task, work = change.task, change.work
+    trailers = {TASK_TRAILER: task.id, RUN_TRAILER: context.run}
+    trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: task.fingerprint}
+    trailers |= {} if change.plain_revert else {PROOF_TRAILER: proof.in_words(shown)}
+    said = ("", "") if change.bare_message else (task.description, change.account)
+    title, own, asked, done = (
+        publishable(it, context.world.redact) for it in (task.title, work.message if work else "", *said)
+    )
+    return commit_message("" if change.bare_message else title, trailers, own, asked=asked, done=done)
+
+
+async def final_commit(
+    context: Context, change: Change, built: Built, parent: str, results: Sequence[GateResult]
+) -> str:
+    """The tree that passed, with a message that names its proof. That is known only once it has been gated."""
+    message = _message(context, change, proof.after_gates(change.evidence, change.work, results).proof)
+    if (parent, message) == (built.parent, built.message):
+        return built.commit
+    return await context.world.repository.commit(built.tree, parent, message)
 
 
 def _paths(diff: Diff) -> list[str]:
@@ -183,7 +208,7 @@ async def unrecorded_landings(repository: Repository, run: RunState) -> list[ev.
 
 async def dropped_landings(repository: Repository, run: RunState) -> list[ev.Noticed]:
     """What the user removes is not put back, but the run must not seem to have left it there."""
-    landed = [task.id for task in run.board.having(TaskStatus.CLOSED) if task.ticket]
+    landed = [task.id for task in run.board.having(TaskStatus.CLOSED) if task.ticket and task.commit]
     if not landed:
         return []
     found = await repository.landings(await repository.tip(run.branch), run.base)

@@ -7,12 +7,15 @@ from functools import partial
 import anyio
 
 from bernstein.config.model import GateSpec
+from bernstein.core import proof
+from bernstein.core.cards import fingerprint
 from bernstein.core.judging import failure_of
 from bernstein.core.landing import Change
 from bernstein.core.paths import matches_any
 from bernstein.core.train import Built
-from bernstein.core.verdicts import GateResult
+from bernstein.core.verdicts import Finding, GateResult, GateStatus
 from bernstein.errors import DiskFull
+from bernstein.gates.catalog import CHECKS, kind_of
 from bernstein.gates.contract import GatePlugin, Judges
 from bernstein.gates.files import declares_dependencies
 from bernstein.runtime import messages as msg
@@ -50,31 +53,31 @@ class GateRunner(Actor[None]):
 
 
 async def judge_change(order: Order, context: Context) -> msg.Judgement:
-    from bernstein.gates.pipeline import applies, gates_for  # No agent's start should wait for these.
+    from bernstein.gates.pipeline import applies  # No agent's start should wait for the gates' modules.
 
-    world, change, built = context.world, order.change, order.built
-    tasks, diff = (change.task, *change.partners), built.diff
-    gates = gates_for(built.gates, world.settings.quality_gates, tasks, change.waived, message=built.message)
-
-    def run(gate: GatePlugin) -> Awaitable[GateResult]:
-        trial = GateTrial(context, gate)
-        if gate.judges is not Judges.TREE:
-            return trial.once(built.commit, order.onto, diff)
-        return trial.of_change(
-            built.commit, order.onto, diff, order.baseline if gate.spec in order.known else None
-        )
-
+    world, change, diff = context.world, order.change, order.built.diff
+    gates, run = _gates_of(order, context), partial(_run, order, context)
     quick = [gate for gate in gates if gate.judges is Judges.DIFF and not change.plain_revert]
-    results = [await run(gate) for gate in quick if applies(gate.spec, diff)]
+    results = [await run(gate) for gate in quick if applies(gate.spec, diff)] + _dispute(change)
     own_fault = failure_of(results) is not None
     if not own_fault:
         since_gated = diff
         if order.baseline not in (None, order.onto):
-            since_gated = await world.repository.diff(order.baseline or order.onto, built.commit)
+            since_gated = await world.repository.diff(order.baseline or order.onto, order.built.commit)
         own = [gate for gate in gates if gate.judges is Judges.CHANGE and applies(gate.spec, diff)]
         whole = [gate for gate in gates if gate.judges is Judges.TREE and applies(gate.spec, since_gated)]
-        slow = await _in_parallel([partial(run, gate) for gate in (*own, *(whole if order.baseline else ()))])
+        checks = [partial(run, gate) for gate in (*own, *(whole if order.baseline else ()))]
+        proofs = _proof_runs(order, context, gates)
+        if world.settings.merge_queue.window == 1:  # One run at a time may be all that the tests can bear.
+            slow = await _in_parallel(checks)
+            slow += [] if failure_of(slow) else [await prove() for prove in proofs]
+        else:
+            slow = await _in_parallel([*checks, *proofs])
         own_fault = failure_of(slow[: len(own)]) is not None
+        if failure_of(slow[: len(checks)]):
+            slow = slow[: len(checks)]  # What is found of a change that fails its gates means nothing.
+        else:
+            own_fault = True
         results += slow
     touched = dict.fromkeys(path for file in diff for path in (file.path, file.old_path) if path)
     guarded = world.settings.approvals.landing_paths
@@ -83,6 +86,73 @@ async def judge_change(order: Order, context: Context) -> msg.Judgement:
     )
     files = tuple(ranked[:MOST_FILES_NAMED])
     return msg.Judgement(failure_of(results), tuple(results), files, own_fault)
+
+
+def _gates_of(order: Order, context: Context) -> list[GatePlugin]:
+    from bernstein.gates.pipeline import gates_for
+    from bernstein.gates.signals import signal_gates
+
+    change, config = order.change, context.world.settings.quality_gates
+    if change.unchanged:
+        return signal_gates([change.task], config)
+    tasks = (change.task, *change.partners)
+    return gates_for(order.built.gates, config, tasks, change.waived, message=order.built.message)
+
+
+async def _run(order: Order, context: Context, gate: GatePlugin) -> GateResult:
+    trial, built = GateTrial(context, gate), order.built
+    if gate.judges is Judges.TREE:
+        baseline = order.baseline if gate.spec in order.known else None
+        return await trial.of_change(built.commit, order.onto, built.diff, baseline)
+    is_signal = gate.spec.name.startswith("signal:test_passes")
+    result = await (trial.unless_passed if is_signal else trial.once)(built.commit, order.onto, built.diff)
+    return proof.deferred(result, has_reviewer=order.change.has_reviewer)
+
+
+def _proof_runs(
+    order: Order, context: Context, gates: Sequence[GatePlugin]
+) -> list[Callable[[], Awaitable[GateResult]]]:
+    """What is tried on the old code, once for each piece of work."""
+    from bernstein.gates.signals import SignalProof
+
+    change, config = order.change, context.world.settings.quality_gates
+    if change.evidence.examined or change.plain_revert or not order.built.diff:
+        return []
+    commands = [it.value for it in change.task.signals if it.type == "test_passes"]
+
+    async def signals() -> GateResult:
+        untried = list(commands)
+        for gate in gates:  # What a gate says of the old code is usually known already.
+            command = gate.spec.command or ""
+            if gate.judges is not Judges.TREE or command not in untried:
+                continue
+            if (await GateTrial(context, gate).of_target(order.onto)).status is not GateStatus.FAILED:
+                untried.remove(command)
+        return await _run(order, context, SignalProof(untried, config))
+
+    return [signals] if commands else []
+
+
+def _dispute(change: Change) -> list[GateResult]:
+    if not (change.work and change.work.dispute):
+        return []
+    message = f"its author changed a test that it was given, saying: {change.work.dispute}"
+    finding = Finding(
+        proof.DISPUTE, "tests", message, fingerprint(change.work.commit)[:16], needs="judgement"
+    )
+    if finding.fingerprint in change.waived:
+        return []
+    result = GateResult(proof.DISPUTE, GateStatus.FAILED, message, message, (finding,))
+    return [proof.deferred(result, has_reviewer=change.has_reviewer)]
+
+
+async def judge_tests(order: Order, context: Context) -> tuple[list[GateResult], bool]:
+    """For a tester's work: what the built-in checks say of it, and whether it turns the tests red."""
+    gates, run = _gates_of(order, context), partial(_run, order, context)
+    checks = [await run(it) for it in gates if it.judges is Judges.DIFF and it.spec.name in CHECKS]
+    tests = [it for it in gates if kind_of(it.spec) == "tests" and it.spec.required]
+    results = [] if failure_of(checks) else await _in_parallel([partial(run, it) for it in tests])
+    return checks, any(it.status is GateStatus.FAILED for it in results)
 
 
 async def judge_target(commit: str, specs: Sequence[GateSpec], context: Context) -> msg.Judgement:

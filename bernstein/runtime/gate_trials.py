@@ -142,6 +142,13 @@ class GateTrial:
             )
         return result
 
+    async def unless_passed(self, commit: str, onto: str, diff: Diff) -> GateResult:
+        """For a command that need not pass twice on one tree, and of which no failure is excused."""
+        known = self._cache.get(await self._key(commit)) if self._config.cache_enabled else None
+        if known and known.status is GateStatus.PASSED:
+            return replace(known, cached=True, seconds=0)
+        return await self._remember(commit, await self.once(commit, onto, diff))
+
     async def once(self, commit: str, onto: str, diff: Diff) -> GateResult:
         result = await self._run(commit, onto, diff)
         return await self._run(commit, onto, diff) if result.summary == _LOST else result

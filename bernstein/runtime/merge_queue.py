@@ -14,12 +14,12 @@ from bernstein.core import events as ev
 from bernstein.core.landing import WAIT_FOR_THE_TARGET, change_of, queued
 from bernstein.core.model import RunState
 from bernstein.core.train import Built, Car, Train
-from bernstein.core.values import Failure
-from bernstein.core.verdicts import GateResult
+from bernstein.core.values import Failure, FailureKind
+from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.errors import BernsteinError
 from bernstein.journal import layout
 from bernstein.runtime import messages as msg
-from bernstein.runtime.candidates import Gates, build, dropped_landings, unrecorded_landings
+from bernstein.runtime.candidates import Gates, build, dropped_landings, final_commit, unrecorded_landings
 from bernstein.runtime.context import Context
 from bernstein.runtime.gate_runner import GateRunner, Order, judge_change, judge_target
 from bernstein_actors import Actor, Ref
@@ -62,8 +62,10 @@ class _WasBuilt:
 @dataclass
 class _Concluded:
     queue: msg.Queue
-    landed: list[_Car]
+    landed: list[tuple[_Car, str]]
     rejected: _Car | None = None
+    left: _Car | None = None
+    """One that was gated apart."""
     target_moved: bool = False
 
 
@@ -169,6 +171,7 @@ class MergeQueue(Actor[Message]):
             facts.append(ev.TargetMoved(tip))
         await self._context.submit(*facts)
         self._train.tip = tip
+        self._train.apart = [car for car in self._train.apart if car.passed]
         if self._target != "passes" and self._gates.specs:
             self._target = "unknown"
             await self._check_target()
@@ -176,13 +179,15 @@ class MergeQueue(Actor[Message]):
 
     async def _concluded(self, message: _Concluded) -> None:
         self._concluding = self._is_landing = False
-        for car in message.landed:
+        for car, commit in message.landed:
             assert car.built
-            self._train.landed(car)
-            self._gates, self._target = Gates(car.built.gates, car.built.commit), "passes"
+            self._train.landed(car, commit)
+            self._gates, self._target = Gates(car.built.gates, commit), "passes"
             await self._stop_checking_target()
         if message.rejected:
             self._train.rejected(message.rejected)
+        if message.left:
+            self._train.leave(message.left)
         self._take(message.queue)
         if message.target_moved:
             await self._follow_target()
@@ -196,13 +201,14 @@ class MergeQueue(Actor[Message]):
 
     async def _move_on(self) -> None:
         train, context = self._train, self._context
-        if car := train.arrange():
+        train.apart = [car for car in train.apart if not self._is_outdated(car)]
+        for car in filter(None, [train.arrange(), *train.set_apart()]):
             self.spawn(self._build, car, self._gates_at(car.onto))
         starting = train.to_gate()
         if starting and context.world.settings.merge_queue.window == 1:
             await self._stop_checking_target()  # One run at a time may be all that the tests can bear.
         for name, car in list(self._runners.items()):
-            if car not in train.cars or car in starting:
+            if car not in (*train.cars, *train.apart) or car in starting:
                 del self._runners[name]
                 await context.gate_runners.tell(StopChild(name))
         for car in starting:
@@ -215,11 +221,17 @@ class MergeQueue(Actor[Message]):
             self._runners[name] = car
             self._gated[car] = (context.world.now(),) * 2
             await self._start_runner(name, partial(judge_change, order))
-        if not self._concluding and (front := train.to_land() or train.to_reject()):
+        if not self._concluding and (front := train.to_land() or train.to_reject() or train.judged_apart()):
             self._concluding, self._is_landing = True, isinstance(front, list)
             if not isinstance(front, list) and front.report and self._condemns_target(front.report):
                 await self._target_checked(front.report)
             self.spawn(self._conclude, front)
+
+    def _is_outdated(self, car: _Car) -> bool:
+        """Of a car apart. What it says of the target no longer holds once that has moved."""
+        failure = car.report and car.report.failure
+        about_the_target = failure and failure.kind in (*WAIT_FOR_THE_TARGET, FailureKind.CONFLICT)
+        return bool(about_the_target) and car.onto != self._train.tip
 
     def _condemns_target(self, judgement: msg.Judgement) -> bool:
         """A change may find out that the target fails before the check of it does."""
@@ -236,12 +248,19 @@ class MergeQueue(Actor[Message]):
         await self.ref.tell(_WasBuilt(car, await build(self._context, car.change, car.onto, gates)))
 
     async def _conclude(self, front: list[_Car] | _Car) -> None:
-        done = await self._land(front) if isinstance(front, list) else await self._reject(front)
+        if isinstance(front, list):
+            done = await self._land(front)
+        elif front.passed:
+            assert front.built
+            await self._context.submit(self._verified(front, front.built.commit))
+            done = _Concluded(await self._current_queue(), [], left=front)
+        else:
+            done = await self._reject(front)
         await self.ref.tell(done)
 
     async def _reject(self, car: _Car) -> _Concluded:
         assert car.report and car.report.failure
-        if await self._repository.tip(self._queue.branch) != car.onto:
+        if await self._repository.tip(self._queue.branch) != self._train.tip:
             return _Concluded(self._queue, [], target_moved=True)
         change = car.change
         await self._context.submit(
@@ -249,43 +268,47 @@ class MergeQueue(Actor[Message]):
                 change.task.id, change.ticket, car.report.failure, self._log(car), gated=self._gated.get(car)
             )
         )
-        return _Concluded(await self._current_queue(), [], rejected=car)
+        queue = await self._current_queue()
+        return _Concluded(queue, [], left=car) if change.will_wait else _Concluded(queue, [], rejected=car)
 
     async def _land(self, cars: list[_Car]) -> _Concluded:
-        cars = await self._cleared(cars)
-        if not cars:
+        tip, branch = cars[0].onto, self._queue.branch
+        commits: list[str] = []
+        for car in cars:
+            assert car.built and car.report
+            parent = commits[-1] if commits else tip
+            commits.append(await final_commit(self._context, car.change, car.built, parent, car.report.gates))
+        landing = list(zip(await self._cleared(cars, commits), commits, strict=False))
+        if not landing:
             return _Concluded(await self._current_queue(), [])
-        commits = [car.built.commit for car in cars if car.built]
-        branch = self._queue.branch
-        advance = await self._repository.advance(branch, cars[0].onto, commits[-1])
+        advance = await self._repository.advance(branch, tip, landing[-1][1])
         if advance.moved:
-            await self._context.submit(*map(ev.Landed, (car.change.task.id for car in cars), commits))
-            return _Concluded(await self._current_queue(), cars)
+            await self._context.submit(*(ev.Landed(car.change.task.id, commit) for car, commit in landing))
+            return _Concluded(await self._current_queue(), landing)
         if advance.obstacle:
-            aside = await self._repository.branch_off(self._context.run, cars[0].onto)
+            aside = await self._repository.branch_off(self._context.run, tip)
             if aside == branch:
                 raise BernsteinError(f"Nothing can land on {branch}, because {advance.obstacle}.")
             await self._context.submit(ev.LandingDiverted(aside, advance.obstacle))
         return _Concluded(self._queue, [], target_moved=True)
 
-    async def _cleared(self, cars: list[_Car]) -> list[_Car]:
+    def _verified(self, car: _Car, commit: str) -> ev.Verified:
+        assert car.built and car.report
+        change = car.change
+        return ev.Verified(
+            change.task.id,
+            change.ticket,
+            commit,
+            car.built.tree,
+            self._log(car),
+            car.report.files,
+            gated=self._gated.get(car),
+            apart=change.will_wait,
+        )
+
+    async def _cleared(self, cars: list[_Car], commits: list[str]) -> list[_Car]:
         """Record that they passed. Returns those at the front that the coordinator still wants landed."""
-        facts = []
-        for car in cars:
-            assert car.built and car.report
-            change, built = car.change, car.built
-            facts.append(
-                ev.Verified(
-                    change.task.id,
-                    change.ticket,
-                    built.commit,
-                    built.tree,
-                    self._log(car),
-                    car.report.files,
-                    gated=self._gated.get(car),
-                )
-            )
-        refusals = await self._context.submit(*facts)
+        refusals = await self._context.submit(*map(self._verified, cars, commits))
         wanted = {change.ticket for change in (await self._current_queue()).changes}
         cleared = []
         for car, refusal in zip(cars, refusals, strict=True):
@@ -303,7 +326,15 @@ class MergeQueue(Actor[Message]):
         """Output goes to a file. The journal gets the results without it."""
         results = car.report.gates if car.report else ()
         self._write_log(car.change.task.id, car.change.ticket, results)
-        return tuple(replace(result, output="", findings=(), failed_tests=None) for result in results)
+        return tuple(
+            replace(
+                it,
+                output="",
+                findings=it.findings if it.status is GateStatus.NOTED else (),
+                failed_tests=None,
+            )
+            for it in results
+        )
 
     def _write_log(self, task: str, ticket: int, results: Sequence[GateResult]) -> None:
         if text := "".join(

@@ -87,7 +87,7 @@ class Yard:
             for car in cars:
                 assert car.onto == train.tip and car.change is self.queue[0]
                 assert self.batch > 1 or car.built.commit in self.passed
-                train.landed(car)
+                train.landed(car, car.built.commit)
                 self.leave(car.change, self.landed)
         else:
             car = train.to_reject()

@@ -9,8 +9,9 @@ from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
 from bernstein.api.starting import budgets, permissions
 from bernstein.api.starting import policy as model_policy
-from bernstein.config.model import AgentChoice, Overrides, Review, Settings
+from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing
+from bernstein.core.model import role_for
 from bernstein.core.usage import Usage
 from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
 from bernstein.errors import BernsteinError, InputError
@@ -40,10 +41,11 @@ class Roster:
         self._registry = Registry(settings)
         self.credentials = Credentials(settings, environment, connected(environment))
         self.candidates: tuple[Candidate, ...] = ()
+        self.review_agents: dict[str, tuple[str, ...]] = {}
         self._checked: dict[Route, Profile] = {}
 
     def settle(self, tasks: Iterable[Task]) -> None:
-        """Turn `cli: auto` into an agent, give review signals a reviewer, and vet every task."""
+        """Turn `cli: auto` into an agent, find those that can review, and vet every task."""
         tasks = list(tasks)
         if self.settings.model_policy.denied_providers:
             model_policy.check_spelling(self.settings.model_policy, self._registry.names())
@@ -52,10 +54,6 @@ class Roster:
                 (route.cli for route in self._routes(tasks) if route.cli != "auto"), None
             )
             self.settings = self.settings.model_copy(update={"cli": chosen or self._nobody()})
-        always = self.settings.review.mode == "always"
-        judged = [task for task in tasks if always or routing.review_instructions(task)]
-        if (judged or always) and not self.settings.review.reviewers:
-            self.settings = self.settings.model_copy(update={"review": self._default_review(judged)})
         self._check_reviewers()
         if self.settings.permissions.in_force:
             self.warnings |= dict.fromkeys(permissions.warnings(self.settings, tasks))
@@ -65,20 +63,65 @@ class Roster:
             self.check(route, fallback=True)
         # Of thousands of tasks, only a few differ in what matters here.
         kinds = {
-            (t.role, t.cli, t.model, t.effort, t.mcp_servers, bool(routing.review_instructions(t))): t
+            (
+                t.role,
+                t.cli,
+                t.model,
+                t.effort,
+                t.mcp_servers,
+                t.tests_first,
+                bool(routing.review_instructions(t)),
+            ): t
             for t in tasks
         }
         self.candidates = tuple(map(self._judged, self._routes_to_choose_from(kinds.values())))
         for task in kinds.values():
-            self.vet(task)
+            self._vet_agents(task)
+        self.review_agents = self._review_agents()
+        for task in kinds.values():
+            self._vet_review(task)
 
     def vet(self, task: Task) -> None:
-        reviewers = routing.reviewers_for(self.settings, task)
-        if not reviewers and (self.settings.review.mode == "always" or routing.review_instructions(task)):
-            raise InputError(f"Task {task.id} needs a reviewer. Name one under `review` in bernstein.yaml.")
-        for purpose, role in ((Purpose.WORK, task.role), (Purpose.RESOLVE, "resolver")):
+        self._vet_agents(task)
+        self._vet_review(task)
+
+    def _vet_agents(self, task: Task) -> None:
+        reviewers = routing.named_reviewers(self.settings, task)
+        testing = self.settings.tests_first if task.tests_first is None else task.tests_first
+        for purpose in (Purpose.WORK, Purpose.RESOLVE, *([Purpose.TEST] if testing else [])):
             for route in self._options(task, purpose):
-                self._vet_route(task, role, route, reviewers)
+                self._vet_route(
+                    task, role_for(task, purpose), route, [] if purpose is Purpose.TEST else reviewers
+                )
+
+    def _vet_review(self, task: Task) -> None:
+        asked_for = self.settings.review.in_force == "always" or routing.review_instructions(task)
+        agents = {routing.route_for(self.settings, self.overrides, task).cli, self.settings.cli}
+        if asked_for and not self.settings.review.reviewers and agents.isdisjoint(self.review_agents):
+            raise InputError(f"Task {task.id} needs a reviewer. Name one under `review` in bernstein.yaml.")
+
+    def _review_agents(self) -> dict[str, tuple[str, ...]]:
+        """An agent that speaks plain text may bury its verdict in other output, so it reviews only if it is named."""
+        routes = list(self._checked) or [routing.pinned(self.settings)]  # An open run may have no task yet.
+        if (role := self.settings.roles.get("reviewer")) and self.settings.review.in_force != "off":
+            try:
+                self.check(route := routing.pinned(self.settings, role))
+                routes.append(route)
+            except BernsteinError as error:
+                self.warnings[f"roles.reviewer is not used for reviews. {error}"] = None
+        found = {}
+        for cli in dict.fromkeys(route.cli for route in routes if route.cli != OUTSIDE):
+            if self._registry.get(cli).profile.capabilities.channel != "text":
+                usual = map(self._judged, self._usual_routes(cli))
+                found[cli] = tuple(it.route.model for it in usual if it.route.model and not it.removed)
+        return found
+
+    def _usual_routes(self, cli: str) -> list[Route]:
+        """A model that the user chose for the CLI itself is a pin, and leaves no other."""
+        profile = self._registry.get(cli).profile
+        if any(self._environment.get(f"{it.upper()}_MODEL") for it in (cli, profile.provider)):
+            return []
+        return [Route(cli=cli, model=model) for model in profile.tiers]
 
     def _options(self, task: Task, purpose: Purpose) -> list[Route]:
         fitting = routing.candidates_for(self.settings, self.overrides, self.candidates, task, purpose)
@@ -116,10 +159,7 @@ class Roster:
         usual = []
         for cli in dict.fromkeys(named):
             if cli and cli not in ("auto", OUTSIDE, *(route.cli for route in listed)):
-                profile = self._registry.get(cli).profile
-                # A model that the user chose for the CLI itself is a pin too.
-                if not any(self._environment.get(f"{it.upper()}_MODEL") for it in (cli, profile.provider)):
-                    usual += [Route(cli=cli, model=model) for model in profile.tiers]
+                usual += self._usual_routes(cli)
         return [*listed, *usual]
 
     def _judged(self, route: Route) -> Candidate:
@@ -225,18 +265,6 @@ class Roster:
             or not self.settings.model_policy.local_only
         )
         return at_home and model_policy.provider_is_allowed(self.settings, profile)
-
-    def _default_review(self, tasks: list[Task]) -> Review:
-        """One of the agent's usual models that writes none of these tasks."""
-        authors = [route.model for route in self._routes(tasks)]
-        tiers = () if self.settings.cli == OUTSIDE else self._registry.get(self.settings.cli).profile.tiers
-        # An unpinned agent uses one of its stronger models, so the weakest is the safe choice then.
-        for model in reversed(tiers) if all(authors) else tiers[:1]:
-            if not any(routing.same_model(model, author) for author in authors):
-                return Review(
-                    mode=self.settings.review.mode, reviewers=(AgentChoice(model=model),), signals_only=True
-                )
-        return Review()
 
     def _check_reviewers(self) -> None:
         routes = [routing.pinned(self.settings, choice) for choice in self.settings.review.reviewers]

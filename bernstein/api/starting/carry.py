@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bernstein.core.history import unlanded
 from bernstein.core.model import PastLanding, State, Unlanded
-from bernstein.core.values import Carried, Work
+from bernstein.core.values import Carried, Evidence, Work
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Task
 from bernstein.runtime.earlier import found_on, holds, on_target
@@ -38,7 +38,7 @@ async def carry_over(
     unrecorded = {
         spec: it for spec, it in (await repository.specs_landed(tip)).items() if it.run not in recorded
     }
-    if not (left or recorded or unrecorded):
+    if not (left or recorded or unrecorded or state.unchanged):
         return [], {}
     every, splits = _with_subtasks(state, left, tasks)
     prints = {task.id: task.fingerprint for task in every}
@@ -52,9 +52,13 @@ async def carry_over(
     for name, fingerprint in prints.items():
         landings, letter = past[fingerprint], left.get(fingerprint)
         if here := [landing for landing in landings if landing in present]:
-            found[name] = Carried(landed=present[here[-1]], trust=here[-1].trust)
+            found[name] = Carried(present[here[-1]], trust=here[-1].trust, evidence=Evidence(here[-1].proof))
         elif fingerprint in unrecorded:
-            found[name] = Carried(landed=unrecorded[fingerprint].commit)
+            found[name] = Carried(
+                unrecorded[fingerprint].commit, evidence=Evidence(unrecorded[fingerprint].proof)
+            )
+        elif (same := state.unchanged.get(fingerprint)) and await repository.contains(tip, same.commit):
+            found[name] = same.carried
         elif source := letter if letter and _has_progress(letter) else next(reversed(landings), None):
             is_whole = name in splits or not source.subtasks
             if is_whole and (carried := await _work_of(repository, source)):
@@ -63,7 +67,7 @@ async def carry_over(
 
 
 def _has_progress(left: Unlanded) -> bool:
-    return bool(left.carried.work or left.carried.notes or left.subtasks)
+    return bool(left.carried.work or left.carried.tests or left.carried.notes or left.subtasks)
 
 
 async def _work_of(repository: Repository, earlier: Unlanded | PastLanding) -> Carried | None:
@@ -103,7 +107,7 @@ def _still_needed(
     every = list(tasks)
     carried = {task.id: found[task.id] for task in tasks if task.id in found}
     for task in every:
-        if task.done or task.id not in found or found[task.id].landed:
+        if task.done or task.id not in found or found[task.id].landed or found[task.id].unchanged:
             continue
         siblings = {it.id for it in splits.get(task.id, ())}
         for part in splits.get(task.id, ()):

@@ -178,6 +178,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
         utc_offset=time.localtime().tm_gmtoff,
         with_backlog=request.with_backlog,
         left_out=tuple(left_out),
+        review_agents=checked.roster.review_agents,
     )
     return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
 
@@ -214,6 +215,7 @@ async def resume(
         candidates=checked.roster.candidates,
         stay_open=stay_open,
         left_out=tuple(left_out),
+        review_agents=checked.roster.review_agents,
     )
     return await Engine.open(world, journal, opening, checked.warnings)
 
@@ -224,7 +226,13 @@ async def stop_abandoned(project: Project, journal: Journal) -> None:
     world = project.world(project.roster(run.settings, run.overrides))
     await recover(world, journal)
     opening = ev.RunResumed(
-        run.settings, run.overrides, run.gates, run.branch, only_to_stop=True, candidates=run.candidates
+        run.settings,
+        run.overrides,
+        run.gates,
+        run.branch,
+        only_to_stop=True,
+        candidates=run.candidates,
+        review_agents=run.review_agents,
     )
     await close_run(world, await (await Engine.open(world, journal, opening)).run())
 

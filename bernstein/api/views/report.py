@@ -12,7 +12,8 @@ from bernstein.core.history import is_parked
 from bernstein.core.lifecycle import merge_command
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
-from bernstein.core.values import FailureKind
+from bernstein.core.values import FailureKind, Purpose
+from bernstein.core.verdicts import Proof
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
 
@@ -46,6 +47,14 @@ class TaskReport(_Document):
     """Where its unlanded work is kept."""
     skipped: bool = False
     """It had landed before this run, or was ticked off."""
+    proof: list[Proof] = []
+    """What shows that it was done. It is empty until it has landed, and may be then."""
+    findings: list[str] = []
+    """What the built-in checks found in it and was accepted, or only needed listing."""
+    review: str | None = None
+    """What its last reviewer said."""
+    answer: str | None = None
+    """Why it needed no change, in its agent's words. It then has no commit."""
 
 
 class Report(_Document):
@@ -128,6 +137,9 @@ def _warnings(run: RunState) -> list[str]:
 def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str | None) -> TaskReport:
     sessions = [run.sessions[name] for name in task.sessions]
     last = sessions[-1] if sessions else None
+    # Once its agents have ended, it is its author that matters.
+    authors = [it for it in sessions if it.turn.purpose in (Purpose.WORK, Purpose.RESOLVE)]
+    last = authors[-1] if authors and last and last.ended_at else last
     so_far = sum((session.usage for session in sessions if session.ended_at is None), task.usage)
     landed = task.status is TaskStatus.CLOSED
     unpriced = task.usage.cost_usd is None and any(session.ended_at for session in sessions)
@@ -148,6 +160,10 @@ def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str 
         activity=_activity(disk, run.id, last.id) if last and last.ended_at is None else None,
         ref=task.refs[-1] if task.refs and not landed else None,
         skipped=landed and not task.ticket,
+        proof=list(task.proof) if landed else [],
+        findings=[it.described for it in task.evidence.findings] if landed else [],
+        review=task.evidence.verdict.text if task.evidence.verdict else None,
+        answer=task.account if landed and task.needs_no_change else None,
     )
 
 

@@ -55,7 +55,9 @@ def _explained(run: RunState, session: SessionState) -> Explanation:
 def _why_no_choice(run: RunState, session: SessionState, had_candidates: bool) -> str:
     spec, purpose = run.tasks[session.task].spec, session.turn.purpose
     if purpose is Purpose.REVIEW:
-        return "it is the reviewer under `review`"
+        if run.settings.review.reviewers:
+            return "it is the reviewer under `review`"
+        return "a review goes to the next stronger model that is available, or else to the author's"
     if session.route == session.turn.route:
         return "it goes on from an earlier session"
     if session.route not in routing.options_for(run, spec, purpose) and session.route in routing.fallbacks(

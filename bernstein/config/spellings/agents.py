@@ -75,15 +75,19 @@ def _by_role(name: str, table: Node, agent: Node, report: Report) -> Node:
 
 
 def review(node: Node, report: Report) -> Node:
-    """A switch, one reviewer or a list of them is short for `reviewers`."""
-    if node.word in SWITCHES or node.word == "none":
-        return node.holding(
-            {"reviewers": node.holding([node.holding({})] if SWITCHES.get(node.word) else [])}
-        )
+    """A switch is short for `mode`, and one reviewer or a list of them for `reviewers`. An empty list is off."""
+    if node.word in ("auto", "always"):
+        return node.holding({"mode": node})
+    if SWITCHES.get(node.word):
+        return node.holding({"reviewers": node.holding([node.holding({})])})
+    if node.word in SWITCHES or node.word == "none" or node.value == []:
+        return node.holding({"mode": node.holding("off")})
     if not isinstance(node.value, dict):
         return node.holding({"reviewers": node})
     reviewer, rest = split(node, "cli", "adapter", "provider", "model", "effort", "base_url", "api_key_env")
     shortened = node.holding({"reviewers": node.holding([node.holding(reviewer)])} if reviewer else {})
+    if "reviewers" in rest and rest["reviewers"].value == [] and not reviewer and "mode" not in rest:
+        rest["mode"] = node.holding("off")
     return merge(node.holding(rest), shortened, report)
 
 

@@ -53,6 +53,7 @@ def started(state: State, event: ev.RunStarted, at: float) -> None:
         plan_approved=not (event.plan.tasks or event.backlog),
         today=today,
         candidates=event.candidates,
+        review_agents=event.review_agents,
     )
     if state.planning and state.planning.path and (event.plan.source or "").endswith(state.planning.path):
         state.run.usage, state.planning = state.planning.usage, None
@@ -73,6 +74,7 @@ def _discarded(state: State, run: RunState, event: ev.WorkDiscarded, at: float) 
 def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> None:
     run.idle_seconds += at - (run.ended_at or run.last_event_at)
     run.candidates, run.stay_open, run.left_out = event.candidates, event.stay_open, event.left_out
+    run.review_agents = event.review_agents
     run.settings, run.overrides, run.gates = event.settings, event.overrides, event.gates
     run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None
     run.branch, run.limit = event.branch, event.settings.max_agents

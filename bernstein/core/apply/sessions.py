@@ -18,7 +18,7 @@ from bernstein.core.model import (
 )
 from bernstein.core.states import SessionStatus
 from bernstein.core.trouble import TroubleKind
-from bernstein.core.values import FailureKind, Input, Purpose, Route, Turn
+from bernstein.core.values import Evidence, FailureKind, Input, Purpose, Route, Turn
 from bernstein.plan.model import lowest_trust
 
 
@@ -116,9 +116,7 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
         event.failure and event.failure.kind in (FailureKind.SENT_BACK, FailureKind.WORK_LOST)
     )
     task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
-    if session.turn.purpose is not Purpose.REVIEW:
-        task.work, task.summary = event.work or task.work, event.summary
-        task.reviews_passed = 0 if event.work else task.reviews_passed
+    _take_result(task, session.turn.purpose, event)
     assert session.route
     if run.settings.tasks_per_agent > 1 and session.turn.purpose is Purpose.WORK and task.spec.attempts == 1:
         task.talk = _for_a_dependent(session)
@@ -127,6 +125,18 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
     _note_health(run, session.route, event, at)
     if not event.trouble and not event.interrupted:
         remember_attempt(state, task.spec, session, event)
+
+
+def _take_result(task: TaskState, purpose: Purpose, event: ev.AgentEnded) -> None:
+    if purpose is Purpose.REVIEW:
+        task.evidence = replace(task.evidence, verdict=event.verdict or task.evidence.verdict)
+    elif purpose is not Purpose.TEST:
+        task.work, task.summary = event.work or task.work, event.summary
+        task.evidence = Evidence() if event.work else task.evidence
+    if purpose is Purpose.WORK and event.work:
+        task.account = event.summary
+        if task.spec.attempts > 1:
+            task.accounts[event.work.commit] = event.summary
 
 
 def _for_a_dependent(session: SessionState) -> Turn | None:

@@ -29,6 +29,9 @@ def add_task(run: RunState, spec: Task, carried: Carried, at: float, parent: str
         refs=list(carried.refs),
         waived=list(carried.waived),
         commit=carried.landed,
+        evidence=carried.evidence,
+        account=carried.account,
+        tests=carried.tests,
         trust=lowest_trust(spec.trust, carried.trust),
     )
     if parent and spec.id not in (whole := run.tasks[parent]).spec.depends_on:
@@ -110,5 +113,6 @@ def _claim_ended(state: State, run: RunState, event: ev.ClaimEnded, at: float) -
     task = run.tasks[event.task]
     task.work, task.summary = event.work or task.work, event.summary
     if event.work:
+        task.account = event.summary
         task.trust = lowest_trust(task.trust, "third-party")
         task.refs += filter(None, [event.work.ref])

@@ -25,6 +25,7 @@ from bernstein.runtime.session.prepare import WorkLost, conversation_for, start_
 from bernstein.runtime.session.requests import RequestServer
 from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.tests_first import try_tests
 from bernstein.runtime.session.vigil import INTERRUPTED, Vigil
 from bernstein_actors import Actor
 
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._world, self._name = context, context.world, name
-        self._starting = anyio.CancelScope()
+        self._stoppable = anyio.CancelScope()
         self._stopping = False
         self._vigil: Vigil | None = None
         self._guard: Guard | None = None
@@ -49,7 +50,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             self._steering.append(message.message)
         elif isinstance(message, msg.Stop):
             self._stopping = True
-            self._starting.cancel()
+            self._stoppable.cancel()
         elif self._guard:
             self._guard.has_news = True
         self._pass_on()
@@ -77,7 +78,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             return await self._follow(brief, job, adopted=True)
         if brief.session.status is SessionStatus.STARTING:
             try:
-                with self._starting:
+                with self._stoppable:
                     job = await start_agent(self._context, brief)
             except (DiskFull, BranchGone):
                 raise
@@ -122,11 +123,23 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             # It was deleted while we were away, through no fault of the task.
             outcome = Outcome(interrupted=True)
         ended = await harvest(self._context, brief, job, stream, outcome, await meter.usage())
+        if brief.session.turn.purpose is Purpose.TEST:
+            ended = await self._try_tests(brief, ended)
         return (
             guard.judged_end(replace(ended, seconds=round(max(ended.seconds - guard.waited, 0), 3)))
             if guard
             else ended
         )
+
+    async def _try_tests(self, brief: Brief, ended: ev.AgentEnded) -> ev.AgentEnded:
+        if not ended.work or ended.work.unchanged or ended.failure or ended.interrupted:
+            return ended
+        self._stoppable = anyio.CancelScope()
+        if not self._stopping:
+            with self._stoppable:
+                work, failure = await try_tests(self._context, brief, ended.work)
+                return replace(ended, work=work, failure=failure)
+        return replace(ended, interrupted=True)
 
     async def _report_usage(self, brief: Brief, usage: Usage) -> None:
         await self._context.report(ev.UsageReported(brief.task.id, self._name, usage))

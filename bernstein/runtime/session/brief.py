@@ -1,13 +1,16 @@
 """What a session needs to know of the run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from bernstein.config.model import GateSpec
 from bernstein.core.knowledge import Lesson, Setback, SharedFact, task_tags
 from bernstein.core.model import RunState, SessionState, State, TaskState
+from bernstein.core.proof import open_findings
 from bernstein.core.sessions import may_split
 from bernstein.core.states import SessionStatus
-from bernstein.core.values import FailureKind, Route
+from bernstein.core.values import FailureKind, Route, Work
+from bernstein.core.verdicts import Finding, Proof
 from bernstein.knowledge import facts
 from bernstein.plan.model import Plan, Task, Trust
 
@@ -43,6 +46,14 @@ class Brief:
     setbacks: tuple[Setback, ...]
     facts: tuple[SharedFact, ...]
     """Its own and its dependencies', and those that are tagged for it."""
+    tests: Work | None
+    """Its tester's."""
+    proof: tuple[Proof, ...]
+    findings: tuple[Finding, ...]
+    """Those that a reviewer has to judge."""
+    account: str
+    parts: tuple[str, ...]
+    """The commits of its subtasks."""
 
     @property
     def role(self) -> str:
@@ -79,7 +90,18 @@ def brief_of(name: str, state: State) -> Brief | None:
         trust=task.trust,
         setbacks=tuple(task.setbacks) or _from_an_earlier_run(session),
         facts=_facts_for(state, run, task),
+        tests=task.tests,
+        proof=task.proof,
+        findings=tuple(open_findings(task)),
+        account=task.account,
+        parts=tuple(_commits_of_parts(run, task)),
     )
+
+
+def _commits_of_parts(run: RunState, task: TaskState) -> Iterator[str]:
+    for part in run.subtasks(task):
+        yield from _commits_of_parts(run, part)
+        yield from filter(None, [part.commit])
 
 
 def _from_an_earlier_run(session: SessionState) -> tuple[Setback, ...]:

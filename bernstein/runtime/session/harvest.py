@@ -1,7 +1,9 @@
 """Saving what an agent left, and reporting it. What the agent says of its own work is never evidence."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import PurePath
 
 from bernstein.core.events import AgentEnded
 from bernstein.core.judging import clip
@@ -18,9 +20,12 @@ from bernstein.runtime.session import replies
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.outcome import Outcome
 from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.tests_first import with_tests
 from bernstein.text import listed
 from bernstein.workspaces.collect import FOLDER_DELETED, Collected, Expected
 
+LONGEST_ANSWER = 20_000
+_TICK = re.compile(r"\[[^\]]\]")
 _MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) [0-9a-f]{7}", re.MULTILINE)
 
 
@@ -67,7 +72,10 @@ async def harvest(
         kept = world.workspaces.set_aside(job.note["worktree"])
         failure = Failure(FailureKind.SETUP, f"its work could not be committed, and is in {kept} ({error})")
         return replace(ended, failure=failure, trouble=None, interrupted=False)
-    if work := collected.work:
+    work = collected.work
+    if work and not job.note["conflicts"] and await _only_ticks_the_plan(world, brief, work):
+        work = None
+    if work:
         earlier = brief.session.turn.work
         message = (
             replies.commit_subject(reply)
@@ -86,6 +94,12 @@ async def harvest(
         ended = replace(ended, failure=replace(ended.failure, output=told))
     elif problem and not ended.subtasks:
         ended = replace(ended, failure=problem)
+    if work and brief.tests:
+        kept_tests = await with_tests(world.repository, brief, work, replies.dispute(reply))
+        if isinstance(kept_tests, Work):
+            work = kept_tests
+        elif not ended.failure:
+            ended = replace(ended, failure=kept_tests)
     if left := await _unresolved(world, job, work, replies.kept_paths(reply)):
         failure = Failure(
             FailureKind.UNRESOLVED, f"the conflict in {listed(left)} was not resolved", files=left
@@ -105,8 +119,11 @@ async def harvest(
                 "the resolver kept only the target's side, and did not say that it does this task's job too"
             )
             ended = replace(ended, failure=Failure(FailureKind.UNRESOLVED, message, files=tuple(conflicts)))
+    elif replies.says_unchanged(reply) and not brief.tests:
+        answer = clip(replies.without_unchanged(reply), LONGEST_ANSWER)
+        ended = replace(ended, work=Work(job.note["base"], job.note["base"], unchanged=True), summary=answer)
     else:
-        ended = replace(ended, failure=await _why_no_change(context, stream))
+        ended = replace(ended, failure=await _why_no_change(context, stream, reply))
     if ended.failure and world.disk.is_nearly_full():
         raise DiskFull
     return ended
@@ -126,10 +143,30 @@ async def _unresolved(world: World, job: Job, work: Work | None, kept: set[str])
     return tuple(left)
 
 
-async def _why_no_change(context: Context, stream: Stream) -> Failure:
+async def _only_ticks_the_plan(world: World, brief: Brief, work: Work) -> bool:
+    source = PurePath(brief.plan.source or "")
+    if source.suffix.lower() in ("", ".yaml", ".yml", ".json"):
+        return False
+
+    def unticked(lines: Iterable[str]) -> list[str]:
+        return [_TICK.sub("[ ]", line).rstrip() for line in lines]
+
+    diff = await world.repository.diff(work.base, work.commit)
+    return bool(diff) and all(
+        it.status == "modified"
+        and PurePath(it.path).name == source.name
+        and it.removed
+        and unticked(it.removed) == unticked(text for _, text in it.added)
+        for it in diff
+    )
+
+
+async def _why_no_change(context: Context, stream: Stream, reply: str) -> Failure:
     if stream.trouble and stream.trouble.kind is TroubleKind.PERMISSION_DENIED:
         return Failure(FailureKind.SETUP, context.world.redact(stream.trouble.message))
     message = "the agent changed nothing"
     if elsewhere := await context.workspaces.ask(msg.InspectCheckout, timeout=ASK_TIMEOUT):
         message += f" in its workspace, but these changed in the main checkout: {listed(elsewhere)}"
+    if words := " ".join(reply.split()):
+        message += f", and said: {'…' if len(words) > 300 else ''}{words[-300:]}"
     return Failure(FailureKind.NO_CHANGE, message)

@@ -21,6 +21,7 @@ from bernstein.runtime.session.carrying import carry
 from bernstein.runtime.session.launch import launch
 from bernstein.runtime.session.recall import Recalled, recall
 from bernstein.runtime.session.screening import screen_at
+from bernstein.runtime.session.tests_first import written_paths
 from bernstein.runtime.workspaces import acquire
 
 
@@ -44,25 +45,16 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     reviewing = turn.purpose is Purpose.REVIEW
     earlier: Combined | None = None
     recalled: Recalled | None = None
-    if reviewing and turn.work:
-        if not await repository.is_whole(turn.work):
-            raise WorkLost
-        base = turn.work.commit
-        gate_output = read(world.disk, layout.gate_log(brief.run, brief.task.id, brief.ticket)).decode(
-            errors="replace"
-        )
-        diff = await repository.patch(turn.work.base, base)
-        screen = await screen_at(world, base)
-        prompt = prompts.for_review(brief, world, screen.patch(diff), screen.text(gate_output))
+    if reviewing:
+        base, prompt = await _review(world, brief)
     else:
         base = await repository.tip(brief.branch)
-        if turn.work:
-            if not await repository.is_whole(turn.work):
-                raise WorkLost
-            earlier = await combine(world, base, turn.work)
-            earlier = replace(
-                earlier, conflicts=tuple(dict.fromkeys((*earlier.conflicts, *turn.work.conflicts)))
-            )
+        if turn.work and not await repository.is_whole(turn.work):
+            raise WorkLost
+        tests = brief.tests if brief.tests and await repository.is_whole(brief.tests) else None
+        if begun := turn.work or tests:
+            earlier = await combine(world, base, begun)
+            earlier = replace(earlier, conflicts=tuple(dict.fromkeys((*earlier.conflicts, *begun.conflicts))))
         screen = await screen_at(world, base)
         conflicts, notes = (earlier.conflicts, screen.text(earlier.notes)) if earlier else ((), "")
         brief = screen.brief(brief)
@@ -70,7 +62,8 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             await recall(world, context.lessons, brief, base, screen),
             await carry(context, brief, base),
         )
-        prompt = prompts.join(*prompts.for_work(brief, world, recalled, carried, conflicts, notes))
+        given = await written_paths(repository, tests) if tests else []
+        prompt = prompts.join(*prompts.for_work(brief, world, recalled, carried, conflicts, notes, given))
 
     conversation = conversation_for(world, brief)
     tree = earlier.tree if earlier else None
@@ -106,6 +99,24 @@ async def start_agent(context: Context, brief: Brief) -> Job:
         read_only=reviewing,
         conversation=conversation.id if conversation else None,
         mcp_servers=(*(() if reviewing else brief.task.mcp_servers), *(policy.mcp_servers if policy else ())),
+    )
+
+
+async def _review(world: World, brief: Brief) -> tuple[str, str]:
+    """The commit that a reviewer is shown, and its prompt."""
+    repository, work = world.repository, brief.session.turn.work
+    if work and not work.unchanged and not await repository.is_whole(work):
+        raise WorkLost
+    commit = work.commit if work and not work.unchanged else await repository.tip(brief.branch)
+    ranges = [(parent, it) for it in brief.parts if (parent := await repository.resolve(f"{it}^"))]
+    ranges += [(work.base, work.commit)] if work else []
+    diff = "".join([await repository.patch(*it) for it in ranges])
+    tests = brief.tests if work and work.dispute else None
+    disputed = await repository.patch(tests.base, tests.commit) if tests else ""
+    log = read(world.disk, layout.gate_log(brief.run, brief.task.id, brief.ticket)).decode(errors="replace")
+    screen = await screen_at(world, commit)
+    return commit, prompts.for_review(
+        brief, world, screen.patch(diff), screen.text(log), screen.patch(disputed)
     )
 
 

@@ -64,7 +64,9 @@ def read_verdict(text: str) -> Verdict | None:
         reason = str(said.get("reason") or "no reason given")
         match str(said.get("verdict")).lower():
             case "pass":
-                return Verdict("pass", reason)
+                return Verdict(
+                    "pass", reason, tuple(re.findall(r"\b[0-9a-f]{16}\b", str(said.get("accepts"))))
+                )
             case "fail":
                 return Verdict("fail", reason)
             case "questions":
@@ -75,6 +77,19 @@ def read_verdict(text: str) -> Verdict | None:
 def commit_subject(text: str) -> str:
     found = re.findall(r"^[`*]*BERNSTEIN:COMMIT\b[`*: ]*(.+)$", text, re.MULTILINE)
     return found[-1].strip("`* ") if found else ""
+
+
+def says_unchanged(text: str) -> bool:
+    return re.search(r"(?m)(^|[.!] )[`*]*BERNSTEIN:UNCHANGED\b", text) is not None
+
+
+def without_unchanged(text: str) -> str:
+    return re.sub(r"[`*]*BERNSTEIN:UNCHANGED\b[`*: ]*", "", text).strip()
+
+
+def dispute(text: str) -> str:
+    found = re.search(r"(?ms)^[`*]*BERNSTEIN:DISPUTE\b[`*: ]*(.*)", text)
+    return (" ".join(found[1].split())[:500] or "no reason given") if found else ""
 
 
 def kept_paths(text: str) -> set[str]:

@@ -107,6 +107,9 @@ class FakeRepository:
                 self.refs[f"refs/heads/{branch}"] = commit
         return branch
 
+    async def set_ref(self, ref: str, commit: str) -> None:
+        self.refs[ref] = commit
+
     async def drop_refs(self, refs: Sequence[str]) -> None:
         async with self._machine.git_writes():
             for ref in refs:

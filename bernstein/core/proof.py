@@ -1,0 +1,54 @@
+"""What shows that a task was done, and which findings may go to a reviewer instead of blocking."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import get_args
+
+from bernstein.core.model import RunState, TaskState
+from bernstein.core.routing import route_for
+from bernstein.core.values import OUTSIDE, Evidence, Work
+from bernstein.core.verdicts import Finding, GateResult, GateStatus, Proof
+
+DISPUTE = "tests_first"
+"""The check whose finding says that the author changed a test that it was given."""
+
+
+def tests_first(run: RunState, task: TaskState) -> bool:
+    """Whether a tester goes before its author."""
+    wanted = run.settings.tests_first if task.spec.tests_first is None else task.spec.tests_first
+    return (
+        wanted
+        and not task.carried.undoes
+        and route_for(run.settings, run.overrides, task.spec).cli != OUTSIDE
+    )
+
+
+def with_proof(evidence: Evidence, found: Iterable[Proof | None]) -> Evidence:
+    shown = {*evidence.proof, *found}
+    return replace(evidence, proof=tuple(it for it in get_args(Proof) if it in shown))
+
+
+def after_gates(evidence: Evidence, work: Work | None, results: Sequence[GateResult]) -> Evidence:
+    """The evidence of work that has passed with these results."""
+    found = [result.proves for result in results]
+    found += ["tests_first"] if work and work.holds_tests else []
+    findings = (*evidence.findings, *(it for result in results for it in result.findings))
+    distinct = tuple({it.fingerprint: it for it in findings}.values())
+    return replace(with_proof(evidence, found), examined=True, findings=distinct)
+
+
+def open_findings(task: TaskState) -> list[Finding]:
+    settled = {*task.evidence.accepted, *task.waived}
+    return [it for it in task.evidence.findings if it.fingerprint not in settled]
+
+
+def deferred(result: GateResult, *, has_reviewer: bool) -> GateResult:
+    """A check does not block if a reviewer will judge all its findings, or they only need listing."""
+    passable = ("mention", "judgement") if has_reviewer else ("mention",)
+    if result.findings and result.blocks and all(it.needs in passable for it in result.findings):
+        return replace(result, status=GateStatus.NOTED)
+    return result
+
+
+def in_words(proof: Sequence[Proof]) -> str:
+    return ", ".join(proof) or "none"
