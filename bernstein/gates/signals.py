@@ -113,6 +113,7 @@ class SignalProof:
     """Whether one of the task's commands fails without the change. Its own gate shows that it passes with it."""
 
     commands: Sequence[str]
+    gates: Sequence[GateSpec]
     config: QualityGates
     spec: GateSpec = field(default_factory=lambda: GateSpec(name="signal_proof", required=False))
     judges: Judges = Judges.CHANGE
@@ -126,6 +127,9 @@ class SignalProof:
 
     async def _needs_the_change(self, command: str, candidate: Candidate) -> bool:
         """Failing only for want of a test or a script that the author wrote is no proof: an empty one would do."""
+        for gate in (it for it in self.gates if it.command == command):
+            if (known := await candidate.base.known_result(gate)) and known.status is not GateStatus.FAILED:
+                return False
         paths = [it.path for it in candidate.diff if it.status != "deleted"]
         checks = {
             path: await candidate.tree.read(path) or b""

@@ -67,7 +67,7 @@ async def judge_change(order: Order, context: Context) -> msg.Judgement:
         own = [gate for gate in gates if gate.judges is Judges.CHANGE and applies(gate.spec, diff)]
         whole = [gate for gate in gates if gate.judges is Judges.TREE and applies(gate.spec, since_gated)]
         checks = [partial(run, gate) for gate in (*own, *(whole if order.baseline else ()))]
-        proofs = _proof_runs(order, context, gates)
+        proofs = [partial(run, gate) for gate in _proof_gates(order, context)]
         if world.settings.merge_queue.window == 1:  # One run at a time may be all that the tests can bear.
             slow = await _in_parallel(checks)
             slow += [] if failure_of(slow) else [await prove() for prove in proofs]
@@ -109,28 +109,19 @@ async def _run(order: Order, context: Context, gate: GatePlugin) -> GateResult:
     return proof.deferred(result, has_reviewer=order.change.has_reviewer)
 
 
-def _proof_runs(
-    order: Order, context: Context, gates: Sequence[GatePlugin]
-) -> list[Callable[[], Awaitable[GateResult]]]:
-    """What is tried on the old code, once for each piece of work."""
+def _proof_gates(order: Order, context: Context) -> list[GatePlugin]:
+    """They are run once for each piece of work."""
+    from bernstein.gates.proof import proof_gates
     from bernstein.gates.signals import SignalProof
 
-    change, config = order.change, context.world.settings.quality_gates
+    change, specs, config = order.change, order.built.gates, context.world.settings.quality_gates
     if change.evidence.examined or change.plain_revert or not order.built.diff:
         return []
     commands = [it.value for it in change.task.signals if it.type == "test_passes"]
-
-    async def signals() -> GateResult:
-        untried = list(commands)
-        for gate in gates:  # What a gate says of the old code is usually known already.
-            command = gate.spec.command or ""
-            if gate.judges is not Judges.TREE or command not in untried:
-                continue
-            if (await GateTrial(context, gate).of_target(order.onto)).status is not GateStatus.FAILED:
-                untried.remove(command)
-        return await _run(order, context, SignalProof(untried, config))
-
-    return [signals] if commands else []
+    return [
+        *([SignalProof(commands, specs, config)] if commands else []),
+        *proof_gates(specs, config, change.waived),
+    ]
 
 
 def _dispute(change: Change) -> list[GateResult]:
