@@ -13,7 +13,18 @@ from bernstein.core.cards import Card
 from bernstein.core.states import SessionStatus, TaskStatus
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
-from bernstein.core.values import Candidate, Carried, Failure, Input, Route, Routing, Turn, Verdict, Work
+from bernstein.core.values import (
+    Candidate,
+    Carried,
+    Failure,
+    Input,
+    ReviewAgents,
+    Route,
+    Routing,
+    Turn,
+    Verdict,
+    Work,
+)
 from bernstein.core.verdicts import GateResult
 from bernstein.plan.model import Plan, Task, Trust
 
@@ -116,8 +127,7 @@ class RunStarted(Fact, name="run.started"):
     with_backlog: bool = True
     left_out: tuple[str, ...] = ()
     """As in `FilesLeftOut`."""
-    review_agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The run's agents that can review, each with the usual models that it may use, weakest first."""
+    review_agents: ReviewAgents = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -131,7 +141,7 @@ class RunResumed(Fact, name="run.resumed"):
     candidates: tuple[Candidate, ...] = ()
     stay_open: bool = False
     left_out: tuple[str, ...] = ()
-    review_agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    review_agents: ReviewAgents = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from bernstein.core.values import (
     Evidence,
     Failure,
     Purpose,
+    ReviewAgents,
     Route,
     Routing,
     Turn,
@@ -248,7 +249,7 @@ class RunState:
     today: Day = field(default_factory=Day)
     """Earlier runs included."""
     candidates: tuple[Candidate, ...] = ()
-    review_agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    review_agents: ReviewAgents = field(default_factory=dict)
     unknown_models: list[str] = field(default_factory=list)
     """Candidates that their own CLI has refused."""
     cards: dict[str, Card] = field(default_factory=dict)

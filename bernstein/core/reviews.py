@@ -7,7 +7,15 @@ from bernstein.core import asking, choosing, proof, retries
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.model import RunState, SessionState, TaskState
-from bernstein.core.routing import fallbacks, named_reviewers, pinned, route_for, same_model, wants_review
+from bernstein.core.routing import (
+    fallbacks,
+    named_reviewers,
+    pinned,
+    review_instructions,
+    route_for,
+    same_model,
+    wants_review,
+)
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose, Route, Turn
 from bernstein.core.verdicts import Finding
@@ -46,15 +54,15 @@ def reviewers_by_preference(run: RunState, task: TaskState) -> list[Route]:
         return []
     author = _author(run, task)
     model = own.model or (author.model if author and author.route == own else None)
-    usual = () if own.base_url else run.review_agents[own.cli]
+    usual = () if own.base_url else run.review_agents[own.cli] or ()
     place = next((index for index, it in enumerate(usual) if same_model(it, model)), len(usual))
     others = [own.model_copy(update={"model": it, "effort": None}) for it in usual[place + 1 :]]
     if (role := run.settings.roles.get("reviewer")) and (role.cli or role.model):
         others.insert(0, pinned(run.settings, role))
     if task.turns and task.turns[0].failure:
         others = []  # The author's model is the one that is known to work.
-    spare = [it for it in fallbacks(run.settings) if it.cli in run.review_agents]
-    usable = [it for it in others if it.cli in run.review_agents and str(it) not in run.unknown_models]
+    spare = [it for it in fallbacks(run.settings) if _can_review(run, it)]
+    usable = [it for it in others if _can_review(run, it) and str(it) not in run.unknown_models]
     return [*usable, own, *spare]
 
 
@@ -66,12 +74,20 @@ def _author(run: RunState, task: TaskState) -> SessionState | None:
 
 
 def _own_agent(run: RunState, task: TaskState) -> Route | None:
-    """The author's if it can review, or else the run's."""
+    """The author's. The run's own stands in for one that came later, and wherever the user asked for a review."""
     if not run.review_agents:
         return None
     author = _author(run, task)
     route = author.route if author and author.route else route_for(run.settings, run.overrides, task.spec)
-    return next((it for it in (route, pinned(run.settings)) if it.cli in run.review_agents), None)
+    if _can_review(run, route):
+        return route
+    is_asked_for = run.settings.review.in_force == "always" or review_instructions(task.spec)
+    stand_in = pinned(run.settings) if is_asked_for or route.cli not in run.review_agents else None
+    return stand_in if stand_in and _can_review(run, stand_in) else None
+
+
+def _can_review(run: RunState, route: Route) -> bool:
+    return run.review_agents.get(route.cli) is not None
 
 
 def request(decision: Decision, task: TaskState) -> None:

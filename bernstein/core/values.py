@@ -15,6 +15,9 @@ from bernstein.plan.model import Trust
 OUTSIDE = "outside"
 """As a task's `cli`: no agent of ours takes it, and it waits for an outside worker's claim."""
 
+ReviewAgents = dict[str, tuple[str, ...] | None]
+"""Each of a run's agents, with the usual models that may review, weakest first. None if it cannot review."""
+
 
 class Route(AgentChoice):
     """The agent that a session runs."""

@@ -47,7 +47,7 @@ SPELLINGS = [
     ("internal_llm_provider: gemini\ninternal_llm_model: m", {"planner": {"cli": "gemini", "model": "m"}}),
     ("review: {cli: codex}", {"review": {"reviewers": [{"cli": "codex"}]}}),
     ("review: yes", {"review": {"reviewers": [{}]}}),
-    ("review: off", {}),
+    ("review: off", {"review": {"mode": "off"}}),
     ("generic: my agent", {"generic": {"command": "my agent"}}),
     ("generic: [my agent, --go]", {"generic": {"command": "'my agent' --go"}}),
     (

@@ -13,7 +13,7 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing
 from bernstein.core.model import role_for
 from bernstein.core.usage import Usage
-from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
+from bernstein.core.values import OUTSIDE, Candidate, Purpose, ReviewAgents, Route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.model import Task
 from bernstein.runtime.credentials import Credentials
@@ -41,7 +41,7 @@ class Roster:
         self._registry = Registry(settings)
         self.credentials = Credentials(settings, environment, connected(environment))
         self.candidates: tuple[Candidate, ...] = ()
-        self.review_agents: dict[str, tuple[str, ...]] = {}
+        self.review_agents: ReviewAgents = {}
         self._checked: dict[Route, Profile] = {}
 
     def settle(self, tasks: Iterable[Task]) -> None:
@@ -97,10 +97,11 @@ class Roster:
     def _vet_review(self, task: Task) -> None:
         asked_for = self.settings.review.in_force == "always" or routing.review_instructions(task)
         agents = {routing.route_for(self.settings, self.overrides, task).cli, self.settings.cli}
-        if asked_for and not self.settings.review.reviewers and agents.isdisjoint(self.review_agents):
+        can_review = any(self.review_agents.get(cli) is not None for cli in agents)
+        if asked_for and not (self.settings.review.reviewers or can_review):
             raise InputError(f"Task {task.id} needs a reviewer. Name one under `review` in bernstein.yaml.")
 
-    def _review_agents(self) -> dict[str, tuple[str, ...]]:
+    def _review_agents(self) -> ReviewAgents:
         """An agent that speaks plain text may bury its verdict in other output, so it reviews only if it is named."""
         routes = list(self._checked) or [routing.pinned(self.settings)]  # An open run may have no task yet.
         if (role := self.settings.roles.get("reviewer")) and self.settings.review.in_force != "off":
@@ -109,8 +110,9 @@ class Roster:
                 routes.append(route)
             except BernsteinError as error:
                 self.warnings[f"roles.reviewer is not used for reviews. {error}"] = None
-        found = {}
+        found: ReviewAgents = {}
         for cli in dict.fromkeys(route.cli for route in routes if route.cli != OUTSIDE):
+            found[cli] = None
             if self._registry.get(cli).profile.capabilities.channel != "text":
                 usual = map(self._judged, self._usual_routes(cli))
                 found[cli] = tuple(it.route.model for it in usual if it.route.model and not it.removed)

@@ -98,8 +98,11 @@ def test_a_summarizer_is_charged_and_a_ledger_deleted_mid_run_comes_back(scratch
     done = scratch.run().report
 
     lines = (scratch.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()
-    assert [json.loads(line)["purpose"] for line in lines] == ["work", "work", "summary", "work"]
-    assert dollars(cost("--json"), "role") == {"backend": 3, "summarizer": 0.5} and done["cost_usd"] == 3.5
+    assert [json.loads(line)["purpose"] for line in lines] == ["work", "work", "summary", "work", "review"]
+    assert (
+        dollars(cost("--json"), "role") == {"backend": 3, "summarizer": 0.5, "reviewer": 0}
+        and done["cost_usd"] == 3.5
+    )
 
 
 def test_unknown_is_never_zero(scratch, cost):

@@ -20,7 +20,7 @@ echo '{"type":"turn.completed","usage":{"input_tokens":1000000,"output_tokens":0
 def with_codex(scratch, **settings):
     (scratch.here / "bin/codex").write_text(FAKE_CODEX)
     (scratch.here / "bin/codex").chmod(0o755)
-    scratch.init(cli="codex", **settings)
+    scratch.init(cli="codex", review="off", **settings)
 
 
 def test_a_weekly_limit_on_one_model_leaves_the_work_to_the_others(scratch):

@@ -18,7 +18,7 @@ def test_a_failed_attempt_escalates_and_explain_says_why(scratch):
     scratch.task("a", "[[ $START == 1 ]] && touch bad || { rm bad; touch good; }", complexity="low")
     scratch.run()
     assert ["--model haiku" in it.arguments.replace("=", " ") for it in scratch.starts("a")] == [True, False]
-    first, second = json.loads(scratch.cli("routing", "explain", "a", "--json").out)
+    first, second, _review = json.loads(scratch.cli("routing", "explain", "a", "--json").out)
     assert (first["chosen"], second["chosen"]) == ("claude/haiku", "claude/sonnet")
     assert "above max_output_usd" in first["removed"]["claude/opus"]
     assert "claude/haiku failed" in scratch.cli("routing", "explain", "a").out

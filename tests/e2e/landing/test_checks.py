@@ -50,7 +50,9 @@ def test_an_agent_cannot_get_past_the_gates_by_weakening_them(scratch):
     done = run.finish(3)
     assert scratch.landed() == ["last", "moves"]
     for name, (_, check) in tricks.items():
-        assert done.task(name)["reason"].startswith(f"{check} failed")
+        # What needs judgement reaches the reviewer, whose bare pass accepts none of it.
+        cause = f"{check} failed" if name in ("settings", "frozen") else "the reviewer did not accept"
+        assert done.task(name)["reason"].startswith(cause)
 
 
 def test_a_finding_is_waived_by_the_allow_list_or_by_approve_and_gates_still_run(scratch):

@@ -1,8 +1,13 @@
 from tests.e2e.landing.support import NO_BAD_FILE, WATCHFUL, adds, gated, hold, release, statuses, verdicts
 
 
+def unreviewed(scratch, *args, **settings):
+    """A change takes its place in the queue only once it needs no review."""
+    scratch.init(*args, **{"review": "off"} | settings)
+
+
 def test_candidates_are_gated_at_once_on_those_ahead_up_to_the_window(scratch):
-    scratch.init(gate=WATCHFUL + "wait_for pass-$tree", merge_queue={"window": 3})
+    unreviewed(scratch, gate=WATCHFUL + "wait_for pass-$tree", merge_queue={"window": 3})
     for name in "abcd":
         hold(scratch, name)
     run = scratch.start()
@@ -24,7 +29,9 @@ def test_candidates_are_gated_at_once_on_those_ahead_up_to_the_window(scratch):
 
 
 def test_those_behind_a_failure_are_rebuilt_without_it_and_charged_nothing(scratch):
-    scratch.init(gate=WATCHFUL + "wait_for go\n" + NO_BAD_FILE, merge_queue={"window": 4}, max_retries=0)
+    unreviewed(
+        scratch, gate=WATCHFUL + "wait_for go\n" + NO_BAD_FILE, merge_queue={"window": 4}, max_retries=0
+    )
     for name in "abcd":
         hold(scratch, name, adds(name, "bad" if name == "b" else "good"))
     run = scratch.start()
@@ -42,7 +49,7 @@ def test_those_behind_a_failure_are_rebuilt_without_it_and_charged_nothing(scrat
 
 
 def test_of_two_changes_that_are_green_only_apart_the_second_goes_back(scratch):
-    scratch.init(gate='[[ $(cat *.txt | grep -c 0020) -le 1 ]] || { echo "number taken"; exit 1; }')
+    unreviewed(scratch, gate='[[ $(cat *.txt | grep -c 0020) -le 1 ]] || { echo "number taken"; exit 1; }')
     hold(scratch, "a", adds("a", "0020"))
     hold(scratch, "b", adds("b", "00$((19 + START))"))
     run = scratch.start()
@@ -54,7 +61,7 @@ def test_of_two_changes_that_are_green_only_apart_the_second_goes_back(scratch):
 
 
 def test_a_tree_that_passed_is_not_gated_again(scratch):
-    scratch.init(gate=WATCHFUL)
+    unreviewed(scratch, gate=WATCHFUL)
     scratch.task("a", adds("a"))
     scratch.task("b", adds("b"), after="a")
     scratch.task("c", "rm b.txt", after="b")
@@ -66,7 +73,7 @@ def test_a_tree_that_passed_is_not_gated_again(scratch):
 def start_a_batch(scratch, bad=""):
     """`a` holds the only place in the window while four more queue up behind it."""
     gate = WATCHFUL + "wait_for go\n" + NO_BAD_FILE
-    scratch.init(gate=gate, merge_queue={"window": 1, "batch": 4}, max_retries=0)
+    unreviewed(scratch, gate=gate, merge_queue={"window": 1, "batch": 4}, max_retries=0)
     for name in "abcde":
         hold(scratch, name, adds(name, "bad" if name in bad else "good"))
     run = scratch.start()
@@ -92,7 +99,7 @@ def test_a_red_batch_is_bisected_and_only_the_culprit_is_charged(scratch):
 
 
 def test_deterministic_lands_in_plan_order_through_retries_and_failures(scratch):
-    scratch.init(gate=NO_BAD_FILE)
+    unreviewed(scratch, gate=NO_BAD_FILE)
     hold(scratch, "a", f"{adds('a')}; ((START > 1)) || {adds('a', 'bad')}")
     hold(scratch, "b", adds("b", "bad"))
     hold(scratch, "c")

@@ -105,7 +105,7 @@ def test_a_question_that_nobody_answers_ends_the_run_and_can_be_answered_later(s
 
 @pytest.mark.parametrize(
     ("review", "is_reviewed"),
-    [("{mode: always}", True), ("{mode: auto}", False), ("{mode: off, reviewers: [{model: opus}]}", False)],
+    [("{mode: always}", True), ("{mode: auto}", True), ("{mode: off, reviewers: [{model: opus}]}", False)],
 )
 def test_the_mode_says_whether_a_change_is_reviewed(scratch, review, is_reviewed):
     scratch.init({"bernstein.yaml": f"cli: claude\nreview: {review}\n"})
@@ -158,8 +158,8 @@ def test_a_second_reviewer_from_another_provider_must_agree(scratch):
     assert done.task("disputed")["reason"] == "the reviewer rejected it: second"
 
 
-def test_llm_signals_get_a_reviewer_without_any_settings(scratch):
-    scratch.init(max_retries=0)
+def test_llm_signals_get_a_reviewer_even_with_review_off(scratch):
+    scratch.init(max_retries=0, review="off")
     reviewed(scratch, "a", says("pass"), completion_signals=[{"type": "llm_review", "value": "It is polite"}])
     reviewed(scratch, "b", says("fail"), completion_signals=[{"type": "llm_judge", "value": "It rhymes"}])
     reviewed(scratch, "plain", says("fail"))

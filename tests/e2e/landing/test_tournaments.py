@@ -31,14 +31,11 @@ def test_entries_take_turns_on_one_agent_and_a_lost_tournament_is_retried_alone(
     assert (len(scratch.starts("lost")), done.task("lost")["attempts"]) == (3, 2)
 
 
-def test_a_budget_neither_strands_finished_entries_nor_has_their_work_paid_for_again(scratch):
+def test_a_budget_does_not_strand_finished_entries(scratch):
     scratch.init(model="sonnet", max_agents=1, review={"reviewers": [{"model": "opus"}]})
     scratch.task("a", "COST=0.6; echo $START >a.txt", attempts=3)
     scratch.script("a", r"""finish '{\"verdict\": \"pass\"}'""", role="reviewer")
-    scratch.run("--budget", "1", expect=3)
-    assert scratch.reached("a", "done")
-
-    scratch.run("--budget", "9")
+    scratch.run("--budget", "1")
 
     assert [start.role for start in scratch.starts("a")] == ["backend", "backend", "reviewer"]
     assert scratch.sh("cat a.txt") == "1"
@@ -56,10 +53,10 @@ def test_reviewed_tournaments_go_on_after_the_budget_is_raised_and_nothing_is_pa
         scratch.script(name, review, role="reviewer")
 
     # The money lasts for all of a, and for b's entries, but not for their review.
-    spent = scratch.run("--budget", "1.35", expect=3)
-    assert scratch.landed() == ["a"] and "bernstein resume --budget" in spent.err
+    spent = scratch.run("--hard-budget", "1.35", expect=3)
+    assert scratch.landed() == ["a"] and "bernstein resume --hard-budget" in spent.err
     assert scratch.resume(expect=3).report["cost_usd"] == spent.report["cost_usd"]
-    done = scratch.resume("--budget", "5")
+    done = scratch.resume("--hard-budget", "5")
 
     assert scratch.landed() == ["a", "b"]
     assert scratch.sh("cat a.txt b.txt").split() == ["1", "2", "3"] * 2

@@ -64,7 +64,7 @@ def test_agents_and_gates_that_run_together_have_their_own_ports_and_temp_folder
     note = (
         'echo $BERNSTEIN_PORT_FIRST $BERNSTEIN_PORT_LAST $PORT "$TMPDIR" >>"$HERE/slots"; test -d "$TMPDIR"'
     )
-    scratch.init(gate=f"{note} || exit 1\n{WATCHFUL}wait_for go", merge_queue={"window": 2})
+    scratch.init(gate=f"{note} || exit 1\n{WATCHFUL}wait_for go", merge_queue={"window": 2}, review="off")
     scratch.task("a", f"{note} && {adds('a')}; wait_for b-started")
     scratch.task("b", f'touch "$HERE/b-started"; {note} && {adds("b")}')
     run = scratch.start()

@@ -36,7 +36,7 @@ def test_live_agents_are_adopted_and_finished_ones_collected(scratch):
 
     assert scratch.landed() == ["landed", "finished", "live"] and done.report["cost_usd"] == 2.02
     assert [len(scratch.starts(name)) for name in scratch.landed()] == [1, 1, 1] and not scratch.processes()
-    assert len((scratch.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()) == 3
+    assert len((scratch.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()) == 6
 
 
 def test_after_a_reboot_the_work_so_far_is_kept_and_no_attempt_is_charged(scratch):

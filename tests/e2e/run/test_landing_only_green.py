@@ -16,7 +16,7 @@ def test_tasks_run_side_by_side_and_each_lands_as_one_commit(scratch):
     assert scratch.sh("git status --porcelain; git for-each-ref refs/bernstein") == ""
     assert len(scratch.sh("git worktree list").splitlines()) == 1 and not scratch.processes()
     ledger = (scratch.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()
-    assert [json.loads(line)["cost_usd"] for line in ledger] == [0.01] * 3
+    assert sorted(json.loads(line)["cost_usd"] for line in ledger) == [0] * 3 + [0.01] * 3
 
 
 def test_a_red_gate_stops_even_an_instant_agent(scratch):

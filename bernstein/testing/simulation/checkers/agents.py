@@ -55,7 +55,7 @@ def keeps_to_the_limit(outcome: Outcome) -> Iterator[str]:
 
 
 def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
-    """A review is part of the work in flight, so a task's own budget does not hold it back."""
+    """A review is part of the work in flight, so only the hard budget holds it back."""
     settings = outcome.scenario.settings
     budget = min(it or math.inf for it in (settings.budget, settings.hard_budget, settings.daily_budget))
     spent: dict[str, float] = defaultdict(float)
@@ -65,7 +65,8 @@ def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
         elif isinstance(event, ev.SessionOpened):
             reviewing = outcome.run.sessions[event.session].turn.purpose is Purpose.REVIEW
             own = math.inf if reviewing else settings.task_budget or math.inf
-            if round(sum(spent.values()), 9) >= budget or round(spent[event.task], 9) >= own:
+            limit = settings.hard_budget or math.inf if reviewing else budget
+            if round(sum(spent.values()), 9) >= limit or round(spent[event.task], 9) >= own:
                 yield f"{event.session} was opened with its budget spent"
 
 
