@@ -11,6 +11,7 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.steering.intake import task_from_text
 from bernstein.api.views.lines import line_for
 from bernstein.api.views.progress import Progress
+from bernstein.api.views.report import unproven_first
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
 from bernstein.core.decision import Refused
@@ -135,9 +136,14 @@ def _summary(progress: Progress) -> str:
         lines.append(
             f"{len(landed)} of {counted(len(progress.tasks), 'task')} landed on {progress.run.branch}; cost {cost}."
         )
-    for task in sorted(progress.tasks, key=lambda it: it.status is TaskStatus.CLOSED)[:_MOST_NAMED]:
+    for task in sorted(unproven_first(progress.tasks), key=lambda it: it.status is TaskStatus.CLOSED)[
+        :_MOST_NAMED
+    ]:
         outcome = (
-            f"landed as {task.commit[:8]}" if task.commit else f"{task.status}: {task.reason or task.title}"
+            task.remarks[0] if task.answer is not None else f"{task.status}: {task.reason or task.title}"
+        )
+        outcome = (
+            f"landed as {task.commit[:8]} ({task.proof_in_words or 'a revert'})" if task.commit else outcome
         )
         lines.append(f"  {one_line(f'{task.id}: {outcome}')}")
     if progress.questions:

@@ -7,6 +7,7 @@ from bernstein.audit.dossiers import Dossier, Dossiers, Json, timestamp
 from bernstein.audit.scrubbing import scrubbed, without_credentials
 from bernstein.audit.signing import Signer
 from bernstein.core.model import RunState
+from bernstein.core.states import TaskStatus
 from bernstein.journal.entries import Line
 
 KIND = "receipt"
@@ -69,6 +70,7 @@ def _settings(lines: Sequence[Line]) -> list[Json]:
 
 def _task(run: RunState, dossier: Dossier) -> Json:
     task = run.tasks[dossier.task]
+    closed = task.status is TaskStatus.CLOSED
     return {
         "id": task.id,
         "title": task.spec.title,
@@ -80,6 +82,9 @@ def _task(run: RunState, dossier: Dossier) -> Json:
         "commit": dossier.commit,
         "tree": dossier.tree,
         "landed_earlier": task.carried.landed,
+        "proof": task.proof if closed else (),
+        "findings": [it.described for it in task.evidence.findings] if closed else [],
+        "unchanged": closed and task.needs_no_change,
         "gates": dossier.gate_results(),
         "sessions": [vars(session) for session in dossier.sessions.values()],
         "workers": dossier.workers,

@@ -42,6 +42,9 @@ class ReceiptTask(_Part):
     landed_earlier: str | None
     gates: dict[str, str]
     sessions: list[ReceiptSession]
+    proof: list[str] | None = None
+    """None in a receipt that does not record it."""
+    unchanged: bool = False
 
 
 class ReceiptApproval(_Part):

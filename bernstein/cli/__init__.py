@@ -16,6 +16,7 @@ COMMANDS = {
         "run": ("run.commands", "Run a plan or a goal, and land what passes."),
         "resume": ("run.commands", "Take up the latest run where it left off."),
         "stop": ("run.commands", "End the live run, keeping its work."),
+        "check": ("run.check", "Run the gates on the files that are here."),
         "demo": ("run.demo", "Watch a scripted run. It needs no agent and no key."),
     },
     "Look": {

@@ -42,8 +42,9 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
     if not task.carried.undoes:
         state.undone.pop(key, None)
         family = _ancestors(run, task), _subtasks(run, task)
+        shown = replace(task.evidence, verdict=None), task.account
         state.landed[key] = PastLanding(
-            run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, *family, proof=task.proof
+            run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, *family, *shown
         )
     elif earlier:
         state.undone[task.carried.undoes] = earlier

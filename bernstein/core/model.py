@@ -309,7 +309,8 @@ class PastLanding:
     """The router's arm that wrote it, which an undo counts against."""
     subtasks: tuple[Task, ...] = field(default=(), compare=False)
     """Those that it was split into. Its own commit does not hold their work."""
-    proof: tuple[Proof, ...] = field(default=(), compare=False)
+    evidence: Evidence = field(default_factory=Evidence, compare=False)
+    account: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

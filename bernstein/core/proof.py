@@ -37,6 +37,11 @@ def after_gates(evidence: Evidence, work: Work | None, results: Sequence[GateRes
     return replace(with_proof(evidence, found), examined=True, findings=distinct)
 
 
+def is_unproven(task: TaskState) -> bool:
+    """A revert that the user asked for needs no proof."""
+    return task.commit is not None and not (task.proof or task.carried.undoes)
+
+
 def open_findings(task: TaskState) -> list[Finding]:
     settled = {*task.evidence.accepted, *task.waived}
     return [it for it in task.evidence.findings if it.fingerprint not in settled]

@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-from bernstein.api.views.report import TaskReport
+from bernstein.api.views.report import TaskReport, unproven_first
 from bernstein.delivery.finished import FinishedRun
 from bernstein.delivery.markup import inert, subject
+from bernstein.gates.catalog import PROOF_GATES
 from bernstein.text import counted, duration, money
 
 ROOM = 20_000
@@ -20,11 +21,16 @@ def title_of(run: FinishedRun, mask: Mask) -> str:
 
 def body_of(run: FinishedRun, mask: Mask, opening: str = "") -> str:
     """Text is masked before it is escaped, which would hide a secret from the mask."""
-    tasks = _within_room(_task_row(task, mask) for task in run.report.tasks)
+    ordered = unproven_first(run.report.tasks)
+    tasks = _within_room(_task_row(task, mask) for task in ordered)
+    said = ((task.id, remark) for task in ordered for remark in task.remarks)
+    remarks = _within_room(f"- {inert(name, 60)}: {inert(mask(remark), 1000)}" for name, remark in said)
     parts = [
         opening or inert(mask(run.state.plan.description), 2000),
         outcome_of(run),
-        "### Tasks\n\n| Task | Result | Agent | Attempts | Cost |\n|---|---|---|--:|--:|\n" + tasks,
+        "### Tasks\n\n| Task | Result | Proof | Agent | Attempts | Cost |\n|---|---|---|---|--:|--:|\n"
+        + tasks,
+        remarks and f"### To know\n\n{remarks}",
         "### Gates\n\n" + gates_of(run, mask),
         "### Receipt\n\n" + _receipt(run),
     ]
@@ -41,13 +47,19 @@ def outcome_of(run: FinishedRun) -> str:
 
 
 def task_list(run: FinishedRun, mask: Mask) -> str:
-    return _within_room(f"- {inert(mask(task.title))}: {_result(task, mask)}" for task in run.report.tasks)
+    def line(task: TaskReport) -> str:
+        proof = task.proof_in_words and f" ({task.proof_in_words})"
+        return f"- {inert(mask(task.title))}: {_result(task, mask)}{proof}"
+
+    return _within_room(map(line, unproven_first(run.report.tasks)))
 
 
 def gates_of(run: FinishedRun, mask: Mask) -> str:
     results: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for commit in run.commits:
         for gate, status in run.gates.get(commit, {}).items():
+            if gate in PROOF_GATES:
+                continue
             results[mask(gate)][status.replace("_", " ")] += 1
     configured = [name for name in results if name in run.report.gates or set(results[name]) != {"passed"}]
     lines = [
@@ -64,12 +76,14 @@ def gates_of(run: FinishedRun, mask: Mask) -> str:
 def _task_row(task: TaskReport, mask: Mask) -> str:
     agent = inert("/".join(filter(None, (task.agent, task.model))), 60)
     name = f"{inert(task.id, 60)}: {inert(mask(task.title))}"
-    return f"| {name} | {_result(task, mask)} | {agent} | {task.attempts} | {money(task.cost_usd)} |"
+    return f"| {name} | {_result(task, mask)} | {task.proof_in_words} | {agent} | {task.attempts} | {money(task.cost_usd)} |"
 
 
 def _result(task: TaskReport, mask: Mask) -> str:
     if task.status != "closed":
         return f"did not land: {inert(mask(task.reason or task.status))}"
+    if task.answer is not None:
+        return "needed no change"
     return f"landed as {task.commit[:10]}" if task.commit else "done earlier"
 
 

@@ -39,6 +39,8 @@ KINDS = {
     )
 }
 
+CHECK_VARIABLE = "BERNSTEIN_GATES"
+"""Tells `bernstein check` an agent's gates, as JSON."""
 HOOKS = "hooks"
 """The gate that runs the repository's installed git hooks."""
 MESSAGE_FILE = ".git/COMMIT_EDITMSG"
@@ -51,6 +53,8 @@ CHECKS = ("secrets", "pii", "large_files", "conflict_markers", "protected_paths"
 OWN_TESTS = "own_tests"
 TARGET_TESTS = "target_tests"
 WAIVABLE = (*CHECKS, TARGET_TESTS)
+SIGNAL_PROOF = "signal_proof"
+PROOF_GATES = (SIGNAL_PROOF, OWN_TESTS, TARGET_TESTS)
 
 ALIASES = {
     "test": "tests",
@@ -101,6 +105,11 @@ def hooks_gate(installed: Sequence[str]) -> GateSpec:
 
 def checks_messages(gates: Sequence[GateSpec]) -> bool:
     return any(gate.name == HOOKS and MESSAGE_FILE in (gate.command or "") for gate in gates)
+
+
+def can_be_checked(gate: GateSpec) -> bool:
+    """Whether `bernstein check` runs it. The others need a commit, or the change apart from what it is on."""
+    return bool(gate.command) and kind_of(gate) not in (HOOKS, "mutation_testing", "coverage_delta")
 
 
 def time_limit(spec: GateSpec, config: QualityGates) -> float:

@@ -10,7 +10,7 @@ import anyio
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.paths import matches
 from bernstein.core.verdicts import GateResult, GateStatus
-from bernstein.gates.catalog import time_limit
+from bernstein.gates.catalog import SIGNAL_PROOF, time_limit
 from bernstein.gates.command import failure_summary, timeout_summary
 from bernstein.gates.contract import Candidate, GatePlugin, Judges, Tree
 from bernstein.gates.files import belongs_to_tests, decode
@@ -108,6 +108,8 @@ async def plainly_holding(task: Task, gates: Sequence[GateSpec], tree: Tree) -> 
                     f"{what} contains {quoted(signal.contains)}" if signal.contains else f"{what} exists"
                 )
     return found
+
+
 @dataclass(frozen=True)
 class SignalProof:
     """Whether one of the task's commands fails without the change. Its own gate shows that it passes with it."""
@@ -115,7 +117,7 @@ class SignalProof:
     commands: Sequence[str]
     gates: Sequence[GateSpec]
     config: QualityGates
-    spec: GateSpec = field(default_factory=lambda: GateSpec(name="signal_proof", required=False))
+    spec: GateSpec = field(default_factory=lambda: GateSpec(name=SIGNAL_PROOF, required=False))
     judges: Judges = Judges.CHANGE
 
     async def run(self, candidate: Candidate) -> GateResult:

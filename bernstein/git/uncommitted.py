@@ -1,6 +1,7 @@
 """A copy of the user's uncommitted work, in case an agent finds its way into the checkout."""
 
 import contextlib
+import math
 import os
 import shutil
 import tempfile
@@ -14,8 +15,8 @@ BACKUPS_KEPT = 10
 LARGEST_UNTRACKED_FILE = 5_000_000
 
 
-async def back_up(repository: Repository, run: str) -> str:
-    """Returns the ref. Its commit has the files, and that one's parent has what was staged."""
+async def snapshot(repository: Repository, *, largest: float = math.inf) -> tuple[str, str]:
+    """Trees of what is staged, if that has no conflict, and of the files. Larger untracked ones are left out."""
     with tempfile.TemporaryDirectory() as folder:
         checkout = WorkTree(repository, repository.root, Path(folder, "index"))
         with contextlib.suppress(FileNotFoundError):
@@ -24,9 +25,16 @@ async def back_up(repository: Repository, run: str) -> str:
         await checkout.git("add", "--update")
         packages = ("--exclude=node_modules", "--exclude=site-packages")
         new = (await checkout.git("ls-files", "-z", "--others", "--exclude-standard", *packages)).stdout
-        small = (path for path in new.split(b"\0")[:-1] if _is_small(repository.root / os.fsdecode(path)))
+        small = (
+            path for path in new.split(b"\0")[:-1] if _is_small(repository.root / os.fsdecode(path), largest)
+        )
         await checkout.update_index("--add", "--remove", lines=small)
-        tree = await checkout.write_tree()
+        return staged, await checkout.write_tree()
+
+
+async def back_up(repository: Repository, run: str) -> str:
+    """Returns the ref. Its commit has the files, and that one's parent has what was staged."""
+    staged, tree = await snapshot(repository, largest=LARGEST_UNTRACKED_FILE)
     ref, commit = f"{BACKUP_REFS}/{run}", repository.objects.commit
     head, before = await repository.resolve("HEAD"), await repository.resolve(ref)
     parent = await commit(staged, head, "Staged changes\n") if staged else head
@@ -37,5 +45,5 @@ async def back_up(repository: Repository, run: str) -> str:
     return ref
 
 
-def _is_small(path: Path) -> bool:
-    return os.path.isfile(path) and os.access(path, os.R_OK) and path.stat().st_size <= LARGEST_UNTRACKED_FILE
+def _is_small(path: Path, largest: float) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK) and path.stat().st_size <= largest

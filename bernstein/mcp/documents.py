@@ -24,7 +24,7 @@ Priority = Annotated[int, Field(ge=1, le=5, description="1 goes first.")]
 Wait = Annotated[float, Field(ge=0, le=300)]
 Workdir = Annotated[str | None, Field(description="If given, it must be the server's own repository.")]
 
-_BRIEF = {"id", "title", "status", "attempts", "commit", "cost_usd", "reason", "activity"}
+_BRIEF = {"id", "title", "status", "attempts", "commit", "cost_usd", "reason", "activity", "proof", "answer"}
 
 
 def listed(tasks: Sequence[TaskReport], *, detail: bool = False) -> Json:

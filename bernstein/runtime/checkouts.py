@@ -12,6 +12,7 @@ from bernstein.gates.contract import Edits, ShellResult
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.gate_cache import Key
+from bernstein.runtime.ports import World
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import acquire, setup_shell
 from bernstein.workspaces.pool import Altered
@@ -19,6 +20,13 @@ from bernstein.workspaces.pool import Altered
 
 async def gate_key(context: Context, commit: str, spec: GateSpec) -> Key:
     return await context.world.repository.tree_of(commit), f"{spec.name}\n{spec.command}"
+
+
+async def what_changed(world: World, workspace: str) -> Altered | None:
+    """What a gate's command did to its files, unless it may."""
+    altered, free = await world.workspaces.altered(workspace), world.settings.quality_gates.may_change
+    files = [path for path in altered.files if not matches_any(free, path)]
+    return replace(altered, files=files) if altered.lost or files else None
 
 
 class Checkout:
@@ -61,10 +69,7 @@ class Checkout:
         name = await self.workspace()
         environment = world.workspaces.environment(name, world.gate_environment)
         result = await run_shell(self._context, command, world.workspaces.path(name), environment, timeout)
-        altered, free = await world.workspaces.altered(name), world.settings.quality_gates.may_change
-        files = [path for path in altered.files if not matches_any(free, path)]
-        if altered.lost or files:
-            self.altered = replace(altered, files=files)
+        self.altered = await what_changed(world, name) or self.altered
         return result
 
     async def known_result(self, spec: GateSpec) -> GateResult | None:

@@ -166,7 +166,7 @@ class GateTrial:
                 self._gate, Candidate(tree, base, diff), spec.timeout_s or self._config.timeout_s
             )
         if tree.altered:
-            result = _despite(tree.altered, result)
+            result = despite(tree.altered, result)
         return replace(
             result,
             summary=redact(result.summary),
@@ -180,7 +180,7 @@ def _as_flaky(result: GateResult) -> GateResult:
     return replace(result, status=GateStatus.FLAKY, summary=_RERUN + result.summary)
 
 
-def _despite(altered: Altered, result: GateResult) -> GateResult:
+def despite(altered: Altered, result: GateResult) -> GateResult:
     """Whatever the gate says, it said it of other files than those that would land."""
     if altered.lost:
         return GateResult(result.gate, GateStatus.COULD_NOT_RUN, _LOST)

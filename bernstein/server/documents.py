@@ -12,6 +12,7 @@ from bernstein.core.decision import blocked_by
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import FailureKind
+from bernstein.core.verdicts import Proof
 from bernstein.plan.model import Signal, Trust
 
 PROGRESS_SHOWN = 100
@@ -63,6 +64,10 @@ class Task(Document):
     retry_count: int
     terminal_reason: str | None
     commit: str | None
+    proof: tuple[Proof, ...]
+    """What has been shown of its present work."""
+    findings: list[str]
+    review: str | None
     cost_usd: float | None
     warnings: list[str]
 
@@ -94,6 +99,9 @@ def task_document(run: RunState, activity: Activity, task: TaskState) -> Task:
         retry_count=max(task.attempts - 1, 0),
         terminal_reason=task.reason if task.status in SETTLED else None,
         commit=task.commit,
+        proof=task.proof,
+        findings=[it.described for it in task.evidence.findings],
+        review=task.evidence.verdict.text if task.evidence.verdict else None,
         cost_usd=task.usage.cost_usd,
         warnings=labels.get("warnings", []),
     )

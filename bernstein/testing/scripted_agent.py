@@ -8,10 +8,13 @@ The script gives each task a list of attempts, the last of which repeats:
         - - say: Writing the file
           - pause: 0.5
           - write: {hello.txt: Hello}
+    review:                # as a reviewer, it passes a change unless the diff adds one of these texts
+      "# TODO": It is not finished.
 
 It imports nothing of Bernstein, so that it starts quickly.
 """
 
+import json
 import os
 import sys
 import time
@@ -38,11 +41,24 @@ def perform(step: dict[str, Any]) -> None:
             sys.exit(f"{step!r} is not a step. Use say, pause or write.")
 
 
+def review(objections: dict[str, str], prompt: str) -> None:
+    added = [line for line in prompt.splitlines() if line.startswith("+")]
+    reasons = [reason for text, reason in objections.items() if any(text in line for line in added)]
+    verdict = {
+        "verdict": "fail" if reasons else "pass",
+        "reason": " ".join(reasons) or "It does what was asked.",
+    }
+    perform({"say": json.dumps(verdict)})
+
+
 def main(path: str) -> None:
     script = yaml.safe_load(Path(path).read_bytes())
     task, attempt = os.environ["BERNSTEIN_TASK_ID"], int(os.environ["BERNSTEIN_ATTEMPT"])
     if script.get("version") != FORMAT_VERSION:
         sys.exit(f"{path} needs `version: {FORMAT_VERSION}`.")
+    if os.environ.get("BERNSTEIN_ROLE") == "reviewer" and "review" in script:
+        review(script["review"], sys.stdin.buffer.read().decode(errors="replace"))
+        return
     if not (attempts := script["tasks"].get(task)):
         sys.exit(f"This agent is scripted, and {path} has nothing for the task {task}.")
     for step in attempts[min(attempt, len(attempts)) - 1]:

@@ -19,7 +19,7 @@ from bernstein.errors import BernsteinError, InputError
 from bernstein.text import clean, one_line
 from bernstein.tui.dialogs import Choice, Question, keys
 from bernstein.tui.drawing import cell, heading, plain
-from bernstein.tui.looks import URGENCY, state_of
+from bernstein.tui.looks import state_of, urgency
 from bernstein.tui.panes import PANES, Subject
 from bernstein.tui.steering import Steering
 from bernstein.tui.watching import Watch
@@ -123,7 +123,7 @@ class Dashboard(App[None]):
         ]
         self._parts["heading"].update(Text("\n").join(heading(self.watched, self.size.width - 2)))
         self.tasks.styles.height = max(3, len(rows) + 1)
-        self.tasks.show(sorted(rows, key=lambda task: URGENCY[task.status]), report.queue if report else [])
+        self.tasks.show(sorted(rows, key=urgency), report.queue if report else [])
         self._parts["columns"].update(self.tasks.columns.heading(), layout=False)
         self._pane_stale.set()
 

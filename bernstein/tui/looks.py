@@ -18,7 +18,8 @@ LOOKS = {
     TaskStatus.CLOSED: ("landed", "green"),
     TaskStatus.CANCELLED: ("cancelled", "dim"),
 }
-URGENCY = {status: rank for rank, status in enumerate(LOOKS)}
+_URGENCY = {status: rank for rank, status in enumerate(LOOKS)}
+_ROLES = {"resolver": "resolving", "reviewer": "in review", "tester": "tests first"}
 _LINE_STYLES = {
     " warning: ": "yellow",
     ": FAILED": "red",
@@ -27,11 +28,17 @@ _LINE_STYLES = {
 }
 
 
+def urgency(task: TaskReport) -> tuple[int, bool]:
+    return _URGENCY[task.status], not task.unproven
+
+
 def state_of(task: TaskReport) -> tuple[str, str]:
     """Its label and style."""
     label, style = LOOKS[task.status]
-    if task.status in WITH_AGENT and task.role in ("resolver", "reviewer"):
-        label = {"resolver": "resolving", "reviewer": "in review"}[task.role]
+    if task.status in WITH_AGENT and task.role in _ROLES:
+        label = _ROLES[task.role]
+    if task.unproven:
+        return "unproven", "yellow"
     return label + (f" #{task.attempts}" if task.attempts > 1 else ""), style
 
 
@@ -43,6 +50,10 @@ def activity_of(task: TaskReport, queue: list[str]) -> tuple[str, str]:
     if task.status is TaskStatus.DONE and task.id in queue:
         ahead = queue.index(task.id)
         return f"In the merge queue, behind {ahead}" if ahead else "At the gates", ""
+    if task.answer is not None:
+        return f"No change: {task.answer}", "dim"
+    if task.proof:
+        return f"{task.title} (proof: {task.proof_in_words})", "dim"
     return task.activity or task.reason or task.title, "" if task.activity else "dim"
 
 

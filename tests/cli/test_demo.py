@@ -18,6 +18,11 @@ def test_the_demo_needs_no_repository_identity_agent_or_key(scratch):
     assert sorted(scratch.landed()) == ["command", "frequency", "manual", "median", "sentences"]
     assert out.index("median: starting") < out.index("agent finished")
     assert re.search(r'`median` ended with "Done. All tests pass."\s+But .*test_even_count', out, re.DOTALL)
+    assert re.search(r'`frequency` ended with "Done, with tests."\s+But its reviewer said', out)
+    assert (
+        re.search(r"frequency +\w{8} +tests, review ", out)
+        and scratch.sh("git log -S TODO --format=%h") == ""
+    )
     assert len(re.findall(r"^  \w{8}  green  ", out, re.MULTILINE)) == 6
     assert scratch.sh("git status --porcelain; git log -S 'len(lengths) // 2' --format=%h") == ""
 

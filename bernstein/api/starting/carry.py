@@ -52,7 +52,7 @@ async def carry_over(
     for name, fingerprint in prints.items():
         landings, letter = past[fingerprint], left.get(fingerprint)
         if here := [landing for landing in landings if landing in present]:
-            found[name] = Carried(present[here[-1]], trust=here[-1].trust, evidence=Evidence(here[-1].proof))
+            found[name] = Carried(present[here[-1]], trust=here[-1].trust, evidence=here[-1].evidence)
         elif fingerprint in unrecorded:
             found[name] = Carried(
                 unrecorded[fingerprint].commit, evidence=Evidence(unrecorded[fingerprint].proof)
@@ -77,7 +77,12 @@ async def _work_of(repository: Repository, earlier: Unlanded | PastLanding) -> C
         return earlier.carried if work is None or await repository.resolve(work.commit) else None
     # It landed somewhere else, such as the run's own branch. Its commit is as good as an agent's work.
     parent = await repository.resolve(f"{earlier.commit}^")
-    return Carried(work=Work(earlier.commit, parent), finished=True, trust=earlier.trust) if parent else None
+    if parent is None:
+        return None
+    work = Work(earlier.commit, parent)
+    return Carried(
+        work=work, finished=True, trust=earlier.trust, evidence=earlier.evidence, account=earlier.account
+    )
 
 
 def _fingerprint(key: str) -> str:

@@ -1,8 +1,9 @@
 """Choosing a run's gates, in a workspace that is set up as theirs will be. `run`, `doctor` and `init` all do it here."""
 
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -21,10 +22,11 @@ from bernstein.gates.shell import Which, missing_program
 from bernstein.git.repository import Repository
 from bernstein.process.jobs import Jobs
 from bernstein.runtime.candidates import find_program
+from bernstein.runtime.checkouts import what_changed
 from bernstein.runtime.ports import World
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up
-from bernstein.workspaces.pool import WorkspacePool
+from bernstein.workspaces.pool import Altered, WorkspacePool
 
 _WORKSPACE = "gate-0"
 QUIET_SECONDS = 1.5
@@ -75,12 +77,12 @@ async def gates_at(
         installs = WorkspacePool(project.repository, settings, project.environment).installs(paths)
         which = str if installs else which
     elif base and pool.installs(paths):
-        world, warnings, _ = await _set_up(project, settings, pool, base)
-        which = partial(_with_packages, project, world)
+        async with _set_up(project, settings, pool, base) as (host, warnings):
+            which = partial(_with_packages, project, host.world)
     gates, said = await choose_gates(config, tree, which)
     if base and not settings.cluster.address and (fetch := await _fetch_command(tree, gates)):
-        _, _, output = await _set_up(project, settings, pool, base, then=fetch)
-        if reason := pre_commit_config.why_not_fetched(output):
+        fetched, _ = await run_in_workspace(project, settings, pool, base, fetch, config.timeout_s)
+        if reason := pre_commit_config.why_not_fetched(fetched.output):
             gates, said = await choose_gates(config, tree, which, reason)
     names = {HOOKS, *(gate.name for gate in gates)}
     gates += tuple(
@@ -105,22 +107,35 @@ async def _fetch_command(tree: StoredTree, gates: Sequence[GateSpec]) -> str | N
     return pre_commit_config.fetch_command(text.decode(errors="replace"), command)
 
 
+async def run_in_workspace(
+    project: Project, settings: Settings, pool: WorkspacePool, commit: str, command: str, timeout: float
+) -> tuple[ShellResult, Altered | None]:
+    """As a gate's command is run, but outside any run."""
+    async with _set_up(project, settings, pool, commit) as (host, _):
+        world = host.world
+        environment = pool.environment(_WORKSPACE, world.gate_environment)
+        result = await run_shell(host, command, pool.path(_WORKSPACE), environment, timeout)
+        return replace(result, output=world.redact(result.output)), await what_changed(world, _WORKSPACE)
+
+
+@asynccontextmanager
 async def _set_up(
-    project: Project, settings: Settings, pool: WorkspacePool, base: str, then: str = ""
-) -> tuple[World, list[str], str]:
-    """Returns warnings, and what `then` printed. It writes nothing in the checkout, and is safe beside a live run."""
+    project: Project, settings: Settings, pool: WorkspacePool, base: str
+) -> AsyncIterator[tuple[_Host, list[str]]]:
+    """Also gives warnings. It writes nothing in the checkout, and is safe beside a live run."""
     jobs = Jobs(pool.folder / ".jobs", project.environment)
-    world = project.world(project.roster(settings, Overrides()), pool, jobs=jobs)
-    async with anyio.create_task_group() as group:
-        group.start_soon(_announce, project)
-        try:
-            outcome: tuple[list[str], str] | BernsteinError = await _install(world, pool, jobs, base, then)
-        except BernsteinError as error:
-            outcome = error  # Raised from here, it would arrive in a group.
-        group.cancel_scope.cancel()
-    if isinstance(outcome, BernsteinError):
-        raise outcome
-    return world, *outcome
+    host = _Host(project.world(project.roster(settings, Overrides()), pool, jobs=jobs))
+    async with pool.reserved():
+        async with anyio.create_task_group() as group:
+            group.start_soon(_announce, project)
+            try:
+                outcome: list[str] | BernsteinError = await _install(host, pool, jobs, base)
+            except BernsteinError as error:
+                outcome = error  # Raised from here, it would arrive in a group.
+            group.cancel_scope.cancel()
+        if isinstance(outcome, BernsteinError):
+            raise outcome
+        yield host, outcome
 
 
 async def _announce(project: Project) -> None:
@@ -128,27 +143,17 @@ async def _announce(project: Project) -> None:
     project.on_progress("Installing the project's packages in a workspace...")
 
 
-async def _install(
-    world: World, pool: WorkspacePool, jobs: Jobs, base: str, then: str
-) -> tuple[list[str], str]:
-    async with pool.reserved():
-        for name in jobs.names():
-            await jobs.remove(name)
-        await pool.check_out(_WORKSPACE, base)
-        host = _Host(world)
-        try:
-            warnings = await set_up(host, _WORKSPACE)
-        except SetupFailed as error:
-            said = "\n".join(error.output.strip().splitlines()[-15:])
-            raise BernsteinError(
-                f"A workspace could not be set up, so nothing was started: {error}\n{said}".strip()
-            ) from None
-        if not then:
-            return warnings, ""
-        environment = pool.environment(_WORKSPACE, world.gate_environment)
-        timeout = world.settings.quality_gates.timeout_s
-        result = await run_shell(host, then, pool.path(_WORKSPACE), environment, timeout)
-        return warnings, world.redact(result.output)
+async def _install(host: _Host, pool: WorkspacePool, jobs: Jobs, base: str) -> list[str]:
+    for name in jobs.names():
+        await jobs.remove(name)
+    await pool.check_out(_WORKSPACE, base)
+    try:
+        return await set_up(host, _WORKSPACE)
+    except SetupFailed as error:
+        said = "\n".join(error.output.strip().splitlines()[-15:])
+        raise BernsteinError(
+            f"A workspace could not be set up, so nothing was started: {error}\n{said}".strip()
+        ) from None
 
 
 def _without_packages(project: Project, paths: Sequence[str], program: str) -> str | None:

@@ -101,6 +101,8 @@ class History:
         """What a task landed, or else its latest saved work. Keys are blanked out."""
         state, repository = self._project.state(), self._project.repository
         found = find_task(self._project.latest_run(), task) if not self._is_older(task) else None
+        if found and found.needs_no_change:
+            raise BernsteinError(f"{task} changed nothing. `bernstein status` shows its agent's reason.")
         older = [it.carried.work for it in unlanded(state).values() if it.spec.id == task]
         commits = [it.commit for it in state.landed.values() if it.task == task]
         work = found.work if found else next(reversed(older), None)

@@ -8,10 +8,16 @@ from bernstein.core.cards import Card
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
-from bernstein.gates.catalog import CHECKS
-from bernstein.text import counted, duration, money, one_line
+from bernstein.gates.catalog import CHECKS, PROOF_GATES
+from bernstein.text import counted, duration, listed, money, one_line
 
 _LONGEST_TEXT = 300
+_TURNS = {
+    Purpose.WORK: "gets another attempt",
+    Purpose.RESOLVE: "goes to a resolver",
+    Purpose.REVIEW: "goes to review",
+    Purpose.TEST: "goes to a tester",
+}
 _MOVES = {
     TaskStatus.FAILED: "FAILED",
     TaskStatus.BLOCKED: "blocked",
@@ -126,11 +132,18 @@ def _about_task(event: ev.Event) -> str | None:
         case ev.AgentEnded(failure=failure, trouble=None) | ev.Rejected(failure=failure) if failure:
             return f"did not land: {failure.message}"
         case ev.TurnOwed(turn=turn) if turn.purpose is not Purpose.WORK or (turn.failure and turn.charged):
-            return {Purpose.RESOLVE: "goes to a resolver", Purpose.REVIEW: "goes to review"}.get(
-                turn.purpose, "gets another attempt"
-            )
+            return _TURNS[turn.purpose]
+        case ev.TestsWritten(work=work) if work:
+            return "its tests are written, and fail on the target"
+        case ev.ClosedUnchanged():
+            return "needs no change"
         case ev.Verified(gates=gates):
-            return "passed " + (", ".join(map(_gate, filter(_is_notable, gates))) or "the built-in checks")
+            passed = ", ".join(map(_gate, filter(_is_notable, gates))) or "the built-in checks"
+            found = [it.described for gate in gates for it in gate.findings]
+            asides = [f"proof: {gate.proves}" for gate in gates if gate.proves] + (
+                [f"found {listed(found, 2)}"] if found else []
+            )
+            return "; ".join([f"passed {passed}", *asides])
         case ev.Landed(commit=commit):
             return f"landed as {commit[:8]}"
         case ev.TaskMoved(target=target, reason=reason) if target in _MOVES:
@@ -150,7 +163,7 @@ def _about_task(event: ev.Event) -> str | None:
 
 
 def _is_notable(result: GateResult) -> bool:
-    return result.gate not in CHECKS
+    return result.gate not in (*CHECKS, *PROOF_GATES) and result.status is not GateStatus.NOTED
 
 
 def _gate(result: GateResult) -> str:

@@ -1,6 +1,7 @@
 """How a run stands: the document behind `--json-status` and `status --json`."""
 
 import shlex
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -11,6 +12,7 @@ from bernstein.core.decision import blocked_by
 from bernstein.core.history import is_parked
 from bernstein.core.lifecycle import merge_command
 from bernstein.core.model import RunState, TaskState
+from bernstein.core.proof import is_unproven
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import FailureKind, Purpose
 from bernstein.core.verdicts import Proof
@@ -55,6 +57,25 @@ class TaskReport(_Document):
     """What its last reviewer said."""
     answer: str | None = None
     """Why it needed no change, in its agent's words. It then has no commit."""
+    unproven: bool = False
+    """It has landed with no proof, so only reading it shows whether it was done."""
+
+    @property
+    def proof_in_words(self) -> str:
+        return "unproven" if self.unproven else ", ".join(self.proof)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader should know of a task that is closed, beside its proof."""
+        return [
+            *([f"No change: {self.answer}"] if self.answer is not None else []),
+            *(f"Finding: {it}" for it in self.findings),
+        ]
+
+
+def unproven_first(tasks: Iterable[TaskReport]) -> list[TaskReport]:
+    """Then those with findings, and otherwise in the order given."""
+    return sorted(tasks, key=lambda task: (not task.unproven, not task.findings))
 
 
 class Report(_Document):
@@ -163,6 +184,7 @@ def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str 
         proof=list(task.proof) if landed else [],
         findings=[it.described for it in task.evidence.findings] if landed else [],
         review=task.evidence.verdict.text if task.evidence.verdict else None,
+        unproven=is_unproven(task),
         answer=task.account if landed and task.needs_no_change else None,
     )
 
@@ -191,7 +213,7 @@ def _advice(run: RunState, state: str, now: float) -> list[str]:
             "bernstein dead-letter retry TASK  # try one again",
         ]
     for task in run.tasks.values():
-        name = ("-- " if task.id.startswith("-") else "") + shlex.quote(task.id)
+        name = _as_argument(task.id)
         if task.id in asked:
             advice += [
                 f"bernstein diff {name}  # see the change",
@@ -206,6 +228,11 @@ def _advice(run: RunState, state: str, now: float) -> list[str]:
             advice.append(f'bernstein steer {name} "YOUR ANSWER"  # let its agent go on')
         elif blocked_by(task) is FailureKind.SUSPENDED:
             advice.append(f"bernstein task resume {name}  # let it go on")
+    unproven = [task for task in run.tasks.values() if task.ticket and is_unproven(task)]
+    for task in unproven[:_MOST_FAILURES_NAMED]:
+        advice.append(
+            f"bernstein diff {_as_argument(task.id)}  # nothing proves that it was done, so read it"
+        )
     advice = advice[:_MOST_ADVICE]
     if state == "running":
         return [*advice, "bernstein live  # watch it"]
@@ -218,6 +245,10 @@ def _advice(run: RunState, state: str, now: float) -> list[str]:
             else []
         )
     return advice or ["bernstein recap  # what landed, and at what cost"]
+
+
+def _as_argument(name: str) -> str:
+    return ("-- " if name.startswith("-") else "") + shlex.quote(name)
 
 
 def _why_resume(run: RunState, state: str, now: float) -> str | None:

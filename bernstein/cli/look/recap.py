@@ -6,7 +6,7 @@ import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.views.lines import line_for
-from bernstein.api.views.report import Report, TaskReport
+from bernstein.api.views.report import Report, TaskReport, unproven_first
 from bernstein.cli.common import in_repository, json_option
 from bernstein.cli.run.summary import headline
 from bernstein.cli.text import columns, duration, money, one_line, say, say_json, warn
@@ -47,19 +47,25 @@ def recap(run: str | None, markdown: bool, as_json: bool) -> None:
 
 def _show(report: Report, happenings: list[str]) -> None:
     say(headline(report) + (f"\nWhy: {one_line(report.reason)}." if report.reason else "") + "\n")
-    header = ["TASK", "TITLE", "STATE", "ATTEMPTS", "TIME", "COST", "COMMIT OR REASON"]
-    say("\n".join(columns([header, *map(_row, report.tasks)], indent="")))
+    header = ["TASK", "TITLE", "STATE", "ATTEMPTS", "TIME", "COST", "PROOF", "COMMIT OR REASON"]
+    say("\n".join(columns([header, *map(_row, unproven_first(report.tasks))], indent="")))
     onward = [command for command in report.next if not command.startswith("bernstein recap")]
-    for heading, items in (("Along the way", happenings), ("Next", onward)):
+    for heading, items in (("To know", _remarks(report)), ("Along the way", happenings), ("Next", onward)):
         if items:
             say("\n".join([f"\n{heading}:", *(f"  {item}" for item in items)]))
     warn(report.warnings)
 
 
+def _remarks(report: Report) -> list[str]:
+    return [one_line(f"{task.id}: {remark}") for task in report.tasks for remark in task.remarks]
+
+
 def _is_notable(record: ev.Record) -> bool:
     match record.event:
         case ev.Verified(gates=gates):
-            return any(gate.status not in (GateStatus.PASSED, GateStatus.SKIPPED) for gate in gates)
+            return any(
+                gate.status not in (GateStatus.PASSED, GateStatus.SKIPPED, GateStatus.NOTED) for gate in gates
+            )
         case ev.AgentEnded(failure=failure, verdict=verdict):
             return failure is not None or (verdict is not None and verdict.decision != "pass")
     kinds = (
@@ -78,11 +84,15 @@ def _markdown(report: Report, happenings: list[str]) -> str:
     lines += ["", f"Why: {_escaped(report.reason)}."] if report.reason else []
     lines += [
         "",
-        "| Task | Title | State | Attempts | Time | Cost | Commit or reason |",
-        "|---|---|---|---|---|---|---|",
+        "| Task | Title | State | Attempts | Time | Cost | Proof | Commit or reason |",
+        "|---|---|---|---|---|---|---|---|",
     ]
-    lines += ["| " + " | ".join(map(_escaped, _row(task))) + " |" for task in report.tasks]
-    for heading, items in (("Along the way", happenings), ("Warnings", report.warnings)):
+    lines += ["| " + " | ".join(map(_escaped, _row(task))) + " |" for task in unproven_first(report.tasks)]
+    for heading, items in (
+        ("To know", _remarks(report)),
+        ("Along the way", happenings),
+        ("Warnings", report.warnings),
+    ):
         lines += ["", f"## {heading}", "", *(f"- {_escaped(item)}" for item in items)] if items else []
     lines += (
         ["", "## Next", "", *(f"    {one_line(command)}" for command in report.next)] if report.next else []
@@ -92,7 +102,7 @@ def _markdown(report: Report, happenings: list[str]) -> str:
 
 def _row(task: TaskReport) -> list[str]:
     state = "skipped" if task.skipped else "landed" if task.status is TaskStatus.CLOSED else task.status
-    outcome = (task.commit or "")[:8] or task.reason or ""
+    outcome = (task.commit or "")[:8] or task.reason or ("" if task.answer is None else "no change")
     return [
         task.id,
         task.title,
@@ -100,6 +110,7 @@ def _row(task: TaskReport) -> list[str]:
         str(task.attempts),
         duration(task.seconds),
         money(task.cost_usd),
+        task.proof_in_words,
         outcome,
     ]
 

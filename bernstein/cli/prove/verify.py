@@ -59,20 +59,24 @@ def _show(receipt: Receipt) -> None:
     landed = sum(task.status == "closed" for task in receipt.tasks)
     progress = f"{landed} of {counted(len(receipt.tasks), 'task')} landed on {receipt.branch}"
     say(one_line(f"Run {receipt.run} {receipt.state}: {progress}, cost {money(receipt.cost_usd)}."))
-    rows = [_row(task) for task in receipt.tasks]
-    rows += [[it.task or "plan", it.outcome, it.by, f"{it.kind} approval"] for it in receipt.approvals]
+    rows = [_row(task) for task in sorted(receipt.tasks, key=lambda it: not (it.commit and it.proof == []))]
+    rows += [[it.task or "plan", it.outcome, it.by, "", f"{it.kind} approval"] for it in receipt.approvals]
     more = [f"  ... and {len(rows) - _MOST_ROWS} more"] if rows[_MOST_ROWS:] else []
     say("\n".join([*columns(rows[:_MOST_ROWS]), *more, ""]))
 
 
 def _row(task: ReceiptTask) -> list[str]:
-    authors = (it for it in task.sessions if it.purpose != "review" and it.agent)
+    authors = (it for it in task.sessions if it.purpose not in ("review", "test") and it.agent)
     agents = ", ".join(dict.fromkeys("/".join(filter(None, (it.agent, it.model))) for it in authors))
+    proof = "" if task.proof is None or task.status != "closed" else ", ".join(task.proof) or "unproven"
+    if task.unchanged:
+        return [task.id, "no change", agents, ", ".join(task.proof or ()), ""]
     if task.status == "closed" and not task.commit:
-        return [task.id, "skipped", "", "landed earlier" if task.landed_earlier else "ticked off"]
+        return [task.id, "skipped", "", "", "landed earlier" if task.landed_earlier else "ticked off"]
     return [
         task.id,
         (task.commit or "")[:8] or task.status,
         agents,
+        proof,
         gates_line(task.gates) if task.gates else "",
     ]

@@ -21,9 +21,10 @@ from bernstein.plan.load import load_plan
 from bernstein.testing import demo as project
 
 _SCRIPTED = """\
-The agent here is SCRIPTED: no model, no key, no cost. The worktrees, gates and
-merge queue are real. Three tasks start at once. Watch `median`: its agent will
-say that all tests pass, and they do not.
+The agents here are SCRIPTED: no model, no key, no cost. The workspaces, gates
+and merge queue are real. Three tasks start at once. The agent of `median` will
+say that all tests pass, and they do not. That of `frequency` will hand in a
+TODO and an empty test.
 """
 
 
@@ -74,7 +75,11 @@ async def _caught(orchestrator: Orchestrator) -> dict[str, tuple[str, str]]:
     claims, caught = dict[str, str](), dict[str, tuple[str, str]]()
     for record in await orchestrator.history.events():
         task, event = record.task or "", record.event
-        if isinstance(event, ev.AgentEnded):
+        if isinstance(event, ev.AgentEnded) and event.verdict:
+            if event.verdict.decision == "fail":
+                said = f"its reviewer said: {one_line(event.verdict.text).rstrip('.')}"
+                caught.setdefault(task, (claims.get(task, ""), said))
+        elif isinstance(event, ev.AgentEnded):
             claims[task] = one_line(event.summary.strip().rpartition("\n")[2])[:200]
         elif isinstance(event, ev.Rejected):
             caught.setdefault(task, (claims.get(task, ""), one_line(event.failure.message)))
@@ -86,7 +91,7 @@ def _farewell(root: Path, retried: list[str]) -> str:
         "\nThe repository is yours to look at, and to delete:",
         *([] if shutil.which("bernstein") else _onto_path()),
         f"  cd {shlex.quote(str(root))}",
-        *(f"  bernstein logs {task}  # the claim, the failed gate and the retry" for task in retried),
+        *(f"  bernstein logs {task}  # the claim, the objection and the retry" for task in retried),
         "  git log --stat",
         '\nIn a project of your own: `bernstein doctor`, then `bernstein -g "GOAL"`.',
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from bernstein.api.views.report import Report, TaskReport
+from bernstein.api.views.report import Report, TaskReport, unproven_first
 from bernstein.cli.text import columns, counted, duration, money, one_line, say, warn
 from bernstein.core.states import STUCK, UNDER_WAY, TaskStatus
 from bernstein.text import listed
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bernstein.api.starting.preview import Preview
 
 MOST_ROWS = 30
+LONGEST_REMARK = 600
 _COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
 
 
@@ -32,10 +33,21 @@ def show_summary(
     landed = [task for task in report.tasks if task.status is TaskStatus.CLOSED]
     left = [task for task in report.tasks if task.status is not TaskStatus.CLOSED]
     # Only the first rows may be shown, so the news comes first.
-    landed.sort(key=lambda task: task.skipped)
+    landed = sorted(unproven_first(landed), key=lambda task: task.skipped)
     left.sort(key=_rank)
     sections = {
-        "Landed": [[task.id, (task.commit or "")[:8], task.title + _aside(task)] for task in landed],
+        "Landed": [
+            [
+                task.id,
+                (task.commit or "")[:8] or ("no change" if task.answer is not None else ""),
+                task.proof_in_words,
+                task.title + _aside(task),
+            ]
+            for task in landed
+        ],
+        "To know": [
+            [task.id, _cut(it, whole)] for task in landed if not task.skipped or whole for it in task.remarks
+        ],
         "Under way" if report.state == "running" else "Not landed": [
             [task.id, task.status, _detail(task, report)] for task in left
         ],
@@ -56,6 +68,14 @@ def show_summary(
         say("\n".join(["\nNext:", *(f"  {command}" for command in report.next)]), error=error)
 
 
+def _cut(remark: str, whole: bool) -> str:
+    return (
+        remark
+        if whole or len(remark) <= LONGEST_REMARK
+        else f"{remark[:LONGEST_REMARK]}... See `bernstein status`."
+    )
+
+
 def _rank(task: TaskReport) -> int:
     if task.failure == "dependency" or task.status is TaskStatus.PLANNED:
         return 3
@@ -70,7 +90,8 @@ def _detail(task: TaskReport, report: Report) -> str:
 
 def _aside(task: TaskReport) -> str:
     if task.skipped:
-        return " (skipped: landed earlier)" if task.commit else " (skipped: ticked off)"
+        why = "landed earlier" if task.commit else "ticked off" if task.answer is None else "checked earlier"
+        return f" (skipped: {why})"
     return f" ({task.attempts} attempts)" if task.attempts > 1 else ""
 
 

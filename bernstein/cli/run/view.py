@@ -16,7 +16,7 @@ from rich.text import Text
 from bernstein.api.views.report import Report, TaskReport
 from bernstein.cli.text import duration, money, one_line
 from bernstein.core.states import WITH_AGENT, TaskStatus
-from bernstein.tui.looks import URGENCY, activity_of, agent_of, state_of, style_of
+from bernstein.tui.looks import activity_of, agent_of, state_of, style_of, urgency
 
 REFRESH_SECONDS = 0.25
 
@@ -73,7 +73,7 @@ def draw(report: Report, width: int, height: int) -> RenderableType:
     ]
     footer += [_line(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
     room = max(3, height - len(footer) - 6)
-    chosen = {task.id for task in sorted(report.tasks, key=lambda task: URGENCY[task.status])[:room]}
+    chosen = {task.id for task in sorted(report.tasks, key=urgency)[:room]}
     if hidden := len(report.tasks) - len(chosen):
         footer.insert(0, _line(f"… and {hidden} more", "dim"))
     return Group(

@@ -33,7 +33,7 @@ def notice_for(record: ev.Record) -> Notice | None:
                 ("budget.warning",), f"{percent}% of the {setting} is spent: ${spent:.2f} of ${budget:.2f}."
             )
         case ev.TaskMoved(task, TaskStatus.DONE, TaskStatus.CLOSED):
-            return Notice(("task.completed",), f"{task} landed.")
+            return Notice(("task.completed",), f"{task} is done.")
         case ev.TaskMoved(task, target=TaskStatus.FAILED, reason=reason):
             return Notice(("task.failed",), f"{task} failed: {reason}.")
         case ev.ApprovalRequested(task, card) if card.expires_at:

@@ -71,7 +71,8 @@ def brief_of(name: str, state: State) -> Brief | None:
     def neighbours(names: tuple[str, ...]) -> tuple[Neighbour, ...]:
         others = [run.tasks[name] for name in names[:MOST_DEPENDENCIES_SHOWN] if name in run.tasks]
         return tuple(
-            Neighbour(other.spec, other.summary, other.files, other.trust, other.lesson) for other in others
+            Neighbour(other.spec, other.account or other.summary, other.files, other.trust, other.lesson)
+            for other in others
         )
 
     return Brief(

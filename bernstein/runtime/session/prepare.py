@@ -6,9 +6,11 @@ from dataclasses import astuple, replace
 from functools import cache
 from pathlib import Path
 
+from bernstein.config.model import GateSpec
 from bernstein.core.values import Conversation, Input, Purpose
+from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
 from bernstein.git.repository import Combined
-from bernstein.journal import layout
+from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
 from bernstein.plan.model import UNTRUSTED
 from bernstein.runtime.candidates import combine
@@ -23,6 +25,9 @@ from bernstein.runtime.session.recall import Recalled, recall
 from bernstein.runtime.session.screening import screen_at
 from bernstein.runtime.session.tests_first import written_paths
 from bernstein.runtime.workspaces import acquire
+
+LONGEST_VARIABLE = 100_000
+"""Linux starts no process with one over 128 KiB."""
 
 
 class WorkLost(Exception):
@@ -87,6 +92,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             "BERNSTEIN_TASK_ID": brief.task.id,
             "BERNSTEIN_ATTEMPT": str(session.attempt),
             "BERNSTEIN_COMMAND": our_command(),
+            CHECK_VARIABLE: _gates_to_check(world, brief),
         },
         note={
             "base": base,
@@ -117,6 +123,20 @@ async def _review(world: World, brief: Brief) -> tuple[str, str]:
     screen = await screen_at(world, commit)
     return commit, prompts.for_review(
         brief, world, screen.patch(diff), screen.text(log), screen.patch(disputed)
+    )
+
+
+def _gates_to_check(world: World, brief: Brief) -> str:
+    commands = [it.value for it in brief.task.signals if it.type == "test_passes"]
+    gates = [*filter(can_be_checked, brief.gates), *(GateSpec(name="signal", command=it) for it in commands)]
+    limited = [
+        it.model_copy(update={"timeout_s": time_limit(it, world.settings.quality_gates)}) for it in gates
+    ]
+    text = codec.dumps(limited).decode()
+    return (
+        text
+        if len(text) < LONGEST_VARIABLE
+        else codec.dumps(limited[: len(limited) - len(commands)]).decode()
     )
 
 

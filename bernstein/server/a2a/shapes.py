@@ -123,9 +123,15 @@ def _state(task: TaskState) -> str:
 
 
 def _artifact(task: TaskState, branch: str) -> Json:
-    data = {"task": task.id, "commit": task.commit, "branch": branch, "files": task.files}
+    data = {
+        "task": task.id,
+        "commit": task.commit,
+        "branch": branch,
+        "files": task.files,
+        "proof": task.proof,
+    }
     parts = [{"text": task.summary or task.spec.title}, {"data": data, "mediaType": "application/json"}]
-    return {"artifactId": task.commit, "name": task.spec.title, "parts": parts}
+    return {"artifactId": task.commit or task.id, "name": task.spec.title, "parts": parts}
 
 
 def task_of(run: RunState, activity: Activity, name: str) -> Json | None:
@@ -148,5 +154,9 @@ def task_of(run: RunState, activity: Activity, name: str) -> Json | None:
     if notes:
         ids = {"messageId": f"{name}@{at}", "taskId": name, "contextId": context}
         status["message"] = {**ids, "role": "ROLE_AGENT", "parts": [{"text": "\n".join(notes[:20])}]}
-    artifacts = [_artifact(task, run.branch) for task in tasks if task.commit]
+    artifacts = [
+        _artifact(task, run.branch)
+        for task in tasks
+        if task.commit or (task.needs_no_change and task.status is TaskStatus.CLOSED)
+    ]
     return {"id": name, "contextId": context, "status": status, "artifacts": artifacts}

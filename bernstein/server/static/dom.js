@@ -90,7 +90,7 @@ const WORDS = {
   orphaned: ["adopting", "work"], done: ["in the gates", "gate"], closed: ["landed", "good"], blocked: ["blocked", "warn"],
   waiting_for_subtasks: ["split up", "idle"], pending_approval: ["needs you", "warn"], failed: ["failed", "bad"],
   running: ["running", "work"], succeeded: ["succeeded", "good"], stopped: ["stopped", "warn"], passed: ["passed", "good"],
-  flaky: ["flaky", "warn"], tolerated: ["tolerated", "warn"], already_red: ["already red", "bad"], ok: ["ok", "good"],
+  flaky: ["flaky", "warn"], tolerated: ["tolerated", "warn"], noted: ["findings", "warn"], already_red: ["already red", "bad"], ok: ["ok", "good"],
   could_not_run: ["could not run", "bad"], signed: ["signed", "good"], invalid: ["invalid", "bad"],
   warning: ["warning", "warn"], none: ["none yet", "idle"], verified: ["verified", "good"],
 };

@@ -113,7 +113,8 @@ async function logs(task) {
 
 function details(task) {
   const facts = {
-    Description: task.description, "The agent's summary": task.result_summary, Role: task.role, Priority: `${task.priority}`,
+    Description: task.description, "The agent's summary": task.result_summary,
+    Proof: task.proof.join(", ") || (task.commit && "none"), Findings: task.findings.join("\n"), "The reviewer": task.review, Role: task.role, Priority: `${task.priority}`,
     "Waits for": task.depends_on.join(", "), Owns: task.owned_files.join(", "), Trust: task.trust,
     "Must be true": task.completion_signals.map((it) => `${it.type}: ${it.value}`).join("\n"),
     Retries: `${task.retry_count} of ${task.max_retries}`, Cost: task.cost_usd != null && money(task.cost_usd),

@@ -6,14 +6,17 @@ import { counted, duration, empty, h, money, pill, tone, word } from "./dom.js";
 const NODE = { width: 196, height: 54, across: 56, down: 12 };
 const MOST_NODES = 150, MOST_ROWS = 200;
 const URGENCY = ["warn", "bad", "work", "gate", "idle", "good"];
+const urgency = (task) => URGENCY.indexOf(task.unproven ? "gate" : tone(task.status));
 let filter = "";
 
+const proofOf = (task) => (task.unproven ? "unproven" : task.proof.join(", "));
+
 export async function tasksView(page) {
-  const all = page.status.tasks;
+  const all = page.status.tasks.toSorted((a, b) => b.unproven - a.unproven);
   if (!all.length) return h("div.card", {}, empty("No tasks yet. Describe a goal above, or POST one to /tasks."));
-  const found = all.filter((task) => `${task.id} ${task.title} ${task.role} ${word(task.status)}`.toLowerCase().includes(filter));
+  const found = all.filter((task) => `${task.id} ${task.title} ${task.role} ${word(task.status)} ${proofOf(task)}`.toLowerCase().includes(filter));
   // Of very many, those that matter most are kept, in plan order.
-  const urgent = found.toSorted((a, b) => URGENCY.indexOf(tone(a.status)) - URGENCY.indexOf(tone(b.status)));
+  const urgent = found.toSorted((a, b) => urgency(a) - urgency(b));
   const first = (count) => { const kept = new Set(urgent.slice(0, count)); return found.filter((task) => kept.has(task)); };
   const oninput = (event) => { filter = event.target.value.toLowerCase(); page.refresh(); };
   const { edges } = await get("tasks/graph");
@@ -30,10 +33,16 @@ function row(page, task) {
   const agent = task.agent ? [task.agent, task.model].filter(Boolean).join(" · ") : task.role;
   return h("button.task-row", { "data-key": task.id, onclick: () => page.open(task.id) },
     pill(task.status),
-    h("span.what", {}, h("b", {}, task.title), h("small", {}, task.activity ?? task.reason ?? task.id)),
+    h("span.what", {}, h("b", {}, task.title), h("small", {}, task.activity ?? task.reason ?? outcome(task))),
     h("span.quiet.wide", {}, agent, task.attempts > 1 && ` · try ${task.attempts}`),
     h("span.quiet.number.wide", {}, task.seconds ? duration(task.seconds) : ""),
     h("span.number", {}, task.agent ? money(task.cost_usd) : ""));
+}
+
+function outcome(task) {
+  if (task.unproven) return [task.id, " · ", h("span.warn.ink", {}, "unproven")];
+  const findings = task.findings.length > 0 && counted(task.findings.length, "finding");
+  return [task.id, task.answer != null && "no change", task.proof.length > 0 && `proof: ${proofOf(task)}`, findings].filter(Boolean).join(" · ");
 }
 
 // A task stands one column after the last that it waits for, level with those where there is room.

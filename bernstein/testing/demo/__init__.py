@@ -34,7 +34,12 @@ class Retested:
 async def create(folder: Path, environment: Mapping[str, str], agent: str | None = None) -> None:
     """Makes the repository, with its plan in plan.yaml. Without an agent, the scripted one does the work."""
     git = Git(folder, environment)
-    scripted = {"cli": "generic", "model": "scripted", "generic": {"command": shlex.join(_AGENT)}}
+    scripted: dict[str, object] = {
+        "cli": "generic",
+        "model": "scripted",
+        "generic": {"command": shlex.join(_AGENT)},
+    }
+    scripted["review"] = {"mode": "auto", "reviewers": [{"model": "reviewer"}]}
     settings = {
         **({"cli": agent} if agent else scripted),
         "max_agents": 3,

@@ -1,5 +1,7 @@
 # What the scripted agent does in the demo. The pauses are for the person watching.
 version: 1
+review:
+  "# TODO": commonest() is only a TODO, and its test checks nothing.
 tasks:
   sentences:
     - - say: Reading textstats/words.py
@@ -28,8 +30,23 @@ tasks:
       - say: Done.
 
   frequency:
+    # This attempt breaks nothing, so it passes the gates, and does nothing either.
     - - say: Reading the tests
-      - pause: 1.5
+      - pause: 1
+      - write:
+          textstats/frequency.py: |
+            def commonest(text, count):
+                pass  # TODO
+          tests/test_frequency.py: |
+            import unittest
+
+
+            class Frequency(unittest.TestCase):
+                def test_commonest(self):
+                    pass
+      - say: Done, with tests.
+    - - say: Reading the review
+      - pause: 1
       - say: Writing textstats/frequency.py
       - write:
           textstats/frequency.py: |
@@ -49,7 +66,7 @@ tasks:
             class Frequency(unittest.TestCase):
                 def test_case_is_ignored(self):
                     self.assertEqual(commonest("The cat, the hat", 1), [("the", 2)])
-      - pause: 2.5
+      - pause: 1
       - say: Done.
 
   median:

@@ -1,0 +1,29 @@
+from tests.e2e.proof.support import DIVIDE_WORKS, DIVIDES, UNITTEST, calculator, expects
+
+
+def test_the_users_uncommitted_files_are_checked_on_a_copy(scratch):
+    calculator(scratch)
+    assert scratch.cli("check").out == f"tests passed: {UNITTEST}\n"
+    scratch.sh(expects(3.5))
+    before = scratch.sh("git status --porcelain --ignored; git for-each-ref")
+    assert "no attribute 'divide'" in scratch.cli("check", expect=3, cwd=scratch.repo / "tests").out
+    assert scratch.sh("git status --porcelain --ignored; git for-each-ref") == before
+    scratch.sh(DIVIDES)
+    scratch.cli("check")
+
+
+def test_a_gate_that_fixes_files_fails_and_leaves_the_users_alone(scratch):
+    scratch.init(gate="echo fixed >README.md")
+    assert "+fixed" in scratch.cli("check", expect=3).out
+    assert scratch.sh("git status --porcelain") == ""
+
+
+def test_an_agent_can_run_its_gates_and_signals_before_it_ends(scratch):
+    calculator(scratch)
+    check = '"$BERNSTEIN_COMMAND" check >>"$HERE/said" 2>&1; echo "exit $?" >>"$HERE/said"'
+    scratch.task("a", f"{check}; {DIVIDES}; cd tests; {check}", completion_signals=[DIVIDE_WORKS])
+    scratch.run()
+    said = [
+        line.partition(":")[0] for line in scratch.sh("grep -E '^(tests|signal|exit) ' ../said").splitlines()
+    ]
+    assert said == ["tests passed", "signal failed", "exit 3", "tests passed", "signal passed", "exit 0"]
