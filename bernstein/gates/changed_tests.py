@@ -118,6 +118,8 @@ class ChangedFile:
 class ChangedTests:
     files: Sequence[ChangedFile]
     changes_code: bool
+    has_links: bool
+    """Links or submodules among the tests, which no edit can carry to another tree."""
 
     @property
     def onto_old_code(self) -> Edits:
@@ -227,4 +229,5 @@ async def changed_tests(candidate: Candidate) -> ChangedTests:
     code = [change for change, parts in divided if None in parts]
     builds = [change for change in code if files and re.search(_LISTS_FILES, change.path)]
     added = "\n".join(text for change in builds for _, text in change.added)
-    return ChangedTests([_kept_if_listed(file, added) for file in files], changes_code=bool(code))
+    has_links = any(change.mode in _LINK_OR_SUBMODULE and kind_of_path(change.path) for change in code)
+    return ChangedTests([_kept_if_listed(file, added) for file in files], bool(code), has_links)

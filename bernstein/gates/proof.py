@@ -56,6 +56,10 @@ class OwnTests:
             return self._no_proof("the change adds or edits no test")
         if not tests.changes_code:
             return self._no_proof("the change alters nothing but tests")
+        if tests.has_links:
+            return self._no_proof(
+                "its tests come with a link or a submodule, which the old code cannot be given"
+            )
         calls = [partial(self._try, suite, tests, files, candidate) for suite in suites]
         results = await run_all(self.spec, calls)
         return next((result for result in results if result.proves), results[0])

@@ -27,7 +27,7 @@ _MOST_SELECTED = 200
 _SCRIPT = r"\.[cm]?[jt]sx?$"
 _A_TEST_FAILED = (
     r"(?m)\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^FAILED \(|^(?:--- )?FAIL\b(?! Required)|^ FAIL "
-    r"|^[#ℹ] fail +[1-9]|^\s*not ok |^error(?:\[E\d+\])?: (?!test failed)|^\s*(?:\w+\.)*\w*Error\b.*: "
+    r"|^[#ℹ] fail +[1-9]|^ *not ok |^error(?:\[E\d+\])?: (?!test failed)|^ *(?:\w+\.)*\w*Error\b.*: "
 )
 _TESTS_PASSED = r"(?m)\b[1-9]\d* (?:passed|passing)\b|^OK\b|^ok\s|^[#ℹ] pass +[1-9]|\b0 failures\b"
 _COVERAGE = (

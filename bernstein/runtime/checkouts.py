@@ -17,6 +17,8 @@ from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import acquire, setup_shell
 from bernstein.workspaces.pool import Altered
 
+CANNOT_RUN = 126
+
 
 async def gate_key(context: Context, commit: str, spec: GateSpec) -> Key:
     return await context.world.repository.tree_of(commit), f"{spec.name}\n{spec.command}"
@@ -60,7 +62,11 @@ class Checkout:
         world = self._context.world
         if edits is not None:
             with Checkout(self._context, self._commit) as own:
-                world.workspaces.edit(await own.workspace(), edits)
+                name = await own.workspace()
+                try:
+                    world.workspaces.edit(name, dict(sorted(edits.items(), key=lambda it: it[1] is not None)))
+                except (IsADirectoryError, NotADirectoryError, FileExistsError, ValueError) as error:
+                    return ShellResult(CANNOT_RUN, f"a folder or a link is in the way: {error}")
                 result = await own.shell(command, timeout=timeout)
             # Edited files are not those that would land, so it does not matter what the command did to them.
             if own.altered and (own.altered.lost or not edits):

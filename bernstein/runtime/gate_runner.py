@@ -118,9 +118,11 @@ def _proof_gates(order: Order, context: Context) -> list[GatePlugin]:
     if change.evidence.examined or change.plain_revert or not order.built.diff:
         return []
     commands = [it.value for it in change.task.signals if it.type == "test_passes"]
+    is_serial = context.world.settings.merge_queue.window == 1
+    suites = [it.model_copy(update={"exclusive": True}) for it in specs] if is_serial else specs
     return [
         *([SignalProof(commands, specs, config)] if commands else []),
-        *proof_gates(specs, config, change.waived),
+        *proof_gates(suites, config, change.waived),
     ]
 
 
