@@ -7,7 +7,7 @@ from bernstein.api.setup.upkeep import Cleanup
 from bernstein.api.starting.preview import Preview, TaskPreview
 from bernstein.api.steering.claims import Lease
 from bernstein.api.views.history import Log, PastRun
-from bernstein.api.views.report import TaskReport
+from bernstein.api.views.report import GoalReport, TaskReport
 from bernstein.audit.lineage import Taint
 from bernstein.core.cards import Card
 from bernstein.core.knowledge import SharedFact
@@ -26,6 +26,7 @@ __all__ = [
     "FailureKind",
     "GateResult",
     "GateStatus",
+    "GoalReport",
     "Intact",
     "Lease",
     "LessonReport",

@@ -32,7 +32,7 @@ class Internal:
         self.intake = intake = Intake(project)
         self.activity = ActivityReader(project)
         self.goals = Goals(project, self.activity, intake)
-        self.detached = Detached(host, self.goals, intake)
+        self.detached = Detached(host, self.goals)
         self.holds = Holds(project)
         self.ledger = Ledger(project)
         self.publishing = Publishing(project)

@@ -205,13 +205,20 @@ class Orchestrator:
     ) -> Plan:
         """Have an agent plan a goal, unless it has been planned before. The plan is saved at `plan.source`.
 
-        It also works while this orchestrator has a live run, to which `tasks.add` can then add its tasks.
+        It also works while this orchestrator has a live run, to which `add_plan` can then add it.
         """
         from bernstein.api.starting.goals import plan_goal, saved_plan
 
         overrides = _overrides(options)
         saved = saved_plan(self._project, goal, fresh=fresh)
         return saved or await plan_goal(self._project, goal, overrides, target, trust)
+
+    async def add_plan(self, plan: Plan) -> list[str]:
+        """Add a plan's tasks to the live run, and return their ids. A plan that was made for a goal is checked
+        against it, as in a run of its own. Raises `NoLiveRun`.
+        """
+        goal = await self.internal.goals.add(plan.description or plan.name, plan.tasks, check=plan.check_goal)
+        return [goal.steps[task.id] for task in plan.tasks]
 
     async def status(self) -> Report:
         """The latest run, whichever process has it or had it."""
@@ -228,7 +235,7 @@ class Orchestrator:
             return True
         while project.is_live():
             await anyio.sleep(0.05)
-        if not ((run := project.state().run) and run.live):
+        if not ((run := project.state().run) and run.agents):
             return was_live
         async with project.journal() as journal:
             await launch.stop_abandoned(project, journal)
@@ -243,7 +250,7 @@ class Orchestrator:
             raise InputError("Name either a task or a story to undo.")
         project = self._project
         latest = project.latest_run()
-        if not project.is_live() and latest.live:
+        if not project.is_live() and latest.agents:
             raise BernsteinError(
                 "An interrupted run still has agents. First `bernstein resume` or `bernstein stop`."
             )

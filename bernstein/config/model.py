@@ -191,6 +191,8 @@ class Settings(Model):
     fallback: tuple[AgentChoice, ...] = ()
     """Where work goes while its own provider is paused."""
     planner: AgentChoice = Field(default_factory=AgentChoice)
+    max_goal_checks: int = Field(default=3, ge=0, le=10)
+    """How often a goal is checked as a whole. Each check but the last may add tasks. 0 turns it off."""
     generic: GenericAgent | None = None
     routing: Routing = Field(default_factory=Routing)
     prices: dict[str, Price] = Field(default_factory=dict)

@@ -43,7 +43,8 @@ def allows_another(state: State, run: RunState, now: float) -> bool:
     if not purses:
         return True
     each = expected_cost(state)
-    reserved = each + sum(max(each, _so_far(run.sessions[name])) for name in run.live) if run.live else 0
+    held = [max(each, _so_far(run.sessions[name])) for name in run.live] + [each] * bool(run.goal_check)
+    reserved = each + sum(held) if held else 0
     return all(purse.spent < purse.limit and purse.spent + reserved <= purse.limit for purse in purses)
 
 

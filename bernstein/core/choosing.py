@@ -13,6 +13,7 @@ from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.routing import fallbacks, is_checked, options_for
 from bernstein.core.states import SessionStatus
 from bernstein.core.values import FailureKind, Purpose, Route, Routing, Work
+from bernstein.core.verdicts import PROPOSED_SIGNAL
 from bernstein.plan.model import Task
 from bernstein.text import listed
 
@@ -23,7 +24,7 @@ _LEARNING = ("auto", "bandit")
 
 def is_provable(task: TaskState) -> bool:
     """Whether a check that its author cannot write fails on the target, and so tells right work from wrong."""
-    return bool(task.signals_tried and task.signals_tried.failing)
+    return task.tests is not None or bool(task.signals_tried and task.signals_tried.failing)
 
 
 def too_weak(run: RunState, task: TaskState, purpose: Purpose, ladder: Sequence[Route]) -> list[Route]:
@@ -163,7 +164,9 @@ def judge(decision: Decision, session: SessionState | None, failure: FailureKind
 
 def _teaches(run: RunState, task: TaskState, failure: FailureKind | None) -> bool:
     """Under any weaker check, a wrong answer would be learned as a cheap success."""
-    if failure in _UNVERIFIED:
+    # A planner's command that fails reaches the reviewer, and it is still the command that caught the work.
+    caught = any(it.check == PROPOSED_SIGNAL for it in task.evidence.findings)
+    if failure in _UNVERIFIED and not (failure is FailureKind.REVIEW and caught):
         return False
     if run.settings.routing.follows_proof:
         return is_provable(task) and bool(failure or {"signal", "tests_first"} & set(task.proof))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from bernstein.core import approvals, choosing, claims, landing, lifecycle, requests, sessions
+from bernstein.core import approvals, choosing, claims, goals, landing, lifecycle, requests, sessions
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.model import State
@@ -23,6 +23,7 @@ _HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
     ev.RetryRequested: requests.retry,
     ev.FactPublished: requests.publish,
     ev.Steered: requests.steer,
+    ev.GoalChecked: goals.checked,
     ev.Answered: approvals.answer,
     ev.ToolCallHeld: approvals.tool_call_held,
     ev.Claimed: claims.claim,

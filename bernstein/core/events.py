@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.bandit import Situation
 from bernstein.core.cards import Card
-from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.states import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
 from bernstein.core.values import (
@@ -240,6 +240,7 @@ class TaskAdded(Fact, name="task.added"):
     parent: str | None = None
     labels: dict[str, Any] = field(default_factory=dict)
     """Kept for its sender. Nothing is decided by them."""
+    goal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -370,12 +371,17 @@ class Posted(Fact, name="bulletin.posted"):
     cell: str | None = None
 
 
+# Goals
+
+
 @dataclass(frozen=True)
 class GoalAccepted(Fact, name="goal.accepted"):
     goal: str
     text: str
     trust: Trust
     labels: dict[str, Any] = field(default_factory=dict)
+    check: bool = False
+    """An agent plans it, so it is checked as a whole."""
 
 
 @dataclass(frozen=True)
@@ -384,6 +390,45 @@ class GoalSettled(Fact, name="goal.settled"):
 
     goal: str
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class GoalCheckOpened(Event, name="goal.check_opened"):
+    goal: str
+    check: str
+    route: Route
+
+
+@dataclass(frozen=True)
+class GoalCheckStopping(Event, name="goal.check_stopping"):
+    goal: str
+
+
+@dataclass(frozen=True)
+class GoalChecked(Fact, name="goal.checked"):
+    """An agent has held a goal's work against it, or has failed to."""
+
+    goal: str
+    check: str
+    route: Route
+    commit: str = ""
+    verdict: Verdict | None = None
+    tasks: tuple[Task, ...] = ()
+    """What it proposes, in dependency order."""
+    failure: Failure | None = None
+    trouble: TroubleKind | None = None
+    reset_at: float | None = None
+    interrupted: bool = False
+    usage: Usage = field(default_factory=Usage)
+    model: str | None = None
+    jitter: float = 0.5
+
+
+@dataclass(frozen=True)
+class GoalMoved(Event, name="goal.moved"):
+    goal: str
+    status: GoalStatus
+    reason: str | None = None
 
 
 # What happens to a task

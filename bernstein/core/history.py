@@ -4,12 +4,22 @@ from dataclasses import replace
 
 from bernstein.config.model import Timeouts
 from bernstein.core.bandit import Situation
+from bernstein.core.cards import fingerprint
 from bernstein.core.events import AgentEnded, FactPublished
 from bernstein.core.knowledge import MOST_FACTS, MOST_SETBACKS, Setback, SharedFact, fact_hash, lesson_from
-from bernstein.core.model import NoChange, PastLanding, RunState, SessionState, State, TaskState, Unlanded
+from bernstein.core.model import (
+    NoChange,
+    PastGoal,
+    PastLanding,
+    RunState,
+    SessionState,
+    State,
+    TaskState,
+    Unlanded,
+)
 from bernstein.core.states import TaskStatus
-from bernstein.core.values import Carried, Failure, FailureKind, Purpose, Turn
-from bernstein.plan.model import Task, lowest_trust
+from bernstein.core.values import PLANS_GOAL, Carried, Failure, FailureKind, Purpose, Turn
+from bernstein.plan.model import Plan, Task, lowest_trust
 
 REMEMBERED = 50
 ENOUGH_TO_ADAPT = 5
@@ -143,6 +153,30 @@ def unlanded(state: State) -> dict[str, Unlanded]:
                 subtasks,
             )
     return found
+
+
+def remember_goal(state: State) -> None:
+    state.goals = dict(list(_past_goals(state).items())[-REMEMBERED:])
+
+
+def past_goal(state: State, plan: Plan) -> PastGoal:
+    return _past_goals(state).get(_goal_key(plan), PastGoal()) if plan.check_goal else PastGoal()
+
+
+def _past_goals(state: State) -> dict[str, PastGoal]:
+    run = state.run
+    if run is None or (goal := run.goals.get(PLANS_GOAL)) is None:
+        return state.goals
+    added = tuple(run.tasks[name] for name in goal.tasks[len(run.plan.tasks) :])
+    # What waits for a cancelled task could never start.
+    wanted = () if any(it.status is TaskStatus.CANCELLED for it in added) else added
+    key = _goal_key(run.plan)
+    others = {name: it for name, it in state.goals.items() if name != key}
+    return others | {key: PastGoal(tuple(it.spec for it in wanted), goal.met_at)}
+
+
+def _goal_key(plan: Plan) -> str:
+    return fingerprint([plan.description, [task.fingerprint for task in plan.tasks]])[:24]
 
 
 def is_parked(task: TaskState) -> bool:

@@ -51,9 +51,9 @@ def failure_of(results: Sequence[GateResult]) -> Failure | None:
 
 
 def _kind(result: GateResult) -> FailureKind:
-    if result.findings:
-        return FailureKind.FINDING
-    return FailureKind.SIGNAL if result.gate.startswith("signal") else FailureKind.GATE
+    if result.gate.startswith("signal"):
+        return FailureKind.SIGNAL
+    return FailureKind.FINDING if result.findings else FailureKind.GATE
 
 
 def clip(text: str, size: int) -> str:

@@ -1,8 +1,9 @@
 """How a run begins, resumes, waits and ends."""
 
 import shlex
+from itertools import chain
 
-from bernstein.core import approvals, asking, budget, claims, landing, providers, requests, scheduler
+from bernstein.core import approvals, asking, budget, claims, goals, landing, providers, requests, scheduler
 from bernstein.core import events as ev
 from bernstein.core.cards import listing
 from bernstein.core.decision import Decision, Refused, blocked_by
@@ -38,6 +39,7 @@ def resume(decision: Decision, fact: ev.RunResumed) -> None:
     for task in run.board.having(TaskStatus.BLOCKED):
         if is_parked(task) or blocked_by(task) in (FailureKind.SETUP, FailureKind.BUDGET):
             requests.unblock(decision, task)
+    goals.resume(decision)
     approvals.ask_for_plan(decision)
 
 
@@ -67,9 +69,10 @@ def settle(decision: Decision) -> None:
     budget.block_spent_tasks(decision)
     for name in [name for name, hold in run.holds.items() if hold.expires_at <= decision.now]:
         decision.emit(ev.HoldReleased(name))
+    goals.settle(decision)
     if run.stopping != "hard" and not asking.plan_waits(run):
         scheduler.dispatch(decision)
-    if not run.live and not landing.queued(run) and (run.stopping or not _is_waiting(run, decision.now)):
+    if not run.agents and not landing.queued(run) and (run.stopping or not _is_waiting(run, decision.now)):
         decision.emit(_ending(run, decision.now))
 
 
@@ -89,9 +92,13 @@ def _is_waiting(run: RunState, now: float) -> bool:
         return True
     if asking.plan_waits(run):
         return False
-    ready = scheduler.to_review(run, now) if budget.spent_purse(run, now) else run.board.ready(now)
+    is_spent = budget.spent_purse(run, now)
+    ready = scheduler.to_review(run, now) if is_spent else run.board.ready(now)
     ready = (task for task in ready if not scheduler.waits_for_the_target(run, task))
-    routes = (route for task in ready for route in scheduler.routes(run, task))
+    routes = chain(
+        (route for task in ready for route in scheduler.routes(run, task)),
+        (route for goal in goals.due(run) if not is_spent for route in goals.routes(run, goal)),
+    )
     return any((providers.available_at(run, route) or now) > now for route in routes)
 
 
@@ -102,9 +109,9 @@ def merge_command(run: RunState) -> str:
 def _ending(run: RunState, now: float) -> ev.RunEnded:
     counts = run.board.counts
     left = len(run.tasks) - counts[TaskStatus.CLOSED]
-    if not (left or run.diverted or run.left_out):
+    if not (left or run.diverted or run.left_out or goals.unfinished(run)):
         return ev.RunEnded("succeeded")
-    if run.stopping and left:
+    if run.stopping and (left or goals.due(run)):
         return ev.RunEnded("stopped", run.reason)
     causes = []
     if unanswered := [run.cards[digest].task or "the plan" for digest in run.card_deadlines]:
@@ -123,6 +130,7 @@ def _ending(run: RunState, now: float) -> ev.RunEnded:
         causes.append(f"the work is on {run.branch}, not on {run.target}, because {run.diverted}")
     if left and not causes:
         causes.append(f"{left} of {len(run.tasks)} tasks did not land")
+    causes += goals.why_unfinished(run, now)
     if run.left_out:
         causes.append(f"{listing(run.left_out, 5)} in the backlog could not be run")
     return ev.RunEnded("failed", "; ".join(causes))

@@ -9,7 +9,7 @@ from bernstein.core.board import Board
 from bernstein.core.cards import Card
 from bernstein.core.events import CompactionTier, SignalsTried
 from bernstein.core.knowledge import Lesson, Setback, SharedFact
-from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.states import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.usage import Usage
 from bernstein.core.values import (
     Candidate,
@@ -188,6 +188,39 @@ class Claim:
 
 
 @dataclass
+class GoalState:
+    id: str
+    text: str
+    status: GoalStatus
+    tasks: list[str] = field(default_factory=list)
+    reason: str | None = None
+    """What is missing, or else why it has its status."""
+    checks: int = 0
+    """Those that gave a verdict."""
+    failed_checks: int = 0
+    """Since the last verdict or resume."""
+    met_at: str | None = None
+    """The commit on which it was found to be met, perhaps by an earlier run."""
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass
+class GoalCheck:
+    id: str
+    goal: str
+    route: Route
+    stopping: bool = False
+
+
+@dataclass(frozen=True)
+class PastGoal:
+    """What the next run of a goal's plan goes on from."""
+
+    added: tuple[Task, ...] = ()
+    met_at: str | None = None
+
+
+@dataclass
 class Day:
     """What has been spent on the user's latest day."""
 
@@ -260,6 +293,10 @@ class RunState:
     plan_approved: bool = False
     claims: dict[str, Claim] = field(default_factory=dict)
     """By task."""
+    goals: dict[str, GoalState] = field(default_factory=dict)
+    goal_check: GoalCheck | None = None
+    """One runs at a time."""
+    goal_checks: int = 0
     tickets: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -272,6 +309,11 @@ class RunState:
         if self._board is None:
             self._board = Board(self.tasks)
         return self._board
+
+    @property
+    def agents(self) -> list[str]:
+        """The names of the jobs that may have an agent: live sessions, and a goal's check."""
+        return [*self.live, self.goal_check.id] if self.goal_check else self.live
 
     def task_changed(self, name: str) -> None:
         if self._board:
@@ -358,6 +400,8 @@ class State:
     """Landings that were reverted, though not every branch that has them need have the revert."""
     unchanged: dict[str, NoChange] = field(default_factory=dict)
     unlanded: dict[str, Unlanded] = field(default_factory=dict)
+    goals: dict[str, PastGoal] = field(default_factory=dict)
+    """Of recent runs before the latest, by their plans' fingerprints."""
     durations: dict[str, list[float]] = field(default_factory=dict)
     """Of recent attempts, by the size of the task."""
     costs: list[float] = field(default_factory=list)

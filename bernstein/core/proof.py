@@ -30,7 +30,8 @@ def with_proof(evidence: Evidence, found: Iterable[Proof | None]) -> Evidence:
 
 def after_gates(evidence: Evidence, work: Work | None, results: Sequence[GateResult]) -> Evidence:
     """The evidence of work that has passed with these results."""
-    found = [result.proves for result in results]
+    set_aside = any(it.gate.startswith("signal:") and it.status is not GateStatus.PASSED for it in results)
+    found = [it.proves for it in results if not (set_aside and it.proves == "signal")]
     found += ["tests_first"] if work and work.holds_tests else []
     findings = (*evidence.findings, *(it for result in results for it in result.findings))
     distinct = tuple({it.fingerprint: it for it in findings}.values())

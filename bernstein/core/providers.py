@@ -7,15 +7,11 @@ from bernstein.core.states import SessionStatus
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.values import Route
 
-PROVIDER_TROUBLE = frozenset(
-    {TroubleKind.LOGIN, TroubleKind.LIMIT, TroubleKind.MODEL_LIMIT, TroubleKind.OVERLOAD}
-)
-
 # Clocks differ a little, and asking a moment before the reset would only be refused again.
 RESET_MARGIN = 1.0
 
 
-def pause(decision: Decision, route: Route, ended: ev.AgentEnded) -> None:
+def pause(decision: Decision, route: Route, ended: ev.AgentEnded | ev.GoalChecked) -> None:
     name = route.model_at_provider if ended.trouble is TroubleKind.MODEL_LIMIT else route.provider
     provider = decision.run.providers[name]
     reason = ended.failure.message if ended.failure else str(ended.trouble)

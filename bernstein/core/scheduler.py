@@ -24,7 +24,7 @@ _MENDS = r"(?i)\b(fix(es)?|mends?|repairs?)\b"
 
 def dispatch(decision: Decision) -> None:
     run = decision.run
-    while len(run.live) < run.limit and not _is_backed_up(run):
+    while len(run.agents) < run.limit and not _is_backed_up(run):
         may_begin = not run.stopping and budget.allows_another(decision.state, run, decision.now)
         chosen = _next(decision, run.board.ready(decision.now) if may_begin else to_review(run, decision.now))
         if chosen is None:

@@ -7,7 +7,7 @@ from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, continuing
 from bernstein.core.model import RunState, SessionState, TaskState
 from bernstein.core.states import SessionStatus, TaskStatus
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.trouble import PROVIDER_TROUBLE, TroubleKind
 from bernstein.core.values import Failure, FailureKind, Purpose, Turn
 from bernstein.plan.model import lowest_trust
 
@@ -58,7 +58,7 @@ def ended(decision: Decision, fact: ev.AgentEnded) -> None:
     budget.account(decision, session, fact)
     if unusual:
         decision.warn(unusual)
-    if fact.trouble in providers.PROVIDER_TROUBLE:
+    if fact.trouble in PROVIDER_TROUBLE:
         providers.pause(decision, session.route, fact)
 
     if task.status is TaskStatus.CANCELLED:

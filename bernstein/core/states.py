@@ -34,6 +34,18 @@ class SessionStatus(StrEnum):
     ENDED = "ended"
 
 
+class GoalStatus(StrEnum):
+    PLANNING = "planning"
+    OPEN = "open"
+    """It is checked once its tasks have landed."""
+    MET = "met"
+    UNMET = "unmet"
+    NO_VERDICT = "no_verdict"
+    SKIPPED = "skipped"
+    """Checks are off, or no agent of the run can give a verdict."""
+    CANCELLED = "cancelled"
+
+
 _Status = TypeVar("_Status", TaskStatus, SessionStatus)
 
 

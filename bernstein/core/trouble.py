@@ -18,3 +18,8 @@ class TroubleKind(StrEnum):
     """The conversation to continue was not found."""
     REFUSED = "refused"
     OTHER = "other"
+
+
+PROVIDER_TROUBLE = frozenset(
+    {TroubleKind.LOGIN, TroubleKind.LIMIT, TroubleKind.MODEL_LIMIT, TroubleKind.OVERLOAD}
+)

@@ -14,6 +14,8 @@ from bernstein.plan.model import Trust
 
 OUTSIDE = "outside"
 """As a task's `cli`: no agent of ours takes it, and it waits for an outside worker's claim."""
+PLANS_GOAL = "goal"
+"""The id of the goal that a run's own plan was made for."""
 
 ReviewAgents = dict[str, tuple[str, ...] | None]
 """Each of a run's agents, with the usual models that may review, weakest first. None if it cannot review."""

@@ -11,6 +11,9 @@ Needs = Literal["user", "judgement", "mention"]
 """What lets a finding land. `user`: only the user's waiver. `judgement`: that, or a reviewer who accepts it.
 `mention`: the same where there is a reviewer; where there is none it lands, and is listed."""
 
+PROPOSED_SIGNAL = "proposed_signal"
+"""The check whose finding says that a signal which an agent wrote has failed."""
+
 
 class GateStatus(StrEnum):
     PASSED = "passed"

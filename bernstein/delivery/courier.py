@@ -152,7 +152,7 @@ class Courier:
         latest = self.orchestrator.internal.state().run
         if self.orchestrator.is_live:
             raise Busy("Another run is live in this repository, so this has to wait for its end.")
-        if latest and latest.live and not latest.target.startswith(branch):
+        if latest and latest.agents and not latest.target.startswith(branch):
             raise Busy("An interrupted run still has agents. First `bernstein resume` or `bernstein stop`.")
 
     def check_budget(self, branch: str) -> None:

@@ -28,7 +28,7 @@ async def post_plan(
 ) -> Note:
     # Agents get this text and not the ticket's, which its author can change at any time.
     text = courier.mask(
-        visible(dump_plan(plan.model_copy(update={"description": f"For {ticket.url}"})))
+        visible(dump_plan(plan.model_copy(update={"description": f"For {ticket.url}", "check_goal": False})))
     ).rstrip()
     plan, name = parse_plan(text, source="the plan"), digest(text)
     commands = "\n".join(f"- {inert(command, 2000)}" for command in commands_of(plan))

@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from bernstein.gates.files import belongs_to_tests
+
 Which = Callable[[str], str | None]
 
 _BUILT_IN = (
@@ -14,6 +16,10 @@ _BUILT_IN = (
     r"|set|shift|shopt|source|test|then|time|times|trap|true|type|ulimit|umask|unset|until|wait|while"
 )
 _INTERPRETER = r"(?:ba|da|z|k)?sh|python[\d.]*|node|ruby|perl|php|tsx|ts-node|source|\."
+_TEST_RUNNER = (
+    r"(?:\S*/)?(?:python[\d.]* (?:-\w+ )*-\w*m )?(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|bats"
+    r"|node --test|(?:go|cargo|dotnet|mix|deno|swift|make|just|mvnw?|gradlew?|npm|pnpm|yarn|bun) (?:run )?test)\b"
+)
 _ASSIGNMENT = r"[A-Za-z_]\w*="
 _PREPARES = ("cd", "export", "set", "source", ".", "unset")
 
@@ -131,3 +137,24 @@ def missing_program(command: str, which: Which, tracked: Collection[str]) -> str
         in_tracked_folder = not folder or any(posixpath.dirname(other) == folder for other in tracked)
         return program if position == 0 and in_tracked_folder and path not in tracked else None
     return None
+
+
+def _named_tests(command: str) -> set[str]:
+    """The files and folders of tests among its words. A word with a space in it is code or text."""
+    words = ((step, word.partition("::")[0]) for step in steps(command) for word in step.words[1:])
+    paths = (step.resolve(word) for step, word in words if re.fullmatch(r"[\w./][\w./@-]*", word))
+    return {path for path in paths if belongs_to_tests(path)}
+
+
+def needs_missing_tests(command: str, tracked: Collection[str]) -> bool:
+    """Whether it runs tests that are not there, and so would be the author's to write."""
+    named = _named_tests(command) | set(filter(belongs_to_tests, scripts(command)))
+    return any(it not in tracked and not any(path.startswith(f"{it}/") for path in tracked) for it in named)
+
+
+def runs_own_tests(command: str, untouched: Collection[str]) -> bool:
+    """Whether it may run tests that a task writes: any but the files that it names and no task touches."""
+    runs = (" ".join(unwrapped(step.words)[:4]) for step in steps(command))
+    if any(re.match(_TEST_RUNNER, it) for it in runs):
+        return not (named := _named_tests(command)) or not all(it in untouched for it in named)
+    return any(belongs_to_tests(it) and it not in untouched for it in scripts(command))

@@ -1,15 +1,16 @@
 """Gates for a task's completion signals: what must be true of its work before it counts."""
 
 import posixpath
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 import anyio
 
 from bernstein.config.model import GateSpec, QualityGates
+from bernstein.core.cards import fingerprint
 from bernstein.core.paths import matches
-from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.core.verdicts import PROPOSED_SIGNAL, Finding, GateResult, GateStatus
 from bernstein.gates.catalog import SIGNAL_PROOF, time_limit
 from bernstein.gates.command import failure_summary, timeout_summary
 from bernstein.gates.contract import Candidate, GatePlugin, Judges, Tree
@@ -74,6 +75,7 @@ class CommandSignal:
     spec: GateSpec
     config: QualityGates
     judges: Judges = Judges.CHANGE
+    signal: Signal | None = None
 
     async def run(self, candidate: Candidate) -> GateResult:
         assert self.spec.command
@@ -83,6 +85,22 @@ class CommandSignal:
         timed_out = result.exit_code is None
         summary = timeout_summary(self.spec, self.config) if timed_out else failure_summary(result)
         return GateResult(self.spec.name, GateStatus.FAILED, summary, result.output)
+
+
+def open_to_judgement(gate: GatePlugin, result: GateResult, waived: Collection[str]) -> GateResult:
+    """A signal that an agent wrote may be one that nothing could pass, so its failure is a finding."""
+    if not (isinstance(gate, FileSignal | CommandSignal) and gate.signal and gate.signal.proposed):
+        return result
+    if result.status is not GateStatus.FAILED:
+        return result
+    name = fingerprint([gate.signal.type, gate.signal.value, gate.signal.contains])[:16]
+    if name in waived:
+        return replace(result, status=GateStatus.TOLERATED)
+    message = (
+        f"this signal fails ({result.summary}). An agent wrote it: accept only if the signal itself is wrong"
+    )
+    finding = Finding(PROPOSED_SIGNAL, result.gate, message, name, needs="judgement")
+    return replace(result, findings=(finding,))
 
 
 def is_a_gates_command(command: str, gates: Sequence[GateSpec]) -> bool:
@@ -161,7 +179,7 @@ def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin
             name += f" #{len(gates) + 1}"
         if signal.type == "test_passes":
             gates[name] = CommandSignal(
-                GateSpec(name=name, command=signal.value or "false", timeout_s=None), config
+                GateSpec(name=name, command=signal.value or "false", timeout_s=None), config, signal=signal
             )
         else:
             gates[name] = FileSignal(GateSpec(name=name, timeout_s=None), signal)

@@ -29,7 +29,7 @@ PLANNER_ROLE = "manager"
 RECENT_BYTES = 1 << 20
 _OF_INTEREST = re.compile(
     rb'\{"v":\d+,"seq":(\d+),"at":([^,]+),"run":"[^"]*",'
-    rb'"type":"(run\.started|agent\.ended|plan\.made|prompt\.compacted(?!.*"route":null))"'
+    rb'"type":"(run\.started|agent\.ended|plan\.made|goal\.checked|prompt\.compacted(?!.*"route":null))"'
 )
 
 
@@ -44,7 +44,7 @@ class Charge:
     session: str
     role: str
     purpose: str
-    """`plan`, `work`, `resolve`, `review` or `summary`."""
+    """`plan`, `work`, `resolve`, `review`, `goal` or `summary`."""
     attempt: int = 1
     cli: str
     model: str | None = None
@@ -64,20 +64,24 @@ class Charge:
 
 
 def is_paid(event: ev.Event) -> bool:
-    return isinstance(event, ev.Planned | ev.AgentEnded) or (
+    return isinstance(event, ev.Planned | ev.AgentEnded | ev.GoalChecked) or (
         isinstance(event, ev.Compacted) and bool(event.route)
     )
 
 
 def charge_for(record: ev.Record, run: RunState | None) -> Charge:
     event = record.event
-    assert isinstance(event, ev.Planned | ev.AgentEnded | ev.Compacted)
+    assert isinstance(event, ev.Planned | ev.AgentEnded | ev.Compacted | ev.GoalChecked)
     whose: dict[str, object]
     route: Route | None
     if isinstance(event, ev.Planned):
         route, goal = event.route, hashlib.sha256(event.goal.encode(errors="replace")).hexdigest()[:8]
         whose = {"session": f"planner-{goal}", "role": PLANNER_ROLE, "purpose": "plan", "plan": event.path}
         whose["run"] = run.id if run and event.for_live_run else ""
+    elif isinstance(event, ev.GoalChecked):
+        assert run
+        route, whose = event.route, {"run": run.id, "session": event.check, "plan": run.plan.source}
+        whose |= {"role": "reviewer", "purpose": "goal"}
     else:
         assert run
         session = run.sessions[event.session]

@@ -28,6 +28,8 @@ class Signal(Model):
     """The path, glob, shell command or instruction."""
     contains: str | None = None
     """The literal text that `file_contains` looks for."""
+    proposed: bool = False
+    """An agent wrote it, and may have got it wrong. If it fails, the reviewer or the user may set it aside."""
 
 
 class Task(Model):
@@ -91,6 +93,8 @@ class Plan(Model):
     name: str
     tasks: tuple[Task, ...]
     description: str = ""
+    check_goal: bool = False
+    """The description is a goal, and what has landed is held against it at the end."""
     source: str | None = None
     """The file that it was read from."""
     branch: str | None = None

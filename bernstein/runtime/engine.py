@@ -49,12 +49,12 @@ async def recover(world: World, journal: Journal) -> None:
     await world.repository.recover()
     for fact in await unrecorded_landings(world.repository, run) if run else ():
         await record(journal, fact, world.now())
-    await _sweep(world, run.live if run else ())
+    await _sweep(world, run.agents if run else ())
 
 
 def _leases(world: World, run: RunState | None) -> dict[str, str]:
     """The workspace of each agent that an earlier orchestrator started."""
-    jobs = {name: world.jobs.attach(name) for name in (run.live if run else ())}
+    jobs = {name: world.jobs.attach(name) for name in (run.agents if run else ())}
     return {name: job.note["worktree"] for name, job in jobs.items() if job}
 
 

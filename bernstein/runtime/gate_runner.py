@@ -100,12 +100,15 @@ def _gates_of(order: Order, context: Context) -> list[GatePlugin]:
 
 
 async def _run(order: Order, context: Context, gate: GatePlugin) -> GateResult:
+    from bernstein.gates.signals import open_to_judgement
+
     trial, built = GateTrial(context, gate), order.built
     if gate.judges is Judges.TREE:
         baseline = order.baseline if gate.spec in order.known else None
         return await trial.of_change(built.commit, order.onto, built.diff, baseline)
     is_signal = gate.spec.name.startswith("signal:test_passes")
     result = await (trial.unless_passed if is_signal else trial.once)(built.commit, order.onto, built.diff)
+    result = open_to_judgement(gate, result, order.change.waived)
     return proof.deferred(result, has_reviewer=order.change.has_reviewer)
 
 

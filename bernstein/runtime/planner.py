@@ -1,16 +1,18 @@
 """From a goal to a plan: one read-only agent call, checked, and asked again with the errors if need be."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
 
 from bernstein.core import events as ev
+from bernstein.core.paths import matches_any
 from bernstein.core.values import Route, slug
 from bernstein.errors import BernsteinError, InputError
+from bernstein.gates.shell import runs_own_tests
 from bernstein.journal import costs, layout
 from bernstein.plan.load import parse_plan
-from bernstein.plan.model import Plan, Trust, lowest_trust
+from bernstein.plan.model import Plan, Task, Trust, lowest_trust
 from bernstein.plan.write import dump_plan
 from bernstein.redaction import publishable
 from bernstein.runtime.ports import World
@@ -55,7 +57,7 @@ async def make_plan(
             answer, errors = reply.text, ""
             try:
                 if not reply.failure:
-                    world.disk.write(file, dump_plan(_read(world, goal, answer, trust)).encode())
+                    world.disk.write(file, dump_plan(_read(world, goal, answer, paths, trust)).encode())
             except InputError as error:
                 errors = str(error)
             saved = None if errors or reply.failure else file
@@ -84,17 +86,30 @@ async def _ask(world: World, route: Route, commit: str, prompt: str, transcript:
     return await consult(world, _JOB, route, ROLE, _WORKTREE, prompt, task="plan", transcript=transcript)
 
 
-def _read(world: World, goal: str, answer: str, trust: Trust) -> Plan:
-    proposed = parse_plan(unfenced(answer), source="the answer")
+def _read(world: World, goal: str, answer: str, paths: Sequence[str], trust: Trust) -> Plan:
+    proposed = read_tasks(world, unfenced(answer), paths)
+    name = proposed.name if proposed.name != "the answer" else " ".join(goal.split())[:80]
+    written = {"trust": lowest_trust(trust, "first-party")}
+    tasks = tuple(it.model_copy(update=written) for it in proposed.tasks)
+    return Plan(name=name, description=goal, check_goal=True, tasks=tasks)
+
+
+def read_tasks(world: World, text: str, paths: Sequence[str]) -> Plan:
+    """What is taken of the tasks that an agent proposes for a goal. Raises `InputError`."""
+    proposed = parse_plan(text, source="the answer")
     team = world.settings.team
     if strangers := sorted({task.role for task in proposed.tasks if team and task.role not in team}):
         raise InputError(
             f"The roles {', '.join(strangers)} are not in the team. Use only: {', '.join(team)}."
         )
-    name = proposed.name if proposed.name != "the answer" else " ".join(goal.split())[:80]
-    written = {"trust": lowest_trust(trust, "first-party")}
-    return Plan(
-        name=name,
-        description=goal,
-        tasks=tuple(as_proposed(it).model_copy(update=written) for it in proposed.tasks),
-    )
+    owned = [path for task in proposed.tasks for path in task.files]
+    untouched = {path for path in paths if not matches_any(owned, path)}
+
+    def accepted(task: Task) -> Task:
+        # A command that passes would spare the review, and the gates run the author's own tests anyway.
+        kept = (
+            it for it in task.signals if it.type != "test_passes" or not runs_own_tests(it.value, untouched)
+        )
+        return as_proposed(task.model_copy(update={"signals": tuple(kept)}))
+
+    return Plan(name=proposed.name, tasks=tuple(map(accepted, proposed.tasks)))

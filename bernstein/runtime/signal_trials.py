@@ -10,7 +10,8 @@ from bernstein.config.model import GateSpec
 from bernstein.core.choosing import commands_of, is_named_at_start
 from bernstein.core.events import SignalsTried
 from bernstein.environments.contract import SetupFailed
-from bernstein.gates.command import why_it_could_not_run
+from bernstein.gates.command import found_no_tests, why_it_could_not_run
+from bernstein.gates.shell import needs_missing_tests
 from bernstein.gates.signals import is_a_gates_command, plainly_holding, quoted
 from bernstein.runtime.checkouts import Checkout
 from bernstein.runtime.context import Context
@@ -73,6 +74,10 @@ class SignalTrials:
         seconds = anyio.current_time() - began
         if ran.exit_code == 0:
             return "passes", seconds
-        # A script that is not there yet would be the author's to write.
-        cannot_run = why_it_could_not_run(GateSpec(name="signal", command=command), ran)
+        # A script or a test that is not there yet would be the author's to write.
+        cannot_run = (
+            why_it_could_not_run(GateSpec(name="signal", command=command), ran)
+            or found_no_tests(command, ran)
+            or needs_missing_tests(command, await tree.paths())
+        )
         return "unknown" if cannot_run else "fails", seconds

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from bernstein.api.steering.goals import CANCELLED
 from bernstein.api.views.activity import Activity, Goal
-from bernstein.api.views.report import Report, TaskReport
+from bernstein.api.views.report import GoalReport, Report, TaskReport, goal_report
 from bernstein.core.decision import blocked_by
 from bernstein.core.model import RunState, TaskState
 from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
@@ -114,9 +114,11 @@ class GoalDocument(Document):
     error: str | None
     tasks: list[str]
     created_at: float
+    check: GoalReport | None
+    """How it stands as a whole."""
 
 
-def goal_document(goal: Goal) -> GoalDocument:
+def goal_document(goal: Goal, run: RunState) -> GoalDocument:
     cancelled = goal.error == CANCELLED
     return GoalDocument(
         id=goal.id,
@@ -131,6 +133,7 @@ def goal_document(goal: Goal) -> GoalDocument:
         error=None if cancelled else goal.error,
         tasks=list(goal.steps.values()),
         created_at=goal.accepted_at,
+        check=goal_report(run.goals[goal.id]) if goal.id in run.goals else None,
     )
 
 

@@ -98,5 +98,7 @@ class Watch:
                 if usage.cost_usd:
                     self.spending.append((record.at, max(0, usage.cost_usd - self._spent.get(name, 0))))
                     self._spent[name] = usage.cost_usd
-            case ev.Planned(usage=usage) | ev.Compacted(usage=usage) if usage.cost_usd:
+            case ev.Planned(usage=usage) | ev.Compacted(usage=usage) | ev.GoalChecked(usage=usage) if (
+                usage.cost_usd
+            ):
                 self.spending.append((record.at, usage.cost_usd))

@@ -56,7 +56,9 @@ def prompt_of(scratch, kind):
 
 
 def starts(scratch):
-    return sum(len(path.read_text().splitlines()) for path in scratch.here.glob("starts/*"))
+    """Without reviewers."""
+    paths = (path for path in scratch.here.glob("starts/*") if path.suffix != ".review")
+    return sum(len(path.read_text().splitlines()) for path in paths)
 
 
 def travel(scratch, forge, cli):

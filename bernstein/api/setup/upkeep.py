@@ -39,14 +39,14 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
             return Cleanup(before, await pool.clear(()), 0, (), ())
     async with project.journal() as journal:
         run = journal.state.run
-        jobs = [job for name in (run.live if run else ()) if (job := project.jobs.attach(name))]
+        jobs = [job for name in (run.agents if run else ()) if (job := project.jobs.attach(name))]
         if jobs and drop_unlanded:
             raise BernsteinError(
                 "An interrupted run still has agents. End them first with `bernstein stop --hard`."
             )
         in_use = {job.note["worktree"] for job in jobs}
         pool.claim(in_use)
-        for name in set(project.jobs.names()) - set(run.live if run else ()):
+        for name in set(project.jobs.names()) - set(run.agents if run else ()):
             await project.jobs.remove(name)
         spare = await pool.clear(in_use)
 

@@ -14,6 +14,7 @@ from bernstein.api.starting.signals import signal_warnings
 from bernstein.api.steering.publishing import own_branch
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
+from bernstein.core.history import past_goal
 from bernstein.core.model import RunState, State
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Carried
@@ -112,6 +113,11 @@ async def extra_tasks(
     extra, waiting = (
         await waiting_in_backlog(project, state, known, tip) if request.with_backlog else ([], {})
     )
+    if (
+        not request.fresh
+    ):  # What checks of the plan's goal added is part of it, whether or not that has landed.
+        added, taken = past_goal(state, request.plan).added, {it.id.lower() for it in (*known, *extra)}
+        extra += added if taken.isdisjoint(it.id.lower() for it in added) else ()
     if extra and waiting and not (known or request.stay_open):
         _check_backlog_names(project, state)
     if known or extra or request.stay_open:
@@ -152,7 +158,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     )
     world = project.world(checked.roster, checked.workspaces)
     await recover(world, journal)
-    if previous and previous.live:
+    if previous and previous.agents:
         # Its agents may still be at work. They are stopped in the ordinary way, which saves that work.
         await stop_abandoned(project, journal)
     base, notes = await _ensure_branch(project, target, base, named=bool(request.target))

@@ -19,7 +19,7 @@ from bernstein.api.steering import remote
 from bernstein.api.steering.goals import HOLD_SECONDS, Goals, check_goal
 from bernstein.api.steering.holds import Holds
 from bernstein.api.steering.hosting import NO_TASKS_YET, SEND_HOLD, Host
-from bernstein.api.steering.intake import Intake, Labels, check_among_themselves
+from bernstein.api.steering.intake import Labels, check_among_themselves
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
@@ -33,8 +33,8 @@ from bernstein.process.command import start_detached
 class Detached:
     """Sending returns a handle, `RUN/GOAL`. It works from any process, and after its run has ended."""
 
-    def __init__(self, host: Host, goals: Goals, intake: Intake) -> None:
-        self._project, self._host, self._goals, self._intake = host.project, host, goals, intake
+    def __init__(self, host: Host, goals: Goals) -> None:
+        self._project, self._host, self._goals = host.project, host, goals
         self._one_at_a_time = anyio.Lock()
 
     async def send_goal(self, text: str, labels: Labels | None = None) -> str:
@@ -48,14 +48,7 @@ class Detached:
         check_goal(text)
         self._check_needs(check_among_themselves(tasks))
         async with self._sending() as run:
-            goal = await self._goals.record(text, labels)
-            try:
-                await self._intake.add(tasks, labels, rename=True, goal=goal.id)
-            except BernsteinError as error:
-                await self._goals.settle(goal.id, str(error))
-                raise
-            await self._goals.settle(goal.id)
-            return f"{run}/{goal.id}"
+            return f"{run}/{(await self._goals.add(text, tasks, labels)).id}"
 
     async def resume(self) -> bool:
         """Resume a run that ended for want of an answer. One that the user stopped stays so, giving False."""

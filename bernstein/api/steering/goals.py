@@ -7,6 +7,7 @@ run open until there is one.
 import contextlib
 import logging
 import secrets
+from collections.abc import Sequence
 
 import anyio
 import anyio.to_thread
@@ -23,9 +24,10 @@ from bernstein.config.model import Overrides
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.core.requests import NoSuchTask
+from bernstein.core.states import GoalStatus
 from bernstein.core.values import OUTSIDE
 from bernstein.errors import BernsteinError, InputError
-from bernstein.plan.model import Trust, lowest_trust
+from bernstein.plan.model import Task, Trust, lowest_trust
 from bernstein.redaction import Redactor
 
 HOLD_SECONDS = 60
@@ -57,25 +59,41 @@ class Goals:
             if run and sum(hold.startswith(PLAN_HOLD) for hold in run.holds) >= MOST_WAITING:
                 raise Refused(f"{MOST_WAITING} goals are waiting for a plan. Send this one later.")
             with anyio.CancelScope(shield=True):
-                goal = await self.record(text, labels, trust)
+                goal = await self._record(text, labels, trust, check=True)
                 await self._hold(goal.id)
         return goal
 
-    async def record(self, text: str, labels: Labels | None = None, trust: Trust = "operator") -> Goal:
-        """Ask for no plan: the sender adds the goal's tasks itself, and then settles it."""
+    async def add(
+        self, text: str, tasks: Sequence[Task], labels: Labels | None = None, *, check: bool = False
+    ) -> Goal:
+        """Ask for no plan: the sender has the goal's tasks. An id that is taken gets a suffix."""
+        with anyio.CancelScope(shield=True):
+            goal = await self._record(text, labels, "operator", check=check)
+            try:
+                await self._intake.add(tasks, labels, rename=True, goal=goal.id)
+            except BernsteinError as error:
+                await self._settle(goal.id, str(error))
+                raise
+            await self._settle(goal.id)
+        return self._activity.now().goals[goal.id]
+
+    async def _record(self, text: str, labels: Labels | None, trust: Trust, *, check: bool) -> Goal:
         name = f"goal-{secrets.token_hex(4)}"
-        await remote.tell(self._project, ev.GoalAccepted(name, self._redact(text), trust, dict(labels or {})))
+        await remote.tell(
+            self._project, ev.GoalAccepted(name, self._redact(text), trust, dict(labels or {}), check)
+        )
         return self._activity.now().goals[name]
 
-    async def settle(self, goal: str, error: str | None = None) -> None:
+    async def _settle(self, goal: str, error: str | None = None) -> None:
         await remote.submit(self._project, ev.GoalSettled(goal, error and self._redact(error)))
 
     async def cancel(self, goal: str, reason: str = "its goal was cancelled") -> None:
         """Stop its planning, and cancel those of its tasks that can be. The run's other work goes on."""
         if (found := self._activity.now().goals.get(goal)) is None:
             raise NoSuchTask(f"The latest run has no goal {goal[:80]!r}.")
-        if changed := not found.settled:
-            await self.settle(goal, CANCELLED)
+        checked = self._project.latest_run().goals.get(goal)
+        if changed := not found.settled or bool(checked and checked.status is GoalStatus.OPEN):
+            await self._settle(goal, CANCELLED)
         for task in reversed(list(self._activity.now().goals[goal].steps.values())):
             with contextlib.suppress(Refused):  # It has landed, or has been cancelled.
                 await remote.submit(self._project, ev.CancelRequested(task, self._redact(reason)))

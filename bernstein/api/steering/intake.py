@@ -93,6 +93,7 @@ class Intake:
             ],
             rename={task.id for task in tasks} if rename else (),
             added=added,
+            goal=goal,
         )
 
     async def add_each(
@@ -100,6 +101,7 @@ class Intake:
         labelled: Sequence[tuple[Task, Labels]],
         *,
         rename: Collection[str] = (),
+        goal: str | None = None,
         added: Mapping[str, str] | None = None,
     ) -> list[str]:
         """All of them or none. An id in `rename` gets a suffix if it is taken."""
@@ -124,7 +126,9 @@ class Intake:
             self._on_their_way.add(name)
         try:
             additions = [
-                ev.TaskAdded(task.model_copy(update={"id": names[task.id]}), labels=labels[task.id])
+                ev.TaskAdded(
+                    task.model_copy(update={"id": names[task.id]}), labels=labels[task.id], goal=goal
+                )
                 for task in _with_needs(new, lambda needs: tuple(names.get(it, it) for it in needs))
             ]
             if additions:

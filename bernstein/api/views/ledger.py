@@ -22,7 +22,7 @@ def day_of(charge: Charge) -> str:
 
 GROUPINGS: dict[str, Callable[[Charge], str]] = {
     "run": lambda charge: charge.run or "(no run)",
-    "task": lambda charge: charge.task or "(planning)",
+    "task": lambda charge: charge.task or ("(goal checks)" if charge.purpose == "goal" else "(planning)"),
     "role": lambda charge: charge.role,
     "model": lambda charge: f"{charge.cli}/{charge.model}" if charge.model else charge.cli,
     "day": day_of,

@@ -5,7 +5,7 @@ import time
 from bernstein.api.steering.hosting import PLAN_HOLD, SEND_HOLD
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
-from bernstein.core.states import TaskStatus
+from bernstein.core.states import GoalStatus, TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.catalog import CHECKS, PROOF_GATES
@@ -88,7 +88,12 @@ def _about_run(event: ev.Event) -> str | None:
         case ev.GoalAccepted(goal, text):
             return f"{goal}: received ({text[:_LONGEST_TEXT]})"
         case ev.GoalSettled(goal, error) if error:
-            return f"{goal}: not planned: {error}"
+            return f"{goal}: cancelled" if error == GoalStatus.CANCELLED else f"{goal}: not planned: {error}"
+        case ev.GoalCheckOpened(goal, route=route):
+            return f"{goal}: its tasks have landed, so {route} checks it as a whole"
+        case ev.GoalMoved(goal, status, reason) if reason:
+            said = "not met yet" if status is GoalStatus.OPEN else status.replace("_", " ")
+            return f"{goal}: {said}: {reason[:_LONGEST_TEXT]}"
         case ev.HoldTaken(hold, reason, ttl) if not hold.startswith((PLAN_HOLD, SEND_HOLD)):
             return f"Held open for {duration(ttl)}: {reason}"
     return None

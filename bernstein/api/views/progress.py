@@ -12,7 +12,7 @@ from bernstein.api.views.history import History, NoSuchRun
 from bernstein.api.views.report import Report, TaskReport, report_of
 from bernstein.core import approvals
 from bernstein.core.cards import Card
-from bernstein.core.states import SETTLED, UNDER_WAY, TaskStatus
+from bernstein.core.states import SETTLED, UNDER_WAY, GoalStatus, TaskStatus
 from bernstein.core.values import FailureKind
 
 State = Literal["planning", "running", "succeeded", "failed", "stopped", "cancelled"]
@@ -80,6 +80,13 @@ def _standing(goal: Goal, tasks: list[TaskReport], run: Report, held: bool) -> t
         return "cancelled" if cancelled else "failed", f"{len(left)} of {len(tasks)} tasks did not land"
     if goal.error:
         return "failed", goal.error
+    check = next((it for it in run.goals if it.id == goal.id), None)
+    if check and check.status is GoalStatus.OPEN:
+        return ("running", None) if live else (run.state, run.reason)
+    if check and check.status is GoalStatus.CANCELLED:
+        return "cancelled", None
+    if check and check.shortfall:
+        return "failed", check.shortfall
     if run.branch != run.target:
         return "failed", f"the work is on {run.branch}, since your files were in the way on {run.target}"
     return "succeeded", None

@@ -6,15 +6,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from bernstein.core import approvals, budget
+from bernstein.core import approvals, budget, goals
 from bernstein.core.choosing import already_hold, holding_signals
 from bernstein.core.decision import blocked_by
 from bernstein.core.history import is_parked
 from bernstein.core.lifecycle import merge_command
-from bernstein.core.model import RunState, TaskState
+from bernstein.core.model import GoalState, RunState, TaskState
 from bernstein.core.proof import is_unproven
-from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
-from bernstein.core.values import FailureKind, Purpose
+from bernstein.core.states import SETTLED, WITH_AGENT, GoalStatus, TaskStatus
+from bernstein.core.values import PLANS_GOAL, FailureKind, Purpose
 from bernstein.core.verdicts import Proof
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
@@ -78,6 +78,26 @@ def unproven_first(tasks: Iterable[TaskReport]) -> list[TaskReport]:
     return sorted(tasks, key=lambda task: (not task.unproven, not task.findings))
 
 
+class GoalReport(_Document):
+    id: str
+    goal: str
+    status: GoalStatus
+    missing: str | None
+    """What the last check found wanting, unless the goal has been met since."""
+    reason: str | None
+    checks: int
+    cost_usd: float | None
+    """Of its checks."""
+    tasks: list[str]
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why it has failed although its tasks have landed."""
+        if self.status is GoalStatus.NO_VERDICT:
+            return f"the goal could not be checked: {self.reason}"
+        return f"the goal is not met: {self.missing}" if self.status is GoalStatus.UNMET else None
+
+
 class Report(_Document):
     version: int = FORMAT_VERSION
     run_id: str
@@ -104,6 +124,9 @@ class Report(_Document):
     """Commands that would help, each with a comment."""
     receipt: str | None = None
     """The signed receipt of a run that has ended, as a path in the repository."""
+
+    goals: list[GoalReport] = []
+    """Those that are checked as a whole."""
 
     @property
     def exit_code(self) -> int:
@@ -138,10 +161,25 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
         queue=[task.id for task in waiting],
         paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
         warnings=_warnings(run),
+        goals=[goal_report(goal) for goal in run.goals.values()],
         next=_advice(run, state, now),
         receipt=f"{layout.FOLDER}/{receipt}"
         if run.ended_at and disk.size(receipt := layout.receipt(run.id))
         else None,
+    )
+
+
+def goal_report(goal: GoalState) -> GoalReport:
+    is_wanting = goal.status in (GoalStatus.OPEN, GoalStatus.UNMET)
+    return GoalReport(
+        id=goal.id,
+        goal=goal.text,
+        status=goal.status,
+        missing=goal.reason if is_wanting else None,
+        reason=None if is_wanting else goal.reason,
+        checks=goal.checks,
+        cost_usd=goal.usage.cost_usd if goal.checks else goal.usage.cost_usd or 0.0,
+        tasks=list(goal.tasks),
     )
 
 
@@ -236,6 +274,10 @@ def _advice(run: RunState, state: str, now: float) -> list[str]:
     advice = advice[:_MOST_ADVICE]
     if state == "running":
         return [*advice, "bernstein live  # watch it"]
+    if (goal := run.goals.get(PLANS_GOAL)) and goal.status is GoalStatus.UNMET and run.plan.source:
+        advice.append(
+            f"bernstein run {shlex.quote(run.plan.source)}  # check the goal again, and go on with it"
+        )
     if hint := _why_resume(run, state, now):
         advice.append(hint)
     if state == "succeeded" and all(not task.ticket for task in run.tasks.values()):
@@ -254,6 +296,7 @@ def _as_argument(name: str) -> str:
 def _why_resume(run: RunState, state: str, now: float) -> str | None:
     tasks = run.tasks.values()
     unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
+    unfinished |= bool(goals.due(run)) or any(it.status is GoalStatus.NO_VERDICT for it in run.goals.values())
     if unfinished and (purse := budget.spent_purse(run, now)):
         if purse.setting == "daily_budget":
             return "bernstein resume  # tomorrow, or after you raise daily_budget"

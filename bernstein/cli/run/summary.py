@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from bernstein.api.views.report import Report, TaskReport, unproven_first
+from bernstein.api.views.report import GoalReport, Report, TaskReport, unproven_first
 from bernstein.cli.text import columns, counted, duration, money, one_line, say, warn
-from bernstein.core.states import STUCK, UNDER_WAY, TaskStatus
+from bernstein.core.states import STUCK, UNDER_WAY, GoalStatus, TaskStatus
 from bernstein.text import listed
 
 if TYPE_CHECKING:
@@ -61,6 +61,9 @@ def show_summary(
         )
         if rows:
             say("\n".join([f"\n{heading}:", *columns(shown), *more]), error=error)
+    for goal in report.goals:
+        if line := _about(goal, "The goal" if len(report.goals) == 1 else goal.id):
+            say(f"\n{line}", error=error)
     if report.receipt:
         say(f"\nReceipt: {report.receipt}", error=error)
     warn(warning for warning in report.warnings if warning not in seen)
@@ -74,6 +77,15 @@ def _cut(remark: str, whole: bool) -> str:
         if whole or len(remark) <= LONGEST_REMARK
         else f"{remark[:LONGEST_REMARK]}... See `bernstein status`."
     )
+
+
+def _about(goal: GoalReport, name: str) -> str | None:
+    if goal.missing:
+        then = "is not met" if goal.status is GoalStatus.UNMET else "was not met at its last check"
+        return f"{name} {then}. Missing: {one_line(goal.missing)}"
+    if goal.status is GoalStatus.SKIPPED:
+        return f"{name} was not checked as a whole: {goal.reason}."
+    return f"{name} was checked as a whole, and is met." if goal.status is GoalStatus.MET else None
 
 
 def _rank(task: TaskReport) -> int:

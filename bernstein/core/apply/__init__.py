@@ -1,7 +1,7 @@
 """What each event does to the state. Nothing is decided here."""
 
 from bernstein.core import events as ev
-from bernstein.core.apply import approvals, landing, runs, sessions, tasks  # noqa: F401  They fill the table.
+from bernstein.core.apply import approvals, goals, landing, runs, sessions, tasks  # noqa: F401  They fill the table.
 from bernstein.core.apply.reducers import REDUCERS
 from bernstein.core.model import State
 

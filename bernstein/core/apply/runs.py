@@ -1,14 +1,18 @@
 """The run as a whole."""
 
 from bernstein.core import events as ev
+from bernstein.core.apply.goals import add_plans_goal
 from bernstein.core.apply.reducers import on
 from bernstein.core.apply.tasks import add_task
 from bernstein.core.history import (
+    past_goal,
+    remember_goal,
     remember_unlanded,
 )
 from bernstein.core.model import (
     Day,
     Hold,
+    PastGoal,
     Planning,
     Provider,
     RunState,
@@ -29,6 +33,8 @@ def planned(state: State, event: ev.Planned, at: float) -> None:
 
 
 def started(state: State, event: ev.RunStarted, at: float) -> None:
+    past = PastGoal() if event.fresh else past_goal(state, event.plan)
+    remember_goal(state)
     remember_unlanded(state)
     today = state.run.today if state.run else Day()
     today.utc_offset = event.utc_offset
@@ -61,6 +67,8 @@ def started(state: State, event: ev.RunStarted, at: float) -> None:
     for spec in (*event.plan.tasks, *event.backlog):
         carried = event.carried.get(spec.id, nothing)
         add_task(state.run, spec, carried, at, carried.parent)
+    if event.plan.check_goal:
+        add_plans_goal(state.run, past)
 
 
 @on(ev.WorkDiscarded)

@@ -122,7 +122,7 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
         task.talk = _for_a_dependent(session)
     if event.trouble is TroubleKind.UNKNOWN_MODEL:
         run.unknown_models.append(str(session.route))
-    _note_health(run, session.route, event, at)
+    note_health(run, session.route, event, at)
     if not event.trouble and not event.interrupted:
         remember_attempt(state, task.spec, session, event)
 
@@ -145,7 +145,7 @@ def _for_a_dependent(session: SessionState) -> Turn | None:
     return Turn(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
 
 
-def _note_health(run: RunState, route: Route, event: ev.AgentEnded, at: float) -> None:
+def note_health(run: RunState, route: Route, event: ev.AgentEnded | ev.GoalChecked, at: float) -> None:
     troubled, working = [], []
     if event.trouble is TroubleKind.MODEL_LIMIT:
         troubled, working = [route.model_at_provider], [route.provider]

@@ -42,6 +42,8 @@ def add_task(run: RunState, spec: Task, carried: Carried, at: float, parent: str
 def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     add_task(run, event.spec, event.carried, at, event.parent)
     run.tasks[event.spec.id].in_the_plan = event.parent is not None
+    if goal := run.goals.get(event.goal or ""):
+        goal.tasks.append(event.spec.id)
     landed = (run.tasks[name] for name in event.spec.depends_on)
     run.tasks[event.spec.id].trust = lowest_trust(
         event.spec.trust, event.carried.trust, *(other.trust for other in landed)

@@ -1,8 +1,9 @@
-"""One read-only question to an agent, outside any attempt: for a plan or a summary."""
+"""One read-only question to an agent, outside any attempt: for a plan, a summary or a goal's check."""
 
 import hashlib
 from dataclasses import dataclass
 
+import anyio
 import anyio.lowlevel
 
 from bernstein.core.usage import Usage
@@ -11,10 +12,10 @@ from bernstein.journal import layout
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.launch import launch
 from bernstein.runtime.session.meter import Meter
-from bernstein.runtime.session.outcome import outcome_of
+from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
-from bernstein.runtime.session.vigil import Vigil
+from bernstein.runtime.session.vigil import INTERRUPTED, Vigil
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Answer:
     failure: Failure | None
     usage: Usage
     model: str | None
+    outcome: Outcome
 
 
 def is_asked(world: World, name: str, prompt: str) -> bool:
@@ -46,6 +48,8 @@ async def consult(
     run: str = "",
     task: str,
     transcript: str | None = None,
+    base: str = "HEAD",
+    stop: anyio.Event | None = None,
 ) -> Answer:
     """The caller removes the job, once it has recorded the cost."""
     timeout = world.settings.timeouts.small
@@ -61,7 +65,7 @@ async def consult(
             prompt=prompt,
             timeout=timeout,
             variables={"BERNSTEIN_RUN_ID": run, "BERNSTEIN_TASK_ID": task, "BERNSTEIN_ATTEMPT": "1"},
-            note={"prompt": _digest(prompt)},
+            note={"prompt": _digest(prompt), "base": base},
             read_only=True,
         )
     adapter = world.adapter(route.cli)
@@ -70,7 +74,16 @@ async def consult(
     stream = guard.follow(parser, transcript) if guard else Stream(world, job, parser, transcript)
     meter = Meter(world, route, stream)
     vigil = Vigil(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint, guard=guard)
-    await vigil.until_over(guard.serve if guard else anyio.lowlevel.checkpoint)
+
+    async def end_when_told(told: anyio.Event) -> None:
+        await told.wait()
+        vigil.end(INTERRUPTED)
+
+    async with anyio.create_task_group() as group:
+        if stop:
+            group.start_soon(end_when_told, stop)
+        await vigil.until_over(guard.serve if guard else anyio.lowlevel.checkpoint)
+        group.cancel_scope.cancel()
     outcome = outcome_of(
         adapter.profile,
         stream,
@@ -82,7 +95,7 @@ async def consult(
         login=world.credentials.login_advice(adapter.profile, route),
     )
     failure = Failure(FailureKind.SETUP, guard.breach) if guard and guard.breach else outcome.failure
-    return Answer(world.redact(stream.result or ""), failure, await meter.usage(), stream.model)
+    return Answer(world.redact(stream.result or ""), failure, await meter.usage(), stream.model, outcome)
 
 
 def _digest(prompt: str) -> str:

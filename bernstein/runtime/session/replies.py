@@ -29,9 +29,13 @@ def read_reply(text: str) -> Failure | tuple[Task, ...]:
     return Failure(FailureKind.REFUSED, f"the agent refused: {said}")
 
 
+def fenced_blocks(text: str) -> list[str]:
+    return _FENCED.findall(text)
+
+
 def unfenced(text: str) -> str:
     """The last fenced block, since models wrap data in one and talk around it."""
-    blocks = _FENCED.findall(text)
+    blocks = fenced_blocks(text)
     return blocks[-1] if blocks else text
 
 
@@ -49,7 +53,9 @@ def as_proposed(task: Task) -> Task:
     """A model says what is to be done. Which agent does it, how many, and with what tools is the user's call."""
     said = {"id", "title", "description", "role", "stage", "depends_on", "priority", "scope", "complexity"}
     said |= {"estimated_minutes", "files"}
-    signals = tuple(signal for signal in task.signals if not signal.type.startswith("llm_"))
+    signals = tuple(
+        it.model_copy(update={"proposed": True}) for it in task.signals if not it.type.startswith("llm_")
+    )
     return Task(**{name: getattr(task, name) for name in said}, signals=signals)
 
 

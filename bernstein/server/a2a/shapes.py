@@ -9,9 +9,10 @@ from pydantic.alias_generators import to_camel
 
 from bernstein.api.steering.goals import CANCELLED
 from bernstein.api.views.activity import Activity
+from bernstein.api.views.report import goal_report
 from bernstein.core.decision import blocked_by
 from bernstein.core.model import RunState, TaskState
-from bernstein.core.states import TaskStatus
+from bernstein.core.states import GoalStatus, TaskStatus
 from bernstein.core.values import FailureKind
 from bernstein.plan.model import Trust
 from bernstein.server.bodies import Name, Text
@@ -148,6 +149,11 @@ def task_of(run: RunState, activity: Activity, name: str) -> Json | None:
     else:
         order = (WORKING, INPUT_REQUIRED, SUBMITTED, CANCELED, FAILED)
         state = next((it for it in order if it in states), COMPLETED)
+    if state == COMPLETED and name in run.goals:
+        check = goal_report(run.goals[name])
+        state = {GoalStatus.OPEN: WORKING, GoalStatus.CANCELLED: CANCELED}.get(check.status, COMPLETED)
+        if check.shortfall:
+            state, notes = FAILED, [check.shortfall]
     context = (goal.labels if goal else activity.task(name).labels).get("context") or name
     at = max((task.since for task in tasks), default=goal.accepted_at if goal else 0)
     status: Json = {"state": state, "timestamp": f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%S.%f}Z"}

@@ -49,15 +49,15 @@ def test_every_paid_session_is_counted_once_whatever_happens_to_the_file(scratch
     scratch.script("plan", f"COST=0.5; finish '{PLAN}'")
     scratch.script("a", "COST=1; ((START == 1)) && echo bad >a || echo good >a")
     scratch.script("b", "COST=2; touch b")
-    for task in "ab":
+    for task in ("a", "b", "goal"):
         scratch.script(task, PASS, role="reviewer")
 
     done = scratch.cli("-g", "Add two files", *QUIET).report
 
     report, file = cost("--json"), scratch.repo / ".sdd/metrics/cost.jsonl"
-    assert dollars(report, "run") == {done["run_id"]: done["cost_usd"]} == {done["run_id"]: 5}
-    assert dollars(report, "task") == {"a": 2.25, "b": 2.25, "(planning)": 0.5}
-    assert dollars(report, "role") == {"backend": 4, "manager": 0.5, "reviewer": 0.5}
+    assert dollars(report, "run") == {done["run_id"]: done["cost_usd"]} == {done["run_id"]: 5.25}
+    assert dollars(report, "task") == {"a": 2.25, "b": 2.25, "(planning)": 0.5, "(goal checks)": 0.25}
+    assert dollars(report, "role") == {"backend": 4, "manager": 0.5, "reviewer": 0.75}
     assert cost("--json", "--run", "latest", "--since", "1h") == report
 
     whole = file.read_bytes()
@@ -72,12 +72,12 @@ def test_every_paid_session_is_counted_once_whatever_happens_to_the_file(scratch
     scratch.until(lambda: scratch.starts("c"))
     tail = scratch.launch("cost", "--tail", "--json")
     scratch.until(
-        lambda: any(log.read_bytes().count(b'"purpose"') == 6 for log in scratch.here.glob("logs/*.out"))
+        lambda: any(log.read_bytes().count(b'"purpose"') == 7 for log in scratch.here.glob("logs/*.out"))
     )
     scratch.go()
     running.finish()
-    assert file.read_bytes().startswith(whole) and file.read_bytes().count(b"\n") == 8
-    assert [json.loads(line)["task"] for line in tail.finish().out.splitlines()] == ["", *"aaabbcc"]
+    assert file.read_bytes().startswith(whole) and file.read_bytes().count(b"\n") == 9
+    assert [json.loads(line)["task"] for line in tail.finish().out.splitlines()] == ["", *"aaabb", "", *"cc"]
 
     disk, whole = Folder(scratch.repo / ".sdd"), file.read_bytes()
     for window in (64, 2000, disk.size("audit.log") - 1):  # However little of the history is read.

@@ -100,3 +100,18 @@ def test_signals_that_plainly_hold_are_named_once_and_in_a_dry_run(scratch):
         and not scratch.records("task.signals_tried")[0]["data"]["holding"]
     )
     assert "hold before" not in scratch.run().err, "a task that has landed is not named"
+
+
+def test_tests_written_first_buy_a_weaker_author_and_proven_work_is_learned_from(scratch):
+    scratch.init(gate="for it in tests/*.sh; do test ! -e $it || sh $it || exit; done")
+    easy(scratch, "a", tests_first=True)
+    scratch.script("a", "mkdir tests; echo 'test -e a' >tests/test_a.sh", role="tester")
+    easy(scratch, "signal", "test -e signal")
+    easy(scratch, "bare")
+
+    scratch.run()
+
+    tester, author = (it.arguments for it in scratch.starts("a"))
+    assert "sonnet" in tester and "haiku" in author
+    judged = [it["data"] for it in scratch.records("session.judged")]
+    assert {it["task"] for it in judged if it["learned_in"]} == {"a", "signal"}

@@ -28,7 +28,7 @@ def test_a_goal_is_planned_checked_asked_again_and_run(scratch):
     )
     assert "README.md" in scratch.prompt("plan") and "nope" in scratch.prompt("plan", 2)
     assert "Add two files" in scratch.prompt("b") and "Estimated cost" in done.err
-    assert len((scratch.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()) == 6
+    assert len((scratch.repo / ".sdd/metrics/cost.jsonl").read_text().splitlines()) == 7
 
 
 def test_a_planner_that_never_gives_a_plan_is_an_error(scratch):

@@ -1,0 +1,66 @@
+"""Goals, and their checks."""
+
+from bernstein.core import events as ev
+from bernstein.core.apply.reducers import on
+from bernstein.core.apply.sessions import note_health
+from bernstein.core.model import GoalCheck, GoalState, PastGoal, RunState, State
+from bernstein.core.states import GoalStatus
+from bernstein.core.trouble import PROVIDER_TROUBLE, TroubleKind
+from bernstein.core.values import PLANS_GOAL
+
+
+def add_plans_goal(run: RunState, past: PastGoal) -> None:
+    added = [it.id for it in past.added if it.id in run.tasks]
+    tasks = list(dict.fromkeys([*(it.id for it in run.plan.tasks), *added]))
+    run.goals[PLANS_GOAL] = GoalState(
+        PLANS_GOAL, run.plan.description or run.plan.name, GoalStatus.OPEN, tasks, met_at=past.met_at
+    )
+
+
+@on(ev.GoalAccepted)
+def _accepted(state: State, run: RunState, event: ev.GoalAccepted, at: float) -> None:
+    if event.check:
+        run.goals.setdefault(event.goal, GoalState(event.goal, event.text, GoalStatus.PLANNING))
+
+
+@on(ev.GoalSettled)
+def _settled(state: State, run: RunState, event: ev.GoalSettled, at: float) -> None:
+    goal = run.goals.get(event.goal)
+    if goal and event.error and goal.status in (GoalStatus.PLANNING, GoalStatus.OPEN):
+        goal.status, goal.reason = GoalStatus.CANCELLED, event.error
+    elif goal and goal.status is GoalStatus.PLANNING:
+        goal.status = GoalStatus.OPEN
+
+
+@on(ev.GoalCheckOpened)
+def _check_opened(state: State, run: RunState, event: ev.GoalCheckOpened, at: float) -> None:
+    run.goal_check = GoalCheck(event.check, event.goal, event.route)
+    run.goal_checks += 1
+
+
+@on(ev.GoalCheckStopping)
+def _check_stopping(state: State, run: RunState, event: ev.GoalCheckStopping, at: float) -> None:
+    assert run.goal_check
+    run.goal_check.stopping = True
+
+
+@on(ev.GoalChecked)
+def _checked(state: State, run: RunState, event: ev.GoalChecked, at: float) -> None:
+    goal, run.goal_check = run.goals[event.goal], None
+    goal.usage += event.usage
+    run.usage += event.usage
+    run.today.add(event.usage, at)
+    note_health(run, event.route, event, at)
+    if event.trouble is TroubleKind.UNKNOWN_MODEL:
+        run.unknown_models.append(str(event.route))
+    if event.verdict:
+        goal.checks, goal.failed_checks = goal.checks + 1, 0
+        goal.met_at = event.commit if event.verdict.decision == "pass" else None
+    elif not event.interrupted and event.trouble not in PROVIDER_TROUBLE:
+        goal.failed_checks += 1
+
+
+@on(ev.GoalMoved)
+def _moved(state: State, run: RunState, event: ev.GoalMoved, at: float) -> None:
+    goal = run.goals[event.goal]
+    goal.status, goal.reason, goal.failed_checks = event.status, event.reason, 0
