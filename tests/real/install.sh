@@ -47,7 +47,7 @@ install() {
   pin=$(awk -v name="$name" '$1 == name { $1 = ""; print }' "$here/pins.txt")
   [[ -n $pin ]] || { echo "$name is not in $here/pins.txt" >&2; exit 2; }
   read -r from command packages <<<"$pin"
-  [[ $(cat "$tools/$name/pin" 2>/dev/null) != "$pin" ]] || return 0
+  [[ $(cat "$tools/$name/pin" 2>/dev/null) != "$pin" || ! -e $tools/$name/bin/$command ]] || return 0
   if [[ $from == npm* && $name != node ]]; then install node; fi
   if [[ $from == py3.* || $from == library || $from == model ]]; then install uv; fi
   echo "Installing $packages"
@@ -56,7 +56,7 @@ install() {
   # shellcheck disable=SC2086
   commands=$(fetch "$from" "$tools/$name" $packages)
   [[ -e $commands/$command ]] || { echo "$packages has no command $command" >&2; exit 1; }
-  ln -s "$commands/$command" "$tools/$name/bin/$command"
+  ln -s "..${commands#"$tools/$name"}/$command" "$tools/$name/bin/$command"  # Relative, so checkouts can share it.
   echo "$pin" >"$tools/$name/pin"
 }
 

@@ -46,11 +46,13 @@ def test_one_plan_runs_across_three_clis_and_the_ledger_has_what_was_charged(lab
     assert lab.landed() == by_claude | by_codex | by_gemini | {"seen.txt"}
     assert lab.git("show", "main:seen.txt") == "hello\n" * 4
     ledger = lab.ledger()
-    assert sorted(entry["model"] for entry in ledger) == sorted(lab.model.bills)
-    for entry in ledger:
-        tokens = {kind: getattr(lab.model.bills[entry["model"]], f"{kind}_tokens") for kind in KINDS}
-        assert {kind: entry[f"{kind}_tokens"] for kind in KINDS} == tokens
-        dollars = sum(tokens[kind] * rate for kind, rate in PRICES[entry["cli"]].items()) / 1e6
+    assert sorted(entry["role"] for entry in ledger) == [*["reviewer"] * 3, "role0", "role1", "role2"]
+    assert {entry["model"] for entry in ledger} == set(lab.model.bills)
+    for model, bill in lab.model.bills.items():
+        for field in (f"{kind}_tokens" for kind in KINDS):
+            assert sum(entry[field] for entry in ledger if entry["model"] == model) == getattr(bill, field)
+    for entry in (it for it in ledger if it["role"] != "reviewer"):  # A reviewer may be another model.
+        dollars = sum(entry[f"{kind}_tokens"] * rate for kind, rate in PRICES[entry["cli"]].items()) / 1e6
         assert entry["cost_usd"] == pytest.approx(dollars), entry
     assert status["cost_usd"] == pytest.approx(sum(entry["cost_usd"] for entry in ledger), abs=1e-4)
 

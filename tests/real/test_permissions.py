@@ -92,4 +92,4 @@ def test_a_planner_and_a_continued_conversation_are_held_too(lab, agent):
 
     assert status["state"] == "succeeded", status
     assert denials(lab) == ["deny shell(touch)"] and not lab.model.heard("hidden-walrus")
-    assert first["description"] in json.dumps(lab.model.requests[-1])
+    assert first["description"] in lab.model.last_from_an_author

@@ -28,7 +28,7 @@ def test_a_goal_goes_from_text_to_landed_commits(lab, agent):
     assert lab.git("log", "-2", "--format=%s").splitlines() == ["Add second", "Add first"]
     assert lab.landed() == by_first | by_second | {"seen.txt"}
     assert lab.git("show", "main:seen.txt") == "hello\n" * 2
-    assert [entry["role"] for entry in lab.ledger()] == ["manager", "backend", "backend"]
+    assert [entry["role"] for entry in lab.ledger()] == ["manager", *["backend", "reviewer"] * 2]
     assert sum(entry["output_tokens"] for entry in lab.ledger()) == lab.model.charged.output_tokens
 
 
@@ -84,7 +84,7 @@ def test_related_tasks_share_a_conversation_and_land_alone(lab, agent):
 
     assert status["state"] == "succeeded", status
     assert lab.git("log", "-2", "--format=%s").splitlines() == ["Add second", "Add first"]
-    last = json.dumps(lab.model.requests[-1])
+    last = lab.model.last_from_an_author
     assert "42-walrus" in last and second["description"] in last
     assert sum(entry["output_tokens"] for entry in lab.ledger()) == lab.model.charged.output_tokens
 

@@ -186,5 +186,5 @@ def test_a_real_agent_plans_is_steered_and_keeps_its_conversation(lab):
     lab.command("steer", "first", "Use tabs, please.")
 
     assert lab.finish(running)["state"] == "succeeded"
-    last = json.dumps(lab.model.requests[-1])
+    last = lab.model.last_from_an_author
     assert "42-walrus" in last and "Use tabs, please." in last and second["description"] in last

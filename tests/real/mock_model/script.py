@@ -2,6 +2,7 @@
 
 A test gives the server a list of steps and gets back a cue to put in a prompt. The number of tool results
 after the last cue in a request says which step is next, so the server keeps no state per conversation.
+A task's tester and reviewer are shown its cue too, and take steps of their own.
 """
 
 import json
@@ -15,6 +16,8 @@ Json = dict[str, Any]
 FINAL_TEXT = "MOCK_DONE"
 SAY_WHERE = 'echo "HERE:$PWD:"'
 """After a step has run this, `Write` uses absolute paths, as some edit tools demand."""
+
+TO_A_REVIEWER, TO_A_TESTER = "## Your verdict", "## You are this task's tester"
 
 SHELL_TOOLS = (
     *("bash", "exec_command", "shell_command", "shell", "run_shell_command"),
@@ -57,6 +60,20 @@ Step = Run | Write | CallMcp | Say
 
 
 @dataclass(frozen=True)
+class Script:
+    author: Sequence[Step]
+    tester: Sequence[Step] = ()
+    reviewer: Sequence[Step] = ()
+    """Unless it says something else, it then passes the change and accepts the findings that it was shown."""
+
+    def steps_for(self, prompt: str) -> Sequence[Step]:
+        if TO_A_REVIEWER not in prompt:
+            return self.tester if TO_A_TESTER in prompt else self.author
+        accepts = re.findall(r"(?m)^- ([0-9a-f]{16}) ", prompt.partition("## Findings")[2])
+        return [*self.reviewer, Say(json.dumps({"verdict": "pass", "reason": "Fine.", "accepts": accepts}))]
+
+
+@dataclass(frozen=True)
 class Reply:
     """Either text or one tool call. Both together are a free-form tool and its input."""
 
@@ -65,14 +82,14 @@ class Reply:
     arguments: Json | None = None
 
 
-def decide(body: Json, scripts: Mapping[str, Sequence[Step]]) -> Reply:
+def decide(body: Json, scripts: Mapping[str, Script]) -> Reply:
     steps: Sequence[Step] = ()
     done = 0
     for text in _turns(body.get("messages") or body.get("input") or body.get("contents")):
         if text is None:
             done += 1
         elif cues := re.findall(r"script-\d+-cue", text):
-            steps, done = scripts[cues[-1]], 0
+            steps, done = scripts[cues[-1]].steps_for(text), 0
     answer = next((step.text for step in steps if isinstance(step, Say)), FINAL_TEXT)
     tools = offered_tools(body)
     if not tools:  # aider, a server without tools, or a side request such as for a title

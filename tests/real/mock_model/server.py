@@ -3,14 +3,14 @@
 import json
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from bernstein.core.usage import Usage
 from tests.real.mock_model import protocols
-from tests.real.mock_model.script import Json, Step, decide
+from tests.real.mock_model.script import TO_A_REVIEWER, Json, Script, Step, decide
 
 
 class MockModel(ThreadingHTTPServer):
@@ -27,17 +27,21 @@ class MockModel(ThreadingHTTPServer):
         self.requests: list[Json] = []
         self.bills: dict[str, Usage] = {}
         """What has been charged, by model."""
-        self.scripts: dict[str, tuple[Step, ...]] = {}
+        self.scripts: dict[str, Script] = {}
         self.lock = threading.Lock()
 
     @property
     def charged(self) -> Usage:
         return sum(self.bills.values(), Usage())
 
-    def script(self, *steps: Step) -> str:
+    @property
+    def last_from_an_author(self) -> str:
+        return next(text for text in map(json.dumps, reversed(self.requests)) if TO_A_REVIEWER not in text)
+
+    def script(self, *steps: Step, tester: Sequence[Step] = (), reviewer: Sequence[Step] = ()) -> str:
         """Returns the words that make the model take these steps."""
         cue = f"script-{len(self.scripts)}-cue"
-        self.scripts[cue] = steps
+        self.scripts[cue] = Script(steps, tester, reviewer)
         return f"Follow {cue} now."
 
     def heard(self, text: str) -> bool:
