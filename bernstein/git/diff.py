@@ -29,7 +29,7 @@ async def read_diff(objects: Objects, old: str, new: str) -> Diff:
                 old_path=old_path,
                 mode=mode,
                 size=await _size(objects, new_blob, mode),
-                old_size=await objects.size(old_blob) if old_blob.strip("0") else 0,
+                old_size=(await objects.size(old_blob) or 0) if old_blob.strip("0") else 0,
                 binary="\nBinary files " in body,
                 added=added,
                 removed=removed,
@@ -41,7 +41,7 @@ async def read_diff(objects: Objects, old: str, new: str) -> Diff:
 async def _size(objects: Objects, blob: str, mode: str) -> int:
     if not blob.strip("0") or mode == "160000":
         return 0
-    if not (size := await objects.size(blob)) and not await objects.resolve(blob):
+    if (size := await objects.size(blob)) is None:
         raise GitError("cat-file", f"the object {blob} is missing")
     return size
 

@@ -52,17 +52,25 @@ class Index:
         return None
 
     def blobs(self) -> dict[str, str]:
-        return {os.fsdecode(path): self._id(at).hex() for path, at in self.places.items()}
+        paths, size, data = (
+            os.fsdecode(b"\0".join(self.places)).split("\0"),
+            self.id_size,
+            self.data[_STATUS.size :],
+        )
+        return dict(zip(paths, [data[at : at + size].hex() for at in self.places.values()], strict=False))
 
     def untracked(self, folder: Path) -> list[str] | None:
         """Ignored files too. A folder without tracked files is one entry."""
         tracked: dict[bytes, set[bytes]] = defaultdict(set, {b"": set()})
         for path in self.places:
+            parent, _, name = path.rpartition(b"/")
+            tracked[parent].add(name)
+        inner: dict[bytes, set[bytes]] = defaultdict(set)
+        for path in list(tracked):
             while path:
                 path, _, name = path.rpartition(b"/")
                 tracked[path].add(name)
-                if len(tracked[path]) > 1:
-                    break
+                inner[path].add(name)
         found: list[str] = []
         for parent, names in sorted(tracked.items()):
             prefix = parent + b"/" if parent else b""
@@ -70,11 +78,9 @@ class Index:
                 entries = {it.name: it for it in os.scandir(b"%s/%s" % (bytes(folder), parent))}
             except OSError:
                 return None
-            for name in names:
-                if name not in entries or entries[name].is_dir(follow_symlinks=False) != (
-                    prefix + name in tracked
-                ):
-                    return None
+            folders = {name for name, it in entries.items() if it.is_dir(follow_symlinks=False)}
+            if not names <= entries.keys() or folders & names != inner[parent]:
+                return None
             new = entries.keys() - names - {b".git"}
             # Whether two spellings are one name depends on the disk and on git's settings.
             spellings = {b".git", *map(bytes.lower, names)} if new else ()

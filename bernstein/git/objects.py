@@ -12,6 +12,8 @@ from bernstein.process.coprocess import Coprocess, CoprocessDied
 
 SIGNING_TIMEOUT = 15
 TREES_REMEMBERED = 4096
+WRITTEN_TREES_KEPT, LARGEST_TREE_KEPT = 128, 32 << 10
+"""A tree that was just written is soon compared and merged."""
 
 # A larger file is not read line by line. The check on large files stops it.
 _LARGEST_TEXT = "64m"
@@ -38,6 +40,7 @@ class Objects:
         self._refs = git.coprocess("update-ref", "-m", "bernstein", "--stdin")
         self._people: list[str] = []
         self._tree_of_our_commit: dict[str, str] = {}
+        self._written_trees: dict[str, Tree] = {}
 
     def close(self) -> None:
         for helper in (self._reader, *self._writers.values(), self._differ, self._refs):
@@ -48,10 +51,10 @@ class Objects:
             header = await self._header("info", name)
         return header[0] if header else None
 
-    async def size(self, name: str) -> int:
+    async def size(self, name: str) -> int | None:
         async with _talking(self._git, self._reader, "cat-file"):
             header = await self._header("info", name)
-        return header[2] if header else 0
+        return header[2] if header else None
 
     async def blob(self, name: str) -> bytes | None:
         async with _talking(self._git, self._reader, "cat-file"):
@@ -65,15 +68,17 @@ class Objects:
         raise GitError("cat-file", f"commit {commit} is missing")
 
     async def trees(self, *ids: str | None) -> list[Tree | None]:
-        """The tree of each commit or tree, all in one exchange."""
-        found: dict[str | None, Tree] = {}
-        wanted = list(filter(None, ids))
-        async with _talking(self._git, self._reader, "cat-file"):
-            await self._reader.send("".join(f"contents {name}^{{tree}}\n" for name in wanted).encode())
-            for name in wanted:
-                if (header := await self._answer()) is None:
-                    raise GitError("cat-file", f"the tree of {name} is missing")
-                found[name] = Tree(header[0], (await self._reader.take(header[2] + 1))[:-1])
+        """The tree of each commit or tree, in at most one exchange."""
+        found: dict[str | None, Tree | None] = {
+            name: self._written_trees.get(self._tree_of_our_commit.get(name, name)) for name in ids if name
+        }
+        if wanted := [name for name, tree in found.items() if not tree]:
+            async with _talking(self._git, self._reader, "cat-file"):
+                await self._reader.send("".join(f"contents {name}^{{tree}}\n" for name in wanted).encode())
+                for name in wanted:
+                    if (header := await self._answer()) is None:
+                        raise GitError("cat-file", f"the tree of {name} is missing")
+                    found[name] = Tree(header[0], (await self._reader.take(header[2] + 1))[:-1])
         return [found.get(name) for name in ids]
 
     async def compare(self, old: str, new: str) -> bytes:
@@ -121,7 +126,12 @@ class Objects:
         writer = self._writers[kind]
         async with _talking(self._git, writer, "hash-object"):
             await writer.send(writer.parcel(data) + b"\n")
-            return (await writer.line()).decode()
+            name = (await writer.line()).decode()
+        if kind == "tree" and len(data) <= LARGEST_TREE_KEPT:
+            self._written_trees[name] = Tree(name, data)
+            if len(self._written_trees) > WRITTEN_TREES_KEPT:
+                del self._written_trees[next(iter(self._written_trees))]
+        return name
 
     async def change_refs(self, *commands: str) -> None:
         """One transaction, in the words of `git update-ref --stdin`."""

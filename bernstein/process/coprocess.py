@@ -34,8 +34,11 @@ class Coprocess:
             if self._process is None or self._process.poll() is not None:
                 self._start()
             try:
-                with anyio.fail_after(TIMEOUT, shield=True):
+                # `fail_after` costs twice as much, and every task has a dozen exchanges.
+                with anyio.CancelScope(deadline=anyio.current_time() + TIMEOUT, shield=True) as limit:
                     yield
+                if limit.cancelled_caught:
+                    raise TimeoutError
             except BaseException:
                 self.close()
                 raise
@@ -97,10 +100,10 @@ class Coprocess:
     async def _fill(self) -> None:
         assert self._process and self._process.stdout
         pipe = self._process.stdout.fileno()
-        self._complaint()  # Unread warnings would fill their pipe and stall it.
         try:
             data = os.read(pipe, 1 << 16)
         except BlockingIOError:
+            self._complaint()  # Unread warnings would fill their pipe and stall it.
             await anyio.wait_readable(pipe)
             return
         if not data:

@@ -4,8 +4,9 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import anyio
@@ -64,6 +65,8 @@ class WorkspacePool:
             shares_programs=sandbox.for_gates() in ("worktree", "bubblewrap"),
         )
         self._local_files = LocalFiles(root, setup)
+        # Each task asks for the same few paths dozens of times.
+        self._join: Callable[..., Path] = cache(Path.joinpath)
         self._slots = Slots(self.folder)
         self._template: private.Template | None = None
         self._template_expires = 0.0
@@ -75,7 +78,7 @@ class WorkspacePool:
         self._version_1 = {path.name: path for path in migration.worktrees(repository)}
 
     def path(self, name: str) -> Path:
-        return self._version_1.get(name) or self.folder / name / self._repository.root.name
+        return self._version_1.get(name) or self._join(self.folder, name, self._repository.root.name)
 
     def names(self) -> list[str]:
         return sorted({*self._version_1, *(path.name for path in self.folder.glob("[!.]*"))})
@@ -296,10 +299,10 @@ class WorkspacePool:
         return None
 
     def _state(self, name: str) -> Path:
-        return self.folder / ".state" / name
+        return self._join(self.folder, ".state", name)
 
     def _record(self, name: str) -> Path:
-        return self._state(name) / "environment.json"
+        return self._join(self._state(name), "environment.json")
 
     def _has_its_git(self, name: str) -> bool:
         git_dir = self.path(name) / ".git"
@@ -314,7 +317,9 @@ class WorkspacePool:
         if self._sandbox.airgap:  # Submodules and large files come from the user's own copies, or not at all.
             variables["GIT_ALLOW_PROTOCOL"] = "file"
             settings["lfs.url"] = self._repository.common.as_uri()
-        return WorkTree(self._repository, self.path(name), self._state(name) / "index", variables, settings)
+        return WorkTree(
+            self._repository, self.path(name), self._join(self._state(name), "index"), variables, settings
+        )
 
     def _for_installer(self, name: str) -> Workspace:
         work_tree = self._work_tree(name)
