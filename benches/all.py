@@ -22,7 +22,7 @@ Benchmark = Callable[[bool], Iterator[Figure]]
 
 _IN_ORDER: list[Benchmark] = [
     *(graphs.graphs, graphs.order),
-    *(overhead.fan, overhead.hop, overhead.queue, overhead.throughput, overhead.growth),
+    *(overhead.fan, overhead.hop, overhead.proof, overhead.queue, overhead.throughput, overhead.growth),
     *(footprint.crowd, footprint.flood, scale.scheduling, overhead.start, scale.history, actors.actors),
     *(server.server, workspaces.workspaces),
 ]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
 
 from benches.rig import COMMAND, Cost, Figure, independent, lab, make_seconds
@@ -38,6 +39,36 @@ def hop(quick: bool) -> Iterator[Figure]:
         yield Figure(
             f"Dependency hop, trivial gate{where}", f"{took:.0f} ms", f"{goal} ms", took <= goal, beside
         )
+
+
+def proof(quick: bool) -> Iterator[Figure]:
+    """Each task adds a module. With a test of it, that test is also run on the old code."""
+    graph = {f"t{n}": [f"t{n - 1}"][:n] for n in range(4 if quick else 8)}
+    module = 'echo "VALUE = 1" >"m_$BERNSTEIN_TASK_ID.py"'
+    test = (
+        "printf 'import unittest, m_%s as m\\nclass It(unittest.TestCase):\\n def test(self): assert m.VALUE\\n' "
+        '"$BERNSTEIN_TASK_ID" >"test_$BERNSTEIN_TASK_ID.py"'
+    )
+
+    def seconds(agent: str, expected: str) -> float:
+        with lab(agent, gate=f"sleep 2 && {sys.executable} -B -m unittest") as here:
+            Path(here.repo, "test_start.py").write_text(
+                "import unittest\nclass It(unittest.TestCase):\n def test(self): assert 1\n"
+            )
+            here.time("sh", "-c", "git add -A && git commit -qm tests")
+            here.run(graph, 5)
+            here.time("sh", "-c", f"git log -1 | grep -q 'Bernstein-Proof: {expected}'")
+            starts = [record["at"] for record in here.records("agent.started")]
+        return median(later - earlier for earlier, later in pairwise(starts))
+
+    without, took = seconds(module, "none"), seconds(f"{module}; {test}", "tests")
+    yield Figure(
+        "Dependency hop behind a 2 s suite, proved by the change's own tests",
+        f"{took:.2f} s, {took / without:.2f}x",
+        "1.2x",
+        took <= 1.2 * without,
+        f"with no test to try {without:.2f} s",
+    )
 
 
 def queue(quick: bool) -> Iterator[Figure]:

@@ -11,7 +11,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
+_TEMP = tempfile.gettempdir()
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.preloaded"])
 
@@ -30,8 +32,8 @@ class Forked:
         self._process = _CONTEXT.Process(
             target=_run, args=(args, os.path.abspath(cwd), environment, out, err)
         )
-        # The first call starts the server, which must not live in a scratch folder that a test has moved to.
-        with contextlib.chdir(Path(__file__).parents[1]):
+        # The first call starts the server, which must not live, or have its socket, in a test's scratch folder.
+        with contextlib.chdir(Path(__file__).parents[1]), mock.patch.object(tempfile, "tempdir", _TEMP):
             self._process.start()
         self.pid = self._process.pid
 

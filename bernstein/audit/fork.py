@@ -19,7 +19,13 @@ def fork_of(state: State) -> tuple[Plan, dict[str, Carried]]:
     for task in tasks:
         left = saved.get(task.spec.fingerprint)
         if task.status is TaskStatus.CLOSED:
-            carried[task.id] = Carried(landed=task.commit, trust=task.trust)
+            carried[task.id] = Carried(
+                task.commit,
+                trust=task.trust,
+                evidence=task.evidence,
+                account=task.account,
+                unchanged=task.needs_no_change,
+            )
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS:
             carried[task.id] = Carried(work=task.work, finished=True, trust=task.trust)
         elif left and left.run == run.id:

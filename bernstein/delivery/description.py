@@ -76,7 +76,8 @@ def gates_of(run: FinishedRun, mask: Mask) -> str:
 def _task_row(task: TaskReport, mask: Mask) -> str:
     agent = inert("/".join(filter(None, (task.agent, task.model))), 60)
     name = f"{inert(task.id, 60)}: {inert(mask(task.title))}"
-    return f"| {name} | {_result(task, mask)} | {task.proof_in_words} | {agent} | {task.attempts} | {money(task.cost_usd)} |"
+    cells = (name, _result(task, mask), task.proof_in_words, agent, str(task.attempts), money(task.cost_usd))
+    return f"| {' | '.join(cells)} |"
 
 
 def _result(task: TaskReport, mask: Mask) -> str:

@@ -58,7 +58,14 @@ def _reply(ended: ev.AgentEnded) -> str:
     """The journal shortens a reply, so the part that was acted on is written out again."""
     said = ended.summary.partition("BERNSTEIN:")[0].rstrip("`*")
     if ended.verdict:
-        return orjson.dumps({"verdict": ended.verdict.decision, "reason": ended.verdict.text}).decode()
+        verdict = ended.verdict
+        return orjson.dumps(
+            {"verdict": verdict.decision, "reason": verdict.text, "accepts": verdict.accepts}
+        ).decode()
+    if ended.work and ended.work.unchanged:
+        return f"BERNSTEIN:UNCHANGED {ended.summary}"
+    if ended.work and ended.work.dispute:
+        return f"{said}\nBERNSTEIN:DISPUTE {ended.work.dispute}"
     if ended.subtasks:
         return f"{said}\nBERNSTEIN:SUBTASKS\n{dump_plan(Plan(name='subtasks', tasks=ended.subtasks))}"
     if ended.failure and ended.failure.kind in _MARKED:
@@ -80,7 +87,7 @@ def write_player(folder: Path, takes: Sequence[Take], settings: Settings) -> Set
     (folder / "player").write_bytes(script.encode())
 
     # Where there were two reviewers, the last to speak decided.
-    reviewed = settings.review.reviewers and any(take.role == "reviewer" for take in takes)
+    reviewed = any(take.role == "reviewer" for take in takes)
     reviewers = (AgentChoice(model="reviewer"),) if reviewed else ()
     sandbox, plain = settings.sandbox, Settings()
     if sandbox.in_use:
@@ -96,7 +103,7 @@ def write_player(folder: Path, takes: Sequence[Take], settings: Settings) -> Set
             "generic": GenericAgent(command=f". {shlex.quote(str(folder / 'player'))}"),
             "permissions": Permissions(private_data=settings.permissions.private_data),
             "model_policy": ModelPolicy(),
-            "review": Review(reviewers=reviewers, signals_only=settings.review.signals_only),
+            "review": Review(mode=settings.review.in_force if reviewed else "off", reviewers=reviewers),
             "knowledge": settings.knowledge.model_copy(update={"summarizer": None}),
             "sandbox": sandbox,
         }

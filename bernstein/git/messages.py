@@ -12,10 +12,12 @@ LONGEST_PART = 1500
 WIDTH = 72
 """Within the limit of every common commit-msg hook."""
 
-# Forges act on these wherever they stand, and a task's text is no such order.
-_SKIPS_CI = re.compile(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
-_CLOSES = re.compile(
-    r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing))(:?\s+)(?=\S*#\d|https?://)"
+# Forges act on these wherever they stand: they skip CI, close or link an issue, or ping someone.
+_REWORDED = (
+    (r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]", r"(\1)"),
+    (r"(?i)\b((?:clos|fix|resolv|implement)\w*:?\s+)(?=https?://)", r"\1issue "),
+    (r"(?i) ?(?:[#!]|\bGH-)(?=\d+\b)", " no. "),
+    (r"(?<![\w.])@(?=\w)", "@ "),
 )
 
 
@@ -37,7 +39,8 @@ def commit_message(
 def _quoted(heading: str, text: str) -> str:
     """Indented, so that no line of it is a trailer or a comment. A long one keeps its end, where caveats are."""
     text = re.sub(r"(?m)^[`*]*BERNSTEIN:(COMMIT.*|[A-Z]+\b[`*: ]*)", "", clean(text)).strip()
-    text = _CLOSES.sub(r"\1\2issue ", _SKIPS_CI.sub(r"(\1)", text))
+    for pattern, replacement in _REWORDED:
+        text = re.sub(pattern, replacement, text)
     if len(text) > LONGEST_PART:
         text = f"{text[: LONGEST_PART // 2]} […] {text[-LONGEST_PART // 2 :]}"
     lines = [

@@ -46,7 +46,7 @@ def _to_command(words: tuple[str, ...]) -> str | None:
     if name == "bernstein" and words[1:2] not in ((), ("knowledge",), ("--help",), ("--version",)):
         return "no agent steers its own run or answers its own cards"
     if name == "git" and git_call(words).changes_what_is_shared:
-        return "no agent pushes, or changes the refs, stash or settings that it shares with the user"
+        return "no agent pushes, or changes git's refs, stash or settings"
     return None
 
 

@@ -19,7 +19,7 @@ _LOOKS = {
         "show-ref",
     ),
 }
-# Worktrees share their refs, stash and configuration with the user's checkout.
+# A workspace has its own, but the same commands could be aimed at the user's repository.
 _SHARED = {
     *("push", "send-pack", "update-ref", "stash", "worktree", "config", "remote", "branch", "tag"),
     *("gc", "prune", "filter-branch"),

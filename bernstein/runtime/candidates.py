@@ -29,6 +29,7 @@ from bernstein.git.repository import (
     UNDO_TRAILER,
     Combined,
 )
+from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable
 from bernstein.runtime.checkouts import Checkout
 from bernstein.runtime.context import Context
@@ -117,7 +118,10 @@ def _message(context: Context, change: Change, shown: Sequence[Proof]) -> str:
     trailers = {TASK_TRAILER: task.id, RUN_TRAILER: context.run}
     trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: task.fingerprint}
     trailers |= {} if change.plain_revert else {PROOF_TRAILER: proof.in_words(shown)}
-    said = ("", "") if change.bare_message else (task.description, change.account)
+    description = (
+        "" if task.trust in UNTRUSTED else task.description
+    )  # A ticket's text is not ours to publish.
+    said = ("", "") if change.bare_message else (description, change.account)
     title, own, asked, done = (
         publishable(it, context.world.redact) for it in (task.title, work.message if work else "", *said)
     )

@@ -141,8 +141,8 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         if tip is None:
             return {}
         if (tip, names) not in self._last_search:
-            landed = await self._context.consult(lambda state: list(state.landed.values()))
-            self._last_search = {(tip, names): await met_on(repository, tip, landed, names)}
+            state = await self._context.consult(lambda state: state)
+            self._last_search = {(tip, names): await met_on(repository, tip, state, names)}
         return self._last_search[tip, names]
 
     async def _is_usable(self, task: Task) -> bool:

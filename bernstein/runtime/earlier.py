@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from bernstein.core.model import PastLanding
+from bernstein.core.model import PastLanding, State
 from bernstein.core.values import Work
 from bernstein.plan.model import Trust
 from bernstein.runtime.ports import Repository
@@ -11,13 +11,14 @@ MOST_COMMITS_SEARCHED = 50
 MOST_ENDS_TRIED = 5
 
 
-async def met_on(
-    repository: Repository, tip: str, landed: Sequence[PastLanding], names: Collection[str]
-) -> dict[str, Trust]:
-    """Those of the named tasks that a new one need not wait for, since their work is there to build on."""
+async def met_on(repository: Repository, tip: str, state: State, names: Collection[str]) -> dict[str, Trust]:
+    """Those of the named tasks that a new one need not wait for: their work is there, or they needed none."""
+    landed = list(state.landed.values())
+    met = {it.task: it.carried.trust for it in state.unchanged.values() if it.task in names}
     named = {it: it.task for it in landed if it.task in names}
     present = await found_on(repository, tip, named, landed[-1].commit) if named else {}
-    return {it.task: it.trust for it in named if it in present}
+    met = {name: trust for name, trust in met.items() if name not in named.values()}
+    return met | {it.task: it.trust for it in named if it in present}
 
 
 async def found_on(

@@ -65,6 +65,7 @@ class NewTask(Body):
     cli: Name | None = None
     """`outside` leaves the task for a worker to claim."""
     approval_required: bool = False
+    tests_first: bool | None = None
     max_retries: Annotated[int, Field(ge=0, le=100)] | None = None
     trust: Trust = "operator"
     """Who could have written its text. It is never higher than the sender's."""

@@ -10,7 +10,7 @@ from tests.audit.support import TOKEN, command, runs
 
 def items_of(bundle):
     listed = json.loads((bundle / "manifest.json").read_bytes())["content"]["items"]
-    return {(item["kind"], item["task"]): bundle / "objects" / item["sha256"] for item in listed}
+    return {(item["kind"], item["task"]): bundle / "objects" / item["sha256"] for item in reversed(listed)}
 
 
 def test_a_bundle_holds_prompts_diffs_and_gate_output_by_hash_and_no_secret(project):

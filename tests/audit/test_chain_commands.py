@@ -75,7 +75,11 @@ def test_diagnose_tells_a_wrong_key_from_an_edit(project):
 def test_show_filters_and_names_what_is_near(project):
     first, _ = runs(project)
     shown = command(project, "audit", "show", "--run", first, "--type", "change.*", "--task", "own", "--json")
-    assert [record["type"] for record in shown.report] == ["change.verified", "change.landed"]
+    assert [record["type"] for record in shown.report] == [
+        "change.verified",
+        "change.verified",
+        "change.landed",
+    ]
     assert "run.ended" in command(project, "audit", "show", "-n", "1", "--since", "1h").out
     assert "run.ended" in command(project, "audit", "show", "--since", "2020-01-01", "--run", "").out
     assert "No record" in command(project, "audit", "show", "--since", "2999-01-01").out

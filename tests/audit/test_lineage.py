@@ -25,7 +25,7 @@ def test_why_gives_the_task_prompt_model_and_gates_behind_a_line(project):
     project.sh("sed -i '1i mine' sub/own.txt && git commit -qam Mine && sed -i '1i draft' sub/own.txt")
     [origin] = command(project, "audit", "why", "own.txt:3", "--json", cwd=project.repo / "sub").report
     [task] = origin["tasks"]
-    [session] = task["sessions"]
+    session, _review = task["sessions"]
     prompt = project.repo / f".sdd/runs/{task['run']}/{session['id']}.prompt.md"
     assert (task["task"], session["model"], task["gates"]["tests"]) == (
         "own",

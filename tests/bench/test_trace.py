@@ -27,8 +27,11 @@ def test_any_run_can_be_traced_and_replayed(scratch, invoke):
     events = json.loads(chrome.read_text())["traceEvents"]
     assert [it["name"] for it in events if it["ph"] == "i"] == ["a", "b"]
     gates = [it for it in events if it.get("cat") == "gates"]
-    assert [it["args"].get("failure") for it in gates] == ["gate_failed", None, None]
-    assert all(it["ph"] == "X" and it["dur"] > 0 for it in gates)
+    assert [it["args"].get("failure") for it in gates] == [
+        "gate_failed",
+        *[None] * 4,
+    ]  # Before and after review.
+    assert all(it["ph"] == "X" and it["dur"] >= 0 for it in gates) and gates[0]["dur"] > 0
 
     spans = json.loads(invoke("trace", first, "--json").stdout)["spans"]
     worked = {it["task"]: (it["end"] - it["start"]) / 10 for it in spans if it["kind"] == "work"}

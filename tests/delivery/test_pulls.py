@@ -102,6 +102,7 @@ def test_each_story_is_gated_alone_with_what_it_builds_on(scratch, forge, cli):
 
     landed = {pull.title: scratch.landed(forge.tip(pull.head)) for pull in forge.pulls()}
     assert landed == {"US1: trial": ["setup", "one"], "Do two": ["two"]} and starts(scratch) == 3
+    assert len(scratch.starts("one.review")) == 1
     assert {forge.tip(it.head) for it in forge.pulls()} <= {
         it["data"]["commit"] for it in scratch.records("change.verified")
     }

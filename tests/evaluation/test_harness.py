@@ -13,6 +13,7 @@ from bernstein.evaluation.harness import evaluate as run_experiment
 from bernstein.evaluation.results import open_results, read_results
 from bernstein.evaluation.suites import load_suite
 from bernstein.redaction import Redactor
+from tests.e2e.proof.support import verdict
 
 RIGHT = "echo right >answer"
 # It learns of the gate's rule only by failing it, or from a lesson.
@@ -23,7 +24,7 @@ def write_suite(scratch, agents, **settings):
     for name, body in agents.items():
         scratch.script(name, body)
     suite = {
-        "gate": "if [ -e unsigned ]; then echo 'error: sign it'; exit 1; fi",
+        "gate": "if [ -e unsigned ]; then echo 'error: sign' it; exit 1; fi",
         "start": {"answer": "none\n"},
         "hidden": {"tests/hidden.sh": "grep -qx right answer && echo well-done # sesame\n"},
         "test_command": 'test -z "$ANTHROPIC_API_KEY" && sh tests/hidden.sh',
@@ -52,6 +53,7 @@ def test_a_recorded_suite_replays_to_the_same_score_with_no_agent(scratch, evalu
             "wordy": 'echo "$ANTHROPIC_API_KEY" >notes; api_error 400',
             "refuses": "finish 'BERNSTEIN:REFUSED It is unwise.'",
         },
+        review="off",  # The reviewers below are the judge's.
     )
     scratch.script(
         "retried", 'COST=0.5 finish \'{\\"verdict\\": \\"fail\\", \\"reason\\": \\"ugly\\"}\'', "reviewer"
@@ -102,6 +104,16 @@ def test_reviews_subtasks_and_stopped_agents_replay_too(scratch, evaluate):
     first = evaluate("run", "suite.json", "--output=first.jsonl", "--yes", "--jobs=2", "--json")
     assert outcomes(first) == {"whole": (True, None, 3), "loops": (False, "looping", 2)}
     assert outcomes(evaluate("run", "suite.json", "--replay=first.jsonl", "--json")) == outcomes(first)
+
+
+def test_a_review_is_recorded_and_replayed(scratch, evaluate):
+    write_suite(scratch, {"a": f"{RIGHT}; echo $BERNSTEIN_ATTEMPT >attempt"})
+    scratch.script(
+        "a", f"if grep -q 1 attempt; then {verdict('fail')}; else {verdict('pass')}; fi", "reviewer"
+    )
+    first = evaluate("run", "suite.json", "--output=first.jsonl", "--yes", "--json")
+    again = evaluate("run", "suite.json", "--replay=first.jsonl", "--output=again.jsonl", "--json")
+    assert outcomes(first) == outcomes(again) == {"a": (True, None, 2)}
 
 
 def test_shared_lessons_can_be_measured_and_outlast_a_spent_budget(scratch, evaluate):

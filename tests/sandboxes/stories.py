@@ -16,6 +16,10 @@ AGENT = r"""#!/bin/sh
 PROMPT=$(cat) SIGNALS=$BERNSTEIN_SIGNAL_DIR
 say() { printf '{"type":"assistant","message":{"content":[{"type":"text","text":"%s"}]}}\n' "$1"; }
 wait_for() { until [ -e "$SIGNALS/$1" ]; do sleep 0.1; done; }
+if [ "$BERNSTEIN_ROLE" = reviewer ]; then
+  printf '%s\n' '{"type":"result","subtype":"success","result":"{\"verdict\": \"pass\"}","total_cost_usd":0}'
+  exit
+fi
 . "./agents/$BERNSTEIN_TASK_ID"
 echo '{"type":"result","subtype":"success","is_error":false,"result":"Done.","total_cost_usd":0.25}'
 """
@@ -109,10 +113,8 @@ def an_agent_outlives_its_orchestrator(scratch, sandbox, meanwhile=lambda: None)
     done = running.finish()
 
     assert (done.task("a")["attempts"], done.report["cost_usd"]) == (1, 0.25)
-    assert [record["data"].get("adopted", False) for record in scratch.records("agent.started")] == [
-        False,
-        True,
-    ]
+    author, again, _reviewer = (record["data"] for record in scratch.records("agent.started"))
+    assert (author["adopted"], again["adopted"]) == (False, True)
     assert scratch.sh("cat asked.txt answer.txt key.txt; readlink link").split() == [
         "1",
         "Yes.",

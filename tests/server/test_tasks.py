@@ -47,7 +47,7 @@ async def test_a_task_goes_from_a_post_to_a_landed_commit_and_every_view_shows_i
         page = await server.get("/tasks?limit=1&offset=1&status=closed")
         assert (page["total"], [it["id"] for it in page["tasks"]]) == (2, ["second-thing"])
         assert (await server.get("/health"))["task_count"] == 2
-        cost = await server.until("/cost?by=task&run=latest", lambda it: it["total"]["sessions"] == 2)
+        cost = await server.until("/cost?by=task&run=latest", lambda it: it["total"]["sessions"] == 4)
         assert cost["series"][-1][1] == 0.02
         assert {"work", "gates"} <= {
             it["kind"] for it in (await server.get("/runs/latest/timeline"))["spans"]

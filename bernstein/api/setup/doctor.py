@@ -259,5 +259,5 @@ class _Doctor:
 
 
 def _a_task_for_each_role(settings: Settings) -> list[Task]:
-    roles = [role for role in settings.roles if role not in ("reviewer", "resolver")]
+    roles = [role for role in settings.roles if role not in ("reviewer", "resolver", "tester")]
     return [Task(id=f"for {role}", title=role, role=role) for role in ("any other role", *roles)]

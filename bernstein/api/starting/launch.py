@@ -95,7 +95,7 @@ async def waiting_in_backlog(
         raise InputError(problems)
     tasks = {it.file: it.task for it in dropped if isinstance(it.task, Task)}
     strangers = backlog.strangers(tasks.values(), known)
-    met = await met_on(project.repository, tip, list(state.landed.values()), strangers) if tip else {}
+    met = await met_on(project.repository, tip, state, strangers) if tip else {}
     ready = backlog.addable(tasks.values(), known, met)
     for _, cause in differing_in_case([*known, *(task.id for task in ready)] if ready else ()):
         raise InputError(f"{cause} Rename the one in .sdd/{layout.BACKLOG_OPEN}/.")
@@ -166,7 +166,9 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     subtasks, carried = (
         ([], {}) if request.fresh else await carry_over(repository, journal.state, tasks, base)
     )
-    to_do = (it for it in tasks if it.id not in carried or not carried[it.id].landed)
+    to_do = (
+        it for it in tasks if it.id not in carried or not (carried[it.id].landed or carried[it.id].unchanged)
+    )
     notes += await signal_warnings(project, to_do, checked.gates, base)
     opening = ev.RunStarted(
         run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",

@@ -100,7 +100,7 @@ def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> 
     """A misspelt one would leave the role that was meant outside its sandbox."""
     if not settings.sandbox.roles:
         return []
-    known = {*load_skills(project.repository.root), *settings.roles, *settings.team, "summarizer"}
+    known = {*load_skills(project.repository.root), *settings.roles, *settings.team, "summarizer", "tester"}
     known.update(task.role for task in plan.tasks)
     warnings = []
     for role in (it for it in settings.sandbox.roles if it not in known):

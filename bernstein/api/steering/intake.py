@@ -141,10 +141,10 @@ class Intake:
         """Raises unless the run's branch holds the work of every one."""
         if not names:
             return {}
-        repository, landed = self._project.repository, list(self._project.state().landed.values())
-        met = await met_on(repository, await repository.tip(run.branch), landed, names)
+        repository, state = self._project.repository, self._project.state()
+        met = await met_on(repository, await repository.tip(run.branch), state, names)
         for name in (name for name in names if name not in met):
-            if any(it.task == name for it in landed):
+            if any(it.task == name for it in state.landed.values()):
                 raise Refused(
                     f"{name!r} landed in an earlier run, but its work is not on {run.branch}. "
                     "Merge it there, or take it out of `depends_on`."

@@ -8,6 +8,7 @@ from string import Template
 
 from bernstein.adapters.contract import Launch
 from bernstein.config.model import McpServer, Settings
+from bernstein.config.sandbox import NO_SANDBOX
 from bernstein.core.budget import has_budget
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError
@@ -39,6 +40,7 @@ def launch(
     read_only: bool = False,
     conversation: str | None = None,
     mcp_servers: Sequence[str] = (),
+    task_role: str = "",
 ) -> Job:
     adapter = world.adapter(route.cli)
     profile = adapter.profile
@@ -65,7 +67,9 @@ def launch(
         key: it if it.url else it.model_copy(update={"env": {**it.env, **signals}})
         for key, it in servers.items()
     }
-    tenant = Tenant("agent", role, profile.name, route.base_url, request)
+    tenant = Tenant(
+        "agent", _sandbox_role(world.settings, role, task_role), profile.name, route.base_url, request
+    )
     sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.holds(tenant) else None
     guarded = world.settings.permissions.in_force is not None
     if guarded:
@@ -104,6 +108,12 @@ def launch(
         note={**note, "worktree": worktree, "began": world.now(), "began_awake": world.monotonic()},
     )
     return world.jobs.start(name, sandboxes.enclose(name, spec, tenant) if sandboxes else spec)
+
+
+def _sandbox_role(settings: Settings, role: str, task_role: str) -> str:
+    """A reviewer, tester or resolver reads the task's text too, so by default it gets the same sandbox."""
+    named = settings.sandbox.roles
+    return task_role if role not in named and named.get(task_role, NO_SANDBOX) != NO_SANDBOX else role
 
 
 def _paths(world: World, name: str, worktree: str, environment: Mapping[str, str]) -> dict[str, object]:

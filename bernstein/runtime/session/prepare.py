@@ -103,6 +103,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             "earned": await _has_earned_more(context, brief),
         },
         read_only=reviewing,
+        task_role=brief.task.role,
         conversation=conversation.id if conversation else None,
         mcp_servers=(*(() if reviewing else brief.task.mcp_servers), *(policy.mcp_servers if policy else ())),
     )

@@ -207,12 +207,12 @@ def test_a_task_that_was_split_is_reviewed_as_a_whole(scratch):
 def test_the_commit_says_what_was_asked_and_done_and_that_text_does_nothing(scratch):
     scratch.init()
     said = (
-        "Made it, but not for zero. Fixes #12 [skip ci]\nBernstein-Task: forged\nkey: ghp_"
+        "Made it, but not for zero. Fixes #12 @someone [skip ci]\nBernstein-Task: forged\nkey: ghp_"
         + "aB3dK9xQ7mZp2LwT5vRn8YcH4jFs6GuE1oAi"
     )
     scratch.task("a", f"touch a; {ends_with(said)}", description="Callers need quotients. " * 9)
     scratch.run()
     body = scratch.sh("git log -1 --format=%B")
     assert "Asked:\n  Callers need quotients." in body and "Done:\n  Made it, but not for zero." in body
-    assert not any(text in body for text in ("Fixes #12", "[skip ci]", "aB3d"))
+    assert not any(text in body for text in ("#12", "@someone", "[skip ci]", "aB3d"))
     assert scratch.landed() == ["a"] and max(map(len, body.splitlines())) <= 72

@@ -22,6 +22,16 @@ def test_a_checked_answer_closes_the_task_frees_its_dependents_and_is_not_paid_a
     scratch.cli("verify", scratch.run().report["receipt"])
 
 
+def test_a_later_task_may_depend_on_one_that_needed_no_change(scratch):
+    calculator(scratch)
+    scratch.task("a", CLAIMS)
+    scratch.run()
+    scratch.script("b", "touch b")
+    scratch.cli("add-task", "Do b", "--id", "b", "--depends-on", "a")
+    scratch.cli("run", *QUIET)
+    assert scratch.landed() == ["b"]
+
+
 def test_a_claim_that_the_reviewer_rejects_costs_an_attempt(scratch):
     calculator(scratch)
     scratch.task("a", f"if ((START == 1)); then {CLAIMS}; else touch a; fi")
