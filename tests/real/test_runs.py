@@ -28,7 +28,8 @@ def test_a_goal_goes_from_text_to_landed_commits(lab, agent):
     assert lab.git("log", "-2", "--format=%s").splitlines() == ["Add second", "Add first"]
     assert lab.landed() == by_first | by_second | {"seen.txt"}
     assert lab.git("show", "main:seen.txt") == "hello\n" * 2
-    assert [entry["role"] for entry in lab.ledger()] == ["manager", *["backend", "reviewer"] * 2]
+    assert [entry["role"] for entry in lab.ledger()] == ["manager", *["backend", "reviewer"] * 2, "reviewer"]
+    assert [goal["status"] for goal in status["goals"]] == ["met"]
     assert sum(entry["output_tokens"] for entry in lab.ledger()) == lab.model.charged.output_tokens
 
 
