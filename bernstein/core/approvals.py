@@ -80,7 +80,10 @@ def _go_ahead(decision: Decision, card: Card) -> None:
         reviews.accept(decision, decision.run.tasks[card.task])
     elif card.kind in ("landing", "findings"):
         task = decision.run.tasks[card.task]
-        decision.queue(task, task.work)
+        if card.kind == "findings" and task.failure and reviews.passed_but_for(task, task.failure.findings):
+            reviews.accept(decision, task)
+        else:
+            decision.queue(task, task.work)
 
 
 def _turn_down(decision: Decision, card: Card, note: str) -> None:

@@ -42,6 +42,13 @@ class Change:
     def unchanged(self) -> bool:
         return self.work is not None and self.work.unchanged
 
+    @property
+    def is_examined(self) -> bool:
+        """Findings that were left to a reviewer who has since gone must be found again, and then block."""
+        settled = {*self.evidence.accepted, *self.waived}
+        left = (it for it in self.evidence.findings if it.fingerprint not in settled)
+        return self.evidence.examined and (self.has_reviewer or all(it.needs == "mention" for it in left))
+
 
 def queued(run: RunState) -> list[TaskState]:
     if run.stopping == "hard" or run.state != "running" or asking.plan_waits(run):
@@ -105,6 +112,8 @@ def verified(decision: Decision, fact: ev.Verified) -> None:
             task, TaskStatus.PENDING_APPROVAL, "it has passed its gates, and needs approval to land"
         )
         decision.ask(asking.change_card("landing", decision.run, task, decision.now))
+    elif task.needs_no_change and (failure := reviews.unchecked_claim(decision.run, task, task.account)):
+        retries.fail(decision, task, failure, None)  # The run was resumed without its reviewer.
     elif task.needs_no_change:
         decision.emit(ev.ClosedUnchanged(task.id, fact.commit))
         _close(decision, task)

@@ -3,6 +3,8 @@
 A change that has passed its gates goes to each reviewer in turn, and then back to the queue.
 """
 
+from collections.abc import Sequence
+
 from bernstein.core import asking, choosing, proof, retries
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
@@ -44,6 +46,18 @@ def signal_suffices(run: RunState, task: TaskState) -> bool:
     kinds = {signal.type for signal in task.spec.signals}
     only_commands = "test_passes" in kinds and kinds.isdisjoint({"llm_review", "llm_judge"})
     return run.settings.review.in_force == "auto" and only_commands and not task.parent
+
+
+def unchecked_claim(run: RunState, task: TaskState, words: str) -> Failure | None:
+    """That nothing needs changing. A signal that only repeats a gate holds whether or not the task is done."""
+    gates = {gate.command for gate in run.gates}
+    signals = [it for it in task.spec.signals if not it.type.startswith("llm_") and it.value not in gates]
+    if signals or reviewer_count(run, task) or task.evidence.reviews:
+        return None
+    said = " ".join(words.split())[:300]
+    return Failure(
+        FailureKind.NO_CHANGE, f"no signal or reviewer can check that nothing needs changing: {said}"
+    )
 
 
 def reviewers_by_preference(run: RunState, task: TaskState) -> list[Route]:
@@ -103,6 +117,8 @@ def request(decision: Decision, task: TaskState) -> None:
     if named and any(same_model(session.model, named[0].model) for session in unpinned):
         message = f"its reviewer, {named[0]}, is the model that wrote it. Set another under `review`"
         decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.NO_VERDICT, message))
+    elif (verdict := task.evidence.verdict) and verdict.decision == "questions" and not task.evidence.reviews:
+        _ask_the_user(decision, task, verdict.text)  # An earlier run has paid for these questions.
     else:
         decision.owe(task, Turn(Purpose.REVIEW, charged=False, work=task.work), "waiting for review")
 
@@ -128,9 +144,7 @@ def ended(decision: Decision, task: TaskState, session: SessionState, fact: ev.A
         else:
             decision.owe(task, Turn(Purpose.REVIEW, charged=False, work=task.work, failure=failure))
     elif verdict.decision == "questions":
-        failure = _as_failure("the reviewer asks", verdict.text, findings)
-        decision.move(task, TaskStatus.PENDING_APPROVAL, failure=failure)
-        decision.ask(asking.change_card("review", decision.run, task, decision.now))
+        _ask_the_user(decision, task, verdict.text)
     elif verdict.decision == "fail":
         _send_back(decision, task, _as_failure("the reviewer rejected it", verdict.text, findings))
     elif refused := [it for it in findings if it.fingerprint not in verdict.accepts]:
@@ -152,6 +166,18 @@ def accept(decision: Decision, task: TaskState) -> None:
     findings = tuple(it.fingerprint for it in proof.open_findings(task)) if is_last else ()
     decision.emit(ev.ReviewPassed(task.id, findings))
     decision.queue(task, task.work)
+
+
+def passed_but_for(task: TaskState, findings: Sequence[Finding]) -> bool:
+    """Whether its reviewer passed it, and only left these unaccepted."""
+    verdict = task.evidence.verdict
+    return bool(verdict and verdict.decision == "pass") and set(findings) <= set(task.evidence.findings)
+
+
+def _ask_the_user(decision: Decision, task: TaskState, questions: str) -> None:
+    failure = _as_failure("the reviewer asks", questions, proof.open_findings(task))
+    decision.move(task, TaskStatus.PENDING_APPROVAL, failure=failure)
+    decision.ask(asking.change_card("review", decision.run, task, decision.now))
 
 
 def _send_back(decision: Decision, task: TaskState, failure: Failure) -> None:

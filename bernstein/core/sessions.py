@@ -132,15 +132,12 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, f
         failure = Failure(
             FailureKind.AGENT_ERROR, "it proposed subtasks, but this task may not be split further"
         )
-    if fact.work and fact.work.unchanged and not (failure or _can_be_checked(decision.run, task)):
-        said = " ".join(fact.summary.split())[:300]
-        failure = Failure(
-            FailureKind.NO_CHANGE, f"no signal or reviewer can check that nothing needs changing: {said}"
-        )
-    if fact.work and not failure:
-        decision.emit(ev.WorkOffered(task.id, fact.work))
-    else:
+    if fact.work and fact.work.unchanged and not failure:
+        failure = reviews.unchecked_claim(decision.run, task, fact.summary)
+    if failure or not fact.work:
         choosing.judge(decision, session, failure.kind if failure else FailureKind.NO_CHANGE)
+    elif fact.work not in task.offers:  # Several entries may say that nothing needs changing.
+        decision.emit(ev.WorkOffered(task.id, fact.work))
     if decision.run.live_sessions(task.id):
         return
     if task.turns:
@@ -150,13 +147,6 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, f
     else:
         failure = failure or Failure(FailureKind.NO_CHANGE, "the agent changed nothing")
         retries.fail(decision, task, failure, fact.work or session.turn.work)
-
-
-def _can_be_checked(run: RunState, task: TaskState) -> bool:
-    """A signal that only repeats a gate holds whether or not the task is done."""
-    gates = {gate.command for gate in run.gates}
-    signals = [it for it in task.spec.signals if not it.type.startswith("llm_") and it.value not in gates]
-    return bool(signals or reviews.reviewer_count(run, task))
 
 
 def may_split(run: RunState, task: TaskState) -> bool:

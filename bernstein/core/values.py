@@ -94,6 +94,8 @@ class Work:
     """It has the tester's tests, as they were written."""
     dispute: str = ""
     """Its author's reason for having changed them."""
+    untried: bool = False
+    """Its tester had finished, and the run was stopped before they had been tried on the target."""
 
 
 class FailureKind(StrEnum):

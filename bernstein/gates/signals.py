@@ -1,11 +1,10 @@
 """Gates for a task's completion signals: what must be true of its work before it counts."""
 
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-
-import anyio
+from functools import partial
 
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.cards import fingerprint
@@ -147,6 +146,8 @@ class SignalProof:
 
     async def _needs_the_change(self, command: str, candidate: Candidate) -> bool:
         """Failing only for want of a test or a script that the author wrote is no proof: an empty one would do."""
+        from bernstein.gates.suites import is_an_accident, run_all  # No agent's start should wait for it.
+
         for gate in (it for it in self.gates if it.command == command):
             if (known := await candidate.base.known_result(gate)) and known.status is not GateStatus.FAILED:
                 return False
@@ -156,15 +157,11 @@ class SignalProof:
             for path in paths
             if belongs_to_tests(path) or path in scripts(command)
         }
-        codes = []
-
-        async def run(edits: Mapping[str, bytes] | None) -> None:
-            result = await candidate.base.shell(command, timeout=self.config.timeout_s, edits=edits)
-            codes.append(result.exit_code)
-
-        async with anyio.create_task_group() as group:
-            for edits in (None, checks) if checks else (None,):
-                group.start_soon(run, edits)
+        run = partial(candidate.base.shell, command, timeout=self.config.timeout_s)
+        results = await run_all(self.spec, [run, partial(run, edits=checks)] if checks else [run])
+        if any(is_an_accident(it.output) for it in results):
+            return False
+        codes = [it.exit_code for it in results]
         # 126 is a script that has lost its mode in the copy, and 127 a program that is missing.
         return all(code not in (None, 0) for code in codes) and not (checks and {126, 127}.issuperset(codes))
 

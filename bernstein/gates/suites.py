@@ -72,6 +72,10 @@ class Run:
         return bool(self.failed or re.search(_A_TEST_FAILED, self.output))
 
 
+def is_an_accident(output: str) -> bool:
+    return re.search(_ACCIDENT, output) is not None
+
+
 def _read(result: GateResult, *, timed_out: bool = False) -> Run:
     output = plain(result.output)
     names, outcome = frozenset(result.failed_tests or ()), Outcome.FAILED
@@ -82,7 +86,7 @@ def _read(result: GateResult, *, timed_out: bool = False) -> Run:
         outcome = Outcome.PASSED
     elif (
         result.status in (GateStatus.COULD_NOT_RUN, GateStatus.FLAKY)
-        or re.search(_ACCIDENT, output)
+        or is_an_accident(output)
         or (re.search(_NOTHING_RAN, output) and not names)
     ):
         outcome = Outcome.UNCLEAR

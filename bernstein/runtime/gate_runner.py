@@ -118,7 +118,7 @@ def _proof_gates(order: Order, context: Context) -> list[GatePlugin]:
     from bernstein.gates.signals import SignalProof
 
     change, specs, config = order.change, order.built.gates, context.world.settings.quality_gates
-    if change.evidence.examined or change.plain_revert or not order.built.diff:
+    if change.is_examined or change.plain_revert or not order.built.diff:
         return []
     commands = [it.value for it in change.task.signals if it.type == "test_passes"]
     is_serial = context.world.settings.merge_queue.window == 1

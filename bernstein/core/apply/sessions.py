@@ -131,8 +131,9 @@ def _take_result(task: TaskState, purpose: Purpose, event: ev.AgentEnded) -> Non
     if purpose is Purpose.REVIEW:
         task.evidence = replace(task.evidence, verdict=event.verdict or task.evidence.verdict)
     elif purpose is not Purpose.TEST:
-        task.work, task.summary = event.work or task.work, event.summary
-        task.evidence = Evidence() if event.work else task.evidence
+        earlier = None if task.work and task.work.unchanged else task.work
+        task.work, task.summary = event.work or earlier, event.summary
+        task.evidence = task.evidence if earlier and not (event.work or event.subtasks) else Evidence()
     if purpose is Purpose.WORK and event.work:
         task.account = event.summary
         if task.spec.attempts > 1:

@@ -76,6 +76,10 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         ended = partial(ev.AgentEnded, brief.task.id, self._name)
         if job := self._world.jobs.attach(self._name):
             return await self._follow(brief, job, adopted=True)
+        if (tests := brief.session.turn.work) and tests.untried:
+            finished = ended(work=replace(tests, untried=False), usage=Usage(cost_usd=0))
+            is_whole = await self._world.repository.is_whole(tests)
+            return await self._try_tests(brief, finished) if is_whole else ended(failure=WORK_LOST)
         if brief.session.status is SessionStatus.STARTING:
             try:
                 with self._stoppable:
@@ -139,7 +143,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             with self._stoppable:
                 work, failure = await try_tests(self._context, brief, ended.work)
                 return replace(ended, work=work, failure=failure)
-        return replace(ended, interrupted=True)
+        return replace(ended, work=replace(ended.work, untried=True), interrupted=True)
 
     async def _report_usage(self, brief: Brief, usage: Usage) -> None:
         await self._context.report(ev.UsageReported(brief.task.id, self._name, usage))

@@ -148,6 +148,44 @@ def test_a_finding_lands_only_if_the_reviewer_accepts_it_by_name(scratch):
     assert task["proof"] == ["signal", "review"] and "test_text" in task["findings"][0]
 
 
+def test_waiving_what_a_pass_left_out_pays_for_no_second_review(scratch):
+    calculator(scratch, max_retries=0)
+    scratch.task("a", DROPS_TEXT)
+    scratch.script("a", verdict("pass"), role="reviewer")
+    scratch.run(expect=3)
+    scratch.cli("approve", "a")
+    assert scratch.resume().task("a")["proof"] == ["review"]
+    assert roles(scratch, "a") == ["backend", "reviewer"]
+
+
+def test_a_later_run_asks_the_reviewers_questions_again_without_paying_for_them(scratch):
+    scratch.init(timeouts={"approval": 0.1})
+    scratch.task("a", "touch a")
+    scratch.script("a", verdict("questions", "Is a empty on purpose?"), role="reviewer")
+    scratch.run(expect=3)
+    scratch.run(expect=3)
+    assert "empty on purpose" in scratch.cli("pending").out
+    assert roles(scratch, "a") == ["backend", "reviewer"]
+
+
+def test_a_finding_whose_reviewer_has_gone_waits_for_the_user(scratch):
+    calculator(scratch, max_retries=0)
+    weakens = """sed -i "/def test_text/a\\        return" tests/test_add.py"""
+    scratch.task("a", f"""{weakens}; sed -i "s/a + b/a if a == 'a' else a + b/" calc.py""")
+    scratch.script("a", ends_with("No verdict."), role="reviewer")
+    assert scratch.run(expect=3).task("a")["status"] == "blocked"
+
+    scratch.sh("""sed -i '1s/{/{"review": {"mode": "off"}, /' bernstein.yaml; git commit -qam 'No review'""")
+    assert "target_tests" in scratch.resume(expect=3).task("a")["reason"] and not scratch.landed()
+
+
+def test_a_command_that_met_a_port_in_use_on_the_old_code_proves_nothing(scratch):
+    scratch.init()
+    command = "test -e a || { echo 'Address already in use'; false; }"
+    scratch.task("a", "touch a", completion_signals=[{"test_passes": command}])
+    assert scratch.run().task("a")["proof"] == ["review"]
+
+
 def test_no_reviewer_can_accept_a_change_to_our_settings(scratch):
     scratch.init(max_retries=0)
     scratch.task("a", "echo >>bernstein.yaml")

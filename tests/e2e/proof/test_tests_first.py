@@ -1,7 +1,7 @@
 import pytest
 
 from tests.e2e.landing.support import roles
-from tests.e2e.proof.support import DIVIDES, calculator, ends_with, expects, verdict, writes_test
+from tests.e2e.proof.support import DIVIDES, UNITTEST, calculator, ends_with, expects, verdict, writes_test
 
 DISPUTES = f"{DIVIDES}; {expects(3.5)}; {ends_with('BERNSTEIN:DISPUTE 7 / 2 is not 4')}"
 FLOORS = DIVIDES.replace("/", "//")
@@ -101,3 +101,17 @@ def test_a_tester_is_paid_once_across_a_kill_and_a_later_run(scratch):
     scratch.script("a", DIVIDES)
     assert "tests_first" in scratch.run().task("a")["proof"]
     assert roles(scratch, "a") == ["tester", "backend", "backend"]
+
+
+def test_a_tester_is_not_paid_again_after_a_hard_stop_while_its_tests_are_tried(scratch):
+    waits = 'test ! -e tests/test_divide.py || test -e "$HERE/go" || { touch "$HERE/trying"; sleep 600; }'
+    calculator(scratch, "sh test.sh", {"test.sh": f"{waits}\n{UNITTEST}\n"}, tests_first=True)
+    scratch.script("a", expects(3.5), role="tester")
+    scratch.task("a", DIVIDES)
+    run = scratch.start()
+    scratch.until_exists("trying")
+    scratch.cli("stop", "--force")
+    run.finish(None)
+    scratch.go()
+    assert "tests_first" in scratch.resume().task("a")["proof"]
+    assert roles(scratch, "a") == ["tester", "backend"]

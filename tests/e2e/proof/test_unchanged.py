@@ -70,3 +70,20 @@ def test_ticking_its_own_box_is_no_work(scratch):
     scratch.init({"tasks.md": "- [ ] T001 Add divide()\n"}, max_retries=0)
     scratch.script("T001", "sed -i 's/\\[ \\]/[x]/' tasks.md")
     assert scratch.cli("run", "tasks.md", *QUIET, expect=3).task("T001")["failure"] == "no_change"
+
+
+def test_entries_that_all_make_the_claim_are_reviewed_once(scratch):
+    calculator(scratch)
+    scratch.task("a", CLAIMS, attempts=2)
+    assert scratch.run().task("a")["proof"] == ["review"]
+    assert (len(scratch.starts("a")), len(scratch.starts("a.review"))) == (2, 1)
+
+
+def test_a_rejected_claim_is_forgotten_once_the_task_is_split(scratch):
+    calculator(scratch)
+    splits = ends_with("BERNSTEIN:SUBTASKS\nsteps: [{id: b, title: Part}]")
+    scratch.task("a", f"if ((START == 1)); then {CLAIMS}; else {splits}; fi")
+    scratch.script("a.b", "echo needle >b")
+    scratch.script("a", f"if [[ -e b ]]; then {verdict('pass')}; else {verdict('fail')}; fi", "reviewer")
+    task = scratch.run().task("a")
+    assert task["answer"] is None and "+needle" in scratch.prompt("a", 4)
