@@ -1,9 +1,11 @@
 """The train under every order of results, against the plain rule: one change at a time, on the real tip.
 
-A commit here is named by its content, such as `base/0/2`, so whether it is green can be read off.
+A commit here is named by its content, such as `base/0/2`, so whether it is green can be read off. One that
+was made again with its final message ends in `'`, which says nothing of its content.
 """
 
 from collections import Counter
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,22 +21,27 @@ SHAPES = st.fixed_dictionaries(
     {"window": st.integers(1, 6), "adaptive": st.booleans(), "batch": st.sampled_from([1, 1, 2, 3, 8])}
 )
 RANDOMS = st.randoms(use_true_random=True)
+TICKETS = st.sets(st.integers(0, 13))
 WIDEST = 6
+
+
+def tree_of(commit):
+    return commit.replace("'", "")
 
 
 class Yard:
     """Plays the merge queue's part. Results come back in any order, also for cars that have gone."""
 
-    def __init__(self, kinds, *, window, adaptive=False, batch=1):
-        self.kinds, self.batch = kinds, batch
+    def __init__(self, kinds, *, window, adaptive=False, batch=1, apart=(), remade=()):
+        self.kinds, self.batch, self.remade = kinds, batch, remade
         self.train = Train("base", window=window, widest=WIDEST, adaptive=adaptive, batch=batch)
-        self.queue = [Change(ticket, task(f"t{ticket}"), None) for ticket in range(len(kinds))]
+        self.queue = [Change(it, task(f"t{it}"), None, will_wait=it in apart) for it in range(len(kinds))]
         self.building, self.gating = [], []
         self.landed, self.rejected, self.tested = [], [], []
         self.passed = set()
 
     def count(self, commit):
-        return Counter(self.kinds[int(part)] for part in commit.split("/") if part.isdigit())
+        return Counter(self.kinds[int(part)] for part in tree_of(commit).split("/") if part.isdigit())
 
     def is_green(self, commit):
         return not self.count(commit)["red"] and self.count(commit)["rival"] < 2
@@ -46,15 +53,15 @@ class Yard:
     def move_on(self):
         train = self.train
         train.board(self.queue)
-        if car := train.arrange():
-            self.building.append(car)
+        self.building += filter(None, [train.arrange(), *train.set_apart()])
         starting = train.to_gate()
         # A car that is gated anew has its earlier runner stopped.
         self.gating = [(car, full) for car, full in self.gating if car not in starting]
         self.gating += [(car, car.full) for car in starting]
         self.tested += [car.built.commit for car in starting if car.full]
         assert sum(car.passed is not False for car in train.cars) <= WIDEST * self.batch
-        assert 1 <= train.window <= WIDEST
+        assert 1 <= train.window <= WIDEST and sum(car.passed is None for car in train.apart) <= WIDEST
+        assert not any(car.change.will_wait for car in train.cars)
 
     def build(self, car):
         self.building.remove(car)
@@ -62,7 +69,7 @@ class Yard:
         if self.count(commit)["clash"] > 1:
             self.train.judged(car, False, "conflict")
         else:
-            car.built = Built(commit, commit)
+            car.built = Built(commit, tree_of(commit))
 
     def build_all(self):
         self.move_on()
@@ -77,23 +84,36 @@ class Yard:
         elif full and not self.is_green(car.built.commit):
             self.train.judged(car, False, "red", own_fault=False)
         else:
-            self.passed |= {car.built.commit} if full else set()
+            self.passed |= {car.built.tree} if full else set()
             self.train.judged(car, True, "green")
 
     def conclude(self):
         train = self.train
         if cars := train.to_land():
-            assert cars[-1].built.commit in self.passed
+            assert cars[-1].built.tree in self.passed
             for car in cars:
-                assert car.onto == train.tip and car.change is self.queue[0]
-                assert self.batch > 1 or car.built.commit in self.passed
-                train.landed(car, car.built.commit)
+                assert car.onto == train.tip and car.change is next(
+                    it for it in self.queue if not it.will_wait
+                )
+                assert self.batch > 1 or car.built.tree in self.passed
+                commit = f"{train.tip}/{car.change.ticket}" + "'" * (car.change.ticket in self.remade)
+                assert tree_of(commit) == car.built.tree
+                train.landed(car, commit)
                 self.leave(car.change, self.landed)
-        else:
-            car = train.to_reject()
+        elif car := train.to_reject():
             assert car.onto == train.tip and not self.deserves_to_land(car.change.ticket, train.tip)
             train.rejected(car)
             self.leave(car.change, self.rejected)
+        else:
+            self.conclude_apart(train.judged_apart())
+
+    def conclude_apart(self, car):
+        """One that has passed comes back at once, with a new ticket. Here that is the old one, at the end."""
+        assert car.passed == self.deserves_to_land(car.change.ticket, car.onto)
+        assert self.train.baseline(car) == car.onto
+        self.train.leave(car)
+        self.leave(car.change, [] if car.passed else self.rejected)
+        self.queue += [replace(car.change, will_wait=False)] if car.passed else []
 
     def leave(self, change, to):
         self.queue = [other for other in self.queue if other is not change]
@@ -105,7 +125,8 @@ class Yard:
             self.move_on()
             steps = [lambda car=car: self.build(car) for car in self.building]
             steps += [lambda job=job: self.judge(*job) for job in self.gating]
-            steps += [self.conclude] if self.train.to_land() or self.train.to_reject() else []
+            train = self.train
+            steps += [self.conclude] if train.to_land() or train.to_reject() or train.judged_apart() else []
             if not self.queue:
                 return self
             assert steps, "changes are waiting, and nothing is under way"
@@ -117,19 +138,19 @@ def promptly(steps):
     return steps[0]
 
 
-@given(KINDS, SHAPES, RANDOMS)
-def test_it_lands_what_one_at_a_time_would(kinds, shape, random):
-    yard, tip, expected = Yard(kinds, **shape).run(random.choice), "base", []
+@given(KINDS, SHAPES, TICKETS, RANDOMS)
+def test_it_lands_what_one_at_a_time_would(kinds, shape, remade, random):
+    yard, tip, expected = Yard(kinds, remade=remade, **shape).run(random.choice), "base", []
     for ticket in range(len(kinds)):
         if yard.deserves_to_land(ticket, tip):
             tip, expected = f"{tip}/{ticket}", [*expected, ticket]
-    assert (yard.landed, yard.train.tip) == (expected, tip)
+    assert (yard.landed, tree_of(yard.train.tip)) == (expected, tip)
     assert sorted(yard.landed + yard.rejected) == list(range(len(kinds)))
 
 
-@given(KINDS, SHAPES, RANDOMS)
-def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, shape, random):
-    yard = Yard(kinds, **shape)
+@given(KINDS, SHAPES, TICKETS, TICKETS, RANDOMS)
+def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, shape, apart, remade, random):
+    yard = Yard(kinds, apart=apart, remade=remade, **shape)
     later, yard.queue, withdrawn = yard.queue[2:], yard.queue[:2], []
 
     def meddle():
@@ -145,12 +166,26 @@ def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, sh
     assert sorted(yard.landed + yard.rejected + withdrawn) == list(range(len(kinds)))
 
 
-@given(st.integers(1, 20), st.integers(1, WIDEST), RANDOMS)
-def test_good_changes_are_gated_once_each_and_fill_the_window(changes, window, random):
-    yard = Yard(["good"] * changes, window=window)
+@given(st.integers(1, 20), st.integers(1, WIDEST), TICKETS, TICKETS, RANDOMS)
+def test_good_changes_fill_the_window_and_none_restarts_anothers_gates(
+    changes, window, apart, remade, random
+):
+    yard = Yard(["good"] * changes, window=window, apart=apart, remade=remade)
     yard.build_all()
     assert len(yard.gating) == min(changes, window)
-    assert len(yard.run(random.choice).tested) == changes
+    assert len(yard.run(random.choice).tested) == changes + sum(it < changes for it in apart)
+    assert sorted(yard.landed) == list(range(changes))
+
+
+@given(KINDS, st.integers(1, WIDEST), TICKETS, RANDOMS)
+def test_changes_gated_apart_count_against_the_window(kinds, window, apart, random):
+    yard = Yard(kinds, window=window, apart=apart)
+
+    def count_the_gates():
+        live = (*yard.train.cars, *yard.train.apart)
+        assert sum(car in live for car, _ in yard.gating) <= window
+
+    yard.run(random.choice, count_the_gates)
 
 
 @given(st.integers(0, 15))
