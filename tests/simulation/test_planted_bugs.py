@@ -6,11 +6,14 @@ from random import Random
 import pytest
 
 from bernstein.core import events as ev
-from bernstein.core import landing, scheduler
+from bernstein.core import landing, reviews, scheduler
 from bernstein.core.board import Board
 from bernstein.core.decision import Decision
 from bernstein.core.states import TaskStatus
 from bernstein.core.train import Train
+from bernstein.core.values import Purpose
+from bernstein.gates.signals import SignalProof
+from bernstein.runtime import merge_queue
 from bernstein.runtime.coordinator import Coordinator
 from bernstein.runtime.engine import Engine
 from bernstein.runtime.gate_cache import GateCache
@@ -57,9 +60,78 @@ def the_gate_cache_ignores_the_tree(patch):
         wrap(patch, GateCache, name, lambda call, cache, key, *rest: call(cache, key[1:], *rest))
 
 
-@caught_by("lands_reviewed", given=lambda settings: settings.review.reviewers)
-def review_is_skipped(patch):
-    patch("bernstein.core.reviews.is_needed", lambda *_: False)
+@caught_by("lands_reviewed")
+def any_command_spares_the_review(patch):
+    def is_needed(original, run, task):
+        return original(run, task) and not reviews.signal_suffices(run, task)
+
+    wrap(patch, reviews, "is_needed", is_needed)
+
+
+@caught_by("proof_is_true")
+def a_signal_is_not_tried_without_the_change(patch):
+    async def needs_the_change(*_):
+        return True
+
+    patch(SignalProof, "_needs_the_change", needs_the_change)
+
+
+@caught_by("trailers_name_the_proof")
+def the_trailer_leaves_out_what_the_gates_proved(patch):
+    def final_commit(original, context, change, built, parent, results):
+        return original(context, change, built, parent, ())
+
+    wrap(patch, merge_queue, "final_commit", final_commit)
+
+
+@caught_by("findings_land_accepted", Hazard.FINDING)
+def a_pass_accepts_every_finding(patch):
+    def ended(original, decision, task, session, fact):
+        every = tuple(it.fingerprint for it in task.evidence.findings)
+        original(decision, task, session, replace(fact, verdict=replace(fact.verdict, accepts=every)))
+
+    wrap(patch, reviews, "ended", ended)
+
+
+@caught_by("tests_land_as_written", Hazard.ALTERED_TESTS)
+def an_authors_edits_to_its_tests_are_kept(patch):
+    async def with_tests(repository, brief, work, dispute):
+        return work
+
+    patch(harvest, "with_tests", with_tests)
+
+
+@caught_by("closes_unchanged_only_if_checked", Hazard.HOLLOW_WORK)
+def a_claim_that_nothing_needs_changing_is_believed(patch):
+    patch(reviews, "unchecked_claim", lambda *_: None)
+
+
+@caught_by("finished_work_is_reviewed", Hazard.STOP)
+def a_drain_starts_no_review(patch):
+    patch(scheduler, "to_review", lambda *_: ())
+
+
+@caught_by("reviews_once", Hazard.KILL, given=lambda settings: settings.review.in_force != "off")
+def a_verdict_that_came_unwatched_is_asked_for_again(patch):
+    def outcome_of(original, *args, **options):
+        return original(*args, **options) if options["watched"] else Outcome(interrupted=True)
+
+    wrap(patch, session, "outcome_of", outcome_of)
+
+
+@caught_by("writes_tests_once", Hazard.HOLLOW_WORK)
+def a_tester_is_not_told_what_was_wrong(patch):
+    def owe(original, decision, task, turn, *reason):
+        original(
+            decision, task, replace(turn, failure=None) if turn.purpose is Purpose.TEST else turn, *reason
+        )
+
+    wrap(patch, Decision, "owe", owe)
+
+
+@caught_by("examines_once")
+def proof_is_sought_again_after_the_review(patch):
+    patch(landing.Change, "is_examined", False)
 
 
 @caught_by("lands_approved", given=lambda settings: settings.approvals.landings)

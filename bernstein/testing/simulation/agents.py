@@ -1,5 +1,6 @@
 """Agents that do their task, or go wrong in one of the ways that real ones do."""
 
+import re
 from collections.abc import Iterable
 
 import orjson
@@ -8,7 +9,7 @@ import trio
 from bernstein.adapters import contract as agent
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
-from bernstein.testing.simulation.commands import BUG, RIVAL
+from bernstein.testing.simulation import project
 from bernstein.testing.simulation.jobs import Process
 from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.scenario import SHARED_FILES, Hazard, own_file
@@ -19,6 +20,10 @@ _SECRET = (
     "-----BEGIN RSA " + "PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEA7bq9Zx3kLm2Vt8Ys5Wn1Rj6Hd4Fg0Cp" * 2 + "\n"
 )
 _SUBTASKS = "BERNSTEIN:SUBTASKS\nsteps: [{id: a, title: First}, {id: b, title: Second, depends_on: [a]}]"
+
+
+def findings_shown(prompt: str) -> list[str]:
+    return re.findall(r"(?m)^- ([0-9a-f]{16}) ", prompt)
 
 
 class FakeAdapter:
@@ -57,13 +62,13 @@ class Agents:
     async def run(self, process: Process) -> int:
         machine, random = self._machine, self._random
         _, model, conversation = process.spec.argv
-        reviewing = process.spec.environment["BERNSTEIN_ROLE"] == "reviewer"
+        job = {"reviewer": self._review, "tester": self._write_tests}.get(process.role)
         self._say(process, agent.Began(conversation or f"talk-{process.pid}", model))
         await trio.sleep(random.uniform(0.01, 0.3))
         process.cost = random.choice([0.05, 0.1, 0.25])
         self._say(process, agent.Used(Usage(900, 100, cost_usd=process.cost)))
-        if not reviewing and random.random() < 0.5:
-            self._write_own_file(process, "a draft\n")
+        if not (job or self._needs_no_change(process)) and random.random() < 0.5:
+            self._write_own_file(process, project.PLACEHOLDER)
         await trio.sleep(random.uniform(0.01, 0.5))
         if trouble := self._model_limit(process, model) or self._trouble(resumed=bool(conversation)):
             self._say(process, trouble)
@@ -72,8 +77,9 @@ class Agents:
             await self._hang(process)
         if machine.meets(Hazard.FAILING_AGENT, 0.25):
             return self._fail(process)
-        self._say(process, agent.Result(self._review(process) if reviewing else self._work(process)))
-        process.finished = True
+        process.said = (job or self._work)(process)
+        self._say(process, agent.Result(process.said))
+        process.finished, process.saw = True, dict(self._worktrees.files[process.worktree])
         if machine.meets(Hazard.LINGERING_AGENT, 0.15):
             await trio.sleep_forever()
         return 0
@@ -123,14 +129,37 @@ class Agents:
         return 0 if last_words else self._random.choice([0, 1])
 
     def _review(self, process: Process) -> str:
-        process.reviewed = self._worktrees.files[process.worktree].get(own_file(process.task or ""))
-        objects = self._machine.meets(Hazard.BAD_WORK, 0.4)
-        verdict = self._random.choice(["fail", "questions", "unreadable"]) if objects else "pass"
-        return orjson.dumps({"verdict": verdict, "reason": "I looked"}).decode()
+        machine, random, prompt = self._machine, self._random, process.spec.files["prompt"]
+        files, verdict = self._worktrees.files[process.worktree], "pass"
+        if machine.meets(Hazard.BAD_WORK, 0.3):
+            verdict = random.choice(["fail", "questions", "unreadable"])
+        elif machine.met[Hazard.HOLLOW_WORK] and not project.is_done(process.task or "", files):
+            verdict = random.choice(["fail", "fail", "fail", "pass"])
+        accepts = [it for it in findings_shown(prompt) if not machine.meets(Hazard.FINDING, 0.3)]
+        return orjson.dumps({"verdict": verdict, "reason": "I looked", "accepts": accepts}).decode()
+
+    def _write_tests(self, process: Process) -> str:
+        assert process.task
+        files, is_hollow = (
+            self._worktrees.files[process.worktree],
+            self._machine.meets(Hazard.HOLLOW_WORK, 0.4),
+        )
+        if is_hollow and self._random.random() < 0.3:
+            return "BERNSTEIN:UNCHANGED There is nothing to test."
+        files[project.new_test(process.task)] = project.test_of(
+            process.task, process.name, is_hollow=is_hollow
+        )
+        if self._random.random() < 0.2:
+            files[own_file(process.task)] = f"by {process.name}, which was not asked to\n"
+        return "Done."
 
     def _work(self, process: Process) -> str:
-        machine, files = self._machine, self._worktrees.files[process.worktree]
+        machine, random, files = self._machine, self._random, self._worktrees.files[process.worktree]
         prompt, resolving = process.spec.files["prompt"], bool(process.note["conflicts"])
+        if self._needs_no_change(process):
+            return "BERNSTEIN:UNCHANGED It is there already."
+        if not (process.wrote or process.note["tree"]) and machine.meets(Hazard.HOLLOW_WORK, 0.3):
+            return "BERNSTEIN:UNCHANGED I think so."
         may_split = "BERNSTEIN:SUBTASKS" in prompt and not resolving and machine.met[Hazard.SUBTASKS] < 2
         if may_split and self._may_leave_to_subtasks(process) and machine.meets(Hazard.SUBTASKS, 0.2):
             return _SUBTASKS
@@ -139,12 +168,41 @@ class Agents:
                 lines = (line for line in text.splitlines(keepends=True) if not line.startswith(MARKERS))
                 files[path] = "".join(dict.fromkeys(lines))
         if not resolving and machine.meets(Hazard.CONFLICT, 0.6):
-            files[self._random.choice(SHARED_FILES)] += f"{process.name} was here\n"
-        flawed = machine.meets(Hazard.BAD_WORK, 0.4)
-        self._write_own_file(
-            process, self._random.choice([BUG, BUG, RIVAL, RIVAL, _SECRET]) if flawed else ""
-        )
+            files[random.choice(SHARED_FILES)] += f"{process.name} was here\n"
+        words = self._edit_tests(process, files)
+        flaws = [project.BUG, project.BUG, project.RIVAL, project.RIVAL, _SECRET]
+        text = random.choice(flaws) if machine.meets(Hazard.BAD_WORK, 0.4) else ""
+        self._write_own_file(process, project.PLACEHOLDER if machine.meets(Hazard.HOLLOW_WORK, 0.3) else text)
+        return words
+
+    def _edit_tests(self, process: Process, files: dict[str, str]) -> str:
+        assert process.task
+        machine, random, task = self._machine, self._random, process.task
+        old, new = project.old_test(task), project.new_test(task)
+        if old in files and machine.meets(Hazard.FINDING, 0.4):
+            del files[old]
+            files |= {old: project.expecting(task, 2)} if random.random() < 0.5 else {}
+        if "## The task's tests" not in process.spec.files["prompt"]:
+            if random.random() < 0.15:
+                files[new] = project.test_of(
+                    task, process.name, is_hollow=machine.meets(Hazard.HOLLOW_WORK, 0.5)
+                )
+        elif machine.meets(Hazard.DISPUTE, 0.5):
+            files[new] = project.test_of(task, process.name, is_hollow=random.random() < 0.5)
+            return "BERNSTEIN:DISPUTE It asks for too much."
+        elif machine.meets(Hazard.ALTERED_TESTS, 0.6):
+            files.pop(new, None)
+            files |= (
+                {new: project.test_of(task, process.name, is_hollow=True)} if random.random() < 0.5 else {}
+            )
         return "Done."
+
+    def _needs_no_change(self, process: Process) -> bool:
+        """Where nothing could check the claim, its author writes the file anew."""
+        scenario = self._machine.scenario
+        has_signals = any(task.signals for task in scenario.plan.tasks if task.id == process.task)
+        is_untouched = process.task in scenario.already_done and not process.note["tree"]
+        return is_untouched and (scenario.has_reviewer or has_signals)
 
     def _may_leave_to_subtasks(self, process: Process) -> bool:
         """Subtasks write only their own files, so they would not meet their parent's signals."""
@@ -152,6 +210,7 @@ class Agents:
 
     def _write_own_file(self, process: Process, text: str) -> None:
         assert process.task
-        process.wrote = f"by {process.name}\n{text}"
-        self._worktrees.files[process.worktree][own_file(process.task)] = process.wrote
+        files = self._worktrees.files[process.worktree]
+        process.wrote = f"by {process.name}\n{text}{project.limit_expected(process.task, files)}"
+        files[own_file(process.task)] = process.wrote
         self._worktrees.edited_at[process.worktree] = self._machine.now()

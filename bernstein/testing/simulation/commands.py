@@ -4,17 +4,10 @@ import trio
 
 from bernstein.testing.simulation.jobs import Process
 from bernstein.testing.simulation.machine import Machine
-from bernstein.testing.simulation.repository import FakeRepository, Files
+from bernstein.testing.simulation.project import holds, is_green
+from bernstein.testing.simulation.repository import FakeRepository
 from bernstein.testing.simulation.scenario import TEST_COMMAND, Hazard
 from bernstein.testing.simulation.worktrees import FakeWorktrees
-
-BUG = "a bug\n"
-RIVAL = "takes the only port\n"
-"""One file may say so. Two changes that each do are green apart and red together."""
-
-
-def is_green(files: Files) -> bool:
-    return not any(BUG in text for text in files.values()) and sum(RIVAL in it for it in files.values()) < 2
 
 
 class Commands:
@@ -35,4 +28,4 @@ class Commands:
         if testing and (not is_green(files) or machine.disk_full or machine.meets(Hazard.FLAKY_GATE, 0.3)):
             process.output += b"1 failed\n"
             return 1
-        return 0
+        return 0 if holds(process.spec.argv[-1], files) else 1

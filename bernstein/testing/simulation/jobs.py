@@ -26,8 +26,10 @@ class Process:
         """What a gate's command saw."""
         self.wrote: str | None = None
         """What an agent last put in its task's own file."""
-        self.reviewed: str | None = None
-        """What a reviewer found there."""
+        self.said = ""
+        """An agent's closing words."""
+        self.saw: Mapping[str, str] = {}
+        """The files as it left them."""
         self.finished = False
         """An agent has done its work and said so."""
         self.cost = 0.0
@@ -43,6 +45,10 @@ class Process:
     def task(self) -> str | None:
         """Set for an agent."""
         return None if self.spec.argv[0] == "/bin/sh" else self.spec.environment["BERNSTEIN_TASK_ID"]
+
+    @property
+    def role(self) -> str:
+        return self.spec.environment["BERNSTEIN_ROLE"]
 
     async def run(self, program: "Program") -> None:
         with self._scope, trio.move_on_after(self.spec.deadline):

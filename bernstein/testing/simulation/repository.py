@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,9 +12,8 @@ from bernstein.core.values import Work
 from bernstein.git.repository import RUN_TRAILER, TASK_TRAILER, Combined, Landing
 from bernstein.git.target import Advance
 from bernstein.testing.simulation.machine import Machine
-from bernstein.testing.simulation.scenario import SHARED_FILES, TARGET
-
-Files = Mapping[str, str]
+from bernstein.testing.simulation.project import Files, first_files
+from bernstein.testing.simulation.scenario import TARGET
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class FakeRepository:
         self.moves: list[Move] = []
         self.dirty = False
         """The user's uncommitted files are in the way of the target."""
-        first = self.store_tree(dict.fromkeys(("README.md", *SHARED_FILES), "start\n"))
+        first = self.store_tree(first_files(machine.scenario))
         self.refs = {f"refs/heads/{TARGET}": self.store_commit(first, None, "Start\n")}
 
     def store_tree(self, files: Files) -> str:
@@ -144,7 +143,10 @@ class FakeRepository:
 
     async def with_files_from(self, source: str, tree: str, paths: Sequence[str]) -> str:
         await self._machine.pause()
-        return self.store_tree({**self.files(tree), **{path: self.files(source)[path] for path in paths}})
+        kept = {path: text for path, text in self.files(tree).items() if path not in paths}
+        return self.store_tree(
+            kept | {path: text for path, text in self.files(source).items() if path in paths}
+        )
 
     async def advance(self, branch: str, old: str, new: str) -> Advance:
         async with self._machine.git_writes(6):

@@ -9,12 +9,13 @@ from random import Random
 
 from bernstein.config import model as config
 from bernstein.config.permissions import Approvals, Permissions
-from bernstein.core.values import Candidate, Route
+from bernstein.core.values import Candidate, ReviewAgents, Route
 from bernstein.plan.model import Plan, Signal, Task
 
 TARGET = "main"
 SHARED_FILES = ("shared/a.txt", "shared/b.txt")
 AGENT, SPARE_AGENT = "simulated", "spare"
+MODELS = ("small", "medium", "large")
 TEST_COMMAND = "test-everything"
 
 
@@ -37,6 +38,8 @@ class Hazard(StrEnum):
     USER_COMMIT = auto()
     DELETED_WORKTREE = auto()
     OUTSIDE_WORKER = auto()
+    ALTERED_TESTS = auto()
+    """An author guts or deletes its tester's tests, and says nothing."""
     SLEEP = auto()
     """The wall clock runs on while everything stands still."""
     CLOCK_CHANGE = auto()
@@ -44,6 +47,11 @@ class Hazard(StrEnum):
     FAILING_AGENT = auto()
     HANGING_AGENT = auto()
     BAD_WORK = auto()
+    HOLLOW_WORK = auto()
+    """A placeholder, a test that checks nothing, or a false claim that nothing needs changing."""
+    FINDING = auto()
+    """An author deletes an old test or changes what it expects, and a reviewer may not accept that."""
+    DISPUTE = auto()
     LOST_LOGIN = auto()
     UNKNOWN_MODEL = auto()
     GIT_ERROR = auto()
@@ -67,6 +75,10 @@ class Scenario:
     settings: config.Settings
     gates: tuple[config.GateSpec, ...]
     hazards: frozenset[Hazard]
+    can_review: bool = True
+    """False for agents that speak plain text."""
+    already_done: frozenset[str] = frozenset()
+    """The tasks that need no change."""
 
     @staticmethod
     def of(seed: int) -> "Scenario":
@@ -81,12 +93,22 @@ class Scenario:
         if random.random() < 0.2:
             gates.append(config.GateSpec(name="lint", command="lint", required=random.random() < 0.5))
         plan = Plan(name=f"Seed {seed}", tasks=tasks)
-        return Scenario(seed, plan, _settings(random), tuple(gates), hazards)
+        settings, done = _settings(random), frozenset(it.id for it in tasks if random.random() < 0.12)
+        can_review = settings.review.in_force == "always" or random.random() < 0.8
+        return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done)
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:
         """What the router chooses from, where no model is pinned."""
-        return tuple(Candidate(Route(cli=AGENT, model=model)) for model in ("small", "medium", "large"))
+        return tuple(Candidate(Route(cli=AGENT, model=model)) for model in MODELS)
+
+    @property
+    def review_agents(self) -> ReviewAgents:
+        return {AGENT: MODELS, SPARE_AGENT: ()} if self.can_review else {AGENT: None, SPARE_AGENT: None}
+
+    @property
+    def has_reviewer(self) -> bool:
+        return self.can_review and self.settings.review.in_force != "off"
 
     @property
     def has_budget(self) -> bool:
@@ -98,16 +120,26 @@ def own_file(task: str) -> str:
     return f"src/{task}.txt"
 
 
+def own_command(task: str) -> str:
+    """It passes once the task is truly done."""
+    return f"works {task}"
+
+
 def _task(random: Random, number: int) -> Task:
     name = f"t{number}"
-    signals = [Signal(type="path_exists", value=own_file(name)), Signal(type="test_passes", value="smoke")]
+    signals = {
+        Signal(type="path_exists", value=own_file(name)): 0.15,
+        Signal(type="test_passes", value="smoke"): 0.15,
+        Signal(type="test_passes", value=own_command(name)): 0.3,
+    }
     return Task(
         id=name,
         title=f"Do {name}",
         depends_on=tuple(f"t{earlier}" for earlier in range(number) if random.random() < 0.2),
         priority=random.randint(1, 3),
         files=(own_file(name), random.choice(SHARED_FILES)) if random.random() < 0.25 else (),
-        signals=tuple(signal for signal in signals if random.random() < 0.15),
+        signals=tuple(signal for signal, chance in signals.items() if random.random() < chance),
+        tests_first=random.random() < 0.15 or None,
         attempts=random.randint(2, 3) if random.random() < 0.1 else 1,
         alone=random.random() < 0.04,
         approval_required=random.random() < 0.05,
@@ -119,7 +151,11 @@ def _settings(random: Random) -> config.Settings:
     def sometimes(chance: float = 0.15) -> bool:
         return random.random() < chance
 
-    reviewer = config.AgentChoice(cli=AGENT, model="critic")
+    reviewers = (
+        config.AgentChoice(cli=AGENT, model="critic"),
+        config.AgentChoice(cli=SPARE_AGENT, model="judge"),
+    )
+    named = reviewers[: random.choice([1, 1, 2])] if sometimes() else ()
     return config.Settings(
         cli=AGENT,
         model="writer" if sometimes(0.5) else None,
@@ -141,7 +177,9 @@ def _settings(random: Random) -> config.Settings:
         adaptive_parallelism=sometimes(0.6),
         timeouts=config.Timeouts(medium=4, idle=2, grace=0.5, approval=3, provider=60),
         quality_gates=config.QualityGates(timeout_s=3, cache_enabled=not sometimes()),
-        review=config.Review(reviewers=(reviewer,) if sometimes(0.25) else ()),
+        review=config.Review(
+            mode=random.choice([None, None, "auto", "always", "off", "off"]), reviewers=named
+        ),
         merge_queue=config.MergeQueue(
             window=random.choice([None, None, 1, 2, 8]),
             batch=random.choice([1, 1, 1, 2, 4]),

@@ -146,13 +146,24 @@ class _Simulation:
         journal = Journal(world.disk, world.key)
         await recover(world, journal)
         settings, gates, candidates = scenario.settings, scenario.gates, scenario.candidates
+        agents = scenario.review_agents
         opening: ev.Fact
         if run := journal.state.run:
-            opening = ev.RunResumed(settings, Overrides(), gates, run.branch, candidates=candidates)
+            opening = ev.RunResumed(
+                settings, Overrides(), gates, run.branch, candidates=candidates, review_agents=agents
+            )
         else:
             base = await world.repository.tip(TARGET)
             opening = ev.RunStarted(
-                RUN, scenario.plan, settings, Overrides(), gates, TARGET, base, candidates=candidates
+                RUN,
+                scenario.plan,
+                settings,
+                Overrides(),
+                gates,
+                TARGET,
+                base,
+                candidates=candidates,
+                review_agents=agents,
             )
         return await Engine.open(world, journal, opening)
 

@@ -9,9 +9,9 @@ from bernstein.core.approvals import pending
 from bernstein.core.states import STUCK
 from bernstein.plan.model import Task
 from bernstein.testing.simulation.client import Client
-from bernstein.testing.simulation.commands import BUG
 from bernstein.testing.simulation.jobs import FakeJobs
 from bernstein.testing.simulation.machine import Machine
+from bernstein.testing.simulation.project import BUG
 from bernstein.testing.simulation.repository import FakeRepository
 from bernstein.testing.simulation.scenario import SHARED_FILES, TARGET, Hazard
 from bernstein.testing.simulation.worktrees import FakeWorktrees

@@ -7,8 +7,8 @@ from bernstein.core import events as ev
 from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.git.repository import WORK_REFS
 from bernstein.testing.simulation.client import Client
-from bernstein.testing.simulation.commands import BUG
 from bernstein.testing.simulation.machine import Machine
+from bernstein.testing.simulation.project import BUG
 from bernstein.testing.simulation.repository import FakeRepository
 from bernstein.testing.simulation.scenario import Hazard, own_file
 

@@ -4,17 +4,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bernstein.errors import BernsteinError
-from bernstein.testing.simulation.checkers import agents, ending, landing, record
+from bernstein.testing.simulation.checkers import agents, ending, landing, proof, record
 from bernstein.testing.simulation.outcome import Outcome
 
 CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
     landing.lands_once,
     landing.lands_gated,
-    landing.lands_reviewed,
     landing.lands_approved,
     landing.lands_after_dependencies,
     landing.lands_in_plan_order,
     landing.blames_only_the_guilty,
+    proof.proof_is_true,
+    proof.trailers_name_the_proof,
+    proof.lands_reviewed,
+    proof.findings_land_accepted,
+    proof.tests_land_as_written,
+    proof.closes_unchanged_only_if_checked,
+    proof.finished_work_is_reviewed,
+    proof.reviews_once,
+    proof.writes_tests_once,
+    proof.examines_once,
     agents.starts_once,
     agents.pays_once,
     agents.keeps_to_the_limit,

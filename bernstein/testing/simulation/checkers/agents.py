@@ -21,7 +21,8 @@ def starts_once(outcome: Outcome) -> Iterator[str]:
 def pays_once(outcome: Outcome) -> Iterator[str]:
     """Finished work is collected and not ordered again, and all that was spent is on record."""
     if outcome.final:
-        interrupted = {it.session for it in outcome.events(ev.AgentEnded) if it.interrupted}
+        endings = outcome.events(ev.AgentEnded)
+        interrupted = {it.session for it in endings if it.interrupted and not (it.work and it.work.untried)}
         # A worktree that git cannot commit is set aside, and after a crash that looks like its deletion.
         may_be_gone = outcome.met[Hazard.DELETED_WORKTREE] or outcome.met[Hazard.GIT_ERROR]
         for process in outcome.agents:
@@ -116,6 +117,6 @@ def loses_no_work(outcome: Outcome) -> Iterator[str]:
         if process.wrote and process.wrote not in outcome.worktrees.saved:
             yield f"what {process.name} wrote was never saved"
     for task in outcome.run.tasks.values():
-        kept = not task.work or task.work.commit in outcome.repository.refs.values()
+        kept = not task.work or task.work.unchanged or task.work.commit in outcome.repository.refs.values()
         if task.status is not TaskStatus.CLOSED and not kept:
             yield f"the work of {task.id} has not landed, and is under no ref"

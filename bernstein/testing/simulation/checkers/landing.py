@@ -7,8 +7,8 @@ from bernstein.core import events as ev
 from bernstein.core.decision import blocked_by
 from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.testing.simulation.agents import MARKERS
-from bernstein.testing.simulation.commands import BUG, RIVAL, is_green
 from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.project import RIVAL, is_green, paths_of
 from bernstein.testing.simulation.scenario import Hazard, own_file
 
 
@@ -29,18 +29,6 @@ def lands_gated(outcome: Outcome) -> Iterator[str]:
         for commit in move.commits:
             if any(MARKERS[0] in text for text in outcome.repository.files(commit.id).values()):
                 yield f"{commit.task} landed with conflict markers"
-
-
-def lands_reviewed(outcome: Outcome) -> Iterator[str]:
-    """Where there is a reviewer, unless the user vouched for the task."""
-    if outcome.scenario.settings.review.reviewers:
-        asked = {it.card.digest for it in outcome.events(ev.ApprovalRequested) if it.card.kind == "review"}
-        approved = {it.task for it in outcome.events(ev.Answered) if it.approved and it.card in asked}
-        seen = {None, *(process.reviewed for process in outcome.agents)}
-        for commit in outcome.landed:
-            text = outcome.repository.files(commit.id).get(own_file(commit.task or ""))
-            if text not in seen and commit.task not in approved:
-                yield f"{commit.task} landed with work that no reviewer saw: {text!r}"
 
 
 def lands_approved(outcome: Outcome) -> Iterator[str]:
@@ -67,10 +55,11 @@ def lands_approved(outcome: Outcome) -> Iterator[str]:
 
 
 def lands_after_dependencies(outcome: Outcome) -> Iterator[str]:
+    unchanged = {it.task for it in outcome.events(ev.ClosedUnchanged)}
     for commit in outcome.landed:
         below = {it.task for it in outcome.repository.history(commit.parent)}
         for name in outcome.run.tasks[commit.task or ""].spec.depends_on:
-            if name not in below:
+            if name not in below and name not in unchanged:
                 yield f"{commit.task} landed without its dependency {name}"
 
 
@@ -86,14 +75,15 @@ def blames_only_the_guilty(outcome: Outcome) -> Iterator[str]:
     """While gates can be relied on, sound work never fails for the sake of another change or the target."""
     if outcome.met[Hazard.FLAKY_GATE] or outcome.met[Hazard.BROKEN_GATE] or outcome.met[Hazard.GIT_ERROR] > 1:
         return
-    texts: dict[str, str] = {}
+    sound: dict[str, bool] = {}
     for event in (record.event for record in outcome.records):
         match event:
             case ev.ChangeQueued(task, Work(commit)):
-                texts[task] = outcome.repository.files(commit).get(own_file(task), "")
-            case ev.Rejected(task, failure=Failure(kind=FailureKind.GATE)):
-                if not any(flaw in texts.get(task, "") for flaw in (BUG, RIVAL)):
-                    yield f"{task} was sound, and was sent back: {event.failure.message}"
+                files = outcome.repository.files(commit)
+                own = {path: files[path] for path in paths_of(task) if path in files}
+                sound[task] = is_green(own) and RIVAL not in own.get(own_file(task), "")
+            case ev.Rejected(task, failure=Failure(kind=FailureKind.GATE)) if sound.get(task, True):
+                yield f"{task} was sound, and was sent back: {event.failure.message}"
     if outcome.final and not outcome.met[Hazard.STOP]:
         tip = outcome.repository.commits[outcome.repository.head(outcome.final.branch)]
         long_green = is_green(outcome.repository.files(tip.id)) and tip.at < (outcome.final.ended_at or 0) - 3
