@@ -139,7 +139,8 @@ def _pause_uncounted(decision: Decision, route: Route, ended: ev.AgentEnded) -> 
 
 def unusual_spend(state: State, session: SessionState, cost: float | None) -> str | None:
     """Call it before the session joins the history that it is compared with."""
-    earlier = state.costs_by_route.get(str(session.route), [])
+    is_review = session.turn.purpose is Purpose.REVIEW
+    earlier = [] if is_review else state.costs_by_route.get(str(session.route), [])
     if cost is None or len(earlier) < ENOUGH_TO_COMPARE or not (mean := fmean(earlier)):
         return None
     # Attempts that all cost about the same must not make the least difference look alarming.

@@ -24,6 +24,7 @@ from bernstein.plan.model import Plan, Task, lowest_trust
 REMEMBERED = 50
 ENOUGH_TO_ADAPT = 5
 COST_WITH_NO_HISTORY = 0.5
+REVIEW_SHARE_WITH_NO_HISTORY = 0.5
 
 # The work was finished, and only something outside it kept it from landing.
 PARKED = frozenset({FailureKind.TARGET_RED, FailureKind.GATE_BROKEN, FailureKind.NO_VERDICT})
@@ -31,7 +32,9 @@ _NO_SETBACK = PARKED | {FailureKind.CONFLICT, FailureKind.NOT_APPROVED}
 
 
 def remember_attempt(state: State, spec: Task, session: SessionState, ended: AgentEnded) -> None:
-    if (cost := ended.usage.cost_usd) is not None:
+    if (cost := ended.usage.cost_usd) is not None and session.turn.purpose is Purpose.REVIEW:
+        state.review_costs = [*state.review_costs, cost][-REMEMBERED:]
+    elif cost is not None:
         route = str(session.route)
         state.costs = [*state.costs, cost][-REMEMBERED:]
         state.costs_by_route[route] = [*state.costs_by_route.get(route, ()), cost][-REMEMBERED:]
@@ -234,6 +237,11 @@ def timeout_for(state: State, timeouts: Timeouts, spec: Task) -> float:
     if timeouts.adaptive and len(seen) >= ENOUGH_TO_ADAPT:
         start = min(max(2 * seen[len(seen) * 9 // 10], start / 2), start * 4)
     return max(start, 2 * 60 * (spec.estimated_minutes or 0))
+
+
+def expected_review_cost(state: State) -> float:
+    known = state.review_costs
+    return sum(known) / len(known) if known else REVIEW_SHARE_WITH_NO_HISTORY * expected_cost(state)
 
 
 def expected_cost(state: State) -> float:

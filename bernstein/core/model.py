@@ -406,6 +406,7 @@ class State:
     """Of recent attempts, by the size of the task."""
     costs: list[float] = field(default_factory=list)
     """Of recent attempts."""
+    review_costs: list[float] = field(default_factory=list)
     costs_by_route: dict[str, list[float]] = field(default_factory=dict)
     facts: dict[str, SharedFact] = field(default_factory=dict)
     """By hash, the oldest first."""

@@ -35,7 +35,8 @@ def after_gates(evidence: Evidence, work: Work | None, results: Sequence[GateRes
     found += ["tests_first"] if work and work.holds_tests else []
     findings = (*evidence.findings, *(it for result in results for it in result.findings))
     distinct = tuple({it.fingerprint: it for it in findings}.values())
-    return replace(with_proof(evidence, found), examined=True, findings=distinct)
+    decisive = evidence.decisive or (not set_aside and any(it.decisive for it in results))
+    return replace(with_proof(evidence, found), decisive=decisive, examined=True, findings=distinct)
 
 
 def is_unproven(task: TaskState) -> bool:

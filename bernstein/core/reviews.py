@@ -38,7 +38,7 @@ def is_needed(run: RunState, task: TaskState) -> bool:
     count = reviewer_count(run, task)
     if count and proof.open_findings(task):
         return True
-    return task.evidence.reviews < count and not (signal_suffices(run, task) and "signal" in task.proof)
+    return task.evidence.reviews < count and not (signal_suffices(run, task) and task.evidence.decisive)
 
 
 def signal_suffices(run: RunState, task: TaskState) -> bool:

@@ -197,6 +197,8 @@ class Evidence:
     """What has been shown of one piece of work. It is kept, so that none of it is paid for twice."""
 
     proof: tuple[Proof, ...] = ()
+    decisive: bool = False
+    """Its signal owes nothing to a test or script that its author wrote, so it needs no second opinion."""
     examined: bool = False
     """Its signals and tests have been tried without it."""
     findings: tuple[Finding, ...] = ()

@@ -60,6 +60,8 @@ class GateResult:
     cached: bool = False
     proves: Proof | None = None
     """Set by a check that fails without the change and passes with it."""
+    decisive: bool = False
+    """That check rests on no test or script that the author wrote."""
 
     @property
     def blocks(self) -> bool:

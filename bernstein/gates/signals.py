@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 
@@ -10,11 +10,12 @@ from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.cards import fingerprint
 from bernstein.core.paths import matches
 from bernstein.core.verdicts import PROPOSED_SIGNAL, Finding, GateResult, GateStatus
-from bernstein.gates.catalog import SIGNAL_PROOF, time_limit
+from bernstein.gates.catalog import time_limit
 from bernstein.gates.command import failure_summary, timeout_summary
 from bernstein.gates.contract import Candidate, GatePlugin, Judges, Tree
 from bernstein.gates.files import belongs_to_tests, decode
 from bernstein.gates.shell import scripts
+from bernstein.gates.suites import run_all
 from bernstein.plan.model import Signal, Task
 from bernstein.text import one_line
 
@@ -134,36 +135,44 @@ class SignalProof:
     commands: Sequence[str]
     gates: Sequence[GateSpec]
     config: QualityGates
-    spec: GateSpec = field(default_factory=lambda: GateSpec(name=SIGNAL_PROOF, required=False))
+    spec: GateSpec
     judges: Judges = Judges.CHANGE
 
     async def run(self, candidate: Candidate) -> GateResult:
+        best = GateResult(self.spec.name, GateStatus.SKIPPED, "no signal's command fails without the change")
         for command in self.commands:
-            if await self._needs_the_change(command, candidate):
-                summary = f"`{' '.join(command.split())[:200]}` fails without the change"
-                return GateResult(self.spec.name, GateStatus.PASSED, summary, proves="signal")
-        return GateResult(self.spec.name, GateStatus.SKIPPED, "no signal's command fails without the change")
+            best = await self._try(command, candidate) or best
+            if best.decisive:
+                break
+        return best
 
-    async def _needs_the_change(self, command: str, candidate: Candidate) -> bool:
-        """Failing only for want of a test or a script that the author wrote is no proof: an empty one would do."""
-        from bernstein.gates.suites import is_an_accident, run_all  # No agent's start should wait for it.
-
+    async def _try(self, command: str, candidate: Candidate) -> GateResult | None:
         for gate in (it for it in self.gates if it.command == command):
             if (known := await candidate.base.known_result(gate)) and known.status is not GateStatus.FAILED:
-                return False
-        paths = [it.path for it in candidate.diff if it.status != "deleted"]
-        checks = {
-            path: await candidate.tree.read(path) or b""
-            for path in paths
-            if belongs_to_tests(path) or path in scripts(command)
-        }
-        run = partial(candidate.base.shell, command, timeout=self.config.timeout_s)
-        results = await run_all(self.spec, [run, partial(run, edits=checks)] if checks else [run])
-        if any(is_an_accident(it.output) for it in results):
-            return False
-        codes = [it.exit_code for it in results]
-        # 126 is a script that has lost its mode in the copy, and 127 a program that is missing.
-        return all(code not in (None, 0) for code in codes) and not (checks and {126, 127}.issuperset(codes))
+                return None
+        touched = (path for it in candidate.diff for path in (it.path, it.old_path) if path)
+        checks = [path for path in touched if belongs_to_tests(path) or path in scripts(command)]
+
+        async def exit_code(tree: Tree, checks_from: Tree | None = None) -> int | None:
+            edits = {path: await checks_from.read(path) for path in checks} if checks_from else None
+            return (await tree.shell(command, timeout=self.config.timeout_s, edits=edits)).exit_code
+
+        runs = [partial(exit_code, candidate.base)]
+        if checks:
+            runs += [
+                partial(exit_code, candidate.base, candidate.tree),
+                partial(exit_code, candidate.tree, candidate.base),
+            ]
+        before, *crossed = await run_all(self.spec, runs)
+        with_new_checks, without_new_checks = crossed or (before, 0)
+        decisive = without_new_checks == 0
+        # An empty test or script would do if the old code fails only for want of it. 126 is one that is not executable.
+        if before in (None, 0) or (not decisive and with_new_checks in (None, 0, 126)):
+            return None
+        summary = f"{quoted(command)} fails without the change" + (
+            "" if decisive else ", and runs its author's tests"
+        )
+        return GateResult(self.spec.name, GateStatus.PASSED, summary, proves="signal", decisive=decisive)
 
 
 def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin]:

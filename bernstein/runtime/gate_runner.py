@@ -15,7 +15,7 @@ from bernstein.core.paths import matches_any
 from bernstein.core.train import Built
 from bernstein.core.verdicts import Finding, GateResult, GateStatus
 from bernstein.errors import DiskFull
-from bernstein.gates.catalog import CHECKS, kind_of
+from bernstein.gates.catalog import CHECKS, SIGNAL_PROOF, kind_of
 from bernstein.gates.contract import GatePlugin, Judges
 from bernstein.gates.files import declares_dependencies
 from bernstein.runtime import messages as msg
@@ -122,9 +122,10 @@ def _proof_gates(order: Order, context: Context) -> list[GatePlugin]:
         return []
     commands = [it.value for it in change.task.signals if it.type == "test_passes"]
     is_serial = context.world.settings.merge_queue.window == 1
+    own = GateSpec(name=SIGNAL_PROOF, required=False, exclusive=is_serial)
     suites = [it.model_copy(update={"exclusive": True}) for it in specs] if is_serial else specs
     return [
-        *([SignalProof(commands, specs, config)] if commands else []),
+        *([SignalProof(commands, specs, config, own)] if commands else []),
         *proof_gates(suites, config, change.waived),
     ]
 

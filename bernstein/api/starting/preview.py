@@ -8,8 +8,9 @@ from bernstein.api.starting.carry import carry_over
 from bernstein.api.starting.launch import Request, asked_target, extra_tasks, would_resume
 from bernstein.api.starting.preflight import find_target, preflight
 from bernstein.api.starting.signals import signal_warnings
-from bernstein.core.history import expected_cost
-from bernstein.core.routing import candidates_for, route_for
+from bernstein.core.history import expected_cost, expected_review_cost
+from bernstein.core.model import State
+from bernstein.core.routing import candidates_for, route_for, wants_review
 from bernstein.core.states import TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.plan.graph import in_dependency_order
@@ -51,6 +52,15 @@ def _agent(roster: Roster, task: Task) -> str:
     return " | ".join(map(str, routes or [route_for(roster.settings, roster.overrides, task)]))
 
 
+def _cost(state: State, roster: Roster, task: Task) -> float:
+    """If it lands at its first attempt. A command of its own may spare it the review."""
+    settings = roster.settings
+    can_review = roster.review_agents.get(route_for(settings, roster.overrides, task).cli) is not None
+    reviews = (len(settings.review.reviewers) or can_review) * wants_review(settings, task)
+    sessions = task.attempts + (settings.tests_first if task.tests_first is None else task.tests_first)
+    return sessions * expected_cost(state) + reviews * expected_review_cost(state)
+
+
 async def preview(project: Project, request: Request) -> Preview:
     plan, state = request.plan, project.state()
     resumed = state.run if await would_resume(project, state.run, request) else None
@@ -68,7 +78,7 @@ async def preview(project: Project, request: Request) -> Preview:
         landed |= {task.id for task in resumed.tasks.values() if task.status is TaskStatus.CLOSED}
     elif base and not request.fresh:
         _, carried = await carry_over(project.repository, state, tasks, base)
-        landed |= {name for name, it in carried.items() if it.landed}
+        landed |= {name for name, it in carried.items() if it.landed or it.unchanged}
     holding = await signal_warnings(project, (it for it in tasks if it.id not in landed), checked.gates, base)
     rows = [
         TaskPreview(
@@ -90,7 +100,7 @@ async def preview(project: Project, request: Request) -> Preview:
         gates={gate.name: gate.command for gate in checked.gates},
         tasks=rows,
         estimated_cost_usd=round(
-            expected_cost(state) * sum(it.attempts for it in tasks if it.id not in landed), 4
+            sum(_cost(state, checked.roster, it) for it in tasks if it.id not in landed), 4
         ),
         attempts_behind_estimate=len(state.costs),
         warnings=(*checked.warnings, *waiting.values(), *holding),

@@ -269,7 +269,7 @@ def _advice(run: RunState, state: str, now: float) -> list[str]:
     unproven = [task for task in run.tasks.values() if task.ticket and is_unproven(task)]
     for task in unproven[:_MOST_FAILURES_NAMED]:
         advice.append(
-            f"bernstein diff {_as_argument(task.id)}  # nothing proves that it was done, so read it"
+            f"bernstein diff {_as_argument(task.id)}  # unproven: no check needs it, and it had no review"
         )
     advice = advice[:_MOST_ADVICE]
     if state == "running":

@@ -256,7 +256,10 @@ def for_review(brief: Brief, world: World, diff: str, gate_output: str, disputed
         ),
         _section("Proof so far", "" if unchanged else shown or "None: no check fails without this change."),
         _section("Findings", join(_FINDINGS, findings) if brief.findings else ""),
-        _section("Your verdict", _VERDICT),
+        _section(
+            "Your verdict",
+            join(_VERDICT, "Write nothing after that line." if brief.session.turn.failure else ""),
+        ),
     )
 
 

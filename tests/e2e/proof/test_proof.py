@@ -41,12 +41,21 @@ def test_hollow_work_goes_back_and_what_lands_names_its_proof(scratch):
     [
         (DIVIDE_WORKS["command"], DIVIDES, ["signal"]),
         (UNITTEST, HONEST, ["tests", "review"]),
-        (f"{UNITTEST} tests.test_divide", HONEST, ["signal", "tests"]),
+        (f"{UNITTEST} tests.test_divide", HONEST, ["signal", "tests", "review"]),
+        (DIVIDE_WORKS["command"], HONEST, ["signal", "tests"]),
         (f"{UNITTEST} tests.test_divide", HOLLOW, ["review"]),
         ("sh done.sh", "echo true >done.sh", ["review"]),
         ("./done.sh", "echo true >done.sh; chmod +x done.sh", ["review"]),
     ],
-    ids=["sharp", "held-before", "authors-test", "authors-empty-test", "authors-script", "authors-program"],
+    ids=[
+        "sharp",
+        "held-before",
+        "authors-test",
+        "sharp-beside-authors-test",
+        "authors-empty-test",
+        "authors-script",
+        "authors-program",
+    ],
 )
 def test_only_a_command_that_needs_the_change_spares_the_review(scratch, command, body, proof):
     calculator(scratch)

@@ -1,6 +1,6 @@
 import json
 
-from tests.e2e.proof.support import DIVIDES, calculator, ends_with, expects, trailer
+from tests.e2e.proof.support import DIVIDES, calculator, ends_with, expects, trailer, verdict
 
 
 def test_every_account_of_a_run_has_the_proof_and_the_unproven_come_first(scratch):
@@ -26,6 +26,15 @@ def test_every_account_of_a_run_has_the_proof_and_the_unproven_come_first(scratc
     receipt = json.loads(scratch.cli("verify", done.report["receipt"], "--json").out)["receipt"]
     assert {it["id"]: it["proof"] for it in receipt["tasks"]} == {"proven": ["tests"], "bare": [], "asks": []}
     assert "changed nothing" in scratch.cli("diff", "asks", expect=1).err
+
+
+def test_the_estimate_counts_attempts_and_reviews_apart(scratch):
+    scratch.init()
+    scratch.task("a", "touch a; COST=2")
+    scratch.script("a", f"COST=1; {verdict('pass')}", role="reviewer")
+    assert "$0.75" in scratch.cli("run", scratch.plan(), "--dry-run").out
+    scratch.run()
+    assert "$3.00" in scratch.cli("run", scratch.plan(), "--dry-run", "--fresh").out
 
 
 def test_work_that_landed_on_another_branch_keeps_its_proof_and_is_not_reviewed_again(scratch):
