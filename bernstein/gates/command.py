@@ -49,6 +49,7 @@ _HEADLINES = (
     r"\b\d+ (?:failed|failing)\b|^FAILED \(",
     r"^\s+\d+ - \S+ \((?:Failed|Timeout|Not Run|SEGFAULT|Subprocess aborted)\)|^ *\d+/\d+ .* FAIL ",  # CTest, Meson
     r"\b\d+ (?:examples?|runs|tests?), .*\b\d+ failures?|^(?:\[ERROR\] )?Tests(?: run)?: \d+, |^Failed! ",
+    r"^not ok \d",  # TAP
     r"^No tests were found|^\*\* \(Mix\) ",
     r"^\S.*\.{3}Failed$|\b\d+ files? would be reformatted|^Diff in |is not formatted$",  # pre-commit, formatters
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error\b|^\[ERROR\] \S+:\[\d+",  # Compilers
