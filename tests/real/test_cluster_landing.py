@@ -28,7 +28,9 @@ def rig(scratch):
 def test_a_window_of_gates_a_red_one_and_a_conflict(rig, scratch):
     rig.hire("w1", "w2", flags=["--slots", "2"])
     files = {"shared": "original\n", "0.txt": "0\n"}
-    rig.init(files=files, gate=GATE, merge_queue={"window": 3}, max_agents=4, cluster={"heartbeat_s": 60})
+    # Changes that wait for a review are gated apart, and these are to be gated on each other.
+    queue = {"merge_queue": {"window": 3}, "review": {"mode": "off"}}
+    rig.init(files=files, gate=GATE, max_agents=4, cluster={"heartbeat_s": 60}, **queue)
     changes = {
         "a": "echo a >a.txt; echo apples >shared",
         "b": "echo bug >b.txt",
