@@ -15,7 +15,7 @@ from bernstein.gates.command import failure_summary, timeout_summary
 from bernstein.gates.contract import Candidate, GatePlugin, Judges, Tree
 from bernstein.gates.files import belongs_to_tests, decode
 from bernstein.gates.shell import scripts
-from bernstein.gates.suites import run_all
+from bernstein.gates.suites import is_an_accident, run_all
 from bernstein.plan.model import Signal, Task
 from bernstein.text import one_line
 
@@ -155,7 +155,8 @@ class SignalProof:
 
         async def exit_code(tree: Tree, checks_from: Tree | None = None) -> int | None:
             edits = {path: await checks_from.read(path) for path in checks} if checks_from else None
-            return (await tree.shell(command, timeout=self.config.timeout_s, edits=edits)).exit_code
+            result = await tree.shell(command, timeout=self.config.timeout_s, edits=edits)
+            return None if result.exit_code and is_an_accident(result.output) else result.exit_code
 
         runs = [partial(exit_code, candidate.base)]
         if checks:

@@ -277,14 +277,20 @@ async def run_all(spec: GateSpec, calls: Sequence[Callable[[], Awaitable[T]]]) -
     if spec.exclusive:
         return [await call() for call in calls]
     results: dict[int, T] = {}
+    errors: list[Exception] = []
 
     async def one(index: int) -> None:
-        results[index] = await calls[index]()
+        try:
+            results[index] = await calls[index]()
+        except (
+            Exception
+        ) as error:  # Callers know a failed setup or a full disk by its type, which a group hides.
+            errors.append(error)
+            group.cancel_scope.cancel()
 
-    try:
-        async with anyio.create_task_group() as group:
-            for index in range(len(calls)):
-                group.start_soon(one, index)
-    except ExceptionGroup as errors:  # Callers know a failed setup or a full disk by its type.
-        raise errors.exceptions[0] from None
+    async with anyio.create_task_group() as group:
+        for index in range(len(calls)):
+            group.start_soon(one, index)
+    if errors:
+        raise errors[0]
     return [results[index] for index in range(len(calls))]

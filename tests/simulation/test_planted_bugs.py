@@ -12,6 +12,7 @@ from bernstein.core.decision import Decision
 from bernstein.core.states import TaskStatus
 from bernstein.core.train import Train
 from bernstein.core.values import Purpose
+from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.signals import SignalProof
 from bernstein.runtime import merge_queue
 from bernstein.runtime.coordinator import Coordinator
@@ -70,10 +71,10 @@ def any_command_spares_the_review(patch):
 
 @caught_by("proof_is_true")
 def a_signal_is_not_tried_without_the_change(patch):
-    async def needs_the_change(*_):
-        return True
+    async def run(gate, candidate):
+        return GateResult(gate.spec.name, GateStatus.PASSED, proves="signal", decisive=True)
 
-    patch(SignalProof, "_needs_the_change", needs_the_change)
+    patch(SignalProof, "run", run)
 
 
 @caught_by("trailers_name_the_proof")
