@@ -15,7 +15,8 @@ from tests.real.test_capabilities import able_to
 
 @pytest.mark.real("claude")
 def test_claude_code_sends_a_goal_that_lands_after_it_has_left(lab):
-    lab.configure(cli="claude", **lab.set_up("claude"))
+    choice = {"cli": "claude", **lab.set_up("claude")}
+    lab.configure(cli="claude", planner=choice, roles={"backend": choice})
     left = lab.root / "left"
     goal = lab.model.script(
         Run(f"until test -e '{left}'; do sleep 0.2; done; echo hi >sent.txt"), Say(ANSWER)
