@@ -66,11 +66,15 @@ class TaskReport(_Document):
 
     @property
     def remarks(self) -> list[str]:
-        """What a reader should know of a task that is closed, beside its proof."""
-        return [
-            *([f"No change: {self.answer}"] if self.answer is not None else []),
-            *(f"Finding: {it}" for it in self.findings),
+        """What a reader should know of a task that is closed, beside its proof. A file's findings share a line."""
+        by_file: dict[str, list[str]] = {}
+        for finding in self.findings:
+            by_file.setdefault(finding.partition(":")[0], []).append(finding)
+        found = [
+            f"Finding: {first}" + (f" (and {len(rest)} more there)" if rest else "")
+            for first, *rest in by_file.values()
         ]
+        return found if self.answer is None else [f"No change: {self.answer}", *found]
 
 
 def unproven_first(tasks: Iterable[TaskReport]) -> list[TaskReport]:

@@ -28,6 +28,15 @@ def test_every_account_of_a_run_has_the_proof_and_the_unproven_come_first(scratc
     assert "changed nothing" in scratch.cli("diff", "asks", expect=1).err
 
 
+def test_the_findings_of_one_file_share_a_line(scratch):
+    calculator(scratch, command="true")
+    scratch.task("a", "rm tests/test_add.py")
+    scratch.script("a", verdict("pass", accepting=True), role="reviewer")
+    done = scratch.run()
+    assert len(done.task("a")["findings"]) == 2
+    assert done.err.count("Finding: tests/test_add.py") == 1 and "(and 1 more there)" in done.err
+
+
 def test_the_estimate_counts_attempts_and_reviews_apart(scratch):
     scratch.init()
     scratch.task("a", "touch a; COST=2")
