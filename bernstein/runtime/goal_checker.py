@@ -21,7 +21,7 @@ from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.planner import read_tasks
 from bernstein.runtime.ports import Repository
-from bernstein.runtime.session.consult import consult, is_asked
+from bernstein.runtime.session.consult import Answer, answer_of, consult
 from bernstein.runtime.session.prompt import for_goal_check
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
 from bernstein.runtime.session.screening import screen_at
@@ -77,6 +77,8 @@ class GoalChecker(Actor[msg.Stop]):
             except (DiskFull, BranchGone):
                 raise
             except BernsteinError as error:
+                if self._world.jobs.attach(self._name):
+                    raise  # Its answer has been paid for, and a restart collects it.
                 fact = replace(fact, failure=Failure(FailureKind.SETUP, self._world.redact(str(error))))
             await self._context.submit(fact)
         # Only now that the result is on record may its traces go.
@@ -85,31 +87,15 @@ class GoalChecker(Actor[msg.Stop]):
         self.stop()
 
     async def _ask(self, question: _Question, fact: ev.GoalChecked) -> ev.GoalChecked:
-        world, name, run = self._world, self._name, self._context.run
-        job = world.jobs.attach(name)
-        commit = job.note["base"] if job else await world.repository.tip(question.branch)
-        diff = (await screen_at(world, commit)).patch(await _total_diff(world.repository, question.commits))
-        prompt = for_goal_check(question.goal, world, question.tasks, diff)
-        worktree = job.note["worktree"] if job and is_asked(world, name, prompt) else None
-        if worktree is None:
-            await world.jobs.remove(name)
-            with self._starting:
-                worktree = await acquire(self._context, name, "agent", commit)
-            if worktree is None or self._stop.is_set():
+        world, name = self._world, self._name
+        if job := world.jobs.attach(name):
+            commit, transcript = job.note["base"], layout.transcript(self._context.run, name)
+            answer = await answer_of(world, name, job, fact.route, transcript, self._stop, watched=job.alive)
+        else:
+            commit = await world.repository.tip(question.branch)
+            if (started := await self._start(question, commit)) is None:
                 return replace(fact, interrupted=True)
-            world.disk.write(layout.prompt(run, name), world.redact(prompt).encode(errors="replace"))
-        answer = await consult(
-            world,
-            name,
-            fact.route,
-            ROLE,
-            worktree,
-            prompt,
-            run=run,
-            task=fact.goal,
-            base=commit,
-            stop=self._stop,
-        )
+            answer = started
         failure, outcome = answer.failure, answer.outcome
         verdict = None if failure or outcome.interrupted else read_verdict(answer.text)
         verdict = verdict and replace(verdict, text=clip(verdict.text, LONGEST_REASON))
@@ -125,6 +111,29 @@ class GoalChecker(Actor[msg.Stop]):
             interrupted=outcome.interrupted,
             usage=answer.usage,
             model=answer.model,
+        )
+
+    async def _start(self, question: _Question, commit: str) -> Answer | None:
+        """None if it was stopped before the agent began."""
+        world, name, run, check = self._world, self._name, self._context.run, question.check
+        diff = (await screen_at(world, commit)).patch(await _total_diff(world.repository, question.commits))
+        prompt, worktree = for_goal_check(question.goal, world, question.tasks, diff), None
+        with self._starting:
+            worktree = await acquire(self._context, name, "agent", commit)
+        if worktree is None or self._stop.is_set():
+            return None
+        world.disk.write(layout.prompt(run, name), world.redact(prompt).encode(errors="replace"))
+        return await consult(
+            world,
+            name,
+            check.route,
+            ROLE,
+            worktree,
+            prompt,
+            run=run,
+            task=check.goal,
+            base=commit,
+            stop=self._stop,
         )
 
     async def _tasks(self, goal: str, reply: str, verdict: Verdict, commit: str) -> tuple[Task, ...]:

@@ -106,7 +106,7 @@ def read_tasks(world: World, text: str, paths: Sequence[str]) -> Plan:
     untouched = {path for path in paths if not matches_any(owned, path)}
 
     def accepted(task: Task) -> Task:
-        # A command that passes would spare the review, and the gates run the author's own tests anyway.
+        # The gates run the author's own tests anyway, and a guess at their names could only be wrong.
         kept = (
             it for it in task.signals if it.type != "test_passes" or not runs_own_tests(it.value, untouched)
         )

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
+from bernstein.core import choosing, goals, landing, reviews, scheduler
 from bernstein.core import events as ev
-from bernstein.core import landing, reviews, scheduler
 from bernstein.core.board import Board
 from bernstein.core.decision import Decision
 from bernstein.core.states import TaskStatus
@@ -133,6 +133,35 @@ def a_tester_is_not_told_what_was_wrong(patch):
 @caught_by("examines_once")
 def proof_is_sought_again_after_the_review(patch):
     patch(landing.Change, "is_examined", False)
+
+
+@caught_by("weak_models_need_proof", given=lambda settings: settings.routing.mode == "auto")
+def any_command_buys_a_weaker_model(patch):
+    patch(choosing, "is_provable", lambda task: bool(choosing.commands_of(task.spec)))
+
+
+@caught_by("learns_only_under_proof", given=lambda settings: settings.routing.mode == "auto")
+def a_green_suite_teaches_the_router(patch):
+    patch(choosing, "_teaches", lambda *_: True)
+
+
+@caught_by("last_attempts_get_the_strongest")
+def the_last_attempt_is_routed_like_any_other(patch):
+    patch(choosing, "_is_last_attempt", lambda *_: False)
+
+
+@caught_by("succeeds_only_if_the_goal_is_met")
+def an_unmet_goal_does_not_fail_the_run(patch):
+    patch(goals, "unfinished", lambda run: [])
+
+
+@caught_by("checks_a_goal_once_a_round")
+def a_goals_rounds_are_not_counted(patch):
+    def checked(original, decision, goal, proposed):
+        original(decision, goal, proposed)
+        goal.checks = -9
+
+    wrap(patch, goals, "_add", checked)
 
 
 @caught_by("lands_approved", given=lambda settings: settings.approvals.landings)

@@ -9,7 +9,7 @@ import anyio.lowlevel
 from bernstein.core.usage import Usage
 from bernstein.core.values import Failure, FailureKind, Route
 from bernstein.journal import layout
-from bernstein.runtime.ports import World
+from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session.launch import launch
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
@@ -68,9 +68,22 @@ async def consult(
             note={"prompt": _digest(prompt), "base": base},
             read_only=True,
         )
-    adapter = world.adapter(route.cli)
+    return await answer_of(world, name, job, route, transcript or layout.transcript(run, name), stop)
+
+
+async def answer_of(
+    world: World,
+    name: str,
+    job: Job,
+    route: Route,
+    transcript: str,
+    stop: anyio.Event | None,
+    *,
+    watched: bool = True,
+) -> Answer:
+    """`watched` is false for an agent that ended while no orchestrator was there."""
+    adapter, timeout = world.adapter(route.cli), world.settings.timeouts.small
     guard, parser = await guard_for(world, name, job), adapter.parser(Usage())
-    transcript = transcript or layout.transcript(run, name)
     stream = guard.follow(parser, transcript) if guard else Stream(world, job, parser, transcript)
     meter = Meter(world, route, stream)
     vigil = Vigil(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint, guard=guard)
@@ -89,7 +102,7 @@ async def consult(
         stream,
         job.ending(),
         vigil.reason,
-        watched=True,
+        watched=watched,
         resumed=False,
         now=world.now(),
         login=world.credentials.login_advice(adapter.profile, route),

@@ -9,6 +9,7 @@ import trio
 from bernstein.adapters import contract as agent
 from bernstein.core.trouble import TroubleKind
 from bernstein.core.usage import Usage
+from bernstein.core.values import PLANS_GOAL
 from bernstein.testing.simulation import project
 from bernstein.testing.simulation.jobs import Process
 from bernstein.testing.simulation.machine import Machine
@@ -63,6 +64,7 @@ class Agents:
         machine, random = self._machine, self._random
         _, model, conversation = process.spec.argv
         job = {"reviewer": self._review, "tester": self._write_tests}.get(process.role)
+        job = self._check_goal if process.task == PLANS_GOAL else job
         self._say(process, agent.Began(conversation or f"talk-{process.pid}", model))
         await trio.sleep(random.uniform(0.01, 0.3))
         process.cost = random.choice([0.05, 0.1, 0.25])
@@ -137,6 +139,13 @@ class Agents:
             verdict = random.choice(["fail", "fail", "fail", "pass"])
         accepts = [it for it in findings_shown(prompt) if not machine.meets(Hazard.FINDING, 0.3)]
         return orjson.dumps({"verdict": verdict, "reason": "I looked", "accepts": accepts}).decode()
+
+    def _check_goal(self, process: Process) -> str:
+        verdict = self._random.choice(["pass", "fail"])
+        if self._machine.meets(Hazard.BAD_WORK, 0.3):
+            verdict = self._random.choice(["questions", "unreadable"])
+        tasks = "```yaml\nsteps: [{id: more, title: More}]\n```\n" if self._random.random() < 0.7 else ""
+        return tasks + orjson.dumps({"verdict": verdict, "reason": "I looked"}).decode()
 
     def _write_tests(self, process: Process) -> str:
         assert process.task

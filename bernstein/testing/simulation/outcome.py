@@ -8,6 +8,7 @@ from typing import TypeVar
 from bernstein.core.events import Event, Record, TaskMoved
 from bernstein.core.model import RunState
 from bernstein.core.states import STUCK
+from bernstein.core.values import PLANS_GOAL
 from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import Follower, Reader
@@ -77,4 +78,9 @@ class Outcome:
 
     @cached_property
     def agents(self) -> list[Process]:
-        return [process for process in self.jobs.started if process.task]
+        """Those that work on a task."""
+        return [process for process in self.jobs.started if process.task not in (None, PLANS_GOAL)]
+
+    @cached_property
+    def goal_checks(self) -> list[Process]:
+        return [process for process in self.jobs.started if process.task == PLANS_GOAL]

@@ -92,7 +92,7 @@ class Scenario:
         gates = [config.GateSpec(name="tests", command=TEST_COMMAND, exclusive=random.random() < 0.1)]
         if random.random() < 0.2:
             gates.append(config.GateSpec(name="lint", command="lint", required=random.random() < 0.5))
-        plan = Plan(name=f"Seed {seed}", tasks=tasks)
+        plan = Plan(name=f"Seed {seed}", tasks=tasks, check_goal=random.random() < 0.25)
         settings, done = _settings(random), frozenset(it.id for it in tasks if random.random() < 0.12)
         can_review = settings.review.in_force == "always" or random.random() < 0.8
         return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done)
@@ -139,6 +139,8 @@ def _task(random: Random, number: int) -> Task:
         priority=random.randint(1, 3),
         files=(own_file(name), random.choice(SHARED_FILES)) if random.random() < 0.25 else (),
         signals=tuple(signal for signal, chance in signals.items() if random.random() < chance),
+        complexity=random.choice(["low", "medium"]),
+        scope=random.choice(["small", "medium"]),
         tests_first=random.random() < 0.15 or None,
         attempts=random.randint(2, 3) if random.random() < 0.1 else 1,
         alone=random.random() < 0.04,
@@ -159,7 +161,7 @@ def _settings(random: Random) -> config.Settings:
     return config.Settings(
         cli=AGENT,
         model="writer" if sometimes(0.5) else None,
-        routing=config.Routing(mode=random.choice(["bandit", "bandit", "static", "shadow"])),
+        routing=config.Routing(mode=random.choice(["auto", "auto", "auto", "bandit", "static", "shadow"])),
         tasks_per_agent=random.choice([1, 1, 3]),
         fallback=(config.AgentChoice(cli=SPARE_AGENT),) if sometimes(0.3) else (),
         max_agents=random.randint(1, 5),
@@ -175,7 +177,8 @@ def _settings(random: Random) -> config.Settings:
         ),
         permissions=Permissions(private_data=sometimes(0.2)),
         adaptive_parallelism=sometimes(0.6),
-        timeouts=config.Timeouts(medium=4, idle=2, grace=0.5, approval=3, provider=60),
+        max_goal_checks=random.randint(1, 3),
+        timeouts=config.Timeouts(small=4, medium=4, idle=2, grace=0.5, approval=3, provider=60),
         quality_gates=config.QualityGates(timeout_s=3, cache_enabled=not sometimes()),
         review=config.Review(
             mode=random.choice([None, None, "auto", "always", "off", "off"]), reviewers=named

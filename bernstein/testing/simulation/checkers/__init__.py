@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bernstein.errors import BernsteinError
-from bernstein.testing.simulation.checkers import agents, ending, landing, proof, record
+from bernstein.testing.simulation.checkers import agents, ending, goals, landing, proof, record, routing
 from bernstein.testing.simulation.outcome import Outcome
 
 CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
@@ -24,6 +24,11 @@ CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
     proof.reviews_once,
     proof.writes_tests_once,
     proof.examines_once,
+    routing.weak_models_need_proof,
+    routing.learns_only_under_proof,
+    routing.last_attempts_get_the_strongest,
+    goals.succeeds_only_if_the_goal_is_met,
+    goals.checks_a_goal_once_a_round,
     agents.starts_once,
     agents.pays_once,
     agents.keeps_to_the_limit,

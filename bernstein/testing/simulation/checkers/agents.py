@@ -13,7 +13,7 @@ from bernstein.testing.simulation.scenario import Hazard
 
 
 def starts_once(outcome: Outcome) -> Iterator[str]:
-    for session, times in Counter(process.name for process in outcome.agents).items():
+    for session, times in Counter(it.name for it in (*outcome.agents, *outcome.goal_checks)).items():
         if times > 1:
             yield f"{session} was started {times} times"
 
@@ -28,7 +28,8 @@ def pays_once(outcome: Outcome) -> Iterator[str]:
         for process in outcome.agents:
             if process.finished and process.name in interrupted and not may_be_gone:
                 yield f"{process.name} had finished, and was taken for interrupted"
-        spent, recorded = sum(process.cost for process in outcome.agents), outcome.final.usage.cost_usd or 0
+        spent = sum(process.cost for process in (*outcome.agents, *outcome.goal_checks))
+        recorded = outcome.final.usage.cost_usd or 0
         if abs(spent - recorded) > 1e-6:
             yield f"agents spent ${spent:.2f}, and the run counted ${recorded:.2f}"
         for task in outcome.final.tasks.values():
@@ -38,8 +39,8 @@ def pays_once(outcome: Outcome) -> Iterator[str]:
 
 def keeps_to_the_limit(outcome: Outcome) -> Iterator[str]:
     most = limit = outcome.scenario.settings.max_agents
-    for process in outcome.agents:
-        if (running := sum(it.began <= process.began < it.ended for it in outcome.agents)) > most:
+    for process in (agents := [*outcome.agents, *outcome.goal_checks]):
+        if (running := sum(it.began <= process.began < it.ended for it in agents)) > most:
             yield f"{process.name} made {running} agents, and max_agents is {most}"
     live = 0
     for record in outcome.records:
@@ -63,6 +64,10 @@ def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
     for event in (record.event for record in outcome.records):
         if isinstance(event, ev.AgentEnded):
             spent[event.task] += event.usage.cost_usd or 0
+        elif isinstance(event, ev.GoalChecked):
+            spent[event.goal] += event.usage.cost_usd or 0
+        elif isinstance(event, ev.GoalCheckOpened) and round(sum(spent.values()), 9) >= budget:
+            yield f"{event.check} was opened with its budget spent"
         elif isinstance(event, ev.SessionOpened):
             reviewing = outcome.run.sessions[event.session].turn.purpose is Purpose.REVIEW
             own = math.inf if reviewing else settings.task_budget or math.inf

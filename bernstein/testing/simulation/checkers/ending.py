@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from bernstein.core import events as ev
 from bernstein.core.states import SETTLED, TaskStatus
+from bernstein.core.values import Purpose
 from bernstein.errors import DiskFull
 from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full, read
 from bernstein.testing.simulation.machine import InjectedFault
 from bernstein.testing.simulation.outcome import Outcome
-from bernstein.testing.simulation.scenario import HARMLESS, Hazard
+from bernstein.testing.simulation.scenario import HARMLESS, MODELS, Hazard
 
 
 def ends(outcome: Outcome) -> Iterator[str]:
@@ -24,7 +25,8 @@ def says_why(outcome: Outcome) -> Iterator[str]:
     if not (run := outcome.final):
         return
     left = [task for task in run.tasks.values() if task.status is not TaskStatus.CLOSED]
-    if (run.state == "succeeded") != (not left and not run.diverted):
+    has_unmet_goal = not left and "the goal" in (run.reason or "")
+    if (run.state == "succeeded") != (not left and not run.diverted and not has_unmet_goal):
         yield f"the run {run.state} with {len(left)} tasks left"
     has_cause = re.search(
         "budget|is paused|plan was not approved|no more tasks were started|still awaited", run.reason or ""
@@ -36,6 +38,10 @@ def says_why(outcome: Outcome) -> Iterator[str]:
 
 def harmless_hazards_cost_nothing(outcome: Outcome) -> Iterator[str]:
     if not outcome.final or outcome.scenario.has_budget or not HARMLESS.issuperset(+outcome.met):
+        return
+    # No weaker model than the author's may review, so the strongest one's work waits out a long limit on it.
+    waiting = (it.turns[0].purpose for it in outcome.final.tasks.values() if it.turns)
+    if Purpose.REVIEW in waiting and f"{MODELS[-1]} is paused" in (outcome.final.reason or ""):
         return
     for task in outcome.final.tasks.values():
         if task.status is not TaskStatus.CLOSED or task.attempts != 1:
