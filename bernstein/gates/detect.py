@@ -182,12 +182,6 @@ class _Choice:
                 self.warnings.append(f"The optional gate '{name}' will NOT run: {_why_missing(offer)}.")
                 continue
             if offer.is_unenforced and not entry:
-                if offer.missing:
-                    self.warnings.append(
-                        f"`{offer.command}` will NOT run, since {_why_missing(offer)}. "
-                        "The project's CI does not run it either."
-                    )
-                    continue
                 spec = spec.model_copy(update={"optional_if_red": True})
             self.detected.append(spec)
             self.specs.append(spec)

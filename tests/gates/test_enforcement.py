@@ -17,10 +17,11 @@ def optional_if_red(files, **settings):
     return [spec.name for spec in specs if spec.optional_if_red]
 
 
-def test_a_missing_linter_that_the_ci_never_runs_is_only_a_warning():
-    gates, (warning,) = choose(MAKE | {".travis.yml": "script:\n  - make -j2 test"}, ["clang-tidy"])
-    assert gates == {"tests": "make test"}
-    assert "`make lint` will NOT run, since clang-tidy is not installed" in warning
+def test_a_missing_linter_stops_the_start_even_if_the_ci_never_runs_it():
+    files = MAKE | {".travis.yml": "script:\n  - make -j2 test"}
+    assert optional_if_red(files) == ["lint"]
+    with pytest.raises(CannotRunGates, match="clang-tidy"):
+        choose(files, ["clang-tidy"])
 
 
 @pytest.mark.parametrize(
@@ -39,9 +40,8 @@ def test_a_missing_linter_that_the_ci_never_runs_is_only_a_warning():
         "- run: gh release create",
     ],
 )
-def test_one_that_the_ci_may_run_stops_the_start(ci):
-    with pytest.raises(CannotRunGates, match="clang-tidy"):
-        choose(MAKE | ({CI: ci} if ci else {}), ["clang-tidy"])
+def test_one_that_the_ci_may_run_always_counts(ci):
+    assert optional_if_red(MAKE | ({CI: ci} if ci else {})) == []
 
 
 def test_only_what_neither_the_ci_nor_a_hook_runs_is_optional_if_red():
