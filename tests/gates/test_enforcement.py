@@ -8,7 +8,7 @@ from bernstein.gates.detect import CannotRunGates, choose_gates
 from tests.gates.support import Files, choose, which_without
 
 CI = ".github/workflows/ci.yml"
-MAKE = {"Makefile": "test:\n\tcc a.c\n\t./test/run\nlint:\n\tclang-tidy a.c\neverything: test lint\n"}
+MAKE = {"Makefile": "test:\n\tcc a.c\n\t./test/run\nlint:\n\tflake8 .\neverything: test lint\n"}
 PYTHON = {"pyproject.toml": "[tool.mypy]\n[tool.ruff]\n[tool.pytest.ini_options]"}
 
 
@@ -20,8 +20,8 @@ def optional_if_red(files, **settings):
 def test_a_missing_linter_stops_the_start_even_if_the_ci_never_runs_it():
     files = MAKE | {".travis.yml": "script:\n  - make -j2 test"}
     assert optional_if_red(files) == ["lint"]
-    with pytest.raises(CannotRunGates, match="clang-tidy"):
-        choose(files, ["clang-tidy"])
+    with pytest.raises(CannotRunGates, match="flake8"):
+        choose(files, ["flake8"])
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_a_missing_linter_stops_the_start_even_if_the_ci_never_runs_it():
         "- run: make test\n- run: make everything",
         "- run: make test\n- run: make",
         "- run: make test\n- run: make $TARGET",
-        "- run: make test\n- run: clang-tidy a.c",
+        "- run: make test\n- run: flake8 .",
         "- run: make test\n- run: sh more.sh",
         "- run: make test\n- uses: others/workflows/.github/workflows/c.yml@v1",
         "- run: make test\n- run: ./verify\n",
@@ -55,3 +55,10 @@ def test_only_what_neither_the_ci_nor_a_hook_runs_is_optional_if_red():
 def test_a_gate_that_the_user_names_always_counts():
     files = PYTHON | {CI: "- run: pytest"}
     assert optional_if_red(files, type_check=True, pipeline=[{"name": "lint"}]) == []
+
+
+def test_a_target_that_runs_an_unknown_tool_always_counts():
+    assert (
+        optional_if_red({"Makefile": MAKE["Makefile"].replace("flake8", "tidy"), CI: "- run: make test"})
+        == []
+    )

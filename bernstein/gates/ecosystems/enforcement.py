@@ -43,10 +43,12 @@ async def enforced_commands(root: Project) -> str | None:
 
 
 def is_left_out(gate: Offer, enforced: str) -> bool:
-    """Tests never are."""
+    """Tests never are, nor is a target whose tools we do not know, since the CI may run those itself."""
     if gate.kind not in _NAMES_OF_KINDS or gate.check == "pre-commit":
         return False
     tools = gate.tools | gate.includes
+    if not tools:
+        return False
     programs = {*gate.needs, *(it.split()[0] for it in tools)} - {"make", "just"}
     names = "|".join(
         [
