@@ -19,8 +19,8 @@ from bernstein.evaluation.repositories import START, CaseRepository
 from bernstein.evaluation.results import Opinion
 from bernstein.git.repository import Repository
 from bernstein.runtime.ports import World
+from bernstein.runtime.prompts.review import for_judging
 from bernstein.runtime.session.consult import consult
-from bernstein.runtime.session.prompt import for_judging
 from bernstein.runtime.session.replies import read_verdict
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up

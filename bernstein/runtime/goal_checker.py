@@ -21,8 +21,8 @@ from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.planner import read_tasks
 from bernstein.runtime.ports import Repository
+from bernstein.runtime.prompts.goals import for_goal_check
 from bernstein.runtime.session.consult import Answer, answer_of, consult
-from bernstein.runtime.session.prompt import for_goal_check
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
 from bernstein.runtime.session.screening import screen_at
 from bernstein.runtime.workspaces import acquire

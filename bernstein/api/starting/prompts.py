@@ -15,7 +15,8 @@ from bernstein.core.values import Purpose, Turn
 from bernstein.knowledge import tokens
 from bernstein.knowledge.compaction import EarlierAttempts
 from bernstein.knowledge.lessons import Lessons
-from bernstein.runtime.session import prompt as prompts
+from bernstein.runtime.prompts.sections import join
+from bernstein.runtime.prompts.work import for_work
 from bernstein.runtime.session.brief import brief_of
 from bernstein.runtime.session.recall import recall
 
@@ -47,8 +48,8 @@ async def prompt_for(project: Project, request: Request, name: str) -> Prompt:
     brief = brief_of(name, state)
     assert brief
     recalled = await recall(world, Lessons(project.disk), brief, base or "HEAD")
-    sections = prompts.for_work(brief, world, recalled, EarlierAttempts(()), (), "")
+    sections = for_work(brief, world, recalled, EarlierAttempts(()), (), "")
     counts = {
         section.partition("\n")[0].removeprefix("## "): tokens.estimate(section) for section in sections
     }
-    return Prompt(world.redact(prompts.join(*sections)), counts)
+    return Prompt(world.redact(join(*sections)), counts)

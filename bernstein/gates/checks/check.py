@@ -87,10 +87,10 @@ class Waivers:
         if not standing:
             return GateResult(name, GateStatus.PASSED, "every finding is waived" if objections else "clean")
         findings = tuple(standing.values())
-        lines = [f"{_describe(finding)} [{finding.fingerprint}]" for finding in findings[:_MOST_LISTED]]
+        lines = [f"{finding.described} [{finding.fingerprint}]" for finding in findings[:_MOST_LISTED]]
         if len(findings) > _MOST_LISTED:
             lines.append(f"and {len(findings) - _MOST_LISTED} more")
-        summary = _describe(findings[0]) + (f" (and {len(findings) - 1} more)" if findings[1:] else "")
+        summary = findings[0].described + (f" (and {len(findings) - 1} more)" if findings[1:] else "")
         return GateResult(name, GateStatus.FAILED, summary, "\n".join(lines), findings)
 
     def _waived(self, finding: Finding, only_by_path: bool) -> bool:
@@ -103,7 +103,3 @@ class Waivers:
             and (not waiver.fingerprint or waiver.fingerprint == finding.fingerprint)
             for waiver in self.allow
         )
-
-
-def _describe(finding: Finding) -> str:
-    return f"{finding.path}{f':{finding.line}' if finding.line else ''}: {finding.message}"

@@ -8,7 +8,7 @@ from bernstein.core.usage import Usage
 from bernstein.knowledge.compaction import EarlierAttempts, compact, tier_for
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.session import prompt as prompts
+from bernstein.runtime.prompts.work import for_summary
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.consult import consult
 from bernstein.runtime.workspaces import acquire
@@ -42,7 +42,7 @@ async def _summarized(
     route, usage = pinned(world.settings, world.settings.knowledge.summarizer), Usage()
     try:
         worktree = await acquire(context, name, "agent", base)
-        prompt = prompts.for_summary(brief.task, whole.setbacks[:-1])
+        prompt = for_summary(brief.task, whole.setbacks[:-1])
         answer = await consult(
             world, name, route, "summarizer", worktree, prompt, run=brief.run, task=brief.task.id
         )

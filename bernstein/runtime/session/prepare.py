@@ -17,7 +17,9 @@ from bernstein.runtime.candidates import combine
 from bernstein.runtime.context import Context
 from bernstein.runtime.messages import Packages
 from bernstein.runtime.ports import Job, World
-from bernstein.runtime.session import prompt as prompts
+from bernstein.runtime.prompts.review import for_review
+from bernstein.runtime.prompts.sections import join
+from bernstein.runtime.prompts.work import for_work
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.carrying import carry
 from bernstein.runtime.session.launch import launch
@@ -68,7 +70,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
             await carry(context, brief, base),
         )
         given = await written_paths(repository, tests) if tests else []
-        prompt = prompts.join(*prompts.for_work(brief, world, recalled, carried, conflicts, notes, given))
+        prompt = join(*for_work(brief, world, recalled, carried, conflicts, notes, given))
 
     conversation = conversation_for(world, brief)
     tree = earlier.tree if earlier else None
@@ -122,9 +124,7 @@ async def _review(world: World, brief: Brief) -> tuple[str, str]:
     disputed = await repository.patch(tests.base, tests.commit) if tests else ""
     log = read(world.disk, layout.gate_log(brief.run, brief.task.id, brief.ticket)).decode(errors="replace")
     screen = await screen_at(world, commit)
-    return commit, prompts.for_review(
-        brief, world, screen.patch(diff), screen.text(log), screen.patch(disputed)
-    )
+    return commit, for_review(brief, world, screen.patch(diff), screen.text(log), screen.patch(disputed))
 
 
 def _gates_to_check(world: World, brief: Brief) -> str:

@@ -1,0 +1,1 @@
+"""The text that agents are given."""
