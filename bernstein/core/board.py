@@ -77,7 +77,7 @@ class Board:
         if task.status is TaskStatus.CLOSED and before is not TaskStatus.CLOSED:
             for group in self._waiting_for.get(task.id, ()):
                 group.unmet -= 1
-        if task.status in UNDER_WAY:
+        if task.status in UNDER_WAY or task.awaits_review:
             self.under_way[task.id] = task
         else:
             self.under_way.pop(task.id, None)

@@ -108,6 +108,10 @@ class TaskState:
         return self.evidence.proof
 
     @property
+    def awaits_review(self) -> bool:
+        return self.status is TaskStatus.OPEN and bool(self.turns) and self.turns[0].purpose is Purpose.REVIEW
+
+    @property
     def needs_no_change(self) -> bool:
         """So its author says. Once it is closed, that has been checked."""
         return self.carried.unchanged or bool(self.work and self.work.unchanged)

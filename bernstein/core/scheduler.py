@@ -91,7 +91,9 @@ def _next(decision: Decision, ready: Iterable[TaskState]) -> tuple[TaskState, tu
             continue
         if is_crowded_out(run, task):
             if task.spec.alone and not run.settings.merge_queue.deterministic:
-                return None  # Starting others would keep it waiting for ever.
+                # Starting others would keep it waiting for ever, but a review is what it may be waiting for.
+                reviews_only = [it for it in to_review(run, now) if not is_crowded_out(run, it)]
+                return _next(decision, reviews_only)
             continue
         for group in _by_preference(run, task) if budget.task_may_spend(decision.state, run, task) else ():
             if options := tuple(route for route in group if is_available(run, route, now)):
@@ -104,7 +106,8 @@ def _rivals(run: RunState, task: TaskState) -> Iterable[TaskState]:
     if task.status in WITH_AGENT:
         return ()
     if not run.settings.merge_queue.deterministic:
-        return run.board.under_way.values()
+        under_way = run.board.under_way.values()
+        return [it for it in under_way if it.status in WITH_AGENT] if task.awaits_review else under_way
     earlier = (run.tasks[name] for name in takewhile(lambda name: name != task.id, run.board.order))
     working = [other for other in run.board.under_way.values() if other.status in WITH_AGENT]
     return [*working, *(other for other in earlier if other.status not in SETTLED)]

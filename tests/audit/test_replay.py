@@ -88,5 +88,9 @@ def test_a_fork_takes_saved_work_without_its_refs_and_leaves_out_what_was_cancel
     driver.tell(ev.CancelRequested("dropped", "not wanted"))
     plan, carried = fork_of(driver.state)
     assert [it.id for it in plan.tasks] == ["landed", "queued", "new"]
-    assert carried["landed"] == Carried(landed="commit-landed") and carried["new"] == Carried()
+    assert (carried["landed"].landed, carried["landed"].work, carried["new"]) == (
+        "commit-landed",
+        None,
+        Carried(),
+    )
     assert carried["queued"] == Carried(work=driver.run.tasks["queued"].work, finished=True)

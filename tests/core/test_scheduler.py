@@ -102,3 +102,15 @@ def test_patterns_that_cannot_meet_do_not_overlap():
     assert not any(
         overlap(*pair) for pair in [("src/a", "src/ab"), ("*.py", "*.md"), ("src/**", "docs/x"), ("a*", "b*")]
     )
+
+
+def test_a_task_that_waits_to_run_alone_does_not_hold_up_the_review_that_it_waits_for():
+    run = Driver(task("a"), task("solo", alone=True, priority=3), review={"reviewers": [{"model": "opus"}]})
+    run.end("a")
+    run.run.tasks["solo"].sessions = run.run.tasks["a"].sessions[
+        :
+    ]  # As a retry, it would rank with begun work.
+    run.run.tasks["solo"].spec = task("solo", alone=True, priority=1)
+    run.run.graph_changed()
+    run.verify("a")
+    assert run.working == ["a"]

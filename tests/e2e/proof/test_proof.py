@@ -263,3 +263,12 @@ def test_the_commit_says_what_was_asked_and_done_and_that_text_does_nothing(scra
     assert "Asked:\n  Callers need quotients." in body and "Done:\n  Made it, but not for zero." in body
     assert not any(text in body for text in ("#12", "@someone", "[skip ci]", "aB3d"))
     assert scratch.landed() == ["a"] and max(map(len, body.splitlines())) <= 72
+
+
+def test_a_task_keeps_its_files_while_its_reviewer_is_paused(scratch):
+    scratch.init(model="opus")
+    scratch.task("a", "echo a >>shared", files=["shared"])
+    scratch.script("a", f"((START > 2)) || limit 1; {verdict('pass')}", role="reviewer")
+    scratch.task("b", "echo b >>shared", files=["shared"])
+    scratch.run()
+    assert scratch.sh("cat shared") == "a\nb" and not scratch.records("change.rejected")
