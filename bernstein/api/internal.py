@@ -1,6 +1,5 @@
 """What Bernstein's own commands and servers need beyond the public API. It may change in any release."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bernstein.api.starting import goals, launch
@@ -40,10 +39,6 @@ class Internal:
     @property
     def bulletin(self) -> Bulletin:
         return Bulletin(self._project)
-
-    def on_progress(self, tell: Callable[[str], None]) -> None:
-        """To be told of each slow step before a run starts."""
-        self._project.on_progress = tell
 
     def check_is_user(self) -> None:
         self._project.check_is_user()

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
@@ -299,6 +299,10 @@ class Orchestrator:
         if self._opened is None:
             raise RuntimeError("Use an Orchestrator inside `async with`.")
         return self._opened
+
+    def on_progress(self, tell: Callable[[str], None]) -> None:
+        """To be told of each slow step before a run starts, such as installing packages."""
+        self._project.on_progress = tell
 
     @property
     def _project(self) -> Project:

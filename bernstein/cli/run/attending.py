@@ -66,7 +66,7 @@ class _Attendant:
 
     async def stay(self, orchestrator: Orchestrator) -> int:
         report = None
-        orchestrator.internal.on_progress(partial(say, error=True))
+        orchestrator.on_progress(partial(say, error=True))
         async with anyio.create_task_group() as group:
             with anyio.CancelScope() as beginning:
                 await group.start(self._hear_signals, beginning)
