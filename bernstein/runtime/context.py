@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from bernstein.core.decision import Refused
 from bernstein.core.events import Fact
+from bernstein.core.landing import Change
 from bernstein.core.model import RunState, State
 from bernstein.journal.feed import Feed
 from bernstein.knowledge.lessons import Lessons
@@ -51,6 +52,7 @@ class Context:
     leases: dict[str, str] = field(default_factory=dict)
     """Which worktree each holder has."""
     commands: dict[str, Path] = field(default_factory=dict)
+    last_queue: list[Change] = field(default_factory=list)
     gate_cache: GateCache = field(default_factory=GateCache)
     numbers: Iterator[int] = field(default_factory=lambda: count(1))
 

@@ -35,7 +35,13 @@ def queue_of(context: Context, run: RunState) -> msg.Queue:
     """Only as much as the train could use, so that a long queue does not slow every decision."""
     config = run.settings.merge_queue
     front = queued(run)[: 2 * (config.window or WIDEST_WINDOW) * config.batch]
-    return msg.Queue([change_of(run, task) for task in front], next(context.numbers), run.branch)
+    # While a task keeps its ticket, nothing about its change moves but with its evidence.
+    known = {it.ticket: it for it in context.last_queue}
+    context.last_queue = [
+        old if (old := known.get(task.ticket)) and old.evidence is task.evidence else change_of(run, task)
+        for task in front
+    ]
+    return msg.Queue(context.last_queue, next(context.numbers), run.branch)
 
 
 @dataclass
