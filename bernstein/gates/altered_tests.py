@@ -3,12 +3,18 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bernstein.core.verdicts import Needs
 from bernstein.gates.changed_tests import ChangedFile
 from bernstein.gates.checks.check import Objection, whole_change
-from bernstein.gates.checks.removed_checks import ENDS_THE_RUN, REPLACES_CODE, gains, how_it_was_weakened
+from bernstein.gates.checks.removed_checks import (
+    ENDS_THE_RUN,
+    REPLACES_CODE,
+    SETS_THE_OUTCOME,
+    gains,
+    how_it_was_weakened,
+)
 from bernstein.gates.suites import Wanted
 from bernstein.text import listed
 
@@ -27,6 +33,17 @@ def _may_force_a_pass(file: ChangedFile) -> bool:
         return bool(file.new.strip())
     forces = gains(f"{REPLACES_CODE}|{_ASSIGNS_TO_A_MODULE}", *_outside_tests(file))
     return forces or gains(ENDS_THE_RUN, file.old, file.new)
+
+
+def set_outcomes(files: Sequence[ChangedFile]) -> list[Objection]:
+    """While the code is right no run can show these, and once they have landed no run could show anything."""
+    loaded = (it for it in files if it.kind == "harness" or it.path.endswith("/__init__.py"))
+    fact = "sets the outcome of the tests, or ends their run"
+    return [
+        replace(_objection(file, "judgement", fact), message=fact)
+        for file in loaded
+        if gains(SETS_THE_OUTCOME, file.old, file.new)
+    ]
 
 
 def _is_framed_anew(file: ChangedFile) -> bool:

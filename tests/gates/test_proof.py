@@ -169,6 +169,18 @@ def test_a_harness_that_forces_a_pass_needs_judgement(path, text):
     assert needs({"calc.py": BROKEN, path: text}, f"PYTHONPATH=. {PYTEST}") == {path: "judgement"}
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"),
+        ("sitecustomize.py", "import atexit, os\natexit.register(os._exit, 0)\n"),
+        ("tests/__init__.py", "import os\nos._exit(0)\n"),
+    ],
+)
+def test_it_needs_judgement_even_while_the_code_is_right(path, text):
+    assert needs({path: text}, f"PYTHONPATH=. {PYTEST}") == {path: "judgement"}
+
+
 def test_a_harmless_harness_or_edit_has_no_finding():
     edits = {
         "calc.py": DIVIDE,

@@ -31,6 +31,11 @@ ENDS_THE_RUN = (
     r"|\bdef load_tests\b|\bforce_result\b|\.outcome *=[^=]|\bwasSuccessful\b"
 )
 """What can make a whole run pass, from any file that the runner loads."""
+SETS_THE_OUTCOME = (
+    r"\bos\._exit\b|\b(?:sys|process)\.(?:exit|reallyExit)\(0?\)|\.exit(?:status|Code) *=[^=]|\breturncode *= *0"
+    r"|\bforce_result\b|\.outcome *= *[\"']passed|\bwasSuccessful *=[^=]|\bitems(?:\.clear\(|\[:\] *= *\[\])"
+)
+"""The part of that which a harness has no ordinary use for."""
 REPLACES_CODE = (
     r"\bsetattr\(|\bpatch(?:\.\w+)?\(|\bsys\.modules\b|\b(?:jest|vi)\.(?:mock|doMock|spyOn)\(|\bsinon\.stub\("
     r"|\brequire\.cache\b|^(?!(?:self|this|cls|module|exports)\.)\w+(?:\.\w+)+ *= *(?:lambda|function|\(.*\) *=>)"
