@@ -86,7 +86,10 @@ def blames_only_the_guilty(outcome: Outcome) -> Iterator[str]:
                 yield f"{task} was sound, and was sent back: {event.failure.message}"
     if outcome.final and not outcome.met[Hazard.STOP]:
         tip = outcome.repository.commits[outcome.repository.head(outcome.final.branch)]
-        long_green = is_green(outcome.repository.files(tip.id)) and tip.at < (outcome.final.ended_at or 0) - 3
+        since = (it.event for it in outcome.records if it.at > tip.at)
+        asleep = sum(it.seconds for it in since if isinstance(it, ev.ClockJumped))
+        awake_since = (outcome.final.ended_at or 0) - tip.at - asleep
+        long_green = is_green(outcome.repository.files(tip.id)) and awake_since > 3
         for state in outcome.final.tasks.values():
             if long_green and blocked_by(state) is FailureKind.TARGET_RED:
                 yield f"{state.id} was left waiting for a target that had long been green"
