@@ -16,5 +16,5 @@ def ended(decision: Decision, task: TaskState, session: SessionState, fact: ev.A
     else:
         why = fact.failure.message if fact.failure else "its tester found nothing to test"
         decision.emit(ev.TestsWritten(task.id, None))
-        decision.warn(f"{task.id} goes on without tests written first: {why}.")
+        decision.warn(f"{task.id} goes on without tests written first: {why.rstrip('.')}.")
     decision.owe_first_attempt(task)

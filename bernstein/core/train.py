@@ -77,6 +77,7 @@ class Train(Generic[_Report]):
             self.cars.append(car or Car(change, onto))
             if car is None:
                 return self.cars[-1]
+            car.change = change  # Its evidence grows if it has passed once and did not land.
             if car.passed is False:
                 continue
             if car.built is None:

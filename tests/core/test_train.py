@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from bernstein.core.landing import Change
 from bernstein.core.train import Built, Train
+from bernstein.core.values import Evidence
 from tests.core.driver import task
 
 # `red` breaks the tests, two `rival`s break them together, the second `clash` cannot be built, and
@@ -224,3 +225,11 @@ def test_the_window_grows_by_one_and_halves_unless_it_was_set():
     assert window_after(["good", "red"]) == 2
     assert window_after(["red"] * 4) == 1
     assert window_after(["good", "red", "red"], adaptive=False) == 3
+
+
+def test_a_car_that_is_gated_again_has_what_was_recorded_of_it_meanwhile():
+    train, change = Train("base", window=1, widest=1, adaptive=False), Change(1, task("a"), None)
+    train.board([change])
+    car = train.arrange()
+    train.board([replace(change, evidence=Evidence(("signal",), examined=True))])
+    assert train.arrange() is None and train.cars == [car] and car.change.evidence.proof == ("signal",)

@@ -89,6 +89,9 @@ async def harvest(
     if not (ended.failure or ended.interrupted):
         said = replies.read_reply(reply)
         ended = replace(ended, failure=said) if isinstance(said, Failure) else replace(ended, subtasks=said)
+    if ended.subtasks:  # Its dependents are shown its words, and must not take the list for an order.
+        parts = f"Split into: {listed([it.title for it in ended.subtasks], replies.MOST_SUBTASKS)}."
+        ended = replace(ended, summary=clip(f"{reply.partition('BERNSTEIN:')[0].rstrip('`*')}{parts}", 2000))
     if (problem := collected.problem) and ended.failure:
         told = f"{ended.failure.output}\nAlso, {problem.message}. {problem.output}".strip()
         ended = replace(ended, failure=replace(ended.failure, output=told))

@@ -249,6 +249,9 @@ def test_a_task_that_was_split_is_reviewed_as_a_whole(scratch):
     scratch.script("a", judge, role="reviewer")
     assert scratch.run().task("a")["proof"] == ["review"]
     assert "+half" in scratch.prompt("a", 2) and {"first", "second"} <= scratch.files()
+    assert "Split into: The first half." in scratch.prompt("a", 3) and "tasks: [" not in scratch.prompt(
+        "a", 3
+    )
 
 
 def test_the_commit_says_what_was_asked_and_done_and_that_text_does_nothing(scratch):
