@@ -11,15 +11,15 @@ from pathlib import Path
 
 import anyio
 
-from bernstein.audit.receipts import Recorded, make_receipt
-from bernstein.audit.replay import replay
-from bernstein.audit.signing import Signer
-from bernstein.core.model import State
+from bernstein.core.state import State
 from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.extras.audit.receipts import Recorded, make_receipt
+from bernstein.extras.audit.signing import Signer
 from bernstein.gates.catalog import CHECKS
 from bernstein.journal import chain, entries, head, layout
 from bernstein.journal.disk import Folder
 from bernstein.journal.log import Journal, Reader, verify
+from bernstein.journal.replay import replay
 from bernstein.redaction import Redactor
 from tests.core.driver import Driver, task
 

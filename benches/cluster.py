@@ -25,7 +25,7 @@ from benches import virtual
 from benches.rig import COMMAND, Figure, Lab, independent, lab
 from bernstein.config.model import GateSpec, MergeQueue, Settings
 from bernstein.core.events import AgentEnded, Landed
-from bernstein.core.model import State
+from bernstein.core.state import State
 from bernstein.plan.model import Plan, Task
 from bernstein.testing.simulation import Scenario, check, simulate
 from bernstein.testing.simulation.scenario import AGENT, TEST_COMMAND

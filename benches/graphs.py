@@ -9,10 +9,10 @@ import anyio
 
 from benches import virtual
 from benches.rig import Figure, make_seconds
-from bernstein.bench.harness import Experiment, Trial, measure
-from bernstein.bench.workloads import Script, timings
 from bernstein.config.model import Settings
-from bernstein.core.model import State
+from bernstein.core.state import State
+from bernstein.extras.measure.bench.harness import Experiment, Trial, measure
+from bernstein.extras.measure.bench.workloads import Script, timings
 from bernstein.plan.model import Plan, Task
 
 SCALE = 0.5

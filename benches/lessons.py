@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from bernstein.core.knowledge import Lesson
+from bernstein.extras.knowledge.lessons import DAY, Lessons
 from bernstein.journal.disk import Folder
-from bernstein.knowledge.lessons import DAY, Lessons
 
 LESSONS = 10_000
 ROLES = ["backend"] * 6 + ["frontend", "qa", "docs", "devops"]

@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from benches import routing_goal as goal
 from bernstein.core.bandit import Arm, Experience, Situation, choose
-from bernstein.evaluation.routing import EpsilonGreedy, Router, replay, shuffled
+from bernstein.extras.measure.evaluation.routing import EpsilonGreedy, Router, replay, shuffled
 from tests.evaluation import families
 
 SEEDS, TABLES = 5, 100

@@ -20,7 +20,14 @@ from statistics import fmean, stdev
 from benches import routing_goal as goal
 from bernstein.core.bandit import fitted
 from bernstein.core.bandit.arithmetic import normal, uniform
-from bernstein.evaluation.routing import Router, best_cascade, cascade, models_of, replay, shuffled
+from bernstein.extras.measure.evaluation.routing import (
+    Router,
+    best_cascade,
+    cascade,
+    models_of,
+    replay,
+    shuffled,
+)
 
 START = {
     "EASE": 1,

@@ -7,8 +7,8 @@ hindsight. Elsewhere matching the best model comes first and saving second.
 
 from math import tanh
 
-from bernstein.evaluation.outcomes import Case
-from bernstein.evaluation.routing import best_cascade
+from bernstein.extras.measure.evaluation.outcomes import Case
+from bernstein.extras.measure.evaluation.routing import best_cascade
 from tests.evaluation import families
 from tests.evaluation.leaderboards import leaderboard
 

@@ -13,7 +13,7 @@ from benches.rig import COMMAND, Figure, Lab, lab
 from bernstein.config.load import load_config
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
-from bernstein.core.model import State
+from bernstein.core.state import State
 from bernstein.journal import chain, costs, layout
 from bernstein.journal.disk import Folder
 from bernstein.journal.log import Journal

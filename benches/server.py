@@ -16,7 +16,7 @@ if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from benches.rig import COMMAND, Figure, lab
-from bernstein.server.address import find_url
+from bernstein.extras.server.address import find_url
 
 RATE, SUBSCRIBERS, CONNECTIONS, AGENTS = 500, 100, 25, 8
 

@@ -7,7 +7,7 @@ from itertools import count
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
 from bernstein.core.decide import decide
-from bernstein.core.model import State
+from bernstein.core.state import State
 from bernstein.core.values import Work
 from bernstein.plan.model import Plan
 

@@ -3,18 +3,18 @@
 # Names load on first use, so that `bernstein --help` does not pay for them.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from bernstein.api.client import NoLiveRun
     from bernstein.api.orchestrator import Orchestrator
-    from bernstein.api.receipts import verify_receipt
-    from bernstein.api.run import Run
-    from bernstein.api.steering.remote import NoLiveRun
-    from bernstein.api.views.report import Report
     from bernstein.config.model import Settings
     from bernstein.core.decision import Refused
     from bernstein.core.requests import NoSuchTask
     from bernstein.errors import BernsteinError, InputError, NoRunYet
+    from bernstein.extras.audit.verification import verify_receipt
     from bernstein.journal.lock import AlreadyRunning
     from bernstein.plan.load import load_plan
     from bernstein.plan.model import Plan, Signal, Task
+    from bernstein.runtime.report import Report
+    from bernstein.runtime.run import Run
 
 __all__ = [
     "AlreadyRunning",
@@ -39,19 +39,19 @@ _HOMES = {
     "AlreadyRunning": "journal.lock",
     "BernsteinError": "errors",
     "InputError": "errors",
-    "NoLiveRun": "api.steering.remote",
+    "NoLiveRun": "api.client",
     "NoRunYet": "errors",
     "NoSuchTask": "core.requests",
     "Orchestrator": "api.orchestrator",
     "Plan": "plan.model",
     "Refused": "core.decision",
-    "Report": "api.views.report",
-    "Run": "api.run",
+    "Report": "runtime.report",
+    "Run": "runtime.run",
     "Settings": "config.model",
     "Signal": "plan.model",
     "Task": "plan.model",
     "load_plan": "plan.load",
-    "verify_receipt": "api.receipts",
+    "verify_receipt": "extras.audit.verification",
 }
 
 

@@ -7,26 +7,11 @@ from bernstein import Plan, Report, Settings, Task
 from bernstein.core.events import EVENT_TYPES
 from bernstein.journal import codec
 
-for name in (
-    "run.commands",
-    "look.status",
-    "look.logs",
-    "look.processes",
-    "look.recap",
-    "look.cost",
-    "steer.tasks",
-    "steer.approvals",
-    "steer.dead_letters",
-    "prove.audit",
-    "setup.cleanup",
-    "failing",
-):
+for name in ("run", "status", "logs", "ps", "recap", "cost", "tasks", "approvals", "dead_letters", "cleanup"):
     import_module(f"bernstein.cli.{name}")
 for name in (
-    "api.audit",
-    "api.internal",
-    "api.steering.approvals",
-    "audit.receipts",
+    "extras.audit.commands.audit",
+    "extras.audit.receipts",
     "gates.pipeline",
     "adapters.clis.claude",
 ):

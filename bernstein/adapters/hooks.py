@@ -29,10 +29,10 @@ def hook_files(launch: Launch) -> dict[str, str]:
     if not launch.guarded:
         return {}
     from bernstein import agent_requests
-    from bernstein.permissions import hook
+    from bernstein.adapters import hook_program
 
     return {
-        "hook/__main__.py": inspect.getsource(hook),
+        "hook/__main__.py": inspect.getsource(hook_program),
         "hook/bernstein/__init__.py": "",
         "hook/bernstein/agent_requests.py": inspect.getsource(agent_requests),
     }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from bernstein.adapters.contract import Adapter
 from bernstein.config.model import Settings
-from bernstein.documents.suggest import nearest
+from bernstein.config.reader.suggest import nearest
 from bernstein.errors import BernsteinError, InputError
 
 if TYPE_CHECKING:

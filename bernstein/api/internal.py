@@ -2,27 +2,28 @@
 
 from typing import TYPE_CHECKING
 
-from bernstein.api.starting import goals, launch
-from bernstein.api.starting.checking import check_tasks
-from bernstein.api.steering.bulletin import Bulletin
-from bernstein.api.steering.detached import Detached
-from bernstein.api.steering.goals import Goals
-from bernstein.api.steering.holds import Holds
-from bernstein.api.steering.hosting import Host
-from bernstein.api.steering.intake import Intake
-from bernstein.api.steering.publishing import Publishing
-from bernstein.api.views import routes
-from bernstein.api.views.activity import ActivityReader
-from bernstein.api.views.dead_letters import dead_letter, dead_letters
-from bernstein.api.views.ledger import Ledger
-from bernstein.api.views.processes import Processes, processes_of
-from bernstein.api.views.progress import Progress, progress_of
+from bernstein.api import planning as goals
+from bernstein.api.activity import ActivityReader
+from bernstein.api.background import Detached
+from bernstein.api.bulletin import Bulletin
+from bernstein.api.dead_letters import dead_letter, dead_letters
+from bernstein.api.goals import Goals
+from bernstein.api.holds import Holds
+from bernstein.api.hosting import Host
+from bernstein.api.intake import Intake
+from bernstein.api.ledger import Ledger
+from bernstein.api.processes import Processes, processes_of
+from bernstein.api.progress import Progress, progress_of
 from bernstein.config.model import Overrides
-from bernstein.core.model import RunState, State, Unlanded
+from bernstein.core.state import RunState, State, Unlanded
+from bernstein.extras.forges.publishing import Publishing
+from bernstein.extras.routing import explanation
+from bernstein.plan.graph import check_tasks
 from bernstein.plan.model import Plan
+from bernstein.runtime import start
 
 if TYPE_CHECKING:
-    from bernstein.api.starting.prompts import Prompt
+    from bernstein.api.prompt_preview import Prompt
 
 
 class Internal:
@@ -67,8 +68,8 @@ class Internal:
     async def processes(self) -> Processes:
         return await processes_of(self._project)
 
-    def routing(self, task: str) -> list[routes.Explanation]:
-        return routes.explain(self.latest_run(), task)
+    def routing(self, task: str) -> list[explanation.Explanation]:
+        return explanation.explain(self.latest_run(), task)
 
     def planning_cost(self) -> float | None:
         planning = self.state().planning
@@ -80,7 +81,7 @@ class Internal:
 
     async def prompt(self, plan: Plan, task: str) -> "Prompt":
         """What the task's first agent would be told now, but for what its dependencies' agents will say."""
-        from bernstein.api.starting.prompts import prompt_for
+        from bernstein.api.prompt_preview import prompt_for
 
         check_tasks(plan.tasks)
-        return await prompt_for(self._project, launch.Request(plan, Overrides()), task)
+        return await prompt_for(self._project, start.Request(plan, Overrides()), task)

@@ -11,32 +11,32 @@ from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
 import anyio
 from pydantic import ValidationError
 
-from bernstein.api.project import Project
-from bernstein.api.run import Run
-from bernstein.api.starting import launch
-from bernstein.api.starting.checking import check_tasks
-from bernstein.api.steering import remote
-from bernstein.api.steering.hosting import NO_TASKS_YET, PLAN_HOLD, Host
-from bernstein.api.views.report import Report, report_of
+from bernstein.api import client as remote
+from bernstein.api.hosting import NO_TASKS_YET, PLAN_HOLD, Host
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.errors import BernsteinError, InputError
 from bernstein.git.repository import Repository
+from bernstein.plan.graph import check_tasks
 from bernstein.plan.model import Plan, Trust
 from bernstein.redaction import Redactor
+from bernstein.runtime import start as launch
+from bernstein.runtime.project import Project
+from bernstein.runtime.report import Report, report_of
+from bernstein.runtime.run import Run
 
 # A plain run needs none of these, so each loads on first use.
 if TYPE_CHECKING:
-    from bernstein.api.audit import Audit
+    from bernstein.api.approvals import Approvals
+    from bernstein.api.claims import Claims
+    from bernstein.api.cleanup import Cleanup
+    from bernstein.api.history import History
     from bernstein.api.internal import Internal
-    from bernstein.api.knowledge import Knowledge
-    from bernstein.api.setup.upkeep import Cleanup
-    from bernstein.api.starting.preview import Preview
-    from bernstein.api.steering.approvals import Approvals
-    from bernstein.api.steering.claims import Claims
-    from bernstein.api.steering.tasks import Tasks
-    from bernstein.api.views.history import History
+    from bernstein.api.preview import Preview
+    from bernstein.api.tasks import Tasks
+    from bernstein.extras.audit.api import Audit
+    from bernstein.extras.knowledge.api import Knowledge
 
 
 class Options(TypedDict, total=False):
@@ -110,37 +110,37 @@ class Orchestrator:
 
     @property
     def tasks(self) -> "Tasks":
-        from bernstein.api.steering.tasks import Tasks
+        from bernstein.api.tasks import Tasks
 
         return Tasks(self._project, self.internal.intake)
 
     @property
     def approvals(self) -> "Approvals":
-        from bernstein.api.steering.approvals import Approvals
+        from bernstein.api.approvals import Approvals
 
         return Approvals(self._project)
 
     @property
     def claims(self) -> "Claims":
-        from bernstein.api.steering.claims import Claims
+        from bernstein.api.claims import Claims
 
         return Claims(self._project)
 
     @property
     def audit(self) -> "Audit":
-        from bernstein.api.audit import Audit
+        from bernstein.extras.audit.api import Audit
 
         return Audit(self._project)
 
     @property
     def knowledge(self) -> "Knowledge":
-        from bernstein.api.knowledge import Knowledge
+        from bernstein.extras.knowledge.api import Knowledge
 
         return Knowledge(self._project)
 
     @property
     def history(self) -> "History":
-        from bernstein.api.views.history import History
+        from bernstein.api.history import History
 
         return History(self._project)
 
@@ -189,7 +189,7 @@ class Orchestrator:
         self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
     ) -> "Preview":
         """What `start` would do, after the same checks. It starts nothing and writes nothing."""
-        from bernstein.api.starting.preview import preview
+        from bernstein.api.preview import preview
 
         check_tasks(plan.tasks)
         return await preview(self._project, launch.Request(plan, _overrides(options), target, fresh))
@@ -207,7 +207,7 @@ class Orchestrator:
 
         It also works while this orchestrator has a live run, to which `add_plan` can then add it.
         """
-        from bernstein.api.starting.goals import plan_goal, saved_plan
+        from bernstein.api.planning import plan_goal, saved_plan
 
         overrides = _overrides(options)
         saved = saved_plan(self._project, goal, fresh=fresh)
@@ -243,8 +243,8 @@ class Orchestrator:
 
     async def undo(self, task: str | None = None, *, story: str | None = None) -> Run | None:
         """Revert through the merge queue: the live run's, giving None, or else that of a new run."""
-        from bernstein.api.starting import undo
-        from bernstein.api.steering.intake import together
+        from bernstein.api import undo
+        from bernstein.api.intake import together
 
         if bool(task) == bool(story):
             raise InputError("Name either a task or a story to undo.")
@@ -284,7 +284,7 @@ class Orchestrator:
 
     async def cleanup(self, *, drop_unlanded: bool = False) -> "Cleanup":
         """Free disk. Work that has not landed stays, unless asked."""
-        from bernstein.api.setup.upkeep import clean_up
+        from bernstein.api.cleanup import clean_up
 
         return await clean_up(self._project, drop_unlanded=drop_unlanded)
 

@@ -7,7 +7,7 @@ import anyio
 import anyio.to_thread
 
 AFTER_SECONDS = 0.4
-_NEEDED_LATER = ("bernstein.gates.pipeline", "bernstein.gates.proof", "bernstein.audit.receipts")
+_NEEDED_LATER = ("bernstein.gates.pipeline", "bernstein.gates.proof", "bernstein.extras.audit.receipts")
 
 
 async def warm_up() -> None:

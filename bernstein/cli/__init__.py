@@ -13,73 +13,76 @@ if TYPE_CHECKING:
 # Heading, then each command's name, module and summary.
 COMMANDS = {
     "Run": {
-        "run": ("run.commands", "Run a plan or a goal, and land what passes."),
-        "resume": ("run.commands", "Take up the latest run where it left off."),
-        "stop": ("run.commands", "End the live run, keeping its work."),
-        "check": ("run.check", "Run the gates on the files that are here."),
-        "demo": ("run.demo", "Watch a scripted run. It needs no agent and no key."),
+        "run": ("cli.run", "Run a plan or a goal, and land what passes."),
+        "resume": ("cli.run", "Take up the latest run where it left off."),
+        "stop": ("cli.run", "End the live run, keeping its work."),
+        "check": ("cli.check", "Run the gates on the files that are here."),
+        "demo": ("cli.demo", "Watch a scripted run. It needs no agent and no key."),
     },
     "Look": {
-        "status": ("look.status", "Show how the latest run stands."),
-        "live": ("look.live", "Watch a run from another terminal."),
-        "fleet": ("look.fleet", "Watch several repositories."),
-        "logs": ("look.logs", "Show a run's events, or a task's transcripts."),
-        "diff": ("look.logs", "Show a task's changes."),
-        "ps": ("look.processes", "Show the live actors and agents."),
-        "recap": ("look.recap", "Sum up a run."),
-        "cost": ("look.cost", "Break down what has been spent."),
+        "status": ("cli.status", "Show how the latest run stands."),
+        "live": ("extras.tui.commands", "Watch a run from another terminal."),
+        "fleet": ("extras.fleet.commands", "Watch several repositories."),
+        "logs": ("cli.logs", "Show a run's events, or a task's transcripts."),
+        "diff": ("cli.logs", "Show a task's changes."),
+        "ps": ("cli.ps", "Show the live actors and agents."),
+        "recap": ("cli.recap", "Sum up a run."),
+        "cost": ("cli.cost", "Break down what has been spent."),
     },
     "Deliver": {
-        "pr": ("deliver.pulls", "Push a run's work and open a pull request."),
-        "from-ticket": ("deliver.tickets", "Plan or run a ticket, or take it to a pull request."),
-        "autofix": ("deliver.pulls", "Mend red CI on the pull requests that we opened."),
+        "pr": ("extras.forges.commands.pulls", "Push a run's work and open a pull request."),
+        "from-ticket": (
+            "extras.forges.commands.tickets",
+            "Plan or run a ticket, or take it to a pull request.",
+        ),
+        "autofix": ("extras.forges.commands.pulls", "Mend red CI on the pull requests that we opened."),
     },
     "Prove": {
-        "audit": ("prove.audit", "Check and query the record of every run."),
-        "replay": ("prove.replay", "Show that a run's decisions come out the same."),
-        "verify": ("prove.verify", "Check a run's signed receipt."),
+        "audit": ("extras.audit.commands.audit", "Check and query the record of every run."),
+        "replay": ("extras.audit.commands.replay", "Show that a run's decisions come out the same."),
+        "verify": ("extras.audit.commands.verify", "Check a run's signed receipt."),
     },
     "Serve": {
-        "serve": ("serve.server", "Run tasks sent over HTTP, with a web dashboard."),
-        "mcp": ("serve.mcp", "Serve the Model Context Protocol."),
-        "acp": ("serve.acp", "Take goals from an editor."),
-        "worker": ("serve.worker", "Run agents and gates for another machine."),
-        "token": ("serve.tokens", "Make, list or revoke the server's tokens."),
-        "handoff": ("serve.handoff", "Move control between terminal and browser."),
+        "serve": ("extras.server.commands.serve", "Run tasks sent over HTTP, with a web dashboard."),
+        "mcp": ("extras.mcp.commands", "Serve the Model Context Protocol."),
+        "acp": ("extras.acp.commands", "Take goals from an editor."),
+        "worker": ("extras.cluster.commands", "Run agents and gates for another machine."),
+        "token": ("extras.server.commands.tokens", "Make, list or revoke the server's tokens."),
+        "handoff": ("extras.server.commands.handoff", "Move control between terminal and browser."),
     },
     "Steer": {
-        "add-task": ("steer.tasks", "Add a task to the live run or the backlog."),
-        "steer": ("steer.tasks", "Tell a task's agent something."),
-        "pending": ("steer.approvals", "Show what waits for your answer."),
-        "approve": ("steer.approvals", "Say yes to what waits for you."),
-        "reject": ("steer.approvals", "Say no to what waits for you."),
-        "cancel": ("steer.tasks", "Give up on a task."),
-        "task": ("steer.tasks", "Suspend or resume one task."),
-        "hold": ("steer.tasks", "Keep a quiet run from ending."),
-        "dead-letter": ("steer.dead_letters", "List, show or retry tasks that failed."),
-        "undo": ("run.commands", "Revert a task or a story through the gates."),
+        "add-task": ("cli.tasks", "Add a task to the live run or the backlog."),
+        "steer": ("cli.tasks", "Tell a task's agent something."),
+        "pending": ("cli.approvals", "Show what waits for your answer."),
+        "approve": ("cli.approvals", "Say yes to what waits for you."),
+        "reject": ("cli.approvals", "Say no to what waits for you."),
+        "cancel": ("cli.tasks", "Give up on a task."),
+        "task": ("cli.tasks", "Suspend or resume one task."),
+        "hold": ("cli.tasks", "Keep a quiet run from ending."),
+        "dead-letter": ("cli.dead_letters", "List, show or retry tasks that failed."),
+        "undo": ("cli.run", "Revert a task or a story through the gates."),
     },
     "Measure": {
-        "bench": ("measure.bench", "Measure a plan's speed-up on more agents."),
-        "trace": ("measure.trace", "Draw a run's timeline."),
-        "routing": ("measure.routing", "Explain which model a task got."),
-        "knowledge": ("measure.knowledge", "Lessons, diaries, facts and skills."),
-        "eval": ("measure.eval", "Score a configuration, or the router."),
+        "bench": ("extras.measure.commands.bench", "Measure a plan's speed-up on more agents."),
+        "trace": ("extras.measure.commands.trace", "Draw a run's timeline."),
+        "routing": ("extras.routing.commands", "Explain which model a task got."),
+        "knowledge": ("extras.knowledge.commands", "Lessons, diaries, facts and skills."),
+        "eval": ("extras.measure.commands.eval", "Score a configuration, or the router."),
     },
     "Set up": {
-        "init": ("setup.init", "Write a starter bernstein.yaml."),
-        "doctor": ("setup.doctor", "Check that a run could start here."),
-        "plan": ("setup.plans", "Check or draw a plan."),
-        "config": ("setup.config", "Show the settings and where they come from."),
-        "agents": ("setup.agents", "List the coding agents that Bernstein can drive."),
-        "connect": ("setup.agents", "Store a provider's key in the system keychain."),
-        "completions": ("setup.completions", "Print a shell completion script."),
-        "cleanup": ("setup.cleanup", "Free disk, keeping unlanded work."),
+        "init": ("cli.init", "Write a starter bernstein.yaml."),
+        "doctor": ("cli.doctor", "Check that a run could start here."),
+        "plan": ("cli.plan", "Check or draw a plan."),
+        "config": ("cli.config", "Show the settings and where they come from."),
+        "agents": ("cli.agents", "List the coding agents that Bernstein can drive."),
+        "connect": ("cli.agents", "Store a provider's key in the system keychain."),
+        "completions": ("cli.completions", "Print a shell completion script."),
+        "cleanup": ("cli.cleanup", "Free disk, keeping unlanded work."),
     },
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
 _ALIASES = {"dashboard": "live"}
-_OURS_ALONE = {"host": "serve.host"}
+_OURS_ALONE = {"host": "cli.host"}
 
 
 class _Commands(click.Group):
@@ -90,7 +93,7 @@ class _Commands(click.Group):
         cmd_name = _ALIASES.get(cmd_name, cmd_name)
         if not (module := (_MODULES | _OURS_ALONE).get(cmd_name)):
             return None
-        command: click.Command = getattr(import_module(f"bernstein.cli.{module}"), cmd_name.replace("-", "_"))
+        command: click.Command = getattr(import_module(f"bernstein.{module}"), cmd_name.replace("-", "_"))
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -134,7 +137,7 @@ class _Commands(click.Group):
             formatter.write_dl([(heading, ", ".join(group)) for heading, group in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> object:
-        from bernstein.cli.failing import explained
+        from bernstein.cli.errors import explained
 
         with explained():
             return super().invoke(ctx)

@@ -1,6 +1,6 @@
 """Receipts and evidence."""
 
-from bernstein.documents.schema import Model
+from bernstein.config.reader.schema import Model
 
 
 class Audit(Model):

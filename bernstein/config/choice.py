@@ -1,6 +1,6 @@
 """The choice of an agent, which several sections share."""
 
-from bernstein.documents.schema import Effort, Model
+from bernstein.config.reader.schema import Effort, Model
 
 
 class AgentChoice(Model):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from bernstein.documents.schema import Model
+from bernstein.config.reader.schema import Model
 
 
 class Cluster(Model):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from bernstein.documents.schema import Model
+from bernstein.config.reader.schema import Model
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
 MergeStrategy = Literal["direct", "pr"]

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from bernstein.config.choice import AgentChoice
-from bernstein.documents.schema import Model
+from bernstein.config.reader.schema import Model
 
 
 class Knowledge(Model):

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bernstein.config.model import Settings
+from bernstein.config.reader.dialect import Section
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.parse import parse
+from bernstein.config.reader.report import Report
+from bernstein.config.reader.shapes import MapOf, Shape, read
+from bernstein.config.reader.text import read_text
+from bernstein.config.reader.version import check_version
 from bernstein.config.spellings.sections import SETTINGS
-from bernstein.documents.dialect import Section
-from bernstein.documents.node import Node
-from bernstein.documents.parse import parse
-from bernstein.documents.report import Report
-from bernstein.documents.shapes import MapOf, Shape, read
-from bernstein.documents.text import read_text
-from bernstein.documents.version import check_version
 from bernstein.errors import InputError, Problem
 
 LOCATIONS = ("bernstein.yaml", "bernstein.yml", ".sdd/bernstein.yaml", ".sdd/config.yaml")

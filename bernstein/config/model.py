@@ -10,11 +10,11 @@ from bernstein.config.cluster import Cluster as Cluster
 from bernstein.config.forge import ForgeSettings, MergeStrategy
 from bernstein.config.knowledge import Knowledge
 from bernstein.config.permissions import Approvals, Permissions
+from bernstein.config.reader.schema import Effort, Model
 from bernstein.config.sandbox import Sandbox as Sandbox
 from bernstein.config.spending import ModelPolicy as ModelPolicy
 from bernstein.config.spending import Price as Price
 from bernstein.config.spending import Routing as Routing
-from bernstein.documents.schema import Effort, Model
 
 Condition = Literal["always", "any_changed", "python_changed", "tests_changed", "deps_changed"]
 

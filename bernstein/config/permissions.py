@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from bernstein.documents.schema import Model
+from bernstein.config.reader.schema import Model
 
 Mode = Literal["bypass", "plan", "auto", "default"]
 KINDS = ("shell", "write", "read", "network", "mcp", "tool")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from bernstein.documents.schema import Model
+from bernstein.config.reader.schema import Model
 
 Network = Literal["open", "none", "allowlist"]
 NO_SANDBOX = "worktree"

@@ -1,8 +1,8 @@
 """The JSON Schema of bernstein.yaml, for editors."""
 
+from bernstein.config.reader.records import document_schema
+from bernstein.config.reader.shapes import JsonSchema
 from bernstein.config.spellings.sections import SETTINGS
-from bernstein.documents.records import document_schema
-from bernstein.documents.shapes import JsonSchema
 
 
 def config_schema() -> JsonSchema:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from bernstein.config.choice import AgentChoice
-from bernstein.documents.schema import Model
+from bernstein.config.reader.schema import Model
 
 
 class Routing(Model):

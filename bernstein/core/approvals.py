@@ -4,8 +4,8 @@ from bernstein.core import asking, retries, reviews
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
 from bernstein.core.decision import Decision, Refused
-from bernstein.core.model import RunState
-from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.state import RunState
+from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import Failure, FailureKind
 
 

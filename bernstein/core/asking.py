@@ -4,8 +4,8 @@ import shlex
 
 from bernstein.core import events as ev
 from bernstein.core.cards import Card, Kind, fingerprint, listing
-from bernstein.core.model import RunState, TaskState
 from bernstein.core.paths import matches_any
+from bernstein.core.state import RunState, TaskState
 from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable
 

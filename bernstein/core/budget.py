@@ -9,8 +9,8 @@ from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
 from bernstein.core.history import expected_cost
-from bernstein.core.model import RunState, SessionState, State, TaskState
-from bernstein.core.states import TaskStatus
+from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose, Route
 
 LIVE_BUDGETS = ("hard_budget", "agent_budget")

@@ -9,9 +9,9 @@ from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused
 from bernstein.core.history import undone_arms
 from bernstein.core.knowledge import folder_tags
-from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.routing import fallbacks, is_checked, options_for
-from bernstein.core.states import SessionStatus
+from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.statuses import SessionStatus
 from bernstein.core.values import FailureKind, Purpose, Route, Routing, Work
 from bernstein.core.verdicts import PROPOSED_SIGNAL
 from bernstein.plan.model import Task

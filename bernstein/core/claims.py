@@ -3,9 +3,9 @@
 from bernstein.core import asking, retries, scheduler
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, continuing
-from bernstein.core.model import Claim, RunState, TaskState
 from bernstein.core.requests import find_task
-from bernstein.core.states import TaskStatus
+from bernstein.core.state import Claim, RunState, TaskState
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from bernstein.core import approvals, choosing, claims, goals, landing, lifecycle, requests, sessions
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
-from bernstein.core.model import State
+from bernstein.core.state import State
 
 # A handler checks its fact, emits it, and then emits what follows. Any other fact is just recorded.
 _HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {

@@ -7,8 +7,8 @@ from bernstein.core import asking, proof
 from bernstein.core import events as ev
 from bernstein.core.apply import apply
 from bernstein.core.cards import Card
-from bernstein.core.model import RunState, SessionState, State, TaskState
-from bernstein.core.states import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
+from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.statuses import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
 from bernstein.core.values import Failure, FailureKind, Purpose, Turn, Work
 from bernstein.errors import BernsteinError, NoRunYet
 

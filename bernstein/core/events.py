@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.bandit import Situation
 from bernstein.core.cards import Card
-from bernstein.core.states import GoalStatus, SessionStatus, TaskStatus
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.usage import Usage
 from bernstein.core.values import (
     Candidate,

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from bernstein.core import asking, budget, providers, requests, reviews
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import PROVIDER_TROUBLE
 from bernstein.core.decision import Decision, Refused
-from bernstein.core.model import GoalState, RunState, State
-from bernstein.core.states import GoalStatus, TaskStatus
-from bernstein.core.trouble import PROVIDER_TROUBLE
+from bernstein.core.state import GoalState, RunState, State
+from bernstein.core.statuses import GoalStatus, TaskStatus
 from bernstein.core.values import Route
 from bernstein.plan.model import UNTRUSTED, Task, lowest_trust
 

@@ -7,7 +7,7 @@ from bernstein.core.bandit import Situation
 from bernstein.core.cards import fingerprint
 from bernstein.core.events import AgentEnded, FactPublished
 from bernstein.core.knowledge import MOST_FACTS, MOST_SETBACKS, Setback, SharedFact, fact_hash, lesson_from
-from bernstein.core.model import (
+from bernstein.core.state import (
     NoChange,
     PastGoal,
     PastLanding,
@@ -17,7 +17,7 @@ from bernstein.core.model import (
     TaskState,
     Unlanded,
 )
-from bernstein.core.states import TaskStatus
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import PLANS_GOAL, Carried, Failure, FailureKind, Purpose, Turn
 from bernstein.plan.model import Plan, Task, lowest_trust
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from bernstein.core import asking, choosing, proof, retries, reviews
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, blocked_by
-from bernstein.core.model import RunState, TaskState
-from bernstein.core.states import SETTLED, TaskStatus
+from bernstein.core.state import RunState, TaskState
+from bernstein.core.statuses import SETTLED, TaskStatus
 from bernstein.core.values import Evidence, FailureKind, Work
 from bernstein.plan.model import Task
 

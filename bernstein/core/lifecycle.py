@@ -8,8 +8,8 @@ from bernstein.core import events as ev
 from bernstein.core.cards import listing
 from bernstein.core.decision import Decision, Refused, blocked_by
 from bernstein.core.history import is_parked
-from bernstein.core.model import RunState
-from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.state import RunState
+from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import FailureKind
 
 

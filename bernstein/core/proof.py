@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from bernstein.core.model import RunState, TaskState
 from bernstein.core.routing import route_for
+from bernstein.core.state import RunState, TaskState
 from bernstein.core.values import OUTSIDE, Evidence, Work
 from bernstein.core.verdicts import Finding, GateResult, GateStatus, Proof
 

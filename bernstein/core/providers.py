@@ -1,10 +1,10 @@
 """Trouble with a provider pauses that provider, or just the one model. It is never the task's fault."""
 
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.decision import Decision
-from bernstein.core.model import Provider, RunState
-from bernstein.core.states import SessionStatus
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.state import Provider, RunState
+from bernstein.core.statuses import SessionStatus
 from bernstein.core.values import Route
 
 # Clocks differ a little, and asking a moment before the reset would only be refused again.

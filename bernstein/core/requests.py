@@ -6,8 +6,8 @@ from itertools import filterfalse
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, blocked_by
 from bernstein.core.history import is_parked, was_not_approved
-from bernstein.core.model import RunState, TaskState
-from bernstein.core.states import WITH_AGENT, TaskStatus
+from bernstein.core.state import RunState, TaskState
+from bernstein.core.statuses import WITH_AGENT, TaskStatus
 from bernstein.core.values import Failure, FailureKind, Turn
 from bernstein.plan.model import UNTRUSTED
 

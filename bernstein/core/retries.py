@@ -3,8 +3,8 @@
 from bernstein.core import asking
 from bernstein.core.cards import Kind
 from bernstein.core.decision import Decision
-from bernstein.core.model import TaskState
-from bernstein.core.states import TaskStatus
+from bernstein.core.state import TaskState
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose, Turn, Work
 
 # Every conflict means that something else has landed, so this is only a guard against a hot file.

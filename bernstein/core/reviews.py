@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from bernstein.core import asking, choosing, proof, retries
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
-from bernstein.core.model import RunState, SessionState, TaskState
 from bernstein.core.routing import (
     fallbacks,
     named_reviewers,
@@ -18,7 +17,8 @@ from bernstein.core.routing import (
     same_model,
     wants_review,
 )
-from bernstein.core.states import TaskStatus
+from bernstein.core.state import RunState, SessionState, TaskState
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose, Route, Turn
 from bernstein.core.verdicts import Finding
 from bernstein.errors import FreshContextViolation

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bernstein.config.model import AgentChoice, Overrides, Settings
-from bernstein.core.model import RunState, role_for
+from bernstein.core.state import RunState, role_for
 from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
 from bernstein.plan.model import Task
 

@@ -9,11 +9,11 @@ from bernstein.core import events as ev
 from bernstein.core.choosing import too_weak
 from bernstein.core.decision import Decision
 from bernstein.core.history import timeout_for
-from bernstein.core.model import RunState, TaskState
 from bernstein.core.paths import overlap
 from bernstein.core.providers import is_available
 from bernstein.core.routing import fallbacks, named_reviewers, options_for, same_model
-from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
+from bernstein.core.state import RunState, TaskState
+from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import Purpose, Route, slug
 
 # Beyond this many changes waiting to land, new agents would only build on a stale target.

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from bernstein.core import budget, choosing, providers, retries, reviews, routing, testers
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import PROVIDER_TROUBLE, TroubleKind
 from bernstein.core.decision import Decision, Refused, continuing
-from bernstein.core.model import RunState, SessionState, TaskState
-from bernstein.core.states import SessionStatus, TaskStatus
-from bernstein.core.trouble import PROVIDER_TROUBLE, TroubleKind
+from bernstein.core.state import RunState, SessionState, TaskState
+from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose, Turn
 from bernstein.plan.model import lowest_trust
 

@@ -2,7 +2,7 @@
 
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
-from bernstein.core.model import SessionState, TaskState
+from bernstein.core.state import SessionState, TaskState
 from bernstein.core.values import Purpose, Turn
 
 

@@ -1,1 +1,1 @@
-"""Forges and trackers: one Protocol for each, and their clients."""
+"""What a tracker from another package implements. The built-in ones are in `extras/forges/`."""

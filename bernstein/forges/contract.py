@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from bernstein.errors import BernsteinError
 
 if TYPE_CHECKING:
-    from bernstein.forges.http import Web
+    from bernstein.extras.forges.clients.http import Web
 
 
 class ForgeError(BernsteinError):

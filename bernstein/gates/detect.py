@@ -5,8 +5,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from bernstein.config.model import GateSpec, QualityGates
+from bernstein.config.reader.suggest import did_you_mean
 from bernstein.core.diff import Diff
-from bernstein.documents.suggest import did_you_mean
 from bernstein.errors import BernsteinError, InputError, Problem
 from bernstein.gates.catalog import ALIASES, CHECKS, KINDS, NEED_A_COMMAND, WAIVABLE, Kind, kind_of
 from bernstein.gates.contract import Tree

@@ -6,7 +6,7 @@ from functools import cache
 import orjson
 from pydantic import TypeAdapter
 
-from bernstein.core.model import State
+from bernstein.core.state import State
 from bernstein.journal import chain, codec, layout
 from bernstein.journal.disk import Disk
 from bernstein.journal.id_table import IdTable

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bernstein.core import events as ev
 from bernstein.core.apply import apply
-from bernstein.core.model import RunState, State
+from bernstein.core.state import RunState, State
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route
 from bernstein.journal import codec, layout

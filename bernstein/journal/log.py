@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bernstein.core.apply import apply
 from bernstein.core.events import Event, Record, RunStarted
-from bernstein.core.model import RunState, State
+from bernstein.core.state import RunState, State
 from bernstein.errors import JournalLost, NoRunYet
 from bernstein.journal import chain, checkpoint, codec, layout
 from bernstein.journal import head as signed_head

@@ -7,9 +7,11 @@ stages cost their width and not its square. Nothing here recurses.
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from bernstein.documents.report import Report, quote
-from bernstein.documents.suggest import Suggester
+from bernstein.config.reader.report import Report, quote
+from bernstein.config.reader.suggest import Suggester
+from bernstein.config.reader.values import CONTROL_CHARACTER
 from bernstein.errors import InputError
+from bernstein.plan.ids import MAX_ID_LENGTH
 from bernstein.plan.model import Task
 
 MAX_EDGES = 10_000_000
@@ -173,3 +175,12 @@ def critical_path(tasks: Sequence[Task]) -> list[Task]:
         path.append(by_id[name])
         name = last_need[id(by_id[name].depends_on)]
     return path[::-1]
+
+
+def check_tasks(tasks: Sequence[Task]) -> None:
+    for task in tasks:
+        if not task.id.strip() or len(task.id) > MAX_ID_LENGTH or CONTROL_CHARACTER.search(task.id):
+            raise InputError(
+                f"{task.id[:80]!r} cannot be a task's id. Use one line of 1 to {MAX_ID_LENGTH} characters."
+            )
+    check_graph(tasks)

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from bernstein.documents.report import Misread, quote
-from bernstein.documents.values import CONTROL_CHARACTER
+from bernstein.config.reader.report import Misread, quote
+from bernstein.config.reader.values import CONTROL_CHARACTER
 from bernstein.errors import InputError
 from bernstein.redaction import Redactor, publishable
 

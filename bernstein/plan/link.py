@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-from bernstein.documents.report import Report, quote
-from bernstein.documents.suggest import Suggester
+from bernstein.config.reader.report import Report, quote
+from bernstein.config.reader.suggest import Suggester
 from bernstein.plan import graph
 from bernstein.plan.ids import normal_name
 from bernstein.plan.model import Task

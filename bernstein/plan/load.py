@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
-from bernstein.documents.node import Node
-from bernstein.documents.parse import parse
-from bernstein.documents.report import Misread, Report
-from bernstein.documents.text import read_text, split_front_matter, tidy, unfence
-from bernstein.documents.version import check_version
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.parse import parse
+from bernstein.config.reader.report import Misread, Report
+from bernstein.config.reader.text import read_text, split_front_matter, tidy, unfence
+from bernstein.config.reader.version import check_version
 from bernstein.plan.ids import parse_id
 from bernstein.plan.link import Stage, link
 from bernstein.plan.model import Plan, Task

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from bernstein.documents.report import Misread, Report, quote
+from bernstein.config.reader.report import Misread, Report, quote
 from bernstein.plan.ids import parse_id
 from bernstein.plan.link import MAX_TASKS
 from bernstein.plan.steps import Reference, Step, name_steps

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import orjson
 from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
-from bernstein.documents.schema import Effort, Model
+from bernstein.config.reader.schema import Effort, Model
 
 Scope = Literal["small", "medium", "large"]
 Complexity = Literal["low", "medium", "high", "critical"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from bernstein.documents.node import Node
-from bernstein.documents.report import Report, quote
-from bernstein.documents.shapes import INVALID, read
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.report import Report, quote
+from bernstein.config.reader.shapes import INVALID, read
 from bernstein.plan.spellings import REPOSITORY
 
 _HERE = (".", "./")

@@ -1,7 +1,7 @@
 """The JSON Schema of a plan file, for editors."""
 
-from bernstein.documents.records import document_schema
-from bernstein.documents.shapes import JsonSchema
+from bernstein.config.reader.records import document_schema
+from bernstein.config.reader.shapes import JsonSchema
 from bernstein.plan.spellings import PLAN
 
 

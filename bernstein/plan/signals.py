@@ -2,11 +2,11 @@
 
 from typing import Any, get_args
 
-from bernstein.documents.node import Node, snake_case
-from bernstein.documents.records import Spelling
-from bernstein.documents.report import Misread, Report, quote
-from bernstein.documents.shapes import INVALID, TEXT, Choice
-from bernstein.documents.values import parse_path
+from bernstein.config.reader.node import Node, snake_case
+from bernstein.config.reader.records import Spelling
+from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.shapes import INVALID, TEXT, Choice
+from bernstein.config.reader.values import parse_path
 from bernstein.plan.model import Signal
 
 _TYPES = {name: name for name in get_args(Signal.model_fields["type"].annotation)} | {

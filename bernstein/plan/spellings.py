@@ -1,12 +1,12 @@
 """The keys of a plan, a stage and a step, in every spelling that is read."""
 
-from bernstein.documents.dialect import SWITCH, Dialect
-from bernstein.documents.node import Node
-from bernstein.documents.records import Record, Spelling
-from bernstein.documents.report import Misread, quote
-from bernstein.documents.shapes import TEXT, TRIMMED, ListOf, Raw, Scalar
-from bernstein.documents.unsupported import ignored, refused
-from bernstein.documents.values import keyword
+from bernstein.config.reader.dialect import SWITCH, Dialect
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.records import Record, Spelling
+from bernstein.config.reader.report import Misread, quote
+from bernstein.config.reader.shapes import TEXT, TRIMMED, ListOf, Raw, Scalar
+from bernstein.config.reader.unsupported import ignored, refused
+from bernstein.config.reader.values import keyword
 from bernstein.plan.ids import normal_name, parse_id
 from bernstein.plan.model import Plan, Signal, Task
 from bernstein.plan.signals import SIGNAL

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from bernstein.documents.node import Node
-from bernstein.documents.report import Report, quote
-from bernstein.documents.shapes import INVALID, read
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.report import Report, quote
+from bernstein.config.reader.shapes import INVALID, read
 from bernstein.plan.link import Stage
 from bernstein.plan.repositories import check_repository, own_repository
 from bernstein.plan.spellings import STAGE

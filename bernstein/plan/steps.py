@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bernstein.documents.node import Node
-from bernstein.documents.report import Misread, Report, quote
-from bernstein.documents.shapes import INVALID, complain, read
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.shapes import INVALID, complain, read
 from bernstein.plan.ids import distinguish, parse_id, slug
 from bernstein.plan.repositories import check_repository
 from bernstein.plan.spellings import NAME, STEP

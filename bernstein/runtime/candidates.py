@@ -11,9 +11,9 @@ from bernstein.core import proof
 from bernstein.core.diff import Diff
 from bernstein.core.judging import SHOWN_OF_EACH_GATE, clip
 from bernstein.core.landing import Change
-from bernstein.core.model import RunState
-from bernstein.core.states import TaskStatus
-from bernstein.core.train import Built
+from bernstein.core.speculative_queue import Built
+from bernstein.core.state import RunState
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.core.verdicts import GateResult, Proof
 from bernstein.environments.contract import SetupFailed

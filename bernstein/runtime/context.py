@@ -10,9 +10,9 @@ from typing import Any, TypeVar, cast
 from bernstein.core.decision import Refused
 from bernstein.core.events import Fact
 from bernstein.core.landing import Change
-from bernstein.core.model import RunState, State
+from bernstein.core.state import RunState, State
+from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.journal.feed import Feed
-from bernstein.knowledge.lessons import Lessons
 from bernstein.runtime import messages as msg
 from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.gate_cache import GateCache

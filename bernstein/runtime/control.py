@@ -11,7 +11,7 @@ import orjson
 
 from bernstein.core import events as ev
 from bernstein.core.decision import RunIsOver
-from bernstein.core.states import TaskStatus
+from bernstein.core.statuses import TaskStatus
 from bernstein.errors import BernsteinError
 from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
@@ -22,7 +22,7 @@ from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.earlier import met_on
+from bernstein.runtime.landed import met_on
 from bernstein_actors import Actor
 from bernstein_supervisors import describe
 

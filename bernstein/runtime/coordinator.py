@@ -14,8 +14,8 @@ from bernstein.core.choosing import waits_for_signals
 from bernstein.core.decide import decide
 from bernstein.core.decision import Refused, RunIsOver
 from bernstein.core.lifecycle import next_deadline
-from bernstein.core.model import RunState, State
-from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.state import RunState, State
+from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.journal.log import Entry
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import ASK_TIMEOUT, Context

@@ -13,8 +13,8 @@ import anyio
 
 from bernstein.core import events as ev
 from bernstein.core.decide import decide
-from bernstein.core.model import RunState
-from bernstein.core.states import TaskStatus
+from bernstein.core.state import RunState
+from bernstein.core.statuses import TaskStatus
 from bernstein.errors import BernsteinError, DiskFull, JournalLost
 from bernstein.gates.files import declares_dependencies
 from bernstein.journal import layout

@@ -12,7 +12,7 @@ from bernstein.core.cards import fingerprint
 from bernstein.core.judging import failure_of
 from bernstein.core.landing import Change
 from bernstein.core.paths import matches_any
-from bernstein.core.train import Built
+from bernstein.core.speculative_queue import Built
 from bernstein.core.verdicts import Finding, GateResult, GateStatus
 from bernstein.errors import DiskFull
 from bernstein.gates.catalog import CHECKS, SIGNAL_PROOF, kind_of

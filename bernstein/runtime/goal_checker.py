@@ -9,7 +9,7 @@ import anyio
 from bernstein.core import events as ev
 from bernstein.core.goals import commits_of
 from bernstein.core.judging import clip
-from bernstein.core.model import GoalCheck, State
+from bernstein.core.state import GoalCheck, State
 from bernstein.core.values import Failure, FailureKind, Verdict
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.repository import BranchGone
@@ -22,7 +22,7 @@ from bernstein.runtime.context import Context
 from bernstein.runtime.planner import read_tasks
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.prompts.goals import for_goal_check
-from bernstein.runtime.session.consult import Answer, answer_of, consult
+from bernstein.runtime.session.ask_agent import Answer, answer_of, consult
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
 from bernstein.runtime.session.screening import screen_at
 from bernstein.runtime.workspaces import acquire

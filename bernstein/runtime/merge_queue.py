@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
 from bernstein.core.landing import WAIT_FOR_THE_TARGET, change_of, queued
-from bernstein.core.model import RunState
-from bernstein.core.train import Built, Car, Train
+from bernstein.core.speculative_queue import Built, Car, Train
+from bernstein.core.state import RunState
 from bernstein.core.values import Failure, FailureKind
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.errors import BernsteinError

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bernstein.core.decision import Refused
 from bernstein.core.events import Fact, Record, SessionOpened
 from bernstein.core.landing import Change
-from bernstein.core.model import State
+from bernstein.core.state import State
 from bernstein.core.values import Failure
 from bernstein.core.verdicts import GateResult
 from bernstein.journal.log import Entry

@@ -17,7 +17,7 @@ from bernstein.plan.write import dump_plan
 from bernstein.redaction import publishable
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.goals import for_planning
-from bernstein.runtime.session.consult import Answer, consult, is_asked
+from bernstein.runtime.session.ask_agent import Answer, consult, is_asked
 from bernstein.runtime.session.replies import as_proposed, unfenced
 from bernstein.runtime.session.screening import screen_at
 

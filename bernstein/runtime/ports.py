@@ -12,10 +12,10 @@ from bernstein.core.diff import Diff
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route, Work
 from bernstein.environments.contract import Shell
+from bernstein.extras.knowledge.skills import Skill
 from bernstein.git.repository import Combined, Landing
 from bernstein.git.target import Advance
 from bernstein.journal.disk import Disk
-from bernstein.knowledge.skills import Skill
 from bernstein.plan.model import Task
 from bernstein.process.jobs import Ending, JobSpec, Tenant
 from bernstein.process.load import Load

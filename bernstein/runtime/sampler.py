@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bernstein.core import events as ev
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.values import FailureKind
 from bernstein.errors import DiskFull
 from bernstein.journal.feed import Cursor

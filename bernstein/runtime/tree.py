@@ -16,17 +16,17 @@ from functools import partial
 from typing import Any
 
 from bernstein.core.events import Record
+from bernstein.extras.knowledge.observer import Diarist
+from bernstein.extras.notifications.hooks import HookRunner
+from bernstein.extras.notifications.notifier import notifiers
 from bernstein.journal.log import Journal
 from bernstein.runtime.context import Context
 from bernstein.runtime.control import Control
 from bernstein.runtime.coordinator import Coordinator
+from bernstein.runtime.file_views import FileViews
 from bernstein.runtime.journal import JournalActor
 from bernstein.runtime.merge_queue import MergeQueue
-from bernstein.runtime.observers.diarist import Diarist
-from bernstein.runtime.observers.files import FileViews
-from bernstein.runtime.observers.hooks import HookRunner
-from bernstein.runtime.observers.notifier import notifiers
-from bernstein.runtime.observers.observer import Observer
+from bernstein.runtime.observer import Observer
 from bernstein.runtime.router import Router
 from bernstein.runtime.sampler import Sampler
 from bernstein.runtime.workspaces import Workspaces

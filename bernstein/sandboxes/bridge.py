@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from bernstein.errors import BernsteinError
-from bernstein.permissions import paths
+from bernstein.extras.permissions import paths
 from bernstein.process import release
 from bernstein.sandboxes import bridge_config, translation
 from bernstein.sandboxes.contract import Command, Disconnected, Mount, Process, Sandbox, SandboxError

@@ -29,7 +29,7 @@ _NAMED_BY = (
 )  # fmt: skip
 _OURS = ("bernstein", "bernstein_actors", "bernstein_mailbox", "bernstein_supervisors")
 _MOST_LINKS = 10
-_GOLDEN_SUITE = Path(__file__).parents[1] / "evaluation/golden.yaml"
+_GOLDEN_SUITE = Path(__file__).parents[1] / "extras/measure/evaluation/golden.yaml"
 """Our package is shown, and this file in it holds hidden tests."""
 
 

@@ -12,7 +12,7 @@ from bernstein.adapters.parsing.troubles import classify, reported
 from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, Settings
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 
 SUCCESS = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}

@@ -1,6 +1,6 @@
-from bernstein.api.views.lines import is_headline, line_for
+from bernstein.api.event_lines import is_headline, line_for
 from bernstein.core import events as ev
-from bernstein.core.states import TaskStatus
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Verdict
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from bernstein.api.starting.agents import Roster
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
 from bernstein.plan.model import Task
+from bernstein.runtime.preflight.agents import Roster
 
 LOCAL = {"cli": "claude", "model": "mine", "base_url": "http://127.0.0.1:9"}
 PRICES = {"cheap": {"input": 1, "output": 2}, "dear": {"input": 10, "output": 50}}

@@ -1,6 +1,6 @@
-from bernstein.api.views.report import report_of
 from bernstein.core import events as ev
 from bernstein.journal.disk import Folder
+from bernstein.runtime.report import report_of
 from tests.core.driver import Driver, task
 
 

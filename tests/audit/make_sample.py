@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bernstein.audit.signing import FORMAT_VERSION
+from bernstein.extras.audit.signing import FORMAT_VERSION
 from tests.scratch import Scratch
 
 

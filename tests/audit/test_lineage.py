@@ -4,10 +4,10 @@ from dataclasses import replace
 import anyio
 import orjson
 
-from bernstein.audit.dossiers import Dossiers
-from bernstein.audit.lineage import taint_of
 from bernstein.core.events import InputsAdded
 from bernstein.core.values import Input
+from bernstein.extras.audit.dossiers import Dossiers
+from bernstein.extras.audit.lineage import taint_of
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, codec, entries
 from bernstein.journal.disk import Folder

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bernstein.audit.scrubbing import scrubbed, without_credentials
-from bernstein.audit.signing import NotVerified, Signer, open_signed
+from bernstein.extras.audit.scrubbing import scrubbed, without_credentials
+from bernstein.extras.audit.signing import NotVerified, Signer, open_signed
 from bernstein.redaction import Redactor
 from tests.audit.support import TOKEN, command, runs
 from tests.journal.crashing import crash_at

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from bernstein.audit.fork import fork_of
-from bernstein.audit.replay import replay
 from bernstein.core import events as ev
 from bernstein.core import retries
-from bernstein.core.states import TaskStatus
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Carried
+from bernstein.extras.audit.fork import fork_of
+from bernstein.journal.replay import replay
 from tests.audit.support import command, runs
 from tests.core.driver import Driver, task
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from bernstein.bench.harness import Experiment, measure
-from bernstein.bench.results import sum_up
-from bernstein.bench.tables import caveats
-from bernstein.bench.workloads import Script
+from bernstein.extras.measure.bench.harness import Experiment, measure
+from bernstein.extras.measure.bench.results import sum_up
+from bernstein.extras.measure.bench.tables import caveats
+from bernstein.extras.measure.bench.workloads import Script
 from bernstein.plan.model import Plan, Task
 from tests.bench.pages import MARKUP, Page
 

@@ -7,15 +7,15 @@ import pytest
 
 from benches import virtual
 from benches.graphs import PUBLISHED, plan_of, virtual_makespan
-from bernstein.bench.figures import figures_of
-from bernstein.bench.sketch import sketch
-from bernstein.bench.tables import run_summary
-from bernstein.bench.tracing import timeline_of
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.decide import decide
-from bernstein.core.model import State
+from bernstein.core.state import State
 from bernstein.core.values import Failure, FailureKind, Work
+from bernstein.extras.measure.bench.figures import figures_of
+from bernstein.extras.measure.bench.sketch import sketch
+from bernstein.extras.measure.bench.tables import run_summary
+from bernstein.extras.measure.bench.tracing import timeline_of
 from bernstein.plan.model import Plan, Task
 
 

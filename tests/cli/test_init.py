@@ -1,6 +1,6 @@
 import pytest
 
-from bernstein.api.setup.starter import Starter
+from bernstein.api.init import Starter
 from bernstein.config.load import load_config
 from bernstein.config.model import GateSpec, QualityGates
 

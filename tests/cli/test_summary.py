@@ -1,5 +1,5 @@
-from bernstein.api.views.report import Report, TaskReport
-from bernstein.cli.run.summary import MOST_ROWS, show_summary
+from bernstein.cli.summary import MOST_ROWS, show_summary
+from bernstein.runtime.report import Report, TaskReport
 
 
 def task(name, status, **fields):

@@ -3,9 +3,9 @@ import io
 import pytest
 from rich.console import Console
 
-from bernstein.api.views.report import Report, TaskReport
-from bernstein.cli.run.view import View, draw
-from bernstein.core.states import TaskStatus
+from bernstein.cli.progress import View, draw
+from bernstein.core.statuses import TaskStatus
+from bernstein.runtime.report import Report, TaskReport
 
 
 def task(name, status, **fields):

@@ -8,15 +8,15 @@ from pathlib import Path
 import anyio
 import pytest
 
-from bernstein.cluster.errors import ClusterError, Unreachable
-from bernstein.cluster.git_remote import GitRemote
-from bernstein.cluster.messages import JobRequest, Message
-from bernstein.cluster.settings import resolve_settings
-from bernstein.cluster.worker import attempt
-from bernstein.cluster.worker.attempt import Attempt
-from bernstein.cluster.worker.folder import WorkerFolder
 from bernstein.config.cluster import Cluster
 from bernstein.errors import InputError
+from bernstein.extras.cluster.errors import ClusterError, Unreachable
+from bernstein.extras.cluster.git_remote import GitRemote
+from bernstein.extras.cluster.messages import JobRequest, Message
+from bernstein.extras.cluster.settings import resolve_settings
+from bernstein.extras.cluster.worker import attempt
+from bernstein.extras.cluster.worker.attempt import Attempt
+from bernstein.extras.cluster.worker.folder import WorkerFolder
 from bernstein.git.command import Git
 from bernstein.process.identity import Identity
 from bernstein.process.jobs import JobSpec

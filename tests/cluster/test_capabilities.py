@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from bernstein.cluster.coordinator.checks import survey_of
-from bernstein.cluster.errors import ClusterError
-from bernstein.cluster.messages import WorkerReport
-from bernstein.cluster.worker.capabilities import agents_to_offer, described
 from bernstein.errors import BernsteinError
+from bernstein.extras.cluster.coordinator.checks import survey_of
+from bernstein.extras.cluster.errors import ClusterError
+from bernstein.extras.cluster.messages import WorkerReport
+from bernstein.extras.cluster.worker.capabilities import agents_to_offer, described
 
 
 def test_a_worker_names_its_variables_and_gives_no_key():

@@ -2,8 +2,15 @@
 
 import pytest
 
-from bernstein.cluster.errors import ClusterError
-from bernstein.cluster.messages import BridgeConfig, JobRequest, Message, Result, WorkerReport, WorkflowInput
+from bernstein.extras.cluster.errors import ClusterError
+from bernstein.extras.cluster.messages import (
+    BridgeConfig,
+    JobRequest,
+    Message,
+    Result,
+    WorkerReport,
+    WorkflowInput,
+)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from bernstein.cluster.worker import output
+from bernstein.extras.cluster.worker import output
 
 
 class Talker:

@@ -1,6 +1,6 @@
 """Signal files between two machines."""
 
-from bernstein.cluster.signal_mirror import SignalMirror
+from bernstein.extras.cluster.signal_mirror import SignalMirror
 from bernstein_mailbox import SignalBox
 
 

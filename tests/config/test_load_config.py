@@ -9,10 +9,10 @@ from bernstein.adapters.registry import ALIASES, Registry
 from bernstein.config import model
 from bernstein.config.load import LOCATIONS, load_config
 from bernstein.config.model import Settings
+from bernstein.config.reader.schema import Model
 from bernstein.config.schema import config_schema
 from bernstein.config.spellings import layout
 from bernstein.config.spellings.unsupported import UNSUPPORTED
-from bernstein.documents.schema import Model
 from bernstein.errors import InputError
 
 QA = {"roles": {"qa": {"cli": "codex", "model": "m"}}}

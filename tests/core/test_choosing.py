@@ -2,8 +2,8 @@ import pytest
 
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.bandit import Experience
-from bernstein.core.trouble import TroubleKind
 from bernstein.core.values import Candidate, Carried, Failure, FailureKind, Route, Work
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.plan.model import Signal

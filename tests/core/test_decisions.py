@@ -3,10 +3,10 @@ import copy
 import pytest
 
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.decision import Decision, Refused
 from bernstein.core.lifecycle import next_deadline
-from bernstein.core.states import SESSION_MOVES, TASK_MOVES, IllegalMove, SessionStatus, TaskStatus
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.statuses import SESSION_MOVES, TASK_MOVES, IllegalMove, SessionStatus, TaskStatus
 from bernstein.core.values import Failure, FailureKind
 from tests.core.driver import Driver, task
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bernstein.core.landing import Change
-from bernstein.core.train import Built, Train
+from bernstein.core.speculative_queue import Built, Train
 from bernstein.core.values import Evidence
 from tests.core.driver import task
 

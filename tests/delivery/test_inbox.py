@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from bernstein import Orchestrator
-from bernstein.delivery import inbox
-from bernstein.server.app import open_app
-from bernstein.server.options import Options
+from bernstein.extras.forges.delivery import inbox
+from bernstein.extras.server.app import open_app
+from bernstein.extras.server.options import Options
 from tests.delivery.journey import connect, starts
 
 SECRET = "made-up-webhook-secret"

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bernstein.delivery.markup import Marker, fenced, inert, marker_of, subject, visible
 from bernstein.errors import BernsteinError
+from bernstein.extras.forges.delivery.markup import Marker, fenced, inert, marker_of, subject, visible
 
 PIECES = [
     "@all",

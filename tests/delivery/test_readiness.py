@@ -2,7 +2,7 @@
 
 import pytest
 
-from bernstein.delivery.proposals import SHORTEST_ID
+from bernstein.extras.forges.delivery.proposals import SHORTEST_ID
 from tests.delivery.journey import connect, starts
 
 PRIVATE = "echo mine >private.txt && git add -A && git commit -qm 'Not for sending'"

@@ -3,13 +3,13 @@ from typing import Literal
 import pytest
 from pydantic import Field, model_validator
 
-from bernstein.documents.dialect import Dialect
-from bernstein.documents.parse import parse
-from bernstein.documents.records import Spelling
-from bernstein.documents.report import Report
-from bernstein.documents.schema import Model
-from bernstein.documents.shapes import read
-from bernstein.documents.unsupported import refused
+from bernstein.config.reader.dialect import Dialect
+from bernstein.config.reader.parse import parse
+from bernstein.config.reader.records import Spelling
+from bernstein.config.reader.report import Report
+from bernstein.config.reader.schema import Model
+from bernstein.config.reader.shapes import read
+from bernstein.config.reader.unsupported import refused
 from bernstein.errors import InputError
 
 

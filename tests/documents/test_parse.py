@@ -6,10 +6,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bernstein.documents import parse as parse_module
-from bernstein.documents.parse import parse
-from bernstein.documents.report import Report
-from bernstein.documents.text import MAX_BYTES, read_text, tidy
+from bernstein.config.reader import parse as parse_module
+from bernstein.config.reader.parse import parse
+from bernstein.config.reader.report import Report
+from bernstein.config.reader.text import MAX_BYTES, read_text, tidy
 from bernstein.errors import InputError
 
 

@@ -3,8 +3,8 @@
 import math
 import random
 
-from bernstein.evaluation.outcomes import Case, Outcome
-from bernstein.evaluation.routing import cascade, models_of
+from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
+from bernstein.extras.measure.evaluation.routing import cascade, models_of
 
 # Each model's price and skill.
 LADDER = [(0.03, 1.0), (0.04, 0.8), (0.05, -1.0), (0.1, 0.9), (0.3, 1.2), (0.5, 1.8), (0.7, 1.9), (1.0, 2.0)]

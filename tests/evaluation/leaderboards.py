@@ -4,7 +4,7 @@ import random
 from math import exp, log
 from statistics import NormalDist
 
-from bernstein.evaluation.outcomes import Case, Outcome
+from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
 
 
 def leaderboard(seed: int) -> list[Case]:

@@ -1,4 +1,4 @@
-from bernstein.evaluation.suites import load_suite
+from bernstein.extras.measure.evaluation.suites import load_suite
 
 
 def test_a_dead_letter_becomes_a_case(scratch, evaluate):

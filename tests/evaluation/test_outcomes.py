@@ -1,7 +1,7 @@
 import pytest
 
 from bernstein.errors import InputError
-from bernstein.evaluation.outcomes import MAX_MODELS, Case, Outcome, read_outcomes
+from bernstein.extras.measure.evaluation.outcomes import MAX_MODELS, Case, Outcome, read_outcomes
 
 HEADER = "task,class,model,solved,cost_usd\n"
 PLAIN = HEADER + "t,café,big,1,1234.5\nt,café,small,0,0.25\n"

@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from bernstein.cli import bernstein
-from bernstein.evaluation.outcomes import Case, Outcome
-from bernstein.evaluation.routing import (
+from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
+from bernstein.extras.measure.evaluation.routing import (
     ATTEMPTS,
     EpsilonGreedy,
     Router,

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, strategies
 
 from bernstein.errors import BernsteinError, InputError
-from bernstein.evaluation import statistics
-from bernstein.evaluation.results import open_results, read_results
+from bernstein.extras.measure.evaluation import statistics
+from bernstein.extras.measure.evaluation.results import open_results, read_results
 
 SAMPLE = Path(__file__).with_name("results-v1.jsonl")
 

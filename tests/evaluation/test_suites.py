@@ -4,8 +4,8 @@ import pytest
 
 from bernstein.config.model import GateSpec, QualityGates, Settings
 from bernstein.errors import InputError
-from bernstein.evaluation.suites import load_suite, narrowed
-from bernstein.evaluation.swebench import load_instances
+from bernstein.extras.measure.evaluation.suites import load_suite, narrowed
+from bernstein.extras.measure.evaluation.swebench import load_instances
 
 CASE = "cases:\n  - id: a\n    title: A\n    test_command: sh t\n"
 INSTANCE = '{"instance_id": "a", "repo": "o/n", "base_commit": "abc", "problem_statement": "Mend"}'

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from bernstein.errors import InputError
-from bernstein.forges.http import Web
-from bernstein.forges.registry import open_forge
-from bernstein.forges.sites import Site
+from bernstein.extras.forges.clients.http import Web
+from bernstein.extras.forges.clients.registry import open_forge
+from bernstein.extras.forges.clients.sites import Site
 from tests.forges.fake_github import FakeGitHub
 from tests.forges.fake_gitlab import FakeGitLab
 

@@ -4,8 +4,8 @@ import httpx
 import pytest
 import trio
 
+from bernstein.extras.forges.clients.http import LOG_BYTES, Api, Web
 from bernstein.forges.contract import ForgeError
-from bernstein.forges.http import LOG_BYTES, Api, Web
 
 DATE, NOW = "Tue, 14 Nov 2023 22:13:20 GMT", 1_700_000_000
 

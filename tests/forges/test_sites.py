@@ -7,10 +7,10 @@ import pytest
 
 from bernstein.config.forge import ForgeSettings
 from bernstein.errors import InputError
-from bernstein.forges import registry
+from bernstein.extras.forges.clients import registry
+from bernstein.extras.forges.clients.http import Web
+from bernstein.extras.forges.clients.sites import Site, site_of
 from bernstein.forges.contract import Access, ForgeError
-from bernstein.forges.http import Web
-from bernstein.forges.sites import Site, site_of
 
 OWN = Site("gitlab", "https://git.example.test/lab", "a/b")
 

@@ -4,9 +4,9 @@ import httpx
 import pytest
 
 from bernstein.errors import InputError
+from bernstein.extras.forges.clients.http import Web
+from bernstein.extras.forges.clients.registry import open_tracker
 from bernstein.forges.contract import Access
-from bernstein.forges.http import Web
-from bernstein.forges.registry import open_tracker
 from tests.forges.fake_trackers import FakeLinear
 
 pytestmark = pytest.mark.trio

@@ -3,7 +3,7 @@
 import base64
 import hmac
 
-from bernstein.forges.webhooks import CommentEvent, is_genuine, new_comment
+from bernstein.extras.forges.clients.webhooks import CommentEvent, is_genuine, new_comment
 
 SECRET = "made-up-webhook-secret"
 

@@ -16,13 +16,13 @@ from unittest import mock
 
 import anyio
 
-from bernstein.delivery.inbox import Inbox, QueuedCommand
-from bernstein.delivery.markup import Marker
-from bernstein.delivery.proposals import post_plan
+from bernstein.extras.forges.delivery.inbox import Inbox, QueuedCommand
+from bernstein.extras.forges.delivery.markup import Marker
+from bernstein.extras.forges.delivery.proposals import post_plan
+from bernstein.extras.server.tokens import Grant, Tokens
 from bernstein.forges.contract import Ticket
 from bernstein.plan.load import parse_plan
 from bernstein.runtime.keychain import Keychain
-from bernstein.server.tokens import Grant, Tokens
 from tests.formats.filled_events import journal_lines
 
 PARTS = Path(__file__).with_name("parts")

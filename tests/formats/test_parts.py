@@ -9,19 +9,19 @@ import pytest
 
 from bernstein import BernsteinError, Orchestrator, agent_requests, load_plan
 from bernstein.core.events import EVENT_TYPES
-from bernstein.delivery import inbox
-from bernstein.delivery.markup import marker_of
-from bernstein.delivery.notes import Note
-from bernstein.delivery.proposals import plan_in, ticket_digest
-from bernstein.evaluation.results import read_results
+from bernstein.extras.forges.delivery import inbox
+from bernstein.extras.forges.delivery.markup import marker_of
+from bernstein.extras.forges.delivery.notes import Note
+from bernstein.extras.forges.delivery.proposals import plan_in, ticket_digest
+from bernstein.extras.measure.evaluation.results import read_results
+from bernstein.extras.server.guard import Guard
+from bernstein.extras.server.options import Options
+from bernstein.extras.server.tokens import Grant, Tokens
 from bernstein.forges.contract import Comment, Ticket, User
 from bernstein.journal import codec
 from bernstein.runtime.keychain import Keychain
 from bernstein.runtime.planner import plan_file
 from bernstein.runtime.session.requests import serve
-from bernstein.server.guard import Guard
-from bernstein.server.options import Options
-from bernstein.server.tokens import Grant, Tokens
 from bernstein_mailbox import SignalBox
 from tests.formats.filled_events import fields_of
 from tests.formats.make_parts import FILE_KEYRING, GOAL, MAKERS, PARTS, YEAR_2100

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from bernstein.cli import bernstein
 from bernstein.core.knowledge import SharedFact
+from bernstein.extras.knowledge import diaries, facts
 from bernstein.journal.disk import Folder
-from bernstein.knowledge import diaries, facts
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from bernstein.core.knowledge import Setback
 from bernstein.core.values import Failure, FailureKind
-from bernstein.knowledge.compaction import EarlierAttempts, compact, tier_for
+from bernstein.runtime.prompts.compaction import EarlierAttempts, compact, tier_for
 
 ROOM = 1000
 

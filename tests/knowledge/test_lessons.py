@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from bernstein.core.knowledge import Lesson, folder_tags
+from bernstein.extras.knowledge.lessons import DAY, FILE, MOST_CONSIDERED, Lessons
+from bernstein.extras.knowledge.tags import Tags
 from bernstein.journal.codec import NewerFormat
 from bernstein.journal.disk import Folder
-from bernstein.knowledge.lessons import DAY, FILE, MOST_CONSIDERED, Lessons
-from bernstein.knowledge.tags import Tags
 
 VERSION_1 = (
     b'{"version":1,"id":"a","text":"Run the migration.","tags":["role:backend"],"trust":"first-party",'

@@ -1,7 +1,7 @@
 import pytest
 
 from bernstein.errors import InputError
-from bernstein.knowledge.skills import load_skills
+from bernstein.extras.knowledge.skills import load_skills
 
 PACK = "---\r\nname: qa\r\ndescription: Vérifie tout.\r\n---\r\nUse our harness.\r\n"
 

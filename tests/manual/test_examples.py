@@ -14,9 +14,9 @@ from bernstein import Orchestrator, load_plan
 from bernstein.config.load import read_config
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.verdicts import GateStatus
-from bernstein.evaluation.suites import load_suite
+from bernstein.extras.knowledge.skills import PROJECT, load_skills
+from bernstein.extras.measure.evaluation.suites import load_suite
 from bernstein.gates import plugins
-from bernstein.knowledge.skills import PROJECT, load_skills
 from bernstein.sandboxes import registry
 from tests.gates.support import change
 from tests.manual.pages import LIBRARIES, PAGES, examples

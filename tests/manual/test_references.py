@@ -9,10 +9,10 @@ import pytest
 
 from bernstein import Orchestrator, Settings
 from bernstein.config.load import read_config
-from bernstein.mcp import knowledge
-from bernstein.mcp.running import RunTools
-from bernstein.mcp.steering import SteeringTools
-from bernstein.mcp.working import WorkerTools
+from bernstein.extras.mcp import knowledge
+from bernstein.extras.mcp.running import RunTools
+from bernstein.extras.mcp.steering import SteeringTools
+from bernstein.extras.mcp.working import WorkerTools
 from tests.manual.pages import rows, text_of
 from tests.surface.describe import PINNED
 

@@ -12,10 +12,10 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 
 from bernstein import Orchestrator
-from bernstein.cli.serve.mcp import is_in_session
-from bernstein.mcp.knowledge import session_server
-from bernstein.mcp.serving import user_server
-from bernstein.server.tokens import Grant, Tokens
+from bernstein.extras.mcp.commands import is_in_session
+from bernstein.extras.mcp.knowledge import session_server
+from bernstein.extras.mcp.serving import user_server
+from bernstein.extras.server.tokens import Grant, Tokens
 
 pytestmark = pytest.mark.anyio
 PLAN = r"```yaml\nsteps:\n- {id: a, title: First}\n- {id: b, title: Second, depends_on: [a]}\n```"

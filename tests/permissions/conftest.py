@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
+from bernstein.adapters import hook_program
 from bernstein.config.permissions import Permissions
-from bernstein.permissions import hook
-from bernstein.permissions.actions import Place
-from bernstein.permissions.calls import read_call
-from bernstein.permissions.judge import Judge
-from bernstein.permissions.remote import ReportedDisk
+from bernstein.extras.permissions.actions import Place
+from bernstein.extras.permissions.calls import read_call
+from bernstein.extras.permissions.judge import Judge
+from bernstein.extras.permissions.remote import ReportedDisk
 
 FILES = ("README.md", "src/app.py", "src/vendor/lib.py", "conf/.env", "docs/guide.md", "poetry.lock")
 
@@ -49,7 +49,7 @@ def verdict(place):
             from_afar = at(replace(place, look_up=disk))
             if not disk.missing:
                 break
-            seen += [(kind, path, hook.look_up(kind, path)) for kind, path in disk.missing]
+            seen += [(kind, path, hook_program.look_up(kind, path)) for kind, path in disk.missing]
         found = at(place)
         assert (from_afar.answer, set(from_afar.parts)) == (found.answer, set(found.parts))
         return found

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bernstein.permissions import cards
-from bernstein.permissions.calls import read_call
-from bernstein.permissions.paths import AgentPaths
+from bernstein.extras.permissions import cards
+from bernstein.extras.permissions.calls import read_call
+from bernstein.extras.permissions.paths import AgentPaths
 
 MODES = ("bypass", "auto", "default", "plan")
 

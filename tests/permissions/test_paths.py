@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 
-from bernstein.permissions import paths
+from bernstein.extras.permissions import paths
 
 LAUNCHED = paths.AgentPaths("/here/work", "/here", "/here/signals", "/here/scratch", {"HOME": "/home/dev"})
 

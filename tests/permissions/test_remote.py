@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bernstein.permissions.remote import ReportedDisk, without_keys
+from bernstein.extras.permissions.remote import ReportedDisk, without_keys
 from bernstein.redaction import MASK, Redactor
 
 REDACT = Redactor({"SERVICE_TOKEN": "made-up; rm x"})

@@ -5,12 +5,12 @@ import sys
 import pytest
 
 from bernstein.adapters.runners.gemini_home import furnish
-from bernstein.api.starting.agents import Roster
 from bernstein.config.load import load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
-from bernstein.permissions.sensitive import WITHHELD, screened, screened_patch, secrets_in
+from bernstein.extras.permissions.sensitive import WITHHELD, screened, screened_patch, secrets_in
 from bernstein.plan.model import Task
+from bernstein.runtime.preflight.agents import Roster
 
 EVERY_LANDING = {"approvals": {"landings": True}}
 
@@ -103,7 +103,7 @@ def test_nothing_of_this_is_imported_until_it_is_asked_for():
     modules = "bernstein.api.orchestrator, bernstein.adapters.acp, bernstein.adapters.clis.claude"
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "bernstein.permissions" not in loaded and "tree_sitter" not in loaded
+    assert "bernstein.extras.permissions" not in loaded and "tree_sitter" not in loaded
 
 
 def test_a_sensitive_files_lines_and_values_are_withheld_wherever_they_turn_up():

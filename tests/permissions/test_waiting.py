@@ -7,8 +7,8 @@ import trio
 
 from bernstein import agent_requests
 from bernstein.config.model import Settings
-from bernstein.runtime.session import vigil
-from bernstein.runtime.session.guard import Asking, Guard
+from bernstein.extras.permissions.approver import Asking, Guard
+from bernstein.runtime.session import watchdog
 from bernstein_mailbox import SignalBox
 
 
@@ -21,8 +21,8 @@ class Signals(SignalBox):
 async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
     tmp_path, autojump_clock, monkeypatch
 ):
-    monkeypatch.setattr(vigil, "GUARD_POLL", 1)
-    monkeypatch.setattr(vigil, "FASTEST_POLL", 1)
+    monkeypatch.setattr(watchdog, "GUARD_POLL", 1)
+    monkeypatch.setattr(watchdog, "FASTEST_POLL", 1)
     ended, session = trio.Event(), Stub(answers={})
 
     async def nothing(*_):
@@ -52,7 +52,7 @@ async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
     )
     stream = Stub(pump=nothing, finish=nothing, remark=str, trouble=None, result=None, looping_on=None)
     guard = Guard(world, "a.1", job, [], Asking(Stub(submit=submit, query=query), "a"))
-    watch = vigil.Vigil(world, "a.1", job, stream, Stub(excess=nothing), 30, nothing, guard=guard)
+    watch = watchdog.Vigil(world, "a.1", job, stream, Stub(excess=nothing), 30, nothing, guard=guard)
     name = agent_requests.post(
         str(tmp_path), "tool", tool="Bash", arguments={"command": "make"}, cwd="", seen=[]
     )

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bernstein.documents.values import CONTROL_CHARACTER
+from bernstein.config.reader.values import CONTROL_CHARACTER
 from bernstein.errors import InputError
 from bernstein.plan.graph import check_graph
 from bernstein.plan.ids import normal_name

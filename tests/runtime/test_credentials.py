@@ -4,11 +4,11 @@ import sys
 import pytest
 
 from bernstein.adapters.registry import Registry
-from bernstein.api.starting.agents import Roster
 from bernstein.config.model import Overrides, Settings
 from bernstein.core.values import Route
 from bernstein.errors import InputError
 from bernstein.plan.model import Task
+from bernstein.runtime.preflight.agents import Roster
 
 KEYS = dict.fromkeys(
     ("ANTHROPIC_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY"), "made-up"

@@ -9,8 +9,8 @@ import anyio
 import httpx
 
 from bernstein import Orchestrator, Run
+from bernstein.extras.server.address import find_url
 from bernstein.server import Listener, Options, open_server
-from bernstein.server.address import find_url
 
 PLAN = r"```yaml\nsteps:\n- {id: a, title: First}\n- {id: b, title: Second, depends_on: [a]}\n```"
 

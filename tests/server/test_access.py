@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bernstein import BernsteinError, InputError
+from bernstein.extras.server.guard import Guard
+from bernstein.extras.server.rates import BURST_SECONDS, Rates
+from bernstein.extras.server.tokens import Grant, Tokens, _digest
 from bernstein.server import Listener, Options
-from bernstein.server.guard import Guard
-from bernstein.server.rates import BURST_SECONDS, Rates
-from bernstein.server.tokens import Grant, Tokens, _digest
 from tests.server.serving import bearer, new, served
 
 PUBLIC = {

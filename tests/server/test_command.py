@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from bernstein import BernsteinError, InputError, server
-from bernstein.server.address import find_url
-from bernstein.server.units import unit_for
+from bernstein.extras.server.address import find_url
+from bernstein.extras.server.units import unit_for
 from tests.server.serving import PLAN, Events, bearer, launch, new
 
 

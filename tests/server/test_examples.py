@@ -8,8 +8,8 @@ import httpx
 import pytest
 import trio
 
+from bernstein.extras.server.listening import listening
 from bernstein.server import Listener
-from bernstein.server.listening import listening
 from tests.server.serving import master, new
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -48,7 +48,7 @@ async def test_a_goal_that_a_shutdown_cut_short_is_planned_by_the_next_server(sc
 
 
 async def test_only_so_many_goals_wait_for_a_plan_and_cancelling_one_makes_room(scratch, monkeypatch):
-    monkeypatch.setattr("bernstein.api.steering.goals.MOST_WAITING", 2)
+    monkeypatch.setattr("bernstein.api.goals.MOST_WAITING", 2)
     scratch.init()
     scratch.script("plan", "sleep 60")
     async with served(scratch) as server:

@@ -5,7 +5,8 @@ import pytest
 from anyio.abc import SocketAttribute
 from starlette.applications import Starlette
 
-from bernstein.server import Listener, listening
+from bernstein.extras.server import listening
+from bernstein.server import Listener
 from tests.server.serving import Events, served
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"], indirect=True)]

@@ -7,10 +7,10 @@ import pytest
 
 from bernstein.core import choosing, goals, landing, reviews, scheduler
 from bernstein.core import events as ev
-from bernstein.core.board import Board
 from bernstein.core.decision import Decision
-from bernstein.core.states import TaskStatus
-from bernstein.core.train import Train
+from bernstein.core.speculative_queue import Train
+from bernstein.core.statuses import TaskStatus
+from bernstein.core.task_index import Board
 from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.signals import SignalProof
@@ -19,7 +19,7 @@ from bernstein.runtime.coordinator import Coordinator
 from bernstein.runtime.engine import Engine
 from bernstein.runtime.gate_cache import GateCache
 from bernstein.runtime.session import actor as session
-from bernstein.runtime.session import harvest
+from bernstein.runtime.session import collect
 from bernstein.runtime.session.outcome import Outcome
 from bernstein.testing.simulation import Hazard, Scenario, check, simulate
 from bernstein.testing.simulation.checkers import CHECKERS
@@ -99,7 +99,7 @@ def an_authors_edits_to_its_tests_are_kept(patch):
     async def with_tests(repository, brief, work, dispute):
         return work
 
-    patch(harvest, "with_tests", with_tests)
+    patch(collect, "with_tests", with_tests)
 
 
 @caught_by("closes_unchanged_only_if_checked", Hazard.HOLLOW_WORK)
@@ -240,7 +240,7 @@ def a_failed_agents_work_is_not_saved(patch):
     async def save_work(original, world, brief, job):
         return Collected() if job.ending().code else await original(world, brief, job)
 
-    wrap(patch, harvest, "save_work", save_work)
+    wrap(patch, collect, "save_work", save_work)
 
 
 @caught_by("ends", Hazard.PROVIDER_LIMIT)
@@ -268,7 +268,7 @@ def the_target_is_never_suspected(patch):
 
 @caught_by("views_agree_with_the_journal")
 def the_backlog_folders_are_not_kept_up(patch):
-    patch("bernstein.runtime.observers.files._folder", lambda status: "backlog/open")
+    patch("bernstein.runtime.file_views._folder", lambda status: "backlog/open")
 
 
 @caught_by("leaks_nothing")
@@ -287,7 +287,7 @@ def a_restart_hides_a_crash(patch):
 
 
 def test_a_sleep_that_counts_against_an_agent_is_caught(monkeypatch):
-    monkeypatch.setattr("bernstein.runtime.session.vigil.Vigil._allow_for_sleep", lambda *_: None)
+    monkeypatch.setattr("bernstein.runtime.session.watchdog.Vigil._allow_for_sleep", lambda *_: None)
     scenarios = (replace(Scenario.of(seed), hazards=frozenset({Hazard.SLEEP})) for seed in range(100))
     violations = (it for scenario in scenarios for it in check(simulate(scenario)))
     assert any(it.checker == "harmless_hazards_cost_nothing" for it in violations)

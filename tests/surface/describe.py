@@ -96,7 +96,7 @@ def parameters(function):
 
 
 def surface():
-    from bernstein.server.app import GUARDED, PUBLIC
+    from bernstein.extras.server.app import GUARDED, PUBLIC
 
     for top in (name for group in COMMANDS.values() for name in group):
         for name, command in commands(top):

@@ -7,9 +7,9 @@ import anyio
 import pytest
 from click.testing import CliRunner
 
-from bernstein import Orchestrator
-from bernstein.cli import bernstein, extras
-from bernstein.cli.look import live
+from bernstein import Orchestrator, plugins
+from bernstein.cli import bernstein
+from bernstein.extras.tui import commands
 from bernstein.plan.model import Plan, Task
 
 
@@ -59,7 +59,7 @@ def test_fleet_puts_first_the_repository_that_needs_attention(scratch):
 
 @pytest.mark.parametrize("command", ["mcp", "acp"])
 def test_a_missing_extra_is_named_with_how_to_add_it(command, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    monkeypatch.setattr(plugins, "find_spec", lambda _: None)
     result = CliRunner().invoke(bernstein, [command])
     assert result.exit_code == 1 and f"pip install '.[{command}]'" in result.stderr
 
@@ -69,7 +69,7 @@ def test_without_textual_the_dashboard_falls_back_to_the_plain_view(scratch, mon
     scratch.script("repo", "touch a")
     finish(scratch, scratch.repo)
     monkeypatch.chdir(scratch.repo)
-    monkeypatch.setattr(extras, "find_spec", lambda _: None)
-    monkeypatch.setattr(live, "_can_take_keys", lambda: True)
+    monkeypatch.setattr(plugins, "find_spec", lambda _: None)
+    monkeypatch.setattr(commands, "_can_take_keys", lambda: True)
     result = CliRunner().invoke(bernstein, ["dashboard"])
     assert "pip install '.[tui]'" in result.stderr and "1 of 1 task landed" in result.stdout

@@ -8,10 +8,10 @@ from textual.events import Key
 
 from bernstein import Orchestrator
 from bernstein.errors import InputError
+from bernstein.extras.tui.app import Dashboard
+from bernstein.extras.tui.drawing import sparkline
+from bernstein.extras.tui.watching import Watch
 from bernstein.plan.model import Plan, Task
-from bernstein.tui.app import Dashboard
-from bernstein.tui.drawing import sparkline
-from bernstein.tui.watching import Watch
 
 pytestmark = pytest.mark.anyio
 

@@ -12,7 +12,7 @@ from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.tail import ANSWER_LIMIT, MESSAGE_LIMIT, Tail, readable
 from bernstein.adapters.parsing.tools import tool_call
 from bernstein.adapters.parsing.troubles import ended_early, reported
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 
 _END_OF_REPLY = re.compile(r"Tokens: (\d{1,9}(?:\.\d)?k?) sent, (?:.*, )?(\d{1,9}(?:\.\d)?k?) received\.")

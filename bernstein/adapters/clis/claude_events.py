@@ -9,7 +9,7 @@ from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import since
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 
 _MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")

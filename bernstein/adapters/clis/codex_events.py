@@ -10,7 +10,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_inclusive, since
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 
 _REFUSAL = re.compile(r" ERROR codex_core::tools::router: error=(.*(?:rejected|blocked).*)")

@@ -11,7 +11,7 @@ from bernstein.adapters.parsing.tail import ANSWER_LIMIT
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 
 _RETRY = re.compile(r"Attempt \d+ failed with status (\d{3})\b")
 _NO_QUOTA = re.compile(r"Quota exceeded for metric: .*\blimit: 0, model: [\w.-]+")

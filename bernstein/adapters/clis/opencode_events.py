@@ -8,7 +8,7 @@ from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 
 _REJECTIONS = ("The user rejected permission", "The user has specified a rule")

@@ -7,7 +7,7 @@ from bernstein.adapters.contract import AgentEvent, Result, ToolCall, Trouble
 from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail, readable
 from bernstein.adapters.parsing.troubles import ended_early
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 
 
 class JsonLinesParser(ABC):

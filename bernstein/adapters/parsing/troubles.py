@@ -5,7 +5,7 @@ from datetime import datetime
 
 from bernstein.adapters.contract import Trouble
 from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 
 _REASON_LIMIT = 250
 _STATUS_IN_TEXT = re.compile(

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from bernstein.adapters.hook_program import ask
 from bernstein.adapters.parsing.fields import Fields
-from bernstein.permissions.hook import ask
 
 # Gemini sends no input. A command is its call's title, and a note of this form goes with it.
 _GEMINI_NOTE = re.compile(r"\[(?:in (.*?)|current working directory .*?)\](?: \((.*)\))?(?: \[background\])?")

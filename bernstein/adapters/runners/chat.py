@@ -11,7 +11,7 @@ from bernstein.adapters.runners.spec import RunnerSpec, receive
 from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 
 

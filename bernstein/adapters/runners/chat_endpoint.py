@@ -10,7 +10,7 @@ from urllib.request import Request, urlopen
 from bernstein.adapters.contract import Trouble
 from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.troubles import reported
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 
 _PAUSES = (0.5, 2.0)
 """Before each retry. A longer outage is the orchestrator's to wait out."""

@@ -95,7 +95,7 @@ class Toolbox:
 
 
 def _refusal(folder: Path, name: str, arguments: dict[str, object]) -> str | None:
-    from bernstein.permissions.hook import ask
+    from bernstein.adapters.hook_program import ask
 
     return ask(str(folder), name, arguments)
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from bernstein.adapters.contract import AgentEvent, Began, Result, Text, ToolCall, ToolResult, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 
 _KINDS = {kind.value: kind for kind in TroubleKind}

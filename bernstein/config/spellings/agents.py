@@ -4,10 +4,10 @@ import re
 import shlex
 from functools import partial
 
-from bernstein.documents.editing import merge, reworked, split
-from bernstein.documents.node import Node
-from bernstein.documents.report import Misread, Report, quote
-from bernstein.documents.values import SWITCHES, keyword
+from bernstein.config.reader.editing import merge, reworked, split
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.values import SWITCHES, keyword
 
 # Where one word stands for an agent, these are CLIs and anything else is a model. A test holds the list to
 # the adapters, which lie in a layer above.

@@ -3,10 +3,10 @@
 from functools import partial, reduce
 
 from bernstein.config.model import GateSpec, QualityGates
-from bernstein.documents.editing import merge, split
-from bernstein.documents.node import Node, snake_case
-from bernstein.documents.report import Misread, Report, quote
-from bernstein.documents.values import SWITCHES
+from bernstein.config.reader.editing import merge, split
+from bernstein.config.reader.node import Node, snake_case
+from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.values import SWITCHES
 
 SWITCH_ALIASES = {"typecheck": "type_check", "types": "type_check", "test": "tests", "linting": "lint"}
 # Switches without a field, and the pipeline entry that each becomes.

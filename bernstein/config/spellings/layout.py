@@ -3,15 +3,15 @@
 import re
 
 from bernstein.config.model import Routing, Settings
+from bernstein.config.reader.editing import merge, nest, reworked
+from bernstein.config.reader.node import Node, snake_case
+from bernstein.config.reader.report import Report, quote
+from bernstein.config.reader.suggest import near_miss
+from bernstein.config.reader.values import parse_switch
 from bernstein.config.spellings import permissions
 from bernstein.config.spellings.agents import AGENT_NAMES, PROVIDER_AGENTS, roles_of
 from bernstein.config.spellings.gates import gates_as_mapping
 from bernstein.config.spellings.unsupported import SPENDING_LIMIT
-from bernstein.documents.editing import merge, nest, reworked
-from bernstein.documents.node import Node, snake_case
-from bernstein.documents.report import Report, quote
-from bernstein.documents.suggest import near_miss
-from bernstein.documents.values import parse_switch
 
 MOVES = {
     **dict.fromkeys(("budget_limit", "budget_usd", "cost", "cost.budget", "cost.budget_limit"), "budget"),

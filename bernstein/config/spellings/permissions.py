@@ -1,11 +1,11 @@
 """How permissions and approvals may be written."""
 
 from bernstein.config.permissions import Approvals, Permissions, split_rule
-from bernstein.documents.editing import split
-from bernstein.documents.node import Node, snake_case
-from bernstein.documents.report import Misread, Report, quote
-from bernstein.documents.shapes import ListOf, Scalar
-from bernstein.documents.unsupported import OFF
+from bernstein.config.reader.editing import split
+from bernstein.config.reader.node import Node, snake_case
+from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.shapes import ListOf, Scalar
+from bernstein.config.reader.unsupported import OFF
 
 _MODES = {"bypass_permissions": "bypass", "accept_edits": "auto", "read_only": "plan", "reviewer": "plan"}
 _MODES |= {"builder": "auto"}

@@ -7,15 +7,15 @@ from pydantic import BaseModel
 
 from bernstein.config import model
 from bernstein.config.permissions import Approvals, Earned, Permissions
+from bernstein.config.reader.dialect import Dialect
+from bernstein.config.reader.editing import split
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.records import Finish, Spelling
+from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.shapes import INVALID, TRIMMED, ListOf, Raw, Scalar
+from bernstein.config.reader.values import SWITCHES, parse_switch
 from bernstein.config.spellings import agents, gates, layout, permissions
 from bernstein.config.spellings.unsupported import UNSUPPORTED
-from bernstein.documents.dialect import Dialect
-from bernstein.documents.editing import split
-from bernstein.documents.node import Node
-from bernstein.documents.records import Finish, Spelling
-from bernstein.documents.report import Misread, Report, quote
-from bernstein.documents.shapes import INVALID, TRIMMED, ListOf, Raw, Scalar
-from bernstein.documents.values import SWITCHES, parse_switch
 
 
 def _settings(root: Node, report: Report) -> Node:

@@ -6,7 +6,7 @@
 from pydantic import BaseModel
 
 from bernstein.config import model
-from bernstein.documents.unsupported import OFF, Unsupported, ignored, refused
+from bernstein.config.reader.unsupported import OFF, Unsupported, ignored, refused
 
 _LIMITS = "budget|cost|usd|approval|max_turns|max_tokens|runaway"
 _ON = ("true", "yes", "on", "1", "enabled")

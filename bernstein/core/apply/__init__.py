@@ -3,7 +3,7 @@
 from bernstein.core import events as ev
 from bernstein.core.apply import approvals, goals, landing, runs, sessions, tasks  # noqa: F401  They fill the table.
 from bernstein.core.apply.reducers import REDUCERS
-from bernstein.core.model import State
+from bernstein.core.state import State
 
 
 def apply(state: State, event: ev.Event, at: float) -> None:

@@ -2,10 +2,7 @@
 
 from bernstein.core import events as ev
 from bernstein.core.apply.reducers import on
-from bernstein.core.model import (
-    RunState,
-    State,
-)
+from bernstein.core.state import RunState, State
 
 
 @on(ev.ApprovalRequested)

@@ -1,11 +1,11 @@
 """Goals, and their checks."""
 
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import PROVIDER_TROUBLE, TroubleKind
 from bernstein.core.apply.reducers import on
 from bernstein.core.apply.sessions import note_health
-from bernstein.core.model import GoalCheck, GoalState, PastGoal, RunState, State
-from bernstein.core.states import GoalStatus
-from bernstein.core.trouble import PROVIDER_TROUBLE, TroubleKind
+from bernstein.core.state import GoalCheck, GoalState, PastGoal, RunState, State
+from bernstein.core.statuses import GoalStatus
 from bernstein.core.values import PLANS_GOAL
 
 

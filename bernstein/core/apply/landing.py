@@ -10,10 +10,7 @@ from bernstein.core.history import (
     remember_lesson,
     remember_no_change,
 )
-from bernstein.core.model import (
-    RunState,
-    State,
-)
+from bernstein.core.state import RunState, State
 from bernstein.core.values import Evidence, FailureKind, Purpose
 from bernstein.core.verdicts import GateStatus
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from bernstein.core.events import Event
-from bernstein.core.model import RunState, State
+from bernstein.core.state import RunState, State
 
 _E = TypeVar("_E", bound=Event)
 _Reducer = Callable[[State, RunState, _E, float], None]

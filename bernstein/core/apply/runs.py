@@ -9,15 +9,7 @@ from bernstein.core.history import (
     remember_goal,
     remember_unlanded,
 )
-from bernstein.core.model import (
-    Day,
-    Hold,
-    PastGoal,
-    Planning,
-    Provider,
-    RunState,
-    State,
-)
+from bernstein.core.state import Day, Hold, PastGoal, Planning, Provider, RunState, State
 from bernstein.core.usage import Usage
 from bernstein.core.values import Carried
 

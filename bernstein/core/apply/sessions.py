@@ -3,21 +3,15 @@
 from dataclasses import replace
 
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.apply.reducers import on
 from bernstein.core.history import (
     remember_attempt,
     remember_author,
     remember_fact,
 )
-from bernstein.core.model import (
-    Provider,
-    RunState,
-    SessionState,
-    State,
-    TaskState,
-)
-from bernstein.core.states import SessionStatus
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.state import Provider, RunState, SessionState, State, TaskState
+from bernstein.core.statuses import SessionStatus
 from bernstein.core.values import Evidence, FailureKind, Input, Purpose, Route, Turn
 from bernstein.plan.model import lowest_trust
 

@@ -5,13 +5,8 @@ from bernstein.core.apply.reducers import on
 from bernstein.core.history import (
     remember_setback,
 )
-from bernstein.core.model import (
-    Claim,
-    RunState,
-    State,
-    TaskState,
-)
-from bernstein.core.states import SETTLED, WITH_AGENT, TaskStatus
+from bernstein.core.state import Claim, RunState, State, TaskState
+from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import Carried
 from bernstein.plan.model import Task, lowest_trust
 

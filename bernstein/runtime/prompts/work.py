@@ -6,11 +6,11 @@ from bernstein.config.model import GateSpec
 from bernstein.core.judging import clip
 from bernstein.core.knowledge import Setback
 from bernstein.core.values import FailureKind, Purpose
+from bernstein.extras.knowledge import facts
 from bernstein.gates.catalog import HOW_TO_WORD_IT, checks_messages
-from bernstein.knowledge import facts
-from bernstein.knowledge.compaction import EarlierAttempts
 from bernstein.plan.model import Task
 from bernstein.runtime.ports import World
+from bernstein.runtime.prompts.compaction import EarlierAttempts
 from bernstein.runtime.prompts.sections import bullets, context_sections, join, quoted, section, task_section
 from bernstein.runtime.session.brief import Brief, Neighbour
 from bernstein.runtime.session.recall import Recalled

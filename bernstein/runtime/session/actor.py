@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from bernstein.core import events as ev
-from bernstein.core.states import SessionStatus
+from bernstein.core.statuses import SessionStatus
 from bernstein.core.usage import Usage
 from bernstein.core.values import Failure, FailureKind, Input, Purpose
 from bernstein.errors import BernsteinError, DiskFull
@@ -18,7 +18,7 @@ from bernstein.runtime.candidates import WORK_LOST
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job
 from bernstein.runtime.session.brief import Brief, brief_of
-from bernstein.runtime.session.harvest import harvest, save_work
+from bernstein.runtime.session.collect import harvest, save_work
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.prepare import WorkLost, conversation_for, start_agent
@@ -26,11 +26,11 @@ from bernstein.runtime.session.requests import RequestServer
 from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.tests_first import try_tests
-from bernstein.runtime.session.vigil import INTERRUPTED, Vigil
+from bernstein.runtime.session.watchdog import INTERRUPTED, Vigil
 from bernstein_actors import Actor
 
 if TYPE_CHECKING:
-    from bernstein.runtime.session.guard import Guard
+    from bernstein.extras.permissions.approver import Guard
 
 
 class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from bernstein.config.model import GateSpec
 from bernstein.core.knowledge import Lesson, Setback, SharedFact, task_tags
-from bernstein.core.model import RunState, SessionState, State, TaskState
 from bernstein.core.proof import open_findings
 from bernstein.core.sessions import may_split
-from bernstein.core.states import SessionStatus
+from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.statuses import SessionStatus
 from bernstein.core.values import FailureKind, Route, Work
 from bernstein.core.verdicts import Finding, Proof
-from bernstein.knowledge import facts
+from bernstein.extras.knowledge import facts
 from bernstein.plan.model import Plan, Task, Trust
 
 MOST_DEPENDENCIES_SHOWN = 30

@@ -5,12 +5,12 @@ from dataclasses import replace
 from bernstein.core import events as ev
 from bernstein.core.routing import pinned
 from bernstein.core.usage import Usage
-from bernstein.knowledge.compaction import EarlierAttempts, compact, tier_for
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
+from bernstein.runtime.prompts.compaction import EarlierAttempts, compact, tier_for
 from bernstein.runtime.prompts.work import for_summary
+from bernstein.runtime.session.ask_agent import consult
 from bernstein.runtime.session.brief import Brief
-from bernstein.runtime.session.consult import consult
 from bernstein.runtime.workspaces import acquire
 
 

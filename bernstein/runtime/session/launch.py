@@ -117,7 +117,7 @@ def _sandbox_role(settings: Settings, role: str, task_role: str) -> str:
 
 
 def _paths(world: World, name: str, worktree: str, environment: Mapping[str, str]) -> dict[str, object]:
-    from bernstein.permissions.paths import AgentPaths, known_to_rules
+    from bernstein.extras.permissions.paths import AgentPaths, known_to_rules
 
     key = world.environment.get("BERNSTEIN_AUDIT_KEY_PATH")
     paths = AgentPaths(

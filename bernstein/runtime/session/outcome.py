@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from bernstein.adapters.contract import Profile, Trouble
 from bernstein.adapters.parsing.troubles import reset_time
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.values import Failure, FailureKind
-from bernstein.knowledge.compaction import conversation_summary
 from bernstein.process.jobs import Ending
+from bernstein.runtime.prompts.compaction import conversation_summary
 from bernstein.runtime.session.stream import Stream
-from bernstein.runtime.session.vigil import FINISHED, INTERRUPTED, Reason
+from bernstein.runtime.session.watchdog import FINISHED, INTERRUPTED, Reason
 
 _FAILURE_FOR = {
     TroubleKind.CONTEXT_FULL: FailureKind.CONTEXT_FULL,

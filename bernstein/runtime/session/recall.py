@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from bernstein.core.knowledge import Lesson, SharedFact, task_tags
 from bernstein.core.values import Input
-from bernstein.knowledge import facts, tokens
-from bernstein.knowledge.lessons import Lessons
+from bernstein.extras.knowledge import facts
+from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.plan.model import TRUST_ORDER, UNTRUSTED, Trust
 from bernstein.runtime.ports import World
+from bernstein.runtime.prompts import tokens
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.session.screening import Screen, screen_at
 

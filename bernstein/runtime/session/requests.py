@@ -9,7 +9,7 @@ from bernstein import agent_requests
 from bernstein.core import events as ev
 from bernstein.core.values import Input
 from bernstein.errors import BernsteinError, InputError
-from bernstein.knowledge import facts
+from bernstein.extras.knowledge import facts
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Signals
 from bernstein.runtime.session.brief import Brief

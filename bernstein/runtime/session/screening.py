@@ -9,7 +9,7 @@ from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session.brief import Brief
 
 if TYPE_CHECKING:
-    from bernstein.runtime.session.guard import Guard
+    from bernstein.extras.permissions.approver import Guard
 
 MOST_BYTES = 4 << 20
 
@@ -24,21 +24,21 @@ class Screen:
     def text(self, text: str) -> str:
         if not self.secrets:
             return text
-        from bernstein.permissions.sensitive import screened
+        from bernstein.extras.permissions.sensitive import screened
 
         return screened(text, self.secrets)
 
     def patch(self, patch: str) -> str:
         if not self.patterns:
             return patch
-        from bernstein.permissions.sensitive import screened_patch
+        from bernstein.extras.permissions.sensitive import screened_patch
 
         return self.text(screened_patch(self.patterns, patch))
 
     def hides(self, path: str) -> bool:
         if not self.patterns:
             return False
-        from bernstein.permissions.sensitive import is_sensitive
+        from bernstein.extras.permissions.sensitive import is_sensitive
 
         return is_sensitive(self.patterns, path)
 
@@ -78,7 +78,7 @@ async def guard_for(
     """None, with nothing imported, unless the agent was started under a mode. `run` comes with its task."""
     if "guard" not in job.note:
         return None
-    from bernstein.runtime.session.guard import Asking, Guard
+    from bernstein.extras.permissions.approver import Asking, Guard
 
     files = await files_at(world, job.note.get("base", "HEAD"))
     return Guard(world, name, job, files, Asking(*run) if run else None)
@@ -88,7 +88,7 @@ async def screen_at(world: World, commit: str) -> Screen:
     patterns = world.settings.permissions.sensitive
     if not patterns:
         return Screen()
-    from bernstein.permissions.sensitive import secrets_in
+    from bernstein.extras.permissions.sensitive import secrets_in
 
     # A pattern may itself be the path of a file that the user has not committed.
     paths = filter(Screen(patterns).hides, dict.fromkeys((*patterns, *await files_at(world, commit))))

@@ -7,7 +7,7 @@ import orjson
 import trio
 
 from bernstein.adapters import contract as agent
-from bernstein.core.trouble import TroubleKind
+from bernstein.core.agent_errors import TroubleKind
 from bernstein.core.usage import Usage
 from bernstein.core.values import PLANS_GOAL
 from bernstein.testing.simulation import project

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bernstein.core.decision import Refused
 from bernstein.core.events import Fact
-from bernstein.core.model import RunState
+from bernstein.core.state import RunState
 from bernstein.journal import codec, layout
 from bernstein.journal.log import Follower, Journal
 from bernstein.runtime.engine import record

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from bernstein.core.events import Event, Record, TaskMoved
-from bernstein.core.model import RunState
-from bernstein.core.states import STUCK
+from bernstein.core.state import RunState
+from bernstein.core.statuses import STUCK
 from bernstein.core.values import PLANS_GOAL
 from bernstein.journal import layout
 from bernstein.journal.disk import read

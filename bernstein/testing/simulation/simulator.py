@@ -9,7 +9,7 @@ from trio._core import _run as trio_scheduler
 
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
-from bernstein.core.model import RunState
+from bernstein.core.state import RunState
 from bernstein.journal import layout
 from bernstein.journal.log import Journal
 from bernstein.process.load import Load

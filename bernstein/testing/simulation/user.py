@@ -6,7 +6,7 @@ import trio
 
 from bernstein.core import events as ev
 from bernstein.core.approvals import pending
-from bernstein.core.states import STUCK
+from bernstein.core.statuses import STUCK
 from bernstein.plan.model import Task
 from bernstein.testing.simulation.client import Client
 from bernstein.testing.simulation.jobs import FakeJobs

@@ -43,7 +43,7 @@ def test_no_commit_branch_receipt_bundle_or_notification_has_it(scratch, inbox):
 
 def test_a_pull_requests_branch_is_not_named_after_it():
     from bernstein import Plan, Settings
-    from bernstein.api.steering.publishing import own_branch
+    from bernstein.extras.forges.publishing import own_branch
     from bernstein.redaction import Redactor
 
     for secret in (TOKEN, PASSWORD):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from bernstein.core import events as ev
-from bernstein.core.states import SessionStatus, TaskStatus
+from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.testing.simulation.outcome import Outcome
 from bernstein.testing.simulation.scenario import Hazard

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bernstein.core import events as ev
-from bernstein.core.states import SETTLED, TaskStatus
+from bernstein.core.statuses import SETTLED, TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.errors import DiskFull
 from bernstein.journal import layout

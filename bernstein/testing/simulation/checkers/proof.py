@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import orjson
 
 from bernstein.core import events as ev
-from bernstein.core.states import TaskStatus
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Purpose, Work
 from bernstein.gates.catalog import OWN_TESTS
 from bernstein.git.repository import PROOF_TRAILER

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import orjson
 
-from bernstein.audit.replay import replay
-from bernstein.core.states import TaskStatus
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import slug
 from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import verify
-from bernstein.runtime.observers.files import OURS
+from bernstein.journal.replay import replay
+from bernstein.runtime.file_views import OURS
 from bernstein.testing.simulation.disk import KEY
 from bernstein.testing.simulation.outcome import Outcome
 

@@ -1,0 +1,92 @@
+"""Running the gates on files that have not been committed: `bernstein check`."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from bernstein.config.model import GateSpec, Overrides, QualityGates
+from bernstein.core.verdicts import GateResult
+from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked
+from bernstein.gates.command import CommandGate
+from bernstein.gates.contract import Candidate, Edits, ShellResult
+from bernstein.gates.signals import CommandSignal
+from bernstein.git.repository import Repository
+from bernstein.git.uncommitted import snapshot
+from bernstein.process import command
+from bernstein.runtime.gate_trials import despite
+from bernstein.runtime.preflight.gates import StoredTree, gates_at, run_in_workspace
+from bernstein.runtime.project import Project
+from bernstein.workspaces.pool import Altered
+
+Shell = Callable[[str, float], Awaitable[ShellResult]]
+Report = Callable[[GateSpec, GateResult], None]
+
+
+class _Files(StoredTree):
+    def __init__(self, repository: Repository, commit: str | None, shell: Shell) -> None:
+        super().__init__(repository, commit)
+        self._shell = shell
+
+    async def shell(self, command: str, *, timeout: float, edits: Edits | None = None) -> ShellResult:
+        return await self._shell(command, timeout)
+
+
+async def check(path: Path, environment: Mapping[str, str], report: Report) -> list[GateResult]:
+    """For an agent, its run's gates, in place. For the user, the project's, on a copy as a run would make it."""
+    repository = await Repository.discover(path, environment)
+    try:
+        if CHECK_VARIABLE in environment:
+            return await _in_place(repository, environment, report)
+        return await _in_a_workspace(Project(repository, environment), report)
+    finally:
+        repository.close()
+
+
+async def _in_place(
+    repository: Repository, environment: Mapping[str, str], report: Report
+) -> list[GateResult]:
+    specs = TypeAdapter(list[GateSpec]).validate_json(environment[CHECK_VARIABLE])
+    variables = {name: value for name, value in environment.items() if name != CHECK_VARIABLE}
+
+    async def shell(line: str, timeout: float) -> ShellResult:
+        try:
+            argv = ["/bin/sh", "-c", f"exec 2>&1\n{line}"]
+            done = await command.run(argv, cwd=repository.root, env=variables, timeout=timeout)
+        except TimeoutError:
+            return ShellResult(None, "")
+        return ShellResult(done.code, done.stdout.decode(errors="replace"))
+
+    files = _Files(repository, await repository.resolve("HEAD"), shell)
+    results = []
+    for spec in specs:
+        gate = CommandSignal if spec.name == "signal" else CommandGate
+        result = await gate(spec, QualityGates()).run(Candidate(files, files, ()))
+        results.append(replace(result, required=spec.required))
+        report(spec, results[-1])
+    return results
+
+
+async def _in_a_workspace(project: Project, report: Report) -> list[GateResult]:
+    repository, settings = project.repository, project.config().settings
+    await project.check_sandboxes(settings, Overrides())
+    await repository.prepare_to_commit()
+    _, tree = await snapshot(repository)
+    commit = await repository.objects.commit(tree, await repository.resolve("HEAD"), "Uncommitted work\n")
+    pool = project.workspaces(settings)
+    gates, _ = await gates_at(project, settings, pool, commit)
+    altered: list[Altered] = []
+
+    async def shell(line: str, timeout: float) -> ShellResult:
+        result, changes = await run_in_workspace(project, settings, pool, commit, line, timeout)
+        altered.extend(filter(None, [changes]))
+        return result
+
+    files, results = _Files(repository, commit, shell), []
+    for spec in filter(can_be_checked, gates):
+        result = await CommandGate(spec, settings.quality_gates).run(Candidate(files, files, ()))
+        result = despite(altered.pop(), result) if altered else result
+        results.append(replace(result, required=spec.required))
+        report(spec, results[-1])
+    return results

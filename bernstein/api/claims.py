@@ -1,0 +1,113 @@
+"""For workers outside the run: lease a task, and hand back a change that is verified like any other."""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bernstein.api import client
+from bernstein.core import claims
+from bernstein.core import events as ev
+from bernstein.core.decision import Refused
+from bernstein.core.judging import clip
+from bernstein.core.requests import find_task
+from bernstein.core.state import RunState, TaskState
+from bernstein.core.values import Failure, FailureKind, Work, slug
+from bernstein.errors import InputError
+from bernstein.git.command import GitError
+from bernstein.git.import_change import take_in
+from bernstein.git.repository import WORK_REFS
+from bernstein.plan.model import Task
+from bernstein.redaction import Redactor
+from bernstein.runtime.project import Project
+
+LEASE_SECONDS = 15 * 60
+
+
+@dataclass(frozen=True)
+class Lease:
+    id: str
+    task: Task
+    worker: str
+    expires_at: float
+    base: str
+    """The commit to work from."""
+    earlier_work: str | None
+    failure: Failure | None
+    """Why the last attempt did not land."""
+
+
+def claimable(run: RunState, role: str | None) -> Iterator[TaskState]:
+    """The best first."""
+    for task in list(run.board.ready(time.time())):
+        if role in (None, task.spec.role) and not claims.obstacle(run, task):
+            yield task
+
+
+class Claims:
+    def __init__(self, project: Project) -> None:
+        self._project, self._redact = project, Redactor(project.environment)
+
+    async def claim(
+        self, task: str, worker: str, *, ttl: float = LEASE_SECONDS, renew: str | None = None
+    ) -> Lease:
+        """Pass a lease's id as `renew` to extend it."""
+        held = self._project.latest_run().claims.get(task)
+        if renew and not (held and held.id == renew):
+            raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
+        fact = ev.Claimed(task, renew or secrets.token_hex(8), self._redact(worker), ttl)
+        await client.tell(self._project, fact)
+        run = self._project.latest_run()
+        spec, held = run.tasks[task].spec, run.claims.get(task)
+        if held is None:
+            raise Refused(f"The claim on {task} ended as soon as it was taken.")
+        earlier = held.turn.work.commit if held.turn.work else None
+        base = await self._project.repository.tip(run.branch)
+        return Lease(held.id, spec, held.worker, held.expires_at, base, earlier, held.turn.failure)
+
+    async def claim_next(
+        self, worker: str, *, role: str | None = None, ttl: float = LEASE_SECONDS
+    ) -> Lease | None:
+        if not self._project.is_live():
+            raise client.NoLiveRun
+        for task in claimable(self._project.latest_run(), role):
+            with contextlib.suppress(Refused):  # Someone else was quicker.
+                return await self.claim(task.id, worker, ttl=ttl)
+        return None
+
+    async def complete(
+        self,
+        task: str,
+        lease: str,
+        *,
+        commit: str | None = None,
+        patch: str | None = None,
+        base: str | None = None,
+        summary: str = "",
+    ) -> None:
+        """The change is a commit or branch of this repository, or a patch onto `base`, by default the target."""
+        if commit and patch:
+            raise InputError("Give the change as either a commit or a patch.")
+        run, repository = self._project.latest_run(), self._project.repository
+        held = run.claims.get(find_task(run, task).id)
+        if held is None or held.id != lease:
+            raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
+        ref, tip = f"{WORK_REFS}/{run.id}/{slug(task)}.claim-{lease}", await repository.tip(run.branch)
+        work: Work | None = None
+        if commit or patch:
+            try:
+                work = await take_in(repository, tip, ref, commit=commit, patch=patch, base=base)
+            except GitError as error:
+                raise InputError(f"The change cannot be used: {error.said}") from None
+        await client.tell(
+            self._project, ev.ClaimEnded(task, lease, work, summary=clip(self._redact(summary), 2000))
+        )
+
+    async def fail(self, task: str, lease: str, reason: str) -> None:
+        failure = Failure(FailureKind.AGENT_ERROR, clip(self._redact(reason), 1000) or "its worker gave up")
+        await client.tell(self._project, ev.ClaimEnded(task, lease, failure=failure))
+
+    async def release(self, task: str, lease: str) -> None:
+        """Give the task back, at no cost in attempts."""
+        await client.tell(self._project, ev.ClaimEnded(task, lease, released=True))

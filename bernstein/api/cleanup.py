@@ -1,0 +1,95 @@
+"""Jobs that are done between runs: freeing disk, and starting a new audit chain."""
+
+import contextlib
+import hashlib
+import time
+from dataclasses import dataclass
+
+from bernstein.config.model import Settings
+from bernstein.core import events as ev
+from bernstein.core.history import unlanded
+from bernstein.core.statuses import TaskStatus
+from bernstein.errors import BernsteinError
+from bernstein.git.repository import WORK_REFS
+from bernstein.git.uncommitted import BACKUP_REFS
+from bernstein.journal import layout, lock
+from bernstein.redaction import Redactor
+from bernstein.runtime.engine import record
+from bernstein.runtime.project import Project
+from bernstein.workspaces.location import size_of
+
+
+@dataclass(frozen=True)
+class Cleanup:
+    freed_bytes: int
+    worktrees: int
+    runs: int
+    """Earlier runs whose prompts, transcripts and gate output were removed."""
+    kept: tuple[str, ...]
+    """Refs and folders that hold unlanded work."""
+    dropped: tuple[str, ...]
+
+
+async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
+    disk, repository = project.disk, project.repository
+    pool = project.workspaces(Settings())
+    before = size_of(disk.path) + sum(pool.disk_use())
+    if not disk.path.is_dir():
+        with await lock.acquire(repository.common / "bernstein.lock"):
+            return Cleanup(before, await pool.clear(()), 0, (), ())
+    async with project.journal() as journal:
+        run = journal.state.run
+        jobs = [job for name in (run.agents if run else ()) if (job := project.jobs.attach(name))]
+        if jobs and drop_unlanded:
+            raise BernsteinError(
+                "An interrupted run still has agents. End them first with `bernstein stop --hard`."
+            )
+        in_use = {job.note["worktree"] for job in jobs}
+        pool.claim(in_use)
+        for name in set(project.jobs.names()) - set(run.agents if run else ()):
+            await project.jobs.remove(name)
+        spare = await pool.clear(in_use)
+
+        needed = set() if drop_unlanded else {it.run for it in unlanded(journal.state).values()}
+        old = [name for name in disk.names("runs") if name not in needed and not (run and name == run.id)]
+        for name in old:
+            disk.remove(f"runs/{name}")
+
+        # A ref that the journal does not account for may be someone's only copy, so it counts as unlanded.
+        tasks = run.tasks.values() if run else ()
+        landed = {ref for task in tasks if task.status is TaskStatus.CLOSED for ref in task.refs}
+        refs = await repository.refs(WORK_REFS)
+        held = [ref for ref in refs if ref not in landed]
+        folders = [f".sdd/{layout.UNSAVED}/{name}" for name in disk.names(layout.UNSAVED)]
+        if drop_unlanded:
+            await record(journal, ev.WorkDiscarded(tuple(held)), time.time())
+            disk.remove(layout.UNSAVED)
+        backups = await repository.refs(BACKUP_REFS) if drop_unlanded else []
+        if doomed := [*backups, *(ref for ref in refs if drop_unlanded or ref in landed)]:
+            await repository.drop_refs(doomed)
+        work = (*held, *folders)
+        kept = (*(() if drop_unlanded else work), *(str(pool.path(name)) for name in sorted(in_use)))
+        freed = before - size_of(disk.path) - sum(pool.disk_use())
+        return Cleanup(max(0, freed), spare, len(old), kept, (*work, *backups) if drop_unlanded else ())
+
+
+async def restart_chain(project: Project, reason: str) -> str:
+    """Keep the old log beside the new one, whose first record names it. Returns the old one's new name."""
+    disk, reason = project.disk, Redactor(project.environment)(reason.encode(errors="replace").decode())
+    with await project.lock():
+        if not disk.size(layout.LOG) and not disk.size(layout.HEAD):
+            raise BernsteinError("There is no audit chain here yet.")
+        digest = hashlib.sha256()
+        for chunk in disk.chunks(layout.LOG):
+            digest.update(chunk)
+        kept = f"audit.{time.strftime('%Y%m%d-%H%M%S')}-{digest.hexdigest()[:8]}.log"
+        # The head goes first: a crash in between leaves a chain that is still broken, not one that is gone.
+        for name, suffix in ((layout.HEAD, ".head"), (layout.LOG, ".log")):
+            with contextlib.suppress(FileNotFoundError):
+                (disk.path / name).rename((disk.path / kept).with_suffix(suffix))
+        (disk.path / kept).touch()
+        disk.remove(layout.CHECKPOINT)
+        await record(
+            await project.open_journal(), ev.ChainRestarted(kept, digest.hexdigest(), reason), time.time()
+        )
+    return kept

@@ -1,0 +1,107 @@
+"""Getting a request to the run, whether it is live in some process or not live at all."""
+
+import contextlib
+import secrets
+import time
+from typing import Any
+
+import anyio
+import orjson
+from pydantic import ValidationError
+
+from bernstein.core.decision import Refused, RunIsOver
+from bernstein.core.events import Fact
+from bernstein.core.requests import find_task
+from bernstein.errors import BernsteinError, InputError
+from bernstein.journal import codec, layout
+from bernstein.journal.disk import read
+from bernstein.journal.id_table import IdTable
+from bernstein.journal.lock import AlreadyRunning
+from bernstein.runtime.control import take_request
+from bernstein.runtime.engine import record
+from bernstein.runtime.project import Project
+from bernstein_actors import ActorDied
+
+PATIENCE = 60
+POLL_SECONDS = 0.03
+
+
+class NoLiveRun(Refused):
+    def __init__(self, message: str = "No run is live. `bernstein serve` keeps one open.") -> None:
+        super().__init__(message)
+
+
+def check_storable(fact: Fact) -> None:
+    """A request that the journal could not write, or could not read back, would end the run."""
+    try:
+        stored = orjson.loads(codec.packed({"data": fact}, ids := IdTable()))
+        codec.decode_event(fact.type, stored["data"], ids)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+    except TypeError as error:
+        raise InputError(f"Give only valid Unicode, and what JSON can hold: {error}.") from None
+
+
+async def tell(project: Project, fact: Fact) -> None:
+    """For a request that only a live run can take."""
+    if await ask_live(project, fact.type, fact) is None:
+        raise NoLiveRun
+
+
+async def submit(project: Project, fact: Fact) -> bool:
+    """Returns whether a live run took it. Otherwise it is recorded, and takes effect on `resume`."""
+    project.latest_run()
+    while True:
+        if await ask_live(project, fact.type, fact) is not None:
+            return True
+        try:
+            async with project.journal() as journal:
+                await record(journal, fact, time.time())
+                return False
+        except AlreadyRunning:
+            if not project.is_live():
+                raise
+
+
+async def ask_live(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
+    """None if no run is live, or it ended before it had taken the request."""
+    if isinstance(data, Fact):
+        if not project.hosted:  # Taking the run's lock has shown who we are.
+            project.check_is_user()
+        check_storable(data)
+        if (task := getattr(data, "task", None)) and (run := project.state().run):
+            find_task(run, task)  # Another process's answer would not say what kind of error this is.
+    if project.hosted and isinstance(data, Fact):
+        with contextlib.suppress(RunIsOver, ActorDied):
+            await take_request(project.hosted, data)
+            return {}
+    if not project.is_live():
+        return None
+    disk, name = project.disk, f"{time.time_ns()}-{secrets.token_hex(4)}"
+    request, answer = f"{layout.REQUESTS}/{name}", f"{layout.ANSWERS}/{name}"
+    # If we are killed, the request must not wait for some later run.
+    disk.write(
+        request,
+        codec.packed(
+            {"version": 1, "type": kind, "data": data, "expires_at": time.time() + PATIENCE}, IdTable()
+        ),
+    )
+    try:
+        with anyio.move_on_after(PATIENCE):
+            while project.is_live() and not disk.size(answer):
+                await anyio.sleep(POLL_SECONDS)
+            return _read_answer(read(disk, answer))
+        raise BernsteinError(
+            f"The live run did not answer in {PATIENCE} s. Its pid is in .sdd/{layout.LOCK}."
+        )
+    finally:
+        disk.remove(request)
+        disk.remove(answer)
+
+
+def _read_answer(data: bytes) -> dict[str, Any] | None:
+    answer: dict[str, Any] | None = orjson.loads(data) if data else None
+    if answer and "error" in answer:
+        raise (InputError if answer["exit_code"] == InputError.exit_code else Refused)(answer["error"])
+    return answer

@@ -1,0 +1,63 @@
+"""A goal's plan: the saved one if there is one, or else a new one."""
+
+import time
+from dataclasses import replace
+
+from bernstein.config.model import AgentChoice, Overrides, Settings
+from bernstein.core.budget import spent_purse
+from bernstein.core.routing import pinned
+from bernstein.errors import BernsteinError, InputError
+from bernstein.plan.load import load_plan
+from bernstein.plan.model import Plan, Task, Trust
+from bernstein.redaction import Redactor
+from bernstein.runtime.engine import record
+from bernstein.runtime.planner import ROLE, make_plan, plan_file
+from bernstein.runtime.preflight.checks import find_target, preflight
+from bernstein.runtime.project import Project
+
+
+def saved_plan(project: Project, goal: str, *, fresh: bool) -> Plan | None:
+    path, run = project.disk.path / plan_file(goal, Redactor(project.environment)), project.state().run
+    # Repeating a command that was interrupted resumes it, even if that command said --fresh.
+    resuming = (
+        run
+        and run.fresh
+        and run.state in ("running", "stopped")
+        and (run.plan.source or "").endswith(path.name)
+    )
+    return load_plan(path) if path.is_file() and (resuming or not fresh) else None
+
+
+async def plan_goal(
+    project: Project, goal: str, overrides: Overrides, target: str | None, trust: Trust
+) -> Plan:
+    if not goal.strip():
+        raise InputError('The goal is empty. Say what you want done: `bernstein -g "GOAL"`.')
+    repository, live = project.repository, project.hosted
+    _, base = await find_target(repository, project.latest_run().branch if live else target)
+    # A plan is only worth paying for if it could then be run.
+    stand_in = Plan(name=goal, tasks=(Task(id="goal", title=goal),))
+    roster = (await preflight(project, stand_in, stand_in.tasks, overrides, base)).roster
+    settings, flags = roster.settings, AgentChoice(cli=overrides.cli, model=overrides.model)
+    route = pinned(settings, settings.roles.get(ROLE), flags, settings.planner)
+    roster.check(route)
+    _check_money(project, settings)
+    world = project.world(roster)
+    commit = base or await repository.commit(await repository.empty_tree(), None, "Nothing yet\n")
+    if live:
+        async with project.planning:
+            await make_plan(
+                world, lambda it: live.submit(replace(it, for_live_run=True)), goal, route, commit, trust
+            )
+    else:
+        async with project.journal() as journal:
+            await make_plan(world, lambda it: record(journal, it, world.now()), goal, route, commit, trust)
+    return load_plan(project.disk.path / plan_file(goal, Redactor(project.environment)))
+
+
+def _check_money(project: Project, settings: Settings) -> None:
+    run, now = project.state().run, time.time()
+    if run and project.hosted and (purse := spent_purse(run, now)):
+        raise BernsteinError(f"No plan was made: the {purse.setting} of ${purse.limit:.2f} is spent.")
+    if run and settings.daily_budget is not None and run.today.spent_at(now) >= settings.daily_budget:
+        raise BernsteinError(f"No plan was made: the daily_budget of ${settings.daily_budget:.2f} is spent.")

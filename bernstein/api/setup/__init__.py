@@ -1,1 +1,0 @@
-"""Getting a repository and a machine ready, and keeping them so."""

@@ -1,1 +1,0 @@
-"""Everything between a plan or a goal and its run's first record."""

@@ -1,1 +1,0 @@
-"""Requests to a run, from this process or any other."""

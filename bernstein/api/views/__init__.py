@@ -1,1 +1,0 @@
-"""What the journal and the runs' files say. Nothing here changes them."""

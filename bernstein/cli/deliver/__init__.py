@@ -1,1 +1,0 @@
-"""The commands under Deliver in `--help`."""

@@ -1,0 +1,155 @@
+"""Staying with a run in the foreground: showing it, passing on Ctrl-C, and ending with its exit code."""
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn
+
+import anyio
+import anyio.to_thread
+from anyio.abc import TaskStatus
+
+from bernstein.api.event_lines import is_headline, line_for
+from bernstein.api.orchestrator import Orchestrator
+from bernstein.cli.common import in_repository
+from bernstein.cli.summary import show_summary
+from bernstein.cli.text import say, say_json
+from bernstein.core.events import Noticed
+from bernstein.errors import BernsteinError
+from bernstein.runtime.report import Report
+from bernstein.runtime.run import Run
+
+Begin = Callable[[Orchestrator], Awaitable[Run | None]]
+Beside = Callable[[Orchestrator], contextlib.AbstractAsyncContextManager[object]]
+"""Something that goes on for as long as the run does."""
+
+
+@dataclass(frozen=True)
+class Manner:
+    non_interactive: bool = False
+    json_status: bool = False
+    advice: bool = True
+    """Whether to suggest what to run next, which only helps in the run's own folder."""
+
+    @property
+    def has_terminal(self) -> bool:
+        stream = sys.stderr if self.json_status else sys.stdout
+        return not self.non_interactive and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def attend(
+    begin: Begin, manner: Manner, path: str = ".", *, beside: Beside = contextlib.nullcontext
+) -> NoReturn:
+    sys.exit(in_repository(_Attendant(begin, manner, beside).stay, path))
+
+
+def attend_and_return(begin: Begin, manner: Manner, path: str = ".") -> int:
+    return in_repository(_Attendant(begin, manner).stay, path)
+
+
+async def stay_with(orchestrator: Orchestrator, begin: Begin, manner: Manner) -> int:
+    """For a command that has more to do before or after its run."""
+    return await _Attendant(begin, manner).stay(orchestrator)
+
+
+class _Attendant:
+    def __init__(self, begin: Begin, manner: Manner, beside: Beside = contextlib.nullcontext) -> None:
+        self._begin, self._manner, self._beside = begin, manner, beside
+        self._run: Run | None = None
+        self._interrupts = 0
+        self._unsaid: list[str] = []
+        self._warned: set[str] = set()
+
+    async def stay(self, orchestrator: Orchestrator) -> int:
+        report = None
+        orchestrator.on_progress(partial(say, error=True))
+        async with anyio.create_task_group() as group:
+            with anyio.CancelScope() as beginning:
+                await group.start(self._hear_signals, beginning)
+                self._run = await self._begin(orchestrator)
+            if self._run:
+                async with self._beside(orchestrator):
+                    report = await self._follow(orchestrator, self._run)
+            group.cancel_scope.cancel()
+        if report is None:
+            if self._manner.json_status and not self._interrupts:  # The live run took the work.
+                say_json(await orchestrator.status())
+            return 130 if self._interrupts else 0
+        say(error=self._manner.json_status)
+        shown = report if self._manner.advice else report.model_copy(update={"next": []})
+        show_summary(shown, error=self._manner.json_status, seen=self._warned)
+        if self._manner.json_status:
+            say_json(report)
+        return report.exit_code
+
+    async def _hear_signals(self, beginning: anyio.CancelScope, *, task_status: TaskStatus[None]) -> None:
+        # Under nohup, a closed terminal is not a reason to stop.
+        hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN else []
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
+            async with anyio.create_task_group() as stopping:
+                task_status.started()
+                async for number in signals:
+                    self._interrupts += 1
+                    if self._run is None:
+                        beginning.cancel()
+                    elif self._interrupts > 1 and number == signal.SIGINT:
+                        self._run.abort()
+                    else:
+                        stopping.start_soon(partial(self._run.stop, hard=True, reason="it was interrupted"))
+
+    async def _follow(self, orchestrator: Orchestrator, run: Run) -> Report:
+        if self._interrupts:
+            await run.stop(hard=True, reason="it was interrupted")
+        with self._output() as (write, refresh):
+            async with anyio.create_task_group() as showing:
+                showing.start_soon(self._keep_writing, write)
+                if refresh:
+                    showing.start_soon(_never_fatal, partial(refresh, orchestrator.status))
+                async for record in run.events():
+                    if (line := line_for(record)) and (not refresh or is_headline(record)):
+                        self._unsaid.append(line)
+                    if isinstance(record.event, Noticed):
+                        self._warned.add(record.event.message)
+                showing.cancel_scope.cancel()
+            write(self._unsaid)
+        try:
+            return await run.wait()
+        except BernsteinError:
+            if self._interrupts > 1:
+                return await orchestrator.status()
+            if self._manner.json_status:
+                with contextlib.suppress(BernsteinError):  # The record itself may be what is wrong.
+                    say_json(await orchestrator.status())
+            raise
+
+    async def _keep_writing(self, write: Callable[[list[str]], None]) -> None:
+        """In a thread, so that a pager or a paused terminal cannot hold up the run."""
+        while True:
+            if count := len(self._unsaid):
+                await anyio.to_thread.run_sync(write, self._unsaid[:count])
+                del self._unsaid[:count]
+            await anyio.sleep(0.1)
+
+    @contextlib.contextmanager
+    def _output(self) -> Iterator[tuple[Callable[[list[str]], None], "_Refresh | None"]]:
+        error = self._manner.json_status
+        if not self._manner.has_terminal:
+            yield (lambda lines: say("\n".join(lines), error=error) if lines else None), None
+            return
+        from bernstein.cli.progress import View
+
+        with View(error=error) as view:
+            yield view.say, view.keep_fresh
+
+
+_Refresh = Callable[[Callable[[], Awaitable[Report]]], Awaitable[None]]
+
+
+async def _never_fatal(show: Callable[[], Awaitable[None]]) -> None:
+    """The run matters more than the picture of it."""
+    with contextlib.suppress(OSError, BernsteinError):
+        await show()

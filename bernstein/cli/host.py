@@ -1,0 +1,14 @@
+"""`host`, which is not listed: the background process of a run that an MCP client or an editor asked for."""
+
+import click
+
+from bernstein.cli.foreground import Manner, attend
+
+
+@click.command(hidden=True)
+@click.option("--again", is_flag=True, help="Resume the latest run, however it ended.")
+def host(again: bool) -> None:
+    """Run the work that another process is about to send, and end when it is done."""
+    attend(
+        lambda orchestrator: orchestrator.internal.detached.host(again=again), Manner(non_interactive=True)
+    )

@@ -1,1 +1,0 @@
-"""The commands under Prove in `--help`."""

@@ -1,0 +1,139 @@
+"""How a run stands, for a person: what landed, what did not and why, and what to do next."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from bernstein.cli.text import columns, counted, duration, money, one_line, say, warn
+from bernstein.core.statuses import STUCK, UNDER_WAY, GoalStatus, TaskStatus
+from bernstein.runtime.report import GoalReport, Report, TaskReport, unproven_first
+from bernstein.text import listed
+
+if TYPE_CHECKING:
+    from bernstein.api.preview import Preview
+
+MOST_ROWS = 30
+LONGEST_REMARK = 600
+_COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
+
+
+def headline(report: Report) -> str:
+    landed = sum(task.status is TaskStatus.CLOSED for task in report.tasks)
+    progress = f"{landed} of {counted(len(report.tasks), 'task')} landed on {report.branch}"
+    return f"Run {report.run_id} {report.state}: {progress}, in {duration(report.seconds)}, cost {money(report.cost_usd)}."
+
+
+def show_summary(
+    report: Report, *, error: bool = False, whole: bool = False, seen: Iterable[str] = ()
+) -> None:
+    say(headline(report), error=error, colour=_COLOURS.get(report.state))
+    if report.reason and not report.reason.endswith("did not land"):
+        say(f"Why: {one_line(report.reason)}.", error=error)
+    elif report.paused:
+        say(f"Paused: {one_line('; '.join(report.paused.values()))}.", error=error)
+    landed = [task for task in report.tasks if task.status is TaskStatus.CLOSED]
+    left = [task for task in report.tasks if task.status is not TaskStatus.CLOSED]
+    # Only the first rows may be shown, so the news comes first.
+    landed = sorted(unproven_first(landed), key=lambda task: task.skipped)
+    left.sort(key=_rank)
+    sections = {
+        "Landed": [
+            [
+                task.id,
+                (task.commit or "")[:8] or ("no change" if task.answer is not None else ""),
+                task.proof_in_words,
+                task.title + _aside(task),
+            ]
+            for task in landed
+        ],
+        "To know": [
+            [task.id, _cut(it, whole)] for task in landed if not task.skipped or whole for it in task.remarks
+        ],
+        "Under way" if report.state == "running" else "Not landed": [
+            [task.id, task.status, _detail(task, report)] for task in left
+        ],
+    }
+    for heading, rows in sections.items():
+        shown = rows if whole else rows[:MOST_ROWS]
+        more = (
+            [f"  ... and {len(rows) - len(shown)} more: see `bernstein status`"]
+            if len(rows) > len(shown)
+            else []
+        )
+        if rows:
+            say("\n".join([f"\n{heading}:", *columns(shown), *more]), error=error)
+    for goal in report.goals:
+        if line := _about(goal, "The goal" if len(report.goals) == 1 else goal.id):
+            say(f"\n{line}", error=error)
+    if report.receipt:
+        say(f"\nReceipt: {report.receipt}", error=error)
+    warn(warning for warning in report.warnings if warning not in seen)
+    if report.next:
+        say("\n".join(["\nNext:", *(f"  {command}" for command in report.next)]), error=error)
+
+
+def _cut(remark: str, whole: bool) -> str:
+    return (
+        remark
+        if whole or len(remark) <= LONGEST_REMARK
+        else f"{remark[:LONGEST_REMARK]}... See `bernstein status`."
+    )
+
+
+def _about(goal: GoalReport, name: str) -> str | None:
+    if goal.missing:
+        then = "is not met" if goal.status is GoalStatus.UNMET else "was not met at its last check"
+        return f"{name} {then}. Missing: {one_line(goal.missing)}"
+    if goal.status is GoalStatus.SKIPPED:
+        return f"{name} was not checked as a whole: {goal.reason}."
+    return f"{name} was checked as a whole, and is met." if goal.status is GoalStatus.MET else None
+
+
+def _rank(task: TaskReport) -> int:
+    if task.failure == "dependency" or task.status is TaskStatus.PLANNED:
+        return 3
+    return 0 if task.status in STUCK else 1 if task.status in UNDER_WAY else 2
+
+
+def _detail(task: TaskReport, report: Report) -> str:
+    if report.state != "running" and task.status not in STUCK:
+        return task.title  # Its reason is the run's, which has been given once.
+    return task.activity or task.reason or task.title
+
+
+def _aside(task: TaskReport) -> str:
+    if task.skipped:
+        why = "landed earlier" if task.commit else "ticked off" if task.answer is None else "checked earlier"
+        return f" (skipped: {why})"
+    return f" ({task.attempts} attempts)" if task.attempts > 1 else ""
+
+
+def show_preview(preview: "Preview", *, error: bool = False) -> None:
+    what = f"would resume run {preview.resumes}" if preview.resumes else "would run"
+    lines = [
+        f"{one_line(preview.name)} {what} onto {preview.target}, with up to {counted(preview.max_agents, 'agent')}."
+    ]
+    lines += columns(
+        [
+            [
+                task.id,
+                task.role,
+                "skipped" if task.skipped else task.agent,
+                task.title + (f" (after {listed(task.depends_on, 4)})" if task.depends_on else ""),
+            ]
+            for task in preview.tasks
+        ]
+    )
+    gates = [f"{name}: {command or 'built in'}" for name, command in preview.gates.items()]
+    say("\n".join([*lines, f"Gates: {'; '.join(gates) or 'NONE'}", estimate(preview)]), error=error)
+    warn(preview.warnings)
+
+
+def estimate(preview: "Preview") -> str:
+    known = preview.attempts_behind_estimate
+    basis = (
+        f"from the last {counted(known, 'attempt')} here"
+        if known
+        else "a rough guess, with no earlier run to go by"
+    )
+    budget = f" The budget is {money(preview.budget_usd)}." if preview.budget_usd else ""
+    return f"Estimated cost: {money(preview.estimated_cost_usd)} ({basis}).{budget}"

@@ -1,0 +1,419 @@
+"""The state that events build up. Only `apply` changes it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.core.bandit import Experience, Situation
+from bernstein.core.cards import Card
+from bernstein.core.events import CompactionTier, SignalsTried
+from bernstein.core.knowledge import Lesson, Setback, SharedFact
+from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
+from bernstein.core.task_index import Board
+from bernstein.core.usage import Usage
+from bernstein.core.values import (
+    Candidate,
+    Carried,
+    Conversation,
+    Evidence,
+    Failure,
+    Purpose,
+    ReviewAgents,
+    Route,
+    Routing,
+    Turn,
+    Work,
+)
+from bernstein.core.verdicts import Proof
+from bernstein.plan.model import Plan, Task, Trust
+from bernstein_supervisors import Backoff, CircuitBreaker
+
+
+@dataclass
+class TaskState:
+    spec: Task
+    index: int
+    carried: Carried = field(default_factory=Carried)
+    parent: str | None = None
+    in_the_plan: bool = True
+    """False if it was added later. A subtask goes with its parent."""
+    status: TaskStatus = TaskStatus.PLANNED
+    since: float = 0.0
+    reason: str | None = None
+    failure: Failure | None = None
+    """The latest, kept while the task goes on."""
+
+    turns: list[Turn] = field(default_factory=list)
+    sessions: list[str] = field(default_factory=list)
+    attempts: int = 0
+    forgiven: int = 0
+    """Attempts made before the user last asked for a retry."""
+    usage: Usage = field(default_factory=Usage)
+    notes: list[str] = field(default_factory=list)
+    """What the user has told its agents."""
+    summary: str = ""
+    """The closing words of its latest author or resolver."""
+    account: str = ""
+    """Those of the author of its present work."""
+    accounts: dict[str, str] = field(default_factory=dict)
+    """Those of a tournament's entries, by commit."""
+    tried: list[str] = field(default_factory=list)
+    """The router's arms whose work on it has failed."""
+    signals_tried: SignalsTried | None = None
+    setbacks: list[Setback] = field(default_factory=list)
+    sent_back: int = 0
+    """How often its work could not be collected as it was left."""
+    lesson: Lesson | None = None
+    """What it taught by landing after a failure."""
+    lessons_given: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    """The hashes of those that its agents published."""
+    talk: Turn | None = None
+    """How a dependent could go on in its conversation. Only one may."""
+    trust: Trust = "operator"
+    """The lowest of its own and of what it builds on."""
+
+    work: Work | None = None
+    offers: list[Work] = field(default_factory=list)
+    """Finished work that has not been through the queue. Only a tournament has several."""
+    unfunded: list[Turn] = field(default_factory=list)
+    """A tournament's entries that a budget cut off. They get their turn if none of the others passes."""
+    refs: list[str] = field(default_factory=list)
+    conflicts: list[Failure] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+    """Of its present work."""
+    tests: Work | None = None
+    """Its tester's, once they have failed on the target."""
+    waived: list[str] = field(default_factory=list)
+    approved: list[str] = field(default_factory=list)
+    """The subjects of its cards that the user has approved."""
+
+    ticket: int = 0
+    """Its number in the merge queue. Results under any other number are stale."""
+    was_denied: bool = False
+    """One of its agents' tool calls was."""
+    landing: bool = False
+    """Verified, and the target may be moving to it this instant."""
+    commit: str | None = None
+    files: tuple[str, ...] = ()
+    checked_by: tuple[str, ...] = ()
+    """The required gates that it last passed."""
+
+    @property
+    def id(self) -> str:
+        return self.spec.id
+
+    @property
+    def proof(self) -> tuple[Proof, ...]:
+        return self.evidence.proof
+
+    @property
+    def awaits_review(self) -> bool:
+        return self.status is TaskStatus.OPEN and bool(self.turns) and self.turns[0].purpose is Purpose.REVIEW
+
+    @property
+    def needs_no_change(self) -> bool:
+        """So its author says. Once it is closed, that has been checked."""
+        return self.carried.unchanged or bool(self.work and self.work.unchanged)
+
+
+@dataclass
+class SessionState:
+    id: str
+    task: str
+    turn: Turn
+    attempt: int
+    options: tuple[Route, ...]
+    timeout: float
+    opened_at: float
+    status: SessionStatus = SessionStatus.ROUTING
+    route: Route | None = None
+    routing: Routing | None = None
+    compacted: tuple[CompactionTier, str] | None = None
+    """With the summary, if there is one."""
+    judged: bool = False
+    answers: dict[str, bool] = field(default_factory=dict)
+    """Whether each tool call that was held may go ahead."""
+    answer_notes: dict[str, str] = field(default_factory=dict)
+    """What the user said, for each of those that did not just expire."""
+    pid: int | None = None
+    worktree: str | None = None
+    model: str | None = None
+    conversation: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    ended_at: float | None = None
+
+    def role(self, task: Task) -> str:
+        return role_for(task, self.turn.purpose)
+
+    def conversation_so_far(self) -> Conversation | None:
+        """Once it has ended: what a later session would go on from."""
+        before = self.turn.conversation
+        if not (self.conversation and self.route):
+            return before
+        if before is None or before.provider != self.route.provider:
+            before = Conversation(self.route.provider, self.conversation, Usage())
+        return replace(before, id=self.conversation, usage=before.usage + self.usage, worktree=self.worktree)
+
+
+_ROLES = {Purpose.RESOLVE: "resolver", Purpose.REVIEW: "reviewer", Purpose.TEST: "tester"}
+
+
+def role_for(task: Task, purpose: Purpose) -> str:
+    return _ROLES.get(purpose, task.role)
+
+
+@dataclass
+class Provider:
+    breaker: CircuitBreaker = field(default_factory=lambda: CircuitBreaker(1, Backoff(5, 300)))
+    paused: str | None = None
+    """The reason."""
+    until: float | None = None
+    waited: float = 0.0
+    """The seconds for which it has been paused since it last worked, up to `until`."""
+
+    def waited_by(self, until: float, now: float) -> float:
+        """Only pauses count, so not the time for which agents worked, the run lay stopped or the machine slept."""
+        return self.waited + max(until - max(self.until or now, now), 0)
+
+
+@dataclass
+class Hold:
+    reason: str
+    expires_at: float
+
+
+@dataclass
+class Claim:
+    id: str
+    worker: str
+    expires_at: float
+    turn: Turn
+
+
+@dataclass
+class GoalState:
+    id: str
+    text: str
+    status: GoalStatus
+    tasks: list[str] = field(default_factory=list)
+    reason: str | None = None
+    """What is missing, or else why it has its status."""
+    checks: int = 0
+    """Those that gave a verdict."""
+    failed_checks: int = 0
+    """Since the last verdict or resume."""
+    met_at: str | None = None
+    """The commit on which it was found to be met, perhaps by an earlier run."""
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass
+class GoalCheck:
+    id: str
+    goal: str
+    route: Route
+    stopping: bool = False
+
+
+@dataclass(frozen=True)
+class PastGoal:
+    """What the next run of a goal's plan goes on from."""
+
+    added: tuple[Task, ...] = ()
+    met_at: str | None = None
+
+
+@dataclass
+class Day:
+    """What has been spent on the user's latest day."""
+
+    utc_offset: int = 0
+    number: int = 0
+    spent: float = 0.0
+
+    def spent_at(self, now: float) -> float:
+        return self.spent if self._number_at(now) == self.number else 0.0
+
+    @property
+    def ends_at(self) -> float:
+        return (self.number + 1) * 86400 - self.utc_offset
+
+    def add(self, usage: Usage, now: float) -> None:
+        self.spent, self.number = round(self.spent_at(now) + (usage.cost_usd or 0), 9), self._number_at(now)
+
+    def _number_at(self, now: float) -> int:
+        return int((now + self.utc_offset) // 86400)
+
+
+@dataclass
+class RunState:
+    id: str
+    plan: Plan
+    settings: Settings
+    overrides: Overrides
+    gates: tuple[GateSpec, ...]
+    target: str
+    base: str
+    branch: str
+    """Where work lands: the target, unless the user's files were in the way."""
+    limit: int
+    started_at: float
+    state: Literal["running", "succeeded", "failed", "stopped"] = "running"
+    reason: str | None = None
+    ended_at: float | None = None
+    last_event_at: float = 0.0
+    idle_seconds: float = 0.0
+    """Between each end, or crash, and the resume that followed it."""
+    stopping: Literal["drain", "hard"] | None = None
+    diverted: str | None = None
+    target_failure: Failure | None = None
+    """While the target fails its own gates, new tasks wait."""
+    tries_to_mend: int = 0
+    """Tasks that have started since then."""
+    tasks: dict[str, TaskState] = field(default_factory=dict)
+    sessions: dict[str, SessionState] = field(default_factory=dict)
+    live: list[str] = field(default_factory=list)
+    providers: dict[str, Provider] = field(default_factory=dict)
+    holds: dict[str, Hold] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+    fresh: bool = False
+    stay_open: bool = False
+    with_backlog: bool = True
+    left_out: tuple[str, ...] = ()
+    """The backlog's files that it cannot take."""
+    budgets_warned: dict[str, int] = field(default_factory=dict)
+    today: Day = field(default_factory=Day)
+    """Earlier runs included."""
+    candidates: tuple[Candidate, ...] = ()
+    review_agents: ReviewAgents = field(default_factory=dict)
+    unknown_models: list[str] = field(default_factory=list)
+    """Candidates that their own CLI has refused."""
+    cards: dict[str, Card] = field(default_factory=dict)
+    """Those that are open, by hash."""
+    card_deadlines: dict[str, float] = field(default_factory=dict)
+    """Until when the run waits for each. It is the card's own time, moved by sleeps and resumes."""
+    answered_since_end: bool = False
+    plan_approved: bool = False
+    claims: dict[str, Claim] = field(default_factory=dict)
+    """By task."""
+    goals: dict[str, GoalState] = field(default_factory=dict)
+    goal_check: GoalCheck | None = None
+    """One runs at a time."""
+    goal_checks: int = 0
+    tickets: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._board: Board | None = None
+
+    @property
+    def board(self) -> Board:
+        """Built on first use, so that merely reading a run does not pay for it. It is never stored."""
+        if self._board is None:
+            self._board = Board(self.tasks)
+        return self._board
+
+    @property
+    def agents(self) -> list[str]:
+        """The names of the jobs that may have an agent: live sessions, and a goal's check."""
+        return [*self.live, self.goal_check.id] if self.goal_check else self.live
+
+    def task_changed(self, name: str) -> None:
+        if self._board:
+            self._board.refresh(self.tasks[name])
+
+    def graph_changed(self) -> None:
+        self._board = None
+
+    def attempts_allowed(self, task: TaskState) -> int:
+        retries = self.settings.max_retries if task.spec.max_retries is None else task.spec.max_retries
+        return task.forgiven + retries + 1
+
+    def subtasks(self, task: TaskState) -> list[TaskState]:
+        needed = map(self.tasks.get, task.spec.depends_on)
+        return [other for other in needed if other and other.parent == task.id]
+
+    def live_sessions(self, task: str) -> list[SessionState]:
+        sessions = (self.sessions[name] for name in self.tasks[task].sessions)
+        return [session for session in sessions if session.status is not SessionStatus.ENDED]
+
+
+@dataclass(frozen=True)
+class PastLanding:
+    run: str
+    base: str
+    """Where that run began: the commit is somewhere after it."""
+    task: str
+    title: str
+    story: str | None
+    commit: str
+    trust: Trust = "operator"
+    part_of: tuple[str, ...] = ()
+    """The tasks that were split to make it."""
+    author: tuple[str, Situation] | None = field(default=None, compare=False, kw_only=True)
+    """The router's arm that wrote it, which an undo counts against."""
+    subtasks: tuple[Task, ...] = field(default=(), compare=False)
+    """Those that it was split into. Its own commit does not hold their work."""
+    evidence: Evidence = field(default_factory=Evidence, compare=False)
+    account: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class NoChange:
+    """A task that rightly needed no change."""
+
+    task: str
+    commit: str
+    """The target's, at the time."""
+    carried: Carried
+
+
+@dataclass(frozen=True)
+class Unlanded:
+    """A task that a run left behind."""
+
+    run: str
+    spec: Task
+    status: TaskStatus
+    reason: str | None
+    attempts: int
+    carried: Carried
+    target: str | None = None
+    overrides: Overrides = field(default_factory=Overrides)
+    subtasks: tuple[Task, ...] = ()
+
+
+@dataclass(frozen=True)
+class Planning:
+    goal: str
+    usage: Usage
+    path: str | None
+    at: float = 0.0
+
+
+@dataclass
+class State:
+    """The latest run, and what earlier ones left for it. Keys are tasks' fingerprints, with `@target` if landed."""
+
+    run: RunState | None = None
+    planning: Planning | None = None
+    """The latest, until a run of its plan takes over its cost."""
+    landed: dict[str, PastLanding] = field(default_factory=dict)
+    undone: dict[str, PastLanding] = field(default_factory=dict)
+    """Landings that were reverted, though not every branch that has them need have the revert."""
+    unchanged: dict[str, NoChange] = field(default_factory=dict)
+    unlanded: dict[str, Unlanded] = field(default_factory=dict)
+    goals: dict[str, PastGoal] = field(default_factory=dict)
+    """Of recent runs before the latest, by their plans' fingerprints."""
+    durations: dict[str, list[float]] = field(default_factory=dict)
+    """Of recent attempts, by the size of the task."""
+    costs: list[float] = field(default_factory=list)
+    """Of recent attempts."""
+    review_costs: list[float] = field(default_factory=list)
+    costs_by_route: dict[str, list[float]] = field(default_factory=dict)
+    facts: dict[str, SharedFact] = field(default_factory=dict)
+    """By hash, the oldest first."""
+    streaks: dict[str, int] = field(default_factory=dict)
+    """By role: how many tasks in a row have landed with no failed attempt and no call denied."""
+    experience: Experience = field(default_factory=Experience)

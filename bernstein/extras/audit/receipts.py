@@ -1,0 +1,91 @@
+"""A run's receipt. It depends on nothing but the run's records, so making it again gives the same bytes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from bernstein.core.state import RunState
+from bernstein.core.statuses import TaskStatus
+from bernstein.extras.audit.dossiers import Dossier, Dossiers, Json, timestamp
+from bernstein.extras.audit.scrubbing import scrubbed, without_credentials
+from bernstein.extras.audit.signing import Signer
+from bernstein.journal.entries import Line
+
+KIND = "receipt"
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One run, as the journal has it."""
+
+    run: RunState
+    lines: Sequence[Line]
+    chain: str
+
+
+def make_receipt(recorded: Recorded, signer: Signer, redact: Callable[[str], str]) -> bytes:
+    run, lines = recorded.run, recorded.lines
+    dossiers = Dossiers(lines)
+    content = {
+        "run": run.id,
+        "state": "unfinished" if run.state == "running" else run.state,
+        "reason": run.reason,
+        "started_at": timestamp(run.started_at),
+        "ended_at": None if run.ended_at is None else timestamp(run.ended_at),
+        "target": run.target,
+        "branch": run.branch,
+        "base": run.base,
+        "cost_usd": run.usage.cost_usd,
+        "plan": _plan(lines[0]),
+        "settings": _settings(lines),
+        "tasks": [_task(run, dossier) for dossier in dossiers.tasks.values()],
+        "approvals": [vars(approval) for approval in dossiers.approvals.values()],
+        "denied_calls": [line.data for line in lines if line.type == "tool.denied"],
+        "chain": {"id": recorded.chain, "first": lines[0].seq, "last": lines[-1].seq, "head": lines[-1].hmac},
+    }
+    return signer.sign(KIND, scrubbed(content, redact))
+
+
+def _plan(line: Line) -> Json:
+    """A receipt is read by other programs, so its dependencies are written out."""
+    plan: Json = line.data["plan"]
+    tasks = [
+        task | {"depends_on": line.ids.unpack(task["depends_on"])} if "depends_on" in task else task
+        for task in plan["tasks"]
+    ]
+    return plan | {"tasks": tasks}
+
+
+def _settings(lines: Sequence[Line]) -> list[Json]:
+    """Those that the run began with, and those of each resume that changed them."""
+    found: list[Json] = []
+    last = None
+    for line in lines:
+        if line.type in ("run.started", "run.resumed"):
+            used = {name: line.data[name] for name in ("settings", "overrides", "gates")}
+            if used != last:
+                found.append({"since": timestamp(line.at), **without_credentials(used)})
+            last = used
+    return found
+
+
+def _task(run: RunState, dossier: Dossier) -> Json:
+    task = run.tasks[dossier.task]
+    closed = task.status is TaskStatus.CLOSED
+    return {
+        "id": task.id,
+        "title": task.spec.title,
+        "trust": dossier.trust,
+        "status": task.status,
+        "reason": task.reason,
+        "attempts": task.attempts,
+        "cost_usd": task.usage.cost_usd,
+        "commit": dossier.commit,
+        "tree": dossier.tree,
+        "landed_earlier": task.carried.landed,
+        "proof": task.proof if closed else (),
+        "findings": [it.described for it in task.evidence.findings] if closed else [],
+        "unchanged": closed and task.needs_no_change,
+        "gates": dossier.gate_results(),
+        "sessions": [vars(session) for session in dossier.sessions.values()],
+        "workers": dossier.workers,
+    }

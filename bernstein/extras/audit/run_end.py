@@ -1,0 +1,67 @@
+"""What every run ends with: its receipt, and its evidence bundle if the settings ask for one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import anyio.to_thread
+
+from bernstein.config.audit import Audit
+from bernstein.core.state import RunState
+from bernstein.extras.audit import stores
+from bernstein.journal import entries, head, layout
+from bernstein.runtime.ports import World
+
+
+def check_audit_settings(settings: Audit) -> None:
+    """So that a run does not find out at its end."""
+    if settings.evidence:
+        stores.check_address(settings.evidence, settings.s3_endpoint)
+
+
+def bundle_address(where: str, run: str, root: Path, environment: Mapping[str, str]) -> str:
+    if stores.is_remote(where):
+        return f"{where.rstrip('/')}/{run}"
+    if where.startswith("~/") and "HOME" in environment:
+        return str(Path(environment["HOME"], where[2:], run))
+    return str(root / where / run)
+
+
+async def close_run(world: World, run: RunState) -> list[str]:
+    """Call it with the run lock held. It returns warnings, since work that has landed stays landed."""
+    from bernstein.extras.audit.receipts import Recorded, make_receipt
+    from bernstein.extras.audit.signing import Signer
+
+    disk, signer, settings = world.disk, Signer(world.key), world.settings.audit
+
+    def sign() -> tuple[Recorded, bytes]:
+        since = entries.lines(disk, world.key, head.load(disk, world.key).run_start)
+        recorded = Recorded(run, [line for line in since if line.run == run.id], entries.chain_id(disk))
+        disk.write(layout.receipt(run.id), receipt := make_receipt(recorded, signer, world.redact))
+        return recorded, receipt
+
+    try:
+        recorded, receipt = await anyio.to_thread.run_sync(sign)
+    except Exception as error:
+        return [f"The run has no receipt yet, and `bernstein audit receipt` makes one. {error}"]
+    if not settings.evidence:
+        return []
+
+    from bernstein.extras.audit.bundles import write_bundle
+
+    try:
+        address = bundle_address(settings.evidence, run.id, world.repository.root, world.environment)
+        store = await anyio.to_thread.run_sync(
+            stores.open_store, address, world.environment, settings.s3_endpoint
+        )
+        await write_bundle(
+            store,
+            recorded,
+            receipt,
+            disk=disk,
+            repository=world.repository,
+            signer=signer,
+            redact=world.redact,
+        )
+    except Exception as error:
+        return [f"The evidence was not stored, and `bernstein audit bundle` tries again. {error}"]
+    return []

@@ -1,0 +1,126 @@
+"""One workflow, whose history serves as a durable and ordered channel between a bridge and a worker."""
+
+import contextlib
+import math
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from temporalio.api.common.v1 import Payload, Payloads, WorkflowExecution, WorkflowType
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.api.history.v1 import HistoryEvent
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice import v1 as api
+
+from bernstein.extras.cluster.errors import patiently
+from bernstein.extras.cluster.messages import MESSAGE, Message, WorkflowInput
+from bernstein.extras.cluster.temporal import CALL_SECONDS, Gone, Temporal
+
+LONG_POLL_SECONDS = 35
+WORKFLOW_TASK_SECONDS = 5
+"""Messages are held back while a worker has the workflow's task, so one that died must not keep it long."""
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Ended:
+    result: bytes | None
+    why: str = ""
+    """If there is no result."""
+
+
+class Channel:
+    def __init__(self, server: Temporal, name: str) -> None:
+        self.server, self._calls, self._cluster = server, server.service.workflow_service, server.cluster
+        self._execution = WorkflowExecution(workflow_id=name)
+        self.is_taken_up = False
+        """A worker has run the workflow's code, as far as `follow` has read."""
+        self.has_ended = False
+        self.last_read = 0
+
+    async def start(self, workflow: str, queue: str, given: WorkflowInput) -> None:
+        # With the same request id, Temporal takes a repeat for the same start.
+        request = api.StartWorkflowExecutionRequest(
+            workflow_id=self._execution.workflow_id,
+            request_id=str(uuid.uuid4()),
+            workflow_type=WorkflowType(name=workflow),
+            task_queue=TaskQueue(name=queue),
+            input=_payloads(given.encode()),
+        )
+        request.workflow_execution_timeout.FromSeconds(math.ceil(given.seconds))
+        request.workflow_task_timeout.FromSeconds(WORKFLOW_TASK_SECONDS)
+        await self._insist(self._calls.start_workflow_execution, request)
+
+    async def send(self, message: Message) -> int:
+        """Returns how many bytes that adds to the history."""
+        packed = message.packed()
+        request = api.SignalWorkflowExecutionRequest(
+            workflow_execution=self._execution,
+            request_id=str(uuid.uuid4()),
+            signal_name=MESSAGE,
+            input=_payloads(packed),
+        )
+        await self._insist(self._calls.signal_workflow_execution, request)
+        return len(packed)
+
+    async def follow(self) -> AsyncIterator[Message | Ended]:
+        """Every message from the first, each once, and then how the job ended."""
+        token, self.last_read = b"", 0
+        while True:
+            request = api.GetWorkflowExecutionHistoryRequest(
+                execution=self._execution, next_page_token=token, wait_new_event=True, skip_archival=True
+            )
+            page = await self._insist(self._calls.get_workflow_execution_history, request, LONG_POLL_SECONDS)
+            for event in page.history.events:
+                self.is_taken_up |= event.HasField("workflow_task_completed_event_attributes")
+                if event.event_id > self.last_read and (news := _news_in(event)):
+                    self.last_read = event.event_id
+                    self.has_ended = isinstance(news, Ended)
+                    yield news
+                    if self.has_ended:
+                        return
+            if not (token := page.next_page_token):
+                yield Ended(None, "its workflow was ended")
+                return
+
+    async def is_waiting(self) -> bool:
+        request = api.DescribeWorkflowExecutionRequest(execution=self._execution)
+        described = await self.server.call(self._calls.describe_workflow_execution, request)
+        waiting = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+        return all(activity.state == waiting for activity in described.pending_activities)
+
+    async def close(self) -> None:
+        """A worker that still has the job reads this in the history, and kills it."""
+        request = api.TerminateWorkflowExecutionRequest(
+            workflow_execution=self._execution, reason="No longer wanted."
+        )
+        if not self.has_ended:
+            with contextlib.suppress(Gone):
+                await self.server.call(self._calls.terminate_workflow_execution, request)
+
+    async def _insist(
+        self, method: Callable[..., Awaitable[_T]], request: Any, seconds: float = CALL_SECONDS
+    ) -> _T:
+        return await patiently(partial(self.server.call, method, request, seconds), self._cluster.wait_s)
+
+
+def _payloads(data: bytes) -> Payloads:
+    return Payloads(payloads=[Payload(metadata={"encoding": b"binary/plain"}, data=data)])
+
+
+def _news_in(event: HistoryEvent) -> Message | Ended | None:
+    kind = event.WhichOneof("attributes") or ""
+    said = getattr(event, kind, None)
+    match kind.removesuffix("_event_attributes"):
+        case "workflow_execution_signaled" if said and said.signal_name == MESSAGE:
+            return Message.unpacked(said.input.payloads[0].data)
+        case "activity_task_completed" if said:
+            return Ended(said.result.payloads[0].data)
+        case "activity_task_failed" | "activity_task_timed_out" | "workflow_execution_failed" if said:
+            return Ended(None, said.failure.message)
+        case "workflow_execution_terminated" if said:
+            return Ended(None, f"its workflow was terminated: {said.reason}")
+    return None

@@ -1,0 +1,138 @@
+"""Finding out, before any money is spent, that the cluster answers and what its workers can do."""
+
+import contextlib
+import secrets
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict
+
+import anyio
+
+from bernstein.config.model import Overrides, Settings
+from bernstein.config.spending import ModelPolicy
+from bernstein.errors import InputError
+from bernstein.extras.cluster.coordinator.dispatch import for_workers
+from bernstein.extras.cluster.errors import ClusterError
+from bernstein.extras.cluster.git_remote import GitRemote
+from bernstein.extras.cluster.messages import BridgeConfig, JobRequest, WorkerReport
+from bernstein.extras.cluster.settings import ClusterSettings, need_temporal, resolve_settings
+from bernstein.extras.forges.clients.sites import parts_of
+from bernstein.git.command import text
+from bernstein.git.remote import Remote
+from bernstein.git.repository import Repository
+from bernstein.process import command
+from bernstein.sandboxes.checks import Survey
+from bernstein.text import counted
+
+_PROBE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.coordinator.probe")
+PROBE_SECONDS = 1000
+
+
+async def check_cluster(
+    settings: Settings, repository: Repository, environment: Mapping[str, str], overrides: Overrides
+) -> Survey:
+    cluster = resolve_settings(settings.cluster, repository.root, environment)
+    head = await repository.resolve("HEAD")
+    if settings.sandbox.airgap:
+        raise InputError(
+            "The airgap profile cannot vouch for other machines. Run without it, or without a cluster."
+        )
+    if (
+        settings.worktree_setup.lfs
+        and head
+        and b"filter=lfs" in (await repository.read(head, ".gitattributes") or b"")
+    ):
+        raise InputError(
+            "Files in Git LFS do not travel to workers. Set worktree_setup.lfs to false to work on their "
+            "pointers, or run without a cluster."
+        )
+    if settings.permissions.sensitive and settings.worktree_setup.copy_files:
+        raise InputError(
+            "permissions.sensitive cannot keep the lines of a worker's own files out of prompts, and "
+            "worktree_setup.copy_files copies such files. Remove one of them, or run without a cluster."
+        )
+    if head:
+        await _check_nothing_private(settings.forge.remote, cluster, repository, head)
+    need_temporal()
+    request = JobRequest("probe", for_workers(settings), arguments={"by_flag": bool(overrides.sandbox)})
+    answers = await _ask_workers(request, cluster, repository, head, environment)
+    if not answers:
+        raise ClusterError(
+            f"No worker of the pool `{cluster.pool}` is connected to {cluster.address}. On another machine, run: "
+            f"bernstein worker --remote {cluster.address} --pool {cluster.pool} --git-remote URL"
+        )
+    if unfit := [f"The worker {it.worker} cannot take part. {it.problem}" for it in answers if it.problem]:
+        raise ClusterError(
+            "\n".join([*unfit, "Mend it or stop it, or it would fail the jobs that it takes."])
+        )
+    return survey_of(answers, has_policy=settings.model_policy != ModelPolicy())
+
+
+async def _check_nothing_private(
+    forge: str, cluster: ClusterSettings, repository: Repository, head: str
+) -> None:
+    """Workers get the history through the remote, and others can read the one that the project is shared by."""
+
+    async def place(remote: str) -> object:
+        url = await repository.git.output("ls-remote", "--get-url", remote)
+        site, path = parts_of(url)
+        return (site, path.lower()) if site else (repository.root / url.removeprefix("file://")).resolve()
+
+    if await place(forge) != await place(cluster.git_remote):
+        return
+
+    async def no_login() -> None:
+        return None
+
+    lacking = await Remote(repository, forge, "", no_login, str).unpublished(head, besides=())
+    ours = {it.commit for it in await repository.landings(head, f"{lacking[0]}^")} if lacking else set()
+    if private := [it for it in lacking if it not in ours]:
+        raise InputError(
+            f"cluster.git_remote is your remote {forge}, and it would get {counted(len(private), 'commit')} that "
+            f"you have not pushed, such as {private[-1][:8]}. Push them, or give the cluster a repository of its own."
+        )
+
+
+def survey_of(answers: list[WorkerReport], *, has_policy: bool = False) -> Survey:
+    survey = Survey(only_images=True)
+    for answer in answers:
+        survey.programs.update(answer.programs)
+        survey.agents.update(answer.agents)
+        survey.warnings += (f"On the worker {answer.worker}: {it}" for it in answer.warnings)
+        for name, value in answer.variables.items():
+            if survey.variables.setdefault(name, value) != value:
+                if has_policy:
+                    raise ClusterError(
+                        f"Workers differ in {name}, so model_policy cannot be kept. "
+                        "Give them the same value, or put them in different pools."
+                    )
+                survey.warnings.append(f"Workers differ in {name}. Routing goes by {survey.variables[name]}.")
+    return survey
+
+
+async def _ask_workers(
+    request: JobRequest,
+    cluster: ClusterSettings,
+    repository: Repository,
+    head: str | None,
+    environment: Mapping[str, str],
+) -> list[WorkerReport]:
+    """A commit goes the way that a job's will, which also gives every worker the history."""
+    job = f"check-{secrets.token_hex(10)}"
+    remote = GitRemote(repository.git, cluster, job)
+    commit = await remote.wrap(request, await repository.empty_tree(), head)
+    await remote.send(commit)
+    try:
+        if head:
+            with contextlib.suppress(ClusterError):  # Another run may be moving it too.
+                await remote.keep_base(head)
+        config = BridgeConfig(job, "", asdict(cluster), "", {}).encode()
+        done = await command.run(
+            [*_PROBE, commit], cwd=repository.root, env=environment, stdin=config, timeout=PROBE_SECONDS
+        )
+    finally:
+        with anyio.move_on_after(10, shield=True), contextlib.suppress(ClusterError):
+            await remote.clear()
+    if done.code:
+        raise ClusterError(text(done.stderr).strip().rpartition("\n")[2])
+    return [WorkerReport.decode(line) for line in done.stdout.splitlines()]

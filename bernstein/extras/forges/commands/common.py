@@ -1,0 +1,212 @@
+"""What `pr`, `from-ticket` and `autofix` share. `run` imports it, so the forge's libraries load only when used."""
+
+import contextlib
+import signal
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO, TypeVar, cast
+
+import anyio
+import click
+
+from bernstein.api.orchestrator import Options, Orchestrator
+from bernstein.cli.common import DURATION, MONEY, in_repository
+from bernstein.cli.foreground import Begin, Manner, stay_with
+from bernstein.cli.text import say, say_json_line, warn
+from bernstein.errors import BernsteinError
+from bernstein.plan.model import Plan
+from bernstein.runtime.report import Report
+from bernstein.runtime.run import Run
+
+if TYPE_CHECKING:
+    from bernstein.extras.forges.delivery.courier import Courier, Outcome
+    from bernstein.forges.contract import Pull
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+SHORTEST_INTERVAL = 1
+
+
+def agent_options(command: _F) -> _F:
+    for option in (
+        click.option("--non-interactive", is_flag=True, help="Print plain lines."),
+        click.option("--sandbox", metavar="NAME", help="Where agents and gates run."),
+        click.option("--budget", type=MONEY, help="For each run. Start nothing once this much is spent."),
+        click.option("--model", metavar="NAME", help="The model for every task."),
+        click.option("--cli", metavar="NAME", help="The agent for every task."),
+    ):
+        command = option(command)
+    return command
+
+
+def pull_options(command: _F) -> _F:
+    for option in (
+        click.option(
+            "--label", "labels", multiple=True, metavar="NAME", help="Add a label. Repeat it for more."
+        ),
+        click.option("--base", metavar="BRANCH", help="The branch to merge into."),
+    ):
+        command = option(command)
+    return command
+
+
+interval_option = click.option(
+    "--interval", type=DURATION, help="The pause between looks. A minute by default."
+)
+
+
+@contextlib.asynccontextmanager
+async def courier_for(
+    orchestrator: Orchestrator, manner: Manner, options: Options
+) -> AsyncIterator["Courier"]:
+    """Its runs are shown as those of `bernstein run` are."""
+    from bernstein.extras.forges.delivery.courier import open_courier
+    from bernstein.extras.forges.delivery.errors import Interrupted
+
+    async def attend(begin: Callable[[Orchestrator], Awaitable[Run]]) -> Report:
+        started: list[Run] = []
+        refusals: list[BernsteinError] = []
+
+        async def begin_and_keep(orchestrator: Orchestrator) -> Run | None:
+            try:
+                started.append(await begin(orchestrator))
+            except BernsteinError as error:  # From here it would reach the caller inside an exception group.
+                refusals.append(error)
+            return started[0] if started else None
+
+        try:
+            code = await stay_with(orchestrator, begin_and_keep, manner)
+        finally:
+            unwind_on_signals()
+        if code == Interrupted.exit_code:
+            raise Interrupted
+        if refusals:
+            raise refusals[0]
+        return await started[0].wait()
+
+    def tell(text: str) -> None:
+        say(text, error=manner.json_status or text.startswith("warning:"))
+
+    unwind_on_signals()
+    async with open_courier(orchestrator, options, attend=attend, say=tell) as courier:
+        yield courier
+
+
+def unwind_on_signals() -> None:
+    """Outside a run, SIGTERM unwinds as Ctrl-C does, which ends a planner."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # As in a script's background job.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    else:
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+
+
+@contextlib.contextmanager
+def output(as_json: bool) -> Iterator["Output"]:
+    """Runs are shown as they go, which must not mix with the JSON."""
+    for_script = sys.stdout if as_json else None
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        yield Output(for_script)
+
+
+@dataclass(frozen=True)
+class Output:
+    for_script: TextIO | None
+
+    def data(self, value: object) -> None:
+        if self.for_script:
+            with contextlib.redirect_stdout(self.for_script):
+                say_json_line(value)
+
+    def outcome(self, outcome: "Outcome") -> None:
+        say(outcome.text)
+        pull = outcome.pull and described(outcome.pull)
+        self.data({"text": outcome.text, "exit_code": outcome.exit_code, "pull": pull})
+
+
+def described(pull: "Pull") -> dict[str, object]:
+    return {name: getattr(pull, name) for name in ("number", "url", "state", "head", "base")}
+
+
+async def show(
+    look: Callable[[], AsyncIterator["Outcome"]], out: Output, *, watch: bool, interval: float | None
+) -> int:
+    """Print each outcome, and give the exit code. A watch prints only news, and outlasts trouble that may pass."""
+    from bernstein.extras.forges.delivery.errors import Held, is_transient
+
+    seen: set[str] = set()
+    while True:
+        code, now, is_over = 0, set[str](), not watch
+        try:
+            async for outcome in look():
+                if outcome.text and outcome.text not in seen:
+                    out.outcome(outcome)
+                code, now, is_over = (
+                    max(code, outcome.exit_code),
+                    now | {outcome.text},
+                    is_over or outcome.is_last,
+                )
+        except BernsteinError as error:
+            if not (watch and (is_transient(error) or isinstance(error, Held))):
+                raise
+            warn({str(error)} - seen)
+            now |= seen | {str(error)}
+        if is_over:
+            return code
+        seen = now
+        await anyio.sleep(max(SHORTEST_INTERVAL, 60 if interval is None else interval))
+
+
+async def check_before_planning(orchestrator: Orchestrator, options: Options, target: str | None) -> None:
+    """A plan whose work could not be published is not worth paying for."""
+    if (options.get("merge") or orchestrator.settings.merge_strategy) == "pr":
+        from bernstein.extras.forges.delivery.courier import open_courier
+        from bernstein.extras.forges.delivery.readiness import check_publishable
+
+        async with open_courier(orchestrator, options) as courier:
+            await check_publishable(courier, None, target)
+
+
+@dataclass(frozen=True)
+class NewRun:
+    plan: Plan
+    target: str | None
+    fresh: bool
+
+
+def attend_and_publish(begin: Begin, manner: Manner, options: Options, new: NewRun | None) -> NoReturn:
+    """Stay with a run, and open its pull request if that is how it is to be merged. Without `new`, it is resumed."""
+
+    async def work(orchestrator: Orchestrator) -> int:
+        earlier = None if new else orchestrator.internal.state().run
+        flags = earlier.overrides.model_dump() if earlier else {}
+        flags |= {name: it for name, it in options.items() if it is not None}
+        wanted = NewRun(earlier.plan, earlier.target, False) if earlier else new
+        if not wanted or (flags.get("merge") or orchestrator.settings.merge_strategy) != "pr":
+            return await stay_with(orchestrator, begin, manner)
+        return await _run_and_publish(orchestrator, begin, manner, cast(Options, flags), wanted)
+
+    sys.exit(in_repository(work))
+
+
+async def _run_and_publish(
+    orchestrator: Orchestrator, begin: Begin, manner: Manner, options: Options, wanted: NewRun
+) -> int:
+    from bernstein.extras.forges.delivery.finished import finished_run
+    from bernstein.extras.forges.delivery.pulls import PullOptions
+    from bernstein.extras.forges.delivery.readiness import check_publishable
+    from bernstein.extras.forges.delivery.stories import deliver_all
+
+    async with courier_for(orchestrator, manner, options) as courier:
+        await check_publishable(courier, wanted.plan, wanted.target, fresh=wanted.fresh)
+        code = await stay_with(orchestrator, begin, manner)
+        if code not in (0, 3) or not (run := await finished_run(orchestrator)).commits:
+            return code
+        try:
+            with await orchestrator.internal.publishing.turn():
+                outcomes = await deliver_all(courier, run, PullOptions())
+        except BernsteinError as error:
+            say(f"error: {error}\nThe work is on {run.branch}. `bernstein pr` tries again.", error=True)
+            return error.exit_code if error.exit_code == 130 else 3
+    for outcome in outcomes:
+        say(outcome.text, error=manner.json_status)
+    return max(code, *(outcome.exit_code for outcome in outcomes))

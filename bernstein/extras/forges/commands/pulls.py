@@ -1,0 +1,132 @@
+"""`pr` and `autofix`."""
+
+import sys
+from functools import partial
+from typing import Unpack
+
+import click
+
+from bernstein.api.orchestrator import Options, Orchestrator
+from bernstein.cli.common import in_repository, json_option
+from bernstein.cli.foreground import Manner
+from bernstein.cli.text import say, say_json, warn
+from bernstein.errors import InputError
+from bernstein.extras.forges.commands.common import (
+    agent_options,
+    courier_for,
+    described,
+    interval_option,
+    output,
+    pull_options,
+    show,
+)
+from bernstein.extras.forges.delivery.description import body_of, title_of
+from bernstein.extras.forges.delivery.finished import FinishedRun, finished_run
+from bernstein.extras.forges.delivery.splitting import by_story, story_alone
+from bernstein.redaction import Redactor
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--title", metavar="TEXT", help="In place of the plan's name.")
+@pull_options
+@click.option("--branch", metavar="NAME", help="The branch to push to.")
+@click.option("--draft/--no-draft", default=None, help="Open it as a draft.")
+@click.option("--per", type=click.Choice(["run", "story"]), help="One pull request, or one for each story.")
+@click.option(
+    "--rebase", is_flag=True, help="Gate the run's commits again on the remote's base, without your own."
+)
+@click.option("--dry-run", is_flag=True, help="Print the title and body. It needs no forge and no token.")
+@json_option
+def pr(
+    run: str | None,
+    title: str | None,
+    base: str | None,
+    labels: tuple[str, ...],
+    branch: str | None,
+    draft: bool | None,
+    per: str | None,
+    rebase: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Push the work of RUN, by default the latest, and open a pull request for it.
+
+    Running it again updates that pull request. It never force-pushes, merges, or publishes commits that you have
+    not pushed. If some tasks did not land, the pull request is a draft.
+    """
+
+    async def work(orchestrator: Orchestrator) -> int:
+        finished = await finished_run(orchestrator, run)
+        stories = by_story(finished.state) if (per or orchestrator.settings.forge.per) == "story" else {}
+        if per == "story" and not stories:
+            raise InputError(
+                "No task of this run has a story. Leave out --per, or give the plan's steps `story`."
+            )
+        if stories and (title or branch):
+            raise InputError("Each story has its own title and branch. Leave out --title and --branch.")
+        if dry_run:
+            parts = [story_alone(finished, *story) for story in stories.items()] or [finished]
+            _print(parts, title, Redactor(orchestrator.environment), as_json)
+            return 0
+
+        from bernstein.extras.forges.delivery.pulls import PullOptions
+        from bernstein.extras.forges.delivery.stories import deliver_all
+
+        wanted = PullOptions(base, branch, title, draft, labels, rebase=rebase)
+        with output(as_json):
+            async with courier_for(orchestrator, Manner(advice=False), {}) as courier:
+                with await orchestrator.internal.publishing.turn():
+                    outcomes = await deliver_all(courier, finished, wanted, per)
+            say("\n".join(outcome.text for outcome in outcomes))
+        if as_json:
+            say_json([described(outcome.pull) for outcome in outcomes if outcome.pull])
+        return max(outcome.exit_code for outcome in outcomes)
+
+    sys.exit(in_repository(work))
+
+
+def _print(runs: list[FinishedRun], title: str | None, mask: Redactor, as_json: bool) -> None:
+    texts = [{"title": title or title_of(run, mask), "body": body_of(run, mask)} for run in runs]
+    if as_json:
+        say_json(texts)
+    else:
+        say("\n\n---\n\n".join(f"{it['title']}\n\n{it['body']}" for it in texts))
+    if not any(run.commits for run in runs):
+        warn(["Nothing has landed, so no pull request would be opened."])
+
+
+@click.command()
+@click.argument("numbers", nargs=-1, type=click.IntRange(1), metavar="[NUMBER]...")
+@click.option("--once", is_flag=True, help="Look once, and exit.")
+@interval_option
+@click.option("--reviews", is_flag=True, help="Also turn new review comments into a follow-up commit.")
+@agent_options
+@json_option
+def autofix(
+    numbers: tuple[int, ...],
+    once: bool,
+    interval: float | None,
+    reviews: bool,
+    non_interactive: bool,
+    as_json: bool,
+    **options: Unpack[Options],
+) -> None:
+    """Watch the pull requests that Bernstein opened, or those named, and mend red CI.
+
+    An agent gets the failing jobs' logs, and its fix is pushed if it passes the gates. forge.max_fixes caps the
+    attempts on each pull request. With --once, exit code 3 means that one stays red.
+    """
+    from bernstein.extras.forges.delivery.autofix import check_pulls
+
+    if once and interval is not None:
+        raise InputError("--interval has no use with --once. Leave one out.")
+
+    async def work(orchestrator: Orchestrator) -> int:
+        async with courier_for(orchestrator, Manner(non_interactive, advice=False), options) as courier:
+            await courier.check_login()
+            look = partial(check_pulls, courier, numbers, reviews=reviews)
+            return await show(look, out, watch=not once, interval=interval)
+
+    with output(as_json) as out:
+        sys.exit(in_repository(work))

@@ -1,0 +1,124 @@
+"""Mending red CI on the pull requests that we opened."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+
+from bernstein.errors import BernsteinError, InputError
+from bernstein.extras.forges.delivery.courier import Courier, Outcome
+from bernstein.extras.forges.delivery.errors import Interrupted
+from bernstein.extras.forges.delivery.markup import Marker, inert
+from bernstein.extras.forges.delivery.notes import Conversation, Note
+from bernstein.extras.forges.delivery.pulls import our_marker
+from bernstein.extras.forges.delivery.reviews import follow_up
+from bernstein.extras.forges.delivery.rounds import Round
+from bernstein.extras.forges.delivery.tickets import CAUTION, TRUST, quoted
+from bernstein.extras.forges.publishing import Busy
+from bernstein.forges.contract import Check, Pull
+from bernstein.plan.model import Task
+from bernstein.text import clean, counted
+
+MOST_LOGS = 4
+LOG_CHARACTERS = 12_000
+
+
+async def our_pull(courier: Courier, number: int) -> Pull:
+    forge = (await courier.upstream()).forge
+    pull = await forge.pull(number)
+    if pull is None or not await our_marker(forge, pull):
+        raise InputError(
+            f"There is no pull request {number} that Bernstein opened as {(await forge.me()).name}."
+        )
+    return pull
+
+
+async def check_pulls(
+    courier: Courier, numbers: Sequence[int] = (), *, reviews: bool = False
+) -> AsyncIterator[Outcome]:
+    """One look at each of our open pull requests, or at those named. One's trouble does not hold up the rest."""
+    forge = (await courier.upstream()).forge
+    if numbers:
+        pulls = [await our_pull(courier, number) for number in numbers]
+    else:
+        pulls = [pull for pull in await forge.open_pulls() if await our_marker(forge, pull)]
+    if not pulls:
+        yield Outcome("No pull request that Bernstein opened is open.")
+    for pull in pulls:
+        for stage in (follow_up, fix) if reviews and pull.state == "open" else (fix,):
+            try:
+                with await courier.orchestrator.internal.publishing.turn():
+                    outcome = await stage(courier, pull)
+            except (Interrupted, Busy):
+                raise
+            except BernsteinError as error:
+                outcome = Outcome(f"{pull.url}: {error}", error.exit_code)
+            yield replace(outcome, pull=pull)
+
+
+async def fix(courier: Courier, pull: Pull) -> Outcome:
+    if pull.state != "open":
+        return Outcome(f"{pull.url} is {pull.state}.")
+    upstream, most = await courier.upstream(), courier.settings.forge.max_fixes
+    conversation = await Conversation.read(courier, upstream.forge.conversation(pull))
+    checks, latest = await upstream.forge.checks(pull), conversation.note("fix")
+    red = [check for check in checks if check.state == "failed"]
+
+    def round_of(marker: Marker, note: Note | None) -> Round:
+        number = marker.number("attempt")
+        advice = "Autofix gives up on this commit." + (
+            " `/bernstein fix` tries again." if number < most else ""
+        )
+        return Round(courier, pull, conversation, marker, f"CI fix {number} of {most}", advice, note)
+
+    if latest and await (last := round_of(latest.marker, latest)).is_unfinished():
+        if (red and pull.commit.startswith(last.marker["commit"])) or await last.is_pushed():
+            return await last.run(await _task(courier, last.marker, red))
+        state = "lapsed" if last.marker["state"] == "held" else "dropped"
+        await last.report(state, "The failure went away meanwhile.")
+    attempts = [note for note in conversation.notes("fix") if note.marker["state"] != "lapsed"]
+    # A forge takes a moment to notice a push, and until then it tells of the commit before.
+    if any(it.state == "pending" for it in checks) or (red and await courier.fetch(pull.head) != pull.commit):
+        return Outcome(f"{pull.url} waits for CI.")
+    if not red and (stopped := [it for it in checks if it.state == "stopped"]):
+        names = ", ".join(f"{clean(it.name)[:80]} ({clean(it.summary)[:80]})" for it in stopped[:20])
+        return Outcome(f"{pull.url} is not green, and needs you: CI gave no verdict on {names}.", 3)
+    if not red:
+        return Outcome(f"{pull.url} is green." if checks else f"{pull.url} has no CI result yet.")
+    if len(attempts) >= most:
+        names = ", ".join(inert(courier.mask(check.name), 80) for check in red[:20])
+        text = f"**Autofix gives up** after {counted(len(attempts), 'attempt')}. Still failing: {names}."
+        await conversation.put(
+            conversation.note("gave-up"), text, Marker("gave-up", {"attempts": str(len(attempts))})
+        )
+        return Outcome(
+            f"{pull.url} is red, and autofix has given up after {counted(len(attempts), 'attempt')}.", 3
+        )
+    asked = max((int(comment.id) for comment in await conversation.commands("fix")), default=0)
+    tried = [
+        it
+        for it in attempts
+        if pull.commit.startswith(it.marker["commit"]) and it.marker["state"] != "dropped"
+    ]
+    if tried and asked <= tried[-1].marker.number("asked"):
+        return Outcome(
+            f"{pull.url} is red, and autofix has given up on this commit: {tried[-1].comment.url}", 3
+        )
+    number = str(len(attempts) + 1)
+    name = f"fix-{pull.number}-{number}-{pull.commit[:6]}"
+    marker = Marker("fix", {"task": name, "attempt": number, "commit": pull.commit[:12], "asked": str(asked)})
+    return await round_of(marker, None).run(await _task(courier, marker, red))
+
+
+async def _task(courier: Courier, marker: Marker, red: list[Check]) -> Task:
+    forge = (await courier.upstream()).forge
+    parts = [
+        "CI fails on this branch. Find the cause and mend it, without weakening any test or CI setting. "
+        f"What the failing jobs said follows. {CAUTION}"
+    ]
+    for check in red[:MOST_LOGS]:
+        log = courier.mask(await forge.log(check))[-LOG_CHARACTERS:]
+        parts.append(quoted(courier, f"{check.name}: {check.summary[:4000]}\n\n{log}", 2 * LOG_CHARACTERS))
+    if red[MOST_LOGS:]:
+        parts.append(
+            "These fail too:\n" + quoted(courier, "\n".join(it.name for it in red[MOST_LOGS:]), 2000)
+        )
+    return Task(id=marker["task"], title="Fix failing CI", description="\n\n".join(parts), trust=TRUST)

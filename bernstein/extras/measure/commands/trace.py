@@ -1,0 +1,64 @@
+"""`trace`."""
+
+import shutil
+import time
+from pathlib import Path
+
+import click
+import orjson
+
+from bernstein.api.orchestrator import Orchestrator
+from bernstein.cli.common import OUTPUT_FILE, in_repository, json_option
+from bernstein.cli.text import clean, columns, say, say_json
+from bernstein.extras.measure.bench import tables
+from bernstein.extras.measure.bench.chrome import chrome_trace
+from bernstein.extras.measure.bench.figures import figures_of
+from bernstein.extras.measure.bench.page import trace_page
+from bernstein.extras.measure.bench.sketch import KEY, sketch
+from bernstein.extras.measure.bench.timeline import Timeline
+from bernstein.extras.measure.bench.tracing import timeline_of
+
+
+@click.command()
+@click.argument("run", default="latest")
+@json_option
+@click.option("--html", type=OUTPUT_FILE, help="Write a page with the timeline.")
+@click.option("--chrome", type=OUTPUT_FILE, help="Write a trace for Perfetto or chrome://tracing.")
+def trace(run: str, as_json: bool, html: Path | None, chrome: Path | None) -> None:
+    """Draw the agents, gates and landings of RUN, and say where its time went.
+
+    RUN is a run's id, or any part of it that is unique. By default it is the latest, even if still live.
+    """
+    timeline = recorded_timeline(run)
+    figures = figures_of(timeline)
+    if as_json:
+        say_json(timeline.document() | {"figures": figures})
+    else:
+        say(tables.run_summary(timeline, figures))
+        if figures.makespan:
+            say("\n".join(["", *sketch(timeline, min(shutil.get_terminal_size().columns, 160)), KEY]))
+            show_tables(tables.run_table(figures), tables.overhead_table({"time": figures.overhead}))
+    if html:
+        write_file(html, clean(trace_page(timeline, figures)).encode(errors="replace"))
+    if chrome:
+        write_file(chrome, orjson.dumps(chrome_trace(timeline)))
+
+
+def recorded_timeline(run: str) -> Timeline:
+    async def read(orchestrator: Orchestrator) -> Timeline:
+        name = None if run == "latest" else orchestrator.audit.find_run(run)
+        # An agent may work for minutes without a record.
+        live = orchestrator.is_live and name in (None, orchestrator.internal.latest_run().id)
+        return timeline_of(await orchestrator.history.events(name), time.time() if live else None)
+
+    return in_repository(read)
+
+
+def show_tables(*shown: tables.Table) -> None:
+    for table in shown:
+        say("\n".join(["", *columns(table)]))
+
+
+def write_file(path: Path, data: bytes) -> None:
+    path.write_bytes(data)
+    say(f"Wrote {path}", error=True)

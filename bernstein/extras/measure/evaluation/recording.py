@@ -1,0 +1,120 @@
+"""What agents did, taken from a run's record, and a shell script that does it again."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import orjson
+
+from bernstein.config.model import AgentChoice, GenericAgent, ModelPolicy, Review, Settings
+from bernstein.config.permissions import Permissions
+from bernstein.core import events as ev
+from bernstein.core.state import RunState
+from bernstein.core.values import FailureKind
+from bernstein.extras.measure.evaluation.repositories import CaseRepository
+from bernstein.extras.measure.evaluation.results import Take, Trial
+from bernstein.plan.model import Plan
+from bernstein.plan.write import dump_plan
+
+_MARKED = {FailureKind.QUESTION: "QUESTION", FailureKind.REFUSED: "REFUSED"}
+# The pipeline finds these for itself, from the files that the agent leaves.
+_FOUND_AGAIN = (None, FailureKind.NO_CHANGE, FailureKind.UNRESOLVED, *_MARKED)
+_NO_TAKE = "the recording has no such attempt"
+_PLAYER = """\
+play() {{
+  if [ -s {folder}/$1.patch ]; then
+    git reset -q --hard && git clean -fdq && git apply --3way --whitespace=nowarn {folder}/$1.patch || exit 1
+  fi
+  cat {folder}/$1.reply >&$2
+  exit $3
+}}
+case "$BERNSTEIN_ATTEMPT $BERNSTEIN_ROLE $BERNSTEIN_TASK_ID" in
+{takes}
+esac
+echo "BERNSTEIN:REFUSED {missing}"
+"""
+
+
+async def takes_of(run: RunState, records: Sequence[ev.Record], repo: CaseRepository) -> list[Take]:
+    """Work is saved whole, so an attempt's last session stands for any that were interrupted before it."""
+    takes: dict[tuple[str, str, int], Take] = {}
+    for ended in (it.event for it in records if isinstance(it.event, ev.AgentEnded)):
+        session = run.sessions[ended.session]
+        key = ended.task, session.role(run.tasks[ended.task].spec), session.attempt
+        work = ended.work or ended.unresolved
+        takes[key] = Take(
+            task=ended.task,
+            role=key[1],
+            attempt=session.attempt,
+            patch=await repo.patch(work.base, work.commit) if work else "",
+            reply=_reply(ended),
+            failure=ended.failure.kind if ended.failure else None,
+            message=ended.failure.message if ended.failure else "",
+        )
+    return list(takes.values())
+
+
+def _reply(ended: ev.AgentEnded) -> str:
+    """The journal shortens a reply, so the part that was acted on is written out again."""
+    said = ended.summary.partition("BERNSTEIN:")[0].rstrip("`*")
+    if ended.verdict:
+        verdict = ended.verdict
+        return orjson.dumps(
+            {"verdict": verdict.decision, "reason": verdict.text, "accepts": verdict.accepts}
+        ).decode()
+    if ended.work and ended.work.unchanged:
+        return f"BERNSTEIN:UNCHANGED {ended.summary}"
+    if ended.work and ended.work.dispute:
+        return f"{said}\nBERNSTEIN:DISPUTE {ended.work.dispute}"
+    if ended.subtasks:
+        return f"{said}\nBERNSTEIN:SUBTASKS\n{dump_plan(Plan(name='subtasks', tasks=ended.subtasks))}"
+    if ended.failure and ended.failure.kind in _MARKED:
+        return f"{said}\nBERNSTEIN:{_MARKED[ended.failure.kind]} {ended.failure.message.partition(': ')[2]}"
+    return said
+
+
+def write_player(folder: Path, takes: Sequence[Take], settings: Settings) -> Settings:
+    """The settings, with the script in place of every agent. Gates, checks and retries stay as they are."""
+    folder.mkdir(exist_ok=True)
+    lines = []
+    for number, take in enumerate(takes):
+        crashes = take.failure not in _FOUND_AGAIN
+        (folder / f"{number}.patch").write_bytes(take.patch.encode())
+        (folder / f"{number}.reply").write_bytes((take.message if crashes else take.reply).encode() + b"\n")
+        when = shlex.quote(f"{take.attempt} {take.role} {take.task}")
+        lines.append(f"{when}) play {number} {'2 1' if crashes else '1 0'} ;;")
+    script = _PLAYER.format(folder=shlex.quote(str(folder)), takes="\n".join(lines), missing=_NO_TAKE)
+    (folder / "player").write_bytes(script.encode())
+
+    # Where there were two reviewers, the last to speak decided.
+    reviewed = any(take.role == "reviewer" for take in takes)
+    reviewers = (AgentChoice(model="reviewer"),) if reviewed else ()
+    sandbox, plain = settings.sandbox, Settings()
+    if sandbox.in_use:
+        sandbox = sandbox.model_copy(update={"read_only": (*sandbox.read_only, str(folder))})
+    return settings.model_copy(
+        update={
+            name: getattr(plain, name)
+            for name in ("effort", "roles", "fallback", "planner", "routing", "cluster")
+        }
+        | {
+            "cli": "generic",
+            "model": "recorded",
+            "generic": GenericAgent(command=f". {shlex.quote(str(folder / 'player'))}"),
+            "permissions": Permissions(private_data=settings.permissions.private_data),
+            "model_policy": ModelPolicy(),
+            "review": Review(mode=settings.review.in_force if reviewed else "off", reviewers=reviewers),
+            "knowledge": settings.knowledge.model_copy(update={"summarizer": None}),
+            "sandbox": sandbox,
+        }
+    )
+
+
+def as_it_was(kind: FailureKind, reason: str, attempts: int, recorded: Trial) -> tuple[FailureKind, str]:
+    """A script only exits. That its agent had timed out, or run out of money, is known from the recording."""
+    last = recorded.takes[-1].failure if recorded.takes else None
+    crashed = kind is FailureKind.AGENT_ERROR and attempts == recorded.attempts and recorded.failure is last
+    cut_short = _NO_TAKE in reason and recorded.failure is FailureKind.BUDGET
+    if recorded.failure and (crashed or cut_short):
+        return recorded.failure, recorded.reason or reason
+    return kind, reason

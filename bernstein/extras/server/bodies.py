@@ -1,0 +1,175 @@
+"""What clients send. Unknown fields are refused, so that a misspelt one is not lost."""
+
+from typing import Annotated, Any, Literal
+
+import orjson
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
+
+from bernstein.config.reader.schema import Effort
+from bernstein.extras.server.tokens import Role
+from bernstein.plan.model import Complexity, Scope, Trust
+
+DAY = 86400
+MAX_METADATA = 16_384
+MAX_BATCH = 1000
+
+
+def _small(value: dict[str, Any]) -> dict[str, Any]:
+    level: list[Any] = [value]
+    for _ in range(8):
+        nested = (it.values() if isinstance(it, dict) else it for it in level if isinstance(it, dict | list))
+        level = [child for children in nested for child in children]
+    if level or len(orjson.dumps(value)) > MAX_METADATA:
+        raise ValueError(f"it may have at most {MAX_METADATA:,} bytes and 8 levels")
+    return value
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Note = Annotated[str, Field(max_length=10_000)]
+Text = Annotated[str, Field(max_length=200_000)]
+Seconds = Annotated[float, Field(gt=0, le=DAY)]
+Priority = Annotated[int, Field(ge=1, le=5, description="1 goes first.")]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
+TaskType = Literal["standard", "fix", "research", "upgrade_proposal"]
+PostType = Literal["status", "alert", "blocker", "finding", "dependency"]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, strict=True)
+
+
+class NewSignal(Body):
+    type: Name
+    value: Note
+    contains: Note | None = None
+
+
+class NewTask(Body):
+    title: Annotated[str, Field(min_length=1, max_length=1000)]
+    description: Text
+    id: Name | None = None
+    """By default it is made from the title."""
+    role: Name = "auto"
+    priority: Priority = 2
+    scope: Scope = "medium"
+    complexity: Complexity = "medium"
+    estimated_minutes: Annotated[float, Field(gt=0, le=10**6)] | None = None
+    depends_on: list[Name] = Field(
+        default=[], max_length=1000, validation_alias=AliasChoices("depends_on", "needs")
+    )
+    owned_files: list[Note] = Field(default=[], max_length=1000)
+    completion_signals: list[NewSignal] = Field(default=[], max_length=100)
+    model: Name | None = None
+    effort: Effort | None = None
+    cli: Name | None = None
+    """`outside` leaves the task for a worker to claim."""
+    approval_required: bool = False
+    tests_first: bool | None = None
+    max_retries: Annotated[int, Field(ge=0, le=100)] | None = None
+    trust: Trust = "operator"
+    """Who could have written its text. It is never higher than the sender's."""
+    parent_task_id: Name | None = None
+    """The task takes on its parent's trust and need for approval. Neither waits for the other."""
+    task_type: TaskType = "standard"
+    metadata: Metadata = {}
+    max_turns: Count | None = None
+    """A limit here could not be kept, so it is refused."""
+    deadline: float | None = None
+    """A limit here could not be kept, so it is refused."""
+    repo: Note | None = None
+    """If given, it must be the server's own repository."""
+
+
+class Batch(Body):
+    tasks: list[NewTask] = Field(max_length=MAX_BATCH)
+
+
+class Edit(Body):
+    role: Name | None = None
+    priority: Priority | None = None
+    model: Name | None = None
+    cli: Name | None = None
+
+
+class Reason(Body):
+    reason: Note = ""
+
+
+class Steer(Body):
+    message: Annotated[str, Field(min_length=1, max_length=10_000)]
+
+
+class Change(Body):
+    model_config = ConfigDict(extra="ignore")
+
+    commit: Name | None = None
+    """A commit or branch of the server's repository."""
+    patch: str | None = None
+    """As `git diff --binary` prints it."""
+    base: Name | None = None
+    """What the patch applies to. By default, the target."""
+
+
+class Leased(Body):
+    lease: Name | None = None
+    """The claim's id. A claim's own token needs none."""
+
+
+class Completion(Leased, Change):
+    model_config = ConfigDict(extra="forbid")
+
+    result_summary: Note = ""
+    payload: Change | None = None
+    """Another place for `commit`, `patch` and `base`."""
+
+
+class Failed(Leased, Reason):
+    pass
+
+
+class Progress(Leased):
+    message: Note = ""
+    percent: Annotated[float, Field(ge=0, le=100)] | None = None
+    files_changed: Count | None = None
+    tests_passing: Count | None = None
+    errors: Count | Annotated[list[Note], Field(max_length=20)] = []
+
+
+class NewHold(Body):
+    reason: Annotated[str, Field(min_length=1, max_length=1000)]
+    ttl_seconds: Seconds = 45
+
+
+class NewPost(Body):
+    agent_id: Name
+    content: Annotated[str, Field(min_length=1, max_length=10_000)]
+    type: PostType = "status"
+    cell_id: Name | None = None
+
+
+class NewGoal(Body):
+    goal: Annotated[str, Field(min_length=1, max_length=200_000)]
+    trust: Trust = "operator"
+
+
+class Answer(Body):
+    note: Note = ""
+    """A rejected change goes back to an agent with it. Without one, its task fails."""
+
+
+class Shutdown(Reason):
+    hard: bool = False
+    """End the agents now, keeping their work."""
+
+
+class NewToken(Body):
+    name: Name
+    role: Role
+    task: Name | None = None
+    """For the role `agent`, and no other."""
+    ttl_seconds: Annotated[float, Field(gt=0, le=3660 * DAY)] | None = None
+
+
+class HandoffClaim(Body):
+    token: Name

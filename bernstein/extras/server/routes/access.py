@@ -1,0 +1,84 @@
+"""Tokens, and handing control from one place to another."""
+
+import time
+
+from fastapi import HTTPException
+
+from bernstein.core.requests import find_task
+from bernstein.errors import InputError
+from bernstein.extras.server import bodies
+from bernstein.extras.server.documents import Document
+from bernstein.extras.server.routes.common import Admin, Anyone, Id, Member, Operator, new_router
+from bernstein.extras.server.tokens import Grant, NoSuchToken, Role
+
+router = new_router("access")
+public = new_router("access")
+
+
+class Token(Document):
+    id: str
+    name: str
+    role: Role
+    kind: str
+    task: str | None
+    expires_at: float | None
+
+
+class NewToken(Token):
+    token: str
+    """It is shown this once."""
+
+
+def _shown(grant: Grant) -> Token:
+    return Token(**grant.shown())
+
+
+def _new(token: str, grant: Grant) -> NewToken:
+    return NewToken(**grant.shown(), token=token)
+
+
+class Caller(Token):
+    repository: str
+
+
+@router.get("/whoami")
+async def who_am_i(call: Member) -> Caller:
+    return Caller(**call.grant.shown(), repository=call.orchestrator.root.name)
+
+
+@router.post("/tokens", status_code=201)
+async def create_token(call: Admin, body: bodies.NewToken) -> NewToken:
+    if (body.role == "agent") != bool(body.task):
+        raise InputError("A token has a `task` if its role is `agent`, and only then.")
+    run = call.service.run.id if body.task and find_task(call.service.run, body.task) else None
+    expires_at = body.ttl_seconds and time.time() + body.ttl_seconds
+    return _new(
+        *call.service.tokens.issue(
+            Grant(body.name, body.role, expires_at=expires_at, run=run, task=body.task)
+        )
+    )
+
+
+@router.get("/tokens")
+async def list_tokens(call: Admin) -> list[Token]:
+    return [_shown(grant) for grant in call.service.tokens.all()]
+
+
+@router.delete("/tokens/{id}")
+async def revoke_token(call: Admin, id: Id) -> Token:
+    return _shown(call.service.tokens.revoke(id))
+
+
+@router.post("/handoff", status_code=201)
+async def emit_handoff(call: Operator) -> NewToken:
+    """A token that works once, within five minutes. Claiming it ends the browser session that made it."""
+    return _new(*call.service.tokens.emit_handoff(call.grant.name, call.grant))
+
+
+@public.post("/handoff/claim")
+async def claim_handoff(service: Anyone, body: bodies.HandoffClaim) -> NewToken:
+    """Trade a handoff for an operator's session of twelve hours."""
+    try:
+        return _new(*service.tokens.open_session(service.tokens.claim_handoff(body.token)))
+    except NoSuchToken as error:
+        raise HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"}) from None

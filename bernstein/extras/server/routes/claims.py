@@ -1,0 +1,191 @@
+"""Outside workers lease a task and hand back a change, which is gated like any other."""
+
+import time
+from typing import Annotated, Any
+
+from fastapi import HTTPException, Query
+
+from bernstein.api.claims import LEASE_SECONDS, Lease
+from bernstein.core import events as ev
+from bernstein.core.decision import Refused
+from bernstein.core.requests import find_task
+from bernstein.extras.server import bodies
+from bernstein.extras.server.documents import Agent, Document, Task, agents_of
+from bernstein.extras.server.routes.common import (
+    Call,
+    Contributor,
+    Id,
+    Operator,
+    TaskWorker,
+    Viewer,
+    new_router,
+)
+from bernstein.extras.server.tokens import Grant
+
+router = new_router("workers")
+
+TOKEN_SECONDS = 7 * bodies.DAY
+Worker = Annotated[str | None, Query(min_length=1, max_length=200, description="The worker's name.")]
+LeaseSeconds = Annotated[float, Query(gt=0, le=bodies.DAY)]
+
+
+class Claimed(Task):
+    lease: str
+    lease_expires_at: float
+    base: str
+    """The commit to work from."""
+    earlier_work: str | None
+    failure: dict[str, Any] | None
+    """Why the last attempt did not land."""
+    token: str | None
+    """For the agent that does the work. It serves this task and this lease alone."""
+
+
+def _claimed(call: Call, lease: Lease, *, with_token: bool = True) -> Claimed:
+    task, token = lease.task.id, None
+    if with_token:
+        scope: dict[str, Any] = {"run": call.service.run.id, "task": task, "lease": lease.id}
+        grant = Grant(lease.worker, "agent", kind="lease", expires_at=time.time() + TOKEN_SECONDS, **scope)
+        token, _ = call.service.tokens.issue(grant, call.grant)
+    call.service.writes += 1  # A claim may come as a GET.
+    failure = lease.failure
+    return Claimed(
+        **vars(call.task(task)),
+        lease=lease.id,
+        lease_expires_at=lease.expires_at,
+        base=lease.base,
+        earlier_work=lease.earlier_work,
+        failure={"kind": failure.kind, "message": failure.message, "output": failure.output}
+        if failure
+        else None,
+        token=token,
+    )
+
+
+def _lease(call: Call, task: str, body: bodies.Leased | None) -> str:
+    """The one that the caller names, or else the one that holds."""
+    run = call.service.run
+    found, held = find_task(run, task), run.claims.get(task)
+    if held is None:
+        raise Refused(f"{task} is {found.status}, and no worker has a claim on it.")
+    if (call.grant.lease or (body and body.lease) or held.id) != held.id:
+        raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
+    return held.id
+
+
+async def _renew(call: Call, task: str, lease: str) -> Lease:
+    past = call.service.activity.task(task)
+    return await call.orchestrator.claims.claim(task, past.worker or "", ttl=past.lease_seconds, renew=lease)
+
+
+@router.get("/tasks/next/{role}")
+async def claim_next_task(
+    call: Operator, role: Id, claimed_by_session: Worker = None, ttl_seconds: LeaseSeconds = LEASE_SECONDS
+) -> Claimed:
+    """Claim the best open task of a role, or of `any`."""
+    lease = await call.orchestrator.claims.claim_next(
+        claimed_by_session or call.grant.name, role=None if role == "any" else role, ttl=ttl_seconds
+    )
+    if lease is None:
+        raise HTTPException(404, "No task for that role can be claimed now.")
+    return _claimed(call, lease)
+
+
+@router.post("/tasks/{id}/claim")
+async def claim_task(
+    call: TaskWorker,
+    id: Id,
+    expected_version: int | None = None,
+    claimed_by_session: Worker = None,
+    ttl_seconds: LeaseSeconds = LEASE_SECONDS,
+) -> Claimed:
+    if expected_version not in (None, version := call.task(id).version):
+        raise HTTPException(409, f"{id} is at version {version}, not {expected_version}.")
+    worker = claimed_by_session or call.grant.name
+    return _claimed(call, await call.orchestrator.claims.claim(id, worker, ttl=ttl_seconds))
+
+
+@router.post("/tasks/{id}/renew")
+async def renew_claim(call: TaskWorker, id: Id, body: bodies.Leased | None = None) -> Claimed:
+    return _claimed(call, await _renew(call, id, _lease(call, id, body)), with_token=False)
+
+
+@router.post("/tasks/{id}/progress")
+async def report_progress(call: TaskWorker, id: Id, body: bodies.Progress) -> Task:
+    """It also renews the lease, if there is one."""
+    if body.lease or id in call.service.run.claims:
+        await _renew(call, id, _lease(call, id, body))
+    errors = body.errors if isinstance(body.errors, list) else [f"{body.errors} errors"] * bool(body.errors)
+    await call.orchestrator.internal.bulletin.report_progress(
+        ev.Progressed(id, body.message, body.percent, body.files_changed, body.tests_passing, tuple(errors))
+    )
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/complete")
+async def complete_task(call: TaskWorker, id: Id, body: bodies.Completion) -> Task:
+    """Hand in a commit or a patch. With neither, the attempt has failed: a summary is not evidence."""
+    change = body if body.commit or body.patch else body.payload or body
+    await call.orchestrator.claims.complete(
+        id,
+        _lease(call, id, body),
+        commit=change.commit or None,
+        patch=change.patch or None,
+        base=change.base,
+        summary=body.result_summary,
+    )
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/fail")
+async def fail_task(call: TaskWorker, id: Id, body: bodies.Failed | None = None) -> Task:
+    """Give up on this attempt. The task opens again if it has attempts left."""
+    await call.orchestrator.claims.fail(id, _lease(call, id, body), body.reason if body else "")
+    return call.task(id)
+
+
+@router.post("/tasks/{id}/release")
+async def release_task(call: TaskWorker, id: Id, body: bodies.Leased | None = None) -> Task:
+    """Give the task back, at no cost in attempts."""
+    await call.orchestrator.claims.release(id, _lease(call, id, body))
+    return call.task(id)
+
+
+class Acknowledged(Document):
+    agent_id: str
+    acknowledged: bool = True
+    task_ids: list[str]
+
+
+def _agent(call: Call, name: str) -> Agent:
+    for agent in agents_of(call.service.run, call.service.activity):
+        if agent.id == name:
+            return agent
+    raise HTTPException(404, "No agent or worker of that name is at work.")
+
+
+@router.get("/agents")
+async def list_agents(call: Viewer) -> list[Agent]:
+    return agents_of(call.service.run, call.service.activity)
+
+
+@router.post("/agents/{id}/heartbeat")
+async def heartbeat(call: Contributor, id: Id) -> Acknowledged:
+    """Renew a worker's leases. A body is not read."""
+    tasks = [task for task in _agent(call, id).task_ids if call.grant.task in (None, task)]
+    for task in tasks:
+        if task in call.service.run.claims:
+            await _renew(call, task, _lease(call, task, None))
+    return Acknowledged(agent_id=id, task_ids=tasks)
+
+
+@router.post("/agents/{id}/kill")
+async def kill_agent(call: Operator, id: Id) -> Acknowledged:
+    """End an agent, which blocks its task and keeps its work. A worker loses its claims."""
+    tasks = _agent(call, id).task_ids
+    for task in tasks:
+        if task in call.service.run.claims:
+            await call.orchestrator.claims.release(task, _lease(call, task, None))
+        else:
+            await call.orchestrator.tasks.suspend(task)
+    return Acknowledged(agent_id=id, task_ids=tasks)

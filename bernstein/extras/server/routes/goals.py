@@ -1,0 +1,40 @@
+"""Goals, which the process that has the run plans."""
+
+from fastapi import HTTPException
+
+from bernstein.api.activity import Goal
+from bernstein.extras.server import bodies
+from bernstein.extras.server.documents import GoalDocument, goal_document
+from bernstein.extras.server.routes.common import Call, Id, Operator, Viewer, new_router
+
+router = new_router("goals")
+
+
+def _goal(call: Call, name: str) -> Goal:
+    if goal := call.service.activity.goals.get(name):
+        return goal
+    raise HTTPException(404, "The run has no such goal.")
+
+
+@router.post("/goals", status_code=202)
+async def create_goal(call: Operator, body: bodies.NewGoal) -> GoalDocument:
+    """Have an agent plan a goal, and add its tasks to the run. It is on disk before the answer is sent."""
+    goals = call.orchestrator.internal.goals
+    return goal_document(await goals.send(body.goal, {"by": call.grant.name}, body.trust), call.service.run)
+
+
+@router.get("/goals")
+async def list_goals(call: Viewer) -> list[GoalDocument]:
+    return [goal_document(goal, call.service.run) for goal in call.service.activity.goals.values()]
+
+
+@router.get("/goals/{id}")
+async def get_goal(call: Viewer, id: Id) -> GoalDocument:
+    return goal_document(_goal(call, id), call.service.run)
+
+
+@router.post("/goals/{id}/cancel")
+async def cancel_goal(call: Operator, id: Id) -> GoalDocument:
+    """Stop planning it, and cancel its tasks that have not landed."""
+    await call.orchestrator.internal.goals.cancel(_goal(call, id).id)
+    return goal_document(_goal(call, id), call.service.run)

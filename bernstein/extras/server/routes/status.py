@@ -1,0 +1,103 @@
+"""How the run and the server stand, and the stream of events."""
+
+import time
+from functools import partial
+from typing import Annotated, Literal
+
+import psutil
+from fastapi import Header, HTTPException, Query, Response
+
+from bernstein.core import events as ev
+from bernstein.core.statuses import TaskStatus
+from bernstein.extras.server import metrics
+from bernstein.extras.server.documents import Document, Error, Status, status_document
+from bernstein.extras.server.routes.common import Anyone, Viewer, as_json, new_router
+from bernstein.extras.server.service import Service
+from bernstein.extras.server.stream import EventStream
+
+router = new_router("status")
+public = new_router("status")
+
+
+async def status_now(service: Service) -> Response:
+    async def build() -> bytes:
+        seq = service.activity.last  # First, so that the state is at least this new.
+        report = await service.orchestrator.status()
+        return status_document(report, service.run, service.activity, seq).model_dump_json().encode()
+
+    return as_json(await service.recent("status", build))
+
+
+@router.get("/status", response_model=Status)
+async def status(call: Viewer) -> Response:
+    return await status_now(call.service)
+
+
+@router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
+async def events(
+    call: Viewer,
+    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+    after: Annotated[int | None, Query(ge=0, description="In place of the header.")] = None,
+) -> Response:
+    """Server-sent events: each record of the journal from now on, or from after `Last-Event-ID`."""
+    call.check_subscribers()
+    hub, seq = call.service.hub, after if last_event_id is None else last_event_id
+    return EventStream(hub, partial(hub.pour, seq, is_allowed=partial(call.service.tokens.holds, call.grant)))
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def prometheus_metrics(call: Viewer) -> Response:
+    return Response(
+        await call.service.recent("metrics", partial(metrics.render, call.service)), media_type=metrics.TYPE
+    )
+
+
+class Health(Document):
+    status: Literal["ok", "degraded"]
+    uptime_s: float
+    task_count: int
+    agent_count: int
+    task_queue_depth: int
+    memory_mb: float
+    restart_count: int
+    """How often this run has been resumed."""
+    is_readonly: bool
+    """No run is live, so no task is taken."""
+    components: dict[str, dict[str, str]]
+
+
+@public.get("/health", response_model=Health)
+async def health(service: Anyone) -> Response:
+    async def build() -> bytes:
+        run, live = service.orchestrator.internal.state().run, service.orchestrator.is_live
+        paused = bool(run and any(provider.paused for provider in run.providers.values()))
+        parts = {"server": "ok", "run": "ok" if live else "down", "providers": "paused" if paused else "ok"}
+        document = Health(
+            status="ok" if live and not paused else "degraded",
+            uptime_s=round(time.time() - service.started_at, 3),
+            task_count=len(run.tasks) if run else 0,
+            agent_count=len(run.live) + len(run.claims) if run else 0,
+            task_queue_depth=sum(it.status is TaskStatus.OPEN for it in run.tasks.values()) if run else 0,
+            memory_mb=round(psutil.Process().memory_info().rss / 2**20, 1),
+            restart_count=service.activity.counts.get(ev.RunResumed.type, 0),
+            is_readonly=not live,
+            components={name: {"status": state} for name, state in parts.items()},
+        )
+        return document.model_dump_json().encode()
+
+    return as_json(await service.recent("health", build))
+
+
+@public.get("/health/live", name="health_live")
+@public.get("/alive")
+async def alive() -> dict[str, str]:
+    return {"status": "alive"}
+
+
+@public.get("/health/ready", name="health_ready", responses={503: {"model": Error}})
+@public.get("/ready", responses={503: {"model": Error}})
+async def ready(service: Anyone) -> dict[str, str]:
+    """Whether a task that is sent now would be started."""
+    if not service.orchestrator.is_live or service.run.stopping:
+        raise HTTPException(503, "No run is taking tasks.")
+    return {"status": "ready"}

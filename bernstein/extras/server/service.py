@@ -1,0 +1,90 @@
+"""What the routes share: the orchestrator, the tokens and the event hub."""
+
+import contextlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+import anyio.to_thread
+from anyio.abc import TaskGroup
+
+from bernstein.api.activity import Activity
+from bernstein.api.orchestrator import Orchestrator
+from bernstein.core.decision import Refused
+from bernstein.core.state import RunState
+from bernstein.errors import BernsteinError
+from bernstein.extras.server.options import Options
+from bernstein.extras.server.stream import Hub
+from bernstein.extras.server.tokens import Tokens
+
+_T = TypeVar("_T")
+log = logging.getLogger("bernstein.server")
+
+
+class Service:
+    def __init__(self, orchestrator: Orchestrator, options: Options, background: TaskGroup) -> None:
+        self.orchestrator, self.options, self._background = orchestrator, options, background
+        self.tokens = Tokens(orchestrator.root, orchestrator.environment)
+        self.hub = Hub(orchestrator)
+        self.started_at = time.time()
+        self.responses: Counter[int] = Counter()
+        self.writes = 0
+        """Requests that may have changed something."""
+        self._cache: dict[str, tuple[tuple[int, int], float, float, bytes]] = {}
+        self._one_reader = anyio.Lock()
+
+    @property
+    def run(self) -> RunState:
+        return self.orchestrator.internal.latest_run()
+
+    @property
+    def activity(self) -> Activity:
+        return self.orchestrator.internal.activity.now()
+
+    def start(self) -> None:
+        self.in_background(self._keep_watching)
+        self.in_background(self._take_up_goals)
+
+    def in_background(self, work: Callable[[], Awaitable[object]]) -> None:
+        """Its failure is logged, and reaches neither the run nor the host."""
+
+        async def guarded() -> None:
+            try:
+                await work()
+            except Exception:
+                log.exception("The server's background work failed.")
+
+        self._background.start_soon(guarded)
+
+    async def read_history(self, read: Callable[[], Awaitable[_T]]) -> _T:
+        """One at a time, since their threads compete with the loop that the run is on."""
+        async with self._one_reader:
+            return await read()
+
+    async def recent(self, name: str, build: Callable[[], Awaitable[bytes]]) -> bytes:
+        """However often it is asked for, building it takes a twentieth of the time at most.
+
+        A caller always sees its own writes.
+        """
+        now, mark = anyio.current_time(), (self.writes, self.activity.last)
+        if name in self._cache:
+            (writes, seq), built_at, took, body = self._cache[name]
+            lasts = max(20 * took, 0.5) if seq == mark[1] else 20 * took if writes == self.writes else 0
+            if now - built_at < lasts:
+                return body
+        began = time.thread_time()
+        body = await build()
+        self._cache[name] = mark, now, time.thread_time() - began, body
+        return body
+
+    async def _take_up_goals(self) -> None:
+        with contextlib.suppress(Refused):  # The run is ending, and they stay on record.
+            await self.orchestrator.internal.goals.take_up_interrupted()
+
+    async def _keep_watching(self) -> None:
+        while True:
+            with contextlib.suppress(BernsteinError, OSError):  # A new subscriber is told of it.
+                await self.hub.watch()

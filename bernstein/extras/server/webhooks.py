@@ -1,0 +1,65 @@
+"""A forge's webhook. It needs no token of ours: the signature says who sent it."""
+
+import time
+from typing import TYPE_CHECKING, Literal
+
+import orjson
+from fastapi import HTTPException, Request
+
+from bernstein.config.forge import ForgeKind
+from bernstein.extras.forges.clients.sites import site_of
+from bernstein.extras.forges.clients.webhooks import is_genuine, new_comment
+from bernstein.extras.server.documents import Document
+from bernstein.extras.server.routes.common import Anyone, new_router
+from bernstein.extras.server.service import Service, log
+from bernstein.git.remote import address_of
+
+if TYPE_CHECKING:
+    from bernstein.extras.forges.delivery.inbox import Inbox
+
+SECRET = "BERNSTEIN_WEBHOOK_SECRET"
+public = new_router("webhooks")
+
+
+class WebhookResult(Document):
+    outcome: Literal["accepted", "repeated", "ignored"]
+
+
+def open_inbox(service: Service) -> "Inbox | None":
+    """Without a secret, webhooks are off. Commands that an earlier server left are taken up."""
+    if not service.orchestrator.environment.get(SECRET):
+        return None
+    from bernstein.extras.forges.delivery.inbox import Inbox
+
+    inbox = Inbox(service.orchestrator, lambda text: log.warning("%s", text))
+    service.in_background(inbox.keep_working)
+    return inbox
+
+
+@public.post("/webhooks/{forge}", status_code=202)
+async def receive_webhook(service: Anyone, forge: ForgeKind, request: Request) -> WebhookResult:
+    """Takes `/bernstein` commands in new comments. Any other event is ignored."""
+    orchestrator, body = service.orchestrator, await request.body()
+    inbox: Inbox | None = request.app.state.inbox
+    if inbox is None:
+        raise HTTPException(404, f"Webhooks are off. Start the server with {SECRET} set.")
+    if not is_genuine(forge, request.headers, body, orchestrator.environment[SECRET], time.time()):
+        raise HTTPException(401, "The signature is missing or wrong.")
+    try:
+        event = new_comment(forge, orjson.loads(body))
+    except ValueError:
+        raise HTTPException(
+            400, "The body is not JSON. Set the webhook's content type to application/json."
+        ) from None
+
+    from bernstein.extras.forges.delivery.inbox import QueuedCommand
+    from bernstein.extras.forges.delivery.notes import command_in
+
+    if event is None or command_in(event.text) is None:
+        return WebhookResult(outcome="ignored")
+    settings = orchestrator.settings.forge
+    site = site_of(await address_of(orchestrator.internal.publishing.repository, settings.remote), settings)
+    if (forge, event.repository.lower()) != (site.kind, site.repository.lower()):
+        return WebhookResult(outcome="ignored")
+    is_new = await inbox.add(QueuedCommand(event.number, event.on_pull, event.comment, time.time()))
+    return WebhookResult(outcome="accepted" if is_new else "repeated")

@@ -1,0 +1,126 @@
+"""The heading and the rows of tasks. Words from a run enter only through `plain` and `cell`, as text."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from bernstein.cli.styles import LOOKS, activity_of, agent_of, state_of
+from bernstein.core.statuses import WITH_AGENT, TaskStatus
+from bernstein.extras.tui.watching import Watch
+from bernstein.runtime.report import Report, TaskReport
+from bernstein.text import clean, counted, duration, money, one_line
+
+RUN_STYLES = {"running": "cyan", "succeeded": "green", "failed": "red", "stopped": "yellow"}
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text.assemble((clean(text).expandtabs(4), style))
+
+
+def cell(text: str, width: int, style: str = "", *, right: bool = False) -> Text:
+    shown = plain(one_line(text[:2000]), style)
+    shown.truncate(max(width, 1), overflow="ellipsis")
+    shown.align("right" if right else "left", max(width, 1))
+    return shown
+
+
+def sparkline(spending: Sequence[tuple[float, float]], start: float, seconds: float, width: int) -> str:
+    """What was spent in each equal part of the run."""
+    parts = [0.0] * width
+    seconds = max([seconds, *(at - start for at, _ in spending)])  # A run's seconds leave out its stops.
+    for at, dollars in spending:
+        parts[max(0, min(width - 1, int((at - start) / (seconds or 1) * width)))] += dollars
+    most = max(parts) or 1
+    return "".join(_BARS[math.ceil(part / most * (len(_BARS) - 1))] for part in parts)
+
+
+def heading(watch: Watch, width: int) -> list[Text]:
+    if (report := watch.report) is None:
+        return [
+            plain("No run yet.", "bold"),
+            plain("Press n to send a task, or start `bernstein run`.", "dim"),
+        ]
+    counts = Counter(task.status for task in report.tasks)
+    spent = "cost unknown" if report.cost_usd is None else money(report.cost_usd)
+    cost = spent + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
+    spark = sparkline(watch.spending, report.started_at, report.seconds, min(24, max(4, width // 7)))
+    right = Text.assemble((spark, "yellow"), " ", (cost, "bold"))
+    left = Text.assemble(
+        (f" {report.state} ", f"bold reverse {RUN_STYLES[report.state]}"),
+        " ",
+        plain(one_line(report.name)[:200], "bold"),
+        plain(one_line(f"→ {report.branch} · {report.run_id}").join(" " * 2), "dim"),
+    )
+    left.truncate(max(1, width - right.cell_len - 1), overflow="ellipsis", pad=True)
+    figures = [
+        f"{counts[TaskStatus.CLOSED]}/{len(report.tasks)} landed",
+        f"{sum(counts[it] for it in WITH_AGENT)}/{report.agent_limit} agents",
+        f"{len(report.queue)} queued",
+        duration(report.seconds),
+    ]
+    said = " " + " · ".join(figures)
+    lines = [left + " " + right, _bar(counts, max(4, width - len(said))) + said]
+    return lines + [cell(text, width, style) for text, style in _alerts(watch, report)[:2]]
+
+
+def _bar(counts: Counter[TaskStatus], width: int) -> Text:
+    bar, so_far, total = Text(), 0, counts.total()
+    for status in sorted(LOOKS, key=lambda it: it is not TaskStatus.CLOSED):
+        so_far += counts[status]
+        style = LOOKS[status][1].replace("default", "dim")
+        bar.append("━" * (math.ceil(width * so_far / (total or 1)) - len(bar)), style)
+    return bar + plain("━" * (width - len(bar)), "dim")
+
+
+def _alerts(watch: Watch, report: Report) -> list[tuple[str, str]]:
+    alerts = []
+    if cards := watch.cards:
+        alerts.append((f"Press a to answer {counted(len(cards), 'card')}: {cards[0].action}", "bold magenta"))
+    alerts += [(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
+    for goal in list(watch.activity.goals.values())[-3:]:
+        if goal.error or (not goal.settled and watch.is_live):
+            alerts.append(
+                (f"Goal not planned: {goal.error}", "red")
+                if goal.error
+                else (f"Planning: {goal.text}", "cyan")
+            )
+    return alerts + ([(f"Why: {report.reason}", "yellow")] if report.reason and not watch.is_live else [])
+
+
+class Columns:
+    def __init__(self, tasks: Sequence[TaskReport], width: int) -> None:
+        self._name = max(4, min(width // 5, max((len(task.id) for task in tasks), default=0)))
+        self._agent = 18 if width >= 100 else 0
+        self._rest = width - self._name - self._agent - (32 if self._agent else 31)
+
+    def heading(self) -> Text:
+        return self._row("Task", ("State", ""), "Agent", "Time", "Cost", ("Activity", ""))
+
+    def row(self, task: TaskReport, queue: list[str]) -> Text:
+        seconds, cost = (
+            duration(task.seconds) if task.agent else "",
+            money(task.cost_usd) if task.cost_usd else "",
+        )
+        return self._row(task.id, state_of(task), agent_of(task), seconds, cost, activity_of(task, queue))
+
+    def _row(
+        self,
+        name: str,
+        state: tuple[str, str],
+        agent: str,
+        seconds: str,
+        cost: str,
+        activity: tuple[str, str],
+    ) -> Text:
+        cells = [
+            cell(name, self._name) + " ",
+            cell(state[0], 12, state[1]),
+            *([cell(agent, self._agent)] if self._agent else []),
+            cell(seconds, 6, right=True),
+            cell(cost, 7, right=True),
+            Text(" ") + cell(activity[0], self._rest, activity[1]),
+        ]
+        return Text(" ").join(cells)

@@ -1,0 +1,183 @@
+"""The lower half of the dashboard. Each pane gives its lines, for the chosen task or for the whole run."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from bernstein.api.event_lines import expiry
+from bernstein.cli.styles import style_of
+from bernstein.core import events as ev
+from bernstein.core.cards import Card
+from bernstein.core.verdicts import GateStatus
+from bernstein.extras.measure.bench.sketch import sketch
+from bernstein.extras.measure.bench.tracing import timeline_of
+from bernstein.extras.tui.drawing import cell, plain
+from bernstein.extras.tui.watching import Watch
+from bernstein.gates.catalog import CHECKS
+from bernstein.runtime.report import TaskReport
+from bernstein.text import counted, duration, one_line
+from bernstein_supervisors import Node
+
+MOST_LINES = 2000
+_ENTRY = re.compile(r"(\d\d:\d\d:\d\d)( +\S+)(.*)")
+_ENTRY_STYLES = {"says": "cyan", "tool": "yellow", "result": "green", "error": "red", "output": "dim"}
+_GATE_STYLES = {GateStatus.PASSED: "green", GateStatus.FAILED: "bold red", GateStatus.SKIPPED: "dim"}
+_MARKS = {
+    "#": ("▆", "cyan", "work"),
+    "~": ("▄", "magenta", "rework"),
+    "r": ("▂", "blue", "review"),
+    "=": ("━", "yellow", "gates"),
+    "-": ("─", "dim", "set-up"),
+    "x": ("✗", "bold red", "failed"),
+    "^": ("▲", "green", "landed"),
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    watch: Watch
+    task: TaskReport
+    width: int
+
+
+async def _log(it: Subject) -> list[Text]:
+    lines = [plain(one_line(it.task.title), "bold")]
+    for session, text in await it.watch.transcripts(it.task.id):
+        lines.append(plain(f"── {session}", "dim"))
+        for line in text.splitlines():
+            if entry := _ENTRY.match(line):
+                kind = plain(entry[2], _ENTRY_STYLES.get(entry[2].strip(), "blue"))
+                lines.append(Text.assemble((entry[1], "dim"), kind, plain(entry[3])))
+            else:
+                lines.append(plain(line))
+    if len(lines) == 1:
+        lines.append(plain("No agent has worked on it in this run.", "dim"))
+    return lines[-MOST_LINES:] + ([plain(one_line(it.task.reason), "yellow")] if it.task.reason else [])
+
+
+async def _gates(it: Subject) -> list[Text]:
+    results, lines = it.watch.activity.task(it.task.id).gates, []
+    quiet = [gate for gate in results if gate.gate in CHECKS and gate.status is GateStatus.PASSED]
+    for gate in sorted((gate for gate in results if gate not in quiet), key=lambda gate: not gate.blocks):
+        status = cell(gate.status.replace("_", " "), 14, _GATE_STYLES.get(gate.status, "yellow"))
+        notes = [
+            duration(gate.seconds),
+            "cached" * gate.cached,
+            "optional" * (not gate.required),
+            gate.summary,
+        ]
+        said = plain(one_line(" · ".join(filter(None, notes))), "dim")
+        lines.append(Text.assemble(status, plain(gate.gate, "bold"), "  ", said))
+    if quiet:
+        lines.append(cell("passed", 14, "green") + counted(len(quiet), "built-in check"))
+    if printed := await it.watch.gate_log(it.task.id):
+        lines += [plain(""), *map(plain, printed.splitlines()[-MOST_LINES:])]
+    return lines or [plain("No change of this task has been through the gates yet.", "dim")]
+
+
+async def _diff(it: Subject) -> list[Text]:
+    if it.watch.is_earlier:
+        saved = it.task.commit or it.task.ref
+        return [plain(f"See it with `git show {saved}`." if saved else "It has no saved work.", "dim")]
+    return diff_lines(await it.watch.orchestrator.history.diff(it.task.id))
+
+
+def diff_lines(patch: str) -> list[Text]:
+    lines, styles = patch.splitlines(), {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+    more = [plain("Cut here. `bernstein diff` shows it all.", "bold yellow")] * (len(lines) > MOST_LINES)
+    return [plain(line, styles.get(line[:1], "")) for line in lines[:MOST_LINES]] + more
+
+
+def card_lines(card: Card) -> list[Text]:
+    rows = {
+        "Stated reason": card.reason or "none given",
+        "Blast radius": card.blast_radius,
+        "Way back": card.way_back,
+        "Expires": expiry(card, time.time()),
+    }
+    facts = [cell(name, 15, "dim") + plain(one_line(text)) for name, text in rows.items()]
+    return [*(plain(line, "bold") for line in card.action.splitlines()), *facts]
+
+
+async def _queue(it: Subject) -> list[Text]:
+    report = it.watch.report
+    assert report
+    titles = {task.id: task.title for task in report.tasks}
+    gates = ", ".join(f"{name} ({command})" if command else name for name, command in report.gates.items())
+    lines = [plain(one_line(f"Onto {report.branch}, through {gates or 'the built-in checks alone'}"), "dim")]
+    for place, name in enumerate(report.queue, 1):
+        lines.append(plain(f"{place:>7}  ", "bold yellow") + plain(one_line(f"{name}: {titles[name]}")))
+    lines += [plain("Nothing waits to land.")] * (not report.queue)
+    lines.append(plain("Landed, the newest first", "dim"))
+    landed = (
+        record.event for record in reversed(it.watch.activity.records) if isinstance(record.event, ev.Landed)
+    )
+    for event, _ in zip(landed, range(50), strict=False):
+        lines.append(
+            plain(f"{event.commit[:7]}  ", "green") + plain(one_line(f"{event.task}: {titles[event.task]}"))
+        )
+    return lines
+
+
+async def _timeline(it: Subject) -> list[Text]:
+    now = time.time() if it.watch.is_live else None
+    *lanes, axis = sketch(timeline_of(it.watch.activity.records, now), it.width)
+    lines = [
+        Text.assemble((lane[:11], "dim"), *(_MARKS.get(mark, (mark, ""))[:2] for mark in lane[11:]))
+        if not lane.startswith("...")
+        else plain(lane, "dim")
+        for lane in lanes
+    ]
+    key = Text("  ").join(Text.assemble((mark, style), f" {word}") for mark, style, word in _MARKS.values())
+    return [key, *lines, plain(axis, "dim")]
+
+
+async def _actors(it: Subject) -> list[Text]:
+    found = await it.watch.orchestrator.internal.processes() if it.watch.is_live else None
+    if not (found and found.tree):
+        return [plain("The run is not live, so it has no actors.", "dim")]
+    agents, name_width = {agent.id: f"pid {agent.pid}" for agent in found.agents}, min(44, it.width // 2)
+
+    def rows(node: Node, branch: str, indent: str) -> Iterator[Text]:
+        yield Text.assemble(
+            (branch, "dim"),
+            cell(node.name, name_width - len(branch)),
+            cell(node.state, 11, "green" if node.state == "running" else "yellow"),
+            f"{node.depth:>4}",
+            (f"{node.restarts:>10}  ", "red" if node.restarts else ""),
+            agents.get(node.name, ""),
+        )
+        for child in node.children:
+            last = child is node.children[-1]
+            yield from rows(child, indent + ("└─ " if last else "├─ "), indent + ("   " if last else "│  "))
+
+    return [plain(f"{'Actor':<{name_width}}{'State':<11}Mail  Restarts", "dim"), *rows(found.tree, "", "")]
+
+
+async def _events(it: Subject) -> list[Text]:
+    return [
+        plain(line[:8], "dim") + plain(line[8:], style_of(line)) for line in it.watch.events[-MOST_LINES:]
+    ]
+
+
+@dataclass(frozen=True)
+class Pane:
+    name: str
+    lines: Callable[[Subject], Awaitable[list[Text]]]
+    of_task: bool = False
+    follows: bool = False
+    """It keeps to its end as lines come."""
+
+
+PANES = (
+    Pane("Log", _log, of_task=True, follows=True),
+    Pane("Gates", _gates, of_task=True),
+    Pane("Diff", _diff, of_task=True),
+    Pane("Queue", _queue),
+    Pane("Timeline", _timeline),
+    Pane("Actors", _actors),
+    Pane("Events", _events, follows=True),
+)

@@ -1,0 +1,73 @@
+"""Which landings of earlier runs a branch holds."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from bernstein.core.state import PastLanding, State
+from bernstein.core.values import Work
+from bernstein.plan.model import Trust
+from bernstein.runtime.ports import Repository
+
+MOST_COMMITS_SEARCHED = 50
+MOST_ENDS_TRIED = 5
+
+
+async def met_on(repository: Repository, tip: str, state: State, names: Collection[str]) -> dict[str, Trust]:
+    """Those of the named tasks that a new one need not wait for: their work is there, or they needed none."""
+    landed = list(state.landed.values())
+    met = {it.task: it.carried.trust for it in state.unchanged.values() if it.task in names}
+    named = {it: it.task for it in landed if it.task in names}
+    present = await found_on(repository, tip, named, landed[-1].commit) if named else {}
+    met = {name: trust for name, trust in met.items() if name not in named.values()}
+    return met | {it.task: it.trust for it in named if it in present}
+
+
+async def found_on(
+    repository: Repository, tip: str, landings: Mapping[PastLanding, str], newest: str
+) -> dict[PastLanding, str]:
+    """Each with its commit there. Landings with the same label are the same work, so one of them is enough."""
+    present = await on_target(repository, tip, list(landings))
+    labels = {landings[it] for it in present}
+    lost = [it for it, label in landings.items() if label not in labels]
+    return present | await _squashed(repository, tip, lost, newest)
+
+
+async def on_target(
+    repository: Repository, tip: str, landings: Sequence[PastLanding]
+) -> dict[PastLanding, str]:
+    """The journal says what landed, and git says what is still there, and as which commit."""
+    commits: dict[tuple[str, str], str] = {}
+    for base in dict.fromkeys(landing.base for landing in landings):
+        commits |= {(it.run, it.task): it.commit for it in await repository.landings(tip, base)}
+    return {landing: commits[key] for landing in landings if (key := (landing.run, landing.task)) in commits}
+
+
+async def _squashed(
+    repository: Repository, tip: str, absent: Sequence[PastLanding], newest: str
+) -> dict[PastLanding, str]:
+    """A squash loses the trailers, so these are looked for by what they changed. The oldest comes first."""
+    parents = {it: parent for it in absent if (parent := await repository.resolve(f"{it.commit}^"))}
+    if not parents:
+        return {}
+    found: dict[PastLanding, str] = {}
+    # Later tasks may have rewritten the lines of earlier ones, so only their sum need be there.
+    latest = [it.commit for it in reversed(parents)][:MOST_ENDS_TRIED]
+    for end in dict.fromkeys([newest, *latest]):
+        chain = await on_target(repository, end, list(parents)) if await repository.resolve(end) else {}
+        if not chain.keys() - found.keys():
+            continue
+        together = Work(end, parents[next(iter(chain))])
+        for commit in [*(await repository.new_commits(tip, since=end))[:MOST_COMMITS_SEARCHED], tip]:
+            if await holds(repository, commit, together):
+                found = dict.fromkeys(chain, commit) | found
+                break
+    for landing, parent in parents.items():
+        if landing not in found and await holds(repository, tip, Work(landing.commit, parent)):
+            found[landing] = tip
+    return found
+
+
+async def holds(repository: Repository, commit: str, work: Work) -> bool:
+    if await repository.tree_of(work.commit) == await repository.tree_of(work.base):
+        return False
+    combined = await repository.combine(commit, work)
+    return not combined.conflicts and combined.tree == await repository.tree_of(commit)

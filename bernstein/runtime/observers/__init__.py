@@ -1,1 +1,0 @@
-"""Followers of the journal. They can neither slow a run nor end it."""

@@ -1,0 +1,141 @@
+"""Everything that can be found out before a run spends money. It changes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+
+from bernstein.config.merge import effective
+from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.core.state import RunState
+from bernstein.errors import BernsteinError, InputError
+from bernstein.extras.audit.run_end import check_audit_settings
+from bernstein.extras.knowledge.skills import load_skills
+from bernstein.extras.notifications.hooks import load_plugin
+from bernstein.extras.notifications.notices import NOTICES, all_names
+from bernstein.extras.permissions.preflight import check_same_mode
+from bernstein.git.repository import Repository
+from bernstein.plan.model import Plan, Task
+from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.gates import gates_at
+from bernstein.runtime.project import Project
+from bernstein.workspaces.history import open_operation
+from bernstein.workspaces.pool import WorkspacePool
+
+_PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "context_files")
+
+
+@dataclass(frozen=True)
+class Preflight:
+    roster: Roster
+    workspaces: WorkspacePool
+    gates: tuple[GateSpec, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def recordable(self) -> Settings:
+        """Addresses and commands of notifiers, hooks and MCP servers often hold tokens."""
+        private = {name: getattr(Settings(), name) for name in ("notify", "webhooks", "hooks", "mcp_servers")}
+        return self.roster.settings.model_copy(update=private)
+
+
+async def find_target(repository: Repository, asked: str | None) -> tuple[str, str | None]:
+    """The branch to land on, and the commit to start from, which a repository without commits lacks."""
+    branch = asked or await repository.current_branch()
+    if not asked and (operation := open_operation(repository.git_dir)):
+        ending = (
+            "git bisect reset"
+            if operation == "bisect"
+            else f"git {operation} --continue` or `git {operation} --abort"
+        )
+        raise BernsteinError(
+            f"Your checkout is in the middle of a git {operation}, so nothing can land on it. End that with "
+            f"`{ending}`, or pass --target BRANCH to land on another branch."
+        )
+    if branch is None:
+        raise BernsteinError(
+            "HEAD is detached, so there is no branch to land on. Run `git switch -c NAME`, "
+            "or pass --target NAME to land on a new branch that starts here."
+        )
+    if asked and not await repository.is_branch_name(asked):
+        raise InputError(f"{asked!r} is not a valid name for a branch.")
+    return branch, await repository.resolve(f"refs/heads/{branch}") or await repository.resolve("HEAD")
+
+
+async def preflight(
+    project: Project,
+    plan: Plan,
+    tasks: Sequence[Task],
+    overrides: Overrides,
+    base: str | None,
+    resuming: RunState | None = None,
+) -> Preflight:
+    """`tasks` are those that may still need an agent."""
+    own = {name: getattr(plan, name) for name in _PLAN_SETTINGS}
+    config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
+    _check_settings(config.settings)
+    if resuming:
+        check_same_mode(resuming.settings, config.settings)
+    of_sandboxes = await project.check_sandboxes(config.settings, overrides)
+    await project.fetch_stored_keys()
+    await project.repository.prepare_to_commit()
+    roster = project.roster(config.settings, overrides)
+    roster.settle(tasks)
+    pool = project.workspaces(config.settings)
+    same_gates = resuming and resuming.settings.quality_gates == config.settings.quality_gates
+    gates, warnings = await gates_at(
+        project, config.settings, pool, base, resuming.gates if resuming and same_gates else ()
+    )
+    warnings += [*of_sandboxes, *_unknown_sandbox_roles(project, config.settings, plan)]
+    for path in dict.fromkeys(
+        (*config.settings.context_files, *(file for task in tasks for file in task.context_files))
+    ):
+        if await project.repository.read_for_prompt(base or "HEAD", path) is None:
+            warnings.append(f"The context file {path} does not exist, so agents go without it until it does.")
+    return Preflight(roster, pool, gates, (*plan.warnings, *config.warnings, *roster.warnings, *warnings))
+
+
+def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> list[str]:
+    """A misspelt one would leave the role that was meant outside its sandbox."""
+    if not settings.sandbox.roles:
+        return []
+    known = {*load_skills(project.repository.root), *settings.roles, *settings.team, "summarizer", "tester"}
+    known.update(task.role for task in plan.tasks)
+    warnings = []
+    for role in (it for it in settings.sandbox.roles if it not in known):
+        problem = f"sandbox.roles names {role!r}, which no task, skill or entry of `roles` has."
+        if near := get_close_matches(role.lower(), known, 1, 0.75):
+            raise InputError(f"{problem} Did you mean {near[0]!r}? If not, add {role!r} to `roles`.")
+        warnings.append(problem)
+    return warnings
+
+
+def _check_settings(settings: Settings) -> None:
+    check_audit_settings(settings.audit)
+    if settings.merge_queue.deterministic and settings.merge_queue.batch > 1:
+        raise InputError(
+            "merge_queue.batch lands round a failed change, so it cannot keep plan order. Drop one of them."
+        )
+    if settings.notify.apprise and not find_spec("apprise"):
+        raise InputError(
+            "notify.apprise needs the `notify` extra. In Bernstein's checkout, run: pip install '.[notify]'"
+        )
+    for url in filter(None, (settings.notify.webhook, *(hook.url for hook in settings.webhooks))):
+        if not url.startswith(("http://", "https://")):
+            raise InputError("A webhook's address must begin with http:// or https://.")
+    for webhook in settings.webhooks:
+        _check_events("webhooks", webhook.events, NOTICES, wildcards=False)
+    for hook in settings.hooks:
+        _check_events("hooks", hook.on, all_names(), wildcards=True)
+        if bool(hook.command) == bool(hook.plugin):
+            raise InputError("Each entry of `hooks` needs either a command or a plugin.")
+        if hook.plugin:
+            load_plugin(hook.plugin)
+
+
+def _check_events(setting: str, wanted: Sequence[str], known: Sequence[str], *, wildcards: bool) -> None:
+    for pattern in wanted:
+        if not any(fnmatchcase(name, pattern) if wildcards else name == pattern for name in known):
+            near = get_close_matches(pattern, known, 1, 0.1) or known
+            raise InputError(f"{setting}: there is no event {pattern!r}. Did you mean {near[0]!r}?")

@@ -1,0 +1,210 @@
+"""Choosing a run's gates, in a workspace that is set up as theirs will be. `run`, `doctor` and `init` all do it here."""
+
+import shutil
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import anyio
+
+from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.core.choosing import already_hold
+from bernstein.environments.contract import SetupFailed
+from bernstein.errors import BernsteinError
+from bernstein.gates import pre_commit_config
+from bernstein.gates.catalog import HOOKS, hooks_gate
+from bernstein.gates.contract import Edits, ShellResult
+from bernstein.gates.detect import choose_gates
+from bernstein.gates.shell import Which, missing_program
+from bernstein.git.repository import Repository
+from bernstein.plan.model import Task
+from bernstein.process.jobs import Jobs
+from bernstein.redaction import Redactor
+from bernstein.runtime.candidates import find_program
+from bernstein.runtime.checkouts import what_changed
+from bernstein.runtime.ports import World
+from bernstein.runtime.project import Project
+from bernstein.runtime.shell import run_shell
+from bernstein.runtime.workspaces import set_up
+from bernstein.workspaces.pool import Altered, WorkspacePool
+
+_WORKSPACE = "gate-0"
+QUIET_SECONDS = 1.5
+
+
+class StoredTree:
+    """A commit's files, straight from git. Without a commit it is empty."""
+
+    def __init__(self, repository: Repository, commit: str | None) -> None:
+        self._repository, self._commit = repository, commit
+        self._paths: list[str] | None = None
+
+    async def paths(self) -> Sequence[str]:
+        if self._paths is None:
+            self._paths = await self._repository.paths_checked_out(self._commit) if self._commit else []
+        return self._paths
+
+    async def read(self, path: str) -> bytes | None:
+        return await self._repository.read(self._commit, path) if self._commit else None
+
+    async def shell(self, command: str, *, timeout: float, edits: Edits | None = None) -> ShellResult:
+        raise BernsteinError("Nothing may be run before a run has started.")
+
+    async def known_result(self, spec: GateSpec) -> None:
+        return None
+
+
+@dataclass
+class _Host:
+    world: World
+    numbers: Iterator[int] = field(default_factory=count)
+    commands: dict[str, Path] = field(default_factory=dict)
+
+
+async def gates_at(
+    project: Project,
+    settings: Settings,
+    pool: WorkspacePool,
+    base: str | None,
+    earlier: Sequence[GateSpec] = (),
+) -> tuple[tuple[GateSpec, ...], list[str]]:
+    """The gates, and warnings. Raises if they could not be run. No task's landing takes away an `earlier` one."""
+    tree, config, warnings = StoredTree(project.repository, base), settings.quality_gates, list[str]()
+    paths = await tree.paths()
+    which: Which = partial(_without_packages, project, paths)
+    if settings.cluster.address:
+        # Workers install the project's own tools, so only the gates themselves can tell what is there.
+        installs = WorkspacePool(project.repository, settings, project.environment).installs(paths)
+        which = str if installs else which
+    elif base and pool.installs(paths):
+        async with _set_up(project, settings, pool, base) as (host, warnings):
+            which = partial(_with_packages, project, host.world)
+    gates, said = await choose_gates(config, tree, which)
+    if base and not settings.cluster.address and (fetch := await _fetch_command(tree, gates)):
+        fetched, _ = await run_in_workspace(project, settings, pool, base, fetch, config.timeout_s)
+        if reason := pre_commit_config.why_not_fetched(fetched.output):
+            gates, said = await choose_gates(config, tree, which, reason)
+    names = {HOOKS, *(gate.name for gate in gates)}
+    gates += tuple(
+        it for it in earlier if it.name not in names and it.command not in {g.command for g in gates}
+    )
+    warnings += [*said, *_check_commands(settings, gates, paths, which)]
+    has_own = any(gate.name == HOOKS for gate in gates)
+    if config.enabled and config.hooks and not has_own and (hooks := await pool.installed_hooks()):
+        if settings.cluster.address and not set(hooks) <= set(paths):
+            raise BernsteinError(
+                f"The hook {hooks[0]} is not committed, so workers cannot run it. Make it a gate in "
+                "quality_gates.pipeline, and set quality_gates.hooks to false."
+            )
+        gates += (hooks_gate(hooks),)
+    return gates, warnings
+
+
+async def _fetch_command(tree: StoredTree, gates: Sequence[GateSpec]) -> str | None:
+    command = next((gate.command for gate in gates if gate.name == pre_commit_config.GATE), None)
+    if not command or not (text := await tree.read(pre_commit_config.CONFIG)):
+        return None
+    return pre_commit_config.fetch_command(text.decode(errors="replace"), command)
+
+
+async def run_in_workspace(
+    project: Project, settings: Settings, pool: WorkspacePool, commit: str, command: str, timeout: float
+) -> tuple[ShellResult, Altered | None]:
+    """As a gate's command is run, but outside any run."""
+    async with _set_up(project, settings, pool, commit) as (host, _):
+        world = host.world
+        environment = pool.environment(_WORKSPACE, world.gate_environment)
+        result = await run_shell(host, command, pool.path(_WORKSPACE), environment, timeout)
+        return replace(result, output=world.redact(result.output)), await what_changed(world, _WORKSPACE)
+
+
+@asynccontextmanager
+async def _set_up(
+    project: Project, settings: Settings, pool: WorkspacePool, base: str
+) -> AsyncIterator[tuple[_Host, list[str]]]:
+    """Also gives warnings. It writes nothing in the checkout, and is safe beside a live run."""
+    jobs = Jobs(pool.folder / ".jobs", project.environment)
+    host = _Host(project.world(project.roster(settings, Overrides()), pool, jobs=jobs))
+    async with pool.reserved():
+        async with anyio.create_task_group() as group:
+            group.start_soon(_announce, project)
+            try:
+                outcome: list[str] | BernsteinError = await _install(host, pool, jobs, base)
+            except BernsteinError as error:
+                outcome = error  # Raised from here, it would arrive in a group.
+            group.cancel_scope.cancel()
+        if isinstance(outcome, BernsteinError):
+            raise outcome
+        yield host, outcome
+
+
+async def _announce(project: Project) -> None:
+    await anyio.sleep(QUIET_SECONDS)
+    project.on_progress("Installing the project's packages in a workspace...")
+
+
+async def _install(host: _Host, pool: WorkspacePool, jobs: Jobs, base: str) -> list[str]:
+    for name in jobs.names():
+        await jobs.remove(name)
+    await pool.check_out(_WORKSPACE, base)
+    try:
+        return await set_up(host, _WORKSPACE)
+    except SetupFailed as error:
+        said = "\n".join(error.output.strip().splitlines()[-15:])
+        raise BernsteinError(
+            f"A workspace could not be set up, so nothing was started: {error}\n{said}".strip()
+        ) from None
+
+
+def _without_packages(project: Project, paths: Sequence[str], program: str) -> str | None:
+    if "/" in program and not program.startswith("/"):
+        return program if program.removeprefix("./") in paths else None
+    if project.survey and (project.survey.has(program) or project.survey.only_images):
+        return program if project.survey.has(program) else None
+    return shutil.which(program, path=project.environment.get("PATH"))
+
+
+def _with_packages(project: Project, world: World, program: str) -> str | None:
+    found, survey = find_program(world, _WORKSPACE, program), project.survey
+    if (
+        found
+        and survey
+        and survey.only_images
+        and not found.startswith(f"{world.workspaces.path(_WORKSPACE)}/")
+    ):
+        found = None
+    return found or (program if survey and survey.has(program) else None)
+
+
+def _check_commands(
+    settings: Settings, gates: Sequence[GateSpec], paths: Sequence[str], which: Which
+) -> list[str]:
+    tracked, warnings = {*paths, *settings.worktree_setup.copy_files}, []
+    for gate in gates:
+        program = gate.required and gate.command and missing_program(gate.command, which, tracked)
+        if not program or which(program):
+            continue
+        if "/" not in program or program.startswith("/"):
+            raise BernsteinError(
+                f"The {gate.name} gate runs `{program}`, which was not found. Install it, or change the command."
+            )
+        warnings.append(
+            f"The {gate.name} gate runs {program}, which is not committed. Nothing lands until a task adds it."
+        )
+    return warnings
+
+
+async def signal_warnings(
+    project: Project, tasks: Iterable[Task], gates: Sequence[GateSpec], base: str | None
+) -> list[str]:
+    """At most one. It runs no command: the router tries those, once their task may start."""
+    if not (tasks := [task for task in tasks if task.signals and not task.done]):
+        return []
+    from bernstein.gates.signals import plainly_holding
+
+    tree = StoredTree(project.repository, base)
+    found = {task.id: its for task in tasks if (its := await plainly_holding(task, gates, tree))}
+    return [Redactor(project.environment)(already_hold(found))] if found else []

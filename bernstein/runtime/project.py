@@ -1,0 +1,194 @@
+"""A repository together with its `.sdd/` folder."""
+
+import os
+import random
+import shutil
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import anyio.to_thread
+
+from bernstein.adapters.registry import Registry
+from bernstein.config.load import Config, load_config
+from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
+from bernstein.core.state import RunState, State
+from bernstein.errors import NoRunYet, NotTheUser
+from bernstein.extras.knowledge.skills import load_skills
+from bernstein.git.repository import Repository
+from bernstein.journal import chain, layout, lock
+from bernstein.journal.disk import Folder
+from bernstein.journal.log import Follower, Journal
+from bernstein.process import load, marks
+from bernstein.process.environment import for_gates, path_for_agents
+from bernstein.process.jobs import Jobs
+from bernstein.redaction import Redactor, is_secret_name
+from bernstein.runtime.context import Context
+from bernstein.runtime.keychain import stored_keys
+from bernstein.runtime.ports import Sandboxes, World
+from bernstein.runtime.preflight.agents import Roster
+from bernstein.workspaces.pool import WorkspacePool
+
+if TYPE_CHECKING:
+    from bernstein.sandboxes.checks import Survey
+
+
+@dataclass
+class Project:
+    repository: Repository
+    environment: Mapping[str, str]
+    given_settings: Settings | None = None
+
+    def __post_init__(self) -> None:
+        self.disk = Folder(self.repository.root / layout.FOLDER)
+        self.jobs = Jobs(self.disk.path / "runtime", self.environment)
+        self.mark = marks.mark_of(self.repository.common)
+        self.survey: Survey | None = None
+        """What the run's sandboxes or workers have, once `check_sandboxes` has asked."""
+        self.on_progress: Callable[[str], None] = lambda step: None
+        """Told of each slow step before a run starts."""
+        self.hosted: Context | None = None
+        """The run that this process is carrying out, which takes requests without a detour through files."""
+        self._stored: set[str] = set()
+        self.planning = anyio.Lock()
+        self._follower: Follower | None = None
+        self._has_landings = False
+
+    def config(self) -> Config:
+        return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
+
+    def check_is_user(self) -> None:
+        """Whatever changes a run, or what its agents are told, calls this first."""
+        if marks.is_marked(os.getpid(), self.mark):
+            raise NotTheUser
+
+    def which(self, program: str) -> str | None:
+        """Looks for an agent's program where its session will."""
+        if self.survey and self.survey.has(program):
+            return program
+        if self.survey and self.survey.only_images:
+            return None
+        return shutil.which(program, path=path_for_agents(self.repository.root, self.environment))
+
+    async def check_sandboxes(self, settings: Settings, overrides: Overrides) -> list[str]:
+        """Raises unless each one starts, and returns warnings. After it, `which` knows their programs."""
+        self.survey = None
+        if settings.cluster.address:
+            from bernstein.extras.cluster.coordinator.checks import check_cluster
+
+            self.survey = await check_cluster(settings, self.repository, self.environment, overrides)
+            return self.survey.warnings
+        if settings.sandbox.is_default:
+            return []
+        from bernstein.sandboxes.checks import check_sandboxes
+
+        root, common = self.repository.root, self.repository.common
+        self.survey = await check_sandboxes(
+            settings, root, common, self.environment, by_flag=bool(overrides.sandbox)
+        )
+        return self.survey.warnings
+
+    def _sandboxes(self, settings: Settings, jobs: Jobs) -> Sandboxes | None:
+        root, common = self.repository.root, self.repository.common
+        if settings.cluster.address:
+            from bernstein.extras.cluster.coordinator.dispatch import Workers
+
+            return Workers(settings, root, jobs, self.environment)
+        if not settings.sandbox.in_use:
+            return None
+        from bernstein.sandboxes import dispatch
+
+        return dispatch.Sandboxes(settings, root, common, jobs, self.environment)
+
+    def roster(self, settings: Settings, overrides: Overrides) -> Roster:
+        which, survey = self.which, self.survey
+        if survey and survey.agents:
+            return Roster(settings, overrides, survey.variables, which, survey.agents)
+        return Roster(settings, overrides, self.environment, which)
+
+    async def fetch_stored_keys(self) -> None:
+        """Add the keys that `bernstein connect` stored, where the environment has none."""
+        found = await anyio.to_thread.run_sync(stored_keys, ["*"], self.environment)
+        self.environment = {**self.environment, **found}
+        self._stored |= found.keys()
+
+    def key(self) -> bytes:
+        self.disk.create()
+        return chain.load_key(self.disk.path, self.environment)
+
+    def keep_ignored(self) -> None:
+        """If the folder was deleted under a run, what the run wrote since must not show in `git status`."""
+        with suppress(OSError):
+            self.disk.create()
+
+    def is_live(self) -> bool:
+        return lock.is_held(self.disk.path / layout.LOCK)
+
+    def state(self) -> State:
+        """As recorded so far. It takes no lock and writes nothing."""
+        return self._follow(landings=True)
+
+    def latest_run(self) -> RunState:
+        if run := self._follow(landings=self._has_landings).run:
+            return run
+        raise NoRunYet
+
+    def _follow(self, *, landings: bool) -> State:
+        size = self.disk.size(layout.LOG)
+        if not size:
+            return State()
+        if self._follower is None or size < self._follower.position.offset or landings != self._has_landings:
+            self._follower, self._has_landings = Follower(self.disk, self.key(), landings=landings), landings
+        return self._follower.catch_up()
+
+    async def lock(self) -> ExitStack:
+        self.check_is_user()
+        self.disk.create()
+        # The second is shared by all the repository's worktrees, and survives `git clean`.
+        return await lock.acquire(self.disk.path / layout.LOCK, self.repository.common / "bernstein.lock")
+
+    async def open_journal(self) -> Journal:
+        """Only with the lock held."""
+        return await anyio.to_thread.run_sync(Journal, self.disk, self.key())
+
+    @asynccontextmanager
+    async def journal(self) -> AsyncIterator[Journal]:
+        with await self.lock():
+            yield await self.open_journal()
+
+    def workspaces(self, settings: Settings) -> WorkspacePool:
+        if settings.cluster.address:  # Nothing runs in these. Workers set up their own.
+            as_files = settings.worktree_setup.model_dump(include={"submodules", "lfs"})
+            own = {"worktree_setup": WorktreeSetup(install=False, **as_files), "sandbox": Sandbox()}
+            settings = settings.model_copy(update=own)
+        return WorkspacePool(self.repository, settings, self.environment)
+
+    def world(self, roster: Roster, pool: WorkspacePool | None = None, *, jobs: Jobs | None = None) -> World:
+        """With `jobs` of its own it is for work outside a run, and leaves `.sdd/` alone."""
+        settings, adapter = roster.settings, Registry(roster.settings).get
+        keys = [name for name in roster.variables() if is_secret_name(name) or name.endswith("*")]
+        named = (*settings.pass_env, *settings.quality_gates.pass_env)
+        (jobs or self.jobs).mark = self.mark
+        return World(
+            repository=self.repository,
+            workspaces=pool or self.workspaces(settings),
+            jobs=jobs or self.jobs,
+            disk=self.disk,
+            key=b"" if jobs else self.key(),
+            settings=settings,
+            environment=self.environment,
+            gate_environment=for_gates(self.environment, [*keys, *self._stored], named),
+            credentials=roster.credentials,
+            adapter=adapter,
+            vet=roster.vet,
+            redact=Redactor(self.environment),
+            now=time.time,
+            random=random.Random(os.urandom(16)).random,
+            load=load.measure,
+            cores=load.cores(),
+            sandboxes=self._sandboxes(settings, jobs or self.jobs),
+            skills=load_skills(self.repository.root),
+            price=roster.price,
+        )

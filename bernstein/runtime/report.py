@@ -1,0 +1,320 @@
+"""How a run stands: the document behind `--json-status` and `status --json`."""
+
+import shlex
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from bernstein.core import approvals, budget, goals
+from bernstein.core.choosing import already_hold, holding_signals
+from bernstein.core.decision import blocked_by
+from bernstein.core.history import is_parked
+from bernstein.core.lifecycle import merge_command
+from bernstein.core.proof import is_unproven
+from bernstein.core.state import GoalState, RunState, TaskState
+from bernstein.core.statuses import SETTLED, WITH_AGENT, GoalStatus, TaskStatus
+from bernstein.core.values import PLANS_GOAL, FailureKind, Purpose
+from bernstein.core.verdicts import Proof
+from bernstein.journal import layout
+from bernstein.journal.disk import Disk, read
+
+FORMAT_VERSION = 1
+_MOST_ADVICE = 8
+_MOST_FAILURES_NAMED = 2
+
+
+class _Document(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class TaskReport(_Document):
+    id: str
+    title: str
+    status: TaskStatus
+    attempts: int
+    commit: str | None
+    cost_usd: float | None
+    """None where an agent ran and did not say."""
+    reason: str | None
+    """Why it has not landed."""
+    role: str
+    failure: FailureKind | None = None
+    agent: str | None = None
+    model: str | None = None
+    seconds: float = 0
+    """Spent in agents."""
+    activity: str | None = None
+    ref: str | None = None
+    """Where its unlanded work is kept."""
+    skipped: bool = False
+    """It had landed before this run, or was ticked off."""
+    proof: list[Proof] = []
+    """What shows that it was done. It is empty until it has landed, and may be then."""
+    findings: list[str] = []
+    """What the built-in checks found in it and was accepted, or only needed listing."""
+    review: str | None = None
+    """What its last reviewer said."""
+    answer: str | None = None
+    """Why it needed no change, in its agent's words. It then has no commit."""
+    unproven: bool = False
+    """It has landed with no proof, so only reading it shows whether it was done."""
+
+    @property
+    def proof_in_words(self) -> str:
+        return "unproven" if self.unproven else ", ".join(self.proof)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader should know of a task that is closed, beside its proof. A file's findings share a line."""
+        by_file: dict[str, list[str]] = {}
+        for finding in self.findings:
+            by_file.setdefault(finding.partition(":")[0], []).append(finding)
+        found = [
+            f"Finding: {first}" + (f" (and {len(rest)} more there)" if rest else "")
+            for first, *rest in by_file.values()
+        ]
+        return found if self.answer is None else [f"No change: {self.answer}", *found]
+
+
+def unproven_first(tasks: Iterable[TaskReport]) -> list[TaskReport]:
+    """Then those with findings, and otherwise in the order given."""
+    return sorted(tasks, key=lambda task: (not task.unproven, not task.findings))
+
+
+class GoalReport(_Document):
+    id: str
+    goal: str
+    status: GoalStatus
+    missing: str | None
+    """What the last check found wanting, unless the goal has been met since."""
+    reason: str | None
+    checks: int
+    cost_usd: float | None
+    """Of its checks."""
+    tasks: list[str]
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why it has failed although its tasks have landed."""
+        if self.status is GoalStatus.NO_VERDICT:
+            return f"the goal could not be checked: {self.reason}"
+        return f"the goal is not met: {self.missing}" if self.status is GoalStatus.UNMET else None
+
+
+class Report(_Document):
+    version: int = FORMAT_VERSION
+    run_id: str
+    state: Literal["running", "succeeded", "failed", "stopped"]
+    cost_usd: float | None
+    tasks: list[TaskReport]
+    name: str
+    target: str
+    branch: str
+    """Where work lands. It differs from the target if the user's files were in the way."""
+    reason: str | None
+    started_at: float
+    seconds: float
+    """Without the time for which it lay stopped."""
+    agent_limit: int
+    budget_usd: float | None
+    gates: dict[str, str | None]
+    queue: list[str]
+    """Tasks waiting to land, the next first."""
+    paused: dict[str, str]
+    """Providers, with the reason."""
+    warnings: list[str]
+    next: list[str]
+    """Commands that would help, each with a comment."""
+    receipt: str | None = None
+    """The signed receipt of a run that has ended, as a path in the repository."""
+
+    goals: list[GoalReport] = []
+    """Those that are checked as a whole."""
+
+    @property
+    def exit_code(self) -> int:
+        return {"succeeded": 0, "failed": 3}.get(self.state, 130)
+
+
+def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
+    crashed = run.state == "running" and not live
+    state = "stopped" if crashed else run.state
+    reason = "its orchestrator was killed or could not go on" if crashed else run.reason
+    waiting = sorted(
+        (task for task in run.tasks.values() if task.status is TaskStatus.DONE), key=lambda it: it.ticket
+    )
+    unpriced = run.usage.cost_usd is None and any(session.ended_at for session in run.sessions.values())
+    over = None if state == "running" else reason
+    so_far = sum((run.sessions[name].usage for name in run.live), run.usage)
+    until = run.ended_at or (run.last_event_at if crashed else now)
+    return Report(
+        run_id=run.id,
+        state=state,
+        cost_usd=None if unpriced else so_far.cost_usd or 0.0,
+        tasks=[_task(run, task, disk, now, over) for task in run.tasks.values()],
+        name=run.plan.name,
+        target=run.target,
+        branch=run.branch,
+        reason=reason,
+        started_at=run.started_at,
+        seconds=round(until - run.started_at - run.idle_seconds, 3),
+        agent_limit=run.limit,
+        budget_usd=run.settings.budget,
+        gates={gate.name: gate.command for gate in run.gates},
+        queue=[task.id for task in waiting],
+        paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
+        warnings=_warnings(run),
+        goals=[goal_report(goal) for goal in run.goals.values()],
+        next=_advice(run, state, now),
+        receipt=f"{layout.FOLDER}/{receipt}"
+        if run.ended_at and disk.size(receipt := layout.receipt(run.id))
+        else None,
+    )
+
+
+def goal_report(goal: GoalState) -> GoalReport:
+    is_wanting = goal.status in (GoalStatus.OPEN, GoalStatus.UNMET)
+    return GoalReport(
+        id=goal.id,
+        goal=goal.text,
+        status=goal.status,
+        missing=goal.reason if is_wanting else None,
+        reason=None if is_wanting else goal.reason,
+        checks=goal.checks,
+        cost_usd=goal.usage.cost_usd if goal.checks else goal.usage.cost_usd or 0.0,
+        tasks=list(goal.tasks),
+    )
+
+
+def _warnings(run: RunState) -> list[str]:
+    """Of the signals that were found to hold, only the first task's were named at the time."""
+    rest = {
+        task: its
+        for task, its in holding_signals(run).items()
+        if already_hold({task: its}) not in run.warnings
+    }
+    return [*run.warnings, already_hold(rest)] if rest else run.warnings
+
+
+def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str | None) -> TaskReport:
+    sessions = [run.sessions[name] for name in task.sessions]
+    last = sessions[-1] if sessions else None
+    # Once its agents have ended, it is its author that matters.
+    authors = [it for it in sessions if it.turn.purpose in (Purpose.WORK, Purpose.RESOLVE)]
+    last = authors[-1] if authors and last and last.ended_at else last
+    so_far = sum((session.usage for session in sessions if session.ended_at is None), task.usage)
+    landed = task.status is TaskStatus.CLOSED
+    unpriced = task.usage.cost_usd is None and any(session.ended_at for session in sessions)
+    reason = task.reason if task.status in SETTLED or not why_over else f"the run ended first: {why_over}"
+    return TaskReport(
+        id=task.id,
+        title=task.spec.title,
+        status=task.status,
+        attempts=task.attempts,
+        commit=task.commit,
+        cost_usd=None if unpriced else so_far.cost_usd or 0.0,
+        reason=reason,
+        role=last.role(task.spec) if last and task.status in WITH_AGENT else task.spec.role,
+        failure=task.failure.kind if task.failure and task.reason else None,
+        agent=last.route.cli if last and last.route else None,
+        model=last.model or last.route.model if last and last.route else None,
+        seconds=round(sum((session.ended_at or now) - session.opened_at for session in sessions), 3),
+        activity=_activity(disk, run.id, last.id) if last and last.ended_at is None else None,
+        ref=task.refs[-1] if task.refs and not landed else None,
+        skipped=landed and not task.ticket,
+        proof=list(task.proof) if landed else [],
+        findings=[it.described for it in task.evidence.findings] if landed else [],
+        review=task.evidence.verdict.text if task.evidence.verdict else None,
+        unproven=is_unproven(task),
+        answer=task.account if landed and task.needs_no_change else None,
+    )
+
+
+def _activity(disk: Disk, run: str, session: str) -> str | None:
+    tail = read(disk, layout.transcript(run, session), last=8192).decode(errors="replace")
+    entries = [
+        line.split(maxsplit=2)[1:] for line in tail.split("\n") if line[2:3] == ":" and line[:2].isdigit()
+    ]
+    shown = [entry for entry in entries if len(entry) == 2 and entry[0] != "output"]
+    if not shown:
+        return None
+    kind, text = shown[-1]
+    return (text if kind in ("says", "tool", "result") else f"{kind}: {text}")[:200]
+
+
+def _advice(run: RunState, state: str, now: float) -> list[str]:
+    advice = [f"{merge_command(run)}  # once your own changes are committed"] if run.diverted else []
+    cards = approvals.pending(run, now)
+    asked = {card.task for card in cards if card.kind in ("landing", "review", "findings")}
+    advice += ["bernstein pending  # see what waits for your answer"] if cards else []
+    failed = sum(task.status is TaskStatus.FAILED for task in run.tasks.values())
+    if failed > _MOST_FAILURES_NAMED:
+        advice += [
+            f"bernstein dead-letter list  # see why {failed} tasks failed",
+            "bernstein dead-letter retry TASK  # try one again",
+        ]
+    for task in run.tasks.values():
+        name = _as_argument(task.id)
+        if task.id in asked:
+            advice += [
+                f"bernstein diff {name}  # see the change",
+                f"bernstein approve {name}  # let it land as it is",
+            ]
+        if task.status is TaskStatus.FAILED and failed <= _MOST_FAILURES_NAMED:
+            advice += [
+                f"bernstein dead-letter show {name}  # see why",
+                f"bernstein dead-letter retry {name}  # try again",
+            ]
+        elif blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
+            advice.append(f'bernstein steer {name} "YOUR ANSWER"  # let its agent go on')
+        elif blocked_by(task) is FailureKind.SUSPENDED:
+            advice.append(f"bernstein task resume {name}  # let it go on")
+    unproven = [task for task in run.tasks.values() if task.ticket and is_unproven(task)]
+    for task in unproven[:_MOST_FAILURES_NAMED]:
+        advice.append(
+            f"bernstein diff {_as_argument(task.id)}  # unproven: no check needs it, and it had no review"
+        )
+    advice = advice[:_MOST_ADVICE]
+    if state == "running":
+        return [*advice, "bernstein live  # watch it"]
+    if (goal := run.goals.get(PLANS_GOAL)) and goal.status is GoalStatus.UNMET and run.plan.source:
+        advice.append(
+            f"bernstein run {shlex.quote(run.plan.source)}  # check the goal again, and go on with it"
+        )
+    if hint := _why_resume(run, state, now):
+        advice.append(hint)
+    if state == "succeeded" and all(not task.ticket for task in run.tasks.values()):
+        return (
+            [f"bernstein run {shlex.quote(run.plan.source)} --fresh  # do it all again"]
+            if run.plan.source
+            else []
+        )
+    return advice or ["bernstein recap  # what landed, and at what cost"]
+
+
+def _as_argument(name: str) -> str:
+    return ("-- " if name.startswith("-") else "") + shlex.quote(name)
+
+
+def _why_resume(run: RunState, state: str, now: float) -> str | None:
+    tasks = run.tasks.values()
+    unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
+    unfinished |= bool(goals.due(run)) or any(it.status is GoalStatus.NO_VERDICT for it in run.goals.values())
+    if unfinished and (purse := budget.spent_purse(run, now)):
+        if purse.setting == "daily_budget":
+            return "bernstein resume  # tomorrow, or after you raise daily_budget"
+        return f"bernstein resume --{purse.setting.replace('_', '-')} {2 * purse.spent:.2f}  # go on with more money"
+    if any(blocked_by(task) is FailureKind.BUDGET for task in tasks):
+        return "bernstein resume  # after you raise task_budget; the work is kept"
+    causes = {*map(blocked_by, tasks), run.target_failure.kind if unfinished and run.target_failure else None}
+    if FailureKind.TARGET_RED in causes:
+        return (
+            f"bernstein resume  # after you mend {run.target}, or set quality_gates.tolerate_existing_failures; "
+            "the finished work is kept"
+        )
+    if any(map(is_parked, tasks)) or causes & {FailureKind.SETUP, FailureKind.GATE_BROKEN}:
+        return "bernstein resume  # after you mend the cause; the work is kept"
+    if run.card_deadlines:
+        return "bernstein resume  # once you have answered"
+    return "bernstein resume  # go on" if unfinished or state == "stopped" else None

@@ -1,0 +1,310 @@
+"""Starting a run, or taking one up again. All of it happens under the run lock."""
+
+import secrets
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bernstein.config.model import Overrides
+from bernstein.core import events as ev
+from bernstein.core.history import past_goal
+from bernstein.core.state import RunState, State
+from bernstein.core.statuses import TaskStatus
+from bernstein.core.values import Carried
+from bernstein.errors import InputError
+from bernstein.extras.audit.run_end import close_run
+from bernstein.extras.forges.publishing import own_branch
+from bernstein.git.command import GitError
+from bernstein.git.repository import BranchGone
+from bernstein.journal import layout
+from bernstein.journal.log import Journal
+from bernstein.plan.graph import differing_in_case
+from bernstein.plan.ids import check_ids
+from bernstein.plan.model import Plan, Task
+from bernstein.redaction import Redactor
+from bernstein.runtime import backlog
+from bernstein.runtime.engine import Engine, record, recover
+from bernstein.runtime.landed import met_on
+from bernstein.runtime.preflight.checks import find_target, preflight
+from bernstein.runtime.preflight.gates import signal_warnings
+from bernstein.runtime.prior_work import carry_over
+from bernstein.runtime.project import Project
+from bernstein.text import listed
+
+_OVER = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    overrides: Overrides
+    target: str | None = None
+    fresh: bool = False
+    carried: Mapping[str, Carried] = field(default_factory=dict)
+    with_backlog: bool = True
+    stay_open: bool = False
+    anew: bool = False
+    """Even if the same plan was interrupted."""
+
+
+async def would_resume(project: Project, run: RunState | None, request: Request) -> bool:
+    """The same command after an interruption, or after a late answer to a card, takes that run up again."""
+    if request.anew or run is None or not (run.state in ("running", "stopped") or run.answered_since_end):
+        return False
+    if run.settings.permissions.in_force != project.config().settings.permissions.in_force:
+        return False  # A run has one mode for life.
+    same_command = request.target in (None, run.target) and (run.fresh or not request.fresh)
+    if not same_command or run.plan.tasks != request.plan.tasks:
+        return False
+    try:
+        await _branch_to_resume_on(project, run)
+    except BranchGone:
+        return False  # A new run takes its work over.
+    return True
+
+
+async def asked_target(project: Project, request: Request) -> str | None:
+    if request.target:
+        return request.target
+    if (named := request.plan.branch) and named != await project.repository.current_branch():
+        raise InputError(
+            f"{request.plan.source or 'The plan'} is for the branch {named}, which is not checked out. "
+            "Switch to it, pass --target, or take `branch` out of its `repos`."
+        )
+    settings = project.config().settings
+    wants_pull = (request.overrides.merge or settings.merge_strategy) == "pr"
+    return (
+        own_branch(request.plan, settings, Redactor(project.environment), fresh=request.fresh)
+        if wants_pull
+        else None
+    )
+
+
+async def waiting_in_backlog(
+    project: Project, state: State, present: Sequence[Task], tip: str | None
+) -> tuple[list[Task], dict[str, str]]:
+    """The tasks that can join a run of these on that commit, and for each other file why it cannot."""
+    known = [task.id for task in present]
+    dropped = [
+        backlog.read_dropped(project.repository.root, file) for file in backlog.dropped_files(project.disk)
+    ]
+    if problems := [
+        problem for it in dropped if isinstance(it.task, InputError) for problem in it.task.problems
+    ]:
+        raise InputError(problems)
+    tasks = {it.file: it.task for it in dropped if isinstance(it.task, Task)}
+    strangers = backlog.strangers(tasks.values(), known)
+    met = await met_on(project.repository, tip, state, strangers) if tip else {}
+    ready = backlog.addable(tasks.values(), known, met)
+    for _, cause in differing_in_case([*known, *(task.id for task in ready)] if ready else ()):
+        raise InputError(f"{cause} Rename the one in .sdd/{layout.BACKLOG_OPEN}/.")
+    taken = {task.id: task for task in (*present, *ready)}
+    ids = {*taken, *met}
+    whys = {file: backlog.why_left_out(file, it, taken.get(it.id), ids) for file, it in tasks.items()}
+    return ready, {file: why for file, why in whys.items() if why}
+
+
+async def extra_tasks(
+    project: Project, state: State, request: Request, tip: str | None
+) -> tuple[list[Task], dict[str, str]]:
+    """As `waiting_in_backlog`, for a new run. Raises if that would have nothing to do."""
+    known = request.plan.tasks
+    extra, waiting = (
+        await waiting_in_backlog(project, state, known, tip) if request.with_backlog else ([], {})
+    )
+    if (
+        not request.fresh
+    ):  # What checks of the plan's goal added is part of it, whether or not that has landed.
+        added, taken = past_goal(state, request.plan).added, {it.id.lower() for it in (*known, *extra)}
+        extra += added if taken.isdisjoint(it.id.lower() for it in added) else ()
+    if extra and waiting and not (known or request.stay_open):
+        _check_backlog_names(project, state)
+    if known or extra or request.stay_open:
+        return extra, waiting
+    fix = (
+        f"{' '.join(waiting.values())} Merge that work, or mend `depends_on` in .sdd/{layout.BACKLOG_OPEN}/."
+        if waiting
+        else 'Give a plan (`bernstein run plan.yaml`) or a goal (`bernstein -g "GOAL"`), '
+        f"or put task files in .sdd/{layout.BACKLOG_OPEN}/."
+    )
+    raise InputError(f"There is nothing to run. {fix}")
+
+
+def _check_backlog_names(project: Project, state: State) -> None:
+    """Where the backlog is all the work, a file that waits for a mistyped id would be left out of a success."""
+    dropped = (
+        backlog.read_dropped(project.repository.root, it) for it in backlog.dropped_files(project.disk)
+    )
+    tasks = {it.file: it.task for it in dropped if isinstance(it.task, Task)}
+    heard_of = {*(it.id for it in tasks.values()), *(it.task for it in state.landed.values())}
+    heard_of |= {*(state.run.tasks if state.run else ()), *(it.spec.id for it in state.unlanded.values())}
+    for file, task in tasks.items():
+        if not heard_of.issuperset(task.depends_on):
+            cause = backlog.why_waiting(f".sdd/{layout.BACKLOG_OPEN}/{file}", task, heard_of)
+            raise InputError(f"{cause} Mend its `depends_on`, or add that task.")
+
+
+async def start(project: Project, journal: Journal, request: Request) -> Engine:
+    plan, repository, previous = request.plan, project.repository, journal.state.run
+    if await would_resume(project, previous, request):
+        return await resume(project, journal, request.overrides, plan, stay_open=request.stay_open)
+    target, base = await find_target(repository, await asked_target(project, request))
+    extra, left_out = await extra_tasks(project, journal.state, request, base)  # The run says why.
+    tasks = [*plan.tasks, *extra]
+    check_ids([task.id for task in tasks], Redactor(project.environment))
+    checked = await preflight(
+        project, plan, [task for task in tasks if not task.done], request.overrides, base
+    )
+    world = project.world(checked.roster, checked.workspaces)
+    await recover(world, journal)
+    if previous and previous.agents:
+        # Its agents may still be at work. They are stopped in the ordinary way, which saves that work.
+        await stop_abandoned(project, journal)
+    base, notes = await _ensure_branch(project, target, base, named=bool(request.target))
+    notes += _left_behind(previous, tasks)
+    subtasks, carried = (
+        ([], {}) if request.fresh else await carry_over(repository, journal.state, tasks, base)
+    )
+    to_do = (
+        it for it in tasks if it.id not in carried or not (carried[it.id].landed or carried[it.id].unchanged)
+    )
+    notes += await signal_warnings(project, to_do, checked.gates, base)
+    opening = ev.RunStarted(
+        run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
+        plan=plan,
+        settings=checked.recordable,
+        overrides=request.overrides,
+        gates=checked.gates,
+        target=target,
+        base=base,
+        carried={**carried, **request.carried},
+        backlog=(*extra, *subtasks),
+        fresh=request.fresh,
+        candidates=checked.roster.candidates,
+        stay_open=request.stay_open,
+        utc_offset=time.localtime().tm_gmtoff,
+        with_backlog=request.with_backlog,
+        left_out=tuple(left_out),
+        review_agents=checked.roster.review_agents,
+    )
+    return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
+
+
+async def resume(
+    project: Project,
+    journal: Journal,
+    overrides: Overrides,
+    plan: Plan | None = None,
+    *,
+    stay_open: bool = False,
+) -> Engine:
+    """Settings are read again, so that what the user has mended takes effect."""
+    run, repository = journal.latest_run, project.repository
+    overrides = run.overrides.model_copy(update=overrides.model_dump(exclude_none=True))
+    extra: list[Task] = []
+    left_out: dict[str, str] = {}
+    if run.with_backlog:
+        reached = await repository.tip(await _branch_to_resume_on(project, run))
+        present = [task.spec for task in run.tasks.values()]
+        extra, left_out = await waiting_in_backlog(project, journal.state, present, reached)
+    tasks = [*(task.spec for task in run.tasks.values() if task.status is not TaskStatus.CLOSED), *extra]
+    tip = await repository.tip(run.target)
+    checked = await preflight(project, plan or run.plan, tasks, overrides, tip, run)
+    world = project.world(checked.roster, checked.workspaces)
+    await recover(world, journal)
+    for task in extra:
+        await record(journal, ev.TaskAdded(task), world.now())
+    opening = ev.RunResumed(
+        checked.recordable,
+        overrides,
+        checked.gates,
+        await _branch_to_resume_on(project, run),  # Anew, since recovery may have found more landings.
+        candidates=checked.roster.candidates,
+        stay_open=stay_open,
+        left_out=tuple(left_out),
+        review_agents=checked.roster.review_agents,
+    )
+    return await Engine.open(world, journal, opening, checked.warnings)
+
+
+async def stop_abandoned(project: Project, journal: Journal) -> None:
+    """End the agents of a run whose orchestrator has died, keeping their work. It needs no preflight."""
+    run = journal.latest_run
+    world = project.world(project.roster(run.settings, run.overrides))
+    await recover(world, journal)
+    opening = ev.RunResumed(
+        run.settings,
+        run.overrides,
+        run.gates,
+        run.branch,
+        only_to_stop=True,
+        candidates=run.candidates,
+        review_agents=run.review_agents,
+    )
+    await close_run(world, await (await Engine.open(world, journal, opening)).run())
+
+
+def _left_behind(previous: RunState | None, tasks: Sequence[Task]) -> list[str]:
+    """`resume` only takes up the latest run, so an unfinished one must not be displaced in silence."""
+    if previous is None:
+        return []
+    taken_up = {task.id for task in tasks}
+    left = [
+        it
+        for it in previous.tasks.values()
+        if it.status not in _OVER and it.id not in taken_up and not it.parent
+    ]
+    planned = {spec.id for spec in previous.plan.tasks}
+    ways = [
+        (
+            [it.id for it in left if it.id in planned and previous.plan.source],
+            f"`bernstein run {shlex.quote(previous.plan.source or '')}`",
+        ),
+        (
+            [it.id for it in left if not it.in_the_plan and not it.carried.undoes],
+            "Adding it again, with the same id and text,",
+        ),
+    ]
+    return [
+        f"Run {previous.id} did not finish {listed(names)}. {way} goes on with the work that is kept."
+        for names, way in ways
+        if names
+    ]
+
+
+async def _branch_to_resume_on(project: Project, run: RunState) -> str:
+    """Raises `BranchGone` if the user has deleted or renamed it."""
+    tip = await project.repository.tip(run.target)
+    if not run.diverted or await _is_merged(project, run, tip):
+        return run.target
+    await project.repository.tip(run.branch)
+    return run.branch
+
+
+async def _is_merged(project: Project, run: RunState, tip: str) -> bool:
+    aside = await project.repository.resolve(f"refs/heads/{run.branch}")
+    if aside and await project.repository.contains(tip, aside):
+        return True
+    there = {it.task for it in await project.repository.landings(tip, run.base) if it.run == run.id}
+    return all(task.id in there for task in run.tasks.values() if task.commit and not task.carried.landed)
+
+
+async def _ensure_branch(
+    project: Project, target: str, base: str | None, *, named: bool
+) -> tuple[str, list[str]]:
+    """A branch that the user `named` may be a slip of the pen, so its making is mentioned."""
+    repository = project.repository
+    if tip := await repository.resolve(f"refs/heads/{target}"):
+        return tip, []
+    notes = [f"The branch {target} did not exist, so it was made from HEAD."] if named else []
+    if base is None:
+        base = await repository.commit(await repository.empty_tree(), None, "Initial commit\n")
+        notes = [
+            f"{target} had no commits, so it starts from an empty one. Agents do not see uncommitted files."
+        ]
+    try:
+        await repository.create_branch(target, base)
+    except GitError as error:
+        raise InputError(f"The branch {target} cannot be made: {error.said}") from None
+    return base, notes
