@@ -23,18 +23,18 @@ def decisions(
 ) -> Iterator[tuple[float, list[ev.Event]]]:
     """Each decision of the run, with its time. Each is made as it is asked for."""
     order = count()
-    facts: list[tuple[float, int, ev.Fact]] = [(now, next(order), start)]
-    while facts:
-        now, _, fact = heapq.heappop(facts)
-        events = decide(state, fact, now)
+    input_events: list[tuple[float, int, ev.InputEvent]] = [(now, next(order), start)]
+    while input_events:
+        now, _, input_event = heapq.heappop(input_events)
+        events = decide(state, input_event, now)
         for event in events:
             if answer := _answer(state, event, seconds):
                 delay = answer.seconds if isinstance(answer, ev.AgentEnded) else 0
-                heapq.heappush(facts, (now + delay, next(order), answer))
+                heapq.heappush(input_events, (now + delay, next(order), answer))
         yield now, events
 
 
-def _answer(state: State, event: ev.Event, seconds: Mapping[str, float]) -> ev.Fact | None:
+def _answer(state: State, event: ev.Event, seconds: Mapping[str, float]) -> ev.InputEvent | None:
     assert state.run
     match event:
         case ev.SessionOpened(task, session, options):

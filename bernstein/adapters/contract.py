@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from bernstein.config.model import McpServer
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 
@@ -185,7 +185,7 @@ class Result:
 class Trouble:
     """An error that the CLI itself reported, never a guess from what the agent said."""
 
-    kind: TroubleKind
+    kind: AgentErrorKind
     message: str
     reset_at: float | None = None
     """When a limit ends, in seconds since the epoch."""

@@ -106,10 +106,10 @@ class Detached:
                 await Holds(self._project).let_go(hold)
 
     async def _hold_a_run(self, hold: str, flags: Sequence[str]) -> None:
-        project, fact = self._project, ev.HoldTaken(hold, "work is on its way", HOLD_SECONDS)
+        project, event = self._project, ev.HoldTaken(hold, "work is on its way", HOLD_SECONDS)
         name = f"{layout.DETACHED}/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
         log, child = project.disk.path / name, None
-        while await client.ask_live(project, fact.type, fact) is None:
+        while await client.ask_live(project, event.type, event) is None:
             if child is None:
                 project.disk.create()
                 project.disk.write(name, b"")

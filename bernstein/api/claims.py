@@ -40,7 +40,7 @@ class Lease:
 
 def claimable(run: RunState, role: str | None) -> Iterator[TaskState]:
     """The best first."""
-    for task in list(run.board.ready(time.time())):
+    for task in list(run.task_index.ready(time.time())):
         if role in (None, task.spec.role) and not claims.obstacle(run, task):
             yield task
 
@@ -56,8 +56,8 @@ class Claims:
         held = self._project.latest_run().claims.get(task)
         if renew and not (held and held.id == renew):
             raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
-        fact = ev.Claimed(task, renew or secrets.token_hex(8), self._redact(worker), ttl)
-        await client.tell(self._project, fact)
+        event = ev.Claimed(task, renew or secrets.token_hex(8), self._redact(worker), ttl)
+        await client.tell(self._project, event)
         run = self._project.latest_run()
         spec, held = run.tasks[task].spec, run.claims.get(task)
         if held is None:

@@ -10,7 +10,7 @@ import orjson
 from pydantic import ValidationError
 
 from bernstein.core.decision import Refused, RunIsOver
-from bernstein.core.events import Fact
+from bernstein.core.events import InputEvent
 from bernstein.core.requests import find_task
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import codec, layout
@@ -31,11 +31,11 @@ class NoLiveRun(Refused):
         super().__init__(message)
 
 
-def check_storable(fact: Fact) -> None:
+def check_storable(event: InputEvent) -> None:
     """A request that the journal could not write, or could not read back, would end the run."""
     try:
-        stored = orjson.loads(codec.packed({"data": fact}, ids := IdTable()))
-        codec.decode_event(fact.type, stored["data"], ids)
+        stored = orjson.loads(codec.packed({"data": event}, ids := IdTable()))
+        codec.decode_event(event.type, stored["data"], ids)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
@@ -43,21 +43,21 @@ def check_storable(fact: Fact) -> None:
         raise InputError(f"Give only valid Unicode, and what JSON can hold: {error}.") from None
 
 
-async def tell(project: Project, fact: Fact) -> None:
+async def tell(project: Project, event: InputEvent) -> None:
     """For a request that only a live run can take."""
-    if await ask_live(project, fact.type, fact) is None:
+    if await ask_live(project, event.type, event) is None:
         raise NoLiveRun
 
 
-async def submit(project: Project, fact: Fact) -> bool:
+async def submit(project: Project, event: InputEvent) -> bool:
     """Returns whether a live run took it. Otherwise it is recorded, and takes effect on `resume`."""
     project.latest_run()
     while True:
-        if await ask_live(project, fact.type, fact) is not None:
+        if await ask_live(project, event.type, event) is not None:
             return True
         try:
             async with project.journal() as journal:
-                await record(journal, fact, time.time())
+                await record(journal, event, time.time())
                 return False
         except AlreadyRunning:
             if not project.is_live():
@@ -66,13 +66,13 @@ async def submit(project: Project, fact: Fact) -> bool:
 
 async def ask_live(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
     """None if no run is live, or it ended before it had taken the request."""
-    if isinstance(data, Fact):
+    if isinstance(data, InputEvent):
         if not project.hosted:  # Taking the run's lock has shown who we are.
             project.check_is_user()
         check_storable(data)
         if (task := getattr(data, "task", None)) and (run := project.state().run):
             find_task(run, task)  # Another process's answer would not say what kind of error this is.
-    if project.hosted and isinstance(data, Fact):
+    if project.hosted and isinstance(data, InputEvent):
         with contextlib.suppress(RunIsOver, ActorDied):
             await take_request(project.hosted, data)
             return {}

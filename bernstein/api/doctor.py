@@ -29,7 +29,7 @@ from bernstein.process.environment import select
 from bernstein.redaction import Redactor, is_secret_name
 from bernstein.runtime.credentials import Credentials
 from bernstein.runtime.keychain import Keychain
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.agents import AvailableAgents
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import gates_at
 from bernstein.runtime.project import Project
@@ -135,20 +135,20 @@ class _Doctor:
 
     def _check_agents(self, settings: Settings) -> None:
         which = finder(self._root, self._environment)
-        roster = Roster(settings, Overrides(), {**self._environment, **self._stored}, which)
+        available = AvailableAgents(settings, Overrides(), {**self._environment, **self._stored}, which)
         tasks = _a_task_for_each_role(settings)
         with self._checking("agents"):
-            roster.settle(tasks)
-        settings = roster.settings
+            available.settle(tasks)
+        settings = available.settings
         choices = (*settings.fallback, *settings.review.reviewers, settings.planner)
         routes = [routing.route_for(settings, Overrides(), task) for task in tasks]
         for route in dict.fromkeys([*routes, *(routing.pinned(settings, choice) for choice in choices)]):
             if route.cli != "auto":
                 with self._checking("agents"):
-                    profile = roster.check(route)
+                    profile = available.check(route)
                     self._note("agents", "ok", f"{profile.name} is at {which(profile.binary)}")
-                    self._check_login(roster.credentials, profile, route)
-        for warning in roster.warnings:
+                    self._check_login(available.credentials, profile, route)
+        for warning in available.warnings:
             self._relay("agents", "warning", warning)
         if others := [name for name in Registry(settings).first_installed(which) if name != settings.cli]:
             self._note("agents", "ok", f"Also installed: {', '.join(others)}")

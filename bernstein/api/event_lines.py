@@ -35,7 +35,9 @@ def line_for(record: ev.Record) -> str | None:
 
 def is_headline(record: ev.Record) -> bool:
     """Whether the line is worth keeping above the live view."""
-    return not isinstance(record.event, ev.AgentStarted | ev.Routed | ev.Verified | ev.TurnOwed) and not (
+    return not isinstance(
+        record.event, ev.AgentStarted | ev.Routed | ev.Verified | ev.SessionRequested
+    ) and not (
         isinstance(record.event, ev.AgentEnded) and not (record.event.failure or _objects(record.event))
     )
 
@@ -136,7 +138,9 @@ def _about_task(event: ev.Event) -> str | None:
             return f"{who} in {duration(event.seconds)}{cost}{why}"
         case ev.AgentEnded(failure=failure, trouble=None) | ev.Rejected(failure=failure) if failure:
             return f"did not land: {failure.message}"
-        case ev.TurnOwed(turn=turn) if turn.purpose is not Purpose.WORK or (turn.failure and turn.charged):
+        case ev.SessionRequested(turn=turn) if turn.purpose is not Purpose.WORK or (
+            turn.failure and turn.charged
+        ):
             return _TURNS[turn.purpose]
         case ev.TestsWritten(work=work) if work:
             return "its tests are written, and fail on the target"

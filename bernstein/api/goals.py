@@ -105,12 +105,12 @@ class Goals:
 
     async def take_up_interrupted(self) -> None:
         """If this process has the run, ask again for the plans that it and the run before it never made."""
-        for fact in await anyio.to_thread.run_sync(self._activity.unsettled_goals):
+        for event in await anyio.to_thread.run_sync(self._activity.unsettled_goals):
             if self._project.hosted:
-                self._interrupted.add(fact.goal)
-                if fact.goal not in self._activity.now().goals:
-                    await client.tell(self._project, fact)
-                await self._hold(fact.goal)
+                self._interrupted.add(event.goal)
+                if event.goal not in self._activity.now().goals:
+                    await client.tell(self._project, event)
+                await self._hold(event.goal)
 
     async def plan_as_asked(self, run: Run) -> None:
         """What the process that has the run does, until it is cancelled."""

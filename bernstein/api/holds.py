@@ -18,10 +18,10 @@ class Holds:
 
     async def take(self, reason: str, ttl: float, hold: str | None = None) -> str:
         """For `ttl` seconds. Pass the id that it returns to renew it."""
-        fact = ev.HoldTaken(hold or secrets.token_hex(4), Redactor(self._project.environment)(reason), ttl)
-        if await client.ask_live(self._project, fact.type, fact) is None:
+        event = ev.HoldTaken(hold or secrets.token_hex(4), Redactor(self._project.environment)(reason), ttl)
+        if await client.ask_live(self._project, event.type, event) is None:
             raise client.NoLiveRun("No run is live, so there is nothing to hold.")
-        return fact.hold
+        return event.hold
 
     async def release(self, hold: str) -> None:
         await client.submit(self._project, ev.HoldReleased(hold))

@@ -61,7 +61,7 @@ class Starter:
         )
 
 
-async def survey(path: Path, environment: Mapping[str, str]) -> Starter:
+async def probe(path: Path, environment: Mapping[str, str]) -> Starter:
     """Looks at the last commit, as a run does."""
     repository = await Repository.discover(path, environment)
     try:

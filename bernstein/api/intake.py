@@ -19,7 +19,7 @@ from bernstein.plan.model import Task, Trust, lowest_trust
 from bernstein.plan.steps import headline
 from bernstein.redaction import Redactor
 from bernstein.runtime.backlog import without
-from bernstein.runtime.landed import met_on
+from bernstein.runtime.landed import dependencies_on_branch
 from bernstein.runtime.project import Project
 
 Needs = tuple[str, ...]
@@ -65,7 +65,7 @@ def _with_needs(tasks: Sequence[Task], change: Callable[[Needs], Needs]) -> list
     return [task.model_copy(update={"depends_on": changed[id(task.depends_on)]}) for task in tasks]
 
 
-def together(additions: Sequence[ev.TaskAdded]) -> ev.Fact:
+def together(additions: Sequence[ev.TaskAdded]) -> ev.InputEvent:
     """One request, which the run takes or refuses as a whole."""
     return additions[0] if len(additions) == 1 else ev.BatchAdded(tuple(additions))
 
@@ -141,7 +141,7 @@ class Intake:
         if not names:
             return {}
         repository, state = self._project.repository, self._project.state()
-        met = await met_on(repository, await repository.tip(run.branch), state, names)
+        met = await dependencies_on_branch(repository, await repository.tip(run.branch), state, names)
         for name in (name for name in names if name not in met):
             if any(it.task == name for it in state.landed.values()):
                 raise Refused(

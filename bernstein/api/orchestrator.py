@@ -228,9 +228,9 @@ class Orchestrator:
     async def stop(self, *, hard: bool = False, reason: str = "it was stopped", wait: bool = True) -> bool:
         """Stop the run in any process, and wait for its end. False if there was nothing to stop."""
         project = self._project
-        fact, was_live = ev.StopRequested(hard, Redactor(project.environment)(reason)), project.is_live()
+        event, was_live = ev.StopRequested(hard, Redactor(project.environment)(reason)), project.is_live()
         with contextlib.suppress(Refused):
-            await remote.tell(project, fact)
+            await remote.tell(project, event)
         if was_live and not wait:
             return True
         while project.is_live():

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from bernstein.config.model import AgentChoice, Overrides, Settings
-from bernstein.core.budget import spent_purse
+from bernstein.core.budget import exhausted_budget
 from bernstein.core.routing import pinned
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.load import load_plan
@@ -37,12 +37,12 @@ async def plan_goal(
     _, base = await find_target(repository, project.latest_run().branch if live else target)
     # A plan is only worth paying for if it could then be run.
     stand_in = Plan(name=goal, tasks=(Task(id="goal", title=goal),))
-    roster = (await preflight(project, stand_in, stand_in.tasks, overrides, base)).roster
-    settings, flags = roster.settings, AgentChoice(cli=overrides.cli, model=overrides.model)
+    available = (await preflight(project, stand_in, stand_in.tasks, overrides, base)).available
+    settings, flags = available.settings, AgentChoice(cli=overrides.cli, model=overrides.model)
     route = pinned(settings, settings.roles.get(ROLE), flags, settings.planner)
-    roster.check(route)
+    available.check(route)
     _check_money(project, settings)
-    world = project.world(roster)
+    world = project.world(available)
     commit = base or await repository.commit(await repository.empty_tree(), None, "Nothing yet\n")
     if live:
         async with project.planning:
@@ -57,7 +57,7 @@ async def plan_goal(
 
 def _check_money(project: Project, settings: Settings) -> None:
     run, now = project.state().run, time.time()
-    if run and project.hosted and (purse := spent_purse(run, now)):
-        raise BernsteinError(f"No plan was made: the {purse.setting} of ${purse.limit:.2f} is spent.")
+    if run and project.hosted and (budget := exhausted_budget(run, now)):
+        raise BernsteinError(f"No plan was made: the {budget.setting} of ${budget.limit:.2f} is spent.")
     if run and settings.daily_budget is not None and run.today.spent_at(now) >= settings.daily_budget:
         raise BernsteinError(f"No plan was made: the daily_budget of ${settings.daily_budget:.2f} is spent.")

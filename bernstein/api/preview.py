@@ -9,7 +9,7 @@ from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Purpose
 from bernstein.plan.graph import in_dependency_order
 from bernstein.plan.model import Task
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.agents import AvailableAgents
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
 from bernstein.runtime.prior_work import carry_over
@@ -44,18 +44,20 @@ class Preview:
     warnings: tuple[str, ...]
 
 
-def _agent(roster: Roster, task: Task) -> str:
-    fitting = candidates_for(roster.settings, roster.overrides, roster.candidates, task, Purpose.WORK)
+def _agent(available: AvailableAgents, task: Task) -> str:
+    fitting = candidates_for(
+        available.settings, available.overrides, available.candidates, task, Purpose.WORK
+    )
     routes = [it.route for it in fitting if not it.removed]
     if len({route.cli for route in routes}) == 1:
         return f"{routes[0].cli}/{'|'.join(dict.fromkeys(route.model or 'default' for route in routes))}"
-    return " | ".join(map(str, routes or [route_for(roster.settings, roster.overrides, task)]))
+    return " | ".join(map(str, routes or [route_for(available.settings, available.overrides, task)]))
 
 
-def _cost(state: State, roster: Roster, task: Task) -> float:
+def _cost(state: State, available: AvailableAgents, task: Task) -> float:
     """If it lands at its first attempt. A command of its own may spare it the review."""
-    settings = roster.settings
-    can_review = roster.review_agents.get(route_for(settings, roster.overrides, task).cli) is not None
+    settings = available.settings
+    can_review = available.review_agents.get(route_for(settings, available.overrides, task).cli) is not None
     reviews = (len(settings.review.reviewers) or can_review) * wants_review(settings, task)
     sessions = task.attempts + (settings.tests_first if task.tests_first is None else task.tests_first)
     return sessions * expected_cost(state) + reviews * expected_review_cost(state)
@@ -72,7 +74,7 @@ async def preview(project: Project, request: Request) -> Preview:
     checked = await preflight(
         project, plan, [task for task in tasks if not task.done], request.overrides, base, resumed
     )
-    settings = checked.roster.settings
+    settings = checked.available.settings
     landed = {task.id for task in tasks if task.done}
     if resumed:
         landed |= {task.id for task in resumed.tasks.values() if task.status is TaskStatus.CLOSED}
@@ -86,7 +88,7 @@ async def preview(project: Project, request: Request) -> Preview:
             it.title,
             it.role,
             it.depends_on,
-            _agent(checked.roster, it),
+            _agent(checked.available, it),
             it.id in landed,
         )
         for it in in_dependency_order(tasks)
@@ -100,7 +102,7 @@ async def preview(project: Project, request: Request) -> Preview:
         gates={gate.name: gate.command for gate in checked.gates},
         tasks=rows,
         estimated_cost_usd=round(
-            sum(_cost(state, checked.roster, it) for it in tasks if it.id not in landed), 4
+            sum(_cost(state, checked.available, it) for it in tasks if it.id not in landed), 4
         ),
         attempts_behind_estimate=len(state.costs),
         warnings=(*checked.warnings, *waiting.values(), *holding),

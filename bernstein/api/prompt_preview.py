@@ -8,7 +8,7 @@ from bernstein.core.apply import apply
 from bernstein.core.requests import find_task
 from bernstein.core.routing import options_for, pinned
 from bernstein.core.state import State
-from bernstein.core.values import Purpose, Turn
+from bernstein.core.values import Purpose, SessionRequest
 from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.project import Project
@@ -32,7 +32,7 @@ async def prompt_for(project: Project, request: Request, name: str) -> Prompt:
     plan, now = request.plan, time.time()
     target, base = await find_target(project.repository, request.target)
     checked = await preflight(project, plan, plan.tasks, request.overrides, base)
-    world, candidates = project.world(checked.roster), checked.roster.candidates
+    world, candidates = project.world(checked.available), checked.available.candidates
     state = State(facts=project.state().facts)
     opening = ev.RunStarted("", plan, world.settings, request.overrides, checked.gates, target, base or "")
     apply(state, replace(opening, candidates=candidates), now)
@@ -40,7 +40,7 @@ async def prompt_for(project: Project, request: Request, name: str) -> Prompt:
     task = find_task(state.run, name).spec
     route = next(iter(options_for(state.run, task, Purpose.WORK)), None) or pinned(world.settings)
     for event in (
-        ev.TurnOwed(name, Turn()),
+        ev.SessionRequested(name, SessionRequest()),
         ev.SessionOpened(name, name, (route,), 0),
         ev.Routed(name, name, route),
     ):

@@ -4,7 +4,7 @@ import secrets
 
 from bernstein.core.state import PastLanding
 from bernstein.core.statuses import SETTLED
-from bernstein.core.values import Carried, slug
+from bernstein.core.values import PriorWork, slug
 from bernstein.errors import InputError
 from bernstein.git.repository import WORK_REFS
 from bernstein.plan.model import Task
@@ -37,7 +37,7 @@ async def _named(project: Project, tip: str, task: str | None, story: str | None
 
 async def reverts(
     project: Project, branch: str, task: str | None, story: str | None
-) -> list[tuple[Task, Carried]]:
+) -> list[tuple[Task, PriorWork]]:
     """Newest first, each waiting for the one before."""
     state, repository = project.state(), project.repository
     tip = await repository.tip(branch)
@@ -52,7 +52,7 @@ async def reverts(
     keys = {wanted[landing] for landing in present}
     if begun := [it.id for it in live if it.carried.undoes in keys and it.status not in SETTLED]:
         raise InputError(f"The live run is already undoing that, as {listed(begun)}.")
-    made: list[tuple[Task, Carried]] = []
+    made: list[tuple[Task, PriorWork]] = []
     taken = {it.id for it in live}
     newest_first = list(reversed(present))
     if task:
@@ -73,5 +73,7 @@ async def reverts(
             description=f"Take back what commit {present[landing]} did, and nothing else.",
             depends_on=(made[-1][0].id,) if made else (),
         )
-        made.append((spec, Carried(work=work, finished=True, refs=(work.ref or "",), undoes=wanted[landing])))
+        made.append(
+            (spec, PriorWork(work=work, finished=True, refs=(work.ref or "",), undoes=wanted[landing]))
+        )
     return made

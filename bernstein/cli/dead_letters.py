@@ -4,8 +4,8 @@ import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository, json_option
-from bernstein.cli.foreground import Manner, attend
-from bernstein.cli.run import manner_options
+from bernstein.cli.foreground import OutputMode, attend
+from bernstein.cli.run import output_options
 from bernstein.cli.text import columns, say, say_json
 from bernstein.core.state import Unlanded
 from bernstein.core.values import slug
@@ -77,7 +77,7 @@ def show(task: str, as_json: bool) -> None:
 
 @dead_letter.command()
 @click.argument("task")
-@manner_options
+@output_options
 def retry(task: str, non_interactive: bool, json_status: bool) -> None:
     """Give TASK a new set of attempts, going on from its work. Its dependents follow if it lands."""
 
@@ -92,4 +92,4 @@ def retry(task: str, non_interactive: bool, json_status: bool) -> None:
             say(f"The live run is trying {task} again.", error=json_status)
         return run
 
-    attend(begin, Manner(non_interactive, json_status))
+    attend(begin, OutputMode(non_interactive, json_status))

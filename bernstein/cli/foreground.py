@@ -24,12 +24,12 @@ from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
 
 Begin = Callable[[Orchestrator], Awaitable[Run | None]]
-Beside = Callable[[Orchestrator], contextlib.AbstractAsyncContextManager[object]]
+Sidecar = Callable[[Orchestrator], contextlib.AbstractAsyncContextManager[object]]
 """Something that goes on for as long as the run does."""
 
 
 @dataclass(frozen=True)
-class Manner:
+class OutputMode:
     non_interactive: bool = False
     json_status: bool = False
     advice: bool = True
@@ -42,23 +42,23 @@ class Manner:
 
 
 def attend(
-    begin: Begin, manner: Manner, path: str = ".", *, beside: Beside = contextlib.nullcontext
+    begin: Begin, mode: OutputMode, path: str = ".", *, beside: Sidecar = contextlib.nullcontext
 ) -> NoReturn:
-    sys.exit(in_repository(_Attendant(begin, manner, beside).stay, path))
+    sys.exit(in_repository(_ForegroundRun(begin, mode, beside).stay, path))
 
 
-def attend_and_return(begin: Begin, manner: Manner, path: str = ".") -> int:
-    return in_repository(_Attendant(begin, manner).stay, path)
+def attend_and_return(begin: Begin, mode: OutputMode, path: str = ".") -> int:
+    return in_repository(_ForegroundRun(begin, mode).stay, path)
 
 
-async def stay_with(orchestrator: Orchestrator, begin: Begin, manner: Manner) -> int:
+async def stay_with(orchestrator: Orchestrator, begin: Begin, mode: OutputMode) -> int:
     """For a command that has more to do before or after its run."""
-    return await _Attendant(begin, manner).stay(orchestrator)
+    return await _ForegroundRun(begin, mode).stay(orchestrator)
 
 
-class _Attendant:
-    def __init__(self, begin: Begin, manner: Manner, beside: Beside = contextlib.nullcontext) -> None:
-        self._begin, self._manner, self._beside = begin, manner, beside
+class _ForegroundRun:
+    def __init__(self, begin: Begin, mode: OutputMode, beside: Sidecar = contextlib.nullcontext) -> None:
+        self._begin, self._mode, self._beside = begin, mode, beside
         self._run: Run | None = None
         self._interrupts = 0
         self._unsaid: list[str] = []
@@ -76,13 +76,13 @@ class _Attendant:
                     report = await self._follow(orchestrator, self._run)
             group.cancel_scope.cancel()
         if report is None:
-            if self._manner.json_status and not self._interrupts:  # The live run took the work.
+            if self._mode.json_status and not self._interrupts:  # The live run took the work.
                 say_json(await orchestrator.status())
             return 130 if self._interrupts else 0
-        say(error=self._manner.json_status)
-        shown = report if self._manner.advice else report.model_copy(update={"next": []})
-        show_summary(shown, error=self._manner.json_status, seen=self._warned)
-        if self._manner.json_status:
+        say(error=self._mode.json_status)
+        shown = report if self._mode.advice else report.model_copy(update={"next": []})
+        show_summary(shown, error=self._mode.json_status, seen=self._warned)
+        if self._mode.json_status:
             say_json(report)
         return report.exit_code
 
@@ -121,7 +121,7 @@ class _Attendant:
         except BernsteinError:
             if self._interrupts > 1:
                 return await orchestrator.status()
-            if self._manner.json_status:
+            if self._mode.json_status:
                 with contextlib.suppress(BernsteinError):  # The record itself may be what is wrong.
                     say_json(await orchestrator.status())
             raise
@@ -136,8 +136,8 @@ class _Attendant:
 
     @contextlib.contextmanager
     def _output(self) -> Iterator[tuple[Callable[[list[str]], None], "_Refresh | None"]]:
-        error = self._manner.json_status
-        if not self._manner.has_terminal:
+        error = self._mode.json_status
+        if not self._mode.has_terminal:
             yield (lambda lines: say("\n".join(lines), error=error) if lines else None), None
             return
         from bernstein.cli.progress import View

@@ -2,7 +2,7 @@
 
 import click
 
-from bernstein.cli.foreground import Manner, attend
+from bernstein.cli.foreground import OutputMode, attend
 
 
 @click.command(hidden=True)
@@ -10,5 +10,6 @@ from bernstein.cli.foreground import Manner, attend
 def host(again: bool) -> None:
     """Run the work that another process is about to send, and end when it is done."""
     attend(
-        lambda orchestrator: orchestrator.internal.detached.host(again=again), Manner(non_interactive=True)
+        lambda orchestrator: orchestrator.internal.detached.host(again=again),
+        OutputMode(non_interactive=True),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 import click
 
-from bernstein.api.init import Starter, survey
+from bernstein.api.init import Starter, probe
 from bernstein.cli.text import columns, say, warn
 from bernstein.config.load import LOCATIONS
 
@@ -18,7 +18,7 @@ def init(only_print: bool) -> None:
 
     Settings that exist are never replaced.
     """
-    starter = anyio.run(survey, Path.cwd(), dict(os.environ))
+    starter = anyio.run(probe, Path.cwd(), dict(os.environ))
     if only_print:
         say(starter.text.rstrip())
         warn(starter.warnings)

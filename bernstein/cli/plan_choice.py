@@ -9,7 +9,7 @@ import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import in_repository
-from bernstein.cli.foreground import Manner
+from bernstein.cli.foreground import OutputMode
 from bernstein.cli.summary import estimate
 from bernstein.cli.text import money, say
 from bernstein.errors import InputError
@@ -29,7 +29,7 @@ class Choice:
     may_plan: bool
 
 
-def choose_plan(choice: Choice, manner: Manner) -> Plan | None:
+def choose_plan(choice: Choice, mode: OutputMode) -> Plan | None:
     """None if the user chose to quit."""
     if choice.file and choice.goal is not None:
         raise InputError("Give either a plan or a goal, not both.")
@@ -37,10 +37,10 @@ def choose_plan(choice: Choice, manner: Manner) -> Plan | None:
         return load_plan(choice.file)
     # Until a run has started, SIGTERM unwinds as Ctrl-C does, which ends the planner.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    plan, is_new = in_repository(partial(_from_goal, choice, manner.json_status))
-    if not (is_new and choice.ask and manner.has_terminal and sys.stdin.isatty()):
+    plan, is_new = in_repository(partial(_from_goal, choice, mode.json_status))
+    if not (is_new and choice.ask and mode.has_terminal and sys.stdin.isatty()):
         return plan
-    return _confirm(choice, plan, manner.json_status)
+    return _confirm(choice, plan, mode.json_status)
 
 
 async def _from_goal(choice: Choice, error: bool, orchestrator: Orchestrator) -> tuple[Plan, bool]:

@@ -11,7 +11,7 @@ import click
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.background import detach as run_detached
 from bernstein.cli.common import MONEY, in_repository, json_option
-from bernstein.cli.foreground import Begin, Manner, attend
+from bernstein.cli.foreground import Begin, OutputMode, attend
 from bernstein.cli.plan_choice import Choice, choose_plan
 from bernstein.cli.summary import headline, show_preview
 from bernstein.cli.text import say, say_json
@@ -22,7 +22,7 @@ from bernstein.runtime.run import Run
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def manner_options(command: _F) -> _F:
+def output_options(command: _F) -> _F:
     command = click.option(
         "--json-status",
         "--json",
@@ -93,7 +93,7 @@ def _run_options(command: _F) -> _F:
 @click.option("--dry-run", is_flag=True, help="Check everything and show what would run. Start no agent.")
 @click.option("--plan-only", is_flag=True, help="Stop once the plan is made and shown.")
 @click.option("-y", "--yes", is_flag=True, help="Run a goal's plan without asking.")
-@manner_options
+@output_options
 def run(
     plan: str | None,
     goal: str | None,
@@ -114,9 +114,9 @@ def run(
     command after an interruption resumes the run. Exit codes: 0 every task landed, 1 could not start,
     2 bad input, 3 some tasks did not land, 130 interrupted.
     """
-    manner = Manner(non_interactive, json_status)
+    mode = OutputMode(non_interactive, json_status)
     choice = Choice(plan, goal, target, fresh, options, ask=not (yes or plan_only), may_plan=not dry_run)
-    chosen = choose_plan(choice, manner)
+    chosen = choose_plan(choice, mode)
     if chosen is None:
         return
     if dry_run or plan_only:
@@ -140,12 +140,12 @@ def run(
         start = partial(
             Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
         )
-        _attend(start, manner, serve, options, NewRun(chosen, target, fresh))
+        _attend(start, mode, serve, options, NewRun(chosen, target, fresh))
 
 
 @click.command()
 @_run_options
-@manner_options
+@output_options
 def resume(
     detach: bool, serve: bool, non_interactive: bool, json_status: bool, **options: Unpack[Options]
 ) -> None:
@@ -155,20 +155,20 @@ def resume(
     else:
         _attend(
             partial(Orchestrator.resume, stay_open=serve, **options),
-            Manner(non_interactive, json_status),
+            OutputMode(non_interactive, json_status),
             serve,
             options,
             None,
         )
 
 
-def _attend(begin: Begin, manner: Manner, serve: bool, options: Options, new: NewRun | None) -> None:
+def _attend(begin: Begin, mode: OutputMode, serve: bool, options: Options, new: NewRun | None) -> None:
     if serve:
         from bernstein.extras.server.commands.serve import attend_serving
 
-        attend_serving(begin, manner)
+        attend_serving(begin, mode)
     else:
-        attend_and_publish(begin, manner, options, new)
+        attend_and_publish(begin, mode, options, new)
 
 
 def _flags(values: dict[str, object]) -> list[str]:
@@ -205,7 +205,7 @@ def stop(hard: bool, as_json: bool) -> None:
 @click.command()
 @click.argument("task", required=False)
 @click.option("--story", metavar="NAME", help="Revert every task of this story, newest first.")
-@manner_options
+@output_options
 def undo(task: str | None, story: str | None, non_interactive: bool, json_status: bool) -> None:
     """Revert TASK. The revert lands like any change: only if the gates pass."""
 
@@ -217,4 +217,4 @@ def undo(task: str | None, story: str | None, non_interactive: bool, json_status
             )
         return run
 
-    attend(begin, Manner(non_interactive, json_status))
+    attend(begin, OutputMode(non_interactive, json_status))

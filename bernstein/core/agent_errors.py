@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class TroubleKind(StrEnum):
+class AgentErrorKind(StrEnum):
     LOGIN = "login"
     LIMIT = "limit"
     MODEL_LIMIT = "model_limit"
@@ -21,5 +21,5 @@ class TroubleKind(StrEnum):
 
 
 PROVIDER_TROUBLE = frozenset(
-    {TroubleKind.LOGIN, TroubleKind.LIMIT, TroubleKind.MODEL_LIMIT, TroubleKind.OVERLOAD}
+    {AgentErrorKind.LOGIN, AgentErrorKind.LIMIT, AgentErrorKind.MODEL_LIMIT, AgentErrorKind.OVERLOAD}
 )

@@ -21,26 +21,26 @@ def ask_for_plan(decision: Decision) -> None:
         decision.ask(asking.plan_card(run, decision.now))
 
 
-def tool_call_held(decision: Decision, fact: ev.ToolCallHeld) -> None:
+def tool_call_held(decision: Decision, event: ev.ToolCallHeld) -> None:
     run = decision.run
-    session = run.sessions.get(fact.session)
-    asked = any(card.session == fact.session and card.call == fact.call for card in run.cards.values())
-    if session is None or session.status is SessionStatus.ENDED or asked or fact.call in session.answers:
+    session = run.sessions.get(event.session)
+    asked = any(card.session == event.session and card.call == event.call for card in run.cards.values())
+    if session is None or session.status is SessionStatus.ENDED or asked or event.call in session.answers:
         raise Refused("That tool call has been asked about, or its agent has ended.")
-    decision.emit(fact)
-    decision.ask(asking.tool_card(run, fact, decision.now))
+    decision.emit(event)
+    decision.ask(asking.tool_card(run, event, decision.now))
 
 
-def answer(decision: Decision, fact: ev.Answered) -> None:
-    card = next((it for it in pending(decision.run, decision.now) if it.digest == fact.card), None)
-    if card is None or card.task != fact.task:
+def answer(decision: Decision, event: ev.Answered) -> None:
+    card = next((it for it in pending(decision.run, decision.now) if it.digest == event.card), None)
+    if card is None or card.task != event.task:
         raise Refused("That card has expired, or what it showed has changed. See `bernstein pending`.")
-    decision.emit(fact)
-    decision.emit(ev.ApprovalClosed(card.task, card.digest, "approved" if fact.approved else "rejected"))
-    if fact.approved:
+    decision.emit(event)
+    decision.emit(ev.ApprovalClosed(card.task, card.digest, "approved" if event.approved else "rejected"))
+    if event.approved:
         _go_ahead(decision, card)
     else:
-        _turn_down(decision, card, fact.note)
+        _turn_down(decision, card, event.note)
 
 
 def settle(decision: Decision) -> None:

@@ -81,7 +81,7 @@ def start_card(run: RunState, task: TaskState, now: float) -> Card:
 def change_card(kind: Kind, run: RunState, task: TaskState, now: float, *, expires: bool = True) -> Card:
     despite = f", although {task.failure.message}" if task.failure and kind != "landing" else ""
     files = task.files or sorted({it.path for it in task.failure.findings} if task.failure else ())
-    waiting = run.board.dependents(task.id)
+    waiting = run.task_index.dependents(task.id)
     what = f'Land "{task.spec.title}" on {run.branch}'
     if task.needs_no_change:
         what = f'Close "{task.spec.title}" with no change'

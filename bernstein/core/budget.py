@@ -22,7 +22,7 @@ ENOUGH_TO_COMPARE = 10
 
 
 @dataclass(frozen=True)
-class Purse:
+class Budget:
     setting: str
     limit: float
     spent: float
@@ -33,8 +33,8 @@ def has_budget(settings: Settings) -> bool:
     return any(getattr(settings, name) is not None for name in BUDGETS)
 
 
-def spent_purse(run: RunState, now: float) -> Purse | None:
-    return next((purse for purse in _purses(run, now) if purse.spent >= purse.limit), None)
+def exhausted_budget(run: RunState, now: float) -> Budget | None:
+    return next((budget for budget in _purses(run, now) if budget.spent >= budget.limit), None)
 
 
 def allows_another(state: State, run: RunState, now: float) -> bool:
@@ -45,7 +45,7 @@ def allows_another(state: State, run: RunState, now: float) -> bool:
     each = expected_cost(state)
     held = [max(each, _so_far(run.sessions[name])) for name in run.live] + [each] * bool(run.goal_check)
     reserved = each + sum(held) if held else 0
-    return all(purse.spent < purse.limit and purse.spent + reserved <= purse.limit for purse in purses)
+    return all(budget.spent < budget.limit and budget.spent + reserved <= budget.limit for budget in purses)
 
 
 def task_may_spend(state: State, run: RunState, task: TaskState) -> bool:
@@ -60,10 +60,12 @@ def task_may_spend(state: State, run: RunState, task: TaskState) -> bool:
 def close_tournaments(decision: Decision) -> None:
     """With no money for the other entries, those that have finished go through the gates."""
     run = decision.run
-    no_money = spent_purse(run, decision.now) is not None
+    no_money = exhausted_budget(run, decision.now) is not None
     if not no_money and run.settings.task_budget is None:
         return
-    for task in list(takewhile(lambda task: task.sessions or task.ticket, run.board.ready(decision.now))):
+    for task in list(
+        takewhile(lambda task: task.sessions or task.ticket, run.task_index.ready(decision.now))
+    ):
         entries_wait = task.offers and task.turns[0].purpose is Purpose.WORK
         if not entries_wait or task.status is not TaskStatus.OPEN:
             continue
@@ -75,7 +77,7 @@ def block_spent_tasks(decision: Decision) -> None:
     run, limit = decision.run, decision.run.settings.task_budget
     # Tasks that have had a session come first in the board's order, and only they have spent anything.
     begun = []
-    for task in run.board.ready(decision.now) if limit is not None else ():
+    for task in run.task_index.ready(decision.now) if limit is not None else ():
         if not (task.sessions or task.ticket):
             break
         begun.append(task)
@@ -104,14 +106,14 @@ def enforce_hard_cap(decision: Decision) -> None:
 def account(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> None:
     run, task = decision.run, decision.run.tasks[session.task]
     assert session.route
-    purses = [(purse, "") for purse in _purses(run, decision.now)]
+    purses = [(budget, "") for budget in _purses(run, decision.now)]
     if run.settings.task_budget is not None:
-        purses.append((Purse("task_budget", run.settings.task_budget, task.usage.cost_usd or 0), task.id))
+        purses.append((Budget("task_budget", run.settings.task_budget, task.usage.cost_usd or 0), task.id))
     if has_budget(run.settings) and _went_uncounted(ended):
         _pause_uncounted(decision, session.route, ended)
-    for purse, whose in purses:
-        percent = next((it for it in THRESHOLDS if purse.spent * 100 >= purse.limit * it), 0)
-        reached = ev.BudgetReached(percent, purse.spent, purse.limit, purse.setting, whose)
+    for budget, whose in purses:
+        percent = next((it for it in THRESHOLDS if budget.spent * 100 >= budget.limit * it), 0)
+        reached = ev.BudgetReached(percent, budget.spent, budget.limit, budget.setting, whose)
         if percent > run.budgets_warned.get(reached.key, 0):
             decision.emit(reached)
 
@@ -150,7 +152,7 @@ def unusual_spend(state: State, session: SessionState, cost: float | None) -> st
     return f"{session.task} cost ${cost:.2f}, where {session.route} usually costs ${mean:.2f} (z-score {score:.1f})."
 
 
-def _purses(run: RunState, now: float) -> Iterator[Purse]:
+def _purses(run: RunState, now: float) -> Iterator[Budget]:
     settings, spent = run.settings, run.usage.cost_usd or 0
     for name, limit, amount in (
         ("budget", settings.budget, spent),
@@ -158,7 +160,7 @@ def _purses(run: RunState, now: float) -> Iterator[Purse]:
         ("daily_budget", settings.daily_budget, run.today.spent_at(now)),
     ):
         if limit is not None:
-            yield Purse(name, limit, amount)
+            yield Budget(name, limit, amount)
 
 
 def _so_far(session: SessionState) -> float:

@@ -56,14 +56,14 @@ def is_named_at_start(task: TaskState) -> bool:
     return task.in_the_plan and not task.parent
 
 
-def signals_tried(decision: Decision, fact: ev.SignalsTried) -> None:
-    run, task = decision.run, decision.run.tasks[fact.task]
+def signals_tried(decision: Decision, event: ev.SignalsTried) -> None:
+    run, task = decision.run, decision.run.tasks[event.task]
     if task.signals_tried:
         raise Refused(f"The signals of {task.id} have been tried.")
-    is_first = bool(fact.holding) and not holding_signals(run)
-    decision.emit(fact)
+    is_first = bool(event.holding) and not holding_signals(run)
+    decision.emit(event)
     if is_first:  # The report names the rest together.
-        decision.warn(already_hold({task.id: fact.holding}))
+        decision.warn(already_hold({task.id: event.holding}))
     for session in run.live_sessions(task.id):
         if session.status is SessionStatus.ROUTING and not _allowed(run, session):
             decision.stop_sessions([session])  # Every model that it may have is paused, so it waits.

@@ -22,34 +22,34 @@ def obstacle(run: RunState, task: TaskState) -> str | None:
     return "another task holds its files" if scheduler.is_crowded_out(run, task) else None
 
 
-def claim(decision: Decision, fact: ev.Claimed) -> None:
+def claim(decision: Decision, event: ev.Claimed) -> None:
     """The holder renews its lease by claiming again."""
-    task = find_task(decision.run, fact.task)
-    if not _held(decision, task, fact.claim) and (why := obstacle(decision.run, task)):
+    task = find_task(decision.run, event.task)
+    if not _held(decision, task, event.claim) and (why := obstacle(decision.run, task)):
         raise Refused(f"{task.id} cannot be claimed: {why}.")
-    decision.emit(fact)
+    decision.emit(event)
     decision.move(task, TaskStatus.CLAIMED)
 
 
-def end(decision: Decision, fact: ev.ClaimEnded) -> None:
-    task = find_task(decision.run, fact.task)
-    if not (held := _held(decision, task, fact.claim)):
+def end(decision: Decision, event: ev.ClaimEnded) -> None:
+    task = find_task(decision.run, event.task)
+    if not (held := _held(decision, task, event.claim)):
         raise Refused(f"That claim on {task.id} has expired or ended. Claim the task again.")
-    decision.emit(fact)
-    if fact.released:
-        decision.owe(task, continuing(held.turn), f"{held.worker} gave it back")
-    elif fact.work and not fact.failure:
-        decision.emit(ev.WorkOffered(task.id, fact.work))
-        decision.queue(task, fact.work)
+    decision.emit(event)
+    if event.released:
+        decision.request_session(task, continuing(held.turn), f"{held.worker} gave it back")
+    elif event.work and not event.failure:
+        decision.emit(ev.WorkOffered(task.id, event.work))
+        decision.queue(task, event.work)
     else:
-        failure = fact.failure or Failure(FailureKind.NO_CHANGE, f"{held.worker} changed nothing")
+        failure = event.failure or Failure(FailureKind.NO_CHANGE, f"{held.worker} changed nothing")
         retries.fail(decision, task, failure, task.work)
 
 
 def expire(decision: Decision) -> None:
     for name, held in list(decision.run.claims.items()):
         if held.expires_at <= decision.now:
-            decision.owe(
+            decision.request_session(
                 decision.run.tasks[name], continuing(held.turn), f"the lease of {held.worker} ran out"
             )
 

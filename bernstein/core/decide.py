@@ -9,12 +9,12 @@ from bernstein.core.decision import Decision
 from bernstein.core.state import State
 
 # A handler checks its fact, emits it, and then emits what follows. Any other fact is just recorded.
-_HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
+_HANDLERS: dict[type[ev.InputEvent], Callable[[Decision, Any], None]] = {
     ev.RunStarted: lifecycle.start,
     ev.RunResumed: lifecycle.resume,
     ev.StopRequested: lifecycle.stop,
     ev.HoldReleased: lifecycle.release_hold,
-    ev.Noticed: lambda decision, fact: decision.warn(fact.message),
+    ev.Noticed: lambda decision, event: decision.warn(event.message),
     ev.TaskAdded: requests.add,
     ev.BatchAdded: requests.add,
     ev.TaskEdited: requests.edit,
@@ -41,13 +41,13 @@ _HANDLERS: dict[type[ev.Fact], Callable[[Decision, Any], None]] = {
 }
 
 
-def decide(state: State, fact: ev.Fact, now: float) -> list[ev.Event]:
+def decide(state: State, event: ev.InputEvent, now: float) -> list[ev.Event]:
     """Advance the state by one fact, and return the fact with all that follows from it.
 
     Raises `Refused`, leaving the state as it was, for a fact that is stale or cannot apply.
     """
     decision = Decision(state, now)
-    _HANDLERS.get(type(fact), Decision.emit)(decision, fact)
-    if decision.events and not isinstance(fact, ev.OUTSIDE_A_RUN) and decision.run.state == "running":
+    _HANDLERS.get(type(event), Decision.emit)(decision, event)
+    if decision.events and not isinstance(event, ev.OUTSIDE_A_RUN) and decision.run.state == "running":
         lifecycle.settle(decision)
     return decision.events

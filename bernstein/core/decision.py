@@ -9,7 +9,7 @@ from bernstein.core.apply import apply
 from bernstein.core.cards import Card
 from bernstein.core.state import RunState, SessionState, State, TaskState
 from bernstein.core.statuses import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
-from bernstein.core.values import Failure, FailureKind, Purpose, Turn, Work
+from bernstein.core.values import Failure, FailureKind, Purpose, SessionRequest, Work
 from bernstein.errors import BernsteinError, NoRunYet
 
 
@@ -64,15 +64,17 @@ class Decision:
         for session in sessions:
             if session.status is SessionStatus.ROUTING:
                 self.move_session(session, SessionStatus.ENDED)
-                self.owe(self.run.tasks[session.task], continuing(session.turn), "stopped before it began")
+                self.request_session(
+                    self.run.tasks[session.task], continuing(session.turn), "stopped before it began"
+                )
             elif session.status is not SessionStatus.STOPPING:
                 self.move_session(session, SessionStatus.STOPPING)
 
-    def owe(self, task: TaskState, turn: Turn, reason: str | None = None) -> None:
+    def request_session(self, task: TaskState, turn: SessionRequest, reason: str | None = None) -> None:
         """Give a task another agent session, as soon as it may have one."""
         if task.status is TaskStatus.CANCELLED:
             return
-        self.emit(ev.TurnOwed(task.id, turn))
+        self.emit(ev.SessionRequested(task.id, turn))
         if task.status is not TaskStatus.BLOCKED and not self.run.live_sessions(task.id):
             self.move(task, TaskStatus.OPEN, reason, turn.failure)
 
@@ -87,7 +89,7 @@ class Decision:
 
     def release(self, task: TaskState) -> None:
         """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
-        if self.run.board.unmet(task.id):
+        if self.run.task_index.unmet(task.id):
             if self._block_on_dependency(task):
                 self._update_dependents(task)
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
@@ -98,17 +100,17 @@ class Decision:
             self.move(task, TaskStatus.PENDING_APPROVAL, why)
             self.ask(asking.start_card(self.run, task, self.now))
         elif proof.tests_first(self.run, task) and not (task.tests or task.work):
-            self.owe(task, Turn(Purpose.TEST, charged=False))
+            self.request_session(task, SessionRequest(Purpose.TEST, charged=False))
         else:
             self.owe_first_attempt(task)
 
     def owe_first_attempt(self, task: TaskState) -> None:
         failure = task.carried.failure if task.work else None
-        self.owe(task, self._inherited(task) or Turn(work=task.work, failure=failure))
+        self.request_session(task, self._inherited(task) or SessionRequest(work=task.work, failure=failure))
         for _ in range(task.spec.attempts - 1):
-            self.owe(task, Turn(charged=False, work=task.work, failure=failure))
+            self.request_session(task, SessionRequest(charged=False, work=task.work, failure=failure))
 
-    def _inherited(self, task: TaskState) -> Turn | None:
+    def _inherited(self, task: TaskState) -> SessionRequest | None:
         """A turn in the conversation of a dependency with the same role, if `tasks_per_agent` allows."""
         if self.run.settings.tasks_per_agent == 1 or task.work or task.spec.attempts > 1:
             return None
@@ -134,7 +136,7 @@ class Decision:
         return name is not None
 
     def _update_dependents(self, changed: TaskState) -> None:
-        pending = deque(self.run.board.dependents(changed.id))
+        pending = deque(self.run.task_index.dependents(changed.id))
         while pending:
             task = self.run.tasks[pending.popleft()]
             before = task.status
@@ -144,13 +146,13 @@ class Decision:
                 waiting = TaskStatus.WAITING_FOR_SUBTASKS if task.sessions else TaskStatus.PLANNED
                 self._move(task, waiting, None, None)
             if task.status is not before:
-                pending.extend(self.run.board.dependents(task.id))
+                pending.extend(self.run.task_index.dependents(task.id))
 
 
 def blocked_by(task: TaskState) -> FailureKind | None:
     return task.failure.kind if task.status is TaskStatus.BLOCKED and task.failure else None
 
 
-def continuing(turn: Turn) -> Turn:
+def continuing(turn: SessionRequest) -> SessionRequest:
     """The same turn again. Its attempt has been counted already."""
     return replace(turn, charged=False)

@@ -8,20 +8,20 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.bandit import Situation
 from bernstein.core.cards import Card
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.usage import Usage
 from bernstein.core.values import (
-    Candidate,
-    Carried,
     Failure,
-    Input,
+    ModelOption,
+    PriorWork,
+    PromptInput,
     ReviewAgents,
     Route,
     Routing,
-    Turn,
+    SessionRequest,
     Verdict,
     Work,
 )
@@ -41,7 +41,7 @@ class Event:
             EVENT_TYPES[name] = cls
 
 
-class Fact(Event):
+class InputEvent(Event):
     pass
 
 
@@ -67,7 +67,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Planned(Fact, name="plan.made"):
+class Planned(InputEvent, name="plan.made"):
     """One planning call. It comes before its run, and may have none."""
 
     goal: str
@@ -81,7 +81,7 @@ class Planned(Fact, name="plan.made"):
 
 
 @dataclass(frozen=True)
-class ChainRestarted(Fact, name="audit.restarted"):
+class ChainRestarted(InputEvent, name="audit.restarted"):
     """The first record of a chain that the user began in place of another."""
 
     kept_as: str
@@ -90,14 +90,14 @@ class ChainRestarted(Fact, name="audit.restarted"):
 
 
 @dataclass(frozen=True)
-class WorkDiscarded(Fact, name="work.discarded"):
+class WorkDiscarded(InputEvent, name="work.discarded"):
     """The user had all unlanded work dropped."""
 
     refs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Published(Fact, name="forge.published"):
+class Published(InputEvent, name="forge.published"):
     """Something was done on a forge or a tracker. The marker there is what keeps it from being done twice."""
 
     action: Literal["pushed", "opened", "updated", "commented"]
@@ -107,7 +107,7 @@ class Published(Fact, name="forge.published"):
 
 
 @dataclass(frozen=True)
-class RunStarted(Fact, name="run.started"):
+class RunStarted(InputEvent, name="run.started"):
     run: str
     plan: Plan
     settings: Settings
@@ -115,11 +115,11 @@ class RunStarted(Fact, name="run.started"):
     gates: tuple[GateSpec, ...]
     target: str
     base: str
-    carried: dict[str, Carried] = field(default_factory=dict)
+    carried: dict[str, PriorWork] = field(default_factory=dict)
     backlog: tuple[Task, ...] = ()
     """Tasks that were waiting as files, beside the plan's."""
     fresh: bool = False
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[ModelOption, ...] = ()
     stay_open: bool = False
     """With nothing to do, it waits for more tasks."""
     utc_offset: int = 0
@@ -131,69 +131,69 @@ class RunStarted(Fact, name="run.started"):
 
 
 @dataclass(frozen=True)
-class RunResumed(Fact, name="run.resumed"):
+class RunResumed(InputEvent, name="run.resumed"):
     settings: Settings
     overrides: Overrides
     gates: tuple[GateSpec, ...]
     branch: str
     only_to_stop: bool = False
     """Its agents are adopted just to save their work, since another run takes its place."""
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[ModelOption, ...] = ()
     stay_open: bool = False
     left_out: tuple[str, ...] = ()
     review_agents: ReviewAgents = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class FilesLeftOut(Fact, name="run.files_left_out"):
+class FilesLeftOut(InputEvent, name="run.files_left_out"):
     """All the backlog's files that the run cannot take as they are. While there is one, it cannot succeed."""
 
     files: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class StopRequested(Fact, name="run.stopping"):
+class StopRequested(InputEvent, name="run.stopping"):
     hard: bool
     reason: str
 
 
 @dataclass(frozen=True)
-class WindingDown(Fact, name="run.winding_down"):
+class WindingDown(InputEvent, name="run.winding_down"):
     """A run that was waiting for more tasks ends from now on as any other does."""
 
 
 @dataclass(frozen=True)
-class LimitChanged(Fact, name="run.limit_changed"):
+class LimitChanged(InputEvent, name="run.limit_changed"):
     limit: int
     reason: str
 
 
 @dataclass(frozen=True)
-class TimePassed(Fact, name="run.time_passed"):
+class TimePassed(InputEvent, name="run.time_passed"):
     pass
 
 
 @dataclass(frozen=True)
-class ClockJumped(Fact, name="run.clock_jumped"):
+class ClockJumped(InputEvent, name="run.clock_jumped"):
     """The machine slept, or its clock was set. That time counts against no deadline."""
 
     seconds: float
 
 
 @dataclass(frozen=True)
-class Noticed(Fact, name="run.warning"):
+class Noticed(InputEvent, name="run.warning"):
     message: str
 
 
 @dataclass(frozen=True)
-class HoldTaken(Fact, name="hold.taken"):
+class HoldTaken(InputEvent, name="hold.taken"):
     hold: str
     reason: str
     ttl: float
 
 
 @dataclass(frozen=True)
-class HoldReleased(Fact, name="hold.released"):
+class HoldReleased(InputEvent, name="hold.released"):
     hold: str
 
 
@@ -234,9 +234,9 @@ class RunEnded(Event, name="run.ended"):
 
 
 @dataclass(frozen=True)
-class TaskAdded(Fact, name="task.added"):
+class TaskAdded(InputEvent, name="task.added"):
     spec: Task
-    carried: Carried = field(default_factory=Carried)
+    carried: PriorWork = field(default_factory=PriorWork)
     parent: str | None = None
     labels: dict[str, Any] = field(default_factory=dict)
     """Kept for its sender. Nothing is decided by them."""
@@ -244,38 +244,38 @@ class TaskAdded(Fact, name="task.added"):
 
 
 @dataclass(frozen=True)
-class BatchAdded(Fact, name="batch.added"):
+class BatchAdded(InputEvent, name="batch.added"):
     """Tasks that join together or not at all, each after those that it waits for. A `task.added` follows for each."""
 
     tasks: tuple[TaskAdded, ...]
 
 
 @dataclass(frozen=True)
-class TaskEdited(Fact, name="task.edited"):
+class TaskEdited(InputEvent, name="task.edited"):
     task: str
     spec: Task
     """Only its role, priority, cli and model are taken."""
 
 
 @dataclass(frozen=True)
-class CancelRequested(Fact, name="task.cancel_requested"):
+class CancelRequested(InputEvent, name="task.cancel_requested"):
     task: str
     reason: str
 
 
 @dataclass(frozen=True)
-class RetryRequested(Fact, name="task.retry_requested"):
+class RetryRequested(InputEvent, name="task.retry_requested"):
     task: str
 
 
 @dataclass(frozen=True)
-class Steered(Fact, name="task.steered"):
+class Steered(InputEvent, name="task.steered"):
     task: str
     message: str
 
 
 @dataclass(frozen=True)
-class SuspendRequested(Fact, name="task.suspend_requested"):
+class SuspendRequested(InputEvent, name="task.suspend_requested"):
     task: str
 
 
@@ -283,7 +283,7 @@ class SuspendRequested(Fact, name="task.suspend_requested"):
 
 
 @dataclass(frozen=True)
-class ToolCallHeld(Fact, name="tool.held"):
+class ToolCallHeld(InputEvent, name="tool.held"):
     """An agent waits to be told whether it may make a call."""
 
     task: str
@@ -297,7 +297,7 @@ class ToolCallHeld(Fact, name="tool.held"):
 
 
 @dataclass(frozen=True)
-class ToolCallDenied(Fact, name="tool.denied"):
+class ToolCallDenied(InputEvent, name="tool.denied"):
     task: str
     session: str
     call: str
@@ -312,7 +312,7 @@ class ApprovalRequested(Event, name="approval.requested"):
 
 
 @dataclass(frozen=True)
-class Answered(Fact, name="approval.answered"):
+class Answered(InputEvent, name="approval.answered"):
     task: str
     approved: bool
     card: str
@@ -332,7 +332,7 @@ class ApprovalClosed(Event, name="approval.closed"):
 
 
 @dataclass(frozen=True)
-class Claimed(Fact, name="claim.taken"):
+class Claimed(InputEvent, name="claim.taken"):
     task: str
     claim: str
     worker: str
@@ -340,7 +340,7 @@ class Claimed(Fact, name="claim.taken"):
 
 
 @dataclass(frozen=True)
-class ClaimEnded(Fact, name="claim.ended"):
+class ClaimEnded(InputEvent, name="claim.ended"):
     task: str
     claim: str
     work: Work | None = None
@@ -354,7 +354,7 @@ class ClaimEnded(Fact, name="claim.ended"):
 
 
 @dataclass(frozen=True)
-class Progressed(Fact, name="task.progress"):
+class Progressed(InputEvent, name="task.progress"):
     task: str
     message: str = ""
     percent: float | None = None
@@ -364,7 +364,7 @@ class Progressed(Fact, name="task.progress"):
 
 
 @dataclass(frozen=True)
-class Posted(Fact, name="bulletin.posted"):
+class Posted(InputEvent, name="bulletin.posted"):
     author: str
     kind: str
     content: str
@@ -375,7 +375,7 @@ class Posted(Fact, name="bulletin.posted"):
 
 
 @dataclass(frozen=True)
-class GoalAccepted(Fact, name="goal.accepted"):
+class GoalAccepted(InputEvent, name="goal.accepted"):
     goal: str
     text: str
     trust: Trust
@@ -385,7 +385,7 @@ class GoalAccepted(Fact, name="goal.accepted"):
 
 
 @dataclass(frozen=True)
-class GoalSettled(Fact, name="goal.settled"):
+class GoalSettled(InputEvent, name="goal.settled"):
     """Its tasks have all been added, or it was given up."""
 
     goal: str
@@ -405,7 +405,7 @@ class GoalCheckStopping(Event, name="goal.check_stopping"):
 
 
 @dataclass(frozen=True)
-class GoalChecked(Fact, name="goal.checked"):
+class GoalChecked(InputEvent, name="goal.checked"):
     """An agent has held a goal's work against it, or has failed to."""
 
     goal: str
@@ -416,7 +416,7 @@ class GoalChecked(Fact, name="goal.checked"):
     tasks: tuple[Task, ...] = ()
     """What it proposes, in dependency order."""
     failure: Failure | None = None
-    trouble: TroubleKind | None = None
+    trouble: AgentErrorKind | None = None
     reset_at: float | None = None
     interrupted: bool = False
     usage: Usage = field(default_factory=Usage)
@@ -444,9 +444,9 @@ class TaskMoved(Event, name="task.moved"):
 
 
 @dataclass(frozen=True)
-class TurnOwed(Event, name="task.turn_owed"):
+class SessionRequested(Event, name="task.turn_owed"):
     task: str
-    turn: Turn
+    turn: SessionRequest
 
 
 @dataclass(frozen=True)
@@ -503,7 +503,7 @@ class SessionMoved(Event, name="session.moved"):
 
 
 @dataclass(frozen=True)
-class SignalsTried(Fact, name="task.signals_tried"):
+class SignalsTried(InputEvent, name="task.signals_tried"):
     """On the target, before the task's first agent. A command that gave no answer in time is in neither list."""
 
     task: str
@@ -515,7 +515,7 @@ class SignalsTried(Fact, name="task.signals_tried"):
 
 
 @dataclass(frozen=True)
-class Routed(Fact, name="session.routed"):
+class Routed(InputEvent, name="session.routed"):
     task: str
     session: str
     route: Route
@@ -535,7 +535,7 @@ class AttemptJudged(Event, name="session.judged"):
 
 
 @dataclass(frozen=True)
-class AgentStarted(Fact, name="agent.started"):
+class AgentStarted(InputEvent, name="agent.started"):
     task: str
     session: str
     pid: int
@@ -543,20 +543,20 @@ class AgentStarted(Fact, name="agent.started"):
     adopted: bool = False
     prompt: str = ""
     """The SHA-256 of the prompt as it is stored."""
-    inputs: tuple[Input, ...] = ()
+    inputs: tuple[PromptInput, ...] = ()
 
 
 @dataclass(frozen=True)
-class InputsAdded(Fact, name="agent.read"):
+class InputsAdded(InputEvent, name="agent.read"):
     """A live agent has looked something up."""
 
     task: str
     session: str
-    inputs: tuple[Input, ...]
+    inputs: tuple[PromptInput, ...]
 
 
 @dataclass(frozen=True)
-class FactPublished(Fact, name="fact.published"):
+class FactPublished(InputEvent, name="fact.published"):
     task: str
     """Empty for the user."""
     text: str
@@ -564,7 +564,7 @@ class FactPublished(Fact, name="fact.published"):
 
 
 @dataclass(frozen=True)
-class Compacted(Fact, name="prompt.compacted"):
+class Compacted(InputEvent, name="prompt.compacted"):
     """What a session is told of earlier attempts was made smaller."""
 
     task: str
@@ -580,7 +580,7 @@ class Compacted(Fact, name="prompt.compacted"):
 
 
 @dataclass(frozen=True)
-class UsageReported(Fact, name="agent.usage"):
+class UsageReported(InputEvent, name="agent.usage"):
     """What a live agent has used so far."""
 
     task: str
@@ -589,7 +589,7 @@ class UsageReported(Fact, name="agent.usage"):
 
 
 @dataclass(frozen=True)
-class AgentEnded(Fact, name="agent.ended"):
+class AgentEnded(InputEvent, name="agent.ended"):
     """With neither a failure nor trouble, and not interrupted, the agent says that it has finished."""
 
     task: str
@@ -598,7 +598,7 @@ class AgentEnded(Fact, name="agent.ended"):
     unresolved: Work | None = None
     """Work that still holds a conflict. It is kept, but nothing goes on from it."""
     failure: Failure | None = None
-    trouble: TroubleKind | None = None
+    trouble: AgentErrorKind | None = None
     reset_at: float | None = None
     interrupted: bool = False
     summary: str = ""
@@ -616,7 +616,7 @@ class AgentEnded(Fact, name="agent.ended"):
 
 
 @dataclass(frozen=True)
-class Verified(Fact, name="change.verified"):
+class Verified(InputEvent, name="change.verified"):
     task: str
     ticket: int
     commit: str
@@ -631,7 +631,7 @@ class Verified(Fact, name="change.verified"):
 
 
 @dataclass(frozen=True)
-class Rejected(Fact, name="change.rejected"):
+class Rejected(InputEvent, name="change.rejected"):
     task: str
     ticket: int
     failure: Failure
@@ -640,18 +640,18 @@ class Rejected(Fact, name="change.rejected"):
 
 
 @dataclass(frozen=True)
-class Landed(Fact, name="change.landed"):
+class Landed(InputEvent, name="change.landed"):
     task: str
     commit: str
 
 
 @dataclass(frozen=True)
-class TargetMoved(Fact, name="target.moved"):
+class TargetMoved(InputEvent, name="target.moved"):
     commit: str
 
 
 @dataclass(frozen=True)
-class TargetFailed(Fact, name="target.failed"):
+class TargetFailed(InputEvent, name="target.failed"):
     """With no change at all, a gate fails or cannot run."""
 
     commit: str
@@ -659,7 +659,7 @@ class TargetFailed(Fact, name="target.failed"):
 
 
 @dataclass(frozen=True)
-class LandingDiverted(Fact, name="target.diverted"):
+class LandingDiverted(InputEvent, name="target.diverted"):
     branch: str
     reason: str
 

@@ -57,25 +57,25 @@ def routes(run: RunState, goal: GoalState) -> list[Route]:
     return reviews.reviewers_by_preference(run, run.tasks[goal.tasks[-1]]) if goal.tasks else []
 
 
-def checked(decision: Decision, fact: ev.GoalChecked) -> None:
+def checked(decision: Decision, event: ev.GoalChecked) -> None:
     run = decision.run
-    if run.goal_check is None or run.goal_check.id != fact.check:
-        raise Refused(f"{fact.check} is over.")
-    decision.emit(fact)
-    goal, verdict = run.goals[fact.goal], fact.verdict
-    if fact.trouble in PROVIDER_TROUBLE:
-        providers.pause(decision, fact.route, fact)
+    if run.goal_check is None or run.goal_check.id != event.check:
+        raise Refused(f"{event.check} is over.")
+    decision.emit(event)
+    goal, verdict = run.goals[event.goal], event.verdict
+    if event.trouble in PROVIDER_TROUBLE:
+        providers.pause(decision, event.route, event)
     if goal.status is not GoalStatus.OPEN:
         return
     if verdict is None:
         if goal.failed_checks >= MOST_FAILED_CHECKS:
-            cause = fact.failure.message if fact.failure else "its answer held no readable verdict"
+            cause = event.failure.message if event.failure else "its answer held no readable verdict"
             decision.emit(ev.GoalMoved(goal.id, GoalStatus.NO_VERDICT, cause))
     elif verdict.decision == "pass":
         decision.emit(ev.GoalMoved(goal.id, GoalStatus.MET, verdict.text))
-    elif verdict.decision == "fail" and fact.tasks and goal.checks < run.settings.max_goal_checks:
+    elif verdict.decision == "fail" and event.tasks and goal.checks < run.settings.max_goal_checks:
         decision.emit(ev.GoalMoved(goal.id, GoalStatus.OPEN, verdict.text))
-        _add(decision, goal, fact.tasks)
+        _add(decision, goal, event.tasks)
     else:
         decision.emit(ev.GoalMoved(goal.id, GoalStatus.UNMET, verdict.text))
 
@@ -123,11 +123,11 @@ def why_unfinished(run: RunState, now: float) -> list[str]:
         elif goal.status is GoalStatus.NO_VERDICT:
             causes.append(f"{name} could not be checked: {goal.reason}")
         elif goal in due(run):
-            purse = budget.spent_purse(run, now)
+            spent = budget.exhausted_budget(run, now)
             paused = [
                 f"{it} is paused: {state.paused}" for it, state in run.providers.items() if state.paused
             ]
-            why = [f"the {purse.setting} of ${purse.limit:.2f} is spent"] if purse else paused[:1]
+            why = [f"the {spent.setting} of ${spent.limit:.2f} is spent"] if spent else paused[:1]
             causes.append(", as ".join([f"{name} was not checked", *why]))
     return causes
 

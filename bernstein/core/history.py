@@ -6,7 +6,14 @@ from bernstein.config.model import Timeouts
 from bernstein.core.bandit import Situation
 from bernstein.core.cards import fingerprint
 from bernstein.core.events import AgentEnded, FactPublished
-from bernstein.core.knowledge import MOST_FACTS, MOST_SETBACKS, Setback, SharedFact, fact_hash, lesson_from
+from bernstein.core.knowledge import (
+    MOST_FACTS,
+    MOST_SETBACKS,
+    FailedAttempt,
+    SharedFact,
+    fact_hash,
+    lesson_from,
+)
 from bernstein.core.state import (
     NoChange,
     PastGoal,
@@ -18,7 +25,7 @@ from bernstein.core.state import (
     Unlanded,
 )
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import PLANS_GOAL, Carried, Failure, FailureKind, Purpose, Turn
+from bernstein.core.values import PLANS_GOAL, Failure, FailureKind, PriorWork, Purpose, SessionRequest
 from bernstein.plan.model import Plan, Task, lowest_trust
 
 REMEMBERED = 50
@@ -48,7 +55,7 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
     spec = task.spec
     state.unlanded.pop(spec.fingerprint, None)
     if task.sessions or task.carried.undoes:
-        clean = not (task.setbacks or task.was_denied or task.carried.undoes)
+        clean = not (task.failed_attempts or task.was_denied or task.carried.undoes)
         state.streaks[spec.role] = state.streaks.get(spec.role, 0) + 1 if clean else 0
     key = f"{spec.fingerprint}@{run.target}"
     earlier = state.landed.pop(task.carried.undoes or key, None)
@@ -79,7 +86,7 @@ def undone_arms(state: State, run: RunState, task: TaskState) -> tuple[str, ...]
 
 def remember_no_change(state: State, task: TaskState, commit: str) -> None:
     state.unlanded.pop(task.spec.fingerprint, None)
-    carried = Carried(trust=task.trust, evidence=task.evidence, account=task.account, unchanged=True)
+    carried = PriorWork(trust=task.trust, evidence=task.evidence, account=task.account, unchanged=True)
     state.unchanged[task.spec.fingerprint] = NoChange(task.id, commit, carried)
 
 
@@ -94,26 +101,28 @@ def _ancestors(run: RunState, task: TaskState) -> tuple[str, ...]:
 def remember_setback(run: RunState, task: TaskState, failure: Failure | None) -> None:
     if failure is None or failure.kind in _NO_SETBACK or not task.attempts:
         return
-    setback = Setback(
+    failed_attempt = FailedAttempt(
         task.attempts,
         str(run.sessions[task.sessions[-1]].route) if task.sessions else "",
         task.summary,
         failure,
     )
-    if not task.setbacks or (task.setbacks[-1].attempt, task.setbacks[-1].failure) != (
+    if not task.failed_attempts or (task.failed_attempts[-1].attempt, task.failed_attempts[-1].failure) != (
         task.attempts,
         failure,
     ):
-        task.setbacks = [*task.setbacks, setback][-MOST_SETBACKS:]
+        task.failed_attempts = [*task.failed_attempts, failed_attempt][-MOST_SETBACKS:]
 
 
 def remember_lesson(state: State, run: RunState, task: TaskState, at: float) -> None:
     """Once it has landed, no agent needs its failures' output, which is most of a task's size."""
     trust = lowest_trust(task.trust, "first-party")
     task.lesson = lesson_from(
-        f"{run.id}/{task.id}", task.spec, task.setbacks, task.summary, task.files, trust, at
+        f"{run.id}/{task.id}", task.spec, task.failed_attempts, task.summary, task.files, trust, at
     )
-    task.setbacks = [replace(it, failure=replace(it.failure, output="", findings=())) for it in task.setbacks]
+    task.failed_attempts = [
+        replace(it, failure=replace(it.failure, output="", findings=())) for it in task.failed_attempts
+    ]
     for fact in filter(None, map(state.facts.get, task.facts)):
         fact.landed = True
 
@@ -192,15 +201,15 @@ def was_not_approved(task: TaskState) -> bool:
     )
 
 
-def _carried(run: RunState, task: TaskState) -> Carried:
+def _carried(run: RunState, task: TaskState) -> PriorWork:
     untouched = task.carried.finished and not task.ticket
     verified = task.ticket > 0 and (task.status is TaskStatus.PENDING_APPROVAL or was_not_approved(task))
     finished = untouched or verified or is_parked(task) or task.status is TaskStatus.DONE
     finished |= any(map(_follows_finished_work, task.turns))
     finished |= any(other.status is not TaskStatus.CLOSED for other in run.subtasks(task))
     if task.needs_no_change:  # That was said of the target as it was then.
-        return Carried(refs=tuple(task.refs), trust=task.trust, notes=tuple(task.notes), tests=task.tests)
-    return Carried(
+        return PriorWork(refs=tuple(task.refs), trust=task.trust, notes=tuple(task.notes), tests=task.tests)
+    return PriorWork(
         work=task.work,
         finished=finished,
         failure=task.failure,
@@ -216,7 +225,7 @@ def _carried(run: RunState, task: TaskState) -> Carried:
     )
 
 
-def _follows_finished_work(turn: Turn) -> bool:
+def _follows_finished_work(turn: SessionRequest) -> bool:
     """A review, or a resolver that has yet to begin. The queue will ask for either again."""
     return turn.purpose is Purpose.REVIEW or (
         turn.purpose is Purpose.RESOLVE and not turn.charged and turn.route is None

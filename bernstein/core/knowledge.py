@@ -18,7 +18,7 @@ _INSTRUCTIVE = frozenset({FailureKind.GATE, FailureKind.SIGNAL, FailureKind.FIND
 
 
 @dataclass(frozen=True)
-class Setback:
+class FailedAttempt:
     """An attempt that did not land."""
 
     attempt: int
@@ -71,14 +71,16 @@ def task_tags(spec: Task, touched: Iterable[str] = (), gates: Iterable[str | Non
 def lesson_from(
     source: str,
     spec: Task,
-    setbacks: Iterable[Setback],
+    failed_attempts: Iterable[FailedAttempt],
     fix: str,
     files: Iterable[str],
     trust: Trust,
     at: float,
 ) -> Lesson | None:
     """For a task that has landed. The failure that it last overcame is the one that the fix is known to mend."""
-    failure = next((it.failure for it in reversed(list(setbacks)) if it.failure.kind in _INSTRUCTIVE), None)
+    failure = next(
+        (it.failure for it in reversed(list(failed_attempts)) if it.failure.kind in _INSTRUCTIVE), None
+    )
     if failure is None:
         return None
     files = list(files)

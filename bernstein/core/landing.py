@@ -54,9 +54,9 @@ def queued(run: RunState) -> list[TaskState]:
     if run.stopping == "hard" or run.state != "running" or asking.plan_waits(run):
         return []
     if not run.settings.merge_queue.deterministic:
-        return sorted(run.board.having(TaskStatus.DONE), key=lambda task: task.ticket)
+        return sorted(run.task_index.having(TaskStatus.DONE), key=lambda task: task.ticket)
     front = []
-    for task in map(run.tasks.__getitem__, run.board.order):
+    for task in map(run.tasks.__getitem__, run.task_index.order):
         if task.status is TaskStatus.DONE:
             front.append(task)
             if task.needs_no_change:
@@ -81,7 +81,7 @@ def change_of(run: RunState, task: TaskState) -> Change:
         evidence=task.evidence,
         account=task.account,
         bare_message=bool(task.work and task.work.message)
-        and any(it.failure.gate == "hooks" for it in task.setbacks),
+        and any(it.failure.gate == "hooks" for it in task.failed_attempts),
         has_reviewer=reviews.reviewer_count(run, task) > 0,
         will_wait=task.needs_no_change or _is_sure_to_wait(run, task),
     )
@@ -102,9 +102,9 @@ def _in_queue(decision: Decision, name: str, ticket: int) -> TaskState:
     return task
 
 
-def verified(decision: Decision, fact: ev.Verified) -> None:
-    task = _in_queue(decision, fact.task, fact.ticket)
-    decision.emit(fact)
+def verified(decision: Decision, event: ev.Verified) -> None:
+    task = _in_queue(decision, event.task, event.ticket)
+    decision.emit(event)
     if reviews.is_needed(decision.run, task):
         reviews.request(decision, task)
     elif asking.landing_waits(decision.run, task):
@@ -115,35 +115,35 @@ def verified(decision: Decision, fact: ev.Verified) -> None:
     elif task.needs_no_change and (failure := reviews.unchecked_claim(decision.run, task, task.account)):
         retries.fail(decision, task, failure, None)  # The run was resumed without its reviewer.
     elif task.needs_no_change:
-        decision.emit(ev.ClosedUnchanged(task.id, fact.commit))
+        decision.emit(ev.ClosedUnchanged(task.id, event.commit))
         _close(decision, task)
-    elif fact.apart:
+    elif event.apart:
         decision.queue(task, task.work)
 
 
-def rejected(decision: Decision, fact: ev.Rejected) -> None:
-    task = _in_queue(decision, fact.task, fact.ticket)
-    decision.emit(fact)
-    if fact.failure.kind in WAIT_FOR_THE_TARGET and not task.offers:
-        decision.move(task, TaskStatus.BLOCKED, failure=fact.failure)
-    elif fact.failure.kind is FailureKind.WORK_LOST:
-        retries.redo(decision, task, fact.failure)
-    elif fact.failure.kind is FailureKind.CONFLICT and not task.offers:
-        retries.resolve(decision, task, fact.failure)
-    elif {it.check for it in fact.failure.findings} == {proof.DISPUTE} and not task.offers:
-        decision.move(task, TaskStatus.PENDING_APPROVAL, failure=fact.failure)
+def rejected(decision: Decision, event: ev.Rejected) -> None:
+    task = _in_queue(decision, event.task, event.ticket)
+    decision.emit(event)
+    if event.failure.kind in WAIT_FOR_THE_TARGET and not task.offers:
+        decision.move(task, TaskStatus.BLOCKED, failure=event.failure)
+    elif event.failure.kind is FailureKind.WORK_LOST:
+        retries.redo(decision, task, event.failure)
+    elif event.failure.kind is FailureKind.CONFLICT and not task.offers:
+        retries.resolve(decision, task, event.failure)
+    elif {it.check for it in event.failure.findings} == {proof.DISPUTE} and not task.offers:
+        decision.move(task, TaskStatus.PENDING_APPROVAL, failure=event.failure)
         decision.ask(asking.change_card("findings", decision.run, task, decision.now))
     else:
-        if fact.failure.kind in _FAULTS_OF_THE_WORK:
-            choosing.judge(decision, choosing.author(decision.run, task.work), fact.failure.kind)
-        retries.fail(decision, task, fact.failure, task.work)
+        if event.failure.kind in _FAULTS_OF_THE_WORK:
+            choosing.judge(decision, choosing.author(decision.run, task.work), event.failure.kind)
+        retries.fail(decision, task, event.failure, task.work)
 
 
-def landed(decision: Decision, fact: ev.Landed) -> None:
-    task = decision.run.tasks.get(fact.task)
+def landed(decision: Decision, event: ev.Landed) -> None:
+    task = decision.run.tasks.get(event.task)
     if task is None or task.status is not TaskStatus.DONE:
-        raise Refused(f"{fact.task} is not waiting to land.")
-    decision.emit(fact)
+        raise Refused(f"{event.task} is not waiting to land.")
+    decision.emit(event)
     _close(decision, task)
     _unpark(decision)
 
@@ -151,24 +151,24 @@ def landed(decision: Decision, fact: ev.Landed) -> None:
 def _close(decision: Decision, task: TaskState) -> None:
     decision.move(task, TaskStatus.CLOSED)
     choosing.judge(decision, choosing.credited(decision.run, task), None)
-    for name in decision.run.board.dependents(task.id):
+    for name in decision.run.task_index.dependents(task.id):
         dependent = decision.run.tasks[name]
         waiting = dependent.status in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS)
-        if waiting and not decision.run.board.unmet(name):
+        if waiting and not decision.run.task_index.unmet(name):
             decision.release(dependent)
 
 
-def target_moved(decision: Decision, fact: ev.TargetMoved) -> None:
-    decision.emit(fact)
+def target_moved(decision: Decision, event: ev.TargetMoved) -> None:
+    decision.emit(event)
     _unpark(decision)
 
 
-def target_failed(decision: Decision, fact: ev.TargetFailed) -> None:
-    decision.emit(fact)
-    decision.warn(f"Before any change, {fact.failure.message}. New tasks wait until that is mended.")
+def target_failed(decision: Decision, event: ev.TargetFailed) -> None:
+    decision.emit(event)
+    decision.warn(f"Before any change, {event.failure.message}. New tasks wait until that is mended.")
 
 
 def _unpark(decision: Decision) -> None:
-    for task in decision.run.board.having(TaskStatus.BLOCKED):
+    for task in decision.run.task_index.having(TaskStatus.BLOCKED):
         if blocked_by(task) in WAIT_FOR_THE_TARGET:
             decision.queue(task, task.work)

@@ -13,22 +13,22 @@ from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import FailureKind
 
 
-def start(decision: Decision, fact: ev.RunStarted) -> None:
-    decision.emit(fact)
+def start(decision: Decision, event: ev.RunStarted) -> None:
+    decision.emit(event)
     tasks = list(decision.run.tasks.values())
     for task in tasks:
         if task.spec.done or task.carried.landed or task.carried.unchanged:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
-        if task.status is TaskStatus.PLANNED and not decision.run.board.unmet(task.id):
+        if task.status is TaskStatus.PLANNED and not decision.run.task_index.unmet(task.id):
             decision.release(task)
     approvals.ask_for_plan(decision)
 
 
-def resume(decision: Decision, fact: ev.RunResumed) -> None:
+def resume(decision: Decision, event: ev.RunResumed) -> None:
     run = decision.run
-    decision.emit(fact)
-    if fact.only_to_stop:
+    decision.emit(event)
+    if event.only_to_stop:
         stop(decision, ev.StopRequested(hard=True, reason="another run took its place"))
         return
     for session in map(run.sessions.__getitem__, run.live):
@@ -36,26 +36,26 @@ def resume(decision: Decision, fact: ev.RunResumed) -> None:
         if session.status is SessionStatus.WORKING and task.status is TaskStatus.IN_PROGRESS:
             decision.move(task, TaskStatus.ORPHANED)
     providers.resume_due(decision, user_is_back=True)
-    for task in run.board.having(TaskStatus.BLOCKED):
+    for task in run.task_index.having(TaskStatus.BLOCKED):
         if is_parked(task) or blocked_by(task) in (FailureKind.SETUP, FailureKind.BUDGET):
             requests.unblock(decision, task)
     goals.resume(decision)
     approvals.ask_for_plan(decision)
 
 
-def stop(decision: Decision, fact: ev.StopRequested) -> None:
+def stop(decision: Decision, event: ev.StopRequested) -> None:
     run = decision.run
     if run.state != "running" or run.stopping == "hard":
         raise Refused(f"Run {run.id} has been stopped already.")
-    decision.emit(fact)
-    if fact.hard:
+    decision.emit(event)
+    if event.hard:
         decision.stop_sessions([run.sessions[name] for name in run.live])
 
 
-def release_hold(decision: Decision, fact: ev.HoldReleased) -> None:
-    if fact.hold not in decision.run.holds:
-        raise Refused(f"There is no hold {fact.hold!r}. It may have expired.")
-    decision.emit(fact)
+def release_hold(decision: Decision, event: ev.HoldReleased) -> None:
+    if event.hold not in decision.run.holds:
+        raise Refused(f"There is no hold {event.hold!r}. It may have expired.")
+    decision.emit(event)
 
 
 def settle(decision: Decision) -> None:
@@ -92,8 +92,8 @@ def _is_waiting(run: RunState, now: float) -> bool:
         return True
     if asking.plan_waits(run):
         return False
-    is_spent = budget.spent_purse(run, now)
-    ready = scheduler.to_review(run, now) if is_spent else run.board.ready(now)
+    is_spent = budget.exhausted_budget(run, now)
+    ready = scheduler.to_review(run, now) if is_spent else run.task_index.ready(now)
     ready = (task for task in ready if not scheduler.waits_for_the_target(run, task))
     routes = chain(
         (route for task in ready for route in scheduler.routes(run, task)),
@@ -107,7 +107,7 @@ def merge_command(run: RunState) -> str:
 
 
 def _ending(run: RunState, now: float) -> ev.RunEnded:
-    counts = run.board.counts
+    counts = run.task_index.counts
     left = len(run.tasks) - counts[TaskStatus.CLOSED]
     if not (left or run.diverted or run.left_out or goals.unfinished(run)):
         return ev.RunEnded("succeeded")
@@ -118,13 +118,13 @@ def _ending(run: RunState, now: float) -> ev.RunEnded:
         causes.append(f"your answer is still awaited for {listing(unanswered, 5)}")
     if asking.plan_waits(run):
         causes += [] if unanswered else ["the plan was not approved"]
-    elif counts[TaskStatus.OPEN] and (purse := budget.spent_purse(run, now)):
-        causes.append(f"the {purse.setting} of ${purse.limit:.2f} is spent")
+    elif counts[TaskStatus.OPEN] and (spent := budget.exhausted_budget(run, now)):
+        causes.append(f"the {spent.setting} of ${spent.limit:.2f} is spent")
     elif counts[TaskStatus.OPEN] and run.target_failure:
         causes.append(f"no more tasks were started, because {run.target_failure.message}")
     elif counts[TaskStatus.OPEN]:
         causes += [f"{name} is paused: {it.paused}" for name, it in run.providers.items() if it.paused]
-        if any(not scheduler.routes(run, task) for task in run.board.having(TaskStatus.OPEN)):
+        if any(not scheduler.routes(run, task) for task in run.task_index.having(TaskStatus.OPEN)):
             causes.append("some tasks are for outside workers, who claim them from `bernstein serve`")
     if run.diverted:
         causes.append(f"the work is on {run.branch}, not on {run.target}, because {run.diverted}")

@@ -1,7 +1,7 @@
 """Trouble with a provider pauses that provider, or just the one model. It is never the task's fault."""
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.decision import Decision
 from bernstein.core.state import Provider, RunState
 from bernstein.core.statuses import SessionStatus
@@ -12,11 +12,11 @@ RESET_MARGIN = 1.0
 
 
 def pause(decision: Decision, route: Route, ended: ev.AgentEnded | ev.GoalChecked) -> None:
-    name = route.model_at_provider if ended.trouble is TroubleKind.MODEL_LIMIT else route.provider
+    name = route.model_at_provider if ended.trouble is AgentErrorKind.MODEL_LIMIT else route.provider
     provider = decision.run.providers[name]
     reason = ended.failure.message if ended.failure else str(ended.trouble)
     until = None
-    if ended.trouble is not TroubleKind.LOGIN:
+    if ended.trouble is not AgentErrorKind.LOGIN:
         known = ended.reset_at is not None and ended.reset_at > decision.now
         until = (ended.reset_at or 0) + RESET_MARGIN if known else provider.breaker.retry_at or decision.now
         if provider.waited_by(until, decision.now) > decision.run.settings.timeouts.provider:

@@ -8,7 +8,7 @@ from bernstein.core.decision import Decision, Refused, blocked_by
 from bernstein.core.history import is_parked, was_not_approved
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import WITH_AGENT, TaskStatus
-from bernstein.core.values import Failure, FailureKind, Turn
+from bernstein.core.values import Failure, FailureKind, SessionRequest
 from bernstein.plan.model import UNTRUSTED
 
 MOST_FACTS_OF_A_TASK = 100
@@ -26,9 +26,12 @@ def find_task(run: RunState, name: str) -> TaskState:
     raise NoSuchTask(f"Run {run.id} has no task {name!r}. {hint}")
 
 
-def add(decision: Decision, fact: ev.TaskAdded | ev.BatchAdded) -> None:
-    run, is_batch = decision.run, isinstance(fact, ev.BatchAdded)
-    additions, new = fact.tasks if isinstance(fact, ev.BatchAdded) else (fact,), set[str]()
+def add(decision: Decision, input_event: ev.TaskAdded | ev.BatchAdded) -> None:
+    run, is_batch = decision.run, isinstance(input_event, ev.BatchAdded)
+    additions, new = (
+        input_event.tasks if isinstance(input_event, ev.BatchAdded) else (input_event,),
+        set[str](),
+    )
     taken = {
         it.lower(): it for it in run.tasks
     }  # Ids name files and refs, and macOS ignores the case of those.
@@ -39,7 +42,7 @@ def add(decision: Decision, fact: ev.TaskAdded | ev.BatchAdded) -> None:
             find_task(run, name)
         new.add(spec.id)
         taken[spec.id.lower()] = spec.id
-    for event in (fact, *additions) if is_batch else additions:
+    for event in (input_event, *additions) if is_batch else additions:
         decision.emit(event)
     tasks = [run.tasks[it.spec.id] for it in additions]
     for task in tasks:
@@ -50,32 +53,39 @@ def add(decision: Decision, fact: ev.TaskAdded | ev.BatchAdded) -> None:
             decision.release(task)
 
 
-def publish(decision: Decision, fact: ev.FactPublished) -> None:
-    if fact.task and len(find_task(decision.run, fact.task).facts) >= MOST_FACTS_OF_A_TASK:
+def publish(decision: Decision, input_event: ev.FactPublished) -> None:
+    if (
+        input_event.task
+        and len(find_task(decision.run, input_event.task).facts) >= MOST_FACTS_OF_A_TASK
+    ):
         raise Refused(f"A task may publish at most {MOST_FACTS_OF_A_TASK} facts.")
-    decision.emit(fact)
+    decision.emit(input_event)
 
 
-def edit(decision: Decision, fact: ev.TaskEdited) -> None:
-    task = find_task(decision.run, fact.task)
+def edit(decision: Decision, input_event: ev.TaskEdited) -> None:
+    task = find_task(decision.run, input_event.task)
     if task.status not in (TaskStatus.PLANNED, TaskStatus.OPEN, TaskStatus.BLOCKED, TaskStatus.FAILED):
         raise Refused(f"{task.id} is {task.status}. Only a task that waits or has failed can be changed.")
-    if fact.spec.role != task.spec.role and task.trust in UNTRUSTED and task.status is not TaskStatus.PLANNED:
+    if (
+        input_event.spec.role != task.spec.role
+        and task.trust in UNTRUSTED
+        and task.status is not TaskStatus.PLANNED
+    ):
         # Whether it needed approval to start was judged by its role's network.
         raise Refused(
             f"{task.id} has untrusted text and was cleared to start as {task.spec.role}, so it keeps that role."
         )
-    decision.emit(fact)
+    decision.emit(input_event)
 
 
-def cancel(decision: Decision, fact: ev.CancelRequested) -> None:
-    task = find_task(decision.run, fact.task)
+def cancel(decision: Decision, input_event: ev.CancelRequested) -> None:
+    task = find_task(decision.run, input_event.task)
     if task.status is TaskStatus.CLOSED or task.landing:
         raise Refused(f"It is too late to cancel {task.id}. `bernstein undo` reverts a task that has landed.")
     if task.status is TaskStatus.CANCELLED:
         raise Refused(f"{task.id} is already cancelled.")
-    decision.emit(fact)
-    _give_up(decision, task, fact.reason)
+    decision.emit(input_event)
+    _give_up(decision, task, input_event.reason)
 
 
 def _give_up(decision: Decision, task: TaskState, reason: str) -> None:
@@ -86,32 +96,32 @@ def _give_up(decision: Decision, task: TaskState, reason: str) -> None:
             _give_up(decision, part, reason)
 
 
-def suspend(decision: Decision, fact: ev.SuspendRequested) -> None:
-    task = find_task(decision.run, fact.task)
+def suspend(decision: Decision, input_event: ev.SuspendRequested) -> None:
+    task = find_task(decision.run, input_event.task)
     if (
         task.status is not TaskStatus.OPEN and task.status not in WITH_AGENT
     ) or task.id in decision.run.claims:
         raise Refused(
             f"{task.id} is {task.status}. Only a task that has or awaits an agent can be suspended."
         )
-    decision.emit(fact)
+    decision.emit(input_event)
     decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.SUSPENDED, "suspended by the user"))
     decision.stop_sessions(decision.run.live_sessions(task.id))
 
 
-def retry(decision: Decision, fact: ev.RetryRequested) -> None:
-    task = find_task(decision.run, fact.task)
+def retry(decision: Decision, input_event: ev.RetryRequested) -> None:
+    task = find_task(decision.run, input_event.task)
     if task.status not in (TaskStatus.FAILED, TaskStatus.BLOCKED):
         raise Refused(f"{task.id} is {task.status}. Only a failed or blocked task can be tried again.")
     if blocked_by(task) is FailureKind.DEPENDENCY:
         raise Refused(f"{task.id} cannot start: {task.reason}. Retry that one.")
-    decision.emit(fact)
+    decision.emit(input_event)
     if was_not_approved(task) and task.ticket:
         decision.queue(task, task.work)
     elif was_not_approved(task):
         decision.release(task)
     elif task.status is TaskStatus.FAILED:
-        decision.owe(task, Turn(work=task.work, failure=task.failure))
+        decision.request_session(task, SessionRequest(work=task.work, failure=task.failure))
     else:
         unblock(decision, task)
 
@@ -125,10 +135,10 @@ def unblock(decision: Decision, task: TaskState) -> None:
         decision.move(task, TaskStatus.CLAIMED)
 
 
-def steer(decision: Decision, fact: ev.Steered) -> None:
-    task = find_task(decision.run, fact.task)
+def steer(decision: Decision, input_event: ev.Steered) -> None:
+    task = find_task(decision.run, input_event.task)
     if task.status in (TaskStatus.CLOSED, TaskStatus.CANCELLED):
         raise Refused(f"{task.id} is {task.status}, so no agent will work on it again.")
-    decision.emit(fact)
+    decision.emit(input_event)
     if blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
         unblock(decision, task)

@@ -19,7 +19,7 @@ from bernstein.core.routing import (
 )
 from bernstein.core.state import RunState, SessionState, TaskState
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import Failure, FailureKind, Purpose, Route, Turn
+from bernstein.core.values import Failure, FailureKind, Purpose, Route, SessionRequest
 from bernstein.core.verdicts import Finding
 from bernstein.errors import FreshContextViolation
 from bernstein.text import listed
@@ -120,7 +120,9 @@ def request(decision: Decision, task: TaskState) -> None:
     elif (verdict := task.evidence.verdict) and verdict.decision == "questions" and not task.evidence.reviews:
         _ask_the_user(decision, task, verdict.text)  # An earlier run has paid for these questions.
     else:
-        decision.owe(task, Turn(Purpose.REVIEW, charged=False, work=task.work), "waiting for review")
+        decision.request_session(
+            task, SessionRequest(Purpose.REVIEW, charged=False, work=task.work), "waiting for review"
+        )
 
 
 def check_fresh(run: RunState, review: SessionState) -> None:
@@ -129,20 +131,22 @@ def check_fresh(run: RunState, review: SessionState) -> None:
         raise FreshContextViolation("FreshContextViolation: the reviewer's conversation had been used before")
 
 
-def ended(decision: Decision, task: TaskState, session: SessionState, fact: ev.AgentEnded) -> None:
+def ended(decision: Decision, task: TaskState, session: SessionState, event: ev.AgentEnded) -> None:
     try:
         check_fresh(decision.run, session)
     except FreshContextViolation as violation:
         decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.NO_VERDICT, str(violation)))
         return
-    verdict, findings = fact.verdict, proof.open_findings(task)
-    if fact.failure or verdict is None:
-        cause = fact.failure.message if fact.failure else "its answer held no readable verdict"
+    verdict, findings = event.verdict, proof.open_findings(task)
+    if event.failure or verdict is None:
+        cause = event.failure.message if event.failure else "its answer held no readable verdict"
         failure = Failure(FailureKind.NO_VERDICT, f"the review did not finish: {cause}")
         if session.turn.failure:
             decision.move(task, TaskStatus.BLOCKED, failure=failure)
         else:
-            decision.owe(task, Turn(Purpose.REVIEW, charged=False, work=task.work, failure=failure))
+            decision.request_session(
+                task, SessionRequest(Purpose.REVIEW, charged=False, work=task.work, failure=failure)
+            )
     elif verdict.decision == "questions":
         _ask_the_user(decision, task, verdict.text)
     elif verdict.decision == "fail":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bernstein.config.model import AgentChoice, Overrides, Settings
 from bernstein.core.state import RunState, role_for
-from bernstein.core.values import OUTSIDE, Candidate, Purpose, Route
+from bernstein.core.values import OUTSIDE, ModelOption, Purpose, Route
 from bernstein.plan.model import Task
 
 
@@ -35,8 +35,8 @@ def options_for(run: RunState, task: Task, purpose: Purpose) -> list[Route]:
 
 
 def candidates_for(
-    settings: Settings, overrides: Overrides, candidates: Sequence[Candidate], task: Task, purpose: Purpose
-) -> list[Candidate]:
+    settings: Settings, overrides: Overrides, candidates: Sequence[ModelOption], task: Task, purpose: Purpose
+) -> list[ModelOption]:
     """Those that respect every pin, and that are not the task's reviewer."""
     pins = _pins(settings, overrides, task, purpose)
     pin = pinned(settings, *pins)
@@ -52,7 +52,7 @@ def candidates_for(
         if fits and not any(same_model(it.route.model, reviewer.model) for reviewer in reviewers):
             own = pinned_too if it.route.cli == pin.cli else {}
             route = it.route.model_copy(update=own) if own else it.route
-            found[route] = Candidate(route, it.removed)
+            found[route] = ModelOption(route, it.removed)
     return list(found.values())
 
 

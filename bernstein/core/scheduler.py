@@ -26,7 +26,9 @@ def dispatch(decision: Decision) -> None:
     run = decision.run
     while len(run.agents) < run.limit and not _is_backed_up(run):
         may_begin = not run.stopping and budget.allows_another(decision.state, run, decision.now)
-        chosen = _next(decision, run.board.ready(decision.now) if may_begin else to_review(run, decision.now))
+        chosen = _next(
+            decision, run.task_index.ready(decision.now) if may_begin else to_review(run, decision.now)
+        )
         if chosen is None:
             return
         task, options = chosen
@@ -42,7 +44,7 @@ def to_review(run: RunState, now: float) -> Iterable[TaskState]:
     """Finished work is in flight, so it is reviewed even once the run starts nothing new."""
     if budget.is_at_hard_cap(run):
         return ()
-    begun = takewhile(lambda task: task.sessions or task.ticket, run.board.ready(now))
+    begun = takewhile(lambda task: task.sessions or task.ticket, run.task_index.ready(now))
     return (task for task in begun if task.turns[0].purpose is Purpose.REVIEW)
 
 
@@ -80,7 +82,7 @@ def _by_preference(run: RunState, task: TaskState) -> list[list[Route]]:
 
 def _is_backed_up(run: RunState) -> bool:
     # In plan order, the queue may be waiting for the very task that is next to start.
-    waiting = run.board.counts[TaskStatus.DONE]
+    waiting = run.task_index.counts[TaskStatus.DONE]
     return waiting >= max(LONGEST_QUEUE, run.limit) and not run.settings.merge_queue.deterministic
 
 
@@ -106,10 +108,10 @@ def _rivals(run: RunState, task: TaskState) -> Iterable[TaskState]:
     if task.status in WITH_AGENT:
         return ()
     if not run.settings.merge_queue.deterministic:
-        under_way = run.board.under_way.values()
+        under_way = run.task_index.under_way.values()
         return [it for it in under_way if it.status in WITH_AGENT] if task.awaits_review else under_way
-    earlier = (run.tasks[name] for name in takewhile(lambda name: name != task.id, run.board.order))
-    working = [other for other in run.board.under_way.values() if other.status in WITH_AGENT]
+    earlier = (run.tasks[name] for name in takewhile(lambda name: name != task.id, run.task_index.order))
+    working = [other for other in run.task_index.under_way.values() if other.status in WITH_AGENT]
     return [*working, *(other for other in earlier if other.status not in SETTLED)]
 
 

@@ -7,21 +7,21 @@ from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.bandit import Experience, Situation
 from bernstein.core.cards import Card
 from bernstein.core.events import CompactionTier, SignalsTried
-from bernstein.core.knowledge import Lesson, Setback, SharedFact
+from bernstein.core.knowledge import FailedAttempt, Lesson, SharedFact
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
-from bernstein.core.task_index import Board
+from bernstein.core.task_index import TaskIndex
 from bernstein.core.usage import Usage
 from bernstein.core.values import (
-    Candidate,
-    Carried,
     Conversation,
     Evidence,
     Failure,
+    ModelOption,
+    PriorWork,
     Purpose,
     ReviewAgents,
     Route,
     Routing,
-    Turn,
+    SessionRequest,
     Work,
 )
 from bernstein.core.verdicts import Proof
@@ -33,7 +33,7 @@ from bernstein_supervisors import Backoff, CircuitBreaker
 class TaskState:
     spec: Task
     index: int
-    carried: Carried = field(default_factory=Carried)
+    carried: PriorWork = field(default_factory=PriorWork)
     parent: str | None = None
     in_the_plan: bool = True
     """False if it was added later. A subtask goes with its parent."""
@@ -43,10 +43,10 @@ class TaskState:
     failure: Failure | None = None
     """The latest, kept while the task goes on."""
 
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[SessionRequest] = field(default_factory=list)
     sessions: list[str] = field(default_factory=list)
     attempts: int = 0
-    forgiven: int = 0
+    attempts_before_retry: int = 0
     """Attempts made before the user last asked for a retry."""
     usage: Usage = field(default_factory=Usage)
     notes: list[str] = field(default_factory=list)
@@ -60,7 +60,7 @@ class TaskState:
     tried: list[str] = field(default_factory=list)
     """The router's arms whose work on it has failed."""
     signals_tried: SignalsTried | None = None
-    setbacks: list[Setback] = field(default_factory=list)
+    failed_attempts: list[FailedAttempt] = field(default_factory=list)
     sent_back: int = 0
     """How often its work could not be collected as it was left."""
     lesson: Lesson | None = None
@@ -68,7 +68,7 @@ class TaskState:
     lessons_given: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
     """The hashes of those that its agents published."""
-    talk: Turn | None = None
+    talk: SessionRequest | None = None
     """How a dependent could go on in its conversation. Only one may."""
     trust: Trust = "operator"
     """The lowest of its own and of what it builds on."""
@@ -76,7 +76,7 @@ class TaskState:
     work: Work | None = None
     offers: list[Work] = field(default_factory=list)
     """Finished work that has not been through the queue. Only a tournament has several."""
-    unfunded: list[Turn] = field(default_factory=list)
+    cut_by_budget: list[SessionRequest] = field(default_factory=list)
     """A tournament's entries that a budget cut off. They get their turn if none of the others passes."""
     refs: list[str] = field(default_factory=list)
     conflicts: list[Failure] = field(default_factory=list)
@@ -121,7 +121,7 @@ class TaskState:
 class SessionState:
     id: str
     task: str
-    turn: Turn
+    turn: SessionRequest
     attempt: int
     options: tuple[Route, ...]
     timeout: float
@@ -188,7 +188,7 @@ class Claim:
     id: str
     worker: str
     expires_at: float
-    turn: Turn
+    turn: SessionRequest
 
 
 @dataclass
@@ -285,7 +285,7 @@ class RunState:
     budgets_warned: dict[str, int] = field(default_factory=dict)
     today: Day = field(default_factory=Day)
     """Earlier runs included."""
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[ModelOption, ...] = ()
     review_agents: ReviewAgents = field(default_factory=dict)
     unknown_models: list[str] = field(default_factory=list)
     """Candidates that their own CLI has refused."""
@@ -305,14 +305,14 @@ class RunState:
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._board: Board | None = None
+        self._task_index: TaskIndex | None = None
 
     @property
-    def board(self) -> Board:
+    def task_index(self) -> TaskIndex:
         """Built on first use, so that merely reading a run does not pay for it. It is never stored."""
-        if self._board is None:
-            self._board = Board(self.tasks)
-        return self._board
+        if self._task_index is None:
+            self._task_index = TaskIndex(self.tasks)
+        return self._task_index
 
     @property
     def agents(self) -> list[str]:
@@ -320,15 +320,15 @@ class RunState:
         return [*self.live, self.goal_check.id] if self.goal_check else self.live
 
     def task_changed(self, name: str) -> None:
-        if self._board:
-            self._board.refresh(self.tasks[name])
+        if self._task_index:
+            self._task_index.refresh(self.tasks[name])
 
     def graph_changed(self) -> None:
-        self._board = None
+        self._task_index = None
 
     def attempts_allowed(self, task: TaskState) -> int:
         retries = self.settings.max_retries if task.spec.max_retries is None else task.spec.max_retries
-        return task.forgiven + retries + 1
+        return task.attempts_before_retry + retries + 1
 
     def subtasks(self, task: TaskState) -> list[TaskState]:
         needed = map(self.tasks.get, task.spec.depends_on)
@@ -366,7 +366,7 @@ class NoChange:
     task: str
     commit: str
     """The target's, at the time."""
-    carried: Carried
+    carried: PriorWork
 
 
 @dataclass(frozen=True)
@@ -378,7 +378,7 @@ class Unlanded:
     status: TaskStatus
     reason: str | None
     attempts: int
-    carried: Carried
+    carried: PriorWork
     target: str | None = None
     overrides: Overrides = field(default_factory=Overrides)
     subtasks: tuple[Task, ...] = ()

@@ -30,7 +30,7 @@ class _Group:
     unmet: int = 0
 
 
-class Board:
+class TaskIndex:
     def __init__(self, tasks: Mapping[str, "TaskState"]) -> None:
         specs = [task.spec for task in tasks.values()]
         self._tasks = tasks

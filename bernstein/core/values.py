@@ -46,7 +46,7 @@ class Route(AgentChoice):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ModelOption:
     """A route that the router may choose where no model is pinned."""
 
     route: Route
@@ -67,7 +67,7 @@ class Routing:
 
 
 @dataclass(frozen=True)
-class Input:
+class PromptInput:
     """Something that went into a prompt."""
 
     kind: str
@@ -168,7 +168,7 @@ class Purpose(StrEnum):
 
 
 @dataclass(frozen=True)
-class Turn:
+class SessionRequest:
     """An agent session that a task is owed."""
 
     purpose: Purpose = Purpose.WORK
@@ -211,7 +211,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Carried:
+class PriorWork:
     """What a task brings into a run."""
 
     landed: str | None = None

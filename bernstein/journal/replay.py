@@ -92,7 +92,7 @@ def _decide_again(state: State, step: Step, number: int) -> Divergence | None:
             number, first.seq + min(index, len(step) - 1), _shown(first.event), recorded, replayed
         )
 
-    if not isinstance(first.event, ev.Fact):
+    if not isinstance(first.event, ev.InputEvent):
         return differs(0, _shown(first.event), "nothing: the step does not begin with an input")
     try:
         events = decide(state, first.event, first.at)

@@ -75,7 +75,7 @@ class JobSpec:
 
 
 @dataclass(frozen=True)
-class Tenant:
+class JobOwner:
     """Whose job it is, which decides its sandbox."""
 
     kind: Literal["agent", "gate", "setup", "probe"]

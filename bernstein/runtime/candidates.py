@@ -202,7 +202,7 @@ def find_program(world: World, workspace: str, program: str) -> str | None:
 
 
 async def unrecorded_landings(repository: Repository, run: RunState) -> list[ev.Landed]:
-    waiting = {task.id for task in run.board.having(TaskStatus.DONE)}
+    waiting = {task.id for task in run.task_index.having(TaskStatus.DONE)}
     tip = await repository.resolve(f"refs/heads/{run.branch}") if waiting else None
     found = await repository.landings(tip, run.base) if tip and tip != run.base else []
     return [
@@ -212,7 +212,7 @@ async def unrecorded_landings(repository: Repository, run: RunState) -> list[ev.
 
 async def dropped_landings(repository: Repository, run: RunState) -> list[ev.Noticed]:
     """What the user removes is not put back, but the run must not seem to have left it there."""
-    landed = [task.id for task in run.board.having(TaskStatus.CLOSED) if task.ticket and task.commit]
+    landed = [task.id for task in run.task_index.having(TaskStatus.CLOSED) if task.ticket and task.commit]
     if not landed:
         return []
     found = await repository.landings(await repository.tip(run.branch), run.base)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from bernstein.core.decision import Refused
-from bernstein.core.events import Fact
+from bernstein.core.events import InputEvent
 from bernstein.core.landing import Change
 from bernstein.core.state import RunState, State
 from bernstein.extras.knowledge.lessons import Lessons
@@ -60,17 +60,17 @@ class Context:
     def lessons(self) -> Lessons:
         return Lessons(self.world.disk)
 
-    async def report(self, fact: Fact) -> None:
-        await self.coordinator.tell(msg.Submit([fact]))
+    async def report(self, event: InputEvent) -> None:
+        await self.coordinator.tell(msg.Submit([event]))
 
-    async def submit(self, *facts: Fact) -> list[Refused | None]:
+    async def submit(self, *events: InputEvent) -> list[Refused | None]:
         """Returns once the facts are on disk, with the refusal of each that was not taken."""
-        return await self.coordinator.ask(partial(msg.Submit, facts), timeout=ASK_TIMEOUT)
+        return await self.coordinator.ask(partial(msg.Submit, events), timeout=ASK_TIMEOUT)
 
-    async def query(self, read: Callable[[RunState], _T]) -> _T:
-        return await self.consult(lambda state: read(cast(RunState, state.run)))
+    async def read_run(self, read: Callable[[RunState], _T]) -> _T:
+        return await self.read_state(lambda state: read(cast(RunState, state.run)))
 
-    async def consult(self, read: Callable[[State], _T]) -> _T:
-        """Like `query`, with what earlier runs left too."""
+    async def read_state(self, read: Callable[[State], _T]) -> _T:
+        """Like `read_run`, with what earlier runs left too."""
         answer: _T = await self.coordinator.ask(partial(msg.Query, read), timeout=ASK_TIMEOUT)
         return answer

@@ -22,7 +22,7 @@ from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.landed import met_on
+from bernstein.runtime.landed import dependencies_on_branch
 from bernstein_actors import Actor
 from bernstein_supervisors import describe
 
@@ -32,12 +32,12 @@ DESCRIBE = "describe"
 """The one request that is not a fact: it asks for the actor tree."""
 
 
-async def take_request(context: Context, fact: ev.Fact) -> None:
+async def take_request(context: Context, event: ev.InputEvent) -> None:
     """Returns once it is on disk, or raises why it was refused."""
-    for part in fact.tasks if isinstance(fact, ev.BatchAdded) else [fact]:
+    for part in event.tasks if isinstance(event, ev.BatchAdded) else [event]:
         if isinstance(part, ev.TaskAdded | ev.TaskEdited):
             context.world.vet(part.spec)
-    (refusal,) = await context.submit(fact)
+    (refusal,) = await context.submit(event)
     if refusal:
         raise refusal
 
@@ -88,13 +88,13 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
                 return {"error": "The request came too late.", "exit_code": 1}
             if request["type"] == DESCRIBE:
                 return {"result": describe(self._context.root)}
-            fact = codec.decode_event(request["type"], request["data"], IdTable(request.get("ids", ())))
+            event = codec.decode_event(request["type"], request["data"], IdTable(request.get("ids", ())))
         except (ValueError, KeyError, TypeError, BernsteinError):
-            fact = None
-        if not isinstance(fact, ev.REQUESTS):
+            event = None
+        if not isinstance(event, ev.REQUESTS):
             return {"error": "The live run cannot read that request. Is it the same version?", "exit_code": 1}
         try:
-            await take_request(self._context, fact)
+            await take_request(self._context, event)
         except RunIsOver:
             return None  # The asker sees us go, and deals with its request as it would between runs.
         except BernsteinError as error:
@@ -103,7 +103,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
 
     async def _take_dropped(self, files: list[str]) -> None:
         settled = [dropped for file in files if (dropped := self._once_written(file))]
-        run = await self._context.query(lambda run: run)
+        run = await self._context.read_run(lambda run: run)
         if not run.with_backlog:
             return
         tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
@@ -141,8 +141,8 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         if tip is None:
             return {}
         if (tip, names) not in self._last_search:
-            state = await self._context.consult(lambda state: state)
-            self._last_search = {(tip, names): await met_on(repository, tip, state, names)}
+            state = await self._context.read_state(lambda state: state)
+            self._last_search = {(tip, names): await dependencies_on_branch(repository, tip, state, names)}
         return self._last_search[tip, names]
 
     async def _is_usable(self, task: Task) -> bool:

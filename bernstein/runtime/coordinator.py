@@ -76,9 +76,9 @@ class Coordinator(Actor[Message]):
 
     async def receive(self, message: Message) -> None:
         match message:
-            case msg.Submit(facts, reply):
+            case msg.Submit(input_events, reply):
                 self._allow_for_sleep()
-                refusals = [self._decide(fact) for fact in facts]
+                refusals = [self._decide(input_event) for input_event in input_events]
                 if reply:
                     self._once_written(partial(reply.resolve, refusals))
             case msg.Query(read, reply):
@@ -99,12 +99,12 @@ class Coordinator(Actor[Message]):
         if jump and self._deadline is not None and self._run.state == "running":
             self._decide(ev.ClockJumped(round(jump, 3)))
 
-    def _decide(self, fact: ev.Fact) -> Refused | None:
-        if isinstance(fact, ev.REQUESTS) and self._run.state != "running":
+    def _decide(self, input_event: ev.InputEvent) -> Refused | None:
+        if isinstance(input_event, ev.REQUESTS) and self._run.state != "running":
             return RunIsOver(f"Run {self._run.id} has ended.")
         now = self._context.world.now()
         try:
-            events = decide(self._state, fact, now)
+            events = decide(self._state, input_event, now)
         except Refused as refusal:
             return refusal
         if events:

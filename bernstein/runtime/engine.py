@@ -35,10 +35,10 @@ DRAIN_SECONDS = 60
 DRAIN_SECONDS_WHEN_STOPPED = 3
 
 
-async def record(journal: Journal, fact: ev.Fact, now: float) -> list[ev.Record]:
+async def record(journal: Journal, event: ev.InputEvent, now: float) -> list[ev.Record]:
     """Decide and write one fact while no tree is running."""
-    events = decide(journal.state, fact, now)
-    run = None if isinstance(fact, ev.OUTSIDE_A_RUN) else journal.state.run
+    events = decide(journal.state, event, now)
+    run = None if isinstance(event, ev.OUTSIDE_A_RUN) else journal.state.run
     return await journal.append([(now, run.id if run else "", events)] if events else [])
 
 
@@ -47,8 +47,8 @@ async def recover(world: World, journal: Journal) -> None:
     run = journal.state.run
     world.workspaces.claim(_leases(world, run).values())
     await world.repository.recover()
-    for fact in await unrecorded_landings(world.repository, run) if run else ():
-        await record(journal, fact, world.now())
+    for event in await unrecorded_landings(world.repository, run) if run else ():
+        await record(journal, event, world.now())
     await _sweep(world, run.agents if run else ())
 
 
@@ -76,12 +76,12 @@ class Engine:
 
     @staticmethod
     async def open(
-        world: World, journal: Journal, opening: ev.Fact, warnings: Sequence[str] = ()
+        world: World, journal: Journal, opening: ev.InputEvent, warnings: Sequence[str] = ()
     ) -> "Engine":
         leases, clock = _leases(world, journal.state.run), AwakeClock(world)
         feed = Feed(world.disk, world.key, journal.position)
-        for fact in (opening, *map(ev.Noticed, warnings)):
-            feed.publish(await record(journal, fact, world.now()), journal.position.seq)
+        for event in (opening, *map(ev.Noticed, warnings)):
+            feed.publish(await record(journal, event, world.now()), journal.position.seq)
         assert journal.state.run
         return Engine(world, journal, Context(world, journal.state.run.id, feed, clock, leases=leases))
 
@@ -146,13 +146,13 @@ class Engine:
                 with contextlib.suppress(ActorDied, AskTimeout):
                     await ref.ask(msg.Drain, timeout=seconds)
         with contextlib.suppress(ActorDied, AskTimeout):
-            self._final = await context.query(lambda run: run)
+            self._final = await context.read_run(lambda run: run)
         self._over.set()
 
     async def _advise_to_sync(self) -> None:
         """The user's own packages are never touched, so they fall behind what has landed."""
-        run, repository = await self.context.query(lambda run: run), self._world.repository
-        landed = [task for task in run.board.having(TaskStatus.CLOSED) if task.ticket]
+        run, repository = await self.context.read_run(lambda run: run), self._world.repository
+        landed = [task for task in run.task_index.having(TaskStatus.CLOSED) if task.ticket]
         changed = {path for task in landed for path in task.files if declares_dependencies(path)}
         tip = await repository.resolve(f"refs/heads/{run.branch}") if changed else None
         if tip and (commands := self._world.workspaces.sync_commands(await repository.paths(tip), changed)):

@@ -37,7 +37,7 @@ class FileViews:
                 self._charge(record, await self._run())
 
     async def _run(self) -> RunState:
-        return await self._context.query(lambda run: run)
+        return await self._context.read_run(lambda run: run)
 
     async def _rebuild(self, run: RunState) -> None:
         """A crash may have come between a record and its view."""

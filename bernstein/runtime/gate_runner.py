@@ -27,7 +27,7 @@ MOST_FILES_NAMED = 50
 
 
 @dataclass(frozen=True)
-class Order:
+class GateRequest:
     change: Change
     built: Built
     onto: str
@@ -52,7 +52,7 @@ class GateRunner(Actor[None]):
         self.stop()
 
 
-async def judge_change(order: Order, context: Context) -> msg.Judgement:
+async def judge_change(order: GateRequest, context: Context) -> msg.Judgement:
     from bernstein.gates.pipeline import applies  # No agent's start should wait for the gates' modules.
 
     world, change, diff = context.world, order.change, order.built.diff
@@ -88,7 +88,7 @@ async def judge_change(order: Order, context: Context) -> msg.Judgement:
     return msg.Judgement(failure_of(results), tuple(results), files, own_fault)
 
 
-def _gates_of(order: Order, context: Context) -> list[GatePlugin]:
+def _gates_of(order: GateRequest, context: Context) -> list[GatePlugin]:
     from bernstein.gates.pipeline import gates_for
     from bernstein.gates.signals import signal_gates
 
@@ -99,7 +99,7 @@ def _gates_of(order: Order, context: Context) -> list[GatePlugin]:
     return gates_for(order.built.gates, config, tasks, change.waived, message=order.built.message)
 
 
-async def _run(order: Order, context: Context, gate: GatePlugin) -> GateResult:
+async def _run(order: GateRequest, context: Context, gate: GatePlugin) -> GateResult:
     from bernstein.gates.signals import open_to_judgement
 
     trial, built = GateTrial(context, gate), order.built
@@ -112,7 +112,7 @@ async def _run(order: Order, context: Context, gate: GatePlugin) -> GateResult:
     return proof.deferred(result, has_reviewer=order.change.has_reviewer)
 
 
-def _proof_gates(order: Order, context: Context) -> list[GatePlugin]:
+def _proof_gates(order: GateRequest, context: Context) -> list[GatePlugin]:
     """They are run once for each piece of work."""
     from bernstein.gates.proof import proof_gates
     from bernstein.gates.signals import SignalProof
@@ -143,7 +143,7 @@ def _dispute(change: Change) -> list[GateResult]:
     return [proof.deferred(result, has_reviewer=change.has_reviewer)]
 
 
-async def judge_tests(order: Order, context: Context) -> tuple[list[GateResult], bool]:
+async def judge_tests(order: GateRequest, context: Context) -> tuple[list[GateResult], bool]:
     """For a tester's work: what the built-in checks say of it, and whether it turns the tests red."""
     gates, run = _gates_of(order, context), partial(_run, order, context)
     checks = [await run(it) for it in gates if it.judges is Judges.DIFF and it.spec.name in CHECKS]

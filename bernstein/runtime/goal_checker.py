@@ -22,7 +22,7 @@ from bernstein.runtime.context import Context
 from bernstein.runtime.planner import read_tasks
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.prompts.goals import for_goal_check
-from bernstein.runtime.session.ask_agent import Answer, answer_of, consult
+from bernstein.runtime.session.ask_agent import Answer, answer_of, ask_agent
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
 from bernstein.runtime.session.screening import screen_at
 from bernstein.runtime.workspaces import acquire
@@ -67,41 +67,41 @@ class GoalChecker(Actor[msg.Stop]):
         self._starting.cancel()
 
     async def _run(self) -> None:
-        if question := await self._context.consult(partial(_question, self._name)):
+        if question := await self._context.read_state(partial(_question, self._name)):
             check = question.check
             if check.stopping:
                 await self.receive(msg.Stop())
-            fact = ev.GoalChecked(check.goal, check.id, check.route, jitter=self._world.random())
+            event = ev.GoalChecked(check.goal, check.id, check.route, jitter=self._world.random())
             try:
-                fact = await self._ask(question, fact)
+                event = await self._ask(question, event)
             except (DiskFull, BranchGone):
                 raise
             except BernsteinError as error:
                 if self._world.jobs.attach(self._name):
                     raise  # Its answer has been paid for, and a restart collects it.
-                fact = replace(fact, failure=Failure(FailureKind.SETUP, self._world.redact(str(error))))
-            await self._context.submit(fact)
+                event = replace(event, failure=Failure(FailureKind.SETUP, self._world.redact(str(error))))
+            await self._context.submit(event)
         # Only now that the result is on record may its traces go.
         self._context.workspaces.tell_urgent(msg.Release(self._name))
         await self._world.jobs.remove(self._name)
         self.stop()
 
-    async def _ask(self, question: _Question, fact: ev.GoalChecked) -> ev.GoalChecked:
+    async def _ask(self, question: _Question, event: ev.GoalChecked) -> ev.GoalChecked:
         world, name = self._world, self._name
         if job := world.jobs.attach(name):
             commit, transcript = job.note["base"], layout.transcript(self._context.run, name)
-            answer = await answer_of(world, name, job, fact.route, transcript, self._stop, watched=job.alive)
+            answer = await answer_of(world, name, job, event.route, transcript, self._stop, watched=job.alive)
         else:
             commit = await world.repository.tip(question.branch)
             if (started := await self._start(question, commit)) is None:
-                return replace(fact, interrupted=True)
+                return replace(event, interrupted=True)
             answer = started
         failure, outcome = answer.failure, answer.outcome
         verdict = None if failure or outcome.interrupted else read_verdict(answer.text)
         verdict = verdict and replace(verdict, text=clip(verdict.text, LONGEST_REASON))
         missing = verdict if verdict and verdict.decision == "fail" else None
         return replace(
-            fact,
+            event,
             commit=commit,
             verdict=verdict,
             tasks=await self._tasks(question.goal, answer.text, missing, commit) if missing else (),
@@ -123,7 +123,7 @@ class GoalChecker(Actor[msg.Stop]):
         if worktree is None or self._stop.is_set():
             return None
         world.disk.write(layout.prompt(run, name), world.redact(prompt).encode(errors="replace"))
-        return await consult(
+        return await ask_agent(
             world,
             name,
             check.route,

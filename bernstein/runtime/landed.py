@@ -11,7 +11,9 @@ MOST_COMMITS_SEARCHED = 50
 MOST_ENDS_TRIED = 5
 
 
-async def met_on(repository: Repository, tip: str, state: State, names: Collection[str]) -> dict[str, Trust]:
+async def dependencies_on_branch(
+    repository: Repository, tip: str, state: State, names: Collection[str]
+) -> dict[str, Trust]:
     """Those of the named tasks that a new one need not wait for: their work is there, or they needed none."""
     landed = list(state.landed.values())
     met = {it.task: it.carried.trust for it in state.unchanged.values() if it.task in names}

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
 from bernstein.core.landing import WAIT_FOR_THE_TARGET, change_of, queued
-from bernstein.core.speculative_queue import Built, Car, Train
+from bernstein.core.speculative_queue import Built, QueueEntry, SpeculativeQueue
 from bernstein.core.state import RunState
 from bernstein.core.values import Failure, FailureKind
 from bernstein.core.verdicts import GateResult, GateStatus
@@ -21,14 +21,14 @@ from bernstein.journal import layout
 from bernstein.runtime import messages as msg
 from bernstein.runtime.candidates import Gates, build, dropped_landings, final_commit, unrecorded_landings
 from bernstein.runtime.context import Context
-from bernstein.runtime.gate_runner import GateRunner, Order, judge_change, judge_target
+from bernstein.runtime.gate_runner import GateRequest, GateRunner, judge_change, judge_target
 from bernstein_actors import Actor, Ref
 from bernstein_supervisors import Child, Restart, StartChild, StopChild, describe
 
 WATCH_SECONDS = 1.0
 WIDEST_WINDOW = 16
 
-_Car = Car[msg.Judgement]
+_Car = QueueEntry[msg.Judgement]
 
 
 def queue_of(context: Context, run: RunState) -> msg.Queue:
@@ -61,7 +61,7 @@ class _Watch:
 
 @dataclass
 class _WasBuilt:
-    car: _Car
+    entry: _Car
     result: Built | Failure
 
 
@@ -86,7 +86,9 @@ class MergeQueue(Actor[Message]):
         self._target_check: str | None = None
         """The runner that is gating the tip itself, so that a target that fails stops the spending early."""
         self._target: Literal["unknown", "fails", "passes"] = "unknown"
-        self._train: Train[msg.Judgement] = Train("", window=1, widest=1, adaptive=False)
+        self._speculation: SpeculativeQueue[msg.Judgement] = SpeculativeQueue(
+            "", window=1, widest=1, adaptive=False
+        )
         self._runners: dict[str, _Car] = {}
         self._gated: WeakKeyDictionary[_Car, tuple[float, float]] = WeakKeyDictionary()
         self._concluding = self._is_landing = False
@@ -101,24 +103,29 @@ class MergeQueue(Actor[Message]):
             case _Reset():
                 await self._reset()
             case _RunnersLost():
-                for car in self._runners.values():
-                    car.gating = False
+                for entry in self._runners.values():
+                    entry.gating = False
                 self._runners.clear()
                 if self._target_check:
                     await self._check_target()
             case _Watch() if not self._concluding:
-                if await self._repository.resolve(f"refs/heads/{self._queue.branch}") != self._train.tip:
+                if (
+                    await self._repository.resolve(f"refs/heads/{self._queue.branch}")
+                    != self._speculation.tip
+                ):
                     await self._follow_target()
             case msg.Queue():
                 self._take(message)
-            case _WasBuilt(car, Built() as built):
-                car.built = built
-            case _WasBuilt(car, Failure() as failure):
-                self._train.judged(car, False, msg.Judgement(failure))
+            case _WasBuilt(entry, Built() as built):
+                entry.built = built
+            case _WasBuilt(entry, Failure() as failure):
+                self._speculation.judged(entry, False, msg.Judgement(failure))
             case msg.Judged(runner, judgement) if runner in self._runners:
-                car = self._runners.pop(runner)
-                self._gated[car] = self._gated[car][0], self._context.world.now()
-                self._train.judged(car, judgement.failure is None, judgement, own_fault=judgement.own_fault)
+                entry = self._runners.pop(runner)
+                self._gated[entry] = self._gated[entry][0], self._context.world.now()
+                self._speculation.judged(
+                    entry, judgement.failure is None, judgement, own_fault=judgement.own_fault
+                )
             case msg.Judged(runner, judgement) if runner == self._target_check:
                 await self._target_checked(judgement)
             case _Concluded() if self._concluding:
@@ -128,19 +135,21 @@ class MergeQueue(Actor[Message]):
     async def _reset(self) -> None:
         for runner in describe(self._context.gate_runners).children:
             await self._context.gate_runners.tell(StopChild(runner.name))
-        self._gates = await self._context.query(lambda run: Gates(run.gates, run.base))
+        self._gates = await self._context.read_run(lambda run: Gates(run.gates, run.base))
         config, cores = self._context.world.settings.merge_queue, self._context.world.cores
         # Without a gate that runs commands, a candidate costs next to nothing.
         widest = min(max(2 * cores, 4), WIDEST_WINDOW) if self._gates.specs else WIDEST_WINDOW
         window = config.window or (widest // 2 if self._gates.specs else widest)
-        self._train = Train("", window=window, widest=widest, adaptive=not config.window, batch=config.batch)
+        self._speculation = SpeculativeQueue(
+            "", window=window, widest=widest, adaptive=not config.window, batch=config.batch
+        )
         await self._follow_target()
 
     async def _check_target(self) -> None:
         await self._stop_checking_target()
         self._target_check = f"target-{next(self._context.numbers)}"
         await self._start_runner(
-            self._target_check, partial(judge_target, self._train.tip, self._gates.specs)
+            self._target_check, partial(judge_target, self._speculation.tip, self._gates.specs)
         )
 
     async def _stop_checking_target(self) -> None:
@@ -154,7 +163,7 @@ class MergeQueue(Actor[Message]):
         if judgement.failure and not self._is_landing:
             self._write_log("target", 0, judgement.gates)
             await self._context.report(
-                ev.TargetFailed(self._train.tip, replace(judgement.failure, output=""))
+                ev.TargetFailed(self._speculation.tip, replace(judgement.failure, output=""))
             )
 
     async def _start_runner(self, name: str, judge: Callable[[Context], Awaitable[msg.Judgement]]) -> None:
@@ -163,21 +172,21 @@ class MergeQueue(Actor[Message]):
 
     async def _follow_target(self) -> None:
         """The target is not where we left it: the user has committed, or we have just started."""
-        run = await self._context.query(lambda run: run)
+        run = await self._context.read_run(lambda run: run)
         if run.stopping == "hard" or run.state != "running":
             # Nothing more will land, so the branch may even be gone. Older lists may still be in the mail.
             self._take(await self._current_queue())
             return
         tip = await self._repository.tip(run.branch)
-        facts: list[ev.Fact] = [
+        input_events: list[ev.InputEvent] = [
             *await unrecorded_landings(self._repository, run),
             *await dropped_landings(self._repository, run),
         ]
-        if self._train.tip:
-            facts.append(ev.TargetMoved(tip))
-        await self._context.submit(*facts)
-        self._train.tip = tip
-        self._train.apart = [car for car in self._train.apart if car.passed]
+        if self._speculation.tip:
+            input_events.append(ev.TargetMoved(tip))
+        await self._context.submit(*input_events)
+        self._speculation.tip = tip
+        self._speculation.apart = [entry for entry in self._speculation.apart if entry.passed]
         if self._target != "passes" and self._gates.specs:
             self._target = "unknown"
             await self._check_target()
@@ -185,15 +194,15 @@ class MergeQueue(Actor[Message]):
 
     async def _concluded(self, message: _Concluded) -> None:
         self._concluding = self._is_landing = False
-        for car, commit in message.landed:
-            assert car.built
-            self._train.landed(car, commit)
-            self._gates, self._target = Gates(car.built.gates, commit), "passes"
+        for entry, commit in message.landed:
+            assert entry.built
+            self._speculation.landed(entry, commit)
+            self._gates, self._target = Gates(entry.built.gates, commit), "passes"
             await self._stop_checking_target()
         if message.rejected:
-            self._train.rejected(message.rejected)
+            self._speculation.rejected(message.rejected)
         if message.left:
-            self._train.leave(message.left)
+            self._speculation.leave(message.left)
         self._take(message.queue)
         if message.target_moved:
             await self._follow_target()
@@ -203,41 +212,43 @@ class MergeQueue(Actor[Message]):
             self._queue = queue
         # While the front is landing, a list without it would unseat every car behind.
         if not self._concluding:
-            self._train.board(self._queue.changes)
+            self._speculation.set_changes(self._queue.changes)
 
     async def _move_on(self) -> None:
-        train, context = self._train, self._context
-        train.apart = [car for car in train.apart if not self._is_outdated(car)]
-        for car in filter(None, [train.arrange(), *train.set_apart()]):
-            self.spawn(self._build, car, self._gates_at(car.onto))
-        starting = train.to_gate()
+        speculation, context = self._speculation, self._context
+        speculation.apart = [entry for entry in speculation.apart if not self._is_outdated(entry)]
+        for entry in filter(None, [speculation.arrange(), *speculation.set_apart()]):
+            self.spawn(self._build, entry, self._gates_at(entry.onto))
+        starting = speculation.to_gate()
         if starting and context.world.settings.merge_queue.window == 1:
             await self._stop_checking_target()  # One run at a time may be all that the tests can bear.
-        for name, car in list(self._runners.items()):
-            if car not in (*train.cars, *train.apart) or car in starting:
+        for name, entry in list(self._runners.items()):
+            if entry not in (*speculation.entries, *speculation.apart) or entry in starting:
                 del self._runners[name]
                 await context.gate_runners.tell(StopChild(name))
-        for car in starting:
-            assert car.built
-            name = f"{car.built.commit[:8]}-{next(context.numbers)}"
-            baseline = train.baseline(car) if car.full else None
-            order = Order(
-                car.change, car.built, car.onto, baseline, self._gates_at(baseline or car.onto).specs
+        for entry in starting:
+            assert entry.built
+            name = f"{entry.built.commit[:8]}-{next(context.numbers)}"
+            baseline = speculation.baseline(entry) if entry.full else None
+            order = GateRequest(
+                entry.change, entry.built, entry.onto, baseline, self._gates_at(baseline or entry.onto).specs
             )
-            self._runners[name] = car
-            self._gated[car] = (context.world.now(),) * 2
+            self._runners[name] = entry
+            self._gated[entry] = (context.world.now(),) * 2
             await self._start_runner(name, partial(judge_change, order))
-        if not self._concluding and (front := train.to_land() or train.to_reject() or train.judged_apart()):
+        if not self._concluding and (
+            front := speculation.to_land() or speculation.to_reject() or speculation.judged_apart()
+        ):
             self._concluding, self._is_landing = True, isinstance(front, list)
             if not isinstance(front, list) and front.report and self._condemns_target(front.report):
                 await self._target_checked(front.report)
             self.spawn(self._conclude, front)
 
-    def _is_outdated(self, car: _Car) -> bool:
+    def _is_outdated(self, entry: _Car) -> bool:
         """Of a car apart. What it says of the target no longer holds once that has moved."""
-        failure = car.report and car.report.failure
+        failure = entry.report and entry.report.failure
         about_the_target = failure and failure.kind in (*WAIT_FOR_THE_TARGET, FailureKind.CONFLICT)
-        return bool(about_the_target) and car.onto != self._train.tip
+        return bool(about_the_target) and entry.onto != self._speculation.tip
 
     def _condemns_target(self, judgement: msg.Judgement) -> bool:
         """A change may find out that the target fails before the check of it does."""
@@ -247,11 +258,13 @@ class MergeQueue(Actor[Message]):
         )
 
     def _gates_at(self, commit: str) -> Gates:
-        built = (car.built for car in self._train.cars if car.built and car.built.commit == commit)
+        built = (
+            entry.built for entry in self._speculation.entries if entry.built and entry.built.commit == commit
+        )
         return next((Gates(it.gates, commit) for it in built), self._gates)
 
-    async def _build(self, car: _Car, gates: Gates) -> None:
-        await self.ref.tell(_WasBuilt(car, await build(self._context, car.change, car.onto, gates)))
+    async def _build(self, entry: _Car, gates: Gates) -> None:
+        await self.ref.tell(_WasBuilt(entry, await build(self._context, entry.change, entry.onto, gates)))
 
     async def _conclude(self, front: list[_Car] | _Car) -> None:
         if isinstance(front, list):
@@ -264,32 +277,42 @@ class MergeQueue(Actor[Message]):
             done = await self._reject(front)
         await self.ref.tell(done)
 
-    async def _reject(self, car: _Car) -> _Concluded:
-        assert car.report and car.report.failure
-        if await self._repository.tip(self._queue.branch) != self._train.tip:
+    async def _reject(self, entry: _Car) -> _Concluded:
+        assert entry.report and entry.report.failure
+        if await self._repository.tip(self._queue.branch) != self._speculation.tip:
             return _Concluded(self._queue, [], target_moved=True)
-        change = car.change
+        change = entry.change
         await self._context.submit(
             ev.Rejected(
-                change.task.id, change.ticket, car.report.failure, self._log(car), gated=self._gated.get(car)
+                change.task.id,
+                change.ticket,
+                entry.report.failure,
+                self._log(entry),
+                gated=self._gated.get(entry),
             )
         )
         queue = await self._current_queue()
-        return _Concluded(queue, [], left=car) if change.will_wait else _Concluded(queue, [], rejected=car)
+        return (
+            _Concluded(queue, [], left=entry) if change.will_wait else _Concluded(queue, [], rejected=entry)
+        )
 
-    async def _land(self, cars: list[_Car]) -> _Concluded:
-        tip, branch = cars[0].onto, self._queue.branch
+    async def _land(self, entries: list[_Car]) -> _Concluded:
+        tip, branch = entries[0].onto, self._queue.branch
         commits: list[str] = []
-        for car in cars:
-            assert car.built and car.report
+        for entry in entries:
+            assert entry.built and entry.report
             parent = commits[-1] if commits else tip
-            commits.append(await final_commit(self._context, car.change, car.built, parent, car.report.gates))
-        landing = list(zip(await self._cleared(cars, commits), commits, strict=False))
+            commits.append(
+                await final_commit(self._context, entry.change, entry.built, parent, entry.report.gates)
+            )
+        landing = list(zip(await self._cleared(entries, commits), commits, strict=False))
         if not landing:
             return _Concluded(await self._current_queue(), [])
         advance = await self._repository.advance(branch, tip, landing[-1][1])
         if advance.moved:
-            await self._context.submit(*(ev.Landed(car.change.task.id, commit) for car, commit in landing))
+            await self._context.submit(
+                *(ev.Landed(entry.change.task.id, commit) for entry, commit in landing)
+            )
             return _Concluded(await self._current_queue(), landing)
         if advance.obstacle:
             aside = await self._repository.branch_off(self._context.run, tip)
@@ -298,40 +321,40 @@ class MergeQueue(Actor[Message]):
             await self._context.submit(ev.LandingDiverted(aside, advance.obstacle))
         return _Concluded(self._queue, [], target_moved=True)
 
-    def _verified(self, car: _Car, commit: str) -> ev.Verified:
-        assert car.built and car.report
-        change = car.change
+    def _verified(self, entry: _Car, commit: str) -> ev.Verified:
+        assert entry.built and entry.report
+        change = entry.change
         return ev.Verified(
             change.task.id,
             change.ticket,
             commit,
-            car.built.tree,
-            self._log(car),
-            car.report.files,
-            gated=self._gated.get(car),
+            entry.built.tree,
+            self._log(entry),
+            entry.report.files,
+            gated=self._gated.get(entry),
             apart=change.will_wait,
         )
 
-    async def _cleared(self, cars: list[_Car], commits: list[str]) -> list[_Car]:
+    async def _cleared(self, entries: list[_Car], commits: list[str]) -> list[_Car]:
         """Record that they passed. Returns those at the front that the coordinator still wants landed."""
-        refusals = await self._context.submit(*map(self._verified, cars, commits))
+        refusals = await self._context.submit(*map(self._verified, entries, commits))
         wanted = {change.ticket for change in (await self._current_queue()).changes}
         cleared = []
-        for car, refusal in zip(cars, refusals, strict=True):
-            if refusal or car.change.ticket not in wanted:
+        for entry, refusal in zip(entries, refusals, strict=True):
+            if refusal or entry.change.ticket not in wanted:
                 break
-            cleared.append(car)
+            cleared.append(entry)
         while cleared and not cleared[-1].full:
             cleared.pop()
         return cleared
 
     async def _current_queue(self) -> msg.Queue:
-        return await self._context.query(partial(queue_of, self._context))
+        return await self._context.read_run(partial(queue_of, self._context))
 
-    def _log(self, car: _Car) -> tuple[GateResult, ...]:
+    def _log(self, entry: _Car) -> tuple[GateResult, ...]:
         """Output goes to a file. The journal gets the results without it."""
-        results = car.report.gates if car.report else ()
-        self._write_log(car.change.task.id, car.change.ticket, results)
+        results = entry.report.gates if entry.report else ()
+        self._write_log(entry.change.task.id, entry.change.ticket, results)
         return tuple(
             replace(
                 it,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bernstein.core.decision import Refused
-from bernstein.core.events import Fact, Record, SessionOpened
+from bernstein.core.events import InputEvent, Record, SessionOpened
 from bernstein.core.landing import Change
 from bernstein.core.state import State
 from bernstein.core.values import Failure
@@ -32,7 +32,7 @@ class Append:
 
 @dataclass
 class Submit:
-    facts: Sequence[Fact]
+    input_events: Sequence[InputEvent]
     reply: Reply[list[Refused | None]] | None = None
 
 

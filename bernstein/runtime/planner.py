@@ -17,7 +17,7 @@ from bernstein.plan.write import dump_plan
 from bernstein.redaction import publishable
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.goals import for_planning
-from bernstein.runtime.session.ask_agent import Answer, consult, is_asked
+from bernstein.runtime.session.ask_agent import Answer, ask_agent, is_asked
 from bernstein.runtime.session.replies import as_proposed, unfenced
 from bernstein.runtime.session.screening import screen_at
 
@@ -83,7 +83,7 @@ async def _ask(world: World, route: Route, commit: str, prompt: str, transcript:
     if not is_asked(world, _JOB, prompt):
         await world.jobs.remove(_JOB)
         await world.workspaces.check_out(_WORKTREE, commit)
-    return await consult(world, _JOB, route, ROLE, _WORKTREE, prompt, task="plan", transcript=transcript)
+    return await ask_agent(world, _JOB, route, ROLE, _WORKTREE, prompt, task="plan", transcript=transcript)
 
 
 def _read(world: World, goal: str, answer: str, paths: Sequence[str], trust: Trust) -> Plan:

@@ -17,7 +17,7 @@ from bernstein.git.repository import Combined, Landing
 from bernstein.git.target import Advance
 from bernstein.journal.disk import Disk
 from bernstein.plan.model import Task
-from bernstein.process.jobs import Ending, JobSpec, Tenant
+from bernstein.process.jobs import Ending, JobOwner, JobSpec
 from bernstein.process.load import Load
 from bernstein.runtime.credentials import Credentials
 from bernstein.workspaces.collect import Collected, Expected
@@ -108,9 +108,9 @@ class Jobs(Protocol):
     def kill_all(self) -> None: ...
 
 
-class Sandboxes(Protocol):
-    def holds(self, tenant: Tenant) -> bool: ...
-    def enclose(self, name: str, job: JobSpec, tenant: Tenant) -> JobSpec: ...
+class JobWrapper(Protocol):
+    def applies_to(self, owner: JobOwner) -> bool: ...
+    def wrap(self, name: str, job: JobSpec, owner: JobOwner) -> JobSpec: ...
 
 
 async def _unpriced(route: Route, model: str | None, usage: Usage) -> float | None:
@@ -142,5 +142,5 @@ class World:
     price: Callable[[Route, str | None, Usage], Awaitable[float | None]] = _unpriced
     """For an agent that does not say what it cost. It is given the model that the agent named."""
     skills: Mapping[str, Skill] = field(default_factory=dict)
-    sandboxes: Sandboxes | None = None
+    sandboxes: JobWrapper | None = None
     """None if everything runs in plain workspaces."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bernstein.core.history import unlanded
 from bernstein.core.state import PastLanding, State, Unlanded
-from bernstein.core.values import Carried, Evidence, Work
+from bernstein.core.values import Evidence, PriorWork, Work
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Task
 from bernstein.runtime.landed import found_on, holds, on_target
@@ -30,7 +30,7 @@ async def known_landings(
 
 async def carry_over(
     repository: Repository, state: State, tasks: Sequence[Task], tip: str
-) -> tuple[list[Task], dict[str, Carried]]:
+) -> tuple[list[Task], dict[str, PriorWork]]:
     """Also the subtasks of those that were split and have not landed here, which are not split again."""
     left = unlanded(state)
     # The journal may have been deleted, or this may be another clone.
@@ -52,9 +52,9 @@ async def carry_over(
     for name, fingerprint in prints.items():
         landings, letter = past[fingerprint], left.get(fingerprint)
         if here := [landing for landing in landings if landing in present]:
-            found[name] = Carried(present[here[-1]], trust=here[-1].trust, evidence=here[-1].evidence)
+            found[name] = PriorWork(present[here[-1]], trust=here[-1].trust, evidence=here[-1].evidence)
         elif fingerprint in unrecorded:
-            found[name] = Carried(
+            found[name] = PriorWork(
                 unrecorded[fingerprint].commit, evidence=Evidence(unrecorded[fingerprint].proof)
             )
         elif (same := state.unchanged.get(fingerprint)) and await repository.contains(tip, same.commit):
@@ -70,7 +70,7 @@ def _has_progress(left: Unlanded) -> bool:
     return bool(left.carried.work or left.carried.tests or left.carried.notes or left.subtasks)
 
 
-async def _work_of(repository: Repository, earlier: Unlanded | PastLanding) -> Carried | None:
+async def _work_of(repository: Repository, earlier: Unlanded | PastLanding) -> PriorWork | None:
     """None if git no longer has it."""
     if isinstance(earlier, Unlanded):
         work = earlier.carried.work
@@ -80,7 +80,7 @@ async def _work_of(repository: Repository, earlier: Unlanded | PastLanding) -> C
     if parent is None:
         return None
     work = Work(earlier.commit, parent)
-    return Carried(
+    return PriorWork(
         work=work, finished=True, trust=earlier.trust, evidence=earlier.evidence, account=earlier.account
     )
 
@@ -107,8 +107,8 @@ def _with_subtasks(
 
 
 def _still_needed(
-    tasks: Sequence[Task], splits: Mapping[str, tuple[Task, ...]], found: Mapping[str, Carried]
-) -> tuple[list[Task], dict[str, Carried]]:
+    tasks: Sequence[Task], splits: Mapping[str, tuple[Task, ...]], found: Mapping[str, PriorWork]
+) -> tuple[list[Task], dict[str, PriorWork]]:
     every = list(tasks)
     carried = {task.id: found[task.id] for task in tasks if task.id in found}
     for task in every:
@@ -119,5 +119,5 @@ def _still_needed(
             # What its parent needs had landed when it was made, but need not have landed here.
             needs = (*(name for name in part.depends_on if name in siblings), *task.depends_on)
             every.append(part.model_copy(update={"depends_on": needs}))
-            carried[part.id] = replace(found.get(part.id, Carried()), parent=task.id)
+            carried[part.id] = replace(found.get(part.id, PriorWork()), parent=task.id)
     return every[len(tasks) :], carried

@@ -27,12 +27,12 @@ from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
 from bernstein.runtime.context import Context
 from bernstein.runtime.keychain import stored_keys
-from bernstein.runtime.ports import Sandboxes, World
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.ports import JobWrapper, World
+from bernstein.runtime.preflight.agents import AvailableAgents
 from bernstein.workspaces.pool import WorkspacePool
 
 if TYPE_CHECKING:
-    from bernstein.sandboxes.checks import Survey
+    from bernstein.sandboxes.checks import SandboxProbe
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Project:
         self.disk = Folder(self.repository.root / layout.FOLDER)
         self.jobs = Jobs(self.disk.path / "runtime", self.environment)
         self.mark = marks.mark_of(self.repository.common)
-        self.survey: Survey | None = None
+        self.probe: SandboxProbe | None = None
         """What the run's sandboxes or workers have, once `check_sandboxes` has asked."""
         self.on_progress: Callable[[str], None] = lambda step: None
         """Told of each slow step before a run starts."""
@@ -66,31 +66,31 @@ class Project:
 
     def which(self, program: str) -> str | None:
         """Looks for an agent's program where its session will."""
-        if self.survey and self.survey.has(program):
+        if self.probe and self.probe.has(program):
             return program
-        if self.survey and self.survey.only_images:
+        if self.probe and self.probe.only_images:
             return None
         return shutil.which(program, path=path_for_agents(self.repository.root, self.environment))
 
     async def check_sandboxes(self, settings: Settings, overrides: Overrides) -> list[str]:
         """Raises unless each one starts, and returns warnings. After it, `which` knows their programs."""
-        self.survey = None
+        self.probe = None
         if settings.cluster.address:
             from bernstein.extras.cluster.coordinator.checks import check_cluster
 
-            self.survey = await check_cluster(settings, self.repository, self.environment, overrides)
-            return self.survey.warnings
+            self.probe = await check_cluster(settings, self.repository, self.environment, overrides)
+            return self.probe.warnings
         if settings.sandbox.is_default:
             return []
         from bernstein.sandboxes.checks import check_sandboxes
 
         root, common = self.repository.root, self.repository.common
-        self.survey = await check_sandboxes(
+        self.probe = await check_sandboxes(
             settings, root, common, self.environment, by_flag=bool(overrides.sandbox)
         )
-        return self.survey.warnings
+        return self.probe.warnings
 
-    def _sandboxes(self, settings: Settings, jobs: Jobs) -> Sandboxes | None:
+    def _sandboxes(self, settings: Settings, jobs: Jobs) -> JobWrapper | None:
         root, common = self.repository.root, self.repository.common
         if settings.cluster.address:
             from bernstein.extras.cluster.coordinator.dispatch import Workers
@@ -102,11 +102,11 @@ class Project:
 
         return dispatch.Sandboxes(settings, root, common, jobs, self.environment)
 
-    def roster(self, settings: Settings, overrides: Overrides) -> Roster:
-        which, survey = self.which, self.survey
-        if survey and survey.agents:
-            return Roster(settings, overrides, survey.variables, which, survey.agents)
-        return Roster(settings, overrides, self.environment, which)
+    def available(self, settings: Settings, overrides: Overrides) -> AvailableAgents:
+        which, probe = self.which, self.probe
+        if probe and probe.agents:
+            return AvailableAgents(settings, overrides, probe.variables, which, probe.agents)
+        return AvailableAgents(settings, overrides, self.environment, which)
 
     async def fetch_stored_keys(self) -> None:
         """Add the keys that `bernstein connect` stored, where the environment has none."""
@@ -165,10 +165,12 @@ class Project:
             settings = settings.model_copy(update=own)
         return WorkspacePool(self.repository, settings, self.environment)
 
-    def world(self, roster: Roster, pool: WorkspacePool | None = None, *, jobs: Jobs | None = None) -> World:
+    def world(
+        self, available: AvailableAgents, pool: WorkspacePool | None = None, *, jobs: Jobs | None = None
+    ) -> World:
         """With `jobs` of its own it is for work outside a run, and leaves `.sdd/` alone."""
-        settings, adapter = roster.settings, Registry(roster.settings).get
-        keys = [name for name in roster.variables() if is_secret_name(name) or name.endswith("*")]
+        settings, adapter = available.settings, Registry(available.settings).get
+        keys = [name for name in available.variables() if is_secret_name(name) or name.endswith("*")]
         named = (*settings.pass_env, *settings.quality_gates.pass_env)
         (jobs or self.jobs).mark = self.mark
         return World(
@@ -180,9 +182,9 @@ class Project:
             settings=settings,
             environment=self.environment,
             gate_environment=for_gates(self.environment, [*keys, *self._stored], named),
-            credentials=roster.credentials,
+            credentials=available.credentials,
             adapter=adapter,
-            vet=roster.vet,
+            vet=available.vet,
             redact=Redactor(self.environment),
             now=time.time,
             random=random.Random(os.urandom(16)).random,
@@ -190,5 +192,5 @@ class Project:
             cores=load.cores(),
             sandboxes=self._sandboxes(settings, jobs or self.jobs),
             skills=load_skills(self.repository.root),
-            price=roster.price,
+            price=available.price,
         )

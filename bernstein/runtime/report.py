@@ -301,10 +301,10 @@ def _why_resume(run: RunState, state: str, now: float) -> str | None:
     tasks = run.tasks.values()
     unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
     unfinished |= bool(goals.due(run)) or any(it.status is GoalStatus.NO_VERDICT for it in run.goals.values())
-    if unfinished and (purse := budget.spent_purse(run, now)):
-        if purse.setting == "daily_budget":
+    if unfinished and (spent := budget.exhausted_budget(run, now)):
+        if spent.setting == "daily_budget":
             return "bernstein resume  # tomorrow, or after you raise daily_budget"
-        return f"bernstein resume --{purse.setting.replace('_', '-')} {2 * purse.spent:.2f}  # go on with more money"
+        return f"bernstein resume --{spent.setting.replace('_', '-')} {2 * spent.spent:.2f}  # go on with more money"
     if any(blocked_by(task) is FailureKind.BUDGET for task in tasks):
         return "bernstein resume  # after you raise task_budget; the work is kept"
     causes = {*map(blocked_by, tasks), run.target_failure.kind if unfinished and run.target_failure else None}

@@ -55,7 +55,7 @@ class Router(Actor[msg.Choose | _Due]):
         drawn = (
             int(world.random() * 2**32) if seed is None else zlib.crc32(f"{seed} {opened.session}".encode())
         )
-        await self._in_turn(await self._context.consult(partial(choose, name=opened.session, seed=drawn)))
+        await self._in_turn(await self._context.read_state(partial(choose, name=opened.session, seed=drawn)))
 
     async def _in_turn(self, routed: Routed) -> None:
         world, route = self._context.world, routed.route

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.values import FailureKind
 from bernstein.errors import DiskFull
 from bernstein.journal.feed import Cursor
@@ -48,7 +48,7 @@ class Sampler(Actor[_Sample]):
             match record.event:
                 case ev.Landed():
                     self._limit.record(record.at, ok=True)
-                case ev.AgentEnded(trouble=TroubleKind.OVERLOAD):
+                case ev.AgentEnded(trouble=AgentErrorKind.OVERLOAD):
                     self._failed(record.at)
                 case ev.AgentEnded(failure=failure, trouble=None) | ev.Rejected(failure=failure):
                     if failure and failure.kind in _STRAIN:

@@ -9,16 +9,16 @@ import anyio
 import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
-from bernstein.process.jobs import AFRESH, JobSpec, Tenant
+from bernstein.process.jobs import AFRESH, JobOwner, JobSpec
 from bernstein.runtime.clock import RESOLUTION, AwakeClock
 from bernstein.runtime.ports import Job, World
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
 POLL_SECONDS = 0.5
-GATE, SETUP = Tenant("gate"), Tenant("setup")
+GATE, SETUP = JobOwner("gate"), JobOwner("setup")
 
 
-class Host(Protocol):
+class CommandContext(Protocol):
     """A run's context, or as much of one as a command needs."""
 
     @property
@@ -58,33 +58,33 @@ def start_shell(
     deadline: float,
     stdin: str = "",
     *,
-    tenant: Tenant | None,
+    owner: JobOwner | None,
 ) -> Job:
     files = {"stdin": stdin} if stdin else {}
     spec = JobSpec(
         ["/bin/sh", "-c", command], cwd, environment, deadline, files, next(iter(files), None), True
     )
-    spec = replace(spec, users_own=tenant is None)
-    if tenant and world.sandboxes and world.sandboxes.holds(tenant):
-        spec = world.sandboxes.enclose(name, spec, tenant)
+    spec = replace(spec, users_own=owner is None)
+    if owner and world.sandboxes and world.sandboxes.applies_to(owner):
+        spec = world.sandboxes.wrap(name, spec, owner)
     return world.jobs.start(name, spec)
 
 
 async def run_shell(
-    context: Host,
+    context: CommandContext,
     command: str,
     cwd: Path,
     environment: Mapping[str, str],
     timeout: float,
     stdin: str = "",
     *,
-    tenant: Tenant | None = GATE,
+    owner: JobOwner | None = GATE,
 ) -> ShellResult:
     """Without a `tenant` the command is the user's own, and runs outside any sandbox."""
     world, name, output = context.world, f"command-{next(context.numbers)}", _Output()
     context.commands[name] = cwd
     try:
-        job = start_shell(world, name, command, cwd, environment, timeout + 60, stdin, tenant=tenant)
+        job = start_shell(world, name, command, cwd, environment, timeout + 60, stdin, owner=owner)
         clock, left, queued = AwakeClock(world), timeout, 0.0
         while job.alive and left > RESOLUTION:
             with anyio.move_on_after(min(POLL_SECONDS, left)):
@@ -109,12 +109,12 @@ async def run_shell(
     return ShellResult(None if timed_out else 137 if code is None else code, text)
 
 
-async def end_commands_in(host: Host, folder: Path) -> None:
+async def end_commands_in(host: CommandContext, folder: Path) -> None:
     """An error may have kept an actor from ending its own."""
     for name in [name for name, cwd in host.commands.items() if cwd == folder]:
         await _end(host, name)
 
 
-async def _end(host: Host, name: str) -> None:
+async def _end(host: CommandContext, name: str) -> None:
     await host.world.jobs.remove(name)
     host.commands.pop(name, None)

@@ -31,7 +31,7 @@ class SignalTrials:
 
     async def of_task(self, name: str) -> SignalsTried:
         context, redact = self._context, self._context.world.redact
-        task, gates, branch = await context.query(lambda run: (run.tasks[name], run.gates, run.branch))
+        task, gates, branch = await context.read_run(lambda run: (run.tasks[name], run.gates, run.branch))
         commit = await context.world.repository.resolve(f"refs/heads/{branch}")
         if commit is None:  # Its session will say that the branch is gone.
             return SignalsTried(name, "")

@@ -11,7 +11,7 @@ from bernstein.core import events as ev
 from bernstein.core.history import past_goal
 from bernstein.core.state import RunState, State
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import Carried
+from bernstein.core.values import PriorWork
 from bernstein.errors import InputError
 from bernstein.extras.audit.run_end import close_run
 from bernstein.extras.forges.publishing import own_branch
@@ -25,7 +25,7 @@ from bernstein.plan.model import Plan, Task
 from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
 from bernstein.runtime.engine import Engine, record, recover
-from bernstein.runtime.landed import met_on
+from bernstein.runtime.landed import dependencies_on_branch
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
 from bernstein.runtime.prior_work import carry_over
@@ -41,7 +41,7 @@ class Request:
     overrides: Overrides
     target: str | None = None
     fresh: bool = False
-    carried: Mapping[str, Carried] = field(default_factory=dict)
+    carried: Mapping[str, PriorWork] = field(default_factory=dict)
     with_backlog: bool = True
     stay_open: bool = False
     anew: bool = False
@@ -95,7 +95,7 @@ async def waiting_in_backlog(
         raise InputError(problems)
     tasks = {it.file: it.task for it in dropped if isinstance(it.task, Task)}
     strangers = backlog.strangers(tasks.values(), known)
-    met = await met_on(project.repository, tip, state, strangers) if tip else {}
+    met = await dependencies_on_branch(project.repository, tip, state, strangers) if tip else {}
     ready = backlog.addable(tasks.values(), known, met)
     for _, cause in differing_in_case([*known, *(task.id for task in ready)] if ready else ()):
         raise InputError(f"{cause} Rename the one in .sdd/{layout.BACKLOG_OPEN}/.")
@@ -156,7 +156,7 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
     checked = await preflight(
         project, plan, [task for task in tasks if not task.done], request.overrides, base
     )
-    world = project.world(checked.roster, checked.workspaces)
+    world = project.world(checked.available, checked.workspaces)
     await recover(world, journal)
     if previous and previous.agents:
         # Its agents may still be at work. They are stopped in the ordinary way, which saves that work.
@@ -181,12 +181,12 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
         carried={**carried, **request.carried},
         backlog=(*extra, *subtasks),
         fresh=request.fresh,
-        candidates=checked.roster.candidates,
+        candidates=checked.available.candidates,
         stay_open=request.stay_open,
         utc_offset=time.localtime().tm_gmtoff,
         with_backlog=request.with_backlog,
         left_out=tuple(left_out),
-        review_agents=checked.roster.review_agents,
+        review_agents=checked.available.review_agents,
     )
     return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
 
@@ -211,7 +211,7 @@ async def resume(
     tasks = [*(task.spec for task in run.tasks.values() if task.status is not TaskStatus.CLOSED), *extra]
     tip = await repository.tip(run.target)
     checked = await preflight(project, plan or run.plan, tasks, overrides, tip, run)
-    world = project.world(checked.roster, checked.workspaces)
+    world = project.world(checked.available, checked.workspaces)
     await recover(world, journal)
     for task in extra:
         await record(journal, ev.TaskAdded(task), world.now())
@@ -220,10 +220,10 @@ async def resume(
         overrides,
         checked.gates,
         await _branch_to_resume_on(project, run),  # Anew, since recovery may have found more landings.
-        candidates=checked.roster.candidates,
+        candidates=checked.available.candidates,
         stay_open=stay_open,
         left_out=tuple(left_out),
-        review_agents=checked.roster.review_agents,
+        review_agents=checked.available.review_agents,
     )
     return await Engine.open(world, journal, opening, checked.warnings)
 
@@ -231,7 +231,7 @@ async def resume(
 async def stop_abandoned(project: Project, journal: Journal) -> None:
     """End the agents of a run whose orchestrator has died, keeping their work. It needs no preflight."""
     run = journal.latest_run
-    world = project.world(project.roster(run.settings, run.overrides))
+    world = project.world(project.available(run.settings, run.overrides))
     await recover(world, journal)
     opening = ev.RunResumed(
         run.settings,

@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 
 from bernstein.core.events import Record
-from bernstein.extras.knowledge.observer import Diarist
+from bernstein.extras.knowledge.observer import DiaryWriter
 from bernstein.extras.notifications.hooks import HookRunner
 from bernstein.extras.notifications.notifier import notifiers
 from bernstein.journal.log import Journal
@@ -65,7 +65,7 @@ def build_tree(
     ]
     handlers: dict[str, Callable[[Record], Awaitable[None]]] = {
         "files": FileViews(context),
-        "diarist": Diarist(context),
+        "diarist": DiaryWriter(context),
     }
     handlers |= {f"hook-{n}": HookRunner(context, hook) for n, hook in enumerate(world.settings.hooks, 1)}
     handlers |= {f"notifier-{n}": it for n, it in enumerate(notifiers(context, world.settings), 1)}

@@ -13,7 +13,7 @@ from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.command import GitError
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
-from bernstein.runtime.shell import SETUP, Host, end_commands_in, run_shell
+from bernstein.runtime.shell import SETUP, CommandContext, end_commands_in, run_shell
 from bernstein_actors import Actor
 
 Message = msg.Acquire | msg.Release | msg.DropRefs | msg.InspectCheckout
@@ -35,19 +35,19 @@ async def acquire(
     )
 
 
-def setup_shell(host: Host, name: str) -> Shell:
+def setup_shell(host: CommandContext, name: str) -> Shell:
     world = host.world
 
     async def shell(command: str, stdin: str) -> tuple[int | None, str]:
         environment = world.workspaces.environment(name, world.gate_environment)
         timeout, path = world.settings.quality_gates.timeout_s, world.workspaces.path(name)
-        result = await run_shell(host, command, path, environment, timeout, stdin, tenant=SETUP)
+        result = await run_shell(host, command, path, environment, timeout, stdin, owner=SETUP)
         return result.exit_code, world.redact(result.output)
 
     return shell
 
 
-async def set_up(host: Host, name: str) -> list[str]:
+async def set_up(host: CommandContext, name: str) -> list[str]:
     """Returns warnings."""
     return await host.world.workspaces.install(name, setup_shell(host, name))
 

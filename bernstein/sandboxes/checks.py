@@ -14,7 +14,7 @@ import anyio.to_thread
 from bernstein.config.model import Settings
 from bernstein.config.sandbox import NO_SANDBOX, Sandbox
 from bernstein.errors import InputError
-from bernstein.process.jobs import Job, Jobs, JobSpec, Tenant
+from bernstein.process.jobs import Job, JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import bridge_config, hosts
 from bernstein.sandboxes.contract import Policy, SandboxError, Stream
 from bernstein.sandboxes.dispatch import Sandboxes
@@ -22,7 +22,7 @@ from bernstein.sandboxes.registry import backend_named
 
 PROBE_SECONDS = 180
 _NETWORK = ("network", "allow_hosts", "airgap")
-_SURVEY = (
+_LIST_PROGRAMS = (
     'IFS=:; ls -1 $PATH 2>/dev/null; python3 -c "import bernstein" 2>/dev/null && echo /bernstein; exit 0'
 )
 _ADVICE = {
@@ -33,7 +33,7 @@ _ADVICE = {
 
 
 @dataclass
-class Survey:
+class SandboxProbe:
     programs: set[str] = field(default_factory=set)
     """Those on PATH in the run's images."""
     only_images: bool = False
@@ -50,7 +50,7 @@ class Survey:
 
 async def check_sandboxes(
     settings: Settings, root: Path, common: Path, environment: Mapping[str, str], *, by_flag: bool = False
-) -> Survey:
+) -> SandboxProbe:
     """`by_flag` says that the backend was chosen for this run alone, in place of the file's."""
     own = settings.sandbox
     backends = {name: backend_named(name) for name in own.backends() if name != NO_SANDBOX}
@@ -58,13 +58,11 @@ async def check_sandboxes(
     honoured |= {
         name: honoured[name] | {"read_only", "writable"} for name in backends if backends[name].shares_files
     }
-    survey = Survey(warnings=list(_check_limits(own, honoured, by_flag)))
-    survey.warnings += _check_network(settings, honoured)
+    probe = SandboxProbe(warnings=list(_check_limits(own, honoured, by_flag)))
+    probe.warnings += _check_network(settings, honoured)
     if own.airgap:
         await anyio.to_thread.run_sync(_check_airgap, settings, abandon_on_cancel=True)
-    survey.only_images = NO_SANDBOX not in honoured and not any(
-        it.shares_programs for it in backends.values()
-    )
+    probe.only_images = NO_SANDBOX not in honoured and not any(it.shares_programs for it in backends.values())
     # Elsewhere than on Linux, containers run in a virtual machine, which may not be shown the temp folder.
     parent = None if sys.platform == "linux" else common
     for name, backend in backends.items():
@@ -73,9 +71,9 @@ async def check_sandboxes(
         ) as folder:
             jobs = Jobs(Path(folder).resolve(), environment)
             sandboxes = Sandboxes(settings, root, common, jobs, environment)
-            script = ":" if backend.shares_programs else _SURVEY
+            script = ":" if backend.shares_programs else _LIST_PROGRAMS
             found = await _probe(sandboxes, jobs, name, script, environment.get("PATH", os.defpath))
-        survey.programs.update(found)
+        probe.programs.update(found)
         has_agents = name in map(own.for_role, ("", *own.roles))
         if (
             settings.permissions.in_force
@@ -84,11 +82,11 @@ async def check_sandboxes(
         ):
             raise InputError(f"`permissions` needs `python3` in the {name} sandbox's image, to run its hook.")
         if not backend.shares_programs and "/bernstein" not in found:
-            survey.warnings.append(
+            probe.warnings.append(
                 f"Bernstein is not installed for `python3` in the {name} sandbox. Steering, "
                 "ACP and bare model endpoints need it there."
             )
-    return survey
+    return probe
 
 
 def _check_limits(own: Sandbox, honoured: Mapping[str, set[str]], by_flag: bool) -> Iterator[str]:
@@ -175,7 +173,7 @@ async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str, pa
     work.mkdir()
     spec = JobSpec(["/bin/sh", "-c", script], work, {"PATH": path}, PROBE_SECONDS)
     try:
-        job = jobs.start("probe", sandboxes.bridged(backend, "probe", spec, Tenant("probe"), None))
+        job = jobs.start("probe", sandboxes.bridged(backend, "probe", spec, JobOwner("probe"), None))
         await job.wait()
         out, err, code = _all_of(job, "stdout"), _all_of(job, "stderr"), job.ending().code
     finally:

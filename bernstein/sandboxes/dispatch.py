@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bernstein.config.model import Settings
 from bernstein.config.sandbox import NO_SANDBOX
-from bernstein.process.jobs import SCRATCH, Jobs, JobSpec, Tenant
+from bernstein.process.jobs import SCRATCH, JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import agent_state, bridge_config, hosts
 from bernstein.sandboxes.contract import Mount, Policy, SandboxError, SandboxSpec
 from bernstein.sandboxes.registry import backend_named
@@ -32,27 +32,29 @@ class Sandboxes:
         self._settings, self._root, self._common = settings, root, common
         self._jobs, self._environment, self._keys = jobs, environment, keys
 
-    def holds(self, tenant: Tenant) -> bool:
-        return self._backend(tenant) != NO_SANDBOX
+    def applies_to(self, owner: JobOwner) -> bool:
+        return self._backend(owner) != NO_SANDBOX
 
-    def enclose(self, name: str, job: JobSpec, tenant: Tenant) -> JobSpec:
+    def wrap(self, name: str, job: JobSpec, owner: JobOwner) -> JobSpec:
         if not (git_dir := job.cwd / ".git").is_dir() or git_dir.is_symlink():
             raise SandboxError(f"{job.cwd} is no longer a workspace.")
         try:
-            return self.bridged(self._backend(tenant), name, job, tenant, git_dir)
+            return self.bridged(self._backend(owner), name, job, owner, git_dir)
         except OSError as error:
             raise SandboxError(f"The sandbox could not be prepared: {error}") from error
 
-    def bridged(self, backend: str, name: str, job: JobSpec, tenant: Tenant, git_dir: Path | None) -> JobSpec:
+    def bridged(
+        self, backend: str, name: str, job: JobSpec, owner: JobOwner, git_dir: Path | None
+    ) -> JobSpec:
         folder, variables = self._jobs.folder(name), {**job.environment, "HOME": str(self._shared.home)}
         places = {"work": job.cwd, "scratch": folder / SCRATCH, "signals": self._jobs.signal_folder(name)}
         places |= {"temp": Path(variables["TMPDIR"])} if "TMPDIR" in variables else {}
-        labels = {"kind": tenant.kind, "role": tenant.role, "agent": tenant.agent}
+        labels = {"kind": owner.kind, "role": owner.role, "agent": owner.agent}
         spec = SandboxSpec(
             name=f"bernstein-{secrets.token_hex(8)}",
             state=folder / "sandbox",
             lifetime=job.deadline + 60,
-            policy=self.policy(tenant),
+            policy=self.policy(owner),
             labels={key: value for key, value in labels.items() if value},
         )
         if (kind := backend_named(backend)).shares_files:
@@ -61,7 +63,7 @@ class Sandboxes:
             mounts = [Mount(str(path), writable=True, source=moved.get(key)) for key, path in places.items()]
             mounts += self._shared.mounts(programs=kind.shares_programs)
             mounts += self._shared.beside(job.cwd) if git_dir else []
-            mounts += agent_state.mounts(tenant.agent, variables)
+            mounts += agent_state.mounts(owner.agent, variables)
             spec = replace(spec, mounts=mounts, hidden=self._shared.hidden)
         stdin = job.stdin and f"{SCRATCH}/{job.stdin}"
         paths = {key: str(path) for key, path in places.items()}
@@ -83,16 +85,16 @@ class Sandboxes:
             release=(*_BRIDGE, "release"),
         )
 
-    def policy(self, tenant: Tenant) -> Policy:
+    def policy(self, owner: JobOwner) -> Policy:
         own = self._settings.sandbox
-        network = own.network_for(gate=tenant.kind == "gate")
-        allowed = (*own.allow_hosts, *([hosts.endpoint(tenant.base_url)] if tenant.base_url else []))
+        network = own.network_for(gate=owner.kind == "gate")
+        allowed = (*own.allow_hosts, *([hosts.endpoint(owner.base_url)] if owner.base_url else []))
         policy = Policy(**{field.name: getattr(own, field.name) for field in fields(Policy)})
         return replace(policy, network=network, allow_hosts=allowed if network == "allowlist" else ())
 
-    def _backend(self, tenant: Tenant) -> str:
+    def _backend(self, owner: JobOwner) -> str:
         own = self._settings.sandbox
-        return own.for_role(tenant.role) if tenant.kind == "agent" else own.for_gates()
+        return own.for_role(owner.role) if owner.kind == "agent" else own.for_gates()
 
     @cached_property
     def _shared(self) -> SharedMounts:

@@ -12,7 +12,7 @@ from bernstein.adapters.parsing.troubles import classify, reported
 from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, Settings
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 SUCCESS = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
@@ -45,7 +45,7 @@ def test_claude_counts_a_reply_once_however_many_blocks_it_has():
 def test_claude_tells_when_a_plan_limit_ends():
     limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1900000000}}
     [trouble] = parse("claude", limit, SUCCESS | {"is_error": True, "api_error_status": 429}, code=1)
-    assert (trouble.kind, trouble.reset_at) == (TroubleKind.LIMIT, 1900000000)
+    assert (trouble.kind, trouble.reset_at) == (AgentErrorKind.LIMIT, 1900000000)
 
 
 def test_a_warning_of_a_plan_limit_is_no_trouble():
@@ -55,12 +55,12 @@ def test_a_warning_of_a_plan_limit_is_no_trouble():
 
 def test_a_refusal_is_no_result():
     [trouble] = parse("claude", SUCCESS | {"stop_reason": "refusal"})
-    assert trouble.kind == TroubleKind.REFUSED
+    assert trouble.kind == AgentErrorKind.REFUSED
 
 
 def test_an_error_that_was_got_over_does_not_explain_a_later_crash():
-    assert parse("claude", RETRY, code=1)[-1].kind == TroubleKind.LIMIT
-    assert parse("claude", RETRY, tool_use("ls"), code=1)[-1].kind == TroubleKind.OTHER
+    assert parse("claude", RETRY, code=1)[-1].kind == AgentErrorKind.LIMIT
+    assert parse("claude", RETRY, tool_use("ls"), code=1)[-1].kind == AgentErrorKind.OTHER
 
 
 @pytest.mark.parametrize("code", [None, 143])
@@ -93,20 +93,20 @@ def test_aider_does_not_take_the_models_words_for_its_own_error():
 
 def test_aider_failing_after_a_first_reply_is_no_result():
     [trouble] = parse("aider", "Hello", "Tokens: 5 sent, 2 received.", "litellm.InternalServerError: down")
-    assert trouble.kind == TroubleKind.OVERLOAD
+    assert trouble.kind == AgentErrorKind.OVERLOAD
 
 
 @pytest.mark.parametrize(
     ("message", "kind"),
     [
-        ("You've hit your usage limit. Try again at 3:05 PM.", TroubleKind.LIMIT),
-        ("API Error: 529 Overloaded", TroubleKind.OVERLOAD),
-        ("400 This model's maximum context length is 8192 tokens", TroubleKind.CONTEXT_FULL),
-        ("HTTP 500: the request exceeds the available context size", TroubleKind.CONTEXT_FULL),
-        ("HTTP 503: no api key server is up", TroubleKind.OVERLOAD),
-        ("Error: Disk quota exceeded (os error 122)", TroubleKind.OTHER),
-        ("Cannot connect to API", TroubleKind.OVERLOAD),
-        ("Unexpected token in line 429 of config.json", TroubleKind.OTHER),
+        ("You've hit your usage limit. Try again at 3:05 PM.", AgentErrorKind.LIMIT),
+        ("API Error: 529 Overloaded", AgentErrorKind.OVERLOAD),
+        ("400 This model's maximum context length is 8192 tokens", AgentErrorKind.CONTEXT_FULL),
+        ("HTTP 500: the request exceeds the available context size", AgentErrorKind.CONTEXT_FULL),
+        ("HTTP 503: no api key server is up", AgentErrorKind.OVERLOAD),
+        ("Error: Disk quota exceeded (os error 122)", AgentErrorKind.OTHER),
+        ("Cannot connect to API", AgentErrorKind.OVERLOAD),
+        ("Unexpected token in line 429 of config.json", AgentErrorKind.OTHER),
     ],
 )
 def test_reported_errors_are_classified(message, kind):
@@ -145,7 +145,7 @@ def test_a_refusal_that_is_read_after_the_result_does_not_undo_it():
     parser = CodexParser(Usage())
     [*_, result] = parser.stdout(b'{"type": "turn.completed"}')
     refusal, last = parser.stderr(b"0 ERROR codex_core::tools::router: error=patch rejected")
-    assert (refusal.kind, last) == (TroubleKind.PERMISSION_DENIED, result)
+    assert (refusal.kind, last) == (AgentErrorKind.PERMISSION_DENIED, result)
     assert not list(parser.exited(0))
 
 
@@ -169,11 +169,11 @@ def test_cursor_shows_its_tools_and_answers_with_its_last_message():
 @pytest.mark.parametrize(
     ("agent", "line", "kind"),
     [
-        ("cursor", "Error: Authentication required. Please run 'agent login' first.", TroubleKind.LOGIN),
-        ("cursor", "You've hit your usage limit", TroubleKind.LIMIT),
-        ("cursor", "Segmentation fault", TroubleKind.OTHER),
-        ("copilot", "Error: No authentication information found.", TroubleKind.LOGIN),
-        ("copilot", 'Error: Model "x" from --model flag is not available.', TroubleKind.UNKNOWN_MODEL),
+        ("cursor", "Error: Authentication required. Please run 'agent login' first.", AgentErrorKind.LOGIN),
+        ("cursor", "You've hit your usage limit", AgentErrorKind.LIMIT),
+        ("cursor", "Segmentation fault", AgentErrorKind.OTHER),
+        ("copilot", "Error: No authentication information found.", AgentErrorKind.LOGIN),
+        ("copilot", 'Error: Model "x" from --model flag is not available.', AgentErrorKind.UNKNOWN_MODEL),
     ],
 )
 def test_an_error_that_is_only_on_standard_error_is_understood(agent, line, kind):
@@ -187,7 +187,7 @@ def test_opencode_loses_no_attempt_to_an_overflow_that_it_got_over():
         {"type": "tool_use", "part": {"tool": "bash"}},
         {"type": "step_finish", "part": {"reason": "stop"}},
     ]
-    assert parse("opencode", error, *work, code=1)[-1].kind is TroubleKind.CONTEXT_FULL
+    assert parse("opencode", error, *work, code=1)[-1].kind is AgentErrorKind.CONTEXT_FULL
 
 
 def test_codexs_log_adds_only_what_a_resumed_conversation_gained():

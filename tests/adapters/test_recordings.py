@@ -5,7 +5,7 @@ import pytest
 from bernstein.adapters.contract import Result, Trouble, Used
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import Settings
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.testing.adapter_conformance import replay
 from tests.adapters.recordings import STREAMS, agent_of, read
 from tests.real.scripts import ANSWER
@@ -43,13 +43,13 @@ def test_no_token_is_counted_twice(path):
 @recordings("login", "limit", "unknown_model", "context_full", "conversation_lost")
 def test_an_error_is_classified_whatever_the_exit_code(path):
     assert not events_of(path, Result)
-    assert events_of(path, Trouble)[-1].kind == TroubleKind(path.stem)
+    assert events_of(path, Trouble)[-1].kind == AgentErrorKind(path.stem)
 
 
 @recordings("permission_denied")
 def test_a_denied_tool_is_reported_before_the_result(path):
     trouble, result = events_of(path, Result | Trouble)
-    assert trouble.kind == TroubleKind.PERMISSION_DENIED
+    assert trouble.kind == AgentErrorKind.PERMISSION_DENIED
     assert isinstance(result, Result)
 
 

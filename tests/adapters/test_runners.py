@@ -9,7 +9,7 @@ import pytest
 from bernstein.adapters.contract import Result, ToolResult
 from bernstein.adapters.runners.toolbox import Toolbox
 from bernstein.config.model import GenericAgent
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from tests.real.lab import Lab
 from tests.real.mock_model.script import Run, Say
 from tests.real.mock_model.server import serving
@@ -51,7 +51,7 @@ def test_a_model_without_tools_can_answer_but_not_work(lab):
 def test_a_long_limit_is_left_to_the_orchestrator(lab):
     lab.model.fail_with, lab.model.retry_after = 429, 3600
     trouble = lab.drive("openai", "Hello.").outcome
-    assert (trouble.kind, trouble.retry_after, len(lab.model.requests)) == (TroubleKind.LIMIT, 3600, 1)
+    assert (trouble.kind, trouble.retry_after, len(lab.model.requests)) == (AgentErrorKind.LIMIT, 3600, 1)
 
 
 def test_any_acp_agent_is_allowed_one_call_at_a_time(lab):
@@ -62,7 +62,11 @@ def test_any_acp_agent_is_allowed_one_call_at_a_time(lab):
 
 @pytest.mark.parametrize(
     ("ending", "kind"),
-    [("refusal", TroubleKind.REFUSED), ("logged_out", TroubleKind.LOGIN), ("crash", TroubleKind.OTHER)],
+    [
+        ("refusal", AgentErrorKind.REFUSED),
+        ("logged_out", AgentErrorKind.LOGIN),
+        ("crash", AgentErrorKind.OTHER),
+    ],
 )
 def test_an_acp_turn_that_ends_badly_is_no_result(lab, ending, kind):
     assert lab.drive("acp:generic", ending, generic=ACP_AGENT).outcome.kind == kind

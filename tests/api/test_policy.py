@@ -3,7 +3,7 @@ import pytest
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
 from bernstein.plan.model import Task
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.agents import AvailableAgents
 
 LOCAL = {"cli": "claude", "model": "mine", "base_url": "http://127.0.0.1:9"}
 PRICES = {"cheap": {"input": 1, "output": 2}, "dear": {"input": 10, "output": 50}}
@@ -11,9 +11,9 @@ PRICES = {"cheap": {"input": 1, "output": 2}, "dear": {"input": 10, "output": 50
 
 def settle(policy, environment=None, **settings):
     settings = Settings(**{"cli": "claude", "prices": PRICES, "model_policy": policy} | settings)
-    roster = Roster(settings, Overrides(), environment or {}, lambda name: f"/bin/{name}")
-    roster.settle([Task(id="a", title="a")])
-    return roster
+    available = AvailableAgents(settings, Overrides(), environment or {}, lambda name: f"/bin/{name}")
+    available.settle([Task(id="a", title="a")])
+    return available
 
 
 @pytest.mark.parametrize(
@@ -50,8 +50,8 @@ def test_what_complies_is_let_through():
     assert settle({"local_only": True}, roles={"backend": LOCAL, "resolver": LOCAL})
     region = {"required_region": "EU", "regions": {"claude": "eu"}, "allow_cross_region_fallback": True}
     assert settle(region, fallback=[{"cli": "codex"}])
-    roster = settle({"max_input_usd": 5}, routing={"candidates": [{"model": "cheap"}, {"model": "dear"}]})
-    assert [bool(it.removed) for it in roster.candidates] == [False, True]
+    available = settle({"max_input_usd": 5}, routing={"candidates": [{"model": "cheap"}, {"model": "dear"}]})
+    assert [bool(it.removed) for it in available.candidates] == [False, True]
 
 
 def test_a_model_chosen_in_the_clis_own_variable_is_a_pin():

@@ -5,7 +5,7 @@ import anyio
 import orjson
 
 from bernstein.core.events import InputsAdded
-from bernstein.core.values import Input
+from bernstein.core.values import PromptInput
 from bernstein.extras.audit.dossiers import Dossiers
 from bernstein.extras.audit.lineage import taint_of
 from bernstein.git.repository import Repository
@@ -112,7 +112,9 @@ def test_an_agent_whose_inputs_were_not_recorded_is_not_trusted(history):
 
 
 def test_what_an_agent_looked_up_counts(history):
-    read = orjson.loads(codec.dumps(InputsAdded("own", "own.1", (Input("fact", "f00d", "third-party"),))))
+    read = orjson.loads(
+        codec.dumps(InputsAdded("own", "own.1", (PromptInput("fact", "f00d", "third-party"),)))
+    )
     found = taint_if(history, lambda line: [line, replace(line, type=InputsAdded.type, data=read)])
     assert (found.trust, found.sources[0].name, found.missing) == ("third-party", "f00d", [])
 

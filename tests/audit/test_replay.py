@@ -5,7 +5,7 @@ from dataclasses import replace
 from bernstein.core import events as ev
 from bernstein.core import retries
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import Carried
+from bernstein.core.values import PriorWork
 from bernstein.extras.audit.fork import fork_of
 from bernstein.journal.replay import replay
 from tests.audit.support import command, runs
@@ -91,6 +91,6 @@ def test_a_fork_takes_saved_work_without_its_refs_and_leaves_out_what_was_cancel
     assert (carried["landed"].landed, carried["landed"].work, carried["new"]) == (
         "commit-landed",
         None,
-        Carried(),
+        PriorWork(),
     )
-    assert carried["queued"] == Carried(work=driver.run.tasks["queued"].work, finished=True)
+    assert carried["queued"] == PriorWork(work=driver.run.tasks["queued"].work, finished=True)

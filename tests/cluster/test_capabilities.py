@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.cluster.coordinator.checks import survey_of
+from bernstein.extras.cluster.coordinator.checks import probe_of
 from bernstein.extras.cluster.errors import ClusterError
 from bernstein.extras.cluster.messages import WorkerReport
 from bernstein.extras.cluster.worker.capabilities import agents_to_offer, described
@@ -17,11 +17,11 @@ def test_a_worker_names_its_variables_and_gives_no_key():
     )
     assert said == {"A_API_KEY": "set", "A_BASE_URL": "llm.test:8"}
     first = WorkerReport("w1", agents=["claude"], variables=said)
-    survey = survey_of([first, replace(first, agents=["codex"], variables={"A_BASE_URL": "other.test"})])
-    assert survey.agents == {"claude", "codex"}
-    assert "Workers differ in A_BASE_URL" in survey.warnings[0]
+    probe = probe_of([first, replace(first, agents=["codex"], variables={"A_BASE_URL": "other.test"})])
+    assert probe.agents == {"claude", "codex"}
+    assert "Workers differ in A_BASE_URL" in probe.warnings[0]
     with pytest.raises(ClusterError, match="model_policy cannot be kept"):
-        survey_of([first, replace(first, variables={"A_BASE_URL": "other.test"})], has_policy=True)
+        probe_of([first, replace(first, variables={"A_BASE_URL": "other.test"})], has_policy=True)
 
 
 def test_a_worker_offers_only_agents_that_it_has(scratch):

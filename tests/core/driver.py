@@ -57,8 +57,8 @@ class Driver:
     def events(self, kind):
         return [event for _, _, events in self.log for event in events if isinstance(event, kind)]
 
-    def tell(self, fact):
-        events = decide(self.state, fact, self.now)
+    def tell(self, input_event):
+        events = decide(self.state, input_event, self.now)
         self.log.append((self.now, self.run.id, events))
         for opened in (event for event in events if isinstance(event, ev.SessionOpened)):
             if waits_for_signals(self.run, self.run.sessions[opened.session]):

@@ -3,7 +3,7 @@ import pytest
 from bernstein.core import events as ev
 from bernstein.core.approvals import pending
 from bernstein.core.decision import Refused
-from bernstein.core.values import Carried, FailureKind
+from bernstein.core.values import FailureKind, PriorWork
 from tests.core.driver import Driver, task
 
 HOUR = 3600
@@ -121,7 +121,7 @@ def test_a_tool_call_is_asked_about_once_and_its_card_goes_with_its_agent():
 
 
 def test_what_landed_in_an_earlier_run_keeps_its_trust():
-    carried = {"ticket": Carried(landed="commit", trust="public")}
+    carried = {"ticket": PriorWork(landed="commit", trust="public")}
     run = Driver(task("ticket"), task("next", "ticket"), carried=carried, permissions={"private_data": True})
     assert [card.task for card in cards(run)] == ["next"]
 

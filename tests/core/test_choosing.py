@@ -2,14 +2,14 @@ import pytest
 
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.bandit import Experience
-from bernstein.core.values import Candidate, Carried, Failure, FailureKind, Route, Work
+from bernstein.core.values import Failure, FailureKind, ModelOption, PriorWork, Route, Work
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.plan.model import Signal
 from tests.core.driver import Driver, task
 
-TIERS = tuple(Candidate(Route(cli="claude", model=name)) for name in ("haiku", "sonnet", "opus"))
+TIERS = tuple(ModelOption(Route(cli="claude", model=name)) for name in ("haiku", "sonnet", "opus"))
 GATES = (GateSpec(name="tests", command="true"),)
 PASSED = (GateResult("tests", GateStatus.PASSED),)
 EASY = {"complexity": "low", "scope": "small"}
@@ -33,7 +33,7 @@ def test_provider_trouble_neither_escalates_nor_teaches(mode):
     run = static(task("a", **EASY), routing={"mode": mode})
     first = run.model("a")
     for _ in range(5):
-        run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + 60)
+        run.end("a", trouble=AgentErrorKind.LIMIT, reset_at=run.now + 60)
         run.wait(120)
         assert run.working == ["a"] and run.model("a") == first
     assert run.state.experience == Experience()
@@ -72,7 +72,7 @@ def test_across_runs_the_bandit_finds_that_the_cheap_model_will_do_and_shadow_on
 
 def test_a_model_that_the_cli_does_not_know_is_dropped_unless_the_user_pinned_it():
     unknown = {
-        "trouble": TroubleKind.UNKNOWN_MODEL,
+        "trouble": AgentErrorKind.UNKNOWN_MODEL,
         "failure": Failure(FailureKind.SETUP, "no"),
         "work": None,
     }
@@ -101,7 +101,7 @@ def test_related_tasks_share_a_conversation_up_to_the_limit():
 
 
 def limit_model(run, name, seconds=600):
-    run.end(name, trouble=TroubleKind.MODEL_LIMIT, reset_at=seconds and run.now + seconds)
+    run.end(name, trouble=AgentErrorKind.MODEL_LIMIT, reset_at=seconds and run.now + seconds)
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_an_undo_counts_against_the_model_that_wrote_it():
     spec = task("a")
     first = auto(spec)
     first.land("a", gates=PASSED)
-    revert = Carried(work=Work("revert", "base"), finished=True, undoes=f"{spec.fingerprint}@main")
+    revert = PriorWork(work=Work("revert", "base"), finished=True, undoes=f"{spec.fingerprint}@main")
     undo = auto(task("undo-a"), state=first.state, carried={"undo-a": revert})
     undo.land("undo-a")
     assert undo.state.experience.belief("arm claude/sonnet").mean < 0

@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.decision import Decision, Refused
 from bernstein.core.lifecycle import next_deadline
 from bernstein.core.statuses import SESSION_MOVES, TASK_MOVES, IllegalMove, SessionStatus, TaskStatus
@@ -48,7 +48,7 @@ def test_a_long_chain_is_blocked_and_freed_without_recursion():
 
 
 def overloaded(run, name):
-    run.end(name, trouble=TroubleKind.OVERLOAD, failure=Failure(FailureKind.AGENT_ERROR, "overloaded"))
+    run.end(name, trouble=AgentErrorKind.OVERLOAD, failure=Failure(FailureKind.AGENT_ERROR, "overloaded"))
 
 
 def test_overload_backs_off_and_probes_with_one_agent():
@@ -80,7 +80,7 @@ def test_a_provider_that_stays_down_ends_the_run_with_the_reason():
 def test_only_time_spent_waiting_counts_against_a_provider(away):
     run = Driver(task("a"), timeouts={"provider": 3600})
     pause = 5 if away == "asleep or at work after it" else 3000
-    run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + pause)
+    run.end("a", trouble=AgentErrorKind.LIMIT, reset_at=run.now + pause)
     if away == "asleep or at work after it":
         run.wait(pause + 1)
     run.now += 50_000
@@ -89,24 +89,24 @@ def test_only_time_spent_waiting_counts_against_a_provider(away):
     elif away == "asleep in the pause":
         run.tell(ev.ClockJumped(50_000))
 
-    run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + 3000)
+    run.end("a", trouble=AgentErrorKind.LIMIT, reset_at=run.now + 3000)
     assert run.run.state == "running"
     run.wait(3001)
-    run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now + 3000)
+    run.end("a", trouble=AgentErrorKind.LIMIT, reset_at=run.now + 3000)
     assert "longer than timeouts.provider" in run.run.reason
 
 
 def test_a_pause_that_several_agents_meet_counts_once():
     run = Driver(task("a"), task("b"), task("c"), timeouts={"provider": 3600})
     for late, name in enumerate("abc"):
-        run.end(name, trouble=TroubleKind.LIMIT, reset_at=run.now + 3000 + 10 * late)
+        run.end(name, trouble=AgentErrorKind.LIMIT, reset_at=run.now + 3000 + 10 * late)
     run.wait(3021)
     assert run.working == ["a", "b", "c"]
 
 
 def test_a_limit_whose_reset_has_passed_is_not_retried_in_a_tight_loop():
     run = Driver(task("a"))
-    run.end("a", trouble=TroubleKind.LIMIT, reset_at=run.now - 5)
+    run.end("a", trouble=AgentErrorKind.LIMIT, reset_at=run.now - 5)
     assert run.working == [] and next_deadline(run.run, run.now) > run.now + 1
 
 

@@ -124,7 +124,7 @@ def test_stored_keys_are_found(tmp_path, sample):
 async def test_a_waiting_command_is_taken_once_by_a_release_that_reads_it(scratch, monkeypatch, sample):
     taken, said = [], []
 
-    async def run_command(courier, queued):
+    async def run_command(session, queued):
         taken.append(queued)
         return inbox.Outcome("Done.")
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bernstein.core.knowledge import Setback
+from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.values import Failure, FailureKind
 from bernstein.runtime.prompts.compaction import EarlierAttempts, compact, tier_for
 
@@ -10,7 +10,9 @@ ROOM = 1000
 
 def attempts(*outputs):
     return EarlierAttempts(
-        tuple(Setback(n, "", "", Failure(FailureKind.GATE, "red", it)) for n, it in enumerate(outputs, 1))
+        tuple(
+            FailedAttempt(n, "", "", Failure(FailureKind.GATE, "red", it)) for n, it in enumerate(outputs, 1)
+        )
     )
 
 
@@ -23,7 +25,7 @@ def test_the_tier_follows_the_pressure():
 def test_trimming_takes_out_noise_and_no_words():
     (kept,) = compact(
         attempts("\x1b[31mFAILED\x1b[0m a\n\n" + "retry\n" * 300 + "1%\r99%\nend"), "trim", ROOM
-    ).setbacks
+    ).failed_attempts
     assert kept.failure.output == "FAILED a\nretry [300 times]\n99%\nend"
 
 
@@ -32,6 +34,6 @@ def test_what_is_carried_always_fits_and_ends_with_the_latest(sizes):
     whole = attempts(*("x" * size + " last line" for size in sizes))
     carried = compact(whole, tier_for(whole, ROOM, has_model=False), ROOM)
     assert carried.tokens <= ROOM
-    assert carried.setbacks[-1].attempt == len(sizes) and carried.setbacks[-1].failure.output.endswith(
-        "last line"
-    )
+    assert carried.failed_attempts[-1].attempt == len(sizes) and carried.failed_attempts[
+        -1
+    ].failure.output.endswith("last line")

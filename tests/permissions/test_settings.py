@@ -10,7 +10,7 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
 from bernstein.extras.permissions.sensitive import WITHHELD, screened, screened_patch, secrets_in
 from bernstein.plan.model import Task
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.agents import AvailableAgents
 
 EVERY_LANDING = {"approvals": {"landings": True}}
 
@@ -78,9 +78,11 @@ def settled(**settings):
     def which(program):
         return program if program in ("claude", "aider") else None
 
-    roster = Roster(Settings(permissions={"deny": ["shell(make)"]}, **settings), Overrides(), {}, which)
-    roster.settle([Task(id="a", title="A")])
-    return roster
+    available = AvailableAgents(
+        Settings(permissions={"deny": ["shell(make)"]}, **settings), Overrides(), {}, which
+    )
+    available.settle([Task(id="a", title="A")])
+    return available
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import trio
 
 from bernstein import agent_requests
 from bernstein.config.model import Settings
-from bernstein.extras.permissions.approver import Asking, Guard
+from bernstein.extras.permissions.approver import Asking, ToolCallApprover
 from bernstein.runtime.session import watchdog
 from bernstein_mailbox import SignalBox
 
@@ -28,7 +28,7 @@ async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
     async def nothing(*_):
         return 0
 
-    async def query(read):
+    async def read_run(read):
         return read(Stub(sessions={"a.1": session}, cards={}))
 
     async def submit(held):
@@ -51,8 +51,8 @@ async def test_waiting_for_an_answer_is_neither_a_stall_nor_the_agents_time(
         monotonic=trio.current_time,
     )
     stream = Stub(pump=nothing, finish=nothing, remark=str, trouble=None, result=None, looping_on=None)
-    guard = Guard(world, "a.1", job, [], Asking(Stub(submit=submit, query=query), "a"))
-    watch = watchdog.Vigil(world, "a.1", job, stream, Stub(excess=nothing), 30, nothing, guard=guard)
+    guard = ToolCallApprover(world, "a.1", job, [], Asking(Stub(submit=submit, read_run=read_run), "a"))
+    watch = watchdog.Watchdog(world, "a.1", job, stream, Stub(excess=nothing), 30, nothing, guard=guard)
     name = agent_requests.post(
         str(tmp_path), "tool", tool="Bash", arguments={"command": "make"}, cwd="", seen=[]
     )

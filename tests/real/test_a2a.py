@@ -38,8 +38,8 @@ def test_the_official_client_sends_follows_gets_and_cancels(scratch, monkeypatch
             headers={"Authorization": http.headers["authorization"]}, timeout=60, trust_env=False
         ) as session:
             streaming, blocking, polling = [
-                await create_client(str(http.base_url), ClientConfig(httpx_client=session, **manner))
-                for manner in (
+                await create_client(str(http.base_url), ClientConfig(httpx_client=session, **mode))
+                for mode in (
                     {"streaming": True},
                     {"streaming": False},
                     {"streaming": False, "polling": True},

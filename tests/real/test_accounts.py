@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from bernstein.adapters.clis.accounts import CODEX_DEFAULT
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from tests.real.mock_model.script import Run, Say, offered_tools
 from tests.real.scripts import task
 
@@ -29,7 +29,7 @@ def test_a_cap_stops_codex_midway_at_the_price_of_the_model_that_it_chose(lab):
 @pytest.mark.real("copilot")
 def test_copilot_without_a_login_says_so(lab):
     lab.environment |= {"COPILOT_OFFLINE": "false", "COPILOT_PROVIDER_API_KEY": ""}
-    assert lab.drive("copilot", "Say hello.", base_url=None, model=None).outcome.kind is TroubleKind.LOGIN
+    assert lab.drive("copilot", "Say hello.", base_url=None, model=None).outcome.kind is AgentErrorKind.LOGIN
 
 
 @pytest.mark.real("opencode")

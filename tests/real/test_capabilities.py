@@ -10,7 +10,7 @@ import pytest
 from bernstein.adapters.contract import Result
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, McpServer, Settings
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from tests.real.lab import for_agents
 from tests.real.mock_model.script import CallMcp, Run, Say
 from tests.real.recording import record
@@ -55,7 +55,7 @@ def test_a_conversation_goes_on_in_another_worktree_and_is_charged_once(lab, age
 @able_to("resume")
 def test_a_conversation_that_is_gone_is_told_apart(lab, agent):
     session = lab.drive(agent, "Go on.", conversation="11111111-1111-4111-8111-111111111111")
-    assert session.outcome.kind == TroubleKind.CONVERSATION_LOST
+    assert session.outcome.kind == AgentErrorKind.CONVERSATION_LOST
     record(session, agent, "conversation_lost")
 
 

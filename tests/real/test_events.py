@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bernstein.adapters.contract import Result, ToolCall, Trouble
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from tests.real.lab import for_agents
 from tests.real.mock_model.script import Run, Say, Write
 from tests.real.recording import record
@@ -37,7 +37,7 @@ def test_a_good_turn_gives_the_answer_and_the_tokens_that_were_charged(lab, agen
 def test_a_rejected_key_is_a_login_problem(lab, agent):
     lab.model.fail_with = 401
     session = lab.drive(agent, "Say hello.")
-    assert session.outcome.kind == TroubleKind.LOGIN
+    assert session.outcome.kind == AgentErrorKind.LOGIN
     record(session, agent, "login")
 
 
@@ -46,7 +46,7 @@ def test_no_key_at_all_is_a_login_problem(lab, agent):
     lab.set_up(agent)
     lab.environment |= {name: "" for name in lab.environment if name.endswith("_KEY")}
     session = lab.drive(agent, "Say hello.", model=None, base_url=None)
-    assert session.outcome.kind == TroubleKind.LOGIN
+    assert session.outcome.kind == AgentErrorKind.LOGIN
 
 
 @for_agents(*MAIN, "openai-agents", "openai")
@@ -55,7 +55,7 @@ def test_a_429_is_a_limit(lab, agent):
     if agent == "qwen":  # it says nothing while it retries, so spare it that
         lab.write(lab.home / ".qwen/settings.json", {"model": {"generationConfig": {"maxRetries": 0}}})
     session = lab.drive(agent, "Say hello.", stop_when=lambda session: session.all(Trouble))
-    assert session.outcome.kind == TroubleKind.LIMIT
+    assert session.outcome.kind == AgentErrorKind.LIMIT
     record(session, agent, "limit")
 
 
@@ -63,7 +63,7 @@ def test_a_429_is_a_limit(lab, agent):
 def test_a_missing_model_is_told_apart(lab, agent):
     lab.model.fail_with = 404
     session = lab.drive(agent, "Say hello.")
-    assert session.outcome.kind == TroubleKind.UNKNOWN_MODEL
+    assert session.outcome.kind == AgentErrorKind.UNKNOWN_MODEL
     record(session, agent, "unknown_model")
 
 
@@ -71,7 +71,7 @@ def test_a_missing_model_is_told_apart(lab, agent):
 def test_a_full_context_is_told_apart(lab, agent):
     lab.model.fail_with = 400
     session = lab.drive(agent, "Say hello.")
-    assert session.outcome.kind == TroubleKind.CONTEXT_FULL
+    assert session.outcome.kind == AgentErrorKind.CONTEXT_FULL
     record(session, agent, "context_full")
 
 
@@ -102,7 +102,7 @@ def test_a_denied_tool_is_reported_with_the_setting_to_change(lab, agent):
 
     assert not list(lab.root.rglob("denied.txt"))
     [trouble] = session.all(Trouble)
-    assert trouble.kind == TroubleKind.PERMISSION_DENIED
+    assert trouble.kind == AgentErrorKind.PERMISSION_DENIED
     assert setting in trouble.message
     assert isinstance(session.outcome, Result)
     record(session, agent, "permission_denied")

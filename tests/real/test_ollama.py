@@ -7,7 +7,7 @@ import time
 import pytest
 
 from bernstein.adapters.contract import Result
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from tests.real.lab import TOOLS
 
 # The weights come without a chat template, and so without tools.
@@ -55,4 +55,4 @@ def test_a_real_server_answers_and_its_refusals_are_understood(lab, ollama):
     assert planner.usage.output_tokens > 0
 
     assert "can only plan and review" in ask("smol", read_only=False).outcome.message
-    assert ask("missing", read_only=True).outcome.kind == TroubleKind.UNKNOWN_MODEL
+    assert ask("missing", read_only=True).outcome.kind == AgentErrorKind.UNKNOWN_MODEL

@@ -8,7 +8,7 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.core.values import Route
 from bernstein.errors import InputError
 from bernstein.plan.model import Task
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.agents import AvailableAgents
 
 KEYS = dict.fromkeys(
     ("ANTHROPIC_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY"), "made-up"
@@ -18,13 +18,13 @@ CODEX = {".codex/auth.json": {"tokens": {"access_token": "made-up"}}}
 CONNECTED = {".config/bernstein/keychain.json": {"version": 1, "variables": ["ANTHROPIC_API_KEY"]}}
 
 
-def roster(home, files=None, variables=None, installed=None, **settings):
+def available(home, files=None, variables=None, installed=None, **settings):
     for name, content in (files or {}).items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content if isinstance(content, str) else json.dumps(content))
     given = {name: value.format(home=home) for name, value in (variables or {}).items()}
     environment = {"HOME": str(home), "PATH": str(home), **KEYS, **given}
-    return Roster(
+    return AvailableAgents(
         Settings(**settings), Overrides(), environment, lambda it: it if it in (installed or [it]) else None
     )
 
@@ -60,12 +60,12 @@ def profile(cli):
     ],
 )  # fmt: skip
 def test_which_keys_an_agent_gets(tmp_path, route, files, variables, given):
-    credentials = roster(tmp_path, files, variables).credentials
+    credentials = available(tmp_path, files, variables).credentials
     assert credentials.for_agent(profile(route["cli"]), Route(**route)).keys() & KEYS == given
 
 
 def test_a_role_may_name_the_key_for_itself(tmp_path):
-    credentials = roster(tmp_path, CLAUDE, roles={"qa": {"pass_env": ["ANTHROPIC_*"]}}).credentials
+    credentials = available(tmp_path, CLAUDE, roles={"qa": {"pass_env": ["ANTHROPIC_*"]}}).credentials
     assert not credentials.withheld(profile("claude"), Route(cli="claude"), "qa")
     assert credentials.withheld(profile("claude"), Route(cli="claude"), "docs") == ["ANTHROPIC_API_KEY"]
 
@@ -83,7 +83,7 @@ def test_a_login_in_the_macos_keychain_is_found_and_never_read(
     tmp_path, monkeypatch, variables, service, state, found
 ):
     security = f'#!/bin/sh\n[ "$*" = "find-generic-password -s {service}" ] || exit 44\n'
-    credentials = roster(tmp_path, {"security": security, ".claude.json": state}, variables).credentials
+    credentials = available(tmp_path, {"security": security, ".claude.json": state}, variables).credentials
     (tmp_path / "security").chmod(0o755)
     claude, route = profile("claude"), Route(cli="claude")
     monkeypatch.setattr(sys, "platform", "darwin")
@@ -95,7 +95,7 @@ def test_a_login_in_the_macos_keychain_is_found_and_never_read(
 )
 def test_auto_passes_over_gemini_when_google_would_refuse_its_login(tmp_path, variables, chosen):
     personal = {".gemini/settings.json": {"security": {"auth": {"selectedType": "oauth-personal"}}}}
-    agents = roster(tmp_path, personal, variables, installed=["gemini", "agy"])
+    agents = available(tmp_path, personal, variables, installed=["gemini", "agy"])
     agents.settle([])
     assert agents.settings.cli == chosen
 
@@ -126,7 +126,7 @@ def test_auto_passes_over_gemini_when_google_would_refuse_its_login(tmp_path, va
 )
 def test_a_budget_is_accepted_only_if_it_can_be_counted(tmp_path, settings, advice):
     try:
-        roster(tmp_path, **settings).settle([Task(id="a", title="a")])
+        available(tmp_path, **settings).settle([Task(id="a", title="a")])
     except InputError as error:
         assert advice and advice in str(error)
     else:

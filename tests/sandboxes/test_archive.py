@@ -25,10 +25,10 @@ def plant(folder, tree):
         {dict: plant, bytes: Path.write_bytes, str: Path.symlink_to}[type(it)](folder / name, it)
 
 
-def survey(path):
+def probe(path):
     if path.is_symlink():
         return os.readlink(path)
-    return {it.name: survey(it) for it in path.iterdir()} if path.is_dir() else path.read_bytes()
+    return {it.name: probe(it) for it in path.iterdir()} if path.is_dir() else path.read_bytes()
 
 
 @settings(max_examples=25)
@@ -38,7 +38,7 @@ def test_any_tree_becomes_any_other_and_nothing_else_changes(before, after):
         top, outside = Path(temporary, "top"), {"a": b"mine"}
         plant(top, {"here": before | {".git": b"link"}, "there": after, "outside": outside})
         archive.mirror(archive.pack({".": top / "there"}, {}, str), top / "here", str)
-        assert survey(top) == {"here": after | {".git": b"link"}, "there": after, "outside": outside}
+        assert probe(top) == {"here": after | {".git": b"link"}, "there": after, "outside": outside}
 
 
 def test_a_crafted_archive_writes_only_inside_and_never_to_git(tmp_path):
@@ -61,7 +61,7 @@ def test_a_crafted_archive_writes_only_inside_and_never_to_git(tmp_path):
 
     archive.mirror(buffer.getvalue(), tmp_path / "top/work", str)
 
-    assert survey(tmp_path / "top") == {"work": {".git": b"link", "link": {"through": b""}}, "outside": {}}
+    assert probe(tmp_path / "top") == {"work": {".git": b"link", "link": {"through": b""}}, "outside": {}}
     assert (tmp_path / "top/work/link/through").stat().st_mode & 0o7777 == 0o755
 
 
@@ -71,4 +71,4 @@ def test_an_archive_that_was_cut_short_deletes_nothing(tmp_path, kept):
     plant(tmp_path / "work", tree)
     with pytest.raises(SandboxError, match="damaged"):
         archive.mirror(archive.pack({".": tmp_path / "work"}, {}, str)[:kept], tmp_path / "work", str)
-    assert survey(tmp_path / "work") == tree
+    assert probe(tmp_path / "work") == tree

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from bernstein.config.model import Settings
-from bernstein.process.jobs import Jobs, JobSpec, Tenant
+from bernstein.process.jobs import JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import agent_state, bridge_config, dispatch, proxy
 from bernstein.sandboxes.contract import Policy, SandboxError
 from tests.macos import Darwin
@@ -34,7 +34,7 @@ def test_a_container_is_given_nothing_from_the_temp_folder(tmp_path):
         Settings(), home / "app", home / "app/.git", Jobs(home), {"HOME": str(home)}
     )
     job = sandboxes.bridged(
-        "docker", "a", JobSpec(["true"], home / "work", {"TMPDIR": temp}, 9), Tenant("gate"), None
+        "docker", "a", JobSpec(["true"], home / "work", {"TMPDIR": temp}, 9), JobOwner("gate"), None
     )
 
     mounts = bridge_config.BridgeConfig.decode(job.files[bridge_config.FILE].encode()).spec.mounts

@@ -8,9 +8,9 @@ import pytest
 from bernstein.core import choosing, goals, landing, reviews, scheduler
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision
-from bernstein.core.speculative_queue import Train
+from bernstein.core.speculative_queue import SpeculativeQueue
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.task_index import Board
+from bernstein.core.task_index import TaskIndex
 from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.signals import SignalProof
@@ -87,9 +87,11 @@ def the_trailer_leaves_out_what_the_gates_proved(patch):
 
 @caught_by("findings_land_accepted", Hazard.FINDING)
 def a_pass_accepts_every_finding(patch):
-    def ended(original, decision, task, session, fact):
+    def ended(original, decision, task, session, input_event):
         every = tuple(it.fingerprint for it in task.evidence.findings)
-        original(decision, task, session, replace(fact, verdict=replace(fact.verdict, accepts=every)))
+        original(
+            decision, task, session, replace(input_event, verdict=replace(input_event.verdict, accepts=every))
+        )
 
     wrap(patch, reviews, "ended", ended)
 
@@ -122,12 +124,12 @@ def a_verdict_that_came_unwatched_is_asked_for_again(patch):
 
 @caught_by("writes_tests_once", Hazard.HOLLOW_WORK)
 def a_tester_is_not_told_what_was_wrong(patch):
-    def owe(original, decision, task, turn, *reason):
+    def request_session(original, decision, task, turn, *reason):
         original(
             decision, task, replace(turn, failure=None) if turn.purpose is Purpose.TEST else turn, *reason
         )
 
-    wrap(patch, Decision, "owe", owe)
+    wrap(patch, Decision, "request_session", request_session)
 
 
 @caught_by("examines_once")
@@ -177,13 +179,13 @@ def a_decision_depends_on_something_unrecorded(patch):
 
 @caught_by("lands_after_dependencies")
 def dependencies_are_not_counted(patch):
-    patch(Board, "unmet", lambda board, name: 0)
+    patch(TaskIndex, "unmet", lambda task_index, name: 0)
 
 
 @caught_by("lands_in_plan_order", given=lambda settings: settings.merge_queue.deterministic)
 def the_queue_goes_by_finishing_order(patch):
     def queued(run):
-        return run.board.having(TaskStatus.DONE)
+        return run.task_index.having(TaskStatus.DONE)
 
     patch(landing, "queued", queued)
     patch("bernstein.runtime.merge_queue.queued", queued)
@@ -283,11 +285,11 @@ def a_card_expires_overnight(patch):
 
 @caught_by("crashes_only_when_made_to")
 def a_restart_hides_a_crash(patch):
-    patch(Train, "landed", lambda *_: [].pop())
+    patch(SpeculativeQueue, "landed", lambda *_: [].pop())
 
 
 def test_a_sleep_that_counts_against_an_agent_is_caught(monkeypatch):
-    monkeypatch.setattr("bernstein.runtime.session.watchdog.Vigil._allow_for_sleep", lambda *_: None)
+    monkeypatch.setattr("bernstein.runtime.session.watchdog.Watchdog._allow_for_sleep", lambda *_: None)
     scenarios = (replace(Scenario.of(seed), hazards=frozenset({Hazard.SLEEP})) for seed in range(100))
     violations = (it for scenario in scenarios for it in check(simulate(scenario)))
     assert any(it.checker == "harmless_hazards_cost_nothing" for it in violations)

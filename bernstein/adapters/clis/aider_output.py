@@ -12,7 +12,7 @@ from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.tail import ANSWER_LIMIT, MESSAGE_LIMIT, Tail, readable
 from bernstein.adapters.parsing.tools import tool_call
 from bernstein.adapters.parsing.troubles import ended_early, reported
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 _END_OF_REPLY = re.compile(r"Tokens: (\d{1,9}(?:\.\d)?k?) sent, (?:.*, )?(\d{1,9}(?:\.\d)?k?) received\.")
@@ -63,7 +63,7 @@ class AiderParser:
         elif self._in_banner and text.startswith(_LAST_OF_BANNER):
             self._since_reply, self._in_banner = Tail(ANSWER_LIMIT), False
         elif self._in_banner and text == _NO_KEY:  # it would wait five minutes for a login in a browser
-            yield Trouble(TroubleKind.LOGIN, text, fatal=True)
+            yield Trouble(AgentErrorKind.LOGIN, text, fatal=True)
         else:
             self._since_reply.add(text)
             if _ERROR.match(text):
@@ -72,7 +72,7 @@ class AiderParser:
                 yield _trouble(self._error)
             elif text.startswith("Skipping edits to "):
                 yield Trouble(
-                    TroubleKind.PERMISSION_DENIED, f"{text[:500]} Change .gitignore or .aiderignore."
+                    AgentErrorKind.PERMISSION_DENIED, f"{text[:500]} Change .gitignore or .aiderignore."
                 )
             elif text.startswith("Applied edit to "):
                 yield tool_call("edit", Fields([text, self._answer]), text.removeprefix("Applied edit to "))
@@ -86,5 +86,5 @@ def _logged_usage(sent: Fields) -> Usage:
 
 def _trouble(line: str) -> Trouble:
     if line.startswith("Model "):
-        return Trouble(TroubleKind.CONTEXT_FULL, line[:MESSAGE_LIMIT])
+        return Trouble(AgentErrorKind.CONTEXT_FULL, line[:MESSAGE_LIMIT])
     return reported(line)

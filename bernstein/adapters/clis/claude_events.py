@@ -9,7 +9,7 @@ from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import since
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 _MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -29,7 +29,7 @@ class ClaudeParser(JsonLinesParser):
         self._streamed = Usage()
         self._counted: set[str] = set()
         self._reset_at: float | None = None
-        self._limit = TroubleKind.LIMIT
+        self._limit = AgentErrorKind.LIMIT
 
     def read(self, event: Fields) -> Iterator[AgentEvent]:
         match event["type"].text, event["subtype"].text:
@@ -43,7 +43,7 @@ class ClaudeParser(JsonLinesParser):
                 limit = event["rate_limit_info"]
                 self._reset_at = limit["resetsAt"].number if limit["status"].text == "rejected" else None
                 one_model = limit["rateLimitType"].text in _LIMITS_ON_ONE_MODEL
-                self._limit = TroubleKind.MODEL_LIMIT if one_model else TroubleKind.LIMIT
+                self._limit = AgentErrorKind.MODEL_LIMIT if one_model else AgentErrorKind.LIMIT
             case "assistant", _:
                 yield from content(event["message"])
                 yield from self._count(event["message"])
@@ -55,7 +55,7 @@ class ClaudeParser(JsonLinesParser):
 
     def diagnose(self, line: str) -> Iterator[AgentEvent]:
         if _cannot_resume(line):
-            yield Trouble(TroubleKind.CONVERSATION_LOST, line)
+            yield Trouble(AgentErrorKind.CONVERSATION_LOST, line)
 
     def _count(self, message: Fields) -> Iterator[Used]:
         """Each block of a reply is an event of its own, and repeats the reply's usage."""
@@ -79,7 +79,7 @@ class ClaudeParser(JsonLinesParser):
     def _outcome(self, result: Fields) -> Iterator[AgentEvent]:
         text = result["result"].text
         if result["stop_reason"].text == "refusal":
-            yield Trouble(TroubleKind.REFUSED, reported(text or "The model refused the task.").message)
+            yield Trouble(AgentErrorKind.REFUSED, reported(text or "The model refused the task.").message)
         # A failed request has the subtype "success" too.
         elif result["is_error"] or result["subtype"].text != "success":
             yield self._failure(text or result["errors"].prose or result["subtype"].text, result)
@@ -91,13 +91,15 @@ class ClaudeParser(JsonLinesParser):
     def _failure(self, message: str, result: Fields) -> Trouble:
         trouble = reported(message, result["api_error_status"].count)
         if _cannot_resume(message):
-            return replace(trouble, kind=TroubleKind.CONVERSATION_LOST)
+            return replace(trouble, kind=AgentErrorKind.CONVERSATION_LOST)
         if result["api_error"].text == "no_credential":
-            return replace(trouble, kind=TroubleKind.LOGIN)
-        if self._reset_at and trouble.kind in (TroubleKind.LIMIT, TroubleKind.OTHER):
+            return replace(trouble, kind=AgentErrorKind.LOGIN)
+        if self._reset_at and trouble.kind in (AgentErrorKind.LIMIT, AgentErrorKind.OTHER):
             return replace(trouble, kind=self._limit, reset_at=self._reset_at)
         return (
-            replace(trouble, reset_at=self._reset_at) if trouble.kind is TroubleKind.MODEL_LIMIT else trouble
+            replace(trouble, reset_at=self._reset_at)
+            if trouble.kind is AgentErrorKind.MODEL_LIMIT
+            else trouble
         )
 
 
@@ -109,4 +111,4 @@ def _retrying(event: Fields) -> Trouble:
     status = event["error_status"].count
     trouble = reported(f"API error {status or 'without a response'}: {event['error'].text}", status or 503)
     # The first retry of a 401 may carry a refreshed token. The others only take minutes.
-    return replace(trouble, fatal=trouble.kind == TroubleKind.LOGIN and event["attempt"].count > 1)
+    return replace(trouble, fatal=trouble.kind == AgentErrorKind.LOGIN and event["attempt"].count > 1)

@@ -10,7 +10,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_inclusive, since
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 _REFUSAL = re.compile(r" ERROR codex_core::tools::router: error=(.*(?:rejected|blocked).*)")
@@ -60,11 +60,11 @@ class CodexParser(JsonLinesParser):
 
     def diagnose(self, line: str) -> Iterator[AgentEvent]:
         if line.startswith("Error:") and "no rollout found" in line:
-            yield Trouble(TroubleKind.CONVERSATION_LOST, line)
+            yield Trouble(AgentErrorKind.CONVERSATION_LOST, line)
         elif line.startswith("Error:"):
             yield reported(line)
         elif refusal := _REFUSAL.search(line):  # no event tells of these
-            yield Trouble(TroubleKind.PERMISSION_DENIED, f"{refusal[1][:500]}. {_PERMISSION_FIX}")
+            yield Trouble(AgentErrorKind.PERMISSION_DENIED, f"{refusal[1][:500]}. {_PERMISSION_FIX}")
 
 
 def _tokens(usage: Fields) -> Usage:

@@ -24,7 +24,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
@@ -109,7 +109,7 @@ class CopilotParser(JsonLinesParser):
 
     def diagnose(self, line: str) -> Iterator[AgentEvent]:
         """No event tells of what stops it before a session begins, such as having no login."""
-        if line.startswith("Error:") and (trouble := reported(line)).kind is not TroubleKind.OTHER:
+        if line.startswith("Error:") and (trouble := reported(line)).kind is not AgentErrorKind.OTHER:
             yield trouble
 
     def finish(self, code: int) -> Iterator[AgentEvent]:

@@ -21,7 +21,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
@@ -89,7 +89,7 @@ class CursorParser(JsonLinesParser):
         if (
             not self._ended
             and _ERROR.match(line)
-            and (trouble := reported(line)).kind is not TroubleKind.OTHER
+            and (trouble := reported(line)).kind is not AgentErrorKind.OTHER
         ):
             yield trouble
 

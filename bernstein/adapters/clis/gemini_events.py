@@ -11,7 +11,7 @@ from bernstein.adapters.parsing.tail import ANSWER_LIMIT
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 
 _RETRY = re.compile(r"Attempt \d+ failed with status (\d{3})\b")
 _NO_QUOTA = re.compile(r"Quota exceeded for metric: .*\blimit: 0, model: [\w.-]+")
@@ -70,25 +70,25 @@ class GeminiParser(JsonLinesParser):
 
     def diagnose(self, line: str) -> Iterator[AgentEvent]:
         if found := _NO_QUOTA.search(line):  # A free key has none for Pro, and the CLI retries for minutes.
-            self._hopeless = Trouble(TroubleKind.UNKNOWN_MODEL, found[0][:500], fatal=True)
+            self._hopeless = Trouble(AgentErrorKind.UNKNOWN_MODEL, found[0][:500], fatal=True)
             yield self._hopeless
         elif retry := _RETRY.match(line):
             yield self._trouble(line, int(retry[1]))
         elif line.startswith("Error authenticating:"):
-            yield Trouble(TroubleKind.LOGIN, line)
+            yield Trouble(AgentErrorKind.LOGIN, line)
 
     def finish(self, code: int) -> Iterator[AgentEvent]:
         """The error event has only wording. The exit code has the status."""
         if code == _NOT_LOGGED_IN:
-            yield Trouble(TroubleKind.LOGIN, f"Gemini CLI is not logged in. {self.last_words}")
+            yield Trouble(AgentErrorKind.LOGIN, f"Gemini CLI is not logged in. {self.last_words}")
         elif self._error and code in _STATUS_OF_EXIT_CODE:
             yield self._trouble(self._error, _STATUS_OF_EXIT_CODE[code])
 
     def _trouble(self, message: str, status: int = 0) -> Trouble:
         trouble = self._hopeless or reported(message, status)
         # Google counts each model's quota on its own.
-        is_quota = trouble.kind is TroubleKind.LIMIT and "quota" in message.lower()
-        return replace(trouble, kind=TroubleKind.MODEL_LIMIT) if is_quota else trouble
+        is_quota = trouble.kind is AgentErrorKind.LIMIT and "quota" in message.lower()
+        return replace(trouble, kind=AgentErrorKind.MODEL_LIMIT) if is_quota else trouble
 
     def _said(self) -> Iterator[Text]:
         """Text arrives in pieces, which could split a key that is to be redacted."""

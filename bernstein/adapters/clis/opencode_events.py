@@ -8,14 +8,14 @@ from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 _REJECTIONS = ("The user rejected permission", "The user has specified a rule")
 _KIND_OF_ERROR = {
-    "ProviderAuthError": TroubleKind.LOGIN,
-    "ContextOverflowError": TroubleKind.CONTEXT_FULL,
-    "ContentFilterError": TroubleKind.REFUSED,
+    "ProviderAuthError": AgentErrorKind.LOGIN,
+    "ContextOverflowError": AgentErrorKind.CONTEXT_FULL,
+    "ContentFilterError": AgentErrorKind.REFUSED,
 }
 
 
@@ -51,7 +51,7 @@ class OpenCodeParser(JsonLinesParser):
             case "error":
                 self._stopped = False
                 trouble = _trouble(event["error"])
-                self._overflow = trouble if trouble.kind is TroubleKind.CONTEXT_FULL else None
+                self._overflow = trouble if trouble.kind is AgentErrorKind.CONTEXT_FULL else None
                 yield trouble
 
     def finish(self, code: int) -> Iterator[AgentEvent]:

@@ -7,7 +7,7 @@ from bernstein.adapters.contract import AgentEvent, Result, ToolCall, Trouble
 from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail, readable
 from bernstein.adapters.parsing.troubles import ended_early
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 
 
 class JsonLinesParser(ABC):
@@ -64,4 +64,4 @@ class JsonLinesParser(ABC):
 
 
 def _is_refusal(event: AgentEvent) -> bool:
-    return isinstance(event, Trouble) and event.kind is TroubleKind.PERMISSION_DENIED
+    return isinstance(event, Trouble) and event.kind is AgentErrorKind.PERMISSION_DENIED

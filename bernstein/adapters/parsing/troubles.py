@@ -5,7 +5,7 @@ from datetime import datetime
 
 from bernstein.adapters.contract import Trouble
 from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 
 _REASON_LIMIT = 250
 _STATUS_IN_TEXT = re.compile(
@@ -21,43 +21,43 @@ _TIME_IN_TEXT = re.compile(
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # These come with a status that would blame the login or the whole provider.
 _ABOUT_ONE_MODEL = {
-    TroubleKind.UNKNOWN_MODEL: (
+    AgentErrorKind.UNKNOWN_MODEL: (
         r"(n't|not) have access to (the |this )?model|is not available (with|on) (the|your) .{0,30}plan"
         r"|\blimit: 0, model:"
     ),
-    TroubleKind.MODEL_LIMIT: (
+    AgentErrorKind.MODEL_LIMIT: (
         r"model is (at capacity|overloaded)|(switch to|try) (a different|another) model"
         r"|(capacity|limit|quota) (on|for) (this )?model|\b(opus|sonnet|fable) (weekly )?limit"
         r"|(limit|quota)\b.{0,200}\bmodel: |rate limit reached for \S+ in (organization|project)"
     ),
 }
 _KIND_OF_STATUS = {
-    401: TroubleKind.LOGIN,
-    402: TroubleKind.LIMIT,
-    403: TroubleKind.LOGIN,
-    404: TroubleKind.UNKNOWN_MODEL,
-    408: TroubleKind.OVERLOAD,
-    413: TroubleKind.CONTEXT_FULL,
-    429: TroubleKind.LIMIT,
+    401: AgentErrorKind.LOGIN,
+    402: AgentErrorKind.LIMIT,
+    403: AgentErrorKind.LOGIN,
+    404: AgentErrorKind.UNKNOWN_MODEL,
+    408: AgentErrorKind.OVERLOAD,
+    413: AgentErrorKind.CONTEXT_FULL,
+    429: AgentErrorKind.LIMIT,
 }
 # Providers answer these with a plain 400, or the CLI drops the status, so only the wording tells.
 _KIND_OF_WORDING = {
-    TroubleKind.CONTEXT_FULL: (
+    AgentErrorKind.CONTEXT_FULL: (
         r"prompt is too long|context[ _]?(length|window|size)|maximum number of tokens|input is too long"
     ),
-    TroubleKind.LIMIT: (
+    AgentErrorKind.LIMIT: (
         r"rate[ _-]?limit|usage limit|hit your .{0,20}limit|(?<!disk )quota|too many requests|resource[ _]exhausted"
         r"|credit balance|(insufficient|out of( usage)?) credits|spend(ing)? (cap|limit)"
     ),
-    TroubleKind.LOGIN: (
+    AgentErrorKind.LOGIN: (
         r"api[ _-]?key|unauthori[sz]ed|unauthenticated|authenticat|not logged in|\b(log|sign) ?in\b"
         r"|auth (method|type)|to use codex with your .{0,20}plan|IneligibleTier|client is no longer supported"
     ),
-    TroubleKind.UNKNOWN_MODEL: (
+    AgentErrorKind.UNKNOWN_MODEL: (
         r"model.{0,80}(not[ _]?found|does not exist|not (supported|available))|(unknown|invalid) model"
         r"|NotFoundError|cannot use this model"
     ),
-    TroubleKind.OVERLOAD: (
+    AgentErrorKind.OVERLOAD: (
         r"overloaded|high demand|internal ?server|service ?unavailable|connection ?(error|refused|reset|fail)"
         r"|(cannot|unable to) connect|econn|fetch failed|error sending request|stream disconnected|timed out"
         r"|error while reading the server response"
@@ -65,7 +65,7 @@ _KIND_OF_WORDING = {
 }
 
 
-def classify(message: str, status: int = 0) -> TroubleKind:
+def classify(message: str, status: int = 0) -> AgentErrorKind:
     """By the HTTP status where there is one, and otherwise by the wording."""
     for kind, words in _ABOUT_ONE_MODEL.items():
         if re.search(words, message, re.IGNORECASE):
@@ -75,9 +75,9 @@ def classify(message: str, status: int = 0) -> TroubleKind:
     if status in _KIND_OF_STATUS:
         return _KIND_OF_STATUS[status]
     worded = (kind for kind, words in _KIND_OF_WORDING.items() if re.search(words, message, re.IGNORECASE))
-    kind = next(worded, TroubleKind.OTHER)
+    kind = next(worded, AgentErrorKind.OTHER)
     # Local servers and proxies answer a long prompt with a 500, which no wait would cure.
-    return TroubleKind.OVERLOAD if status >= 500 and kind is not TroubleKind.CONTEXT_FULL else kind
+    return AgentErrorKind.OVERLOAD if status >= 500 and kind is not AgentErrorKind.CONTEXT_FULL else kind
 
 
 def reported(message: str, status: int = 0) -> Trouble:
@@ -111,7 +111,7 @@ def reset_time(message: str, now: float) -> float | None:
 
 def denied(tools: list[str], fix: str) -> Trouble:
     names = ", ".join(sorted(set(tools)))[:200]
-    return Trouble(TroubleKind.PERMISSION_DENIED, f"The agent was not allowed to use {names}. {fix}")
+    return Trouble(AgentErrorKind.PERMISSION_DENIED, f"The agent was not allowed to use {names}. {fix}")
 
 
 def ended_early(code: int, last_words: str) -> Trouble:
@@ -119,4 +119,4 @@ def ended_early(code: int, last_words: str) -> Trouble:
     reason = Tail(_REASON_LIMIT)  # the cause comes last, as in a traceback
     for line in filter(None, map(str.strip, last_words.splitlines())):
         reason.add(line)
-    return Trouble(TroubleKind.OTHER, f"The agent {what}. {reason}".strip())
+    return Trouble(AgentErrorKind.OTHER, f"The agent {what}. {reason}".strip())

@@ -16,13 +16,13 @@ from bernstein.adapters.runners.spec import RunnerSpec, receive
 from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.wire import emit
 from bernstein.config.model import McpServer
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 _PROTOCOL = 1
 _AUTHENTICATION_REQUIRED = -32000
 _HARMLESS_KINDS = ("read", "search", "think")
-_KIND_OF_STOP = {"refusal": TroubleKind.REFUSED, "max_tokens": TroubleKind.CONTEXT_FULL}
+_KIND_OF_STOP = {"refusal": AgentErrorKind.REFUSED, "max_tokens": AgentErrorKind.CONTEXT_FULL}
 
 
 class Bridge:
@@ -42,7 +42,7 @@ class Bridge:
     def run(self, prompt: str) -> Result | Trouble:
         hello = self.agent.call("initialize", protocolVersion=_PROTOCOL, clientCapabilities={})
         if problem := self._mismatch(hello):
-            return Trouble(TroubleKind.OTHER, problem)
+            return Trouble(AgentErrorKind.OTHER, problem)
         servers = [_server(name, server) for name, server in self._spec.mcp_servers.items()]
         self._session = self.agent.call("session/new", cwd=os.getcwd(), mcpServers=servers)["sessionId"].text
         emit(Began(self._session, self._spec.model))
@@ -53,7 +53,8 @@ class Bridge:
         if stop == "end_turn":
             return Result(self._answer)
         return Trouble(
-            _KIND_OF_STOP.get(stop, TroubleKind.OTHER), f"The agent stopped ({stop}). {self._answer[-1000:]}"
+            _KIND_OF_STOP.get(stop, AgentErrorKind.OTHER),
+            f"The agent stopped ({stop}). {self._answer[-1000:]}",
         )
 
     def _mismatch(self, hello: Fields) -> str | None:

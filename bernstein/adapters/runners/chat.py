@@ -11,7 +11,7 @@ from bernstein.adapters.runners.spec import RunnerSpec, receive
 from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
 
@@ -39,10 +39,12 @@ class Conversation:
             choice = self._ask()
             message, ending = choice["message"], choice["finish_reason"].text
             if message["refusal"].text or ending == "content_filter":
-                return Trouble(TroubleKind.REFUSED, message["refusal"].text or "A content filter stopped it.")
+                return Trouble(
+                    AgentErrorKind.REFUSED, message["refusal"].text or "A content filter stopped it."
+                )
             if ending == "length":
                 return Trouble(
-                    TroubleKind.CONTEXT_FULL, "The model ran out of tokens in the middle of a reply."
+                    AgentErrorKind.CONTEXT_FULL, "The model ran out of tokens in the middle of a reply."
                 )
             self._messages.append(message.value)
             if text := message["content"].prose:
@@ -53,7 +55,7 @@ class Conversation:
                 self._messages.append({"role": "user", "content": steering})
             elif not message["tool_calls"].each:
                 return Result(text)
-        return Trouble(TroubleKind.OTHER, f"The model had not finished after {MAX_TURNS} turns.")
+        return Trouble(AgentErrorKind.OTHER, f"The model had not finished after {MAX_TURNS} turns.")
 
     def _ask(self) -> Fields:
         try:
@@ -62,13 +64,13 @@ class Conversation:
             reason = failure.trouble.message
             if (
                 "tool" not in reason.lower()
-                or failure.trouble.kind != TroubleKind.OTHER
+                or failure.trouble.kind != AgentErrorKind.OTHER
                 or self._usage.tokens
             ):
                 raise
             if not self._spec.read_only:
                 advice = f"`{self._spec.model}` cannot call tools, so it can only plan and review. {reason}"
-                raise RequestFailed(Trouble(TroubleKind.UNKNOWN_MODEL, advice)) from failure
+                raise RequestFailed(Trouble(AgentErrorKind.UNKNOWN_MODEL, advice)) from failure
             del self._request["tools"], self._messages[0]
             reply = self._endpoint.complete(self._request)
         self._usage += from_chat_completion(reply["usage"])

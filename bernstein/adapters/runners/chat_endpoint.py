@@ -10,7 +10,7 @@ from urllib.request import Request, urlopen
 from bernstein.adapters.contract import Trouble
 from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.troubles import reported
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 
 _PAUSES = (0.5, 2.0)
 """Before each retry. A longer outage is the orchestrator's to wait out."""
@@ -32,7 +32,7 @@ class ChatEndpoint:
             try:
                 return self._post(request)
             except RequestFailed as failure:
-                passing = failure.trouble.kind in (TroubleKind.LIMIT, TroubleKind.OVERLOAD)
+                passing = failure.trouble.kind in (AgentErrorKind.LIMIT, AgentErrorKind.OVERLOAD)
                 if not passing or (failure.trouble.retry_after or 0) > max(_PAUSES):
                     raise
                 time.sleep(failure.trouble.retry_after or pause)
@@ -49,7 +49,7 @@ class ChatEndpoint:
             raise RequestFailed(_refusal(error)) from error
         except (OSError, HTTPException) as error:
             raise RequestFailed(
-                Trouble(TroubleKind.OVERLOAD, f"Cannot reach {self._url}: {error}")
+                Trouble(AgentErrorKind.OVERLOAD, f"Cannot reach {self._url}: {error}")
             ) from error
         if not reply["choices"].each:
             reason = reply["error"]["message"].text or f"{self._url} did not answer with a chat completion."

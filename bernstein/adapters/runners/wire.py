@@ -8,10 +8,10 @@ from dataclasses import asdict
 from bernstein.adapters.contract import AgentEvent, Began, Result, Text, ToolCall, ToolResult, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 
-_KINDS = {kind.value: kind for kind in TroubleKind}
+_KINDS = {kind.value: kind for kind in AgentErrorKind}
 
 
 def emit(event: AgentEvent) -> None:
@@ -35,7 +35,7 @@ class RunnerParser(JsonLinesParser):
             case "Result":
                 yield Result(event["text"].text)
             case "Trouble":
-                kind = _KINDS.get(event["kind"].text, TroubleKind.OTHER)
+                kind = _KINDS.get(event["kind"].text, AgentErrorKind.OTHER)
                 yield Trouble(kind, event["message"].text, retry_after=event["retry_after"].number)
 
 

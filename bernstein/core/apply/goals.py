@@ -1,7 +1,7 @@
 """Goals, and their checks."""
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import PROVIDER_TROUBLE, TroubleKind
+from bernstein.core.agent_errors import PROVIDER_TROUBLE, AgentErrorKind
 from bernstein.core.apply.reducers import on
 from bernstein.core.apply.sessions import note_health
 from bernstein.core.state import GoalCheck, GoalState, PastGoal, RunState, State
@@ -51,7 +51,7 @@ def _checked(state: State, run: RunState, event: ev.GoalChecked, at: float) -> N
     run.usage += event.usage
     run.today.add(event.usage, at)
     note_health(run, event.route, event, at)
-    if event.trouble is TroubleKind.UNKNOWN_MODEL:
+    if event.trouble is AgentErrorKind.UNKNOWN_MODEL:
         run.unknown_models.append(str(event.route))
     if event.verdict:
         goal.checks, goal.failed_checks = goal.checks + 1, 0

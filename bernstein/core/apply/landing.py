@@ -25,7 +25,7 @@ def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> N
     task = run.tasks[event.task]
     if event.work in task.offers:
         task.offers.remove(event.work)
-        task.unfunded += [turn for turn in task.turns if turn.purpose is Purpose.WORK]
+        task.cut_by_budget += [turn for turn in task.turns if turn.purpose is Purpose.WORK]
         task.evidence, task.turns = Evidence(), []
         task.account = task.accounts.pop(event.work.commit, task.account) if event.work else task.account
     run.tickets += 1

@@ -11,7 +11,7 @@ from bernstein.core.history import (
 )
 from bernstein.core.state import Day, Hold, PastGoal, Planning, Provider, RunState, State
 from bernstein.core.usage import Usage
-from bernstein.core.values import Carried
+from bernstein.core.values import PriorWork
 
 
 def planned(state: State, event: ev.Planned, at: float) -> None:
@@ -55,7 +55,7 @@ def started(state: State, event: ev.RunStarted, at: float) -> None:
     )
     if state.planning and state.planning.path and (event.plan.source or "").endswith(state.planning.path):
         state.run.usage, state.planning = state.planning.usage, None
-    nothing = Carried()
+    nothing = PriorWork()
     for spec in (*event.plan.tasks, *event.backlog):
         carried = event.carried.get(spec.id, nothing)
         add_task(state.run, spec, carried, at, carried.parent)

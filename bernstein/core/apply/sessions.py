@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.apply.reducers import on
 from bernstein.core.history import (
     remember_attempt,
@@ -12,7 +12,7 @@ from bernstein.core.history import (
 )
 from bernstein.core.state import Provider, RunState, SessionState, State, TaskState
 from bernstein.core.statuses import SessionStatus
-from bernstein.core.values import Evidence, FailureKind, Input, Purpose, Route, Turn
+from bernstein.core.values import Evidence, FailureKind, PromptInput, Purpose, Route, SessionRequest
 from bernstein.plan.model import lowest_trust
 
 
@@ -64,7 +64,7 @@ def _inputs_added(state: State, run: RunState, event: ev.InputsAdded, at: float)
     _take_inputs(run.tasks[event.task], event.inputs)
 
 
-def _take_inputs(task: TaskState, inputs: tuple[Input, ...]) -> None:
+def _take_inputs(task: TaskState, inputs: tuple[PromptInput, ...]) -> None:
     task.trust = lowest_trust(task.trust, *(it.trust for it in inputs))
     task.lessons_given += [
         it.name for it in inputs if it.kind == "lesson" and it.name not in task.lessons_given
@@ -114,7 +114,7 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
     assert session.route
     if run.settings.tasks_per_agent > 1 and session.turn.purpose is Purpose.WORK and task.spec.attempts == 1:
         task.talk = _for_a_dependent(session)
-    if event.trouble is TroubleKind.UNKNOWN_MODEL:
+    if event.trouble is AgentErrorKind.UNKNOWN_MODEL:
         run.unknown_models.append(str(session.route))
     note_health(run, session.route, event, at)
     if not event.trouble and not event.interrupted:
@@ -134,17 +134,17 @@ def _take_result(task: TaskState, purpose: Purpose, event: ev.AgentEnded) -> Non
             task.accounts[event.work.commit] = event.summary
 
 
-def _for_a_dependent(session: SessionState) -> Turn | None:
+def _for_a_dependent(session: SessionState) -> SessionRequest | None:
     if (talk := session.conversation_so_far()) is None:
         return None
-    return Turn(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
+    return SessionRequest(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
 
 
 def note_health(run: RunState, route: Route, event: ev.AgentEnded | ev.GoalChecked, at: float) -> None:
     troubled, working = [], []
-    if event.trouble is TroubleKind.MODEL_LIMIT:
+    if event.trouble is AgentErrorKind.MODEL_LIMIT:
         troubled, working = [route.model_at_provider], [route.provider]
-    elif event.trouble in (TroubleKind.LIMIT, TroubleKind.OVERLOAD):
+    elif event.trouble in (AgentErrorKind.LIMIT, AgentErrorKind.OVERLOAD):
         troubled = [route.provider]
     elif not event.trouble and not event.interrupted:
         working = [route.provider, route.model_at_provider]

@@ -7,11 +7,11 @@ from bernstein.core.history import (
 )
 from bernstein.core.state import Claim, RunState, State, TaskState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
-from bernstein.core.values import Carried
+from bernstein.core.values import PriorWork
 from bernstein.plan.model import Task, lowest_trust
 
 
-def add_task(run: RunState, spec: Task, carried: Carried, at: float, parent: str | None = None) -> None:
+def add_task(run: RunState, spec: Task, carried: PriorWork, at: float, parent: str | None = None) -> None:
     run.tasks[spec.id] = TaskState(
         spec,
         len(run.tasks),
@@ -57,7 +57,7 @@ def _edited(state: State, run: RunState, event: ev.TaskEdited, at: float) -> Non
 def _retry_requested(state: State, run: RunState, event: ev.RetryRequested, at: float) -> None:
     task = run.tasks[event.task]
     if task.status is TaskStatus.FAILED:
-        task.forgiven = task.attempts
+        task.attempts_before_retry = task.attempts
 
 
 @on(ev.Steered)
@@ -71,9 +71,9 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
     task.status, task.reason, task.since, task.landing = event.target, event.reason, at, False
     task.failure = event.failure or task.failure
     if event.target in SETTLED - {TaskStatus.BLOCKED}:
-        task.turns, task.unfunded = [], []
+        task.turns, task.cut_by_budget = [], []
     if event.target is TaskStatus.CLOSED and task.trust != "operator":
-        for dependent in map(run.tasks.__getitem__, run.board.dependents(task.id)):
+        for dependent in map(run.tasks.__getitem__, run.task_index.dependents(task.id)):
             dependent.trust = lowest_trust(dependent.trust, task.trust)
     if event.target is TaskStatus.FAILED:
         remember_setback(run, task, task.failure)
@@ -82,12 +82,12 @@ def _moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> None:
         run.claims.pop(task.id, None)
 
 
-@on(ev.TurnOwed)
-def _turn_owed(state: State, run: RunState, event: ev.TurnOwed, at: float) -> None:
+@on(ev.SessionRequested)
+def _turn_owed(state: State, run: RunState, event: ev.SessionRequested, at: float) -> None:
     task = run.tasks[event.task]
     task.turns.append(event.turn)
-    if event.turn in task.unfunded:
-        task.unfunded.remove(event.turn)
+    if event.turn in task.cut_by_budget:
+        task.cut_by_budget.remove(event.turn)
     elif event.turn.route is None:  # Otherwise it only goes on with a turn that was cut short.
         remember_setback(run, task, event.turn.failure)
     for name in event.turn.conversation.tasks if event.turn.conversation else ():

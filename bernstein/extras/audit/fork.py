@@ -5,11 +5,11 @@ from dataclasses import replace
 from bernstein.core.history import unlanded
 from bernstein.core.state import RunState, State
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import Carried
+from bernstein.core.values import PriorWork
 from bernstein.plan.model import Plan
 
 
-def fork_of(state: State) -> tuple[Plan, dict[str, Carried]]:
+def fork_of(state: State) -> tuple[Plan, dict[str, PriorWork]]:
     """The tasks that the run had then, with what each had achieved. Nothing later is carried."""
     run = state.run
     assert run
@@ -19,7 +19,7 @@ def fork_of(state: State) -> tuple[Plan, dict[str, Carried]]:
     for task in tasks:
         left = saved.get(task.spec.fingerprint)
         if task.status is TaskStatus.CLOSED:
-            carried[task.id] = Carried(
+            carried[task.id] = PriorWork(
                 task.commit,
                 trust=task.trust,
                 evidence=task.evidence,
@@ -27,7 +27,7 @@ def fork_of(state: State) -> tuple[Plan, dict[str, Carried]]:
                 unchanged=task.needs_no_change,
             )
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS:
-            carried[task.id] = Carried(work=task.work, finished=True, trust=task.trust)
+            carried[task.id] = PriorWork(work=task.work, finished=True, trust=task.trust)
         elif left and left.run == run.id:
             # The refs stay the old run's, or landing in the fork would delete them.
             carried[task.id] = replace(left.carried, refs=())
@@ -41,7 +41,7 @@ def _cancelled(run: RunState) -> set[str]:
     pending = [task.id for task in run.tasks.values() if task.status is TaskStatus.CANCELLED]
     found = set(pending)
     while pending:
-        new = set(run.board.dependents(pending.pop())) - found
+        new = set(run.task_index.dependents(pending.pop())) - found
         found |= new
         pending += new
     return found

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import json_option
-from bernstein.cli.foreground import Manner
+from bernstein.cli.foreground import OutputMode
 from bernstein.cli.text import columns, counted, duration, money, one_line, say, say_json
 from bernstein.core.cards import Card
 from bernstein.core.statuses import WITH_AGENT, TaskStatus
@@ -62,7 +62,7 @@ def fleet(paths: tuple[Path, ...], once: bool, as_json: bool) -> None:
     Each of PATHS is a repository, or a folder that has repositories in it. By default it is this folder.
     """
     places = list(dict.fromkeys(it.resolve() for path in paths or [Path()] for it in _repositories(path)))
-    anyio.run(_show, places, as_json, once or not Manner().has_terminal)
+    anyio.run(_show, places, as_json, once or not OutputMode().has_terminal)
 
 
 def _repositories(path: Path) -> list[Path]:
@@ -88,21 +88,21 @@ async def _show(places: Sequence[Path], as_json: bool, once: bool) -> None:
                     else Standing(str(place), "broken", str(error))
                 )
 
-        async def survey() -> list[Standing]:
+        async def probe() -> list[Standing]:
             found = {it.path: it for it in [await standing(place) for place in places]}
             return sorted(
                 found.values(), key=lambda it: (list(_STATES).index(it.state), -(it.started_at or 0))
             )
 
         if as_json:
-            say_json(await survey())
+            say_json(await probe())
         elif once:
-            say("\n".join(columns([_HEADINGS, *_rows(await survey())], "")))
+            say("\n".join(columns([_HEADINGS, *_rows(await probe())], "")))
         else:
             with Live(console=Console(highlight=False), auto_refresh=False) as live:
                 while True:
                     began = time.thread_time()
-                    live.update(_table(await survey(), live.console.width), refresh=True)
+                    live.update(_table(await probe(), live.console.width), refresh=True)
                     await anyio.sleep(max(REFRESH_SECONDS, 10 * (time.thread_time() - began)))
 
 

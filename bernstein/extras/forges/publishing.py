@@ -56,7 +56,7 @@ class Publishing:
                 f"Another command is at work on this repository's forge. Its pid is in .sdd/{layout.FORGE_LOCK}."
             ) from None
 
-    async def record(self, fact: ev.Published) -> None:
-        if await client.ask_live(self._project, fact.type, fact) is None:
+    async def record(self, event: ev.Published) -> None:
+        if await client.ask_live(self._project, event.type, event) is None:
             async with self._project.journal() as journal:
-                await record(journal, fact, time.time())
+                await record(journal, event, time.time())

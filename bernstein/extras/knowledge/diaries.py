@@ -39,11 +39,11 @@ def entry_for(run: RunState, task: TaskState, redact: Callable[[str], str]) -> E
 
     sessions = [run.sessions[name] for name in task.sessions]
     tried = tuple(f"attempt {it.attempt}: {it.turn.purpose} by {it.route}" for it in sessions if it.route)
-    failed = tuple(kept(it.failure.message) for it in task.setbacks)
+    failed = tuple(kept(it.failure.message) for it in task.failed_attempts)
     landed = task.status is TaskStatus.CLOSED
     worked = kept(f"attempt {task.attempts} landed, changing {', '.join(task.files)}") if landed else None
     rationale = kept(task.summary)
-    tags = task_tags(task.spec, task.files, (it.failure.gate for it in task.setbacks))
+    tags = task_tags(task.spec, task.files, (it.failure.gate for it in task.failed_attempts))
     digest = fingerprint([tried, worked, failed, rationale])
     return Entry(
         run.id, task.id, kept(task.spec.title), task.status, task.since, tried, worked, failed, rationale, tags,

@@ -10,17 +10,17 @@ from bernstein.runtime.context import Context
 _ENDS = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
 
 
-class Diarist:
+class DiaryWriter:
     def __init__(self, context: Context) -> None:
         self._context, self._world = context, context.world
 
     async def __call__(self, record: ev.Record) -> None:
         match record.event:
             case ev.TaskMoved(task, target=target) if target in _ENDS:
-                run = await self._context.query(lambda run: run)
+                run = await self._context.read_run(lambda run: run)
                 self._write(run, run.tasks[task])
             case ev.RunResumed():  # A crash may have come between a task's end and its entry.
-                run = await self._context.query(lambda run: run)
+                run = await self._context.read_run(lambda run: run)
                 written = {(entry.task, entry.at) for entry in diaries.read(self._world.disk, run.id)}
                 for unwritten in [it for it in run.tasks.values() if (it.id, it.since) not in written]:
                     self._write(run, unwritten)
@@ -33,7 +33,7 @@ class Diarist:
             lessons.learn(task.lesson)
         elif (
             task.status is TaskStatus.CLOSED
-            and not task.setbacks
+            and not task.failed_attempts
             and is_checked(run, task.spec, task.checked_by)
         ):
             for name in task.lessons_given:

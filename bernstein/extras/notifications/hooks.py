@@ -62,7 +62,7 @@ class HookRunner:
             environment,
             self._hook.timeout_s,
             given,
-            tenant=None,
+            owner=None,
         )
         if result.exit_code is None:
             return f"was ended after {self._hook.timeout_s:g} s."

@@ -13,7 +13,7 @@ from bernstein.core.cards import fingerprint
 from bernstein.core.values import Failure, FailureKind
 from bernstein.extras.permissions import cards, paths
 from bernstein.extras.permissions.actions import UNKNOWN, LookUp, Place
-from bernstein.extras.permissions.bypass_detector import Witness
+from bernstein.extras.permissions.bypass_detector import HookBypassDetector
 from bernstein.extras.permissions.calls import Call, read_call
 from bernstein.extras.permissions.judge import Answer, Judge, Verdict
 from bernstein.extras.permissions.remote import ReportedDisk
@@ -51,7 +51,7 @@ class _Judged:
         return replace(self, verdict=replace(self.verdict, answer=answer, rule=rule))
 
 
-class Guard:
+class ToolCallApprover:
     """What must outlive the orchestrator is noted with the job."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Guard:
     ) -> None:
         self._world, self._name, self._job, self._asking = world, name, job, asking
         self._signals, self._terms = world.jobs.signals(name), job.note["guard"]
-        self._files, self._witness = files, Witness(job)
+        self._files, self._bypass_detector = files, HookBypassDetector(job)
         self._held: dict[str, _Judged] = {}
         self._knows_its_cards = False
         """Not at first: an orchestrator before this one may have left some."""
@@ -156,7 +156,7 @@ class Guard:
             return
         context, self._knows_its_cards = self._asking.context, True
         self._held = {name: it for name, it in self._held.items() if self._is_awaited(name)}
-        for card in await context.query(lambda run: list(run.cards.values())):
+        for card in await context.read_run(lambda run: list(run.cards.values())):
             if card.session == self._name and card.call and not self._is_awaited(card.call):
                 note = "The agent no longer waits for it."
                 await context.submit(ev.Answered(card.task, False, card.digest, note, "bernstein"))
@@ -169,13 +169,13 @@ class Guard:
         context = self._asking.context
         if self.has_news:
             self.has_news = False
-            self._answers = await context.query(lambda run: dict(run.sessions[self._name].answers))
+            self._answers = await context.read_run(lambda run: dict(run.sessions[self._name].answers))
         if name not in self._answers:
             return None
         judged = self._held.pop(name)
         if self._answers[name]:
             return await self._reply(name, judged.answered("allow", ""))
-        note = await context.query(lambda run: run.sessions[self._name].answer_notes.get(name))
+        note = await context.read_run(lambda run: run.sessions[self._name].answer_notes.get(name))
         if note is None:
             self._job.annotate(unanswered=True)
         why = "nobody answered in time" if note is None else f"rejected by the user: {note}".rstrip(": ")
@@ -185,13 +185,13 @@ class Guard:
         call, verdict = judged.call, judged.verdict
         times = {"waited": self.waited, "last_asked": self.last_asked}
         if verdict.answer == "allow":
-            self._job.annotate(allowed=self._witness.with_one_more(judged.paths.start), **times)
+            self._job.annotate(allowed=self._bypass_detector.with_one_more(judged.paths.start), **times)
             return {"allow": True}
         action = call.shown[:500]
         self._job.annotate(denied=f"{action[:200]} ({verdict.rule})", **times)
         if self._asking:
-            fact = ev.ToolCallDenied(self._asking.task, self._name, name, action, verdict.rule)
-            await self._asking.context.submit(fact)
+            event = ev.ToolCallDenied(self._asking.task, self._name, name, action, verdict.rule)
+            await self._asking.context.submit(event)
         self._remark(f"denied ({verdict.rule}): {action}")
         advice = _ADVICE
         if verdict.rule.startswith("unclear"):
@@ -205,12 +205,12 @@ class Guard:
             self._stream.remark(text)
 
     def follow(self, parser: agent.Parser, transcript: str) -> Stream:
-        self._stream = Stream(self._world, self._job, parser, transcript, self._witness.around)
+        self._stream = Stream(self._world, self._job, parser, transcript, self._bypass_detector.around)
         return self._stream
 
     @property
     def breach(self) -> str | None:
-        return _BREACH if self._witness.saw_too_many else None
+        return _BREACH if self._bypass_detector.saw_too_many else None
 
     def judged_end(self, ended: ev.AgentEnded) -> ev.AgentEnded:
         """Work that is withheld stays under its ref, but no later attempt goes on from it."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from bernstein.adapters import contract as agent
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.runtime.ports import Job
 
 
-class Witness:
+class HookBypassDetector:
     """A parser around the agent's own. What a lost worker was allowed does not cover the next one's calls."""
 
     _parser: agent.Parser
@@ -45,6 +45,6 @@ class Witness:
         for event in events:
             self._ran[-1] += isinstance(event, agent.ToolResult) and event.ran
             # The CLI reports our refusals as if its own settings had made them.
-            refusal = isinstance(event, agent.Trouble) and event.kind is TroubleKind.PERMISSION_DENIED
+            refusal = isinstance(event, agent.Trouble) and event.kind is AgentErrorKind.PERMISSION_DENIED
             if not (refusal and self._job.note.get("denied")):
                 yield event

@@ -7,7 +7,7 @@ import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository
-from bernstein.cli.foreground import Manner
+from bernstein.cli.foreground import OutputMode
 from bernstein.cli.logs import show_events
 from bernstein.cli.summary import show_summary
 from bernstein.cli.text import say
@@ -38,7 +38,7 @@ def live(run: str | None, theme: str | None, classic: bool) -> None:
         say(f"Showing the plain view and not the dashboard. {advice}", error=True)
 
     async def watch(orchestrator: Orchestrator) -> None:
-        if Manner().has_terminal:
+        if OutputMode().has_terminal:
             from bernstein.cli.progress import View
 
             with View(error=False) as view:
@@ -51,4 +51,4 @@ def live(run: str | None, theme: str | None, classic: bool) -> None:
 
 
 def _can_take_keys() -> bool:
-    return Manner().has_terminal and sys.stdin.isatty()
+    return OutputMode().has_terminal and sys.stdin.isatty()

@@ -11,7 +11,7 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing
 from bernstein.core.state import role_for
 from bernstein.core.usage import Usage
-from bernstein.core.values import OUTSIDE, Candidate, Purpose, ReviewAgents, Route
+from bernstein.core.values import OUTSIDE, ModelOption, Purpose, ReviewAgents, Route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.permissions import preflight
 from bernstein.plan.model import Task
@@ -25,7 +25,7 @@ from bernstein.text import listed
 _POLICY_FIX = "Choose another with --cli or --model, or change model_policy in bernstein.yaml."
 
 
-class Roster:
+class AvailableAgents:
     def __init__(
         self,
         settings: Settings,
@@ -41,7 +41,7 @@ class Roster:
         self._environment, self._which = environment, which
         self._registry = Registry(settings)
         self.credentials = Credentials(settings, environment, connected(environment))
-        self.candidates: tuple[Candidate, ...] = ()
+        self.candidates: tuple[ModelOption, ...] = ()
         self.review_agents: ReviewAgents = {}
         self._checked: dict[Route, Profile] = {}
 
@@ -165,9 +165,9 @@ class Roster:
                 usual += self._usual_routes(cli)
         return [*listed, *usual]
 
-    def _judged(self, route: Route) -> Candidate:
+    def _judged(self, route: Route) -> ModelOption:
         profile = self._registry.get(route.cli).profile
-        return Candidate(route, model_policy.objection(self.settings, profile, route, self._environment))
+        return ModelOption(route, model_policy.objection(self.settings, profile, route, self._environment))
 
     def check(self, route: Route, *, fallback: bool = False) -> Profile:
         if route.cli == OUTSIDE:

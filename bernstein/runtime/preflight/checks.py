@@ -17,7 +17,7 @@ from bernstein.extras.notifications.notices import NOTICES, all_names
 from bernstein.extras.permissions.preflight import check_same_mode
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Plan, Task
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.agents import AvailableAgents
 from bernstein.runtime.preflight.gates import gates_at
 from bernstein.runtime.project import Project
 from bernstein.workspaces.history import open_operation
@@ -28,7 +28,7 @@ _PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "contex
 
 @dataclass(frozen=True)
 class Preflight:
-    roster: Roster
+    available: AvailableAgents
     workspaces: WorkspacePool
     gates: tuple[GateSpec, ...]
     warnings: tuple[str, ...]
@@ -37,7 +37,7 @@ class Preflight:
     def recordable(self) -> Settings:
         """Addresses and commands of notifiers, hooks and MCP servers often hold tokens."""
         private = {name: getattr(Settings(), name) for name in ("notify", "webhooks", "hooks", "mcp_servers")}
-        return self.roster.settings.model_copy(update=private)
+        return self.available.settings.model_copy(update=private)
 
 
 async def find_target(repository: Repository, asked: str | None) -> tuple[str, str | None]:
@@ -80,8 +80,8 @@ async def preflight(
     of_sandboxes = await project.check_sandboxes(config.settings, overrides)
     await project.fetch_stored_keys()
     await project.repository.prepare_to_commit()
-    roster = project.roster(config.settings, overrides)
-    roster.settle(tasks)
+    available = project.available(config.settings, overrides)
+    available.settle(tasks)
     pool = project.workspaces(config.settings)
     same_gates = resuming and resuming.settings.quality_gates == config.settings.quality_gates
     gates, warnings = await gates_at(
@@ -93,7 +93,9 @@ async def preflight(
     ):
         if await project.repository.read_for_prompt(base or "HEAD", path) is None:
             warnings.append(f"The context file {path} does not exist, so agents go without it until it does.")
-    return Preflight(roster, pool, gates, (*plan.warnings, *config.warnings, *roster.warnings, *warnings))
+    return Preflight(
+        available, pool, gates, (*plan.warnings, *config.warnings, *available.warnings, *warnings)
+    )
 
 
 def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> list[str]:

@@ -127,7 +127,7 @@ async def _set_up(
 ) -> AsyncIterator[tuple[_Host, list[str]]]:
     """Also gives warnings. It writes nothing in the checkout, and is safe beside a live run."""
     jobs = Jobs(pool.folder / ".jobs", project.environment)
-    host = _Host(project.world(project.roster(settings, Overrides()), pool, jobs=jobs))
+    host = _Host(project.world(project.available(settings, Overrides()), pool, jobs=jobs))
     async with pool.reserved():
         async with anyio.create_task_group() as group:
             group.start_soon(_announce, project)
@@ -162,21 +162,21 @@ async def _install(host: _Host, pool: WorkspacePool, jobs: Jobs, base: str) -> l
 def _without_packages(project: Project, paths: Sequence[str], program: str) -> str | None:
     if "/" in program and not program.startswith("/"):
         return program if program.removeprefix("./") in paths else None
-    if project.survey and (project.survey.has(program) or project.survey.only_images):
-        return program if project.survey.has(program) else None
+    if project.probe and (project.probe.has(program) or project.probe.only_images):
+        return program if project.probe.has(program) else None
     return shutil.which(program, path=project.environment.get("PATH"))
 
 
 def _with_packages(project: Project, world: World, program: str) -> str | None:
-    found, survey = find_program(world, _WORKSPACE, program), project.survey
+    found, probe = find_program(world, _WORKSPACE, program), project.probe
     if (
         found
-        and survey
-        and survey.only_images
+        and probe
+        and probe.only_images
         and not found.startswith(f"{world.workspaces.path(_WORKSPACE)}/")
     ):
         found = None
-    return found or (program if survey and survey.has(program) else None)
+    return found or (program if probe and probe.has(program) else None)
 
 
 def _check_commands(

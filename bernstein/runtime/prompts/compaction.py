@@ -7,7 +7,7 @@ from itertools import groupby
 
 from bernstein.core.events import CompactionTier
 from bernstein.core.judging import clip
-from bernstein.core.knowledge import Setback
+from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.values import FailureKind
 from bernstein.runtime.prompts import tokens
 
@@ -21,21 +21,21 @@ _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 class EarlierAttempts:
     """The latest attempt is always there, since it is what the next must mend."""
 
-    setbacks: tuple[Setback, ...]
+    failed_attempts: tuple[FailedAttempt, ...]
     summary: str = ""
     """Stands for the attempts that were left out."""
 
     @property
     def tokens(self) -> int:
-        texts = (f"{it.said}{it.failure.message}{it.failure.output}" for it in self.setbacks)
+        texts = (f"{it.said}{it.failure.message}{it.failure.output}" for it in self.failed_attempts)
         return tokens.estimate(self.summary + "".join(texts))
 
 
 def tier_for(carried: EarlierAttempts, room: int, *, has_model: bool) -> CompactionTier | None:
     pressure = carried.tokens / room
-    if carried.setbacks and carried.setbacks[-1].failure.kind is FailureKind.CONTEXT_FULL:
+    if carried.failed_attempts and carried.failed_attempts[-1].failure.kind is FailureKind.CONTEXT_FULL:
         return "durable"
-    if pressure > SUMMARIZE_ABOVE and has_model and len(carried.setbacks) > 1:
+    if pressure > SUMMARIZE_ABOVE and has_model and len(carried.failed_attempts) > 1:
         return "summary"
     return "drop" if pressure > DROP_ABOVE else "trim" if pressure > TRIM_ABOVE else None
 
@@ -45,14 +45,14 @@ def compact(
 ) -> EarlierAttempts:
     if tier is None:
         return carried
-    *older, latest = carried.setbacks
+    *older, latest = carried.failed_attempts
     latest = _trimmed(latest, int(room * tokens.BYTES_PER_TOKEN * DROP_ABOVE))
     if tier == "summary":
         return EarlierAttempts((latest,), clip(summary, room))
     kept = [*(_trimmed(it, OLDER_OUTPUT) for it in older), latest]
     while tier != "trim" and len(kept) > 1 and EarlierAttempts(tuple(kept)).tokens > room * TRIM_ABOVE:
         del kept[0]
-    dropped = carried.setbacks[: len(carried.setbacks) - len(kept)]
+    dropped = carried.failed_attempts[: len(carried.failed_attempts) - len(kept)]
     return EarlierAttempts(
         tuple(kept), "\n".join(f"Attempt {it.attempt}: {it.failure.message[:120]}" for it in dropped)
     )
@@ -66,11 +66,12 @@ def conversation_summary(said: Sequence[str], did: Sequence[str]) -> str:
     )
 
 
-def _trimmed(setback: Setback, size: int) -> Setback:
+def _trimmed(failed_attempt: FailedAttempt, size: int) -> FailedAttempt:
     """Colours, blank lines and repeats go first, and then the middle."""
     lines = (
-        line.rpartition("\r")[2].rstrip() for line in _COLOURS.sub("", setback.failure.output).split("\n")
+        line.rpartition("\r")[2].rstrip()
+        for line in _COLOURS.sub("", failed_attempt.failure.output).split("\n")
     )
     runs = ((line, len(list(same))) for line, same in groupby(filter(None, lines)))
     output = "\n".join(line if count == 1 else f"{line} [{count} times]" for line, count in runs)
-    return replace(setback, failure=replace(setback.failure, output=clip(output, size)))
+    return replace(failed_attempt, failure=replace(failed_attempt.failure, output=clip(output, size)))

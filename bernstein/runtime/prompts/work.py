@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bernstein.config.model import GateSpec
 from bernstein.core.judging import clip
-from bernstein.core.knowledge import Setback
+from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.values import FailureKind, Purpose
 from bernstein.extras.knowledge import facts
 from bernstein.gates.catalog import HOW_TO_WORD_IT, checks_messages
@@ -12,7 +12,7 @@ from bernstein.plan.model import Task
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.compaction import EarlierAttempts
 from bernstein.runtime.prompts.sections import bullets, context_sections, join, quoted, section, task_section
-from bernstein.runtime.session.brief import Brief, Neighbour
+from bernstein.runtime.session.brief import Brief, LandedTask
 from bernstein.runtime.session.recall import Recalled
 
 _RULES = """\
@@ -110,11 +110,11 @@ def _checks(gates: Sequence[GateSpec]) -> str:
     return join(how, bullets(commands)) if commands else ""
 
 
-def for_summary(task: Task, setbacks: Sequence[Setback]) -> str:
+def for_summary(task: Task, failed_attempts: Sequence[FailedAttempt]) -> str:
     return join(
         section("What to do", _SUMMARIZING),
         task_section(task),
-        *(section(f"Attempt {it.attempt}", _setback(it)) for it in setbacks),
+        *(section(f"Attempt {it.attempt}", _setback(it)) for it in failed_attempts),
     )
 
 
@@ -123,7 +123,7 @@ def _data(title: str, items: Sequence[str]) -> str:
     return section(title, join(caution, quoted(bullets(items))) if items else "")
 
 
-def _landed(other: Neighbour) -> str:
+def _landed(other: LandedTask) -> str:
     files = f"\nFiles: {', '.join(other.files)}" if other.files else ""
     summary = f"\nIts agent said:\n{quoted(clip(other.summary, 1500))}" if other.summary else ""
     return f"{other.spec.id}: {other.spec.title}{files}{summary}"
@@ -136,9 +136,9 @@ def _earlier_attempts(brief: Brief, carried: EarlierAttempts) -> list[str]:
         if turn.work
         else ""
     )
-    if turn.failure is None or turn.failure.kind is FailureKind.CONFLICT or not carried.setbacks:
+    if turn.failure is None or turn.failure.kind is FailureKind.CONFLICT or not carried.failed_attempts:
         return [section("This task was begun earlier", "" if turn.failure else kept)]
-    *older, latest = carried.setbacks
+    *older, latest = carried.failed_attempts
     before = [
         quoted(carried.summary) if carried.summary else "",
         *(f"Attempt {it.attempt}. {_setback(it)}" for it in older),
@@ -148,9 +148,11 @@ def _earlier_attempts(brief: Brief, carried: EarlierAttempts) -> list[str]:
     return [section("Earlier attempts", join(*before)), section(title, join(_setback(latest), kept))]
 
 
-def _setback(setback: Setback) -> str:
-    failure = setback.failure
-    said = f"Its agent said:\n{quoted(clip(setback.said, 1500))}" if setback.said.strip() else ""
+def _setback(failed_attempt: FailedAttempt) -> str:
+    failure = failed_attempt.failure
+    said = (
+        f"Its agent said:\n{quoted(clip(failed_attempt.said, 1500))}" if failed_attempt.said.strip() else ""
+    )
     return join(f"Why: {failure.message}", quoted(failure.output) if failure.output.strip() else "", said)
 
 

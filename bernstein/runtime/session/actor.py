@@ -9,7 +9,7 @@ import anyio
 from bernstein.core import events as ev
 from bernstein.core.statuses import SessionStatus
 from bernstein.core.usage import Usage
-from bernstein.core.values import Failure, FailureKind, Input, Purpose
+from bernstein.core.values import Failure, FailureKind, PromptInput, Purpose
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.git.repository import BranchGone
 from bernstein.journal import layout
@@ -18,7 +18,7 @@ from bernstein.runtime.candidates import WORK_LOST
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Job
 from bernstein.runtime.session.brief import Brief, brief_of
-from bernstein.runtime.session.collect import harvest, save_work
+from bernstein.runtime.session.collect import collect_result, save_work
 from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.prepare import WorkLost, conversation_for, start_agent
@@ -26,11 +26,11 @@ from bernstein.runtime.session.requests import RequestServer
 from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.tests_first import try_tests
-from bernstein.runtime.session.watchdog import INTERRUPTED, Vigil
+from bernstein.runtime.session.watchdog import INTERRUPTED, Watchdog
 from bernstein_actors import Actor
 
 if TYPE_CHECKING:
-    from bernstein.extras.permissions.approver import Guard
+    from bernstein.extras.permissions.approver import ToolCallApprover
 
 
 class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
@@ -38,8 +38,8 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         self._context, self._world, self._name = context, context.world, name
         self._stoppable = anyio.CancelScope()
         self._stopping = False
-        self._vigil: Vigil | None = None
-        self._guard: Guard | None = None
+        self._watchdog: Watchdog | None = None
+        self._guard: ToolCallApprover | None = None
         self._steering: list[str] = []
 
     async def on_start(self) -> None:
@@ -56,15 +56,15 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         self._pass_on()
 
     def _pass_on(self) -> None:
-        if self._vigil and self._steering:
+        if self._watchdog and self._steering:
             signals = self._world.jobs.signals(self._name)
             signals.put("COMMAND", "\n".join(filter(None, [signals.take("COMMAND"), *self._steering])))
             self._steering.clear()
-        if self._vigil and self._stopping:
-            self._vigil.end(INTERRUPTED)
+        if self._watchdog and self._stopping:
+            self._watchdog.end(INTERRUPTED)
 
     async def _run(self) -> None:
-        if brief := await self._context.consult(partial(brief_of, self._name)):
+        if brief := await self._context.read_state(partial(brief_of, self._name)):
             self._stopping |= brief.session.status is SessionStatus.STOPPING
             await self._context.submit(await self._see_through(brief))
         # Only now that the result is on record may its traces go.
@@ -103,21 +103,26 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         owned = brief.task.files if brief.session.turn.purpose is Purpose.WORK else ()
         save = partial(save_work, world, brief, job)
         meter = Meter(world, brief.route, stream, partial(self._report_usage, brief))
-        self._vigil = Vigil(world, self._name, job, stream, meter, brief.session.timeout, save, owned, guard)
+        self._watchdog = Watchdog(
+            world, self._name, job, stream, meter, brief.session.timeout, save, owned, guard
+        )
         self._pass_on()
-        prompt, inputs = job.note.get("prompt", ""), tuple(Input(*it) for it in job.note.get("inputs", ()))
+        prompt, inputs = (
+            job.note.get("prompt", ""),
+            tuple(PromptInput(*it) for it in job.note.get("inputs", ())),
+        )
         await self._context.report(
             ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted, prompt, inputs)
         )
         requests = RequestServer(self._context, brief, **({"tool": guard.answer} if guard else {}))
-        await self._vigil.until_over(requests.serve)
+        await self._watchdog.until_over(requests.serve)
         await requests.serve()
 
         outcome = outcome_of(
             adapter.profile,
             stream,
             job.ending(),
-            self._vigil.reason,
+            self._watchdog.reason,
             watched=watched,
             resumed=conversation is not None,
             login=world.credentials.login_advice(adapter.profile, brief.route),
@@ -126,7 +131,7 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
         if adopted and not world.workspaces.exists(worktree):
             # It was deleted while we were away, through no fault of the task.
             outcome = Outcome(interrupted=True)
-        ended = await harvest(self._context, brief, job, stream, outcome, await meter.usage())
+        ended = await collect_result(self._context, brief, job, stream, outcome, await meter.usage())
         if brief.session.turn.purpose is Purpose.TEST:
             ended = await self._try_tests(brief, ended)
         return (

@@ -15,7 +15,7 @@ from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.outcome import Outcome, outcome_of
 from bernstein.runtime.session.screening import guard_for
 from bernstein.runtime.session.stream import Stream
-from bernstein.runtime.session.watchdog import INTERRUPTED, Vigil
+from bernstein.runtime.session.watchdog import INTERRUPTED, Watchdog
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def is_asked(world: World, name: str, prompt: str) -> bool:
     )
 
 
-async def consult(
+async def ask_agent(
     world: World,
     name: str,
     route: Route,
@@ -86,22 +86,22 @@ async def answer_of(
     guard, parser = await guard_for(world, name, job), adapter.parser(Usage())
     stream = guard.follow(parser, transcript) if guard else Stream(world, job, parser, transcript)
     meter = Meter(world, route, stream)
-    vigil = Vigil(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint, guard=guard)
+    watchdog = Watchdog(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint, guard=guard)
 
     async def end_when_told(told: anyio.Event) -> None:
         await told.wait()
-        vigil.end(INTERRUPTED)
+        watchdog.end(INTERRUPTED)
 
     async with anyio.create_task_group() as group:
         if stop:
             group.start_soon(end_when_told, stop)
-        await vigil.until_over(guard.serve if guard else anyio.lowlevel.checkpoint)
+        await watchdog.until_over(guard.serve if guard else anyio.lowlevel.checkpoint)
         group.cancel_scope.cancel()
     outcome = outcome_of(
         adapter.profile,
         stream,
         job.ending(),
-        vigil.reason,
+        watchdog.reason,
         watched=watched,
         resumed=False,
         now=world.now(),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from bernstein.config.model import GateSpec
-from bernstein.core.knowledge import Lesson, Setback, SharedFact, task_tags
+from bernstein.core.knowledge import FailedAttempt, Lesson, SharedFact, task_tags
 from bernstein.core.proof import open_findings
 from bernstein.core.sessions import may_split
 from bernstein.core.state import RunState, SessionState, State, TaskState
@@ -18,7 +18,7 @@ MOST_DEPENDENCIES_SHOWN = 30
 
 
 @dataclass(frozen=True)
-class Neighbour:
+class LandedTask:
     """A task that has landed."""
 
     spec: Task
@@ -38,12 +38,12 @@ class Brief:
     task: Task
     ticket: int
     notes: tuple[str, ...]
-    dependencies: tuple[Neighbour, ...]
-    partners: tuple[Neighbour, ...]
+    dependencies: tuple[LandedTask, ...]
+    partners: tuple[LandedTask, ...]
     may_split: bool
     gates: tuple[GateSpec, ...]
     trust: Trust
-    setbacks: tuple[Setback, ...]
+    failed_attempts: tuple[FailedAttempt, ...]
     facts: tuple[SharedFact, ...]
     """Its own and its dependencies', and those that are tagged for it."""
     tests: Work | None
@@ -68,10 +68,10 @@ def brief_of(name: str, state: State) -> Brief | None:
         return None
     task = run.tasks[session.task]
 
-    def neighbours(names: tuple[str, ...]) -> tuple[Neighbour, ...]:
+    def neighbours(names: tuple[str, ...]) -> tuple[LandedTask, ...]:
         others = [run.tasks[name] for name in names[:MOST_DEPENDENCIES_SHOWN] if name in run.tasks]
         return tuple(
-            Neighbour(other.spec, other.account or other.summary, other.files, other.trust, other.lesson)
+            LandedTask(other.spec, other.account or other.summary, other.files, other.trust, other.lesson)
             for other in others
         )
 
@@ -89,7 +89,7 @@ def brief_of(name: str, state: State) -> Brief | None:
         may_split=may_split(run, task),
         gates=run.gates,
         trust=task.trust,
-        setbacks=tuple(task.setbacks) or _from_an_earlier_run(session),
+        failed_attempts=tuple(task.failed_attempts) or _from_an_earlier_run(session),
         facts=_facts_for(state, run, task),
         tests=task.tests,
         proof=task.proof,
@@ -105,9 +105,11 @@ def _commits_of_parts(run: RunState, task: TaskState) -> Iterator[str]:
         yield from filter(None, [part.commit])
 
 
-def _from_an_earlier_run(session: SessionState) -> tuple[Setback, ...]:
+def _from_an_earlier_run(session: SessionState) -> tuple[FailedAttempt, ...]:
     failure = session.turn.failure
-    return (Setback(0, "", "", failure),) if failure and failure.kind is not FailureKind.CONFLICT else ()
+    return (
+        (FailedAttempt(0, "", "", failure),) if failure and failure.kind is not FailureKind.CONFLICT else ()
+    )
 
 
 def _facts_for(state: State, run: RunState, task: TaskState) -> tuple[SharedFact, ...]:

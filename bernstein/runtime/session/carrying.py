@@ -9,7 +9,7 @@ from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein.runtime.prompts.compaction import EarlierAttempts, compact, tier_for
 from bernstein.runtime.prompts.work import for_summary
-from bernstein.runtime.session.ask_agent import consult
+from bernstein.runtime.session.ask_agent import ask_agent
 from bernstein.runtime.session.brief import Brief
 from bernstein.runtime.workspaces import acquire
 
@@ -18,7 +18,7 @@ async def carry(context: Context, brief: Brief, base: str) -> EarlierAttempts:
     world, settings = context.world, context.world.settings.knowledge
     screened = (
         replace(it, failure=replace(it.failure, output=world.redact(it.failure.output)))
-        for it in brief.setbacks
+        for it in brief.failed_attempts
     )
     whole, room = EarlierAttempts(tuple(screened)), settings.carry_tokens
     if done := brief.session.compacted:  # Before a restart. A summary is not paid for twice.
@@ -42,8 +42,8 @@ async def _summarized(
     route, usage = pinned(world.settings, world.settings.knowledge.summarizer), Usage()
     try:
         worktree = await acquire(context, name, "agent", base)
-        prompt = for_summary(brief.task, whole.setbacks[:-1])
-        answer = await consult(
+        prompt = for_summary(brief.task, whole.failed_attempts[:-1])
+        answer = await ask_agent(
             world, name, route, "summarizer", worktree, prompt, run=brief.run, task=brief.task.id
         )
         usage = answer.usage

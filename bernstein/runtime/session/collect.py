@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
 
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.events import AgentEnded
 from bernstein.core.judging import clip
 from bernstein.core.usage import Usage
@@ -37,7 +37,7 @@ async def save_work(world: World, brief: Brief, job: Job) -> Collected:
         saved = await world.repository.resolve(ref)
         work = Work(saved, await world.repository.resolve(f"{saved}^") or base, ref) if saved else None
         return Collected(work, FOLDER_DELETED)
-    failures = (it.failure for it in brief.setbacks if it.failure.kind is FailureKind.SENT_BACK)
+    failures = (it.failure for it in brief.failed_attempts if it.failure.kind is FailureKind.SENT_BACK)
     asked_about = {path for failure in failures for path in failure.files}
     litter = world.adapter(brief.route.cli).profile.litter
     return await world.workspaces.collect(
@@ -45,7 +45,7 @@ async def save_work(world: World, brief: Brief, job: Job) -> Collected:
     )
 
 
-async def harvest(
+async def collect_result(
     context: Context, brief: Brief, job: Job, stream: Stream, outcome: Outcome, usage: Usage
 ) -> AgentEnded:
     world = context.world
@@ -165,7 +165,7 @@ async def _only_ticks_the_plan(world: World, brief: Brief, work: Work) -> bool:
 
 
 async def _why_no_change(context: Context, stream: Stream, reply: str) -> Failure:
-    if stream.trouble and stream.trouble.kind is TroubleKind.PERMISSION_DENIED:
+    if stream.trouble and stream.trouble.kind is AgentErrorKind.PERMISSION_DENIED:
         return Failure(FailureKind.SETUP, context.world.redact(stream.trouble.message))
     message = "the agent changed nothing"
     if elsewhere := await context.workspaces.ask(msg.InspectCheckout, timeout=ASK_TIMEOUT):

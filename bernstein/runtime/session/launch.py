@@ -13,7 +13,7 @@ from bernstein.core.budget import has_budget
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError
 from bernstein.process.environment import path_for_agents
-from bernstein.process.jobs import SCRATCH, JobSpec, Tenant
+from bernstein.process.jobs import SCRATCH, JobOwner, JobSpec
 from bernstein.runtime.ports import Job, World
 
 # The wrapper's own deadline only matters when no orchestrator is there to climb the ladder.
@@ -67,10 +67,10 @@ def launch(
         key: it if it.url else it.model_copy(update={"env": {**it.env, **signals}})
         for key, it in servers.items()
     }
-    tenant = Tenant(
+    owner = JobOwner(
         "agent", _sandbox_role(world.settings, role, task_role), profile.name, route.base_url, request
     )
-    sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.holds(tenant) else None
+    sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.applies_to(owner) else None
     guarded = world.settings.permissions.in_force is not None
     if guarded:
         if not profile.capabilities.approvals:
@@ -107,7 +107,7 @@ def launch(
         stdin="prompt" if command.prompt_on_stdin else None,
         note={**note, "worktree": worktree, "began": world.now(), "began_awake": world.monotonic()},
     )
-    return world.jobs.start(name, sandboxes.enclose(name, spec, tenant) if sandboxes else spec)
+    return world.jobs.start(name, sandboxes.wrap(name, spec, owner) if sandboxes else spec)
 
 
 def _sandbox_role(settings: Settings, role: str, task_role: str) -> str:

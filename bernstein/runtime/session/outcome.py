@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bernstein.adapters.contract import Profile, Trouble
 from bernstein.adapters.parsing.troubles import reset_time
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.values import Failure, FailureKind
 from bernstein.process.jobs import Ending
 from bernstein.runtime.prompts.compaction import conversation_summary
@@ -12,23 +12,23 @@ from bernstein.runtime.session.stream import Stream
 from bernstein.runtime.session.watchdog import FINISHED, INTERRUPTED, Reason
 
 _FAILURE_FOR = {
-    TroubleKind.CONTEXT_FULL: FailureKind.CONTEXT_FULL,
-    TroubleKind.PERMISSION_DENIED: FailureKind.SETUP,
-    TroubleKind.REFUSED: FailureKind.REFUSED,
+    AgentErrorKind.CONTEXT_FULL: FailureKind.CONTEXT_FULL,
+    AgentErrorKind.PERMISSION_DENIED: FailureKind.SETUP,
+    AgentErrorKind.REFUSED: FailureKind.REFUSED,
 }
 _PASSING = {
-    TroubleKind.LOGIN: "is not logged in",
-    TroubleKind.LIMIT: "reached a usage limit",
-    TroubleKind.MODEL_LIMIT: "reached a limit on this model",
-    TroubleKind.OVERLOAD: "is overloaded or unreachable",
-    TroubleKind.CONVERSATION_LOST: "no longer has the conversation",
+    AgentErrorKind.LOGIN: "is not logged in",
+    AgentErrorKind.LIMIT: "reached a usage limit",
+    AgentErrorKind.MODEL_LIMIT: "reached a limit on this model",
+    AgentErrorKind.OVERLOAD: "is overloaded or unreachable",
+    AgentErrorKind.CONVERSATION_LOST: "no longer has the conversation",
 }
 
 
 @dataclass(frozen=True)
 class Outcome:
     failure: Failure | None = None
-    trouble: TroubleKind | None = None
+    trouble: AgentErrorKind | None = None
     """Set only for trouble that is not the task's."""
     reset_at: float | None = None
     interrupted: bool = False
@@ -60,7 +60,7 @@ def outcome_of(
     if (
         trouble
         and trouble.kind in _PASSING
-        and (resumed or trouble.kind is not TroubleKind.CONVERSATION_LOST)
+        and (resumed or trouble.kind is not AgentErrorKind.CONVERSATION_LOST)
     ):
         return _passing(profile, trouble, now, login, watched=watched)
     said = "\n".join(stream.last_words)[-4000:]
@@ -70,7 +70,7 @@ def outcome_of(
         return Outcome(Failure(FailureKind.TIMEOUT, "it ran out of time", said))
     if ours and not watched and not reason:
         return Outcome(interrupted=True)
-    if trouble and trouble.kind is TroubleKind.UNKNOWN_MODEL:
+    if trouble and trouble.kind is AgentErrorKind.UNKNOWN_MODEL:
         return Outcome(
             Failure(FailureKind.SETUP, f"{profile.name}: {_line(trouble.message)}", said), trouble.kind
         )
@@ -89,7 +89,7 @@ def outcome_of(
 
 
 def _passing(profile: Profile, trouble: Trouble, now: float, login: str, *, watched: bool) -> Outcome:
-    fix = f". {login}" if trouble.kind is TroubleKind.LOGIN and login else ""
+    fix = f". {login}" if trouble.kind is AgentErrorKind.LOGIN and login else ""
     message = f"{profile.name} {_PASSING[trouble.kind]} ({_line(trouble.message)}){fix}".rstrip(".")
     reset_at = trouble.reset_at or (now + trouble.retry_after if trouble.retry_after else None)
     # A time of day that was printed while we were away may be yesterday's.

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from bernstein.config.model import GateSpec
-from bernstein.core.values import Conversation, Input, Purpose
+from bernstein.core.values import Conversation, PromptInput, Purpose
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
 from bernstein.git.repository import Combined
 from bernstein.journal import codec, layout
@@ -146,14 +146,14 @@ async def _has_earned_more(context: Context, brief: Brief) -> bool:
     earned = context.world.settings.permissions.earned
     if not earned.allow or brief.trust in UNTRUSTED:
         return False
-    return await context.consult(lambda state: state.streaks.get(brief.role, 0)) >= earned.after
+    return await context.read_state(lambda state: state.streaks.get(brief.role, 0)) >= earned.after
 
 
-def _inputs(brief: Brief, recalled: Recalled | None) -> list[Input]:
+def _inputs(brief: Brief, recalled: Recalled | None) -> list[PromptInput]:
     return [
-        Input("task", brief.task.id, brief.task.trust),
-        *(Input("dependency", it.spec.id, it.trust) for it in (*brief.dependencies, *brief.partners)),
-        *([Input("note", "from the user", "operator")] if brief.notes else []),
+        PromptInput("task", brief.task.id, brief.task.trust),
+        *(PromptInput("dependency", it.spec.id, it.trust) for it in (*brief.dependencies, *brief.partners)),
+        *([PromptInput("note", "from the user", "operator")] if brief.notes else []),
         *(recalled.inputs() if recalled else ()),
     ]
 

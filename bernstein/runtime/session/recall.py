@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from bernstein.core.knowledge import Lesson, SharedFact, task_tags
-from bernstein.core.values import Input
+from bernstein.core.values import PromptInput
 from bernstein.extras.knowledge import facts
 from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.plan.model import TRUST_ORDER, UNTRUSTED, Trust
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts import tokens
 from bernstein.runtime.session.brief import Brief
-from bernstein.runtime.session.screening import Screen, screen_at
+from bernstein.runtime.session.screening import PromptFilter, screen_at
 
 AGENTS_MD = "AGENTS.md"
 
@@ -24,16 +24,16 @@ class Recalled:
     lessons: tuple[Lesson, ...]
     facts: tuple[SharedFact, ...]
 
-    def inputs(self) -> list[Input]:
+    def inputs(self) -> list[PromptInput]:
         return [
-            *(Input("context", path, "workspace") for path in (*self.shared_files, *self.task_files)),
-            *(Input("lesson", lesson.id, lesson.trust) for lesson in self.lessons),
-            *(Input("fact", fact.hash, fact.trust) for fact in self.facts),
+            *(PromptInput("context", path, "workspace") for path in (*self.shared_files, *self.task_files)),
+            *(PromptInput("lesson", lesson.id, lesson.trust) for lesson in self.lessons),
+            *(PromptInput("fact", fact.hash, fact.trust) for fact in self.facts),
         ]
 
 
 async def recall(
-    world: World, lessons: Lessons, brief: Brief, base: str, screen: Screen | None = None
+    world: World, lessons: Lessons, brief: Brief, base: str, screen: PromptFilter | None = None
 ) -> Recalled:
     screen = screen or await screen_at(world, base)
     settings = world.settings.knowledge
@@ -47,7 +47,7 @@ async def recall(
         # The observer that files them may be a moment behind the task that this one builds on.
         for lesson in filter(None, (it.lesson for it in brief.dependencies)):
             lessons.learn(lesson)
-        tags = task_tags(brief.task, gates=(it.failure.gate for it in brief.setbacks))
+        tags = task_tags(brief.task, gates=(it.failure.gate for it in brief.failed_attempts))
         trusted = [trust for trust in TRUST_ORDER if may_read(world, brief, trust)]
         chosen = lessons.best_for(tags, world.now(), settings.half_life_days, settings.lesson_tokens, trusted)
     told = (replace(it, text=screen.text(it.text)) for it in brief.facts if may_read(world, brief, it.trust))

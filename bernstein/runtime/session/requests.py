@@ -7,7 +7,7 @@ import orjson
 
 from bernstein import agent_requests
 from bernstein.core import events as ev
-from bernstein.core.values import Input
+from bernstein.core.values import PromptInput
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.knowledge import facts
 from bernstein.runtime.context import Context
@@ -71,11 +71,11 @@ class RequestServer:
 
     async def _lookup(self, number: str, request: Request) -> Request:
         brief, tags = self._brief, facts.normalised(request["tags"])
-        found = await self._context.consult(lambda state: facts.tagged(state.facts.values(), tags))
+        found = await self._context.read_state(lambda state: facts.tagged(state.facts.values(), tags))
         found = [fact for fact in found if may_read(self._context.world, brief, fact.trust)][
             :MOST_FACTS_SHOWN
         ]
-        await self._note([Input("fact", fact.hash, fact.trust) for fact in found])
+        await self._note([PromptInput("fact", fact.hash, fact.trust) for fact in found])
         return {"text": "\n".join(map(facts.described, found)) or "There is no such fact."}
 
     async def _skill(self, number: str, request: Request) -> Request:
@@ -83,10 +83,12 @@ class RequestServer:
         skill = skills.get(request["name"].strip().lower())
         if skill is None:
             raise InputError(f"There is no such skill. There are: {', '.join(skills)}.")
-        await self._note([Input("skill", skill.name, "workspace" if skill.from_project else "operator")])
+        await self._note(
+            [PromptInput("skill", skill.name, "workspace" if skill.from_project else "operator")]
+        )
         return {"text": skill.body}
 
-    async def _note(self, inputs: list[Input]) -> None:
+    async def _note(self, inputs: list[PromptInput]) -> None:
         if inputs:
             await self._context.submit(
                 ev.InputsAdded(self._brief.task.id, self._brief.session.id, tuple(inputs))

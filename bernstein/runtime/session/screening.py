@@ -9,13 +9,13 @@ from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session.brief import Brief
 
 if TYPE_CHECKING:
-    from bernstein.extras.permissions.approver import Guard
+    from bernstein.extras.permissions.approver import ToolCallApprover
 
 MOST_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
-class Screen:
+class PromptFilter:
     """Keeps out sensitive files, and their lines wherever those turn up."""
 
     patterns: Sequence[str] = ()
@@ -48,16 +48,16 @@ class Screen:
     def brief(self, brief: Brief) -> Brief:
         """What gates printed and what agents said."""
         text = self.text
-        setbacks = tuple(
+        failed_attempts = tuple(
             replace(
                 it,
                 said=text(it.said),
                 failure=replace(it.failure, message=text(it.failure.message), output=text(it.failure.output)),
             )
-            for it in brief.setbacks
+            for it in brief.failed_attempts
         )
         landed = tuple(replace(it, summary=text(it.summary)) for it in brief.dependencies)
-        return replace(brief, setbacks=setbacks, dependencies=landed)
+        return replace(brief, failed_attempts=failed_attempts, dependencies=landed)
 
 
 async def files_at(world: World, commit: str) -> list[str]:
@@ -74,27 +74,27 @@ def copied_files(world: World) -> list[str]:
 
 async def guard_for(
     world: World, name: str, job: Job, run: tuple[Context, str] | None = None
-) -> "Guard | None":
+) -> "ToolCallApprover | None":
     """None, with nothing imported, unless the agent was started under a mode. `run` comes with its task."""
     if "guard" not in job.note:
         return None
-    from bernstein.extras.permissions.approver import Asking, Guard
+    from bernstein.extras.permissions.approver import Asking, ToolCallApprover
 
     files = await files_at(world, job.note.get("base", "HEAD"))
-    return Guard(world, name, job, files, Asking(*run) if run else None)
+    return ToolCallApprover(world, name, job, files, Asking(*run) if run else None)
 
 
-async def screen_at(world: World, commit: str) -> Screen:
+async def screen_at(world: World, commit: str) -> PromptFilter:
     patterns = world.settings.permissions.sensitive
     if not patterns:
-        return Screen()
+        return PromptFilter()
     from bernstein.extras.permissions.sensitive import secrets_in
 
     # A pattern may itself be the path of a file that the user has not committed.
-    paths = filter(Screen(patterns).hides, dict.fromkeys((*patterns, *await files_at(world, commit))))
+    paths = filter(PromptFilter(patterns).hides, dict.fromkeys((*patterns, *await files_at(world, commit))))
     secrets, room = set[str](), MOST_BYTES
     for path in paths:
         if room > 0 and (data := await world.repository.read_for_prompt(commit, path)) and b"\0" not in data:
             secrets |= secrets_in(data)
             room -= len(data)
-    return Screen(patterns, frozenset(secrets))
+    return PromptFilter(patterns, frozenset(secrets))

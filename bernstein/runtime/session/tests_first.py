@@ -8,7 +8,7 @@ from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.gates.files import belongs_to_tests
 from bernstein.runtime.candidates import Gates, build
 from bernstein.runtime.context import Context
-from bernstein.runtime.gate_runner import Order, judge_tests
+from bernstein.runtime.gate_runner import GateRequest, judge_tests
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.session.brief import Brief
 
@@ -29,11 +29,16 @@ async def try_tests(context: Context, brief: Brief, work: Work) -> tuple[Work | 
     if not (paths := list(filter(belongs_to_tests, await written_paths(repository, work)))):
         return None, _NO_TESTS
     work = await _with_tree(repository, work, await repository.with_files_from(work.commit, work.base, paths))
-    change, gates = Change(0, brief.task, work), await context.query(lambda run: Gates(run.gates, run.base))
+    change, gates = (
+        Change(0, brief.task, work),
+        await context.read_run(lambda run: Gates(run.gates, run.base)),
+    )
     built = await build(context, change, work.base, gates)
     if isinstance(built, Failure):
         return work, built
-    objections, failed = await judge_tests(Order(change, built, work.base, work.base, gates.specs), context)
+    objections, failed = await judge_tests(
+        GateRequest(change, built, work.base, work.base, gates.specs), context
+    )
     if failure := failure_of(objections):
         return work, failure
     return work, None if failed else Failure(FailureKind.GATE, "its tests do not fail on the target")

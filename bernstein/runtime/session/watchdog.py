@@ -22,7 +22,7 @@ from bernstein.runtime.session.meter import Meter
 from bernstein.runtime.session.stream import Stream
 
 if TYPE_CHECKING:
-    from bernstein.extras.permissions.approver import Guard
+    from bernstein.extras.permissions.approver import ToolCallApprover
 
 GUARD_POLL = 0.03
 FASTEST_POLL, SLOWEST_POLL = 0.1, 3.0
@@ -48,7 +48,7 @@ INTERRUPTED = Reason("interrupted", "the run is stopping")
 FINISHED = Reason("finished", "it did not exit after its last word")
 
 
-class Vigil:
+class Watchdog:
     def __init__(
         self,
         world: World,
@@ -59,7 +59,7 @@ class Vigil:
         timeout: float,
         save: Callable[[], Awaitable[object]],
         owned: Sequence[str] = (),
-        guard: "Guard | None" = None,
+        guard: "ToolCallApprover | None" = None,
     ) -> None:
         self._world, self._job, self._stream, self._save, self._owned = world, job, stream, save, owned
         self._meter, self._guard = meter, guard

@@ -7,7 +7,7 @@ import orjson
 import trio
 
 from bernstein.adapters import contract as agent
-from bernstein.core.agent_errors import TroubleKind
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
 from bernstein.core.values import PLANS_GOAL
 from bernstein.testing.simulation import project
@@ -98,23 +98,23 @@ class Agents:
         if self._limited.get(model, 0) <= machine.now():
             return None
         process.limited_until = self._limited[model]
-        return agent.Trouble(TroubleKind.MODEL_LIMIT, f"no quota for {model}", process.limited_until)
+        return agent.Trouble(AgentErrorKind.MODEL_LIMIT, f"no quota for {model}", process.limited_until)
 
     def _trouble(self, *, resumed: bool) -> agent.Trouble | None:
         machine = self._machine
         if machine.meets(Hazard.LOST_LOGIN, 0.1):
-            return agent.Trouble(TroubleKind.LOGIN, "the token has expired")
+            return agent.Trouble(AgentErrorKind.LOGIN, "the token has expired")
         if machine.meets(Hazard.FAILING_AGENT, 0.1):
-            return agent.Trouble(TroubleKind.CONTEXT_FULL, "the prompt is too long")
+            return agent.Trouble(AgentErrorKind.CONTEXT_FULL, "the prompt is too long")
         if machine.meets(Hazard.UNKNOWN_MODEL, 0.1):
-            return agent.Trouble(TroubleKind.UNKNOWN_MODEL, "no such model")
+            return agent.Trouble(AgentErrorKind.UNKNOWN_MODEL, "no such model")
         if machine.met[Hazard.PROVIDER_LIMIT] >= 3 or not machine.meets(Hazard.PROVIDER_LIMIT, 0.25):
             return None
         if resumed and self._random.random() < 0.5:
-            return agent.Trouble(TroubleKind.CONVERSATION_LOST, "no such conversation")
+            return agent.Trouble(AgentErrorKind.CONVERSATION_LOST, "no such conversation")
         if self._random.random() < 0.3:
-            return agent.Trouble(TroubleKind.OVERLOAD, "try later")
-        return agent.Trouble(TroubleKind.LIMIT, "no quota", machine.now() + self._random.uniform(0.1, 1.5))
+            return agent.Trouble(AgentErrorKind.OVERLOAD, "try later")
+        return agent.Trouble(AgentErrorKind.LIMIT, "no quota", machine.now() + self._random.uniform(0.1, 1.5))
 
     async def _hang(self, process: Process) -> None:
         process.ignores_sigterm = self._random.random() < 0.2

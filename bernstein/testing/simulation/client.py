@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bernstein.core.decision import Refused
-from bernstein.core.events import Fact
+from bernstein.core.events import InputEvent
 from bernstein.core.state import RunState
 from bernstein.journal import codec, layout
 from bernstein.journal.log import Follower, Journal
@@ -22,11 +22,11 @@ class Client:
             self._follower, self._power_cuts = Follower(self._disk, KEY), self._disk.power_cuts
         return self._follower.catch_up().run
 
-    def send(self, fact: Fact) -> None:
-        request = {"version": 1, "type": fact.type, "data": fact, "expires_at": self._machine.now() + 60}
+    def send(self, event: InputEvent) -> None:
+        request = {"version": 1, "type": event.type, "data": event, "expires_at": self._machine.now() + 60}
         self._disk.files[f"{layout.REQUESTS}/{self._machine.tick():09}"] = codec.dumps(request)
 
-    async def record(self, fact: Fact) -> None:
+    async def record(self, event: InputEvent) -> None:
         """With no orchestrator live, a request goes straight into the journal."""
         with suppress(Refused):
-            await record(Journal(self._disk, KEY), fact, self._machine.now())
+            await record(Journal(self._disk, KEY), event, self._machine.now())

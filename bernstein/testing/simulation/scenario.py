@@ -9,7 +9,7 @@ from random import Random
 
 from bernstein.config import model as config
 from bernstein.config.permissions import Approvals, Permissions
-from bernstein.core.values import Candidate, ReviewAgents, Route
+from bernstein.core.values import ModelOption, ReviewAgents, Route
 from bernstein.plan.model import Plan, Signal, Task
 
 TARGET = "main"
@@ -98,9 +98,9 @@ class Scenario:
         return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done)
 
     @property
-    def candidates(self) -> tuple[Candidate, ...]:
+    def candidates(self) -> tuple[ModelOption, ...]:
         """What the router chooses from, where no model is pinned."""
-        return tuple(Candidate(Route(cli=AGENT, model=model)) for model in MODELS)
+        return tuple(ModelOption(Route(cli=AGENT, model=model)) for model in MODELS)
 
     @property
     def review_agents(self) -> ReviewAgents:

@@ -147,7 +147,7 @@ class _Simulation:
         await recover(world, journal)
         settings, gates, candidates = scenario.settings, scenario.gates, scenario.candidates
         agents = scenario.review_agents
-        opening: ev.Fact
+        opening: ev.InputEvent
         if run := journal.state.run:
             opening = ev.RunResumed(
                 settings, Overrides(), gates, run.branch, candidates=candidates, review_agents=agents

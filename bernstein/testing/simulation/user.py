@@ -92,7 +92,7 @@ class User:
         tree = repository.store_tree({**repository.files(tip), path: text})
         repository.refs[f"refs/heads/{TARGET}"] = repository.store_commit(tree, tip, "By the user\n")
 
-    def _request(self) -> ev.Fact | None:
+    def _request(self) -> ev.InputEvent | None:
         """Mostly what the run's status invites, and sometimes what it must refuse."""
         random, run = self._random, self._client.run()
         if run is None:

@@ -21,7 +21,7 @@ from bernstein.git.command import text
 from bernstein.git.remote import Remote
 from bernstein.git.repository import Repository
 from bernstein.process import command
-from bernstein.sandboxes.checks import Survey
+from bernstein.sandboxes.checks import SandboxProbe
 from bernstein.text import counted
 
 _PROBE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.coordinator.probe")
@@ -30,7 +30,7 @@ PROBE_SECONDS = 1000
 
 async def check_cluster(
     settings: Settings, repository: Repository, environment: Mapping[str, str], overrides: Overrides
-) -> Survey:
+) -> SandboxProbe:
     cluster = resolve_settings(settings.cluster, repository.root, environment)
     head = await repository.resolve("HEAD")
     if settings.sandbox.airgap:
@@ -65,7 +65,7 @@ async def check_cluster(
         raise ClusterError(
             "\n".join([*unfit, "Mend it or stop it, or it would fail the jobs that it takes."])
         )
-    return survey_of(answers, has_policy=settings.model_policy != ModelPolicy())
+    return probe_of(answers, has_policy=settings.model_policy != ModelPolicy())
 
 
 async def _check_nothing_private(
@@ -93,21 +93,21 @@ async def _check_nothing_private(
         )
 
 
-def survey_of(answers: list[WorkerReport], *, has_policy: bool = False) -> Survey:
-    survey = Survey(only_images=True)
+def probe_of(answers: list[WorkerReport], *, has_policy: bool = False) -> SandboxProbe:
+    probe = SandboxProbe(only_images=True)
     for answer in answers:
-        survey.programs.update(answer.programs)
-        survey.agents.update(answer.agents)
-        survey.warnings += (f"On the worker {answer.worker}: {it}" for it in answer.warnings)
+        probe.programs.update(answer.programs)
+        probe.agents.update(answer.agents)
+        probe.warnings += (f"On the worker {answer.worker}: {it}" for it in answer.warnings)
         for name, value in answer.variables.items():
-            if survey.variables.setdefault(name, value) != value:
+            if probe.variables.setdefault(name, value) != value:
                 if has_policy:
                     raise ClusterError(
                         f"Workers differ in {name}, so model_policy cannot be kept. "
                         "Give them the same value, or put them in different pools."
                     )
-                survey.warnings.append(f"Workers differ in {name}. Routing goes by {survey.variables[name]}.")
-    return survey
+                probe.warnings.append(f"Workers differ in {name}. Routing goes by {probe.variables[name]}.")
+    return probe
 
 
 async def _ask_workers(

@@ -12,7 +12,7 @@ from bernstein.extras.cluster import messages
 from bernstein.extras.cluster.errors import ClusterError
 from bernstein.extras.cluster.messages import BridgeConfig, JobRequest
 from bernstein.extras.cluster.settings import GATES, resolve_settings
-from bernstein.process.jobs import LONGEST_QUEUE, QUEUED, Jobs, JobSpec, Tenant
+from bernstein.process.jobs import LONGEST_QUEUE, QUEUED, JobOwner, Jobs, JobSpec
 
 _BRIDGE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.coordinator.bridge")
 
@@ -24,25 +24,25 @@ class Workers:
         self._settings, self._root = settings, root
         self._jobs, self._environment = jobs, environment
 
-    def holds(self, tenant: Tenant) -> bool:
+    def applies_to(self, owner: JobOwner) -> bool:
         return True
 
-    def enclose(self, name: str, job: JobSpec, tenant: Tenant) -> JobSpec:
+    def wrap(self, name: str, job: JobSpec, owner: JobOwner) -> JobSpec:
         """The job's own variables stay behind, and so does an agent's command: a worker makes its own."""
         if not (git_dir := job.cwd / ".git").is_dir():
             raise ClusterError(f"{job.cwd} is no longer a workspace.")
-        is_agent = tenant.kind == "agent"
+        is_agent = owner.kind == "agent"
         request = JobRequest(
             "agent" if is_agent else "gate",
-            for_workers(self._settings, tenant.request.get("mcp_servers", ())),
+            for_workers(self._settings, owner.request.get("mcp_servers", ())),
             (job.files["prompt"] if is_agent else job.argv[-1]).encode(errors="replace").decode(),
-            tenant.request if is_agent else {"stdin": job.files.get("stdin", "")},
+            owner.request if is_agent else {"stdin": job.files.get("stdin", "")},
             job.deadline,
             {"work": str(job.cwd), "signals": str(self._jobs.signal_folder(name))},
         )
         config = BridgeConfig(
             f"{'agent' if is_agent else 'gate'}-{secrets.token_hex(10)}",
-            tenant.agent if is_agent else GATES,
+            owner.agent if is_agent else GATES,
             asdict(resolve_settings(self._settings.cluster, self._root, self._environment)),
             str(git_dir),
             asdict(request),
@@ -55,7 +55,7 @@ class Workers:
             deadline=job.deadline + LONGEST_QUEUE,
             files={messages.FILE: config.encode().decode(), QUEUED: ""},
             stdin=None,
-            note={**job.note, "restarts_as": tenant.request["route"]["cli"]} if is_agent else job.note,
+            note={**job.note, "restarts_as": owner.request["route"]["cli"]} if is_agent else job.note,
             release=(*_BRIDGE, "release"),
         )
 

@@ -122,7 +122,7 @@ class Attempt:
                 environment,
                 request.seconds,
                 request.arguments["stdin"],
-                tenant=GATE,
+                owner=GATE,
             )
         else:
             asked = dict(request.arguments)

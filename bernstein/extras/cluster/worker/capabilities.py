@@ -13,7 +13,7 @@ from bernstein.errors import BernsteinError
 from bernstein.extras.cluster.messages import JobRequest, WorkerReport
 from bernstein.extras.cluster.worker.folder import WorkerFolder
 from bernstein.process.environment import path_for_agents
-from bernstein.sandboxes.checks import Survey, check_sandboxes
+from bernstein.sandboxes.checks import SandboxProbe, check_sandboxes
 
 
 def agents_to_offer(
@@ -35,18 +35,18 @@ def agents_to_offer(
 async def report(folder: WorkerFolder, worker: str, agents: list[str], request: JobRequest) -> WorkerReport:
     settings, environment, repository = folder.settings(request), folder.environment, folder.repository
     setup = settings.worktree_setup
-    survey = Survey()
+    probe = SandboxProbe()
     if not settings.sandbox.is_default:
-        survey = await check_sandboxes(
+        probe = await check_sandboxes(
             settings, repository.root, repository.common, environment, **request.arguments
         )
-    if not survey.only_images:
+    if not probe.only_images:
         for entry in path_for_agents(repository.root, environment).split(os.pathsep):
             with contextlib.suppress(OSError):
-                survey.programs.update(name for name in os.listdir(entry) if name.isprintable())
+                probe.programs.update(name for name in os.listdir(entry) if name.isprintable())
     for entry in (*setup.copy_files, *setup.symlink_dirs):
         if not (repository.root / entry).exists() and not any(repository.root.glob(entry)):
-            survey.warnings.append(f"worktree_setup names {entry}, which is not in {repository.root}.")
+            probe.warnings.append(f"worktree_setup names {entry}, which is not in {repository.root}.")
     # So that `cli: auto` picks none that the worker has but does not offer.
     registry = _registry()
     offered = {registry.get(name).profile.binary for name in agents}
@@ -54,7 +54,7 @@ async def report(folder: WorkerFolder, worker: str, agents: list[str], request: 
         {registry.get(name).profile.binary for name in agents_to_offer((), environment)} - offered - {"sh"}
     )
     return WorkerReport(
-        worker, None, agents, sorted(survey.programs - withheld), described(environment), survey.warnings
+        worker, None, agents, sorted(probe.programs - withheld), described(environment), probe.warnings
     )
 
 

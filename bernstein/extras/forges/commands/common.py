@@ -12,7 +12,7 @@ import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import DURATION, MONEY, in_repository
-from bernstein.cli.foreground import Begin, Manner, stay_with
+from bernstein.cli.foreground import Begin, OutputMode, stay_with
 from bernstein.cli.text import say, say_json_line, warn
 from bernstein.errors import BernsteinError
 from bernstein.plan.model import Plan
@@ -20,7 +20,7 @@ from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
 
 if TYPE_CHECKING:
-    from bernstein.extras.forges.delivery.courier import Courier, Outcome
+    from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
     from bernstein.forges.contract import Pull
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -56,12 +56,12 @@ interval_option = click.option(
 
 
 @contextlib.asynccontextmanager
-async def courier_for(
-    orchestrator: Orchestrator, manner: Manner, options: Options
-) -> AsyncIterator["Courier"]:
+async def forge_session_for(
+    orchestrator: Orchestrator, mode: OutputMode, options: Options
+) -> AsyncIterator["ForgeSession"]:
     """Its runs are shown as those of `bernstein run` are."""
-    from bernstein.extras.forges.delivery.courier import open_courier
     from bernstein.extras.forges.delivery.errors import Interrupted
+    from bernstein.extras.forges.delivery.session import open_forge_session
 
     async def attend(begin: Callable[[Orchestrator], Awaitable[Run]]) -> Report:
         started: list[Run] = []
@@ -75,7 +75,7 @@ async def courier_for(
             return started[0] if started else None
 
         try:
-            code = await stay_with(orchestrator, begin_and_keep, manner)
+            code = await stay_with(orchestrator, begin_and_keep, mode)
         finally:
             unwind_on_signals()
         if code == Interrupted.exit_code:
@@ -85,11 +85,11 @@ async def courier_for(
         return await started[0].wait()
 
     def tell(text: str) -> None:
-        say(text, error=manner.json_status or text.startswith("warning:"))
+        say(text, error=mode.json_status or text.startswith("warning:"))
 
     unwind_on_signals()
-    async with open_courier(orchestrator, options, attend=attend, say=tell) as courier:
-        yield courier
+    async with open_forge_session(orchestrator, options, attend=attend, say=tell) as session:
+        yield session
 
 
 def unwind_on_signals() -> None:
@@ -159,11 +159,11 @@ async def show(
 async def check_before_planning(orchestrator: Orchestrator, options: Options, target: str | None) -> None:
     """A plan whose work could not be published is not worth paying for."""
     if (options.get("merge") or orchestrator.settings.merge_strategy) == "pr":
-        from bernstein.extras.forges.delivery.courier import open_courier
         from bernstein.extras.forges.delivery.readiness import check_publishable
+        from bernstein.extras.forges.delivery.session import open_forge_session
 
-        async with open_courier(orchestrator, options) as courier:
-            await check_publishable(courier, None, target)
+        async with open_forge_session(orchestrator, options) as session:
+            await check_publishable(session, None, target)
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class NewRun:
     fresh: bool
 
 
-def attend_and_publish(begin: Begin, manner: Manner, options: Options, new: NewRun | None) -> NoReturn:
+def attend_and_publish(begin: Begin, mode: OutputMode, options: Options, new: NewRun | None) -> NoReturn:
     """Stay with a run, and open its pull request if that is how it is to be merged. Without `new`, it is resumed."""
 
     async def work(orchestrator: Orchestrator) -> int:
@@ -182,31 +182,31 @@ def attend_and_publish(begin: Begin, manner: Manner, options: Options, new: NewR
         flags |= {name: it for name, it in options.items() if it is not None}
         wanted = NewRun(earlier.plan, earlier.target, False) if earlier else new
         if not wanted or (flags.get("merge") or orchestrator.settings.merge_strategy) != "pr":
-            return await stay_with(orchestrator, begin, manner)
-        return await _run_and_publish(orchestrator, begin, manner, cast(Options, flags), wanted)
+            return await stay_with(orchestrator, begin, mode)
+        return await _run_and_publish(orchestrator, begin, mode, cast(Options, flags), wanted)
 
     sys.exit(in_repository(work))
 
 
 async def _run_and_publish(
-    orchestrator: Orchestrator, begin: Begin, manner: Manner, options: Options, wanted: NewRun
+    orchestrator: Orchestrator, begin: Begin, mode: OutputMode, options: Options, wanted: NewRun
 ) -> int:
     from bernstein.extras.forges.delivery.finished import finished_run
     from bernstein.extras.forges.delivery.pulls import PullOptions
     from bernstein.extras.forges.delivery.readiness import check_publishable
     from bernstein.extras.forges.delivery.stories import deliver_all
 
-    async with courier_for(orchestrator, manner, options) as courier:
-        await check_publishable(courier, wanted.plan, wanted.target, fresh=wanted.fresh)
-        code = await stay_with(orchestrator, begin, manner)
+    async with forge_session_for(orchestrator, mode, options) as session:
+        await check_publishable(session, wanted.plan, wanted.target, fresh=wanted.fresh)
+        code = await stay_with(orchestrator, begin, mode)
         if code not in (0, 3) or not (run := await finished_run(orchestrator)).commits:
             return code
         try:
             with await orchestrator.internal.publishing.turn():
-                outcomes = await deliver_all(courier, run, PullOptions())
+                outcomes = await deliver_all(session, run, PullOptions())
         except BernsteinError as error:
             say(f"error: {error}\nThe work is on {run.branch}. `bernstein pr` tries again.", error=True)
             return error.exit_code if error.exit_code == 130 else 3
     for outcome in outcomes:
-        say(outcome.text, error=manner.json_status)
+        say(outcome.text, error=mode.json_status)
     return max(code, *(outcome.exit_code for outcome in outcomes))

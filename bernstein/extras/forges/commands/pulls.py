@@ -8,13 +8,13 @@ import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import in_repository, json_option
-from bernstein.cli.foreground import Manner
+from bernstein.cli.foreground import OutputMode
 from bernstein.cli.text import say, say_json, warn
 from bernstein.errors import InputError
 from bernstein.extras.forges.commands.common import (
     agent_options,
-    courier_for,
     described,
+    forge_session_for,
     interval_option,
     output,
     pull_options,
@@ -75,9 +75,9 @@ def pr(
 
         wanted = PullOptions(base, branch, title, draft, labels, rebase=rebase)
         with output(as_json):
-            async with courier_for(orchestrator, Manner(advice=False), {}) as courier:
+            async with forge_session_for(orchestrator, OutputMode(advice=False), {}) as session:
                 with await orchestrator.internal.publishing.turn():
-                    outcomes = await deliver_all(courier, finished, wanted, per)
+                    outcomes = await deliver_all(session, finished, wanted, per)
             say("\n".join(outcome.text for outcome in outcomes))
         if as_json:
             say_json([described(outcome.pull) for outcome in outcomes if outcome.pull])
@@ -123,9 +123,11 @@ def autofix(
         raise InputError("--interval has no use with --once. Leave one out.")
 
     async def work(orchestrator: Orchestrator) -> int:
-        async with courier_for(orchestrator, Manner(non_interactive, advice=False), options) as courier:
-            await courier.check_login()
-            look = partial(check_pulls, courier, numbers, reviews=reviews)
+        async with forge_session_for(
+            orchestrator, OutputMode(non_interactive, advice=False), options
+        ) as session:
+            await session.check_login()
+            look = partial(check_pulls, session, numbers, reviews=reviews)
             return await show(look, out, watch=not once, interval=interval)
 
     with output(as_json) as out:

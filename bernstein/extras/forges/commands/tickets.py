@@ -9,21 +9,21 @@ import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import in_repository, json_option
-from bernstein.cli.foreground import Manner
+from bernstein.cli.foreground import OutputMode
 from bernstein.cli.text import say
 from bernstein.errors import InputError
 from bernstein.extras.forges.commands.common import (
     Output,
     agent_options,
-    courier_for,
+    forge_session_for,
     interval_option,
     output,
     pull_options,
     show,
 )
 from bernstein.extras.forges.delivery import issues, tickets
-from bernstein.extras.forges.delivery.courier import Courier, Outcome
 from bernstein.extras.forges.delivery.pulls import PullOptions
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.plan.model import Plan
 
 
@@ -67,8 +67,10 @@ def from_ticket(
     wanted = PullOptions(base=base, labels=labels)
 
     async def work(orchestrator: Orchestrator) -> int:
-        async with courier_for(orchestrator, Manner(non_interactive, advice=not staged), options) as courier:
-            opens = staged or (run and courier.settings.merge_strategy == "pr")
+        async with forge_session_for(
+            orchestrator, OutputMode(non_interactive, advice=not staged), options
+        ) as session:
+            opens = staged or (run and session.settings.merge_strategy == "pr")
             _check_needs(
                 ("--no-comment", no_comment, "--run", run),
                 ("--merge", options.get("merge"), "--run", run),
@@ -77,20 +79,20 @@ def from_ticket(
                 ("--base" if base else "--label", base or labels, "--pr, or --run --merge pr", opens),
             )
             if staged:
-                return await _stages(courier, out, url, wanted, fresh, watch, interval)
-            tracker = await tickets.tracker_for(courier, url)
+                return await _stages(session, out, url, wanted, fresh, watch, interval)
+            tracker = await tickets.tracker_for(session, url)
             if run:
                 outcome = await tickets.run_ticket(
-                    courier, tracker, wanted, fresh=fresh, comment=not no_comment
+                    session, tracker, wanted, fresh=fresh, comment=not no_comment
                 )
                 out.outcome(outcome)
                 return outcome.exit_code
-            goal = tickets.goal_of(courier, await tracker.ticket())
-            plan = None if dry_run else await tickets.plan_for(courier, goal, fresh=fresh)
+            goal = tickets.goal_of(session, await tracker.ticket())
+            plan = None if dry_run else await tickets.plan_for(session, goal, fresh=fresh)
             if plan is None:
                 say(goal)
             else:
-                _show(plan, courier, url)
+                _show(plan, session, url)
             out.data({"goal": goal, "plan": plan and plan.source})
             return 0
 
@@ -105,7 +107,7 @@ def _check_needs(*rules: tuple[str, object, str, bool]) -> None:
 
 
 async def _stages(
-    courier: Courier,
+    session: ForgeSession,
     out: Output,
     url: str,
     wanted: PullOptions,
@@ -113,20 +115,20 @@ async def _stages(
     watch: bool,
     interval: float | None,
 ) -> int:
-    number = await issues.issue_number(courier, url)
+    number = await issues.issue_number(session, url)
 
     async def look() -> AsyncIterator[Outcome]:
         nonlocal fresh
-        outcome, fresh = await issues.advance(courier, number, wanted, fresh=fresh), False
+        outcome, fresh = await issues.advance(session, number, wanted, fresh=fresh), False
         yield outcome
 
     return await show(look, out, watch=watch, interval=interval)
 
 
-def _show(plan: Plan, courier: Courier, url: str) -> None:
+def _show(plan: Plan, session: ForgeSession, url: str) -> None:
     from bernstein.cli.plan_graph import draw_plan
 
-    say(f"\n{draw_plan(plan, courier.settings.max_agents)}\n")
+    say(f"\n{draw_plan(plan, session.settings.max_agents)}\n")
     if commands := tickets.commands_of(plan):
         say("It checks its work with these shell commands, which an agent wrote from the ticket's text:")
         say("".join(f"  {line}\n" for command in commands for line in command.splitlines()))

@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.forges.delivery.courier import Courier, Outcome
 from bernstein.extras.forges.delivery.errors import Interrupted
 from bernstein.extras.forges.delivery.markup import Marker, inert
 from bernstein.extras.forges.delivery.notes import Conversation, Note
 from bernstein.extras.forges.delivery.pulls import our_marker
 from bernstein.extras.forges.delivery.reviews import follow_up
 from bernstein.extras.forges.delivery.rounds import Round
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.extras.forges.delivery.tickets import CAUTION, TRUST, quoted
 from bernstein.extras.forges.publishing import Busy
 from bernstein.forges.contract import Check, Pull
@@ -21,8 +21,8 @@ MOST_LOGS = 4
 LOG_CHARACTERS = 12_000
 
 
-async def our_pull(courier: Courier, number: int) -> Pull:
-    forge = (await courier.upstream()).forge
+async def our_pull(session: ForgeSession, number: int) -> Pull:
+    forge = (await session.upstream()).forge
     pull = await forge.pull(number)
     if pull is None or not await our_marker(forge, pull):
         raise InputError(
@@ -32,12 +32,12 @@ async def our_pull(courier: Courier, number: int) -> Pull:
 
 
 async def check_pulls(
-    courier: Courier, numbers: Sequence[int] = (), *, reviews: bool = False
+    session: ForgeSession, numbers: Sequence[int] = (), *, reviews: bool = False
 ) -> AsyncIterator[Outcome]:
     """One look at each of our open pull requests, or at those named. One's trouble does not hold up the rest."""
-    forge = (await courier.upstream()).forge
+    forge = (await session.upstream()).forge
     if numbers:
-        pulls = [await our_pull(courier, number) for number in numbers]
+        pulls = [await our_pull(session, number) for number in numbers]
     else:
         pulls = [pull for pull in await forge.open_pulls() if await our_marker(forge, pull)]
     if not pulls:
@@ -45,8 +45,8 @@ async def check_pulls(
     for pull in pulls:
         for stage in (follow_up, fix) if reviews and pull.state == "open" else (fix,):
             try:
-                with await courier.orchestrator.internal.publishing.turn():
-                    outcome = await stage(courier, pull)
+                with await session.orchestrator.internal.publishing.turn():
+                    outcome = await stage(session, pull)
             except (Interrupted, Busy):
                 raise
             except BernsteinError as error:
@@ -54,11 +54,11 @@ async def check_pulls(
             yield replace(outcome, pull=pull)
 
 
-async def fix(courier: Courier, pull: Pull) -> Outcome:
+async def fix(session: ForgeSession, pull: Pull) -> Outcome:
     if pull.state != "open":
         return Outcome(f"{pull.url} is {pull.state}.")
-    upstream, most = await courier.upstream(), courier.settings.forge.max_fixes
-    conversation = await Conversation.read(courier, upstream.forge.conversation(pull))
+    upstream, most = await session.upstream(), session.settings.forge.max_fixes
+    conversation = await Conversation.read(session, upstream.forge.conversation(pull))
     checks, latest = await upstream.forge.checks(pull), conversation.note("fix")
     red = [check for check in checks if check.state == "failed"]
 
@@ -67,16 +67,16 @@ async def fix(courier: Courier, pull: Pull) -> Outcome:
         advice = "Autofix gives up on this commit." + (
             " `/bernstein fix` tries again." if number < most else ""
         )
-        return Round(courier, pull, conversation, marker, f"CI fix {number} of {most}", advice, note)
+        return Round(session, pull, conversation, marker, f"CI fix {number} of {most}", advice, note)
 
     if latest and await (last := round_of(latest.marker, latest)).is_unfinished():
         if (red and pull.commit.startswith(last.marker["commit"])) or await last.is_pushed():
-            return await last.run(await _task(courier, last.marker, red))
+            return await last.run(await _task(session, last.marker, red))
         state = "lapsed" if last.marker["state"] == "held" else "dropped"
         await last.report(state, "The failure went away meanwhile.")
     attempts = [note for note in conversation.notes("fix") if note.marker["state"] != "lapsed"]
     # A forge takes a moment to notice a push, and until then it tells of the commit before.
-    if any(it.state == "pending" for it in checks) or (red and await courier.fetch(pull.head) != pull.commit):
+    if any(it.state == "pending" for it in checks) or (red and await session.fetch(pull.head) != pull.commit):
         return Outcome(f"{pull.url} waits for CI.")
     if not red and (stopped := [it for it in checks if it.state == "stopped"]):
         names = ", ".join(f"{clean(it.name)[:80]} ({clean(it.summary)[:80]})" for it in stopped[:20])
@@ -84,7 +84,7 @@ async def fix(courier: Courier, pull: Pull) -> Outcome:
     if not red:
         return Outcome(f"{pull.url} is green." if checks else f"{pull.url} has no CI result yet.")
     if len(attempts) >= most:
-        names = ", ".join(inert(courier.mask(check.name), 80) for check in red[:20])
+        names = ", ".join(inert(session.mask(check.name), 80) for check in red[:20])
         text = f"**Autofix gives up** after {counted(len(attempts), 'attempt')}. Still failing: {names}."
         await conversation.put(
             conversation.note("gave-up"), text, Marker("gave-up", {"attempts": str(len(attempts))})
@@ -105,20 +105,20 @@ async def fix(courier: Courier, pull: Pull) -> Outcome:
     number = str(len(attempts) + 1)
     name = f"fix-{pull.number}-{number}-{pull.commit[:6]}"
     marker = Marker("fix", {"task": name, "attempt": number, "commit": pull.commit[:12], "asked": str(asked)})
-    return await round_of(marker, None).run(await _task(courier, marker, red))
+    return await round_of(marker, None).run(await _task(session, marker, red))
 
 
-async def _task(courier: Courier, marker: Marker, red: list[Check]) -> Task:
-    forge = (await courier.upstream()).forge
+async def _task(session: ForgeSession, marker: Marker, red: list[Check]) -> Task:
+    forge = (await session.upstream()).forge
     parts = [
         "CI fails on this branch. Find the cause and mend it, without weakening any test or CI setting. "
         f"What the failing jobs said follows. {CAUTION}"
     ]
     for check in red[:MOST_LOGS]:
-        log = courier.mask(await forge.log(check))[-LOG_CHARACTERS:]
-        parts.append(quoted(courier, f"{check.name}: {check.summary[:4000]}\n\n{log}", 2 * LOG_CHARACTERS))
+        log = session.mask(await forge.log(check))[-LOG_CHARACTERS:]
+        parts.append(quoted(session, f"{check.name}: {check.summary[:4000]}\n\n{log}", 2 * LOG_CHARACTERS))
     if red[MOST_LOGS:]:
         parts.append(
-            "These fail too:\n" + quoted(courier, "\n".join(it.name for it in red[MOST_LOGS:]), 2000)
+            "These fail too:\n" + quoted(session, "\n".join(it.name for it in red[MOST_LOGS:]), 2000)
         )
     return Task(id=marker["task"], title="Fix failing CI", description="\n\n".join(parts), trust=TRUST)

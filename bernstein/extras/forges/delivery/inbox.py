@@ -17,12 +17,12 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.delivery import issues
 from bernstein.extras.forges.delivery.autofix import fix
-from bernstein.extras.forges.delivery.courier import Courier, Outcome, open_courier
 from bernstein.extras.forges.delivery.errors import Interrupted, for_comment, is_transient
 from bernstein.extras.forges.delivery.markup import Marker, inert
 from bernstein.extras.forges.delivery.notes import Conversation, by_writers, command_in
 from bernstein.extras.forges.delivery.pulls import PullOptions, our_marker
 from bernstein.extras.forges.delivery.reviews import follow_up
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome, open_forge_session
 from bernstein.extras.forges.publishing import Busy
 from bernstein.forges.contract import Pull
 from bernstein.journal import layout
@@ -102,8 +102,8 @@ class Inbox:
 
     async def _take(self, queued: QueuedCommand) -> bool:
         try:
-            async with open_courier(self._orchestrator, say=self._say) as courier:
-                self._say((await run_command(courier, queued)).text)
+            async with open_forge_session(self._orchestrator, say=self._say) as session:
+                self._say((await run_command(session, queued)).text)
         except BernsteinError as error:
             self._say(f"Comment {queued.comment}: {error}")
             return not is_transient(error) or time.time() - queued.at > PATIENCE
@@ -121,13 +121,13 @@ def _read_queued(data: bytes) -> QueuedCommand | None:
     return None
 
 
-async def run_command(courier: Courier, queued: QueuedCommand) -> Outcome:
-    forge = (await courier.upstream()).forge
+async def run_command(session: ForgeSession, queued: QueuedCommand) -> Outcome:
+    forge = (await session.upstream()).forge
     pull = await forge.pull(queued.number) if queued.on_pull else None
     if queued.on_pull and pull is None:
         return Outcome(f"Comment {queued.comment} is on a pull request from a fork, and is ignored.")
     thread = forge.conversation(pull) if pull else forge.issue(queued.number)
-    conversation = await Conversation.read(courier, thread)
+    conversation = await Conversation.read(session, thread)
     said = await by_writers(forge, (it for it in conversation.comments if it.id == str(queued.comment)))
     if not (command := said and command_in(said[0].body)):
         return Outcome(
@@ -144,7 +144,7 @@ async def run_command(courier: Courier, queued: QueuedCommand) -> Outcome:
             )
 
     try:
-        outcome = await _stage(courier, queued, pull, command[0])
+        outcome = await _stage(session, queued, pull, command[0])
     except BernsteinError as error:
         if isinstance(error, Busy | AlreadyRunning):
             await answer("This waits until the repository has no other run.", "waiting")
@@ -152,7 +152,7 @@ async def run_command(courier: Courier, queued: QueuedCommand) -> Outcome:
             what = (
                 "was stopped"
                 if isinstance(error, Interrupted)
-                else f"failed: {inert(courier.mask(for_comment(error)), 500)}"
+                else f"failed: {inert(session.mask(for_comment(error)), 500)}"
             )
             await answer(f"This command {what}", "failed")
         raise
@@ -160,15 +160,17 @@ async def run_command(courier: Courier, queued: QueuedCommand) -> Outcome:
     return outcome or Outcome(f"Comment {queued.comment} is not a command that applies there.")
 
 
-async def _stage(courier: Courier, queued: QueuedCommand, pull: Pull | None, verb: str) -> Outcome | None:
+async def _stage(
+    session: ForgeSession, queued: QueuedCommand, pull: Pull | None, verb: str
+) -> Outcome | None:
     if pull is None:
         return (
-            await issues.advance(courier, queued.number, PullOptions())
+            await issues.advance(session, queued.number, PullOptions())
             if verb in ("plan", "approve")
             else None
         )
     stage = {"revise": follow_up, "fix": fix}.get(verb)
-    if not (stage and pull.state == "open" and await our_marker((await courier.upstream()).forge, pull)):
+    if not (stage and pull.state == "open" and await our_marker((await session.upstream()).forge, pull)):
         return None
-    with await courier.orchestrator.internal.publishing.turn():
-        return await stage(courier, pull)
+    with await session.orchestrator.internal.publishing.turn():
+        return await stage(session, pull)

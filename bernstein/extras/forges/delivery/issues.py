@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from bernstein.errors import InputError
 from bernstein.extras.forges.clients.sites import issue_at
-from bernstein.extras.forges.delivery.courier import Courier, Outcome
 from bernstein.extras.forges.delivery.description import outcome_of, task_list
 from bernstein.extras.forges.delivery.finished import finished_run
 from bernstein.extras.forges.delivery.markup import Marker, inert
@@ -19,6 +18,7 @@ from bernstein.extras.forges.delivery.proposals import (
 )
 from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, deliver
 from bernstein.extras.forges.delivery.reviews import follow_up
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.extras.forges.delivery.tickets import goal_of, plan_for
 from bernstein.forges.contract import Comment, Pull, Ticket
 from bernstein.journal import layout
@@ -27,8 +27,8 @@ from bernstein.plan.model import Plan
 MOST_WISHES = 5
 
 
-async def issue_number(courier: Courier, url: str) -> int:
-    site = (await courier.upstream()).site
+async def issue_number(session: ForgeSession, url: str) -> int:
+    site = (await session.upstream()).site
     found = issue_at(url, site)
     if found and found[0].is_same(site):
         return found[1]
@@ -38,27 +38,27 @@ async def issue_number(courier: Courier, url: str) -> int:
     )
 
 
-async def advance(courier: Courier, number: int, wanted: PullOptions, *, fresh: bool = False) -> Outcome:
-    with await courier.orchestrator.internal.publishing.turn():
-        tracker = (await courier.upstream()).forge.issue(number)
-        ticket, conversation = await tracker.ticket(), await Conversation.read(courier, tracker)
-        return await _Issue(courier, number, ticket, conversation, wanted).advance(fresh)
+async def advance(session: ForgeSession, number: int, wanted: PullOptions, *, fresh: bool = False) -> Outcome:
+    with await session.orchestrator.internal.publishing.turn():
+        tracker = (await session.upstream()).forge.issue(number)
+        ticket, conversation = await tracker.ticket(), await Conversation.read(session, tracker)
+        return await _Issue(session, number, ticket, conversation, wanted).advance(fresh)
 
 
 @dataclass
 class _Issue:
-    courier: Courier
+    session: ForgeSession
     number: int
     ticket: Ticket
     conversation: Conversation
     wanted: PullOptions
 
     async def advance(self, fresh: bool) -> Outcome:
-        note, forge = self.conversation.note("plan"), (await self.courier.upstream()).forge
+        note, forge = self.conversation.note("plan"), (await self.session.upstream()).forge
         pulls = await forge.pulls_from(self._branch(note)) if note else []
         if note and (pull := next((it for it in pulls if it.state == "open"), None)):
             await self._link(note, pull)
-            return replace(await follow_up(self.courier, pull), pull=pull)
+            return replace(await follow_up(self.session, pull), pull=pull)
         if not self.ticket.is_open:
             return Outcome(f"{self.ticket.url} is closed.", is_last=True)
         wishes = await self.conversation.commands("plan")
@@ -70,7 +70,7 @@ class _Issue:
                 is_last=True,
                 pull=pulls[0],
             )
-        plan, approval = plan_in(note), await approval_of(self.courier, self.conversation, self.number, note)
+        plan, approval = plan_in(note), await approval_of(self.session, self.conversation, self.number, note)
         if approval:
             return await self._carry_out(note, plan, approval)
         changed = ticket_digest(self.ticket) != note.marker["ticket"]
@@ -78,68 +78,68 @@ class _Issue:
         return Outcome(f"The plan waits for approval: {note.comment.url}{hint}")
 
     def _branch(self, note: Note) -> str:
-        prefix = self.courier.settings.forge.branch_prefix
+        prefix = self.session.settings.forge.branch_prefix
         return f"{prefix}issue-{self.number}-{note.marker['plan'][:SHORTEST_ID]}"
 
     async def _propose(self, wishes: list[Comment], fresh: bool) -> Outcome:
         """The planner reads the branch that the work will start from, whatever is checked out here."""
-        courier, branch = self.courier, f"{self.courier.settings.forge.branch_prefix}planning-{self.number}"
-        _, tip = await base_for(courier, self.wanted.base)
-        await courier.check_push(f"{courier.settings.forge.branch_prefix}issue-{self.number}")
-        await courier.repository.objects.change_refs(f"update refs/heads/{branch} {tip}")
+        session, branch = self.session, f"{self.session.settings.forge.branch_prefix}planning-{self.number}"
+        _, tip = await base_for(session, self.wanted.base)
+        await session.check_push(f"{session.settings.forge.branch_prefix}issue-{self.number}")
+        await session.repository.objects.change_refs(f"update refs/heads/{branch} {tip}")
         try:
-            goal = goal_of(courier, self.ticket, wishes[-MOST_WISHES:])
-            plan = await plan_for(courier, goal, fresh=fresh, target=branch)
+            goal = goal_of(session, self.ticket, wishes[-MOST_WISHES:])
+            plan = await plan_for(session, goal, fresh=fresh, target=branch)
         finally:
-            await courier.repository.drop_refs([f"refs/heads/{branch}"])
-        note = await post_plan(courier, self.conversation, self.ticket, plan, wishes[-1].id if wishes else "")
+            await session.repository.drop_refs([f"refs/heads/{branch}"])
+        note = await post_plan(session, self.conversation, self.ticket, plan, wishes[-1].id if wishes else "")
         return Outcome(f"Posted the plan, which now waits for approval: {note.comment.url}")
 
     async def _carry_out(self, note: Note, plan: Plan, approval: Comment) -> Outcome:
-        courier, branch, status = self.courier, self._branch(note), self.conversation.note("run")
-        base, base_tip = await base_for(courier, self.wanted.base)
-        local = await courier.repository.resolve(f"refs/heads/{branch}")
+        session, branch, status = self.session, self._branch(note), self.conversation.note("run")
+        base, base_tip = await base_for(session, self.wanted.base)
+        local = await session.repository.resolve(f"refs/heads/{branch}")
         given = re.sub(r"[^A-Za-z0-9-]", ".", approval.id)
         marker = Marker("run", {"plan": note.marker["plan"], "approval": given, "state": "working"})
-        has_work = local and not await courier.repository.contains(base_tip, local)
+        has_work = local and not await session.repository.contains(base_tip, local)
         if status and status.marker == marker.but(state="failed") and not has_work:
             return Outcome(
                 f"Nothing landed, and it waits for a new `/bernstein approve`: {status.comment.url}", 3
             )
-        pushed = None if local else await courier.fetch(branch)
+        pushed = None if local else await session.fetch(branch)
         if pushed:  # By a machine that did not live to open the pull request.
-            there = {it.task for it in await courier.repository.landings(pushed, base_tip)}
+            there = {it.task for it in await session.repository.landings(pushed, base_tip)}
             tasks = tuple(task.model_copy(update={"done": task.id in there}) for task in plan.tasks)
             plan = plan.model_copy(update={"tasks": tasks})
-        courier.check_free(branch)
+        session.check_free(branch)
         by = f"[the plan]({note.comment.url}), which {inert(approval.author.name)} approved"
-        async with reporting_obstacle(courier, marker, self._report):
+        async with reporting_obstacle(session, marker, self._report):
             if not (has_work or pushed):
-                courier.check_budget(branch)
-            await courier.check_push(branch)
+                session.check_budget(branch)
+            await session.check_push(branch)
             if local:
-                await courier.check_nothing_private(
-                    local, await courier.landed_on(branch), "Push them first."
+                await session.check_nothing_private(
+                    local, await session.landed_on(branch), "Push them first."
                 )
             # One that is held stays so, or each look would rewrite it twice.
             if not (status and (status.marker["state"], status.marker["approval"]) == ("held", given)):
                 await self._report(f"Working on {by}.", marker)
-            report = await courier.run(self._with_its_cost(plan), branch, pushed or base_tip)
-            run = await finished_run(courier.orchestrator, report.run_id)
+            report = await session.run(self._with_its_cost(plan), branch, pushed or base_tip)
+            run = await finished_run(session.orchestrator, report.run_id)
             if not any(task.status == "closed" for task in report.tasks):
                 advice = "To try again, reply `/bernstein approve`."
-                text = "\n\n".join((outcome_of(run), task_list(run, courier.mask), advice))
+                text = "\n\n".join((outcome_of(run), task_list(run, session.mask), advice))
                 status = await self._report(text, marker.but(state="failed"))
                 return Outcome(f"Nothing landed, so there is no pull request: {status.comment.url}", 3)
             wanted = replace(self.wanted, base=base, draft=True, opening=f"For {self.ticket.url}, by {by}.")
-            sent = await deliver(courier, run, wanted)
+            sent = await deliver(session, run, wanted)
         if sent.pull:
             await self._link(note, sent.pull)
         return replace(sent, exit_code=report.exit_code)
 
     def _with_its_cost(self, plan: Plan) -> Plan:
         """A run takes over the cost of planning from the file that its plan was saved in."""
-        planning = self.courier.orchestrator.internal.state().planning
+        planning = self.session.orchestrator.internal.state().planning
         if planning and planning.path and f": {self.ticket.url}\n" in planning.goal:
             return plan.model_copy(update={"source": f"{layout.FOLDER}/{planning.path}"})
         return plan

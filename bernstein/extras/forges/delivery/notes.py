@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.forges.delivery.courier import Courier
 from bernstein.extras.forges.delivery.errors import Interrupted, for_comment
 from bernstein.extras.forges.delivery.markup import Marker, digest, inert, marker_of
+from bernstein.extras.forges.delivery.session import ForgeSession
 from bernstein.forges.contract import Comment, Forge, ForgeError, Thread
 
 _COMMAND = re.compile(r"\s*/bernstein(?:[ \t]+(\S+))?(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
@@ -34,7 +34,7 @@ async def by_writers(forge: Forge, comments: Iterable[Comment]) -> list[Comment]
 
 @contextlib.asynccontextmanager
 async def reporting_obstacle(
-    courier: Courier, marker: Marker, put: Callable[[str, Marker], Awaitable[object]]
+    session: ForgeSession, marker: Marker, put: Callable[[str, Marker], Awaitable[object]]
 ) -> AsyncIterator[None]:
     """So that a comment does not go on saying that an agent is at work, once an error has ended the stage."""
     try:
@@ -42,7 +42,7 @@ async def reporting_obstacle(
     except (Interrupted, ForgeError):
         raise
     except BernsteinError as error:
-        said = inert(courier.mask(for_comment(error)), 500)
+        said = inert(session.mask(for_comment(error)), 500)
         text = f"This is held up, and is tried again when Bernstein next looks.\n\n{said}"
         with contextlib.suppress(ForgeError):
             await put(text, marker.but(state="held", why=digest(said)[:8]))
@@ -50,15 +50,17 @@ async def reporting_obstacle(
 
 
 class Conversation:
-    def __init__(self, courier: Courier, thread: Thread, comments: list[Comment], notes: list[Note]) -> None:
-        self._courier, self._thread, self.comments, self._notes = courier, thread, comments, notes
+    def __init__(
+        self, session: ForgeSession, thread: Thread, comments: list[Comment], notes: list[Note]
+    ) -> None:
+        self._session, self._thread, self.comments, self._notes = session, thread, comments, notes
 
     @staticmethod
-    async def read(courier: Courier, thread: Thread) -> "Conversation":
+    async def read(session: ForgeSession, thread: Thread) -> "Conversation":
         me, comments = await thread.me(), await thread.comments()
         own = (comment for comment in comments if comment.author.id == me.id != "")
         notes = [Note(comment, marker) for comment in own if (marker := marker_of(comment.body))]
-        return Conversation(courier, thread, comments, notes)
+        return Conversation(session, thread, comments, notes)
 
     def notes(self, kind: str) -> list[Note]:
         return [note for note in self._notes if note.marker.kind == kind]
@@ -70,7 +72,7 @@ class Conversation:
         """Each with what follows the verb as its text."""
         said = ((comment, command_in(comment.body)) for comment in self.comments)
         asked = [replace(comment, body=words[1]) for comment, words in said if words and words[0] == verb]
-        return await by_writers((await self._courier.upstream()).forge, asked)
+        return await by_writers((await self._session.upstream()).forge, asked)
 
     async def put(self, note: Note | None, text: str, marker: Marker) -> Note:
         """Post, or rewrite `note`. If it has this marker already, nothing is sent."""
@@ -78,7 +80,7 @@ class Conversation:
             return note
         body = f"{text}\n\n{marker}"
         comment = await (self._thread.edit(note.comment, body) if note else self._thread.post(body))
-        await self._courier.record("updated" if note else "commented", comment.url, str(marker))
+        await self._session.record("updated" if note else "commented", comment.url, str(marker))
         written = Note(comment, marker)
         self._notes = [written if it is note else it for it in self._notes] + ([] if note else [written])
         return written

@@ -3,10 +3,10 @@
 import re
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.forges.delivery.courier import Courier
 from bernstein.extras.forges.delivery.errors import Held
 from bernstein.extras.forges.delivery.markup import Marker, digest, fenced, inert, visible
 from bernstein.extras.forges.delivery.notes import Conversation, Note, by_writers
+from bernstein.extras.forges.delivery.session import ForgeSession
 from bernstein.extras.forges.delivery.tickets import TRUST, commands_of
 from bernstein.forges.contract import Comment, Ticket
 from bernstein.plan.load import parse_plan
@@ -24,10 +24,10 @@ def ticket_digest(ticket: Ticket) -> str:
 
 
 async def post_plan(
-    courier: Courier, conversation: Conversation, ticket: Ticket, plan: Plan, asked: str
+    session: ForgeSession, conversation: Conversation, ticket: Ticket, plan: Plan, asked: str
 ) -> Note:
     # Agents get this text and not the ticket's, which its author can change at any time.
-    text = courier.mask(
+    text = session.mask(
         visible(dump_plan(plan.model_copy(update={"description": f"For {ticket.url}", "check_goal": False})))
     ).rstrip()
     plan, name = parse_plan(text, source="the plan"), digest(text)
@@ -46,7 +46,7 @@ async def post_plan(
         )
     # A comment keeps its reactions when it is rewritten, so those from before now are void.
     before = conversation.note("plan")
-    since = f"{await (await courier.upstream()).forge.clock():.0f}" if before else ""
+    since = f"{await (await session.upstream()).forge.clock():.0f}" if before else ""
     fields = {"plan": name, "ticket": ticket_digest(ticket), "asked": asked, "since": since}
     return await conversation.put(before, body, Marker("plan", fields))
 
@@ -63,9 +63,11 @@ def plan_in(note: Note) -> Plan:
     return Plan(name=plan.name, description=plan.description, tasks=tasks)
 
 
-async def approval_of(courier: Courier, conversation: Conversation, issue: int, note: Note) -> Comment | None:
+async def approval_of(
+    session: ForgeSession, conversation: Conversation, issue: int, note: Note
+) -> Comment | None:
     """The latest that was given to this very plan."""
-    forge, marker = (await courier.upstream()).forge, note.marker
+    forge, marker = (await session.upstream()).forge, note.marker
     since = marker.number("since")
 
     def is_later(given: Comment) -> bool:

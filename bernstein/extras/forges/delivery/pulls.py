@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.forges.delivery.courier import Courier, Outcome
 from bernstein.extras.forges.delivery.description import body_of, title_of
 from bernstein.extras.forges.delivery.finished import FinishedRun
 from bernstein.extras.forges.delivery.markup import Marker, marker_of
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.extras.forges.publishing import own_branch
 from bernstein.forges.contract import Forge, Pull
 
@@ -31,28 +31,30 @@ async def our_marker(forge: Forge, pull: Pull) -> Marker | None:
     return marker if marker and marker.kind == "pull" else None
 
 
-async def base_for(courier: Courier, asked: str | None, run: FinishedRun | None = None) -> tuple[str, str]:
+async def base_for(
+    session: ForgeSession, asked: str | None, run: FinishedRun | None = None
+) -> tuple[str, str]:
     """The branch to merge into, and its tip on the remote."""
-    upstream, settings = await courier.upstream(), courier.settings.forge
+    upstream, settings = await session.upstream(), session.settings.forge
     base = asked or settings.base
     if not base and run and run.branch.startswith((settings.branch_prefix, "bernstein/")):
         # A branch of ours was made from the user's, which is then where the work belongs.
-        source = run.target if run.target != run.branch else await courier.repository.current_branch()
-        tip = await courier.fetch(source) if source and source != run.branch else None
-        if source and tip and await _began_on(courier, source, run):
+        source = run.target if run.target != run.branch else await session.repository.current_branch()
+        tip = await session.fetch(source) if source and source != run.branch else None
+        if source and tip and await _began_on(session, source, run):
             return source, tip
     base = base or await upstream.forge.default_branch()
-    if tip := await courier.fetch(base):
+    if tip := await session.fetch(base):
         return base, tip
     raise BernsteinError(
         f"{upstream.remote.name} has no branch {base}. Push it, or name another with --base."
     )
 
 
-async def _began_on(courier: Courier, branch: str, run: FinishedRun) -> bool:
+async def _began_on(session: ForgeSession, branch: str, run: FinishedRun) -> bool:
     """The user may have switched branches since."""
-    default = await (await courier.upstream()).forge.default_branch()
-    contains = courier.repository.contains
+    default = await (await session.upstream()).forge.default_branch()
+    contains = session.repository.contains
     return await contains(f"refs/heads/{branch}", run.state.base) and (
         branch == default or not await contains(f"refs/heads/{default}", run.state.base)
     )
@@ -68,12 +70,12 @@ def check_ready(run: FinishedRun) -> None:
         )
 
 
-async def deliver(courier: Courier, run: FinishedRun, wanted: PullOptions) -> Outcome:
+async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) -> Outcome:
     """Push the run's work and open its pull request, or bring that up to date."""
     check_ready(run)
-    forge, repository = (await courier.upstream()).forge, courier.repository
-    base, base_tip = await base_for(courier, wanted.base, run)
-    head, commit, is_whole_branch = await _head(courier, run, wanted, base)
+    forge, repository = (await session.upstream()).forge, session.repository
+    base, base_tip = await base_for(session, wanted.base, run)
+    head, commit, is_whole_branch = await _head(session, run, wanted, base)
     marker = Marker("pull", {"plan": run.plan, "commit": commit[:12]})
     earlier = await forge.pulls_from(head)
     pull = next((it for it in earlier if it.state == "open"), None)
@@ -85,40 +87,42 @@ async def deliver(courier: Courier, run: FinishedRun, wanted: PullOptions) -> Ou
     if pull and wanted.base and pull.base != wanted.base:
         raise InputError(f"{pull.url} is open from {head} into {pull.base}. For another, add --branch NAME.")
     if pull and (wanted.title or wanted.draft is not None):
-        courier.say(f"warning: {pull.url} is open already, so it keeps its title and whether it is a draft.")
-    own = {*run.commits, *(await courier.landed_on(run.branch) if is_whole_branch else ())}
-    pushed = await courier.push(commit, head, own)
-    body = f"{body_of(run, courier.mask, wanted.opening)}\n\n{marker}"
+        session.say(f"warning: {pull.url} is open already, so it keeps its title and whether it is a draft.")
+    own = {*run.commits, *(await session.landed_on(run.branch) if is_whole_branch else ())}
+    pushed = await session.push(commit, head, own)
+    body = f"{body_of(run, session.mask, wanted.opening)}\n\n{marker}"
     if pull is None:
-        draft = (courier.settings.forge.draft if wanted.draft is None else wanted.draft) or not run.is_whole
+        draft = (session.settings.forge.draft if wanted.draft is None else wanted.draft) or not run.is_whole
         pull = await forge.open_pull(
-            head, base, wanted.title or title_of(run, courier.mask), body, draft=draft
+            head, base, wanted.title or title_of(run, session.mask), body, draft=draft
         )
-        await courier.record("opened", pull.url, str(marker))
+        await session.record("opened", pull.url, str(marker))
         text = f"Opened {'a draft, ' if draft else ''}{pull.url}"
     elif (before := await our_marker(forge, pull)) and before["plan"] == run.plan and before != marker:
         await forge.describe(pull, body)
-        await courier.record("updated", pull.url, str(marker))
+        await session.record("updated", pull.url, str(marker))
         text = f"Updated {pull.url}"
     else:
         text = f"Pushed to {pull.url}" if pushed else f"{pull.url} is up to date."
     has = {name.lower() for name in pull.labels}
-    labels = {name.lower(): name for name in (*courier.settings.pr_labels, *wanted.labels)}
+    labels = {name.lower(): name for name in (*session.settings.pr_labels, *wanted.labels)}
     if missing := [name for key, name in labels.items() if key not in has]:
         await forge.label(pull, missing)
     return Outcome(text, pull=pull)
 
 
-async def _head(courier: Courier, run: FinishedRun, wanted: PullOptions, base: str) -> tuple[str, str, bool]:
+async def _head(
+    session: ForgeSession, run: FinishedRun, wanted: PullOptions, base: str
+) -> tuple[str, str, bool]:
     """The branch to push to (never the base or the default), the commit, and whether that is a branch's tip."""
-    repository = courier.repository
-    kept_off = (base, await (await courier.upstream()).forge.default_branch())
+    repository = session.repository
+    kept_off = (base, await (await session.upstream()).forge.default_branch())
     is_shared = run.branch in kept_off
     head = wanted.branch or (
-        own_branch(run.state.plan, courier.settings, courier.mask) if is_shared else run.branch
+        own_branch(run.state.plan, session.settings, session.mask) if is_shared else run.branch
     )
     if not wanted.branch and is_shared and not run.state.plan.tasks:
-        head = courier.settings.forge.branch_prefix + run.report.run_id
+        head = session.settings.forge.branch_prefix + run.report.run_id
     if head in kept_off or not await repository.is_branch_name(head):
         raise InputError(f"A pull request cannot come from {head!r}. Name a new branch with --branch.")
     tip = await repository.resolve(f"refs/heads/{run.branch}")

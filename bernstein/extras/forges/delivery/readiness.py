@@ -1,31 +1,31 @@
 """Finding out, before any money is spent, whether a run's work could be published."""
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.forges.delivery.courier import Courier
+from bernstein.extras.forges.delivery.session import ForgeSession
 from bernstein.extras.forges.publishing import own_branch
 from bernstein.plan.model import Plan
 
 
 async def check_publishable(
-    courier: Courier, plan: Plan | None, target: str | None = None, *, fresh: bool = False
+    session: ForgeSession, plan: Plan | None, target: str | None = None, *, fresh: bool = False
 ) -> None:
     """For a run with `--merge pr`. `plan` is None if it has yet to be made."""
-    repository, settings = courier.repository, courier.settings
-    default, default_tip = await courier.check_login()
+    repository, settings = session.repository, session.settings
+    default, default_tip = await session.check_login()
     tasks = plan.tasks if plan else ()
-    new = own_branch(plan or Plan(name="goal", tasks=()), settings, courier.mask, fresh=fresh)
+    new = own_branch(plan or Plan(name="goal", tasks=()), settings, session.mask, fresh=fresh)
     branch = target or new
     is_shared = branch in (default, settings.forge.base)
     head = new if is_shared else branch
-    theirs = await courier.check_push(head)
+    theirs = await session.check_push(head)
     start = await repository.resolve(f"refs/heads/{branch}") or await repository.resolve("HEAD")
     # A story's pull request is built on the remote's base, whatever its run began with.
     if start is None or (settings.forge.per == "story" and any(task.story for task in tasks)):
         return
     names = {task.id for task in tasks}
-    own = await courier.landed_on(branch, names if is_shared else None)
+    own = await session.landed_on(branch, names if is_shared else None)
     remote = settings.forge.remote
-    await courier.check_nothing_private(
+    await session.check_nothing_private(
         start,
         own,
         "Push them first, or start from a branch without them: "

@@ -8,11 +8,11 @@ import contextlib
 from dataclasses import dataclass
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.forges.delivery.courier import Courier, Outcome
 from bernstein.extras.forges.delivery.description import gates_of, task_list
 from bernstein.extras.forges.delivery.finished import ROUNDS, finished_run
 from bernstein.extras.forges.delivery.markup import Marker
 from bernstein.extras.forges.delivery.notes import Conversation, Note, reporting_obstacle
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.forges.contract import Pull
 from bernstein.git.remote import Diverged
 from bernstein.git.repository import Landing
@@ -25,7 +25,7 @@ MOST_REBASES = 3
 
 @dataclass
 class Round:
-    courier: Courier
+    session: ForgeSession
     pull: Pull
     conversation: Conversation
     marker: Marker
@@ -45,12 +45,12 @@ class Round:
         return await self._landing(await self._tip()) is not None
 
     async def run(self, task: Task) -> Outcome:
-        self.courier.check_free(self._branch(""))
-        async with reporting_obstacle(self.courier, self.marker, self._put):
+        self.session.check_free(self._branch(""))
+        async with reporting_obstacle(self.session, self.marker, self._put):
             return await self._land_and_push(task)
 
     async def _land_and_push(self, task: Task) -> Outcome:
-        courier, branches = self.courier, []
+        session, branches = self.session, []
         for _ in range(MOST_REBASES):
             tip = await self._tip()
             if landing := await self._landing(tip):
@@ -59,25 +59,25 @@ class Round:
             if not (landing := await self._landing(branches[-1])):
                 report = await self._run_agent(task, branch, tip)
                 if not (landing := await self._landing(f"refs/heads/{report.branch}")):
-                    tasks = task_list(await finished_run(courier.orchestrator, report.run_id), courier.mask)
+                    tasks = task_list(await finished_run(session.orchestrator, report.run_id), session.mask)
                     cost = money(report.cost_usd)
                     return await self.report(
                         "failed", f"Nothing was pushed. Cost: {cost}.\n\n{tasks}\n\n{self.advice}", 3
                     )
-            now = await (await courier.upstream()).forge.pull(self.pull.number)
+            now = await (await session.upstream()).forge.pull(self.pull.number)
             if now is None or now.state != "open":
                 return await self.report(
                     "dropped", "The pull request was closed meanwhile. Nothing was pushed."
                 )
             # If someone has pushed meanwhile, the same change goes through the gates again on top of theirs.
             with contextlib.suppress(Diverged):
-                await courier.push(landing.commit, self.pull.head, await courier.landed_on(branch))
+                await session.push(landing.commit, self.pull.head, await session.landed_on(branch))
                 break
         else:
             raise BernsteinError(f"{self.pull.head} keeps moving, so nothing was pushed. Run this again.")
         outcome = await self.report("done", f"Pushed {landing.commit[:10]}.{await self._details(landing)}")
-        if f"refs/heads/{await courier.repository.current_branch()}" not in branches:
-            await courier.repository.drop_refs(branches)
+        if f"refs/heads/{await session.repository.current_branch()}" not in branches:
+            await session.repository.drop_refs(branches)
         return outcome
 
     async def report(self, state: str, text: str, exit_code: int = 0) -> Outcome:
@@ -89,35 +89,35 @@ class Round:
         return self.note
 
     def _branch(self, tip: str) -> str:
-        return f"{self.courier.settings.forge.branch_prefix}{ROUNDS}{self.marker['task']}-{tip[:8]}"
+        return f"{self.session.settings.forge.branch_prefix}{ROUNDS}{self.marker['task']}-{tip[:8]}"
 
     async def _run_agent(self, task: Task, branch: str, tip: str) -> Report:
-        latest = self.courier.orchestrator.internal.state().run
+        latest = self.session.orchestrator.internal.state().run
         if latest and latest.target.startswith(self._branch("")):
             plan = latest.plan  # A log or a comment may read differently by now, and its work would be lost.
         else:
-            self.courier.check_budget(branch)
+            self.session.check_budget(branch)
             plan = Plan(name=task.title, description=f"For {self.pull.url}", tasks=(task,))
-        await self.courier.check_push(self.pull.head)
+        await self.session.check_push(self.pull.head)
         if self.note is None:  # One that is held stays so, or each look would rewrite it twice.
             await self.report("working", "An agent is at work.")
-        return await self.courier.run(plan, branch, tip)
+        return await self.session.run(plan, branch, tip)
 
     async def _tip(self) -> str:
-        if tip := await self.courier.fetch(self.pull.head):
+        if tip := await self.session.fetch(self.pull.head):
             return tip
         raise BernsteinError(f"The branch of {self.pull.url} is gone.")
 
     async def _landing(self, tip: str) -> Landing | None:
         repository, base = (
-            self.courier.repository,
-            f"refs/remotes/{self.courier.settings.forge.remote}/{self.pull.base}",
+            self.session.repository,
+            f"refs/remotes/{self.session.settings.forge.remote}/{self.pull.base}",
         )
         found = await repository.landings(tip, base) if await repository.resolve(tip) else []
         return next((landing for landing in found if landing.task == self.marker["task"]), None)
 
     async def _details(self, landing: Landing) -> str:
         with contextlib.suppress(BernsteinError):  # It was another machine's run.
-            run = await finished_run(self.courier.orchestrator, landing.run)
-            return f" Run `{landing.run}` cost {money(run.report.cost_usd)}.\n\n{gates_of(run, self.courier.mask)}"
+            run = await finished_run(self.session.orchestrator, landing.run)
+            return f" Run `{landing.run}` cost {money(run.report.cost_usd)}.\n\n{gates_of(run, self.session.mask)}"
         return ""

@@ -8,52 +8,52 @@ from typing import cast
 
 from bernstein.api.orchestrator import Options
 from bernstein.core.state import RunState, TaskState
-from bernstein.extras.forges.delivery.courier import Courier, Outcome
 from bernstein.extras.forges.delivery.finished import STORIES, FinishedRun, finished_run
 from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, check_ready, deliver
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.extras.forges.delivery.splitting import by_story, story_alone
 from bernstein.extras.forges.publishing import own_branch
 from bernstein.plan.model import Plan
 
 
 async def deliver_all(
-    courier: Courier, run: FinishedRun, wanted: PullOptions, per: str | None = None
+    session: ForgeSession, run: FinishedRun, wanted: PullOptions, per: str | None = None
 ) -> list[Outcome]:
     """As one pull request, unless stories are asked for and the run has some."""
-    stories = by_story(run.state) if (per or courier.settings.forge.per) == "story" else {}
+    stories = by_story(run.state) if (per or session.settings.forge.per) == "story" else {}
     check_ready(run)
-    await courier.check_login()
+    await session.check_login()
     if not (stories or wanted.rebase):
-        return [await deliver(courier, run, wanted)]
-    base, tip = await base_for(courier, wanted.base, run)
+        return [await deliver(session, run, wanted)]
+    base, tip = await base_for(session, wanted.base, run)
     if not stories:
         tasks = list(run.state.tasks.values())
-        return [await _deliver_story(courier, run, tasks, replace(wanted, base=base), tip)]
+        return [await _deliver_story(session, run, tasks, replace(wanted, base=base), tip)]
     return [
-        await _deliver_story(courier, story_alone(run, story, tasks), tasks, replace(wanted, base=base), tip)
+        await _deliver_story(session, story_alone(run, story, tasks), tasks, replace(wanted, base=base), tip)
         for story, tasks in stories.items()
     ]
 
 
 async def _deliver_story(
-    courier: Courier, story: FinishedRun, tasks: list[TaskState], wanted: PullOptions, start: str
+    session: ForgeSession, story: FinishedRun, tasks: list[TaskState], wanted: PullOptions, start: str
 ) -> Outcome:
     plan = _plan_of(story.state, story.report.name, tasks)
     if not plan.tasks:
         return Outcome(f"Nothing of {plan.name} landed, so it has no pull request.", 3)
-    prefix = courier.settings.forge.branch_prefix
-    branch = prefix + STORIES + own_branch(plan, courier.settings, courier.mask).removeprefix(prefix)
+    prefix = session.settings.forge.branch_prefix
+    branch = prefix + STORIES + own_branch(plan, session.settings, session.mask).removeprefix(prefix)
     flags = cast(Options, story.state.overrides.model_dump(exclude_none=True))
-    await courier.check_push(wanted.branch or branch)
-    report = await courier.run(plan, branch, start, flags)
+    await session.check_push(wanted.branch or branch)
+    report = await session.run(plan, branch, start, flags)
     if report.state != "succeeded":
         return Outcome(f"{plan.name} does not pass the gates on {wanted.base} alone. {report.reason}.", 3)
-    alone = await finished_run(courier.orchestrator, report.run_id)
+    alone = await finished_run(session.orchestrator, report.run_id)
     commits = {task.id: task.commit for task in alone.report.tasks}
     # The cost is that of the first run, and the commits, gates and receipt are those of this one.
     rows = [task.model_copy(update={"commit": commits.get(task.id)}) for task in story.report.tasks]
     own = {"tasks": rows, "run_id": alone.report.run_id, "receipt": alone.report.receipt}
-    return await deliver(courier, replace(alone, report=story.report.model_copy(update=own)), wanted)
+    return await deliver(session, replace(alone, report=story.report.model_copy(update=own)), wanted)
 
 
 def _plan_of(run: RunState, name: str, tasks: list[TaskState]) -> Plan:

@@ -10,13 +10,13 @@ from bernstein.core.judging import clip
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.registry import open_tracker
 from bernstein.extras.forges.clients.sites import issue_at
-from bernstein.extras.forges.delivery.courier import Courier, Outcome
 from bernstein.extras.forges.delivery.description import outcome_of, task_list
 from bernstein.extras.forges.delivery.finished import finished_run
 from bernstein.extras.forges.delivery.markup import Marker, fenced, inert, subject, visible
 from bernstein.extras.forges.delivery.notes import Conversation
 from bernstein.extras.forges.delivery.pulls import PullOptions, deliver
 from bernstein.extras.forges.delivery.readiness import check_publishable
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker
 from bernstein.plan.model import Plan, Task, Trust
 from bernstein.runtime.planner import ROLE
@@ -30,26 +30,26 @@ CAUTION = (
 )
 
 
-async def tracker_for(courier: Courier, url: str) -> Tracker:
+async def tracker_for(session: ForgeSession, url: str) -> Tracker:
     own = None
     # A ticket may be read in a repository that is on no forge.
     with contextlib.suppress(BernsteinError):
-        own = await courier.upstream()
+        own = await session.upstream()
     found = issue_at(url, own.site) if own else None
     if own and found and found[0].is_same(own.site):
         return own.forge.issue(found[1])
-    access = Access(courier.web, courier.environment, courier.settings.forge.trackers)
+    access = Access(session.web, session.environment, session.settings.forge.trackers)
     return open_tracker(url, access, own.site if own else None)
 
 
-def quoted(courier: Courier, text: str, size: int) -> str:
-    return fenced(clip(courier.mask(visible(text)), size))
+def quoted(session: ForgeSession, text: str, size: int) -> str:
+    return fenced(clip(session.mask(visible(text)), size))
 
 
-def goal_of(courier: Courier, ticket: Ticket, wishes: Sequence[Comment] = ()) -> str:
-    text = quoted(courier, f"{ticket.title}\n\n{ticket.body}", LONGEST_TICKET)
+def goal_of(session: ForgeSession, ticket: Ticket, wishes: Sequence[Comment] = ()) -> str:
+    text = quoted(session, f"{ticket.title}\n\n{ticket.body}", LONGEST_TICKET)
     asked = (
-        f"A maintainer asked for a plan in comment {it.id}:\n{quoted(courier, it.body, 4000)}"
+        f"A maintainer asked for a plan in comment {it.id}:\n{quoted(session, it.body, 4000)}"
         for it in wishes
     )
     return "\n\n".join(
@@ -57,16 +57,16 @@ def goal_of(courier: Courier, ticket: Ticket, wishes: Sequence[Comment] = ()) ->
     )
 
 
-async def plan_for(courier: Courier, goal: str, *, fresh: bool, target: str | None = None) -> Plan:
-    settings = courier.settings
+async def plan_for(session: ForgeSession, goal: str, *, fresh: bool, target: str | None = None) -> Plan:
+    settings = session.settings
     if settings.permissions.private_data and settings.sandbox.is_network_open(ROLE):
         raise BernsteinError(
             "The planner would have private data, a stranger's text and an open network together. Give the role "
             f"{ROLE} a sandbox with a closed network, or read the ticket and pass your own words to `bernstein -g GOAL`."
         )
-    if fresh or not courier.orchestrator.internal.saved_plan(goal):
-        courier.say("Planning. An agent is reading the repository, and will change nothing.")
-    plan = await courier.orchestrator.plan(goal, target=target, fresh=fresh, trust=TRUST, **courier.options)
+    if fresh or not session.orchestrator.internal.saved_plan(goal):
+        session.say("Planning. An agent is reading the repository, and will change nothing.")
+    plan = await session.orchestrator.plan(goal, target=target, fresh=fresh, trust=TRUST, **session.options)
     tasks = tuple(
         task.model_copy(update={"title": subject(task.title), "trust": TRUST}) for task in plan.tasks
     )
@@ -82,42 +82,42 @@ def _without_commands(task: Task) -> Task:
 
 
 async def run_ticket(
-    courier: Courier, tracker: Tracker, wanted: PullOptions, *, fresh: bool, comment: bool
+    session: ForgeSession, tracker: Tracker, wanted: PullOptions, *, fresh: bool, comment: bool
 ) -> Outcome:
     """Plan it, run it, and say on the ticket how it went."""
-    wants_pull, ticket = courier.settings.merge_strategy == "pr", await tracker.ticket()
+    wants_pull, ticket = session.settings.merge_strategy == "pr", await tracker.ticket()
     if not ticket.is_open:
         raise BernsteinError(f"{ticket.url} is closed. Reopen it to have it run.")
     if comment:
         await tracker.me()
     if wants_pull:
-        await check_publishable(courier, None)
-    plan = await plan_for(courier, goal_of(courier, ticket), fresh=fresh)
+        await check_publishable(session, None)
+    plan = await plan_for(session, goal_of(session, ticket), fresh=fresh)
     if commands := commands_of(plan):
-        courier.say(
+        session.say(
             f"warning: Nobody has read this plan, so its {counted(len(commands), 'shell command')} will not be run. "
             f"Your own gates will. The plan is in {plan.source}."
         )
     plan = plan.model_copy(update={"tasks": tuple(map(_without_commands, plan.tasks))})
     if wants_pull:
-        await check_publishable(courier, plan, fresh=fresh)
-    begin = partial(Orchestrator.start, plan=plan, fresh=fresh, with_backlog=False, **courier.options)
-    report = await courier.attend(begin)
-    run, sent = await finished_run(courier.orchestrator, report.run_id), Outcome("")
-    with await courier.orchestrator.internal.publishing.turn():
+        await check_publishable(session, plan, fresh=fresh)
+    begin = partial(Orchestrator.start, plan=plan, fresh=fresh, with_backlog=False, **session.options)
+    report = await session.attend(begin)
+    run, sent = await finished_run(session.orchestrator, report.run_id), Outcome("")
+    with await session.orchestrator.internal.publishing.turn():
         if wants_pull and run.commits:
-            sent = await deliver(courier, run, replace(wanted, opening=f"For {ticket.url}"))
+            sent = await deliver(session, run, replace(wanted, opening=f"For {ticket.url}"))
         if not comment:
             return replace(sent, exit_code=report.exit_code)
         where = sent.pull.url if sent.pull else f"the local branch {inert(run.branch)}, which is not pushed"
         parts = [
             outcome_of(run),
-            task_list(run, courier.mask),
+            task_list(run, session.mask),
             f"The work is in {where}" if run.commits else "",
         ]
         fields = {"run": run.report.run_id, "landed": str(len(run.commits))}
         marker = Marker("report", fields | {"pull": str(sent.pull.number if sent.pull else "")})
-        conversation = await Conversation.read(courier, tracker)
+        conversation = await Conversation.read(session, tracker)
         note = await conversation.put(conversation.note("report"), "\n\n".join(filter(None, parts)), marker)
     return Outcome(
         f"{sent.text}\nThe report is at {note.comment.url}".strip(), report.exit_code, pull=sent.pull

@@ -56,7 +56,7 @@ class _Tracer:
                 after = (*spec.depends_on, parent) if parent else spec.depends_on
                 self._tasks[spec.id] = spec.model_copy(update={"depends_on": after})
                 self._children[parent or ""].append(spec.id)
-            case ev.TurnOwed(task, turn):
+            case ev.SessionRequested(task, turn):
                 self._purposes[task] = turn.purpose
             case ev.SessionOpened(task, session):
                 self._sessions[session] = _Session(task, now)

@@ -14,7 +14,7 @@ from bernstein.errors import InputError
 from bernstein.extras.measure.evaluation.cases import Case, Suite
 from bernstein.extras.measure.evaluation.results import Agents, Began, Heading, Results, Trial
 from bernstein.redaction import Redactor
-from bernstein.runtime.preflight.agents import Roster
+from bernstein.runtime.preflight.agents import AvailableAgents
 
 _NO_MODEL = "This measures the harness, not a model."
 
@@ -116,9 +116,9 @@ def with_agents_checked(
         assumed = not here and settings.cli != "auto"
         return program if assumed else shutil.which(program, path=environment.get("PATH"))
 
-    roster = Roster(settings, Overrides(), environment, which)
+    available = AvailableAgents(settings, Overrides(), environment, which)
     if suite:
-        roster.settle(case.task for case in suite.cases)
+        available.settle(case.task for case in suite.cases)
     if judge:
-        roster.check(judge)
-    return settings.model_copy(update={"cli": roster.settings.cli})
+        available.check(judge)
+    return settings.model_copy(update={"cli": available.settings.cli})

@@ -20,7 +20,7 @@ from bernstein.git.repository import Repository
 from bernstein.runtime.ports import World
 from bernstein.runtime.project import Project
 from bernstein.runtime.prompts.review import for_judging
-from bernstein.runtime.session.ask_agent import consult
+from bernstein.runtime.session.ask_agent import ask_agent
 from bernstein.runtime.session.replies import read_verdict
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up
@@ -55,7 +55,7 @@ class Grader:
     async def opinion(self, route: Route, commit: str, patch: str) -> Opinion:
         await self._check_out(commit)
         prompt = for_judging(self._case.task, self.world, patch)
-        answer = await consult(
+        answer = await ask_agent(
             self.world, _JUDGE, route, "reviewer", _WORKTREE, prompt, run=_JUDGE, task=self._case.id
         )
         if verdict := None if answer.failure else read_verdict(answer.text):
@@ -107,10 +107,10 @@ async def grader_for(
             await project.check_sandboxes(settings, Overrides())
             if judge:
                 await project.fetch_stored_keys()
-            roster = project.roster(settings, Overrides())
+            available = project.available(settings, Overrides())
             if judge:
-                roster.check(judge)
-            world = project.world(roster)
+                available.check(judge)
+            world = project.world(available)
             try:
                 yield Grader(repo, case, world)
             finally:

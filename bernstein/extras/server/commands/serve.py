@@ -14,10 +14,10 @@ import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import MONEY, in_repository
-from bernstein.cli.foreground import Begin, Manner, attend
+from bernstein.cli.foreground import Begin, OutputMode, attend
 from bernstein.cli.text import say, warn
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.forges.commands.common import courier_for
+from bernstein.extras.forges.commands.common import forge_session_for
 from bernstein.extras.server import require_extra
 from bernstein.extras.server.commands.options import is_given, listening_options, wants_auth, warn_if_exposed
 from bernstein.extras.server.options import DEFAULT_PORT, Options
@@ -90,10 +90,12 @@ def serve(
             return
         if webhooks:
             _serve_forge(listener, options, run_options)
-        _attend(partial(Orchestrator.open, **run_options), Manner(non_interactive=True), listener, options)
+        _attend(
+            partial(Orchestrator.open, **run_options), OutputMode(non_interactive=True), listener, options
+        )
 
 
-def attend_serving(begin: Begin, manner: Manner) -> NoReturn:
+def attend_serving(begin: Begin, mode: OutputMode) -> NoReturn:
     require_extra()
     from bernstein.extras.server.listening import Listener
 
@@ -103,10 +105,10 @@ def attend_serving(begin: Begin, manner: Manner) -> NoReturn:
         warn([f"Port {DEFAULT_PORT} is taken, so the server gets another."])
         listener = Listener(port=0)
     with listener:
-        _attend(begin, manner, listener, Options(auth=wants_auth()))
+        _attend(begin, mode, listener, Options(auth=wants_auth()))
 
 
-def _attend(begin: Begin, manner: Manner, listener: "Listener", options: Options) -> NoReturn:
+def _attend(begin: Begin, mode: OutputMode, listener: "Listener", options: Options) -> NoReturn:
     from bernstein.extras.server.listening import open_server
 
     listener.check(options, os.environ)
@@ -114,10 +116,10 @@ def _attend(begin: Begin, manner: Manner, listener: "Listener", options: Options
     @asynccontextmanager
     async def serving(orchestrator: Orchestrator) -> AsyncIterator[None]:
         async with open_server(orchestrator, listener, options):
-            _announce(orchestrator, listener, options, error=manner.json_status)
+            _announce(orchestrator, listener, options, error=mode.json_status)
             yield
 
-    attend(begin, manner, beside=serving)
+    attend(begin, mode, beside=serving)
 
 
 def _serve_forge(listener: "Listener", options: Options, run_options: dict[str, Any]) -> NoReturn:
@@ -131,8 +133,8 @@ def _serve_forge(listener: "Listener", options: Options, run_options: dict[str, 
     listener.check(options, os.environ)
 
     async def serving(orchestrator: Orchestrator) -> int:
-        async with courier_for(orchestrator, Manner(), {}) as courier:
-            await courier.check_login()
+        async with forge_session_for(orchestrator, OutputMode(), {}) as session:
+            await session.check_login()
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with open_server(orchestrator, listener, options):
                 _announce(orchestrator, listener, options, error=False)

@@ -33,7 +33,7 @@ def pays_once(outcome: Outcome) -> Iterator[str]:
         if abs(spent - recorded) > 1e-6:
             yield f"agents spent ${spent:.2f}, and the run counted ${recorded:.2f}"
         for task in outcome.final.tasks.values():
-            if task.attempts - task.forgiven > outcome.scenario.settings.max_retries + 1:
+            if task.attempts - task.attempts_before_retry > outcome.scenario.settings.max_retries + 1:
                 yield f"{task.id} had {task.attempts} attempts"
 
 

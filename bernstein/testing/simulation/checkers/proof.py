@@ -104,7 +104,7 @@ def finished_work_is_reviewed(outcome: Outcome) -> Iterator[str]:
     is_hard = False
     for event in (record.event for record in outcome.records):
         match event:
-            case ev.TurnOwed(task, turn) if turn.purpose is Purpose.REVIEW:
+            case ev.SessionRequested(task, turn) if turn.purpose is Purpose.REVIEW:
                 waiting.add(task)
             case ev.TaskMoved(task, target=target) if target is not TaskStatus.OPEN:
                 waiting.discard(task)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bernstein.core.landing import Change
-from bernstein.core.speculative_queue import Built, Train
+from bernstein.core.speculative_queue import Built, SpeculativeQueue
 from bernstein.core.values import Evidence
 from tests.core.driver import task
 
@@ -35,7 +35,7 @@ class Yard:
 
     def __init__(self, kinds, *, window, adaptive=False, batch=1, apart=(), remade=()):
         self.kinds, self.batch, self.remade = kinds, batch, remade
-        self.train = Train("base", window=window, widest=WIDEST, adaptive=adaptive, batch=batch)
+        self.queue = SpeculativeQueue("base", window=window, widest=WIDEST, adaptive=adaptive, batch=batch)
         self.queue = [Change(it, task(f"t{it}"), None, will_wait=it in apart) for it in range(len(kinds))]
         self.building, self.gating = [], []
         self.landed, self.rejected, self.tested = [], [], []
@@ -52,25 +52,25 @@ class Yard:
         return self.is_green(commit) and self.count(commit)["clash"] < 2 and self.kinds[ticket] != "finding"
 
     def move_on(self):
-        train = self.train
-        train.board(self.queue)
-        self.building += filter(None, [train.arrange(), *train.set_apart()])
-        starting = train.to_gate()
+        queue = self.queue
+        queue.set_changes(self.queue)
+        self.building += filter(None, [queue.arrange(), *queue.set_apart()])
+        starting = queue.to_gate()
         # A car that is gated anew has its earlier runner stopped.
-        self.gating = [(car, full) for car, full in self.gating if car not in starting]
-        self.gating += [(car, car.full) for car in starting]
-        self.tested += [car.built.commit for car in starting if car.full]
-        assert sum(car.passed is not False for car in train.cars) <= WIDEST * self.batch
-        assert 1 <= train.window <= WIDEST and sum(car.passed is None for car in train.apart) <= WIDEST
-        assert not any(car.change.will_wait for car in train.cars)
+        self.gating = [(entry, full) for entry, full in self.gating if entry not in starting]
+        self.gating += [(entry, entry.full) for entry in starting]
+        self.tested += [entry.built.commit for entry in starting if entry.full]
+        assert sum(entry.passed is not False for entry in queue.entries) <= WIDEST * self.batch
+        assert 1 <= queue.window <= WIDEST and sum(entry.passed is None for entry in queue.apart) <= WIDEST
+        assert not any(entry.change.will_wait for entry in queue.entries)
 
-    def build(self, car):
-        self.building.remove(car)
-        commit = f"{car.onto}/{car.change.ticket}"
+    def build(self, entry):
+        self.building.remove(entry)
+        commit = f"{entry.onto}/{entry.change.ticket}"
         if self.count(commit)["clash"] > 1:
-            self.train.judged(car, False, "conflict")
+            self.queue.judged(entry, False, "conflict")
         else:
-            car.built = Built(commit, tree_of(commit))
+            entry.built = Built(commit, tree_of(commit))
 
     def build_all(self):
         self.move_on()
@@ -78,43 +78,43 @@ class Yard:
             self.build(self.building[0])
             self.move_on()
 
-    def judge(self, car, full):
-        self.gating.remove((car, full))
-        if self.kinds[car.change.ticket] == "finding":
-            self.train.judged(car, False, "finding")
-        elif full and not self.is_green(car.built.commit):
-            self.train.judged(car, False, "red", own_fault=False)
+    def judge(self, entry, full):
+        self.gating.remove((entry, full))
+        if self.kinds[entry.change.ticket] == "finding":
+            self.queue.judged(entry, False, "finding")
+        elif full and not self.is_green(entry.built.commit):
+            self.queue.judged(entry, False, "red", own_fault=False)
         else:
-            self.passed |= {car.built.tree} if full else set()
-            self.train.judged(car, True, "green")
+            self.passed |= {entry.built.tree} if full else set()
+            self.queue.judged(entry, True, "green")
 
     def conclude(self):
-        train = self.train
-        if cars := train.to_land():
-            assert cars[-1].built.tree in self.passed
-            for car in cars:
-                assert car.onto == train.tip and car.change is next(
+        queue = self.queue
+        if entries := queue.to_land():
+            assert entries[-1].built.tree in self.passed
+            for entry in entries:
+                assert entry.onto == queue.tip and entry.change is next(
                     it for it in self.queue if not it.will_wait
                 )
-                assert self.batch > 1 or car.built.tree in self.passed
-                commit = f"{train.tip}/{car.change.ticket}" + "'" * (car.change.ticket in self.remade)
-                assert tree_of(commit) == car.built.tree
-                train.landed(car, commit)
-                self.leave(car.change, self.landed)
-        elif car := train.to_reject():
-            assert car.onto == train.tip and not self.deserves_to_land(car.change.ticket, train.tip)
-            train.rejected(car)
-            self.leave(car.change, self.rejected)
+                assert self.batch > 1 or entry.built.tree in self.passed
+                commit = f"{queue.tip}/{entry.change.ticket}" + "'" * (entry.change.ticket in self.remade)
+                assert tree_of(commit) == entry.built.tree
+                queue.landed(entry, commit)
+                self.leave(entry.change, self.landed)
+        elif entry := queue.to_reject():
+            assert entry.onto == queue.tip and not self.deserves_to_land(entry.change.ticket, queue.tip)
+            queue.rejected(entry)
+            self.leave(entry.change, self.rejected)
         else:
-            self.conclude_apart(train.judged_apart())
+            self.conclude_apart(queue.judged_apart())
 
-    def conclude_apart(self, car):
+    def conclude_apart(self, entry):
         """One that has passed comes back at once, with a new ticket. Here that is the old one, at the end."""
-        assert car.passed == self.deserves_to_land(car.change.ticket, car.onto)
-        assert self.train.baseline(car) == car.onto
-        self.train.leave(car)
-        self.leave(car.change, [] if car.passed else self.rejected)
-        self.queue += [replace(car.change, will_wait=False)] if car.passed else []
+        assert entry.passed == self.deserves_to_land(entry.change.ticket, entry.onto)
+        assert self.queue.baseline(entry) == entry.onto
+        self.queue.leave(entry)
+        self.leave(entry.change, [] if entry.passed else self.rejected)
+        self.queue += [replace(entry.change, will_wait=False)] if entry.passed else []
 
     def leave(self, change, to):
         self.queue = [other for other in self.queue if other is not change]
@@ -124,10 +124,10 @@ class Yard:
         for _ in range(5000):
             meddle()
             self.move_on()
-            steps = [lambda car=car: self.build(car) for car in self.building]
+            steps = [lambda entry=entry: self.build(entry) for entry in self.building]
             steps += [lambda job=job: self.judge(*job) for job in self.gating]
-            train = self.train
-            steps += [self.conclude] if train.to_land() or train.to_reject() or train.judged_apart() else []
+            queue = self.queue
+            steps += [self.conclude] if queue.to_land() or queue.to_reject() or queue.judged_apart() else []
             if not self.queue:
                 return self
             assert steps, "changes are waiting, and nothing is under way"
@@ -145,7 +145,7 @@ def test_it_lands_what_one_at_a_time_would(kinds, shape, remade, random):
     for ticket in range(len(kinds)):
         if yard.deserves_to_land(ticket, tip):
             tip, expected = f"{tip}/{ticket}", [*expected, ticket]
-    assert (yard.landed, tree_of(yard.train.tip)) == (expected, tip)
+    assert (yard.landed, tree_of(yard.queue.tip)) == (expected, tip)
     assert sorted(yard.landed + yard.rejected) == list(range(len(kinds)))
 
 
@@ -159,11 +159,11 @@ def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, sh
             yard.queue = [*yard.queue, later.pop(0)]
         elif len(yard.queue) > 1 and random.random() < 0.04:
             yard.leave(random.choice(yard.queue), withdrawn)
-        elif yard.train.tip.count("user") < 3 and random.random() < 0.04:
-            yard.train.tip += "/user"
+        elif yard.queue.tip.count("user") < 3 and random.random() < 0.04:
+            yard.queue.tip += "/user"
 
     yard.run(random.choice, meddle)
-    assert yard.is_green(yard.train.tip)
+    assert yard.is_green(yard.queue.tip)
     assert sorted(yard.landed + yard.rejected + withdrawn) == list(range(len(kinds)))
 
 
@@ -183,8 +183,8 @@ def test_changes_gated_apart_count_against_the_window(kinds, window, apart, rand
     yard = Yard(kinds, window=window, apart=apart)
 
     def count_the_gates():
-        live = (*yard.train.cars, *yard.train.apart)
-        assert sum(car in live for car, _ in yard.gating) <= window
+        live = (*yard.queue.entries, *yard.queue.apart)
+        assert sum(entry in live for entry, _ in yard.gating) <= window
 
     yard.run(random.choice, count_the_gates)
 
@@ -213,12 +213,12 @@ def test_changes_that_arrive_while_the_window_is_full_form_a_batch():
 def test_a_batch_is_compared_with_the_commit_before_it():
     yard = Yard(["good"] * 4, window=2, batch=2)
     yard.build_all()
-    assert [yard.train.baseline(car) for car in yard.train.cars if car.full] == ["base", "base/0/1"]
+    assert [yard.queue.baseline(entry) for entry in yard.queue.entries if entry.full] == ["base", "base/0/1"]
 
 
 def test_the_window_grows_by_one_and_halves_unless_it_was_set():
     def window_after(kinds, adaptive=True):
-        return Yard(kinds, window=3, adaptive=adaptive).run(promptly).train.window
+        return Yard(kinds, window=3, adaptive=adaptive).run(promptly).queue.window
 
     assert window_after(["good"] * 2) == 5
     assert window_after(["good"] * 9) == WIDEST
@@ -228,8 +228,8 @@ def test_the_window_grows_by_one_and_halves_unless_it_was_set():
 
 
 def test_a_car_that_is_gated_again_has_what_was_recorded_of_it_meanwhile():
-    train, change = Train("base", window=1, widest=1, adaptive=False), Change(1, task("a"), None)
-    train.board([change])
-    car = train.arrange()
-    train.board([replace(change, evidence=Evidence(("signal",), examined=True))])
-    assert train.arrange() is None and train.cars == [car] and car.change.evidence.proof == ("signal",)
+    queue, change = SpeculativeQueue("base", window=1, widest=1, adaptive=False), Change(1, task("a"), None)
+    queue.set_changes([change])
+    entry = queue.arrange()
+    queue.set_changes([replace(change, evidence=Evidence(("signal",), examined=True))])
+    assert queue.arrange() is None and queue.entries == [entry] and entry.change.evidence.proof == ("signal",)

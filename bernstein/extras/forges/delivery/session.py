@@ -59,7 +59,7 @@ class Upstream:
     remote: Remote
 
 
-class Courier:
+class ForgeSession:
     def __init__(
         self,
         orchestrator: Orchestrator,
@@ -266,15 +266,15 @@ def _gist(error: GitError) -> str:
 
 
 @contextlib.asynccontextmanager
-async def open_courier(
+async def open_forge_session(
     orchestrator: Orchestrator,
     options: Options | None = None,
     *,
     attend: Attend | None = None,
     say: Callable[[str], None] = lambda _text: None,
-) -> AsyncIterator[Courier]:
+) -> AsyncIterator[ForgeSession]:
     """`options` are for the runs that it starts."""
     environment = await orchestrator.internal.publishing.credentials()
     given: Options = {name: it for name, it in (options or {}).items() if it is not None}  # type: ignore[assignment]
     async with httpx.AsyncClient(timeout=30, headers={"User-Agent": "bernstein"}) as client:
-        yield Courier(orchestrator, client, environment, given, attend, say)
+        yield ForgeSession(orchestrator, client, environment, given, attend, say)
