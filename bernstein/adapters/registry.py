@@ -5,15 +5,15 @@ from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from bernstein import plugins
 from bernstein.adapters.contract import Adapter
 from bernstein.config.model import Settings
 from bernstein.config.reader.suggest import nearest
 from bernstein.errors import BernsteinError, InputError
 
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
+GROUP = "bernstein.adapters"
 
 Which = Callable[[str], str | None]
 
@@ -133,11 +133,11 @@ class Registry:
         return OverAcp(generic.profile, generic.command)
 
     def _plugin(self, name: str) -> Adapter:
+        adapter = plugins.load(GROUP, name)
         try:
-            adapter = self._plugins[name].load()
             _ = adapter.profile.binary, adapter.command, adapter.parser
-        except Exception as error:
-            raise BernsteinError(f"The plugin for the agent `{name}` did not load: {error!r}") from error
+        except AttributeError as error:
+            raise plugins.BrokenPlugin(GROUP, name, error) from error
         return cast(Adapter, adapter)
 
     @cached_property
@@ -147,10 +147,8 @@ class Registry:
         return CATALOG
 
     @cached_property
-    def _plugins(self) -> dict[str, "EntryPoint"]:
-        from importlib.metadata import entry_points
-
-        return {point.name: point for point in entry_points(group="bernstein.adapters")}
+    def _plugins(self) -> list[str]:
+        return plugins.names(GROUP)
 
 
 def _usual_spelling(name: str) -> str:

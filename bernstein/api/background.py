@@ -15,8 +15,7 @@ import anyio
 
 from bernstein.api import client
 from bernstein.api.goals import HOLD_SECONDS, Goals, check_goal
-from bernstein.api.holds import Holds
-from bernstein.api.hosting import NO_TASKS_YET, SEND_HOLD, Host
+from bernstein.api.holds import SEND_HOLD, Holds
 from bernstein.api.intake import Labels, check_among_themselves
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
@@ -27,14 +26,15 @@ from bernstein.journal import layout
 from bernstein.plan.model import Task
 from bernstein.process.command import start_detached
 from bernstein.runtime import start
+from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
 
 
 class Detached:
     """Sending returns a handle, `RUN/GOAL`. It works from any process, and after its run has ended."""
 
-    def __init__(self, host: Host, goals: Goals) -> None:
-        self._project, self._host, self._goals = host.project, host, goals
+    def __init__(self, project: Project, goals: Goals) -> None:
+        self._project, self._goals = project, goals
         self._one_at_a_time = anyio.Lock()
 
     async def send_goal(self, text: str, labels: Labels | None = None) -> str:
@@ -61,10 +61,12 @@ class Detached:
         """The background process's side. A run that was killed is taken up; one that has ended, only `again`."""
         latest = self._project.state().run
         if latest and (again or latest.state == "running"):
-            run = await self._host.resume(Overrides(), stay_open=True)
+            run = await start.resume(self._project, Overrides(), stay_open=True)
         else:
-            request = start.Request(NO_TASKS_YET, Overrides(), with_backlog=False, stay_open=True, anew=True)
-            run = await self._host.start(request)
+            request = start.RunRequest(
+                start.NO_TASKS_YET, Overrides(), with_backlog=False, stay_open=True, anew=True
+            )
+            run = await start.start(self._project, request)
         # Once its first sender has a hold on it, it may end when it has nothing left to do.
         with anyio.move_on_after(HOLD_SECONDS):
             async for record in run.events():

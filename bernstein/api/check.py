@@ -70,7 +70,7 @@ async def _in_place(
 
 async def _in_a_workspace(project: Project, report: Report) -> list[GateResult]:
     repository, settings = project.repository, project.config().settings
-    await project.check_sandboxes(settings, Overrides())
+    await project.probe_job_host(settings, Overrides())
     await repository.prepare_to_commit()
     _, tree = await snapshot(repository)
     commit = await repository.objects.commit(tree, await repository.resolve("HEAD"), "Uncommitted work\n")

@@ -14,8 +14,8 @@ from bernstein.git.repository import WORK_REFS
 from bernstein.git.uncommitted import BACKUP_REFS
 from bernstein.journal import layout, lock
 from bernstein.redaction import Redactor
-from bernstein.runtime.engine import record
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import record
 from bernstein.workspaces.location import size_of
 
 

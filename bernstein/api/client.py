@@ -18,8 +18,8 @@ from bernstein.journal.disk import read
 from bernstein.journal.id_table import IdTable
 from bernstein.journal.lock import AlreadyRunning
 from bernstein.runtime.control import take_request
-from bernstein.runtime.engine import record
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import record
 from bernstein_actors import ActorDied
 
 PATIENCE = 60
@@ -67,14 +67,14 @@ async def submit(project: Project, event: InputEvent) -> bool:
 async def ask_live(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
     """None if no run is live, or it ended before it had taken the request."""
     if isinstance(data, InputEvent):
-        if not project.hosted:  # Taking the run's lock has shown who we are.
+        if not project.live_run:  # Taking the run's lock has shown who we are.
             project.check_is_user()
         check_storable(data)
         if (task := getattr(data, "task", None)) and (run := project.state().run):
             find_task(run, task)  # Another process's answer would not say what kind of error this is.
-    if project.hosted and isinstance(data, InputEvent):
+    if project.live_run and isinstance(data, InputEvent):
         with contextlib.suppress(RunIsOver, ActorDied):
-            await take_request(project.hosted, data)
+            await take_request(project.live_run.context, data)
             return {}
     if not project.is_live():
         return None

@@ -19,10 +19,10 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.audit.api import Audit
 from bernstein.gates.detect import CannotRunGates
 from bernstein.git.command import Git
 from bernstein.git.repository import Repository
+from bernstein.journal import layout, log
 from bernstein.journal.disk import RESERVE_BYTES
 from bernstein.plan.model import Plan, Task
 from bernstein.process.environment import select
@@ -81,10 +81,10 @@ class _Doctor:
         with self._checking("logins", "warning"):
             self._stored = Keychain(self._environment).read(["*"])
         settings = self._check_settings()
-        if settings and settings.cluster.address and self.project:
+        if settings and self.project and (address := self.project.job_host(settings).address):
             await self._check_the_rest(self.project, settings)  # It asks the workers.
             if all(finding.level != "error" for finding in self.findings):
-                self._note("agents", "ok", f"The workers at {settings.cluster.address} can run them")
+                self._note("agents", "ok", f"The workers at {address} can run them")
         elif settings:
             self._check_agents(settings)
             if self.project:
@@ -192,7 +192,7 @@ class _Doctor:
             self._note("logins", "warning", cause, fix)
 
     async def _check_gates(self, project: Project, settings: Settings) -> None:
-        await project.check_sandboxes(settings, Overrides())
+        await project.probe_job_host(settings, Overrides())
         head = await project.repository.resolve("HEAD")
         gates, warnings = await gates_at(project, settings, project.workspaces(settings), head)
         for gate in gates:
@@ -232,7 +232,8 @@ class _Doctor:
         if project.is_live():
             fix = "Watch it with `bernstein live`, or end it with `bernstein stop`."
             self._note("runs", "warning", "A run is live, and only one can be.", fix)
-        elif records := (await Audit(project).verify()).records:
+        elif project.disk.size(layout.LOG) or project.disk.size(layout.HEAD):
+            records = log.verify(project.disk, project.key())
             self._note("runs", "ok", f"The audit chain holds: {records} records")
             if (run := project.state().run) and run.state in ("running", "stopped"):
                 self._note(

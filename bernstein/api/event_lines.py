@@ -2,7 +2,7 @@
 
 import time
 
-from bernstein.api.hosting import PLAN_HOLD, SEND_HOLD
+from bernstein.api.holds import PLAN_HOLD, SEND_HOLD
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
 from bernstein.core.statuses import GoalStatus, TaskStatus

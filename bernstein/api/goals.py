@@ -14,8 +14,7 @@ import anyio.to_thread
 
 from bernstein.api import client
 from bernstein.api.activity import ActivityReader, Goal
-from bernstein.api.holds import Holds
-from bernstein.api.hosting import PLAN_HOLD
+from bernstein.api.holds import PLAN_HOLD, Holds
 from bernstein.api.intake import Intake, Labels
 from bernstein.api.planning import plan_goal, saved_plan
 from bernstein.config.model import Overrides
@@ -106,7 +105,7 @@ class Goals:
     async def take_up_interrupted(self) -> None:
         """If this process has the run, ask again for the plans that it and the run before it never made."""
         for event in await anyio.to_thread.run_sync(self._activity.unsettled_goals):
-            if self._project.hosted:
+            if self._project.live_run:
                 self._interrupted.add(event.goal)
                 if event.goal not in self._activity.now().goals:
                     await client.tell(self._project, event)

@@ -11,6 +11,9 @@ from bernstein.errors import BernsteinError
 from bernstein.redaction import Redactor
 from bernstein.runtime.project import Project
 
+PLAN_HOLD, SEND_HOLD = "plan-", "send-"
+"""How the ids begin of the holds that senders take: to ask for a plan, and while work is on its way."""
+
 
 class Holds:
     def __init__(self, project: Project) -> None:

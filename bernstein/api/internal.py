@@ -9,33 +9,30 @@ from bernstein.api.bulletin import Bulletin
 from bernstein.api.dead_letters import dead_letter, dead_letters
 from bernstein.api.goals import Goals
 from bernstein.api.holds import Holds
-from bernstein.api.hosting import Host
 from bernstein.api.intake import Intake
 from bernstein.api.ledger import Ledger
 from bernstein.api.processes import Processes, processes_of
 from bernstein.api.progress import Progress, progress_of
 from bernstein.config.model import Overrides
 from bernstein.core.state import RunState, State, Unlanded
-from bernstein.extras.forges.publishing import Publishing
-from bernstein.extras.routing import explanation
 from bernstein.plan.graph import check_tasks
 from bernstein.plan.model import Plan
 from bernstein.runtime import start
+from bernstein.runtime.project import Project
 
 if TYPE_CHECKING:
     from bernstein.api.prompt_preview import Prompt
 
 
 class Internal:
-    def __init__(self, host: Host) -> None:
-        self._project = project = host.project
+    def __init__(self, project: Project) -> None:
+        self._project = project
         self.intake = intake = Intake(project)
         self.activity = ActivityReader(project)
         self.goals = Goals(project, self.activity, intake)
-        self.detached = Detached(host, self.goals)
+        self.detached = Detached(project, self.goals)
         self.holds = Holds(project)
         self.ledger = Ledger(project)
-        self.publishing = Publishing(project)
 
     @property
     def bulletin(self) -> Bulletin:
@@ -68,9 +65,6 @@ class Internal:
     async def processes(self) -> Processes:
         return await processes_of(self._project)
 
-    def routing(self, task: str) -> list[explanation.Explanation]:
-        return explanation.explain(self.latest_run(), task)
-
     def planning_cost(self) -> float | None:
         planning = self.state().planning
         return planning.usage.cost_usd if planning else None
@@ -84,4 +78,4 @@ class Internal:
         from bernstein.api.prompt_preview import prompt_for
 
         check_tasks(plan.tasks)
-        return await prompt_for(self._project, start.Request(plan, Overrides()), task)
+        return await prompt_for(self._project, start.RunRequest(plan, Overrides()), task)

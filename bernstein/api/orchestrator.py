@@ -6,22 +6,22 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, cast
 
 import anyio
 from pydantic import ValidationError
 
-from bernstein.api import client as remote
-from bernstein.api.hosting import NO_TASKS_YET, PLAN_HOLD, Host
+from bernstein.api import client
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.errors import BernsteinError, InputError
+from bernstein.extension import installed
 from bernstein.git.repository import Repository
 from bernstein.plan.graph import check_tasks
 from bernstein.plan.model import Plan, Trust
 from bernstein.redaction import Redactor
-from bernstein.runtime import start as launch
+from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report, report_of
 from bernstein.runtime.run import Run
@@ -71,7 +71,7 @@ class Orchestrator:
     ) -> None:
         self._path, self._settings = Path(path).absolute(), settings
         self._environment = dict(os.environ if environment is None else environment)
-        self._opened: Host | None = None
+        self._opened: Project | None = None
         self._internal: Internal | None = None
 
     async def __aenter__(self) -> Self:
@@ -79,16 +79,17 @@ class Orchestrator:
             raise RuntimeError("This Orchestrator is already inside `async with`.")
         repository = await Repository.discover(self._path, self._environment)
         project = Project(repository, self._environment, self._settings)
-        self._opened = Host(project, await anyio.create_task_group().__aenter__(), self._plan_goals)
+        project.beside_run = self._plan_goals
+        await project.open()
+        self._opened = project
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         try:
-            await self._host.close()
+            await self._project.close()
         finally:
-            self._project.repository.close()
             self._opened = self._internal = None
 
     @property
@@ -128,15 +129,17 @@ class Orchestrator:
 
     @property
     def audit(self) -> "Audit":
-        from bernstein.extras.audit.api import Audit
-
-        return Audit(self._project)
+        return cast("Audit", self.extension("audit"))
 
     @property
     def knowledge(self) -> "Knowledge":
-        from bernstein.extras.knowledge.api import Knowledge
+        return cast("Knowledge", self.extension("knowledge"))
 
-        return Knowledge(self._project)
+    def extension(self, name: str) -> Any:
+        """What that extension offers to programs."""
+        if name not in installed().extensions:
+            raise InputError(" ".join([f"No extension {name!r} is loaded.", *map(str, installed().broken)]))
+        return installed().extensions[name].api(self._project)
 
     @property
     def history(self) -> "History":
@@ -150,7 +153,7 @@ class Orchestrator:
         if self._internal is None:
             from bernstein.api.internal import Internal
 
-            self._internal = Internal(self._host)
+            self._internal = Internal(self._project)
         return self._internal
 
     async def start(
@@ -168,10 +171,11 @@ class Orchestrator:
         With `stay_open`, the run waits for more tasks until it is stopped.
         """
         check_tasks(plan.tasks)
-        return await self._host.start(
-            launch.Request(
+        return await start.start(
+            self._project,
+            start.RunRequest(
                 plan, _overrides(options), target, fresh, with_backlog=with_backlog, stay_open=stay_open
-            )
+            ),
         )
 
     async def open(self, *, target: str | None = None, **options: Unpack[Options]) -> Run:
@@ -179,11 +183,11 @@ class Orchestrator:
         latest = self._project.state().run
         if latest and latest.state in ("running", "stopped") and target in (None, latest.target):
             return await self.start(latest.plan, stay_open=True, **options)
-        return await self.start(NO_TASKS_YET, target=target, stay_open=True, **options)
+        return await self.start(start.NO_TASKS_YET, target=target, stay_open=True, **options)
 
     async def resume(self, *, stay_open: bool = False, **options: Unpack[Options]) -> Run:
         """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""
-        return await self._host.resume(_overrides(options), stay_open=stay_open)
+        return await start.resume(self._project, _overrides(options), stay_open=stay_open)
 
     async def preview(
         self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
@@ -192,7 +196,7 @@ class Orchestrator:
         from bernstein.api.preview import preview
 
         check_tasks(plan.tasks)
-        return await preview(self._project, launch.Request(plan, _overrides(options), target, fresh))
+        return await preview(self._project, start.RunRequest(plan, _overrides(options), target, fresh))
 
     async def plan(
         self,
@@ -230,7 +234,7 @@ class Orchestrator:
         project = self._project
         event, was_live = ev.StopRequested(hard, Redactor(project.environment)(reason)), project.is_live()
         with contextlib.suppress(Refused):
-            await remote.tell(project, event)
+            await client.tell(project, event)
         if was_live and not wait:
             return True
         while project.is_live():
@@ -238,7 +242,7 @@ class Orchestrator:
         if not ((run := project.state().run) and run.agents):
             return was_live
         async with project.journal() as journal:
-            await launch.stop_abandoned(project, journal)
+            await start.stop_abandoned(project, journal)
         return True
 
     async def undo(self, task: str | None = None, *, story: str | None = None) -> Run | None:
@@ -257,12 +261,12 @@ class Orchestrator:
         branch = await undo.branch_for(project, task, story)
         reverts = await undo.reverts(project, branch, task, story)
         if project.is_live():
-            await remote.submit(project, together([ev.TaskAdded(*it) for it in reverts]))
+            await client.submit(project, together([ev.TaskAdded(*it) for it in reverts]))
             return None
         plan = Plan(name=f"Undo {task or story}", tasks=tuple(spec for spec, _ in reverts))
         ready = {spec.id: carried for spec, carried in reverts}
-        return await self._host.start(
-            launch.Request(plan, latest.overrides, branch, True, ready, with_backlog=False)
+        return await start.start(
+            self._project, start.RunRequest(plan, latest.overrides, branch, True, ready, with_backlog=False)
         )
 
     async def retry_dead_letter(self, task: str) -> Run | None:
@@ -274,12 +278,12 @@ class Orchestrator:
         added = ev.TaskAdded(alone, letter.carried)
         if (
             letter.target == latest.target
-            and await remote.ask_live(self._project, added.type, added) is not None
+            and await client.ask_live(self._project, added.type, added) is not None
         ):
             return None
         plan = Plan(name=alone.title, tasks=(alone,))
-        return await self._host.start(
-            launch.Request(plan, letter.overrides, letter.target, with_backlog=False)
+        return await start.start(
+            self._project, start.RunRequest(plan, letter.overrides, letter.target, with_backlog=False)
         )
 
     async def cleanup(self, *, drop_unlanded: bool = False) -> "Cleanup":
@@ -292,10 +296,12 @@ class Orchestrator:
         self, run: str | None, step: int, *, branch: str | None = None, **options: Unpack[Options]
     ) -> Run:
         """A new run, on a new branch, that goes on from the state just after a step of an earlier one."""
-        return await self._host.start(await self.audit.prepare_fork(run, step, branch, _overrides(options)))
+        return await start.start(
+            self._project, await self.audit.prepare_fork(run, step, branch, _overrides(options))
+        )
 
     @property
-    def _host(self) -> Host:
+    def _project(self) -> Project:
         if self._opened is None:
             raise RuntimeError("Use an Orchestrator inside `async with`.")
         return self._opened
@@ -304,14 +310,10 @@ class Orchestrator:
         """To be told of each slow step before a run starts, such as installing packages."""
         self._project.on_progress = tell
 
-    @property
-    def _project(self) -> Project:
-        return self._host.project
-
     async def _plan_goals(self, run: Run) -> None:
         """The planner is loaded only once a sender has asked for a plan."""
         async for record in run.events():
-            if isinstance(record.event, ev.HoldTaken) and record.event.hold.startswith(PLAN_HOLD):
+            if isinstance(record.event, ev.HoldTaken) and record.event.hold.startswith("plan-"):
                 await self.internal.goals.plan_as_asked(run)
                 return
 

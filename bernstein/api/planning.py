@@ -10,10 +10,10 @@ from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan, Task, Trust
 from bernstein.redaction import Redactor
-from bernstein.runtime.engine import record
 from bernstein.runtime.planner import ROLE, make_plan, plan_file
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import record
 
 
 def saved_plan(project: Project, goal: str, *, fresh: bool) -> Plan | None:
@@ -33,7 +33,7 @@ async def plan_goal(
 ) -> Plan:
     if not goal.strip():
         raise InputError('The goal is empty. Say what you want done: `bernstein -g "GOAL"`.')
-    repository, live = project.repository, project.hosted
+    repository, live = project.repository, project.live_run
     _, base = await find_target(repository, project.latest_run().branch if live else target)
     # A plan is only worth paying for if it could then be run.
     stand_in = Plan(name=goal, tasks=(Task(id="goal", title=goal),))
@@ -47,7 +47,12 @@ async def plan_goal(
     if live:
         async with project.planning:
             await make_plan(
-                world, lambda it: live.submit(replace(it, for_live_run=True)), goal, route, commit, trust
+                world,
+                lambda it: live.context.submit(replace(it, for_live_run=True)),
+                goal,
+                route,
+                commit,
+                trust,
             )
     else:
         async with project.journal() as journal:
@@ -57,7 +62,7 @@ async def plan_goal(
 
 def _check_money(project: Project, settings: Settings) -> None:
     run, now = project.state().run, time.time()
-    if run and project.hosted and (budget := exhausted_budget(run, now)):
+    if run and project.live_run and (budget := exhausted_budget(run, now)):
         raise BernsteinError(f"No plan was made: the {budget.setting} of ${budget.limit:.2f} is spent.")
     if run and settings.daily_budget is not None and run.today.spent_at(now) >= settings.daily_budget:
         raise BernsteinError(f"No plan was made: the daily_budget of ${settings.daily_budget:.2f} is spent.")

@@ -14,7 +14,7 @@ from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
 from bernstein.runtime.prior_work import carry_over
 from bernstein.runtime.project import Project
-from bernstein.runtime.start import Request, asked_target, extra_tasks, would_resume
+from bernstein.runtime.start import RunRequest, asked_target, extra_tasks, would_resume
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _cost(state: State, available: AvailableAgents, task: Task) -> float:
     return sessions * expected_cost(state) + reviews * expected_review_cost(state)
 
 
-async def preview(project: Project, request: Request) -> Preview:
+async def preview(project: Project, request: RunRequest) -> Preview:
     plan, state = request.plan, project.state()
     resumed = state.run if await would_resume(project, state.run, request) else None
     target, base = await find_target(

@@ -7,7 +7,7 @@ from typing import Literal
 from bernstein.api.activity import Activity, ActivityReader, Goal
 from bernstein.api.goals import CANCELLED, HOLD_SECONDS
 from bernstein.api.history import History, NoSuchRun
-from bernstein.api.hosting import PLAN_HOLD
+from bernstein.api.holds import PLAN_HOLD
 from bernstein.core import approvals
 from bernstein.core.cards import Card
 from bernstein.core.statuses import SETTLED, UNDER_WAY, GoalStatus, TaskStatus

@@ -18,7 +18,7 @@ from bernstein.runtime.prompts.sections import join
 from bernstein.runtime.prompts.work import for_work
 from bernstein.runtime.session.brief import brief_of
 from bernstein.runtime.session.recall import recall
-from bernstein.runtime.start import Request
+from bernstein.runtime.start import RunRequest
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Prompt:
     """Estimated, for each section."""
 
 
-async def prompt_for(project: Project, request: Request, name: str) -> Prompt:
+async def prompt_for(project: Project, request: RunRequest, name: str) -> Prompt:
     plan, now = request.plan, time.time()
     target, base = await find_target(project.repository, request.target)
     checked = await preflight(project, plan, plan.tasks, request.overrides, base)

@@ -1,99 +1,78 @@
-"""The `bernstein` command. This module imports only click, so that `--help` is instant."""
+"""The `bernstein` command. Each command's module is imported only when it is called, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 
 import click
+
+from bernstein.extension import Command, extensions, installed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# Heading, then each command's name, module and summary.
-COMMANDS = {
-    "Run": {
-        "run": ("cli.run", "Run a plan or a goal, and land what passes."),
-        "resume": ("cli.run", "Take up the latest run where it left off."),
-        "stop": ("cli.run", "End the live run, keeping its work."),
-        "check": ("cli.check", "Run the gates on the files that are here."),
-        "demo": ("cli.demo", "Watch a scripted run. It needs no agent and no key."),
-    },
-    "Look": {
-        "status": ("cli.status", "Show how the latest run stands."),
-        "live": ("extras.tui.commands", "Watch a run from another terminal."),
-        "fleet": ("extras.fleet.commands", "Watch several repositories."),
-        "logs": ("cli.logs", "Show a run's events, or a task's transcripts."),
-        "diff": ("cli.logs", "Show a task's changes."),
-        "ps": ("cli.ps", "Show the live actors and agents."),
-        "recap": ("cli.recap", "Sum up a run."),
-        "cost": ("cli.cost", "Break down what has been spent."),
-    },
-    "Deliver": {
-        "pr": ("extras.forges.commands.pulls", "Push a run's work and open a pull request."),
-        "from-ticket": (
-            "extras.forges.commands.tickets",
-            "Plan or run a ticket, or take it to a pull request.",
-        ),
-        "autofix": ("extras.forges.commands.pulls", "Mend red CI on the pull requests that we opened."),
-    },
-    "Prove": {
-        "audit": ("extras.audit.commands.audit", "Check and query the record of every run."),
-        "replay": ("extras.audit.commands.replay", "Show that a run's decisions come out the same."),
-        "verify": ("extras.audit.commands.verify", "Check a run's signed receipt."),
-    },
-    "Serve": {
-        "serve": ("extras.server.commands.serve", "Run tasks sent over HTTP, with a web dashboard."),
-        "mcp": ("extras.mcp.commands", "Serve the Model Context Protocol."),
-        "acp": ("extras.acp.commands", "Take goals from an editor."),
-        "worker": ("extras.cluster.commands", "Run agents and gates for another machine."),
-        "token": ("extras.server.commands.tokens", "Make, list or revoke the server's tokens."),
-        "handoff": ("extras.server.commands.handoff", "Move control between terminal and browser."),
-    },
-    "Steer": {
-        "add-task": ("cli.tasks", "Add a task to the live run or the backlog."),
-        "steer": ("cli.tasks", "Tell a task's agent something."),
-        "pending": ("cli.approvals", "Show what waits for your answer."),
-        "approve": ("cli.approvals", "Say yes to what waits for you."),
-        "reject": ("cli.approvals", "Say no to what waits for you."),
-        "cancel": ("cli.tasks", "Give up on a task."),
-        "task": ("cli.tasks", "Suspend or resume one task."),
-        "hold": ("cli.tasks", "Keep a quiet run from ending."),
-        "dead-letter": ("cli.dead_letters", "List, show or retry tasks that failed."),
-        "undo": ("cli.run", "Revert a task or a story through the gates."),
-    },
-    "Measure": {
-        "bench": ("extras.measure.commands.bench", "Measure a plan's speed-up on more agents."),
-        "trace": ("extras.measure.commands.trace", "Draw a run's timeline."),
-        "routing": ("extras.routing.commands", "Explain which model a task got."),
-        "knowledge": ("extras.knowledge.commands", "Lessons, diaries, facts and skills."),
-        "eval": ("extras.measure.commands.eval", "Score a configuration, or the router."),
-    },
-    "Set up": {
-        "init": ("cli.init", "Write a starter bernstein.yaml."),
-        "doctor": ("cli.doctor", "Check that a run could start here."),
-        "plan": ("cli.plan", "Check or draw a plan."),
-        "config": ("cli.config", "Show the settings and where they come from."),
-        "agents": ("cli.agents", "List the coding agents that Bernstein can drive."),
-        "connect": ("cli.agents", "Store a provider's key in the system keychain."),
-        "completions": ("cli.completions", "Print a shell completion script."),
-        "cleanup": ("cli.cleanup", "Free disk, keeping unlanded work."),
-    },
-}
-_MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
-_ALIASES = {"dashboard": "live"}
-_OURS_ALONE = {"host": "cli.host"}
+_HEADINGS = ("Run", "Look", "Deliver", "Prove", "Serve", "Steer", "Measure", "Set up")
+_OWN = (
+    Command("run", "Run", "bernstein.cli.run", "Run a plan or a goal, and land what passes."),
+    Command("resume", "Run", "bernstein.cli.run", "Take up the latest run where it left off."),
+    Command("stop", "Run", "bernstein.cli.run", "End the live run, keeping its work."),
+    Command("check", "Run", "bernstein.cli.check", "Run the gates on the files that are here."),
+    Command("demo", "Run", "bernstein.cli.demo", "Watch a scripted run. It needs no agent and no key."),
+    Command("status", "Look", "bernstein.cli.status", "Show how the latest run stands."),
+    Command("logs", "Look", "bernstein.cli.logs", "Show a run's events, or a task's transcripts."),
+    Command("diff", "Look", "bernstein.cli.logs", "Show a task's changes."),
+    Command("ps", "Look", "bernstein.cli.ps", "Show the live actors and agents."),
+    Command("recap", "Look", "bernstein.cli.recap", "Sum up a run."),
+    Command("cost", "Look", "bernstein.cli.cost", "Break down what has been spent."),
+    Command("add-task", "Steer", "bernstein.cli.tasks", "Add a task to the live run or the backlog."),
+    Command("steer", "Steer", "bernstein.cli.tasks", "Tell a task's agent something."),
+    Command("pending", "Steer", "bernstein.cli.approvals", "Show what waits for your answer."),
+    Command("approve", "Steer", "bernstein.cli.approvals", "Say yes to what waits for you."),
+    Command("reject", "Steer", "bernstein.cli.approvals", "Say no to what waits for you."),
+    Command("cancel", "Steer", "bernstein.cli.tasks", "Give up on a task."),
+    Command("task", "Steer", "bernstein.cli.tasks", "Suspend or resume one task."),
+    Command("hold", "Steer", "bernstein.cli.tasks", "Keep a quiet run from ending."),
+    Command("dead-letter", "Steer", "bernstein.cli.dead_letters", "List, show or retry tasks that failed."),
+    Command("undo", "Steer", "bernstein.cli.run", "Revert a task or a story through the gates."),
+    Command("init", "Set up", "bernstein.cli.init", "Write a starter bernstein.yaml."),
+    Command("doctor", "Set up", "bernstein.cli.doctor", "Check that a run could start here."),
+    Command("plan", "Set up", "bernstein.cli.plan", "Check or draw a plan."),
+    Command("config", "Set up", "bernstein.cli.config", "Show the settings and where they come from."),
+    Command("agents", "Set up", "bernstein.cli.agents", "List the coding agents that Bernstein can drive."),
+    Command("connect", "Set up", "bernstein.cli.agents", "Store a provider's key in the system keychain."),
+    Command("completions", "Set up", "bernstein.cli.completions", "Print a shell completion script."),
+    Command("cleanup", "Set up", "bernstein.cli.cleanup", "Free disk, keeping unlanded work."),
+    Command("host", "", "bernstein.cli.host", ""),
+)
+
+
+def _all_commands() -> Iterator[Command]:
+    """Ours come first, so that finding one of them loads no extension and none can take its name."""
+    yield from _OWN
+    for extension in extensions():
+        yield from extension.commands
+
+
+def commands_by_heading() -> dict[str, list[Command]]:
+    groups: dict[str, list[Command]] = {heading: [] for heading in _HEADINGS}
+    for command in _all_commands():
+        if command.heading:
+            groups.setdefault(command.heading, []).append(command)
+    return groups
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return [command.name for group in commands_by_heading().values() for command in group]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        cmd_name = _ALIASES.get(cmd_name, cmd_name)
-        if not (module := (_MODULES | _OURS_ALONE).get(cmd_name)):
+        if not (found := next((it for it in _all_commands() if it.name == cmd_name), None)):
             return None
-        command: click.Command = getattr(import_module(f"bernstein.{module}"), cmd_name.replace("-", "_"))
+        command: click.Command = getattr(import_module(found.module), cmd_name.replace("-", "_"))
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -108,33 +87,37 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in (*_MODULES, *_ALIASES, *_OURS_ALONE) and not ctx.resilient_parsing:
+        if all(it.name != args[0] for it in _all_commands()) and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
             near = "".join(
-                f" Did you mean `bernstein {name}`?" for name in get_close_matches(args[0], _MODULES, 1)
+                f" Did you mean `bernstein {name}`?"
+                for name in get_close_matches(args[0], self.list_commands(ctx), 1)
             )
             plan = (
                 " To run a plan: `bernstein run PLAN`." if args[0].endswith((".yaml", ".yml", ".md")) else ""
             )
-            ctx.fail(f"There is no command {args[0]!r}.{plan or near}")
+            ctx.fail(
+                f"There is no command {args[0]!r}.{plan or near}"
+                + "".join(f"\n{it}" for it in installed().broken)
+            )
         return super().resolve_command(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
 
         named = [
-            CompletionItem(name, help=summary)
-            for group in COMMANDS.values()
-            for name, (_, summary) in group.items()
-            if name.startswith(incomplete)
+            CompletionItem(it.name, help=it.summary)
+            for it in _all_commands()
+            if it.heading and it.name.startswith(incomplete)
         ]
         return named + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Names alone, so that it fits on one screen."""
         with formatter.section("Commands"):
-            formatter.write_dl([(heading, ", ".join(group)) for heading, group in COMMANDS.items()])
+            groups = commands_by_heading().items()
+            formatter.write_dl([(heading, ", ".join(it.name for it in group)) for heading, group in groups])
 
     def invoke(self, ctx: click.Context) -> object:
         from bernstein.cli.errors import explained
@@ -146,9 +129,9 @@ class _Commands(click.Group):
 def _describe_commands(ctx: click.Context, option: click.Parameter, wanted: bool) -> None:
     if wanted:
         formatter = ctx.make_formatter()
-        for heading, group in COMMANDS.items():
+        for heading, group in commands_by_heading().items():
             with formatter.section(heading):
-                formatter.write_dl([(name.ljust(11), summary) for name, (_, summary) in group.items()])
+                formatter.write_dl([(it.name.ljust(11), it.summary) for it in group])
         click.echo(formatter.getvalue(), nl=False)
         ctx.exit()
 
@@ -173,10 +156,9 @@ def bernstein() -> None:
 
 
 def main() -> None:
-    if sys.argv[1:] not in (["--help"], ["-h"]):
-        from bernstein.cli.quick_start import prepare
-
-        prepare()
+    # Imports make many objects and no garbage. Collecting during them, and at exit, is a fifth of a short run.
+    gc.set_threshold(50_000, 10, 10)
+    atexit.register(gc.freeze)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         # Left closed, its number would go to the next file that we open, such as the journal.
         if getattr(sys, name) is None:

@@ -1,10 +1,12 @@
 """`dead-letter`: tasks that used up their attempts."""
 
+import sys
+
 import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository, json_option
-from bernstein.cli.foreground import OutputMode, attend
+from bernstein.cli.foreground import OutputMode, in_foreground
 from bernstein.cli.run import output_options
 from bernstein.cli.text import columns, say, say_json
 from bernstein.core.state import Unlanded
@@ -92,4 +94,4 @@ def retry(task: str, non_interactive: bool, json_status: bool) -> None:
             say(f"The live run is trying {task} again.", error=json_status)
         return run
 
-    attend(begin, OutputMode(non_interactive, json_status))
+    sys.exit(in_foreground(begin, OutputMode(non_interactive, json_status)))

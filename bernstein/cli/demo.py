@@ -13,7 +13,7 @@ import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository
-from bernstein.cli.foreground import OutputMode, attend_and_return
+from bernstein.cli.foreground import OutputMode, in_foreground
 from bernstein.cli.text import columns, one_line, say
 from bernstein.core import events as ev
 from bernstein.errors import InputError
@@ -46,7 +46,7 @@ def demo(folder: Path | None, real: bool, cli: str | None, non_interactive: bool
     say("A real agent does the work, at its usual cost.\n" if agent else _SCRIPTED)
     plan = load_plan(root / "plan.yaml")
     mode = OutputMode(non_interactive, advice=False)
-    if code := attend_and_return(lambda orchestrator: orchestrator.start(plan), mode, str(root)):
+    if code := in_foreground(lambda orchestrator: orchestrator.start(plan), mode, str(root)):
         say(f"\nThe repository is in {root}. There, `bernstein status` says what to do next.")
         sys.exit(code)
     caught = in_repository(_caught, str(root))

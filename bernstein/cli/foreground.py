@@ -1,4 +1,4 @@
-"""Staying with a run in the foreground: showing it, passing on Ctrl-C, and ending with its exit code."""
+"""Following a run in the foreground: showing it, passing on Ctrl-C, and ending with its exit code."""
 
 import contextlib
 import os
@@ -7,19 +7,20 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NoReturn
 
 import anyio
 import anyio.to_thread
 from anyio.abc import TaskStatus
 
 from bernstein.api.event_lines import is_headline, line_for
-from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import in_repository
 from bernstein.cli.summary import show_summary
 from bernstein.cli.text import say, say_json
 from bernstein.core.events import Noticed
 from bernstein.errors import BernsteinError
+from bernstein.extension import extensions
+from bernstein.plan.model import Plan
 from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
 
@@ -41,30 +42,54 @@ class OutputMode:
         return not self.non_interactive and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def attend(
-    begin: Begin, mode: OutputMode, path: str = ".", *, beside: Sidecar = contextlib.nullcontext
-) -> NoReturn:
-    sys.exit(in_repository(_ForegroundRun(begin, mode, beside).stay, path))
+@dataclass(frozen=True)
+class RunCommand:
+    """One call of `bernstein run` or `bernstein resume`, which extensions may wrap."""
+
+    orchestrator: Orchestrator
+    begin: Begin
+    mode: OutputMode
+    options: Options
+    """On a resume, those that the run began with are among them."""
+    plan: Plan
+    target: str | None
+    fresh: bool
+    serve: bool
+    sidecar: Sidecar = contextlib.nullcontext
 
 
-def attend_and_return(begin: Begin, mode: OutputMode, path: str = ".") -> int:
-    return in_repository(_ForegroundRun(begin, mode).stay, path)
+async def carry_out(command: RunCommand) -> int:
+    async def follow(command: RunCommand) -> int:
+        return await follow_run(command.orchestrator, command.begin, command.mode, command.sidecar)
+
+    proceed: Callable[[RunCommand], Awaitable[int]] = follow
+    for extension in extensions():
+        proceed = partial(extension.wrap_run_command, proceed=proceed)
+    return await proceed(command)
 
 
-async def stay_with(orchestrator: Orchestrator, begin: Begin, mode: OutputMode) -> int:
-    """For a command that has more to do before or after its run."""
-    return await _ForegroundRun(begin, mode).stay(orchestrator)
+def in_foreground(
+    begin: Begin, mode: OutputMode, path: str = ".", sidecar: Sidecar = contextlib.nullcontext
+) -> int:
+    return in_repository(partial(follow_run, begin=begin, mode=mode, sidecar=sidecar), path)
+
+
+async def follow_run(
+    orchestrator: Orchestrator, begin: Begin, mode: OutputMode, sidecar: Sidecar = contextlib.nullcontext
+) -> int:
+    """Gives the exit code."""
+    return await _ForegroundRun(begin, mode, sidecar).follow(orchestrator)
 
 
 class _ForegroundRun:
-    def __init__(self, begin: Begin, mode: OutputMode, beside: Sidecar = contextlib.nullcontext) -> None:
-        self._begin, self._mode, self._beside = begin, mode, beside
+    def __init__(self, begin: Begin, mode: OutputMode, sidecar: Sidecar) -> None:
+        self._begin, self._mode, self._sidecar = begin, mode, sidecar
         self._run: Run | None = None
         self._interrupts = 0
         self._unsaid: list[str] = []
         self._warned: set[str] = set()
 
-    async def stay(self, orchestrator: Orchestrator) -> int:
+    async def follow(self, orchestrator: Orchestrator) -> int:
         report = None
         orchestrator.on_progress(partial(say, error=True))
         async with anyio.create_task_group() as group:
@@ -72,7 +97,7 @@ class _ForegroundRun:
                 await group.start(self._hear_signals, beginning)
                 self._run = await self._begin(orchestrator)
             if self._run:
-                async with self._beside(orchestrator):
+                async with self._sidecar(orchestrator):
                     report = await self._follow(orchestrator, self._run)
             group.cancel_scope.cancel()
         if report is None:

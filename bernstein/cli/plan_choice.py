@@ -13,7 +13,7 @@ from bernstein.cli.foreground import OutputMode
 from bernstein.cli.summary import estimate
 from bernstein.cli.text import money, say
 from bernstein.errors import InputError
-from bernstein.extras.forges.commands.common import check_before_planning
+from bernstein.extension import extensions
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan, Task
 
@@ -63,7 +63,8 @@ async def _from_goal(choice: Choice, error: bool, orchestrator: Orchestrator) ->
         )
         return Plan(name="The goal", tasks=(Task(id="goal", title=" ".join(goal.split())),)), False
     else:
-        await check_before_planning(orchestrator, choice.options, choice.target)
+        for extension in extensions():
+            await extension.before_planning(orchestrator, choice.options, choice.target)
         say("Planning. An agent is reading the repository, and will change nothing.", error=error)
         plan = await orchestrator.plan(goal, target=choice.target, fresh=choice.fresh, **choice.options)
         say(

@@ -4,19 +4,18 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack, cast
 
 import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.background import detach as run_detached
 from bernstein.cli.common import MONEY, in_repository, json_option
-from bernstein.cli.foreground import Begin, OutputMode, attend
+from bernstein.cli.foreground import OutputMode, RunCommand, carry_out, in_foreground
 from bernstein.cli.plan_choice import Choice, choose_plan
 from bernstein.cli.summary import headline, show_preview
 from bernstein.cli.text import say, say_json
 from bernstein.errors import InputError
-from bernstein.extras.forges.commands.common import NewRun, attend_and_publish
 from bernstein.runtime.run import Run
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -140,7 +139,11 @@ def run(
         start = partial(
             Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
         )
-        _attend(start, mode, serve, options, NewRun(chosen, target, fresh))
+        sys.exit(
+            in_repository(
+                lambda it: carry_out(RunCommand(it, start, mode, options, chosen, target, fresh, serve))
+            )
+        )
 
 
 @click.command()
@@ -152,23 +155,19 @@ def resume(
     """Take up the latest run: adopt its live agents, and go on with whatever had not landed."""
     if detach:
         run_detached(["resume", *_flags({**options, "serve": serve})], json_status)
-    else:
-        _attend(
-            partial(Orchestrator.resume, stay_open=serve, **options),
-            OutputMode(non_interactive, json_status),
-            serve,
-            options,
-            None,
+        return
+
+    async def resuming(orchestrator: Orchestrator) -> int:
+        latest, mode = orchestrator.internal.latest_run(), OutputMode(non_interactive, json_status)
+        begin = partial(Orchestrator.resume, stay_open=serve, **options)
+        flags = cast(
+            Options, latest.overrides.model_dump() | {k: it for k, it in options.items() if it is not None}
+        )
+        return await carry_out(
+            RunCommand(orchestrator, begin, mode, flags, latest.plan, latest.target, False, serve)
         )
 
-
-def _attend(begin: Begin, mode: OutputMode, serve: bool, options: Options, new: NewRun | None) -> None:
-    if serve:
-        from bernstein.extras.server.commands.serve import attend_serving
-
-        attend_serving(begin, mode)
-    else:
-        attend_and_publish(begin, mode, options, new)
+    sys.exit(in_repository(resuming))
 
 
 def _flags(values: dict[str, object]) -> list[str]:
@@ -217,4 +216,4 @@ def undo(task: str | None, story: str | None, non_interactive: bool, json_status
             )
         return run
 
-    attend(begin, OutputMode(non_interactive, json_status))
+    sys.exit(in_foreground(begin, OutputMode(non_interactive, json_status)))

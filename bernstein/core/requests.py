@@ -54,10 +54,7 @@ def add(decision: Decision, input_event: ev.TaskAdded | ev.BatchAdded) -> None:
 
 
 def publish(decision: Decision, input_event: ev.FactPublished) -> None:
-    if (
-        input_event.task
-        and len(find_task(decision.run, input_event.task).facts) >= MOST_FACTS_OF_A_TASK
-    ):
+    if input_event.task and len(find_task(decision.run, input_event.task).facts) >= MOST_FACTS_OF_A_TASK:
         raise Refused(f"A task may publish at most {MOST_FACTS_OF_A_TASK} facts.")
     decision.emit(input_event)
 

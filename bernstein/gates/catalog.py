@@ -39,6 +39,7 @@ KINDS = {
     )
 }
 
+PLUGIN_GROUP = "bernstein.gates"
 CHECK_VARIABLE = "BERNSTEIN_GATES"
 """Tells `bernstein check` an agent's gates, as JSON."""
 HOOKS = "hooks"

@@ -4,14 +4,23 @@ import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from bernstein import plugins
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.config.reader.suggest import did_you_mean
 from bernstein.core.diff import Diff
 from bernstein.errors import BernsteinError, InputError, Problem
-from bernstein.gates.catalog import ALIASES, CHECKS, KINDS, NEED_A_COMMAND, WAIVABLE, Kind, kind_of
+from bernstein.gates.catalog import (
+    ALIASES,
+    CHECKS,
+    KINDS,
+    NEED_A_COMMAND,
+    PLUGIN_GROUP,
+    WAIVABLE,
+    Kind,
+    kind_of,
+)
 from bernstein.gates.contract import Tree
 from bernstein.gates.files import AUTOMATION, TEST_FILES, belongs_to_tests, declares_dependencies
-from bernstein.gates.plugins import load_plugin, plugin_names
 from bernstein.gates.pre_commit_config import FETCH_HOOKS
 from bernstein.gates.shell import Which
 
@@ -201,8 +210,8 @@ class _Choice:
                 )
         elif kind_of(spec) in KINDS:
             self.warnings.append(f"quality_gates.pipeline: no gate named '{spec.name}' was detected.")
-        elif spec.name in (plugins := plugin_names()):
-            load_plugin(spec.name)
+        elif spec.name in (installed := plugins.names(PLUGIN_GROUP)):
+            plugins.load(PLUGIN_GROUP, spec.name)
             self.specs.append(spec)
         elif spec.name in NEED_A_COMMAND and not spec.required:
             self.warnings.append(f"The optional gate '{spec.name}' will NOT run: give it a command.")
@@ -210,7 +219,7 @@ class _Choice:
             fix = "Give it a command in quality_gates.pipeline, or remove it."
             self.problems.append(Problem(f"The gate '{spec.name}' is not built in.", fix=fix))
         else:
-            hint = did_you_mean(spec.name, [*KINDS, *CHECKS, *NEED_A_COMMAND, *plugins]) or ""
+            hint = did_you_mean(spec.name, [*KINDS, *CHECKS, *NEED_A_COMMAND, *installed]) or ""
             fix = f"{hint} A gate of your own needs a command.".strip()
             self.problems.append(Problem(f"quality_gates.pipeline: unknown gate '{spec.name}'.", fix=fix))
 

@@ -1,11 +1,13 @@
 """Puts together the gates that one landing must pass."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from functools import cache, partial
 
+from bernstein import plugins
 from bernstein.config.model import Condition, GateSpec, QualityGates
 from bernstein.core.diff import Diff
-from bernstein.gates.catalog import HOOKS, kind_of
+from bernstein.errors import InputError
+from bernstein.gates.catalog import HOOKS, PLUGIN_GROUP, kind_of
 from bernstein.gates.checks.check import Check, Search, Waivers
 from bernstein.gates.checks.conflict_markers import conflict_markers
 from bernstein.gates.checks.large_files import large_files
@@ -19,7 +21,6 @@ from bernstein.gates.coverage import CoverageGate
 from bernstein.gates.files import belongs_to_tests, declares_dependencies
 from bernstein.gates.hooks import HooksGate
 from bernstein.gates.mutation import MutationCommand, PythonMutation
-from bernstein.gates.plugins import load_plugin
 from bernstein.gates.signals import signal_gates
 from bernstein.plan.model import Task
 
@@ -79,7 +80,7 @@ def _gate(spec: GateSpec, specs: Sequence[GateSpec], config: QualityGates, messa
     if kind == "mutation_testing":
         return MutationCommand(spec, config) if spec.command else PythonMutation(spec, config, _tests(specs))
     if not spec.command:
-        return load_plugin(spec.name)(spec, config)
+        return _plugin(spec.name)(spec, config)
     return CoverageGate(spec, config) if kind == "coverage_delta" else CommandGate(spec, config)
 
 
@@ -88,3 +89,11 @@ def _tests(specs: Sequence[GateSpec]) -> str:
     tests = [spec for spec in specs if kind_of(spec) == "tests"]
     python = [spec for spec in tests if spec.name.startswith("tests:python")] or tests
     return " && ".join(f"(\n{spec.command}\n)" for spec in python) or "false"
+
+
+@cache
+def _plugin(name: str) -> Callable[[GateSpec, QualityGates], GatePlugin]:
+    factory: Callable[[GateSpec, QualityGates], GatePlugin] | None = plugins.load(PLUGIN_GROUP, name)
+    if factory is None:
+        raise InputError(f"The gate '{name}' has no command, and no plugin of that name is installed.")
+    return factory

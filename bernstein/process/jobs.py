@@ -38,6 +38,8 @@ QUEUED = "queued"
 LONGEST_QUEUE = 24 * 3600
 AFRESH = b"\x1ebernstein: afresh"
 """A line of output that says that a worker lost the command, and that the rest is from a new start."""
+_MOVED_MODULES = {"bernstein.cluster.coordinator.bridge": "bernstein.extras.cluster.coordinator.bridge"}
+"""A job's record names the module that releases it, as the release that started it had it."""
 
 _WRAPPER = """
 _job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
@@ -269,6 +271,7 @@ class Jobs:
             return None
         if record["version"] > FORMAT_VERSION:
             raise BernsteinError(f"{self.folder(name)} is a job of a newer Bernstein. Upgrade to go on.")
+        record["release"] = [_MOVED_MODULES.get(word, word) for word in record.get("release", ())]
         earlier = self._known.get(name)
         self._known[name] = Job(
             self.folder(name), record, earlier._child if earlier else None, self._environment

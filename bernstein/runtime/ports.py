@@ -4,14 +4,15 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from bernstein.adapters.contract import Adapter
-from bernstein.config.model import Settings
+from bernstein.config.model import Overrides, Settings
 from bernstein.core.diff import Diff
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route, Work
 from bernstein.environments.contract import Shell
+from bernstein.extension import Extension
 from bernstein.extras.knowledge.skills import Skill
 from bernstein.git.repository import Combined, Landing
 from bernstein.git.target import Advance
@@ -22,6 +23,10 @@ from bernstein.process.load import Load
 from bernstein.runtime.credentials import Credentials
 from bernstein.workspaces.collect import Collected, Expected
 from bernstein.workspaces.pool import Altered
+
+if TYPE_CHECKING:
+    from bernstein.process.jobs import Jobs as ProcessJobs
+    from bernstein.sandboxes.checks import SandboxProbe
 
 
 class Repository(Protocol):
@@ -109,8 +114,23 @@ class Jobs(Protocol):
 
 
 class JobWrapper(Protocol):
+    """Turns a job into one whose command is a bridge to a sandbox or another machine."""
+
     def applies_to(self, owner: JobOwner) -> bool: ...
     def wrap(self, name: str, job: JobSpec, owner: JobOwner) -> JobSpec: ...
+
+
+class JobHost(Protocol):
+    """Where a run's agents and gates run."""
+
+    @property
+    def address(self) -> str | None:
+        """None for this machine. Another one installs the project's packages itself."""
+
+    async def probe(self, overrides: Overrides) -> "SandboxProbe | None":
+        """Raises unless jobs can start there. None if they run in plain workspaces."""
+
+    def wrapper(self, jobs: "ProcessJobs") -> JobWrapper | None: ...
 
 
 async def _unpriced(route: Route, model: str | None, usage: Usage) -> float | None:
@@ -144,3 +164,4 @@ class World:
     skills: Mapping[str, Skill] = field(default_factory=dict)
     sandboxes: JobWrapper | None = None
     """None if everything runs in plain workspaces."""
+    extensions: Sequence[Extension] = ()

@@ -4,18 +4,20 @@ import os
 import random
 import shutil
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
+from anyio.abc import TaskGroup
 
 from bernstein.adapters.registry import Registry
 from bernstein.config.load import Config, load_config
 from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
 from bernstein.core.state import RunState, State
-from bernstein.errors import NoRunYet, NotTheUser
+from bernstein.errors import BernsteinError, NoRunYet, NotTheUser
+from bernstein.extension import extensions
 from bernstein.extras.knowledge.skills import load_skills
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, layout, lock
@@ -25,14 +27,16 @@ from bernstein.process import load, marks
 from bernstein.process.environment import for_gates, path_for_agents
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor, is_secret_name
-from bernstein.runtime.context import Context
 from bernstein.runtime.keychain import stored_keys
-from bernstein.runtime.ports import JobWrapper, World
+from bernstein.runtime.ports import JobHost, JobWrapper, World
 from bernstein.runtime.preflight.agents import AvailableAgents
+from bernstein.runtime.run import Run
 from bernstein.workspaces.pool import WorkspacePool
 
 if TYPE_CHECKING:
     from bernstein.sandboxes.checks import SandboxProbe
+
+LEAVING_SECONDS = 20
 
 
 @dataclass
@@ -46,15 +50,62 @@ class Project:
         self.jobs = Jobs(self.disk.path / "runtime", self.environment)
         self.mark = marks.mark_of(self.repository.common)
         self.probe: SandboxProbe | None = None
-        """What the run's sandboxes or workers have, once `check_sandboxes` has asked."""
+        """What the run's sandboxes or workers have, once `probe_job_host` has asked."""
         self.on_progress: Callable[[str], None] = lambda step: None
         """Told of each slow step before a run starts."""
-        self.hosted: Context | None = None
-        """The run that this process is carrying out, which takes requests without a detour through files."""
+        self.live_run: Run | None = None
+        """The one that this process is carrying out, which takes requests without a detour through files."""
+        self.beside_run: Callable[[Run], Awaitable[None]] | None = None
+        self._group: TaskGroup | None = None
         self._stored: set[str] = set()
         self.planning = anyio.Lock()
         self._follower: Follower | None = None
         self._has_landings = False
+
+    async def open(self) -> None:
+        """From now until `close`, it can carry out runs."""
+        self._group = await anyio.create_task_group().__aenter__()
+
+    async def close(self) -> None:
+        """Stop a live run, keeping its work."""
+        assert self._group
+        run = self.live_run
+        try:
+            if run:
+                with anyio.move_on_after(LEAVING_SECONDS, shield=True), suppress(Exception):
+                    await run.stop(hard=True, reason="it was interrupted")
+                    await run.wait()
+        finally:
+            if run:
+                run.abort()
+            # The caller's exception is not handed to the group, which would wrap it.
+            self._group.cancel_scope.shield = True
+            try:
+                await self._group.__aexit__(None, None, None)
+            finally:
+                self.repository.close()
+
+    def carry_out(self, run: Run, lock: ExitStack) -> Run:
+        """It takes the lock over."""
+        assert self._group
+        self.live_run = run
+        lock.callback(self._keep_ignored)
+        lock.callback(setattr, self, "live_run", None)
+        self._group.start_soon(run.execute_in_background, lock.pop_all())
+        self._group.start_soon(self._accompany, run)
+        return run
+
+    async def _accompany(self, run: Run) -> None:
+        async def beside() -> None:
+            with suppress(BernsteinError):  # The journal is lost, which ends the run too.
+                if self.beside_run:
+                    await self.beside_run(run)
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(beside)
+            with suppress(Exception):  # Whoever started the run hears of it.
+                await run.wait()
+            group.cancel_scope.cancel()
 
     def config(self) -> Config:
         return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
@@ -72,35 +123,15 @@ class Project:
             return None
         return shutil.which(program, path=path_for_agents(self.repository.root, self.environment))
 
-    async def check_sandboxes(self, settings: Settings, overrides: Overrides) -> list[str]:
-        """Raises unless each one starts, and returns warnings. After it, `which` knows their programs."""
+    def job_host(self, settings: Settings) -> JobHost:
+        offered = (extension.job_host(self, settings) for extension in extensions())
+        return next(filter(None, offered), None) or _ThisMachine(self, settings)
+
+    async def probe_job_host(self, settings: Settings, overrides: Overrides) -> list[str]:
+        """Raises unless jobs can start, and returns warnings. After it, `which` knows the programs there."""
         self.probe = None
-        if settings.cluster.address:
-            from bernstein.extras.cluster.coordinator.checks import check_cluster
-
-            self.probe = await check_cluster(settings, self.repository, self.environment, overrides)
-            return self.probe.warnings
-        if settings.sandbox.is_default:
-            return []
-        from bernstein.sandboxes.checks import check_sandboxes
-
-        root, common = self.repository.root, self.repository.common
-        self.probe = await check_sandboxes(
-            settings, root, common, self.environment, by_flag=bool(overrides.sandbox)
-        )
-        return self.probe.warnings
-
-    def _sandboxes(self, settings: Settings, jobs: Jobs) -> JobWrapper | None:
-        root, common = self.repository.root, self.repository.common
-        if settings.cluster.address:
-            from bernstein.extras.cluster.coordinator.dispatch import Workers
-
-            return Workers(settings, root, jobs, self.environment)
-        if not settings.sandbox.in_use:
-            return None
-        from bernstein.sandboxes import dispatch
-
-        return dispatch.Sandboxes(settings, root, common, jobs, self.environment)
+        self.probe = await self.job_host(settings).probe(overrides)
+        return self.probe.warnings if self.probe else []
 
     def available(self, settings: Settings, overrides: Overrides) -> AvailableAgents:
         which, probe = self.which, self.probe
@@ -118,7 +149,7 @@ class Project:
         self.disk.create()
         return chain.load_key(self.disk.path, self.environment)
 
-    def keep_ignored(self) -> None:
+    def _keep_ignored(self) -> None:
         """If the folder was deleted under a run, what the run wrote since must not show in `git status`."""
         with suppress(OSError):
             self.disk.create()
@@ -159,7 +190,7 @@ class Project:
             yield await self.open_journal()
 
     def workspaces(self, settings: Settings) -> WorkspacePool:
-        if settings.cluster.address:  # Nothing runs in these. Workers set up their own.
+        if self.job_host(settings).address:  # Nothing runs in these. Workers set up their own.
             as_files = settings.worktree_setup.model_dump(include={"submodules", "lfs"})
             own = {"worktree_setup": WorktreeSetup(install=False, **as_files), "sandbox": Sandbox()}
             settings = settings.model_copy(update=own)
@@ -190,7 +221,33 @@ class Project:
             random=random.Random(os.urandom(16)).random,
             load=load.measure,
             cores=load.cores(),
-            sandboxes=self._sandboxes(settings, jobs or self.jobs),
+            sandboxes=self.job_host(settings).wrapper(jobs or self.jobs),
+            extensions=extensions(),
             skills=load_skills(self.repository.root),
             price=available.price,
         )
+
+
+@dataclass(frozen=True)
+class _ThisMachine:
+    project: Project
+    settings: Settings
+    address = None
+
+    async def probe(self, overrides: Overrides) -> "SandboxProbe | None":
+        if self.settings.sandbox.is_default:
+            return None
+        from bernstein.sandboxes.checks import check_sandboxes
+
+        repository, environment = self.project.repository, self.project.environment
+        return await check_sandboxes(
+            self.settings, repository.root, repository.common, environment, by_flag=bool(overrides.sandbox)
+        )
+
+    def wrapper(self, jobs: Jobs) -> JobWrapper | None:
+        if not self.settings.sandbox.in_use:
+            return None
+        from bernstein.sandboxes.dispatch import Sandboxes
+
+        repository = self.project.repository
+        return Sandboxes(self.settings, repository.root, repository.common, jobs, self.project.environment)

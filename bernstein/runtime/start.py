@@ -13,8 +13,7 @@ from bernstein.core.state import RunState, State
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import PriorWork
 from bernstein.errors import InputError
-from bernstein.extras.audit.run_end import close_run
-from bernstein.extras.forges.publishing import own_branch
+from bernstein.extension import extensions
 from bernstein.git.command import GitError
 from bernstein.git.repository import BranchGone
 from bernstein.journal import layout
@@ -24,19 +23,20 @@ from bernstein.plan.ids import check_ids
 from bernstein.plan.model import Plan, Task
 from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
-from bernstein.runtime.engine import Engine, record, recover
 from bernstein.runtime.landed import dependencies_on_branch
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
 from bernstein.runtime.prior_work import carry_over
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import Run, record, recover
 from bernstein.text import listed
 
+NO_TASKS_YET = Plan.model_construct(name="Tasks as they come", tasks=())
 _OVER = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     plan: Plan
     overrides: Overrides
     target: str | None = None
@@ -48,7 +48,7 @@ class Request:
     """Even if the same plan was interrupted."""
 
 
-async def would_resume(project: Project, run: RunState | None, request: Request) -> bool:
+async def would_resume(project: Project, run: RunState | None, request: RunRequest) -> bool:
     """The same command after an interruption, or after a late answer to a card, takes that run up again."""
     if request.anew or run is None or not (run.state in ("running", "stopped") or run.answered_since_end):
         return False
@@ -64,7 +64,7 @@ async def would_resume(project: Project, run: RunState | None, request: Request)
     return True
 
 
-async def asked_target(project: Project, request: Request) -> str | None:
+async def asked_target(project: Project, request: RunRequest) -> str | None:
     if request.target:
         return request.target
     if (named := request.plan.branch) and named != await project.repository.current_branch():
@@ -72,13 +72,7 @@ async def asked_target(project: Project, request: Request) -> str | None:
             f"{request.plan.source or 'The plan'} is for the branch {named}, which is not checked out. "
             "Switch to it, pass --target, or take `branch` out of its `repos`."
         )
-    settings = project.config().settings
-    wants_pull = (request.overrides.merge or settings.merge_strategy) == "pr"
-    return (
-        own_branch(request.plan, settings, Redactor(project.environment), fresh=request.fresh)
-        if wants_pull
-        else None
-    )
+    return next(filter(None, (it.choose_target(project, request) for it in extensions())), None)
 
 
 async def waiting_in_backlog(
@@ -106,7 +100,7 @@ async def waiting_in_backlog(
 
 
 async def extra_tasks(
-    project: Project, state: State, request: Request, tip: str | None
+    project: Project, state: State, request: RunRequest, tip: str | None
 ) -> tuple[list[Task], dict[str, str]]:
     """As `waiting_in_backlog`, for a new run. Raises if that would have nothing to do."""
     known = request.plan.tasks
@@ -145,10 +139,25 @@ def _check_backlog_names(project: Project, state: State) -> None:
             raise InputError(f"{cause} Mend its `depends_on`, or add that task.")
 
 
-async def start(project: Project, journal: Journal, request: Request) -> Engine:
+async def start(project: Project, request: RunRequest) -> Run:
+    with await project.lock() as lock:
+        journal = await project.open_journal()
+        if await would_resume(project, journal.state.run, request):
+            run = await _reopen(project, journal, request.overrides, request.plan, request.stay_open)
+        else:
+            run = await _open(project, journal, request)
+        return project.carry_out(run, lock)
+
+
+async def resume(project: Project, overrides: Overrides, *, stay_open: bool) -> Run:
+    project.latest_run()
+    with await project.lock() as lock:
+        run = await _reopen(project, await project.open_journal(), overrides, None, stay_open)
+        return project.carry_out(run, lock)
+
+
+async def _open(project: Project, journal: Journal, request: RunRequest) -> Run:
     plan, repository, previous = request.plan, project.repository, journal.state.run
-    if await would_resume(project, previous, request):
-        return await resume(project, journal, request.overrides, plan, stay_open=request.stay_open)
     target, base = await find_target(repository, await asked_target(project, request))
     extra, left_out = await extra_tasks(project, journal.state, request, base)  # The run says why.
     tasks = [*plan.tasks, *extra]
@@ -188,17 +197,12 @@ async def start(project: Project, journal: Journal, request: Request) -> Engine:
         left_out=tuple(left_out),
         review_agents=checked.available.review_agents,
     )
-    return await Engine.open(world, journal, opening, [*checked.warnings, *notes])
+    return await Run.open(world, journal, opening, [*checked.warnings, *notes])
 
 
-async def resume(
-    project: Project,
-    journal: Journal,
-    overrides: Overrides,
-    plan: Plan | None = None,
-    *,
-    stay_open: bool = False,
-) -> Engine:
+async def _reopen(
+    project: Project, journal: Journal, overrides: Overrides, plan: Plan | None, stay_open: bool
+) -> Run:
     """Settings are read again, so that what the user has mended takes effect."""
     run, repository = journal.latest_run, project.repository
     overrides = run.overrides.model_copy(update=overrides.model_dump(exclude_none=True))
@@ -225,7 +229,7 @@ async def resume(
         left_out=tuple(left_out),
         review_agents=checked.available.review_agents,
     )
-    return await Engine.open(world, journal, opening, checked.warnings)
+    return await Run.open(world, journal, opening, checked.warnings)
 
 
 async def stop_abandoned(project: Project, journal: Journal) -> None:
@@ -242,7 +246,7 @@ async def stop_abandoned(project: Project, journal: Journal) -> None:
         candidates=run.candidates,
         review_agents=run.review_agents,
     )
-    await close_run(world, await (await Engine.open(world, journal, opening)).run())
+    await (await Run.open(world, journal, opening)).execute()
 
 
 def _left_behind(previous: RunState | None, tasks: Sequence[Task]) -> list[str]:

@@ -6,7 +6,7 @@
     ├─ services (one_for_one): workspaces, router, merge queue, sampler, control
     ├─ gate runners (dynamic)
     ├─ agent sessions (dynamic)
-    └─ observers (one_for_one): files, diarist, hooks, notifiers
+    └─ observers (one_for_one): files, and those of extensions
 
 An agent failing is a result. Only an actor crashing, which is a bug or a broken machine, counts here.
 """
@@ -16,9 +16,6 @@ from functools import partial
 from typing import Any
 
 from bernstein.core.events import Record
-from bernstein.extras.knowledge.observer import DiaryWriter
-from bernstein.extras.notifications.hooks import HookRunner
-from bernstein.extras.notifications.notifier import notifiers
 from bernstein.journal.log import Journal
 from bernstein.runtime.context import Context
 from bernstein.runtime.control import Control
@@ -63,12 +60,9 @@ def build_tree(
         Child(Ref("sampler"), partial(Sampler, context, limit, context.feed.cursor())),
         Child(control, partial(Control, context)),
     ]
-    handlers: dict[str, Callable[[Record], Awaitable[None]]] = {
-        "files": FileViews(context),
-        "diarist": DiaryWriter(context),
-    }
-    handlers |= {f"hook-{n}": HookRunner(context, hook) for n, hook in enumerate(world.settings.hooks, 1)}
-    handlers |= {f"notifier-{n}": it for n, it in enumerate(notifiers(context, world.settings), 1)}
+    handlers: dict[str, Callable[[Record], Awaitable[None]]] = {"files": FileViews(context)}
+    for extension in world.extensions:
+        handlers |= extension.observers(context)
     observers = [
         Child(Ref(name), partial(Observer, context.feed.cursor(), it)) for name, it in handlers.items()
     ]

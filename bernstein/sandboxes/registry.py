@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import cast
 
+from bernstein import plugins
 from bernstein.errors import InputError
-from bernstein.sandboxes.contract import SandboxBackend, SandboxError
+from bernstein.sandboxes.contract import SandboxBackend
 
 GROUP = "bernstein.sandbox_backends"
 _BUILT_IN = {"bubblewrap": "bubblewrap", "docker": "containers", "podman": "containers"}
@@ -14,15 +15,9 @@ def backend_named(name: str) -> SandboxBackend:
     if name in _BUILT_IN:
         module = import_module(f"bernstein.sandboxes.{_BUILT_IN[name]}")
         return cast(SandboxBackend, getattr(module, name.upper()))
-    from importlib.metadata import entry_points
-
-    installed = entry_points(group=GROUP)
-    if name not in installed.names:
-        known = ", ".join(["worktree", *_BUILT_IN, *sorted(installed.names)])
+    if (backend := plugins.load(GROUP, name)) is None:
+        known = ", ".join(["worktree", *_BUILT_IN, *plugins.names(GROUP)])
         raise InputError(
             f"There is no sandbox backend {name!r}. Choose one of {known}, or install a package that adds it."
         )
-    try:
-        return cast(SandboxBackend, installed[name].load())
-    except Exception as error:
-        raise SandboxError(f"The sandbox backend {name} could not be loaded: {error!r}") from error
+    return cast(SandboxBackend, backend)

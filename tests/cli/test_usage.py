@@ -3,7 +3,7 @@
 import click
 import pytest
 
-from bernstein.cli import COMMANDS
+from bernstein.cli import bernstein
 from tests.surface.describe import commands
 
 
@@ -31,7 +31,7 @@ def test_flags_that_would_be_ignored_or_start_a_run_by_accident_are_refused(scra
 
 
 def test_every_option_is_explained_and_every_short_flag_has_one_meaning():
-    named = [it for group in COMMANDS.values() for top in group for it in commands(top)]
+    named = [it for top in bernstein.list_commands(None) for it in commands(top)]
     options = [(name, it) for name, command in named for it in command.params if isinstance(it, click.Option)]
     meanings = {}
     for _, option in options:

@@ -16,8 +16,8 @@ from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.signals import SignalProof
 from bernstein.runtime import merge_queue
 from bernstein.runtime.coordinator import Coordinator
-from bernstein.runtime.engine import Engine
 from bernstein.runtime.gate_cache import GateCache
+from bernstein.runtime.run import Run
 from bernstein.runtime.session import actor as session
 from bernstein.runtime.session import collect
 from bernstein.runtime.session.outcome import Outcome
@@ -46,7 +46,7 @@ async def nothing(*_):
 
 @caught_by("lands_once", Hazard.KILL)
 def recovery_does_not_look_in_git(patch):
-    patch("bernstein.runtime.engine.unrecorded_landings", nothing)
+    patch("bernstein.runtime.run.unrecorded_landings", nothing)
     patch("bernstein.runtime.merge_queue.unrecorded_landings", nothing)
 
 
@@ -275,7 +275,7 @@ def the_backlog_folders_are_not_kept_up(patch):
 
 @caught_by("leaks_nothing")
 def the_run_does_not_tidy_up(patch):
-    patch(Engine, "_tidy", nothing)
+    patch(Run, "_tidy", nothing)
 
 
 @caught_by("only_a_person_says_no", Hazard.SLEEP, Hazard.REFUSAL, given=lambda it: it.approvals.landings)

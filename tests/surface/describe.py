@@ -10,8 +10,8 @@ from typing import get_args
 
 import click
 
-from bernstein.cli import COMMANDS
 from bernstein.cli import bernstein as root
+from bernstein.cli import commands_by_heading
 from bernstein.core.events import EVENT_TYPES
 
 ROOT = Path(__file__).parents[2]
@@ -30,6 +30,7 @@ PROPERTIES = (
 )
 """Of a class with fields, only these are public beside them."""
 ONLY = {
+    "Run": ("id", "events", "wait", "stop", "abort"),
     "InputError": ("exit_code", "problems"),
     "Orchestrator.audit": ("verify", "taint", "public_key"),
     "Orchestrator.knowledge": ("lessons", "add", "forget", "facts", "publish"),
@@ -83,7 +84,8 @@ def members(name, kind):
 def _part(given):
     """The class behind `orchestrator.tasks` and the like, which is imported on first use."""
     name = given.fget.__annotations__.get("return")
-    home = isinstance(name, str) and re.search(rf"from (\S+) import {name}", inspect.getsource(given.fget))
+    source = inspect.getsource(inspect.getmodule(given.fget))
+    home = isinstance(name, str) and re.search(rf"from (\S+) import {name}\b", source)
     return getattr(import_module(home[1]), name) if home else None
 
 
@@ -98,7 +100,7 @@ def parameters(function):
 def surface():
     from bernstein.extras.server.app import GUARDED, PUBLIC
 
-    for top in (name for group in COMMANDS.values() for name in group):
+    for top in root.list_commands(None):
         for name, command in commands(top):
             yield f"command {name}"
             options = (it for it in command.params if isinstance(it, click.Option))
@@ -113,9 +115,9 @@ def surface():
 
 def reference():
     lines = ["# Commands", "", "This page is made from the code. `bernstein COMMAND --help` says the same."]
-    for heading, group in COMMANDS.items():
+    for heading, group in commands_by_heading().items():
         lines += ["", f"## {heading}"]
-        for name, command in (it for top in group for it in commands(top)):
+        for name, command in (it for top in group for it in commands(top.name)):
             context = click.Context(command)
             usage = [it for it in command.collect_usage_pieces(context) if it != "[OPTIONS]"]
             lines += [

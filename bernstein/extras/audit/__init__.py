@@ -1,1 +1,45 @@
-"""Views of the journal that prove something: replay, receipts, evidence and lineage."""
+"""Views of the journal that prove something: receipts, evidence, lineage and forks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from bernstein.extension import Command, Extension
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from bernstein.core.state import RunState
+    from bernstein.runtime.ports import World
+    from bernstein.runtime.preflight.checks import ProposedRun
+    from bernstein.runtime.project import Project
+
+
+class AuditExtension(Extension):
+    commands = (
+        Command("audit", "Prove", f"{__name__}.commands.audit", "Check and query the record of every run."),
+        Command(
+            "replay", "Prove", f"{__name__}.commands.replay", "Show that a run's decisions come out the same."
+        ),
+        Command("verify", "Prove", f"{__name__}.commands.verify", "Check a run's signed receipt."),
+    )
+
+    def api(self, project: Project) -> object:
+        from bernstein.extras.audit.api import Audit
+
+        return Audit(project)
+
+    def preflight(self, run: ProposedRun) -> Sequence[str]:
+        if run.settings.audit.evidence:
+            from bernstein.extras.audit.stores import check_address
+
+            check_address(run.settings.audit.evidence, run.settings.audit.s3_endpoint)
+        return ()
+
+    async def on_run_end(self, world: World, run: RunState) -> Sequence[str]:
+        from bernstein.extras.audit.run_end import write_receipt_and_evidence
+
+        return await write_receipt_and_evidence(world, run)
+
+
+extension = AuditExtension()

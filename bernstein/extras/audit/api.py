@@ -126,7 +126,7 @@ class Audit:
 
     async def prepare_fork(
         self, run: str | None, step: int, branch: str | None, overrides: Overrides
-    ) -> start.Request:
+    ) -> start.RunRequest:
         """Makes the fork's branch. `Orchestrator.fork` then starts the run."""
         restored, repository = self.restore(run, step), self._project.repository
         old = restored.state.run
@@ -153,7 +153,7 @@ class Audit:
             except GitError as error:
                 raise InputError(f"The branch {branch} cannot be made: {error.said}") from None
         overrides = old.overrides.model_copy(update=overrides.model_dump(exclude_none=True))
-        return start.Request(plan, overrides, branch, fresh=True, carried=carried, with_backlog=False)
+        return start.RunRequest(plan, overrides, branch, fresh=True, carried=carried, with_backlog=False)
 
     def public_key(self, *, pem: bool = False) -> str:
         """It makes the audit key if there is none, so that it can be pinned before the first run."""

@@ -5,17 +5,12 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from bernstein.config.audit import Audit
 from bernstein.core.state import RunState
 from bernstein.extras.audit import stores
+from bernstein.extras.audit.receipts import Recorded, make_receipt
+from bernstein.extras.audit.signing import Signer
 from bernstein.journal import entries, head, layout
 from bernstein.runtime.ports import World
-
-
-def check_audit_settings(settings: Audit) -> None:
-    """So that a run does not find out at its end."""
-    if settings.evidence:
-        stores.check_address(settings.evidence, settings.s3_endpoint)
 
 
 def bundle_address(where: str, run: str, root: Path, environment: Mapping[str, str]) -> str:
@@ -26,11 +21,7 @@ def bundle_address(where: str, run: str, root: Path, environment: Mapping[str, s
     return str(root / where / run)
 
 
-async def close_run(world: World, run: RunState) -> list[str]:
-    """Call it with the run lock held. It returns warnings, since work that has landed stays landed."""
-    from bernstein.extras.audit.receipts import Recorded, make_receipt
-    from bernstein.extras.audit.signing import Signer
-
+async def write_receipt_and_evidence(world: World, run: RunState) -> list[str]:
     disk, signer, settings = world.disk, Signer(world.key), world.settings.audit
 
     def sign() -> tuple[Recorded, bytes]:

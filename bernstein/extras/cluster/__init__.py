@@ -1,1 +1,28 @@
-"""Cluster mode. Temporal needs asyncio, so only `dispatch` and `checks` are imported by an orchestrator."""
+"""Running agents and gates on other machines. Temporal needs asyncio, so an orchestrator never imports it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from bernstein.extension import Command, Extension
+
+if TYPE_CHECKING:
+    from bernstein.config.model import Settings
+    from bernstein.runtime.ports import JobHost
+    from bernstein.runtime.project import Project
+
+
+class ClusterExtension(Extension):
+    commands = (
+        Command("worker", "Serve", f"{__name__}.commands", "Run agents and gates for another machine."),
+    )
+
+    def job_host(self, project: Project, settings: Settings) -> JobHost | None:
+        if not settings.cluster.address:
+            return None
+        from bernstein.extras.cluster.coordinator.checks import ClusterHost
+
+        return ClusterHost(project, settings)
+
+
+extension = ClusterExtension()

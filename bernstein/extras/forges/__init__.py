@@ -1,0 +1,66 @@
+"""Pull requests, tickets and autofix. `clients/` talks to each forge, and `delivery/` decides what to send."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from bernstein.extension import Command, Extension
+
+if TYPE_CHECKING:
+    from bernstein.api.orchestrator import Options, Orchestrator
+    from bernstein.cli.foreground import RunCommand
+    from bernstein.config.model import Settings
+    from bernstein.extension import Proceed
+    from bernstein.runtime.project import Project
+    from bernstein.runtime.start import RunRequest
+
+
+class ForgesExtension(Extension):
+    commands = (
+        Command("pr", "Deliver", f"{__name__}.commands.pulls", "Push a run's work and open a pull request."),
+        Command(
+            "from-ticket",
+            "Deliver",
+            f"{__name__}.commands.tickets",
+            "Plan or run a ticket, or take it to a pull request.",
+        ),
+        Command(
+            "autofix",
+            "Deliver",
+            f"{__name__}.commands.pulls",
+            "Mend red CI on the pull requests that we opened.",
+        ),
+    )
+
+    def api(self, project: Project) -> object:
+        from bernstein.extras.forges.publishing import Publishing
+
+        return Publishing(project)
+
+    async def before_planning(self, orchestrator: Orchestrator, options: Options, target: str | None) -> None:
+        if _wants_pull(options.get("merge"), orchestrator.settings):
+            from bernstein.extras.forges.commands.common import check_before_planning
+
+            await check_before_planning(orchestrator, options, target)
+
+    async def wrap_run_command(self, command: RunCommand, proceed: Proceed) -> int:
+        if command.serve or not _wants_pull(command.options.get("merge"), command.orchestrator.settings):
+            return await proceed(command)
+        from bernstein.extras.forges.commands.common import run_and_publish
+
+        return await run_and_publish(command, proceed)
+
+    def choose_target(self, project: Project, request: RunRequest) -> str | None:
+        if not _wants_pull(request.overrides.merge, settings := project.config().settings):
+            return None
+        from bernstein.extras.forges.publishing import own_branch
+        from bernstein.redaction import Redactor
+
+        return own_branch(request.plan, settings, Redactor(project.environment), fresh=request.fresh)
+
+
+def _wants_pull(flag: str | None, settings: Settings) -> bool:
+    return (flag or settings.merge_strategy) == "pr"
+
+
+extension = ForgesExtension()

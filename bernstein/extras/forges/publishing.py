@@ -5,8 +5,10 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from typing import cast
 
 from bernstein.api import client
+from bernstein.api.orchestrator import Orchestrator
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.values import slug
@@ -15,8 +17,8 @@ from bernstein.git.repository import Repository
 from bernstein.journal import layout, lock
 from bernstein.plan.model import Plan
 from bernstein.redaction import publishable
-from bernstein.runtime.engine import record
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import record
 
 
 class Busy(BernsteinError):
@@ -30,6 +32,10 @@ def own_branch(plan: Plan, settings: Settings, redact: Callable[[str], str], *, 
     name = publishable(plan.name, redact).lower()
     words = "".join(it if it.isascii() and it.isalnum() else " " for it in name).split()
     return f"{settings.forge.branch_prefix}{slug('-'.join(words)[:40].strip('-') or 'plan')}-{suffix}"
+
+
+def publishing_of(orchestrator: Orchestrator) -> "Publishing":
+    return cast(Publishing, orchestrator.extension("forges"))
 
 
 class Publishing:

@@ -1,1 +1,10 @@
-"""The Model Context Protocol server. Its modules need the `mcp` extra."""
+"""The Model Context Protocol server. It needs the `mcp` install extra."""
+
+from bernstein.extension import Command, Extension
+
+
+class McpExtension(Extension):
+    commands = (Command("mcp", "Serve", f"{__name__}.commands", "Serve the Model Context Protocol."),)
+
+
+extension = McpExtension()

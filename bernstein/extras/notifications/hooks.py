@@ -8,6 +8,7 @@ from functools import cached_property
 import anyio
 import anyio.to_thread
 
+from bernstein import plugins
 from bernstein.config.model import Hook
 from bernstein.core import events as ev
 from bernstein.errors import InputError
@@ -19,10 +20,8 @@ from bernstein.runtime.shell import run_shell
 
 
 def load_plugin(name: str) -> Callable[[ev.Record], object]:
-    from importlib.metadata import entry_points
-
-    for point in entry_points(group="bernstein.hooks", name=name):
-        plugin: Callable[[ev.Record], object] = point.load()
+    plugin: Callable[[ev.Record], object] | None = plugins.load("bernstein.hooks", name)
+    if plugin:
         return plugin
     raise InputError(
         f"No installed package has a hook {name!r} under the entry point group `bernstein.hooks`."

@@ -1,5 +1,7 @@
 """`routing explain`."""
 
+from typing import cast
+
 import click
 
 from bernstein.api.orchestrator import Orchestrator
@@ -20,7 +22,7 @@ def explain(task: str, as_json: bool) -> None:
     """For each of TASK's sessions in the latest run: the candidates, their estimates and the choice."""
 
     async def explained(orchestrator: Orchestrator) -> list[Explanation]:
-        return orchestrator.internal.routing(task)
+        return cast(list[Explanation], orchestrator.extension("routing")(task))
 
     found = in_repository(explained)
     if as_json:

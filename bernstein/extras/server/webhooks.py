@@ -9,6 +9,7 @@ from fastapi import HTTPException, Request
 from bernstein.config.forge import ForgeKind
 from bernstein.extras.forges.clients.sites import site_of
 from bernstein.extras.forges.clients.webhooks import is_genuine, new_comment
+from bernstein.extras.forges.publishing import publishing_of
 from bernstein.extras.server.documents import Document
 from bernstein.extras.server.routes.common import Anyone, new_router
 from bernstein.extras.server.service import Service, log
@@ -58,7 +59,7 @@ async def receive_webhook(service: Anyone, forge: ForgeKind, request: Request) -
     if event is None or command_in(event.text) is None:
         return WebhookResult(outcome="ignored")
     settings = orchestrator.settings.forge
-    site = site_of(await address_of(orchestrator.internal.publishing.repository, settings.remote), settings)
+    site = site_of(await address_of(publishing_of(orchestrator).repository, settings.remote), settings)
     if (forge, event.repository.lower()) != (site.kind, site.repository.lower()):
         return WebhookResult(outcome="ignored")
     is_new = await inbox.add(QueuedCommand(event.number, event.on_pull, event.comment, time.time()))

@@ -52,3 +52,6 @@ def live(run: str | None, theme: str | None, classic: bool) -> None:
 
 def _can_take_keys() -> bool:
     return OutputMode().has_terminal and sys.stdin.isatty()
+
+
+dashboard = live

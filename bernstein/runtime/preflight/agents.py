@@ -13,12 +13,11 @@ from bernstein.core.state import role_for
 from bernstein.core.usage import Usage
 from bernstein.core.values import OUTSIDE, ModelOption, Purpose, ReviewAgents, Route
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.permissions import preflight
+from bernstein.extension import extensions
 from bernstein.plan.model import Task
 from bernstein.runtime.credentials import Credentials
 from bernstein.runtime.keychain import connected
-from bernstein.runtime.preflight import budgets
-from bernstein.runtime.preflight import model_policy as model_policy
+from bernstein.runtime.preflight import budgets, model_policy
 from bernstein.runtime.prices import cost_at
 from bernstein.text import listed
 
@@ -56,8 +55,6 @@ class AvailableAgents:
             )
             self.settings = self.settings.model_copy(update={"cli": chosen or self._nobody()})
         self._check_reviewers()
-        if self.settings.permissions.in_force:
-            self.warnings |= dict.fromkeys(preflight.warnings(self.settings, tasks))
         if summarizer := self.settings.knowledge.summarizer:
             self.check(routing.pinned(self.settings, summarizer))
         for route in routing.fallbacks(self.settings):
@@ -179,7 +176,8 @@ class AvailableAgents:
             raise InputError(f"model_policy does not allow {route}: {why}. {_POLICY_FIX}")
         if route in self._checked:
             return profile
-        preflight.check_agent(self.settings, profile)
+        for extension in extensions():
+            extension.check_agent(self.settings, profile)
         if route.base_url and not profile.capabilities.base_url:
             raise InputError(
                 f"{profile.name} cannot be pointed at a base_url. Remove it, or choose another agent."

@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
-from importlib.util import find_spec
 
 from bernstein.config.merge import effective
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.state import RunState
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.audit.run_end import check_audit_settings
+from bernstein.extension import installed
 from bernstein.extras.knowledge.skills import load_skills
-from bernstein.extras.notifications.hooks import load_plugin
-from bernstein.extras.notifications.notices import NOTICES, all_names
-from bernstein.extras.permissions.preflight import check_same_mode
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Plan, Task
 from bernstein.runtime.preflight.agents import AvailableAgents
@@ -24,6 +19,17 @@ from bernstein.workspaces.history import open_operation
 from bernstein.workspaces.pool import WorkspacePool
 
 _PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "context_files")
+
+
+@dataclass(frozen=True)
+class ProposedRun:
+    """What an extension is shown before a run starts or resumes."""
+
+    settings: Settings
+    plan: Plan
+    tasks: Sequence[Task]
+    """Those that may still need an agent."""
+    resuming: RunState | None
 
 
 @dataclass(frozen=True)
@@ -74,10 +80,17 @@ async def preflight(
     """`tasks` are those that may still need an agent."""
     own = {name: getattr(plan, name) for name in _PLAN_SETTINGS}
     config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
-    _check_settings(config.settings)
-    if resuming:
-        check_same_mode(resuming.settings, config.settings)
-    of_sandboxes = await project.check_sandboxes(config.settings, overrides)
+    if config.settings.merge_queue.deterministic and config.settings.merge_queue.batch > 1:
+        raise InputError(
+            "merge_queue.batch lands round a failed change, so it cannot keep plan order. Drop one of them."
+        )
+    for broken in installed().broken:
+        raise broken
+    proposed = ProposedRun(config.settings, plan, tasks, resuming)
+    of_extensions = [
+        it for extension in installed().extensions.values() for it in extension.preflight(proposed)
+    ]
+    of_sandboxes = await project.probe_job_host(config.settings, overrides)
     await project.fetch_stored_keys()
     await project.repository.prepare_to_commit()
     available = project.available(config.settings, overrides)
@@ -87,7 +100,7 @@ async def preflight(
     gates, warnings = await gates_at(
         project, config.settings, pool, base, resuming.gates if resuming and same_gates else ()
     )
-    warnings += [*of_sandboxes, *_unknown_sandbox_roles(project, config.settings, plan)]
+    warnings += [*of_extensions, *of_sandboxes, *_unknown_sandbox_roles(project, config.settings, plan)]
     for path in dict.fromkeys(
         (*config.settings.context_files, *(file for task in tasks for file in task.context_files))
     ):
@@ -111,33 +124,3 @@ def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> 
             raise InputError(f"{problem} Did you mean {near[0]!r}? If not, add {role!r} to `roles`.")
         warnings.append(problem)
     return warnings
-
-
-def _check_settings(settings: Settings) -> None:
-    check_audit_settings(settings.audit)
-    if settings.merge_queue.deterministic and settings.merge_queue.batch > 1:
-        raise InputError(
-            "merge_queue.batch lands round a failed change, so it cannot keep plan order. Drop one of them."
-        )
-    if settings.notify.apprise and not find_spec("apprise"):
-        raise InputError(
-            "notify.apprise needs the `notify` extra. In Bernstein's checkout, run: pip install '.[notify]'"
-        )
-    for url in filter(None, (settings.notify.webhook, *(hook.url for hook in settings.webhooks))):
-        if not url.startswith(("http://", "https://")):
-            raise InputError("A webhook's address must begin with http:// or https://.")
-    for webhook in settings.webhooks:
-        _check_events("webhooks", webhook.events, NOTICES, wildcards=False)
-    for hook in settings.hooks:
-        _check_events("hooks", hook.on, all_names(), wildcards=True)
-        if bool(hook.command) == bool(hook.plugin):
-            raise InputError("Each entry of `hooks` needs either a command or a plugin.")
-        if hook.plugin:
-            load_plugin(hook.plugin)
-
-
-def _check_events(setting: str, wanted: Sequence[str], known: Sequence[str], *, wildcards: bool) -> None:
-    for pattern in wanted:
-        if not any(fnmatchcase(name, pattern) if wildcards else name == pattern for name in known):
-            near = get_close_matches(pattern, known, 1, 0.1) or known
-            raise InputError(f"{setting}: there is no event {pattern!r}. Did you mean {near[0]!r}?")

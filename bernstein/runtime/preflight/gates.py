@@ -73,9 +73,9 @@ async def gates_at(
 ) -> tuple[tuple[GateSpec, ...], list[str]]:
     """The gates, and warnings. Raises if they could not be run. No task's landing takes away an `earlier` one."""
     tree, config, warnings = StoredTree(project.repository, base), settings.quality_gates, list[str]()
-    paths = await tree.paths()
+    paths, is_remote = await tree.paths(), project.job_host(settings).address is not None
     which: Which = partial(_without_packages, project, paths)
-    if settings.cluster.address:
+    if is_remote:
         # Workers install the project's own tools, so only the gates themselves can tell what is there.
         installs = WorkspacePool(project.repository, settings, project.environment).installs(paths)
         which = str if installs else which
@@ -83,7 +83,7 @@ async def gates_at(
         async with _set_up(project, settings, pool, base) as (host, warnings):
             which = partial(_with_packages, project, host.world)
     gates, said = await choose_gates(config, tree, which)
-    if base and not settings.cluster.address and (fetch := await _fetch_command(tree, gates)):
+    if base and not is_remote and (fetch := await _fetch_command(tree, gates)):
         fetched, _ = await run_in_workspace(project, settings, pool, base, fetch, config.timeout_s)
         if reason := pre_commit_config.why_not_fetched(fetched.output):
             gates, said = await choose_gates(config, tree, which, reason)
@@ -94,7 +94,7 @@ async def gates_at(
     warnings += [*said, *_check_commands(settings, gates, paths, which)]
     has_own = any(gate.name == HOOKS for gate in gates)
     if config.enabled and config.hooks and not has_own and (hooks := await pool.installed_hooks()):
-        if settings.cluster.address and not set(hooks) <= set(paths):
+        if is_remote and not set(hooks) <= set(paths):
             raise BernsteinError(
                 f"The hook {hooks[0]} is not committed, so workers cannot run it. Make it a gate in "
                 "quality_gates.pipeline, and set quality_gates.hooks to false."

@@ -7,7 +7,7 @@ from bernstein.core.events import InputEvent
 from bernstein.core.state import RunState
 from bernstein.journal import codec, layout
 from bernstein.journal.log import Follower, Journal
-from bernstein.runtime.engine import record
+from bernstein.runtime.run import record
 from bernstein.testing.simulation.disk import KEY, FakeDisk
 from bernstein.testing.simulation.machine import Machine
 

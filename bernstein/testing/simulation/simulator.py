@@ -10,12 +10,13 @@ from trio._core import _run as trio_scheduler
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
 from bernstein.core.state import RunState
+from bernstein.extension import installed
 from bernstein.journal import layout
 from bernstein.journal.log import Journal
 from bernstein.process.load import Load
 from bernstein.runtime.credentials import Credentials
-from bernstein.runtime.engine import Engine, recover
 from bernstein.runtime.ports import World
+from bernstein.runtime.run import Run, recover
 from bernstein.testing.simulation.agents import Agents
 from bernstein.testing.simulation.client import Client
 from bernstein.testing.simulation.commands import Commands
@@ -95,8 +96,9 @@ class _Simulation:
             random=machine.random.random,
             load=lambda: Load(9, 0.02) if machine.meets(Hazard.LOAD, 0.6) else Load(0.2, 0.8),
             cores=2,
+            extensions=[installed().extensions[name] for name in ("knowledge", "notifications")],
         )
-        self._engine: Engine | None = None
+        self._run: Run | None = None
         self._life = trio.CancelScope()
         self._power_is_cut = self._gave_up = False
 
@@ -123,23 +125,23 @@ class _Simulation:
     async def _live(self) -> RunState | None:
         """One orchestrator, from its start to its end."""
         final, outcome = None, self._outcome
-        self._engine = self._faults.root = None
+        self._run = self._faults.root = None
         try:
             with trio.CancelScope() as self._life:
-                self._engine = await self._open()
-                self._faults.root = self._engine.context.root
-                final = await self._engine.run()
+                self._run = await self._open()
+                self._faults.root = self._run.context.root
+                final = await self._run.execute()
         except Exception as error:
             if not self._machine.killed:
                 outcome.errors.append(error)
         if self._machine.killed:
             return None
-        if self._engine:
-            outcome.leases = self._engine.context.leases
+        if self._run:
+            outcome.leases = self._run.context.leases
             outcome.left_running += [it.name for it in outcome.jobs.started if not it.exited.is_set()]
         return final
 
-    async def _open(self) -> Engine:
+    async def _open(self) -> Run:
         scenario, world = self._scenario, self._world
         if world.disk.size(layout.LOG):
             await self._user.between_runs(self._outcome.jobs, self._outcome.worktrees)
@@ -165,7 +167,7 @@ class _Simulation:
                 candidates=candidates,
                 review_agents=agents,
             )
-        return await Engine.open(world, journal, opening)
+        return await Run.open(world, journal, opening)
 
     async def _program(self, process: Process) -> int:
         return await (self._agents if process.task else self._commands).run(process)
@@ -173,8 +175,8 @@ class _Simulation:
     def _kill(self) -> None:
         self._machine.killed = True
         self._life.cancel()
-        if self._engine:
-            self._engine.abort()
+        if self._run:
+            self._run.abort()
 
     def _cut_power(self) -> None:
         self._kill()

@@ -47,10 +47,13 @@ def replay(
     if every_run + steps + (step is not None) > 1 or (every_run and run):
         raise click.UsageError("Give only one of --all, --steps and --from-step, and no RUN with --all.")
     if fork and step:
-        from bernstein.cli.foreground import OutputMode, attend
+        from bernstein.cli.foreground import OutputMode, in_foreground
 
-        attend(
-            lambda orchestrator: orchestrator.fork(run, step, **forking), OutputMode(non_interactive, as_json)
+        sys.exit(
+            in_foreground(
+                lambda orchestrator: orchestrator.fork(run, step, **forking),
+                OutputMode(non_interactive, as_json),
+            )
         )
     elif step:
         _show_state(with_audit(lambda audit: audit.restore(run, step)), as_json)

@@ -11,7 +11,7 @@ import anyio
 from bernstein.config.model import Overrides, Settings
 from bernstein.config.spending import ModelPolicy
 from bernstein.errors import InputError
-from bernstein.extras.cluster.coordinator.dispatch import for_workers
+from bernstein.extras.cluster.coordinator.dispatch import Workers, for_workers
 from bernstein.extras.cluster.errors import ClusterError
 from bernstein.extras.cluster.git_remote import GitRemote
 from bernstein.extras.cluster.messages import BridgeConfig, JobRequest, WorkerReport
@@ -21,11 +21,26 @@ from bernstein.git.command import text
 from bernstein.git.remote import Remote
 from bernstein.git.repository import Repository
 from bernstein.process import command
+from bernstein.process.jobs import Jobs
+from bernstein.runtime.project import Project
 from bernstein.sandboxes.checks import SandboxProbe
 from bernstein.text import counted
 
 _PROBE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.coordinator.probe")
 PROBE_SECONDS = 1000
+
+
+class ClusterHost:
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self._project, self._settings, self.address = project, settings, settings.cluster.address
+
+    async def probe(self, overrides: Overrides) -> SandboxProbe:
+        return await check_cluster(
+            self._settings, self._project.repository, self._project.environment, overrides
+        )
+
+    def wrapper(self, jobs: Jobs) -> Workers:
+        return Workers(self._settings, self._project.repository.root, jobs, self._project.environment)
 
 
 async def check_cluster(

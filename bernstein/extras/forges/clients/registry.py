@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from importlib.metadata import entry_points
 
-from bernstein.errors import BernsteinError, InputError
+from bernstein import plugins
+from bernstein.errors import InputError
 from bernstein.extras.forges.clients.gitea import Gitea
 from bernstein.extras.forges.clients.github import GitHub
 from bernstein.extras.forges.clients.gitlab import GitLab
@@ -51,9 +51,4 @@ def open_tracker(url: str, access: Access, own: Site | None) -> Tracker:
 
 def _openers() -> Iterator[OpenTracker]:
     yield from (open_jira, open_linear)
-    for point in entry_points(group=GROUP):
-        try:
-            opener = point.load()
-        except Exception as error:
-            raise BernsteinError(f"The tracker plugin {point.name!r} cannot be loaded: {error}") from None
-        yield opener
+    yield from (plugins.load(GROUP, name) for name in plugins.names(GROUP))

@@ -1,27 +1,33 @@
-"""What `pr`, `from-ticket` and `autofix` share. `run` imports it, so the forge's libraries load only when used."""
+"""What `pr`, `from-ticket` and `autofix` share."""
 
 import contextlib
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, TextIO, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import anyio
 import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.cli.common import DURATION, MONEY, in_repository
-from bernstein.cli.foreground import Begin, OutputMode, stay_with
+from bernstein.cli.common import DURATION, MONEY
+from bernstein.cli.foreground import OutputMode, RunCommand, follow_run
 from bernstein.cli.text import say, say_json_line, warn
 from bernstein.errors import BernsteinError
-from bernstein.plan.model import Plan
+from bernstein.extras.forges.delivery.errors import Held, Interrupted, is_transient
+from bernstein.extras.forges.delivery.finished import finished_run
+from bernstein.extras.forges.delivery.pulls import PullOptions
+from bernstein.extras.forges.delivery.readiness import check_publishable
+from bernstein.extras.forges.delivery.session import ForgeSession, Outcome, open_forge_session
+from bernstein.extras.forges.delivery.stories import deliver_all
+from bernstein.extras.forges.publishing import publishing_of
+from bernstein.forges.contract import Pull
 from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
 
 if TYPE_CHECKING:
-    from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
-    from bernstein.forges.contract import Pull
+    from bernstein.extension import Proceed
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 SHORTEST_INTERVAL = 1
@@ -58,10 +64,8 @@ interval_option = click.option(
 @contextlib.asynccontextmanager
 async def forge_session_for(
     orchestrator: Orchestrator, mode: OutputMode, options: Options
-) -> AsyncIterator["ForgeSession"]:
+) -> AsyncIterator[ForgeSession]:
     """Its runs are shown as those of `bernstein run` are."""
-    from bernstein.extras.forges.delivery.errors import Interrupted
-    from bernstein.extras.forges.delivery.session import open_forge_session
 
     async def attend(begin: Callable[[Orchestrator], Awaitable[Run]]) -> Report:
         started: list[Run] = []
@@ -75,7 +79,7 @@ async def forge_session_for(
             return started[0] if started else None
 
         try:
-            code = await stay_with(orchestrator, begin_and_keep, mode)
+            code = await follow_run(orchestrator, begin_and_keep, mode)
         finally:
             unwind_on_signals()
         if code == Interrupted.exit_code:
@@ -117,22 +121,20 @@ class Output:
             with contextlib.redirect_stdout(self.for_script):
                 say_json_line(value)
 
-    def outcome(self, outcome: "Outcome") -> None:
+    def outcome(self, outcome: Outcome) -> None:
         say(outcome.text)
         pull = outcome.pull and described(outcome.pull)
         self.data({"text": outcome.text, "exit_code": outcome.exit_code, "pull": pull})
 
 
-def described(pull: "Pull") -> dict[str, object]:
+def described(pull: Pull) -> dict[str, object]:
     return {name: getattr(pull, name) for name in ("number", "url", "state", "head", "base")}
 
 
 async def show(
-    look: Callable[[], AsyncIterator["Outcome"]], out: Output, *, watch: bool, interval: float | None
+    look: Callable[[], AsyncIterator[Outcome]], out: Output, *, watch: bool, interval: float | None
 ) -> int:
     """Print each outcome, and give the exit code. A watch prints only news, and outlasts trouble that may pass."""
-    from bernstein.extras.forges.delivery.errors import Held, is_transient
-
     seen: set[str] = set()
     while True:
         code, now, is_over = 0, set[str](), not watch
@@ -158,51 +160,19 @@ async def show(
 
 async def check_before_planning(orchestrator: Orchestrator, options: Options, target: str | None) -> None:
     """A plan whose work could not be published is not worth paying for."""
-    if (options.get("merge") or orchestrator.settings.merge_strategy) == "pr":
-        from bernstein.extras.forges.delivery.readiness import check_publishable
-        from bernstein.extras.forges.delivery.session import open_forge_session
-
-        async with open_forge_session(orchestrator, options) as session:
-            await check_publishable(session, None, target)
+    async with open_forge_session(orchestrator, options) as session:
+        await check_publishable(session, None, target)
 
 
-@dataclass(frozen=True)
-class NewRun:
-    plan: Plan
-    target: str | None
-    fresh: bool
-
-
-def attend_and_publish(begin: Begin, mode: OutputMode, options: Options, new: NewRun | None) -> NoReturn:
-    """Stay with a run, and open its pull request if that is how it is to be merged. Without `new`, it is resumed."""
-
-    async def work(orchestrator: Orchestrator) -> int:
-        earlier = None if new else orchestrator.internal.state().run
-        flags = earlier.overrides.model_dump() if earlier else {}
-        flags |= {name: it for name, it in options.items() if it is not None}
-        wanted = NewRun(earlier.plan, earlier.target, False) if earlier else new
-        if not wanted or (flags.get("merge") or orchestrator.settings.merge_strategy) != "pr":
-            return await stay_with(orchestrator, begin, mode)
-        return await _run_and_publish(orchestrator, begin, mode, cast(Options, flags), wanted)
-
-    sys.exit(in_repository(work))
-
-
-async def _run_and_publish(
-    orchestrator: Orchestrator, begin: Begin, mode: OutputMode, options: Options, wanted: NewRun
-) -> int:
-    from bernstein.extras.forges.delivery.finished import finished_run
-    from bernstein.extras.forges.delivery.pulls import PullOptions
-    from bernstein.extras.forges.delivery.readiness import check_publishable
-    from bernstein.extras.forges.delivery.stories import deliver_all
-
-    async with forge_session_for(orchestrator, mode, options) as session:
-        await check_publishable(session, wanted.plan, wanted.target, fresh=wanted.fresh)
-        code = await stay_with(orchestrator, begin, mode)
+async def run_and_publish(command: RunCommand, proceed: "Proceed") -> int:
+    orchestrator, mode = command.orchestrator, command.mode
+    async with forge_session_for(orchestrator, mode, command.options) as session:
+        await check_publishable(session, command.plan, command.target, fresh=command.fresh)
+        code = await proceed(command)
         if code not in (0, 3) or not (run := await finished_run(orchestrator)).commits:
             return code
         try:
-            with await orchestrator.internal.publishing.turn():
+            with await publishing_of(orchestrator).turn():
                 outcomes = await deliver_all(session, run, PullOptions())
         except BernsteinError as error:
             say(f"error: {error}\nThe work is on {run.branch}. `bernstein pr` tries again.", error=True)

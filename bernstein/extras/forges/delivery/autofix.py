@@ -12,7 +12,7 @@ from bernstein.extras.forges.delivery.reviews import follow_up
 from bernstein.extras.forges.delivery.rounds import Round
 from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.extras.forges.delivery.tickets import CAUTION, TRUST, quoted
-from bernstein.extras.forges.publishing import Busy
+from bernstein.extras.forges.publishing import Busy, publishing_of
 from bernstein.forges.contract import Check, Pull
 from bernstein.plan.model import Task
 from bernstein.text import clean, counted
@@ -45,7 +45,7 @@ async def check_pulls(
     for pull in pulls:
         for stage in (follow_up, fix) if reviews and pull.state == "open" else (fix,):
             try:
-                with await session.orchestrator.internal.publishing.turn():
+                with await publishing_of(session.orchestrator).turn():
                     outcome = await stage(session, pull)
             except (Interrupted, Busy):
                 raise

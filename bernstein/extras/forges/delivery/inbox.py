@@ -23,7 +23,7 @@ from bernstein.extras.forges.delivery.notes import Conversation, by_writers, com
 from bernstein.extras.forges.delivery.pulls import PullOptions, our_marker
 from bernstein.extras.forges.delivery.reviews import follow_up
 from bernstein.extras.forges.delivery.session import ForgeSession, Outcome, open_forge_session
-from bernstein.extras.forges.publishing import Busy
+from bernstein.extras.forges.publishing import Busy, publishing_of
 from bernstein.forges.contract import Pull
 from bernstein.journal import layout
 from bernstein.journal.codec import NewerFormat
@@ -172,5 +172,5 @@ async def _stage(
     stage = {"revise": follow_up, "fix": fix}.get(verb)
     if not (stage and pull.state == "open" and await our_marker((await session.upstream()).forge, pull)):
         return None
-    with await session.orchestrator.internal.publishing.turn():
+    with await publishing_of(session.orchestrator).turn():
         return await stage(session, pull)

@@ -20,6 +20,7 @@ from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, delive
 from bernstein.extras.forges.delivery.reviews import follow_up
 from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
 from bernstein.extras.forges.delivery.tickets import goal_of, plan_for
+from bernstein.extras.forges.publishing import publishing_of
 from bernstein.forges.contract import Comment, Pull, Ticket
 from bernstein.journal import layout
 from bernstein.plan.model import Plan
@@ -39,7 +40,7 @@ async def issue_number(session: ForgeSession, url: str) -> int:
 
 
 async def advance(session: ForgeSession, number: int, wanted: PullOptions, *, fresh: bool = False) -> Outcome:
-    with await session.orchestrator.internal.publishing.turn():
+    with await publishing_of(session.orchestrator).turn():
         tracker = (await session.upstream()).forge.issue(number)
         ticket, conversation = await tracker.ticket(), await Conversation.read(session, tracker)
         return await _Issue(session, number, ticket, conversation, wanted).advance(fresh)

@@ -23,7 +23,7 @@ from bernstein.extras.forges.clients.http import Web
 from bernstein.extras.forges.clients.registry import open_forge
 from bernstein.extras.forges.clients.sites import Site, site_of
 from bernstein.extras.forges.delivery.errors import BudgetSpent, Held, Interrupted, Unanswered, Unpushed
-from bernstein.extras.forges.publishing import Busy
+from bernstein.extras.forges.publishing import Busy, publishing_of
 from bernstein.forges.contract import Forge, ForgeError, Pull
 from bernstein.git.command import GitError
 from bernstein.git.remote import Remote, address_of
@@ -71,7 +71,7 @@ class ForgeSession:
     ) -> None:
         self.orchestrator, self.environment, self.options, self.say = orchestrator, environment, options, say
         self.settings: Settings = effective(Config(orchestrator.settings), {}, Overrides(**options)).settings
-        self.repository = orchestrator.internal.publishing.repository
+        self.repository = publishing_of(orchestrator).repository
         self.web = Web(client, Redactor(environment), self._check_address)
         self.mask = self.web.mask
         self._attend = attend
@@ -244,7 +244,7 @@ class ForgeSession:
         self, action: Literal["pushed", "opened", "updated", "commented"], url: str, subject: str
     ) -> None:
         try:
-            await self.orchestrator.internal.publishing.record(ev.Published(action, url, subject))
+            await publishing_of(self.orchestrator).record(ev.Published(action, url, subject))
         except BernsteinError as error:
             self.say(f"warning: The journal does not say that we {action} {url}. {error}")
 
@@ -274,7 +274,7 @@ async def open_forge_session(
     say: Callable[[str], None] = lambda _text: None,
 ) -> AsyncIterator[ForgeSession]:
     """`options` are for the runs that it starts."""
-    environment = await orchestrator.internal.publishing.credentials()
+    environment = await publishing_of(orchestrator).credentials()
     given: Options = {name: it for name, it in (options or {}).items() if it is not None}  # type: ignore[assignment]
     async with httpx.AsyncClient(timeout=30, headers={"User-Agent": "bernstein"}) as client:
         yield ForgeSession(orchestrator, client, environment, given, attend, say)

@@ -17,6 +17,7 @@ from bernstein.extras.forges.delivery.notes import Conversation
 from bernstein.extras.forges.delivery.pulls import PullOptions, deliver
 from bernstein.extras.forges.delivery.readiness import check_publishable
 from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
+from bernstein.extras.forges.publishing import publishing_of
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker
 from bernstein.plan.model import Plan, Task, Trust
 from bernstein.runtime.planner import ROLE
@@ -104,7 +105,7 @@ async def run_ticket(
     begin = partial(Orchestrator.start, plan=plan, fresh=fresh, with_backlog=False, **session.options)
     report = await session.attend(begin)
     run, sent = await finished_run(session.orchestrator, report.run_id), Outcome("")
-    with await session.orchestrator.internal.publishing.turn():
+    with await publishing_of(session.orchestrator).turn():
         if wants_pull and run.commits:
             sent = await deliver(session, run, replace(wanted, opening=f"For {ticket.url}"))
         if not comment:

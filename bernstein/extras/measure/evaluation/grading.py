@@ -104,7 +104,7 @@ async def grader_for(
         await repo.build(settings.worktree_setup, check_out=False)
         with closing(await Repository.discover(repo.path, environment)) as repository:
             project = Project(repository, environment, settings)
-            await project.check_sandboxes(settings, Overrides())
+            await project.probe_job_host(settings, Overrides())
             if judge:
                 await project.fetch_stored_keys()
             available = project.available(settings, Overrides())

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -14,16 +15,16 @@ import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import MONEY, in_repository
-from bernstein.cli.foreground import Begin, OutputMode, attend
+from bernstein.cli.foreground import OutputMode, RunCommand, Sidecar, in_foreground
 from bernstein.cli.text import say, warn
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.forges.commands.common import forge_session_for
 from bernstein.extras.server import require_extra
 from bernstein.extras.server.commands.options import is_given, listening_options, wants_auth, warn_if_exposed
 from bernstein.extras.server.options import DEFAULT_PORT, Options
 from bernstein.extras.server.tokens import Tokens
 
 if TYPE_CHECKING:
+    from bernstein.extension import Proceed
     from bernstein.extras.server.listening import Listener
 
 _DEFAULTS = Options()
@@ -90,12 +91,11 @@ def serve(
             return
         if webhooks:
             _serve_forge(listener, options, run_options)
-        _attend(
-            partial(Orchestrator.open, **run_options), OutputMode(non_interactive=True), listener, options
-        )
+        begin, mode = partial(Orchestrator.open, **run_options), OutputMode(non_interactive=True)
+        sys.exit(in_foreground(begin, mode, sidecar=_serving(listener, options, mode)))
 
 
-def attend_serving(begin: Begin, mode: OutputMode) -> NoReturn:
+async def serve_beside(command: RunCommand, proceed: "Proceed") -> int:
     require_extra()
     from bernstein.extras.server.listening import Listener
 
@@ -105,10 +105,11 @@ def attend_serving(begin: Begin, mode: OutputMode) -> NoReturn:
         warn([f"Port {DEFAULT_PORT} is taken, so the server gets another."])
         listener = Listener(port=0)
     with listener:
-        _attend(begin, mode, listener, Options(auth=wants_auth()))
+        sidecar = _serving(listener, Options(auth=wants_auth()), command.mode)
+        return await proceed(replace(command, sidecar=sidecar))
 
 
-def _attend(begin: Begin, mode: OutputMode, listener: "Listener", options: Options) -> NoReturn:
+def _serving(listener: "Listener", options: Options, mode: OutputMode) -> Sidecar:
     from bernstein.extras.server.listening import open_server
 
     listener.check(options, os.environ)
@@ -119,10 +120,11 @@ def _attend(begin: Begin, mode: OutputMode, listener: "Listener", options: Optio
             _announce(orchestrator, listener, options, error=mode.json_status)
             yield
 
-    attend(begin, mode, beside=serving)
+    return serving
 
 
 def _serve_forge(listener: "Listener", options: Options, run_options: dict[str, Any]) -> NoReturn:
+    from bernstein.extras.forges.commands.common import forge_session_for
     from bernstein.extras.server.listening import open_server
     from bernstein.extras.server.webhooks import SECRET
 
