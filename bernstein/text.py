@@ -7,8 +7,12 @@ _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)?)
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def strip_ansi(text: str) -> str:
+    return _ESCAPES.sub("", text)
+
+
 def clean(text: str) -> str:
-    return _CONTROLS.sub("", _ESCAPES.sub("", text))
+    return _CONTROLS.sub("", strip_ansi(text))
 
 
 def one_line(text: str) -> str:
