@@ -5,23 +5,16 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from bernstein.git.command import Git, GitError, failure
 from bernstein.process.coprocess import Coprocess, CoprocessDied
 
 SIGNING_TIMEOUT = 15
 TREES_REMEMBERED = 4096
-WRITTEN_TREES_KEPT, LARGEST_TREE_KEPT = 128, 32 << 10
-"""A tree that was just written is soon compared and merged."""
 
 # A larger file is not read line by line. The check on large files stops it.
 _LARGEST_TEXT = "64m"
-
-
-class Tree(NamedTuple):
-    id: str
-    data: bytes
 
 
 class Objects:
@@ -37,13 +30,13 @@ class Objects:
             *("--no-ext-diff", "--no-textconv", "--ignore-submodules=none"),
             settings={"core.bigFileThreshold": _LARGEST_TEXT},
         )
+        self._lister = git.coprocess("diff-tree", "--stdin", "-r", "-z", "--name-only", "--diff-filter=d")
         self._refs = git.coprocess("update-ref", "-m", "bernstein", "--stdin")
         self._people: list[str] = []
         self._tree_of_our_commit: dict[str, str] = {}
-        self._written_trees: dict[str, Tree] = {}
 
     def close(self) -> None:
-        for helper in (self._reader, *self._writers.values(), self._differ, self._refs):
+        for helper in (self._reader, *self._writers.values(), self._differ, self._lister, self._refs):
             helper.close()
 
     async def resolve(self, name: str) -> str | None:
@@ -67,31 +60,24 @@ class Objects:
             return tree
         raise GitError("cat-file", f"commit {commit} is missing")
 
-    async def trees(self, *ids: str | None) -> list[Tree | None]:
-        """The tree of each commit or tree, in at most one exchange."""
-        found: dict[str | None, Tree | None] = {
-            name: self._written_trees.get(self._tree_of_our_commit.get(name, name)) for name in ids if name
-        }
-        if wanted := [name for name, tree in found.items() if not tree]:
-            async with _talking(self._git, self._reader, "cat-file"):
-                await self._reader.send("".join(f"contents {name}^{{tree}}\n" for name in wanted).encode())
-                for name in wanted:
-                    if (header := await self._answer()) is None:
-                        raise GitError("cat-file", f"the tree of {name} is missing")
-                    found[name] = Tree(header[0], (await self._reader.take(header[2] + 1))[:-1])
-        return [found.get(name) for name in ids]
-
     async def compare(self, old: str, new: str) -> bytes:
         """Two commits' differences: a raw listing and then a patch."""
+        return await self._diff(self._differ, old, new)
+
+    async def changed_files(self, old: str, new: str) -> list[bytes]:
+        """The paths that `new` adds or alters."""
+        return (await self._diff(self._lister, old, new)).split(b"\0")[:-1]
+
+    async def _diff(self, helper: Coprocess, old: str, new: str) -> bytes:
         pair = f"{await self.tree_of(old)} {await self.tree_of(new)}".encode()
         # Git echoes a line that names no object, which tells us where the answer ends.
         end = f"end-{secrets.token_hex(16)}".encode()
-        async with _talking(self._git, self._differ, "diff-tree"):
-            await self._differ.send(pair + b"\n" + end + b"\n")
-            if await self._differ.line() != pair:
+        async with _talking(self._git, helper, "diff-tree"):
+            await helper.send(pair + b"\n" + end + b"\n")
+            if await helper.line() != pair:
                 raise GitError("diff-tree", f"{old} and {new} could not be compared")
             answer = bytearray()
-            while not (line := await self._differ.line()).endswith(end):
+            while not (line := await helper.line()).endswith(end):
                 answer += line + b"\n"
         return bytes(answer + line.removesuffix(end))
 
@@ -126,12 +112,7 @@ class Objects:
         writer = self._writers[kind]
         async with _talking(self._git, writer, "hash-object"):
             await writer.send(writer.parcel(data) + b"\n")
-            name = (await writer.line()).decode()
-        if kind == "tree" and len(data) <= LARGEST_TREE_KEPT:
-            self._written_trees[name] = Tree(name, data)
-            if len(self._written_trees) > WRITTEN_TREES_KEPT:
-                del self._written_trees[next(iter(self._written_trees))]
-        return name
+            return (await writer.line()).decode()
 
     async def change_refs(self, *commands: str) -> None:
         """One transaction, in the words of `git update-ref --stdin`."""
@@ -144,9 +125,6 @@ class Objects:
         if "\n" in name:
             return None
         await self._reader.send(os.fsencode(f"{verb} {name}\n"))
-        return await self._answer()
-
-    async def _answer(self) -> tuple[str, str, int] | None:
         words = (await self._reader.line()).split()
         return (words[0].decode(), words[1].decode(), int(words[2])) if words[-1].isdigit() else None
 

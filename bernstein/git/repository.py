@@ -17,7 +17,6 @@ from bernstein.git.command import Git, GitError, text
 from bernstein.git.diff import read_diff
 from bernstein.git.objects import Objects
 from bernstein.git.target import Advance, advance, recover
-from bernstein.git.trees import merge_apart
 
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
 SPEC_TRAILER = "Bernstein-Spec"
@@ -152,8 +151,6 @@ class Repository:
         """The work's own changes applied to another commit, as a cherry-pick would. No checkout is needed."""
         if onto == work.base:
             return Combined(await self.tree_of(work.commit))
-        if merged := await merge_apart(self.objects, work.base, onto, work.commit):
-            return Combined(merged)
         # A stand-in that shares the work's parent fixes the merge base, even if the user rewrote history.
         stand_in = await self.objects.commit(await self.tree_of(onto), work.base, "Stand-in for the target\n")
         done = await self.git.run(

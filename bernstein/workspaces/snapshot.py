@@ -14,7 +14,6 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from bernstein.git.command import GitError
-from bernstein.git.trees import changed_files
 from bernstein.git.work_tree import WorkTree
 from bernstein.workspaces.untracked import Untracked, is_within, sort_out
 
@@ -184,11 +183,8 @@ class Snapshot:
                 raise GitError("add", f"{path} is a submodule, and changes inside it cannot land from here")
 
     async def _changed_files(self, base: str, tree: str) -> list[bytes]:
-        if (
-            not self._tree.borrows
-            and (paths := await changed_files(self._repository.objects, base, tree)) is not None
-        ):
-            return paths
+        if not self._tree.borrows:
+            return await self._repository.objects.changed_files(base, tree)
         listing = await self._tree.git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", base, tree)
         return listing.stdout.split(b"\0")[:-1]
 

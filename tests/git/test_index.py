@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from bernstein.git.index import Index
-from tests.git.test_trees import git, new_repository
+from tests.git.test_objects import git, new_repository
 
 # Chosen so that a folder sorts differently from a file of the same name.
 NAMES = ["a", "a.b", "a0", "a b", "B"]
