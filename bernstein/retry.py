@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
@@ -21,7 +21,7 @@ class Retry:
     backoff: Backoff
     tries: float = math.inf
     seconds: float = math.inf
-    adjust: Callable[[Exception, float], float | None] | None = None
+    adjust: Callable[[Any, float], float | None] | None = None
     """Given the error and the usual pause, it returns the pause to make, or None to give up."""
 
     async def call(self, action: Callable[[], Awaitable[_T]]) -> _T:

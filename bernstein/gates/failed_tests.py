@@ -9,6 +9,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
+from bernstein.text import strip_ansi
+
 Names = list[str] | None
 """Empty if the output shows no failure of this runner, None if names cannot explain the one it shows."""
 
@@ -22,7 +24,7 @@ _OTHER_TROUBLE = (
 
 def plain(output: str) -> str:
     """Without colours, and with lines short enough for any pattern."""
-    lines = re.sub(r"\x1b\[[0-9;?]{0,40}[A-Za-z]", "", output).splitlines()
+    lines = strip_ansi(output).splitlines()
     return "\n".join(line[:_LONGEST_LINE].rstrip() for line in lines)
 
 

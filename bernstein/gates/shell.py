@@ -2,18 +2,21 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from bernstein.gates.files import belongs_to_tests
+from bernstein.shell_syntax import UNKNOWN, parse, text_of, words_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 Which = Callable[[str], str | None]
 
 _BUILT_IN = (
-    r"[.:!\[{}]|\[\[|alias|break|case|cd|command|continue|declare|do|done|echo|elif|else|esac|eval|exec|exit"
-    r"|export|false|fi|for|function|getopts|hash|if|kill|let|local|popd|printf|pushd|pwd|read|readonly|return"
-    r"|set|shift|shopt|source|test|then|time|times|trap|true|type|ulimit|umask|unset|until|wait|while"
+    r"[.:\[]|\[\[|alias|break|command|continue|declare|eval|exec|exit|export|false|getopts|hash|kill|let|local|popd"
+    r"|printf|pushd|pwd|read|readonly|return|shift|shopt|source|test|time|times|trap|type|ulimit|umask|unset|wait"
 )
 _INTERPRETER = r"(?:ba|da|z|k)?sh|python[\d.]*|node|ruby|perl|php|tsx|ts-node|source|\."
 _TEST_RUNNER = (
@@ -22,6 +25,9 @@ _TEST_RUNNER = (
 )
 _ASSIGNMENT = r"[A-Za-z_]\w*="
 _PREPARES = ("cd", "export", "set", "source", ".", "unset")
+_SIMPLE = ("command", "declaration_command", "unset_command", "test_command")
+_ALWAYS_RUN = ("program", "list", "pipeline", "redirected_statement")
+_OWN_FOLDER = ("subshell", "command_substitution", "process_substitution")
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,10 @@ class Step:
     words: tuple[str, ...]
     folder: str
     """Where earlier `cd`s have led, from the repository's root."""
-    then: str
-    """The operator after it, if any."""
-    sets_path: bool
+    is_certain: bool
+    """It runs unless an earlier step has failed, with the usual PATH, and its failure is not passed over."""
+    is_last: bool
+    """Words that were added to the command would be its arguments."""
 
     @property
     def program(self) -> str:
@@ -44,36 +51,40 @@ class Step:
 
 
 def steps(command: str) -> list[Step]:
-    """Empty for a command that cannot be read."""
-    command = re.sub(r"(?m)^[ \t]*#.*", "", command).replace("\\\n", " ")  # A comment may hold a lone quote.
-    lexer = shlex.shlex(command.strip() + "\n", posix=True, punctuation_chars=";&|()<>\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        tokens = iter(list(lexer))
-    except ValueError:
-        return []
     found: list[Step] = []
-    words: list[str] = []
-    folders, sets_path = ["."], False  # One folder for each open subshell.
-    for token in tokens:
-        if not token or token.strip(";&|()<>\n"):
-            if not words and re.match(_ASSIGNMENT, token):
-                sets_path |= token.startswith("PATH=")
-            else:
-                words.append(token)
-        elif "<" in token or ">" in token:
-            next(tokens, None)
-            if words and words[-1] in ("1", "2"):
-                words.pop()
-        else:
-            if words and not words[0].startswith("#"):
-                found.append(Step(tuple(words), folders[-1], token.strip(), sets_path))
-                if words[0] == "cd" and len(words) > 1:
-                    folders[-1] = found[-1].resolve(words[-1])
-            words = []
-            for bracket in re.findall(r"[()]", token):
-                folders = [*folders, folders[-1]] if bracket == "(" else folders[:-1] or folders
+    root, end = parse(command), len(command.rstrip().encode(errors="replace"))
+    sets_path = False
+
+    def walk(node: "Node", folder: str, is_certain: bool) -> str:
+        """Returns the folder that the shell is in afterwards."""
+        nonlocal sets_path
+        sets_path |= node.type == "variable_assignment" and text_of(node).startswith("PATH=")
+        here = folder
+        for child in node.named_children:
+            is_passed_over = child.next_sibling is not None and child.next_sibling.type in ("||", "&")
+            here = walk(child, here, is_certain and node.type in _ALWAYS_RUN and not is_passed_over)
+        if node.type in _SIMPLE and (words := _words(node)):
+            ends = node.parent if node.parent and node.parent.type == "redirected_statement" else node
+            found.append(Step(words, here, is_certain and not sets_path, ends.end_byte >= end))
+            if words[0] == "cd" and len(words) > 1:
+                return found[-1].resolve(words[-1])
+        return folder if node.type in _OWN_FOLDER else here
+
+    try:
+        walk(root, ".", not root.has_error)
+    except RecursionError:
+        return []
     return found
+
+
+def _words(command: "Node") -> tuple[str, ...]:
+    """One that depends on a variable is kept as it was written, without its quotes."""
+    words: list[str] = []
+    for part in command.children:
+        if not part.type.endswith("redirect") and (words or part.type != "variable_assignment"):
+            known = words_of(part, {})
+            words += [re.sub("[\"']", "", text_of(part))] if UNKNOWN in "".join(known) else known
+    return tuple(words)
 
 
 def working_steps(command: str) -> list[Step]:
@@ -86,9 +97,7 @@ def unwrapped(words: tuple[str, ...]) -> tuple[str, ...]:
     while words:
         if words[0] in ("uv", "poetry", "pdm", "pipenv", "hatch") and words[1:2] == ("run",):
             words = words[2:]
-        elif re.fullmatch(
-            rf"env|exec|time|timeout|nice|npx|if|then|!|-.*|[\d.]+[smh]|\d+|{_ASSIGNMENT}.*", words[0]
-        ):
+        elif re.fullmatch(rf"env|exec|time|timeout|nice|npx|-.*|[\d.]+[smh]|\d+|{_ASSIGNMENT}.*", words[0]):
             words = words[1:]
         else:
             break
@@ -121,7 +130,7 @@ def missing_program(command: str, which: Which, tracked: Collection[str]) -> str
     """The program that this command surely cannot find. In doubt, None."""
     for position, step in enumerate(steps(command)):
         program = step.program
-        if step.sets_path or step.then not in ("", "&&", ";", "|") or re.search(r"[$`*?~{]", program):
+        if not step.is_certain or re.search(r"[$`*?~{]", program):
             return None
         if program in ("cd", "echo", "set", "true"):
             continue

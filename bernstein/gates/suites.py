@@ -206,7 +206,7 @@ _LAUNCHER = r"(?:(?:bundle|pnpm) exec |(?:c8|nyc|cross-env)(?: -\S+| \w+=\S*)* )
 def _last_words(command: str) -> tuple[str, ...]:
     """The step that more arguments would go to."""
     found = steps(command)
-    is_open = found and not found[-1].then and not re.search(r"[#`]|<<|[)}]\s*$", command)
+    is_open = found and found[-1].is_last and not re.search(r"[#`]|<<|[)}]\s*$", command)
     return unwrapped(found[-1].words) if is_open else ()
 
 

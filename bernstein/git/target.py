@@ -10,10 +10,12 @@ import anyio
 from bernstein.git.command import Git, GitError, text
 from bernstein.git.fast_forward import NOTE, FastForward
 from bernstein.git.objects import Objects
+from bernstein.retry import Retry
 from bernstein.text import listed
+from bernstein_supervisors import Backoff
 
 # An editor or the user's own git command may hold a lock for a moment.
-LOCK_PAUSES = (0.05, 0.1, 0.25, 0.5, 1, 1, 2, 5)
+LOCK_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -23,17 +25,20 @@ class Advance:
     """Without one, a target that did not move was no longer where we had seen it."""
 
 
+class _Locked(Exception):
+    pass
+
+
 async def advance(git: Git, objects: Objects, common: Path, branch: str, old: str, new: str) -> Advance:
     ref = f"refs/heads/{branch}"
-    said = ""
-    for pause in (0, *LOCK_PAUSES):
-        if pause:
-            await anyio.sleep(pause)
+
+    async def attempt() -> Advance:
         if _is_being_rebased(common, ref):
             return Advance(False, f"you are rebasing {branch}")
         tip, checkout = await _look(git, objects, ref)
         if tip != old:
             return Advance(tip == new)
+        said = ""
         try:
             with anyio.CancelScope(shield=True):  # Half a fast-forward would leave the checkout in a mess.
                 if checkout:
@@ -42,12 +47,16 @@ async def advance(git: Git, objects: Objects, common: Path, branch: str, old: st
                     await objects.change_refs(f"update {ref} {new} {old}")
         except GitError as error:
             said = error.said
-        tip = await objects.resolve(ref)
-        if tip != old:
+        if (tip := await objects.resolve(ref)) != old:
             return Advance(tip == new)
-        if said and ".lock" not in said:
-            break
-    return Advance(False, _explain(said))
+        if not said or ".lock" in said:  # With nothing said, the user was switching branches.
+            raise _Locked(said)
+        return Advance(False, _explain(said))
+
+    try:
+        return await Retry(_Locked, Backoff(0.05, 2), seconds=LOCK_SECONDS).call(attempt)
+    except _Locked as locked:
+        return Advance(False, _explain(str(locked)))
 
 
 async def _look(git: Git, objects: Objects, ref: str) -> tuple[str | None, Path | None]:

@@ -1,7 +1,5 @@
 """Which site an address names, and which site gets a token."""
 
-from importlib.metadata import EntryPoint
-
 import httpx
 import pytest
 
@@ -112,9 +110,9 @@ def test_a_plugin_adds_a_tracker(monkeypatch, tmp_path):
     (tmp_path / "cards.py").write_text(
         "def open_card(url, access): return url.startswith('card:') and url or None"
     )
+    (info := tmp_path / "cards-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: cards\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[bernstein.trackers]\ncards = cards:open_card\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(
-        registry, "entry_points", lambda group: [EntryPoint("cards", "cards:open_card", group)]
-    )
 
     assert registry.open_tracker("card:7", access([]), None) == "card:7"

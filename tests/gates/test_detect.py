@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from bernstein.config.model import GateSpec, QualityGates
-from bernstein.errors import InputError
+from bernstein.errors import BernsteinError, InputError
 from bernstein.gates.detect import NO_GATE, CannotRunGates, find_gates, may_bring_gates
 from tests.gates.support import Files, change, choose, run_gate, which_without, write
 
@@ -195,5 +195,5 @@ class Gate:
     spec = GateSpec(name="licences")
     assert choose({}, pipeline=(spec,)) == ({"licences": None}, [])
     assert run_gate("licences", change({}, {}), specs=[spec]).summary == "from the plugin"
-    with pytest.raises(InputError, match="failed to load"):
+    with pytest.raises(BernsteinError, match="could not be loaded"):
         choose({}, pipeline=(GateSpec(name="broken"),))

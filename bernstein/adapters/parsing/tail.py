@@ -1,18 +1,17 @@
 """The end of a stream, in bounded memory."""
 
-import re
 from collections import deque
+
+from bernstein.text import strip_ansi
 
 ANSWER_LIMIT = 1024 * 1024
 """Planners and reviewers answer in a result's text."""
 MESSAGE_LIMIT = 2000
 
-_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
-
 
 def readable(line: bytes) -> str:
     """A line of output without its colours."""
-    return _TERMINAL_CODES.sub("", line[-ANSWER_LIMIT:].decode(errors="replace")).rstrip("\r")
+    return strip_ansi(line[-ANSWER_LIMIT:].decode(errors="replace")).rstrip("\r")
 
 
 class Tail:

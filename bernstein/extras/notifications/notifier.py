@@ -1,24 +1,27 @@
 """Notifications, by webhook or through apprise."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import anyio
 import anyio.to_thread
-import orjson
+import httpx
 
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.extras.notifications.notices import NOTICES, notice_for
+from bernstein.http_client import client_options
 from bernstein.redaction import publishable
+from bernstein.retry import Retry
 from bernstein.runtime.context import Context
+from bernstein_supervisors import Backoff
 
 TIMEOUT = 10
-PAUSES = (0, 1, 4)
+_RETRY = Retry(Exception, Backoff(1, 4, factor=4), tries=3)
 
-_Send = Callable[[dict[str, Any]], None]
+_Send = Callable[[dict[str, Any]], Awaitable[None]]
 
 
 class Notifier:
@@ -41,14 +44,13 @@ class Notifier:
         }
         text = publishable(notice.text, self._context.world.redact)
         payload |= {"project": project, "text": f"Bernstein in {project}: {text}"}
-        for pause in PAUSES:
-            await anyio.sleep(pause)
-            try:
-                await anyio.to_thread.run_sync(self._send, payload, abandon_on_cancel=True)
-                return
-            except Exception as error:
-                problem = type(error).__name__ + (f" {error.code}" if hasattr(error, "code") else "")
-        await self._context.submit(ev.Noticed(f"A notification to {self._shown} failed ({problem})."))
+        try:
+            await _RETRY.call(partial(self._send, payload))
+        except Exception as error:
+            # Its text would give the address away.
+            status = f" {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else ""
+            problem = type(error).__name__ + status
+            await self._context.submit(ev.Noticed(f"A notification to {self._shown} failed ({problem})."))
 
 
 def notifiers(context: Context, settings: Settings) -> Iterator[Notifier]:
@@ -79,15 +81,16 @@ def _any_of(wanted: Collection[str], names: tuple[str, ...]) -> bool:
     return any(name in wanted for name in names)
 
 
-def _post(url: str, payload: dict[str, Any]) -> None:
-    from urllib.request import Request, urlopen
+async def _post(url: str, payload: dict[str, Any]) -> None:
+    async with httpx.AsyncClient(**client_options(TIMEOUT)) as client:
+        # Some services answer a POST that they have taken with a redirect.
+        if (response := await client.post(url, json=payload)).is_error:
+            response.raise_for_status()
 
-    with urlopen(Request(url, orjson.dumps(payload), {"Content-Type": "application/json"}), timeout=TIMEOUT):
-        pass
 
-
-def _apprise(url: str, payload: dict[str, Any]) -> None:
+async def _apprise(url: str, payload: dict[str, Any]) -> None:
     import apprise
 
-    if not apprise.Apprise(url).notify(title=payload["event"], body=payload["text"]):
+    notify = partial(apprise.Apprise(url).notify, title=payload["event"], body=payload["text"])
+    if not await anyio.to_thread.run_sync(notify, abandon_on_cancel=True):
         raise ConnectionError

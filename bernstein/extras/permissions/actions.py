@@ -9,9 +9,8 @@ from typing import Any
 
 from bernstein.adapters import hook_program
 from bernstein.extras.permissions.paths import AgentPaths
+from bernstein.shell_syntax import UNKNOWN as UNKNOWN
 
-UNKNOWN = "\0"
-"""Stands in a word for text that is known only once the command runs."""
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/fd/1", "/dev/fd/2")
 
 LookUp = Callable[[str, str], Any]

@@ -5,17 +5,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from bernstein.extras.permissions import programs, wrappers
 from bernstein.extras.permissions.actions import UNKNOWN, Action, Place, command, unreadable
-from bernstein.extras.permissions.words import text_of, words_of
+from bernstein.shell_syntax import parse, text_of, words_of
 
 LONGEST_SCRIPT = 200_000
 MOST_ACTIONS = 5000
 DEEPEST = 8
-_BASH = Language(tree_sitter_bash.language())
 _OWN_SHELL = ("subshell", "command_substitution", "process_substitution")
 _IN_ORDER = ("program", "compound_statement")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
@@ -49,7 +47,7 @@ class _Reader:
     def read(self, script: str, here: Folders) -> Outcome:
         if len(script) > LONGEST_SCRIPT or self._depth >= DEEPEST:
             raise OverflowError
-        root = Parser(_BASH).parse(script.encode(errors="replace")).root_node
+        root = parse(script)
         if root.has_error or _MISREAD.search(script):
             self.found.append(unreadable("it cannot be parsed"))
         for name in list(self._variables):

@@ -19,9 +19,7 @@ _NAMES = {
     "build": ("build", "all"),
     "check": ("check",),
 }
-_CHECKS_NOTHING = (
-    r"echo|printf|cd|mkdir|rm|touch|cp|true|:|set|export|source|\.|if|then|else|fi|exit|command|which"
-)
+_CHECKS_NOTHING = r"echo|printf|cd|mkdir|rm|touch|cp|true|:|set|export|source|\.|\[|exit|command|which"
 # These reach beyond the workspace, or build an environment of their own.
 _SETS_UP = (
     r"\b(?:docker|podman|docker-compose|sudo|vagrant|kubectl|tox|nox|hatch|pipenv|virtualenv|venv)(?:\s|$)"

@@ -13,6 +13,8 @@ import httpx
 import orjson
 
 from bernstein.forges.contract import ForgeError
+from bernstein.retry import Retry
+from bernstein_supervisors import Backoff
 
 TRIES = 4
 LONGEST_WAIT = 300
@@ -65,6 +67,27 @@ def timestamp(text: str | None) -> float:
 
 def ignored(_: object) -> None:
     return None
+
+
+@dataclass
+class _Failed(Exception):
+    error: ForgeError
+    may_repeat: bool
+    is_limited: bool = False
+    asked_wait: float | None = None
+
+    def pause(self, usual: float) -> float | None:
+        pause = self.asked_wait or (60 * usual if self.is_limited else usual)
+        return pause if self.may_repeat and pause <= LONGEST_WAIT else None
+
+    def explained(self) -> ForgeError:
+        if self.may_repeat and self.asked_wait and self.asked_wait > LONGEST_WAIT:
+            advice = f"Try again in {self.asked_wait / 60:.0f} minutes."
+        elif self.error.transient and not self.may_repeat:
+            advice = "It may have taken effect. The same command finds out, and does not do it twice."
+        else:
+            return self.error
+        return ForgeError(f"{self.error} {advice}", self.error.status, transient=True)
 
 
 class Api:
@@ -131,31 +154,25 @@ class Api:
     ) -> Answer:
         url, safe = path if "://" in path[:8] else self.base + path, safe or method != "POST"
         self._web.check_address(url)
-        for attempt in range(TRIES):
-            pause = 2.0**attempt
+
+        async def attempt() -> Answer:
             try:
                 answer = await self._exchange(method, url, query, body, keep)
             except (httpx.HTTPError, TimeoutError) as cause:
-                unsent = isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
                 said = self._web.mask(str(cause)) or type(cause).__name__
                 error = ForgeError(f"{self._name} did not answer at {url}: {said}.", transient=True)
-                may_repeat = safe or unsent
-            else:
-                if answer.response.is_success:
-                    return answer
-                error, limited = self._refusal(answer), _is_limited(answer)
-                may_repeat = limited or (error.transient and safe)
-                pause = _asked_wait(answer) or (60 * pause if limited else pause)
-            if not may_repeat or attempt == TRIES - 1:
-                break
-            if pause > LONGEST_WAIT:
-                advice = f"Try again in {pause / 60:.0f} minutes."
-                raise ForgeError(f"{error} {advice}", error.status, transient=True)
-            await anyio.sleep(pause)
-        if error.transient and not may_repeat:
-            advice = "It may have taken effect. The same command finds out, and does not do it twice."
-            raise ForgeError(f"{error} {advice}", error.status, transient=True)
-        raise error
+                raise _Failed(
+                    error, safe or isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
+                ) from None
+            if answer.response.is_success:
+                return answer
+            error, limited = self._refusal(answer), _is_limited(answer)
+            raise _Failed(error, limited or (error.transient and safe), limited, _asked_wait(answer))
+
+        try:
+            return await Retry(_Failed, Backoff(1, 4), TRIES, adjust=_Failed.pause).call(attempt)
+        except _Failed as failed:
+            raise failed.explained() from None
 
     async def _exchange(
         self, method: str, url: str, query: Mapping[str, str | int] | None, body: object, keep: int | None

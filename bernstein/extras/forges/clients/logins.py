@@ -1,13 +1,10 @@
 """Where a forge's token comes from: a variable, a GitHub App, or `gh`."""
 
-import base64
 import contextlib
 import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
-
-import orjson
 
 from bernstein.errors import InputError
 from bernstein.extras.forges.clients.http import Api, Web, timestamp
@@ -92,21 +89,15 @@ class Login:
         )
 
     def _signed_claim(self) -> str:
-        from cryptography.exceptions import UnsupportedAlgorithm
-        from cryptography.hazmat.primitives import hashes, serialization
-        from cryptography.hazmat.primitives.asymmetric import padding, rsa
+        import jwt
 
-        def encoded(data: bytes) -> bytes:
-            return base64.urlsafe_b64encode(data).rstrip(b"=")
-
-        key, given = None, self._environment.get("GITHUB_APP_PRIVATE_KEY", "")
-        with contextlib.suppress(OSError, ValueError, TypeError, UnsupportedAlgorithm):
-            pem = given.replace("\\n", "\n").encode() if "-----BEGIN" in given else Path(given).read_bytes()
-            key = serialization.load_pem_private_key(pem, None)
-        if not isinstance(key, rsa.RSAPrivateKey):
-            raise InputError("GITHUB_APP_PRIVATE_KEY must be the app's RSA key as PEM, or that file's path.")
-        now = int(time.time())
+        given, now = self._environment.get("GITHUB_APP_PRIVATE_KEY", ""), int(time.time())
         # Dated back a minute, in case our clock is ahead of GitHub's. Ten minutes is the most that it takes.
         claim = {"iat": now - 60, "exp": now + 480, "iss": self._environment["GITHUB_APP_ID"].strip()}
-        signed = b".".join(encoded(orjson.dumps(part)) for part in ({"alg": "RS256", "typ": "JWT"}, claim))
-        return (signed + b"." + encoded(key.sign(signed, padding.PKCS1v15(), hashes.SHA256()))).decode()
+        try:
+            key = given.replace("\\n", "\n") if "-----BEGIN" in given else Path(given).read_text()
+            return jwt.encode(claim, key, "RS256")
+        except (OSError, ValueError, TypeError, AttributeError, jwt.PyJWTError):
+            raise InputError(
+                "GITHUB_APP_PRIVATE_KEY must be the app's RSA key as PEM, or that file's path."
+            ) from None

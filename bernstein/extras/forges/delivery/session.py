@@ -28,6 +28,7 @@ from bernstein.forges.contract import Forge, ForgeError, Pull
 from bernstein.git.command import GitError
 from bernstein.git.remote import Remote, address_of
 from bernstein.git.repository import BranchGone
+from bernstein.http_client import client_options
 from bernstein.plan.model import Plan
 from bernstein.redaction import Redactor
 from bernstein.runtime.report import Report
@@ -276,5 +277,5 @@ async def open_forge_session(
     """`options` are for the runs that it starts."""
     environment = await publishing_of(orchestrator).credentials()
     given: Options = {name: it for name, it in (options or {}).items() if it is not None}  # type: ignore[assignment]
-    async with httpx.AsyncClient(timeout=30, headers={"User-Agent": "bernstein"}) as client:
+    async with httpx.AsyncClient(**client_options(30)) as client:
         yield ForgeSession(orchestrator, client, environment, given, attend, say)

@@ -1,12 +1,16 @@
-"""What a word of a shell script stands for, as far as can be told without running it."""
+"""The one shell parser, and what a word of a script stands for as far as can be told without running it."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from tree_sitter import Node
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
-from bernstein.extras.permissions.actions import UNKNOWN
-
+UNKNOWN = "\0"
+"""Stands in a word for text that is known only once the command runs."""
 MOST_ALTERNATIVES = 64
 _PWD = "$(pwd)"
 _OPEN, _COMMA, _CLOSE = "\1", "\2", "\3"
@@ -15,6 +19,13 @@ _MARKED = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _PLAIN = str.maketrans(_OPEN + _COMMA + _CLOSE, "{,}")
 _ALTERNATIVES = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*{_COMMA}[^{_OPEN}{_CLOSE}]*){_CLOSE}")
 _RANGE = re.compile(rf"{_OPEN}\w+\.\.[\w.]+{_CLOSE}")
+
+
+def parse(script: str) -> Node:
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language())).parse(script.encode(errors="replace")).root_node
 
 
 def text_of(node: Node) -> str:
