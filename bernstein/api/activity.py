@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from bernstein.api.history import journal_lines
 from bernstein.core import events as ev
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.verdicts import GateResult
@@ -126,6 +125,10 @@ class Activity:
                 self.goals[name] = Goal(name, text, trust, at, labels)
             case ev.GoalSettled(name, error) if name in self.goals and not self.goals[name].settled:
                 self.goals[name].settled, self.goals[name].error = True, error
+
+
+def journal_lines(project: Project) -> Iterator[entries.Line]:
+    return entries.lines(project.disk, project.key()) if project.disk.size(layout.LOG) else iter(())
 
 
 class ActivityReader:

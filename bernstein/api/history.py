@@ -9,13 +9,17 @@ from typing import Literal, NamedTuple
 import anyio
 import anyio.to_thread
 
+from bernstein.api.activity import Activity, ActivityReader, journal_lines
+from bernstein.api.dead_letters import dead_letter, dead_letters
 from bernstein.api.ledger import Charge, Ledger
+from bernstein.api.processes import Processes, processes_of
 from bernstein.core import events as ev
 from bernstein.core.history import unlanded
 from bernstein.core.requests import NoSuchTask, find_task
+from bernstein.core.state import RunState, State, Unlanded
 from bernstein.core.values import slug
 from bernstein.errors import BernsteinError
-from bernstein.journal import entries, layout
+from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import Follower, Reader
 from bernstein.redaction import Redactor
@@ -51,13 +55,36 @@ class Log(NamedTuple):
     text: str
 
 
-def journal_lines(project: Project) -> Iterator[entries.Line]:
-    return entries.lines(project.disk, project.key()) if project.disk.size(layout.LOG) else iter(())
-
-
 class History:
     def __init__(self, project: Project) -> None:
         self._project, self._disk = project, project.disk
+        self.activity = ActivityReader(project)
+
+    def state(self) -> State:
+        """All that the journal says so far. It is shared, so read it and leave it as it is."""
+        return self._project.state()
+
+    def latest_run(self) -> RunState:
+        return self._project.latest_run()
+
+    def current(self) -> Activity:
+        return self.activity.now()
+
+    def records_after(self, seq: int) -> Iterator[ev.Record]:
+        return self.activity.records_after(seq)
+
+    def dead_letters(self) -> list[Unlanded]:
+        return dead_letters(self.state())
+
+    def dead_letter(self, task: str) -> Unlanded:
+        return dead_letter(self.state(), task)
+
+    async def processes(self) -> Processes:
+        return await processes_of(self._project)
+
+    def planning_cost(self) -> float | None:
+        planning = self.state().planning
+        return planning.usage.cost_usd if planning else None
 
     async def runs(self) -> list[PastRun]:
         """The newest first."""

@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, cast
@@ -29,11 +30,17 @@ from bernstein.runtime.run import Run
 # A plain run needs none of these, so each loads on first use.
 if TYPE_CHECKING:
     from bernstein.api.approvals import Approvals
+    from bernstein.api.background import Detached
+    from bernstein.api.bulletin import Bulletin
     from bernstein.api.claims import Claims
     from bernstein.api.cleanup import Cleanup
+    from bernstein.api.goals import Goals
     from bernstein.api.history import History
-    from bernstein.api.internal import Internal
+    from bernstein.api.holds import Holds
+    from bernstein.api.ledger import Ledger
     from bernstein.api.preview import Preview
+    from bernstein.api.progress import Progress
+    from bernstein.api.prompt_preview import Prompt
     from bernstein.api.tasks import Tasks
     from bernstein.extras.audit.api import Audit
     from bernstein.extras.knowledge.api import Knowledge
@@ -72,7 +79,6 @@ class Orchestrator:
         self._path, self._settings = Path(path).absolute(), settings
         self._environment = dict(os.environ if environment is None else environment)
         self._opened: Project | None = None
-        self._internal: Internal | None = None
 
     async def __aenter__(self) -> Self:
         if self._opened:
@@ -90,7 +96,10 @@ class Orchestrator:
         try:
             await self._project.close()
         finally:
-            self._opened = self._internal = None
+            self._opened = None
+            for name, member in vars(Orchestrator).items():
+                if isinstance(member, cached_property):
+                    vars(self).pop(name, None)
 
     @property
     def root(self) -> Path:
@@ -110,22 +119,67 @@ class Orchestrator:
         return self._project.is_live()
 
     @property
+    def mark(self) -> int:
+        """What the processes of this repository's agents and gates carry."""
+        return self._project.mark
+
+    def check_is_user(self) -> None:
+        """Raises in a process that one of this repository's agents or gates started."""
+        self._project.check_is_user()
+
+    @cached_property
     def tasks(self) -> "Tasks":
         from bernstein.api.tasks import Tasks
 
-        return Tasks(self._project, self.internal.intake)
+        return Tasks(self._project)
 
-    @property
+    @cached_property
+    def goals(self) -> "Goals":
+        from bernstein.api.goals import Goals
+
+        return Goals(self._project, self.history.activity, self.tasks.intake)
+
+    @cached_property
     def approvals(self) -> "Approvals":
         from bernstein.api.approvals import Approvals
 
         return Approvals(self._project)
 
-    @property
+    @cached_property
     def claims(self) -> "Claims":
         from bernstein.api.claims import Claims
 
         return Claims(self._project)
+
+    @cached_property
+    def bulletin(self) -> "Bulletin":
+        from bernstein.api.bulletin import Bulletin
+
+        return Bulletin(self._project)
+
+    @cached_property
+    def holds(self) -> "Holds":
+        from bernstein.api.holds import Holds
+
+        return Holds(self._project)
+
+    @cached_property
+    def background(self) -> "Detached":
+        from bernstein.api.background import Detached
+
+        return Detached(self._project, self.goals)
+
+    @cached_property
+    def history(self) -> "History":
+        from bernstein.api.history import History
+
+        return History(self._project)
+
+    @cached_property
+    def costs(self) -> "Ledger":
+        from bernstein.api.ledger import Ledger
+
+        return Ledger(self._project)
 
     @property
     def audit(self) -> "Audit":
@@ -140,21 +194,6 @@ class Orchestrator:
         if name not in installed().extensions:
             raise InputError(" ".join([f"No extension {name!r} is loaded.", *map(str, installed().broken)]))
         return installed().extensions[name].api(self._project)
-
-    @property
-    def history(self) -> "History":
-        from bernstein.api.history import History
-
-        return History(self._project)
-
-    @property
-    def internal(self) -> "Internal":
-        """For Bernstein's own commands and servers. It may change in any release."""
-        if self._internal is None:
-            from bernstein.api.internal import Internal
-
-            self._internal = Internal(self._project)
-        return self._internal
 
     async def start(
         self,
@@ -217,11 +256,29 @@ class Orchestrator:
         saved = saved_plan(self._project, goal, fresh=fresh)
         return saved or await plan_goal(self._project, goal, overrides, target, trust)
 
+    def saved_plan(self, goal: str, *, fresh: bool = False) -> Plan | None:
+        """The plan that `plan` would return without asking an agent."""
+        from bernstein.api.planning import saved_plan
+
+        return saved_plan(self._project, goal, fresh=fresh)
+
+    async def prompt(self, plan: Plan, task: str) -> "Prompt":
+        """What the task's first agent would be told now, but for what its dependencies' agents will say."""
+        from bernstein.api.prompt_preview import prompt_for
+
+        check_tasks(plan.tasks)
+        return await prompt_for(self._project, start.RunRequest(plan, Overrides()), task)
+
+    async def progress(self, handle: str) -> "Progress":
+        from bernstein.api.progress import progress_of
+
+        return await progress_of(self._project, self.history.activity, handle)
+
     async def add_plan(self, plan: Plan) -> list[str]:
         """Add a plan's tasks to the live run, and return their ids. A plan that was made for a goal is checked
         against it, as in a run of its own. Raises `NoLiveRun`.
         """
-        goal = await self.internal.goals.add(plan.description or plan.name, plan.tasks, check=plan.check_goal)
+        goal = await self.goals.add(plan.description or plan.name, plan.tasks, check=plan.check_goal)
         return [goal.steps[task.id] for task in plan.tasks]
 
     async def status(self) -> Report:
@@ -271,7 +328,7 @@ class Orchestrator:
 
     async def retry_dead_letter(self, task: str) -> Run | None:
         """In the live run, giving None, or else in a run that this starts."""
-        letter, latest = self.internal.dead_letter(task), self._project.latest_run()
+        letter, latest = self.history.dead_letter(task), self._project.latest_run()
         if letter.run == latest.id:
             return None if await self.tasks.retry(task) else await self.resume()
         alone = letter.spec.model_copy(update={"depends_on": ()})
@@ -314,7 +371,7 @@ class Orchestrator:
         """The planner is loaded only once a sender has asked for a plan."""
         async for record in run.events():
             if isinstance(record.event, ev.HoldTaken) and record.event.hold.startswith("plan-"):
-                await self.internal.goals.plan_as_asked(run)
+                await self.goals.plan_as_asked(run)
                 return
 
 

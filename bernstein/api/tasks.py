@@ -31,8 +31,8 @@ class Tasks:
     If none did, the request is on record and takes effect when the run is resumed.
     """
 
-    def __init__(self, project: Project, intake: Intake) -> None:
-        self._project, self._intake = project, intake
+    def __init__(self, project: Project) -> None:
+        self._project, self.intake = project, Intake(project)
         self._redact = Redactor(project.environment)
 
     async def add(
@@ -44,7 +44,7 @@ class Tasks:
         that is taken gets a suffix. `metadata` is JSON of your own, kept with each task.
         If the run refuses one, none is added.
         """
-        return await self._intake.add(
+        return await self.intake.add(
             tasks, {"metadata": deepcopy(dict(metadata))} if metadata else {}, rename=rename
         )
 

@@ -55,7 +55,7 @@ def cost(
             raise click.UsageError(f"Give {' or '.join(pair)}, not both.")
 
     async def show(orchestrator: Orchestrator) -> None:
-        ledger = orchestrator.internal.ledger
+        ledger = orchestrator.costs
         if tail:
             await _follow(ledger, run, since or 0, as_csv=as_csv, as_json=as_json)
             return

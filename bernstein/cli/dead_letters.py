@@ -40,7 +40,7 @@ def list_(as_json: bool) -> None:
     """List the tasks that failed, in this run and earlier ones."""
 
     async def read(orchestrator: Orchestrator) -> list[dict[str, object]]:
-        return [_facts(letter) for letter in orchestrator.internal.dead_letters()]
+        return [_facts(letter) for letter in orchestrator.history.dead_letters()]
 
     letters = in_repository(read)
     if as_json:
@@ -57,7 +57,7 @@ def show(task: str, as_json: bool) -> None:
     """Show why TASK failed, and where its work and transcripts are."""
 
     async def read(orchestrator: Orchestrator) -> Unlanded:
-        return orchestrator.internal.dead_letter(task)
+        return orchestrator.history.dead_letter(task)
 
     letter = in_repository(read)
     failure = letter.carried.failure
@@ -84,7 +84,7 @@ def retry(task: str, non_interactive: bool, json_status: bool) -> None:
     """Give TASK a new set of attempts, going on from its work. Its dependents follow if it lands."""
 
     async def begin(orchestrator: Orchestrator) -> Run | None:
-        if orchestrator.internal.dead_letter(task).run != (await orchestrator.status()).run_id:
+        if orchestrator.history.dead_letter(task).run != (await orchestrator.status()).run_id:
             say(
                 f"{task} is from an earlier run, so it goes alone. Run its plan again for its dependents.",
                 error=True,

@@ -13,7 +13,7 @@ def host(again: bool) -> None:
     """Run the work that another process is about to send, and end when it is done."""
     sys.exit(
         in_foreground(
-            lambda orchestrator: orchestrator.internal.detached.host(again=again),
+            lambda orchestrator: orchestrator.background.host(again=again),
             OutputMode(non_interactive=True),
         )
     )

@@ -84,7 +84,7 @@ def _max_agents(loaded: Plan) -> int:
 def _show_prompt(loaded: Plan, task: str, as_json: bool) -> None:
     if task not in (known := [it.id for it in loaded.tasks]):
         raise InputError(f"The plan has no task {task!r}. {did_you_mean(task, known) or ''}".strip())
-    prompt = in_repository(lambda orchestrator: orchestrator.internal.prompt(loaded, task))
+    prompt = in_repository(lambda orchestrator: orchestrator.prompt(loaded, task))
     if as_json:
         say_json(prompt)
         return

@@ -48,7 +48,7 @@ async def _from_goal(choice: Choice, error: bool, orchestrator: Orchestrator) ->
     goal = choice.goal if choice.goal is not None else orchestrator.settings.goal
     if goal is None:
         return Plan(name="The backlog", tasks=()), False
-    if saved := orchestrator.internal.saved_plan(goal, fresh=choice.fresh):
+    if saved := orchestrator.saved_plan(goal, fresh=choice.fresh):
         say(f"This goal is already planned in {saved.source}. --fresh plans it anew.", error=error)
         preview = await orchestrator.preview(
             saved, target=choice.target, fresh=choice.fresh, **choice.options
@@ -68,7 +68,7 @@ async def _from_goal(choice: Choice, error: bool, orchestrator: Orchestrator) ->
         say("Planning. An agent is reading the repository, and will change nothing.", error=error)
         plan = await orchestrator.plan(goal, target=choice.target, fresh=choice.fresh, **choice.options)
         say(
-            f"The plan is in {plan.source}. Planning cost {money(orchestrator.internal.planning_cost())}.",
+            f"The plan is in {plan.source}. Planning cost {money(orchestrator.history.planning_cost())}.",
             error=error,
         )
     await _show(choice, plan, error, orchestrator)

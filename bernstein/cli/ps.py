@@ -15,7 +15,7 @@ from bernstein_supervisors import Node
 @json_option
 def ps(as_json: bool) -> None:
     """Show the live run's actors, with mailbox depths, restarts and agents' pids."""
-    found = in_repository(lambda orchestrator: orchestrator.internal.processes())
+    found = in_repository(lambda orchestrator: orchestrator.history.processes())
     if as_json:
         agents = [
             {"session": it.id, "task": it.task, "pid": it.pid, "agent": str(it.route)} for it in found.agents

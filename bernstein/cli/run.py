@@ -158,7 +158,7 @@ def resume(
         return
 
     async def resuming(orchestrator: Orchestrator) -> int:
-        latest, mode = orchestrator.internal.latest_run(), OutputMode(non_interactive, json_status)
+        latest, mode = orchestrator.history.latest_run(), OutputMode(non_interactive, json_status)
         begin = partial(Orchestrator.resume, stay_open=serve, **options)
         flags = cast(
             Options, latest.overrides.model_dump() | {k: it for k, it in options.items() if it is not None}

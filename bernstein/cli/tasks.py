@@ -124,10 +124,10 @@ def hold(reason: str, ttl: float, renew: str | None, release: str | None) -> Non
     if release and (renew or _given("reason") or _given("ttl")):
         raise click.UsageError("--release ends a hold, so it takes no REASON, --ttl or --renew.")
     if release:
-        in_repository(lambda orchestrator: orchestrator.internal.holds.release(release))
+        in_repository(lambda orchestrator: orchestrator.holds.release(release))
         say(f"Released {release}.")
     else:
-        say(in_repository(lambda orchestrator: orchestrator.internal.holds.take(reason, ttl, renew)))
+        say(in_repository(lambda orchestrator: orchestrator.holds.take(reason, ttl, renew)))
 
 
 def _given(parameter: str) -> bool:

@@ -12,7 +12,7 @@ PLAN = r"```yaml\nsteps:\n- {id: a, title: First}\n- {id: b, title: Second, depe
 
 
 async def over(orchestrator, handle):
-    while not (progress := await orchestrator.internal.progress(handle)).is_over:
+    while not (progress := await orchestrator.progress(handle)).is_over:
         await anyio.sleep(0.05)
     return progress
 
@@ -28,11 +28,11 @@ async def test_work_joins_the_live_run_and_a_run_is_started_only_when_there_is_n
     scratch.until_exists("started")
 
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
-        internal, detached = orchestrator.internal, orchestrator.internal.detached
+        detached = orchestrator.background
         dropped = await detached.send_goal("Never mind")
         scratch.until_exists("planning")
-        assert (await internal.progress(dropped)).state == "planning"
-        await internal.goals.cancel(dropped.partition("/")[2])
+        assert (await orchestrator.progress(dropped)).state == "planning"
+        await orchestrator.goals.cancel(dropped.partition("/")[2])
         joined = await detached.send_goal("Two files")
         scratch.go()
         assert running.finish().report["run_id"] == joined.partition("/")[0]
@@ -43,9 +43,9 @@ async def test_work_joins_the_live_run_and_a_run_is_started_only_when_there_is_n
         assert (await orchestrator.status()).state == "succeeded"
         assert scratch.landed() == ["first", "a", "b", "c"]
 
-        earlier = await internal.progress(joined)
+        earlier = await orchestrator.progress(joined)
         assert (earlier.state, [task.id for task in earlier.tasks]) == ("succeeded", ["a", "b"])
-        assert (await internal.progress(dropped)).state == "cancelled"
+        assert (await orchestrator.progress(dropped)).state == "cancelled"
         with pytest.raises(BernsteinError, match="'nothing' is not in a live run"):
             await detached.send_tasks("Late", [Task(id="d", title="Fourth", depends_on=("nothing",))])
         scratch.write({"bernstein.yaml": "max_agents: many"})

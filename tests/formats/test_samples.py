@@ -24,7 +24,7 @@ async def test_it_opens_and_resumes(scratch, sample):
 
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
         assert (await orchestrator.status()).state == "stopped"
-        assert [letter.spec.id for letter in orchestrator.internal.dead_letters()] == ["hopeless"]
+        assert [letter.spec.id for letter in orchestrator.history.dead_letters()] == ["hopeless"]
         assert "hopeless.bad" in await orchestrator.history.diff("hopeless")
         assert "Removed the bad file" in orchestrator.knowledge.lessons()[0].text
         assert len(orchestrator.knowledge.diaries()) == 3

@@ -1,43 +1,64 @@
-"""The public surface, a line for each part. `make docs` pins new parts and writes the command reference."""
+"""What the manual makes public, a line for each part. `make docs` pins new parts and writes the references."""
 
 import dataclasses
 import inspect
+import os
 import re
+import subprocess
+import tempfile
 from enum import Enum
 from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
+import anyio
 import click
 
+from bernstein import InputError, Orchestrator, Settings
 from bernstein.cli import bernstein as root
 from bernstein.cli import commands_by_heading
-from bernstein.core.events import EVENT_TYPES
+from bernstein.server import Listener
+from tests.manual.pages import ROOT, prose
 
-ROOT = Path(__file__).parents[2]
 PINNED = Path(__file__).with_name("surface.txt")
 REFERENCE = ROOT / "docs/commands.md"
 
 MODULES = ("", "events", "results", "server")
-BUILT_BY_USERS = ("Orchestrator", "server.Listener")
-NOT_PUBLIC = ("Orchestrator.internal",)
-PROPERTIES = (
-    "Report.exit_code",
-    "events.Record.type",
-    "events.Record.task",
-    "results.Card.id",
-    "results.Card.digest",
-)
-"""Of a class with fields, only these are public beside them."""
-ONLY = {
-    "Run": ("id", "events", "wait", "stop", "abort"),
-    "InputError": ("exit_code", "problems"),
-    "Orchestrator.audit": ("verify", "taint", "public_key"),
-    "Orchestrator.knowledge": ("lessons", "add", "forget", "facts", "publish"),
-    "server.App": ("close",),
-    "server.Listener": ("url", "port"),
-}
-"""Where some members serve only our own commands."""
+
+
+def in_a_repository(look):
+    """What `look` finds on a real orchestrator."""
+
+    async def opened(folder):
+        async with Orchestrator(folder, environment={"PATH": os.environ["PATH"]}) as orchestrator:
+            return await look(orchestrator)
+
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["git", "init", "-q", folder], check=True)
+        return anyio.run(opened, folder)
+
+
+def passages():
+    """The code spans of each paragraph of docs/embedding.md, and of each row of a table after its header's."""
+    for block in prose("docs/embedding.md").split("\n\n"):
+        header, *rows = block.strip().splitlines() or [""]
+        for text in [header + row for row in rows] if header.startswith("|") else [block]:
+            spans = re.findall(r"`([^`]+)`", text.replace("From `bernstein.server`", ""))
+            yield [re.findall(r"\w+", span) for span in spans]
+
+
+def shown(owner=None, *, as_subject=False):
+    """The names in the passages that mention `owner`, or whose first span does."""
+    return {
+        word
+        for spans in PASSAGES
+        if not owner or any(owner in span for span in (spans[:1] if as_subject else spans))
+        for span in spans
+        for word in span
+    }
+
+
+PASSAGES = list(passages())
 
 
 def commands(name, command=None):
@@ -48,69 +69,60 @@ def commands(name, command=None):
         yield from commands(f"{name} {sub}", command.get_command(click.Context(command), sub))
 
 
-def python_names():
-    """What docs/embedding.md calls public."""
-    for module in MODULES:
-        home = import_module(f"bernstein.{module}".rstrip("."))
-        for name in home.__all__:
-            yield from described(f"{module}.{name}".lstrip("."), getattr(home, name))
+def python_names(orchestrator):
+    with Listener(port=0) as listener:
+        # An instance also has the attributes that its constructor sets.
+        instances = {"Orchestrator": orchestrator, "InputError": InputError(""), "Listener": listener}
+        for module in MODULES:
+            home = import_module(f"bernstein.{module}".rstrip("."))
+            for name in home.__all__:
+                yield from described(f"{module}.{name}".lstrip("."), instances.get(name, getattr(home, name)))
 
 
 def described(name, value):
     yield name
-    if inspect.isfunction(value):
+    if inspect.isroutine(value):
         yield f"{name} is {'awaited' if inspect.iscoroutinefunction(value) else 'not awaited'}"
         yield from (f"{name}({it})" for it in parameters(value))
-    elif inspect.isclass(value):
-        yield from members(name, value)
+    elif isinstance(value, Orchestrator | Listener):
+        yield from (f"{name}({it})" for it in parameters(type(value)))
+    if inspect.isclass(value) and issubclass(value, Enum):
+        yield from (f"{name}.{it.name}" for it in value)
+    elif inspect.isclass(value) and (fields := fields_of(value)):
+        properties = {it for it, member in vars(value).items() if isinstance(member, property)}
+        yield from (f"{name}.{it}" for it in {*fields, *(properties & shown(value.__name__))})
+    elif not (inspect.isroutine(value) or isinstance(value, Settings)) and name.count(".") < 2:
+        owner = {"Orchestrator": None, "server.App": "app"}.get(name, name.rpartition(".")[2])
+        for member in shown(owner, as_subject=True).intersection(dir(value)):
+            yield from described(f"{name}.{member}", getattr(value, member))
 
 
-def members(name, kind):
-    if issubclass(kind, Enum):
-        yield from (f"{name}.{it.name}" for it in kind)
-        return
-    if name in BUILT_BY_USERS:
-        yield from (f"{name}({it})" for it in parameters(kind.__init__))
-    fields = [*getattr(kind, "model_fields", ()), *getattr(kind, "_fields", ())]
-    fields += [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    properties = [it for it in vars(kind) if f"{name}.{it}" in PROPERTIES]
-    for member in ONLY.get(name) or [*fields, *properties] or vars(kind):
-        if member.startswith("_") or f"{name}.{member}" in NOT_PUBLIC:
-            continue
-        value = vars(kind).get(member)
-        yield from described(f"{name}.{member}", _part(value) if isinstance(value, property) else value)
-
-
-def _part(given):
-    """The class behind `orchestrator.tasks` and the like, which is imported on first use."""
-    name = given.fget.__annotations__.get("return")
-    source = inspect.getsource(inspect.getmodule(given.fget))
-    home = isinstance(name, str) and re.search(rf"from (\S+) import {name}\b", source)
-    return getattr(import_module(home[1]), name) if home else None
+def fields_of(kind):
+    stated = [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    return [*stated, *getattr(kind, "model_fields", ()), *getattr(kind, "_fields", ())]
 
 
 def parameters(function):
-    for name, it in inspect.signature(function).parameters.items():
-        if it.kind is it.VAR_KEYWORD:
-            yield from get_args(it.annotation)[0].__annotations__
-        elif name != "self":
-            yield name
+    given = inspect.signature(function).parameters.values()
+    names = (
+        name
+        for it in given
+        for name in (get_args(it.annotation)[0].__annotations__ if it.kind is it.VAR_KEYWORD else [it.name])
+    )
+    return shown().intersection(names)
 
 
-def surface():
+async def surface(orchestrator):
     from bernstein.extras.server.app import GUARDED, PUBLIC
 
-    for top in root.list_commands(None):
-        for name, command in commands(top):
-            yield f"command {name}"
-            options = (it for it in command.params if isinstance(it, click.Option))
-            yield from (f"flag {name} {flag}" for it in options for flag in (*it.opts, *it.secondary_opts))
-    yield from (f"python {name}" for name in python_names())
+    parts = {f"python {name}" for name in python_names(orchestrator)}
+    for name, command in (it for top in root.list_commands(None) for it in commands(top)):
+        options = (it for it in command.params if isinstance(it, click.Option))
+        parts.add(f"command {name}")
+        parts |= {f"flag {name} {flag}" for it in options for flag in (*it.opts, *it.secondary_opts)}
     for route in (route for router in (*GUARDED, *PUBLIC) for route in router.routes):
-        yield from (f"route {method} {route.path}" for method in route.methods)
-    for name, kind in EVENT_TYPES.items():
-        yield f"event {name}"
-        yield from (f"event {name} {field.name}" for field in dataclasses.fields(kind))
+        parts |= {f"route {method} {route.path}" for method in route.methods}
+    return parts
 
 
 def reference():
@@ -135,5 +147,5 @@ def reference():
 
 if __name__ == "__main__":
     pinned = PINNED.read_text().splitlines() if PINNED.exists() else []
-    PINNED.write_text("\n".join(sorted({*pinned, *surface()})) + "\n")
+    PINNED.write_text("\n".join(sorted({*pinned, *in_a_repository(surface)})) + "\n")
     REFERENCE.write_text(reference())

@@ -1,23 +1,20 @@
-import re
+from importlib import import_module
 
 from click.testing import CliRunner
 
 from bernstein.cli import bernstein
-from tests.surface.describe import PINNED, REFERENCE, ROOT, python_names, reference, surface
+from tests.surface.describe import MODULES, PINNED, REFERENCE, in_a_repository, reference, shown, surface
 
 
 def test_nothing_that_was_released_has_gone_and_what_is_new_is_pinned():
-    pinned, present = set(PINNED.read_text().splitlines()), set(surface())
+    pinned, present = set(PINNED.read_text().splitlines()), in_a_repository(surface)
     assert sorted(pinned - present) == [], "programs rely on these"
     assert sorted(present - pinned) == [], "run `make docs`"
 
 
-def test_the_manual_names_every_public_class_and_call():
-    words = set(
-        re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", (ROOT / "docs/embedding.md").read_text())))
-    )
-    calls = re.compile(r"(events\.|results\.|server\.)?\w+|(Orchestrator|Run)\.[\w.]+")
-    assert [it for it in python_names() if calls.fullmatch(it) and it.rpartition(".")[2] not in words] == []
+def test_the_manual_names_everything_that_is_exported():
+    exported = [it for name in MODULES for it in import_module(f"bernstein.{name}".rstrip(".")).__all__]
+    assert set(exported) - shown() == set()
 
 
 def test_the_command_reference_is_the_codes():

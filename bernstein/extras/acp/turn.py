@@ -46,12 +46,12 @@ class Turn:
                 raise InputError("Say what you want done: /task TEXT")
             task, _ = task_from_text(rest)
             await self._follow(
-                await orchestrator.internal.detached.send_tasks(task.title, [task], _LABELS), own=True
+                await orchestrator.background.send_tasks(task.title, [task], _LABELS), own=True
             )
         elif word == "/steer":
             if len(words := rest.split(maxsplit=1)) < 2:
                 raise InputError("Name the task and the message: /steer TASK MESSAGE")
-            if await orchestrator.tasks.steer(*words) or await orchestrator.internal.detached.resume():
+            if await orchestrator.tasks.steer(*words) or await orchestrator.background.resume():
                 await self._follow((await orchestrator.status()).run_id, own=False)
             else:
                 await self._editor.say(
@@ -60,20 +60,22 @@ class Turn:
         elif word == "/follow":
             await self._follow((await orchestrator.status()).run_id, own=False)
         else:
-            handle = await orchestrator.internal.detached.send_goal(text, _LABELS)
+            handle = await orchestrator.background.send_goal(text, _LABELS)
             await self._editor.say("Planning. An agent is reading the repository, and will change nothing.")
             await self._follow(handle, own=True)
 
     async def _follow(self, handle: str, *, own: bool) -> None:
         """Cancelling gives up only the work that this turn sent."""
-        internal = self._orchestrator.internal
+        orchestrator = self._orchestrator
         async with anyio.create_task_group() as asking:
             try:
                 while True:
                     if (stopping := self.cancelled) and own:
                         with contextlib.suppress(Refused):  # It is all over already.
-                            await internal.goals.cancel(handle.partition("/")[2], "cancelled in the editor")
-                    began, progress = anyio.current_time(), await internal.progress(handle)
+                            await orchestrator.goals.cancel(
+                                handle.partition("/")[2], "cancelled in the editor"
+                            )
+                    began, progress = anyio.current_time(), await orchestrator.progress(handle)
                     await self._catch_up(progress.run.run_id)
                     await self._editor.show(progress.run.run_id, progress.tasks, self._lines)
                     if stopping or progress.is_over or progress.waits_for_words:
@@ -87,7 +89,7 @@ class Turn:
         await self._editor.say(said)
 
     async def _catch_up(self, run: str) -> None:
-        activity = self._orchestrator.internal.activity.now()
+        activity = self._orchestrator.history.current()
         records, self._seen = activity.after(self._seen, len(activity.records)), activity.last
         for record in (it for it in (activity.records if records is None else records) if it.run == run):
             match record.event:

@@ -107,7 +107,7 @@ async def _show(places: Sequence[Path], as_json: bool, once: bool) -> None:
 
 
 async def _standing(orchestrator: Orchestrator) -> Standing:
-    report, run = await orchestrator.status(), orchestrator.internal.state().run
+    report, run = await orchestrator.status(), orchestrator.history.state().run
     killed = report.state == "stopped" and run is not None and run.state == "running"
     return Standing(
         str(orchestrator.root),

@@ -75,10 +75,10 @@ class RunTools:
                 "A plan decides each task's role, priority and size. With `plan`, give only `goal`."
             )
         if plan:
-            return await self._standing(await self._orchestrator.internal.detached.send_goal(goal, _LABELS))
+            return await self._standing(await self._orchestrator.background.send_goal(goal, _LABELS))
         task, warnings = task_from_text(goal, **step)
         if parent_task_id:
-            task = below(task, find_task(self._orchestrator.internal.latest_run(), parent_task_id))
+            task = below(task, find_task(self._orchestrator.history.latest_run(), parent_task_id))
         return await self._send(task, warnings, _given(parent_task_id=parent_task_id))
 
     async def bernstein_create_task(
@@ -97,7 +97,7 @@ class RunTools:
         ] = None,
     ) -> Json:
         """Add one task, which may wait for others. It joins the live run, or starts one."""
-        if run_id and (await self._orchestrator.internal.progress(run_id)).run.state != "running":
+        if run_id and (await self._orchestrator.progress(run_id)).run.state != "running":
             raise Refused("That run has ended. Leave out `run_id` to start another.")
         step = _given(role=role, priority=priority, scope=scope, model=model, effort=effort, cli=cli)
         task, warnings = read_task({"title": title, "description": description, **step}, depends_on or ())
@@ -171,17 +171,17 @@ class RunTools:
             it.model_copy(update={"description": f"{it.description}\n\n{context}".strip()})
             for it in plan.tasks
         ]
-        handle = await self._orchestrator.internal.detached.send_tasks(plan.name, tasks, _LABELS)
+        handle = await self._orchestrator.background.send_tasks(plan.name, tasks, _LABELS)
         return {**await self._standing(handle), "orchestration_id": handle, "warnings": list(plan.warnings)}
 
     async def _send(self, task: Task, warnings: tuple[str, ...], labels: Json) -> Json:
         standing = await self._standing(
-            await self._orchestrator.internal.detached.send_tasks(task.title, [task], _LABELS | labels)
+            await self._orchestrator.background.send_tasks(task.title, [task], _LABELS | labels)
         )
         return {**standing, "task_id": standing["tasks"][0]["id"], "warnings": list(warnings)}
 
     async def _standing(self, handle: str) -> Json:
-        progress = await self._orchestrator.internal.progress(handle)
+        progress = await self._orchestrator.progress(handle)
         return {
             "run_id": handle,
             "state": progress.state,

@@ -54,5 +54,5 @@ async def over_http(
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     tokens = Tokens(orchestrator.root, orchestrator.environment)
-    async with listening(Guard(app, tokens, options, mark=orchestrator.internal.mark), listener):
+    async with listening(Guard(app, tokens, options, mark=orchestrator.mark), listener):
         yield listener.url + PATH

@@ -47,7 +47,7 @@ class SteeringTools:
         async def ask(
             card: Annotated[Card, Resolve(find)], context: Context[Any, Any]
         ) -> Consent | Elicit[Consent]:
-            orchestrator.internal.check_is_user()
+            orchestrator.check_is_user()
             if self._may_approve:
                 return Consent(approve=True)
             forms = context.client_capabilities.elicitation if context.client_capabilities else None
@@ -70,7 +70,7 @@ class SteeringTools:
                 raise Refused(f"The user did not approve {card.id}. The card stays open.")
             by = caller(context)[0] + ("" if self._may_approve else ", confirmed by the user")
             live = await orchestrator.approvals.approve(card.digest, note, by=by)
-            return _taken(live or await orchestrator.internal.detached.resume(), approved=card.action)
+            return _taken(live or await orchestrator.background.resume(), approved=card.action)
 
         return Tool(bernstein_approve)
 
@@ -78,21 +78,19 @@ class SteeringTools:
         """Say no to an approval card. With a note, an agent tries again; without one, the task fails."""
         card = self._orchestrator.approvals.find(task_id)
         live = await self._orchestrator.approvals.reject(card.digest, note, by=caller(context)[0])
-        return _taken(
-            live or not note or await self._orchestrator.internal.detached.resume(), rejected=card.action
-        )
+        return _taken(live or not note or await self._orchestrator.background.resume(), rejected=card.action)
 
     async def bernstein_steer(self, task_id: Name, message: Annotated[Note, Field(min_length=1)]) -> Json:
         """Tell a task's agent something, or answer its question."""
         live = await self._orchestrator.tasks.steer(task_id, message)
-        return _taken(live or await self._orchestrator.internal.detached.resume(), told=task_id)
+        return _taken(live or await self._orchestrator.background.resume(), told=task_id)
 
     async def bernstein_cancel(self, task_id: Name, reason: Note = "cancelled over MCP") -> Json:
         """Give up on a task, or on all that is behind a `run_id` from bernstein_run. Its work is kept."""
         orchestrator = self._orchestrator
         goal = task_id.partition("/")[2]
-        if goal.startswith("goal-") and task_id not in orchestrator.internal.latest_run().tasks:
-            await orchestrator.internal.goals.cancel(goal, reason)
+        if goal.startswith("goal-") and task_id not in orchestrator.history.latest_run().tasks:
+            await orchestrator.goals.cancel(goal, reason)
         else:
             await orchestrator.tasks.cancel(task_id, reason)
         return {"cancelled": task_id}

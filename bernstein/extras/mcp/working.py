@@ -101,7 +101,7 @@ class WorkerTools:
         kind: Literal["finding", "artefact_ref", "question"] = "finding",
     ) -> Json:
         """Put a note about a task on the live run's bulletin. To tell its agent, use bernstein_steer."""
-        await self._orchestrator.internal.bulletin.post(
+        await self._orchestrator.bulletin.post(
             ev.Posted(sender, kind, body, find_task(self._run, task_id).id)
         )
         return {"posted": task_id}
@@ -130,9 +130,7 @@ class WorkerTools:
         if len(content) > LARGEST_ARTIFACT:
             raise InputError(f"An artifact may have at most {LARGEST_ARTIFACT:,} bytes. Post a link to it.")
         task = find_task(self._run, task_id)
-        await self._orchestrator.internal.bulletin.post(
-            ev.Posted(poster, "artifact", content.decode(), task.id)
-        )
+        await self._orchestrator.bulletin.post(ev.Posted(poster, "artifact", content.decode(), task.id))
         return {"posted": key}
 
     async def bernstein_task_capsule(
@@ -146,7 +144,7 @@ class WorkerTools:
         check_workdir(orchestrator, workdir)
         if verify:
             await orchestrator.audit.verify()
-        task, activity = find_task(self._run, task_id), orchestrator.internal.activity.now()
+        task, activity = find_task(self._run, task_id), orchestrator.history.current()
         (report,) = (it for it in (await orchestrator.status()).tasks if it.id == task.id)
         return {
             **report.model_dump(mode="json"),
@@ -166,10 +164,10 @@ class WorkerTools:
 
     @property
     def _run(self) -> RunState:
-        return self._orchestrator.internal.latest_run()
+        return self._orchestrator.history.latest_run()
 
     def _claimable(self, role: str) -> list[Json]:
-        run = self._orchestrator.internal.state().run
+        run = self._orchestrator.history.state().run
         if run is None or not self._orchestrator.is_live:
             return []
         return [

@@ -83,7 +83,7 @@ class App:
             service.tokens,
             service.options,
             lambda path: bool(public.fullmatch(path)),
-            mark=service.orchestrator.internal.mark,
+            mark=service.orchestrator.mark,
         )
         service.responses = self._guard.responses
 
@@ -111,7 +111,7 @@ class App:
 @asynccontextmanager
 async def open_app(orchestrator: Orchestrator, options: Options | None = None) -> AsyncIterator[App]:
     """An ASGI app to serve or mount, on asyncio or trio. It takes tasks while the repository has a live run."""
-    await anyio.to_thread.run_sync(orchestrator.internal.activity.now)
+    await anyio.to_thread.run_sync(orchestrator.history.current)
     background = await anyio.create_task_group().__aenter__()
     try:
         app = App(Service(orchestrator, options or Options(), background))

@@ -38,11 +38,11 @@ class Service:
 
     @property
     def run(self) -> RunState:
-        return self.orchestrator.internal.latest_run()
+        return self.orchestrator.history.latest_run()
 
     @property
     def activity(self) -> Activity:
-        return self.orchestrator.internal.activity.now()
+        return self.orchestrator.history.current()
 
     def start(self) -> None:
         self.in_background(self._keep_watching)
@@ -82,7 +82,7 @@ class Service:
 
     async def _take_up_goals(self) -> None:
         with contextlib.suppress(Refused):  # The run is ending, and they stay on record.
-            await self.orchestrator.internal.goals.take_up_interrupted()
+            await self.orchestrator.goals.take_up_interrupted()
 
     async def _keep_watching(self) -> None:
         while True:

@@ -66,7 +66,7 @@ class Hub:
 
     def look(self) -> int:
         """The number of the journal's newest record."""
-        self._activity = self._orchestrator.internal.activity.now()
+        self._activity = self._orchestrator.history.current()
         return self._activity.last
 
     async def watch(self) -> None:
@@ -100,7 +100,7 @@ class Hub:
         while is_allowed():
             activity = self._activity
             if activity.after(seq, 0) is None:
-                older = older or self._orchestrator.internal.activity.records_after(seq)
+                older = older or self._orchestrator.history.records_after(seq)
                 records = await anyio.to_thread.run_sync(_some, older)
                 if not records:
                     return

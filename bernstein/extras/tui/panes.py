@@ -136,7 +136,7 @@ async def _timeline(it: Subject) -> list[Text]:
 
 
 async def _actors(it: Subject) -> list[Text]:
-    found = await it.watch.orchestrator.internal.processes() if it.watch.is_live else None
+    found = await it.watch.orchestrator.history.processes() if it.watch.is_live else None
     if not (found and found.tree):
         return [plain("The run is not live, so it has no actors.", "dim")]
     agents, name_width = {agent.id: f"pid {agent.pid}" for agent in found.agents}, min(44, it.width // 2)

@@ -69,13 +69,13 @@ class Steering:
         if not (text := await self._ask(Question("What should be done? It runs as one task."))):
             return None
         task, _ = task_from_text(text)
-        await self._orchestrator.internal.detached.send_tasks(task.title, [task], _LABELS)
+        await self._orchestrator.background.send_tasks(task.title, [task], _LABELS)
         return "Added."
 
     async def new_goal(self) -> str | None:
         if not (text := await self._ask(Question("What should be done? An agent plans it first."))):
             return None
-        await self._orchestrator.internal.detached.send_goal(text, _LABELS)
+        await self._orchestrator.background.send_goal(text, _LABELS)
         return "Planning."
 
     @property
@@ -87,6 +87,6 @@ class Steering:
     async def _taken(self, live: bool, said: str) -> str:
         if live:
             return said
-        if await self._orchestrator.internal.detached.resume():
+        if await self._orchestrator.background.resume():
             return f"{said} The run goes on in the background."
         return f"{said} No run is live: `bernstein resume` goes on from here."

@@ -26,7 +26,7 @@ class Watch:
         self.cards: list[Card] = []
         self._taken: int
         self._begin(Activity())
-        name, latest = orchestrator.audit.find_run(run) if run else None, orchestrator.internal.state().run
+        name, latest = orchestrator.audit.find_run(run) if run else None, orchestrator.history.state().run
         self._earlier = name if latest and name != latest.id else None
 
     @property
@@ -44,7 +44,7 @@ class Watch:
             self._begin(Activity.of(await history.events(self._earlier)))
             self.report = await history.report(self._earlier)
         elif not self._earlier:
-            activity = self.orchestrator.internal.activity.now()
+            activity = self.orchestrator.history.current()
             if activity is not self.activity:
                 self._begin(activity)
             if self._taken == len(activity.records) and not self.is_live:

@@ -151,9 +151,9 @@ async def test_goals_that_join_a_live_run_are_checked_and_a_strangers_adds_no_co
     scratch.script("goal", f"if ((START == 4)); then {MET}; else {wanting}; fi", role="reviewer")
 
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
-        run, internal = await orchestrator.open(), orchestrator.internal
-        sent = await internal.goals.send("Three files", trust="third-party")
-        while not (progress := await internal.progress(f"{run.id}/{sent.id}")).is_over:
+        run = await orchestrator.open()
+        sent = await orchestrator.goals.send("Three files", trust="third-party")
+        while not (progress := await orchestrator.progress(f"{run.id}/{sent.id}")).is_over:
             await anyio.sleep(0.05)
         assert (progress.state, progress.reason) == ("failed", "the goal is not met: Not yet.")
         assert [task.id for task in progress.tasks] == ["a", "b", "c"]

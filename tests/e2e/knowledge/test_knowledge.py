@@ -29,14 +29,14 @@ async def test_a_lesson_reaches_a_later_run_and_no_unrelated_task(scratch):
     scratch.task("related", "touch db/c.sql", files=["db/c.sql"])
     scratch.task("unrelated", "touch guide", files=["docs/"], role="docs")
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
-        before = await orchestrator.internal.prompt(load_plan(scratch.plan()), "related")
+        before = await orchestrator.prompt(load_plan(scratch.plan()), "related")
         assert len(orchestrator.knowledge.synthesize().themes) == 1
-        assert await orchestrator.internal.prompt(load_plan(scratch.plan()), "related") == before
+        assert await orchestrator.prompt(load_plan(scratch.plan()), "related") == before
         scratch.run()
         orchestrator.knowledge.synthesize(apply=True)
         assert (
             "2 tasks failed like this"
-            in (await orchestrator.internal.prompt(load_plan(scratch.plan()), "related")).text
+            in (await orchestrator.prompt(load_plan(scratch.plan()), "related")).text
         )
         assert [it.failed for it in orchestrator.knowledge.diaries() if it.task == "a"] != [()]
 

@@ -140,7 +140,7 @@ class _Issue:
 
     def _with_its_cost(self, plan: Plan) -> Plan:
         """A run takes over the cost of planning from the file that its plan was saved in."""
-        planning = self.session.orchestrator.internal.state().planning
+        planning = self.session.orchestrator.history.state().planning
         if planning and planning.path and f": {self.ticket.url}\n" in planning.goal:
             return plan.model_copy(update={"source": f"{layout.FOLDER}/{planning.path}"})
         return plan

@@ -92,7 +92,7 @@ class Round:
         return f"{self.session.settings.forge.branch_prefix}{ROUNDS}{self.marker['task']}-{tip[:8]}"
 
     async def _run_agent(self, task: Task, branch: str, tip: str) -> Report:
-        latest = self.session.orchestrator.internal.state().run
+        latest = self.session.orchestrator.history.state().run
         if latest and latest.target.startswith(self._branch("")):
             plan = latest.plan  # A log or a comment may read differently by now, and its work would be lost.
         else:

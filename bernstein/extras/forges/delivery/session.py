@@ -131,7 +131,7 @@ class ForgeSession:
             landings = (it for it in lines if it.type == "change.landed" and it.run in runs)
             return {it.data["commit"] for it in landings if tasks is None or it.task in tasks}
 
-        return await anyio.to_thread.run_sync(read) if self.orchestrator.internal.state().run else set()
+        return await anyio.to_thread.run_sync(read) if self.orchestrator.history.state().run else set()
 
     async def check_nothing_private(self, commit: str, own: Collection[str], advice: str) -> None:
         """Raises if pushing the commit would publish any but our `own`."""
@@ -150,7 +150,7 @@ class ForgeSession:
 
     def check_free(self, branch: str) -> None:
         """Starting a run would end the agents of one that was interrupted, and that is the user's to decide."""
-        latest = self.orchestrator.internal.state().run
+        latest = self.orchestrator.history.state().run
         if self.orchestrator.is_live:
             raise Busy("Another run is live in this repository, so this has to wait for its end.")
         if latest and latest.agents and not latest.target.startswith(branch):
@@ -158,7 +158,7 @@ class ForgeSession:
 
     def check_budget(self, branch: str) -> None:
         """A run that can start no agent would use up an attempt or an approval. An interrupted one has work to land."""
-        latest, limit = self.orchestrator.internal.state().run, self.orchestrator.settings.daily_budget
+        latest, limit = self.orchestrator.history.state().run, self.orchestrator.settings.daily_budget
         if (
             latest is None
             or limit is None
@@ -186,7 +186,7 @@ class ForgeSession:
 
     def _own_ended_run(self) -> RunState | None:
         """The latest run, if a stage started it and it ended with work left."""
-        run, prefix = self.orchestrator.internal.state().run, self.settings.forge.branch_prefix
+        run, prefix = self.orchestrator.history.state().run, self.settings.forge.branch_prefix
         is_own = run and not run.with_backlog and run.target.startswith(prefix)
         return run if run and is_own and run.state == "failed" else None
 

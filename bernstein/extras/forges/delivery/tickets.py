@@ -65,7 +65,7 @@ async def plan_for(session: ForgeSession, goal: str, *, fresh: bool, target: str
             "The planner would have private data, a stranger's text and an open network together. Give the role "
             f"{ROLE} a sandbox with a closed network, or read the ticket and pass your own words to `bernstein -g GOAL`."
         )
-    if fresh or not session.orchestrator.internal.saved_plan(goal):
+    if fresh or not session.orchestrator.saved_plan(goal):
         session.say("Planning. An agent is reading the repository, and will change nothing.")
     plan = await session.orchestrator.plan(goal, target=target, fresh=fresh, trust=TRUST, **session.options)
     tasks = tuple(

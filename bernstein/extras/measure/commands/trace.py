@@ -48,7 +48,7 @@ def recorded_timeline(run: str) -> Timeline:
     async def read(orchestrator: Orchestrator) -> Timeline:
         name = None if run == "latest" else orchestrator.audit.find_run(run)
         # An agent may work for minutes without a record.
-        live = orchestrator.is_live and name in (None, orchestrator.internal.latest_run().id)
+        live = orchestrator.is_live and name in (None, orchestrator.history.latest_run().id)
         return timeline_of(await orchestrator.history.events(name), time.time() if live else None)
 
     return in_repository(read)

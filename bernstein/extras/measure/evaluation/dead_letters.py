@@ -31,7 +31,7 @@ async def case_from(
     fixed_in: str | None,
 ) -> Case:
     """Hidden files come from the commit `fixed_in`, or else from the checkout."""
-    letter, run = orchestrator.internal.dead_letter(task), orchestrator.internal.state().run
+    letter, run = orchestrator.history.dead_letter(task), orchestrator.history.state().run
     assert run
     gates = [gate.command for gate in run.gates if gate.required and gate.command]
     checks = [*filter(None, map(_as_command, letter.spec.signals)), *gates]

@@ -85,7 +85,7 @@ class Runner:
                 live = await (orchestrator.resume() if resuming else orchestrator.start(case.plan))
                 self._results_file.add(began)
                 report = await live.wait()
-            run, records = orchestrator.internal.state().run, await orchestrator.history.events()
+            run, records = orchestrator.history.state().run, await orchestrator.history.events()
             await orchestrator.cleanup()  # Each worktree has a temporary folder elsewhere.
         assert run
         for warning in report.warnings:

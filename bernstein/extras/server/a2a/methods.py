@@ -64,7 +64,7 @@ async def send(call: Call, request: shapes.Send) -> str:
         return earlier[0]
     mark["context"] = message.context_id
     if message.metadata.plan:
-        return (await call.orchestrator.internal.goals.send(text, mark, message.metadata.trust)).id
+        return (await call.orchestrator.goals.send(text, mark, message.metadata.trust)).id
     body = bodies.NewTask(title=headline(text), description=text, trust=message.metadata.trust)
     task, labels = creating.prepare(call, body)
     return (await creating.submit(call, (body, task, labels | mark)))[0]
@@ -87,7 +87,7 @@ async def cancel(call: Call, name: str) -> Json:
     unfinished(call, name, NOT_CANCELABLE)
     try:
         if goal := call.service.activity.goals.get(name):
-            await call.orchestrator.internal.goals.cancel(goal.id)
+            await call.orchestrator.goals.cancel(goal.id)
         else:
             await call.orchestrator.tasks.cancel(name, f"cancelled by {call.grant.name}")
     except Refused as error:

@@ -14,7 +14,7 @@ from bernstein.extras.server.tokens import Grant, Role, Tokens
 
 
 def tokens_of(orchestrator: Orchestrator) -> Tokens:
-    orchestrator.internal.check_is_user()
+    orchestrator.check_is_user()
     return Tokens(orchestrator.root, orchestrator.environment)
 
 
@@ -46,7 +46,7 @@ def create(name: str, role: Role | None, task: str | None, ttl: float | None, as
     async def issue(orchestrator: Orchestrator) -> tuple[str, Grant]:
         grant = Grant(name, role or "viewer", expires_at=ttl and time.time() + ttl)
         if task:
-            run = orchestrator.internal.latest_run()
+            run = orchestrator.history.latest_run()
             grant = replace(grant, role="agent", run=run.id, task=find_task(run, task).id)
         return tokens_of(orchestrator).issue(grant)
 

@@ -28,9 +28,7 @@ def _post(at: float, post: ev.Posted) -> Post:
 async def post_to_bulletin(call: Contributor, body: bodies.NewPost) -> Post:
     """A task's token posts under its own name."""
     author = call.grant.name if call.grant.role == "agent" else body.agent_id
-    post = await call.orchestrator.internal.bulletin.post(
-        ev.Posted(author, body.type, body.content, body.cell_id)
-    )
+    post = await call.orchestrator.bulletin.post(ev.Posted(author, body.type, body.content, body.cell_id))
     return next(_post(at, it) for at, it in reversed(call.service.activity.bulletin) if it == post)
 
 

@@ -116,7 +116,7 @@ async def report_progress(call: TaskWorker, id: Id, body: bodies.Progress) -> Ta
     if body.lease or id in call.service.run.claims:
         await _renew(call, id, _lease(call, id, body))
     errors = body.errors if isinstance(body.errors, list) else [f"{body.errors} errors"] * bool(body.errors)
-    await call.orchestrator.internal.bulletin.report_progress(
+    await call.orchestrator.bulletin.report_progress(
         ev.Progressed(id, body.message, body.percent, body.files_changed, body.tests_passing, tuple(errors))
     )
     return call.task(id)

@@ -61,7 +61,7 @@ async def submit(call: Call, *prepared: Prepared) -> list[str]:
             taken.add(task.id)
         labelled.append((task, labels))
     try:
-        return await call.orchestrator.internal.intake.add_each(labelled, rename=taken - given)
+        return await call.orchestrator.tasks.intake.add_each(labelled, rename=taken - given)
     except NoSuchTask as error:
         raise InputError(str(error)) from None
     except BernsteinError as error:  # It names an agent that cannot be used here.

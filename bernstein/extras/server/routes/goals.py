@@ -19,7 +19,7 @@ def _goal(call: Call, name: str) -> Goal:
 @router.post("/goals", status_code=202)
 async def create_goal(call: Operator, body: bodies.NewGoal) -> GoalDocument:
     """Have an agent plan a goal, and add its tasks to the run. It is on disk before the answer is sent."""
-    goals = call.orchestrator.internal.goals
+    goals = call.orchestrator.goals
     return goal_document(await goals.send(body.goal, {"by": call.grant.name}, body.trust), call.service.run)
 
 
@@ -36,5 +36,5 @@ async def get_goal(call: Viewer, id: Id) -> GoalDocument:
 @router.post("/goals/{id}/cancel")
 async def cancel_goal(call: Operator, id: Id) -> GoalDocument:
     """Stop planning it, and cancel its tasks that have not landed."""
-    await call.orchestrator.internal.goals.cancel(_goal(call, id).id)
+    await call.orchestrator.goals.cancel(_goal(call, id).id)
     return goal_document(_goal(call, id), call.service.run)

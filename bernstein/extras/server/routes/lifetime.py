@@ -48,7 +48,7 @@ def _hold(call: Call, name: str) -> Hold:
 @router.post("/orchestrator/holds")
 async def take_hold(call: Operator, body: bodies.NewHold) -> Hold:
     """Keep a run from ending when it has nothing to do."""
-    return _hold(call, await call.orchestrator.internal.holds.take(body.reason, body.ttl_seconds))
+    return _hold(call, await call.orchestrator.holds.take(body.reason, body.ttl_seconds))
 
 
 @router.get("/orchestrator/holds")
@@ -60,12 +60,12 @@ async def list_holds(call: Viewer) -> Holds:
 @router.post("/orchestrator/holds/{id}/renew")
 async def renew_hold(call: Operator, id: Id) -> Hold:
     hold = _hold(call, id)
-    return _hold(call, await call.orchestrator.internal.holds.take(hold.reason, hold.ttl_seconds, id))
+    return _hold(call, await call.orchestrator.holds.take(hold.reason, hold.ttl_seconds, id))
 
 
 @router.delete("/orchestrator/holds/{id}")
 async def release_hold(call: Operator, id: Id) -> dict[str, bool]:
-    await call.orchestrator.internal.holds.release(_hold(call, id).id)
+    await call.orchestrator.holds.release(_hold(call, id).id)
     return {"released": True}
 
 

@@ -95,7 +95,7 @@ async def cost(
     wanted = run and _named(call, run)
 
     def build() -> Cost:
-        charges = [it for it in call.orchestrator.internal.ledger.charges() if not wanted or it.run == wanted]
+        charges = [it for it in call.orchestrator.costs.charges() if not wanted or it.run == wanted]
         series = list(
             zip((it.at for it in charges), accumulate(it.cost_usd or 0 for it in charges), strict=True)
         )

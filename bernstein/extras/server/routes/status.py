@@ -69,7 +69,7 @@ class Health(Document):
 @public.get("/health", response_model=Health)
 async def health(service: Anyone) -> Response:
     async def build() -> bytes:
-        run, live = service.orchestrator.internal.state().run, service.orchestrator.is_live
+        run, live = service.orchestrator.history.state().run, service.orchestrator.is_live
         paused = bool(run and any(provider.paused for provider in run.providers.values()))
         parts = {"server": "ok", "run": "ok" if live else "down", "providers": "paused" if paused else "ok"}
         document = Health(

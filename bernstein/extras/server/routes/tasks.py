@@ -101,9 +101,7 @@ async def block_task(call: Operator, id: Id, body: bodies.Reason | None = None) 
     """End its agent, keeping the work, until it is reopened. The reason goes on the bulletin."""
     await call.orchestrator.tasks.suspend(id)
     if body and body.reason:
-        await call.orchestrator.internal.bulletin.post(
-            ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}")
-        )
+        await call.orchestrator.bulletin.post(ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}"))
     return call.task(id)
 
 
