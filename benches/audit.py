@@ -13,7 +13,7 @@ import anyio
 
 from bernstein.core.state import State
 from bernstein.core.verdicts import GateResult, GateStatus
-from bernstein.extras.audit.receipts import Recorded, make_receipt
+from bernstein.extras.audit.receipts import RecordedRun, make_receipt
 from bernstein.extras.audit.signing import Signer
 from bernstein.gates.catalog import CHECKS
 from bernstein.journal import chain, entries, head, layout
@@ -63,7 +63,7 @@ def main() -> None:
 
         def receipt() -> bytes:
             lines = list(entries.lines(disk, key, position.run_start))
-            return make_receipt(Recorded(run, lines, entries.chain_id(disk)), Signer(key), Redactor({}))
+            return make_receipt(RecordedRun(run, lines, entries.chain_id(disk)), Signer(key), Redactor({}))
 
         def whole_command() -> None:
             words = [sys.executable, "-m", "bernstein", "audit", "verify"]

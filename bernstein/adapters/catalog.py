@@ -80,7 +80,7 @@ _AGENTS = (
         install="npm install -g @nanocollective/nanocoder",
         verified="live",
         variables=("NANOCODER_*", *ANY_PROVIDER),
-        litter=(".nanocoder/tasks.json",),
+        tool_files=(".nanocoder/tasks.json",),
     ),
     SimpleAdapter(
         "code-puppy",
@@ -153,7 +153,7 @@ _AGENTS = (
         "letta --new-agent --yolo --model {model} -p",
         install="npm install -g @letta-ai/letta-code",
         variables=("LETTA_*",),
-        litter=(".letta/settings.local.json",),
+        tool_files=(".letta/settings.local.json",),
     ),
     SimpleAdapter(
         "plandex",
@@ -161,7 +161,7 @@ _AGENTS = (
         first="plandex new --full",
         install="see github.com/plandex-ai/plandex",
         variables=("PLANDEX_*", *ANY_PROVIDER),
-        litter=(".plandex*/",),
+        tool_files=(".plandex*/",),
     ),
     SimpleAdapter(
         "codebuddy",

@@ -91,7 +91,7 @@ class Profile:
     login: str = ""
     """How to log in, for an error message."""
     account: Callable[[Home], Account] = lambda home: Account()
-    litter: tuple[str, ...] = ()
+    tool_files: tuple[str, ...] = ()
     """Gitignore patterns for what it leaves in a worktree. None of it is committed."""
     tiers: tuple[str, ...] = ()
     """Its usual models, cheapest first."""

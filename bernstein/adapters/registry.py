@@ -121,7 +121,7 @@ class Registry:
         yield from (name for name in self.names() if name not in (*_CLIS, *_RUNNERS, *_GENERIC))
 
     def _generic(self, name: str) -> Adapter:
-        from bernstein.adapters.generic import Generic
+        from bernstein.adapters.simple import Generic
 
         if self._settings.generic is None:
             raise InputError(_GENERIC_EXAMPLE.format(name=name))

@@ -1,4 +1,4 @@
-"""An adapter made of data, for a CLI that takes a prompt, prints prose and exits."""
+"""Adapters made of data, for a CLI or a user's command that takes a prompt, prints prose and exits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,8 @@ from typing import Literal
 
 from bernstein.adapters.commands import prompt_argument
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
-from bernstein.adapters.parsing.plain_text import PlainTextParser
+from bernstein.adapters.parsing.text import PlainTextParser
+from bernstein.config.model import GenericAgent
 from bernstein.core.usage import Usage
 
 
@@ -25,7 +26,7 @@ class SimpleAdapter:
     key_variable: str | None = None
     login: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
-    litter: tuple[str, ...] = ()
+    tool_files: tuple[str, ...] = ()
     first: str = ""
     """A shell command that has to succeed beforehand."""
 
@@ -43,7 +44,7 @@ class SimpleAdapter:
             variables=(*self.variables, self.key_variable) if self.key_variable else self.variables,
             key_variable=self.key_variable,
             login=self.login or (f"set {self.key_variable}" if self.key_variable else ""),
-            litter=self.litter,
+            tool_files=self.tool_files,
         )
 
     def command(self, launch: Launch) -> Command:
@@ -64,6 +65,32 @@ class SimpleAdapter:
             argv = ["sh", "-c", f'{self.first} && exec "$@"', "sh", *argv]
         environment = {"COLUMNS": "1000", **self.environment}  # or many of them wrap the answer at 80
         return Command(tuple(argv), "{prompt" not in self.command_line, environment)
+
+    def parser(self, earlier: Usage) -> Parser:
+        return PlainTextParser()
+
+
+class Generic:
+    def __init__(self, agent: GenericAgent) -> None:
+        self._command = agent.command
+        self.profile = Profile(
+            name="generic",
+            binary="sh",
+            provider="generic",
+            verified="live",
+            reports="nothing",
+            streams="nothing",
+            install="set generic.command in bernstein.yaml",
+            capabilities=Capabilities(),
+            variables=agent.pass_env,
+        )
+
+    def command(self, launch: Launch) -> Command:
+        environment = {
+            "BERNSTEIN_PROMPT_FILE": str(launch.scratch / "prompt"),
+            "BERNSTEIN_MODEL": launch.model or "",
+        }
+        return Command(("sh", "-c", self._command), environment=environment)
 
     def parser(self, earlier: Usage) -> Parser:
         return PlainTextParser()

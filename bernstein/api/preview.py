@@ -12,7 +12,7 @@ from bernstein.plan.model import Task
 from bernstein.runtime.preflight.agents import AvailableAgents
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
-from bernstein.runtime.prior_work import carry_over
+from bernstein.runtime.prior_work import find_prior_work
 from bernstein.runtime.project import Project
 from bernstein.runtime.start import RunRequest, asked_target, extra_tasks, would_resume
 
@@ -79,7 +79,7 @@ async def preview(project: Project, request: RunRequest) -> Preview:
     if resumed:
         landed |= {task.id for task in resumed.tasks.values() if task.status is TaskStatus.CLOSED}
     elif base and not request.fresh:
-        _, carried = await carry_over(project.repository, state, tasks, base)
+        _, carried = await find_prior_work(project.repository, state, tasks, base)
         landed |= {name for name, it in carried.items() if it.landed or it.unchanged}
     holding = await signal_warnings(project, (it for it in tasks if it.id not in landed), checked.gates, base)
     rows = [

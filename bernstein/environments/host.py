@@ -16,7 +16,7 @@ from bernstein.environments.variables import outside_path
 
 
 @dataclass
-class Host:
+class Toolchain:
     checkout: Path
     cache: Path
     setup: WorktreeSetup

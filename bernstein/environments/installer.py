@@ -14,7 +14,7 @@ from bernstein.environments.managers import LOCKS, MANAGERS, PACKAGE_FOLDERS
 from bernstein.environments.variables import VIRTUALENVS, workspace_variables
 
 if TYPE_CHECKING:
-    from bernstein.environments.host import Host
+    from bernstein.environments.host import Toolchain
 
 
 class Installer:
@@ -93,10 +93,10 @@ class Installer:
         return discovery.has_loose_python(paths)
 
     @cached_property
-    def _host(self) -> "Host":
-        from bernstein.environments.host import Host
+    def _host(self) -> "Toolchain":
+        from bernstein.environments.host import Toolchain
 
-        return Host(self._checkout, self._cache, self._setup, self._variables, self._shares_programs)
+        return Toolchain(self._checkout, self._cache, self._setup, self._variables, self._shares_programs)
 
 
 def _sync_command(language: str, names: set[str], edited: set[str]) -> str:

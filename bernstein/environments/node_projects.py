@@ -12,9 +12,9 @@ import yaml
 
 from bernstein.environments.contract import Shell, Workspace
 from bernstein.environments.files import content, document, joined, stamp, strings, table, text
-from bernstein.environments.host import Host
+from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import MANAGERS
-from bernstein.environments.project import Project, matching_folders
+from bernstein.environments.project import PackageProject, matching_folders
 
 _SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", ".pnpmfile.cjs", ".nvmrc", ".node-version")
 _PATCHES = ("patches", ".yarn/patches")
@@ -45,9 +45,9 @@ def node_manager(root: Path, tracked: Collection[str], folder: str) -> str:
     return name
 
 
-class NodeProject(Project):
+class NodeProject(PackageProject):
     def __init__(
-        self, host: Host, workspace: Workspace, shell: Shell, folder: str, packages: Collection[str]
+        self, host: Toolchain, workspace: Workspace, shell: Shell, folder: str, packages: Collection[str]
     ) -> None:
         """`packages` are all the folders that have a package.json."""
         root = workspace.folder

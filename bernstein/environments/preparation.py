@@ -18,10 +18,10 @@ from bernstein.environments.cache import Cache
 from bernstein.environments.commands import Failure, run_in
 from bernstein.environments.contract import Part, Record, SetupFailed, Shell, Workspace
 from bernstein.environments.files import Fingerprint, digest, fingerprint, remove
-from bernstein.environments.host import Host
+from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import LOCKS
 from bernstein.environments.node_projects import NodeProject
-from bernstein.environments.project import Project
+from bernstein.environments.project import PackageProject
 from bernstein.environments.python_installs import PythonProject
 from bernstein.environments.virtualenvs import (
     complete,
@@ -39,7 +39,7 @@ _MAKES_ITS_OWN = {
 }
 
 
-async def prepare(host: Host, workspace: Workspace, shell: Shell, *, uses_python: bool) -> list[str]:
+async def prepare(host: Toolchain, workspace: Workspace, shell: Shell, *, uses_python: bool) -> list[str]:
     try:
         projects = await to_thread.run_sync(_find_projects, host, workspace, shell, uses_python)
         return await _Preparation(host, workspace, shell, projects).run()
@@ -48,7 +48,9 @@ async def prepare(host: Host, workspace: Workspace, shell: Shell, *, uses_python
         raise SetupFailed(f"Could not set up the workspace's packages: {error}. {mend}") from error
 
 
-def _find_projects(host: Host, workspace: Workspace, shell: Shell, uses_python: bool) -> list[Project]:
+def _find_projects(
+    host: Toolchain, workspace: Workspace, shell: Shell, uses_python: bool
+) -> list[PackageProject]:
     pythons: dict[str, set[str]] = {}
     packages = []
     for language, folder, name in discovery.manifests(workspace.tracked):
@@ -56,7 +58,7 @@ def _find_projects(host: Host, workspace: Workspace, shell: Shell, uses_python: 
             pythons.setdefault(folder, set()).add(name)
         elif name == "package.json":
             packages.append(folder)
-    projects: list[Project] = []
+    projects: list[PackageProject] = []
     for (language, folder), names in discovery.candidates(workspace.tracked).items():
         locks = sorted(names & LOCKS.keys())
         kin = [each for each in projects if each.manager.language == language]
@@ -69,7 +71,7 @@ def _find_projects(host: Host, workspace: Workspace, shell: Shell, uses_python: 
                 python = PythonProject(host, workspace, shell, folder, pythons)
                 projects += [python] if python.declares or (folder and python.users_virtualenv) else []
         else:
-            projects.append(Project(host, workspace, shell, folder, LOCKS[locks[0]]))
+            projects.append(PackageProject(host, workspace, shell, folder, LOCKS[locks[0]]))
     mentioned = host.shares_programs and re.search(r"\b(?:pip3?|uv|venv)\b", host.setup.setup_command or "")
     if (uses_python or mentioned) and not any(isinstance(each, PythonProject) for each in projects):
         projects.insert(0, PythonProject(host, workspace, shell, "", pythons))
@@ -77,12 +79,14 @@ def _find_projects(host: Host, workspace: Workspace, shell: Shell, uses_python: 
 
 
 class _Preparation:
-    def __init__(self, host: Host, workspace: Workspace, shell: Shell, projects: list[Project]) -> None:
+    def __init__(
+        self, host: Toolchain, workspace: Workspace, shell: Shell, projects: list[PackageProject]
+    ) -> None:
         self._host = host
         self._workspace = workspace
         self._shell = shell
         self._all_projects = projects
-        self._projects: list[Project] = []
+        self._projects: list[PackageProject] = []
         self._cache = Cache(host.cache, len(projects))
         self._record = Record(str(workspace.folder), [[each.folder, each.manager_name] for each in projects])
 
@@ -200,7 +204,7 @@ class _Preparation:
         await to_thread.run_sync(remove, self._workspace.folder, bytecode)
         return sorted(new - bytecode)
 
-    async def _install(self, project: Project, keys: list[str]) -> tuple[str, list[str]]:
+    async def _install(self, project: PackageProject, keys: list[str]) -> tuple[str, list[str]]:
         made = await self._made_by(project.install, project.package_folders)
         others = {path for each in self._projects if each is not project for path in each.package_folders}
         unwanted = {path for path in made if posixpath.basename(path) in LOCKS or path in others}
@@ -214,7 +218,7 @@ class _Preparation:
             if failure := await run_in(self._shell, folder, command):
                 raise failure.error("Mend that script")
 
-    def _copied_for_setup(self) -> list[Project]:
+    def _copied_for_setup(self) -> list[PackageProject]:
         command = self._host.setup.setup_command or ""
         return [
             project

@@ -15,17 +15,19 @@ from bernstein.environments.commands import Failure, brief, run_in
 from bernstein.environments.contract import SetupFailed, Shell, Workspace
 from bernstein.environments.copies import Relocation, copy_relocated
 from bernstein.environments.files import content, digest, is_behind_link, joined, remove, stamp
-from bernstein.environments.host import Host
+from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import MANAGERS, MANIFESTS, PACKAGE_FOLDERS
 
 _FORMAT = 2
 VERSION_FILES = (".tool-versions", "mise.toml", ".mise.toml")
 
 
-class Project:
+class PackageProject:
     """Paths are relative to the workspace. Python and Node refine this, and reading it may block."""
 
-    def __init__(self, host: Host, workspace: Workspace, shell: Shell, folder: str, manager: str) -> None:
+    def __init__(
+        self, host: Toolchain, workspace: Workspace, shell: Shell, folder: str, manager: str
+    ) -> None:
         self.host = host
         self.workspace = workspace
         self.shell = shell

@@ -10,9 +10,9 @@ from pathlib import Path
 from bernstein.environments.contract import Shell, Workspace
 from bernstein.environments.discovery import REQUIREMENTS
 from bernstein.environments.files import content, document, joined, stamp, strings, table, text
-from bernstein.environments.host import Host
+from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import LOCKS, MANIFESTS
-from bernstein.environments.project import Project, matching_folders
+from bernstein.environments.project import PackageProject, matching_folders
 from bernstein.environments.python_manifests import (
     PythonManifest,
     for_installing,
@@ -31,7 +31,7 @@ _NATIVE_SOURCES = (
 _VERSION_MODULES = ("__init__.py", "__about__.py", "__version__.py", "_version.py", "version.py")
 
 
-def _manager(host: Host, manifest: PythonManifest, names: Collection[str]) -> str:
+def _manager(host: Toolchain, manifest: PythonManifest, names: Collection[str]) -> str:
     if locks := sorted(LOCKS.keys() & names):
         return LOCKS[locks[-1]]
     if manifest.poetry and not manifest.project and host.which("poetry"):
@@ -40,9 +40,9 @@ def _manager(host: Host, manifest: PythonManifest, names: Collection[str]) -> st
     return "uv" if needs_uv and (host.which("uv") or not host.shares_programs) else "pip"
 
 
-class PythonDefinition(Project):
+class PythonDefinition(PackageProject):
     def __init__(
-        self, host: Host, workspace: Workspace, shell: Shell, folder: str, found: Mapping[str, set[str]]
+        self, host: Toolchain, workspace: Workspace, shell: Shell, folder: str, found: Mapping[str, set[str]]
     ) -> None:
         """`found` has the names of the Python manifests in each folder of the commit."""
         names = found.get(folder, set())

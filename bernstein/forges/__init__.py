@@ -1,1 +1,0 @@
-"""What a tracker from another package implements. The built-in ones are in `extras/forges/`."""

@@ -1,8 +1,8 @@
-"""What a forge and a tracker do for us. Nothing here merges, closes or deletes."""
+"""What a tracker of tickets does for us. The built-in ones are in `extras/forges/clients/`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from bernstein.errors import BernsteinError
 
@@ -46,37 +46,6 @@ class Comment:
     """The file and line, in a review."""
 
 
-@dataclass(frozen=True)
-class Pull:
-    number: int
-    url: str
-    body: str
-    author: User
-    head: str
-    commit: str
-    base: str
-    state: Literal["open", "closed", "merged"]
-    labels: tuple[str, ...] = ()
-
-
-CheckState = Literal["pending", "passed", "failed", "stopped"]
-"""`stopped` gave no verdict, and needs a person: it was cancelled, never started, or waits for approval."""
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    state: CheckState
-    summary: str = ""
-    job: str | None = None
-    """What the forge finds its log by."""
-
-
-def protected(branch: str, *, exists: bool) -> str:
-    other = "" if exists else ", or set forge.branch_prefix to one that no rule covers"
-    return f"A rule on the forge keeps this login from pushing to {branch}. Allow it there{other}."
-
-
 class Thread(Protocol):
     """A conversation. Bodies are Markdown, and their last line comes back as it was sent."""
 
@@ -106,52 +75,3 @@ class Access:
 
 OpenTracker = Callable[[str, Access], Tracker | None]
 """An entry point in `bernstein.trackers`. It gives None for an address that is not one of its tickets."""
-
-
-class Forge(Protocol):
-    """One repository. Pull requests from forks are never listed."""
-
-    async def me(self) -> User: ...
-
-    async def clock(self) -> float:
-        """The forge's own time, in whole seconds."""
-
-    async def git_login(self) -> tuple[str, str] | None: ...
-
-    async def default_branch(self) -> str: ...
-
-    async def may_write(self, user: User) -> bool: ...
-
-    async def missing_access(self) -> str | None:
-        """Why the token cannot push or open pull requests, with the fix. None if it can, or if the forge does not say."""
-
-    async def protection(self, branch: str, *, exists: bool, signed: bool) -> str | None:
-        """The same, for a rule that would refuse our push to this branch. `signed` is about our commits."""
-
-    def issue(self, number: int) -> Tracker: ...
-
-    async def thumbs_up(self, issue: int, comment: Comment) -> list[Comment]:
-        """Each as a comment with no text."""
-
-    async def pull(self, number: int) -> Pull | None: ...
-
-    async def open_pulls(self) -> list[Pull]: ...
-
-    async def pulls_from(self, head: str) -> list[Pull]:
-        """In any state."""
-
-    async def open_pull(self, head: str, base: str, title: str, body: str, *, draft: bool) -> Pull: ...
-
-    async def describe(self, pull: Pull, body: str) -> None: ...
-
-    async def label(self, pull: Pull, labels: Sequence[str]) -> None: ...
-
-    def conversation(self, pull: Pull) -> Thread: ...
-
-    async def review_comments(self, pull: Pull) -> list[Comment]:
-        """Those on lines, and the text of reviews that do not approve. Drafts are left out."""
-
-    async def checks(self, pull: Pull) -> list[Check]: ...
-
-    async def log(self, check: Check) -> str:
-        """Its end, or nothing if the forge has none."""

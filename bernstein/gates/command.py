@@ -1,11 +1,12 @@
-"""A gate that is a shell command, and how its outcome is read."""
+"""Gates that are shell commands, the repository's commit hooks among them, and how an outcome is read."""
 
 import re
+import shlex
 from dataclasses import dataclass, replace
 
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.verdicts import GateResult, GateStatus
-from bernstein.gates.catalog import kind_of, time_limit
+from bernstein.gates.catalog import HOW_TO_WORD_IT, MESSAGE_FILE, checks_messages, kind_of, time_limit
 from bernstein.gates.contract import Candidate, Judges, ShellResult, Tree
 from bernstein.gates.failed_tests import failed_tests, plain
 from bernstein.gates.files import PYTHON_TESTS
@@ -167,3 +168,23 @@ class CommandGate:
             summary = f"no test ran, although {path[-120:]} has some; the runner must find them"
             return replace(judged, status=GateStatus.FAILED, summary=summary)
         return judged
+
+
+@dataclass(frozen=True)
+class HooksGate:
+    """Its checkout has the change staged on its parent, as a hook expects."""
+
+    spec: GateSpec
+    config: QualityGates
+    message: str
+    judges: Judges = Judges.CHANGE
+
+    async def run(self, candidate: Candidate) -> GateResult:
+        command = f"printf %s {shlex.quote(self.message)} >{MESSAGE_FILE} && {self.spec.command}"
+        done = await candidate.tree.shell(command, timeout=time_limit(self.spec, self.config))
+        result = judge(self.spec, self.config, done)
+        if result.status is GateStatus.FAILED and checks_messages([self.spec]):
+            return replace(
+                result, output=f"{result.output}\nThe message was:\n{self.message}\n{HOW_TO_WORD_IT}"
+            )
+        return result

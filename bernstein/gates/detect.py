@@ -25,7 +25,7 @@ from bernstein.gates.pre_commit_config import FETCH_HOOKS
 from bernstein.gates.shell import Which
 
 if TYPE_CHECKING:
-    from bernstein.gates.ecosystems.project import Offer
+    from bernstein.gates.ecosystems.project import DetectedGate
 
 NO_GATE = (
     "No gate will run: changes land after the built-in checks alone, untested. "
@@ -88,18 +88,18 @@ def may_bring_gates(diff: Diff) -> bool:
     return False
 
 
-def _names(offers: list["Offer"]) -> list[str]:
+def _names(offers: list["DetectedGate"]) -> list[str]:
     """A gate's project is named only if another has the same check."""
     counts = Counter(offer.check for offer in offers)
     parts = [(it.kind, it.check, it.project if counts[it.check] > 1 else "") for it in offers]
     return [":".join(filter(None, each)) for each in parts]
 
 
-def _why_missing(offer: "Offer") -> str:
+def _why_missing(offer: "DetectedGate") -> str:
     return offer.why_missing or f"{offer.missing} is not installed"
 
 
-def _not_installed(name: str, offer: "Offer") -> Problem:
+def _not_installed(name: str, offer: "DetectedGate") -> Problem:
     program, kind = offer.missing or "", KINDS[offer.kind]
     where = f" in {offer.folder}" if offer.folder else ""
     is_package = re.fullmatch(_PROJECT_TOOLS, program) and not program.startswith("python")
@@ -144,7 +144,7 @@ class _Choice:
     async def add_kinds(self, tree: Tree, which: Which, cannot_fetch_hooks: str = "") -> None:
         wanted = [spec for kind in KINDS.values() for spec in self._wanted(kind)]
         open_ = [spec for spec in wanted if not spec.command and spec.name != "mutation_testing"]
-        offers: list[Offer] = []
+        offers: list[DetectedGate] = []
         if open_:
             from bernstein.gates.ecosystems.selection import detect  # Not needed if every command is set.
 
@@ -173,7 +173,7 @@ class _Choice:
         else:
             self.cannot_run.append(problem)
 
-    def _add_detected(self, shared: GateSpec, offers: list["Offer"]) -> None:
+    def _add_detected(self, shared: GateSpec, offers: list["DetectedGate"]) -> None:
         kind = KINDS[shared.name]
         if not offers and self._is_asked(kind):
             message = f"The {kind.name} gate is switched on, but no command for it was found."

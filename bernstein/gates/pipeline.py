@@ -10,16 +10,14 @@ from bernstein.errors import InputError
 from bernstein.gates.catalog import HOOKS, PLUGIN_GROUP, kind_of
 from bernstein.gates.checks.check import Check, Search, Waivers
 from bernstein.gates.checks.conflict_markers import conflict_markers
-from bernstein.gates.checks.large_files import large_files
+from bernstein.gates.checks.file_rules import large_files, protected_paths
 from bernstein.gates.checks.pii import personal_data
-from bernstein.gates.checks.protected_paths import protected_paths
 from bernstein.gates.checks.secrets import secrets
 from bernstein.gates.checks.weakened_tests import weakened_tests
-from bernstein.gates.command import CommandGate
+from bernstein.gates.command import CommandGate, HooksGate
 from bernstein.gates.contract import GatePlugin
 from bernstein.gates.coverage import CoverageGate
 from bernstein.gates.files import belongs_to_tests, declares_dependencies
-from bernstein.gates.hooks import HooksGate
 from bernstein.gates.mutation import MutationCommand, PythonMutation
 from bernstein.gates.signals import signal_gates
 from bernstein.plan.model import Task

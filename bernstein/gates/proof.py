@@ -12,7 +12,7 @@ from bernstein.gates.changed_tests import ChangedFile, ChangedTests, changed_tes
 from bernstein.gates.checks.check import Waivers
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.missing import missing_package
-from bernstein.gates.suites import Outcome, Run, Suite, Wanted, run_all
+from bernstein.gates.suites import Suite, SuiteOutcome, SuiteRun, TestSelection, run_all
 from bernstein.gates.target_tests import TargetTests
 
 
@@ -29,15 +29,15 @@ def proof_gates(specs: Sequence[GateSpec], config: QualityGates, waived: Collect
     return gates
 
 
-def _wanted(file: ChangedFile) -> list[Wanted] | None:
+def _wanted(file: ChangedFile) -> list[TestSelection] | None:
     """The tests that this file's change adds or edits. None if they may be any of the suite's."""
     if not file.new.strip() or (not file.change.added and not file.change.binary):
         return []
     if file.kind != "tests":
         return None if file.kind == "data" or file.old else []
     if file.before.rest != file.after.rest:  # Such as a table of cases.
-        return [Wanted(file.path, list(file.after.tests))]
-    return [Wanted(file.path, file.written)] if file.written else []
+        return [TestSelection(file.path, list(file.after.tests))]
+    return [TestSelection(file.path, file.written)] if file.written else []
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class OwnTests:
         results = await run_all(self.spec, calls)
         return next((result for result in results if result.proves), results[0])
 
-    def _no_proof(self, reason: str, run: Run | None = None) -> GateResult:
+    def _no_proof(self, reason: str, run: SuiteRun | None = None) -> GateResult:
         return GateResult(
             self.spec.name, GateStatus.SKIPPED, reason, run.output if run else "", required=False
         )
@@ -101,13 +101,13 @@ class OwnTests:
         )
 
 
-async def _doubt(first: Run, second: Run, candidate: Candidate) -> str | None:
+async def _doubt(first: SuiteRun, second: SuiteRun, candidate: Candidate) -> str | None:
     """Why two runs on the old code do not show that the tests need the change."""
     if first.outcome is not second.outcome or first.failed != second.failed:
         return "its tests fail on the old code only now and then"
     if first.passed:
         return "its tests pass without it, or the suite does not run them"
-    if first.outcome is not Outcome.FAILED:
+    if first.outcome is not SuiteOutcome.FAILED:
         return f"its tests gave no result on the old code: {first.summary}"
     package = missing_package(first.output, await candidate.tree.paths())
     if package or re.search(r"no required module provides package|missing go\.sum entry", first.output):
@@ -118,7 +118,7 @@ async def _doubt(first: Run, second: Run, candidate: Candidate) -> str | None:
     return None
 
 
-async def _fails_anew(run: Run, target: Run, candidate: Candidate) -> bool:
+async def _fails_anew(run: SuiteRun, target: SuiteRun, candidate: Candidate) -> bool:
     if target.failed:
         return bool(run.failed - target.failed)
     # A suite without tests often fails, and is not red for that.

@@ -31,7 +31,7 @@ _OWN_FOLDER = ("subshell", "command_substitution", "process_substitution")
 
 
 @dataclass(frozen=True)
-class Step:
+class SimpleCommand:
     """One simple command."""
 
     words: tuple[str, ...]
@@ -50,8 +50,8 @@ class Step:
         return posixpath.normpath(posixpath.join(self.folder, path))
 
 
-def steps(command: str) -> list[Step]:
-    found: list[Step] = []
+def steps(command: str) -> list[SimpleCommand]:
+    found: list[SimpleCommand] = []
     root, end = parse(command), len(command.rstrip().encode(errors="replace"))
     sets_path = False
 
@@ -65,7 +65,7 @@ def steps(command: str) -> list[Step]:
             here = walk(child, here, is_certain and node.type in _ALWAYS_RUN and not is_passed_over)
         if node.type in _SIMPLE and (words := _words(node)):
             ends = node.parent if node.parent and node.parent.type == "redirected_statement" else node
-            found.append(Step(words, here, is_certain and not sets_path, ends.end_byte >= end))
+            found.append(SimpleCommand(words, here, is_certain and not sets_path, ends.end_byte >= end))
             if words[0] == "cd" and len(words) > 1:
                 return found[-1].resolve(words[-1])
         return folder if node.type in _OWN_FOLDER else here
@@ -87,7 +87,7 @@ def _words(command: "Node") -> tuple[str, ...]:
     return tuple(words)
 
 
-def working_steps(command: str) -> list[Step]:
+def working_steps(command: str) -> list[SimpleCommand]:
     """The steps that do more than prepare the shell."""
     return [step for step in steps(command) if step.program not in _PREPARES]
 

@@ -43,7 +43,7 @@ _ACCIDENT = (
 )
 
 
-class Outcome(Enum):
+class SuiteOutcome(Enum):
     PASSED = auto()
     FAILED = auto()
     TIMED_OUT = auto()
@@ -52,8 +52,8 @@ class Outcome(Enum):
 
 
 @dataclass(frozen=True)
-class Run:
-    outcome: Outcome
+class SuiteRun:
+    outcome: SuiteOutcome
     summary: str
     output: str
     failed: frozenset[str]
@@ -61,11 +61,11 @@ class Run:
 
     @property
     def passed(self) -> bool:
-        return self.outcome is Outcome.PASSED
+        return self.outcome is SuiteOutcome.PASSED
 
     @property
     def is_conclusive(self) -> bool:
-        return self.outcome is not Outcome.UNCLEAR
+        return self.outcome is not SuiteOutcome.UNCLEAR
 
     @property
     def shows_a_failing_test(self) -> bool:
@@ -76,29 +76,29 @@ def is_an_accident(output: str) -> bool:
     return re.search(_ACCIDENT, output) is not None
 
 
-def _read(result: GateResult, *, timed_out: bool = False) -> Run:
+def _read(result: GateResult, *, timed_out: bool = False) -> SuiteRun:
     output = plain(result.output)
-    names, outcome = frozenset(result.failed_tests or ()), Outcome.FAILED
+    names, outcome = frozenset(result.failed_tests or ()), SuiteOutcome.FAILED
     by_a_test = names or re.search(_A_TEST_FAILED, re.sub(rf"{_COVERAGE}.*", "", output))
     if timed_out:
-        outcome = Outcome.TIMED_OUT
+        outcome = SuiteOutcome.TIMED_OUT
     elif result.status is GateStatus.PASSED:
-        outcome = Outcome.PASSED
+        outcome = SuiteOutcome.PASSED
     elif (
         result.status in (GateStatus.COULD_NOT_RUN, GateStatus.FLAKY)
         or is_an_accident(output)
         or (re.search(_NOTHING_RAN, output) and not names)
     ):
-        outcome = Outcome.UNCLEAR
+        outcome = SuiteOutcome.UNCLEAR
     elif re.search(_COVERAGE, output) and not by_a_test:
-        outcome = Outcome.PASSED  # Part of a suite seldom reaches the whole one's coverage.
+        outcome = SuiteOutcome.PASSED  # Part of a suite seldom reaches the whole one's coverage.
     elif re.search(_TESTS_PASSED, output) and not by_a_test:
-        outcome = Outcome.UNCLEAR  # A later step failed.
-    return Run(outcome, result.summary, output, names)
+        outcome = SuiteOutcome.UNCLEAR  # A later step failed.
+    return SuiteRun(outcome, result.summary, output, names)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class TestSelection:
     """Tests in one file."""
 
     path: str
@@ -246,7 +246,7 @@ class Suite:
         folders = {step.folder for step in working_steps(self.command)}
         return any(it.startswith((".", "/", "$")) or path.startswith(f"{it}/") for it in folders or ".")
 
-    async def only(self, wanted: Collection[Wanted], tree: Tree) -> str:
+    async def only(self, wanted: Collection[TestSelection], tree: Tree) -> str:
         """A command for those tests. Where the runner cannot be told, the whole one."""
         if not wanted or not (found := await self._runner(tree)):
             return self.command
@@ -263,7 +263,7 @@ class Suite:
         more = runner.select(arguments, names, files)
         return f"{self.command.rstrip()}{separator} {shlex.join(more)}" if more else self.command
 
-    async def run(self, tree: Tree, command: str, edits: Edits | None = None) -> Run:
+    async def run(self, tree: Tree, command: str, edits: Edits | None = None) -> SuiteRun:
         """Without edits, the whole suite is not run again where its gate has run it."""
         if edits is None and command == self.command and (known := await tree.known_result(self.spec)):
             return _read(known)

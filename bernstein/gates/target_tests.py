@@ -11,7 +11,7 @@ from bernstein.gates.changed_tests import ChangedFile, ChangedTests, changed_tes
 from bernstein.gates.checks.check import Objection, Waivers
 from bernstein.gates.checks.weakened_tests import weakened_tests
 from bernstein.gates.contract import Candidate, Edits, Judges
-from bernstein.gates.suites import Run, Suite, run_all
+from bernstein.gates.suites import Suite, SuiteRun, run_all
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class TargetTests:
 
 async def _failure(
     suite: Suite, command: str, edits: Edits, candidate: Candidate, *, is_likely: bool
-) -> tuple[Run, Run] | None:
+) -> tuple[SuiteRun, SuiteRun] | None:
     """A run on the new code and one on the target, if the tests fail twice on the new code."""
     on_new_code = partial(suite.run, candidate.tree, command, edits)
     on_the_target = partial(suite.run, candidate.base, command)

@@ -14,8 +14,7 @@ from bernstein.core.values import Work
 from bernstein.core.verdicts import Proof
 from bernstein.errors import BernsteinError
 from bernstein.git.command import Git, GitError, text
-from bernstein.git.diff import read_diff
-from bernstein.git.objects import Objects
+from bernstein.git.objects import Objects, read_diff
 from bernstein.git.target import Advance, advance, recover
 
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
@@ -28,7 +27,7 @@ WORK_REFS = "refs/bernstein/work"
 
 
 @dataclass(frozen=True)
-class Combined:
+class MergeResult:
     tree: str
     conflicts: tuple[str, ...] = ()
     """With these, the tree holds conflict markers."""
@@ -36,7 +35,7 @@ class Combined:
 
 
 @dataclass(frozen=True)
-class Landing:
+class LandedCommit:
     commit: str
     run: str
     task: str
@@ -147,10 +146,10 @@ class Repository:
     async def commit(self, tree: str, parent: str | None, message: str) -> str:
         return await self.objects.commit(tree, parent, message, sign=self.signs)
 
-    async def combine(self, onto: str, work: Work) -> Combined:
+    async def combine(self, onto: str, work: Work) -> MergeResult:
         """The work's own changes applied to another commit, as a cherry-pick would. No checkout is needed."""
         if onto == work.base:
-            return Combined(await self.tree_of(work.commit))
+            return MergeResult(await self.tree_of(work.commit))
         # A stand-in that shares the work's parent fixes the merge base, even if the user rewrote history.
         stand_in = await self.objects.commit(await self.tree_of(onto), work.base, "Stand-in for the target\n")
         done = await self.git.run(
@@ -165,7 +164,7 @@ class Repository:
         )
         for commit, side in ((stand_in, "the target"), (work.commit, "this task")):
             said = re.sub(f"(?<!~){commit}", side, said)  # After a ~, it is part of a file's name.
-        return Combined(tree, tuple(paths or ["."]) if done.code else (), said)
+        return MergeResult(tree, tuple(paths or ["."]) if done.code else (), said)
 
     async def is_whole(self, work: Work) -> bool:
         """A racing `git gc` or a power cut can leave a commit without some of its objects."""
@@ -235,7 +234,7 @@ class Repository:
         """Those that `since` lacks, oldest first."""
         return (await self.git.output("rev-list", "--reverse", tip, f"^{since}", "--")).split()
 
-    async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[Landing]:
+    async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[LandedCommit]:
         """Our commits after `since`, newest first. Trailers find them even after the user's rebase."""
         form = "%x00".join(
             [
@@ -246,21 +245,21 @@ class Repository:
         bound = [f"^{since}"] if await self.resolve(since) else []
         log = await self.git.output("log", f"--format={form}", tip, *bound, "--", *paths[:200])
         rows = (line.split("\0") for line in log.split("\n") if line)
-        return [Landing(row[0], row[1], row[2]) for row in rows if len(row) == 3 and all(row)]
+        return [LandedCommit(row[0], row[1], row[2]) for row in rows if len(row) == 3 and all(row)]
 
-    async def specs_landed(self, tip: str) -> dict[str, Landing]:
+    async def specs_landed(self, tip: str) -> dict[str, LandedCommit]:
         """By fingerprint, without those that were undone since."""
         keys = (RUN_TRAILER, TASK_TRAILER, SPEC_TRAILER, UNDO_TRAILER, PROOF_TRAILER)
         form = "%x00".join(["%H", *(f"%(trailers:key={key},valueonly,separator=%x2C)" for key in keys)])
         log = await self.git.output(
             "log", "--reverse", f"-{MOST_COMMITS_READ}", f"--format={form}", tip, "--"
         )
-        found: dict[str, Landing] = {}
+        found: dict[str, LandedCommit] = {}
         for commit, run, task, spec, undoes, proof in (line.split("\0") for line in log.split("\n") if line):
             if undoes:
                 found.pop(undoes, None)
             elif spec:
-                found[spec] = Landing(
+                found[spec] = LandedCommit(
                     commit, run, task, tuple(it for it in get_args(Proof) if it in proof.split(", "))
                 )
         return found

@@ -27,7 +27,7 @@ from bernstein.git.repository import (
     SPEC_TRAILER,
     TASK_TRAILER,
     UNDO_TRAILER,
-    Combined,
+    MergeResult,
 )
 from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable
@@ -47,7 +47,7 @@ class Gates:
     commit: str
 
 
-async def combine(world: World, onto: str, work: Work) -> Combined:
+async def combine(world: World, onto: str, work: Work) -> MergeResult:
     """A lock file that follows from its manifest is no conflict: it is made again from the target's."""
     repository = world.repository
     combined = await repository.combine(onto, work)
@@ -57,7 +57,7 @@ async def combine(world: World, onto: str, work: Work) -> Combined:
     follow = world.workspaces.lock_files(await repository.paths(onto), changed)
     if not (locks := [path for path in combined.conflicts if path in follow]):
         return combined
-    return Combined(
+    return MergeResult(
         await repository.with_files_from(onto, combined.tree, locks),
         tuple(path for path in combined.conflicts if path not in locks),
         "".join(it for it in combined.notes.splitlines(True) if not it.rstrip().endswith(tuple(locks))),

@@ -28,7 +28,7 @@ async def known_landings(
     return standing | {it: key for key, it in state.landed.items() if wanted(key, it)}
 
 
-async def carry_over(
+async def find_prior_work(
     repository: Repository, state: State, tasks: Sequence[Task], tip: str
 ) -> tuple[list[Task], dict[str, PriorWork]]:
     """Also the subtasks of those that were split and have not landed here, which are not split again."""

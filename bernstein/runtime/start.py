@@ -26,7 +26,7 @@ from bernstein.runtime import backlog
 from bernstein.runtime.landed import dependencies_on_branch
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
-from bernstein.runtime.prior_work import carry_over
+from bernstein.runtime.prior_work import find_prior_work
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run, record, recover
 from bernstein.text import listed
@@ -173,7 +173,7 @@ async def _open(project: Project, journal: Journal, request: RunRequest) -> Run:
     base, notes = await _ensure_branch(project, target, base, named=bool(request.target))
     notes += _left_behind(previous, tasks)
     subtasks, carried = (
-        ([], {}) if request.fresh else await carry_over(repository, journal.state, tasks, base)
+        ([], {}) if request.fresh else await find_prior_work(repository, journal.state, tasks, base)
     )
     to_do = (
         it for it in tasks if it.id not in carried or not (carried[it.id].landed or carried[it.id].unchanged)

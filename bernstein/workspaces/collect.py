@@ -9,7 +9,7 @@ from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.git import private
 from bernstein.git.work_tree import WorkTree
 from bernstein.text import listed
-from bernstein.workspaces.history import Elsewhere, History, best_message, open_operation
+from bernstein.workspaces.history import AgentHistory, Elsewhere, best_message, open_operation
 from bernstein.workspaces.snapshot import Snapshot
 from bernstein.workspaces.untracked import likely_source
 
@@ -27,7 +27,7 @@ class Expected:
 
     base: str
     ref: str
-    litter: Sequence[str] = ()
+    tool_files: Sequence[str] = ()
     """Patterns for what its agent's own program leaves."""
     files: Collection[str] = ()
     """Those that the task names. They land even if git ignores them."""
@@ -64,7 +64,7 @@ class Collector:
             start, tree = base, await self._files(staged=self._changed_index(self.git_dir))
         else:
             given = [base, *(commit.decode() for commit in self.template.refs.values())]
-            history = History(repository.git, self.git_dir, given)
+            history = AgentHistory(repository.git, self.git_dir, given)
             start, tree, kept, message = await self._from_history(history, self.git_dir)
         await self._look_for_rewound_files(start, tree)
         problem = None
@@ -102,7 +102,7 @@ class Collector:
     async def _files(self, *, staged: Path | None = None, on_top_of: str | None = None) -> str:
         expected, snapshot = self.expected, Snapshot(self.tree, self.template.ignored_everywhere)
         tree = await snapshot.take(
-            expected.base, self.not_work, expected.litter, staged=staged, on_top_of=on_top_of
+            expected.base, self.not_work, expected.tool_files, staged=staged, on_top_of=on_top_of
         )
         named = [path for path in snapshot.ignored if path in expected.files]
         others = (path for path in snapshot.ignored if path not in named and path not in expected.asked_about)
@@ -164,7 +164,7 @@ class Collector:
             self._problems.append((FOLDER_DELETED.message, FOLDER_DELETED.output))
         return tree
 
-    async def _from_history(self, history: History, git_dir: Path) -> tuple[str, str, list[str], str]:
+    async def _from_history(self, history: AgentHistory, git_dir: Path) -> tuple[str, str, list[str], str]:
         """The commit that the work is built on, its tree, other commits to keep with it, and its message."""
         repository, base = self.tree.repository, self.expected.base
         if (git_dir / "objects").is_dir():
@@ -216,7 +216,9 @@ class Collector:
         has_hook = any(path.endswith("commit-msg") for path in self.template.installed_hooks)
         return start, tree, kept, best_message(await history.messages(head), any_form=has_hook)
 
-    async def _left_elsewhere(self, history: History, head: str, files: str) -> list[tuple[Elsewhere, Work]]:
+    async def _left_elsewhere(
+        self, history: AgentHistory, head: str, files: str
+    ) -> list[tuple[Elsewhere, Work]]:
         """The changes in other places that the commit `files` lacks."""
         repository, base, missing = self.tree.repository, self.expected.base, {}
         for place in await history.elsewhere(head):
@@ -226,7 +228,7 @@ class Collector:
             if place.folder:
                 other = replace(self.tree, folder=place.folder, index=self.tree.index.with_name("other"))
                 tree = await Snapshot(other, self.template.ignored_everywhere).take(
-                    commit, (), self.expected.litter
+                    commit, (), self.expected.tool_files
                 )
                 await self.tree.adopt([tree], [f"{commit}^{{tree}}"])
                 commit = await repository.objects.commit(tree, commit, f"The files of {place.place}\n")

@@ -38,7 +38,7 @@ class Elsewhere:
     """Of a worktree, which may have uncommitted changes too."""
 
 
-class History:
+class AgentHistory:
     """It only reads, with commands that run no program that the agent's settings could name."""
 
     def __init__(self, git: Git, git_dir: Path, given: Iterable[str]) -> None:

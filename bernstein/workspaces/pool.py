@@ -25,8 +25,8 @@ from bernstein.process.command import start_detached
 from bernstein.workspaces import git_shim, location, migration, untracked
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.local_files import LocalFiles
-from bernstein.workspaces.slots import Slots
 from bernstein.workspaces.snapshot import Snapshot, submodule_paths
+from bernstein.workspaces.temp_and_ports import TempAndPorts
 
 TEMPLATE_SECONDS = 60
 """How old a workspace's copy of the user's refs and settings may be."""
@@ -67,7 +67,7 @@ class WorkspacePool:
         self._local_files = LocalFiles(root, setup)
         # Each task asks for the same few paths dozens of times.
         self._join: Callable[..., Path] = cache(Path.joinpath)
-        self._slots = Slots(self.folder)
+        self._temp_and_ports = TempAndPorts(self.folder)
         self._template: private.Template | None = None
         self._template_expires = 0.0
         self._reading = anyio.Lock()
@@ -149,7 +149,7 @@ class WorkspacePool:
         if self._setup.submodules and ".gitmodules" in self._tracked[name]:
             await self._update_submodules(name)
         self._local_files.provide(folder, self._hook_files)
-        self._slots.reset(name)
+        self._temp_and_ports.reset(name)
 
     async def install(self, name: str, shell: Shell) -> list[str]:
         """Gives it the packages that its files declare. Returns warnings, and raises `SetupFailed`."""
@@ -176,7 +176,12 @@ class WorkspacePool:
         variables = self._installer.variables(self.path(name), self._record(name), base)
         path = os.pathsep.join([str(self.folder / ".bin"), variables.get("PATH", os.defpath)])
         git = {"GIT_CEILING_DIRECTORIES": self.folder, "GIT_CONFIG_GLOBAL": self._state(name) / "gitconfig"}
-        return variables | self._slots.variables(name) | {"PATH": path} | {k: str(v) for k, v in git.items()}
+        return (
+            variables
+            | self._temp_and_ports.variables(name)
+            | {"PATH": path}
+            | {k: str(v) for k, v in git.items()}
+        )
 
     def edit(self, name: str, files: Mapping[str, bytes | None]) -> None:
         for relative, data in files.items():
@@ -201,7 +206,7 @@ class WorkspacePool:
             not_work.update(migration.not_work(self._repository, folder))
         elif not self._has_its_git(name):
             git_dir = None
-        expected = replace(expected, litter=(*expected.litter, *self._local_files.kept))
+        expected = replace(expected, tool_files=(*expected.tool_files, *self._local_files.kept))
         return await Collector(self._work_tree(name), git_dir, template, not_work, expected).collect()
 
     async def altered(self, name: str) -> Altered:
@@ -239,7 +244,7 @@ class WorkspacePool:
         return kept
 
     async def remove(self, name: str) -> None:
-        self._slots.discard(name)
+        self._temp_and_ports.discard(name)
         if old := self._version_1.pop(name, None):
             await anyio.to_thread.run_sync(migration.remove, self._repository, old)
         for folder in (self._state(name), self.folder / name):
@@ -256,7 +261,7 @@ class WorkspacePool:
                 await self.remove(name)
             elif name not in KEPT_BETWEEN_RUNS:
                 self._remove_later(name)
-            self._slots.discard(name)
+            self._temp_and_ports.discard(name)
         if not self.names() and not any(self.folder.glob(".environments/*")):
             remove_folder(self.folder)
         else:

@@ -58,15 +58,15 @@ class Snapshot:
             flat = not any(os.path.isdir(self._folder / path) for path in untracked)
             new = sort() if flat else await anyio.to_thread.run_sync(sort)
         # So that installed packages are not even hashed.
-        lines = (b"/" + re.sub(rb"[*?\[\\ ]", rb"\\\g<0>", os.fsencode(path)) for path in new.litter)
-        if new.litter:
+        lines = (b"/" + re.sub(rb"[*?\[\\ ]", rb"\\\g<0>", os.fsencode(path)) for path in new.tool_files)
+        if new.tool_files:
             excludes = self._tree.index.with_name("excludes")
             excludes.write_bytes(b"\n".join([self._ignored_everywhere, *lines, b""]))
             self._tree = replace(
                 self._tree, settings={**self._tree.settings, "core.excludesFile": str(excludes)}
             )
         if staged:
-            await self._follow_index(staged, new.litter)
+            await self._follow_index(staged, new.tool_files)
         await self._add_everything("--ignore-removal" if on_top_of else "--all")
         if (self._folder / ".gitmodules").is_file():
             await self._refuse_work_in_submodules(base)
@@ -74,12 +74,12 @@ class Snapshot:
         changed = await self._changed_files(base, tree)
         self.ignored = sorted(set(new.files).difference(map(os.fsdecode, changed)))
         untouched = await self._only_converted(base, changed)
-        litter = [
-            path for path in changed if is_within(os.fsdecode(path), new.litter)
+        tool_files = [
+            path for path in changed if is_within(os.fsdecode(path), new.tool_files)
         ]  # A `!` rule let it in.
         await self._tree.update_index("--index-info", lines=untouched)
-        await self._tree.update_index("--force-remove", lines=litter)
-        return await self._tree.write_tree() if untouched or litter else tree
+        await self._tree.update_index("--force-remove", lines=tool_files)
+        return await self._tree.write_tree() if untouched or tool_files else tree
 
     async def of_tracked_files(self, base: str) -> str:
         await self._begin(base, None)
@@ -107,7 +107,7 @@ class Snapshot:
         except OSError:
             shutil.copy2(self._original.index, index)
 
-    async def _follow_index(self, index: Path, litter: Collection[str]) -> None:
+    async def _follow_index(self, index: Path, tool_files: Collection[str]) -> None:
         """What the agent added by force, untracked or left out counts. The content is still read from the files."""
         try:
             self._staged = staged = await _entries(self._tree.with_index(index))
@@ -119,7 +119,7 @@ class Snapshot:
             for path, entry in staged.items()
             if (path not in ours or ours[path][:2] != entry[:2])
             and (entry.mode != _SUBMODULE or os.fsdecode(path) in modules)
-            and not is_within(os.fsdecode(path), litter)
+            and not is_within(os.fsdecode(path), tool_files)
         )
         await self._tree.update_index("--index-info", lines=wanted)
         if staged:  # An empty one says only that it was deleted.

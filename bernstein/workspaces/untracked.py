@@ -78,7 +78,7 @@ def clear(folder: Path, untracked: Iterable[str], spared: Collection[str], patte
 class Untracked:
     files: list[str] = field(default_factory=list)
     """These may be the agent's work."""
-    litter: set[str] = field(default_factory=set)
+    tool_files: set[str] = field(default_factory=set)
     """Files and folders that never land."""
 
 
@@ -91,11 +91,11 @@ def sort_out(
         place = folder / (path := pending.pop())
         is_installed = place.name in _PACKAGES and _TEST_DATA.isdisjoint(path.split("/"))
         if path in not_work or is_installed or matches(patterns, path):
-            found.litter.add(path)
+            found.tool_files.add(path)
         elif place.is_symlink() or not os.path.isdir(place):
             found.files.append(path)
         elif _holds_packages(place, names := _names_in(place)):
-            found.litter.add(path)
+            found.tool_files.add(path)
         else:
             pending += (f"{path}/{name}" for name in names if name != ".git")
     return found

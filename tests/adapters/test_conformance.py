@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from bernstein.adapters.contract import Capabilities, Command, Result
-from bernstein.adapters.parsing.plain_text import PlainTextParser
+from bernstein.adapters.parsing.text import PlainTextParser
 from bernstein.adapters.registry import Registry
 from bernstein.adapters.simple import SimpleAdapter
 from bernstein.config.model import GenericAgent, Settings

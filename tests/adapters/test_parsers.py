@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from bernstein.adapters.clis.codex_events import CodexParser
+from bernstein.adapters.clis.codex import CodexParser
 from bernstein.adapters.contract import Result, ToolCall, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields
-from bernstein.adapters.parsing.tail import ANSWER_LIMIT
+from bernstein.adapters.parsing.text import ANSWER_LIMIT
 from bernstein.adapters.parsing.troubles import classify, reported
 from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.registry import Registry

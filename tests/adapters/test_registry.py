@@ -73,5 +73,5 @@ def test_a_broken_plugin_fails_only_those_who_name_it(tmp_path, monkeypatch):
 
     assert list(registry.first_installed(having("codex"))) == ["codex"]
     assert not registry.installed("broken", having("broken"))
-    with pytest.raises(BernsteinError, match="plugin 'broken' .* could not be loaded"):
+    with pytest.raises(BernsteinError, match=r"plugin 'broken' .* could not be loaded"):
         registry.get("broken")

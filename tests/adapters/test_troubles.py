@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from bernstein.adapters.clis.gemini_events import GeminiParser
+from bernstein.adapters.clis.gemini import GeminiParser
 from bernstein.adapters.parsing.troubles import classify, reported, reset_time
 from bernstein.core.agent_errors import AgentErrorKind as Kind
 from tests.adapters.test_parsers import parse

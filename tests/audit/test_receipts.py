@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bernstein.extras.audit.scrubbing import scrubbed, without_credentials
-from bernstein.extras.audit.signing import NotVerified, Signer, open_signed
+from bernstein.extras.audit.signing import NotVerified, Signer, open_signed, scrubbed, without_credentials
 from bernstein.redaction import Redactor
 from tests.audit.support import TOKEN, command, runs
 from tests.journal.crashing import crash_at

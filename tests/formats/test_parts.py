@@ -10,8 +10,8 @@ import pytest
 from bernstein import BernsteinError, Orchestrator, agent_requests, load_plan
 from bernstein.core.events import EVENT_TYPES
 from bernstein.extras.forges.delivery import inbox
+from bernstein.extras.forges.delivery.comments import OwnComment
 from bernstein.extras.forges.delivery.markup import marker_of
-from bernstein.extras.forges.delivery.notes import Note
 from bernstein.extras.forges.delivery.proposals import plan_in, ticket_digest
 from bernstein.extras.measure.evaluation.results import read_results
 from bernstein.extras.server.guard import Guard
@@ -170,7 +170,7 @@ def assert_is_the_greeting(plan):
 @each("comments")
 def test_a_posted_plan_is_still_the_one_that_was_approved(sample):
     body = (sample / "plan.txt").read_text()
-    note = Note(Comment("41", User("1", "bernstein"), body, url="the comment"), marker_of(body))
+    note = OwnComment(Comment("41", User("1", "bernstein"), body, url="the comment"), marker_of(body))
     assert_is_the_greeting(plan_in(note))
     assert note.marker["ticket"] == ticket_digest(Ticket("", "#7", GOAL, "Say hello."))
     assert note.marker.number("asked") == 40

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bernstein.core.verdicts import GateStatus
-from bernstein.gates.mutants import mutants
+from bernstein.gates.mutation import mutants
 from tests.gates.support import run_detected
 
 ADULT = "def adult(âge):\n    return âge >= 18\n"

@@ -43,10 +43,15 @@ async def test_litter_is_left_out_at_any_depth(tmp_path):
         base = await repository.tip("main")
         pool = WorkspacePool(repository, Settings(), variables)
         many = [f"many/{n}/file" for n in range(40)]
-        for litter in ["a/b/.DS_Store", "kept/__pycache__/new.pyc", ".plandex-v2/x", "many/0/__pycache__/x"]:
-            wanted = many if litter.startswith("many") else ["a/b/wanted"]
+        for tool_files in [
+            "a/b/.DS_Store",
+            "kept/__pycache__/new.pyc",
+            ".plandex-v2/x",
+            "many/0/__pycache__/x",
+        ]:
+            wanted = many if tool_files.startswith("many") else ["a/b/wanted"]
             await pool.check_out("agent-1", base)
-            pool.edit("agent-1", dict.fromkeys([litter, *wanted], b"text\n"))
+            pool.edit("agent-1", dict.fromkeys([tool_files, *wanted], b"text\n"))
             found = await pool.collect("agent-1", Expected(base, "refs/bernstein/work/x", [".plandex*/"]))
             assert {change.path for change in await repository.diff(base, found.work.commit)} == set(wanted)
         await pool.remove("agent-1")

@@ -15,10 +15,9 @@ from bernstein.adapters.contract import (
     Text,
     Used,
 )
-from bernstein.adapters.parsing.anthropic import tokens
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
-from bernstein.adapters.parsing.tools import tool_call, tool_result
+from bernstein.adapters.parsing.tools import tokens, tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.core.usage import Usage
 

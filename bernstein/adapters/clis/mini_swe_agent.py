@@ -19,7 +19,7 @@ from bernstein.adapters.contract import (
 )
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
-from bernstein.adapters.parsing.tail import readable
+from bernstein.adapters.parsing.text import readable
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_chat_completion
 from bernstein.adapters.providers import ANY_PROVIDER

@@ -17,9 +17,9 @@ from bernstein.adapters.contract import (
     Used,
 )
 from bernstein.adapters.mcp import server_variables
-from bernstein.adapters.parsing.anthropic import content
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
+from bernstein.adapters.parsing.tools import content
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
 from bernstein.core.usage import Usage

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from bernstein.adapters.contract import AgentEvent, Result, ToolCall, Trouble
 from bernstein.adapters.parsing.fields import Fields, decode
-from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail, readable
+from bernstein.adapters.parsing.text import MESSAGE_LIMIT, TextTail, readable
 from bernstein.adapters.parsing.troubles import ended_early
 from bernstein.core.agent_errors import AgentErrorKind
 
@@ -14,7 +14,7 @@ class JsonLinesParser(ABC):
     """Sees to it that a process which ends by itself has given either a result or a reason."""
 
     def __init__(self) -> None:
-        self.last_words = Tail(MESSAGE_LIMIT)
+        self.last_words = TextTail(MESSAGE_LIMIT)
         self._concluded = False
         self._result: Result | None = None
         """If it is the last word so far."""

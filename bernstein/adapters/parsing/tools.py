@@ -1,11 +1,13 @@
 """Tool calls and their results, cut down to what a person and the loop detector need."""
 
 import hashlib
+from collections.abc import Iterator
 
 import orjson
 
-from bernstein.adapters.contract import ToolCall, ToolResult
+from bernstein.adapters.contract import AgentEvent, Text, ToolCall, ToolResult
 from bernstein.adapters.parsing.fields import Fields
+from bernstein.core.usage import Usage
 
 _TELLING_ARGUMENTS = (
     *("command", "cmd", "commands"),
@@ -26,3 +28,24 @@ def tool_call(name: str, arguments: Fields, detail: str = "") -> ToolCall:
 
 def tool_result(text: str, *, ran: bool = True) -> ToolResult:
     return ToolResult(text[-_RESULT_LIMIT:], ran)
+
+
+def content(message: Fields, *, with_text: bool = True) -> Iterator[AgentEvent]:
+    for block in message["content"].each:
+        match block["type"].text:
+            case "text" if with_text and block["text"].text:
+                yield Text(block["text"].text)
+            case "tool_use":
+                yield tool_call(block["name"].text, block["input"])
+            case "tool_result":
+                text = block["content"].prose
+                yield tool_result(text, ran=not block["is_error"] or text.startswith("Exit code"))
+
+
+def tokens(usage: Fields) -> Usage:
+    return Usage(
+        usage["input_tokens"].count,
+        usage["output_tokens"].count,
+        usage["cache_read_input_tokens"].count,
+        usage["cache_creation_input_tokens"].count,
+    )

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from bernstein.adapters.contract import Trouble
-from bernstein.adapters.parsing.tail import MESSAGE_LIMIT, Tail
+from bernstein.adapters.parsing.text import MESSAGE_LIMIT, TextTail
 from bernstein.core.agent_errors import AgentErrorKind
 
 _REASON_LIMIT = 250
@@ -116,7 +116,7 @@ def denied(tools: list[str], fix: str) -> Trouble:
 
 def ended_early(code: int, last_words: str) -> Trouble:
     what = f"exited with code {code}" if code else "exited without finishing its turn"
-    reason = Tail(_REASON_LIMIT)  # the cause comes last, as in a traceback
+    reason = TextTail(_REASON_LIMIT)  # the cause comes last, as in a traceback
     for line in filter(None, map(str.strip, last_words.splitlines())):
         reason.add(line)
     return Trouble(AgentErrorKind.OTHER, f"The agent {what}. {reason}".strip())

@@ -3,21 +3,48 @@
 import os
 import re
 import sys
+from pathlib import Path
 
 from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
+from bernstein.adapters.hook_program import ask
 from bernstein.adapters.mcp import server_environment
 from bernstein.adapters.parsing.fields import Fields
-from bernstein.adapters.parsing.tail import ANSWER_LIMIT
+from bernstein.adapters.parsing.text import ANSWER_LIMIT
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.runners.json_rpc import CallFailed, Peer, PeerGone
-from bernstein.adapters.runners.spec import RunnerSpec, receive
-from bernstein.adapters.runners.steering import take_message
+from bernstein.adapters.runners.spec import RunnerSpec, receive, take_message
 from bernstein.adapters.runners.wire import emit
 from bernstein.config.model import McpServer
 from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
+
+# Gemini sends no input. A command is its call's title, and a note of this form goes with it.
+_GEMINI_NOTE = re.compile(r"\[(?:in (.*?)|current working directory .*?)\](?: \((.*)\))?(?: \[background\])?")
+
+
+def refusal(signal_dir: Path, call: Fields, servers: list[str]) -> str | None:
+    raw, title, kind = call["rawInput"].value, call["title"].text, call["kind"].text or "other"
+    arguments = dict(raw) if isinstance(raw, dict) else {}
+    arguments["paths"] = [
+        path for part in (*call["locations"].each, *call["content"].each) if (path := part["path"].text)
+    ]
+    tool = f"acp:{kind}"
+    if server := call["_meta"]["gemini-cli"]["mcp"]:
+        tool = f"mcp__{server['server_name'].text}__{server['tool_name'].text}"
+    elif kind == "other" and (name := next((it for it in servers if title.startswith(f"{it}_")), None)):
+        tool = f"mcp__{name}__{title.removeprefix(f'{name}_')}"  # as OpenCode names them
+    elif kind == "other":
+        tool = f"acp:{title}" if re.fullmatch(r"\w+", title) else tool
+    elif kind == "execute" and not raw:
+        for part in call["content"].each:
+            if note := _GEMINI_NOTE.fullmatch(part["content"]["text"].text):
+                arguments |= {"command": title, "cwd": note[1] or "", "description": note[2] or ""}
+    elif kind == "fetch" and not raw:
+        arguments["prompt"] = title
+    return ask(str(signal_dir), tool, {"title": title, **arguments}, os.getcwd())
+
 
 _PROTOCOL = 1
 _AUTHENTICATION_REQUIRED = -32000
@@ -122,7 +149,6 @@ class Bridge:
     def _is_allowed(self, call: Fields) -> bool:
         if not self._spec.guarded:
             return True
-        from bernstein.adapters.runners.acp_calls import refusal
 
         call_id = call["toolCallId"].text
         self._asked.add(call_id)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from bernstein.extras.audit.bundles import Bundle
     from bernstein.extras.audit.dossiers import Dossiers
     from bernstein.extras.audit.lineage import Origin, Taint
-    from bernstein.extras.audit.receipts import Recorded
+    from bernstein.extras.audit.receipts import RecordedRun
     from bernstein.extras.audit.signing import Signer
 
 
@@ -228,17 +228,17 @@ class Audit:
 
         return Signer(self._project.key())
 
-    def _recorded(self, run: str | None) -> "Recorded":
-        from bernstein.extras.audit.receipts import Recorded
+    def _recorded(self, run: str | None) -> "RecordedRun":
+        from bernstein.extras.audit.receipts import RecordedRun
 
         restored = self.restore(run)
         state = restored.state.run
         assert state
         # A live run may have gone on meanwhile.
         lines = [line for line in self._lines() if line.run == state.id][: restored.records]
-        return Recorded(state, lines, entries.chain_id(self._disk))
+        return RecordedRun(state, lines, entries.chain_id(self._disk))
 
-    def _receipt(self, recorded: "Recorded") -> bytes:
+    def _receipt(self, recorded: "RecordedRun") -> bytes:
         from bernstein.extras.audit.receipts import make_receipt
 
         return make_receipt(recorded, self._signer(), Redactor(self._project.environment))

@@ -12,9 +12,15 @@ import anyio.to_thread
 import orjson
 
 from bernstein.extras.audit.dossiers import Dossiers, Json
-from bernstein.extras.audit.receipts import Recorded
-from bernstein.extras.audit.scrubbing import scrubbed, without_credentials
-from bernstein.extras.audit.signing import NotVerified, Signed, Signer, open_signed
+from bernstein.extras.audit.receipts import RecordedRun
+from bernstein.extras.audit.signing import (
+    NotVerified,
+    Signed,
+    Signer,
+    open_signed,
+    scrubbed,
+    without_credentials,
+)
 from bernstein.extras.audit.stores import Store
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
@@ -49,7 +55,7 @@ def sha256(data: bytes) -> str:
 
 async def write_bundle(
     store: Store,
-    recorded: Recorded,
+    recorded: RecordedRun,
     receipt: bytes,
     *,
     disk: Disk,
@@ -73,7 +79,7 @@ async def write_bundle(
 
 
 async def _items(
-    recorded: Recorded, disk: Disk, repository: Repository, redact: Callable[[str], str]
+    recorded: RecordedRun, disk: Disk, repository: Repository, redact: Callable[[str], str]
 ) -> AsyncIterator[_Item]:
     run = recorded.run.id
     yield _Item(

@@ -22,7 +22,7 @@ _CLAIM = re.compile(
 
 
 @dataclass(frozen=True)
-class Change:
+class PathCommit:
     commit: str
     author: str
     subject: str
@@ -30,7 +30,7 @@ class Change:
     """The runs and tasks that its message names."""
 
 
-async def changes_to(repository: Repository, commit: str, path: str) -> list[Change]:
+async def changes_to(repository: Repository, commit: str, path: str) -> list[PathCommit]:
     """Newest first, through renames."""
     found = await _log(repository, "--follow", "-M", commit, "--", path) if path != "." else []
     # Following a rename loses what a merged branch did under the new name.
@@ -38,7 +38,9 @@ async def changes_to(repository: Repository, commit: str, path: str) -> list[Cha
     return list({change.commit: change for change in found}.values())
 
 
-async def change_of_line(repository: Repository, commit: str | None, path: str, line: int) -> Change | None:
+async def change_of_line(
+    repository: Repository, commit: str | None, path: str, line: int
+) -> PathCommit | None:
     """Without a commit, the line is counted in the working file. None if it is not committed."""
     try:
         done = await repository.git.run(
@@ -58,7 +60,7 @@ async def is_shallow(repository: Repository) -> bool:
     return await repository.git.output("rev-parse", "--is-shallow-repository") == "true"
 
 
-async def _log(repository: Repository, *arguments: str) -> list[Change]:
+async def _log(repository: Repository, *arguments: str) -> list[PathCommit]:
     done = await repository.git.run(
         "log", "-z", "--topo-order", "--format=%H%n%an%n%B", *arguments, settings=_SETTINGS, env=_VARIABLES
     )
@@ -66,5 +68,5 @@ async def _log(repository: Repository, *arguments: str) -> list[Change]:
     for entry in filter(None, text(done.stdout).split("\0")):
         commit, author, message = entry.split("\n", 2)
         claims = dict.fromkeys((run, task) for task, run in _CLAIM.findall(message))
-        changes.append(Change(commit, author, message.partition("\n")[0], tuple(claims)))
+        changes.append(PathCommit(commit, author, message.partition("\n")[0], tuple(claims)))
     return changes

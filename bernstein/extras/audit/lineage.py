@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from math import inf
 
-from bernstein.extras.audit.changes import Change, changes_to, is_shallow
+from bernstein.extras.audit.changes import PathCommit, changes_to, is_shallow
 from bernstein.extras.audit.dossiers import Approval, Dossier, Dossiers, Session
 from bernstein.git.repository import Repository
 from bernstein.plan.model import TRUST_ORDER, Trust, lowest_trust
@@ -64,7 +64,7 @@ class Taint:
     version: int = FORMAT_VERSION
 
 
-def tasks_behind(change: Change, dossiers: Dossiers) -> tuple[list[Dossier], list[str]]:
+def tasks_behind(change: PathCommit, dossiers: Dossiers) -> tuple[list[Dossier], list[str]]:
     """A rebase or a squash keeps only the trailers. Those that the journal does not bear out come second."""
     if (exact := dossiers.by_commit.get(change.commit)) and exact.commit == change.commit:
         return [exact], []
@@ -80,7 +80,7 @@ def _carried_from(dossier: Dossier, dossiers: Dossiers) -> Dossier | None:
     return dossiers.by_commit.get(work["commit"]) if work else None
 
 
-def origin_of(change: Change, dossiers: Dossiers) -> Origin:
+def origin_of(change: PathCommit, dossiers: Dossiers) -> Origin:
     found, unrecorded = tasks_behind(change, dossiers)
     for dossier in found:
         if (earlier := _carried_from(dossier, dossiers)) and earlier not in found:
@@ -108,7 +108,7 @@ class _Walk:
     pending: deque[Dossier] = field(default_factory=deque)
     seen: set[tuple[str, str]] = field(default_factory=set)
     files: dict[str, float] = field(default_factory=dict)
-    histories: dict[str, list[Change]] = field(default_factory=dict)
+    histories: dict[str, list[PathCommit]] = field(default_factory=dict)
 
     async def file(self, path: str, before: float = inf) -> None:
         """As it was at a line of the journal. Commits that the journal cannot place in time all count."""

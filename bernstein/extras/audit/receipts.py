@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
 from bernstein.extras.audit.dossiers import Dossier, Dossiers, Json, timestamp
-from bernstein.extras.audit.scrubbing import scrubbed, without_credentials
-from bernstein.extras.audit.signing import Signer
+from bernstein.extras.audit.signing import Signer, scrubbed, without_credentials
 from bernstein.journal.entries import Line
 
 KIND = "receipt"
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedRun:
     """One run, as the journal has it."""
 
     run: RunState
@@ -22,7 +21,7 @@ class Recorded:
     chain: str
 
 
-def make_receipt(recorded: Recorded, signer: Signer, redact: Callable[[str], str]) -> bytes:
+def make_receipt(recorded: RecordedRun, signer: Signer, redact: Callable[[str], str]) -> bytes:
     run, lines = recorded.run, recorded.lines
     dossiers = Dossiers(lines)
     content = {

@@ -7,7 +7,7 @@ import anyio.to_thread
 
 from bernstein.core.state import RunState
 from bernstein.extras.audit import stores
-from bernstein.extras.audit.receipts import Recorded, make_receipt
+from bernstein.extras.audit.receipts import RecordedRun, make_receipt
 from bernstein.extras.audit.signing import Signer
 from bernstein.journal import entries, head, layout
 from bernstein.runtime.ports import World
@@ -24,9 +24,9 @@ def bundle_address(where: str, run: str, root: Path, environment: Mapping[str, s
 async def write_receipt_and_evidence(world: World, run: RunState) -> list[str]:
     disk, signer, settings = world.disk, Signer(world.key), world.settings.audit
 
-    def sign() -> tuple[Recorded, bytes]:
+    def sign() -> tuple[RecordedRun, bytes]:
         since = entries.lines(disk, world.key, head.load(disk, world.key).run_start)
-        recorded = Recorded(run, [line for line in since if line.run == run.id], entries.chain_id(disk))
+        recorded = RecordedRun(run, [line for line in since if line.run == run.id], entries.chain_id(disk))
         disk.write(layout.receipt(run.id), receipt := make_receipt(recorded, signer, world.redact))
         return recorded, receipt
 

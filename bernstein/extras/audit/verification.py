@@ -1,20 +1,149 @@
 """Checking a receipt anywhere: no repository or `.sdd/` is needed."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
 import anyio.to_thread
+from pydantic import BaseModel, ConfigDict, Field
 
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.audit import bundles, receipts, verifying
-from bernstein.extras.audit.signing import Signer, open_signed, read_public_key
+from bernstein.extras.audit import bundles, receipts
+from bernstein.extras.audit.signing import NotVerified, Signed, Signer, open_signed, read_public_key
 from bernstein.extras.audit.stores import is_remote, open_store, read_file
-from bernstein.extras.audit.verifying import Check, Receipt
 from bernstein.git.repository import Repository
-from bernstein.journal import chain, layout
+from bernstein.journal import chain, entries, layout
+from bernstein.journal.disk import Disk
 from bernstein.runtime.project import Project
+
+ObjectId = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
+
+
+@dataclass(frozen=True)
+class ReceiptCheck:
+    name: str
+    result: Literal["ok", "warning", "skipped", "failed"]
+    detail: str
+
+
+class _Part(BaseModel):
+    """Anyone can sign a receipt, so even a signed one is read with care."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class ReceiptSession(_Part):
+    purpose: str
+    agent: str | None
+    model: str | None
+
+
+class ReceiptTask(_Part):
+    id: str
+    status: str
+    commit: ObjectId | None
+    tree: ObjectId | None
+    landed_earlier: str | None
+    gates: dict[str, str]
+    sessions: list[ReceiptSession]
+    proof: list[str] | None = None
+    """None in a receipt that does not record it."""
+    unchanged: bool = False
+
+
+class ReceiptApproval(_Part):
+    kind: str
+    task: str
+    outcome: str
+    by: str
+
+
+class ReceiptChain(_Part):
+    id: str
+    last: int
+    head: str
+
+
+class Receipt(_Part):
+    """The part of a receipt's content that is checked or shown."""
+
+    run: str
+    state: str
+    ended_at: str | None
+    branch: str
+    base: ObjectId
+    cost_usd: float | None
+    tasks: list[ReceiptTask]
+    approvals: list[ReceiptApproval]
+    chain: ReceiptChain
+
+
+@contextmanager
+def well_formed(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError):
+        raise NotVerified(f"{name} is signed, but its content is not what Bernstein writes.") from None
+
+
+def check_signer(signed: Signed, pins: Mapping[str, str]) -> ReceiptCheck:
+    """`pins` says of each trusted key where it was pinned."""
+    if signed.signer in pins:
+        return ReceiptCheck("key", "ok", f"pinned: it is {pins[signed.signer]}")
+    known = " or ".join(dict.fromkeys(pins.values())) or "known here"
+    fix = "If you trust the signer, get their `bernstein audit key` and pass it with --key"
+    return ReceiptCheck("key", "failed", f"the signer is not {known}, so anyone could have signed it. {fix}")
+
+
+async def check_repository(receipt: Receipt, repository: Repository, *, required: bool) -> ReceiptCheck:
+    if not await repository.resolve(f"{receipt.base}^{{commit}}"):
+        detail = f"{repository.root} lacks the commit that the run began from, {receipt.base[:12]}"
+        return ReceiptCheck("repository", "failed" if required else "skipped", detail)
+    landed = {task.commit: task for task in receipt.tasks if task.commit}
+    for commit, task in landed.items():
+        tree = await repository.resolve(f"{commit}^{{tree}}")
+        if tree is None:
+            detail = f"{task.id}'s commit {commit[:12]} is not here. Fetch it, or pass --no-repo"
+            return ReceiptCheck("repository", "failed", detail)
+        if tree != task.tree:
+            return ReceiptCheck(
+                "repository", "failed", f"{task.id}'s commit {commit[:12]} is not the tree that was gated"
+            )
+    tip = await repository.resolve(f"refs/heads/{receipt.branch}")
+    where = receipt.branch if tip else "HEAD"
+    tip = tip or await repository.resolve("HEAD")
+    present = {it.commit: it for it in await repository.landings(tip, receipt.base)} if tip else {}
+    for commit in landed.keys() & present.keys():
+        if (present[commit].run, present[commit].task) != (receipt.run, landed[commit].id):
+            return ReceiptCheck(
+                "repository", "failed", f"commit {commit[:12]} is not that of {landed[commit].id}"
+            )
+    matches = f"{len(landed)} of {len(landed)} landed commits are here, each with the tree that was gated"
+    if away := [task.id for commit, task in landed.items() if commit not in present]:
+        return ReceiptCheck("repository", "warning", f"{matches}. Not on {where}: {', '.join(away[:10])}")
+    return ReceiptCheck(
+        "repository", "ok", f"{matches}, on {where}" if landed else "it has the run's base; nothing landed"
+    )
+
+
+def check_journal(receipt: Receipt, disk: Disk, key: bytes | None) -> ReceiptCheck:
+    if not disk.size(layout.LOG) or entries.chain_id(disk) != receipt.chain.id:
+        return ReceiptCheck("journal", "skipped", "the run's audit chain is not here")
+    if key is None:
+        return ReceiptCheck("journal", "skipped", "the key of the run's audit chain is not here")
+    try:
+        heads = [line.hmac for line in entries.lines(disk, key) if line.seq == receipt.chain.last]
+    except chain.BrokenChain as broken:
+        return ReceiptCheck("journal", "failed", f"{broken.place}: {broken.cause}")
+    if heads != [receipt.chain.head]:
+        detail = f"it lacks the receipt's record {receipt.chain.last}, so it was rolled back or rewritten"
+        return ReceiptCheck("journal", "failed", detail)
+    return ReceiptCheck(
+        "journal", "ok", f"the chain holds, and its record {receipt.chain.last} is the receipt's head"
+    )
 
 
 @dataclass(frozen=True)
@@ -23,7 +152,7 @@ class Verification:
     """No check failed. That of the signer passes only for a key that was named."""
     pinned: bool
     signer: str
-    checks: list[Check]
+    checks: list[ReceiptCheck]
     receipt: Receipt
 
 
@@ -62,23 +191,25 @@ async def _verify(
     else:
         raise InputError(f"{address} does not exist. A repository's receipts are in .sdd/receipts/.")
     signed = open_signed(receipts.KIND, data, address)
-    with verifying.well_formed(address):
+    with well_formed(address):
         receipt = Receipt.model_validate(signed.content)
         bundle = await anyio.to_thread.run_sync(bundles.check_bundle, store, data, signed) if store else None
 
     audit_key = _audit_key(project)
     pins = {key: "the key that you gave"} if key else await _pins(project, audit_key)
-    checks = [Check("signature", "ok", signed.signer), verifying.check_signer(signed, pins)]
+    checks = [ReceiptCheck("signature", "ok", signed.signer), check_signer(signed, pins)]
     if bundle:
         gone = (
             f". Gone before it was made: {', '.join(map(str, bundle.missing[:5]))}" if bundle.missing else ""
         )
-        checks.append(Check("evidence", "warning" if gone else "ok", f"all {bundle.items} items match{gone}"))
+        checks.append(
+            ReceiptCheck("evidence", "warning" if gone else "ok", f"all {bundle.items} items match{gone}")
+        )
     if project:
-        checks.append(await verifying.check_repository(receipt, project.repository, required=required))
-        checks.append(verifying.check_journal(receipt, project.disk, audit_key))
+        checks.append(await check_repository(receipt, project.repository, required=required))
+        checks.append(check_journal(receipt, project.disk, audit_key))
     else:
-        checks.append(Check("repository", "skipped", "none was looked at"))
+        checks.append(ReceiptCheck("repository", "skipped", "none was looked at"))
     verified = all(check.result != "failed" for check in checks)
     return Verification(verified, signed.signer in pins, signed.signer, checks, receipt)
 

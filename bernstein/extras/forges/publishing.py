@@ -51,7 +51,7 @@ class Publishing:
         await self._project.fetch_stored_keys()
         return self._project.environment
 
-    async def turn(self) -> ExitStack:
+    async def lock_forge(self) -> ExitStack:
         """Looking for a marker and then posting is only safe for one process at a time."""
         self._project.check_is_user()
         self._project.disk.create()

@@ -53,8 +53,8 @@ async def receive_webhook(service: Anyone, forge: ForgeKind, request: Request) -
             400, "The body is not JSON. Set the webhook's content type to application/json."
         ) from None
 
+    from bernstein.extras.forges.delivery.comments import command_in
     from bernstein.extras.forges.delivery.inbox import QueuedCommand
-    from bernstein.extras.forges.delivery.notes import command_in
 
     if event is None or command_in(event.text) is None:
         return WebhookResult(outcome="ignored")

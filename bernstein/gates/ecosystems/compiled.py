@@ -5,7 +5,7 @@ import shlex
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from bernstein.gates.ecosystems.project import Offer, Project, offer
+from bernstein.gates.ecosystems.project import DetectedGate, ProjectFolder, offer
 
 # gofmt exits with 0 whatever it finds, and would enter folders that the go command skips.
 _GOFMT = (
@@ -19,7 +19,7 @@ _GRADLE_LINTERS = {"checkstyle": "checkstyleMain", "detekt": "detekt", "ktlint":
 _DOTNET_TESTS = r"(?i)Microsoft\.NET\.Test\.Sdk|\"(?:xunit|nunit|mstest|tunit)|<IsTestProject>true"
 
 
-async def go(project: Project) -> AsyncIterator[Offer]:
+async def go(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     has_code = project.matching(r".*\.go")
     if project.matching(r"\.golangci\.\w+"):
         yield offer("lint", "golangci-lint run")
@@ -34,7 +34,7 @@ async def go(project: Project) -> AsyncIterator[Offer]:
     yield offer("coverage_delta", "go test -coverprofile=.cover ./... && go tool cover -func=.cover")
 
 
-async def rust(project: Project) -> AsyncIterator[Offer]:
+async def rust(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     scope = "--workspace --locked" if project.has("Cargo.lock") else "--workspace"
     uses_clippy = await project.settings("clippy") or project.uses("cargo clippy")
     yield offer("lint", f"cargo clippy {scope} --all-targets", "cargo-clippy", configured=uses_clippy)
@@ -49,13 +49,13 @@ async def rust(project: Project) -> AsyncIterator[Offer]:
     yield offer("coverage_delta", f"cargo llvm-cov {scope} --summary-only", "cargo-llvm-cov")
 
 
-async def _texts(project: Project, pattern: str) -> str:
+async def _texts(project: ProjectFolder, pattern: str) -> str:
     """Files about tests come first, since only so many are read."""
     paths = sorted(project.own(pattern), key=lambda path: ("/" in path, "test" not in path.lower()))
     return "\n".join([await project.text(path) for path in paths[:60]])
 
 
-async def cmake_or_meson(project: Project) -> AsyncIterator[Offer]:
+async def cmake_or_meson(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     """A project that has both builds the same code with each, so one is enough."""
     if project.has("CMakeLists.txt"):
         text = await _texts(project, r"(?:.*/)?CMakeLists\.txt|.*\.cmake")
@@ -86,7 +86,7 @@ async def cmake_or_meson(project: Project) -> AsyncIterator[Offer]:
             yield replace(offer("tests", command, "meson", "ninja"), is_secondary=True)
 
 
-async def maven_or_gradle(project: Project) -> AsyncIterator[Offer]:
+async def maven_or_gradle(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     # Package names such as com/example are not folders of examples, so `own` would not do.
     has_tests = project.matching(r"(?:.*/)?src/(?:test|\w+Test)/.*\.(?:java|kt|groovy|scala)")
     if project.has("pom.xml"):
@@ -114,7 +114,7 @@ async def maven_or_gradle(project: Project) -> AsyncIterator[Offer]:
                 yield offer(kind, f"gradle --no-daemon {goal}")
 
 
-async def dotnet(project: Project) -> AsyncIterator[Offer]:
+async def dotnet(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     """One project for the whole repository: a solution names its parts, wherever they are."""
     parts = project.own(r".*\.[cfv][sb]proj")
     shared = await _texts(project, r"(?:.*/)?Directory\.Build\.props")

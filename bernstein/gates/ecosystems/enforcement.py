@@ -3,7 +3,7 @@
 import re
 
 from bernstein.gates import task_files
-from bernstein.gates.ecosystems.project import Offer, Project
+from bernstein.gates.ecosystems.project import DetectedGate, ProjectFolder
 from bernstein.gates.ecosystems.targets import recipes_in
 from bernstein.gates.ecosystems.tools import tools_in
 from bernstein.gates.files import CI_FILES, HOOK_FILES
@@ -21,7 +21,7 @@ _CALL = r"\b(make|just)\b([^;&|\n]*)"
 _NAMES_OF_KINDS = {"lint": r"lint|fmt|format\b(?!\()|style", "type_check": r"typing|type-?check|check-?types"}
 
 
-async def enforced_commands(root: Project) -> str | None:
+async def enforced_commands(root: ProjectFolder) -> str | None:
     """All that its CI and its hooks run. None without a CI, or if that cannot be told."""
     paths = root.matching(f"{CI_FILES}|{HOOK_FILES}|{re.escape(CONFIG)}")
     if not root.matching(CI_FILES) or len(paths) > _MOST_FILES_READ:
@@ -42,7 +42,7 @@ async def enforced_commands(root: Project) -> str | None:
     return None if re.search(_HIDES_COMMANDS, text) else text
 
 
-def is_left_out(gate: Offer, enforced: str) -> bool:
+def is_left_out(gate: DetectedGate, enforced: str) -> bool:
     """Tests never are, nor is a target whose tools we do not know, since the CI may run those itself."""
     if gate.kind not in _NAMES_OF_KINDS or gate.check == "pre-commit":
         return False

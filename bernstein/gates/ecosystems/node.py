@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from bernstein.core.paths import matches
-from bernstein.gates.ecosystems.project import NOT_A_PROJECT, Offer, Project, offer
+from bernstein.gates.ecosystems.project import NOT_A_PROJECT, DetectedGate, ProjectFolder, offer
 from bernstein.gates.ecosystems.tools import tools_in
 from bernstein.gates.files import holds_tests
 from bernstein.gates.tool_settings import TreeFolder, table
@@ -39,7 +39,7 @@ _OUTPUT_FOLDERS = ("dist", "build", "lib", "out")
 Package = dict[str, Any]
 
 
-async def workspace_packages(root: Project) -> dict[str, Package]:
+async def workspace_packages(root: ProjectFolder) -> dict[str, Package]:
     """By their folders, from the repository's root."""
     if root.path not in root.workspaces:
         root.workspaces[root.path] = {
@@ -48,7 +48,7 @@ async def workspace_packages(root: Project) -> dict[str, Package]:
     return root.workspaces[root.path]
 
 
-async def _members(root: Project) -> list[str]:
+async def _members(root: ProjectFolder) -> list[str]:
     declared = (await root.document("package.json")).get("workspaces")
     globs = declared.get("packages") if isinstance(declared, dict) else declared
     globs = [str(glob) for glob in globs] if isinstance(globs, list) else []
@@ -66,7 +66,7 @@ async def _members(root: Project) -> list[str]:
     ]
 
 
-async def _workspace_root(project: Project) -> Project:
+async def _workspace_root(project: ProjectFolder) -> ProjectFolder:
     """The nearest folder, from the project's own upwards, that names its package manager."""
     folder = project.at(project.path)
     while folder.path and not await _package_manager(folder):
@@ -111,7 +111,7 @@ def _entry_is_built(folder: TreeFolder, package: Package) -> bool:
     return "build" in table(package, "scripts") and any(not folder.matching(f"{home}/.*") for home in homes)
 
 
-async def _tests_need_own_build(project: Project, package: Package, script: str) -> bool:
+async def _tests_need_own_build(project: ProjectFolder, package: Package, script: str) -> bool:
     if "build" not in table(package, "scripts"):
         return False
     untracked = "|".join(it for it in _OUTPUT_FOLDERS if not project.matching(f"{it}/.*")) or "(?!)"
@@ -132,7 +132,7 @@ async def _tests_need_own_build(project: Project, package: Package, script: str)
     return False
 
 
-async def _packages_to_build(project: Project, root: Project) -> list[str]:
+async def _packages_to_build(project: ProjectFolder, root: ProjectFolder) -> list[str]:
     """The workspace's packages that the project imports in built form, each after those that it imports."""
     packages = await workspace_packages(root)
     homes = {str(package.get("name")): path for path, package in packages.items()}
@@ -152,7 +152,7 @@ async def _packages_to_build(project: Project, root: Project) -> list[str]:
     return ordered
 
 
-async def _builds(project: Project, root: Project, manager: str, kind: str, script: str) -> str:
+async def _builds(project: ProjectFolder, root: ProjectFolder, manager: str, kind: str, script: str) -> str:
     """What has to run first, since a clean checkout has no build output."""
     if kind not in ("tests", "type_check") or re.search(r"\b(?:build(?!/)|turbo|nx)\b|\btsc -b", script):
         return ""
@@ -170,7 +170,7 @@ async def _builds(project: Project, root: Project, manager: str, kind: str, scri
     return "".join(steps)
 
 
-async def _tools(project: Project, package: Package) -> AsyncIterator[tuple[str, str]]:
+async def _tools(project: ProjectFolder, package: Package) -> AsyncIterator[tuple[str, str]]:
     """Installed tools that the project configures, for where it has no script."""
     dependencies = _dependencies(package)
     if "eslint" in dependencies and project.matching(r"eslint\.config\.\w+|\.eslintrc(?:\.\w+)?"):
@@ -199,7 +199,7 @@ async def _tools(project: Project, package: Package) -> AsyncIterator[tuple[str,
         yield "coverage_delta", "vitest run --coverage --coverage.reporter=text"
 
 
-async def _test_runner(project: Project, package: Package, manager: str) -> str | None:
+async def _test_runner(project: ProjectFolder, package: Package, manager: str) -> str | None:
     tests = [path for path in project.own(r".*\.[cm]?[jt]sx?") if holds_tests(path)]
     if not tests:
         return None
@@ -209,13 +209,13 @@ async def _test_runner(project: Project, package: Package, manager: str) -> str 
     return "node --test" if "node:test" in texts else "bun test" if manager == "bun" else None
 
 
-async def node(project: Project) -> AsyncIterator[Offer]:
+async def node(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     package, root = await project.document("package.json"), await _workspace_root(project)
     manager = await _package_manager(root) or "npm"
     hides_programs = manager == "yarn" and root.has(".yarnrc.yml")  # It may have no node_modules.
     scripted = set()
 
-    async def prepared(kind: str, command: str, script: str, *needs: str) -> Offer:
+    async def prepared(kind: str, command: str, script: str, *needs: str) -> DetectedGate:
         # Without CI, some test runners watch for changes and never end.
         prefix = await _builds(project, root, manager, kind, script) + ("CI=true " if kind == "tests" else "")
         return offer(kind, prefix + command, *needs)

@@ -21,7 +21,7 @@ NOT_A_PROJECT = (
 
 
 @dataclass(frozen=True)
-class Offer:
+class DetectedGate:
     """Within one project, kind and check, offers come best first."""
 
     kind: str
@@ -51,13 +51,13 @@ class Offer:
     """If it is installed, but cannot be used."""
 
 
-def offer(kind: str, command: str, *needs: str, configured: object = True) -> Offer:
+def offer(kind: str, command: str, *needs: str, configured: object = True) -> DetectedGate:
     """The kind `format` stands for lint's format check. It needs its first word, unless others are named."""
     kind, check = ("lint", "format") if kind == "format" else (kind, "")
-    return Offer(kind, command, needs or (command.split()[0],), bool(configured), check)
+    return DetectedGate(kind, command, needs or (command.split()[0],), bool(configured), check)
 
 
-class Project(TreeFolder):
+class ProjectFolder(TreeFolder):
     def __init__(self, tree: Tree, tracked: Collection[str], which: Which) -> None:
         """The repository's root. Other projects come from `at`."""
         super().__init__(tree, tracked)
@@ -105,7 +105,7 @@ class Project(TreeFolder):
         found = (missing_program(line, self.which, ()) for line in lines if not line.startswith("-"))
         return tuple(it for it in found if it and re.fullmatch(r"\w[\w.+-]*", it))
 
-    def placed(self, it: Offer, ecosystem: str) -> Offer:
+    def placed(self, it: DetectedGate, ecosystem: str) -> DetectedGate:
         """The offer as it is run from the repository's root."""
         steps = (
             [f"cd {shlex.quote('./' + self.path if self.path[0] == '-' else self.path)}"] if self.path else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from bernstein.gates.contract import Tree
 from bernstein.gates.ecosystems import compiled, node, python, scripting
-from bernstein.gates.ecosystems.project import NOT_A_PROJECT, Offer, Project, offer
+from bernstein.gates.ecosystems.project import NOT_A_PROJECT, DetectedGate, ProjectFolder, offer
 from bernstein.gates.files import AUTOMATION, PYTHON_TESTS
 from bernstein.gates.pre_commit_config import CONFIG, commit_hooks, is_plain_hook
 from bernstein.gates.shell import Which
@@ -15,7 +15,7 @@ from bernstein.gates.shell import Which
 
 @dataclass(frozen=True)
 class _Ecosystem:
-    offers: Callable[[Project], AsyncIterator[Offer]]
+    offers: Callable[[ProjectFolder], AsyncIterator[DetectedGate]]
     manifests: tuple[str, ...]
     standalone: tuple[str, ...] = ()
     """A project covers those below it, unless they have one of these files."""
@@ -57,7 +57,7 @@ def is_below(folder: str, other: str) -> bool:
 
 class Repository:
     def __init__(self, tree: Tree, tracked: frozenset[str], which: Which) -> None:
-        self.root = Project(tree, tracked, which)
+        self.root = ProjectFolder(tree, tracked, which)
         self._shallow = [path for path in tracked if path.count("/") <= 2]
 
     async def read_automation(self) -> None:
@@ -77,7 +77,7 @@ class Repository:
 
     def project(
         self, path: str, bins: tuple[str, ...] | None = None, nested: tuple[str, ...] = ()
-    ) -> Project:
+    ) -> ProjectFolder:
         """Unless told otherwise, it has the installed programs of every ecosystem in that folder."""
         if bins is None:
             here = [it for it in _ECOSYSTEMS.values() if self.root.at(path).has(*it.manifests)]
@@ -98,7 +98,7 @@ class Repository:
             or not any(is_below(folder, it) for it in folders)
         ]
 
-    async def _offers_in(self, name: str, path: str, others: list[str]) -> list[Offer]:
+    async def _offers_in(self, name: str, path: str, others: list[str]) -> list[DetectedGate]:
         nested = tuple(other.removeprefix(f"{path}/") for other in others if is_below(other, path))
         project = self.project(path, _ECOSYSTEMS[name].bins, nested)
         return [project.placed(found, name) async for found in _ECOSYSTEMS[name].offers(project)]
@@ -111,7 +111,7 @@ class Repository:
         inner = [it for it in projects if is_below(it, path)]
         return [it for it in packages if not any(it == other or is_below(it, other) for other in inner)]
 
-    async def _offers_with_packages(self, name: str, path: str, projects: list[str]) -> list[Offer]:
+    async def _offers_with_packages(self, name: str, path: str, projects: list[str]) -> list[DetectedGate]:
         """A workspace whose root has no gate of a kind leaves that kind to its packages."""
         own, packages = (
             await self._offers_in(name, path, projects),
@@ -133,7 +133,7 @@ class Repository:
             ]
         return own
 
-    async def offers(self) -> list[Offer]:
+    async def offers(self) -> list[DetectedGate]:
         offers = []
         for name in _ECOSYSTEMS:
             projects = self._projects(name)

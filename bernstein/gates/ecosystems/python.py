@@ -7,14 +7,14 @@ import shlex
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from bernstein.gates.ecosystems.project import Offer, Project, offer
+from bernstein.gates.ecosystems.project import DetectedGate, ProjectFolder, offer
 from bernstein.gates.files import PYTHON_TESTS
 from bernstein.gates.tool_settings import ToolSettings, table
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "pytest.ini")
 
 
-def _unittest(python: str, project: Project, tests: list[str]) -> str | None:
+def _unittest(python: str, project: ProjectFolder, tests: list[str]) -> str | None:
     """Discovery enters only packages, so a plain folder of tests has to be named."""
     homes = {posixpath.dirname(path) for path in tests}
     if all(not home or project.has(f"{home}/__init__.py") for home in homes):
@@ -22,7 +22,7 @@ def _unittest(python: str, project: Project, tests: list[str]) -> str | None:
     return f"{python} -m unittest discover -s {shlex.quote(homes.pop())}" if len(homes) == 1 else None
 
 
-async def _tests(project: Project) -> AsyncIterator[Offer]:
+async def _tests(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     python = "python" if project.which("python") else "python3"
     tests = project.own(PYTHON_TESTS)
     uses_pytest = bool(await project.settings("pytest")) or project.has("conftest.py", "tests/conftest.py")
@@ -61,7 +61,7 @@ def _left_out(settings: ToolSettings | None, key: str, *more: str) -> str:
     return shlex.quote(",".join(dict.fromkeys([*names, ".venv", "node_modules", *more])))
 
 
-async def _lint(project: Project) -> AsyncIterator[Offer]:
+async def _lint(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     ruff, flake8 = await project.settings("ruff"), await project.settings("flake8")
     # `fix-only` would hide what is found, and `fix` would mend it.
     no_fix = "--no-fix --no-fix-only" if ruff and ruff.values.get("fix-only") else "--no-fix"
@@ -80,7 +80,7 @@ async def _lint(project: Project) -> AsyncIterator[Offer]:
         yield offer("format", f"black --check {project.paths_given_to('black')}")
 
 
-async def python(project: Project) -> AsyncIterator[Offer]:
+async def python(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     async for found in _lint(project):
         yield found
     mypy = await project.settings("mypy")

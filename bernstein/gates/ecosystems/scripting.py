@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from bernstein.gates.ecosystems.project import Offer, Project, offer
+from bernstein.gates.ecosystems.project import DetectedGate, ProjectFolder, offer
 from bernstein.gates.ecosystems.tools import tools_in
 from bernstein.gates.tool_settings import table
 
@@ -23,13 +23,13 @@ _PHP_TOOLS = (
 )
 
 
-async def ruby(project: Project) -> AsyncIterator[Offer]:
+async def ruby(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     names = ("Gemfile", "Gemfile.lock", *project.matching(r"[^/]*\.gemspec"))
     gems = "".join([await project.text(name) for name in names])
     # Otherwise Bundler rewrites a lock file that is out of date.
     bundle = "BUNDLE_FROZEN=true bundle exec" if project.has("Gemfile.lock") else "bundle exec"
 
-    def bundled(kind: str, command: str, gem: str) -> Offer:
+    def bundled(kind: str, command: str, gem: str) -> DetectedGate:
         is_bundled = project.has("Gemfile") and re.search(rf"\b{gem}", gems)
         return offer(kind, f"{bundle} {command}", "bundle") if is_bundled else offer(kind, command)
 
@@ -54,7 +54,7 @@ async def ruby(project: Project) -> AsyncIterator[Offer]:
         yield replace(found, check="minitest" if has_specs else "")
 
 
-async def php(project: Project) -> AsyncIterator[Offer]:
+async def php(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     scripts = table(await project.document("composer.json"), "scripts")
     for kind, name in (("tests", "test"), ("tests", "tests"), ("lint", "lint")):
         if script := scripts.get(name):
@@ -68,7 +68,7 @@ async def php(project: Project) -> AsyncIterator[Offer]:
             yield offer(kind, command, "php", program)
 
 
-async def deno(project: Project) -> AsyncIterator[Offer]:
+async def deno(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     settings = await project.document("deno.json") or await project.document("deno.jsonc")
     tasks = table(settings, "tasks")
     frozen = " --frozen" if project.has("deno.lock") else ""
@@ -85,7 +85,7 @@ async def deno(project: Project) -> AsyncIterator[Offer]:
         yield offer("format", "deno fmt --check")
 
 
-async def elixir(project: Project) -> AsyncIterator[Offer]:
+async def elixir(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
     if project.has(".credo.exs") and ":credo" in await project.text("mix.exs"):
         yield offer("lint", "mix credo")
     if project.uses("mix[ -]format"):  # Every new project has a .formatter.exs, so that shows nothing.

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from bernstein.gates import task_files
 from bernstein.gates.contract import Tree
 from bernstein.gates.ecosystems.enforcement import enforced_commands, is_left_out
-from bernstein.gates.ecosystems.project import Offer, offer
+from bernstein.gates.ecosystems.project import DetectedGate, offer
 from bernstein.gates.ecosystems.projects import Repository, is_below
 from bernstein.gates.ecosystems.targets import Target, targets_in
 from bernstein.gates.ecosystems.tools import FORMATTERS, kinds_of, tools_in
@@ -32,7 +32,7 @@ _NEVER_RUN_HOOKS = ("no-commit-to-branch",)
 
 @dataclass
 class Detected:
-    gates: list[Offer] = field(default_factory=list)
+    gates: list[DetectedGate] = field(default_factory=list)
     """Some may have a `missing` program."""
     warnings: list[str] = field(default_factory=list)
     unrun_tests: list[str] = field(default_factory=list)
@@ -77,23 +77,23 @@ async def detect(
 
 class _Selection:
     def __init__(self, kinds: Collection[str], asked: Collection[str]) -> None:
-        self.gates: list[Offer] = []
+        self.gates: list[DetectedGate] = []
         self.warnings: list[str] = []
         self._kinds, self._asked = kinds, asked
-        self._lines: dict[Offer, frozenset[str]] = {}
+        self._lines: dict[DetectedGate, frozenset[str]] = {}
 
-    def add_best(self, offers: list[Offer]) -> None:
+    def add_best(self, offers: list[DetectedGate]) -> None:
         rivals = defaultdict(list)
         for it in offers:
             if it.kind in self._kinds:
                 rivals[it.kind, it.check, it.project].append(it)
         self.gates += [next((it for it in each if not it.missing), each[0]) for each in rivals.values()]
 
-    def _may_replace(self, gate: Offer, other: Offer) -> bool:
+    def _may_replace(self, gate: DetectedGate, other: DetectedGate) -> bool:
         """A kind that the user names keeps a gate of its own, with the options that they gave it."""
         return gate.kind == other.kind or {gate.kind, other.kind}.isdisjoint(self._asked)
 
-    def _is_run_by(self, target: Target, gate: Offer) -> bool:
+    def _is_run_by(self, target: Target, gate: DetectedGate) -> bool:
         it = target.offer
         shares_a_tool = bool(
             it.includes & (gate.tools | (gate.includes if gate.kind == it.kind else frozenset()))
@@ -107,13 +107,13 @@ class _Selection:
             return self._lines[gate] <= target.lines
         return shares_a_tool or (gate.is_guess and gate.kind == it.kind and not target.sets_up)
 
-    def _what_it_adds(self, target: Target, gates: list[Offer]) -> list[str]:
+    def _what_it_adds(self, target: Target, gates: list[DetectedGate]) -> list[str]:
         """Its commands that none of these gates runs."""
         tools = frozenset().union(*(it.tools | it.includes for it in gates if self._is_run_by(target, it)))
         lines = re.sub("['\"]", "", "\n".join(line for it in gates for line in self._lines.get(it, ())))
         return [command for command in target.work if not tools_in(command) & tools and command not in lines]
 
-    def _is_needless(self, target: Target, usable: list[Offer]) -> bool:
+    def _is_needless(self, target: Target, usable: list[DetectedGate]) -> bool:
         """Whether the gates that were already chosen do its job."""
         it = target.offer
         rivals = [gate for gate in usable if gate.kind == it.kind]
@@ -158,12 +158,12 @@ class _Selection:
         self.gates.append(it)
         self._lines[it] = target.lines
 
-    def _has_same_role(self, gate: Offer, other: Offer) -> bool:
+    def _has_same_role(self, gate: DetectedGate, other: DetectedGate) -> bool:
         """As `make test` and `just test` have."""
         role = (gate.kind, gate.check, gate.folder)
         return gate in self._lines and role == (other.kind, other.check, other.folder)
 
-    def _calls(self, gate: Offer, inner: Offer) -> bool:
+    def _calls(self, gate: DetectedGate, inner: DetectedGate) -> bool:
         """Whether a target that was chosen goes on to the task file of a folder below."""
         call = rf"(?=.*\b(?:make|just)\b).*(?<![\w-]){re.escape(inner.folder)}(?![\w-])"
         is_above = gate.kind == inner.kind and is_below(inner.folder, gate.folder)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
 from bernstein.gates import task_files
-from bernstein.gates.ecosystems.project import Offer, Project, offer
+from bernstein.gates.ecosystems.project import DetectedGate, ProjectFolder, offer
 from bernstein.gates.ecosystems.tools import kinds_of, tools_in
 from bernstein.gates.shell import scripts, steps, unwrapped
 from bernstein.gates.task_files import Recipe, Recipes
@@ -34,7 +34,7 @@ _PLAIN_WORD = (
 
 @dataclass(frozen=True)
 class Target:
-    offer: Offer
+    offer: DetectedGate
     lines: frozenset[str]
     work: tuple[str, ...]
     """Its simple commands, without those that only print, tidy or install."""
@@ -45,7 +45,7 @@ class Target:
     """It installs its tools itself, as tox and nox do."""
 
 
-async def _makefile(project: Project) -> Recipes:
+async def _makefile(project: ProjectFolder) -> Recipes:
     text = await project.text(next(filter(project.has, task_files.MAKEFILES), "Makefile"))
     if re.search(r"(?i)generated (?:file|by (?:automake|qmake))", text[:500]):
         return {}  # It holds the paths of the machine that it was made on.
@@ -53,7 +53,7 @@ async def _makefile(project: Project) -> Recipes:
     return task_files.make_recipes("\n".join([text, *included]))
 
 
-async def recipes_in(project: Project) -> AsyncIterator[tuple[str, Recipes]]:
+async def recipes_in(project: ProjectFolder) -> AsyncIterator[tuple[str, Recipes]]:
     yield "make", await _makefile(project)
     yield (
         "just",
@@ -64,7 +64,7 @@ async def recipes_in(project: Project) -> AsyncIterator[tuple[str, Recipes]]:
     yield "nox", task_files.nox_recipes(await project.text("noxfile.py"))
 
 
-def _command(project: Project, runner: str, recipes: Recipes, name: str) -> str:
+def _command(project: ProjectFolder, runner: str, recipes: Recipes, name: str) -> str:
     if runner == "tox":
         return f"tox -e {name}"
     if runner == "nox":  # One interpreter, the project's own, and not all that the session lists.
@@ -75,7 +75,7 @@ def _command(project: Project, runner: str, recipes: Recipes, name: str) -> str:
     return f"{runner}{' -B' if forced else ''} {name}"
 
 
-async def _installs_undeclared(project: Project, recipes: list[Recipe]) -> bool:
+async def _installs_undeclared(project: ProjectFolder, recipes: list[Recipe]) -> bool:
     """Whether tox or nox would install a package that the project's own environment lacks."""
     manifests = project.matching(
         r"pyproject\.toml|setup\.py|Pipfile|[^/]*requirements[^/]*(?:/[^/]*)?\.(?:txt|in)"
@@ -97,7 +97,9 @@ def _kind_of_check(tools: frozenset[str]) -> str:
     return next((kind for kind in ("tests", "lint", "type_check") if kind in kinds), "tests")
 
 
-async def _target(project: Project, runner: str, recipes: Recipes, kind: str, name: str) -> Target | None:
+async def _target(
+    project: ProjectFolder, runner: str, recipes: Recipes, kind: str, name: str
+) -> Target | None:
     tracked = [it for it in recipes if runner == "make" and project.has(it)]
     used = [recipes[it] for it in task_files.reachable(recipes, name, tracked)]
     lines = [line for recipe in used for line in recipe.lines]
@@ -132,7 +134,7 @@ async def _target(project: Project, runner: str, recipes: Recipes, kind: str, na
     return Target(placed, frozenset(commands), work, is_plain, len(work) < len(simple), is_isolated)
 
 
-async def targets_in(project: Project) -> AsyncIterator[Target]:
+async def targets_in(project: ProjectFolder) -> AsyncIterator[Target]:
     async for runner, recipes in recipes_in(project):
         for kind, names in _NAMES.items():
             for name in names:

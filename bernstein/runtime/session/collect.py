@@ -39,9 +39,9 @@ async def save_work(world: World, brief: Brief, job: Job) -> Collected:
         return Collected(work, FOLDER_DELETED)
     failures = (it.failure for it in brief.failed_attempts if it.failure.kind is FailureKind.SENT_BACK)
     asked_about = {path for failure in failures for path in failure.files}
-    litter = world.adapter(brief.route.cli).profile.litter
+    tool_files = world.adapter(brief.route.cli).profile.tool_files
     return await world.workspaces.collect(
-        job.note["worktree"], Expected(base, ref, litter, brief.task.files, asked_about)
+        job.note["worktree"], Expected(base, ref, tool_files, brief.task.files, asked_about)
     )
 
 

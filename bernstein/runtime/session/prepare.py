@@ -9,7 +9,7 @@ from pathlib import Path
 from bernstein.config.model import GateSpec
 from bernstein.core.values import Conversation, PromptInput, Purpose
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
-from bernstein.git.repository import Combined
+from bernstein.git.repository import MergeResult
 from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
 from bernstein.plan.model import UNTRUSTED
@@ -50,7 +50,7 @@ async def start_agent(context: Context, brief: Brief) -> Job:
     world, session, turn = context.world, brief.session, brief.session.turn
     repository = world.repository
     reviewing = turn.purpose is Purpose.REVIEW
-    earlier: Combined | None = None
+    earlier: MergeResult | None = None
     recalled: Recalled | None = None
     if reviewing:
         base, prompt = await _review(world, brief)

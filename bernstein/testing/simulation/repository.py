@@ -9,7 +9,7 @@ from typing import Literal
 
 from bernstein.core.diff import Diff, FileChange
 from bernstein.core.values import Work
-from bernstein.git.repository import RUN_TRAILER, TASK_TRAILER, Combined, Landing
+from bernstein.git.repository import RUN_TRAILER, TASK_TRAILER, LandedCommit, MergeResult
 from bernstein.git.target import Advance
 from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.project import Files, first_files
@@ -122,7 +122,7 @@ class FakeRepository:
         async with self._machine.git_writes():
             return self.store_commit(tree, parent, message)
 
-    async def combine(self, onto: str, work: Work) -> Combined:
+    async def combine(self, onto: str, work: Work) -> MergeResult:
         await self._machine.pause()
         base, ours, theirs = self.files(work.base), dict(self.files(onto)), self.files(work.commit)
         conflicts = []
@@ -135,7 +135,7 @@ class FakeRepository:
                 ours[path] = theirs[path]
             else:
                 ours.pop(path, None)
-        return Combined(self.store_tree(ours), tuple(conflicts))
+        return MergeResult(self.store_tree(ours), tuple(conflicts))
 
     async def is_whole(self, work: Work) -> bool:
         await self._machine.pause(0.3)
@@ -188,10 +188,10 @@ class FakeRepository:
         old = {it.id for it in self.history(since)}
         return [it.id for it in self.history(tip) if it.id not in old][::-1]
 
-    async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[Landing]:
+    async def landings(self, tip: str, since: str, paths: Sequence[str] = ()) -> list[LandedCommit]:
         await self._machine.pause()
         return [
-            Landing(it.id, it.trailer(RUN_TRAILER) or "", it.task)
+            LandedCommit(it.id, it.trailer(RUN_TRAILER) or "", it.task)
             for it in self.history(tip, since)
             if it.task and it.parent and (not paths or set(paths) & set(self.changed(it.parent, it.id)))
         ]

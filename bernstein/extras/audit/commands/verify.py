@@ -10,8 +10,7 @@ from bernstein.cli.common import json_option
 from bernstein.cli.text import columns, counted, money, one_line, say, say_json
 from bernstein.extras.audit.commands.lineage import gates_line
 from bernstein.extras.audit.signing import NotVerified
-from bernstein.extras.audit.verification import verify_receipt
-from bernstein.extras.audit.verifying import Receipt, ReceiptTask
+from bernstein.extras.audit.verification import Receipt, ReceiptTask, verify_receipt
 
 _MOST_ROWS = 30
 _COLOURS = {"warning": "yellow", "failed": "red"}

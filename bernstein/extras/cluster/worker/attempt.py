@@ -212,8 +212,8 @@ class Attempt:
             raise ClusterError("The worktree was deleted.")
         base, ref = await self._remote.output("rev-parse", f"{given}^"), f"refs/bernstein/saved/{worktree}"
         route = request.arguments.get("route")
-        litter = world.adapter(route["cli"]).profile.litter if route else ()
-        work = (await world.workspaces.collect(worktree, Expected(base, ref, litter))).work
+        tool_files = world.adapter(route["cli"]).profile.tool_files if route else ()
+        work = (await world.workspaces.collect(worktree, Expected(base, ref, tool_files))).work
         commit = work.commit if work else base
         if work and work.base != base:
             commit = await world.repository.commit(

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+from bernstein.extras.forges.clients.forge import CiCheck, Pull, protected
 from bernstein.extras.forges.clients.github_like import GitHubLike, read_comment, status_state
 from bernstein.extras.forges.clients.http import Api, Web, ignored
 from bernstein.extras.forges.clients.logins import Login
 from bernstein.extras.forges.clients.sites import Site
-from bernstein.forges.contract import Check, Comment, ForgeError, Pull, User, protected
+from bernstein.forges.contract import Comment, ForgeError, User
 
 _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 
@@ -98,10 +99,12 @@ class Gitea(GitHubLike):
             found += await self._api.pages(f"{path}/{comment.id[1:]}/comments", on_a_line) if has_more else []
         return found
 
-    async def checks(self, pull: Pull) -> list[Check]:
-        def status(data: Any) -> Check:
+    async def checks(self, pull: Pull) -> list[CiCheck]:
+        def status(data: Any) -> CiCheck:
             page = _JOB_PAGE.search(data["target_url"] or "")
-            return Check(data["context"], status_state(data["status"]), data["description"], page and page[0])
+            return CiCheck(
+                data["context"], status_state(data["status"]), data["description"], page and page[0]
+            )
 
         path = f"{self._repository}/commits/{pull.commit}/status"
         checks = await self._api.pages(path, status, "statuses", **self.page)
@@ -109,7 +112,7 @@ class Gitea(GitHubLike):
         jobs = await self._jobs(pull.commit) if wanted else {}
         return [replace(check, job=jobs.get(check.job or "")) for check in checks]
 
-    async def log(self, check: Check) -> str:
+    async def log(self, check: CiCheck) -> str:
         return await self._api.tail(f"{self._repository}/actions/jobs/{check.job}/logs") if check.job else ""
 
     async def _jobs(self, commit: str) -> dict[str, str]:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+from bernstein.extras.forges.clients.forge import CheckState, CiCheck, Pull, protected
 from bernstein.extras.forges.clients.github_like import GitHubLike, read_comment, read_user, status_state
 from bernstein.extras.forges.clients.http import Api, Web
 from bernstein.extras.forges.clients.logins import Login, github_api
 from bernstein.extras.forges.clients.sites import Site
-from bernstein.forges.contract import Check, CheckState, Comment, ForgeError, Pull, User, protected
+from bernstein.forges.contract import Comment, ForgeError, User
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _CONCLUSIONS: dict[str, CheckState] = {
@@ -19,13 +20,13 @@ _CONCLUSIONS: dict[str, CheckState] = {
 _OUT_OF_TIME = "exceeded the maximum execution time"
 
 
-def _check(data: Any, summary: str = "", job: str | None = None) -> Check:
+def _check(data: Any, summary: str = "", job: str | None = None) -> CiCheck:
     """Check runs, workflow runs and jobs have these fields in common."""
     name = data["name"] or "a workflow"
     if data["status"] != "completed":
-        return Check(name, "pending")
+        return CiCheck(name, "pending")
     state = _CONCLUSIONS.get(data["conclusion"], "stopped")
-    return Check(name, state, str(data["conclusion"]) if state == "stopped" else summary, job)
+    return CiCheck(name, state, str(data["conclusion"]) if state == "stopped" else summary, job)
 
 
 def _is_denied(error: ForgeError) -> bool:
@@ -93,9 +94,9 @@ class GitHub(GitHubLike):
         reviews = await self._api.pages(f"{path}/reviews", review, "", **self.page)
         return reviews + await self._api.pages(f"{path}/comments", on_a_line, "", **self.page)
 
-    async def checks(self, pull: Pull) -> list[Check]:
-        def status(data: Any) -> Check:
-            return Check(data["context"], status_state(data["state"]), data["description"] or "")
+    async def checks(self, pull: Pull) -> list[CiCheck]:
+        def status(data: Any) -> CiCheck:
+            return CiCheck(data["context"], status_state(data["state"]), data["description"] or "")
 
         try:
             found = await self._check_runs(pull)
@@ -106,8 +107,8 @@ class GitHub(GitHubLike):
         path = f"{self._repository}/commits/{pull.commit}/status"
         return found + await self._api.pages(path, status, "statuses", **self.page)
 
-    async def _check_runs(self, pull: Pull) -> list[Check]:
-        def run(data: Any) -> Check:
+    async def _check_runs(self, pull: Pull) -> list[CiCheck]:
+        def run(data: Any) -> CiCheck:
             output = data.get("output") or {}
             summary = "\n".join(filter(None, map(output.get, ("title", "summary", "text"))))
             # The check run of an Actions job has that job's id.
@@ -128,7 +129,7 @@ class GitHub(GitHubLike):
         # A workflow that never started has no check runs.
         return found + [it for it in workflows if it.summary in ("startup_failure", "action_required")]
 
-    async def _why_cancelled(self, check: Check) -> Check:
+    async def _why_cancelled(self, check: CiCheck) -> CiCheck:
         """A job that passes its `timeout-minutes` is `cancelled`, and only an annotation says why."""
         if (check.state, check.summary) != ("stopped", "cancelled") or not check.job:
             return check
@@ -137,18 +138,18 @@ class GitHub(GitHubLike):
         reason = next((it for it in notes if _OUT_OF_TIME in it), None)
         return replace(check, state="failed", summary=reason) if reason else check
 
-    async def _workflows(self, pull: Pull) -> list[tuple[int, Check]]:
+    async def _workflows(self, pull: Pull) -> list[tuple[int, CiCheck]]:
         """The id and outcome of each workflow's newest run on this commit."""
 
-        def read(data: Any) -> tuple[int, object, Check]:
+        def read(data: Any) -> tuple[int, object, CiCheck]:
             return int(data["id"]), (data["workflow_id"], data["event"]), _check(data)
 
         path = f"{self._repository}/actions/runs"
         runs = await self._api.pages(path, read, "workflow_runs", head_sha=pull.commit, **self.page)
         return list({key: (run, check) for run, key, check in sorted(runs, key=lambda it: it[0])}.values())
 
-    async def _jobs(self, pull: Pull) -> list[Check]:
-        found: list[Check] = []
+    async def _jobs(self, pull: Pull) -> list[CiCheck]:
+        found: list[CiCheck] = []
         for run, workflow in await self._workflows(pull):
             path = f"{self._repository}/actions/runs/{run}/jobs"
             jobs = await self._api.pages(
@@ -160,10 +161,10 @@ class GitHub(GitHubLike):
         if all(it.state == "passed" for it in found) and await self._api.get(
             path, lambda it: it.get("mergeable_state") == "unstable"
         ):
-            found.append(Check("a check outside Actions", "stopped", "this token cannot read it"))
+            found.append(CiCheck("a check outside Actions", "stopped", "this token cannot read it"))
         return found
 
-    async def log(self, check: Check) -> str:
+    async def log(self, check: CiCheck) -> str:
         return await self._api.tail(f"{self._repository}/actions/jobs/{check.job}/logs") if check.job else ""
 
     async def _ask_who(self) -> User:

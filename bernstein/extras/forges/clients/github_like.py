@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from bernstein.errors import InputError
+from bernstein.extras.forges.clients.forge import CheckState, Pull
 from bernstein.extras.forges.clients.http import Api, ignored, timestamp
 from bernstein.extras.forges.clients.logins import Login
 from bernstein.extras.forges.clients.sites import Site
-from bernstein.forges.contract import CheckState, Comment, Pull, Ticket, User
+from bernstein.forges.contract import Comment, Ticket, User
 
 
 def read_user(data: Any) -> User:

@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from bernstein.extras.forges.clients.forge import CheckState, CiCheck, Pull, protected
 from bernstein.extras.forges.clients.http import Api, Web, ignored, timestamp
 from bernstein.extras.forges.clients.logins import Login
 from bernstein.extras.forges.clients.sites import Site
-from bernstein.forges.contract import Check, CheckState, Comment, Pull, Ticket, User, protected
+from bernstein.forges.contract import Comment, Ticket, User
 
 DEVELOPER = 30
 _WAITING = (
@@ -193,26 +194,26 @@ class GitLab:
         notes = self.conversation(pull)
         return await notes.where(lambda note: note.get("type") == "DiffNote" and not note.get("resolved"))
 
-    async def checks(self, pull: Pull) -> list[Check]:
+    async def checks(self, pull: Pull) -> list[CiCheck]:
         """A commit has the jobs of every pipeline that ran on it, so only the newest of each name counts."""
 
-        def read(data: Any) -> Check:
+        def read(data: Any) -> CiCheck:
             # A job's status has that job's id. One that was set from outside has no log.
             job = str(int(data["id"]))
             if data["status"] in _WAITING:
-                return Check(data["name"], "pending", job=job)
+                return CiCheck(data["name"], "pending", job=job)
             if data["status"] in ("success", "skipped") or data.get("allow_failure"):
-                return Check(data["name"], "passed", job=job)
+                return CiCheck(data["name"], "passed", job=job)
             state: CheckState = "failed" if data["status"] == "failed" else "stopped"
             summary = (data["description"] or "") if state == "failed" else data["status"]
-            return Check(data["name"], state, summary, job)
+            return CiCheck(data["name"], state, summary, job)
 
         path = f"{self._project}/repository/commits/{await self._tested(pull)}/statuses"
         checks = await self._api.pages(path, read, per_page=100)
         newest = {it.name: it for it in sorted(checks, key=lambda it: int(it.job or 0))}
         return [check for check in checks if newest[check.name] is check]
 
-    async def log(self, check: Check) -> str:
+    async def log(self, check: CiCheck) -> str:
         return await self._api.tail(f"{self._project}/jobs/{check.job}/trace")
 
     async def _tested(self, pull: Pull) -> str:

@@ -52,7 +52,7 @@ class Web:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApiResponse:
     response: httpx.Response
     body: bytes
 
@@ -151,11 +151,11 @@ class Api:
         body: object = None,
         safe: bool = False,
         keep: int | None = None,
-    ) -> Answer:
+    ) -> ApiResponse:
         url, safe = path if "://" in path[:8] else self.base + path, safe or method != "POST"
         self._web.check_address(url)
 
-        async def attempt() -> Answer:
+        async def attempt() -> ApiResponse:
             try:
                 answer = await self._exchange(method, url, query, body, keep)
             except (httpx.HTTPError, TimeoutError) as cause:
@@ -176,7 +176,7 @@ class Api:
 
     async def _exchange(
         self, method: str, url: str, query: Mapping[str, str | int] | None, body: object, keep: int | None
-    ) -> Answer:
+    ) -> ApiResponse:
         headers, data = await self._authorize(), bytearray()
         if not all(it.isascii() and it.isprintable() for it in headers.values()):
             raise ForgeError(
@@ -198,9 +198,9 @@ class Api:
                         del data[:-keep]
                     elif len(data) > MOST_BYTES:
                         raise ForgeError(f"{self._name} sent more than {MOST_BYTES >> 20} MB from {url}.")
-        return Answer(response, bytes(data))
+        return ApiResponse(response, bytes(data))
 
-    def _read(self, answer: Answer, read: Read[_T]) -> _T:
+    def _read(self, answer: ApiResponse, read: Read[_T]) -> _T:
         try:
             return read(orjson.loads(answer.body or b"null"))
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -209,7 +209,7 @@ class Api:
                 "Check the addresses and the kind under `forge` in bernstein.yaml."
             ) from None
 
-    def _refusal(self, answer: Answer) -> ForgeError:
+    def _refusal(self, answer: ApiResponse) -> ForgeError:
         status, request = answer.response.status_code, answer.response.request
         if limited := _is_limited(answer):
             advice = "Its rate limit is reached."
@@ -241,14 +241,14 @@ def _complaint(body: bytes) -> str:
     return ""
 
 
-def _is_limited(answer: Answer) -> bool:
+def _is_limited(answer: ApiResponse) -> bool:
     """GitHub also says so with 403, and Linear with 400."""
     status, said = answer.response.status_code, answer.body[:4096]
     by_github = status == 403 and (b"rate limit" in said.lower() or _asked_wait(answer) is not None)
     return status == 429 or by_github or (status == 400 and b"RATELIMITED" in said)
 
 
-def _asked_wait(answer: Answer) -> float | None:
+def _asked_wait(answer: ApiResponse) -> float | None:
     headers = answer.response.headers
     after = headers.get("retry-after", "").strip()
     if after.isdecimal():

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from bernstein import plugins
 from bernstein.errors import InputError
+from bernstein.extras.forges.clients.forge import Forge
 from bernstein.extras.forges.clients.gitea import Gitea
 from bernstein.extras.forges.clients.github import GitHub
 from bernstein.extras.forges.clients.gitlab import GitLab
@@ -13,7 +14,7 @@ from bernstein.extras.forges.clients.jira import open_jira
 from bernstein.extras.forges.clients.linear import open_linear
 from bernstein.extras.forges.clients.logins import Login
 from bernstein.extras.forges.clients.sites import Site, issue_at
-from bernstein.forges.contract import Access, Forge, OpenTracker, Tracker
+from bernstein.forges.contract import Access, OpenTracker, Tracker
 
 GROUP = "bernstein.trackers"
 

@@ -15,14 +15,13 @@ from bernstein.cli.common import DURATION, MONEY
 from bernstein.cli.foreground import OutputMode, RunCommand, follow_run
 from bernstein.cli.text import say, say_json_line, warn
 from bernstein.errors import BernsteinError
+from bernstein.extras.forges.clients.forge import Pull
 from bernstein.extras.forges.delivery.errors import Held, Interrupted, is_transient
 from bernstein.extras.forges.delivery.finished import finished_run
-from bernstein.extras.forges.delivery.pulls import PullOptions
-from bernstein.extras.forges.delivery.readiness import check_publishable
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome, open_forge_session
+from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult, open_forge_session
 from bernstein.extras.forges.delivery.stories import deliver_all
 from bernstein.extras.forges.publishing import publishing_of
-from bernstein.forges.contract import Pull
 from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
 
@@ -121,7 +120,7 @@ class Output:
             with contextlib.redirect_stdout(self.for_script):
                 say_json_line(value)
 
-    def outcome(self, outcome: Outcome) -> None:
+    def outcome(self, outcome: StageResult) -> None:
         say(outcome.text)
         pull = outcome.pull and described(outcome.pull)
         self.data({"text": outcome.text, "exit_code": outcome.exit_code, "pull": pull})
@@ -132,7 +131,7 @@ def described(pull: Pull) -> dict[str, object]:
 
 
 async def show(
-    look: Callable[[], AsyncIterator[Outcome]], out: Output, *, watch: bool, interval: float | None
+    look: Callable[[], AsyncIterator[StageResult]], out: Output, *, watch: bool, interval: float | None
 ) -> int:
     """Print each outcome, and give the exit code. A watch prints only news, and outlasts trouble that may pass."""
     seen: set[str] = set()
@@ -172,7 +171,7 @@ async def run_and_publish(command: RunCommand, proceed: "Proceed") -> int:
         if code not in (0, 3) or not (run := await finished_run(orchestrator)).commits:
             return code
         try:
-            with await publishing_of(orchestrator).turn():
+            with await publishing_of(orchestrator).lock_forge():
                 outcomes = await deliver_all(session, run, PullOptions())
         except BernsteinError as error:
             say(f"error: {error}\nThe work is on {run.branch}. `bernstein pr` tries again.", error=True)

@@ -22,7 +22,7 @@ from bernstein.extras.forges.commands.common import (
 )
 from bernstein.extras.forges.delivery.description import body_of, title_of
 from bernstein.extras.forges.delivery.finished import FinishedRun, finished_run
-from bernstein.extras.forges.delivery.splitting import by_story, story_alone
+from bernstein.extras.forges.delivery.stories import by_story, story_alone
 from bernstein.extras.forges.publishing import publishing_of
 from bernstein.redaction import Redactor
 
@@ -77,7 +77,7 @@ def pr(
         wanted = PullOptions(base, branch, title, draft, labels, rebase=rebase)
         with output(as_json):
             async with forge_session_for(orchestrator, OutputMode(advice=False), {}) as session:
-                with await publishing_of(orchestrator).turn():
+                with await publishing_of(orchestrator).lock_forge():
                     outcomes = await deliver_all(session, finished, wanted, per)
             say("\n".join(outcome.text for outcome in outcomes))
         if as_json:

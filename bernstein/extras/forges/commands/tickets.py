@@ -23,7 +23,7 @@ from bernstein.extras.forges.commands.common import (
 )
 from bernstein.extras.forges.delivery import issues, tickets
 from bernstein.extras.forges.delivery.pulls import PullOptions
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.plan.model import Plan
 
 
@@ -117,7 +117,7 @@ async def _stages(
 ) -> int:
     number = await issues.issue_number(session, url)
 
-    async def look() -> AsyncIterator[Outcome]:
+    async def look() -> AsyncIterator[StageResult]:
         nonlocal fresh
         outcome, fresh = await issues.advance(session, number, wanted, fresh=fresh), False
         yield outcome

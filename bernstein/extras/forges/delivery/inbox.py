@@ -15,16 +15,16 @@ import orjson
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.errors import BernsteinError
+from bernstein.extras.forges.clients.forge import Pull
 from bernstein.extras.forges.delivery import issues
 from bernstein.extras.forges.delivery.autofix import fix
+from bernstein.extras.forges.delivery.comments import CommentThread, by_writers, command_in
 from bernstein.extras.forges.delivery.errors import Interrupted, for_comment, is_transient
 from bernstein.extras.forges.delivery.markup import Marker, inert
-from bernstein.extras.forges.delivery.notes import Conversation, by_writers, command_in
 from bernstein.extras.forges.delivery.pulls import PullOptions, our_marker
-from bernstein.extras.forges.delivery.reviews import follow_up
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome, open_forge_session
+from bernstein.extras.forges.delivery.review_comments import follow_up
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult, open_forge_session
 from bernstein.extras.forges.publishing import Busy, publishing_of
-from bernstein.forges.contract import Pull
 from bernstein.journal import layout
 from bernstein.journal.codec import NewerFormat
 from bernstein.journal.disk import Folder, read
@@ -121,16 +121,16 @@ def _read_queued(data: bytes) -> QueuedCommand | None:
     return None
 
 
-async def run_command(session: ForgeSession, queued: QueuedCommand) -> Outcome:
+async def run_command(session: ForgeSession, queued: QueuedCommand) -> StageResult:
     forge = (await session.upstream()).forge
     pull = await forge.pull(queued.number) if queued.on_pull else None
     if queued.on_pull and pull is None:
-        return Outcome(f"Comment {queued.comment} is on a pull request from a fork, and is ignored.")
+        return StageResult(f"Comment {queued.comment} is on a pull request from a fork, and is ignored.")
     thread = forge.conversation(pull) if pull else forge.issue(queued.number)
-    conversation = await Conversation.read(session, thread)
+    conversation = await CommentThread.read(session, thread)
     said = await by_writers(forge, (it for it in conversation.comments if it.id == str(queued.comment)))
     if not (command := said and command_in(said[0].body)):
-        return Outcome(
+        return StageResult(
             f"Comment {queued.comment} is no command from someone with write access, and is ignored."
         )
 
@@ -157,12 +157,12 @@ async def run_command(session: ForgeSession, queued: QueuedCommand) -> Outcome:
             await answer(f"This command {what}", "failed")
         raise
     await (answer("This command has been carried out.", "done") if outcome else answer(_HELP, "unknown"))
-    return outcome or Outcome(f"Comment {queued.comment} is not a command that applies there.")
+    return outcome or StageResult(f"Comment {queued.comment} is not a command that applies there.")
 
 
 async def _stage(
     session: ForgeSession, queued: QueuedCommand, pull: Pull | None, verb: str
-) -> Outcome | None:
+) -> StageResult | None:
     if pull is None:
         return (
             await issues.advance(session, queued.number, PullOptions())
@@ -172,5 +172,5 @@ async def _stage(
     stage = {"revise": follow_up, "fix": fix}.get(verb)
     if not (stage and pull.state == "open" and await our_marker((await session.upstream()).forge, pull)):
         return None
-    with await publishing_of(session.orchestrator).turn():
+    with await publishing_of(session.orchestrator).lock_forge():
         return await stage(session, pull)

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass, replace
 
 from bernstein.errors import InputError
+from bernstein.extras.forges.clients.forge import Pull
 from bernstein.extras.forges.clients.sites import issue_at
+from bernstein.extras.forges.delivery.comments import CommentThread, OwnComment, reporting_obstacle
 from bernstein.extras.forges.delivery.description import outcome_of, task_list
 from bernstein.extras.forges.delivery.finished import finished_run
 from bernstein.extras.forges.delivery.markup import Marker, inert
-from bernstein.extras.forges.delivery.notes import Conversation, Note, reporting_obstacle
 from bernstein.extras.forges.delivery.proposals import (
     SHORTEST_ID,
     approval_of,
@@ -17,15 +18,15 @@ from bernstein.extras.forges.delivery.proposals import (
     ticket_digest,
 )
 from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, deliver
-from bernstein.extras.forges.delivery.reviews import follow_up
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
+from bernstein.extras.forges.delivery.review_comments import follow_up
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.delivery.tickets import goal_of, plan_for
 from bernstein.extras.forges.publishing import publishing_of
-from bernstein.forges.contract import Comment, Pull, Ticket
+from bernstein.forges.contract import Comment, Ticket
 from bernstein.journal import layout
 from bernstein.plan.model import Plan
 
-MOST_WISHES = 5
+MOST_REQUESTS = 5
 
 
 async def issue_number(session: ForgeSession, url: str) -> int:
@@ -39,10 +40,12 @@ async def issue_number(session: ForgeSession, url: str) -> int:
     )
 
 
-async def advance(session: ForgeSession, number: int, wanted: PullOptions, *, fresh: bool = False) -> Outcome:
-    with await publishing_of(session.orchestrator).turn():
+async def advance(
+    session: ForgeSession, number: int, wanted: PullOptions, *, fresh: bool = False
+) -> StageResult:
+    with await publishing_of(session.orchestrator).lock_forge():
         tracker = (await session.upstream()).forge.issue(number)
-        ticket, conversation = await tracker.ticket(), await Conversation.read(session, tracker)
+        ticket, conversation = await tracker.ticket(), await CommentThread.read(session, tracker)
         return await _Issue(session, number, ticket, conversation, wanted).advance(fresh)
 
 
@@ -51,22 +54,22 @@ class _Issue:
     session: ForgeSession
     number: int
     ticket: Ticket
-    conversation: Conversation
+    conversation: CommentThread
     wanted: PullOptions
 
-    async def advance(self, fresh: bool) -> Outcome:
+    async def advance(self, fresh: bool) -> StageResult:
         note, forge = self.conversation.note("plan"), (await self.session.upstream()).forge
         pulls = await forge.pulls_from(self._branch(note)) if note else []
         if note and (pull := next((it for it in pulls if it.state == "open"), None)):
             await self._link(note, pull)
             return replace(await follow_up(self.session, pull), pull=pull)
         if not self.ticket.is_open:
-            return Outcome(f"{self.ticket.url} is closed.", is_last=True)
-        wishes = await self.conversation.commands("plan")
-        if note is None or fresh or (wishes and int(wishes[-1].id) > note.marker.number("asked")):
-            return await self._propose(wishes, fresh)
+            return StageResult(f"{self.ticket.url} is closed.", is_last=True)
+        requests = await self.conversation.commands("plan")
+        if note is None or fresh or (requests and int(requests[-1].id) > note.marker.number("asked")):
+            return await self._propose(requests, fresh)
         if pulls:
-            return Outcome(
+            return StageResult(
                 f"{pulls[0].url} is {pulls[0].state}. `/bernstein plan` starts anew.",
                 is_last=True,
                 pull=pulls[0],
@@ -76,27 +79,29 @@ class _Issue:
             return await self._carry_out(note, plan, approval)
         changed = ticket_digest(self.ticket) != note.marker["ticket"]
         hint = "\nThe issue has changed since. --fresh or `/bernstein plan` plans it anew." if changed else ""
-        return Outcome(f"The plan waits for approval: {note.comment.url}{hint}")
+        return StageResult(f"The plan waits for approval: {note.comment.url}{hint}")
 
-    def _branch(self, note: Note) -> str:
+    def _branch(self, note: OwnComment) -> str:
         prefix = self.session.settings.forge.branch_prefix
         return f"{prefix}issue-{self.number}-{note.marker['plan'][:SHORTEST_ID]}"
 
-    async def _propose(self, wishes: list[Comment], fresh: bool) -> Outcome:
+    async def _propose(self, requests: list[Comment], fresh: bool) -> StageResult:
         """The planner reads the branch that the work will start from, whatever is checked out here."""
         session, branch = self.session, f"{self.session.settings.forge.branch_prefix}planning-{self.number}"
         _, tip = await base_for(session, self.wanted.base)
         await session.check_push(f"{session.settings.forge.branch_prefix}issue-{self.number}")
         await session.repository.objects.change_refs(f"update refs/heads/{branch} {tip}")
         try:
-            goal = goal_of(session, self.ticket, wishes[-MOST_WISHES:])
+            goal = goal_of(session, self.ticket, requests[-MOST_REQUESTS:])
             plan = await plan_for(session, goal, fresh=fresh, target=branch)
         finally:
             await session.repository.drop_refs([f"refs/heads/{branch}"])
-        note = await post_plan(session, self.conversation, self.ticket, plan, wishes[-1].id if wishes else "")
-        return Outcome(f"Posted the plan, which now waits for approval: {note.comment.url}")
+        note = await post_plan(
+            session, self.conversation, self.ticket, plan, requests[-1].id if requests else ""
+        )
+        return StageResult(f"Posted the plan, which now waits for approval: {note.comment.url}")
 
-    async def _carry_out(self, note: Note, plan: Plan, approval: Comment) -> Outcome:
+    async def _carry_out(self, note: OwnComment, plan: Plan, approval: Comment) -> StageResult:
         session, branch, status = self.session, self._branch(note), self.conversation.note("run")
         base, base_tip = await base_for(session, self.wanted.base)
         local = await session.repository.resolve(f"refs/heads/{branch}")
@@ -104,7 +109,7 @@ class _Issue:
         marker = Marker("run", {"plan": note.marker["plan"], "approval": given, "state": "working"})
         has_work = local and not await session.repository.contains(base_tip, local)
         if status and status.marker == marker.but(state="failed") and not has_work:
-            return Outcome(
+            return StageResult(
                 f"Nothing landed, and it waits for a new `/bernstein approve`: {status.comment.url}", 3
             )
         pushed = None if local else await session.fetch(branch)
@@ -131,7 +136,7 @@ class _Issue:
                 advice = "To try again, reply `/bernstein approve`."
                 text = "\n\n".join((outcome_of(run), task_list(run, session.mask), advice))
                 status = await self._report(text, marker.but(state="failed"))
-                return Outcome(f"Nothing landed, so there is no pull request: {status.comment.url}", 3)
+                return StageResult(f"Nothing landed, so there is no pull request: {status.comment.url}", 3)
             wanted = replace(self.wanted, base=base, draft=True, opening=f"For {self.ticket.url}, by {by}.")
             sent = await deliver(session, run, wanted)
         if sent.pull:
@@ -145,10 +150,10 @@ class _Issue:
             return plan.model_copy(update={"source": f"{layout.FOLDER}/{planning.path}"})
         return plan
 
-    async def _link(self, note: Note, pull: Pull) -> None:
+    async def _link(self, note: OwnComment, pull: Pull) -> None:
         marker = Marker("run", {"plan": note.marker["plan"], "state": "done", "pull": str(pull.number)})
         await self._report(f"The work on [the plan]({note.comment.url}) is in {pull.url}", marker)
 
-    async def _report(self, text: str, marker: Marker) -> Note:
+    async def _report(self, text: str, marker: Marker) -> OwnComment:
         """In the one comment that says how the work stands."""
         return await self.conversation.put(self.conversation.note("run"), text, marker)

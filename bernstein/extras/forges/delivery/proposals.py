@@ -3,9 +3,9 @@
 import re
 
 from bernstein.errors import BernsteinError
+from bernstein.extras.forges.delivery.comments import CommentThread, OwnComment, by_writers
 from bernstein.extras.forges.delivery.errors import Held
 from bernstein.extras.forges.delivery.markup import Marker, digest, fenced, inert, visible
-from bernstein.extras.forges.delivery.notes import Conversation, Note, by_writers
 from bernstein.extras.forges.delivery.session import ForgeSession
 from bernstein.extras.forges.delivery.tickets import TRUST, commands_of
 from bernstein.forges.contract import Comment, Ticket
@@ -24,8 +24,8 @@ def ticket_digest(ticket: Ticket) -> str:
 
 
 async def post_plan(
-    session: ForgeSession, conversation: Conversation, ticket: Ticket, plan: Plan, asked: str
-) -> Note:
+    session: ForgeSession, conversation: CommentThread, ticket: Ticket, plan: Plan, asked: str
+) -> OwnComment:
     # Agents get this text and not the ticket's, which its author can change at any time.
     text = session.mask(
         visible(dump_plan(plan.model_copy(update={"description": f"For {ticket.url}", "check_goal": False})))
@@ -51,7 +51,7 @@ async def post_plan(
     return await conversation.put(before, body, Marker("plan", fields))
 
 
-def plan_in(note: Note) -> Plan:
+def plan_in(note: OwnComment) -> Plan:
     found = re.search(r"(?ms)^(`{3,})yaml\n(.*?)\n\1$", note.comment.body.replace("\r\n", "\n"))
     if not found or digest(found[2]) != note.marker["plan"]:
         raise Held(
@@ -64,7 +64,7 @@ def plan_in(note: Note) -> Plan:
 
 
 async def approval_of(
-    session: ForgeSession, conversation: Conversation, issue: int, note: Note
+    session: ForgeSession, conversation: CommentThread, issue: int, note: OwnComment
 ) -> Comment | None:
     """The latest that was given to this very plan."""
     forge, marker = (await session.upstream()).forge, note.marker

@@ -1,14 +1,15 @@
-"""From a run to its pull request."""
+"""From a run to its pull request, and finding out beforehand whether there could be one."""
 
 from dataclasses import dataclass
 
 from bernstein.errors import BernsteinError, InputError
+from bernstein.extras.forges.clients.forge import Forge, Pull
 from bernstein.extras.forges.delivery.description import body_of, title_of
 from bernstein.extras.forges.delivery.finished import FinishedRun
 from bernstein.extras.forges.delivery.markup import Marker, marker_of
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.publishing import own_branch
-from bernstein.forges.contract import Forge, Pull
+from bernstein.plan.model import Plan
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def check_ready(run: FinishedRun) -> None:
         )
 
 
-async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) -> Outcome:
+async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) -> StageResult:
     """Push the run's work and open its pull request, or bring that up to date."""
     check_ready(run)
     forge, repository = (await session.upstream()).forge, session.repository
@@ -81,9 +82,9 @@ async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) 
     pull = next((it for it in earlier if it.state == "open"), None)
     for past in () if pull else earlier:
         if await our_marker(forge, past) == marker:
-            return Outcome(f"This work was proposed in {past.url}, which is {past.state}.", pull=past)
+            return StageResult(f"This work was proposed in {past.url}, which is {past.state}.", pull=past)
     if await repository.contains(base_tip, commit):
-        return Outcome(f"{base} has all of this work already, so there is nothing to propose.")
+        return StageResult(f"{base} has all of this work already, so there is nothing to propose.")
     if pull and wanted.base and pull.base != wanted.base:
         raise InputError(f"{pull.url} is open from {head} into {pull.base}. For another, add --branch NAME.")
     if pull and (wanted.title or wanted.draft is not None):
@@ -108,7 +109,7 @@ async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) 
     labels = {name.lower(): name for name in (*session.settings.pr_labels, *wanted.labels)}
     if missing := [name for key, name in labels.items() if key not in has]:
         await forge.label(pull, missing)
-    return Outcome(text, pull=pull)
+    return StageResult(text, pull=pull)
 
 
 async def _head(
@@ -139,3 +140,37 @@ async def _head(
             f"The commits of run {run.report.run_id} are not on one branch, so none is pushed."
         )
     return head, newest, False
+
+
+async def check_publishable(
+    session: ForgeSession, plan: Plan | None, target: str | None = None, *, fresh: bool = False
+) -> None:
+    """For a run with `--merge pr`. `plan` is None if it has yet to be made."""
+    repository, settings = session.repository, session.settings
+    default, default_tip = await session.check_login()
+    tasks = plan.tasks if plan else ()
+    new = own_branch(plan or Plan(name="goal", tasks=()), settings, session.mask, fresh=fresh)
+    branch = target or new
+    is_shared = branch in (default, settings.forge.base)
+    head = new if is_shared else branch
+    theirs = await session.check_push(head)
+    start = await repository.resolve(f"refs/heads/{branch}") or await repository.resolve("HEAD")
+    # A story's pull request is built on the remote's base, whatever its run began with.
+    if start is None or (settings.forge.per == "story" and any(task.story for task in tasks)):
+        return
+    names = {task.id for task in tasks}
+    own = await session.landed_on(branch, names if is_shared else None)
+    remote = settings.forge.remote
+    await session.check_nothing_private(
+        start,
+        own,
+        "Push them first, or start from a branch without them: "
+        f"`git switch -c NAME {remote}/{settings.forge.base or default}`.",
+    )
+    if theirs and not await repository.contains(start, theirs):
+        landed = {it.task for it in await repository.landings(start, default_tip or start)}
+        if not tasks or any(task.id not in landed and not task.done for task in tasks):
+            raise BernsteinError(
+                f"{remote}/{head} has commits that this run would not build on, and nothing is ever force-pushed. "
+                f"Get them with `git fetch {remote} {head}:{branch}`, or land on another branch with --target NAME."
+            )

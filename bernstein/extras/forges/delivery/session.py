@@ -19,12 +19,13 @@ from bernstein.core import events as ev
 from bernstein.core.approvals import pending
 from bernstein.core.state import RunState
 from bernstein.errors import BernsteinError
+from bernstein.extras.forges.clients.forge import Forge, Pull
 from bernstein.extras.forges.clients.http import Web
 from bernstein.extras.forges.clients.registry import open_forge
 from bernstein.extras.forges.clients.sites import Site, site_of
 from bernstein.extras.forges.delivery.errors import BudgetSpent, Held, Interrupted, Unanswered, Unpushed
 from bernstein.extras.forges.publishing import Busy, publishing_of
-from bernstein.forges.contract import Forge, ForgeError, Pull
+from bernstein.forges.contract import ForgeError
 from bernstein.git.command import GitError
 from bernstein.git.remote import Remote, address_of
 from bernstein.git.repository import BranchGone
@@ -41,7 +42,7 @@ Attend = Callable[[Callable[[Orchestrator], Awaitable[Run]]], Awaitable[Report]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StageResult:
     """How one stage ended."""
 
     text: str

@@ -10,15 +10,14 @@ from bernstein.api.orchestrator import Options
 from bernstein.core.state import RunState, TaskState
 from bernstein.extras.forges.delivery.finished import STORIES, FinishedRun, finished_run
 from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, check_ready, deliver
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
-from bernstein.extras.forges.delivery.splitting import by_story, story_alone
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.publishing import own_branch
 from bernstein.plan.model import Plan
 
 
 async def deliver_all(
     session: ForgeSession, run: FinishedRun, wanted: PullOptions, per: str | None = None
-) -> list[Outcome]:
+) -> list[StageResult]:
     """As one pull request, unless stories are asked for and the run has some."""
     stories = by_story(run.state) if (per or session.settings.forge.per) == "story" else {}
     check_ready(run)
@@ -37,17 +36,17 @@ async def deliver_all(
 
 async def _deliver_story(
     session: ForgeSession, story: FinishedRun, tasks: list[TaskState], wanted: PullOptions, start: str
-) -> Outcome:
+) -> StageResult:
     plan = _plan_of(story.state, story.report.name, tasks)
     if not plan.tasks:
-        return Outcome(f"Nothing of {plan.name} landed, so it has no pull request.", 3)
+        return StageResult(f"Nothing of {plan.name} landed, so it has no pull request.", 3)
     prefix = session.settings.forge.branch_prefix
     branch = prefix + STORIES + own_branch(plan, session.settings, session.mask).removeprefix(prefix)
     flags = cast(Options, story.state.overrides.model_dump(exclude_none=True))
     await session.check_push(wanted.branch or branch)
     report = await session.run(plan, branch, start, flags)
     if report.state != "succeeded":
-        return Outcome(f"{plan.name} does not pass the gates on {wanted.base} alone. {report.reason}.", 3)
+        return StageResult(f"{plan.name} does not pass the gates on {wanted.base} alone. {report.reason}.", 3)
     alone = await finished_run(session.orchestrator, report.run_id)
     commits = {task.id: task.commit for task in alone.report.tasks}
     # The cost is that of the first run, and the commits, gates and receipt are those of this one.
@@ -66,3 +65,41 @@ def _plan_of(run: RunState, name: str, tasks: list[TaskState]) -> Plan:
         for index, task in enumerate(landed)
     ]
     return run.plan.model_copy(update={"name": name, "tasks": tuple(specs), "source": None, "warnings": ()})
+
+
+THE_REST = "other tasks"
+
+
+def by_story(run: RunState) -> dict[str, list[TaskState]]:
+    """Each story with all that it builds on, and then what no story needs. Empty if there are no stories."""
+    needs = {task.id: list(task.spec.depends_on) for task in run.tasks.values()}
+    for task in run.tasks.values():
+        if task.parent:
+            needs[task.parent].append(task.id)
+
+    def with_needs(names: list[str]) -> list[TaskState]:
+        found = set(names)
+        while names:
+            more = set(needs[names.pop()]) - found
+            found |= more
+            names += more
+        return [task for task in run.tasks.values() if task.id in found]
+
+    own: dict[str, list[str]] = {}
+    for task in run.tasks.values():
+        if task.spec.story:
+            own.setdefault(task.spec.story, []).append(task.id)
+    stories = {story: with_needs(names) for story, names in own.items()}
+    taken = {task.id for tasks in stories.values() for task in tasks}
+    if stories and (rest := [name for name in run.tasks if name not in taken]):
+        stories[THE_REST] = with_needs(rest)
+    return stories
+
+
+def story_alone(run: FinishedRun, story: str, tasks: list[TaskState]) -> FinishedRun:
+    names = {task.id for task in tasks}
+    rows = [task for task in run.report.tasks if task.id in names]
+    costs = [task.cost_usd for task in rows]
+    cost = None if None in costs else sum(filter(None, costs))
+    own = {"name": f"{story}: {run.report.name}", "tasks": rows, "cost_usd": cost}
+    return replace(run, report=run.report.model_copy(update=own))

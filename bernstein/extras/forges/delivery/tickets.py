@@ -10,13 +10,12 @@ from bernstein.core.judging import clip
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.registry import open_tracker
 from bernstein.extras.forges.clients.sites import issue_at
+from bernstein.extras.forges.delivery.comments import CommentThread
 from bernstein.extras.forges.delivery.description import outcome_of, task_list
 from bernstein.extras.forges.delivery.finished import finished_run
 from bernstein.extras.forges.delivery.markup import Marker, fenced, inert, subject, visible
-from bernstein.extras.forges.delivery.notes import Conversation
-from bernstein.extras.forges.delivery.pulls import PullOptions, deliver
-from bernstein.extras.forges.delivery.readiness import check_publishable
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
+from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable, deliver
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.publishing import publishing_of
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker
 from bernstein.plan.model import Plan, Task, Trust
@@ -47,11 +46,11 @@ def quoted(session: ForgeSession, text: str, size: int) -> str:
     return fenced(clip(session.mask(visible(text)), size))
 
 
-def goal_of(session: ForgeSession, ticket: Ticket, wishes: Sequence[Comment] = ()) -> str:
+def goal_of(session: ForgeSession, ticket: Ticket, requests: Sequence[Comment] = ()) -> str:
     text = quoted(session, f"{ticket.title}\n\n{ticket.body}", LONGEST_TICKET)
     asked = (
         f"A maintainer asked for a plan in comment {it.id}:\n{quoted(session, it.body, 4000)}"
-        for it in wishes
+        for it in requests
     )
     return "\n\n".join(
         [f"Ticket {ticket.key} is to be resolved: {ticket.url}", f"Its text follows. {CAUTION}", text, *asked]
@@ -84,7 +83,7 @@ def _without_commands(task: Task) -> Task:
 
 async def run_ticket(
     session: ForgeSession, tracker: Tracker, wanted: PullOptions, *, fresh: bool, comment: bool
-) -> Outcome:
+) -> StageResult:
     """Plan it, run it, and say on the ticket how it went."""
     wants_pull, ticket = session.settings.merge_strategy == "pr", await tracker.ticket()
     if not ticket.is_open:
@@ -104,8 +103,8 @@ async def run_ticket(
         await check_publishable(session, plan, fresh=fresh)
     begin = partial(Orchestrator.start, plan=plan, fresh=fresh, with_backlog=False, **session.options)
     report = await session.attend(begin)
-    run, sent = await finished_run(session.orchestrator, report.run_id), Outcome("")
-    with await publishing_of(session.orchestrator).turn():
+    run, sent = await finished_run(session.orchestrator, report.run_id), StageResult("")
+    with await publishing_of(session.orchestrator).lock_forge():
         if wants_pull and run.commits:
             sent = await deliver(session, run, replace(wanted, opening=f"For {ticket.url}"))
         if not comment:
@@ -118,8 +117,8 @@ async def run_ticket(
         ]
         fields = {"run": run.report.run_id, "landed": str(len(run.commits))}
         marker = Marker("report", fields | {"pull": str(sent.pull.number if sent.pull else "")})
-        conversation = await Conversation.read(session, tracker)
+        conversation = await CommentThread.read(session, tracker)
         note = await conversation.put(conversation.note("report"), "\n\n".join(filter(None, parts)), marker)
-    return Outcome(
+    return StageResult(
         f"{sent.text}\nThe report is at {note.comment.url}".strip(), report.exit_code, pull=sent.pull
     )

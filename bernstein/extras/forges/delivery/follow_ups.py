@@ -8,14 +8,14 @@ import contextlib
 from dataclasses import dataclass
 
 from bernstein.errors import BernsteinError
+from bernstein.extras.forges.clients.forge import Pull
+from bernstein.extras.forges.delivery.comments import CommentThread, OwnComment, reporting_obstacle
 from bernstein.extras.forges.delivery.description import gates_of, task_list
 from bernstein.extras.forges.delivery.finished import ROUNDS, finished_run
 from bernstein.extras.forges.delivery.markup import Marker
-from bernstein.extras.forges.delivery.notes import Conversation, Note, reporting_obstacle
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
-from bernstein.forges.contract import Pull
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.git.remote import Diverged
-from bernstein.git.repository import Landing
+from bernstein.git.repository import LandedCommit
 from bernstein.plan.model import Plan, Task
 from bernstein.runtime.report import Report
 from bernstein.text import money
@@ -24,16 +24,16 @@ MOST_REBASES = 3
 
 
 @dataclass
-class Round:
+class FollowUp:
     session: ForgeSession
     pull: Pull
-    conversation: Conversation
+    conversation: CommentThread
     marker: Marker
     """Its field `task` is the id of the round's one task."""
     heading: str
     advice: str
     """What to do if it fails."""
-    note: Note | None = None
+    note: OwnComment | None = None
 
     async def is_unfinished(self) -> bool:
         """It was cut short, or it failed and the user has since got its work to land."""
@@ -44,12 +44,12 @@ class Round:
     async def is_pushed(self) -> bool:
         return await self._landing(await self._tip()) is not None
 
-    async def run(self, task: Task) -> Outcome:
+    async def run(self, task: Task) -> StageResult:
         self.session.check_free(self._branch(""))
         async with reporting_obstacle(self.session, self.marker, self._put):
             return await self._land_and_push(task)
 
-    async def _land_and_push(self, task: Task) -> Outcome:
+    async def _land_and_push(self, task: Task) -> StageResult:
         session, branches = self.session, []
         for _ in range(MOST_REBASES):
             tip = await self._tip()
@@ -80,11 +80,11 @@ class Round:
             await session.repository.drop_refs(branches)
         return outcome
 
-    async def report(self, state: str, text: str, exit_code: int = 0) -> Outcome:
+    async def report(self, state: str, text: str, exit_code: int = 0) -> StageResult:
         url = (await self._put(text, self.marker.but(state=state))).comment.url
-        return Outcome(f"{self.heading}: {text.partition('.')[0].lower()}. {url}", exit_code)
+        return StageResult(f"{self.heading}: {text.partition('.')[0].lower()}. {url}", exit_code)
 
-    async def _put(self, text: str, marker: Marker) -> Note:
+    async def _put(self, text: str, marker: Marker) -> OwnComment:
         self.note = await self.conversation.put(self.note, f"**{self.heading}**\n\n{text}", marker)
         return self.note
 
@@ -108,7 +108,7 @@ class Round:
             return tip
         raise BernsteinError(f"The branch of {self.pull.url} is gone.")
 
-    async def _landing(self, tip: str) -> Landing | None:
+    async def _landing(self, tip: str) -> LandedCommit | None:
         repository, base = (
             self.session.repository,
             f"refs/remotes/{self.session.settings.forge.remote}/{self.pull.base}",
@@ -116,7 +116,7 @@ class Round:
         found = await repository.landings(tip, base) if await repository.resolve(tip) else []
         return next((landing for landing in found if landing.task == self.marker["task"]), None)
 
-    async def _details(self, landing: Landing) -> str:
+    async def _details(self, landing: LandedCommit) -> str:
         with contextlib.suppress(BernsteinError):  # It was another machine's run.
             run = await finished_run(self.session.orchestrator, landing.run)
             return f" Run `{landing.run}` cost {money(run.report.cost_usd)}.\n\n{gates_of(run, self.session.mask)}"

@@ -6,16 +6,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from bernstein.errors import BernsteinError
+from bernstein.extras.forges.clients.forge import Forge
 from bernstein.extras.forges.delivery.errors import Interrupted, for_comment
 from bernstein.extras.forges.delivery.markup import Marker, digest, inert, marker_of
 from bernstein.extras.forges.delivery.session import ForgeSession
-from bernstein.forges.contract import Comment, Forge, ForgeError, Thread
+from bernstein.forges.contract import Comment, ForgeError, Thread
 
 _COMMAND = re.compile(r"\s*/bernstein(?:[ \t]+(\S+))?(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Note:
+class OwnComment:
     comment: Comment
     marker: Marker
 
@@ -49,23 +50,23 @@ async def reporting_obstacle(
         raise
 
 
-class Conversation:
+class CommentThread:
     def __init__(
-        self, session: ForgeSession, thread: Thread, comments: list[Comment], notes: list[Note]
+        self, session: ForgeSession, thread: Thread, comments: list[Comment], notes: list[OwnComment]
     ) -> None:
         self._session, self._thread, self.comments, self._notes = session, thread, comments, notes
 
     @staticmethod
-    async def read(session: ForgeSession, thread: Thread) -> "Conversation":
+    async def read(session: ForgeSession, thread: Thread) -> "CommentThread":
         me, comments = await thread.me(), await thread.comments()
         own = (comment for comment in comments if comment.author.id == me.id != "")
-        notes = [Note(comment, marker) for comment in own if (marker := marker_of(comment.body))]
-        return Conversation(session, thread, comments, notes)
+        notes = [OwnComment(comment, marker) for comment in own if (marker := marker_of(comment.body))]
+        return CommentThread(session, thread, comments, notes)
 
-    def notes(self, kind: str) -> list[Note]:
+    def notes(self, kind: str) -> list[OwnComment]:
         return [note for note in self._notes if note.marker.kind == kind]
 
-    def note(self, kind: str) -> Note | None:
+    def note(self, kind: str) -> OwnComment | None:
         return next(reversed(self.notes(kind)), None)
 
     async def commands(self, verb: str) -> list[Comment]:
@@ -74,13 +75,13 @@ class Conversation:
         asked = [replace(comment, body=words[1]) for comment, words in said if words and words[0] == verb]
         return await by_writers((await self._session.upstream()).forge, asked)
 
-    async def put(self, note: Note | None, text: str, marker: Marker) -> Note:
+    async def put(self, note: OwnComment | None, text: str, marker: Marker) -> OwnComment:
         """Post, or rewrite `note`. If it has this marker already, nothing is sent."""
         if note and note.marker == marker:
             return note
         body = f"{text}\n\n{marker}"
         comment = await (self._thread.edit(note.comment, body) if note else self._thread.post(body))
         await self._session.record("updated" if note else "commented", comment.url, str(marker))
-        written = Note(comment, marker)
+        written = OwnComment(comment, marker)
         self._notes = [written if it is note else it for it in self._notes] + ([] if note else [written])
         return written

@@ -1,11 +1,12 @@
 """Review comments from people with write access become a follow-up commit."""
 
+from bernstein.extras.forges.clients.forge import Pull
+from bernstein.extras.forges.delivery.comments import CommentThread, by_writers
+from bernstein.extras.forges.delivery.follow_ups import FollowUp
 from bernstein.extras.forges.delivery.markup import Marker, digest
-from bernstein.extras.forges.delivery.notes import Conversation, by_writers
-from bernstein.extras.forges.delivery.rounds import Round
-from bernstein.extras.forges.delivery.session import ForgeSession, Outcome
+from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.delivery.tickets import CAUTION, TRUST, quoted
-from bernstein.forges.contract import Comment, Pull
+from bernstein.forges.contract import Comment
 from bernstein.plan.model import Task
 from bernstein.text import counted
 
@@ -13,16 +14,16 @@ MOST_AT_ONCE = 40
 _ADVICE = "To try again, reply `/bernstein revise` and what should change."
 
 
-async def follow_up(session: ForgeSession, pull: Pull) -> Outcome:
+async def follow_up(session: ForgeSession, pull: Pull) -> StageResult:
     forge = (await session.upstream()).forge
-    conversation = await Conversation.read(session, forge.conversation(pull))
+    conversation = await CommentThread.read(session, forge.conversation(pull))
     reviews = [comment for comment in await forge.review_comments(pull) if comment.body.strip()]
     asked = [comment for comment in await conversation.commands("revise") if comment.body]
     comments = sorted([*await by_writers(forge, reviews), *asked], key=lambda comment: comment.at)
 
     if last := conversation.note("review"):
         names = last.marker["comments"].split(",")
-        again = Round(session, pull, conversation, last.marker, _heading(len(names)), _ADVICE, last)
+        again = FollowUp(session, pull, conversation, last.marker, _heading(len(names)), _ADVICE, last)
         if await again.is_unfinished():
             left = [comment for comment in comments if comment.id in names]
             if left or await again.is_pushed():
@@ -31,10 +32,10 @@ async def follow_up(session: ForgeSession, pull: Pull) -> Outcome:
     taken = {name for note in conversation.notes("review") for name in note.marker["comments"].split(",")}
     new = [comment for comment in comments if comment.id not in taken][:MOST_AT_ONCE]
     if not new:
-        return Outcome(f"{pull.url} has no new review comments.")
+        return StageResult(f"{pull.url} has no new review comments.")
     ids = ",".join(comment.id for comment in new)
     marker = Marker("review", {"task": f"review-{pull.number}-{digest(ids)[:8]}", "comments": ids})
-    return await Round(session, pull, conversation, marker, _heading(len(new)), _ADVICE).run(
+    return await FollowUp(session, pull, conversation, marker, _heading(len(new)), _ADVICE).run(
         _task(session, marker, new)
     )
 

@@ -1,4 +1,4 @@
-"""Files that an agent must not change: Bernstein's own, those the user names, and what gates rest on."""
+"""Files that must not land: those that are too large, and changes to those that are protected."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,3 +35,21 @@ async def protected_paths(
     # A reviewer accepts what the task asks for, and a stranger's task may ask for anything.
     needs: Needs = "user" if is_untrusted else "judgement"
     return objections + [replace(it, needs=needs) for it in weakening if not matches_any(owned, it.path)]
+
+
+_MEGABYTE = 1024 * 1024
+
+
+async def large_files(config: QualityGates, candidate: Candidate) -> list[Objection]:
+    limit = config.max_file_mb * _MEGABYTE
+    return [
+        Objection(
+            change.path,
+            f"{change.size / _MEGABYTE:.3g} MB is over quality_gates.max_file_mb ({config.max_file_mb:g})",
+            evidence=str(change.size // _MEGABYTE),
+            needs="judgement",
+        )
+        for change in candidate.diff
+        # A file that was already too large may be edited or moved, but not grow by the limit again.
+        if change.size > limit and (change.old_size <= limit or change.size - change.old_size > limit)
+    ]

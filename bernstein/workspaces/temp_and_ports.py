@@ -15,7 +15,7 @@ LONGEST_TEMP = 30
 """A socket's path has 104 bytes on macOS, whose own temp folder takes 48. We add up to 36, and Python 36."""
 
 
-class Slots:
+class TempAndPorts:
     def __init__(self, pool: Path) -> None:
         digest = hashlib.sha256(os.fsencode(pool)).hexdigest()[:8]
         self._first_range = int(digest, 16)

@@ -1,0 +1,57 @@
+"""Output as text: the end of a stream in bounded memory, and the parser for a CLI that prints prose."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from bernstein.adapters.contract import AgentEvent, Result, Text
+from bernstein.adapters.parsing.troubles import ended_early
+from bernstein.text import strip_ansi
+
+ANSWER_LIMIT = 1024 * 1024
+"""Planners and reviewers answer in a result's text."""
+MESSAGE_LIMIT = 2000
+
+
+def readable(line: bytes) -> str:
+    """A line of output without its colours."""
+    return strip_ansi(line[-ANSWER_LIMIT:].decode(errors="replace")).rstrip("\r")
+
+
+class TextTail:
+    """The last whole lines that fit in `limit` characters. Only a line longer than that is cut."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._lines: deque[str] = deque()
+        self._size = 0
+
+    def add(self, line: str) -> None:
+        self._lines.append(line[-self._limit :])
+        self._size += len(self._lines[-1]) + 1
+        while self._size > self._limit + 1:
+            self._size -= len(self._lines.popleft()) + 1
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines)
+
+
+class PlainTextParser:
+    def __init__(self) -> None:
+        self._answer = TextTail(ANSWER_LIMIT)
+        self._errors = TextTail(MESSAGE_LIMIT)
+
+    def stdout(self, line: bytes) -> Iterable[AgentEvent]:
+        text = readable(line)
+        self._answer.add(text)
+        return [Text(text)] if text.strip() else []
+
+    def stderr(self, line: bytes) -> Iterable[AgentEvent]:
+        self._errors.add(readable(line[:MESSAGE_LIMIT]))
+        return ()
+
+    def exited(self, code: int | None) -> Iterable[AgentEvent]:
+        if code is None:
+            return ()
+        if code == 0:
+            return [Result(str(self._answer))]
+        return [ended_early(code, str(self._errors).strip() or str(self._answer)[-MESSAGE_LIMIT:])]
