@@ -20,7 +20,7 @@ _FIRST_WORD = r"(?i:\berror\b|ERR[_!])|×|YN00(?:01|09|28|35|82)"
 
 
 @dataclass(frozen=True)
-class Failure:
+class CommandFailure:
     command: str
     code: int | None
     output: str
@@ -56,7 +56,7 @@ def brief(command: str) -> str:
     )
 
 
-async def run_in(shell: Shell, folder: str, command: str, name: str = "") -> Failure | None:
+async def run_in(shell: Shell, folder: str, command: str, name: str = "") -> CommandFailure | None:
     """`name` is what to call the command in a message."""
     enter = f"cd {shlex.quote(f'./{folder}')}"
     # Poetry and PDM would install into an active conda environment.
@@ -64,4 +64,6 @@ async def run_in(shell: Shell, folder: str, command: str, name: str = "") -> Fai
     code, output = await shell(f"{_PRELUDE}{conda}; {enter} || exit; {command}", "")
     if code == 0:
         return None
-    return Failure((f"cd {shlex.quote(folder)} && " if folder else "") + (name or command), code, output)
+    return CommandFailure(
+        (f"cd {shlex.quote(folder)} && " if folder else "") + (name or command), code, output
+    )

@@ -37,7 +37,7 @@ class Workspace:
 
 
 @dataclass
-class Part:
+class SetupResult:
     """What one step of set-up made."""
 
     key: str
@@ -48,20 +48,22 @@ class Part:
 
 
 @dataclass
-class Record:
+class Installation:
     folder: str = ""
     projects: list[list[str]] = field(default_factory=list)
     """The folder and the manager of each, outer folders first."""
     imports: list[str] = field(default_factory=list)
     """Folders for PYTHONPATH, where the user's own virtualenv is linked."""
-    parts: dict[str, Part] = field(default_factory=dict)
+    parts: dict[str, SetupResult] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> "Record":
+    def read(cls, path: Path) -> "Installation":
         """An empty one, if the file is missing or damaged."""
         try:
             data = json.loads(path.read_bytes())
-            return cls(**data | {"parts": {name: Part(**part) for name, part in data["parts"].items()}})
+            return cls(
+                **data | {"parts": {name: SetupResult(**part) for name, part in data["parts"].items()}}
+            )
         except (OSError, ValueError, TypeError, KeyError, AttributeError):
             return cls()
 

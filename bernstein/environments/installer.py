@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from bernstein.config.model import WorktreeSetup
 from bernstein.environments import discovery
-from bernstein.environments.contract import Record, Shell, Workspace
+from bernstein.environments.contract import Installation, Shell, Workspace
 from bernstein.environments.managers import LOCKS, MANAGERS, PACKAGE_FOLDERS
 from bernstein.environments.variables import VIRTUALENVS, workspace_variables
 
 if TYPE_CHECKING:
-    from bernstein.environments.host import Toolchain
+    from bernstein.environments.toolchain import Toolchain
 
 
 class Installer:
@@ -42,7 +42,7 @@ class Installer:
 
     def installed(self, record: Path) -> list[str]:
         """The exact relative paths that set-up made in that workspace."""
-        return Record.read(record).made
+        return Installation.read(record).made
 
     async def prepare(self, workspace: Workspace, shell: Shell) -> list[str]:
         """Returns warnings and raises SetupFailed. Afterwards, tracked files are as the commit has them."""
@@ -50,11 +50,13 @@ class Installer:
             return []
         from bernstein.environments.preparation import prepare
 
-        return await prepare(self._host, workspace, shell, uses_python=self._uses_python(workspace.tracked))
+        return await prepare(
+            self._toolchain, workspace, shell, uses_python=self._uses_python(workspace.tracked)
+        )
 
     def variables(self, folder: Path, record: Path, base: Mapping[str, str]) -> dict[str, str]:
         """The whole environment for a process in that workspace."""
-        return workspace_variables(self._checkout, folder, Record.read(record), base)
+        return workspace_variables(self._checkout, folder, Installation.read(record), base)
 
     def lock_files(self, paths: Collection[str], changed: Collection[str]) -> list[str]:
         """The tracked lock files of the projects that have a manifest among `changed`."""
@@ -93,8 +95,8 @@ class Installer:
         return discovery.has_loose_python(paths)
 
     @cached_property
-    def _host(self) -> "Toolchain":
-        from bernstein.environments.host import Toolchain
+    def _toolchain(self) -> "Toolchain":
+        from bernstein.environments.toolchain import Toolchain
 
         return Toolchain(self._checkout, self._cache, self._setup, self._variables, self._shares_programs)
 

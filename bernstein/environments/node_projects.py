@@ -12,9 +12,9 @@ import yaml
 
 from bernstein.environments.contract import Shell, Workspace
 from bernstein.environments.files import content, document, joined, stamp, strings, table, text
-from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import MANAGERS
 from bernstein.environments.project import PackageProject, matching_folders
+from bernstein.environments.toolchain import Toolchain
 
 _SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", ".pnpmfile.cjs", ".nvmrc", ".node-version")
 _PATCHES = ("patches", ".yarn/patches")
@@ -47,11 +47,11 @@ def node_manager(root: Path, tracked: Collection[str], folder: str) -> str:
 
 class NodeProject(PackageProject):
     def __init__(
-        self, host: Toolchain, workspace: Workspace, shell: Shell, folder: str, packages: Collection[str]
+        self, toolchain: Toolchain, workspace: Workspace, shell: Shell, folder: str, packages: Collection[str]
     ) -> None:
         """`packages` are all the folders that have a package.json."""
         root = workspace.folder
-        super().__init__(host, workspace, shell, folder, node_manager(root, workspace.tracked, folder))
+        super().__init__(toolchain, workspace, shell, folder, node_manager(root, workspace.tracked, folder))
         manifest = document(root / folder / "package.json")
         listed = table(manifest).get("workspaces")
         patterns = strings(table(listed).get("packages", listed))
@@ -69,10 +69,13 @@ class NodeProject(PackageProject):
                 for version in each.values():
                     self._note_local(member, str(version))
         self.local_files |= {path for name in _PATCHES for path in self.below(joined(folder, name))}
-        installed = host.checkout / self.package_folders[0]
-        self.facts += [stamp(host.which("node")), [stamp(installed / name) for name in _STATE_FILES]]
+        installed = toolchain.checkout / self.package_folders[0]
+        self.key_inputs += [
+            stamp(toolchain.which("node")),
+            [stamp(installed / name) for name in _STATE_FILES],
+        ]
         if self.manager_name == "yarn-berry":  # .pnp.cjs names the global cache by a relative path.
-            self.facts.append(os.path.relpath(host.variables.get("HOME", "/"), root))
+            self.key_inputs.append(os.path.relpath(toolchain.variables.get("HOME", "/"), root))
 
     def _note_local(self, member: str, version: str) -> None:
         found = re.fullmatch(r"(?:(file|link|portal):|(?=\.\.?/))(.+)", version)
@@ -91,7 +94,7 @@ class NodeProject(PackageProject):
     def package_folders(self) -> list[str]:
         return [joined(member, "node_modules") for member in self.members]
 
-    def essence(self, path: Path) -> object:
+    def relevant_content(self, path: Path) -> object:
         if path.name != "package.json" or not (package := document(path)):
             return content(path)
         scripts = {k: v for k, v in table(package, "scripts").items() if re.fullmatch(_LIFECYCLE, k)}
@@ -99,7 +102,7 @@ class NodeProject(PackageProject):
 
     def summary(self, path: str) -> object:
         if posixpath.basename(path) == "package.json":
-            return self.essence(self.workspace.folder / path)
+            return self.relevant_content(self.workspace.folder / path)
         return super().summary(path)
 
     def may_seed(self) -> bool:

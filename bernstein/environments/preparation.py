@@ -15,14 +15,14 @@ from anyio import to_thread
 
 from bernstein.environments import discovery
 from bernstein.environments.cache import Cache
-from bernstein.environments.commands import Failure, run_in
-from bernstein.environments.contract import Part, Record, SetupFailed, Shell, Workspace
+from bernstein.environments.commands import CommandFailure, run_in
+from bernstein.environments.contract import Installation, SetupFailed, SetupResult, Shell, Workspace
 from bernstein.environments.files import Fingerprint, digest, fingerprint, remove
-from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import LOCKS
 from bernstein.environments.node_projects import NodeProject
 from bernstein.environments.project import PackageProject
 from bernstein.environments.python_installs import PythonProject
+from bernstein.environments.toolchain import Toolchain
 from bernstein.environments.virtualenvs import (
     complete,
     imported_folders,
@@ -39,17 +39,19 @@ _MAKES_ITS_OWN = {
 }
 
 
-async def prepare(host: Toolchain, workspace: Workspace, shell: Shell, *, uses_python: bool) -> list[str]:
+async def prepare(
+    toolchain: Toolchain, workspace: Workspace, shell: Shell, *, uses_python: bool
+) -> list[str]:
     try:
-        projects = await to_thread.run_sync(_find_projects, host, workspace, shell, uses_python)
-        return await _Preparation(host, workspace, shell, projects).run()
+        projects = await to_thread.run_sync(_find_projects, toolchain, workspace, shell, uses_python)
+        return await _Preparation(toolchain, workspace, shell, projects).run()
     except OSError as error:
         mend = "Mend that, or set worktree_setup.install to false."
         raise SetupFailed(f"Could not set up the workspace's packages: {error}. {mend}") from error
 
 
 def _find_projects(
-    host: Toolchain, workspace: Workspace, shell: Shell, uses_python: bool
+    toolchain: Toolchain, workspace: Workspace, shell: Shell, uses_python: bool
 ) -> list[PackageProject]:
     pythons: dict[str, set[str]] = {}
     packages = []
@@ -64,37 +66,41 @@ def _find_projects(
         kin = [each for each in projects if each.manager.language == language]
         if language == "node":
             if locks or not any(folder in each.members for each in kin):
-                node = NodeProject(host, workspace, shell, folder, packages)
+                node = NodeProject(toolchain, workspace, shell, folder, packages)
                 projects += [node] if node.declares else []
         elif language == "python":
             if locks or not any(not each.folder or folder.startswith(f"{each.folder}/") for each in kin):
-                python = PythonProject(host, workspace, shell, folder, pythons)
+                python = PythonProject(toolchain, workspace, shell, folder, pythons)
                 projects += [python] if python.declares or (folder and python.users_virtualenv) else []
         else:
-            projects.append(PackageProject(host, workspace, shell, folder, LOCKS[locks[0]]))
-    mentioned = host.shares_programs and re.search(r"\b(?:pip3?|uv|venv)\b", host.setup.setup_command or "")
+            projects.append(PackageProject(toolchain, workspace, shell, folder, LOCKS[locks[0]]))
+    mentioned = toolchain.shares_programs and re.search(
+        r"\b(?:pip3?|uv|venv)\b", toolchain.setup.setup_command or ""
+    )
     if (uses_python or mentioned) and not any(isinstance(each, PythonProject) for each in projects):
-        projects.insert(0, PythonProject(host, workspace, shell, "", pythons))
-    return projects if host.setup.install or host.setup.setup_command else []
+        projects.insert(0, PythonProject(toolchain, workspace, shell, "", pythons))
+    return projects if toolchain.setup.install or toolchain.setup.setup_command else []
 
 
 class _Preparation:
     def __init__(
-        self, host: Toolchain, workspace: Workspace, shell: Shell, projects: list[PackageProject]
+        self, toolchain: Toolchain, workspace: Workspace, shell: Shell, projects: list[PackageProject]
     ) -> None:
-        self._host = host
+        self._toolchain = toolchain
         self._workspace = workspace
         self._shell = shell
         self._all_projects = projects
         self._projects: list[PackageProject] = []
-        self._cache = Cache(host.cache, len(projects))
-        self._record = Record(str(workspace.folder), [[each.folder, each.manager_name] for each in projects])
+        self._cache = Cache(toolchain.cache, len(projects))
+        self._record = Installation(
+            str(workspace.folder), [[each.folder, each.manager_name] for each in projects]
+        )
 
     async def run(self) -> list[str]:
         workspace, record = self._workspace, self._record
         await to_thread.run_sync(self._set_aside_linked)
         keys = await self._keys()
-        old = Record.read(workspace.record)
+        old = Installation.read(workspace.record)
         if old.folder == record.folder:
             record.parts = await to_thread.run_sync(self._intact, old.parts, keys)
         for part in record.parts.values():
@@ -104,7 +110,7 @@ class _Preparation:
 
         # From here on, the record vouches only for what was found intact.
         record.write(workspace.record)
-        stale = [path for path in old.made if path not in record.made and not self._host.is_kept(path)]
+        stale = [path for path in old.made if path not in record.made and not self._toolchain.is_kept(path)]
         await to_thread.run_sync(remove, workspace.folder, stale)
         if any(map(self._is_tracked, stale)):
             await workspace.restore()
@@ -128,13 +134,13 @@ class _Preparation:
             elif isinstance(project, PythonProject):
                 # Otherwise its editable installs would have the gates test the checkout's code.
                 self._record.imports += imported_folders(
-                    site_folders(project.virtualenv), self._host.checkout
+                    site_folders(project.virtualenv), self._toolchain.checkout
                 )
 
     async def _keys(self) -> dict[str, list[str]]:
         """The steps in order, and the keys under which the result of each will do."""
         tracked = self._workspace.tracked
-        if command := self._host.setup.setup_command:
+        if command := self._toolchain.setup.setup_command:
             paths = {posixpath.join(folder, name) for _, folder, name in discovery.manifests(tracked)}
             paths |= {path for path in tracked if re.fullmatch(_OTHER_MANIFESTS, path.rpartition("/")[2])}
             copies = [await project.key() for project in self._copied_for_setup()]
@@ -142,12 +148,12 @@ class _Preparation:
         keys = {}
         for project in self._projects:
             key = await project.key()
-            keys[project.name] = [key, f"{key}.{self._host.run}"]
+            keys[project.name] = [key, f"{key}.{self._toolchain.run}"]
         if any(project.scripts() for project in self._projects):
             keys[_SCRIPTS] = [await to_thread.run_sync(digest, dict(tracked))]
         return keys
 
-    def _intact(self, parts: dict[str, Part], keys: dict[str, list[str]]) -> dict[str, Part]:
+    def _intact(self, parts: dict[str, SetupResult], keys: dict[str, list[str]]) -> dict[str, SetupResult]:
         if not all(project.is_usable() for project in self._projects):
             return {}
         intact = {
@@ -160,8 +166,8 @@ class _Preparation:
             intact.pop(_SCRIPTS, None)
         return intact
 
-    def _fingerprint(self, part: Part, since: int | None = None) -> Fingerprint:
-        kept = {*self._host.kept, *filter(self._host.is_kept, part.made)}
+    def _fingerprint(self, part: SetupResult, since: int | None = None) -> Fingerprint:
+        kept = {*self._toolchain.kept, *filter(self._toolchain.is_kept, part.made)}
         return fingerprint(self._workspace.folder, part.made, kept, since=since)
 
     def _seal(self) -> None:
@@ -170,15 +176,15 @@ class _Preparation:
             part.fingerprint, part.newest = found.digest, found.newest
         self._record.write(self._workspace.record)
 
-    async def _step(self, name: str, keys: list[str]) -> Part:
+    async def _step(self, name: str, keys: list[str]) -> SetupResult:
         if name == _SETUP:
             folders = [path for project in self._projects for path in project.package_folders]
-            return Part(keys[0], await self._made_by(self._run_setup_command, folders))
+            return SetupResult(keys[0], await self._made_by(self._run_setup_command, folders))
         if name == _SCRIPTS:
-            return Part(keys[0], await self._made_by(self._run_scripts, []))
+            return SetupResult(keys[0], await self._made_by(self._run_scripts, []))
         project = next(each for each in self._projects if each.name == name)
         await project.clear()
-        return Part(
+        return SetupResult(
             *await self._cache.provide(keys, self._workspace.folder, partial(self._install, project, keys))
         )
 
@@ -191,11 +197,13 @@ class _Preparation:
         except SetupFailed:
             await self._workspace.restore()
             left = set(await self._workspace.untracked()) - before
-            await to_thread.run_sync(remove, self._workspace.folder, filterfalse(self._host.is_kept, left))
+            await to_thread.run_sync(
+                remove, self._workspace.folder, filterfalse(self._toolchain.is_kept, left)
+            )
             raise
         await self._workspace.restore()
         new = set(await self._workspace.untracked()) - before
-        new = {path for path in new if path in owned or not self._host.is_kept(path)}
+        new = {path for path in new if path in owned or not self._toolchain.is_kept(path)}
         # A package folder may lie in an untracked folder that was there before.
         for path in owned:
             if (self._workspace.folder / path).exists() and not any(path.startswith(f"{n}/") for n in new):
@@ -219,17 +227,17 @@ class _Preparation:
                 raise failure.error("Mend that script")
 
     def _copied_for_setup(self) -> list[PackageProject]:
-        command = self._host.setup.setup_command or ""
+        command = self._toolchain.setup.setup_command or ""
         return [
             project
-            for project in (self._projects if self._host.setup.install else ())
+            for project in (self._projects if self._toolchain.setup.install else ())
             if (pattern := _MAKES_ITS_OWN.get(project.manager.language)) and not re.search(pattern, command)
         ]
 
     async def _run_setup_command(self) -> None:
-        command = self._host.setup.setup_command or ""
+        command = self._toolchain.setup.setup_command or ""
         for project in self._projects:
-            if not self._host.is_kept(project.package_folders[0]):
+            if not self._toolchain.is_kept(project.package_folders[0]):
                 await project.clear()
         for project in self._copied_for_setup():
             if not (self._workspace.folder / project.package_folders[0]).exists():
@@ -237,7 +245,7 @@ class _Preparation:
         code, output = await self._shell(command, "")
         if code != 0:
             last_line = output.strip().rpartition("\n")[2][:200]
-            ending = Failure(command, code, output).ending
+            ending = CommandFailure(command, code, output).ending
             raise SetupFailed(f"worktree_setup.setup_command {ending}: {last_line}", output)
         for project in self._projects:
             if isinstance(project, PythonProject):

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from bernstein.environments.commands import Failure, brief, run_in
+from bernstein.environments.commands import CommandFailure, brief, run_in
 from bernstein.environments.contract import SetupFailed, Shell, Workspace
 from bernstein.environments.copies import Relocation, copy_relocated
 from bernstein.environments.files import content, digest, is_behind_link, joined, remove, stamp
-from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import MANAGERS, MANIFESTS, PACKAGE_FOLDERS
+from bernstein.environments.toolchain import Toolchain
 
 _FORMAT = 2
 VERSION_FILES = (".tool-versions", "mise.toml", ".mise.toml")
@@ -26,9 +26,9 @@ class PackageProject:
     """Paths are relative to the workspace. Python and Node refine this, and reading it may block."""
 
     def __init__(
-        self, host: Toolchain, workspace: Workspace, shell: Shell, folder: str, manager: str
+        self, toolchain: Toolchain, workspace: Workspace, shell: Shell, folder: str, manager: str
     ) -> None:
-        self.host = host
+        self.toolchain = toolchain
         self.workspace = workspace
         self.shell = shell
         self.folder = folder
@@ -41,7 +41,7 @@ class PackageProject:
         self.manifests = self.tracked(folder, (*MANIFESTS[self.manager.language], *self.manager.locks))
         self.local_files: set[str] = set()
         """Archives, patches and folders that are copied in. No manager notices every change in them."""
-        self.facts: list[object] = []
+        self.key_inputs: list[object] = []
         """What else the environment depends on."""
         self.shortfalls: list[str] = []
         """The ways in which what was installed falls short of the manifests."""
@@ -63,9 +63,11 @@ class PackageProject:
     def is_outside(self, path: str) -> bool:
         """Such a dependency is noted by the times of its manifests."""
         if outside := path.partition("/")[0] == ".." or posixpath.isabs(path):
-            place = Path(os.path.normpath(self.host.checkout / path))
+            place = Path(os.path.normpath(self.toolchain.checkout / path))
             names = MANIFESTS[self.manager.language]
-            self.facts.append([stamp(place / name) for name in names] if place.is_dir() else stamp(place))
+            self.key_inputs.append(
+                [stamp(place / name) for name in names] if place.is_dir() else stamp(place)
+            )
         return outside
 
     @cached_property
@@ -75,11 +77,11 @@ class PackageProject:
     def is_left_alone(self) -> bool:
         """The user linked or committed the packages."""
         folder = self.package_folders[0]
-        if self.host.is_linked(folder) or is_behind_link(self.workspace.folder, folder):
+        if self.toolchain.is_linked(folder) or is_behind_link(self.workspace.folder, folder):
             return True
         return bool(self.below(folder))
 
-    def essence(self, path: Path) -> object:
+    def relevant_content(self, path: Path) -> object:
         """As much of a manifest as bears on the environment."""
         return content(path)
 
@@ -89,8 +91,12 @@ class PackageProject:
 
     def differing(self, paths: Collection[str]) -> list[str]:
         """Those that are not as in the user's checkout."""
-        roots = (self.workspace.folder, self.host.checkout)
-        return [path for path in paths if self.essence(roots[0] / path) != self.essence(roots[1] / path)]
+        roots = (self.workspace.folder, self.toolchain.checkout)
+        return [
+            path
+            for path in paths
+            if self.relevant_content(roots[0] / path) != self.relevant_content(roots[1] / path)
+        ]
 
     def is_as_in_checkout(self) -> bool:
         return not self.differing(self.manifests | self.local_files)
@@ -101,10 +107,12 @@ class PackageProject:
     def _key(self) -> str:
         paths = self.manifests | self.local_files | self.tracked(self.folder, VERSION_FILES)
         summaries = {path: self.summary(path) for path in paths}
-        users = [stamp(self.host.checkout / folder) for folder in self.package_folders]
-        program = stamp(self.host.which(self.manager.program))
-        shares = self.host.shares_programs
-        return digest(_FORMAT, self.name, self.manager_name, summaries, self.facts, users, program, shares)
+        users = [stamp(self.toolchain.checkout / folder) for folder in self.package_folders]
+        program = stamp(self.toolchain.which(self.manager.program))
+        shares = self.toolchain.shares_programs
+        return digest(
+            _FORMAT, self.name, self.manager_name, summaries, self.key_inputs, users, program, shares
+        )
 
     def is_usable(self) -> bool:
         """Whether what the installed files need from outside the workspace is still there."""
@@ -119,8 +127,8 @@ class PackageProject:
 
     async def copy_users(self) -> bool:
         """Copies in what the user installed, as it is. False if there is nothing."""
-        checkout, folder = self.host.checkout, self.workspace.folder
-        if not self.host.shares_programs or not (checkout / self.package_folders[0]).is_dir():
+        checkout, folder = self.toolchain.checkout, self.workspace.folder
+        if not self.toolchain.shares_programs or not (checkout / self.package_folders[0]).is_dir():
             return False
         sources = {path: (checkout / path).resolve() for path in self.package_folders}
         moves = {str(source): str(folder / path) for path, source in sources.items()}
@@ -132,9 +140,9 @@ class PackageProject:
 
     def may_seed(self) -> bool:
         """Whether the manager would turn a copy of what the user installed into what the commit declares."""
-        return not any((self.host.checkout / path).exists() for path in self.differing(self.local_files))
+        return not any((self.toolchain.checkout / path).exists() for path in self.differing(self.local_files))
 
-    async def run_any(self, commands: Sequence[str], options: str = "") -> Failure | None:
+    async def run_any(self, commands: Sequence[str], options: str = "") -> CommandFailure | None:
         """Tries each until one succeeds."""
         failure = None
         for command in commands:
@@ -144,7 +152,7 @@ class PackageProject:
                 break
         return failure
 
-    async def run_manager(self, *, strict: bool) -> Failure | None:
+    async def run_manager(self, *, strict: bool) -> CommandFailure | None:
         if await to_thread.run_sync(self.may_seed):
             await self.copy_users()
         return await self.run_any(self.manager.strict if strict else self.manager.lenient)
@@ -173,8 +181,12 @@ class PackageProject:
         else:
             raise self._error(failure)
 
-    def _error(self, failure: Failure) -> SetupFailed:
-        if failure.code == 127 and self.manager_name != "pip" and not self.host.which(self.manager.program):
+    def _error(self, failure: CommandFailure) -> SetupFailed:
+        if (
+            failure.code == 127
+            and self.manager_name != "pip"
+            and not self.toolchain.which(self.manager.program)
+        ):
             return failure.error(f"Install {self.manager.program}")
         return failure.error()
 

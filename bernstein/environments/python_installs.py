@@ -11,7 +11,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from bernstein.environments import virtualenvs
-from bernstein.environments.commands import Failure, run_in
+from bernstein.environments.commands import CommandFailure, run_in
 from bernstein.environments.copies import Relocation, copy_relocated
 from bernstein.environments.files import digest, document, is_behind_link, stamp, strings, table
 from bernstein.environments.outer_python import OuterPython
@@ -51,10 +51,10 @@ class PythonProject(PythonDefinition):
             return key
         if not self.users_virtualenv and (outer := await self._find_outer()):
             key = digest(key, outer.executable, outer.version, list(map(stamp, outer.sites)))
-        if self.declares and not self.host.setup.setup_command and self._has_users_environment():
+        if self.declares and not self.toolchain.setup.setup_command and self._has_users_environment():
             own = {manifest.name for manifest in self.packages.values()}
             declared = await to_thread.run_sync(self._declared_names, self.workspace.folder)
-            self._imports_undeclared = await self.host.undeclared_imports.are_new(
+            self._imports_undeclared = await self.toolchain.undeclared_imports.are_new(
                 self.workspace, self.folder, self._users_sites, declared | own | self.tools
             )
         return digest(key, "imports an undeclared package") if self._imports_undeclared else key
@@ -65,20 +65,26 @@ class PythonProject(PythonDefinition):
 
     def is_usable(self) -> bool:
         python = self.virtualenv / "bin/python"
-        return not self.host.shares_programs or python.exists() or not python.is_symlink()
+        return not self.toolchain.shares_programs or python.exists() or not python.is_symlink()
 
     async def _find_outer(self) -> OuterPython | None:
-        prefixes = (self.host.variables.get(name, "") for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+        prefixes = (self.toolchain.variables.get(name, "") for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
         active = [
-            f"{each}/bin/python" for each in prefixes if each and within(self.host.checkout, each) is None
+            f"{each}/bin/python"
+            for each in prefixes
+            if each and within(self.toolchain.checkout, each) is None
         ]
-        found = [*filter(os.path.exists, active), self.host.which("python3"), self.host.which("python")]
-        if self.host.shares_programs and (program := next(filter(None, found), None)):
+        found = [
+            *filter(os.path.exists, active),
+            self.toolchain.which("python3"),
+            self.toolchain.which("python"),
+        ]
+        if self.toolchain.shares_programs and (program := next(filter(None, found), None)):
             versions = sorted(self.tracked(self.folder, (".python-version", *VERSION_FILES)))
             asked = digest(program, [self.workspace.tracked[path] for path in versions])
-            if not self.host.pythons.get(asked):
-                self.host.pythons[asked] = await OuterPython.ask(self.shell, self.folder, program)
-            self._outer = self.host.pythons[asked]
+            if not self.toolchain.pythons.get(asked):
+                self.toolchain.pythons[asked] = await OuterPython.ask(self.shell, self.folder, program)
+            self._outer = self.toolchain.pythons[asked]
         return self._outer
 
     @cached_property
@@ -96,7 +102,7 @@ class PythonProject(PythonDefinition):
         """The name and metadata of the user's editable install of this project."""
         for name, metadata in self._users_packages.items():
             source = virtualenvs.editable_source(metadata)
-            if source and within(self.host.checkout, source) == Path(self.folder):
+            if source and within(self.toolchain.checkout, source) == Path(self.folder):
                 return name, metadata
         return None
 
@@ -104,11 +110,11 @@ class PythonProject(PythonDefinition):
         """The user's environment would import its own copy of the code, and not the workspace's."""
         found = (self._users_packages.get(manifest.name) for manifest in self.packages.values())
         # Poetry and `setup.py develop` may leave only a .pth file to show that an install is editable.
-        linked = virtualenvs.imported_folders(self._users_sites, self.host.checkout)
+        linked = virtualenvs.imported_folders(self._users_sites, self.toolchain.checkout)
         return not linked and any(each and not virtualenvs.editable_source(each) for each in found)
 
     def _outer_suffices(self) -> bool:
-        if virtualenvs.imported_folders(self._users_sites, self.host.checkout):
+        if virtualenvs.imported_folders(self._users_sites, self.toolchain.checkout):
             return True
         main = self.workspace.folder / self.folder / "requirements.txt"
         required = [*self.manifest.dependencies, *requirement_lines(main)]
@@ -118,21 +124,21 @@ class PythonProject(PythonDefinition):
         """Whether they have one for this project, and not just a Python."""
         if self.users_virtualenv:
             return True
-        variables = self.host.variables
+        variables = self.toolchain.variables
         active = variables.get("VIRTUAL_ENV") or variables.get("CONDA_DEFAULT_ENV", "base") != "base"
-        return bool(active or virtualenvs.imported_folders(self._users_sites, self.host.checkout))
+        return bool(active or virtualenvs.imported_folders(self._users_sites, self.toolchain.checkout))
 
     async def copy_users(self) -> bool:
-        checkout, folder = self.host.checkout, self.workspace.folder
+        checkout, folder = self.toolchain.checkout, self.workspace.folder
         moves = {str(checkout): str(folder)}
         if users := self.users_virtualenv:
-            if self.declares and not self.host.setup.setup_command and self._has_installed_copy():
+            if self.declares and not self.toolchain.setup.setup_command and self._has_installed_copy():
                 return False
             moves |= {str(users): str(self.virtualenv), str(users.resolve()): str(self.virtualenv)}
             await copy_relocated(users.resolve(), self.virtualenv, Relocation(moves))
         else:
             outer = await self._find_outer()
-            if not outer or not (self.host.setup.setup_command or self._outer_suffices()):
+            if not outer or not (self.toolchain.setup.setup_command or self._outer_suffices()):
                 return False
             if await self._create():
                 return False
@@ -151,7 +157,7 @@ class PythonProject(PythonDefinition):
         self._is_thin = False
         await super().clear()
 
-    async def _create(self) -> Failure | None:
+    async def _create(self) -> CommandFailure | None:
         """An empty virtualenv, of the Python that the user works with."""
         python = self._outer.executable if self._outer else "python3"
         if self.users_virtualenv:
@@ -175,7 +181,7 @@ class PythonProject(PythonDefinition):
         virtualenvs.complete(self.virtualenv)
         await self._add_tools()
 
-    async def run_manager(self, *, strict: bool) -> Failure | None:
+    async def run_manager(self, *, strict: bool) -> CommandFailure | None:
         if self.manager_name == "pip":
             return await self._run_pip()
         # Only uv is told to install a local folder again, and the user's copy of one may be old.
@@ -198,7 +204,7 @@ class PythonProject(PythonDefinition):
         groups: set[str] = set()
         extras: set[str] = set()
         for member in self.workspace_members:
-            manifest, users = self.packages[member], PythonManifest(self.host.checkout / member)
+            manifest, users = self.packages[member], PythonManifest(self.toolchain.checkout / member)
             groups.update(self._chosen(manifest.groups, users.groups))
             extras.update(self._chosen(manifest.extras, users.extras))
         if self.manager_name == "pip" and self.manifest.is_package and self._users_editable:
@@ -232,10 +238,10 @@ class PythonProject(PythonDefinition):
         """An application that neither here nor in the checkout has a package is installed without itself."""
         module = self.manifest.name.replace("-", "_")
         names = [f"{source}{module}{ending}" for source in ("", "src/") for ending in ("", ".py")]
-        roots = (self.workspace.folder / self.folder, self.host.checkout / self.folder)
+        roots = (self.workspace.folder / self.folder, self.toolchain.checkout / self.folder)
         return "packages" in self.manifest.poetry or any((r / n).exists() for r in roots for n in names)
 
-    async def _run_pip(self) -> Failure | None:
+    async def _run_pip(self) -> CommandFailure | None:
         # pip removes nothing, so a copy would keep a dependency that was dropped.
         is_same = self._has_users_environment() and await to_thread.run_sync(self.has_checkouts_manifests)
         seeded = is_same and await self.copy_users()
@@ -250,7 +256,7 @@ class PythonProject(PythonDefinition):
 
     def _pip_arguments(self, seeded: bool) -> list[list[str]]:
         """One install for each file, since their pins may differ, and hashes allow no editable beside them."""
-        place, checkout = self.workspace.folder / self.folder, self.host.checkout / self.folder
+        place, checkout = self.workspace.folder / self.folder, self.toolchain.checkout / self.folder
         lists = {name: requirement_lines(place / name) for name in self.requirement_files}
         by_purpose = {_purpose(name): name for name in lists}
         users = {purpose: requirement_lines(checkout / name) for purpose, name in by_purpose.items()}
@@ -277,7 +283,7 @@ class PythonProject(PythonDefinition):
         if not self._users_editable or self.checkouts_layout() != self.layout:
             return None
         name, metadata = self._users_editable
-        checkout = self.host.checkout
+        checkout = self.toolchain.checkout
         sources = self.native_sources | self.version_modules
         inputs = (stamp(checkout / path) for path in self.manifests | sources)
         newest = max((each[1] for each in inputs if each), default=0)
@@ -291,7 +297,7 @@ class PythonProject(PythonDefinition):
 
     def _copy_tools(self) -> Collection[str]:
         """From the user's environment. Returns those that are still missing."""
-        dropped = self._declared_names(self.host.checkout) - self._declared_names(self.workspace.folder)
+        dropped = self._declared_names(self.toolchain.checkout) - self._declared_names(self.workspace.folder)
         wanted = self.tools - dropped
         if self._is_thin:
             wanted -= self._users_packages.keys()
@@ -300,7 +306,7 @@ class PythonProject(PythonDefinition):
             plugins = companions(wanted, self._users_packages) - dropped if has_own else set()
             virtualenvs.copy_distributions(wanted | plugins, self._users_packages, self.virtualenv)
         missing = wanted - virtualenvs.distributions(virtualenvs.site_folders(self.virtualenv)).keys()
-        on_path = {name for name in missing if self.host.which(name)}
+        on_path = {name for name in missing if self.toolchain.which(name)}
         if not self.declares and "pytest" in on_path:
             missing = {name for name in missing if not name.startswith("pytest")}
         return sorted(missing - (on_path & STANDALONE if self.declares else on_path))

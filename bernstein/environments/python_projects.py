@@ -10,7 +10,6 @@ from pathlib import Path
 from bernstein.environments.contract import Shell, Workspace
 from bernstein.environments.discovery import REQUIREMENTS
 from bernstein.environments.files import content, document, joined, stamp, strings, table, text
-from bernstein.environments.host import Toolchain
 from bernstein.environments.managers import LOCKS, MANIFESTS
 from bernstein.environments.project import PackageProject, matching_folders
 from bernstein.environments.python_manifests import (
@@ -20,6 +19,7 @@ from bernstein.environments.python_manifests import (
     requirement_lines,
 )
 from bernstein.environments.python_tools import needed_tools, pinned_versions
+from bernstein.environments.toolchain import Toolchain
 from bernstein.environments.variables import VIRTUALENVS, within
 from bernstein.environments.virtualenvs import site_folders
 
@@ -31,23 +31,28 @@ _NATIVE_SOURCES = (
 _VERSION_MODULES = ("__init__.py", "__about__.py", "__version__.py", "_version.py", "version.py")
 
 
-def _manager(host: Toolchain, manifest: PythonManifest, names: Collection[str]) -> str:
+def _manager(toolchain: Toolchain, manifest: PythonManifest, names: Collection[str]) -> str:
     if locks := sorted(LOCKS.keys() & names):
         return LOCKS[locks[-1]]
-    if manifest.poetry and not manifest.project and host.which("poetry"):
+    if manifest.poetry and not manifest.project and toolchain.which("poetry"):
         return "poetry"
     needs_uv = table(manifest.pyproject, "tool", "uv").keys() & {"sources", "workspace", "index"}
-    return "uv" if needs_uv and (host.which("uv") or not host.shares_programs) else "pip"
+    return "uv" if needs_uv and (toolchain.which("uv") or not toolchain.shares_programs) else "pip"
 
 
 class PythonDefinition(PackageProject):
     def __init__(
-        self, host: Toolchain, workspace: Workspace, shell: Shell, folder: str, found: Mapping[str, set[str]]
+        self,
+        toolchain: Toolchain,
+        workspace: Workspace,
+        shell: Shell,
+        folder: str,
+        found: Mapping[str, set[str]],
     ) -> None:
         """`found` has the names of the Python manifests in each folder of the commit."""
         names = found.get(folder, set())
         self.manifest = PythonManifest(workspace.folder / folder)
-        super().__init__(host, workspace, shell, folder, _manager(host, self.manifest, names))
+        super().__init__(toolchain, workspace, shell, folder, _manager(toolchain, self.manifest, names))
         lists = sorted(name for name in names if re.fullmatch(REQUIREMENTS, name))
         self.requirement_files = lists if self.manager_name == "pip" else []
         self.declares = self.locked or bool(lists) or self.manifest.declares
@@ -72,9 +77,14 @@ class PythonDefinition(PackageProject):
         self.tools = needed_tools(workspace.folder, workspace.tracked, folder)
         self.tool_versions = pinned_versions(workspace.folder)
         users = site_folders(self.users_virtualenv) if self.users_virtualenv else []
-        self.facts += [sorted(self.layout), sorted(self.tools), self.tool_versions, list(map(stamp, users))]
-        self.facts.append([stamp(file) for site in users for file in sorted(site.glob("*.pth"))])
-        self.facts.append([workspace.tracked[path] for path in sorted(self.native_sources)])
+        self.key_inputs += [
+            sorted(self.layout),
+            sorted(self.tools),
+            self.tool_versions,
+            list(map(stamp, users)),
+        ]
+        self.key_inputs.append([stamp(file) for site in users for file in sorted(site.glob("*.pth"))])
+        self.key_inputs.append([workspace.tracked[path] for path in sorted(self.native_sources)])
 
     def _read_requirements(self, path: str, seen: set[str]) -> None:
         if path in seen or path not in self.workspace.tracked:
@@ -121,14 +131,14 @@ class PythonDefinition(PackageProject):
                 for path in sorted(self.tracked(posixpath.dirname(package), _VERSION_MODULES)):
                     if lines := re.findall(r"^(?:__version__|VERSION)\b.*", text(root / path), re.M):
                         self.version_modules.add(path)
-                        self.facts.append(lines)
+                        self.key_inputs.append(lines)
 
     @cached_property
     def users_virtualenv(self) -> Path | None:
         """The one in their checkout, if it works."""
-        checkout = self.host.checkout
+        checkout = self.toolchain.checkout
         places = [checkout / self.folder / name for name in VIRTUALENVS]
-        active = within(checkout, self.host.variables.get("VIRTUAL_ENV", ""))
+        active = within(checkout, self.toolchain.variables.get("VIRTUAL_ENV", ""))
         if active is not None and joined(str(active.parent), "") in (self.folder, ""):
             places.insert(
                 0 if joined(str(active.parent), "") == self.folder else len(places), checkout / active
@@ -137,9 +147,9 @@ class PythonDefinition(PackageProject):
         working = (
             each for each in places if (each / "pyvenv.cfg").exists() and (each / "bin/python").exists()
         )
-        return next(working, None) if self.host.shares_programs else None
+        return next(working, None) if self.toolchain.shares_programs else None
 
-    def essence(self, path: Path) -> object:
+    def relevant_content(self, path: Path) -> object:
         if path.name == "pyproject.toml" and (parsed := document(path)) is not None:
             return for_installing(parsed)
         if path.name == "setup.cfg":
@@ -148,11 +158,11 @@ class PythonDefinition(PackageProject):
 
     def summary(self, path: str) -> object:
         if posixpath.basename(path) in ("pyproject.toml", "setup.cfg"):
-            return self.essence(self.workspace.folder / path)
+            return self.relevant_content(self.workspace.folder / path)
         return super().summary(path)
 
     def has_checkouts_manifests(self) -> bool:
-        checkout = self.host.checkout / self.folder
+        checkout = self.toolchain.checkout / self.folder
         if not self.declares:
             return not PythonManifest(checkout).declares and not (checkout / "requirements.txt").exists()
         usual = ("pyproject.toml", "setup.py", "requirements.txt", "requirements-dev.txt")
@@ -161,7 +171,7 @@ class PythonDefinition(PackageProject):
         )
 
     def checkouts_layout(self) -> set[str]:
-        root = self.host.checkout
+        root = self.toolchain.checkout
         found: set[str] = set()
         for member, manifest in self.packages.items():
             if manifest.is_package or manifest.poetry:
@@ -188,7 +198,9 @@ class PythonDefinition(PackageProject):
                 joined(glob.escape(each), name) for each in self.members for name in ("*.so", "src/*.so")
             ]
         found = (
-            path for each in patterns for path in glob.glob(each, root_dir=self.host.checkout, recursive=True)
+            path
+            for each in patterns
+            for path in glob.glob(each, root_dir=self.toolchain.checkout, recursive=True)
         )
         return sorted({path for path in found if not path.startswith(("..", "/")) and not self.below(path)})
 

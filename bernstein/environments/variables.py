@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from bernstein.environments.contract import Record
+from bernstein.environments.contract import Installation
 from bernstein.environments.managers import MANAGERS, PYTHON_VARIABLES
 
 VIRTUALENVS = (".venv", "venv")
@@ -67,7 +67,7 @@ def _virtualenv(project: Path) -> Path | None:
 
 
 def workspace_variables(
-    checkout: Path, folder: Path, record: Record, base: Mapping[str, str]
+    checkout: Path, folder: Path, record: Installation, base: Mapping[str, str]
 ) -> dict[str, str]:
     variables = {name: value for name, value in base.items() if name not in _SHARED_OUTPUT}
     for name in variables.keys() & _SEARCH_PATHS:

@@ -8,7 +8,7 @@ from bernstein.config.model import Condition, GateSpec, QualityGates
 
 
 @dataclass(frozen=True)
-class Kind:
+class GateKind:
     name: str
     """Also the name of its switch."""
     command_setting: str
@@ -28,14 +28,14 @@ class Kind:
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("build", "build_command"),
-        Kind("lint", "lint_command", detected=True),
-        Kind("type_check", "type_check_command", detected=True),
-        Kind("tests", "test_command", detected=True),
-        Kind("security_scan", "security_scan_command"),
-        Kind("dep_audit", "dep_audit_command", condition="deps_changed"),
-        Kind("coverage_delta", "coverage_delta_command"),
-        Kind("mutation_testing", "mutation_testing_command"),
+        GateKind("build", "build_command"),
+        GateKind("lint", "lint_command", detected=True),
+        GateKind("type_check", "type_check_command", detected=True),
+        GateKind("tests", "test_command", detected=True),
+        GateKind("security_scan", "security_scan_command"),
+        GateKind("dep_audit", "dep_audit_command", condition="deps_changed"),
+        GateKind("coverage_delta", "coverage_delta_command"),
+        GateKind("mutation_testing", "mutation_testing_command"),
     )
 }
 

@@ -16,7 +16,7 @@ from bernstein.gates.catalog import (
     NEED_A_COMMAND,
     PLUGIN_GROUP,
     WAIVABLE,
-    Kind,
+    GateKind,
     kind_of,
 )
 from bernstein.gates.contract import Tree
@@ -126,13 +126,13 @@ class _Choice:
         self.cannot_run: list[Problem] = []
         self._config = config
 
-    def _listed(self, kind: Kind) -> list[GateSpec]:
+    def _listed(self, kind: GateKind) -> list[GateSpec]:
         return [spec for spec in self._config.pipeline if ALIASES.get(spec.name, spec.name) == kind.name]
 
-    def _is_asked(self, kind: Kind) -> bool:
+    def _is_asked(self, kind: GateKind) -> bool:
         return bool(self._listed(kind) or kind.switch(self._config) or kind.command(self._config))
 
-    def _wanted(self, kind: Kind) -> list[GateSpec]:
+    def _wanted(self, kind: GateKind) -> list[GateSpec]:
         """With the command that the user gave, if any."""
         # An entry in the pipeline is more specific than a switch, so it wins.
         specs = self._listed(kind)

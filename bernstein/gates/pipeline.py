@@ -8,7 +8,7 @@ from bernstein.config.model import Condition, GateSpec, QualityGates
 from bernstein.core.diff import Diff
 from bernstein.errors import InputError
 from bernstein.gates.catalog import HOOKS, PLUGIN_GROUP, kind_of
-from bernstein.gates.checks.check import Check, Search, Waivers
+from bernstein.gates.checks.check import BuiltInCheck, Search, Waivers
 from bernstein.gates.checks.conflict_markers import conflict_markers
 from bernstein.gates.checks.file_rules import large_files, protected_paths
 from bernstein.gates.checks.pii import personal_data
@@ -65,7 +65,7 @@ def gates_for(
     if not config.pii_scan:
         del searches["pii"]
     checks = [
-        Check(GateSpec(name=name, timeout_s=None), search, Waivers(config.allow, waived))
+        BuiltInCheck(GateSpec(name=name, timeout_s=None), search, Waivers(config.allow, waived))
         for name, search in searches.items()
     ]
     return [*checks, *signal_gates(tasks, config), *(_gate(spec, specs, config, message) for spec in specs)]

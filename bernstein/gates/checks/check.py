@@ -58,7 +58,7 @@ def whole_change(change: FileChange) -> str:
 
 
 @dataclass(frozen=True)
-class Check:
+class BuiltInCheck:
     spec: GateSpec
     search: Search
     waivers: "Waivers"
