@@ -1,4 +1,4 @@
-"""What the latest run's records say and its state does not keep: times, notes, goals and gate results."""
+"""What the latest run's records say and its state does not keep: times, notes and gate results."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,6 @@ from bernstein.core.statuses import TaskStatus
 from bernstein.core.verdicts import GateResult
 from bernstein.journal import entries, layout
 from bernstein.journal.log import Follower, Reader
-from bernstein.plan.model import Trust
 from bernstein.runtime.project import Project
 
 
@@ -30,19 +29,6 @@ class TaskActivity:
 
 
 @dataclass
-class Goal:
-    id: str
-    text: str
-    trust: Trust
-    accepted_at: float
-    labels: dict[str, Any]
-    steps: dict[str, str] = field(default_factory=dict)
-    """The id of the task that each step of its plan became."""
-    settled: bool = False
-    error: str | None = None
-
-
-@dataclass
 class HoldTimes:
     created_at: float
     ttl: float
@@ -56,7 +42,6 @@ class Activity:
     started_at: float = 0
     records: list[ev.Record] = field(default_factory=list)
     tasks: dict[str, TaskActivity] = field(default_factory=dict)
-    goals: dict[str, Goal] = field(default_factory=dict)
     holds: dict[str, HoldTimes] = field(default_factory=dict)
     bulletin: list[tuple[float, ev.Posted]] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=lambda: defaultdict(int))
@@ -91,8 +76,6 @@ class Activity:
         match record.event:
             case ev.TaskAdded(spec, labels=labels):
                 self.tasks[spec.id] = TaskActivity(at, labels)
-                if "step" in labels and (goal := self.goals.get(str(labels.get("goal")))):
-                    goal.steps[labels["step"]] = spec.id
             case ev.TaskMoved(task, target=target):
                 self.task(task).version += 1
                 self.task(task).reached[target] = at
@@ -121,10 +104,6 @@ class Activity:
                 self.holds.pop(hold, None)
             case ev.Posted() as post:
                 self.bulletin.append((at, post))
-            case ev.GoalAccepted(name, text, trust, labels):
-                self.goals[name] = Goal(name, text, trust, at, labels)
-            case ev.GoalSettled(name, error) if name in self.goals and not self.goals[name].settled:
-                self.goals[name].settled, self.goals[name].error = True, error
 
 
 def journal_lines(project: Project) -> Iterator[entries.Line]:
@@ -154,17 +133,5 @@ class ActivityReader:
         return self._activity
 
     def records_after(self, seq: int) -> Iterator[ev.Record]:
-        """Of any run. This and the next read the whole file, so call them from a thread."""
+        """Of any run. It reads the whole file, so call it from a thread."""
         return (line.record() for line in journal_lines(self._project) if line.seq > seq)
-
-    def unsettled_goals(self) -> list[ev.GoalAccepted]:
-        """Those of the last two runs that were accepted and never planned."""
-        waiting: dict[str, tuple[int, entries.Line]] = {}
-        runs = 0
-        for line in journal_lines(self._project):
-            runs += line.type == "run.started"
-            if line.type == ev.GoalAccepted.type:
-                waiting[line.data["goal"]] = runs, line
-            elif line.type == ev.GoalSettled.type:
-                waiting.pop(line.data["goal"], None)
-        return [ev.GoalAccepted(**line.data) for number, line in waiting.values() if number >= runs - 1]

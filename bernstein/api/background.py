@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Sequence
 import anyio
 
 from bernstein.api import client
-from bernstein.api.goals import HOLD_SECONDS, Goals, check_goal
+from bernstein.api.goals import Goals, check_goal
 from bernstein.api.holds import SEND_HOLD, Holds
 from bernstein.api.intake import Labels, check_among_themselves
 from bernstein.config.model import Overrides
@@ -28,6 +28,8 @@ from bernstein.process.command import start_detached
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
+
+HOLD_SECONDS = 60
 
 
 class Detached:
@@ -48,7 +50,8 @@ class Detached:
         check_goal(text)
         self._check_needs(check_among_themselves(tasks))
         async with self._sending() as run:
-            return f"{run}/{(await self._goals.add(text, tasks, labels)).id}"
+            goal, _ = await self._goals.add(text, tasks, labels)
+            return f"{run}/{goal.id}"
 
     async def resume(self) -> bool:
         """Resume a run that ended for want of an answer. One that the user stopped stays so, giving False."""

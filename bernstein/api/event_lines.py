@@ -2,7 +2,7 @@
 
 import time
 
-from bernstein.api.holds import PLAN_HOLD, SEND_HOLD
+from bernstein.api.holds import SEND_HOLD
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
 from bernstein.core.statuses import GoalStatus, TaskStatus
@@ -96,7 +96,7 @@ def _about_run(event: ev.Event) -> str | None:
         case ev.GoalMoved(goal, status, reason) if reason:
             said = "not met yet" if status is GoalStatus.OPEN else status.replace("_", " ")
             return f"{goal}: {said}: {reason[:_LONGEST_TEXT]}"
-        case ev.HoldTaken(hold, reason, ttl) if not hold.startswith((PLAN_HOLD, SEND_HOLD)):
+        case ev.HoldTaken(hold, reason, ttl) if not hold.startswith(SEND_HOLD):
             return f"Held open for {duration(ttl)}: {reason}"
     return None
 

@@ -95,7 +95,13 @@ class History:
         live, latest = self._project.is_live(), self._project.latest_run()
         if run == latest.id:
             return report_of(latest, self._disk, live=live, now=time.time())
-        return await anyio.to_thread.run_sync(self._replayed, run)
+        state = await self.run_state(run)
+        return report_of(state, self._disk, live=False, now=min(state.last_event_at, time.time()))
+
+    async def run_state(self, run: str) -> RunState:
+        """For Bernstein's own views. It may change in any release."""
+        latest = self._project.latest_run()
+        return latest if run == latest.id else await anyio.to_thread.run_sync(self._replayed, run)
 
     async def events(self, run: str | None = None) -> list[ev.Record]:
         """A run's records so far, by default the latest's."""
@@ -178,14 +184,14 @@ class History:
             return found
         raise NoSuchRun(run)
 
-    def _replayed(self, run: str) -> Report:
+    def _replayed(self, run: str) -> RunState:
         from bernstein.journal.replay import restore
 
-        last = self._records(run)[-1]
+        self._records(run)  # It raises if there is no such run.
         steps = (records for records, _ in Reader(self._disk, self._project.key()).decisions())
         state = restore(steps, run, until=None).state.run
         assert state
-        return report_of(state, self._disk, live=False, now=min(last.at, time.time()))
+        return state
 
     def _reader_of_latest(self) -> Reader:
         self._project.latest_run()

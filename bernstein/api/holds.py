@@ -11,8 +11,8 @@ from bernstein.errors import BernsteinError
 from bernstein.redaction import Redactor
 from bernstein.runtime.project import Project
 
-PLAN_HOLD, SEND_HOLD = "plan-", "send-"
-"""How the ids begin of the holds that senders take: to ask for a plan, and while work is on its way."""
+SEND_HOLD = "send-"
+"""How the ids begin of the holds that senders take while work is on its way."""
 
 
 class Holds:

@@ -76,43 +76,29 @@ class Intake:
         self._on_their_way: set[str] = set()
 
     async def add(
-        self,
-        tasks: Sequence[Task],
-        labels: Labels | None = None,
-        *,
-        rename: bool = False,
-        goal: str | None = None,
-        added: Mapping[str, str] | None = None,
+        self, tasks: Sequence[Task], labels: Labels | None = None, *, rename: bool = False
     ) -> list[str]:
-        """Returns their ids in the run. `added` has those that an interrupted call gave, by their own ids."""
+        """Returns their ids in the run."""
         return await self.add_each(
-            [
-                (task, {**(labels or {}), **({"goal": goal, "step": task.id} if goal else {})})
-                for task in tasks
-            ],
-            rename={task.id for task in tasks} if rename else (),
-            added=added,
-            goal=goal,
+            [(task, labels or {}) for task in tasks], rename={task.id for task in tasks} if rename else ()
         )
 
-    async def add_each(
-        self,
-        labelled: Sequence[tuple[Task, Labels]],
-        *,
-        rename: Collection[str] = (),
-        goal: str | None = None,
-        added: Mapping[str, str] | None = None,
-    ) -> list[str]:
-        """All of them or none. An id in `rename` gets a suffix if it is taken."""
-        tasks, labels = [task for task, _ in labelled], {task.id: dict(its) for task, its in labelled}
+    async def in_order(self, tasks: Sequence[Task]) -> list[Task]:
+        """Checked, in dependency order, and no longer waiting for what earlier runs landed."""
         outside = check_among_themselves(tasks)
-        check_ids(labels, self._redact)
+        check_ids([task.id for task in tasks], self._redact)
         if not self._project.is_live():
             raise client.NoLiveRun
         run = self._project.latest_run()
         met = await self._met_earlier(run, [name for name in outside if name not in run.tasks])
-        names = dict(added or {})
-        new = in_dependency_order([without(met, task) for task in tasks if task.id not in names])
+        return in_dependency_order([without(met, task) for task in tasks])
+
+    async def add_each(
+        self, labelled: Sequence[tuple[Task, Labels]], *, rename: Collection[str] = ()
+    ) -> list[str]:
+        """All of them or none. An id in `rename` gets a suffix if it is taken."""
+        tasks, labels = [task for task, _ in labelled], {task.id: dict(its) for task, its in labelled}
+        new, names = await self.in_order(tasks), dict[str, str]()
         taken, claimed = set(map(str.lower, self._project.latest_run().tasks)), set[str]()
         for task in new:
             names[task.id] = name = task.id
@@ -125,9 +111,7 @@ class Intake:
             self._on_their_way.add(name)
         try:
             additions = [
-                ev.TaskAdded(
-                    task.model_copy(update={"id": names[task.id]}), labels=labels[task.id], goal=goal
-                )
+                ev.TaskAdded(task.model_copy(update={"id": names[task.id]}), labels=labels[task.id])
                 for task in _with_needs(new, lambda needs: tuple(names.get(it, it) for it in needs))
             ]
             if additions:

@@ -85,7 +85,6 @@ class Orchestrator:
             raise RuntimeError("This Orchestrator is already inside `async with`.")
         repository = await Repository.discover(self._path, self._environment)
         project = Project(repository, self._environment, self._settings)
-        project.beside_run = self._plan_goals
         await project.open()
         self._opened = project
         return self
@@ -137,7 +136,7 @@ class Orchestrator:
     def goals(self) -> "Goals":
         from bernstein.api.goals import Goals
 
-        return Goals(self._project, self.history.activity, self.tasks.intake)
+        return Goals(self._project, self.tasks.intake)
 
     @cached_property
     def approvals(self) -> "Approvals":
@@ -272,14 +271,14 @@ class Orchestrator:
     async def progress(self, handle: str) -> "Progress":
         from bernstein.api.progress import progress_of
 
-        return await progress_of(self._project, self.history.activity, handle)
+        return await progress_of(self._project, handle)
 
     async def add_plan(self, plan: Plan) -> list[str]:
         """Add a plan's tasks to the live run, and return their ids. A plan that was made for a goal is checked
         against it, as in a run of its own. Raises `NoLiveRun`.
         """
-        goal = await self.goals.add(plan.description or plan.name, plan.tasks, check=plan.check_goal)
-        return [goal.steps[task.id] for task in plan.tasks]
+        goals = self.goals
+        return (await goals.add(plan.description or plan.name, plan.tasks, check=plan.check_goal))[1]
 
     async def status(self) -> Report:
         """The latest run, whichever process has it or had it."""
@@ -366,13 +365,6 @@ class Orchestrator:
     def on_progress(self, tell: Callable[[str], None]) -> None:
         """To be told of each slow step before a run starts, such as installing packages."""
         self._project.on_progress = tell
-
-    async def _plan_goals(self, run: Run) -> None:
-        """The planner is loaded only once a sender has asked for a plan."""
-        async for record in run.events():
-            if isinstance(record.event, ev.HoldTaken) and record.event.hold.startswith("plan-"):
-                await self.goals.plan_as_asked(run)
-                return
 
 
 def _overrides(options: Options) -> Overrides:

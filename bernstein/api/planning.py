@@ -3,14 +3,14 @@
 import time
 from dataclasses import replace
 
-from bernstein.config.model import AgentChoice, Overrides, Settings
+from bernstein.config.model import Overrides, Settings
 from bernstein.core.budget import exhausted_budget
-from bernstein.core.routing import pinned
+from bernstein.core.goals import planner_route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan, Task, Trust
 from bernstein.redaction import Redactor
-from bernstein.runtime.planner import ROLE, make_plan, plan_file
+from bernstein.runtime.planner import make_plan, plan_file
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import record
@@ -38,10 +38,8 @@ async def plan_goal(
     # A plan is only worth paying for if it could then be run.
     stand_in = Plan(name=goal, tasks=(Task(id="goal", title=goal),))
     available = (await preflight(project, stand_in, stand_in.tasks, overrides, base)).available
-    settings, flags = available.settings, AgentChoice(cli=overrides.cli, model=overrides.model)
-    route = pinned(settings, settings.roles.get(ROLE), flags, settings.planner)
-    available.check(route)
-    _check_money(project, settings)
+    available.check(route := planner_route(available.settings, overrides))
+    _check_money(project, available.settings)
     world = project.world(available)
     commit = base or await repository.commit(await repository.empty_tree(), None, "Nothing yet\n")
     if live:

@@ -4,12 +4,10 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from bernstein.api.activity import Activity, ActivityReader, Goal
-from bernstein.api.goals import CANCELLED, HOLD_SECONDS
 from bernstein.api.history import History, NoSuchRun
-from bernstein.api.holds import PLAN_HOLD
 from bernstein.core import approvals
 from bernstein.core.cards import Card
+from bernstein.core.state import GoalState
 from bernstein.core.statuses import SETTLED, UNDER_WAY, GoalStatus, TaskStatus
 from bernstein.core.values import FailureKind
 from bernstein.runtime.project import Project
@@ -45,33 +43,30 @@ class Progress:
         )
 
 
-async def progress_of(project: Project, reader: ActivityReader, handle: str) -> Progress:
+async def progress_of(project: Project, handle: str) -> Progress:
     """A handle is `RUN/GOAL`. A run's id alone stands for all of that run."""
     run_id, _, name = handle.partition("/")
-    live, activity, latest = project.is_live(), reader.now(), project.latest_run()
-    if run_id == latest.id:
-        report = report_of(latest, project.disk, live=live, now=time.time())
-    else:
-        history = History(project)
-        report, activity = await history.report(run_id), Activity.of(await history.events(run_id))
+    is_live, latest = project.is_live(), project.latest_run()
+    run = await History(project).run_state(run_id)
+    report = report_of(run, project.disk, live=is_live and run is latest, now=time.time())
     cards = [card for card in approvals.pending(latest, time.time()) if card.run == run_id]
     if not name:
         return Progress(report.state, report.reason, report.tasks, report, cards)
-    if (goal := activity.goals.get(name)) is None:
+    if (goal := run.sent_goals.get(name)) is None:
         raise NoSuchRun(handle)
-    mine = set(goal.steps.values())
+    mine = set(goal.tasks)
     tasks = [task for task in report.tasks if task.id in mine]
-    cards = [card for card in cards if card.task in mine or (not card.task and goal.settled)]
-    return Progress(*_standing(goal, tasks, report, PLAN_HOLD + name in latest.holds), tasks, report, cards)
+    cards = [card for card in cards if card.task in mine or (not card.task and goal.planning != "planning")]
+    return Progress(*_standing(goal, tasks, report), tasks, report, cards)
 
 
-def _standing(goal: Goal, tasks: list[TaskReport], run: Report, held: bool) -> tuple[State, str | None]:
+def _standing(goal: GoalState, tasks: list[TaskReport], run: Report) -> tuple[State, str | None]:
     live, statuses = run.state == "running", {task.status for task in tasks}
-    if not goal.settled:
-        if live and (held or tasks or time.time() - goal.accepted_at < HOLD_SECONDS):
+    if goal.planning == "planning":
+        if live:
             return "planning", None
-        return "stopped", "the run was interrupted before this was planned, so send it again"
-    if goal.error == CANCELLED:
+        return "stopped", "the run was interrupted before this was planned, and plans it once it is resumed"
+    if goal.planning == "cancelled":
         return "cancelled", None
     if statuses - SETTLED or (live and any(map(_asks, tasks))):
         return ("running", None) if live else (run.state, run.reason)

@@ -381,12 +381,50 @@ class GoalAccepted(InputEvent, name="goal.accepted"):
     trust: Trust
     labels: dict[str, Any] = field(default_factory=dict)
     check: bool = False
-    """An agent plans it, so it is checked as a whole."""
+    """It is checked as a whole once its tasks have landed."""
+    needs_plan: bool = False
+    tasks: tuple[Task, ...] = ()
+    """The sender's own, in dependency order. An id that is taken gets a suffix."""
+
+
+@dataclass(frozen=True)
+class GoalCancelRequested(InputEvent, name="goal.cancel_requested"):
+    goal: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class PlannerOpened(Event, name="goal.planner_opened"):
+    goal: str
+    planner: str
+    route: Route
+
+
+@dataclass(frozen=True)
+class PlannerStopping(Event, name="goal.planner_stopping"):
+    goal: str
+
+
+@dataclass(frozen=True)
+class PlannerEnded(InputEvent, name="goal.planner_ended"):
+    """With no tasks, errors or failure, it was interrupted."""
+
+    goal: str
+    planner: str
+    call: Planned | None = None
+    """What it cost, if it began."""
+    tasks: tuple[Task, ...] = ()
+    """In dependency order."""
+    failure: str | None = None
+    answer: str = ""
+    errors: str = ""
+    """Why that answer is no plan. The next try is shown both."""
+    transcript: str = ""
 
 
 @dataclass(frozen=True)
 class GoalSettled(InputEvent, name="goal.settled"):
-    """Its tasks have all been added, or it was given up."""
+    """Its tasks have all been added, or it was given up. Earlier releases recorded this as an input."""
 
     goal: str
     error: str | None = None
@@ -667,8 +705,7 @@ class LandingDiverted(InputEvent, name="target.diverted"):
 OUTSIDE_A_RUN = (Published, Planned, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
-    HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted, GoalSettled,
-    WindingDown, BatchAdded,
-    Published,
+    HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted,
+    GoalCancelRequested, WindingDown, BatchAdded, Published,
 )  # fmt: skip
 """The facts that come from the user."""

@@ -1,27 +1,143 @@
-"""A goal is checked as a whole once its tasks have landed, and what is missing becomes new tasks."""
+"""A goal is planned by an agent, unless it comes with its tasks. Once those have landed it is checked as a whole,
+and what is missing becomes new tasks.
 
-from collections.abc import Iterator, Sequence
+A goal that waits for its plan always has a planner at work on it or on one ahead, which keeps the run open.
+"""
 
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from bernstein.config.model import AgentChoice, Overrides, Settings
 from bernstein.core import asking, budget, providers, requests, reviews
 from bernstein.core import events as ev
 from bernstein.core.agent_errors import PROVIDER_TROUBLE
 from bernstein.core.decision import Decision, Refused
-from bernstein.core.state import GoalState, RunState, State
+from bernstein.core.routing import pinned
+from bernstein.core.state import GoalAgent, GoalState, RunState, State
 from bernstein.core.statuses import GoalStatus, TaskStatus
 from bernstein.core.values import Route
 from bernstein.plan.model import UNTRUSTED, Task, lowest_trust
 
+PLANNER_ROLE = "manager"
+PLANNER_TRIES = 3
+MOST_UNPLANNED = 20
 MOST_FAILED_CHECKS = 2
 _UNFINISHED = (GoalStatus.OPEN, GoalStatus.UNMET, GoalStatus.NO_VERDICT)
 
 
+def find_goal(run: RunState, name: str) -> GoalState:
+    if name not in run.sent_goals:
+        raise requests.NoSuchTask(f"The latest run has no goal {name[:80]!r}.")
+    return run.goals[name]
+
+
+def accept(decision: Decision, event: ev.GoalAccepted) -> None:
+    run = decision.run
+    if event.goal in run.goals:
+        raise Refused(f"Run {run.id} already has a goal {event.goal!r}.")
+    if event.needs_plan and len(run.unplanned) >= MOST_UNPLANNED:
+        raise Refused(f"{MOST_UNPLANNED} goals are waiting for a plan. Send this one later.")
+    additions = _additions(run, event.goal, event.tasks, event.labels)
+    requests.check_additions(run, additions)
+    decision.emit(event)
+    if additions:
+        requests.add_tasks(decision, additions)
+        decision.emit(ev.GoalSettled(event.goal))
+
+
+def take_over(decision: Decision, previous: RunState) -> None:
+    """The goals that the run before this one never planned."""
+    for goal in previous.goals.values():
+        if goal.planning == "planning" and not goal.tasks:
+            decision.emit(
+                ev.GoalAccepted(goal.id, goal.text, goal.trust, goal.labels, check=True, needs_plan=True)
+            )
+
+
+def cancel(decision: Decision, event: ev.GoalCancelRequested) -> None:
+    """Its planning or its checks, and those of its tasks that can be. The run's other work goes on."""
+    goal = find_goal(decision.run, event.goal)
+    is_open = goal.status in (GoalStatus.PLANNING, GoalStatus.OPEN)
+    tasks = [decision.run.tasks[name] for name in reversed(goal.tasks)]
+    if not (is_open or any(map(requests.can_cancel, tasks))):
+        raise Refused(
+            f"Nothing of {goal.id} is left to cancel. `bernstein undo` reverts a task that has landed."
+        )
+    decision.emit(event)
+    if is_open:
+        decision.emit(ev.GoalSettled(goal.id, GoalStatus.CANCELLED.value))
+    for task in filter(requests.can_cancel, tasks):
+        requests.cancel(decision, ev.CancelRequested(task.id, event.reason))
+
+
+def planner_route(settings: Settings, overrides: Overrides) -> Route:
+    flags = AgentChoice(cli=overrides.cli, model=overrides.model)
+    return pinned(settings, settings.roles.get(PLANNER_ROLE), flags, settings.planner)
+
+
+def no_usable_plan(route: Route, transcript: str, errors: str) -> str:
+    return (
+        f"{route} gave no usable plan in {PLANNER_TRIES} tries. Its last answer is in .sdd/{transcript}, "
+        f"and this was wrong with it:\n{errors}\n"
+        "Reword the goal, choose another model with --model, or write a plan yourself."
+    )
+
+
+def planned(decision: Decision, event: ev.PlannerEnded) -> None:
+    run = decision.run
+    if run.planner is None or run.planner.id != event.planner:
+        raise Refused(f"{event.planner} is over.")
+    decision.emit(event)
+    if event.call:
+        decision.emit(event.call)
+    goal = run.goals[event.goal]
+    if goal.status is not GoalStatus.PLANNING:
+        return
+    if event.tasks:
+        trust = lowest_trust(goal.trust, "first-party")
+        tasks = [it.model_copy(update={"trust": trust}) for it in event.tasks]
+        requests.add_tasks(decision, _additions(run, goal.id, tasks, {}))
+        decision.emit(ev.GoalSettled(goal.id))
+    elif event.failure:
+        decision.emit(ev.GoalSettled(goal.id, event.failure))
+    elif event.call and len(goal.rejected_plans) >= PLANNER_TRIES:
+        error = no_usable_plan(event.call.route, event.transcript, event.errors)
+        decision.emit(ev.GoalSettled(goal.id, error))
+
+
 def settle(decision: Decision) -> None:
     run = decision.run
-    if check := run.goal_check:
-        unwanted = run.goals[check.goal].status is not GoalStatus.OPEN
-        if not check.stopping and (unwanted or run.stopping == "hard" or budget.is_at_hard_cap(run)):
-            decision.emit(ev.GoalCheckStopping(check.goal))
+    if run.planner is None:
+        _open_planner(decision)
+    elif _must_stop(run, run.planner, GoalStatus.PLANNING):
+        decision.emit(ev.PlannerStopping(run.planner.goal))
+    if run.goal_check is None:
+        _open_check(decision)
+    elif _must_stop(run, run.goal_check, GoalStatus.OPEN):
+        decision.emit(ev.GoalCheckStopping(run.goal_check.goal))
+
+
+def _must_stop(run: RunState, agent: GoalAgent, wanted_while: GoalStatus) -> bool:
+    unwanted = run.goals[agent.goal].status is not wanted_while
+    return not agent.stopping and (unwanted or run.stopping == "hard" or budget.is_at_hard_cap(run))
+
+
+def _open_planner(decision: Decision) -> None:
+    run = decision.run
+    if not run.unplanned or run.stopping:
         return
+    if spent := budget.exhausted_budget(run, decision.now):
+        error = f"No plan was made: the {spent.setting} of ${spent.limit:.2f} is spent."
+        for name in list(run.unplanned):
+            decision.emit(ev.GoalSettled(name, error))
+    elif not budget.is_at_hard_cap(run):  # Otherwise it waits for the cost of the agents that are stopping.
+        route = planner_route(run.settings, run.overrides)
+        decision.emit(ev.PlannerOpened(run.unplanned[0], f"goal-planner-{run.planners + 1}", route))
+
+
+def _open_check(decision: Decision) -> None:
+    run = decision.run
     for goal in due(run):
         if goal.met_at == run.base and not any(run.tasks[name].ticket for name in goal.tasks):
             decision.emit(ev.GoalMoved(goal.id, GoalStatus.MET, "an earlier run checked this very commit"))
@@ -86,26 +202,44 @@ def _add(decision: Decision, goal: GoalState, proposed: Sequence[Task]) -> None:
     earlier = [run.tasks[name] for name in goal.tasks]
     trust = lowest_trust("first-party", *(it.trust for it in earlier))
     inherited = {"trust": trust, "approval_required": any(it.spec.approval_required for it in earlier)}
-    taken, names = {name.lower() for name in run.tasks}, {}
+    tasks = []
     for spec in proposed:
-        name, number = spec.id, 1
-        while name.lower() in taken:
-            name = f"{spec.id}-{(number := number + 1)}"
-        taken.add(name.lower())
-        names[spec.id] = name
         # Nobody reads these before they run, and a stranger's text may have dictated a command.
         signals = tuple(it for it in spec.signals if it.type != "test_passes" or trust not in UNTRUSTED)
-        own = {"id": name, "depends_on": tuple(map(names.get, spec.depends_on)), "signals": signals}
-        labels = {"goal": goal.id, "step": f"{goal.checks}/{spec.id}"}
-        requests.add(
-            decision, ev.TaskAdded(spec.model_copy(update=own | inherited), labels=labels, goal=goal.id)
+        tasks.append(spec.model_copy(update=inherited | {"signals": signals}))
+    for addition in _additions(run, goal.id, tasks, {}, step=f"{goal.checks}/"):
+        requests.add_tasks(decision, [addition])
+
+
+def _additions(
+    run: RunState, goal: str, tasks: Sequence[Task], labels: Mapping[str, Any], step: str = ""
+) -> list[ev.TaskAdded]:
+    """An id that is taken gets a suffix."""
+    taken, own = {name.lower() for name in run.tasks}, {spec.id.lower() for spec in tasks}
+    names, additions = dict[str, str](), []
+    renamed: dict[int, tuple[str, ...]] = {}  # Tasks that share their dependencies go on sharing them.
+    for spec in tasks:
+        name = spec.id
+        if name.lower() in taken:
+            suffixed = (f"{spec.id}-{number}" for number in count(2))
+            name = next(it for it in suffixed if it.lower() not in taken and it.lower() not in own)
+        taken.add(name.lower())
+        names[spec.id] = name
+        if (shared := id(spec.depends_on)) not in renamed:
+            renamed[shared] = tuple(names.get(it, it) for it in spec.depends_on)
+        task = spec.model_copy(update={"id": name, "depends_on": renamed[shared]})
+        additions.append(
+            ev.TaskAdded(task, labels={**labels, "goal": goal, "step": step + spec.id}, goal=goal)
         )
+    return additions
 
 
 def resume(decision: Decision) -> None:
     for goal in decision.run.goals.values():
         if goal.status is GoalStatus.NO_VERDICT:
             decision.emit(ev.GoalMoved(goal.id, GoalStatus.OPEN))
+        elif goal.status is GoalStatus.PLANNING and goal.tasks:  # An earlier release died between the two.
+            decision.emit(ev.GoalSettled(goal.id))
 
 
 def unfinished(run: RunState) -> list[GoalState]:
@@ -117,7 +251,7 @@ def why_unfinished(run: RunState, now: float) -> list[str]:
     """For a run that ends. A goal whose tasks did not land needs no other reason."""
     causes = []
     for goal in unfinished(run):
-        name = "the goal" if len(run.goals) == 1 else goal.id
+        name = "the goal" if sum(it.is_checked for it in run.goals.values()) == 1 else goal.id
         if goal.status is GoalStatus.UNMET:
             causes.append(f"{name} is not met")
         elif goal.status is GoalStatus.NO_VERDICT:

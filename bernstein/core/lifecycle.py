@@ -14,6 +14,7 @@ from bernstein.core.values import FailureKind
 
 
 def start(decision: Decision, event: ev.RunStarted) -> None:
+    previous = decision.state.run
     decision.emit(event)
     tasks = list(decision.run.tasks.values())
     for task in tasks:
@@ -22,6 +23,8 @@ def start(decision: Decision, event: ev.RunStarted) -> None:
     for task in tasks:
         if task.status is TaskStatus.PLANNED and not decision.run.task_index.unmet(task.id):
             decision.release(task)
+    if previous and event.stay_open and event.with_backlog:  # It is a server's, and takes whatever waits.
+        goals.take_over(decision, previous)
     approvals.ask_for_plan(decision)
 
 
@@ -109,9 +112,9 @@ def merge_command(run: RunState) -> str:
 def _ending(run: RunState, now: float) -> ev.RunEnded:
     counts = run.task_index.counts
     left = len(run.tasks) - counts[TaskStatus.CLOSED]
-    if not (left or run.diverted or run.left_out or goals.unfinished(run)):
+    if not (left or run.diverted or run.left_out or run.unplanned or goals.unfinished(run)):
         return ev.RunEnded("succeeded")
-    if run.stopping and (left or goals.due(run)):
+    if run.stopping and (left or run.unplanned or goals.due(run)):
         return ev.RunEnded("stopped", run.reason)
     causes = []
     if unanswered := [run.cards[digest].task or "the plan" for digest in run.card_deadlines]:

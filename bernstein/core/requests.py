@@ -1,5 +1,6 @@
 """What the user may ask of a task, during a run or between runs."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from itertools import filterfalse
 
@@ -26,15 +27,17 @@ def find_task(run: RunState, name: str) -> TaskState:
     raise NoSuchTask(f"Run {run.id} has no task {name!r}. {hint}")
 
 
-def add(decision: Decision, input_event: ev.TaskAdded | ev.BatchAdded) -> None:
-    run, is_batch = decision.run, isinstance(input_event, ev.BatchAdded)
-    additions, new = (
-        input_event.tasks if isinstance(input_event, ev.BatchAdded) else (input_event,),
-        set[str](),
-    )
-    taken = {
-        it.lower(): it for it in run.tasks
-    }  # Ids name files and refs, and macOS ignores the case of those.
+def add(decision: Decision, event: ev.TaskAdded | ev.BatchAdded) -> None:
+    additions = event.tasks if isinstance(event, ev.BatchAdded) else (event,)
+    check_additions(decision.run, additions)
+    if isinstance(event, ev.BatchAdded):
+        decision.emit(event)
+    add_tasks(decision, additions)
+
+
+def check_additions(run: RunState, additions: Sequence[ev.TaskAdded]) -> None:
+    # Ids name files and refs, and macOS ignores the case of those.
+    taken, new = {it.lower(): it for it in run.tasks}, set[str]()
     for spec in (it.spec for it in additions):
         if other := taken.get(spec.id.lower()):
             raise Refused(f"Run {run.id} already has a task {other!r}. Give this one another id.")
@@ -42,7 +45,11 @@ def add(decision: Decision, input_event: ev.TaskAdded | ev.BatchAdded) -> None:
             find_task(run, name)
         new.add(spec.id)
         taken[spec.id.lower()] = spec.id
-    for event in (input_event, *additions) if is_batch else additions:
+
+
+def add_tasks(decision: Decision, additions: Sequence[ev.TaskAdded]) -> None:
+    run = decision.run
+    for event in additions:
         decision.emit(event)
     tasks = [run.tasks[it.spec.id] for it in additions]
     for task in tasks:
@@ -73,6 +80,10 @@ def edit(decision: Decision, input_event: ev.TaskEdited) -> None:
             f"{task.id} has untrusted text and was cleared to start as {task.spec.role}, so it keeps that role."
         )
     decision.emit(input_event)
+
+
+def can_cancel(task: TaskState) -> bool:
+    return task.status not in (TaskStatus.CLOSED, TaskStatus.CANCELLED) and not task.landing
 
 
 def cancel(decision: Decision, input_event: ev.CancelRequested) -> None:

@@ -24,7 +24,8 @@ _MENDS = r"(?i)\b(fix(es)?|mends?|repairs?)\b"
 
 def dispatch(decision: Decision) -> None:
     run = decision.run
-    while len(run.agents) < run.limit and not _is_backed_up(run):
+    # A planner only reads, and its sender is waiting, so it takes no task's place.
+    while len(run.live) + bool(run.goal_check) < run.limit and not _is_backed_up(run):
         may_begin = not run.stopping and budget.allows_another(decision.state, run, decision.now)
         chosen = _next(
             decision, run.task_index.ready(decision.now) if may_begin else to_review(run, decision.now)

@@ -1,7 +1,7 @@
 """The state that events build up. Only `apply` changes it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.bandit import Experience, Situation
@@ -12,6 +12,7 @@ from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.task_index import TaskIndex
 from bernstein.core.usage import Usage
 from bernstein.core.values import (
+    PLANS_GOAL,
     Conversation,
     Evidence,
     Failure,
@@ -197,6 +198,15 @@ class GoalState:
     text: str
     status: GoalStatus
     tasks: list[str] = field(default_factory=list)
+    is_checked: bool = True
+    """As a whole. Otherwise it only groups the tasks that were sent together."""
+    trust: Trust = "operator"
+    labels: dict[str, Any] = field(default_factory=dict)
+    accepted_at: float = 0.0
+    planning: Literal["planning", "planned", "failed", "cancelled"] = "planned"
+    """How getting its first tasks went."""
+    rejected_plans: list[tuple[str, str]] = field(default_factory=list)
+    """Each answer that was no plan, with its errors."""
     reason: str | None = None
     """What is missing, or else why it has its status."""
     checks: int = 0
@@ -207,9 +217,16 @@ class GoalState:
     """The commit on which it was found to be met, perhaps by an earlier run."""
     usage: Usage = field(default_factory=Usage)
 
+    @property
+    def error(self) -> str | None:
+        """Why it could not be planned."""
+        return self.reason if self.planning == "failed" else None
+
 
 @dataclass
-class GoalCheck:
+class GoalAgent:
+    """One that plans a goal, or checks it."""
+
     id: str
     goal: str
     route: Route
@@ -298,8 +315,12 @@ class RunState:
     claims: dict[str, Claim] = field(default_factory=dict)
     """By task."""
     goals: dict[str, GoalState] = field(default_factory=dict)
-    goal_check: GoalCheck | None = None
-    """One runs at a time."""
+    unplanned: list[str] = field(default_factory=list)
+    """The goals that wait for a plan, the oldest first."""
+    planner: GoalAgent | None = None
+    goal_check: GoalAgent | None = None
+    """One of each runs at a time."""
+    planners: int = 0
     goal_checks: int = 0
     tickets: int = 0
     warnings: list[str] = field(default_factory=list)
@@ -316,8 +337,17 @@ class RunState:
 
     @property
     def agents(self) -> list[str]:
-        """The names of the jobs that may have an agent: live sessions, and a goal's check."""
-        return [*self.live, self.goal_check.id] if self.goal_check else self.live
+        """The names of the jobs that may have an agent."""
+        return [*self.live, *(agent.id for agent in self.goal_agents)]
+
+    @property
+    def goal_agents(self) -> list[GoalAgent]:
+        return [agent for agent in (self.planner, self.goal_check) if agent]
+
+    @property
+    def sent_goals(self) -> dict[str, GoalState]:
+        """Those that joined the run, and not the one that its own plan was made for."""
+        return {name: goal for name, goal in self.goals.items() if name != PLANS_GOAL}
 
     def task_changed(self, name: str) -> None:
         if self._task_index:

@@ -37,6 +37,8 @@ async def take_request(context: Context, event: ev.InputEvent) -> None:
     for part in event.tasks if isinstance(event, ev.BatchAdded) else [event]:
         if isinstance(part, ev.TaskAdded | ev.TaskEdited):
             context.world.vet(part.spec)
+    for task in event.tasks if isinstance(event, ev.GoalAccepted) else ():
+        context.world.vet(task)
     (refusal,) = await context.submit(event)
     if refusal:
         raise refusal

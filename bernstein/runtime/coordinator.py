@@ -137,8 +137,8 @@ class Coordinator(Actor[Message]):
         match event:
             case ev.SessionOpened() | ev.SessionMoved(target=SessionStatus.STARTING | SessionStatus.STOPPING):
                 await self._drive(event.session)
-            case ev.GoalCheckOpened() | ev.GoalCheckStopping():
-                await self._drive_goal_check()
+            case ev.PlannerOpened() | ev.PlannerStopping() | ev.GoalCheckOpened() | ev.GoalCheckStopping():
+                await self._drive_goal_agents()
             case ev.Steered(task, message):
                 for session in self._run.live_sessions(task):
                     if ref := find(self._context.sessions, session.id):
@@ -153,7 +153,7 @@ class Coordinator(Actor[Message]):
     async def _reissue(self) -> None:
         for name in list(self._run.live):
             await self._drive(name)
-        await self._drive_goal_check()
+        await self._drive_goal_agents()
         await self._send_queue()
         self._deadline = next_deadline(self._run, self._run.last_event_at)
         self._set_alarm()
@@ -169,15 +169,14 @@ class Coordinator(Actor[Message]):
             if session.status is SessionStatus.STOPPING and (ref := find(context.sessions, name)):
                 ref.tell_urgent(msg.Stop())
 
-    async def _drive_goal_check(self) -> None:
-        if (check := self._run.goal_check) is None:
-            return
-        from bernstein.runtime.goal_checker import GoalChecker  # A run of a plain plan never loads it.
+    async def _drive_goal_agents(self) -> None:
+        for agent in self._run.goal_agents:
+            from bernstein.runtime.goal_agents import GoalChecker, Planner  # A plain run never loads them.
 
-        child = Child(Ref(check.id), partial(GoalChecker, self._context, check.id), Restart.TRANSIENT)
-        await self._context.sessions.tell(StartChild(child))
-        if check.stopping and (ref := find(self._context.sessions, check.id)):
-            ref.tell_urgent(msg.Stop())
+            actor = partial(Planner if agent is self._run.planner else GoalChecker, self._context, agent.id)
+            await self._context.sessions.tell(StartChild(Child(Ref(agent.id), actor, Restart.TRANSIENT)))
+            if agent.stopping and (ref := find(self._context.sessions, agent.id)):
+                ref.tell_urgent(msg.Stop())
 
     async def _send_queue(self) -> None:
         queue = queue_of(self._context, self._run)

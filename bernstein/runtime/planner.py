@@ -1,4 +1,4 @@
-"""From a goal to a plan: one read-only agent call, checked, and asked again with the errors if need be."""
+"""From a goal to a plan: what a planner is asked, and what is taken of its answer."""
 
 import hashlib
 from collections.abc import Awaitable, Callable, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import anyio
 
 from bernstein.core import events as ev
+from bernstein.core.goals import PLANNER_ROLE, PLANNER_TRIES, no_usable_plan
 from bernstein.core.paths import matches_any
 from bernstein.core.values import Route, slug
 from bernstein.errors import BernsteinError, InputError
@@ -17,12 +18,12 @@ from bernstein.plan.write import dump_plan
 from bernstein.redaction import publishable
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.goals import for_planning
-from bernstein.runtime.session.ask_agent import Answer, ask_agent, is_asked
+from bernstein.runtime.session.ask_agent import ask_agent, is_asked
 from bernstein.runtime.session.replies import as_proposed, unfenced
 from bernstein.runtime.session.screening import screen_at
 
-TRIES = 3
-ROLE = "manager"
+PLANNER_TASK = "plan"
+"""What a planner is given as its task's id."""
 _JOB, _WORKTREE = "planner", "agent-0"
 
 
@@ -42,25 +43,24 @@ async def make_plan(
     commit: str,
     trust: Trust,
 ) -> None:
-    """Writes `plan_file(goal)`, or raises."""
-    file, paths = plan_file(goal, world.redact), await world.repository.paths(commit)
-    context = {
-        name: await world.repository.read_for_prompt(commit, name) for name in world.settings.context_files
-    }
-    texts = {name: data.decode(errors="replace") for name, data in context.items() if data}
-    texts = (await screen_at(world, commit)).files(texts)
-    answer = errors = ""
+    """For a caller that waits, with or without a run. Writes `plan_file(goal)`, or raises."""
+    transcript, answer, errors = transcript_of(world, goal), "", ""
     try:
-        for _ in range(TRIES):
-            prompt = for_planning(goal, world, paths, texts, answer, errors)
-            reply = await _ask(world, route, commit, prompt, file.removesuffix("yaml") + "log")
+        for _ in range(PLANNER_TRIES):
+            prompt = await planning_prompt(world, goal, commit, answer, errors)
+            if not is_asked(world, _JOB, prompt):
+                await world.jobs.remove(_JOB)
+                await world.workspaces.check_out(_WORKTREE, commit)
+            reply = await ask_agent(
+                world, _JOB, route, PLANNER_ROLE, _WORKTREE, prompt, task=PLANNER_TASK, transcript=transcript
+            )
             answer, errors = reply.text, ""
             try:
                 if not reply.failure:
-                    world.disk.write(file, dump_plan(_read(world, goal, answer, paths, trust)).encode())
+                    await save_plan(world, goal, answer, commit, trust)
             except InputError as error:
                 errors = str(error)
-            saved = None if errors or reply.failure else file
+            saved = None if errors or reply.failure else plan_file(goal, world.redact)
             await record(ev.Planned(goal, route, reply.usage, saved, reply.model))
             costs.complete(world.disk)
             await world.jobs.remove(_JOB)
@@ -72,26 +72,32 @@ async def make_plan(
         with anyio.CancelScope(shield=True):
             await world.jobs.remove(_JOB)
             await world.workspaces.remove(_WORKTREE)
-    raise BernsteinError(
-        f"{route} gave no usable plan in {TRIES} tries. Its last answer is in "
-        f".sdd/{file.removesuffix('yaml')}log, and this was wrong with it:\n{errors}\n"
-        "Reword the goal, choose another model with --model, or write a plan yourself."
-    )
+    raise BernsteinError(no_usable_plan(route, transcript, errors))
 
 
-async def _ask(world: World, route: Route, commit: str, prompt: str, transcript: str) -> Answer:
-    if not is_asked(world, _JOB, prompt):
-        await world.jobs.remove(_JOB)
-        await world.workspaces.check_out(_WORKTREE, commit)
-    return await ask_agent(world, _JOB, route, ROLE, _WORKTREE, prompt, task="plan", transcript=transcript)
+def transcript_of(world: World, goal: str) -> str:
+    return plan_file(goal, world.redact).removesuffix("yaml") + "log"
 
 
-def _read(world: World, goal: str, answer: str, paths: Sequence[str], trust: Trust) -> Plan:
-    proposed = read_tasks(world, unfenced(answer), paths)
+async def planning_prompt(world: World, goal: str, commit: str, answer: str = "", errors: str = "") -> str:
+    """`answer` and `errors` are those of the try before."""
+    context = {
+        name: await world.repository.read_for_prompt(commit, name) for name in world.settings.context_files
+    }
+    texts = {name: data.decode(errors="replace") for name, data in context.items() if data}
+    texts = (await screen_at(world, commit)).files(texts)
+    return for_planning(goal, world, await world.repository.paths(commit), texts, answer, errors)
+
+
+async def save_plan(world: World, goal: str, answer: str, commit: str, trust: Trust) -> Plan:
+    """Raises `InputError` if the answer is no plan."""
+    proposed = read_tasks(world, unfenced(answer), await world.repository.paths(commit))
     name = proposed.name if proposed.name != "the answer" else " ".join(goal.split())[:80]
     written = {"trust": lowest_trust(trust, "first-party")}
     tasks = tuple(it.model_copy(update=written) for it in proposed.tasks)
-    return Plan(name=name, description=goal, check_goal=True, tasks=tasks)
+    plan = Plan(name=name, description=goal, check_goal=True, tasks=tasks)
+    world.disk.write(plan_file(goal, world.redact), dump_plan(plan).encode())
+    return plan
 
 
 def read_tasks(world: World, text: str, paths: Sequence[str]) -> Plan:

@@ -161,6 +161,8 @@ class World:
     """It stands still while the machine sleeps, and is the same for every process."""
     price: Callable[[Route, str | None, Usage], Awaitable[float | None]] = _unpriced
     """For an agent that does not say what it cost. It is given the model that the agent named."""
+    planner: Callable[[Route], Route] = lambda route: route
+    """The route to plan a goal with, given the one that the settings name. Raises if it cannot be used."""
     skills: Mapping[str, Skill] = field(default_factory=dict)
     sandboxes: JobWrapper | None = None
     """None if everything runs in plain workspaces."""

@@ -4,9 +4,10 @@ import os
 import random
 import shutil
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
@@ -15,8 +16,10 @@ from anyio.abc import TaskGroup
 from bernstein.adapters.registry import Registry
 from bernstein.config.load import Config, load_config
 from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
+from bernstein.core.goals import planner_route
 from bernstein.core.state import RunState, State
-from bernstein.errors import BernsteinError, NoRunYet, NotTheUser
+from bernstein.core.values import OUTSIDE, Route
+from bernstein.errors import NoRunYet, NotTheUser
 from bernstein.extension import extensions
 from bernstein.extras.knowledge.skills import load_skills
 from bernstein.git.repository import Repository
@@ -55,7 +58,6 @@ class Project:
         """Told of each slow step before a run starts."""
         self.live_run: Run | None = None
         """The one that this process is carrying out, which takes requests without a detour through files."""
-        self.beside_run: Callable[[Run], Awaitable[None]] | None = None
         self._group: TaskGroup | None = None
         self._stored: set[str] = set()
         self.planning = anyio.Lock()
@@ -92,20 +94,7 @@ class Project:
         lock.callback(self._keep_ignored)
         lock.callback(setattr, self, "live_run", None)
         self._group.start_soon(run.execute_in_background, lock.pop_all())
-        self._group.start_soon(self._accompany, run)
         return run
-
-    async def _accompany(self, run: Run) -> None:
-        async def beside() -> None:
-            with suppress(BernsteinError):  # The journal is lost, which ends the run too.
-                if self.beside_run:
-                    await self.beside_run(run)
-
-        async with anyio.create_task_group() as group:
-            group.start_soon(beside)
-            with suppress(Exception):  # Whoever started the run hears of it.
-                await run.wait()
-            group.cancel_scope.cancel()
 
     def config(self) -> Config:
         return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
@@ -225,7 +214,16 @@ class Project:
             extensions=extensions(),
             skills=load_skills(self.repository.root),
             price=available.price,
+            planner=partial(self._checked_planner, available),
         )
+
+    def _checked_planner(self, available: AvailableAgents, route: Route) -> Route:
+        if route.cli == OUTSIDE:  # The run's workers are all outside, so the settings' own agent plans.
+            available = self.available(self.config().settings, Overrides())
+            available.settle(())
+            route = planner_route(available.settings, Overrides())
+        available.check(route)
+        return route
 
 
 @dataclass(frozen=True)

@@ -165,7 +165,7 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
         queue=[task.id for task in waiting],
         paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
         warnings=_warnings(run),
-        goals=[goal_report(goal) for goal in run.goals.values()],
+        goals=[goal_report(goal) for goal in run.goals.values() if goal.is_checked],
         next=_advice(run, state, now),
         receipt=f"{layout.FOLDER}/{receipt}"
         if run.ended_at and disk.size(receipt := layout.receipt(run.id))
@@ -300,7 +300,8 @@ def _as_argument(name: str) -> str:
 def _why_resume(run: RunState, state: str, now: float) -> str | None:
     tasks = run.tasks.values()
     unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
-    unfinished |= bool(goals.due(run)) or any(it.status is GoalStatus.NO_VERDICT for it in run.goals.values())
+    unfinished |= bool(run.unplanned or goals.due(run))
+    unfinished |= any(it.status is GoalStatus.NO_VERDICT for it in run.goals.values())
     if unfinished and (spent := budget.exhausted_budget(run, now)):
         if spent.setting == "daily_budget":
             return "bernstein resume  # tomorrow, or after you raise daily_budget"

@@ -17,7 +17,6 @@ def test_a_goal_is_told_of_and_the_holds_that_carry_it_are_not():
     events = [
         ev.HoldTaken("send-1", "work is on its way", 60),
         ev.GoalAccepted("goal-1", "Tidy up", "operator"),
-        ev.HoldTaken("plan-goal-1", "a goal is being planned", 60),
         ev.GoalSettled("goal-1", "No agent."),
         ev.HoldTaken("1a2b", "lunch", 60),
         ev.TaskMoved("a", TaskStatus.OPEN, TaskStatus.CANCELLED, "cancelled by ci"),

@@ -36,7 +36,7 @@ class Yard:
     def __init__(self, kinds, *, window, adaptive=False, batch=1, apart=(), remade=()):
         self.kinds, self.batch, self.remade = kinds, batch, remade
         self.queue = SpeculativeQueue("base", window=window, widest=WIDEST, adaptive=adaptive, batch=batch)
-        self.queue = [Change(it, task(f"t{it}"), None, will_wait=it in apart) for it in range(len(kinds))]
+        self.changes = [Change(it, task(f"t{it}"), None, will_wait=it in apart) for it in range(len(kinds))]
         self.building, self.gating = [], []
         self.landed, self.rejected, self.tested = [], [], []
         self.passed = set()
@@ -53,7 +53,7 @@ class Yard:
 
     def move_on(self):
         queue = self.queue
-        queue.set_changes(self.queue)
+        queue.set_changes(self.changes)
         self.building += filter(None, [queue.arrange(), *queue.set_apart()])
         starting = queue.to_gate()
         # A car that is gated anew has its earlier runner stopped.
@@ -94,7 +94,7 @@ class Yard:
             assert entries[-1].built.tree in self.passed
             for entry in entries:
                 assert entry.onto == queue.tip and entry.change is next(
-                    it for it in self.queue if not it.will_wait
+                    it for it in self.changes if not it.will_wait
                 )
                 assert self.batch > 1 or entry.built.tree in self.passed
                 commit = f"{queue.tip}/{entry.change.ticket}" + "'" * (entry.change.ticket in self.remade)
@@ -114,10 +114,10 @@ class Yard:
         assert self.queue.baseline(entry) == entry.onto
         self.queue.leave(entry)
         self.leave(entry.change, [] if entry.passed else self.rejected)
-        self.queue += [replace(entry.change, will_wait=False)] if entry.passed else []
+        self.changes += [replace(entry.change, will_wait=False)] if entry.passed else []
 
     def leave(self, change, to):
-        self.queue = [other for other in self.queue if other is not change]
+        self.changes = [other for other in self.changes if other is not change]
         to.append(change.ticket)
 
     def run(self, choose, meddle=lambda: None):
@@ -128,7 +128,7 @@ class Yard:
             steps += [lambda job=job: self.judge(*job) for job in self.gating]
             queue = self.queue
             steps += [self.conclude] if queue.to_land() or queue.to_reject() or queue.judged_apart() else []
-            if not self.queue:
+            if not self.changes:
                 return self
             assert steps, "changes are waiting, and nothing is under way"
             choose(steps)()
@@ -152,13 +152,13 @@ def test_it_lands_what_one_at_a_time_would(kinds, shape, remade, random):
 @given(KINDS, SHAPES, TICKETS, TICKETS, RANDOMS)
 def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, shape, apart, remade, random):
     yard = Yard(kinds, apart=apart, remade=remade, **shape)
-    later, yard.queue, withdrawn = yard.queue[2:], yard.queue[:2], []
+    later, yard.changes, withdrawn = yard.changes[2:], yard.changes[:2], []
 
     def meddle():
-        if later and (not yard.queue or random.random() < 0.3):
-            yard.queue = [*yard.queue, later.pop(0)]
-        elif len(yard.queue) > 1 and random.random() < 0.04:
-            yard.leave(random.choice(yard.queue), withdrawn)
+        if later and (not yard.changes or random.random() < 0.3):
+            yard.changes = [*yard.changes, later.pop(0)]
+        elif len(yard.changes) > 1 and random.random() < 0.04:
+            yard.leave(random.choice(yard.changes), withdrawn)
         elif yard.queue.tip.count("user") < 3 and random.random() < 0.04:
             yard.queue.tip += "/user"
 
@@ -203,9 +203,9 @@ def test_a_green_batch_is_gated_once():
 
 def test_changes_that_arrive_while_the_window_is_full_form_a_batch():
     yard = Yard(["good"] * 5, window=1, batch=4)
-    later, yard.queue = yard.queue, []
+    later, yard.changes = yard.changes, []
     for change in later:
-        yard.queue = [*yard.queue, change]
+        yard.changes = [*yard.changes, change]
         yard.build_all()
     assert yard.run(promptly).tested == ["base/0", "base/0/1/2/3/4"]
 

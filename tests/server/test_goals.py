@@ -48,12 +48,11 @@ async def test_a_goal_that_a_shutdown_cut_short_is_planned_by_the_next_server(sc
 
 
 async def test_only_so_many_goals_wait_for_a_plan_and_cancelling_one_makes_room(scratch, monkeypatch):
-    monkeypatch.setattr("bernstein.api.goals.MOST_WAITING", 2)
+    monkeypatch.setattr("bernstein.core.goals.MOST_UNPLANNED", 2)
     scratch.init()
     scratch.script("plan", "sleep 60")
     async with served(scratch) as server:
         first, _ = [await server.post("/goals", {"goal": text}, 202) for text in ("One", "Two")]
         await server.post("/goals", {"goal": "Three"}, 409)
         await server.post(f"/goals/{first['id']}/cancel")
-        await server.until("/orchestrator/holds", lambda it: it["count"] == 1)
         await server.post("/goals", {"goal": "Three"}, 202)

@@ -16,7 +16,7 @@ from bernstein.testing.simulation.repository import FakeRepository
 def calm(**settings):
     plan = Plan(name="Calm", tasks=(Task(id="t0", title="Do t0"),))
     settings = Settings(cli="simulated", model="writer", **settings)
-    return replace(Scenario.of(0), plan=plan, settings=settings, hazards=frozenset())
+    return replace(Scenario.of(0), plan=plan, settings=settings, hazards=frozenset(), sent_goals=0)
 
 
 def test_a_sleep_before_the_actors_have_started_counts_against_no_card(monkeypatch):

@@ -166,6 +166,20 @@ def a_goals_rounds_are_not_counted(patch):
     wrap(patch, goals, "_add", checked)
 
 
+@caught_by("plans_each_goal_once")
+def a_goal_that_waits_for_its_plan_does_not_keep_the_run_open(patch):
+    patch(goals, "_open_planner", lambda decision: None)
+
+
+@caught_by("cancelled_goals_start_nothing", Hazard.USER_REQUEST)
+def a_cancelled_goal_is_planned_all_the_same(patch):
+    def emit(original, decision, event):
+        if not (isinstance(event, ev.GoalSettled) and event.error):
+            original(decision, event)
+
+    wrap(patch, Decision, "emit", emit)
+
+
 @caught_by("lands_approved", given=lambda settings: settings.approvals.landings)
 def nobody_is_asked(patch):
     patch("bernstein.core.asking.landing_waits", lambda *_: False)

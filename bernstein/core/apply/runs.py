@@ -80,6 +80,8 @@ def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> No
     run.branch, run.limit = event.branch, event.settings.max_agents
     run.diverted = run.diverted if run.branch != run.target else None
     run.warnings, run.target_failure, run.answered_since_end = [], None, False
+    # An earlier release kept its goals' need for a plan outside the journal.
+    run.unplanned = [goal.id for goal in run.goals.values() if goal.planning == "planning"]
     for provider in run.providers.values():
         provider.waited = 0.0
     for digest, deadline in run.card_deadlines.items():

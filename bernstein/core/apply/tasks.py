@@ -37,7 +37,8 @@ def add_task(run: RunState, spec: Task, carried: PriorWork, at: float, parent: s
 def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     add_task(run, event.spec, event.carried, at, event.parent)
     run.tasks[event.spec.id].in_the_plan = event.parent is not None
-    if goal := run.goals.get(event.goal or ""):
+    labelled = event.labels.get("goal") if "step" in event.labels else None  # As earlier releases did.
+    if goal := run.goals.get(str(event.goal or labelled)):
         goal.tasks.append(event.spec.id)
     landed = (run.tasks[name] for name in event.spec.depends_on)
     run.tasks[event.spec.id].trust = lowest_trust(

@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from bernstein.api.activity import Activity, Goal
-from bernstein.api.goals import CANCELLED
+from bernstein.api.activity import Activity
 from bernstein.core.decision import blocked_by
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.state import GoalState, RunState, TaskState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import FailureKind
 from bernstein.core.verdicts import Proof
@@ -118,22 +117,15 @@ class GoalDocument(Document):
     """How it stands as a whole."""
 
 
-def goal_document(goal: Goal, run: RunState) -> GoalDocument:
-    cancelled = goal.error == CANCELLED
+def goal_document(goal: GoalState) -> GoalDocument:
     return GoalDocument(
         id=goal.id,
         goal=goal.text,
-        state="cancelled"
-        if cancelled
-        else "failed"
-        if goal.error
-        else "planned"
-        if goal.settled
-        else "planning",
-        error=None if cancelled else goal.error,
-        tasks=list(goal.steps.values()),
+        state=goal.planning,
+        error=goal.error,
+        tasks=list(goal.tasks),
         created_at=goal.accepted_at,
-        check=goal_report(run.goals[goal.id]) if goal.id in run.goals else None,
+        check=goal_report(goal) if goal.is_checked else None,
     )
 
 

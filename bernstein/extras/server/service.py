@@ -13,7 +13,6 @@ from anyio.abc import TaskGroup
 
 from bernstein.api.activity import Activity
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core.decision import Refused
 from bernstein.core.state import RunState
 from bernstein.errors import BernsteinError
 from bernstein.extras.server.options import Options
@@ -46,7 +45,6 @@ class Service:
 
     def start(self) -> None:
         self.in_background(self._keep_watching)
-        self.in_background(self._take_up_goals)
 
     def in_background(self, work: Callable[[], Awaitable[object]]) -> None:
         """Its failure is logged, and reaches neither the run nor the host."""
@@ -79,10 +77,6 @@ class Service:
         body = await build()
         self._cache[name] = mark, now, time.thread_time() - began, body
         return body
-
-    async def _take_up_goals(self) -> None:
-        with contextlib.suppress(Refused):  # The run is ending, and they stay on record.
-            await self.orchestrator.goals.take_up_interrupted()
 
     async def _keep_watching(self) -> None:
         while True:

@@ -80,8 +80,8 @@ def _alerts(watch: Watch, report: Report) -> list[tuple[str, str]]:
     if cards := watch.cards:
         alerts.append((f"Press a to answer {counted(len(cards), 'card')}: {cards[0].action}", "bold magenta"))
     alerts += [(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
-    for goal in list(watch.activity.goals.values())[-3:]:
-        if goal.error or (not goal.settled and watch.is_live):
+    for goal in watch.goals[-3:]:
+        if goal.error or (goal.planning == "planning" and watch.is_live):
             alerts.append(
                 (f"Goal not planned: {goal.error}", "red")
                 if goal.error

@@ -10,6 +10,7 @@ from bernstein.api.event_lines import line_for
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core import events as ev
 from bernstein.core.cards import Card
+from bernstein.core.state import GoalState
 from bernstein.errors import NoRunYet
 from bernstein.journal import layout
 from bernstein.runtime.report import Report
@@ -24,6 +25,7 @@ class Watch:
         self.orchestrator = orchestrator
         self.report: Report | None = None
         self.cards: list[Card] = []
+        self.goals: list[GoalState] = []
         self._taken: int
         self._begin(Activity())
         name, latest = orchestrator.audit.find_run(run) if run else None, orchestrator.history.state().run
@@ -43,6 +45,7 @@ class Watch:
             history = self.orchestrator.history
             self._begin(Activity.of(await history.events(self._earlier)))
             self.report = await history.report(self._earlier)
+            self.goals = list((await history.run_state(self._earlier)).sent_goals.values())
         elif not self._earlier:
             activity = self.orchestrator.history.current()
             if activity is not self.activity:
@@ -51,6 +54,7 @@ class Watch:
                 return False
             try:
                 self.report = await self.orchestrator.status()
+                self.goals = list(self.orchestrator.history.latest_run().sent_goals.values())
             except NoRunYet:
                 self.report = None
             self.cards = self.orchestrator.approvals.pending()

@@ -9,7 +9,6 @@ import trio
 from bernstein.adapters import contract as agent
 from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.usage import Usage
-from bernstein.core.values import PLANS_GOAL
 from bernstein.testing.simulation import project
 from bernstein.testing.simulation.jobs import Process
 from bernstein.testing.simulation.machine import Machine
@@ -64,7 +63,7 @@ class Agents:
         machine, random = self._machine, self._random
         _, model, conversation = process.spec.argv
         job = {"reviewer": self._review, "tester": self._write_tests}.get(process.role)
-        job = self._check_goal if process.task == PLANS_GOAL else job
+        job = self._check_goal if process.is_goal_check else self._plan if process.is_planner else job
         self._say(process, agent.Began(conversation or f"talk-{process.pid}", model))
         await trio.sleep(random.uniform(0.01, 0.3))
         process.cost = random.choice([0.05, 0.1, 0.25])
@@ -139,6 +138,13 @@ class Agents:
             verdict = random.choice(["fail", "fail", "fail", "pass"])
         accepts = [it for it in findings_shown(prompt) if not machine.meets(Hazard.FINDING, 0.3)]
         return orjson.dumps({"verdict": verdict, "reason": "I looked", "accepts": accepts}).decode()
+
+    def _plan(self, process: Process) -> str:
+        if self._machine.meets(Hazard.BAD_WORK, 0.6):
+            return "I would rather chat."
+        return (
+            "```yaml\nsteps: [{id: first, title: First}, {id: then, title: Then, depends_on: [first]}]\n```"
+        )
 
     def _check_goal(self, process: Process) -> str:
         verdict = self._random.choice(["pass", "fail"])

@@ -50,6 +50,14 @@ class Process:
     def role(self) -> str:
         return self.spec.environment["BERNSTEIN_ROLE"]
 
+    @property
+    def is_planner(self) -> bool:
+        return self.name.startswith("goal-planner-")
+
+    @property
+    def is_goal_check(self) -> bool:
+        return self.name.startswith("goal-check-")
+
     async def run(self, program: "Program") -> None:
         with self._scope, trio.move_on_after(self.spec.deadline):
             await trio.lowlevel.checkpoint()

@@ -8,7 +8,6 @@ from typing import TypeVar
 from bernstein.core.events import Event, Record, TaskMoved
 from bernstein.core.state import RunState
 from bernstein.core.statuses import STUCK
-from bernstein.core.values import PLANS_GOAL
 from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import Follower, Reader
@@ -79,8 +78,11 @@ class Outcome:
     @cached_property
     def agents(self) -> list[Process]:
         """Those that work on a task."""
-        return [process for process in self.jobs.started if process.task not in (None, PLANS_GOAL)]
+        return [it for it in self.all_agents if not (it.is_planner or it.is_goal_check)]
 
     @cached_property
-    def goal_checks(self) -> list[Process]:
-        return [process for process in self.jobs.started if process.task == PLANS_GOAL]
+    def all_agents(self) -> list[Process]:
+        return [process for process in self.jobs.started if process.task]
+
+    def goal_checks(self, goal: str) -> list[Process]:
+        return [it for it in self.all_agents if it.is_goal_check and it.task == goal]

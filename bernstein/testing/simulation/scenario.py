@@ -79,6 +79,8 @@ class Scenario:
     """False for agents that speak plain text."""
     already_done: frozenset[str] = frozenset()
     """The tasks that need no change."""
+    sent_goals: int = 0
+    """How many goals the user sends to the live run."""
 
     @staticmethod
     def of(seed: int) -> "Scenario":
@@ -95,7 +97,8 @@ class Scenario:
         plan = Plan(name=f"Seed {seed}", tasks=tasks, check_goal=random.random() < 0.25)
         settings, done = _settings(random), frozenset(it.id for it in tasks if random.random() < 0.12)
         can_review = settings.review.in_force == "always" or random.random() < 0.8
-        return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done)
+        sent_goals = random.randint(1, 3) if random.random() < 0.25 else 0
+        return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done, sent_goals)
 
     @property
     def candidates(self) -> tuple[ModelOption, ...]:

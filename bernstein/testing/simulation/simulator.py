@@ -107,6 +107,8 @@ class _Simulation:
         self._nursery.start_soon(self._user.meddle)
         self._nursery.start_soon(self._user.answer_cards)
         self._nursery.start_soon(work_outside, self._machine, outcome.repository, self._client)
+        if self._scenario.sent_goals:
+            self._nursery.start_soon(self._user.send_goals)
         self._nursery.start_soon(self._watchdog)
         for _ in range(MOST_STARTS):
             final = await self._live()

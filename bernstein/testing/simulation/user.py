@@ -7,7 +7,7 @@ import trio
 from bernstein.core import events as ev
 from bernstein.core.approvals import pending
 from bernstein.core.statuses import STUCK
-from bernstein.plan.model import Task
+from bernstein.plan.model import Task, Trust
 from bernstein.testing.simulation.client import Client
 from bernstein.testing.simulation.jobs import FakeJobs
 from bernstein.testing.simulation.machine import Machine
@@ -57,6 +57,18 @@ class User:
                 self._client.send(ev.StopRequested(random.random() < 0.6, "the user said so"))
             if self._does(Hazard.USER_REQUEST, 0.6) and (request := self._request()):
                 self._client.send(request)
+
+    async def send_goals(self) -> None:
+        machine, random = self._machine, self._random
+        for name in (f"goal-{number}" for number in range(machine.scenario.sent_goals)):
+            await trio.sleep(random.uniform(0.01, 1))
+            trust: Trust = random.choice(["operator", "public"])
+            tasks = (Task(id="sent", title="Do as sent", trust=trust),) if random.random() < 0.25 else ()
+            check = not tasks or random.random() < 0.5
+            self._client.send(ev.GoalAccepted(name, f"Reach {name}", trust, {}, check, not tasks, tasks))
+            if machine.meets(Hazard.USER_REQUEST, 0.6):
+                await trio.sleep(random.uniform(0.01, 1.5))
+                self._client.send(ev.GoalCancelRequested(name, "not wanted"))
 
     async def answer_cards(self) -> None:
         machine, random = self._machine, self._random

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.core.goals import PLANNER_ROLE
 from bernstein.core.judging import clip
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.registry import open_tracker
@@ -19,7 +20,6 @@ from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.publishing import publishing_of
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker
 from bernstein.plan.model import Plan, Task, Trust
-from bernstein.runtime.planner import ROLE
 from bernstein.text import counted
 
 TRUST: Trust = "public"
@@ -59,10 +59,11 @@ def goal_of(session: ForgeSession, ticket: Ticket, requests: Sequence[Comment] =
 
 async def plan_for(session: ForgeSession, goal: str, *, fresh: bool, target: str | None = None) -> Plan:
     settings = session.settings
-    if settings.permissions.private_data and settings.sandbox.is_network_open(ROLE):
+    if settings.permissions.private_data and settings.sandbox.is_network_open(PLANNER_ROLE):
         raise BernsteinError(
-            "The planner would have private data, a stranger's text and an open network together. Give the role "
-            f"{ROLE} a sandbox with a closed network, or read the ticket and pass your own words to `bernstein -g GOAL`."
+            "The planner would have private data, a stranger's text and an open network together. "
+            f"Give the role {PLANNER_ROLE} a sandbox with a closed network, "
+            "or read the ticket and pass your own words to `bernstein -g GOAL`."
         )
     if fresh or not session.orchestrator.saved_plan(goal):
         session.say("Planning. An agent is reading the repository, and will change nothing.")

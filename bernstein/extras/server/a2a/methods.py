@@ -41,7 +41,7 @@ def _sent(call: Call) -> dict[str, Json]:
     """The labels of what came by A2A, by id."""
     activity = call.service.activity
     labels = {name: it.labels for name, it in activity.tasks.items()} | {
-        it.id: it.labels for it in activity.goals.values()
+        it.id: it.labels for it in call.service.run.sent_goals.values()
     }
     return {name: it for name, it in labels.items() if "message" in it}
 
@@ -74,10 +74,10 @@ async def _follow_up(call: Call, message: shapes.Message, text: str) -> None:
     task = unfinished(call, message.task_id)
     if message.context_id not in ("", task["contextId"]):
         raise RpcError(INVALID_PARAMS, "That task belongs to another context.")
-    goal = call.service.activity.goals.get(message.task_id)
-    if goal and not goal.settled:
+    goal = call.service.run.sent_goals.get(message.task_id)
+    if goal and goal.planning == "planning":
         raise RpcError(UNSUPPORTED, "It is still being planned.")
-    names = list(goal.steps.values()) if goal else [message.task_id]
+    names = list(goal.tasks) if goal else [message.task_id]
     for name in [it for it in names if call.service.run.tasks[it].status is not TaskStatus.CLOSED]:
         with contextlib.suppress(Refused):  # It has ended meanwhile.
             await call.orchestrator.tasks.steer(name, bodies.Steer(message=text).message)
@@ -86,7 +86,7 @@ async def _follow_up(call: Call, message: shapes.Message, text: str) -> None:
 async def cancel(call: Call, name: str) -> Json:
     unfinished(call, name, NOT_CANCELABLE)
     try:
-        if goal := call.service.activity.goals.get(name):
+        if goal := call.service.run.sent_goals.get(name):
             await call.orchestrator.goals.cancel(goal.id)
         else:
             await call.orchestrator.tasks.cancel(name, f"cancelled by {call.grant.name}")

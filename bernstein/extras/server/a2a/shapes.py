@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from bernstein.api.activity import Activity
-from bernstein.api.goals import CANCELLED
 from bernstein.core.decision import blocked_by
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import GoalStatus, TaskStatus
@@ -136,15 +135,15 @@ def _artifact(task: TaskState, branch: str) -> Json:
 
 
 def task_of(run: RunState, activity: Activity, name: str) -> Json | None:
-    goal = activity.goals.get(name)
+    goal = run.sent_goals.get(name)
     if goal is None and name not in run.tasks:
         return None
-    tasks = [run.tasks[it] for it in (goal.steps.values() if goal else [name]) if it in run.tasks]
+    tasks = [run.tasks[it] for it in (goal.tasks if goal else [name]) if it in run.tasks]
     states = {_state(task) for task in tasks}
     notes = [f"{task.id}: {task.reason}" if goal else task.reason for task in tasks if task.reason]
-    if goal and goal.error:
-        state, notes = CANCELED if goal.error == CANCELLED else FAILED, [goal.error]
-    elif goal and (not goal.settled or (SUBMITTED in states and INPUT_REQUIRED not in states)):
+    if goal and goal.planning in ("failed", "cancelled"):
+        state, notes = FAILED if goal.error else CANCELED, [goal.error or goal.planning]
+    elif goal and (goal.planning == "planning" or (SUBMITTED in states and INPUT_REQUIRED not in states)):
         state = WORKING
     else:
         order = (WORKING, INPUT_REQUIRED, SUBMITTED, CANCELED, FAILED)

@@ -29,6 +29,8 @@ CHECKERS: tuple[Callable[[Outcome], Iterator[str]], ...] = (
     routing.last_attempts_get_the_strongest,
     goals.succeeds_only_if_the_goal_is_met,
     goals.checks_a_goal_once_a_round,
+    goals.plans_each_goal_once,
+    goals.cancelled_goals_start_nothing,
     agents.starts_once,
     agents.pays_once,
     agents.keeps_to_the_limit,

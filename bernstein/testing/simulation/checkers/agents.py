@@ -13,7 +13,7 @@ from bernstein.testing.simulation.scenario import Hazard
 
 
 def starts_once(outcome: Outcome) -> Iterator[str]:
-    for session, times in Counter(it.name for it in (*outcome.agents, *outcome.goal_checks)).items():
+    for session, times in Counter(it.name for it in outcome.all_agents).items():
         if times > 1:
             yield f"{session} was started {times} times"
 
@@ -28,7 +28,7 @@ def pays_once(outcome: Outcome) -> Iterator[str]:
         for process in outcome.agents:
             if process.finished and process.name in interrupted and not may_be_gone:
                 yield f"{process.name} had finished, and was taken for interrupted"
-        spent = sum(process.cost for process in (*outcome.agents, *outcome.goal_checks))
+        spent = sum(process.cost for process in outcome.all_agents)
         recorded = outcome.final.usage.cost_usd or 0
         if abs(spent - recorded) > 1e-6:
             yield f"agents spent ${spent:.2f}, and the run counted ${recorded:.2f}"
@@ -39,7 +39,7 @@ def pays_once(outcome: Outcome) -> Iterator[str]:
 
 def keeps_to_the_limit(outcome: Outcome) -> Iterator[str]:
     most = limit = outcome.scenario.settings.max_agents
-    for process in (agents := [*outcome.agents, *outcome.goal_checks]):
+    for process in (agents := [it for it in outcome.all_agents if not it.is_planner]):
         if (running := sum(it.began <= process.began < it.ended for it in agents)) > most:
             yield f"{process.name} made {running} agents, and max_agents is {most}"
     live = 0
@@ -64,10 +64,11 @@ def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
     for event in (record.event for record in outcome.records):
         if isinstance(event, ev.AgentEnded):
             spent[event.task] += event.usage.cost_usd or 0
-        elif isinstance(event, ev.GoalChecked):
+        elif isinstance(event, ev.GoalChecked | ev.Planned):
             spent[event.goal] += event.usage.cost_usd or 0
-        elif isinstance(event, ev.GoalCheckOpened) and round(sum(spent.values()), 9) >= budget:
-            yield f"{event.check} was opened with its budget spent"
+        elif isinstance(event, ev.GoalCheckOpened | ev.PlannerOpened):
+            if round(sum(spent.values()), 9) >= budget:
+                yield f"an agent for {event.goal} was opened with its budget spent"
         elif isinstance(event, ev.SessionOpened):
             reviewing = outcome.run.sessions[event.session].turn.purpose is Purpose.REVIEW
             own = math.inf if reviewing else settings.task_budget or math.inf

@@ -25,7 +25,7 @@ def says_why(outcome: Outcome) -> Iterator[str]:
     if not (run := outcome.final):
         return
     left = [task for task in run.tasks.values() if task.status is not TaskStatus.CLOSED]
-    has_unmet_goal = not left and "the goal" in (run.reason or "")
+    has_unmet_goal = not left and "goal" in (run.reason or "")
     if (run.state == "succeeded") != (not left and not run.diverted and not has_unmet_goal):
         yield f"the run {run.state} with {len(left)} tasks left"
     has_cause = re.search(
