@@ -6,27 +6,34 @@ Each command loads every extension, so a module that defines one imports what it
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bernstein import plugins
+from bernstein.errors import BernsteinError
 
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable, Mapping, Sequence
+    from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+    from pathlib import Path
 
     from pydantic import BaseModel
 
-    from bernstein.adapters.contract import Profile
+    from bernstein.adapters.contract import AgentEvent, Profile
     from bernstein.api.orchestrator import Options, Orchestrator
     from bernstein.cli.foreground import RunCommand
     from bernstein.config.model import Settings
-    from bernstein.core.events import Record
+    from bernstein.core.events import AgentEnded, Record
     from bernstein.core.state import RunState
-    from bernstein.runtime.context import Context
+    from bernstein.core.values import PromptInput
+    from bernstein.runtime.context import Context, ReadState
+    from bernstein.runtime.file_requests import Handler
     from bernstein.runtime.ports import JobHost, World
     from bernstein.runtime.preflight.checks import ProposedRun
     from bernstein.runtime.project import Project
+    from bernstein.runtime.session.prompt import SessionInput
+    from bernstein.runtime.session.watchdog import RunningAgent
     from bernstein.runtime.start import RunRequest
 
     Observe = Callable[[Record], Awaitable[None]]
@@ -45,10 +52,75 @@ class Command(NamedTuple):
     summary: str
 
 
+@dataclass(frozen=True)
+class Skill:
+    """Guidance for the role of the same name."""
+
+    name: str
+    description: str
+    body: str
+    from_project: bool = False
+
+
+class PromptSection(NamedTuple):
+    title: str
+    text: str
+    """If it is empty, the section is left out."""
+    inputs: Sequence[PromptInput] = ()
+    """What it was made from. They are recorded, and the task sinks to their lowest trust class."""
+    shared: bool = False
+    """It is the same for every task, so it comes early, where providers can cache it."""
+
+
+class PromptFilter:
+    """Keeps something out of every prompt. Override what you need."""
+
+    def text(self, text: str) -> str:
+        """For what files hold, gates printed and agents said."""
+        return text
+
+    def patch(self, patch: str) -> str:
+        return self.text(patch)
+
+    def hides(self, path: str) -> bool:
+        """Whether a context file is left out."""
+        return False
+
+
+class SessionWatcher:
+    """An extension's part in one agent's session. Override what you need."""
+
+    urgent = False
+    """The agent stands still until it is answered, so its requests and output are read more often."""
+    waited = 0.0
+    """Seconds that the agent has waited for it, which are no part of the agent's time."""
+    waited_until = 0.0
+    """When the agent last waited for it, which counts as a sign of life."""
+    violation: str | None = None
+    """Set it to end the agent, and to let nothing of it land."""
+
+    def requests(self) -> Mapping[str, Handler]:
+        """By kind, what it answers of that which the agent sends with `bernstein.agent_requests`."""
+        return {}
+
+    def accepts(self, event: AgentEvent) -> bool:
+        """It is shown all that the agent reports, from the top after an adoption. False drops the event."""
+        return True
+
+    async def poll(self) -> None:
+        """Called after each round of requests."""
+
+    def amend(self, ended: AgentEnded) -> AgentEnded:
+        """The last word on the result of a task's agent, before it is recorded."""
+        return ended
+
+
 class Extension:
     """Override what you need. The members stand in the order in which a run meets them."""
 
     commands: Sequence[Command] = ()
+    enforces_permissions = False
+    """It keeps the `permissions` settings. Without one that does, no agent starts under them."""
 
     def settings(self) -> Mapping[str, type[BaseModel]]:
         """Its top-level sections of bernstein.yaml, by key."""
@@ -80,6 +152,10 @@ class Extension:
     def check_agent(self, settings: Settings, profile: Profile) -> None:
         """Raise to refuse an agent."""
 
+    def skills(self, root: Path) -> Iterable[Skill]:
+        """Guidance for roles in the repository at `root`, read as a run starts."""
+        return ()
+
     def job_host(self, project: Project, settings: Settings) -> JobHost | None:
         """Where agents and gates run, if not on this machine."""
         return None
@@ -88,9 +164,30 @@ class Extension:
         """By name. Each is a supervised actor that gets every record, and its failure never ends the run."""
         return {}
 
+    async def prompt_sections(
+        self, world: World, session: SessionInput, read_state: ReadState
+    ) -> Sequence[PromptSection]:
+        """More for the prompt of a task's author, tester or resolver."""
+        return ()
+
+    async def prompt_filter(self, world: World, commit: str) -> PromptFilter | None:
+        """For any prompt about the repository at this commit."""
+        return None
+
+    async def watch_session(self, agent: RunningAgent) -> SessionWatcher | None:
+        """Called for each agent that is started or adopted. Keep what must last with `job.note.with_part`."""
+        return None
+
     async def on_run_end(self, world: World, run: RunState) -> Sequence[str]:
         """The run's lock is still held. Return warnings: what has landed stays landed."""
         return ()
+
+
+def check_permissions_enforced(settings: Settings, present: Iterable[Extension]) -> None:
+    if settings.permissions.in_force and not any(it.enforces_permissions for it in present):
+        raise BernsteinError(
+            "`permissions` are set, and the extension that enforces them is missing. Install Bernstein again."
+        )
 
 
 class Installed(NamedTuple):

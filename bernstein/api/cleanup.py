@@ -44,7 +44,7 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
             raise BernsteinError(
                 "An interrupted run still has agents. End them first with `bernstein stop --hard`."
             )
-        in_use = {job.note["worktree"] for job in jobs}
+        in_use = {job.note.worktree for job in jobs}
         pool.claim(in_use)
         for name in set(project.jobs.names()) - set(run.agents if run else ()):
             await project.jobs.remove(name)

@@ -1,7 +1,9 @@
 """The prompt that a task's first agent would get, made by the code that makes real ones."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from bernstein.core import events as ev
 from bernstein.core.apply import apply
@@ -9,16 +11,14 @@ from bernstein.core.requests import find_task
 from bernstein.core.routing import options_for, pinned
 from bernstein.core.state import State
 from bernstein.core.values import Purpose, SessionRequest
-from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.project import Project
-from bernstein.runtime.prompts import tokens
-from bernstein.runtime.prompts.compaction import EarlierAttempts
-from bernstein.runtime.prompts.sections import join
-from bernstein.runtime.prompts.work import for_work
-from bernstein.runtime.session.brief import brief_of
-from bernstein.runtime.session.recall import recall
+from bernstein.runtime.prompts.sections import estimate_tokens, filter_at, join
+from bernstein.runtime.session.earlier_attempts import EarlierAttempts
+from bernstein.runtime.session.prompt import for_work, session_input
 from bernstein.runtime.start import RunRequest
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,13 @@ async def prompt_for(project: Project, request: RunRequest, name: str) -> Prompt
         ev.Routed(name, name, route),
     ):
         apply(state, event, now)
-    brief = brief_of(name, state)
-    assert brief
-    recalled = await recall(world, Lessons(project.disk), brief, base or "HEAD")
-    sections = for_work(brief, world, recalled, EarlierAttempts(()), (), "")
-    counts = {
-        section.partition("\n")[0].removeprefix("## "): tokens.estimate(section) for section in sections
-    }
+    given, base = session_input(name, state), base or "HEAD"
+    assert given
+
+    async def read_state(read: Callable[[State], _T]) -> _T:
+        return read(state)
+
+    filters = await filter_at(world, base)
+    sections, _ = await for_work(world, given, read_state, base, filters, EarlierAttempts(()))
+    counts = {it.partition("\n")[0].removeprefix("## "): estimate_tokens(it) for it in sections}
     return Prompt(world.redact(join(*sections)), counts)

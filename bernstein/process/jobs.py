@@ -26,6 +26,7 @@ import orjson
 from bernstein.errors import BernsteinError
 from bernstein.process import marks, release, strays
 from bernstein.process.identity import Identity
+from bernstein.process.note import JobNote
 from bernstein.process.tail import Tail
 from bernstein_mailbox import SignalBox
 
@@ -34,10 +35,9 @@ RECENT_SECONDS = 2
 SCRATCH = "scratch"
 """Where a sandboxed job's files lie within its folder. It can reach nothing else of that folder."""
 QUEUED = "queued"
-"""A file that a job keeps touching for as long as it waits for a worker."""
-LONGEST_QUEUE = 24 * 3600
-AFRESH = b"\x1ebernstein: afresh"
-"""A line of output that says that a worker lost the command, and that the rest is from a new start."""
+"""A file that a job keeps touching for as long as it waits for a machine to run its command on."""
+REQUEUED = b"\x1ebernstein: afresh"
+"""A line of such a job's output: its command was lost, and the rest is from a new start."""
 _MOVED_MODULES = {"bernstein.cluster.coordinator.bridge": "bernstein.extras.cluster.coordinator.bridge"}
 """A job's record names the module that releases it, as the release that started it had it."""
 
@@ -68,8 +68,7 @@ class JobSpec:
     stdin: str | None = None
     """One of the files."""
     merge_output: bool = False
-    note: Mapping[str, Any] = field(default_factory=dict)
-    """What whoever attaches later needs to know."""
+    note: JobNote = field(default_factory=JobNote)
     release: Sequence[str] = ()
     """A command that frees what the job holds beyond its processes, should the job not get to."""
     users_own: bool = False
@@ -111,6 +110,7 @@ class Job:
         self._ours = record["folder"] == str(folder)
         self._leader = Identity(record["pid"], record["started"] if self._ours else "")
         self.release = release.Release(folder, record.get("release", ()) if self._ours else (), environment)
+        self.note = JobNote.from_json(record["note"])
         self._seen: list[Identity] = []
         self._all_gone = False
         self._tails = {name: Tail(folder / name) for name in ("stdout", "stderr")}
@@ -121,23 +121,18 @@ class Job:
         return self._leader.pid
 
     @property
-    def note(self) -> Mapping[str, Any]:
-        note: Mapping[str, Any] = self._record["note"]
-        return note
-
-    @property
     def alive(self) -> bool:
         return self._leader.alive
 
     @property
     def queued_until(self) -> float:
-        """When it last waited for a worker, or 0. Its time limits count from then."""
+        """When it last waited for a machine, or 0. Its time limits count from then."""
         with contextlib.suppress(OSError):
             return (self._folder / QUEUED).stat().st_mtime if self._record.get("release") else 0
         return 0
 
-    def annotate(self, **entries: object) -> None:
-        self._record["note"] |= entries
+    def annotate(self, note: JobNote) -> None:
+        self.note, self._record["note"] = note, note.to_json()
         _save(self._folder, self._record)
 
     def read(self, stream: Literal["stdout", "stderr"]) -> bytes:
@@ -253,7 +248,7 @@ class Jobs:
                 "version": FORMAT_VERSION,
                 "folder": str(folder),
                 "token": token,
-                "note": dict(spec.note),
+                "note": spec.note.to_json(),
                 "release": list(spec.release),
             }
             record |= {"pid": child.pid, "started": identity.started if identity else ""}

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from bernstein.core.decision import Refused
 from bernstein.core.events import InputEvent
 from bernstein.core.landing import Change
 from bernstein.core.state import RunState, State
-from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.journal.feed import Feed
 from bernstein.runtime import messages as msg
 from bernstein.runtime.clock import AwakeClock
@@ -24,6 +23,10 @@ ASK_TIMEOUT = 300
 """An actor that takes this long is wedged, and a crash of the asker is the way out."""
 
 _T = TypeVar("_T")
+
+
+class ReadState(Protocol):
+    async def __call__(self, read: Callable[[State], _T]) -> _T: ...
 
 
 def _ref(name: str) -> Callable[[], Ref[Any]]:
@@ -55,10 +58,6 @@ class Context:
     last_queue: list[Change] = field(default_factory=list)
     gate_cache: GateCache = field(default_factory=GateCache)
     numbers: Iterator[int] = field(default_factory=lambda: count(1))
-
-    @cached_property
-    def lessons(self) -> Lessons:
-        return Lessons(self.world.disk)
 
     async def report(self, event: InputEvent) -> None:
         await self.coordinator.tell(msg.Submit([event]))

@@ -143,10 +143,6 @@ class Coordinator(Actor[Message]):
                 for session in self._run.live_sessions(task):
                     if ref := find(self._context.sessions, session.id):
                         ref.tell_urgent(msg.Steer(message))
-            case ev.ApprovalClosed(task) if task:
-                for session in self._run.live_sessions(task):
-                    if ref := find(self._context.sessions, session.id):
-                        ref.tell_urgent(msg.Answers(dict(session.answers)))
             case ev.TaskMoved(task, target=TaskStatus.CLOSED) if self._run.tasks[task].refs:
                 await self._context.workspaces.tell(msg.DropRefs(self._run.tasks[task].refs))
 

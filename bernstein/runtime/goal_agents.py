@@ -25,9 +25,9 @@ from bernstein.runtime import planner
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.prompts.goals import for_goal_check
-from bernstein.runtime.session.ask_agent import Answer, answer_of, ask_agent
+from bernstein.runtime.prompts.sections import filter_at
+from bernstein.runtime.session.ask_agent import AgentAnswer, answer_of, ask_agent
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
-from bernstein.runtime.session.screening import screen_at
 from bernstein.runtime.workspaces import acquire
 from bernstein_actors import Actor
 
@@ -106,12 +106,12 @@ class _GoalActor(Actor[msg.Stop]):
 
     async def _ask(
         self, question: _Question, route: Route, task: str, transcript: str
-    ) -> tuple[Answer, str] | None:
+    ) -> tuple[AgentAnswer, str] | None:
         """With the commit that the agent saw. None if it was stopped before it began."""
         world, name, run = self._world, self._name, self._context.run
         if job := world.jobs.attach(name):
             answer = await answer_of(world, name, job, route, transcript, self._stop, watched=job.alive)
-            return answer, job.note["base"]
+            return answer, job.note.base
         commit = await world.repository.tip(question.branch)
         prompt, worktree = await self._prompt(question, commit), None
         with self._starting:
@@ -185,7 +185,7 @@ class GoalChecker(_GoalActor):
 
     async def _prompt(self, question: _Question, commit: str) -> str:
         world = self._world
-        diff = (await screen_at(world, commit)).patch(await _total_diff(world.repository, question.commits))
+        diff = (await filter_at(world, commit)).patch(await _total_diff(world.repository, question.commits))
         return for_goal_check(question.goal.text, world, question.tasks, diff)
 
     def _failed(self, agent: GoalAgent, why: str) -> ev.GoalChecked:

@@ -120,13 +120,6 @@ class Stop:
 
 
 @dataclass
-class Answers:
-    """Whether each tool call that was held may go ahead."""
-
-    calls: dict[str, bool]
-
-
-@dataclass
 class Steer:
     message: str
 

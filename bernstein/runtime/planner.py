@@ -20,7 +20,6 @@ from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.goals import for_planning
 from bernstein.runtime.session.ask_agent import ask_agent, is_asked
 from bernstein.runtime.session.replies import as_proposed, unfenced
-from bernstein.runtime.session.screening import screen_at
 
 PLANNER_TASK = "plan"
 """What a planner is given as its task's id."""

@@ -12,14 +12,14 @@ from bernstein.core.diff import Diff
 from bernstein.core.usage import Usage
 from bernstein.core.values import Route, Work
 from bernstein.environments.contract import Shell
-from bernstein.extension import Extension
-from bernstein.extras.knowledge.skills import Skill
+from bernstein.extension import Extension, Skill
 from bernstein.git.repository import LandedCommit, MergeResult
 from bernstein.git.target import Advance
 from bernstein.journal.disk import Disk
 from bernstein.plan.model import Task
 from bernstein.process.jobs import Ending, JobOwner, JobSpec
 from bernstein.process.load import Load
+from bernstein.process.note import JobNote
 from bernstein.runtime.credentials import Credentials
 from bernstein.workspaces.collect import Collected, Expected
 from bernstein.workspaces.pool import Altered
@@ -81,12 +81,12 @@ class Job(Protocol):
     @property
     def pid(self) -> int: ...
     @property
-    def note(self) -> Mapping[str, Any]: ...
+    def note(self) -> JobNote: ...
     @property
     def alive(self) -> bool: ...
     @property
     def queued_until(self) -> float: ...
-    def annotate(self, **entries: object) -> None: ...
+    def annotate(self, note: JobNote) -> None: ...
     def read(self, stream: Literal["stdout", "stderr"]) -> bytes: ...
     async def wait(self) -> None: ...
     def ending(self) -> Ending: ...
@@ -167,3 +167,5 @@ class World:
     sandboxes: JobWrapper | None = None
     """None if everything runs in plain workspaces."""
     extensions: Sequence[Extension] = ()
+    cache: dict[str, Any] = field(default_factory=dict, init=False)
+    """For what an extension loads once in a run, under its own name."""

@@ -21,7 +21,6 @@ from bernstein.core.state import RunState, State
 from bernstein.core.values import OUTSIDE, Route
 from bernstein.errors import NoRunYet, NotTheUser
 from bernstein.extension import extensions
-from bernstein.extras.knowledge.skills import load_skills
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, layout, lock
 from bernstein.journal.disk import Folder
@@ -111,6 +110,9 @@ class Project:
         if self.probe and self.probe.only_images:
             return None
         return shutil.which(program, path=path_for_agents(self.repository.root, self.environment))
+
+    def skills(self) -> dict[str, Skill]:
+        return {skill.name: skill for it in extensions() for skill in it.skills(self.repository.root)}
 
     def job_host(self, settings: Settings) -> JobHost:
         offered = (extension.job_host(self, settings) for extension in extensions())
@@ -212,7 +214,7 @@ class Project:
             cores=load.cores(),
             sandboxes=self.job_host(settings).wrapper(jobs or self.jobs),
             extensions=extensions(),
-            skills=load_skills(self.repository.root),
+            skills=self.skills(),
             price=available.price,
             planner=partial(self._checked_planner, available),
         )

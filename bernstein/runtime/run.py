@@ -57,7 +57,7 @@ async def recover(world: World, journal: Journal) -> None:
 def _leases(world: World, run: RunState | None) -> dict[str, str]:
     """The workspace of each agent that an earlier orchestrator started."""
     jobs = {name: world.jobs.attach(name) for name in (run.agents if run else ())}
-    return {name: job.note["worktree"] for name, job in jobs.items() if job}
+    return {name: job.note.worktree for name, job in jobs.items() if job}
 
 
 async def _sweep(world: World, live: Sequence[str]) -> None:

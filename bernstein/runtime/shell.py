@@ -9,7 +9,7 @@ import anyio
 import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
-from bernstein.process.jobs import AFRESH, JobOwner, JobSpec
+from bernstein.process.jobs import REQUEUED, JobOwner, JobSpec
 from bernstein.runtime.clock import RESOLUTION, AwakeClock
 from bernstein.runtime.ports import Job, World
 
@@ -80,7 +80,7 @@ async def run_shell(
     *,
     owner: JobOwner | None = GATE,
 ) -> ShellResult:
-    """Without a `tenant` the command is the user's own, and runs outside any sandbox."""
+    """Without an `owner` the command is the user's own, and runs outside any sandbox."""
     world, name, output = context.world, f"command-{next(context.numbers)}", _Output()
     context.commands[name] = cwd
     try:
@@ -89,9 +89,8 @@ async def run_shell(
         while job.alive and left > RESOLUTION:
             with anyio.move_on_after(min(POLL_SECONDS, left)):
                 await job.wait()
-            with anyio.move_on_after(
-                POLL_SECONDS
-            ):  # One that never stops printing must still meet its limit.
+            # One that never stops printing must still meet its limit.
+            with anyio.move_on_after(POLL_SECONDS):
                 await output.collect(job)
             left -= clock.lap(2 * POLL_SECONDS)[0]
             if queued != (queued := job.queued_until):
@@ -100,7 +99,7 @@ async def run_shell(
         await job.end()
         await output.collect(job)
         code, text = job.ending().code, str(output)
-        text = text.rpartition(f"{AFRESH.decode()}\n")[2] if job.queued_until else text
+        text = text.rpartition(f"{REQUEUED.decode()}\n")[2] if job.queued_until else text
     finally:
         with anyio.CancelScope(shield=True):
             await _end(context, name)

@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.permissions import paths
 from bernstein.process import release
+from bernstein.process.note import announce_paths, known_to_rules
 from bernstein.sandboxes import bridge_config, translation
 from bernstein.sandboxes.contract import Command, Disconnected, Mount, Process, Sandbox, SandboxError
 from bernstein.sandboxes.output import Output
@@ -112,8 +112,8 @@ class Bridge:
     def _announce_paths(self, command: Command) -> None:
         inside = self._copier.inwards if self._copier else str
         folders = {name: inside(self._config.places[name]) for name in ("signals", "scratch")}
-        variables = paths.known_to_rules(command.environment)
-        paths.announce(
+        variables = known_to_rules(command.environment)
+        announce_paths(
             self._folder, {**folders, "worktree": command.cwd, "variables": variables, "sandboxed": True}
         )
 

@@ -19,9 +19,9 @@ from bernstein.extras.server.options import Options
 from bernstein.extras.server.tokens import Grant, Tokens
 from bernstein.forges.contract import Comment, Ticket, User
 from bernstein.journal import codec
+from bernstein.runtime.file_requests import serve
 from bernstein.runtime.keychain import Keychain
 from bernstein.runtime.planner import plan_file
-from bernstein.runtime.session.requests import serve
 from bernstein_mailbox import SignalBox
 from tests.formats.filled_events import fields_of
 from tests.formats.make_parts import FILE_KEYRING, GOAL, MAKERS, PARTS, YEAR_2100

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.values import Failure, FailureKind
-from bernstein.runtime.prompts.compaction import EarlierAttempts, compact, tier_for
+from bernstein.runtime.session.earlier_attempts import EarlierAttempts, compact, tier_for
 
 ROOM = 1000
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bernstein.extras.permissions import cards
 from bernstein.extras.permissions.calls import read_call
-from bernstein.extras.permissions.paths import AgentPaths
+from bernstein.process.note import AgentPaths
 
 MODES = ("bypass", "auto", "default", "plan")
 

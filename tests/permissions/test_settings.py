@@ -8,7 +8,7 @@ from bernstein.adapters.runners.gemini_home import furnish
 from bernstein.config.load import load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
-from bernstein.extras.permissions.sensitive import WITHHELD, screened, screened_patch, secrets_in
+from bernstein.extras.permissions.sensitive import WITHHELD, SensitiveFilter, secrets_in
 from bernstein.plan.model import Task
 from bernstein.runtime.preflight.agents import AvailableAgents
 
@@ -110,7 +110,7 @@ def test_nothing_of_this_is_imported_until_it_is_asked_for():
 
 def test_a_sensitive_files_lines_and_values_are_withheld_wherever_they_turn_up():
     secrets = secrets_in(b'TOKEN="correct horse"\nDEBUG=1\nada,ada@example.test\n')
-    said = screened("sent correct horse to ada@example.test, 1 time", secrets)
+    said = SensitiveFilter((), secrets).text("sent correct horse to ada@example.test, 1 time")
     assert said == f"sent {WITHHELD} to {WITHHELD}, 1 time"
 
 
@@ -125,7 +125,7 @@ def test_a_sensitive_files_lines_and_values_are_withheld_wherever_they_turn_up()
 )
 def test_a_patch_shows_only_that_a_sensitive_file_changed(header):
     plain = "diff --git a/app.py b/app.py\n+shown\n"
-    patch = screened_patch([".env"], f"diff --git {header}\n+hidden\n{plain}")
+    patch = SensitiveFilter([".env"]).patch(f"diff --git {header}\n+hidden\n{plain}")
     assert patch == f"diff --git {header}\n{WITHHELD}\n{plain}"
 
 

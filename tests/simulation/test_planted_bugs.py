@@ -20,7 +20,7 @@ from bernstein.runtime.gate_cache import GateCache
 from bernstein.runtime.run import Run
 from bernstein.runtime.session import actor as session
 from bernstein.runtime.session import collect
-from bernstein.runtime.session.outcome import Outcome
+from bernstein.runtime.session.watchdog import AgentExit
 from bernstein.testing.simulation import Hazard, Scenario, check, simulate
 from bernstein.testing.simulation.checkers import CHECKERS
 from bernstein.workspaces.collect import Collected
@@ -98,7 +98,7 @@ def a_pass_accepts_every_finding(patch):
 
 @caught_by("tests_land_as_written", Hazard.ALTERED_TESTS)
 def an_authors_edits_to_its_tests_are_kept(patch):
-    async def with_tests(repository, brief, work, dispute):
+    async def with_tests(repository, given, work, dispute):
         return work
 
     patch(collect, "with_tests", with_tests)
@@ -116,10 +116,10 @@ def a_drain_starts_no_review(patch):
 
 @caught_by("reviews_once", Hazard.KILL, given=lambda settings: settings.review.in_force != "off")
 def a_verdict_that_came_unwatched_is_asked_for_again(patch):
-    def outcome_of(original, *args, **options):
-        return original(*args, **options) if options["watched"] else Outcome(interrupted=True)
+    def exit_of(original, *args, **options):
+        return original(*args, **options) if options["watched"] else AgentExit(interrupted=True)
 
-    wrap(patch, session, "outcome_of", outcome_of)
+    wrap(patch, session, "exit_of", exit_of)
 
 
 @caught_by("writes_tests_once", Hazard.HOLLOW_WORK)
@@ -217,18 +217,18 @@ def a_landing_is_recorded_with_the_wrong_commit(patch):
 
 @caught_by("starts_once", Hazard.KILL)
 def a_restarted_session_starts_a_new_agent(patch):
-    async def see_through(self, brief):
-        return await self._follow(brief, await session.start_agent(self._context, brief), adopted=False)
+    async def carry_out(self, given):
+        return await self._follow(given, await session.start_agent(self._context, given), adopted=False)
 
-    patch(session.Session, "_see_through", see_through)
+    patch(session.Session, "_carry_out", carry_out)
 
 
 @caught_by("pays_once", Hazard.KILL)
 def an_agent_that_finished_unwatched_is_not_believed(patch):
-    def outcome_of(original, *args, **options):
-        return original(*args, **options) if options["watched"] else Outcome(interrupted=True)
+    def exit_of(original, *args, **options):
+        return original(*args, **options) if options["watched"] else AgentExit(interrupted=True)
 
-    wrap(patch, session, "outcome_of", outcome_of)
+    wrap(patch, session, "exit_of", exit_of)
 
 
 @caught_by("keeps_to_the_limit")
@@ -253,8 +253,8 @@ def owned_files_are_ignored(patch):
 
 @caught_by("loses_no_work", Hazard.FAILING_AGENT, Hazard.PROVIDER_LIMIT)
 def a_failed_agents_work_is_not_saved(patch):
-    async def save_work(original, world, brief, job):
-        return Collected() if job.ending().code else await original(world, brief, job)
+    async def save_work(original, world, given, job):
+        return Collected() if job.ending().code else await original(world, given, job)
 
     wrap(patch, collect, "save_work", save_work)
 

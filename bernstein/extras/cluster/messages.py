@@ -12,6 +12,7 @@ from bernstein.extras.cluster.errors import ClusterError
 FORMAT_VERSION = 1
 FILE = "cluster.json"
 JOB, PROBE, MESSAGE = "bernstein.job", "bernstein.probe", "message"
+LONGEST_QUEUE = 24 * 3600
 COULD_NOT_RUN = 126
 """The shell's exit code for it, which blames neither the agent nor the change."""
 
@@ -38,7 +39,7 @@ class JobRequest(_Versioned):
     text: str = ""
     """An agent's prompt, or a gate's command."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    """The rest: for an agent, those of `launch`."""
+    """The rest: for an agent, the fields of `AgentSpec`."""
     seconds: float = 0
     places: Mapping[str, str] = field(default_factory=dict)
     """The coordinator's `work` and `signals` folders, which stand for the worker's in the output."""

@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING
 from bernstein.extension import Command, Extension
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterable, Mapping, Sequence
+    from pathlib import Path
 
-    from bernstein.extension import Observe
-    from bernstein.runtime.context import Context
+    from bernstein.extension import Observe, PromptSection, SessionWatcher, Skill
+    from bernstein.runtime.context import Context, ReadState
+    from bernstein.runtime.ports import World
     from bernstein.runtime.project import Project
+    from bernstein.runtime.session.prompt import SessionInput
+    from bernstein.runtime.session.watchdog import RunningAgent
 
 
 class KnowledgeExtension(Extension):
@@ -23,6 +27,23 @@ class KnowledgeExtension(Extension):
         from bernstein.extras.knowledge.api import Knowledge
 
         return Knowledge(project)
+
+    def skills(self, root: Path) -> Iterable[Skill]:
+        from bernstein.extras.knowledge.skills import load_skills
+
+        return load_skills(root).values()
+
+    async def prompt_sections(
+        self, world: World, session: SessionInput, read_state: ReadState
+    ) -> Sequence[PromptSection]:
+        from bernstein.extras.knowledge.session import prompt_sections
+
+        return await prompt_sections(world, session, read_state)
+
+    async def watch_session(self, agent: RunningAgent) -> SessionWatcher | None:
+        from bernstein.extras.knowledge.session import KnowledgeRequests
+
+        return KnowledgeRequests(agent.context, agent.task, agent.name) if agent.context else None
 
     def observers(self, context: Context) -> Mapping[str, Observe]:
         from bernstein.extras.knowledge.observer import DiaryWriter

@@ -12,9 +12,10 @@ from bernstein.core import events as ev
 from bernstein.core.cards import fingerprint
 from bernstein.core.knowledge import Lesson, SharedFact, folder_tags
 from bernstein.errors import BernsteinError, InputError
+from bernstein.extension import Skill
 from bernstein.extras.knowledge import diaries, facts, themes
 from bernstein.extras.knowledge.lessons import Lessons
-from bernstein.extras.knowledge.skills import Skill, load_skills
+from bernstein.extras.knowledge.skills import load_skills
 from bernstein.gates.catalog import ALIASES, CHECKS, KINDS
 from bernstein.plan.model import Trust
 from bernstein.redaction import Redactor

@@ -29,6 +29,10 @@ def tagged(facts: Iterable[SharedFact], tags: Collection[str]) -> list[SharedFac
     return sorted(found, key=lambda fact: (not fact.landed, -fact.at))
 
 
+def listing(facts: Iterable[SharedFact]) -> str:
+    return "\n".join(map(described, facts)) or "There is no such fact."
+
+
 def described(fact: SharedFact) -> str:
     source = f"from {fact.task}" if fact.task else "from the user"
     doubt = "" if fact.landed else ", whose work has NOT landed"

@@ -2,9 +2,10 @@
 
 import heapq
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cache
+from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,12 +14,15 @@ from bernstein.extras.knowledge import lines
 from bernstein.extras.knowledge.tags import Tags
 from bernstein.journal.disk import Disk
 from bernstein.plan.model import TRUST_ORDER, Trust
-from bernstein.runtime.prompts import tokens
+from bernstein.runtime.ports import World
+from bernstein.runtime.prompts.sections import estimate_tokens
 
 FILE = "knowledge/lessons.jsonl"
 FAINTEST = 0.1
 MOST_CONSIDERED = 40
 DAY = 86400
+
+_T = TypeVar("_T")
 
 
 @dataclass(slots=True)
@@ -54,6 +58,12 @@ class Lessons:
         self._forgotten: dict[str, float] = {}
         self._folders: set[str] = set()
         self._by_tags: dict[tuple[str, ...], tuple[Tags, list[Remembered]]] = {}
+
+    @staticmethod
+    def of(world: World) -> "Lessons":
+        """One for a whole run, since loading many lessons takes a while."""
+        lessons: Lessons = world.cache.setdefault("knowledge", Lessons(world.disk))
+        return lessons
 
     def all(self) -> list[Remembered]:
         self._catch_up()
@@ -113,7 +123,7 @@ class Lessons:
                     if len(best) > MOST_CONSIDERED:
                         lowest = heapq.heappop(best)[0]
         ranked = (self._known[name].lesson for *_, name in sorted(best, reverse=True))
-        return tokens.within(budget, ranked, lambda lesson: lesson.text)
+        return within(budget, ranked, lambda lesson: lesson.text)
 
     def _rewrite(self, entries: list[dict[str, object]]) -> None:
         self._disk.write(FILE, b"".join(map(lines.line, entries)))
@@ -148,6 +158,16 @@ class Lessons:
                 self._by_tags[lesson.tags] = (tags := Tags.of(lesson.tags)), []
                 self._folders |= tags.folders
             self._by_tags[lesson.tags][1].append(self._known[lesson.id])
+
+
+def within(budget: int, items: Iterable[_T], text: Callable[[_T], str]) -> list[_T]:
+    """The first items that fit. One that is too large does not keep out smaller ones behind it."""
+    chosen = []
+    for item in items:
+        if (size := estimate_tokens(text(item))) <= budget:
+            chosen.append(item)
+            budget -= size
+    return chosen
 
 
 @cache

@@ -5,6 +5,7 @@ from bernstein.core.routing import is_checked
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import TaskStatus
 from bernstein.extras.knowledge import diaries
+from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.runtime.context import Context
 
 _ENDS = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
@@ -28,7 +29,7 @@ class DiaryWriter:
     def _write(self, run: RunState, task: TaskState) -> None:
         if task.status not in _ENDS or not task.attempts:
             return
-        lessons = self._context.lessons
+        lessons = Lessons.of(self._world)
         if task.lesson:
             lessons.learn(task.lesson)
         elif (

@@ -1,12 +1,13 @@
 """Skill packs: a folder with a SKILL.md, whose front matter describes it and whose body is loaded on demand."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
 
 from bernstein.errors import InputError, Problem
+from bernstein.extension import Skill
 
 BUNDLED = Path(__file__).with_name("packs")
 PROJECT = ".bernstein/skills"
@@ -15,12 +16,10 @@ LARGEST = 200_000
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?(.*)", re.DOTALL | re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Skill:
-    name: str
-    description: str
-    body: str
-    from_project: bool = False
+def find_skill(skills: Mapping[str, Skill], name: str) -> Skill:
+    if skill := skills.get(name.strip().lower()):
+        return skill
+    raise InputError(f"There is no such skill. There are: {', '.join(skills)}.")
 
 
 def load_skills(root: Path | None) -> dict[str, Skill]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bernstein.adapters import hook_program
-from bernstein.extras.permissions.paths import AgentPaths
+from bernstein.process.note import AgentPaths
 from bernstein.shell_syntax import UNKNOWN as UNKNOWN
 
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/fd/1", "/dev/fd/2")

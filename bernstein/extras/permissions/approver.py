@@ -1,43 +1,54 @@
 """Answering an agent's hook, and checking that none of its tool calls went round it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import anyio.to_thread
 
 from bernstein import agent_requests
-from bernstein.adapters import contract as agent
 from bernstein.adapters import hook_program
+from bernstein.adapters.contract import AgentEvent, ToolResult, Trouble
 from bernstein.core import events as ev
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.cards import fingerprint
+from bernstein.core.state import State
 from bernstein.core.values import Failure, FailureKind
-from bernstein.extras.permissions import cards, paths
+from bernstein.extension import SessionWatcher
+from bernstein.extras.permissions import cards
 from bernstein.extras.permissions.actions import UNKNOWN, LookUp, Place
-from bernstein.extras.permissions.bypass_detector import HookBypassDetector
 from bernstein.extras.permissions.calls import Call, read_call
 from bernstein.extras.permissions.judge import Answer, Judge, Verdict
 from bernstein.extras.permissions.remote import ReportedDisk
-from bernstein.runtime.context import Context
-from bernstein.runtime.ports import Job, World
+from bernstein.extras.permissions.sensitive import files_at
+from bernstein.plan.model import UNTRUSTED
+from bernstein.process.note import AgentPaths
+from bernstein.runtime.file_requests import Handler, Json
 from bernstein.runtime.session.launch import waiting_allowance
-from bernstein.runtime.session.requests import Request, serve
-from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.watchdog import RunningAgent, without_work
 
+PART = "permissions"
 LONGEST_SHOWN = 4000
 """A call that is longer cannot be put on a card, as the user would approve what they had not seen."""
-_BREACH = (
+_BYPASSED = (
     "it made a tool call that the permission hook had not allowed, so nothing of it lands. "
     "See whether its own settings turn hooks off or approve tools unasked"
 )
 _ADVICE = "Do not try to get round this. Go on without it if you can, and say what you could not do."
 
 
-@dataclass(frozen=True)
-class Asking:
-    """The run that records refusals and shows cards. A planner has none."""
+@dataclass
+class _Noted:
+    """What must outlive the orchestrator, so it is kept with the job."""
 
-    context: Context
-    task: str
+    earned: bool | None = None
+    """Whether its role had earned more rules when it began."""
+    allowed: dict[str, int] = field(default_factory=dict)
+    """Calls, for each start of the agent. What a lost worker was allowed does not cover the next one's."""
+    denied: str = ""
+    unanswered: bool = False
+    waited: float = 0.0
+    last_asked: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -45,50 +56,70 @@ class _Judged:
     call: Call
     verdict: Verdict
     place: Place
-    paths: paths.AgentPaths
+    paths: AgentPaths
 
     def answered(self, answer: Answer, rule: str) -> "_Judged":
         return replace(self, verdict=replace(self.verdict, answer=answer, rule=rule))
 
 
-class ToolCallApprover:
-    """What must outlive the orchestrator is noted with the job."""
+class ToolCallApprover(SessionWatcher):
+    """Only a task's agent has a context, and so a run that records refusals and shows cards."""
 
-    def __init__(
-        self, world: World, name: str, job: Job, files: Sequence[str], asking: Asking | None = None
-    ) -> None:
-        self._world, self._name, self._job, self._asking = world, name, job, asking
-        self._signals, self._terms = world.jobs.signals(name), job.note["guard"]
-        self._files, self._bypass_detector = files, HookBypassDetector(job)
+    urgent = True
+
+    def __init__(self, agent: RunningAgent, files: Sequence[str]) -> None:
+        assert agent.job.note.hook
+        self._agent, self._world, self._name, self._job = agent, agent.world, agent.name, agent.job
+        self._context, self._hook, self._files = agent.context, agent.job.note.hook, files
+        self._signals = agent.world.jobs.signals(agent.name)
+        self._noted = agent.job.note.part(PART, _Noted)
+        self.waited, self.waited_until = self._noted.waited, self._noted.last_asked
+        self._ran: Counter[str] = Counter()
         self._held: dict[str, _Judged] = {}
         self._knows_its_cards = False
         """Not at first: an orchestrator before this one may have left some."""
-        self._stream: Stream | None = None
-        self.has_news = True
-        """A card may have been answered since the last look."""
         self._answers: dict[str, bool] = {}
-        self.waited: float = job.note.get("waited", 0.0)
-        self.last_asked: float = job.note.get("last_asked", 0.0)
+        self._answers_as_of = -1
 
-    async def serve(self) -> None:
-        """For an agent that can ask for nothing else."""
-        await serve(self._signals, {hook_program.KIND: self.answer})
+    @staticmethod
+    async def of(agent: RunningAgent) -> "ToolCallApprover":
+        approver = ToolCallApprover(agent, await files_at(agent.world, agent.job.note.base))
+        if agent.context and approver._noted.earned is None and agent.world.settings.permissions.earned.allow:
+            approver._noted.earned = await agent.context.read_state(approver._has_earned_more)
+            approver._save()
+        return approver
 
-    async def answer(self, number: str, request: Request) -> Request | None:
+    def _has_earned_more(self, state: State) -> bool:
+        """A role's record says nothing of what a stranger's text could make it do."""
+        assert state.run
+        task = state.run.tasks[self._agent.task]
+        if any(trust in UNTRUSTED for trust in (task.trust, *(it.trust for it in self._job.note.inputs))):
+            return False
+        role = state.run.sessions[self._name].role(task.spec)
+        return state.streaks.get(role, 0) >= self._world.settings.permissions.earned.after
+
+    def _save(self) -> None:
+        self._noted.waited, self._noted.last_asked = self.waited, self.waited_until
+        self._job.annotate(self._job.note.with_part(PART, self._noted))
+
+    def requests(self) -> Mapping[str, Handler]:
+        return {hook_program.KIND: self._answer}
+
+    async def _answer(self, number: str, request: Json) -> Json | None:
         now = self._world.now()
         asked_at = self._signals.modified(agent_requests.ASK + number) or now
-        self.waited += max(0, now - max(asked_at, self.last_asked, self._job.note["began"]))
-        self.last_asked = now
+        self.waited += max(0, now - max(asked_at, self.waited_until, self._job.note.began))
+        self.waited_until = now
         if not self._job.alive:
             return {"error": "The agent has ended."}
         subject = fingerprint(request)
         name = f"{number[:40]}-{subject[:12]}"  # An answer is for this very call.
         if name not in self._held:
-            if not (where := paths.current(self._terms, self._world.jobs.folder(self._name))):
+            if not (where := self._hook.current_paths(self._world.jobs.folder(self._name))):
                 return {"error": "The run does not know where this agent works."}
             # What a sandbox or a worker has on its disk, only the hook can see.
             disk = ReportedDisk(request["seen"])
-            look_up = disk if self._terms["bridged"] else hook_program.look_up
+            look_up = disk if self._hook.bridged else hook_program.look_up
             judged = await anyio.to_thread.run_sync(
                 self._judged, request, where, look_up, abandon_on_cancel=True
             )
@@ -106,14 +137,14 @@ class ToolCallApprover:
             await self._hold(name, subject, judged)
         return await self._once_answered(name)
 
-    def _judged(self, request: Request, where: paths.AgentPaths, look_up: LookUp) -> _Judged:
+    def _judged(self, request: Json, where: AgentPaths, look_up: LookUp) -> _Judged:
         place = Place.of(where, self._files, look_up)
         call = read_call(request["tool"], request["arguments"], request["cwd"], place)
         judge = Judge(
             self._world.settings.permissions,
             place,
-            earned=self._job.note.get("earned", False),
-            read_only=self._terms["read_only"],
+            earned=bool(self._noted.earned),
+            read_only=self._hook.read_only,
         )
         shown = self._world.redact(call.shown.replace(UNKNOWN, "?"))
         # A card has one line for it, where a comment would seem to cover the command after it.
@@ -121,23 +152,23 @@ class ToolCallApprover:
         return _Judged(call, judge(call.actions), place, where)
 
     def _cannot_ask(self, call: Call) -> str | None:
-        if self._asking is None:
+        if self._context is None:
             return "nobody can be asked here"
         if len(call.shown) > LONGEST_SHOWN:
             return f"a call of more than {LONGEST_SHOWN} characters cannot be shown for approval"
-        if self._job.note.get("unanswered"):
+        if self._noted.unanswered:
             return "nobody answered the last time"
         settings = self._world.settings
         spent = self.waited + settings.timeouts.approval > waiting_allowance(settings)
         return "this agent has waited too long already" if spent else None
 
     async def _hold(self, name: str, subject: str, judged: _Judged) -> None:
-        assert self._asking
+        assert self._context
         redact, call, verdict, place = self._world.redact, judged.call, judged.verdict, judged.place
-        said = self._stream.said[-1] if self._stream and self._stream.said else ""
+        said = next(reversed(self._agent.output.said), "")
         reach = cards.blast_radius(call.actions, place, judged.paths)
         held = ev.ToolCallHeld(
-            self._asking.task,
+            self._agent.task,
             self._name,
             name,
             subject,
@@ -146,15 +177,14 @@ class ToolCallApprover:
             blast_radius=redact(f"{reach} (held by {verdict.rule})")[:2000],
             way_back=cards.way_back(call.actions, place),
         )
-        await self._asking.context.submit(held)  # After a restart it is refused, and the first card stands.
-        self._remark(f"waits for approval ({verdict.rule}): {call.shown}")
-        self.has_news = True
+        await self._context.submit(held)  # After a restart it is refused, and the first card stands.
+        self._agent.output.remark(f"waits for approval ({verdict.rule}): {call.shown}")
 
-    async def close_stale_cards(self) -> None:
-        """Those whose request has gone, as it does with a lost worker. An answer to one would do nothing."""
-        if not self._asking or (self._knows_its_cards and all(map(self._is_awaited, self._held))):
+    async def poll(self) -> None:
+        """Closes the cards whose request has gone, as with a lost worker. An answer to one would do nothing."""
+        if not self._context or (self._knows_its_cards and all(map(self._is_awaited, self._held))):
             return
-        context, self._knows_its_cards = self._asking.context, True
+        context, self._knows_its_cards = self._context, True
         self._held = {name: it for name, it in self._held.items() if self._is_awaited(name)}
         for card in await context.read_run(lambda run: list(run.cards.values())):
             if card.session == self._name and card.call and not self._is_awaited(card.call):
@@ -164,11 +194,11 @@ class ToolCallApprover:
     def _is_awaited(self, call: str) -> bool:
         return self._signals.modified(agent_requests.ASK + call.rpartition("-")[0]) is not None
 
-    async def _once_answered(self, name: str) -> Request | None:
-        assert self._asking
-        context = self._asking.context
-        if self.has_news:
-            self.has_news = False
+    async def _once_answered(self, name: str) -> Json | None:
+        assert self._context
+        context = self._context
+        if self._answers_as_of != context.feed.last:  # A card may have been answered since.
+            self._answers_as_of = context.feed.last
             self._answers = await context.read_run(lambda run: dict(run.sessions[self._name].answers))
         if name not in self._answers:
             return None
@@ -177,22 +207,24 @@ class ToolCallApprover:
             return await self._reply(name, judged.answered("allow", ""))
         note = await context.read_run(lambda run: run.sessions[self._name].answer_notes.get(name))
         if note is None:
-            self._job.annotate(unanswered=True)
+            self._noted.unanswered = True
         why = "nobody answered in time" if note is None else f"rejected by the user: {note}".rstrip(": ")
         return await self._reply(name, judged.answered("deny", why))
 
-    async def _reply(self, name: str, judged: _Judged) -> Request:
+    async def _reply(self, name: str, judged: _Judged) -> Json:
         call, verdict = judged.call, judged.verdict
-        times = {"waited": self.waited, "last_asked": self.last_asked}
         if verdict.answer == "allow":
-            self._job.annotate(allowed=self._bypass_detector.with_one_more(judged.paths.start), **times)
+            allowed, start = self._noted.allowed, str(judged.paths.start)
+            allowed[start] = allowed.get(start, 0) + 1
+            self._save()
             return {"allow": True}
         action = call.shown[:500]
-        self._job.annotate(denied=f"{action[:200]} ({verdict.rule})", **times)
-        if self._asking:
-            event = ev.ToolCallDenied(self._asking.task, self._name, name, action, verdict.rule)
-            await self._asking.context.submit(event)
-        self._remark(f"denied ({verdict.rule}): {action}")
+        self._noted.denied = f"{action[:200]} ({verdict.rule})"
+        self._save()
+        if self._context:
+            event = ev.ToolCallDenied(self._agent.task, self._name, name, action, verdict.rule)
+            await self._context.submit(event)
+        self._agent.output.remark(f"denied ({verdict.rule}): {action}")
         advice = _ADVICE
         if verdict.rule.startswith("unclear"):
             advice = "Write it plainly, with no variable or substitution for a program, path or host."
@@ -200,31 +232,25 @@ class ToolCallApprover:
             advice = "That folder holds such a file. Name other files, or a narrower folder."
         return {"error": f"Denied ({verdict.rule}). {advice}"}
 
-    def _remark(self, text: str) -> None:
-        if self._stream:
-            self._stream.remark(text)
+    def accepts(self, event: AgentEvent) -> bool:
+        """Some CLIs skip a hook in silence, so the calls that an agent reports are counted."""
+        if isinstance(event, ToolResult) and event.ran:
+            start = str(len(self._agent.output.lost))
+            self._ran[start] += 1
+            if self._ran[start] > self._noted.allowed.get(start, 0):
+                self.violation = _BYPASSED
+        # The CLI reports our refusals as if its own settings had made them.
+        refusal = isinstance(event, Trouble) and event.kind is AgentErrorKind.PERMISSION_DENIED
+        return not (refusal and self._noted.denied)
 
-    def follow(self, parser: agent.Parser, transcript: str) -> Stream:
-        self._stream = Stream(self._world, self._job, parser, transcript, self._bypass_detector.around)
-        return self._stream
-
-    @property
-    def breach(self) -> str | None:
-        return _BREACH if self._bypass_detector.saw_too_many else None
-
-    def judged_end(self, ended: ev.AgentEnded) -> ev.AgentEnded:
-        """Work that is withheld stays under its ref, but no later attempt goes on from it."""
-        withheld = replace(ended, work=None, unresolved=None, subtasks=(), verdict=None, conversation=None)
-        if breach := self.breach:
-            kept = ended.work or ended.unresolved
-            failure = Failure(FailureKind.SETUP, breach + (f". Its work is at {kept.ref}" if kept else ""))
-            return replace(withheld, failure=failure, trouble=None, interrupted=False)
+    def amend(self, ended: ev.AgentEnded) -> ev.AgentEnded:
+        withheld = without_work(ended)
         no_change = ended.failure is not None and ended.failure.kind is FailureKind.NO_CHANGE
-        if self._world.settings.permissions.in_force == "plan" and not self._terms["read_only"]:
+        if self._world.settings.permissions.in_force == "plan" and not self._hook.read_only:
             message = f"mode plan lets nothing change. `bernstein logs {ended.task}` shows what it would do"
             finished = no_change or not (ended.failure or ended.interrupted)
             return replace(withheld, failure=Failure(FailureKind.SETUP, message)) if finished else withheld
-        if no_change and (denied := self._job.note.get("denied")):
+        if no_change and (denied := self._noted.denied):
             return replace(
                 ended, failure=Failure(FailureKind.SETUP, f"it changed nothing, and was denied: {denied}")
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bernstein.core.cards import listing
 from bernstein.extras.permissions.actions import UNKNOWN, Action, Place, is_under
 from bernstein.extras.permissions.harmless import is_harmless
-from bernstein.extras.permissions.paths import AgentPaths
+from bernstein.process.note import AgentPaths
 
 _VERBS = {"shell": "runs", "write": "changes", "network": "reaches", "mcp": "calls", "tool": "uses"}
 

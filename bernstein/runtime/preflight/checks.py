@@ -8,8 +8,7 @@ from bernstein.config.merge import effective
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.state import RunState
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extension import installed
-from bernstein.extras.knowledge.skills import load_skills
+from bernstein.extension import check_permissions_enforced, extensions, installed
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Plan, Task
 from bernstein.runtime.preflight.agents import AvailableAgents
@@ -86,10 +85,10 @@ async def preflight(
         )
     for broken in installed().broken:
         raise broken
+    for settings in filter(None, (config.settings, resuming.settings if resuming else None)):
+        check_permissions_enforced(settings, extensions())
     proposed = ProposedRun(config.settings, plan, tasks, resuming)
-    of_extensions = [
-        it for extension in installed().extensions.values() for it in extension.preflight(proposed)
-    ]
+    of_extensions = [it for extension in extensions() for it in extension.preflight(proposed)]
     of_sandboxes = await project.probe_job_host(config.settings, overrides)
     await project.fetch_stored_keys()
     await project.repository.prepare_to_commit()
@@ -115,7 +114,7 @@ def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> 
     """A misspelt one would leave the role that was meant outside its sandbox."""
     if not settings.sandbox.roles:
         return []
-    known = {*load_skills(project.repository.root), *settings.roles, *settings.team, "summarizer", "tester"}
+    known = {*project.skills(), *settings.roles, *settings.team, "summarizer", "tester"}
     known.update(task.role for task in plan.tasks)
     warnings = []
     for role in (it for it in settings.sandbox.roles if it not in known):

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from bernstein.core.judging import clip
 from bernstein.runtime.ports import World
-from bernstein.runtime.prompts.review import whole_diff
 from bernstein.runtime.prompts.sections import (
     MOST_PATHS_LISTED,
     bullets,
@@ -12,6 +11,7 @@ from bernstein.runtime.prompts.sections import (
     join,
     quoted,
     section,
+    whole_diff,
     whole_skill,
 )
 

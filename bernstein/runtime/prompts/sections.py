@@ -1,15 +1,61 @@
 """What every prompt is made of."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from bernstein.core.judging import clip
+from bernstein.extension import PromptFilter
 from bernstein.plan.model import Signal, Task
 from bernstein.runtime.ports import World
+from bernstein.text import counted
 
 LONGEST_CONTEXT_FILE = 100_000
-
+LONGEST_DIFF = 300_000
 MOST_PATHS_LISTED = 500
+BYTES_PER_TOKEN = 4
+
+
+def estimate_tokens(text: str) -> int:
+    """Every model has its own tokenizer, and budgets here need no more than this."""
+    return -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)
+
+
+class _AllFilters(PromptFilter):
+    def __init__(self, filters: Sequence[PromptFilter]) -> None:
+        self._filters = filters
+
+    def text(self, text: str) -> str:
+        for it in self._filters:
+            text = it.text(text)
+        return text
+
+    def patch(self, patch: str) -> str:
+        for it in self._filters:
+            patch = it.patch(patch)
+        return patch
+
+    def hides(self, path: str) -> bool:
+        return any(it.hides(path) for it in self._filters)
+
+
+async def filter_at(world: World, commit: str) -> PromptFilter:
+    """Those of all extensions as one."""
+    offered = [await extension.prompt_filter(world, commit) for extension in world.extensions]
+    return _AllFilters(list(filter(None, offered)))
+
+
+async def context_files(
+    world: World, commit: str, paths: Iterable[str], filters: PromptFilter
+) -> dict[str, str]:
+    """The text of those that exist and may be shown."""
+    found = {}
+    for path in paths:
+        if (
+            not filters.hides(path)
+            and (data := await world.repository.read_for_prompt(commit, path)) is not None
+        ):
+            found[path] = filters.text(data.decode(errors="replace"))
+    return found
 
 
 def whole_skill(world: World, name: str) -> str:
@@ -40,6 +86,25 @@ def _signal(signal: Signal) -> str:
         "file_contains": f"`{signal.value}` contains `{signal.contains}`",
         "test_passes": f"`{signal.value}` succeeds",
     }.get(signal.type, f"a reviewer agrees: {signal.value}")
+
+
+def whole_diff(diff: str) -> str:
+    """If it is too long, the smallest files are shown whole, and every other one is named."""
+    if len(diff) <= LONGEST_DIFF:
+        return quoted(diff)
+    files, room, left_out = re.split(r"(?m)^(?=diff --git )", diff), LONGEST_DIFF, []
+    for index in sorted(range(len(files)), key=lambda it: len(files[it])):
+        room -= len(files[index])
+        if room < 0:
+            name, lines = files[index].partition("\n")[0].rpartition(" b/")[2], files[index].count("\n")
+            left_out.append(f"{name} ({lines} lines of diff)")
+            files[index] = ""
+    told = (
+        f"The diff is too long to show whole. It also changes {counted(len(left_out), 'file')}, listed below. Read "
+        "them in the current directory, and with `git log -p` if you can. Do not pass what you have not looked at."
+    )
+    more = [f"and {len(left_out) - MOST_PATHS_LISTED} more"] if len(left_out) > MOST_PATHS_LISTED else []
+    return join(quoted("".join(files)), told, quoted(bullets([*left_out[:MOST_PATHS_LISTED], *more])))
 
 
 def section(title: str, body: str) -> str:

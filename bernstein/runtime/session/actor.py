@@ -1,58 +1,69 @@
 """The session actor. Restarted, it attaches to its agent again: it never starts a second one."""
 
+import hashlib
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import anyio
 
+from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
 from bernstein.core.statuses import SessionStatus
 from bernstein.core.usage import Usage
-from bernstein.core.values import Failure, FailureKind, PromptInput, Purpose
+from bernstein.core.values import Conversation, Failure, FailureKind, Purpose
 from bernstein.errors import BernsteinError, DiskFull
+from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
 from bernstein.git.repository import BranchGone
-from bernstein.journal import layout
+from bernstein.journal import codec, layout
+from bernstein.process.note import JobNote
 from bernstein.runtime import messages as msg
-from bernstein.runtime.candidates import WORK_LOST
+from bernstein.runtime.candidates import WORK_LOST, combine
 from bernstein.runtime.context import Context
-from bernstein.runtime.ports import Job
-from bernstein.runtime.session.brief import Brief, brief_of
+from bernstein.runtime.ports import Job, World
+from bernstein.runtime.prompts.sections import filter_at, join
 from bernstein.runtime.session.collect import collect_result, save_work
-from bernstein.runtime.session.meter import Meter
-from bernstein.runtime.session.outcome import Outcome, outcome_of
-from bernstein.runtime.session.prepare import WorkLost, conversation_for, start_agent
-from bernstein.runtime.session.requests import RequestServer
-from bernstein.runtime.session.screening import guard_for
-from bernstein.runtime.session.stream import Stream
-from bernstein.runtime.session.tests_first import try_tests
-from bernstein.runtime.session.watchdog import INTERRUPTED, Watchdog
+from bernstein.runtime.session.earlier_attempts import fit_into_prompt
+from bernstein.runtime.session.launch import AgentSpec, launch, our_command
+from bernstein.runtime.session.output import AgentOutput
+from bernstein.runtime.session.prompt import SessionInput, for_work, session_input
+from bernstein.runtime.session.review import for_review
+from bernstein.runtime.session.tests_first import try_tests, written_paths
+from bernstein.runtime.session.watchdog import (
+    INTERRUPTED,
+    AgentExit,
+    RunningAgent,
+    Watchdog,
+    exit_of,
+    watchers_for,
+)
+from bernstein.runtime.workspaces import acquire
 from bernstein_actors import Actor
 
-if TYPE_CHECKING:
-    from bernstein.extras.permissions.approver import ToolCallApprover
+LONGEST_VARIABLE = 100_000
+"""Linux starts no process with one over 128 KiB."""
 
 
-class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
+class WorkLost(Exception):
+    """Git no longer has the work that the session was to go on from."""
+
+
+class Session(Actor[msg.Stop | msg.Steer]):
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._world, self._name = context, context.world, name
         self._stoppable = anyio.CancelScope()
         self._stopping = False
         self._watchdog: Watchdog | None = None
-        self._guard: ToolCallApprover | None = None
         self._steering: list[str] = []
 
     async def on_start(self) -> None:
         self.spawn(self._run)
 
-    async def receive(self, message: msg.Stop | msg.Steer | msg.Answers) -> None:
+    async def receive(self, message: msg.Stop | msg.Steer) -> None:
         if isinstance(message, msg.Steer):
             self._steering.append(message.message)
-        elif isinstance(message, msg.Stop):
+        else:
             self._stopping = True
             self._stoppable.cancel()
-        elif self._guard:
-            self._guard.has_news = True
         self._pass_on()
 
     def _pass_on(self) -> None:
@@ -64,91 +75,144 @@ class Session(Actor[msg.Stop | msg.Steer | msg.Answers]):
             self._watchdog.end(INTERRUPTED)
 
     async def _run(self) -> None:
-        if brief := await self._context.read_state(partial(brief_of, self._name)):
-            self._stopping |= brief.session.status is SessionStatus.STOPPING
-            await self._context.submit(await self._see_through(brief))
+        if given := await self._context.read_state(partial(session_input, self._name)):
+            self._stopping |= given.session.status is SessionStatus.STOPPING
+            await self._context.submit(await self._carry_out(given))
         # Only now that the result is on record may its traces go.
         self._context.workspaces.tell_urgent(msg.Release(self._name))
         await self._world.jobs.remove(self._name)
         self.stop()
 
-    async def _see_through(self, brief: Brief) -> ev.AgentEnded:
-        ended = partial(ev.AgentEnded, brief.task.id, self._name)
+    async def _carry_out(self, given: SessionInput) -> ev.AgentEnded:
+        ended = partial(ev.AgentEnded, given.task.id, self._name)
         if job := self._world.jobs.attach(self._name):
-            return await self._follow(brief, job, adopted=True)
-        if (tests := brief.session.turn.work) and tests.untried:
+            return await self._follow(given, job, adopted=True)
+        if (tests := given.turn.work) and tests.untried:
             finished = ended(work=replace(tests, untried=False), usage=Usage(cost_usd=0))
             is_whole = await self._world.repository.is_whole(tests)
-            return await self._try_tests(brief, finished) if is_whole else ended(failure=WORK_LOST)
-        if brief.session.status is SessionStatus.STARTING:
+            return await self._try_tests(given, finished) if is_whole else ended(failure=WORK_LOST)
+        if given.session.status is SessionStatus.STARTING:
             try:
                 with self._stoppable:
-                    job = await start_agent(self._context, brief)
+                    job = await start_agent(self._context, given)
             except (DiskFull, BranchGone):
                 raise
             except WorkLost:
                 return ended(failure=WORK_LOST)
             except BernsteinError as error:
                 return ended(failure=Failure(FailureKind.SETUP, self._world.redact(str(error))))
-        return await self._follow(brief, job, adopted=False) if job else ended(interrupted=True)
+        return await self._follow(given, job, adopted=False) if job else ended(interrupted=True)
 
-    async def _follow(self, brief: Brief, job: Job, *, adopted: bool) -> ev.AgentEnded:
-        world, worktree = self._world, job.note["worktree"]
-        adapter, conversation = world.adapter(brief.route.cli), conversation_for(world, brief)
+    async def _follow(self, given: SessionInput, job: Job, *, adopted: bool) -> ev.AgentEnded:
+        context, world, name, note = self._context, self._world, self._name, job.note
         watched = job.alive or not adopted
-        parser = adapter.parser(conversation.usage if conversation else Usage())
-        guard = self._guard = await guard_for(world, self._name, job, (self._context, brief.task.id))
-        transcript = layout.transcript(brief.run, self._name)
-        stream = guard.follow(parser, transcript) if guard else Stream(world, job, parser, transcript)
-        owned = brief.task.files if brief.session.turn.purpose is Purpose.WORK else ()
-        save = partial(save_work, world, brief, job)
-        meter = Meter(world, brief.route, stream, partial(self._report_usage, brief))
-        self._watchdog = Watchdog(
-            world, self._name, job, stream, meter, brief.session.timeout, save, owned, guard
+        transcript = layout.transcript(given.run, name)
+        output = AgentOutput(world, job, given.route, transcript, _conversation(world, given))
+        agent = RunningAgent(world, name, job, output, context, given.task.id)
+        owned = given.task.files if given.turn.purpose is Purpose.WORK else ()
+        save = partial(save_work, world, given, job)
+        watchdog = self._watchdog = Watchdog(
+            agent, await watchers_for(agent), given.session.timeout, save, owned
         )
         self._pass_on()
-        prompt, inputs = (
-            job.note.get("prompt", ""),
-            tuple(PromptInput(*it) for it in job.note.get("inputs", ())),
+        await context.report(
+            ev.AgentStarted(given.task.id, name, job.pid, note.worktree, adopted, note.prompt, note.inputs)
         )
-        await self._context.report(
-            ev.AgentStarted(brief.task.id, self._name, job.pid, worktree, adopted, prompt, inputs)
-        )
-        requests = RequestServer(self._context, brief, **({"tool": guard.answer} if guard else {}))
-        await self._watchdog.until_over(requests.serve)
-        await requests.serve()
+        await watchdog.until_over()
 
-        outcome = outcome_of(
-            adapter.profile,
-            stream,
-            job.ending(),
-            self._watchdog.reason,
-            watched=watched,
-            resumed=conversation is not None,
-            login=world.credentials.login_advice(adapter.profile, brief.route),
-            now=world.now(),
-        )
-        if adopted and not world.workspaces.exists(worktree):
+        outcome = exit_of(agent, watchdog.reason, watched=watched)
+        if adopted and not world.workspaces.exists(note.worktree):
             # It was deleted while we were away, through no fault of the task.
-            outcome = Outcome(interrupted=True)
-        ended = await collect_result(self._context, brief, job, stream, outcome, await meter.usage())
-        if brief.session.turn.purpose is Purpose.TEST:
-            ended = await self._try_tests(brief, ended)
-        return (
-            guard.judged_end(replace(ended, seconds=round(max(ended.seconds - guard.waited, 0), 3)))
-            if guard
-            else ended
-        )
+            outcome = AgentExit(interrupted=True)
+        ended = await collect_result(context, given, job, output, outcome)
+        if given.turn.purpose is Purpose.TEST:
+            ended = await self._try_tests(given, ended)
+        return watchdog.amend(ended)
 
-    async def _try_tests(self, brief: Brief, ended: ev.AgentEnded) -> ev.AgentEnded:
+    async def _try_tests(self, given: SessionInput, ended: ev.AgentEnded) -> ev.AgentEnded:
         if not ended.work or ended.work.unchanged or ended.failure or ended.interrupted:
             return ended
         self._stoppable = anyio.CancelScope()
         if not self._stopping:
             with self._stoppable:
-                work, failure = await try_tests(self._context, brief, ended.work)
+                work, failure = await try_tests(self._context, given, ended.work)
                 return replace(ended, work=work, failure=failure)
         return replace(ended, work=replace(ended.work, untried=True), interrupted=True)
 
-    async def _report_usage(self, brief: Brief, usage: Usage) -> None:
-        await self._context.report(ev.UsageReported(brief.task.id, self._name, usage))
+
+async def start_agent(context: Context, given: SessionInput) -> Job:
+    world, session, reviewing = context.world, given.session, given.turn.purpose is Purpose.REVIEW
+    prompt, note = await (_prepare_review(world, given) if reviewing else _prepare_work(context, given))
+    conversation = _conversation(world, given)
+    prefer = conversation.worktree if conversation else None
+    # Nothing is installed from files that hold conflict markers.
+    packages: msg.Packages = "commit" if note.conflicts else "tree"
+    worktree = await acquire(context, session.id, "agent", note.base, note.tree, prefer, packages=packages)
+    stored = world.redact(prompt).encode(errors="replace")
+    world.disk.write(layout.prompt(given.run, session.id), stored)
+    note = replace(note, worktree=worktree, prompt=hashlib.sha256(stored).hexdigest())
+    policy = world.settings.roles.get(given.role)
+    agent = AgentSpec(
+        given.route,
+        given.role,
+        session.timeout,
+        variables={
+            "BERNSTEIN_RUN_ID": given.run,
+            "BERNSTEIN_TASK_ID": given.task.id,
+            "BERNSTEIN_ATTEMPT": str(session.attempt),
+            "BERNSTEIN_COMMAND": our_command(),
+            CHECK_VARIABLE: _gates_to_check(world, given),
+        },
+        read_only=reviewing,
+        task_role=given.task.role,
+        conversation=conversation.id if conversation else None,
+        mcp_servers=(*(() if reviewing else given.task.mcp_servers), *(policy.mcp_servers if policy else ())),
+    )
+    return launch(world, session.id, agent, prompt + "\n", note)
+
+
+async def _prepare_work(context: Context, given: SessionInput) -> tuple[str, JobNote]:
+    """The prompt of an author, tester or resolver, and what its worktree begins with."""
+    world, repository, work = context.world, context.world.repository, given.turn.work
+    base, begun = await repository.tip(given.branch), None
+    if work and not await repository.is_whole(work):
+        raise WorkLost
+    tests = given.tests if given.tests and await repository.is_whole(given.tests) else None
+    if earlier := work or tests:
+        begun = await combine(world, base, earlier)
+        begun = replace(begun, conflicts=tuple(dict.fromkeys((*begun.conflicts, *earlier.conflicts))))
+    filters = await filter_at(world, base)
+    given = given.filtered(filters)
+    attempts = await fit_into_prompt(context, given.task, given.session, given.failed_attempts, base)
+    paths = await written_paths(repository, tests) if tests else []
+    sections, inputs = await for_work(world, given, context.read_state, base, filters, attempts, begun, paths)
+    note = JobNote(base=base, inputs=(*given.prompt_inputs, *inputs))
+    return join(*sections), replace(note, tree=begun.tree, conflicts=begun.conflicts) if begun else note
+
+
+async def _prepare_review(world: World, given: SessionInput) -> tuple[str, JobNote]:
+    work = given.turn.work
+    if work and not work.unchanged and not await world.repository.is_whole(work):
+        raise WorkLost
+    commit = work.commit if work and not work.unchanged else await world.repository.tip(given.branch)
+    return await for_review(world, given, commit), JobNote(base=commit, inputs=tuple(given.prompt_inputs))
+
+
+def _conversation(world: World, given: SessionInput) -> Conversation | None:
+    """The one to go on with."""
+    earlier, can_resume = given.turn.conversation, world.adapter(given.route.cli).profile.capabilities.resume
+    return earlier if earlier and can_resume and earlier.provider == given.route.provider else None
+
+
+def _gates_to_check(world: World, given: SessionInput) -> str:
+    commands = [it.value for it in given.task.signals if it.type == "test_passes"]
+    gates = [*filter(can_be_checked, given.gates), *(GateSpec(name="signal", command=it) for it in commands)]
+    limited = [
+        it.model_copy(update={"timeout_s": time_limit(it, world.settings.quality_gates)}) for it in gates
+    ]
+    text = codec.dumps(limited).decode()
+    return (
+        text
+        if len(text) < LONGEST_VARIABLE
+        else codec.dumps(limited[: len(limited) - len(commands)]).decode()
+    )

@@ -4,37 +4,37 @@ import hashlib
 from dataclasses import dataclass
 
 import anyio
-import anyio.lowlevel
 
 from bernstein.core.usage import Usage
 from bernstein.core.values import Failure, FailureKind, Route
 from bernstein.journal import layout
+from bernstein.process.note import JobNote
 from bernstein.runtime.ports import Job, World
-from bernstein.runtime.session.launch import launch
-from bernstein.runtime.session.meter import Meter
-from bernstein.runtime.session.outcome import Outcome, outcome_of
-from bernstein.runtime.session.screening import guard_for
-from bernstein.runtime.session.stream import Stream
-from bernstein.runtime.session.watchdog import INTERRUPTED, Watchdog
+from bernstein.runtime.session.launch import AgentSpec, launch
+from bernstein.runtime.session.output import AgentOutput
+from bernstein.runtime.session.watchdog import (
+    INTERRUPTED,
+    AgentExit,
+    RunningAgent,
+    Watchdog,
+    exit_of,
+    watchers_for,
+)
 
 
 @dataclass(frozen=True)
-class Answer:
+class AgentAnswer:
     text: str
     failure: Failure | None
     usage: Usage
     model: str | None
-    outcome: Outcome
+    outcome: AgentExit
 
 
 def is_asked(world: World, name: str, prompt: str) -> bool:
     """Whether a crash left this very call running or answered. It has been paid for, so it is collected."""
     job = world.jobs.attach(name)
-    return (
-        job is not None
-        and job.note.get("prompt") == _digest(prompt)
-        and (job.alive or job.ending().code == 0)
-    )
+    return job is not None and job.note.prompt == _digest(prompt) and (job.alive or job.ending().code == 0)
 
 
 async def ask_agent(
@@ -50,24 +50,14 @@ async def ask_agent(
     transcript: str | None = None,
     base: str = "HEAD",
     stop: anyio.Event | None = None,
-) -> Answer:
+) -> AgentAnswer:
     """The caller removes the job, once it has recorded the cost."""
-    timeout = world.settings.timeouts.small
     job = world.jobs.attach(name) if is_asked(world, name, prompt) else None
     if job is None:
         await world.jobs.remove(name)
-        job = launch(
-            world,
-            name,
-            route=route,
-            role=role,
-            worktree=worktree,
-            prompt=prompt,
-            timeout=timeout,
-            variables={"BERNSTEIN_RUN_ID": run, "BERNSTEIN_TASK_ID": task, "BERNSTEIN_ATTEMPT": "1"},
-            note={"prompt": _digest(prompt), "base": base},
-            read_only=True,
-        )
+        variables = {"BERNSTEIN_RUN_ID": run, "BERNSTEIN_TASK_ID": task, "BERNSTEIN_ATTEMPT": "1"}
+        agent = AgentSpec(route, role, world.settings.timeouts.small, variables, read_only=True)
+        job = launch(world, name, agent, prompt, JobNote(worktree, base, prompt=_digest(prompt)))
     return await answer_of(world, name, job, route, transcript or layout.transcript(run, name), stop)
 
 
@@ -80,13 +70,11 @@ async def answer_of(
     stop: anyio.Event | None,
     *,
     watched: bool = True,
-) -> Answer:
+) -> AgentAnswer:
     """`watched` is false for an agent that ended while no orchestrator was there."""
-    adapter, timeout = world.adapter(route.cli), world.settings.timeouts.small
-    guard, parser = await guard_for(world, name, job), adapter.parser(Usage())
-    stream = guard.follow(parser, transcript) if guard else Stream(world, job, parser, transcript)
-    meter = Meter(world, route, stream)
-    watchdog = Watchdog(world, name, job, stream, meter, timeout, anyio.lowlevel.checkpoint, guard=guard)
+    output = AgentOutput(world, job, route, transcript)
+    agent = RunningAgent(world, name, job, output)
+    watchdog = Watchdog(agent, await watchers_for(agent), world.settings.timeouts.small)
 
     async def end_when_told(told: anyio.Event) -> None:
         await told.wait()
@@ -95,20 +83,12 @@ async def answer_of(
     async with anyio.create_task_group() as group:
         if stop:
             group.start_soon(end_when_told, stop)
-        await watchdog.until_over(guard.serve if guard else anyio.lowlevel.checkpoint)
+        await watchdog.until_over()
         group.cancel_scope.cancel()
-    outcome = outcome_of(
-        adapter.profile,
-        stream,
-        job.ending(),
-        watchdog.reason,
-        watched=watched,
-        resumed=False,
-        now=world.now(),
-        login=world.credentials.login_advice(adapter.profile, route),
-    )
-    failure = Failure(FailureKind.SETUP, guard.breach) if guard and guard.breach else outcome.failure
-    return Answer(world.redact(stream.result or ""), failure, await meter.usage(), stream.model, outcome)
+    outcome = exit_of(agent, watchdog.reason, watched=watched)
+    failure = Failure(FailureKind.SETUP, watchdog.violation) if watchdog.violation else outcome.failure
+    text = world.redact(output.result or "")
+    return AgentAnswer(text, failure, await output.priced_usage(), output.model, outcome)
 
 
 def _digest(prompt: str) -> str:

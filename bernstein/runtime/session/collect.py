@@ -8,7 +8,6 @@ from pathlib import PurePath
 from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.core.events import AgentEnded
 from bernstein.core.judging import clip
-from bernstein.core.usage import Usage
 from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.errors import DiskFull
 from bernstein.git.command import GitError
@@ -17,10 +16,10 @@ from bernstein.runtime import messages as msg
 from bernstein.runtime.context import ASK_TIMEOUT, Context
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session import replies
-from bernstein.runtime.session.brief import Brief
-from bernstein.runtime.session.outcome import Outcome
-from bernstein.runtime.session.stream import Stream
+from bernstein.runtime.session.output import AgentOutput
+from bernstein.runtime.session.prompt import SessionInput
 from bernstein.runtime.session.tests_first import with_tests
+from bernstein.runtime.session.watchdog import AgentExit
 from bernstein.text import listed
 from bernstein.workspaces.collect import FOLDER_DELETED, Collected, Expected
 
@@ -29,61 +28,61 @@ _TICK = re.compile(r"\[[^\]]\]")
 _MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) [0-9a-f]{7}", re.MULTILINE)
 
 
-async def save_work(world: World, brief: Brief, job: Job) -> Collected:
-    if brief.session.turn.purpose is Purpose.REVIEW:
+async def save_work(world: World, given: SessionInput, job: Job) -> Collected:
+    if given.turn.purpose is Purpose.REVIEW:
         return Collected()
-    ref, base = f"{WORK_REFS}/{brief.run}/{brief.session.id}", job.note["base"]
-    if not world.workspaces.exists(job.note["worktree"]):
+    ref, base = f"{WORK_REFS}/{given.run}/{given.session.id}", job.note.base
+    if not world.workspaces.exists(job.note.worktree):
         saved = await world.repository.resolve(ref)
         work = Work(saved, await world.repository.resolve(f"{saved}^") or base, ref) if saved else None
         return Collected(work, FOLDER_DELETED)
-    failures = (it.failure for it in brief.failed_attempts if it.failure.kind is FailureKind.SENT_BACK)
+    failures = (it.failure for it in given.failed_attempts if it.failure.kind is FailureKind.SENT_BACK)
     asked_about = {path for failure in failures for path in failure.files}
-    tool_files = world.adapter(brief.route.cli).profile.tool_files
+    tool_files = world.adapter(given.route.cli).profile.tool_files
     return await world.workspaces.collect(
-        job.note["worktree"], Expected(base, ref, tool_files, brief.task.files, asked_about)
+        job.note.worktree, Expected(base, ref, tool_files, given.task.files, asked_about)
     )
 
 
 async def collect_result(
-    context: Context, brief: Brief, job: Job, stream: Stream, outcome: Outcome, usage: Usage
+    context: Context, given: SessionInput, job: Job, output: AgentOutput, outcome: AgentExit
 ) -> AgentEnded:
     world = context.world
-    reply = world.redact(stream.result or "")
+    reply = world.redact(output.result or "")
     ended = AgentEnded(
-        brief.task.id,
-        brief.session.id,
+        given.task.id,
+        given.session.id,
         failure=outcome.failure and replace(outcome.failure, message=world.redact(outcome.failure.message)),
         trouble=outcome.trouble,
         reset_at=outcome.reset_at,
         interrupted=outcome.interrupted,
         summary=clip(reply, 2000),
-        usage=usage,
-        model=stream.model,
-        conversation=stream.conversation,
-        seconds=round(world.now() - job.note["began"], 3),
+        usage=await output.priced_usage(),
+        model=output.model,
+        conversation=output.conversation,
+        seconds=round(world.now() - job.note.began, 3),
         jitter=world.random(),
     )
-    if brief.session.turn.purpose is Purpose.REVIEW:
+    if given.turn.purpose is Purpose.REVIEW:
         return replace(ended, verdict=replies.read_verdict(reply))
     try:
-        collected = await save_work(world, brief, job)
+        collected = await save_work(world, given, job)
     except GitError as error:
-        kept = world.workspaces.set_aside(job.note["worktree"])
+        kept = world.workspaces.set_aside(job.note.worktree)
         failure = Failure(FailureKind.SETUP, f"its work could not be committed, and is in {kept} ({error})")
         return replace(ended, failure=failure, trouble=None, interrupted=False)
     work = collected.work
-    if work and not job.note["conflicts"] and await _only_ticks_the_plan(world, brief, work):
+    if work and not job.note.conflicts and await _only_ticks_the_plan(world, given, work):
         work = None
     if work:
-        earlier = brief.session.turn.work
+        earlier = given.turn.work
         message = (
             replies.commit_subject(reply)
             or world.redact(work.message)
             or (earlier.message if earlier else "")
         )
         work = replace(work, message=message)
-    if work and brief.task.attempts > 1:
+    if work and given.task.attempts > 1:
         diff = await world.repository.diff(work.base, work.commit)
         work = replace(work, lines=sum(len(file.added) + len(file.removed) + file.binary for file in diff))
     if not (ended.failure or ended.interrupted):
@@ -97,8 +96,8 @@ async def collect_result(
         ended = replace(ended, failure=replace(ended.failure, output=told))
     elif problem and not ended.subtasks:
         ended = replace(ended, failure=problem)
-    if work and brief.tests:
-        kept_tests = await with_tests(world.repository, brief, work, replies.dispute(reply))
+    if work and given.tests:
+        kept_tests = await with_tests(world.repository, given, work, replies.dispute(reply))
         if isinstance(kept_tests, Work):
             work = kept_tests
         elif not ended.failure:
@@ -113,20 +112,20 @@ async def collect_result(
             ended = replace(ended, unresolved=work, failure=ended.failure or failure, subtasks=())
     elif work or ended.failure or ended.interrupted or ended.subtasks:
         ended = replace(ended, work=work)
-    elif conflicts := job.note["conflicts"]:
+    elif conflicts := job.note.conflicts:
         # Only the target's side is left. That is right if it does both jobs, but it must be said aloud.
         if replies.kept_paths(reply).issuperset(conflicts):
-            ended = replace(ended, work=Work(job.note["base"], job.note["base"]))
+            ended = replace(ended, work=Work(job.note.base, job.note.base))
         else:
             message = (
                 "the resolver kept only the target's side, and did not say that it does this task's job too"
             )
             ended = replace(ended, failure=Failure(FailureKind.UNRESOLVED, message, files=tuple(conflicts)))
-    elif replies.says_unchanged(reply) and not brief.tests:
+    elif replies.says_unchanged(reply) and not given.tests:
         answer = clip(replies.without_unchanged(reply), LONGEST_ANSWER)
-        ended = replace(ended, work=Work(job.note["base"], job.note["base"], unchanged=True), summary=answer)
+        ended = replace(ended, work=Work(job.note.base, job.note.base, unchanged=True), summary=answer)
     else:
-        ended = replace(ended, failure=await _why_no_change(context, stream, reply))
+        ended = replace(ended, failure=await _why_no_change(context, output, reply))
     if ended.failure and world.disk.is_nearly_full():
         raise DiskFull
     return ended
@@ -134,20 +133,21 @@ async def collect_result(
 
 async def _unresolved(world: World, job: Job, work: Work | None, kept: set[str]) -> tuple[str, ...]:
     """Some conflicts have no markers. Leaving one as it is would pick a side, so that must be said aloud."""
-    left, commit = [], work.commit if work else job.note["base"]
-    for path in job.note["conflicts"]:
+    left, commit = [], work.commit if work else job.note.base
+    given = job.note.tree or job.note.base
+    for path in job.note.conflicts:
         after = await world.repository.read(commit, path)
-        untouched = after == await world.repository.read(job.note["tree"], path)
+        untouched = after == await world.repository.read(given, path)
         if after is None and "\ufffd" in path:
             # A name that is not UTF-8 cannot be read back. The gates still look for markers.
-            untouched = all(it.path != path for it in await world.repository.diff(job.note["tree"], commit))
+            untouched = all(it.path != path for it in await world.repository.diff(given, commit))
         if _MARKER.search(after or b"") or (untouched and path not in kept):
             left.append(path)
     return tuple(left)
 
 
-async def _only_ticks_the_plan(world: World, brief: Brief, work: Work) -> bool:
-    source = PurePath(brief.plan.source or "")
+async def _only_ticks_the_plan(world: World, given: SessionInput, work: Work) -> bool:
+    source = PurePath(given.plan.source or "")
     if source.suffix.lower() in ("", ".yaml", ".yml", ".json"):
         return False
 
@@ -164,9 +164,9 @@ async def _only_ticks_the_plan(world: World, brief: Brief, work: Work) -> bool:
     )
 
 
-async def _why_no_change(context: Context, stream: Stream, reply: str) -> Failure:
-    if stream.trouble and stream.trouble.kind is AgentErrorKind.PERMISSION_DENIED:
-        return Failure(FailureKind.SETUP, context.world.redact(stream.trouble.message))
+async def _why_no_change(context: Context, output: AgentOutput, reply: str) -> Failure:
+    if output.trouble and output.trouble.kind is AgentErrorKind.PERMISSION_DENIED:
+        return Failure(FailureKind.SETUP, context.world.redact(output.trouble.message))
     message = "the agent changed nothing"
     if elsewhere := await context.workspaces.ask(msg.InspectCheckout, timeout=ASK_TIMEOUT):
         message += f" in its workspace, but these changed in the main checkout: {listed(elsewhere)}"

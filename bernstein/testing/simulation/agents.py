@@ -170,10 +170,10 @@ class Agents:
 
     def _work(self, process: Process) -> str:
         machine, random, files = self._machine, self._random, self._worktrees.files[process.worktree]
-        prompt, resolving = process.spec.files["prompt"], bool(process.note["conflicts"])
+        prompt, resolving = process.spec.files["prompt"], bool(process.note.conflicts)
         if self._needs_no_change(process):
             return "BERNSTEIN:UNCHANGED It is there already."
-        if not (process.wrote or process.note["tree"]) and machine.meets(Hazard.HOLLOW_WORK, 0.3):
+        if not (process.wrote or process.note.tree) and machine.meets(Hazard.HOLLOW_WORK, 0.3):
             return "BERNSTEIN:UNCHANGED I think so."
         may_split = "BERNSTEIN:SUBTASKS" in prompt and not resolving and machine.met[Hazard.SUBTASKS] < 2
         if may_split and self._may_leave_to_subtasks(process) and machine.meets(Hazard.SUBTASKS, 0.2):
@@ -216,7 +216,7 @@ class Agents:
         """Where nothing could check the claim, its author writes the file anew."""
         scenario = self._machine.scenario
         has_signals = any(task.signals for task in scenario.plan.tasks if task.id == process.task)
-        is_untouched = process.task in scenario.already_done and not process.note["tree"]
+        is_untouched = process.task in scenario.already_done and not process.note.tree
         return is_untouched and (scenario.has_reviewer or has_signals)
 
     def _may_leave_to_subtasks(self, process: Process) -> bool:

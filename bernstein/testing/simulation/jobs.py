@@ -3,20 +3,25 @@
 import math
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import orjson
 import trio
 
 from bernstein.process.jobs import Ending, JobSpec
+from bernstein.process.note import JobNote
 from bernstein.testing.simulation.machine import Machine
+
+
+def _as_stored(note: JobNote) -> JobNote:
+    return JobNote.from_json(orjson.loads(orjson.dumps(note.to_json())))
 
 
 class Process:
     def __init__(self, machine: Machine, name: str, spec: JobSpec, pid: int) -> None:
         self._machine = machine
         self.name, self.spec, self.pid = name, spec, pid
-        self.note: dict[str, Any] = orjson.loads(orjson.dumps(spec.note))
+        self.note = _as_stored(spec.note)
         self.output = b""
         self.ending = Ending(None)
         self.exited = trio.Event()
@@ -91,17 +96,17 @@ class FakeJob:
         return self._process.pid
 
     @property
-    def note(self) -> Mapping[str, Any]:
+    def note(self) -> JobNote:
         return self._process.note
 
     @property
     def alive(self) -> bool:
         return not self._process.exited.is_set()
 
-    def annotate(self, **entries: object) -> None:
+    def annotate(self, note: JobNote) -> None:
         self._machine.step()
         self._machine.need_space()
-        self._process.note |= orjson.loads(orjson.dumps(entries))
+        self._process.note = _as_stored(note)
 
     def read(self, stream: Literal["stdout", "stderr"]) -> bytes:
         if stream == "stderr":

@@ -35,10 +35,10 @@ from bernstein.extras.cluster.messages import (
 )
 from bernstein.extras.cluster.settings import ClusterSettings
 from bernstein.extras.cluster.signal_mirror import SignalMirror
-from bernstein.extras.permissions import paths
 from bernstein.git.command import Git
 from bernstein.process import release
-from bernstein.process.jobs import AFRESH, LONGEST_QUEUE, QUEUED
+from bernstein.process.jobs import QUEUED, REQUEUED
+from bernstein.process.note import PATHS_FILE, announce_paths
 from bernstein_mailbox import SignalBox
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class Bridge:
             await self._insist(partial(self._remote.send, commit))
         gc.freeze()
         gc.enable()
-        cluster, lifetime = self._cluster, self._request.seconds + LONGEST_QUEUE
+        cluster, lifetime = self._cluster, self._request.seconds + messages.LONGEST_QUEUE
         channel = await patiently(self._channel, cluster.wait_s)
         await channel.start(
             messages.JOB,
@@ -140,7 +140,7 @@ class Bridge:
             stream.buffer.write(said.encode())
             stream.buffer.flush()
         if message.paths:
-            paths.announce(self._folder, {**message.paths, "start": self._starts_lost})
+            announce_paths(self._folder, {**message.paths, "start": self._starts_lost})
         self._mirror.take(message.signals)
         if message.saved:
             with contextlib.suppress(BernsteinError):  # Only the last copy has to succeed.
@@ -153,7 +153,7 @@ class Bridge:
         self._attempt, self._worker = message.attempt, message.worker
         self._has_started = self._is_running = False
         self._drop_requests()
-        (self._folder / paths.FILE).unlink(missing_ok=True)
+        (self._folder / PATHS_FILE).unlink(missing_ok=True)
         self._mirror = SignalMirror(self._box, unsent=["HEARTBEAT"])
 
     def _drop_requests(self) -> None:
@@ -166,7 +166,7 @@ class Bridge:
         """Whatever the command has said of its success no longer counts."""
         if self._has_started:
             self._starts_lost += 1
-            sys.stdout.buffer.write(b"\n" + AFRESH + b"\n")
+            sys.stdout.buffer.write(b"\n" + REQUEUED + b"\n")
             sys.stdout.buffer.flush()
 
     async def _finish(self, result: Result) -> None:

@@ -12,7 +12,7 @@ from bernstein.extras.cluster import messages
 from bernstein.extras.cluster.errors import ClusterError
 from bernstein.extras.cluster.messages import BridgeConfig, JobRequest
 from bernstein.extras.cluster.settings import GATES, resolve_settings
-from bernstein.process.jobs import LONGEST_QUEUE, QUEUED, JobOwner, Jobs, JobSpec
+from bernstein.process.jobs import QUEUED, JobOwner, Jobs, JobSpec
 
 _BRIDGE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.coordinator.bridge")
 
@@ -52,10 +52,9 @@ class Workers:
             argv=(*_BRIDGE, "run"),
             cwd=self._jobs.folder(name),
             environment=self._environment,
-            deadline=job.deadline + LONGEST_QUEUE,
+            deadline=job.deadline + messages.LONGEST_QUEUE,
             files={messages.FILE: config.encode().decode(), QUEUED: ""},
             stdin=None,
-            note={**job.note, "restarts_as": owner.request["route"]["cli"]} if is_agent else job.note,
             release=(*_BRIDGE, "release"),
         )
 

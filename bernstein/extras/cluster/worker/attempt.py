@@ -19,14 +19,13 @@ from bernstein.extras.cluster.messages import COULD_NOT_RUN, JobRequest, Message
 from bernstein.extras.cluster.signal_mirror import SignalMirror
 from bernstein.extras.cluster.worker.folder import JobContext, WorkerFolder
 from bernstein.extras.cluster.worker.output import PROMPT_MESSAGES, OutputBuffer, pause_after
-from bernstein.extras.permissions import paths
 from bernstein.extras.permissions.remote import without_keys
+from bernstein.extras.permissions.sensitive import copied_files
 from bernstein.git.command import GitError
 from bernstein.process.jobs import Job
+from bernstein.process.note import JobNote
 from bernstein.runtime.ports import World
-from bernstein.runtime.session.launch import launch
-from bernstein.runtime.session.prepare import our_command
-from bernstein.runtime.session.screening import copied_files
+from bernstein.runtime.session.launch import AgentSpec, launch, our_command
 from bernstein.runtime.shell import GATE, start_shell
 from bernstein.runtime.workspaces import set_up
 from bernstein.sandboxes.bridge import FETCH_EVERY, TERM_GRACE
@@ -131,7 +130,7 @@ class Attempt:
                 raise ClusterError(f"api_key_env names {route.api_key_env}, which is not set.")
             if "BERNSTEIN_COMMAND" in asked["variables"]:
                 asked["variables"] |= {"BERNSTEIN_COMMAND": our_command()}
-            job = launch(world, self._name, worktree=worktree, prompt=request.text, note={}, **asked)
+            job = launch(world, self._name, AgentSpec(**asked), request.text, JobNote(worktree))
         assert isinstance(job, Job)
         return job
 
@@ -185,8 +184,8 @@ class Attempt:
 
     def _paths_to_send(self, world: World, job: Job) -> dict[str, Any] | None:
         """Once, and as soon as they are known: a sandbox of the worker's may have moved the agent again."""
-        terms = None if self._has_sent_paths else job.note.get("guard")
-        if not (found := terms and paths.current(terms, world.jobs.folder(self._name))):
+        hook = None if self._has_sent_paths else job.note.hook
+        if not (hook and (found := hook.current_paths(world.jobs.folder(self._name)))):
             return None
         self._has_sent_paths, key = True, self._folder.cluster.tls_key
         secrets = [*found.secrets, *filter(None, [key])]

@@ -14,6 +14,7 @@ from pathlib import Path
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import Settings, WorktreeSetup
 from bernstein.errors import InputError
+from bernstein.extension import extensions
 from bernstein.extras.cluster.errors import ClusterError
 from bernstein.extras.cluster.git_remote import GitRemote
 from bernstein.extras.cluster.messages import JobRequest
@@ -135,6 +136,7 @@ class WorkerFolder:
             load=load.measure,
             cores=load.cores(),
             sandboxes=sandboxes if settings.sandbox.in_use else None,
+            extensions=extensions(),
         )
         return JobContext(world, self._numbers)
 

@@ -19,9 +19,9 @@ from bernstein.extras.measure.evaluation.results import Opinion
 from bernstein.git.repository import Repository
 from bernstein.runtime.ports import World
 from bernstein.runtime.project import Project
-from bernstein.runtime.prompts.review import for_judging
 from bernstein.runtime.session.ask_agent import ask_agent
 from bernstein.runtime.session.replies import read_verdict
+from bernstein.runtime.session.review import for_judging
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up
 from bernstein.testing.throwaway import scratch

@@ -1,52 +1,63 @@
-"""An agent's output as it comes: parsed into events, summed up, and kept as a redacted transcript."""
+"""An agent's output as it comes: parsed into events, summed up, priced, and kept as a redacted transcript."""
 
+import glob
+import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import anyio.lowlevel
+import anyio.to_thread
 
 from bernstein.adapters import contract as agent
 from bernstein.core.judging import clip
 from bernstein.core.usage import Usage
-from bernstein.process.jobs import AFRESH
+from bernstein.core.values import Conversation, Route
+from bernstein.extension import SessionWatcher
+from bernstein.process.jobs import REQUEUED
 from bernstein.process.tail import Lines
 from bernstein.runtime.ports import Job, World
+from bernstein.runtime.prompts.sections import bullets, join
 
 LONGEST_TRANSCRIPT = 8 << 20
 LONGEST_ENTRY = 4000
 LONGEST_CYCLE = 3
+MOST_SEARCHES = 50
+"""For a CLI's own log. It is never found if the agent runs on another machine."""
 
 
-class Stream:
+class AgentOutput:
     def __init__(
-        self,
-        world: World,
-        job: Job,
-        parser: agent.Parser,
-        transcript: str,
-        wrap: Callable[[agent.Parser], agent.Parser] = lambda parser: parser,
+        self, world: World, job: Job, route: Route, transcript: str, resumed: Conversation | None = None
     ) -> None:
-        """`wrap` is given the parser of each start of the agent."""
-        self._world, self._job, self._parser, self._transcript = world, job, wrap(parser), transcript
-        self._wrap = wrap
+        self._world, self._job, self._transcript = world, job, transcript
+        self.route, self.resumed, self._adapter = route, resumed, world.adapter(route.cli)
+        self._parser = self._adapter.parser(resumed.usage if resumed else Usage())
+        log = world.credentials.account(self._adapter.profile).log
+        self._log = _UsageLog(log) if log else None
+        self._priced: tuple[list[Usage], Usage] = [], Usage()
         self._stdout, self._stderr = Lines(), Lines()
         self._entries: list[str] = []
         self._written = 0
         self._calls: deque[str] = deque(maxlen=world.settings.max_repeats * LONGEST_CYCLE)
         world.disk.remove(transcript)  # After an adoption, the output is read again from the top.
 
+        self.watchers: Sequence[SessionWatcher] = ()
         self.conversation: str | None = None
         self.model: str | None = None
         self.usage = Usage()
         self.lost: list[Usage] = []
-        """What the agent had used on each worker that lost it."""
+        """What the agent had used at each start that was lost, before its job was queued again."""
         self.result: str | None = None
         self.trouble: agent.Trouble | None = None
         self.trouble_came_last = False
         self.looping_on: str | None = None
         self.said: deque[str] = deque(maxlen=12)
-        self.did: deque[str] = deque(maxlen=30)
+        self._did: deque[str] = deque(maxlen=30)
         self.last_words: deque[str] = deque(maxlen=40)
 
     async def pump(self) -> bool:
@@ -66,8 +77,26 @@ class Stream:
         self._take(self._parser.exited(code))
         self._save()
 
-    def read_log(self, lines: list[bytes]) -> None:
-        self._parse(lines, [])
+    async def priced_usage(self) -> Usage:
+        """Of every start, in dollars where that can be known. It is the CLI's own figure, where it gives one."""
+        if self._log and self.conversation:
+            self._parse(await anyio.to_thread.run_sync(self._log.new_lines, self.conversation), [])
+        if (parts := [*self.lost, self.usage]) != self._priced[0]:
+            self._priced = parts, reduce(add, [await self._with_cost(part) for part in parts])
+        return self._priced[1]
+
+    async def _with_cost(self, usage: Usage) -> Usage:
+        if usage.cost_usd is not None or not (usage.tokens or self._world.settings.prices):
+            return usage
+        return replace(usage, cost_usd=await self._world.price(self.route, self.model, usage))
+
+    def summary(self) -> str:
+        """What a fresh conversation needs of one whose context is full. Its work is in the worktree already."""
+        parts = {
+            "What it said, oldest first": [clip(it, 600) for it in self.said],
+            "What it did last": self._did,
+        }
+        return join(*(f"{title}:\n{bullets(items)}" for title, items in parts.items() if items))
 
     def remark(self, text: str) -> None:
         self._enter("note", text)
@@ -75,9 +104,9 @@ class Stream:
 
     def _parse(self, out: list[bytes], err: list[bytes]) -> None:
         for line in out:
-            if line == AFRESH and (cli := self._job.note.get("restarts_as")):
+            if line == REQUEUED and self._job.queued_until:
                 self.lost.append(self.usage)
-                self._parser, self.usage = self._wrap(self._world.adapter(cli).parser(Usage())), Usage()
+                self._parser, self.usage = self._adapter.parser(Usage()), Usage()
                 self.result = self.trouble = None
                 self.trouble_came_last = False
                 self._calls.clear()
@@ -93,6 +122,8 @@ class Stream:
 
     def _take(self, events: Iterable[agent.AgentEvent]) -> None:
         for event in events:
+            if False in [watcher.accepts(event) for watcher in self.watchers]:
+                continue
             match event:
                 case agent.Began(conversation, model):
                     self.conversation, self.model = conversation or self.conversation, model or self.model
@@ -120,11 +151,7 @@ class Stream:
         self._calls.append(signature)
         repeats, calls = self._world.settings.max_repeats, list(self._calls)
         for period in range(1, LONGEST_CYCLE + 1):
-            if (
-                repeats
-                and calls[-period:] * repeats == calls[-period * repeats :]
-                and len(calls) >= period * repeats
-            ):
+            if 0 < period * repeats <= len(calls) and calls[-period:] * repeats == calls[-period * repeats :]:
                 self.looping_on = shown
 
     def _enter(self, kind: str, text: str, *, always: bool = False) -> None:
@@ -137,7 +164,7 @@ class Stream:
         self._written += len(self._entries[-1])
         self.last_words.append(text)
         if kind in ("says", "tool"):
-            (self.said if kind == "says" else self.did).append(text if kind == "says" else text[:200])
+            (self.said if kind == "says" else self._did).append(text if kind == "says" else text[:200])
         if self._written > LONGEST_TRANSCRIPT and not always:
             self._entries.append(f"{stamp} note     the transcript is full: only results and errors follow\n")
 
@@ -145,3 +172,28 @@ class Stream:
         if self._entries:
             self._world.disk.append(self._transcript, "".join(self._entries).encode(errors="replace"))
             self._entries.clear()
+
+
+class _UsageLog:
+    """The log that a CLI keeps for itself, where only that names its model and its tokens so far."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern, self._searches = pattern, 0
+        self._path: str | None = None
+        self._offset, self._lines = 0, Lines()
+
+    def new_lines(self, conversation: str) -> list[bytes]:
+        """It blocks. Unlike a job's output the file is the user's, so it is only ever read."""
+        if self._path is None and self._searches < MOST_SEARCHES:
+            self._searches += 1
+            found = glob.iglob(self._pattern.replace("{conversation}", glob.escape(conversation)))
+            with suppress(ValueError):
+                self._path = next(found, None)
+        if self._path is None or not os.path.isfile(self._path):
+            return []
+        with suppress(OSError), open(self._path, "rb") as file:
+            file.seek(self._offset)
+            data = file.read()
+            self._offset += len(data)
+            return self._lines.feed(data)
+        return []

@@ -4,21 +4,21 @@ import re
 
 from bernstein.core.judging import clip
 from bernstein.core.routing import review_instructions
+from bernstein.journal import layout
+from bernstein.journal.disk import read
 from bernstein.plan.model import Task
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.sections import (
-    MOST_PATHS_LISTED,
     bullets,
+    filter_at,
     join,
     quoted,
     section,
     task_section,
+    whole_diff,
     whole_skill,
 )
-from bernstein.runtime.session.brief import Brief
-from bernstein.text import counted
-
-LONGEST_DIFF = 300_000
+from bernstein.runtime.session.prompt import SessionInput
 
 LONGEST_GATE_OUTPUT = 8000
 
@@ -44,22 +44,30 @@ _PROOFS = {
 }
 
 
-def for_review(brief: Brief, world: World, diff: str, gate_output: str, disputed_tests: str) -> str:
-    work = brief.session.turn.work
+async def for_review(world: World, given: SessionInput, commit: str) -> str:
+    """`commit` is the one that the reviewer has checked out."""
+    repository, work, filters = world.repository, given.turn.work, await filter_at(world, commit)
+    ranges = [(parent, it) for it in given.parts if (parent := await repository.resolve(f"{it}^"))]
+    ranges += [(work.base, work.commit)] if work else []
+    diff = filters.patch("".join([await repository.patch(*it) for it in ranges]))
+    tests = given.tests if work and work.dispute else None
+    disputed_tests = filters.patch(await repository.patch(tests.base, tests.commit)) if tests else ""
+    log = read(world.disk, layout.gate_log(given.run, given.task.id, given.ticket))
+    gate_output = filters.text(log.decode(errors="replace"))
     unchanged = work is not None and work.unchanged
-    findings = quoted(bullets(f"{it.fingerprint} {world.redact(it.described)}" for it in brief.findings))
-    shown = bullets(_PROOFS[it] for it in brief.proof if it in _PROOFS)
+    findings = quoted(bullets(f"{it.fingerprint} {world.redact(it.described)}" for it in given.findings))
+    shown = bullets(_PROOFS[it] for it in given.proof if it in _PROOFS)
     outputs = [clip(it, LONGEST_GATE_OUTPUT) for it in re.split(r"(?m)^(?=== \S+: \w+\. )", gate_output)]
     return join(
         section("Your role", whole_skill(world, "reviewer")),
         section("Constraints", bullets(world.settings.constraints)),
         section(
-            "The plan", f"{brief.plan.name}\n\n{brief.plan.description}" if brief.plan.description else ""
+            "The plan", f"{given.plan.name}\n\n{given.plan.description}" if given.plan.description else ""
         ),
-        task_section(brief.task),
-        section("From the user", bullets(brief.notes)),
-        section("Check in particular", bullets(review_instructions(brief.task))),
-        section("The change", join(_UNCHANGED, quoted(brief.account)) if unchanged else whole_diff(diff)),
+        task_section(given.task),
+        section("From the user", bullets(given.notes)),
+        section("Check in particular", bullets(review_instructions(given.task))),
+        section("The change", join(_UNCHANGED, quoted(given.account)) if unchanged else whole_diff(diff)),
         section(
             "The tests as the author was given them", whole_diff(disputed_tests) if disputed_tests else ""
         ),
@@ -67,31 +75,12 @@ def for_review(brief: Brief, world: World, diff: str, gate_output: str, disputed
             "Test output", quoted(clip("".join(outputs), 5 * LONGEST_GATE_OUTPUT)) if gate_output else ""
         ),
         section("Proof so far", "" if unchanged else shown or "None: no check fails without this change."),
-        section("Findings", join(_FINDINGS, findings) if brief.findings else ""),
+        section("Findings", join(_FINDINGS, findings) if given.findings else ""),
         section(
             "Your verdict",
-            join(_VERDICT, "Write nothing after that line." if brief.session.turn.failure else ""),
+            join(_VERDICT, "Write nothing after that line." if given.turn.failure else ""),
         ),
     )
-
-
-def whole_diff(diff: str) -> str:
-    """If it is too long, the smallest files are shown whole, and every other one is named."""
-    if len(diff) <= LONGEST_DIFF:
-        return quoted(diff)
-    files, room, left_out = re.split(r"(?m)^(?=diff --git )", diff), LONGEST_DIFF, []
-    for index in sorted(range(len(files)), key=lambda it: len(files[it])):
-        room -= len(files[index])
-        if room < 0:
-            name, lines = files[index].partition("\n")[0].rpartition(" b/")[2], files[index].count("\n")
-            left_out.append(f"{name} ({lines} lines of diff)")
-            files[index] = ""
-    told = (
-        f"The diff is too long to show whole. It also changes {counted(len(left_out), 'file')}, listed below. Read "
-        "them in the current directory, and with `git log -p` if you can. Do not pass what you have not looked at."
-    )
-    more = [f"and {len(left_out) - MOST_PATHS_LISTED} more"] if len(left_out) > MOST_PATHS_LISTED else []
-    return join(quoted("".join(files)), told, quoted(bullets([*left_out[:MOST_PATHS_LISTED], *more])))
 
 
 def for_judging(task: Task, world: World, diff: str) -> str:
