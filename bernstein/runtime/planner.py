@@ -18,6 +18,7 @@ from bernstein.plan.write import dump_plan
 from bernstein.redaction import publishable
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.goals import for_planning
+from bernstein.runtime.prompts.sections import context_files, filter_at
 from bernstein.runtime.session.ask_agent import ask_agent, is_asked
 from bernstein.runtime.session.replies import as_proposed, unfenced
 
@@ -80,11 +81,7 @@ def transcript_of(world: World, goal: str) -> str:
 
 async def planning_prompt(world: World, goal: str, commit: str, answer: str = "", errors: str = "") -> str:
     """`answer` and `errors` are those of the try before."""
-    context = {
-        name: await world.repository.read_for_prompt(commit, name) for name in world.settings.context_files
-    }
-    texts = {name: data.decode(errors="replace") for name, data in context.items() if data}
-    texts = (await screen_at(world, commit)).files(texts)
+    texts = await context_files(world, commit, world.settings.context_files, await filter_at(world, commit))
     return for_planning(goal, world, await world.repository.paths(commit), texts, answer, errors)
 
 

@@ -20,7 +20,7 @@ from bernstein.core.goals import planner_route
 from bernstein.core.state import RunState, State
 from bernstein.core.values import OUTSIDE, Route
 from bernstein.errors import NoRunYet, NotTheUser
-from bernstein.extension import extensions
+from bernstein.extension import Skill, extensions
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, layout, lock
 from bernstein.journal.disk import Folder
