@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
     from pathlib import Path
 
-    from pydantic import BaseModel
-
     from bernstein.adapters.contract import AgentEvent, Profile
     from bernstein.api.orchestrator import Options, Orchestrator
     from bernstein.cli.foreground import RunCommand
@@ -122,8 +120,12 @@ class Extension:
     enforces_permissions = False
     """It keeps the `permissions` settings. Without one that does, no agent starts under them."""
 
-    def settings(self) -> Mapping[str, type[BaseModel]]:
-        """Its top-level sections of bernstein.yaml, by key."""
+    def settings(self) -> Mapping[str, Any]:
+        """Its top-level keys of bernstein.yaml, each with a pydantic model for `settings.section(MODEL)`.
+
+        A section stays out of the journal unless its model has `recorded: ClassVar[bool] = True`. For a key that
+        is no section, give a type such as `tuple[str, ...]`, and read it as an attribute of the settings.
+        """
         return {}
 
     def routes(self) -> Sequence[Any]:

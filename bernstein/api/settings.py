@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from bernstein.config.load import Config
+from bernstein.config.model import private_keys
 from bernstein.redaction import MASK, Redactor, is_secret_name
 
 DEFAULT = "default"
-# Their addresses and arguments are often the credential itself, in a form that no pattern knows.
-_PRIVATE_SECTIONS = ("notify", "webhooks", "hooks", "mcp_servers")
 _ADDRESSES, _ARGUMENTS = ("url", "webhook", "apprise"), ("args", "env", "headers")
 
 
@@ -49,7 +48,7 @@ def _hidden(value: object, path: tuple[str, ...], redact: Redactor) -> object:
         return [_hidden(inner, path, redact) for inner in value]
     if not isinstance(value, str) or re.fullmatch(r"\$\{\w+\}", value):
         return value
-    if path[0] in _PRIVATE_SECTIONS:
+    if path[0] in private_keys():
         if any(part in _ARGUMENTS for part in path):
             return MASK
         if path[-1] in _ADDRESSES:

@@ -12,7 +12,7 @@ from bernstein.cli.here import project_root
 from bernstein.cli.text import columns, say, say_json, warn
 from bernstein.config.load import Config, load_config
 from bernstein.config.merge import effective
-from bernstein.config.model import Overrides, Settings
+from bernstein.config.model import Overrides, Settings, top_level_fields
 from bernstein.errors import InputError
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
@@ -69,7 +69,7 @@ def _under(key: str | None, settings: list[Setting]) -> list[Setting]:
         return settings
     if found := [it for it in settings if f"{it.key}.".startswith(f"{key}.")]:
         return found
-    known = [*Settings.model_fields, *(it.key for it in settings)]
+    known = [*top_level_fields(), *(it.key for it in settings)]
     near = [name for name in known if name.endswith(f".{key}")] or get_close_matches(key, known, 1)
     hint = f"Did you mean `{near[0]}`?" if near else "`bernstein config` lists them."
     raise InputError(f"There is no setting {key!r}. {hint}")

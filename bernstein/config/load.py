@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bernstein.config.model import Settings
+from bernstein.config.model import Settings, top_level_fields
 from bernstein.config.reader.dialect import Section
 from bernstein.config.reader.node import Node
 from bernstein.config.reader.parse import parse
@@ -63,7 +63,7 @@ def read_config(path: Path, name: str) -> Config:
     sources = {
         path: f"{name}:{line}"
         for key, node in SETTINGS.entries(document, Report(name)).items()
-        if key in Settings.model_fields
+        if key in top_level_fields()
         for path, line in _lines(SETTINGS.shapes[key], node, key)
     }
     return Config(settings, report.warnings, sources, path)

@@ -1,22 +1,51 @@
 """The settings of a run. Money is in US dollars and time in seconds."""
 
-from typing import Literal
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+    model_serializer,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 
-from bernstein.config.audit import Audit
-from bernstein.config.choice import AgentChoice as AgentChoice
-from bernstein.config.cluster import Cluster as Cluster
-from bernstein.config.forge import ForgeSettings, MergeStrategy
-from bernstein.config.knowledge import Knowledge
 from bernstein.config.permissions import Approvals, Permissions
 from bernstein.config.reader.schema import Effort, Model
 from bernstein.config.sandbox import Sandbox as Sandbox
-from bernstein.config.spending import ModelPolicy as ModelPolicy
-from bernstein.config.spending import Price as Price
-from bernstein.config.spending import Routing as Routing
+from bernstein.errors import InputError
+from bernstein.extension import GROUP, installed
+from bernstein.plugins import BrokenPlugin
+
+if TYPE_CHECKING:
+    from bernstein.extras.audit.settings import AuditSettings
+    from bernstein.extras.cluster.settings import Cluster
+    from bernstein.extras.forges.settings import ForgeSettings
+    from bernstein.extras.knowledge.settings import KnowledgeSettings
+    from bernstein.extras.notifications.settings import Hook, Notify, Webhook
 
 Condition = Literal["always", "any_changed", "python_changed", "tests_changed", "deps_changed"]
+MergeStrategy = Literal["direct", "pr"]
+_Section = TypeVar("_Section", bound=BaseModel)
+
+
+class AgentChoice(Model):
+    """An agent, as far as the user cares to pin it."""
+
+    cli: str | None = None
+    model: str | None = None
+    effort: Effort | None = None
+    base_url: str | None = None
+    """Another endpoint for the model."""
+    api_key_env: str | None = None
+    """The variable that holds the key for that endpoint."""
 
 
 class RolePolicy(AgentChoice):
@@ -160,29 +189,53 @@ class Timeouts(Model):
     """The longest that a run waits for a provider before it ends, to be resumed."""
 
 
-class Webhook(Model):
-    url: str
-    events: tuple[str, ...] = ()
-    """Empty means every notification."""
+class Routing(Model):
+    mode: Literal["auto", "bandit", "static", "shadow", "off"] = "auto"
+    """`auto` risks a weak model only where a check could prove its work, and `bandit` under any gate. `shadow` runs
+    the static choice and records the bandit's. `off` leaves each agent its own default."""
+    candidates: tuple[AgentChoice, ...] = Field(default=(), max_length=32)
+    """Weakest first. Unset, they are the agent's usual models."""
+    seed: int | None = None
+
+    @property
+    def follows_proof(self) -> bool:
+        """Listing candidates allows every one of them, as `bandit` does."""
+        return self.mode == "auto" and not self.candidates
 
 
-class Notify(Model):
-    webhook: str | None = None
-    apprise: tuple[str, ...] = ()
-    on_complete: bool = True
-    on_failure: bool = True
+class ModelPolicy(Model):
+    allowed_providers: tuple[str, ...] | None = None
+    denied_providers: tuple[str, ...] = ()
+    prefer: str | None = None
+    local_only: bool = False
+    """Only models served from this machine or its private network."""
+    required_region: str | None = None
+    regions: dict[str, str] = Field(default_factory=dict)
+    """Where each agent, provider or endpoint host keeps data. One that is not listed is in no region."""
+    allow_cross_region_fallback: bool = False
+    max_input_usd: float | None = Field(default=None, ge=0)
+    """The dearest that a million input tokens may be. A model with no known price is refused."""
+    max_output_usd: float | None = Field(default=None, ge=0)
+
+    @property
+    def has_ceiling(self) -> bool:
+        return self.max_input_usd is not None or self.max_output_usd is not None
 
 
-class Hook(Model):
-    on: tuple[str, ...]
-    """Event names, which may hold `*`."""
-    command: str | None = None
-    plugin: str | None = None
-    """An entry point in the group `bernstein.hooks`."""
-    timeout_s: float = Field(default=30, gt=0)
+class Price(Model):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
 
 
 class Settings(Model):
+    """The kernel's settings are its fields. Each extension's sections are further attributes."""
+
+    model_config = ConfigDict(extra="allow")
+
     goal: str | None = None
     cli: str = "auto"
     model: str | None = None
@@ -233,20 +286,108 @@ class Settings(Model):
     tests_first: bool = False
     """A tester writes each task's tests from its text alone, and its author cannot alter them."""
     merge_queue: MergeQueue = Field(default_factory=MergeQueue)
-    merge_strategy: MergeStrategy = "direct"
-    """With `pr`, a run lands on a branch of its own, and `bernstein run` then opens a pull request."""
-    pr_labels: tuple[str, ...] = ()
-    forge: ForgeSettings = Field(default_factory=ForgeSettings)
     worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
     sandbox: Sandbox = Field(default_factory=Sandbox)
-    cluster: Cluster = Field(default_factory=Cluster)
-    knowledge: Knowledge = Field(default_factory=Knowledge)
     permissions: Permissions = Field(default_factory=Permissions)
     approvals: Approvals = Field(default_factory=Approvals)
-    audit: Audit = Field(default_factory=Audit)
-    notify: Notify = Field(default_factory=Notify)
-    webhooks: tuple[Webhook, ...] = ()
-    hooks: tuple[Hook, ...] = ()
+
+    if TYPE_CHECKING:  # The built-in extensions' sections, for type checkers alone.
+        audit: AuditSettings = Field(default=...)
+        cluster: Cluster = Field(default=...)
+        forge: ForgeSettings = Field(default=...)
+        merge_strategy: MergeStrategy = "direct"
+        pr_labels: tuple[str, ...] = ()
+        knowledge: KnowledgeSettings = Field(default=...)
+        notify: Notify = Field(default=...)
+        webhooks: tuple[Webhook, ...] = ()
+        hooks: tuple[Hook, ...] = ()
+
+    def section(self, model: type[_Section]) -> _Section:
+        """An extension's section. Raises InputError if it has required keys and was left out."""
+        for key, value in (self.model_extra or {}).items():
+            if type(value) is model:
+                return value
+            if _sections().model_fields[key].annotation == model | None:
+                raise InputError(f"The settings have no `{key}` section. Add it to bernstein.yaml.")
+        raise LookupError(f"No installed extension has {model.__name__} among its settings.")
+
+    def recordable(self) -> Self:
+        """Without what was set in the sections that may hold secrets."""
+        fields = top_level_fields()
+        blank = {key: fields[key].get_default(call_default_factory=True) for key in private_keys()}
+        return self.model_copy(update=blank)
+
+    @model_validator(mode="after")
+    def _validate_sections(self, info: ValidationInfo) -> Self:
+        given = self.model_extra or {}
+        try:
+            sections = _sections().model_validate(given)
+        except ValidationError as error:
+            if info.context is None:
+                raise
+            # Only the journal's reader gives a context. An extension may have changed or gone since.
+            stale = {problem["loc"][0] for problem in error.errors()}
+            sections = _sections().model_validate({key: given[key] for key in given.keys() - stale})
+        object.__setattr__(self, "__pydantic_extra__", dict(sections))
+        return self
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        """Pydantic knows the defaults only of fields."""
+        dumped = dump(self)
+        for key, field in _sections().model_fields.items():
+            is_default = getattr(self, key) == field.default
+            if (info.exclude_defaults and is_default) or (
+                info.exclude_unset and key not in self.model_fields_set
+            ):
+                dumped.pop(key, None)
+        return dumped
+
+
+class Recorded:
+    """In `Annotated`, it lets a section that is no model be written to the journal."""
+
+    recorded = True
+
+
+def top_level_fields() -> dict[str, FieldInfo]:
+    """Every key of bernstein.yaml: the kernel's, and then the extensions'."""
+    return Settings.model_fields | _sections().model_fields
+
+
+def private_keys() -> list[str]:
+    """The top-level keys that may hold secrets in a form that no pattern knows."""
+
+    def is_recorded(field: FieldInfo) -> bool:
+        marked = (field.annotation, *get_args(field.annotation), *field.metadata)
+        return any(getattr(it, "recorded", None) is True for it in marked)
+
+    return ["mcp_servers", *(key for key, it in _sections().model_fields.items() if not is_recorded(it))]
+
+
+@cache
+def _sections() -> type[Model]:
+    """A model with a field for each section that an extension adds."""
+    fields: dict[str, Any] = {}
+    for name, extension in installed().extensions.items():
+        try:
+            own = {key: _with_default(kind) for key, kind in extension.settings().items()}
+            for key in own:
+                if key in fields or key in Settings.model_fields or hasattr(Settings, key):
+                    raise ValueError(f"the settings already have {key!r}")
+            fields |= own
+        except Exception as error:  # Another package's code can raise anything.
+            installed().broken.append(BrokenPlugin(GROUP, name, error))
+    return create_model("Settings", __base__=Model, **fields)
+
+
+def _with_default(kind: Any) -> object:
+    if not FieldInfo.from_annotation(kind).is_required():
+        return kind
+    try:
+        return kind, kind()
+    except ValidationError:
+        return kind | None, None
 
 
 class Overrides(Model):

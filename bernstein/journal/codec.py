@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from pydantic import BaseModel, TypeAdapter
 
-from bernstein.config.model import Settings
+from bernstein.config.model import Settings, private_keys
 from bernstein.core.events import EVENT_TYPES, Event, Record
 from bernstein.errors import BernsteinError
 from bernstein.journal.id_table import LONGEST_PLAIN_LIST, IdTable
@@ -22,8 +22,12 @@ class NewerFormat(BernsteinError):
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, Settings):
+        # Their defaults are written too, but not an extension's that may be a secret from a variable.
+        private = {key: it for key in private_keys() if isinstance(it := getattr(value, key), BaseModel)}
+        return value.model_dump(mode="json") | private
     if isinstance(value, BaseModel):
-        return value.model_dump(mode="json", exclude_defaults=not isinstance(value, Settings))
+        return value.model_dump(mode="json", exclude_defaults=True)
     raise TypeError(f"cannot store {type(value).__name__}")
 
 
@@ -67,7 +71,7 @@ def _reader(name: str) -> TypeAdapter[Any]:
 
 
 def decode_event(name: str, data: object, ids: IdTable | None = None) -> Event:
-    event: Event = _reader(name).validate_python(data, context=ids)
+    event: Event = _reader(name).validate_python(data, context=ids or IdTable())
     return event
 
 

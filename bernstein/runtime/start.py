@@ -182,7 +182,7 @@ async def _open(project: Project, journal: Journal, request: RunRequest) -> Run:
     opening = ev.RunStarted(
         run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
         plan=plan,
-        settings=checked.recordable,
+        settings=checked.available.settings.recordable(),
         overrides=request.overrides,
         gates=checked.gates,
         target=target,
@@ -220,7 +220,7 @@ async def _reopen(
     for task in extra:
         await record(journal, ev.TaskAdded(task), world.now())
     opening = ev.RunResumed(
-        checked.recordable,
+        checked.available.settings.recordable(),
         overrides,
         checked.gates,
         await _branch_to_resume_on(project, run),  # Anew, since recovery may have found more landings.

@@ -4,7 +4,7 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from bernstein.config.model import AgentChoice, Settings
+from bernstein.config.model import AgentChoice, top_level_fields
 
 DOCS = Path(__file__).parents[2] / "docs"
 SECRETS = """\
@@ -46,7 +46,7 @@ def test_settings_are_found_from_below_and_the_schema_needs_none(scratch, cli):
     scratch.repo /= "below"
 
     assert "bernstein.yaml:1" in cli("config", expect=2).err
-    assert set(cli("config", "--schema").report["properties"]) >= set(Settings.model_fields)
+    assert set(cli("config", "--schema").report["properties"]) >= set(top_level_fields())
 
 
 def sections(annotation):
@@ -56,12 +56,12 @@ def sections(annotation):
         yield from sections(inner)
 
 
-def keys(model, prefix=""):
-    for name, field in model.model_fields.items():
+def keys(fields, prefix=""):
+    for name, field in fields.items():
         yield prefix + name
         for section in sections(field.annotation):
             # The keys that choose an agent are the same everywhere, and are explained once.
-            yield from keys(section, "" if section is AgentChoice else f"{prefix}{name}.")
+            yield from keys(section.model_fields, "" if section is AgentChoice else f"{prefix}{name}.")
 
 
 def test_the_manual_mentions_every_setting():
@@ -69,6 +69,8 @@ def test_the_manual_mentions_every_setting():
     code = (re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL) for page in DOCS.rglob("*.md"))
     pages = [set(re.findall(r"\w+", " ".join(spans))) for spans in code]
 
-    missing = [key for key in keys(Settings) if not any(page >= set(key.split(".")) for page in pages)]
+    missing = [
+        key for key in keys(top_level_fields()) if not any(page >= set(key.split(".")) for page in pages)
+    ]
 
     assert not missing, f"Not in docs/: {', '.join(missing)}"

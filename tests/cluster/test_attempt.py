@@ -8,12 +8,11 @@ from pathlib import Path
 import anyio
 import pytest
 
-from bernstein.config.cluster import Cluster
 from bernstein.errors import InputError
 from bernstein.extras.cluster.errors import ClusterError, Unreachable
 from bernstein.extras.cluster.git_remote import GitRemote
 from bernstein.extras.cluster.messages import JobRequest, Message
-from bernstein.extras.cluster.settings import resolve_settings
+from bernstein.extras.cluster.settings import Cluster, resolve_settings
 from bernstein.extras.cluster.worker import attempt
 from bernstein.extras.cluster.worker.attempt import Attempt
 from bernstein.extras.cluster.worker.folder import WorkerFolder

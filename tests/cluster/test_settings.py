@@ -2,9 +2,8 @@
 
 import pytest
 
-from bernstein.config.cluster import Cluster
 from bernstein.errors import InputError
-from bernstein.extras.cluster.settings import resolve_settings
+from bernstein.extras.cluster.settings import Cluster, resolve_settings
 
 SOUND = {"address": "temporal.test:7233", "git_remote": "git@git.test:code.git"}
 

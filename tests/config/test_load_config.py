@@ -159,12 +159,17 @@ def test_a_broken_link_is_not_a_missing_file(tmp_path):
 
 
 def test_every_field_has_a_reader_and_no_other_spelling_hides_one():
-    assert json.loads(json.dumps(config_schema()))["properties"].keys() >= Settings.model_fields.keys()
+    assert json.loads(json.dumps(config_schema()))["properties"].keys() >= model.top_level_fields().keys()
     assert Settings.model_fields.keys() & {*layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS} == {
         "roles",
         "routing",
     }
-    assert [key for section, keys in UNSUPPORTED.items() for key in keys if key in section.model_fields] == []
+    assert [
+        key
+        for section, keys in UNSUPPORTED.items()
+        for key in keys
+        if key in getattr(section, "model_fields", ())
+    ] == []
 
 
 def test_no_agents_name_is_taken_for_a_model(load):
@@ -188,7 +193,7 @@ JUNK = st.recursive(
 def test_any_value_under_any_key_loads_or_gives_an_input_error(tmp_path_factory, junk):
     root = tmp_path_factory.getbasetemp() / "junk-config"
     root.mkdir(exist_ok=True)
-    for key in sorted({*Settings.model_fields, *layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS}):
+    for key in sorted({*model.top_level_fields(), *layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS}):
         (root / "bernstein.yaml").write_text(json.dumps({key: junk}))
         with contextlib.suppress(InputError):
             read = load_config(root).settings

@@ -3,11 +3,11 @@
 import httpx
 import pytest
 
-from bernstein.config.forge import ForgeSettings
 from bernstein.errors import InputError
 from bernstein.extras.forges.clients import registry
 from bernstein.extras.forges.clients.http import Web
 from bernstein.extras.forges.clients.sites import Site, site_of
+from bernstein.extras.forges.settings import ForgeSettings
 from bernstein.forges.contract import Access, ForgeError
 
 OWN = Site("gitlab", "https://git.example.test/lab", "a/b")

@@ -8,6 +8,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
+from bernstein.config.model import Settings, top_level_fields
 from bernstein.core.events import EVENT_TYPES, Record
 from bernstein.journal import codec
 
@@ -70,7 +71,7 @@ def fields_of(kind):
     if issubclass(kind, BaseModel):
         return [
             (name, it.annotation, None if it.is_required() or it.default_factory else it.default)
-            for name, it in kind.model_fields.items()
+            for name, it in (top_level_fields() if kind is Settings else kind.model_fields).items()
             if not it.exclude
         ]
     hints = get_type_hints(kind)

@@ -9,8 +9,7 @@ import pytest
 import yaml
 
 from bernstein.cli import bernstein
-from bernstein.config.cluster import Cluster
-from bernstein.extras.cluster.settings import API_KEY
+from bernstein.extras.cluster.settings import API_KEY, Cluster
 
 ROOT = Path(__file__).parents[2]
 CHART = str(ROOT / "deploy/helm/bernstein")

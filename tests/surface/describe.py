@@ -99,6 +99,7 @@ def described(name, value):
 
 def fields_of(kind):
     stated = [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    stated += Settings().model_extra if kind is Settings else []
     return [*stated, *getattr(kind, "model_fields", ()), *getattr(kind, "_fields", ())]
 
 

@@ -38,18 +38,18 @@ class Dialect:
     """The readers for one kind of document."""
 
     def __init__(
-        self, spellings: Mapping[type[BaseModel], Spelling], *, in_seconds: Sequence[type[BaseModel]] = ()
+        self, spellings: Mapping[Any, Spelling], *, in_seconds: Sequence[type[BaseModel]] = ()
     ) -> None:
         self._spellings = spellings
         self._in_seconds = in_seconds
         self._records: dict[type[BaseModel], Record] = {}
 
-    def record(self, model: type[BaseModel]) -> Record:
+    def record(self, model: type[BaseModel], fields: Mapping[str, Any] | None = None) -> Record:
         if model not in self._records:
-            spelling = self._spellings.get(model) or Spelling()
+            spelling = self._spellings.get(model) or self._spellings.get(model.__name__) or Spelling()
             shapes = {
                 name: self._shape(info.annotation, name, info.metadata, model)
-                for name, info in model.model_fields.items()
+                for name, info in (fields or model.model_fields).items()
                 if name not in spelling.hidden and name not in spelling.shapes
             }
             self._records[model] = Record(model, shapes | dict(spelling.shapes), spelling)

@@ -2,7 +2,7 @@
 
 import re
 
-from bernstein.config.model import Routing, Settings
+from bernstein.config.model import Routing, top_level_fields
 from bernstein.config.reader.editing import merge, nest, reworked
 from bernstein.config.reader.node import Node, snake_case
 from bernstein.config.reader.report import Report, quote
@@ -68,7 +68,7 @@ def rearrange(root: Node, report: Report) -> Node:
             continue
         path = MOVES.get(path, path)
         section = path.partition(".")[0]
-        placed = nest(path, node) if section in Settings.model_fields else node.holding({path: node})
+        placed = nest(path, node) if section in top_level_fields() else node.holding({path: node})
         settings = merge(settings, placed, report)
     return settings
 

@@ -118,7 +118,7 @@ _AGENT = Spelling(
     rewritten_keys=("provider",),
     short_forms=("string",),
 )
-_SPELLINGS: dict[type[BaseModel], Spelling] = {
+_SPELLINGS: dict[type[BaseModel] | str, Spelling] = {
     model.Settings: Spelling(
         shapes={
             "version": Raw(Scalar(str, ("integer", "string"))),
@@ -164,9 +164,9 @@ _SPELLINGS: dict[type[BaseModel], Spelling] = {
     Approvals: Spelling(rewrite=permissions.approvals, short_forms=("string", "boolean")),
     model.Routing: Spelling(rewrite=_routing, short_forms=("string", "boolean")),
     model.McpServer: Spelling(finish=_finish_server),
-    model.Notify: Spelling(rewrite=_notify, short_forms=("string", "boolean")),
-    model.Webhook: Spelling(rewrite=_url, short_forms=("string",)),
-    model.Hook: Spelling(
+    "Notify": Spelling(rewrite=_notify, short_forms=("string", "boolean")),
+    "Webhook": Spelling(rewrite=_url, short_forms=("string",)),
+    "Hook": Spelling(
         aliases={**_TIMEOUT, "event": "on", "events": "on", "run": "command", "script": "command"},
         finish=_needs_one_of("command", "plugin"),
     ),
@@ -179,4 +179,4 @@ _DIALECT = Dialect(
     },
     in_seconds=[model.Timeouts],
 )
-SETTINGS = _DIALECT.record(model.Settings)
+SETTINGS = _DIALECT.record(model.Settings, model.top_level_fields())

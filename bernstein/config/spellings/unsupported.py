@@ -51,7 +51,7 @@ _SETTINGS = {
     ),
 }
 
-UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
+UNSUPPORTED: dict[type[BaseModel] | str, dict[str, Unsupported]] = {
     model.Settings: _SETTINGS,
     model.RolePolicy: {
         **_each("escalation_budget_usd budget", _OTHER_BUDGETS),
@@ -85,7 +85,7 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
         **_each("intent_verification review_rubric", refused("Set `review`, and remove this.")),
         "flaky_detection": ignored(),
     },
-    model.Cluster: {
+    "Cluster": {
         **_each(
             "enabled topology node_heartbeat_interval_s node_timeout_s server_url bind_host",
             ignored("Cluster mode runs on Temporal: set `address` and `git_remote`.", harmless=OFF),
@@ -93,7 +93,7 @@ UNSUPPORTED: dict[type[BaseModel], dict[str, Unsupported]] = {
         "auth_token": refused("Cluster mode runs on Temporal, whose TLS settings admit workers. Remove it."),
     },
     model.McpServer: _each("type transport", ignored(harmless=("stdio", "http"))),
-    model.Notify: {"desktop": ignored("List a desktop address under `apprise`.", harmless=OFF)},
+    "Notify": {"desktop": ignored("List a desktop address under `apprise`.", harmless=OFF)},
 }
 
 SPENDING_LIMIT = _OTHER_BUDGETS

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bernstein.extension import Command, Extension
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from bernstein.core.state import RunState
     from bernstein.runtime.ports import World
@@ -23,6 +23,11 @@ class AuditExtension(Extension):
         ),
         Command("verify", "Prove", f"{__name__}.commands.verify", "Check a run's signed receipt."),
     )
+
+    def settings(self) -> Mapping[str, Any]:
+        from bernstein.extras.audit.settings import AuditSettings
+
+        return {"audit": AuditSettings}
 
     def api(self, project: Project) -> object:
         from bernstein.extras.audit.api import Audit

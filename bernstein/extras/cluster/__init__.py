@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bernstein.extension import Command, Extension
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from bernstein.config.model import Settings
     from bernstein.runtime.ports import JobHost
     from bernstein.runtime.project import Project
@@ -16,6 +18,11 @@ class ClusterExtension(Extension):
     commands = (
         Command("worker", "Serve", f"{__name__}.commands", "Run agents and gates for another machine."),
     )
+
+    def settings(self) -> Mapping[str, Any]:
+        from bernstein.extras.cluster.settings import Cluster
+
+        return {"cluster": Cluster}
 
     def job_host(self, project: Project, settings: Settings) -> JobHost | None:
         if not settings.cluster.address:

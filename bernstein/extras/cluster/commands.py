@@ -13,9 +13,8 @@ import click
 from pydantic import ValidationError
 
 from bernstein.cli.text import one_line, say
-from bernstein.config.cluster import Cluster
 from bernstein.errors import InputError
-from bernstein.extras.cluster.settings import ClusterSettings, need_temporal, resolve_settings
+from bernstein.extras.cluster.settings import Cluster, ClusterSettings, need_temporal, resolve_settings
 from bernstein.runtime.keychain import stored_keys
 
 

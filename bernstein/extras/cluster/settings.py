@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import ClassVar
 
+from pydantic import Field, ValidationError
+
+from bernstein.config.reader.schema import Model
 from bernstein.errors import InputError
-
-if TYPE_CHECKING:
-    from bernstein.config.cluster import Cluster
 
 API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
 FROM_VARIABLES = (
@@ -28,6 +28,31 @@ GATES = "gates"
 
 _ADDRESS = re.compile(r"([A-Za-z0-9_][\w.-]*|\[[0-9A-Fa-f:.]+\]):([1-9]\d{0,4})")
 _WITH_A_LOGIN = re.compile(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", re.IGNORECASE)
+
+
+class Cluster(Model):
+    recorded: ClassVar[bool] = True
+
+    address: str | None = None
+    """The Temporal server, as HOST:PORT. With it, agents and gates run on workers."""
+    namespace: str = "default"
+    pool: str = Field(default="bernstein", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
+    """Runs use the workers that have the same pool."""
+    git_remote: str | None = None
+    """A repository that the coordinator and every worker can fetch from and push to."""
+    tls: bool = False
+    """A certificate, a server name or an API key turns it on too."""
+    tls_ca: str | None = None
+    """A PEM file with the authority that signed the server's certificate."""
+    tls_cert: str | None = None
+    """A PEM file with this machine's certificate, for mutual TLS."""
+    tls_key: str | None = None
+    tls_server_name: str | None = None
+    """The name in the server's certificate, if it is not the host in `address`."""
+    heartbeat_s: float = Field(default=30, ge=3, le=3600)
+    """A worker that is silent for this long loses its jobs to another."""
+    wait_s: float = Field(default=300, ge=1)
+    """How long a job waits for a server or git remote that is down, or for a worker that could run it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +77,7 @@ class ClusterSettings:
         return f"{self.pool}/worker/{worker}"
 
 
-def resolve_settings(cluster: "Cluster", folder: Path, environment: Mapping[str, str]) -> ClusterSettings:
+def resolve_settings(cluster: Cluster, folder: Path, environment: Mapping[str, str]) -> ClusterSettings:
     """Relative paths start at `folder`. Variables give what differs between machines, where it is not set."""
     cluster = _filled_in(cluster, environment)
     address = _ADDRESS.fullmatch(cluster.address or "")
@@ -92,9 +117,7 @@ def need_temporal() -> None:
         )
 
 
-def _filled_in(cluster: "Cluster", environment: Mapping[str, str]) -> "Cluster":
-    from pydantic import ValidationError
-
+def _filled_in(cluster: Cluster, environment: Mapping[str, str]) -> Cluster:
     given = {
         name: it for name in FROM_VARIABLES if (it := environment.get(f"BERNSTEIN_CLUSTER_{name.upper()}"))
     }

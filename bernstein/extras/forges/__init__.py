@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bernstein.extension import Command, Extension
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from bernstein.api.orchestrator import Options, Orchestrator
     from bernstein.cli.foreground import RunCommand
     from bernstein.config.model import Settings
@@ -31,6 +33,11 @@ class ForgesExtension(Extension):
             "Mend red CI on the pull requests that we opened.",
         ),
     )
+
+    def settings(self) -> Mapping[str, Any]:
+        from bernstein.extras.forges.settings import SECTIONS
+
+        return SECTIONS
 
     def api(self, project: Project) -> object:
         from bernstein.extras.forges.publishing import Publishing

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bernstein.extension import Command, Extension
 
@@ -22,6 +22,11 @@ class KnowledgeExtension(Extension):
     commands = (
         Command("knowledge", "Measure", f"{__name__}.commands", "Lessons, diaries, facts and skills."),
     )
+
+    def settings(self) -> Mapping[str, Any]:
+        from bernstein.extras.knowledge.settings import KnowledgeSettings
+
+        return {"knowledge": KnowledgeSettings}
 
     def api(self, project: Project) -> object:
         from bernstein.extras.knowledge.api import Knowledge

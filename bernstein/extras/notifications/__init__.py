@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bernstein.extension import Extension
 
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 
 class NotificationsExtension(Extension):
+    def settings(self) -> Mapping[str, Any]:
+        from bernstein.extras.notifications.settings import SECTIONS
+
+        return SECTIONS
+
     def preflight(self, run: ProposedRun) -> Sequence[str]:
         if _is_used(run.settings):
             from bernstein.extras.notifications.preflight import check_settings

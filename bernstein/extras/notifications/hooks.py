@@ -9,10 +9,10 @@ import anyio
 import anyio.to_thread
 
 from bernstein import plugins
-from bernstein.config.model import Hook
 from bernstein.core import events as ev
 from bernstein.errors import InputError
 from bernstein.extras.notifications.notices import names_of
+from bernstein.extras.notifications.settings import Hook
 from bernstein.journal import codec
 from bernstein.process.environment import for_git
 from bernstein.runtime.context import Context

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Literal
 import orjson
 from fastapi import HTTPException, Request
 
-from bernstein.config.forge import ForgeKind
 from bernstein.extras.forges.clients.sites import site_of
 from bernstein.extras.forges.clients.webhooks import is_genuine, new_comment
 from bernstein.extras.forges.publishing import publishing_of
+from bernstein.extras.forges.settings import ForgeKind
 from bernstein.extras.server.documents import Document
 from bernstein.extras.server.routes.common import Anyone, new_router
 from bernstein.extras.server.service import Service, log

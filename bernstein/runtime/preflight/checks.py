@@ -38,12 +38,6 @@ class Preflight:
     gates: tuple[GateSpec, ...]
     warnings: tuple[str, ...]
 
-    @property
-    def recordable(self) -> Settings:
-        """Addresses and commands of notifiers, hooks and MCP servers often hold tokens."""
-        private = {name: getattr(Settings(), name) for name in ("notify", "webhooks", "hooks", "mcp_servers")}
-        return self.available.settings.model_copy(update=private)
-
 
 async def find_target(repository: Repository, asked: str | None) -> tuple[str, str | None]:
     """The branch to land on, and the commit to start from, which a repository without commits lacks."""

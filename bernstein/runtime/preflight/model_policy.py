@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
 from bernstein.adapters.contract import Profile
-from bernstein.config.model import Settings
-from bernstein.config.spending import ModelPolicy
+from bernstein.config.model import ModelPolicy, Settings
 from bernstein.core.values import Route
 from bernstein.errors import InputError
 from bernstein.runtime import prices

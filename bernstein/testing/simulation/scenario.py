@@ -6,6 +6,7 @@ Each seed meets only some hazards. With all of them at once, few runs would get 
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from random import Random
+from typing import Any
 
 from bernstein.config import model as config
 from bernstein.config.permissions import Approvals, Permissions
@@ -161,6 +162,7 @@ def _settings(random: Random) -> config.Settings:
         config.AgentChoice(cli=SPARE_AGENT, model="judge"),
     )
     named = reviewers[: random.choice([1, 1, 2])] if sometimes() else ()
+    hook: Any = {"on": ["change.landed"], "command": "hook"}
     return config.Settings(
         cli=AGENT,
         model="writer" if sometimes(0.5) else None,
@@ -192,5 +194,5 @@ def _settings(random: Random) -> config.Settings:
             deterministic=sometimes(0.2),
         ),
         worktree_setup=config.WorktreeSetup(setup_command="set-up" if sometimes() else None),
-        hooks=(config.Hook(on=("change.landed",), command="hook"),) if sometimes() else (),
+        hooks=(hook,) if sometimes() else (),
     )

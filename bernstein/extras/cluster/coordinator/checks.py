@@ -8,8 +8,7 @@ from dataclasses import asdict
 
 import anyio
 
-from bernstein.config.model import Overrides, Settings
-from bernstein.config.spending import ModelPolicy
+from bernstein.config.model import ModelPolicy, Overrides, Settings
 from bernstein.errors import InputError
 from bernstein.extras.cluster.coordinator.dispatch import Workers, for_workers
 from bernstein.extras.cluster.errors import ClusterError

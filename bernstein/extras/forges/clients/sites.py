@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import SplitResult, urlsplit
 
-from bernstein.config.forge import ForgeKind, ForgeSettings
 from bernstein.errors import InputError
+from bernstein.extras.forges.settings import ForgeKind, ForgeSettings
 
 PUBLIC: dict[str, ForgeKind] = {
     "github.com": "github",

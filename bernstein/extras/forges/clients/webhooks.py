@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bernstein.config.forge import ForgeKind
+from bernstein.extras.forges.settings import ForgeKind
 
 OLDEST_SECONDS = 300
 

@@ -1,12 +1,16 @@
 """What agents are told of earlier work."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
-from bernstein.config.choice import AgentChoice
+from bernstein.config.model import AgentChoice
 from bernstein.config.reader.schema import Model
 
 
-class Knowledge(Model):
+class KnowledgeSettings(Model):
+    recorded: ClassVar[bool] = True
+
     lessons: bool = True
     """Whether prompts carry lessons from earlier tasks."""
     lesson_tokens: int = Field(default=800, ge=0)

@@ -1,9 +1,13 @@
 """Receipts and evidence."""
 
+from typing import ClassVar
+
 from bernstein.config.reader.schema import Model
 
 
-class Audit(Model):
+class AuditSettings(Model):
+    recorded: ClassVar[bool] = True
+
     evidence: str | None = None
     """A folder, or s3://BUCKET/PREFIX. Each run's evidence bundle is stored there when the run ends."""
     s3_endpoint: str | None = None

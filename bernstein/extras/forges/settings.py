@@ -1,17 +1,19 @@
 """Where pull requests go, and where tickets come from."""
 
-from typing import Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from bernstein.config.model import MergeStrategy, Recorded
 from bernstein.config.reader.schema import Model
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
-MergeStrategy = Literal["direct", "pr"]
 Grouping = Literal["run", "story"]
 
 
 class ForgeSettings(Model):
+    recorded: ClassVar[bool] = True
+
     remote: str = "origin"
     kind: ForgeKind | None = None
     """Needed for a self-hosted forge."""
@@ -28,3 +30,11 @@ class ForgeSettings(Model):
     """How often `autofix` tries on one pull request."""
     trackers: dict[str, str] = Field(default_factory=dict)
     """The address of each tracker, by name. Its token is sent nowhere else."""
+
+
+_STRATEGY = "With `pr`, a run lands on a branch of its own, and `bernstein run` then opens a pull request."
+SECTIONS = {
+    "merge_strategy": Annotated[MergeStrategy, Field(default="direct", description=_STRATEGY), Recorded],
+    "pr_labels": Annotated[tuple[str, ...], Recorded],
+    "forge": ForgeSettings,
+}

@@ -1,0 +1,101 @@
+"""A section that another package adds, seen through the command line and a program of the user's."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+PLUGIN = """
+import os
+from typing import ClassVar
+from pydantic import BaseModel, Field
+from bernstein.extension import Extension
+
+class Chat(BaseModel):
+    room: str = "general"
+    quiet: bool = False
+    most: int = Field(default=3, ge=1)
+    \"\"\"Messages in a minute.\"\"\"
+    login: str = Field(default_factory=lambda: os.environ.get("CHAT_LOGIN", ""))
+
+class Board(BaseModel):
+    recorded: ClassVar[bool] = True
+    column: str
+
+class Mine(Extension):
+    def settings(self):
+        return {"chat": Chat, os.environ.get("BOARD_KEY", "board"): Board}
+
+extension = Mine()
+"""
+
+
+@pytest.fixture
+def site(scratch):
+    info = scratch.here / "site/mine-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[bernstein.extensions]\nmine = mine:extension\n")
+    (info.parent / "mine.py").write_text(PLUGIN)
+    scratch.env["PYTHONPATH"] = str(info.parent)
+    return info.parent
+
+
+def test_it_is_read_shown_and_described_like_our_own(scratch, site):
+    scratch.init({"bernstein.yaml": "chat:\n  Quiet: yes\n  most: '5'\n"})
+
+    shown = scratch.cli("config", "chat", "--json").report["settings"]
+
+    assert shown["chat.quiet"] == {"value": True, "source": "bernstein.yaml:2"}
+    assert shown["chat.room"] == {"value": "general", "source": "default"}
+    assert '"room"' in scratch.cli("config", "--schema").out
+
+    scratch.write({"bernstein.yaml": "chta: {}\nchat:\n  most: 0\n  rooom: a\nboard: {x-own: 1}\n"})
+    problems = scratch.cli("config", expect=2).err
+    for said in (
+        ":1: .* 'chat'",
+        ":3: most: '0' is out of range",
+        ":4: .* 'room'",
+        ":5: .*'column' is missing",
+    ):
+        assert re.search(f"bernstein.yaml{said}", problems), problems
+
+
+def test_a_program_gives_it_and_reads_it_back(scratch, site):
+    program = """
+import pydantic, pytest
+from bernstein import InputError, Settings
+from mine import Board, Chat
+
+settings = Settings(chat={"room": "dev"}, forge={"remote": "fork"}, hooks=[{"on": ["*"], "command": "a"}])
+assert (settings.section(Chat), settings.forge.remote) == (Chat(room="dev"), "fork")
+assert Settings.model_validate_json(settings.model_dump_json()) == settings != Settings()
+assert Settings(chat=Chat()).model_dump(exclude_defaults=True) == {}
+pytest.raises(InputError, settings.section, Board).match("no `board` section")
+pytest.raises(pydantic.ValidationError, Settings, chat={"most": 0}).match("chat.most")
+pytest.raises(pydantic.ValidationError, Settings, chta={})
+"""
+    assert subprocess.run([sys.executable, "-c", program], env=scratch.env, cwd=site).returncode == 0
+
+
+def test_the_journal_has_it_only_if_it_says_so_and_opens_without_it(scratch, site):
+    scratch.env["CHAT_LOGIN"] = "hush1"
+    scratch.init(chat={"room": "hush2"}, board={"column": "doing"})
+    scratch.task("a", "touch a")
+    scratch.run()
+
+    journal = (scratch.repo / ".sdd/audit.log").read_text()
+    assert '"board":{"column":"doing"}' in journal and "hush" not in journal
+
+    del scratch.env["PYTHONPATH"]
+    assert scratch.cli("status", "--json").task("a")["status"] == "closed"
+    scratch.cli("replay")
+
+
+def test_a_key_that_is_taken_stops_a_run(scratch, site):
+    scratch.env["BOARD_KEY"] = "budget"
+    scratch.init()
+    scratch.task("a", "touch a")
+
+    assert "already have 'budget'" in scratch.run(expect=1).err
