@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from bernstein.adapters.contract import AgentEvent, Capabilities, Command, Launch, Parser, Profile, Result
 from bernstein.adapters.parsing.fields import decode
-from bernstein.adapters.parsing.text import PlainTextParser
-from bernstein.adapters.parsing.troubles import ended_early, reported
+from bernstein.adapters.parsing.text import PlainTextParser, ended_early
+from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.providers import ANY_PROVIDER
 from bernstein.core.usage import Usage
 

@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Iterable
 
-from bernstein.adapters.contract import AgentEvent, Result, Text
-from bernstein.adapters.parsing.troubles import ended_early
+from bernstein.adapters.contract import AgentEvent, Result, Text, Trouble
+from bernstein.core.agent_errors import AgentErrorKind
 from bernstein.text import strip_ansi
 
 ANSWER_LIMIT = 1024 * 1024
 """Planners and reviewers answer in a result's text."""
 MESSAGE_LIMIT = 2000
+_REASON_LIMIT = 250
 
 
 def readable(line: bytes) -> str:
@@ -55,3 +56,11 @@ class PlainTextParser:
         if code == 0:
             return [Result(str(self._answer))]
         return [ended_early(code, str(self._errors).strip() or str(self._answer)[-MESSAGE_LIMIT:])]
+
+
+def ended_early(code: int, last_words: str) -> Trouble:
+    what = f"exited with code {code}" if code else "exited without finishing its turn"
+    reason = TextTail(_REASON_LIMIT)  # the cause comes last, as in a traceback
+    for line in filter(None, map(str.strip, last_words.splitlines())):
+        reason.add(line)
+    return Trouble(AgentErrorKind.OTHER, f"The agent {what}. {reason}".strip())

@@ -4,10 +4,9 @@ import re
 from datetime import datetime
 
 from bernstein.adapters.contract import Trouble
-from bernstein.adapters.parsing.text import MESSAGE_LIMIT, TextTail
+from bernstein.adapters.parsing.text import MESSAGE_LIMIT
 from bernstein.core.agent_errors import AgentErrorKind
 
-_REASON_LIMIT = 250
 _STATUS_IN_TEXT = re.compile(
     r"(?:^|\b(?:status(?:[ _]?code)?|code|http|error)\W{0,4})([45]\d\d)\b", re.IGNORECASE
 )
@@ -112,11 +111,3 @@ def reset_time(message: str, now: float) -> float | None:
 def denied(tools: list[str], fix: str) -> Trouble:
     names = ", ".join(sorted(set(tools)))[:200]
     return Trouble(AgentErrorKind.PERMISSION_DENIED, f"The agent was not allowed to use {names}. {fix}")
-
-
-def ended_early(code: int, last_words: str) -> Trouble:
-    what = f"exited with code {code}" if code else "exited without finishing its turn"
-    reason = TextTail(_REASON_LIMIT)  # the cause comes last, as in a traceback
-    for line in filter(None, map(str.strip, last_words.splitlines())):
-        reason.add(line)
-    return Trouble(AgentErrorKind.OTHER, f"The agent {what}. {reason}".strip())
