@@ -84,3 +84,6 @@ extension = Faulty()
 
     assert scratch.landed() == ["api"] and "at the end" in said
     assert list(scratch.repo.glob(".sdd/receipts/*"))
+    [crashes] = scratch.repo.glob(".sdd/runs/*/crashes.log")
+    assert "while observing" in crashes.read_text()
+    crashes.unlink()

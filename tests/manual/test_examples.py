@@ -16,10 +16,10 @@ from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.verdicts import GateStatus
 from bernstein.extras.knowledge.skills import PROJECT, load_skills
 from bernstein.extras.measure.evaluation.suites import load_suite
-from bernstein.gates import plugins
+from bernstein.gates.catalog import PLUGIN_GROUP
 from bernstein.sandboxes import registry
 from tests.gates.support import change
-from tests.manual.pages import LIBRARIES, PAGES, examples
+from tests.manual.pages import LIBRARIES, PAGES, ROOT, examples
 from tests.sandboxes import faraway
 
 
@@ -94,7 +94,13 @@ def test_every_page_with_python_has_a_test():
     """Those of `agents.md` are run by `tests/adapters/test_manual.py`, and the others below."""
     found = {page: len(code) for page in PAGES if (code := examples(page, "python"))}
     once = ("docs/architecture.md", "docs/audit.md", "docs/landing.md", "docs/sandboxes.md", *LIBRARIES)
+    once += ("docs/extending.md",)
     assert found == {"docs/agents.md": 2, "docs/embedding.md": 2} | dict.fromkeys(once, 1)
+
+
+def test_the_extension_is_the_sample_that_is_installed_and_run():
+    [source] = examples("docs/extending.md", "python")
+    assert source.strip() in (ROOT / "examples/landing-log/landing_log/__init__.py").read_text()
 
 
 @pytest.mark.parametrize("page", [*LIBRARIES, "docs/architecture.md"])
@@ -143,7 +149,7 @@ def test_adding_work_to_an_open_run(project):
 
 def test_the_gate_plugin():
     [source], [metadata] = examples("docs/landing.md", "python"), examples("docs/landing.md", "toml")
-    name = tomllib.loads(metadata)["project"]["entry-points"][plugins.GROUP]["licence"].partition(":")[2]
+    name = tomllib.loads(metadata)["project"]["entry-points"][PLUGIN_GROUP]["licence"].partition(":")[2]
 
     gate = anyio.run(execute, source)[name](GateSpec(name="licence"), QualityGates())
 
