@@ -4,11 +4,10 @@ from bernstein.api.claims import Lease
 from bernstein.api.cleanup import Cleanup
 from bernstein.api.history import Log, PastRun
 from bernstein.api.preview import Preview, TaskPreview
-from bernstein.core.cards import Card
+from bernstein.core.agent_reports import Usage
 from bernstein.core.knowledge import SharedFact
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.usage import Usage
-from bernstein.core.values import Failure, FailureKind
+from bernstein.core.values import Card, Failure, FailureKind
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.errors import Problem
 from bernstein.extras.audit.api import Intact

@@ -38,3 +38,10 @@ def counted(number: int, noun: str) -> str:
 
 def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def clip(text: str, size: int) -> str:
+    """The start and the end, which is where tools say what went wrong."""
+    if len(text) <= size:
+        return text
+    return f"{text[: size // 4]}\n[... {len(text) - size} characters left out ...]\n{text[-(size - size // 4) :]}"

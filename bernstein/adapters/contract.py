@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from bernstein.config.model import McpServer
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from bernstein.adapters.commands import effort, required_model
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
 from bernstein.adapters.runners.spec import RunnerSpec
 from bernstein.adapters.runners.wire import RunnerParser
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 class OpenAiCompatible:

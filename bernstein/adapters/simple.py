@@ -8,7 +8,7 @@ from bernstein.adapters.commands import prompt_argument
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
 from bernstein.adapters.parsing.text import PlainTextParser
 from bernstein.config.model import GenericAgent
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 @dataclass(frozen=True)

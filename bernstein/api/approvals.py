@@ -6,9 +6,9 @@ import time
 from bernstein.api import client
 from bernstein.core import approvals
 from bernstein.core import events as ev
-from bernstein.core.cards import Card
 from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
+from bernstein.core.values import Card
 from bernstein.errors import InputError
 from bernstein.redaction import Redactor
 from bernstein.runtime.project import Project

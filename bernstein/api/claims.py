@@ -10,7 +10,6 @@ from bernstein.api import client
 from bernstein.core import claims
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
-from bernstein.core.judging import clip
 from bernstein.core.requests import find_task
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.values import Failure, FailureKind, Work, slug
@@ -21,6 +20,7 @@ from bernstein.git.repository import WORK_REFS
 from bernstein.plan.model import Task
 from bernstein.redaction import Redactor
 from bernstein.runtime.project import Project
+from bernstein.text import clip
 
 LEASE_SECONDS = 15 * 60
 

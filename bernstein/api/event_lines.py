@@ -4,9 +4,8 @@ import time
 
 from bernstein.api.holds import SEND_HOLD
 from bernstein.core import events as ev
-from bernstein.core.cards import Card
 from bernstein.core.statuses import GoalStatus, TaskStatus
-from bernstein.core.values import Purpose
+from bernstein.core.values import Card, Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.catalog import CHECKS, PROOF_GATES
 from bernstein.text import counted, duration, listed, money, one_line

@@ -6,10 +6,9 @@ from typing import Literal
 
 from bernstein.api.history import History, NoSuchRun
 from bernstein.core import approvals
-from bernstein.core.cards import Card
 from bernstein.core.state import GoalState
 from bernstein.core.statuses import SETTLED, UNDER_WAY, GoalStatus, TaskStatus
-from bernstein.core.values import FailureKind
+from bernstein.core.values import Card, FailureKind
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report, TaskReport, report_of
 

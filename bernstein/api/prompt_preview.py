@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from bernstein.core import events as ev
-from bernstein.core.apply import apply
+from bernstein.core.decide import apply
 from bernstein.core.requests import find_task
 from bernstein.core.routing import options_for, pinned
 from bernstein.core.state import State

@@ -9,7 +9,7 @@ from bernstein.api.event_lines import expiry
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository, json_option
 from bernstein.cli.text import one_line, say, say_json
-from bernstein.core.cards import Card
+from bernstein.core.values import Card
 
 
 def drawn(card: Card) -> str:

@@ -10,8 +10,8 @@ import click
 from bernstein.api import check as checking
 from bernstein.cli.text import one_line, say
 from bernstein.config.model import GateSpec
-from bernstein.core.judging import SHOWN_OF_EACH_GATE, clip
-from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult, GateStatus
+from bernstein.text import clip
 
 
 @click.command()

@@ -7,7 +7,7 @@ from statistics import fmean, pstdev
 
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
-from bernstein.core.decision import Decision
+from bernstein.core.decision import Decision, on
 from bernstein.core.history import expected_cost
 from bernstein.core.state import RunState, SessionState, State, TaskState
 from bernstein.core.statuses import TaskStatus
@@ -34,12 +34,12 @@ def has_budget(settings: Settings) -> bool:
 
 
 def exhausted_budget(run: RunState, now: float) -> Budget | None:
-    return next((budget for budget in _purses(run, now) if budget.spent >= budget.limit), None)
+    return next((budget for budget in _budgets(run, now) if budget.spent >= budget.limit), None)
 
 
 def allows_another(state: State, run: RunState, now: float) -> bool:
     """Each live agent holds back what it is expected to cost. One may always run while money remains."""
-    purses = list(_purses(run, now))
+    purses = list(_budgets(run, now))
     if not purses:
         return True
     each = expected_cost(state)
@@ -103,10 +103,10 @@ def enforce_hard_cap(decision: Decision) -> None:
         decision.stop_sessions([run.sessions[name] for name in run.live])
 
 
-def account(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> None:
+def warn_of_spending(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> None:
     run, task = decision.run, decision.run.tasks[session.task]
     assert session.route
-    purses = [(budget, "") for budget in _purses(run, decision.now)]
+    purses = [(budget, "") for budget in _budgets(run, decision.now)]
     if run.settings.task_budget is not None:
         purses.append((Budget("task_budget", run.settings.task_budget, task.usage.cost_usd or 0), task.id))
     if has_budget(run.settings) and _went_uncounted(ended):
@@ -116,6 +116,11 @@ def account(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> 
         reached = ev.BudgetReached(percent, budget.spent, budget.limit, budget.setting, whose)
         if percent > run.budgets_warned.get(reached.key, 0):
             decision.emit(reached)
+
+
+@on(ev.BudgetReached)
+def _budget_reached(state: State, run: RunState, event: ev.BudgetReached, at: float) -> None:
+    run.budgets_warned[event.key] = event.percent
 
 
 def _went_uncounted(ended: ev.AgentEnded) -> bool:
@@ -152,7 +157,7 @@ def unusual_spend(state: State, session: SessionState, cost: float | None) -> st
     return f"{session.task} cost ${cost:.2f}, where {session.route} usually costs ${mean:.2f} (z-score {score:.1f})."
 
 
-def _purses(run: RunState, now: float) -> Iterator[Budget]:
+def _budgets(run: RunState, now: float) -> Iterator[Budget]:
     settings, spent = run.settings, run.usage.cost_usd or 0
     for name, limit, amount in (
         ("budget", settings.budget, spent),

@@ -1,19 +1,20 @@
 """Workers outside the run lease a task and hand back work, which is then verified like any other."""
 
-from bernstein.core import asking, retries, scheduler
+from bernstein.core import approvals, attempts, scheduler
 from bernstein.core import events as ev
-from bernstein.core.decision import Decision, Refused, continuing
+from bernstein.core.decision import Decision, Refused, continuing, on
 from bernstein.core.requests import find_task
-from bernstein.core.state import Claim, RunState, TaskState
+from bernstein.core.state import Claim, RunState, State, TaskState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose
+from bernstein.plan.model import lowest_trust
 
 
 def obstacle(run: RunState, task: TaskState) -> str | None:
     """Why it cannot be claimed now."""
     if task.status is not TaskStatus.OPEN:
         return f"it is {task.status}"
-    if run.stopping or asking.plan_waits(run):
+    if run.stopping or approvals.plan_waits(run):
         return "the run starts nothing now"
     if task.spec.attempts > 1 or task.turns[0].purpose is Purpose.REVIEW:
         return "it is in a tournament or under review"
@@ -31,6 +32,17 @@ def claim(decision: Decision, event: ev.Claimed) -> None:
     decision.move(task, TaskStatus.CLAIMED)
 
 
+@on(ev.Claimed)
+def _claimed(state: State, run: RunState, event: ev.Claimed, at: float) -> None:
+    task = run.tasks[event.task]
+    if event.task in run.claims:
+        run.claims[event.task].expires_at = at + event.ttl
+    else:
+        turn = task.turns.pop(0)
+        task.attempts += turn.charged
+        run.claims[event.task] = Claim(event.claim, event.worker, at + event.ttl, turn)
+
+
 def end(decision: Decision, event: ev.ClaimEnded) -> None:
     task = find_task(decision.run, event.task)
     if not (held := _held(decision, task, event.claim)):
@@ -43,7 +55,17 @@ def end(decision: Decision, event: ev.ClaimEnded) -> None:
         decision.queue(task, event.work)
     else:
         failure = event.failure or Failure(FailureKind.NO_CHANGE, f"{held.worker} changed nothing")
-        retries.fail(decision, task, failure, task.work)
+        attempts.fail(decision, task, failure, task.work)
+
+
+@on(ev.ClaimEnded)
+def _claim_ended(state: State, run: RunState, event: ev.ClaimEnded, at: float) -> None:
+    task = run.tasks[event.task]
+    task.work, task.summary = event.work or task.work, event.summary
+    if event.work:
+        task.account = event.summary
+        task.trust = lowest_trust(task.trust, "third-party")
+        task.refs += filter(None, [event.work.ref])
 
 
 def expire(decision: Decision) -> None:

@@ -1,16 +1,23 @@
-"""One step of the core: the events that follow from one fact."""
+"""One step of the core, and the moves that every rule is made of.
+
+A rule takes a `Decision` and emits events. A reducer, marked with `@on`, says what one kind of event does to the
+state. Each stands in the module of its subject, and only reducers change the state.
+"""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, TypeVar
 
-from bernstein.core import asking, proof
 from bernstein.core import events as ev
-from bernstein.core.apply import apply
-from bernstein.core.cards import Card
 from bernstein.core.state import RunState, SessionState, State, TaskState
 from bernstein.core.statuses import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
-from bernstein.core.values import Failure, FailureKind, Purpose, SessionRequest, Work
+from bernstein.core.values import Failure, FailureKind, SessionRequest, Work
 from bernstein.errors import BernsteinError, NoRunYet
+
+_E = TypeVar("_E", bound=ev.Event)
+_Reducer = Callable[[State, RunState, _E, float], None]
+REDUCERS: dict[type[ev.Event], _Reducer[Any]] = {}
 
 
 class Refused(BernsteinError):
@@ -21,13 +28,19 @@ class RunIsOver(Refused):
     """A request reached a run that has ended and is only tidying up."""
 
 
+def on(kind: type[_E]) -> Callable[[_Reducer[_E]], None]:
+    """Registers what that kind of event does to a run."""
+    return lambda reducer: REDUCERS.update({kind: reducer})
+
+
 class Decision:
     """Applies each event as it is emitted, so that the next rule sees its effect."""
 
-    def __init__(self, state: State, now: float) -> None:
+    def __init__(self, state: State, now: float, apply: Callable[[State, ev.Event, float], None]) -> None:
         self.state = state
         self.now = now
         self.events: list[ev.Event] = []
+        self._apply = apply
 
     @property
     def run(self) -> RunState:
@@ -36,15 +49,12 @@ class Decision:
         return self.state.run
 
     def emit(self, event: ev.Event) -> None:
-        apply(self.state, event, self.now)
+        self._apply(self.state, event, self.now)
         self.events.append(event)
 
     def warn(self, message: str) -> None:
         if message not in self.run.warnings:
             self.emit(ev.Noticed(message))
-
-    def ask(self, card: Card) -> None:
-        self.emit(ev.ApprovalRequested(card.task, card))
 
     def move(
         self, task: TaskState, target: TaskStatus, reason: str | None = None, failure: Failure | None = None
@@ -87,39 +97,10 @@ class Decision:
         best = min(task.offers, key=lambda it: (it.unchanged, it.lines, len(it.ref or ""), it.ref or ""))
         self.queue(task, best)
 
-    def release(self, task: TaskState) -> None:
-        """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
-        if self.run.task_index.unmet(task.id):
-            if self._block_on_dependency(task):
-                self._update_dependents(task)
-        elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
-            self.queue(task, task.work)
-        elif task.offers:
-            self.queue_best_offer(task)
-        elif why := asking.why_start_waits(self.run, task):
-            self.move(task, TaskStatus.PENDING_APPROVAL, why)
-            self.ask(asking.start_card(self.run, task, self.now))
-        elif proof.tests_first(self.run, task) and not (task.tests or task.work):
-            self.request_session(task, SessionRequest(Purpose.TEST, charged=False))
-        else:
-            self.owe_first_attempt(task)
-
-    def owe_first_attempt(self, task: TaskState) -> None:
-        failure = task.carried.failure if task.work else None
-        self.request_session(task, self._inherited(task) or SessionRequest(work=task.work, failure=failure))
-        for _ in range(task.spec.attempts - 1):
-            self.request_session(task, SessionRequest(charged=False, work=task.work, failure=failure))
-
-    def _inherited(self, task: TaskState) -> SessionRequest | None:
-        """A turn in the conversation of a dependency with the same role, if `tasks_per_agent` allows."""
-        if self.run.settings.tasks_per_agent == 1 or task.work or task.spec.attempts > 1:
-            return None
-        for other in map(self.run.tasks.__getitem__, task.spec.depends_on):
-            talk = other.talk.conversation if other.talk else None
-            alike = (other.spec.role, other.spec.mcp_servers) == (task.spec.role, task.spec.mcp_servers)
-            if talk and alike and len(talk.tasks) < self.run.settings.tasks_per_agent:
-                return other.talk
-        return None
+    def block_if_stuck(self, task: TaskState) -> None:
+        """If one of its dependencies cannot land."""
+        if self._block_on_dependency(task):
+            self._update_dependents(task)
 
     def _move(self, task: TaskState, target: TaskStatus, reason: str | None, failure: Failure | None) -> None:
         check_move(TASK_MOVES, task.id, task.status, target)

@@ -1,19 +1,18 @@
 """Everything that the journal records.
 
-A `Fact` comes from outside the core: an actor's result or the user's request. Every other event is what
+An `InputEvent` comes from outside the core: an actor's result or the user's request. Every other event is what
 the core decided on hearing one. Names and fields are a stored format: add to them, with defaults.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, dataclass_transform
 
 from bernstein.config.model import GateSpec, Overrides, Settings
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 from bernstein.core.bandit import Situation
-from bernstein.core.cards import Card
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
-from bernstein.core.usage import Usage
 from bernstein.core.values import (
+    Card,
     Failure,
     ModelOption,
     PriorWork,
@@ -32,17 +31,21 @@ EVENT_TYPES: dict[str, type["Event"]] = {}
 CompactionTier = Literal["trim", "drop", "summary", "durable"]
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Event:
+    """Each kind is a frozen dataclass, and is stored under its `name`."""
+
     type: ClassVar[str]
 
     def __init_subclass__(cls, name: str = "") -> None:
         if name:
+            dataclass(frozen=True)(cls)
             cls.type = name
             EVENT_TYPES[name] = cls
 
 
 class InputEvent(Event):
-    pass
+    """An actor's result or the user's request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +69,6 @@ class Record:
 # The run
 
 
-@dataclass(frozen=True)
 class Planned(InputEvent, name="plan.made"):
     """One planning call. It comes before its run, and may have none."""
 
@@ -80,7 +82,6 @@ class Planned(InputEvent, name="plan.made"):
     """Its tasks join the run that is under way, which bears the cost."""
 
 
-@dataclass(frozen=True)
 class ChainRestarted(InputEvent, name="audit.restarted"):
     """The first record of a chain that the user began in place of another."""
 
@@ -89,14 +90,12 @@ class ChainRestarted(InputEvent, name="audit.restarted"):
     reason: str
 
 
-@dataclass(frozen=True)
 class WorkDiscarded(InputEvent, name="work.discarded"):
     """The user had all unlanded work dropped."""
 
     refs: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Published(InputEvent, name="forge.published"):
     """Something was done on a forge or a tracker. The marker there is what keeps it from being done twice."""
 
@@ -106,7 +105,6 @@ class Published(InputEvent, name="forge.published"):
     """The commit that was pushed, or the marker of what was written."""
 
 
-@dataclass(frozen=True)
 class RunStarted(InputEvent, name="run.started"):
     run: str
     plan: Plan
@@ -130,7 +128,6 @@ class RunStarted(InputEvent, name="run.started"):
     review_agents: ReviewAgents = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
 class RunResumed(InputEvent, name="run.resumed"):
     settings: Settings
     overrides: Overrides
@@ -144,60 +141,50 @@ class RunResumed(InputEvent, name="run.resumed"):
     review_agents: ReviewAgents = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
 class FilesLeftOut(InputEvent, name="run.files_left_out"):
     """All the backlog's files that the run cannot take as they are. While there is one, it cannot succeed."""
 
     files: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class StopRequested(InputEvent, name="run.stopping"):
     hard: bool
     reason: str
 
 
-@dataclass(frozen=True)
 class WindingDown(InputEvent, name="run.winding_down"):
     """A run that was waiting for more tasks ends from now on as any other does."""
 
 
-@dataclass(frozen=True)
 class LimitChanged(InputEvent, name="run.limit_changed"):
     limit: int
     reason: str
 
 
-@dataclass(frozen=True)
 class TimePassed(InputEvent, name="run.time_passed"):
     pass
 
 
-@dataclass(frozen=True)
 class ClockJumped(InputEvent, name="run.clock_jumped"):
     """The machine slept, or its clock was set. That time counts against no deadline."""
 
     seconds: float
 
 
-@dataclass(frozen=True)
 class Noticed(InputEvent, name="run.warning"):
     message: str
 
 
-@dataclass(frozen=True)
 class HoldTaken(InputEvent, name="hold.taken"):
     hold: str
     reason: str
     ttl: float
 
 
-@dataclass(frozen=True)
 class HoldReleased(InputEvent, name="hold.released"):
     hold: str
 
 
-@dataclass(frozen=True)
 class BudgetReached(Event, name="budget.warning"):
     percent: int
     spent: float
@@ -210,7 +197,6 @@ class BudgetReached(Event, name="budget.warning"):
         return f"{self.setting} {self.budget} {self.task}"
 
 
-@dataclass(frozen=True)
 class ProviderPaused(Event, name="provider.paused"):
     provider: str
     """An agent, such as `claude`, or one of its models, such as `claude/opus`."""
@@ -219,12 +205,10 @@ class ProviderPaused(Event, name="provider.paused"):
     """None means until the user resumes the run."""
 
 
-@dataclass(frozen=True)
 class ProviderResumed(Event, name="provider.resumed"):
     provider: str
 
 
-@dataclass(frozen=True)
 class RunEnded(Event, name="run.ended"):
     state: Literal["succeeded", "failed", "stopped"]
     reason: str | None = None
@@ -233,7 +217,6 @@ class RunEnded(Event, name="run.ended"):
 # What the user asks of a task
 
 
-@dataclass(frozen=True)
 class TaskAdded(InputEvent, name="task.added"):
     spec: Task
     carried: PriorWork = field(default_factory=PriorWork)
@@ -243,38 +226,32 @@ class TaskAdded(InputEvent, name="task.added"):
     goal: str | None = None
 
 
-@dataclass(frozen=True)
 class BatchAdded(InputEvent, name="batch.added"):
     """Tasks that join together or not at all, each after those that it waits for. A `task.added` follows for each."""
 
     tasks: tuple[TaskAdded, ...]
 
 
-@dataclass(frozen=True)
 class TaskEdited(InputEvent, name="task.edited"):
     task: str
     spec: Task
     """Only its role, priority, cli and model are taken."""
 
 
-@dataclass(frozen=True)
 class CancelRequested(InputEvent, name="task.cancel_requested"):
     task: str
     reason: str
 
 
-@dataclass(frozen=True)
 class RetryRequested(InputEvent, name="task.retry_requested"):
     task: str
 
 
-@dataclass(frozen=True)
 class Steered(InputEvent, name="task.steered"):
     task: str
     message: str
 
 
-@dataclass(frozen=True)
 class SuspendRequested(InputEvent, name="task.suspend_requested"):
     task: str
 
@@ -282,7 +259,6 @@ class SuspendRequested(InputEvent, name="task.suspend_requested"):
 # Approvals. `task` is empty for a plan's.
 
 
-@dataclass(frozen=True)
 class ToolCallHeld(InputEvent, name="tool.held"):
     """An agent waits to be told whether it may make a call."""
 
@@ -296,7 +272,6 @@ class ToolCallHeld(InputEvent, name="tool.held"):
     way_back: str
 
 
-@dataclass(frozen=True)
 class ToolCallDenied(InputEvent, name="tool.denied"):
     task: str
     session: str
@@ -305,13 +280,11 @@ class ToolCallDenied(InputEvent, name="tool.denied"):
     rule: str
 
 
-@dataclass(frozen=True)
 class ApprovalRequested(Event, name="approval.requested"):
     task: str
     card: Card
 
 
-@dataclass(frozen=True)
 class Answered(InputEvent, name="approval.answered"):
     task: str
     approved: bool
@@ -321,7 +294,6 @@ class Answered(InputEvent, name="approval.answered"):
     by: str = ""
 
 
-@dataclass(frozen=True)
 class ApprovalClosed(Event, name="approval.closed"):
     task: str
     card: str
@@ -331,7 +303,6 @@ class ApprovalClosed(Event, name="approval.closed"):
 # Outside workers
 
 
-@dataclass(frozen=True)
 class Claimed(InputEvent, name="claim.taken"):
     task: str
     claim: str
@@ -339,7 +310,6 @@ class Claimed(InputEvent, name="claim.taken"):
     ttl: float
 
 
-@dataclass(frozen=True)
 class ClaimEnded(InputEvent, name="claim.ended"):
     task: str
     claim: str
@@ -353,7 +323,6 @@ class ClaimEnded(InputEvent, name="claim.ended"):
 # News from clients. It is only recorded.
 
 
-@dataclass(frozen=True)
 class Progressed(InputEvent, name="task.progress"):
     task: str
     message: str = ""
@@ -363,7 +332,6 @@ class Progressed(InputEvent, name="task.progress"):
     errors: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Posted(InputEvent, name="bulletin.posted"):
     author: str
     kind: str
@@ -374,7 +342,6 @@ class Posted(InputEvent, name="bulletin.posted"):
 # Goals
 
 
-@dataclass(frozen=True)
 class GoalAccepted(InputEvent, name="goal.accepted"):
     goal: str
     text: str
@@ -387,25 +354,21 @@ class GoalAccepted(InputEvent, name="goal.accepted"):
     """The sender's own, in dependency order. An id that is taken gets a suffix."""
 
 
-@dataclass(frozen=True)
 class GoalCancelRequested(InputEvent, name="goal.cancel_requested"):
     goal: str
     reason: str
 
 
-@dataclass(frozen=True)
 class PlannerOpened(Event, name="goal.planner_opened"):
     goal: str
     planner: str
     route: Route
 
 
-@dataclass(frozen=True)
 class PlannerStopping(Event, name="goal.planner_stopping"):
     goal: str
 
 
-@dataclass(frozen=True)
 class PlannerEnded(InputEvent, name="goal.planner_ended"):
     """With no tasks, errors or failure, it was interrupted."""
 
@@ -422,7 +385,6 @@ class PlannerEnded(InputEvent, name="goal.planner_ended"):
     transcript: str = ""
 
 
-@dataclass(frozen=True)
 class GoalSettled(InputEvent, name="goal.settled"):
     """Its tasks have all been added, or it was given up. Earlier releases recorded this as an input."""
 
@@ -430,19 +392,16 @@ class GoalSettled(InputEvent, name="goal.settled"):
     error: str | None = None
 
 
-@dataclass(frozen=True)
 class GoalCheckOpened(Event, name="goal.check_opened"):
     goal: str
     check: str
     route: Route
 
 
-@dataclass(frozen=True)
 class GoalCheckStopping(Event, name="goal.check_stopping"):
     goal: str
 
 
-@dataclass(frozen=True)
 class GoalChecked(InputEvent, name="goal.checked"):
     """An agent has held a goal's work against it, or has failed to."""
 
@@ -462,7 +421,6 @@ class GoalChecked(InputEvent, name="goal.checked"):
     jitter: float = 0.5
 
 
-@dataclass(frozen=True)
 class GoalMoved(Event, name="goal.moved"):
     goal: str
     status: GoalStatus
@@ -472,7 +430,6 @@ class GoalMoved(Event, name="goal.moved"):
 # What happens to a task
 
 
-@dataclass(frozen=True)
 class TaskMoved(Event, name="task.moved"):
     task: str
     source: TaskStatus
@@ -481,40 +438,34 @@ class TaskMoved(Event, name="task.moved"):
     failure: Failure | None = None
 
 
-@dataclass(frozen=True)
 class SessionRequested(Event, name="task.turn_owed"):
     task: str
     turn: SessionRequest
 
 
-@dataclass(frozen=True)
 class WorkOffered(Event, name="task.work_offered"):
     task: str
     work: Work
 
 
-@dataclass(frozen=True)
 class ChangeQueued(Event, name="task.queued"):
     task: str
     work: Work | None
     """None for a task whose subtasks did it all."""
 
 
-@dataclass(frozen=True)
 class ReviewPassed(Event, name="task.review_passed"):
     task: str
     accepted: tuple[str, ...] = ()
     """The fingerprints of the findings that no longer stand in its way."""
 
 
-@dataclass(frozen=True)
 class TestsWritten(Event, name="task.tests_written"):
     task: str
     work: Work | None
     """None if its tester wrote none that fail on the target."""
 
 
-@dataclass(frozen=True)
 class ClosedUnchanged(Event, name="task.unchanged"):
     task: str
     commit: str
@@ -524,7 +475,6 @@ class ClosedUnchanged(Event, name="task.unchanged"):
 # Agent sessions
 
 
-@dataclass(frozen=True)
 class SessionOpened(Event, name="session.opened"):
     task: str
     session: str
@@ -532,7 +482,6 @@ class SessionOpened(Event, name="session.opened"):
     timeout: float
 
 
-@dataclass(frozen=True)
 class SessionMoved(Event, name="session.moved"):
     task: str
     session: str
@@ -540,7 +489,6 @@ class SessionMoved(Event, name="session.moved"):
     target: SessionStatus
 
 
-@dataclass(frozen=True)
 class SignalsTried(InputEvent, name="task.signals_tried"):
     """On the target, before the task's first agent. A command that gave no answer in time is in neither list."""
 
@@ -552,7 +500,6 @@ class SignalsTried(InputEvent, name="task.signals_tried"):
     """In words. Those that were named as the run began are left out."""
 
 
-@dataclass(frozen=True)
 class Routed(InputEvent, name="session.routed"):
     task: str
     session: str
@@ -561,7 +508,6 @@ class Routed(InputEvent, name="session.routed"):
     """None where there was no choice."""
 
 
-@dataclass(frozen=True)
 class AttemptJudged(Event, name="session.judged"):
     task: str
     session: str
@@ -572,7 +518,6 @@ class AttemptJudged(Event, name="session.judged"):
     """None if no check that counts has judged the result, so that the router learns nothing from it."""
 
 
-@dataclass(frozen=True)
 class AgentStarted(InputEvent, name="agent.started"):
     task: str
     session: str
@@ -584,7 +529,6 @@ class AgentStarted(InputEvent, name="agent.started"):
     inputs: tuple[PromptInput, ...] = ()
 
 
-@dataclass(frozen=True)
 class InputsAdded(InputEvent, name="agent.read"):
     """A live agent has looked something up."""
 
@@ -593,7 +537,6 @@ class InputsAdded(InputEvent, name="agent.read"):
     inputs: tuple[PromptInput, ...]
 
 
-@dataclass(frozen=True)
 class FactPublished(InputEvent, name="fact.published"):
     task: str
     """Empty for the user."""
@@ -601,7 +544,6 @@ class FactPublished(InputEvent, name="fact.published"):
     tags: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Compacted(InputEvent, name="prompt.compacted"):
     """What a session is told of earlier attempts was made smaller."""
 
@@ -617,7 +559,6 @@ class Compacted(InputEvent, name="prompt.compacted"):
     usage: Usage = field(default_factory=Usage)
 
 
-@dataclass(frozen=True)
 class UsageReported(InputEvent, name="agent.usage"):
     """What a live agent has used so far."""
 
@@ -626,7 +567,6 @@ class UsageReported(InputEvent, name="agent.usage"):
     usage: Usage
 
 
-@dataclass(frozen=True)
 class AgentEnded(InputEvent, name="agent.ended"):
     """With neither a failure nor trouble, and not interrupted, the agent says that it has finished."""
 
@@ -653,7 +593,6 @@ class AgentEnded(InputEvent, name="agent.ended"):
 # Landing
 
 
-@dataclass(frozen=True)
 class Verified(InputEvent, name="change.verified"):
     task: str
     ticket: int
@@ -668,7 +607,6 @@ class Verified(InputEvent, name="change.verified"):
     """It was gated apart from the other changes, and this commit will not land."""
 
 
-@dataclass(frozen=True)
 class Rejected(InputEvent, name="change.rejected"):
     task: str
     ticket: int
@@ -677,18 +615,15 @@ class Rejected(InputEvent, name="change.rejected"):
     gated: tuple[float, float] | None = None
 
 
-@dataclass(frozen=True)
 class Landed(InputEvent, name="change.landed"):
     task: str
     commit: str
 
 
-@dataclass(frozen=True)
 class TargetMoved(InputEvent, name="target.moved"):
     commit: str
 
 
-@dataclass(frozen=True)
 class TargetFailed(InputEvent, name="target.failed"):
     """With no change at all, a gate fails or cannot run."""
 
@@ -696,7 +631,6 @@ class TargetFailed(InputEvent, name="target.failed"):
     failure: Failure
 
 
-@dataclass(frozen=True)
 class LandingDiverted(InputEvent, name="target.diverted"):
     branch: str
     reason: str
@@ -708,4 +642,4 @@ REQUESTS = (
     HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted,
     GoalCancelRequested, WindingDown, BatchAdded, Published,
 )  # fmt: skip
-"""The facts that come from the user."""
+"""The inputs that come from the user."""

@@ -6,17 +6,18 @@ A goal that waits for its plan always has a planner at work on it or on one ahea
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 from bernstein.config.model import AgentChoice, Overrides, Settings
-from bernstein.core import asking, budget, providers, requests, reviews
+from bernstein.core import approvals, budget, providers, requests, reviews
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import PROVIDER_TROUBLE
-from bernstein.core.decision import Decision, Refused
+from bernstein.core.agent_reports import PROVIDER_ERRORS, AgentErrorKind
+from bernstein.core.decision import Decision, Refused, on
+from bernstein.core.providers import note_health
 from bernstein.core.routing import pinned
-from bernstein.core.state import GoalAgent, GoalState, RunState, State
+from bernstein.core.state import GoalAgent, GoalState, PastGoal, RunState, State
 from bernstein.core.statuses import GoalStatus, TaskStatus
-from bernstein.core.values import Route
+from bernstein.core.values import PLANS_GOAL, Route
 from bernstein.plan.model import UNTRUSTED, Task, lowest_trust
 
 PLANNER_ROLE = "manager"
@@ -24,6 +25,7 @@ PLANNER_TRIES = 3
 MOST_UNPLANNED = 20
 MOST_FAILED_CHECKS = 2
 _UNFINISHED = (GoalStatus.OPEN, GoalStatus.UNMET, GoalStatus.NO_VERDICT)
+CANCELLED = GoalStatus.CANCELLED.value
 
 
 def find_goal(run: RunState, name: str) -> GoalState:
@@ -44,6 +46,46 @@ def accept(decision: Decision, event: ev.GoalAccepted) -> None:
     if additions:
         requests.add_tasks(decision, additions)
         decision.emit(ev.GoalSettled(event.goal))
+
+
+@on(ev.GoalAccepted)
+def _accepted(state: State, run: RunState, event: ev.GoalAccepted, at: float) -> None:
+    run.goals[event.goal] = GoalState(
+        event.goal,
+        event.text,
+        GoalStatus.PLANNING,
+        [],
+        event.check,
+        event.trust,
+        event.labels,
+        at,
+        "planning",
+    )
+    if event.needs_plan:
+        run.unplanned.append(event.goal)
+
+
+@on(ev.GoalSettled)
+def _settled(state: State, run: RunState, event: ev.GoalSettled, at: float) -> None:
+    if (goal := run.goals.get(event.goal)) is None:
+        return
+    if goal.planning == "planning":
+        given_up: Literal["cancelled", "failed"] = "cancelled" if event.error == CANCELLED else "failed"
+        goal.planning, goal.rejected_plans = given_up if event.error else "planned", []
+        goal.status = GoalStatus.OPEN
+        run.unplanned = [name for name in run.unplanned if name != goal.id]
+    if goal.status is GoalStatus.OPEN and event.error:
+        goal.status, goal.reason = GoalStatus.CANCELLED, event.error
+    elif not goal.is_checked:
+        goal.status = GoalStatus.SKIPPED
+
+
+def add_plans_goal(run: RunState, past: PastGoal) -> None:
+    added = [it.id for it in past.added if it.id in run.tasks]
+    tasks = list(dict.fromkeys([*(it.id for it in run.plan.tasks), *added]))
+    run.goals[PLANS_GOAL] = GoalState(
+        PLANS_GOAL, run.plan.description or run.plan.name, GoalStatus.OPEN, tasks, met_at=past.met_at
+    )
 
 
 def take_over(decision: Decision, previous: RunState) -> None:
@@ -71,17 +113,59 @@ def cancel(decision: Decision, event: ev.GoalCancelRequested) -> None:
         requests.cancel(decision, ev.CancelRequested(task.id, event.reason))
 
 
+def resume(decision: Decision) -> None:
+    for goal in decision.run.goals.values():
+        if goal.status is GoalStatus.NO_VERDICT:
+            decision.emit(ev.GoalMoved(goal.id, GoalStatus.OPEN))
+        elif goal.status is GoalStatus.PLANNING and goal.tasks:  # An earlier release died between the two.
+            decision.emit(ev.GoalSettled(goal.id))
+
+
+def settle(decision: Decision) -> None:
+    run = decision.run
+    if run.planner is None:
+        _open_planner(decision)
+    elif _must_stop(run, run.planner, GoalStatus.PLANNING):
+        decision.emit(ev.PlannerStopping(run.planner.goal))
+    if run.goal_check is None:
+        _open_check(decision)
+    elif _must_stop(run, run.goal_check, GoalStatus.OPEN):
+        decision.emit(ev.GoalCheckStopping(run.goal_check.goal))
+
+
+def _must_stop(run: RunState, agent: GoalAgent, wanted_while: GoalStatus) -> bool:
+    unwanted = run.goals[agent.goal].status is not wanted_while
+    return not agent.stopping and (unwanted or run.stopping == "hard" or budget.is_at_hard_cap(run))
+
+
 def planner_route(settings: Settings, overrides: Overrides) -> Route:
     flags = AgentChoice(cli=overrides.cli, model=overrides.model)
     return pinned(settings, settings.roles.get(PLANNER_ROLE), flags, settings.planner)
 
 
-def no_usable_plan(route: Route, transcript: str, errors: str) -> str:
-    return (
-        f"{route} gave no usable plan in {PLANNER_TRIES} tries. Its last answer is in .sdd/{transcript}, "
-        f"and this was wrong with it:\n{errors}\n"
-        "Reword the goal, choose another model with --model, or write a plan yourself."
-    )
+def _open_planner(decision: Decision) -> None:
+    run = decision.run
+    if not run.unplanned or run.stopping:
+        return
+    if spent := budget.exhausted_budget(run, decision.now):
+        error = f"No plan was made: the {spent.setting} of ${spent.limit:.2f} is spent."
+        for name in list(run.unplanned):
+            decision.emit(ev.GoalSettled(name, error))
+    elif not budget.is_at_hard_cap(run):  # Otherwise it waits for the cost of the agents that are stopping.
+        route = planner_route(run.settings, run.overrides)
+        decision.emit(ev.PlannerOpened(run.unplanned[0], f"goal-planner-{run.planners + 1}", route))
+
+
+@on(ev.PlannerOpened)
+def _planner_opened(state: State, run: RunState, event: ev.PlannerOpened, at: float) -> None:
+    run.planner = GoalAgent(event.planner, event.goal, event.route)
+    run.planners += 1
+
+
+@on(ev.PlannerStopping)
+def _planner_stopping(state: State, run: RunState, event: ev.PlannerStopping, at: float) -> None:
+    assert run.planner
+    run.planner.stopping = True
 
 
 def planned(decision: Decision, event: ev.PlannerEnded) -> None:
@@ -106,34 +190,19 @@ def planned(decision: Decision, event: ev.PlannerEnded) -> None:
         decision.emit(ev.GoalSettled(goal.id, error))
 
 
-def settle(decision: Decision) -> None:
-    run = decision.run
-    if run.planner is None:
-        _open_planner(decision)
-    elif _must_stop(run, run.planner, GoalStatus.PLANNING):
-        decision.emit(ev.PlannerStopping(run.planner.goal))
-    if run.goal_check is None:
-        _open_check(decision)
-    elif _must_stop(run, run.goal_check, GoalStatus.OPEN):
-        decision.emit(ev.GoalCheckStopping(run.goal_check.goal))
+@on(ev.PlannerEnded)
+def _planner_ended(state: State, run: RunState, event: ev.PlannerEnded, at: float) -> None:
+    run.planner = None
+    if event.errors:
+        run.goals[event.goal].rejected_plans.append((event.answer, event.errors))
 
 
-def _must_stop(run: RunState, agent: GoalAgent, wanted_while: GoalStatus) -> bool:
-    unwanted = run.goals[agent.goal].status is not wanted_while
-    return not agent.stopping and (unwanted or run.stopping == "hard" or budget.is_at_hard_cap(run))
-
-
-def _open_planner(decision: Decision) -> None:
-    run = decision.run
-    if not run.unplanned or run.stopping:
-        return
-    if spent := budget.exhausted_budget(run, decision.now):
-        error = f"No plan was made: the {spent.setting} of ${spent.limit:.2f} is spent."
-        for name in list(run.unplanned):
-            decision.emit(ev.GoalSettled(name, error))
-    elif not budget.is_at_hard_cap(run):  # Otherwise it waits for the cost of the agents that are stopping.
-        route = planner_route(run.settings, run.overrides)
-        decision.emit(ev.PlannerOpened(run.unplanned[0], f"goal-planner-{run.planners + 1}", route))
+def no_usable_plan(route: Route, transcript: str, errors: str) -> str:
+    return (
+        f"{route} gave no usable plan in {PLANNER_TRIES} tries. Its last answer is in .sdd/{transcript}, "
+        f"and this was wrong with it:\n{errors}\n"
+        "Reword the goal, choose another model with --model, or write a plan yourself."
+    )
 
 
 def _open_check(decision: Decision) -> None:
@@ -153,9 +222,21 @@ def _open_check(decision: Decision) -> None:
                 return
 
 
+@on(ev.GoalCheckOpened)
+def _check_opened(state: State, run: RunState, event: ev.GoalCheckOpened, at: float) -> None:
+    run.goal_check = GoalAgent(event.check, event.goal, event.route)
+    run.goal_checks += 1
+
+
+@on(ev.GoalCheckStopping)
+def _check_stopping(state: State, run: RunState, event: ev.GoalCheckStopping, at: float) -> None:
+    assert run.goal_check
+    run.goal_check.stopping = True
+
+
 def _may_start(decision: Decision) -> bool:
     run = decision.run
-    has_room = not run.stopping and len(run.live) < run.limit and not asking.plan_waits(run)
+    has_room = not run.stopping and len(run.live) < run.limit and not approvals.plan_waits(run)
     return has_room and budget.allows_another(decision.state, run, decision.now)
 
 
@@ -179,7 +260,7 @@ def checked(decision: Decision, event: ev.GoalChecked) -> None:
         raise Refused(f"{event.check} is over.")
     decision.emit(event)
     goal, verdict = run.goals[event.goal], event.verdict
-    if event.trouble in PROVIDER_TROUBLE:
+    if event.trouble in PROVIDER_ERRORS:
         providers.pause(decision, event.route, event)
     if goal.status is not GoalStatus.OPEN:
         return
@@ -194,6 +275,28 @@ def checked(decision: Decision, event: ev.GoalChecked) -> None:
         _add(decision, goal, event.tasks)
     else:
         decision.emit(ev.GoalMoved(goal.id, GoalStatus.UNMET, verdict.text))
+
+
+@on(ev.GoalChecked)
+def _checked(state: State, run: RunState, event: ev.GoalChecked, at: float) -> None:
+    goal, run.goal_check = run.goals[event.goal], None
+    goal.usage += event.usage
+    run.usage += event.usage
+    run.today.add(event.usage, at)
+    note_health(run, event.route, event, at)
+    if event.trouble is AgentErrorKind.UNKNOWN_MODEL:
+        run.unknown_models.append(str(event.route))
+    if event.verdict:
+        goal.checks, goal.failed_checks = goal.checks + 1, 0
+        goal.met_at = event.commit if event.verdict.decision == "pass" else None
+    elif not event.interrupted and event.trouble not in PROVIDER_ERRORS:
+        goal.failed_checks += 1
+
+
+@on(ev.GoalMoved)
+def _moved(state: State, run: RunState, event: ev.GoalMoved, at: float) -> None:
+    goal = run.goals[event.goal]
+    goal.status, goal.reason, goal.failed_checks = event.status, event.reason, 0
 
 
 def _add(decision: Decision, goal: GoalState, proposed: Sequence[Task]) -> None:
@@ -232,14 +335,6 @@ def _additions(
             ev.TaskAdded(task, labels={**labels, "goal": goal, "step": step + spec.id}, goal=goal)
         )
     return additions
-
-
-def resume(decision: Decision) -> None:
-    for goal in decision.run.goals.values():
-        if goal.status is GoalStatus.NO_VERDICT:
-            decision.emit(ev.GoalMoved(goal.id, GoalStatus.OPEN))
-        elif goal.status is GoalStatus.PLANNING and goal.tasks:  # An earlier release died between the two.
-            decision.emit(ev.GoalSettled(goal.id))
 
 
 def unfinished(run: RunState) -> list[GoalState]:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from bernstein.config.model import Timeouts
+from bernstein.core import events as ev
 from bernstein.core.bandit import Situation
-from bernstein.core.cards import fingerprint
-from bernstein.core.events import AgentEnded, FactPublished
+from bernstein.core.decision import on
 from bernstein.core.knowledge import (
     MOST_FACTS,
     MOST_SETBACKS,
@@ -25,7 +25,15 @@ from bernstein.core.state import (
     Unlanded,
 )
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import PLANS_GOAL, Failure, FailureKind, PriorWork, Purpose, SessionRequest
+from bernstein.core.values import (
+    PLANS_GOAL,
+    Failure,
+    FailureKind,
+    PriorWork,
+    Purpose,
+    SessionRequest,
+    fingerprint,
+)
 from bernstein.plan.model import Plan, Task, lowest_trust
 
 REMEMBERED = 50
@@ -35,10 +43,10 @@ REVIEW_SHARE_WITH_NO_HISTORY = 0.5
 
 # The work was finished, and only something outside it kept it from landing.
 PARKED = frozenset({FailureKind.TARGET_RED, FailureKind.GATE_BROKEN, FailureKind.NO_VERDICT})
-_NO_SETBACK = PARKED | {FailureKind.CONFLICT, FailureKind.NOT_APPROVED}
+_NOT_THE_ATTEMPTS_FAULT = PARKED | {FailureKind.CONFLICT, FailureKind.NOT_APPROVED}
 
 
-def remember_attempt(state: State, spec: Task, session: SessionState, ended: AgentEnded) -> None:
+def remember_attempt(state: State, spec: Task, session: SessionState, ended: ev.AgentEnded) -> None:
     if (cost := ended.usage.cost_usd) is not None and session.turn.purpose is Purpose.REVIEW:
         state.review_costs = [*state.review_costs, cost][-REMEMBERED:]
     elif cost is not None:
@@ -70,7 +78,7 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
         state.undone[task.carried.undoes] = earlier
         if earlier.author:
             arm, situation = earlier.author
-            state.experience.learn(situation, arm, solved=False, cost=None)
+            state.posterior.learn(situation, arm, solved=False, cost=None)
 
 
 def remember_author(state: State, run: RunState, task: TaskState, arm: str, situation: Situation) -> None:
@@ -98,8 +106,8 @@ def _ancestors(run: RunState, task: TaskState) -> tuple[str, ...]:
     return (task.parent, *_ancestors(run, run.tasks[task.parent])) if task.parent else ()
 
 
-def remember_setback(run: RunState, task: TaskState, failure: Failure | None) -> None:
-    if failure is None or failure.kind in _NO_SETBACK or not task.attempts:
+def remember_failed_attempt(run: RunState, task: TaskState, failure: Failure | None) -> None:
+    if failure is None or failure.kind in _NOT_THE_ATTEMPTS_FAULT or not task.attempts:
         return
     failed_attempt = FailedAttempt(
         task.attempts,
@@ -127,7 +135,8 @@ def remember_lesson(state: State, run: RunState, task: TaskState, at: float) -> 
         fact.landed = True
 
 
-def remember_fact(state: State, run: RunState, published: FactPublished, at: float) -> None:
+@on(ev.FactPublished)
+def _fact_published(state: State, run: RunState, published: ev.FactPublished, at: float) -> None:
     name, task = fact_hash(published.text, published.tags), run.tasks.get(published.task)
     trust = lowest_trust(task.trust, "first-party") if task else "operator"
     if name not in state.facts or not state.facts[name].landed:
@@ -159,7 +168,7 @@ def unlanded(state: State) -> dict[str, Unlanded]:
                 task.status,
                 task.reason,
                 task.attempts,
-                _carried(state.run, task),
+                _prior_work(state.run, task),
                 state.run.target,
                 state.run.overrides,
                 subtasks,
@@ -201,7 +210,7 @@ def was_not_approved(task: TaskState) -> bool:
     )
 
 
-def _carried(run: RunState, task: TaskState) -> PriorWork:
+def _prior_work(run: RunState, task: TaskState) -> PriorWork:
     untouched = task.carried.finished and not task.ticket
     verified = task.ticket > 0 and (task.status is TaskStatus.PENDING_APPROVAL or was_not_approved(task))
     finished = untouched or verified or is_parked(task) or task.status is TaskStatus.DONE
@@ -255,3 +264,10 @@ def expected_review_cost(state: State) -> float:
 
 def expected_cost(state: State) -> float:
     return sum(state.costs) / len(state.costs) if state.costs else COST_WITH_NO_HISTORY
+
+
+@on(ev.WorkDiscarded)
+def _discarded(state: State, run: RunState, event: ev.WorkDiscarded, at: float) -> None:
+    state.unlanded.clear()
+    for task in run.tasks.values():
+        task.refs = []

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bernstein.core.cards import fingerprint
-from bernstein.core.values import Failure, FailureKind
+from bernstein.core.values import Failure, FailureKind, fingerprint
 from bernstein.plan.model import Task, Trust
 from bernstein.redaction import publishable
 

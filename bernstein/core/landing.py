@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from bernstein.core import asking, choosing, proof, retries, reviews
+from bernstein.core import approvals, attempts, proof, reviews, routing
 from bernstein.core import events as ev
-from bernstein.core.decision import Decision, Refused, blocked_by
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.decision import Decision, Refused, blocked_by, on
+from bernstein.core.history import remember_landing, remember_lesson, remember_no_change
+from bernstein.core.state import RunState, State, TaskState
 from bernstein.core.statuses import SETTLED, TaskStatus
-from bernstein.core.values import Evidence, FailureKind, Work
+from bernstein.core.values import Evidence, FailureKind, Purpose, Work
+from bernstein.core.verdicts import GateStatus
 from bernstein.plan.model import Task
 
 # A new tip may have mended these.
@@ -50,8 +52,25 @@ class Change:
         return self.evidence.examined and (self.has_reviewer or all(it.needs == "mention" for it in left))
 
 
+@on(ev.WorkOffered)
+def _work_offered(state: State, run: RunState, event: ev.WorkOffered, at: float) -> None:
+    run.tasks[event.task].offers.append(event.work)
+
+
+@on(ev.ChangeQueued)
+def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> None:
+    task = run.tasks[event.task]
+    if event.work in task.offers:
+        task.offers.remove(event.work)
+        task.cut_by_budget += [turn for turn in task.turns if turn.purpose is Purpose.WORK]
+        task.evidence, task.turns = Evidence(), []
+        task.account = task.accounts.pop(event.work.commit, task.account) if event.work else task.account
+    run.tickets += 1
+    task.work, task.ticket, task.landing = event.work, run.tickets, False
+
+
 def queued(run: RunState) -> list[TaskState]:
-    if run.stopping == "hard" or run.state != "running" or asking.plan_waits(run):
+    if run.stopping == "hard" or run.state != "running" or approvals.plan_waits(run):
         return []
     if not run.settings.merge_queue.deterministic:
         return sorted(run.task_index.having(TaskStatus.DONE), key=lambda task: task.ticket)
@@ -92,7 +111,7 @@ def _is_sure_to_wait(run: RunState, task: TaskState) -> bool:
     if run.settings.merge_queue.deterministic or run.settings.merge_queue.batch > 1:
         return False
     may_be_spared = reviews.signal_suffices(run, task) and not task.evidence.examined
-    return (reviews.is_needed(run, task) and not may_be_spared) or asking.landing_waits(run, task)
+    return (reviews.is_needed(run, task) and not may_be_spared) or approvals.landing_waits(run, task)
 
 
 def _in_queue(decision: Decision, name: str, ticket: int) -> TaskState:
@@ -107,18 +126,33 @@ def verified(decision: Decision, event: ev.Verified) -> None:
     decision.emit(event)
     if reviews.is_needed(decision.run, task):
         reviews.request(decision, task)
-    elif asking.landing_waits(decision.run, task):
+    elif approvals.landing_waits(decision.run, task):
         decision.move(
             task, TaskStatus.PENDING_APPROVAL, "it has passed its gates, and needs approval to land"
         )
-        decision.ask(asking.change_card("landing", decision.run, task, decision.now))
+        approvals.ask(decision, approvals.change_card("landing", decision.run, task, decision.now))
     elif task.needs_no_change and (failure := reviews.unchecked_claim(decision.run, task, task.account)):
-        retries.fail(decision, task, failure, None)  # The run was resumed without its reviewer.
+        attempts.fail(decision, task, failure, None)  # The run was resumed without its reviewer.
     elif task.needs_no_change:
         decision.emit(ev.ClosedUnchanged(task.id, event.commit))
         _close(decision, task)
     elif event.apart:
         decision.queue(task, task.work)
+
+
+@on(ev.Verified)
+def _verified(state: State, run: RunState, event: ev.Verified, at: float) -> None:
+    task = run.tasks[event.task]
+    task.landing, task.files = True, event.files
+    task.evidence = proof.after_gates(task.evidence, task.work, event.gates)
+    passed = (GateStatus.PASSED, GateStatus.FLAKY, GateStatus.TOLERATED)
+    task.checked_by = tuple(it.gate for it in event.gates if it.required and it.status in passed)
+
+
+@on(ev.ClosedUnchanged)
+def _closed_unchanged(state: State, run: RunState, event: ev.ClosedUnchanged, at: float) -> None:
+    run.tasks[event.task].offers = []
+    remember_no_change(state, run.tasks[event.task], event.commit)
 
 
 def rejected(decision: Decision, event: ev.Rejected) -> None:
@@ -127,16 +161,23 @@ def rejected(decision: Decision, event: ev.Rejected) -> None:
     if event.failure.kind in WAIT_FOR_THE_TARGET and not task.offers:
         decision.move(task, TaskStatus.BLOCKED, failure=event.failure)
     elif event.failure.kind is FailureKind.WORK_LOST:
-        retries.redo(decision, task, event.failure)
+        attempts.redo(decision, task, event.failure)
     elif event.failure.kind is FailureKind.CONFLICT and not task.offers:
-        retries.resolve(decision, task, event.failure)
+        attempts.resolve(decision, task, event.failure)
     elif {it.check for it in event.failure.findings} == {proof.DISPUTE} and not task.offers:
         decision.move(task, TaskStatus.PENDING_APPROVAL, failure=event.failure)
-        decision.ask(asking.change_card("findings", decision.run, task, decision.now))
+        approvals.ask(decision, approvals.change_card("findings", decision.run, task, decision.now))
     else:
         if event.failure.kind in _FAULTS_OF_THE_WORK:
-            choosing.judge(decision, choosing.author(decision.run, task.work), event.failure.kind)
-        retries.fail(decision, task, event.failure, task.work)
+            routing.record_outcome(decision, routing.author(decision.run, task.work), event.failure.kind)
+        attempts.fail(decision, task, event.failure, task.work)
+
+
+@on(ev.Rejected)
+def _rejected(state: State, run: RunState, event: ev.Rejected, at: float) -> None:
+    if event.failure.kind is FailureKind.CONFLICT:
+        run.tasks[event.task].conflicts.append(event.failure)
+    run.tasks[event.task].sent_back += event.failure.kind is FailureKind.WORK_LOST
 
 
 def landed(decision: Decision, event: ev.Landed) -> None:
@@ -148,14 +189,22 @@ def landed(decision: Decision, event: ev.Landed) -> None:
     _unpark(decision)
 
 
+@on(ev.Landed)
+def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
+    task = run.tasks[event.task]
+    task.commit, task.offers, run.target_failure = event.commit, [], None
+    remember_lesson(state, run, task, at)
+    remember_landing(state, run, task, event.commit)
+
+
 def _close(decision: Decision, task: TaskState) -> None:
     decision.move(task, TaskStatus.CLOSED)
-    choosing.judge(decision, choosing.credited(decision.run, task), None)
+    routing.record_outcome(decision, routing.credited(decision.run, task), None)
     for name in decision.run.task_index.dependents(task.id):
         dependent = decision.run.tasks[name]
         waiting = dependent.status in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS)
         if waiting and not decision.run.task_index.unmet(name):
-            decision.release(dependent)
+            attempts.begin(decision, dependent)
 
 
 def target_moved(decision: Decision, event: ev.TargetMoved) -> None:
@@ -163,9 +212,26 @@ def target_moved(decision: Decision, event: ev.TargetMoved) -> None:
     _unpark(decision)
 
 
+@on(ev.TargetMoved)
+def _target_moved(state: State, run: RunState, event: ev.TargetMoved, at: float) -> None:
+    run.target_failure = None
+    for task in run.tasks.values():
+        task.landing = False
+
+
 def target_failed(decision: Decision, event: ev.TargetFailed) -> None:
     decision.emit(event)
     decision.warn(f"Before any change, {event.failure.message}. New tasks wait until that is mended.")
+
+
+@on(ev.TargetFailed)
+def _target_failed(state: State, run: RunState, event: ev.TargetFailed, at: float) -> None:
+    run.target_failure, run.tries_to_mend = event.failure, 0
+
+
+@on(ev.LandingDiverted)
+def _diverted(state: State, run: RunState, event: ev.LandingDiverted, at: float) -> None:
+    run.branch, run.diverted = event.branch, event.reason
 
 
 def _unpark(decision: Decision) -> None:

@@ -1,26 +1,46 @@
-"""What shows that a task was done, and which findings may go to a reviewer instead of blocking."""
+"""What gate results mean for a task: why it failed, what shows that it was done, and which findings may go
+to a reviewer instead of blocking.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from bernstein.core.routing import route_for
-from bernstein.core.state import RunState, TaskState
-from bernstein.core.values import OUTSIDE, Evidence, Work
-from bernstein.core.verdicts import Finding, GateResult, GateStatus, Proof
+from bernstein.core.state import TaskState
+from bernstein.core.values import Evidence, Failure, FailureKind, Work
+from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, Finding, GateResult, GateStatus, Proof
+from bernstein.text import clip
 
 DISPUTE = "tests_first"
 """The check whose finding says that the author changed a test that it was given."""
 
 
-def tests_first(run: RunState, task: TaskState) -> bool:
-    """Whether a tester goes before its author."""
-    wanted = run.settings.tests_first if task.spec.tests_first is None else task.spec.tests_first
-    return (
-        wanted
-        and not task.carried.undoes
-        and route_for(run.settings, run.overrides, task.spec).cli != OUTSIDE
-    )
+def failure_of(results: Sequence[GateResult]) -> Failure | None:
+    """What the agent can mend comes before what only the user can."""
+    for status, kind, words in (
+        (GateStatus.FAILED, None, "failed"),
+        (GateStatus.COULD_NOT_RUN, FailureKind.GATE_BROKEN, "could not run"),
+        (GateStatus.ALREADY_RED, FailureKind.TARGET_RED, "already fails on the target"),
+    ):
+        if found := [result for result in results if result.blocks and result.status is status]:
+            return Failure(
+                kind or _kind(found[0]),
+                "; ".join(f"{it.gate} {words}" + (f": {it.summary}" if it.summary else "") for it in found)[
+                    :600
+                ],
+                "\n\n".join(
+                    f"[{it.gate}] {it.summary}\n{clip(it.output, SHOWN_OF_EACH_GATE)}" for it in found[:8]
+                ),
+                findings=tuple(finding for result in found for finding in result.findings)[:500],
+                gate=found[0].gate,
+            )
+    return None
+
+
+def _kind(result: GateResult) -> FailureKind:
+    if result.gate.startswith("signal"):
+        return FailureKind.SIGNAL
+    return FailureKind.FINDING if result.findings else FailureKind.GATE
 
 
 def with_proof(evidence: Evidence, found: Iterable[Proof | None]) -> Evidence:

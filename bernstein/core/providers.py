@@ -1,9 +1,9 @@
-"""Trouble with a provider pauses that provider, or just the one model. It is never the task's fault."""
+"""An error at a provider pauses that provider, or just the one model. It is never the task's fault."""
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.decision import Decision
-from bernstein.core.state import Provider, RunState
+from bernstein.core.agent_reports import AgentErrorKind
+from bernstein.core.decision import Decision, on
+from bernstein.core.state import Provider, RunState, State
 from bernstein.core.statuses import SessionStatus
 from bernstein.core.values import Route
 
@@ -26,10 +26,42 @@ def pause(decision: Decision, route: Route, ended: ev.AgentEnded | ev.GoalChecke
     decision.emit(ev.ProviderPaused(name, reason, until))
 
 
+@on(ev.ProviderPaused)
+def _paused(state: State, run: RunState, event: ev.ProviderPaused, at: float) -> None:
+    provider = run.providers.setdefault(event.provider, Provider())
+    provider.waited = provider.waited_by(event.until or at, at)
+    provider.paused, provider.until = event.reason, event.until
+
+
 def resume_due(decision: Decision, *, user_is_back: bool = False) -> None:
     for name, provider in list(decision.run.providers.items()):
         if provider.paused and (user_is_back if provider.until is None else provider.until <= decision.now):
             decision.emit(ev.ProviderResumed(name))
+
+
+@on(ev.ProviderResumed)
+def _provider_resumed(state: State, run: RunState, event: ev.ProviderResumed, at: float) -> None:
+    provider = run.providers[event.provider]
+    if provider.until is None:
+        run.providers[event.provider] = Provider()
+    provider.paused = provider.until = None
+
+
+def note_health(run: RunState, route: Route, event: ev.AgentEnded | ev.GoalChecked, at: float) -> None:
+    troubled, working = [], []
+    if event.trouble is AgentErrorKind.MODEL_LIMIT:
+        troubled, working = [route.model_at_provider], [route.provider]
+    elif event.trouble in (AgentErrorKind.LIMIT, AgentErrorKind.OVERLOAD):
+        troubled = [route.provider]
+    elif not event.trouble and not event.interrupted:
+        working = [route.provider, route.model_at_provider]
+    for name in troubled:
+        provider = run.providers.setdefault(name, Provider())
+        if (event.reset_at or at) <= at:
+            provider.breaker.record_failure(at, event.jitter)
+    for provider in filter(None, map(run.providers.get, working)):
+        provider.waited = 0.0
+        provider.breaker.record_success()
 
 
 def is_available(run: RunState, route: Route, now: float) -> bool:

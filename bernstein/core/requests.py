@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from itertools import filterfalse
 
+from bernstein.core import attempts, reviews
 from bernstein.core import events as ev
-from bernstein.core.decision import Decision, Refused, blocked_by
+from bernstein.core.approvals import pending
+from bernstein.core.decision import Decision, Refused, blocked_by, on
 from bernstein.core.history import is_parked, was_not_approved
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.state import RunState, State, TaskState
 from bernstein.core.statuses import WITH_AGENT, TaskStatus
-from bernstein.core.values import Failure, FailureKind, SessionRequest
-from bernstein.plan.model import UNTRUSTED
+from bernstein.core.values import Card, Failure, FailureKind, PriorWork, SessionRequest
+from bernstein.plan.model import UNTRUSTED, Task, lowest_trust
 
 MOST_FACTS_OF_A_TASK = 100
 
@@ -57,7 +59,43 @@ def add_tasks(decision: Decision, additions: Sequence[ev.TaskAdded]) -> None:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
         if task.status is TaskStatus.PLANNED:  # One before it may have blocked it.
-            decision.release(task)
+            attempts.begin(decision, task)
+
+
+@on(ev.TaskAdded)
+def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
+    add_task(run, event.spec, event.carried, at, event.parent)
+    run.tasks[event.spec.id].in_the_plan = event.parent is not None
+    labelled = event.labels.get("goal") if "step" in event.labels else None  # As earlier releases did.
+    if goal := run.goals.get(str(event.goal or labelled)):
+        goal.tasks.append(event.spec.id)
+    landed = (run.tasks[name] for name in event.spec.depends_on)
+    run.tasks[event.spec.id].trust = lowest_trust(
+        event.spec.trust, event.carried.trust, *(other.trust for other in landed)
+    )
+    run.graph_changed()
+
+
+def add_task(run: RunState, spec: Task, carried: PriorWork, at: float, parent: str | None = None) -> None:
+    run.tasks[spec.id] = TaskState(
+        spec,
+        len(run.tasks),
+        carried,
+        parent,
+        since=at,
+        work=carried.work,
+        notes=list(carried.notes),
+        offers=list(carried.offers),
+        refs=list(carried.refs),
+        waived=list(carried.waived),
+        commit=carried.landed,
+        evidence=carried.evidence,
+        account=carried.account,
+        tests=carried.tests,
+        trust=lowest_trust(spec.trust, carried.trust),
+    )
+    if parent and spec.id not in (whole := run.tasks[parent]).spec.depends_on:
+        whole.spec = whole.spec.model_copy(update={"depends_on": (*whole.spec.depends_on, spec.id)})
 
 
 def publish(decision: Decision, input_event: ev.FactPublished) -> None:
@@ -80,6 +118,13 @@ def edit(decision: Decision, input_event: ev.TaskEdited) -> None:
             f"{task.id} has untrusted text and was cleared to start as {task.spec.role}, so it keeps that role."
         )
     decision.emit(input_event)
+
+
+@on(ev.TaskEdited)
+def _edited(state: State, run: RunState, event: ev.TaskEdited, at: float) -> None:
+    task, changes = run.tasks[event.task], event.spec.model_dump(include={"role", "priority", "cli", "model"})
+    task.spec = task.spec.model_copy(update=changes)
+    run.graph_changed()
 
 
 def can_cancel(task: TaskState) -> bool:
@@ -127,11 +172,18 @@ def retry(decision: Decision, input_event: ev.RetryRequested) -> None:
     if was_not_approved(task) and task.ticket:
         decision.queue(task, task.work)
     elif was_not_approved(task):
-        decision.release(task)
+        attempts.begin(decision, task)
     elif task.status is TaskStatus.FAILED:
         decision.request_session(task, SessionRequest(work=task.work, failure=task.failure))
     else:
         unblock(decision, task)
+
+
+@on(ev.RetryRequested)
+def _retry_requested(state: State, run: RunState, event: ev.RetryRequested, at: float) -> None:
+    task = run.tasks[event.task]
+    if task.status is TaskStatus.FAILED:
+        task.attempts_before_retry = task.attempts
 
 
 def unblock(decision: Decision, task: TaskState) -> None:
@@ -150,3 +202,54 @@ def steer(decision: Decision, input_event: ev.Steered) -> None:
     decision.emit(input_event)
     if blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
         unblock(decision, task)
+
+
+@on(ev.Steered)
+def _steered(state: State, run: RunState, event: ev.Steered, at: float) -> None:
+    run.tasks[event.task].notes.append(event.message)
+
+
+def answer(decision: Decision, event: ev.Answered) -> None:
+    card = next((it for it in pending(decision.run, decision.now) if it.digest == event.card), None)
+    if card is None or card.task != event.task:
+        raise Refused("That card has expired, or what it showed has changed. See `bernstein pending`.")
+    decision.emit(event)
+    decision.emit(ev.ApprovalClosed(card.task, card.digest, "approved" if event.approved else "rejected"))
+    if event.approved:
+        _go_ahead(decision, card)
+    else:
+        _turn_down(decision, card, event.note)
+
+
+@on(ev.Answered)
+def _answered(state: State, run: RunState, event: ev.Answered, at: float) -> None:
+    run.answered_since_end = run.state != "running"
+    if (card := run.cards.get(event.card)) and card.session and card.call:
+        run.sessions[card.session].answer_notes[card.call] = event.note
+
+
+def _go_ahead(decision: Decision, card: Card) -> None:
+    """A plan and a tool call need nothing more than the closing of their card."""
+    if card.kind == "task":
+        attempts.begin(decision, decision.run.tasks[card.task])
+    elif card.kind == "review":
+        reviews.accept(decision, decision.run.tasks[card.task])
+    elif card.kind in ("landing", "findings"):
+        task = decision.run.tasks[card.task]
+        if card.kind == "findings" and task.failure and reviews.passed_but_for(task, task.failure.findings):
+            reviews.accept(decision, task)
+        else:
+            decision.queue(task, task.work)
+
+
+def _turn_down(decision: Decision, card: Card, note: str) -> None:
+    if card.kind in ("plan", "tool") or card.expires_at is None:
+        return
+    task = decision.run.tasks[card.task]
+    if note and card.kind != "task":
+        asked = f"{task.failure.output}\n\n" if task.failure and card.kind == "review" else ""
+        failure = Failure(FailureKind.REVIEW, f"rejected: {note}", f"{asked}The user's answer: {note}")
+        attempts.fail(decision, task, failure, task.work, waivable=False)
+    else:
+        message = "; ".join(filter(None, ["rejected by the user", note or task.reason]))
+        decision.move(task, TaskStatus.FAILED, failure=Failure(FailureKind.NOT_APPROVED, message))

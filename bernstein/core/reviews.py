@@ -4,10 +4,11 @@ A change that has passed its gates goes to each reviewer in turn, and then back 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from bernstein.core import asking, choosing, proof, retries
+from bernstein.core import approvals, attempts, proof, routing
 from bernstein.core import events as ev
-from bernstein.core.decision import Decision
+from bernstein.core.decision import Decision, on
 from bernstein.core.routing import (
     fallbacks,
     named_reviewers,
@@ -17,7 +18,7 @@ from bernstein.core.routing import (
     same_model,
     wants_review,
 )
-from bernstein.core.state import RunState, SessionState, TaskState
+from bernstein.core.state import RunState, SessionState, State, TaskState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Purpose, Route, SessionRequest
 from bernstein.core.verdicts import Finding
@@ -82,7 +83,7 @@ def reviewers_by_preference(run: RunState, task: TaskState) -> list[Route]:
 
 def _author(run: RunState, task: TaskState) -> SessionState | None:
     sessions = (run.sessions[name] for name in reversed(task.sessions))
-    return choosing.credited(run, task) or next(
+    return routing.credited(run, task) or next(
         (it for it in sessions if it.turn.purpose is Purpose.WORK and it.route), None
     )
 
@@ -172,6 +173,15 @@ def accept(decision: Decision, task: TaskState) -> None:
     decision.queue(task, task.work)
 
 
+@on(ev.ReviewPassed)
+def _review_passed(state: State, run: RunState, event: ev.ReviewPassed, at: float) -> None:
+    task = run.tasks[event.task]
+    before = task.evidence
+    task.evidence = replace(before, reviews=before.reviews + 1, accepted=(*before.accepted, *event.accepted))
+    if before.verdict and before.verdict.decision == "pass":  # The user's approval is no proof.
+        task.evidence = proof.with_proof(task.evidence, ["review"])
+
+
 def passed_but_for(task: TaskState, findings: Sequence[Finding]) -> bool:
     """Whether its reviewer passed it, and only left these unaccepted."""
     verdict = task.evidence.verdict
@@ -181,12 +191,12 @@ def passed_but_for(task: TaskState, findings: Sequence[Finding]) -> bool:
 def _ask_the_user(decision: Decision, task: TaskState, questions: str) -> None:
     failure = _as_failure("the reviewer asks", questions, proof.open_findings(task))
     decision.move(task, TaskStatus.PENDING_APPROVAL, failure=failure)
-    decision.ask(asking.change_card("review", decision.run, task, decision.now))
+    approvals.ask(decision, approvals.change_card("review", decision.run, task, decision.now))
 
 
 def _send_back(decision: Decision, task: TaskState, failure: Failure) -> None:
-    choosing.judge(decision, choosing.author(decision.run, task.work), FailureKind.REVIEW)
-    retries.fail(decision, task, failure, task.work)
+    routing.record_outcome(decision, routing.author(decision.run, task.work), FailureKind.REVIEW)
+    attempts.fail(decision, task, failure, task.work)
 
 
 def _as_failure(what: str, text: str, findings: list[Finding]) -> Failure:

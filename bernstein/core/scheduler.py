@@ -1,4 +1,4 @@
-"""Which task gets the next agent. The board gives the order; this says who may start."""
+"""Which task gets the next agent. `TaskIndex` gives the order; this says who may start."""
 
 import re
 from collections.abc import Iterable
@@ -6,13 +6,12 @@ from itertools import takewhile
 
 from bernstein.core import budget, reviews
 from bernstein.core import events as ev
-from bernstein.core.choosing import too_weak
-from bernstein.core.decision import Decision
+from bernstein.core.decision import Decision, on
 from bernstein.core.history import timeout_for
 from bernstein.core.paths import overlap
 from bernstein.core.providers import is_available
-from bernstein.core.routing import fallbacks, named_reviewers, options_for, same_model
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.routing import fallbacks, named_reviewers, options_for, same_model, too_weak
+from bernstein.core.state import RunState, SessionState, State, TaskState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.values import Purpose, Route, slug
 
@@ -39,6 +38,24 @@ def dispatch(decision: Decision) -> None:
         decision.emit(
             ev.SessionOpened(task.id, f"{slug(task.id)}.{len(task.sessions) + 1}", options, timeout)
         )
+
+
+@on(ev.SessionOpened)
+def _opened(state: State, run: RunState, event: ev.SessionOpened, at: float) -> None:
+    task = run.tasks[event.task]
+    turn = task.turns.pop(0)
+    task.attempts += turn.charged
+    run.tries_to_mend += bool(run.target_failure and not task.sessions)
+    task.sessions.append(event.session)
+    run.live.append(event.session)
+    run.sessions[event.session] = SessionState(
+        event.session, task.id, turn, max(task.attempts, 1), event.options, event.timeout, at
+    )
+
+
+@on(ev.LimitChanged)
+def _limit_changed(state: State, run: RunState, event: ev.LimitChanged, at: float) -> None:
+    run.limit = min(event.limit, run.settings.max_agents)
 
 
 def to_review(run: RunState, now: float) -> Iterable[TaskState]:

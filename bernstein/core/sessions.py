@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from bernstein.core import budget, choosing, providers, retries, reviews, routing, testers
+from bernstein.core import attempts, budget, providers, reviews, routing
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import PROVIDER_TROUBLE, AgentErrorKind
-from bernstein.core.decision import Decision, Refused, continuing
-from bernstein.core.state import RunState, SessionState, TaskState
+from bernstein.core.agent_reports import PROVIDER_ERRORS, AgentErrorKind
+from bernstein.core.decision import Decision, Refused, continuing, on
+from bernstein.core.history import remember_attempt
+from bernstein.core.providers import note_health
+from bernstein.core.state import Provider, RunState, SessionState, State, TaskState
 from bernstein.core.statuses import SessionStatus, TaskStatus
-from bernstein.core.values import Failure, FailureKind, Purpose, SessionRequest
+from bernstein.core.values import Evidence, Failure, FailureKind, PromptInput, Purpose, SessionRequest
 from bernstein.plan.model import lowest_trust
 
 # Another attempt would meet the same wall, so these wait for the user.
@@ -25,12 +27,30 @@ def _live(decision: Decision, name: str) -> SessionState:
     return session
 
 
+@on(ev.SessionMoved)
+def _session_moved(state: State, run: RunState, event: ev.SessionMoved, at: float) -> None:
+    session = run.sessions[event.session]
+    session.status = event.target
+    if event.target is SessionStatus.ENDED:
+        session.ended_at = at
+        run.live.remove(session.id)
+
+
 def routed(decision: Decision, event: ev.Routed) -> None:
     session = _live(decision, event.session)
     if session.status is not SessionStatus.ROUTING:
         raise Refused(f"Session {session.id} has its route.")
     decision.emit(event)
     decision.move_session(session, SessionStatus.STARTING)
+
+
+@on(ev.Routed)
+def _routed(state: State, run: RunState, event: ev.Routed, at: float) -> None:
+    session = run.sessions[event.session]
+    session.route, session.routing = event.route, event.routing
+    run.providers.setdefault(event.route.provider, Provider()).breaker.admit(at)
+    if model := run.providers.get(event.route.model_at_provider):
+        model.breaker.admit(at)
 
 
 def started(decision: Decision, event: ev.AgentStarted) -> None:
@@ -43,9 +63,41 @@ def started(decision: Decision, event: ev.AgentStarted) -> None:
         decision.move(task, TaskStatus.IN_PROGRESS)
 
 
+@on(ev.AgentStarted)
+def _agent_started(state: State, run: RunState, event: ev.AgentStarted, at: float) -> None:
+    session = run.sessions[event.session]
+    session.pid, session.worktree = event.pid, event.worktree
+    _take_inputs(run.tasks[event.task], event.inputs)
+
+
+@on(ev.InputsAdded)
+def _inputs_added(state: State, run: RunState, event: ev.InputsAdded, at: float) -> None:
+    _take_inputs(run.tasks[event.task], event.inputs)
+
+
+def _take_inputs(task: TaskState, inputs: tuple[PromptInput, ...]) -> None:
+    task.trust = lowest_trust(task.trust, *(it.trust for it in inputs))
+    task.lessons_given += [
+        it.name for it in inputs if it.kind == "lesson" and it.name not in task.lessons_given
+    ]
+
+
+@on(ev.Compacted)
+def _compacted(state: State, run: RunState, event: ev.Compacted, at: float) -> None:
+    run.sessions[event.session].compacted = event.tier, event.summary
+    run.tasks[event.task].usage += event.usage
+    run.usage += event.usage
+    run.today.add(event.usage, at)
+
+
 def usage_reported(decision: Decision, event: ev.UsageReported) -> None:
     _live(decision, event.session)
     decision.emit(event)
+
+
+@on(ev.UsageReported)
+def _usage_reported(state: State, run: RunState, event: ev.UsageReported, at: float) -> None:
+    run.sessions[event.session].usage = event.usage
 
 
 def ended(decision: Decision, event: ev.AgentEnded) -> None:
@@ -55,10 +107,10 @@ def ended(decision: Decision, event: ev.AgentEnded) -> None:
     unusual = budget.unusual_spend(decision.state, session, event.usage.cost_usd)
     decision.emit(event)
     decision.move_session(session, SessionStatus.ENDED)
-    budget.account(decision, session, event)
+    budget.warn_of_spending(decision, session, event)
     if unusual:
         decision.warn(unusual)
-    if event.trouble in PROVIDER_TROUBLE:
+    if event.trouble in PROVIDER_ERRORS:
         providers.pause(decision, session.route, event)
 
     if task.status is TaskStatus.CANCELLED:
@@ -78,9 +130,9 @@ def ended(decision: Decision, event: ev.AgentEnded) -> None:
         decision.emit(ev.SessionRequested(task.id, _carry_on(session, event)))
         decision.move(task, TaskStatus.BLOCKED, failure=event.failure)
     elif session.turn.purpose is Purpose.TEST:
-        testers.ended(decision, task, session, event)
+        attempts.tester_ended(decision, task, session, event)
     elif event.failure and event.failure.kind is FailureKind.WORK_LOST:
-        retries.redo(decision, task, event.failure)
+        attempts.redo(decision, task, event.failure)
     elif _goes_on_afresh(task, session, event):
         decision.request_session(
             task, SessionRequest(session.turn.purpose, False, event.work or session.turn.work, event.failure)
@@ -88,13 +140,54 @@ def ended(decision: Decision, event: ev.AgentEnded) -> None:
     elif (
         event.failure
         and event.failure.kind is FailureKind.SENT_BACK
-        and task.sent_back <= retries.MOST_SENT_BACK
+        and task.sent_back <= attempts.MOST_SENT_BACK
     ):
         decision.request_session(task, _carry_on(session, event))
     elif session.turn.purpose is Purpose.REVIEW:
         reviews.ended(decision, task, session, event)
     else:
         _judge_attempt(decision, task, session, event)
+
+
+@on(ev.AgentEnded)
+def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -> None:
+    task, session = run.tasks[event.task], run.sessions[event.session]
+    session.usage, session.model, session.conversation = event.usage, event.model, event.conversation
+    task.usage += event.usage
+    run.usage += event.usage
+    run.today.add(event.usage, at)
+    task.sent_back += bool(
+        event.failure and event.failure.kind in (FailureKind.SENT_BACK, FailureKind.WORK_LOST)
+    )
+    task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
+    _take_result(task, session.turn.purpose, event)
+    assert session.route
+    if run.settings.tasks_per_agent > 1 and session.turn.purpose is Purpose.WORK and task.spec.attempts == 1:
+        task.talk = _for_a_dependent(session)
+    if event.trouble is AgentErrorKind.UNKNOWN_MODEL:
+        run.unknown_models.append(str(session.route))
+    note_health(run, session.route, event, at)
+    if not event.trouble and not event.interrupted:
+        remember_attempt(state, task.spec, session, event)
+
+
+def _take_result(task: TaskState, purpose: Purpose, event: ev.AgentEnded) -> None:
+    if purpose is Purpose.REVIEW:
+        task.evidence = replace(task.evidence, verdict=event.verdict or task.evidence.verdict)
+    elif purpose is not Purpose.TEST:
+        earlier = None if task.work and task.work.unchanged else task.work
+        task.work, task.summary = event.work or earlier, event.summary
+        task.evidence = task.evidence if earlier and not (event.work or event.subtasks) else Evidence()
+    if purpose is Purpose.WORK and event.work:
+        task.account = event.summary
+        if task.spec.attempts > 1:
+            task.accounts[event.work.commit] = event.summary
+
+
+def _for_a_dependent(session: SessionState) -> SessionRequest | None:
+    if (talk := session.conversation_so_far()) is None:
+        return None
+    return SessionRequest(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
 
 
 def _is_still_an_option(run: RunState, task: TaskState, session: SessionState) -> bool:
@@ -137,7 +230,7 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, e
     if event.work and event.work.unchanged and not failure:
         failure = reviews.unchecked_claim(decision.run, task, event.summary)
     if failure or not event.work:
-        choosing.judge(decision, session, failure.kind if failure else FailureKind.NO_CHANGE)
+        routing.record_outcome(decision, session, failure.kind if failure else FailureKind.NO_CHANGE)
     elif event.work not in task.offers:  # Several entries may say that nothing needs changing.
         decision.emit(ev.WorkOffered(task.id, event.work))
     if decision.run.live_sessions(task.id):
@@ -148,7 +241,7 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, e
         decision.queue_best_offer(task)
     else:
         failure = failure or Failure(FailureKind.NO_CHANGE, "the agent changed nothing")
-        retries.fail(decision, task, failure, event.work or session.turn.work)
+        attempts.fail(decision, task, failure, event.work or session.turn.work)
 
 
 def may_split(run: RunState, task: TaskState) -> bool:
@@ -174,4 +267,4 @@ def _split(decision: Decision, task: TaskState, event: ev.AgentEnded) -> None:
         decision.emit(ev.TaskAdded(spec.model_copy(update=own | inherited), parent=task.id))
     decision.move(task, TaskStatus.WAITING_FOR_SUBTASKS)
     for name in names.values():
-        decision.release(decision.run.tasks[name])
+        attempts.begin(decision, decision.run.tasks[name])

@@ -17,8 +17,8 @@ from itertools import pairwise, takewhile
 from typing import Generic, TypeVar
 
 from bernstein.config.model import GateSpec
-from bernstein.core.diff import Diff
 from bernstein.core.landing import Change
+from bernstein.core.verdicts import Diff
 
 _Report = TypeVar("_Report")
 

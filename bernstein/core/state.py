@@ -4,15 +4,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from bernstein.config.model import GateSpec, Overrides, Settings
-from bernstein.core.bandit import Experience, Situation
-from bernstein.core.cards import Card
+from bernstein.core.agent_reports import Usage
+from bernstein.core.bandit import Posterior, Situation
 from bernstein.core.events import CompactionTier, SignalsTried
 from bernstein.core.knowledge import FailedAttempt, Lesson, SharedFact
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.task_index import TaskIndex
-from bernstein.core.usage import Usage
 from bernstein.core.values import (
     PLANS_GOAL,
+    Card,
     Conversation,
     Evidence,
     Failure,
@@ -446,4 +446,4 @@ class State:
     """By hash, the oldest first."""
     streaks: dict[str, int] = field(default_factory=dict)
     """By role: how many tasks in a row have landed with no failed attempt and no call denied."""
-    experience: Experience = field(default_factory=Experience)
+    posterior: Posterior = field(default_factory=Posterior)

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+import orjson
+
 from bernstein.config.model import AgentChoice
 from bernstein.core import bandit
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.core.verdicts import Finding, Proof
 from bernstein.plan.model import Trust
 
@@ -16,9 +18,9 @@ OUTSIDE = "outside"
 """As a task's `cli`: no agent of ours takes it, and it waits for an outside worker's claim."""
 PLANS_GOAL = "goal"
 """The id of the goal that a run's own plan was made for."""
-
 ReviewAgents = dict[str, tuple[str, ...] | None]
 """Each of a run's agents, with the usual models that may review, weakest first. None if it cannot review."""
+CardKind = Literal["plan", "task", "tool", "landing", "review", "findings"]
 
 
 class Route(AgentChoice):
@@ -62,7 +64,7 @@ class Routing:
     seed: int
     situation: bandit.Situation
     reason: str
-    bandit: bandit.Choice
+    bandit: bandit.ArmChoice
     """What the bandit chose, or would have."""
 
 
@@ -246,3 +248,35 @@ def slug(name: str) -> str:
         return name
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40] or "task"
     return f"{readable}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class Card:
+    kind: CardKind
+    run: str
+    task: str
+    """Empty for a plan."""
+    action: str
+    reason: str
+    """As the agent or the plan states it. It is a claim, not evidence."""
+    blast_radius: str
+    way_back: str
+    subject: str
+    """Exactly what is approved: the commit of the work, or the hash of the plan, task or tool call."""
+    asked_at: float
+    expires_at: float | None
+    """When the run stops waiting. Only a tool call is then denied. None for a task that has failed already."""
+    session: str | None = None
+    call: str | None = None
+
+    @property
+    def digest(self) -> str:
+        return fingerprint({name: value for name, value in vars(self).items() if value is not None})
+
+    @property
+    def id(self) -> str:
+        return self.digest[:8]
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()

@@ -1,18 +1,39 @@
-"""What gates say about a candidate commit."""
+"""What gates are shown of a candidate commit, and what they say about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
 Proof = Literal["signal", "tests_first", "tests", "review"]
 """What shows that a task was done. A check counts only if it fails without the change."""
-
 Needs = Literal["user", "judgement", "mention"]
 """What lets a finding land. `user`: only the user's waiver. `judgement`: that, or a reviewer who accepts it.
 `mention`: the same where there is a reviewer; where there is none it lands, and is listed."""
-
 PROPOSED_SIGNAL = "proposed_signal"
 """The check whose finding says that a signal which an agent wrote has failed."""
+SHOWN_OF_EACH_GATE = 8000
+CHANGED_BY_THE_GATE = (
+    "The gate changed these tracked files. Make the same changes, so that it has none left to make:"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    status: Literal["added", "modified", "deleted", "renamed"]
+    old_path: str | None = None
+    mode: str = "100644"
+    """Git's mode after the change: 120000 is a link, 160000 a submodule."""
+    size: int = 0
+    """Bytes after the change."""
+    old_size: int = 0
+    binary: bool = False
+    added: tuple[tuple[int, str], ...] = ()
+    """Line numbers with their text. Empty for a binary file."""
+    removed: tuple[str, ...] = ()
+
+
+Diff = tuple[FileChange, ...]
 
 
 class GateStatus(StrEnum):
@@ -67,3 +88,19 @@ class GateResult:
     def blocks(self) -> bool:
         bad = (GateStatus.FAILED, GateStatus.COULD_NOT_RUN, GateStatus.ALREADY_RED)
         return self.required and self.status in bad
+
+
+def against_target(result: GateResult, target: GateResult, *, tolerate: bool) -> GateResult:
+    """What a gate's objection means, given what the same gate says without the change."""
+    if result.status is GateStatus.COULD_NOT_RUN:
+        # If it runs without the change, then the change broke it.
+        return (
+            result if target.status is GateStatus.COULD_NOT_RUN else replace(result, status=GateStatus.FAILED)
+        )
+    if target.status is not GateStatus.FAILED:
+        return result
+    if not tolerate or not result.failed_tests or not target.failed_tests:
+        return replace(result, status=GateStatus.ALREADY_RED)
+    if new := [test for test in result.failed_tests if test not in target.failed_tests]:
+        return replace(result, summary=f"newly failing: {', '.join(new[:10])}")
+    return replace(result, status=GateStatus.TOLERATED)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.checks.languages import declared_tests, extent, live_lines, syntax_of
 from bernstein.gates.contract import Candidate, Edits
 from bernstein.gates.files import TEST_FILES, belongs_to_tests, decode, holds_tests

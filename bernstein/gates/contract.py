@@ -6,8 +6,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from bernstein.config.model import GateSpec
-from bernstein.core.diff import Diff
-from bernstein.core.verdicts import GateResult
+from bernstein.core.verdicts import Diff, GateResult
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bernstein import plugins
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.config.reader.suggest import did_you_mean
-from bernstein.core.diff import Diff
+from bernstein.core.verdicts import Diff
 from bernstein.errors import BernsteinError, InputError, Problem
 from bernstein.gates.catalog import (
     ALIASES,

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from bernstein.core.judging import CHANGED_BY_THE_GATE
+from bernstein.core.verdicts import CHANGED_BY_THE_GATE
 
 _NOT_FOUND = (
     r"No such file|ENOENT|[Nn]ot found|does not exist|[Cc]an(?:no|')t (?:find|open|read)|[Mm]issing|NotFound"

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from bernstein import plugins
 from bernstein.config.model import Condition, GateSpec, QualityGates
-from bernstein.core.diff import Diff
+from bernstein.core.verdicts import Diff
 from bernstein.errors import InputError
 from bernstein.gates.catalog import HOOKS, PLUGIN_GROUP, kind_of
 from bernstein.gates.checks.check import BuiltInCheck, Search, Waivers

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from functools import partial
 
 from bernstein.config.model import GateSpec, QualityGates
-from bernstein.core.cards import fingerprint
 from bernstein.core.paths import matches
+from bernstein.core.values import fingerprint
 from bernstein.core.verdicts import PROPOSED_SIGNAL, Finding, GateResult, GateStatus
 from bernstein.gates.catalog import time_limit
 from bernstein.gates.command import failure_summary, timeout_summary

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal
 
-from bernstein.core.diff import Diff, FileChange
+from bernstein.core.verdicts import Diff, FileChange
 from bernstein.git.command import Git, GitError, failure, text
 from bernstein.process.coprocess import Coprocess, CoprocessDied
 

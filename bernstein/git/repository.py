@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from bernstein.core.diff import Diff
 from bernstein.core.values import Work
-from bernstein.core.verdicts import Proof
+from bernstein.core.verdicts import Diff, Proof
 from bernstein.errors import BernsteinError
 from bernstein.git.command import Git, GitError, text
 from bernstein.git.objects import Objects, read_diff

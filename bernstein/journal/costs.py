@@ -15,9 +15,9 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from bernstein.core import events as ev
-from bernstein.core.apply import apply
+from bernstein.core.agent_reports import Usage
+from bernstein.core.decide import apply
 from bernstein.core.state import RunState, State
-from bernstein.core.usage import Usage
 from bernstein.core.values import Route
 from bernstein.journal import codec, layout
 from bernstein.journal.chain import whole_lines

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bernstein.core.apply import apply
+from bernstein.core.decide import apply
 from bernstein.core.events import Event, Record, RunStarted
 from bernstein.core.state import RunState, State
 from bernstein.errors import JournalLost, NoRunYet

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from bernstein.core import events as ev
-from bernstein.core.apply import apply
-from bernstein.core.decide import decide
+from bernstein.core.decide import apply, decide
 from bernstein.core.state import State
 from bernstein.journal import codec
 

@@ -8,14 +8,12 @@ from functools import partial
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
 from bernstein.core import proof
-from bernstein.core.diff import Diff
-from bernstein.core.judging import SHOWN_OF_EACH_GATE, clip
 from bernstein.core.landing import Change
 from bernstein.core.speculative_queue import Built
 from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Failure, FailureKind, Work
-from bernstein.core.verdicts import GateResult, Proof
+from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, Diff, GateResult, Proof
 from bernstein.environments.contract import SetupFailed
 from bernstein.gates.detect import find_gates, may_bring_gates
 from bernstein.gates.files import declares_dependencies
@@ -34,7 +32,7 @@ from bernstein.redaction import publishable
 from bernstein.runtime.checkouts import Checkout
 from bernstein.runtime.context import Context
 from bernstein.runtime.ports import Repository, World
-from bernstein.text import listed
+from bernstein.text import clip, listed
 
 WORK_LOST = Failure(FailureKind.WORK_LOST, "git no longer has all of its work, so it is done again")
 

@@ -10,10 +10,9 @@ from functools import partial
 import anyio
 
 from bernstein.core import events as ev
-from bernstein.core.choosing import waits_for_signals
-from bernstein.core.decide import decide
+from bernstein.core.decide import decide, next_deadline
 from bernstein.core.decision import Refused, RunIsOver
-from bernstein.core.lifecycle import next_deadline
+from bernstein.core.routing import waits_for_signals
 from bernstein.core.state import RunState, State
 from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.journal.log import Entry

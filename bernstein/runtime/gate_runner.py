@@ -8,11 +8,11 @@ import anyio
 
 from bernstein.config.model import GateSpec
 from bernstein.core import proof
-from bernstein.core.cards import fingerprint
-from bernstein.core.judging import failure_of
 from bernstein.core.landing import Change
 from bernstein.core.paths import matches_any
+from bernstein.core.proof import failure_of
 from bernstein.core.speculative_queue import Built
+from bernstein.core.values import fingerprint
 from bernstein.core.verdicts import Finding, GateResult, GateStatus
 from bernstein.errors import DiskFull
 from bernstein.gates.catalog import CHECKS, SIGNAL_PROOF, kind_of

@@ -5,16 +5,14 @@ from dataclasses import replace
 
 import anyio
 
-from bernstein.core.diff import Diff
-from bernstein.core.judging import CHANGED_BY_THE_GATE, against_target, clip
-from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.core.verdicts import CHANGED_BY_THE_GATE, Diff, GateResult, GateStatus, against_target
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import DiskFull
 from bernstein.gates.catalog import HOOKS
 from bernstein.gates.contract import Candidate, GatePlugin
 from bernstein.runtime.checkouts import Checkout, gate_key
 from bernstein.runtime.context import Context
-from bernstein.text import listed
+from bernstein.text import clip, listed
 from bernstein.workspaces.pool import Altered
 from bernstein_actors import ActorDied
 

@@ -9,7 +9,6 @@ import anyio
 
 from bernstein.core import events as ev
 from bernstein.core.goals import PLANNER_ROLE, commits_of
-from bernstein.core.judging import clip
 from bernstein.core.state import GoalAgent, GoalState, State
 from bernstein.core.values import OUTSIDE, Failure, FailureKind, Route, Verdict
 from bernstein.errors import BernsteinError, DiskFull, InputError
@@ -29,6 +28,7 @@ from bernstein.runtime.prompts.sections import filter_at
 from bernstein.runtime.session.ask_agent import AgentAnswer, answer_of, ask_agent
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
 from bernstein.runtime.workspaces import acquire
+from bernstein.text import clip
 from bernstein_actors import Actor
 
 LONGEST_REASON = 4000

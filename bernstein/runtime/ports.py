@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from bernstein.adapters.contract import Adapter
 from bernstein.config.model import Overrides, Settings
-from bernstein.core.diff import Diff
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.core.values import Route, Work
+from bernstein.core.verdicts import Diff
 from bernstein.environments.contract import Shell
 from bernstein.extension import Extension, Skill
 from bernstein.git.repository import LandedCommit, MergeResult

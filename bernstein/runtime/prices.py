@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from bernstein.config.model import Price
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider

@@ -7,11 +7,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from bernstein.core import approvals, budget, goals
-from bernstein.core.choosing import already_hold, holding_signals
+from bernstein.core.decide import merge_command
 from bernstein.core.decision import blocked_by
 from bernstein.core.history import is_parked
-from bernstein.core.lifecycle import merge_command
 from bernstein.core.proof import is_unproven
+from bernstein.core.routing import already_hold, holding_signals
 from bernstein.core.state import GoalState, RunState, TaskState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, GoalStatus, TaskStatus
 from bernstein.core.values import PLANS_GOAL, FailureKind, Purpose

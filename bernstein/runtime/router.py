@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from bernstein.core.choosing import choose
 from bernstein.core.events import Routed, SessionOpened
+from bernstein.core.routing import choose
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
 from bernstein_actors import Actor

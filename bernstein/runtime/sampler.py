@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.core.values import FailureKind
 from bernstein.errors import DiskFull
 from bernstein.journal.feed import Cursor

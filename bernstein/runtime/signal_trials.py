@@ -7,8 +7,8 @@ from typing import Literal
 import anyio
 
 from bernstein.config.model import GateSpec
-from bernstein.core.choosing import commands_of, is_named_at_start
 from bernstein.core.events import SignalsTried
+from bernstein.core.routing import commands_of, is_named_at_start
 from bernstein.environments.contract import SetupFailed
 from bernstein.gates.command import found_no_tests, why_it_could_not_run
 from bernstein.gates.shell import needs_missing_tests

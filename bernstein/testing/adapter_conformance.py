@@ -14,7 +14,7 @@ from typing import Literal
 
 from bernstein.adapters.contract import Adapter, AgentEvent, Command, Launch, Result, Trouble, Used
 from bernstein.config.model import McpServer
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.errors import BernsteinError
 
 Line = tuple[Literal["stdout", "stderr"], bytes]

@@ -5,7 +5,7 @@ import tomllib
 from bernstein.adapters.contract import Launch, Result
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import Settings
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from tests.adapters.manual import MANUAL, with_current_table
 from tests.real.driver import drive
 from tests.real.scripts import FROM_THE_CATALOG, MAIN, OTHERS, RUNNERS

@@ -12,8 +12,7 @@ from bernstein.adapters.parsing.troubles import classify, reported
 from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, Settings
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 SUCCESS = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
 RETRY = {"type": "system", "subtype": "api_retry", "attempt": 1, "error_status": 429, "error": "rate_limit"}

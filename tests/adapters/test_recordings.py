@@ -5,7 +5,7 @@ import pytest
 from bernstein.adapters.contract import Result, Trouble, Used
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import Settings
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.testing.adapter_conformance import replay
 from tests.adapters.recordings import STREAMS, agent_of, read
 from tests.real.scripts import ANSWER

@@ -9,7 +9,7 @@ import pytest
 from bernstein.adapters.contract import Result, ToolResult
 from bernstein.adapters.runners.toolbox import Toolbox
 from bernstein.config.model import GenericAgent
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from tests.real.lab import Lab
 from tests.real.mock_model.script import Run, Say
 from tests.real.mock_model.server import serving

@@ -6,7 +6,7 @@ import pytest
 
 from bernstein.adapters.clis.gemini import GeminiParser
 from bernstein.adapters.parsing.troubles import classify, reported, reset_time
-from bernstein.core.agent_errors import AgentErrorKind as Kind
+from bernstein.core.agent_reports import AgentErrorKind as Kind
 from tests.adapters.test_parsers import parse
 
 NOON = datetime(2027, 3, 4, 12).timestamp()

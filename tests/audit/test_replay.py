@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from bernstein.core import attempts
 from bernstein.core import events as ev
-from bernstein.core import retries
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import PriorWork
 from bernstein.extras.audit.fork import fork_of
@@ -43,7 +43,9 @@ def test_replay_calls_no_agent_and_shows_where_another_core_would_differ(project
     assert whole["identical"] and whole["records"] == len(project.records())
     assert not list((project.here / "starts").iterdir())
 
-    monkeypatch.setattr(retries, "fail", lambda decision, task, *_: decision.move(task, TaskStatus.CANCELLED))
+    monkeypatch.setattr(
+        attempts, "fail", lambda decision, task, *_: decision.move(task, TaskStatus.CANCELLED)
+    )
     said = command(project, "replay", first, expect=1).out
     assert "change.rejected" in said and '"target":"cancelled"' in said
     command(project, "replay", second)

@@ -2,10 +2,10 @@
 
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
-from bernstein.core.choosing import choose, commands_of, waits_for_signals
+from bernstein.core.agent_reports import Usage
 from bernstein.core.decide import decide
+from bernstein.core.routing import choose, commands_of, waits_for_signals
 from bernstein.core.state import State
-from bernstein.core.usage import Usage
 from bernstein.core.values import Failure, Work
 from bernstein.plan.model import Plan, Task
 

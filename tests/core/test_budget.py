@@ -1,7 +1,7 @@
 import pytest
 
 from bernstein.core import events as ev
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.core.values import FailureKind
 from tests.core.driver import Driver, task
 

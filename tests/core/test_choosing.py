@@ -2,8 +2,8 @@ import pytest
 
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.bandit import Experience
+from bernstein.core.agent_reports import AgentErrorKind
+from bernstein.core.bandit import Posterior
 from bernstein.core.values import Failure, FailureKind, ModelOption, PriorWork, Route, Work
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.plan.model import Signal
@@ -36,7 +36,7 @@ def test_provider_trouble_neither_escalates_nor_teaches(mode):
         run.end("a", trouble=AgentErrorKind.LIMIT, reset_at=run.now + 60)
         run.wait(120)
         assert run.working == ["a"] and run.model("a") == first
-    assert run.state.experience == Experience()
+    assert run.state.posterior == Posterior()
 
 
 def test_pins_are_respected():
@@ -52,10 +52,10 @@ def test_it_learns_only_from_results_that_were_checked():
     unchecked.end("b", work=None)
     skipped = static(task("a"), state=unchecked.state)
     skipped.land("a", gates=(GateResult("tests", GateStatus.SKIPPED),), cost=1)
-    assert skipped.state.experience == Experience()
+    assert skipped.state.posterior == Posterior()
     checked = static(task("a"), state=skipped.state)
     checked.land("a", gates=PASSED, cost=1)
-    assert checked.state.experience != Experience()
+    assert checked.state.posterior != Posterior()
 
 
 def test_across_runs_the_bandit_finds_that_the_cheap_model_will_do_and_shadow_only_says_so():
@@ -111,7 +111,7 @@ def test_a_limit_on_one_model_moves_its_task_to_the_nearest_at_no_cost(traits, i
     run = static(task("a", **traits))
     limit_model(run, "a")
     assert run.working == ["a"] and run.model("a") == instead
-    assert run.run.tasks["a"].attempts == 1 and run.state.experience == Experience()
+    assert run.run.tasks["a"].attempts == 1 and run.state.posterior == Posterior()
 
 
 def test_a_limit_on_one_model_moves_no_other_task_and_ends_at_its_reset():
@@ -169,7 +169,7 @@ def test_the_user_may_allow_a_weaker_model_under_any_gate(routing):
     )
     assert run.model("a") == "haiku"
     run.land("a", gates=PASSED, cost=1)
-    assert run.state.experience.outcomes == 1
+    assert run.state.posterior.outcomes == 1
 
 
 def test_a_green_suite_teaches_nothing_either_way():
@@ -178,7 +178,7 @@ def test_a_green_suite_teaches_nothing_either_way():
     run.reject("a", FailureKind.GATE)
     assert run.model("a") == "opus"
     run.land("a", gates=PASSED, cost=1)
-    assert run.state.experience == Experience()
+    assert run.state.posterior == Posterior()
 
 
 @pytest.mark.parametrize("signals", [{}, command("green")])
@@ -219,5 +219,5 @@ def test_an_undo_counts_against_the_model_that_wrote_it():
     revert = PriorWork(work=Work("revert", "base"), finished=True, undoes=f"{spec.fingerprint}@main")
     undo = auto(task("undo-a"), state=first.state, carried={"undo-a": revert})
     undo.land("undo-a")
-    assert undo.state.experience.belief("arm claude/sonnet").mean < 0
+    assert undo.state.posterior.belief("arm claude/sonnet").mean < 0
     assert auto(spec, state=undo.state).model("a") == "opus"

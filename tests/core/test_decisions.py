@@ -3,9 +3,9 @@ import copy
 import pytest
 
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
+from bernstein.core.decide import apply, next_deadline
 from bernstein.core.decision import Decision, Refused
-from bernstein.core.lifecycle import next_deadline
 from bernstein.core.statuses import SESSION_MOVES, TASK_MOVES, IllegalMove, SessionStatus, TaskStatus
 from bernstein.core.values import Failure, FailureKind
 from tests.core.driver import Driver, task
@@ -24,7 +24,7 @@ def test_every_state_is_in_its_table_and_can_be_reached(table, first):
 def test_a_move_outside_the_table_is_a_bug():
     run = Driver(task("a"), task("b", "a"))
     with pytest.raises(IllegalMove):
-        Decision(run.state, 0).move(run.run.tasks["b"], TaskStatus.IN_PROGRESS)
+        Decision(run.state, 0, apply).move(run.run.tasks["b"], TaskStatus.IN_PROGRESS)
 
 
 def test_stale_results_change_nothing():

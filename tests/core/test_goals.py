@@ -2,8 +2,8 @@ import pytest
 
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
+from bernstein.core.agent_reports import Usage
 from bernstein.core.decision import Refused
-from bernstein.core.usage import Usage
 from bernstein.plan.model import Plan
 from tests.core.driver import Driver, task
 

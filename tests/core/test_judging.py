@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bernstein.core.judging import SHOWN_OF_EACH_GATE, against_target, clip, failure_of
+from bernstein.core.proof import failure_of
 from bernstein.core.values import FailureKind
-from bernstein.core.verdicts import Finding, GateResult, GateStatus
+from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, Finding, GateResult, GateStatus, against_target
+from bernstein.text import clip
 
 PASSED, FAILED, BROKEN = GateStatus.PASSED, GateStatus.FAILED, GateStatus.COULD_NOT_RUN
 RED, TOLERATED = GateStatus.ALREADY_RED, GateStatus.TOLERATED

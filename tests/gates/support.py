@@ -14,7 +14,7 @@ from pathlib import Path
 import anyio
 
 from bernstein.config.model import QualityGates
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.contract import Candidate, ShellResult
 from bernstein.gates.detect import choose_gates
 from bernstein.gates.pipeline import gates_for

@@ -1,7 +1,7 @@
 import pytest
 
 from bernstein.config.model import GateSpec
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.pipeline import applies
 
 

@@ -7,7 +7,7 @@ import trio
 
 from bernstein import agent_requests
 from bernstein.config.model import Settings
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.extras.permissions.approver import ToolCallApprover
 from bernstein.process.note import JobNote
 from bernstein.runtime import file_requests

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from bernstein.adapters.contract import Adapter, AgentEvent, Began, Launch, Result, Trouble, Used
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 @dataclass

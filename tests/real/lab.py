@@ -12,7 +12,7 @@ import pytest
 from bernstein.adapters.contract import Launch
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import Settings
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from tests.real.driver import Session, drive
 from tests.real.mock_model.server import MockModel
 from tests.real.setups import SETUPS

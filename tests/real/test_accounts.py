@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from bernstein.adapters.clis.accounts import CODEX_DEFAULT
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from tests.real.mock_model.script import Run, Say, offered_tools
 from tests.real.scripts import task
 

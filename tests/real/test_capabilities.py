@@ -10,7 +10,7 @@ import pytest
 from bernstein.adapters.contract import Result
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, McpServer, Settings
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from tests.real.lab import for_agents
 from tests.real.mock_model.script import CallMcp, Run, Say
 from tests.real.recording import record

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bernstein.adapters.contract import Result, ToolCall, Trouble
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from tests.real.lab import for_agents
 from tests.real.mock_model.script import Run, Say, Write
 from tests.real.recording import record

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from bernstein.adapters.contract import Result
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from tests.real.lab import TOOLS
 
 # The weights come without a chat template, and so without tools.

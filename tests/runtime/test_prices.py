@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bernstein.config.model import Price
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.runtime.prices import price, rates
 
 THEN = datetime(2026, 1, 1, tzinfo=UTC).timestamp()

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from bernstein.core import choosing, goals, landing, reviews, scheduler
 from bernstein.core import events as ev
+from bernstein.core import goals, landing, reviews, routing, scheduler
 from bernstein.core.decision import Decision
 from bernstein.core.speculative_queue import SpeculativeQueue
 from bernstein.core.statuses import TaskStatus
@@ -139,17 +139,17 @@ def proof_is_sought_again_after_the_review(patch):
 
 @caught_by("weak_models_need_proof", given=lambda settings: settings.routing.mode == "auto")
 def any_command_buys_a_weaker_model(patch):
-    patch(choosing, "is_provable", lambda task: bool(choosing.commands_of(task.spec)))
+    patch(routing, "is_provable", lambda task: bool(routing.commands_of(task.spec)))
 
 
 @caught_by("learns_only_under_proof", given=lambda settings: settings.routing.mode == "auto")
 def a_green_suite_teaches_the_router(patch):
-    patch(choosing, "_teaches", lambda *_: True)
+    patch(routing, "_teaches", lambda *_: True)
 
 
 @caught_by("last_attempts_get_the_strongest")
 def the_last_attempt_is_routed_like_any_other(patch):
-    patch(choosing, "_is_last_attempt", lambda *_: False)
+    patch(routing, "_is_last_attempt", lambda *_: False)
 
 
 @caught_by("succeeds_only_if_the_goal_is_met")
@@ -182,7 +182,7 @@ def a_cancelled_goal_is_planned_all_the_same(patch):
 
 @caught_by("lands_approved", given=lambda settings: settings.approvals.landings)
 def nobody_is_asked(patch):
-    patch("bernstein.core.asking.landing_waits", lambda *_: False)
+    patch("bernstein.core.approvals.landing_waits", lambda *_: False)
 
 
 @caught_by("replays_identically", given=lambda settings: settings.max_agents > 1)

@@ -22,8 +22,7 @@ from bernstein.adapters.parsing.text import ANSWER_LIMIT, MESSAGE_LIMIT, TextTai
 from bernstein.adapters.parsing.tools import tool_call
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.providers import ANY_PROVIDER
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 _END_OF_REPLY = re.compile(r"Tokens: (\d{1,9}(?:\.\d)?k?) sent, (?:.*, )?(\d{1,9}(?:\.\d)?k?) received\.")
 _ERROR = re.compile(r"litellm\.\w+:|Model \S+ has hit a token limit!")

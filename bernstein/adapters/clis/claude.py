@@ -29,8 +29,7 @@ from bernstein.adapters.parsing.tools import content, tokens
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import since
 from bernstein.adapters.providers import CLOUD_SETTINGS
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 _MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _NO_CONVERSATION = "No conversation found"

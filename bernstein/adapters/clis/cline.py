@@ -21,7 +21,7 @@ from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_inclusive
 from bernstein.adapters.providers import ANY_PROVIDER
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 _COUNTS = ("totalInputTokens", "totalOutputTokens", "totalCacheReadTokens", "totalCacheWriteTokens")
 

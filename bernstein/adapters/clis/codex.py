@@ -27,8 +27,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_inclusive, since
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 _REFUSAL = re.compile(r" ERROR codex_core::tools::router: error=(.*(?:rejected|blocked).*)")
 _PERMISSION_FIX = "Change `sandbox_workspace_write` in Codex's config.toml, or its rules and hooks."

@@ -7,7 +7,7 @@ from bernstein.adapters.parsing.fields import decode
 from bernstein.adapters.parsing.text import PlainTextParser, ended_early
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.providers import ANY_PROVIDER
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 class Continue:

@@ -19,7 +19,7 @@ from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tokens, tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 class Droid:

@@ -28,8 +28,7 @@ from bernstein.adapters.parsing.text import ANSWER_LIMIT
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 _RETRY = re.compile(r"Attempt \d+ failed with status (\d{3})\b")
 _NO_QUOTA = re.compile(r"Quota exceeded for metric: .*\blimit: 0, model: [\w.-]+")

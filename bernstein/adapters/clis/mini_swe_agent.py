@@ -23,7 +23,7 @@ from bernstein.adapters.parsing.text import readable
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_chat_completion
 from bernstein.adapters.providers import ANY_PROVIDER
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 class MiniSweAgent:

@@ -25,8 +25,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.providers import ANY_PROVIDER
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 _REJECTIONS = ("The user rejected permission", "The user has specified a rule")
 _KIND_OF_ERROR = {

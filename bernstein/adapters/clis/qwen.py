@@ -22,7 +22,7 @@ from bernstein.adapters.parsing.json_lines import JsonLinesParser
 from bernstein.adapters.parsing.tools import content
 from bernstein.adapters.parsing.troubles import denied, reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 _WORK_ELSEWHERE_OR_LATER = "enter_worktree,cron_create,loop_wakeup"
 _CHANGES = "edit,write_file,notebook_edit,run_shell_command"

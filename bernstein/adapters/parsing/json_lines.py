@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from bernstein.adapters.contract import AgentEvent, Result, ToolCall, Trouble
 from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.text import MESSAGE_LIMIT, TextTail, ended_early, readable
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 
 
 class JsonLinesParser(ABC):

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from bernstein.adapters.contract import AgentEvent, Result, Text, Trouble
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.text import strip_ansi
 
 ANSWER_LIMIT = 1024 * 1024

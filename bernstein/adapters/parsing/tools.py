@@ -7,7 +7,7 @@ import orjson
 
 from bernstein.adapters.contract import AgentEvent, Text, ToolCall, ToolResult
 from bernstein.adapters.parsing.fields import Fields
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 _TELLING_ARGUMENTS = (
     *("command", "cmd", "commands"),

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from bernstein.adapters.contract import Trouble
 from bernstein.adapters.parsing.text import MESSAGE_LIMIT
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 
 _STATUS_IN_TEXT = re.compile(
     r"(?:^|\b(?:status(?:[ _]?code)?|code|http|error)\W{0,4})([45]\d\d)\b", re.IGNORECASE

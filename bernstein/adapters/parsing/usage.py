@@ -1,7 +1,7 @@
 """Arithmetic that turns a CLI's way of counting into ours."""
 
 from bernstein.adapters.parsing.fields import Fields
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 def from_inclusive(prompt: int, output: int, cache_read: int = 0, cache_write: int = 0) -> Usage:

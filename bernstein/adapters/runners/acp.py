@@ -17,8 +17,7 @@ from bernstein.adapters.runners.json_rpc import CallFailed, Peer, PeerGone
 from bernstein.adapters.runners.spec import RunnerSpec, receive, take_message
 from bernstein.adapters.runners.wire import emit
 from bernstein.config.model import McpServer
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 # Gemini sends no input. A command is its call's title, and a note of this form goes with it.
 _GEMINI_NOTE = re.compile(r"\[(?:in (.*?)|current working directory .*?)\](?: \((.*)\))?(?: \[background\])?")

@@ -17,7 +17,7 @@ from bernstein.adapters.runners.spec import RunnerSpec, receive, take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
 from bernstein.config.model import McpServer
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 
 
 class Progress(agents.RunHooks[None]):

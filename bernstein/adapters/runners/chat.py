@@ -13,8 +13,7 @@ from bernstein.adapters.parsing.usage import from_chat_completion
 from bernstein.adapters.runners.spec import RunnerSpec, receive, take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 from bernstein.http_client import client_options
 from bernstein.retry import Retry
 from bernstein_supervisors import Backoff

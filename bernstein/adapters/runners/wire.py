@@ -8,8 +8,7 @@ from dataclasses import asdict
 from bernstein.adapters.contract import AgentEvent, Began, Result, Text, ToolCall, ToolResult, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields
 from bernstein.adapters.parsing.json_lines import JsonLinesParser
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 
 _KINDS = {kind.value: kind for kind in AgentErrorKind}
 

@@ -1,8 +1,6 @@
 """Chooses the model for an attempt from what earlier attempts solved and cost. `docs/cost.md` has the method."""
 
-from bernstein.core.bandit.choosing import choose
-from bernstein.core.bandit.experience import Experience
-from bernstein.core.bandit.tiers import by_tier
-from bernstein.core.bandit.values import Arm, Choice, Estimate, Situation
+from bernstein.core.bandit.policy import by_tier, choose
+from bernstein.core.bandit.posterior import Arm, ArmChoice, Estimate, Posterior, Situation
 
-__all__ = ["Arm", "Choice", "Estimate", "Experience", "Situation", "by_tier", "choose"]
+__all__ = ["Arm", "ArmChoice", "Estimate", "Posterior", "Situation", "by_tier", "choose"]

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import acp
 from acp import schema
 
-from bernstein.core.cards import Card
 from bernstein.core.statuses import SETTLED, UNDER_WAY, TaskStatus
+from bernstein.core.values import Card
 from bernstein.runtime.report import TaskReport
 from bernstein.text import clean, one_line
 

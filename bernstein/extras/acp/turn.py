@@ -11,9 +11,9 @@ from bernstein.api.intake import task_from_text
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.progress import Progress
 from bernstein.core import events as ev
-from bernstein.core.cards import Card
 from bernstein.core.decision import Refused
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.values import Card
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.acp.editor import Editor
 from bernstein.runtime.report import unproven_first

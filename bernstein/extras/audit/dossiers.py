@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from bernstein.core.cards import Card
+from bernstein.core.values import Card
 from bernstein.journal.entries import Line
 from bernstein.plan.model import Task, Trust
 

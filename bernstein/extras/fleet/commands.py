@@ -17,8 +17,8 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import json_option
 from bernstein.cli.foreground import OutputMode
 from bernstein.cli.text import columns, counted, duration, money, one_line, say, say_json
-from bernstein.core.cards import Card
 from bernstein.core.statuses import WITH_AGENT, TaskStatus
+from bernstein.core.values import Card
 from bernstein.errors import BernsteinError, InputError, NoRunYet
 from bernstein.runtime.report import Report
 

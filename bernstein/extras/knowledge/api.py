@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from bernstein.api import client
 from bernstein.config.reader.suggest import did_you_mean
 from bernstein.core import events as ev
-from bernstein.core.cards import fingerprint
 from bernstein.core.knowledge import Lesson, SharedFact, folder_tags
+from bernstein.core.values import fingerprint
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extension import Skill
 from bernstein.extras.knowledge import diaries, facts, themes

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from bernstein.core.cards import fingerprint
 from bernstein.core.knowledge import task_tags
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.values import fingerprint
 from bernstein.extras.knowledge import lines
 from bernstein.journal.disk import Disk
 from bernstein.plan.model import Trust

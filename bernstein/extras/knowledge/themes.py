@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bernstein.core.cards import fingerprint
 from bernstein.core.knowledge import Lesson
+from bernstein.core.values import fingerprint
 from bernstein.extras.knowledge.diaries import Entry
 from bernstein.plan.model import lowest_trust
 

@@ -9,8 +9,8 @@ from typing import Annotated
 from pydantic import Field
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core.cards import Card
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.values import Card
 from bernstein.errors import InputError
 from bernstein.extras.mcp.server import Json
 from bernstein.runtime.report import TaskReport

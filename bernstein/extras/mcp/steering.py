@@ -7,8 +7,8 @@ from mcp.server.mcpserver import AcceptedElicitation, Context, Elicit, Elicitati
 from pydantic import BaseModel, Field
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core.cards import Card
 from bernstein.core.decision import Refused
+from bernstein.core.values import Card
 from bernstein.extras.mcp.documents import Name, Note, Workdir, check_workdir
 from bernstein.extras.mcp.server import Json, Tool, caller
 from bernstein.text import one_line

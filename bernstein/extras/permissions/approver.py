@@ -10,10 +10,9 @@ from bernstein import agent_requests
 from bernstein.adapters import hook_program
 from bernstein.adapters.contract import AgentEvent, ToolResult, Trouble
 from bernstein.core import events as ev
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.cards import fingerprint
+from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.core.state import State
-from bernstein.core.values import Failure, FailureKind
+from bernstein.core.values import Failure, FailureKind, fingerprint
 from bernstein.extension import SessionWatcher
 from bernstein.extras.permissions import cards
 from bernstein.extras.permissions.actions import UNKNOWN, LookUp, Place

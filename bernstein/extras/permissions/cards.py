@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bernstein.core.cards import listing
+from bernstein.core.approvals import listing
 from bernstein.extras.permissions.actions import UNKNOWN, Action, Place, is_under
 from bernstein.extras.permissions.harmless import is_harmless
 from bernstein.process.note import AgentPaths

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bernstein.core import choosing, routing
+from bernstein.core import routing
 from bernstein.core.bandit import Estimate
 from bernstein.core.requests import find_task
 from bernstein.core.state import RunState, SessionState
@@ -48,7 +48,7 @@ def _explained(run: RunState, session: SessionState) -> Explanation:
         bandit_chose=how.bandit.arm if how else None,
         regret=how.bandit.regret if how else None,
         seed=how.seed if how else None,
-        features=choosing.situation_of(run, task, session).features,
+        features=routing.situation_of(run, task, session).features,
     )
 
 

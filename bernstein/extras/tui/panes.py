@@ -10,7 +10,7 @@ from rich.text import Text
 from bernstein.api.event_lines import expiry
 from bernstein.cli.styles import style_of
 from bernstein.core import events as ev
-from bernstein.core.cards import Card
+from bernstein.core.values import Card
 from bernstein.core.verdicts import GateStatus
 from bernstein.extras.measure.bench.sketch import sketch
 from bernstein.extras.measure.bench.tracing import timeline_of

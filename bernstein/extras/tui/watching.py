@@ -9,8 +9,8 @@ from bernstein.api.activity import Activity
 from bernstein.api.event_lines import line_for
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core import events as ev
-from bernstein.core.cards import Card
 from bernstein.core.state import GoalState
+from bernstein.core.values import Card
 from bernstein.errors import NoRunYet
 from bernstein.journal import layout
 from bernstein.runtime.report import Report

@@ -8,9 +8,8 @@ from functools import cached_property
 from itertools import accumulate
 
 from bernstein.config.model import GateSpec, Waiver
-from bernstein.core.diff import Diff, FileChange
 from bernstein.core.paths import matches
-from bernstein.core.verdicts import Finding, GateResult, GateStatus, Needs
+from bernstein.core.verdicts import Diff, FileChange, Finding, GateResult, GateStatus, Needs
 from bernstein.gates.catalog import ALIASES
 from bernstein.gates.contract import Candidate, Judges
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.checks.check import Objection
 from bernstein.gates.contract import Candidate
 from bernstein.gates.files import decode, is_prose

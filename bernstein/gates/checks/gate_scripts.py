@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.checks.check import Objection, whole_change
 from bernstein.gates.checks.runner_definitions import RUNNERS, just_lines, weakened_parts
 from bernstein.gates.contract import Candidate, Tree

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from bernstein.core.diff import FileChange
 from bernstein.core.paths import matches
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.checks import settings_as_code
 from bernstein.gates.checks.check import Objection, whole_change
 from bernstein.gates.contract import Candidate

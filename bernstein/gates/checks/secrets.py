@@ -2,7 +2,7 @@
 
 import re
 
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.checks.check import AddedText, Objection, removed_text
 from bernstein.gates.contract import Candidate, Tree
 from bernstein.gates.files import belongs_to_tests, is_lock_file

@@ -6,7 +6,7 @@ import re
 import warnings
 from dataclasses import dataclass
 
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.checks.check import Objection
 from bernstein.gates.contract import Candidate, Tree
 from bernstein.gates.files import holds_tests

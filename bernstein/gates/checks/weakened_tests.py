@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bernstein.core.diff import FileChange
+from bernstein.core.verdicts import FileChange
 from bernstein.gates.checks.check import Objection
 from bernstein.gates.checks.deleted_tests import deleted_tests
 from bernstein.gates.checks.languages import LONGEST_LINE, Syntax, indent_of, name_in, syntax_of

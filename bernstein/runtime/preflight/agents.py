@@ -9,8 +9,8 @@ from bernstein.adapters.contract import Profile
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing
+from bernstein.core.agent_reports import Usage
 from bernstein.core.state import role_for
-from bernstein.core.usage import Usage
 from bernstein.core.values import OUTSIDE, ModelOption, Purpose, ReviewAgents, Route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extension import extensions

@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from bernstein.config.model import GateSpec, Overrides, Settings
-from bernstein.core.choosing import already_hold
+from bernstein.core.routing import already_hold
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError
 from bernstein.gates import pre_commit_config

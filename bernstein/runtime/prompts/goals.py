@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from bernstein.core.judging import clip
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.sections import (
     MOST_PATHS_LISTED,
@@ -14,6 +13,7 @@ from bernstein.runtime.prompts.sections import (
     whole_diff,
     whole_skill,
 )
+from bernstein.text import clip
 
 _PLANNING = """\
 Plan the work for a team of coding agents. Look at the repository, which is the current directory, but change

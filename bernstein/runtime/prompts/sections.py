@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from bernstein.core.judging import clip
 from bernstein.extension import PromptFilter
 from bernstein.plan.model import Signal, Task
 from bernstein.runtime.ports import World
-from bernstein.text import counted
+from bernstein.text import clip, counted
 
 LONGEST_CONTEXT_FILE = 100_000
 LONGEST_DIFF = 300_000

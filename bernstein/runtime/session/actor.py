@@ -8,8 +8,8 @@ import anyio
 
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
+from bernstein.core.agent_reports import Usage
 from bernstein.core.statuses import SessionStatus
-from bernstein.core.usage import Usage
 from bernstein.core.values import Conversation, Failure, FailureKind, Purpose
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit

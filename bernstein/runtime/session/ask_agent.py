@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.core.values import Failure, FailureKind, Route
 from bernstein.journal import layout
 from bernstein.process.note import JobNote

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
 
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.core.events import AgentEnded
-from bernstein.core.judging import clip
 from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.errors import DiskFull
 from bernstein.git.command import GitError
@@ -20,7 +19,7 @@ from bernstein.runtime.session.output import AgentOutput
 from bernstein.runtime.session.prompt import SessionInput
 from bernstein.runtime.session.tests_first import with_tests
 from bernstein.runtime.session.watchdog import AgentExit
-from bernstein.text import listed
+from bernstein.text import clip, listed
 from bernstein.workspaces.collect import FOLDER_DELETED, Collected, Expected
 
 LONGEST_ANSWER = 20_000

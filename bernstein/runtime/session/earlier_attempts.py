@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from bernstein.core.events import Compacted, CompactionTier
-from bernstein.core.judging import clip
 from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.routing import pinned
 from bernstein.core.state import SessionState
@@ -23,7 +22,7 @@ from bernstein.runtime.prompts.sections import (
 )
 from bernstein.runtime.session.ask_agent import ask_agent
 from bernstein.runtime.workspaces import acquire
-from bernstein.text import strip_ansi
+from bernstein.text import clip, strip_ansi
 
 TRIM_ABOVE, DROP_ABOVE, SUMMARIZE_ABOVE = 0.3, 0.5, 0.7
 OLDER_OUTPUT = 1500

@@ -14,14 +14,14 @@ import anyio.lowlevel
 import anyio.to_thread
 
 from bernstein.adapters import contract as agent
-from bernstein.core.judging import clip
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from bernstein.core.values import Conversation, Route
 from bernstein.extension import SessionWatcher
 from bernstein.process.jobs import REQUEUED
 from bernstein.process.tail import Lines
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.prompts.sections import bullets, join
+from bernstein.text import clip
 
 LONGEST_TRANSCRIPT = 8 << 20
 LONGEST_ENTRY = 4000

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bernstein.config.model import GateSpec
-from bernstein.core.judging import clip
 from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.proof import open_findings
 from bernstein.core.sessions import may_split
@@ -28,6 +27,7 @@ from bernstein.runtime.prompts.sections import (
     task_section,
 )
 from bernstein.runtime.session.earlier_attempts import EarlierAttempts
+from bernstein.text import clip
 
 MOST_DEPENDENCIES_SHOWN = 30
 AGENTS_MD = "AGENTS.md"

@@ -2,7 +2,6 @@
 
 import re
 
-from bernstein.core.judging import clip
 from bernstein.core.routing import review_instructions
 from bernstein.journal import layout
 from bernstein.journal.disk import read
@@ -19,6 +18,7 @@ from bernstein.runtime.prompts.sections import (
     whole_skill,
 )
 from bernstein.runtime.session.prompt import SessionInput
+from bernstein.text import clip
 
 LONGEST_GATE_OUTPUT = 8000
 

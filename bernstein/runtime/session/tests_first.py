@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bernstein.core.judging import failure_of
 from bernstein.core.landing import Change
+from bernstein.core.proof import failure_of
 from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.gates.files import belongs_to_tests
 from bernstein.runtime.candidates import Gates, build

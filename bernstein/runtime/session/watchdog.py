@@ -15,10 +15,9 @@ import anyio.lowlevel
 from bernstein.adapters import hook_program
 from bernstein.adapters.contract import Trouble
 from bernstein.adapters.parsing.troubles import reset_time
-from bernstein.core.agent_errors import AgentErrorKind
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 from bernstein.core.events import AgentEnded, UsageReported
 from bernstein.core.paths import matches_any
-from bernstein.core.usage import Usage
 from bernstein.core.values import Failure, FailureKind
 from bernstein.extension import SessionWatcher
 from bernstein.git.command import GitError

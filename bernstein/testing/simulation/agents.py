@@ -7,8 +7,7 @@ import orjson
 import trio
 
 from bernstein.adapters import contract as agent
-from bernstein.core.agent_errors import AgentErrorKind
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import AgentErrorKind, Usage
 from bernstein.testing.simulation import project
 from bernstein.testing.simulation.jobs import Process
 from bernstein.testing.simulation.machine import Machine

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from bernstein.core.diff import Diff, FileChange
 from bernstein.core.values import Work
+from bernstein.core.verdicts import Diff, FileChange
 from bernstein.git.repository import RUN_TRAILER, TASK_TRAILER, LandedCommit, MergeResult
 from bernstein.git.target import Advance
 from bernstein.testing.simulation.machine import Machine

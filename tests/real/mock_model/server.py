@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from bernstein.core.usage import Usage
+from bernstein.core.agent_reports import Usage
 from tests.real.mock_model import protocols
 from tests.real.mock_model.script import TO_A_REVIEWER, Json, Script, Step, decide
 

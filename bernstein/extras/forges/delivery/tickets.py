@@ -7,7 +7,6 @@ from functools import partial
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core.goals import PLANNER_ROLE
-from bernstein.core.judging import clip
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.registry import open_tracker
 from bernstein.extras.forges.clients.sites import issue_at
@@ -20,7 +19,7 @@ from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.publishing import publishing_of
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker
 from bernstein.plan.model import Plan, Task, Trust
-from bernstein.text import counted
+from bernstein.text import clip, counted
 
 TRUST: Trust = "public"
 LONGEST_TICKET = 30_000

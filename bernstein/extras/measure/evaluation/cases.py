@@ -7,7 +7,7 @@ from pydantic import Field
 from bernstein.config.model import Settings, WorktreeSetup
 from bernstein.config.permissions import Approvals
 from bernstein.config.reader.schema import Model
-from bernstein.core.cards import fingerprint
+from bernstein.core.values import fingerprint
 from bernstein.plan.model import Complexity, Plan, Scope, Signal, Task, Trust
 
 _COMMAND_GATES = ("lint", "type_check", "tests", "build", "security_scan", "dep_audit", "coverage_delta")

@@ -9,7 +9,6 @@ from pathlib import Path
 import anyio
 
 from bernstein.config.model import Overrides, Settings
-from bernstein.core.judging import clip
 from bernstein.core.values import Route
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError, DiskFull
@@ -25,6 +24,7 @@ from bernstein.runtime.session.review import for_judging
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up
 from bernstein.testing.throwaway import scratch
+from bernstein.text import clip
 
 PREFIX = "bernstein-eval-"
 _WORKTREE, _JUDGE = "gate-0", "judge"

@@ -12,7 +12,7 @@ from math import fsum, inf
 from typing import Protocol
 
 from bernstein.config.model import Settings
-from bernstein.core.bandit import Arm, Experience, Situation, choose
+from bernstein.core.bandit import Arm, Posterior, Situation, choose
 from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
 
 ATTEMPTS = 1 + Settings().max_retries
@@ -41,14 +41,14 @@ class Router:
     """The one that runs use, with no knowledge: it gets no tiers and no prices."""
 
     def __init__(self, seed: int) -> None:
-        self._experience, self._random = Experience(), random.Random(seed)
+        self._posterior, self._random = Posterior(), random.Random(seed)
 
     def pick(self, situation: Situation, models: Sequence[str]) -> str:
         seed = int(self._random.random() * 2**32)
-        return choose(self._experience, situation, [Arm(model) for model in models], seed).arm
+        return choose(self._posterior, situation, [Arm(model) for model in models], seed).arm
 
     def learn(self, situation: Situation, model: str, solved: bool, cost: float) -> None:
-        self._experience.learn(situation, model, solved, cost)
+        self._posterior.learn(situation, model, solved, cost)
 
 
 class EpsilonGreedy:

@@ -2,7 +2,7 @@
 
 from fastapi import HTTPException
 
-from bernstein.core.cards import Card, Kind
+from bernstein.core.values import Card, CardKind
 from bernstein.extras.server import bodies
 from bernstein.extras.server.documents import Document
 from bernstein.extras.server.routes.common import Call, Id, Operator, Viewer, new_router
@@ -13,7 +13,7 @@ router = new_router("approvals")
 class Approval(Document):
     hash: str
     """An answer names the card by it, and so applies to nothing but what the card showed."""
-    kind: Kind
+    kind: CardKind
     task: str
     action: str
     reason: str

@@ -10,8 +10,7 @@ import click
 
 from bernstein.cli.common import MONEY, OUTPUT_FILE
 from bernstein.cli.text import counted, duration, money, one_line, say, warn
-from bernstein.core.cards import fingerprint
-from bernstein.core.values import Route, slug
+from bernstein.core.values import Route, fingerprint, slug
 from bernstein.errors import InputError
 from bernstein.extras.measure.commands.common import confirm_spending, until_interrupted
 from bernstein.extras.measure.commands.eval.options import (

@@ -1,6 +1,7 @@
-"""Tokens and dollars."""
+"""What an agent's CLI reports, whichever it is: tokens, dollars and errors."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,3 +27,25 @@ class Usage:
             self.cache_write_tokens + other.cache_write_tokens,
             round(sum(costs), 9) if costs else None,
         )
+
+
+class AgentErrorKind(StrEnum):
+    LOGIN = "login"
+    LIMIT = "limit"
+    MODEL_LIMIT = "model_limit"
+    """A usage limit or a lack of capacity that leaves the provider's other models usable."""
+    OVERLOAD = "overload"
+    """Also a server error or an unreachable endpoint."""
+    CONTEXT_FULL = "context_full"
+    PERMISSION_DENIED = "permission_denied"
+    UNKNOWN_MODEL = "unknown_model"
+    """Also one that this account may not use."""
+    CONVERSATION_LOST = "conversation_lost"
+    """The conversation to continue was not found."""
+    REFUSED = "refused"
+    OTHER = "other"
+
+
+PROVIDER_ERRORS = frozenset(
+    {AgentErrorKind.LOGIN, AgentErrorKind.LIMIT, AgentErrorKind.MODEL_LIMIT, AgentErrorKind.OVERLOAD}
+)
