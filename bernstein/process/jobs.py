@@ -38,8 +38,10 @@ QUEUED = "queued"
 """A file that a job keeps touching for as long as it waits for a machine to run its command on."""
 REQUEUED = b"\x1ebernstein: afresh"
 """A line of such a job's output: its command was lost, and the rest is from a new start."""
-_MOVED_MODULES = {"bernstein.cluster.coordinator.bridge": "bernstein.extras.cluster.coordinator.bridge"}
+_MOVED_MODULES = {"bernstein.cluster.coordinator.bridge": "bernstein.extras.cluster.bridge"}
 """A job's record names the module that releases it, as the release that started it had it."""
+
+Stream = Literal["stdout", "stderr"]
 
 _WRAPPER = """
 _job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
@@ -135,7 +137,7 @@ class Job:
         self.note, self._record["note"] = note, note.to_json()
         _save(self._folder, self._record)
 
-    def read(self, stream: Literal["stdout", "stderr"]) -> bytes:
+    def read(self, stream: Stream) -> bytes:
         return self._tails[stream].read()
 
     async def wait(self) -> None:

@@ -20,10 +20,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from bernstein.errors import BernsteinError
 from bernstein.process import release
+from bernstein.process.bridge import OutputRelay
 from bernstein.process.note import announce_paths, known_to_rules
 from bernstein.sandboxes import bridge_config, translation
 from bernstein.sandboxes.contract import Command, Disconnected, Mount, Process, Sandbox, SandboxError
-from bernstein.sandboxes.output import Output
 from bernstein.sandboxes.registry import backend_named
 from bernstein.sandboxes.shared_mounts import pinned_submodules
 
@@ -40,13 +40,13 @@ RECONNECT_PAUSES = (0.1, 0.5, 2, 5, 15, 30, 60)
 _T = TypeVar("_T")
 
 
-class Bridge:
+class SandboxBridge:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._config = bridge_config.BridgeConfig.decode((folder / bridge_config.FILE).read_bytes())
+        self._config = bridge_config.SandboxBridgeConfig.decode((folder / bridge_config.FILE).read_bytes())
         self._backend = backend_named(self._config.backend)
         self._copier: Copier | None = None
-        self._outputs: list[Output] = []
+        self._outputs: list[OutputRelay] = []
         self._asked_to_end: float | None = None
 
     def run(self) -> int:
@@ -106,7 +106,7 @@ class Bridge:
             (self._folder / release.UNFETCHED).touch()
         self._announce_paths(command)
         rename = self._copier.outwards.in_bytes if self._copier else None
-        self._outputs = [Output("stdout", rename), Output("stderr", rename)]
+        self._outputs = [OutputRelay("stdout", rename), OutputRelay("stderr", rename)]
         return _patiently(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
 
     def _announce_paths(self, command: Command) -> None:
@@ -190,7 +190,7 @@ def _patiently(action: Callable[[], _T], mend: Callable[[], None] = lambda: None
 
 def main(verb: str) -> int:
     try:
-        bridge = Bridge(Path.cwd())
+        bridge = SandboxBridge(Path.cwd())
         if verb == "run":
             return bridge.run()
         bridge.release()

@@ -18,7 +18,7 @@ INSIDE = "BERNSTEIN_INSIDE_"
 
 
 @dataclass(frozen=True)
-class BridgeConfig:
+class SandboxBridgeConfig:
     backend: str
     spec: SandboxSpec
     argv: Sequence[str]
@@ -34,7 +34,7 @@ class BridgeConfig:
         return orjson.dumps({"version": FORMAT_VERSION, **asdict(self)}, default=str).decode()
 
     @staticmethod
-    def decode(data: bytes) -> "BridgeConfig":
+    def decode(data: bytes) -> "SandboxBridgeConfig":
         fields = orjson.loads(data)
         if fields.pop("version") != FORMAT_VERSION:
             raise SandboxError("This sandbox was started by a later Bernstein. Use that to end it.")
@@ -44,4 +44,4 @@ class BridgeConfig:
             "policy": Policy(**spec["policy"]),
             "mounts": [Mount(**mount) for mount in spec["mounts"]],
         }
-        return BridgeConfig(**fields | {"spec": SandboxSpec(**spec)})
+        return SandboxBridgeConfig(**fields | {"spec": SandboxSpec(**spec)})

@@ -116,7 +116,7 @@ def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iter
         )
     named = [*own.allow_hosts, *(_base_urls(settings.model_dump()) if agents == "allowlist" else ())]
     for entry in named:
-        hosts.Rule.parse(entry)
+        hosts.HostRule.parse(entry)
     if agents != "open" and not (agents == "allowlist" and named) and not settings.generic:
         yield "The sandbox lets agents reach no host, and so no model. Name one in sandbox.allow_hosts."
 
@@ -124,7 +124,7 @@ def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iter
 def _check_airgap(settings: Settings) -> None:
     """Agents are held by their sandboxes. What we would send ourselves is refused here."""
     rules = [
-        hosts.Rule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings.model_dump()))
+        hosts.HostRule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings.model_dump()))
     ]
     for rule in rules:
         if not _is_local(rule):
@@ -143,7 +143,7 @@ def _check_airgap(settings: Settings) -> None:
             )
 
 
-def _is_local(rule: hosts.Rule) -> bool:
+def _is_local(rule: hosts.HostRule) -> bool:
     if rule.addresses:
         return (
             rule.addresses.is_private

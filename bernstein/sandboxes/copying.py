@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bernstein.git.private import copy_without_history
 from bernstein.sandboxes import archive
-from bernstein.sandboxes.bridge_config import BridgeConfig
+from bernstein.sandboxes.bridge_config import SandboxBridgeConfig
 from bernstein.sandboxes.contract import Command, Sandbox, SandboxError
 from bernstein.sandboxes.translation import Renaming
 from bernstein_mailbox import SignalBox
@@ -17,7 +17,7 @@ MOST_SIGNALS = 1000
 
 
 class Copier:
-    def __init__(self, sandbox: Sandbox, config: BridgeConfig) -> None:
+    def __init__(self, sandbox: Sandbox, config: SandboxBridgeConfig) -> None:
         self.sandbox, self._config = sandbox, config
         self._there = {name: f"{sandbox.root}/{name}" for name in (*config.places, "temp")}
         self.inwards = Renaming({here: self._there[name] for name, here in config.places.items()})

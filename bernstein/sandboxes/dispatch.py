@@ -67,7 +67,7 @@ class Sandboxes:
             spec = replace(spec, mounts=mounts, hidden=self._shared.hidden)
         stdin = job.stdin and f"{SCRATCH}/{job.stdin}"
         paths = {key: str(path) for key, path in places.items()}
-        given = bridge_config.BridgeConfig(
+        given = bridge_config.SandboxBridgeConfig(
             backend, spec, job.argv, stdin, job.merge_output, paths, str(git_dir) if git_dir else None
         )
         return replace(

@@ -13,16 +13,16 @@ _NAME = re.compile(r"\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 
 
 @dataclass(frozen=True)
-class Rule:
+class HostRule:
     host: str
     port: int | None
 
     @staticmethod
-    def parse(entry: str) -> "Rule":
+    def parse(entry: str) -> "HostRule":
         text = endpoint(entry) if "://" in entry else entry.strip().lower()
         with_port = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):([0-9]{1,5})", text)
         host = (with_port[1] or with_port[2]) if with_port else text.strip("[]")
-        rule = Rule(host.removesuffix("."), int(with_port[3]) if with_port else None)
+        rule = HostRule(host.removesuffix("."), int(with_port[3]) if with_port else None)
         if not (rule.addresses or _NAME.fullmatch(rule.host)) or (
             with_port and not 0 < int(with_port[3]) < 65536
         ):
@@ -75,7 +75,7 @@ def is_local(found: Address) -> bool:
     return not found.is_global
 
 
-def may_lead_to(rules: Iterable[Rule], found: Address, *, airgap: bool) -> bool:
+def may_lead_to(rules: Iterable[HostRule], found: Address, *, airgap: bool) -> bool:
     """Whoever owns a name under a wildcard could point it at this machine, or at its network."""
     if is_local(found):
         return any(not rule.is_wildcard for rule in rules)

@@ -106,7 +106,7 @@ class LocalSandbox(ABC):
     def _relay(self) -> list[str]:
         if self.spec.policy.network != "allowlist":
             return []
-        rules = filter(lambda rule: rule.is_loopback, map(hosts.Rule.parse, self.spec.policy.allow_hosts))
+        rules = filter(lambda rule: rule.is_loopback, map(hosts.HostRule.parse, self.spec.policy.allow_hosts))
         ports = [f"[{it.host}]:{it.port}" if ":" in it.host else f"{it.host}:{it.port}" for it in rules]
         return [self.python, "-I", "-S", f"{_GATEWAY}/relay.py", f"{_GATEWAY}/proxy", *ports, "--"]
 

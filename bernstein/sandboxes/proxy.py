@@ -24,7 +24,7 @@ MOST_COMPLAINTS = 20
 
 class Proxy:
     def __init__(self, policy: Policy, path: Path, complain: Callable[[str], object]) -> None:
-        self._rules = [hosts.Rule.parse(entry) for entry in policy.allow_hosts]
+        self._rules = [hosts.HostRule.parse(entry) for entry in policy.allow_hosts]
         self._airgap, self._complain = policy.airgap, complain
         self._refused: set[str] = set()
         self._room = threading.Semaphore(MOST_CONNECTIONS)

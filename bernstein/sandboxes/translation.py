@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bernstein.sandboxes.bridge_config import INSIDE, BridgeConfig
+from bernstein.sandboxes.bridge_config import INSIDE, SandboxBridgeConfig
 from bernstein.sandboxes.contract import Command, Mount
 
 _PYTHON = "python3"
@@ -30,18 +30,18 @@ class Renaming:
         return os.fsencode(self(os.fsdecode(data)))
 
 
-def command_of(config: BridgeConfig, folder: Path, environment: Mapping[str, str]) -> Command:
+def command_of(config: SandboxBridgeConfig, folder: Path, environment: Mapping[str, str]) -> Command:
     variables = {name.removeprefix(INSIDE): it for name, it in environment.items() if name.startswith(INSIDE)}
     stdin = (folder / config.stdin).read_bytes().decode() if config.stdin else ""
     return Command(config.argv, config.places["work"], variables, stdin, config.merge_output)
 
 
-def scratch_files(config: BridgeConfig) -> dict[str, bytes]:
+def scratch_files(config: SandboxBridgeConfig) -> dict[str, bytes]:
     folder = Path(config.places["scratch"])
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def for_an_image(command: Command, config: BridgeConfig, mounts: Sequence[Mount]) -> Command:
+def for_an_image(command: Command, config: SandboxBridgeConfig, mounts: Sequence[Mount]) -> Command:
     """Paths of this machine mean nothing there, and our bundled programs need the image's Python."""
     there = [*config.places.values(), *(mount.path for mount in mounts if not mount.source)]
 

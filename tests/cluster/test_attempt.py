@@ -11,10 +11,10 @@ import pytest
 from bernstein.errors import InputError
 from bernstein.extras.cluster.errors import ClusterError, Unreachable
 from bernstein.extras.cluster.git_remote import GitRemote
-from bernstein.extras.cluster.messages import JobRequest, Message
+from bernstein.extras.cluster.messages import ChannelMessage, JobRequest
 from bernstein.extras.cluster.settings import Cluster, resolve_settings
 from bernstein.extras.cluster.worker import attempt
-from bernstein.extras.cluster.worker.attempt import Attempt
+from bernstein.extras.cluster.worker.attempt import JobAttempt
 from bernstein.extras.cluster.worker.folder import WorkerFolder
 from bernstein.git.command import Git
 from bernstein.process.identity import Identity
@@ -32,7 +32,7 @@ class History:
         self.messages = []
 
     async def send(self, message):
-        self.messages.append(Message.unpacked(message.packed()))
+        self.messages.append(ChannelMessage.unpacked(message.packed()))
         return 1
 
     async def follow(self):
@@ -68,7 +68,7 @@ class Trial:
         self.history = History()
         commit = await self.remote.wrap(request, await self.remote.tree(), "HEAD")
         await self.remote.send(commit)
-        return await Attempt(folder, self.history, "w1", "job", 1, lambda text: None).run(commit)
+        return await JobAttempt(folder, self.history, "w1", "job", 1, lambda text: None).run(commit)
 
 
 def agent(command, **settings):
@@ -161,7 +161,7 @@ def test_a_request_does_not_wait_for_the_pause_between_pieces_of_output(trial, s
 
     async def answer():
         await trial.history.until(lambda: any("ASK-1" in it.signals for it in trial.history.messages))
-        await trial.history.send(Message(1, signals={"REPLY-1": "{}"}))
+        await trial.history.send(ChannelMessage(1, signals={"REPLY-1": "{}"}))
 
     async def main():
         async with trial.open_folder() as folder:
@@ -181,7 +181,7 @@ def test_a_workers_sandbox_hides_its_tls_key(trial, scratch):
         async with trial.open_folder() as folder:
             sandboxes = folder.context(gate("true", sandbox={"backend": "bubblewrap"})).world.sandboxes
             job = sandboxes.bridged("bubblewrap", "a", JobSpec(["true"], scratch.here, {}, 60), GATE, None)
-            return bridge_config.BridgeConfig.decode(job.files[bridge_config.FILE].encode()).spec
+            return bridge_config.SandboxBridgeConfig.decode(job.files[bridge_config.FILE].encode()).spec
 
     assert str(key) in asyncio.run(main()).hidden
 
@@ -194,13 +194,15 @@ def test_an_attempt_ends_when_asked_and_when_a_later_one_begins(trial):
     async def main():
         async with trial.open_folder() as folder:
             request = agent("echo half >done; setsid sleep 600 & echo $!; wait")
-            result, _ = await asyncio.gather(trial.attempt(folder, request), told(Message(1, end=True)))
+            result, _ = await asyncio.gather(
+                trial.attempt(folder, request), told(ChannelMessage(1, end=True))
+            )
             await trial.remote.fetch(result.commit)
             assert "done" in trial.scratch.files(result.commit)
             assert Identity.of(int(trial.history.output.split()[0])) is None
 
             with pytest.raises(ExceptionGroup) as raised:
-                await asyncio.gather(trial.attempt(folder, request), told(Message(2, "w2")))
+                await asyncio.gather(trial.attempt(folder, request), told(ChannelMessage(2, "w2")))
             assert raised.group_contains(ClusterError, match="no longer wanted")
             assert Identity.of(int(trial.history.output.split()[0])) is None
             assert not folder.jobs.names()

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.cluster.coordinator.checks import probe_of
 from bernstein.extras.cluster.errors import ClusterError
+from bernstein.extras.cluster.host import probe_of
 from bernstein.extras.cluster.messages import WorkerReport
 from bernstein.extras.cluster.worker.capabilities import agents_to_offer, described
 

@@ -4,10 +4,10 @@ import pytest
 
 from bernstein.extras.cluster.errors import ClusterError
 from bernstein.extras.cluster.messages import (
-    BridgeConfig,
+    ChannelMessage,
     JobRequest,
-    Message,
-    Result,
+    JobResult,
+    WorkerBridgeConfig,
     WorkerReport,
     WorkflowInput,
 )
@@ -22,15 +22,15 @@ from bernstein.extras.cluster.messages import (
         ),
         (
             '"id":"gate-1","capability":"gates","cluster":{},"git":"/g","request":{}',
-            BridgeConfig("gate-1", "gates", {}, "/g", {}),
+            WorkerBridgeConfig("gate-1", "gates", {}, "/g", {}),
         ),
         ('"commit":"c0","queue":"q","seconds":9,"heartbeat_s":3', WorkflowInput("c0", "q", 9, 3)),
         (
             '"attempt":2,"worker":"w","started":false,"exited":false,"stdout":"a","stderr":"",'
             '"signals":{"A":null},"saved":null,"end":false',
-            Message(2, "w", stdout="a", signals={"A": None}),
+            ChannelMessage(2, "w", stdout="a", signals={"A": None}),
         ),
-        ('"code":0,"commit":"c0"', Result(0, "c0")),
+        ('"code":0,"commit":"c0"', JobResult(0, "c0")),
         (
             '"worker":"w","problem":null,"agents":["a"],"programs":[],"variables":{},"warnings":[]',
             WorkerReport("w", None, ["a"]),

@@ -52,7 +52,7 @@ def test_unpushed_commits_do_not_reach_the_projects_own_remote(scratch, remote):
 
 
 def test_an_orchestrator_never_loads_temporal():
-    ours = ("extras.cluster.coordinator.checks", "extras.cluster.coordinator.dispatch", "api.orchestrator")
+    ours = ("extras.cluster.host", "api.orchestrator")
     modules = ", ".join(["sys", *(f"bernstein.{name}" for name in ours)])
     subprocess.run(
         [sys.executable, "-c", f"import {modules}; sys.exit('temporalio' in sys.modules)"], check=True

@@ -1,6 +1,6 @@
 """Signal files between two machines."""
 
-from bernstein.extras.cluster.signal_mirror import SignalMirror
+from bernstein.process.bridge import SignalMirror
 from bernstein_mailbox import SignalBox
 
 

@@ -51,7 +51,7 @@ def test_skills_come_as_json_except_to_an_agent(knowledge, monkeypatch, tmp_path
 
 
 def test_applying_themes_again_brings_their_lessons_up_to_date(knowledge, tmp_path):
-    old = diaries.Entry(
+    old = diaries.DiaryEntry(
         "run", "a", "A", "failed", 0, (), None, ("lint failed",), "", ("role:qa",), "operator", ""
     )
     for count, task in enumerate("abc", 1):

@@ -4,8 +4,7 @@ from dataclasses import replace
 import pytest
 
 from bernstein.core.knowledge import Lesson, folder_tags
-from bernstein.extras.knowledge.lessons import DAY, FILE, MOST_CONSIDERED, Lessons
-from bernstein.extras.knowledge.tags import Tags
+from bernstein.extras.knowledge.lessons import DAY, FILE, MOST_CONSIDERED, Lessons, LessonTags
 from bernstein.journal.codec import NewerFormat
 from bernstein.journal.disk import Folder
 
@@ -99,7 +98,7 @@ def test_the_best_of_many_are_found_and_untrusted_ones_take_no_room(disk):
         lessons.learn(replace(made, trust="public" if number < 50 else "operator"))
     tags = ("role:qa", "folder:a", "gate:1")
     scores = {
-        it.lesson.id: Tags.of(tags).fit(Tags.of(it.lesson.tags)) * it.confidence(0, 30)
+        it.lesson.id: LessonTags.of(tags).fit(LessonTags.of(it.lesson.tags)) * it.confidence(0, 30)
         for it in lessons.all()
     }
     ranked = sorted(scores, key=scores.get, reverse=True)

@@ -6,7 +6,7 @@ from bernstein.adapters import hook_program
 from bernstein.config.permissions import Permissions
 from bernstein.extras.permissions.actions import Place
 from bernstein.extras.permissions.calls import read_call
-from bernstein.extras.permissions.judge import Judge
+from bernstein.extras.permissions.policy import PermissionPolicy
 from bernstein.extras.permissions.remote import ReportedDisk
 
 FILES = ("README.md", "src/app.py", "src/vendor/lib.py", "conf/.env", "docs/guide.md", "poetry.lock")
@@ -40,7 +40,7 @@ def verdict(place):
         tool, arguments = ("Bash", {"command": call}) if isinstance(call, str) else call
 
         def at(place):
-            judge = Judge(Permissions(**settings), place, earned=has_earned, read_only=read_only)
+            judge = PermissionPolicy(Permissions(**settings), place, earned=has_earned, read_only=read_only)
             return judge(read_call(tool, arguments, "", place).actions)
 
         seen = []
@@ -51,7 +51,7 @@ def verdict(place):
                 break
             seen += [(kind, path, hook_program.look_up(kind, path)) for kind, path in disk.missing]
         found = at(place)
-        assert (from_afar.answer, set(from_afar.parts)) == (found.answer, set(found.parts))
+        assert (from_afar.behavior, set(from_afar.parts)) == (found.behavior, set(found.parts))
         return found
 
     return judged

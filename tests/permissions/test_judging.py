@@ -64,7 +64,7 @@ def write(path):
     ],
 )
 def test_what_each_mode_does_with_a_call_that_no_rule_names(verdict, call, answers):
-    assert [verdict(call, mode=mode).answer for mode in MODES] == answers.split()
+    assert [verdict(call, mode=mode).behavior for mode in MODES] == answers.split()
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_what_each_mode_does_with_a_call_that_no_rule_names(verdict, call, answe
 def test_no_mode_or_rule_relaxes_a_critical_rule(verdict, call):
     for mode in MODES:
         found = verdict(call, mode=mode, allow=("shell", "write", "write(/)", "read(/)"))
-        assert (found.answer, found.rule[:8]) == ("deny", "critical")
+        assert (found.behavior, found.rule[:8]) == ("deny", "critical")
 
 
 WRAPPINGS = [
@@ -145,8 +145,8 @@ def scripts(draw, command):
 @settings(max_examples=80, derandomize=True, deadline=None)
 @given(scripts("deploy --now"))
 def test_a_command_is_found_however_it_is_nested(verdict, script):
-    assert verdict(script, mode="bypass", deny=("shell(deploy)",)).answer == "deny"
-    assert verdict(script, mode="default", allow=("shell(make)",)).answer != "allow"
+    assert verdict(script, mode="bypass", deny=("shell(deploy)",)).behavior == "deny"
+    assert verdict(script, mode="default", allow=("shell(make)",)).behavior != "allow"
 
 
 @settings(max_examples=80, derandomize=True, deadline=None)
@@ -156,7 +156,7 @@ def test_a_command_is_found_however_it_is_nested(verdict, script):
     )
 )
 def test_any_text_gets_a_verdict(verdict, pieces):
-    assert verdict("".join(pieces), mode="auto").answer in ("allow", "ask", "deny")
+    assert verdict("".join(pieces), mode="auto").behavior in ("allow", "ask", "deny")
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_any_text_gets_a_verdict(verdict, pieces):
 )
 def test_a_deny_rule_holds_for_other_spellings(verdict, script):
     rules = ("shell(deploy)", "shell(rm -rf)", "Bash(npm publish:*)")
-    assert verdict(script, mode="bypass", deny=rules).answer == "deny"
+    assert verdict(script, mode="bypass", deny=rules).behavior == "deny"
 
 
 @pytest.mark.parametrize(
@@ -234,7 +234,7 @@ def test_deny_wins_over_ask_and_ask_over_allow(verdict, call, answer):
         "ask": ("write(*.lock)",),
         "deny": ("write(src/vendor)", "network(bad.test)", "mcp(bank)"),
     }
-    assert verdict(call, mode="default", **rules).answer == answer
+    assert verdict(call, mode="default", **rules).behavior == answer
 
 
 @pytest.mark.parametrize(
@@ -271,31 +271,31 @@ def test_a_sensitive_file_cannot_be_read(verdict, call):
     "call", ["ls -a conf", "grep -rn KEY src", "ls | grep x", ("Grep", {"pattern": "KEY", "glob": "*.py"})]
 )
 def test_looking_elsewhere_is_not_reading_a_sensitive_file(verdict, call):
-    assert verdict(call, sensitive=(".env",)).answer == "allow"
+    assert verdict(call, sensitive=(".env",)).behavior == "allow"
 
 
 def test_a_path_that_is_not_known_yet_is_in_doubt_only_where_it_could_be_restricted(verdict):
-    assert verdict("ls -A conf | xargs cat", mode="auto").answer == "allow"
-    assert verdict("ls -A conf | xargs cat", sensitive=(".env",)).answer == "ask"
-    assert verdict("diff <(ls) <(ls src); echo .env >>.gitignore", sensitive=(".env",)).answer == "allow"
+    assert verdict("ls -A conf | xargs cat", mode="auto").behavior == "allow"
+    assert verdict("ls -A conf | xargs cat", sensitive=(".env",)).behavior == "ask"
+    assert verdict("diff <(ls) <(ls src); echo .env >>.gitignore", sensitive=(".env",)).behavior == "allow"
 
 
 def test_a_value_that_is_not_known_yet_is_in_doubt_only_under_a_rule_about_its_variable(verdict):
     rules = {"mode": "auto", "deny": ("shell(STAGE=live)", "shell(LD_PRELOAD=*)")}
-    answers = [verdict(f"{name}=$value make", **rules).answer for name in ("OTHER", "STAGE", "LD_PRELOAD")]
+    answers = [verdict(f"{name}=$value make", **rules).behavior for name in ("OTHER", "STAGE", "LD_PRELOAD")]
     assert answers == ["allow", "ask", "deny"]
 
 
 def test_earned_rules_widen_only_for_those_who_have_earned_them_and_never_over_a_restriction(verdict):
     rules = {"mode": "default", "earned": {"allow": ("shell(make)",)}, "ask": ("shell(make release)",)}
-    assert verdict("make", **rules).answer == "ask"
-    assert verdict("make", has_earned=True, **rules).answer == "allow"
-    assert verdict("make release", has_earned=True, **rules).answer == "ask"
+    assert verdict("make", **rules).behavior == "ask"
+    assert verdict("make", has_earned=True, **rules).behavior == "allow"
+    assert verdict("make release", has_earned=True, **rules).behavior == "ask"
 
 
 def test_a_reviewer_only_reads_in_any_mode(verdict):
-    assert verdict("touch x", mode="bypass", allow=("shell",), read_only=True).answer == "deny"
-    assert verdict("git log", mode="bypass", read_only=True).answer == "allow"
+    assert verdict("touch x", mode="bypass", allow=("shell",), read_only=True).behavior == "deny"
+    assert verdict("git log", mode="bypass", read_only=True).behavior == "allow"
 
 
 def test_a_card_says_what_a_call_reaches_and_whether_it_can_be_undone(place):

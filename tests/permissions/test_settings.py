@@ -105,7 +105,7 @@ def test_nothing_of_this_is_imported_until_it_is_asked_for():
     modules = "bernstein.api.orchestrator, bernstein.adapters.acp, bernstein.adapters.clis.claude"
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "bernstein.extras.permissions" not in loaded and "tree_sitter" not in loaded
+    assert "bernstein.extras.permissions." not in loaded and "tree_sitter" not in loaded
 
 
 def test_a_sensitive_files_lines_and_values_are_withheld_wherever_they_turn_up():

@@ -37,7 +37,7 @@ def test_a_container_is_given_nothing_from_the_temp_folder(tmp_path):
         "docker", "a", JobSpec(["true"], home / "work", {"TMPDIR": temp}, 9), JobOwner("gate"), None
     )
 
-    mounts = bridge_config.BridgeConfig.decode(job.files[bridge_config.FILE].encode()).spec.mounts
+    mounts = bridge_config.SandboxBridgeConfig.decode(job.files[bridge_config.FILE].encode()).spec.mounts
     assert temp in [it.path for it in mounts]
     assert all((it.source or it.path).startswith(str(home)) for it in mounts)
 

@@ -28,7 +28,7 @@ from tests.sandboxes.listeners import serving
 )
 def test_what_an_entry_covers(entry, covered, not_covered):
     targets = [target.rpartition(":") for target in covered + not_covered]
-    rule = hosts.Rule.parse(entry)
+    rule = hosts.HostRule.parse(entry)
     assert [f"{host}:{port}" for host, _, port in targets if rule.covers(host, int(port))] == covered
 
 
@@ -38,11 +38,14 @@ def test_what_an_entry_covers(entry, covered, not_covered):
 )
 def test_what_is_no_entry(entry):
     with pytest.raises(InputError):
-        hosts.Rule.parse(entry)
+        hosts.HostRule.parse(entry)
 
 
 def test_behind_the_air_gap_a_listed_name_leads_only_to_local_addresses():
-    rules, public, private = [hosts.Rule.parse("a.test")], *map(ipaddress.ip_address, ("1.2.3.4", "10.0.0.1"))
+    rules, public, private = (
+        [hosts.HostRule.parse("a.test")],
+        *map(ipaddress.ip_address, ("1.2.3.4", "10.0.0.1")),
+    )
     assert [hosts.may_lead_to(rules, it, airgap=True) for it in (public, private)] == [False, True]
     assert hosts.may_lead_to(rules, public, airgap=False)
 

@@ -10,7 +10,7 @@ from bernstein.config.load import load_config
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
-from bernstein.sandboxes.bridge_config import BridgeConfig
+from bernstein.sandboxes.bridge_config import SandboxBridgeConfig
 from bernstein.sandboxes.checks import check_sandboxes
 from bernstein.sandboxes.contract import Mount
 from bernstein.sandboxes.shared_mounts import SharedMounts
@@ -111,7 +111,7 @@ def test_tools_are_shown_without_what_lies_around_them(tmp_path):
 
 
 def test_a_bridge_config_of_version_1_is_still_read():
-    config = BridgeConfig.decode(
+    config = SandboxBridgeConfig.decode(
         b'{"version":1,"backend":"podman","spec":{"name":"bernstein-1","state":"/s","lifetime":60,"labels":{},'
         b'"policy":{"network":"none"},"mounts":[{"path":"/w","writable":true,"source":null}],"hidden":[]},'
         b'"argv":["true"],"stdin":null,"merge_output":false,"places":{"work":"/w"},"git":null}'

@@ -27,7 +27,7 @@ class ClusterExtension(Extension):
     def job_host(self, project: Project, settings: Settings) -> JobHost | None:
         if not settings.cluster.address:
             return None
-        from bernstein.extras.cluster.coordinator.checks import ClusterHost
+        from bernstein.extras.cluster.host import ClusterHost
 
         return ClusterHost(project, settings)
 

@@ -15,7 +15,7 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice import v1 as api
 
 from bernstein.extras.cluster.errors import patiently
-from bernstein.extras.cluster.messages import MESSAGE, Message, WorkflowInput
+from bernstein.extras.cluster.messages import MESSAGE, ChannelMessage, WorkflowInput
 from bernstein.extras.cluster.temporal import CALL_SECONDS, Gone, Temporal
 
 LONG_POLL_SECONDS = 35
@@ -26,7 +26,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Ended:
+class WorkflowEnded:
     result: bytes | None
     why: str = ""
     """If there is no result."""
@@ -54,7 +54,7 @@ class Channel:
         request.workflow_task_timeout.FromSeconds(WORKFLOW_TASK_SECONDS)
         await self._insist(self._calls.start_workflow_execution, request)
 
-    async def send(self, message: Message) -> int:
+    async def send(self, message: ChannelMessage) -> int:
         """Returns how many bytes that adds to the history."""
         packed = message.packed()
         request = api.SignalWorkflowExecutionRequest(
@@ -66,7 +66,7 @@ class Channel:
         await self._insist(self._calls.signal_workflow_execution, request)
         return len(packed)
 
-    async def follow(self) -> AsyncIterator[Message | Ended]:
+    async def follow(self) -> AsyncIterator[ChannelMessage | WorkflowEnded]:
         """Every message from the first, each once, and then how the job ended."""
         token, self.last_read = b"", 0
         while True:
@@ -78,12 +78,12 @@ class Channel:
                 self.is_taken_up |= event.HasField("workflow_task_completed_event_attributes")
                 if event.event_id > self.last_read and (news := _news_in(event)):
                     self.last_read = event.event_id
-                    self.has_ended = isinstance(news, Ended)
+                    self.has_ended = isinstance(news, WorkflowEnded)
                     yield news
                     if self.has_ended:
                         return
             if not (token := page.next_page_token):
-                yield Ended(None, "its workflow was ended")
+                yield WorkflowEnded(None, "its workflow was ended")
                 return
 
     async def is_waiting(self) -> bool:
@@ -111,16 +111,16 @@ def _payloads(data: bytes) -> Payloads:
     return Payloads(payloads=[Payload(metadata={"encoding": b"binary/plain"}, data=data)])
 
 
-def _news_in(event: HistoryEvent) -> Message | Ended | None:
+def _news_in(event: HistoryEvent) -> ChannelMessage | WorkflowEnded | None:
     kind = event.WhichOneof("attributes") or ""
     said = getattr(event, kind, None)
     match kind.removesuffix("_event_attributes"):
         case "workflow_execution_signaled" if said and said.signal_name == MESSAGE:
-            return Message.unpacked(said.input.payloads[0].data)
+            return ChannelMessage.unpacked(said.input.payloads[0].data)
         case "activity_task_completed" if said:
-            return Ended(said.result.payloads[0].data)
+            return WorkflowEnded(said.result.payloads[0].data)
         case "activity_task_failed" | "activity_task_timed_out" | "workflow_execution_failed" if said:
-            return Ended(None, said.failure.message)
+            return WorkflowEnded(None, said.failure.message)
         case "workflow_execution_terminated" if said:
-            return Ended(None, f"its workflow was terminated: {said.reason}")
+            return WorkflowEnded(None, f"its workflow was terminated: {said.reason}")
     return None

@@ -46,7 +46,7 @@ class JobRequest(_Versioned):
 
 
 @dataclass(frozen=True)
-class BridgeConfig(_Versioned):
+class WorkerBridgeConfig(_Versioned):
     """What a job tells its bridge, as a file in the job's folder."""
 
     id: str
@@ -70,7 +70,7 @@ class WorkflowInput(_Versioned):
 
 
 @dataclass(frozen=True)
-class Message(_Versioned):
+class ChannelMessage(_Versioned):
     """A signal to the workflow. Both sides read them from its history, and heed only the latest attempt's."""
 
     attempt: int
@@ -99,7 +99,7 @@ class Message(_Versioned):
 
 
 @dataclass(frozen=True)
-class Result(_Versioned):
+class JobResult(_Versioned):
     """The activity's result. Temporal takes it from the latest attempt alone."""
 
     code: int

@@ -13,7 +13,8 @@ from bernstein.core.knowledge import Lesson, SharedFact, folder_tags
 from bernstein.core.values import fingerprint
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extension import Skill
-from bernstein.extras.knowledge import diaries, facts, themes
+from bernstein.extras.knowledge import diaries, facts
+from bernstein.extras.knowledge.diaries import Theme
 from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.extras.knowledge.skills import load_skills
 from bernstein.gates.catalog import ALIASES, CHECKS, KINDS
@@ -38,7 +39,7 @@ class LessonReport:
 
 @dataclass(frozen=True)
 class Synthesis:
-    themes: list[themes.Theme]
+    themes: list[Theme]
     report: str
     path: str
     applied: bool
@@ -114,7 +115,7 @@ class Knowledge:
         self._project.check_is_user()
         self._lessons.forget(names, time.time())
 
-    def diaries(self) -> list[diaries.Entry]:
+    def diaries(self) -> list[diaries.DiaryEntry]:
         return diaries.read(self._project.disk)
 
     def synthesize(self, *, apply: bool = False) -> Synthesis:
@@ -122,8 +123,8 @@ class Knowledge:
         if apply:
             self._project.check_is_user()
         entries = self.diaries()
-        found = themes.themes(entries)
-        report = themes.report(found, len(entries))
+        found = diaries.themes(entries)
+        report = diaries.report(found, len(entries))
         self._project.disk.create()
         self._project.disk.write(REPORT, report.encode())
         for theme in found if apply else ():

@@ -1,22 +1,31 @@
-"""One diary entry for each task that has ended: what was tried, what worked and what failed."""
+"""One diary entry for each task that has ended: what was tried, what worked and what failed.
+
+Entries that failed alike are gathered into themes, which takes no model.
+"""
 
 import contextlib
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
-from bernstein.core.knowledge import task_tags
+from bernstein.core.knowledge import Lesson, task_tags
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import fingerprint
 from bernstein.extras.knowledge import lines
 from bernstein.journal.disk import Disk
-from bernstein.plan.model import Trust
+from bernstein.plan.model import Trust, lowest_trust
+
+ALIKE = 0.5
+FEWEST = 2
+MOST_ENTRIES = 2000
 
 
 @dataclass(frozen=True)
-class Entry:
+class DiaryEntry:
     run: str
     task: str
     title: str
@@ -33,7 +42,7 @@ class Entry:
     """Of the texts above as they are stored, with secrets masked."""
 
 
-def entry_for(run: RunState, task: TaskState, redact: Callable[[str], str]) -> Entry:
+def entry_for(run: RunState, task: TaskState, redact: Callable[[str], str]) -> DiaryEntry:
     def kept(text: str) -> str:
         return redact(" ".join(text.split()))[:600]
 
@@ -45,7 +54,7 @@ def entry_for(run: RunState, task: TaskState, redact: Callable[[str], str]) -> E
     rationale = kept(task.summary)
     tags = task_tags(task.spec, task.files, (it.failure.gate for it in task.failed_attempts))
     digest = fingerprint([tried, worked, failed, rationale])
-    return Entry(
+    return DiaryEntry(
         run.id, task.id, kept(task.spec.title), task.status, task.since, tried, worked, failed, rationale, tags,
         task.trust, digest,
     )  # fmt: skip
@@ -55,13 +64,13 @@ def file_of(run: str) -> str:
     return f"knowledge/diaries/{run}.jsonl"
 
 
-def write(disk: Disk, entry: Entry) -> None:
+def write(disk: Disk, entry: DiaryEntry) -> None:
     lines.append(disk, file_of(entry.run), asdict(entry))
 
 
-def read(disk: Disk, run: str | None = None) -> list[Entry]:
+def read(disk: Disk, run: str | None = None) -> list[DiaryEntry]:
     """Of one run or of all. A task that was tried again keeps only its latest."""
-    reader, found = TypeAdapter(Entry), {}
+    reader, found = TypeAdapter(DiaryEntry), {}
     for file in (
         [file_of(run)] if run else (f"knowledge/diaries/{it}" for it in disk.names("knowledge/diaries"))
     ):
@@ -70,3 +79,50 @@ def read(disk: Disk, run: str | None = None) -> list[Entry]:
                 entry = reader.validate_python(line)
                 found[entry.run, entry.task] = entry
     return list(found.values())
+
+
+@dataclass(frozen=True)
+class Theme:
+    lesson: Lesson
+    """What `--apply` would add."""
+    tasks: tuple[str, ...]
+    landed: int
+
+
+def themes(entries: Sequence[DiaryEntry]) -> list[Theme]:
+    """An entry joins the cluster whose first member's words and tags it shares most, if that is at least half."""
+    clusters: list[tuple[set[str], list[DiaryEntry]]] = []
+    for entry in sorted((it for it in entries if it.failed), key=lambda it: it.at)[-MOST_ENTRIES:]:
+        traits = {*entry.tags, *re.findall(r"[^\W\d]{3,}", " ".join(entry.failed).lower())}
+        shares = [len(traits & first) / len(traits | first) for first, _ in clusters]
+        if shares and max(shares) >= ALIKE:
+            clusters[shares.index(max(shares))][1].append(entry)
+        else:
+            clusters.append((traits, [entry]))
+    groups = sorted((members for _, members in clusters if len(members) >= FEWEST), key=len, reverse=True)
+    return list(map(_theme, groups))
+
+
+def report(found: Sequence[Theme], entries: int) -> str:
+    parts = [f"# Themes in {entries} diary entries"]
+    for number, theme in enumerate(found, 1):
+        parts.append(
+            f"## {number}. {' '.join(theme.lesson.tags) or 'No common tag'}\n\n    {theme.lesson.text}\n\n"
+            f"{theme.landed} of {len(theme.tasks)} landed in the end:\n\n    {', '.join(theme.tasks[-20:])}"
+        )
+    return "\n\n".join(parts if found else [*parts, "No two tasks failed alike."]) + "\n"
+
+
+def _theme(members: list[DiaryEntry]) -> Theme:
+    counts = Counter(tag for entry in members for tag in entry.tags)
+    tags = tuple(sorted(tag for tag, count in counts.items() if 2 * count > len(members)))
+    ((failure, _),) = Counter(message for entry in members for message in entry.failed).most_common(1)
+    mended = [entry for entry in members if entry.worked]
+    text = f"{len(members)} tasks failed like this: {failure[:300]}."
+    text += (
+        f" The latest to get past it said: {mended[-1].rationale[:400]}" if mended else " None got past it."
+    )
+    trust = lowest_trust("first-party", *(entry.trust for entry in members))
+    name = fingerprint([members[0].run, members[0].task])[:10]
+    lesson = Lesson(name, text, tags, trust, "synthesis", members[-1].at)
+    return Theme(lesson, tuple(entry.task for entry in members), len(mended))

@@ -3,15 +3,14 @@
 import heapq
 import math
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from bernstein.core.knowledge import Lesson
+from bernstein.core.knowledge import ROOT, Lesson
 from bernstein.extras.knowledge import lines
-from bernstein.extras.knowledge.tags import Tags
 from bernstein.journal.disk import Disk
 from bernstein.plan.model import TRUST_ORDER, Trust
 from bernstein.runtime.ports import World
@@ -25,8 +24,48 @@ DAY = 86400
 _T = TypeVar("_T")
 
 
+@dataclass(frozen=True, slots=True)
+class LessonTags:
+    """Those of a lesson or a task, and how well the two fit."""
+
+    roles: frozenset[str]
+    folders: frozenset[str]
+    gates: frozenset[str]
+
+    @staticmethod
+    def of(tags: Collection[str]) -> "LessonTags":
+        kinds = ("role:", "folder:", "gate:")
+        return LessonTags(*(frozenset([tag for tag in tags if tag.startswith(kind)]) for kind in kinds))
+
+    def with_neighbours(self, folders: Iterable[str]) -> "LessonTags":
+        """With those of the folders that lie inside its own, or hold them."""
+        own = [f"{folder}/" for folder in self.folders]
+        near = (
+            it
+            for it in folders
+            if any(f"{it}/".startswith(mine) or mine.startswith(f"{it}/") for mine in own)
+        )
+        return replace(self, folders=self.folders.union(near))
+
+    def fit(self, lesson: "LessonTags") -> int:
+        """Zero if unrelated. A role alone relates them only where one of the two does not say where it works."""
+        same_role = not self.roles.isdisjoint(lesson.roles)
+        same_gate = not self.gates.isdisjoint(lesson.gates)
+        for_this_role = same_role or not lesson.roles
+        # Too much lies at the top of a repository for that alone to relate two tasks.
+        if not self.folders.isdisjoint(lesson.folders) and (
+            for_this_role or self.folders & lesson.folders != {ROOT}
+        ):
+            return 2 + 2 * same_gate + same_role
+        if same_gate and for_this_role:
+            return 2 + same_role
+        if same_role:
+            return not (self.folders and lesson.folders)
+        return not (lesson.roles or lesson.folders or lesson.gates)
+
+
 @dataclass(slots=True)
-class Remembered:
+class KnownLesson:
     lesson: Lesson
     confirmed_at: float
     sources: set[str] = field(default_factory=set)
@@ -54,10 +93,10 @@ class Lessons:
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
         self._size = 0
-        self._known: dict[str, Remembered] = {}
+        self._known: dict[str, KnownLesson] = {}
         self._forgotten: dict[str, float] = {}
         self._folders: set[str] = set()
-        self._by_tags: dict[tuple[str, ...], tuple[Tags, list[Remembered]]] = {}
+        self._by_tags: dict[tuple[str, ...], tuple[LessonTags, list[KnownLesson]]] = {}
 
     @staticmethod
     def of(world: World) -> "Lessons":
@@ -65,7 +104,7 @@ class Lessons:
         lessons: Lessons = world.cache.setdefault("knowledge", Lessons(world.disk))
         return lessons
 
-    def all(self) -> list[Remembered]:
+    def all(self) -> list[KnownLesson]:
         self._catch_up()
         return list(self._known.values())
 
@@ -106,7 +145,7 @@ class Lessons:
     ) -> list[Lesson]:
         """In priority order: the closer match, weighted by confidence."""
         self._catch_up()
-        wanted = Tags.of(tags).with_neighbours(self._folders)
+        wanted = LessonTags.of(tags).with_neighbours(self._folders)
         best: list[tuple[float, float, str]] = []
         lowest, half_life = FAINTEST, half_life_days * DAY
         for theirs, alike in self._by_tags.values():
@@ -152,10 +191,10 @@ class Lessons:
         elif known := self._known.get(str(entry.get("confirms", entry.get("id")))):
             known.confirmed(str(entry.get("source")), at)
         elif lesson := _lesson(entry):
-            self._known[lesson.id] = Remembered(lesson, at)
+            self._known[lesson.id] = KnownLesson(lesson, at)
             self._known[lesson.id].confirmed(lesson.source, at)
             if lesson.tags not in self._by_tags:
-                self._by_tags[lesson.tags] = (tags := Tags.of(lesson.tags)), []
+                self._by_tags[lesson.tags] = (tags := LessonTags.of(lesson.tags)), []
                 self._folders |= tags.folders
             self._by_tags[lesson.tags][1].append(self._known[lesson.id])
 

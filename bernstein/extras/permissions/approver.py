@@ -16,8 +16,8 @@ from bernstein.core.values import Failure, FailureKind, fingerprint
 from bernstein.extension import SessionWatcher
 from bernstein.extras.permissions import cards
 from bernstein.extras.permissions.actions import UNKNOWN, LookUp, Place
-from bernstein.extras.permissions.calls import Call, read_call
-from bernstein.extras.permissions.judge import Answer, Judge, Verdict
+from bernstein.extras.permissions.calls import ParsedCall, read_call
+from bernstein.extras.permissions.policy import Behavior, PermissionDecision, PermissionPolicy
 from bernstein.extras.permissions.remote import ReportedDisk
 from bernstein.extras.permissions.sensitive import files_at
 from bernstein.plan.model import UNTRUSTED
@@ -51,14 +51,14 @@ class _Noted:
 
 
 @dataclass(frozen=True)
-class _Judged:
-    call: Call
-    verdict: Verdict
+class _DecidedCall:
+    call: ParsedCall
+    decision: PermissionDecision
     place: Place
     paths: AgentPaths
 
-    def answered(self, answer: Answer, rule: str) -> "_Judged":
-        return replace(self, verdict=replace(self.verdict, answer=answer, rule=rule))
+    def answered(self, behavior: Behavior, rule: str) -> "_DecidedCall":
+        return replace(self, decision=replace(self.decision, behavior=behavior, rule=rule))
 
 
 class ToolCallApprover(SessionWatcher):
@@ -74,7 +74,7 @@ class ToolCallApprover(SessionWatcher):
         self._noted = agent.job.note.part(PART, _Noted)
         self.waited, self.waited_until = self._noted.waited, self._noted.last_asked
         self._ran: Counter[str] = Counter()
-        self._held: dict[str, _Judged] = {}
+        self._held: dict[str, _DecidedCall] = {}
         self._knows_its_cards = False
         """Not at first: an orchestrator before this one may have left some."""
         self._answers: dict[str, bool] = {}
@@ -119,27 +119,29 @@ class ToolCallApprover(SessionWatcher):
             # What a sandbox or a worker has on its disk, only the hook can see.
             disk = ReportedDisk(request["seen"])
             look_up = disk if self._hook.bridged else hook_program.look_up
-            judged = await anyio.to_thread.run_sync(
-                self._judged, request, where, look_up, abandon_on_cancel=True
+            decided = await anyio.to_thread.run_sync(
+                self._decide, request, where, look_up, abandon_on_cancel=True
             )
             if request.get("masked"):
-                judged = judged.answered("deny", "it holds what looks like a key, which stays on the worker")
+                decided = decided.answered(
+                    "deny", "it holds what looks like a key, which stays on the worker"
+                )
             elif disk.is_too_much:
-                judged = judged.answered("deny", "it names too many files to look up")
+                decided = decided.answered("deny", "it names too many files to look up")
             elif disk.missing:
                 return {"look_up": list(disk.missing)}
-            elif judged.verdict.answer == "ask" and (why := self._cannot_ask(judged.call)):
-                judged = judged.answered("deny", f"{judged.verdict.rule}, and {why}")
-            if judged.verdict.answer != "ask":
-                return await self._reply(name, judged)
-            self._held[name] = judged
-            await self._hold(name, subject, judged)
+            elif decided.decision.behavior == "ask" and (why := self._cannot_ask(decided.call)):
+                decided = decided.answered("deny", f"{decided.decision.rule}, and {why}")
+            if decided.decision.behavior != "ask":
+                return await self._reply(name, decided)
+            self._held[name] = decided
+            await self._hold(name, subject, decided)
         return await self._once_answered(name)
 
-    def _judged(self, request: Json, where: AgentPaths, look_up: LookUp) -> _Judged:
+    def _decide(self, request: Json, where: AgentPaths, look_up: LookUp) -> _DecidedCall:
         place = Place.of(where, self._files, look_up)
         call = read_call(request["tool"], request["arguments"], request["cwd"], place)
-        judge = Judge(
+        policy = PermissionPolicy(
             self._world.settings.permissions,
             place,
             earned=bool(self._noted.earned),
@@ -148,9 +150,9 @@ class ToolCallApprover(SessionWatcher):
         shown = self._world.redact(call.shown.replace(UNKNOWN, "?"))
         # A card has one line for it, where a comment would seem to cover the command after it.
         call = replace(call, shown=shown.strip().replace("\n", " ⏎ "))
-        return _Judged(call, judge(call.actions), place, where)
+        return _DecidedCall(call, policy(call.actions), place, where)
 
-    def _cannot_ask(self, call: Call) -> str | None:
+    def _cannot_ask(self, call: ParsedCall) -> str | None:
         if self._context is None:
             return "nobody can be asked here"
         if len(call.shown) > LONGEST_SHOWN:
@@ -161,11 +163,11 @@ class ToolCallApprover(SessionWatcher):
         spent = self.waited + settings.timeouts.approval > waiting_allowance(settings)
         return "this agent has waited too long already" if spent else None
 
-    async def _hold(self, name: str, subject: str, judged: _Judged) -> None:
+    async def _hold(self, name: str, subject: str, decided: _DecidedCall) -> None:
         assert self._context
-        redact, call, verdict, place = self._world.redact, judged.call, judged.verdict, judged.place
+        redact, call, decision, place = self._world.redact, decided.call, decided.decision, decided.place
         said = next(reversed(self._agent.output.said), "")
-        reach = cards.blast_radius(call.actions, place, judged.paths)
+        reach = cards.blast_radius(call.actions, place, decided.paths)
         held = ev.ToolCallHeld(
             self._agent.task,
             self._name,
@@ -173,11 +175,11 @@ class ToolCallApprover(SessionWatcher):
             subject,
             action=call.shown,
             reason=redact(call.reason or said)[:1000],
-            blast_radius=redact(f"{reach} (held by {verdict.rule})")[:2000],
+            blast_radius=redact(f"{reach} (held by {decision.rule})")[:2000],
             way_back=cards.way_back(call.actions, place),
         )
         await self._context.submit(held)  # After a restart it is refused, and the first card stands.
-        self._agent.output.remark(f"waits for approval ({verdict.rule}): {call.shown}")
+        self._agent.output.remark(f"waits for approval ({decision.rule}): {call.shown}")
 
     async def poll(self) -> None:
         """Closes the cards whose request has gone, as with a lost worker. An answer to one would do nothing."""
@@ -201,35 +203,35 @@ class ToolCallApprover(SessionWatcher):
             self._answers = await context.read_run(lambda run: dict(run.sessions[self._name].answers))
         if name not in self._answers:
             return None
-        judged = self._held.pop(name)
+        decided = self._held.pop(name)
         if self._answers[name]:
-            return await self._reply(name, judged.answered("allow", ""))
+            return await self._reply(name, decided.answered("allow", ""))
         note = await context.read_run(lambda run: run.sessions[self._name].answer_notes.get(name))
         if note is None:
             self._noted.unanswered = True
         why = "nobody answered in time" if note is None else f"rejected by the user: {note}".rstrip(": ")
-        return await self._reply(name, judged.answered("deny", why))
+        return await self._reply(name, decided.answered("deny", why))
 
-    async def _reply(self, name: str, judged: _Judged) -> Json:
-        call, verdict = judged.call, judged.verdict
-        if verdict.answer == "allow":
-            allowed, start = self._noted.allowed, str(judged.paths.start)
+    async def _reply(self, name: str, decided: _DecidedCall) -> Json:
+        call, decision = decided.call, decided.decision
+        if decision.behavior == "allow":
+            allowed, start = self._noted.allowed, str(decided.paths.start)
             allowed[start] = allowed.get(start, 0) + 1
             self._save()
             return {"allow": True}
         action = call.shown[:500]
-        self._noted.denied = f"{action[:200]} ({verdict.rule})"
+        self._noted.denied = f"{action[:200]} ({decision.rule})"
         self._save()
         if self._context:
-            event = ev.ToolCallDenied(self._agent.task, self._name, name, action, verdict.rule)
+            event = ev.ToolCallDenied(self._agent.task, self._name, name, action, decision.rule)
             await self._context.submit(event)
-        self._agent.output.remark(f"denied ({verdict.rule}): {action}")
+        self._agent.output.remark(f"denied ({decision.rule}): {action}")
         advice = _ADVICE
-        if verdict.rule.startswith("unclear"):
+        if decision.rule.startswith("unclear"):
             advice = "Write it plainly, with no variable or substitution for a program, path or host."
-        elif verdict.rule.startswith("sensitive") and any(part.within for part in verdict.parts):
+        elif decision.rule.startswith("sensitive") and any(part.within for part in decision.parts):
             advice = "That folder holds such a file. Name other files, or a narrower folder."
-        return {"error": f"Denied ({verdict.rule}). {advice}"}
+        return {"error": f"Denied ({decision.rule}). {advice}"}
 
     def accepts(self, event: AgentEvent) -> bool:
         """Some CLIs skip a hook in silence, so the calls that an agent reports are counted."""

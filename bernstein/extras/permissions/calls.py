@@ -41,14 +41,14 @@ _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)
 
 
 @dataclass(frozen=True)
-class Call:
+class ParsedCall:
     shown: str
     reason: str
     """As the agent states it."""
     actions: tuple[Action, ...]
 
 
-def read_call(tool: str, arguments: Mapping[str, Any], cwd: str, place: Place) -> Call:
+def read_call(tool: str, arguments: Mapping[str, Any], cwd: str, place: Place) -> ParsedCall:
     cwd = os.path.join(place.worktree, cwd)
     stated = (arguments.get(key) for key in ("description", "justification", "instruction"))
     reason = next((it for it in stated if isinstance(it, str)), "")
@@ -56,20 +56,20 @@ def read_call(tool: str, arguments: Mapping[str, Any], cwd: str, place: Place) -
         script = arguments.get("command")
         script = shlex.join(script) if isinstance(script, list) else script
         if not isinstance(script, str):
-            return Call(
+            return ParsedCall(
                 f"Run {arguments.get('title', tool)}", reason, (unreadable("its command is not given"),)
             )
         folder = os.path.join(
             cwd, arguments.get("dir_path") or arguments.get("workdir") or arguments.get("cwd") or ""
         )
         where = "" if place.real(folder) == place.worktree else f"in {place.shown(folder)}: "
-        return Call(f"Run {where}{script}", reason, tuple(shell.actions_of(script, folder, place)))
+        return ParsedCall(f"Run {where}{script}", reason, tuple(shell.actions_of(script, folder, place)))
     actions = tuple(dict.fromkeys(_actions(tool, arguments, cwd, place)))
     if tool in _WRITE or tool in _READ or tool in _SEARCH:
         verb = "Write" if tool in _WRITE else "Read" if tool in _READ else "Search"
-        return Call(f"{verb} {', '.join(place.shown(it.target) for it in actions)}", reason, actions)
+        return ParsedCall(f"{verb} {', '.join(place.shown(it.target) for it in actions)}", reason, actions)
     given = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
-    return Call(f"Call {tool}({given})", reason, actions)
+    return ParsedCall(f"Call {tool}({given})", reason, actions)
 
 
 def _actions(tool: str, arguments: Mapping[str, Any], cwd: str, place: Place) -> Iterator[Action]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bernstein.core.approvals import listing
 from bernstein.extras.permissions.actions import UNKNOWN, Action, Place, is_under
-from bernstein.extras.permissions.harmless import is_harmless
+from bernstein.extras.permissions.programs import is_harmless
 from bernstein.process.note import AgentPaths
 
 _VERBS = {"shell": "runs", "write": "changes", "network": "reaches", "mcp": "calls", "tool": "uses"}

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from bernstein.config.permissions import split_rule
 from bernstein.extras.permissions.actions import UNKNOWN, Action, Place, is_under, program_of, setting_in
-from bernstein.extras.permissions.git_calls import git_call
+from bernstein.extras.permissions.programs import git_call
 from bernstein.extras.permissions.sensitive import names
 
 _SHORT_FLAGS = re.compile(r"-[a-zA-Z]+")
@@ -18,12 +18,12 @@ _SHORT_FOR = {"--force": "f", "--recursive": "r", "-R": "r"}
 
 
 @dataclass(frozen=True)
-class Rule:
+class PermissionRule:
     kind: str
     pattern: str
 
     @classmethod
-    def of(cls, text: str) -> "Rule":
+    def of(cls, text: str) -> "PermissionRule":
         return cls(*split_rule(text))
 
     def __str__(self) -> str:

@@ -1,13 +1,12 @@
-"""The files and hosts that well-known programs touch, going by their arguments."""
+"""What well-known programs do, going by their arguments: which files and hosts they touch, or that they only read."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from bernstein.extras.permissions.actions import UNKNOWN, Action, Place, is_under, program_of
-from bernstein.extras.permissions.git_calls import git_call
-from bernstein.extras.permissions.harmless import is_harmless
 
 Words = Sequence[str]
 
@@ -45,6 +44,68 @@ _LONG_WITH_A_VALUE = (
     r"--(output|header|data.*|json|form|cookie.*|request|user.*|write-out|.*-time(out)?|retry(-delay)?)"
 )
 _SHORT_WITH_A_VALUE = {"curl": "oHdXuAeTFwmbcD", "wget": "oOePtTwi"}
+
+_GIT_READS = {
+    *("status", "diff", "log", "show", "blame", "grep", "ls-files", "ls-tree", "rev-parse", "rev-list"),
+    *(
+        "cat-file",
+        "describe",
+        "merge-base",
+        "shortlog",
+        "check-ignore",
+        "diff-tree",
+        "for-each-ref",
+        "show-ref",
+    ),
+}
+# A workspace has its own, but the same commands could be aimed at the user's repository.
+_SHARED = {
+    *("push", "send-pack", "update-ref", "stash", "worktree", "config", "remote", "branch", "tag"),
+    *("gc", "prune", "filter-branch"),
+}
+_NAMES_A_BRANCH = {
+    "checkout": r"-[qflmt]*[bB].*|--orphan.*",
+    "switch": r"-[qfmt]*[cC].*|--((force-)?create|orphan).*",
+}
+_LAYOUT = (
+    r"(--(sort|format)[= ]\S+|--(no-)?(color|column)(=\w+)?|--(all|remotes|verbose|show-current)|-[arv]+) "
+)
+_FILTER = r"(-[arv]*l[arv]*|-n\d*|--list|--(no-)?(contains|merged)(=\S+)?|--points-at(=\S+)?) "
+# A name makes a branch or a tag, unless a filter stands before it.
+_REF_LISTING = rf"({_LAYOUT})*({_FILTER}({_LAYOUT}|{_FILTER}|[^- ]\S* )*)?"
+# The arguments with which these only list, with a space after each.
+_LISTINGS = {
+    "branch": _REF_LISTING,
+    "tag": _REF_LISTING,
+    "stash": r"(list|show) .*",
+    "worktree": r"list .*",
+    "remote": r"(-v |--verbose )?((get-url|show) .*)?",
+    "config": r"(--(global|local|system|worktree|show-\w+|bool|int|type=\w+) )*"
+    r"((--get[\w-]*|--list|-l|get|list) .*|\w+\.[\w.-]+ )",
+    "reflog": r"(show .*|-.*)?",
+}
+
+_ONLY_READ = {
+    *("ls", "cat", "head", "tail", "wc", "pwd", "echo", "true", "false", ":", "cd", "pushd", "popd", "which"),
+    *("grep", "egrep", "fgrep", "cut", "tr", "nl", "diff", "cmp", "stat", "du", "basename", "dirname"),
+    *("realpath", "readlink", "sleep", "exit", "set", "uname", "whoami", "seq", "jq", "sha256sum", "type"),
+    *("md5sum", "tac", "od", "comm", "paste", "column", "id", "nproc", "df"),
+}
+# Each of these only reads, unless it has such an argument.
+_UNLESS = {
+    "find": r"-(exec|ok)(dir)?|-(delete|fprint|fls).*",
+    "rg": r"--(pre|hostname-bin)(=.*)?",
+    "date": r"-\w*s.*|--s.*|\d.*",
+    "sort": r"-\w*o.*|--(o|comp).*",
+    "tree": r"-\w*[oR].*",
+    "printf": r"-v.*",
+    "test": r"-v",
+    "git": r"--(out|ext|op|textc).*|-\w*O.*",
+}
+_HARMLESS_SETTING = re.compile(
+    r"([a-z_][a-z\d_]*(?<!_proxy)|CI|LANG|LC_\w+|TZ|TERM|NO_COLOR|FORCE_COLOR)\+?="
+)
+_ACTING_SETTING = re.compile(r"(path|npm_config_\w+)\+?=")
 
 
 def effects(words: Words, cwd: str, place: Place) -> Iterator[Action]:
@@ -203,3 +264,61 @@ def _hosts(name: str, words: Words) -> list[str]:
         elif name in ("curl", "wget") and re.match(r"-[xK]|--(proxy|config|connect-to|resolve|input)", word):
             hosts.append(UNKNOWN)
     return hosts or [UNKNOWN]
+
+
+@dataclass(frozen=True)
+class GitCall:
+    command: str
+    arguments: Sequence[str]
+    folders: Sequence[str]
+    configured: bool
+    """It has options that can make any command run a program."""
+
+    @property
+    def only_reads(self) -> bool:
+        asks_a_host = self.command == "remote" and "show" in self.arguments
+        return not self.configured and not asks_a_host and (self.command in _GIT_READS or self._lists)
+
+    @property
+    def changes_what_is_shared(self) -> bool:
+        if option := _NAMES_A_BRANCH.get(self.command):
+            return any(re.fullmatch(option, word) for word in self.arguments)
+        return self.command in _SHARED and not self._lists
+
+    @property
+    def _lists(self) -> bool:
+        # Unknown text that follows a filter can only be its value, or an option that git refuses beside it.
+        words = (re.sub(r"\s", "_", word).replace(UNKNOWN, "?") or "_" for word in self.arguments)
+        pattern = _LISTINGS.get(self.command)
+        return bool(pattern and re.fullmatch(pattern, "".join(f"{word} " for word in words)))
+
+
+def git_call(words: Sequence[str]) -> GitCall:
+    at, folders, configured = 1, [], False
+    while at < len(words) and words[at].startswith("-"):
+        option, _, value = words[at].partition("=")
+        if not value and option in ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"):
+            at += 1
+            value = words[at] if at < len(words) else ""
+        folders += [value] if option in ("-C", "--git-dir", "--work-tree") else []
+        configured |= option not in ("-C", "--no-pager", "-P", "--no-optional-locks")
+        at += 1
+    return GitCall(words[at] if at < len(words) else "", words[at + 1 :], folders, configured)
+
+
+def is_harmless(words: Sequence[str]) -> bool:
+    """It only reads, which every mode allows."""
+    name, rest = words[0], words[1:]
+    if os.path.dirname(name) in ("/bin", "/usr/bin"):
+        name = os.path.basename(name)
+    if name in _ONLY_READ or (_HARMLESS_SETTING.match(name) and not _ACTING_SETTING.match(name)):
+        return True
+    if name == "command":
+        return bool(rest) and rest[0] in ("-v", "-V")
+    if name == "sed":
+        return bool(re.fullmatch(r"-n [\d,$;p]+p( [^-\0\s]\S*)*", " ".join(rest)))
+    if name == "uniq":
+        return all(word.startswith("-") for word in rest)
+    if name not in _UNLESS or any(it.startswith(UNKNOWN) or re.fullmatch(_UNLESS[name], it) for it in rest):
+        return False
+    return name != "git" or git_call(words).only_reads

@@ -16,7 +16,7 @@ MOST_LOOK_UP_BYTES = 300_000
 class ReportedDisk:
     """What the agent's hook has looked up so far. The rest is guessed, so that one round can ask for it all.
 
-    A verdict stands only if nothing was `missing` on the way to it.
+    A decision stands only if nothing was `missing` on the way to it.
     """
 
     def __init__(self, seen: Iterable[tuple[str, str, Any]]) -> None:

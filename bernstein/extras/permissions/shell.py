@@ -25,7 +25,7 @@ _MISREAD = re.compile(r"[^\s\\]\\\n\S|[\0\r\f\v]")
 _MOST_FOLDERS = 8
 
 Folders = frozenset[str]
-Outcome = tuple[Folders, Folders]
+FoldersAfter = tuple[Folders, Folders]
 """Where the shell may be after a success, and after a failure."""
 
 
@@ -44,7 +44,7 @@ class _Reader:
         self._place, self._variables, self._depth = place, dict(place.variables), 0
         self._may_set_pwd = False
 
-    def read(self, script: str, here: Folders) -> Outcome:
+    def read(self, script: str, here: Folders) -> FoldersAfter:
         if len(script) > LONGEST_SCRIPT or self._depth >= DEEPEST:
             raise OverflowError
         root = parse(script)
@@ -59,7 +59,7 @@ class _Reader:
         self._depth -= 1
         return outcome
 
-    def _walk(self, node: Node, here: Folders, redirects: Sequence[Node] = ()) -> Outcome:
+    def _walk(self, node: Node, here: Folders, redirects: Sequence[Node] = ()) -> FoldersAfter:
         """The grammar hangs the last command's redirections on its whole list, so they are handed down."""
         if len(self.found) > MOST_ACTIONS:
             raise OverflowError
@@ -117,7 +117,7 @@ class _Reader:
         is_known = len(here) == 1 and not self._may_set_pwd and not re.search(r"\s", min(here))
         return words_of(node, self._variables | ({"PWD": os.path.normpath(min(here))} if is_known else {}))
 
-    def _command(self, parts: list[Node], here: Folders, redirects: Sequence[Node]) -> Outcome:
+    def _command(self, parts: list[Node], here: Folders, redirects: Sequence[Node]) -> FoldersAfter:
         words: list[str] = []
         for part in (*parts, *redirects):
             if part.type in _REDIRECTS:
@@ -127,7 +127,7 @@ class _Reader:
                 words += [] if part.type == "variable_assignment" else self._words(part, here)
         return self._run(words, here)
 
-    def _run(self, words: Sequence[str], here: Folders, part_of: Sequence[str] = ()) -> Outcome:
+    def _run(self, words: Sequence[str], here: Folders, part_of: Sequence[str] = ()) -> FoldersAfter:
         if not words:
             return here, here
         if len(self.found) > MOST_ACTIONS:
@@ -151,7 +151,7 @@ class _Reader:
             ends = ends.union(*self.read(script, here))
         return (ends, ends) if words[0] in wrappers.IN_THIS_SHELL else (here, here)
 
-    def _change_folder(self, words: Sequence[str], here: Folders) -> Outcome:
+    def _change_folder(self, words: Sequence[str], here: Folders) -> FoldersAfter:
         given = [word for word in words[1:] if word != "--"] or [self._variables.get("HOME", UNKNOWN)]
         if words[0] == "popd" or len(given) > 1 or re.search(r"^[-+]|[\0*?\[]", given[0]):
             return frozenset([UNKNOWN]), here

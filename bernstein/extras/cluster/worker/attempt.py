@@ -15,13 +15,13 @@ from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.extras.cluster.channel import Channel
 from bernstein.extras.cluster.errors import ClusterError, patiently
-from bernstein.extras.cluster.messages import COULD_NOT_RUN, JobRequest, Message, Result
-from bernstein.extras.cluster.signal_mirror import SignalMirror
+from bernstein.extras.cluster.messages import COULD_NOT_RUN, ChannelMessage, JobRequest, JobResult
 from bernstein.extras.cluster.worker.folder import JobContext, WorkerFolder
 from bernstein.extras.cluster.worker.output import PROMPT_MESSAGES, OutputBuffer, pause_after
 from bernstein.extras.permissions.remote import without_keys
 from bernstein.extras.permissions.sensitive import copied_files
 from bernstein.git.command import GitError
+from bernstein.process.bridge import SignalMirror
 from bernstein.process.jobs import Job
 from bernstein.process.note import JobNote
 from bernstein.runtime.ports import World
@@ -36,7 +36,7 @@ from bernstein.workspaces.collect import Expected
 REQUEST_POLL_SECONDS = 0.1
 
 
-class Attempt:
+class JobAttempt:
     def __init__(
         self,
         folder: WorkerFolder,
@@ -63,7 +63,7 @@ class Attempt:
         self._saved: tuple[str, str] | None = None
         """The tree that was last sent, and its commit."""
 
-    async def run(self, commit: str) -> Result:
+    async def run(self, commit: str) -> JobResult:
         async with anyio.create_task_group() as group:
             await self._send()
             group.start_soon(self._listen)
@@ -79,14 +79,14 @@ class Attempt:
     async def _listen(self) -> None:
         async for news in self._channel.follow():
             self._messages += 1
-            if not isinstance(news, Message) or news.attempt > self._number:
+            if not isinstance(news, ChannelMessage) or news.attempt > self._number:
                 raise ClusterError("It is no longer wanted from this worker.")
             if not news.worker and news.attempt == self._number:
                 self._mirror.take(news.signals)
             if news.end:
                 self._asked_to_end.set()
 
-    async def _work(self, commit: str) -> Result:
+    async def _work(self, commit: str) -> JobResult:
         request = await self._folder.receive(self._id, commit)
         context = self._folder.context(request)
         task = request.arguments.get("variables", {}).get("BERNSTEIN_TASK_ID")
@@ -101,7 +101,7 @@ class Attempt:
                 except BernsteinError as error:
                     output = error.output[-4000:] if isinstance(error, SetupFailed) else ""
                     await self._send(stderr=self._folder.redact(f"{output}\nOn {self._worker}: {error}\n"))
-                    return Result(COULD_NOT_RUN)
+                    return JobResult(COULD_NOT_RUN)
                 await self._send(started=True)
                 return await self._see_through(context.world, request, job, worktree, commit)
             finally:
@@ -136,7 +136,7 @@ class Attempt:
 
     async def _see_through(
         self, world: World, request: JobRequest, job: Job, worktree: str, commit: str
-    ) -> Result:
+    ) -> JobResult:
         here = {"work": world.workspaces.path(worktree), "signals": world.jobs.signal_folder(self._name)}
         rename = Renaming({str(path): request.places[name] for name, path in here.items()})
         buffer = OutputBuffer(job, lambda text: rename(world.redact(text)))
@@ -163,7 +163,7 @@ class Attempt:
             altered = await world.workspaces.altered(worktree)
             edits = altered.lost or bool(altered.files)
         saved = await patiently(save, self._folder.cluster.wait_s) if edits else None
-        return Result(KILLED if ending.code is None else ending.code, saved)
+        return JobResult(KILLED if ending.code is None else ending.code, saved)
 
     async def _pause(self, job: Job) -> None:
         """Output can wait, but an agent stands still until its request is answered."""
@@ -225,4 +225,4 @@ class Attempt:
         return self._saved[1]
 
     async def _send(self, **news: Any) -> int:
-        return await self._channel.send(Message(self._number, self._worker, **news))
+        return await self._channel.send(ChannelMessage(self._number, self._worker, **news))

@@ -3,9 +3,9 @@
 import io
 from collections.abc import Callable
 
+from bernstein.process.bridge import OutputRelay
 from bernstein.process.jobs import Job
 from bernstein.sandboxes.contract import Stream
-from bernstein.sandboxes.output import Output
 
 MESSAGE_BYTES = 256 << 10
 MOST_BYTES, MOST_PACKED_BYTES = 64 << 20, 8 << 20
@@ -25,7 +25,7 @@ class OutputBuffer:
     def __init__(self, job: Job, scrub: Callable[[str], str]) -> None:
         self._job, self._scrub = job, scrub
         self._sinks = {stream: io.BytesIO() for stream in STREAMS}
-        self._outputs = [Output(stream, bytes, self._sinks[stream]) for stream in STREAMS]
+        self._outputs = [OutputRelay(stream, bytes, self._sinks[stream]) for stream in STREAMS]
         self._held = dict.fromkeys(STREAMS, b"")
         self._skipped = dict.fromkeys(STREAMS, 0)
         self._sent = 0

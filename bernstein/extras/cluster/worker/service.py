@@ -23,7 +23,7 @@ from bernstein.extras.cluster.messages import JOB, PROBE, JobRequest, WorkerRepo
 from bernstein.extras.cluster.settings import GATES, ClusterSettings
 from bernstein.extras.cluster.temporal import Temporal, identity
 from bernstein.extras.cluster.worker import capabilities
-from bernstein.extras.cluster.worker.attempt import Attempt
+from bernstein.extras.cluster.worker.attempt import JobAttempt
 from bernstein.extras.cluster.worker.folder import WorkerFolder
 from bernstein.extras.cluster.worker.workflows import JobWorkflow, ProbeWorkflow
 from bernstein.text import counted
@@ -150,7 +150,9 @@ class _Service:
         if self._running[is_gate] >= self._options.slots:  # Each agent has a queue, and they share the slots.
             activity.heartbeat(starts)
             raise ApplicationError(f"{self._name} is full.", next_retry_delay=_SECOND)
-        attempt = Attempt(self._folder, Channel(self._server, job), self._name, job, info.attempt, self._say)
+        attempt = JobAttempt(
+            self._folder, Channel(self._server, job), self._name, job, info.attempt, self._say
+        )
         self._running[is_gate] += 1
         try:
             given = WorkflowInput.decode(encoded)

@@ -34,7 +34,7 @@ from bernstein.plan.model import Plan
 from bernstein.redaction import Redactor
 from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
-from bernstein.sandboxes.hosts import Rule
+from bernstein.sandboxes.hosts import HostRule
 from bernstein.text import clean, counted, money
 
 Attend = Callable[[Callable[[Orchestrator], Awaitable[Run]]], Awaitable[Report]]
@@ -253,7 +253,9 @@ class ForgeSession:
     def _check_address(self, url: str) -> None:
         sandbox, place = self.settings.sandbox, httpx.URL(url)
         port = place.port or (443 if place.scheme == "https" else 80)
-        if sandbox.airgap and not any(Rule.parse(it).covers(place.host, port) for it in sandbox.allow_hosts):
+        if sandbox.airgap and not any(
+            HostRule.parse(it).covers(place.host, port) for it in sandbox.allow_hosts
+        ):
             raise BernsteinError(
                 f"The air gap does not let us reach {place.host}:{port}. Add it to sandbox.allow_hosts."
             )

@@ -3,7 +3,7 @@
 import json
 
 from bernstein.config.model import Settings
-from bernstein.extras.cluster.coordinator.dispatch import for_workers
+from bernstein.extras.cluster.host import for_workers
 
 
 def test_workers_are_sent_no_setting_that_they_do_not_need():

@@ -27,16 +27,16 @@ from bernstein.extras.cluster.errors import ClusterError, first_of, patiently
 from bernstein.extras.cluster.git_remote import GitRemote
 from bernstein.extras.cluster.messages import (
     COULD_NOT_RUN,
-    BridgeConfig,
+    ChannelMessage,
     JobRequest,
-    Message,
-    Result,
+    JobResult,
+    WorkerBridgeConfig,
     WorkflowInput,
 )
 from bernstein.extras.cluster.settings import ClusterSettings
-from bernstein.extras.cluster.signal_mirror import SignalMirror
 from bernstein.git.command import Git
 from bernstein.process import release
+from bernstein.process.bridge import SignalMirror
 from bernstein.process.jobs import QUEUED, REQUEUED
 from bernstein.process.note import PATHS_FILE, announce_paths
 from bernstein_mailbox import SignalBox
@@ -48,10 +48,10 @@ POLL_SECONDS = 0.2
 SALVAGE_SECONDS = 15
 
 
-class Bridge:
+class WorkerBridge:
     def __init__(self, folder: Path) -> None:
         self._folder, self._unfetched = folder, folder / release.UNFETCHED
-        self._config = config = BridgeConfig.decode((folder / messages.FILE).read_bytes())
+        self._config = config = WorkerBridgeConfig.decode((folder / messages.FILE).read_bytes())
         self._request, self._cluster = JobRequest(**config.request), ClusterSettings(**config.cluster)
         tree = {"GIT_DIR": config.git, "GIT_WORK_TREE": self._request.places["work"]}
         self._remote = GitRemote(Git(folder, os.environ), self._cluster, config.id, tree)
@@ -68,7 +68,7 @@ class Bridge:
                 group.start_soon(self._heed_sigterm, group.cancel_scope)
                 group.start_soon(self._hold_the_clock)
                 channel = await self._start()
-                from bernstein.extras.cluster.coordinator.queue_watch import watch_queue
+                from bernstein.extras.cluster.probe import watch_queue
 
                 group.start_soon(watch_queue, channel, self._config, self._wait_for_a_worker)
                 group.start_soon(self._send_signals, channel)
@@ -121,14 +121,14 @@ class Bridge:
 
     async def _follow(self, channel: "Channel") -> None:
         async for news in channel.follow():
-            if not isinstance(news, Message):
+            if not isinstance(news, ChannelMessage):
                 if news.result is None:
                     raise ClusterError(f"The job was given up: {news.why}")
-                await self._finish(Result.decode(news.result))
+                await self._finish(JobResult.decode(news.result))
             elif news.worker and news.attempt >= self._attempt:
                 await self._read(news)
 
-    async def _read(self, message: Message) -> None:
+    async def _read(self, message: ChannelMessage) -> None:
         if message.attempt > self._attempt:
             self._change_worker(message)
         if message.started or message.exited:
@@ -146,7 +146,7 @@ class Bridge:
             with contextlib.suppress(BernsteinError):  # Only the last copy has to succeed.
                 await self._bring_back(message.saved)
 
-    def _change_worker(self, message: Message) -> None:
+    def _change_worker(self, message: ChannelMessage) -> None:
         self._disown_the_output()
         lost = f"The worker {self._worker} lost this job. " if self._attempt else ""
         self._remark(f"{lost}It runs on the worker {message.worker}.")
@@ -169,7 +169,7 @@ class Bridge:
             sys.stdout.buffer.write(b"\n" + REQUEUED + b"\n")
             sys.stdout.buffer.flush()
 
-    async def _finish(self, result: Result) -> None:
+    async def _finish(self, result: JobResult) -> None:
         if result.commit:
             await self._insist(partial(self._bring_back, result.commit))
         self._unfetched.unlink(missing_ok=True)
@@ -181,11 +181,11 @@ class Bridge:
 
     async def _salvage(self, channel: "Channel") -> None:
         with contextlib.suppress(ClusterError):  # It may have ended by itself.
-            await channel.send(Message(0, end=True))
+            await channel.send(ChannelMessage(0, end=True))
         async for news in channel.follow():
-            if not isinstance(news, Message) and news.result:
+            if not isinstance(news, ChannelMessage) and news.result:
                 (Path(self._config.git) / "index.lock").unlink(missing_ok=True)
-                await self._finish(Result.decode(news.result))
+                await self._finish(JobResult.decode(news.result))
 
     async def _tidy_up(self) -> None:
         await (await self._channel()).close()
@@ -207,7 +207,7 @@ class Bridge:
             if changes or self._asked_to_end != told_to_end:
                 told_to_end = self._asked_to_end
                 with contextlib.suppress(ClusterError):  # `_follow` finds out what has become of the job.
-                    await channel.send(Message(self._attempt, signals=changes, end=told_to_end))
+                    await channel.send(ChannelMessage(self._attempt, signals=changes, end=told_to_end))
 
     async def _hold_the_clock(self) -> None:
         while True:
@@ -231,7 +231,7 @@ class Bridge:
 
 def main(verb: str) -> int:
     try:
-        bridge = Bridge(Path.cwd())
+        bridge = WorkerBridge(Path.cwd())
         return anyio.run(bridge.run if verb == "run" else bridge.release)
     except Exception as errors:
         error = first_of(errors)

@@ -3,30 +3,33 @@
 import contextlib
 import secrets
 import sys
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
 
 import anyio
 
 from bernstein.config.model import ModelPolicy, Overrides, Settings
 from bernstein.errors import InputError
-from bernstein.extras.cluster.coordinator.dispatch import Workers, for_workers
+from bernstein.extras.cluster import messages
 from bernstein.extras.cluster.errors import ClusterError
 from bernstein.extras.cluster.git_remote import GitRemote
-from bernstein.extras.cluster.messages import BridgeConfig, JobRequest, WorkerReport
-from bernstein.extras.cluster.settings import ClusterSettings, need_temporal, resolve_settings
+from bernstein.extras.cluster.messages import JobRequest, WorkerBridgeConfig, WorkerReport
+from bernstein.extras.cluster.settings import GATES, ClusterSettings, need_temporal, resolve_settings
 from bernstein.extras.forges.clients.sites import parts_of
 from bernstein.git.command import text
 from bernstein.git.remote import Remote
 from bernstein.git.repository import Repository
 from bernstein.process import command
-from bernstein.process.jobs import Jobs
+from bernstein.process.jobs import QUEUED, JobOwner, Jobs, JobSpec
 from bernstein.runtime.project import Project
 from bernstein.sandboxes.checks import SandboxProbe
 from bernstein.text import counted
 
-_PROBE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.coordinator.probe")
+_PROBE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.probe")
 PROBE_SECONDS = 1000
+_BRIDGE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.bridge")
 
 
 class ClusterHost:
@@ -38,7 +41,7 @@ class ClusterHost:
             self._settings, self._project.repository, self._project.environment, overrides
         )
 
-    def wrapper(self, jobs: Jobs) -> Workers:
+    def wrapper(self, jobs: Jobs) -> "Workers":
         return Workers(self._settings, self._project.repository.root, jobs, self._project.environment)
 
 
@@ -140,7 +143,7 @@ async def _ask_workers(
         if head:
             with contextlib.suppress(ClusterError):  # Another run may be moving it too.
                 await remote.keep_base(head)
-        config = BridgeConfig(job, "", asdict(cluster), "", {}).encode()
+        config = WorkerBridgeConfig(job, "", asdict(cluster), "", {}).encode()
         done = await command.run(
             [*_PROBE, commit], cwd=repository.root, env=environment, stdin=config, timeout=PROBE_SECONDS
         )
@@ -150,3 +153,54 @@ async def _ask_workers(
     if done.code:
         raise ClusterError(text(done.stderr).strip().rpartition("\n")[2])
     return [WorkerReport.decode(line) for line in done.stdout.splitlines()]
+
+
+class Workers:
+    """It takes the place of the run's sandboxes, which the workers then provide."""
+
+    def __init__(self, settings: Settings, root: Path, jobs: Jobs, environment: Mapping[str, str]) -> None:
+        self._settings, self._root = settings, root
+        self._jobs, self._environment = jobs, environment
+
+    def applies_to(self, owner: JobOwner) -> bool:
+        return True
+
+    def wrap(self, name: str, job: JobSpec, owner: JobOwner) -> JobSpec:
+        """The job's own variables stay behind, and so does an agent's command: a worker makes its own."""
+        if not (git_dir := job.cwd / ".git").is_dir():
+            raise ClusterError(f"{job.cwd} is no longer a workspace.")
+        is_agent = owner.kind == "agent"
+        request = JobRequest(
+            "agent" if is_agent else "gate",
+            for_workers(self._settings, owner.request.get("mcp_servers", ())),
+            (job.files["prompt"] if is_agent else job.argv[-1]).encode(errors="replace").decode(),
+            owner.request if is_agent else {"stdin": job.files.get("stdin", "")},
+            job.deadline,
+            {"work": str(job.cwd), "signals": str(self._jobs.signal_folder(name))},
+        )
+        config = WorkerBridgeConfig(
+            f"{'agent' if is_agent else 'gate'}-{secrets.token_hex(10)}",
+            owner.agent if is_agent else GATES,
+            asdict(resolve_settings(self._settings.cluster, self._root, self._environment)),
+            str(git_dir),
+            asdict(request),
+        )
+        return replace(
+            job,
+            argv=(*_BRIDGE, "run"),
+            cwd=self._jobs.folder(name),
+            environment=self._environment,
+            deadline=job.deadline + messages.LONGEST_QUEUE,
+            files={messages.FILE: config.encode().decode(), QUEUED: ""},
+            stdin=None,
+            release=(*_BRIDGE, "release"),
+        )
+
+
+def for_workers(settings: Settings, mcp_servers: Collection[str] = ()) -> dict[str, Any]:
+    """No more than a worker needs: hooks, notifiers and other tasks' MCP servers may hold tokens."""
+    whole = ("generic", "pass_env", "roles", "sandbox", "timeouts", "worktree_setup")
+    parts: dict[str, Any] = {"quality_gates": {"timeout_s", "pass_env"}, "mcp_servers": set(mcp_servers)}
+    sent = settings.model_dump(mode="json", include=dict.fromkeys(whole, True) | parts, exclude_defaults=True)
+    # A worker only installs the hook. The rules stay with the coordinator, which judges.
+    return sent | ({"permissions": {"mode": mode}} if (mode := settings.permissions.in_force) else {})
