@@ -15,6 +15,11 @@ from typing import Any
 FORMAT_VERSION = 1
 ASK, REPLY = "ASK-", "REPLY-"
 FOLDER_VARIABLE = "BERNSTEIN_SIGNAL_DIR"
+PATIENCE = 20
+
+
+def envelope(kind: str, **fields: object) -> dict[str, object]:
+    return {"version": FORMAT_VERSION, "kind": kind, **fields}
 
 
 def post(folder: str, kind: str, **fields: object) -> str:
@@ -22,7 +27,7 @@ def post(folder: str, kind: str, **fields: object) -> str:
     name = f"{time.time_ns():x}{os.urandom(3).hex()}"
     draft = os.path.join(folder, f".{name}")
     with open(draft, "w", encoding="ascii") as file:
-        json.dump({"version": FORMAT_VERSION, "kind": kind, **fields}, file)
+        json.dump(envelope(kind, **fields), file)
     os.replace(draft, os.path.join(folder, ASK + name))
     return name
 
@@ -38,3 +43,22 @@ def collect(folder: str, name: str, seconds: float) -> dict[str, Any] | None:
         if time.monotonic() >= deadline:
             return None
         time.sleep(0.05)
+
+
+def ask(folder: str, kind: str, **fields: object) -> dict[str, Any]:
+    """The reply, for a command or a tool that an agent runs. It blocks, and raises `BernsteinError`."""
+    from bernstein.errors import BernsteinError, InputError  # A hook's copy has no more than this file.
+
+    try:
+        reply = collect(folder, post(folder, kind, **fields), PATIENCE)
+    except OSError as error:
+        raise BernsteinError(
+            f"The run cannot be asked from here: {error.strerror}. Go on without it."
+        ) from None
+    if reply is None:
+        raise BernsteinError(
+            "The run is not answering now. Go on without it: it takes the request when it is back."
+        )
+    if "error" in reply:
+        raise InputError(reply["error"])
+    return reply

@@ -9,6 +9,7 @@ import anyio
 import orjson
 from pydantic import ValidationError
 
+from bernstein import agent_requests
 from bernstein.core.decision import Refused, RunIsOver
 from bernstein.core.events import InputEvent
 from bernstein.core.requests import find_task
@@ -80,13 +81,9 @@ async def ask_live(project: Project, kind: str, data: object = None) -> dict[str
         return None
     disk, name = project.disk, f"{time.time_ns()}-{secrets.token_hex(4)}"
     request, answer = f"{layout.REQUESTS}/{name}", f"{layout.ANSWERS}/{name}"
-    # If we are killed, the request must not wait for some later run.
-    disk.write(
-        request,
-        codec.packed(
-            {"version": 1, "type": kind, "data": data, "expires_at": time.time() + PATIENCE}, IdTable()
-        ),
-    )
+    # If we are killed, the request must not wait for some later run. A run of the first release reads `type`.
+    envelope = agent_requests.envelope(kind, type=kind, data=data, expires_at=time.time() + PATIENCE)
+    disk.write(request, codec.packed(envelope, IdTable()))
     try:
         with anyio.move_on_after(PATIENCE):
             while project.is_live() and not disk.size(answer):

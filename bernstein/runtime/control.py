@@ -5,9 +5,6 @@ repository can make.
 """
 
 from dataclasses import dataclass
-from typing import Any
-
-import orjson
 
 from bernstein.core import events as ev
 from bernstein.core.decision import RunIsOver
@@ -19,9 +16,10 @@ from bernstein.journal.id_table import IdTable
 from bernstein.plan.ids import check_ids
 from bernstein.plan.model import Task, Trust
 from bernstein.redaction import Redactor
-from bernstein.runtime import backlog
+from bernstein.runtime import backlog, file_requests
 from bernstein.runtime import messages as msg
 from bernstein.runtime.context import Context
+from bernstein.runtime.file_requests import Json
 from bernstein.runtime.landed import dependencies_on_branch
 from bernstein_actors import Actor
 from bernstein_supervisors import describe
@@ -57,6 +55,7 @@ class _ReadBacklog:
 class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
     def __init__(self, context: Context) -> None:
         self._context, self._disk = context, context.world.disk
+        self._handlers = dict.fromkeys([DESCRIBE, *(it.type for it in ev.REQUESTS)], self._answer)
         self._seen: dict[str, tuple[bytes, backlog.Dropped]] = {}
         self._last_search: dict[tuple[str, frozenset[str]], dict[str, Trust]] = {}
         self._had_files = True
@@ -71,7 +70,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
             for name in self._disk.names(layout.REQUESTS):
                 request = read(self._disk, f"{layout.REQUESTS}/{name}")
                 self._disk.remove(f"{layout.REQUESTS}/{name}")
-                if (answer := await self._answer(request)) is not None:
+                if (answer := await file_requests.answer(self._handlers, name, request)) is not None:
                     self._disk.write(f"{layout.ANSWERS}/{name}", codec.dumps(answer))
         if isinstance(message, _ReadBacklog):
             if (files := backlog.dropped_files(self._disk)) or self._had_files:
@@ -83,24 +82,16 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
                 await self._take_dropped(files)
             message.reply.resolve(None)
 
-    async def _answer(self, text: bytes) -> dict[str, Any] | None:
-        try:
-            request = orjson.loads(text)
-            if request["expires_at"] < self._context.world.now():
-                return {"error": "The request came too late.", "exit_code": 1}
-            if request["type"] == DESCRIBE:
-                return {"result": describe(self._context.root)}
-            event = codec.decode_event(request["type"], request["data"], IdTable(request.get("ids", ())))
-        except (ValueError, KeyError, TypeError, BernsteinError):
-            event = None
-        if not isinstance(event, ev.REQUESTS):
-            return {"error": "The live run cannot read that request. Is it the same version?", "exit_code": 1}
+    async def _answer(self, _: str, request: Json) -> Json | None:
+        if request["expires_at"] < self._context.world.now():
+            raise BernsteinError("The request came too late.")
+        if request["kind"] == DESCRIBE:
+            return {"result": describe(self._context.root)}
+        event = codec.decode_event(request["kind"], request["data"], IdTable(request.get("ids", ())))
         try:
             await take_request(self._context, event)
         except RunIsOver:
             return None  # The asker sees us go, and deals with its request as it would between runs.
-        except BernsteinError as error:
-            return {"error": str(error), "exit_code": error.exit_code}
         return {}
 
     async def _take_dropped(self, files: list[str]) -> None:

@@ -9,13 +9,11 @@ import click
 from bernstein import agent_requests
 from bernstein.cli.common import in_repository, json_option
 from bernstein.cli.text import columns, counted, one_line, say, say_json, warn
-from bernstein.errors import BernsteinError, InputError
+from bernstein.errors import InputError
 
 if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
     from bernstein.extras.knowledge.api import Knowledge
-
-PATIENCE = 20
 
 _T = TypeVar("_T")
 
@@ -28,23 +26,9 @@ def _using(use: "Callable[[Knowledge], _T]") -> _T:
 
 
 def _asked_the_run(kind: str, **fields: object) -> bool:
-    folder = os.environ.get(agent_requests.FOLDER_VARIABLE)
-    if not folder:
-        return False
-    try:
-        reply = agent_requests.collect(folder, agent_requests.post(folder, kind, **fields), PATIENCE)
-    except OSError as error:
-        raise BernsteinError(
-            f"The run cannot be asked from here: {error.strerror}. Go on without it."
-        ) from None
-    if reply is None:
-        raise BernsteinError(
-            "The run is not answering now. Go on without it: a fact is taken when it is back."
-        )
-    if "error" in reply:
-        raise InputError(reply["error"])
-    say(reply["text"])
-    return True
+    if folder := os.environ.get(agent_requests.FOLDER_VARIABLE):
+        say(agent_requests.ask(folder, kind, **fields)["text"])
+    return bool(folder)
 
 
 def _refuse_json_in_a_session(as_json: bool) -> None:
@@ -150,9 +134,9 @@ def lookup(tags: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         say_json(_using(lambda it: it.facts(tags)))
     elif not _asked_the_run("lookup", tags=tags):
-        from bernstein.extras.knowledge.facts import described
+        from bernstein.extras.knowledge.facts import listing
 
-        say("\n".join(map(described, _using(lambda it: it.facts(tags)))) or "There is no such fact.")
+        say(listing(_using(lambda it: it.facts(tags))))
 
 
 @knowledge.command()

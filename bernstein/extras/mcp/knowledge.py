@@ -15,8 +15,6 @@ from bernstein.extras.mcp.server import Server, Tool
 if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
 
-PATIENCE = 20
-
 Ask = Callable[..., Awaitable[str]]
 """Takes a request's kind (`skill`, `publish` or `lookup`) and its fields."""
 
@@ -78,11 +76,8 @@ def for_user(orchestrator: "Orchestrator") -> KnowledgeTools:
             await knowledge.publish(**fields)
             return "Published."
         if kind == "lookup":
-            return "\n".join(map(facts.described, knowledge.facts(**fields))) or "There is no such fact."
-        known = knowledge.skills()
-        if skill := known.get(fields["name"].strip().lower()):
-            return skill.body
-        raise InputError(f"There is no such skill. There are: {', '.join(known)}.")
+            return facts.listing(knowledge.facts(**fields))
+        return skills.find_skill(knowledge.skills(), fields["name"]).body
 
     return KnowledgeTools(orchestrator.root, ask)
 
@@ -96,19 +91,7 @@ def session_server(root: Path, folder: str | None) -> Server:
                 f"This agent does not pass {agent_requests.FOLDER_VARIABLE} on to MCP servers. "
                 'Run `"$BERNSTEIN_COMMAND" knowledge` in the shell instead.'
             )
-        try:
-            waiting = partial(
-                agent_requests.collect, folder, agent_requests.post(folder, kind, **fields), PATIENCE
-            )
-            reply = await anyio.to_thread.run_sync(waiting, abandon_on_cancel=True)
-        except OSError as error:
-            raise BernsteinError(f"The run cannot be asked from here: {error.strerror}.") from None
-        if reply is None:
-            raise BernsteinError(
-                "The run is not answering now. Go on without it: a fact is taken when it is back."
-            )
-        if "error" in reply:
-            raise InputError(reply["error"])
-        return str(reply["text"])
+        asking = partial(agent_requests.ask, folder, kind, **fields)
+        return str((await anyio.to_thread.run_sync(asking, abandon_on_cancel=True))["text"])
 
     return Server(KnowledgeTools(root, ask).all(), "Skills, and facts shared between the tasks of this run.")
