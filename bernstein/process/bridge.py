@@ -1,39 +1,107 @@
-"""Keeping a job's signal folder the same on the coordinator and on the worker."""
+"""What bridges share. A bridge is the program of a job whose command runs elsewhere: in a sandbox, or on a worker.
+
+    run       send the command there, pass on output and signals, bring changes back, and free what it held
+    release   do the last two for a bridge that was killed
+
+Both start in the job's folder. Being the job, the bridge outlives the orchestrator as any agent does.
+"""
 
 import sys
 from collections.abc import Callable, Collection, Mapping
-from typing import BinaryIO, Protocol
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol, Self
 
-from bernstein.process.jobs import Stream
-from bernstein_mailbox import SignalBox
+import orjson
 
+from bernstein.errors import BernsteinError
+from bernstein.process.jobs import JobSpec, Stream
+
+FORMAT_VERSION = 1
+FETCH_EVERY = 60
+TERM_GRACE = 2
 MOST_SIGNALS = 1000
 CHARACTERS_AT_A_TIME = 256 << 10
 PIECES_AT_A_TIME = 256
 LONGEST_LINE = 1 << 20
 
 
+def through_bridge(
+    job: JobSpec, module: str, folder: Path, environment: Mapping[str, str], files: Mapping[str, str]
+) -> JobSpec:
+    """The job with that module as its program. All else about jobs stays the same."""
+    program = (sys.executable, "-P", "-m", module)
+    return replace(
+        job,
+        argv=(*program, "run"),
+        cwd=folder,  # Not the worktree, where a relative entry of PATH or PYTHONPATH would find an agent's code.
+        environment=environment,
+        files=files,
+        stdin=None,
+        release=(*program, "release"),
+    )
+
+
+def error_line(error: BaseException) -> str:
+    """A backend or an SDK may raise anything, and its user needs a line, not a traceback."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) if isinstance(error, BernsteinError | OSError) else repr(error)
+
+
+@dataclass(frozen=True)
+class Versioned:
+    """What a job tells its bridge, or a bridge the other side, which may be of another release."""
+
+    def encode(self) -> bytes:
+        return orjson.dumps({"version": FORMAT_VERSION, **asdict(self)}, default=str)
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        fields = orjson.loads(data)
+        if fields.pop("version", None) != FORMAT_VERSION:
+            raise cls.other_version()
+        return cls.from_fields(fields)
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)
+
+    @staticmethod
+    def other_version() -> BernsteinError:
+        return BernsteinError("This job was started by a later Bernstein. Use that to end it.")
+
+
+class SignalFolder(Protocol):
+    def names(self) -> list[str]: ...
+    def modified(self, name: str) -> object: ...
+    def read(self, name: str) -> str | None: ...
+    def put(self, name: str, text: str) -> None: ...
+    def take(self, name: str) -> object: ...
+
+
 class SignalMirror:
-    """One side of it."""
+    """One side of keeping a job's signal folder the same in two places."""
 
     def __init__(
-        self, box: SignalBox, *, unsent: Collection[str] = (), redact: Callable[[str], str] = str
+        self, box: SignalFolder, *, unsent: Collection[str] = (), redact: Callable[[str], str] = str
     ) -> None:
         self._box, self._unsent, self._redact = box, unsent, redact
-        self._agreed: dict[str, float] = {}
-        """Each signal's time of writing, when the other side last had the same."""
+        self._agreed: dict[str, object] = {}
+        """Each signal's stamp, when the other side last had the same."""
 
     def changes(self) -> dict[str, str | None]:
         """What the other side lacks. It is taken to have them from now on."""
         found: dict[str, str | None] = {}
-        room = CHARACTERS_AT_A_TIME
+        room, stamps = CHARACTERS_AT_A_TIME, {}
         for name in sorted({*self._box.names()[:MOST_SIGNALS], *self._agreed}):
             stamp = self._box.modified(name)
             if stamp != self._agreed.get(name) and room > 0 and name not in self._unsent and _is_plain(name):
                 text = self._box.read(name)
-                found[name] = text and self._redact(text)
+                found[name], stamps[name] = text and self._redact(text), stamp
                 room -= len(text or "")
-                self._agree(name, stamp)
+        for name, stamp in stamps.items():  # Only now, since a connection may break on the way.
+            self._agree(name, stamp)
         return found
 
     def has_new(self, prefix: str) -> bool:
@@ -46,13 +114,13 @@ class SignalMirror:
                 continue
             if text is not None:
                 self._box.put(name, text)
-                # If it has been taken already, a time that nothing has will show that next.
+                # If it has been taken already, a stamp that nothing has will show that next.
                 self._agree(name, self._box.modified(name) or -1)
             elif self._box.modified(name) == self._agreed.get(name):  # Not one that was written since.
                 self._box.take(name)
                 self._agree(name, None)
 
-    def _agree(self, name: str, stamp: float | None) -> None:
+    def _agree(self, name: str, stamp: object) -> None:
         if stamp is None:
             self._agreed.pop(name, None)
         else:
@@ -63,11 +131,13 @@ def _is_plain(name: str) -> bool:
     return name.isprintable() and name[:1] not in ("", ".") and "/" not in name
 
 
-class Source(Protocol):
+class _Source(Protocol):
     def read(self, stream: Stream) -> bytes: ...
 
 
 class OutputRelay:
+    """Passes a command's output on as the job's own, each byte once."""
+
     def __init__(
         self, stream: Stream, rename: Callable[[bytes], bytes] | None, sink: BinaryIO | None = None
     ) -> None:
@@ -76,7 +146,7 @@ class OutputRelay:
         self._passed = self._read = 0
         self._partial = b""
 
-    def pass_on(self, process: Source) -> bool:
+    def pass_on(self, process: _Source) -> bool:
         """Whether there is more."""
         for _ in range(PIECES_AT_A_TIME):
             if not (data := process.read(self._stream)):

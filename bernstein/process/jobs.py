@@ -24,7 +24,7 @@ import anyio
 import orjson
 
 from bernstein.errors import BernsteinError
-from bernstein.process import marks, release, strays
+from bernstein.process import command, marks, strays
 from bernstein.process.identity import Identity
 from bernstein.process.note import JobNote
 from bernstein.process.tail import Tail
@@ -38,6 +38,11 @@ QUEUED = "queued"
 """A file that a job keeps touching for as long as it waits for a machine to run its command on."""
 REQUEUED = b"\x1ebernstein: afresh"
 """A line of such a job's output: its command was lost, and the rest is from a new start."""
+RELEASED = "released"
+"""The file that the job, or its release command, leaves in the job's folder once it holds nothing."""
+UNFETCHED = "unfetched"
+"""The file that is there for as long as the job's changes are not all in its worktree."""
+RELEASE_SECONDS = 120
 _MOVED_MODULES = {"bernstein.cluster.coordinator.bridge": "bernstein.extras.cluster.bridge"}
 """A job's record names the module that releases it, as the release that started it had it."""
 
@@ -99,6 +104,33 @@ class Ending:
     """Its changes did not all come back from its sandbox, whatever it said of them."""
 
 
+class _Release:
+    """Frees what a job holds beyond its processes, such as a container, when the job was killed first."""
+
+    def __init__(self, folder: Path, argv: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._folder, self._argv, self._environment = folder, argv, environment
+        self._background: subprocess.Popen[bytes] | None = None
+
+    @property
+    def due(self) -> bool:
+        return bool(self._argv) and self._folder.is_dir() and not (self._folder / RELEASED).exists()
+
+    async def now(self) -> None:
+        if self.due:
+            with contextlib.suppress(OSError):  # It stays due.
+                await command.run(
+                    self._argv, cwd=self._folder, env=self._environment, timeout=RELEASE_SECONDS
+                )
+
+    def soon(self) -> None:
+        """For a caller that cannot wait."""
+        if self.due and not self._background:
+            with contextlib.suppress(OSError):
+                self._background = command.start_detached(
+                    self._argv, cwd=self._folder, log=Path(os.devnull), env=self._environment
+                )
+
+
 class Job:
     def __init__(
         self,
@@ -111,7 +143,7 @@ class Job:
         # In a copy of the repository, the process that the record names belongs to the original.
         self._ours = record["folder"] == str(folder)
         self._leader = Identity(record["pid"], record["started"] if self._ours else "")
-        self.release = release.Release(folder, record.get("release", ()) if self._ours else (), environment)
+        self.release = _Release(folder, record.get("release", ()) if self._ours else (), environment)
         self.note = JobNote.from_json(record["note"])
         self._seen: list[Identity] = []
         self._all_gone = False
@@ -150,7 +182,7 @@ class Job:
         with contextlib.suppress(OSError):
             words = (self._folder / "exit").read_text().split()
         code = int(words[0]) if words and words[0].isdigit() else None
-        lost = bool(self._record.get("release")) and (self._folder / release.UNFETCHED).exists()
+        lost = bool(self._record.get("release")) and (self._folder / UNFETCHED).exists()
         return Ending(code, "signalled" in words, (self._folder / "overdue").exists(), lost)
 
     def terminate(self) -> None:

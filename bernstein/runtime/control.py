@@ -88,6 +88,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         if request["kind"] == DESCRIBE:
             return {"result": describe(self._context.root)}
         event = codec.decode_event(request["kind"], request["data"], IdTable(request.get("ids", ())))
+        assert isinstance(event, ev.REQUESTS)
         try:
             await take_request(self._context, event)
         except RunIsOver:

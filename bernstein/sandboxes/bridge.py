@@ -1,10 +1,4 @@
-"""The program that a sandboxed job runs. It stands in for the command, which it runs through a backend.
-
-    run       make the sandbox, run the command, pass on output and signals, bring changes back, destroy it
-    release   do the last two for a bridge that was killed
-
-Both start in the job's folder. Being the job, the bridge outlives the orchestrator as any agent does.
-"""
+"""The bridge to a sandbox, which runs a job's command through a backend. Jobs' records name this module."""
 
 import contextlib
 import fcntl
@@ -12,20 +6,20 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from bernstein.errors import BernsteinError
-from bernstein.process import release
-from bernstein.process.bridge import OutputRelay
+from bernstein.process.bridge import FETCH_EVERY, TERM_GRACE, OutputRelay, error_line
+from bernstein.process.jobs import RELEASED, UNFETCHED
 from bernstein.process.note import announce_paths, known_to_rules
+from bernstein.retry import Retry
 from bernstein.sandboxes import bridge_config, translation
 from bernstein.sandboxes.contract import Command, Disconnected, Mount, Process, Sandbox, SandboxError
 from bernstein.sandboxes.registry import backend_named
 from bernstein.sandboxes.shared_mounts import pinned_submodules
+from bernstein_supervisors import Backoff
 
 if TYPE_CHECKING:
     from bernstein.sandboxes.copying import Copier
@@ -33,11 +27,7 @@ if TYPE_CHECKING:
 FAILED = 125
 MAIN = "main"
 POLL_SECONDS, REMOTE_POLL_SECONDS = 0.05, 0.25
-FETCH_EVERY = 60
-TERM_GRACE = 2
-RECONNECT_PAUSES = (0.1, 0.5, 2, 5, 15, 30, 60)
-
-_T = TypeVar("_T")
+_RECONNECT = Retry(Disconnected, Backoff(initial=0.1, maximum=60, factor=4), tries=8)
 
 
 class SandboxBridge:
@@ -55,9 +45,9 @@ class SandboxBridge:
             self._process = self._start()
             code = self._follow()
             if self._copier:
-                _patiently(self._copier.exchange_signals)
-                _patiently(self._copier.fetch)
-                (self._folder / release.UNFETCHED).unlink()
+                _RECONNECT.call_blocking(self._copier.exchange_signals)
+                _RECONNECT.call_blocking(self._copier.fetch)
+                (self._folder / UNFETCHED).unlink()
             return code
         finally:
             with contextlib.suppress(Exception):  # It stays due, and is tried again when the job ends.
@@ -67,13 +57,13 @@ class SandboxBridge:
         spec = replace(self._config.spec, state=self._folder / self._config.spec.state.name)
         with (self._folder / bridge_config.FILE).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if (self._folder / release.DONE).exists():
+            if (self._folder / RELEASED).exists():
                 return
             # Once a job's folder has been put aside, its worktree is someone else's.
-            if (self._folder / release.UNFETCHED).exists() and spec == self._config.spec:
+            if (self._folder / UNFETCHED).exists() and spec == self._config.spec:
                 self._salvage()
             self._backend.destroy(spec)
-            (self._folder / release.DONE).touch()
+            (self._folder / RELEASED).touch()
 
     def _salvage(self) -> None:
         if sandbox := self._backend.attach(self._config.spec):
@@ -86,7 +76,7 @@ class SandboxBridge:
             except (SandboxError, OSError) as error:
                 sys.stderr.write(f"{error}\n")
             else:
-                (self._folder / release.UNFETCHED).unlink()
+                (self._folder / UNFETCHED).unlink()
 
     def _start(self) -> Process:
         config, spec = self._config, self._config.spec
@@ -100,14 +90,14 @@ class SandboxBridge:
         sandbox = self._backend.create(spec)
         if not self._backend.shares_files:
             self._copier = self._copier_for(sandbox)
-            _patiently(partial(self._copier.send, translation.scratch_files(config)))
-            _patiently(self._copier.exchange_signals)
+            _RECONNECT.call_blocking(partial(self._copier.send, translation.scratch_files(config)))
+            _RECONNECT.call_blocking(self._copier.exchange_signals)
             command = translation.renamed(command, self._copier.inwards)
-            (self._folder / release.UNFETCHED).touch()
+            (self._folder / UNFETCHED).touch()
         self._announce_paths(command)
         rename = self._copier.outwards.in_bytes if self._copier else None
         self._outputs = [OutputRelay("stdout", rename), OutputRelay("stderr", rename)]
-        return _patiently(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
+        return _RECONNECT.call_blocking(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
 
     def _announce_paths(self, command: Command) -> None:
         inside = self._copier.inwards if self._copier else str
@@ -127,11 +117,19 @@ class SandboxBridge:
         return mounts
 
     def _follow(self) -> int:
-        self._fetched, self._terminated = time.monotonic(), False
-        while (code := _patiently(self._step, self._attach_again)) is None:
+        self._fetched, self._terminated, self._broke_off = time.monotonic(), False, False
+        while (code := _RECONNECT.call_blocking(self._connected_step)) is None:
             pass
         for output in self._outputs:
             output.finish()
+        return code
+
+    def _connected_step(self) -> int | None:
+        if self._broke_off:
+            self._attach_again()
+        self._broke_off = True
+        code = self._step()
+        self._broke_off = False
         return code
 
     def _step(self) -> int | None:
@@ -176,18 +174,6 @@ class SandboxBridge:
         self._asked_to_end = self._asked_to_end or time.monotonic()
 
 
-def _patiently(action: Callable[[], _T], mend: Callable[[], None] = lambda: None) -> _T:
-    for pause in (0, *RECONNECT_PAUSES):
-        try:
-            if pause:
-                time.sleep(pause)
-                mend()
-            return action()
-        except Disconnected as error:
-            last = error
-    raise last
-
-
 def main(verb: str) -> int:
     try:
         bridge = SandboxBridge(Path.cwd())
@@ -195,9 +181,8 @@ def main(verb: str) -> int:
             return bridge.run()
         bridge.release()
         return 0
-    except Exception as error:  # A backend may raise anything, and its user needs a line, not a traceback.
-        said = str(error) if isinstance(error, BernsteinError | OSError) else repr(error)
-        sys.stderr.write(f"{bridge_config.FAILURE}{said}\n")
+    except Exception as error:
+        sys.stderr.write(f"{bridge_config.FAILURE}{error_line(error)}\n")
         return FAILED
 
 

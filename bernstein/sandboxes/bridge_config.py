@@ -1,14 +1,13 @@
 """What a job tells its bridge. It travels as a file in the job's folder and holds no key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
-import orjson
+from bernstein.process.bridge import Versioned
+from bernstein.sandboxes.contract import Mount, Policy, SandboxSpec
 
-from bernstein.sandboxes.contract import Mount, Policy, SandboxError, SandboxSpec
-
-FORMAT_VERSION = 1
 TEMP = "temp"
 """In the sandbox's state folder, for where the job's own temp folder cannot be mounted."""
 FILE = "sandbox.json"
@@ -18,7 +17,7 @@ INSIDE = "BERNSTEIN_INSIDE_"
 
 
 @dataclass(frozen=True)
-class SandboxBridgeConfig:
+class SandboxBridgeConfig(Versioned):
     backend: str
     spec: SandboxSpec
     argv: Sequence[str]
@@ -30,18 +29,13 @@ class SandboxBridgeConfig:
     git: str | None = None
     """The workspace's own git folder."""
 
-    def encode(self) -> str:
-        return orjson.dumps({"version": FORMAT_VERSION, **asdict(self)}, default=str).decode()
-
-    @staticmethod
-    def decode(data: bytes) -> "SandboxBridgeConfig":
-        fields = orjson.loads(data)
-        if fields.pop("version") != FORMAT_VERSION:
-            raise SandboxError("This sandbox was started by a later Bernstein. Use that to end it.")
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
         spec = fields["spec"]
         spec |= {
             "state": Path(spec["state"]),
             "policy": Policy(**spec["policy"]),
             "mounts": [Mount(**mount) for mount in spec["mounts"]],
         }
-        return SandboxBridgeConfig(**fields | {"spec": SandboxSpec(**spec)})
+        fields["spec"] = SandboxSpec(**spec)
+        return cls(**fields)

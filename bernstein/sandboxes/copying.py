@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bernstein.git.private import copy_without_history
+from bernstein.process.bridge import SignalMirror
 from bernstein.sandboxes import archive
 from bernstein.sandboxes.bridge_config import SandboxBridgeConfig
 from bernstein.sandboxes.contract import Command, Sandbox, SandboxError
@@ -13,7 +14,7 @@ from bernstein.sandboxes.translation import Renaming
 from bernstein_mailbox import SignalBox
 
 TAR_SECONDS = 600
-MOST_SIGNALS = 1000
+MOST_SIGNAL_BYTES = 1 << 20
 
 
 class Copier:
@@ -22,9 +23,10 @@ class Copier:
         self._there = {name: f"{sandbox.root}/{name}" for name in (*config.places, "temp")}
         self.inwards = Renaming({here: self._there[name] for name, here in config.places.items()})
         self.outwards = Renaming({self._there[name]: here for name, here in config.places.items()})
-        self._signals = SignalBox(Path(config.places["signals"]))
-        self._agreed: dict[str, tuple[float | None, str | None]] = {}
-        """Each signal's stamps, here and there, when the two were last the same."""
+        self._ours = SignalMirror(SignalBox(Path(config.places["signals"])))
+        self._signals = _SandboxSignals(self, self._there["signals"])
+        self._theirs = SignalMirror(self._signals)
+        self._unsent: dict[str, str | None] = {}
 
     def send(self, scratch: Mapping[str, bytes]) -> None:
         folders = {"work": Path(self._config.places["work"])}
@@ -48,38 +50,12 @@ class Copier:
 
     def exchange_signals(self) -> None:
         """Whichever side has changed a signal passes it on. If both have written it, ours stands."""
-        folder, box = self._there["signals"], self._signals
-        stamps = self.sandbox.listing(folder)
-        theirs = [name for name in stamps if name and name[0] != "." and not {"/", "\0"} & set(name)]
-        # Removals first: a command that has read its answer may at once ask again under the same name.
-        for name in sorted({*box.names(), *theirs[:MOST_SIGNALS], *self._agreed}, key=self._is_here):
-            here, there = box.modified(name), stamps.get(name)
-            before = self._agreed.get(name, (None, None))
-            if here != before[0] and (here is not None or there == before[1]):
-                self._agreed[name] = here, self._push(name)
-            elif there != before[1]:
-                data = self.sandbox.get(f"{folder}/{name}")
-                if box.modified(name) != here:
-                    continue
-                if data is None:
-                    box.take(name)
-                else:
-                    box.put(name, data[: box.max_bytes].decode(errors="replace"))
-                self._agreed[name] = box.modified(name), there
-            if self._agreed.get(name) == (None, None):
-                del self._agreed[name]
-
-    def _is_here(self, name: str) -> bool:
-        return self._signals.modified(name) is not None
-
-    def _push(self, name: str) -> str | None:
-        path, text = f"{self._there['signals']}/{name}", self._signals.read(name)
-        if text is None:
-            self.sandbox.remove(path)
-            return None
-        self.sandbox.put(path, text.encode())
-        # If it has been taken already, a stamp that nothing has will show that next time.
-        return self.sandbox.listing(self._there["signals"]).get(name, "taken")
+        self._unsent |= self._ours.changes()
+        if self._unsent:
+            self._signals.names()
+            self._theirs.take(self._unsent)
+            self._unsent = {}
+        self._ours.take(self._theirs.changes())
 
     def _shell(self, script: str) -> None:
         command = Command(["sh", "-c", script], self.sandbox.root, merge_output=True)
@@ -87,3 +63,29 @@ class Copier:
         if process.wait(TAR_SECONDS) != 0:
             said = process.read("stdout").decode(errors="replace").strip()[-500:]
             raise SandboxError(f"Files could not be copied: {said or 'tar did not finish'}")
+
+
+class _SandboxSignals:
+    """The signal folder in there. Each call costs a round trip, so stamps are those of the last listing."""
+
+    def __init__(self, copier: Copier, folder: str) -> None:
+        self._copier, self._folder = copier, folder
+        self._stamps: Mapping[str, str] = {}
+
+    def names(self) -> list[str]:
+        self._stamps = self._copier.sandbox.listing(self._folder)
+        return sorted(self._stamps)
+
+    def modified(self, name: str) -> str | None:
+        return self._stamps.get(name)
+
+    def read(self, name: str) -> str | None:
+        data = self._copier.sandbox.get(f"{self._folder}/{name}")
+        return None if data is None else data[:MOST_SIGNAL_BYTES].decode(errors="replace")
+
+    def put(self, name: str, text: str) -> None:
+        self._copier.sandbox.put(f"{self._folder}/{name}", text.encode())
+        self.names()
+
+    def take(self, name: str) -> None:
+        self._copier.sandbox.remove(f"{self._folder}/{name}")

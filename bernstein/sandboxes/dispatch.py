@@ -1,4 +1,4 @@
-"""Turning a job into one whose command is a bridge to a sandbox. All else about jobs stays the same."""
+"""Turning a job into one whose command is a bridge to a sandbox."""
 
 import secrets
 import sys
@@ -9,13 +9,12 @@ from pathlib import Path
 
 from bernstein.config.model import Settings
 from bernstein.config.sandbox import NO_SANDBOX
+from bernstein.process.bridge import through_bridge
 from bernstein.process.jobs import SCRATCH, JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import agent_state, bridge_config, hosts
 from bernstein.sandboxes.contract import Mount, Policy, SandboxError, SandboxSpec
 from bernstein.sandboxes.registry import backend_named
 from bernstein.sandboxes.shared_mounts import SharedMounts
-
-_BRIDGE = (sys.executable, "-P", "-m", "bernstein.sandboxes.bridge")
 
 
 class Sandboxes:
@@ -70,19 +69,11 @@ class Sandboxes:
         given = bridge_config.SandboxBridgeConfig(
             backend, spec, job.argv, stdin, job.merge_output, paths, str(git_dir) if git_dir else None
         )
-        return replace(
-            job,
-            argv=(*_BRIDGE, "run"),
-            # Not the worktree, where a relative entry of PATH or PYTHONPATH would find an agent's code.
-            cwd=folder,
-            environment={
-                **self._environment,
-                **{bridge_config.INSIDE + key: it for key, it in variables.items()},
-            },
-            files={f"{SCRATCH}/{file}": text for file, text in job.files.items()}
-            | {bridge_config.FILE: given.encode()},
-            stdin=None,
-            release=(*_BRIDGE, "release"),
+        inside = {bridge_config.INSIDE + key: it for key, it in variables.items()}
+        files = {f"{SCRATCH}/{file}": text for file, text in job.files.items()}
+        files[bridge_config.FILE] = given.encode().decode()
+        return through_bridge(
+            job, "bernstein.sandboxes.bridge", folder, {**self._environment, **inside}, files
         )
 
     def policy(self, owner: JobOwner) -> Policy:

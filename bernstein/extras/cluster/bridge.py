@@ -1,10 +1,4 @@
-"""The program that a job runs in cluster mode. It stands in for the command, which a worker runs.
-
-    run       send the worktree, start the workflow, pass on output and signals, bring changes back
-    release   for a bridge that was killed: end the command, bring back what there is, and tidy up
-
-Both start in the job's folder. Being the job, the bridge outlives the orchestrator as any agent does.
-"""
+"""The bridge to a worker, which runs a job's command as a workflow. Jobs' records name this module."""
 
 import contextlib
 import gc
@@ -23,7 +17,7 @@ import anyio.to_thread
 from bernstein import agent_requests
 from bernstein.errors import BernsteinError
 from bernstein.extras.cluster import messages
-from bernstein.extras.cluster.errors import ClusterError, first_of, patiently
+from bernstein.extras.cluster.errors import ClusterError, with_retries
 from bernstein.extras.cluster.git_remote import GitRemote
 from bernstein.extras.cluster.messages import (
     COULD_NOT_RUN,
@@ -35,9 +29,8 @@ from bernstein.extras.cluster.messages import (
 )
 from bernstein.extras.cluster.settings import ClusterSettings
 from bernstein.git.command import Git
-from bernstein.process import release
-from bernstein.process.bridge import SignalMirror
-from bernstein.process.jobs import QUEUED, REQUEUED
+from bernstein.process.bridge import SignalMirror, error_line
+from bernstein.process.jobs import QUEUED, RELEASED, REQUEUED, UNFETCHED
 from bernstein.process.note import PATHS_FILE, announce_paths
 from bernstein_mailbox import SignalBox
 
@@ -50,7 +43,7 @@ SALVAGE_SECONDS = 15
 
 class WorkerBridge:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._unfetched = folder, folder / release.UNFETCHED
+        self._folder, self._unfetched = folder, folder / UNFETCHED
         self._config = config = WorkerBridgeConfig.decode((folder / messages.FILE).read_bytes())
         self._request, self._cluster = JobRequest(**config.request), ClusterSettings(**config.cluster)
         tree = {"GIT_DIR": config.git, "GIT_WORK_TREE": self._request.places["work"]}
@@ -65,8 +58,8 @@ class WorkerBridge:
     async def run(self) -> int:
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(self._heed_sigterm, group.cancel_scope)
-                group.start_soon(self._hold_the_clock)
+                group.start_soon(self._handle_sigterm, group.cancel_scope)
+                group.start_soon(self._mark_as_queued)
                 channel = await self._start()
                 from bernstein.extras.cluster.probe import watch_queue
 
@@ -75,7 +68,7 @@ class WorkerBridge:
                 await self._follow(channel)
                 group.cancel_scope.cancel()
         except Exception:
-            self._disown_the_output()
+            self._mark_output_as_lost()
             self._unfetched.unlink(missing_ok=True)
             raise
         finally:
@@ -107,11 +100,11 @@ class WorkerBridge:
                 anyio.to_thread.run_sync, partial(import_module, "bernstein.extras.cluster.channel")
             )
             commit = await self._remote.wrap(self._request, await self._remote.tree(), "HEAD")
-            await self._insist(partial(self._remote.send, commit))
+            await self._retried(partial(self._remote.send, commit))
         gc.freeze()
         gc.enable()
         cluster, lifetime = self._cluster, self._request.seconds + messages.LONGEST_QUEUE
-        channel = await patiently(self._channel, cluster.wait_s)
+        channel = await with_retries(self._channel, cluster.wait_s)
         await channel.start(
             messages.JOB,
             cluster.pool,
@@ -147,7 +140,7 @@ class WorkerBridge:
                 await self._bring_back(message.saved)
 
     def _change_worker(self, message: ChannelMessage) -> None:
-        self._disown_the_output()
+        self._mark_output_as_lost()
         lost = f"The worker {self._worker} lost this job. " if self._attempt else ""
         self._remark(f"{lost}It runs on the worker {message.worker}.")
         self._attempt, self._worker = message.attempt, message.worker
@@ -162,7 +155,7 @@ class WorkerBridge:
             if name.startswith((agent_requests.ASK, agent_requests.REPLY)):
                 self._box.take(name)
 
-    def _disown_the_output(self) -> None:
+    def _mark_output_as_lost(self) -> None:
         """Whatever the command has said of its success no longer counts."""
         if self._has_started:
             self._starts_lost += 1
@@ -171,7 +164,7 @@ class WorkerBridge:
 
     async def _finish(self, result: JobResult) -> None:
         if result.commit:
-            await self._insist(partial(self._bring_back, result.commit))
+            await self._retried(partial(self._bring_back, result.commit))
         self._unfetched.unlink(missing_ok=True)
         self._code = result.code
 
@@ -190,9 +183,9 @@ class WorkerBridge:
     async def _tidy_up(self) -> None:
         await (await self._channel()).close()
         await self._remote.clear()
-        (self._folder / release.DONE).touch()
+        (self._folder / RELEASED).touch()
 
-    async def _heed_sigterm(self, scope: anyio.CancelScope) -> None:
+    async def _handle_sigterm(self, scope: anyio.CancelScope) -> None:
         with anyio.open_signal_receiver(signal.SIGTERM) as signals:
             async for _ in signals:
                 self._asked_to_end = True
@@ -209,7 +202,7 @@ class WorkerBridge:
                 with contextlib.suppress(ClusterError):  # `_follow` finds out what has become of the job.
                     await channel.send(ChannelMessage(self._attempt, signals=changes, end=told_to_end))
 
-    async def _hold_the_clock(self) -> None:
+    async def _mark_as_queued(self) -> None:
         while True:
             if not self._is_running:
                 (self._folder / QUEUED).touch()
@@ -220,8 +213,8 @@ class WorkerBridge:
         self._drop_requests()
         self._remark(f"It waits for a free {wanted}.")
 
-    async def _insist(self, action: Callable[[], Awaitable[None]]) -> None:
-        await patiently(action, self._cluster.wait_s)
+    async def _retried(self, action: Callable[[], Awaitable[None]]) -> None:
+        await with_retries(action, self._cluster.wait_s)
 
     def _remark(self, text: str) -> None:
         """For an agent's transcript. A gate's output is parsed, so it stays the command's own."""
@@ -233,9 +226,8 @@ def main(verb: str) -> int:
     try:
         bridge = WorkerBridge(Path.cwd())
         return anyio.run(bridge.run if verb == "run" else bridge.release)
-    except Exception as errors:
-        error = first_of(errors)
-        sys.stderr.write(f"{error if isinstance(error, BernsteinError | OSError) else repr(error)}\n")
+    except Exception as error:
+        sys.stderr.write(f"{error_line(error)}\n")
         return COULD_NOT_RUN
 
 

@@ -14,7 +14,7 @@ from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice import v1 as api
 
-from bernstein.extras.cluster.errors import patiently
+from bernstein.extras.cluster.errors import with_retries
 from bernstein.extras.cluster.messages import MESSAGE, ChannelMessage, WorkflowInput
 from bernstein.extras.cluster.temporal import CALL_SECONDS, Gone, Temporal
 
@@ -52,7 +52,7 @@ class Channel:
         )
         request.workflow_execution_timeout.FromSeconds(math.ceil(given.seconds))
         request.workflow_task_timeout.FromSeconds(WORKFLOW_TASK_SECONDS)
-        await self._insist(self._calls.start_workflow_execution, request)
+        await self._retried(self._calls.start_workflow_execution, request)
 
     async def send(self, message: ChannelMessage) -> int:
         """Returns how many bytes that adds to the history."""
@@ -63,7 +63,7 @@ class Channel:
             signal_name=MESSAGE,
             input=_payloads(packed),
         )
-        await self._insist(self._calls.signal_workflow_execution, request)
+        await self._retried(self._calls.signal_workflow_execution, request)
         return len(packed)
 
     async def follow(self) -> AsyncIterator[ChannelMessage | WorkflowEnded]:
@@ -73,7 +73,7 @@ class Channel:
             request = api.GetWorkflowExecutionHistoryRequest(
                 execution=self._execution, next_page_token=token, wait_new_event=True, skip_archival=True
             )
-            page = await self._insist(self._calls.get_workflow_execution_history, request, LONG_POLL_SECONDS)
+            page = await self._retried(self._calls.get_workflow_execution_history, request, LONG_POLL_SECONDS)
             for event in page.history.events:
                 self.is_taken_up |= event.HasField("workflow_task_completed_event_attributes")
                 if event.event_id > self.last_read and (news := _news_in(event)):
@@ -101,10 +101,10 @@ class Channel:
             with contextlib.suppress(Gone):
                 await self.server.call(self._calls.terminate_workflow_execution, request)
 
-    async def _insist(
+    async def _retried(
         self, method: Callable[..., Awaitable[_T]], request: Any, seconds: float = CALL_SECONDS
     ) -> _T:
-        return await patiently(partial(self.server.call, method, request, seconds), self._cluster.wait_s)
+        return await with_retries(partial(self.server.call, method, request, seconds), self._cluster.wait_s)
 
 
 def _payloads(data: bytes) -> Payloads:

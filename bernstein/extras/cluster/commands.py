@@ -111,7 +111,7 @@ def _settings(given: dict[str, Any]) -> ClusterSettings:
     try:
         cluster = Cluster(**{key: value for key, value in given.items() if value})
     except ValidationError:
-        raise InputError("--pool must be up to 64 messages, digits, hyphens and underscores.") from None
+        raise InputError("--pool must be up to 64 letters, digits, hyphens and underscores.") from None
     return resolve_settings(cluster, Path.cwd(), os.environ)
 
 

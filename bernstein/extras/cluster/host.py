@@ -1,4 +1,4 @@
-"""Finding out, before any money is spent, that the cluster answers and what its workers can do."""
+"""A run's side of the cluster: finding out what its workers can do before any money is spent, and sending them jobs."""
 
 import contextlib
 import secrets
@@ -22,6 +22,7 @@ from bernstein.git.command import text
 from bernstein.git.remote import Remote
 from bernstein.git.repository import Repository
 from bernstein.process import command
+from bernstein.process.bridge import through_bridge
 from bernstein.process.jobs import QUEUED, JobOwner, Jobs, JobSpec
 from bernstein.runtime.project import Project
 from bernstein.sandboxes.checks import SandboxProbe
@@ -29,7 +30,6 @@ from bernstein.text import counted
 
 _PROBE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.probe")
 PROBE_SECONDS = 1000
-_BRIDGE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.bridge")
 
 
 class ClusterHost:
@@ -43,6 +43,43 @@ class ClusterHost:
 
     def wrapper(self, jobs: Jobs) -> "Workers":
         return Workers(self._settings, self._project.repository.root, jobs, self._project.environment)
+
+
+class Workers:
+    """It takes the place of the run's sandboxes, which the workers then provide."""
+
+    def __init__(self, settings: Settings, root: Path, jobs: Jobs, environment: Mapping[str, str]) -> None:
+        self._settings, self._root = settings, root
+        self._jobs, self._environment = jobs, environment
+
+    def applies_to(self, owner: JobOwner) -> bool:
+        return True
+
+    def wrap(self, name: str, job: JobSpec, owner: JobOwner) -> JobSpec:
+        """The job's own variables stay behind, and so does an agent's command: a worker makes its own."""
+        if not (git_dir := job.cwd / ".git").is_dir():
+            raise ClusterError(f"{job.cwd} is no longer a workspace.")
+        is_agent = owner.kind == "agent"
+        request = JobRequest(
+            "agent" if is_agent else "gate",
+            for_workers(self._settings, owner.request.get("mcp_servers", ())),
+            (job.files["prompt"] if is_agent else job.argv[-1]).encode(errors="replace").decode(),
+            owner.request if is_agent else {"stdin": job.files.get("stdin", "")},
+            job.deadline,
+            {"work": str(job.cwd), "signals": str(self._jobs.signal_folder(name))},
+        )
+        config = WorkerBridgeConfig(
+            f"{'agent' if is_agent else 'gate'}-{secrets.token_hex(10)}",
+            owner.agent if is_agent else GATES,
+            asdict(resolve_settings(self._settings.cluster, self._root, self._environment)),
+            str(git_dir),
+            asdict(request),
+        )
+        files = {messages.FILE: config.encode().decode(), QUEUED: ""}
+        job = replace(job, deadline=job.deadline + messages.LONGEST_QUEUE)
+        return through_bridge(
+            job, "bernstein.extras.cluster.bridge", self._jobs.folder(name), self._environment, files
+        )
 
 
 async def check_cluster(
@@ -153,48 +190,6 @@ async def _ask_workers(
     if done.code:
         raise ClusterError(text(done.stderr).strip().rpartition("\n")[2])
     return [WorkerReport.decode(line) for line in done.stdout.splitlines()]
-
-
-class Workers:
-    """It takes the place of the run's sandboxes, which the workers then provide."""
-
-    def __init__(self, settings: Settings, root: Path, jobs: Jobs, environment: Mapping[str, str]) -> None:
-        self._settings, self._root = settings, root
-        self._jobs, self._environment = jobs, environment
-
-    def applies_to(self, owner: JobOwner) -> bool:
-        return True
-
-    def wrap(self, name: str, job: JobSpec, owner: JobOwner) -> JobSpec:
-        """The job's own variables stay behind, and so does an agent's command: a worker makes its own."""
-        if not (git_dir := job.cwd / ".git").is_dir():
-            raise ClusterError(f"{job.cwd} is no longer a workspace.")
-        is_agent = owner.kind == "agent"
-        request = JobRequest(
-            "agent" if is_agent else "gate",
-            for_workers(self._settings, owner.request.get("mcp_servers", ())),
-            (job.files["prompt"] if is_agent else job.argv[-1]).encode(errors="replace").decode(),
-            owner.request if is_agent else {"stdin": job.files.get("stdin", "")},
-            job.deadline,
-            {"work": str(job.cwd), "signals": str(self._jobs.signal_folder(name))},
-        )
-        config = WorkerBridgeConfig(
-            f"{'agent' if is_agent else 'gate'}-{secrets.token_hex(10)}",
-            owner.agent if is_agent else GATES,
-            asdict(resolve_settings(self._settings.cluster, self._root, self._environment)),
-            str(git_dir),
-            asdict(request),
-        )
-        return replace(
-            job,
-            argv=(*_BRIDGE, "run"),
-            cwd=self._jobs.folder(name),
-            environment=self._environment,
-            deadline=job.deadline + messages.LONGEST_QUEUE,
-            files={messages.FILE: config.encode().decode(), QUEUED: ""},
-            stdin=None,
-            release=(*_BRIDGE, "release"),
-        )
 
 
 def for_workers(settings: Settings, mcp_servers: Collection[str] = ()) -> dict[str, Any]:

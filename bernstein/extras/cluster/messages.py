@@ -2,14 +2,12 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-import orjson
-
 from bernstein.extras.cluster.errors import ClusterError
+from bernstein.process.bridge import Versioned
 
-FORMAT_VERSION = 1
 FILE = "cluster.json"
 JOB, PROBE, MESSAGE = "bernstein.job", "bernstein.probe", "message"
 LONGEST_QUEUE = 24 * 3600
@@ -17,16 +15,10 @@ COULD_NOT_RUN = 126
 """The shell's exit code for it, which blames neither the agent nor the change."""
 
 
-class _Versioned:
-    def encode(self) -> bytes:
-        return orjson.dumps({"version": FORMAT_VERSION, **asdict(self)})  # type: ignore[call-overload]
-
-    @classmethod
-    def decode(cls, data: bytes) -> Self:
-        fields = orjson.loads(data)
-        if fields.pop("version", None) != FORMAT_VERSION:
-            raise ClusterError("The coordinator and a worker have different versions of Bernstein. Use one.")
-        return cls(**fields)
+class _Versioned(Versioned):
+    @staticmethod
+    def other_version() -> ClusterError:
+        return ClusterError("The coordinator and a worker have different versions of Bernstein. Use one.")
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,11 @@ import anyio
 
 from bernstein.errors import BernsteinError
 from bernstein.extras.cluster.channel import Channel, WorkflowEnded
-from bernstein.extras.cluster.errors import ClusterError, Unreachable, first_of
+from bernstein.extras.cluster.errors import ClusterError, Unreachable
 from bernstein.extras.cluster.messages import PROBE, WorkerBridgeConfig, WorkerReport, WorkflowInput
 from bernstein.extras.cluster.settings import GATES, ClusterSettings
 from bernstein.extras.cluster.temporal import Temporal
+from bernstein.process.bridge import error_line
 
 ANSWER_SECONDS, FIRST_ANSWER_SECONDS = 5, 15
 SURVEY_SECONDS = 900
@@ -115,5 +116,5 @@ if __name__ == "__main__":
     try:
         anyio.run(_survey, WorkerBridgeConfig.decode(sys.stdin.buffer.read()), sys.argv[1])
     except* (BernsteinError, OSError) as errors:
-        sys.stderr.write(f"\n{first_of(errors)}\n")
+        sys.stderr.write(f"\n{error_line(errors)}\n")
         sys.exit(1)

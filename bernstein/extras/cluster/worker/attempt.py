@@ -14,21 +14,20 @@ from bernstein.core.values import Route
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.extras.cluster.channel import Channel
-from bernstein.extras.cluster.errors import ClusterError, patiently
+from bernstein.extras.cluster.errors import ClusterError, with_retries
 from bernstein.extras.cluster.messages import COULD_NOT_RUN, ChannelMessage, JobRequest, JobResult
 from bernstein.extras.cluster.worker.folder import JobContext, WorkerFolder
 from bernstein.extras.cluster.worker.output import PROMPT_MESSAGES, OutputBuffer, pause_after
 from bernstein.extras.permissions.remote import without_keys
 from bernstein.extras.permissions.sensitive import copied_files
 from bernstein.git.command import GitError
-from bernstein.process.bridge import SignalMirror
+from bernstein.process.bridge import FETCH_EVERY, TERM_GRACE, SignalMirror
 from bernstein.process.jobs import Job
 from bernstein.process.note import JobNote
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.launch import AgentSpec, launch, our_command
 from bernstein.runtime.shell import GATE, start_shell
 from bernstein.runtime.workspaces import set_up
-from bernstein.sandboxes.bridge import FETCH_EVERY, TERM_GRACE
 from bernstein.sandboxes.local import KILLED
 from bernstein.sandboxes.translation import Renaming
 from bernstein.workspaces.collect import Expected
@@ -46,13 +45,8 @@ class JobAttempt:
         number: int,
         say: Callable[[str], None],
     ) -> None:
-        self._folder, self._channel, self._worker, self._number, self._say = (
-            folder,
-            channel,
-            worker,
-            number,
-            say,
-        )
+        self._folder, self._channel, self._say = folder, channel, say
+        self._worker, self._number = worker, number
         self._id, self._name = job, f"{job}-{number}"
         self._remote = folder.remote(job)
         redact = partial(without_keys, redact=folder.redact)
@@ -103,7 +97,7 @@ class JobAttempt:
                     await self._send(stderr=self._folder.redact(f"{output}\nOn {self._worker}: {error}\n"))
                     return JobResult(COULD_NOT_RUN)
                 await self._send(started=True)
-                return await self._see_through(context.world, request, job, worktree, commit)
+                return await self._follow(context.world, request, job, worktree, commit)
             finally:
                 with anyio.CancelScope(shield=True):
                     await self._folder.jobs.remove(self._name)
@@ -134,7 +128,7 @@ class JobAttempt:
         assert isinstance(job, Job)
         return job
 
-    async def _see_through(
+    async def _follow(
         self, world: World, request: JobRequest, job: Job, worktree: str, commit: str
     ) -> JobResult:
         here = {"work": world.workspaces.path(worktree), "signals": world.jobs.signal_folder(self._name)}
@@ -162,7 +156,7 @@ class JobAttempt:
             # The coordinator has to see that a gate passed on other files than the commit's.
             altered = await world.workspaces.altered(worktree)
             edits = altered.lost or bool(altered.files)
-        saved = await patiently(save, self._folder.cluster.wait_s) if edits else None
+        saved = await with_retries(save, self._folder.cluster.wait_s) if edits else None
         return JobResult(KILLED if ending.code is None else ending.code, saved)
 
     async def _pause(self, job: Job) -> None:

@@ -35,6 +35,12 @@ from bernstein.workspaces.pool import WorkspacePool
 
 _MARK = "bernstein-worker"
 _CONFIG = {"user.name": "Bernstein", "user.email": "cluster@bernstein.invalid", "commit.gpgSign": "false"}
+_REAPER = """
+import pathlib, sys
+from bernstein.process.jobs import Jobs
+sys.stdin.buffer.read()
+Jobs(pathlib.Path(sys.argv[1])).kill_all()
+"""
 
 
 @dataclass
@@ -54,12 +60,8 @@ class WorkerFolder:
         environment: Mapping[str, str],
         sandbox: str | None,
     ) -> None:
-        self.repository, self.cluster, self.environment, self._sandbox = (
-            repository,
-            cluster,
-            environment,
-            sandbox,
-        )
+        self.repository, self.cluster = repository, cluster
+        self.environment, self._sandbox = environment, sandbox
         self._disk = Folder(repository.root / layout.FOLDER)
         self.jobs = Jobs(self._disk.path / "runtime", environment)
         self.redact = Redactor(environment)
@@ -179,7 +181,11 @@ async def _repository_in(folder: Path, environment: Mapping[str, str]) -> Reposi
 
 
 def _reaper(runtime: Path, environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
-    argv = [sys.executable, "-P", "-m", "bernstein.extras.cluster.worker.reaper", os.fspath(runtime)]
+    """Jobs outlive whoever started them. A worker's must not, since they will be run again elsewhere.
+
+    We hold the reaper's standard input open. However the worker ends, that closes, and its jobs die.
+    """
+    argv = [sys.executable, "-P", "-c", _REAPER, os.fspath(runtime)]
     return subprocess.Popen(
         argv, cwd=runtime.parent, env=environment, stdin=subprocess.PIPE, start_new_session=True
     )

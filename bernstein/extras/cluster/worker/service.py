@@ -16,9 +16,8 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from bernstein.errors import BernsteinError
 from bernstein.extras.cluster.channel import Channel
-from bernstein.extras.cluster.errors import ClusterError, Unreachable, first_of, patiently
+from bernstein.extras.cluster.errors import ClusterError, Unreachable, with_retries
 from bernstein.extras.cluster.messages import JOB, PROBE, JobRequest, WorkerReport, WorkflowInput
 from bernstein.extras.cluster.settings import GATES, ClusterSettings
 from bernstein.extras.cluster.temporal import Temporal, identity
@@ -26,6 +25,7 @@ from bernstein.extras.cluster.worker import capabilities
 from bernstein.extras.cluster.worker.attempt import JobAttempt
 from bernstein.extras.cluster.worker.folder import WorkerFolder
 from bernstein.extras.cluster.worker.workflows import JobWorkflow, ProbeWorkflow
+from bernstein.process.bridge import error_line
 from bernstein.text import counted
 
 MOST_STARTS = 4
@@ -57,7 +57,7 @@ async def serve(
             await capabilities.report(folder, "", options.agents, JobRequest("probe", {}))
         await folder.remote("none").check()
         server = await Temporal.connect(cluster, environment)
-        await patiently(server.workers, 20)  # A wrong key or namespace shows here, with a plain message.
+        await with_retries(server.workers, 20)  # A wrong key or namespace shows here, with a plain message.
         service = _Service(server, folder, options, say)
         async with anyio.create_task_group() as group:
             group.start_soon(service.keep_in_touch)
@@ -69,13 +69,8 @@ class _Service:
     def __init__(
         self, server: Temporal, folder: WorkerFolder, options: WorkerOptions, say: Callable[[str], None]
     ) -> None:
-        self._server, self._cluster, self._folder, self._options, self._say = (
-            server,
-            server.cluster,
-            folder,
-            options,
-            say,
-        )
+        self._server, self._cluster = server, server.cluster
+        self._folder, self._options, self._say = folder, options, say
         # The same after a restart, so that no run waits for the earlier one to answer.
         self._name = (
             options.name or f"{socket.gethostname()}-{hashlib.sha256(bytes(options.folder)).hexdigest()[:6]}"
@@ -159,10 +154,7 @@ class _Service:
             async with self._heartbeats(given, starts + 1):
                 result = await attempt.run(given.commit)
         except Exception as errors:
-            error = first_of(errors)
-            said = self._folder.redact(
-                str(error) if isinstance(error, BernsteinError | OSError) else repr(error)
-            )
+            said = self._folder.redact(error_line(errors))
             self._say(f"{job} was given up: {said}")
             raise ApplicationError(said) from None
         except anyio.get_cancelled_exc_class():
@@ -184,7 +176,7 @@ class _Service:
                         self._folder, self._name, self._options.agents, request
                     )
         except Exception as errors:
-            answer = WorkerReport(self._name, self._folder.redact(str(first_of(errors))))
+            answer = WorkerReport(self._name, self._folder.redact(error_line(errors)))
         return answer.encode()
 
     @contextlib.asynccontextmanager
