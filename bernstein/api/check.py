@@ -15,7 +15,7 @@ from bernstein.gates.signals import CommandSignal
 from bernstein.git.repository import Repository
 from bernstein.git.uncommitted import snapshot
 from bernstein.process import command
-from bernstein.runtime.gate_trials import despite
+from bernstein.runtime.gate_runner import despite
 from bernstein.runtime.preflight.gates import StoredTree, gates_at, run_in_workspace
 from bernstein.runtime.project import Project
 from bernstein.workspaces.pool import Altered

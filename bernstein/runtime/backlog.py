@@ -9,7 +9,7 @@ from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
 from bernstein.plan.load import load_task_with_warnings
 from bernstein.plan.model import Task, Trust, lowest_trust
-from bernstein.runtime.file_views import OURS
+from bernstein.runtime.observers import OURS
 from bernstein.text import listed
 
 

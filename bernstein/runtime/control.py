@@ -17,8 +17,7 @@ from bernstein.plan.ids import check_ids
 from bernstein.plan.model import Task, Trust
 from bernstein.redaction import Redactor
 from bernstein.runtime import backlog, file_requests
-from bernstein.runtime import messages as msg
-from bernstein.runtime.context import Context
+from bernstein.runtime.context import Context, Drain
 from bernstein.runtime.file_requests import Json
 from bernstein.runtime.landed import dependencies_on_branch
 from bernstein_actors import Actor
@@ -52,7 +51,7 @@ class _ReadBacklog:
     pass
 
 
-class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
+class Control(Actor[_Poll | _ReadBacklog | Drain]):
     def __init__(self, context: Context) -> None:
         self._context, self._disk = context, context.world.disk
         self._handlers = dict.fromkeys([DESCRIBE, *(it.type for it in ev.REQUESTS)], self._answer)
@@ -65,7 +64,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
         self.send_every(POLL_SECONDS, _Poll())
         self.send_every(BACKLOG_SECONDS, _ReadBacklog())
 
-    async def receive(self, message: _Poll | _ReadBacklog | msg.Drain) -> None:
+    async def receive(self, message: _Poll | _ReadBacklog | Drain) -> None:
         if not isinstance(message, _ReadBacklog):
             for name in self._disk.names(layout.REQUESTS):
                 request = read(self._disk, f"{layout.REQUESTS}/{name}")
@@ -76,7 +75,7 @@ class Control(Actor[_Poll | _ReadBacklog | msg.Drain]):
             if (files := backlog.dropped_files(self._disk)) or self._had_files:
                 await self._take_dropped(files)
             self._had_files = bool(files)
-        if isinstance(message, msg.Drain):
+        if isinstance(message, Drain):
             if files := backlog.dropped_files(self._disk):
                 await self._take_dropped(files)  # There will be no second look later.
                 await self._take_dropped(files)

@@ -1,4 +1,5 @@
-"""The coordinator holds the run's state. It hands facts to the core, has the result written, and then acts.
+"""The coordinator holds the run's state. It hands inputs to the core, has the journal actor write the result,
+and then acts.
 
 Its commands only say where to look: each receiver asks for what is true now, so repeating one is safe.
 """
@@ -12,12 +13,24 @@ import anyio
 from bernstein.core import events as ev
 from bernstein.core.decide import decide, next_deadline
 from bernstein.core.decision import Refused, RunIsOver
+from bernstein.core.events import RunEnded
 from bernstein.core.routing import waits_for_signals
 from bernstein.core.state import RunState, State
 from bernstein.core.statuses import SessionStatus, TaskStatus
-from bernstein.journal.log import Entry
-from bernstein.runtime import messages as msg
-from bernstein.runtime.context import ASK_TIMEOUT, Context
+from bernstein.journal import layout
+from bernstein.journal.log import Entry, Journal
+from bernstein.runtime.context import (
+    ASK_TIMEOUT,
+    AppendEntries,
+    ChooseRoute,
+    Context,
+    DropRefs,
+    LoadState,
+    Query,
+    Steer,
+    StopAgent,
+    Submit,
+)
 from bernstein.runtime.merge_queue import queue_of
 from bernstein.runtime.session.actor import Session
 from bernstein_actors import Actor, ActorDied, Ref
@@ -42,7 +55,7 @@ class _Alarm:
     pass
 
 
-Message = msg.Submit | msg.Query | _Flush | _Reissue | _Alarm
+Message = Submit | Query | _Flush | _Reissue | _Alarm
 
 
 class Coordinator(Actor[Message]):
@@ -61,7 +74,7 @@ class Coordinator(Actor[Message]):
 
     async def on_start(self) -> None:
         watching = self.spawn(self._need_the_journal)
-        self._state = await self._context.journal.ask(msg.Load, timeout=ASK_TIMEOUT)
+        self._state = await self._context.journal.ask(LoadState, timeout=ASK_TIMEOUT)
         watching.cancel()
         for other in (self._context.router, self._context.sessions):
             self.monitor(other, lambda _: _Reissue())
@@ -75,12 +88,12 @@ class Coordinator(Actor[Message]):
 
     async def receive(self, message: Message) -> None:
         match message:
-            case msg.Submit(input_events, reply):
+            case Submit(input_events, reply):
                 self._allow_for_sleep()
                 refusals = [self._decide(input_event) for input_event in input_events]
                 if reply:
                     self._once_written(partial(reply.resolve, refusals))
-            case msg.Query(read, reply):
+            case Query(read, reply):
                 self._once_written(lambda: reply.resolve(read(self._state)))
             case _Flush():
                 await self._flush()
@@ -124,7 +137,7 @@ class Coordinator(Actor[Message]):
         entries, answers, self._unwritten, self._answers = self._unwritten, self._answers, [], []
         if not entries:
             return
-        records = await self._context.journal.ask(partial(msg.Append, entries), timeout=ASK_TIMEOUT)
+        records = await self._context.journal.ask(partial(AppendEntries, entries), timeout=ASK_TIMEOUT)
         for answer in answers:
             answer()
         for record in records:
@@ -141,9 +154,9 @@ class Coordinator(Actor[Message]):
             case ev.Steered(task, message):
                 for session in self._run.live_sessions(task):
                     if ref := find(self._context.sessions, session.id):
-                        ref.tell_urgent(msg.Steer(message))
+                        ref.tell_urgent(Steer(message))
             case ev.TaskMoved(task, target=TaskStatus.CLOSED) if self._run.tasks[task].refs:
-                await self._context.workspaces.tell(msg.DropRefs(self._run.tasks[task].refs))
+                await self._context.workspaces.tell(DropRefs(self._run.tasks[task].refs))
 
     async def _reissue(self) -> None:
         for name in list(self._run.live):
@@ -157,12 +170,12 @@ class Coordinator(Actor[Message]):
         context, session = self._context, self._run.sessions[name]
         if session.status is SessionStatus.ROUTING:
             opened = ev.SessionOpened(session.task, name, session.options, session.timeout)
-            await context.router.tell(msg.Choose(opened, waits_for_signals(self._run, session)))
+            await context.router.tell(ChooseRoute(opened, waits_for_signals(self._run, session)))
         elif session.status is not SessionStatus.ENDED:
             child = Child(Ref(name), partial(Session, context, name), Restart.TRANSIENT)
             await context.sessions.tell(StartChild(child))
             if session.status is SessionStatus.STOPPING and (ref := find(context.sessions, name)):
-                ref.tell_urgent(msg.Stop())
+                ref.tell_urgent(StopAgent())
 
     async def _drive_goal_agents(self) -> None:
         for agent in self._run.goal_agents:
@@ -171,7 +184,7 @@ class Coordinator(Actor[Message]):
             actor = partial(Planner if agent is self._run.planner else GoalChecker, self._context, agent.id)
             await self._context.sessions.tell(StartChild(Child(Ref(agent.id), actor, Restart.TRANSIENT)))
             if agent.stopping and (ref := find(self._context.sessions, agent.id)):
-                ref.tell_urgent(msg.Stop())
+                ref.tell_urgent(StopAgent())
 
     async def _send_queue(self) -> None:
         queue = queue_of(self._context, self._run)
@@ -186,3 +199,28 @@ class Coordinator(Actor[Message]):
         else:
             delay = min(max(self._deadline - self._context.world.now(), 0.001), LONGEST_TIMER)
             self.send_after(delay, _Alarm(), key="alarm")
+
+
+class JournalActor(Actor[LoadState | AppendEntries]):
+    """The only writer of the record during a run."""
+
+    def __init__(self, context: Context, opened: list[Journal]) -> None:
+        """`opened` holds the journal as the run's start left it. Only the first incarnation finds it there."""
+        self._context = context
+        self._untouched = opened.pop() if opened else None
+        self._journal: Journal | None = None
+
+    async def receive(self, message: LoadState | AppendEntries) -> None:
+        world, feed = self._context.world, self._context.feed
+        if isinstance(message, LoadState):
+            # A coordinator that crashed may have decided things that were never written.
+            self._journal, self._untouched = self._untouched or Journal(world.disk, world.key), None
+            await world.disk.sync(layout.LOG)
+            feed.publish([], self._journal.position.seq)
+            message.reply.resolve(self._journal.state)
+        elif self._journal and not message.reply.abandoned:
+            records = await self._journal.append(message.entries)
+            if not message.reply.abandoned:  # While its asker waits, the state stands still.
+                self._journal.checkpoint(closing=any(isinstance(it.event, RunEnded) for it in records))
+            feed.publish(records, self._journal.position.seq)
+            message.reply.resolve(records)

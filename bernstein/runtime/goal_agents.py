@@ -19,9 +19,8 @@ from bernstein.plan.ids import check_ids
 from bernstein.plan.model import Task
 from bernstein.plan.steps import headline
 from bernstein.redaction import Redactor
-from bernstein.runtime import messages as msg
 from bernstein.runtime import planner
-from bernstein.runtime.context import Context
+from bernstein.runtime.context import Context, Packages, ReleaseWorkspace, StopAgent
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.prompts.goals import for_goal_check
 from bernstein.runtime.prompts.sections import filter_at
@@ -59,11 +58,11 @@ def _question(name: str, state: State) -> _Question | None:
     return _Question(replace(agent), replace(goal), run.branch, commits_of(state, goal), tasks)
 
 
-class _GoalActor(Actor[msg.Stop]):
+class _GoalActor(Actor[StopAgent]):
     """Has one read-only agent answer, and submits the result."""
 
     role: str
-    packages: msg.Packages
+    packages: Packages
 
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._world, self._name = context, context.world, name
@@ -82,14 +81,14 @@ class _GoalActor(Actor[msg.Stop]):
     async def on_start(self) -> None:
         self.spawn(self._run)
 
-    async def receive(self, message: msg.Stop) -> None:
+    async def receive(self, message: StopAgent) -> None:
         self._stop.set()
         self._starting.cancel()
 
     async def _run(self) -> None:
         if question := await self._context.read_state(partial(_question, self._name)):
             if question.agent.stopping:
-                await self.receive(msg.Stop())
+                await self.receive(StopAgent())
             try:
                 event = await self._result(question)
             except (DiskFull, BranchGone):
@@ -100,7 +99,7 @@ class _GoalActor(Actor[msg.Stop]):
                 event = self._failed(question.agent, self._world.redact(str(error)))
             await self._context.submit(event)
         # Only now that the result is on record may its traces go.
-        self._context.workspaces.tell_urgent(msg.Release(self._name))
+        self._context.workspaces.tell_urgent(ReleaseWorkspace(self._name))
         await self._world.jobs.remove(self._name)
         self.stop()
 

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from bernstein.errors import BernsteinError
 
@@ -20,6 +21,7 @@ FORMAT_VERSION = 1
 UNATTENDED_SECONDS = 10.0
 ATTENDED_SECONDS = 120.0
 """Long enough to type the keychain's password."""
+SERVICE = "bernstein"
 
 
 class KeychainError(BernsteinError):
@@ -107,7 +109,7 @@ class Keychain:
             )
         try:
             done = subprocess.run(
-                [sys.executable, "-P", str(Path(__file__).with_name("keychain_child.py"))],
+                [sys.executable, "-P", __file__],
                 input=json.dumps(request).encode(),
                 env=self._environment,
                 capture_output=True,
@@ -125,3 +127,32 @@ class Keychain:
                 "Start or unlock it, or export the key's variable in your shell."
             )
         return dict(answer["keys"])
+
+
+def _answer(request: dict[str, Any]) -> dict[str, object]:
+    import keyring
+    from keyring.backends import fail, null
+
+    if isinstance(keyring.get_keyring(), fail.Keyring | null.Keyring):
+        return {"error": "this machine has none, as is usual without a desktop"}
+    for name, key in request.get("set", {}).items():
+        keyring.set_password(SERVICE, name, key)
+    for name in request.get("delete", ()):
+        if keyring.get_password(SERVICE, name) is not None:
+            keyring.delete_password(SERVICE, name)
+    return {
+        "keys": {name: key for name in request.get("get", ()) if (key := keyring.get_password(SERVICE, name))}
+    }
+
+
+def _main() -> None:
+    """The child: one JSON request on standard input, and one answer on standard output."""
+    try:
+        result = _answer(json.load(sys.stdin))
+    except Exception as error:  # Backends raise what they like, and their words could quote the key.
+        result = {"error": f"it answered with {type(error).__name__}"}
+    sys.stdout.write(f"\n{json.dumps(result)}\n")
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,14 +1,39 @@
-"""Which landings of earlier runs a branch holds."""
+"""Which landings a branch holds: those of this run that the journal missed, and those of earlier runs."""
 
 from collections.abc import Collection, Mapping, Sequence
 
-from bernstein.core.state import PastLanding, State
+from bernstein.core import events as ev
+from bernstein.core.state import PastLanding, RunState, State
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Work
 from bernstein.plan.model import Trust
 from bernstein.runtime.ports import Repository
+from bernstein.text import listed
 
 MOST_COMMITS_SEARCHED = 50
 MOST_ENDS_TRIED = 5
+
+
+async def unrecorded_landings(repository: Repository, run: RunState) -> list[ev.Landed]:
+    waiting = {task.id for task in run.task_index.having(TaskStatus.DONE)}
+    tip = await repository.resolve(f"refs/heads/{run.branch}") if waiting else None
+    found = await repository.landings(tip, run.base) if tip and tip != run.base else []
+    return [
+        ev.Landed(it.task, it.commit) for it in reversed(found) if it.run == run.id and it.task in waiting
+    ]
+
+
+async def dropped_landings(repository: Repository, run: RunState) -> list[ev.Noticed]:
+    """What the user removes is not put back, but the run must not seem to have left it there."""
+    landed = [task.id for task in run.task_index.having(TaskStatus.CLOSED) if task.ticket and task.commit]
+    if not landed:
+        return []
+    found = await repository.landings(await repository.tip(run.branch), run.base)
+    there = {it.task for it in found if it.run == run.id}
+    if gone := [name for name in landed if name not in there]:
+        message = f"{listed(gone)} landed, but {run.branch} has since been rewritten without that commit."
+        return [ev.Noticed(f"{message} Unless you squashed it, running the plan again lands it anew.")]
+    return []
 
 
 async def dependencies_on_branch(

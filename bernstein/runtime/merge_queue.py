@@ -1,4 +1,4 @@
-"""The merge queue: the only writer of the target branch. `core.train` decides, and this carries it out.
+"""The merge queue: the only writer of the target branch. `core.speculative_queue` decides, and this carries it out.
 
 A commit lands only after the coordinator has recorded that it passed, for a task that is still in the
 queue. If we die between moving the target and saying so, the commit's trailers say it for us.
@@ -11,27 +11,48 @@ from typing import Literal
 from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
-from bernstein.core.landing import WAIT_FOR_THE_TARGET, change_of, queued
+from bernstein.core import proof
+from bernstein.core.landing import WAIT_FOR_THE_TARGET, Change, change_of, queued
 from bernstein.core.speculative_queue import Built, QueueEntry, SpeculativeQueue
 from bernstein.core.state import RunState
 from bernstein.core.values import Failure, FailureKind
-from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult, GateStatus, Proof
+from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError
+from bernstein.git.command import GitError
+from bernstein.git.messages import commit_message
+from bernstein.git.repository import (
+    PROOF_TRAILER,
+    RUN_TRAILER,
+    SPEC_TRAILER,
+    TASK_TRAILER,
+    UNDO_TRAILER,
+)
 from bernstein.journal import layout
-from bernstein.runtime import messages as msg
-from bernstein.runtime.candidates import Gates, build, dropped_landings, final_commit, unrecorded_landings
-from bernstein.runtime.context import Context
-from bernstein.runtime.gate_runner import GateRequest, GateRunner, judge_change, judge_target
+from bernstein.plan.model import UNTRUSTED
+from bernstein.redaction import publishable
+from bernstein.runtime.context import Context, GateReport, GatesFinished, QueueContents
+from bernstein.runtime.gate_runner import (
+    GateRequest,
+    GateRunner,
+    GatesAt,
+    gates_after,
+    judge_change,
+    judge_target,
+)
+from bernstein.runtime.landed import dropped_landings, unrecorded_landings
+from bernstein.runtime.workspaces import combine, paths_in, relocked_tree
+from bernstein.text import clip, listed
 from bernstein_actors import Actor, Ref
 from bernstein_supervisors import Child, Restart, StartChild, StopChild, describe
 
 WATCH_SECONDS = 1.0
 WIDEST_WINDOW = 16
+_Entry = QueueEntry[GateReport]
+WORK_LOST = Failure(FailureKind.WORK_LOST, "git no longer has all of its work, so it is done again")
 
-_Car = QueueEntry[msg.Judgement]
 
-
-def queue_of(context: Context, run: RunState) -> msg.Queue:
+def queue_of(context: Context, run: RunState) -> QueueContents:
     """Only as much as the train could use, so that a long queue does not slow every decision."""
     config = run.settings.merge_queue
     front = queued(run)[: 2 * (config.window or WIDEST_WINDOW) * config.batch]
@@ -41,7 +62,7 @@ def queue_of(context: Context, run: RunState) -> msg.Queue:
         old if (old := known.get(task.ticket)) and old.evidence is task.evidence else change_of(run, task)
         for task in front
     ]
-    return msg.Queue(context.last_queue, next(context.numbers), run.branch)
+    return QueueContents(context.last_queue, next(context.numbers), run.branch)
 
 
 @dataclass
@@ -61,36 +82,36 @@ class _Watch:
 
 @dataclass
 class _WasBuilt:
-    entry: _Car
+    entry: _Entry
     result: Built | Failure
 
 
 @dataclass
 class _Concluded:
-    queue: msg.Queue
-    landed: list[tuple[_Car, str]]
-    rejected: _Car | None = None
-    left: _Car | None = None
+    queue: QueueContents
+    landed: list[tuple[_Entry, str]]
+    rejected: _Entry | None = None
+    left: _Entry | None = None
     """One that was gated apart."""
     target_moved: bool = False
 
 
-Message = msg.Queue | msg.Judged | _Reset | _RunnersLost | _Watch | _WasBuilt | _Concluded
+Message = QueueContents | GatesFinished | _Reset | _RunnersLost | _Watch | _WasBuilt | _Concluded
 
 
 class MergeQueue(Actor[Message]):
     def __init__(self, context: Context) -> None:
         self._context, self._repository = context, context.world.repository
-        self._queue = msg.Queue([], 0, "")
-        self._gates = Gates((), "")
+        self._queue = QueueContents([], 0, "")
+        self._gates = GatesAt((), "")
         self._target_check: str | None = None
         """The runner that is gating the tip itself, so that a target that fails stops the spending early."""
         self._target: Literal["unknown", "fails", "passes"] = "unknown"
-        self._speculation: SpeculativeQueue[msg.Judgement] = SpeculativeQueue(
+        self._speculation: SpeculativeQueue[GateReport] = SpeculativeQueue(
             "", window=1, widest=1, adaptive=False
         )
-        self._runners: dict[str, _Car] = {}
-        self._gated: WeakKeyDictionary[_Car, tuple[float, float]] = WeakKeyDictionary()
+        self._runners: dict[str, _Entry] = {}
+        self._gated: WeakKeyDictionary[_Entry, tuple[float, float]] = WeakKeyDictionary()
         self._concluding = self._is_landing = False
 
     async def on_start(self) -> None:
@@ -114,19 +135,19 @@ class MergeQueue(Actor[Message]):
                     != self._speculation.tip
                 ):
                     await self._follow_target()
-            case msg.Queue():
+            case QueueContents():
                 self._take(message)
             case _WasBuilt(entry, Built() as built):
                 entry.built = built
             case _WasBuilt(entry, Failure() as failure):
-                self._speculation.judged(entry, False, msg.Judgement(failure))
-            case msg.Judged(runner, judgement) if runner in self._runners:
+                self._speculation.judged(entry, False, GateReport(failure))
+            case GatesFinished(runner, judgement) if runner in self._runners:
                 entry = self._runners.pop(runner)
                 self._gated[entry] = self._gated[entry][0], self._context.world.now()
                 self._speculation.judged(
                     entry, judgement.failure is None, judgement, own_fault=judgement.own_fault
                 )
-            case msg.Judged(runner, judgement) if runner == self._target_check:
+            case GatesFinished(runner, judgement) if runner == self._target_check:
                 await self._target_checked(judgement)
             case _Concluded() if self._concluding:
                 await self._concluded(message)
@@ -135,7 +156,7 @@ class MergeQueue(Actor[Message]):
     async def _reset(self) -> None:
         for runner in describe(self._context.gate_runners).children:
             await self._context.gate_runners.tell(StopChild(runner.name))
-        self._gates = await self._context.read_run(lambda run: Gates(run.gates, run.base))
+        self._gates = await self._context.read_run(lambda run: GatesAt(run.gates, run.base))
         config, cores = self._context.world.settings.merge_queue, self._context.world.cores
         # Without a gate that runs commands, a candidate costs next to nothing.
         widest = min(max(2 * cores, 4), WIDEST_WINDOW) if self._gates.specs else WIDEST_WINDOW
@@ -157,7 +178,7 @@ class MergeQueue(Actor[Message]):
             await self._context.gate_runners.tell(StopChild(self._target_check))
         self._target_check = None
 
-    async def _target_checked(self, judgement: msg.Judgement) -> None:
+    async def _target_checked(self, judgement: GateReport) -> None:
         await self._stop_checking_target()
         self._target = "fails" if judgement.failure else "passes"
         if judgement.failure and not self._is_landing:
@@ -166,7 +187,7 @@ class MergeQueue(Actor[Message]):
                 ev.TargetFailed(self._speculation.tip, replace(judgement.failure, output=""))
             )
 
-    async def _start_runner(self, name: str, judge: Callable[[Context], Awaitable[msg.Judgement]]) -> None:
+    async def _start_runner(self, name: str, judge: Callable[[Context], Awaitable[GateReport]]) -> None:
         runner = Child(Ref(name), partial(GateRunner, self._context, judge), Restart.TRANSIENT, shutdown=15)
         await self._context.gate_runners.tell(StartChild(runner))
 
@@ -197,7 +218,7 @@ class MergeQueue(Actor[Message]):
         for entry, commit in message.landed:
             assert entry.built
             self._speculation.landed(entry, commit)
-            self._gates, self._target = Gates(entry.built.gates, commit), "passes"
+            self._gates, self._target = GatesAt(entry.built.gates, commit), "passes"
             await self._stop_checking_target()
         if message.rejected:
             self._speculation.rejected(message.rejected)
@@ -207,7 +228,7 @@ class MergeQueue(Actor[Message]):
         if message.target_moved:
             await self._follow_target()
 
-    def _take(self, queue: msg.Queue) -> None:
+    def _take(self, queue: QueueContents) -> None:
         if queue.version > self._queue.version:
             self._queue = queue
         # While the front is landing, a list without it would unseat every car behind.
@@ -244,29 +265,29 @@ class MergeQueue(Actor[Message]):
                 await self._target_checked(front.report)
             self.spawn(self._conclude, front)
 
-    def _is_outdated(self, entry: _Car) -> bool:
+    def _is_outdated(self, entry: _Entry) -> bool:
         """Of a car apart. What it says of the target no longer holds once that has moved."""
         failure = entry.report and entry.report.failure
         about_the_target = failure and failure.kind in (*WAIT_FOR_THE_TARGET, FailureKind.CONFLICT)
         return bool(about_the_target) and entry.onto != self._speculation.tip
 
-    def _condemns_target(self, judgement: msg.Judgement) -> bool:
+    def _condemns_target(self, judgement: GateReport) -> bool:
         """A change may find out that the target fails before the check of it does."""
         failure, always = judgement.failure, {it.name for it in self._gates.specs if it.condition == "always"}
         return self._target == "unknown" and bool(
             failure and failure.kind in WAIT_FOR_THE_TARGET and failure.gate in always
         )
 
-    def _gates_at(self, commit: str) -> Gates:
+    def _gates_at(self, commit: str) -> GatesAt:
         built = (
             entry.built for entry in self._speculation.entries if entry.built and entry.built.commit == commit
         )
-        return next((Gates(it.gates, commit) for it in built), self._gates)
+        return next((GatesAt(it.gates, commit) for it in built), self._gates)
 
-    async def _build(self, entry: _Car, gates: Gates) -> None:
+    async def _build(self, entry: _Entry, gates: GatesAt) -> None:
         await self.ref.tell(_WasBuilt(entry, await build(self._context, entry.change, entry.onto, gates)))
 
-    async def _conclude(self, front: list[_Car] | _Car) -> None:
+    async def _conclude(self, front: list[_Entry] | _Entry) -> None:
         if isinstance(front, list):
             done = await self._land(front)
         elif front.passed:
@@ -277,7 +298,7 @@ class MergeQueue(Actor[Message]):
             done = await self._reject(front)
         await self.ref.tell(done)
 
-    async def _reject(self, entry: _Car) -> _Concluded:
+    async def _reject(self, entry: _Entry) -> _Concluded:
         assert entry.report and entry.report.failure
         if await self._repository.tip(self._queue.branch) != self._speculation.tip:
             return _Concluded(self._queue, [], target_moved=True)
@@ -296,7 +317,7 @@ class MergeQueue(Actor[Message]):
             _Concluded(queue, [], left=entry) if change.will_wait else _Concluded(queue, [], rejected=entry)
         )
 
-    async def _land(self, entries: list[_Car]) -> _Concluded:
+    async def _land(self, entries: list[_Entry]) -> _Concluded:
         tip, branch = entries[0].onto, self._queue.branch
         commits: list[str] = []
         for entry in entries:
@@ -321,7 +342,7 @@ class MergeQueue(Actor[Message]):
             await self._context.submit(ev.LandingDiverted(aside, advance.obstacle))
         return _Concluded(self._queue, [], target_moved=True)
 
-    def _verified(self, entry: _Car, commit: str) -> ev.Verified:
+    def _verified(self, entry: _Entry, commit: str) -> ev.Verified:
         assert entry.built and entry.report
         change = entry.change
         return ev.Verified(
@@ -335,7 +356,7 @@ class MergeQueue(Actor[Message]):
             apart=change.will_wait,
         )
 
-    async def _cleared(self, entries: list[_Car], commits: list[str]) -> list[_Car]:
+    async def _cleared(self, entries: list[_Entry], commits: list[str]) -> list[_Entry]:
         """Record that they passed. Returns those at the front that the coordinator still wants landed."""
         refusals = await self._context.submit(*map(self._verified, entries, commits))
         wanted = {change.ticket for change in (await self._current_queue()).changes}
@@ -348,10 +369,10 @@ class MergeQueue(Actor[Message]):
             cleared.pop()
         return cleared
 
-    async def _current_queue(self) -> msg.Queue:
+    async def _current_queue(self) -> QueueContents:
         return await self._context.read_run(partial(queue_of, self._context))
 
-    def _log(self, entry: _Car) -> tuple[GateResult, ...]:
+    def _log(self, entry: _Entry) -> tuple[GateResult, ...]:
         """Output goes to a file. The journal gets the results without it."""
         results = entry.report.gates if entry.report else ()
         self._write_log(entry.change.task.id, entry.change.ticket, results)
@@ -371,3 +392,77 @@ class MergeQueue(Actor[Message]):
         ):
             name = layout.gate_log(self._context.run, task, ticket)
             self._context.world.disk.write(name, text.encode(errors="replace"))
+
+
+async def build(context: Context, change: Change, onto: str, gates: GatesAt) -> Built | Failure:
+    try:
+        return await _build(context, change, onto, gates)
+    except GitError:
+        if change.work and not await context.world.repository.is_whole(change.work):
+            return WORK_LOST
+        raise
+
+
+async def _build(context: Context, change: Change, onto: str, gates: GatesAt) -> Built | Failure:
+    world, repository, work = context.world, context.world.repository, change.work
+    if change.unchanged:
+        return Built(onto, await repository.tree_of(onto), gates=gates.specs)
+    if work is None:
+        tree = await repository.tree_of(onto)
+    elif not await repository.resolve(work.commit):
+        return WORK_LOST
+    else:
+        combined = await combine(world, onto, work)
+        if files := combined.conflicts:
+            landings = await repository.landings(onto, work.base, files)
+            partners = [it.task for it in landings if it.run == context.run]
+            message = f"it conflicts with {listed(partners) or 'the target'} in {listed(files)}"
+            return Failure(
+                FailureKind.CONFLICT, message, combined.notes, files=files, partners=tuple(partners)
+            )
+        tree = combined.tree
+    message = _message(context, change, change.evidence.proof)
+    commit = await repository.commit(tree, onto, message)
+    diff = await repository.diff(onto, commit)
+    try:
+        if (relocked := await relocked_tree(context, commit, paths_in(diff))) and relocked != tree:
+            tree, commit = relocked, await repository.commit(relocked, onto, message)
+            diff = await repository.diff(onto, commit)
+    except SetupFailed as error:
+        said = clip(error.output, SHOWN_OF_EACH_GATE)
+        return Failure(
+            FailureKind.GATE, f"its dependencies cannot be installed: {error}", said, gate="install"
+        )
+    return Built(
+        commit,
+        tree,
+        onto,
+        message,
+        diff,
+        await gates_after(context, commit, gates, diff if gates.commit == onto else None),
+    )
+
+
+def _message(context: Context, change: Change, shown: Sequence[Proof]) -> str:
+    task, work = change.task, change.work
+    trailers = {TASK_TRAILER: task.id, RUN_TRAILER: context.run}
+    trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: task.fingerprint}
+    trailers |= {} if change.plain_revert else {PROOF_TRAILER: proof.in_words(shown)}
+    description = (
+        "" if task.trust in UNTRUSTED else task.description
+    )  # A ticket's text is not ours to publish.
+    said = ("", "") if change.bare_message else (description, change.account)
+    title, own, asked, done = (
+        publishable(it, context.world.redact) for it in (task.title, work.message if work else "", *said)
+    )
+    return commit_message("" if change.bare_message else title, trailers, own, asked=asked, done=done)
+
+
+async def final_commit(
+    context: Context, change: Change, built: Built, parent: str, results: Sequence[GateResult]
+) -> str:
+    """The tree that passed, with a message that names its proof. That is known only once it has been gated."""
+    message = _message(context, change, proof.after_gates(change.evidence, change.work, results).proof)
+    if (parent, message) == (built.parent, built.message):
+        return built.commit
+    return await context.world.repository.commit(built.tree, parent, message)

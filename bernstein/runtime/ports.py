@@ -1,5 +1,6 @@
 """All that the actors may touch outside themselves. The simulator swaps each for a fake."""
 
+import math
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,12 @@ from bernstein.workspaces.pool import Altered
 if TYPE_CHECKING:
     from bernstein.process.jobs import Jobs as ProcessJobs
     from bernstein.sandboxes.checks import SandboxProbe
+
+LATENESS = 2.0
+"""A busy machine makes a timer this late. Anything later was not running at all."""
+SMALLEST_JUMP = 1.0
+RESOLUTION = 1e-6
+"""Subtracting laps can leave a remainder too small to move the clock, and a wait for it would never end."""
 
 
 class Repository(Protocol):
@@ -169,3 +176,22 @@ class World:
     extensions: Sequence[Extension] = ()
     cache: dict[str, Any] = field(default_factory=dict, init=False)
     """For what an extension loads once in a run, under its own name."""
+
+
+class AwakeClock:
+    """Tells time that was spent from time that only passed, as under a closed lid or on a clock that was set."""
+
+    def __init__(self, world: World, since: tuple[float, float] | None = None) -> None:
+        """`since` is an earlier reading of the wall clock and the monotonic one."""
+        self._world = world
+        self._last = since or (world.now(), world.monotonic())
+
+    def lap(self, expected: float = math.inf) -> tuple[float, float]:
+        """The seconds spent since the last lap, and how much further than that the wall clock has moved.
+
+        `expected` is the longest that the caller meant to wait.
+        """
+        (wall, steady), self._last = self._last, (self._world.now(), self._world.monotonic())
+        spent = min(self._last[1] - steady, expected + LATENESS)
+        jump = self._last[0] - wall - spent
+        return spent, jump if abs(jump) >= SMALLEST_JUMP else 0.0

@@ -22,11 +22,9 @@ from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full
 from bernstein.journal.feed import Feed
 from bernstein.journal.log import Journal
-from bernstein.runtime import messages as msg
-from bernstein.runtime.candidates import unrecorded_landings
-from bernstein.runtime.clock import AwakeClock
-from bernstein.runtime.context import Context
-from bernstein.runtime.ports import World
+from bernstein.runtime.context import Context, Drain, InspectCheckout
+from bernstein.runtime.landed import unrecorded_landings
+from bernstein.runtime.ports import AwakeClock, World
 from bernstein.runtime.report import Report, report_of
 from bernstein.runtime.tree import build_tree
 from bernstein.text import listed
@@ -182,7 +180,7 @@ class Run:
                 seconds = DRAIN_SECONDS_WHEN_STOPPED if entry.event.state == "stopped" else DRAIN_SECONDS
                 break
         with contextlib.suppress(ActorDied, AskTimeout), anyio.move_on_after(seconds):
-            if changed := await context.workspaces.ask(msg.InspectCheckout, timeout=seconds):
+            if changed := await context.workspaces.ask(InspectCheckout, timeout=seconds):
                 message = f"These changed in your checkout during the run: {listed(changed)}."
                 kept = (
                     f" Your uncommitted work from before the run is in {self._backup}."
@@ -194,7 +192,7 @@ class Run:
         with anyio.move_on_after(seconds):
             for ref in to_drain:
                 with contextlib.suppress(ActorDied, AskTimeout):
-                    await ref.ask(msg.Drain, timeout=seconds)
+                    await ref.ask(Drain, timeout=seconds)
         with contextlib.suppress(ActorDied, AskTimeout):
             self._final = await context.read_run(lambda run: run)
         self._over.set()

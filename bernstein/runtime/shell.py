@@ -10,8 +10,7 @@ import anyio.lowlevel
 
 from bernstein.gates.contract import ShellResult
 from bernstein.process.jobs import REQUEUED, JobOwner, JobSpec
-from bernstein.runtime.clock import RESOLUTION, AwakeClock
-from bernstein.runtime.ports import Job, World
+from bernstein.runtime.ports import RESOLUTION, AwakeClock, Job, World
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
 POLL_SECONDS = 0.5

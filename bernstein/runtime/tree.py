@@ -19,14 +19,12 @@ from bernstein.core.events import Record
 from bernstein.journal.log import Journal
 from bernstein.runtime.context import Context
 from bernstein.runtime.control import Control
-from bernstein.runtime.coordinator import Coordinator
-from bernstein.runtime.file_views import FileViews
-from bernstein.runtime.journal import JournalActor
+from bernstein.runtime.coordinator import Coordinator, JournalActor
 from bernstein.runtime.merge_queue import MergeQueue
-from bernstein.runtime.observer import Observer
+from bernstein.runtime.observers import FileViews, ObserverActor
 from bernstein.runtime.router import Router
 from bernstein.runtime.sampler import Sampler
-from bernstein.runtime.workspaces import Workspaces
+from bernstein.runtime.workspaces import WorkspaceLender
 from bernstein_actors import Ref
 from bernstein_supervisors import (
     AdaptiveLimit,
@@ -54,7 +52,7 @@ def build_tree(
     control: Ref[Any] = Ref("control")
     limit = AdaptiveLimit(world.settings.max_agents)
     services = [
-        Child(context.workspaces, partial(Workspaces, context, uncommitted), shutdown=15),
+        Child(context.workspaces, partial(WorkspaceLender, context, uncommitted), shutdown=15),
         Child(context.router, partial(Router, context)),
         Child(context.merge_queue, partial(MergeQueue, context), shutdown=15),
         Child(Ref("sampler"), partial(Sampler, context, limit, context.feed.cursor())),
@@ -64,7 +62,7 @@ def build_tree(
     for extension in world.extensions:
         handlers |= extension.observers(context)
     observers = [
-        Child(Ref(name), partial(Observer, context.feed.cursor(), it)) for name, it in handlers.items()
+        Child(Ref(name), partial(ObserverActor, context.feed.cursor(), it)) for name, it in handlers.items()
     ]
     # One crash of a service can take down every actor that was waiting for its answer.
     many = 5 + world.settings.max_agents

@@ -15,8 +15,8 @@ from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.signals import SignalProof
 from bernstein.runtime import merge_queue
+from bernstein.runtime.context import GateCache
 from bernstein.runtime.coordinator import Coordinator
-from bernstein.runtime.gate_cache import GateCache
 from bernstein.runtime.run import Run
 from bernstein.runtime.session import actor as session
 from bernstein.runtime.session import collect
@@ -279,12 +279,12 @@ def waiting_out_a_limit_costs_an_attempt(patch):
 
 @caught_by("blames_only_the_guilty", Hazard.RED_TARGET)
 def the_target_is_never_suspected(patch):
-    patch("bernstein.runtime.gate_trials.against_target", lambda result, *_, **__: result)
+    patch("bernstein.runtime.gate_runner.against_target", lambda result, *_, **__: result)
 
 
 @caught_by("views_agree_with_the_journal")
 def the_backlog_folders_are_not_kept_up(patch):
-    patch("bernstein.runtime.file_views._folder", lambda status: "backlog/open")
+    patch("bernstein.runtime.observers._folder", lambda status: "backlog/open")
 
 
 @caught_by("leaks_nothing")

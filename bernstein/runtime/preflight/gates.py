@@ -23,12 +23,10 @@ from bernstein.git.repository import Repository
 from bernstein.plan.model import Task
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor
-from bernstein.runtime.candidates import find_program
-from bernstein.runtime.checkouts import what_changed
 from bernstein.runtime.ports import World
 from bernstein.runtime.project import Project
 from bernstein.runtime.shell import run_shell
-from bernstein.runtime.workspaces import set_up
+from bernstein.runtime.workspaces import find_program, set_up, what_changed
 from bernstein.workspaces.pool import Altered, WorkspacePool
 
 _WORKSPACE = "gate-0"

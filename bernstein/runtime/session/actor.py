@@ -16,9 +16,8 @@ from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
 from bernstein.git.repository import BranchGone
 from bernstein.journal import codec, layout
 from bernstein.process.note import JobNote
-from bernstein.runtime import messages as msg
-from bernstein.runtime.candidates import WORK_LOST, combine
-from bernstein.runtime.context import Context
+from bernstein.runtime.context import Context, Packages, ReleaseWorkspace, Steer, StopAgent
+from bernstein.runtime.merge_queue import WORK_LOST
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.prompts.sections import filter_at, join
 from bernstein.runtime.session.collect import collect_result, save_work
@@ -36,7 +35,7 @@ from bernstein.runtime.session.watchdog import (
     exit_of,
     watchers_for,
 )
-from bernstein.runtime.workspaces import acquire
+from bernstein.runtime.workspaces import acquire, combine
 from bernstein_actors import Actor
 
 LONGEST_VARIABLE = 100_000
@@ -47,7 +46,7 @@ class WorkLost(Exception):
     """Git no longer has the work that the session was to go on from."""
 
 
-class Session(Actor[msg.Stop | msg.Steer]):
+class Session(Actor[StopAgent | Steer]):
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._world, self._name = context, context.world, name
         self._stoppable = anyio.CancelScope()
@@ -58,8 +57,8 @@ class Session(Actor[msg.Stop | msg.Steer]):
     async def on_start(self) -> None:
         self.spawn(self._run)
 
-    async def receive(self, message: msg.Stop | msg.Steer) -> None:
-        if isinstance(message, msg.Steer):
+    async def receive(self, message: StopAgent | Steer) -> None:
+        if isinstance(message, Steer):
             self._steering.append(message.message)
         else:
             self._stopping = True
@@ -79,7 +78,7 @@ class Session(Actor[msg.Stop | msg.Steer]):
             self._stopping |= given.session.status is SessionStatus.STOPPING
             await self._context.submit(await self._carry_out(given))
         # Only now that the result is on record may its traces go.
-        self._context.workspaces.tell_urgent(msg.Release(self._name))
+        self._context.workspaces.tell_urgent(ReleaseWorkspace(self._name))
         await self._world.jobs.remove(self._name)
         self.stop()
 
@@ -146,7 +145,7 @@ async def start_agent(context: Context, given: SessionInput) -> Job:
     conversation = _conversation(world, given)
     prefer = conversation.worktree if conversation else None
     # Nothing is installed from files that hold conflict markers.
-    packages: msg.Packages = "commit" if note.conflicts else "tree"
+    packages: Packages = "commit" if note.conflicts else "tree"
     worktree = await acquire(context, session.id, "agent", note.base, note.tree, prefer, packages=packages)
     stored = world.redact(prompt).encode(errors="replace")
     world.disk.write(layout.prompt(given.run, session.id), stored)

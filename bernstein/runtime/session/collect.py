@@ -11,8 +11,7 @@ from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.errors import DiskFull
 from bernstein.git.command import GitError
 from bernstein.git.repository import WORK_REFS
-from bernstein.runtime import messages as msg
-from bernstein.runtime.context import ASK_TIMEOUT, Context
+from bernstein.runtime.context import ASK_TIMEOUT, Context, InspectCheckout
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.session import replies
 from bernstein.runtime.session.output import AgentOutput
@@ -167,7 +166,7 @@ async def _why_no_change(context: Context, output: AgentOutput, reply: str) -> F
     if output.trouble and output.trouble.kind is AgentErrorKind.PERMISSION_DENIED:
         return Failure(FailureKind.SETUP, context.world.redact(output.trouble.message))
     message = "the agent changed nothing"
-    if elsewhere := await context.workspaces.ask(msg.InspectCheckout, timeout=ASK_TIMEOUT):
+    if elsewhere := await context.workspaces.ask(InspectCheckout, timeout=ASK_TIMEOUT):
         message += f" in its workspace, but these changed in the main checkout: {listed(elsewhere)}"
     if words := " ".join(reply.split()):
         message += f", and said: {'…' if len(words) > 300 else ''}{words[-300:]}"

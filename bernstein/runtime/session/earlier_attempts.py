@@ -10,8 +10,7 @@ from bernstein.core.routing import pinned
 from bernstein.core.state import SessionState
 from bernstein.core.values import FailureKind
 from bernstein.plan.model import Task
-from bernstein.runtime import messages as msg
-from bernstein.runtime.context import Context
+from bernstein.runtime.context import Context, ReleaseWorkspace
 from bernstein.runtime.prompts.sections import (
     BYTES_PER_TOKEN,
     estimate_tokens,
@@ -91,7 +90,7 @@ async def _summarized(
             world, name, route, "summarizer", worktree, prompt, run=context.run, task=task.id
         )
     finally:
-        context.workspaces.tell_urgent(msg.Release(name))
+        context.workspaces.tell_urgent(ReleaseWorkspace(name))
     await world.jobs.remove(name)
     summary = "" if answer.failure else answer.text.strip()
     tier: CompactionTier = "summary" if summary else "drop"

@@ -6,9 +6,9 @@ from bernstein.core.landing import Change
 from bernstein.core.proof import failure_of
 from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.gates.files import belongs_to_tests
-from bernstein.runtime.candidates import Gates, build
 from bernstein.runtime.context import Context
-from bernstein.runtime.gate_runner import GateRequest, judge_tests
+from bernstein.runtime.gate_runner import GateRequest, GatesAt, judge_tests
+from bernstein.runtime.merge_queue import build
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.session.prompt import SessionInput
 
@@ -31,7 +31,7 @@ async def try_tests(context: Context, given: SessionInput, work: Work) -> tuple[
     work = await _with_tree(repository, work, await repository.with_files_from(work.commit, work.base, paths))
     change, gates = (
         Change(0, given.task, work),
-        await context.read_run(lambda run: Gates(run.gates, run.base)),
+        await context.read_run(lambda run: GatesAt(run.gates, run.base)),
     )
     built = await build(context, change, work.base, gates)
     if isinstance(built, Failure):

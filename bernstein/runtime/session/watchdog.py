@@ -22,9 +22,8 @@ from bernstein.core.values import Failure, FailureKind
 from bernstein.extension import SessionWatcher
 from bernstein.git.command import GitError
 from bernstein.runtime import file_requests
-from bernstein.runtime.clock import AwakeClock
 from bernstein.runtime.context import Context
-from bernstein.runtime.ports import Job, World
+from bernstein.runtime.ports import AwakeClock, Job, World
 from bernstein.runtime.session.output import AgentOutput
 
 URGENT_POLL = 0.03

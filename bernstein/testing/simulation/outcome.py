@@ -11,11 +11,10 @@ from bernstein.core.statuses import STUCK
 from bernstein.journal import layout
 from bernstein.journal.disk import read
 from bernstein.journal.log import Follower, Reader
-from bernstein.testing.simulation.disk import KEY, FakeDisk
 from bernstein.testing.simulation.jobs import FakeJobs, Process
-from bernstein.testing.simulation.repository import Commit, FakeRepository
+from bernstein.testing.simulation.machine import KEY, FakeDisk
+from bernstein.testing.simulation.repository import Commit, FakeRepository, FakeWorktrees
 from bernstein.testing.simulation.scenario import Hazard, Scenario
-from bernstein.testing.simulation.worktrees import FakeWorktrees
 
 _E = TypeVar("_E", bound=Event)
 

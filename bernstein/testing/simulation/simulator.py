@@ -17,19 +17,13 @@ from bernstein.process.load import Load
 from bernstein.runtime.credentials import Credentials
 from bernstein.runtime.ports import World
 from bernstein.runtime.run import Run, recover
-from bernstein.testing.simulation.agents import Agents
-from bernstein.testing.simulation.client import Client
-from bernstein.testing.simulation.commands import Commands
-from bernstein.testing.simulation.disk import KEY, FakeDisk
-from bernstein.testing.simulation.faults import Faults
+from bernstein.testing.simulation.agents import Agents, Commands
 from bernstein.testing.simulation.jobs import FakeJobs, Process
-from bernstein.testing.simulation.machine import Machine
+from bernstein.testing.simulation.machine import KEY, FakeDisk, Faults, Machine
 from bernstein.testing.simulation.outcome import Outcome
-from bernstein.testing.simulation.repository import FakeRepository
+from bernstein.testing.simulation.repository import FakeRepository, FakeWorktrees
 from bernstein.testing.simulation.scenario import TARGET, Hazard, Scenario
-from bernstein.testing.simulation.user import User
-from bernstein.testing.simulation.worker import work_outside
-from bernstein.testing.simulation.worktrees import FakeWorktrees
+from bernstein.testing.simulation.user import Client, User, work_outside
 
 RUN = "simulated"
 MOST_STARTS = 15

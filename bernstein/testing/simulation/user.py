@@ -1,20 +1,28 @@
-"""The user, who goes on committing, answers cards and makes requests while the run is live."""
+"""Those outside the run: the user, who commits, answers cards and makes requests, and an outside worker."""
 
 from collections import Counter
+from contextlib import suppress
 
 import trio
 
+from bernstein.core import claims
 from bernstein.core import events as ev
 from bernstein.core.approvals import pending
+from bernstein.core.decision import Refused
+from bernstein.core.events import InputEvent
+from bernstein.core.state import RunState
 from bernstein.core.statuses import STUCK
+from bernstein.core.values import Failure, FailureKind, Work
+from bernstein.git.repository import WORK_REFS
+from bernstein.journal import codec, layout
+from bernstein.journal.log import Follower, Journal
 from bernstein.plan.model import Task, Trust
-from bernstein.testing.simulation.client import Client
+from bernstein.runtime.run import record
 from bernstein.testing.simulation.jobs import FakeJobs
-from bernstein.testing.simulation.machine import Machine
+from bernstein.testing.simulation.machine import KEY, FakeDisk, Machine
 from bernstein.testing.simulation.project import BUG
-from bernstein.testing.simulation.repository import FakeRepository
-from bernstein.testing.simulation.scenario import SHARED_FILES, TARGET, Hazard
-from bernstein.testing.simulation.worktrees import FakeWorktrees
+from bernstein.testing.simulation.repository import FakeRepository, FakeWorktrees
+from bernstein.testing.simulation.scenario import SHARED_FILES, TARGET, Hazard, own_file
 
 _MOST = Counter(
     {
@@ -27,6 +35,29 @@ _MOST = Counter(
         Hazard.USER_REQUEST: 8,
     }
 )
+LOOKS = 8
+
+
+class Client:
+    """How another process reads the run's state and gets a request to it."""
+
+    def __init__(self, machine: Machine, disk: FakeDisk) -> None:
+        self._machine, self._disk = machine, disk
+        self._follower, self._power_cuts = Follower(disk, KEY), 0
+
+    def run(self) -> RunState | None:
+        if self._power_cuts != self._disk.power_cuts:
+            self._follower, self._power_cuts = Follower(self._disk, KEY), self._disk.power_cuts
+        return self._follower.catch_up().run
+
+    def send(self, event: InputEvent) -> None:
+        request = {"version": 1, "type": event.type, "data": event, "expires_at": self._machine.now() + 60}
+        self._disk.files[f"{layout.REQUESTS}/{self._machine.tick():09}"] = codec.dumps(request)
+
+    async def record(self, event: InputEvent) -> None:
+        """With no orchestrator live, a request goes straight into the journal."""
+        with suppress(Refused):
+            await record(Journal(self._disk, KEY), event, self._machine.now())
 
 
 class User:
@@ -129,3 +160,27 @@ class User:
                 ev.HoldTaken(name, "wait for me", 1),
             ]
         )
+
+
+async def work_outside(machine: Machine, repository: FakeRepository, client: Client) -> None:
+    """It claims a task, and then delivers, gives it back, fails or vanishes."""
+    random = machine.random
+    for number in range(LOOKS if Hazard.OUTSIDE_WORKER in machine.scenario.hazards else 0):
+        await trio.sleep(random.uniform(0.01, 0.5))
+        run = client.run()
+        free = [task.id for task in run.tasks.values() if not claims.obstacle(run, task)] if run else []
+        if not (run and free and machine.meets(Hazard.OUTSIDE_WORKER, 1)):
+            continue
+        task, claim = random.choice(free), f"claim-{number}"
+        client.send(ev.Claimed(task, claim, "outsider", ttl=1))
+        await trio.sleep(random.uniform(0.1, 1.3))
+        if machine.meets(Hazard.FAILING_AGENT, 0.25):
+            client.send(ev.ClaimEnded(task, claim, failure=Failure(FailureKind.AGENT_ERROR, "it gave up")))
+        elif random.random() < 0.7:
+            text = f"by {claim}\n{BUG if machine.meets(Hazard.BAD_WORK, 0.3) else ''}"
+            base, ref = repository.head(run.branch), f"{WORK_REFS}/{run.id}/{claim}"
+            tree = repository.store_tree({**repository.files(base), own_file(task): text})
+            repository.refs[ref] = repository.store_commit(tree, base, f"Work of {claim}\n")
+            client.send(ev.ClaimEnded(task, claim, Work(repository.refs[ref], base, ref)))
+        elif random.random() < 0.5:
+            client.send(ev.ClaimEnded(task, claim, released=True))

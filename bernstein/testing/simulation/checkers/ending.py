@@ -1,15 +1,20 @@
-"""How a run ends, and what it leaves."""
+"""How a run ends, what it leaves, and that its journal is true and enough to decide everything again."""
 
 import re
 from collections.abc import Iterator
 
+import orjson
+
 from bernstein.core import events as ev
 from bernstein.core.statuses import SETTLED, TaskStatus
-from bernstein.core.values import Purpose
+from bernstein.core.values import Purpose, slug
 from bernstein.errors import DiskFull
 from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full, read
-from bernstein.testing.simulation.machine import InjectedFault
+from bernstein.journal.log import verify
+from bernstein.journal.replay import replay
+from bernstein.runtime.observers import OURS
+from bernstein.testing.simulation.machine import KEY, InjectedFault
 from bernstein.testing.simulation.outcome import Outcome
 from bernstein.testing.simulation.scenario import HARMLESS, MODELS, Hazard
 
@@ -83,3 +88,40 @@ def crashes_only_when_made_to(outcome: Outcome) -> Iterator[str]:
         full = outcome.met[Hazard.FULL_DISK] and (isinstance(error, DiskFull) or means_disk_full(error))
         if not (gave_up or full or isinstance(error, InjectedFault)):
             yield f"the orchestrator ended with {error!r}"
+
+
+def journal_agrees_with_git(outcome: Outcome) -> Iterator[str]:
+    if final := outcome.final:
+        history = outcome.repository.history(outcome.repository.head(final.branch))
+        there = {commit.task: commit.id for commit in history}
+        for task in outcome.run.tasks.values():
+            if (task.commit if task.status is TaskStatus.CLOSED else None) != there.get(task.id):
+                yield f"{task.id} is {task.status} at {task.commit}, and git has it at {there.get(task.id)}"
+        if (final.state, final.tasks, final.usage) != (
+            outcome.run.state,
+            outcome.run.tasks,
+            outcome.run.usage,
+        ):
+            yield "the state in memory is not what the journal gives"
+
+
+def replays_identically(outcome: Outcome) -> Iterator[str]:
+    verify(outcome.disk, KEY)
+    if divergence := replay(outcome.decisions).divergence:
+        yield str(divergence)
+
+
+def views_agree_with_the_journal(outcome: Outcome) -> Iterator[str]:
+    """A record that crashes an observer is not offered again, but a restart of everything must mend all."""
+    if not outcome.final or outcome.actors_were_crashed:
+        return
+    lines = (line for line in read(outcome.disk, layout.COSTS).splitlines() if line.endswith(b"}"))
+    in_ledger = sum(orjson.loads(line)["cost_usd"] or 0 for line in lines)
+    if abs(in_ledger - (outcome.final.usage.cost_usd or 0)) > 1e-6:
+        yield f"the cost ledger has ${in_ledger:.2f} of ${outcome.final.usage.cost_usd}"
+    for task in outcome.final.tasks.values():
+        folders = (layout.BACKLOG_OPEN, layout.BACKLOG_CLOSED, layout.DEAD_LETTERS)
+        found = [it for it in folders if {slug(task.id), slug(task.id) + OURS} & {*outcome.disk.names(it)}]
+        closed = task.status in (TaskStatus.CLOSED, TaskStatus.CANCELLED)
+        if found != [folders[2 if task.status is TaskStatus.FAILED else closed]]:
+            yield f"{task.id} is {task.status}, and is filed under {found}"

@@ -1,22 +1,56 @@
-"""Views of the journal as plain files: the backlog folders and the cost ledger."""
+"""The actor behind every observer, and the one observer that every run has."""
+
+from collections.abc import Awaitable, Callable
 
 import anyio.lowlevel
 import orjson
 
 from bernstein.core import events as ev
+from bernstein.core.events import Record
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import slug
 from bernstein.journal import codec, costs, layout
 from bernstein.journal.disk import Disk, read
-from bernstein.runtime.context import Context
+from bernstein.journal.feed import Cursor
+from bernstein.runtime.context import Context, Drain
+from bernstein_actors import Actor, Reply
 
 FORMAT_VERSION = 1
 OURS = ".task.json"
 """Any other file in the open backlog is a task that the user has put there."""
 
 
+class ObserverActor(Actor[Drain]):
+    """Hands each record to a handler. A record that crashes the handler is not offered again."""
+
+    def __init__(self, cursor: Cursor, handle: Callable[[Record], Awaitable[None]]) -> None:
+        self._cursor, self._handle = cursor, handle
+        self._busy = False
+        self._waiting: list[Reply[None]] = []
+
+    async def on_start(self) -> None:
+        self.spawn(self._follow)
+
+    async def receive(self, message: Drain) -> None:
+        self._waiting.append(message.reply)
+        self._answer_if_drained()
+
+    async def _follow(self) -> None:
+        async for record in self._cursor:
+            self._busy = True
+            await self._handle(record)
+            self._busy = False
+            self._answer_if_drained()
+
+    def _answer_if_drained(self) -> None:
+        while self._waiting and not self._busy and not self._cursor.is_behind:
+            self._waiting.pop().resolve(None)
+
+
 class FileViews:
+    """Keeps views of the journal as plain files: the backlog folders and the cost ledger."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._disk = context, context.world.disk
         self._charged: set[int] = set()
