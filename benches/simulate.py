@@ -8,7 +8,7 @@ from collections import Counter
 import click
 
 from bernstein.journal import codec
-from bernstein.testing.simulation import Hazard, Outcome, Scenario, check, simulate
+from bernstein.testing.simulation import Hazard, Scenario, SimulatedRun, check, simulate
 from bernstein.testing.simulation.machine import EPOCH
 
 PROGRESS_EVERY = 250
@@ -53,7 +53,7 @@ def main(first: int, seeds: int, show: int | None) -> None:
     sys.exit(1 if failed else 0)
 
 
-def describe(outcome: Outcome) -> None:
+def describe(outcome: SimulatedRun) -> None:
     print(outcome.scenario.settings.model_dump_json(exclude_defaults=True))
     for task in outcome.scenario.plan.tasks:
         print(task.model_dump_json(exclude_defaults=True))

@@ -44,7 +44,7 @@ def _answer(state: State, event: ev.Event, seconds: Mapping[str, float]) -> ev.I
         case ev.AgentStarted(task, session):
             return ev.AgentEnded(task, session, Work(_COMMIT, state.run.base), seconds=seconds[task])
         case ev.ChangeQueued(task):
-            return ev.Verified(task, state.run.tasks[task].ticket, _COMMIT, _COMMIT, ())
+            return ev.Verified(task, state.run.tasks[task].queue_number, _COMMIT, _COMMIT, ())
         case ev.Verified(task):
             return ev.Landed(task, _COMMIT)
     return None

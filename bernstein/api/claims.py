@@ -62,9 +62,9 @@ class Claims:
         spec, held = run.tasks[task].spec, run.claims.get(task)
         if held is None:
             raise Refused(f"The claim on {task} ended as soon as it was taken.")
-        earlier = held.turn.work.commit if held.turn.work else None
+        earlier = held.request.work.commit if held.request.work else None
         base = await self._project.repository.tip(run.branch)
-        return Lease(held.id, spec, held.worker, held.expires_at, base, earlier, held.turn.failure)
+        return Lease(held.id, spec, held.worker, held.expires_at, base, earlier, held.request.failure)
 
     async def claim_next(
         self, worker: str, *, role: str | None = None, ttl: float = LEASE_SECONDS

@@ -136,7 +136,7 @@ class History:
         found = find_task(self._project.latest_run(), task) if not self._is_older(task) else None
         if found and found.needs_no_change:
             raise BernsteinError(f"{task} changed nothing. `bernstein status` shows its agent's reason.")
-        older = [it.carried.work for it in unlanded(state).values() if it.spec.id == task]
+        older = [it.prior_work.work for it in unlanded(state).values() if it.spec.id == task]
         commits = [it.commit for it in state.landed.values() if it.task == task]
         work = found.work if found else next(reversed(older), None)
         commit = found.commit if found else next(reversed(commits), None)

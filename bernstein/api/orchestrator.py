@@ -331,7 +331,7 @@ class Orchestrator:
         if letter.run == latest.id:
             return None if await self.tasks.retry(task) else await self.resume()
         alone = letter.spec.model_copy(update={"depends_on": ()})
-        added = ev.TaskAdded(alone, letter.carried)
+        added = ev.TaskAdded(alone, letter.prior_work)
         if (
             letter.target == latest.target
             and await client.ask_live(self._project, added.type, added) is not None

@@ -50,7 +50,7 @@ async def reverts(
         )
     live = list(state.run.tasks.values()) if state.run and project.is_live() else []
     keys = {wanted[landing] for landing in present}
-    if begun := [it.id for it in live if it.carried.undoes in keys and it.status not in SETTLED]:
+    if begun := [it.id for it in live if it.prior_work.undoes in keys and it.status not in SETTLED]:
         raise InputError(f"The live run is already undoing that, as {listed(begun)}.")
     made: list[tuple[Task, PriorWork]] = []
     taken = {it.id for it in live}

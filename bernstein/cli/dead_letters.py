@@ -21,7 +21,7 @@ def dead_letter() -> None:
 
 
 def _facts(letter: Unlanded) -> dict[str, object]:
-    failure, refs = letter.carried.failure, letter.carried.refs
+    failure, refs = letter.prior_work.failure, letter.prior_work.refs
     return {
         "id": letter.spec.id,
         "title": letter.spec.title,
@@ -60,7 +60,7 @@ def show(task: str, as_json: bool) -> None:
         return orchestrator.history.dead_letter(task)
 
     letter = in_repository(read)
-    failure = letter.carried.failure
+    failure = letter.prior_work.failure
     if as_json:
         say_json(
             _facts(letter) | {"output": failure and failure.output, "findings": failure and failure.findings}

@@ -24,10 +24,10 @@ def begin(decision: Decision, task: TaskState) -> None:
     run = decision.run
     if run.task_index.unmet(task.id):
         decision.block_if_stuck(task)
-    elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.carried.finished:
+    elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.prior_work.finished:
         decision.queue(task, task.work)
-    elif task.offers:
-        decision.queue_best_offer(task)
+    elif task.finished_work:
+        decision.queue_best_entry(task)
     elif why := approvals.why_start_waits(run, task):
         decision.move(task, TaskStatus.PENDING_APPROVAL, why)
         approvals.ask(decision, approvals.start_card(run, task, decision.now))
@@ -42,7 +42,7 @@ def tests_first(run: RunState, task: TaskState) -> bool:
     wanted = run.settings.tests_first if task.spec.tests_first is None else task.spec.tests_first
     return (
         wanted
-        and not task.carried.undoes
+        and not task.prior_work.undoes
         and route_for(run.settings, run.overrides, task.spec).cli != OUTSIDE
     )
 
@@ -51,7 +51,7 @@ def tester_ended(decision: Decision, task: TaskState, session: SessionState, eve
     """A tester gets a second try. Without tests that fail on the target, the task goes on and lacks that proof."""
     if event.work and not event.failure and not event.work.unchanged:
         decision.emit(ev.TestsWritten(task.id, event.work))
-    elif event.failure and not session.turn.failure:
+    elif event.failure and not session.request.failure:
         decision.request_session(
             task, SessionRequest(Purpose.TEST, charged=False, work=event.work, failure=event.failure)
         )
@@ -70,7 +70,7 @@ def _tests_written(state: State, run: RunState, event: ev.TestsWritten, at: floa
 
 
 def _request_first_attempt(decision: Decision, task: TaskState) -> None:
-    request = SessionRequest(work=task.work, failure=task.carried.failure if task.work else None)
+    request = SessionRequest(work=task.work, failure=task.prior_work.failure if task.work else None)
     decision.request_session(task, _inherited(decision.run, task) or request)
     for _ in range(task.spec.attempts - 1):
         decision.request_session(task, continuing(request))
@@ -81,10 +81,10 @@ def _inherited(run: RunState, task: TaskState) -> SessionRequest | None:
     if run.settings.tasks_per_agent == 1 or task.work or task.spec.attempts > 1:
         return None
     for other in map(run.tasks.__getitem__, task.spec.depends_on):
-        conversation = other.talk.conversation if other.talk else None
+        conversation = other.handover.conversation if other.handover else None
         alike = (other.spec.role, other.spec.mcp_servers) == (task.spec.role, task.spec.mcp_servers)
         if conversation and alike and len(conversation.tasks) < run.settings.tasks_per_agent:
-            return other.talk
+            return other.handover
     return None
 
 
@@ -92,12 +92,12 @@ def fail(
     decision: Decision, task: TaskState, failure: Failure, work: Work | None, *, waivable: bool = True
 ) -> None:
     """The work was at fault. `work` is what the next attempt goes on from."""
-    if task.offers:
-        decision.queue_best_offer(task)
+    if task.finished_work:
+        decision.queue_best_entry(task)
     elif task.cut_by_budget:
         decision.move(task, TaskStatus.OPEN, failure=failure)
-        for turn in list(task.cut_by_budget):
-            decision.request_session(task, turn)
+        for request in list(task.cut_by_budget):
+            decision.request_session(task, request)
     elif task.attempts < decision.run.attempts_allowed(task):
         purpose = Purpose.RESOLVE if failure.kind is FailureKind.UNRESOLVED else Purpose.WORK
         decision.request_session(
@@ -105,7 +105,7 @@ def fail(
         )
     else:
         decision.move(task, TaskStatus.FAILED, failure=failure)
-        if waivable and task.ticket and (failure.findings or failure.kind is FailureKind.REVIEW):
+        if waivable and task.queue_number and (failure.findings or failure.kind is FailureKind.REVIEW):
             kind: CardKind = "findings" if failure.findings else "review"
             approvals.ask(
                 decision, approvals.change_card(kind, decision.run, task, decision.now, expires=False)
@@ -114,7 +114,7 @@ def fail(
 
 def redo(decision: Decision, task: TaskState, lost: Failure) -> None:
     """Git has lost the work, which is no fault of the task's."""
-    if task.offers or task.sent_back > MOST_SENT_BACK:
+    if task.finished_work or task.sent_back > MOST_SENT_BACK:
         fail(decision, task, lost, None)
     else:
         decision.request_session(task, SessionRequest(charged=False), lost.message)
@@ -135,13 +135,13 @@ def resolve(decision: Decision, task: TaskState, conflict: Failure) -> None:
 @on(ev.SessionRequested)
 def _session_requested(state: State, run: RunState, event: ev.SessionRequested, at: float) -> None:
     task = run.tasks[event.task]
-    task.turns.append(event.turn)
+    task.pending_sessions.append(event.turn)
     if event.turn in task.cut_by_budget:
         task.cut_by_budget.remove(event.turn)
-    elif event.turn.route is None:  # Otherwise it only goes on with a turn that was cut short.
+    elif event.turn.route is None:  # Otherwise it only goes on with a session that was cut short.
         remember_failed_attempt(run, task, event.turn.failure)
     for name in event.turn.conversation.tasks if event.turn.conversation else ():
-        run.tasks[name].talk = None
+        run.tasks[name].handover = None
 
 
 @on(ev.TaskMoved)
@@ -150,7 +150,7 @@ def _task_moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> 
     task.status, task.reason, task.since, task.landing = event.target, event.reason, at, False
     task.failure = event.failure or task.failure
     if event.target in SETTLED - {TaskStatus.BLOCKED}:
-        task.turns, task.cut_by_budget = [], []
+        task.pending_sessions, task.cut_by_budget = [], []
     if event.target is TaskStatus.CLOSED and task.trust != "operator":
         for dependent in map(run.tasks.__getitem__, run.task_index.dependents(task.id)):
             dependent.trust = lowest_trust(dependent.trust, task.trust)

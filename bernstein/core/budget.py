@@ -39,19 +39,19 @@ def exhausted_budget(run: RunState, now: float) -> Budget | None:
 
 def allows_another(state: State, run: RunState, now: float) -> bool:
     """Each live agent holds back what it is expected to cost. One may always run while money remains."""
-    purses = list(_budgets(run, now))
-    if not purses:
+    budgets = list(_budgets(run, now))
+    if not budgets:
         return True
     each = expected_cost(state)
     held = [max(each, _so_far(run.sessions[name])) for name in run.live] + [each] * bool(run.goal_check)
     reserved = each + sum(held) if held else 0
-    return all(budget.spent < budget.limit and budget.spent + reserved <= budget.limit for budget in purses)
+    return all(budget.spent < budget.limit and budget.spent + reserved <= budget.limit for budget in budgets)
 
 
 def task_may_spend(state: State, run: RunState, task: TaskState) -> bool:
     """A review of finished work is part of what is in flight."""
     limit = run.settings.task_budget
-    if limit is None or task.turns[0].purpose is Purpose.REVIEW:
+    if limit is None or task.pending_sessions[0].purpose is Purpose.REVIEW:
         return True
     spent, live = task.usage.cost_usd or 0, len(run.live_sessions(task.id))
     return spent < limit and (not live or spent + (live + 1) * expected_cost(state) <= limit)
@@ -64,21 +64,21 @@ def close_tournaments(decision: Decision) -> None:
     if not no_money and run.settings.task_budget is None:
         return
     for task in list(
-        takewhile(lambda task: task.sessions or task.ticket, run.task_index.ready(decision.now))
+        takewhile(lambda task: task.sessions or task.queue_number, run.task_index.ready(decision.now))
     ):
-        entries_wait = task.offers and task.turns[0].purpose is Purpose.WORK
+        entries_wait = task.finished_work and task.pending_sessions[0].purpose is Purpose.WORK
         if not entries_wait or task.status is not TaskStatus.OPEN:
             continue
         if no_money or not task_may_spend(decision.state, run, task):
-            decision.queue_best_offer(task)
+            decision.queue_best_entry(task)
 
 
 def block_spent_tasks(decision: Decision) -> None:
     run, limit = decision.run, decision.run.settings.task_budget
-    # Tasks that have had a session come first in the board's order, and only they have spent anything.
+    # Tasks that have had a session come first in the index's order, and only they have spent anything.
     begun = []
     for task in run.task_index.ready(decision.now) if limit is not None else ():
-        if not (task.sessions or task.ticket):
+        if not (task.sessions or task.queue_number):
             break
         begun.append(task)
     for task in begun:
@@ -106,12 +106,12 @@ def enforce_hard_cap(decision: Decision) -> None:
 def warn_of_spending(decision: Decision, session: SessionState, ended: ev.AgentEnded) -> None:
     run, task = decision.run, decision.run.tasks[session.task]
     assert session.route
-    purses = [(budget, "") for budget in _budgets(run, decision.now)]
+    budgets = [(budget, "") for budget in _budgets(run, decision.now)]
     if run.settings.task_budget is not None:
-        purses.append((Budget("task_budget", run.settings.task_budget, task.usage.cost_usd or 0), task.id))
+        budgets.append((Budget("task_budget", run.settings.task_budget, task.usage.cost_usd or 0), task.id))
     if has_budget(run.settings) and _went_uncounted(ended):
         _pause_uncounted(decision, session.route, ended)
-    for budget, whose in purses:
+    for budget, whose in budgets:
         percent = next((it for it in THRESHOLDS if budget.spent * 100 >= budget.limit * it), 0)
         reached = ev.BudgetReached(percent, budget.spent, budget.limit, budget.setting, whose)
         if percent > run.budgets_warned.get(reached.key, 0):
@@ -146,7 +146,7 @@ def _pause_uncounted(decision: Decision, route: Route, ended: ev.AgentEnded) -> 
 
 def unusual_spend(state: State, session: SessionState, cost: float | None) -> str | None:
     """Call it before the session joins the history that it is compared with."""
-    is_review = session.turn.purpose is Purpose.REVIEW
+    is_review = session.request.purpose is Purpose.REVIEW
     earlier = [] if is_review else state.costs_by_route.get(str(session.route), [])
     if cost is None or len(earlier) < ENOUGH_TO_COMPARE or not (mean := fmean(earlier)):
         return None

@@ -16,9 +16,9 @@ def obstacle(run: RunState, task: TaskState) -> str | None:
         return f"it is {task.status}"
     if run.stopping or approvals.plan_waits(run):
         return "the run starts nothing now"
-    if task.spec.attempts > 1 or task.turns[0].purpose is Purpose.REVIEW:
+    if task.spec.attempts > 1 or task.pending_sessions[0].purpose is Purpose.REVIEW:
         return "it is in a tournament or under review"
-    if task.tests or task.turns[0].purpose is Purpose.TEST:
+    if task.tests or task.pending_sessions[0].purpose is Purpose.TEST:
         return "its tests are written first, which holds only for our own agents"
     return "another task holds its files" if scheduler.is_crowded_out(run, task) else None
 
@@ -38,9 +38,9 @@ def _claimed(state: State, run: RunState, event: ev.Claimed, at: float) -> None:
     if event.task in run.claims:
         run.claims[event.task].expires_at = at + event.ttl
     else:
-        turn = task.turns.pop(0)
-        task.attempts += turn.charged
-        run.claims[event.task] = Claim(event.claim, event.worker, at + event.ttl, turn)
+        request = task.pending_sessions.pop(0)
+        task.attempts += request.charged
+        run.claims[event.task] = Claim(event.claim, event.worker, at + event.ttl, request)
 
 
 def end(decision: Decision, event: ev.ClaimEnded) -> None:
@@ -49,7 +49,7 @@ def end(decision: Decision, event: ev.ClaimEnded) -> None:
         raise Refused(f"That claim on {task.id} has expired or ended. Claim the task again.")
     decision.emit(event)
     if event.released:
-        decision.request_session(task, continuing(held.turn), f"{held.worker} gave it back")
+        decision.request_session(task, continuing(held.request), f"{held.worker} gave it back")
     elif event.work and not event.failure:
         decision.emit(ev.WorkOffered(task.id, event.work))
         decision.queue(task, event.work)
@@ -63,7 +63,7 @@ def _claim_ended(state: State, run: RunState, event: ev.ClaimEnded, at: float) -
     task = run.tasks[event.task]
     task.work, task.summary = event.work or task.work, event.summary
     if event.work:
-        task.account = event.summary
+        task.author_summary = event.summary
         task.trust = lowest_trust(task.trust, "third-party")
         task.refs += filter(None, [event.work.ref])
 
@@ -72,7 +72,7 @@ def expire(decision: Decision) -> None:
     for name, held in list(decision.run.claims.items()):
         if held.expires_at <= decision.now:
             decision.request_session(
-                decision.run.tasks[name], continuing(held.turn), f"the lease of {held.worker} ran out"
+                decision.run.tasks[name], continuing(held.request), f"the lease of {held.worker} ran out"
             )
 
 

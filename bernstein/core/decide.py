@@ -25,15 +25,15 @@ from bernstein.core import events as ev
 from bernstein.core.agent_reports import Usage
 from bernstein.core.decision import REDUCERS, Decision, Refused, blocked_by, on
 from bernstein.core.history import is_parked, past_goal, remember_goal, remember_unlanded
-from bernstein.core.state import Day, Hold, PastGoal, Planning, RunState, State
+from bernstein.core.state import DailySpend, Hold, PastGoal, PlanningCost, RunState, State
 from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import FailureKind, PriorWork
 
 
 def decide(state: State, event: ev.InputEvent, now: float) -> list[ev.Event]:
-    """Advance the state by one fact, and return the fact with all that follows from it.
+    """Advance the state by one input, and return the input with all that follows from it.
 
-    Raises `Refused`, leaving the state as it was, for a fact that is stale or cannot apply.
+    Raises `Refused`, leaving the state as it was, for an input that is stale or cannot apply.
     """
     decision = Decision(state, now, apply)
     _RULES.get(type(event), Decision.emit)(decision, event)
@@ -56,7 +56,7 @@ def apply(state: State, event: ev.Event, at: float) -> None:
 
 
 def _settle(decision: Decision) -> None:
-    """Runs after every fact: let time take effect, start what can start, and end a run that is over."""
+    """Runs after every input: let time take effect, start what can start, and end a run that is over."""
     run = decision.run
     providers.resume_due(decision)
     approvals.settle(decision)
@@ -80,7 +80,7 @@ def _plan_made(state: State, event: ev.Planned, at: float) -> None:
         state.run.usage += event.usage
     else:
         earlier = state.planning.usage if state.planning and state.planning.goal == event.goal else Usage()
-        state.planning = Planning(event.goal, earlier + event.usage, event.path, at)
+        state.planning = PlanningCost(event.goal, earlier + event.usage, event.path, at)
 
 
 def _start(decision: Decision, event: ev.RunStarted) -> None:
@@ -88,7 +88,7 @@ def _start(decision: Decision, event: ev.RunStarted) -> None:
     decision.emit(event)
     tasks = list(decision.run.tasks.values())
     for task in tasks:
-        if task.spec.done or task.carried.landed or task.carried.unchanged:
+        if task.spec.done or task.prior_work.landed or task.prior_work.unchanged:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
         if task.status is TaskStatus.PLANNED and not decision.run.task_index.unmet(task.id):
@@ -102,7 +102,7 @@ def _run_started(state: State, event: ev.RunStarted, at: float) -> None:
     past = PastGoal() if event.fresh else past_goal(state, event.plan)
     remember_goal(state)
     remember_unlanded(state)
-    today = state.run.today if state.run else Day()
+    today = state.run.today if state.run else DailySpend()
     today.utc_offset = event.utc_offset
     if state.planning and not state.run:
         today.add(state.planning.usage, state.planning.at)
@@ -131,8 +131,8 @@ def _run_started(state: State, event: ev.RunStarted, at: float) -> None:
         state.run.usage, state.planning = state.planning.usage, None
     nothing = PriorWork()
     for spec in (*event.plan.tasks, *event.backlog):
-        carried = event.carried.get(spec.id, nothing)
-        requests.add_task(state.run, spec, carried, at, carried.parent)
+        prior = event.carried.get(spec.id, nothing)
+        requests.add_task(state.run, spec, prior, at, prior.parent)
     if event.plan.check_goal:
         goals.add_plans_goal(state.run, past)
 

@@ -21,7 +21,7 @@ REDUCERS: dict[type[ev.Event], _Reducer[Any]] = {}
 
 
 class Refused(BernsteinError):
-    """The fact is stale or cannot apply. Nothing was changed."""
+    """The input is stale or cannot apply. Nothing was changed."""
 
 
 class RunIsOver(Refused):
@@ -75,26 +75,28 @@ class Decision:
             if session.status is SessionStatus.ROUTING:
                 self.move_session(session, SessionStatus.ENDED)
                 self.request_session(
-                    self.run.tasks[session.task], continuing(session.turn), "stopped before it began"
+                    self.run.tasks[session.task], continuing(session.request), "stopped before it began"
                 )
             elif session.status is not SessionStatus.STOPPING:
                 self.move_session(session, SessionStatus.STOPPING)
 
-    def request_session(self, task: TaskState, turn: SessionRequest, reason: str | None = None) -> None:
+    def request_session(self, task: TaskState, request: SessionRequest, reason: str | None = None) -> None:
         """Give a task another agent session, as soon as it may have one."""
         if task.status is TaskStatus.CANCELLED:
             return
-        self.emit(ev.SessionRequested(task.id, turn))
+        self.emit(ev.SessionRequested(task.id, request))
         if task.status is not TaskStatus.BLOCKED and not self.run.live_sessions(task.id):
-            self.move(task, TaskStatus.OPEN, reason, turn.failure)
+            self.move(task, TaskStatus.OPEN, reason, request.failure)
 
     def queue(self, task: TaskState, work: Work | None) -> None:
         self.emit(ev.ChangeQueued(task.id, work))
         self.move(task, TaskStatus.DONE)
 
-    def queue_best_offer(self, task: TaskState) -> None:
+    def queue_best_entry(self, task: TaskState) -> None:
         """The tournament rule: of the entries that pass, the smallest diff wins, and then the first started."""
-        best = min(task.offers, key=lambda it: (it.unchanged, it.lines, len(it.ref or ""), it.ref or ""))
+        best = min(
+            task.finished_work, key=lambda it: (it.unchanged, it.lines, len(it.ref or ""), it.ref or "")
+        )
         self.queue(task, best)
 
     def block_if_stuck(self, task: TaskState) -> None:
@@ -134,6 +136,6 @@ def blocked_by(task: TaskState) -> FailureKind | None:
     return task.failure.kind if task.status is TaskStatus.BLOCKED and task.failure else None
 
 
-def continuing(turn: SessionRequest) -> SessionRequest:
-    """The same turn again. Its attempt has been counted already."""
-    return replace(turn, charged=False)
+def continuing(request: SessionRequest) -> SessionRequest:
+    """The same request again. Its attempt has been counted already."""
+    return replace(request, charged=False)

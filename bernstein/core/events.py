@@ -19,7 +19,7 @@ from bernstein.core.values import (
     PromptInput,
     ReviewAgents,
     Route,
-    Routing,
+    RoutingChoice,
     SessionRequest,
     Verdict,
     Work,
@@ -504,7 +504,7 @@ class Routed(InputEvent, name="session.routed"):
     task: str
     session: str
     route: Route
-    routing: Routing | None = None
+    routing: RoutingChoice | None = None
     """None where there was no choice."""
 
 

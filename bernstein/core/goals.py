@@ -208,7 +208,7 @@ def no_usable_plan(route: Route, transcript: str, errors: str) -> str:
 def _open_check(decision: Decision) -> None:
     run = decision.run
     for goal in due(run):
-        if goal.met_at == run.base and not any(run.tasks[name].ticket for name in goal.tasks):
+        if goal.met_at == run.base and not any(run.tasks[name].queue_number for name in goal.tasks):
             decision.emit(ev.GoalMoved(goal.id, GoalStatus.MET, "an earlier run checked this very commit"))
         elif not run.settings.max_goal_checks:
             decision.emit(ev.GoalMoved(goal.id, GoalStatus.SKIPPED, "max_goal_checks is 0"))

@@ -47,14 +47,14 @@ _NOT_THE_ATTEMPTS_FAULT = PARKED | {FailureKind.CONFLICT, FailureKind.NOT_APPROV
 
 
 def remember_attempt(state: State, spec: Task, session: SessionState, ended: ev.AgentEnded) -> None:
-    if (cost := ended.usage.cost_usd) is not None and session.turn.purpose is Purpose.REVIEW:
+    if (cost := ended.usage.cost_usd) is not None and session.request.purpose is Purpose.REVIEW:
         state.review_costs = [*state.review_costs, cost][-REMEMBERED:]
     elif cost is not None:
         route = str(session.route)
         state.costs = [*state.costs, cost][-REMEMBERED:]
         state.costs_by_route[route] = [*state.costs_by_route.get(route, ()), cost][-REMEMBERED:]
     ran_its_course = not ended.failure or ended.failure.kind is FailureKind.TIMEOUT
-    if session.turn.purpose is Purpose.WORK and ran_its_course:
+    if session.request.purpose is Purpose.WORK and ran_its_course:
         size = _size(spec)
         state.durations[size] = [*state.durations.get(size, ()), ended.seconds][-REMEMBERED:]
 
@@ -62,20 +62,20 @@ def remember_attempt(state: State, spec: Task, session: SessionState, ended: ev.
 def remember_landing(state: State, run: RunState, task: TaskState, commit: str) -> None:
     spec = task.spec
     state.unlanded.pop(spec.fingerprint, None)
-    if task.sessions or task.carried.undoes:
-        clean = not (task.failed_attempts or task.was_denied or task.carried.undoes)
+    if task.sessions or task.prior_work.undoes:
+        clean = not (task.failed_attempts or task.was_denied or task.prior_work.undoes)
         state.streaks[spec.role] = state.streaks.get(spec.role, 0) + 1 if clean else 0
     key = f"{spec.fingerprint}@{run.target}"
-    earlier = state.landed.pop(task.carried.undoes or key, None)
-    if not task.carried.undoes:
+    earlier = state.landed.pop(task.prior_work.undoes or key, None)
+    if not task.prior_work.undoes:
         state.undone.pop(key, None)
         family = _ancestors(run, task), _subtasks(run, task)
-        shown = replace(task.evidence, verdict=None), task.account
+        shown = replace(task.evidence, verdict=None), task.author_summary
         state.landed[key] = PastLanding(
             run.id, run.base, spec.id, spec.title, spec.story, commit, task.trust, *family, *shown
         )
     elif earlier:
-        state.undone[task.carried.undoes] = earlier
+        state.undone[task.prior_work.undoes] = earlier
         if earlier.author:
             arm, situation = earlier.author
             state.posterior.learn(situation, arm, solved=False, cost=None)
@@ -94,8 +94,8 @@ def undone_arms(state: State, run: RunState, task: TaskState) -> tuple[str, ...]
 
 def remember_no_change(state: State, task: TaskState, commit: str) -> None:
     state.unlanded.pop(task.spec.fingerprint, None)
-    carried = PriorWork(trust=task.trust, evidence=task.evidence, account=task.account, unchanged=True)
-    state.unchanged[task.spec.fingerprint] = NoChange(task.id, commit, carried)
+    prior = PriorWork(trust=task.trust, evidence=task.evidence, account=task.author_summary, unchanged=True)
+    state.unchanged[task.spec.fingerprint] = NoChange(task.id, commit, prior)
 
 
 def _subtasks(run: RunState, task: TaskState) -> tuple[Task, ...]:
@@ -211,10 +211,12 @@ def was_not_approved(task: TaskState) -> bool:
 
 
 def _prior_work(run: RunState, task: TaskState) -> PriorWork:
-    untouched = task.carried.finished and not task.ticket
-    verified = task.ticket > 0 and (task.status is TaskStatus.PENDING_APPROVAL or was_not_approved(task))
+    untouched = task.prior_work.finished and not task.queue_number
+    verified = task.queue_number > 0 and (
+        task.status is TaskStatus.PENDING_APPROVAL or was_not_approved(task)
+    )
     finished = untouched or verified or is_parked(task) or task.status is TaskStatus.DONE
-    finished |= any(map(_follows_finished_work, task.turns))
+    finished |= any(map(_follows_finished_work, task.pending_sessions))
     finished |= any(other.status is not TaskStatus.CLOSED for other in run.subtasks(task))
     if task.needs_no_change:  # That was said of the target as it was then.
         return PriorWork(refs=tuple(task.refs), trust=task.trust, notes=tuple(task.notes), tests=task.tests)
@@ -224,20 +226,20 @@ def _prior_work(run: RunState, task: TaskState) -> PriorWork:
         failure=task.failure,
         refs=tuple(task.refs),
         waived=tuple(task.waived),
-        undoes=task.carried.undoes,
+        undoes=task.prior_work.undoes,
         trust=task.trust,
-        offers=tuple(task.offers),
+        offers=tuple(task.finished_work),
         notes=tuple(task.notes),
         evidence=task.evidence,
-        account=task.account,
+        account=task.author_summary,
         tests=task.tests,
     )
 
 
-def _follows_finished_work(turn: SessionRequest) -> bool:
+def _follows_finished_work(request: SessionRequest) -> bool:
     """A review, or a resolver that has yet to begin. The queue will ask for either again."""
-    return turn.purpose is Purpose.REVIEW or (
-        turn.purpose is Purpose.RESOLVE and not turn.charged and turn.route is None
+    return request.purpose is Purpose.REVIEW or (
+        request.purpose is Purpose.RESOLVE and not request.charged and request.route is None
     )
 
 

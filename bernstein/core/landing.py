@@ -18,10 +18,10 @@ _FAULTS_OF_THE_WORK = (FailureKind.SIGNAL, FailureKind.GATE, FailureKind.FINDING
 
 
 @dataclass(frozen=True)
-class Change:
+class PendingChange:
     """An entry of the merge queue."""
 
-    ticket: int
+    queue_number: int
     task: Task
     work: Work | None
     partners: tuple[Task, ...] = ()
@@ -32,7 +32,7 @@ class Change:
     plain_revert: bool = False
     """The user asked for exactly this diff, so the checks on an agent's conduct do not apply."""
     evidence: Evidence = field(default_factory=Evidence)
-    account: str = ""
+    author_summary: str = ""
     """Its author's closing words."""
     bare_message: bool = False
     """A git hook has refused its commit, so the message that its author then gave stands alone."""
@@ -54,26 +54,32 @@ class Change:
 
 @on(ev.WorkOffered)
 def _work_offered(state: State, run: RunState, event: ev.WorkOffered, at: float) -> None:
-    run.tasks[event.task].offers.append(event.work)
+    run.tasks[event.task].finished_work.append(event.work)
 
 
 @on(ev.ChangeQueued)
 def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> None:
     task = run.tasks[event.task]
-    if event.work in task.offers:
-        task.offers.remove(event.work)
-        task.cut_by_budget += [turn for turn in task.turns if turn.purpose is Purpose.WORK]
-        task.evidence, task.turns = Evidence(), []
-        task.account = task.accounts.pop(event.work.commit, task.account) if event.work else task.account
-    run.tickets += 1
-    task.work, task.ticket, task.landing = event.work, run.tickets, False
+    if event.work in task.finished_work:
+        task.finished_work.remove(event.work)
+        task.cut_by_budget += [
+            request for request in task.pending_sessions if request.purpose is Purpose.WORK
+        ]
+        task.evidence, task.pending_sessions = Evidence(), []
+        task.author_summary = (
+            task.entry_summaries.pop(event.work.commit, task.author_summary)
+            if event.work
+            else task.author_summary
+        )
+    run.times_queued += 1
+    task.work, task.queue_number, task.landing = event.work, run.times_queued, False
 
 
 def queued(run: RunState) -> list[TaskState]:
     if run.stopping == "hard" or run.state != "running" or approvals.plan_waits(run):
         return []
     if not run.settings.merge_queue.deterministic:
-        return sorted(run.task_index.having(TaskStatus.DONE), key=lambda task: task.ticket)
+        return sorted(run.task_index.having(TaskStatus.DONE), key=lambda task: task.queue_number)
     front = []
     for task in map(run.tasks.__getitem__, run.task_index.order):
         if task.status is TaskStatus.DONE:
@@ -85,20 +91,20 @@ def queued(run: RunState) -> list[TaskState]:
     return front
 
 
-def change_of(run: RunState, task: TaskState) -> Change:
+def change_of(run: RunState, task: TaskState) -> PendingChange:
     names = dict.fromkeys(name for conflict in task.conflicts for name in conflict.partners)
-    return Change(
-        task.ticket,
+    return PendingChange(
+        task.queue_number,
         task.spec,
         task.work,
         partners=tuple(
-            run.tasks[name].spec for name in names if name in run.tasks and not task.carried.undoes
+            run.tasks[name].spec for name in names if name in run.tasks and not task.prior_work.undoes
         ),
         waived=tuple(task.waived),
-        undoes=task.carried.undoes and task.carried.undoes.partition("@")[0],
-        plain_revert=task.carried.undoes is not None and task.work == task.carried.work,
+        undoes=task.prior_work.undoes and task.prior_work.undoes.partition("@")[0],
+        plain_revert=task.prior_work.undoes is not None and task.work == task.prior_work.work,
         evidence=task.evidence,
-        account=task.account,
+        author_summary=task.author_summary,
         bare_message=bool(task.work and task.work.message)
         and any(it.failure.gate == "hooks" for it in task.failed_attempts),
         has_reviewer=reviews.reviewer_count(run, task) > 0,
@@ -114,9 +120,9 @@ def _is_sure_to_wait(run: RunState, task: TaskState) -> bool:
     return (reviews.is_needed(run, task) and not may_be_spared) or approvals.landing_waits(run, task)
 
 
-def _in_queue(decision: Decision, name: str, ticket: int) -> TaskState:
+def _in_queue(decision: Decision, name: str, queue_number: int) -> TaskState:
     task = decision.run.tasks[name]
-    if task.ticket != ticket or not any(other is task for other in queued(decision.run)):
+    if task.queue_number != queue_number or not any(other is task for other in queued(decision.run)):
         raise Refused(f"{name} has left the queue.")
     return task
 
@@ -131,7 +137,9 @@ def verified(decision: Decision, event: ev.Verified) -> None:
             task, TaskStatus.PENDING_APPROVAL, "it has passed its gates, and needs approval to land"
         )
         approvals.ask(decision, approvals.change_card("landing", decision.run, task, decision.now))
-    elif task.needs_no_change and (failure := reviews.unchecked_claim(decision.run, task, task.account)):
+    elif task.needs_no_change and (
+        failure := reviews.unchecked_claim(decision.run, task, task.author_summary)
+    ):
         attempts.fail(decision, task, failure, None)  # The run was resumed without its reviewer.
     elif task.needs_no_change:
         decision.emit(ev.ClosedUnchanged(task.id, event.commit))
@@ -151,20 +159,20 @@ def _verified(state: State, run: RunState, event: ev.Verified, at: float) -> Non
 
 @on(ev.ClosedUnchanged)
 def _closed_unchanged(state: State, run: RunState, event: ev.ClosedUnchanged, at: float) -> None:
-    run.tasks[event.task].offers = []
+    run.tasks[event.task].finished_work = []
     remember_no_change(state, run.tasks[event.task], event.commit)
 
 
 def rejected(decision: Decision, event: ev.Rejected) -> None:
     task = _in_queue(decision, event.task, event.ticket)
     decision.emit(event)
-    if event.failure.kind in WAIT_FOR_THE_TARGET and not task.offers:
+    if event.failure.kind in WAIT_FOR_THE_TARGET and not task.finished_work:
         decision.move(task, TaskStatus.BLOCKED, failure=event.failure)
     elif event.failure.kind is FailureKind.WORK_LOST:
         attempts.redo(decision, task, event.failure)
-    elif event.failure.kind is FailureKind.CONFLICT and not task.offers:
+    elif event.failure.kind is FailureKind.CONFLICT and not task.finished_work:
         attempts.resolve(decision, task, event.failure)
-    elif {it.check for it in event.failure.findings} == {proof.DISPUTE} and not task.offers:
+    elif {it.check for it in event.failure.findings} == {proof.DISPUTE} and not task.finished_work:
         decision.move(task, TaskStatus.PENDING_APPROVAL, failure=event.failure)
         approvals.ask(decision, approvals.change_card("findings", decision.run, task, decision.now))
     else:
@@ -192,7 +200,7 @@ def landed(decision: Decision, event: ev.Landed) -> None:
 @on(ev.Landed)
 def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
     task = run.tasks[event.task]
-    task.commit, task.offers, run.target_failure = event.commit, [], None
+    task.commit, task.finished_work, run.target_failure = event.commit, [], None
     remember_lesson(state, run, task, at)
     remember_landing(state, run, task, event.commit)
 

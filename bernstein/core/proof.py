@@ -61,7 +61,7 @@ def after_gates(evidence: Evidence, work: Work | None, results: Sequence[GateRes
 
 def is_unproven(task: TaskState) -> bool:
     """A revert that the user asked for needs no proof."""
-    return task.commit is not None and not (task.proof or task.carried.undoes)
+    return task.commit is not None and not (task.proof or task.prior_work.undoes)
 
 
 def open_findings(task: TaskState) -> list[Finding]:

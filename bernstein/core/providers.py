@@ -3,7 +3,7 @@
 from bernstein.core import events as ev
 from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.core.decision import Decision, on
-from bernstein.core.state import Provider, RunState, State
+from bernstein.core.state import ProviderHealth, RunState, State
 from bernstein.core.statuses import SessionStatus
 from bernstein.core.values import Route
 
@@ -28,7 +28,7 @@ def pause(decision: Decision, route: Route, ended: ev.AgentEnded | ev.GoalChecke
 
 @on(ev.ProviderPaused)
 def _paused(state: State, run: RunState, event: ev.ProviderPaused, at: float) -> None:
-    provider = run.providers.setdefault(event.provider, Provider())
+    provider = run.providers.setdefault(event.provider, ProviderHealth())
     provider.waited = provider.waited_by(event.until or at, at)
     provider.paused, provider.until = event.reason, event.until
 
@@ -43,20 +43,20 @@ def resume_due(decision: Decision, *, user_is_back: bool = False) -> None:
 def _provider_resumed(state: State, run: RunState, event: ev.ProviderResumed, at: float) -> None:
     provider = run.providers[event.provider]
     if provider.until is None:
-        run.providers[event.provider] = Provider()
+        run.providers[event.provider] = ProviderHealth()
     provider.paused = provider.until = None
 
 
 def note_health(run: RunState, route: Route, event: ev.AgentEnded | ev.GoalChecked, at: float) -> None:
-    troubled, working = [], []
+    failing, working = [], []
     if event.trouble is AgentErrorKind.MODEL_LIMIT:
-        troubled, working = [route.model_at_provider], [route.provider]
+        failing, working = [route.model_at_provider], [route.provider]
     elif event.trouble in (AgentErrorKind.LIMIT, AgentErrorKind.OVERLOAD):
-        troubled = [route.provider]
+        failing = [route.provider]
     elif not event.trouble and not event.interrupted:
         working = [route.provider, route.model_at_provider]
-    for name in troubled:
-        provider = run.providers.setdefault(name, Provider())
+    for name in failing:
+        provider = run.providers.setdefault(name, ProviderHealth())
         if (event.reset_at or at) <= at:
             provider.breaker.record_failure(at, event.jitter)
     for provider in filter(None, map(run.providers.get, working)):
@@ -83,7 +83,7 @@ def available_at(run: RunState, route: Route) -> float | None:
     return max(filter(None, (it.until if it.paused else it.breaker.retry_at for it in records)), default=None)
 
 
-def _records(run: RunState, route: Route) -> list[Provider]:
+def _records(run: RunState, route: Route) -> list[ProviderHealth]:
     return [
         run.providers[name] for name in (route.provider, route.model_at_provider) if name in run.providers
     ]

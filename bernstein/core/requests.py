@@ -76,40 +76,40 @@ def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     run.graph_changed()
 
 
-def add_task(run: RunState, spec: Task, carried: PriorWork, at: float, parent: str | None = None) -> None:
+def add_task(run: RunState, spec: Task, prior: PriorWork, at: float, parent: str | None = None) -> None:
     run.tasks[spec.id] = TaskState(
         spec,
         len(run.tasks),
-        carried,
+        prior,
         parent,
         since=at,
-        work=carried.work,
-        notes=list(carried.notes),
-        offers=list(carried.offers),
-        refs=list(carried.refs),
-        waived=list(carried.waived),
-        commit=carried.landed,
-        evidence=carried.evidence,
-        account=carried.account,
-        tests=carried.tests,
-        trust=lowest_trust(spec.trust, carried.trust),
+        work=prior.work,
+        notes=list(prior.notes),
+        finished_work=list(prior.offers),
+        refs=list(prior.refs),
+        waived=list(prior.waived),
+        commit=prior.landed,
+        evidence=prior.evidence,
+        author_summary=prior.account,
+        tests=prior.tests,
+        trust=lowest_trust(spec.trust, prior.trust),
     )
     if parent and spec.id not in (whole := run.tasks[parent]).spec.depends_on:
         whole.spec = whole.spec.model_copy(update={"depends_on": (*whole.spec.depends_on, spec.id)})
 
 
-def publish(decision: Decision, input_event: ev.FactPublished) -> None:
-    if input_event.task and len(find_task(decision.run, input_event.task).facts) >= MOST_FACTS_OF_A_TASK:
+def publish(decision: Decision, event: ev.FactPublished) -> None:
+    if event.task and len(find_task(decision.run, event.task).facts) >= MOST_FACTS_OF_A_TASK:
         raise Refused(f"A task may publish at most {MOST_FACTS_OF_A_TASK} facts.")
-    decision.emit(input_event)
+    decision.emit(event)
 
 
-def edit(decision: Decision, input_event: ev.TaskEdited) -> None:
-    task = find_task(decision.run, input_event.task)
+def edit(decision: Decision, event: ev.TaskEdited) -> None:
+    task = find_task(decision.run, event.task)
     if task.status not in (TaskStatus.PLANNED, TaskStatus.OPEN, TaskStatus.BLOCKED, TaskStatus.FAILED):
         raise Refused(f"{task.id} is {task.status}. Only a task that waits or has failed can be changed.")
     if (
-        input_event.spec.role != task.spec.role
+        event.spec.role != task.spec.role
         and task.trust in UNTRUSTED
         and task.status is not TaskStatus.PLANNED
     ):
@@ -117,7 +117,7 @@ def edit(decision: Decision, input_event: ev.TaskEdited) -> None:
         raise Refused(
             f"{task.id} has untrusted text and was cleared to start as {task.spec.role}, so it keeps that role."
         )
-    decision.emit(input_event)
+    decision.emit(event)
 
 
 @on(ev.TaskEdited)
@@ -131,14 +131,14 @@ def can_cancel(task: TaskState) -> bool:
     return task.status not in (TaskStatus.CLOSED, TaskStatus.CANCELLED) and not task.landing
 
 
-def cancel(decision: Decision, input_event: ev.CancelRequested) -> None:
-    task = find_task(decision.run, input_event.task)
+def cancel(decision: Decision, event: ev.CancelRequested) -> None:
+    task = find_task(decision.run, event.task)
     if task.status is TaskStatus.CLOSED or task.landing:
         raise Refused(f"It is too late to cancel {task.id}. `bernstein undo` reverts a task that has landed.")
     if task.status is TaskStatus.CANCELLED:
         raise Refused(f"{task.id} is already cancelled.")
-    decision.emit(input_event)
-    _give_up(decision, task, input_event.reason)
+    decision.emit(event)
+    _give_up(decision, task, event.reason)
 
 
 def _give_up(decision: Decision, task: TaskState, reason: str) -> None:
@@ -149,27 +149,27 @@ def _give_up(decision: Decision, task: TaskState, reason: str) -> None:
             _give_up(decision, part, reason)
 
 
-def suspend(decision: Decision, input_event: ev.SuspendRequested) -> None:
-    task = find_task(decision.run, input_event.task)
+def suspend(decision: Decision, event: ev.SuspendRequested) -> None:
+    task = find_task(decision.run, event.task)
     if (
         task.status is not TaskStatus.OPEN and task.status not in WITH_AGENT
     ) or task.id in decision.run.claims:
         raise Refused(
             f"{task.id} is {task.status}. Only a task that has or awaits an agent can be suspended."
         )
-    decision.emit(input_event)
+    decision.emit(event)
     decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.SUSPENDED, "suspended by the user"))
     decision.stop_sessions(decision.run.live_sessions(task.id))
 
 
-def retry(decision: Decision, input_event: ev.RetryRequested) -> None:
-    task = find_task(decision.run, input_event.task)
+def retry(decision: Decision, event: ev.RetryRequested) -> None:
+    task = find_task(decision.run, event.task)
     if task.status not in (TaskStatus.FAILED, TaskStatus.BLOCKED):
         raise Refused(f"{task.id} is {task.status}. Only a failed or blocked task can be tried again.")
     if blocked_by(task) is FailureKind.DEPENDENCY:
         raise Refused(f"{task.id} cannot start: {task.reason}. Retry that one.")
-    decision.emit(input_event)
-    if was_not_approved(task) and task.ticket:
+    decision.emit(event)
+    if was_not_approved(task) and task.queue_number:
         decision.queue(task, task.work)
     elif was_not_approved(task):
         attempts.begin(decision, task)
@@ -195,11 +195,11 @@ def unblock(decision: Decision, task: TaskState) -> None:
         decision.move(task, TaskStatus.CLAIMED)
 
 
-def steer(decision: Decision, input_event: ev.Steered) -> None:
-    task = find_task(decision.run, input_event.task)
+def steer(decision: Decision, event: ev.Steered) -> None:
+    task = find_task(decision.run, event.task)
     if task.status in (TaskStatus.CLOSED, TaskStatus.CANCELLED):
         raise Refused(f"{task.id} is {task.status}, so no agent will work on it again.")
-    decision.emit(input_event)
+    decision.emit(event)
     if blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
         unblock(decision, task)
 

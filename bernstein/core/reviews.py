@@ -30,7 +30,7 @@ def reviewer_count(run: RunState, task: TaskState) -> int:
     """How many must pass its work, if it is reviewed."""
     if not wants_review(run.settings, task.spec):
         return 0
-    if task.carried.undoes and task.work == task.carried.work:
+    if task.prior_work.undoes and task.work == task.prior_work.work:
         return 0  # The user asked for exactly this diff.
     return len(named_reviewers(run.settings, task.spec)) or int(_own_agent(run, task) is not None)
 
@@ -74,7 +74,7 @@ def reviewers_by_preference(run: RunState, task: TaskState) -> list[Route]:
     others = [own.model_copy(update={"model": it, "effort": None}) for it in usual[place + 1 :]]
     if (role := run.settings.roles.get("reviewer")) and (role.cli or role.model):
         others.insert(0, pinned(run.settings, role))
-    if task.turns and task.turns[0].failure:
+    if task.pending_sessions and task.pending_sessions[0].failure:
         others = []  # The author's model is the one that is known to work.
     spare = [it for it in fallbacks(run.settings) if _can_review(run, it)]
     usable = [it for it in others if _can_review(run, it) and str(it) not in run.unknown_models]
@@ -84,7 +84,7 @@ def reviewers_by_preference(run: RunState, task: TaskState) -> list[Route]:
 def _author(run: RunState, task: TaskState) -> SessionState | None:
     sessions = (run.sessions[name] for name in reversed(task.sessions))
     return routing.credited(run, task) or next(
-        (it for it in sessions if it.turn.purpose is Purpose.WORK and it.route), None
+        (it for it in sessions if it.request.purpose is Purpose.WORK and it.route), None
     )
 
 
@@ -113,7 +113,7 @@ def request(decision: Decision, task: TaskState) -> None:
     unpinned = [
         it
         for it in authors
-        if it.turn.purpose in (Purpose.WORK, Purpose.RESOLVE) and it.route and not it.route.model
+        if it.request.purpose in (Purpose.WORK, Purpose.RESOLVE) and it.route and not it.route.model
     ]
     if named and any(same_model(session.model, named[0].model) for session in unpinned):
         message = f"its reviewer, {named[0]}, is the model that wrote it. Set another under `review`"
@@ -128,7 +128,7 @@ def request(decision: Decision, task: TaskState) -> None:
 
 def check_fresh(run: RunState, review: SessionState) -> None:
     others = (session.conversation for session in run.sessions.values() if session is not review)
-    if review.turn.conversation or (review.conversation and review.conversation in others):
+    if review.request.conversation or (review.conversation and review.conversation in others):
         raise FreshContextViolation("FreshContextViolation: the reviewer's conversation had been used before")
 
 
@@ -142,7 +142,7 @@ def ended(decision: Decision, task: TaskState, session: SessionState, event: ev.
     if event.failure or verdict is None:
         cause = event.failure.message if event.failure else "its answer held no readable verdict"
         failure = Failure(FailureKind.NO_VERDICT, f"the review did not finish: {cause}")
-        if session.turn.failure:
+        if session.request.failure:
             decision.move(task, TaskStatus.BLOCKED, failure=failure)
         else:
             decision.request_session(

@@ -12,7 +12,7 @@ from bernstein.core.history import remember_author, undone_arms
 from bernstein.core.knowledge import folder_tags
 from bernstein.core.state import RunState, SessionState, State, TaskState, role_for
 from bernstein.core.statuses import SessionStatus
-from bernstein.core.values import OUTSIDE, FailureKind, ModelOption, Purpose, Route, Routing, Work
+from bernstein.core.values import OUTSIDE, FailureKind, ModelOption, Purpose, Route, RoutingChoice, Work
 from bernstein.core.verdicts import PROPOSED_SIGNAL
 from bernstein.plan.model import Task
 from bernstein.text import listed
@@ -137,7 +137,7 @@ def commands_of(task: Task) -> list[str]:
 def waits_for_signals(run: RunState, session: SessionState) -> bool:
     """Whether its task's signals are to be tried on the target before it is routed."""
     task = run.tasks[session.task]
-    if task.signals_tried or session.turn.purpose in (Purpose.REVIEW, Purpose.RESOLVE):
+    if task.signals_tried or session.request.purpose in (Purpose.REVIEW, Purpose.RESOLVE):
         return False
     return bool(commands_of(task.spec) if is_named_at_start(task) else task.spec.signals)
 
@@ -177,7 +177,7 @@ def already_hold(signals: Mapping[str, Sequence[str]]) -> str:
 
 
 def _allowed(run: RunState, session: SessionState) -> list[Route]:
-    task, purpose = run.tasks[session.task], session.turn.purpose
+    task, purpose = run.tasks[session.task], session.request.purpose
     weak = too_weak(run, task, purpose, options_for(run, task.spec, purpose))
     return [route for route in session.options if route not in weak or route in fallbacks(run.settings)]
 
@@ -192,18 +192,18 @@ def choose(state: State, name: str, seed: int) -> ev.Routed:
     situation = situation_of(run, task, session)
     situation = replace(situation, tried=(*undone_arms(state, run, task), *situation.tried))
     # A model that is left out keeps its tier, so that this moves only the tasks that it would have had.
-    ladder = options_for(run, task.spec, session.turn.purpose)
+    ladder = options_for(run, task.spec, session.request.purpose)
     ladder = ladder if set(options) <= set(ladder) else list(options)
     every_arm = [bandit.Arm(route.arm, tier=tier) for tier, route in enumerate(ladder)]
     arms = [it for it, route in zip(every_arm, ladder, strict=True) if route in options]
     learned = bandit.choose(state.posterior, situation, arms, seed)
     arm, reason = bandit.by_tier(situation, every_arm)
     if all(it.name != arm for it in arms):
-        is_weak = any(it.arm == arm for it in too_weak(run, task, session.turn.purpose, ladder))
+        is_weak = any(it.arm == arm for it in too_weak(run, task, session.request.purpose, ladder))
         reason = "it is the weakest that the task may have" if is_weak else f"{arm} is paused"
         stronger = dropwhile(lambda it: it.name != arm, every_arm)
         arm = next((it for it in stronger if it in arms), arms[-1]).name
-    if config.follows_proof and not (is_provable(task) and session.turn.purpose is Purpose.WORK):
+    if config.follows_proof and not (is_provable(task) and session.request.purpose is Purpose.WORK):
         reason += "; no check could prove a cheaper model's work, so none is risked"
     elif config.follows_proof or (config.mode in _LEARNING and is_checked(run, task.spec)):
         arm, reason = learned.arm, learned.reason
@@ -213,11 +213,11 @@ def choose(state: State, name: str, seed: int) -> ev.Routed:
         arm, reason = arms[-1].name, "the last attempt gets the strongest model"
         reason += "" if arms[-1] is every_arm[-1] else " that is not paused"
     chosen = next(route for route in options if route.arm == arm)
-    return ev.Routed(task.id, name, chosen, Routing(config.mode, seed, situation, reason, learned))
+    return ev.Routed(task.id, name, chosen, RoutingChoice(config.mode, seed, situation, reason, learned))
 
 
 def _is_last_attempt(run: RunState, task: TaskState, session: SessionState) -> bool:
-    if not (session.turn.purpose is Purpose.WORK or session.turn.charged):
+    if not (session.request.purpose is Purpose.WORK or session.request.charged):
         return False
     # With no retries, this rule would leave nothing of a mode or of candidates that the user chose.
     is_exempt = session.attempt == 1 and not run.settings.routing.follows_proof
@@ -239,8 +239,13 @@ def situation_of(run: RunState, task: TaskState, session: SessionState) -> bandi
 
 
 def record_outcome(decision: Decision, session: SessionState | None, failure: FailureKind | None) -> None:
-    """Record how a session's work turned out. Trouble with a provider never comes here."""
-    if session is None or session.route is None or session.judged or session.turn.purpose is not Purpose.WORK:
+    """Record how a session's work turned out. A provider's error never comes here."""
+    if (
+        session is None
+        or session.route is None
+        or session.judged
+        or session.request.purpose is not Purpose.WORK
+    ):
         return
     run, task = decision.run, decision.run.tasks[session.task]
     situation = situation_of(run, task, session)
@@ -289,10 +294,10 @@ def author(run: RunState, work: Work | None) -> SessionState | None:
 def credited(run: RunState, task: TaskState) -> SessionState | None:
     """Whose work has landed. If a resolver merged it, that is the last to have worked on it."""
     last = author(run, task.work)
-    if last is None or last.turn.purpose is Purpose.WORK:
+    if last is None or last.request.purpose is Purpose.WORK:
         return last
     sessions = (run.sessions[name] for name in reversed(task.sessions))
-    return next((session for session in sessions if session.turn.purpose is Purpose.WORK), None)
+    return next((session for session in sessions if session.request.purpose is Purpose.WORK), None)
 
 
 def _cost_of_attempt(run: RunState, task: TaskState, session: SessionState) -> float | None:

@@ -43,13 +43,13 @@ def dispatch(decision: Decision) -> None:
 @on(ev.SessionOpened)
 def _opened(state: State, run: RunState, event: ev.SessionOpened, at: float) -> None:
     task = run.tasks[event.task]
-    turn = task.turns.pop(0)
-    task.attempts += turn.charged
+    request = task.pending_sessions.pop(0)
+    task.attempts += request.charged
     run.tries_to_mend += bool(run.target_failure and not task.sessions)
     task.sessions.append(event.session)
     run.live.append(event.session)
     run.sessions[event.session] = SessionState(
-        event.session, task.id, turn, max(task.attempts, 1), event.options, event.timeout, at
+        event.session, task.id, request, max(task.attempts, 1), event.options, event.timeout, at
     )
 
 
@@ -62,12 +62,12 @@ def to_review(run: RunState, now: float) -> Iterable[TaskState]:
     """Finished work is in flight, so it is reviewed even once the run starts nothing new."""
     if budget.is_at_hard_cap(run):
         return ()
-    begun = takewhile(lambda task: task.sessions or task.ticket, run.task_index.ready(now))
-    return (task for task in begun if task.turns[0].purpose is Purpose.REVIEW)
+    begun = takewhile(lambda task: task.sessions or task.queue_number, run.task_index.ready(now))
+    return (task for task in begun if task.pending_sessions[0].purpose is Purpose.REVIEW)
 
 
 def routes(run: RunState, task: TaskState) -> list[Route]:
-    """Every route that the task's next turn could take."""
+    """Every route that the task's next session could take."""
     return [route for group in _by_preference(run, task) for route in group]
 
 
@@ -84,18 +84,18 @@ def waits_for_the_target(run: RunState, task: TaskState) -> bool:
 
 def _by_preference(run: RunState, task: TaskState) -> list[list[Route]]:
     """The router chooses within the first group that has a route available."""
-    turn = task.turns[0]
-    if turn.purpose is Purpose.REVIEW and (reviewers := reviews.reviewers_by_preference(run, task)):
+    request = task.pending_sessions[0]
+    if request.purpose is Purpose.REVIEW and (reviewers := reviews.reviewers_by_preference(run, task)):
         return [[route] for route in reviewers]
     reviewers = named_reviewers(run.settings, task.spec)
-    ladder = options_for(run, task.spec, turn.purpose)
-    options = ladder[len(too_weak(run, task, turn.purpose, ladder)) :]
+    ladder = options_for(run, task.spec, request.purpose)
+    options = ladder[len(too_weak(run, task, request.purpose, ladder)) :]
     spare = [
         [route]
         for route in fallbacks(run.settings)
         if not any(same_model(route.model, reviewer.model) for reviewer in reviewers)
     ]
-    return [[route for route in options if route == turn.route], options, *spare] if options else []
+    return [[route for route in options if route == request.route], options, *spare] if options else []
 
 
 def _is_backed_up(run: RunState) -> bool:

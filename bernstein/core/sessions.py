@@ -8,7 +8,7 @@ from bernstein.core.agent_reports import PROVIDER_ERRORS, AgentErrorKind
 from bernstein.core.decision import Decision, Refused, continuing, on
 from bernstein.core.history import remember_attempt
 from bernstein.core.providers import note_health
-from bernstein.core.state import Provider, RunState, SessionState, State, TaskState
+from bernstein.core.state import ProviderHealth, RunState, SessionState, State, TaskState
 from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import Evidence, Failure, FailureKind, PromptInput, Purpose, SessionRequest
 from bernstein.plan.model import lowest_trust
@@ -48,7 +48,7 @@ def routed(decision: Decision, event: ev.Routed) -> None:
 def _routed(state: State, run: RunState, event: ev.Routed, at: float) -> None:
     session = run.sessions[event.session]
     session.route, session.routing = event.route, event.routing
-    run.providers.setdefault(event.route.provider, Provider()).breaker.admit(at)
+    run.providers.setdefault(event.route.provider, ProviderHealth()).breaker.admit(at)
     if model := run.providers.get(event.route.model_at_provider):
         model.breaker.admit(at)
 
@@ -129,13 +129,14 @@ def ended(decision: Decision, event: ev.AgentEnded) -> None:
     elif event.failure and event.failure.kind in _NEEDS_THE_USER:
         decision.emit(ev.SessionRequested(task.id, _carry_on(session, event)))
         decision.move(task, TaskStatus.BLOCKED, failure=event.failure)
-    elif session.turn.purpose is Purpose.TEST:
+    elif session.request.purpose is Purpose.TEST:
         attempts.tester_ended(decision, task, session, event)
     elif event.failure and event.failure.kind is FailureKind.WORK_LOST:
         attempts.redo(decision, task, event.failure)
     elif _goes_on_afresh(task, session, event):
         decision.request_session(
-            task, SessionRequest(session.turn.purpose, False, event.work or session.turn.work, event.failure)
+            task,
+            SessionRequest(session.request.purpose, False, event.work or session.request.work, event.failure),
         )
     elif (
         event.failure
@@ -143,7 +144,7 @@ def ended(decision: Decision, event: ev.AgentEnded) -> None:
         and task.sent_back <= attempts.MOST_SENT_BACK
     ):
         decision.request_session(task, _carry_on(session, event))
-    elif session.turn.purpose is Purpose.REVIEW:
+    elif session.request.purpose is Purpose.REVIEW:
         reviews.ended(decision, task, session, event)
     else:
         _judge_attempt(decision, task, session, event)
@@ -160,10 +161,14 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
         event.failure and event.failure.kind in (FailureKind.SENT_BACK, FailureKind.WORK_LOST)
     )
     task.refs += [work.ref for work in (event.work, event.unresolved) if work and work.ref]
-    _take_result(task, session.turn.purpose, event)
+    _take_result(task, session.request.purpose, event)
     assert session.route
-    if run.settings.tasks_per_agent > 1 and session.turn.purpose is Purpose.WORK and task.spec.attempts == 1:
-        task.talk = _for_a_dependent(session)
+    if (
+        run.settings.tasks_per_agent > 1
+        and session.request.purpose is Purpose.WORK
+        and task.spec.attempts == 1
+    ):
+        task.handover = _for_a_dependent(session)
     if event.trouble is AgentErrorKind.UNKNOWN_MODEL:
         run.unknown_models.append(str(session.route))
     note_health(run, session.route, event, at)
@@ -179,21 +184,23 @@ def _take_result(task: TaskState, purpose: Purpose, event: ev.AgentEnded) -> Non
         task.work, task.summary = event.work or earlier, event.summary
         task.evidence = task.evidence if earlier and not (event.work or event.subtasks) else Evidence()
     if purpose is Purpose.WORK and event.work:
-        task.account = event.summary
+        task.author_summary = event.summary
         if task.spec.attempts > 1:
-            task.accounts[event.work.commit] = event.summary
+            task.entry_summaries[event.work.commit] = event.summary
 
 
 def _for_a_dependent(session: SessionState) -> SessionRequest | None:
-    if (talk := session.conversation_so_far()) is None:
+    if (conversation := session.conversation_so_far()) is None:
         return None
-    return SessionRequest(conversation=replace(talk, tasks=(*talk.tasks, session.task)), route=session.route)
+    return SessionRequest(
+        conversation=replace(conversation, tasks=(*conversation.tasks, session.task)), route=session.route
+    )
 
 
 def _is_still_an_option(run: RunState, task: TaskState, session: SessionState) -> bool:
-    if session.turn.purpose is Purpose.REVIEW:
+    if session.request.purpose is Purpose.REVIEW:
         return session.route in reviews.reviewers_by_preference(run, task)
-    options = routing.options_for(run, task.spec, session.turn.purpose)
+    options = routing.options_for(run, task.spec, session.request.purpose)
     return session.route in (*options, *routing.fallbacks(run.settings))
 
 
@@ -202,20 +209,20 @@ def _goes_on_afresh(task: TaskState, session: SessionState, event: ev.AgentEnded
     if not (event.failure and event.failure.kind is FailureKind.CONTEXT_FULL):
         return False
     earlier = sum(it.failure.kind is FailureKind.CONTEXT_FULL for it in task.failed_attempts)
-    has_cause = event.work is not None or session.turn.conversation is not None
-    return has_cause and earlier < MOST_FRESH_CONVERSATIONS and session.turn.purpose is not Purpose.REVIEW
+    has_cause = event.work is not None or session.request.conversation is not None
+    return has_cause and earlier < MOST_FRESH_CONVERSATIONS and session.request.purpose is not Purpose.REVIEW
 
 
 def _carry_on(session: SessionState, event: ev.AgentEnded) -> SessionRequest:
     """The same attempt goes on, with its work, and in the same conversation where there is one."""
-    turn = continuing(session.turn)
-    if turn.purpose is Purpose.REVIEW:
-        return turn
+    request = continuing(session.request)
+    if request.purpose is Purpose.REVIEW:
+        return request
     lost = event.trouble in (AgentErrorKind.CONVERSATION_LOST, AgentErrorKind.UNKNOWN_MODEL)
     conversation = None if lost else session.conversation_so_far()
     if event.failure and event.failure.kind is FailureKind.SENT_BACK:
-        turn = replace(turn, failure=event.failure)
-    return replace(turn, work=event.work or turn.work, conversation=conversation, route=session.route)
+        request = replace(request, failure=event.failure)
+    return replace(request, work=event.work or request.work, conversation=conversation, route=session.route)
 
 
 def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, event: ev.AgentEnded) -> None:
@@ -231,17 +238,17 @@ def _judge_attempt(decision: Decision, task: TaskState, session: SessionState, e
         failure = reviews.unchecked_claim(decision.run, task, event.summary)
     if failure or not event.work:
         routing.record_outcome(decision, session, failure.kind if failure else FailureKind.NO_CHANGE)
-    elif event.work not in task.offers:  # Several entries may say that nothing needs changing.
+    elif event.work not in task.finished_work:  # Several entries may say that nothing needs changing.
         decision.emit(ev.WorkOffered(task.id, event.work))
     if decision.run.live_sessions(task.id):
         return
-    if task.turns:
+    if task.pending_sessions:
         decision.move(task, TaskStatus.OPEN)
-    elif task.offers:
-        decision.queue_best_offer(task)
+    elif task.finished_work:
+        decision.queue_best_entry(task)
     else:
         failure = failure or Failure(FailureKind.NO_CHANGE, "the agent changed nothing")
-        attempts.fail(decision, task, failure, event.work or session.turn.work)
+        attempts.fail(decision, task, failure, event.work or session.request.work)
 
 
 def may_split(run: RunState, task: TaskState) -> bool:

@@ -13,7 +13,6 @@ from bernstein.core.task_index import TaskIndex
 from bernstein.core.values import (
     PLANS_GOAL,
     Card,
-    Conversation,
     Evidence,
     Failure,
     ModelOption,
@@ -21,7 +20,8 @@ from bernstein.core.values import (
     Purpose,
     ReviewAgents,
     Route,
-    Routing,
+    RoutingChoice,
+    SavedConversation,
     SessionRequest,
     Work,
 )
@@ -32,9 +32,11 @@ from bernstein_supervisors import Backoff, CircuitBreaker
 
 @dataclass
 class TaskState:
+    """A task in a run: its spec, and all that has happened to it."""
+
     spec: Task
     index: int
-    carried: PriorWork = field(default_factory=PriorWork)
+    prior_work: PriorWork = field(default_factory=PriorWork)
     parent: str | None = None
     in_the_plan: bool = True
     """False if it was added later. A subtask goes with its parent."""
@@ -44,7 +46,8 @@ class TaskState:
     failure: Failure | None = None
     """The latest, kept while the task goes on."""
 
-    turns: list[SessionRequest] = field(default_factory=list)
+    pending_sessions: list[SessionRequest] = field(default_factory=list)
+    """Those that it waits for, in order."""
     sessions: list[str] = field(default_factory=list)
     attempts: int = 0
     attempts_before_retry: int = 0
@@ -54,9 +57,9 @@ class TaskState:
     """What the user has told its agents."""
     summary: str = ""
     """The closing words of its latest author or resolver."""
-    account: str = ""
+    author_summary: str = ""
     """Those of the author of its present work."""
-    accounts: dict[str, str] = field(default_factory=dict)
+    entry_summaries: dict[str, str] = field(default_factory=dict)
     """Those of a tournament's entries, by commit."""
     tried: list[str] = field(default_factory=list)
     """The router's arms whose work on it has failed."""
@@ -69,13 +72,13 @@ class TaskState:
     lessons_given: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
     """The hashes of those that its agents published."""
-    talk: SessionRequest | None = None
+    handover: SessionRequest | None = None
     """How a dependent could go on in its conversation. Only one may."""
     trust: Trust = "operator"
     """The lowest of its own and of what it builds on."""
 
     work: Work | None = None
-    offers: list[Work] = field(default_factory=list)
+    finished_work: list[Work] = field(default_factory=list)
     """Finished work that has not been through the queue. Only a tournament has several."""
     cut_by_budget: list[SessionRequest] = field(default_factory=list)
     """A tournament's entries that a budget cut off. They get their turn if none of the others passes."""
@@ -89,7 +92,7 @@ class TaskState:
     approved: list[str] = field(default_factory=list)
     """The subjects of its cards that the user has approved."""
 
-    ticket: int = 0
+    queue_number: int = 0
     """Its number in the merge queue. Results under any other number are stale."""
     was_denied: bool = False
     """One of its agents' tool calls was."""
@@ -110,26 +113,32 @@ class TaskState:
 
     @property
     def awaits_review(self) -> bool:
-        return self.status is TaskStatus.OPEN and bool(self.turns) and self.turns[0].purpose is Purpose.REVIEW
+        return (
+            self.status is TaskStatus.OPEN
+            and bool(self.pending_sessions)
+            and self.pending_sessions[0].purpose is Purpose.REVIEW
+        )
 
     @property
     def needs_no_change(self) -> bool:
         """So its author says. Once it is closed, that has been checked."""
-        return self.carried.unchanged or bool(self.work and self.work.unchanged)
+        return self.prior_work.unchanged or bool(self.work and self.work.unchanged)
 
 
 @dataclass
 class SessionState:
+    """One run of one agent on a task. An attempt that is interrupted has several."""
+
     id: str
     task: str
-    turn: SessionRequest
+    request: SessionRequest
     attempt: int
     options: tuple[Route, ...]
     timeout: float
     opened_at: float
     status: SessionStatus = SessionStatus.ROUTING
     route: Route | None = None
-    routing: Routing | None = None
+    routing: RoutingChoice | None = None
     compacted: tuple[CompactionTier, str] | None = None
     """With the summary, if there is one."""
     judged: bool = False
@@ -145,15 +154,15 @@ class SessionState:
     ended_at: float | None = None
 
     def role(self, task: Task) -> str:
-        return role_for(task, self.turn.purpose)
+        return role_for(task, self.request.purpose)
 
-    def conversation_so_far(self) -> Conversation | None:
+    def conversation_so_far(self) -> SavedConversation | None:
         """Once it has ended: what a later session would go on from."""
-        before = self.turn.conversation
+        before = self.request.conversation
         if not (self.conversation and self.route):
             return before
         if before is None or before.provider != self.route.provider:
-            before = Conversation(self.route.provider, self.conversation, Usage())
+            before = SavedConversation(self.route.provider, self.conversation, Usage())
         return replace(before, id=self.conversation, usage=before.usage + self.usage, worktree=self.worktree)
 
 
@@ -165,7 +174,9 @@ def role_for(task: Task, purpose: Purpose) -> str:
 
 
 @dataclass
-class Provider:
+class ProviderHealth:
+    """Of an agent, or of one of its models."""
+
     breaker: CircuitBreaker = field(default_factory=lambda: CircuitBreaker(1, Backoff(5, 300)))
     paused: str | None = None
     """The reason."""
@@ -180,16 +191,20 @@ class Provider:
 
 @dataclass
 class Hold:
+    """It keeps a run from ending."""
+
     reason: str
     expires_at: float
 
 
 @dataclass
 class Claim:
+    """An outside worker's lease on a task."""
+
     id: str
     worker: str
     expires_at: float
-    turn: SessionRequest
+    request: SessionRequest
 
 
 @dataclass
@@ -242,7 +257,7 @@ class PastGoal:
 
 
 @dataclass
-class Day:
+class DailySpend:
     """What has been spent on the user's latest day."""
 
     utc_offset: int = 0
@@ -291,7 +306,7 @@ class RunState:
     tasks: dict[str, TaskState] = field(default_factory=dict)
     sessions: dict[str, SessionState] = field(default_factory=dict)
     live: list[str] = field(default_factory=list)
-    providers: dict[str, Provider] = field(default_factory=dict)
+    providers: dict[str, ProviderHealth] = field(default_factory=dict)
     holds: dict[str, Hold] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     fresh: bool = False
@@ -300,7 +315,7 @@ class RunState:
     left_out: tuple[str, ...] = ()
     """The backlog's files that it cannot take."""
     budgets_warned: dict[str, int] = field(default_factory=dict)
-    today: Day = field(default_factory=Day)
+    today: DailySpend = field(default_factory=DailySpend)
     """Earlier runs included."""
     candidates: tuple[ModelOption, ...] = ()
     review_agents: ReviewAgents = field(default_factory=dict)
@@ -322,7 +337,7 @@ class RunState:
     """One of each runs at a time."""
     planners: int = 0
     goal_checks: int = 0
-    tickets: int = 0
+    times_queued: int = 0
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -371,6 +386,8 @@ class RunState:
 
 @dataclass(frozen=True)
 class PastLanding:
+    """A task that landed, in this run or an earlier one."""
+
     run: str
     base: str
     """Where that run began: the commit is somewhere after it."""
@@ -386,7 +403,7 @@ class PastLanding:
     subtasks: tuple[Task, ...] = field(default=(), compare=False)
     """Those that it was split into. Its own commit does not hold their work."""
     evidence: Evidence = field(default_factory=Evidence, compare=False)
-    account: str = field(default="", compare=False)
+    author_summary: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -396,7 +413,7 @@ class NoChange:
     task: str
     commit: str
     """The target's, at the time."""
-    carried: PriorWork
+    prior_work: PriorWork
 
 
 @dataclass(frozen=True)
@@ -408,14 +425,16 @@ class Unlanded:
     status: TaskStatus
     reason: str | None
     attempts: int
-    carried: PriorWork
+    prior_work: PriorWork
     target: str | None = None
     overrides: Overrides = field(default_factory=Overrides)
     subtasks: tuple[Task, ...] = ()
 
 
 @dataclass(frozen=True)
-class Planning:
+class PlanningCost:
+    """What was paid for a goal's plan before it had a run."""
+
     goal: str
     usage: Usage
     path: str | None
@@ -427,7 +446,7 @@ class State:
     """The latest run, and what earlier ones left for it. Keys are tasks' fingerprints, with `@target` if landed."""
 
     run: RunState | None = None
-    planning: Planning | None = None
+    planning: PlanningCost | None = None
     """The latest, until a run of its plan takes over its cost."""
     landed: dict[str, PastLanding] = field(default_factory=dict)
     undone: dict[str, PastLanding] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 A task waits in `planned` until its dependencies have landed, and in `open` until an agent is free. It is
 `claimed` while its worktree is made ready and `in_progress` while an agent works. `done` only means that
 there is work to verify: the merge queue then makes it `closed` (landed) or sends it back. `failed` is the
-dead-letter queue. `blocked` is trouble that is not the task's own, so it costs no attempt. A task is
+dead-letter queue. `blocked` is for a cause that is not the task's own, so it costs no attempt. A task is
 `orphaned` from the moment a restart finds it with an agent until that agent has been adopted.
 """
 

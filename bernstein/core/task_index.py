@@ -83,12 +83,12 @@ class TaskIndex:
             self.under_way.pop(task.id, None)
         if rank := self._ranks.pop(task.id, None):
             del self._ready[bisect_left(self._ready, rank)]
-        if task.turns and (task.status is TaskStatus.OPEN or task.status in WITH_AGENT):
+        if task.pending_sessions and (task.status is TaskStatus.OPEN or task.status in WITH_AGENT):
             self._ranks[task.id] = self._rank(task)
             insort(self._ready, self._ranks[task.id])
 
     def ready(self, now: float) -> Iterator["TaskState"]:
-        """Tasks that are owed an agent, best first. Start again after any change."""
+        """Tasks that wait for an agent, best first. Start again after any change."""
         if now >= self._next_ageing or now < self._ranked_at:
             self._ranked_at, self._next_ageing = now, math.inf
             self._ranks = {name: self._rank(self._tasks[name]) for name in self._ranks}
@@ -106,4 +106,10 @@ class TaskIndex:
         priority = max(self._best_priority, task.spec.priority - steps)
         if priority > self._best_priority:
             self._next_ageing = min(self._next_ageing, task.since + (steps + 1) * AGEING_SECONDS)
-        return not (task.sessions or task.ticket), priority, -self._remaining[task.id], task.index, task.id
+        return (
+            not (task.sessions or task.queue_number),
+            priority,
+            -self._remaining[task.id],
+            task.index,
+            task.id,
+        )

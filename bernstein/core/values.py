@@ -57,7 +57,7 @@ class ModelOption:
 
 
 @dataclass(frozen=True)
-class Routing:
+class RoutingChoice:
     """How the router chose among several."""
 
     mode: str
@@ -151,7 +151,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Conversation:
+class SavedConversation:
     """What is needed to go on where an agent left off."""
 
     provider: str
@@ -171,7 +171,7 @@ class Purpose(StrEnum):
 
 @dataclass(frozen=True)
 class SessionRequest:
-    """An agent session that a task is owed."""
+    """An agent session that a task waits for."""
 
     purpose: Purpose = Purpose.WORK
     charged: bool = True
@@ -179,7 +179,7 @@ class SessionRequest:
     work: Work | None = None
     """Earlier work to go on from, or to review."""
     failure: Failure | None = None
-    conversation: Conversation | None = None
+    conversation: SavedConversation | None = None
     route: Route | None = None
     """The one that it began with, and keeps if it can."""
 

@@ -87,7 +87,11 @@ def charge_for(record: ev.Record, run: RunState | None) -> Charge:
         session = run.sessions[event.session]
         route, role = session.route, session.role(run.tasks[event.task].spec)
         whose = {"run": run.id, "task": event.task, "session": session.id, "role": role}
-        whose |= {"purpose": session.turn.purpose.value, "attempt": session.attempt, "plan": run.plan.source}
+        whose |= {
+            "purpose": session.request.purpose.value,
+            "attempt": session.attempt,
+            "plan": run.plan.source,
+        }
         if isinstance(event, ev.Compacted):
             route = event.route
             whose |= {"session": f"{session.id}.summary", "role": "summarizer", "purpose": "summary"}

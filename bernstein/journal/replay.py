@@ -1,6 +1,6 @@
 """Feeding recorded inputs to the core again. It is pure: no agent, clock, disk or git is involved.
 
-A step is one decision: the fact that the core heard, which is its first record, and all that followed.
+A step is one decision: the input that the core heard, which is its first record, and all that followed.
 """
 
 from collections.abc import Iterable, Sequence

@@ -15,7 +15,7 @@ import anyio
 
 from bernstein.core.decision import Refused
 from bernstein.core.events import InputEvent, Record, SessionOpened
-from bernstein.core.landing import Change
+from bernstein.core.landing import PendingChange
 from bernstein.core.state import RunState, State
 from bernstein.core.values import Failure
 from bernstein.core.verdicts import GateResult
@@ -109,7 +109,7 @@ class InspectCheckout:
 
 @dataclass
 class QueueContents:
-    changes: list[Change]
+    changes: list[PendingChange]
     version: int
     """The later of two lists has the higher version."""
     branch: str
@@ -174,7 +174,7 @@ class GateCache:
             del self._results[next(iter(self._results))]
 
     @asynccontextmanager
-    async def turn(self, key: GateKey) -> AsyncIterator[None]:
+    async def running(self, key: GateKey) -> AsyncIterator[None]:
         """Wait for whoever is running this gate on this tree, so that it is not run twice."""
         while key in self._running:
             await self._running[key].wait()
@@ -215,7 +215,7 @@ class Context:
     leases: dict[str, str] = field(default_factory=dict)
     """Which worktree each holder has."""
     commands: dict[str, Path] = field(default_factory=dict)
-    last_queue: list[Change] = field(default_factory=list)
+    last_queue: list[PendingChange] = field(default_factory=list)
     gate_cache: GateCache = field(default_factory=GateCache)
     numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
@@ -223,7 +223,7 @@ class Context:
         await self.coordinator.tell(Submit([event]))
 
     async def submit(self, *events: InputEvent) -> list[Refused | None]:
-        """Returns once the facts are on disk, with the refusal of each that was not taken."""
+        """Returns once the inputs are on disk, with the refusal of each that was not taken."""
         return await self.coordinator.ask(partial(Submit, events), timeout=ASK_TIMEOUT)
 
     async def read_run(self, read: Callable[[RunState], _T]) -> _T:

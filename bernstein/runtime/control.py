@@ -26,7 +26,7 @@ from bernstein_supervisors import describe
 POLL_SECONDS = 0.2
 BACKLOG_SECONDS = 0.5
 DESCRIBE = "describe"
-"""The one request that is not a fact: it asks for the actor tree."""
+"""The one request that is not an event: it asks for the actor tree."""
 
 
 async def take_request(context: Context, event: ev.InputEvent) -> None:

@@ -188,7 +188,7 @@ class Coordinator(Actor[Message]):
 
     async def _send_queue(self) -> None:
         queue = queue_of(self._context, self._run)
-        shape = queue.branch, [change.ticket for change in queue.changes]
+        shape = queue.branch, [change.queue_number for change in queue.changes]
         if shape != self._queue_sent:
             self._queue_sent = shape
             await self._context.merge_queue.tell(queue)

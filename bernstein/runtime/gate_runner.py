@@ -9,10 +9,10 @@ import anyio
 
 from bernstein.config.model import GateSpec
 from bernstein.core import proof
-from bernstein.core.landing import Change
+from bernstein.core.landing import PendingChange
 from bernstein.core.paths import matches_any
 from bernstein.core.proof import failure_of
-from bernstein.core.speculative_queue import Built
+from bernstein.core.speculative_queue import CandidateCommit
 from bernstein.core.values import fingerprint
 from bernstein.core.verdicts import (
     CHANGED_BY_THE_GATE,
@@ -46,8 +46,8 @@ BAD = (GateStatus.FAILED, GateStatus.COULD_NOT_RUN)
 
 @dataclass(frozen=True)
 class GateRequest:
-    change: Change
-    built: Built
+    change: PendingChange
+    built: CandidateCommit
     onto: str
     baseline: str | None
     """The last commit that is gated in full. None, within a batch, leaves out the tree's gates."""
@@ -148,7 +148,7 @@ def _proof_gates(request: GateRequest, context: Context) -> list[GatePlugin]:
     ]
 
 
-def _dispute(change: Change) -> list[GateResult]:
+def _dispute(change: PendingChange) -> list[GateResult]:
     if not (change.work and change.work.dispute):
         return []
     message = f"its author changed a test that it was given, saying: {change.work.dispute}"
@@ -242,7 +242,7 @@ class GateTrial:
 
     async def _twice(self, commit: str, onto: str, diff: Diff, *, trust_failure: bool) -> GateResult:
         key = await self._key(commit)
-        async with self._cache.turn(key):
+        async with self._cache.running(key):
             known = self._cache.get(key) if self._config.cache_enabled else None
             if known and (trust_failure or known.status not in BAD):
                 return replace(known, cached=True, seconds=0)
@@ -266,7 +266,7 @@ class GateTrial:
             RUNS_TO_SEE_A_FLAKE_AGAIN, commit, onto, diff
         ):
             return result
-        async with self._cache.turn(key):
+        async with self._cache.running(key):
             if key not in self._cache.steady and name not in self._cache.flaky:
                 if await self._ever_fails(RUNS_TO_CALL_IT_STEADY, baseline, baseline, ()):
                     self._cache.flaky.add(name)

@@ -52,7 +52,7 @@ def _question(name: str, state: State) -> _Question | None:
     goal = run.goals[agent.goal]
     tasks = [
         f"{it.id}: {it.spec.title}"
-        + (f" (no change; its agent said: {it.account!r})" if it.needs_no_change else "")
+        + (f" (no change; its agent said: {it.author_summary!r})" if it.needs_no_change else "")
         for it in map(run.tasks.__getitem__, goal.tasks)
     ]
     return _Question(replace(agent), replace(goal), run.branch, commits_of(state, goal), tasks)

@@ -25,7 +25,9 @@ async def unrecorded_landings(repository: Repository, run: RunState) -> list[ev.
 
 async def dropped_landings(repository: Repository, run: RunState) -> list[ev.Noticed]:
     """What the user removes is not put back, but the run must not seem to have left it there."""
-    landed = [task.id for task in run.task_index.having(TaskStatus.CLOSED) if task.ticket and task.commit]
+    landed = [
+        task.id for task in run.task_index.having(TaskStatus.CLOSED) if task.queue_number and task.commit
+    ]
     if not landed:
         return []
     found = await repository.landings(await repository.tip(run.branch), run.base)
@@ -41,7 +43,7 @@ async def dependencies_on_branch(
 ) -> dict[str, Trust]:
     """Those of the named tasks that a new one need not wait for: their work is there, or they needed none."""
     landed = list(state.landed.values())
-    met = {it.task: it.carried.trust for it in state.unchanged.values() if it.task in names}
+    met = {it.task: it.prior_work.trust for it in state.unchanged.values() if it.task in names}
     named = {it: it.task for it in landed if it.task in names}
     present = await found_on(repository, tip, named, landed[-1].commit) if named else {}
     met = {name: trust for name, trust in met.items() if name not in named.values()}

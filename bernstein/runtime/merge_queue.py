@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
 from bernstein.core import proof
-from bernstein.core.landing import WAIT_FOR_THE_TARGET, Change, change_of, queued
-from bernstein.core.speculative_queue import Built, QueueEntry, SpeculativeQueue
+from bernstein.core.landing import WAIT_FOR_THE_TARGET, PendingChange, change_of, queued
+from bernstein.core.speculative_queue import CandidateCommit, QueueEntry, SpeculativeQueue
 from bernstein.core.state import RunState
 from bernstein.core.values import Failure, FailureKind
 from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult, GateStatus, Proof
@@ -53,13 +53,15 @@ WORK_LOST = Failure(FailureKind.WORK_LOST, "git no longer has all of its work, s
 
 
 def queue_of(context: Context, run: RunState) -> QueueContents:
-    """Only as much as the train could use, so that a long queue does not slow every decision."""
+    """Only as much as the speculative queue could use, so that a long queue does not slow every decision."""
     config = run.settings.merge_queue
     front = queued(run)[: 2 * (config.window or WIDEST_WINDOW) * config.batch]
-    # While a task keeps its ticket, nothing about its change moves but with its evidence.
-    known = {it.ticket: it for it in context.last_queue}
+    # While a task keeps its number, nothing about its change moves but with its evidence.
+    known = {it.queue_number: it for it in context.last_queue}
     context.last_queue = [
-        old if (old := known.get(task.ticket)) and old.evidence is task.evidence else change_of(run, task)
+        old
+        if (old := known.get(task.queue_number)) and old.evidence is task.evidence
+        else change_of(run, task)
         for task in front
     ]
     return QueueContents(context.last_queue, next(context.numbers), run.branch)
@@ -83,7 +85,7 @@ class _Watch:
 @dataclass
 class _WasBuilt:
     entry: _Entry
-    result: Built | Failure
+    result: CandidateCommit | Failure
 
 
 @dataclass
@@ -137,7 +139,7 @@ class MergeQueue(Actor[Message]):
                     await self._follow_target()
             case QueueContents():
                 self._take(message)
-            case _WasBuilt(entry, Built() as built):
+            case _WasBuilt(entry, CandidateCommit() as built):
                 entry.built = built
             case _WasBuilt(entry, Failure() as failure):
                 self._speculation.judged(entry, False, GateReport(failure))
@@ -231,7 +233,7 @@ class MergeQueue(Actor[Message]):
     def _take(self, queue: QueueContents) -> None:
         if queue.version > self._queue.version:
             self._queue = queue
-        # While the front is landing, a list without it would unseat every car behind.
+        # While the front is landing, a list without it would unseat every entry behind.
         if not self._concluding:
             self._speculation.set_changes(self._queue.changes)
 
@@ -266,7 +268,7 @@ class MergeQueue(Actor[Message]):
             self.spawn(self._conclude, front)
 
     def _is_outdated(self, entry: _Entry) -> bool:
-        """Of a car apart. What it says of the target no longer holds once that has moved."""
+        """Of an entry apart. What it says of the target no longer holds once that has moved."""
         failure = entry.report and entry.report.failure
         about_the_target = failure and failure.kind in (*WAIT_FOR_THE_TARGET, FailureKind.CONFLICT)
         return bool(about_the_target) and entry.onto != self._speculation.tip
@@ -306,7 +308,7 @@ class MergeQueue(Actor[Message]):
         await self._context.submit(
             ev.Rejected(
                 change.task.id,
-                change.ticket,
+                change.queue_number,
                 entry.report.failure,
                 self._log(entry),
                 gated=self._gated.get(entry),
@@ -347,7 +349,7 @@ class MergeQueue(Actor[Message]):
         change = entry.change
         return ev.Verified(
             change.task.id,
-            change.ticket,
+            change.queue_number,
             commit,
             entry.built.tree,
             self._log(entry),
@@ -359,10 +361,10 @@ class MergeQueue(Actor[Message]):
     async def _cleared(self, entries: list[_Entry], commits: list[str]) -> list[_Entry]:
         """Record that they passed. Returns those at the front that the coordinator still wants landed."""
         refusals = await self._context.submit(*map(self._verified, entries, commits))
-        wanted = {change.ticket for change in (await self._current_queue()).changes}
+        wanted = {change.queue_number for change in (await self._current_queue()).changes}
         cleared = []
         for entry, refusal in zip(entries, refusals, strict=True):
-            if refusal or entry.change.ticket not in wanted:
+            if refusal or entry.change.queue_number not in wanted:
                 break
             cleared.append(entry)
         while cleared and not cleared[-1].full:
@@ -375,7 +377,7 @@ class MergeQueue(Actor[Message]):
     def _log(self, entry: _Entry) -> tuple[GateResult, ...]:
         """Output goes to a file. The journal gets the results without it."""
         results = entry.report.gates if entry.report else ()
-        self._write_log(entry.change.task.id, entry.change.ticket, results)
+        self._write_log(entry.change.task.id, entry.change.queue_number, results)
         return tuple(
             replace(
                 it,
@@ -386,15 +388,17 @@ class MergeQueue(Actor[Message]):
             for it in results
         )
 
-    def _write_log(self, task: str, ticket: int, results: Sequence[GateResult]) -> None:
+    def _write_log(self, task: str, queue_number: int, results: Sequence[GateResult]) -> None:
         if text := "".join(
             f"== {it.gate}: {it.status}. {it.summary}\n{it.output}\n" for it in results if it.output
         ):
-            name = layout.gate_log(self._context.run, task, ticket)
+            name = layout.gate_log(self._context.run, task, queue_number)
             self._context.world.disk.write(name, text.encode(errors="replace"))
 
 
-async def build(context: Context, change: Change, onto: str, gates: GatesAt) -> Built | Failure:
+async def build(
+    context: Context, change: PendingChange, onto: str, gates: GatesAt
+) -> CandidateCommit | Failure:
     try:
         return await _build(context, change, onto, gates)
     except GitError:
@@ -403,10 +407,12 @@ async def build(context: Context, change: Change, onto: str, gates: GatesAt) -> 
         raise
 
 
-async def _build(context: Context, change: Change, onto: str, gates: GatesAt) -> Built | Failure:
+async def _build(
+    context: Context, change: PendingChange, onto: str, gates: GatesAt
+) -> CandidateCommit | Failure:
     world, repository, work = context.world, context.world.repository, change.work
     if change.unchanged:
-        return Built(onto, await repository.tree_of(onto), gates=gates.specs)
+        return CandidateCommit(onto, await repository.tree_of(onto), gates=gates.specs)
     if work is None:
         tree = await repository.tree_of(onto)
     elif not await repository.resolve(work.commit):
@@ -433,7 +439,7 @@ async def _build(context: Context, change: Change, onto: str, gates: GatesAt) ->
         return Failure(
             FailureKind.GATE, f"its dependencies cannot be installed: {error}", said, gate="install"
         )
-    return Built(
+    return CandidateCommit(
         commit,
         tree,
         onto,
@@ -443,7 +449,7 @@ async def _build(context: Context, change: Change, onto: str, gates: GatesAt) ->
     )
 
 
-def _message(context: Context, change: Change, shown: Sequence[Proof]) -> str:
+def _message(context: Context, change: PendingChange, shown: Sequence[Proof]) -> str:
     task, work = change.task, change.work
     trailers = {TASK_TRAILER: task.id, RUN_TRAILER: context.run}
     trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: task.fingerprint}
@@ -451,7 +457,7 @@ def _message(context: Context, change: Change, shown: Sequence[Proof]) -> str:
     description = (
         "" if task.trust in UNTRUSTED else task.description
     )  # A ticket's text is not ours to publish.
-    said = ("", "") if change.bare_message else (description, change.account)
+    said = ("", "") if change.bare_message else (description, change.author_summary)
     title, own, asked, done = (
         publishable(it, context.world.redact) for it in (task.title, work.message if work else "", *said)
     )
@@ -459,7 +465,11 @@ def _message(context: Context, change: Change, shown: Sequence[Proof]) -> str:
 
 
 async def final_commit(
-    context: Context, change: Change, built: Built, parent: str, results: Sequence[GateResult]
+    context: Context,
+    change: PendingChange,
+    built: CandidateCommit,
+    parent: str,
+    results: Sequence[GateResult],
 ) -> str:
     """The tree that passed, with a message that names its proof. That is known only once it has been gated."""
     message = _message(context, change, proof.after_gates(change.evidence, change.work, results).proof)

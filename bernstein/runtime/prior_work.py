@@ -58,7 +58,7 @@ async def find_prior_work(
                 unrecorded[fingerprint].commit, evidence=Evidence(unrecorded[fingerprint].proof)
             )
         elif (same := state.unchanged.get(fingerprint)) and await repository.contains(tip, same.commit):
-            found[name] = same.carried
+            found[name] = same.prior_work
         elif source := letter if letter and _has_progress(letter) else next(reversed(landings), None):
             is_whole = name in splits or not source.subtasks
             if is_whole and (carried := await _work_of(repository, source)):
@@ -67,21 +67,25 @@ async def find_prior_work(
 
 
 def _has_progress(left: Unlanded) -> bool:
-    return bool(left.carried.work or left.carried.tests or left.carried.notes or left.subtasks)
+    return bool(left.prior_work.work or left.prior_work.tests or left.prior_work.notes or left.subtasks)
 
 
 async def _work_of(repository: Repository, earlier: Unlanded | PastLanding) -> PriorWork | None:
     """None if git no longer has it."""
     if isinstance(earlier, Unlanded):
-        work = earlier.carried.work
-        return earlier.carried if work is None or await repository.resolve(work.commit) else None
+        work = earlier.prior_work.work
+        return earlier.prior_work if work is None or await repository.resolve(work.commit) else None
     # It landed somewhere else, such as the run's own branch. Its commit is as good as an agent's work.
     parent = await repository.resolve(f"{earlier.commit}^")
     if parent is None:
         return None
     work = Work(earlier.commit, parent)
     return PriorWork(
-        work=work, finished=True, trust=earlier.trust, evidence=earlier.evidence, account=earlier.account
+        work=work,
+        finished=True,
+        trust=earlier.trust,
+        evidence=earlier.evidence,
+        account=earlier.author_summary,
     )
 
 

@@ -142,7 +142,8 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
     state = "stopped" if crashed else run.state
     reason = "its orchestrator was killed or could not go on" if crashed else run.reason
     waiting = sorted(
-        (task for task in run.tasks.values() if task.status is TaskStatus.DONE), key=lambda it: it.ticket
+        (task for task in run.tasks.values() if task.status is TaskStatus.DONE),
+        key=lambda it: it.queue_number,
     )
     unpriced = run.usage.cost_usd is None and any(session.ended_at for session in run.sessions.values())
     over = None if state == "running" else reason
@@ -201,7 +202,7 @@ def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str 
     sessions = [run.sessions[name] for name in task.sessions]
     last = sessions[-1] if sessions else None
     # Once its agents have ended, it is its author that matters.
-    authors = [it for it in sessions if it.turn.purpose in (Purpose.WORK, Purpose.RESOLVE)]
+    authors = [it for it in sessions if it.request.purpose in (Purpose.WORK, Purpose.RESOLVE)]
     last = authors[-1] if authors and last and last.ended_at else last
     so_far = sum((session.usage for session in sessions if session.ended_at is None), task.usage)
     landed = task.status is TaskStatus.CLOSED
@@ -222,12 +223,12 @@ def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str 
         seconds=round(sum((session.ended_at or now) - session.opened_at for session in sessions), 3),
         activity=_activity(disk, run.id, last.id) if last and last.ended_at is None else None,
         ref=task.refs[-1] if task.refs and not landed else None,
-        skipped=landed and not task.ticket,
+        skipped=landed and not task.queue_number,
         proof=list(task.proof) if landed else [],
         findings=[it.described for it in task.evidence.findings] if landed else [],
         review=task.evidence.verdict.text if task.evidence.verdict else None,
         unproven=is_unproven(task),
-        answer=task.account if landed and task.needs_no_change else None,
+        answer=task.author_summary if landed and task.needs_no_change else None,
     )
 
 
@@ -270,7 +271,7 @@ def _advice(run: RunState, state: str, now: float) -> list[str]:
             advice.append(f'bernstein steer {name} "YOUR ANSWER"  # let its agent go on')
         elif blocked_by(task) is FailureKind.SUSPENDED:
             advice.append(f"bernstein task resume {name}  # let it go on")
-    unproven = [task for task in run.tasks.values() if task.ticket and is_unproven(task)]
+    unproven = [task for task in run.tasks.values() if task.queue_number and is_unproven(task)]
     for task in unproven[:_MOST_FAILURES_NAMED]:
         advice.append(
             f"bernstein diff {_as_argument(task.id)}  # unproven: no check needs it, and it had no review"
@@ -284,7 +285,7 @@ def _advice(run: RunState, state: str, now: float) -> list[str]:
         )
     if hint := _why_resume(run, state, now):
         advice.append(hint)
-    if state == "succeeded" and all(not task.ticket for task in run.tasks.values()):
+    if state == "succeeded" and all(not task.queue_number for task in run.tasks.values()):
         return (
             [f"bernstein run {shlex.quote(run.plan.source)} --fresh  # do it all again"]
             if run.plan.source

@@ -73,7 +73,7 @@ class SignalTrials:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._turns: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._locks: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._latest: dict[str, tuple[str, _Result]] = {}
         """By command, with the commit that it ran on."""
 
@@ -98,7 +98,7 @@ class SignalTrials:
         results: dict[str, _Result] = {}
         left: float = TRIAL_SECONDS
         for command in commands:
-            async with self._turns[command]:
+            async with self._locks[command]:
                 at, result = self._latest.get(command, ("", "fails"))
                 # Only a failure buys anything, so no other answer is worth waiting for twice.
                 if result == "fails" and at != commit:

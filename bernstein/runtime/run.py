@@ -36,7 +36,7 @@ DRAIN_SECONDS_WHEN_STOPPED = 3
 
 
 async def record(journal: Journal, event: ev.InputEvent, now: float) -> list[ev.Record]:
-    """Decide and write one fact while no tree is running."""
+    """Decide and write one input while no tree is running."""
     events = decide(journal.state, event, now)
     run = None if isinstance(event, ev.OUTSIDE_A_RUN) else journal.state.run
     return await journal.append([(now, run.id if run else "", events)] if events else [])
@@ -200,7 +200,7 @@ class Run:
     async def _advise_to_sync(self) -> None:
         """The user's own packages are never touched, so they fall behind what has landed."""
         run, repository = await self.context.read_run(lambda run: run), self._world.repository
-        landed = [task for task in run.task_index.having(TaskStatus.CLOSED) if task.ticket]
+        landed = [task for task in run.task_index.having(TaskStatus.CLOSED) if task.queue_number]
         changed = {path for task in landed for path in task.files if declares_dependencies(path)}
         tip = await repository.resolve(f"refs/heads/{run.branch}") if changed else None
         if tip and (commands := self._world.workspaces.sync_commands(await repository.paths(tip), changed)):

@@ -266,7 +266,7 @@ def _left_behind(previous: RunState | None, tasks: Sequence[Task]) -> list[str]:
             f"`bernstein run {shlex.quote(previous.plan.source or '')}`",
         ),
         (
-            [it.id for it in left if not it.in_the_plan and not it.carried.undoes],
+            [it.id for it in left if not it.in_the_plan and not it.prior_work.undoes],
             "Adding it again, with the same id and text,",
         ),
     ]
@@ -291,7 +291,7 @@ async def _is_merged(project: Project, run: RunState, tip: str) -> bool:
     if aside and await project.repository.contains(tip, aside):
         return True
     there = {it.task for it in await project.repository.landings(tip, run.base) if it.run == run.id}
-    return all(task.id in there for task in run.tasks.values() if task.commit and not task.carried.landed)
+    return all(task.id in there for task in run.tasks.values() if task.commit and not task.prior_work.landed)
 
 
 async def _ensure_branch(

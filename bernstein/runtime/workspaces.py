@@ -204,9 +204,9 @@ class Checkout:
 
     async def known_result(self, spec: GateSpec) -> GateResult | None:
         cache, key = self._context.gate_cache, await gate_key(self._context, self._commit, spec)
-        if spec.exclusive:  # Whoever has the turn may be waiting for a lock that the caller holds.
+        if spec.exclusive:  # Whoever is running it may be waiting for a lock that the caller holds.
             return cache.get(key)
-        async with cache.turn(key):
+        async with cache.running(key):
             return cache.get(key)
 
     async def relocked(self, changed: Collection[str]) -> str:

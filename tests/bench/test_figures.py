@@ -42,11 +42,11 @@ class Story:
 
     def land(self, at, task, gated):
         times = tuple(1000 + time for time in gated)
-        self.tell(at, ev.Verified(task, self.state.run.tasks[task].ticket, "c", "t", (), gated=times))
+        self.tell(at, ev.Verified(task, self.state.run.tasks[task].queue_number, "c", "t", (), gated=times))
         self.tell(at, ev.Landed(task, "c"))
 
     def reject(self, at, task, kind):
-        self.tell(at, ev.Rejected(task, self.state.run.tasks[task].ticket, Failure(kind, "no")))
+        self.tell(at, ev.Rejected(task, self.state.run.tasks[task].queue_number, Failure(kind, "no")))
 
     @property
     def timeline(self):

@@ -83,15 +83,15 @@ class Driver:
         self.tell(ev.AgentEnded(name, session, **defaults | fields))
 
     def reject(self, name, kind):
-        self.tell(ev.Rejected(name, self.run.tasks[name].ticket, Failure(kind, "no")))
+        self.tell(ev.Rejected(name, self.run.tasks[name].queue_number, Failure(kind, "no")))
 
     def verify(self, name, files=()):
-        self.tell(ev.Verified(name, self.run.tasks[name].ticket, f"commit-{name}", "tree", (), files))
+        self.tell(ev.Verified(name, self.run.tasks[name].queue_number, f"commit-{name}", "tree", (), files))
 
     def land(self, name, gates=(), **fields):
         if self.run.live_sessions(name):
             self.end(name, **fields)
-        self.tell(ev.Verified(name, self.run.tasks[name].ticket, f"commit-{name}", "tree", gates))
+        self.tell(ev.Verified(name, self.run.tasks[name].queue_number, f"commit-{name}", "tree", gates))
         self.tell(ev.Landed(name, f"commit-{name}"))
 
     def order(self):

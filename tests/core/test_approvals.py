@@ -77,7 +77,7 @@ def test_a_sleep_or_a_clock_change_moves_every_deadline(jump):
 def test_a_rejection_with_a_note_goes_back_to_an_agent():
     run, card = waiting_to_land()
     answer(run, card, False, "keep the column")
-    assert "keep the column" in run.run.sessions["a.2"].turn.failure.output
+    assert "keep the column" in run.run.sessions["a.2"].request.failure.output
 
 
 @pytest.mark.parametrize("approved", [True, False])

@@ -68,7 +68,7 @@ def test_a_hard_cap_stops_agents_from_what_they_have_streamed():
     run.end("a", cost=1.2, interrupted=True)
     run.end("b", cost=0.9, interrupted=True)
     assert run.run.state == "failed" and run.run.usage.cost_usd == 2.1
-    assert run.run.tasks["a"].turns[0].work and not run.run.tasks["a"].turns[0].charged
+    assert run.run.tasks["a"].pending_sessions[0].work and not run.run.tasks["a"].pending_sessions[0].charged
 
 
 def test_unusual_spend_is_flagged_and_ordinary_spread_is_not():

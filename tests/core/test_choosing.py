@@ -95,7 +95,9 @@ def test_related_tasks_share_a_conversation_up_to_the_limit():
     )
     run.land("a", conversation="talk")
     run.land("b", conversation="talk")
-    went_on = {it.task: it.turn.conversation and it.turn.conversation.id for it in run.run.sessions.values()}
+    went_on = {
+        it.task: it.request.conversation and it.request.conversation.id for it in run.run.sessions.values()
+    }
     assert went_on == {"a": None, "b": "talk", "twin": None, "qa": None, "c": None}
     assert run.run.tasks["b"].attempts == 1
 

@@ -30,7 +30,7 @@ def test_outside_work_is_gated_and_a_failure_is_charged():
     assert run.status("a") == "done"
     run.reject("a", FailureKind.GATE)
     run.tell(ev.Claimed("a", "again", "worker", 60))
-    assert run.run.tasks["a"].attempts == 2 and run.run.claims["a"].turn.work == WORK
+    assert run.run.tasks["a"].attempts == 2 and run.run.claims["a"].request.work == WORK
 
 
 def test_a_lease_that_is_not_renewed_runs_out_and_its_late_work_is_refused():

@@ -1,4 +1,4 @@
-"""The train under every order of results, against the plain rule: one change at a time, on the real tip.
+"""The speculative queue under every order of results, against the plain rule: one change at a time, on the real tip.
 
 A commit here is named by its content, such as `base/0/2`, so whether it is green can be read off. One that
 was made again with its final message ends in `'`, which says nothing of its content.
@@ -10,8 +10,8 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bernstein.core.landing import Change
-from bernstein.core.speculative_queue import Built, SpeculativeQueue
+from bernstein.core.landing import PendingChange
+from bernstein.core.speculative_queue import CandidateCommit, SpeculativeQueue
 from bernstein.core.values import Evidence
 from tests.core.driver import task
 
@@ -22,7 +22,7 @@ SHAPES = st.fixed_dictionaries(
     {"window": st.integers(1, 6), "adaptive": st.booleans(), "batch": st.sampled_from([1, 1, 2, 3, 8])}
 )
 RANDOMS = st.randoms(use_true_random=True)
-TICKETS = st.sets(st.integers(0, 13))
+NUMBERS = st.sets(st.integers(0, 13))
 WIDEST = 6
 
 
@@ -30,13 +30,15 @@ def tree_of(commit):
     return commit.replace("'", "")
 
 
-class Yard:
-    """Plays the merge queue's part. Results come back in any order, also for cars that have gone."""
+class Harness:
+    """Plays the merge queue's part. Results come back in any order, also for entries that have gone."""
 
     def __init__(self, kinds, *, window, adaptive=False, batch=1, apart=(), remade=()):
         self.kinds, self.batch, self.remade = kinds, batch, remade
         self.queue = SpeculativeQueue("base", window=window, widest=WIDEST, adaptive=adaptive, batch=batch)
-        self.changes = [Change(it, task(f"t{it}"), None, will_wait=it in apart) for it in range(len(kinds))]
+        self.changes = [
+            PendingChange(it, task(f"t{it}"), None, will_wait=it in apart) for it in range(len(kinds))
+        ]
         self.building, self.gating = [], []
         self.landed, self.rejected, self.tested = [], [], []
         self.passed = set()
@@ -47,16 +49,16 @@ class Yard:
     def is_green(self, commit):
         return not self.count(commit)["red"] and self.count(commit)["rival"] < 2
 
-    def deserves_to_land(self, ticket, onto):
-        commit = f"{onto}/{ticket}"
-        return self.is_green(commit) and self.count(commit)["clash"] < 2 and self.kinds[ticket] != "finding"
+    def deserves_to_land(self, number, onto):
+        commit = f"{onto}/{number}"
+        return self.is_green(commit) and self.count(commit)["clash"] < 2 and self.kinds[number] != "finding"
 
     def move_on(self):
         queue = self.queue
         queue.set_changes(self.changes)
         self.building += filter(None, [queue.arrange(), *queue.set_apart()])
         starting = queue.to_gate()
-        # A car that is gated anew has its earlier runner stopped.
+        # An entry that is gated anew has its earlier runner stopped.
         self.gating = [(entry, full) for entry, full in self.gating if entry not in starting]
         self.gating += [(entry, entry.full) for entry in starting]
         self.tested += [entry.built.commit for entry in starting if entry.full]
@@ -66,11 +68,11 @@ class Yard:
 
     def build(self, entry):
         self.building.remove(entry)
-        commit = f"{entry.onto}/{entry.change.ticket}"
+        commit = f"{entry.onto}/{entry.change.queue_number}"
         if self.count(commit)["clash"] > 1:
             self.queue.judged(entry, False, "conflict")
         else:
-            entry.built = Built(commit, tree_of(commit))
+            entry.built = CandidateCommit(commit, tree_of(commit))
 
     def build_all(self):
         self.move_on()
@@ -80,7 +82,7 @@ class Yard:
 
     def judge(self, entry, full):
         self.gating.remove((entry, full))
-        if self.kinds[entry.change.ticket] == "finding":
+        if self.kinds[entry.change.queue_number] == "finding":
             self.queue.judged(entry, False, "finding")
         elif full and not self.is_green(entry.built.commit):
             self.queue.judged(entry, False, "red", own_fault=False)
@@ -97,20 +99,22 @@ class Yard:
                     it for it in self.changes if not it.will_wait
                 )
                 assert self.batch > 1 or entry.built.tree in self.passed
-                commit = f"{queue.tip}/{entry.change.ticket}" + "'" * (entry.change.ticket in self.remade)
+                commit = f"{queue.tip}/{entry.change.queue_number}" + "'" * (
+                    entry.change.queue_number in self.remade
+                )
                 assert tree_of(commit) == entry.built.tree
                 queue.landed(entry, commit)
                 self.leave(entry.change, self.landed)
         elif entry := queue.to_reject():
-            assert entry.onto == queue.tip and not self.deserves_to_land(entry.change.ticket, queue.tip)
+            assert entry.onto == queue.tip and not self.deserves_to_land(entry.change.queue_number, queue.tip)
             queue.rejected(entry)
             self.leave(entry.change, self.rejected)
         else:
             self.conclude_apart(queue.judged_apart())
 
     def conclude_apart(self, entry):
-        """One that has passed comes back at once, with a new ticket. Here that is the old one, at the end."""
-        assert entry.passed == self.deserves_to_land(entry.change.ticket, entry.onto)
+        """One that has passed comes back at once, with a new number. Here that is the old one, at the end."""
+        assert entry.passed == self.deserves_to_land(entry.change.queue_number, entry.onto)
         assert self.queue.baseline(entry) == entry.onto
         self.queue.leave(entry)
         self.leave(entry.change, [] if entry.passed else self.rejected)
@@ -118,7 +122,7 @@ class Yard:
 
     def leave(self, change, to):
         self.changes = [other for other in self.changes if other is not change]
-        to.append(change.ticket)
+        to.append(change.queue_number)
 
     def run(self, choose, meddle=lambda: None):
         for _ in range(5000):
@@ -139,86 +143,89 @@ def promptly(steps):
     return steps[0]
 
 
-@given(KINDS, SHAPES, TICKETS, RANDOMS)
+@given(KINDS, SHAPES, NUMBERS, RANDOMS)
 def test_it_lands_what_one_at_a_time_would(kinds, shape, remade, random):
-    yard, tip, expected = Yard(kinds, remade=remade, **shape).run(random.choice), "base", []
-    for ticket in range(len(kinds)):
-        if yard.deserves_to_land(ticket, tip):
-            tip, expected = f"{tip}/{ticket}", [*expected, ticket]
-    assert (yard.landed, tree_of(yard.queue.tip)) == (expected, tip)
-    assert sorted(yard.landed + yard.rejected) == list(range(len(kinds)))
+    harness, tip, expected = Harness(kinds, remade=remade, **shape).run(random.choice), "base", []
+    for number in range(len(kinds)):
+        if harness.deserves_to_land(number, tip):
+            tip, expected = f"{tip}/{number}", [*expected, number]
+    assert (harness.landed, tree_of(harness.queue.tip)) == (expected, tip)
+    assert sorted(harness.landed + harness.rejected) == list(range(len(kinds)))
 
 
-@given(KINDS, SHAPES, TICKETS, TICKETS, RANDOMS)
+@given(KINDS, SHAPES, NUMBERS, NUMBERS, RANDOMS)
 def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, shape, apart, remade, random):
-    yard = Yard(kinds, apart=apart, remade=remade, **shape)
-    later, yard.changes, withdrawn = yard.changes[2:], yard.changes[:2], []
+    harness = Harness(kinds, apart=apart, remade=remade, **shape)
+    later, harness.changes, withdrawn = harness.changes[2:], harness.changes[:2], []
 
     def meddle():
-        if later and (not yard.changes or random.random() < 0.3):
-            yard.changes = [*yard.changes, later.pop(0)]
-        elif len(yard.changes) > 1 and random.random() < 0.04:
-            yard.leave(random.choice(yard.changes), withdrawn)
-        elif yard.queue.tip.count("user") < 3 and random.random() < 0.04:
-            yard.queue.tip += "/user"
+        if later and (not harness.changes or random.random() < 0.3):
+            harness.changes = [*harness.changes, later.pop(0)]
+        elif len(harness.changes) > 1 and random.random() < 0.04:
+            harness.leave(random.choice(harness.changes), withdrawn)
+        elif harness.queue.tip.count("user") < 3 and random.random() < 0.04:
+            harness.queue.tip += "/user"
 
-    yard.run(random.choice, meddle)
-    assert yard.is_green(yard.queue.tip)
-    assert sorted(yard.landed + yard.rejected + withdrawn) == list(range(len(kinds)))
+    harness.run(random.choice, meddle)
+    assert harness.is_green(harness.queue.tip)
+    assert sorted(harness.landed + harness.rejected + withdrawn) == list(range(len(kinds)))
 
 
-@given(st.integers(1, 20), st.integers(1, WIDEST), TICKETS, TICKETS, RANDOMS)
+@given(st.integers(1, 20), st.integers(1, WIDEST), NUMBERS, NUMBERS, RANDOMS)
 def test_good_changes_fill_the_window_and_none_restarts_anothers_gates(
     changes, window, apart, remade, random
 ):
-    yard = Yard(["good"] * changes, window=window, apart=apart, remade=remade)
-    yard.build_all()
-    assert len(yard.gating) == min(changes, window)
-    assert len(yard.run(random.choice).tested) == changes + sum(it < changes for it in apart)
-    assert sorted(yard.landed) == list(range(changes))
+    harness = Harness(["good"] * changes, window=window, apart=apart, remade=remade)
+    harness.build_all()
+    assert len(harness.gating) == min(changes, window)
+    assert len(harness.run(random.choice).tested) == changes + sum(it < changes for it in apart)
+    assert sorted(harness.landed) == list(range(changes))
 
 
-@given(KINDS, st.integers(1, WIDEST), TICKETS, RANDOMS)
+@given(KINDS, st.integers(1, WIDEST), NUMBERS, RANDOMS)
 def test_changes_gated_apart_count_against_the_window(kinds, window, apart, random):
-    yard = Yard(kinds, window=window, apart=apart)
+    harness = Harness(kinds, window=window, apart=apart)
 
     def count_the_gates():
-        live = (*yard.queue.entries, *yard.queue.apart)
-        assert sum(entry in live for entry, _ in yard.gating) <= window
+        live = (*harness.queue.entries, *harness.queue.apart)
+        assert sum(entry in live for entry, _ in harness.gating) <= window
 
-    yard.run(random.choice, count_the_gates)
+    harness.run(random.choice, count_the_gates)
 
 
 @given(st.integers(0, 15))
 def test_a_batch_is_halved_to_find_its_culprit(culprit):
-    kinds = ["red" if ticket == culprit else "good" for ticket in range(16)]
-    yard = Yard(kinds, window=1, batch=16).run(promptly)
-    assert yard.rejected == [culprit]
-    assert len(yard.tested) <= 1 + 2 * 4 + 1  # the batch, both halves at each level, and what is left
+    kinds = ["red" if number == culprit else "good" for number in range(16)]
+    harness = Harness(kinds, window=1, batch=16).run(promptly)
+    assert harness.rejected == [culprit]
+    assert len(harness.tested) <= 1 + 2 * 4 + 1  # the batch, both halves at each level, and what is left
 
 
 def test_a_green_batch_is_gated_once():
-    assert len(Yard(["good"] * 16, window=1, batch=16).run(promptly).tested) == 1
+    assert len(Harness(["good"] * 16, window=1, batch=16).run(promptly).tested) == 1
 
 
 def test_changes_that_arrive_while_the_window_is_full_form_a_batch():
-    yard = Yard(["good"] * 5, window=1, batch=4)
-    later, yard.changes = yard.changes, []
+    harness = Harness(["good"] * 5, window=1, batch=4)
+    later, harness.changes = harness.changes, []
     for change in later:
-        yard.changes = [*yard.changes, change]
-        yard.build_all()
-    assert yard.run(promptly).tested == ["base/0", "base/0/1/2/3/4"]
+        harness.changes = [*harness.changes, change]
+        harness.build_all()
+    assert harness.run(promptly).tested == ["base/0", "base/0/1/2/3/4"]
 
 
 def test_a_batch_is_compared_with_the_commit_before_it():
-    yard = Yard(["good"] * 4, window=2, batch=2)
-    yard.build_all()
-    assert [yard.queue.baseline(entry) for entry in yard.queue.entries if entry.full] == ["base", "base/0/1"]
+    harness = Harness(["good"] * 4, window=2, batch=2)
+    harness.build_all()
+    assert [harness.queue.baseline(entry) for entry in harness.queue.entries if entry.full] == [
+        "base",
+        "base/0/1",
+    ]
 
 
 def test_the_window_grows_by_one_and_halves_unless_it_was_set():
     def window_after(kinds, adaptive=True):
-        return Yard(kinds, window=3, adaptive=adaptive).run(promptly).queue.window
+        return Harness(kinds, window=3, adaptive=adaptive).run(promptly).queue.window
 
     assert window_after(["good"] * 2) == 5
     assert window_after(["good"] * 9) == WIDEST
@@ -228,7 +235,10 @@ def test_the_window_grows_by_one_and_halves_unless_it_was_set():
 
 
 def test_a_car_that_is_gated_again_has_what_was_recorded_of_it_meanwhile():
-    queue, change = SpeculativeQueue("base", window=1, widest=1, adaptive=False), Change(1, task("a"), None)
+    queue, change = (
+        SpeculativeQueue("base", window=1, widest=1, adaptive=False),
+        PendingChange(1, task("a"), None),
+    )
     queue.set_changes([change])
     entry = queue.arrange()
     queue.set_changes([replace(change, evidence=Evidence(("signal",), examined=True))])

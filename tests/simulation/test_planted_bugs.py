@@ -134,7 +134,7 @@ def a_tester_is_not_told_what_was_wrong(patch):
 
 @caught_by("examines_once")
 def proof_is_sought_again_after_the_review(patch):
-    patch(landing.Change, "is_examined", False)
+    patch(landing.PendingChange, "is_examined", False)
 
 
 @caught_by("weak_models_need_proof", given=lambda settings: settings.routing.mode == "auto")

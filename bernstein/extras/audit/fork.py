@@ -23,16 +23,16 @@ def fork_of(state: State) -> tuple[Plan, dict[str, PriorWork]]:
                 task.commit,
                 trust=task.trust,
                 evidence=task.evidence,
-                account=task.account,
+                account=task.author_summary,
                 unchanged=task.needs_no_change,
             )
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS:
             carried[task.id] = PriorWork(work=task.work, finished=True, trust=task.trust)
         elif left and left.run == run.id:
             # The refs stay the old run's, or landing in the fork would delete them.
-            carried[task.id] = replace(left.carried, refs=())
+            carried[task.id] = replace(left.prior_work, refs=())
         else:
-            carried[task.id] = replace(task.carried, refs=())
+            carried[task.id] = replace(task.prior_work, refs=())
     return run.plan.model_copy(update={"tasks": tuple(task.spec for task in tasks)}), carried
 
 

@@ -80,7 +80,7 @@ def _task(run: RunState, dossier: Dossier) -> Json:
         "cost_usd": task.usage.cost_usd,
         "commit": dossier.commit,
         "tree": dossier.tree,
-        "landed_earlier": task.carried.landed,
+        "landed_earlier": task.prior_work.landed,
         "proof": task.proof if closed else (),
         "findings": [it.described for it in task.evidence.findings] if closed else [],
         "unchanged": closed and task.needs_no_change,

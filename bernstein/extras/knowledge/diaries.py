@@ -47,7 +47,7 @@ def entry_for(run: RunState, task: TaskState, redact: Callable[[str], str]) -> D
         return redact(" ".join(text.split()))[:600]
 
     sessions = [run.sessions[name] for name in task.sessions]
-    tried = tuple(f"attempt {it.attempt}: {it.turn.purpose} by {it.route}" for it in sessions if it.route)
+    tried = tuple(f"attempt {it.attempt}: {it.request.purpose} by {it.route}" for it in sessions if it.route)
     failed = tuple(kept(it.failure.message) for it in task.failed_attempts)
     landed = task.status is TaskStatus.CLOSED
     worked = kept(f"attempt {task.attempts} landed, changing {', '.join(task.files)}") if landed else None

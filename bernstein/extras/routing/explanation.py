@@ -33,7 +33,7 @@ def explain(run: RunState, task: str) -> list[Explanation]:
 
 def _explained(run: RunState, session: SessionState) -> Explanation:
     assert session.route
-    task, purpose, how = run.tasks[session.task], session.turn.purpose, session.routing
+    task, purpose, how = run.tasks[session.task], session.request.purpose, session.routing
     fitting = routing.candidates_for(run.settings, run.overrides, run.candidates, task.spec, purpose)
     fitting = [] if purpose is Purpose.REVIEW else fitting
     return Explanation(
@@ -53,12 +53,12 @@ def _explained(run: RunState, session: SessionState) -> Explanation:
 
 
 def _why_no_choice(run: RunState, session: SessionState, had_candidates: bool) -> str:
-    spec, purpose = run.tasks[session.task].spec, session.turn.purpose
+    spec, purpose = run.tasks[session.task].spec, session.request.purpose
     if purpose is Purpose.REVIEW:
         if run.settings.review.reviewers:
             return "it is the reviewer under `review`"
         return "a review goes to the next stronger model that is available, or else to the author's"
-    if session.route == session.turn.route:
+    if session.route == session.request.route:
         return "it goes on from an earlier session"
     if session.route not in routing.options_for(run, spec, purpose) and session.route in routing.fallbacks(
         run.settings

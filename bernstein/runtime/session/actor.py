@@ -10,7 +10,7 @@ from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
 from bernstein.core.agent_reports import Usage
 from bernstein.core.statuses import SessionStatus
-from bernstein.core.values import Conversation, Failure, FailureKind, Purpose
+from bernstein.core.values import Failure, FailureKind, Purpose, SavedConversation
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
 from bernstein.git.repository import BranchGone
@@ -197,7 +197,7 @@ async def _prepare_review(world: World, given: SessionInput) -> tuple[str, JobNo
     return await for_review(world, given, commit), JobNote(base=commit, inputs=tuple(given.prompt_inputs))
 
 
-def _conversation(world: World, given: SessionInput) -> Conversation | None:
+def _conversation(world: World, given: SessionInput) -> SavedConversation | None:
     """The one to go on with."""
     earlier, can_resume = given.turn.conversation, world.adapter(given.route.cli).profile.capabilities.resume
     return earlier if earlier and can_resume and earlier.provider == given.route.provider else None

@@ -15,7 +15,7 @@ import anyio.to_thread
 
 from bernstein.adapters import contract as agent
 from bernstein.core.agent_reports import Usage
-from bernstein.core.values import Conversation, Route
+from bernstein.core.values import Route, SavedConversation
 from bernstein.extension import SessionWatcher
 from bernstein.process.jobs import REQUEUED
 from bernstein.process.tail import Lines
@@ -32,7 +32,7 @@ MOST_SEARCHES = 50
 
 class AgentOutput:
     def __init__(
-        self, world: World, job: Job, route: Route, transcript: str, resumed: Conversation | None = None
+        self, world: World, job: Job, route: Route, transcript: str, resumed: SavedConversation | None = None
     ) -> None:
         self._world, self._job, self._transcript = world, job, transcript
         self.route, self.resumed, self._adapter = route, resumed, world.adapter(route.cli)

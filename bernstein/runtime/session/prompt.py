@@ -114,7 +114,7 @@ class SessionInput:
 
     @property
     def turn(self) -> SessionRequest:
-        return self.session.turn
+        return self.session.request
 
     @property
     def prompt_inputs(self) -> list[PromptInput]:
@@ -147,7 +147,7 @@ def session_input(name: str, state: State) -> SessionInput | None:
     def landed(names: tuple[str, ...]) -> tuple[LandedTask, ...]:
         others = [run.tasks[name] for name in names[:MOST_DEPENDENCIES_SHOWN] if name in run.tasks]
         return tuple(
-            LandedTask(other.spec, other.account or other.summary, other.files, other.trust)
+            LandedTask(other.spec, other.author_summary or other.summary, other.files, other.trust)
             for other in others
         )
 
@@ -158,7 +158,7 @@ def session_input(name: str, state: State) -> SessionInput | None:
         session=replace(session),
         route=session.route,
         task=task.spec,
-        ticket=task.ticket,
+        ticket=task.queue_number,
         notes=tuple(task.notes),
         dependencies=landed(task.spec.depends_on),
         partners=landed(task.conflicts[-1].partners if task.conflicts else ()),
@@ -169,7 +169,7 @@ def session_input(name: str, state: State) -> SessionInput | None:
         tests=task.tests,
         proof=task.proof,
         findings=tuple(open_findings(task)),
-        account=task.account,
+        account=task.author_summary,
         parts=tuple(_commits_of_parts(run, task)),
     )
 
@@ -181,7 +181,7 @@ def _commits_of_parts(run: RunState, task: TaskState) -> Iterator[str]:
 
 
 def _from_an_earlier_run(session: SessionState) -> tuple[FailedAttempt, ...]:
-    failure = session.turn.failure
+    failure = session.request.failure
     return (
         (FailedAttempt(0, "", "", failure),) if failure and failure.kind is not FailureKind.CONFLICT else ()
     )

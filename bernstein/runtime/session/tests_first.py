@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bernstein.core.landing import Change
+from bernstein.core.landing import PendingChange
 from bernstein.core.proof import failure_of
 from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.gates.files import belongs_to_tests
@@ -30,7 +30,7 @@ async def try_tests(context: Context, given: SessionInput, work: Work) -> tuple[
         return None, _NO_TESTS
     work = await _with_tree(repository, work, await repository.with_files_from(work.commit, work.base, paths))
     change, gates = (
-        Change(0, given.task, work),
+        PendingChange(0, given.task, work),
         await context.read_run(lambda run: GatesAt(run.gates, run.base)),
     )
     built = await build(context, change, work.base, gates)

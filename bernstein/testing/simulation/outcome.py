@@ -20,7 +20,7 @@ _E = TypeVar("_E", bound=Event)
 
 
 @dataclass
-class Outcome:
+class SimulatedRun:
     scenario: Scenario
     disk: FakeDisk
     repository: FakeRepository
@@ -45,7 +45,7 @@ class Outcome:
 
     @cached_property
     def decisions(self) -> list[list[Record]]:
-        """The journal's records, grouped into each fact and what followed from it."""
+        """The journal's records, grouped into each input and what followed from it."""
         return [records for records, _ in Reader(self.disk, KEY).decisions()]
 
     @cached_property

@@ -20,7 +20,7 @@ from bernstein.runtime.run import Run, recover
 from bernstein.testing.simulation.agents import Agents, Commands
 from bernstein.testing.simulation.jobs import FakeJobs, Process
 from bernstein.testing.simulation.machine import KEY, FakeDisk, Faults, Machine
-from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.outcome import SimulatedRun
 from bernstein.testing.simulation.repository import FakeRepository, FakeWorktrees
 from bernstein.testing.simulation.scenario import TARGET, Hazard, Scenario
 from bernstein.testing.simulation.user import Client, User, work_outside
@@ -32,7 +32,7 @@ LONGEST_SILENCE = 45
 """Of the journal. It is shorter than the actors' own timeouts, so that none of those can hide a lost message."""
 
 
-def simulate(scenario: Scenario) -> Outcome:
+def simulate(scenario: Scenario) -> SimulatedRun:
     """The same scenario on the same code always gives the same outcome, byte for byte."""
     with _seeded_scheduling(scenario.seed):
         return trio.run(_simulate, scenario, clock=trio.testing.MockClock(autojump_threshold=0))
@@ -52,7 +52,7 @@ def _seeded_scheduling(seed: int) -> Iterator[None]:
         trio_scheduler._r.setstate(before[1])
 
 
-async def _simulate(scenario: Scenario) -> Outcome:
+async def _simulate(scenario: Scenario) -> SimulatedRun:
     async with trio.open_nursery() as nursery:
         outcome = await _Simulation(scenario, nursery).run()
         nursery.cancel_scope.cancel()
@@ -66,7 +66,7 @@ class _Simulation:
         disk, repository = FakeDisk(machine), FakeRepository(machine)
         worktrees = FakeWorktrees(machine, repository, scenario.settings.worktree_setup.setup_command)
         jobs = FakeJobs(machine, nursery, self._program)
-        self._outcome = Outcome(scenario, disk, repository, worktrees, jobs, machine.met)
+        self._outcome = SimulatedRun(scenario, disk, repository, worktrees, jobs, machine.met)
         self._agents, self._commands = Agents(machine, worktrees), Commands(machine, repository, worktrees)
         self._client = Client(machine, disk)
         self._user = User(machine, repository, self._client)
@@ -96,7 +96,7 @@ class _Simulation:
         self._life = trio.CancelScope()
         self._power_is_cut = self._gave_up = False
 
-    async def run(self) -> Outcome:
+    async def run(self) -> SimulatedRun:
         outcome, random = self._outcome, self._machine.random
         self._nursery.start_soon(self._user.meddle)
         self._nursery.start_soon(self._user.answer_cards)

@@ -59,7 +59,7 @@ def _plan_of(run: RunState, name: str, tasks: list[TaskState]) -> Plan:
     """A task that has landed elsewhere needs no agent: its commit goes through the queue again, in the same order."""
     parents = {task.parent for task in tasks}
     landed = [task for task in tasks if task.commit and (task.work or task.id not in parents)]
-    landed.sort(key=lambda task: task.ticket)
+    landed.sort(key=lambda task: task.queue_number)
     specs = [
         task.spec.model_copy(update={"depends_on": (landed[index - 1].id,) if index else ()})
         for index, task in enumerate(landed)

@@ -58,8 +58,8 @@ async def case_from(
 
 async def _start_of(letter: Unlanded, otherwise: str, repository: Repository) -> str:
     """Where its last agent began, which has what its dependencies landed."""
-    work = letter.carried.work
-    for name in (work and work.base, *(f"{ref}^" for ref in letter.carried.refs[-1:])):
+    work = letter.prior_work.work
+    for name in (work and work.base, *(f"{ref}^" for ref in letter.prior_work.refs[-1:])):
         if name and (commit := await repository.resolve(name)):
             return commit
     commit = await repository.resolve("HEAD" if letter.spec.depends_on else otherwise)

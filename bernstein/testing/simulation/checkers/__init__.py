@@ -6,10 +6,10 @@ from inspect import getmembers, isfunction
 
 from bernstein.errors import BernsteinError
 from bernstein.testing.simulation.checkers import agents, ending, goals, landing, proof
-from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.outcome import SimulatedRun
 
 # Each public function of these modules is a checker.
-CHECKERS: list[Callable[[Outcome], Iterator[str]]] = [
+CHECKERS: list[Callable[[SimulatedRun], Iterator[str]]] = [
     function
     for module in (landing, proof, goals, agents, ending)
     for name, function in getmembers(module, isfunction)
@@ -23,7 +23,7 @@ class Violation:
     message: str
 
 
-def check(outcome: Outcome) -> list[Violation]:
+def check(outcome: SimulatedRun) -> list[Violation]:
     found = []
     for checker in CHECKERS:
         try:

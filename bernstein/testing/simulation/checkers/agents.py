@@ -8,17 +8,17 @@ from itertools import combinations
 from bernstein.core import events as ev
 from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import Purpose
-from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.outcome import SimulatedRun
 from bernstein.testing.simulation.scenario import MODELS, Hazard, own_command
 
 
-def starts_once(outcome: Outcome) -> Iterator[str]:
+def starts_once(outcome: SimulatedRun) -> Iterator[str]:
     for session, times in Counter(it.name for it in outcome.all_agents).items():
         if times > 1:
             yield f"{session} was started {times} times"
 
 
-def pays_once(outcome: Outcome) -> Iterator[str]:
+def pays_once(outcome: SimulatedRun) -> Iterator[str]:
     """Finished work is collected and not ordered again, and all that was spent is on record."""
     if outcome.final:
         endings = outcome.events(ev.AgentEnded)
@@ -37,7 +37,7 @@ def pays_once(outcome: Outcome) -> Iterator[str]:
                 yield f"{task.id} had {task.attempts} attempts"
 
 
-def keeps_to_the_limit(outcome: Outcome) -> Iterator[str]:
+def keeps_to_the_limit(outcome: SimulatedRun) -> Iterator[str]:
     most = limit = outcome.scenario.settings.max_agents
     for process in (agents := [it for it in outcome.all_agents if not it.is_planner]):
         if (running := sum(it.began <= process.began < it.ended for it in agents)) > most:
@@ -56,7 +56,7 @@ def keeps_to_the_limit(outcome: Outcome) -> Iterator[str]:
                     yield f"{name} made {live} sessions while the limit was {limit}"
 
 
-def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
+def keeps_to_the_budget(outcome: SimulatedRun) -> Iterator[str]:
     """A review is part of the work in flight, so only the hard budget holds it back."""
     settings = outcome.scenario.settings
     budget = min(it or math.inf for it in (settings.budget, settings.hard_budget, settings.daily_budget))
@@ -70,14 +70,14 @@ def keeps_to_the_budget(outcome: Outcome) -> Iterator[str]:
             if round(sum(spent.values()), 9) >= budget:
                 yield f"an agent for {event.goal} was opened with its budget spent"
         elif isinstance(event, ev.SessionOpened):
-            reviewing = outcome.run.sessions[event.session].turn.purpose is Purpose.REVIEW
+            reviewing = outcome.run.sessions[event.session].request.purpose is Purpose.REVIEW
             own = math.inf if reviewing else settings.task_budget or math.inf
             limit = settings.hard_budget or math.inf if reviewing else budget
             if round(sum(spent.values()), 9) >= limit or round(spent[event.task], 9) >= own:
                 yield f"{event.session} was opened with its budget spent"
 
 
-def pauses_only_the_limited_model(outcome: Outcome) -> Iterator[str]:
+def pauses_only_the_limited_model(outcome: SimulatedRun) -> Iterator[str]:
     """Nor is that model offered again before its limit ends, unless the user resumes the run."""
     limited = {it.name: it for it in outcome.agents if it.limited_until}
     until: dict[str | None, float] = {}
@@ -102,7 +102,7 @@ def pauses_only_the_limited_model(outcome: Outcome) -> Iterator[str]:
                         yield f"{name} was offered a model that had reached its limit"
 
 
-def keeps_work_apart(outcome: Outcome) -> Iterator[str]:
+def keeps_work_apart(outcome: SimulatedRun) -> Iterator[str]:
     """A task that is cancelled or blocked gives up its files at once, while its agent is still being ended."""
     for first, second in combinations(outcome.agents, 2):
         one, other = (outcome.run.tasks[it.task or ""].spec for it in (first, second))
@@ -116,7 +116,7 @@ def keeps_work_apart(outcome: Outcome) -> Iterator[str]:
             yield f"{process.worktree} was reset under {process.name}"
 
 
-def loses_no_work(outcome: Outcome) -> Iterator[str]:
+def loses_no_work(outcome: SimulatedRun) -> Iterator[str]:
     if not outcome.final:
         return
     for process in outcome.agents:
@@ -128,17 +128,17 @@ def loses_no_work(outcome: Outcome) -> Iterator[str]:
             yield f"the work of {task.id} has not landed, and is under no ref"
 
 
-def weak_models_need_proof(outcome: Outcome) -> Iterator[str]:
+def weak_models_need_proof(outcome: SimulatedRun) -> Iterator[str]:
     """Unless the user chose a mode, or the agent has refused the other models. A reviewer may be the author's."""
     if outcome.scenario.settings.routing.mode != "auto" or outcome.met[Hazard.UNKNOWN_MODEL]:
         return
     for process in (it for it in outcome.agents if it.spec.argv[1] == MODELS[0] and it.role != "reviewer"):
-        is_author = outcome.run.sessions[process.name].turn.purpose is Purpose.WORK
+        is_author = outcome.run.sessions[process.name].request.purpose is Purpose.WORK
         if not (is_author and _is_provable(outcome, process.task or "", process.began)):
             yield f"{process.name} got the weakest model, with no check that could prove its work"
 
 
-def learns_only_under_proof(outcome: Outcome) -> Iterator[str]:
+def learns_only_under_proof(outcome: SimulatedRun) -> Iterator[str]:
     if outcome.scenario.settings.routing.mode != "auto":
         return
     for judged in (it for it in outcome.events(ev.AttemptJudged) if it.learned_in):
@@ -147,20 +147,20 @@ def learns_only_under_proof(outcome: Outcome) -> Iterator[str]:
             yield f"the router learned from {judged.session}, which no check of that kind had judged"
 
 
-def last_attempts_get_the_strongest(outcome: Outcome) -> Iterator[str]:
+def last_attempts_get_the_strongest(outcome: SimulatedRun) -> Iterator[str]:
     """Of those that were free. The user's retry moves the last attempt, so such a task is left out."""
     settings, retried = outcome.scenario.settings, {it.task for it in outcome.events(ev.RetryRequested)}
     if not settings.max_retries and settings.routing.mode != "auto":
         return
     for process in (it for it in outcome.agents if it.task not in retried):
         session = outcome.run.sessions[process.name]
-        is_last = session.turn.purpose is Purpose.WORK and session.attempt > settings.max_retries
+        is_last = session.request.purpose is Purpose.WORK and session.attempt > settings.max_retries
         free = [model for model in MODELS if any(it.model == model for it in session.options)]
         if is_last and free and process.spec.argv[1] != free[-1]:
             yield f"{process.name} was a last attempt, and got {process.spec.argv[1]}"
 
 
-def _is_provable(outcome: Outcome, task: str, before: float) -> bool:
+def _is_provable(outcome: SimulatedRun, task: str, before: float) -> bool:
     tried = (it for it in outcome.jobs.started if it.spec.argv[-1] == own_command(task))
     return bool(outcome.run.tasks[task].tests) or any(
         it.ending.code == 1 and it.ended < before for it in tried

@@ -15,17 +15,17 @@ from bernstein.journal.log import verify
 from bernstein.journal.replay import replay
 from bernstein.runtime.observers import OURS
 from bernstein.testing.simulation.machine import KEY, InjectedFault
-from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.outcome import SimulatedRun
 from bernstein.testing.simulation.scenario import HARMLESS, MODELS, Hazard
 
 
-def ends(outcome: Outcome) -> Iterator[str]:
+def ends(outcome: SimulatedRun) -> Iterator[str]:
     if not outcome.final:
         states = ", ".join(f"{task.id} is {task.status}" for task in outcome.run.tasks.values())
         yield f"the run had not ended after {outcome.seconds:.0f} s: {states}"
 
 
-def says_why(outcome: Outcome) -> Iterator[str]:
+def says_why(outcome: SimulatedRun) -> Iterator[str]:
     """A task that was only waiting for its turn is explained by the run's own cause."""
     if not (run := outcome.final):
         return
@@ -41,11 +41,11 @@ def says_why(outcome: Outcome) -> Iterator[str]:
             yield f"{task.id} was left {task.status}, and the run says only: {run.reason}"
 
 
-def harmless_hazards_cost_nothing(outcome: Outcome) -> Iterator[str]:
+def harmless_hazards_cost_nothing(outcome: SimulatedRun) -> Iterator[str]:
     if not outcome.final or outcome.scenario.has_budget or not HARMLESS.issuperset(+outcome.met):
         return
     # No weaker model than the author's may review, so the strongest one's work waits out a long limit on it.
-    waiting = (it.turns[0].purpose for it in outcome.final.tasks.values() if it.turns)
+    waiting = (it.pending_sessions[0].purpose for it in outcome.final.tasks.values() if it.pending_sessions)
     if Purpose.REVIEW in waiting and f"{MODELS[-1]} is paused" in (outcome.final.reason or ""):
         return
     for task in outcome.final.tasks.values():
@@ -54,14 +54,14 @@ def harmless_hazards_cost_nothing(outcome: Outcome) -> Iterator[str]:
             yield f"{task.id} is {task.status} after {task.attempts} attempts: {why}"
 
 
-def only_a_person_says_no(outcome: Outcome) -> Iterator[str]:
+def only_a_person_says_no(outcome: SimulatedRun) -> Iterator[str]:
     kinds = {it.card.digest: it.card.kind for it in outcome.events(ev.ApprovalRequested)}
     for closed in outcome.events(ev.ApprovalClosed):
         if closed.outcome == "expired" and kinds[closed.card] != "tool":
             yield f"the {kinds[closed.card]} card of {closed.task or 'the plan'} expired"
 
 
-def leaks_nothing(outcome: Outcome) -> Iterator[str]:
+def leaks_nothing(outcome: SimulatedRun) -> Iterator[str]:
     yield from (f"{name} was left running" for name in outcome.left_running)
     if not outcome.final:
         return
@@ -77,7 +77,7 @@ def leaks_nothing(outcome: Outcome) -> Iterator[str]:
                 yield f"{task.id} has landed, and its refs were left"
 
 
-def crashes_only_when_made_to(outcome: Outcome) -> Iterator[str]:
+def crashes_only_when_made_to(outcome: SimulatedRun) -> Iterator[str]:
     """An actor may also die of asking one that has died."""
     log = read(outcome.disk, layout.crash_log(outcome.run.id)).decode()
     for report in re.split(r"^(?=\S+ crashed:$)", log, flags=re.MULTILINE):
@@ -90,7 +90,7 @@ def crashes_only_when_made_to(outcome: Outcome) -> Iterator[str]:
             yield f"the orchestrator ended with {error!r}"
 
 
-def journal_agrees_with_git(outcome: Outcome) -> Iterator[str]:
+def journal_agrees_with_git(outcome: SimulatedRun) -> Iterator[str]:
     if final := outcome.final:
         history = outcome.repository.history(outcome.repository.head(final.branch))
         there = {commit.task: commit.id for commit in history}
@@ -105,13 +105,13 @@ def journal_agrees_with_git(outcome: Outcome) -> Iterator[str]:
             yield "the state in memory is not what the journal gives"
 
 
-def replays_identically(outcome: Outcome) -> Iterator[str]:
+def replays_identically(outcome: SimulatedRun) -> Iterator[str]:
     verify(outcome.disk, KEY)
     if divergence := replay(outcome.decisions).divergence:
         yield str(divergence)
 
 
-def views_agree_with_the_journal(outcome: Outcome) -> Iterator[str]:
+def views_agree_with_the_journal(outcome: SimulatedRun) -> Iterator[str]:
     """A record that crashes an observer is not offered again, but a restart of everything must mend all."""
     if not outcome.final or outcome.actors_were_crashed:
         return

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from bernstein.core import events as ev
 from bernstein.core.goals import PLANNER_TRIES
 from bernstein.core.values import PLANS_GOAL
-from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.outcome import SimulatedRun
 from bernstein.testing.simulation.project import paths_of
 
 
-def succeeds_only_if_the_goal_is_met(outcome: Outcome) -> Iterator[str]:
+def succeeds_only_if_the_goal_is_met(outcome: SimulatedRun) -> Iterator[str]:
     """An agent must have passed the work of every task of a goal, those that a check added included."""
     run, scenario = outcome.final, outcome.scenario
     if not (run and run.state == "succeeded" and scenario.can_review):
@@ -28,7 +28,7 @@ def succeeds_only_if_the_goal_is_met(outcome: Outcome) -> Iterator[str]:
             yield f"the run succeeded, and no check had passed the work of {goal}"
 
 
-def checks_a_goal_once_a_round(outcome: Outcome) -> Iterator[str]:
+def checks_a_goal_once_a_round(outcome: SimulatedRun) -> Iterator[str]:
     """No verdict is dropped, and the rounds are bounded."""
     for goal in outcome.run.goals:
         verdicts = [it for it in outcome.goal_checks(goal) if it.finished and '"unreadable"' not in it.said]
@@ -39,7 +39,7 @@ def checks_a_goal_once_a_round(outcome: Outcome) -> Iterator[str]:
             yield f"{goal} was checked {len(recorded)} times"
 
 
-def plans_each_goal_once(outcome: Outcome) -> Iterator[str]:
+def plans_each_goal_once(outcome: SimulatedRun) -> Iterator[str]:
     """The run waits for its plan, no plan is paid for twice, and its tasks are trusted no more than the goal."""
     for goal in outcome.events(ev.GoalAccepted):
         planners = (it for it in outcome.all_agents if it.is_planner and it.finished)
@@ -54,7 +54,7 @@ def plans_each_goal_once(outcome: Outcome) -> Iterator[str]:
             yield f"a task of {goal.goal} is trusted more than the goal"
 
 
-def cancelled_goals_start_nothing(outcome: Outcome) -> Iterator[str]:
+def cancelled_goals_start_nothing(outcome: SimulatedRun) -> Iterator[str]:
     cancelled: set[str | None] = set()
     for event in (record.event for record in outcome.records):
         if isinstance(event, ev.GoalCancelRequested):

@@ -7,18 +7,18 @@ from bernstein.core import events as ev
 from bernstein.core.decision import blocked_by
 from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.testing.simulation.agents import MARKERS
-from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.outcome import SimulatedRun
 from bernstein.testing.simulation.project import RIVAL, is_green, paths_of
 from bernstein.testing.simulation.scenario import Hazard, own_file
 
 
-def lands_once(outcome: Outcome) -> Iterator[str]:
+def lands_once(outcome: SimulatedRun) -> Iterator[str]:
     for task, times in Counter(commit.task for commit in outcome.landed).items():
         if times > 1:
             yield f"{task} landed {times} times"
 
 
-def lands_gated(outcome: Outcome) -> Iterator[str]:
+def lands_gated(outcome: SimulatedRun) -> Iterator[str]:
     """In batch mode, the commits within a batch land on the word of its last."""
     passes = [it for it in outcome.jobs.started if it.tree and it.ending.code == 0]
     batching = outcome.scenario.settings.merge_queue.batch > 1
@@ -31,7 +31,7 @@ def lands_gated(outcome: Outcome) -> Iterator[str]:
                 yield f"{commit.task} landed with conflict markers"
 
 
-def lands_approved(outcome: Outcome) -> Iterator[str]:
+def lands_approved(outcome: SimulatedRun) -> Iterator[str]:
     """What needs approval lands only as the user was shown it."""
     repository, wanted = outcome.repository, outcome.scenario.settings.approvals
     yes = {it.card for it in outcome.events(ev.Answered) if it.approved}
@@ -54,7 +54,7 @@ def lands_approved(outcome: Outcome) -> Iterator[str]:
                 yield f"{task.id} landed without approval"
 
 
-def lands_after_dependencies(outcome: Outcome) -> Iterator[str]:
+def lands_after_dependencies(outcome: SimulatedRun) -> Iterator[str]:
     unchanged = {it.task for it in outcome.events(ev.ClosedUnchanged)}
     for commit in outcome.landed:
         below = {it.task for it in outcome.repository.history(commit.parent)}
@@ -63,7 +63,7 @@ def lands_after_dependencies(outcome: Outcome) -> Iterator[str]:
                 yield f"{commit.task} landed without its dependency {name}"
 
 
-def lands_in_plan_order(outcome: Outcome) -> Iterator[str]:
+def lands_in_plan_order(outcome: SimulatedRun) -> Iterator[str]:
     """In deterministic mode. A task that was stuck for a while has given up its place."""
     if outcome.scenario.settings.merge_queue.deterministic and not outcome.met[Hazard.SUBTASKS]:
         order = [commit.task or "" for commit in outcome.landed if commit.task not in outcome.ever_stuck]
@@ -71,7 +71,7 @@ def lands_in_plan_order(outcome: Outcome) -> Iterator[str]:
             yield f"they landed as {', '.join(order)}"
 
 
-def blames_only_the_guilty(outcome: Outcome) -> Iterator[str]:
+def blames_only_the_guilty(outcome: SimulatedRun) -> Iterator[str]:
     """While gates can be relied on, sound work never fails for the sake of another change or the target."""
     if outcome.met[Hazard.FLAKY_GATE] or outcome.met[Hazard.BROKEN_GATE] or outcome.met[Hazard.GIT_ERROR] > 1:
         return

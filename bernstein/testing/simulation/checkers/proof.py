@@ -12,12 +12,12 @@ from bernstein.gates.catalog import OWN_TESTS
 from bernstein.git.repository import PROOF_TRAILER
 from bernstein.testing.simulation.agents import findings_shown
 from bernstein.testing.simulation.jobs import Process
-from bernstein.testing.simulation.outcome import Outcome
+from bernstein.testing.simulation.outcome import SimulatedRun
 from bernstein.testing.simulation.project import Files, holds, is_done, is_green, new_test, old_test, paths_of
 from bernstein.testing.simulation.scenario import Hazard, own_command, own_file
 
 
-def proof_is_true(outcome: Outcome) -> Iterator[str]:
+def proof_is_true(outcome: SimulatedRun) -> Iterator[str]:
     """A gate that is flaky or broken may fail on the old code by accident."""
     is_reliable = not (outcome.met[Hazard.FLAKY_GATE] or outcome.met[Hazard.BROKEN_GATE])
     for task, before, after in _landings(outcome):
@@ -35,14 +35,14 @@ def proof_is_true(outcome: Outcome) -> Iterator[str]:
                 yield f"{task} landed with the proof `{proof}`, which it lacks"
 
 
-def trailers_name_the_proof(outcome: Outcome) -> Iterator[str]:
+def trailers_name_the_proof(outcome: SimulatedRun) -> Iterator[str]:
     for commit in outcome.landed:
         proof = ", ".join(outcome.run.tasks[commit.task or ""].proof) or "none"
         if commit.trailer(PROOF_TRAILER) != proof:
             yield f"{commit.task} has the proof `{proof}`, and its commit says `{commit.trailer(PROOF_TRAILER)}`"
 
 
-def lands_reviewed(outcome: Outcome) -> Iterator[str]:
+def lands_reviewed(outcome: SimulatedRun) -> Iterator[str]:
     """By each reviewer, unless its own command has proved it or the user vouched for it."""
     review = outcome.scenario.settings.review
     for task, _, after in _landings(outcome) if outcome.scenario.has_reviewer else ():
@@ -54,7 +54,7 @@ def lands_reviewed(outcome: Outcome) -> Iterator[str]:
             yield f"{task} landed with work that its reviewers had not passed: {after.get(own_file(task))!r}"
 
 
-def findings_land_accepted(outcome: Outcome) -> Iterator[str]:
+def findings_land_accepted(outcome: SimulatedRun) -> Iterator[str]:
     """With no reviewer, a changed expectation need only be listed."""
     for task, before, after in _landings(outcome):
         path, state = old_test(task), outcome.run.tasks[task]
@@ -72,7 +72,7 @@ def findings_land_accepted(outcome: Outcome) -> Iterator[str]:
             yield f"{task} landed with a finding that nobody had accepted"
 
 
-def tests_land_as_written(outcome: Outcome) -> Iterator[str]:
+def tests_land_as_written(outcome: SimulatedRun) -> Iterator[str]:
     for task, _, after in _landings(outcome):
         if tests := outcome.run.tasks[task].tests:
             test, authors = after.get(new_test(task)), (it for it in outcome.agents if it.task == task)
@@ -83,7 +83,7 @@ def tests_land_as_written(outcome: Outcome) -> Iterator[str]:
                 yield f"more than tests was kept of the tester of {task}"
 
 
-def closes_unchanged_only_if_checked(outcome: Outcome) -> Iterator[str]:
+def closes_unchanged_only_if_checked(outcome: SimulatedRun) -> Iterator[str]:
     for closed in outcome.events(ev.ClosedUnchanged):
         task, files = outcome.run.tasks[closed.task], outcome.repository.files(closed.commit)
         signals = task.spec.signals
@@ -96,7 +96,7 @@ def closes_unchanged_only_if_checked(outcome: Outcome) -> Iterator[str]:
             yield f"{task.id} was closed on its author's word"
 
 
-def finished_work_is_reviewed(outcome: Outcome) -> Iterator[str]:
+def finished_work_is_reviewed(outcome: SimulatedRun) -> Iterator[str]:
     """Neither a drain nor a spent budget leaves it waiting, though a hard stop, a hard budget or a provider may."""
     if outcome.scenario.settings.hard_budget or outcome.events(ev.ProviderPaused):
         return
@@ -115,7 +115,7 @@ def finished_work_is_reviewed(outcome: Outcome) -> Iterator[str]:
                 yield from (f"the run ended with {name} waiting for its review" for name in unreviewed)
 
 
-def reviews_once(outcome: Outcome) -> Iterator[str]:
+def reviews_once(outcome: SimulatedRun) -> Iterator[str]:
     """A reviewer is asked again only about a finding that it was not shown."""
     asked: Counter[object] = Counter()
     for process in _heard(outcome, "reviewer"):
@@ -123,22 +123,22 @@ def reviews_once(outcome: Outcome) -> Iterator[str]:
             session = outcome.run.sessions[process.name]
             who = process.spec.argv[1] if outcome.scenario.settings.review.reviewers else None
             shown = tuple(findings_shown(process.spec.files["prompt"]))
-            asked[key := (session.task, session.attempt, session.turn.work, who, shown)] += 1
+            asked[key := (session.task, session.attempt, session.request.work, who, shown)] += 1
             if asked[key] > 1:
                 yield f"{process.name} reviewed work that already had its verdict"
 
 
-def writes_tests_once(outcome: Outcome) -> Iterator[str]:
+def writes_tests_once(outcome: SimulatedRun) -> Iterator[str]:
     """A tester gets a second try only if it is told what was wrong with its first."""
     tries: dict[str | None, list[bool]] = defaultdict(list)
     for process in _heard(outcome, "tester"):
-        tries[process.task].append(outcome.run.sessions[process.name].turn.failure is not None)
+        tries[process.task].append(outcome.run.sessions[process.name].request.failure is not None)
     for task, were_told in tries.items():
         if len(set(were_told)) < len(were_told):
             yield f"{task} had {len(were_told)} testers"
 
 
-def examines_once(outcome: Outcome) -> Iterator[str]:
+def examines_once(outcome: SimulatedRun) -> Iterator[str]:
     """Once work has passed, it is not run on the old code again when it comes back to the queue."""
     queued: dict[str, Work | None] = {}
     tickets: dict[tuple[str, Work | None], int] = {}
@@ -151,7 +151,7 @@ def examines_once(outcome: Outcome) -> Iterator[str]:
                 yield f"the work of {event.task} was run on the old code again"
 
 
-def _landings(outcome: Outcome) -> Iterator[tuple[str, Files, Files]]:
+def _landings(outcome: SimulatedRun) -> Iterator[tuple[str, Files, Files]]:
     for commit in outcome.landed:
         yield (
             commit.task or "",
@@ -160,11 +160,11 @@ def _landings(outcome: Outcome) -> Iterator[tuple[str, Files, Files]]:
         )
 
 
-def _finished(outcome: Outcome, role: str) -> list[Process]:
+def _finished(outcome: SimulatedRun, role: str) -> list[Process]:
     return [it for it in outcome.agents if it.finished and it.role == role]
 
 
-def _heard(outcome: Outcome, role: str) -> list[Process]:
+def _heard(outcome: SimulatedRun, role: str) -> list[Process]:
     """Leaves out those whose word the user, or the loss of their workspace, may have voided."""
     if outcome.met[Hazard.DELETED_WORKTREE] or outcome.met[Hazard.GIT_ERROR]:
         return []
@@ -176,7 +176,7 @@ def _is_same_work(task: str, one: Files, other: Files) -> bool:
     return all(one.get(path) == other.get(path) for path in paths_of(task))
 
 
-def _passes(outcome: Outcome, task: str, files: Files) -> list[Process]:
+def _passes(outcome: SimulatedRun, task: str, files: Files) -> list[Process]:
     reviews = (it for it in _finished(outcome, "reviewer") if it.task == task)
     return [it for it in reviews if '"pass"' in it.said and _is_same_work(task, it.saw, files)]
 
@@ -186,7 +186,7 @@ def _accepts_all(review: Process) -> bool:
     return bool(shown) and shown == orjson.loads(review.said)["accepts"]
 
 
-def _user_approved(outcome: Outcome, task: str, files: Files, kind: str) -> bool:
+def _user_approved(outcome: SimulatedRun, task: str, files: Files, kind: str) -> bool:
     yes = {it.card for it in outcome.events(ev.Answered) if it.approved and it.task == task}
     cards = (it.card for it in outcome.events(ev.ApprovalRequested) if it.card.digest in yes)
     repository = outcome.repository
@@ -197,11 +197,11 @@ def _user_approved(outcome: Outcome, task: str, files: Files, kind: str) -> bool
     )
 
 
-def _tests_written(outcome: Outcome, task: str) -> list[str | None]:
+def _tests_written(outcome: SimulatedRun, task: str) -> list[str | None]:
     return [it.saw.get(new_test(task)) for it in _finished(outcome, "tester") if it.task == task]
 
 
-def _could_see_it(outcome: Outcome) -> bool:
+def _could_see_it(outcome: SimulatedRun) -> bool:
     """A changed expectation shows only as old tests that pass on the target and fail on the new code."""
     hazards = (Hazard.FLAKY_GATE, Hazard.BROKEN_GATE, Hazard.RED_TARGET)
     return not any(outcome.met[it] for it in hazards)
