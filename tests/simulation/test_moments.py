@@ -52,7 +52,7 @@ def test_a_command_that_could_not_be_ended_is_ended_before_its_workspace_is_used
 
     monkeypatch.setattr(FakeJob, "wait", first_wait_fails)
     monkeypatch.setattr(FakeJob, "end", first_end_fails)
-    monkeypatch.setattr("bernstein.testing.simulation.commands.Commands.run", slow)
+    monkeypatch.setattr("bernstein.testing.simulation.agents.Commands.run", slow)
     outcome = simulate(calm(worktree_setup={"setup_command": "set-up"}))
     assert len(stuck) == 2 and outcome.final.state == "succeeded"
     assert "keeps_work_apart" not in {it.checker for it in check(outcome)}

@@ -51,7 +51,7 @@ class Client:
         return self._follower.catch_up().run
 
     def send(self, event: InputEvent) -> None:
-        request = {"version": 1, "type": event.type, "data": event, "expires_at": self._machine.now() + 60}
+        request = {"version": 1, "kind": event.type, "data": event, "expires_at": self._machine.now() + 60}
         self._disk.files[f"{layout.REQUESTS}/{self._machine.tick():09}"] = codec.dumps(request)
 
     async def record(self, event: InputEvent) -> None:
