@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from bernstein.config.reader.values import parse_duration, parse_money
+from bernstein.config.fields import parse_duration, parse_money
 
 if TYPE_CHECKING:
     import asyncio

@@ -10,7 +10,7 @@ from bernstein.api.settings import DEFAULT, Setting, settings_of
 from bernstein.cli.common import json_option
 from bernstein.cli.here import project_root
 from bernstein.cli.text import columns, say, say_json, warn
-from bernstein.config.load import Config, load_config
+from bernstein.config.load import Config, load_config, settings_reader
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings, top_level_fields
 from bernstein.errors import InputError
@@ -30,13 +30,13 @@ def config(key: str | None, plan: str | None, changed: bool, schema: bool, as_js
     What could be a secret is hidden. Exit 2 if the settings have a problem.
     """
     if schema:
-        from bernstein.config.schema import config_schema
+        from bernstein.config.reader.schema import json_schema
 
         if key or plan or changed:
             raise click.UsageError(
                 "--schema describes every setting, so it takes no KEY, --plan or --changed."
             )
-        say_json(config_schema())
+        say_json(json_schema("Bernstein settings", settings_reader()))
         return
     loaded = load_config(project_root())
     loaded = _with_plan(loaded, plan) if plan else loaded

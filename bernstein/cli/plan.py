@@ -65,9 +65,10 @@ def show(file: str, mermaid: bool, max_agents: int | None, task: str | None, as_
 @plan.command()
 def schema() -> None:
     """Print the JSON Schema of a plan, for editors."""
-    from bernstein.plan.schema import plan_schema
+    from bernstein.config.reader.schema import json_schema
+    from bernstein.plan.steps import PLAN
 
-    say_json(plan_schema())
+    say_json(json_schema("Bernstein plan", PLAN))
 
 
 def _max_agents(loaded: Plan) -> int:

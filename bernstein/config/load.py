@@ -3,28 +3,30 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from typing import get_origin
 
+from bernstein.config import compat
 from bernstein.config.model import Settings, top_level_fields
-from bernstein.config.reader.dialect import Section
+from bernstein.config.reader.models import ModelReader, ValueReader
 from bernstein.config.reader.node import Node
-from bernstein.config.reader.parse import parse
-from bernstein.config.reader.report import Report
-from bernstein.config.reader.shapes import MapOf, Shape, read
+from bernstein.config.reader.parse import VERSION, check_version, parse
+from bernstein.config.reader.problems import Problems
 from bernstein.config.reader.text import read_text
-from bernstein.config.reader.version import check_version
-from bernstein.config.spellings.sections import SETTINGS
 from bernstein.errors import InputError, Problem
 
 LOCATIONS = ("bernstein.yaml", "bernstein.yml", ".sdd/bernstein.yaml", ".sdd/config.yaml")
 _RESTRICTIONS = {
-    *(name for name in Settings.model_fields if name.endswith("budget")),
+    *("budget", "hard_budget", "task_budget", "daily_budget", "agent_budget"),
     *("approvals", "model_policy", "permissions", "quality_gates", "review", "sandbox"),
 }
 
 
 @dataclass(frozen=True)
 class Config:
+    """The settings, with where they came from."""
+
     settings: Settings
     warnings: tuple[str, ...] = ()
     sources: Mapping[str, str] = field(default_factory=dict)
@@ -55,27 +57,34 @@ def load_config(root: Path) -> Config:
 
 def read_config(path: Path, name: str) -> Config:
     """`name` is what messages call the file."""
-    report = Report(name)
-    document = parse(read_text(path, report), report)
-    check_version(document.get("bernstein") or document, report)
-    settings = read(SETTINGS, document, report)
-    report.raise_problems()
-    sources = {
-        path: f"{name}:{line}"
-        for key, node in SETTINGS.entries(document, Report(name)).items()
-        if key in top_level_fields()
-        for path, line in _lines(SETTINGS.shapes[key], node, key)
-    }
-    return Config(settings, report.warnings, sources, path)
+    problems = Problems(name)
+    document = parse(read_text(path, problems), problems)
+    check_version(document.get("bernstein") or document, problems)
+    document, reader = document.read(compat.upgrade, problems, Node(None, 1)), settings_reader()
+    settings = reader.read(document, problems)
+    problems.raise_errors()
+    sources = {key: f"{name}:{line}" for key, line in _lines(reader, document, "")}
+    return Config(settings, problems.warnings, sources, path)
 
 
-def _lines(shape: Shape, node: Node, path: str) -> Iterator[tuple[str, int]]:
-    if isinstance(shape, Section):
-        for key, entry in shape.record.entries(node, Report(None)).items():
-            yield from _lines(shape.record.shapes[key], entry, f"{path}.{key}")
-    elif isinstance(shape, MapOf):
+@cache
+def settings_reader() -> ModelReader:
+    syntax = replace(compat.SYNTAXES[Settings], types={"version": VERSION})
+    return ModelReader(Settings, syntax, compat.SYNTAXES, top_level_fields())
+
+
+def _lines(reader: ModelReader, node: Node, prefix: str) -> Iterator[tuple[str, int]]:
+    for key, entry in reader.entries(node, Problems(None)).items():
+        if key in reader.fields:
+            yield from _lines_of_value(reader.readers[key], entry, prefix + key)
+
+
+def _lines_of_value(reader: ValueReader, node: Node, path: str) -> Iterator[tuple[str, int]]:
+    if reader.model:
+        yield from _lines(reader.model, node, f"{path}.")
+    elif reader.item and get_origin(reader.type) is dict:
         for key, entry in node.entries().items():
             if entry.value is not None:
-                yield from _lines(shape.value, entry, f"{path}.{key}")
+                yield from _lines_of_value(reader.item, entry, f"{path}.{key}")
     else:
         yield path, node.line

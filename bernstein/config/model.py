@@ -17,8 +17,18 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
+from bernstein.config.fields import (
+    Budget,
+    Duration,
+    Effort,
+    Keyword,
+    Model,
+    Money,
+    Name,
+    RepoPath,
+    Url,
+)
 from bernstein.config.permissions import Approvals, Permissions
-from bernstein.config.reader.schema import Effort, Model
 from bernstein.config.sandbox import Sandbox as Sandbox
 from bernstein.errors import InputError
 from bernstein.extension import GROUP, installed
@@ -39,43 +49,43 @@ _Section = TypeVar("_Section", bound=BaseModel)
 class AgentChoice(Model):
     """An agent, as far as the user cares to pin it."""
 
-    cli: str | None = None
-    model: str | None = None
+    cli: Keyword | None = None
+    model: Name | None = None
     effort: Effort | None = None
-    base_url: str | None = None
+    base_url: Url | None = None
     """Another endpoint for the model."""
-    api_key_env: str | None = None
+    api_key_env: Name | None = None
     """The variable that holds the key for that endpoint."""
 
 
 class RolePolicy(AgentChoice):
-    pass_env: tuple[str, ...] = ()
+    pass_env: tuple[Name, ...] = ()
     """Further variables that this role's agents may see."""
     response_style: Literal["terse", "balanced", "verbose"] | None = None
-    mcp_servers: tuple[str, ...] = ()
+    mcp_servers: tuple[Name, ...] = ()
 
 
 class GenericAgent(Model):
     command: str
     """A shell command. It gets the prompt on standard input and edits its working directory."""
-    pass_env: tuple[str, ...] = ()
+    pass_env: tuple[Name, ...] = ()
 
 
 class McpServer(Model):
     command: str | None = None
     args: tuple[str, ...] = ()
-    url: str | None = None
+    url: Name | None = None
     env: dict[str, str] = Field(default_factory=dict)
     """Values may name the user's variables as ${NAME}. Literal values are recorded with the run."""
 
 
 class GateSpec(Model):
-    name: str
+    name: Name
     command: str | None = None
     """Without one, the name is that of a built-in gate or a plugin."""
     required: bool = True
     condition: Condition = "always"
-    timeout_s: float | None = Field(default=None, gt=0)
+    timeout_s: Duration | None = Field(default=None, gt=0)
     exclusive: bool = False
     """Never runs beside another exclusive gate, as when it needs a fixed port."""
     optional_if_red: bool = False
@@ -86,7 +96,7 @@ class Waiver(Model):
     """Findings that the user accepts."""
 
     check: str | None = None
-    path: str | None = None
+    path: RepoPath | None = None
     fingerprint: str | None = None
 
 
@@ -112,7 +122,7 @@ class QualityGates(Model):
     mutation_testing_command: str | None = None
     hooks: bool = True
     """The repository's pre-commit and commit-msg hooks must accept each change."""
-    pass_env: tuple[str, ...] = ()
+    pass_env: tuple[Name, ...] = ()
     """Secret variables that gates and set-up may see, and agents may not."""
     may_change: tuple[str, ...] = ()
     """Tracked files that a gate may rewrite and still pass."""
@@ -122,15 +132,15 @@ class QualityGates(Model):
     """The share of the built-in mutator's mutants that the tests must catch."""
     max_mutants: int = Field(default=20, ge=1)
     pipeline: tuple[GateSpec, ...] = ()
-    timeout_s: float = Field(default=1800, gt=0)
+    timeout_s: Duration = Field(default=1800, gt=0)
     cache_enabled: bool = True
     tolerate_existing_failures: bool = False
     """Where the target is already red, only tests that newly fail block a change."""
     pii_scan: bool = True
-    pii_scan_paths: tuple[str, ...] = ()
-    pii_ignore_paths: tuple[str, ...] = ()
+    pii_scan_paths: tuple[RepoPath, ...] = ()
+    pii_ignore_paths: tuple[RepoPath, ...] = ()
     max_file_mb: float = Field(default=5, gt=0)
-    protected_paths: tuple[str, ...] = ()
+    protected_paths: tuple[RepoPath, ...] = ()
     allow: tuple[Waiver, ...] = ()
 
 
@@ -162,9 +172,9 @@ class MergeQueue(Model):
 class WorktreeSetup(Model):
     install: bool = True
     """Give each workspace its own packages, as its manifests and lock files declare them."""
-    copy_files: tuple[str, ...] = ()
-    symlink_dirs: tuple[str, ...] = ()
-    keep_dirs: tuple[str, ...] = ()
+    copy_files: tuple[RepoPath, ...] = ()
+    symlink_dirs: tuple[RepoPath, ...] = ()
+    keep_dirs: tuple[RepoPath, ...] = ()
     """Ignored folders that survive between uses of a worktree, beside the usual dependency folders."""
     setup_command: str | None = None
     submodules: bool = True
@@ -172,20 +182,20 @@ class WorktreeSetup(Model):
 
 
 class Timeouts(Model):
-    small: float = Field(default=15 * 60, gt=0)
-    medium: float = Field(default=30 * 60, gt=0)
-    large: float = Field(default=60 * 60, gt=0)
-    hardest: float = Field(default=120 * 60, gt=0)
+    small: Duration = Field(default=15 * 60, gt=0)
+    medium: Duration = Field(default=30 * 60, gt=0)
+    large: Duration = Field(default=60 * 60, gt=0)
+    hardest: Duration = Field(default=120 * 60, gt=0)
     """For a large task of high or critical complexity."""
     adaptive: bool = True
     """Follow the durations that earlier attempts took."""
-    idle: float = Field(default=10 * 60, gt=0)
+    idle: Duration = Field(default=10 * 60, gt=0)
     """How long an agent may show no output, file activity or heartbeat before it is woken."""
-    grace: float = Field(default=30, gt=0)
+    grace: Duration = Field(default=30, gt=0)
     """How long an agent has to answer WAKEUP, and then SHUTDOWN."""
-    approval: float = Field(default=60 * 60, gt=0)
+    approval: Duration = Field(default=60 * 60, gt=0)
     """How long a run waits for `approve` or `reject`. The card then stays open, but a tool call is denied."""
-    provider: float = Field(default=12 * 3600, gt=0)
+    provider: Duration = Field(default=12 * 3600, gt=0)
     """The longest that a run waits for a provider before it ends, to be resumed."""
 
 
@@ -204,18 +214,18 @@ class Routing(Model):
 
 
 class ModelPolicy(Model):
-    allowed_providers: tuple[str, ...] | None = None
-    denied_providers: tuple[str, ...] = ()
-    prefer: str | None = None
+    allowed_providers: tuple[Keyword, ...] | None = None
+    denied_providers: tuple[Keyword, ...] = ()
+    prefer: Keyword | None = None
     local_only: bool = False
     """Only models served from this machine or its private network."""
     required_region: str | None = None
     regions: dict[str, str] = Field(default_factory=dict)
     """Where each agent, provider or endpoint host keeps data. One that is not listed is in no region."""
     allow_cross_region_fallback: bool = False
-    max_input_usd: float | None = Field(default=None, ge=0)
+    max_input_usd: Money | None = Field(default=None, ge=0)
     """The dearest that a million input tokens may be. A model with no known price is refused."""
-    max_output_usd: float | None = Field(default=None, ge=0)
+    max_output_usd: Money | None = Field(default=None, ge=0)
 
     @property
     def has_ceiling(self) -> bool:
@@ -237,8 +247,8 @@ class Settings(Model):
     model_config = ConfigDict(extra="allow")
 
     goal: str | None = None
-    cli: str = "auto"
-    model: str | None = None
+    cli: Keyword = "auto"
+    model: Name | None = None
     effort: Effort | None = None
     roles: dict[str, RolePolicy] = Field(default_factory=dict)
     fallback: tuple[AgentChoice, ...] = ()
@@ -252,12 +262,12 @@ class Settings(Model):
     """By model, in place of the bundled prices."""
     model_policy: ModelPolicy = Field(default_factory=ModelPolicy)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
-    pass_env: tuple[str, ...] = ()
+    pass_env: tuple[Name, ...] = ()
     """Further variables that every agent may see."""
-    team: tuple[str, ...] = ()
+    team: tuple[Keyword, ...] = ()
     """The roles that the planner may use. Empty means any."""
     constraints: tuple[str, ...] = ()
-    context_files: tuple[str, ...] = ()
+    context_files: tuple[RepoPath, ...] = ()
     max_agents: int = Field(default=5, ge=1, le=1000)
     max_retries: int = Field(default=3, ge=0, le=100)
     """Attempts after the first."""
@@ -268,14 +278,14 @@ class Settings(Model):
     max_subtask_depth: int = Field(default=2, ge=0, le=5)
     tasks_per_agent: int = Field(default=1, ge=1, le=3)
     """A task may go on in the conversation of a dependency with the same role, up to this many in a row."""
-    budget: float | None = Field(default=None, ge=0)
+    budget: Budget | None = Field(default=None, ge=0)
     """Once a run has spent this, it starts nothing more."""
-    hard_budget: float | None = Field(default=None, ge=0)
+    hard_budget: Budget | None = Field(default=None, ge=0)
     """Once a run has spent this, its agents are stopped too."""
-    task_budget: float | None = Field(default=None, ge=0)
-    daily_budget: float | None = Field(default=None, ge=0)
+    task_budget: Budget | None = Field(default=None, ge=0)
+    daily_budget: Budget | None = Field(default=None, ge=0)
     """For all of a day's runs in this repository."""
-    agent_budget: float | None = Field(default=None, ge=0)
+    agent_budget: Budget | None = Field(default=None, ge=0)
     """An agent that spends this in one session is stopped."""
     max_tokens_per_agent: int = Field(default=10_000_000, ge=0)
     """An agent that uses this many in one session, not counting cache reads, is stopped. 0 is off."""
@@ -321,13 +331,15 @@ class Settings(Model):
     def _validate_sections(self, info: ValidationInfo) -> Self:
         given = self.model_extra or {}
         try:
-            sections = _sections().model_validate(given)
+            sections = _sections().model_validate(given, by_name=True)
         except ValidationError as error:
             if info.context is None:
                 raise
             # Only the journal's reader gives a context. An extension may have changed or gone since.
             stale = {problem["loc"][0] for problem in error.errors()}
-            sections = _sections().model_validate({key: given[key] for key in given.keys() - stale})
+            sections = _sections().model_validate(
+                {key: given[key] for key in given.keys() - stale}, by_name=True
+            )
         object.__setattr__(self, "__pydantic_extra__", dict(sections))
         return self
 
@@ -382,10 +394,11 @@ def _sections() -> type[Model]:
 
 
 def _with_default(kind: Any) -> object:
-    if not FieldInfo.from_annotation(kind).is_required():
+    field = FieldInfo.from_annotation(kind)
+    if not (field.is_required() and field.annotation):
         return kind
     try:
-        return kind, kind()
+        return kind, field.annotation()
     except ValidationError:
         return kind | None, None
 

@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
-from bernstein.config.reader.schema import Model
+from bernstein.config.fields import Model, Name, RepoPath
+from bernstein.config.reader.problems import BadValue, quote
 
 Mode = Literal["bypass", "plan", "auto", "default"]
 KINDS = ("shell", "write", "read", "network", "mcp", "tool")
@@ -44,10 +45,25 @@ def split_rule(rule: str) -> tuple[str, str]:
     return kind, pattern
 
 
-def _checked(rules: tuple[str, ...]) -> tuple[str, ...]:
-    for rule in rules:
-        split_rule(rule)
-    return rules
+def _check_rule(rule: str) -> str:
+    try:
+        split_rule(rule := rule.strip())
+    except ValueError as error:
+        fix = "Write it like `shell(git commit)`, `write(src/**)` or `network(example.com)`."
+        raise BadValue(f"{quote(rule)} is not a rule: {str(error).lower()}.", fix) from None
+    return rule
+
+
+def _check_path(path: str) -> str:
+    try:
+        split_rule(f"read({path})")
+    except ValueError as error:
+        fix = "Write it like `.env` or `secrets/`."
+        raise BadValue(f"{quote(path)} cannot be used: {error}.", fix) from None
+    return path
+
+
+Rule = Annotated[str, AfterValidator(_check_rule)]
 
 
 class Approvals(Model):
@@ -55,39 +71,29 @@ class Approvals(Model):
     """Nothing starts until the plan is approved."""
     landings: bool = False
     """Every change waits, once it has passed its gates."""
-    landing_paths: tuple[str, ...] = ()
+    landing_paths: tuple[RepoPath, ...] = ()
     """A change that touches one of these waits."""
 
 
 class Earned(Model):
     after: int = Field(default=5, ge=1)
     """How many of a role's tasks must have landed in a row, with no failed attempt and no call refused."""
-    allow: tuple[str, ...] = ()
+    allow: tuple[Rule, ...] = ()
     """Rules that such a role gains."""
-
-    _rules = field_validator("allow")(_checked)
 
 
 class Permissions(Model):
     mode: Mode | None = None
     """What happens to a tool call that no rule names. With rules and no mode, it is `auto`."""
-    allow: tuple[str, ...] = ()
-    ask: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
+    allow: tuple[Rule, ...] = ()
+    ask: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
     """Rules such as `shell(git commit)`, `write(src/**)`, `network(example.com)` or `mcp(server/tool)`."""
-    sensitive: tuple[str, ...] = ()
+    sensitive: tuple[Annotated[Name, AfterValidator(_check_path)], ...] = ()
     """Files that stay out of prompts, and that agents may neither read nor write."""
     earned: Earned = Field(default_factory=Earned)
     private_data: bool = False
     """The repository must not leak, so untrusted text and an open network together need approval."""
-
-    _rules = field_validator("allow", "ask", "deny")(_checked)
-
-    @field_validator("sensitive")
-    @classmethod
-    def _paths(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        _checked(tuple(f"read({it})" for it in patterns))
-        return patterns
 
     @property
     def in_force(self) -> Mode | None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from bernstein.config.reader.schema import Model
+from bernstein.config.fields import Model
 
 Network = Literal["open", "none", "allowlist"]
 NO_SANDBOX = "worktree"

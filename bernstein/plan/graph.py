@@ -7,9 +7,9 @@ stages cost their width and not its square. Nothing here recurses.
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from bernstein.config.reader.report import Report, quote
+from bernstein.config.fields import CONTROL_CHARACTER
+from bernstein.config.reader.problems import Problems, quote
 from bernstein.config.reader.suggest import Suggester
-from bernstein.config.reader.values import CONTROL_CHARACTER
 from bernstein.errors import InputError
 from bernstein.plan.ids import MAX_ID_LENGTH
 from bernstein.plan.model import Task
@@ -27,24 +27,24 @@ Needs = Mapping[str, tuple[str, ...]]
 
 def check_graph(tasks: Sequence[Task]) -> None:
     """Raises InputError with every duplicate id, unknown dependency and cycle."""
-    report = Report(None)
+    problems = Problems(None)
     if sum(len(task.depends_on) for task in tasks) > MAX_EDGES:
-        raise report.fatal(None, *TOO_MANY_EDGES)
+        raise problems.fatal(None, *TOO_MANY_EDGES)
     needs: dict[str, tuple[str, ...]] = {}
     for task in tasks:
         if task.id in needs:
-            report.error(None, f"Two tasks have the id {quote(task.id)}.", "Rename one.")
+            problems.error(None, f"Two tasks have the id {quote(task.id)}.", "Rename one.")
         needs.setdefault(task.id, task.depends_on)
     for _, cause in differing_in_case(needs):
-        report.error(None, cause, "Rename one.")
+        problems.error(None, cause, "Rename one.")
     suggester = Suggester(needs, "Add that task, or remove the dependency.")
     for task in {id(task.depends_on): task for task in reversed(tasks)}.values():
         for name in task.depends_on:
             if name not in needs:
-                report.error(None, describe_unknown(task.id, name), suggester.fix(name))
+                problems.error(None, describe_unknown(task.id, name), suggester.fix(name))
     for cycle in cycles(needs):
-        report.error(None, *describe_cycle(cycle))
-    report.raise_problems()
+        problems.error(None, *describe_cycle(cycle))
+    problems.raise_errors()
 
 
 def differing_in_case(names: Iterable[str]) -> Iterator[tuple[str, str]]:

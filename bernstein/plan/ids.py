@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from bernstein.config.reader.report import Misread, quote
-from bernstein.config.reader.values import CONTROL_CHARACTER
+from bernstein.config.fields import CONTROL_CHARACTER
+from bernstein.config.reader.problems import BadValue, quote
 from bernstein.errors import InputError
 from bernstein.redaction import Redactor, publishable
 
@@ -22,9 +22,9 @@ def normal_name(text: str) -> str:
 def parse_id(text: str) -> str:
     name = normal_name(text)
     if len(name) > MAX_ID_LENGTH:
-        raise Misread(f"{quote(name)} is too long for an id.", f"Use at most {MAX_ID_LENGTH} characters.")
+        raise BadValue(f"{quote(name)} is too long for an id.", f"Use at most {MAX_ID_LENGTH} characters.")
     if not name or CONTROL_CHARACTER.search(name):
-        raise Misread(f"{quote(name)} cannot be an id.", "Use one line, without control characters.")
+        raise BadValue(f"{quote(name)} cannot be an id.", "Use one line, without control characters.")
     return name
 
 

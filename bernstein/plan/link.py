@@ -1,41 +1,31 @@
 """Turns stages of steps into a flat list of tasks: gives out ids and resolves dependencies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-from bernstein.config.reader.report import Report, quote
+from bernstein.config.reader.problems import Problems, quote
 from bernstein.config.reader.suggest import Suggester
 from bernstein.plan import graph
 from bernstein.plan.ids import normal_name
 from bernstein.plan.model import Task
-from bernstein.plan.spellings import STEP
-from bernstein.plan.steps import Reference, Step, name_steps
+from bernstein.plan.steps import Reference, Stage, Step, build_task, name_steps
 
 MAX_TASKS = 50_000
 
 
-@dataclass
-class Stage:
-    name: str
-    line: int
-    steps: list[Step]
-    needs: list[Reference] = field(default_factory=list)
-
-
-def link(stages: Sequence[Stage], report: Report) -> tuple[Task, ...]:
+def link(stages: Sequence[Stage], problems: Problems) -> tuple[Task, ...]:
     steps = [step for stage in stages for step in stage.steps]
     if len(steps) > MAX_TASKS:
         cause = f"The plan has {len(steps):,} steps, and the limit is {MAX_TASKS:,}."
-        raise report.fatal(None, cause, "Split it.")
+        raise problems.fatal(None, cause, "Split it.")
     name_steps(steps)
-    linker = _Linker(stages, report)
+    linker = _Linker(stages, problems)
     needs = linker.dependencies()
     for cycle in graph.cycles(needs):
-        report.error(linker.steps[cycle[0]].line, *graph.describe_cycle(cycle))
-    tasks = [STEP.build(step.fields, step.line, report) for step in steps]
-    report.raise_problems()
+        problems.error(linker.steps[cycle[0]].line, *graph.describe_cycle(cycle))
+    tasks = [build_task(step, problems) for step in steps]
+    problems.raise_errors()
     # Validation would give each task its own copy of a stage's shared tuple.
     return tuple(
         task.model_copy(update={"depends_on": needs[task.id]}) if needs[task.id] else task for task in tasks
@@ -43,8 +33,8 @@ def link(stages: Sequence[Stage], report: Report) -> tuple[Task, ...]:
 
 
 class _Linker:
-    def __init__(self, stages: Sequence[Stage], report: Report) -> None:
-        self._report = report
+    def __init__(self, stages: Sequence[Stage], problems: Problems) -> None:
+        self._problems = problems
         self._all_stages = stages
         self._stages: dict[str, Stage] = {}
         self.steps: dict[str, Step] = {}
@@ -54,13 +44,13 @@ class _Linker:
         for stage in stages:
             if stage.name and (first := self._stages.setdefault(stage.name, stage)) is not stage:
                 cause = f"The stage {quote(stage.name)} is already on line {first.line}."
-                report.error(stage.line, cause, "Rename one.")
+                problems.error(stage.line, cause, "Rename one.")
             for step in stage.steps:
                 if (earlier := self.steps.setdefault(step.fields["id"], step)) is not step:
                     cause = f"The id {quote(step.fields['id'])} is already used on line {earlier.line}."
-                    report.error(step.line, cause, "Give each step its own `id`.")
+                    problems.error(step.line, cause, "Give each step its own `id`.")
         for name, cause in graph.differing_in_case(self.steps):
-            report.error(self.steps[name].line, cause, "Rename one.")
+            problems.error(self.steps[name].line, cause, "Rename one.")
         self._suggester = Suggester([*self.steps, *self._stages], "Add it, or remove the dependency.")
 
     def dependencies(self) -> dict[str, tuple[str, ...]]:
@@ -89,7 +79,7 @@ class _Linker:
         }
         cycles = graph.cycles(needs)
         for cycle in cycles:
-            self._report.error(self._stages[cycle[0]].line, *graph.describe_cycle(cycle))
+            self._problems.error(self._stages[cycle[0]].line, *graph.describe_cycle(cycle))
         for name, stage in self._stages.items():
             self._outcome[name] = tuple(dict.fromkeys(step.fields["id"] for step in stage.steps))
         for name in graph.ordered(needs):
@@ -102,7 +92,7 @@ class _Linker:
     def _count(self, edges: int, line: int) -> None:
         self._edges += edges
         if self._edges > graph.MAX_EDGES:
-            raise self._report.fatal(line, *graph.TOO_MANY_EDGES)
+            raise self._problems.fatal(line, *graph.TOO_MANY_EDGES)
 
     def _resolve(self, waiter: str, needs: Sequence[Reference], *, stages_first: bool) -> tuple[str, ...]:
         found: dict[str, tuple[str, ...]] = {}
@@ -116,9 +106,13 @@ class _Linker:
                     found[name] = tuple(titled)
                 elif titled:
                     cause = f"{len(titled)} steps have the title {quote(name)}."
-                    self._report.error(line, cause, "Give the one that is meant an `id`, and depend on that.")
+                    self._problems.error(
+                        line, cause, "Give the one that is meant an `id`, and depend on that."
+                    )
                 else:
-                    self._report.error(line, graph.describe_unknown(waiter, name), self._suggester.fix(name))
+                    self._problems.error(
+                        line, graph.describe_unknown(waiter, name), self._suggester.fix(name)
+                    )
         if len(found) == 1:
             return found.popitem()[1]
         return tuple(dict.fromkeys(chain.from_iterable(found.values())))

@@ -6,19 +6,16 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
-from typing import Any
 
-from bernstein.config.reader.node import Node
+from bernstein.config.reader.node import INVALID, Node
 from bernstein.config.reader.parse import parse
-from bernstein.config.reader.report import Misread, Report
+from bernstein.config.reader.problems import BadValue, Problems
 from bernstein.config.reader.text import read_text, split_front_matter, tidy, unfence
-from bernstein.config.reader.version import check_version
+from bernstein.plan import compat
 from bernstein.plan.ids import parse_id
-from bernstein.plan.link import Stage, link
+from bernstein.plan.link import link
 from bernstein.plan.model import Plan, Task
-from bernstein.plan.spellings import PLAN, STEP
-from bernstein.plan.stages import as_mapping, take_stages
-from bernstein.plan.steps import read_step
+from bernstein.plan.steps import PLAN, Stage, build_task, read_step, take_stages
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _YAML = (".yaml", ".yml", ".json")
@@ -26,18 +23,18 @@ _YAML = (".yaml", ".yml", ".json")
 
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """A YAML or JSON plan, or a Markdown task list."""
-    report = Report(os.fspath(path))
-    text = read_text(path, report)
+    problems = Problems(os.fspath(path))
+    text = read_text(path, problems)
     suffix = PurePath(path).suffix.lower()
     if suffix in _MARKDOWN or (suffix not in _YAML and re.search(r"(?m)^[-*+] \[[ xX]\] ", text)):
-        return _markdown_plan(text, report)
-    return _yaml_plan(text, report)
+        return _markdown_plan(text, problems)
+    return _yaml_plan(text, problems)
 
 
 def parse_plan(text: str, *, source: str) -> Plan:
     """YAML or JSON text, which may sit in a Markdown code block, as a model's answer often does."""
-    report = Report(source)
-    return _yaml_plan(unfence(tidy(text, report), amid_prose=True), report)
+    problems = Problems(source)
+    return _yaml_plan(unfence(tidy(text, problems), amid_prose=True), problems)
 
 
 def load_task(path: str | os.PathLike[str]) -> Task:
@@ -46,39 +43,41 @@ def load_task(path: str | os.PathLike[str]) -> Task:
 
 
 def load_task_with_warnings(path: str | os.PathLike[str]) -> tuple[Task, tuple[str, ...]]:
-    report = Report(os.fspath(path))
-    text = read_text(path, report)
+    problems = Problems(os.fspath(path))
+    text = read_text(path, problems)
     header, body = split_front_matter(text)
     if not header and PurePath(path).suffix.lower() not in _MARKDOWN:
         header, body = text, ""
-    root = _with_body(parse(header, report), body, report)
-    step = read_step(root, report)
-    if step is None:
-        raise report.failure()
+    root = _with_body(parse(header, problems), body, problems)
+    if (root := root.read(compat.upgrade_step, problems)) is INVALID:
+        raise problems.failure()
+    step = read_step(root, problems)
     try:
         step.fields["id"] = step.fields.get("id") or parse_id(PurePath(path).stem)
-    except Misread as error:
-        report.error(None, error.cause, "Give the task an `id`, or rename the file.")
-    report.raise_problems()
-    needs = tuple(dict.fromkeys(name for name, _ in step.needs))
-    task: Task = STEP.build(step.fields | {"depends_on": needs}, step.line, report)
-    report.raise_problems()
-    return task, report.warnings
+    except BadValue as error:
+        problems.error(None, error.cause, "Give the task an `id`, or rename the file.")
+        raise problems.failure() from None
+    step.fields["depends_on"] = tuple(dict.fromkeys(name for name, _ in step.needs))
+    task = build_task(step, problems)
+    problems.raise_errors()
+    return task, problems.warnings
 
 
-def _with_body(header: Node, body: str, report: Report) -> Node:
+def _with_body(header: Node, body: str, problems: Problems) -> Node:
     """A task file's body adds to its description, and its first heading can be its title."""
     if not body.strip():
         return header
-    entries = dict(_mapping(header, report).entries())
+    if (given := header.read(lambda node, _: node.entries(), problems)) is INVALID:
+        raise problems.failure()
+    entries = dict(given)
     heading = re.match(r"\s*#+ +(.*)", body)
     title = header.get("title")
     if heading and (title is None or title.value == heading[1].strip()):
-        entries["title"], body = header.holding(heading[1]), body[heading.end() :]
+        entries["title"], body = header.with_value(heading[1]), body[heading.end() :]
     described = header.get("description") or Node("", header.line, "description")
     if isinstance(described.value, str):
-        entries[described.key] = described.holding(f"{described.value.strip()}\n\n{body.strip()}".strip())
-    return header.holding(entries)
+        entries[described.key] = described.with_value(f"{described.value.strip()}\n\n{body.strip()}".strip())
+    return header.with_value(entries)
 
 
 @contextmanager
@@ -94,49 +93,42 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _yaml_plan(text: str, report: Report) -> Plan:
-    header = _header(as_mapping(parse(text, report)), report)
-    return _plan(header, take_stages(header, report), "List them under `stages` or `steps`.", report)
+def _yaml_plan(text: str, problems: Problems) -> Plan:
+    plan, stages = _read(parse(text, problems), problems)
+    return _with_tasks(plan, stages, "List them under `stages` or `steps`.", problems)
 
 
 @_collector_paused()
-def _markdown_plan(text: str, report: Report) -> Plan:
+def _markdown_plan(text: str, problems: Problems) -> Plan:
     from bernstein.plan.markdown import read_task_list  # Its patterns take a while to compile.
 
     front_matter, body = split_front_matter(text)
     if not re.match(r"\s*+(?:#.*+\n\s*+)*+[\w-]+:", front_matter):
         front_matter, body = "", text  # Those were horizontal rules.
-    header = _header(parse(front_matter, report), report)
-    listed = read_task_list(body, report)
-    if listed.title:
-        header.setdefault("name", listed.title)
-    stages = [*take_stages(header, report), Stage("", 1, listed.steps)]
-    return _plan(header, stages, "Write each like `- [ ] T001 Add the loader`.", report)
+    header = parse(front_matter, problems)
+    listed = read_task_list(body, problems)
+    plan, stages = _read(header, problems, listed.title)
+    stages.append(Stage("", 1, listed.steps))
+    return _with_tasks(plan, stages, "Write each like `- [ ] T001 Add the loader`.", problems)
 
 
-def _mapping(root: Node, report: Report) -> Node:
+def _read(document: Node, problems: Problems, heading: str | None = None) -> tuple[Plan, list[Stage]]:
+    """The plan without its tasks, and their stages."""
     try:
-        return root.holding(root.entries())
-    except Misread as error:
-        raise report.fatal(root.line, error.cause, error.fix) from None
-
-
-def _header(root: Node, report: Report) -> dict[str, Any]:
-    check_version(root, report)
-    header = PLAN.values(_mapping(root, report), report)
-    header.pop("version", None)
-    if title := header.pop("title", None):
-        header.setdefault("name", title)
-    if isinstance(goal := header.pop("goal", None), str):
+        document, branch = compat.upgrade(document, problems)
+    except BadValue as error:
+        raise problems.fatal(document.line, error.cause, error.fix) from None
+    header = PLAN.values(document, problems)
+    stages = take_stages(header, problems)
+    header.setdefault("name", header.get("title") or heading or PurePath(problems.file or "plan").stem)
+    if isinstance(goal := header.get("goal"), str):
         header["description"] = f"{goal.strip()}\n\n{header.get('description', '')}".strip()
-    return header
+    header |= {"tasks": (), "source": problems.file, "branch": branch}
+    return PLAN.build(header, document, problems), stages
 
 
-def _plan(header: dict[str, Any], stages: list[Stage], how_to_add: str, report: Report) -> Plan:
-    if not report.problems and not any(stage.steps for stage in stages):
-        raise report.fatal(None, "The plan has no tasks.", how_to_add)
-    header.setdefault("name", PurePath(report.file or "plan").stem)
-    found = {"tasks": link(stages, report), "source": report.file, "warnings": report.warnings}
-    plan: Plan = PLAN.build(header | found, 1, report)
-    report.raise_problems()
-    return plan
+def _with_tasks(plan: Plan, stages: list[Stage], how_to_add: str, problems: Problems) -> Plan:
+    if not problems.errors and not any(stage.steps for stage in stages):
+        raise problems.fatal(None, "The plan has no tasks.", how_to_add)
+    tasks = link(stages, problems)
+    return plan.model_copy(update={"tasks": tasks, "warnings": problems.warnings})

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.plan.ids import parse_id
 from bernstein.plan.link import MAX_TASKS
 from bernstein.plan.steps import Reference, Step, name_steps
@@ -51,10 +51,10 @@ class _Item:
     """How many further lines its first paragraph has."""
 
 
-def read_task_list(text: str, report: Report) -> TaskList:
-    _check_size(text, report)
-    lines = _with_whole_arrows(_lines(text, report))
-    parsed = {number: _item(line, number, report) for number, line, prose in lines if prose}
+def read_task_list(text: str, problems: Problems) -> TaskList:
+    _check_size(text, problems)
+    lines = _with_whole_arrows(_lines(text, problems))
+    parsed = {number: _item(line, number, problems) for number, line, prose in lines if prose}
     ids = {item.step.fields["id"] for item in parsed.values() if item and "id" in item.step.fields}
     result, items, stage = TaskList(), list[_Item](), ""
     current: _Item | None = None
@@ -69,20 +69,20 @@ def read_task_list(text: str, report: Report) -> TaskList:
             current.notes.append(_take_dependencies(line, current))
         elif current and nested:
             if item and current.step.fields["done"] and not item.step.fields["done"]:
-                report.error(number, "This item is open, but the task above it is ticked.", _RUN_IT_OR_NOT)
+                problems.error(number, "This item is open, but the task above it is ticked.", _RUN_IT_OR_NOT)
             current.notes.append(line)
         else:
             current = None
             if item:
                 if not item.step.fields["done"]:
-                    report.error(number, "This item has no id, and others in the list do.", _RUN_IT_OR_NOT)
+                    problems.error(number, "This item has no id, and others in the list do.", _RUN_IT_OR_NOT)
             elif prose and (heading := _HEADING.match(line)):
                 if heading[1] == "#" and result.title is None:
                     result.title = heading[2]
                 else:
                     stage = heading[2]
             if prose and not item:
-                _check_prose(line, number, ids, report)
+                _check_prose(line, number, ids, problems)
     for item in items:
         item.step.fields["description"] = textwrap.dedent("\n".join(item.notes)).strip()
     result.steps = [item.step for item in items]
@@ -92,34 +92,34 @@ def read_task_list(text: str, report: Report) -> TaskList:
     return result
 
 
-def _check_size(text: str, report: Report) -> None:
+def _check_size(text: str, problems: Problems) -> None:
     """Before any line is parsed, which is the slow part."""
     if len(text) > MAX_CHARACTERS:
-        raise report.fatal(None, f"It passes the limit of {MAX_CHARACTERS:,} characters.", "Split it.")
+        raise problems.fatal(None, f"It passes the limit of {MAX_CHARACTERS:,} characters.", "Split it.")
     if (count := text.count("\n")) > MAX_LINES:
-        raise report.fatal(None, f"It has {count:,} lines, and the limit is {MAX_LINES:,}.", "Split it.")
+        raise problems.fatal(None, f"It has {count:,} lines, and the limit is {MAX_LINES:,}.", "Split it.")
     tasks = 0
     for number, line in enumerate(text.split("\n"), 1):
         if len(line) > MAX_LINE_LENGTH:
             cause = f"This line passes the limit of {MAX_LINE_LENGTH:,} characters."
-            raise report.fatal(number, cause, "Wrap it.")
+            raise problems.fatal(number, cause, "Wrap it.")
         tasks += count >= MAX_TASKS and _CHECKBOX.match(line.lstrip()) is not None
     if tasks > MAX_TASKS:
-        raise report.fatal(None, f"It has {tasks:,} items, and the limit is {MAX_TASKS:,}.", "Split it.")
+        raise problems.fatal(None, f"It has {tasks:,} items, and the limit is {MAX_TASKS:,}.", "Split it.")
 
 
-def _check_prose(line: str, number: int, ids: Collection[str], report: Report) -> None:
+def _check_prose(line: str, number: int, ids: Collection[str], problems: Problems) -> None:
     """A run without a task that was written in another form would look complete."""
     if re.match(r"[\W\d]{0,20}\[[xX✓✔]\]", line):
         return
     if (name := _would_be_task(line)) and name not in ids:
         fix = f"Begin the line with `- [ ] {name}` to run it, or put it in a <!-- comment -->."
-        report.error(number, f"{name} is not written as a task.", fix)
+        problems.error(number, f"{name} is not written as a task.", fix)
     elif not name and re.match(rf"\s*(?:[>|#][\s>|#]*+{_BULLET}?|{_BULLET})\s*+\[ ?\][*\s]++\w", line):
-        report.error(number, "This box is in a quotation, table or heading.", _RUN_IT_OR_NOT)
+        problems.error(number, "This box is in a quotation, table or heading.", _RUN_IT_OR_NOT)
 
 
-def _lines(text: str, report: Report) -> Iterator[_Line]:
+def _lines(text: str, problems: Problems) -> Iterator[_Line]:
     fence, opened = "", 0
     for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
         line = line.rstrip()
@@ -137,7 +137,7 @@ def _lines(text: str, report: Report) -> Iterator[_Line]:
         else:
             yield number, line.partition("<!--")[0].rstrip() if line.endswith("-->") else line, True
     if fence:
-        report.error(opened, "This block is never closed, and hides the rest.", f"End it with {fence}.")
+        problems.error(opened, "This block is never closed, and hides the rest.", f"End it with {fence}.")
 
 
 def _with_whole_arrows(lines: Iterable[_Line]) -> list[_Line]:
@@ -176,27 +176,27 @@ def _would_be_task(line: str) -> str | None:
     return "T" + found[1][1:] if found else None
 
 
-def _item(line: str, number: int, report: Report) -> _Item | None:
+def _item(line: str, number: int, problems: Problems) -> _Item | None:
     box = _CHECKBOX.fullmatch(line.lstrip())
     if box is None:
         return None
     mark, text = box[1].strip(), box[2]
     item = _Item(Step(number, {"alone": True, "done": mark in ("x", "X", "✓", "✔")}), _indent(line))
-    text = _take_markers(text, item.step, report)
+    text = _take_markers(text, item.step, problems)
     if "id" not in item.step.fields and not (text and re.match(_BULLET, line.lstrip())):
         return None
     if mark and not item.step.fields["done"]:
         cause, fix = f"The box [{mark}] is neither empty nor ticked", "Write [ ] or [x]."
         if "id" not in item.step.fields and mark.isalnum():
             return None  # It is a reference, such as [1].
-        report.error(number, f"{cause}.", fix)
-    item.step.fields["title"] = _take_dependencies(text, item, report).lstrip()
+        problems.error(number, f"{cause}.", fix)
+    item.step.fields["title"] = _take_dependencies(text, item, problems).lstrip()
     if not item.step.fields["title"]:
-        report.error(number, "This task does not say what to do.", "Add its text.")
+        problems.error(number, "This task does not say what to do.", "Add its text.")
     return item
 
 
-def _take_markers(text: str, step: Step, report: Report) -> str:
+def _take_markers(text: str, step: Step, problems: Problems) -> str:
     while marker := _MARKER.match(text) or _BARE_ID.match(text):
         if marker.lastgroup == "parallel" and step.fields["alone"]:
             step.fields["alone"] = False
@@ -207,8 +207,8 @@ def _take_markers(text: str, step: Step, report: Report) -> str:
         else:
             try:
                 step.fields["id"] = parse_id("T" + marker["id"][1:])
-            except Misread as error:
-                report.error(step.line, error.cause, error.fix)
+            except BadValue as error:
+                problems.error(step.line, error.cause, error.fix)
         text = text[marker.end() :]
     return text
 
@@ -219,7 +219,7 @@ def _ids_in(text: str) -> list[str]:
     return words if all(map(_IS_ID, words)) else []
 
 
-def _take_dependencies(text: str, item: _Item, report: Report | None = None) -> str:
+def _take_dependencies(text: str, item: _Item, problems: Problems | None = None) -> str:
     """Without a report, as for a description, an arrow that leads to no list of ids is prose."""
     names = [name for listed in _IN_WORDS.findall(text) for name in _ids_in(listed)]
     if arrows := list(_ARROW.finditer(text)):
@@ -227,9 +227,9 @@ def _take_dependencies(text: str, item: _Item, report: Report | None = None) -> 
         # Any other arrow is prose, as in "Rename a -> b".
         if listed := _ids_in(after):
             text, names, item.has_arrow = before, names + listed, True
-        elif report and re.match(rf"[\s\[]*{_ID}", after):
+        elif problems and re.match(rf"[\s\[]*{_ID}", after):
             cause = f"{quote(after.strip())} is not a list of task ids."
-            report.error(item.step.line, cause, "End the line like `-> T001, T002`.")
+            problems.error(item.step.line, cause, "End the line like `-> T001, T002`.")
     item.step.needs += [(name, item.step.line) for name in dict.fromkeys(names)]
     return text.rstrip()
 

@@ -6,7 +6,15 @@ from typing import Any, Literal, get_args
 import orjson
 from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
-from bernstein.config.reader.schema import Effort, Model
+from bernstein.config.fields import (
+    Budget,
+    Effort,
+    Keyword,
+    Minutes,
+    Model,
+    Name,
+    RepoPath,
+)
 
 Scope = Literal["small", "medium", "large"]
 Complexity = Literal["low", "medium", "high", "critical"]
@@ -36,23 +44,23 @@ class Task(Model):
     id: str
     title: str
     description: str = ""
-    role: str = "backend"
-    stage: str = ""
-    story: str | None = None
+    role: Keyword = "backend"
+    stage: Name = ""
+    story: Name | None = None
     depends_on: tuple[str, ...] = ()
     priority: int = Field(default=2, ge=1, le=5)
     """1 goes first."""
     scope: Scope = "medium"
     complexity: Complexity = "medium"
-    estimated_minutes: float | None = Field(default=None, gt=0)
-    files: tuple[str, ...] = ()
+    estimated_minutes: Minutes | None = Field(default=None, gt=0)
+    files: tuple[RepoPath, ...] = ()
     """Paths, folders or globs that the task owns. Tasks whose files overlap do not run together."""
     signals: tuple[Signal, ...] = ()
-    context_files: tuple[str, ...] = ()
-    cli: str | None = None
-    model: str | None = None
+    context_files: tuple[RepoPath, ...] = ()
+    cli: Keyword | None = None
+    model: Name | None = None
     effort: Effort | None = None
-    mcp_servers: tuple[str, ...] = ()
+    mcp_servers: tuple[Name, ...] = ()
     """Names from the settings' `mcp_servers`."""
     attempts: int = Field(default=1, ge=1, le=16)
     """More than one makes a tournament."""
@@ -90,7 +98,7 @@ class Task(Model):
 
 
 class Plan(Model):
-    name: str
+    name: Name
     tasks: tuple[Task, ...]
     description: str = ""
     check_goal: bool = False
@@ -99,11 +107,11 @@ class Plan(Model):
     """The file that it was read from."""
     branch: str | None = None
     """The one that has to be checked out, unless a target is given."""
-    cli: str | None = None
-    model: str | None = None
-    budget: float | None = Field(default=None, ge=0)
+    cli: Keyword | None = None
+    model: Name | None = None
+    budget: Budget | None = Field(default=None, ge=0)
     max_agents: int | None = Field(default=None, ge=1, le=1000)
     constraints: tuple[str, ...] = ()
-    context_files: tuple[str, ...] = ()
+    context_files: tuple[RepoPath, ...] = ()
     warnings: tuple[str, ...] = Field(default=(), exclude=True)
     """What the reader noticed and went on from."""

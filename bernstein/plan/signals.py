@@ -1,12 +1,12 @@
-"""The spellings of a completion signal."""
+"""The ways to write a completion signal."""
 
-from typing import Any, get_args
+from typing import Annotated, get_args
 
-from bernstein.config.reader.node import Node, snake_case
-from bernstein.config.reader.records import Spelling
-from bernstein.config.reader.report import Misread, Report, quote
-from bernstein.config.reader.shapes import INVALID, TEXT, Choice
-from bernstein.config.reader.values import parse_path
+from bernstein.config.fields import parse_path
+from bernstein.config.reader.models import one_of
+from bernstein.config.reader.node import INVALID, Node, snake_case
+from bernstein.config.reader.problems import BadValue, Problems, quote
+from bernstein.config.reader.syntax import Syntax, Values
 from bernstein.plan.model import Signal
 
 _TYPES = {name: name for name in get_args(Signal.model_fields["type"].annotation)} | {
@@ -20,7 +20,7 @@ _OPERANDS = ("value", "path", "file", "glob", "pattern", *_COMMANDS, "instructio
 _ON_PATHS = ("path_exists", "glob_exists", "file_contains")
 
 
-def _expand(node: Node, report: Report) -> Node:
+def _expand(node: Node, problems: Problems) -> Node:
     """`path_exists: README.md` is short for a type and a value."""
     entries = node.entries()
     written = node.get("type")
@@ -28,32 +28,32 @@ def _expand(node: Node, report: Report) -> Node:
         key = next((key for key in entries if snake_case(key) in (*_TYPES, *_FOR_ARTIFACTS)), None)
         if key is None:
             return node
-        operand, written = entries[key], entries[key].holding(key)
+        operand, written = entries[key], entries[key].with_value(key)
         rest = {other: entry for other, entry in entries.items() if other != key}
         given = operand.value if isinstance(operand.value, dict) else {"value": operand}
         if rest.keys() & given.keys():
-            raise Misread("The signal has two values.", "Keep one.")
-        node = node.holding(rest | given | {"type": written})
+            raise BadValue("The signal has two values.", "Keep one.")
+        node = node.with_value(rest | given | {"type": written})
     if snake_case(written.word) in _FOR_ARTIFACTS and snake_case(written.word) not in _TYPES:
         cause = f"{quote(written.word)} checks an artifact, and tasks here produce commits."
-        raise Misread(cause, "Check the file with a `test_passes` command.")
+        raise BadValue(cause, "Check the file with a `test_passes` command.")
     return node
 
 
-def _finish(values: dict[str, Any], node: Node, report: Report) -> dict[str, Any]:
+def _finish(values: Values, node: Node, problems: Problems) -> Values:
     if "type" not in values:
-        raise Misread("The signal has no type.", "Add one, such as `type: path_exists`.")
+        raise BadValue("The signal has no type.", "Add one, such as `type: path_exists`.")
     if INVALID in values.values():
         return {"type": INVALID, "value": INVALID}
     kind = values["type"]
     if kind == "file_contains":
         _separate_text(values)
     elif "contains" in values:
-        raise Misread(f"{kind} does not look inside a file.", "Use `type: file_contains`.")
+        raise BadValue(f"{kind} does not look inside a file.", "Use `type: file_contains`.")
     keys = ("value", *_COMMANDS, *_OPERANDS) if kind == "test_passes" else _OPERANDS
     given = [key for key in dict.fromkeys(keys) if key in values]
     if not given:
-        raise Misread(f"{kind} has nothing to check.", "Add `value:` with its path, command or instruction.")
+        raise BadValue(f"{kind} has nothing to check.", "Add `value:` with its path, command or instruction.")
     operand, *others = [values.pop(key) for key in given]
     if set(others) - {operand}:
         unused = ", ".join(given[1:])
@@ -61,12 +61,12 @@ def _finish(values: dict[str, Any], node: Node, report: Report) -> dict[str, Any
         if kind != "test_passes" or set(given[1:]) & set(
             _COMMANDS
         ):  # Beside a command, a path only says where.
-            raise Misread(cause, f"Give {unused} its own signal.")
-        report.warn(node.line, cause, f"Remove {unused}.")
+            raise BadValue(cause, f"Give {unused} its own signal.")
+        problems.warn(node.line, cause, f"Remove {unused}.")
     return values | {"value": parse_path(operand) if kind in _ON_PATHS else operand}
 
 
-def _separate_text(values: dict[str, Any]) -> None:
+def _separate_text(values: Values) -> None:
     if "contains" in values:
         return
     key = next((key for key in _OPERANDS if key in values), "value")
@@ -79,13 +79,13 @@ def _separate_text(values: dict[str, Any]) -> None:
         values[key], values["contains"] = path, text.strip()
     else:
         fix = "Give `path` and `contains`, with the text in quotes."
-        raise Misread("file_contains has no text to look for.", fix)
+        raise BadValue("file_contains has no text to look for.", fix)
 
 
-SIGNAL = Spelling(
-    aliases={"text": "contains", "content": "contains", "substring": "contains"},
-    shapes={"type": Choice(_TYPES), **dict.fromkeys(_OPERANDS, TEXT)},
-    rewrite=_expand,
-    rewritten_keys=tuple(_TYPES),
+SIGNAL = Syntax(
+    dict.fromkeys(("text", "content", "substring"), "contains"),
+    {"type": Annotated[str, one_of(_TYPES)], **dict.fromkeys(_OPERANDS, str)},
+    expand=_expand,
+    other_keys=tuple(_TYPES),
     finish=_finish,
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from bernstein.config.reader.version import FORMAT_VERSION
+from bernstein.config.reader.parse import FORMAT_VERSION
 from bernstein.plan.model import Plan, Signal, Task
 
 _OPERAND_KEYS = {"path_exists": "path", "file_contains": "path", "test_passes": "command"}

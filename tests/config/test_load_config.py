@@ -6,13 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bernstein.adapters.registry import ALIASES, Registry
-from bernstein.config import model
-from bernstein.config.load import LOCATIONS, load_config
+from bernstein.config import compat, model
+from bernstein.config.fields import Model
+from bernstein.config.load import LOCATIONS, load_config, settings_reader
 from bernstein.config.model import Settings
-from bernstein.config.reader.schema import Model
-from bernstein.config.schema import config_schema
-from bernstein.config.spellings import layout
-from bernstein.config.spellings.unsupported import UNSUPPORTED
+from bernstein.config.reader.models import ModelReader
+from bernstein.config.reader.schema import json_schema
 from bernstein.errors import InputError
 
 QA = {"roles": {"qa": {"cli": "codex", "model": "m"}}}
@@ -159,17 +158,12 @@ def test_a_broken_link_is_not_a_missing_file(tmp_path):
 
 
 def test_every_field_has_a_reader_and_no_other_spelling_hides_one():
-    assert json.loads(json.dumps(config_schema()))["properties"].keys() >= model.top_level_fields().keys()
-    assert Settings.model_fields.keys() & {*layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS} == {
-        "roles",
-        "routing",
-    }
-    assert [
-        key
-        for section, keys in UNSUPPORTED.items()
-        for key in keys
-        if key in getattr(section, "model_fields", ())
-    ] == []
+    fields, schema = model.top_level_fields(), json_schema("Settings", settings_reader())
+    assert json.loads(json.dumps(schema))["properties"].keys() >= fields.keys()
+    assert fields.keys() & {*compat.MOVES, *compat.ROLE_TABLES, *compat.SECTIONS} == {"roles", "routing"}
+    sections = [it.model for it in settings_reader().readers.values() if it.model]
+    sections += [settings_reader(), *(ModelReader(*it) for it in compat.SYNTAXES.items())]
+    assert [key for it in sections for key in it.syntax.unsupported if key in it.fields] == []
 
 
 def test_no_agents_name_is_taken_for_a_model(load):
@@ -193,7 +187,7 @@ JUNK = st.recursive(
 def test_any_value_under_any_key_loads_or_gives_an_input_error(tmp_path_factory, junk):
     root = tmp_path_factory.getbasetemp() / "junk-config"
     root.mkdir(exist_ok=True)
-    for key in sorted({*model.top_level_fields(), *layout.MOVES, *layout.ROLE_TABLES, *layout.SECTIONS}):
+    for key in sorted({*model.top_level_fields(), *compat.MOVES, *compat.ROLE_TABLES, *compat.SECTIONS}):
         (root / "bernstein.yaml").write_text(json.dumps({key: junk}))
         with contextlib.suppress(InputError):
             read = load_config(root).settings

@@ -24,14 +24,13 @@ def read(tmp_path):
         PLAIN,
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         PLAIN.replace(",", "\t").encode("utf-16"),
-        PLAIN.encode("cp1252"),
         "sep=;\ntask;class;model;solved;cost_usd\nt;café;big;WAHR;1.234,50\nt;café;small;FALSCH;0,25\n",
         'Results,,\n\n,Model, Task ID ,Cost (USD),Solved?,Class,Note\n,big,t,"$1,234.50",TRUE,café,"a\nb"\n'
         ",,,,,,\n,small,t,2.5E-1,no,,\n,,Total,1234.75,1,,\n",
         PLAIN + PLAIN,
         "| task | class | model | solved | cost_usd |\n|-|-|-|-|-|\n|t|café|big|1.0|1 234.5|\n|t|café|small|0|.25|",
     ],
-    ids=["plain", "windows", "utf-16 tabs", "western", "german", "dressed up", "joined twice", "markdown"],
+    ids=["plain", "windows", "utf-16 tabs", "german", "dressed up", "joined twice", "markdown"],
 )
 def test_files_as_people_save_them(read, content):
     assert read(content)[0] == EXPECTED
@@ -53,6 +52,7 @@ def test_files_as_people_save_them(read, content):
         (HEADER + "t,c,m,1,1\n\nt,c,m,0,1", ":4: 'm' already has another outcome"),
         (HEADER + "t,c,m,1,1\nt,d,n,0,1", ":3: 't' has the class 'd' here"),
         (HEADER + "".join(f"t,c,m{n},1,1\n" for n in range(MAX_MODELS + 1)), "The limits are"),
+        (PLAIN.encode("cp1252"), ":2: This line is not valid UTF-8. Save it as UTF-8."),
         (b"PK\x03\x04\x00\x00sheet", "not plain text"),
     ],
 )

@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bernstein.config.reader.values import CONTROL_CHARACTER
+from bernstein.config.fields import CONTROL_CHARACTER
+from bernstein.config.reader.schema import json_schema
 from bernstein.errors import InputError
+from bernstein.plan.compat import UPGRADED_STEP_KEYS
 from bernstein.plan.graph import check_graph
 from bernstein.plan.ids import normal_name
 from bernstein.plan.load import load_plan, load_task, parse_plan
 from bernstein.plan.model import Plan, Signal, Task
-from bernstein.plan.schema import plan_schema
-from bernstein.plan.spellings import PLAN, STAGE, STEP
+from bernstein.plan.steps import PLAN, STAGE, STEP
 from bernstein.plan.write import dump_plan, dump_task
 
 AWKWARD = st.sampled_from(["no", "null", "~", "010", "1.10", "a: b", "a, b", "#1", "*x", "é", "---", "```"])
@@ -77,7 +78,8 @@ def test_stage_dependencies_are_written_once():
     assert re.findall("depends_on.*", dump_plan(plan)) == ["depends_on: [A]"]
 
 
-KEYS = st.sampled_from([*PLAN.shapes, *STAGE.shapes, *STEP.shapes, "type", "value", "path", "kind", "<<"])
+KNOWN = [*PLAN.readers, *STAGE.readers, *STEP.readers, *UPGRADED_STEP_KEYS]
+KEYS = st.sampled_from([*KNOWN, "type", "value", "path", "kind", "<<"])
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 9) | AWKWARD | st.sampled_from(["", "file_contains"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=5),
@@ -108,5 +110,5 @@ def test_any_bytes_load_or_give_an_input_error(folder, data):
 
 
 def test_the_schema_has_every_field_of_a_task():
-    steps = json.loads(json.dumps(plan_schema()))["properties"]["steps"]["anyOf"][0]["items"]
+    steps = json.loads(json.dumps(json_schema("Plan", PLAN)))["properties"]["steps"]["anyOf"][0]["items"]
     assert steps["properties"].keys() >= {*Task.model_fields, "completion_signals", "instruction"}

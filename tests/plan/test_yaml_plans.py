@@ -42,9 +42,14 @@ def test_stages_are_flattened(load):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32"])
 def test_any_encoding_and_line_end(load, encoding, newline):
     assert load(PLAN.replace("\n", newline).encode(encoding)).tasks == load(PLAN).tasks
+
+
+def test_another_encoding_is_named_with_its_line(load):
+    with pytest.raises(InputError, match=r"plan.yaml:1: This line is not valid UTF-8. Save it as UTF-8."):
+        load(PLAN.encode("cp1252"))
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,84 @@
-"""What the models of plans and settings share."""
+"""The JSON Schema of a document, for editors. It allows the short forms that the reader does."""
 
 import ast
 import inspect
+import textwrap
+from contextlib import suppress
 from itertools import pairwise
-from typing import Literal
+from typing import Annotated, Any, get_origin
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, PydanticUserError, TypeAdapter
 
-Effort = Literal["low", "normal", "medium", "high", "max"]
+from bernstein.config.reader.models import ModelReader, ValueReader
 
-
-class Model(BaseModel):
-    """The one spelling of something a user wrote. Readers map every other spelling onto it."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+JsonSchema = dict[str, Any]
 
 
-def descriptions(model: type[BaseModel]) -> dict[str, str]:
-    """Each field's docstring. Pydantic would read them from the source at every start, which is slow."""
+def json_schema(title: str, reader: ModelReader) -> JsonSchema:
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": title} | _of_model(reader, ())
+
+
+def _of_model(reader: ModelReader, around: tuple[object, ...]) -> JsonSchema:
+    if (reader.model, *reader.readers) in around:  # A model that holds itself.
+        return {}
+    around, described = (*around, (reader.model, *reader.readers)), _docstrings(reader.model)
+    properties = {name: _or_null(_of_value(it, around)) for name, it in reader.readers.items()}
+    for name in properties.keys() & reader.fields.keys():
+        info = reader.fields[name]
+        if description := info.description or described.get(name):
+            properties[name]["description"] = description
+        if isinstance(info.default, str | int | float):
+            properties[name]["default"] = info.default
+    for alias, name in reader.names.items():
+        properties.setdefault(alias, {"description": f"Another spelling of `{name}`."})
+    for key in reader.syntax.other_keys:
+        properties.setdefault(key, {})
+    for key, unsupported in reader.syntax.unsupported.items():
+        properties.setdefault(key, {"deprecated": True, "description": unsupported.advice})
+    return {
+        "type": "object",
+        "properties": properties,
+        "patternProperties": {r"^(x-|\.|\$)": {}},
+        "additionalProperties": False,
+    }
+
+
+def _of_value(reader: ValueReader, around: tuple[object, ...]) -> JsonSchema:
+    if reader.model:
+        forms = [_of_model(reader.model, around)]
+    elif reader.item and get_origin(reader.type) is dict:
+        forms = [{"type": "object", "additionalProperties": _or_null(_of_value(reader.item, around))}]
+    elif reader.item:
+        item, most = _of_value(reader.item, around), reader.limits("max_length").get("max_length")
+        forms = [{"type": "array", "items": item} | ({"maxItems": most} if most else {}), item]
+    else:
+        forms = [_of_scalar(reader)]
+    if reader.syntax.short_forms:
+        forms.append({"type": list(reader.syntax.short_forms)})
+    return {"anyOf": forms} if len(forms) > 1 else forms[0]
+
+
+def _of_scalar(reader: ValueReader) -> JsonSchema:
+    annotation: Any = Annotated[reader.type, None, *reader.marks]
+    try:
+        schema = TypeAdapter(annotation).json_schema()
+    except PydanticUserError:
+        return {}
+    if reader.parser:
+        return {key: it for key, it in schema.items() if key != "type"} | reader.parser.json_schema
+    return {} if "$defs" in schema else schema
+
+
+def _or_null(schema: JsonSchema) -> JsonSchema:
+    return {"anyOf": [*schema.get("anyOf", [schema]), {"type": "null"}]} if schema else {}
+
+
+def _docstrings(model: type[BaseModel]) -> dict[str, str]:
+    """Of each field. Pydantic would read them from the source at every start, which is slow."""
     found = {}
-    for ancestor in reversed(model.__mro__):
-        if issubclass(ancestor, Model):
-            (definition,) = ast.parse(inspect.getsource(ancestor)).body
+    for ancestor in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        with suppress(OSError):  # A model that was made at run time has no source.
+            (definition,) = ast.parse(textwrap.dedent(inspect.getsource(ancestor))).body
             for pair in pairwise(getattr(definition, "body", ())):
                 match pair:
                     case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):

@@ -4,7 +4,7 @@ import heapq
 import re
 from collections.abc import Collection
 
-from bernstein.config.reader.report import quote
+from bernstein.config.reader.problems import quote
 
 _SHORTLIST = 200
 

@@ -1,48 +1,82 @@
-"""Turns the YAML parser's complaints into causes and fixes."""
+"""What a file may write for a model beyond its fields: other keys, short forms, and keys without effect."""
 
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-import yaml
+from bernstein.config.reader.node import Node, Read, snake_case
+from bernstein.config.reader.problems import BadValue, Problems, quote
 
-from bernstein.config.reader.report import Report
+OFF = ("false", "no", "off", "0", "0.0", "$0", "$0.00", "none", "disabled")
 
-QUOTE_IT = "Put the whole value in quotes."
-
-_FIXES = {
-    "nesting depth": "Flatten it.",
-    "mapping values are not allowed": "Put a value that holds ': ' in quotes, or check the indentation.",
-    "alias": "Put a value that begins with '*' in quotes.",
-    "anchor": "Put a value that begins with '&' in quotes.",
-    "cannot start any token": "Put a value that begins with '@', '%' or a backquote in quotes.",
-    "escape": "Use single quotes around text with backslashes.",
-    "hexdecimal": "Use single quotes around text with backslashes.",
-    "quoted scalar": "Close the quotes.",
-    "flow": "Check the commas and brackets, or put a value that begins with a bracket in quotes.",
-    "simple key": "Write `key: value`, with a space after the colon.",
-}
-_OTHERWISE = "Check the indentation, and put a value that begins with a quote or bracket in quotes."
-_CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
+Values = dict[str, Any]
 
 
-def explain_syntax_error(error: yaml.YAMLError, text: str, report: Report) -> None:
-    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        control = re.search(_CONTROL, text)
-        at = text.count("\n", 0, control.start()) + 1 if control else None
-        report.error(at, "There is a control character here.", "Remove it.")
-        return
-    lines = text.split("\n")
-    line = min(error.problem_mark.line + 1, len(lines))
-    tabbed = [number for number, content in enumerate(lines, 1) if re.match(r"[ -]*\t", content)]
-    if line in tabbed:
-        for number in tabbed[tabbed.index(line) :]:
-            report.error(number, "This line is indented with a tab.", "YAML allows only spaces.")
-    elif comments := [at for at, content in enumerate(lines[:line], 1) if re.match(r"\s*(//|/\* )", content)]:
-        report.error(comments[-1], "JSON and YAML have no such comments.", "Remove it, or begin it with `#`.")
-    elif re.match(r"(<{7}|={7}|>{7})", lines[line - 1]):
-        report.error(line, "There is a merge conflict here.", "Resolve it.")
-    else:
-        opened = error.context_mark.line + 1 if error.context_mark else line
-        context = f" {error.context}" if error.context else ""
-        said = f"{error.problem}{context}" + (f" from line {opened}" if opened != line else "")
-        fix = next((fix for sign, fix in _FIXES.items() if sign in said), _OTHERWISE)
-        report.error(line, f"This is not valid YAML: {said}.", fix)
+class Unsupported(NamedTuple):
+    """A key that we know but do not act on."""
+
+    advice: str
+    restricts: bool
+    """Going on without it would do something that the user has ruled out."""
+    harmless: tuple[str, ...]
+    """Values that ask for what happens anyway."""
+    unless_it_has: str | None = None
+    """A pattern for the keys, at any depth inside it, that are restrictions."""
+
+    def report(self, node: Node, problems: Problems) -> None:
+        switch = node.get("enabled") or node
+        if node.empty or not node.value or switch.word in self.harmless:
+            return
+        if self.restricts:
+            problems.error(node.line, f"{quote(node.key)} cannot be honoured.", self.advice)
+            return
+        problems.warn(node.line, f"{quote(node.key)} has no effect.", self.advice)
+        inside = [node] if self.unless_it_has else []
+        for part in inside:
+            if self.unless_it_has and re.search(self.unless_it_has, snake_case(part.key)):
+                refused(harmless=()).report(part, problems)
+            elif isinstance(part.value, dict):
+                inside += part.value.values()
+
+
+def ignored(
+    advice: str = "Remove it.", *, harmless: tuple[str, ...] = (), unless_it_has: str | None = None
+) -> Unsupported:
+    return Unsupported(advice, False, harmless, unless_it_has)
+
+
+def refused(advice: str = "Remove it to run without it.", *, harmless: tuple[str, ...] = OFF) -> Unsupported:
+    return Unsupported(advice, True, harmless)
+
+
+@dataclass(eq=False)
+class Syntax:
+    """How a value may be written. Give it in `Annotated`, or to a `ModelReader`."""
+
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    types: Mapping[str, Any] = field(default_factory=dict)
+    """For a key that the model lacks, or that is written unlike its field. None is a field that no file sets."""
+    unsupported: Mapping[str, Unsupported] = field(default_factory=dict)
+    expand: Callable[[Node, Problems], Node] | None = None
+    """Turns short forms into the full one, before anything is read."""
+    short_forms: tuple[str, ...] = ()
+    """The JSON types that `expand` takes."""
+    other_keys: tuple[str, ...] = ()
+    """Those that `expand`, or an earlier step, takes away."""
+    finish: Callable[[Values, Node, Problems], Values] | None = None
+    """Checks the values together, and turns them into the model's."""
+    stray_value: Callable[[Node], str | None] | None = None
+    """Gives the fix if an unknown key holds something that must not be ignored."""
+    read: Read | None = None
+    """In place of all the rest. The annotated type then serves only the JSON Schema."""
+
+
+UNREAD = Syntax(read=lambda node, problems: node)
+"""The node itself, for the caller to read."""
+
+
+def need_one_of(first: str, second: str, values: Values) -> Values:
+    if (first in values) == (second in values):
+        raise BadValue(f"This needs either `{first}` or `{second}`.", "Give exactly one.")
+    return values

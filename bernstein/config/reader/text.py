@@ -1,44 +1,40 @@
 """From a file, however an editor saved it, to text with plain line feeds."""
 
-import codecs
+import json
 import os
 import re
 
-from bernstein.config.reader.report import Report
+from bernstein.config.reader.problems import Problems
+from bernstein.text import strip_ansi
 
 MAX_BYTES = 16 * 1024 * 1024
 
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 _SAVE_AS_UTF8 = "Save it as UTF-8."
 _QUOTED = r"""(?<![\w\\])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 
 
-def read_text(path: str | os.PathLike[str], report: Report) -> str:
+def read_text(path: str | os.PathLike[str], problems: Problems) -> str:
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         cause = f"The file cannot be read: {error.strerror}."
-        raise report.fatal(None, cause, "Check its path and permissions.") from None
-    _check_size(len(data), report)
-    return tidy(_decode(data, report), report)
+        raise problems.fatal(None, cause, "Check its path and permissions.") from None
+    _check_size(len(data), problems)
+    try:
+        return tidy(data.decode(json.detect_encoding(data)), problems)  # UTF-8, UTF-16 or UTF-32.
+    except UnicodeDecodeError as error:
+        cause = f"This line is not valid {error.encoding.upper()}."
+        raise problems.fatal(data.count(b"\n", 0, error.start) + 1, cause, _SAVE_AS_UTF8) from None
 
 
-def tidy(text: str, report: Report) -> str:
-    _check_size(len(text), report)
+def tidy(text: str, problems: Problems) -> str:
+    _check_size(len(text), problems)
     text = text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if unreadable := re.search("[\0\ud800-\udfff]", text):
         line = text.count("\n", 0, unreadable.start()) + 1
-        raise report.fatal(line, "This is not plain text.", _SAVE_AS_UTF8)
-    if "\x1b" in text:
-        text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)  # Colours, in text copied from a terminal.
+        raise problems.fatal(line, "This is not plain text.", _SAVE_AS_UTF8)
+    text = strip_ansi(text)  # Colours, in text copied from a terminal.
     if "\ufeff" in text or "\u200b" in text:
         text = re.sub("(?m)^[\ufeff\u200b]+", "", text)  # Invisible, where two files were joined.
     if "\xa0" in text:
@@ -47,42 +43,9 @@ def tidy(text: str, report: Report) -> str:
     return text
 
 
-def _check_size(size: int, report: Report) -> None:
+def _check_size(size: int, problems: Problems) -> None:
     if size > MAX_BYTES:
-        raise report.fatal(None, f"It is larger than the limit of {MAX_BYTES >> 20} MB.", "Split it.")
-
-
-def _decode(data: bytes, report: Report) -> str:
-    declared = _evident_encoding(data)
-    try:
-        return data.decode(declared or "utf-8")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-    if declared is None and (text := _as_western(data)) is not None:
-        report.warn(line, "The file is not UTF-8, so it was read as Windows-1252.", _SAVE_AS_UTF8)
-        return text
-    raise report.fatal(line, f"This line is not valid {(declared or 'utf-8').upper()}.", _SAVE_AS_UTF8)
-
-
-def _evident_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:200]
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if head[offset::2].count(0) > len(head) / 4:
-            return encoding
-    return None
-
-
-def _as_western(data: bytes) -> str | None:
-    """Windows' Western code page, unless the bytes look like damaged UTF-8 or another alphabet."""
-    if not data.decode("utf-8", "ignore").isascii() or re.search(rb"[\xc0-\xff]{4}", data):
-        return None
-    try:
-        return data.decode("cp1252")
-    except UnicodeDecodeError:
-        return None
+        raise problems.fatal(None, f"It is larger than the limit of {MAX_BYTES >> 20} MB.", "Split it.")
 
 
 def unfence(text: str, *, amid_prose: bool = False) -> str:

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from bernstein.config.reader.schema import Model
+from bernstein.config.fields import Model
 
 
 class AuditSettings(Model):

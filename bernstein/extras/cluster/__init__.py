@@ -20,9 +20,9 @@ class ClusterExtension(Extension):
     )
 
     def settings(self) -> Mapping[str, Any]:
-        from bernstein.extras.cluster.settings import Cluster
+        from bernstein.extras.cluster.settings import SECTION
 
-        return {"cluster": Cluster}
+        return {"cluster": SECTION}
 
     def job_host(self, project: Project, settings: Settings) -> JobHost | None:
         if not settings.cluster.address:

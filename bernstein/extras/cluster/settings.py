@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field, ValidationError
 
-from bernstein.config.reader.schema import Model
+from bernstein.config.compat import UNSUPPORTED_IN_CLUSTER
+from bernstein.config.fields import Duration, Model
+from bernstein.config.reader.syntax import Syntax
 from bernstein.errors import InputError
 
 API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
@@ -49,10 +51,13 @@ class Cluster(Model):
     tls_key: str | None = None
     tls_server_name: str | None = None
     """The name in the server's certificate, if it is not the host in `address`."""
-    heartbeat_s: float = Field(default=30, ge=3, le=3600)
+    heartbeat_s: Duration = Field(default=30, ge=3, le=3600)
     """A worker that is silent for this long loses its jobs to another."""
-    wait_s: float = Field(default=300, ge=1)
+    wait_s: Duration = Field(default=300, ge=1)
     """How long a job waits for a server or git remote that is down, or for a worker that could run it."""
+
+
+SECTION = Annotated[Cluster, Syntax(unsupported=UNSUPPORTED_IN_CLUSTER)]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from bernstein.config.fields import Model, Name
 from bernstein.config.model import MergeStrategy, Recorded
-from bernstein.config.reader.schema import Model
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
 Grouping = Literal["run", "story"]
@@ -17,7 +17,7 @@ class ForgeSettings(Model):
     remote: str = "origin"
     kind: ForgeKind | None = None
     """Needed for a self-hosted forge."""
-    url: str | None = None
+    url: Name | None = None
     """The forge's web address, where the remote's does not give it."""
     repository: str | None = None
     """OWNER/NAME, where the remote's address does not give it."""

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from bernstein.config.fields import Model
 from bernstein.config.model import AgentChoice
-from bernstein.config.reader.schema import Model
 
 
 class KnowledgeSettings(Model):

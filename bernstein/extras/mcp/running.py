@@ -8,7 +8,7 @@ from pydantic import Field
 from bernstein.api.goals import check_goal
 from bernstein.api.intake import below, read_task, task_from_text
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.config.reader.schema import Effort
+from bernstein.config.fields import Effort
 from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
 from bernstein.core.statuses import TaskStatus

@@ -1,13 +1,24 @@
 """Who is told of a run's events. Their addresses and commands often hold tokens, so none is recorded."""
 
+from typing import Annotated
+
 from pydantic import Field
 
-from bernstein.config.reader.schema import Model
+from bernstein.config.compat import UNSUPPORTED_IN_NOTIFY
+from bernstein.config.fields import (
+    SWITCHES,
+    Duration,
+    Model,
+    Name,
+)
+from bernstein.config.reader.node import Node
+from bernstein.config.reader.problems import Problems
+from bernstein.config.reader.syntax import Syntax, need_one_of
 
 
 class Webhook(Model):
-    url: str
-    events: tuple[str, ...] = ()
+    url: Name
+    events: tuple[Name, ...] = ()
     """Empty means every notification."""
 
 
@@ -19,12 +30,43 @@ class Notify(Model):
 
 
 class Hook(Model):
-    on: tuple[str, ...]
+    on: tuple[Name, ...]
     """Event names, which may hold `*`."""
     command: str | None = None
     plugin: str | None = None
     """An entry point in the group `bernstein.hooks`."""
-    timeout_s: float = Field(default=30, gt=0)
+    timeout_s: Duration = Field(default=30, gt=0)
 
 
-SECTIONS = {"notify": Notify, "webhooks": tuple[Webhook, ...], "hooks": tuple[Hook, ...]}
+def _webhook(node: Node, problems: Problems) -> Node:
+    return node.under("url") if isinstance(node.value, str) else node
+
+
+def _notify(node: Node, problems: Problems) -> Node:
+    if node.word in SWITCHES:
+        return node.with_value({"on_complete": node, "on_failure": node})
+    return node.under("webhook") if isinstance(node.value, str) else node
+
+
+def _hooks(node: Node, problems: Problems) -> Node:
+    """A map from each event to its commands is short for a list of hooks."""
+    if not isinstance(node.value, dict) or node.get("on"):
+        return node
+    hooks = []
+    for event, commands in node.value.items():
+        for hook in commands.items():
+            body = hook.value if isinstance(hook.value, dict) else {"command": hook}
+            hooks.append(hook.with_value({"on": commands.with_value(event)} | body))
+    return node.with_value(hooks)
+
+
+_NOTIFY = Syntax(expand=_notify, short_forms=("string", "boolean"), unsupported=UNSUPPORTED_IN_NOTIFY)
+_HOOK = Syntax(
+    {"timeout": "timeout_s", "event": "on", "events": "on", "run": "command", "script": "command"},
+    finish=lambda values, node, problems: need_one_of("command", "plugin", values),
+)
+SECTIONS = {
+    "notify": Annotated[Notify, _NOTIFY],
+    "webhooks": tuple[Annotated[Webhook, Syntax(expand=_webhook, short_forms=("string",))], ...],
+    "hooks": Annotated[tuple[Annotated[Hook, _HOOK], ...], Syntax(expand=_hooks, short_forms=("object",))],
+}

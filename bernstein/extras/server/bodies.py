@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import orjson
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
 
-from bernstein.config.reader.schema import Effort
+from bernstein.config.fields import Effort
 from bernstein.extras.server.tokens import Role
 from bernstein.plan.model import Complexity, Scope, Trust
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from bernstein.config.fields import Duration, Keyword, Model, RepoPath
 from bernstein.config.model import Settings, WorktreeSetup
 from bernstein.config.permissions import Approvals
-from bernstein.config.reader.schema import Model
 from bernstein.core.values import fingerprint
 from bernstein.plan.model import Complexity, Plan, Scope, Signal, Task, Trust
 
@@ -16,7 +16,7 @@ _COMMAND_GATES = ("lint", "type_check", "tests", "build", "security_scan", "dep_
 class CaseDefaults(Model):
     """What a suite may say once for all of its cases."""
 
-    role: str = "backend"
+    role: Keyword = "backend"
     scope: Scope = "small"
     complexity: Complexity = "medium"
     trust: Trust = "operator"
@@ -31,14 +31,14 @@ class CaseDefaults(Model):
     """Runs the hidden tests. Without one, a case is not graded."""
     expect: str | None = None
     """What its output must hold, so that work which exits early does not pass."""
-    timeout_s: float = Field(default=300, gt=0, le=86400)
+    timeout_s: Duration = Field(default=300, gt=0, le=86400)
 
 
 class Case(CaseDefaults):
     id: str
     title: str
     description: str = ""
-    files: tuple[str, ...] = ()
+    files: tuple[RepoPath, ...] = ()
     signals: tuple[Signal, ...] = ()
     hidden_patch: str = ""
     reference: dict[str, str] = Field(default_factory=dict)

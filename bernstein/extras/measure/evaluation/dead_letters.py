@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.text import read_text
 from bernstein.core.state import Unlanded
 from bernstein.errors import InputError
@@ -85,7 +85,7 @@ async def _hidden_file(given: str, commit: str | None, repository: Repository) -
         if data is None:
             raise InputError(f"--hidden: {quote(path)} is not a file of {commit}.")
         return path, data.decode()
-    except Misread as error:
+    except BadValue as error:
         raise InputError(f"--hidden: {error}") from None
     except (OSError, UnicodeDecodeError):
         raise InputError(f"--hidden: {quote(given)} is not a file of UTF-8 text.") from None
@@ -105,8 +105,8 @@ _Dumper.add_representer(
 
 def add_case(case: Case, path: Path) -> None:
     """At the end of the file, whose own text and comments stay. Nothing is written unless it reads back."""
-    old = read_text(path, Report(str(path))) if path.exists() else ""
-    if old.strip() and case.id in {it.id for it in parse_suite(old, path, Report(str(path))).cases}:
+    old = read_text(path, Problems(str(path))) if path.exists() else ""
+    if old.strip() and case.id in {it.id for it in parse_suite(old, path, Problems(str(path))).cases}:
         raise InputError(f"{path} has a case {quote(case.id)} already. Remove it, or give another file.")
     old = old if old.strip() else "version: 1\ncases:\n"
     entry: Mapping[str, Any] = (
@@ -122,7 +122,7 @@ def add_case(case: Case, path: Path) -> None:
     )
     new = old + "\n" * (not old.endswith("\n")) + written.removesuffix("...\n")
     try:
-        added = parse_suite(new, path, Report(str(path))).cases[-1]
+        added = parse_suite(new, path, Problems(str(path))).cases[-1]
     except InputError:
         added = None
     if added is None or added.id != case.id:

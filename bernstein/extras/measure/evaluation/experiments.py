@@ -8,7 +8,7 @@ from typing import Literal
 import orjson
 
 from bernstein.config.model import Overrides, Settings
-from bernstein.config.reader.report import quote
+from bernstein.config.reader.problems import quote
 from bernstein.core.values import Route
 from bernstein.errors import InputError
 from bernstein.extras.measure.evaluation.cases import Case, Suite

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.text import read_text
 
 MAX_TASKS = 20_000
@@ -54,54 +54,56 @@ class Case:
 
 def read_outcomes(path: str | os.PathLike[str]) -> tuple[list[Case], tuple[str, ...]]:
     """The tasks in the file's order, and warnings."""
-    report = Report(str(path))
-    rows = _rows(read_text(path, report), report)
+    problems = Problems(str(path))
+    rows = _rows(read_text(path, problems), problems)
     mark = _decimal_mark([row["cost_usd"] for _, row in rows])
     cases: dict[str, Case] = {}
     for line, row in rows:
         try:
             _add(cases, row, mark)
-        except Misread as error:
-            report.error(line, error.cause, error.fix)
-        if len(report.problems) >= _MAX_PROBLEMS:
+        except BadValue as error:
+            problems.error(line, error.cause, error.fix)
+        if len(problems.errors) >= _MAX_PROBLEMS:
             break
-    report.raise_problems()
+    problems.raise_errors()
     models = {model for case in cases.values() for model in case.outcomes}
     if not cases:
-        raise report.fatal(None, "There are no rows under the header.", "Give a row for each task and model.")
+        raise problems.fatal(
+            None, "There are no rows under the header.", "Give a row for each task and model."
+        )
     if len(cases) > MAX_TASKS or len(models) > MAX_MODELS:
         cause = f"It has {len(cases):,} tasks and {len(models):,} models."
-        raise report.fatal(None, cause, f"The limits are {MAX_TASKS:,} and {MAX_MODELS}.")
+        raise problems.fatal(None, cause, f"The limits are {MAX_TASKS:,} and {MAX_MODELS}.")
     if partial := [name for name, case in cases.items() if len(case.outcomes) < len(models)]:
         absent = min(models - cases[partial[0]].outcomes.keys())
-        report.warn(
+        problems.warn(
             next(line for line, row in rows if row["task"] == partial[0]),
             f"{quote(partial[0])} has no row for {quote(absent)}. Tasks that lack a model: {len(partial):,}.",
             "A model is tried only where it has a row.",
         )
-    return list(cases.values()), report.warnings
+    return list(cases.values()), problems.warnings
 
 
 def _add(cases: dict[str, Case], row: dict[str, str], mark: str | None) -> None:
     if empty := [name for name, cell in row.items() if not cell and name != "class"]:
-        raise Misread(f"This row has no {' and no '.join(empty)}.", "Fill it in, or delete the row.")
+        raise BadValue(f"This row has no {' and no '.join(empty)}.", "Fill it in, or delete the row.")
     solved = _TRUTHS.get(re.sub(r"[.,]0+$", "", row["solved"].lower()))
     if solved is None:
-        raise Misread(f"{quote(row['solved'])} does not say whether the task was solved.", "Write 1 or 0.")
+        raise BadValue(f"{quote(row['solved'])} does not say whether the task was solved.", "Write 1 or 0.")
     outcome, kind = Outcome(solved, _dollars(row["cost_usd"], mark)), row.get("class", "").casefold()
     case = cases.setdefault(row["task"], Case(kind))
     if kind not in ("", case.kind):
         cause = f"{quote(row['task'])} has the class {quote(kind)} here and {quote(case.kind)} above."
-        raise Misread(cause, "Give each task one class.")
+        raise BadValue(cause, "Give each task one class.")
     if case.outcomes.setdefault(row["model"], outcome) != outcome:
         cause = f"{quote(row['model'])} already has another outcome for {quote(row['task'])}."
-        raise Misread(cause, "Keep one row for each task and model.")
+        raise BadValue(cause, "Keep one row for each task and model.")
 
 
-def _rows(text: str, report: Report) -> list[_Row]:
+def _rows(text: str, problems: Problems) -> list[_Row]:
     lines = text.split("\n")
-    start, separator, places = _header(lines[:_HEADER_WITHIN], report)
-    (_, header), *body = _records(lines, start, separator, report)
+    start, separator, places = _header(lines[:_HEADER_WITHIN], problems)
+    (_, header), *body = _records(lines, start, separator, problems)
     rows = []
     for line, cells in body:
         filled = [cell for cell in cells if cell]
@@ -112,15 +114,17 @@ def _rows(text: str, report: Report) -> list[_Row]:
         row = {name: cells[place] if place < len(cells) else "" for name, place in places.items()}
         if any(cells[len(header) :]):
             fix = f"Put quotes around a cell that holds {quote(separator)}."
-            raise report.fatal(line, "This row has more cells than the header.", fix)
+            raise problems.fatal(line, "This row has more cells than the header.", fix)
         if not row["model"] and (len(filled) == 1 or re.match(r"(?i)(grand |sub)?(total|sum)\b", filled[0])):
-            report.skip(line, "This row is not an outcome, so it was left out.")
+            problems.skip(line, "This row is not an outcome, so it was left out.")
         else:
             rows.append((line, row))
     return rows
 
 
-def _records(lines: list[str], start: int, separator: str, report: Report) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    lines: list[str], start: int, separator: str, problems: Problems
+) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True)
     line = start + 1
     try:
@@ -128,10 +132,10 @@ def _records(lines: list[str], start: int, separator: str, report: Report) -> It
             yield line, [" ".join(unicodedata.normalize("NFKC", cell).split()) for cell in cells]
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise report.fatal(line, f"This row is not CSV: {error}.", "Check its quotes.") from None
+        raise problems.fatal(line, f"This row is not CSV: {error}.", "Check its quotes.") from None
 
 
-def _header(lines: list[str], report: Report) -> tuple[int, str, dict[str, int]]:
+def _header(lines: list[str], problems: Problems) -> tuple[int, str, dict[str, int]]:
     """The index of the header's line, the separator, and where each column is."""
     nearest: tuple[int, list[str]] = (0, [])
     for index, line in enumerate(lines):
@@ -141,7 +145,7 @@ def _header(lines: list[str], report: Report) -> tuple[int, str, dict[str, int]]
             found = {name: word for name, word in found.items() if word}
             if found.keys() | {"class"} == _COLUMNS.keys():
                 if twice := [name for name, word in found.items() if words.count(word) > 1]:
-                    raise report.fatal(index + 1, f"There are two columns {twice[0]}.", "Delete one.")
+                    raise problems.fatal(index + 1, f"There are two columns {twice[0]}.", "Delete one.")
                 cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
                 words = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
                 if all(word in words for word in found.values()):
@@ -150,7 +154,7 @@ def _header(lines: list[str], report: Report) -> tuple[int, str, dict[str, int]]
                 nearest = index, list(found)
     absent = [name for name in _COLUMNS if name not in (*nearest[1], "class")]
     cause = f"The header has no column {' or '.join(absent)}." if nearest[1] else "No header was found."
-    raise report.fatal(nearest[0] + 1, cause, f"Save it as CSV with the header {_HEADER}.")
+    raise problems.fatal(nearest[0] + 1, cause, f"Save it as CSV with the header {_HEADER}.")
 
 
 def _digits(cell: str) -> str:
@@ -167,7 +171,7 @@ def _decimal_mark(cells: list[str]) -> str | None:
 def _dollars(cell: str, mark: str | None) -> float:
     text = _digits(cell)
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and mark is None:
-        raise Misread(f"The cost {quote(cell)} could be read in two ways.", "Write it like 1.234 or 1234.")
+        raise BadValue(f"The cost {quote(cell)} could be read in two ways.", "Write it like 1.234 or 1234.")
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text) and mark != ",":
         text = text.replace(",", "")
     elif re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+,\d*", text):
@@ -177,7 +181,7 @@ def _dollars(cell: str, mark: str | None) -> float:
     except ValueError:
         dollars = math.nan
     if not 0 <= dollars < 1e12:
-        raise Misread(
+        raise BadValue(
             f"{quote(cell)} is not a cost in dollars.", "Write a number of 0 or more, such as 0.42."
         )
     return dollars

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bernstein.config.model import WorktreeSetup
-from bernstein.config.reader.report import quote
+from bernstein.config.reader.problems import quote
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.measure.evaluation.cases import Case, Suite
 from bernstein.git.command import Git, GitError, text

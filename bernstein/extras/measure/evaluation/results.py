@@ -13,7 +13,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bernstein.config.model import Settings
-from bernstein.config.reader.report import Report
+from bernstein.config.reader.problems import Problems
 from bernstein.core.values import FailureKind, Route
 from bernstein.errors import BernsteinError, InputError
 
@@ -127,39 +127,39 @@ _FIX = "Give a file that `bernstein eval run` wrote."
 def read_results(path: Path) -> Results:
     try:
         with path.open("rb") as file:
-            return _read(file, Report(str(path)))[0]
+            return _read(file, Problems(str(path)))[0]
     except OSError as error:
-        raise Report(str(path)).fatal(None, f"The file cannot be read: {error.strerror}.", _FIX) from None
+        raise Problems(str(path)).fatal(None, f"The file cannot be read: {error.strerror}.", _FIX) from None
 
 
-def _read(file: IO[bytes], report: Report) -> tuple[Results, int]:
+def _read(file: IO[bytes], problems: Problems) -> tuple[Results, int]:
     """With the size of what is whole: a crash may have cut the last line short."""
     results, size = None, 0
     for number, text in enumerate(file, 1):
         try:
-            line = _decode(text.removeprefix(codecs.BOM_UTF8), number, report) if text.strip() else None
+            line = _decode(text.removeprefix(codecs.BOM_UTF8), number, problems) if text.strip() else None
         except (ValueError, LookupError, TypeError) as error:
             if results and not text.endswith(b"\n"):
                 break
             detail = f" ({_first(error)})" if isinstance(error, ValidationError) else ""
-            raise report.fatal(number, f"This is not a line of results{detail}.", _FIX) from None
+            raise problems.fatal(number, f"This is not a line of results{detail}.", _FIX) from None
         size += len(text)
         if isinstance(line, Heading) and results is None:
             results = Results(line)
         elif isinstance(line, Began | Trial) and results:
             results.add(line)
         elif line:
-            raise report.fatal(number, "Results have one heading, which comes first.", _FIX)
+            raise problems.fatal(number, "Results have one heading, which comes first.", _FIX)
     if results is None:
-        raise report.fatal(None, "The file is empty.", _FIX)
+        raise problems.fatal(None, "The file is empty.", _FIX)
     return results, size
 
 
-def _decode(text: bytes, number: int, report: Report) -> Heading | Began | Trial:
+def _decode(text: bytes, number: int, problems: Problems) -> Heading | Began | Trial:
     entry = orjson.loads(text)
     if entry["version"] > FORMAT_VERSION:
         cause = f"This is format version {entry['version']}, and this release reads version {FORMAT_VERSION}."
-        raise report.fatal(number, cause, "Upgrade Bernstein.")
+        raise problems.fatal(number, cause, "Upgrade Bernstein.")
     return _KINDS[entry["line"]].model_validate(entry)
 
 
@@ -199,7 +199,7 @@ def open_results(path: Path, heading: Heading) -> Iterator[ResultsFile]:
         results = Results(heading)
         if file.tell():
             file.seek(0)
-            results, size = _read(file, Report(str(path)))
+            results, size = _read(file, Problems(str(path)))
             if differences := _differences(results.heading, heading):
                 raise InputError(
                     f"{path} holds results that differ in: {differences}. Give another --output."

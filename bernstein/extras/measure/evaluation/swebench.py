@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from bernstein.config.reader.report import Misread, Report, quote
+from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.errors import InputError
 from bernstein.extras.measure.evaluation.cases import Case, Suite
 from bernstein.extras.measure.evaluation.results import Results
@@ -30,35 +30,35 @@ def holds_instances(source: str) -> bool:
 
 def load_instances(source: str, clones: Path | None, test_command: str | None) -> Suite:
     """In `test_command`, `{tests}` stands for the names in FAIL_TO_PASS and PASS_TO_PASS."""
-    report, cases = Report(source), dict[str, Case]()
+    problems, cases = Problems(source), dict[str, Case]()
     if clones is None:
         fix = "Clone their repositories into a folder as OWNER/NAME, and pass it as --clones."
-        raise report.fatal(None, "These are SWE-bench instances.", fix)
-    for number, (line, instance) in enumerate(_instances(Path(source), report), 1):
+        raise problems.fatal(None, "These are SWE-bench instances.", fix)
+    for number, (line, instance) in enumerate(_instances(Path(source), problems), 1):
         if number > MOST_CASES:
-            raise report.fatal(line, f"There are more than {MOST_CASES:,} instances.", "Split the file.")
+            raise problems.fatal(line, f"There are more than {MOST_CASES:,} instances.", "Split the file.")
         try:
             case = _case(instance, clones, test_command)
             if cases.setdefault(case.id, case) is not case:
-                raise Misread(f"{quote(case.id)} is there twice.", "Remove one.")
-        except Misread as error:
-            report.error(line, f"Instance {number}: {error.cause}", error.fix)
-            if len(report.problems) == 20:
+                raise BadValue(f"{quote(case.id)} is there twice.", "Remove one.")
+        except BadValue as error:
+            problems.error(line, f"Instance {number}: {error.cause}", error.fix)
+            if len(problems.errors) == 20:
                 break
-    report.raise_problems()
+    problems.raise_errors()
     return Suite(Path(source).stem, tuple(cases.values()))
 
 
-def _instances(path: Path, report: Report) -> Iterator[tuple[int | None, Any]]:
+def _instances(path: Path, problems: Problems) -> Iterator[tuple[int | None, Any]]:
     if path.stat().st_size > LARGEST:
-        raise report.fatal(None, "It is larger than the limit of 1 GB.", "Split it.")
+        raise problems.fatal(None, "It is larger than the limit of 1 GB.", "Split it.")
     data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     fix = "Give a JSON list of instances, or one on each line."
     try:
         whole = orjson.loads(data)
     except orjson.JSONDecodeError as error:
         if data.lstrip().startswith(b"["):
-            raise report.fatal(error.lineno, f"This is not JSON: {error.msg}.", fix) from None
+            raise problems.fatal(error.lineno, f"This is not JSON: {error.msg}.", fix) from None
     else:
         yield from ((None, it) for it in (whole if isinstance(whole, list) else [whole]))
         return
@@ -67,21 +67,21 @@ def _instances(path: Path, report: Report) -> Iterator[tuple[int | None, Any]]:
             if line.strip():
                 yield number, orjson.loads(line)
         except orjson.JSONDecodeError as error:
-            raise report.fatal(number, f"This is not JSON: {error.msg}.", fix) from None
+            raise problems.fatal(number, f"This is not JSON: {error.msg}.", fix) from None
 
 
 def _case(instance: Any, clones: Path, test_command: str | None) -> Case:
     def text(key: str) -> str:
         value = instance.get(key) or ""
         if not isinstance(value, str) or (key in _NEEDED and not value.strip()):
-            raise Misread(f"`{key}` is missing, or is not text.", "Add it.")
+            raise BadValue(f"`{key}` is missing, or is not text.", "Add it.")
         return value
 
     if not isinstance(instance, dict):
-        raise Misread("It is not an object.", f"Give it {', '.join(_NEEDED)}.")
+        raise BadValue("It is not an object.", f"Give it {', '.join(_NEEDED)}.")
     name, repository, commit, statement = (text(key).strip().replace("\0", "") for key in _NEEDED)
     if {"", ".", ".."} & set(repository.split("/")) or not commit.isalnum():
-        raise Misread("`repo` or `base_commit` is not valid.", "Give OWNER/NAME and a hash.")
+        raise BadValue("`repo` or `base_commit` is not valid.", "Give OWNER/NAME and a hash.")
     places = [clones / it for it in (repository, repository.replace("/", "__"), repository.split("/")[-1])]
     if test_command and "{tests}" in test_command:
         tests = [*_names(instance, "FAIL_TO_PASS"), *_names(instance, "PASS_TO_PASS")]
@@ -109,7 +109,7 @@ def _names(instance: dict[str, Any], key: str) -> list[str]:
     except orjson.JSONDecodeError:
         names = None
     if not isinstance(names, list) or not all(isinstance(it, str) and "\0" not in it for it in names):
-        raise Misread(f"`{key}` is not a list of tests.", "Mend it, or leave {tests} out of the command.")
+        raise BadValue(f"`{key}` is not a list of tests.", "Mend it, or leave {tests} out of the command.")
     return names
 
 

@@ -1,11 +1,19 @@
-"""Single values as people write them. Each parser raises a ValueError that gives the fix."""
+"""The types that fields of settings and plans are declared with, and how a file may write each.
+
+In Python they are plain numbers and strings: only the reader of files looks at a `Parser`.
+"""
 
 import math
 import posixpath
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Literal
 
-from bernstein.config.reader.report import Misread, quote
+from pydantic import BaseModel, ConfigDict
+
+from bernstein.config.reader.problems import BadValue, quote
 
 SWITCHES = {
     **dict.fromkeys(("true", "yes", "on", "y", "1", "enabled"), True),
@@ -25,6 +33,20 @@ _UNITS = {
 _LONGEST_NUMBER = 60
 
 
+class Model(BaseModel):
+    """The one form of something that a user wrote. The reader maps every other form onto it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Parser:
+    """In `Annotated`, it turns a file's text into the field's value, or raises `BadValue`."""
+
+    def __init__(self, parse: Callable[[str], Any], **json_schema: Any) -> None:
+        self.parse = parse
+        self.json_schema = json_schema or {"type": ["string", "number", "boolean"]}
+
+
 def keyword(text: str) -> str:
     """A word from a known set, whatever its case, width or closing full stop."""
     word = unicodedata.normalize("NFKC", text).strip().lower()
@@ -35,7 +57,7 @@ def parse_switch(text: str) -> bool:
     try:
         return SWITCHES[keyword(text)]
     except KeyError:
-        raise Misread(f"{quote(text)} is neither true nor false.", "Write true or false.") from None
+        raise BadValue(f"{quote(text)} is neither true nor false.", "Write true or false.") from None
 
 
 def _number(text: str) -> float | None:
@@ -52,14 +74,14 @@ def _number(text: str) -> float | None:
 def parse_number(text: str) -> float:
     number = _number(text.strip())
     if number is None:
-        raise Misread(f"{quote(text)} is not a number.", "Write digits, with a point for decimals.")
+        raise BadValue(f"{quote(text)} is not a number.", "Write digits, with a point for decimals.")
     return number
 
 
 def parse_whole_number(text: str) -> int:
     number = _number(text.strip())
     if number is None or not number.is_integer() or re.search(r"\.[0-9]{3}\s*$", text):
-        raise Misread(f"{quote(text)} is not a whole number.", "Write digits only.")
+        raise BadValue(f"{quote(text)} is not a whole number.", "Write digits only.")
     return int(number)
 
 
@@ -74,11 +96,11 @@ def parse_money(text: str) -> float | None:
     digits = digits.strip()
     if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", digits):
         readings = f"{digits.replace('.', '')} or {digits}0"
-        raise Misread(f"{quote(text)} is ambiguous: the point may mark thousands.", f"Write {readings}.")
+        raise BadValue(f"{quote(text)} is ambiguous: the point may mark thousands.", f"Write {readings}.")
     amount = _number(digits)
     if amount is None or amount < 0:
         fix = 'Write it like 15, 12.50 or "$1,000", or `none` for no limit.'
-        raise Misread(f"{quote(text)} is not an amount in US dollars.", fix)
+        raise BadValue(f"{quote(text)} is not an amount in US dollars.", fix)
     return amount
 
 
@@ -92,13 +114,13 @@ def parse_duration(text: str, unit: float = 1.0) -> float:
         parts = re.findall(part, written)
         if all(name in _UNITS for _, name in parts):
             return sum(float(amount) * _UNITS[name] for amount, name in parts) / unit
-    raise Misread(f"{quote(text)} is not a length of time.", "Write it like 90s, 15m, 2h or 1h30m.")
+    raise BadValue(f"{quote(text)} is not a length of time.", "Write it like 90s, 15m, 2h or 1h30m.")
 
 
 def parse_url(text: str) -> str:
     """Without a scheme it would look like a provider that is down, and a run would wait for it."""
     if not re.fullmatch(r"(?i)https?://[^\s/]\S*", url := text.strip()):
-        raise Misread("This is not a web address.", "Begin it with http:// or https://.")
+        raise BadValue("This is not a web address.", "Begin it with http:// or https://.")
     return url
 
 
@@ -107,12 +129,29 @@ def parse_path(text: str) -> str:
     path = text.strip().replace("\\", "/")
     if CONTROL_CHARACTER.search(path):
         fix = "Give one path per list item, with forward slashes."
-        raise Misread(f"The path {quote(text)} holds a line break or control character.", fix)
+        raise BadValue(f"The path {quote(text)} holds a line break or control character.", fix)
     if path.startswith(("“", "‘")) and path.endswith(("”", "’")):  # It would match, and protect, nothing.
-        raise Misread(f"The curly quotes of {quote(text)} are part of the path.", "Use straight quotes.")
+        raise BadValue(f"The curly quotes of {quote(text)} are part of the path.", "Use straight quotes.")
     if ".." in path and ".." in path.split("/"):
         path = posixpath.normpath(path)
     if path.partition("/")[0] in ("", "..", "~", "$HOME") or path[1:3] == ":/":
         fix = "Write it relative to the repository's root."
-        raise Misread(f"The path {quote(text)} leaves the repository.", fix)
+        raise BadValue(f"The path {quote(text)} leaves the repository.", fix)
     return path
+
+
+_WITH_A_UNIT = ["number", "string"]
+
+Effort = Literal["low", "normal", "medium", "high", "max"]
+Money = Annotated[float, Parser(parse_money, type=_WITH_A_UNIT)]
+Budget = Annotated[float, Parser(lambda text: parse_money(text) or None, type=_WITH_A_UNIT)]
+"""Money, where 0 is no limit."""
+Duration = Annotated[float, Parser(parse_duration, type=_WITH_A_UNIT)]
+"""In seconds."""
+Minutes = Annotated[float, Parser(partial(parse_duration, unit=60), type=_WITH_A_UNIT)]
+Url = Annotated[str, Parser(parse_url, type="string")]
+RepoPath = Annotated[str, Parser(parse_path)]
+Name = Annotated[str, Parser(str.strip)]
+"""Unlike a plain `str`, which is prose, it is trimmed, and `a, b` is a list of two."""
+Keyword = Annotated[str, Parser(keyword)]
+"""A name in any letter case."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bernstein.config.reader import parse as parse_module
 from bernstein.config.reader.parse import parse
-from bernstein.config.reader.report import Report
+from bernstein.config.reader.problems import Problems
 from bernstein.config.reader.text import MAX_BYTES, read_text, tidy
 from bernstein.errors import InputError
 
@@ -20,9 +20,9 @@ def plain(node):
 
 
 def load(text):
-    report = Report("f.yaml")
-    node = parse(tidy(text, report), report)
-    report.raise_problems()
+    problems = Problems("f.yaml")
+    node = parse(tidy(text, problems), problems)
+    problems.raise_errors()
     return plain(node)
 
 
@@ -87,9 +87,9 @@ def test_alias_expansion_is_limited():
 
 
 def test_a_number_lost_to_a_comment_is_pointed_out():
-    report = Report("f.yaml")
-    parse("a: é  # 1 fine\nb: 'Fix #3'\ntitle: Fix é #12", report)
-    (problem,) = report.problems
+    problems = Problems("f.yaml")
+    parse("a: é  # 1 fine\nb: 'Fix #3'\ntitle: Fix é #12", problems)
+    (problem,) = problems.errors
     assert str(problem).startswith("f.yaml:3: YAML drops '#12'")
 
 
@@ -108,7 +108,7 @@ def test_unreadable_files(tmp_path, data, expected):
     if data is not None:
         (tmp_path / "f").write_bytes(data)
     with pytest.raises(InputError, match=expected):
-        read_text(tmp_path / "f", Report("f"))
+        read_text(tmp_path / "f", Problems("f"))
 
 
 TREES = st.recursive(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bernstein.config.reader.values import parse_duration, parse_money, parse_path, parse_whole_number
+from bernstein.config.fields import parse_duration, parse_money, parse_path, parse_whole_number
 
 
 @pytest.mark.parametrize(

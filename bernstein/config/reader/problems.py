@@ -5,31 +5,31 @@ from bernstein.errors import InputError, Problem
 MOST_PROBLEMS = 1000
 
 
-class Misread(ValueError):
+class BadValue(ValueError):
     """One value cannot be read. Whoever knows its line turns this into a problem."""
 
-    def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(f"{cause} {fix}")
+    def __init__(self, cause: str, fix: str | None = None) -> None:
+        super().__init__(f"{cause} {fix}" if fix else cause)
         self.cause = cause
         self.fix = fix
 
 
-class Report:
+class Problems:
+    """The errors and warnings of one file."""
+
     def __init__(self, file: str | None) -> None:
         self.file = file
-        self.problems: list[Problem] = []
+        self.errors: list[Problem] = []
         self._warnings: dict[str, tuple[Problem, set[int]]] = {}
         self._skipped: dict[str, Problem] = {}
         self.unknown_keys: dict[tuple[object, str], tuple[bool, str | None]] = {}
         """By section and key: whether it is an error, and its fix. Working that out is slow."""
 
     def error(self, line: int | None, cause: str, fix: str | None = None) -> None:
-        if len(self.problems) >= MOST_PROBLEMS:
-            self.problems.append(
-                Problem("Reading stopped here.", self.file, line, "Mend the problems above.")
-            )
+        if len(self.errors) >= MOST_PROBLEMS:
+            self.errors.append(Problem("Reading stopped here.", self.file, line, "Mend the problems above."))
             raise self.failure()
-        self.problems.append(Problem(cause, self.file, line, fix))
+        self.errors.append(Problem(cause, self.file, line, fix))
 
     def warn(self, line: int, cause: str, fix: str | None = None) -> None:
         self._warnings.setdefault(cause, (Problem(cause, self.file, line, fix), set()))[1].add(line)
@@ -46,11 +46,11 @@ class Report:
 
     def failure(self) -> InputError:
         # An aliased value is read once per use, and would repeat its problems.
-        problems = dict.fromkeys([*self.problems, *self._skipped.values()])
+        problems = dict.fromkeys([*self.errors, *self._skipped.values()])
         return InputError(sorted(problems, key=lambda problem: problem.line or 0))
 
-    def raise_problems(self) -> None:
-        if self.problems:
+    def raise_errors(self) -> None:
+        if self.errors:
             raise self.failure()
 
     @property

@@ -1,1 +1,0 @@
-"""The ways that settings may be written, and how each becomes what `config/model.py` describes."""
