@@ -13,7 +13,7 @@ from bernstein_actors.ref import Ref
 if TYPE_CHECKING:
     from bernstein_actors.incarnation import Incarnation
 
-M = TypeVar("M")
+M = TypeVar("M", contravariant=True)
 Args = TypeVarTuple("Args")
 
 

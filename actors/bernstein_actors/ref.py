@@ -10,7 +10,7 @@ from bernstein_actors.envelope import Envelope
 from bernstein_actors.exits import ActorDied, AskTimeout, Exit
 from bernstein_mailbox import Mailbox, Reply
 
-M = TypeVar("M")
+M = TypeVar("M", contravariant=True)
 R = TypeVar("R")
 
 # An idle actor answers within two turns of the loop, which cost less than setting a timer.
@@ -65,7 +65,7 @@ class Ref(Generic[M]):
         reply: Reply[R] = Reply()
         message = make(reply)
 
-        def take() -> M:
+        def take() -> Any:
             if reply in self._asks:
                 self._asks[reply] = True
             return message

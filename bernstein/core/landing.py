@@ -75,8 +75,12 @@ def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> N
     task.work, task.queue_number, task.landing = event.work, run.times_queued, False
 
 
+def may_land(run: RunState) -> bool:
+    return run.state == "running" and run.stopping != "hard"
+
+
 def queued(run: RunState) -> list[TaskState]:
-    if run.stopping == "hard" or run.state != "running" or approvals.plan_waits(run):
+    if not may_land(run) or approvals.plan_waits(run):
         return []
     if not run.settings.merge_queue.deterministic:
         return sorted(run.task_index.having(TaskStatus.DONE), key=lambda task: task.queue_number)

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
 
+import anyio
+
 from bernstein import plugins
 from bernstein.config.model import Condition, GateSpec, QualityGates
-from bernstein.core.verdicts import Diff
-from bernstein.errors import InputError
+from bernstein.core.verdicts import Diff, GateResult, GateStatus
+from bernstein.environments.contract import SetupFailed
+from bernstein.errors import DiskFull, InputError
 from bernstein.gates.catalog import HOOKS, PLUGIN_GROUP, kind_of
 from bernstein.gates.checks.check import BuiltInCheck, Search, Waivers
 from bernstein.gates.checks.conflict_markers import conflict_markers
@@ -15,12 +18,13 @@ from bernstein.gates.checks.pii import personal_data
 from bernstein.gates.checks.secrets import secrets
 from bernstein.gates.checks.weakened_tests import weakened_tests
 from bernstein.gates.command import CommandGate, HooksGate
-from bernstein.gates.contract import GatePlugin
+from bernstein.gates.contract import Candidate, GatePlugin
 from bernstein.gates.coverage import CoverageGate
 from bernstein.gates.files import belongs_to_tests, declares_dependencies
 from bernstein.gates.mutation import MutationCommand, PythonMutation
 from bernstein.gates.signals import signal_gates
 from bernstein.plan.model import Task
+from bernstein_actors import ActorDied
 
 _CONDITIONS: dict[Condition, Callable[[str], bool]] = {
     "any_changed": lambda path: True,
@@ -78,7 +82,7 @@ def _gate(spec: GateSpec, specs: Sequence[GateSpec], config: QualityGates, messa
     if kind == "mutation_testing":
         return MutationCommand(spec, config) if spec.command else PythonMutation(spec, config, _tests(specs))
     if not spec.command:
-        return _plugin(spec.name)(spec, config)
+        return _ThirdPartyGate(_plugin(spec.name)(spec, config), config)
     return CoverageGate(spec, config) if kind == "coverage_delta" else CommandGate(spec, config)
 
 
@@ -87,6 +91,23 @@ def _tests(specs: Sequence[GateSpec]) -> str:
     tests = [spec for spec in specs if kind_of(spec) == "tests"]
     python = [spec for spec in tests if spec.name.startswith("tests:python")] or tests
     return " && ".join(f"(\n{spec.command}\n)" for spec in python) or "false"
+
+
+class _ThirdPartyGate:
+    """Our own gates keep their time and never raise. A plugin that does either has not judged anything."""
+
+    def __init__(self, plugin: GatePlugin, config: QualityGates) -> None:
+        self.spec, self.judges = plugin.spec, plugin.judges
+        self._plugin, self._timeout = plugin, plugin.spec.timeout_s or config.timeout_s
+
+    async def run(self, candidate: Candidate) -> GateResult:
+        try:
+            with anyio.fail_after(self._timeout):
+                return await self._plugin.run(candidate)
+        except (SetupFailed, DiskFull, ActorDied):
+            raise
+        except Exception as error:
+            return GateResult(self.spec.name, GateStatus.COULD_NOT_RUN, f"the plugin raised {error!r}")
 
 
 @cache

@@ -104,6 +104,9 @@ class InspectCheckout:
     reply: Reply[list[str]]
 
 
+WorkspaceMessage = AcquireWorkspace | ReleaseWorkspace | DropRefs | InspectCheckout
+
+
 # To the merge queue
 
 
@@ -117,6 +120,8 @@ class QueueContents:
 
 @dataclass
 class GateReport:
+    """What all the gates said of one commit."""
+
     failure: Failure | None = None
     gates: tuple[GateResult, ...] = ()
     files: tuple[str, ...] = ()
@@ -127,7 +132,7 @@ class GateReport:
 @dataclass
 class GatesFinished:
     runner: str
-    judgement: GateReport
+    report: GateReport
 
 
 # To a session
@@ -189,7 +194,7 @@ class ReadState(Protocol):
     async def __call__(self, read: Callable[[State], _T]) -> _T: ...
 
 
-def _ref(name: str) -> Callable[[], Ref[Any]]:
+def _ref(name: str) -> Callable[[], Ref[_T]]:
     return partial(Ref, name, capacity=4096)
 
 
@@ -204,11 +209,11 @@ class Context:
     """The coordinator's. It runs from before the opening record, so no sleep since then goes unnoticed."""
 
     root: Ref[SupervisorMessage] = field(default_factory=_ref("root"))
-    journal: Ref[Any] = field(default_factory=_ref("journal"))
-    coordinator: Ref[Any] = field(default_factory=_ref("coordinator"))
-    workspaces: Ref[Any] = field(default_factory=_ref("workspaces"))
-    router: Ref[Any] = field(default_factory=_ref("router"))
-    merge_queue: Ref[Any] = field(default_factory=_ref("merge-queue"))
+    journal: Ref[LoadState | AppendEntries] = field(default_factory=_ref("journal"))
+    coordinator: Ref[Submit | Query] = field(default_factory=_ref("coordinator"))
+    workspaces: Ref[WorkspaceMessage] = field(default_factory=_ref("workspaces"))
+    router: Ref[ChooseRoute] = field(default_factory=_ref("router"))
+    merge_queue: Ref[QueueContents | GatesFinished] = field(default_factory=_ref("merge-queue"))
     gate_runners: Ref[SupervisorMessage] = field(default_factory=_ref("gate-runners"))
     sessions: Ref[SupervisorMessage] = field(default_factory=_ref("agent-sessions"))
 
@@ -227,6 +232,7 @@ class Context:
         return await self.coordinator.ask(partial(Submit, events), timeout=ASK_TIMEOUT)
 
     async def read_run(self, read: Callable[[RunState], _T]) -> _T:
+        """`read` runs inside the coordinator, on what is on disk. It should copy what is needed: the rest moves on."""
         return await self.read_state(lambda state: read(cast(RunState, state.run)))
 
     async def read_state(self, read: Callable[[State], _T]) -> _T:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from bernstein.core import events as ev
 from bernstein.core.decision import RunIsOver
+from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
 from bernstein.errors import BernsteinError
 from bernstein.journal import codec, layout
@@ -49,6 +50,24 @@ class _Poll:
 @dataclass
 class _ReadBacklog:
     pass
+
+
+@dataclass(frozen=True)
+class _RunView:
+    """What reading the backlog needs of the run, copied."""
+
+    tasks: dict[str, Task]
+    closed: set[str]
+    branch: str
+    left_out: tuple[str, ...]
+    with_backlog: bool
+    is_running: bool
+
+    @staticmethod
+    def of(run: RunState) -> "_RunView":
+        tasks = {name: task.spec for name, task in run.tasks.items()}
+        closed = {name for name, task in run.tasks.items() if task.status is TaskStatus.CLOSED}
+        return _RunView(tasks, closed, run.branch, run.left_out, run.with_backlog, run.state == "running")
 
 
 class Control(Actor[_Poll | _ReadBacklog | Drain]):
@@ -96,7 +115,7 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
 
     async def _take_dropped(self, files: list[str]) -> None:
         settled = [dropped for file in files if (dropped := self._once_written(file))]
-        run = await self._context.read_run(lambda run: run)
+        run = await self._context.read_run(_RunView.of)
         if not run.with_backlog:
             return
         tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
@@ -104,6 +123,7 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
         met = await self._met(run.branch, backlog.strangers(usable, run.tasks))
         added = backlog.addable(usable, run.tasks, met)
         refusals = await self._context.submit(*map(ev.TaskAdded, added))
+        run = await self._context.read_run(_RunView.of) if added else run
         refused = {task.id: refusal for task, refusal in zip(added, refusals, strict=True) if refusal}
         known = run.tasks.keys() | met.keys()
         left_out = set(run.left_out).intersection(files)
@@ -115,16 +135,16 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
             elif not taken and task.id in refused:
                 why = f"{file} was not added, and stays for the next run. {refused[task.id]}"
             elif task in usable:
-                why = backlog.why_left_out(file, task, taken.spec if taken else None, known)
+                why = backlog.why_left_out(file, task, taken, known)
             for warning in filter(None, (*dropped.warnings, why)):
                 await self._context.report(ev.Noticed(warning))
             if why or not taken:
                 left_out.add(file)
                 continue
             left_out.discard(file)
-            if taken.status is TaskStatus.CLOSED:
+            if taken.id in run.closed:
                 backlog.file_away(self._disk, file)
-        if run.state == "running" and left_out != set(run.left_out):
+        if run.is_running and left_out != set(run.left_out):
             await self._context.report(ev.FilesLeftOut(tuple(sorted(left_out))))
 
     async def _met(self, branch: str, names: frozenset[str]) -> dict[str, Trust]:

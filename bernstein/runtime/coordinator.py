@@ -5,7 +5,7 @@ Its commands only say where to look: each receiver asks for what is true now, so
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 
 import anyio
@@ -40,22 +40,13 @@ from bernstein_supervisors import Child, Restart, StartChild, find
 LONGEST_TIMER = 5
 
 
-@dataclass
-class _Flush:
-    pass
+class _Reminder(Enum):
+    FLUSH = auto()
+    REISSUE = auto()
+    ALARM = auto()
 
 
-@dataclass
-class _Reissue:
-    pass
-
-
-@dataclass
-class _Alarm:
-    pass
-
-
-Message = Submit | Query | _Flush | _Reissue | _Alarm
+Message = Submit | Query | _Reminder
 
 
 class Coordinator(Actor[Message]):
@@ -77,7 +68,7 @@ class Coordinator(Actor[Message]):
         self._state = await self._context.journal.ask(LoadState, timeout=ASK_TIMEOUT)
         watching.cancel()
         for other in (self._context.router, self._context.sessions):
-            self.monitor(other, lambda _: _Reissue())
+            self.monitor(other, lambda _: _Reminder.REISSUE)
         await self._reissue()
 
     async def _need_the_journal(self) -> None:
@@ -95,12 +86,12 @@ class Coordinator(Actor[Message]):
                     self._once_written(partial(reply.resolve, refusals))
             case Query(read, reply):
                 self._once_written(lambda: reply.resolve(read(self._state)))
-            case _Flush():
+            case _Reminder.FLUSH:
                 await self._flush()
-            case _Reissue():
+            case _Reminder.REISSUE:
                 await self._flush()
                 await self._reissue()
-            case _Alarm():
+            case _Reminder.ALARM:
                 self._allow_for_sleep()
                 if self._deadline is not None and self._deadline <= self._context.world.now():
                     self._decide(ev.TimePassed())
@@ -121,8 +112,8 @@ class Coordinator(Actor[Message]):
             return refusal
         if events:
             # Behind the mail that is already waiting, so that one write serves it all.
-            if not self._unwritten and not self.ref.try_tell(_Flush()):
-                self.ref.tell_urgent(_Flush())
+            if not self._unwritten and not self.ref.try_tell(_Reminder.FLUSH):
+                self.ref.tell_urgent(_Reminder.FLUSH)
             self._unwritten.append((now, self._run.id, events))
             self._deadline = next_deadline(self._run, now)
         return None
@@ -198,7 +189,7 @@ class Coordinator(Actor[Message]):
             self.cancel_timer("alarm")
         else:
             delay = min(max(self._deadline - self._context.world.now(), 0.001), LONGEST_TIMER)
-            self.send_after(delay, _Alarm(), key="alarm")
+            self.send_after(delay, _Reminder.ALARM, key="alarm")
 
 
 class JournalActor(Actor[LoadState | AppendEntries]):

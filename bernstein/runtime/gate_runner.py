@@ -32,7 +32,7 @@ from bernstein.runtime.context import Context, GateReport, GatesFinished
 from bernstein.runtime.workspaces import Checkout, find_program, gate_key
 from bernstein.text import clip, listed
 from bernstein.workspaces.pool import Altered
-from bernstein_actors import Actor, ActorDied
+from bernstein_actors import Actor
 
 MOST_FILES_NAMED = 50
 KEPT_OUTPUT = 200_000
@@ -63,10 +63,10 @@ class GateRunner(Actor[None]):
         self.spawn(self._run)
 
     async def _run(self) -> None:
-        judgement = await self._judge(self._context)
-        if judgement.failure and self._context.world.disk.is_nearly_full():
+        report = await self._judge(self._context)
+        if report.failure and self._context.world.disk.is_nearly_full():
             raise DiskFull
-        await self._context.merge_queue.tell(GatesFinished(self.ref.name, judgement))
+        await self._context.merge_queue.tell(GatesFinished(self.ref.name, report))
         self.stop()
 
 
@@ -335,9 +335,10 @@ class GateTrial:
             tree = stack.enter_context(Checkout(self._context, commit, staged_on=staged_on))
             base = stack.enter_context(Checkout(self._context, onto))
             began = anyio.current_time()
-            result = await _guarded(
-                self._gate, Candidate(tree, base, diff), spec.timeout_s or self._config.timeout_s
-            )
+            try:
+                result = await self._gate.run(Candidate(tree, base, diff))
+            except SetupFailed as error:
+                result = GateResult(spec.name, GateStatus.COULD_NOT_RUN, str(error), error.output)
         if tree.altered:
             result = despite(tree.altered, result)
         return replace(
@@ -367,23 +368,6 @@ def despite(altered: Altered, result: GateResult) -> GateResult:
         output=f"{result.output}\n{CHANGED_BY_THE_GATE}\n{clip(altered.patch, 6000)}",
         failed_tests=None,
     )
-
-
-async def _guarded(gate: GatePlugin, candidate: Candidate, timeout: float) -> GateResult:
-    """Our own gates keep their time and never raise. A plugin that does either has not judged anything."""
-    name = gate.spec.name
-    try:
-        if type(gate).__module__.startswith("bernstein.gates."):
-            return await gate.run(candidate)
-        try:
-            with anyio.fail_after(timeout):
-                return await gate.run(candidate)
-        except (SetupFailed, DiskFull, ActorDied):
-            raise
-        except Exception as error:
-            return GateResult(name, GateStatus.COULD_NOT_RUN, f"the plugin raised {error!r}")
-    except SetupFailed as error:
-        return GateResult(name, GateStatus.COULD_NOT_RUN, str(error), error.output)
 
 
 async def is_new_project(context: Context, commit: str) -> bool:

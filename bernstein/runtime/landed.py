@@ -1,6 +1,7 @@
 """Which landings a branch holds: those of this run that the journal missed, and those of earlier runs."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from bernstein.core import events as ev
 from bernstein.core.state import PastLanding, RunState, State
@@ -14,25 +15,39 @@ MOST_COMMITS_SEARCHED = 50
 MOST_ENDS_TRIED = 5
 
 
-async def unrecorded_landings(repository: Repository, run: RunState) -> list[ev.Landed]:
-    waiting = {task.id for task in run.task_index.having(TaskStatus.DONE)}
-    tip = await repository.resolve(f"refs/heads/{run.branch}") if waiting else None
+@dataclass(frozen=True)
+class RunLandings:
+    """What the journal says of a run's landings, to hold against git."""
+
+    id: str
+    base: str
+    branch: str
+    waiting: frozenset[str]
+    landed: tuple[str, ...]
+
+    @staticmethod
+    def of(run: RunState) -> "RunLandings":
+        waiting = frozenset(task.id for task in run.task_index.having(TaskStatus.DONE))
+        closed = run.task_index.having(TaskStatus.CLOSED)
+        landed = tuple(task.id for task in closed if task.queue_number and task.commit)
+        return RunLandings(run.id, run.base, run.branch, waiting, landed)
+
+
+async def unrecorded_landings(repository: Repository, run: RunLandings) -> list[ev.Landed]:
+    tip = await repository.resolve(f"refs/heads/{run.branch}") if run.waiting else None
     found = await repository.landings(tip, run.base) if tip and tip != run.base else []
     return [
-        ev.Landed(it.task, it.commit) for it in reversed(found) if it.run == run.id and it.task in waiting
+        ev.Landed(it.task, it.commit) for it in reversed(found) if it.run == run.id and it.task in run.waiting
     ]
 
 
-async def dropped_landings(repository: Repository, run: RunState) -> list[ev.Noticed]:
+async def dropped_landings(repository: Repository, run: RunLandings) -> list[ev.Noticed]:
     """What the user removes is not put back, but the run must not seem to have left it there."""
-    landed = [
-        task.id for task in run.task_index.having(TaskStatus.CLOSED) if task.queue_number and task.commit
-    ]
-    if not landed:
+    if not run.landed:
         return []
     found = await repository.landings(await repository.tip(run.branch), run.base)
     there = {it.task for it in found if it.run == run.id}
-    if gone := [name for name in landed if name not in there]:
+    if gone := [name for name in run.landed if name not in there]:
         message = f"{listed(gone)} landed, but {run.branch} has since been rewritten without that commit."
         return [ev.Noticed(f"{message} Unless you squashed it, running the plan again lands it anew.")]
     return []

@@ -6,13 +6,14 @@ queue. If we die between moving the target and saying so, the commit's trailers 
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import partial
 from typing import Literal
 from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
 from bernstein.core import proof
-from bernstein.core.landing import WAIT_FOR_THE_TARGET, PendingChange, change_of, queued
+from bernstein.core.landing import WAIT_FOR_THE_TARGET, PendingChange, change_of, may_land, queued
 from bernstein.core.speculative_queue import CandidateCommit, QueueEntry, SpeculativeQueue
 from bernstein.core.state import RunState
 from bernstein.core.values import Failure, FailureKind
@@ -40,7 +41,7 @@ from bernstein.runtime.gate_runner import (
     judge_change,
     judge_target,
 )
-from bernstein.runtime.landed import dropped_landings, unrecorded_landings
+from bernstein.runtime.landed import RunLandings, dropped_landings, unrecorded_landings
 from bernstein.runtime.workspaces import combine, paths_in, relocked_tree
 from bernstein.text import clip, listed
 from bernstein_actors import Actor, Ref
@@ -67,19 +68,10 @@ def queue_of(context: Context, run: RunState) -> QueueContents:
     return QueueContents(context.last_queue, next(context.numbers), run.branch)
 
 
-@dataclass
-class _Reset:
-    pass
-
-
-@dataclass
-class _RunnersLost:
-    pass
-
-
-@dataclass
-class _Watch:
-    pass
+class _Reminder(Enum):
+    RESET = auto()
+    RUNNERS_LOST = auto()
+    WATCH = auto()
 
 
 @dataclass
@@ -98,7 +90,7 @@ class _Concluded:
     target_moved: bool = False
 
 
-Message = QueueContents | GatesFinished | _Reset | _RunnersLost | _Watch | _WasBuilt | _Concluded
+Message = QueueContents | GatesFinished | _Reminder | _WasBuilt | _Concluded
 
 
 class MergeQueue(Actor[Message]):
@@ -117,21 +109,21 @@ class MergeQueue(Actor[Message]):
         self._concluding = self._is_landing = False
 
     async def on_start(self) -> None:
-        self.ref.tell_urgent(_Reset())
-        self.monitor(self._context.gate_runners, lambda _: _RunnersLost())
-        self.send_every(WATCH_SECONDS, _Watch())
+        self.ref.tell_urgent(_Reminder.RESET)
+        self.monitor(self._context.gate_runners, lambda _: _Reminder.RUNNERS_LOST)
+        self.send_every(WATCH_SECONDS, _Reminder.WATCH)
 
     async def receive(self, message: Message) -> None:
         match message:
-            case _Reset():
+            case _Reminder.RESET:
                 await self._reset()
-            case _RunnersLost():
+            case _Reminder.RUNNERS_LOST:
                 for entry in self._runners.values():
                     entry.gating = False
                 self._runners.clear()
                 if self._target_check:
                     await self._check_target()
-            case _Watch() if not self._concluding:
+            case _Reminder.WATCH if not self._concluding:
                 if (
                     await self._repository.resolve(f"refs/heads/{self._queue.branch}")
                     != self._speculation.tip
@@ -143,14 +135,12 @@ class MergeQueue(Actor[Message]):
                 entry.built = built
             case _WasBuilt(entry, Failure() as failure):
                 self._speculation.judged(entry, False, GateReport(failure))
-            case GatesFinished(runner, judgement) if runner in self._runners:
+            case GatesFinished(runner, report) if runner in self._runners:
                 entry = self._runners.pop(runner)
                 self._gated[entry] = self._gated[entry][0], self._context.world.now()
-                self._speculation.judged(
-                    entry, judgement.failure is None, judgement, own_fault=judgement.own_fault
-                )
-            case GatesFinished(runner, judgement) if runner == self._target_check:
-                await self._target_checked(judgement)
+                self._speculation.judged(entry, report.failure is None, report, own_fault=report.own_fault)
+            case GatesFinished(runner, report) if runner == self._target_check:
+                await self._target_checked(report)
             case _Concluded() if self._concluding:
                 await self._concluded(message)
         await self._move_on()
@@ -180,13 +170,13 @@ class MergeQueue(Actor[Message]):
             await self._context.gate_runners.tell(StopChild(self._target_check))
         self._target_check = None
 
-    async def _target_checked(self, judgement: GateReport) -> None:
+    async def _target_checked(self, report: GateReport) -> None:
         await self._stop_checking_target()
-        self._target = "fails" if judgement.failure else "passes"
-        if judgement.failure and not self._is_landing:
-            self._write_log("target", 0, judgement.gates)
+        self._target = "fails" if report.failure else "passes"
+        if report.failure and not self._is_landing:
+            self._write_log("target", 0, report.gates)
             await self._context.report(
-                ev.TargetFailed(self._speculation.tip, replace(judgement.failure, output=""))
+                ev.TargetFailed(self._speculation.tip, replace(report.failure, output=""))
             )
 
     async def _start_runner(self, name: str, judge: Callable[[Context], Awaitable[GateReport]]) -> None:
@@ -195,19 +185,19 @@ class MergeQueue(Actor[Message]):
 
     async def _follow_target(self) -> None:
         """The target is not where we left it: the user has committed, or we have just started."""
-        run = await self._context.read_run(lambda run: run)
-        if run.stopping == "hard" or run.state != "running":
+        run = await self._context.read_run(lambda run: RunLandings.of(run) if may_land(run) else None)
+        if run is None:
             # Nothing more will land, so the branch may even be gone. Older lists may still be in the mail.
             self._take(await self._current_queue())
             return
         tip = await self._repository.tip(run.branch)
-        input_events: list[ev.InputEvent] = [
+        events: list[ev.InputEvent] = [
             *await unrecorded_landings(self._repository, run),
             *await dropped_landings(self._repository, run),
         ]
         if self._speculation.tip:
-            input_events.append(ev.TargetMoved(tip))
-        await self._context.submit(*input_events)
+            events.append(ev.TargetMoved(tip))
+        await self._context.submit(*events)
         self._speculation.tip = tip
         self._speculation.apart = [entry for entry in self._speculation.apart if entry.passed]
         if self._target != "passes" and self._gates.specs:
@@ -253,12 +243,12 @@ class MergeQueue(Actor[Message]):
             assert entry.built
             name = f"{entry.built.commit[:8]}-{next(context.numbers)}"
             baseline = speculation.baseline(entry) if entry.full else None
-            order = GateRequest(
+            request = GateRequest(
                 entry.change, entry.built, entry.onto, baseline, self._gates_at(baseline or entry.onto).specs
             )
             self._runners[name] = entry
             self._gated[entry] = (context.world.now(),) * 2
-            await self._start_runner(name, partial(judge_change, order))
+            await self._start_runner(name, partial(judge_change, request))
         if not self._concluding and (
             front := speculation.to_land() or speculation.to_reject() or speculation.judged_apart()
         ):
@@ -273,9 +263,9 @@ class MergeQueue(Actor[Message]):
         about_the_target = failure and failure.kind in (*WAIT_FOR_THE_TARGET, FailureKind.CONFLICT)
         return bool(about_the_target) and entry.onto != self._speculation.tip
 
-    def _condemns_target(self, judgement: GateReport) -> bool:
+    def _condemns_target(self, report: GateReport) -> bool:
         """A change may find out that the target fails before the check of it does."""
-        failure, always = judgement.failure, {it.name for it in self._gates.specs if it.condition == "always"}
+        failure, always = report.failure, {it.name for it in self._gates.specs if it.condition == "always"}
         return self._target == "unknown" and bool(
             failure and failure.kind in WAIT_FOR_THE_TARGET and failure.gate in always
         )
@@ -454,9 +444,8 @@ def _message(context: Context, change: PendingChange, shown: Sequence[Proof]) ->
     trailers = {TASK_TRAILER: task.id, RUN_TRAILER: context.run}
     trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: task.fingerprint}
     trailers |= {} if change.plain_revert else {PROOF_TRAILER: proof.in_words(shown)}
-    description = (
-        "" if task.trust in UNTRUSTED else task.description
-    )  # A ticket's text is not ours to publish.
+    # A ticket's text is not ours to publish.
+    description = "" if task.trust in UNTRUSTED else task.description
     said = ("", "") if change.bare_message else (description, change.author_summary)
     title, own, asked, done = (
         publishable(it, context.world.redact) for it in (task.title, work.message if work else "", *said)

@@ -1,12 +1,13 @@
 """The actor behind every observer, and the one observer that every run has."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
 
 import anyio.lowlevel
 import orjson
 
 from bernstein.core import events as ev
-from bernstein.core.events import Record
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import slug
@@ -24,7 +25,7 @@ OURS = ".task.json"
 class ObserverActor(Actor[Drain]):
     """Hands each record to a handler. A record that crashes the handler is not offered again."""
 
-    def __init__(self, cursor: Cursor, handle: Callable[[Record], Awaitable[None]]) -> None:
+    def __init__(self, cursor: Cursor, handle: Callable[[ev.Record], Awaitable[None]]) -> None:
         self._cursor, self._handle = cursor, handle
         self._busy = False
         self._waiting: list[Reply[None]] = []
@@ -60,39 +61,38 @@ class FileViews:
     async def __call__(self, record: ev.Record) -> None:
         match record.event:
             case ev.RunStarted() | ev.RunResumed():
-                await self._rebuild(await self._run())
+                await self._rebuild()
             case ev.TaskAdded(spec):
-                run = await self._run()
-                write_task(self._disk, run, run.tasks[spec.id])
+                await self._write(spec.id)
             case ev.TaskMoved(name, source, target) if _folder(source) != _folder(target):
-                run = await self._run()
-                write_task(self._disk, run, run.tasks[name])
+                await self._write(name)
             case event if costs.is_paid(event):
-                self._charge(record, await self._run())
+                self._charge(await self._context.read_run(partial(costs.charge_for, record)))
 
-    async def _run(self) -> RunState:
-        return await self._context.read_run(lambda run: run)
+    async def _write(self, name: str) -> None:
+        (await self._context.read_run(lambda run: _TaskFile.of(run, run.tasks[name]))).write(self._disk)
 
-    async def _rebuild(self, run: RunState) -> None:
+    async def _rebuild(self) -> None:
         """A crash may have come between a record and its view."""
+        files = await self._context.read_run(lambda run: [_TaskFile.of(run, it) for it in run.tasks.values()])
         for name in self._disk.names(layout.BACKLOG_OPEN):
             if name.endswith(OURS):
                 self._disk.remove(f"{layout.BACKLOG_OPEN}/{name}")
-        for task in list(run.tasks.values()):
-            write_task(self._disk, run, task)
+        for file in files:
+            file.write(self._disk)
             await anyio.lowlevel.checkpoint()
-        self._complete_ledger(run)
+        self._complete_ledger()
 
-    def _charge(self, record: ev.Record, run: RunState) -> None:
+    def _charge(self, charge: costs.Charge) -> None:
         if self._disk.size(layout.COSTS) != self._ledger_size:  # A planner or the user has been at it.
-            self._complete_ledger(run)
-        if record.seq not in self._charged:
-            costs.append(self._disk, [costs.charge_for(record, run)])
+            self._complete_ledger()
+        if charge.seq not in self._charged:
+            costs.append(self._disk, [charge])
             self._ledger_size = self._disk.size(layout.COSTS)
 
-    def _complete_ledger(self, run: RunState) -> None:
+    def _complete_ledger(self) -> None:
         charges = costs.complete(self._disk, synced=self._context.feed.last)
-        self._charged = {charge.seq for charge in charges if charge.run == run.id}
+        self._charged = {charge.seq for charge in charges if charge.run == self._context.run}
         self._ledger_size = self._disk.size(layout.COSTS)
 
 
@@ -102,23 +102,33 @@ def _folder(status: TaskStatus) -> str:
     return layout.DEAD_LETTERS if status is TaskStatus.FAILED else layout.BACKLOG_OPEN
 
 
-def write_task(disk: Disk, run: RunState, task: TaskState) -> None:
-    name, folder = slug(task.id), _folder(task.status)
-    entry: dict[str, object] = {"version": FORMAT_VERSION, "run": run.id, "task": task.spec}
-    if folder != layout.BACKLOG_OPEN:
-        disk.remove(f"{layout.BACKLOG_OPEN}/{name}{OURS}")
-        entry |= {
-            "status": task.status,
-            "reason": task.reason,
-            "attempts": task.attempts,
-            "commit": task.commit,
-        }
-    disk.remove(f"{layout.DEAD_LETTERS}/{name}")
-    path = f"{folder}/{name}{OURS}"
-    if task.status is TaskStatus.FAILED:
-        path = f"{folder}/{name}/task.json"
-        entry |= {"failure": task.failure, "ref": task.work and task.work.ref, "refs": task.refs}
-        for file in disk.names(f"runs/{run.id}"):
-            if file.startswith(f"{name}."):
-                disk.write(f"{folder}/{name}/{file}", read(disk, f"runs/{run.id}/{file}"))
-    disk.write(path, orjson.dumps(orjson.loads(codec.dumps(entry)), option=orjson.OPT_INDENT_2) + b"\n")
+@dataclass(frozen=True)
+class _TaskFile:
+    run: str
+    task: str
+    folder: str
+    content: dict[str, object]
+
+    @staticmethod
+    def of(run: RunState, task: TaskState) -> "_TaskFile":
+        folder = _folder(task.status)
+        content: dict[str, object] = {"version": FORMAT_VERSION, "run": run.id, "task": task.spec}
+        if folder != layout.BACKLOG_OPEN:
+            content |= {name: getattr(task, name) for name in ("status", "reason", "attempts", "commit")}
+        if folder == layout.DEAD_LETTERS:
+            content |= {"failure": task.failure, "ref": task.work and task.work.ref, "refs": list(task.refs)}
+        return _TaskFile(run.id, task.id, folder, content)
+
+    def write(self, disk: Disk) -> None:
+        name, folder, logs = slug(self.task), self.folder, f"runs/{self.run}"
+        if folder != layout.BACKLOG_OPEN:
+            disk.remove(f"{layout.BACKLOG_OPEN}/{name}{OURS}")
+        disk.remove(f"{layout.DEAD_LETTERS}/{name}")
+        path = f"{folder}/{name}{OURS}"
+        if folder == layout.DEAD_LETTERS:
+            path = f"{folder}/{name}/task.json"
+            for file in (it for it in disk.names(logs) if it.startswith(f"{name}.")):
+                disk.write(f"{folder}/{name}/{file}", read(disk, f"{logs}/{file}"))
+        disk.write(
+            path, orjson.dumps(orjson.loads(codec.dumps(self.content)), option=orjson.OPT_INDENT_2) + b"\n"
+        )

@@ -82,15 +82,17 @@ class SignalTrials:
         from bernstein.gates.signals import is_a_gates_command, plainly_holding, quoted
 
         context, redact = self._context, self._context.world.redact
-        task, gates, branch = await context.read_run(lambda run: (run.tasks[name], run.gates, run.branch))
+        task, is_named, gates, branch = await context.read_run(
+            lambda run: (run.tasks[name].spec, is_named_at_start(run.tasks[name]), run.gates, run.branch)
+        )
         commit = await context.world.repository.resolve(f"refs/heads/{branch}")
         if commit is None:  # Its session will say that the branch is gone.
             return SignalsTried(name, "")
-        commands = [it for it in commands_of(task.spec) if not is_a_gates_command(it, gates)]
+        commands = [it for it in commands_of(task) if not is_a_gates_command(it, gates)]
         results = await self._run_all(commands, commit)
         holding = [quoted(redact(it)) for it in results if results[it] == "passes"]
-        if not is_named_at_start(task):
-            holding += map(redact, await plainly_holding(task.spec, gates, Checkout(context, commit)))
+        if not is_named:
+            holding += map(redact, await plainly_holding(task, gates, Checkout(context, commit)))
         failing = tuple(redact(it) for it in results if results[it] == "fails")
         return SignalsTried(name, commit, failing, tuple(holding))
 

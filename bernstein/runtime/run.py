@@ -8,7 +8,6 @@ import contextlib
 import time
 import traceback
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Any
 
 import anyio
 
@@ -23,7 +22,7 @@ from bernstein.journal.disk import means_disk_full
 from bernstein.journal.feed import Feed
 from bernstein.journal.log import Journal
 from bernstein.runtime.context import Context, Drain, InspectCheckout
-from bernstein.runtime.landed import unrecorded_landings
+from bernstein.runtime.landed import RunLandings, unrecorded_landings
 from bernstein.runtime.ports import AwakeClock, World
 from bernstein.runtime.report import Report, report_of
 from bernstein.runtime.tree import build_tree
@@ -47,7 +46,7 @@ async def recover(world: World, journal: Journal) -> None:
     run = journal.state.run
     world.workspaces.claim(_leases(world, run).values())
     await world.repository.recover()
-    for event in await unrecorded_landings(world.repository, run) if run else ():
+    for event in await unrecorded_landings(world.repository, RunLandings.of(run)) if run else ():
         await record(journal, event, world.now())
     await _sweep(world, run.agents if run else ())
 
@@ -173,7 +172,7 @@ class Run:
     async def _watch_root(self, root: Root) -> None:
         self._halt((await root.wait()).error or BernsteinError("The run was cut short."))
 
-    async def _watch_for_the_end(self, to_drain: Sequence[Ref[Any]]) -> None:
+    async def _watch_for_the_end(self, to_drain: Sequence[Ref[Drain]]) -> None:
         context = self.context
         async for entry in context.feed.cursor():
             if isinstance(entry.event, ev.RunEnded):
@@ -194,15 +193,14 @@ class Run:
                 with contextlib.suppress(ActorDied, AskTimeout):
                     await ref.ask(Drain, timeout=seconds)
         with contextlib.suppress(ActorDied, AskTimeout):
-            self._final = await context.read_run(lambda run: run)
+            self._final = await context.read_run(lambda run: run)  # It has ended, so it stands still.
         self._over.set()
 
     async def _advise_to_sync(self) -> None:
         """The user's own packages are never touched, so they fall behind what has landed."""
-        run, repository = await self.context.read_run(lambda run: run), self._world.repository
-        landed = [task for task in run.task_index.having(TaskStatus.CLOSED) if task.queue_number]
-        changed = {path for task in landed for path in task.files if declares_dependencies(path)}
-        tip = await repository.resolve(f"refs/heads/{run.branch}") if changed else None
+        repository = self._world.repository
+        branch, changed = await self.context.read_run(lambda run: (run.branch, _changed_manifests(run)))
+        tip = await repository.resolve(f"refs/heads/{branch}") if changed else None
         if tip and (commands := self._world.workspaces.sync_commands(await repository.paths(tip), changed)):
             what = " and ".join(f"`{command}`" for command in commands)
             await self.context.submit(
@@ -236,6 +234,11 @@ class Run:
     async def _tidy(self) -> None:
         await _sweep(self._world, ())
         await self._world.workspaces.trim()
+
+
+def _changed_manifests(run: RunState) -> set[str]:
+    landed = [task for task in run.task_index.having(TaskStatus.CLOSED) if task.queue_number]
+    return {path for task in landed for path in task.files if declares_dependencies(path)}
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

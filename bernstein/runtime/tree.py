@@ -17,7 +17,7 @@ from typing import Any
 
 from bernstein.core.events import Record
 from bernstein.journal.log import Journal
-from bernstein.runtime.context import Context
+from bernstein.runtime.context import Context, Drain
 from bernstein.runtime.control import Control
 from bernstein.runtime.coordinator import Coordinator, JournalActor
 from bernstein.runtime.merge_queue import MergeQueue
@@ -44,12 +44,12 @@ def build_tree(
     journal: Journal,
     uncommitted: dict[str, int],
     on_crash: Callable[[str, BaseException], None],
-) -> tuple[Child, list[Ref[Any]]]:
+) -> tuple[Child, list[Ref[Drain]]]:
     """The root, and the actors to drain before it is stopped."""
     world = context.world
     policy: dict[str, Any] = {"backoff": _BACKOFF, "on_crash": on_crash, "random": world.random}
     quick: dict[str, Any] = {"within": 60, **policy}
-    control: Ref[Any] = Ref("control")
+    control: Ref[Drain] = Ref("control")
     limit = AdaptiveLimit(world.settings.max_agents)
     services = [
         Child(context.workspaces, partial(WorkspaceLender, context, uncommitted), shutdown=15),

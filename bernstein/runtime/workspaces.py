@@ -31,13 +31,13 @@ from bernstein.runtime.context import (
     InspectCheckout,
     Packages,
     ReleaseWorkspace,
+    WorkspaceMessage,
 )
 from bernstein.runtime.ports import World
 from bernstein.runtime.shell import SETUP, CommandContext, end_commands_in, run_shell
 from bernstein.workspaces.pool import Altered
 from bernstein_actors import Actor
 
-Message = AcquireWorkspace | ReleaseWorkspace | DropRefs | InspectCheckout
 CANNOT_RUN = 126
 
 
@@ -74,14 +74,14 @@ async def set_up(host: CommandContext, name: str) -> list[str]:
     return await host.world.workspaces.install(name, setup_shell(host, name))
 
 
-class WorkspaceLender(Actor[Message]):
+class WorkspaceLender(Actor[WorkspaceMessage]):
     def __init__(self, context: Context, uncommitted_at_start: dict[str, int]) -> None:
         self._context, self._world = context, context.world
         self._uncommitted = uncommitted_at_start
         self._in_use: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._preparing: dict[str, anyio.CancelScope] = {}
 
-    async def receive(self, message: Message) -> None:
+    async def receive(self, message: WorkspaceMessage) -> None:
         match message:
             case AcquireWorkspace() if not message.reply.abandoned:
                 self._stop_preparing(message.holder)
