@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from bernstein.adapters.contract import AgentEvent, Profile
+    from bernstein.api.history import PastRun
     from bernstein.api.orchestrator import Options, Orchestrator
     from bernstein.cli.foreground import RunCommand
     from bernstein.config.model import Settings
     from bernstein.core.events import AgentEnded, Record
     from bernstein.core.state import RunState
     from bernstein.core.values import PromptInput
+    from bernstein.extras.server.service import Service
     from bernstein.runtime.context import Context, ReadState
     from bernstein.runtime.file_requests import Handler
     from bernstein.runtime.ports import JobHost, World
@@ -128,9 +130,15 @@ class Extension:
         """
         return {}
 
-    def routes(self) -> Sequence[Any]:
-        """FastAPI routers for the task server, which asks each caller for a token."""
+    def routes(self, service: Service) -> Sequence[Any]:
+        """FastAPI routers for the task server. Reading needs a viewer's token, and anything else an operator's.
+
+        `service` has the `orchestrator`, and `in_background` for work that lasts as long as the server.
+        """
         return ()
+
+    async def before_serving_webhooks(self, orchestrator: Orchestrator) -> None:
+        """Raise to keep `bernstein serve --webhooks` from starting."""
 
     def api(self, project: Project) -> Any:
         """What `orchestrator.extension(NAME)` returns."""
@@ -183,6 +191,9 @@ class Extension:
     async def on_run_end(self, world: World, run: RunState) -> Sequence[str]:
         """The run's lock is still held. Return warnings: what has landed stays landed."""
         return ()
+
+    def describe_past_run(self, project: Project, run: PastRun) -> None:
+        """Add to what `history.runs()` says of a run. It is called in a thread."""
 
 
 def check_permissions_enforced(settings: Settings, present: Iterable[Extension]) -> None:

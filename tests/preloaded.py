@@ -7,7 +7,7 @@ from bernstein import Plan, Report, Settings, Task
 from bernstein.core.events import EVENT_TYPES
 from bernstein.journal import codec
 
-for name in ("run", "status", "logs", "ps", "recap", "cost", "tasks", "approvals", "dead_letters", "cleanup"):
+for name in ("run", "status", "cost", "tasks", "setup"):
     import_module(f"bernstein.cli.{name}")
 for name in (
     "extras.audit.commands.audit",

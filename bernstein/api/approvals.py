@@ -41,13 +41,13 @@ class Approvals:
 
     async def approve(self, name: str, note: str = "", *, by: str | None = None) -> bool:
         """Returns whether a live run took the answer. If not, it takes effect on `resume`."""
-        return await self._answer(name, True, note, by)
+        return await self.answer(name, True, note, by=by)
 
     async def reject(self, name: str, note: str = "", *, by: str | None = None) -> bool:
         """With a note, a change goes back to an agent. Without one, its task fails."""
-        return await self._answer(name, False, note, by)
+        return await self.answer(name, False, note, by=by)
 
-    async def _answer(self, name: str, approved: bool, note: str, by: str | None) -> bool:
+    async def answer(self, name: str, approved: bool, note: str = "", *, by: str | None = None) -> bool:
         card, redact = self.find(name), Redactor(self._project.environment)
         return await client.submit(
             self._project, ev.Answered(card.task, approved, card.digest, redact(note), by or _user())

@@ -7,24 +7,23 @@ background and ends when it has nothing left to do. A hold keeps it from ending 
 import contextlib
 import os
 import secrets
+import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
 
 import anyio
 
 from bernstein.api import client
-from bernstein.api.goals import Goals, check_goal
-from bernstein.api.holds import SEND_HOLD, Holds
-from bernstein.api.intake import Labels, check_among_themselves
+from bernstein.api.goals import Goals, Labels, check_goal
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
-from bernstein.core.statuses import TaskStatus
-from bernstein.errors import BernsteinError, InputError
+from bernstein.errors import BernsteinError
 from bernstein.journal import layout
-from bernstein.plan.model import Task
 from bernstein.process.command import start_detached
+from bernstein.redaction import Redactor
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
@@ -32,7 +31,29 @@ from bernstein.runtime.run import Run
 HOLD_SECONDS = 60
 
 
-class Detached:
+class Holds:
+    """Keeping the live run from ending when it has nothing to do."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    async def take(self, reason: str, ttl: float, hold: str | None = None) -> str:
+        """For `ttl` seconds. Pass the id that it returns to renew it."""
+        event = ev.HoldTaken(hold or secrets.token_hex(4), Redactor(self._project.environment)(reason), ttl)
+        if await client.ask_live(self._project, event.type, event) is None:
+            raise client.NoLiveRun("No run is live, so there is nothing to hold.")
+        return event.hold
+
+    async def release(self, hold: str) -> None:
+        await client.submit(self._project, ev.HoldReleased(hold))
+
+    async def let_go(self, hold: str) -> None:
+        """Release it while tidying up: even if cancelled, and whether or not it and its run are still there."""
+        with anyio.move_on_after(5, shield=True), contextlib.suppress(BernsteinError):
+            await client.tell(self._project, ev.HoldReleased(hold))
+
+
+class Background:
     """Sending returns a handle, `RUN/GOAL`. It works from any process, and after its run has ended."""
 
     def __init__(self, project: Project, goals: Goals) -> None:
@@ -42,16 +63,8 @@ class Detached:
     async def send_goal(self, text: str, labels: Labels | None = None) -> str:
         """Returns once it is on record. The process that has the run then plans it."""
         check_goal(text)
-        async with self._sending() as run:
+        async with self.sending() as run:
             return f"{run}/{(await self._goals.send(text, labels)).id}"
-
-    async def send_tasks(self, text: str, tasks: Sequence[Task], labels: Labels | None = None) -> str:
-        """An id that is taken gets a suffix. A task may wait for one of the live run, or one that has landed."""
-        check_goal(text)
-        self._check_needs(check_among_themselves(tasks))
-        async with self._sending() as run:
-            goal, _ = await self._goals.add(text, tasks, labels)
-            return f"{run}/{goal.id}"
 
     async def resume(self) -> bool:
         """Resume a run that ended for want of an answer. One that the user stopped stays so, giving False."""
@@ -78,20 +91,21 @@ class Detached:
         await client.ask_live(self._project, ev.WindingDown.type, ev.WindingDown())
         return run
 
-    def _check_needs(self, names: Sequence[str]) -> None:
-        """Before a run is started for their sake. `Intake` then looks for that work on the run's branch."""
-        state = self._project.state()
-        latest = state.run.tasks if state.run else {}
-        is_running = state.run is not None and state.run.state == "running"
-        # Where the latest run has a task of that id, it speaks for it.
-        known = {it.task for it in state.landed.values()} - latest.keys()
-        known |= {it.id for it in latest.values() if is_running or it.status is TaskStatus.CLOSED}
-        if unknown := [name for name in names if name not in known]:
-            raise InputError(f"depends_on: {unknown[0][:80]!r} is not in a live run, and has not landed.")
+    def launch(self, arguments: Sequence[str], cwd: Path) -> tuple[subprocess.Popen[bytes], Path]:
+        """Start a `bernstein` command that outlives this process. It gets a log of its own, so it wipes no other's."""
+        disk, name = (
+            self._project.disk,
+            f"{layout.DETACHED}/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log",
+        )
+        disk.create()
+        disk.write(name, b"")
+        # -P keeps a folder in the user's project from standing in for one of our modules.
+        command, log = [sys.executable, "-P", "-m", "bernstein", *arguments], disk.path / name
+        return start_detached(command, cwd=cwd, log=log, env=self._project.environment), log
 
     @contextlib.asynccontextmanager
-    async def _sending(self) -> AsyncIterator[str]:
-        """Gives the run's id."""
+    async def sending(self) -> AsyncIterator[str]:
+        """There is a live run for as long as the block lasts. It gives that run's id."""
         async with self._a_live_run():
             with anyio.CancelScope(shield=True):  # A sender that leaves must not leave half its tasks.
                 if self._project.latest_run().stopping:
@@ -104,7 +118,7 @@ class Detached:
     @contextlib.asynccontextmanager
     async def _a_live_run(self, *flags: str) -> AsyncIterator[None]:
         async with self._one_at_a_time:
-            await self._hold_a_run(hold := SEND_HOLD + secrets.token_hex(4), flags)
+            await self._hold_a_run(hold := client.SEND_HOLD + secrets.token_hex(4), flags)
             try:
                 yield
             finally:
@@ -112,15 +126,10 @@ class Detached:
 
     async def _hold_a_run(self, hold: str, flags: Sequence[str]) -> None:
         project, event = self._project, ev.HoldTaken(hold, "work is on its way", HOLD_SECONDS)
-        name = f"{layout.DETACHED}/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
-        log, child = project.disk.path / name, None
+        child = None
         while await client.ask_live(project, event.type, event) is None:
             if child is None:
-                project.disk.create()
-                project.disk.write(name, b"")
-                # -P keeps a folder in the user's project from standing in for one of our modules.
-                command = [sys.executable, "-P", "-m", "bernstein", "host", *flags]
-                child = start_detached(command, cwd=project.repository.root, log=log, env=project.environment)
+                child, log = self.launch(["host", *flags], project.repository.root)
             elif child.poll() is not None and not project.is_live():
                 said = log.read_text(errors="replace").strip().removeprefix("error: ")
                 raise BernsteinError(said[-2000:] or "The run ended as soon as it had started.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from bernstein.config.model import GateSpec, Overrides, QualityGates
-from bernstein.core.verdicts import GateResult
+from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked
 from bernstein.gates.command import CommandGate
 from bernstein.gates.contract import Candidate, Edits, ShellResult
@@ -18,10 +18,11 @@ from bernstein.process import command
 from bernstein.runtime.gate_runner import despite
 from bernstein.runtime.preflight.gates import StoredTree, gates_at, run_in_workspace
 from bernstein.runtime.project import Project
+from bernstein.text import clip
 from bernstein.workspaces.pool import Altered
 
 Shell = Callable[[str, float], Awaitable[ShellResult]]
-Report = Callable[[GateSpec, GateResult], None]
+OnResult = Callable[[GateSpec, GateResult], None]
 
 
 class _Files(StoredTree):
@@ -33,7 +34,7 @@ class _Files(StoredTree):
         return await self._shell(command, timeout)
 
 
-async def check(path: Path, environment: Mapping[str, str], report: Report) -> list[GateResult]:
+async def check(path: Path, environment: Mapping[str, str], report: OnResult) -> list[GateResult]:
     """For an agent, its run's gates, in place. For the user, the project's, on a copy as a run would make it."""
     repository = await Repository.discover(path, environment)
     try:
@@ -45,7 +46,7 @@ async def check(path: Path, environment: Mapping[str, str], report: Report) -> l
 
 
 async def _in_place(
-    repository: Repository, environment: Mapping[str, str], report: Report
+    repository: Repository, environment: Mapping[str, str], report: OnResult
 ) -> list[GateResult]:
     specs = TypeAdapter(list[GateSpec]).validate_json(environment[CHECK_VARIABLE])
     variables = {name: value for name, value in environment.items() if name != CHECK_VARIABLE}
@@ -63,12 +64,12 @@ async def _in_place(
     for spec in specs:
         gate = CommandSignal if spec.name == "signal" else CommandGate
         result = await gate(spec, QualityGates()).run(Candidate(files, files, ()))
-        results.append(replace(result, required=spec.required))
+        results.append(_as_shown(spec, result))
         report(spec, results[-1])
     return results
 
 
-async def _in_a_workspace(project: Project, report: Report) -> list[GateResult]:
+async def _in_a_workspace(project: Project, report: OnResult) -> list[GateResult]:
     repository, settings = project.repository, project.config().settings
     await project.probe_job_host(settings, Overrides())
     await repository.prepare_to_commit()
@@ -87,6 +88,10 @@ async def _in_a_workspace(project: Project, report: Report) -> list[GateResult]:
     for spec in filter(can_be_checked, gates):
         result = await CommandGate(spec, settings.quality_gates).run(Candidate(files, files, ()))
         result = despite(altered.pop(), result) if altered else result
-        results.append(replace(result, required=spec.required))
+        results.append(_as_shown(spec, result))
         report(spec, results[-1])
     return results
+
+
+def _as_shown(spec: GateSpec, result: GateResult) -> GateResult:
+    return replace(result, required=spec.required, output=clip(result.output, SHOWN_OF_EACH_GATE))

@@ -4,14 +4,14 @@ import contextlib
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bernstein.api import client
 from bernstein.core import claims
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.state import Claim
 from bernstein.core.values import Failure, FailureKind, Work, slug
 from bernstein.errors import InputError
 from bernstein.git.command import GitError
@@ -38,24 +38,23 @@ class Lease:
     """Why the last attempt did not land."""
 
 
-def claimable(run: RunState, role: str | None) -> Iterator[TaskState]:
-    """The best first."""
-    for task in list(run.task_index.ready(time.time())):
-        if role in (None, task.spec.role) and not claims.obstacle(run, task):
-            yield task
-
-
 class Claims:
     def __init__(self, project: Project) -> None:
         self._project, self._redact = project, Redactor(project.environment)
+
+    def claimable(self, role: str | None = None) -> Iterator[Task]:
+        """Of a role, or of `any`. The best first."""
+        run = self._project.state().run
+        for task in list(run.task_index.ready(time.time())) if run and self._project.is_live() else ():
+            if run and role in (None, "any", task.spec.role) and not claims.obstacle(run, task):
+                yield task.spec
 
     async def claim(
         self, task: str, worker: str, *, ttl: float = LEASE_SECONDS, renew: str | None = None
     ) -> Lease:
         """Pass a lease's id as `renew` to extend it."""
-        held = self._project.latest_run().claims.get(task)
-        if renew and not (held and held.id == renew):
-            raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
+        if renew:
+            self.held(task, renew)
         event = ev.Claimed(task, renew or secrets.token_hex(8), self._redact(worker), ttl)
         await client.tell(self._project, event)
         run = self._project.latest_run()
@@ -71,7 +70,7 @@ class Claims:
     ) -> Lease | None:
         if not self._project.is_live():
             raise client.NoLiveRun
-        for task in claimable(self._project.latest_run(), role):
+        for task in self.claimable(role):
             with contextlib.suppress(Refused):  # Someone else was quicker.
                 return await self.claim(task.id, worker, ttl=ttl)
         return None
@@ -79,35 +78,55 @@ class Claims:
     async def complete(
         self,
         task: str,
-        lease: str,
+        lease: str | None,
         *,
         commit: str | None = None,
         patch: str | None = None,
         base: str | None = None,
         summary: str = "",
     ) -> None:
-        """The change is a commit or branch of this repository, or a patch onto `base`, by default the target."""
+        """The change is a commit or branch of this repository, or a patch onto `base`, by default the target.
+
+        With neither, the attempt has failed: a summary is not evidence.
+        """
         if commit and patch:
             raise InputError("Give the change as either a commit or a patch.")
-        run, repository = self._project.latest_run(), self._project.repository
-        held = run.claims.get(find_task(run, task).id)
-        if held is None or held.id != lease:
-            raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
+        lease, run, repository = (
+            self.held(task, lease).id,
+            self._project.latest_run(),
+            self._project.repository,
+        )
         ref, tip = f"{WORK_REFS}/{run.id}/{slug(task)}.claim-{lease}", await repository.tip(run.branch)
         work: Work | None = None
         if commit or patch:
             try:
-                work = await take_in(repository, tip, ref, commit=commit, patch=patch, base=base)
+                work = await take_in(
+                    repository, tip, ref, commit=commit or None, patch=patch or None, base=base
+                )
             except GitError as error:
                 raise InputError(f"The change cannot be used: {error.said}") from None
         await client.tell(
             self._project, ev.ClaimEnded(task, lease, work, summary=clip(self._redact(summary), 2000))
         )
 
-    async def fail(self, task: str, lease: str, reason: str) -> None:
+    async def fail(self, task: str, lease: str | None, reason: str) -> None:
         failure = Failure(FailureKind.AGENT_ERROR, clip(self._redact(reason), 1000) or "its worker gave up")
-        await client.tell(self._project, ev.ClaimEnded(task, lease, failure=failure))
+        await client.tell(self._project, ev.ClaimEnded(task, self.held(task, lease).id, failure=failure))
 
-    async def release(self, task: str, lease: str) -> None:
+    async def release(self, task: str, lease: str | None) -> None:
         """Give the task back, at no cost in attempts."""
-        await client.tell(self._project, ev.ClaimEnded(task, lease, released=True))
+        await client.tell(self._project, ev.ClaimEnded(task, self.held(task, lease).id, released=True))
+
+    async def report_progress(self, news: ev.Progressed) -> None:
+        errors = tuple(map(self._redact, news.errors))
+        await client.tell(self._project, replace(news, message=self._redact(news.message), errors=errors))
+
+    def held(self, task: str, lease: str | None) -> Claim:
+        """The one check of a lease. With none named, it is whichever holds."""
+        run = self._project.latest_run()
+        found, held = find_task(run, task), run.claims.get(task)
+        if lease and not (held and held.id == lease):
+            raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
+        if held is None:
+            raise Refused(f"{task} is {found.status}, and no worker has a claim on it.")
+        return held

@@ -25,6 +25,8 @@ from bernstein_actors import ActorDied
 
 PATIENCE = 60
 POLL_SECONDS = 0.03
+SEND_HOLD = "send-"
+"""How the ids begin of the holds that senders take while work is on its way."""
 
 
 class NoLiveRun(Refused):

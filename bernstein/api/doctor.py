@@ -12,8 +12,7 @@ from typing import Literal
 from bernstein.adapters.contract import Profile
 from bernstein.adapters.providers import CLOUD_SETTINGS
 from bernstein.adapters.registry import Registry
-from bernstein.api.environment import finder
-from bernstein.api.providers import provider_of
+from bernstein.api.agents import finder, provider_of
 from bernstein.config.load import LOCATIONS, load_config
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import routing

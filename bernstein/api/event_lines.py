@@ -2,7 +2,7 @@
 
 import time
 
-from bernstein.api.holds import SEND_HOLD
+from bernstein.api.client import SEND_HOLD
 from bernstein.core import events as ev
 from bernstein.core.statuses import GoalStatus, TaskStatus
 from bernstein.core.values import Card, Purpose
@@ -109,6 +109,15 @@ def _approval(event: ev.ApprovalRequested | ev.ApprovalClosed) -> str | None:
         return None if event.outcome == "withdrawn" else f"card {event.card[:8]}: {event.outcome}"
     card = event.card
     return f"waits for `bernstein approve {card.id}` or `reject`: {card.action}" if card.expires_at else None
+
+
+def card_facts(card: Card) -> dict[str, str]:
+    """What every front end shows under a card's action."""
+    return {
+        "Stated reason": card.reason or "none given",
+        "Blast radius": card.blast_radius,
+        "Way back": card.way_back,
+    }
 
 
 def expiry(card: Card, now: float) -> str:

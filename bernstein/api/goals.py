@@ -1,10 +1,10 @@
 """Sending goals to a live run, from any process. `core.goals` has the rules."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from bernstein.api import client
-from bernstein.api.intake import Intake, Labels
 from bernstein.core import events as ev
 from bernstein.core.goals import find_goal
 from bernstein.core.state import GoalState
@@ -15,6 +15,9 @@ from bernstein.runtime.project import Project
 
 LONGEST_GOAL = 200_000
 
+Labels = Mapping[str, Any]
+"""JSON that is kept with a goal or a task for its sender. Nothing is decided by it."""
+
 
 def check_goal(text: str) -> None:
     if not text.strip():
@@ -24,30 +27,22 @@ def check_goal(text: str) -> None:
 
 
 class Goals:
-    def __init__(self, project: Project, intake: Intake) -> None:
-        self._project, self._intake = project, intake
+    def __init__(self, project: Project) -> None:
+        self._project = project
 
     async def send(self, text: str, labels: Labels | None = None, trust: Trust = "operator") -> GoalState:
         """Have the run plan it. Returns once it is on record."""
         check_goal(text)
         return await self._submit(text, trust, labels, check=True, tasks=None)
 
-    async def add(
-        self, text: str, tasks: Sequence[Task], labels: Labels | None = None, *, check: bool = False
-    ) -> tuple[GoalState, list[str]]:
-        """For a sender that has the goal's tasks. It gets their ids in the run: one that is taken has a suffix."""
-        if not tasks:
-            raise InputError("Give at least one task.")
-        ordered = await self._intake.in_order(tasks)
-        goal = await self._submit(text, "operator", labels, check=check, tasks=ordered)
-        names = {task.id: name for task, name in zip(ordered, goal.tasks, strict=False)}
-        return goal, [names[task.id] for task in tasks]
+    async def add(self, text: str, tasks: Sequence[Task], labels: Labels, *, check: bool) -> GoalState:
+        """For `Tasks.submit`, which has checked the goal's tasks and put them in order."""
+        return await self._submit(text, "operator", labels, check=check, tasks=tasks)
 
     async def cancel(self, goal: str, reason: str = "its goal was cancelled") -> None:
         """Stop its planning, and cancel those of its tasks that can be. The run's other work goes on."""
-        find_goal(
-            self._project.latest_run(), goal
-        )  # Another process's answer would not say what kind of error.
+        # Another process's answer would not say what kind of error this is.
+        find_goal(self._project.latest_run(), goal)
         await client.submit(self._project, ev.GoalCancelRequested(goal, self._redact(reason)))
 
     async def _submit(

@@ -1,33 +1,47 @@
-"""What has happened in a repository, in any run and any process. Long reads are done off the loop."""
+"""The one way to read what has happened in a repository, in any run and any process.
+
+A run's `RunState` says how it stands, and its `RunHistory` how it came to that. Long reads are done off the loop.
+"""
 
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
+from math import inf
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import anyio
 import anyio.to_thread
+from pydantic import TypeAdapter
 
-from bernstein.api.activity import Activity, ActivityReader, journal_lines
-from bernstein.api.dead_letters import dead_letter, dead_letters
+from bernstein.api import client
 from bernstein.api.ledger import Charge, Ledger
-from bernstein.api.processes import Processes, processes_of
+from bernstein.api.progress import Progress, work_outcome
+from bernstein.core import approvals
 from bernstein.core import events as ev
 from bernstein.core.history import unlanded
 from bernstein.core.requests import NoSuchTask, find_task
-from bernstein.core.state import RunState, State, Unlanded
+from bernstein.core.state import RunState, SessionState, State, TaskState, Unlanded
+from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import slug
-from bernstein.errors import BernsteinError
-from bernstein.journal import layout
+from bernstein.errors import BernsteinError, InputError, NoRunYet
+from bernstein.extension import extensions
+from bernstein.journal import entries, layout
 from bernstein.journal.disk import read
+from bernstein.journal.history import RunHistory, histories
 from bernstein.journal.log import Follower, Reader
+from bernstein.journal.replay import restore
 from bernstein.redaction import Redactor
+from bernstein.runtime.control import DESCRIBE
 from bernstein.runtime.project import Project
-from bernstein.runtime.report import Report, report_of
+from bernstein.runtime.report import Report, RunOutcome, TaskReport, report_of, run_outcome
+from bernstein_supervisors import Node
 
-FOLLOW_SECONDS = 0.2
+POLL_SECONDS = 0.1
+LONGEST_REST = 2
 
+_T = TypeVar("_T")
 Signature = Literal["signed", "invalid", "none"]
 
 
@@ -44,7 +58,7 @@ class PastRun:
     started_at: float
     tasks: int
     landed: int = 0
-    state: Literal["running", "succeeded", "failed", "stopped"] = "running"
+    state: RunOutcome = "running"
     ended_at: float | None = None
     receipt: Signature = "none"
     """Whether this repository's key signed it as it stands. `verify_receipt` checks the rest."""
@@ -55,10 +69,83 @@ class Log(NamedTuple):
     text: str
 
 
+@dataclass(frozen=True)
+class Processes:
+    run: RunState
+    tree: Node | None
+    """None if no orchestrator is live."""
+    agents: list[SessionState]
+    """Those whose process is running, with or without an orchestrator."""
+
+    def actors(self) -> Iterator[tuple[str, Node]]:
+        """Each with the branches to draw before its name."""
+
+        def walk(node: Node, branch: str, indent: str) -> Iterator[tuple[str, Node]]:
+            yield branch, node
+            for child in node.children:
+                last = child is node.children[-1]
+                yield from walk(
+                    child, indent + ("└─ " if last else "├─ "), indent + ("   " if last else "│  ")
+                )
+
+        return walk(self.tree, "", "") if self.tree else iter(())
+
+
+class LatestHistory(RunHistory):
+    """The latest run's, with its records. It is shared, so read it and leave it as it is."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.records: list[ev.Record] = []
+
+    @property
+    def last(self) -> int:
+        return self.records[-1].seq if self.records else 0
+
+    def after(self, seq: int, most: int) -> list[ev.Record] | None:
+        """None if they begin before this run."""
+        index = seq + 1 - (self.records[0].seq if self.records else 1)
+        return self.records[index : index + most] if index >= 0 else None
+
+
+class _Changes:
+    """An iterator and not a generator, so that leaving its loop needs no clean-up."""
+
+    def __init__(self, project: Project, timeout: float, tick: float, until_idle: bool) -> None:
+        self._project, self._tick, self._until_idle = project, tick, until_idle
+        self._deadline = anyio.current_time() + timeout
+        self._seen: tuple[bool, int] | None = None
+        self._cpu = 0.0
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> None:
+        if self._seen:
+            if anyio.current_time() >= self._deadline or (self._until_idle and not self._seen[0]):
+                raise StopAsyncIteration
+            with anyio.CancelScope(deadline=self._deadline):
+                # However large the run, the loop's body takes a small share of a core.
+                await anyio.sleep(max(POLL_SECONDS, min(5 * (time.thread_time() - self._cpu), LONGEST_REST)))
+                with anyio.move_on_after(self._tick):
+                    while self._look() == self._seen:
+                        await anyio.sleep(POLL_SECONDS)
+        self._seen, self._cpu = self._look(), time.thread_time()
+
+    def _look(self) -> tuple[bool, int]:
+        """Whether a run is live comes first, or its last records could be missed."""
+        return self._project.is_live(), self._project.disk.size(layout.LOG)
+
+
 class History:
+    """Where a method takes a task and no run, it is that of the newest run which has the task."""
+
     def __init__(self, project: Project) -> None:
         self._project, self._disk = project, project.disk
-        self.activity = ActivityReader(project)
+        self._reader: Reader | None = None
+        self._latest = LatestHistory()
+        self._earlier: RunState | None = None
+        """The one that was last replayed."""
 
     def state(self) -> State:
         """All that the journal says so far. It is shared, so read it and leave it as it is."""
@@ -67,82 +154,128 @@ class History:
     def latest_run(self) -> RunState:
         return self._project.latest_run()
 
-    def current(self) -> Activity:
-        return self.activity.now()
+    def latest_task(self, task: str) -> TaskState:
+        """Of the latest run, which alone can be steered."""
+        return find_task(self.latest_run(), task)
 
-    def records_after(self, seq: int) -> Iterator[ev.Record]:
-        return self.activity.records_after(seq)
+    def current(self) -> LatestHistory:
+        """Up to the newest record. When there is nothing new, it costs one `stat`."""
+        size = self._disk.size(layout.LOG)
+        if self._reader and size < self._reader.position.offset:  # The chain was restarted.
+            self._reader, self._latest = None, LatestHistory()
+        if size and self._reader is None:
+            self._reader = self._reader_of_latest()
+        if self._reader and size > self._reader.position.offset:
+            for records, lines in self._reader.decisions():
+                if isinstance(records[0].event, ev.RunStarted):
+                    self._latest = LatestHistory()
+                self._latest.records += records
+                for line in lines:
+                    self._latest.take(line)
+        return self._latest
 
-    def dead_letters(self) -> list[Unlanded]:
-        return dead_letters(self.state())
+    def changes(self, *, timeout: float = inf, tick: float = inf, until_idle: bool = False) -> _Changes:
+        """It yields at once, and again when the journal has grown, a run has begun or ended, or `tick` has passed.
 
-    def dead_letter(self, task: str) -> Unlanded:
-        return dead_letter(self.state(), task)
+        The last time is at the timeout or, with `until_idle`, once no run is live.
+        """
+        return _Changes(self._project, timeout, tick, until_idle)
 
-    async def processes(self) -> Processes:
-        return await processes_of(self._project)
+    async def until_idle(self) -> None:
+        async for _ in self.changes(until_idle=True):
+            pass
 
-    def planning_cost(self) -> float | None:
-        planning = self.state().planning
-        return planning.usage.cost_usd if planning else None
+    def find_run(self, name: str | None) -> str:
+        """By its id, by a part that tells it from the others, or as `latest`. It checks the whole chain."""
+        runs = [line.run for line in self._all_lines() if line.type == ev.RunStarted.type]
+        if not runs:
+            raise NoRunYet
+        if not name or name == "latest":
+            return runs[-1]
+        matches = [name] if name in runs else [run for run in runs if name in run]
+        if len(matches) != 1:
+            problem = f"{name!r} fits {len(matches)} runs" if matches else f"There is no run {name!r}"
+            raise InputError(f"{problem}. The latest: {', '.join((matches or runs)[-5:])}.")
+        return matches[0]
 
     async def runs(self) -> list[PastRun]:
         """The newest first."""
-        return await anyio.to_thread.run_sync(self._runs)
+        return await anyio.to_thread.run_sync(self._past_runs)
+
+    async def run_state(self, run: str) -> RunState:
+        if run == (latest := self.latest_run()).id:
+            return latest
+        if not (self._earlier and self._earlier.id == run):
+            self._earlier = await anyio.to_thread.run_sync(self._replayed, run)
+        return self._earlier
+
+    async def run_with(self, task: str, run: str | None = None) -> RunState:
+        """The one lookup of a task by its id. Raises `NoSuchTask`."""
+        if not run and task not in self.latest_run().tasks:
+            runs = await anyio.to_thread.run_sync(histories, self._all_lines())
+            run = next((it.id for it in reversed(runs.values()) if task in it.tasks), None)
+        found = await self.run_state(run) if run else self.latest_run()
+        find_task(found, task)
+        return found
+
+    async def of(self, run: str | None = None) -> RunHistory:
+        """A copy of the caller's own. By default, of the latest run."""
+        if (history := await self._read(run or self.latest_run().id, RunHistory.of)).id:
+            return history
+        raise NoSuchRun(run or "")
 
     async def report(self, run: str) -> Report:
         """For the latest run it is `Orchestrator.status`."""
-        live, latest = self._project.is_live(), self._project.latest_run()
-        if run == latest.id:
-            return report_of(latest, self._disk, live=live, now=time.time())
+        live = self._project.is_live()  # First, or a run that ends in between would look killed.
         state = await self.run_state(run)
-        return report_of(state, self._disk, live=False, now=min(state.last_event_at, time.time()))
+        return report_of(state, self._disk, live=live and state is not self._earlier, now=time.time())
 
-    async def run_state(self, run: str) -> RunState:
-        """For Bernstein's own views. It may change in any release."""
-        latest = self._project.latest_run()
-        return latest if run == latest.id else await anyio.to_thread.run_sync(self._replayed, run)
+    async def task(self, task: str, run: str | None = None) -> TaskReport:
+        report = await self.report((await self.run_with(task, run)).id)
+        return next(it for it in report.tasks if it.id == task)
+
+    async def progress(self, handle: str) -> Progress:
+        """A handle is `RUN/GOAL`. A run's id alone stands for all of that run."""
+        run_id, _, name = handle.partition("/")
+        report, run = await self.report(run_id), await self.run_state(run_id)
+        cards = [card for card in approvals.pending(self.latest_run(), time.time()) if card.run == run_id]
+        if not name:
+            return Progress(report.state, report.reason, report.tasks, report, cards)
+        if (goal := run.sent_goals.get(name)) is None:
+            raise NoSuchRun(handle)
+        mine = {it: run.tasks[it] for it in goal.tasks}
+        cards = [it for it in cards if it.task in mine or (not it.task and goal.planning != "planning")]
+        outcome = work_outcome(run, list(mine.values()), goal, live=report.state == "running")
+        return Progress(*outcome, [task for task in report.tasks if task.id in mine], report, cards)
 
     async def events(self, run: str | None = None) -> list[ev.Record]:
         """A run's records so far, by default the latest's."""
-        if run is None:
-            reader = self._reader_of_latest()
-            return await anyio.to_thread.run_sync(lambda: list(reader.records()))
-        return await anyio.to_thread.run_sync(self._records, run)
+        if records := await self._read(run, lambda lines: [line.record() for line in lines]):
+            return records
+        raise NoSuchRun(run or "")
+
+    def records_after(self, seq: int) -> Iterator[ev.Record]:
+        """Of any run. It reads the whole file, so take from it in a thread."""
+        return (line.record() for line in self._all_lines() if line.seq > seq)
 
     async def follow(self) -> AsyncIterator[ev.Record]:
         """The latest run's records from its start, and then as they come, until no run is live."""
+        self.latest_run()
         reader = self._reader_of_latest()
-        while True:
-            live = self._project.is_live()  # First, or the last records could be missed.
+        async for _ in self.changes(until_idle=True):
             for record in await anyio.to_thread.run_sync(lambda: list(reader.records())):
                 yield record
-            if not live:
-                return
-            await anyio.sleep(FOLLOW_SECONDS)
 
     async def logs(self, task: str, run: str | None = None) -> list[Log]:
-        """Each transcript and each gate log of a task, oldest first. By default, in the latest run."""
-        latest = self._project.latest_run()
-        if run in (None, latest.id):
-            find_task(latest, task)
-        elif run and all(it.id != task for it in (await self.report(run)).tasks):
-            raise NoSuchTask(f"Run {run} has no task {task[:80]!r}.")
-        return await anyio.to_thread.run_sync(self._logs, run or latest.id, task)
+        """Each transcript and each gate log of a task, oldest first."""
+        return await anyio.to_thread.run_sync(self._logs, (await self.run_with(task, run)).id, task)
 
-    async def diff(self, task: str, *, stat: bool = False) -> str:
+    async def diff(self, task: str, *, stat: bool = False, run: str | None = None) -> str:
         """What a task landed, or else its latest saved work. Keys are blanked out."""
-        state, repository = self._project.state(), self._project.repository
-        found = find_task(self._project.latest_run(), task) if not self._is_older(task) else None
-        if found and found.needs_no_change:
+        found, repository = (await self.run_with(task, run)).tasks[task], self._project.repository
+        if found.needs_no_change:
             raise BernsteinError(f"{task} changed nothing. `bernstein status` shows its agent's reason.")
-        older = [it.prior_work.work for it in unlanded(state).values() if it.spec.id == task]
-        commits = [it.commit for it in state.landed.values() if it.task == task]
-        work = found.work if found else next(reversed(older), None)
-        commit = found.commit if found else next(reversed(commits), None)
-        commit = (
-            commit or (work.commit if work else None) or (found.refs[-1] if found and found.refs else None)
-        )
+        commit = found.commit or (found.work.commit if found.work else next(reversed(found.refs), None))
         if commit is None or not await repository.resolve(commit):
             raise BernsteinError(f"{task} has no saved work.")
         return Redactor(self._project.environment)(await repository.patch(f"{commit}^", commit, stat=stat))
@@ -156,45 +289,69 @@ class History:
             raise NoSuchTask(f"There is no receipt for a run {run[:80]!r}. One is written when a run ends.")
         return self._disk.path / layout.receipt(run)
 
-    def _runs(self) -> list[PastRun]:
-        live = self._project.is_live()
-        runs: dict[str, PastRun] = {}
-        for line in journal_lines(self._project):
-            data = line.data
-            if line.type == "run.started":
-                tasks = len(data["plan"]["tasks"]) + len(data.get("backlog", ()))
-                runs[line.run] = PastRun(line.run, data["plan"]["name"], data["target"], line.at, tasks)
-            elif run := runs.get(line.run):
-                run.tasks += line.type == "task.added"
-                run.landed += line.type == "task.moved" and data["target"] == "closed"
-                if line.type in ("run.ended", "run.resumed"):
-                    run.state, run.ended_at = (
-                        (data["state"], line.at) if "state" in data else ("running", None)
-                    )
-        found = list(reversed(runs.values()))
-        for index, run in enumerate(found):
-            if run.state == "running" and (index or not live):
-                run.state = "stopped"
-            run.receipt = self._signature(run.id)
+    def dead_letters(self) -> list[Unlanded]:
+        """The tasks that have failed, in this run and earlier ones: the latest for each id."""
+        state = self.state()
+        current = state.run.tasks if state.run else {}
+        latest = {it.spec.id: it for it in unlanded(state).values()}
+        return [
+            it
+            for name, it in latest.items()
+            if it.status is TaskStatus.FAILED
+            and (name not in current or current[name].status is TaskStatus.FAILED)
+        ]
+
+    def dead_letter(self, task: str) -> Unlanded:
+        for letter in self.dead_letters():
+            if letter.spec.id == task:
+                return letter
+        raise NoSuchTask(f"There is no dead letter {task!r}. `bernstein dead-letter list` shows them.")
+
+    async def processes(self) -> Processes:
+        answer = await client.ask_live(self._project, DESCRIBE)
+        run, jobs = self.latest_run(), self._project.jobs
+        alive = [run.sessions[name] for name in run.live if (job := jobs.attach(name)) and job.alive]
+        return Processes(run, TypeAdapter(Node).validate_python(answer["result"]) if answer else None, alive)
+
+    def _past_runs(self) -> list[PastRun]:
+        live, found = self._project.is_live(), list[PastRun]()
+        for run in reversed(histories(self._all_lines()).values()):
+            landed = sum(TaskStatus.CLOSED in task.reached for task in run.tasks.values())
+            state, _ = run_outcome(run.state, None, live=live and not found)
+            found.append(
+                PastRun(
+                    run.id, run.name, run.target, run.started_at, len(run.tasks), landed, state, run.ended_at
+                )
+            )
+            for extension in extensions():
+                extension.describe_past_run(self._project, found[-1])
         return found
 
-    def _records(self, run: str) -> list[ev.Record]:
-        lines = journal_lines(self._project)
-        if found := [line.record() for line in lines if line.run == run != ""]:
-            return found
-        raise NoSuchRun(run)
+    def _all_lines(self) -> Iterator[entries.Line]:
+        has_chain = self._disk.size(layout.LOG) or self._disk.size(layout.HEAD)
+        return entries.lines(self._disk, self._project.key()) if has_chain else iter(())
+
+    async def _read(self, run: str | None, take: Callable[[Iterator[entries.Line]], _T]) -> _T:
+        """A run's lines, in a thread. With no name, they are all those since the latest run began."""
+        is_latest = run in (None, self.latest_run().id)
+
+        def in_thread() -> _T:
+            source = self._all_lines()
+            if is_latest:
+                start = self._reader_of_latest()
+                source = chain.from_iterable(entries.decisions(self._disk, start.key, start.position))
+            return take(line for line in source if run is None or line.run == run != "")
+
+        return await anyio.to_thread.run_sync(in_thread)
 
     def _replayed(self, run: str) -> RunState:
-        from bernstein.journal.replay import restore
-
-        self._records(run)  # It raises if there is no such run.
         steps = (records for records, _ in Reader(self._disk, self._project.key()).decisions())
-        state = restore(steps, run, until=None).state.run
-        assert state
+        state = restore(steps, run).state.run
+        if state is None or state.id != run:
+            raise NoSuchRun(run)
         return state
 
     def _reader_of_latest(self) -> Reader:
-        self._project.latest_run()
         key = self._project.key()
         return Reader(self._disk, key, Follower(self._disk, key, landings=False).position.run_start)
 
@@ -203,19 +360,16 @@ class History:
         files = sorted(folder.glob(f"{slug(task)}.*.log"), key=lambda file: file.stat().st_mtime_ns)
         return [Log(file.name, read(self._disk, str(file)).decode(errors="replace")) for file in files]
 
-    def _is_older(self, task: str) -> bool:
-        state = self._project.state()
-        earlier = {it.task for it in state.landed.values()} | {it.spec.id for it in state.unlanded.values()}
-        return task in earlier and task not in self._project.latest_run().tasks
 
-    def _signature(self, run: str) -> Signature:
-        from bernstein.extras.audit import receipts, signing
-
-        path = self._disk.path / layout.receipt(run)
-        try:
-            signed = signing.open_signed(receipts.KIND, path.read_bytes(), path.name)
-        except FileNotFoundError:
-            return "none"
-        except BernsteinError:
-            return "invalid"
-        return "signed" if signed.signer == signing.Signer(self._project.key()).public_key else "invalid"
+def dead_letter_facts(letter: Unlanded) -> dict[str, object]:
+    failure, refs = letter.prior_work.failure, letter.prior_work.refs
+    return {
+        "id": letter.spec.id,
+        "title": letter.spec.title,
+        "run_id": letter.run,
+        "failure": failure.kind if failure else None,
+        "reason": letter.reason,
+        "attempts": letter.attempts,
+        "ref": refs[-1] if refs else None,
+        "folder": f"{layout.FOLDER}/{layout.DEAD_LETTERS}/{slug(letter.spec.id)}",
+    }

@@ -10,7 +10,7 @@ from bernstein.adapters.registry import Registry
 from bernstein.config.model import Settings
 from bernstein.core.routing import same_model
 from bernstein.errors import BernsteinError, InputError
-from bernstein.journal import costs, layout
+from bernstein.journal import costs
 from bernstein.journal.costs import Charge as Charge
 from bernstein.runtime.prices import price, rates
 from bernstein.runtime.project import Project
@@ -89,13 +89,6 @@ class Ledger:
         found = _with_planners_in_their_runs(costs.charges(self._project.disk))
         wanted = self._run_named(run, found) if run else None
         return [it for it in found if it.at >= since and wanted in (None, it.run)]
-
-    def size(self) -> int:
-        """It changes when there may be new charges, and costs almost nothing to ask."""
-        return self._project.disk.size(layout.COSTS)
-
-    def is_live(self) -> bool:
-        return self._project.is_live()
 
     def saving(self, charges: Iterable[Charge], against: str | None = None) -> Saving | None:
         """None if no task can be compared. `against` replaces each agent's strongest model."""

@@ -7,20 +7,20 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpack, cast
 
-import anyio
 from pydantic import ValidationError
 
 from bernstein.api import client
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
-from bernstein.errors import BernsteinError, InputError
+from bernstein.errors import InputError
 from bernstein.extension import installed
 from bernstein.git.repository import Repository
 from bernstein.plan.graph import check_tasks
 from bernstein.plan.model import Plan, Trust
+from bernstein.process import marks
 from bernstein.redaction import Redactor
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
@@ -30,16 +30,13 @@ from bernstein.runtime.run import Run
 # A plain run needs none of these, so each loads on first use.
 if TYPE_CHECKING:
     from bernstein.api.approvals import Approvals
-    from bernstein.api.background import Detached
-    from bernstein.api.bulletin import Bulletin
+    from bernstein.api.background import Background, Holds
     from bernstein.api.claims import Claims
     from bernstein.api.cleanup import Cleanup
     from bernstein.api.goals import Goals
     from bernstein.api.history import History
-    from bernstein.api.holds import Holds
     from bernstein.api.ledger import Ledger
     from bernstein.api.preview import Preview
-    from bernstein.api.progress import Progress
     from bernstein.api.prompt_preview import Prompt
     from bernstein.api.tasks import Tasks
     from bernstein.extras.audit.api import Audit
@@ -47,20 +44,30 @@ if TYPE_CHECKING:
 
 
 class Options(TypedDict, total=False):
-    """They win over the plan and the settings, as the flags of `bernstein run` do."""
+    """The flags of `bernstein run`, which win over the plan and the settings. Each has its value's name and its help."""
 
-    cli: str | None
-    model: str | None
-    max_agents: int | None
-    budget: float | None
-    hard_budget: float | None
-    routing: Literal["auto", "bandit", "static", "shadow", "off"] | None
-    sandbox: str | None
-    remote: str | None
-    profile: Literal["airgap"] | None
-    allow_network: tuple[str, ...] | None
-    deterministic: bool | None
-    merge: Literal["direct", "pr"] | None
+    max_agents: Annotated[int | None, "N", "The most agents at once."]
+    cli: Annotated[str | None, "NAME", "The agent for every task. `outside` leaves them to workers."]
+    model: Annotated[str | None, "NAME", "The model for every task."]
+    budget: Annotated[float | None, "USD", "Start nothing once this much is spent. 0 lifts the cap."]
+    hard_budget: Annotated[float | None, "USD", "Also stop the agents at work once this much is spent."]
+    routing: Annotated[
+        Literal["auto", "bandit", "static", "shadow", "off"] | None, "", "How models are chosen."
+    ]
+    sandbox: Annotated[
+        str | None, "NAME", "Where agents and gates run: worktree, bubblewrap, docker or podman."
+    ]
+    remote: Annotated[str | None, "HOST:PORT", "Run agents and gates on the workers of this Temporal server."]
+    profile: Annotated[Literal["airgap"] | None, "", "Reach nothing but named local endpoints."]
+    allow_network: Annotated[
+        tuple[str, ...] | None,
+        "HOST[:PORT]",
+        "Let sandboxes reach this, and nothing that is not named. Repeat it for more.",
+    ]
+    merge: Annotated[
+        Literal["direct", "pr"] | None, "", "With `pr`, land on a branch of its own and open a pull request."
+    ]
+    deterministic: Annotated[bool | None, "", "Land in plan order."]
 
 
 class Orchestrator:
@@ -117,10 +124,9 @@ class Orchestrator:
         """Whether any process is carrying out a run in this repository."""
         return self._project.is_live()
 
-    @property
-    def mark(self) -> int:
-        """What the processes of this repository's agents and gates carry."""
-        return self._project.mark
+    def is_agents_connection(self, client_port: int, server_port: int) -> bool:
+        """Whether an agent or a gate of this repository made that connection. Call it from a thread."""
+        return marks.owns_connection(self._project.mark, client_port, server_port)
 
     def check_is_user(self) -> None:
         """Raises in a process that one of this repository's agents or gates started."""
@@ -130,13 +136,13 @@ class Orchestrator:
     def tasks(self) -> "Tasks":
         from bernstein.api.tasks import Tasks
 
-        return Tasks(self._project)
+        return Tasks(self._project, self.goals, self.background)
 
     @cached_property
     def goals(self) -> "Goals":
         from bernstein.api.goals import Goals
 
-        return Goals(self._project, self.tasks.intake)
+        return Goals(self._project)
 
     @cached_property
     def approvals(self) -> "Approvals":
@@ -151,22 +157,16 @@ class Orchestrator:
         return Claims(self._project)
 
     @cached_property
-    def bulletin(self) -> "Bulletin":
-        from bernstein.api.bulletin import Bulletin
-
-        return Bulletin(self._project)
-
-    @cached_property
     def holds(self) -> "Holds":
-        from bernstein.api.holds import Holds
+        from bernstein.api.background import Holds
 
         return Holds(self._project)
 
     @cached_property
-    def background(self) -> "Detached":
-        from bernstein.api.background import Detached
+    def background(self) -> "Background":
+        from bernstein.api.background import Background
 
-        return Detached(self._project, self.goals)
+        return Background(self._project, self.goals)
 
     @cached_property
     def history(self) -> "History":
@@ -268,17 +268,14 @@ class Orchestrator:
         check_tasks(plan.tasks)
         return await prompt_for(self._project, start.RunRequest(plan, Overrides()), task)
 
-    async def progress(self, handle: str) -> "Progress":
-        from bernstein.api.progress import progress_of
-
-        return await progress_of(self._project, handle)
-
     async def add_plan(self, plan: Plan) -> list[str]:
         """Add a plan's tasks to the live run, and return their ids. A plan that was made for a goal is checked
         against it, as in a run of its own. Raises `NoLiveRun`.
         """
-        goals = self.goals
-        return (await goals.add(plan.description or plan.name, plan.tasks, check=plan.check_goal))[1]
+        from bernstein.api.tasks import NewTask
+
+        goal = plan.description or plan.name
+        return (await self.tasks.submit(*map(NewTask, plan.tasks), goal=goal, check=plan.check_goal)).ids
 
     async def status(self) -> Report:
         """The latest run, whichever process has it or had it."""
@@ -293,8 +290,7 @@ class Orchestrator:
             await client.tell(project, event)
         if was_live and not wait:
             return True
-        while project.is_live():
-            await anyio.sleep(0.05)
+        await self.history.until_idle()
         if not ((run := project.state().run) and run.agents):
             return was_live
         async with project.journal() as journal:
@@ -303,40 +299,22 @@ class Orchestrator:
 
     async def undo(self, task: str | None = None, *, story: str | None = None) -> Run | None:
         """Revert through the merge queue: the live run's, giving None, or else that of a new run."""
-        from bernstein.api import undo
-        from bernstein.api.intake import together
+        from bernstein.api.undo import undo
 
-        if bool(task) == bool(story):
-            raise InputError("Name either a task or a story to undo.")
-        project = self._project
-        latest = project.latest_run()
-        if not project.is_live() and latest.agents:
-            raise BernsteinError(
-                "An interrupted run still has agents. First `bernstein resume` or `bernstein stop`."
-            )
-        branch = await undo.branch_for(project, task, story)
-        reverts = await undo.reverts(project, branch, task, story)
-        if project.is_live():
-            await client.submit(project, together([ev.TaskAdded(*it) for it in reverts]))
-            return None
-        plan = Plan(name=f"Undo {task or story}", tasks=tuple(spec for spec, _ in reverts))
-        ready = {spec.id: carried for spec, carried in reverts}
-        return await start.start(
-            self._project, start.RunRequest(plan, latest.overrides, branch, True, ready, with_backlog=False)
-        )
+        return await undo(self._project, self.tasks, task, story)
 
     async def retry_dead_letter(self, task: str) -> Run | None:
         """In the live run, giving None, or else in a run that this starts."""
+        from bernstein.api.tasks import NewTask
+
         letter, latest = self.history.dead_letter(task), self._project.latest_run()
         if letter.run == latest.id:
             return None if await self.tasks.retry(task) else await self.resume()
         alone = letter.spec.model_copy(update={"depends_on": ()})
-        added = ev.TaskAdded(alone, letter.prior_work)
-        if (
-            letter.target == latest.target
-            and await client.ask_live(self._project, added.type, added) is not None
-        ):
-            return None
+        if letter.target == latest.target:
+            with contextlib.suppress(client.NoLiveRun):
+                await self.tasks.submit(NewTask(alone, prior_work=letter.prior_work))
+                return None
         plan = Plan(name=alone.title, tasks=(alone,))
         return await start.start(
             self._project, start.RunRequest(plan, letter.overrides, letter.target, with_backlog=False)

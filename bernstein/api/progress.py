@@ -1,25 +1,23 @@
-"""How the work that was sent to a detached run stands."""
+"""How some of a run's work stands: a goal, or tasks that were sent together. MCP, ACP and A2A all say this."""
 
-import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bernstein.api.history import History, NoSuchRun
-from bernstein.core import approvals
-from bernstein.core.state import GoalState
+from bernstein.core.decision import blocked_by
+from bernstein.core.state import GoalState, RunState, TaskState
 from bernstein.core.statuses import SETTLED, UNDER_WAY, GoalStatus, TaskStatus
-from bernstein.core.values import Card, FailureKind
-from bernstein.runtime.project import Project
-from bernstein.runtime.report import Report, TaskReport, report_of
+from bernstein.core.values import Card
+from bernstein.runtime.report import WAITS_FOR_USER, Report, RunOutcome, TaskReport, goal_report, run_outcome
 
-State = Literal["planning", "running", "succeeded", "failed", "stopped", "cancelled"]
+WorkOutcome = RunOutcome | Literal["planning", "cancelled"]
 
 
 @dataclass(frozen=True)
 class Progress:
     """How the work behind a handle stands. The run may have other work too."""
 
-    state: State
+    state: WorkOutcome
     reason: str | None
     tasks: list[TaskReport]
     run: Report
@@ -33,7 +31,7 @@ class Progress:
     @property
     def questions(self) -> list[TaskReport]:
         """The tasks that go on once the user has said something."""
-        return list(filter(_asks, self.tasks))
+        return [task for task in self.tasks if task.waits_for_user]
 
     @property
     def waits_for_words(self) -> bool:
@@ -42,50 +40,32 @@ class Progress:
         )
 
 
-async def progress_of(project: Project, handle: str) -> Progress:
-    """A handle is `RUN/GOAL`. A run's id alone stands for all of that run."""
-    run_id, _, name = handle.partition("/")
-    is_live, latest = project.is_live(), project.latest_run()
-    run = await History(project).run_state(run_id)
-    report = report_of(run, project.disk, live=is_live and run is latest, now=time.time())
-    cards = [card for card in approvals.pending(latest, time.time()) if card.run == run_id]
-    if not name:
-        return Progress(report.state, report.reason, report.tasks, report, cards)
-    if (goal := run.sent_goals.get(name)) is None:
-        raise NoSuchRun(handle)
-    mine = set(goal.tasks)
-    tasks = [task for task in report.tasks if task.id in mine]
-    cards = [card for card in cards if card.task in mine or (not card.task and goal.planning != "planning")]
-    return Progress(*_standing(goal, tasks, report), tasks, report, cards)
-
-
-def _standing(goal: GoalState, tasks: list[TaskReport], run: Report) -> tuple[State, str | None]:
-    live, statuses = run.state == "running", {task.status for task in tasks}
-    if goal.planning == "planning":
+def work_outcome(
+    run: RunState, tasks: Sequence[TaskState], goal: GoalState | None, *, live: bool
+) -> tuple[WorkOutcome, str | None]:
+    """With the reason."""
+    unfinished: tuple[WorkOutcome, str | None]
+    unfinished = ("running", None) if live else run_outcome(run.state, run.reason, live=False)
+    if goal and goal.planning == "planning":
         if live:
             return "planning", None
         return "stopped", "the run was interrupted before this was planned, and plans it once it is resumed"
-    if goal.planning == "cancelled":
+    if goal and goal.planning == "cancelled":
         return "cancelled", None
-    if statuses - SETTLED or (live and any(map(_asks, tasks))):
-        return ("running", None) if live else (run.state, run.reason)
+    if any(it.status not in SETTLED or (live and blocked_by(it) in WAITS_FOR_USER) for it in tasks):
+        return unfinished
     if left := [task for task in tasks if task.status is not TaskStatus.CLOSED]:
         cancelled = all(task.status is TaskStatus.CANCELLED for task in left)
         return "cancelled" if cancelled else "failed", f"{len(left)} of {len(tasks)} tasks did not land"
-    if goal.error:
+    if goal and goal.error:
         return "failed", goal.error
-    check = next((it for it in run.goals if it.id == goal.id), None)
-    if check and check.status is GoalStatus.OPEN:
-        return ("running", None) if live else (run.state, run.reason)
-    if check and check.status is GoalStatus.CANCELLED:
-        return "cancelled", None
-    if check and check.shortfall:
-        return "failed", check.shortfall
+    if goal and goal.is_checked:
+        if goal.status is GoalStatus.OPEN:
+            return unfinished
+        if goal.status is GoalStatus.CANCELLED:
+            return "cancelled", None
+        if shortfall := goal_report(goal).shortfall:
+            return "failed", shortfall
     if run.branch != run.target:
         return "failed", f"the work is on {run.branch}, since your files were in the way on {run.target}"
     return "succeeded", None
-
-
-def _asks(task: TaskReport) -> bool:
-    asking = (FailureKind.QUESTION, FailureKind.REFUSED, FailureKind.SUSPENDED)
-    return task.status is TaskStatus.BLOCKED and task.failure in asking

@@ -1,20 +1,45 @@
 """Taking landed tasks back. A revert is a task like any other, whose work is ready before it starts."""
 
+import contextlib
 import secrets
 
+from bernstein.api.client import NoLiveRun
+from bernstein.api.tasks import NewTask, Tasks
 from bernstein.core.state import PastLanding
 from bernstein.core.statuses import SETTLED
 from bernstein.core.values import PriorWork, slug
-from bernstein.errors import InputError
+from bernstein.errors import BernsteinError, InputError
 from bernstein.git.repository import WORK_REFS
-from bernstein.plan.model import Task
+from bernstein.plan.model import Plan, Task
+from bernstein.runtime import start
 from bernstein.runtime.landed import on_target
 from bernstein.runtime.prior_work import known_landings
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import Run
 from bernstein.text import listed
 
 
-async def branch_for(project: Project, task: str | None, story: str | None) -> str:
+async def undo(project: Project, tasks: Tasks, task: str | None, story: str | None) -> Run | None:
+    if bool(task) == bool(story):
+        raise InputError("Name either a task or a story to undo.")
+    latest = project.latest_run()
+    if not project.is_live() and latest.agents:
+        raise BernsteinError(
+            "An interrupted run still has agents. First `bernstein resume` or `bernstein stop`."
+        )
+    branch = await _branch_for(project, task, story)
+    reverts = await _reverts(project, branch, task, story)
+    with contextlib.suppress(NoLiveRun):
+        await tasks.submit(*reverts)
+        return None
+    plan = Plan(name=f"Undo {task or story}", tasks=tuple(it.spec for it in reverts))
+    ready = {it.spec.id: it.prior_work for it in reverts}
+    return await start.start(
+        project, start.RunRequest(plan, latest.overrides, branch, True, ready, with_backlog=False)
+    )
+
+
+async def _branch_for(project: Project, task: str | None, story: str | None) -> str:
     """The branch that is checked out, unless the work is only on the latest run's target."""
     repository, latest = project.repository, project.latest_run()
     if project.is_live():
@@ -35,9 +60,7 @@ async def _named(project: Project, tip: str, task: str | None, story: str | None
     return await known_landings(project.repository, project.state(), tip, is_named)
 
 
-async def reverts(
-    project: Project, branch: str, task: str | None, story: str | None
-) -> list[tuple[Task, PriorWork]]:
+async def _reverts(project: Project, branch: str, task: str | None, story: str | None) -> list[NewTask]:
     """Newest first, each waiting for the one before."""
     state, repository = project.state(), project.repository
     tip = await repository.tip(branch)
@@ -52,7 +75,7 @@ async def reverts(
     keys = {wanted[landing] for landing in present}
     if begun := [it.id for it in live if it.prior_work.undoes in keys and it.status not in SETTLED]:
         raise InputError(f"The live run is already undoing that, as {listed(begun)}.")
-    made: list[tuple[Task, PriorWork]] = []
+    made: list[NewTask] = []
     taken = {it.id for it in live}
     newest_first = list(reversed(present))
     if task:
@@ -71,9 +94,8 @@ async def reverts(
             id=name,
             title=f'Revert "{landing.title}"',
             description=f"Take back what commit {present[landing]} did, and nothing else.",
-            depends_on=(made[-1][0].id,) if made else (),
+            depends_on=(made[-1].spec.id,) if made else (),
         )
-        made.append(
-            (spec, PriorWork(work=work, finished=True, refs=(work.ref or "",), undoes=wanted[landing]))
-        )
+        prior_work = PriorWork(work=work, finished=True, refs=(work.ref or "",), undoes=wanted[landing])
+        made.append(NewTask(spec, prior_work=prior_work))
     return made

@@ -20,33 +20,33 @@ _OWN = (
     Command("run", "Run", "bernstein.cli.run", "Run a plan or a goal, and land what passes."),
     Command("resume", "Run", "bernstein.cli.run", "Take up the latest run where it left off."),
     Command("stop", "Run", "bernstein.cli.run", "End the live run, keeping its work."),
-    Command("check", "Run", "bernstein.cli.check", "Run the gates on the files that are here."),
+    Command("check", "Run", "bernstein.cli.run", "Run the gates on the files that are here."),
     Command("demo", "Run", "bernstein.cli.demo", "Watch a scripted run. It needs no agent and no key."),
     Command("status", "Look", "bernstein.cli.status", "Show how the latest run stands."),
-    Command("logs", "Look", "bernstein.cli.logs", "Show a run's events, or a task's transcripts."),
-    Command("diff", "Look", "bernstein.cli.logs", "Show a task's changes."),
-    Command("ps", "Look", "bernstein.cli.ps", "Show the live actors and agents."),
-    Command("recap", "Look", "bernstein.cli.recap", "Sum up a run."),
+    Command("logs", "Look", "bernstein.cli.status", "Show a run's events, or a task's transcripts."),
+    Command("diff", "Look", "bernstein.cli.status", "Show a task's changes."),
+    Command("ps", "Look", "bernstein.cli.status", "Show the live actors and agents."),
+    Command("recap", "Look", "bernstein.cli.status", "Sum up a run."),
     Command("cost", "Look", "bernstein.cli.cost", "Break down what has been spent."),
     Command("add-task", "Steer", "bernstein.cli.tasks", "Add a task to the live run or the backlog."),
     Command("steer", "Steer", "bernstein.cli.tasks", "Tell a task's agent something."),
-    Command("pending", "Steer", "bernstein.cli.approvals", "Show what waits for your answer."),
-    Command("approve", "Steer", "bernstein.cli.approvals", "Say yes to what waits for you."),
-    Command("reject", "Steer", "bernstein.cli.approvals", "Say no to what waits for you."),
+    Command("pending", "Steer", "bernstein.cli.tasks", "Show what waits for your answer."),
+    Command("approve", "Steer", "bernstein.cli.tasks", "Say yes to what waits for you."),
+    Command("reject", "Steer", "bernstein.cli.tasks", "Say no to what waits for you."),
     Command("cancel", "Steer", "bernstein.cli.tasks", "Give up on a task."),
     Command("task", "Steer", "bernstein.cli.tasks", "Suspend or resume one task."),
     Command("hold", "Steer", "bernstein.cli.tasks", "Keep a quiet run from ending."),
-    Command("dead-letter", "Steer", "bernstein.cli.dead_letters", "List, show or retry tasks that failed."),
+    Command("dead-letter", "Steer", "bernstein.cli.tasks", "List, show or retry tasks that failed."),
     Command("undo", "Steer", "bernstein.cli.run", "Revert a task or a story through the gates."),
-    Command("init", "Set up", "bernstein.cli.init", "Write a starter bernstein.yaml."),
-    Command("doctor", "Set up", "bernstein.cli.doctor", "Check that a run could start here."),
+    Command("init", "Set up", "bernstein.cli.setup", "Write a starter bernstein.yaml."),
+    Command("doctor", "Set up", "bernstein.cli.setup", "Check that a run could start here."),
     Command("plan", "Set up", "bernstein.cli.plan", "Check or draw a plan."),
-    Command("config", "Set up", "bernstein.cli.config", "Show the settings and where they come from."),
-    Command("agents", "Set up", "bernstein.cli.agents", "List the coding agents that Bernstein can drive."),
-    Command("connect", "Set up", "bernstein.cli.agents", "Store a provider's key in the system keychain."),
+    Command("config", "Set up", "bernstein.cli.setup", "Show the settings and where they come from."),
+    Command("agents", "Set up", "bernstein.cli.setup", "List the coding agents that Bernstein can drive."),
+    Command("connect", "Set up", "bernstein.cli.setup", "Store a provider's key in the system keychain."),
     Command("completions", "Set up", "bernstein.cli.completions", "Print a shell completion script."),
-    Command("cleanup", "Set up", "bernstein.cli.cleanup", "Free disk, keeping unlanded work."),
-    Command("host", "", "bernstein.cli.host", ""),
+    Command("cleanup", "Set up", "bernstein.cli.setup", "Free disk, keeping unlanded work."),
+    Command("host", "", "bernstein.cli.run", ""),
 )
 
 
@@ -120,7 +120,7 @@ class _Commands(click.Group):
             formatter.write_dl([(heading, ", ".join(it.name for it in group)) for heading, group in groups])
 
     def invoke(self, ctx: click.Context) -> object:
-        from bernstein.cli.errors import explained
+        from bernstein.cli.common import explained
 
         with explained():
             return super().invoke(ctx)

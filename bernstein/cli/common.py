@@ -1,15 +1,20 @@
 """What the commands share. It loads the API only on use, since agents run `knowledge` without it."""
 
 import os
+import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
+from bernstein.cli.text import say
 from bernstein.config.fields import parse_duration, parse_money
+from bernstein.errors import BernsteinError, DiskFull
 
 if TYPE_CHECKING:
     import asyncio
@@ -17,6 +22,7 @@ if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
 
 _T = TypeVar("_T")
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -34,6 +40,60 @@ def in_repository(work: "Callable[[Orchestrator], Awaitable[_T]]", path: str = "
             return await work(orchestrator)
 
     return anyio.run(opened)
+
+
+def pass_orchestrator(command: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+    """For a command whose first argument is the repository's orchestrator. It may return an exit code."""
+
+    @wraps(command)
+    def opened(**parameters: Any) -> None:
+        if code := in_repository(partial(command, **parameters)):
+            sys.exit(code)
+
+    return opened
+
+
+def with_options(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
+    def add(command: _F) -> _F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def run_flag(name: str) -> Callable[[_F], _F]:
+    """The click option for a key of `Options`. Unless it is given, its value is None."""
+    from bernstein.api.orchestrator import Options
+
+    optional, metavar, about = get_args(Options.__annotations__[name])
+    kind = get_args(optional)[0]
+    forms: dict[object, dict[str, Any]] = {
+        str: {},
+        int: {"type": click.IntRange(1, 1000)},
+        float: {"type": MONEY},
+        bool: {"is_flag": True, "default": None},
+        tuple: {"multiple": True, "callback": lambda _context, _option, values: values or None},
+        Literal: {"type": click.Choice(get_args(kind))},
+    }
+    form = forms[get_origin(kind) or kind]
+    return click.option(f"--{name.replace('_', '-')}", metavar=metavar or None, help=about, **form)
+
+
+def is_given(parameter: str) -> bool:
+    source = click.get_current_context().get_parameter_source(parameter)
+    return source is click.core.ParameterSource.COMMANDLINE
+
+
+def given_flags(*but: str) -> list[str]:
+    """The options of this command line, to run the same command in another process."""
+    context, flags = click.get_current_context(), []
+    for option in context.command.params:
+        if isinstance(option, click.Option) and (name := option.name) and is_given(name) and name not in but:
+            values = context.params[name] if option.multiple else [context.params[name]]
+            flag = max(option.opts, key=len)
+            flags += [flag if value is True else f"{flag}={value}" for value in values]
+    return flags
 
 
 def _unless_cancelled(loop: "asyncio.AbstractEventLoop", context: dict[str, Any]) -> None:
@@ -87,3 +147,40 @@ OUTPUT_FILE = _OutputFile(dir_okay=False, writable=True, readable=False)
 MOMENT = _Parsed("when", _parse_moment)
 MONEY = _Parsed("usd", lambda text: parse_money(text) or 0.0)
 DURATION = _Parsed("time", parse_duration)
+
+
+def project_root() -> Path:
+    """The repository that the working directory is in, or else that directory."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if _is_repository(folder)), here)
+
+
+def _is_repository(folder: Path) -> bool:
+    """As for git, an empty `.git` folder does not count."""
+    return (folder / ".git").is_file() or (folder / ".git/HEAD").is_file()
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """How a command ends when it cannot go on: one clear message, and the exit code that scripts expect."""
+    try:
+        try:
+            yield
+        except BaseExceptionGroup as group:
+            error: BaseException = group
+            while isinstance(error, BaseExceptionGroup):
+                error = error.exceptions[0]
+            raise error from None
+    except BernsteinError as error:
+        say(f"error: {error}", error=True)
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        from bernstein.api.storage import means_disk_full
+
+        say(f"error: {DiskFull() if means_disk_full(error) else error}", error=True)
+        sys.exit(1)

@@ -8,16 +8,15 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields
 from datetime import datetime
+from functools import partial
 
-import anyio
 import click
 
-from bernstein.api.ledger import GROUPINGS, Charge, Ledger, Saving, Total, breakdown, total
+from bernstein.api.ledger import GROUPINGS, Charge, Saving, Total, breakdown, total
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.cli.common import MOMENT, in_repository, json_option
+from bernstein.cli.common import MOMENT, json_option, pass_orchestrator
 from bernstein.cli.text import counted, money, one_line, say, say_json, say_json_line
 
-FOLLOW_SECONDS = 0.25
 ROWS_IN_OVERVIEW = 8
 _TOKENS = ("INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE")
 
@@ -39,7 +38,9 @@ _TOKENS = ("INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE")
     "--csv", "as_csv", is_flag=True, help="Print CSV: a row for each session, or for each group of --by."
 )
 @json_option
-def cost(
+@pass_orchestrator
+async def cost(
+    orchestrator: Orchestrator,
     by: tuple[str, ...],
     run: str | None,
     since: float | None,
@@ -54,29 +55,26 @@ def cost(
         if all(given[flag] for flag in pair):
             raise click.UsageError(f"Give {' or '.join(pair)}, not both.")
 
-    async def show(orchestrator: Orchestrator) -> None:
-        ledger = orchestrator.costs
-        if tail:
-            await _follow(ledger, run, since or 0, as_csv=as_csv, as_json=as_json)
-            return
-        charges = ledger.charges(run=run, since=since or 0)
-        groups = {it: breakdown(charges, it) for it in by or GROUPINGS}
-        if as_csv and by:
-            _say_csv([["by", *_names(Total)], *([it, *astuple(row)] for it in groups for row in groups[it])])
-        elif as_csv:
-            _say_csv([_names(Charge), *map(_csv_row, charges)])
-        elif as_json:
-            saving = ledger.saving(charges, against)
-            say_json({"version": 1, "total": total(charges), "by": groups, "saving": saving})
-        elif charges:
-            saving = ledger.saving(charges, against)
-            _show_tables(groups, total(charges), whole=bool(by))
-            if saving:
-                say(_describe(saving))
-        else:
-            say("Nothing has been spent" + (" that matches." if run or since else " in this repository."))
-
-    in_repository(show)
+    ledger = orchestrator.costs
+    if tail:
+        await _follow(orchestrator, run, since or 0, as_csv=as_csv, as_json=as_json)
+        return
+    charges = ledger.charges(run=run, since=since or 0)
+    groups = {it: breakdown(charges, it) for it in by or GROUPINGS}
+    if as_csv and by:
+        _say_csv([["by", *_names(Total)], *([it, *astuple(row)] for it in groups for row in groups[it])])
+    elif as_csv:
+        _say_csv([_names(Charge), *map(_csv_row, charges)])
+    elif as_json:
+        saving = ledger.saving(charges, against)
+        say_json({"version": 1, "total": total(charges), "by": groups, "saving": saving})
+    elif charges:
+        saving = ledger.saving(charges, against)
+        _show_tables(groups, total(charges), whole=bool(by))
+        if saving:
+            say(_describe(saving))
+    else:
+        say("Nothing has been spent" + (" that matches." if run or since else " in this repository."))
 
 
 def _show_tables(groups: dict[str, list[Total]], everything: Total, *, whole: bool) -> None:
@@ -127,25 +125,20 @@ def _describe(saving: Saving) -> str:
     )
 
 
-async def _follow(ledger: Ledger, run: str | None, since: float, *, as_csv: bool, as_json: bool) -> None:
-    shown = {(it.seq, it.at) for it in ledger.charges(run=run, since=since)[:-10]}
-    size = None
+async def _follow(
+    orchestrator: Orchestrator, run: str | None, since: float, *, as_csv: bool, as_json: bool
+) -> None:
+    charges = partial(orchestrator.costs.charges, run=run, since=since)
+    shown = {(it.seq, it.at) for it in charges()[:-10]}
     if as_csv:
         _say_csv([_names(Charge)])
-    while True:
-        going = ledger.is_live()
-        if size != (size := ledger.size()) or not going:
-            for charge in ledger.charges(run=run, since=since):
-                if (charge.seq, charge.at) in shown:
-                    continue
-                shown.add((charge.seq, charge.at))
-                if as_csv:
-                    _say_csv([_csv_row(charge)])
-                else:
-                    say_json_line(charge) if as_json else say(_line(charge))
-        if not going:
-            return
-        await anyio.sleep(FOLLOW_SECONDS)
+    async for _ in orchestrator.history.changes(until_idle=True):
+        for charge in (it for it in charges() if (it.seq, it.at) not in shown):
+            shown.add((charge.seq, charge.at))
+            if as_csv:
+                _say_csv([_csv_row(charge)])
+            else:
+                say_json_line(charge) if as_json else say(_line(charge))
 
 
 def _line(charge: Charge) -> str:

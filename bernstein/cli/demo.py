@@ -12,10 +12,10 @@ import anyio
 import click
 
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.types import events as ev
 from bernstein.cli.common import in_repository
 from bernstein.cli.foreground import OutputMode, in_foreground
 from bernstein.cli.text import columns, one_line, say
-from bernstein.core import events as ev
 from bernstein.errors import InputError
 from bernstein.plan.load import load_plan
 from bernstein.testing import demo as project

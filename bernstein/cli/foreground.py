@@ -10,23 +10,34 @@ from functools import partial
 
 import anyio
 import anyio.to_thread
+import click
 from anyio.abc import TaskStatus
 
 from bernstein.api.event_lines import is_headline, line_for
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.cli.common import in_repository
+from bernstein.api.types import Report, Run
+from bernstein.api.types import events as ev
+from bernstein.cli.common import in_repository, with_options
 from bernstein.cli.summary import show_summary
 from bernstein.cli.text import say, say_json
-from bernstein.core.events import Noticed
 from bernstein.errors import BernsteinError
 from bernstein.extension import extensions
 from bernstein.plan.model import Plan
-from bernstein.runtime.report import Report
-from bernstein.runtime.run import Run
 
 Begin = Callable[[Orchestrator], Awaitable[Run | None]]
 Sidecar = Callable[[Orchestrator], contextlib.AbstractAsyncContextManager[object]]
 """Something that goes on for as long as the run does."""
+
+output_options = with_options(
+    click.option("--non-interactive", is_flag=True, help="Print plain lines, and never ask."),
+    click.option(
+        "--json-status",
+        "--json",
+        "json_status",
+        is_flag=True,
+        help="End with one JSON document on standard output.",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -137,7 +148,7 @@ class _ForegroundRun:
                 async for record in run.events():
                     if (line := line_for(record)) and (not refresh or is_headline(record)):
                         self._unsaid.append(line)
-                    if isinstance(record.event, Noticed):
+                    if isinstance(record.event, ev.Noticed):
                         self._warned.add(record.event.message)
                 showing.cancel_scope.cancel()
             write(self._unsaid)
@@ -165,7 +176,7 @@ class _ForegroundRun:
         if not self._mode.has_terminal:
             yield (lambda lines: say("\n".join(lines), error=error) if lines else None), None
             return
-        from bernstein.cli.progress import View
+        from bernstein.cli.live_view import View
 
         with View(error=error) as view:
             yield view.say, view.keep_fresh

@@ -1,85 +1,42 @@
-"""`run`, `resume`, `stop` and `undo`."""
+"""`run`, `resume`, `stop`, `undo` and `check`, and the hidden `host`."""
 
+import os
+import signal
 import sys
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack, cast
+from typing import Unpack, cast
 
+import anyio
 import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.cli.background import detach as run_detached
-from bernstein.cli.common import MONEY, in_repository, json_option
-from bernstein.cli.foreground import OutputMode, RunCommand, carry_out, in_foreground
-from bernstein.cli.plan_choice import Choice, choose_plan
-from bernstein.cli.summary import headline, show_preview
-from bernstein.cli.text import say, say_json
+from bernstein.api.types import GateResult, GateStatus, Run
+from bernstein.cli.common import (
+    given_flags,
+    in_repository,
+    json_option,
+    pass_orchestrator,
+    run_flag,
+    with_options,
+)
+from bernstein.cli.foreground import OutputMode, RunCommand, carry_out, follow_run, output_options
+from bernstein.cli.summary import estimate, headline, show_preview
+from bernstein.cli.text import money, one_line, say, say_json, warn
+from bernstein.config.model import GateSpec
 from bernstein.errors import InputError
-from bernstein.runtime.run import Run
+from bernstein.extension import extensions
+from bernstein.plan.load import load_plan
+from bernstein.plan.model import Plan, Task
 
-_F = TypeVar("_F", bound=Callable[..., Any])
-
-
-def output_options(command: _F) -> _F:
-    command = click.option(
-        "--json-status",
-        "--json",
-        "json_status",
-        is_flag=True,
-        help="End with one JSON document on standard output.",
-    )(command)
-    return click.option("--non-interactive", is_flag=True, help="Print plain lines, and never ask.")(command)
-
-
-def _run_options(command: _F) -> _F:
-    for option in (
-        click.option(
-            "--serve", is_flag=True, help="Also serve the API and dashboard, and stay up for more tasks."
-        ),
-        click.option(
-            "--merge",
-            type=click.Choice(["direct", "pr"]),
-            help="With `pr`, land on a branch of its own and open a pull request.",
-        ),
-        click.option("--detach", is_flag=True, help="Go on in the background. Watch with `bernstein live`."),
-        click.option(
-            "--allow-network",
-            metavar="HOST[:PORT]",
-            multiple=True,
-            callback=lambda _context, _option, hosts: hosts or None,
-            help="Let sandboxes reach this, and nothing that is not named. Repeat it for more.",
-        ),
-        click.option(
-            "--profile", type=click.Choice(["airgap"]), help="Reach nothing but named local endpoints."
-        ),
-        click.option(
-            "--remote",
-            metavar="HOST:PORT",
-            help="Run agents and gates on the workers of this Temporal server.",
-        ),
-        click.option(
-            "--sandbox",
-            metavar="NAME",
-            help="Where agents and gates run: worktree, bubblewrap, docker or podman.",
-        ),
-        click.option(
-            "--routing",
-            type=click.Choice(["auto", "bandit", "static", "shadow", "off"]),
-            help="How models are chosen.",
-        ),
-        click.option(
-            "--hard-budget", type=MONEY, help="Also stop the agents at work once this much is spent."
-        ),
-        click.option("--budget", type=MONEY, help="Start nothing once this much is spent. 0 lifts the cap."),
-        click.option("--model", metavar="NAME", help="The model for every task."),
-        click.option("--cli", metavar="NAME", help="The agent for every task."),
-        click.option(
-            "--max-agents", type=click.IntRange(1, 1000), metavar="N", help="The most agents at once."
-        ),
-    ):
-        command = option(command)
-    return command
+_run_options = with_options(
+    *(run_flag(name) for name in Options.__annotations__ if name != "deterministic"),
+    click.option("--detach", is_flag=True, help="Go on in the background. Watch with `bernstein live`."),
+    click.option(
+        "--serve", is_flag=True, help="Also serve the API and dashboard, and stay up for more tasks."
+    ),
+)
 
 
 @click.command()
@@ -88,7 +45,7 @@ def _run_options(command: _F) -> _F:
 @_run_options
 @click.option("--target", metavar="BRANCH", help="Land here, and not on the branch that is checked out.")
 @click.option("--fresh", is_flag=True, help="Redo tasks that have landed, and plan a goal anew.")
-@click.option("--deterministic", is_flag=True, default=None, help="Land in plan order.")
+@run_flag("deterministic")
 @click.option("--dry-run", is_flag=True, help="Check everything and show what would run. Start no agent.")
 @click.option("--plan-only", is_flag=True, help="Stop once the plan is made and shown.")
 @click.option("-y", "--yes", is_flag=True, help="Run a goal's plan without asking.")
@@ -113,15 +70,15 @@ def run(
     command after an interruption resumes the run. Exit codes: 0 every task landed, 1 could not start,
     2 bad input, 3 some tasks did not land, 130 interrupted.
     """
+    if plan and goal is not None:
+        raise InputError("Give either a plan or a goal, not both.")
     mode = OutputMode(non_interactive, json_status)
-    choice = Choice(plan, goal, target, fresh, options, ask=not (yes or plan_only), may_plan=not dry_run)
-    chosen = choose_plan(choice, mode)
+    planning = _Planning(goal, target, fresh, options, mode, may_plan=not dry_run)
+    chosen = load_plan(plan) if plan else planning.choose(ask=not (yes or plan_only))
     if chosen is None:
         return
     if dry_run or plan_only:
-        preview = in_repository(
-            lambda orchestrator: orchestrator.preview(chosen, target=target, fresh=fresh, **options)
-        )
+        preview = in_repository(lambda it: it.preview(chosen, target=target, fresh=fresh, **options))
         show_preview(preview, error=json_status)
         if json_status:
             say_json(preview)
@@ -130,11 +87,7 @@ def run(
             raise InputError(
                 "A detached run reads its plan again, so it cannot come from a pipe. Save it to a file."
             )
-        source = ["--", chosen.source] if chosen.source else []
-        run_detached(
-            ["run", *_flags({**options, "target": target, "fresh": fresh, "serve": serve}), *source],
-            json_status,
-        )
+        sys.exit(in_repository(partial(_detach, source=chosen.source, json_status=json_status)))
     else:
         start = partial(
             Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
@@ -146,74 +99,207 @@ def run(
         )
 
 
+@dataclass(frozen=True)
+class _Planning:
+    """Finds the plan for a `run` that names no file: a goal's, or else the backlog."""
+
+    goal: str | None
+    target: str | None
+    fresh: bool
+    options: Options
+    mode: OutputMode
+    may_plan: bool
+
+    def choose(self, *, ask: bool) -> Plan | None:
+        """None if the user chose to quit."""
+        # Until a run has started, SIGTERM unwinds as Ctrl-C does, which ends the planner.
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        plan, is_new = in_repository(self._from_goal)
+        return (
+            self._confirm(plan) if is_new and ask and self.mode.has_terminal and sys.stdin.isatty() else plan
+        )
+
+    async def _from_goal(self, orchestrator: Orchestrator) -> tuple[Plan, bool]:
+        """The plan, and whether the user has yet to see it run."""
+        goal = self.goal if self.goal is not None else orchestrator.settings.goal
+        if goal is None:
+            return Plan(name="The backlog", tasks=()), False
+        if plan := orchestrator.saved_plan(goal, fresh=self.fresh):
+            self._say(f"This goal is already planned in {plan.source}. --fresh plans it anew.")
+            preview = await orchestrator.preview(plan, target=self.target, fresh=self.fresh, **self.options)
+            if preview.resumes or not self.may_plan:
+                return plan, False
+        elif not self.may_plan:
+            self._say(
+                "A dry run does not pay for a plan, so the goal stands as one task. --plan-only makes the plan."
+            )
+            return Plan(name="The goal", tasks=(Task(id="goal", title=" ".join(goal.split())),)), False
+        else:
+            for extension in extensions():
+                await extension.before_planning(orchestrator, self.options, self.target)
+            self._say("Planning. An agent is reading the repository, and will change nothing.")
+            plan = await orchestrator.plan(goal, target=self.target, fresh=self.fresh, **self.options)
+            planning = orchestrator.history.state().planning
+            cost = planning.usage.cost_usd if planning else None
+            self._say(f"The plan is in {plan.source}. Planning cost {money(cost)}.")
+        await self._show(plan, orchestrator)
+        return plan, True
+
+    async def _show(self, plan: Plan, orchestrator: Orchestrator) -> None:
+        from bernstein.cli.plan import draw_plan
+
+        preview = await orchestrator.preview(plan, target=self.target, fresh=self.fresh, **self.options)
+        self._say(f"\n{draw_plan(plan, preview.max_agents)}\n{estimate(preview)}\n")
+
+    def _say(self, text: str) -> None:
+        say(text, error=self.mode.json_status)
+
+    def _confirm(self, plan: Plan) -> Plan | None:
+        assert plan.source
+        source, usable = plan.source, True
+        while True:
+            answers = ["run", "edit", "quit"] if usable else ["edit", "quit"]
+            question = " / ".join(f"[{word[0]}]{word[1:]}" for word in answers)
+            try:
+                typed = click.prompt(question, default=answers[0], err=self.mode.json_status).strip().lower()
+            except click.Abort:
+                raise KeyboardInterrupt from None
+            match next((word for word in answers if word.startswith(typed)), None):
+                case "run":
+                    return plan
+                case "quit":
+                    self._say(f"Nothing was run. The same command takes up the plan in {source} again.")
+                    return None
+                case "edit":
+                    click.edit(filename=source)
+                    try:
+                        plan, usable = load_plan(source), True
+                        in_repository(partial(self._show, plan))
+                    except InputError as problems:
+                        say(str(problems), error=True)
+                        usable = False
+
+
 @click.command()
 @_run_options
 @output_options
-def resume(
-    detach: bool, serve: bool, non_interactive: bool, json_status: bool, **options: Unpack[Options]
-) -> None:
+@pass_orchestrator
+async def resume(
+    orchestrator: Orchestrator,
+    detach: bool,
+    serve: bool,
+    non_interactive: bool,
+    json_status: bool,
+    **options: Unpack[Options],
+) -> int:
     """Take up the latest run: adopt its live agents, and go on with whatever had not landed."""
     if detach:
-        run_detached(["resume", *_flags({**options, "serve": serve})], json_status)
-        return
-
-    async def resuming(orchestrator: Orchestrator) -> int:
-        latest, mode = orchestrator.history.latest_run(), OutputMode(non_interactive, json_status)
-        begin = partial(Orchestrator.resume, stay_open=serve, **options)
-        flags = cast(
-            Options, latest.overrides.model_dump() | {k: it for k, it in options.items() if it is not None}
-        )
-        return await carry_out(
-            RunCommand(orchestrator, begin, mode, flags, latest.plan, latest.target, False, serve)
-        )
-
-    sys.exit(in_repository(resuming))
+        return await _detach(orchestrator, None, json_status)
+    latest, mode = orchestrator.history.latest_run(), OutputMode(non_interactive, json_status)
+    begin = partial(Orchestrator.resume, stay_open=serve, **options)
+    given = {name: value for name, value in options.items() if value is not None}
+    flags = cast(Options, latest.overrides.model_dump() | given)
+    return await carry_out(
+        RunCommand(orchestrator, begin, mode, flags, latest.plan, latest.target, False, serve)
+    )
 
 
-def _flags(values: dict[str, object]) -> list[str]:
-    given = {
-        f"--{name.replace('_', '-')}": it for name, it in values.items() if it is not None and it is not False
-    }
-    each = [
-        (flag, it) for flag, value in given.items() for it in (value if isinstance(value, tuple) else [value])
-    ]
-    return [flag if value is True else f"{flag}={value}" for flag, value in each]
+async def _detach(orchestrator: Orchestrator, source: str | None, json_status: bool) -> int:
+    """Run this command again in the background, and return once it is known to have started."""
+    name, flags = click.get_current_context().command.name, given_flags("detach", "goal", "json_status")
+    arguments = [name or "", "--non-interactive", *flags, *(["--", source] if source else [])]
+    child, log = orchestrator.background.launch(arguments, Path.cwd())
+    try:
+        while child.poll() is None and not _has_begun(log):
+            await anyio.sleep(0.02)
+    except BaseException:
+        child.terminate()
+        raise
+    if child.poll() in (1, 2):
+        say(log.read_text(errors="replace").rstrip(), error=True)
+        return child.returncode
+    report = await orchestrator.status()
+    warn(report.warnings)
+    say(
+        f"Run {report.run_id} goes on in the background (pid {child.pid}), and writes to {log}.",
+        error=json_status,
+    )
+    say("Watch it with `bernstein live`, or end it with `bernstein stop`.", error=json_status)
+    if json_status:
+        say_json(report)
+    return 0
+
+
+def _has_begun(log: Path) -> bool:
+    """Only a run's event lines begin with the time."""
+    return any(line[:2].isdigit() and line[2:3] == b":" for line in log.read_bytes().splitlines())
+
+
+@click.command(hidden=True)
+@click.option("--again", is_flag=True, help="Resume the latest run, however it ended.")
+@pass_orchestrator
+async def host(orchestrator: Orchestrator, again: bool) -> int:
+    """Run the work that another process is about to send, and end when it is done."""
+    mode = OutputMode(non_interactive=True)
+    return await follow_run(orchestrator, lambda it: it.background.host(again=again), mode)
 
 
 @click.command()
 @click.option("--hard", "--force", is_flag=True, help="End the agents now. Their work is kept.")
 @json_option
-def stop(hard: bool, as_json: bool) -> None:
+@pass_orchestrator
+async def stop(orchestrator: Orchestrator, hard: bool, as_json: bool) -> None:
     """Let the agents at work finish and land, start no more, and end the run. It can be resumed."""
-
-    async def stopping(orchestrator: Orchestrator) -> None:
-        if not hard and sys.stderr.isatty():
-            say("Waiting for the agents at work. `bernstein stop --hard` ends them now.", error=True)
-        if await orchestrator.stop(hard=hard):
-            report = await orchestrator.status()
-            onward = " Go on with `bernstein resume`." if report.state == "stopped" else ""
-            say(headline(report) + onward, error=as_json)
-        else:
-            say("No run is live.", error=as_json)
-        if as_json:
-            say_json(await orchestrator.status())
-
-    in_repository(stopping)
+    if not hard and sys.stderr.isatty():
+        say("Waiting for the agents at work. `bernstein stop --hard` ends them now.", error=True)
+    if await orchestrator.stop(hard=hard):
+        report = await orchestrator.status()
+        onward = " Go on with `bernstein resume`." if report.state == "stopped" else ""
+        say(headline(report) + onward, error=as_json)
+    else:
+        say("No run is live.", error=as_json)
+    if as_json:
+        say_json(await orchestrator.status())
 
 
 @click.command()
 @click.argument("task", required=False)
 @click.option("--story", metavar="NAME", help="Revert every task of this story, newest first.")
 @output_options
-def undo(task: str | None, story: str | None, non_interactive: bool, json_status: bool) -> None:
+@pass_orchestrator
+async def undo(
+    orchestrator: Orchestrator, task: str | None, story: str | None, non_interactive: bool, json_status: bool
+) -> int:
     """Revert TASK. The revert lands like any change: only if the gates pass."""
 
-    async def begin(orchestrator: Orchestrator) -> Run | None:
-        run = await orchestrator.undo(task, story=story)
-        if run is None:
+    async def begin(_: Orchestrator) -> Run | None:
+        if (run := await orchestrator.undo(task, story=story)) is None:
             say(
                 "The revert is in the live run's merge queue. `bernstein status` shows it.", error=json_status
             )
         return run
 
-    sys.exit(in_foreground(begin, OutputMode(non_interactive, json_status)))
+    return await follow_run(orchestrator, begin, OutputMode(non_interactive, json_status))
+
+
+@click.command()
+def check() -> None:
+    """Run the gates on the files that are here, committed or not. Exit 3 if one fails.
+
+    In your checkout they run on a copy, with its own packages, and change nothing of yours. In an agent's
+    workspace they run in place, with its task's own commands.
+    """
+    from bernstein.api.check import check as run_gates
+
+    results = anyio.run(run_gates, Path.cwd(), dict(os.environ), _show_gate)
+    if not results:
+        say("There is no gate to run. Set quality_gates.test_command in bernstein.yaml.")
+    sys.exit(3 if any(result.blocks for result in results) else 0)
+
+
+def _show_gate(spec: GateSpec, result: GateResult) -> None:
+    passed = result.status in (GateStatus.PASSED, GateStatus.SKIPPED)
+    status = result.status.replace("_", " ") + ("" if passed or spec.required else " (optional)")
+    say(one_line(f"{spec.name} {status}: {spec.command}"), colour="green" if passed else "red")
+    if not passed:
+        say(f"{result.output.strip() or result.summary}\n")

@@ -1,19 +1,244 @@
-"""`status`: how the latest run stands."""
+"""`status`, `logs`, `diff`, `ps` and `recap`: how a run stands, and what happened in it."""
+
+import re
+import sys
+import time
+from math import inf
 
 import click
 
+from bernstein.api.event_lines import line_for
+from bernstein.api.history import Processes
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.cli.common import in_repository, json_option
-from bernstein.cli.summary import show_summary
-from bernstein.cli.text import say_json
+from bernstein.api.types import GateStatus, Report, TaskReport, TaskStatus, unproven_first
+from bernstein.api.types import events as ev
+from bernstein.cli.common import json_option, pass_orchestrator
+from bernstein.cli.summary import headline, show_summary
+from bernstein.cli.text import columns, duration, money, one_line, say, say_json, say_json_line, warn
 
 
 @click.command()
 @json_option
-def status(as_json: bool) -> None:
+@pass_orchestrator
+async def status(orchestrator: Orchestrator, as_json: bool) -> None:
     """Show how the latest run stands, whether or not it is live."""
-    report = in_repository(Orchestrator.status)
+    report = await orchestrator.status()
     if as_json:
         say_json(report)
     else:
         show_summary(report, whole=True)
+
+
+@click.command()
+@click.argument("task", required=False)
+@click.option("--run", metavar="RUN", help="Of this run, and not the latest.")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing until the run ends.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list, or with --follow an object a line.")
+@pass_orchestrator
+async def logs(
+    orchestrator: Orchestrator, task: str | None, run: str | None, follow: bool, as_json: bool
+) -> None:
+    """Show the latest run's events, or the transcripts and gate output of TASK in the newest run that has it."""
+    if run and follow:
+        raise click.UsageError("Only the latest run can be followed. Give --run or --follow, not both.")
+    name = orchestrator.history.find_run(run) if run else None
+    if task:
+        await _show_task(orchestrator, task, name, follow=follow, as_json=as_json)
+    else:
+        await show_events(orchestrator, name, follow=follow, as_json=as_json)
+
+
+async def show_events(
+    orchestrator: Orchestrator, run: str | None = None, *, follow: bool, as_json: bool = False
+) -> None:
+    if follow:
+        async for record in orchestrator.history.follow():
+            if line := line_for(record):
+                say_json_line(_event(record, line)) if as_json else say(line)
+        return
+    lines = [
+        (record, line) for record in await orchestrator.history.events(run) if (line := line_for(record))
+    ]
+    if as_json:
+        say_json([_event(record, line) for record, line in lines])
+    else:
+        say("\n".join(line for _, line in lines))
+
+
+def _event(record: ev.Record, line: str) -> dict[str, object]:
+    """`audit show --json` has the whole record."""
+    _clock, _, text = line.partition(" ")
+    return {"seq": record.seq, "at": record.at, "type": record.type, "task": record.task, "text": text}
+
+
+async def _show_task(
+    orchestrator: Orchestrator, task: str, run: str | None, *, follow: bool, as_json: bool
+) -> None:
+    if as_json and not follow:
+        say_json([{"name": name, "text": text} for name, text in await orchestrator.history.logs(task, run)])
+        return
+    shown: dict[str, int] = {}
+    heading = None
+    async for _ in orchestrator.history.changes(until_idle=True, timeout=inf if follow else 0, tick=0.25):
+        for name, text in await orchestrator.history.logs(task, run):
+            if not (new := text[shown.get(name, 0) :]) and name in shown:
+                continue
+            shown[name] = len(text)
+            if as_json:
+                say_json_line({"name": name, "text": new})
+                continue
+            if name != heading:  # A tournament's entries write at the same time.
+                say(f"── {(heading := name)}", colour="cyan")
+            if new:
+                say(new.rstrip("\n"))
+    if not shown:
+        say(f"There is no transcript of {task}.", error=True)
+
+
+@click.command()
+@click.argument("task")
+@click.option("--stat", is_flag=True, help="List only the files.")
+@pass_orchestrator
+async def diff(orchestrator: Orchestrator, task: str, stat: bool) -> None:
+    """Show what TASK landed, or else its latest saved work."""
+    patch = await orchestrator.history.diff(task, stat=stat)
+    if not sys.stdout.isatty():
+        click.echo(patch, nl=False, color=True)  # Byte for byte, so that `git apply` takes it.
+        return
+    for line in patch.splitlines():
+        say(line, colour={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+
+
+@click.command()
+@json_option
+@pass_orchestrator
+async def ps(orchestrator: Orchestrator, as_json: bool) -> None:
+    """Show the live run's actors, with mailbox depths, restarts and agents' pids."""
+    found = await orchestrator.history.processes()
+    if as_json:
+        agents = [
+            {"session": it.id, "task": it.task, "pid": it.pid, "agent": str(it.route)} for it in found.agents
+        ]
+        say_json({"run_id": found.run.id, "tree": found.tree, "agents": agents})
+    elif found.tree:
+        rows = [["ACTOR", "STATE", "MAIL", "RESTARTS", "AGENT"]] + [
+            [branch + it.name, it.state, str(it.depth), str(it.restarts), _agent(found, it.name)]
+            for branch, it in found.actors()
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    elif found.agents:
+        say(
+            "No orchestrator is live, but these agents are. `bernstein resume` adopts them; `bernstein stop` ends them."
+        )
+        say("\n".join(columns([[it.id, _agent(found, it.id)] for it in found.agents])))
+    else:
+        say("No run is live.")
+
+
+def _agent(found: Processes, name: str) -> str:
+    running = (it for it in found.agents if it.id == name)
+    return one_line(
+        "".join(f"pid {it.pid}, {it.route}, {duration(time.time() - it.opened_at)}" for it in running)
+    )
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+@json_option
+@pass_orchestrator
+async def recap(orchestrator: Orchestrator, run: str | None, markdown: bool, as_json: bool) -> None:
+    """Sum up RUN: each task's outcome, time and cost, and what happened along the way.
+
+    RUN is a run's id, or any part that tells it from the others. By default it is the latest.
+    """
+    if markdown and as_json:
+        raise click.UsageError("Give --markdown or --json, not both.")
+    history, report = orchestrator.history, await orchestrator.status()
+    if run and (name := history.find_run(run)) != report.run_id:
+        # Its advice would act on the latest run.
+        report = (await history.report(name)).model_copy(update={"next": []})
+    happenings = list(filter(None, map(line_for, filter(_is_notable, await history.events(report.run_id)))))
+    if as_json:
+        say_json(report.model_dump(mode="json") | {"happenings": happenings})
+    elif markdown:
+        say(_markdown(report, happenings))
+    else:
+        _show_recap(report, happenings)
+
+
+def _show_recap(report: Report, happenings: list[str]) -> None:
+    say(headline(report) + (f"\nWhy: {one_line(report.reason)}." if report.reason else "") + "\n")
+    header = ["TASK", "TITLE", "STATE", "ATTEMPTS", "TIME", "COST", "PROOF", "COMMIT OR REASON"]
+    say("\n".join(columns([header, *map(_recap_row, unproven_first(report.tasks))], indent="")))
+    onward = [command for command in report.next if not command.startswith("bernstein recap")]
+    for heading, items in (("To know", _remarks(report)), ("Along the way", happenings), ("Next", onward)):
+        if items:
+            say("\n".join([f"\n{heading}:", *(f"  {item}" for item in items)]))
+    warn(report.warnings)
+
+
+def _remarks(report: Report) -> list[str]:
+    return [one_line(f"{task.id}: {remark}") for task in report.tasks for remark in task.remarks]
+
+
+def _is_notable(record: ev.Record) -> bool:
+    match record.event:
+        case ev.Verified(gates=gates):
+            return any(
+                gate.status not in (GateStatus.PASSED, GateStatus.SKIPPED, GateStatus.NOTED) for gate in gates
+            )
+        case ev.AgentEnded(failure=failure, verdict=verdict):
+            return failure is not None or (verdict is not None and verdict.decision != "pass")
+    kinds = (
+        ev.Rejected,
+        ev.RunResumed,
+        ev.ProviderPaused,
+        ev.LimitChanged,
+        ev.BudgetReached,
+        ev.LandingDiverted,
+    )
+    return isinstance(record.event, kinds)
+
+
+def _markdown(report: Report, happenings: list[str]) -> str:
+    lines = [f"# {_escaped(report.name)}", "", _escaped(headline(report))]
+    lines += ["", f"Why: {_escaped(report.reason)}."] if report.reason else []
+    lines += [
+        "",
+        "| Task | Title | State | Attempts | Time | Cost | Proof | Commit or reason |",
+        "|---|---|---|---|---|---|---|---|",
+    ]
+    lines += [
+        "| " + " | ".join(map(_escaped, _recap_row(task))) + " |" for task in unproven_first(report.tasks)
+    ]
+    for heading, items in (
+        ("To know", _remarks(report)),
+        ("Along the way", happenings),
+        ("Warnings", report.warnings),
+    ):
+        lines += ["", f"## {heading}", "", *(f"- {_escaped(item)}" for item in items)] if items else []
+    lines += (
+        ["", "## Next", "", *(f"    {one_line(command)}" for command in report.next)] if report.next else []
+    )
+    return "\n".join(lines)
+
+
+def _recap_row(task: TaskReport) -> list[str]:
+    state = "skipped" if task.skipped else "landed" if task.status is TaskStatus.CLOSED else task.status
+    outcome = (task.commit or "")[:8] or task.reason or ("" if task.answer is None else "no change")
+    return [
+        task.id,
+        task.title,
+        state,
+        str(task.attempts),
+        duration(task.seconds),
+        money(task.cost_usd),
+        task.proof_in_words,
+        outcome,
+    ]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|#&~]|(?<!\w)_|_(?!\w))", r"\\\1", one_line(text))

@@ -1,34 +1,26 @@
 """Commands that steer a run, from any terminal, whether or not it is live."""
 
-import json
 import shlex
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+import time
+from dataclasses import asdict
 
 import click
-from click.core import ParameterSource
 
-from bernstein.api.client import NoLiveRun
+from bernstein.api.event_lines import card_facts, expiry
+from bernstein.api.history import dead_letter_facts
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.tasks import Tasks
-from bernstein.cli.common import DURATION, in_repository, json_option
-from bernstein.cli.text import say, say_json
-from bernstein.core.statuses import TaskStatus
-from bernstein.errors import InputError
-from bernstein.plan.load import parse_plan
+from bernstein.api.types import Card, Run, TaskStatus
+from bernstein.cli.common import DURATION, is_given, json_option, pass_orchestrator
+from bernstein.cli.foreground import OutputMode, follow_run, output_options
+from bernstein.cli.text import columns, one_line, say, say_json, warn
 
 _NOT_LIVE = " No run is live: `bernstein resume` goes on from here."
-
-
-def _request(ask: Callable[[Tasks], Awaitable[bool]], done: str, *, needs_resume: bool = True) -> None:
-    live = in_repository(lambda orchestrator: ask(orchestrator.tasks))
-    say(done + ("" if live or not needs_resume else _NOT_LIVE))
 
 
 @click.command()
 @click.argument("title")
 @click.option("-d", "--description", help="All that the agent needs to know.")
-@click.option("--id", "name", metavar="TASK", help="By default it is made from the title.")
+@click.option("--id", metavar="TASK", help="By default it is made from the title.")
 @click.option("--role", metavar="NAME", help="By default, backend.")
 @click.option("--priority", metavar="N", help="1 (first) to 5.")
 @click.option("--scope", metavar="SIZE", help="small, medium or large.")
@@ -38,61 +30,47 @@ def _request(ask: Callable[[Tasks], Awaitable[bool]], done: str, *, needs_resume
     "--file", "files", multiple=True, metavar="PATH", help="A file, folder or glob that the task owns."
 )
 @json_option
-def add_task(name: str | None, depends_on: tuple[str, ...], as_json: bool, **fields: object) -> None:
+@pass_orchestrator
+async def add_task(
+    orchestrator: Orchestrator, depends_on: tuple[str, ...], as_json: bool, **fields: object
+) -> None:
     """Add a task to the live run, or else to the backlog for the next one."""
-    step = {key: value for key, value in {**fields, "id": name}.items() if value}
-    try:
-        (task,) = parse_plan(json.dumps({"steps": [step]}, ensure_ascii=False), source="add-task").tasks
-    except InputError as error:
-        raise InputError(replace(problem, file=None, line=None) for problem in error.problems) from None
-    task = task.model_copy(update={"depends_on": depends_on, "stage": ""})
-
-    async def add(orchestrator: Orchestrator) -> bool:
-        try:
-            await orchestrator.tasks.add(task)
-        except NoLiveRun:
-            orchestrator.tasks.add_to_backlog(task)
-            return False
-        return True
-
-    live = in_repository(add)
+    new = orchestrator.tasks.read({key: value for key, value in fields.items() if value}, depends_on)
+    warn(new.warnings)
+    added = await orchestrator.tasks.submit(new, if_idle="backlog")
+    (name,) = added.ids
     if as_json:
-        say_json({"id": task.id, "added_to": "run" if live else "backlog"})
-    elif live:
-        say(f"Added {task.id} to the live run.")
+        say_json({"id": name, "added_to": "run" if added.run else "backlog"})
+    elif added.run:
+        say(f"Added {name} to the live run.")
     else:
         needs = f", if its plan or the backlog has {', '.join(depends_on)}" if depends_on else ""
-        say(f"Added {task.id} to .sdd/backlog/open/. The next `bernstein run` takes it{needs}.")
+        say(f"Added {name} to .sdd/backlog/open/. The next `bernstein run` takes it{needs}.")
 
 
 @click.command()
 @click.argument("task")
 @click.argument("message")
-def steer(task: str, message: str) -> None:
+@pass_orchestrator
+async def steer(orchestrator: Orchestrator, task: str, message: str) -> None:
     """Tell TASK's agent something, or answer its question.
 
     A running agent gets it at once where its CLI allows. Every later agent of the task gets it in its prompt.
     """
-    if not message.strip():
-        raise click.UsageError("MESSAGE is empty.")
-
-    async def tell(orchestrator: Orchestrator) -> str:
-        live = await orchestrator.tasks.steer(task, message)
-        if any(
-            it.id == task and it.status is TaskStatus.FAILED for it in (await orchestrator.status()).tasks
-        ):
-            return f" It has failed: `bernstein dead-letter retry {shlex.quote(task)}` starts its next agent."
-        return "" if live else _NOT_LIVE
-
-    say(f"Passed on to {task}.{in_repository(tell)}")
+    aside = "" if await orchestrator.tasks.steer(task, message) else _NOT_LIVE
+    if orchestrator.history.latest_run().tasks[task].status is TaskStatus.FAILED:
+        aside = f" It has failed: `bernstein dead-letter retry {shlex.quote(task)}` starts its next agent."
+    say(f"Passed on to {task}.{aside}")
 
 
 @click.command()
 @click.argument("task")
 @click.option("-r", "--reason", default="cancelled by the user", help="For the record.")
-def cancel(task: str, reason: str) -> None:
+@pass_orchestrator
+async def cancel(orchestrator: Orchestrator, task: str, reason: str) -> None:
     """Give up on TASK. Its agent is ended, its work is kept, and its dependents are blocked."""
-    _request(lambda tasks: tasks.cancel(task, reason), f"Cancelled {task}.", needs_resume=False)
+    await orchestrator.tasks.cancel(task, reason)
+    say(f"Cancelled {task}.")
 
 
 @click.group()
@@ -102,16 +80,19 @@ def task() -> None:
 
 @task.command()
 @click.argument("name", metavar="TASK")
-def suspend(name: str) -> None:
+@pass_orchestrator
+async def suspend(orchestrator: Orchestrator, name: str) -> None:
     """End TASK's agent for now, keeping its work and its conversation."""
-    _request(lambda tasks: tasks.suspend(name), f"Suspended {name}.", needs_resume=False)
+    await orchestrator.tasks.suspend(name)
+    say(f"Suspended {name}.")
 
 
 @task.command()
 @click.argument("name", metavar="TASK")
-def resume(name: str) -> None:
+@pass_orchestrator
+async def resume(orchestrator: Orchestrator, name: str) -> None:
     """Let a suspended or blocked TASK go on."""
-    _request(lambda tasks: tasks.retry(name), f"{name} may go on.")
+    say(f"{name} may go on." + ("" if await orchestrator.tasks.retry(name) else _NOT_LIVE))
 
 
 @click.command()
@@ -119,16 +100,124 @@ def resume(name: str) -> None:
 @click.option("--ttl", type=DURATION, default="10m", show_default=True, help="How long the hold lasts.")
 @click.option("--renew", metavar="ID", help="Extend this hold.")
 @click.option("--release", metavar="ID", help="End this hold now.")
-def hold(reason: str, ttl: float, renew: str | None, release: str | None) -> None:
+@pass_orchestrator
+async def hold(
+    orchestrator: Orchestrator, reason: str, ttl: float, renew: str | None, release: str | None
+) -> None:
     """Keep the live run from ending when it has nothing to do, and print the hold's id."""
-    if release and (renew or _given("reason") or _given("ttl")):
+    if release and (renew or is_given("reason") or is_given("ttl")):
         raise click.UsageError("--release ends a hold, so it takes no REASON, --ttl or --renew.")
     if release:
-        in_repository(lambda orchestrator: orchestrator.holds.release(release))
+        await orchestrator.holds.release(release)
         say(f"Released {release}.")
     else:
-        say(in_repository(lambda orchestrator: orchestrator.holds.take(reason, ttl, renew)))
+        say(await orchestrator.holds.take(reason, ttl, renew))
 
 
-def _given(parameter: str) -> bool:
-    return click.get_current_context().get_parameter_source(parameter) is not ParameterSource.DEFAULT
+def drawn(card: Card) -> str:
+    rows = {"Action": card.action, **card_facts(card), "Expires": expiry(card, time.time())}
+    title = one_line(f"{card.id}  {card.kind}" + (f" of {card.task}" if card.task else ""))
+    return "\n".join([title, *(f"  {name:<14} {one_line(text)}" for name, text in rows.items())])
+
+
+@click.command()
+@json_option
+@pass_orchestrator
+async def pending(orchestrator: Orchestrator, as_json: bool) -> None:
+    """Show a card for each plan, task, tool call or change that waits for your answer."""
+    found = orchestrator.approvals.pending()
+    if as_json:
+        say_json([{"id": card.id, "hash": card.digest, **asdict(card)} for card in found])
+    elif found:
+        say("\n\n".join(map(drawn, found)))
+        say(f"\nAnswer with `bernstein approve {found[0].id}` or `bernstein reject {found[0].id}`.")
+    else:
+        say("Nothing waits for you.")
+
+
+@click.command()
+@click.argument("card")
+@click.option("-m", "--note", default="", help="For the record.")
+@pass_orchestrator
+async def approve(orchestrator: Orchestrator, card: str, note: str) -> None:
+    """Say yes to CARD: an id from `bernstein pending`, a task, or `plan`. Gates still run.
+
+    An id applies to exactly what that card showed. A task's name takes whichever card it has now.
+    """
+    await _answer(orchestrator, card, note, approved=True)
+
+
+@click.command()
+@click.argument("card")
+@click.option("-m", "--note", default="", help="What to do instead. With a note, an agent tries again.")
+@pass_orchestrator
+async def reject(orchestrator: Orchestrator, card: str, note: str) -> None:
+    """Say no to CARD: an id from `bernstein pending`, a task, or `plan`."""
+    await _answer(orchestrator, card, note, approved=False)
+
+
+async def _answer(orchestrator: Orchestrator, name: str, note: str, *, approved: bool) -> None:
+    card = orchestrator.approvals.find(name)
+    live = await orchestrator.approvals.answer(card.digest, approved, note)
+    say(one_line(f"{'Approved' if approved else 'Rejected'} {card.task or 'the plan'}: {card.action}."))
+    if not live and (approved or note):
+        say(_NOT_LIVE.strip())
+
+
+@click.group()
+def dead_letter() -> None:
+    """List, show or retry tasks that failed."""
+
+
+@dead_letter.command("list")
+@json_option
+@pass_orchestrator
+async def list_(orchestrator: Orchestrator, as_json: bool) -> None:
+    """List the tasks that failed, in this run and earlier ones."""
+    letters = [dead_letter_facts(letter) for letter in orchestrator.history.dead_letters()]
+    if as_json:
+        say_json(letters)
+    else:
+        rows = [[str(letter[key]) for key in ("id", "failure", "reason")] for letter in letters]
+        say("\n".join(columns(rows, indent="")) or "There are no dead letters.")
+
+
+@dead_letter.command()
+@click.argument("task")
+@json_option
+@pass_orchestrator
+async def show(orchestrator: Orchestrator, task: str, as_json: bool) -> None:
+    """Show why TASK failed, and where its work and transcripts are."""
+    letter = orchestrator.history.dead_letter(task)
+    facts, failure = dead_letter_facts(letter), letter.prior_work.failure
+    if as_json:
+        say_json(facts | {"output": failure and failure.output, "findings": failure and failure.findings})
+        return
+    say(
+        "\n".join(
+            columns([[key, str(value)] for key, value in facts.items() if value is not None], indent="")
+        )
+    )
+    if failure and failure.output.strip():
+        say(f"\n{failure.output.strip()}")
+
+
+@dead_letter.command()
+@click.argument("task")
+@output_options
+@pass_orchestrator
+async def retry(orchestrator: Orchestrator, task: str, non_interactive: bool, json_status: bool) -> int:
+    """Give TASK a new set of attempts, going on from its work. Its dependents follow if it lands."""
+
+    async def begin(_: Orchestrator) -> Run | None:
+        if orchestrator.history.dead_letter(task).run != orchestrator.history.latest_run().id:
+            say(
+                f"{task} is from an earlier run, so it goes alone. Run its plan again for its dependents.",
+                error=True,
+            )
+        run = await orchestrator.retry_dead_letter(task)
+        if run is None:
+            say(f"The live run is trying {task} again.", error=json_status)
+        return run
+
+    return await follow_run(orchestrator, begin, OutputMode(non_interactive, json_status))

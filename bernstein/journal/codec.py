@@ -73,13 +73,3 @@ def _reader(name: str) -> TypeAdapter[Any]:
 def decode_event(name: str, data: object, ids: IdTable | None = None) -> Event:
     event: Event = _reader(name).validate_python(data, context=ids or IdTable())
     return event
-
-
-def decode(line: bytes, ids: IdTable | None = None) -> tuple[Record, bool]:
-    """`ids` is the table of the line's decision so far. It gains the line's own."""
-    entry, ids = orjson.loads(line), ids or IdTable()
-    if entry["v"] > FORMAT_VERSION:
-        raise NewerFormat(f"journal format {entry['v']}")
-    ids.ids += entry.get("ids", ())
-    event = decode_event(entry["type"], entry["data"], ids)
-    return Record(entry["seq"], entry["at"], entry["run"], event), "more" in entry

@@ -19,18 +19,15 @@ from bernstein.core.agent_reports import Usage
 from bernstein.core.decide import apply
 from bernstein.core.state import RunState, State
 from bernstein.core.values import Route
-from bernstein.journal import codec, layout
+from bernstein.journal import codec, entries, layout
 from bernstein.journal.chain import whole_lines
+from bernstein.journal.checkpoint import Position
 from bernstein.journal.disk import Disk, read
-from bernstein.journal.id_table import IdTable
 
 FORMAT_VERSION = 1
 PLANNER_ROLE = "manager"
 RECENT_BYTES = 1 << 20
-_OF_INTEREST = re.compile(
-    rb'\{"v":\d+,"seq":(\d+),"at":([^,]+),"run":"[^"]*",'
-    rb'"type":"(run\.started|agent\.ended|plan\.made|goal\.checked|prompt\.compacted(?!.*"route":null))"'
-)
+_OF_INTEREST = rb'run\.started|agent\.ended|plan\.made|goal\.checked|prompt\.compacted(?!.*"route":null)'
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -134,11 +131,9 @@ def _recent(disk: Disk) -> tuple[list[Charge], int]:
     window = RECENT_BYTES
     while (offset := disk.size(layout.LOG) - window) > 0:
         written = _written(disk, max(0, disk.size(layout.COSTS) - window))
-        for line in whole_lines(disk.chunks(layout.LOG, offset)) if written else ():
-            head = _OF_INTEREST.match(line)
-            if head and head[3] == b"run.started" and written[0].at <= float(head[2]) <= written[-1].at:
-                return written, offset
-            offset += len(line) + 1
+        for start, _, at, _, _ in entries.skim(disk, rb"run\.started", offset) if written else ():
+            if written[0].at <= at <= written[-1].at:
+                return written, start
         window *= 4
     return _written(disk), 0
 
@@ -159,29 +154,23 @@ def _missing(disk: Disk, written: list[Charge], start: int = 0) -> Iterator[Char
     """Finding the gaps only skims the journal. Just the runs that have one are replayed."""
     known = {(charge.seq, charge.at) for charge in written}
     gaps: dict[int, set[int]] = {}
-    offset = run_start = start
-    for line in whole_lines(disk.chunks(layout.LOG, start)):
-        if head := _OF_INTEREST.match(line):
-            if head[3] == b"run.started":
-                run_start = offset
-            elif (int(head[1]), float(head[2])) not in known:
-                before_its_run = head[3] == b"plan.made" and b'"for_live_run":true' not in line
-                gaps.setdefault(offset if before_its_run else run_start, set()).add(int(head[1]))
-        offset += len(line) + 1
+    run_start = start
+    for offset, seq, at, kind, line in entries.skim(disk, _OF_INTEREST, start):
+        if kind == b"run.started":
+            run_start = offset
+        elif (seq, at) not in known:
+            before_its_run = kind == b"plan.made" and b'"for_live_run":true' not in line
+            gaps.setdefault(offset if before_its_run else run_start, set()).add(seq)
     for gap, wanted in gaps.items():
         yield from _replayed(disk, gap, wanted)
 
 
 def _replayed(disk: Disk, start: int, wanted: set[int]) -> Iterator[Charge]:
-    state, last, ids = State(), max(wanted), IdTable()
-    decision: list[Charge] = []
-    for line in whole_lines(disk.chunks(layout.LOG, start)):
-        record, more = codec.decode(line, ids)
-        apply(state, record.event, record.at)
-        if record.seq in wanted and is_paid(record.event):
-            decision.append(charge_for(record, state.run))
-        if not more:  # Half a decision will be taken back and made again.
-            yield from decision
-            decision, ids = [], IdTable()
-            if record.seq >= last:
-                return
+    state, last = State(), max(wanted)
+    for decision in entries.decisions(disk, None, Position(start)):
+        for record in map(entries.Line.record, decision):
+            apply(state, record.event, record.at)
+            if record.seq in wanted and is_paid(record.event):
+                yield charge_for(record, state.run)
+        if decision[-1].seq >= last:
+            return

@@ -8,7 +8,7 @@ from bernstein.core.decide import apply
 from bernstein.core.events import Event, Record, RunStarted
 from bernstein.core.state import RunState, State
 from bernstein.errors import JournalLost, NoRunYet
-from bernstein.journal import chain, checkpoint, codec, layout
+from bernstein.journal import chain, checkpoint, codec, entries, layout
 from bernstein.journal import head as signed_head
 from bernstein.journal.checkpoint import Position
 from bernstein.journal.disk import Disk, read
@@ -27,21 +27,12 @@ class Reader:
         self.disk, self.key = disk, key
         self.position = position or Position()
 
-    def decisions(self) -> Iterator[tuple[list[Record], bytes]]:
-        """Each decision that has been completed since the last call, with its bytes."""
-        records: list[Record] = []
-        lines: list[bytes] = []
-        head, ids = self.position.head.encode(), IdTable()
-        for line in chain.whole_lines(self.disk.chunks(layout.LOG, self.position.offset)):
-            head = chain.check(self.key, head, line, self.position.seq + len(lines) + 1)
-            record, more = codec.decode(line, ids)
-            records.append(record)
-            lines.append(line)
-            if not more:
-                data = b"\n".join(lines) + b"\n"
-                self._advance(records, len(data), head)
-                yield records, data
-                records, lines, ids = [], [], IdTable()
+    def decisions(self) -> Iterator[tuple[list[Record], list[entries.Line]]]:
+        """Each decision that has been completed since the last call, decoded and as it is stored."""
+        for lines in entries.decisions(self.disk, self.key, self.position):
+            records = [line.record() for line in lines]
+            self._advance(records, sum(len(it.raw) + 1 for it in lines), chain.claimed_head(lines[-1].raw))
+            yield records, lines
 
     def records(self) -> Iterator[Record]:
         return (record for records, _ in self.decisions() for record in records)
@@ -79,8 +70,8 @@ class Follower(Reader):
         return self.state.run
 
     def catch_up(self) -> State:
-        for records, data in self.decisions():
-            self.digest.update(data)
+        for records, lines in self.decisions():
+            self.digest.update(b"".join(line.raw + b"\n" for line in lines))
             for record in records:
                 apply(self.state, record.event, record.at)
         return self.state
@@ -108,7 +99,7 @@ class Journal(Follower):
             disk.append(layout.TORN, read(disk, layout.LOG, last=torn) + b"\n")
             disk.truncate(layout.LOG, self.position.offset)
 
-    async def append(self, entries: Sequence[Entry]) -> list[Record]:
+    async def append(self, decided: Sequence[Entry]) -> list[Record]:
         """Write decisions that `state` already reflects. After an error, this object must not be used."""
         if not self.position.seq:
             # A log with no head counts as cut, so the head has to be there first.
@@ -118,7 +109,7 @@ class Journal(Follower):
             raise JournalLost
         written: list[Record] = []
         lines = []
-        for at, run, events in entries:
+        for at, run, events in decided:
             records = [Record(self.position.seq + n, at, run, event) for n, event in enumerate(events, 1)]
             head, size, ids = self.position.head.encode(), 0, IdTable()
             for record in records:

@@ -16,10 +16,14 @@ from bernstein.core.state import GoalState, RunState, TaskState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, GoalStatus, TaskStatus
 from bernstein.core.values import PLANS_GOAL, FailureKind, Purpose
 from bernstein.core.verdicts import Proof
-from bernstein.journal import layout
+from bernstein.journal import layout, transcript
 from bernstein.journal.disk import Disk, read
 
 FORMAT_VERSION = 1
+RunOutcome = Literal["running", "succeeded", "failed", "stopped"]
+WAITS_FOR_USER = (FailureKind.QUESTION, FailureKind.REFUSED, FailureKind.SUSPENDED)
+"""A task that one of these blocks goes on once the user has said something."""
+_KILLED = "its orchestrator was killed or could not go on"
 _MOST_ADVICE = 8
 _MOST_FAILURES_NAMED = 2
 
@@ -59,6 +63,10 @@ class TaskReport(_Document):
     """Why it needed no change, in its agent's words. It then has no commit."""
     unproven: bool = False
     """It has landed with no proof, so only reading it shows whether it was done."""
+
+    @property
+    def waits_for_user(self) -> bool:
+        return self.status is TaskStatus.BLOCKED and self.failure in WAITS_FOR_USER
 
     @property
     def proof_in_words(self) -> str:
@@ -105,7 +113,7 @@ class GoalReport(_Document):
 class Report(_Document):
     version: int = FORMAT_VERSION
     run_id: str
-    state: Literal["running", "succeeded", "failed", "stopped"]
+    state: RunOutcome
     cost_usd: float | None
     tasks: list[TaskReport]
     name: str
@@ -136,11 +144,21 @@ class Report(_Document):
     def exit_code(self) -> int:
         return {"succeeded": 0, "failed": 3}.get(self.state, 130)
 
+    @property
+    def was_killed(self) -> bool:
+        return self.reason == _KILLED
+
+    def count(self, *statuses: TaskStatus) -> int:
+        return sum(task.status in statuses for task in self.tasks)
+
+
+def run_outcome(recorded: RunOutcome, reason: str | None, *, live: bool) -> tuple[RunOutcome, str | None]:
+    """A run that no process has is not running, whatever its last record says."""
+    return ("stopped", _KILLED) if recorded == "running" and not live else (recorded, reason)
+
 
 def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
-    crashed = run.state == "running" and not live
-    state = "stopped" if crashed else run.state
-    reason = "its orchestrator was killed or could not go on" if crashed else run.reason
+    state, reason = run_outcome(run.state, run.reason, live=live)
     waiting = sorted(
         (task for task in run.tasks.values() if task.status is TaskStatus.DONE),
         key=lambda it: it.queue_number,
@@ -148,7 +166,7 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
     unpriced = run.usage.cost_usd is None and any(session.ended_at for session in run.sessions.values())
     over = None if state == "running" else reason
     so_far = sum((run.sessions[name].usage for name in run.live), run.usage)
-    until = run.ended_at or (run.last_event_at if crashed else now)
+    until = run.ended_at or (now if live else run.last_event_at)
     return Report(
         run_id=run.id,
         state=state,
@@ -234,14 +252,12 @@ def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str 
 
 def _activity(disk: Disk, run: str, session: str) -> str | None:
     tail = read(disk, layout.transcript(run, session), last=8192).decode(errors="replace")
-    entries = [
-        line.split(maxsplit=2)[1:] for line in tail.split("\n") if line[2:3] == ":" and line[:2].isdigit()
-    ]
-    shown = [entry for entry in entries if len(entry) == 2 and entry[0] != "output"]
-    if not shown:
-        return None
-    kind, text = shown[-1]
-    return (text if kind in ("says", "tool", "result") else f"{kind}: {text}")[:200]
+    for entry in filter(None, map(transcript.parsed, reversed(tail.split("\n")))):
+        if entry.kind != "output":
+            return (
+                entry.text if entry.kind in ("says", "tool", "result") else f"{entry.kind}: {entry.text}"
+            )[:200]
+    return None
 
 
 def _advice(run: RunState, state: str, now: float) -> list[str]:

@@ -5,14 +5,13 @@ import pytest
 
 from bernstein import Orchestrator
 from bernstein.errors import BernsteinError
-from bernstein.plan.model import Task
 
 pytestmark = pytest.mark.anyio
 PLAN = r"```yaml\nsteps:\n- {id: a, title: First}\n- {id: b, title: Second, depends_on: [a]}\n```"
 
 
 async def over(orchestrator, handle):
-    while not (progress := await orchestrator.progress(handle)).is_over:
+    while not (progress := await orchestrator.history.progress(handle)).is_over:
         await anyio.sleep(0.05)
     return progress
 
@@ -28,26 +27,26 @@ async def test_work_joins_the_live_run_and_a_run_is_started_only_when_there_is_n
     scratch.until_exists("started")
 
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
-        detached = orchestrator.background
-        dropped = await detached.send_goal("Never mind")
+        background, tasks = orchestrator.background, orchestrator.tasks
+        dropped = await background.send_goal("Never mind")
         scratch.until_exists("planning")
-        assert (await orchestrator.progress(dropped)).state == "planning"
+        assert (await orchestrator.history.progress(dropped)).state == "planning"
         await orchestrator.goals.cancel(dropped.partition("/")[2])
-        joined = await detached.send_goal("Two files")
+        joined = await background.send_goal("Two files")
         scratch.go()
         assert running.finish().report["run_id"] == joined.partition("/")[0]
 
-        later = await detached.send_tasks("One more", [Task(id="c", title="Third", depends_on=("b",))])
+        later = (await tasks.submit(tasks.read({"id": "c", "title": "Third"}, ["b"]), if_idle="start")).handle
         assert (await over(orchestrator, later)).state == "succeeded"
         scratch.until(lambda: not orchestrator.is_live)
         assert (await orchestrator.status()).state == "succeeded"
         assert scratch.landed() == ["first", "a", "b", "c"]
 
-        earlier = await orchestrator.progress(joined)
+        earlier = await orchestrator.history.progress(joined)
         assert (earlier.state, [task.id for task in earlier.tasks]) == ("succeeded", ["a", "b"])
-        assert (await orchestrator.progress(dropped)).state == "cancelled"
+        assert (await orchestrator.history.progress(dropped)).state == "cancelled"
         with pytest.raises(BernsteinError, match="'nothing' is not in a live run"):
-            await detached.send_tasks("Late", [Task(id="d", title="Fourth", depends_on=("nothing",))])
+            await tasks.submit(tasks.read({"title": "Fourth"}, ["nothing"]), if_idle="start")
         scratch.write({"bernstein.yaml": "max_agents: many"})
         with pytest.raises(BernsteinError, match=r"bernstein\.yaml:1"):
-            await detached.send_goal("Anything")
+            await background.send_goal("Anything")

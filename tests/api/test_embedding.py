@@ -123,5 +123,5 @@ def test_every_exported_name_loads():
 def test_a_plain_run_loads_nothing_that_only_steers_or_reads():
     code = "import sys, bernstein.api.orchestrator; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    late = {"tasks", "goals", "history", "activity", "preview"}
+    late = {"tasks", "goals", "history", "preview"}
     assert {f"bernstein.api.{name}" for name in late} & loaded == set()

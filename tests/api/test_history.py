@@ -36,7 +36,8 @@ async def test_a_run_is_followed_from_elsewhere_and_read_after_a_later_one(scrat
         assert [task.id for task in (await history.report(first.id)).tasks] == ["a"]
         assert [charge.task for charge in await history.charges(first.id)] == ["a", "a"]
         assert "Hello" in (await history.logs("a", first.id))[0].text
-        for request in (history.logs("a"), history.logs("b", first.id), history.events("nope")):
+        assert await history.logs("a") == await history.logs("a", first.id)
+        for request in (history.logs("c"), history.logs("b", first.id), history.events("nope")):
             with pytest.raises(NoSuchTask):
                 await request
 

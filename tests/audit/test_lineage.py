@@ -6,8 +6,7 @@ import orjson
 
 from bernstein.core.events import InputsAdded
 from bernstein.core.values import PromptInput
-from bernstein.extras.audit.dossiers import Dossiers
-from bernstein.extras.audit.lineage import taint_of
+from bernstein.extras.audit.lineage import AllTasks, taint_of
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, codec, entries
 from bernstein.journal.disk import Folder
@@ -101,7 +100,7 @@ def taint_if(history, change):
 
     async def look():
         repository = await Repository.discover(history.repo, history.env)
-        return await taint_of(repository, "HEAD", "own.txt", Dossiers(lines))
+        return await taint_of(repository, "HEAD", "own.txt", AllTasks(lines))
 
     return anyio.run(look)
 

@@ -16,7 +16,14 @@ from bernstein.extras.measure.bench.figures import figures_of
 from bernstein.extras.measure.bench.sketch import sketch
 from bernstein.extras.measure.bench.tables import run_summary
 from bernstein.extras.measure.bench.tracing import timeline_of
+from bernstein.journal import codec, entries
+from bernstein.journal.history import RunHistory
+from bernstein.journal.id_table import IdTable
 from bernstein.plan.model import Plan, Task
+
+
+def history_of(records):
+    return RunHistory.of(entries.parse(codec.encode(record), IdTable())[0] for record in records)
 
 
 class Story:
@@ -50,7 +57,7 @@ class Story:
 
     @property
     def timeline(self):
-        return timeline_of(self.records)
+        return timeline_of(history_of(self.records))
 
 
 def task(name, *after):
@@ -109,7 +116,7 @@ def test_work_that_never_landed_is_owned_up_to():
     story = Story(task("a"))
     story.start(0, "a")
     story.end(2, "a", 2, failure=Failure(FailureKind.REFUSED, "no"))
-    timeline = timeline_of(story.records, now=9999)
+    timeline = timeline_of(history_of(story.records), now=9999)
     assert timeline.seconds == 2
     assert run_summary(timeline, figures_of(timeline)).endswith("includes 1 task that did not land.")
 
@@ -123,7 +130,7 @@ def test_any_part_of_any_run_adds_up_and_no_lane_holds_two_things(seed):
     decided = virtual.decisions(State(), start, seconds)
     records = [ev.Record(0, at, "virtual", event) for at, events in decided for event in events]
     for count in (1, luck.randrange(1, len(records)), len(records)):
-        timeline = timeline_of(records[:count])
+        timeline = timeline_of(history_of(records[:count]))
         figures = figures_of(timeline)
         assert figures.bound <= figures.makespan + 1e-4
         assert sum(figures.overhead.values()) == pytest.approx(figures.makespan - figures.bound, abs=1e-4)

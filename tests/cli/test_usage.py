@@ -18,7 +18,6 @@ from tests.surface.describe import commands
         ["hold", "--release", "a", "--renew", "a"],
         ["hold", "--release", "a", "--ttl", "10m"],
         ["hold", "--release", "a", "why"],
-        ["steer", "a", " "],
     ],
 )
 def test_flags_that_would_be_ignored_or_start_a_run_by_accident_are_refused(scratch, cli, args):

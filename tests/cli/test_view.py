@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 
-from bernstein.cli.progress import View, draw
+from bernstein.cli.live_view import View, draw
 from bernstein.core.statuses import TaskStatus
 from bernstein.runtime.report import Report, TaskReport
 

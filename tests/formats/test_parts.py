@@ -18,7 +18,8 @@ from bernstein.extras.server.guard import Guard
 from bernstein.extras.server.options import Options
 from bernstein.extras.server.tokens import Grant, Tokens
 from bernstein.forges.contract import Comment, Ticket, User
-from bernstein.journal import codec
+from bernstein.journal import codec, entries
+from bernstein.journal.id_table import IdTable
 from bernstein.runtime.file_requests import serve
 from bernstein.runtime.keychain import Keychain
 from bernstein.runtime.planner import plan_file
@@ -66,12 +67,12 @@ def test_the_first_sample_is_kept(part):
 @each("events")
 def test_every_event_keeps_every_field(sample):
     for line in (sample / "events.jsonl").read_bytes().splitlines():
-        stored, (record, more) = json.loads(line), codec.decode(line)
-        read = json.loads(codec.encode(record, more=more))
+        stored, (parsed, more) = json.loads(line), entries.parse(line, IdTable())
+        read = json.loads(codec.encode(parsed.record(), more=more))
         del stored["v"]
         assert within(stored, read) == stored
     with pytest.raises(BernsteinError, match="Upgrade"):
-        codec.decode(from_the_future(line.decode()).encode())
+        entries.parse(from_the_future(line.decode()).encode(), IdTable())
 
 
 def test_every_field_of_every_event_has_a_sample():

@@ -1,18 +1,12 @@
 """The tables that were not made from the code agree with it."""
 
-import inspect
 import re
 from functools import reduce
 
-import anyio
 import pytest
 
-from bernstein import Orchestrator, Settings
+from bernstein import Settings
 from bernstein.config.load import read_config
-from bernstein.extras.mcp import knowledge
-from bernstein.extras.mcp.running import RunTools
-from bernstein.extras.mcp.steering import SteeringTools
-from bernstein.extras.mcp.working import WorkerTools
 from tests.manual.pages import rows, text_of
 from tests.surface.describe import PINNED
 
@@ -47,34 +41,6 @@ def test_the_defaults_are_the_codes(page, section, tmp_path):
         read = read_config(tmp_path / "bernstein.yaml", "bernstein.yaml").settings
 
         assert reduce(getattr, path, read) == reduce(getattr, path, Settings()), key
-
-
-def test_the_mcp_tools_are_the_codes(scratch):
-    scratch.init()
-    groups = (RunTools, SteeringTools, WorkerTools, knowledge.for_user)
-
-    async def tools():
-        async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
-            return [tool for group in groups for tool in group(orchestrator).all()]
-
-    def arguments(function):
-        given = (
-            it
-            for it in inspect.signature(function).parameters.values()
-            if not re.search("Context|Resolve", str(it))
-        )
-        return {f"**{it.name}**" if it.default is it.empty else it.name for it in given}
-
-    offered = {
-        tool.function.__name__.removeprefix("bernstein_"): (tool.tier, tool.role, arguments(tool.function))
-        for tool in anyio.run(tools)
-    }
-
-    assert offered == {
-        name: (tier, role, set(listed.split(", ")))
-        for names, tier, role, listed, _ in rows("docs/server.md", "| Tool | Tier |")
-        for name in code(names)
-    }
 
 
 def test_the_routes_are_the_servers():

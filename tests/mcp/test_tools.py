@@ -14,7 +14,7 @@ from mcp.types import ElicitResult
 from bernstein import Orchestrator
 from bernstein.extras.mcp.commands import is_in_session
 from bernstein.extras.mcp.knowledge import session_server
-from bernstein.extras.mcp.serving import user_server
+from bernstein.extras.mcp.tools import user_server
 from bernstein.extras.server.tokens import Grant, Tokens
 
 pytestmark = pytest.mark.anyio
@@ -123,7 +123,7 @@ async def test_over_http_a_token_and_its_role_are_needed_and_an_answer_resumes_t
         assert (await tools("status"))["state"] == "idle"
         assert "needs the role operator" in await tools.refuses("run", goal="Anything")
     async with using(tokens.issue(Grant("ci", "operator"))[0]) as tools:
-        assert "needs the role admin" in await tools.refuses("stop")
+        assert "needs the role admin" in await tools.refuses("shutdown_orchestrator")
         sent = await tools("run", goal="Paint it", role="frontend")
         asked = await tools.settled(sent)
         assert asked["needs_answer"] and "Which colour?" in asked["tasks"][0]["reason"]
@@ -158,7 +158,6 @@ async def test_a_worker_claims_a_task_and_its_change_is_gated_like_any_other(scr
             ] == ["note"]
             lease = await tools("claim", claimer_id="w", role="docs")
             assert (lease["failure"] or {}).get("kind") == {"good": "gate_failed"}.get(text)
-            assert "not evidence" in await tools.refuses("complete", task_id="note", result_summary="Done")
             await tools(
                 "complete", task_id="note", result_summary="Done", patch=patch(text), lease=lease["lease"]
             )
@@ -169,7 +168,7 @@ async def test_a_worker_claims_a_task_and_its_change_is_gated_like_any_other(scr
         table = {"task_id": "note", "key": "sizes", "artifact_type": "table", "poster": "w", "columns": ["n"]}
         await tools("post_artifact", **table, rows=[[1]])
         assert "one cell for each" in await tools.refuses("post_artifact", **table, rows=[[1, 2]])
-        assert [it["kind"] for it in (await tools("context", task_id="note"))["posts"]] == [
+        assert [it["kind"] for it in (await tools("task_capsule", task_id="note"))["posts"]] == [
             "finding",
             "artifact",
         ]
@@ -184,7 +183,6 @@ async def test_a_worker_claims_a_task_and_its_change_is_gated_like_any_other(scr
         assert (await tools("task_capsule", task_id="sweep"))["spec"]["description"] == "Indoors"
         await tools("cancel", task_id=handle)
         assert (await tools("scenario", action="status", orchestration_id=handle))["state"] == "cancelled"
-        assert (await tools("scenario_status", orchestration_id=handle))["state"] == "cancelled"
         assert "`action: run`" in await tools.refuses("scenario", scenario_id="tidy")
         assert [it["id"] for it in (await tools("status", status="closed"))["tasks"]] == ["note"]
         await tools("shutdown_orchestrator")

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bernstein import BernsteinError, InputError
-from bernstein.extras.server.guard import Guard
-from bernstein.extras.server.rates import BURST_SECONDS, Rates
+from bernstein.extras.server.guard import BURST_SECONDS, Guard, RateLimiter
 from bernstein.extras.server.tokens import Grant, Tokens, _digest
 from bernstein.server import Listener, Options
 from tests.server.serving import bearer, new, served
@@ -162,7 +161,7 @@ def test_tokens_expire_and_the_stored_format_is_still_read(tmp_path):
 
 @given(st.lists(st.floats(0, 0.3), max_size=200), st.integers(1, 8))
 def test_a_caller_gets_its_rate_and_its_burst_and_no_more(gaps, rate):
-    rates, now, served_ = Rates(rate), 0.0, 0
+    rates, now, served_ = RateLimiter(rate), 0.0, 0
     for gap in gaps:
         now += gap
         wait = rates.wait("a", now)

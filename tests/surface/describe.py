@@ -17,11 +17,13 @@ import click
 from bernstein import InputError, Orchestrator, Settings
 from bernstein.cli import bernstein as root
 from bernstein.cli import commands_by_heading
-from bernstein.server import Listener
+from bernstein.extras.mcp.tools import UserTools, user_server
+from bernstein.server import Listener, open_app
 from tests.manual.pages import ROOT, prose
 
 PINNED = Path(__file__).with_name("surface.txt")
 REFERENCE = ROOT / "docs/commands.md"
+SERVER_PAGE = ROOT / "docs/server.md"
 
 MODULES = ("", "events", "results", "server")
 
@@ -114,16 +116,27 @@ def parameters(function):
 
 
 async def surface(orchestrator):
-    from bernstein.extras.server.app import GUARDED, PUBLIC
-
     parts = {f"python {name}" for name in python_names(orchestrator)}
     for name, command in (it for top in root.list_commands(None) for it in commands(top)):
         options = (it for it in command.params if isinstance(it, click.Option))
         parts.add(f"command {name}")
         parts |= {f"flag {name} {flag}" for it in options for flag in (*it.opts, *it.secondary_opts)}
-    for route in (route for router in (*GUARDED, *PUBLIC) for route in router.routes):
-        parts |= {f"route {method} {route.path}" for method in route.methods}
-    return parts
+    async with open_app(orchestrator) as app:
+        routes = [route for router in app.routers for route in router.routes]
+    return parts | {f"route {method} {route.path}" for route in routes for method in route.methods}
+
+
+async def with_mcp_table(orchestrator):
+    """docs/server.md, with its table of tools made from their docstrings and from the schemas that clients get."""
+    schemas = {it.name: it.input_schema for it in await user_server(orchestrator, "all").list_tools()}
+    rows = ["| Tool | Tier | Role | Arguments | What it does |", "|---|---|---|---|---|"]
+    for tool in UserTools(orchestrator).all():
+        schema = schemas[name := tool.function.__name__]
+        arguments = [f"**{it}**" if it in schema.get("required", ()) else it for it in schema["properties"]]
+        about = " ".join(inspect.getdoc(tool.function).split())
+        cells = [f"`{name.removeprefix('bernstein_')}`", tool.tier, tool.role, ", ".join(arguments), about]
+        rows.append(f"| {' | '.join(cells)} |")
+    return re.sub(r"(?m)^\| Tool \| Tier .*(\n\|.*)*", lambda _: "\n".join(rows), SERVER_PAGE.read_text())
 
 
 def reference():
@@ -150,3 +163,4 @@ if __name__ == "__main__":
     pinned = PINNED.read_text().splitlines() if PINNED.exists() else []
     PINNED.write_text("\n".join(sorted({*pinned, *in_a_repository(surface)})) + "\n")
     REFERENCE.write_text(reference())
+    SERVER_PAGE.write_text(in_a_repository(with_mcp_table))

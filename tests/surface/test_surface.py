@@ -3,7 +3,17 @@ from importlib import import_module
 from click.testing import CliRunner
 
 from bernstein.cli import bernstein
-from tests.surface.describe import MODULES, PINNED, REFERENCE, in_a_repository, reference, shown, surface
+from tests.surface.describe import (
+    MODULES,
+    PINNED,
+    REFERENCE,
+    SERVER_PAGE,
+    in_a_repository,
+    reference,
+    shown,
+    surface,
+    with_mcp_table,
+)
 
 
 def test_nothing_that_was_released_has_gone_and_what_is_new_is_pinned():
@@ -19,6 +29,10 @@ def test_the_manual_names_everything_that_is_exported():
 
 def test_the_command_reference_is_the_codes():
     assert REFERENCE.read_text() == reference(), "run `make docs`"
+
+
+def test_the_table_of_mcp_tools_is_the_codes():
+    assert SERVER_PAGE.read_text() == in_a_repository(with_mcp_table), "run `make docs`"
 
 
 def test_help_fits_on_one_screen():

@@ -8,9 +8,8 @@ from typing import Any, Literal
 import acp
 from acp import schema
 
-from bernstein.core.statuses import SETTLED, UNDER_WAY, TaskStatus
-from bernstein.core.values import Card
-from bernstein.runtime.report import TaskReport
+from bernstein.api.event_lines import card_facts
+from bernstein.api.types import SETTLED, UNDER_WAY, Card, TaskReport, TaskStatus
 from bernstein.text import clean, one_line
 
 _MARKUP = re.compile(r"([\\`*\[\]<>])")
@@ -58,12 +57,7 @@ class Editor:
 
     async def ask(self, card: Card, changes: str) -> bool | None:
         """None if the user gave no answer."""
-        facts = [
-            card.action,
-            f"Stated reason: {card.reason or 'none given'}",
-            f"Blast radius: {card.blast_radius}",
-        ]
-        shown = "\n".join([*facts, f"Way back: {card.way_back}"])
+        shown = "\n".join([card.action, *(f"{name}: {text}" for name, text in card_facts(card).items())])
         content: list[Any] = [
             schema.ContentToolCallContent(content=_block(it)) for it in (shown, changes) if it
         ]

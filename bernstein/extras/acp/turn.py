@@ -7,16 +7,12 @@ import anyio
 from anyio.abc import TaskGroup
 
 from bernstein.api.event_lines import line_for
-from bernstein.api.intake import task_from_text
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.progress import Progress
-from bernstein.core import events as ev
-from bernstein.core.decision import Refused
-from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import Card
+from bernstein.api.types import Card, Refused, TaskStatus, unproven_first
+from bernstein.api.types import events as ev
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.acp.editor import Editor
-from bernstein.runtime.report import unproven_first
 from bernstein.text import counted, money, one_line
 
 COMMANDS = {
@@ -24,7 +20,8 @@ COMMANDS = {
     "follow": ("Follow the latest run, and answer its cards", None),
     "steer": ("Tell a task's agent something, or answer its question", "TASK MESSAGE"),
 }
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
+"""What an agent is doing, and a press of the stop button, leave no record to wait for."""
 LONGEST_DIFF = 50_000
 _MOST_NAMED = 50
 _LABELS = {"by": "acp"}
@@ -44,10 +41,10 @@ class Turn:
         if word == "/task":
             if not rest:
                 raise InputError("Say what you want done: /task TEXT")
-            task, _ = task_from_text(rest)
-            await self._follow(
-                await orchestrator.background.send_tasks(task.title, [task], _LABELS), own=True
+            added = await orchestrator.tasks.submit(
+                orchestrator.tasks.from_text(rest, _LABELS), if_idle="start"
             )
+            await self._follow(added.handle, own=True)
         elif word == "/steer":
             if len(words := rest.split(maxsplit=1)) < 2:
                 raise InputError("Name the task and the message: /steer TASK MESSAGE")
@@ -69,19 +66,18 @@ class Turn:
         orchestrator = self._orchestrator
         async with anyio.create_task_group() as asking:
             try:
-                while True:
+                async for _ in orchestrator.history.changes(tick=POLL_SECONDS):
                     if (stopping := self.cancelled) and own:
                         with contextlib.suppress(Refused):  # It is all over already.
                             await orchestrator.goals.cancel(
                                 handle.partition("/")[2], "cancelled in the editor"
                             )
-                    began, progress = anyio.current_time(), await orchestrator.progress(handle)
+                    progress = await orchestrator.history.progress(handle)
                     await self._catch_up(progress.run.run_id)
                     await self._editor.show(progress.run.run_id, progress.tasks, self._lines)
                     if stopping or progress.is_over or progress.waits_for_words:
                         break
                     self._put_cards(progress, asking)
-                    await anyio.sleep(max(POLL_SECONDS, 5 * (anyio.current_time() - began)))
                 said = _summary(progress)
             except BernsteinError as error:
                 said = f"error: {error}"
@@ -89,9 +85,9 @@ class Turn:
         await self._editor.say(said)
 
     async def _catch_up(self, run: str) -> None:
-        activity = self._orchestrator.history.current()
-        records, self._seen = activity.after(self._seen, len(activity.records)), activity.last
-        for record in (it for it in (activity.records if records is None else records) if it.run == run):
+        history = self._orchestrator.history.current()
+        records, self._seen = history.after(self._seen, len(history.records)), history.last
+        for record in (it for it in (history.records if records is None else records) if it.run == run):
             match record.event:
                 case ev.ApprovalClosed(card=digest, outcome=outcome) if digest in self._asked:
                     self._asked.pop(digest).cancel()  # It may have been answered elsewhere.
@@ -118,7 +114,7 @@ class Turn:
             answer = await self._editor.ask(card, changes)
             try:
                 if answer is not None:
-                    await (approvals.approve if answer else approvals.reject)(card.digest, by="acp")
+                    await approvals.answer(card.digest, answer, by="acp")
                 elif not self.cancelled:
                     await self._editor.say(
                         f"Card {card.id} still waits for `bernstein approve {card.id}` or `reject`."

@@ -9,7 +9,9 @@ from bernstein.extension import Command, Extension
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from bernstein.api.history import PastRun
     from bernstein.core.state import RunState
+    from bernstein.extras.server.service import Service
     from bernstein.runtime.ports import World
     from bernstein.runtime.preflight.checks import ProposedRun
     from bernstein.runtime.project import Project
@@ -29,6 +31,11 @@ class AuditExtension(Extension):
 
         return {"audit": AuditSettings}
 
+    def routes(self, service: Service) -> Sequence[object]:
+        from bernstein.extras.audit.routes import router
+
+        return [router]
+
     def api(self, project: Project) -> object:
         from bernstein.extras.audit.api import Audit
 
@@ -45,6 +52,11 @@ class AuditExtension(Extension):
         from bernstein.extras.audit.run_end import write_receipt_and_evidence
 
         return await write_receipt_and_evidence(world, run)
+
+    def describe_past_run(self, project: Project, run: PastRun) -> None:
+        from bernstein.extras.audit.api import Audit
+
+        run.receipt = Audit(project).signature_of(run.id)
 
 
 extension = AuditExtension()

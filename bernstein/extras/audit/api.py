@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from bernstein.api import cleanup
+from bernstein.api.history import History, Signature
 from bernstein.config.model import Overrides
 from bernstein.core.events import EVENT_TYPES
-from bernstein.errors import InputError, NoRunYet
+from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.audit import diagnosis, stores
 from bernstein.extras.audit.fork import fork_of
 from bernstein.extras.audit.run_end import bundle_address
@@ -27,8 +28,7 @@ from bernstein.runtime.project import Project
 
 if TYPE_CHECKING:
     from bernstein.extras.audit.bundles import Bundle
-    from bernstein.extras.audit.dossiers import Dossiers
-    from bernstein.extras.audit.lineage import Origin, Taint
+    from bernstein.extras.audit.lineage import AllTasks, Origin, Taint
     from bernstein.extras.audit.receipts import RecordedRun
     from bernstein.extras.audit.signing import Signer
 
@@ -94,16 +94,7 @@ class Audit:
         return (shareable(line, redact) for line in lines)
 
     def find_run(self, run: str | None) -> str:
-        runs = [line.run for line in self._lines() if line.type == "run.started"]
-        if not runs:
-            raise NoRunYet
-        if not run or run == "latest":
-            return runs[-1]
-        matches = [run] if run in runs else [name for name in runs if run in name]
-        if len(matches) != 1:
-            problem = f"{run!r} fits {len(matches)} runs" if matches else f"There is no run {run!r}"
-            raise InputError(f"{problem}. The latest: {', '.join((matches or runs)[-5:])}.")
-        return matches[0]
+        return History(self._project).find_run(run)
 
     def steps(self) -> Iterator[Step]:
         """Every decision in the journal: its input, then what followed."""
@@ -162,6 +153,18 @@ class Audit:
         key = self._signer().public_key
         return as_pem(key) if pem else key
 
+    def signature_of(self, run: str) -> Signature:
+        from bernstein.extras.audit import receipts, signing
+
+        path = self._disk.path / layout.receipt(run)
+        try:
+            signed = signing.open_signed(receipts.KIND, path.read_bytes(), path.name)
+        except FileNotFoundError:
+            return "none"
+        except BernsteinError:
+            return "invalid"
+        return "signed" if signed.signer == self._signer().public_key else "invalid"
+
     def receipt(self, run: str | None = None) -> tuple[Path, bytes]:
         """Make a run's receipt from the journal, and keep it in `.sdd/receipts/`."""
         recorded = self._recorded(run)
@@ -202,15 +205,15 @@ class Audit:
             changes = [change] if change else []
         if not changes:
             raise InputError(f"{path}{f':{line}' if line else ''} is in no commit of {revision or 'HEAD'}.")
-        dossiers = await self._dossiers()
-        return [origin_of(change, dossiers) for change in changes]
+        known = await self._all_tasks()
+        return [origin_of(change, known) for change in changes]
 
     async def taint(self, path: str, *, revision: str | None = None) -> "Taint":
         """The lowest trust class over a path's whole lineage."""
         from bernstein.extras.audit.lineage import taint_of
 
         path, commit = self._inside(path), await self._commit(revision)
-        return await taint_of(self._project.repository, commit, path, await self._dossiers())
+        return await taint_of(self._project.repository, commit, path, await self._all_tasks())
 
     def _has_chain(self) -> bool:
         return bool(self._disk.size(layout.LOG) or self._disk.size(layout.HEAD))
@@ -218,10 +221,10 @@ class Audit:
     def _lines(self) -> Iterator[Line]:
         return entries.lines(self._disk, self._project.key()) if self._has_chain() else iter(())
 
-    async def _dossiers(self) -> "Dossiers":
-        from bernstein.extras.audit.dossiers import Dossiers
+    async def _all_tasks(self) -> "AllTasks":
+        from bernstein.extras.audit.lineage import AllTasks
 
-        return await anyio.to_thread.run_sync(Dossiers, self._lines())
+        return await anyio.to_thread.run_sync(AllTasks, self._lines())
 
     def _signer(self) -> "Signer":
         from bernstein.extras.audit.signing import Signer

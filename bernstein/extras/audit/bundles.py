@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import anyio.to_thread
 import orjson
 
-from bernstein.extras.audit.dossiers import Dossiers, Json
 from bernstein.extras.audit.receipts import RecordedRun
 from bernstein.extras.audit.signing import (
     NotVerified,
@@ -25,6 +24,7 @@ from bernstein.extras.audit.stores import Store
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
 from bernstein.journal.entries import Line
+from bernstein.journal.history import Json, RunHistory
 from bernstein.redaction import publishable
 from bernstein.runtime.ports import Repository
 
@@ -85,17 +85,17 @@ async def _items(
     yield _Item(
         "records", "records.jsonl", None, "".join(shareable(it, redact) + "\n" for it in recorded.lines)
     )
-    for dossier in Dossiers(recorded.lines).tasks.values():
-        for session in dossier.sessions.values():
+    for past in RunHistory.of(recorded.lines).tasks.values():
+        for session in past.sessions.values():
             if session.line:
                 data = read(disk, layout.prompt(run, session.id))
                 intact = data and session.prompt in (None, sha256(data))
-                yield _Item("prompt", session.id, dossier.task, _text(data) if intact else None)
-        work = recorded.run.tasks[dossier.task].work
-        if commit := dossier.commit or (work and not dossier.carried.get("landed") and work.commit):
+                yield _Item("prompt", session.id, past.task, _text(data) if intact else None)
+        work = recorded.run.tasks[past.task].work
+        if commit := past.commit or (work and not past.carried.get("landed") and work.commit):
             there = await repository.resolve(f"{commit}^")
             patch = await repository.patch(there, commit) if there else None
-            yield _Item("diff" if dossier.commit else "unlanded-diff", commit, dossier.task, patch)
+            yield _Item("diff" if past.commit else "unlanded-diff", commit, past.task, patch)
     gated = (it for it in recorded.lines if it.type in ("change.verified", "change.rejected"))
     was_cleaned = not disk.names(f"runs/{run}")
     for task, ticket in dict.fromkeys((it.data["task"], it.data["ticket"]) for it in gated):

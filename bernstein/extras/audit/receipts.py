@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
-from bernstein.extras.audit.dossiers import Dossier, Dossiers, Json, timestamp
 from bernstein.extras.audit.signing import Signer, scrubbed, without_credentials
 from bernstein.journal.entries import Line
+from bernstein.journal.history import Json, RunHistory, TaskHistory, timestamp
 
 KIND = "receipt"
 
@@ -23,7 +23,7 @@ class RecordedRun:
 
 def make_receipt(recorded: RecordedRun, signer: Signer, redact: Callable[[str], str]) -> bytes:
     run, lines = recorded.run, recorded.lines
-    dossiers = Dossiers(lines)
+    history = RunHistory.of(lines)
     content = {
         "run": run.id,
         "state": "unfinished" if run.state == "running" else run.state,
@@ -36,8 +36,8 @@ def make_receipt(recorded: RecordedRun, signer: Signer, redact: Callable[[str], 
         "cost_usd": run.usage.cost_usd,
         "plan": _plan(lines[0]),
         "settings": _settings(lines),
-        "tasks": [_task(run, dossier) for dossier in dossiers.tasks.values()],
-        "approvals": [vars(approval) for approval in dossiers.approvals.values()],
+        "tasks": [_task(run, past) for past in history.tasks.values()],
+        "approvals": [vars(approval) for approval in history.approvals.values()],
         "denied_calls": [line.data for line in lines if line.type == "tool.denied"],
         "chain": {"id": recorded.chain, "first": lines[0].seq, "last": lines[-1].seq, "head": lines[-1].hmac},
     }
@@ -67,24 +67,24 @@ def _settings(lines: Sequence[Line]) -> list[Json]:
     return found
 
 
-def _task(run: RunState, dossier: Dossier) -> Json:
-    task = run.tasks[dossier.task]
+def _task(run: RunState, past: TaskHistory) -> Json:
+    task = run.tasks[past.task]
     closed = task.status is TaskStatus.CLOSED
     return {
         "id": task.id,
         "title": task.spec.title,
-        "trust": dossier.trust,
+        "trust": past.trust,
         "status": task.status,
         "reason": task.reason,
         "attempts": task.attempts,
         "cost_usd": task.usage.cost_usd,
-        "commit": dossier.commit,
-        "tree": dossier.tree,
+        "commit": past.commit,
+        "tree": past.tree,
         "landed_earlier": task.prior_work.landed,
         "proof": task.proof if closed else (),
         "findings": [it.described for it in task.evidence.findings] if closed else [],
         "unchanged": closed and task.needs_no_change,
-        "gates": dossier.gate_results(),
-        "sessions": [vars(session) for session in dossier.sessions.values()],
-        "workers": dossier.workers,
+        "gates": past.gate_results(),
+        "sessions": [vars(session) for session in past.sessions.values()],
+        "workers": past.workers,
     }

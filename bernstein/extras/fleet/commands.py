@@ -14,13 +14,11 @@ from rich.table import Table
 from rich.text import Text
 
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.types import WITH_AGENT, Card, Report, TaskStatus
 from bernstein.cli.common import json_option
 from bernstein.cli.foreground import OutputMode
 from bernstein.cli.text import columns, counted, duration, money, one_line, say, say_json
-from bernstein.core.statuses import WITH_AGENT, TaskStatus
-from bernstein.core.values import Card
 from bernstein.errors import BernsteinError, InputError, NoRunYet
-from bernstein.runtime.report import Report
 
 REFRESH_SECONDS = 1
 # The most pressing first.
@@ -40,7 +38,7 @@ _HEADINGS = ["Repository", "State", "Landed", "Agents", "Cost", "Age", "What"]
 
 
 @dataclass(frozen=True)
-class Standing:
+class RepositoryStatus:
     path: str
     state: str
     what: str = ""
@@ -76,60 +74,55 @@ async def _show(places: Sequence[Path], as_json: bool, once: bool) -> None:
     async with AsyncExitStack() as stack:
         opened: dict[Path, Orchestrator] = {}
 
-        async def standing(place: Path) -> Standing:
+        async def status_of(place: Path) -> RepositoryStatus:
             try:
                 if place not in opened:
                     opened[place] = await stack.enter_async_context(Orchestrator(place))
-                return await _standing(opened[place])
+                return await _status_of(opened[place])
+            except NoRunYet:
+                return RepositoryStatus(str(place), "no run")
             except (BernsteinError, OSError) as error:
-                return (
-                    Standing(str(place), "no run")
-                    if isinstance(error, NoRunYet)
-                    else Standing(str(place), "broken", str(error))
-                )
+                return RepositoryStatus(str(place), "broken", str(error))
 
-        async def probe() -> list[Standing]:
-            found = {it.path: it for it in [await standing(place) for place in places]}
+        async def read_all() -> list[RepositoryStatus]:
+            found = {it.path: it for it in [await status_of(place) for place in places]}
             return sorted(
                 found.values(), key=lambda it: (list(_STATES).index(it.state), -(it.started_at or 0))
             )
 
         if as_json:
-            say_json(await probe())
+            say_json(await read_all())
         elif once:
-            say("\n".join(columns([_HEADINGS, *_rows(await probe())], "")))
+            say("\n".join(columns([_HEADINGS, *_rows(await read_all())], "")))
         else:
             with Live(console=Console(highlight=False), auto_refresh=False) as live:
                 while True:
                     began = time.thread_time()
-                    live.update(_table(await probe(), live.console.width), refresh=True)
+                    live.update(_table(await read_all(), live.console.width), refresh=True)
                     await anyio.sleep(max(REFRESH_SECONDS, 10 * (time.thread_time() - began)))
 
 
-async def _standing(orchestrator: Orchestrator) -> Standing:
-    report, run = await orchestrator.status(), orchestrator.history.state().run
-    killed = report.state == "stopped" and run is not None and run.state == "running"
-    return Standing(
+async def _status_of(orchestrator: Orchestrator) -> RepositoryStatus:
+    report = await orchestrator.status()
+    return RepositoryStatus(
         str(orchestrator.root),
-        *_verdict(report, orchestrator.approvals.pending(), killed),
+        *_most_pressing(report, orchestrator.approvals.pending()),
         run_id=report.run_id,
-        landed=sum(task.status is TaskStatus.CLOSED for task in report.tasks),
+        landed=report.count(TaskStatus.CLOSED),
         tasks=len(report.tasks),
-        agents=sum(task.status in WITH_AGENT for task in report.tasks),
+        agents=report.count(*WITH_AGENT),
         cost_usd=report.cost_usd,
         started_at=report.started_at,
     )
 
 
-def _verdict(report: Report, cards: list[Card], killed: bool) -> tuple[str, str]:
+def _most_pressing(report: Report, cards: list[Card]) -> tuple[str, str]:
     live = report.state == "running"
     if cards:
         return "needs you", f"{counted(len(cards), 'card')}: {cards[0].action}"
-    if asking := [
-        it for it in report.tasks if it.status is TaskStatus.BLOCKED and it.failure in ("question", "refused")
-    ]:
+    if asking := [task for task in report.tasks if task.waits_for_user]:
         return "needs you", f"{asking[0].id}: {asking[0].reason}"
-    if killed:
+    if report.was_killed:
         return "killed", "`bernstein resume` takes it up"
     if report.paused and live:
         return "paused", "; ".join(report.paused.values())
@@ -138,7 +131,7 @@ def _verdict(report: Report, cards: list[Card], killed: bool) -> tuple[str, str]
     return report.state, report.name if live else report.reason or report.name
 
 
-def _rows(found: Sequence[Standing]) -> list[list[str]]:
+def _rows(found: Sequence[RepositoryStatus]) -> list[list[str]]:
     names = [Path(it.path).name for it in found]
     return [
         [
@@ -160,7 +153,7 @@ def _rows(found: Sequence[Standing]) -> list[list[str]]:
     ]
 
 
-def _table(found: Sequence[Standing], width: int) -> Table:
+def _table(found: Sequence[RepositoryStatus], width: int) -> Table:
     table = Table(box=None, pad_edge=False, expand=True, header_style="bold dim")
     for name in _HEADINGS[:-1]:
         table.add_column(

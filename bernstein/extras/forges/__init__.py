@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from bernstein.extension import Command, Extension
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from bernstein.api.orchestrator import Options, Orchestrator
     from bernstein.cli.foreground import RunCommand
     from bernstein.config.model import Settings
     from bernstein.extension import Proceed
+    from bernstein.extras.server.service import Service
     from bernstein.runtime.project import Project
     from bernstein.runtime.start import RunRequest
 
@@ -38,6 +39,16 @@ class ForgesExtension(Extension):
         from bernstein.extras.forges.settings import SECTIONS
 
         return SECTIONS
+
+    def routes(self, service: Service) -> Sequence[object]:
+        from bernstein.extras.forges.routes import webhook_router
+
+        return [webhook_router(service)]
+
+    async def before_serving_webhooks(self, orchestrator: Orchestrator) -> None:
+        from bernstein.extras.forges.routes import check_can_serve
+
+        await check_can_serve(orchestrator)
 
     def api(self, project: Project) -> object:
         from bernstein.extras.forges.publishing import Publishing

@@ -1,26 +1,20 @@
-"""`mcp`."""
+"""`mcp`. The SDK and the task server's parts are install extras, so they load once they are known to be there."""
 
 import os
 import signal
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import click
 
 from bernstein import agent_requests
-from bernstein.cli.here import project_root
+from bernstein.api.agents import is_workspace
+from bernstein.cli.common import in_repository, is_given, project_root
 from bernstein.cli.text import say
 from bernstein.errors import InputError
-from bernstein.extras.server import require_extra
-from bernstein.extras.server.commands.options import (
-    NAMES,
-    is_given,
-    listening_options,
-    wants_auth,
-    warn_if_exposed,
-)
-from bernstein.git.private import MARKER
+from bernstein.extras.server.commands import listen, listening_options, warn_if_exposed
+from bernstein.extras.server.tokens import Tokens
 from bernstein.plugins import require
 
 if TYPE_CHECKING:
@@ -30,6 +24,7 @@ if TYPE_CHECKING:
     from bernstein.extras.server.options import Options
 
 DEFAULT_PORT = 8053
+PATH = "/mcp"
 
 
 @click.command()
@@ -50,24 +45,13 @@ DEFAULT_PORT = 8053
     "--dir", "folder", default=".", type=click.Path(exists=True, file_okay=False), help="The repository."
 )
 @listening_options(DEFAULT_PORT)
-def mcp(
-    action: str | None,
-    transport: str | None,
-    tier: "Tier",
-    folder: str,
-    host: str,
-    port: int,
-    allow_host: tuple[str, ...],
-    tls_cert: str | None,
-    tls_key: str | None,
-    no_auth: bool,
-) -> None:
+def mcp(action: str | None, transport: str | None, tier: "Tier", folder: str, **address: Any) -> None:
     """Serve Bernstein's tools to an MCP client. Runs that it starts go on when the client has gone.
 
     Inside an agent's session, it serves only load_skill, publish_fact and lookup_facts.
     """
     require("mcp", "mcp")
-    over_http = any(map(is_given, NAMES))
+    over_http = any(map(is_given, address))
     if over_http and transport == "stdio":
         raise InputError("--host, --port, --allow-host, --no-auth and TLS are for --transport http.")
     over_http = over_http or transport == "http"
@@ -79,37 +63,45 @@ def mcp(
         anyio.run(
             session_server(project_root(), os.environ.get(agent_requests.FOLDER_VARIABLE)).run_stdio_async
         )
-        return
+    elif over_http:
+        listener, options = listen(**address)
+        with listener:
+            in_repository(partial(_serve_http, tier, listener, options), folder)
+    else:
+        from bernstein.extras.mcp.tools import user_server
 
-    from bernstein.cli.common import in_repository
-    from bernstein.extras.mcp.serving import user_server
-
-    if not over_http:
         in_repository(lambda orchestrator: user_server(orchestrator, tier).run_stdio_async(), folder)
-        return
-    require_extra()
-    from bernstein.extras.server.listening import Listener
-    from bernstein.extras.server.options import Options
-
-    options = Options(not no_auth and wants_auth(), allow_host)
-    with Listener(host, port, cert=tls_cert, key=tls_key) as listener:
-        in_repository(partial(_serve_http, tier, listener, options), folder)
 
 
 def is_in_session() -> bool:
     """Some agents start their MCP servers with few variables, so the place counts too."""
-    return bool(os.environ.get(agent_requests.FOLDER_VARIABLE)) or (project_root() / ".git" / MARKER).exists()
+    return bool(os.environ.get(agent_requests.FOLDER_VARIABLE)) or is_workspace(project_root())
 
 
 async def _serve_http(
     tier: "Tier", listener: "Listener", options: "Options", orchestrator: "Orchestrator"
 ) -> None:
-    from bernstein.extras.mcp.serving import over_http
-    from bernstein.extras.server.tokens import Tokens
+    """Behind the task server's tokens and checks."""
+    from mcp.server.transport_security import TransportSecuritySettings
 
-    source = Tokens(orchestrator.root, orchestrator.environment).master_source
+    from bernstein.extras.mcp.tools import user_server
+    from bernstein.extras.server.guard import Guard
+    from bernstein.extras.server.listening import listening
+
+    options = listener.check(options, orchestrator.environment)
+    # With no sessions, each request stands on its own token, and a client outlives a restart.
+    app = user_server(orchestrator, tier).streamable_http_app(
+        streamable_http_path=PATH,
+        stateless_http=True,
+        max_request_body_size=options.max_body,
+        # That is the guard's job.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+    tokens = Tokens(orchestrator.root, orchestrator.environment)
+    guard = Guard(app, tokens, options, is_agents=orchestrator.is_agents_connection)
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        async with over_http(orchestrator, tier, listener, options) as url:
-            say(f"Serving MCP on {url}" + (f" with the token in {source}" if options.auth else ""))
+        async with listening(guard, listener):
+            with_token = f" with the token in {tokens.master_source}" if options.auth else ""
+            say(f"Serving MCP on {listener.url}{PATH}{with_token}")
             warn_if_exposed(listener, options)
             await anext(signals)

@@ -1,4 +1,4 @@
-"""The SDK's server, with tiers, roles, older names and Bernstein's errors."""
+"""The SDK's server, with tiers, roles and Bernstein's errors."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -15,20 +15,6 @@ from bernstein.errors import BernsteinError
 Tier = Literal["core", "standard", "all"]
 Role = Literal["viewer", "operator", "admin"]
 Json = dict[str, Any]
-
-_OLDER_NAMES = {
-    "bernstein_health": "bernstein_status",
-    "bernstein_tasks": "bernstein_status",
-    "bernstein_cost": "bernstein_status",
-    "bernstein_create_subtask": "bernstein_run",
-    "bernstein_task_handle": "bernstein_run_status",
-    "bernstein_update": "bernstein_post_message",
-    "bernstein_context": "bernstein_task_capsule",
-    "bernstein_stop": "bernstein_shutdown_orchestrator",
-    "bernstein_scenarios": "bernstein_scenario",
-    "bernstein_scenario_status": "bernstein_scenario",
-    "verify_chain": "bernstein_verify_lineage",
-}
 
 
 @dataclass(frozen=True)
@@ -56,7 +42,6 @@ class Server(MCPServer):
     async def call_tool(
         self, name: str, arguments: Json, context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        name = _OLDER_NAMES.get(name, name)
         for tool in await self.list_tools():
             if tool.name == name:
                 _check_role(self._roles[name], context)

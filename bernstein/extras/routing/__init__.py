@@ -14,7 +14,7 @@ class RoutingExtension(Extension):
     commands = (Command("routing", "Measure", f"{__name__}.commands", "Explain which model a task got."),)
 
     def api(self, project: Project) -> object:
-        from bernstein.extras.routing.explanation import explain
+        from bernstein.extras.routing.api import explain
 
         return lambda task: explain(project.latest_run(), task)
 

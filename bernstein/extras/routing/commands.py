@@ -7,7 +7,7 @@ import click
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository, json_option
 from bernstein.cli.text import money, one_line, say, say_json
-from bernstein.extras.routing.explanation import Explanation
+from bernstein.extras.routing.api import Explanation
 
 
 @click.group()

@@ -14,19 +14,15 @@ if TYPE_CHECKING:
 
 class ServerExtension(Extension):
     commands = (
-        Command(
-            "serve", "Serve", f"{__name__}.commands.serve", "Run tasks sent over HTTP, with a web dashboard."
-        ),
-        Command("token", "Serve", f"{__name__}.commands.tokens", "Make, list or revoke the server's tokens."),
-        Command(
-            "handoff", "Serve", f"{__name__}.commands.handoff", "Move control between terminal and browser."
-        ),
+        Command("serve", "Serve", f"{__name__}.commands", "Run tasks sent over HTTP, with a web dashboard."),
+        Command("token", "Serve", f"{__name__}.commands", "Make, list or revoke the server's tokens."),
+        Command("handoff", "Serve", f"{__name__}.commands", "Move control between terminal and browser."),
     )
 
     async def wrap_run_command(self, command: RunCommand, proceed: Proceed) -> int:
         if not command.serve:
             return await proceed(command)
-        from bernstein.extras.server.commands.serve import serve_beside
+        from bernstein.extras.server.commands import serve_beside
 
         return await serve_beside(command, proceed)
 

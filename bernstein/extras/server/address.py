@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from bernstein.journal import layout, lock
-from bernstein.journal.disk import Folder, read
+from bernstein.api.storage import is_held, read, sdd_folder
 
 FORMAT_VERSION = 1
 _FILE, _PORT_FILE = "runtime/server.json", "runtime/server.port"
@@ -18,7 +17,7 @@ _FILE, _PORT_FILE = "runtime/server.json", "runtime/server.port"
 
 @contextmanager
 def published(root: Path, url: str) -> Iterator[None]:
-    disk = Folder(root / layout.FOLDER)
+    disk = sdd_folder(root)
     disk.create()
     disk.write(_FILE, orjson.dumps({"version": FORMAT_VERSION, "url": url, "pid": os.getpid()}))
     # The kernel drops the lock with its holder, so a killed server's address is never handed out.
@@ -34,6 +33,6 @@ def published(root: Path, url: str) -> Iterator[None]:
 
 
 def find_url(root: Path) -> str | None:
-    disk = Folder(root / layout.FOLDER)
-    data = read(disk, _FILE) if lock.is_held(disk.path / _FILE) else b""
+    disk = sdd_folder(root)
+    data = read(disk, _FILE) if is_held(disk.path / _FILE) else b""
     return str(orjson.loads(data)["url"]) if data else None

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import anyio
 import anyio.to_thread
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
@@ -17,47 +17,23 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core.requests import NoSuchTask
+from bernstein.api.types import BrokenChain, NoSuchTask
 from bernstein.errors import BernsteinError, DiskFull, InputError, NoRunYet
-from bernstein.extras.server import webhooks
+from bernstein.extension import extensions
 from bernstein.extras.server.documents import Error
 from bernstein.extras.server.guard import GRANT, Guard, route_of
 from bernstein.extras.server.options import Options
-from bernstein.extras.server.routes import (
-    a2a,
-    access,
-    approvals,
-    bulletin,
-    claims,
-    creating,
-    dashboard,
-    goals,
-    lifetime,
-    runs,
-    status,
-    tasks,
-)
+from bernstein.extras.server.routes import a2a, access, claims, dashboard, status, steering, tasks
+from bernstein.extras.server.routes.common import PublicRouter, check_default_role
 from bernstein.extras.server.service import Service
 from bernstein.extras.server.tokens import NoSuchToken
-from bernstein.journal.chain import BrokenChain
 
 PREFIX = "/api/v1"
 # Routes are tried in order, so the busiest come first.
-GUARDED = (
-    status.router,
-    creating.router,
-    tasks.router,
-    claims.router,
-    goals.router,
-    approvals.router,
-    lifetime.router,
-    bulletin.router,
-    runs.router,
-    access.router,
-    a2a.router,
-)
-PUBLIC = (status.public, access.public, a2a.public, dashboard.public, webhooks.public)
-"""They are served without a token. One that changes anything has to check its caller itself."""
+_ROUTERS = (
+    status.router, tasks.router, claims.router, steering.router, access.router, a2a.router,
+    status.public, access.public, a2a.public, dashboard.public,
+)  # fmt: skip
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (
     (NoSuchTask, 404), (NoSuchToken, 404), (NoRunYet, 404), (InputError, 422), (DiskFull, 507), (BrokenChain, 500),
@@ -76,14 +52,17 @@ _ERRORS = {
 
 class App:
     def __init__(self, service: Service) -> None:
-        self.service, self._api = service, _api(service)
-        public = re.compile("|".join(re.sub(r"\\{\w+\\}", "[^/]+", re.escape(it)) for it in _public_paths()))
+        added = [router for extension in extensions() for router in extension.routes(service)]
+        self.routers = [*_ROUTERS, *added]
+        self.service, self._api = service, _api(service, added)
+        paths = ["/openapi.json", *(it.path for it in _routes(self.routers, public=True))]
+        public = re.compile("|".join(re.sub(r"\\{\w+\\}", "[^/]+", re.escape(it)) for it in paths))
         self._guard = Guard(
             self._route,
             service.tokens,
             service.options,
             lambda path: bool(public.fullmatch(path)),
-            mark=service.orchestrator.mark,
+            is_agents=service.orchestrator.is_agents_connection,
         )
         service.responses = self._guard.responses
 
@@ -135,25 +114,18 @@ def _path_with_slashes_escaped(scope: Scope) -> str:
     return "/".join(unquote(it).replace("%", "%25").replace("/", "%2F") for it in segments)
 
 
-def _routes(routers: Sequence[APIRouter]) -> list[APIRoute]:
-    return [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
+def _routes(routers: Sequence[APIRouter], *, public: bool | None = None) -> list[APIRoute]:
+    chosen = (router for router in routers if public in (None, isinstance(router, PublicRouter)))
+    return [route for router in chosen for route in router.routes if isinstance(route, APIRoute)]
 
 
-def _paths(routers: Sequence[APIRouter]) -> list[str]:
-    return [route.path for route in _routes(routers)]
-
-
-def _methods_at(path: str) -> str:
+def _methods_at(request: Request) -> str:
     """Starlette would name only the first route's."""
-    routes = [route for route in _routes((*GUARDED, *PUBLIC)) if route.path_regex.match(path)]
+    routes = [it for it in request.app.state.routes if it.path_regex.match(route_of(request.scope))]
     return ", ".join(name for it in routes if it.path == routes[0].path for name in it.methods or ()) or "GET"
 
 
-def _public_paths() -> list[str]:
-    return ["/openapi.json", *_paths(PUBLIC)]
-
-
-def _api(service: Service) -> FastAPI:
+def _api(service: Service, added: Sequence[APIRouter]) -> FastAPI:
     api = FastAPI(
         title="Bernstein",
         version=version("bernstein"),
@@ -166,17 +138,18 @@ def _api(service: Service) -> FastAPI:
             (BernsteinError, RequestValidationError, HTTPException, Exception), _explain
         ),
     )
-    api.state.service = service
-    api.state.inbox = webhooks.open_inbox(service)
-    for router in (*GUARDED, *PUBLIC):
-        api.include_router(router)
+    routers = [*_ROUTERS, *added]
+    api.state.service, api.state.routes = service, _routes(routers)
+    for router in routers:
+        needs_check = router in added and not isinstance(router, PublicRouter)
+        api.include_router(router, dependencies=[Depends(check_default_role)] * needs_check)
     describe = api.openapi
 
     def with_security() -> dict[str, Any]:
         schema = describe()
         schema["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
-        for path in _paths(GUARDED):
-            for operation in schema["paths"][path].values():
+        for route in _routes(routers, public=False):
+            for operation in schema["paths"].get(route.path_format, {}).values():
                 operation["security"] = [{"bearer": []}]
         return schema
 
@@ -186,7 +159,7 @@ def _api(service: Service) -> FastAPI:
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException) and error.status_code == 405:
-        return JSONResponse({"detail": error.detail}, 405, {"Allow": _methods_at(route_of(request.scope))})
+        return JSONResponse({"detail": error.detail}, 405, {"Allow": _methods_at(request)})
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):

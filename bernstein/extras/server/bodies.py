@@ -72,6 +72,7 @@ class NewTask(Body):
     parent_task_id: Name | None = None
     """The task takes on its parent's trust and need for approval. Neither waits for the other."""
     task_type: TaskType = "standard"
+    """It is only kept and returned, and the task's `warnings` say so."""
     metadata: Metadata = {}
     max_turns: Count | None = None
     """A limit here could not be kept, so it is refused."""
@@ -97,7 +98,7 @@ class Reason(Body):
 
 
 class Steer(Body):
-    message: Annotated[str, Field(min_length=1, max_length=10_000)]
+    message: Note
 
 
 class Change(Body):

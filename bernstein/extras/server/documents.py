@@ -5,14 +5,22 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from bernstein.api.activity import Activity
-from bernstein.core.decision import blocked_by
-from bernstein.core.state import GoalState, RunState, TaskState
-from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
-from bernstein.core.values import FailureKind
-from bernstein.core.verdicts import Proof
+from bernstein.api.types import (
+    SETTLED,
+    WITH_AGENT,
+    FailureKind,
+    GoalReport,
+    GoalState,
+    Proof,
+    Report,
+    RunHistory,
+    RunState,
+    TaskReport,
+    TaskState,
+    TaskStatus,
+    goal_report,
+)
 from bernstein.plan.model import Signal, Trust
-from bernstein.runtime.report import GoalReport, Report, TaskReport, goal_report
 
 PROGRESS_SHOWN = 100
 
@@ -27,6 +35,7 @@ class Error(Document):
 
 class Task(Document):
     id: str
+    run_id: str
     title: str
     description: str
     status: TaskStatus
@@ -71,11 +80,12 @@ class Task(Document):
     warnings: list[str]
 
 
-def task_document(run: RunState, activity: Activity, task: TaskState) -> Task:
-    spec, past = task.spec, activity.task(task.id)
+def task_document(run: RunState, history: RunHistory, task: TaskState) -> Task:
+    spec, past = task.spec, history.tasks[task.id]
     labels = past.labels
     return Task(
         **{name: value for name, value in vars(spec).items() if name not in ("trust", "max_retries")},
+        run_id=run.id,
         max_turns=labels.get("max_turns"),
         deadline=labels.get("deadline"),
         repo=labels.get("repo"),
@@ -87,13 +97,13 @@ def task_document(run: RunState, activity: Activity, task: TaskState) -> Task:
         parent_task_id=task.parent or labels.get("parent_task_id"),
         task_type=labels.get("task_type", "standard"),
         metadata=labels.get("metadata", {}),
-        assigned_agent=None if task.status is TaskStatus.OPEN else past.worker,
+        assigned_agent=None if task.status is TaskStatus.OPEN else past.holder,
         result_summary=task.summary or None,
-        created_at=past.created_at,
+        created_at=past.added.at,
         claimed_at=past.reached.get(TaskStatus.CLAIMED),
         completed_at=past.reached.get(TaskStatus.DONE),
         closed_at=past.reached.get(TaskStatus.CLOSED),
-        progress_log=[{"timestamp": at, **vars(news)} for at, news in past.progress[-PROGRESS_SHOWN:]],
+        progress_log=[{"timestamp": it.at, **it.data} for it in past.progress[-PROGRESS_SHOWN:]],
         version=past.version,
         retry_count=max(task.attempts - 1, 0),
         terminal_reason=task.reason if task.status in SETTLED else None,
@@ -140,7 +150,7 @@ class Agent(Document):
     started_at: float | None
 
 
-def agents_of(run: RunState, activity: Activity) -> list[Agent]:
+def agents_of(run: RunState, history: RunHistory) -> list[Agent]:
     agents = [
         Agent(
             id=session.id,
@@ -158,7 +168,7 @@ def agents_of(run: RunState, activity: Activity) -> list[Agent]:
     for name, claim in run.claims.items():
         held[claim.worker].append(name)
     for worker, tasks in held.items():
-        role, since = run.tasks[tasks[0]].spec.role, activity.task(tasks[0]).reached.get(TaskStatus.CLAIMED)
+        role, since = run.tasks[tasks[0]].spec.role, history.tasks[tasks[0]].reached.get(TaskStatus.CLAIMED)
         agents.append(
             Agent(
                 id=worker,
@@ -216,21 +226,21 @@ def _totals(tasks: list[TaskReport]) -> dict[str, Any]:
     }
 
 
-def status_document(report: Report, run: RunState, activity: Activity, seq: int) -> Status:
+def status_document(report: Report, run: RunState, history: RunHistory, seq: int) -> Status:
     roles = defaultdict(list)
     for task in report.tasks:
         roles[task.role].append(task)
     return Status(
         **vars(report),
         **_totals(report.tasks),
-        refused=sum(blocked_by(task) is FailureKind.REFUSED for task in run.tasks.values()),
+        refused=sum(it.waits_for_user and it.failure is FailureKind.REFUSED for it in report.tasks),
         per_role=[
             {"role": role, **_totals(tasks), "cost_usd": round(sum(it.cost_usd or 0 for it in tasks), 9)}
             for role, tasks in roles.items()
         ],
         total_cost_usd=report.cost_usd or 0,
         summary=counts_of(run),
-        agents=agents_of(run, activity),
+        agents=agents_of(run, history),
         costs={"spent_usd": report.cost_usd, "budget_usd": report.budget_usd},
         alerts=[*report.warnings, *(f"{name} is paused: {why}" for name, why in report.paused.items())],
         seq=seq,

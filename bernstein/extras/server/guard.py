@@ -13,12 +13,10 @@ import anyio.to_thread
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bernstein.api.storage import NewerFormat
 from bernstein.errors import NotTheUser
 from bernstein.extras.server.options import Options, is_loopback
-from bernstein.extras.server.rates import Rates
 from bernstein.extras.server.tokens import MASTER, Grant, Tokens
-from bernstein.journal.codec import NewerFormat
-from bernstein.process import marks
 
 GRANT = "bernstein.grant"
 BODY_SECONDS = 30
@@ -56,14 +54,17 @@ class Guard:
         options: Options,
         is_public: Callable[[str], bool] = lambda _: False,
         *,
-        mark: int = 0,
+        is_agents: Callable[[int, int], bool] | None = None,
     ) -> None:
-        """`mark` is that of the repository's agents and gates, who may only read, whatever token they hold."""
-        self._mark = mark
+        """`is_agents` knows a connection by its ports. Agents and gates may only read, whatever token they hold."""
+        self._is_agents = is_agents
         self._cleared: dict[tuple[str, int], float] = {}
         self._app, self._tokens, self._options, self._is_public = app, tokens, options, is_public
         self._names = {name.lower().strip("[]") for name in options.allow_hosts}
-        self._reads, self._writes = Rates(options.rate_limit), Rates(options.rate_limit / WRITE_SHARE)
+        self._reads, self._writes = (
+            RateLimiter(options.rate_limit),
+            RateLimiter(options.rate_limit / WRITE_SHARE),
+        )
         self._door = anyio.Lock()
         self.responses: Counter[int] = Counter()
         if options.auth:
@@ -144,12 +145,16 @@ class Guard:
         """Without a sandbox an agent can read the admin's token, and --no-auth needs none."""
         grant, client, server = scope[GRANT], scope.get("client"), scope.get("server")
         is_read = scope["method"] in ("GET", "HEAD") and "/tasks/next/" not in scope["path"]
-        if is_read or not (self._mark and grant and client and server) or grant.role in ("agent", "viewer"):
+        if (
+            is_read
+            or not (self._is_agents and grant and client and server)
+            or grant.role in ("agent", "viewer")
+        ):
             return
         client, now = tuple(client), anyio.current_time()
         if not (is_loopback(client[0]) or client[0] == server[0]) or self._cleared.get(client, 0) > now:
             return
-        if await anyio.to_thread.run_sync(marks.owns_connection, self._mark, client[1], server[1]):
+        if await anyio.to_thread.run_sync(self._is_agents, client[1], server[1]):
             raise _Refusal(403, str(NotTheUser()))
         self._cleared = {it: until for it, until in self._cleared.items() if until > now}
         self._cleared[client] = now + SAME_CONNECTION_SECONDS
@@ -189,3 +194,28 @@ async def _refuse(refusal: _Refusal, send: Send) -> None:
     ]
     await send({"type": "http.response.start", "status": refusal.status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
+
+
+BURST_SECONDS = 5
+_MOST_CALLERS = 10_000
+
+
+class RateLimiter:
+    """A token bucket for each caller."""
+
+    def __init__(self, per_second: float) -> None:
+        self._rate = per_second
+        self._full_at: dict[str, float] = {}
+
+    def wait(self, caller: str, now: float) -> float:
+        """Takes from the caller's bucket and returns 0, or else the seconds until it could."""
+        if not self._rate:
+            return 0
+        full_at = max(self._full_at.get(caller, now), now)
+        if (early := full_at - now - BURST_SECONDS) >= 0:
+            return early + 1 / self._rate
+        self._full_at.pop(caller, None)
+        if len(self._full_at) >= _MOST_CALLERS:
+            del self._full_at[next(iter(self._full_at))]
+        self._full_at[caller] = full_at + 1 / self._rate
+        return 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from bernstein.core.statuses import TaskStatus
+from bernstein.api.types import TaskStatus
 from bernstein.extras.server.documents import counts_of
 from bernstein.extras.server.service import Service
 
@@ -34,7 +34,7 @@ class _Collector:
 
     def collect(self) -> Iterator[Metric]:
         service = self.service
-        run, activity = service.run, service.activity
+        run, history = service.run, service.history
         counts = counts_of(run)
         del counts["total"]
         yield _labelled(GaugeMetricFamily, "tasks", "Tasks in the run.", "status", counts)
@@ -67,12 +67,12 @@ class _Collector:
             for kind in ("input", "output", "cache_read", "cache_write")
         }
         yield _labelled(CounterMetricFamily, "tokens", "Used by the run's finished agents.", "kind", tokens)
-        yield _labelled(CounterMetricFamily, "events", "The run's journal records.", "type", activity.counts)
+        yield _labelled(CounterMetricFamily, "events", "The run's journal records.", "type", history.counts)
         responses = Counter({str(code): count for code, count in service.responses.items()})
         yield _labelled(CounterMetricFamily, "http_responses", "Sent by this server.", "code", responses)
         times = [
-            past.reached[TaskStatus.CLOSED] - past.created_at
-            for past in activity.tasks.values()
+            past.reached[TaskStatus.CLOSED] - past.added.at
+            for past in history.tasks.values()
             if TaskStatus.DONE in past.reached and TaskStatus.CLOSED in past.reached
         ]
         buckets = [(str(edge).replace("inf", "+Inf"), sum(it <= edge for it in times)) for edge in _BUCKETS]

@@ -11,9 +11,9 @@ import anyio
 import anyio.to_thread
 from anyio.abc import TaskGroup
 
-from bernstein.api.activity import Activity
+from bernstein.api.history import LatestHistory
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core.state import RunState
+from bernstein.api.types import RunHistory, RunState
 from bernstein.errors import BernsteinError
 from bernstein.extras.server.options import Options
 from bernstein.extras.server.stream import Hub
@@ -40,8 +40,16 @@ class Service:
         return self.orchestrator.history.latest_run()
 
     @property
-    def activity(self) -> Activity:
+    def history(self) -> LatestHistory:
         return self.orchestrator.history.current()
+
+    async def run_with(self, task: str) -> tuple[RunState, RunHistory]:
+        """The newest that has it."""
+        if task in self.run.tasks:
+            return self.run, self.history
+        async with self._one_reader:
+            run = await self.orchestrator.history.run_with(task)
+            return run, await self.orchestrator.history.of(run.id)
 
     def start(self) -> None:
         self.in_background(self._keep_watching)
@@ -67,7 +75,7 @@ class Service:
 
         A caller always sees its own writes.
         """
-        now, mark = anyio.current_time(), (self.writes, self.activity.last)
+        now, mark = anyio.current_time(), (self.writes, self.history.last)
         if name in self._cache:
             (writes, seq), built_at, took, body = self._cache[name]
             lasts = max(20 * took, 0.5) if seq == mark[1] else 20 * took if writes == self.writes else 0

@@ -12,11 +12,11 @@ import anyio.to_thread
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from bernstein.api.activity import Activity
+from bernstein.api.history import LatestHistory
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core import events as ev
-from bernstein.core.statuses import TaskStatus
-from bernstein.journal import codec
+from bernstein.api.storage import dumps
+from bernstein.api.types import TaskStatus
+from bernstein.api.types import events as ev
 
 TICK_SECONDS = 0.1
 """Records that come within one tick go out in one write."""
@@ -46,7 +46,7 @@ def frame(record: ev.Record) -> bytes:
         "type": record.type,
         "data": event,
     }
-    return b"id: %d\nevent: %s\ndata: %s\n\n" % (record.seq, name.encode(), codec.dumps(whole))
+    return b"id: %d\nevent: %s\ndata: %s\n\n" % (record.seq, name.encode(), dumps(whole))
 
 
 def _notice(name: bytes, seq: int) -> bytes:
@@ -59,15 +59,15 @@ class Hub:
         self._changed, self._wanted = anyio.Event(), anyio.Event()
         self._waiting_at: set[int] = set()
         self._batch = lru_cache(16)(self._render)
-        self._activity = Activity()
+        self._history = LatestHistory()
         """As of the latest look, which serves every subscriber."""
         self.subscribers = 0
         self.closed = False
 
     def look(self) -> int:
         """The number of the journal's newest record."""
-        self._activity = self._orchestrator.history.current()
-        return self._activity.last
+        self._history = self._orchestrator.history.current()
+        return self._history.last
 
     async def watch(self) -> None:
         """The journal is a file that any process may be writing, so it is looked at while someone waits."""
@@ -98,8 +98,8 @@ class Hub:
         await write(_notice(name, seq))
         older: Iterator[ev.Record] | None = None
         while is_allowed():
-            activity = self._activity
-            if activity.after(seq, 0) is None:
+            history = self._history
+            if history.after(seq, 0) is None:
                 older = older or self._orchestrator.history.records_after(seq)
                 records = await anyio.to_thread.run_sync(_some, older)
                 if not records:
@@ -107,19 +107,19 @@ class Hub:
                 seq = records[-1].seq
                 await write(b"".join(map(frame, records)))
                 continue
-            older, start, seq = None, seq, min(activity.last, seq + BATCH)
+            older, start, seq = None, seq, min(history.last, seq + BATCH)
             if start < seq:
-                await write(self._batch(activity.started_at, start, seq))
+                await write(self._batch(history.started_at, start, seq))
             if seq == start + BATCH or (self.closed and seq < self.look()):
                 continue
             if self.closed:
                 return
             await self.wait_past(seq)
-            if seq == self._activity.last and not self.closed:
+            if seq == self._history.last and not self.closed:
                 await write(_notice(b"heartbeat", seq))
 
     def _render(self, _run: float, start: int, end: int) -> bytes:
-        return b"".join(map(frame, self._activity.after(start, end - start) or ()))
+        return b"".join(map(frame, self._history.after(start, end - start) or ()))
 
     def _wake(self) -> None:
         self._changed.set()

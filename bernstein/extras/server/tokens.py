@@ -15,10 +15,8 @@ from typing import Any, Literal
 
 import orjson
 
+from bernstein.api.storage import NewerFormat, read, sdd_folder
 from bernstein.errors import BernsteinError, InputError
-from bernstein.journal import layout
-from bernstein.journal.codec import NewerFormat
-from bernstein.journal.disk import Folder, read
 
 FORMAT_VERSION = 1
 VARIABLE = "BERNSTEIN_AUTH_TOKEN"
@@ -66,13 +64,13 @@ MASTER = Grant("admin", "admin")
 
 class Tokens:
     def __init__(self, root: Path, environment: Mapping[str, str]) -> None:
-        self._disk = Folder(root / layout.FOLDER)
+        self._disk = sdd_folder(root)
         self._given = self._known = environment.get(VARIABLE, "").strip()
         self._swept_at = 0.0
 
     @property
     def master_source(self) -> str:
-        return f"${VARIABLE}" if self._given else f"{layout.FOLDER}/{MASTER_FILE}"
+        return f"${VARIABLE}" if self._given else f"{self._disk.path.name}/{MASTER_FILE}"
 
     def master(self) -> str:
         """Made on first use, readable by the user alone."""
@@ -97,7 +95,7 @@ class Tokens:
         """Whether a token that passed the check still would."""
         return not grant.id or self._load(grant.id) is not None
 
-    def issue(self, grant: Grant, by: Grant = MASTER) -> tuple[str, Grant]:
+    def issue(self, grant: Grant, by: Grant = MASTER, *, ttl: float | None = None) -> tuple[str, Grant]:
         """A standing token outlives its issuer. No other kind does."""
         if time.time() - self._swept_at > 3600:
             with contextlib.suppress(NewerFormat):
@@ -105,7 +103,7 @@ class Tokens:
         token = f"bst_{secrets.token_urlsafe(32)}"
         if grant.kind != "standing" and by.id:
             grant = replace(grant, issuer=by.issuer if by.kind in ("session", "handoff") else by.id)
-        grant = replace(grant, id=_digest(token))
+        grant = replace(grant, id=_digest(token), expires_at=time.time() + ttl if ttl else grant.expires_at)
         self._disk.create()
         self._disk.write(f"{_FOLDER}/{grant.id}", orjson.dumps({"version": FORMAT_VERSION, **vars(grant)}))
         return token, grant
@@ -132,9 +130,7 @@ class Tokens:
 
     def emit_handoff(self, name: str, by: Grant = MASTER, ttl: float = HANDOFF_SECONDS) -> tuple[str, Grant]:
         replaces = by.id if by.kind == "session" else None
-        return self.issue(
-            Grant(name, "operator", kind="handoff", expires_at=time.time() + ttl, replaces=replaces), by
-        )
+        return self.issue(Grant(name, "operator", kind="handoff", replaces=replaces), by, ttl=ttl)
 
     def claim_handoff(self, token: str) -> Grant:
         """It works once, and ends the session that emitted it."""
@@ -148,8 +144,7 @@ class Tokens:
         return grant
 
     def open_session(self, handoff: Grant) -> tuple[str, Grant]:
-        session = Grant(handoff.name, handoff.role, kind="session", expires_at=time.time() + SESSION_SECONDS)
-        return self.issue(session, handoff)
+        return self.issue(Grant(handoff.name, handoff.role, kind="session"), handoff, ttl=SESSION_SECONDS)
 
     def _master(self) -> str:
         self._known = self._known or read(self._disk, MASTER_FILE).decode(errors="replace").strip()

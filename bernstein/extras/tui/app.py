@@ -15,14 +15,13 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.cli.styles import state_of, urgency
+from bernstein.cli.summary import state_of, urgency
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.tui.dialogs import Choice, Question, keys
 from bernstein.extras.tui.drawing import cell, heading, plain
 from bernstein.extras.tui.panes import PANES, Subject
 from bernstein.extras.tui.steering import Steering
 from bernstein.extras.tui.watching import Watch
-from bernstein.extras.tui.widgets import Lines, TaskList
+from bernstein.extras.tui.widgets import Choice, Lines, Question, TaskList, keys
 from bernstein.text import clean, one_line
 
 REFRESH_SECONDS = 0.4

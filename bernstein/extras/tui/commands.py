@@ -8,7 +8,7 @@ import click
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository
 from bernstein.cli.foreground import OutputMode
-from bernstein.cli.logs import show_events
+from bernstein.cli.status import show_events
 from bernstein.cli.summary import show_summary
 from bernstein.cli.text import say
 from bernstein.errors import InputError
@@ -39,7 +39,7 @@ def live(run: str | None, theme: str | None, classic: bool) -> None:
 
     async def watch(orchestrator: Orchestrator) -> None:
         if OutputMode().has_terminal:
-            from bernstein.cli.progress import View
+            from bernstein.cli.live_view import View
 
             with View(error=False) as view:
                 await view.keep_fresh(orchestrator.status)

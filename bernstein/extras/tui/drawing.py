@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from bernstein.cli.styles import LOOKS, activity_of, agent_of, state_of
-from bernstein.core.statuses import WITH_AGENT, TaskStatus
+from bernstein.api.types import WITH_AGENT, Report, TaskReport, TaskStatus
+from bernstein.cli.summary import LOOKS, activity_of, agent_of, state_of
 from bernstein.extras.tui.watching import Watch
-from bernstein.runtime.report import Report, TaskReport
 from bernstein.text import clean, counted, duration, money, one_line
 
 RUN_STYLES = {"running": "cyan", "succeeded": "green", "failed": "red", "stopped": "yellow"}
@@ -46,7 +45,7 @@ def heading(watch: Watch, width: int) -> list[Text]:
     counts = Counter(task.status for task in report.tasks)
     spent = "cost unknown" if report.cost_usd is None else money(report.cost_usd)
     cost = spent + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
-    spark = sparkline(watch.spending, report.started_at, report.seconds, min(24, max(4, width // 7)))
+    spark = sparkline(watch.history.spending, report.started_at, report.seconds, min(24, max(4, width // 7)))
     right = Text.assemble((spark, "yellow"), " ", (cost, "bold"))
     left = Text.assemble(
         (f" {report.state} ", f"bold reverse {RUN_STYLES[report.state]}"),

@@ -1,28 +1,23 @@
 """The lower half of the dashboard. Each pane gives its lines, for the chosen task or for the whole run."""
 
-import re
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from rich.text import Text
 
-from bernstein.api.event_lines import expiry
-from bernstein.cli.styles import style_of
-from bernstein.core import events as ev
-from bernstein.core.values import Card
-from bernstein.core.verdicts import GateStatus
+from bernstein.api.event_lines import card_facts, expiry
+from bernstein.api.storage import transcript
+from bernstein.api.types import Card, GateStatus, TaskReport
+from bernstein.cli.summary import style_of
 from bernstein.extras.measure.bench.sketch import sketch
 from bernstein.extras.measure.bench.tracing import timeline_of
 from bernstein.extras.tui.drawing import cell, plain
 from bernstein.extras.tui.watching import Watch
 from bernstein.gates.catalog import CHECKS
-from bernstein.runtime.report import TaskReport
 from bernstein.text import counted, duration, one_line
-from bernstein_supervisors import Node
 
 MOST_LINES = 2000
-_ENTRY = re.compile(r"(\d\d:\d\d:\d\d)( +\S+)(.*)")
 _ENTRY_STYLES = {"says": "cyan", "tool": "yellow", "result": "green", "error": "red", "output": "dim"}
 _GATE_STYLES = {GateStatus.PASSED: "green", GateStatus.FAILED: "bold red", GateStatus.SKIPPED: "dim"}
 _MARKS = {
@@ -48,9 +43,9 @@ async def _log(it: Subject) -> list[Text]:
     for session, text in await it.watch.transcripts(it.task.id):
         lines.append(plain(f"── {session}", "dim"))
         for line in text.splitlines():
-            if entry := _ENTRY.match(line):
-                kind = plain(entry[2], _ENTRY_STYLES.get(entry[2].strip(), "blue"))
-                lines.append(Text.assemble((entry[1], "dim"), kind, plain(entry[3])))
+            if entry := transcript.parsed(line):
+                kind = plain(f" {entry.kind:<8} ", _ENTRY_STYLES.get(entry.kind, "blue"))
+                lines.append(Text.assemble((entry.clock, "dim"), kind, plain(entry.text)))
             else:
                 lines.append(plain(line))
     if len(lines) == 1:
@@ -59,7 +54,8 @@ async def _log(it: Subject) -> list[Text]:
 
 
 async def _gates(it: Subject) -> list[Text]:
-    results, lines = it.watch.activity.task(it.task.id).gates, []
+    past, lines = it.watch.history.tasks.get(it.task.id), []
+    results = past.latest_gates() if past else []
     quiet = [gate for gate in results if gate.gate in CHECKS and gate.status is GateStatus.PASSED]
     for gate in sorted((gate for gate in results if gate not in quiet), key=lambda gate: not gate.blocks):
         status = cell(gate.status.replace("_", " "), 14, _GATE_STYLES.get(gate.status, "yellow"))
@@ -79,10 +75,7 @@ async def _gates(it: Subject) -> list[Text]:
 
 
 async def _diff(it: Subject) -> list[Text]:
-    if it.watch.is_earlier:
-        saved = it.task.commit or it.task.ref
-        return [plain(f"See it with `git show {saved}`." if saved else "It has no saved work.", "dim")]
-    return diff_lines(await it.watch.orchestrator.history.diff(it.task.id))
+    return diff_lines(await it.watch.orchestrator.history.diff(it.task.id, run=it.watch.history.id))
 
 
 def diff_lines(patch: str) -> list[Text]:
@@ -92,12 +85,7 @@ def diff_lines(patch: str) -> list[Text]:
 
 
 def card_lines(card: Card) -> list[Text]:
-    rows = {
-        "Stated reason": card.reason or "none given",
-        "Blast radius": card.blast_radius,
-        "Way back": card.way_back,
-        "Expires": expiry(card, time.time()),
-    }
+    rows = card_facts(card) | {"Expires": expiry(card, time.time())}
     facts = [cell(name, 15, "dim") + plain(one_line(text)) for name, text in rows.items()]
     return [*(plain(line, "bold") for line in card.action.splitlines()), *facts]
 
@@ -112,19 +100,14 @@ async def _queue(it: Subject) -> list[Text]:
         lines.append(plain(f"{place:>7}  ", "bold yellow") + plain(one_line(f"{name}: {titles[name]}")))
     lines += [plain("Nothing waits to land.")] * (not report.queue)
     lines.append(plain("Landed, the newest first", "dim"))
-    landed = (
-        record.event for record in reversed(it.watch.activity.records) if isinstance(record.event, ev.Landed)
-    )
-    for event, _ in zip(landed, range(50), strict=False):
-        lines.append(
-            plain(f"{event.commit[:7]}  ", "green") + plain(one_line(f"{event.task}: {titles[event.task]}"))
-        )
+    for task, _, commit in reversed(it.watch.history.landings[-50:]):
+        lines.append(plain(f"{commit[:7]}  ", "green") + plain(one_line(f"{task}: {titles[task]}")))
     return lines
 
 
 async def _timeline(it: Subject) -> list[Text]:
     now = time.time() if it.watch.is_live else None
-    *lanes, axis = sketch(timeline_of(it.watch.activity.records, now), it.width)
+    *lanes, axis = sketch(timeline_of(it.watch.history, now), it.width)
     lines = [
         Text.assemble((lane[:11], "dim"), *(_MARKS.get(mark, (mark, ""))[:2] for mark in lane[11:]))
         if not lane.startswith("...")
@@ -140,9 +123,8 @@ async def _actors(it: Subject) -> list[Text]:
     if not (found and found.tree):
         return [plain("The run is not live, so it has no actors.", "dim")]
     agents, name_width = {agent.id: f"pid {agent.pid}" for agent in found.agents}, min(44, it.width // 2)
-
-    def rows(node: Node, branch: str, indent: str) -> Iterator[Text]:
-        yield Text.assemble(
+    rows = [
+        Text.assemble(
             (branch, "dim"),
             cell(node.name, name_width - len(branch)),
             cell(node.state, 11, "green" if node.state == "running" else "yellow"),
@@ -150,11 +132,9 @@ async def _actors(it: Subject) -> list[Text]:
             (f"{node.restarts:>10}  ", "red" if node.restarts else ""),
             agents.get(node.name, ""),
         )
-        for child in node.children:
-            last = child is node.children[-1]
-            yield from rows(child, indent + ("└─ " if last else "├─ "), indent + ("   " if last else "│  "))
-
-    return [plain(f"{'Actor':<{name_width}}{'State':<11}Mail  Restarts", "dim"), *rows(found.tree, "", "")]
+        for branch, node in found.actors()
+    ]
+    return [plain(f"{'Actor':<{name_width}}{'State':<11}Mail  Restarts", "dim"), *rows]
 
 
 async def _events(it: Subject) -> list[Text]:

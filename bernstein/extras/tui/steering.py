@@ -5,13 +5,12 @@ from collections.abc import Awaitable, Callable
 
 from textual.screen import ModalScreen
 
-from bernstein.api.intake import task_from_text
+from bernstein.api.types import TaskReport
 from bernstein.errors import BernsteinError
-from bernstein.extras.tui.dialogs import Choice, Question
 from bernstein.extras.tui.drawing import plain
 from bernstein.extras.tui.panes import card_lines, diff_lines
 from bernstein.extras.tui.watching import Watch
-from bernstein.runtime.report import TaskReport
+from bernstein.extras.tui.widgets import Choice, Question
 from bernstein.text import one_line
 
 Ask = Callable[[ModalScreen[str | None]], Awaitable[str | None]]
@@ -68,8 +67,8 @@ class Steering:
     async def new_task(self) -> str | None:
         if not (text := await self._ask(Question("What should be done? It runs as one task."))):
             return None
-        task, _ = task_from_text(text)
-        await self._orchestrator.background.send_tasks(task.title, [task], _LABELS)
+        tasks = self._orchestrator.tasks
+        await tasks.submit(tasks.from_text(text, _LABELS), if_idle="start")
         return "Added."
 
     async def new_goal(self) -> str | None:

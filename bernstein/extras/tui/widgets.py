@@ -1,19 +1,23 @@
 """Lists that draw only the lines in sight, so their cost does not grow with the run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.geometry import Region, Size
 from textual.message import Message
+from textual.screen import ModalScreen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widgets import Input, Static
 
-from bernstein.extras.tui.drawing import Columns
-from bernstein.runtime.report import TaskReport
+from bernstein.api.types import TaskReport
+from bernstein.extras.tui.drawing import Columns, plain
 
 _FAR = 10**6
 _LONGEST_LINE = 4000
@@ -134,3 +138,63 @@ class TaskList(_List):
 
     def _reveal(self) -> None:
         self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False, immediate=True, force=True)
+
+
+def keys(meanings: Mapping[str, str]) -> Text:
+    return Text("  ").join(Text.assemble((key, "bold yellow"), f" {word}") for key, word in meanings.items())
+
+
+class _Dialog(ModalScreen[str | None]):
+    DEFAULT_CSS = """
+    _Dialog { align: center middle; }
+    _Dialog > Vertical {
+        width: 100%; max-width: 110; height: auto; padding: 0 1; border: round $primary; background: $background;
+    }
+    _Dialog Lines { background: $background; height: auto; max-height: 72vh; margin-bottom: 1; }
+    """
+
+    def key_escape(self, event: events.Key) -> None:
+        event.stop()
+        self.dismiss(None)
+
+
+class Choice(_Dialog):
+    """Gives the key that was pressed."""
+
+    def __init__(self, lines: list[Text], meanings: Mapping[str, str]) -> None:
+        super().__init__()
+        self._lines, self._meanings = lines, meanings
+        self._is_shown = False
+        """A key that was typed ahead answers nothing."""
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Lines()
+            yield Static(keys({**self._meanings, "esc": "back"}))
+
+    def on_mount(self) -> None:
+        self.query_one(Lines).show(self._lines)
+        self.call_after_refresh(setattr, self, "_is_shown", True)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self._meanings:
+            event.stop()
+            if self._is_shown and self.is_current:
+                self.dismiss(event.key)
+
+
+class Question(_Dialog):
+    """Gives the words that were typed."""
+
+    def __init__(self, question: str) -> None:
+        super().__init__()
+        self._question = question
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Static(plain(self._question[:400], "bold"))
+            yield Input()
+            yield Static(keys({"enter": "send", "esc": "back"}))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from bernstein.adapters import contract as agent
 from bernstein.core.agent_reports import Usage
 from bernstein.core.values import Route, SavedConversation
 from bernstein.extension import SessionWatcher
+from bernstein.journal.transcript import formatted
 from bernstein.process.jobs import REQUEUED
 from bernstein.process.tail import Lines
 from bernstein.runtime.ports import Job, World
@@ -159,14 +159,15 @@ class AgentOutput:
             return
         # Cut generously first and exactly last, so that no cut can leave half of a key unrecognised.
         text = clip(self._world.redact(clip(text, 16 * LONGEST_ENTRY)), LONGEST_ENTRY).strip()
-        stamp = time.strftime("%H:%M:%S", time.localtime(self._world.now()))
-        self._entries.append(f"{stamp} {kind:<8} " + text.replace("\n", "\n" + " " * 18) + "\n")
+        self._entries.append(formatted(now := self._world.now(), kind, text))
         self._written += len(self._entries[-1])
         self.last_words.append(text)
         if kind in ("says", "tool"):
             (self.said if kind == "says" else self._did).append(text if kind == "says" else text[:200])
         if self._written > LONGEST_TRANSCRIPT and not always:
-            self._entries.append(f"{stamp} note     the transcript is full: only results and errors follow\n")
+            self._entries.append(
+                formatted(now, "note", "the transcript is full: only results and errors follow")
+            )
 
     def _save(self) -> None:
         if self._entries:

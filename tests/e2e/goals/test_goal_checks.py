@@ -153,7 +153,7 @@ async def test_goals_that_join_a_live_run_are_checked_and_a_strangers_adds_no_co
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
         run = await orchestrator.open()
         sent = await orchestrator.goals.send("Three files", trust="third-party")
-        while not (progress := await orchestrator.progress(f"{run.id}/{sent.id}")).is_over:
+        while not (progress := await orchestrator.history.progress(f"{run.id}/{sent.id}")).is_over:
             await anyio.sleep(0.05)
         assert (progress.state, progress.reason) == ("failed", "the goal is not met: Not yet.")
         assert [task.id for task in progress.tasks] == ["a", "b", "c"]

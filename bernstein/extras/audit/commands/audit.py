@@ -19,7 +19,7 @@ from bernstein.cli.text import counted, one_line, say, say_json, warn
 from bernstein.errors import BernsteinError
 from bernstein.extras.audit.api import Audit
 from bernstein.extras.audit.commands.lineage import taint, why
-from bernstein.extras.audit.dossiers import timestamp
+from bernstein.journal.history import timestamp
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])

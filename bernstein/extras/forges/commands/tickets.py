@@ -126,7 +126,7 @@ async def _stages(
 
 
 def _show(plan: Plan, session: ForgeSession, url: str) -> None:
-    from bernstein.cli.plan_graph import draw_plan
+    from bernstein.cli.plan import draw_plan
 
     say(f"\n{draw_plan(plan, session.settings.max_agents)}\n")
     if commands := tickets.commands_of(plan):

@@ -1,155 +1,110 @@
-"""From a run's records to its timeline.
+"""From a run's history to its timeline.
 
 All the events of one decision share its time, so a span starts exactly where the one that led to it ended.
 """
 
 import heapq
+import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
 
-from bernstein.core import events as ev
-from bernstein.core.statuses import TaskStatus
-from bernstein.core.values import Purpose
+import anyio.to_thread
+
+from bernstein.api.orchestrator import Orchestrator
+from bernstein.core.values import Purpose, Route
 from bernstein.extras.measure.bench.timeline import Kind, Landing, Span, Timeline
+from bernstein.journal.history import QueueVisit, RunHistory, SessionTimes
+from bernstein.plan.model import Task
+
+Clock = Callable[[float | None], float]
+"""Seconds since the run began. None stands for the timeline's end."""
 
 
-@dataclass
-class _Session:
-    task: str
-    opened: float
-    started: float | None = None
-    route: str = ""
+async def current_timeline(orchestrator: Orchestrator, run: str) -> Timeline:
+    # An agent may work for minutes without a record.
+    is_live = orchestrator.is_live and run == orchestrator.history.latest_run().id
+    history = await orchestrator.history.of(run)
+    return await anyio.to_thread.run_sync(timeline_of, history, time.time() if is_live else None)
 
 
-def timeline_of(records: Sequence[ev.Record], now: float | None = None) -> Timeline:
-    """The records are those of one run, from its start. What is under way ends `now`, or with the last."""
-    first = records[0]
-    assert isinstance(first.event, ev.RunStarted)
-    tracer = _Tracer(first.event, first.at)
-    for record in records[1:]:
-        tracer.take(record)
-    return tracer.finish(now)
+def timeline_of(run: RunHistory, now: float | None = None) -> Timeline:
+    """What is under way ends `now`, or with the last record."""
+    end = max(run.now, now) if now is not None and run.state == "running" else run.now
+
+    def clock(at: float | None) -> float:
+        return round((end if at is None else at) - run.started_at, 6)
+
+    sessions = [
+        _session_spans(times, run.tasks[times.task].sessions[name].purpose, clock)
+        for name, times in sorted(run.session_times.items(), key=lambda it: clock(it[1].ended))
+    ]
+    visits = [(name, visit) for name, task in run.tasks.items() for visit in task.visits]
+    waits = [span for name, visit in visits for span in _queue_spans(name, visit, clock)]
+    _assign_lanes("agent", sessions)
+    _assign_lanes("gates", [[span] for span in waits if span.kind == "gates"])
+    spans = [*(span for session in sessions for span in session), *waits]
+    _mark_rework(spans)
+    spans.sort(key=lambda span: (span.start, span.end))
+    landings = [Landing(task, clock(at), commit) for task, at, commit in run.landings]
+    return Timeline(
+        run.id,
+        run.name,
+        run.state,
+        run.started_at,
+        clock(None),
+        run.most_agents,
+        _tasks(run),
+        spans,
+        landings,
+    )
 
 
-class _Tracer:
-    def __init__(self, start: ev.RunStarted, at: float) -> None:
-        self._timeline = Timeline(start.run, start.plan.name, "running", at, 0, start.settings.max_agents)
-        self._tasks = {task.id: task for task in (*start.plan.tasks, *start.backlog)}
-        self._children: dict[str, list[str]] = defaultdict(list)
-        self._sessions: dict[str, _Session] = {}
-        self._purposes: dict[str, Purpose] = {}
-        self._waiting: dict[str, Span] = {}
-        self._on_agents: list[list[Span]] = []
-        self._off_agents: list[Span] = []
-        self._now = 0.0
+def _tasks(run: RunHistory) -> list[Task]:
+    children: dict[str | None, list[str]] = defaultdict(list)
+    for name, task in run.tasks.items():
+        children[task.parent].append(name)
 
-    def take(self, record: ev.Record) -> None:
-        timeline = self._timeline
-        self._now = now = max(self._now, self._since_start(record.at))  # A clock may be set back.
-        match record.event:
-            case ev.RunResumed(settings):
-                timeline.state, timeline.agents = "running", max(timeline.agents, settings.max_agents)
-            case ev.RunEnded(state):
-                timeline.state = state
-            case ev.TaskAdded(spec, parent=parent):
-                after = (*spec.depends_on, parent) if parent else spec.depends_on
-                self._tasks[spec.id] = spec.model_copy(update={"depends_on": after})
-                self._children[parent or ""].append(spec.id)
-            case ev.SessionRequested(task, turn):
-                self._purposes[task] = turn.purpose
-            case ev.SessionOpened(task, session):
-                self._sessions[session] = _Session(task, now)
-            case ev.Routed(session=session, route=route):
-                self._sessions[session].route = str(route)
-            case ev.AgentStarted(session=session) if self._sessions[session].started is None:
-                self._sessions[session].started = now
-            case ev.AgentEnded() as ended:
-                cause = ended.failure.kind if ended.failure else ended.trouble
-                failure = str(cause) if cause else "interrupted" if ended.interrupted else None
-                self._close_session(ended.session, ended.seconds, failure)
-            case ev.SessionMoved(session=session, target="ended"):
-                self._close_session(session, None, "interrupted")
-            case ev.ChangeQueued(task):
-                self._wait("queue", task)
-            case ev.Verified() | ev.Rejected() as verdict:
-                self._judged(verdict)
-            case ev.Landed(task, commit):
-                timeline.landings.append(Landing(task, now, commit))
-            case ev.TaskMoved(task, source=TaskStatus.DONE):
-                self._stop_waiting(task)
+    def below(parent: str) -> list[str]:
+        return [name for child in children.get(parent, ()) for name in (child, *below(child))]
 
-    def finish(self, now: float | None) -> Timeline:
-        if now is not None and self._timeline.state == "running":
-            self._now = max(self._now, self._since_start(now))
-        for session in list(self._sessions):
-            self._close_session(session, None, None)
-        for waiter in list(self._waiting):
-            self._stop_waiting(waiter)
-        timeline = self._timeline
-        _assign_lanes("agent", self._on_agents)
-        _assign_lanes("gates", [[span] for span in self._off_agents if span.kind == "gates"])
-        spans = [*(span for session in self._on_agents for span in session), *self._off_agents]
-        _mark_rework(spans)
-        timeline.spans = sorted(spans, key=lambda span: (span.start, span.end))
-        timeline.seconds = self._now
-        for task in self._tasks.values():
-            split = [name for need in task.depends_on if need in self._children for name in self._below(need)]
-            if split and task.id not in split:
-                task = task.model_copy(update={"depends_on": (*task.depends_on, *split)})
-            timeline.tasks.append(task)
-        return timeline
+    tasks = []
+    for task in run.tasks.values():
+        spec = task.spec()
+        needs = (*spec.depends_on, task.parent) if task.parent else spec.depends_on
+        split = [name for need in needs if need in children for name in below(need)]
+        needs = (*needs, *split) if split and spec.id not in split else needs
+        tasks.append(spec.model_copy(update={"depends_on": needs}))
+    return tasks
 
-    def _below(self, parent: str) -> list[str]:
-        return [name for child in self._children.get(parent, ()) for name in (child, *self._below(child))]
 
-    def _since_start(self, at: float) -> float:
-        return round(at - self._timeline.started_at, 6)
+def _session_spans(session: SessionTimes, purpose: str, clock: Clock) -> list[Span]:
+    task, opened, ended = session.task, clock(session.opened), clock(session.ended)
+    if session.started is None:
+        return [Span("prepare", task, opened, ended, failure=session.failure)]
+    started, route = clock(session.started), str(Route.model_construct(**session.route or {"cli": ""}))
+    exited = ended if session.seconds is None else min(ended, round(started + session.seconds, 6))
+    kind: Kind = "work" if purpose == Purpose.WORK else "review" if purpose == Purpose.REVIEW else "rework"
+    detail = f"{route}, resolving a conflict" if purpose == Purpose.RESOLVE else route
+    return [
+        Span("prepare", task, opened, started),
+        Span(kind, task, started, exited, failure=session.failure, detail=detail),
+        Span("save", task, exited, ended),
+    ]
 
-    def _close_session(self, name: str, seconds: float | None, failure: str | None) -> None:
-        if (session := self._sessions.pop(name, None)) is None:
-            return
-        task, now = session.task, self._now
-        if session.started is None:
-            self._on_agents.append([Span("prepare", task, session.opened, now, failure=failure)])
-            return
-        exited = now if seconds is None else min(now, round(session.started + seconds, 6))
-        purpose = self._purposes.get(task, Purpose.WORK)
-        kind: Kind = (
-            "work" if purpose is Purpose.WORK else "review" if purpose is Purpose.REVIEW else "rework"
-        )
-        detail = f"{session.route}, resolving a conflict" if purpose is Purpose.RESOLVE else session.route
-        self._on_agents.append(
-            [
-                Span("prepare", task, session.opened, session.started),
-                Span(kind, task, session.started, exited, failure=failure, detail=detail),
-                Span("save", task, exited, now),
-            ]
-        )
 
-    def _wait(self, kind: Kind, task: str) -> None:
-        self._stop_waiting(task)
-        self._waiting[task] = Span(kind, task, self._now, self._now)
-
-    def _stop_waiting(self, task: str) -> None:
-        if span := self._waiting.pop(task, None):
-            self._off_agents.append(replace(span, end=self._now))
-
-    def _judged(self, verdict: ev.Verified | ev.Rejected) -> None:
-        task, now = verdict.task, self._now
-        waiting = self._waiting.pop(task, None)
-        since = waiting.start if waiting else now
+def _queue_spans(task: str, visit: QueueVisit, clock: Clock) -> Iterator[Span]:
+    kind: Kind = "queue"
+    since = clock(visit.entered)
+    for at, line in visit.verdicts:
         # A change that conflicts never reaches the gates.
-        times = map(self._since_start, verdict.gated) if verdict.gated else (now, now)
-        began, ended = (min(max(at, since), now) for at in times)
-        failure = str(verdict.failure.kind) if isinstance(verdict, ev.Rejected) else None
-        slowest = sorted(verdict.gates, key=lambda it: -it.seconds)[:3]
-        detail = ", ".join(f"{it.gate} {it.seconds:.2f}s" for it in slowest if it.seconds >= 0.005)
-        self._off_agents += [
-            Span("queue", task, since, began),
-            Span("gates", task, began, max(began, ended), failure=failure, detail=detail),
-        ]
-        self._waiting[task] = Span("queue" if failure else "land", task, max(began, ended), now)
+        began, ended = (min(max(clock(it), since), clock(at)) for it in line.data.get("gated") or (at, at))
+        failure = line.data["failure"]["kind"] if "failure" in line.data else None
+        slowest = sorted(line.data.get("gates", ()), key=lambda it: -it["seconds"])[:3]
+        detail = ", ".join(f"{it['gate']} {it['seconds']:.2f}s" for it in slowest if it["seconds"] >= 0.005)
+        yield Span("queue", task, since, began)
+        since, kind = max(began, ended), "queue" if failure else "land"
+        yield Span("gates", task, began, since, failure=failure, detail=detail)
+    yield Span(kind, task, since, clock(visit.left))
 
 
 def _mark_rework(spans: Sequence[Span]) -> None:

@@ -1,7 +1,6 @@
 """`trace`."""
 
 import shutil
-import time
 from pathlib import Path
 
 import click
@@ -16,7 +15,7 @@ from bernstein.extras.measure.bench.figures import figures_of
 from bernstein.extras.measure.bench.page import trace_page
 from bernstein.extras.measure.bench.sketch import KEY, sketch
 from bernstein.extras.measure.bench.timeline import Timeline
-from bernstein.extras.measure.bench.tracing import timeline_of
+from bernstein.extras.measure.bench.tracing import current_timeline
 
 
 @click.command()
@@ -46,10 +45,10 @@ def trace(run: str, as_json: bool, html: Path | None, chrome: Path | None) -> No
 
 def recorded_timeline(run: str) -> Timeline:
     async def read(orchestrator: Orchestrator) -> Timeline:
-        name = None if run == "latest" else orchestrator.audit.find_run(run)
-        # An agent may work for minutes without a record.
-        live = orchestrator.is_live and name in (None, orchestrator.history.latest_run().id)
-        return timeline_of(await orchestrator.history.events(name), time.time() if live else None)
+        history = orchestrator.history
+        return await current_timeline(
+            orchestrator, history.latest_run().id if run == "latest" else history.find_run(run)
+        )
 
     return in_repository(read)
 

@@ -2,15 +2,15 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from datetime import datetime
 
-from bernstein.core.decision import Refused
-from bernstein.core.statuses import TaskStatus
+from bernstein.api.types import Refused, TaskStatus
 from bernstein.extras.server import bodies
 from bernstein.extras.server.a2a import shapes
 from bernstein.extras.server.a2a.shapes import Json
-from bernstein.extras.server.routes import creating
 from bernstein.extras.server.routes.common import Call
+from bernstein.extras.server.routes.tasks import new_task, submit
 from bernstein.plan.steps import headline
 
 NOT_FOUND, NOT_CANCELABLE, NO_PUSH, UNSUPPORTED, CONTENT_TYPE, VERSION = (
@@ -25,7 +25,7 @@ class RpcError(Exception):
 
 
 def get(call: Call, name: str) -> Json:
-    if task := shapes.task_of(call.service.run, call.service.activity, name):
+    if task := shapes.task_of(call.service.run, call.service.history, name):
         return task
     raise RpcError(NOT_FOUND, "The latest run has no such task.")
 
@@ -39,10 +39,9 @@ def unfinished(call: Call, name: str, code: int = UNSUPPORTED) -> Json:
 
 def _sent(call: Call) -> dict[str, Json]:
     """The labels of what came by A2A, by id."""
-    activity = call.service.activity
-    labels = {name: it.labels for name, it in activity.tasks.items()} | {
-        it.id: it.labels for it in call.service.run.sent_goals.values()
-    }
+    service = call.service
+    labels = {name: it.labels for name, it in service.history.tasks.items()}
+    labels |= {name: it.labels for name, it in service.run.sent_goals.items()}
     return {name: it for name, it in labels.items() if "message" in it}
 
 
@@ -66,8 +65,8 @@ async def send(call: Call, request: shapes.Send) -> str:
     if message.metadata.plan:
         return (await call.orchestrator.goals.send(text, mark, message.metadata.trust)).id
     body = bodies.NewTask(title=headline(text), description=text, trust=message.metadata.trust)
-    task, labels = creating.prepare(call, body)
-    return (await creating.submit(call, (body, task, labels | mark)))[0]
+    new = new_task(call, body)
+    return (await submit(call, replace(new, labels={**new.labels, **mark})))[0]
 
 
 async def _follow_up(call: Call, message: shapes.Message, text: str) -> None:

@@ -7,14 +7,18 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from bernstein.api.activity import Activity
-from bernstein.core.decision import blocked_by
-from bernstein.core.state import RunState, TaskState
-from bernstein.core.statuses import GoalStatus, TaskStatus
-from bernstein.core.values import FailureKind
+from bernstein.api.progress import work_outcome
+from bernstein.api.types import (
+    SETTLED,
+    FailureKind,
+    GoalState,
+    RunHistory,
+    RunState,
+    TaskState,
+    TaskStatus,
+)
 from bernstein.extras.server.bodies import Name, Text
 from bernstein.plan.model import Trust
-from bernstein.runtime.report import goal_report
 
 Json = dict[str, Any]
 
@@ -29,15 +33,7 @@ _ENUM = (
 )
 """By number, which ProtoJSON takes in place of the name."""
 FINAL = (FAILED, CANCELED, COMPLETED)
-_STATES = {
-    TaskStatus.PLANNED: SUBMITTED,
-    TaskStatus.OPEN: SUBMITTED,
-    TaskStatus.PENDING_APPROVAL: WORKING,  # The answer is the user's to give, and not the calling agent's.
-    TaskStatus.BLOCKED: INPUT_REQUIRED,
-    TaskStatus.FAILED: FAILED,
-    TaskStatus.CANCELLED: CANCELED,
-    TaskStatus.CLOSED: COMPLETED,
-}
+_ENDS = {"succeeded": COMPLETED, "failed": FAILED, "cancelled": CANCELED}
 
 
 class _Shape(BaseModel):
@@ -48,7 +44,7 @@ class Part(_Shape):
     text: Text | None = None
 
 
-class Wishes(_Shape):
+class Metadata(_Shape):
     plan: bool = False
     trust: Trust = "operator"
 
@@ -59,7 +55,7 @@ class Message(_Shape):
     parts: list[Part] = Field(min_length=1)
     task_id: str = ""
     context_id: Annotated[str, Field(max_length=200)] = ""
-    metadata: Wishes = Wishes()
+    metadata: Metadata = Metadata()
 
 
 class Configuration(_Shape):
@@ -115,11 +111,24 @@ def card(url: str, repository: str, *, needs_token: bool) -> Json:
     }
 
 
-def _state(task: TaskState) -> str:
-    if blocked_by(task) is FailureKind.DEPENDENCY:
-        return FAILED
+def _state(run: RunState, tasks: list[TaskState], goal: GoalState | None) -> tuple[str, str | None]:
+    """A2A has no word for a run that lies stopped, so work that could go on counts as under way."""
+    outcome, reason = work_outcome(run, tasks, goal, live=True)
     # A retry waits in `open`, but A2A's task does not go back to being submitted.
-    return WORKING if task.status is TaskStatus.OPEN and task.attempts else _STATES.get(task.status, WORKING)
+    waiting = [
+        it
+        for it in tasks
+        if it.status is TaskStatus.PLANNED or (it.status is TaskStatus.OPEN and not it.attempts)
+    ]
+    # A card is the user's to answer, and not the calling agent's, so it counts as work.
+    if sum(it.status not in SETTLED for it in tasks) > len(waiting):
+        return WORKING, reason
+    if any(
+        it.status is TaskStatus.BLOCKED and it.failure and it.failure.kind is not FailureKind.DEPENDENCY
+        for it in tasks
+    ):
+        return INPUT_REQUIRED, reason
+    return SUBMITTED if waiting and not goal else _ENDS.get(outcome, WORKING), reason
 
 
 def _artifact(task: TaskState, branch: str) -> Json:
@@ -134,26 +143,15 @@ def _artifact(task: TaskState, branch: str) -> Json:
     return {"artifactId": task.commit or task.id, "name": task.spec.title, "parts": parts}
 
 
-def task_of(run: RunState, activity: Activity, name: str) -> Json | None:
+def task_of(run: RunState, history: RunHistory, name: str) -> Json | None:
     goal = run.sent_goals.get(name)
     if goal is None and name not in run.tasks:
         return None
     tasks = [run.tasks[it] for it in (goal.tasks if goal else [name]) if it in run.tasks]
-    states = {_state(task) for task in tasks}
+    state, reason = _state(run, tasks, goal)
     notes = [f"{task.id}: {task.reason}" if goal else task.reason for task in tasks if task.reason]
-    if goal and goal.planning in ("failed", "cancelled"):
-        state, notes = FAILED if goal.error else CANCELED, [goal.error or goal.planning]
-    elif goal and (goal.planning == "planning" or (SUBMITTED in states and INPUT_REQUIRED not in states)):
-        state = WORKING
-    else:
-        order = (WORKING, INPUT_REQUIRED, SUBMITTED, CANCELED, FAILED)
-        state = next((it for it in order if it in states), COMPLETED)
-    if state == COMPLETED and name in run.goals:
-        check = goal_report(run.goals[name])
-        state = {GoalStatus.OPEN: WORKING, GoalStatus.CANCELLED: CANCELED}.get(check.status, COMPLETED)
-        if check.shortfall:
-            state, notes = FAILED, [check.shortfall]
-    context = (goal.labels if goal else activity.task(name).labels).get("context") or name
+    notes = notes or ([reason] if reason else [])
+    context = (goal.labels if goal else history.tasks[name].labels).get("context") or name
     at = max((task.since for task in tasks), default=goal.accepted_at if goal else 0)
     status: Json = {"state": state, "timestamp": f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%S.%f}Z"}
     if notes:

@@ -15,7 +15,7 @@ from bernstein.extras.server.routes.common import Anyone, Call, Viewer, as_json,
 from bernstein.extras.server.stream import EventStream, Write
 
 router = new_router("a2a")
-public = new_router("a2a")
+public = new_router("a2a", public=True)
 
 _BODY = {
     "content": {"application/json": {"schema": {"description": "A JSON-RPC request."}}},

@@ -1,10 +1,7 @@
 """Tokens, and handing control from one place to another."""
 
-import time
-
 from fastapi import HTTPException
 
-from bernstein.core.requests import find_task
 from bernstein.errors import InputError
 from bernstein.extras.server import bodies
 from bernstein.extras.server.documents import Document
@@ -12,7 +9,7 @@ from bernstein.extras.server.routes.common import Admin, Anyone, Id, Member, Ope
 from bernstein.extras.server.tokens import Grant, NoSuchToken, Role
 
 router = new_router("access")
-public = new_router("access")
+public = new_router("access", public=True)
 
 
 class Token(Document):
@@ -50,13 +47,9 @@ async def who_am_i(call: Member) -> Caller:
 async def create_token(call: Admin, body: bodies.NewToken) -> NewToken:
     if (body.role == "agent") != bool(body.task):
         raise InputError("A token has a `task` if its role is `agent`, and only then.")
-    run = call.service.run.id if body.task and find_task(call.service.run, body.task) else None
-    expires_at = body.ttl_seconds and time.time() + body.ttl_seconds
-    return _new(
-        *call.service.tokens.issue(
-            Grant(body.name, body.role, expires_at=expires_at, run=run, task=body.task)
-        )
-    )
+    run = call.service.run.id if body.task and call.orchestrator.history.latest_task(body.task) else None
+    grant = Grant(body.name, body.role, run=run, task=body.task)
+    return _new(*call.service.tokens.issue(grant, ttl=body.ttl_seconds))
 
 
 @router.get("/tokens")

@@ -1,14 +1,11 @@
 """Outside workers lease a task and hand back a change, which is gated like any other."""
 
-import time
 from typing import Annotated, Any
 
 from fastapi import HTTPException, Query
 
 from bernstein.api.claims import LEASE_SECONDS, Lease
-from bernstein.core import events as ev
-from bernstein.core.decision import Refused
-from bernstein.core.requests import find_task
+from bernstein.api.types import events as ev
 from bernstein.extras.server import bodies
 from bernstein.extras.server.documents import Agent, Document, Task, agents_of
 from bernstein.extras.server.routes.common import (
@@ -44,9 +41,8 @@ class Claimed(Task):
 def _claimed(call: Call, lease: Lease, *, with_token: bool = True) -> Claimed:
     task, token = lease.task.id, None
     if with_token:
-        scope: dict[str, Any] = {"run": call.service.run.id, "task": task, "lease": lease.id}
-        grant = Grant(lease.worker, "agent", kind="lease", expires_at=time.time() + TOKEN_SECONDS, **scope)
-        token, _ = call.service.tokens.issue(grant, call.grant)
+        grant = Grant(lease.worker, "agent", kind="lease", run=call.service.run.id, task=task, lease=lease.id)
+        token, _ = call.service.tokens.issue(grant, call.grant, ttl=TOKEN_SECONDS)
     call.service.writes += 1  # A claim may come as a GET.
     failure = lease.failure
     return Claimed(
@@ -62,20 +58,17 @@ def _claimed(call: Call, lease: Lease, *, with_token: bool = True) -> Claimed:
     )
 
 
-def _lease(call: Call, task: str, body: bodies.Leased | None) -> str:
-    """The one that the caller names, or else the one that holds."""
-    run = call.service.run
-    found, held = find_task(run, task), run.claims.get(task)
-    if held is None:
-        raise Refused(f"{task} is {found.status}, and no worker has a claim on it.")
-    if (call.grant.lease or (body and body.lease) or held.id) != held.id:
-        raise Refused(f"That claim on {task} has expired or ended. Claim the task again.")
-    return held.id
+def _lease(call: Call, body: bodies.Leased | None = None) -> str | None:
+    return call.grant.lease or (body.lease if body else None)
 
 
-async def _renew(call: Call, task: str, lease: str) -> Lease:
-    past = call.service.activity.task(task)
-    return await call.orchestrator.claims.claim(task, past.worker or "", ttl=past.lease_seconds, renew=lease)
+async def _renew(call: Call, task: str, body: bodies.Leased | None = None) -> Lease:
+    """For as long as it was last taken."""
+    claims = call.orchestrator.claims
+    held = claims.held(task, _lease(call, body))
+    return await claims.claim(
+        task, held.worker, ttl=call.service.history.tasks[task].lease_seconds, renew=held.id
+    )
 
 
 @router.get("/tasks/next/{role}")
@@ -84,7 +77,7 @@ async def claim_next_task(
 ) -> Claimed:
     """Claim the best open task of a role, or of `any`."""
     lease = await call.orchestrator.claims.claim_next(
-        claimed_by_session or call.grant.name, role=None if role == "any" else role, ttl=ttl_seconds
+        claimed_by_session or call.grant.name, role=role, ttl=ttl_seconds
     )
     if lease is None:
         raise HTTPException(404, "No task for that role can be claimed now.")
@@ -107,16 +100,16 @@ async def claim_task(
 
 @router.post("/tasks/{id}/renew")
 async def renew_claim(call: TaskWorker, id: Id, body: bodies.Leased | None = None) -> Claimed:
-    return _claimed(call, await _renew(call, id, _lease(call, id, body)), with_token=False)
+    return _claimed(call, await _renew(call, id, body), with_token=False)
 
 
 @router.post("/tasks/{id}/progress")
 async def report_progress(call: TaskWorker, id: Id, body: bodies.Progress) -> Task:
     """It also renews the lease, if there is one."""
     if body.lease or id in call.service.run.claims:
-        await _renew(call, id, _lease(call, id, body))
+        await _renew(call, id, body)
     errors = body.errors if isinstance(body.errors, list) else [f"{body.errors} errors"] * bool(body.errors)
-    await call.orchestrator.bulletin.report_progress(
+    await call.orchestrator.claims.report_progress(
         ev.Progressed(id, body.message, body.percent, body.files_changed, body.tests_passing, tuple(errors))
     )
     return call.task(id)
@@ -128,9 +121,9 @@ async def complete_task(call: TaskWorker, id: Id, body: bodies.Completion) -> Ta
     change = body if body.commit or body.patch else body.payload or body
     await call.orchestrator.claims.complete(
         id,
-        _lease(call, id, body),
-        commit=change.commit or None,
-        patch=change.patch or None,
+        _lease(call, body),
+        commit=change.commit,
+        patch=change.patch,
         base=change.base,
         summary=body.result_summary,
     )
@@ -140,14 +133,14 @@ async def complete_task(call: TaskWorker, id: Id, body: bodies.Completion) -> Ta
 @router.post("/tasks/{id}/fail")
 async def fail_task(call: TaskWorker, id: Id, body: bodies.Failed | None = None) -> Task:
     """Give up on this attempt. The task opens again if it has attempts left."""
-    await call.orchestrator.claims.fail(id, _lease(call, id, body), body.reason if body else "")
+    await call.orchestrator.claims.fail(id, _lease(call, body), body.reason if body else "")
     return call.task(id)
 
 
 @router.post("/tasks/{id}/release")
 async def release_task(call: TaskWorker, id: Id, body: bodies.Leased | None = None) -> Task:
     """Give the task back, at no cost in attempts."""
-    await call.orchestrator.claims.release(id, _lease(call, id, body))
+    await call.orchestrator.claims.release(id, _lease(call, body))
     return call.task(id)
 
 
@@ -158,7 +151,7 @@ class Acknowledged(Document):
 
 
 def _agent(call: Call, name: str) -> Agent:
-    for agent in agents_of(call.service.run, call.service.activity):
+    for agent in agents_of(call.service.run, call.service.history):
         if agent.id == name:
             return agent
     raise HTTPException(404, "No agent or worker of that name is at work.")
@@ -166,7 +159,7 @@ def _agent(call: Call, name: str) -> Agent:
 
 @router.get("/agents")
 async def list_agents(call: Viewer) -> list[Agent]:
-    return agents_of(call.service.run, call.service.activity)
+    return agents_of(call.service.run, call.service.history)
 
 
 @router.post("/agents/{id}/heartbeat")
@@ -175,7 +168,7 @@ async def heartbeat(call: Contributor, id: Id) -> Acknowledged:
     tasks = [task for task in _agent(call, id).task_ids if call.grant.task in (None, task)]
     for task in tasks:
         if task in call.service.run.claims:
-            await _renew(call, task, _lease(call, task, None))
+            await _renew(call, task)
     return Acknowledged(agent_id=id, task_ids=tasks)
 
 
@@ -185,7 +178,7 @@ async def kill_agent(call: Operator, id: Id) -> Acknowledged:
     tasks = _agent(call, id).task_ids
     for task in tasks:
         if task in call.service.run.claims:
-            await call.orchestrator.claims.release(task, _lease(call, task, None))
+            await call.orchestrator.claims.release(task, None)
         else:
             await call.orchestrator.tasks.suspend(task)
     return Acknowledged(agent_id=id, task_ids=tasks)

@@ -11,8 +11,7 @@ from fastapi.routing import APIRoute
 from pydantic import AfterValidator
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.core.requests import find_task
-from bernstein.core.statuses import SETTLED
+from bernstein.api.types import SETTLED
 from bernstein.extras.server.documents import Task, task_document
 from bernstein.extras.server.guard import GRANT
 from bernstein.extras.server.service import Service
@@ -31,8 +30,9 @@ class Call:
         return self.service.orchestrator
 
     def task(self, name: str) -> Task:
-        run = self.service.run
-        return task_document(run, self.service.activity, find_task(run, name))
+        """Of the latest run."""
+        task = self.orchestrator.history.latest_task(name)
+        return task_document(self.service.run, self.service.history, task)
 
     def check_subscribers(self) -> None:
         if self.service.hub.subscribers >= (most := self.service.options.max_subscribers):
@@ -79,6 +79,19 @@ Member = Annotated[Call, Depends(_allowing("agent", "viewer", "operator", "admin
 Contributor = Annotated[Call, Depends(_allowing("agent", "operator", "admin", any_task=True))]
 
 
+async def _run_named(service: Anyone, id: Id) -> str:
+    return service.run.id if id == "latest" else id
+
+
+RunId = Annotated[str, Depends(_run_named)]
+
+
+async def check_default_role(request: Request) -> None:
+    """For an extension's routes, which may ask for more."""
+    readers: tuple[Role, ...] = ("viewer",) if request.method in ("GET", "HEAD") else ()
+    await _allowing(*readers, "operator", "admin")(request)
+
+
 class _StrictJson(Request):
     async def json(self) -> Any:
         """What the standard parser also lets in (NaN, half a character) could not be journaled."""
@@ -99,8 +112,13 @@ class _Route(APIRoute):
         return handle_strictly
 
 
-def new_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=_Route, generate_unique_id_function=lambda route: route.name)
+class PublicRouter(APIRouter):
+    """Its routes are served without a token. One that changes anything has to check its caller itself."""
+
+
+def new_router(tag: str, *, public: bool = False) -> APIRouter:
+    kind = PublicRouter if public else APIRouter
+    return kind(tags=[tag], route_class=_Route, generate_unique_id_function=lambda route: route.name)
 
 
 def as_json(body: bytes) -> Response:

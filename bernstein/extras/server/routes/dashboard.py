@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from bernstein.extras.server.routes.common import new_router
 
-public = new_router("dashboard")
+public = new_router("dashboard", public=True)
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 

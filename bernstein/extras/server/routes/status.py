@@ -1,29 +1,33 @@
-"""How the run and the server stand, and the stream of events."""
+"""How the run and the server stand, the stream of events, past runs, and what was spent."""
 
 import time
 from functools import partial
+from itertools import accumulate
 from typing import Annotated, Literal
 
+import anyio.to_thread
 import psutil
 from fastapi import Header, HTTPException, Query, Response
 
-from bernstein.core import events as ev
-from bernstein.core.statuses import TaskStatus
+from bernstein.api import ledger
+from bernstein.api.history import PastRun
+from bernstein.api.types import Report, TaskStatus
+from bernstein.api.types import events as ev
 from bernstein.extras.server import metrics
 from bernstein.extras.server.documents import Document, Error, Status, status_document
-from bernstein.extras.server.routes.common import Anyone, Viewer, as_json, new_router
+from bernstein.extras.server.routes.common import Anyone, RunId, Viewer, as_json, new_router
 from bernstein.extras.server.service import Service
 from bernstein.extras.server.stream import EventStream
 
 router = new_router("status")
-public = new_router("status")
+public = new_router("status", public=True)
 
 
 async def status_now(service: Service) -> Response:
     async def build() -> bytes:
-        seq = service.activity.last  # First, so that the state is at least this new.
+        seq = service.history.last  # First, so that the state is at least this new.
         report = await service.orchestrator.status()
-        return status_document(report, service.run, service.activity, seq).model_dump_json().encode()
+        return status_document(report, service.run, service.history, seq).model_dump_json().encode()
 
     return as_json(await service.recent("status", build))
 
@@ -79,7 +83,7 @@ async def health(service: Anyone) -> Response:
             agent_count=len(run.live) + len(run.claims) if run else 0,
             task_queue_depth=sum(it.status is TaskStatus.OPEN for it in run.tasks.values()) if run else 0,
             memory_mb=round(psutil.Process().memory_info().rss / 2**20, 1),
-            restart_count=service.activity.counts.get(ev.RunResumed.type, 0),
+            restart_count=service.history.counts.get(ev.RunResumed.type, 0),
             is_readonly=not live,
             components={name: {"status": state} for name, state in parts.items()},
         )
@@ -101,3 +105,43 @@ async def ready(service: Anyone) -> dict[str, str]:
     if not service.orchestrator.is_live or service.run.stopping:
         raise HTTPException(503, "No run is taking tasks.")
     return {"status": "ready"}
+
+
+@router.get("/runs")
+async def list_runs(call: Viewer) -> list[PastRun]:
+    """The newest first."""
+    return await call.service.read_history(call.orchestrator.history.runs)
+
+
+@router.get("/runs/{id}")
+async def get_run(call: Viewer, run: RunId) -> Report:
+    """`latest` names the latest run, here and below."""
+    if run == call.service.run.id:
+        return await call.orchestrator.status()
+    return await call.service.read_history(partial(call.orchestrator.history.report, run))
+
+
+class Cost(Document):
+    total: ledger.Total
+    groups: list[ledger.Total]
+    series: list[tuple[float, float]]
+    """Times, each with what had been spent by then. At most 500."""
+
+
+@router.get("/cost")
+async def cost(
+    call: Viewer,
+    by: Literal["run", "task", "role", "model", "day"] = "model",
+    run: Annotated[str | None, Query(max_length=200, description="By default, every run.")] = None,
+) -> Cost:
+    wanted = call.service.run.id if run == "latest" else run
+
+    def build() -> Cost:
+        charges = [it for it in call.orchestrator.costs.charges() if not wanted or it.run == wanted]
+        series = list(
+            zip((it.at for it in charges), accumulate(it.cost_usd or 0 for it in charges), strict=True)
+        )
+        thinned = series[:: -(len(series) // 500 + 1)][::-1]
+        return Cost(total=ledger.total(charges), groups=ledger.breakdown(charges, by), series=thinned)
+
+    return await call.service.read_history(partial(anyio.to_thread.run_sync, build))

@@ -1,22 +1,119 @@
-"""Reading and steering tasks."""
+"""Making, reading and steering tasks."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated
 
+import anyio.lowlevel
 import orjson
 from fastapi import HTTPException, Query, Response
 from fastapi.responses import PlainTextResponse
 
-from bernstein.core import events as ev
-from bernstein.core.requests import find_task
-from bernstein.core.statuses import TaskStatus
-from bernstein.core.verdicts import GateResult
+from bernstein.api.tasks import NewTask
+from bernstein.api.types import GateResult, NoSuchTask, TaskStatus
+from bernstein.api.types import events as ev
+from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.server import bodies
 from bernstein.extras.server.documents import Document, Task, counts_of, task_document
-from bernstein.extras.server.routes.common import Id, Operator, TaskViewer, Viewer, as_json, new_router
+from bernstein.extras.server.routes.common import (
+    Call,
+    Contributor,
+    Id,
+    Operator,
+    TaskViewer,
+    Viewer,
+    as_json,
+    new_router,
+)
+from bernstein.plan.model import lowest_trust
 
 router = new_router("tasks")
 
 MAX_DIFF = 2 << 20
+_ROUTE_NAMES = ("counts", "graph", ".", "..")
+_LABELS = {"parent_task_id", "task_type", "metadata", "repo"}
+
+
+def new_task(call: Call, body: bodies.NewTask) -> NewTask:
+    grant, root = call.grant, call.orchestrator.root
+    if body.repo not in (None, "", ".", root.name, str(root)):
+        raise InputError(f"repo: this server works in {root.name} alone. Start another in that repository.")
+    step = body.model_dump(exclude_defaults=True, exclude={"depends_on", *_LABELS})
+    if grant.role == "agent":
+        step["trust"] = lowest_trust(body.trust, "first-party")
+    with _as_bad_input():
+        new = call.orchestrator.tasks.read(step, body.depends_on, parents=(body.parent_task_id, grant.task))
+    if body.id and new.spec.id in _ROUTE_NAMES:
+        raise InputError(f"id: {new.spec.id!r} cannot stand in a path. Choose another.")
+    warnings = list(new.warnings)
+    if body.task_type != "standard":
+        warnings.append(
+            "task_type is only kept and returned. Say in the description what kind of work this is."
+        )
+    labels = {"by": grant.name, "parent_task_id": grant.task, "warnings": warnings}
+    labels |= body.model_dump(include=_LABELS, exclude_defaults=True)
+    return replace(new, labels={name: value for name, value in labels.items() if value})
+
+
+async def submit(call: Call, *new: NewTask) -> list[str]:
+    with _as_bad_input(names_an_agent=any(it.spec.cli for it in new)):
+        return (await call.orchestrator.tasks.submit(*new, reserved=_ROUTE_NAMES)).ids
+
+
+@contextmanager
+def _as_bad_input(*, names_an_agent: bool = False) -> Iterator[None]:
+    """A body that names an unknown task, or an agent that cannot be used here, gets 422."""
+    try:
+        yield
+    except BernsteinError as error:
+        if isinstance(error, NoSuchTask) or (names_an_agent and type(error) is BernsteinError):
+            raise InputError(str(error)) from None
+        raise
+
+
+@router.post("/tasks", status_code=201)
+async def create_task(call: Contributor, body: bodies.NewTask) -> Task:
+    """Add a task to the live run. It is on disk before the answer is sent."""
+    (name,) = await submit(call, new_task(call, body))
+    return call.task(name)
+
+
+class Created(Document):
+    created: list[Task]
+    skipped_titles: list[str]
+    errors: list[str]
+    """Why each was skipped."""
+
+
+@router.post("/tasks/batch", status_code=201)
+async def create_tasks(call: Contributor, body: bodies.Batch) -> Created:
+    """Add several, which may depend on each other by `id`. If the run refuses one, none is added.
+
+    One that the run has already is skipped, which makes it safe to send a batch again.
+    """
+    named = [it.id for it in body.tasks if it.id]
+    if len(set(named)) < len(named):
+        raise InputError("Two tasks in the batch have the same id.")
+    has = call.service.run.tasks
+    texts = {(task.spec.title, task.spec.description) for task in has.values()}
+    new, result = list[NewTask](), Created(created=[], skipped_titles=[], errors=[])
+    for item in body.tasks:
+        task = (read := new_task(call, item)).spec
+        if item.id:
+            is_there = task.id in has and has[task.id].spec.fingerprint == task.fingerprint
+        else:
+            is_there = (task.title, task.description) in texts
+        if is_there:
+            result.skipped_titles.append(item.title)
+            result.errors.append("The run has this task already.")
+        else:
+            new.append(read)
+            texts.add((task.title, task.description))
+        await anyio.lowlevel.checkpoint()
+    names = await submit(call, *new)
+    result.created.extend(map(call.task, sorted(names, key=lambda it: call.service.run.tasks[it].index)))
+    return result
 
 
 class Page(Document):
@@ -34,12 +131,12 @@ async def list_tasks(
     offset: Annotated[int | None, Query(ge=0, le=10**9)] = None,
 ) -> list[Task] | Page:
     """A list, or a page if `limit` or `offset` is given."""
-    run, activity = call.service.run, call.service.activity
+    run, history = call.service.run, call.service.history
     tasks = [task for task in run.tasks.values() if status in (None, task.status)]
     if limit is None and offset is None:
-        return [task_document(run, activity, task) for task in tasks]
+        return [task_document(run, history, task) for task in tasks]
     limit, offset = limit or 100, offset or 0
-    shown = [task_document(run, activity, task) for task in tasks[offset : offset + limit]]
+    shown = [task_document(run, history, task) for task in tasks[offset : offset + limit]]
     return Page(tasks=shown, total=len(tasks), limit=limit, offset=offset)
 
 
@@ -70,16 +167,16 @@ async def task_graph(call: Viewer) -> Response:
 
 @router.get("/tasks/{id}")
 async def get_task(call: TaskViewer, id: Id) -> Task:
-    return call.task(id)
+    """In the newest run that has it, as are its logs, gates and diff."""
+    run, history = await call.service.run_with(id)
+    return task_document(run, history, run.tasks[id])
 
 
 @router.patch("/tasks/{id}")
 async def edit_task(call: Operator, id: Id, body: bodies.Edit) -> Task:
     """Change a task that no agent has. Null takes a `model` or `cli` away."""
-    changes = body.model_dump(exclude_unset=True)
-    changes = {
-        name: value for name, value in changes.items() if value is not None or name in ("model", "cli")
-    }
+    given = body.model_dump(exclude_unset=True)
+    changes = {name: value for name, value in given.items() if value is not None or name in ("model", "cli")}
     await call.orchestrator.tasks.edit(id, **changes)
     return call.task(id)
 
@@ -101,7 +198,7 @@ async def block_task(call: Operator, id: Id, body: bodies.Reason | None = None) 
     """End its agent, keeping the work, until it is reopened. The reason goes on the bulletin."""
     await call.orchestrator.tasks.suspend(id)
     if body and body.reason:
-        await call.orchestrator.bulletin.post(ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}"))
+        await call.orchestrator.tasks.post(ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}"))
     return call.task(id)
 
 
@@ -148,7 +245,8 @@ async def task_logs(
 @router.get("/tasks/{id}/gates")
 async def task_gates(call: TaskViewer, id: Id) -> list[GateResult]:
     """What the gates said of its latest change."""
-    return list(call.service.activity.task(find_task(call.service.run, id).id).gates)
+    _, history = await call.service.run_with(id)
+    return history.tasks[id].latest_gates()
 
 
 @router.get("/tasks/{id}/diff", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -7,8 +7,7 @@ from typing import Any
 import anyio
 import click
 
-from bernstein.cli.common import json_option
-from bernstein.cli.here import project_root
+from bernstein.cli.common import json_option, project_root
 from bernstein.cli.text import warn
 from bernstein.config.load import Config, load_config, read_config
 from bernstein.config.merge import effective

@@ -13,10 +13,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from bernstein.cli.styles import activity_of, agent_of, state_of, style_of, urgency
+from bernstein.api.types import WITH_AGENT, Report, TaskReport, TaskStatus
+from bernstein.cli.summary import activity_of, agent_of, state_of, style_of, urgency
 from bernstein.cli.text import duration, money, one_line
-from bernstein.core.statuses import WITH_AGENT, TaskStatus
-from bernstein.runtime.report import Report, TaskReport
 
 REFRESH_SECONDS = 0.25
 
@@ -107,8 +106,7 @@ def _table(tasks: list[TaskReport], queue: list[str], width: int) -> Table:
 
 
 def _progress(report: Report) -> Table:
-    landed = sum(task.status is TaskStatus.CLOSED for task in report.tasks)
-    working = sum(task.status in WITH_AGENT for task in report.tasks)
+    landed, working = report.count(TaskStatus.CLOSED), report.count(*WITH_AGENT)
     cost = money(report.cost_usd) + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
     figures = [
         f"{landed}/{len(report.tasks)} landed",

@@ -1,0 +1,189 @@
+"""Steering the run as a whole: its goals, approval cards, bulletin, holds and end."""
+
+from typing import Annotated
+
+from fastapi import HTTPException, Query
+
+from bernstein.api.client import NoLiveRun
+from bernstein.api.types import Card, CardKind, GoalState
+from bernstein.api.types import events as ev
+from bernstein.extras.server import bodies
+from bernstein.extras.server.documents import Document, GoalDocument, goal_document
+from bernstein.extras.server.routes.common import (
+    Admin,
+    Call,
+    Contributor,
+    Id,
+    Member,
+    Operator,
+    Viewer,
+    new_router,
+)
+
+router = new_router("run")
+
+
+def _goal(call: Call, name: str) -> GoalState:
+    if goal := call.service.run.sent_goals.get(name):
+        return goal
+    raise HTTPException(404, "The run has no such goal.")
+
+
+@router.post("/goals", status_code=202)
+async def create_goal(call: Operator, body: bodies.NewGoal) -> GoalDocument:
+    """Have an agent plan a goal, and add its tasks to the run. It is on disk before the answer is sent."""
+    goals = call.orchestrator.goals
+    return goal_document(await goals.send(body.goal, {"by": call.grant.name}, body.trust))
+
+
+@router.get("/goals")
+async def list_goals(call: Viewer) -> list[GoalDocument]:
+    return [goal_document(goal) for goal in call.service.run.sent_goals.values()]
+
+
+@router.get("/goals/{id}")
+async def get_goal(call: Viewer, id: Id) -> GoalDocument:
+    return goal_document(_goal(call, id))
+
+
+@router.post("/goals/{id}/cancel")
+async def cancel_goal(call: Operator, id: Id) -> GoalDocument:
+    """Stop planning it, and cancel its tasks that have not landed."""
+    await call.orchestrator.goals.cancel(_goal(call, id).id)
+    return goal_document(_goal(call, id))
+
+
+class Approval(Document):
+    hash: str
+    """An answer names the card by it, and so applies to nothing but what the card showed."""
+    kind: CardKind
+    task: str
+    action: str
+    reason: str
+    blast_radius: str
+    way_back: str
+    subject: str
+    asked_at: float
+    expires_at: float | None
+
+
+def _approval(card: Card) -> Approval:
+    return Approval(hash=card.digest, **vars(card))
+
+
+@router.get("/approvals")
+async def list_approvals(call: Viewer) -> list[Approval]:
+    return [_approval(card) for card in call.orchestrator.approvals.pending()]
+
+
+@router.post("/approvals/{hash}/approve")
+async def approve(call: Operator, hash: Id, body: bodies.Answer | None = None) -> Approval:
+    return await _answer(call, hash, True, body)
+
+
+@router.post("/approvals/{hash}/reject")
+async def reject(call: Operator, hash: Id, body: bodies.Answer | None = None) -> Approval:
+    return await _answer(call, hash, False, body)
+
+
+async def _answer(call: Call, digest: str, approved: bool, body: bodies.Answer | None) -> Approval:
+    approvals = call.orchestrator.approvals
+    if (card := next((it for it in approvals.pending() if it.digest == digest), None)) is None:
+        raise HTTPException(404, "That card has been answered or has expired, or what it showed has changed.")
+    await approvals.answer(digest, approved, body.note if body else "", by=call.grant.name)
+    return _approval(card)
+
+
+class Post(Document):
+    agent_id: str
+    type: str
+    content: str
+    cell_id: str | None
+    timestamp: float
+
+
+def _post(at: float, post: ev.Posted) -> Post:
+    return Post(agent_id=post.author, type=post.kind, content=post.content, cell_id=post.cell, timestamp=at)
+
+
+@router.post("/bulletin", status_code=201)
+async def post_to_bulletin(call: Contributor, body: bodies.NewPost) -> Post:
+    """A task's token posts under its own name."""
+    author = call.grant.name if call.grant.role == "agent" else body.agent_id
+    post = await call.orchestrator.tasks.post(ev.Posted(author, body.type, body.content, body.cell_id))
+    return next(_post(at, it) for at, it in reversed(call.service.history.bulletin) if it == post)
+
+
+@router.get("/bulletin")
+async def read_bulletin(call: Member, since: Annotated[float, Query(allow_inf_nan=False)] = 0) -> list[Post]:
+    return [_post(at, post) for at, post in call.service.history.bulletin if at > since]
+
+
+class Hold(Document):
+    id: str
+    reason: str
+    created_at: float
+    ttl_seconds: float
+    expires_at: float
+    last_renewed_at: float | None
+
+
+class Holds(Document):
+    holds: list[Hold]
+    count: int
+
+
+def _holds(call: Call) -> dict[str, Hold]:
+    held, times = call.service.run.holds, call.service.history.holds
+    return {
+        name: Hold(
+            id=name,
+            **vars(held[name]),
+            created_at=it.created_at,
+            ttl_seconds=it.ttl,
+            last_renewed_at=it.renewed_at,
+        )
+        for name, it in times.items()
+        if name in held
+    }
+
+
+def _hold(call: Call, name: str) -> Hold:
+    if hold := _holds(call).get(name):
+        return hold
+    raise HTTPException(404, "There is no such hold. It may have expired.")
+
+
+@router.post("/orchestrator/holds")
+async def take_hold(call: Operator, body: bodies.NewHold) -> Hold:
+    """Keep a run from ending when it has nothing to do."""
+    return _hold(call, await call.orchestrator.holds.take(body.reason, body.ttl_seconds))
+
+
+@router.get("/orchestrator/holds")
+async def list_holds(call: Viewer) -> Holds:
+    holds = list(_holds(call).values())
+    return Holds(holds=holds, count=len(holds))
+
+
+@router.post("/orchestrator/holds/{id}/renew")
+async def renew_hold(call: Operator, id: Id) -> Hold:
+    hold = _hold(call, id)
+    return _hold(call, await call.orchestrator.holds.take(hold.reason, hold.ttl_seconds, id))
+
+
+@router.delete("/orchestrator/holds/{id}")
+async def release_hold(call: Operator, id: Id) -> dict[str, bool]:
+    await call.orchestrator.holds.release(_hold(call, id).id)
+    return {"released": True}
+
+
+@router.post("/shutdown")
+async def shut_down(call: Admin, body: bodies.Shutdown | None = None) -> dict[str, str]:
+    """Let the agents at work finish and land, start no more, and end the run. `bernstein serve` then exits."""
+    body = body or bodies.Shutdown()
+    if not call.orchestrator.is_live:
+        raise NoLiveRun
+    reason = body.reason or f"{call.grant.name} shut it down"
+    await call.orchestrator.stop(hard=body.hard, reason=reason, wait=False)
+    return {"status": "shutting_down"}
