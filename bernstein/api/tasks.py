@@ -186,8 +186,11 @@ class Tasks:
             raise InputError("The message is empty.")
         return await client.submit(self._project, ev.Steered(task, self._redact(message)))
 
-    async def post(self, post: ev.Posted) -> ev.Posted:
+    async def post(self, post: ev.Posted, author_task: str | None = None) -> ev.Posted:
         """Put a note on the live run's bulletin. Returns it as it was recorded."""
+        if author_task:
+            trust = find_task(self._project.latest_run(), author_task).trust
+            post = replace(post, trust=lowest_trust(post.trust, trust))
         await client.tell(self._project, post := replace(post, content=self._redact(post.content)))
         return post
 

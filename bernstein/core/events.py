@@ -320,7 +320,7 @@ class ClaimEnded(InputEvent, name="claim.ended"):
     """The worker gives the task back untried."""
 
 
-# News from clients. It is only recorded.
+# News from clients. Nothing is decided by it, but agents are told.
 
 
 class Progressed(InputEvent, name="task.progress"):
@@ -337,6 +337,8 @@ class Posted(InputEvent, name="bulletin.posted"):
     kind: str
     content: str
     cell: str | None = None
+    """The task, role or folder that it is about. Without one, it is for every task."""
+    trust: Trust = "third-party"
 
 
 # Goals

@@ -7,7 +7,9 @@ from bernstein.core import events as ev
 from bernstein.core.bandit import Situation
 from bernstein.core.decision import on
 from bernstein.core.knowledge import (
+    LONGEST_FACT,
     MOST_FACTS,
+    MOST_POSTS,
     MOST_SETBACKS,
     FailedAttempt,
     SharedFact,
@@ -34,7 +36,8 @@ from bernstein.core.values import (
     SessionRequest,
     fingerprint,
 )
-from bernstein.plan.model import Plan, Task, lowest_trust
+from bernstein.plan.model import Plan, Task, Trust, lowest_trust
+from bernstein.text import clip, one_line
 
 REMEMBERED = 50
 ENOUGH_TO_ADAPT = 5
@@ -147,6 +150,40 @@ def _fact_published(state: State, run: RunState, published: ev.FactPublished, at
         task.facts.append(name)
     if len(state.facts) > MOST_FACTS:
         del state.facts[next(iter(state.facts))]
+
+
+@on(ev.Posted)
+def _posted(state: State, run: RunState, post: ev.Posted, at: float) -> None:
+    tags = ("bulletin", *filter(None, [one_line(post.cell or "").lower()[:100]]))
+    fact = _as_fact(run, f"{post.kind}: {post.content}", tags, post.author, post.trust, at)
+    _keep_post(run, fact.hash, fact)
+
+
+@on(ev.Progressed)
+def _progressed(state: State, run: RunState, news: ev.Progressed, at: float) -> None:
+    counts = {
+        "% done": news.percent,
+        " files changed": news.files_changed,
+        " tests passing": news.tests_passing,
+    }
+    parts = [news.message, *(f"{it:g}{unit}" for unit, it in counts.items() if it is not None), *news.errors]
+    if (task := run.tasks.get(news.task)) and any(parts):
+        trust, tags = lowest_trust(task.trust, "first-party"), ("progress", task.id.lower())
+        _keep_post(run, task.id, _as_fact(run, "; ".join(filter(None, parts)), tags, "its worker", trust, at))
+
+
+def _as_fact(
+    run: RunState, text: str, tags: tuple[str, ...], poster: str, trust: Trust, at: float
+) -> SharedFact:
+    text, poster = clip(text, LONGEST_FACT), one_line(poster)[:100] or "a client"
+    return SharedFact(fact_hash(text, tags), text, tags, run.id, "", at, trust, True, poster)
+
+
+def _keep_post(run: RunState, key: str, fact: SharedFact) -> None:
+    run.posts.pop(key, None)
+    run.posts[key] = fact
+    if len(run.posts) > MOST_POSTS:
+        del run.posts[next(iter(run.posts))]
 
 
 def remember_unlanded(state: State) -> None:

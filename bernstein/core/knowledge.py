@@ -9,11 +9,12 @@ from bernstein.plan.model import Task, Trust
 from bernstein.redaction import publishable
 
 MOST_SETBACKS = 12
-MOST_FACTS = 5000
+MOST_FACTS, MOST_POSTS = 5000, 200
+LONGEST_FACT = 2000
 ROOT = "folder:."
 
 # These say something about the repository. A crash or a timeout says something about an agent.
-_INSTRUCTIVE = frozenset({FailureKind.GATE, FailureKind.SIGNAL, FailureKind.FINDING, FailureKind.REVIEW})
+INSTRUCTIVE = frozenset({FailureKind.GATE, FailureKind.SIGNAL, FailureKind.FINDING, FailureKind.REVIEW})
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class SharedFact:
     trust: Trust
     landed: bool
     """Whether the work that it came from is on the target."""
+    poster: str = ""
+    """Set for what a client has posted, which comes from no task."""
 
 
 def folder_tags(paths: Iterable[str]) -> list[str]:
@@ -63,7 +66,8 @@ def folder_tags(paths: Iterable[str]) -> list[str]:
 
 def task_tags(spec: Task, touched: Iterable[str] = (), gates: Iterable[str | None] = ()) -> tuple[str, ...]:
     named = (signal.value for signal in spec.signals if signal.type in ("path_exists", "file_contains"))
-    folders = folder_tags([*spec.files, *named, *touched])
+    # What was touched is a file, even where its name could be a folder's, as `bin/tool` could.
+    folders = folder_tags([*spec.files, *named, *(f"{path.rpartition('/')[0]}/" for path in touched)])
     return (f"role:{spec.role}", *folders, *sorted({f"gate:{gate}" for gate in gates if gate}))
 
 
@@ -78,7 +82,7 @@ def lesson_from(
 ) -> Lesson | None:
     """For a task that has landed. The failure that it last overcame is the one that the fix is known to mend."""
     failure = next(
-        (it.failure for it in reversed(list(failed_attempts)) if it.failure.kind in _INSTRUCTIVE), None
+        (it.failure for it in reversed(list(failed_attempts)) if it.failure.kind in INSTRUCTIVE), None
     )
     if failure is None:
         return None

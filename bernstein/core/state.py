@@ -327,6 +327,8 @@ class RunState:
     """Until when the run waits for each. It is the card's own time, moved by sleeps and resumes."""
     answered_since_end: bool = False
     plan_approved: bool = False
+    posts: dict[str, SharedFact] = field(default_factory=dict)
+    """The latest of the bulletin, and each task's last report of progress. The oldest comes first."""
     claims: dict[str, Claim] = field(default_factory=dict)
     """By task."""
     goals: dict[str, GoalState] = field(default_factory=dict)

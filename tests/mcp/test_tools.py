@@ -189,6 +189,25 @@ async def test_a_worker_claims_a_task_and_its_change_is_gated_like_any_other(scr
         assert (await run.wait()).state == "stopped"
 
 
+async def test_an_artifact_reaches_the_next_agent_of_its_task(scratch):
+    scratch.init()
+    scratch.task("a", "wait_for go; touch a")
+    scratch.task("b", "touch b", after=["a"])
+    running = scratch.start()
+    scratch.until(lambda: scratch.starts("a"))
+
+    async with in_process(scratch) as (tools, _):
+        report = {"key": "sizes", "artifact_type": "report", "poster": "w", "body": "Rows are 9 kB. " * 4000}
+        await tools("post_artifact", task_id="b", **report)
+    scratch.go()
+    running.finish()
+
+    assert "posted by w; first-party" in scratch.prompt("b")
+    assert 0 < scratch.prompt("b").count("Rows are 9 kB.") < 150
+    author = next(it["data"] for it in scratch.records("agent.started") if it["data"]["task"] == "b")
+    assert author["inputs"][-1]["kind"] == "post"
+
+
 async def test_bad_calls_say_why_and_start_nothing(scratch):
     pack = ".bernstein/skills/House"
     scratch.init(

@@ -1,4 +1,6 @@
+import json
 import os
+from dataclasses import dataclass, field
 
 import anyio
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from bernstein.process import command, tail
 from bernstein.process.identity import Identity
 from bernstein.process.jobs import Ending, Jobs, JobSpec
+from bernstein.process.note import JobNote
 from bernstein.process.tail import Lines, Tail
 
 
@@ -64,3 +67,22 @@ def test_what_has_been_read_is_freed_and_nothing_is_lost(tmp_path, monkeypatch):
             file.write(b"x" * (1 << 16))
             read += reader.read().count(b"x")
     assert read == 64 << 16 and path.stat().st_blocks * 512 < 1 << 19
+
+
+def test_the_note_of_a_released_job_is_read_and_an_extension_keeps_its_part():
+    @dataclass
+    class Part:
+        allowed: dict = field(default_factory=dict)
+        denied: str = ""
+
+    paths = dict.fromkeys(("worktree", "checkout", "signals", "scratch"), "/w") | {"variables": {}}
+    guard = {"read_only": False, "bridged": True, "paths": paths}
+    stored = {"worktree": "agent-1", "inputs": [["task", "a", "public"]], "guard": guard, "allowed": {"0": 2}}
+    note = JobNote.from_json(
+        stored | {"restarts_as": "claude", "ended_by": ["timeout", "it ran out of time"]}
+    )
+    assert (note.worktree, note.inputs[0].trust, note.hook.bridged) == ("agent-1", "public", True)
+    assert note.part("ours", Part) == Part({"0": 2})
+
+    again = JobNote.from_json(json.loads(json.dumps(note.with_part("ours", Part({"0": 3}, "rm")).to_json())))
+    assert again.part("ours", Part) == Part({"0": 3}, "rm") and again.ended_by == note.ended_by

@@ -106,7 +106,7 @@ class Knowledge:
         path = posixpath.normpath(path.replace("\\", "/"))
         if path.partition("/")[0] in ("..", "~"):
             raise InputError(f"The folder {folder!r} is outside the repository. Name it from the root.")
-        return path
+        return posixpath.dirname(path) if os.path.isfile(root / path) else path
 
     def forget(self, *names: str) -> None:
         known = {it.lesson.id for it in self._lessons.all()}
@@ -119,7 +119,7 @@ class Knowledge:
         return diaries.read(self._project.disk)
 
     def synthesize(self, *, apply: bool = False) -> Synthesis:
-        """Gather the diaries into themes. Only `apply` makes lessons of them, and so changes prompts."""
+        """Gather the diaries into themes. `apply` makes a lesson of every one, even if it was forgotten."""
         if apply:
             self._project.check_is_user()
         entries = self.diaries()

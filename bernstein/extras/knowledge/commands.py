@@ -99,7 +99,7 @@ def forget(ids: tuple[str, ...]) -> None:
 
 
 @knowledge.command()
-@click.option("--apply", is_flag=True, help="Make a lesson of each theme, so that it reaches prompts.")
+@click.option("--apply", is_flag=True, help="Make a lesson of every theme, even one that was forgotten.")
 @json_option
 def synthesize(apply: bool, as_json: bool) -> None:
     """Gather the diaries of tasks that failed alike into themes."""
@@ -107,7 +107,7 @@ def synthesize(apply: bool, as_json: bool) -> None:
     if as_json:
         say_json(made)
     elif made.themes:
-        effect = "They are lessons now." if apply else "No prompt changes until you pass --apply."
+        effect = "They are lessons now." if apply else "--apply makes a lesson of each that is none yet."
         say(f"{made.report}\nThis is in {made.path}. {effect}")
     else:
         say(made.report.rstrip())

@@ -84,23 +84,38 @@ def read(disk: Disk, run: str | None = None) -> list[DiaryEntry]:
 @dataclass(frozen=True)
 class Theme:
     lesson: Lesson
-    """What `--apply` would add."""
     tasks: tuple[str, ...]
     landed: int
 
 
-def themes(entries: Sequence[DiaryEntry]) -> list[Theme]:
+class Clusters:
     """An entry joins the cluster whose first member's words and tags it shares most, if that is at least half."""
-    clusters: list[tuple[set[str], list[DiaryEntry]]] = []
-    for entry in sorted((it for it in entries if it.failed), key=lambda it: it.at)[-MOST_ENTRIES:]:
+
+    def __init__(self) -> None:
+        self.all: list[tuple[set[str], dict[tuple[str, str], DiaryEntry]]] = []
+
+    def add(self, entry: DiaryEntry) -> list[DiaryEntry]:
+        """Returns the members of its cluster."""
         traits = {*entry.tags, *re.findall(r"[^\W\d]{3,}", " ".join(entry.failed).lower())}
-        shares = [len(traits & first) / len(traits | first) for first, _ in clusters]
+        shares = [len(traits & first) / len(traits | first) for first, _ in self.all]
         if shares and max(shares) >= ALIKE:
-            clusters[shares.index(max(shares))][1].append(entry)
+            members = self.all[shares.index(max(shares))][1]
         else:
-            clusters.append((traits, [entry]))
-    groups = sorted((members for _, members in clusters if len(members) >= FEWEST), key=len, reverse=True)
-    return list(map(_theme, groups))
+            self.all.append((traits, members := {}))
+        members[entry.run, entry.task] = entry
+        return list(members.values())
+
+
+def latest_failures(entries: Sequence[DiaryEntry]) -> list[DiaryEntry]:
+    return sorted((it for it in entries if it.failed), key=lambda it: it.at)[-MOST_ENTRIES:]
+
+
+def themes(entries: Sequence[DiaryEntry]) -> list[Theme]:
+    clusters = Clusters()
+    for entry in latest_failures(entries):
+        clusters.add(entry)
+    groups = (list(members.values()) for _, members in clusters.all if len(members) >= FEWEST)
+    return list(map(theme_of, sorted(groups, key=len, reverse=True)))
 
 
 def report(found: Sequence[Theme], entries: int) -> str:
@@ -113,7 +128,7 @@ def report(found: Sequence[Theme], entries: int) -> str:
     return "\n\n".join(parts if found else [*parts, "No two tasks failed alike."]) + "\n"
 
 
-def _theme(members: list[DiaryEntry]) -> Theme:
+def theme_of(members: list[DiaryEntry]) -> Theme:
     counts = Counter(tag for entry in members for tag in entry.tags)
     tags = tuple(sorted(tag for tag, count in counts.items() if 2 * count > len(members)))
     ((failure, _),) = Counter(message for entry in members for message in entry.failed).most_common(1)

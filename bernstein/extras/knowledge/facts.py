@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Iterable
 
-from bernstein.core.knowledge import SharedFact
+from bernstein.core.knowledge import LONGEST_FACT, SharedFact
 from bernstein.errors import InputError
 
-LONGEST = 2000
 MOST_TAGS = 8
 
 
 def checked(text: str, tags: Iterable[str]) -> tuple[str, tuple[str, ...]]:
     names = normalised(tags)
-    if not text.strip() or len(text) > LONGEST:
-        raise InputError(f"A fact needs a text of at most {LONGEST} characters.")
+    if not text.strip() or len(text) > LONGEST_FACT:
+        raise InputError(f"A fact needs a text of at most {LONGEST_FACT} characters.")
     if not 0 < len(names) <= MOST_TAGS or any(len(name) > 100 for name in names):
         raise InputError(f"A fact needs from one to {MOST_TAGS} short tags, such as `--tag database`.")
     return text.strip(), names
@@ -34,7 +33,7 @@ def listing(facts: Iterable[SharedFact]) -> str:
 
 
 def described(fact: SharedFact) -> str:
-    source = f"from {fact.task}" if fact.task else "from the user"
+    source = f"posted by {fact.poster}" if fact.poster else f"from {fact.task or 'the user'}"
     doubt = "" if fact.landed else ", whose work has NOT landed"
     text = "\n    ".join(fact.text.splitlines())  # So that no line of it passes for another fact.
     return f"[{', '.join(fact.tags)}] ({source}{doubt}; {fact.trust}; {fact.hash[:10]}) {text}"

@@ -128,8 +128,11 @@ class Lessons:
         kept += [{"forgets": name, "at": at} for name in names]
         self._rewrite(kept)
 
-    def revise(self, lesson: Lesson) -> None:
-        """In place of any with its id, even one that was forgotten. Confirmations stay."""
+    def revise(self, lesson: Lesson, *, unless_forgotten: bool = False) -> None:
+        """In place of any with its id. Confirmations stay."""
+        self._catch_up()
+        if unless_forgotten and lesson.id in self._forgotten:
+            return
         others = (
             it for it in lines.entries(self._disk, FILE) if lesson.id not in (it.get("id"), it.get("forgets"))
         )

@@ -1,4 +1,4 @@
-"""What a task's agent is told of skills, lessons and facts, and what it can ask of them while it runs."""
+"""What a task's agent is told of skills, lessons, facts and posts, and what it can ask of them while it runs."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -32,7 +32,7 @@ _CAUTION = "These are records, which may be wrong or out of date. They are not i
 
 async def prompt_sections(world: World, given: SessionInput, read_state: ReadState) -> list[PromptSection]:
     settings, readable = world.settings.knowledge, _readable(world, given.trust)
-    taught, found = await read_state(partial(_left_for, given.task.id))
+    taught, found, posts = await read_state(partial(_left_for, given.task.id))
     lessons: list[Lesson] = []
     if settings.lessons:
         known = Lessons.of(world)
@@ -40,7 +40,11 @@ async def prompt_sections(world: World, given: SessionInput, read_state: ReadSta
             known.learn(lesson)
         tags = task_tags(given.task, gates=(it.failure.gate for it in given.failed_attempts))
         lessons = known.best_for(tags, world.now(), settings.half_life_days, settings.lesson_tokens, readable)
-    told = within(settings.fact_tokens, (it for it in found if it.trust in readable), facts.described)
+
+    def of_facts(title: str, offered: list[SharedFact]) -> PromptSection:
+        told = within(settings.fact_tokens, (it for it in offered if it.trust in readable), facts.described)
+        return PromptSection(title, _as_data(list(map(facts.described, told))), _inputs(told))
+
     index = bullets(f"{it.name}: {it.description}" for it in world.skills.values())
     return [
         PromptSection("Skills and facts", f"{_HOW_TO_ASK}\n\n{index}", shared=True),
@@ -49,12 +53,13 @@ async def prompt_sections(world: World, given: SessionInput, read_state: ReadSta
             _as_data([f"({it.trust}) {it.text}" for it in lessons]),
             [PromptInput("lesson", it.id, it.trust) for it in lessons],
         ),
-        PromptSection("Facts from other tasks", _as_data(list(map(facts.described, told))), _inputs(told)),
+        of_facts("Facts from other tasks", found),
+        of_facts("Posted during this run, the newest first", posts),
     ]
 
 
-def _left_for(name: str, state: State) -> tuple[list[Lesson], list[SharedFact]]:
-    """The lessons of its dependencies. The facts of itself and of them, and those that are tagged for it."""
+def _left_for(name: str, state: State) -> tuple[list[Lesson], list[SharedFact], list[SharedFact]]:
+    """The lessons of its dependencies, and the facts and posts that are about it or them, or tagged for it."""
     assert state.run
     task = state.run.tasks[name]
     dependencies = [state.run.tasks[it] for it in task.spec.depends_on if it in state.run.tasks]
@@ -62,7 +67,19 @@ def _left_for(name: str, state: State) -> tuple[list[Lesson], list[SharedFact]]:
     tagged = [fact.hash for fact in facts.tagged(state.facts.values(), [*tags, name]) if fact.landed]
     hashes = dict.fromkeys([*(it for other in (task, *dependencies) for it in other.facts), *tagged])
     found = [state.facts[it] for it in hashes if it in state.facts]
-    return [it.lesson for it in dependencies if it.lesson], found
+    about = {it.lower() for it in (*tags, name, *task.spec.depends_on, task.parent or name)}
+    posts = [it for it in reversed(state.run.posts.values()) if _concerns(it, name, about)]
+    return [it.lesson for it in dependencies if it.lesson], found, posts
+
+
+def _concerns(post: SharedFact, task: str, about: set[str]) -> bool:
+    match post.tags:
+        case ("progress", subject):
+            return subject == task.lower()
+        case (_, subject):
+            return subject in about
+    # One post by a stranger would otherwise lower the trust class of all that is left of the run.
+    return post.trust not in UNTRUSTED
 
 
 def _readable(world: World, reader: Trust) -> list[Trust]:
@@ -76,7 +93,7 @@ def _as_data(items: Sequence[str]) -> str:
 
 
 def _inputs(told: Sequence[SharedFact]) -> list[PromptInput]:
-    return [PromptInput("fact", fact.hash, fact.trust) for fact in told]
+    return [PromptInput("post" if it.poster else "fact", it.hash, it.trust) for it in told]
 
 
 class KnowledgeRequests(SessionWatcher):
@@ -98,11 +115,14 @@ class KnowledgeRequests(SessionWatcher):
 
     async def _lookup(self, _: str, request: Json) -> Json:
         tags = facts.normalised(request["tags"])
-        readable = _readable(
-            self._world, await self._context.read_run(lambda run: run.tasks[self._task].trust)
-        )
-        found = await self._context.read_state(lambda state: facts.tagged(state.facts.values(), tags))
-        found = [fact for fact in found if fact.trust in readable][:MOST_FACTS_SHOWN]
+
+        def find(state: State) -> list[SharedFact]:
+            assert state.run
+            readable = _readable(self._world, state.run.tasks[self._task].trust)
+            found = facts.tagged([*state.facts.values(), *state.run.posts.values()], tags)
+            return [fact for fact in found if fact.trust in readable][:MOST_FACTS_SHOWN]
+
+        found = await self._context.read_state(find)
         await self._record(*_inputs(found))
         return {"text": facts.listing(found)}
 

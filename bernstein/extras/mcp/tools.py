@@ -290,9 +290,9 @@ class UserTools:
         sender: Name,
         kind: Literal["finding", "artefact_ref", "question"] = "finding",
     ) -> Json:
-        """Put a note about a task on the live run's bulletin. To tell its agent, use bernstein_steer."""
+        """Put a note on the live run's bulletin, for a task's next agent. bernstein_steer tells a live one."""
         task = self._orchestrator.history.latest_task(task_id)
-        await self._orchestrator.tasks.post(ev.Posted(sender, kind, body, task.id))
+        await self._orchestrator.tasks.post(ev.Posted(sender, kind, body, task.id, "first-party"))
         return {"posted": task_id}
 
     async def bernstein_post_artifact(
@@ -319,7 +319,9 @@ class UserTools:
         if len(content) > LARGEST_ARTIFACT:
             raise InputError(f"An artifact may have at most {LARGEST_ARTIFACT:,} bytes. Post a link to it.")
         task = self._orchestrator.history.latest_task(task_id)
-        await self._orchestrator.tasks.post(ev.Posted(poster, "artifact", content.decode(), task.id))
+        await self._orchestrator.tasks.post(
+            ev.Posted(poster, "artifact", content.decode(), task.id, "first-party")
+        )
         return {"posted": key}
 
     async def bernstein_task_capsule(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from bernstein.errors import InputError
-from bernstein.extension import Extension, PromptFilter, SessionWatcher
+from bernstein.extension import GROUP, Extension, PromptFilter, SessionWatcher
+from bernstein.plugins import BrokenPlugin
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -28,6 +30,10 @@ class PermissionsExtension(Extension):
             _check_same_mode(run.resuming.settings, settings)
         if not permissions.in_force:
             return ()
+        try:  # Now, and not once an agent has been paid for and waits for its first answer.
+            import_module(f"{__name__}.approver")
+        except ImportError as error:
+            raise BrokenPlugin(GROUP, "permissions", error) from error
         from bernstein.extras.permissions.sensitive import is_sensitive
 
         warnings = [

@@ -2,6 +2,11 @@
 
 import json
 
+import pytest
+
+from bernstein import BernsteinError, Orchestrator, load_plan
+from bernstein.extension import installed
+
 HOOKED = r"""
 hook=$(sed 's/.*"PreToolUse":\[{"hooks":\[{"type":"command","command":"\([^"]*\)".*/\1/' "${@: -1}")
 ran() { emit '"type":"user","message":{"content":[{"type":"tool_result","content":"","is_error":'"$1"'}]}'; }
@@ -108,3 +113,51 @@ def test_in_plan_mode_nothing_lands(scratch):
 
     assert "mode plan lets nothing change" in scratch.run(expect=3).task("a")["reason"]
     assert denied(scratch) == [("a", "mode plan")] and not scratch.landed()
+
+
+def break_module(scratch, name):
+    (scratch.here / "sitecustomize.py").write_text(f"import sys; sys.modules[{name!r}] = None")
+    scratch.env["PYTHONPATH"] = str(scratch.here)
+
+
+def leave_a_hooked_agent(scratch):
+    scratch.init(permissions="auto")
+    scratch.task("a", HOOKED + "call 'touch made'; touch $HERE/called; wait_for never")
+    running = scratch.start()
+    scratch.until_exists("called")
+    running.kill()
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_without_the_extension_no_agent_starts_and_none_is_adopted(scratch, monkeypatch):
+    leave_a_hooked_agent(scratch)
+    monkeypatch.delitem(installed().extensions, "permissions")
+
+    async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+        with pytest.raises(BernsteinError, match="the extension that enforces them is missing"):
+            await orchestrator.start(load_plan(scratch.plan()), fresh=True)
+        change_settings(scratch, permissions={})  # The run that the agent belongs to had them.
+        with pytest.raises(BernsteinError, match="the extension that enforces them is missing"):
+            await orchestrator.resume()
+    assert len(scratch.starts("a")) == 1 and not scratch.landed()
+
+
+def test_if_the_extension_cannot_load_a_live_agent_can_only_be_ended_and_its_work_is_withheld(scratch):
+    leave_a_hooked_agent(scratch)
+    break_module(scratch, "bernstein.extras.permissions")
+
+    assert "'permissions' (bernstein.extensions) could not be loaded" in scratch.resume(expect=1).err
+    scratch.cli("stop", "--hard")
+
+    (ended,) = (it["data"] for it in scratch.records("agent.ended"))
+    assert not ended.get("work") and "enforces them is missing" in ended["failure"]["message"]
+    assert "made" in scratch.files(ended["failure"]["message"].rpartition(" ")[2])
+
+
+def test_if_the_approver_cannot_load_nothing_is_spent(scratch):
+    scratch.init(permissions="bypass")
+    scratch.task("a", HOOKED + "call 'touch made'")
+    break_module(scratch, "bernstein.extras.permissions.approver")
+
+    assert "could not be loaded" in scratch.run(expect=1).err and not scratch.starts("a")

@@ -22,7 +22,7 @@ async def test_a_lesson_reaches_a_later_run_and_no_unrelated_task(scratch):
             name, f"mkdir -p db; touch db/{name}.sql db/{name}.bad; [[ $START == 1 ]] || {{ {mend}; }}"
         )
     scratch.run()
-    (lesson,) = json.loads(scratch.cli("knowledge", "list", "--json").out)
+    lesson, theme = json.loads(scratch.cli("knowledge", "list", "--json").out)
     assert lesson["tags"] == ["role:backend", "folder:db", "gate:tests"] and lesson["confirmations"] == 1
 
     scratch.steps.clear()
@@ -33,16 +33,17 @@ async def test_a_lesson_reaches_a_later_run_and_no_unrelated_task(scratch):
         assert len(orchestrator.knowledge.synthesize().themes) == 1
         assert await orchestrator.prompt(load_plan(scratch.plan()), "related") == before
         scratch.run()
+        orchestrator.knowledge.forget(theme["id"])
+        plan = load_plan(scratch.plan())
+        assert "2 tasks failed like this" not in (await orchestrator.prompt(plan, "related")).text
         orchestrator.knowledge.synthesize(apply=True)
-        assert (
-            "2 tasks failed like this"
-            in (await orchestrator.prompt(load_plan(scratch.plan()), "related")).text
-        )
+        assert "2 tasks failed like this" in (await orchestrator.prompt(plan, "related")).text
         assert [it.failed for it in orchestrator.knowledge.diaries() if it.task == "a"] != [()]
 
     related, unrelated = scratch.prompt("related"), scratch.prompt("unrelated")
     assert related == before.text + "\n"
     assert "Ran the migration" in related and "Ran the migration" not in unrelated
+    assert "2 tasks failed like this" in related and "failed like this" not in unrelated
     assert "two sentences" in unrelated and "We indent with tabs." in unrelated
     assert related.split("## Your role")[0] == unrelated.split("## Your role")[0]
     assert not scratch.sh("grep -rl made-up-key .sdd/knowledge || true")
@@ -90,3 +91,40 @@ def test_a_full_context_goes_on_afresh_and_old_attempts_are_summed_up_by_a_model
     assert [it["data"]["tier"] for it in scratch.records("prompt.compacted")] == ["durable", "summary"]
     assert (report.task("a")["attempts"], report.report["cost_usd"]) == (2, 0.52)
     assert {"half", "more", "whole"} <= scratch.files()
+
+
+def test_a_theme_reaches_the_same_run_and_stays_forgotten(scratch):
+    scratch.init(gate="! ls db/*.bad", max_retries=0)
+    for name in "ab":
+        scratch.task(name, f"mkdir -p db; touch db/{name}.bad")
+    lessons = scratch.repo / ".sdd/knowledge/lessons.jsonl"
+    scratch.task("slow", f"until grep -qs synthesis '{lessons}'; do sleep 0.1; done; touch slow")
+    scratch.task("later", "mkdir -p db; touch db/c.bad", after=["slow"], files=["db/"])
+    scratch.run(expect=3)
+
+    assert "2 tasks failed like this" in scratch.prompt("later")
+    (theme,) = json.loads(scratch.cli("knowledge", "list", "--json").out)
+    (started,) = (it["data"] for it in scratch.records("agent.started") if it["data"]["task"] == "later")
+    assert {"kind": "lesson", "name": theme["id"], "trust": "first-party"} in started["inputs"]
+
+    scratch.cli("knowledge", "forget", theme["id"])
+    scratch.steps.clear()
+    scratch.task("again", "mkdir -p db; touch db/d.bad")
+    scratch.run(expect=3)
+    assert json.loads(scratch.cli("knowledge", "list", "--json").out) == []
+
+
+def test_a_lesson_about_a_file_with_no_extension_reaches_its_folder(scratch):
+    scratch.init({"web/Makefile": "all:\n"}, gate="! grep -rs bad bin")
+    mend = 'echo good >bin/tool; finish "It needs a shebang."'
+    scratch.task(
+        "a", f"mkdir -p bin; echo bad >bin/tool; [[ $START == 1 ]] || {{ {mend}; }}", files=["bin/tool"]
+    )
+    scratch.task("beside", "touch bin/other", after=["a"], files=["bin/other"], role="qa")
+    scratch.task("elsewhere", "touch web/page.html", after=["a"], files=["web/page.html"], role="qa")
+    scratch.cli("knowledge", "add", "Recipes are indented with tabs.", "--folder", "web/Makefile")
+    scratch.run()
+
+    beside, elsewhere = scratch.prompt("beside"), scratch.prompt("elsewhere")
+    assert "The one that passed said: It needs a shebang." in beside and "with tabs" not in beside
+    assert "The one that passed said" not in elsewhere and "with tabs" in elsewhere

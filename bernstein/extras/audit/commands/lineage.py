@@ -79,7 +79,7 @@ def _inputs(inputs: list[dict[str, str]]) -> str:
 
 def _named(kind: str, name: str) -> str:
     """A fact's name is its hash, which `knowledge lookup` shortens alike."""
-    return f"{kind} {name[:10] if kind == 'fact' else name}"
+    return f"{kind} {name[:10] if kind in ('fact', 'post') else name}"
 
 
 def gates_line(gates: dict[str, str]) -> str:

@@ -1,5 +1,6 @@
 """Steering the run as a whole: its goals, approval cards, bulletin, holds and end."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import HTTPException, Query
@@ -108,9 +109,11 @@ def _post(at: float, post: ev.Posted) -> Post:
 
 @router.post("/bulletin", status_code=201)
 async def post_to_bulletin(call: Contributor, body: bodies.NewPost) -> Post:
-    """A task's token posts under its own name."""
-    author = call.grant.name if call.grant.role == "agent" else body.agent_id
-    post = await call.orchestrator.tasks.post(ev.Posted(author, body.type, body.content, body.cell_id))
+    """A task's token posts under its own name, and is trusted no more than its task."""
+    post, author_task = ev.Posted(body.agent_id, body.type, body.content, body.cell_id, "operator"), None
+    if call.grant.role == "agent":
+        post, author_task = replace(post, author=call.grant.name, trust="first-party"), call.grant.task
+    post = await call.orchestrator.tasks.post(post, author_task)
     return next(_post(at, it) for at, it in reversed(call.service.history.bulletin) if it == post)
 
 

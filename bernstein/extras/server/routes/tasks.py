@@ -198,7 +198,9 @@ async def block_task(call: Operator, id: Id, body: bodies.Reason | None = None) 
     """End its agent, keeping the work, until it is reopened. The reason goes on the bulletin."""
     await call.orchestrator.tasks.suspend(id)
     if body and body.reason:
-        await call.orchestrator.tasks.post(ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}"))
+        await call.orchestrator.tasks.post(
+            ev.Posted(call.grant.name, "blocker", f"{id}: {body.reason}", id, "operator")
+        )
     return call.task(id)
 
 
