@@ -4,7 +4,7 @@ import dataclasses
 from collections import Counter
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
@@ -42,10 +42,12 @@ class Filler:
         origin, inner = get_origin(kind), get_args(kind)
         if origin in (Union, UnionType):
             return self.fill(next(it for it in inner if it is not NoneType), name, default)
+        if origin is Annotated:
+            return self.fill(inner[0], name, default)
         if origin is Literal:
             return self._word(kind, inner, default)
         if origin is tuple:
-            if inner[0] is str and name in GIVEN:
+            if str in (inner[0], *get_args(inner[0])[:1]) and name in GIVEN:
                 return GIVEN[name]
             return tuple(self.fill(it, name) for it in inner if it is not ...)
         if origin is dict:
