@@ -51,7 +51,7 @@ class KnowledgeExtension(Extension):
         return KnowledgeRequests(agent.context, agent.task, agent.name) if agent.context else None
 
     def observers(self, context: Context) -> Mapping[str, Observe]:
-        from bernstein.extras.knowledge.observer import DiaryWriter
+        from bernstein.extras.knowledge.diaries import DiaryWriter
 
         return {"diaries": DiaryWriter(context)}
 

@@ -9,19 +9,25 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
+import anyio.lowlevel
 from pydantic import TypeAdapter, ValidationError
 
-from bernstein.core.knowledge import Lesson, task_tags
+from bernstein.core import events as ev
+from bernstein.core.knowledge import INSTRUCTIVE, Lesson, task_tags
+from bernstein.core.routing import is_checked
 from bernstein.core.state import RunState, TaskState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import fingerprint
 from bernstein.extras.knowledge import lines
+from bernstein.extras.knowledge.lessons import Lessons
 from bernstein.journal.disk import Disk
 from bernstein.plan.model import Trust, lowest_trust
+from bernstein.runtime.context import Context
 
 ALIKE = 0.5
 FEWEST = 2
 MOST_ENTRIES = 2000
+_ENDS = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -141,3 +147,49 @@ def theme_of(members: list[DiaryEntry]) -> Theme:
     name = fingerprint([members[0].run, members[0].task])[:10]
     lesson = Lesson(name, text, tags, trust, "synthesis", members[-1].at)
     return Theme(lesson, tuple(entry.task for entry in members), len(mended))
+
+
+class DiaryWriter:
+    """Writes each task's entry as it ends, and files the lesson or theme that it taught or confirmed."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._world = context, context.world
+        self._clusters: Clusters | None = None
+
+    async def __call__(self, record: ev.Record) -> None:
+        match record.event:
+            case ev.TaskMoved(task, target=target) if target in _ENDS:
+                run = await self._context.read_run(lambda run: run)
+                await self._write(run, run.tasks[task])
+            case ev.RunResumed():  # A crash may have come between a task's end and its entry.
+                run = await self._context.read_run(lambda run: run)
+                written = {(entry.task, entry.at) for entry in read(self._world.disk, run.id)}
+                for unwritten in [it for it in run.tasks.values() if (it.id, it.since) not in written]:
+                    await self._write(run, unwritten)
+
+    async def _write(self, run: RunState, task: TaskState) -> None:
+        if task.status not in _ENDS or not task.attempts:
+            return
+        lessons = Lessons.of(self._world)
+        if task.lesson:
+            lessons.learn(task.lesson)
+        elif (
+            task.status is TaskStatus.CLOSED
+            and not task.failed_attempts
+            and is_checked(run, task.spec, task.checked_by)
+        ):
+            for name in task.lessons_given:
+                lessons.confirm(name, f"{run.id}/{task.id}", task.since)
+        entry = entry_for(run, task, self._world.redact)
+        write(self._world.disk, entry)
+        instructive = any(it.failure.kind in INSTRUCTIVE for it in task.failed_attempts)
+        if entry.failed and len(alike := await self._cluster_of(entry)) >= FEWEST and instructive:
+            lessons.revise(theme_of(alike).lesson, unless_forgotten=True)
+
+    async def _cluster_of(self, entry: DiaryEntry) -> list[DiaryEntry]:
+        if self._clusters is None:
+            self._clusters = Clusters()
+            for earlier in latest_failures(read(self._world.disk)):
+                self._clusters.add(earlier)
+                await anyio.lowlevel.checkpoint()  # Thousands of them take seconds.
+        return self._clusters.add(entry)

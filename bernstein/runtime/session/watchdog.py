@@ -346,11 +346,8 @@ def exit_of(agent: RunningAgent, reason: StopReason | None, *, watched: bool) ->
 
     `watched` is false for a process that was already gone when we came back.
     """
-    output, ending, profile = (
-        agent.output,
-        agent.job.ending(),
-        agent.world.adapter(agent.output.route.cli).profile,
-    )
+    output, ending = agent.output, agent.job.ending()
+    profile = agent.world.adapter(output.route.cli).profile
     if ending.lost and not (reason and reason.kind == INTERRUPTED.kind):
         return AgentExit(Failure(FailureKind.AGENT_ERROR, "its work did not come back from the sandbox"))
     ours = reason is not None or ending.signalled or ending.code is None

@@ -11,26 +11,28 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-from temporalio import activity
+from temporalio import activity, workflow
 from temporalio.client import Client
+from temporalio.common import RetryPolicy
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from bernstein.extras.cluster.channel import Channel
 from bernstein.extras.cluster.errors import ClusterError, Unreachable, with_retries
-from bernstein.extras.cluster.messages import JOB, PROBE, JobRequest, WorkerReport, WorkflowInput
+from bernstein.extras.cluster.messages import JOB, MESSAGE, PROBE, JobRequest, WorkerReport, WorkflowInput
 from bernstein.extras.cluster.settings import GATES, ClusterSettings
 from bernstein.extras.cluster.temporal import Temporal, identity
 from bernstein.extras.cluster.worker import capabilities
 from bernstein.extras.cluster.worker.attempt import JobAttempt
 from bernstein.extras.cluster.worker.folder import WorkerFolder
-from bernstein.extras.cluster.worker.workflows import JobWorkflow, ProbeWorkflow
 from bernstein.process.bridge import error_line
 from bernstein.text import counted
 
 MOST_STARTS = 4
 """A job that takes down every worker that it lands on must not go round for ever."""
 _SECOND = timedelta(seconds=1)
+# Not limited here, as a worker that is full hands a job back by failing it. Workers count the real starts.
+_AGAIN = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_interval=timedelta(seconds=2))
 
 
 @dataclass(frozen=True)
@@ -194,3 +196,36 @@ class _Service:
             group.start_soon(beat)
             yield
             group.cancel_scope.cancel()
+
+
+@workflow.defn(name=JOB, sandboxed=False, failure_exception_types=[Exception])
+class JobWorkflow:
+    """One activity. What happens within it is for the bridge and the worker to say."""
+
+    @workflow.run
+    async def run(self, given: bytes) -> bytes:
+        return await _activity(JOB, given, _AGAIN)
+
+    @workflow.signal(name=MESSAGE)
+    def message(self, _: bytes) -> None:
+        """Being in the history is all that it is for."""
+
+
+@workflow.defn(name=PROBE, sandboxed=False, failure_exception_types=[Exception])
+class ProbeWorkflow:
+    @workflow.run
+    async def run(self, given: bytes) -> bytes:
+        return await _activity(PROBE, given, RetryPolicy(maximum_attempts=1))
+
+
+async def _activity(name: str, encoded: bytes, retries: RetryPolicy) -> bytes:
+    given = WorkflowInput.decode(encoded)
+    result: bytes = await workflow.execute_activity(
+        name,
+        encoded,
+        task_queue=given.queue,
+        start_to_close_timeout=timedelta(seconds=given.seconds),
+        heartbeat_timeout=timedelta(seconds=given.heartbeat_s),
+        retry_policy=retries,
+    )
+    return result
