@@ -4,8 +4,14 @@ import time
 from statistics import fmean, median
 
 from bernstein.core.bandit import Arm, Posterior, Situation, choose
-from bernstein.extras.measure.evaluation.outcomes import Case
-from bernstein.extras.measure.evaluation.routing import EpsilonGreedy, Router, best_cascade, replay, shuffled
+from bernstein.extras.measure.evaluation.outcomes import RecordedTask
+from bernstein.extras.measure.evaluation.routing import (
+    BanditPolicy,
+    EpsilonGreedy,
+    best_cascade,
+    replay,
+    shuffled,
+)
 from tests.evaluation import families
 from tests.evaluation.leaderboards import leaderboard
 
@@ -28,7 +34,7 @@ FAMILIES = {
 def quality() -> None:
     for name, (models, shape) in FAMILIES.items():
         tables, line = [families.cases(models, seed=seed, **shape) for seed in range(SEEDS)], f"{name:22}"
-        for policy in (Router, EpsilonGreedy):
+        for policy in (BanditPolicy, EpsilonGreedy):
             results = (
                 families.against_singles(it, replay(it, policy(seed))) for seed, it in enumerate(tables)
             )
@@ -37,7 +43,7 @@ def quality() -> None:
         print(line, flush=True)
 
 
-def made_up_table(seed: int) -> list[Case]:
+def made_up_table(seed: int) -> list[RecordedTask]:
     """One in ten is of a hard family."""
     if seed % 10:
         return leaderboard(seed)
@@ -54,7 +60,7 @@ def on_test_tables() -> None:
     """Those on which some fixed cascade meets the goal, in hindsight."""
     every = map(made_up_table, TEST_SEEDS)
     tables = [it for it in every if families.against_singles(it, best_cascade(it))[1] <= CEILING]
-    for policy in (Router, EpsilonGreedy):
+    for policy in (BanditPolicy, EpsilonGreedy):
         rows = []
         for table in tables:
             results = [replay(shuffled(table, seed), policy(seed)) for seed in range(ORDERS)]

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from bernstein.extras.measure.bench.harness import Experiment, measure
-from bernstein.extras.measure.bench.results import sum_up
+from bernstein.extras.measure.bench.benchmark import Benchmark, Script, measure
+from bernstein.extras.measure.bench.summary import sum_up
 from bernstein.extras.measure.bench.tables import caveats
-from bernstein.extras.measure.bench.workloads import Script
 from bernstein.plan.model import Plan, Task
 from tests.bench.pages import MARKUP, Page
 
@@ -49,7 +48,7 @@ def test_a_plan_is_measured_in_clones_and_the_repository_is_not_touched(scratch,
 async def test_injected_trouble_is_overhead_and_leaves_the_bound_alone(scratch):
     plan = Plan(name="rough", tasks=[Task(id=name, title=name) for name in "ab"])
     script = Script({"a": 0.01, "b": 0.01}, "estimates", 1, failure_rate=0.5, conflict_rate=1, seed=10)
-    experiment, trials = Experiment(plan, [2], 1, script), []
+    experiment, trials = Benchmark(plan, [2], 1, script), []
     await measure(experiment, trials.append, scratch.env)
 
     results = sum_up(experiment, trials)

@@ -3,7 +3,7 @@
 import math
 import random
 
-from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
+from bernstein.extras.measure.evaluation.outcomes import Outcome, RecordedTask
 from bernstein.extras.measure.evaluation.routing import cascade, models_of
 
 # Each model's price and skill.
@@ -23,7 +23,7 @@ def cases(models, *, seed=0, tasks=250, spread=3.0, speciality=0.0):
             odds = math.exp(skill + speciality * (number % 3 == kind) - spread * difficulty)
             cost = price * math.exp(0.25 * difficulty + draws.gauss(0, 0.5))
             outcomes[f"m{number}"] = Outcome(draws.random() < odds / (1 + odds), cost)
-        found.append(Case(str(kind), outcomes))
+        found.append(RecordedTask(str(kind), outcomes))
     return found
 
 

@@ -4,10 +4,10 @@ import random
 from math import exp, log
 from statistics import NormalDist
 
-from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
+from bernstein.extras.measure.evaluation.outcomes import Outcome, RecordedTask
 
 
-def leaderboard(seed: int) -> list[Case]:
+def leaderboard(seed: int) -> list[RecordedTask]:
     draws = random.Random(f"leaderboard {seed}")
     between, noise = draws.uniform, lambda deviation: draws.gauss(0, deviation)
     models, tasks, classes = _models(draws), draws.randint(150, 500), range(draws.randint(1, 12))
@@ -36,7 +36,7 @@ def leaderboard(seed: int) -> list[Case]:
             solved = level + skill + knack[number][kind] + noise(luck) > difficulty and not hopeless
             cost = price * exp(size + noise(own_scatter)) * (1 if solved else by_failure)
             outcomes[f"m{number}"] = Outcome(solved, cost)
-        cases.append(Case(str(kind), outcomes))
+        cases.append(RecordedTask(str(kind), outcomes))
     return cases
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from bernstein.config.model import Settings
 from bernstein.extras.measure.evaluation.experiments import Experiment
-from bernstein.extras.measure.evaluation.harness import evaluate as run_experiment
 from bernstein.extras.measure.evaluation.results import open_results, read_results
 from bernstein.extras.measure.evaluation.suites import load_suite
+from bernstein.extras.measure.evaluation.trials import evaluate as run_experiment
 from bernstein.redaction import Redactor
 from tests.e2e.proof.support import verdict
 

@@ -1,11 +1,11 @@
 import pytest
 
 from bernstein.errors import InputError
-from bernstein.extras.measure.evaluation.outcomes import MAX_MODELS, Case, Outcome, read_outcomes
+from bernstein.extras.measure.evaluation.outcomes import MAX_MODELS, Outcome, RecordedTask, read_outcomes
 
 HEADER = "task,class,model,solved,cost_usd\n"
 PLAIN = HEADER + "t,café,big,1,1234.5\nt,café,small,0,0.25\n"
-EXPECTED = [Case("café", {"big": Outcome(True, 1234.5), "small": Outcome(False, 0.25)})]
+EXPECTED = [RecordedTask("café", {"big": Outcome(True, 1234.5), "small": Outcome(False, 0.25)})]
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import pytest
 from click.testing import CliRunner
 
 from bernstein.cli import bernstein
-from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
+from bernstein.extras.measure.evaluation.outcomes import Outcome, RecordedTask
 from bernstein.extras.measure.evaluation.routing import (
     ATTEMPTS,
+    BanditPolicy,
     EpsilonGreedy,
-    Router,
     best_cascade,
     cascade,
     models_of,
@@ -32,19 +32,19 @@ from tests.evaluation.leaderboards import leaderboard
 )
 def test_it_matches_the_best_model_for_under_a_third_of_the_price(models, shape):
     table = families.cases(models, **shape)
-    gain, share = families.against_singles(table, replay(table, Router(0)))
+    gain, share = families.against_singles(table, replay(table, BanditPolicy(0)))
     assert gain >= 0 and share <= 0.3
 
 
 def test_where_cheap_models_are_useless_it_pays_for_results():
     table = families.cases(families.USELESS_CHEAP)
-    gain, share = families.against_singles(table, replay(table, Router(0)))
+    gain, share = families.against_singles(table, replay(table, BanditPolicy(0)))
     assert gain >= -5 and share < 1.1
 
 
 def test_with_two_cheap_models_hopeless_tasks_do_not_go_to_the_dear_ones():
     table = families.cases([(0.03, 1.3), (0.05, 1.3), (0.6, 1), (0.8, 1.2), (1, 1.4)], spread=5)
-    gain, share = families.against_singles(table, replay(table, Router(0)))
+    gain, share = families.against_singles(table, replay(table, BanditPolicy(0)))
     assert gain >= 0 and share <= 0.3
 
 
@@ -53,7 +53,7 @@ def test_a_repeat_ends_the_task_and_its_price_is_shown_apart():
         def pick(self, situation, models):
             return models[min(len(situation.tried), 1)]
 
-    table = [Case("", {f"m{n}": Outcome(n > 1, 10.0**n) for n in range(4)})]
+    table = [RecordedTask("", {f"m{n}": Outcome(n > 1, 10.0**n) for n in range(4)})]
     result = replay(table, Stubborn(0))
     assert (result.solved, result.cost_usd, result.repeats_usd) == (0, 11, 20)
     assert result.tries == {"m0": 1, "m1": 1, "m2": 0, "m3": 0}
@@ -70,20 +70,24 @@ def test_leaderboards_are_seeded_and_span_their_ranges():
 def test_the_currency_makes_no_difference():
     table = families.cases(families.LADDER, tasks=40)
     dearer = [
-        Case(case.kind, {model: Outcome(it.solved, it.cost * 1024) for model, it in case.outcomes.items()})
+        RecordedTask(
+            case.kind, {model: Outcome(it.solved, it.cost * 1024) for model, it in case.outcomes.items()}
+        )
         for case in table
     ]
-    assert replay(table, Router(3)).tries == replay(dearer, Router(3)).tries
+    assert replay(table, BanditPolicy(3)).tries == replay(dearer, BanditPolicy(3)).tries
 
 
-@pytest.mark.parametrize("policy", [Router, EpsilonGreedy])
+@pytest.mark.parametrize("policy", [BanditPolicy, EpsilonGreedy])
 def test_every_try_is_paid_for_and_no_model_is_tried_twice(policy):
-    hopeless = [Case("", {f"m{n}": Outcome(False, 1.0) for n in range(models)}) for models in (6, 2, 1)]
+    hopeless = [
+        RecordedTask("", {f"m{n}": Outcome(False, 1.0) for n in range(models)}) for models in (6, 2, 1)
+    ]
     result = replay(hopeless, policy(0))
     assert (result.solved, result.cost_usd) == (0, ATTEMPTS + 2 + 1)
 
 
-@pytest.mark.parametrize("policy", [Router, EpsilonGreedy])
+@pytest.mark.parametrize("policy", [BanditPolicy, EpsilonGreedy])
 def test_outcomes_that_were_not_chosen_are_not_seen(policy):
     table, looked = families.cases(families.LADDER, tasks=20), []
 
@@ -92,7 +96,7 @@ def test_outcomes_that_were_not_chosen_are_not_seen(policy):
             looked.append(model)
             return super().__getitem__(model)
 
-    result = replay([Case(case.kind, Watched(case.outcomes)) for case in table], policy(0))
+    result = replay([RecordedTask(case.kind, Watched(case.outcomes)) for case in table], policy(0))
     assert len(looked) == sum(result.tries.values())
 
 
@@ -107,15 +111,15 @@ def test_the_best_cascade_is_what_trying_every_one_finds(seed):
 def test_a_wrong_answer_that_is_missed_lands_and_ends_its_task():
     table = families.cases(families.LADDER, tasks=60)
     assert with_misses(table, 0, 0) == table
-    blind = replay(with_misses(table, 1, 0), Router(0))
+    blind = replay(with_misses(table, 1, 0), BanditPolicy(0))
     assert sum(blind.tries.values()) == blind.solved + blind.wrong == 60 and blind.wrong
-    hopeless = with_misses([Case("", {"m": Outcome(False, 1.0)})] * 1000, 0.25, 0)
-    assert 200 < cascade(hopeless, ["m"]).wrong == replay(hopeless, Router(0)).wrong < 300
+    hopeless = with_misses([RecordedTask("", {"m": Outcome(False, 1.0)})] * 1000, 0.25, 0)
+    assert 200 < cascade(hopeless, ["m"]).wrong == replay(hopeless, BanditPolicy(0)).wrong < 300
 
 
 def test_a_model_that_is_named_the_strongest_has_the_last_attempt():
-    table = [Case("", {f"m{n}": Outcome(n == 5, 10.0**n) for n in range(6)})] * 20
-    assert replay(table, Router(0), "m5").solved == 20
+    table = [RecordedTask("", {f"m{n}": Outcome(n == 5, 10.0**n) for n in range(6)})] * 20
+    assert replay(table, BanditPolicy(0), "m5").solved == 20
 
 
 def test_the_command(tmp_path):
@@ -132,7 +136,7 @@ def test_the_command(tmp_path):
 
     report, expected = (
         json.loads(run("--seed", "4", "--orders", "2", "--json").stdout),
-        replay(table, Router(4)),
+        replay(table, BanditPolicy(4)),
     )
     assert (report["tasks"], report["solved"], report["cost_usd"]) == (20, expected.solved, expected.cost_usd)
     assert report["baselines"]["models"]["m1"]["solved"] == sum(case.outcomes["m1"].solved for case in table)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bernstein.extras.measure.bench.figures import CAUSES, Figures
-from bernstein.extras.measure.bench.results import Results, Row
+from bernstein.extras.measure.bench.summary import BenchmarkSummary, Means
 from bernstein.extras.measure.bench.timeline import Timeline
 from bernstein.text import counted
 
@@ -24,7 +24,7 @@ def agents(count: int) -> str:
     return counted(count, "agent")
 
 
-def speed_table(results: Results) -> Table:
+def speed_table(results: BenchmarkSummary) -> Table:
     troubled = any(row.failures or row.conflicts for row in results.rows)
     table = [["agents", "speed-up", "makespan", "spread", "bound", "efficiency", "utilisation", "runs"]]
     table[0] += ["failures", "conflicts"] * troubled
@@ -33,7 +33,7 @@ def speed_table(results: Results) -> Table:
     return table
 
 
-def _speed(row: Row) -> list[str]:
+def _speed(row: Means) -> list[str]:
     spread = row.makespan.stdev
     return [
         str(row.agents),
@@ -57,7 +57,7 @@ def overhead_table(columns: Mapping[str, Mapping[str, float]]) -> Table:
     ]
 
 
-def overhead_by_agents(results: Results) -> Table:
+def overhead_by_agents(results: BenchmarkSummary) -> Table:
     return overhead_table({agents(row.agents): row.overhead for row in results.rows})
 
 
@@ -84,7 +84,7 @@ def run_summary(timeline: Timeline, figures: Figures) -> str:
     return summary
 
 
-def explanations(results: Results) -> list[str]:
+def explanations(results: BenchmarkSummary) -> list[str]:
     """What a reader needs in order to draw the right conclusion from the tables."""
     if not results.rows:
         return []
@@ -101,7 +101,7 @@ def explanations(results: Results) -> list[str]:
     return found
 
 
-def caveats(results: Results) -> list[str]:
+def caveats(results: BenchmarkSummary) -> list[str]:
     found = [
         f"Not counted: run {trial.repeat} with {agents(trial.agents)}, because {trial.problem}."
         for trial in results.trials

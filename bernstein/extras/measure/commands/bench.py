@@ -13,11 +13,15 @@ from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import MONEY, OUTPUT_FILE, in_repository, json_option
 from bernstein.cli.text import clean, counted, duration, money, one_line, say, say_json, warn
 from bernstein.errors import InputError
-from bernstein.extras.measure.bench import tables, workloads
+from bernstein.extras.measure.bench import benchmark, tables
+from bernstein.extras.measure.bench.benchmark import (
+    Benchmark,
+    TimedRun,
+    measure,
+)
 from bernstein.extras.measure.bench.figures import lower_bound
-from bernstein.extras.measure.bench.harness import Experiment, Trial, measure
 from bernstein.extras.measure.bench.page import bench_page
-from bernstein.extras.measure.bench.results import Results, sum_up
+from bernstein.extras.measure.bench.summary import BenchmarkSummary, sum_up
 from bernstein.extras.measure.commands.common import confirm_spending, finite, until_interrupted
 from bernstein.extras.measure.commands.trace import recorded_timeline, show_tables, write_file
 from bernstein.plan.load import load_plan
@@ -87,15 +91,15 @@ def bench(plan: str | None, agents: list[int], repeats: int | None, real: bool, 
             raise InputError(f"--{name.replace('_', '-')} {'cannot go with' if real else 'needs'} --real.")
     loaded = load_plan(plan) if plan is not None else None
     warn(loaded.warnings if loaded else ())
-    experiment = (
+    benchmark = (
         _real(loaded, agents, repeats or 1, given) if real else _scripted(loaded, agents, repeats or 3, given)
     )
-    trials: list[Trial] = []
+    trials: list[TimedRun] = []
     try:
-        finished = _measure(experiment, trials)
+        finished = _measure(benchmark, trials)
     finally:
         if trials:
-            _report(sum_up(experiment, trials), given["as_json"], given["html"])
+            _report(sum_up(benchmark, trials), given["as_json"], given["html"])
     if not trials:
         say("Interrupted before any run had ended, so there is nothing to report.", error=True)
     sys.exit(130 if not finished else 3 if any(trial.problem for trial in trials) else 0)
@@ -105,16 +109,16 @@ def _was_given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
-def _scripted(plan: Plan | None, agents: list[int], repeats: int, given: dict[str, Any]) -> Experiment:
+def _scripted(plan: Plan | None, agents: list[int], repeats: int, given: dict[str, Any]) -> Benchmark:
     if _was_given("seed") and not (_was_given("failure_rate") or _was_given("conflict_rate")):
         raise InputError("--seed needs --failure-rate or --conflict-rate: nothing else is drawn at random.")
     if given["gate"] is not None and not given["gate"].strip():
         raise InputError("--gate is empty. Give a command, or leave the option out.")
     recording = recorded_timeline(given["from_run"]) if given["from_run"] is not None else None
     source = Path.cwd() if plan or recording or given["gate"] else None
-    plan = plan or (workloads.replayed(recording) if recording else workloads.sample_plan())
-    seconds, scale = workloads.timings(plan, recording, given["scale"])
-    script = workloads.Script(seconds, recording.run if recording else "estimates", scale)
+    plan = plan or (benchmark.replayed(recording) if recording else benchmark.sample_plan())
+    seconds, scale = benchmark.timings(plan, recording, given["scale"])
+    script = benchmark.Script(seconds, recording.run if recording else "estimates", scale)
     script = replace(
         script, **{name: given[name] for name in ("failure_rate", "conflict_rate", "seed", "gate")}
     )
@@ -122,21 +126,21 @@ def _scripted(plan: Plan | None, agents: list[int], repeats: int, given: dict[st
     say(
         f"Making {counted(repeats * len(agents), 'run')}, which takes {duration(least)} at least.", error=True
     )
-    return Experiment(plan, agents, repeats, script, source)
+    return Benchmark(plan, agents, repeats, script, source)
 
 
-def _real(plan: Plan | None, agents: list[int], repeats: int, given: dict[str, Any]) -> Experiment:
+def _real(plan: Plan | None, agents: list[int], repeats: int, given: dict[str, Any]) -> Benchmark:
     if plan is None:
         raise InputError("--real needs a PLAN: the sample's tasks are only for scripts.")
     options = Options(cli=given["cli"], model=given["model"], budget=given["budget"])
-    tasks, runs = len(workloads.tasks_to_run(plan.tasks)), repeats * len(agents)
+    tasks, runs = len(benchmark.tasks_to_run(plan.tasks)), repeats * len(agents)
 
-    async def checked(orchestrator: Orchestrator) -> tuple[Experiment, float | None]:
+    async def checked(orchestrator: Orchestrator) -> tuple[Benchmark, float | None]:
         preview = await orchestrator.preview(plan, fresh=True, **options)
         settings, root = orchestrator.settings, orchestrator.root
-        return Experiment(plan, agents, repeats, settings, root, options), preview.budget_usd
+        return Benchmark(plan, agents, repeats, settings, root, options), preview.budget_usd
 
-    experiment, budget = in_repository(checked)
+    benchmark, budget = in_repository(checked)
     cap = (
         f"Each has a budget of {money(budget)}, so {money(budget * runs)} in all"
         if budget
@@ -146,20 +150,20 @@ def _real(plan: Plan | None, agents: list[int], repeats: int, given: dict[str, A
     say("This costs money, and their work is thrown away.", error=True)
     if not given["yes"]:
         confirm_spending()
-    return experiment
+    return benchmark
 
 
-def _measure(experiment: Experiment, trials: list[Trial]) -> bool:
-    def note(trial: Trial) -> None:
+def _measure(benchmark: Benchmark, trials: list[TimedRun]) -> bool:
+    def note(trial: TimedRun) -> None:
         trials.append(trial)
         outcome = trial.problem or tables.seconds(trial.figures.makespan)
         say(f"  {tables.agents(trial.agents)}, run {trial.repeat}: {one_line(outcome)}", error=True)
 
-    until_interrupted(lambda: measure(experiment, note))
-    return len(trials) == experiment.runs
+    until_interrupted(lambda: measure(benchmark, note))
+    return len(trials) == benchmark.runs
 
 
-def _report(results: Results, as_json: bool, html: Path | None) -> None:
+def _report(results: BenchmarkSummary, as_json: bool, html: Path | None) -> None:
     if as_json:
         say_json(results.document())
     else:

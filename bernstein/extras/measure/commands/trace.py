@@ -10,11 +10,10 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import OUTPUT_FILE, in_repository, json_option
 from bernstein.cli.text import clean, columns, say, say_json
 from bernstein.extras.measure.bench import tables
-from bernstein.extras.measure.bench.chrome import chrome_trace
 from bernstein.extras.measure.bench.figures import figures_of
 from bernstein.extras.measure.bench.page import trace_page
 from bernstein.extras.measure.bench.sketch import KEY, sketch
-from bernstein.extras.measure.bench.timeline import Timeline
+from bernstein.extras.measure.bench.timeline import Timeline, chrome_trace
 from bernstein.extras.measure.bench.tracing import current_timeline
 
 

@@ -16,9 +16,8 @@ from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.text import read_text
 from bernstein.core.state import Unlanded
 from bernstein.errors import InputError
-from bernstein.extras.measure.evaluation.cases import Case
 from bernstein.extras.measure.evaluation.repositories import exact_patch
-from bernstein.extras.measure.evaluation.suites import file_path, parse_suite
+from bernstein.extras.measure.evaluation.suites import Case, file_path, parse_suite
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Signal
 

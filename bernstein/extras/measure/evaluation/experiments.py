@@ -11,8 +11,8 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.config.reader.problems import quote
 from bernstein.core.values import Route
 from bernstein.errors import InputError
-from bernstein.extras.measure.evaluation.cases import Case, Suite
-from bernstein.extras.measure.evaluation.results import Agents, Began, Heading, Results, Trial
+from bernstein.extras.measure.evaluation.results import Agents, Heading, Results, Trial, TrialStarted
+from bernstein.extras.measure.evaluation.suites import Case, Suite
 from bernstein.redaction import Redactor
 from bernstein.runtime.preflight.agents import AvailableAgents
 
@@ -58,7 +58,7 @@ class Experiment:
         """Raises if a case is no longer the one that there are results for."""
         now = {case.id: case.fingerprint for case in self.suite.cases}
         for results in (earlier, *([self.played_by] if isinstance(self.played_by, Results) else [])):
-            lines: list[Began | Trial] = [*results.ended.values(), *results.unfinished.values()]
+            lines: list[TrialStarted | Trial] = [*results.ended.values(), *results.unfinished.values()]
             for it in lines:
                 if now.get(it.case, it.fingerprint) != it.fingerprint:
                     fix = "Give another --output." if results is earlier else "Record it again."

@@ -12,9 +12,10 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.core.values import Route
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError, DiskFull
-from bernstein.extras.measure.evaluation.cases import Case
 from bernstein.extras.measure.evaluation.repositories import START, CaseRepository
-from bernstein.extras.measure.evaluation.results import Opinion
+from bernstein.extras.measure.evaluation.results import JudgeVerdict
+from bernstein.extras.measure.evaluation.suites import Case
+from bernstein.extras.measure.throwaway import scratch
 from bernstein.git.repository import Repository
 from bernstein.runtime.ports import World
 from bernstein.runtime.project import Project
@@ -23,7 +24,6 @@ from bernstein.runtime.session.replies import read_verdict
 from bernstein.runtime.session.review import for_judging
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up
-from bernstein.testing.throwaway import scratch
 from bernstein.text import clip
 
 PREFIX = "bernstein-eval-"
@@ -52,16 +52,16 @@ class Grader:
     async def gate(self, commit: str) -> FailedCheck | None:
         return await self._run("the gate", self._case.gate, commit, None) if self._case.gate else None
 
-    async def opinion(self, route: Route, commit: str, patch: str) -> Opinion:
+    async def opinion(self, route: Route, commit: str, patch: str) -> JudgeVerdict:
         await self._check_out(commit)
         prompt = for_judging(self._case.task, self.world, patch)
         answer = await ask_agent(
             self.world, _JUDGE, route, "reviewer", _WORKTREE, prompt, run=_JUDGE, task=self._case.id
         )
         if verdict := None if answer.failure else read_verdict(answer.text):
-            return Opinion(verdict=verdict.decision, reason=verdict.text, cost_usd=answer.usage.cost_usd)
+            return JudgeVerdict(verdict=verdict.decision, reason=verdict.text, cost_usd=answer.usage.cost_usd)
         cause = self.world.redact(answer.failure.message) if answer.failure else "its answer held no verdict"
-        return Opinion(verdict="none", reason=cause, cost_usd=answer.usage.cost_usd)
+        return JudgeVerdict(verdict="none", reason=cause, cost_usd=answer.usage.cost_usd)
 
     async def _check_out(self, name: str) -> None:
         commit = await self.world.repository.resolve(name) or name

@@ -45,19 +45,19 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Case:
+class RecordedTask:
     """One task, with the outcome of each model that was recorded on it."""
 
     kind: str
     outcomes: dict[str, Outcome] = field(default_factory=dict)
 
 
-def read_outcomes(path: str | os.PathLike[str]) -> tuple[list[Case], tuple[str, ...]]:
+def read_outcomes(path: str | os.PathLike[str]) -> tuple[list[RecordedTask], tuple[str, ...]]:
     """The tasks in the file's order, and warnings."""
     problems = Problems(str(path))
     rows = _rows(read_text(path, problems), problems)
     mark = _decimal_mark([row["cost_usd"] for _, row in rows])
-    cases: dict[str, Case] = {}
+    cases: dict[str, RecordedTask] = {}
     for line, row in rows:
         try:
             _add(cases, row, mark)
@@ -84,14 +84,14 @@ def read_outcomes(path: str | os.PathLike[str]) -> tuple[list[Case], tuple[str, 
     return list(cases.values()), problems.warnings
 
 
-def _add(cases: dict[str, Case], row: dict[str, str], mark: str | None) -> None:
+def _add(cases: dict[str, RecordedTask], row: dict[str, str], mark: str | None) -> None:
     if empty := [name for name, cell in row.items() if not cell and name != "class"]:
         raise BadValue(f"This row has no {' and no '.join(empty)}.", "Fill it in, or delete the row.")
     solved = _TRUTHS.get(re.sub(r"[.,]0+$", "", row["solved"].lower()))
     if solved is None:
         raise BadValue(f"{quote(row['solved'])} does not say whether the task was solved.", "Write 1 or 0.")
     outcome, kind = Outcome(solved, _dollars(row["cost_usd"], mark)), row.get("class", "").casefold()
-    case = cases.setdefault(row["task"], Case(kind))
+    case = cases.setdefault(row["task"], RecordedTask(kind))
     if kind not in ("", case.kind):
         cause = f"{quote(row['task'])} has the class {quote(kind)} here and {quote(case.kind)} above."
         raise BadValue(cause, "Give each task one class.")

@@ -12,7 +12,7 @@ from bernstein.core import events as ev
 from bernstein.core.state import RunState
 from bernstein.core.values import FailureKind
 from bernstein.extras.measure.evaluation.repositories import CaseRepository
-from bernstein.extras.measure.evaluation.results import Take, Trial
+from bernstein.extras.measure.evaluation.results import RecordedAttempt, Trial
 from bernstein.plan.model import Plan
 from bernstein.plan.write import dump_plan
 
@@ -35,14 +35,16 @@ echo "BERNSTEIN:REFUSED {missing}"
 """
 
 
-async def takes_of(run: RunState, records: Sequence[ev.Record], repo: CaseRepository) -> list[Take]:
+async def takes_of(
+    run: RunState, records: Sequence[ev.Record], repo: CaseRepository
+) -> list[RecordedAttempt]:
     """Work is saved whole, so an attempt's last session stands for any that were interrupted before it."""
-    takes: dict[tuple[str, str, int], Take] = {}
+    takes: dict[tuple[str, str, int], RecordedAttempt] = {}
     for ended in (it.event for it in records if isinstance(it.event, ev.AgentEnded)):
         session = run.sessions[ended.session]
         key = ended.task, session.role(run.tasks[ended.task].spec), session.attempt
         work = ended.work or ended.unresolved
-        takes[key] = Take(
+        takes[key] = RecordedAttempt(
             task=ended.task,
             role=key[1],
             attempt=session.attempt,
@@ -73,7 +75,7 @@ def _reply(ended: ev.AgentEnded) -> str:
     return said
 
 
-def write_player(folder: Path, takes: Sequence[Take], settings: Settings) -> Settings:
+def write_player(folder: Path, takes: Sequence[RecordedAttempt], settings: Settings) -> Settings:
     """The settings, with the script in place of every agent. Gates, checks and retries stay as they are."""
     folder.mkdir(exist_ok=True)
     lines = []

@@ -9,9 +9,9 @@ from pathlib import Path
 from bernstein.config.model import WorktreeSetup
 from bernstein.config.reader.problems import quote
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.measure.evaluation.cases import Case, Suite
+from bernstein.extras.measure.evaluation.suites import Case, Suite
+from bernstein.extras.measure.throwaway import BRANCH, create
 from bernstein.git.command import Git, GitError, text
-from bernstein.testing.throwaway import BRANCH, create
 from bernstein.workspaces.local_files import LocalFiles
 
 _COMMITTER = b"committer Bernstein trial <trial@bernstein.invalid> 946684800 +0000\n"

@@ -46,14 +46,14 @@ class Heading(_Line):
             ) from None
 
 
-class Began(_Line):
+class TrialStarted(_Line):
     case: str
     repeat: int
     fingerprint: str
     folder: str
 
 
-class Take(_Line):
+class RecordedAttempt(_Line):
     """What one attempt's agent left behind."""
 
     task: str
@@ -65,7 +65,7 @@ class Take(_Line):
     message: str = ""
 
 
-class Opinion(_Line):
+class JudgeVerdict(_Line):
     verdict: Literal["pass", "fail", "questions", "none"]
     reason: str
     cost_usd: float | None = None
@@ -89,11 +89,11 @@ class Trial(_Line):
     lessons_given: int = 0
     taught: str = ""
     """The lines that it added to the lessons."""
-    opinion: Opinion | None = None
+    opinion: JudgeVerdict | None = None
     as_recorded: bool | None = None
     """In a replay, whether it ended as the recording did."""
     patch: str = ""
-    takes: tuple[Take, ...] = ()
+    takes: tuple[RecordedAttempt, ...] = ()
 
     @property
     def spent(self) -> float:
@@ -104,21 +104,25 @@ class Trial(_Line):
 class Results:
     heading: Heading
     ended: dict[tuple[str, int], Trial] = field(default_factory=dict)
-    unfinished: dict[tuple[str, int], Began] = field(default_factory=dict)
+    unfinished: dict[tuple[str, int], TrialStarted] = field(default_factory=dict)
 
     @property
     def trials(self) -> list[Trial]:
         return list(self.ended.values())
 
-    def add(self, line: Began | Trial) -> None:
-        if isinstance(line, Began):
+    def add(self, line: TrialStarted | Trial) -> None:
+        if isinstance(line, TrialStarted):
             self.unfinished[line.case, line.repeat] = line
         else:
             self.unfinished.pop((line.case, line.repeat), None)
             self.ended[line.case, line.repeat] = line
 
 
-_KINDS: dict[str, type[Heading | Began | Trial]] = {"heading": Heading, "began": Began, "trial": Trial}
+_KINDS: dict[str, type[Heading | TrialStarted | Trial]] = {
+    "heading": Heading,
+    "began": TrialStarted,
+    "trial": Trial,
+}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _IDENTITY = {"suite", "label", "share_lessons", "judge"}
 _FIX = "Give a file that `bernstein eval run` wrote."
@@ -146,7 +150,7 @@ def _read(file: IO[bytes], problems: Problems) -> tuple[Results, int]:
         size += len(text)
         if isinstance(line, Heading) and results is None:
             results = Results(line)
-        elif isinstance(line, Began | Trial) and results:
+        elif isinstance(line, TrialStarted | Trial) and results:
             results.add(line)
         elif line:
             raise problems.fatal(number, "Results have one heading, which comes first.", _FIX)
@@ -155,7 +159,7 @@ def _read(file: IO[bytes], problems: Problems) -> tuple[Results, int]:
     return results, size
 
 
-def _decode(text: bytes, number: int, problems: Problems) -> Heading | Began | Trial:
+def _decode(text: bytes, number: int, problems: Problems) -> Heading | TrialStarted | Trial:
     entry = orjson.loads(text)
     if entry["version"] > FORMAT_VERSION:
         cause = f"This is format version {entry['version']}, and this release reads version {FORMAT_VERSION}."
@@ -172,7 +176,7 @@ class ResultsFile:
     def __init__(self, file: IO[bytes], results: Results) -> None:
         self._file, self.results = file, results
 
-    def add(self, line: Began | Trial) -> None:
+    def add(self, line: TrialStarted | Trial) -> None:
         heading = self.results.heading
         for entry in [line] if os.fstat(self._file.fileno()).st_size else [heading, line]:
             about = {

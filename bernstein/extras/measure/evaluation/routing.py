@@ -13,14 +13,14 @@ from typing import Protocol
 
 from bernstein.config.model import Settings
 from bernstein.core.bandit import Arm, Posterior, Situation, choose
-from bernstein.extras.measure.evaluation.outcomes import Case, Outcome
+from bernstein.extras.measure.evaluation.outcomes import Outcome, RecordedTask
 
 ATTEMPTS = 1 + Settings().max_retries
 EPSILON = 0.1
 
 
 @dataclass(frozen=True)
-class Result:
+class PolicyResult:
     solved: int
     cost_usd: float
     tries: dict[str, int]
@@ -31,13 +31,13 @@ class Result:
     """Answers that landed although they did not solve their task."""
 
 
-class Policy(Protocol):
+class RoutingPolicy(Protocol):
     def pick(self, situation: Situation, models: Sequence[str]) -> str: ...
 
     def learn(self, situation: Situation, model: str, solved: bool, cost: float) -> None: ...
 
 
-class Router:
+class BanditPolicy:
     """The one that runs use, with no knowledge: it gets no tiers and no prices."""
 
     def __init__(self, seed: int) -> None:
@@ -70,17 +70,22 @@ class EpsilonGreedy:
         self._spent[model] += cost
 
 
-def with_misses(cases: Sequence[Case], rate: float, seed: int) -> list[Case]:
+def with_misses(cases: Sequence[RecordedTask], rate: float, seed: int) -> list[RecordedTask]:
     """As checks see them that pass each wrong answer with this chance. Every policy meets the same misses."""
     draws = random.Random(f"misses {seed}")
 
     def checked(outcome: Outcome) -> Outcome:
         return replace(outcome, missed=draws.random() < rate and not outcome.solved)
 
-    return [Case(it.kind, {name: checked(it.outcomes[name]) for name in sorted(it.outcomes)}) for it in cases]
+    return [
+        RecordedTask(it.kind, {name: checked(it.outcomes[name]) for name in sorted(it.outcomes)})
+        for it in cases
+    ]
 
 
-def replay(cases: Sequence[Case], policy: Policy, strongest: str | None = None) -> Result:
+def replay(
+    cases: Sequence[RecordedTask], policy: RoutingPolicy, strongest: str | None = None
+) -> PolicyResult:
     """A record does not say which model is the strongest. If one is named, it has each task's last attempt."""
     costs: list[float] = []
     wrong = 0
@@ -106,29 +111,29 @@ def replay(cases: Sequence[Case], policy: Policy, strongest: str | None = None) 
             if outcome.lands or is_last:
                 break
         costs += paid.values()
-    return Result(solved, round(fsum(costs), 9), tries, round(fsum(repeats), 9), wrong)
+    return PolicyResult(solved, round(fsum(costs), 9), tries, round(fsum(repeats), 9), wrong)
 
 
-def shuffled(cases: Sequence[Case], seed: int) -> list[Case]:
+def shuffled(cases: Sequence[RecordedTask], seed: int) -> list[RecordedTask]:
     draws = random.Random(f"order {seed}")  # Of its methods, only `random` is the same in every Python.
     return sorted(cases, key=lambda _: draws.random())
 
 
-def models_of(cases: Sequence[Case]) -> list[str]:
+def models_of(cases: Sequence[RecordedTask]) -> list[str]:
     return sorted({model for case in cases for model in case.outcomes})
 
 
-def cascade(cases: Sequence[Case], models: Sequence[str]) -> Result:
+def cascade(cases: Sequence[RecordedTask], models: Sequence[str]) -> PolicyResult:
     """The same models in the same order for every task, until an answer lands."""
     left, cost, tries, wrong = list(cases), 0.0, {}, 0
     for model in models:
         tries[model] = sum(model in case.outcomes for case in left)
         wrong += sum(case.outcomes[model].missed for case in left if model in case.outcomes)
         cost, left = cost + _cost(left, model), _unsolved(left, model)
-    return Result(len(cases) - len(left) - wrong, round(cost, 9), tries, wrong=wrong)
+    return PolicyResult(len(cases) - len(left) - wrong, round(cost, 9), tries, wrong=wrong)
 
 
-def best_cascade(cases: Sequence[Case]) -> Result:
+def best_cascade(cases: Sequence[RecordedTask]) -> PolicyResult:
     """With hindsight: the cheapest that solves as many as the best single model."""
     singles = {model: cascade(cases, [model]) for model in models_of(cases)}
     models = sorted(singles, key=lambda model: singles[model].cost_usd)
@@ -136,7 +141,7 @@ def best_cascade(cases: Sequence[Case]) -> Result:
     goal, order, lowest = singles[best].solved, [best], singles[best].cost_usd
     cheapest: dict[frozenset[str], float] = {}
 
-    def extend(path: list[str], cost: float, left: list[Case]) -> None:
+    def extend(path: list[str], cost: float, left: list[RecordedTask]) -> None:
         nonlocal order, lowest
         for model in (it for it in models if it not in path):
             used, more = frozenset([*path, model]), cost + _cost(left, model)
@@ -152,9 +157,9 @@ def best_cascade(cases: Sequence[Case]) -> Result:
     return cascade(cases, order)
 
 
-def _cost(cases: Sequence[Case], model: str) -> float:
+def _cost(cases: Sequence[RecordedTask], model: str) -> float:
     return fsum([case.outcomes[model].cost for case in cases if model in case.outcomes])
 
 
-def _unsolved(cases: Sequence[Case], model: str) -> list[Case]:
+def _unsolved(cases: Sequence[RecordedTask], model: str) -> list[RecordedTask]:
     return [case for case in cases if model not in case.outcomes or not case.outcomes[model].lands]

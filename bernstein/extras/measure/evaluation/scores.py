@@ -8,11 +8,11 @@ from statistics import fmean
 from bernstein.errors import InputError
 from bernstein.extras.measure.evaluation import statistics
 from bernstein.extras.measure.evaluation.results import FORMAT_VERSION, Agents, Results, Trial
-from bernstein.extras.measure.evaluation.statistics import Estimate
+from bernstein.extras.measure.evaluation.statistics import Interval
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgeSummary:
     """A model's opinion, which never counts toward `solved`."""
 
     judge: str
@@ -32,7 +32,7 @@ class Score:
     solved: int
     ungraded: int
     """They landed, and there was no test command."""
-    solved_rate: Estimate | None
+    solved_rate: Interval | None
     first_try: int
     attempts: int
     cost_usd: float | None
@@ -41,7 +41,7 @@ class Score:
     failures: dict[str, int]
     lessons_given: int
     """The trials that had a lesson in a prompt."""
-    judged: Judged | None
+    judged: JudgeSummary | None
     not_as_recorded: list[str]
     version: int = FORMAT_VERSION
 
@@ -84,9 +84,9 @@ def _total(costs: Iterable[float | None]) -> float | None:
     return round(sum(known), 6) if known else None
 
 
-def _judged(judge: str, trials: Sequence[Trial]) -> Judged:
+def _judged(judge: str, trials: Sequence[Trial]) -> JudgeSummary:
     heard = [(it.opinion, it.solved) for it in trials if it.opinion]
-    return Judged(
+    return JudgeSummary(
         judge,
         dict(Counter(str(opinion.verdict) for opinion, _ in heard).most_common()),
         sum((opinion.verdict, solved) in (("pass", False), ("fail", True)) for opinion, solved in heard),
@@ -100,11 +100,11 @@ class Comparison:
 
     a: Score
     b: Score
-    solved: Estimate
+    solved: Interval
     p_value: float
-    attempts: Estimate | None
-    cost_usd: Estimate | None
-    seconds: Estimate | None
+    attempts: Interval | None
+    cost_usd: Interval | None
+    seconds: Interval | None
     won: list[str]
     lost: list[str]
     unpaired: int
@@ -128,7 +128,7 @@ def compare(a: Results, b: Results, *, tolerance: float = 0, alpha: float | None
         raise InputError("These results have no case in common. Run both on the same suite.")
     firsts, seconds = zip(*(pair for each in pairs.values() for pair in each), strict=True)
 
-    def difference(measure: Callable[[Trial], float | None]) -> Estimate | None:
+    def difference(measure: Callable[[Trial], float | None]) -> Interval | None:
         if len(pairs) < 2 or None in map(measure, (*firsts, *seconds)):
             return None
         changes = (((measure(y) or 0) - (measure(x) or 0) for x, y in each) for each in pairs.values())

@@ -12,32 +12,32 @@ RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Interval:
     value: float
     low: float
     high: float
 
 
-def rate(shares: Sequence[float]) -> Estimate:
+def rate(shares: Sequence[float]) -> Interval:
     """Wilson's interval, from each case's share of solved trials. With repeats it errs on the wide side."""
     count, mean = len(shares), fmean(shares)
     middle = (mean + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
     margin = _Z * math.sqrt(mean * (1 - mean) / count + _Z**2 / (4 * count**2)) / (1 + _Z**2 / count)
-    return Estimate(mean, max(min(middle - margin, mean), 0), min(max(middle + margin, mean), 1))
+    return Interval(mean, max(min(middle - margin, mean), 0), min(max(middle + margin, mean), 1))
 
 
-def rate_difference(changes: Sequence[float]) -> Estimate:
+def rate_difference(changes: Sequence[float]) -> Interval:
     """Bonett and Price's interval: one won and one lost case are added, so that agreement is not certainty."""
     padded = [*changes, 1, -1]
     middle, margin, mean = fmean(padded), _Z * pstdev(padded) / math.sqrt(len(padded)), fmean(changes)
-    return Estimate(mean, max(min(middle - margin, mean), -1), min(max(middle + margin, mean), 1))
+    return Interval(mean, max(min(middle - margin, mean), -1), min(max(middle + margin, mean), 1))
 
 
-def mean_difference(changes: Sequence[float]) -> Estimate:
+def mean_difference(changes: Sequence[float]) -> Interval:
     """A percentile bootstrap, seeded so that the same results give the same interval."""
     draw = random.Random(0)
     means = sorted(fmean(draw.choices(changes, k=len(changes))) for _ in range(RESAMPLES))
-    return Estimate(fmean(changes), means[RESAMPLES // 40], means[-1 - RESAMPLES // 40])
+    return Interval(fmean(changes), means[RESAMPLES // 40], means[-1 - RESAMPLES // 40])
 
 
 def sign_flip_test(changes: Sequence[int]) -> float:

@@ -10,9 +10,8 @@ import orjson
 
 from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.errors import InputError
-from bernstein.extras.measure.evaluation.cases import Case, Suite
 from bernstein.extras.measure.evaluation.results import Results
-from bernstein.extras.measure.evaluation.suites import MOST_CASES, case_id
+from bernstein.extras.measure.evaluation.suites import MOST_CASES, Case, Suite, case_id
 
 LARGEST = 1 << 30
 _NEEDED = ("instance_id", "repo", "base_commit", "problem_statement")

@@ -1,4 +1,4 @@
-"""One case, run once: through the real pipeline in a throwaway repository, and then graded."""
+"""Running an experiment's trials. Each takes one case through a real run in a throwaway repository, and grades it."""
 
 import os
 import shutil
@@ -6,6 +6,9 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Protocol
+
+import anyio
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.config.model import Settings
@@ -14,16 +17,23 @@ from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import FailureKind
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.extras.knowledge.lessons import FILE as LESSONS
-from bernstein.extras.measure.evaluation.cases import Case
+from bernstein.extras.measure import throwaway
 from bernstein.extras.measure.evaluation.experiments import Experiment
 from bernstein.extras.measure.evaluation.grading import PREFIX, grader_for
 from bernstein.extras.measure.evaluation.recording import as_it_was, takes_of, write_player
 from bernstein.extras.measure.evaluation.repositories import START, CaseRepository
-from bernstein.extras.measure.evaluation.results import Began, ResultsFile, Take, Trial
+from bernstein.extras.measure.evaluation.results import (
+    RecordedAttempt,
+    Results,
+    ResultsFile,
+    Trial,
+    TrialStarted,
+)
+from bernstein.extras.measure.evaluation.suites import Case
+from bernstein.extras.measure.throwaway import scratch
 from bernstein.journal import layout
 from bernstein.redaction import MASK, is_secret_name
 from bernstein.runtime.report import Report
-from bernstein.testing.throwaway import scratch
 
 
 class Unscored(BernsteinError):
@@ -35,7 +45,7 @@ class Unscored(BernsteinError):
         """The other trials would fare no better."""
 
 
-class Runner:
+class TrialRunner:
     def __init__(
         self,
         experiment: Experiment,
@@ -54,7 +64,7 @@ class Runner:
         earlier = self._results_file.results.unfinished.get((case.id, repeat))
         kept = Path(earlier.folder) if earlier and _is_ours(Path(earlier.folder)) else None
         folder = kept or Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
-        began = Began(case=case.id, repeat=repeat, fingerprint=case.fingerprint, folder=str(folder))
+        began = TrialStarted(case=case.id, repeat=repeat, fingerprint=case.fingerprint, folder=str(folder))
         try:
             trial = await self._attempt(case, began, money_left, resuming=kept is not None)
             self._results_file.add(trial := self._without_keys(await self._graded(case, trial)))
@@ -63,7 +73,9 @@ class Runner:
                 shutil.rmtree(folder, ignore_errors=True)
         return trial
 
-    async def _attempt(self, case: Case, began: Began, money_left: float | None, *, resuming: bool) -> Trial:
+    async def _attempt(
+        self, case: Case, began: TrialStarted, money_left: float | None, *, resuming: bool
+    ) -> Trial:
         experiment, folder = self._experiment, Path(began.folder)
         repo = CaseRepository(folder / "repository", case, self._environment)
         settings, lessons = case.adapt(experiment.settings), repo.path / layout.FOLDER / LESSONS
@@ -141,7 +153,7 @@ class Runner:
         trials = self._results_file.results.trials if self._experiment.suite.share_lessons else []
         return "".join(it.taught for it in trials if it.repeat == repeat).encode()
 
-    async def _reference(self, case: Case, settings: Settings) -> Take:
+    async def _reference(self, case: Case, settings: Settings) -> RecordedAttempt:
         with scratch(PREFIX) as folder:
             apart = CaseRepository(folder / "repository", case, self._environment)
             await apart.build(settings.worktree_setup, check_out=False)
@@ -149,7 +161,9 @@ class Runner:
                 patch = await apart.patch(START, await apart.reference())
             except BernsteinError as error:
                 raise Unscored(str(error), halts=isinstance(error, DiskFull)) from None
-        return Take(task=case.id, role=case.role, attempt=1, patch=patch, reply="Applied the reference.")
+        return RecordedAttempt(
+            task=case.id, role=case.role, attempt=1, patch=patch, reply="Applied the reference."
+        )
 
     def _without_keys(self, trial: Trial) -> Trial:
         """Only the user's own keys are masked: a patch with all that looks like one masked would not apply."""
@@ -199,3 +213,54 @@ def _seconds(records: Sequence[ev.Record]) -> float:
 def _lessons_given(records: Sequence[ev.Record]) -> set[str]:
     starts = (record.event for record in records if isinstance(record.event, ev.AgentStarted))
     return {it.name for started in starts for it in started.inputs if it.kind == "lesson"}
+
+
+class ProgressListener(Protocol):
+    def scored(self, trial: Trial) -> None: ...
+    def unscored(self, case: str, reason: str) -> None: ...
+    def warned(self, message: str) -> None: ...
+
+
+def to_do(experiment: Experiment, results: Results) -> list[list[tuple[Case, int]]]:
+    """Chains that may run side by side. Trials that share lessons are one chain for each repeat."""
+    rounds = [[it for it in each if (it[0].id, it[1]) not in results.ended] for each in experiment.rounds()]
+    chains = rounds if experiment.suite.share_lessons else [[it] for each in rounds for it in each]
+    return list(filter(None, chains))
+
+
+async def evaluate(
+    experiment: Experiment,
+    results_file: ResultsFile,
+    listener: ProgressListener,
+    environment: Mapping[str, str] | None = None,
+) -> str | None:
+    """Returns why it stopped early. Each trial is on disk as it ends, and one that is cancelled can go on later."""
+    runner = TrialRunner(experiment, results_file, throwaway.variables(environment), listener.warned)
+    chains = iter(to_do(experiment, results_file.results))
+    halts: list[str] = []
+    errors: list[BernsteinError] = []
+
+    async def work() -> None:
+        for case, repeat in (it for chain in chains for it in chain):
+            spent = sum(it.spent for it in results_file.results.trials)
+            left = round(experiment.budget - spent, 6) if experiment.budget else None
+            if left is not None and left <= 0:
+                halts.append("the budget is spent")
+            if halts or errors:
+                return
+            try:
+                listener.scored(trial := await runner.run(case, repeat, left))
+                if experiment.budget and trial.cost_usd is None:
+                    halts.append("the agent did not say what it cost, so the budget cannot be counted")
+            except Unscored as why:
+                listener.unscored(case.id, str(why))
+                halts.extend([str(why)] * why.halts)
+            except BernsteinError as error:  # The trials beside it are paid for, so they may finish.
+                errors.append(error)
+
+    async with anyio.create_task_group() as group:
+        for _ in range(experiment.jobs):
+            group.start_soon(work)
+    if errors:
+        raise errors[0]
+    return halts[0] if halts else None

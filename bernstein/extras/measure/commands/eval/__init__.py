@@ -6,8 +6,8 @@ import click
 
 _MODULES = {
     "run": "run",
-    "check": "suites",
-    "add-case": "suites",
+    "check": "run",
+    "add-case": "run",
     "show": "results",
     "compare": "results",
     "predictions": "results",

@@ -14,7 +14,7 @@ from bernstein.extras.measure.commands.common import finite
 from bernstein.extras.measure.evaluation import scores, swebench
 from bernstein.extras.measure.evaluation.results import Results, Trial, read_results
 from bernstein.extras.measure.evaluation.scores import Comparison, Score
-from bernstein.extras.measure.evaluation.statistics import Estimate
+from bernstein.extras.measure.evaluation.statistics import Interval
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _BULKY = {"patch", "takes", "taught", "output"}
@@ -153,7 +153,7 @@ def compare(a: Path, b: Path, tolerance: float, alpha: float | None, as_json: bo
 def _show_comparison(found: Comparison) -> None:
     a, b = found.a, found.b
 
-    def change(estimate: Estimate | None, form: Callable[[float], str]) -> list[str]:
+    def change(estimate: Interval | None, form: Callable[[float], str]) -> list[str]:
         return (
             [form(estimate.value), f"{form(estimate.low)} to {form(estimate.high)}"]
             if estimate

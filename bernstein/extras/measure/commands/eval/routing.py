@@ -11,9 +11,9 @@ from bernstein.cli.text import counted, money, one_line, say, say_json, warn
 from bernstein.extras.measure.evaluation.outcomes import read_outcomes
 from bernstein.extras.measure.evaluation.routing import (
     ATTEMPTS,
+    BanditPolicy,
     EpsilonGreedy,
-    Result,
-    Router,
+    PolicyResult,
     best_cascade,
     cascade,
     models_of,
@@ -53,13 +53,13 @@ def routing(file: str, seed: int, orders: int, miss_rate: float, as_json: bool) 
     recorded, warnings = read_outcomes(file)
     warn(warnings)
     cases = with_misses(recorded, miss_rate, seed)
-    router, greedy = replay(cases, Router(seed)), replay(cases, EpsilonGreedy(seed))
+    router, greedy = replay(cases, BanditPolicy(seed)), replay(cases, EpsilonGreedy(seed))
     singles = {it: cascade(cases, [it]) for it in models_of(cases)}
     strongest = max(singles, key=lambda model: singles[model].solved)
-    backed = replay(cases, Router(seed), strongest)
+    backed = replay(cases, BanditPolicy(seed), strongest)
     hindsight = cascade(cases, list(best_cascade(recorded).tries))
     others = [
-        replay(shuffled(with_misses(recorded, miss_rate, it), it), Router(it))
+        replay(shuffled(with_misses(recorded, miss_rate, it), it), BanditPolicy(it))
         for it in range(seed + 1, seed + 1 + orders)
     ]
     if as_json:
@@ -75,7 +75,7 @@ def routing(file: str, seed: int, orders: int, miss_rate: float, as_json: bool) 
     def share(cost: float) -> str:
         return f"{cost / dearest:.0%}" if dearest else "-"
 
-    def row(name: str, result: Result) -> list[str]:
+    def row(name: str, result: PolicyResult) -> list[str]:
         return [
             one_line(name),
             str(result.solved),

@@ -1,29 +1,86 @@
-"""`eval run`."""
+"""`eval run`, `eval check` and `eval add-case`: the commands that take a suite."""
 
 import os
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import anyio
 import click
 
-from bernstein.cli.common import MONEY, OUTPUT_FILE
-from bernstein.cli.text import counted, duration, money, one_line, say, warn
+from bernstein.cli.common import MONEY, OUTPUT_FILE, in_repository, json_option
+from bernstein.cli.here import project_root
+from bernstein.cli.text import counted, duration, money, one_line, say, say_json, warn
+from bernstein.config.load import Config, load_config, read_config
+from bernstein.config.merge import effective
+from bernstein.config.model import Overrides, Settings
 from bernstein.core.values import Route, fingerprint, slug
 from bernstein.errors import InputError
+from bernstein.extras.measure import throwaway
 from bernstein.extras.measure.commands.common import confirm_spending, until_interrupted
-from bernstein.extras.measure.commands.eval.options import (
-    INPUT_FILE,
-    chosen_settings,
-    chosen_suite,
-    suite_options,
-)
 from bernstein.extras.measure.commands.eval.results import outcome, show_score
+from bernstein.extras.measure.evaluation import dead_letters, repositories, swebench
 from bernstein.extras.measure.evaluation.experiments import Experiment, with_agents_checked
-from bernstein.extras.measure.evaluation.harness import evaluate, to_do
-from bernstein.extras.measure.evaluation.results import Results, Trial, open_results, read_results
+from bernstein.extras.measure.evaluation.grading import FailedCheck, flaw_in
+from bernstein.extras.measure.evaluation.results import (
+    FORMAT_VERSION,
+    Results,
+    Trial,
+    open_results,
+    read_results,
+)
+from bernstein.extras.measure.evaluation.suites import Suite, load_suite, narrowed
+from bernstein.extras.measure.evaluation.trials import evaluate, to_do
 from bernstein.redaction import Redactor
+
+INPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def suite_options(command: Any) -> Any:
+    for option in (
+        json_option,
+        click.option("--test-command", metavar="COMMAND", help="For SWE-bench instances: grade them here."),
+        click.option(
+            "--clones",
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            help="For SWE-bench instances: the folder with their repositories.",
+        ),
+        click.option("--sandbox", metavar="NAME", help="Where agents, gates and hidden tests run."),
+        click.option("--config", type=INPUT_FILE, help="The settings. By default, this repository's."),
+        click.option("--case", "cases", metavar="ID", multiple=True, help="Only this case. It may hold `*`."),
+        click.argument("suite"),
+    ):
+        command = option(command)
+    return command
+
+
+def chosen_suite(given: dict[str, Any]) -> Suite:
+    if swebench.holds_instances(given["suite"]):
+        suite = swebench.load_instances(given["suite"], given["clones"], given["test_command"])
+    else:
+        suite = load_suite(given["suite"])
+        if given["clones"] or given["test_command"]:
+            raise InputError(
+                "--clones and --test-command are for SWE-bench instances. A suite gives its own."
+            )
+    warn(suite.warnings)
+    return anyio.run(repositories.with_full_commits, narrowed(suite, given["cases"]), os.environ)
+
+
+def chosen_settings(given: dict[str, Any], recording: Results | None = None) -> Settings:
+    if path := given["config"]:
+        config = read_config(path, str(path))
+    else:
+        config = Config(recording.heading.recorded_settings()) if recording else load_config(project_root())
+    warn(config.warnings)
+    flags = Overrides(**{name: given.get(name) for name in ("cli", "model", "routing", "sandbox")})
+    settings = throwaway.quiet(effective(config, {}, flags).settings)
+    if (lessons := given.get("lessons")) is not None:
+        knowledge = settings.knowledge.model_copy(update={"lessons": lessons})
+        settings = settings.model_copy(update={"knowledge": knowledge})
+    return settings
 
 
 @click.command(short_help="Score a configuration on a suite.")
@@ -154,3 +211,52 @@ class _Progress:
     def warned(self, message: str) -> None:
         warn([message] if message not in self._warned else [])
         self._warned.add(message)
+
+
+@click.command(short_help="Show that a suite's cases are sound.")
+@suite_options
+def check(as_json: bool, **given: Any) -> None:
+    """Show that each case of SUITE fails before any change, and passes with its reference.
+
+    It starts no agent. Exit codes: 0 every case is sound, 3 some are not.
+    """
+    suite, settings = chosen_suite(given), chosen_settings(given)
+    found: dict[str, FailedCheck | None] = {}
+
+    async def work() -> None:
+        for case in suite.cases:
+            found[case.id] = flaw = await flaw_in(case, settings, throwaway.variables(None))
+            say(one_line(f"{case.id}: {flaw.reason if flaw else 'ok'}"), error=as_json)
+            for line in flaw.output.strip().splitlines()[-12:] if flaw else ():
+                say(f"    {line}", error=as_json)
+
+    if not until_interrupted(work):
+        sys.exit(130)
+    sound = sum(flaw is None for flaw in found.values())
+    if as_json:
+        rows = [
+            {"id": name, "sound": not flaw, "reason": flaw and flaw.reason} for name, flaw in found.items()
+        ]
+        say_json({"version": FORMAT_VERSION, "suite": suite.name, "cases": rows})
+    else:
+        say(
+            f"\nSound: {sound} of {len(found)}. A sound case fails before any change, and passes with its reference."
+        )
+    sys.exit(0 if sound == len(found) else 3)
+
+
+@click.command("add-case", short_help="Make a case of a dead letter.")
+@click.argument("task")
+@click.argument("suite", type=OUTPUT_FILE)
+@click.option("--hidden", metavar="FILE", multiple=True, help="A test file that agents will not see.")
+@click.option("--test-command", metavar="COMMAND", help="By default, the task's signals and the run's gates.")
+@click.option("--fixed-in", metavar="COMMIT", help="Take the reference and the hidden files from here.")
+def add_case(
+    task: str, suite: Path, hidden: tuple[str, ...], test_command: str | None, fixed_in: str | None
+) -> None:
+    """Add the dead letter TASK to the file SUITE, as a case that starts where it did."""
+    paths = [os.path.abspath(it) for it in hidden]
+    case = in_repository(lambda it: dead_letters.case_from(it, task, paths, test_command, fixed_in))
+    dead_letters.add_case(case, suite)
+    say(f"Added {one_line(case.id)} to {suite}. To see whether it can tell good work from none:")
+    say(f"  bernstein eval check {shlex.quote(str(suite))}")

@@ -1,4 +1,4 @@
-"""An experiment's trials, summed up for each number of agents."""
+"""A benchmark's trials, summed up for each number of agents."""
 
 import os
 import platform
@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from bernstein.extras.measure.bench.benchmark import Benchmark, Script, TimedRun
 from bernstein.extras.measure.bench.figures import CAUSES
-from bernstein.extras.measure.bench.harness import Experiment, Trial
-from bernstein.extras.measure.bench.workloads import Script
 
 FORMAT_VERSION = 1
 
@@ -22,7 +21,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Row:
+class Means:
     """Means over the trials in which every task landed. Unlike medians, they let the overhead add up."""
 
     agents: int
@@ -42,16 +41,16 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Results:
+class BenchmarkSummary:
     name: str
     tasks: int
     script: Script | None
     baseline: str
     """What speed-ups are against: `one agent` if that was measured, or else `total work`."""
-    rows: list[Row]
+    rows: list[Means]
     planned_trials: int
     """More than there are `trials`, if it was interrupted."""
-    trials: Sequence[Trial]
+    trials: Sequence[TimedRun]
     machine: str
 
     @property
@@ -67,7 +66,7 @@ class Results:
             + ". This measures the orchestrator, not a model."
         )
 
-    def typical(self, row: Row) -> Trial:
+    def typical(self, row: Means) -> TimedRun:
         trials = (it for it in self.trials if it.agents == row.agents and not it.problem)
         return min(trials, key=lambda it: abs(it.figures.makespan - row.makespan.mean))
 
@@ -77,28 +76,28 @@ class Results:
         return {**heading, **vars(self), "trials": trials}
 
 
-def sum_up(experiment: Experiment, trials: Sequence[Trial]) -> Results:
+def sum_up(benchmark: Benchmark, trials: Sequence[TimedRun]) -> BenchmarkSummary:
     counted = [trial for trial in trials if not trial.problem]
     alone = [trial.figures.makespan for trial in counted if trial.agents == 1]
-    groups = ([trial for trial in counted if trial.agents == agents] for agents in experiment.agents)
-    return Results(
-        name=experiment.plan.name,
-        tasks=sum(not task.done for task in experiment.plan.tasks),
-        script=experiment.script,
+    groups = ([trial for trial in counted if trial.agents == agents] for agents in benchmark.agents)
+    return BenchmarkSummary(
+        name=benchmark.plan.name,
+        tasks=sum(not task.done for task in benchmark.plan.tasks),
+        script=benchmark.script,
         baseline="one agent" if alone else "total work",
         rows=[_row(group, fmean(alone) if alone else None) for group in groups if group],
-        planned_trials=experiment.runs,
+        planned_trials=benchmark.runs,
         trials=trials,
         machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
     )
 
 
-def _row(trials: Sequence[Trial], alone: float | None) -> Row:
+def _row(trials: Sequence[TimedRun], alone: float | None) -> Means:
     measured = [trial.figures for trial in trials]
     spans = [figures.makespan for figures in measured]
     makespan, bound = fmean(spans), fmean(figures.bound for figures in measured)
     work = fmean(figures.work for figures in measured)
-    return Row(
+    return Means(
         agents=trials[0].agents,
         trials=len(trials),
         makespan=Spread(makespan, min(spans), max(spans), stdev(spans) if len(spans) > 1 else None),
