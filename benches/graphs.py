@@ -11,7 +11,7 @@ from benches import virtual
 from benches.rig import Figure, make_seconds
 from bernstein.config.model import Settings
 from bernstein.core.state import State
-from bernstein.extras.measure.bench.benchmark import Benchmark, Script, TimedRun, measure, timings
+from bernstein.extras.measure.bench.benchmark import Benchmark, TimedRun, Workload, measure, timings
 from bernstein.plan.model import Plan, Task
 
 SCALE = 0.5
@@ -82,7 +82,7 @@ def virtual_makespan(graph: str, agents: int) -> float:
 def _makespans(chosen: Sequence[str], agents: int) -> list[float]:
     trials: list[TimedRun] = []
     for plan in map(plan_of, chosen):
-        script = Script(timings(plan, None, SCALE)[0], "estimates", SCALE)
+        script = Workload(timings(plan, None, SCALE)[0], "estimates", SCALE)
         anyio.run(measure, Benchmark(plan, [agents], 1, script), trials.append)
         assert not trials[-1].problem, trials[-1].problem
     return [trial.figures.makespan for trial in trials]

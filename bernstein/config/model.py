@@ -17,17 +17,7 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from bernstein.config.fields import (
-    Budget,
-    Duration,
-    Effort,
-    Keyword,
-    Model,
-    Money,
-    Name,
-    RepoPath,
-    Url,
-)
+from bernstein.config.fields import Budget, Duration, Effort, Keyword, Model, Money, Name, RepoPath, Url
 from bernstein.config.permissions import Approvals, Permissions
 from bernstein.config.sandbox import Sandbox as Sandbox
 from bernstein.errors import InputError

@@ -6,15 +6,7 @@ from typing import Any, Literal, get_args
 import orjson
 from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
-from bernstein.config.fields import (
-    Budget,
-    Effort,
-    Keyword,
-    Minutes,
-    Model,
-    Name,
-    RepoPath,
-)
+from bernstein.config.fields import Budget, Effort, Keyword, Minutes, Model, Name, RepoPath
 
 Scope = Literal["small", "medium", "large"]
 Complexity = Literal["low", "medium", "high", "critical"]

@@ -23,11 +23,11 @@ def dump_plan(plan: Plan) -> str:
         header["budget"] += "0" if re.search(r"\.\d{3}$", header["budget"]) else ""
     stages = _stages(plan.tasks)
     work = {"stages": stages} if stages else {"steps": [_step(task) for task in plan.tasks]}
-    return _dump({"version": FORMAT_VERSION} | header | work)
+    return dump_yaml({"version": FORMAT_VERSION} | header | work)
 
 
 def dump_task(task: Task) -> str:
-    return _dump(_step(task))
+    return dump_yaml(_step(task))
 
 
 def _stages(tasks: Sequence[Task]) -> list[dict[str, Any]] | None:
@@ -101,5 +101,5 @@ _Dumper.add_representer(list, _Dumper.sequence)
 _Dumper.add_representer(float, _Dumper.number)
 
 
-def _dump(document: dict[str, Any]) -> str:
+def dump_yaml(document: object) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)

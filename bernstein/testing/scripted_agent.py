@@ -1,69 +1,36 @@
-"""An agent with no model behind it, for the `generic` adapter: `python scripted_agent.py SCRIPT`.
+"""The agent with no model behind it, for the demo, benchmarks and replays. The `generic` adapter runs it.
 
-The script gives each task a list of attempts, the last of which repeats:
-
-    version: 1
-    tasks:
-      greet:
-        - - say: Writing the file
-          - pause: 0.5
-          - write: {hello.txt: Hello}
-    review:                # as a reviewer, it passes a change unless the diff adds one of these texts
-      "# TODO": It is not finished.
-
-It imports nothing of Bernstein, so that it starts quickly.
+It is `sh`, which starts in a millisecond, where Python would distort a benchmark, and is in every sandbox.
 """
 
-import json
-import os
-import sys
-import time
+import shlex
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import yaml
+from bernstein.config.model import GenericAgent
 
-FORMAT_VERSION = 1
-
-
-def perform(step: dict[str, Any]) -> None:
-    match step:
-        case {"say": text}:
-            sys.stdout.write(f"{text}\n")
-            sys.stdout.flush()
-        case {"pause": seconds}:
-            time.sleep(seconds)
-        case {"write": files}:
-            for name, text in files.items():
-                Path(name).parent.mkdir(parents=True, exist_ok=True)
-                Path(name).write_text(text, encoding="utf-8")
-        case _:
-            sys.exit(f"{step!r} is not a step. Use say, pause or write.")
+PROGRAM = "scripted_agent"
+NO_SCRIPT = "the recording has no such attempt"
 
 
-def review(objections: dict[str, str], prompt: str) -> None:
-    added = [line for line in prompt.splitlines() if line.startswith("+")]
-    reasons = [reason for text, reason in objections.items() if any(text in line for line in added)]
-    verdict = {
-        "verdict": "fail" if reasons else "pass",
-        "reason": " ".join(reasons) or "It does what was asked.",
-    }
-    perform({"say": json.dumps(verdict)})
+class Script(NamedTuple):
+    """Shell commands, and the sessions that run them. What is left out matches any."""
+
+    commands: str
+    task: str | None = None
+    attempt: int | None = None
+    role: str | None = None
 
 
-def main(path: str) -> None:
-    script = yaml.safe_load(Path(path).read_bytes())
-    task, attempt = os.environ["BERNSTEIN_TASK_ID"], int(os.environ["BERNSTEIN_ATTEMPT"])
-    if script.get("version") != FORMAT_VERSION:
-        sys.exit(f"{path} needs `version: {FORMAT_VERSION}`.")
-    if os.environ.get("BERNSTEIN_ROLE") == "reviewer" and "review" in script:
-        review(script["review"], sys.stdin.buffer.read().decode(errors="replace"))
-        return
-    if not (attempts := script["tasks"].get(task)):
-        sys.exit(f"This agent is scripted, and {path} has nothing for the task {task}.")
-    for step in attempts[min(attempt, len(attempts)) - 1]:
-        perform(step)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+def write_agent(folder: Path, scripts: Iterable[Script]) -> GenericAgent:
+    """A session runs the first script that matches it, and refuses its task if none does."""
+    folder.mkdir(exist_ok=True)
+    lines = ['case "$BERNSTEIN_TASK_ID\t$BERNSTEIN_ATTEMPT\t$BERNSTEIN_ROLE" in']
+    for number, (commands, *session) in enumerate(scripts):
+        (file := folder / f"{number}.sh").write_bytes(commands.encode())
+        pattern = "'\t'".join("*" if it is None else shlex.quote(str(it)) for it in session)
+        lines.append(f"{pattern}) . {shlex.quote(str(file))} ;;")
+    lines += [f'*) echo "BERNSTEIN:REFUSED {NO_SCRIPT}" ;;', "esac\n"]
+    (folder / PROGRAM).write_bytes("\n".join(lines).encode())
+    return GenericAgent(command=f". {shlex.quote(str(folder / PROGRAM))}")

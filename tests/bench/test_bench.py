@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from bernstein.extras.measure.bench.benchmark import Benchmark, Script, measure
+from bernstein.extras.measure.bench.benchmark import Benchmark, Workload, measure
 from bernstein.extras.measure.bench.summary import sum_up
 from bernstein.extras.measure.bench.tables import caveats
 from bernstein.plan.model import Plan, Task
@@ -47,7 +47,7 @@ def test_a_plan_is_measured_in_clones_and_the_repository_is_not_touched(scratch,
 @pytest.mark.anyio
 async def test_injected_trouble_is_overhead_and_leaves_the_bound_alone(scratch):
     plan = Plan(name="rough", tasks=[Task(id=name, title=name) for name in "ab"])
-    script = Script({"a": 0.01, "b": 0.01}, "estimates", 1, failure_rate=0.5, conflict_rate=1, seed=10)
+    script = Workload({"a": 0.01, "b": 0.01}, "estimates", 1, failure_rate=0.5, conflict_rate=1, seed=10)
     experiment, trials = Benchmark(plan, [2], 1, script), []
     await measure(experiment, trials.append, scratch.env)
 

@@ -28,9 +28,19 @@ def read(tmp_path):
         'Results,,\n\n,Model, Task ID ,Cost (USD),Solved?,Class,Note\n,big,t,"$1,234.50",TRUE,café,"a\nb"\n'
         ",,,,,,\n,small,t,2.5E-1,no,,\n,,Total,1234.75,1,,\n",
         PLAIN + PLAIN,
+        "task;class;model;solved;Cost, USD\nt;café;big;1;1234,5\nt;café;small;0;0,25\n",
         "| task | class | model | solved | cost_usd |\n|-|-|-|-|-|\n|t|café|big|1.0|1 234.5|\n|t|café|small|0|.25|",
     ],
-    ids=["plain", "windows", "utf-16 tabs", "german", "dressed up", "joined twice", "markdown"],
+    ids=[
+        "plain",
+        "windows",
+        "utf-16 tabs",
+        "german",
+        "dressed up",
+        "joined twice",
+        "comma in a heading",
+        "markdown",
+    ],
 )
 def test_files_as_people_save_them(read, content):
     assert read(content)[0] == EXPECTED

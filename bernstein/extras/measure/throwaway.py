@@ -1,13 +1,16 @@
 """Repositories that exist for one measured run."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-from bernstein.config.model import Settings
+from bernstein.api.orchestrator import Orchestrator
+from bernstein.config.model import Settings, WorktreeSetup
 from bernstein.git.command import Git
+from bernstein.workspaces.local_files import LocalFiles
 
 BRANCH = "trial"
 _CONFIG = "[user]\nname = Bernstein trial\nemail = trial@bernstein.invalid\n[commit]\ngpgSign = false\n"
@@ -19,12 +22,38 @@ def scratch(prefix: str, within: Path | None = None) -> Iterator[Path]:
         yield Path(name).resolve()
 
 
-async def create(git: Git, path: Path, like: str | None) -> None:
-    """An empty repository with no remote to push to, which can hold the commit `like`."""
-    hashes = [f"--object-format={'sha1' if len(like) == 40 else 'sha256'}"] if like else []
-    await git.run("init", "--quiet", "--initial-branch", BRANCH, *hashes, str(path))
-    with (path / ".git/config").open("a") as config:
-        config.write(_CONFIG)
+class ThrowawayRepository:
+    """It has no remote to push to. The repository that it starts from is only ever read."""
+
+    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
+        self.path, self.git, self._environment = path, Git(path, environment), environment
+
+    async def create(self, like: str | None) -> None:
+        """Empty, and able to hold the commit `like`."""
+        self.path.mkdir()
+        hashes = [f"--object-format={'sha1' if len(like) == 40 else 'sha256'}"] if like else []
+        await self.git.run("init", "--quiet", "--initial-branch", BRANCH, *hashes, str(self.path))
+        with (self.path / ".git/config").open("a") as config:
+            config.write(_CONFIG)
+
+    def share_objects(self, bare: Path) -> None:
+        (self.path / ".git/objects/info/alternates").write_bytes(bytes(bare / "objects") + b"\n")
+        if (bare / "shallow").exists():
+            shutil.copy(bare / "shallow", self.path / ".git")
+
+    async def check_out(self, commit: str) -> None:
+        await self.git.run("checkout", "--quiet", "-B", BRANCH, commit, env={"GIT_LFS_SKIP_SMUDGE": "1"})
+
+    def copy_files(self, source: Path | None, setup: WorktreeSetup) -> None:
+        """The untracked files that `worktree_setup` names."""
+        if source and setup.copy_files:
+            LocalFiles(source, WorktreeSetup(copy_files=setup.copy_files)).provide(self.path)
+
+    @asynccontextmanager
+    async def orchestrator(self, settings: Settings) -> AsyncIterator[Orchestrator]:
+        async with Orchestrator(self.path, settings=settings, environment=self._environment) as orchestrator:
+            yield orchestrator
+            await orchestrator.cleanup()  # Its workspaces are elsewhere.
 
 
 def quiet(settings: Settings) -> Settings:

@@ -5,12 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bernstein.config.compat import UNSUPPORTED_IN_NOTIFY
-from bernstein.config.fields import (
-    SWITCHES,
-    Duration,
-    Model,
-    Name,
-)
+from bernstein.config.fields import SWITCHES, Duration, Model, Name
 from bernstein.config.reader.node import Node
 from bernstein.config.reader.problems import Problems
 from bernstein.config.reader.syntax import Syntax, need_one_of

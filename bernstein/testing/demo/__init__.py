@@ -12,9 +12,9 @@ import yaml
 
 from bernstein.git.command import Git
 from bernstein.process import command
+from bernstein.testing.scripted_agent import Script, write_agent
 
 _HERE = Path(__file__).parent
-_AGENT = (sys.executable, "-P", str(_HERE.parent / "scripted_agent.py"), str(_HERE / "script.yaml"))
 _TESTS = (sys.executable, "-m", "unittest")
 # The user's own settings must not matter: they may name nobody, or ask for a signature.
 _GIT_SETTINGS = {
@@ -26,6 +26,8 @@ _GIT_SETTINGS = {
 
 @dataclass(frozen=True)
 class Retested:
+    """A commit, and whether a fresh copy of it passed its tests."""
+
     commit: str
     subject: str
     passed: bool
@@ -34,14 +36,9 @@ class Retested:
 async def create(folder: Path, environment: Mapping[str, str], agent: str | None = None) -> None:
     """Makes the repository, with its plan in plan.yaml. Without an agent, the scripted one does the work."""
     git = Git(folder, environment)
-    scripted: dict[str, object] = {
-        "cli": "generic",
-        "model": "scripted",
-        "generic": {"command": shlex.join(_AGENT)},
-    }
-    scripted["review"] = {"mode": "auto", "reviewers": [{"model": "reviewer"}]}
+    await git.run("init", "--template=", "--initial-branch=main")
     settings = {
-        **({"cli": agent} if agent else scripted),
+        **({"cli": agent} if agent else _scripted(folder / ".git/demo")),
         "max_agents": 3,
         "adaptive_parallelism": False,
         "quality_gates": {"lint": False, "type_check": False, "test_command": shlex.join(_TESTS)},
@@ -51,11 +48,20 @@ async def create(folder: Path, environment: Mapping[str, str], agent: str | None
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    await git.run("init", "--template=", "--initial-branch=main")
     for key, value in _GIT_SETTINGS.items():
         await git.run("config", key, value)
     await git.run("add", "--force", ".")
     await git.run("commit", "--message=Start textstats")
+
+
+def _scripted(folder: Path) -> dict[str, object]:
+    scripts = (Script(**it) for it in yaml.safe_load((_HERE / "script.yaml").read_bytes()))
+    return {
+        "cli": "generic",
+        "model": "scripted",
+        "generic": {"command": write_agent(folder, scripts).command},
+        "review": {"mode": "auto", "reviewers": [{"model": "reviewer"}]},
+    }
 
 
 async def retest_history(folder: Path, environment: Mapping[str, str]) -> list[Retested]:

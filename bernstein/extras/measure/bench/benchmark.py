@@ -1,15 +1,17 @@
-"""What a benchmark runs: a plan, and for scripted agents how long each of its tasks takes."""
+"""Running one plan again and again, each time in a new clone.
+
+Scripted agents sleep for each task's time, write a file, and go wrong where the seed says.
+"""
 
 import random
-import shlex
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from bernstein.api.orchestrator import Options, Orchestrator
+from bernstein.api.orchestrator import Options
 from bernstein.config.model import GateSpec, GenericAgent, QualityGates, Settings, Timeouts, WorktreeSetup
 from bernstein.core.values import slug
 from bernstein.errors import InputError
@@ -17,16 +19,32 @@ from bernstein.extras.measure import throwaway
 from bernstein.extras.measure.bench.figures import Figures, figures_of
 from bernstein.extras.measure.bench.timeline import Timeline
 from bernstein.extras.measure.bench.tracing import timeline_of
-from bernstein.extras.measure.throwaway import BRANCH, create
+from bernstein.extras.measure.throwaway import ThrowawayRepository
 from bernstein.git.command import Git
 from bernstein.git.repository import NoRepository, Repository
 from bernstein.plan.graph import minutes
 from bernstein.plan.model import Plan, Task
-from bernstein.workspaces.local_files import LocalFiles
+from bernstein.testing.scripted_agent import Script, write_agent
 
 MEAN_TASK_SECONDS = 1.0
 LONGEST_TASK_SECONDS = 24 * 3600
+RESOLVER_SHARE = 0.25
+MOST_FAILURES = 50
 
+_PREFIX = "bernstein-bench-"
+# The rest would bring in real agents, reviewers or people, or ask for work that a script does not do.
+_SHAPE = ("id", "title", "depends_on", "priority", "scope", "estimated_minutes", "files", "alone", "done")
+_BROKEN = "bernstein-bench/broken"
+_AGENT = f"""
+[ -d bernstein-bench ] || mkdir bernstein-bench
+[ -z "$contends" ] || echo "$name $BERNSTEIN_ATTEMPT $BERNSTEIN_ROLE" >bernstein-bench/shared
+[ "$BERNSTEIN_ROLE" != resolver ] || exec sleep "$resolving"
+sleep "$seconds"
+[ ! -e {_BROKEN} ] || rm {_BROKEN}
+echo "$BERNSTEIN_RUN_ID $BERNSTEIN_ATTEMPT" >"bernstein-bench/$name.done"
+case " $crashes " in *" $BERNSTEIN_ATTEMPT "*) echo "A scripted crash." >&2; exit 1 ;; esac
+case " $breaks " in *" $BERNSTEIN_ATTEMPT "*) : >{_BROKEN} ;; esac
+"""
 _SAMPLE = (
     ("schema", "Design the schema", 10, ()),
     ("auth", "Add sign-in", 8, ()),
@@ -49,7 +67,7 @@ def sample_plan() -> Plan:
 
 
 @dataclass(frozen=True)
-class Script:
+class Workload:
     """How scripted agents behave."""
 
     seconds: Mapping[str, float]
@@ -97,33 +115,14 @@ def timings(plan: Plan, recording: Timeline | None, scale: float | None) -> tupl
     return seconds, scale
 
 
-RESOLVER_SHARE = 0.25
-MOST_FAILURES = 50
-
-# The rest would bring in real agents, reviewers or people, or ask for work that a script does not do.
-_SHAPE = ("id", "title", "depends_on", "priority", "scope", "estimated_minutes", "files", "alone", "done")
-_BROKEN = "bernstein-bench/broken"
-_AGENT = f"""
-[ -d bernstein-bench ] || mkdir bernstein-bench
-[ -z "$contends" ] || echo "$name $BERNSTEIN_ATTEMPT $BERNSTEIN_ROLE" >bernstein-bench/shared
-[ "$BERNSTEIN_ROLE" != resolver ] || exec sleep "$resolving"
-sleep "$seconds"
-[ ! -e {_BROKEN} ] || rm {_BROKEN}
-echo "$BERNSTEIN_RUN_ID $BERNSTEIN_ATTEMPT" >"bernstein-bench/$name.done"
-case " $crashes " in *" $BERNSTEIN_ATTEMPT "*) echo "A scripted crash." >&2; exit 1 ;; esac
-case " $breaks " in *" $BERNSTEIN_ATTEMPT "*) : >{_BROKEN} ;; esac
-"""
-
-
 def scripted_plan(plan: Plan) -> Plan:
     tasks = (Task.model_construct(**{key: getattr(task, key) for key in _SHAPE}) for task in plan.tasks)
     return Plan(name=plan.name, tasks=tuple(tasks))
 
 
-def write_agents(folder: Path, script: Script, repeat: int) -> Settings:
+def write_agents(folder: Path, script: Workload, repeat: int) -> Settings:
     """A repeat meets the same luck at every number of agents."""
-    folder.mkdir()
-    most_failures = 0
+    scripts, most_failures = [], 0
     for task, seconds in script.seconds.items():
         luck = random.Random(f"{script.seed} {repeat} {task}")
         contends = luck.random() < script.conflict_rate
@@ -141,26 +140,17 @@ def write_agents(folder: Path, script: Script, repeat: int) -> Settings:
             "crashes": " ".join(failing[0]),
             "breaks": " ".join(failing[1]),
         }
-        (folder / slug(task)).write_text(" ".join(f"{key}='{it}'" for key, it in values.items()) + _AGENT)
-
-    awkward = (
-        f"{shlex.quote(task)}) name={slug(task)} ;;\n" for task in script.seconds if slug(task) != task
-    )
-    (folder / ".agent").write_text(
-        f'name=$BERNSTEIN_TASK_ID\ncase "$name" in\n{"".join(awkward)}*) ;; esac\n'
-        f'. {shlex.quote(str(folder))}/"$name"\n',
-        encoding="utf-8",
-    )
-    return _settings(f". {shlex.quote(str(folder / '.agent'))}", script.gate, most_failures)
+        scripts.append(Script(" ".join(f"{key}='{it}'" for key, it in values.items()) + _AGENT, task))
+    return _settings(write_agent(folder, scripts), script.gate, most_failures)
 
 
-def _settings(command: str, gate: str | None, retries: int) -> Settings:
+def _settings(agent: GenericAgent, gate: str | None, retries: int) -> Settings:
     pipeline = [GateSpec(name="scripted", command=f"test ! -e {_BROKEN}")]
     pipeline += [GateSpec(name="custom", command=gate)] if gate else []
     ample = 2.0 * LONGEST_TASK_SECONDS
     return Settings(
         cli="generic",
-        generic=GenericAgent(command=command),
+        generic=agent,
         max_retries=retries,
         max_stray_files=0,
         adaptive_parallelism=False,
@@ -172,50 +162,14 @@ def _settings(command: str, gate: str | None, retries: int) -> Settings:
     )
 
 
-class Clones:
-    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
-        self._git, self._environment = Git(folder, environment), environment
-        self._template = folder / "template"
-        self._source: Path | None = None
-        self._commit: str | None = None
-
-    async def copy_from(self, source: Path) -> None:
-        """Fixes the commit that every clone starts from. Without a repository, clones are empty."""
-        with (
-            suppress(NoRepository),
-            closing(await Repository.discover(source, self._environment)) as repository,
-        ):
-            self._source, self._commit = repository.root, await repository.resolve("HEAD")
-        if self._commit:
-            # Git touches an object file that it meets again, so none may be shared with the original.
-            await self._git.run(
-                "clone", "--quiet", "--bare", "--no-hardlinks", "--", str(self._source), str(self._template)
-            )
-
-    async def make(self, path: Path, untracked: Sequence[str] = ()) -> None:
-        """A checkout with no remote to push to. `untracked` is as `worktree_setup.copy_files`."""
-        await create(self._git, path, self._commit)
-        if self._commit:
-            (path / ".git/objects/info/alternates").write_bytes(bytes(self._template / "objects") + b"\n")
-            if (self._template / "shallow").exists():
-                shutil.copy(self._template / "shallow", path / ".git")
-            await self._git.run(
-                "checkout", "--quiet", "-B", BRANCH, self._commit, cwd=path, env={"GIT_LFS_SKIP_SMUDGE": "1"}
-            )
-        if self._source and untracked:
-            setup = WorktreeSetup(copy_files=tuple(untracked))
-            LocalFiles(self._source, setup).provide(path)
-
-
-_PREFIX = "bernstein-bench-"
-
-
 @dataclass(frozen=True)
 class Benchmark:
+    """A plan, and the numbers of agents to time it at."""
+
     plan: Plan
     agents: Sequence[int]
     repeats: int
-    played_by: Script | Settings
+    played_by: Workload | Settings
     """Scripted agents, or the settings that name real ones."""
     source: Path | None = None
     """The repository to clone. Without one, each trial starts empty."""
@@ -226,12 +180,14 @@ class Benchmark:
         return self.repeats * len(self.agents)
 
     @property
-    def script(self) -> Script | None:
-        return self.played_by if isinstance(self.played_by, Script) else None
+    def script(self) -> Workload | None:
+        return self.played_by if isinstance(self.played_by, Workload) else None
 
 
 @dataclass(frozen=True)
 class TimedRun:
+    """One run of a benchmark's plan."""
+
     agents: int
     repeat: int
     seconds: float
@@ -249,39 +205,55 @@ async def measure(
     """Reports each trial as it ends, so that a cancelled benchmark keeps those that were paid for."""
     variables = throwaway.variables(environment)
     with throwaway.scratch(_PREFIX) as folder:
-        clones = Clones(folder, variables)
-        if benchmark.source:
-            await clones.copy_from(benchmark.source)
+        origin = await _origin(benchmark.source, folder / "template", variables)
         # Taking turns spreads any drift in the machine's load over all numbers of agents.
         for repeat in range(1, benchmark.repeats + 1):
             for agents in benchmark.agents:
                 with throwaway.scratch(_PREFIX, folder) as own:
-                    report(await _trial(benchmark, agents, repeat, own, clones, variables))
+                    clone = ThrowawayRepository(own / "clone", variables)
+                    report(await _timed(benchmark, agents, repeat, clone, origin))
 
 
-async def _trial(
-    benchmark: Benchmark,
-    agents: int,
-    repeat: int,
-    folder: Path,
-    clones: Clones,
-    variables: Mapping[str, str],
+class _Origin(NamedTuple):
+    checkout: Path | None
+    commit: str | None
+    bare: Path
+
+
+async def _origin(source: Path | None, bare: Path, environment: Mapping[str, str]) -> _Origin:
+    """Fixes the commit that every clone starts from. Without a repository, clones are empty."""
+    root = commit = None
+    if source:
+        with suppress(NoRepository), closing(await Repository.discover(source, environment)) as repository:
+            root, commit = repository.root, await repository.resolve("HEAD")
+    if commit:
+        # Git touches an object file that it meets again, so none may be shared with the original.
+        clone = ("clone", "--quiet", "--bare", "--no-hardlinks", "--")
+        await Git(bare.parent, environment).run(*clone, str(root), str(bare))
+    return _Origin(root, commit, bare)
+
+
+async def _timed(
+    benchmark: Benchmark, agents: int, repeat: int, clone: ThrowawayRepository, origin: _Origin
 ) -> TimedRun:
     played_by, plan = benchmark.played_by, benchmark.plan
-    if isinstance(played_by, Script):
-        settings, plan = write_agents(folder / "agents", played_by, repeat), scripted_plan(plan)
+    if isinstance(played_by, Workload):
+        settings, plan = write_agents(clone.path.with_name("agents"), played_by, repeat), scripted_plan(plan)
     else:
         settings = throwaway.quiet(played_by)
-    await clones.make(folder / "clone", settings.worktree_setup.copy_files)
+    await clone.create(origin.commit)
+    if origin.commit:
+        clone.share_objects(origin.bare)
+        await clone.check_out(origin.commit)
+    clone.copy_files(origin.checkout, settings.worktree_setup)
     began = time.monotonic()
-    async with Orchestrator(folder / "clone", settings=settings, environment=variables) as orchestrator:
+    async with clone.orchestrator(settings) as orchestrator:
         options = benchmark.options.copy()
         options["max_agents"] = agents
         run = await orchestrator.start(plan, fresh=True, **options)
         result = await run.wait()
         seconds = time.monotonic() - began
         timeline = timeline_of(await orchestrator.history.events())
-        await orchestrator.cleanup()
     stuck = next((f" ({task.id}: {task.reason})" for task in result.tasks if task.failure), "")
     problem = None if result.state == "succeeded" else f"{result.reason}{stuck}"
     figures = figures_of(timeline, benchmark.script.seconds if benchmark.script else None)

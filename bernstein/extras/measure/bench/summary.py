@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from bernstein.extras.measure.bench.benchmark import Benchmark, Script, TimedRun
+from bernstein.extras.measure.bench.benchmark import Benchmark, TimedRun, Workload
 from bernstein.extras.measure.bench.figures import CAUSES
 
 FORMAT_VERSION = 1
@@ -44,7 +44,7 @@ class Means:
 class BenchmarkSummary:
     name: str
     tasks: int
-    script: Script | None
+    script: Workload | None
     baseline: str
     """What speed-ups are against: `one agent` if that was measured, or else `total work`."""
     rows: list[Means]

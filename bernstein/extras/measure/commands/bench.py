@@ -13,11 +13,16 @@ from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import MONEY, OUTPUT_FILE, in_repository, json_option
 from bernstein.cli.text import clean, counted, duration, money, one_line, say, say_json, warn
 from bernstein.errors import InputError
-from bernstein.extras.measure.bench import benchmark, tables
+from bernstein.extras.measure.bench import tables
 from bernstein.extras.measure.bench.benchmark import (
     Benchmark,
     TimedRun,
+    Workload,
     measure,
+    replayed,
+    sample_plan,
+    tasks_to_run,
+    timings,
 )
 from bernstein.extras.measure.bench.figures import lower_bound
 from bernstein.extras.measure.bench.page import bench_page
@@ -116,9 +121,9 @@ def _scripted(plan: Plan | None, agents: list[int], repeats: int, given: dict[st
         raise InputError("--gate is empty. Give a command, or leave the option out.")
     recording = recorded_timeline(given["from_run"]) if given["from_run"] is not None else None
     source = Path.cwd() if plan or recording or given["gate"] else None
-    plan = plan or (benchmark.replayed(recording) if recording else benchmark.sample_plan())
-    seconds, scale = benchmark.timings(plan, recording, given["scale"])
-    script = benchmark.Script(seconds, recording.run if recording else "estimates", scale)
+    plan = plan or (replayed(recording) if recording else sample_plan())
+    seconds, scale = timings(plan, recording, given["scale"])
+    script = Workload(seconds, recording.run if recording else "estimates", scale)
     script = replace(
         script, **{name: given[name] for name in ("failure_rate", "conflict_rate", "seed", "gate")}
     )
@@ -133,7 +138,7 @@ def _real(plan: Plan | None, agents: list[int], repeats: int, given: dict[str, A
     if plan is None:
         raise InputError("--real needs a PLAN: the sample's tasks are only for scripts.")
     options = Options(cli=given["cli"], model=given["model"], budget=given["budget"])
-    tasks, runs = len(benchmark.tasks_to_run(plan.tasks)), repeats * len(agents)
+    tasks, runs = len(tasks_to_run(plan.tasks)), repeats * len(agents)
 
     async def checked(orchestrator: Orchestrator) -> tuple[Benchmark, float | None]:
         preview = await orchestrator.preview(plan, fresh=True, **options)

@@ -4,11 +4,14 @@ import math
 import signal
 import sys
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 import anyio
 import click
 
 from bernstein.errors import InputError
+
+INPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def finite(context: click.Context, option: click.Parameter, number: float | None) -> float | None:

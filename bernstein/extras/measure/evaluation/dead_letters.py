@@ -9,8 +9,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.text import read_text
@@ -20,6 +18,7 @@ from bernstein.extras.measure.evaluation.repositories import exact_patch
 from bernstein.extras.measure.evaluation.suites import Case, file_path, parse_suite
 from bernstein.git.repository import Repository
 from bernstein.plan.model import Signal
+from bernstein.plan.write import dump_yaml
 
 
 async def case_from(
@@ -90,18 +89,6 @@ async def _hidden_file(given: str, commit: str | None, repository: Repository) -
         raise InputError(f"--hidden: {quote(given)} is not a file of UTF-8 text.") from None
 
 
-class _Dumper(yaml.SafeDumper):
-    """Text of several lines is written as it reads."""
-
-
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
-    ),
-)
-
-
 def add_case(case: Case, path: Path) -> None:
     """At the end of the file, whose own text and comments stay. Nothing is written unless it reads back."""
     old = read_text(path, Problems(str(path))) if path.exists() else ""
@@ -114,11 +101,7 @@ def add_case(case: Case, path: Path) -> None:
         | {"repository": os.path.relpath(case.repository or ".", path.parent.resolve())}
     )
     first = re.search(r"(?m)^cases:.*\n(?:\s*#.*\n|\s*\n)*( *)-", old)
-    written = textwrap.indent(
-        yaml.dump([entry], Dumper=_Dumper, sort_keys=False, width=110),
-        first[1] if first else "  ",
-        lambda line: line != "\n",
-    )
+    written = textwrap.indent(dump_yaml([entry]), first[1] if first else "  ", lambda line: line != "\n")
     new = old + "\n" * (not old.endswith("\n")) + written.removesuffix("...\n")
     try:
         added = parse_suite(new, path, Problems(str(path))).cases[-1]

@@ -15,12 +15,15 @@ from bernstein.extras.measure.evaluation.results import Agents, Heading, Results
 from bernstein.extras.measure.evaluation.suites import Case, Suite
 from bernstein.redaction import Redactor
 from bernstein.runtime.preflight.agents import AvailableAgents
+from bernstein.testing import scripted_agent
 
 _NO_MODEL = "This measures the harness, not a model."
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """A suite, and the configuration to score on it."""
+
     suite: Suite
     settings: Settings
     played_by: Results | Literal["configured", "scripted", "reference"] = "configured"
@@ -36,7 +39,7 @@ class Experiment:
         if isinstance(self.played_by, Results):
             return "replayed"
         command = self.settings.generic.command if self.settings.generic else ""
-        ours = self.settings.cli == "generic" and "scripted_agent" in command
+        ours = self.settings.cli == "generic" and scripted_agent.PROGRAM in command
         return (
             "real"
             if self.played_by == "configured" and not ours and self.settings.model != "scripted"
@@ -91,8 +94,8 @@ class Experiment:
             label = f"Agents: your own command ({route}), which may or may not use a model."
         else:
             label = f"Real agents: {route}."
-        plain = settings.model_dump(mode="json", exclude_defaults=True)
-        if "mcp_servers" in plain:  # Their addresses and commands often hold tokens.
+        plain = settings.recordable().model_dump(mode="json", exclude_defaults=True)
+        if settings.mcp_servers:  # Only their names, since their addresses and commands often hold tokens.
             plain["mcp_servers"] = {server: {} for server in settings.mcp_servers}
         return Heading(
             suite=self.suite.name,

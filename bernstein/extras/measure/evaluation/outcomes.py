@@ -15,7 +15,9 @@ from bernstein.config.reader.text import read_text
 MAX_TASKS = 20_000
 MAX_MODELS = 32
 _MAX_PROBLEMS = 10
-_HEADER_WITHIN = 50
+_HEADER_WITHIN, _SNIFFED = 50, 500
+_SEPARATORS = "\t;|,"
+"""The comma comes last, since it also stands inside the cells of the other kinds."""
 _COLUMNS = {
     "task": ("task", "taskid", "instance", "instanceid"),
     "class": ("class", "category", "repo", "repository"),
@@ -138,20 +140,22 @@ def _records(
 def _header(lines: list[str], problems: Problems) -> tuple[int, str, dict[str, int]]:
     """The index of the header's line, the separator, and where each column is."""
     nearest: tuple[int, list[str]] = (0, [])
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
     for index, line in enumerate(lines):
-        for separator in ",;\t|":
-            words = [re.sub("[^a-z]", "", cell.lower()) for cell in line.split(separator)]
-            found = {name: next((it for it in names if it in words), "") for name, names in _COLUMNS.items()}
-            found = {name: word for name, word in found.items() if word}
-            if found.keys() | {"class"} == _COLUMNS.keys():
-                if twice := [name for name, word in found.items() if words.count(word) > 1]:
-                    raise problems.fatal(index + 1, f"There are two columns {twice[0]}.", "Delete one.")
-                cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
-                words = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
-                if all(word in words for word in found.values()):
-                    return index, separator, {name: words.index(word) for name, word in found.items()}
-            elif len(found) > len(nearest[1]):
-                nearest = index, list(found)
+        try:
+            separator = sniffer.sniff(line[:_SNIFFED], _SEPARATORS).delimiter
+        except csv.Error:
+            continue  # It has one cell, as a title does.
+        _, cells = next(_records(lines, index, separator, problems))
+        words = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
+        found = {name: it for name, names in _COLUMNS.items() for it in reversed(names) if it in words}
+        if found.keys() | {"class"} == _COLUMNS.keys():
+            if twice := [name for name, word in found.items() if words.count(word) > 1]:
+                raise problems.fatal(index + 1, f"There are two columns {twice[0]}.", "Delete one.")
+            return index, separator, {name: words.index(word) for name, word in found.items()}
+        if len(found) > len(nearest[1]):
+            nearest = index, list(found)
     absent = [name for name in _COLUMNS if name not in (*nearest[1], "class")]
     cause = f"The header has no column {' or '.join(absent)}." if nearest[1] else "No header was found."
     raise problems.fatal(nearest[0] + 1, cause, f"Save it as CSV with the header {_HEADER}.")

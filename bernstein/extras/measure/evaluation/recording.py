@@ -6,7 +6,7 @@ from pathlib import Path
 
 import orjson
 
-from bernstein.config.model import AgentChoice, GenericAgent, ModelPolicy, Review, Settings
+from bernstein.config.model import AgentChoice, ModelPolicy, Review, Settings
 from bernstein.config.permissions import Permissions
 from bernstein.core import events as ev
 from bernstein.core.state import RunState
@@ -15,36 +15,24 @@ from bernstein.extras.measure.evaluation.repositories import CaseRepository
 from bernstein.extras.measure.evaluation.results import RecordedAttempt, Trial
 from bernstein.plan.model import Plan
 from bernstein.plan.write import dump_plan
+from bernstein.testing.scripted_agent import NO_SCRIPT, Script, write_agent
 
 _MARKED = {FailureKind.QUESTION: "QUESTION", FailureKind.REFUSED: "REFUSED"}
 # The pipeline finds these for itself, from the files that the agent leaves.
 _FOUND_AGAIN = (None, FailureKind.NO_CHANGE, FailureKind.UNRESOLVED, *_MARKED)
-_NO_TAKE = "the recording has no such attempt"
-_PLAYER = """\
-play() {{
-  if [ -s {folder}/$1.patch ]; then
-    git reset -q --hard && git clean -fdq && git apply --3way --whitespace=nowarn {folder}/$1.patch || exit 1
-  fi
-  cat {folder}/$1.reply >&$2
-  exit $3
-}}
-case "$BERNSTEIN_ATTEMPT $BERNSTEIN_ROLE $BERNSTEIN_TASK_ID" in
-{takes}
-esac
-echo "BERNSTEIN:REFUSED {missing}"
-"""
+_APPLY = "git reset -q --hard && git clean -fdq && git apply --3way --whitespace=nowarn"
 
 
-async def takes_of(
+async def recorded_attempts(
     run: RunState, records: Sequence[ev.Record], repo: CaseRepository
 ) -> list[RecordedAttempt]:
     """Work is saved whole, so an attempt's last session stands for any that were interrupted before it."""
-    takes: dict[tuple[str, str, int], RecordedAttempt] = {}
+    recording: dict[tuple[str, str, int], RecordedAttempt] = {}
     for ended in (it.event for it in records if isinstance(it.event, ev.AgentEnded)):
         session = run.sessions[ended.session]
         key = ended.task, session.role(run.tasks[ended.task].spec), session.attempt
         work = ended.work or ended.unresolved
-        takes[key] = RecordedAttempt(
+        recording[key] = RecordedAttempt(
             task=ended.task,
             role=key[1],
             attempt=session.attempt,
@@ -53,7 +41,7 @@ async def takes_of(
             failure=ended.failure.kind if ended.failure else None,
             message=ended.failure.message if ended.failure else "",
         )
-    return list(takes.values())
+    return list(recording.values())
 
 
 def _reply(ended: ev.AgentEnded) -> str:
@@ -75,21 +63,21 @@ def _reply(ended: ev.AgentEnded) -> str:
     return said
 
 
-def write_player(folder: Path, takes: Sequence[RecordedAttempt], settings: Settings) -> Settings:
+def replaying(folder: Path, recording: Sequence[RecordedAttempt], settings: Settings) -> Settings:
     """The settings, with the script in place of every agent. Gates, checks and retries stay as they are."""
     folder.mkdir(exist_ok=True)
-    lines = []
-    for number, take in enumerate(takes):
-        crashes = take.failure not in _FOUND_AGAIN
-        (folder / f"{number}.patch").write_bytes(take.patch.encode())
-        (folder / f"{number}.reply").write_bytes((take.message if crashes else take.reply).encode() + b"\n")
-        when = shlex.quote(f"{take.attempt} {take.role} {take.task}")
-        lines.append(f"{when}) play {number} {'2 1' if crashes else '1 0'} ;;")
-    script = _PLAYER.format(folder=shlex.quote(str(folder)), takes="\n".join(lines), missing=_NO_TAKE)
-    (folder / "player").write_bytes(script.encode())
+    scripts = []
+    for number, made in enumerate(recording):
+        crashes = made.failure not in _FOUND_AGAIN
+        patch, reply = folder / f"{number}.patch", folder / f"{number}.reply"
+        patch.write_bytes(made.patch.encode())
+        reply.write_bytes((made.message if crashes else made.reply).encode() + b"\n")
+        commands = f"{_APPLY} {shlex.quote(str(patch))} || exit 1\n" if made.patch else ""
+        commands += f"cat {shlex.quote(str(reply))}" + (" >&2; exit 1" if crashes else "")
+        scripts.append(Script(commands, made.task, made.attempt, made.role))
 
     # Where there were two reviewers, the last to speak decided.
-    reviewed = any(take.role == "reviewer" for take in takes)
+    reviewed = any(made.role == "reviewer" for made in recording)
     reviewers = (AgentChoice(model="reviewer"),) if reviewed else ()
     sandbox, plain = settings.sandbox, Settings()
     if sandbox.in_use:
@@ -102,7 +90,7 @@ def write_player(folder: Path, takes: Sequence[RecordedAttempt], settings: Setti
         | {
             "cli": "generic",
             "model": "recorded",
-            "generic": GenericAgent(command=f". {shlex.quote(str(folder / 'player'))}"),
+            "generic": write_agent(folder, scripts),
             "permissions": Permissions(private_data=settings.permissions.private_data),
             "model_policy": ModelPolicy(),
             "review": Review(mode=settings.review.in_force if reviewed else "off", reviewers=reviewers),
@@ -116,7 +104,7 @@ def as_it_was(kind: FailureKind, reason: str, attempts: int, recorded: Trial) ->
     """A script only exits. That its agent had timed out, or run out of money, is known from the recording."""
     last = recorded.takes[-1].failure if recorded.takes else None
     crashed = kind is FailureKind.AGENT_ERROR and attempts == recorded.attempts and recorded.failure is last
-    cut_short = _NO_TAKE in reason and recorded.failure is FailureKind.BUDGET
+    cut_short = NO_SCRIPT in reason and recorded.failure is FailureKind.BUDGET
     if recorded.failure and (crashed or cut_short):
         return recorded.failure, recorded.reason or reason
     return kind, reason

@@ -10,9 +10,8 @@ from bernstein.config.model import WorktreeSetup
 from bernstein.config.reader.problems import quote
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.measure.evaluation.suites import Case, Suite
-from bernstein.extras.measure.throwaway import BRANCH, create
+from bernstein.extras.measure.throwaway import ThrowawayRepository
 from bernstein.git.command import Git, GitError, text
-from bernstein.workspaces.local_files import LocalFiles
 
 _COMMITTER = b"committer Bernstein trial <trial@bernstein.invalid> 946684800 +0000\n"
 START = "refs/trial/start"
@@ -36,25 +35,22 @@ async def with_full_commits(suite: Suite, environment: Mapping[str, str]) -> Sui
     return replace(suite, cases=tuple(cases))
 
 
-class CaseRepository:
+class CaseRepository(ThrowawayRepository):
     def __init__(self, path: Path, case: Case, environment: Mapping[str, str]) -> None:
-        self.path, self._case, self._environment = path, case, environment
-        self._git = Git(path, environment)
+        super().__init__(path, environment)
+        self._case = case
 
     async def build(self, setup: WorktreeSetup, *, check_out: bool) -> None:
         """Only the one commit is fetched: the history around it may hold the answer."""
-        case, git = self._case, self._git
-        self.path.mkdir()
-        await create(git, self.path, case.commit)
+        case, git = self._case, self.git
+        await self.create(case.commit)
         if case.repository and case.commit:
             fetch = ("fetch", "--quiet", "--depth=1", "--no-tags", "--no-write-fetch-head", "--")
             await git.run(*fetch, case.repository, case.commit, settings={"protocol.version": "2"})
         await self._with_files(case.commit, case.start, START)
         if check_out:
-            await git.run("checkout", "--quiet", "-B", BRANCH, START, env={"GIT_LFS_SKIP_SMUDGE": "1"})
-        if case.repository and setup.copy_files:
-            copies = WorktreeSetup(copy_files=setup.copy_files)
-            LocalFiles(Path(case.repository), copies).provide(self.path)
+            await self.check_out(START)
+        self.copy_files(Path(case.repository) if case.repository else None, setup)
 
     async def reference(self) -> str:
         patched = await self.with_patch(START, self._case.reference_patch, "reference_patch")
@@ -64,7 +60,7 @@ class CaseRepository:
         """They replace whatever the commit has at their paths."""
         if patch := self._case.hidden_patch:
             tests = await self.with_patch(START, patch, "hidden_patch")
-            changed = await self._git.run("diff-tree", "-r", "-z", "--no-renames", START, tests)
+            changed = await self.git.run("diff-tree", "-r", "-z", "--no-renames", START, tests)
             fields = changed.stdout.split(b"\0")[:-1]
             entries = b"".join(
                 b"%s %s\t%s\0" % (*about.split()[1:4:2], path)
@@ -87,10 +83,10 @@ class CaseRepository:
             raise BernsteinError(f"its {name} does not apply: {' '.join(error.said.split())[:300]}") from None
 
     async def patch(self, old: str, new: str) -> str:
-        return await exact_patch(self._git, old, new)
+        return await exact_patch(self.git, old, new)
 
     async def _through_index(self, commit: str, command: tuple[str, ...], given: bytes) -> str:
-        git, index = self._git, {"GIT_INDEX_FILE": str(self.path / ".git/trial-index")}
+        git, index = self.git, {"GIT_INDEX_FILE": str(self.path / ".git/trial-index")}
         await git.run("read-tree", commit, env=index)
         await git.run(*command, env=index, stdin=given)
         tree = text((await git.run("write-tree", env=index)).stdout).strip()
@@ -105,7 +101,7 @@ class CaseRepository:
             mode, data = b"100755" if content.startswith("#!") else b"100644", content.encode()
             name = path.replace("\\", "\\\\").replace('"', '\\"').encode()
             stream.append(b'M %s inline "%s"\ndata %d\n%s\n' % (mode, name, len(data), data))
-        done = await self._git.run(
+        done = await self.git.run(
             "fast-import", "--quiet", "--force", stdin=b"".join(stream) + b"\nget-mark :1\n"
         )
         return text(done.stdout).strip()

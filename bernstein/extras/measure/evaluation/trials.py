@@ -10,7 +10,6 @@ from typing import Protocol
 
 import anyio
 
-from bernstein.api.orchestrator import Orchestrator
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.statuses import TaskStatus
@@ -20,7 +19,7 @@ from bernstein.extras.knowledge.lessons import FILE as LESSONS
 from bernstein.extras.measure import throwaway
 from bernstein.extras.measure.evaluation.experiments import Experiment
 from bernstein.extras.measure.evaluation.grading import PREFIX, grader_for
-from bernstein.extras.measure.evaluation.recording import as_it_was, takes_of, write_player
+from bernstein.extras.measure.evaluation.recording import as_it_was, recorded_attempts, replaying
 from bernstein.extras.measure.evaluation.repositories import START, CaseRepository
 from bernstein.extras.measure.evaluation.results import (
     RecordedAttempt,
@@ -30,7 +29,6 @@ from bernstein.extras.measure.evaluation.results import (
     TrialStarted,
 )
 from bernstein.extras.measure.evaluation.suites import Case
-from bernstein.extras.measure.throwaway import scratch
 from bernstein.journal import layout
 from bernstein.redaction import MASK, is_secret_name
 from bernstein.runtime.report import Report
@@ -53,12 +51,8 @@ class TrialRunner:
         environment: Mapping[str, str],
         warn: Callable[[str], None],
     ) -> None:
-        self._experiment, self._results_file, self._environment, self._warn = (
-            experiment,
-            results_file,
-            environment,
-            warn,
-        )
+        self._experiment, self._results_file = experiment, results_file
+        self._environment, self._warn = environment, warn
 
     async def run(self, case: Case, repeat: int, money_left: float | None) -> Trial:
         earlier = self._results_file.results.unfinished.get((case.id, repeat))
@@ -87,18 +81,17 @@ class TrialRunner:
                 lessons.write_bytes(inherited)
         recorded = experiment.recorded(case, began.repeat)
         if recorded or experiment.played_by == "reference":
-            takes = recorded.takes if recorded else [await self._reference(case, settings)]
-            settings = write_player(folder / "player", takes, settings)
+            attempts_made = recorded.takes if recorded else [await self._reference(case, settings)]
+            settings = replaying(folder / "player", attempts_made, settings)
         binding = money_left is not None and (not settings.budget or money_left < settings.budget)
         settings = settings.model_copy(update={"budget": money_left}) if binding else settings
 
-        async with Orchestrator(repo.path, settings=settings, environment=self._environment) as orchestrator:
+        async with repo.orchestrator(settings) as orchestrator:
             if not resuming or (report := await orchestrator.status()).state != "succeeded":
                 live = await (orchestrator.resume() if resuming else orchestrator.start(case.plan))
                 self._results_file.add(began)
                 report = await live.wait()
             run, records = orchestrator.history.state().run, await orchestrator.history.events()
-            await orchestrator.cleanup()  # Each worktree has a temporary folder elsewhere.
         assert run
         for warning in report.warnings:
             self._warn(warning)
@@ -125,7 +118,7 @@ class TrialRunner:
             lessons_given=len(_lessons_given(records)),
             taught=known.removeprefix((folder / "inherited").read_bytes()).decode(errors="replace"),
             patch=await repo.patch(run.base, f"refs/heads/{run.branch}") if landed else "",
-            takes=tuple(await takes_of(run, records, repo)),
+            takes=tuple(await recorded_attempts(run, records, repo)),
         )
 
     async def _graded(self, case: Case, trial: Trial) -> Trial:
@@ -154,7 +147,7 @@ class TrialRunner:
         return "".join(it.taught for it in trials if it.repeat == repeat).encode()
 
     async def _reference(self, case: Case, settings: Settings) -> RecordedAttempt:
-        with scratch(PREFIX) as folder:
+        with throwaway.scratch(PREFIX) as folder:
             apart = CaseRepository(folder / "repository", case, self._environment)
             await apart.build(settings.worktree_setup, check_out=False)
             try:
@@ -174,8 +167,8 @@ class TrialRunner:
                 patch = patch.replace(key, MASK)
             return patch
 
-        takes = tuple(take.model_copy(update={"patch": masked(take.patch)}) for take in trial.takes)
-        return trial.model_copy(update={"patch": masked(trial.patch), "takes": takes})
+        attempts_made = tuple(it.model_copy(update={"patch": masked(it.patch)}) for it in trial.takes)
+        return trial.model_copy(update={"patch": masked(trial.patch), "takes": attempts_made})
 
 
 def _is_ours(folder: Path) -> bool:

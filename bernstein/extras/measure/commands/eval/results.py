@@ -10,13 +10,13 @@ import click
 from bernstein.cli.common import OUTPUT_FILE, json_option
 from bernstein.cli.text import columns, counted, duration, money, one_line, say, say_json
 from bernstein.errors import InputError
-from bernstein.extras.measure.commands.common import finite
+from bernstein.extras.measure.commands.common import INPUT_FILE, finite
 from bernstein.extras.measure.evaluation import scores, swebench
 from bernstein.extras.measure.evaluation.results import Results, Trial, read_results
 from bernstein.extras.measure.evaluation.scores import Comparison, Score
 from bernstein.extras.measure.evaluation.statistics import Interval
+from bernstein.text import listed
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _BULKY = {"patch", "takes", "taught", "output"}
 
 
@@ -85,7 +85,7 @@ def _totals(score: Score, results: Results) -> list[list[str]]:
         rows.append(
             [
                 "Replay",
-                f"NOT as recorded: {_some(score.not_as_recorded)}"
+                f"NOT as recorded: {listed(score.not_as_recorded, 12)}"
                 if score.not_as_recorded
                 else "every trial ended as recorded",
             ]
@@ -97,12 +97,8 @@ def _tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items()) or "none"
 
 
-def _some(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 @click.command(short_help="Show a score again.")
-@click.argument("results", type=_FILE)
+@click.argument("results", type=INPUT_FILE)
 @click.option("--case", metavar="ID", help="Show this case's reasons, output and change.")
 @json_option
 def show(results: Path, case: str | None, as_json: bool) -> None:
@@ -125,8 +121,8 @@ def show(results: Path, case: str | None, as_json: bool) -> None:
 
 
 @click.command(short_help="Compare two scores, and fail on a regression.")
-@click.argument("a", type=_FILE)
-@click.argument("b", type=_FILE)
+@click.argument("a", type=INPUT_FILE)
+@click.argument("b", type=INPUT_FILE)
 @click.option(
     "--tolerance", type=click.FloatRange(0, 100), default=0, metavar="POINTS", callback=finite,
     help="Allow a drop of this many percentage points.",
@@ -188,7 +184,7 @@ def _show_comparison(found: Comparison) -> None:
     say("\n".join(["", *columns(rows), ""]))
     for heading, names in (("B won", found.won), ("B lost", found.lost)):
         if names:
-            say(one_line(f"{heading}: {_some(names)}."))
+            say(one_line(f"{heading}: {listed(names, 12)}."))
     if found.unpaired:
         say(f"Left out: {counted(found.unpaired, 'trial')} with no twin of the very same case.")
     chance = "unlikely to be chance" if found.p_value <= 0.05 else "which could be chance"
@@ -198,7 +194,7 @@ def _show_comparison(found: Comparison) -> None:
 
 
 @click.command(short_help="Write results as SWE-bench predictions.")
-@click.argument("results", type=_FILE)
+@click.argument("results", type=INPUT_FILE)
 @click.argument("output", type=OUTPUT_FILE)
 @click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Which repeat to write.")
 def predictions(results: Path, output: Path, repeat: int) -> None:

@@ -19,7 +19,7 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.core.values import Route, fingerprint, slug
 from bernstein.errors import InputError
 from bernstein.extras.measure import throwaway
-from bernstein.extras.measure.commands.common import confirm_spending, until_interrupted
+from bernstein.extras.measure.commands.common import INPUT_FILE, confirm_spending, until_interrupted
 from bernstein.extras.measure.commands.eval.results import outcome, show_score
 from bernstein.extras.measure.evaluation import dead_letters, repositories, swebench
 from bernstein.extras.measure.evaluation.experiments import Experiment, with_agents_checked
@@ -34,8 +34,6 @@ from bernstein.extras.measure.evaluation.results import (
 from bernstein.extras.measure.evaluation.suites import Suite, load_suite, narrowed
 from bernstein.extras.measure.evaluation.trials import evaluate, to_do
 from bernstein.redaction import Redactor
-
-INPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def suite_options(command: Any) -> Any:
