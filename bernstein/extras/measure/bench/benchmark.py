@@ -253,7 +253,7 @@ async def _timed(
         run = await orchestrator.start(plan, fresh=True, **options)
         result = await run.wait()
         seconds = time.monotonic() - began
-        timeline = timeline_of(await orchestrator.history.events())
+        timeline = timeline_of(await orchestrator.history.of())
     stuck = next((f" ({task.id}: {task.reason})" for task in result.tasks if task.failure), "")
     problem = None if result.state == "succeeded" else f"{result.reason}{stuck}"
     figures = figures_of(timeline, benchmark.script.seconds if benchmark.script else None)

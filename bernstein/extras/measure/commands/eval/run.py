@@ -10,8 +10,7 @@ from typing import Any
 import anyio
 import click
 
-from bernstein.cli.common import MONEY, OUTPUT_FILE, in_repository, json_option
-from bernstein.cli.here import project_root
+from bernstein.cli.common import MONEY, OUTPUT_FILE, in_repository, json_option, project_root
 from bernstein.cli.text import counted, duration, money, one_line, say, say_json, warn
 from bernstein.config.load import Config, load_config, read_config
 from bernstein.config.merge import effective
