@@ -7,8 +7,9 @@ from itertools import islice
 
 from bernstein.config.model import Overrides, Settings
 from bernstein.core.scheduler import is_crowded_out
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import SessionRequest
 from bernstein.plan.graph import critical_path, in_dependency_order, minutes
 from bernstein.plan.model import Plan, Task

@@ -22,8 +22,9 @@ from bernstein.core import approvals
 from bernstein.core import events as ev
 from bernstein.core.history import unlanded
 from bernstein.core.requests import NoSuchTask, find_task
-from bernstein.core.state import RunState, SessionState, State, TaskState, Unlanded
+from bernstein.core.state import RunState, SessionState, State, Unlanded
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import slug
 from bernstein.errors import BernsteinError, InputError, NoRunYet
 from bernstein.extension import extensions

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bernstein.core.decision import blocked_by
-from bernstein.core.state import GoalState, RunState, TaskState
+from bernstein.core.state import GoalState, RunState
 from bernstein.core.statuses import SETTLED, UNDER_WAY, GoalStatus, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Card
 from bernstein.runtime.report import WAITS_FOR_USER, Report, RunOutcome, TaskReport, goal_report, run_outcome
 

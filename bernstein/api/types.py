@@ -5,13 +5,13 @@ from bernstein.core.decision import Refused as Refused
 from bernstein.core.requests import NoSuchTask as NoSuchTask
 from bernstein.core.state import GoalState as GoalState
 from bernstein.core.state import RunState as RunState
-from bernstein.core.state import TaskState as TaskState
 from bernstein.core.statuses import SETTLED as SETTLED
 from bernstein.core.statuses import STUCK as STUCK
 from bernstein.core.statuses import UNDER_WAY as UNDER_WAY
 from bernstein.core.statuses import WITH_AGENT as WITH_AGENT
 from bernstein.core.statuses import GoalStatus as GoalStatus
 from bernstein.core.statuses import TaskStatus as TaskStatus
+from bernstein.core.tasks import TaskState as TaskState
 from bernstein.core.values import Card as Card
 from bernstein.core.values import CardKind as CardKind
 from bernstein.core.values import FailureKind as FailureKind

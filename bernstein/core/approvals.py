@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, on
 from bernstein.core.paths import matches_any
-from bernstein.core.state import RunState, State, TaskState
+from bernstein.core.state import RunState, State
 from bernstein.core.statuses import SessionStatus, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Card, CardKind, fingerprint
 from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable

@@ -8,8 +8,9 @@ from bernstein.core import events as ev
 from bernstein.core.decision import Decision, continuing, on
 from bernstein.core.history import remember_failed_attempt
 from bernstein.core.routing import route_for
-from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import OUTSIDE, CardKind, Failure, FailureKind, Purpose, SessionRequest, Work
 from bernstein.plan.model import lowest_trust
 

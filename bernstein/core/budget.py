@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 from statistics import fmean, pstdev
 
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, on
 from bernstein.core.history import expected_cost
-from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Failure, FailureKind, Purpose, Route
 
 LIVE_BUDGETS = ("hard_budget", "agent_budget")
@@ -51,7 +51,7 @@ def allows_another(state: State, run: RunState, now: float) -> bool:
 def task_may_spend(state: State, run: RunState, task: TaskState) -> bool:
     """A review of finished work is part of what is in flight."""
     limit = run.settings.task_budget
-    if limit is None or task.pending_sessions[0].purpose is Purpose.REVIEW:
+    if limit is None or task.next_purpose is Purpose.REVIEW:
         return True
     spent, live = task.usage.cost_usd or 0, len(run.live_sessions(task.id))
     return spent < limit and (not live or spent + (live + 1) * expected_cost(state) <= limit)
@@ -63,10 +63,8 @@ def close_tournaments(decision: Decision) -> None:
     no_money = exhausted_budget(run, decision.now) is not None
     if not no_money and run.settings.task_budget is None:
         return
-    for task in list(
-        takewhile(lambda task: task.sessions or task.queue_number, run.task_index.ready(decision.now))
-    ):
-        entries_wait = task.finished_work and task.pending_sessions[0].purpose is Purpose.WORK
+    for task in run.task_index.ready_and_begun(decision.now):
+        entries_wait = task.finished_work and task.next_purpose is Purpose.WORK
         if not entries_wait or task.status is not TaskStatus.OPEN:
             continue
         if no_money or not task_may_spend(decision.state, run, task):
@@ -75,13 +73,7 @@ def close_tournaments(decision: Decision) -> None:
 
 def block_spent_tasks(decision: Decision) -> None:
     run, limit = decision.run, decision.run.settings.task_budget
-    # Tasks that have had a session come first in the index's order, and only they have spent anything.
-    begun = []
-    for task in run.task_index.ready(decision.now) if limit is not None else ():
-        if not (task.sessions or task.queue_number):
-            break
-        begun.append(task)
-    for task in begun:
+    for task in run.task_index.ready_and_begun(decision.now) if limit is not None else ():
         if task.status is TaskStatus.OPEN and not task_may_spend(decision.state, run, task):
             message = f"it has spent its task_budget of ${limit:.2f}"
             decision.move(task, TaskStatus.BLOCKED, failure=Failure(FailureKind.BUDGET, message))

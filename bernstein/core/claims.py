@@ -4,8 +4,9 @@ from bernstein.core import approvals, attempts, scheduler
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, continuing, on
 from bernstein.core.requests import find_task
-from bernstein.core.state import Claim, RunState, State, TaskState
+from bernstein.core.state import Claim, RunState, State
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Failure, FailureKind, Purpose
 from bernstein.plan.model import lowest_trust
 
@@ -16,9 +17,9 @@ def obstacle(run: RunState, task: TaskState) -> str | None:
         return f"it is {task.status}"
     if run.stopping or approvals.plan_waits(run):
         return "the run starts nothing now"
-    if task.spec.attempts > 1 or task.pending_sessions[0].purpose is Purpose.REVIEW:
+    if task.spec.attempts > 1 or task.next_purpose is Purpose.REVIEW:
         return "it is in a tournament or under review"
-    if task.tests or task.pending_sessions[0].purpose is Purpose.TEST:
+    if task.tests or task.next_purpose is Purpose.TEST:
         return "its tests are written first, which holds only for our own agents"
     return "another task holds its files" if scheduler.is_crowded_out(run, task) else None
 

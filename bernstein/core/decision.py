@@ -10,8 +10,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from bernstein.core import events as ev
-from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import SESSION_MOVES, STUCK, TASK_MOVES, SessionStatus, TaskStatus, check_move
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Failure, FailureKind, SessionRequest, Work
 from bernstein.errors import BernsteinError, NoRunYet
 

@@ -281,8 +281,7 @@ def checked(decision: Decision, event: ev.GoalChecked) -> None:
 def _checked(state: State, run: RunState, event: ev.GoalChecked, at: float) -> None:
     goal, run.goal_check = run.goals[event.goal], None
     goal.usage += event.usage
-    run.usage += event.usage
-    run.today.add(event.usage, at)
+    run.charge(event.usage, at)
     note_health(run, event.route, event, at)
     if event.trouble is AgentErrorKind.UNKNOWN_MODEL:
         run.unknown_models.append(str(event.route))

@@ -16,17 +16,9 @@ from bernstein.core.knowledge import (
     fact_hash,
     lesson_from,
 )
-from bernstein.core.state import (
-    NoChange,
-    PastGoal,
-    PastLanding,
-    RunState,
-    SessionState,
-    State,
-    TaskState,
-    Unlanded,
-)
+from bernstein.core.state import NoChange, PastGoal, PastLanding, RunState, SessionState, State, Unlanded
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import (
     PLANS_GOAL,
     Failure,

@@ -6,8 +6,9 @@ from bernstein.core import approvals, attempts, proof, reviews, routing
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, blocked_by, on
 from bernstein.core.history import remember_landing, remember_lesson, remember_no_change
-from bernstein.core.state import RunState, State, TaskState
+from bernstein.core.state import RunState, State
 from bernstein.core.statuses import SETTLED, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Evidence, FailureKind, Purpose, Work
 from bernstein.core.verdicts import GateStatus
 from bernstein.plan.model import Task

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from bernstein.core.state import TaskState
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Evidence, Failure, FailureKind, Work
 from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, Finding, GateResult, GateStatus, Proof
 from bernstein.text import clip

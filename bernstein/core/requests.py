@@ -9,8 +9,9 @@ from bernstein.core import events as ev
 from bernstein.core.approvals import pending
 from bernstein.core.decision import Decision, Refused, blocked_by, on
 from bernstein.core.history import is_parked, was_not_approved
-from bernstein.core.state import RunState, State, TaskState
+from bernstein.core.state import RunState, State
 from bernstein.core.statuses import WITH_AGENT, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Card, Failure, FailureKind, PriorWork, SessionRequest
 from bernstein.plan.model import UNTRUSTED, Task, lowest_trust
 

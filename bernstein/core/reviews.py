@@ -18,8 +18,9 @@ from bernstein.core.routing import (
     same_model,
     wants_review,
 )
-from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Failure, FailureKind, Purpose, Route, SessionRequest
 from bernstein.core.verdicts import Finding
 from bernstein.errors import FreshContextViolation

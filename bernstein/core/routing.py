@@ -10,8 +10,9 @@ from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, on
 from bernstein.core.history import remember_author, undone_arms
 from bernstein.core.knowledge import folder_tags
-from bernstein.core.state import RunState, SessionState, State, TaskState, role_for
+from bernstein.core.state import RunState, SessionState, State, role_for
 from bernstein.core.statuses import SessionStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import OUTSIDE, FailureKind, ModelOption, Purpose, Route, RoutingChoice, Work
 from bernstein.core.verdicts import PROPOSED_SIGNAL
 from bernstein.plan.model import Task

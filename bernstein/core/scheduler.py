@@ -11,8 +11,9 @@ from bernstein.core.history import timeout_for
 from bernstein.core.paths import overlap
 from bernstein.core.providers import is_available
 from bernstein.core.routing import fallbacks, named_reviewers, options_for, same_model, too_weak
-from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Purpose, Route, slug
 
 # Beyond this many changes waiting to land, new agents would only build on a stale target.
@@ -62,8 +63,7 @@ def to_review(run: RunState, now: float) -> Iterable[TaskState]:
     """Finished work is in flight, so it is reviewed even once the run starts nothing new."""
     if budget.is_at_hard_cap(run):
         return ()
-    begun = takewhile(lambda task: task.sessions or task.queue_number, run.task_index.ready(now))
-    return (task for task in begun if task.pending_sessions[0].purpose is Purpose.REVIEW)
+    return (task for task in run.task_index.ready_and_begun(now) if task.next_purpose is Purpose.REVIEW)
 
 
 def routes(run: RunState, task: TaskState) -> list[Route]:

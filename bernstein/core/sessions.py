@@ -8,8 +8,9 @@ from bernstein.core.agent_reports import PROVIDER_ERRORS, AgentErrorKind
 from bernstein.core.decision import Decision, Refused, continuing, on
 from bernstein.core.history import remember_attempt
 from bernstein.core.providers import note_health
-from bernstein.core.state import ProviderHealth, RunState, SessionState, State, TaskState
+from bernstein.core.state import ProviderHealth, RunState, SessionState, State
 from bernstein.core.statuses import SessionStatus, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import Evidence, Failure, FailureKind, PromptInput, Purpose, SessionRequest
 from bernstein.plan.model import lowest_trust
 
@@ -86,8 +87,7 @@ def _take_inputs(task: TaskState, inputs: tuple[PromptInput, ...]) -> None:
 def _compacted(state: State, run: RunState, event: ev.Compacted, at: float) -> None:
     run.sessions[event.session].compacted = event.tier, event.summary
     run.tasks[event.task].usage += event.usage
-    run.usage += event.usage
-    run.today.add(event.usage, at)
+    run.charge(event.usage, at)
 
 
 def usage_reported(decision: Decision, event: ev.UsageReported) -> None:
@@ -155,8 +155,7 @@ def _agent_ended(state: State, run: RunState, event: ev.AgentEnded, at: float) -
     task, session = run.tasks[event.task], run.sessions[event.session]
     session.usage, session.model, session.conversation = event.usage, event.model, event.conversation
     task.usage += event.usage
-    run.usage += event.usage
-    run.today.add(event.usage, at)
+    run.charge(event.usage, at)
     task.sent_back += bool(
         event.failure and event.failure.kind in (FailureKind.SENT_BACK, FailureKind.WORK_LOST)
     )

@@ -1,4 +1,4 @@
-"""The state that events build up. Only `apply` changes it."""
+"""The state that events build up. Only reducers change it."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -6,10 +6,10 @@ from typing import Any, Literal
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.agent_reports import Usage
 from bernstein.core.bandit import Posterior, Situation
-from bernstein.core.events import CompactionTier, SignalsTried
-from bernstein.core.knowledge import FailedAttempt, Lesson, SharedFact
+from bernstein.core.events import CompactionTier
+from bernstein.core.knowledge import SharedFact
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
-from bernstein.core.task_index import TaskIndex
+from bernstein.core.tasks import TaskIndex, TaskState
 from bernstein.core.values import (
     PLANS_GOAL,
     Card,
@@ -23,106 +23,9 @@ from bernstein.core.values import (
     RoutingChoice,
     SavedConversation,
     SessionRequest,
-    Work,
 )
-from bernstein.core.verdicts import Proof
 from bernstein.plan.model import Plan, Task, Trust
 from bernstein_supervisors import Backoff, CircuitBreaker
-
-
-@dataclass
-class TaskState:
-    """A task in a run: its spec, and all that has happened to it."""
-
-    spec: Task
-    index: int
-    prior_work: PriorWork = field(default_factory=PriorWork)
-    parent: str | None = None
-    in_the_plan: bool = True
-    """False if it was added later. A subtask goes with its parent."""
-    status: TaskStatus = TaskStatus.PLANNED
-    since: float = 0.0
-    reason: str | None = None
-    failure: Failure | None = None
-    """The latest, kept while the task goes on."""
-
-    pending_sessions: list[SessionRequest] = field(default_factory=list)
-    """Those that it waits for, in order."""
-    sessions: list[str] = field(default_factory=list)
-    attempts: int = 0
-    attempts_before_retry: int = 0
-    """Attempts made before the user last asked for a retry."""
-    usage: Usage = field(default_factory=Usage)
-    notes: list[str] = field(default_factory=list)
-    """What the user has told its agents."""
-    summary: str = ""
-    """The closing words of its latest author or resolver."""
-    author_summary: str = ""
-    """Those of the author of its present work."""
-    entry_summaries: dict[str, str] = field(default_factory=dict)
-    """Those of a tournament's entries, by commit."""
-    tried: list[str] = field(default_factory=list)
-    """The router's arms whose work on it has failed."""
-    signals_tried: SignalsTried | None = None
-    failed_attempts: list[FailedAttempt] = field(default_factory=list)
-    sent_back: int = 0
-    """How often its work could not be collected as it was left."""
-    lesson: Lesson | None = None
-    """What it taught by landing after a failure."""
-    lessons_given: list[str] = field(default_factory=list)
-    facts: list[str] = field(default_factory=list)
-    """The hashes of those that its agents published."""
-    handover: SessionRequest | None = None
-    """How a dependent could go on in its conversation. Only one may."""
-    trust: Trust = "operator"
-    """The lowest of its own and of what it builds on."""
-
-    work: Work | None = None
-    finished_work: list[Work] = field(default_factory=list)
-    """Finished work that has not been through the queue. Only a tournament has several."""
-    cut_by_budget: list[SessionRequest] = field(default_factory=list)
-    """A tournament's entries that a budget cut off. They get their turn if none of the others passes."""
-    refs: list[str] = field(default_factory=list)
-    conflicts: list[Failure] = field(default_factory=list)
-    evidence: Evidence = field(default_factory=Evidence)
-    """Of its present work."""
-    tests: Work | None = None
-    """Its tester's, once they have failed on the target."""
-    waived: list[str] = field(default_factory=list)
-    approved: list[str] = field(default_factory=list)
-    """The subjects of its cards that the user has approved."""
-
-    queue_number: int = 0
-    """Its number in the merge queue. Results under any other number are stale."""
-    was_denied: bool = False
-    """One of its agents' tool calls was."""
-    landing: bool = False
-    """Verified, and the target may be moving to it this instant."""
-    commit: str | None = None
-    files: tuple[str, ...] = ()
-    checked_by: tuple[str, ...] = ()
-    """The required gates that it last passed."""
-
-    @property
-    def id(self) -> str:
-        return self.spec.id
-
-    @property
-    def proof(self) -> tuple[Proof, ...]:
-        return self.evidence.proof
-
-    @property
-    def awaits_review(self) -> bool:
-        return (
-            self.status is TaskStatus.OPEN
-            and bool(self.pending_sessions)
-            and self.pending_sessions[0].purpose is Purpose.REVIEW
-        )
-
-    @property
-    def needs_no_change(self) -> bool:
-        """So its author says. Once it is closed, that has been checked."""
-        return self.prior_work.unchanged or bool(self.work and self.work.unchanged)
 
 
 @dataclass
@@ -372,6 +275,10 @@ class RunState:
 
     def graph_changed(self) -> None:
         self._task_index = None
+
+    def charge(self, usage: Usage, at: float) -> None:
+        self.usage += usage
+        self.today.add(usage, at)
 
     def attempts_allowed(self, task: TaskState) -> int:
         retries = self.settings.max_retries if task.spec.max_retries is None else task.spec.max_retries

@@ -14,14 +14,7 @@ from bernstein.core.paths import matches_any
 from bernstein.core.proof import failure_of
 from bernstein.core.speculative_queue import CandidateCommit
 from bernstein.core.values import fingerprint
-from bernstein.core.verdicts import (
-    CHANGED_BY_THE_GATE,
-    Diff,
-    Finding,
-    GateResult,
-    GateStatus,
-    against_target,
-)
+from bernstein.core.verdicts import CHANGED_BY_THE_GATE, Diff, Finding, GateResult, GateStatus, against_target
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import DiskFull
 from bernstein.gates.catalog import CHECKS, HOOKS, SIGNAL_PROOF, kind_of

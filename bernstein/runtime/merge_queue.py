@@ -22,13 +22,7 @@ from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError
 from bernstein.git.command import GitError
 from bernstein.git.messages import commit_message
-from bernstein.git.repository import (
-    PROOF_TRAILER,
-    RUN_TRAILER,
-    SPEC_TRAILER,
-    TASK_TRAILER,
-    UNDO_TRAILER,
-)
+from bernstein.git.repository import PROOF_TRAILER, RUN_TRAILER, SPEC_TRAILER, TASK_TRAILER, UNDO_TRAILER
 from bernstein.journal import layout
 from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable

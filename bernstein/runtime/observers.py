@@ -8,8 +8,9 @@ import anyio.lowlevel
 import orjson
 
 from bernstein.core import events as ev
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import slug
 from bernstein.journal import codec, costs, layout
 from bernstein.journal.disk import Disk, read

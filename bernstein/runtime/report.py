@@ -12,8 +12,9 @@ from bernstein.core.decision import blocked_by
 from bernstein.core.history import is_parked
 from bernstein.core.proof import is_unproven
 from bernstein.core.routing import already_hold, holding_signals
-from bernstein.core.state import GoalState, RunState, TaskState
+from bernstein.core.state import GoalState, RunState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, GoalStatus, TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import PLANS_GOAL, FailureKind, Purpose
 from bernstein.core.verdicts import Proof
 from bernstein.journal import layout, transcript

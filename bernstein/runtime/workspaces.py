@@ -20,9 +20,7 @@ from bernstein.errors import BernsteinError, DiskFull
 from bernstein.gates.contract import Edits, ShellResult
 from bernstein.gates.files import declares_dependencies
 from bernstein.git.command import GitError
-from bernstein.git.repository import (
-    MergeResult,
-)
+from bernstein.git.repository import MergeResult
 from bernstein.runtime.context import (
     AcquireWorkspace,
     Context,

@@ -10,7 +10,7 @@ from bernstein.core import goals, landing, reviews, routing, scheduler
 from bernstein.core.decision import Decision
 from bernstein.core.speculative_queue import SpeculativeQueue
 from bernstein.core.statuses import TaskStatus
-from bernstein.core.task_index import TaskIndex
+from bernstein.core.tasks import TaskIndex
 from bernstein.core.values import Purpose
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.signals import SignalProof

@@ -15,8 +15,9 @@ from pydantic import TypeAdapter, ValidationError
 from bernstein.core import events as ev
 from bernstein.core.knowledge import INSTRUCTIVE, Lesson, task_tags
 from bernstein.core.routing import is_checked
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import fingerprint
 from bernstein.extras.knowledge import lines
 from bernstein.extras.knowledge.lessons import Lessons

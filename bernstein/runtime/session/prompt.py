@@ -7,8 +7,9 @@ from bernstein.config.model import GateSpec
 from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.proof import open_findings
 from bernstein.core.sessions import may_split
-from bernstein.core.state import RunState, SessionState, State, TaskState
+from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import SessionStatus
+from bernstein.core.tasks import TaskState
 from bernstein.core.values import FailureKind, PromptInput, Purpose, Route, SessionRequest, Work
 from bernstein.core.verdicts import Finding, Proof
 from bernstein.extension import PromptFilter

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import cast
 
 from bernstein.api.orchestrator import Options
-from bernstein.core.state import RunState, TaskState
+from bernstein.core.state import RunState
+from bernstein.core.tasks import TaskState
 from bernstein.extras.forges.delivery.finished import STORIES, FinishedRun, finished_run
 from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, check_ready, deliver
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
