@@ -50,3 +50,38 @@ async def test_work_joins_the_live_run_and_a_run_is_started_only_when_there_is_n
         scratch.write({"bernstein.yaml": "max_agents: many"})
         with pytest.raises(BernsteinError, match=r"bernstein\.yaml:1"):
             await background.send_goal("Anything")
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_a_planner_is_told_its_errors_and_is_adopted_after_kill_9(scratch):
+    scratch.init()
+    second_try = f"touch $HERE/planning; wait_for go; finish '{PLAN}'"
+    scratch.script("plan", f"COST=0.5; if ((START == 1)); then finish 'Let us chat.'; else {second_try}; fi")
+    for name in "ab":
+        scratch.script(name, f"touch {name}")
+    scratch.task("first", "touch $HERE/started first; wait_for planning")
+    running = scratch.start()
+    scratch.until_exists("started")
+
+    async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+        handle = await orchestrator.background.send_goal("Two files")
+        scratch.until(lambda: scratch.landed() == ["first"])  # Only the goal keeps the run open now.
+        running.kill()
+        scratch.go()
+        assert scratch.resume().report["cost_usd"] >= 1
+        assert (await orchestrator.history.progress(handle)).state == "succeeded"
+
+    assert scratch.landed() == ["first", "a", "b"] and len(scratch.starts("plan")) == 2
+    assert len(scratch.records("plan.made")) == 2 and "Let us chat." in scratch.prompt("plan", 2)
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_a_run_for_outside_workers_plans_with_the_agent_in_the_settings(scratch):
+    scratch.init()
+    scratch.script("plan", f"finish '{PLAN}'")
+    async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+        await orchestrator.open(cli="outside")
+        sent = await orchestrator.goals.send("Two files")
+        while (goal := orchestrator.history.latest_run().goals[sent.id]).planning == "planning":
+            await anyio.sleep(0.05)
+    assert (goal.error, goal.tasks) == (None, ["a", "b"])
