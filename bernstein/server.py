@@ -2,8 +2,7 @@
 
 from importlib import import_module
 
-from bernstein.extras.server import require_extra
-from bernstein.extras.server.options import Options
+from bernstein.extras.server.options import Options, require_extra
 
 # These load on first use, so that a missing extra is reported with how to add it.
 TYPE_CHECKING = False

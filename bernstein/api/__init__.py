@@ -1,1 +1,1 @@
-"""The one door, for the command line and for embedders alike."""
+"""The one set of operations and the one read model, for every front end and for embedders alike."""

@@ -40,7 +40,7 @@ class Holds:
     async def take(self, reason: str, ttl: float, hold: str | None = None) -> str:
         """For `ttl` seconds. Pass the id that it returns to renew it."""
         event = ev.HoldTaken(hold or secrets.token_hex(4), Redactor(self._project.environment)(reason), ttl)
-        if await client.ask_live(self._project, event.type, event) is None:
+        if not await client.ask_live(self._project, event):
             raise client.NoLiveRun("No run is live, so there is nothing to hold.")
         return event.hold
 
@@ -88,7 +88,7 @@ class Background:
             async for record in run.events():
                 if isinstance(record.event, ev.HoldTaken):
                     break
-        await client.ask_live(self._project, ev.WindingDown.type, ev.WindingDown())
+        await client.ask_live(self._project, ev.WindingDown())
         return run
 
     def launch(self, arguments: Sequence[str], cwd: Path) -> tuple[subprocess.Popen[bytes], Path]:
@@ -127,7 +127,7 @@ class Background:
     async def _hold_a_run(self, hold: str, flags: Sequence[str]) -> None:
         project, event = self._project, ev.HoldTaken(hold, "work is on its way", HOLD_SECONDS)
         child = None
-        while await client.ask_live(project, event.type, event) is None:
+        while not await client.ask_live(project, event):
             if child is None:
                 child, log = self.launch(["host", *flags], project.repository.root)
             elif child.poll() is not None and not project.is_live():

@@ -1,7 +1,5 @@
-"""Jobs that are done between runs: freeing disk, and starting a new audit chain."""
+"""Freeing disk between runs."""
 
-import contextlib
-import hashlib
 import time
 from dataclasses import dataclass
 
@@ -13,7 +11,6 @@ from bernstein.errors import BernsteinError
 from bernstein.git.repository import WORK_REFS
 from bernstein.git.uncommitted import BACKUP_REFS
 from bernstein.journal import layout, lock
-from bernstein.redaction import Redactor
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import record
 from bernstein.workspaces.location import size_of
@@ -71,25 +68,3 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         kept = (*(() if drop_unlanded else work), *(str(pool.path(name)) for name in sorted(in_use)))
         freed = before - size_of(disk.path) - sum(pool.disk_use())
         return Cleanup(max(0, freed), spare, len(old), kept, (*work, *backups) if drop_unlanded else ())
-
-
-async def restart_chain(project: Project, reason: str) -> str:
-    """Keep the old log beside the new one, whose first record names it. Returns the old one's new name."""
-    disk, reason = project.disk, Redactor(project.environment)(reason.encode(errors="replace").decode())
-    with await project.lock():
-        if not disk.size(layout.LOG) and not disk.size(layout.HEAD):
-            raise BernsteinError("There is no audit chain here yet.")
-        digest = hashlib.sha256()
-        for chunk in disk.chunks(layout.LOG):
-            digest.update(chunk)
-        kept = f"audit.{time.strftime('%Y%m%d-%H%M%S')}-{digest.hexdigest()[:8]}.log"
-        # The head goes first: a crash in between leaves a chain that is still broken, not one that is gone.
-        for name, suffix in ((layout.HEAD, ".head"), (layout.LOG, ".log")):
-            with contextlib.suppress(FileNotFoundError):
-                (disk.path / name).rename((disk.path / kept).with_suffix(suffix))
-        (disk.path / kept).touch()
-        disk.remove(layout.CHECKPOINT)
-        await record(
-            await project.open_journal(), ev.ChainRestarted(kept, digest.hexdigest(), reason), time.time()
-        )
-    return kept

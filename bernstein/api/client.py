@@ -48,7 +48,7 @@ def check_storable(event: InputEvent) -> None:
 
 async def tell(project: Project, event: InputEvent) -> None:
     """For a request that only a live run can take."""
-    if await ask_live(project, event.type, event) is None:
+    if not await ask_live(project, event):
         raise NoLiveRun
 
 
@@ -56,7 +56,7 @@ async def submit(project: Project, event: InputEvent) -> bool:
     """Returns whether a live run took it. Otherwise it is recorded, and takes effect on `resume`."""
     project.latest_run()
     while True:
-        if await ask_live(project, event.type, event) is not None:
+        if await ask_live(project, event):
             return True
         try:
             async with project.journal() as journal:
@@ -67,18 +67,22 @@ async def submit(project: Project, event: InputEvent) -> bool:
                 raise
 
 
-async def ask_live(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
-    """None if no run is live, or it ended before it had taken the request."""
-    if isinstance(data, InputEvent):
-        if not project.live_run:  # Taking the run's lock has shown who we are.
-            project.check_is_user()
-        check_storable(data)
-        if (task := getattr(data, "task", None)) and (run := project.state().run):
-            find_task(run, task)  # Another process's answer would not say what kind of error this is.
-    if project.live_run and isinstance(data, InputEvent):
+async def ask_live(project: Project, event: InputEvent) -> bool:
+    """False if no run is live, or it ended before it had taken the request."""
+    if not project.live_run:  # Taking the run's lock has shown who we are.
+        project.check_is_user()
+    check_storable(event)
+    if (task := getattr(event, "task", None)) and (run := project.state().run):
+        find_task(run, task)  # Another process's answer would not say what kind of error this is.
+    if project.live_run:
         with contextlib.suppress(RunIsOver, ActorDied):
-            await take_request(project.live_run.context, data)
-            return {}
+            await take_request(project.live_run.context, event)
+            return True
+    return await ask_by_file(project, event.type, event) is not None
+
+
+async def ask_by_file(project: Project, kind: str, data: object = None) -> dict[str, Any] | None:
+    """The live run's answer, if there is such a run."""
     if not project.is_live():
         return None
     disk, name = project.disk, f"{time.time_ns()}-{secrets.token_hex(4)}"

@@ -48,7 +48,7 @@ _FIXES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class DoctorFinding:
     check: str
     level: Level
     """An error would stop a run from starting."""
@@ -56,7 +56,7 @@ class Finding:
     fix: str | None = None
 
 
-async def examine(path: Path, environment: Mapping[str, str]) -> list[Finding]:
+async def examine(path: Path, environment: Mapping[str, str]) -> list[DoctorFinding]:
     doctor = _Doctor(path, environment)
     try:
         await doctor.check_all()
@@ -68,7 +68,7 @@ async def examine(path: Path, environment: Mapping[str, str]) -> list[Finding]:
 
 class _Doctor:
     def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
-        self.findings: list[Finding] = []
+        self.findings: list[DoctorFinding] = []
         self.project: Project | None = None
         self._root, self._environment = path, environment
         self._redact = Redactor(environment)
@@ -255,7 +255,7 @@ class _Doctor:
         self._note(check, level, cause, fix[0] if fix else _FIXES[check])
 
     def _note(self, check: str, level: Level, message: str, fix: str | None = None) -> None:
-        self.findings.append(Finding(check, level, self._redact(message), fix and self._redact(fix)))
+        self.findings.append(DoctorFinding(check, level, self._redact(message), fix and self._redact(fix)))
 
 
 def _a_task_for_each_role(settings: Settings) -> list[Task]:

@@ -19,7 +19,7 @@ _LOOK_AHEAD = 20
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PlanForecast:
     """Of the tasks that are not ticked off."""
 
     waves: list[list[str]]
@@ -29,9 +29,9 @@ class Forecast:
     serial_minutes: float
 
 
-def forecast(plan: Plan, max_agents: int) -> Forecast:
+def forecast(plan: Plan, max_agents: int) -> PlanForecast:
     tasks = [task for task in plan.tasks if not task.done]
-    return Forecast(
+    return PlanForecast(
         waves=_waves(tasks),
         critical_path=[task.id for task in critical_path(tasks)],
         max_agents=max_agents,

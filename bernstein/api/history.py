@@ -72,6 +72,8 @@ class Log(NamedTuple):
 
 @dataclass(frozen=True)
 class Processes:
+    """The live run's actor tree, and the agents that are running."""
+
     run: RunState
     tree: Node | None
     """None if no orchestrator is live."""
@@ -309,7 +311,7 @@ class History:
         raise NoSuchTask(f"There is no dead letter {task!r}. `bernstein dead-letter list` shows them.")
 
     async def processes(self) -> Processes:
-        answer = await client.ask_live(self._project, DESCRIBE)
+        answer = await client.ask_by_file(self._project, DESCRIBE)
         run, jobs = self.latest_run(), self._project.jobs
         alive = [run.sessions[name] for name in run.live if (job := jobs.attach(name)) and job.alive]
         return Processes(run, TypeAdapter(Node).validate_python(answer["result"]) if answer else None, alive)

@@ -43,7 +43,7 @@ _NO_GATES = f"# None that can run was found.\n{_EXAMPLE}"
 
 
 @dataclass(frozen=True)
-class Starter:
+class DetectedSetup:
     root: Path
     languages: list[str]
     agents: list[str]
@@ -61,7 +61,7 @@ class Starter:
         )
 
 
-async def probe(path: Path, environment: Mapping[str, str]) -> Starter:
+async def probe(path: Path, environment: Mapping[str, str]) -> DetectedSetup:
     """Looks at the last commit, as a run does."""
     repository = await Repository.discover(path, environment)
     try:
@@ -78,7 +78,7 @@ async def probe(path: Path, environment: Mapping[str, str]) -> Starter:
         warnings.insert(
             0, "Nothing is committed yet, and agents and gates see only what is. Commit your files."
         )
-    return Starter(
+    return DetectedSetup(
         repository.root, languages, list(Registry(settings).first_installed(project.which)), gates, warnings
     )
 

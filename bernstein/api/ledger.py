@@ -31,6 +31,8 @@ GROUPINGS: dict[str, Callable[[Charge], str]] = {
 
 @dataclass(frozen=True)
 class Total:
+    """The sum of some charges."""
+
     name: str
     sessions: int
     input_tokens: int

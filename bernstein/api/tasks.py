@@ -46,7 +46,7 @@ class NewTask:
 
 
 @dataclass(frozen=True)
-class Added:
+class AddedTasks:
     ids: list[str]
     run: str | None
     """None if they wait in the backlog."""
@@ -123,7 +123,7 @@ class Tasks:
         reserved: Collection[str] = (),
         goal: str | None = None,
         check: bool = False,
-    ) -> Added:
+    ) -> AddedTasks:
         """All of them or none. With no live run it raises `NoLiveRun`, leaves files, or starts one in the background.
 
         Under a `goal`, which `start` implies, they get a handle, share the first one's labels, and are renamed.
@@ -147,7 +147,7 @@ class Tasks:
                 raise
         for it in distinct:
             self.add_to_backlog(it.spec)
-        return Added(list(by_id), None)
+        return AddedTasks(list(by_id), None)
 
     def add_to_backlog(self, task: Task) -> None:
         """Leave it as a file, which the live run takes, or else the next."""
@@ -196,7 +196,7 @@ class Tasks:
 
     async def _join(
         self, new: Mapping[str, NewTask], outside: Sequence[str], rename: bool, goal: str | None, check: bool
-    ) -> Added:
+    ) -> AddedTasks:
         if not self._project.is_live():
             raise client.NoLiveRun
         run = self._project.latest_run()
@@ -204,10 +204,10 @@ class Tasks:
         ordered = in_dependency_order([without(met, it.spec) for it in new.values()])
         if goal is None:
             names = await self._add_in_order(ordered, new, rename)
-            return Added([names[it] for it in new], run.id)
+            return AddedTasks([names[it] for it in new], run.id)
         sent = await self._goals.add(goal, ordered, next(iter(new.values())).labels, check=check)
         names = {spec.id: name for spec, name in zip(ordered, sent.tasks, strict=False)}
-        return Added([names[it] for it in new], run.id, f"{run.id}/{sent.id}")
+        return AddedTasks([names[it] for it in new], run.id, f"{run.id}/{sent.id}")
 
     async def _add_in_order(
         self, ordered: Sequence[Task], new: Mapping[str, NewTask], rename: bool

@@ -9,6 +9,7 @@ from importlib import import_module
 
 import click
 
+from bernstein.errors import InputError
 from bernstein.extension import Command, extensions, installed
 
 TYPE_CHECKING = False
@@ -44,7 +45,7 @@ _OWN = (
     Command("config", "Set up", "bernstein.cli.setup", "Show the settings and where they come from."),
     Command("agents", "Set up", "bernstein.cli.setup", "List the coding agents that Bernstein can drive."),
     Command("connect", "Set up", "bernstein.cli.setup", "Store a provider's key in the system keychain."),
-    Command("completions", "Set up", "bernstein.cli.completions", "Print a shell completion script."),
+    Command("completions", "Set up", __name__, "Print a shell completion script."),
     Command("cleanup", "Set up", "bernstein.cli.setup", "Free disk, keeping unlanded work."),
     Command("host", "", "bernstein.cli.run", ""),
 )
@@ -153,6 +154,28 @@ def bernstein() -> None:
 
     Start with `bernstein demo`, `bernstein -g "GOAL"` or `bernstein run PLAN`.
     """
+
+
+_SHELL = click.Choice(["bash", "zsh", "fish"], case_sensitive=False)
+
+
+@click.command()
+@click.argument("name", metavar="[SHELL]", required=False, type=_SHELL)
+@click.option("--shell", type=_SHELL, help="The same as SHELL.")
+@click.pass_context
+def completions(context: click.Context, name: str | None, shell: str | None) -> None:
+    """Print the completion script for SHELL: bash, zsh or fish. The default is $SHELL.
+
+    \b
+    bash 4.4+, in ~/.bashrc:  eval "$(bernstein completions bash)"
+    zsh, in ~/.zshrc:         eval "$(bernstein completions zsh)"
+    fish, in config.fish:     bernstein completions fish | source
+    """
+    from click.shell_completion import get_completion_class
+
+    if not (kind := get_completion_class(name or shell or os.path.basename(os.environ.get("SHELL", "")))):
+        raise InputError("$SHELL is not bash, zsh or fish. Name one, as in `bernstein completions bash`.")
+    click.echo(kind(context.find_root().command, {}, "bernstein", "_BERNSTEIN_COMPLETE").source())
 
 
 def main() -> None:

@@ -176,9 +176,9 @@ class _ForegroundRun:
         if not self._mode.has_terminal:
             yield (lambda lines: say("\n".join(lines), error=error) if lines else None), None
             return
-        from bernstein.cli.live_view import View
+        from bernstein.cli.live_view import LiveView
 
-        with View(error=error) as view:
+        with LiveView(error=error) as view:
             yield view.say, view.keep_fresh
 
 

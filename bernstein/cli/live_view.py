@@ -13,14 +13,14 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from bernstein.api.types import WITH_AGENT, Report, TaskReport, TaskStatus
-from bernstein.cli.summary import activity_of, agent_of, state_of, style_of, urgency
+from bernstein.api.types import Report, TaskReport, TaskStatus
+from bernstein.cli.summary import activity_of, spent_on, state_of, style_of, totals_of, urgency
 from bernstein.cli.text import duration, money, one_line
 
 REFRESH_SECONDS = 0.25
 
 
-class View:
+class LiveView:
     def __init__(self, *, error: bool) -> None:
         self._console = Console(stderr=error, highlight=False)
         self._live = Live(
@@ -31,7 +31,7 @@ class View:
             redirect_stderr=False,
         )
 
-    def __enter__(self) -> "View":
+    def __enter__(self) -> "LiveView":
         self._live.start()
         return self
 
@@ -94,30 +94,19 @@ def _table(tasks: list[TaskReport], queue: list[str], width: int) -> Table:
         table.add_column("Cost", justify="right", no_wrap=True, min_width=5)
     table.add_column("Activity", no_wrap=True, ratio=1)
     for task in tasks:
-        table.add_row(
-            _line(task.id),
-            _line(*state_of(task)),
-            _line(agent_of(task)),
-            duration(task.seconds) if task.agent else "",
-            *([money(task.cost_usd) if task.cost_usd else ""] if priced else []),
-            _line(*activity_of(task, queue)),
-        )
+        agent, seconds, cost = spent_on(task)
+        spent = map(_line, (agent, seconds, cost) if priced else (agent, seconds))
+        table.add_row(_line(task.id), _line(*state_of(task)), *spent, _line(*activity_of(task, queue)))
     return table
 
 
 def _progress(report: Report) -> Table:
-    landed, working = report.count(TaskStatus.CLOSED), report.count(*WITH_AGENT)
     cost = money(report.cost_usd) + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
-    figures = [
-        f"{landed}/{len(report.tasks)} landed",
-        f"{working}/{report.agent_limit} agents",
-        duration(report.seconds),
-    ]
     row = Table.grid(padding=(0, 2), expand=True)
     row.add_column(ratio=1)
     row.add_column(no_wrap=True)
-    bar = ProgressBar(len(report.tasks), landed, complete_style="green")
-    row.add_row(bar, " · ".join([*figures, f"cost {cost}"]))
+    bar = ProgressBar(len(report.tasks), report.count(TaskStatus.CLOSED), complete_style="green")
+    row.add_row(bar, " · ".join([*totals_of(report), duration(report.seconds), f"cost {cost}"]))
     return row
 
 

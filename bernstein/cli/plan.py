@@ -4,7 +4,7 @@ import re
 
 import click
 
-from bernstein.api.forecast import Forecast, forecast
+from bernstein.api.forecast import PlanForecast, forecast
 from bernstein.cli.common import in_repository, json_option, project_root
 from bernstein.cli.text import counted, one_line, say, say_json, warn
 from bernstein.config.load import load_config
@@ -154,7 +154,7 @@ def _notes(task: Task) -> str:
     )
 
 
-def _timing(tasks: dict[str, Task], expected: Forecast) -> list[str]:
+def _timing(tasks: dict[str, Task], expected: PlanForecast) -> list[str]:
     ids, serial, parallel = list(expected.critical_path), expected.serial_minutes, expected.minutes
     length = sum(minutes(tasks[name]) for name in ids)
     if len(ids) > 8:

@@ -24,8 +24,8 @@ from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
 
 if TYPE_CHECKING:
-    from bernstein.api.doctor import Finding
-    from bernstein.api.init import Starter
+    from bernstein.api.doctor import DoctorFinding
+    from bernstein.api.init import DetectedSetup
 
 
 @click.command()
@@ -37,32 +37,32 @@ def init(only_print: bool) -> None:
     """
     from bernstein.api.init import probe
 
-    starter = anyio.run(probe, Path.cwd(), dict(os.environ))
+    detected = anyio.run(probe, Path.cwd(), dict(os.environ))
     if only_print:
-        say(starter.text.rstrip())
-        warn(starter.warnings)
-    elif existing := next((name for name in LOCATIONS if os.path.lexists(starter.root / name)), None):
-        say(f"{starter.root / existing} exists, and was left as it is.")
+        say(detected.text.rstrip())
+        warn(detected.warnings)
+    elif existing := next((name for name in LOCATIONS if os.path.lexists(detected.root / name)), None):
+        say(f"{detected.root / existing} exists, and was left as it is.")
         say("`bernstein config` shows its settings, and `bernstein init --print` what a new one would hold.")
     else:
-        with open(path := starter.root / LOCATIONS[0], "x", encoding="utf-8") as file:
-            file.write(starter.text)
+        with open(path := detected.root / LOCATIONS[0], "x", encoding="utf-8") as file:
+            file.write(detected.text)
         say(f"Wrote {path}.", colour="green")
-        _describe(starter)
+        _describe(detected)
 
 
-def _describe(starter: "Starter") -> None:
-    gates = [f"{gate.name}: {gate.command}" for gate in starter.gates] or ["none found"]
+def _describe(detected: "DetectedSetup") -> None:
+    gates = [f"{gate.name}: {gate.command}" for gate in detected.gates] or ["none found"]
     rows = [
-        ["Languages", ", ".join(starter.languages) or "none recognised"],
-        ["Agents", ", ".join(starter.agents) or "none installed"],
+        ["Languages", ", ".join(detected.languages) or "none recognised"],
+        ["Agents", ", ".join(detected.agents) or "none installed"],
         *(["" if at else "Gates", gate] for at, gate in enumerate(gates)),
     ]
     say("\n".join(columns(rows)))
-    warn(starter.warnings)
+    warn(detected.warnings)
     first = (
         'bernstein -g "GOAL"  # plan a goal and run it'
-        if starter.agents
+        if detected.agents
         else "bernstein agents --all  # how to install one"
     )
     say(f"\nNext:\n  bernstein doctor  # check that a run could start\n  {first}")
@@ -94,7 +94,7 @@ def doctor(as_json: bool) -> None:
     sys.exit(1 if errors else 0)
 
 
-def _show_finding(finding: "Finding") -> None:
+def _show_finding(finding: "DoctorFinding") -> None:
     say(_wrapped(f"{finding.level:9}{finding.check:10}", finding.message), colour=_COLOURS[finding.level])
     if finding.fix:
         say(_wrapped(f"{'fix':>17}: ", finding.fix))

@@ -187,8 +187,15 @@ def state_of(task: TaskReport) -> tuple[str, str]:
     return label + (f" #{task.attempts}" if task.attempts > 1 else ""), style
 
 
-def agent_of(task: TaskReport) -> str:
-    return "/".join(filter(None, (task.agent, (task.model or "").removeprefix(f"{task.agent}-"))))
+def spent_on(task: TaskReport) -> tuple[str, str, str]:
+    """Its agent, time and cost, each empty until there is one."""
+    agent = "/".join(filter(None, (task.agent, (task.model or "").removeprefix(f"{task.agent}-"))))
+    return agent, duration(task.seconds) if task.agent else "", money(task.cost_usd) if task.cost_usd else ""
+
+
+def totals_of(report: Report) -> list[str]:
+    landed, working = report.count(TaskStatus.CLOSED), report.count(*WITH_AGENT)
+    return [f"{landed}/{len(report.tasks)} landed", f"{working}/{report.agent_limit} agents"]
 
 
 def activity_of(task: TaskReport, queue: list[str]) -> tuple[str, str]:

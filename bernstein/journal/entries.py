@@ -16,6 +16,8 @@ from bernstein.journal.id_table import IdTable
 
 @dataclass(slots=True)
 class Line:
+    """A record as it is stored."""
+
     seq: int
     at: float
     run: str

@@ -89,6 +89,8 @@ class HoldTimes:
 
 @dataclass
 class TaskHistory:
+    """What one run's records say of one task."""
+
     run: str
     task: str
     added: Line

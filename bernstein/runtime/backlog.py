@@ -14,7 +14,7 @@ from bernstein.text import listed
 
 
 @dataclass(frozen=True)
-class Dropped:
+class BacklogFile:
     file: str
     task: Task | InputError
     warnings: tuple[str, ...] = ()
@@ -29,11 +29,11 @@ def dropped_files(disk: Disk) -> list[str]:
     ]
 
 
-def read_dropped(root: Path, file: str) -> Dropped:
+def read_dropped(root: Path, file: str) -> BacklogFile:
     try:
-        return Dropped(file, *load_task_with_warnings(root / layout.FOLDER / layout.BACKLOG_OPEN / file))
+        return BacklogFile(file, *load_task_with_warnings(root / layout.FOLDER / layout.BACKLOG_OPEN / file))
     except InputError as error:
-        return Dropped(file, error)
+        return BacklogFile(file, error)
 
 
 def strangers(tasks: Collection[Task], known: Collection[str]) -> frozenset[str]:

@@ -74,7 +74,7 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
     def __init__(self, context: Context) -> None:
         self._context, self._disk = context, context.world.disk
         self._handlers = dict.fromkeys([DESCRIBE, *(it.type for it in ev.REQUESTS)], self._answer)
-        self._seen: dict[str, tuple[bytes, backlog.Dropped]] = {}
+        self._seen: dict[str, tuple[bytes, backlog.BacklogFile]] = {}
         self._last_search: dict[tuple[str, frozenset[str]], dict[str, Trust]] = {}
         self._had_files = True
         """The last look may have left some out, so their removal has to be noticed."""
@@ -169,7 +169,7 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
             return False
         return True
 
-    def _once_written(self, file: str) -> backlog.Dropped | None:
+    def _once_written(self, file: str) -> backlog.BacklogFile | None:
         """A file counts once it has been the same on two looks, since an editor may be half way through it."""
         data = read(self._disk, f"{layout.BACKLOG_OPEN}/{file}")
         if file in self._seen and self._seen[file][0] == data:

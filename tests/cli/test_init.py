@@ -1,6 +1,6 @@
 import pytest
 
-from bernstein.api.init import Starter
+from bernstein.api.init import DetectedSetup
 from bernstein.config.load import load_config
 from bernstein.config.model import GateSpec, QualityGates
 
@@ -56,6 +56,6 @@ def test_with_nothing_to_detect_it_says_what_is_missing(scratch, cli):
 @pytest.mark.parametrize("command", ["no", 'A="x: y" pytest # z', "cd 'é\nb' && {test}", "make ..."])
 def test_no_command_breaks_out_of_its_comment(tmp_path, command):
     gates = (GateSpec(name="tests", command=command), GateSpec(name="lint:a\nb", command=command))
-    (tmp_path / "bernstein.yaml").write_text(Starter(tmp_path, [], [], gates, []).text)
+    (tmp_path / "bernstein.yaml").write_text(DetectedSetup(tmp_path, [], [], gates, []).text)
 
     assert load_config(tmp_path).settings.quality_gates == QualityGates()

@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 
-from bernstein.cli.live_view import View, draw
+from bernstein.cli.live_view import LiveView, draw
 from bernstein.core.statuses import TaskStatus
 from bernstein.runtime.report import Report, TaskReport
 
@@ -45,7 +45,7 @@ def test_a_long_line_hangs_under_its_time_and_colour_can_be_refused(monkeypatch,
     for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "40", "NO_COLOR": no_color}.items():
         monkeypatch.setenv(name, value)
 
-    View(error=False).say(["12:00:00 a: FAILED: " + "because " * 8])
+    LiveView(error=False).say(["12:00:00 a: FAILED: " + "because " * 8])
 
     out = capsys.readouterr().out
     assert all(line.startswith(" " * 9) for line in out.splitlines()[1:]) and out.count("because") == 8

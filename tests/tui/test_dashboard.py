@@ -10,7 +10,7 @@ from bernstein import Orchestrator
 from bernstein.errors import InputError
 from bernstein.extras.tui.app import Dashboard
 from bernstein.extras.tui.drawing import sparkline
-from bernstein.extras.tui.watching import Watch
+from bernstein.extras.tui.watching import WatchedRun
 from bernstein.plan.model import Plan, Task
 
 pytestmark = pytest.mark.anyio
@@ -48,7 +48,7 @@ async def watching(scratch, run=None):
     """With an orchestrator of its own, as in another process."""
     async with (
         Orchestrator(scratch.repo, environment=scratch.env) as orchestrator,
-        Dashboard(Watch(orchestrator, run)).run_test(size=(80, 24), notifications=True) as pilot,
+        Dashboard(WatchedRun(orchestrator, run)).run_test(size=(80, 24), notifications=True) as pilot,
     ):
         yield User(pilot)
 
@@ -102,7 +102,7 @@ async def test_a_thousand_tasks_and_an_earlier_run(scratch):
         earlier = await (await host.start(Plan(name="[/]Many", tasks=tuple(tasks)))).wait()
         await (await host.start(Plan(name="Few", tasks=(tasks[500],)))).wait()
         with pytest.raises(InputError, match=r"There are: .*nord"):
-            Dashboard(Watch(host), "mauve")
+            Dashboard(WatchedRun(host), "mauve")
 
     async with watching(scratch, earlier.run_id) as user:
         await user.sees("[/]Many", "0/1000 landed", "t500  ready")

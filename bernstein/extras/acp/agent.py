@@ -14,18 +14,18 @@ from anyio.abc import TaskGroup
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.errors import BernsteinError
 from bernstein.extras.acp.editor import Editor
-from bernstein.extras.acp.turn import COMMANDS, Turn
+from bernstein.extras.acp.turn import COMMANDS, PromptTurn
 
 _INVALID_PARAMS, _INVALID_REQUEST = -32602, -32600
 
 
-class Agent:
+class AcpAgent:
     _client: acp.Client
 
     def __init__(self, environment: Mapping[str, str], background: TaskGroup) -> None:
         self._environment, self._background = environment, background
         self._roots: dict[str, Path] = {}
-        self._turns: dict[str, Turn] = {}
+        self._turns: dict[str, PromptTurn] = {}
 
     def on_connect(self, conn: acp.Client) -> None:
         self._client = conn
@@ -58,7 +58,7 @@ class Agent:
                 _INVALID_REQUEST, "This session is following a goal. Cancel it, or start another."
             )
         text, editor = "".join(map(_text_of, prompt)).strip(), Editor(self._client, session_id)
-        turn = self._turns[session_id] = Turn(editor)
+        turn = self._turns[session_id] = PromptTurn(editor)
         try:
             async with Orchestrator(self._roots[session_id], environment=self._environment) as orchestrator:
                 await turn.take(orchestrator, text)
@@ -91,5 +91,5 @@ def _text_of(block: object) -> str:
 async def serve(environment: Mapping[str, str]) -> None:
     """On standard input and output, until the editor closes them."""
     async with anyio.create_task_group() as background:
-        await acp.run_agent(cast(acp.Agent, Agent(environment, background)))
+        await acp.run_agent(cast(acp.Agent, AcpAgent(environment, background)))
         background.cancel_scope.cancel()

@@ -27,7 +27,7 @@ _MOST_NAMED = 50
 _LABELS = {"by": "acp"}
 
 
-class Turn:
+class PromptTurn:
     def __init__(self, editor: Editor) -> None:
         self.cancelled = False
         self._editor = editor

@@ -1,6 +1,9 @@
 """Checking and querying the record of every run. Signing and lineage load only when they are used."""
 
+import contextlib
+import hashlib
 import os
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -10,10 +13,9 @@ from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
-from bernstein.api import cleanup
 from bernstein.api.history import History, Signature
 from bernstein.config.model import Overrides
-from bernstein.core.events import EVENT_TYPES
+from bernstein.core.events import EVENT_TYPES, ChainRestarted
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.audit import diagnosis, stores
 from bernstein.extras.audit.fork import fork_of
@@ -25,6 +27,7 @@ from bernstein.journal.replay import Replay, Step, replay, restore
 from bernstein.redaction import Redactor
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import record
 
 if TYPE_CHECKING:
     from bernstein.extras.audit.bundles import Bundle
@@ -57,7 +60,7 @@ class Audit:
 
     async def restart(self, reason: str) -> str:
         """Start a new chain. Returns the name under which the old one is kept."""
-        return await cleanup.restart_chain(self._project, reason)
+        return await _restart_chain(self._project, reason)
 
     def lines(
         self,
@@ -262,3 +265,25 @@ class Audit:
         if commit := await self._project.repository.resolve(f"{revision or 'HEAD'}^{{commit}}"):
             return commit
         raise InputError(f"{revision or 'HEAD'} is not a commit.")
+
+
+async def _restart_chain(project: Project, reason: str) -> str:
+    """Keep the old log beside the new one, whose first record names it. Returns the old one's new name."""
+    disk, reason = project.disk, Redactor(project.environment)(reason.encode(errors="replace").decode())
+    with await project.lock():
+        if not disk.size(layout.LOG) and not disk.size(layout.HEAD):
+            raise BernsteinError("There is no audit chain here yet.")
+        digest = hashlib.sha256()
+        for chunk in disk.chunks(layout.LOG):
+            digest.update(chunk)
+        kept = f"audit.{time.strftime('%Y%m%d-%H%M%S')}-{digest.hexdigest()[:8]}.log"
+        # The head goes first: a crash in between leaves a chain that is still broken, not one that is gone.
+        for name, suffix in ((layout.HEAD, ".head"), (layout.LOG, ".log")):
+            with contextlib.suppress(FileNotFoundError):
+                (disk.path / name).rename((disk.path / kept).with_suffix(suffix))
+        (disk.path / kept).touch()
+        disk.remove(layout.CHECKPOINT)
+        await record(
+            await project.open_journal(), ChainRestarted(kept, digest.hexdigest(), reason), time.time()
+        )
+    return kept

@@ -63,6 +63,6 @@ class Publishing:
             ) from None
 
     async def record(self, event: ev.Published) -> None:
-        if await client.ask_live(self._project, event.type, event) is None:
+        if not await client.ask_live(self._project, event):
             async with self._project.journal() as journal:
                 await record(journal, event, time.time())

@@ -10,7 +10,7 @@ import anyio.to_thread
 from bernstein import agent_requests
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.knowledge import facts, skills
-from bernstein.extras.mcp.server import Server, Tool
+from bernstein.extras.mcp.server import Tool, ToolServer
 
 if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
@@ -82,7 +82,7 @@ def for_user(orchestrator: "Orchestrator") -> KnowledgeTools:
     return KnowledgeTools(orchestrator.root, ask)
 
 
-def session_server(root: Path, folder: str | None) -> Server:
+def session_server(root: Path, folder: str | None) -> ToolServer:
     """It has no tool that steers the run, so it gives an agent no way to approve its own work."""
 
     async def ask(kind: str, **fields: Any) -> str:
@@ -94,4 +94,6 @@ def session_server(root: Path, folder: str | None) -> Server:
         asking = partial(agent_requests.ask, folder, kind, **fields)
         return str((await anyio.to_thread.run_sync(asking, abandon_on_cancel=True))["text"])
 
-    return Server(KnowledgeTools(root, ask).all(), "Skills, and facts shared between the tasks of this run.")
+    return ToolServer(
+        KnowledgeTools(root, ask).all(), "Skills, and facts shared between the tasks of this run."
+    )

@@ -27,7 +27,7 @@ class Tool:
     """The least that a token needs. A viewer's tools change nothing."""
 
 
-class Server(MCPServer):
+class ToolServer(MCPServer):
     def __init__(self, tools: Iterable[Tool], instructions: str, tier: Tier = "all") -> None:
         super().__init__(
             "bernstein", version=version("bernstein"), instructions=instructions, log_level="WARNING"

@@ -20,7 +20,8 @@ from bernstein.api.types import events as ev
 from bernstein.config.fields import Effort
 from bernstein.errors import InputError, NoRunYet
 from bernstein.extras.mcp import knowledge
-from bernstein.extras.mcp.server import Json, Server, Tier, Tool, caller
+from bernstein.extras.mcp.server import Json, Tier, Tool, ToolServer, caller
+from bernstein.extras.server.bodies import Name, Note, Priority, Text
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Complexity, Scope
 from bernstein.text import one_line
@@ -29,10 +30,6 @@ SCENARIOS = ".bernstein/scenarios"
 LARGEST_ARTIFACT = 64_000
 MOST_TASKS = 100
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Note = Annotated[str, Field(max_length=10_000)]
-Text = Annotated[str, Field(max_length=200_000)]
-Priority = Annotated[int, Field(ge=1, le=5, description="1 goes first.")]
 Wait = Annotated[float, Field(ge=0, le=300)]
 Workdir = Annotated[str | None, Field(description="If given, it must be the server's own repository.")]
 
@@ -50,11 +47,13 @@ CardName = Annotated[
 
 
 class Consent(BaseModel):
+    """The form that the person behind a client fills in."""
+
     approve: bool = Field(title="Approve")
 
 
-def user_server(orchestrator: Orchestrator, tier: Tier = "standard") -> Server:
-    return Server(UserTools(orchestrator, may_approve=tier == "all").all(), _INSTRUCTIONS, tier)
+def user_server(orchestrator: Orchestrator, tier: Tier = "standard") -> ToolServer:
+    return ToolServer(UserTools(orchestrator, may_approve=tier == "all").all(), _INSTRUCTIONS, tier)
 
 
 class UserTools:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bernstein.extension import Command, Extension
-from bernstein.plugins import require
 
 if TYPE_CHECKING:
     from bernstein.cli.foreground import RunCommand
@@ -25,10 +24,6 @@ class ServerExtension(Extension):
         from bernstein.extras.server.commands import serve_beside
 
         return await serve_beside(command, proceed)
-
-
-def require_extra() -> None:
-    require("server", "fastapi", "hypercorn", "prometheus_client")
 
 
 extension = ServerExtension()

@@ -20,10 +20,10 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import BrokenChain, NoSuchTask
 from bernstein.errors import BernsteinError, DiskFull, InputError, NoRunYet
 from bernstein.extension import extensions
-from bernstein.extras.server.documents import Error
+from bernstein.extras.server.documents import ErrorDocument
 from bernstein.extras.server.guard import GRANT, Guard, route_of
 from bernstein.extras.server.options import Options
-from bernstein.extras.server.routes import a2a, access, claims, dashboard, status, steering, tasks
+from bernstein.extras.server.routes import a2a, access, claims, status, steering, tasks
 from bernstein.extras.server.routes.common import PublicRouter, check_default_role
 from bernstein.extras.server.service import Service
 from bernstein.extras.server.tokens import NoSuchToken
@@ -32,7 +32,7 @@ PREFIX = "/api/v1"
 # Routes are tried in order, so the busiest come first.
 _ROUTERS = (
     status.router, tasks.router, claims.router, steering.router, access.router, a2a.router,
-    status.public, access.public, a2a.public, dashboard.public,
+    status.public, access.public, a2a.public,
 )  # fmt: skip
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (
@@ -133,7 +133,7 @@ def _api(service: Service, added: Sequence[APIRouter]) -> FastAPI:
         docs_url=None,  # They load their scripts from another site.
         redoc_url=None,
         redirect_slashes=False,
-        responses={code: {"model": Error, "description": text} for code, text in _ERRORS.items()},
+        responses={code: {"model": ErrorDocument, "description": text} for code, text in _ERRORS.items()},
         exception_handlers=dict.fromkeys(
             (BernsteinError, RequestValidationError, HTTPException, Exception), _explain
         ),

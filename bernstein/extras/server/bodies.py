@@ -39,13 +39,13 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, strict=True)
 
 
-class NewSignal(Body):
+class SignalBody(Body):
     type: Name
     value: Note
     contains: Note | None = None
 
 
-class NewTask(Body):
+class TaskBody(Body):
     title: Annotated[str, Field(min_length=1, max_length=1000)]
     description: Text
     id: Name | None = None
@@ -59,7 +59,7 @@ class NewTask(Body):
         default=[], max_length=1000, validation_alias=AliasChoices("depends_on", "needs")
     )
     owned_files: list[Note] = Field(default=[], max_length=1000)
-    completion_signals: list[NewSignal] = Field(default=[], max_length=100)
+    completion_signals: list[SignalBody] = Field(default=[], max_length=100)
     model: Name | None = None
     effort: Effort | None = None
     cli: Name | None = None
@@ -82,26 +82,26 @@ class NewTask(Body):
     """If given, it must be the server's own repository."""
 
 
-class Batch(Body):
-    tasks: list[NewTask] = Field(max_length=MAX_BATCH)
+class BatchBody(Body):
+    tasks: list[TaskBody] = Field(max_length=MAX_BATCH)
 
 
-class Edit(Body):
+class EditBody(Body):
     role: Name | None = None
     priority: Priority | None = None
     model: Name | None = None
     cli: Name | None = None
 
 
-class Reason(Body):
+class ReasonBody(Body):
     reason: Note = ""
 
 
-class Steer(Body):
+class SteerBody(Body):
     message: Note
 
 
-class Change(Body):
+class ChangeBody(Body):
     model_config = ConfigDict(extra="ignore")
 
     commit: Name | None = None
@@ -112,24 +112,24 @@ class Change(Body):
     """What the patch applies to. By default, the target."""
 
 
-class Leased(Body):
+class LeaseBody(Body):
     lease: Name | None = None
     """The claim's id. A claim's own token needs none."""
 
 
-class Completion(Leased, Change):
+class CompletionBody(LeaseBody, ChangeBody):
     model_config = ConfigDict(extra="forbid")
 
     result_summary: Note = ""
-    payload: Change | None = None
+    payload: ChangeBody | None = None
     """Another place for `commit`, `patch` and `base`."""
 
 
-class Failed(Leased, Reason):
+class FailureBody(LeaseBody, ReasonBody):
     pass
 
 
-class Progress(Leased):
+class ProgressBody(LeaseBody):
     message: Note = ""
     percent: Annotated[float, Field(ge=0, le=100)] | None = None
     files_changed: Count | None = None
@@ -137,34 +137,34 @@ class Progress(Leased):
     errors: Count | Annotated[list[Note], Field(max_length=20)] = []
 
 
-class NewHold(Body):
+class HoldBody(Body):
     reason: Annotated[str, Field(min_length=1, max_length=1000)]
     ttl_seconds: Seconds = 45
 
 
-class NewPost(Body):
+class PostBody(Body):
     agent_id: Name
     content: Annotated[str, Field(min_length=1, max_length=10_000)]
     type: PostType = "status"
     cell_id: Name | None = None
 
 
-class NewGoal(Body):
+class GoalBody(Body):
     goal: Annotated[str, Field(min_length=1, max_length=200_000)]
     trust: Trust = "operator"
 
 
-class Answer(Body):
+class AnswerBody(Body):
     note: Note = ""
     """A rejected change goes back to an agent with it. Without one, its task fails."""
 
 
-class Shutdown(Reason):
+class ShutdownBody(ReasonBody):
     hard: bool = False
     """End the agents now, keeping their work."""
 
 
-class NewToken(Body):
+class TokenBody(Body):
     name: Name
     role: Role
     task: Name | None = None
@@ -172,5 +172,5 @@ class NewToken(Body):
     ttl_seconds: Annotated[float, Field(gt=0, le=3660 * DAY)] | None = None
 
 
-class HandoffClaim(Body):
+class HandoffBody(Body):
     token: Name

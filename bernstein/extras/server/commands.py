@@ -29,9 +29,8 @@ from bernstein.cli.foreground import OutputMode, RunCommand, Sidecar, in_foregro
 from bernstein.cli.text import columns, duration, say, say_json, warn
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extension import extensions
-from bernstein.extras.server import require_extra
 from bernstein.extras.server.address import find_url
-from bernstein.extras.server.options import DEFAULT_PORT, Options
+from bernstein.extras.server.options import DEFAULT_PORT, Options, require_extra
 from bernstein.extras.server.tokens import HANDOFF_SECONDS, Grant, Role, Tokens
 
 if TYPE_CHECKING:

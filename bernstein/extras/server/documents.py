@@ -29,11 +29,11 @@ class Document(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Error(Document):
+class ErrorDocument(Document):
     detail: str
 
 
-class Task(Document):
+class TaskDocument(Document):
     id: str
     run_id: str
     title: str
@@ -80,10 +80,10 @@ class Task(Document):
     warnings: list[str]
 
 
-def task_document(run: RunState, history: RunHistory, task: TaskState) -> Task:
+def task_document(run: RunState, history: RunHistory, task: TaskState) -> TaskDocument:
     spec, past = task.spec, history.tasks[task.id]
     labels = past.labels
-    return Task(
+    return TaskDocument(
         **{name: value for name, value in vars(spec).items() if name not in ("trust", "max_retries")},
         run_id=run.id,
         max_turns=labels.get("max_turns"),
@@ -139,7 +139,7 @@ def goal_document(goal: GoalState) -> GoalDocument:
     )
 
 
-class Agent(Document):
+class AgentDocument(Document):
     id: str
     role: str
     status: str
@@ -150,9 +150,9 @@ class Agent(Document):
     started_at: float | None
 
 
-def agents_of(run: RunState, history: RunHistory) -> list[Agent]:
+def agents_of(run: RunState, history: RunHistory) -> list[AgentDocument]:
     agents = [
-        Agent(
+        AgentDocument(
             id=session.id,
             role=session.role(run.tasks[session.task].spec),
             status=session.status,
@@ -170,7 +170,7 @@ def agents_of(run: RunState, history: RunHistory) -> list[Agent]:
     for worker, tasks in held.items():
         role, since = run.tasks[tasks[0]].spec.role, history.tasks[tasks[0]].reached.get(TaskStatus.CLAIMED)
         agents.append(
-            Agent(
+            AgentDocument(
                 id=worker,
                 role=role,
                 status="working",
@@ -189,7 +189,7 @@ def counts_of(run: RunState) -> dict[str, int]:
     return {**{status.value: counts[status] for status in TaskStatus}, "total": len(run.tasks)}
 
 
-class Status(Report):
+class StatusDocument(Report):
     """The document of `bernstein status --json`, with totals."""
 
     model_config = ConfigDict(defer_build=False, use_attribute_docstrings=True)
@@ -207,7 +207,7 @@ class Status(Report):
     total_cost_usd: float
     summary: dict[str, int]
     """The count for each status."""
-    agents: list[Agent]
+    agents: list[AgentDocument]
     costs: dict[str, float | None]
     alerts: list[str]
     seq: int
@@ -226,11 +226,11 @@ def _totals(tasks: list[TaskReport]) -> dict[str, Any]:
     }
 
 
-def status_document(report: Report, run: RunState, history: RunHistory, seq: int) -> Status:
+def status_document(report: Report, run: RunState, history: RunHistory, seq: int) -> StatusDocument:
     roles = defaultdict(list)
     for task in report.tasks:
         roles[task.role].append(task)
-    return Status(
+    return StatusDocument(
         **vars(report),
         **_totals(report.tasks),
         refused=sum(it.waits_for_user and it.failure is FailureKind.REFUSED for it in report.tasks),

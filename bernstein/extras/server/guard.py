@@ -65,7 +65,7 @@ class Guard:
             RateLimiter(options.rate_limit),
             RateLimiter(options.rate_limit / WRITE_SHARE),
         )
-        self._door = anyio.Lock()
+        self._one_at_a_time = anyio.Lock()
         self.responses: Counter[int] = Counter()
         if options.auth:
             tokens.master()
@@ -87,7 +87,7 @@ class Guard:
             await send(message)
 
         # The run shares this loop. Letting requests in one at a time gives it a turn between any two.
-        async with self._door:
+        async with self._one_at_a_time:
             pass
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
         try:

@@ -1,7 +1,9 @@
-"""Who may reach a server, and how hard."""
+"""What can be known of a server without its install extra."""
 
 import ipaddress
 from dataclasses import dataclass
+
+from bernstein.plugins import require
 
 DEFAULT_PORT = 8052
 
@@ -17,6 +19,10 @@ class Options:
     rate_limit: int = 2000
     """Reads a second for each token. Writes get a twentieth. 0 lifts both limits."""
     max_subscribers: int = 500
+
+
+def require_extra() -> None:
+    require("server", "fastapi", "hypercorn", "prometheus_client")
 
 
 def is_loopback(host: str) -> bool:

@@ -16,7 +16,7 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import RunHistory, RunState
 from bernstein.errors import BernsteinError
 from bernstein.extras.server.options import Options
-from bernstein.extras.server.stream import Hub
+from bernstein.extras.server.stream import EventHub
 from bernstein.extras.server.tokens import Tokens
 
 _T = TypeVar("_T")
@@ -27,7 +27,7 @@ class Service:
     def __init__(self, orchestrator: Orchestrator, options: Options, background: TaskGroup) -> None:
         self.orchestrator, self.options, self._background = orchestrator, options, background
         self.tokens = Tokens(orchestrator.root, orchestrator.environment)
-        self.hub = Hub(orchestrator)
+        self.hub = EventHub(orchestrator)
         self.started_at = time.time()
         self.responses: Counter[int] = Counter()
         self.writes = 0

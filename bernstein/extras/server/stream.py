@@ -53,7 +53,9 @@ def _notice(name: bytes, seq: int) -> bytes:
     return b'id: %d\nevent: %s\ndata: {"seq":%d}\n\n' % (seq, name, seq)
 
 
-class Hub:
+class EventHub:
+    """Wakes the subscribers when the journal has grown, and writes each one what it lacks."""
+
     def __init__(self, orchestrator: Orchestrator) -> None:
         self._orchestrator = orchestrator
         self._changed, self._wanted = anyio.Event(), anyio.Event()
@@ -91,7 +93,7 @@ class Hub:
             self._wanted.set()
             await self._changed.wait()
 
-    async def pour(self, seq: int | None, write: Write, is_allowed: Callable[[], bool]) -> None:
+    async def send_records(self, seq: int | None, write: Write, is_allowed: Callable[[], bool]) -> None:
         last = self.look()
         # A number that the journal has not reached belongs to another chain.
         name, seq = (b"reset", last) if seq and seq > last else (b"heartbeat", last if seq is None else seq)
@@ -134,7 +136,10 @@ class EventStream(Response):
     """Runs `produce` until it returns, or the client leaves or stops reading."""
 
     def __init__(
-        self, hub: Hub, produce: Callable[[Write], Awaitable[None]], media_type: str = "text/event-stream"
+        self,
+        hub: EventHub,
+        produce: Callable[[Write], Awaitable[None]],
+        media_type: str = "text/event-stream",
     ) -> None:
         self._hub, self._produce, self.media_type = hub, produce, media_type
         self.status_code, self.background = 200, None

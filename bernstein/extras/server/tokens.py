@@ -35,6 +35,8 @@ class NoSuchToken(BernsteinError):
 
 @dataclass(frozen=True)
 class Grant:
+    """What a token lets its holder do."""
+
     name: str
     role: Role
     id: str = ""
@@ -63,6 +65,8 @@ MASTER = Grant("admin", "admin")
 
 
 class Tokens:
+    """A repository's tokens, as every process sees them."""
+
     def __init__(self, root: Path, environment: Mapping[str, str]) -> None:
         self._disk = sdd_folder(root)
         self._given = self._known = environment.get(VARIABLE, "").strip()

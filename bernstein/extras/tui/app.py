@@ -18,10 +18,10 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.summary import state_of, urgency
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.tui.drawing import cell, heading, plain
-from bernstein.extras.tui.panes import PANES, Subject
-from bernstein.extras.tui.steering import Steering
-from bernstein.extras.tui.watching import Watch
-from bernstein.extras.tui.widgets import Choice, Lines, Question, TaskList, keys
+from bernstein.extras.tui.panes import PANES, PaneInput
+from bernstein.extras.tui.steering import KeyActions
+from bernstein.extras.tui.watching import WatchedRun
+from bernstein.extras.tui.widgets import KeyDialog, LinesWidget, TaskTable, TextDialog, keys
 from bernstein.text import clean, one_line
 
 REFRESH_SECONDS = 0.4
@@ -56,12 +56,12 @@ class Dashboard(App[None]):
     CSS = """
     #heading, #columns, #tabs, #keys { text-wrap: nowrap; text-overflow: clip; }
     #heading, #keys, #tabs { background: $panel; }
-    #heading, #keys, #tabs, #columns, TaskList, #pane { padding: 0 0 0 1; }
+    #heading, #keys, #tabs, #columns, TaskTable, #pane { padding: 0 0 0 1; }
     #columns { color: $text-muted; text-style: bold; }
-    TaskList { max-height: 38%; background: $background; }
+    TaskTable { max-height: 38%; background: $background; }
     #pane { height: 1fr; background: $background; }
     #pane:focus { background: $surface; }
-    .zoomed TaskList, .zoomed #columns { display: none; }
+    .zoomed TaskTable, .zoomed #columns { display: none; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(key, action) for key, action, _, _ in _KEYS),
@@ -69,13 +69,13 @@ class Dashboard(App[None]):
         Binding("escape", "show_all"),
     ]
 
-    def __init__(self, watch: Watch, theme: str | None = None) -> None:
+    def __init__(self, watch: WatchedRun, theme: str | None = None) -> None:
         super().__init__()
         if theme and theme not in self.available_themes:
             raise InputError(f"There is no theme {theme!r}. There are: {', '.join(self.available_themes)}.")
         self.ansi_theme_dark, self.ansi_theme_light = _palette(_DARK), _palette(_LIGHT)
         self.theme = theme or self.theme
-        self.watched, self.tasks, self.pane = watch, TaskList(), Lines()
+        self.watched, self.tasks, self.pane = watch, TaskTable(), LinesWidget()
         self.pane.id = "pane"
         self._shown, self._wanted = 0, ""
         self._opening = False
@@ -95,7 +95,7 @@ class Dashboard(App[None]):
     def on_resize(self) -> None:
         self.call_after_refresh(self._stale.set)
 
-    def on_task_list_moved(self) -> None:
+    def on_task_table_moved(self) -> None:
         self._pane_stale.set()
 
     async def _keep_fresh(self) -> None:
@@ -137,7 +137,7 @@ class Dashboard(App[None]):
             if subject == drawn and began < due and self.watched.is_live:
                 continue
             try:
-                lines = await pane.lines(Subject(self.watched, task, self.pane.room)) if task else []
+                lines = await pane.lines(PaneInput(self.watched, task, self.pane.room)) if task else []
             except (BernsteinError, OSError) as error:
                 lines = [plain(one_line(str(error)), "dim")]
             self.pane.show(lines, subject, follow=pane.follows)
@@ -173,10 +173,12 @@ class Dashboard(App[None]):
 
     def action_help(self) -> None:
         meanings = _MOVING | {key.split(",")[0]: text for key, _, _, text in _KEYS}
-        self.push_screen(Choice([cell(key, 5, "bold yellow") + text for key, text in meanings.items()], {}))
+        self.push_screen(
+            KeyDialog([cell(key, 5, "bold yellow") + text for key, text in meanings.items()], {})
+        )
 
     def action_find(self) -> None:
-        self.push_screen(Question("Show the tasks that have these words:"), self.action_show_all)
+        self.push_screen(TextDialog("Show the tasks that have these words:"), self.action_show_all)
 
     def action_show_all(self, wanted: str | None = None) -> None:
         self._wanted = wanted or ""
@@ -197,7 +199,7 @@ class Dashboard(App[None]):
 
     async def _steer(self, name: str) -> None:
         try:
-            if said := await getattr(Steering(self.watched, self._ask, self.tasks.chosen), name)():
+            if said := await getattr(KeyActions(self.watched, self._ask, self.tasks.chosen), name)():
                 self.notify(clean(said), markup=False, timeout=3)
         except (BernsteinError, OSError) as error:
             self.notify(clean(str(error)), markup=False, severity="error", timeout=10)
@@ -215,6 +217,6 @@ def _palette(colours: str) -> TerminalTheme:
 async def open_dashboard(
     orchestrator: Orchestrator, *, run: str | None = None, theme: str | None = None
 ) -> int:
-    app = Dashboard(Watch(orchestrator, run), theme)
+    app = Dashboard(WatchedRun(orchestrator, run), theme)
     await app.run_async()
     return app.return_code or 0

@@ -39,9 +39,9 @@ def live(run: str | None, theme: str | None, classic: bool) -> None:
 
     async def watch(orchestrator: Orchestrator) -> None:
         if OutputMode().has_terminal:
-            from bernstein.cli.live_view import View
+            from bernstein.cli.live_view import LiveView
 
-            with View(error=False) as view:
+            with LiveView(error=False) as view:
                 await view.keep_fresh(orchestrator.status)
         else:
             await show_events(orchestrator, follow=True)

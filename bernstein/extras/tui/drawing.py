@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from bernstein.api.types import WITH_AGENT, Report, TaskReport, TaskStatus
-from bernstein.cli.summary import LOOKS, activity_of, agent_of, state_of
-from bernstein.extras.tui.watching import Watch
+from bernstein.api.types import Report, TaskReport, TaskStatus
+from bernstein.cli.summary import LOOKS, activity_of, spent_on, state_of, totals_of
+from bernstein.extras.tui.watching import WatchedRun
 from bernstein.text import clean, counted, duration, money, one_line
 
 RUN_STYLES = {"running": "cyan", "succeeded": "green", "failed": "red", "stopped": "yellow"}
@@ -36,7 +36,7 @@ def sparkline(spending: Sequence[tuple[float, float]], start: float, seconds: fl
     return "".join(_BARS[math.ceil(part / most * (len(_BARS) - 1))] for part in parts)
 
 
-def heading(watch: Watch, width: int) -> list[Text]:
+def heading(watch: WatchedRun, width: int) -> list[Text]:
     if (report := watch.report) is None:
         return [
             plain("No run yet.", "bold"),
@@ -54,13 +54,7 @@ def heading(watch: Watch, width: int) -> list[Text]:
         plain(one_line(f"→ {report.branch} · {report.run_id}").join(" " * 2), "dim"),
     )
     left.truncate(max(1, width - right.cell_len - 1), overflow="ellipsis", pad=True)
-    figures = [
-        f"{counts[TaskStatus.CLOSED]}/{len(report.tasks)} landed",
-        f"{sum(counts[it] for it in WITH_AGENT)}/{report.agent_limit} agents",
-        f"{len(report.queue)} queued",
-        duration(report.seconds),
-    ]
-    said = " " + " · ".join(figures)
+    said = " " + " · ".join([*totals_of(report), f"{len(report.queue)} queued", duration(report.seconds)])
     lines = [left + " " + right, _bar(counts, max(4, width - len(said))) + said]
     return lines + [cell(text, width, style) for text, style in _alerts(watch, report)[:2]]
 
@@ -74,7 +68,7 @@ def _bar(counts: Counter[TaskStatus], width: int) -> Text:
     return bar + plain("━" * (width - len(bar)), "dim")
 
 
-def _alerts(watch: Watch, report: Report) -> list[tuple[str, str]]:
+def _alerts(watch: WatchedRun, report: Report) -> list[tuple[str, str]]:
     alerts = []
     if cards := watch.cards:
         alerts.append((f"Press a to answer {counted(len(cards), 'card')}: {cards[0].action}", "bold magenta"))
@@ -99,11 +93,7 @@ class Columns:
         return self._row("Task", ("State", ""), "Agent", "Time", "Cost", ("Activity", ""))
 
     def row(self, task: TaskReport, queue: list[str]) -> Text:
-        seconds, cost = (
-            duration(task.seconds) if task.agent else "",
-            money(task.cost_usd) if task.cost_usd else "",
-        )
-        return self._row(task.id, state_of(task), agent_of(task), seconds, cost, activity_of(task, queue))
+        return self._row(task.id, state_of(task), *spent_on(task), activity_of(task, queue))
 
     def _row(
         self,

@@ -13,7 +13,7 @@ from bernstein.cli.summary import style_of
 from bernstein.extras.measure.bench.sketch import sketch
 from bernstein.extras.measure.bench.tracing import timeline_of
 from bernstein.extras.tui.drawing import cell, plain
-from bernstein.extras.tui.watching import Watch
+from bernstein.extras.tui.watching import WatchedRun
 from bernstein.gates.catalog import CHECKS
 from bernstein.text import counted, duration, one_line
 
@@ -32,13 +32,13 @@ _MARKS = {
 
 
 @dataclass(frozen=True)
-class Subject:
-    watch: Watch
+class PaneInput:
+    watch: WatchedRun
     task: TaskReport
     width: int
 
 
-async def _log(it: Subject) -> list[Text]:
+async def _log(it: PaneInput) -> list[Text]:
     lines = [plain(one_line(it.task.title), "bold")]
     for session, text in await it.watch.transcripts(it.task.id):
         lines.append(plain(f"── {session}", "dim"))
@@ -53,7 +53,7 @@ async def _log(it: Subject) -> list[Text]:
     return lines[-MOST_LINES:] + ([plain(one_line(it.task.reason), "yellow")] if it.task.reason else [])
 
 
-async def _gates(it: Subject) -> list[Text]:
+async def _gates(it: PaneInput) -> list[Text]:
     past, lines = it.watch.history.tasks.get(it.task.id), []
     results = past.latest_gates() if past else []
     quiet = [gate for gate in results if gate.gate in CHECKS and gate.status is GateStatus.PASSED]
@@ -74,7 +74,7 @@ async def _gates(it: Subject) -> list[Text]:
     return lines or [plain("No change of this task has been through the gates yet.", "dim")]
 
 
-async def _diff(it: Subject) -> list[Text]:
+async def _diff(it: PaneInput) -> list[Text]:
     return diff_lines(await it.watch.orchestrator.history.diff(it.task.id, run=it.watch.history.id))
 
 
@@ -90,7 +90,7 @@ def card_lines(card: Card) -> list[Text]:
     return [*(plain(line, "bold") for line in card.action.splitlines()), *facts]
 
 
-async def _queue(it: Subject) -> list[Text]:
+async def _queue(it: PaneInput) -> list[Text]:
     report = it.watch.report
     assert report
     titles = {task.id: task.title for task in report.tasks}
@@ -105,7 +105,7 @@ async def _queue(it: Subject) -> list[Text]:
     return lines
 
 
-async def _timeline(it: Subject) -> list[Text]:
+async def _timeline(it: PaneInput) -> list[Text]:
     now = time.time() if it.watch.is_live else None
     *lanes, axis = sketch(timeline_of(it.watch.history, now), it.width)
     lines = [
@@ -118,7 +118,7 @@ async def _timeline(it: Subject) -> list[Text]:
     return [key, *lines, plain(axis, "dim")]
 
 
-async def _actors(it: Subject) -> list[Text]:
+async def _actors(it: PaneInput) -> list[Text]:
     found = await it.watch.orchestrator.history.processes() if it.watch.is_live else None
     if not (found and found.tree):
         return [plain("The run is not live, so it has no actors.", "dim")]
@@ -137,7 +137,7 @@ async def _actors(it: Subject) -> list[Text]:
     return [plain(f"{'Actor':<{name_width}}{'State':<11}Mail  Restarts", "dim"), *rows]
 
 
-async def _events(it: Subject) -> list[Text]:
+async def _events(it: PaneInput) -> list[Text]:
     return [
         plain(line[:8], "dim") + plain(line[8:], style_of(line)) for line in it.watch.events[-MOST_LINES:]
     ]
@@ -145,8 +145,10 @@ async def _events(it: Subject) -> list[Text]:
 
 @dataclass(frozen=True)
 class Pane:
+    """One tab of the dashboard's lower half."""
+
     name: str
-    lines: Callable[[Subject], Awaitable[list[Text]]]
+    lines: Callable[[PaneInput], Awaitable[list[Text]]]
     of_task: bool = False
     follows: bool = False
     """It keeps to its end as lines come."""

@@ -9,16 +9,16 @@ from bernstein.api.types import TaskReport
 from bernstein.errors import BernsteinError
 from bernstein.extras.tui.drawing import plain
 from bernstein.extras.tui.panes import card_lines, diff_lines
-from bernstein.extras.tui.watching import Watch
-from bernstein.extras.tui.widgets import Choice, Question
+from bernstein.extras.tui.watching import WatchedRun
+from bernstein.extras.tui.widgets import KeyDialog, TextDialog
 from bernstein.text import one_line
 
 Ask = Callable[[ModalScreen[str | None]], Awaitable[str | None]]
 _LABELS = {"by": "dashboard"}
 
 
-class Steering:
-    def __init__(self, watch: Watch, ask: Ask, chosen: TaskReport | None) -> None:
+class KeyActions:
+    def __init__(self, watch: WatchedRun, ask: Ask, chosen: TaskReport | None) -> None:
         if watch.is_earlier:
             raise BernsteinError("An earlier run can only be read.")
         self._watch, self._orchestrator, self._ask, self._chosen = watch, watch.orchestrator, ask, chosen
@@ -33,13 +33,13 @@ class Steering:
         if card.kind in ("landing", "review", "findings"):
             with contextlib.suppress(BernsteinError):
                 lines += [plain(""), *diff_lines(await self._orchestrator.history.diff(card.task))]
-        match await self._ask(Choice(lines, {"y": "approve", "n": "reject", "m": "reject with a note"})):
+        match await self._ask(KeyDialog(lines, {"y": "approve", "n": "reject", "m": "reject with a note"})):
             case "y":
                 return await self._taken(await approvals.approve(card.digest), "Approved.")
             case "n":
                 await approvals.reject(card.digest)
                 return "Rejected."
-            case "m" if note := await self._ask(Question("What should be done instead?")):
+            case "m" if note := await self._ask(TextDialog("What should be done instead?")):
                 return await self._taken(await approvals.reject(card.digest, note), "Sent back.")
         return None
 
@@ -49,7 +49,7 @@ class Steering:
             plain(one_line(f"Cancel {task.id}: {task.title}?"), "bold"),
             plain("It cannot be taken up again in this run."),
         ]
-        if not await self._ask(Choice(lines, {"y": "cancel the task"})):
+        if not await self._ask(KeyDialog(lines, {"y": "cancel the task"})):
             return None
         await self._orchestrator.tasks.cancel(task.id)
         return f"Cancelled {task.id}."
@@ -60,19 +60,19 @@ class Steering:
         )
 
     async def steer(self) -> str | None:
-        if not (message := await self._ask(Question(one_line(f"Tell the agent of {self._task.id}:")))):
+        if not (message := await self._ask(TextDialog(one_line(f"Tell the agent of {self._task.id}:")))):
             return None
         return await self._taken(await self._orchestrator.tasks.steer(self._task.id, message), "Told.")
 
     async def new_task(self) -> str | None:
-        if not (text := await self._ask(Question("What should be done? It runs as one task."))):
+        if not (text := await self._ask(TextDialog("What should be done? It runs as one task."))):
             return None
         tasks = self._orchestrator.tasks
         await tasks.submit(tasks.from_text(text, _LABELS), if_idle="start")
         return "Added."
 
     async def new_goal(self) -> str | None:
-        if not (text := await self._ask(Question("What should be done? An agent plans it first."))):
+        if not (text := await self._ask(TextDialog("What should be done? An agent plans it first."))):
             return None
         await self._orchestrator.background.send_goal(text, _LABELS)
         return "Planning."

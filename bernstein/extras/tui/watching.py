@@ -12,7 +12,7 @@ from bernstein.api.types import Card, GoalState, Report, RunHistory
 TAIL_BYTES = 64_000
 
 
-class Watch:
+class WatchedRun:
     """Of the latest run, whichever that comes to be, or of one earlier run."""
 
     def __init__(self, orchestrator: Orchestrator, run: str | None = None) -> None:

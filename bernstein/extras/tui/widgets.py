@@ -48,7 +48,7 @@ class _List(ScrollView, can_focus=True, inherit_bindings=False):
         return Strip(line.render(self.app.console)).apply_style(style).crop_extend(0, self.size.width, style)
 
 
-class Lines(_List):
+class LinesWidget(_List):
     """Long lines are folded."""
 
     def __init__(self) -> None:
@@ -84,13 +84,13 @@ class Lines(_List):
         return self._strip(self._folded[index] if index < len(self._folded) else Text(), self.rich_style)
 
 
-class TaskList(_List):
+class TaskTable(_List):
     """The cursor stays on the first row until it is moved, and from then on with its task."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"cursor"}
     DEFAULT_CSS = """
-    TaskList > .cursor { background: $foreground 8%; }
-    TaskList:focus > .cursor { background: $primary 30%; }
+    TaskTable > .cursor { background: $foreground 8%; }
+    TaskTable:focus > .cursor { background: $primary 30%; }
     """
 
     class Moved(Message):
@@ -150,7 +150,7 @@ class _Dialog(ModalScreen[str | None]):
     _Dialog > Vertical {
         width: 100%; max-width: 110; height: auto; padding: 0 1; border: round $primary; background: $background;
     }
-    _Dialog Lines { background: $background; height: auto; max-height: 72vh; margin-bottom: 1; }
+    _Dialog LinesWidget { background: $background; height: auto; max-height: 72vh; margin-bottom: 1; }
     """
 
     def key_escape(self, event: events.Key) -> None:
@@ -158,7 +158,7 @@ class _Dialog(ModalScreen[str | None]):
         self.dismiss(None)
 
 
-class Choice(_Dialog):
+class KeyDialog(_Dialog):
     """Gives the key that was pressed."""
 
     def __init__(self, lines: list[Text], meanings: Mapping[str, str]) -> None:
@@ -169,11 +169,11 @@ class Choice(_Dialog):
 
     def compose(self) -> ComposeResult:
         with Vertical():
-            yield Lines()
+            yield LinesWidget()
             yield Static(keys({**self._meanings, "esc": "back"}))
 
     def on_mount(self) -> None:
-        self.query_one(Lines).show(self._lines)
+        self.query_one(LinesWidget).show(self._lines)
         self.call_after_refresh(setattr, self, "_is_shown", True)
 
     def on_key(self, event: events.Key) -> None:
@@ -183,7 +183,7 @@ class Choice(_Dialog):
                 self.dismiss(event.key)
 
 
-class Question(_Dialog):
+class TextDialog(_Dialog):
     """Gives the words that were typed."""
 
     def __init__(self, question: str) -> None:

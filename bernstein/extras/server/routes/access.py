@@ -1,6 +1,10 @@
-"""Tokens, and handing control from one place to another."""
+"""Tokens, handing control from one place to another, and the dashboard's files, which hold no data."""
 
-from fastapi import HTTPException
+from functools import cache
+from importlib.resources import files
+
+from fastapi import HTTPException, Response
+from fastapi.responses import RedirectResponse
 
 from bernstein.errors import InputError
 from bernstein.extras.server import bodies
@@ -44,7 +48,7 @@ async def who_am_i(call: Member) -> Caller:
 
 
 @router.post("/tokens", status_code=201)
-async def create_token(call: Admin, body: bodies.NewToken) -> NewToken:
+async def create_token(call: Admin, body: bodies.TokenBody) -> NewToken:
     if (body.role == "agent") != bool(body.task):
         raise InputError("A token has a `task` if its role is `agent`, and only then.")
     run = call.service.run.id if body.task and call.orchestrator.history.latest_task(body.task) else None
@@ -69,9 +73,34 @@ async def emit_handoff(call: Operator) -> NewToken:
 
 
 @public.post("/handoff/claim")
-async def claim_handoff(service: Anyone, body: bodies.HandoffClaim) -> NewToken:
+async def claim_handoff(service: Anyone, body: bodies.HandoffBody) -> NewToken:
     """Trade a handoff for an operator's session of twelve hours."""
     try:
         return _new(*service.tokens.open_session(service.tokens.claim_handoff(body.token)))
     except NoSuchToken as error:
         raise HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"}) from None
+
+
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+
+@cache
+def _files() -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in (files("bernstein.extras.server") / "static").iterdir()}
+
+
+@public.get("/static/{name}", include_in_schema=False)
+async def static(name: str) -> Response:
+    if name not in _files():
+        raise HTTPException(404, "Not Found")
+    return Response(_files()[name], media_type=_TYPES.get(name.rpartition(".")[2]))
+
+
+@public.get("/", include_in_schema=False)
+async def page() -> Response:
+    return await static("index.html")
+
+
+@public.get("/dashboard", include_in_schema=False)
+async def page_by_name() -> Response:
+    return RedirectResponse("./")

@@ -7,7 +7,7 @@ from fastapi import HTTPException, Query
 from bernstein.api.claims import LEASE_SECONDS, Lease
 from bernstein.api.types import events as ev
 from bernstein.extras.server import bodies
-from bernstein.extras.server.documents import Agent, Document, Task, agents_of
+from bernstein.extras.server.documents import AgentDocument, Document, TaskDocument, agents_of
 from bernstein.extras.server.routes.common import (
     Call,
     Contributor,
@@ -26,7 +26,7 @@ Worker = Annotated[str | None, Query(min_length=1, max_length=200, description="
 LeaseSeconds = Annotated[float, Query(gt=0, le=bodies.DAY)]
 
 
-class Claimed(Task):
+class ClaimedTask(TaskDocument):
     lease: str
     lease_expires_at: float
     base: str
@@ -38,14 +38,14 @@ class Claimed(Task):
     """For the agent that does the work. It serves this task and this lease alone."""
 
 
-def _claimed(call: Call, lease: Lease, *, with_token: bool = True) -> Claimed:
+def _claimed(call: Call, lease: Lease, *, with_token: bool = True) -> ClaimedTask:
     task, token = lease.task.id, None
     if with_token:
         grant = Grant(lease.worker, "agent", kind="lease", run=call.service.run.id, task=task, lease=lease.id)
         token, _ = call.service.tokens.issue(grant, call.grant, ttl=TOKEN_SECONDS)
     call.service.writes += 1  # A claim may come as a GET.
     failure = lease.failure
-    return Claimed(
+    return ClaimedTask(
         **vars(call.task(task)),
         lease=lease.id,
         lease_expires_at=lease.expires_at,
@@ -58,11 +58,11 @@ def _claimed(call: Call, lease: Lease, *, with_token: bool = True) -> Claimed:
     )
 
 
-def _lease(call: Call, body: bodies.Leased | None = None) -> str | None:
+def _lease(call: Call, body: bodies.LeaseBody | None = None) -> str | None:
     return call.grant.lease or (body.lease if body else None)
 
 
-async def _renew(call: Call, task: str, body: bodies.Leased | None = None) -> Lease:
+async def _renew(call: Call, task: str, body: bodies.LeaseBody | None = None) -> Lease:
     """For as long as it was last taken."""
     claims = call.orchestrator.claims
     held = claims.held(task, _lease(call, body))
@@ -74,7 +74,7 @@ async def _renew(call: Call, task: str, body: bodies.Leased | None = None) -> Le
 @router.get("/tasks/next/{role}")
 async def claim_next_task(
     call: Operator, role: Id, claimed_by_session: Worker = None, ttl_seconds: LeaseSeconds = LEASE_SECONDS
-) -> Claimed:
+) -> ClaimedTask:
     """Claim the best open task of a role, or of `any`."""
     lease = await call.orchestrator.claims.claim_next(
         claimed_by_session or call.grant.name, role=role, ttl=ttl_seconds
@@ -91,7 +91,7 @@ async def claim_task(
     expected_version: int | None = None,
     claimed_by_session: Worker = None,
     ttl_seconds: LeaseSeconds = LEASE_SECONDS,
-) -> Claimed:
+) -> ClaimedTask:
     if expected_version not in (None, version := call.task(id).version):
         raise HTTPException(409, f"{id} is at version {version}, not {expected_version}.")
     worker = claimed_by_session or call.grant.name
@@ -99,12 +99,12 @@ async def claim_task(
 
 
 @router.post("/tasks/{id}/renew")
-async def renew_claim(call: TaskWorker, id: Id, body: bodies.Leased | None = None) -> Claimed:
+async def renew_claim(call: TaskWorker, id: Id, body: bodies.LeaseBody | None = None) -> ClaimedTask:
     return _claimed(call, await _renew(call, id, body), with_token=False)
 
 
 @router.post("/tasks/{id}/progress")
-async def report_progress(call: TaskWorker, id: Id, body: bodies.Progress) -> Task:
+async def report_progress(call: TaskWorker, id: Id, body: bodies.ProgressBody) -> TaskDocument:
     """It also renews the lease, if there is one."""
     if body.lease or id in call.service.run.claims:
         await _renew(call, id, body)
@@ -116,7 +116,7 @@ async def report_progress(call: TaskWorker, id: Id, body: bodies.Progress) -> Ta
 
 
 @router.post("/tasks/{id}/complete")
-async def complete_task(call: TaskWorker, id: Id, body: bodies.Completion) -> Task:
+async def complete_task(call: TaskWorker, id: Id, body: bodies.CompletionBody) -> TaskDocument:
     """Hand in a commit or a patch. With neither, the attempt has failed: a summary is not evidence."""
     change = body if body.commit or body.patch else body.payload or body
     await call.orchestrator.claims.complete(
@@ -131,14 +131,14 @@ async def complete_task(call: TaskWorker, id: Id, body: bodies.Completion) -> Ta
 
 
 @router.post("/tasks/{id}/fail")
-async def fail_task(call: TaskWorker, id: Id, body: bodies.Failed | None = None) -> Task:
+async def fail_task(call: TaskWorker, id: Id, body: bodies.FailureBody | None = None) -> TaskDocument:
     """Give up on this attempt. The task opens again if it has attempts left."""
     await call.orchestrator.claims.fail(id, _lease(call, body), body.reason if body else "")
     return call.task(id)
 
 
 @router.post("/tasks/{id}/release")
-async def release_task(call: TaskWorker, id: Id, body: bodies.Leased | None = None) -> Task:
+async def release_task(call: TaskWorker, id: Id, body: bodies.LeaseBody | None = None) -> TaskDocument:
     """Give the task back, at no cost in attempts."""
     await call.orchestrator.claims.release(id, _lease(call, body))
     return call.task(id)
@@ -150,7 +150,7 @@ class Acknowledged(Document):
     task_ids: list[str]
 
 
-def _agent(call: Call, name: str) -> Agent:
+def _agent(call: Call, name: str) -> AgentDocument:
     for agent in agents_of(call.service.run, call.service.history):
         if agent.id == name:
             return agent
@@ -158,7 +158,7 @@ def _agent(call: Call, name: str) -> Agent:
 
 
 @router.get("/agents")
-async def list_agents(call: Viewer) -> list[Agent]:
+async def list_agents(call: Viewer) -> list[AgentDocument]:
     return agents_of(call.service.run, call.service.history)
 
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import SETTLED
-from bernstein.extras.server.documents import Task, task_document
+from bernstein.extras.server.documents import TaskDocument, task_document
 from bernstein.extras.server.guard import GRANT
 from bernstein.extras.server.service import Service
 from bernstein.extras.server.tokens import Grant, Role
@@ -22,6 +22,8 @@ Id = Annotated[str, Path(description="Write a slash in it as %2F."), AfterValida
 
 @dataclass(frozen=True)
 class Call:
+    """One request: the server, and who is calling."""
+
     service: Service
     grant: Grant
 
@@ -29,7 +31,7 @@ class Call:
     def orchestrator(self) -> Orchestrator:
         return self.service.orchestrator
 
-    def task(self, name: str) -> Task:
+    def task(self, name: str) -> TaskDocument:
         """Of the latest run."""
         task = self.orchestrator.history.latest_task(name)
         return task_document(self.service.run, self.service.history, task)

@@ -14,7 +14,7 @@ from bernstein.api.history import PastRun
 from bernstein.api.types import Report, TaskStatus
 from bernstein.api.types import events as ev
 from bernstein.extras.server import metrics
-from bernstein.extras.server.documents import Document, Error, Status, status_document
+from bernstein.extras.server.documents import Document, ErrorDocument, StatusDocument, status_document
 from bernstein.extras.server.routes.common import Anyone, RunId, Viewer, as_json, new_router
 from bernstein.extras.server.service import Service
 from bernstein.extras.server.stream import EventStream
@@ -32,7 +32,7 @@ async def status_now(service: Service) -> Response:
     return as_json(await service.recent("status", build))
 
 
-@router.get("/status", response_model=Status)
+@router.get("/status", response_model=StatusDocument)
 async def status(call: Viewer) -> Response:
     return await status_now(call.service)
 
@@ -46,7 +46,9 @@ async def events(
     """Server-sent events: each record of the journal from now on, or from after `Last-Event-ID`."""
     call.check_subscribers()
     hub, seq = call.service.hub, after if last_event_id is None else last_event_id
-    return EventStream(hub, partial(hub.pour, seq, is_allowed=partial(call.service.tokens.holds, call.grant)))
+    return EventStream(
+        hub, partial(hub.send_records, seq, is_allowed=partial(call.service.tokens.holds, call.grant))
+    )
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
@@ -98,8 +100,8 @@ async def alive() -> dict[str, str]:
     return {"status": "alive"}
 
 
-@public.get("/health/ready", name="health_ready", responses={503: {"model": Error}})
-@public.get("/ready", responses={503: {"model": Error}})
+@public.get("/health/ready", name="health_ready", responses={503: {"model": ErrorDocument}})
+@public.get("/ready", responses={503: {"model": ErrorDocument}})
 async def ready(service: Anyone) -> dict[str, str]:
     """Whether a task that is sent now would be started."""
     if not service.orchestrator.is_live or service.run.stopping:

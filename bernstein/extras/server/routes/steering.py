@@ -31,7 +31,7 @@ def _goal(call: Call, name: str) -> GoalState:
 
 
 @router.post("/goals", status_code=202)
-async def create_goal(call: Operator, body: bodies.NewGoal) -> GoalDocument:
+async def create_goal(call: Operator, body: bodies.GoalBody) -> GoalDocument:
     """Have an agent plan a goal, and add its tasks to the run. It is on disk before the answer is sent."""
     goals = call.orchestrator.goals
     return goal_document(await goals.send(body.goal, {"by": call.grant.name}, body.trust))
@@ -54,7 +54,7 @@ async def cancel_goal(call: Operator, id: Id) -> GoalDocument:
     return goal_document(_goal(call, id))
 
 
-class Approval(Document):
+class CardDocument(Document):
     hash: str
     """An answer names the card by it, and so applies to nothing but what the card showed."""
     kind: CardKind
@@ -68,26 +68,26 @@ class Approval(Document):
     expires_at: float | None
 
 
-def _approval(card: Card) -> Approval:
-    return Approval(hash=card.digest, **vars(card))
+def _approval(card: Card) -> CardDocument:
+    return CardDocument(hash=card.digest, **vars(card))
 
 
 @router.get("/approvals")
-async def list_approvals(call: Viewer) -> list[Approval]:
+async def list_approvals(call: Viewer) -> list[CardDocument]:
     return [_approval(card) for card in call.orchestrator.approvals.pending()]
 
 
 @router.post("/approvals/{hash}/approve")
-async def approve(call: Operator, hash: Id, body: bodies.Answer | None = None) -> Approval:
+async def approve(call: Operator, hash: Id, body: bodies.AnswerBody | None = None) -> CardDocument:
     return await _answer(call, hash, True, body)
 
 
 @router.post("/approvals/{hash}/reject")
-async def reject(call: Operator, hash: Id, body: bodies.Answer | None = None) -> Approval:
+async def reject(call: Operator, hash: Id, body: bodies.AnswerBody | None = None) -> CardDocument:
     return await _answer(call, hash, False, body)
 
 
-async def _answer(call: Call, digest: str, approved: bool, body: bodies.Answer | None) -> Approval:
+async def _answer(call: Call, digest: str, approved: bool, body: bodies.AnswerBody | None) -> CardDocument:
     approvals = call.orchestrator.approvals
     if (card := next((it for it in approvals.pending() if it.digest == digest), None)) is None:
         raise HTTPException(404, "That card has been answered or has expired, or what it showed has changed.")
@@ -95,7 +95,7 @@ async def _answer(call: Call, digest: str, approved: bool, body: bodies.Answer |
     return _approval(card)
 
 
-class Post(Document):
+class PostDocument(Document):
     agent_id: str
     type: str
     content: str
@@ -103,12 +103,14 @@ class Post(Document):
     timestamp: float
 
 
-def _post(at: float, post: ev.Posted) -> Post:
-    return Post(agent_id=post.author, type=post.kind, content=post.content, cell_id=post.cell, timestamp=at)
+def _post(at: float, post: ev.Posted) -> PostDocument:
+    return PostDocument(
+        agent_id=post.author, type=post.kind, content=post.content, cell_id=post.cell, timestamp=at
+    )
 
 
 @router.post("/bulletin", status_code=201)
-async def post_to_bulletin(call: Contributor, body: bodies.NewPost) -> Post:
+async def post_to_bulletin(call: Contributor, body: bodies.PostBody) -> PostDocument:
     """A task's token posts under its own name, and is trusted no more than its task."""
     post, author_task = ev.Posted(body.agent_id, body.type, body.content, body.cell_id, "operator"), None
     if call.grant.role == "agent":
@@ -118,11 +120,13 @@ async def post_to_bulletin(call: Contributor, body: bodies.NewPost) -> Post:
 
 
 @router.get("/bulletin")
-async def read_bulletin(call: Member, since: Annotated[float, Query(allow_inf_nan=False)] = 0) -> list[Post]:
+async def read_bulletin(
+    call: Member, since: Annotated[float, Query(allow_inf_nan=False)] = 0
+) -> list[PostDocument]:
     return [_post(at, post) for at, post in call.service.history.bulletin if at > since]
 
 
-class Hold(Document):
+class HoldDocument(Document):
     id: str
     reason: str
     created_at: float
@@ -131,15 +135,15 @@ class Hold(Document):
     last_renewed_at: float | None
 
 
-class Holds(Document):
-    holds: list[Hold]
+class HoldList(Document):
+    holds: list[HoldDocument]
     count: int
 
 
-def _holds(call: Call) -> dict[str, Hold]:
+def _holds(call: Call) -> dict[str, HoldDocument]:
     held, times = call.service.run.holds, call.service.history.holds
     return {
-        name: Hold(
+        name: HoldDocument(
             id=name,
             **vars(held[name]),
             created_at=it.created_at,
@@ -151,26 +155,26 @@ def _holds(call: Call) -> dict[str, Hold]:
     }
 
 
-def _hold(call: Call, name: str) -> Hold:
+def _hold(call: Call, name: str) -> HoldDocument:
     if hold := _holds(call).get(name):
         return hold
     raise HTTPException(404, "There is no such hold. It may have expired.")
 
 
 @router.post("/orchestrator/holds")
-async def take_hold(call: Operator, body: bodies.NewHold) -> Hold:
+async def take_hold(call: Operator, body: bodies.HoldBody) -> HoldDocument:
     """Keep a run from ending when it has nothing to do."""
     return _hold(call, await call.orchestrator.holds.take(body.reason, body.ttl_seconds))
 
 
 @router.get("/orchestrator/holds")
-async def list_holds(call: Viewer) -> Holds:
+async def list_holds(call: Viewer) -> HoldList:
     holds = list(_holds(call).values())
-    return Holds(holds=holds, count=len(holds))
+    return HoldList(holds=holds, count=len(holds))
 
 
 @router.post("/orchestrator/holds/{id}/renew")
-async def renew_hold(call: Operator, id: Id) -> Hold:
+async def renew_hold(call: Operator, id: Id) -> HoldDocument:
     hold = _hold(call, id)
     return _hold(call, await call.orchestrator.holds.take(hold.reason, hold.ttl_seconds, id))
 
@@ -182,9 +186,9 @@ async def release_hold(call: Operator, id: Id) -> dict[str, bool]:
 
 
 @router.post("/shutdown")
-async def shut_down(call: Admin, body: bodies.Shutdown | None = None) -> dict[str, str]:
+async def shut_down(call: Admin, body: bodies.ShutdownBody | None = None) -> dict[str, str]:
     """Let the agents at work finish and land, start no more, and end the run. `bernstein serve` then exits."""
-    body = body or bodies.Shutdown()
+    body = body or bodies.ShutdownBody()
     if not call.orchestrator.is_live:
         raise NoLiveRun
     reason = body.reason or f"{call.grant.name} shut it down"

@@ -15,7 +15,7 @@ from bernstein.api.types import GateResult, NoSuchTask, TaskStatus
 from bernstein.api.types import events as ev
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.server import bodies
-from bernstein.extras.server.documents import Document, Task, counts_of, task_document
+from bernstein.extras.server.documents import Document, TaskDocument, counts_of, task_document
 from bernstein.extras.server.routes.common import (
     Call,
     Contributor,
@@ -35,7 +35,7 @@ _ROUTE_NAMES = ("counts", "graph", ".", "..")
 _LABELS = {"parent_task_id", "task_type", "metadata", "repo"}
 
 
-def new_task(call: Call, body: bodies.NewTask) -> NewTask:
+def new_task(call: Call, body: bodies.TaskBody) -> NewTask:
     grant, root = call.grant, call.orchestrator.root
     if body.repo not in (None, "", ".", root.name, str(root)):
         raise InputError(f"repo: this server works in {root.name} alone. Start another in that repository.")
@@ -73,21 +73,21 @@ def _as_bad_input(*, names_an_agent: bool = False) -> Iterator[None]:
 
 
 @router.post("/tasks", status_code=201)
-async def create_task(call: Contributor, body: bodies.NewTask) -> Task:
+async def create_task(call: Contributor, body: bodies.TaskBody) -> TaskDocument:
     """Add a task to the live run. It is on disk before the answer is sent."""
     (name,) = await submit(call, new_task(call, body))
     return call.task(name)
 
 
-class Created(Document):
-    created: list[Task]
+class BatchResult(Document):
+    created: list[TaskDocument]
     skipped_titles: list[str]
     errors: list[str]
     """Why each was skipped."""
 
 
 @router.post("/tasks/batch", status_code=201)
-async def create_tasks(call: Contributor, body: bodies.Batch) -> Created:
+async def create_tasks(call: Contributor, body: bodies.BatchBody) -> BatchResult:
     """Add several, which may depend on each other by `id`. If the run refuses one, none is added.
 
     One that the run has already is skipped, which makes it safe to send a batch again.
@@ -97,7 +97,7 @@ async def create_tasks(call: Contributor, body: bodies.Batch) -> Created:
         raise InputError("Two tasks in the batch have the same id.")
     has = call.service.run.tasks
     texts = {(task.spec.title, task.spec.description) for task in has.values()}
-    new, result = list[NewTask](), Created(created=[], skipped_titles=[], errors=[])
+    new, result = list[NewTask](), BatchResult(created=[], skipped_titles=[], errors=[])
     for item in body.tasks:
         task = (read := new_task(call, item)).spec
         if item.id:
@@ -116,8 +116,8 @@ async def create_tasks(call: Contributor, body: bodies.Batch) -> Created:
     return result
 
 
-class Page(Document):
-    tasks: list[Task]
+class TaskPage(Document):
+    tasks: list[TaskDocument]
     total: int
     limit: int
     offset: int
@@ -129,7 +129,7 @@ async def list_tasks(
     status: TaskStatus | None = None,
     limit: Annotated[int | None, Query(ge=1, le=1000)] = None,
     offset: Annotated[int | None, Query(ge=0, le=10**9)] = None,
-) -> list[Task] | Page:
+) -> list[TaskDocument] | TaskPage:
     """A list, or a page if `limit` or `offset` is given."""
     run, history = call.service.run, call.service.history
     tasks = [task for task in run.tasks.values() if status in (None, task.status)]
@@ -137,7 +137,7 @@ async def list_tasks(
         return [task_document(run, history, task) for task in tasks]
     limit, offset = limit or 100, offset or 0
     shown = [task_document(run, history, task) for task in tasks[offset : offset + limit]]
-    return Page(tasks=shown, total=len(tasks), limit=limit, offset=offset)
+    return TaskPage(tasks=shown, total=len(tasks), limit=limit, offset=offset)
 
 
 @router.get("/tasks/counts")
@@ -145,14 +145,14 @@ async def count_tasks(call: Viewer) -> dict[str, int]:
     return counts_of(call.service.run)
 
 
-class Graph(Document):
+class TaskGraph(Document):
     nodes: list[dict[str, str]]
     """Each has `id`, `title`, `role` and `status`."""
     edges: list[dict[str, str]]
     """`to` waits for `from`."""
 
 
-@router.get("/tasks/graph", response_model=Graph)
+@router.get("/tasks/graph", response_model=TaskGraph)
 async def task_graph(call: Viewer) -> Response:
     async def build() -> bytes:
         tasks = call.service.run.tasks.values()
@@ -166,14 +166,14 @@ async def task_graph(call: Viewer) -> Response:
 
 
 @router.get("/tasks/{id}")
-async def get_task(call: TaskViewer, id: Id) -> Task:
+async def get_task(call: TaskViewer, id: Id) -> TaskDocument:
     """In the newest run that has it, as are its logs, gates and diff."""
     run, history = await call.service.run_with(id)
     return task_document(run, history, run.tasks[id])
 
 
 @router.patch("/tasks/{id}")
-async def edit_task(call: Operator, id: Id, body: bodies.Edit) -> Task:
+async def edit_task(call: Operator, id: Id, body: bodies.EditBody) -> TaskDocument:
     """Change a task that no agent has. Null takes a `model` or `cli` away."""
     given = body.model_dump(exclude_unset=True)
     changes = {name: value for name, value in given.items() if value is not None or name in ("model", "cli")}
@@ -182,19 +182,19 @@ async def edit_task(call: Operator, id: Id, body: bodies.Edit) -> Task:
 
 
 @router.post("/tasks/{id}/prioritize")
-async def prioritize_task(call: Operator, id: Id) -> Task:
+async def prioritize_task(call: Operator, id: Id) -> TaskDocument:
     await call.orchestrator.tasks.edit(id, priority=1)
     return call.task(id)
 
 
 @router.post("/tasks/{id}/cancel")
-async def cancel_task(call: Operator, id: Id, body: bodies.Reason | None = None) -> Task:
+async def cancel_task(call: Operator, id: Id, body: bodies.ReasonBody | None = None) -> TaskDocument:
     await call.orchestrator.tasks.cancel(id, (body and body.reason) or f"cancelled by {call.grant.name}")
     return call.task(id)
 
 
 @router.post("/tasks/{id}/block")
-async def block_task(call: Operator, id: Id, body: bodies.Reason | None = None) -> Task:
+async def block_task(call: Operator, id: Id, body: bodies.ReasonBody | None = None) -> TaskDocument:
     """End its agent, keeping the work, until it is reopened. The reason goes on the bulletin."""
     await call.orchestrator.tasks.suspend(id)
     if body and body.reason:
@@ -205,14 +205,14 @@ async def block_task(call: Operator, id: Id, body: bodies.Reason | None = None) 
 
 
 @router.post("/tasks/{id}/reopen")
-async def reopen_task(call: Operator, id: Id) -> Task:
+async def reopen_task(call: Operator, id: Id) -> TaskDocument:
     """Give a failed task a new set of attempts, or let a blocked one go on."""
     await call.orchestrator.tasks.retry(id)
     return call.task(id)
 
 
 @router.post("/tasks/{id}/close")
-async def close_task(call: Operator, id: Id) -> Task:
+async def close_task(call: Operator, id: Id) -> TaskDocument:
     """It succeeds only for a task that has landed: nothing but the gates can close one."""
     task = call.task(id)
     if task.status is not TaskStatus.CLOSED:
@@ -223,13 +223,13 @@ async def close_task(call: Operator, id: Id) -> Task:
 
 
 @router.post("/tasks/{id}/steer")
-async def steer_task(call: Operator, id: Id, body: bodies.Steer) -> Task:
+async def steer_task(call: Operator, id: Id, body: bodies.SteerBody) -> TaskDocument:
     """Tell its agent something, or answer its question."""
     await call.orchestrator.tasks.steer(id, body.message)
     return call.task(id)
 
 
-class Log(Document):
+class LogDocument(Document):
     name: str
     text: str
     truncated: bool
@@ -238,10 +238,10 @@ class Log(Document):
 @router.get("/tasks/{id}/logs")
 async def task_logs(
     call: TaskViewer, id: Id, tail: Annotated[int, Query(ge=1, le=4 << 20)] = 65536
-) -> list[Log]:
+) -> list[LogDocument]:
     """The last `tail` characters of each transcript and gate log, oldest first."""
     logs = await call.orchestrator.history.logs(id)
-    return [Log(name=name, text=text[-tail:], truncated=len(text) > tail) for name, text in logs]
+    return [LogDocument(name=name, text=text[-tail:], truncated=len(text) > tail) for name, text in logs]
 
 
 @router.get("/tasks/{id}/gates")

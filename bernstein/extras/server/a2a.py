@@ -1,4 +1,7 @@
-"""A2A's messages: those that we read, and a task or a goal as A2A's task."""
+"""The messages of the Agent2Agent protocol, version 1.0: those that we read, and a task or a goal as A2A's task.
+
+The SDK's server needs asyncio, so it is not used.
+"""
 
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -64,15 +67,21 @@ class Configuration(_Shape):
 
 
 class Send(_Shape):
+    """The parameters of `SendMessage`."""
+
     message: Message
     configuration: Configuration = Configuration()
 
 
 class Named(_Shape):
+    """The parameters of a method on one task."""
+
     id: Name
 
 
 class Listing(_Shape):
+    """The parameters of `ListTasks`."""
+
     context_id: str = ""
     status: Annotated[int, Field(ge=0, le=8)] | Annotated[str, Field(pattern=f"^({'|'.join(_ENUM)})$")] = 0
     page_size: int = Field(default=50, ge=1, le=100)
