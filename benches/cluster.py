@@ -23,7 +23,7 @@ if not __package__:
 
 from benches import virtual
 from benches.rig import COMMAND, Figure, Lab, independent, lab
-from bernstein.config.model import GateSpec, MergeQueue, Settings
+from bernstein.config.model import GateSpec, MergeQueueSettings, Settings
 from bernstein.core.events import AgentEnded, Landed
 from bernstein.core.state import State
 from bernstein.plan.model import Plan, Task
@@ -133,7 +133,10 @@ def simulated(quick: bool) -> Iterator[Figure]:
     for agents, window in ((many // 10, 16), (many, 16), (many, 64)):
         plan = Plan(name="wide", tasks=tuple(Task(id=f"t{n}", title=f"Task {n}") for n in range(agents)))
         settings = Settings(
-            cli=AGENT, max_agents=agents, adaptive_parallelism=False, merge_queue=MergeQueue(window=window)
+            cli=AGENT,
+            max_agents=agents,
+            adaptive_parallelism=False,
+            merge_queue=MergeQueueSettings(window=window),
         )
         began = time.thread_time()
         outcome = simulate(Scenario(0, plan, settings, gates, frozenset()))

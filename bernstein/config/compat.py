@@ -17,7 +17,7 @@ from bernstein.config.reader.models import ValueReader
 from bernstein.config.reader.node import Node, merge, snake_case
 from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.suggest import near_miss
-from bernstein.config.reader.syntax import OFF, Syntax, Unsupported, ignored, refused
+from bernstein.config.reader.syntax import OFF, FileSyntax, Unsupported, ignored, refused
 from bernstein.config.short_forms import (
     AGENT_NAMES,
     PROVIDER_AGENTS,
@@ -307,9 +307,9 @@ _UPGRADED_KEYS: dict[type[BaseModel], tuple[str, ...]] = {
 }
 
 
-def _with_old_keys(section: type[BaseModel]) -> Syntax:
+def _with_old_keys(section: type[BaseModel]) -> FileSyntax:
     """The reader needs them to tell a near miss of one, and for the JSON Schema."""
-    syntax = SHORT_FORMS.get(section) or Syntax()
+    syntax = SHORT_FORMS.get(section) or FileSyntax()
     other_keys = (*syntax.other_keys, *_UPGRADED_KEYS.get(section, ()))
     return replace(syntax, other_keys=other_keys, unsupported=UNSUPPORTED[section])
 

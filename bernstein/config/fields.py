@@ -1,6 +1,6 @@
 """The types that fields of settings and plans are declared with, and how a file may write each.
 
-In Python they are plain numbers and strings: only the reader of files looks at a `Parser`.
+In Python they are plain numbers and strings: only the reader of files looks at a `ValueParser`.
 """
 
 import math
@@ -39,7 +39,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class Parser:
+class ValueParser:
     """In `Annotated`, it turns a file's text into the field's value, or raises `BadValue`."""
 
     def __init__(self, parse: Callable[[str], Any], **json_schema: Any) -> None:
@@ -143,15 +143,15 @@ def parse_path(text: str) -> str:
 _WITH_A_UNIT = ["number", "string"]
 
 Effort = Literal["low", "normal", "medium", "high", "max"]
-Money = Annotated[float, Parser(parse_money, type=_WITH_A_UNIT)]
-Budget = Annotated[float, Parser(lambda text: parse_money(text) or None, type=_WITH_A_UNIT)]
+Money = Annotated[float, ValueParser(parse_money, type=_WITH_A_UNIT)]
+Budget = Annotated[float, ValueParser(lambda text: parse_money(text) or None, type=_WITH_A_UNIT)]
 """Money, where 0 is no limit."""
-Duration = Annotated[float, Parser(parse_duration, type=_WITH_A_UNIT)]
+Duration = Annotated[float, ValueParser(parse_duration, type=_WITH_A_UNIT)]
 """In seconds."""
-Minutes = Annotated[float, Parser(partial(parse_duration, unit=60), type=_WITH_A_UNIT)]
-Url = Annotated[str, Parser(parse_url, type="string")]
-RepoPath = Annotated[str, Parser(parse_path)]
-Name = Annotated[str, Parser(str.strip)]
+Minutes = Annotated[float, ValueParser(partial(parse_duration, unit=60), type=_WITH_A_UNIT)]
+Url = Annotated[str, ValueParser(parse_url, type="string")]
+RepoPath = Annotated[str, ValueParser(parse_path)]
+Name = Annotated[str, ValueParser(str.strip)]
 """Unlike a plain `str`, which is prose, it is trimmed, and `a, b` is a list of two."""
-Keyword = Annotated[str, Parser(keyword)]
+Keyword = Annotated[str, ValueParser(keyword)]
 """A name in any letter case."""

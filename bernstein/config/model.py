@@ -18,8 +18,8 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from bernstein.config.fields import Budget, Duration, Effort, Keyword, Model, Money, Name, RepoPath, Url
-from bernstein.config.permissions import Approvals, Permissions
-from bernstein.config.sandbox import Sandbox as Sandbox
+from bernstein.config.permissions import ApprovalSettings, Permissions
+from bernstein.config.sandbox import SandboxSettings
 from bernstein.errors import InputError
 from bernstein.extension import GROUP, installed
 from bernstein.plugins import BrokenPlugin
@@ -49,6 +49,8 @@ class AgentChoice(Model):
 
 
 class RolePolicy(AgentChoice):
+    """The agent of one role, and what it is given."""
+
     pass_env: tuple[Name, ...] = ()
     """Further variables that this role's agents may see."""
     response_style: Literal["terse", "balanced", "verbose"] | None = None
@@ -56,6 +58,8 @@ class RolePolicy(AgentChoice):
 
 
 class GenericAgent(Model):
+    """Any command as an agent."""
+
     command: str
     """A shell command. It gets the prompt on standard input and edits its working directory."""
     pass_env: tuple[Name, ...] = ()
@@ -70,6 +74,8 @@ class McpServer(Model):
 
 
 class GateSpec(Model):
+    """One entry of `quality_gates.pipeline`."""
+
     name: Name
     command: str | None = None
     """Without one, the name is that of a built-in gate or a plugin."""
@@ -135,6 +141,8 @@ class QualityGates(Model):
 
 
 class Review(Model):
+    """Which changes a second agent reads before they land, and who that is."""
+
     mode: Literal["auto", "always", "off"] | None = None
     """`auto` reviews every change that the task's own command does not prove. It is the default, and `always` is
     once `reviewers` are named. `off` reviews only the tasks whose own signals ask for it."""
@@ -150,7 +158,7 @@ class Review(Model):
         return self.mode or ("always" if self.reviewers else "auto")
 
 
-class MergeQueue(Model):
+class MergeQueueSettings(Model):
     window: int | None = Field(default=None, ge=1, le=64)
     """Candidates gated at once. Unset, it adapts to cores and failures."""
     batch: int = Field(default=1, ge=1, le=64)
@@ -190,6 +198,8 @@ class Timeouts(Model):
 
 
 class Routing(Model):
+    """How a task's model is chosen."""
+
     mode: Literal["auto", "bandit", "static", "shadow", "off"] = "auto"
     """`auto` risks a weak model only where a check could prove its work, and `bandit` under any gate. `shadow` runs
     the static choice and records the bandit's. `off` leaves each agent its own default."""
@@ -204,6 +214,8 @@ class Routing(Model):
 
 
 class ModelPolicy(Model):
+    """Which providers and models may be used."""
+
     allowed_providers: tuple[Keyword, ...] | None = None
     denied_providers: tuple[Keyword, ...] = ()
     prefer: Keyword | None = None
@@ -285,11 +297,11 @@ class Settings(Model):
     review: Review = Field(default_factory=Review)
     tests_first: bool = False
     """A tester writes each task's tests from its text alone, and its author cannot alter them."""
-    merge_queue: MergeQueue = Field(default_factory=MergeQueue)
+    merge_queue: MergeQueueSettings = Field(default_factory=MergeQueueSettings)
     worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
-    sandbox: Sandbox = Field(default_factory=Sandbox)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     permissions: Permissions = Field(default_factory=Permissions)
-    approvals: Approvals = Field(default_factory=Approvals)
+    approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
 
     if TYPE_CHECKING:  # The built-in extensions' sections, for type checkers alone.
         audit: AuditSettings = Field(default=...)
@@ -377,6 +389,8 @@ def _sections() -> type[Model]:
             for key in own:
                 if key in fields or key in Settings.model_fields or hasattr(Settings, key):
                     raise ValueError(f"the settings already have {key!r}")
+                if not (key.isidentifier() and key.islower()):
+                    raise ValueError(f"the key {key!r} must be in snake case")
             fields |= own
         except Exception as error:  # Another package's code can raise anything.
             installed().broken.append(BrokenPlugin(GROUP, name, error))

@@ -66,7 +66,9 @@ def _check_path(path: str) -> str:
 Rule = Annotated[str, AfterValidator(_check_rule)]
 
 
-class Approvals(Model):
+class ApprovalSettings(Model):
+    """What waits for the user."""
+
     plan: bool = False
     """Nothing starts until the plan is approved."""
     landings: bool = False
@@ -75,7 +77,9 @@ class Approvals(Model):
     """A change that touches one of these waits."""
 
 
-class Earned(Model):
+class EarnedPermissions(Model):
+    """What a role may do once it has a clean record."""
+
     after: int = Field(default=5, ge=1)
     """How many of a role's tasks must have landed in a row, with no failed attempt and no call refused."""
     allow: tuple[Rule, ...] = ()
@@ -91,7 +95,7 @@ class Permissions(Model):
     """Rules such as `shell(git commit)`, `write(src/**)`, `network(example.com)` or `mcp(server/tool)`."""
     sensitive: tuple[Annotated[Name, AfterValidator(_check_path)], ...] = ()
     """Files that stay out of prompts, and that agents may neither read nor write."""
-    earned: Earned = Field(default_factory=Earned)
+    earned: EarnedPermissions = Field(default_factory=EarnedPermissions)
     private_data: bool = False
     """The repository must not leak, so untrusted text and an open network together need approval."""
 

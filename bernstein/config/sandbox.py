@@ -10,7 +10,7 @@ Network = Literal["open", "none", "allowlist"]
 NO_SANDBOX = "worktree"
 
 
-class Sandbox(Model):
+class SandboxSettings(Model):
     backend: str = NO_SANDBOX
     """`worktree`, `bubblewrap`, `docker`, `podman`, or one that a package adds."""
     roles: dict[str, str] = Field(default_factory=dict)
@@ -46,7 +46,7 @@ class Sandbox(Model):
 
     @property
     def is_default(self) -> bool:
-        return self == Sandbox()
+        return self == SandboxSettings()
 
     def backends(self) -> list[str]:
         return list(dict.fromkeys([*map(self.for_role, ("", *self.roles)), self.for_gates()]))

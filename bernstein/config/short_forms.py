@@ -7,10 +7,11 @@ from pydantic import BaseModel
 
 from bernstein.config import model
 from bernstein.config.fields import SWITCHES, parse_switch
-from bernstein.config.permissions import Approvals, Permissions
+from bernstein.config.permissions import ApprovalSettings, Permissions
 from bernstein.config.reader.node import Node, merge, snake_case
 from bernstein.config.reader.problems import BadValue, Problems, quote
-from bernstein.config.reader.syntax import OFF, Syntax, Values, need_one_of
+from bernstein.config.reader.syntax import OFF, FileSyntax, Values, need_one_of
+from bernstein.config.sandbox import SandboxSettings
 
 # Where one word stands for an agent, these are CLIs and anything else is a model. A test holds the list to
 # the adapters, which lie in a layer above.
@@ -234,7 +235,7 @@ def _rules(node: Node) -> Node:
 def approvals(node: Node, problems: Problems) -> Node:
     """`review` makes every change wait."""
     if not node.word:
-        return node.with_value(_only(node.entries(), tuple(Approvals.model_fields), problems))
+        return node.with_value(_only(node.entries(), tuple(ApprovalSettings.model_fields), problems))
     if node.word not in (*OFF, "auto", "review", "manual", "true", "yes", "on"):
         raise BadValue(
             f"{quote(node.word)} cannot be honoured.", "Use `auto`, or `review` to approve each change."
@@ -250,35 +251,39 @@ def _finish_server(values: Values, node: Node, problems: Problems) -> Values:
     return need_one_of("command", "url", values)
 
 
-_AGENT = Syntax({"adapter": "cli"}, expand=agent_choice, short_forms=("string",), other_keys=("provider",))
-SHORT_FORMS: dict[type[BaseModel], Syntax] = {
+_AGENT = FileSyntax(
+    {"adapter": "cli"}, expand=agent_choice, short_forms=("string",), other_keys=("provider",)
+)
+SHORT_FORMS: dict[type[BaseModel], FileSyntax] = {
     model.AgentChoice: _AGENT,
     model.RolePolicy: _AGENT,
-    model.GenericAgent: Syntax(expand=_command, short_forms=("string", "array")),
-    model.Review: Syntax(
+    model.GenericAgent: FileSyntax(expand=_command, short_forms=("string", "array")),
+    model.Review: FileSyntax(
         expand=_review,
         short_forms=("string", "array", "boolean"),
         other_keys=(*model.AgentChoice.model_fields, "adapter", "provider"),
     ),
-    model.QualityGates: Syntax(
+    model.QualityGates: FileSyntax(
         {"timeout": "timeout_s", "tests_command": "test_command", "typecheck_command": "type_check_command"},
         expand=_quality_gates,
         short_forms=("string", "array", "boolean"),
         other_keys=tuple(_GATE_ALIASES),
     ),
-    model.GateSpec: Syntax(
+    model.GateSpec: FileSyntax(
         {"timeout": "timeout_s", "command_override": "command", "run": "command"},
         expand=_gate,
         short_forms=("string",),
     ),
-    model.Sandbox: Syntax(
+    SandboxSettings: FileSyntax(
         {"runtime": "backend", "network_mode": "network", "allowed_hosts": "allow_hosts"},
         expand=_sandbox,
         short_forms=("string", "boolean"),
         other_keys=("enabled",),
     ),
-    Permissions: Syntax(_SENSITIVE, expand=_permissions, short_forms=("string",), other_keys=("profile",)),
-    Approvals: Syntax(expand=approvals, short_forms=("string", "boolean")),
-    model.Routing: Syntax(expand=_routing, short_forms=("string", "boolean")),
-    model.McpServer: Syntax(finish=_finish_server),
+    Permissions: FileSyntax(
+        _SENSITIVE, expand=_permissions, short_forms=("string",), other_keys=("profile",)
+    ),
+    ApprovalSettings: FileSyntax(expand=approvals, short_forms=("string", "boolean")),
+    model.Routing: FileSyntax(expand=_routing, short_forms=("string", "boolean")),
+    model.McpServer: FileSyntax(finish=_finish_server),
 }

@@ -11,7 +11,7 @@ from bernstein.config.reader.models import ModelReader
 from bernstein.config.reader.node import INVALID, Node
 from bernstein.config.reader.parse import check_version
 from bernstein.config.reader.problems import Problems, quote
-from bernstein.config.reader.syntax import Syntax, ignored, refused
+from bernstein.config.reader.syntax import FileSyntax, ignored, refused
 
 _HERE = (".", "./")
 _ONE_REPOSITORY = "A run works in the repository where it starts. Give each repository its own plan."
@@ -19,7 +19,7 @@ _PARALLEL = ("parallel_safe", "parallel")
 UPGRADED_STEP_KEYS = (*_PARALLEL, "repo", "depends_on_repo", "artifact_spec")
 
 
-class Repository(Model):
+class PlanRepository(Model):
     """An entry of `repos`."""
 
     path: Name = ""
@@ -110,7 +110,7 @@ def _is_task_list(tasks: Node) -> bool:
 
 def _own_repository(repos: Node | None, problems: Problems) -> tuple[set[str], str | None]:
     """What the plan calls the repository that it runs in, and the branch that it names there."""
-    names, branch, reader = set(), None, ModelReader(Repository, Syntax())
+    names, branch, reader = set(), None, ModelReader(PlanRepository, FileSyntax())
     for node in repos.items() if repos else ():
         repo = (node.under("path") if isinstance(node.value, str) else node).read(reader.read, problems)
         if repo is INVALID:

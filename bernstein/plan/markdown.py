@@ -36,7 +36,7 @@ _Line = tuple[int, str, bool]
 
 
 @dataclass
-class TaskList:
+class MarkdownPlan:
     title: str | None = None
     steps: list[Step] = field(default_factory=list)
 
@@ -51,12 +51,12 @@ class _Item:
     """How many further lines its first paragraph has."""
 
 
-def read_task_list(text: str, problems: Problems) -> TaskList:
+def read_task_list(text: str, problems: Problems) -> MarkdownPlan:
     _check_size(text, problems)
     lines = _with_whole_arrows(_lines(text, problems))
     parsed = {number: _item(line, number, problems) for number, line, prose in lines if prose}
     ids = {item.step.fields["id"] for item in parsed.values() if item and "id" in item.step.fields}
-    result, items, stage = TaskList(), list[_Item](), ""
+    result, items, stage = MarkdownPlan(), list[_Item](), ""
     current: _Item | None = None
     for number, line, prose in lines:
         item = parsed.get(number)

@@ -6,7 +6,7 @@ from bernstein.config.fields import parse_path
 from bernstein.config.reader.models import one_of
 from bernstein.config.reader.node import INVALID, Node, snake_case
 from bernstein.config.reader.problems import BadValue, Problems, quote
-from bernstein.config.reader.syntax import Syntax, Values
+from bernstein.config.reader.syntax import FileSyntax, Values
 from bernstein.plan.model import Signal
 
 _TYPES = {name: name for name in get_args(Signal.model_fields["type"].annotation)} | {
@@ -82,7 +82,7 @@ def _separate_text(values: Values) -> None:
         raise BadValue("file_contains has no text to look for.", fix)
 
 
-SIGNAL = Syntax(
+SIGNAL = FileSyntax(
     dict.fromkeys(("text", "content", "substring"), "contains"),
     {"type": Annotated[str, one_of(_TYPES)], **dict.fromkeys(_OPERANDS, str)},
     expand=_expand,

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from bernstein.config.fields import Model, Name, Parser, keyword
+from bernstein.config.fields import Model, Name, ValueParser, keyword
 from bernstein.config.reader.models import ModelReader, ValueReader
 from bernstein.config.reader.node import INVALID, Node, snake_case
 from bernstein.config.reader.parse import VERSION
 from bernstein.config.reader.problems import BadValue, Problems, quote
-from bernstein.config.reader.syntax import UNREAD, Syntax, Values
+from bernstein.config.reader.syntax import UNREAD, FileSyntax, Values
 from bernstein.plan import compat
 from bernstein.plan.ids import distinguish, normal_name, parse_id, slug
 from bernstein.plan.model import Plan, Signal, Task
@@ -76,19 +76,19 @@ def _holds_steps(node: Node) -> str | None:
     return None
 
 
-_Name = Annotated[str, Parser(normal_name)]
+_Name = Annotated[str, ValueParser(normal_name)]
 _Needs = Annotated[tuple[_Name, ...], UNREAD]
 _NAME = ValueReader(_Name, {})
-_STEP = Syntax(
+_STEP = FileSyntax(
     compat.STEP_ALIASES,
     {
-        "id": Annotated[str, Parser(parse_id)],
+        "id": Annotated[str, ValueParser(parse_id)],
         "name": _Name,
         "stage": _Name,
         "goal": str,
         "instruction": str,
         "depends_on": _Needs,
-        "priority": Annotated[int, Parser(_priority, type=["integer", "string"])],
+        "priority": Annotated[int, ValueParser(_priority, type=["integer", "string"])],
         "signals": Annotated[tuple[Annotated[Signal, SIGNAL], ...], Field(max_length=MAX_SIGNALS)],
     },
     compat.UNSUPPORTED_IN_STEP,
@@ -96,14 +96,14 @@ _STEP = Syntax(
     stray_value=_holds_steps,
 )
 _Steps = Annotated[tuple[Annotated[Task, _STEP], ...], UNREAD]
-_STAGE = Syntax(
+_STAGE = FileSyntax(
     compat.STAGE_ALIASES,
     {"name": _Name, "title": _Name, "description": str, "depends_on": _Needs, "steps": _Steps},
     compat.UNSUPPORTED_IN_STAGE,
     other_keys=("repo",),
     stray_value=_holds_steps,
 )
-_PLAN = Syntax(
+_PLAN = FileSyntax(
     types={
         "title": Name,
         "goal": str,
@@ -111,7 +111,7 @@ _PLAN = Syntax(
         "stages": Annotated[tuple[Annotated[Model, _STAGE], ...], UNREAD],
         "steps": _Steps,
         "tasks": _Steps,
-        "repos": tuple[compat.Repository, ...],
+        "repos": tuple[compat.PlanRepository, ...],
         **dict.fromkeys(("source", "branch", "warnings")),
     },
     unsupported=compat.UNSUPPORTED_IN_PLAN,

@@ -15,7 +15,8 @@ from anyio.abc import TaskGroup
 
 from bernstein.adapters.registry import Registry
 from bernstein.config.load import Config, load_config
-from bernstein.config.model import Overrides, Sandbox, Settings, WorktreeSetup
+from bernstein.config.model import Overrides, Settings, WorktreeSetup
+from bernstein.config.sandbox import SandboxSettings
 from bernstein.core.goals import planner_route
 from bernstein.core.state import RunState, State
 from bernstein.core.values import OUTSIDE, Route
@@ -183,7 +184,7 @@ class Project:
     def workspaces(self, settings: Settings) -> WorkspacePool:
         if self.job_host(settings).address:  # Nothing runs in these. Workers set up their own.
             as_files = settings.worktree_setup.model_dump(include={"submodules", "lfs"})
-            own = {"worktree_setup": WorktreeSetup(install=False, **as_files), "sandbox": Sandbox()}
+            own = {"worktree_setup": WorktreeSetup(install=False, **as_files), "sandbox": SandboxSettings()}
             settings = settings.model_copy(update=own)
         return WorkspacePool(self.repository, settings, self.environment)
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import anyio
 import anyio.to_thread
+from pydantic import BaseModel
 
-from bernstein.config.model import Settings
-from bernstein.config.sandbox import NO_SANDBOX, Sandbox
+from bernstein.config.model import AgentChoice, Settings
+from bernstein.config.sandbox import NO_SANDBOX, SandboxSettings
 from bernstein.errors import InputError
 from bernstein.process.jobs import Job, JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import bridge_config, hosts
@@ -89,10 +90,12 @@ async def check_sandboxes(
     return probe
 
 
-def _check_limits(own: Sandbox, honoured: Mapping[str, set[str]], by_flag: bool) -> Iterator[str]:
+def _check_limits(own: SandboxSettings, honoured: Mapping[str, set[str]], by_flag: bool) -> Iterator[str]:
     keys = [*(it.name for it in fields(Policy) if it.name not in _NETWORK), "read_only", "writable"]
     for key in keys:
-        if getattr(own, key) != getattr(Sandbox(), key) and not any(key in it for it in honoured.values()):
+        if getattr(own, key) != getattr(SandboxSettings(), key) and not any(
+            key in it for it in honoured.values()
+        ):
             message = f"sandbox.{key} has no effect with {' or '.join(honoured)}."
             if not by_flag:
                 raise InputError(f"{message} Remove it, or choose a backend that acts on it.")
@@ -114,7 +117,7 @@ def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iter
         raise InputError(
             f"sandbox.allow_hosts has no effect while the network is `{agents}`. Remove one of them."
         )
-    named = [*own.allow_hosts, *(_base_urls(settings.model_dump()) if agents == "allowlist" else ())]
+    named = [*own.allow_hosts, *(_base_urls(settings) if agents == "allowlist" else ())]
     for entry in named:
         hosts.HostRule.parse(entry)
     if agents != "open" and not (agents == "allowlist" and named) and not settings.generic:
@@ -123,9 +126,7 @@ def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iter
 
 def _check_airgap(settings: Settings) -> None:
     """Agents are held by their sandboxes. What we would send ourselves is refused here."""
-    rules = [
-        hosts.HostRule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings.model_dump()))
-    ]
+    rules = [hosts.HostRule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings))]
     for rule in rules:
         if not _is_local(rule):
             raise InputError(
@@ -159,12 +160,12 @@ def _is_local(rule: hosts.HostRule) -> bool:
 
 
 def _base_urls(value: object) -> Iterator[str]:
-    if isinstance(value, dict) and isinstance(url := value.get("base_url"), str):
-        yield url
-    for inner in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    ):
-        yield from _base_urls(inner)
+    """Those of agents alone: an extension's own `base_url` opens no way out of a sandbox."""
+    if isinstance(value, AgentChoice) and value.base_url:
+        yield value.base_url
+    elif isinstance(value, BaseModel | dict | tuple):
+        for inner in value if isinstance(value, tuple) else dict(value).values():
+            yield from _base_urls(inner)
 
 
 async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str, path: str) -> list[str]:

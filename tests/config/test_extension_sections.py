@@ -14,6 +14,7 @@ from bernstein.extension import Extension
 
 class Chat(BaseModel):
     room: str = "general"
+    base_url: str = "https://chat.example.test"
     quiet: bool = False
     most: int = Field(default=3, ge=1)
     \"\"\"Messages in a minute.\"\"\"
@@ -93,9 +94,21 @@ def test_the_journal_has_it_only_if_it_says_so_and_opens_without_it(scratch, sit
     scratch.cli("replay")
 
 
-def test_a_key_that_is_taken_stops_a_run(scratch, site):
-    scratch.env["BOARD_KEY"] = "budget"
+def test_only_an_agents_endpoint_is_let_through_a_sandbox(scratch, site):
+    program = """
+from bernstein import Settings
+from bernstein.sandboxes.checks import _base_urls
+
+given = {"roles": {"qa": {"base_url": "http://a"}}, "knowledge": {"summarizer": {"base_url": "http://b"}}}
+assert list(_base_urls(Settings(**given, fallback=[{"base_url": "http://c"}]))) == ["http://a", "http://c", "http://b"]
+"""
+    assert subprocess.run([sys.executable, "-c", program], env=scratch.env, cwd=site).returncode == 0
+
+
+@pytest.mark.parametrize(("key", "cause"), [("budget", "already have 'budget'"), ("my-board", "snake case")])
+def test_a_key_that_cannot_be_read_stops_a_run(scratch, site, key, cause):
+    scratch.env["BOARD_KEY"] = key
     scratch.init()
     scratch.task("a", "touch a")
 
-    assert "already have 'budget'" in scratch.run(expect=1).err
+    assert cause in scratch.run(expect=1).err

@@ -11,6 +11,8 @@ from bernstein.config.fields import Model
 from bernstein.config.load import LOCATIONS, load_config, settings_reader
 from bernstein.config.model import Settings
 from bernstein.config.reader.models import ModelReader
+from bernstein.config.reader.parse import parse
+from bernstein.config.reader.problems import Problems
 from bernstein.config.reader.schema import json_schema
 from bernstein.errors import InputError
 
@@ -164,6 +166,15 @@ def test_every_field_has_a_reader_and_no_other_spelling_hides_one():
     sections = [it.model for it in settings_reader().readers.values() if it.model]
     sections += [settings_reader(), *(ModelReader(*it) for it in compat.SYNTAXES.items())]
     assert [key for it in sections for key in it.syntax.unsupported if key in it.fields] == []
+
+
+def test_upgrade_gives_our_keys_and_leaves_its_input_alone():
+    problems = Problems("f")
+    document = parse("bernstein: {cost: {budget_limit: $5}, role_config: {QA: codex}, team: auto}", problems)
+    before = document.plain()
+
+    assert compat.upgrade(document, problems).plain() == {"budget": "$5", "roles": {"qa": {"cli": "codex"}}}
+    assert (document.plain(), problems.errors) == (before, [])
 
 
 def test_no_agents_name_is_taken_for_a_model(load):

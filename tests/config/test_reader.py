@@ -11,7 +11,7 @@ from bernstein.config.reader.models import ModelReader
 from bernstein.config.reader.parse import parse
 from bernstein.config.reader.problems import Problems
 from bernstein.config.reader.schema import json_schema
-from bernstein.config.reader.syntax import Syntax, refused
+from bernstein.config.reader.syntax import FileSyntax, refused
 from bernstein.errors import InputError
 
 
@@ -55,7 +55,7 @@ class Foreign(BaseModel):
 
 def load(text, model=Outer):
     problems = Problems("f")
-    reader = ModelReader(model, Syntax(unsupported={"quiet": refused(), "loud": refused()}))
+    reader = ModelReader(model, FileSyntax(unsupported={"quiet": refused(), "loud": refused()}))
     value = reader.read(parse(text, problems), problems)
     problems.raise_errors()
     return value
@@ -99,7 +99,7 @@ def test_pydantics_own_types_are_read_and_described():
     read = load(text, Foreign)
 
     assert read == Foreign.model_validate(yaml.safe_load(text))
-    jsonschema.validate(yaml.safe_load(text), json_schema("Foreign", ModelReader(Foreign, Syntax())))
+    jsonschema.validate(yaml.safe_load(text), json_schema("Foreign", ModelReader(Foreign, FileSyntax())))
 
 
 def test_pydantics_errors_are_taken_back_to_their_lines():

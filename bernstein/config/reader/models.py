@@ -15,11 +15,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from bernstein.config.fields import Parser, keyword, parse_number, parse_switch, parse_whole_number
+from bernstein.config.fields import ValueParser, keyword, parse_number, parse_switch, parse_whole_number
 from bernstein.config.reader.node import INVALID, Node, Read, report_repeat, snake_case
 from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.suggest import did_you_mean, near_miss
-from bernstein.config.reader.syntax import Syntax, Values
+from bernstein.config.reader.syntax import FileSyntax, Values
 
 MOST_UNKNOWN_KEYS = 200
 
@@ -30,16 +30,16 @@ _RESTRICTION = re.compile(
 _REMARK = re.compile(r"_(notes?|comments?|reason|rationale)$")
 _OWN_KEYS = "If the key is your own, begin it with `x-`."
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
-_TEXT = Parser(str)
+_TEXT = ValueParser(str)
 _PARSERS = {
     str: _TEXT,
-    bool: Parser(parse_switch, type=["boolean", "string"]),
-    int: Parser(parse_whole_number, type="integer"),
-    float: Parser(parse_number, type="number"),
+    bool: ValueParser(parse_switch, type=["boolean", "string"]),
+    int: ValueParser(parse_whole_number, type="integer"),
+    float: ValueParser(parse_number, type="number"),
 }
 
 _Mark = TypeVar("_Mark")
-Syntaxes = Mapping[type[BaseModel], Syntax]
+Syntaxes = Mapping[type[BaseModel], FileSyntax]
 """For the models whose annotations give none."""
 
 
@@ -48,8 +48,8 @@ class ValueReader:
 
     def __init__(self, annotation: Any, syntaxes: Syntaxes, marks: tuple[Any, ...] = ()) -> None:
         self.type, self.marks, self.optional = _unwrap(annotation, marks)
-        self.syntax = self._mark(Syntax) or syntaxes.get(self.type) or Syntax()
-        self.parser = self._mark(Parser) or _PARSERS.get(self.type)
+        self.syntax = self._mark(FileSyntax) or syntaxes.get(self.type) or FileSyntax()
+        self.parser = self._mark(ValueParser) or _PARSERS.get(self.type)
         self.item: ValueReader | None = None
         self.model: ModelReader | None = None
         origin, arguments = get_origin(self.type), get_args(self.type)
@@ -113,9 +113,9 @@ def _unwrap(annotation: Any, marks: tuple[Any, ...]) -> tuple[Any, tuple[Any, ..
     return annotation, marks, False
 
 
-def one_of(options: Mapping[str, object]) -> Parser:
+def one_of(options: Mapping[str, object]) -> ValueParser:
     """`options` has each accepted word, in snake case, and what it means."""
-    return Parser(partial(_choose, options), enum=list(dict.fromkeys([*options.values(), *options])))
+    return ValueParser(partial(_choose, options), enum=list(dict.fromkeys([*options.values(), *options])))
 
 
 def _choose(options: Mapping[str, object], text: str) -> object:
@@ -135,7 +135,7 @@ class ModelReader:
     def __init__(
         self,
         model: type[BaseModel],
-        syntax: Syntax,
+        syntax: FileSyntax,
         syntaxes: Syntaxes | None = None,
         fields: Mapping[str, FieldInfo] | None = None,
     ) -> None:

@@ -16,6 +16,8 @@ INVALID: Any = object()
 
 
 class Node:
+    """A value of a document, with its line."""
+
     __slots__ = ("key", "line", "value")
 
     def __init__(self, value: Value, line: int, key: str = "") -> None:

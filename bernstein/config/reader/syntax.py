@@ -51,7 +51,7 @@ def refused(advice: str = "Remove it to run without it.", *, harmless: tuple[str
 
 
 @dataclass(eq=False)
-class Syntax:
+class FileSyntax:
     """How a value may be written. Give it in `Annotated`, or to a `ModelReader`."""
 
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Syntax:
     """In place of all the rest. The annotated type then serves only the JSON Schema."""
 
 
-UNREAD = Syntax(read=lambda node, problems: node)
+UNREAD = FileSyntax(read=lambda node, problems: node)
 """The node itself, for the caller to read."""
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from bernstein.config.compat import UNSUPPORTED_IN_CLUSTER
 from bernstein.config.fields import Duration, Model
-from bernstein.config.reader.syntax import Syntax
+from bernstein.config.reader.syntax import FileSyntax
 from bernstein.errors import InputError
 
 API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
@@ -57,7 +57,7 @@ class Cluster(Model):
     """How long a job waits for a server or git remote that is down, or for a worker that could run it."""
 
 
-SECTION = Annotated[Cluster, Syntax(unsupported=UNSUPPORTED_IN_CLUSTER)]
+SECTION = Annotated[Cluster, FileSyntax(unsupported=UNSUPPORTED_IN_CLUSTER)]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from bernstein.config.compat import UNSUPPORTED_IN_NOTIFY
 from bernstein.config.fields import SWITCHES, Duration, Model, Name
 from bernstein.config.reader.node import Node
 from bernstein.config.reader.problems import Problems
-from bernstein.config.reader.syntax import Syntax, need_one_of
+from bernstein.config.reader.syntax import FileSyntax, need_one_of
 
 
 class Webhook(Model):
@@ -55,13 +55,15 @@ def _hooks(node: Node, problems: Problems) -> Node:
     return node.with_value(hooks)
 
 
-_NOTIFY = Syntax(expand=_notify, short_forms=("string", "boolean"), unsupported=UNSUPPORTED_IN_NOTIFY)
-_HOOK = Syntax(
+_NOTIFY = FileSyntax(expand=_notify, short_forms=("string", "boolean"), unsupported=UNSUPPORTED_IN_NOTIFY)
+_HOOK = FileSyntax(
     {"timeout": "timeout_s", "event": "on", "events": "on", "run": "command", "script": "command"},
     finish=lambda values, node, problems: need_one_of("command", "plugin", values),
 )
 SECTIONS = {
     "notify": Annotated[Notify, _NOTIFY],
-    "webhooks": tuple[Annotated[Webhook, Syntax(expand=_webhook, short_forms=("string",))], ...],
-    "hooks": Annotated[tuple[Annotated[Hook, _HOOK], ...], Syntax(expand=_hooks, short_forms=("object",))],
+    "webhooks": tuple[Annotated[Webhook, FileSyntax(expand=_webhook, short_forms=("string",))], ...],
+    "hooks": Annotated[
+        tuple[Annotated[Hook, _HOOK], ...], FileSyntax(expand=_hooks, short_forms=("object",))
+    ],
 }

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from bernstein.config import model as config
-from bernstein.config.permissions import Approvals, Permissions
+from bernstein.config.permissions import ApprovalSettings, Permissions
 from bernstein.core.values import ModelOption, ReviewAgents, Route
 from bernstein.plan.model import Plan, Signal, Task
 
@@ -175,7 +175,7 @@ def _settings(random: Random) -> config.Settings:
         hard_budget=random.choice([0.3, 1.0]) if sometimes(0.07) else None,
         daily_budget=1.0 if sometimes(0.03) else None,
         task_budget=random.choice([0.1, 0.3]) if sometimes(0.07) else None,
-        approvals=Approvals(
+        approvals=ApprovalSettings(
             plan=sometimes(0.1),
             landings=sometimes(0.1),
             landing_paths=SHARED_FILES[:1] if sometimes(0.1) else (),
@@ -188,7 +188,7 @@ def _settings(random: Random) -> config.Settings:
         review=config.Review(
             mode=random.choice([None, None, "auto", "always", "off", "off"]), reviewers=named
         ),
-        merge_queue=config.MergeQueue(
+        merge_queue=config.MergeQueueSettings(
             window=random.choice([None, None, 1, 2, 8]),
             batch=random.choice([1, 1, 1, 2, 4]),
             deterministic=sometimes(0.2),

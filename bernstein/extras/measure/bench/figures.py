@@ -25,6 +25,8 @@ CAUSES = {
 
 @dataclass(frozen=True)
 class Figures:
+    """One run's times, beside the least that its work could have taken."""
+
     makespan: float
     """From the first task's claim to the last landing, or to the last work that did not land."""
     work: float

@@ -24,6 +24,8 @@ AGENT_KINDS: frozenset[Kind] = frozenset({"work", "rework", "review"})
 
 @dataclass
 class Span:
+    """A stretch of time that one task spent on one thing."""
+
     kind: Kind
     task: str
     start: float

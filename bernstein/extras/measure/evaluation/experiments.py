@@ -12,7 +12,7 @@ from bernstein.config.reader.problems import quote
 from bernstein.core.values import Route
 from bernstein.errors import InputError
 from bernstein.extras.measure.evaluation.results import Agents, Heading, Results, Trial, TrialStarted
-from bernstein.extras.measure.evaluation.suites import Case, Suite
+from bernstein.extras.measure.evaluation.suites import Case, EvalSuite
 from bernstein.redaction import Redactor
 from bernstein.runtime.preflight.agents import AvailableAgents
 from bernstein.testing import scripted_agent
@@ -24,7 +24,7 @@ _NO_MODEL = "This measures the harness, not a model."
 class Experiment:
     """A suite, and the configuration to score on it."""
 
-    suite: Suite
+    suite: EvalSuite
     settings: Settings
     played_by: Results | Literal["configured", "scripted", "reference"] = "configured"
     """A recording to replay; the settings' agents, which may be declared scripts; or the reference changes."""
@@ -109,7 +109,7 @@ class Experiment:
 
 
 def with_agents_checked(
-    settings: Settings, suite: Suite | None, judge: Route | None, environment: Mapping[str, str]
+    settings: Settings, suite: EvalSuite | None, judge: Route | None, environment: Mapping[str, str]
 ) -> Settings:
     """With `cli: auto` settled. It raises if the suite's agents or the judge cannot be used, before any is paid."""
     # What an image or a worker has installed is found out as the first trial starts.

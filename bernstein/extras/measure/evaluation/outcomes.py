@@ -36,6 +36,8 @@ _Row = tuple[int, dict[str, str]]
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one model did on one task."""
+
     solved: bool
     cost: float
     missed: bool = False

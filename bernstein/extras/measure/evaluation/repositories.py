@@ -9,7 +9,7 @@ from pathlib import Path
 from bernstein.config.model import WorktreeSetup
 from bernstein.config.reader.problems import quote
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.measure.evaluation.suites import Case, Suite
+from bernstein.extras.measure.evaluation.suites import Case, EvalSuite
 from bernstein.extras.measure.throwaway import ThrowawayRepository
 from bernstein.git.command import Git, GitError, text
 
@@ -17,7 +17,7 @@ _COMMITTER = b"committer Bernstein trial <trial@bernstein.invalid> 946684800 +00
 START = "refs/trial/start"
 
 
-async def with_full_commits(suite: Suite, environment: Mapping[str, str]) -> Suite:
+async def with_full_commits(suite: EvalSuite, environment: Mapping[str, str]) -> EvalSuite:
     """With every commit as a full hash, found before anything is spent."""
     cases = []
     for case in suite.cases:

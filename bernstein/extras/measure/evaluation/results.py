@@ -27,6 +27,8 @@ class _Line(BaseModel):
 
 
 class Heading(_Line):
+    """The first line of a results file: what was evaluated."""
+
     suite: str
     agents: Agents
     label: str
@@ -72,6 +74,8 @@ class JudgeVerdict(_Line):
 
 
 class Trial(_Line):
+    """One case, run once and graded."""
+
     case: str
     repeat: int = Field(ge=1)
     fingerprint: str
@@ -102,6 +106,8 @@ class Trial(_Line):
 
 @dataclass
 class Results:
+    """What a results file holds."""
+
     heading: Heading
     ended: dict[tuple[str, int], Trial] = field(default_factory=dict)
     unfinished: dict[tuple[str, int], TrialStarted] = field(default_factory=dict)

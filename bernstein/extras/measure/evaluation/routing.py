@@ -21,6 +21,8 @@ EPSILON = 0.1
 
 @dataclass(frozen=True)
 class PolicyResult:
+    """What one policy solved and spent over all the tasks."""
+
     solved: int
     cost_usd: float
     tries: dict[str, int]

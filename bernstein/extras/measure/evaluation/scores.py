@@ -23,6 +23,8 @@ class JudgeSummary:
 
 @dataclass(frozen=True)
 class Score:
+    """An evaluation's trials, summed up."""
+
     suite: str
     agents: Agents
     label: str

@@ -13,6 +13,8 @@ RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Interval:
+    """An estimate, with its 95% interval."""
+
     value: float
     low: float
     high: float

@@ -17,18 +17,18 @@ from bernstein.config.fields import (
     Keyword,
     Model,
     Name,
-    Parser,
     RepoPath,
+    ValueParser,
     parse_path,
 )
 from bernstein.config.model import Settings, WorktreeSetup
-from bernstein.config.permissions import Approvals
+from bernstein.config.permissions import ApprovalSettings
 from bernstein.config.reader.models import ModelReader, ValueReader
 from bernstein.config.reader.node import INVALID, Node
 from bernstein.config.reader.parse import VERSION, check_version, parse
 from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.suggest import did_you_mean, nearest
-from bernstein.config.reader.syntax import UNREAD, Syntax
+from bernstein.config.reader.syntax import UNREAD, FileSyntax
 from bernstein.config.reader.text import read_text
 from bernstein.core.values import fingerprint
 from bernstein.errors import InputError
@@ -61,6 +61,8 @@ class CaseDefaults(Model):
 
 
 class Case(CaseDefaults):
+    """A coding task with hidden tests."""
+
     id: str
     title: str
     description: str = ""
@@ -92,7 +94,7 @@ class Case(CaseDefaults):
         """Commands and files that were chosen for the user's own project mean nothing in another."""
         # Nobody is there to answer, so nothing waits for leave to land, and any other question expires.
         timeouts = settings.timeouts.model_copy(update={"approval": 0.001})
-        settings = settings.model_copy(update={"approvals": Approvals(), "timeouts": timeouts})
+        settings = settings.model_copy(update={"approvals": ApprovalSettings(), "timeouts": timeouts})
         if self.gate:
             off = dict.fromkeys(_COMMAND_GATES, False) | {f"{it}_command": None for it in _COMMAND_GATES}
             del off["tests_command"]
@@ -106,7 +108,7 @@ class Case(CaseDefaults):
 
 
 @dataclass(frozen=True)
-class Suite:
+class EvalSuite:
     name: str
     cases: tuple[Case, ...]
     share_lessons: bool = False
@@ -141,20 +143,20 @@ def case_id(text: str) -> str:
 
 _ALIASES = {"repo": "repository", "base_commit": "commit", "timeout": "timeout_s", "hidden_tests": "hidden"}
 _TEXT = ValueReader(str, {})
-_Files = Annotated[dict[str, str], Syntax(read=_files)]
+_Files = Annotated[dict[str, str], FileSyntax(read=_files)]
 _SHARED = {"start": _Files, "hidden": _Files, "repository": Name, "commit": Name}
-_OF_A_CASE = {"id": Annotated[str, Parser(case_id)], "title": Name, "reference": _Files}
+_OF_A_CASE = {"id": Annotated[str, ValueParser(case_id)], "title": Name, "reference": _Files}
 _OF_A_SUITE = {
     "version": VERSION,
     "name": Name,
     "share_lessons": bool,
     "cases": Annotated[list[Case], UNREAD],
 }
-_CASE = ModelReader(Case, Syntax(_ALIASES | {"name": "id"}, _SHARED | _OF_A_CASE))
-_SUITE = ModelReader(CaseDefaults, Syntax(_ALIASES, _SHARED | _OF_A_SUITE))
+_CASE = ModelReader(Case, FileSyntax(_ALIASES | {"name": "id"}, _SHARED | _OF_A_CASE))
+_SUITE = ModelReader(CaseDefaults, FileSyntax(_ALIASES, _SHARED | _OF_A_SUITE))
 
 
-def load_suite(source: str) -> Suite:
+def load_suite(source: str) -> EvalSuite:
     """`source` is a path, or the name of the bundled suite."""
     bundled = source == GOLDEN and not os.path.isfile(source)
     path = Path(__file__).with_name("golden.yaml") if bundled else Path(source)
@@ -164,7 +166,7 @@ def load_suite(source: str) -> Suite:
     return parse_suite(read_text(path, problems), path, problems)
 
 
-def parse_suite(text: str, path: Path, problems: Problems) -> Suite:
+def parse_suite(text: str, path: Path, problems: Problems) -> EvalSuite:
     root = parse(text, problems)
     check_version(root, problems)
     try:
@@ -189,7 +191,7 @@ def parse_suite(text: str, path: Path, problems: Problems) -> Suite:
         lines[case.id] = node.line
         cases.append(case)
     problems.raise_errors()
-    return Suite(name, tuple(cases), sharing, problems.warnings)
+    return EvalSuite(name, tuple(cases), sharing, problems.warnings)
 
 
 def _case(shared: dict[str, Any], folder: Path, node: Node, problems: Problems) -> Any:
@@ -214,7 +216,7 @@ def _case(shared: dict[str, Any], folder: Path, node: Node, problems: Problems) 
     return case
 
 
-def narrowed(suite: Suite, patterns: Sequence[str]) -> Suite:
+def narrowed(suite: EvalSuite, patterns: Sequence[str]) -> EvalSuite:
     """To the cases whose ids match, in the suite's order."""
 
     def matches(name: str, pattern: str) -> bool:

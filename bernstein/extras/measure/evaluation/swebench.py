@@ -11,7 +11,7 @@ import orjson
 from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.errors import InputError
 from bernstein.extras.measure.evaluation.results import Results
-from bernstein.extras.measure.evaluation.suites import MOST_CASES, Case, Suite, case_id
+from bernstein.extras.measure.evaluation.suites import MOST_CASES, Case, EvalSuite, case_id
 
 LARGEST = 1 << 30
 _NEEDED = ("instance_id", "repo", "base_commit", "problem_statement")
@@ -27,7 +27,7 @@ def holds_instances(source: str) -> bool:
     return head.startswith((b"[", b"{")) and any(f'"{key}"'.encode() in head for key in _NEEDED[::3])
 
 
-def load_instances(source: str, clones: Path | None, test_command: str | None) -> Suite:
+def load_instances(source: str, clones: Path | None, test_command: str | None) -> EvalSuite:
     """In `test_command`, `{tests}` stands for the names in FAIL_TO_PASS and PASS_TO_PASS."""
     problems, cases = Problems(source), dict[str, Case]()
     if clones is None:
@@ -45,7 +45,7 @@ def load_instances(source: str, clones: Path | None, test_command: str | None) -
             if len(problems.errors) == 20:
                 break
     problems.raise_errors()
-    return Suite(Path(source).stem, tuple(cases.values()))
+    return EvalSuite(Path(source).stem, tuple(cases.values()))
 
 
 def _instances(path: Path, problems: Problems) -> Iterator[tuple[int | None, Any]]:

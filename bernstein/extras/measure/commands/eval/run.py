@@ -30,7 +30,7 @@ from bernstein.extras.measure.evaluation.results import (
     open_results,
     read_results,
 )
-from bernstein.extras.measure.evaluation.suites import Suite, load_suite, narrowed
+from bernstein.extras.measure.evaluation.suites import EvalSuite, load_suite, narrowed
 from bernstein.extras.measure.evaluation.trials import evaluate, to_do
 from bernstein.redaction import Redactor
 
@@ -53,7 +53,7 @@ def suite_options(command: Any) -> Any:
     return command
 
 
-def chosen_suite(given: dict[str, Any]) -> Suite:
+def chosen_suite(given: dict[str, Any]) -> EvalSuite:
     if swebench.holds_instances(given["suite"]):
         suite = swebench.load_instances(given["suite"], given["clones"], given["test_command"])
     else:
