@@ -150,3 +150,11 @@ def test_without_the_extra_it_says_how_to_add_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "hypercorn", None)
     with pytest.raises(BernsteinError, match=r"pip install '\.\[server\]'"):
         server.Listener(port=0)
+
+
+def test_serving_webhooks_needs_their_secret_and_takes_no_flag_of_a_run(scratch):
+    scratch.init()
+
+    assert "BERNSTEIN_WEBHOOK_SECRET" in scratch.cli("serve", "--webhooks", "--port", "0", expect=2).err
+    assert "bernstein.yaml" in scratch.cli("serve", "--webhooks", "--port", "0", "--model", "x", expect=2).err
+    assert not scratch.records()
