@@ -24,9 +24,13 @@ if TYPE_CHECKING:
     from bernstein.cli.foreground import RunCommand
     from bernstein.config.model import Settings
     from bernstein.core.events import AgentEnded, Record
+    from bernstein.core.landing import PendingChange
     from bernstein.core.state import RunState
     from bernstein.core.values import PromptInput
+    from bernstein.core.verdicts import Diff
     from bernstein.extras.server.service import Service
+    from bernstein.git.repository import MergeResult
+    from bernstein.plan.model import Plan
     from bernstein.runtime.context import Context, ReadState
     from bernstein.runtime.file_requests import Handler
     from bernstein.runtime.ports import JobHost, World
@@ -144,6 +148,14 @@ class Extension:
         """What `orchestrator.extension(NAME)` returns."""
         return None
 
+    def find_plans(self, root: Path) -> Sequence[str]:
+        """Files that `init`, and a `run` with nothing to do, should suggest. From the repository's root."""
+        return ()
+
+    def read_plan(self, path: str, text: str, format: str | None) -> Plan | None:
+        """None unless the file is in a format of its own. A folder has no text."""
+        return None
+
     async def before_planning(self, orchestrator: Orchestrator, options: Options, target: str | None) -> None:
         """Raise to keep `bernstein run` from paying for a plan."""
 
@@ -187,6 +199,16 @@ class Extension:
     async def watch_session(self, agent: RunningAgent) -> SessionWatcher | None:
         """Called for each agent that is started or adopted. Keep what must last with `job.note.with_part`."""
         return None
+
+    def is_bookkeeping(self, plan: Plan, diff: Diff) -> bool:
+        """Whether an agent that changed only this has changed nothing."""
+        return False
+
+    async def amend_change(
+        self, world: World, change: PendingChange, onto: str, merged: MergeResult
+    ) -> Mapping[str, bytes]:
+        """New contents for files of the commit that is about to be gated. Each also ends a conflict in that file."""
+        return {}
 
     async def on_run_end(self, world: World, run: RunState) -> Sequence[str]:
         """The run's lock is still held. Return warnings: what has landed stays landed."""

@@ -184,3 +184,10 @@ def explained() -> Iterator[None]:
 
         say(f"error: {DiskFull() if means_disk_full(error) else error}", error=True)
         sys.exit(1)
+
+
+format_option = click.option(
+    "--format",
+    metavar="NAME",
+    help="Read the file as this kind of task list, where it could mean two things.",
+)

@@ -5,7 +5,7 @@ import re
 import click
 
 from bernstein.api.forecast import PlanForecast, forecast
-from bernstein.cli.common import in_repository, json_option, project_root
+from bernstein.cli.common import format_option, in_repository, json_option, project_root
 from bernstein.cli.text import counted, one_line, say, say_json, warn
 from bernstein.config.load import load_config
 from bernstein.config.model import Settings
@@ -19,26 +19,32 @@ from bernstein.text import listed
 
 @click.group()
 def plan() -> None:
-    """Check or draw a plan: a YAML file or a Markdown task list."""
+    """Check or draw a plan: a YAML file or a task list."""
 
 
 @plan.command()
 @click.argument("file", type=click.Path())
+@format_option
 @click.option("--json", "as_json", is_flag=True, help="Print the tasks as JSON.")
-def validate(file: str, as_json: bool) -> None:
+def validate(file: str, format: str | None, as_json: bool) -> None:
     """Report every problem in FILE, with its line, or else draw it. Exit 2 if it could not be run."""
-    loaded = load_plan(file)
+    loaded = load_plan(file, format=format)
     warn(loaded.warnings)
     if as_json:
-        fields = ("id", "title", "role", "depends_on")
-        say_json({"tasks": [{name: getattr(task, name) for name in fields} for task in loaded.tasks]})
+        fields = ("id", "title", "description", "role", "done", "depends_on")
+        tasks = [{name: getattr(task, name) for name in fields} for task in loaded.tasks]
+        say_json({"format": loaded.format or "bernstein", "tasks": tasks})
     else:
         say(draw_plan(loaded, _max_agents(loaded)))
-        say(f"\n{file} is valid: {counted(len(loaded.tasks), 'task')}.", colour="green")
+        if done := [one_line(task.id) for task in loaded.tasks if task.done]:
+            say(f"\nDone or cancelled, and not run: {listed(done, 12)}")
+        read_as = f", read as {loaded.format}" if loaded.format else ""
+        say(f"\n{file} is valid{read_as}: {counted(len(loaded.tasks), 'task')}.", colour="green")
 
 
 @plan.command()
 @click.argument("file", type=click.Path())
+@format_option
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 @click.option(
     "--max-agents", type=click.IntRange(1, 1000), metavar="N", help="Forecast for this many agents."
@@ -47,13 +53,15 @@ def validate(file: str, as_json: bool) -> None:
     "--prompt", "task", metavar="TASK", help="Print what this task's agent would be told, with token counts."
 )
 @json_option
-def show(file: str, mermaid: bool, max_agents: int | None, task: str | None, as_json: bool) -> None:
+def show(
+    file: str, format: str | None, mermaid: bool, max_agents: int | None, task: str | None, as_json: bool
+) -> None:
     """Draw FILE's graph, with its critical path and expected speed-up."""
     if sum((mermaid, max_agents is not None, task is not None)) > 1:
         raise click.UsageError("Give only one of --mermaid, --max-agents and --prompt.")
     if as_json and mermaid:
         raise click.UsageError("Give --mermaid or --json, not both.")
-    loaded = load_plan(file)
+    loaded = load_plan(file, format=format)
     warn(loaded.warnings)
     if task is not None:
         _show_prompt(loaded, task, as_json)
@@ -149,8 +157,13 @@ def _title(task: Task) -> str:
 
 def _notes(task: Task) -> str:
     needs = task.depends_on
+    kinds = {
+        "(runs alone)": task.alone,
+        "(only checks)": task.only_checks,
+        "(for a person)": task.needs_a_person,
+    }
     return "  ".join(
-        filter(None, [f"← {listed(needs, 3)}" if needs else "", "(runs alone)" if task.alone else ""])
+        [f"← {listed(needs, 3)}"] * bool(needs) + [note for note, holds in kinds.items() if holds]
     )
 
 

@@ -14,6 +14,7 @@ import click
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.api.types import GateResult, GateStatus, Run
 from bernstein.cli.common import (
+    format_option,
     given_flags,
     in_repository,
     json_option,
@@ -41,6 +42,7 @@ _run_options = with_options(
 
 @click.command()
 @click.argument("plan", required=False, type=click.Path())
+@format_option
 @click.option("-g", "--goal", metavar="TEXT", help="Have an agent plan this first.")
 @_run_options
 @click.option("--target", metavar="BRANCH", help="Land here, and not on the branch that is checked out.")
@@ -52,6 +54,7 @@ _run_options = with_options(
 @output_options
 def run(
     plan: str | None,
+    format: str | None,
     goal: str | None,
     target: str | None,
     fresh: bool,
@@ -64,17 +67,19 @@ def run(
     json_status: bool,
     **options: Unpack[Options],
 ) -> None:
-    """Run PLAN, a YAML plan or a Markdown task list, and land what passes.
+    """Run PLAN, a YAML plan or a task list, and land what passes.
 
     Without PLAN, it runs --goal, the goal in bernstein.yaml, or the tasks in .sdd/backlog/open/. The same
     command after an interruption resumes the run. Exit codes: 0 every task landed, 1 could not start,
     2 bad input, 3 some tasks did not land, 130 interrupted.
     """
+    if format and not plan:
+        raise InputError("--format is for a plan's file, so name one.")
     if plan and goal is not None:
         raise InputError("Give either a plan or a goal, not both.")
     mode = OutputMode(non_interactive, json_status)
     planning = _Planning(goal, target, fresh, options, mode, may_plan=not dry_run)
-    chosen = load_plan(plan) if plan else planning.choose(ask=not (yes or plan_only))
+    chosen = load_plan(plan, format=format) if plan else planning.choose(ask=not (yes or plan_only))
     if chosen is None:
         return
     if dry_run or plan_only:

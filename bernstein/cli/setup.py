@@ -20,7 +20,7 @@ from bernstein.config.load import LOCATIONS, Config, load_config, settings_reade
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings, top_level_fields
 from bernstein.errors import InputError
-from bernstein.plan.load import load_plan
+from bernstein.plan.load import load_plan, suggest_plans
 from bernstein.plan.model import Plan
 
 if TYPE_CHECKING:
@@ -65,7 +65,9 @@ def _describe(detected: "DetectedSetup") -> None:
         if detected.agents
         else "bernstein agents --all  # how to install one"
     )
-    say(f"\nNext:\n  bernstein doctor  # check that a run could start\n  {first}")
+    say(
+        f"\nNext:\n  bernstein doctor  # check that a run could start\n  {first}{suggest_plans(starter.root)}"
+    )
 
 
 _COLOURS = {"ok": None, "warning": "yellow", "error": "red"}

@@ -29,9 +29,15 @@ def landing_waits(run: RunState, task: TaskState) -> bool:
     return task.spec.approval_required or approvals.landings or guarded
 
 
+def was_done_by_hand(task: TaskState) -> bool:
+    return task.spec.needs_a_person and task.needs_no_change and task.spec.fingerprint in task.approved
+
+
 def why_start_waits(run: RunState, task: TaskState) -> str | None:
     if task.approved and task.spec.fingerprint in task.approved:
         return None
+    if task.spec.needs_a_person:
+        return "it needs a person"
     if _could_leak(run, task):
         return "it joins private data, untrusted input and an open network"
     return "it was not in the plan" if run.settings.approvals.plan and not task.in_the_plan else None
@@ -67,7 +73,13 @@ def plan_card(run: RunState, now: float) -> Card:
 def start_card(run: RunState, task: TaskState, now: float) -> Card:
     action, reach = f'Start "{task.spec.title}"', f"changes {listing(task.spec.files) or 'any file'}"
     way_back = f"`bernstein undo {shlex.quote(task.id)}`"
-    if _could_leak(run, task):
+    if task.spec.needs_a_person:
+        action, reach = (
+            f'"{task.spec.title}" is for a person. Approve it once it has been done',
+            "changes nothing",
+        )
+        way_back = "reject it, and the tasks that wait for it do not run"
+    elif _could_leak(run, task):
         action += f", on {task.trust} input, with private data and an open network"
         reach = "whatever the agent can read could be sent anywhere"
         way_back = "none for what has been sent. A sandbox with a closed network needs no approval"

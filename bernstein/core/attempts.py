@@ -32,7 +32,9 @@ def begin(decision: Decision, task: TaskState) -> None:
     elif why := approvals.why_start_waits(run, task):
         decision.move(task, TaskStatus.PENDING_APPROVAL, why)
         approvals.ask(decision, approvals.start_card(run, task, decision.now))
-    elif tests_first(run, task) and not (task.tests or task.work):
+    elif task.spec.needs_a_person:
+        decision.queue(task, Work(run.base, run.base, unchanged=True))
+    elif tests_first(run, task) and not (task.tests or task.work or task.spec.only_checks):
         decision.request_session(task, SessionRequest(Purpose.TEST, charged=False))
     else:
         _request_first_attempt(decision, task)

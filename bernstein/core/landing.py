@@ -1,5 +1,6 @@
 """What waits in the merge queue, and what the core does with the queue's results."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bernstein.core import approvals, attempts, proof, reviews, routing
@@ -11,7 +12,7 @@ from bernstein.core.statuses import SETTLED, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import Evidence, FailureKind, Purpose, Work
 from bernstein.core.verdicts import GateStatus
-from bernstein.plan.model import Task
+from bernstein.plan.model import Plan, Task
 
 # A new tip may have mended these.
 WAIT_FOR_THE_TARGET = (FailureKind.TARGET_RED, FailureKind.GATE_BROKEN)
@@ -37,6 +38,10 @@ class PendingChange:
     """Its author's closing words."""
     bare_message: bool = False
     """A git hook has refused its commit, so the message that its author then gave stands alone."""
+    list_plan: Plan | None = None
+    """The run's plan, if that is a task list."""
+    finished: Mapping[str, str] = field(default_factory=dict)
+    """That list's tasks that had closed when this was queued, with their titles."""
     has_reviewer: bool = False
     will_wait: bool = False
     """Once it has passed, it leaves the queue without landing: for a reviewer, for the user or for good."""
@@ -98,6 +103,7 @@ def queued(run: RunState) -> list[TaskState]:
 
 def change_of(run: RunState, task: TaskState) -> PendingChange:
     names = dict.fromkeys(name for conflict in task.conflicts for name in conflict.partners)
+    closed = run.task_index.having(TaskStatus.CLOSED) if run.plan.format else ()
     return PendingChange(
         task.queue_number,
         task.spec,
@@ -112,6 +118,8 @@ def change_of(run: RunState, task: TaskState) -> PendingChange:
         author_summary=task.author_summary,
         bare_message=bool(task.work and task.work.message)
         and any(it.failure.gate == "hooks" for it in task.failed_attempts),
+        list_plan=run.plan if run.plan.format and not task.prior_work.undoes else None,
+        finished={it.id: it.spec.title for it in closed if it.in_the_plan and not it.spec.done},
         has_reviewer=reviews.reviewer_count(run, task) > 0,
         will_wait=task.needs_no_change or _is_sure_to_wait(run, task),
     )

@@ -29,7 +29,7 @@ from bernstein.text import listed
 
 def reviewer_count(run: RunState, task: TaskState) -> int:
     """How many must pass its work, if it is reviewed."""
-    if not wants_review(run.settings, task.spec):
+    if not wants_review(run.settings, task.spec) or approvals.was_done_by_hand(task):
         return 0
     if task.prior_work.undoes and task.work == task.prior_work.work:
         return 0  # The user asked for exactly this diff.
@@ -54,7 +54,8 @@ def unchecked_claim(run: RunState, task: TaskState, words: str) -> Failure | Non
     """That nothing needs changing. A signal that only repeats a gate holds whether or not the task is done."""
     gates = {gate.command for gate in run.gates}
     signals = [it for it in task.spec.signals if not it.type.startswith("llm_") and it.value not in gates]
-    if signals or reviewer_count(run, task) or task.evidence.reviews:
+    asks_for_none = task.spec.only_checks or approvals.was_done_by_hand(task)
+    if signals or asks_for_none or reviewer_count(run, task) or task.evidence.reviews:
         return None
     said = " ".join(words.split())[:300]
     return Failure(

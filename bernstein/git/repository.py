@@ -172,10 +172,22 @@ class Repository:
 
     async def with_files_from(self, source: str, tree: str, paths: Sequence[str]) -> str:
         """The tree, with these files as the source has them."""
+        entries = (await self.git.run("ls-tree", "-z", source, "--", *paths)).stdout
+        return await self._with_entries(tree, entries)
+
+    async def with_contents(self, tree: str, files: Mapping[str, bytes]) -> str:
+        """The tree, with new contents for files that it has."""
+        entries = b""
+        for path, data in files.items():
+            mode = (await self.git.run("ls-tree", tree, "--", path)).stdout[:6]
+            blob = (await self.git.run("hash-object", "-w", "--stdin", stdin=data)).stdout.strip()
+            entries += b"%s %s\t%s\0" % (mode, blob, os.fsencode(path))
+        return await self._with_entries(tree, entries)
+
+    async def _with_entries(self, tree: str, entries: bytes) -> str:
         with tempfile.TemporaryDirectory() as folder:
             index = {"GIT_INDEX_FILE": f"{folder}/index"}
             await self.git.run("read-tree", tree, env=index)
-            entries = (await self.git.run("ls-tree", "-z", source, "--", *paths)).stdout
             await self.git.run("update-index", "-z", "--index-info", env=index, stdin=entries)
             return text((await self.git.run("write-tree", env=index)).stdout).strip()
 

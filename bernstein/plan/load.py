@@ -3,32 +3,44 @@
 import gc
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from bernstein.config.reader.node import INVALID, Node
 from bernstein.config.reader.parse import parse
 from bernstein.config.reader.problems import BadValue, Problems
 from bernstein.config.reader.text import read_text, split_front_matter, tidy, unfence
+from bernstein.extension import extensions
 from bernstein.plan import compat
 from bernstein.plan.ids import parse_id
 from bernstein.plan.link import link
 from bernstein.plan.model import Plan, Task
 from bernstein.plan.steps import PLAN, Stage, build_task, read_step, take_stages
 
+MOST_SUGGESTED = 8
 _MARKDOWN = (".md", ".markdown", ".mdx")
-_YAML = (".yaml", ".yml", ".json")
 
 
-def load_plan(path: str | os.PathLike[str]) -> Plan:
-    """A YAML or JSON plan, or a Markdown task list."""
-    problems = Problems(os.fspath(path))
-    text = read_text(path, problems)
-    suffix = PurePath(path).suffix.lower()
-    if suffix in _MARKDOWN or (suffix not in _YAML and re.search(r"(?m)^[-*+] \[[ xX]\] ", text)):
-        return _markdown_plan(text, problems)
+def load_plan(path: str | os.PathLike[str], *, format: str | None = None) -> Plan:
+    """A YAML or JSON plan, or a task list. Without a `format`, the file itself says which it is."""
+    problems = Problems(name := os.fspath(path))
+    text = "" if os.path.isdir(path) else read_text(path, problems)
+    with _collector_paused():
+        for extension in extensions() if format != "bernstein" else ():
+            if plan := extension.read_plan(name, text, format):
+                return plan
     return _yaml_plan(text, problems)
+
+
+def suggest_plans(root: Path) -> str:
+    """To end a message with: the commands that would run the task lists here, if there are any."""
+    found = [
+        os.path.relpath(root / path) for extension in extensions() for path in extension.find_plans(root)
+    ]
+    commands = "".join(f"\n  bernstein run {shlex.quote(path)}" for path in found[:MOST_SUGGESTED])
+    return f"\n\nThese task lists have open work:{commands}" if found else ""
 
 
 def parse_plan(text: str, *, source: str) -> Plan:
@@ -94,25 +106,11 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def _yaml_plan(text: str, problems: Problems) -> Plan:
-    plan, stages = _read(parse(text, problems), problems)
-    return _with_tasks(plan, stages, "List them under `stages` or `steps`.", problems)
+    plan, stages = plan_header(parse(text, problems), problems)
+    return with_tasks(plan, stages, "List them under `stages` or `steps`.", problems)
 
 
-@_collector_paused()
-def _markdown_plan(text: str, problems: Problems) -> Plan:
-    from bernstein.plan.markdown import read_task_list  # Its patterns take a while to compile.
-
-    front_matter, body = split_front_matter(text)
-    if not re.match(r"\s*+(?:#.*+\n\s*+)*+[\w-]+:", front_matter):
-        front_matter, body = "", text  # Those were horizontal rules.
-    header = parse(front_matter, problems)
-    listed = read_task_list(body, problems)
-    plan, stages = _read(header, problems, listed.title)
-    stages.append(Stage("", 1, listed.steps))
-    return _with_tasks(plan, stages, "Write each like `- [ ] T001 Add the loader`.", problems)
-
-
-def _read(document: Node, problems: Problems, heading: str | None = None) -> tuple[Plan, list[Stage]]:
+def plan_header(document: Node, problems: Problems, heading: str | None = None) -> tuple[Plan, list[Stage]]:
     """The plan without its tasks, and their stages."""
     try:
         document, branch = compat.upgrade(document, problems)
@@ -127,7 +125,7 @@ def _read(document: Node, problems: Problems, heading: str | None = None) -> tup
     return PLAN.build(header, document, problems), stages
 
 
-def _with_tasks(plan: Plan, stages: list[Stage], how_to_add: str, problems: Problems) -> Plan:
+def with_tasks(plan: Plan, stages: list[Stage], how_to_add: str, problems: Problems) -> Plan:
     if not problems.errors and not any(stage.steps for stage in stages):
         raise problems.fatal(None, "The plan has no tasks.", how_to_add)
     tasks = link(stages, problems)

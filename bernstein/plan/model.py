@@ -68,6 +68,10 @@ class Task(Model):
     """Nothing else runs while this task does."""
     done: bool = False
     """The user ticked it off: it is not run, and its dependents do not wait for it."""
+    only_checks: bool = False
+    """It asks for no change, so none is needed while the gates pass."""
+    needs_a_person: bool = False
+    """It gets a card and no agent. Approving it says that it has been done."""
 
     @field_validator("depends_on", mode="wrap")
     @classmethod
@@ -97,6 +101,12 @@ class Plan(Model):
     """The description is a goal, and what has landed is held against it at the end."""
     source: str | None = None
     """The file that it was read from."""
+    location: str | None = None
+    """Of a task list: that file, from its repository's root."""
+    format: str | None = None
+    """Of a task list, such as `spec-kit`."""
+    notes: dict[str, str] = Field(default_factory=dict)
+    """What a task list says outside its tasks, by stage. Those under the empty key are for every task."""
     branch: str | None = None
     """The one that has to be checked out, unless a target is given."""
     cli: Keyword | None = None
@@ -107,3 +117,8 @@ class Plan(Model):
     context_files: tuple[RepoPath, ...] = ()
     warnings: tuple[str, ...] = Field(default=(), exclude=True)
     """What the reader noticed and went on from."""
+
+    def background_of(self, task: Task) -> str:
+        """What its agents and reviewers are told beside the task itself."""
+        parts = (self.description, *map(self.notes.get, dict.fromkeys(("", task.stage))))
+        return "\n\n".join(filter(None, parts))

@@ -112,7 +112,7 @@ _PLAN = FileSyntax(
         "steps": _Steps,
         "tasks": _Steps,
         "repos": tuple[compat.PlanRepository, ...],
-        **dict.fromkeys(("source", "branch", "warnings")),
+        **dict.fromkeys(("source", "location", "format", "notes", "branch", "warnings")),
     },
     unsupported=compat.UNSUPPORTED_IN_PLAN,
     stray_value=_holds_steps,

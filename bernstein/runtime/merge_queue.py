@@ -22,7 +22,14 @@ from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError
 from bernstein.git.command import GitError
 from bernstein.git.messages import commit_message
-from bernstein.git.repository import PROOF_TRAILER, RUN_TRAILER, SPEC_TRAILER, TASK_TRAILER, UNDO_TRAILER
+from bernstein.git.repository import (
+    PROOF_TRAILER,
+    RUN_TRAILER,
+    SPEC_TRAILER,
+    TASK_TRAILER,
+    UNDO_TRAILER,
+    MergeResult,
+)
 from bernstein.journal import layout
 from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable
@@ -397,20 +404,18 @@ async def _build(
     world, repository, work = context.world, context.world.repository, change.work
     if change.unchanged:
         return CandidateCommit(onto, await repository.tree_of(onto), gates=gates.specs)
-    if work is None:
-        tree = await repository.tree_of(onto)
-    elif not await repository.resolve(work.commit):
+    if work and not await repository.resolve(work.commit):
         return WORK_LOST
-    else:
-        combined = await combine(world, onto, work)
-        if files := combined.conflicts:
-            landings = await repository.landings(onto, work.base, files)
-            partners = [it.task for it in landings if it.run == context.run]
-            message = f"it conflicts with {listed(partners) or 'the target'} in {listed(files)}"
-            return Failure(
-                FailureKind.CONFLICT, message, combined.notes, files=files, partners=tuple(partners)
-            )
-        tree = combined.tree
+    merged = await combine(world, onto, work) if work else MergeResult(await repository.tree_of(onto))
+    amended: dict[str, bytes] = {}
+    for extension in world.extensions:
+        amended |= await extension.amend_change(world, change, onto, merged)
+    if work and (files := tuple(path for path in merged.conflicts if path not in amended)):
+        landings = await repository.landings(onto, work.base, files)
+        partners = [it.task for it in landings if it.run == context.run]
+        message = f"it conflicts with {listed(partners) or 'the target'} in {listed(files)}"
+        return Failure(FailureKind.CONFLICT, message, merged.notes, files=files, partners=tuple(partners))
+    tree = await repository.with_contents(merged.tree, amended) if amended else merged.tree
     message = _message(context, change, change.evidence.proof)
     commit = await repository.commit(tree, onto, message)
     diff = await repository.diff(onto, commit)
@@ -423,6 +428,9 @@ async def _build(
         return Failure(
             FailureKind.GATE, f"its dependencies cannot be installed: {error}", said, gate="install"
         )
+    if amended:  # The checks judge what the author did.
+        authored = paths_in(await repository.diff(work.base, work.commit)) if work else ()
+        diff = tuple(it for it in diff if it.path not in amended or it.path in authored)
     return CandidateCommit(
         commit,
         tree,

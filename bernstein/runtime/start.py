@@ -20,6 +20,7 @@ from bernstein.journal import layout
 from bernstein.journal.log import Journal
 from bernstein.plan.graph import differing_in_case
 from bernstein.plan.ids import check_ids
+from bernstein.plan.load import suggest_plans
 from bernstein.plan.model import Plan, Task
 from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
@@ -55,13 +56,28 @@ async def would_resume(project: Project, run: RunState | None, request: RunReque
     if run.settings.permissions.in_force != project.config().settings.permissions.in_force:
         return False  # A run has one mode for life.
     same_command = request.target in (None, run.target) and (run.fresh or not request.fresh)
-    if not same_command or run.plan.tasks != request.plan.tasks:
+    if not same_command or not _is_same_plan(run, request.plan):
         return False
     try:
         await _branch_to_resume_on(project, run)
     except BranchGone:
         return False  # A new run takes its work over.
     return True
+
+
+def _is_same_plan(run: RunState, plan: Plan) -> bool:
+    """A task list may since have been marked with what the run landed, and nothing then waits for those."""
+    if not plan.format or len(plan.tasks) != len(run.plan.tasks):
+        return run.plan.tasks == plan.tasks
+    closed = {it.id for it in run.tasks.values() if it.status is TaskStatus.CLOSED}
+
+    def left_of(tasks: Sequence[Task]) -> list[object]:
+        return [
+            it.id if it.id in closed else (it.fingerprint, it.done, set(it.depends_on) - closed)
+            for it in tasks
+        ]
+
+    return left_of(run.plan.tasks) == left_of(plan.tasks)
 
 
 async def asked_target(project: Project, request: RunRequest) -> str | None:
@@ -122,7 +138,7 @@ async def extra_tasks(
         else 'Give a plan (`bernstein run plan.yaml`) or a goal (`bernstein -g "GOAL"`), '
         f"or put task files in .sdd/{layout.BACKLOG_OPEN}/."
     )
-    raise InputError(f"There is nothing to run. {fix}")
+    raise InputError(f"There is nothing to run. {fix}{suggest_plans(project.repository.root)}")
 
 
 def _check_backlog_names(project: Project, state: State) -> None:

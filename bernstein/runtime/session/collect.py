@@ -1,9 +1,7 @@
 """Saving what an agent left, and reporting it. What the agent says of its own work is never evidence."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import PurePath
 
 from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.core.events import AgentEnded
@@ -22,7 +20,6 @@ from bernstein.text import clip, listed
 from bernstein.workspaces.collect import FOLDER_DELETED, Collected, Expected
 
 LONGEST_ANSWER = 20_000
-_TICK = re.compile(r"\[[^\]]\]")
 _MARKER = re.compile(rb"^(<{7}|\|{7}|>{7}) [0-9a-f]{7}", re.MULTILINE)
 
 
@@ -70,7 +67,7 @@ async def collect_result(
         failure = Failure(FailureKind.SETUP, f"its work could not be committed, and is in {kept} ({error})")
         return replace(ended, failure=failure, trouble=None, interrupted=False)
     work = collected.work
-    if work and not job.note.conflicts and await _only_ticks_the_plan(world, given, work):
+    if work and not job.note.conflicts and await _is_only_bookkeeping(world, given, work):
         work = None
     if work:
         earlier = given.turn.work
@@ -119,7 +116,7 @@ async def collect_result(
                 "the resolver kept only the target's side, and did not say that it does this task's job too"
             )
             ended = replace(ended, failure=Failure(FailureKind.UNRESOLVED, message, files=tuple(conflicts)))
-    elif replies.says_unchanged(reply) and not given.tests:
+    elif (replies.says_unchanged(reply) or given.task.only_checks) and not given.tests:
         answer = clip(replies.without_unchanged(reply), LONGEST_ANSWER)
         ended = replace(ended, work=Work(job.note.base, job.note.base, unchanged=True), summary=answer)
     else:
@@ -144,22 +141,11 @@ async def _unresolved(world: World, job: Job, work: Work | None, kept: set[str])
     return tuple(left)
 
 
-async def _only_ticks_the_plan(world: World, given: SessionInput, work: Work) -> bool:
-    source = PurePath(given.plan.source or "")
-    if source.suffix.lower() in ("", ".yaml", ".yml", ".json"):
+async def _is_only_bookkeeping(world: World, given: SessionInput, work: Work) -> bool:
+    if not given.plan.source or given.plan.source.endswith((".yaml", ".yml")):
         return False
-
-    def unticked(lines: Iterable[str]) -> list[str]:
-        return [_TICK.sub("[ ]", line).rstrip() for line in lines]
-
     diff = await world.repository.diff(work.base, work.commit)
-    return bool(diff) and all(
-        it.status == "modified"
-        and PurePath(it.path).name == source.name
-        and it.removed
-        and unticked(it.removed) == unticked(text for _, text in it.added)
-        for it in diff
-    )
+    return any(it.is_bookkeeping(given.plan, diff) for it in world.extensions)
 
 
 async def _why_no_change(context: Context, output: AgentOutput, reply: str) -> Failure:

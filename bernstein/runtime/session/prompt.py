@@ -211,7 +211,7 @@ async def for_work(
         *(section(it.title, filters.text(it.text)) for it in added if it.shared),
         *context_sections(shared_files),
         section("Constraints", bullets(settings.constraints)),
-        section("The plan", f"{plan.name}\n\n{plan.description}".strip()),
+        section("The plan", f"{plan.name}\n\n{filters.text(plan.background_of(given.task))}".strip()),
         section("Your role", _role(world, given.role)),
         section("If the task is too large", _SPLITTING if given.may_split and not (testing or tests) else ""),
         *context_sections(task_files),

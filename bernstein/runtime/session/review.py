@@ -54,6 +54,7 @@ async def for_review(world: World, given: SessionInput, commit: str) -> str:
     disputed_tests = filters.patch(await repository.patch(tests.base, tests.commit)) if tests else ""
     log = read(world.disk, layout.gate_log(given.run, given.task.id, given.ticket))
     gate_output = filters.text(log.decode(errors="replace"))
+    background = filters.text(given.plan.background_of(given.task))
     unchanged = work is not None and work.unchanged
     findings = quoted(bullets(f"{it.fingerprint} {world.redact(it.described)}" for it in given.findings))
     shown = bullets(_PROOFS[it] for it in given.proof if it in _PROOFS)
@@ -61,9 +62,7 @@ async def for_review(world: World, given: SessionInput, commit: str) -> str:
     return join(
         section("Your role", whole_skill(world, "reviewer")),
         section("Constraints", bullets(world.settings.constraints)),
-        section(
-            "The plan", f"{given.plan.name}\n\n{given.plan.description}" if given.plan.description else ""
-        ),
+        section("The plan", f"{given.plan.name}\n\n{background}" if background else ""),
         task_section(given.task),
         section("From the user", bullets(given.notes)),
         section("Check in particular", bullets(review_instructions(given.task))),

@@ -151,6 +151,9 @@ class FakeRepository:
             kept | {path: text for path, text in self.files(source).items() if path in paths}
         )
 
+    async def with_contents(self, tree: str, files: Mapping[str, bytes]) -> str:
+        return self.store_tree({**self.files(tree), **{path: data.decode() for path, data in files.items()}})
+
     async def advance(self, branch: str, old: str, new: str) -> Advance:
         async with self._machine.git_writes(6):
             if self.head(branch) != old:

@@ -1,7 +1,6 @@
 import pytest
 
 from bernstein.errors import InputError
-from bernstein.plan.load import load_task, load_task_with_warnings
 
 LIST = """\
 ---
@@ -63,9 +62,12 @@ def test_without_arrows_the_list_runs_in_order(needs):
     }
 
 
-def test_parallel_tasks_wait_for_those_of_the_section_above(needs):
+def test_parallel_tasks_run_together_across_headings_unless_a_section_says_that_it_blocks(needs):
     text = "## Setup\n- [ ] T1 [P] a\n- [ ] T2 [P] b\n\n## Core\n- [ ] T3 [P] c\n- [ ] T4 [P] d\n"
-    assert needs(text, "t.md") == {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
+    assert needs(text, "t.md") == {"T1": (), "T2": (), "T3": (), "T4": ()}
+    in_turn = {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
+    assert needs(text.replace("Setup", "Setup (Blocking Prerequisites)"), "t.md") == in_turn
+    assert needs(text.replace("Core", "Core (ONLY after the tests fail)"), "t.md") == in_turn
 
 
 @pytest.mark.parametrize("forward", ["-> T3", "(depends on T3)"])
@@ -99,8 +101,8 @@ def test_nothing_like_a_task_is_skipped(load, line):
 
 def test_what_is_ticked_needs_no_id_but_hides_no_open_item(load):
     assert len(load("- [ ] T1 a\n- [x] No id\n> - [x] T2 Quoted", "t.md").tasks) == 1
-    with pytest.raises(InputError, match=r"t\.md:2: This item is open"):
-        load("- [x] T1 a\n  - [ ] The rest", "t.md")
+    plan = load("- [x] T1 a\n  - [ ] The rest", "t.md")
+    assert not plan.tasks[0].done and "t.md:2" in plan.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,10 @@ def test_what_is_ticked_needs_no_id_but_hides_no_open_item(load):
         ("- [ ] a\n" * 60_000, "50,000"),
         ("- [ ] T1 " + "[P]" * 50_000, "100,000"),
         (
-            "".join(f"# {k}\n" + "".join(f"- [ ] T{k}{n} [P] a\n" for n in range(4000)) for k in (1, 2, 9)),
+            "".join(
+                f"# {k} (blocking)\n" + "".join(f"- [ ] T{k}{n} [P] a\n" for n in range(4000))
+                for k in (1, 2, 9)
+            ),
             "10,000,000",
         ),
     ],
@@ -130,35 +135,8 @@ def test_colours_and_odd_spaces_do_not_hide_a_task(load):
 
 def test_all_problems_come_at_once(load):
     with pytest.raises(InputError) as caught:
-        load("- [ ] T1 a -> T9\n- [ ] T1 b\n- [-] T2 c\n- [ ] T3 d -> T1 maybe\n- [ ] T4\n```\n", "t.md")
+        load("- [ ] T1 a -> T9\n- [ ] T1 b\n- [?] T2 c\n- [ ] T3 d -> T1 maybe\n- [ ] T4\n```\n", "t.md")
     assert [problem.line for problem in caught.value.problems] == [1, 2, 3, 4, 5, 6]
-
-
-def test_a_ticket(tmp_path):
-    path = tmp_path / "Fix login.md"
-    path.write_text(
-        "---\npriority: p0\ndepends_on: elsewhere\naffected_paths: [src/]\ntags: [bug]\n"
-        "janitor_signals: [{type: test_passes, value: make}]\n---\n# Mend it\n\nSoon.\n\n---\nReally.\n"
-    )
-    task, warnings = load_task_with_warnings(path)
-    assert (task.id, task.title, task.description) == ("Fix login", "Mend it", "Soon.\n\n---\nReally.")
-    assert (task.priority, task.depends_on, task.files) == (1, ("elsewhere",), ("src/",))
-    assert task.signals[0].value == "make" and ":5: 'tags'" in warnings[0]
-
-
-@pytest.mark.parametrize(
-    ("name", "text"), [("a.yaml", "title: Go"), ("a.yaml", "---\ntitle: Go\n---\n"), ("a.md", "Go\n")]
-)
-def test_the_smallest_task_files(tmp_path, name, text):
-    (tmp_path / name).write_text(text)
-    assert load_task(tmp_path / name).model_dump(exclude_defaults=True) == {"id": "a", "title": "Go"}
-
-
-@pytest.mark.parametrize("text", ["", "- a\n- b", "title: a\nfiles: ../x"])
-def test_a_faulty_task_file(tmp_path, text):
-    (tmp_path / "a.yaml").write_text(text)
-    with pytest.raises(InputError, match=r"a\.yaml:"):
-        load_task(tmp_path / "a.yaml")
 
 
 @pytest.mark.parametrize("arrow", ["-->", "=>", "⟶", "⇒", "-\\>", "-&gt;", "\n  ->", "->\n ", "-> T1,\n"])

@@ -1,0 +1,178 @@
+"""Plans in which a heading is a task, and the boxes beneath it are its steps: ralphex, superpowers and the like."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from bernstein.extras.task_lists.markdown import Document, Heading, Item, tick
+from bernstein.extras.task_lists.model import (
+    CANCELLED_WORDS,
+    DONE_WORDS,
+    Entry,
+    TaskList,
+    has_tag,
+    keep_written_order,
+)
+from bernstein.extras.task_lists.sections import is_criterion, is_note, label_of, share_notes, wording
+
+_TASKS = ("task", "subtask", "sub-task", "iteration", "story", "user story", "us", "ticket", "todo")
+_HOLDS_TASKS = r"(?i)\b(?:tasks|steps|implementation|work items|to-?do)\b|^\W*plan\W*$"
+_NO_TASK = (
+    r"(?:\w+ ){0,2}(?:overview|summary|background|context|goals?|objectives?|introduction|motivation|problem|scope|design"
+    r"|architecture|risks?|notes|references|appendix|criteria|questions|requirements|timeline|conclusion|contents)\b"
+)
+_DEPENDENCIES = r"(?im)^\W*(?:depends on|dependenc(?:y|ies)|blocked by)\W*?:[\s*_]*(.+)"
+_STATUS = r"(?im)^\W*status[*_]*\s*:[^\w\n]*(.+)"
+
+
+def task_headings(document: Document) -> list[Heading]:
+    """Those that are labelled as tasks or steps. A phase beside theirs that has none is a task itself."""
+    labels = {
+        it: label[0]
+        for it in document.headings
+        if (label := label_of(it.text)) and not _is_title(document, it)
+    }
+    found = _innermost([it for it, word in labels.items() if word in _TASKS])
+    found = found or _innermost([it for it, word in labels.items() if word == "step"])
+    around = {outer for it in found for outer in it.path()[:-1]}
+    kinds = {(outer.parent, labels[outer]) for outer in around if labels.get(outer)}
+    chosen = {*found, *(it for it, word in labels.items() if (it.parent, word) in kinds and it not in around)}
+    return [it for it in document.headings if it in chosen and chosen.isdisjoint(it.path()[:-1])]
+
+
+def phase_headings(document: Document, *, is_asked: bool) -> list[Heading]:
+    """For a file with nothing smaller: phases, or else what is listed under `Tasks`, or else its numbered sections."""
+    headings = [it for it in document.headings if not _is_title(document, it)]
+    labels = {it: label for it in headings if (label := label_of(it.text))}
+    if phases := _innermost([it for it, (word, _) in labels.items() if word]):
+        return phases
+    for parent in document.headings:
+        listed = [it for it in parent.children if it in labels] or parent.children
+        if not _is_title(document, parent) and re.search(_HOLDS_TASKS, parent.text) and len(listed) > 1:
+            return listed
+    outer = [it for it in headings if it.parent is None or _is_title(document, it.parent)]
+    numbered = [it for it in labels if labels.keys().isdisjoint(it.path()[:-1])]
+    work = [it for it in numbered or outer if not re.match(_NO_TASK, wording(it.text))]
+    is_plain = work == numbered and len({it.parent for it in numbered}) == 1
+    return work if is_asked or is_plain else []
+
+
+def numbered_headings(document: Document) -> list[Heading]:
+    """Those within a section, as `### 2. Ring` under `## Steps` is. At the top, such a heading only groups boxes."""
+    numbered = [it for it in document.headings if (label := label_of(it.text)) and not label[0]]
+    return [
+        it for it in _innermost(numbered) if it.parent and not _is_title(document, it.parent) and it.level > 2
+    ]
+
+
+def read_headings(document: Document, headings: Sequence[Heading], *, is_asked: bool) -> TaskList:
+    lines = [box.line for box in document.boxes]
+    entries = {
+        it: _entry(document, it, document.boxes[bisect_left(lines, it.line) : bisect_left(lines, it.end)])
+        for it in headings
+    }
+    taken = {line for it in headings for line in range(it.line, it.end)}
+    by_label = {label_of(it.text): entry for it, entry in entries.items()}
+    by_wording = {wording(it.text): entry for it, entry in entries.items()}
+    for box in (it for it in document.boxes if it.line not in taken):
+        label = label_of(box.text)
+        if entry := by_wording.get(wording(box.text)) or (
+            by_label.get(label) if label and label[0] else None
+        ):
+            entry.done |= box.ticked  # It is in a checklist that repeats the headings.
+            entry.marks += [tick(box.line)] * box.is_open
+        elif box.is_open and not (is_asked or is_note(box) or box.outer_box):
+            cause = f"This box is outside the tasks, which are headings such as {headings[0].text[:40]!r}."
+            fix = "Move it under one, pass `--format headings` to take it as a note, or `--format todo` to run each box."
+            raise document.problems.fatal(box.line, cause, fix)
+    _check_none_is_hidden(document, headings)
+    notes = share_notes(document, {entry: it.parent for it, entry in entries.items()}, taken)
+    if not any(entry.marks for entry in entries.values()) and _says_done(
+        document.text(1, headings[0].line)[:1000]
+    ):
+        for entry in entries.values():
+            entry.done = True
+    _order(entries)
+    return TaskList(_name(document, headings), list(entries.values()), notes=notes)
+
+
+def _entry(document: Document, heading: Heading, boxes: Sequence[Item]) -> Entry:
+    box = re.match(r"\[([ xX])\]\s*", heading.text)
+    title = heading.text[box.end() if box else 0 :]
+    entry = Entry(heading.line, title, document.text(heading.line + 1, heading.end).strip("\n"))
+    # People seldom tick the criteria of work that they have ticked.
+    steps = [it for it in boxes if not is_criterion(it)] or boxes
+    entry.done = bool(steps and all(it.ticked for it in steps)) or bool(box and box[1] != " ")
+    entry.done |= _says_done(entry.text[:500]) or any(_is_tagged_done(it.text) for it in heading.path())
+    entry.parallel = "[P]" in title
+    entry.marks = [tick(it.line) for it in boxes if it.is_open] + [tick(heading.line)] * bool(box)
+    entry.read_title()
+    return entry
+
+
+def _is_tagged_done(title: str) -> bool:
+    return bool(re.search(r"[✅✔✓☑]", title)) or has_tag(title, DONE_WORDS)
+
+
+def _says_done(text: str) -> bool:
+    status = re.search(_STATUS, text)
+    return bool(status and re.match(rf"(?i)(?:{DONE_WORDS}|{CANCELLED_WORDS})\b", status[1]))
+
+
+def _order(entries: dict[Heading, Entry]) -> None:
+    """From top to bottom, unless every task after the first says what it waits for."""
+    labels = {heading: label_of(heading.text) for heading in entries}
+    by_number = {label[1]: entries[heading] for heading, label in labels.items() if label}
+    stated = {entry: _stated_needs(entry, by_number) for entry in entries.values()}
+    if len(by_number) < len(entries) or None in list(stated.values())[1:]:
+        keep_written_order(entries.values())
+        return
+    for entry, needs in stated.items():
+        entry.needs += needs or ()
+
+
+def _stated_needs(entry: Entry, by_number: dict[str, Entry]) -> list[Entry] | None:
+    """None unless it is plain: `none`, or nothing but other tasks' numbers."""
+    if not (line := re.search(_DEPENDENCIES, entry.text)):
+        return None
+    said = re.sub(r"\([^)]*\)", "", line[1]).lower()
+    if re.fullmatch(r"\W*(?:none|nothing|n/a|[-–—])\W*", said):
+        return []
+    names = [
+        it
+        for it in re.findall(r"\w+(?:[.–-]\w+)*", said)
+        if it not in ("and", "tasks", "step", "steps", *_TASKS)
+    ]
+    return [by_number[it] for it in names] if names and by_number.keys() >= set(names) else None
+
+
+def _check_none_is_hidden(document: Document, headings: Sequence[Heading]) -> None:
+    """A code block within a code block ends the outer one, and the next fence then swallows the tasks below."""
+    labels = {label for it in headings if (label := label_of(it.text))}
+    for number in sorted(document.code):
+        if (
+            found := re.match(rf"#{{{headings[0].level}}} (.*)", document.lines[number])
+        ) and number > headings[0].line:
+            word, name = label_of(found[1]) or ("", "")
+            follows = name.isdecimal() and (word, str(int(name) - 1)) in labels
+            if follows and (word, name) not in labels:
+                cause = "This task is inside a code block, perhaps since one block holds another."
+                raise document.problems.fatal(number, cause, "Give the outer block above it four backticks.")
+
+
+def _is_title(document: Document, heading: Heading) -> bool:
+    return heading is document.headings[0] and heading.end == document.end and bool(heading.children)
+
+
+def _innermost(headings: Sequence[Heading]) -> list[Heading]:
+    outer = {parent for it in headings for parent in it.path()[:-1]}
+    return [it for it in headings if it not in outer]
+
+
+def _name(document: Document, headings: Sequence[Heading]) -> str:
+    if any(re.search(r"superpowers:|\*\*Step 1:", line) for line in document.lines):
+        return "superpowers"
+    is_ralphex = (
+        document.boxes and re.match(r"(?:Task|Iteration) \d", headings[0].text) and headings[0].level == 3
+    )
+    return "ralphex" if is_ralphex else "headings"

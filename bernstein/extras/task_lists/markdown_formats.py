@@ -1,0 +1,134 @@
+"""Which kind of Markdown list a file is."""
+
+import re
+from pathlib import Path
+
+from bernstein.config.reader.problems import Problems
+from bernstein.extras.task_lists import checklists
+from bernstein.extras.task_lists.headings import (
+    numbered_headings,
+    phase_headings,
+    read_headings,
+    task_headings,
+)
+from bernstein.extras.task_lists.markdown import Document, Heading, tick
+from bernstein.extras.task_lists.model import CANCELLED_WORDS, DONE_WORDS, Entry, TaskList
+from bernstein.extras.task_lists.sections import is_note, label_of, wording
+
+_TODO = r"(?i)\bto.?dos?\b|\btasks\b|\bbacklog\b"
+
+
+def read_markdown(text: str, file: Path, asked: str, problems: Problems) -> TaskList:
+    document = Document(text, problems)
+    found = _read_as(document, asked) if asked else _read(document, file)
+    if found is None:
+        cause, fix = "The plan has no tasks.", "Write each like `- [ ] T001 Add the loader`."
+        if not asked and (document.items or len(document.headings) > 1):
+            cause = "It has no boxes and no headings such as `Task 1`, so it is unclear what its tasks are."
+            fix = "Pass `--format headings` to run each section, or `--format todo` to run each item of its lists."
+        raise problems.fatal(None, cause, fix)
+    found.title = document.title.text if document.title else None
+    found.format = asked or found.format
+    return found
+
+
+def _read(document: Document, file: Path) -> TaskList | None:
+    """From the most telling sign to the least."""
+    if any(map(checklists.has_id, document.boxes)) and not _ids_repeat_headings(document):
+        return checklists.read_with_ids(document, is_asked=False)
+    if section := _story_tasks(document):
+        return _read_story(document, section)
+    if headings := task_headings(document):
+        return read_headings(document, headings, is_asked=False)
+    plain = checklists.plain_boxes(document)
+    numbered = checklists.numbered_boxes(document)
+    if numbered and 2 * len(numbered) >= len([it for it in plain if not is_note(it)]):
+        is_grouped = all(
+            label_of(it.heading.text if it.heading else "") and "." in it.text[:4] for it in numbered[:1]
+        )
+        is_kiro = ".kiro" in file.parts or not (is_grouped or "openspec" in file.parts)
+        return checklists.read_numbered(document, "kiro" if is_kiro else "openspec")
+    homes = {it.heading for it in plain if not is_note(it)}
+    if homes and homes <= set(steps := numbered_headings(document)):
+        parents = {it.parent for it in steps if it in homes}
+        return read_headings(document, [it for it in steps if it.parent in parents], is_asked=False)
+    phases = phase_headings(document, is_asked=False)
+    if plain and not (phases and all(map(is_note, plain))):
+        _warn_of_phases_without_boxes(document, phases)
+        return checklists.read_plain(document, plain)
+    if phases:
+        return read_headings(document, phases, is_asked=False)
+    if document.boxes and document.title:
+        return _read_as_one_task(document, document.title)
+    is_todo = re.search(_TODO, f"{file.stem} {document.title.text if document.title else ''}")
+    bullets = checklists.plain_bullets(document) if is_todo else []
+    return checklists.read_plain(document, bullets) if bullets else None
+
+
+def _read_as(document: Document, name: str) -> TaskList | None:
+    if name == "spec-kit" and any(map(checklists.has_id, document.boxes)):
+        return checklists.read_with_ids(document, is_asked=True)
+    if name in ("kiro", "openspec") and checklists.numbered_boxes(document):
+        return checklists.read_numbered(document, name)
+    if name == "bmad":
+        section = _story_tasks(document)
+        return _read_story(document, section) if section else None
+    if name in ("todo", "kiro", "openspec"):
+        items = checklists.plain_boxes(document) or checklists.plain_bullets(document)
+        return checklists.read_plain(document, items) if items else None
+    headings = task_headings(document) or phase_headings(document, is_asked=True)
+    return read_headings(document, headings, is_asked=True) if headings else None
+
+
+def _ids_repeat_headings(document: Document) -> bool:
+    """As under `### T001: Add it`, whose boxes are `T001.1` and `T001.2`."""
+    boxes = list(filter(checklists.has_id, document.boxes))
+    homes = (label_of(it.heading.text) if it.heading else None for it in boxes)
+    return all(
+        home and box.text.lower().lstrip("*").startswith(f"{home[1]}.")
+        for box, home in zip(boxes, homes, strict=True)
+    )
+
+
+def _story_tasks(document: Document) -> Heading | None:
+    names = {wording(it.text): it for it in reversed(document.headings)}
+    is_story = document.title and re.match(r"(?i)\W*story\b", document.title.text)
+    sections = (
+        it
+        for name, it in reversed(names.items())
+        if re.match("tasks (?:and )?sub ?tasks", name) or (is_story and name == "tasks")
+    )
+    return next(sections, None)
+
+
+def _read_story(document: Document, section: Heading) -> TaskList | None:
+    """BMAD's. Its status counts for more than its boxes."""
+    boxes = [it for it in checklists.plain_boxes(document) if section.line < it.line < section.end]
+    headings = [it for it in task_headings(document) if section.line < it.line < section.end]
+    if headings:
+        found = read_headings(document, headings, is_asked=True)
+    elif boxes:
+        found = checklists.read_plain(document, boxes)
+    else:
+        return None
+    status = re.search(r"(?im)^\W*status\b\W*(\w.*)", document.text(1, section.line))
+    for entry in found.entries:
+        entry.done |= bool(status and re.match(rf"(?i)(?:{DONE_WORDS}|{CANCELLED_WORDS})\b", status[1]))
+    found.format = "bmad"
+    return found
+
+
+def _read_as_one_task(document: Document, title: Heading) -> TaskList:
+    """All its boxes are criteria, as in a ticket."""
+    entry = Entry(title.line, title.text, document.text(1, document.end, [title.line]).strip())
+    entry.marks = [tick(it.line) for it in document.boxes if it.is_open]
+    entry.done = not entry.marks
+    return TaskList("ticket", [entry])
+
+
+def _warn_of_phases_without_boxes(document: Document, phases: list[Heading]) -> None:
+    holding = {heading for box in document.boxes if box.heading for heading in box.heading.path()}
+    for phase in phases if holding.intersection(phases) else ():
+        if phase not in holding:
+            cause = "A section has no boxes, while those beside it do, so it is taken as a note."
+            document.problems.warn(phase.line, cause, "Give it one, or pass `--format headings`.")

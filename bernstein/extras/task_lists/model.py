@@ -1,0 +1,134 @@
+"""What every format is read into."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+Mark = Callable[[str], str]
+"""Given the file's text as it is stored, it returns that text with one thing marked as done."""
+
+DONE_WORDS = r"done|complete(?:d)?|closed|finished|implemented|merged|shipped|resolved|released"
+CANCELLED_WORDS = (
+    r"cancell?ed|skipped|dropped|removed|obsolete|superseded|rejected|abandoned|duplicate|archived|descoped"
+    r"|n/a|not needed|won'?t ?(?:do|fix)"
+)
+DEFERRED_WORDS = r"deferred|postponed|on hold"
+
+_OPTIONAL = re.compile(r"(?i)[(\[]\s*optional\b[^)\]]*[)\]]|^\W*optional(?:ly)?\W*[:,]")
+_ONLY_CHECKS = re.compile(
+    r"(?i)(?:\w+ )?checkpoint\b(?! [a-z])|final (?:verification|validation|checks?)\W*$"
+    r"|(?:re-?run|run|execute)\b.*\b(?:tests?|suite|lint\w*|build|type.?check\w*|checks)\b"
+    r"|(?:verify|confirm|ensure|check|make sure)\b.*\b(?:(?:tests?|suite|build|lint\w*|CI|checks)\b.*\b"
+    r"(?:pass(?:es|ing)?|green|succeeds?)|no regressions?|acceptance criteria)\b"
+)
+_CHANGES = re.compile(r"(?i)\b(?:add|write|update|create|implement|document|record|save|store|support)\b")
+_NEEDS_A_PERSON = re.compile(
+    r"(?i)[(\[]\s*(?:manual|human|user action)(?: (?:step|task|only|action|required))*\s*[)\]]"
+    r"|^(?:manual(?: (?:step|task|action))?|human|user action(?: required)?|owner action)\W{0,3}:"
+    r"|^(?:manually (?:test|verify|check|confirm)"
+    r"|manual (?:qa|verification|smoke.test|test(?:ing|s)?)\b(?! (?:doc|script|plan|guide)))"
+    r"|^(?:get|obtain|await|wait for|request)\b.{0,40}\b(?:approval|sign-?off)\b"
+    r"|\buser manual verification\b"
+)
+_LABEL = re.compile(r"(?i)^\W*(?:(?:task|step|phase|iteration|subtask) )?(?:\d+[a-z]?(?:\.\d+)*\b\W*)?")
+
+
+@dataclass(eq=False)
+class Entry:
+    """One task of a list."""
+
+    line: int
+    title: str
+    text: str = ""
+    id: str | None = None
+    """Without one, it is made from the title."""
+    section: str = ""
+    """The key of the notes that it shares with its neighbours."""
+    done: bool = False
+    """Or cancelled."""
+    deferred: bool = False
+    """It is left out of the run, with all that needs it."""
+    optional: bool = False
+    parallel: bool = False
+    alone: bool = False
+    story: str | None = None
+    priority: int | None = None
+    needs: list["Entry | str"] = field(default_factory=list)
+    """What the file says that it waits for."""
+    after: Sequence["Entry"] = ()
+    """What it waits for by its place in the file."""
+    marks: list[Mark] = field(default_factory=list)
+
+    def read_title(self) -> None:
+        """People also say in the title that a task is cancelled, deferred or optional."""
+        self.done |= is_struck(self.title) or has_tag(self.title, CANCELLED_WORDS)
+        self.deferred |= not self.done and has_tag(self.title, DEFERRED_WORDS)
+        self.optional |= bool(_OPTIONAL.search(self._wording))
+
+    @property
+    def only_checks(self) -> bool:
+        return bool(_ONLY_CHECKS.match(self._wording)) and not _CHANGES.search(self.title)
+
+    @property
+    def needs_a_person(self) -> bool:
+        return bool(_NEEDS_A_PERSON.search(self.title) or _NEEDS_A_PERSON.search(self._wording))
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.done or self.deferred)
+
+    @property
+    def _wording(self) -> str:
+        return _LABEL.sub("", self.title[:500])
+
+
+@dataclass
+class TaskList:
+    format: str
+    entries: list[Entry]
+    title: str | None = None
+    notes: dict[str, str] = field(default_factory=dict)
+    """By section. Those under the empty key are for every task."""
+    groups: list[tuple[list[Entry], Mark]] = field(default_factory=list)
+    """Parents that are no tasks themselves, and are marked once these are done."""
+
+
+def has_tag(title: str, words: str) -> bool:
+    """In capitals or in brackets, at either end. `Remove cancelled orders` has none."""
+    bracketed, capitals = rf"[(\[]\W*(?i:{words})\b(?:\s*[:,—–-][^)\]]*)?\W*[)\]]", rf"(?:{words.upper()})\b"
+    wording = title[:500] if title[0:1] in "([" else re.sub(r"^[^:.]{0,20}\d[:.]? +", "", title[:500])
+    at_start = re.match(rf"[^\w(\[]*(?:{bracketed}|{capitals}\W*?[:—–-])", wording)
+    return bool(at_start or re.search(rf"(?:{bracketed}|[^\w\s`'\"]\W*{capitals})[^\w`'\"]*$", title[-500:]))
+
+
+def is_struck(title: str) -> bool:
+    return bool(re.match(r"[\W\d]*?~~[^~]{3,}~~(?:\W*$|\s*[(—–:→-])", title[:1000]))
+
+
+def keep_written_order(entries: Iterable[Entry], barriers: Sequence[Entry] = ()) -> None:
+    """From top to bottom, with parallel neighbours side by side unless one of `barriers` starts a new group."""
+    starts, run = set(barriers), 0
+
+    def group_of(entry: Entry) -> object:
+        nonlocal run
+        run += entry in starts
+        return run if entry.parallel else entry
+
+    # Nothing waits for a finished task, so one would be a gap in the chain.
+    numbered = [(group_of(entry), entry) for entry in entries]
+    before: Sequence[Entry] = ()
+    for _, together in groupby((it for it in numbered if it[1].is_open), lambda it: it[0]):
+        group = [entry for _, entry in together]
+        for entry in group:
+            entry.after = before
+        before = [entry for entry in group if not entry.optional] or before
+
+
+def replace_on_line(number: int, pattern: str, replacement: str) -> Mark:
+    def mark(text: str) -> str:
+        pieces = re.split(r"(\r\n|\r|\n)", text, maxsplit=number)
+        pieces[2 * number - 2] = re.sub(pattern, replacement, pieces[2 * number - 2], count=1)
+        return "".join(pieces)
+
+    return mark

@@ -1,0 +1,1 @@
+from tests.plan.conftest import load, needs  # noqa: F401

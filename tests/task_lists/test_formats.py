@@ -1,0 +1,252 @@
+"""Other tools' lists, in made-up files of their shapes."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from bernstein import InputError, load_plan
+
+SAMPLES = Path(__file__).with_name("samples")
+EXPECTED = json.loads((SAMPLES / "EXPECTED.json").read_text())
+
+
+def open_tasks(plan):
+    return {task.id: task.depends_on for task in plan.tasks if not task.done}
+
+
+def told(plan):
+    return "\n".join(
+        f"{it.title} {it.description} {plan.background_of(it)}" for it in plan.tasks if not it.done
+    )
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_sample_is_read_rightly_however_it_was_saved(load, name, encoding):
+    text = (SAMPLES / name).read_text()
+    plan = load((text if encoding == "utf-8" else text.replace("\n", "\r\n")).encode(encoding), name)
+    assert len(open_tasks(plan)) == EXPECTED[name]["open_tasks"] and plan.warnings == ()
+    assert [word for word in EXPECTED[name]["must_reach_an_agent"] if word not in told(plan)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [
+        ("dotted-id.md", {"T001": (), "T001.5": ("T001",), "T002": ("T001.5",)}),
+        ("ralph-prd.json", {"US-002": (), "US-003": ("US-002",)}),
+        ("beads-issues.jsonl", {"k-2": ("k-1",), "k-3": ("k-2",)}),
+        ("taskmaster-tagged.json", {"2": ("1",)}),
+        (
+            "optional-and-started-boxes.md",
+            {
+                "1-add-the-oven": (),
+                "1-1-add-property-tests-for-it": ("1-add-the-oven",),
+                "2-checkpoint-the-suite-is-green": ("1-add-the-oven",),
+                "3-add-the-timer": ("2-checkpoint-the-suite-is-green",),
+            },
+        ),
+    ],
+)
+def test_the_order_is_the_files(name, order):
+    assert open_tasks(load_plan(SAMPLES / name)) == order
+
+
+KIRO = """\
+# Implementation Plan
+- [ ] 1. Oven
+  - Use FIREBRICK
+  - [ ] 1.1 Door
+    - _Requirements: 2.1_
+  - [ ] 1.2 Flue
+- [ ] 2. Checkpoint - Ensure all tests pass
+- [ ] 3. Timer
+- [ ] 3.1 Bell
+"""
+WAVES = (
+    '\n## Task Dependency Graph\n```json\n{"waves": [{"tasks": ["1.1", "3.1"]}, {"tasks": ["1.2"]}]}\n```\n'
+)
+
+
+def test_a_kiro_parent_is_no_task_and_its_text_reaches_its_subtasks(load):
+    plan = load(KIRO, "tasks.md")
+    assert [it.title[:3] for it in plan.tasks] == ["1.1", "1.2", "2. ", "3.1"]
+    assert ["FIREBRICK" in plan.background_of(it) for it in plan.tasks] == [True, True, False, False]
+    assert [it.only_checks for it in plan.tasks] == [False, False, True, False]
+
+
+def test_kiros_waves_run_side_by_side(needs):
+    assert needs(KIRO + WAVES, "tasks.md") == {
+        "1-1-door": (),
+        "1-2-flue": ("1-1-door", "3-1-bell"),
+        "2-checkpoint-ensure-all-tests-pass": ("1-1-door", "1-2-flue"),
+        "3-1-bell": (),
+    }
+
+
+def test_an_openspec_task_holds_its_steps_and_names_the_files_beside_it(load, tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "design.md").touch()
+    plan = load(
+        "## 1. Core\nMind the DAMPER.\n- [ ] 1.1 Door\n  - [ ] 1.1.1 Hinge\n- [x] 1.2 Flue\n", "tasks.md"
+    )
+    assert plan.format == "openspec" and list(open_tasks(plan)) == ["1-1-door"]
+    assert all(word in told(plan) for word in ("Hinge", "DAMPER", "from tasks.md", "design.md"))
+
+
+def test_spec_kits_own_checklist_is_no_work(load):
+    text = "- [ ] T001 Add it\n\n## Validation Checklist\n- [ ] All contracts have tests\n"
+    assert list(open_tasks(load(text, "tasks.md"))) == ["T001"]
+
+
+def test_a_heading_may_say_what_it_waits_for(needs):
+    text = "## Task 1: A\n## Task 2: B\n**Depends on:** none\n## Task 3: C\n**Depends on:** Task 1, Task 2\n"
+    assert needs(text, "p.md") == {"task-1-a": (), "task-2-b": (), "task-3-c": ("task-1-a", "task-2-b")}
+    assert needs(text.replace("none", "the design"), "p.md")["task-2-b"] == ("task-1-a",)
+
+
+def test_a_phase_without_tasks_is_one_beside_those_that_have_some(needs):
+    text = "# Plan\n## Phase 1: A\n### Task 1: B\n#### Step 1: C\n## Phase 2: D\nDo it.\n## Risks\n"
+    assert list(needs(text, "p.md")) == ["task-1-b", "phase-2-d"]
+
+
+def test_numbered_steps_within_a_section_hold_their_boxes(needs):
+    text = "# Plan\n## Steps\n### 1. Door\n- [x] cut\n### 2. Flue\n- [ ] cut\n- [ ] fit\n"
+    assert list(needs(text, "p.md")) == ["1-door", "2-flue"]
+
+
+@pytest.mark.parametrize(
+    ("title", "is_open"),
+    [
+        ("✅ Task 1: Door", False),
+        ("Task 1: Door (done)", False),
+        ("Task 1: Door — CANCELLED", False),
+        ("~~Task 1: Door~~", False),
+        ("Task 1: Door\n**Status**: Complete", False),
+        ("Task 1: Mark orders as done", True),
+        ("Task 1: Add the status CANCELLED", True),
+        ("Task 1: Door\n**Status**: Not done", True),
+    ],
+)
+def test_a_heading_can_say_that_it_is_over(load, title, is_open):
+    assert load(f"## {title}\n## Task 2: Flue\n", "p.md").tasks[0].done is not is_open
+
+
+@pytest.mark.parametrize(
+    ("title", "kind"),
+    [
+        ("Run the full test suite", "only_checks"),
+        ("Verify that all tests pass", "only_checks"),
+        ("Manually test it on a phone", "needs_a_person"),
+        ("Get sign-off from legal", "needs_a_person"),
+        ("Buy the domain (manual)", "needs_a_person"),
+        ("Run the tests and update the README", None),
+        ("Ensure that retries pass the token on", None),
+        ("Add a checkpoint to the training loop", None),
+        ("Checkpoint the model every epoch", None),
+        ("Write the manual", None),
+        ("Add manual refresh", None),
+    ],
+)
+def test_steps_that_only_check_or_need_a_person(load, title, kind):
+    [task] = load(f"- [ ] 4.2 {title}\n", "t.md").tasks
+    assert [it for it in ("only_checks", "needs_a_person") if getattr(task, it)] == [kind] * bool(kind)
+
+
+def test_a_todo_list_needs_no_boxes(load):
+    plan = load("# TODO\n- Fix it\n  - soon\n- ~~Paint it~~\n## Done\n- Buy it\n", "TODO.md")
+    assert open_tasks(plan) == {"fix-it": ()} and "soon" in told(plan)
+
+
+def test_twins_get_ids_of_their_own(needs):
+    assert len(needs("- [ ] Commit\n- [ ] Commit\n- [ ] Commit\n", "t.md")) == 3
+
+
+def records(*tasks):
+    return [{"id": number, "title": "Do", "status": "pending"} | it for number, it in enumerate(tasks, 1)]
+
+
+def test_deferred_work_is_left_out_with_what_needs_it_and_that_is_said(load):
+    plan = load(json.dumps({"tasks": records({"status": "deferred"}, {"dependencies": [1]}, {})}), "t.json")
+    assert list(open_tasks(plan)) == ["3"] and "1, 2" in plan.warnings[0]
+
+
+def test_task_masters_current_tag_is_run(load, tmp_path):
+    (tmp_path / "tasks").mkdir()
+    (tmp_path / "state.json").write_text('{"currentTag": "next"}')
+    text = json.dumps({"master": {"tasks": records({})}, "next": {"tasks": records({}, {})}})
+    assert len(load(text, "tasks/tasks.json").tasks) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause", "format", "count"),
+    [
+        ("t.json", json.dumps({tag: {"tasks": records({})} for tag in "ab"}), "tags a, b", "taskmaster:b", 1),
+        (
+            "t.json",
+            json.dumps({"tasks": records({"status": "done", "role": "qa"})}),
+            "`role`",
+            "taskmaster",
+            0,
+        ),
+        ("t.md", "## Task 1: A\n## Also\n- [ ] B\n- [ ] C\n", "outside the tasks", "todo", 2),
+        ("t.md", "- [ ] T1 A\n## Also\n- [ ] B\n", "no id", "spec-kit", 1),
+        ("t.md", "# Idea\n## Overview\n## Login\n## Logout\n", "unclear", "headings", 2),
+    ],
+)
+def test_a_file_that_could_mean_two_things_asks(load, tmp_path, name, text, cause, format, count):
+    with pytest.raises(InputError, match=f"{cause}.*--format"):
+        load(text, name)
+    assert len(open_tasks(load_plan(tmp_path / name, format=format))) == count
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("prd.json", '{"userStories": [\n{"passes": false,,}]}', r"prd.json:2: This is not valid JSON"),
+        ("issues.jsonl", '{"id": "a", "title": "A"}\n<<<<<<< HEAD\n', r"issues.jsonl:2: .*beads"),
+        ("t.md", "### Task 1: A\n```md\n```sh\n```\n```\n### Task 2: B\n```\n", r"t.md:6: .*code block"),
+    ],
+)
+def test_a_damaged_file_is_blamed_for_what_it_is(load, name, text, said):
+    with pytest.raises(InputError, match=said) as caught:
+        load(text, name)
+    assert "YAML" not in str(caught.value)
+
+
+def test_what_blocks_a_beads_epic_blocks_its_tasks_and_an_epic_stands_for_them(needs):
+    def issue(name, kind="task", **links):
+        needed = [{"depends_on_id": it, "type": link.replace("_", "-")} for link, it in links.items()]
+        return json.dumps(
+            {"id": name, "title": name, "status": "open", "issue_type": kind, "dependencies": needed}
+        )
+
+    issues = [
+        issue("a"),
+        issue("e", "epic", blocks="a"),
+        issue("b", parent_child="e"),
+        issue("c", blocks="e", related="a"),
+    ]
+    assert needs("\n".join(issues), "issues.jsonl") == {"a": (), "b": ("a",), "c": ("b",)}
+
+
+def test_a_backlog_folder(tmp_path):
+    (folder := tmp_path / "backlog/tasks").mkdir(parents=True)
+    more = {
+        "1": "",
+        "1.1": "parent_task_id: task-1",
+        "2": "dependencies: [TASK-001, task-9]\nassignee: [@ann]",
+    }
+    for number, keys in more.items():
+        (folder / f"task-{number} - A.md").write_text(
+            f"---\nid: task-{number}\ntitle: A\nstatus: To Do\n{keys}\n---\n"
+        )
+    (folder / "readme.md").write_text("# About\n")
+
+    assert open_tasks(load_plan(folder.parent)) == {
+        "task-1": ("task-1.1",),
+        "task-1.1": (),
+        "task-2": ("task-1",),
+    }
+    with pytest.raises(InputError, match="task-2 waits for task-1"):
+        load_plan(folder / "task-2 - A.md")
