@@ -24,7 +24,7 @@ _IN_ORDER: list[Benchmark] = [
     *(graphs.graphs, graphs.order),
     *(overhead.fan, overhead.hop, overhead.proof, overhead.queue, overhead.throughput, overhead.growth),
     *(footprint.crowd, footprint.flood, scale.scheduling, overhead.start, scale.history, actors.actors),
-    *(server.server, workspaces.workspaces),
+    *(server.server, workspaces.workspaces, scale.lists),
 ]
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _IN_ORDER}
 

@@ -104,3 +104,30 @@ async def _write_history(here: Lab, events: int) -> None:
     tasks = _random_plan(TASKS_IN_THE_LAST_RUN).tasks
     last = Task(id="last", title="Finish", depends_on=tuple(task.id for task in tasks))
     await record(Plan(name="killed", tasks=(*tasks, last)))
+
+
+_LISTS = {
+    "spec-kit": "- [ ] T{n:04} [US1] Create the model {n} in src/models/m{n}.py\n",
+    "Kiro": "- [ ] {n}. Create the model {n}\n  - Its fields\n  - Its checks\n  - _Requirements: 1.1_\n",
+    "superpowers": "### Task {n}: Model\n\n- [ ] **Step 1: Test**\n\n```python\nassert m\n```\n\n- [ ] **Step 2: Commit**\n\n",
+}
+
+
+def lists(quick: bool) -> Iterator[Figure]:
+    """The whole `plan validate` command. The best of three."""
+    with lab(":") as here:
+
+        def seconds(entry: str, tasks: int) -> float:
+            (file := here.folder / "tasks.md").write_text(
+                "".join(entry.format(n=n + 1) for n in range(tasks))
+            )
+            began = time.perf_counter()
+            subprocess.run([COMMAND, "plan", "validate", str(file)], stdout=subprocess.DEVNULL, check=True)
+            return time.perf_counter() - began
+
+        for name, entry in _LISTS.items():
+            one, took, more = (min(seconds(entry, tasks) for _ in range(3)) for tasks in (1, 2000, 8000))
+            baseline = f"one task {one:.2f} s; 8,000 tasks {more:.2f} s"
+            yield Figure(
+                f"Validating a {name} list of 2,000 tasks", f"{took:.2f} s", "1 s", took < 1, baseline
+            )

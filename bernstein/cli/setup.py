@@ -66,7 +66,7 @@ def _describe(detected: "DetectedSetup") -> None:
         else "bernstein agents --all  # how to install one"
     )
     say(
-        f"\nNext:\n  bernstein doctor  # check that a run could start\n  {first}{suggest_plans(starter.root)}"
+        f"\nNext:\n  bernstein doctor  # check that a run could start\n  {first}{suggest_plans(detected.root)}"
     )
 
 

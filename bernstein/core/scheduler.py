@@ -77,7 +77,7 @@ def is_crowded_out(run: RunState, task: TaskState) -> bool:
 
 def waits_for_the_target(run: RunState, task: TaskState) -> bool:
     """Nothing can land on a target that fails its gates, so only a task that may mend it is worth starting."""
-    if run.target_failure is None or task.sessions:
+    if run.target_failure is None or task.sessions or task.queue_number:
         return False
     return run.tries_to_mend >= MOST_TRIES_TO_MEND or not re.search(_MENDS, task.spec.title)
 

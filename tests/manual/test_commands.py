@@ -36,6 +36,7 @@ def test_the_commands_succeed(page, scratch):
     scratch.script("flag", "echo $START >flag")
     run = scratch.run().report["run_id"]
     (scratch.repo / "plan.yaml").write_text(scratch.plan_file.read_text())
+    (scratch.repo / "TODO.md").write_text("- [ ] Flag\n")
     (scratch.repo / "signer.pub").write_text(scratch.cli("audit", "key").out)
 
     placeholders = {"TASK": "api", "[RUN]": "latest"}

@@ -74,7 +74,7 @@ def test_shell_parses(text):
 
 
 def test_the_task_list_loads(tmp_path):
-    [text] = examples("docs/plans.md", "markdown")
+    [text] = examples("docs/task-lists.md", "markdown")
     (tmp_path / "tasks.md").write_text(text, encoding="utf-8")
 
     plan = load_plan(tmp_path / "tasks.md")

@@ -109,6 +109,11 @@ def a_claim_that_nothing_needs_changing_is_believed(patch):
     patch(reviews, "unchecked_claim", lambda *_: None)
 
 
+@caught_by("leaves_a_persons_step_to_them")
+def a_step_for_a_person_closes_unasked(patch):
+    patch("bernstein.core.approvals.why_start_waits", lambda *_: None)
+
+
 @caught_by("finished_work_is_reviewed", Hazard.STOP)
 def a_drain_starts_no_review(patch):
     patch(scheduler, "to_review", lambda *_: ())

@@ -99,6 +99,9 @@ class Scenario:
         settings, done = _settings(random), frozenset(it.id for it in tasks if random.random() < 0.12)
         can_review = settings.review.in_force == "always" or random.random() < 0.8
         sent_goals = random.randint(1, 3) if random.random() < 0.25 else 0
+        kinds = {it: random.choice(["only_checks", "needs_a_person", "", ""]) for it in sorted(done)}
+        tasks = tuple(it.model_copy(update={kinds[it.id]: True}) if kinds.get(it.id) else it for it in tasks)
+        plan = plan.model_copy(update={"tasks": tasks})
         return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done, sent_goals)
 
     @property

@@ -92,8 +92,22 @@ def closes_unchanged_only_if_checked(outcome: SimulatedRun) -> Iterator[str]:
         ):
             yield f"{task.id} was closed with no change, and its signals do not hold"
         is_passed = _passes(outcome, task.id, files) or _user_approved(outcome, task.id, files, "review")
-        if not (is_passed if outcome.scenario.has_reviewer else signals):
+        is_passed = is_passed or (
+            task.spec.needs_a_person and _user_approved(outcome, task.id, files, "task")
+        )
+        if not (is_passed or (not outcome.scenario.has_reviewer and (signals or task.spec.only_checks))):
             yield f"{task.id} was closed on its author's word"
+
+
+def leaves_a_persons_step_to_them(outcome: SimulatedRun) -> Iterator[str]:
+    """It has a card before it has an agent or closes."""
+    waiting = {it.id for it in outcome.scenario.plan.tasks if it.needs_a_person}
+    for event in (record.event for record in outcome.records):
+        match event:
+            case ev.ApprovalRequested(task):
+                waiting.discard(task)
+            case ev.SessionOpened(task) | ev.ClosedUnchanged(task) if task in waiting:
+                yield f"{task} is for a person, and nobody was asked"
 
 
 def finished_work_is_reviewed(outcome: SimulatedRun) -> Iterator[str]:
