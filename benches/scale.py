@@ -109,7 +109,8 @@ async def _write_history(here: Lab, events: int) -> None:
 _LISTS = {
     "spec-kit": "- [ ] T{n:04} [US1] Create the model {n} in src/models/m{n}.py\n",
     "Kiro": "- [ ] {n}. Create the model {n}\n  - Its fields\n  - Its checks\n  - _Requirements: 1.1_\n",
-    "superpowers": "### Task {n}: Model\n\n- [ ] **Step 1: Test**\n\n```python\nassert m\n```\n\n- [ ] **Step 2: Commit**\n\n",
+    "superpowers": "### Task {n}: Model\n\n- [ ] **Step 1: Test**\n\n```python\nassert m\n```\n\n"
+    "- [ ] **Step 2: Commit**\n\n",
 }
 
 

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from bernstein.core import events as ev
 from bernstein.core.paths import matches, overlap
-from bernstein.core.values import FailureKind
+from bernstein.core.values import Failure, FailureKind, PriorWork, Work
 from tests.core.driver import Driver, task
 
 
@@ -114,3 +114,11 @@ def test_a_task_that_waits_to_run_alone_does_not_hold_up_the_review_that_it_wait
     run.run.graph_changed()
     run.verify("a")
     assert run.working == ["a"]
+
+
+def test_work_carried_from_an_earlier_run_is_reviewed_though_the_target_has_turned_red():
+    carried = {"a": PriorWork(work=Work("earlier", "base"), finished=True)}
+    run = Driver(task("a"), carried=carried, review={"reviewers": [{"model": "opus"}]})
+    run.tell(ev.TargetFailed("base", Failure(FailureKind.TARGET_RED, "the tests fail")))
+    run.verify("a", files=("a.py",))
+    assert [run.run.sessions[it].request.purpose for it in run.run.live] == ["review"]
