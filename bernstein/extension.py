@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -230,28 +230,34 @@ class Installed(NamedTuple):
     broken: list[plugins.BrokenPlugin]
     """No run starts while there is one, since it may be what enforces a rule."""
 
+    def load(self, name: str, loader: Callable[[str], object]) -> None:
+        try:
+            if name in self.extensions:
+                raise ValueError("a built-in extension has that name")
+            if not isinstance(extension := loader(name), Extension):
+                raise TypeError("it is not an instance of bernstein.extension.Extension")
+            self.extensions[name] = extension
+        except plugins.BrokenPlugin as error:
+            self.broken.append(error)
+        except Exception as error:
+            self.broken.append(plugins.BrokenPlugin(GROUP, name, error))
+
+
+def built_in() -> Installed:
+    """The folders of `bernstein/extras/`."""
+    folders = sorted(os.listdir(os.path.join(os.path.dirname(__file__), "extras")))
+    found = Installed({}, [])
+    for name in (it for it in folders if it[0].isalpha()):
+        found.load(name, lambda name: import_module(f"bernstein.extras.{name}").extension)
+    return found
+
 
 @cache
 def installed() -> Installed:
-    """The folders of `bernstein/extras/`, and then other packages' entry points."""
-    found = Installed({}, [])
-    folders = os.listdir(os.path.join(os.path.dirname(__file__), "extras"))
-    built_in = sorted(name for name in folders if name[0].isalpha())
-    for name in (*built_in, *plugins.names(GROUP)):
-        try:
-            if name in found.extensions:
-                raise ValueError("a built-in extension has that name")
-            if name in built_in:
-                extension = import_module(f"bernstein.extras.{name}").extension
-            else:
-                extension = plugins.load(GROUP, name)
-            if not isinstance(extension, Extension):
-                raise TypeError("it is not an instance of bernstein.extension.Extension")
-            found.extensions[name] = extension
-        except plugins.BrokenPlugin as error:
-            found.broken.append(error)
-        except Exception as error:
-            found.broken.append(plugins.BrokenPlugin(GROUP, name, error))
+    """The built-in ones, and then other packages' entry points."""
+    found = built_in()
+    for name in plugins.names(GROUP):
+        found.load(name, partial(plugins.load, GROUP))
     return found
 
 

@@ -4,13 +4,13 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 
 import click
 
 from bernstein.errors import InputError
-from bernstein.extension import Command, extensions, installed
+from bernstein.extension import Command, Installed, built_in, installed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,16 +51,16 @@ _OWN = (
 )
 
 
-def _all_commands() -> Iterator[Command]:
+def _all_commands(load: Callable[[], Installed] = installed) -> Iterator[Command]:
     """Ours come first, so that finding one of them loads no extension and none can take its name."""
     yield from _OWN
-    for extension in extensions():
+    for extension in load().extensions.values():
         yield from extension.commands
 
 
-def commands_by_heading() -> dict[str, list[Command]]:
+def commands_by_heading(load: Callable[[], Installed] = installed) -> dict[str, list[Command]]:
     groups: dict[str, list[Command]] = {heading: [] for heading in _HEADINGS}
-    for command in _all_commands():
+    for command in _all_commands(load):
         if command.heading:
             groups.setdefault(command.heading, []).append(command)
     return groups
@@ -115,9 +115,9 @@ class _Commands(click.Group):
         return named + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Names alone, so that it fits on one screen."""
+        """Names alone, so that it fits on one screen. Looking for plugins would nearly double its time."""
         with formatter.section("Commands"):
-            groups = commands_by_heading().items()
+            groups = commands_by_heading(built_in).items()
             formatter.write_dl([(heading, ", ".join(it.name for it in group)) for heading, group in groups])
 
     def invoke(self, ctx: click.Context) -> object:
@@ -147,7 +147,7 @@ def _describe_commands(ctx: click.Context, option: click.Parameter, wanted: bool
     is_eager=True,
     expose_value=False,
     callback=_describe_commands,
-    help="Say what each command does.",
+    help="Say what each command does, plugins' too.",
 )
 def bernstein() -> None:
     """Runs coding agents in parallel, and lands only the work that passes.

@@ -49,7 +49,7 @@ def test_the_sample_adds_its_settings_command_and_observer(scratch, bernstein, t
 
     line = f"{scratch.sh('git rev-parse HEAD')[:10]} api\n"
     assert (scratch.repo / ".sdd/mine.log").read_text() == line == bernstein("landings")
-    assert "landings" in bernstein("--help") and ".sdd/mine.log" in bernstein("config")
+    assert "landings" in bernstein("--commands") and ".sdd/mine.log" in bernstein("config")
     scratch.write({"bernstein.yaml": "landing_log:\n  fille: x\n"})
     assert "bernstein.yaml:2" in bernstein("run", scratch.plan(), expect=2)
 

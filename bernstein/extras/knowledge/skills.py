@@ -6,6 +6,8 @@ from pathlib import Path
 
 import yaml
 
+from bernstein.config.reader.problems import Problems
+from bernstein.config.reader.text import read_text
 from bernstein.errors import InputError, Problem
 from bernstein.extension import Skill
 
@@ -41,19 +43,10 @@ def _read(file: Path, shown: str, from_project: bool) -> Skill:
     def refusal(cause: str, fix: str, line: int | None = 1) -> InputError:
         return InputError([Problem(cause, shown, line, fix)])
 
-    try:
-        with file.open("rb") as opened:
-            data = opened.read(LARGEST + 1)
-    except OSError as error:
-        raise refusal(f"It cannot be read: {error.strerror}.", "Mend or remove it.", None) from None
-    if len(data) > LARGEST:
-        raise refusal(f"A skill may have at most {LARGEST:,} bytes.", "Split it.", None)
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    parts = _FRONT_MATTER.fullmatch(re.sub(r"\r\n?", "\n", text))
+    text = read_text(file, Problems(shown))
+    if len(text) > LARGEST:
+        raise refusal(f"A skill may have at most {LARGEST:,} characters.", "Split it.", None)
+    parts = _FRONT_MATTER.fullmatch(text)
     try:
         head = yaml.load(parts[1], getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if parts else None
     except yaml.MarkedYAMLError as error:
