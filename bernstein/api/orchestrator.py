@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from bernstein.api.ledger import Ledger
     from bernstein.api.preview import Preview
     from bernstein.api.prompt_preview import Prompt
+    from bernstein.api.takeover import Takeover
     from bernstein.api.tasks import Tasks
     from bernstein.extras.audit.api import Audit
     from bernstein.extras.knowledge.api import Knowledge
@@ -137,6 +138,12 @@ class Orchestrator:
         from bernstein.api.tasks import Tasks
 
         return Tasks(self._project, self.goals, self.background)
+
+    @cached_property
+    def takeover(self) -> "Takeover":
+        from bernstein.api.takeover import Takeover
+
+        return Takeover(self._project, self.tasks, self.history)
 
     @cached_property
     def goals(self) -> "Goals":

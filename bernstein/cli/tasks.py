@@ -14,7 +14,7 @@ from bernstein.cli.common import DURATION, is_given, json_option, pass_orchestra
 from bernstein.cli.foreground import OutputMode, follow_run, output_options
 from bernstein.cli.text import columns, one_line, say, say_json, warn
 
-_NOT_LIVE = " No run is live: `bernstein resume` goes on from here."
+NOT_LIVE = " No run is live: `bernstein resume` goes on from here."
 
 
 @click.command()
@@ -57,7 +57,7 @@ async def steer(orchestrator: Orchestrator, task: str, message: str) -> None:
 
     A running agent gets it at once where its CLI allows. Every later agent of the task gets it in its prompt.
     """
-    aside = "" if await orchestrator.tasks.steer(task, message) else _NOT_LIVE
+    aside = "" if await orchestrator.tasks.steer(task, message) else NOT_LIVE
     if orchestrator.history.latest_run().tasks[task].status is TaskStatus.FAILED:
         aside = f" It has failed: `bernstein dead-letter retry {shlex.quote(task)}` starts its next agent."
     say(f"Passed on to {task}.{aside}")
@@ -71,28 +71,6 @@ async def cancel(orchestrator: Orchestrator, task: str, reason: str) -> None:
     """Give up on TASK. Its agent is ended, its work is kept, and its dependents are blocked."""
     await orchestrator.tasks.cancel(task, reason)
     say(f"Cancelled {task}.")
-
-
-@click.group()
-def task() -> None:
-    """Suspend or resume one task."""
-
-
-@task.command()
-@click.argument("name", metavar="TASK")
-@pass_orchestrator
-async def suspend(orchestrator: Orchestrator, name: str) -> None:
-    """End TASK's agent for now, keeping its work and its conversation."""
-    await orchestrator.tasks.suspend(name)
-    say(f"Suspended {name}.")
-
-
-@task.command()
-@click.argument("name", metavar="TASK")
-@pass_orchestrator
-async def resume(orchestrator: Orchestrator, name: str) -> None:
-    """Let a suspended or blocked TASK go on."""
-    say(f"{name} may go on." + ("" if await orchestrator.tasks.retry(name) else _NOT_LIVE))
 
 
 @click.command()
@@ -161,7 +139,7 @@ async def _answer(orchestrator: Orchestrator, name: str, note: str, *, approved:
     live = await orchestrator.approvals.answer(card.digest, approved, note)
     say(one_line(f"{'Approved' if approved else 'Rejected'} {card.task or 'the plan'}: {card.action}."))
     if not live and (approved or note):
-        say(_NOT_LIVE.strip())
+        say(NOT_LIVE.strip())
 
 
 @click.group()

@@ -64,6 +64,10 @@ class TaskReport(_Document):
     """Why it needed no change, in its agent's words. It then has no commit."""
     unproven: bool = False
     """It has landed with no proof, so only reading it shows whether it was done."""
+    by: str | None = None
+    """The person who has taken it over, or who finished it."""
+    done_elsewhere: bool = False
+    """It is closed on that person's word. Nothing was verified, and it has no commit."""
 
     @property
     def waits_for_user(self) -> bool:
