@@ -17,14 +17,18 @@ import anyio
 
 from bernstein.api import client
 from bernstein.api.goals import Goals, Labels, check_goal
+from bernstein.api.history import History
 from bernstein.config.model import Overrides
+from bernstein.core import budget
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
+from bernstein.core.state import RunState
 from bernstein.errors import BernsteinError
 from bernstein.journal import layout
 from bernstein.process.command import start_detached
 from bernstein.redaction import Redactor
 from bernstein.runtime import start
+from bernstein.runtime.preflight.checks import PLAN_SETTINGS
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
 
@@ -56,8 +60,8 @@ class Holds:
 class Background:
     """Sending returns a handle, `RUN/GOAL`. It works from any process, and after its run has ended."""
 
-    def __init__(self, project: Project, goals: Goals) -> None:
-        self._project, self._goals = project, goals
+    def __init__(self, project: Project, goals: Goals, history: History) -> None:
+        self._project, self._goals, self._history = project, goals, history
         self._one_at_a_time = anyio.Lock()
 
     async def send_goal(self, text: str, labels: Labels | None = None) -> str:
@@ -73,15 +77,21 @@ class Background:
         async with self._a_live_run("--again"):
             return True
 
-    async def host(self, *, again: bool = False) -> Run:
-        """The background process's side. A run that was killed is taken up; one that has ended, only `again`."""
+    async def host(self, *, again: bool = False, like: str | None = None, target: str | None = None) -> Run:
+        """The background process's side. A run that was killed is taken up; one that has ended, only `again`.
+
+        A new run has the flags and the plan's settings of the one that it is `like`.
+        """
         latest = self._project.state().run
         if latest and (again or latest.state == "running"):
             run = await start.resume(self._project, Overrides(), stay_open=True)
         else:
-            request = start.RunRequest(
-                start.NO_TASKS_YET, Overrides(), with_backlog=False, stay_open=True, anew=True
-            )
+            plan, overrides = start.NO_TASKS_YET, Overrides()
+            if like:
+                earlier = await self._history.run_state(like)
+                plan = plan.model_copy(update={name: getattr(earlier.plan, name) for name in PLAN_SETTINGS})
+                overrides = earlier.overrides
+            request = start.RunRequest(plan, overrides, target, with_backlog=False, stay_open=True, anew=True)
             run = await start.start(self._project, request)
         # Once its first sender has a hold on it, it may end when it has nothing left to do.
         with anyio.move_on_after(HOLD_SECONDS):
@@ -104,9 +114,16 @@ class Background:
         return start_detached(command, cwd=cwd, log=log, env=self._project.environment), log
 
     @contextlib.asynccontextmanager
-    async def sending(self) -> AsyncIterator[str]:
-        """There is a live run for as long as the block lasts. It gives that run's id."""
-        async with self._a_live_run():
+    async def sending(self, like: RunState | None = None, target: str | None = None) -> AsyncIterator[str]:
+        """There is a live run for as long as the block lasts. It gives that run's id.
+
+        Work that goes on from an earlier run is run `like` it. If the latest run was such a one and still needs
+        the user, it is resumed, since its cards and its blocked tasks would otherwise be left behind.
+        """
+        flags = [f"--like={like.id}", f"--target={target or like.target}"] if like else []
+        if like and _can_go_on(self._project.latest_run(), like, target or like.target):
+            flags = ["--again"]
+        async with self._a_live_run(*flags):
             with anyio.CancelScope(shield=True):  # A sender that leaves must not leave half its tasks.
                 if self._project.latest_run().stopping:
                     raise Refused("The live run is stopping. Send this again once it has ended.")
@@ -134,3 +151,8 @@ class Background:
                 said = log.read_text(errors="replace").strip().removeprefix("error: ")
                 raise BernsteinError(said[-2000:] or "The run ended as soon as it had started.")
             await anyio.sleep(0.05)
+
+
+def _can_go_on(latest: RunState, like: RunState, target: str) -> bool:
+    is_alike = (latest.target, latest.overrides) == (target, like.overrides)
+    return is_alike and latest.state == "failed" and not budget.exhausted_budget(latest, time.time())

@@ -41,6 +41,26 @@ def is_headline(record: ev.Record) -> bool:
     )
 
 
+def is_setback(record: ev.Record) -> bool:
+    """Whether a recap mentions it."""
+    match record.event:
+        case ev.Verified(gates=gates):
+            return any(
+                gate.status not in (GateStatus.PASSED, GateStatus.SKIPPED, GateStatus.NOTED) for gate in gates
+            )
+        case ev.AgentEnded(failure=failure):
+            return failure is not None or _objects(record.event)
+    kinds = (
+        ev.Rejected,
+        ev.RunResumed,
+        ev.ProviderPaused,
+        ev.LimitChanged,
+        ev.BudgetReached,
+        ev.LandingDiverted,
+    )
+    return isinstance(record.event, kinds)
+
+
 def _objects(review: ev.AgentEnded) -> bool:
     return review.verdict is not None and review.verdict.decision != "pass"
 

@@ -16,6 +16,7 @@ import anyio.to_thread
 from pydantic import TypeAdapter
 
 from bernstein.api import client
+from bernstein.api.event_lines import is_setback, line_for
 from bernstein.api.ledger import Charge, Ledger
 from bernstein.api.progress import Progress, work_outcome
 from bernstein.core import approvals
@@ -35,8 +36,9 @@ from bernstein.journal.log import Follower, Reader
 from bernstein.journal.replay import restore
 from bernstein.redaction import Redactor
 from bernstein.runtime.control import DESCRIBE
+from bernstein.runtime.needs import TO_READ
 from bernstein.runtime.project import Project
-from bernstein.runtime.report import Report, RunOutcome, TaskReport, report_of, run_outcome
+from bernstein.runtime.report import Report, RunOutcome, TaskReport, report_of, run_outcome, unproven_first
 from bernstein_supervisors import Node
 
 POLL_SECONDS = 0.1
@@ -63,6 +65,15 @@ class PastRun:
     ended_at: float | None = None
     receipt: Signature = "none"
     """Whether this repository's key signed it as it stands. `verify_receipt` checks the rest."""
+
+
+class Recap(Report):
+    """The account of a run. Show `needs_you` first, and then what landed."""
+
+    landed: list[str]
+    """The ids of the tasks that this run closed, those most in need of reading first."""
+    happenings: list[str]
+    """A line for each setback along the way."""
 
 
 class Log(NamedTuple):
@@ -221,6 +232,19 @@ class History:
         find_task(found, task)
         return found
 
+    async def run_that_did(self, task: str, run: str | None = None) -> RunState:
+        """As `run_with`, but a run that skipped the task gives way to the one in which it was done."""
+        found = await self.run_with(task, run)
+        own = found.tasks[task]
+        if run or not (own.prior_work.landed or own.prior_work.unchanged):
+            return found
+        runs = await anyio.to_thread.run_sync(histories, self._all_lines())
+        for other in reversed(runs.values()):
+            past = other.tasks.get(task)
+            if past and past.visits and past.spec().fingerprint == own.spec.fingerprint:
+                return await self.run_state(other.id)
+        return found
+
     async def of(self, run: str | None = None) -> RunHistory:
         """A copy of the caller's own. By default, of the latest run."""
         if (history := await self._read(run or self.latest_run().id, RunHistory.of)).id:
@@ -231,7 +255,23 @@ class History:
         """For the latest run it is `Orchestrator.status`."""
         live = self._project.is_live()  # First, or a run that ends in between would look killed.
         state = await self.run_state(run)
-        return report_of(state, self._disk, live=live and state is not self._earlier, now=time.time())
+        if state is not self._earlier:
+            return report_of(state, self._disk, live=live, now=time.time())
+        report = report_of(state, self._disk, live=False, now=time.time(), is_latest=False)
+        left = {it.spec.id for it in self._left_behind() if it.run == run}
+        needs = [it for it in report.needs_you if it.kind in TO_READ or not it.task or it.task in left]
+        return report.model_copy(update={"needs_you": needs})
+
+    async def recap(self, run: str | None = None) -> Recap:
+        """By default, of the latest run. An earlier one no longer needs what a later run has taken up."""
+        report = await self.report(run or self.latest_run().id)
+        closed = [it for it in report.tasks if it.status is TaskStatus.CLOSED and not it.skipped]
+        setbacks = map(line_for, filter(is_setback, await self.events(report.run_id)))
+        return Recap(
+            **dict(report),
+            landed=[it.id for it in unproven_first(closed)],
+            happenings=list(filter(None, setbacks)),
+        )
 
     async def task(self, task: str, run: str | None = None) -> TaskReport:
         report = await self.report((await self.run_with(task, run)).id)
@@ -271,13 +311,15 @@ class History:
 
     async def logs(self, task: str, run: str | None = None) -> list[Log]:
         """Each transcript and each gate log of a task, oldest first."""
-        return await anyio.to_thread.run_sync(self._logs, (await self.run_with(task, run)).id, task)
+        return await anyio.to_thread.run_sync(self._logs, (await self.run_that_did(task, run)).id, task)
 
     async def diff(self, task: str, *, stat: bool = False, run: str | None = None) -> str:
         """What a task landed, or else its latest saved work. Keys are blanked out."""
         found, repository = (await self.run_with(task, run)).tasks[task], self._project.repository
         if found.needs_no_change:
-            raise BernsteinError(f"{task} changed nothing. `bernstein status` shows its agent's reason.")
+            raise BernsteinError(
+                f"{task} changed nothing. Its agent said: {found.author_summary or 'nothing'}"
+            )
         commit = found.commit or (found.work.commit if found.work else next(reversed(found.refs), None))
         if commit is None or not await repository.resolve(commit):
             raise BernsteinError(f"{task} has no saved work.")
@@ -315,6 +357,12 @@ class History:
         run, jobs = self.latest_run(), self._project.jobs
         alive = [run.sessions[name] for name in run.live if (job := jobs.attach(name)) and job.alive]
         return Processes(run, TypeAdapter(Node).validate_python(answer["result"]) if answer else None, alive)
+
+    def _left_behind(self) -> list[Unlanded]:
+        """The tasks of earlier runs that no later one has landed or has now: the latest for each id."""
+        state = self.state()
+        latest = {it.spec.id: it for it in state.unlanded.values()}
+        return [it for name, it in latest.items() if not (state.run and name in state.run.tasks)]
 
     def _past_runs(self) -> list[PastRun]:
         live, found = self._project.is_live(), list[PastRun]()

@@ -137,7 +137,7 @@ class Orchestrator:
     def tasks(self) -> "Tasks":
         from bernstein.api.tasks import Tasks
 
-        return Tasks(self._project, self.goals, self.background)
+        return Tasks(self._project, self.goals, self.background, self.history)
 
     @cached_property
     def takeover(self) -> "Takeover":
@@ -173,7 +173,7 @@ class Orchestrator:
     def background(self) -> "Background":
         from bernstein.api.background import Background
 
-        return Background(self._project, self.goals)
+        return Background(self._project, self.goals, self.history)
 
     @cached_property
     def history(self) -> "History":

@@ -8,9 +8,10 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import orjson
 
-from bernstein.api import client
+from bernstein.api import client, follow_ups
 from bernstein.api.background import Background
 from bernstein.api.goals import Goals, Labels, check_goal
+from bernstein.api.history import History
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
@@ -22,7 +23,7 @@ from bernstein.journal import layout
 from bernstein.plan.graph import check_tasks, in_dependency_order
 from bernstein.plan.ids import check_ids, normal_name
 from bernstein.plan.load import parse_plan
-from bernstein.plan.model import Task, Trust, lowest_trust
+from bernstein.plan.model import EarlierTask, Task, lowest_trust
 from bernstein.plan.steps import headline
 from bernstein.plan.write import dump_task
 from bernstein.redaction import Redactor
@@ -67,8 +68,8 @@ class Tasks:
     If none did, the request is on record and takes effect when the run is resumed.
     """
 
-    def __init__(self, project: Project, goals: Goals, background: Background) -> None:
-        self._project, self._goals, self._background = project, goals, background
+    def __init__(self, project: Project, goals: Goals, background: Background, history: History) -> None:
+        self._project, self._goals, self._background, self._history = project, goals, background, history
         self._redact = Redactor(project.environment)
         self._on_their_way: set[str] = set()
 
@@ -148,6 +149,40 @@ class Tasks:
         for it in distinct:
             self.add_to_backlog(it.spec)
         return AddedTasks(list(by_id), None)
+
+    async def follow_up(
+        self,
+        task: str,
+        text: str,
+        *,
+        id: str | None = None,
+        run: str | None = None,
+        labels: Labels | None = None,
+    ) -> AddedTasks:
+        """Ask for more of a task of any run. The new task joins the live run, or one in the background.
+
+        It is told the earlier one's request, diff and closing words, and has its trust and its need for approval.
+        """
+        if not text.strip():
+            raise InputError("The follow-up is empty. Say what you want changed.")
+        found = await self._history.run_that_did(task, run)
+        earlier = found.tasks[task]
+        target = await follow_ups.branch_for(self._project, found, earlier)
+        name = follow_ups.free_id(self._project, task) if id is None else id
+        new = self.from_text(self._redact(text), labels or {}, id=name)
+        new = replace(new, spec=follow_ups.following(new.spec, found, earlier), id_is_made=id is None)
+        if id and new.spec.id in (task, *self._project.latest_run().tasks):
+            raise InputError(f"There is a task {new.spec.id!r} already. Give this one another id.")
+        return await self._send_like(found, target, new)
+
+    async def _send_like(self, earlier: RunState, target: str, new: NewTask) -> AddedTasks:
+        check_ids([new.spec.id], self._redact)
+        async with self._background.sending(earlier, target):
+            if (live := self._project.latest_run()).target != target:
+                raise Refused(
+                    f"The live run lands on {live.target}, and this is for {target}. Try again once it has ended."
+                )
+            return await self.submit(new)
 
     def add_to_backlog(self, task: Task) -> None:
         """Leave it as a file, which the live run takes, or else the next."""
@@ -238,7 +273,7 @@ class Tasks:
             self._on_their_way -= claimed
         return names
 
-    async def _met_earlier(self, run: RunState, names: Sequence[str]) -> dict[str, Trust]:
+    async def _met_earlier(self, run: RunState, names: Sequence[str]) -> dict[str, EarlierTask]:
         """Raises unless the run's branch holds the work of every one."""
         if not names:
             return {}

@@ -20,6 +20,11 @@ from bernstein.core.verdicts import GateStatus as GateStatus
 from bernstein.core.verdicts import Proof as Proof
 from bernstein.journal.chain import BrokenChain as BrokenChain
 from bernstein.journal.history import RunHistory as RunHistory
+from bernstein.runtime.gate_progress import RunningGate as RunningGate
+from bernstein.runtime.needs import TO_READ as TO_READ
+from bernstein.runtime.needs import Action as Action
+from bernstein.runtime.needs import Need as Need
+from bernstein.runtime.needs import command as command
 from bernstein.runtime.report import GoalReport as GoalReport
 from bernstein.runtime.report import Report as Report
 from bernstein.runtime.report import TaskReport as TaskReport

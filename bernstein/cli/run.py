@@ -242,11 +242,15 @@ def _has_begun(log: Path) -> bool:
 
 @click.command(hidden=True)
 @click.option("--again", is_flag=True, help="Resume the latest run, however it ended.")
+@click.option("--like", metavar="RUN", help="Take this run's flags.")
+@click.option("--target", metavar="BRANCH", help="Land here.")
 @pass_orchestrator
-async def host(orchestrator: Orchestrator, again: bool) -> int:
+async def host(orchestrator: Orchestrator, again: bool, like: str | None, target: str | None) -> int:
     """Run the work that another process is about to send, and end when it is done."""
     mode = OutputMode(non_interactive=True)
-    return await follow_run(orchestrator, lambda it: it.background.host(again=again), mode)
+    return await follow_run(
+        orchestrator, lambda it: it.background.host(again=again, like=like, target=target), mode
+    )
 
 
 @click.command()

@@ -354,6 +354,10 @@ class GoalAccepted(InputEvent, name="goal.accepted"):
     needs_plan: bool = False
     tasks: tuple[Task, ...] = ()
     """The sender's own, in dependency order. An id that is taken gets a suffix."""
+    plan: Plan | None = None
+    """The one that those tasks are from, without them."""
+    carried: dict[str, PriorWork] = field(default_factory=dict)
+    """What they bring from earlier runs, by their own ids."""
 
 
 class GoalCancelRequested(InputEvent, name="goal.cancel_requested"):

@@ -17,7 +17,7 @@ from bernstein.core.providers import note_health
 from bernstein.core.routing import pinned
 from bernstein.core.state import GoalAgent, GoalState, PastGoal, RunState, State
 from bernstein.core.statuses import GoalStatus, TaskStatus
-from bernstein.core.values import PLANS_GOAL, Route
+from bernstein.core.values import PLANS_GOAL, PriorWork, Route
 from bernstein.plan.model import UNTRUSTED, Task, lowest_trust
 
 PLANNER_ROLE = "manager"
@@ -40,7 +40,7 @@ def accept(decision: Decision, event: ev.GoalAccepted) -> None:
         raise Refused(f"Run {run.id} already has a goal {event.goal!r}.")
     if event.needs_plan and len(run.unplanned) >= MOST_UNPLANNED:
         raise Refused(f"{MOST_UNPLANNED} goals are waiting for a plan. Send this one later.")
-    additions = _additions(run, event.goal, event.tasks, event.labels)
+    additions = _additions(run, event.goal, event.tasks, event.labels, sent=event)
     requests.check_additions(run, additions)
     decision.emit(event)
     if additions:
@@ -60,6 +60,7 @@ def _accepted(state: State, run: RunState, event: ev.GoalAccepted, at: float) ->
         event.labels,
         at,
         "planning",
+        plan=event.plan,
     )
     if event.needs_plan:
         run.unplanned.append(event.goal)
@@ -314,11 +315,16 @@ def _add(decision: Decision, goal: GoalState, proposed: Sequence[Task]) -> None:
 
 
 def _additions(
-    run: RunState, goal: str, tasks: Sequence[Task], labels: Mapping[str, Any], step: str = ""
+    run: RunState,
+    goal: str,
+    tasks: Sequence[Task],
+    labels: Mapping[str, Any],
+    step: str = "",
+    sent: ev.GoalAccepted | None = None,
 ) -> list[ev.TaskAdded]:
     """An id that is taken gets a suffix."""
     taken, own = {name.lower() for name in run.tasks}, {spec.id.lower() for spec in tasks}
-    names, additions = dict[str, str](), []
+    names, additions, nothing = dict[str, str](), [], PriorWork()
     renamed: dict[int, tuple[str, ...]] = {}  # Tasks that share their dependencies go on sharing them.
     for spec in tasks:
         name = spec.id
@@ -330,8 +336,12 @@ def _additions(
         if (shared := id(spec.depends_on)) not in renamed:
             renamed[shared] = tuple(names.get(it, it) for it in spec.depends_on)
         task = spec.model_copy(update={"id": name, "depends_on": renamed[shared]})
+        if sent and sent.plan and name != spec.id:
+            task = task.model_copy(update={"planned_as": spec.planned_as or spec.id})
+        prior = sent.carried.get(spec.id, nothing) if sent else nothing
+        parent = prior.parent and names.get(prior.parent, prior.parent)
         additions.append(
-            ev.TaskAdded(task, labels={**labels, "goal": goal, "step": step + spec.id}, goal=goal)
+            ev.TaskAdded(task, prior, parent, {**labels, "goal": goal, "step": step + spec.id}, goal)
         )
     return additions
 

@@ -103,7 +103,7 @@ def queued(run: RunState) -> list[TaskState]:
 
 def change_of(run: RunState, task: TaskState) -> PendingChange:
     names = dict.fromkeys(name for conflict in task.conflicts for name in conflict.partners)
-    closed = run.task_index.having(TaskStatus.CLOSED) if run.plan.format else ()
+    plan = run.plan_of(task)
     return PendingChange(
         task.queue_number,
         task.spec,
@@ -118,11 +118,22 @@ def change_of(run: RunState, task: TaskState) -> PendingChange:
         author_summary=task.author_summary,
         bare_message=bool(task.work and task.work.message)
         and any(it.failure.gate == "hooks" for it in task.failed_attempts),
-        list_plan=run.plan if run.plan.format and not task.prior_work.undoes else None,
-        finished={it.id: it.spec.title for it in closed if it.in_the_plan and not it.spec.done},
+        list_plan=plan if plan.format and not task.prior_work.undoes else None,
+        finished=finished_in(run, plan, task) if plan.format else {},
         has_reviewer=reviews.reviewer_count(run, task) > 0,
         will_wait=task.needs_no_change or _is_sure_to_wait(run, task),
     )
+
+
+def finished_in(run: RunState, plan: Plan, *landing: TaskState) -> dict[str, str]:
+    """The titles of that plan's tasks that the run has closed or is landing, by their ids in the plan."""
+    return {
+        it.spec.planned_as or it.id: it.spec.title
+        for it in (*run.task_index.having(TaskStatus.CLOSED), *landing)
+        if not (it.spec.done or it.parent)
+        and (it.in_the_plan or plan is not run.plan)
+        and run.plan_of(it) is plan
+    }
 
 
 def _is_sure_to_wait(run: RunState, task: TaskState) -> bool:

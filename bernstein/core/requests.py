@@ -56,7 +56,7 @@ def add_tasks(decision: Decision, additions: Sequence[ev.TaskAdded]) -> None:
         decision.emit(event)
     tasks = [run.tasks[it.spec.id] for it in additions]
     for task in tasks:
-        if task.spec.done:
+        if task.spec.done or task.prior_work.landed or task.prior_work.unchanged:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
         if task.status is TaskStatus.PLANNED:  # One before it may have blocked it.
@@ -70,6 +70,7 @@ def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     labelled = event.labels.get("goal") if "step" in event.labels else None  # As earlier releases did.
     if goal := run.goals.get(str(event.goal or labelled)):
         goal.tasks.append(event.spec.id)
+        run.tasks[event.spec.id].goal = goal.id
     landed = (run.tasks[name] for name in event.spec.depends_on)
     run.tasks[event.spec.id].trust = lowest_trust(
         event.spec.trust, event.carried.trust, *(other.trust for other in landed)

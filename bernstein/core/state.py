@@ -134,6 +134,8 @@ class GoalState:
     met_at: str | None = None
     """The commit on which it was found to be met, perhaps by an earlier run."""
     usage: Usage = field(default_factory=Usage)
+    plan: Plan | None = None
+    """If it is a plan that joined the run: that plan, without its tasks."""
 
     @property
     def error(self) -> str | None:
@@ -269,6 +271,15 @@ class RunState:
         """Those that joined the run, and not the one that its own plan was made for."""
         return {name: goal for name, goal in self.goals.items() if name != PLANS_GOAL}
 
+    def plan_with(self, goal: GoalState | None) -> Plan:
+        return goal.plan if goal and goal.plan else self.plan
+
+    def plan_of(self, task: TaskState) -> Plan:
+        """The run's own, unless the task joined it with another."""
+        if task.parent:
+            return self.plan_of(self.tasks[task.parent])
+        return self.plan_with(self.goals.get(task.goal or ""))
+
     def task_changed(self, name: str) -> None:
         if self._task_index:
             self._task_index.refresh(self.tasks[name])
@@ -287,6 +298,13 @@ class RunState:
     def subtasks(self, task: TaskState) -> list[TaskState]:
         needed = map(self.tasks.get, task.spec.depends_on)
         return [other for other in needed if other and other.parent == task.id]
+
+    def commits_of(self, task: TaskState) -> list[str]:
+        """Its subtasks' and then its own."""
+        return [
+            *(it for part in self.subtasks(task) for it in self.commits_of(part)),
+            *filter(None, [task.commit]),
+        ]
 
     def live_sessions(self, task: str) -> list[SessionState]:
         sessions = (self.sessions[name] for name in self.tasks[task].sessions)

@@ -30,6 +30,8 @@ class TaskState:
     parent: str | None = None
     in_the_plan: bool = True
     """False if it was added later. A subtask goes with its parent."""
+    goal: str | None = None
+    """The one that it joined the run with."""
     status: TaskStatus = TaskStatus.PLANNED
     since: float = 0.0
     reason: str | None = None

@@ -32,6 +32,23 @@ class Signal(Model):
     """An agent wrote it, and may have got it wrong. If it fails, the reviewer or the user may set it aside."""
 
 
+class EarlierTask(Model):
+    """What a task is told of one that it builds on, which may be of another run."""
+
+    id: str
+    title: str
+    commits: tuple[str, ...] = ()
+    summary: str = ""
+    """Its author's closing words."""
+    trust: Trust = "operator"
+    request: str = ""
+    """All that it was asked. Only a follow-up has this, and is shown the diff too."""
+
+
+SET_BY_THE_RUN = ("builds_on", "planned_as")
+"""The fields of a task that no plan can give."""
+
+
 class Task(Model):
     id: str
     title: str
@@ -72,6 +89,10 @@ class Task(Model):
     """It asks for no change, so none is needed while the gates pass."""
     needs_a_person: bool = False
     """It gets a card and no agent. Approving it says that it has been done."""
+    builds_on: tuple[EarlierTask, ...] = ()
+    """The task that it follows up, and those of its dependencies that landed in an earlier run."""
+    planned_as: str | None = None
+    """Its id in its own plan, if the run that it joined already had that one."""
 
     @field_validator("depends_on", mode="wrap")
     @classmethod
@@ -89,7 +110,7 @@ class Task(Model):
         Fingerprints are compared across releases: what goes into one must never change.
         """
         signals = [(signal.type, signal.value, signal.contains) for signal in self.signals]
-        asked = [self.id, self.title, self.description, self.role, self.files, signals]
+        asked = [self.planned_as or self.id, self.title, self.description, self.role, self.files, signals]
         return hashlib.sha256(orjson.dumps(asked)).hexdigest()[:24]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from bernstein.config.reader.parse import FORMAT_VERSION
-from bernstein.plan.model import Plan, Signal, Task
+from bernstein.plan.model import SET_BY_THE_RUN, Plan, Signal, Task
 
 _OPERAND_KEYS = {"path_exists": "path", "file_contains": "path", "test_passes": "command"}
 
@@ -62,7 +62,7 @@ def _needed_stages(
 
 
 def _step(task: Task, covered: int = 0, *, in_stage: bool = False) -> dict[str, Any]:
-    apart = {"depends_on", "signals", *(["stage"] if in_stage else [])}
+    apart = {"depends_on", "signals", *SET_BY_THE_RUN, *(["stage"] if in_stage else [])}
     step = task.model_dump(mode="json", exclude_defaults=True, exclude=apart)
     if own := task.depends_on[covered:]:
         step["depends_on"] = list(own)

@@ -8,9 +8,11 @@ from bernstein.errors import InputError
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
 from bernstein.plan.load import load_task_with_warnings
-from bernstein.plan.model import Task, Trust, lowest_trust
+from bernstein.plan.model import EarlierTask, Task, lowest_trust
 from bernstein.runtime.observers import OURS
 from bernstein.text import listed
+
+MOST_EARLIER_TASKS = 10
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def strangers(tasks: Collection[Task], known: Collection[str]) -> frozenset[str]
     return needs.difference(known, (task.id for task in tasks))
 
 
-def addable(tasks: Collection[Task], known: Collection[str], met: Mapping[str, Trust]) -> list[Task]:
+def addable(tasks: Collection[Task], known: Collection[str], met: Mapping[str, EarlierTask]) -> list[Task]:
     """The new ones whose dependencies exist or are `met`, each after those."""
     present, ordered = set(known), []
     tasks = [without(met, task) for task in tasks]
@@ -66,12 +68,14 @@ def why_waiting(file: str, task: Task, known: Collection[str]) -> str:
     return f"{file} waits for {listed(missing)}, which neither the run nor its branch has."
 
 
-def without(met: Mapping[str, Trust], task: Task) -> Task:
+def without(met: Mapping[str, EarlierTask], task: Task) -> Task:
     if not any(map(met.__contains__, task.depends_on if met else ())):
         return task  # Its stage goes on sharing one tuple.
-    trust = lowest_trust(task.trust, *(met[name] for name in task.depends_on if name in met))
+    earlier = [met[name] for name in task.depends_on if name in met]
+    trust = lowest_trust(task.trust, *(it.trust for it in earlier))
+    told = (*task.builds_on, *earlier[:MOST_EARLIER_TASKS])
     needs = tuple(name for name in task.depends_on if name not in met)
-    return task.model_copy(update={"depends_on": needs, "trust": trust})
+    return task.model_copy(update={"depends_on": needs, "trust": trust, "builds_on": told})
 
 
 def file_away(disk: Disk, file: str) -> None:

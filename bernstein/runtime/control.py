@@ -15,7 +15,7 @@ from bernstein.journal import codec, layout
 from bernstein.journal.disk import read
 from bernstein.journal.id_table import IdTable
 from bernstein.plan.ids import check_ids
-from bernstein.plan.model import Task, Trust
+from bernstein.plan.model import EarlierTask, Task
 from bernstein.redaction import Redactor
 from bernstein.runtime import backlog, file_requests
 from bernstein.runtime.context import Context, Drain
@@ -75,7 +75,7 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
         self._context, self._disk = context, context.world.disk
         self._handlers = dict.fromkeys([DESCRIBE, *(it.type for it in ev.REQUESTS)], self._answer)
         self._seen: dict[str, tuple[bytes, backlog.BacklogFile]] = {}
-        self._last_search: dict[tuple[str, frozenset[str]], dict[str, Trust]] = {}
+        self._last_search: dict[tuple[str, frozenset[str]], dict[str, EarlierTask]] = {}
         self._had_files = True
         """The last look may have left some out, so their removal has to be noticed."""
 
@@ -147,7 +147,7 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
         if run.is_running and left_out != set(run.left_out):
             await self._context.report(ev.FilesLeftOut(tuple(sorted(left_out))))
 
-    async def _met(self, branch: str, names: frozenset[str]) -> dict[str, Trust]:
+    async def _met(self, branch: str, names: frozenset[str]) -> dict[str, EarlierTask]:
         """Git is searched again only when the branch has moved, since a file may wait all night."""
         repository = self._context.world.repository
         tip = await repository.resolve(f"refs/heads/{branch}") if names else None

@@ -22,6 +22,7 @@ from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.detect import find_gates, may_bring_gates
 from bernstein.gates.files import declares_dependencies
 from bernstein.runtime.context import Context, GateReport, GatesFinished
+from bernstein.runtime.gate_progress import GateProgress
 from bernstein.runtime.workspaces import Checkout, find_program, gate_key
 from bernstein.text import clip, listed
 from bernstein.workspaces.pool import Altered
@@ -113,7 +114,7 @@ def _gates_of(request: GateRequest, context: Context) -> list[GatePlugin]:
 async def _run(request: GateRequest, context: Context, gate: GatePlugin) -> GateResult:
     from bernstein.gates.signals import open_to_judgement
 
-    trial, built = GateTrial(context, gate), request.built
+    trial, built = GateTrial(context, gate, request.change.task.id), request.built
     if gate.judges is Judges.TREE:
         baseline = request.baseline if gate.spec in request.known else None
         return await trial.of_change(built.commit, request.onto, built.diff, baseline)
@@ -194,8 +195,8 @@ async def _in_parallel(runs: Sequence[Callable[[], Awaitable[GateResult]]]) -> l
 class GateTrial:
     """Runs one gate, each time in a clean checkout of its own, as often as it takes to know what its result means."""
 
-    def __init__(self, context: Context, gate: GatePlugin) -> None:
-        self._context, self._world, self._gate = context, context.world, gate
+    def __init__(self, context: Context, gate: GatePlugin, task: str | None = None) -> None:
+        self._context, self._world, self._gate, self._task = context, context.world, gate, task
         self._config, self._cache = context.world.settings.quality_gates, context.gate_cache
 
     async def of_change(self, commit: str, onto: str, diff: Diff, baseline: str | None) -> GateResult:
@@ -325,8 +326,11 @@ class GateTrial:
             if spec.exclusive:
                 await stack.enter_async_context(self._cache.exclusive)
             staged_on = onto if spec.name == HOOKS else None
-            tree = stack.enter_context(Checkout(self._context, commit, staged_on=staged_on))
-            base = stack.enter_context(Checkout(self._context, onto))
+            show = stack.enter_context(
+                GateProgress(self._world, next(self._context.numbers), spec.name, self._task)
+            ).show
+            tree = stack.enter_context(Checkout(self._context, commit, staged_on=staged_on, on_output=show))
+            base = stack.enter_context(Checkout(self._context, onto, on_output=show))
             began = anyio.current_time()
             try:
                 result = await self._gate.run(Candidate(tree, base, diff))

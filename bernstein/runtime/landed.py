@@ -7,7 +7,7 @@ from bernstein.core import events as ev
 from bernstein.core.state import PastLanding, RunState, State
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import Work
-from bernstein.plan.model import Trust
+from bernstein.plan.model import EarlierTask
 from bernstein.runtime.ports import Repository
 from bernstein.text import listed
 
@@ -55,14 +55,23 @@ async def dropped_landings(repository: Repository, run: RunLandings) -> list[ev.
 
 async def dependencies_on_branch(
     repository: Repository, tip: str, state: State, names: Collection[str]
-) -> dict[str, Trust]:
+) -> dict[str, EarlierTask]:
     """Those of the named tasks that a new one need not wait for: their work is there, or they needed none."""
     landed = list(state.landed.values())
-    met = {it.task: it.prior_work.trust for it in state.unchanged.values() if it.task in names}
     named = {it: it.task for it in landed if it.task in names}
+    met = {
+        it.task: EarlierTask(id=it.task, title="", summary=it.prior_work.account, trust=it.prior_work.trust)
+        for it in state.unchanged.values()
+        if it.task in names and it.task not in named.values()
+    }
     present = await found_on(repository, tip, named, landed[-1].commit) if named else {}
-    met = {name: trust for name, trust in met.items() if name not in named.values()}
-    return met | {it.task: it.trust for it in named if it in present}
+    return met | {
+        it.task: EarlierTask(
+            id=it.task, title=it.title, commits=(it.commit,), summary=it.author_summary, trust=it.trust
+        )
+        for it in named
+        if it in present
+    }
 
 
 async def found_on(

@@ -52,7 +52,10 @@ async def find_prior_work(
     for name, fingerprint in prints.items():
         landings, letter = past[fingerprint], left.get(fingerprint)
         if here := [landing for landing in landings if landing in present]:
-            found[name] = PriorWork(present[here[-1]], trust=here[-1].trust, evidence=here[-1].evidence)
+            last = here[-1]
+            found[name] = PriorWork(
+                present[last], trust=last.trust, evidence=last.evidence, account=last.author_summary
+            )
         elif fingerprint in unrecorded:
             found[name] = PriorWork(
                 unrecorded[fingerprint].commit, evidence=Evidence(unrecorded[fingerprint].proof)

@@ -1,24 +1,22 @@
 """How a run stands: the document behind `--json-status` and `status --json`."""
 
-import shlex
 from collections.abc import Iterable
+from itertools import islice
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from bernstein.core import approvals, budget, goals
-from bernstein.core.decide import merge_command
-from bernstein.core.decision import blocked_by
-from bernstein.core.history import is_parked
 from bernstein.core.proof import is_unproven
 from bernstein.core.routing import already_hold, holding_signals
 from bernstein.core.state import GoalState, RunState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, GoalStatus, TaskStatus
 from bernstein.core.tasks import TaskState
-from bernstein.core.values import PLANS_GOAL, FailureKind, Purpose
+from bernstein.core.values import FailureKind, Purpose
 from bernstein.core.verdicts import Proof
 from bernstein.journal import layout, transcript
 from bernstein.journal.disk import Disk, read
+from bernstein.runtime.gate_progress import RunningGate, running_gates
+from bernstein.runtime.needs import Need, by_file, command, needs_of
 
 FORMAT_VERSION = 1
 RunOutcome = Literal["running", "succeeded", "failed", "stopped"]
@@ -26,7 +24,6 @@ WAITS_FOR_USER = (FailureKind.QUESTION, FailureKind.REFUSED, FailureKind.SUSPEND
 """A task that one of these blocks goes on once the user has said something."""
 _KILLED = "its orchestrator was killed or could not go on"
 _MOST_ADVICE = 8
-_MOST_FAILURES_NAMED = 2
 
 
 class _Document(BaseModel):
@@ -80,13 +77,7 @@ class TaskReport(_Document):
     @property
     def remarks(self) -> list[str]:
         """What a reader should know of a task that is closed, beside its proof. A file's findings share a line."""
-        by_file: dict[str, list[str]] = {}
-        for finding in self.findings:
-            by_file.setdefault(finding.partition(":")[0], []).append(finding)
-        found = [
-            f"Finding: {first}" + (f" (and {len(rest)} more there)" if rest else "")
-            for first, *rest in by_file.values()
-        ]
+        found = [f"Finding: {it}" for it in by_file(self.findings)]
         return found if self.answer is None else [f"No change: {self.answer}", *found]
 
 
@@ -144,6 +135,10 @@ class Report(_Document):
 
     goals: list[GoalReport] = []
     """Those that are checked as a whole."""
+    needs_you: list[Need] = []
+    """The most urgent first."""
+    running_gates: list[RunningGate] = []
+    """Those that have taken more than a second so far. A task's longest is also its `activity`."""
 
     @property
     def exit_code(self) -> int:
@@ -162,7 +157,7 @@ def run_outcome(recorded: RunOutcome, reason: str | None, *, live: bool) -> tupl
     return ("stopped", _KILLED) if recorded == "running" and not live else (recorded, reason)
 
 
-def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
+def report_of(run: RunState, disk: Disk, *, live: bool, now: float, is_latest: bool = True) -> Report:
     state, reason = run_outcome(run.state, run.reason, live=live)
     waiting = sorted(
         (task for task in run.tasks.values() if task.status is TaskStatus.DONE),
@@ -172,11 +167,14 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
     over = None if state == "running" else reason
     so_far = sum((run.sessions[name].usage for name in run.live), run.usage)
     until = run.ended_at or (now if live else run.last_event_at)
+    needs = needs_of(run, state, now, is_latest=is_latest)
+    gates = running_gates(disk, now) if state == "running" else []
+    at_gates = {it.task: str(it) for it in reversed(gates)}
     return Report(
         run_id=run.id,
         state=state,
         cost_usd=None if unpriced else so_far.cost_usd or 0.0,
-        tasks=[_task(run, task, disk, now, over) for task in run.tasks.values()],
+        tasks=[_task(run, task, disk, now, over, at_gates.get(task.id)) for task in run.tasks.values()],
         name=run.plan.name,
         target=run.target,
         branch=run.branch,
@@ -190,7 +188,9 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float) -> Report:
         paused={name: provider.paused for name, provider in run.providers.items() if provider.paused},
         warnings=_warnings(run),
         goals=[goal_report(goal) for goal in run.goals.values() if goal.is_checked],
-        next=_advice(run, state, now),
+        next=_advice(run, state, needs) if is_latest else [],
+        needs_you=needs,
+        running_gates=gates,
         receipt=f"{layout.FOLDER}/{receipt}"
         if run.ended_at and disk.size(receipt := layout.receipt(run.id))
         else None,
@@ -221,7 +221,9 @@ def _warnings(run: RunState) -> list[str]:
     return [*run.warnings, already_hold(rest)] if rest else run.warnings
 
 
-def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str | None) -> TaskReport:
+def _task(
+    run: RunState, task: TaskState, disk: Disk, now: float, why_over: str | None, gate: str | None
+) -> TaskReport:
     sessions = [run.sessions[name] for name in task.sessions]
     last = sessions[-1] if sessions else None
     # Once its agents have ended, it is its author that matters.
@@ -244,7 +246,7 @@ def _task(run: RunState, task: TaskState, disk: Disk, now: float, why_over: str 
         agent=last.route.cli if last and last.route else None,
         model=last.model or last.route.model if last and last.route else None,
         seconds=round(sum((session.ended_at or now) - session.opened_at for session in sessions), 3),
-        activity=_activity(disk, run.id, last.id) if last and last.ended_at is None else None,
+        activity=gate or (_activity(disk, run.id, last.id) if last and last.ended_at is None else None),
         ref=task.refs[-1] if task.refs and not landed else None,
         skipped=landed and not task.queue_number,
         proof=list(task.proof) if landed else [],
@@ -265,79 +267,16 @@ def _activity(disk: Disk, run: str, session: str) -> str | None:
     return None
 
 
-def _advice(run: RunState, state: str, now: float) -> list[str]:
-    advice = [f"{merge_command(run)}  # once your own changes are committed"] if run.diverted else []
-    cards = approvals.pending(run, now)
-    asked = {card.task for card in cards if card.kind in ("landing", "review", "findings")}
-    advice += ["bernstein pending  # see what waits for your answer"] if cards else []
-    failed = sum(task.status is TaskStatus.FAILED for task in run.tasks.values())
-    if failed > _MOST_FAILURES_NAMED:
-        advice += [
-            f"bernstein dead-letter list  # see why {failed} tasks failed",
-            "bernstein dead-letter retry TASK  # try one again",
-        ]
-    for task in run.tasks.values():
-        name = _as_argument(task.id)
-        if task.id in asked:
-            advice += [
-                f"bernstein diff {name}  # see the change",
-                f"bernstein approve {name}  # let it land as it is",
-            ]
-        if task.status is TaskStatus.FAILED and failed <= _MOST_FAILURES_NAMED:
-            advice += [
-                f"bernstein dead-letter show {name}  # see why",
-                f"bernstein dead-letter retry {name}  # try again",
-            ]
-        elif blocked_by(task) in (FailureKind.QUESTION, FailureKind.REFUSED):
-            advice.append(f'bernstein steer {name} "YOUR ANSWER"  # let its agent go on')
-        elif blocked_by(task) is FailureKind.SUSPENDED:
-            advice.append(f"bernstein task resume {name}  # let it go on")
-    unproven = [task for task in run.tasks.values() if task.queue_number and is_unproven(task)]
-    for task in unproven[:_MOST_FAILURES_NAMED]:
-        advice.append(
-            f"bernstein diff {_as_argument(task.id)}  # unproven: no check needs it, and it had no review"
-        )
-    advice = advice[:_MOST_ADVICE]
+def _advice(run: RunState, state: str, needs: list[Need]) -> list[str]:
+    """The commands of the most urgent needs. Those for the run as a whole are never left out."""
+    of_tasks = dict.fromkeys(str(it) for need in needs if need.task for it in need.actions)
+    advice = [
+        *islice(of_tasks, _MOST_ADVICE),
+        *(str(it) for need in needs if not need.task for it in need.actions),
+    ]
     if state == "running":
         return [*advice, "bernstein live  # watch it"]
-    if (goal := run.goals.get(PLANS_GOAL)) and goal.status is GoalStatus.UNMET and run.plan.source:
-        advice.append(
-            f"bernstein run {shlex.quote(run.plan.source)}  # check the goal again, and go on with it"
-        )
-    if hint := _why_resume(run, state, now):
-        advice.append(hint)
     if state == "succeeded" and all(not task.queue_number for task in run.tasks.values()):
-        return (
-            [f"bernstein run {shlex.quote(run.plan.source)} --fresh  # do it all again"]
-            if run.plan.source
-            else []
-        )
+        again = run.plan.source and command("run", run.plan.source, flags=["--fresh"])
+        return [f"{again}  # do it all again"] if again else []
     return advice or ["bernstein recap  # what landed, and at what cost"]
-
-
-def _as_argument(name: str) -> str:
-    return ("-- " if name.startswith("-") else "") + shlex.quote(name)
-
-
-def _why_resume(run: RunState, state: str, now: float) -> str | None:
-    tasks = run.tasks.values()
-    unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
-    unfinished |= bool(run.unplanned or goals.due(run))
-    unfinished |= any(it.status is GoalStatus.NO_VERDICT for it in run.goals.values())
-    if unfinished and (spent := budget.exhausted_budget(run, now)):
-        if spent.setting == "daily_budget":
-            return "bernstein resume  # tomorrow, or after you raise daily_budget"
-        return f"bernstein resume --{spent.setting.replace('_', '-')} {2 * spent.spent:.2f}  # go on with more money"
-    if any(blocked_by(task) is FailureKind.BUDGET for task in tasks):
-        return "bernstein resume  # after you raise task_budget; the work is kept"
-    causes = {*map(blocked_by, tasks), run.target_failure.kind if unfinished and run.target_failure else None}
-    if FailureKind.TARGET_RED in causes:
-        return (
-            f"bernstein resume  # after you mend {run.target}, or set quality_gates.tolerate_existing_failures; "
-            "the finished work is kept"
-        )
-    if any(map(is_parked, tasks)) or causes & {FailureKind.SETUP, FailureKind.GATE_BROKEN}:
-        return "bernstein resume  # after you mend the cause; the work is kept"
-    if run.card_deadlines:
-        return "bernstein resume  # once you have answered"
-    return "bernstein resume  # go on" if unfinished or state == "stopped" else None

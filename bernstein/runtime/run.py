@@ -23,6 +23,7 @@ from bernstein.journal.feed import Feed
 from bernstein.journal.log import Journal
 from bernstein.runtime.context import Context, Drain, InspectCheckout
 from bernstein.runtime.landed import RunLandings, unrecorded_landings
+from bernstein.runtime.needs import sync_warning
 from bernstein.runtime.ports import AwakeClock, World
 from bernstein.runtime.report import Report, report_of
 from bernstein.runtime.tree import build_tree
@@ -58,6 +59,7 @@ def _leases(world: World, run: RunState | None) -> dict[str, str]:
 
 
 async def _sweep(world: World, live: Sequence[str]) -> None:
+    world.disk.remove(layout.RUNNING_GATES)
     for name in world.jobs.names():
         if name.removesuffix(".summary") not in live:
             await world.jobs.remove(name)
@@ -202,10 +204,7 @@ class Run:
         branch, changed = await self.context.read_run(lambda run: (run.branch, _changed_manifests(run)))
         tip = await repository.resolve(f"refs/heads/{branch}") if changed else None
         if tip and (commands := self._world.workspaces.sync_commands(await repository.paths(tip), changed)):
-            what = " and ".join(f"`{command}`" for command in commands)
-            await self.context.submit(
-                ev.Noticed(f"Dependencies have changed. Run {what} to update your own.")
-            )
+            await self.context.submit(ev.Noticed(sync_warning(commands)))
 
     def _crashed(self, name: str, error: BaseException) -> None:
         if any(means_disk_full(it) or isinstance(it, JournalLost) for it in _causes(error)):

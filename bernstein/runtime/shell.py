@@ -1,6 +1,6 @@
 """Running one of the user's shell commands as a job, and collecting its output."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ from bernstein.process.jobs import REQUEUED, JobOwner, JobSpec
 from bernstein.runtime.ports import RESOLUTION, AwakeClock, Job, World
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
+SHOWN_LIVE = 16 << 10
 POLL_SECONDS = 0.5
 GATE, SETUP = JobOwner("gate"), JobOwner("setup")
 
@@ -42,6 +43,9 @@ class _Output:
                 del self._tail[:excess]
                 self._dropped += excess
             await anyio.lowlevel.checkpoint()
+
+    def end(self) -> str:
+        return (self._head[-SHOWN_LIVE:] + self._tail[-SHOWN_LIVE:])[-SHOWN_LIVE:].decode(errors="replace")
 
     def __str__(self) -> str:
         gap = b"\n[... %d bytes left out ...]\n" % self._dropped if self._dropped else b""
@@ -78,6 +82,7 @@ async def run_shell(
     stdin: str = "",
     *,
     owner: JobOwner | None = GATE,
+    on_output: Callable[[str], None] | None = None,
 ) -> ShellResult:
     """Without an `owner` the command is the user's own, and runs outside any sandbox."""
     world, name, output = context.world, f"command-{next(context.numbers)}", _Output()
@@ -91,6 +96,8 @@ async def run_shell(
             # One that never stops printing must still meet its limit.
             with anyio.move_on_after(POLL_SECONDS):
                 await output.collect(job)
+            if on_output and job.alive:
+                on_output(output.end().replace(f"{cwd}/", ""))
             left -= clock.lap(2 * POLL_SECONDS)[0]
             if queued != (queued := job.queued_until):
                 left = timeout

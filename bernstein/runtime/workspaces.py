@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -154,9 +154,17 @@ async def what_changed(world: World, workspace: str) -> Altered | None:
 class Checkout:
     """A commit as one gate sees it. It is checked out only if the gate runs a command."""
 
-    def __init__(self, context: Context, commit: str, *, staged_on: str | None = None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        commit: str,
+        *,
+        staged_on: str | None = None,
+        on_output: Callable[[str], None] | None = None,
+    ) -> None:
         """With `staged_on`, that is HEAD, and the commit's changes are staged, as just before `git commit`."""
         self._context, self._commit, self._staged_on = context, commit, staged_on
+        self._on_output = on_output
         self._holder = f"checkout-{next(context.numbers)}"
         self._acquiring = anyio.Lock()
         self._asked = False
@@ -183,7 +191,7 @@ class Checkout:
     async def shell(self, command: str, *, timeout: float, edits: Edits | None = None) -> ShellResult:
         world = self._context.world
         if edits is not None:
-            with Checkout(self._context, self._commit) as own:
+            with Checkout(self._context, self._commit, on_output=self._on_output) as own:
                 name = await own.workspace()
                 try:
                     world.workspaces.edit(name, dict(sorted(edits.items(), key=lambda it: it[1] is not None)))
@@ -196,7 +204,14 @@ class Checkout:
             return result
         name = await self.workspace()
         environment = world.workspaces.environment(name, world.gate_environment)
-        result = await run_shell(self._context, command, world.workspaces.path(name), environment, timeout)
+        result = await run_shell(
+            self._context,
+            command,
+            world.workspaces.path(name),
+            environment,
+            timeout,
+            on_output=self._on_output,
+        )
         self.altered = await what_changed(world, name) or self.altered
         return result
 

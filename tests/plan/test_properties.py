@@ -13,7 +13,7 @@ from bernstein.plan.compat import UPGRADED_STEP_KEYS
 from bernstein.plan.graph import check_graph
 from bernstein.plan.ids import normal_name
 from bernstein.plan.load import load_plan, load_task, parse_plan
-from bernstein.plan.model import Plan, Signal, Task
+from bernstein.plan.model import SET_BY_THE_RUN, Plan, Signal, Task
 from bernstein.plan.steps import PLAN, STAGE, STEP
 from bernstein.plan.write import dump_plan, dump_task
 
@@ -111,4 +111,6 @@ def test_any_bytes_load_or_give_an_input_error(folder, data):
 
 def test_the_schema_has_every_field_of_a_task():
     steps = json.loads(json.dumps(json_schema("Plan", PLAN)))["properties"]["steps"]["anyOf"][0]["items"]
-    assert steps["properties"].keys() >= {*Task.model_fields, "completion_signals", "instruction"}
+    assert steps["properties"].keys() >= {*Task.model_fields, "completion_signals", "instruction"} - {
+        *SET_BY_THE_RUN
+    }

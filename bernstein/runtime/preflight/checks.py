@@ -17,7 +17,7 @@ from bernstein.runtime.project import Project
 from bernstein.workspaces.history import open_operation
 from bernstein.workspaces.pool import WorkspacePool
 
-_PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "context_files")
+PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "context_files")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ async def preflight(
     resuming: RunState | None = None,
 ) -> Preflight:
     """`tasks` are those that may still need an agent."""
-    own = {name: getattr(plan, name) for name in _PLAN_SETTINGS}
+    own = {name: getattr(plan, name) for name in PLAN_SETTINGS}
     config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
     if config.settings.merge_queue.deterministic and config.settings.merge_queue.batch > 1:
         raise InputError(

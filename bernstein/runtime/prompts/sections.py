@@ -48,7 +48,7 @@ async def context_files(
 ) -> dict[str, str]:
     """The text of those that exist and may be shown."""
     found = {}
-    for path in paths:
+    for path in dict.fromkeys(paths):
         if (
             not filters.hides(path)
             and (data := await world.repository.read_for_prompt(commit, path)) is not None
@@ -87,11 +87,11 @@ def _signal(signal: Signal) -> str:
     }.get(signal.type, f"a reviewer agrees: {signal.value}")
 
 
-def whole_diff(diff: str) -> str:
+def whole_diff(diff: str, longest: int = LONGEST_DIFF) -> str:
     """If it is too long, the smallest files are shown whole, and every other one is named."""
-    if len(diff) <= LONGEST_DIFF:
+    if len(diff) <= longest:
         return quoted(diff)
-    files, room, left_out = re.split(r"(?m)^(?=diff --git )", diff), LONGEST_DIFF, []
+    files, room, left_out = re.split(r"(?m)^(?=diff --git )", diff), longest, []
     for index in sorted(range(len(files)), key=lambda it: len(files[it])):
         room -= len(files[index])
         if room < 0:

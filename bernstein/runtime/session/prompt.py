@@ -1,15 +1,14 @@
 """What a session is given of the run, and the prompt of an author, tester or resolver that is made of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bernstein.config.model import GateSpec
+from bernstein.config.model import GateSpec, Settings
 from bernstein.core.knowledge import FailedAttempt
 from bernstein.core.proof import open_findings
 from bernstein.core.sessions import may_split
-from bernstein.core.state import RunState, SessionState, State
+from bernstein.core.state import SessionState, State
 from bernstein.core.statuses import SessionStatus
-from bernstein.core.tasks import TaskState
 from bernstein.core.values import FailureKind, PromptInput, Purpose, Route, SessionRequest, Work
 from bernstein.core.verdicts import Finding, Proof
 from bernstein.extension import PromptFilter
@@ -26,11 +25,16 @@ from bernstein.runtime.prompts.sections import (
     quoted,
     section,
     task_section,
+    whole_diff,
 )
 from bernstein.runtime.session.earlier_attempts import EarlierAttempts
-from bernstein.text import clip
+from bernstein.text import clip, listed
 
 MOST_DEPENDENCIES_SHOWN = 30
+MOST_FILES_SHOWN = 50
+LONGEST_SUMMARY = 1500
+LONGEST_FOLLOWED_SUMMARY = 6000
+LONGEST_FOLLOWED_DIFF = 40_000
 AGENTS_MD = "AGENTS.md"
 
 _RULES = """\
@@ -38,7 +42,8 @@ _RULES = """\
 - Edit the files and finish: what is in this directory is committed for you. Do not push.
 - Installed packages do not land. Declare each dependency that you need in the project's manifest.
 - Your work is checked independently, and lands only if it passes. Do not weaken tests or their settings.
-- End with a few sentences on what you did, and on anything that you left out or doubt. They go into the commit.
+- End with a few sentences on what you did. They go into the commit. Then, for each thing that you left out or
+  doubt, add a line that starts `Caveat:`. The user reads those first.
 - If nothing needs changing, or the task is a question, edit nothing and end with `BERNSTEIN:UNCHANGED` and your
   reason or answer. That is checked too.
 - If you cannot go on without an answer, make the last line of your reply `BERNSTEIN:QUESTION` and the question.
@@ -79,6 +84,9 @@ class LandedTask:
     summary: str
     files: tuple[str, ...]
     trust: Trust
+    commits: tuple[str, ...] = ()
+    request: str = ""
+    """All that it was asked, if this is its follow-up."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +135,10 @@ class SessionInput:
             *([PromptInput("note", "from the user", "operator")] if self.notes else []),
         ]
 
+    def constraints(self, settings: Settings) -> list[str]:
+        """Those of a plan that joined the run are not among the settings."""
+        return list(dict.fromkeys((*settings.constraints, *self.plan.constraints)))
+
     def filtered(self, filters: PromptFilter) -> "SessionInput":
         """In what gates printed and what agents said."""
         text, attempts = filters.text, []
@@ -145,23 +157,37 @@ def session_input(name: str, state: State) -> SessionInput | None:
         return None
     task = run.tasks[session.task]
 
+    requests = {it.id: it.request for it in task.spec.builds_on}
+
     def landed(names: tuple[str, ...]) -> tuple[LandedTask, ...]:
         others = [run.tasks[name] for name in names[:MOST_DEPENDENCIES_SHOWN] if name in run.tasks]
         return tuple(
-            LandedTask(other.spec, other.author_summary or other.summary, other.files, other.trust)
-            for other in others
+            LandedTask(
+                it.spec,
+                it.author_summary or it.summary,
+                it.files,
+                it.trust,
+                tuple(run.commits_of(it)),
+                requests.get(it.id, ""),
+            )
+            for it in others
         )
 
+    earlier = [
+        LandedTask(Task(id=it.id, title=it.title), it.summary, (), it.trust, it.commits, it.request)
+        for it in task.spec.builds_on
+        if it.id not in task.spec.depends_on
+    ]
     return SessionInput(
         run=run.id,
-        plan=run.plan,
+        plan=run.plan_of(task),
         branch=run.branch,
         session=replace(session),
         route=session.route,
         task=task.spec,
         ticket=task.queue_number,
         notes=tuple(task.notes),
-        dependencies=landed(task.spec.depends_on),
+        dependencies=(*earlier, *landed(task.spec.depends_on)),
         partners=landed(task.conflicts[-1].partners if task.conflicts else ()),
         may_split=may_split(run, task),
         gates=run.gates,
@@ -171,14 +197,8 @@ def session_input(name: str, state: State) -> SessionInput | None:
         proof=task.proof,
         findings=tuple(open_findings(task)),
         account=task.author_summary,
-        parts=tuple(_commits_of_parts(run, task)),
+        parts=tuple(it for part in run.subtasks(task) for it in run.commits_of(part)),
     )
-
-
-def _commits_of_parts(run: RunState, task: TaskState) -> Iterator[str]:
-    for part in run.subtasks(task):
-        yield from _commits_of_parts(run, part)
-        yield from filter(None, [part.commit])
 
 
 def _from_an_earlier_run(session: SessionState) -> tuple[FailedAttempt, ...]:
@@ -201,7 +221,9 @@ async def for_work(
     """The prompt's sections, and what else went into them. What is the same across a run comes first, to be cached."""
     plan, settings, testing = given.plan, world.settings, given.turn.purpose is Purpose.TEST
     guidance = () if world.adapter(given.route.cli).profile.capabilities.agents_md else (AGENTS_MD,)
-    shared_files = await context_files(world, base, (*guidance, *settings.context_files), filters)
+    shared_files = await context_files(
+        world, base, (*guidance, *settings.context_files, *plan.context_files), filters
+    )
     own = (path for path in given.task.context_files if path not in shared_files)
     task_files = await context_files(world, base, own, filters)
     added = [part for it in world.extensions for part in await it.prompt_sections(world, given, read_state)]
@@ -210,13 +232,16 @@ async def for_work(
         section("How it is checked", _checks(given.gates)),
         *(section(it.title, filters.text(it.text)) for it in added if it.shared),
         *context_sections(shared_files),
-        section("Constraints", bullets(settings.constraints)),
+        section("Constraints", bullets(given.constraints(settings))),
         section("The plan", f"{plan.name}\n\n{filters.text(plan.background_of(given.task))}".strip()),
         section("Your role", _role(world, given.role)),
         section("If the task is too large", _SPLITTING if given.may_split and not (testing or tests) else ""),
         *context_sections(task_files),
         *(section(it.title, filters.text(it.text)) for it in added if not it.shared),
-        section("Already landed", "\n\n".join(map(_landed, given.dependencies))),
+        section(
+            "Already landed", join(*[await _landed(world, it) for it in given.dependencies if not it.request])
+        ),
+        await followed_section(world, given, filters),
         task_section(given.task),
         section("From the user", bullets(given.notes)),
         section("You are this task's tester", _TESTING if testing else ""),
@@ -240,10 +265,37 @@ def _checks(gates: Sequence[GateSpec]) -> str:
     return join(how, bullets(commands)) if commands else ""
 
 
-def _landed(other: LandedTask) -> str:
-    files = f"\nFiles: {', '.join(other.files)}" if other.files else ""
-    summary = f"\nIts agent said:\n{quoted(clip(other.summary, 1500))}" if other.summary else ""
+async def _landed(world: World, other: LandedTask) -> str:
+    paths = other.files
+    if not paths:  # It landed in an earlier run, so only git knows them.
+        diffs = [await world.repository.diff(*it) for it in await commit_ranges(world, other.commits)]
+        paths = tuple(dict.fromkeys(it.path for diff in diffs for it in diff))
+    files = f"\nFiles: {listed(paths, MOST_FILES_SHOWN)}" if paths else ""
+    longest = LONGEST_FOLLOWED_SUMMARY if other.request else LONGEST_SUMMARY
+    summary = f"\nIts agent said:\n{quoted(clip(other.summary, longest))}" if other.summary else ""
     return f"{other.spec.id}: {other.spec.title}{files}{summary}"
+
+
+async def commit_ranges(world: World, commits: Sequence[str]) -> list[tuple[str, str]]:
+    """Each that git still has, after its parent."""
+    return [(parent, it) for it in commits if (parent := await world.repository.resolve(f"{it}^"))]
+
+
+async def followed_section(world: World, given: SessionInput, filters: PromptFilter) -> str:
+    """For a follow-up's reviewer too, since its own text may mean little alone."""
+    if (other := next((it for it in given.dependencies if it.request), None)) is None:
+        return ""
+    patches = [await world.repository.patch(*it) for it in await commit_ranges(world, other.commits)]
+    diff = filters.patch("".join(patches))
+    return section(
+        "The task that this one follows up",
+        join(
+            "Its work is already in place. Only what the next section asks is left to do.",
+            await _landed(world, other),
+            f"It was asked:\n{quoted(other.request)}",
+            f"It changed:\n{whole_diff(diff, LONGEST_FOLLOWED_DIFF)}" if diff else "It changed nothing.",
+        ),
+    )
 
 
 def _earlier_attempts(turn: SessionRequest, attempts: EarlierAttempts) -> list[str]:

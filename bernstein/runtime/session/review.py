@@ -17,7 +17,7 @@ from bernstein.runtime.prompts.sections import (
     whole_diff,
     whole_skill,
 )
-from bernstein.runtime.session.prompt import SessionInput
+from bernstein.runtime.session.prompt import SessionInput, commit_ranges, followed_section
 from bernstein.text import clip
 
 LONGEST_GATE_OUTPUT = 8000
@@ -47,7 +47,7 @@ _PROOFS = {
 async def for_review(world: World, given: SessionInput, commit: str) -> str:
     """`commit` is the one that the reviewer has checked out."""
     repository, work, filters = world.repository, given.turn.work, await filter_at(world, commit)
-    ranges = [(parent, it) for it in given.parts if (parent := await repository.resolve(f"{it}^"))]
+    ranges = await commit_ranges(world, given.parts)
     ranges += [(work.base, work.commit)] if work else []
     diff = filters.patch("".join([await repository.patch(*it) for it in ranges]))
     tests = given.tests if work and work.dispute else None
@@ -61,8 +61,9 @@ async def for_review(world: World, given: SessionInput, commit: str) -> str:
     outputs = [clip(it, LONGEST_GATE_OUTPUT) for it in re.split(r"(?m)^(?=== \S+: \w+\. )", gate_output)]
     return join(
         section("Your role", whole_skill(world, "reviewer")),
-        section("Constraints", bullets(world.settings.constraints)),
+        section("Constraints", bullets(given.constraints(world.settings))),
         section("The plan", f"{given.plan.name}\n\n{background}" if background else ""),
+        await followed_section(world, given.filtered(filters), filters),
         task_section(given.task),
         section("From the user", bullets(given.notes)),
         section("Check in particular", bullets(review_instructions(given.task))),
