@@ -24,6 +24,7 @@ WAITS_FOR_USER = (FailureKind.QUESTION, FailureKind.REFUSED, FailureKind.SUSPEND
 """A task that one of these blocks goes on once the user has said something."""
 _KILLED = "its orchestrator was killed or could not go on"
 _MOST_ADVICE = 8
+_MOST_FAILURES_NAMED = 2
 
 
 class _Document(BaseModel):
@@ -269,11 +270,18 @@ def _activity(disk: Disk, run: str, session: str) -> str | None:
 
 def _advice(run: RunState, state: str, needs: list[Need]) -> list[str]:
     """The commands of the most urgent needs. Those for the run as a whole are never left out."""
-    of_tasks = dict.fromkeys(str(it) for need in needs if need.task for it in need.actions)
-    advice = [
-        *islice(of_tasks, _MOST_ADVICE),
-        *(str(it) for need in needs if not need.task for it in need.actions),
-    ]
+    failed = sum(need.kind == "failed" for need in needs)
+    advice = []
+    if failed > _MOST_FAILURES_NAMED:
+        needs = [need for need in needs if need.kind != "failed"]
+        advice += [
+            f"bernstein dead-letter list  # see why {failed} tasks failed",
+            "bernstein dead-letter retry TASK  # try one again",
+        ]
+    advice += islice(
+        dict.fromkeys(str(it) for need in needs if need.task for it in need.actions), _MOST_ADVICE
+    )
+    advice += [str(it) for need in needs if not need.task for it in need.actions]
     if state == "running":
         return [*advice, "bernstein live  # watch it"]
     if state == "succeeded" and all(not task.queue_number for task in run.tasks.values()):
