@@ -15,7 +15,7 @@ from bernstein.gates.checks.removed_checks import (
     gains,
     how_it_was_weakened,
 )
-from bernstein.gates.suites import TestSelection
+from bernstein.gates.suites import SelectedTests
 from bernstein.text import listed
 
 _ASSIGNS_TO_A_MODULE = r"^(?!(?:self|this|cls|module|exports)\.)\w+(?:\.\w+)+ *=[^=]"
@@ -51,7 +51,7 @@ def _is_framed_anew(file: ChangedFile) -> bool:
     return (before.rest, before.imports, file.old_path) != (after.rest, after.imports, file.path)
 
 
-def affected(file: ChangedFile) -> list[TestSelection] | None:
+def affected(file: ChangedFile) -> list[SelectedTests] | None:
     """The target's tests that this file's change could make pass. None for any of them."""
     if _may_force_a_pass(file):
         return None
@@ -62,7 +62,7 @@ def affected(file: ChangedFile) -> list[TestSelection] | None:
     # A new test that replaces code may leave it so for those after it.
     touches_all = _is_framed_anew(file) or gains(_ASSIGNS_TO_A_MODULE, file.old, file.new)
     names = list(file.before.tests) if touches_all else file.edited
-    return [TestSelection(file.old_path, names)] if names else []
+    return [SelectedTests(file.old_path, names)] if names else []
 
 
 def _is_among(name: str, failed: Iterable[str]) -> bool:

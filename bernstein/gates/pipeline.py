@@ -82,7 +82,7 @@ def _gate(spec: GateSpec, specs: Sequence[GateSpec], config: QualityGates, messa
     if kind == "mutation_testing":
         return MutationCommand(spec, config) if spec.command else PythonMutation(spec, config, _tests(specs))
     if not spec.command:
-        return _ThirdPartyGate(_plugin(spec.name)(spec, config), config)
+        return _ThirdPartyGate(spec, config)
     return CoverageGate(spec, config) if kind == "coverage_delta" else CommandGate(spec, config)
 
 
@@ -96,9 +96,14 @@ def _tests(specs: Sequence[GateSpec]) -> str:
 class _ThirdPartyGate:
     """Our own gates keep their time and never raise. A plugin that does either has not judged anything."""
 
-    def __init__(self, plugin: GatePlugin, config: QualityGates) -> None:
-        self.spec, self.judges = plugin.spec, plugin.judges
-        self._plugin, self._timeout = plugin, plugin.spec.timeout_s or config.timeout_s
+    def __init__(self, spec: GateSpec, config: QualityGates) -> None:
+        factory = _plugin(spec.name)
+        try:
+            self._plugin = factory(spec, config)
+            self.spec, self.judges = self._plugin.spec, self._plugin.judges
+        except Exception as error:
+            raise plugins.BrokenPlugin(PLUGIN_GROUP, spec.name, error) from error
+        self._timeout = self.spec.timeout_s or config.timeout_s
 
     async def run(self, candidate: Candidate) -> GateResult:
         try:

@@ -12,7 +12,7 @@ from bernstein.gates.changed_tests import ChangedFile, ChangedTests, changed_tes
 from bernstein.gates.checks.check import Waivers
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.missing import missing_package
-from bernstein.gates.suites import Suite, SuiteOutcome, SuiteRun, TestSelection, run_all
+from bernstein.gates.suites import SelectedTests, Suite, SuiteOutcome, SuiteRun, run_all
 from bernstein.gates.target_tests import TargetTests
 
 
@@ -29,15 +29,15 @@ def proof_gates(specs: Sequence[GateSpec], config: QualityGates, waived: Collect
     return gates
 
 
-def _wanted(file: ChangedFile) -> list[TestSelection] | None:
+def _wanted(file: ChangedFile) -> list[SelectedTests] | None:
     """The tests that this file's change adds or edits. None if they may be any of the suite's."""
     if not file.new.strip() or (not file.change.added and not file.change.binary):
         return []
     if file.kind != "tests":
         return None if file.kind == "data" or file.old else []
     if file.before.rest != file.after.rest:  # Such as a table of cases.
-        return [TestSelection(file.path, list(file.after.tests))]
-    return [TestSelection(file.path, file.written)] if file.written else []
+        return [SelectedTests(file.path, list(file.after.tests))]
+    return [SelectedTests(file.path, file.written)] if file.written else []
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def _read(result: GateResult, *, timed_out: bool = False) -> SuiteRun:
 
 
 @dataclass(frozen=True)
-class TestSelection:
+class SelectedTests:
     """Tests in one file."""
 
     path: str
@@ -246,7 +246,7 @@ class Suite:
         folders = {step.folder for step in working_steps(self.command)}
         return any(it.startswith((".", "/", "$")) or path.startswith(f"{it}/") for it in folders or ".")
 
-    async def only(self, wanted: Collection[TestSelection], tree: Tree) -> str:
+    async def only(self, wanted: Collection[SelectedTests], tree: Tree) -> str:
         """A command for those tests. Where the runner cannot be told, the whole one."""
         if not wanted or not (found := await self._runner(tree)):
             return self.command

@@ -149,11 +149,12 @@ class Repository:
         """The work's own changes applied to another commit, as a cherry-pick would. No checkout is needed."""
         if onto == work.base:
             return MergeResult(await self.tree_of(work.commit))
-        # A stand-in that shares the work's parent fixes the merge base, even if the user rewrote history.
-        stand_in = await self.objects.commit(await self.tree_of(onto), work.base, "Stand-in for the target\n")
-        done = await self.git.run(
-            "merge-tree", "--write-tree", "-z", "--name-only", stand_in, work.commit, ok=(0, 1)
-        )
+        # Stand-ins with the same parent fix the merge base, however the real commits are related.
+        target, own = [
+            await self.objects.commit(await self.tree_of(commit), work.base, f"Stand-in for {side}\n")
+            for commit, side in ((onto, "the target"), (work.commit, "the work"))
+        ]
+        done = await self.git.run("merge-tree", "--write-tree", "-z", "--name-only", target, own, ok=(0, 1))
         listing, _, notes = text(done.stdout).partition("\0\0")
         tree, *paths = listing.rstrip("\0").split("\0")
         if not tree:
@@ -161,7 +162,7 @@ class Repository:
         said = "".join(
             note for note in notes.split("\0") if note.startswith("CONFLICT") and note.endswith("\n")
         )
-        for commit, side in ((stand_in, "the target"), (work.commit, "this task")):
+        for commit, side in ((target, "the target"), (own, "this task")):
             said = re.sub(f"(?<!~){commit}", side, said)  # After a ~, it is part of a file's name.
         return MergeResult(tree, tuple(paths or ["."]) if done.code else (), said)
 

@@ -185,15 +185,21 @@ def test_mistakes_in_the_pipeline_are_named(pipeline, message):
 def test_a_plugin_is_found_by_its_entry_point(tmp_path, monkeypatch):
     source = """
 from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.gates.contract import Judges
 class Gate:
+    judges = Judges.TREE
     def __init__(self, spec, config): self.spec = spec
     async def run(self, candidate): return GateResult(self.spec.name, GateStatus.PASSED, "from the plugin")
 """
-    entries = "[bernstein.gates]\nlicences = licence_gate:Gate\nbroken = no_such_module:Gate\n"
+    entries = (
+        "[bernstein.gates]\nlicences = licence_gate:Gate\nbroken = no_such_module:Gate\nodd = os:getcwd\n"
+    )
     info = {"a-1.dist-info/METADATA": "Name: a\n", "a-1.dist-info/entry_points.txt": entries}
     monkeypatch.syspath_prepend(write(tmp_path, {"licence_gate.py": source, **info}))
     spec = GateSpec(name="licences")
     assert choose({}, pipeline=(spec,)) == ({"licences": None}, [])
     assert run_gate("licences", change({}, {}), specs=[spec]).summary == "from the plugin"
+    with pytest.raises(BernsteinError, match=r"'odd'.*TypeError"):
+        run_gate("odd", change({}, {}), specs=[GateSpec(name="odd")])
     with pytest.raises(BernsteinError, match="could not be loaded"):
         choose({}, pipeline=(GateSpec(name="broken"),))

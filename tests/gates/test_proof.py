@@ -6,7 +6,7 @@ import pytest
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.core.verdicts import GateStatus
 from bernstein.gates.proof import proof_gates
-from bernstein.gates.suites import Suite, TestSelection
+from bernstein.gates.suites import SelectedTests, Suite
 from tests.gates.support import Files, change
 
 ADD = "def add(a, b):\n    return a + b\n"
@@ -263,4 +263,4 @@ def test_a_new_file_that_the_build_lists_stays_for_the_targets_tests():
 def test_a_selection_is_added_only_where_it_filters(command, path, selection):
     tree = Files({"web/package.json": '{"scripts": {"test": "tsc && jest --ci"}}'})
     suite = Suite(GateSpec(name="tests", command=command), QualityGates())
-    assert anyio.run(suite.only, [TestSelection(path, ["test_a"])], tree) == command + selection
+    assert anyio.run(suite.only, [SelectedTests(path, ["test_a"])], tree) == command + selection
