@@ -74,6 +74,16 @@ Reported = Literal["nothing", "tokens", "known_cost", "cost"]
 
 
 @dataclass(frozen=True)
+class Interactive:
+    """How a person goes on with one of its conversations in a terminal."""
+
+    arguments: tuple[str, ...]
+    """After the program's name, with {conversation} for the id."""
+    same_folder: bool = False
+    """It finds a conversation only from the folder where that began."""
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     binary: str
@@ -98,6 +108,7 @@ class Profile:
     """What it says of its usage by the time that it ends. With None, its first session shows."""
     streams: Reported | None = None
     """What it says of its usage while it works."""
+    interactive: Interactive | None = None
 
 
 @dataclass(frozen=True)

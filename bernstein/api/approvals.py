@@ -50,11 +50,11 @@ class Approvals:
     async def answer(self, name: str, approved: bool, note: str = "", *, by: str | None = None) -> bool:
         card, redact = self.find(name), Redactor(self._project.environment)
         return await client.submit(
-            self._project, ev.Answered(card.task, approved, card.digest, redact(note), by or _user())
+            self._project, ev.Answered(card.task, approved, card.digest, redact(note), by or login_name())
         )
 
 
-def _user() -> str:
+def login_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -11,6 +11,7 @@ from bernstein.errors import BernsteinError
 from bernstein.git.repository import WORK_REFS
 from bernstein.git.uncommitted import BACKUP_REFS
 from bernstein.journal import layout, lock
+from bernstein.runtime.hand_edits import HandEdits
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import record
 from bernstein.workspaces.location import size_of
@@ -33,7 +34,9 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
     before = size_of(disk.path) + sum(pool.disk_use())
     if not disk.path.is_dir():
         with await lock.acquire(repository.common / "bernstein.lock"):
-            return Cleanup(before, await pool.clear(()), 0, (), ())
+            spare = await pool.clear(())
+            left = tuple(str(pool.path(name)) for name in pool.names())
+            return Cleanup(max(0, before - sum(pool.disk_use())), spare, 0, left, ())
     async with project.journal() as journal:
         run = journal.state.run
         jobs = [job for name in (run.agents if run else ()) if (job := project.jobs.attach(name))]
@@ -45,7 +48,11 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         pool.claim(in_use)
         for name in set(project.jobs.names()) - set(run.agents if run else ()):
             await project.jobs.remove(name)
+        await HandEdits(repository, project.workspaces(run.settings) if run else pool).let_go_of_finished(
+            journal.state
+        )
         spare = await pool.clear(in_use)
+        in_use |= set(filter(pool.is_kept, pool.names()))
 
         needed = set() if drop_unlanded else {it.run for it in unlanded(journal.state).values()}
         old = [name for name in disk.names("runs") if name not in needed and not (run and name == run.id)]

@@ -194,6 +194,10 @@ def _about_task(event: ev.Event) -> str | None:
             return f"was denied {action} ({rule})"
         case ev.Claimed(worker=worker):
             return f"claimed by {worker}"
+        case ev.Submitted(work=work):
+            return f"submitted by {work.by}"
+        case ev.MarkedDone(by=by):
+            return f"marked as done elsewhere by {by}, and not verified"
         case ev.Steered(message=message):
             return f"told: {message}"
     return None

@@ -26,6 +26,7 @@ from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report, report_of
 from bernstein.runtime.run import Run
+from bernstein.workspaces.kept import checkout_behind
 
 # A plain run needs none of these, so each loads on first use.
 if TYPE_CHECKING:
@@ -92,6 +93,9 @@ class Orchestrator:
         if self._opened:
             raise RuntimeError("This Orchestrator is already inside `async with`.")
         repository = await Repository.discover(self._path, self._environment)
+        if checkout := checkout_behind(repository.root):  # The user is in the folder of a task.
+            repository.close()
+            repository = await Repository.discover(checkout, self._environment)
         project = Project(repository, self._environment, self._settings)
         await project.open()
         self._opened = project

@@ -25,6 +25,8 @@ def begin(decision: Decision, task: TaskState) -> None:
     run = decision.run
     if run.task_index.unmet(task.id):
         decision.block_if_stuck(task)
+    elif task.by_hand and not (task.prior_work.finished and task.work and task.work.by):
+        decision.move(task, TaskStatus.BLOCKED, failure=taken_over_by(task.by_hand.by))
     elif task.status is TaskStatus.WAITING_FOR_SUBTASKS or task.prior_work.finished:
         decision.queue(task, task.work)
     elif task.finished_work:
@@ -38,6 +40,10 @@ def begin(decision: Decision, task: TaskState) -> None:
         decision.request_session(task, SessionRequest(Purpose.TEST, charged=False))
     else:
         _request_first_attempt(decision, task)
+
+
+def taken_over_by(person: str) -> Failure:
+    return Failure(FailureKind.SUSPENDED, f"taken over by {person}")
 
 
 def tests_first(run: RunState, task: TaskState) -> bool:
@@ -95,7 +101,9 @@ def fail(
     decision: Decision, task: TaskState, failure: Failure, work: Work | None, *, waivable: bool = True
 ) -> None:
     """The work was at fault. `work` is what the next attempt goes on from."""
-    if task.finished_work:
+    if task.by_hand:
+        _dead_letter(decision, task, failure, waivable)
+    elif task.finished_work:
         decision.queue_best_entry(task)
     elif task.cut_by_budget:
         decision.move(task, TaskStatus.OPEN, failure=failure)
@@ -107,17 +115,19 @@ def fail(
             task, SessionRequest(purpose, work=None if work and work.unchanged else work, failure=failure)
         )
     else:
-        decision.move(task, TaskStatus.FAILED, failure=failure)
-        if waivable and task.queue_number and (failure.findings or failure.kind is FailureKind.REVIEW):
-            kind: CardKind = "findings" if failure.findings else "review"
-            approvals.ask(
-                decision, approvals.change_card(kind, decision.run, task, decision.now, expires=False)
-            )
+        _dead_letter(decision, task, failure, waivable)
+
+
+def _dead_letter(decision: Decision, task: TaskState, failure: Failure, waivable: bool) -> None:
+    decision.move(task, TaskStatus.FAILED, failure=failure)
+    if waivable and task.queue_number and (failure.findings or failure.kind is FailureKind.REVIEW):
+        kind: CardKind = "findings" if failure.findings else "review"
+        approvals.ask(decision, approvals.change_card(kind, decision.run, task, decision.now, expires=False))
 
 
 def redo(decision: Decision, task: TaskState, lost: Failure) -> None:
     """Git has lost the work, which is no fault of the task's."""
-    if task.finished_work or task.sent_back > MOST_SENT_BACK:
+    if task.by_hand or task.finished_work or task.sent_back > MOST_SENT_BACK:
         fail(decision, task, lost, None)
     else:
         decision.request_session(task, SessionRequest(charged=False), lost.message)
@@ -125,7 +135,9 @@ def redo(decision: Decision, task: TaskState, lost: Failure) -> None:
 
 def resolve(decision: Decision, task: TaskState, conflict: Failure) -> None:
     """A conflict is nobody's fault, so the resolver's first go is not charged."""
-    if len(task.conflicts) > MOST_CONFLICTS + task.attempts_before_retry:
+    if task.by_hand:
+        fail(decision, task, conflict, task.work)
+    elif len(task.conflicts) > MOST_CONFLICTS + task.attempts_before_retry:
         decision.move(
             task, TaskStatus.FAILED, f"{conflict.message}, for the {len(task.conflicts)}th time", conflict
         )

@@ -20,6 +20,7 @@ from bernstein.core import (
     routing,
     scheduler,
     sessions,
+    takeover,
 )
 from bernstein.core import events as ev
 from bernstein.core.agent_reports import Usage
@@ -88,7 +89,7 @@ def _start(decision: Decision, event: ev.RunStarted) -> None:
     decision.emit(event)
     tasks = list(decision.run.tasks.values())
     for task in tasks:
-        if task.spec.done or task.prior_work.landed or task.prior_work.unchanged:
+        if task.spec.done or task.prior_work.is_closed:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
         if task.status is TaskStatus.PLANNED and not decision.run.task_index.unmet(task.id):
@@ -132,7 +133,7 @@ def _run_started(state: State, event: ev.RunStarted, at: float) -> None:
     nothing = PriorWork()
     for spec in (*event.plan.tasks, *event.backlog):
         prior = event.carried.get(spec.id, nothing)
-        requests.add_task(state.run, spec, prior, at, prior.parent)
+        requests.add_task(state, state.run, spec, prior, at, prior.parent)
     if event.plan.check_goal:
         goals.add_plans_goal(state.run, past)
 
@@ -319,6 +320,9 @@ _RULES: dict[type[ev.InputEvent], Callable[[Decision, Any], None]] = {
     ev.CancelRequested: requests.cancel,
     ev.SuspendRequested: requests.suspend,
     ev.RetryRequested: requests.retry,
+    ev.TakenOver: takeover.take_over,
+    ev.Submitted: takeover.submit,
+    ev.MarkedDone: takeover.mark_done,
     ev.FactPublished: requests.publish,
     ev.Steered: requests.steer,
     ev.GoalAccepted: goals.accept,

@@ -12,6 +12,7 @@ from bernstein.core.agent_reports import AgentErrorKind, Usage
 from bernstein.core.bandit import Situation
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.values import (
+    ByHand,
     Card,
     Failure,
     ModelOption,
@@ -254,6 +255,33 @@ class Steered(InputEvent, name="task.steered"):
 
 class SuspendRequested(InputEvent, name="task.suspend_requested"):
     task: str
+
+
+class TakenOver(InputEvent, name="task.taken_over"):
+    task: str
+    by: str
+
+
+class Submitted(InputEvent, name="task.submitted"):
+    """A person's own work, which names them."""
+
+    task: str
+    work: Work
+
+
+class MarkedDone(InputEvent, name="task.marked_done"):
+    """It was done elsewhere, on this person's word."""
+
+    task: str
+    by: str
+    note: str = ""
+
+
+class EarlierTaskMarked(InputEvent, name="earlier_task.marked"):
+    """A task of an earlier run was taken over or marked as done. With no `by_hand`, it was handed back."""
+
+    fingerprint: str
+    by_hand: ByHand | None
 
 
 # Approvals. `task` is empty for a plan's.
@@ -646,6 +674,6 @@ OUTSIDE_A_RUN = (Published, Planned, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
     HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted,
-    GoalCancelRequested, WindingDown, BatchAdded, Published,
+    GoalCancelRequested, WindingDown, BatchAdded, Published, TakenOver, Submitted, MarkedDone, EarlierTaskMarked,
 )  # fmt: skip
 """The inputs that come from the user."""

@@ -21,6 +21,7 @@ from bernstein.core.statuses import TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import (
     PLANS_GOAL,
+    ByHand,
     Failure,
     FailureKind,
     PriorWork,
@@ -57,8 +58,9 @@ def remember_attempt(state: State, spec: Task, session: SessionState, ended: ev.
 def remember_landing(state: State, run: RunState, task: TaskState, commit: str) -> None:
     spec = task.spec
     state.unlanded.pop(spec.fingerprint, None)
+    state.by_hand.pop(spec.fingerprint, None)
     if task.sessions or task.prior_work.undoes:
-        clean = not (task.failed_attempts or task.was_denied or task.prior_work.undoes)
+        clean = not (task.failed_attempts or task.was_denied or task.prior_work.undoes or task.by_hand)
         state.streaks[spec.role] = state.streaks.get(spec.role, 0) + 1 if clean else 0
     key = f"{spec.fingerprint}@{run.target}"
     earlier = state.landed.pop(task.prior_work.undoes or key, None)
@@ -76,6 +78,15 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
             state.posterior.learn(situation, arm, solved=False, cost=None)
 
 
+def set_by_hand(state: State, task: TaskState, by_hand: ByHand | None) -> None:
+    """It holds for later runs of the task too."""
+    task.by_hand = by_hand
+    if by_hand:
+        state.by_hand[task.spec.fingerprint] = by_hand
+    elif state.by_hand:
+        state.by_hand.pop(task.spec.fingerprint, None)
+
+
 def remember_author(state: State, run: RunState, task: TaskState, arm: str, situation: Situation) -> None:
     if landing := state.landed.get(key := f"{task.spec.fingerprint}@{run.target}"):
         state.landed[key] = replace(landing, author=(arm, situation))
@@ -89,6 +100,7 @@ def undone_arms(state: State, run: RunState, task: TaskState) -> tuple[str, ...]
 
 def remember_no_change(state: State, task: TaskState, commit: str) -> None:
     state.unlanded.pop(task.spec.fingerprint, None)
+    state.by_hand.pop(task.spec.fingerprint, None)
     prior = PriorWork(trust=task.trust, evidence=task.evidence, account=task.author_summary, unchanged=True)
     state.unchanged[task.spec.fingerprint] = NoChange(task.id, commit, prior)
 

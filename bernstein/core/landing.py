@@ -232,6 +232,10 @@ def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
 def _close(decision: Decision, task: TaskState) -> None:
     decision.move(task, TaskStatus.CLOSED)
     routing.record_outcome(decision, routing.credited(decision.run, task), None)
+    release_dependents(decision, task)
+
+
+def release_dependents(decision: Decision, task: TaskState) -> None:
     for name in decision.run.task_index.dependents(task.id):
         dependent = decision.run.tasks[name]
         waiting = dependent.status in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS)

@@ -8,11 +8,11 @@ from bernstein.core import attempts, reviews
 from bernstein.core import events as ev
 from bernstein.core.approvals import pending
 from bernstein.core.decision import Decision, Refused, blocked_by, on
-from bernstein.core.history import is_parked, was_not_approved
+from bernstein.core.history import is_parked, set_by_hand, was_not_approved
 from bernstein.core.state import RunState, State
 from bernstein.core.statuses import WITH_AGENT, TaskStatus
 from bernstein.core.tasks import TaskState
-from bernstein.core.values import Card, Failure, FailureKind, PriorWork, SessionRequest
+from bernstein.core.values import Card, Failure, FailureKind, PriorWork, Purpose, SessionRequest
 from bernstein.plan.model import UNTRUSTED, Task, lowest_trust
 
 MOST_FACTS_OF_A_TASK = 100
@@ -65,7 +65,7 @@ def add_tasks(decision: Decision, additions: Sequence[ev.TaskAdded]) -> None:
 
 @on(ev.TaskAdded)
 def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
-    add_task(run, event.spec, event.carried, at, event.parent)
+    add_task(state, run, event.spec, event.carried, at, event.parent)
     run.tasks[event.spec.id].in_the_plan = event.parent is not None
     labelled = event.labels.get("goal") if "step" in event.labels else None  # As earlier releases did.
     if goal := run.goals.get(str(event.goal or labelled)):
@@ -78,7 +78,9 @@ def _added(state: State, run: RunState, event: ev.TaskAdded, at: float) -> None:
     run.graph_changed()
 
 
-def add_task(run: RunState, spec: Task, prior: PriorWork, at: float, parent: str | None = None) -> None:
+def add_task(
+    state: State, run: RunState, spec: Task, prior: PriorWork, at: float, parent: str | None = None
+) -> None:
     run.tasks[spec.id] = TaskState(
         spec,
         len(run.tasks),
@@ -96,6 +98,7 @@ def add_task(run: RunState, spec: Task, prior: PriorWork, at: float, parent: str
         tests=prior.tests,
         trust=lowest_trust(spec.trust, prior.trust),
     )
+    set_by_hand(state, run.tasks[spec.id], prior.by_hand)
     if parent and spec.id not in (whole := run.tasks[parent]).spec.depends_on:
         whole.spec = whole.spec.model_copy(update={"depends_on": (*whole.spec.depends_on, spec.id)})
 
@@ -186,12 +189,24 @@ def _retry_requested(state: State, run: RunState, event: ev.RetryRequested, at: 
     task = run.tasks[event.task]
     if task.status is TaskStatus.FAILED:
         task.attempts_before_retry = task.attempts
+    only_requeued = (is_parked(task) or was_not_approved(task)) and task.work and task.work.by
+    if task.by_hand and not only_requeued:
+        set_by_hand(state, task, None)
+        # An author has to go on from whatever the person has changed.
+        task.pending_sessions = [it for it in task.pending_sessions if it.purpose is not Purpose.REVIEW]
 
 
 def unblock(decision: Decision, task: TaskState) -> None:
     if is_parked(task):
         decision.queue(task, task.work)
         return
+    if not (task.pending_sessions or decision.run.live_sessions(task.id)):  # A person had taken it over.
+        if not task.has_begun:
+            decision.move(task, TaskStatus.PLANNED)
+            attempts.begin(decision, task)
+            return
+        work = None if task.needs_no_change else task.work
+        decision.request_session(task, SessionRequest(charged=False, work=work))
     decision.move(task, TaskStatus.OPEN)
     if decision.run.live_sessions(task.id):
         decision.move(task, TaskStatus.CLAIMED)

@@ -31,6 +31,8 @@ def reviewer_count(run: RunState, task: TaskState) -> int:
     """How many must pass its work, if it is reviewed."""
     if not wants_review(run.settings, task.spec) or approvals.was_done_by_hand(task):
         return 0
+    if task.work and task.work.by:
+        return 0
     if task.prior_work.undoes and task.work == task.prior_work.work:
         return 0  # The user asked for exactly this diff.
     return len(named_reviewers(run.settings, task.spec)) or int(_own_agent(run, task) is not None)

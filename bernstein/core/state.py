@@ -12,6 +12,7 @@ from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.tasks import TaskIndex, TaskState
 from bernstein.core.values import (
     PLANS_GOAL,
+    ByHand,
     Card,
     Evidence,
     Failure,
@@ -380,6 +381,8 @@ class State:
     """Landings that were reverted, though not every branch that has them need have the revert."""
     unchanged: dict[str, NoChange] = field(default_factory=dict)
     unlanded: dict[str, Unlanded] = field(default_factory=dict)
+    by_hand: dict[str, ByHand] = field(default_factory=dict)
+    """The tasks that a person has, or has marked as done."""
     goals: dict[str, PastGoal] = field(default_factory=dict)
     """Of recent runs before the latest, by their plans' fingerprints."""
     durations: dict[str, list[float]] = field(default_factory=dict)

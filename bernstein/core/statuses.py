@@ -5,6 +5,7 @@ A task waits in `planned` until its dependencies have landed, and in `open` unti
 there is work to verify: the merge queue then makes it `closed` (landed) or sends it back. `failed` is the
 dead-letter queue. `blocked` is for a cause that is not the task's own, so it costs no attempt. A task is
 `orphaned` from the moment a restart finds it with an agent until that agent has been adopted.
+Only a person closes a task that is not `done`, or brings back one that is `cancelled`.
 """
 
 from enum import StrEnum
@@ -58,17 +59,17 @@ _AFTER_AN_AGENT = "done open failed blocked waiting_for_subtasks pending_approva
 TASK_MOVES = _table(
     TaskStatus,
     planned="open done closed blocked pending_approval cancelled",
-    open="claimed done failed blocked cancelled",
-    claimed=f"in_progress orphaned {_AFTER_AN_AGENT}",
+    open="claimed done closed failed blocked cancelled",
+    claimed=f"in_progress orphaned closed {_AFTER_AN_AGENT}",
     in_progress=f"orphaned {_AFTER_AN_AGENT}",
     orphaned=f"in_progress {_AFTER_AN_AGENT}",
     done="closed open failed blocked pending_approval cancelled",
-    blocked="planned open done waiting_for_subtasks cancelled",
-    waiting_for_subtasks="done blocked cancelled",
-    pending_approval="done open failed cancelled",
-    failed="open done pending_approval cancelled",
+    blocked="planned open done closed waiting_for_subtasks cancelled",
+    waiting_for_subtasks="done closed blocked cancelled",
+    pending_approval="done closed open failed blocked cancelled",
+    failed="open done closed pending_approval cancelled",
     closed="",
-    cancelled="",
+    cancelled="done closed",
 )
 
 SESSION_MOVES = _table(

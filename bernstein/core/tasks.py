@@ -11,7 +11,7 @@ from bernstein.core.agent_reports import Usage
 from bernstein.core.events import SignalsTried
 from bernstein.core.knowledge import FailedAttempt, Lesson
 from bernstein.core.statuses import UNDER_WAY, WITH_AGENT, TaskStatus
-from bernstein.core.values import Evidence, Failure, PriorWork, Purpose, SessionRequest, Work
+from bernstein.core.values import ByHand, Evidence, Failure, PriorWork, Purpose, SessionRequest, Work
 from bernstein.core.verdicts import Proof
 from bernstein.plan.graph import in_dependency_order, remaining_minutes
 from bernstein.plan.model import Task, Trust
@@ -68,6 +68,8 @@ class TaskState:
     """How a dependent could go on in its conversation. Only one may."""
     trust: Trust = "operator"
     """The lowest of its own and of what it builds on."""
+    by_hand: ByHand | None = None
+    """A person has it, so no agent is started for it."""
 
     work: Work | None = None
     finished_work: list[Work] = field(default_factory=list)
@@ -102,6 +104,17 @@ class TaskState:
     @property
     def proof(self) -> tuple[Proof, ...]:
         return self.evidence.proof
+
+    @property
+    def done_elsewhere(self) -> bool:
+        return bool(self.by_hand and self.by_hand.done)
+
+    @property
+    def person(self) -> str | None:
+        """Who has it, or once it is closed, who did it."""
+        if self.status is TaskStatus.CLOSED and not self.done_elsewhere:
+            return (self.work and self.work.by) or None
+        return self.by_hand.by if self.by_hand else None
 
     @property
     def next_purpose(self) -> Purpose | None:

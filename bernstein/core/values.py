@@ -98,6 +98,8 @@ class Work:
     """Its author's reason for having changed them."""
     untried: bool = False
     """Its tester had finished, and the run was stopped before they had been tried on the target."""
+    by: str = ""
+    """The person who submitted it. No agent then reviews it."""
 
 
 class FailureKind(StrEnum):
@@ -213,6 +215,16 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class ByHand:
+    """A person has taken a task over, or has said that it is done."""
+
+    task: str
+    by: str
+    done: bool = False
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class PriorWork:
     """What a task brings into a run."""
 
@@ -240,6 +252,11 @@ class PriorWork:
     tests: Work | None = None
     unchanged: bool = False
     """An earlier run found that it needs no change."""
+    by_hand: ByHand | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self.landed or self.unchanged or (self.by_hand and self.by_hand.done))
 
 
 def slug(name: str) -> str:

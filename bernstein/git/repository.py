@@ -21,6 +21,7 @@ SPEC_TRAILER = "Bernstein-Spec"
 """The fingerprint of what the task asked for. With it, a branch says what has landed even without the journal."""
 UNDO_TRAILER = "Bernstein-Undoes"
 PROOF_TRAILER = "Bernstein-Proof"
+PERSON_TRAILER = "Bernstein-Submitted-By"
 MOST_COMMITS_READ = 10_000
 WORK_REFS = "refs/bernstein/work"
 

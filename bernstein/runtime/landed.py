@@ -65,6 +65,8 @@ async def dependencies_on_branch(
         if it.task in names and it.task not in named.values()
     }
     present = await found_on(repository, tip, named, landed[-1].commit) if named else {}
+    done = (it for it in state.by_hand.values() if it.done and it.task in names)
+    met |= {it.task: EarlierTask(id=it.task, title="", summary=it.note) for it in done}
     return met | {
         it.task: EarlierTask(
             id=it.task, title=it.title, commits=(it.commit,), summary=it.author_summary, trust=it.trust

@@ -23,6 +23,7 @@ from bernstein.errors import BernsteinError
 from bernstein.git.command import GitError
 from bernstein.git.messages import commit_message
 from bernstein.git.repository import (
+    PERSON_TRAILER,
     PROOF_TRAILER,
     RUN_TRAILER,
     SPEC_TRAILER,
@@ -446,6 +447,7 @@ def _message(context: Context, change: PendingChange, shown: Sequence[Proof]) ->
     trailers = {TASK_TRAILER: task.id, RUN_TRAILER: context.run}
     trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: task.fingerprint}
     trailers |= {} if change.plain_revert else {PROOF_TRAILER: proof.in_words(shown)}
+    trailers |= {PERSON_TRAILER: work.by} if work and work.by else {}
     # A ticket's text is not ours to publish.
     description = "" if task.trust in UNTRUSTED else task.description
     said = ("", "") if change.bare_message else (description, change.author_summary)

@@ -38,7 +38,7 @@ async def find_prior_work(
     unrecorded = {
         spec: it for spec, it in (await repository.specs_landed(tip)).items() if it.run not in recorded
     }
-    if not (left or recorded or unrecorded or state.unchanged):
+    if not (left or recorded or unrecorded or state.unchanged or state.by_hand):
         return [], {}
     every, splits = _with_subtasks(state, left, tasks)
     prints = {task.id: task.fingerprint for task in every}
@@ -66,6 +66,9 @@ async def find_prior_work(
             is_whole = name in splits or not source.subtasks
             if is_whole and (carried := await _work_of(repository, source)):
                 found[name] = carried
+        prior = found.get(name, PriorWork())
+        if (by_hand := state.by_hand.get(fingerprint)) and not prior.is_closed:
+            found[name] = replace(PriorWork() if by_hand.done else prior, by_hand=replace(by_hand, task=name))
     return _still_needed(tasks, splits, found)
 
 
@@ -119,7 +122,7 @@ def _still_needed(
     every = list(tasks)
     carried = {task.id: found[task.id] for task in tasks if task.id in found}
     for task in every:
-        if task.done or task.id not in found or found[task.id].landed or found[task.id].unchanged:
+        if task.done or task.id not in found or found[task.id].is_closed:
             continue
         siblings = {it.id for it in splits.get(task.id, ())}
         for part in splits.get(task.id, ()):

@@ -20,8 +20,9 @@ from bernstein.gates.files import declares_dependencies
 from bernstein.journal import layout
 from bernstein.journal.disk import means_disk_full
 from bernstein.journal.feed import Feed
-from bernstein.journal.log import Journal
+from bernstein.journal.log import Follower, Journal
 from bernstein.runtime.context import Context, Drain, InspectCheckout
+from bernstein.runtime.hand_edits import HandEdits
 from bernstein.runtime.landed import RunLandings, unrecorded_landings
 from bernstein.runtime.needs import sync_warning
 from bernstein.runtime.ports import AwakeClock, World
@@ -232,6 +233,9 @@ class Run:
 
     async def _tidy(self) -> None:
         await _sweep(self._world, ())
+        if self._world.workspaces.kept():
+            state = Follower(self._world.disk, self._world.key).catch_up()
+            await HandEdits.of(self._world).let_go_of_finished(state, spare=state.run)
         await self._world.workspaces.trim()
 
 

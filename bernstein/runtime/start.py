@@ -191,9 +191,7 @@ async def _open(project: Project, journal: Journal, request: RunRequest) -> Run:
     subtasks, carried = (
         ([], {}) if request.fresh else await find_prior_work(repository, journal.state, tasks, base)
     )
-    to_do = (
-        it for it in tasks if it.id not in carried or not (carried[it.id].landed or carried[it.id].unchanged)
-    )
+    to_do = (it for it in tasks if it.id not in carried or not carried[it.id].is_closed)
     notes += await signal_warnings(project, to_do, checked.gates, base)
     opening = ev.RunStarted(
         run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",

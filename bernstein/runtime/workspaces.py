@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Literal
 
 import anyio
@@ -72,6 +72,25 @@ async def set_up(host: CommandContext, name: str) -> list[str]:
     return await host.world.workspaces.install(name, setup_shell(host, name))
 
 
+async def prepare(
+    host: CommandContext, name: str, commit: str, tree: str | None, packages: Packages, *, to_mend: bool
+) -> None:
+    """With `to_mend`, a tree that breaks the install gets the commit's packages, so that someone can get at it."""
+    pool = host.world.workspaces
+    if packages != "commit":
+        await pool.check_out(name, commit, tree)
+        try:
+            if packages == "tree":
+                await set_up(host, name)
+            return
+        except SetupFailed:
+            if not to_mend:
+                raise
+    await pool.check_out(name, commit)
+    await set_up(host, name)
+    await pool.check_out(name, commit, tree)
+
+
 class WorkspaceLender(Actor[WorkspaceMessage]):
     def __init__(self, context: Context, uncommitted_at_start: dict[str, int]) -> None:
         self._context, self._world = context, context.world
@@ -101,9 +120,8 @@ class WorkspaceLender(Actor[WorkspaceMessage]):
 
     def _free(self, request: AcquireWorkspace) -> str:
         taken = set(self._context.leases.values())
-        if request.prefer and request.prefer not in taken:
-            return request.prefer
-        return next(name for number in count(1) if (name := f"{request.pool}-{number}") not in taken)
+        names = chain(filter(None, [request.prefer]), (f"{request.pool}-{number}" for number in count(1)))
+        return next(it for it in names if it not in taken and not self._world.workspaces.is_kept(it))
 
     async def _prepare(self, name: str, request: AcquireWorkspace) -> None:
         try:
@@ -117,21 +135,9 @@ class WorkspaceLender(Actor[WorkspaceMessage]):
             request.reply.resolve(name)
 
     async def _check_out(self, name: str, request: AcquireWorkspace) -> None:
-        pool = self._world.workspaces
-        await end_commands_in(self._context, pool.path(name))
-        if request.packages != "commit":
-            await pool.check_out(name, request.commit, request.tree)
-            try:
-                if request.packages == "tree":
-                    await set_up(self._context, name)
-                return
-            except SetupFailed:
-                # An agent has to get at earlier work that broke the install, in order to mend it.
-                if request.pool == "gate" or not request.tree:
-                    raise
-        await pool.check_out(name, request.commit)
-        await set_up(self._context, name)
-        await pool.check_out(name, request.commit, request.tree)
+        await end_commands_in(self._context, self._world.workspaces.path(name))
+        to_mend = request.pool == "agent" and bool(request.tree)
+        await prepare(self._context, name, request.commit, request.tree, request.packages, to_mend=to_mend)
 
     async def _inspect(self, request: InspectCheckout) -> None:
         now = before = self._uncommitted

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.git import private
+from bernstein.git.command import GitError
 from bernstein.git.work_tree import WorkTree
 from bernstein.text import listed
 from bernstein.workspaces.history import AgentHistory, Elsewhere, best_message, open_operation
@@ -33,6 +34,10 @@ class Expected:
     """Those that the task names. They land even if git ignores them."""
     asked_about: Collection[str] = ()
     """Files that an earlier agent was asked about, and has decided on."""
+    by_person: bool = False
+    """The folder is then left exactly as it is, and only its files count. A `ref` may be empty."""
+    tip: str | None = None
+    """The target's, which a person may have merged."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Collected:
     """None if nothing changed."""
     problem: Failure | None = None
     """Why the work has to go back to its agent."""
+    ignored: Sequence[str] = ()
+    """In a person's folder, the new files that git ignores and that no known tool makes."""
 
 
 @dataclass
@@ -53,11 +60,14 @@ class Collector:
     expected: Expected
     _problems: list[tuple[str, str]] = field(default_factory=list)
     _asking_about: list[str] = field(default_factory=list)
+    _ignored: Sequence[str] = ()
 
     async def collect(self) -> Collected:
         repository, base, ref = self.tree.repository, self.expected.base, self.expected.ref
         kept: list[str] = []
         message = ""
+        if self.expected.by_person and self.git_dir is None:
+            raise GitError("add", "its .git folder was deleted or replaced")
         if self.git_dir is None:
             start, tree = base, await self._what_is_left()
         elif self._has_only_edited(self.git_dir):
@@ -66,7 +76,8 @@ class Collector:
             given = [base, *(commit.decode() for commit in self.template.refs.values())]
             history = AgentHistory(repository.git, self.git_dir, given)
             start, tree, kept, message = await self._from_history(history, self.git_dir)
-        await self._look_for_rewound_files(start, tree)
+        if not self.expected.by_person:
+            await self._look_for_rewound_files(start, tree)
         problem = None
         if self._problems:
             causes, advice = zip(*self._problems, strict=True)
@@ -74,12 +85,13 @@ class Collector:
                 FailureKind.SENT_BACK, "; ".join(causes), "\n".join(advice), files=tuple(self._asking_about)
             )
         if tree == await repository.tree_of(start) and not kept:
-            return Collected(None, problem)
+            return Collected(None, problem, self._ignored)
         commit = await repository.objects.commit(
             tree, start, f"Work of {ref.rpartition('/')[2]}\n", also=kept
         )
-        await repository.objects.change_refs(f"update {ref} {commit}")
-        return Collected(Work(commit, start, ref, message=message), problem)
+        if ref:
+            await repository.objects.change_refs(f"update {ref} {commit}")
+        return Collected(Work(commit, start, ref or None, message=message), problem, self._ignored)
 
     def _has_only_edited(self, git_dir: Path) -> bool:
         names = set(os.listdir(git_dir)) - {"git-crypt", "lfs"}
@@ -100,11 +112,13 @@ class Collector:
         return theirs
 
     async def _files(self, *, staged: Path | None = None, on_top_of: str | None = None) -> str:
-        expected, snapshot = self.expected, Snapshot(self.tree, self.template.ignored_everywhere)
+        expected = self.expected
+        snapshot = Snapshot(self.tree, self.template.ignored_everywhere, by_person=expected.by_person)
         tree = await snapshot.take(
             expected.base, self.not_work, expected.tool_files, staged=staged, on_top_of=on_top_of
         )
         named = [path for path in snapshot.ignored if path in expected.files]
+        self._ignored = snapshot.ignored if expected.by_person else ()
         others = (path for path in snapshot.ignored if path not in named and path not in expected.asked_about)
         if hidden := likely_source(self.tree.folder, others, self.tree.repository.root):
             self._asking_about += hidden
@@ -114,8 +128,8 @@ class Collector:
                 "generated or only for this machine, as your last step. If an ignore rule hides source by mistake, "
                 "mend the rule.\n" + "\n".join(hidden),
             ))  # fmt: skip
-        if named or hidden:
-            tree = await snapshot.add([*named, *hidden])
+        if forced := named if expected.by_person else [*named, *hidden]:
+            tree = await snapshot.add(forced)
         await self.tree.adopt([tree], [f"{expected.base}^{{tree}}"])
         return tree
 
@@ -178,6 +192,8 @@ class Collector:
         head = await history.commit("HEAD") or base
 
         operation, before = open_operation(git_dir), await history.before_operation()
+        if operation and self.expected.by_person:
+            raise GitError(operation, f"a git {operation} is unfinished. Finish or abort it")
         if before:
             # The files are from somewhere back in history. What was edited there goes onto where it came from.
             await self.tree.adopt([head, before], [base])
@@ -197,16 +213,18 @@ class Collector:
                 f"The {operation} is no longer open, and you need not begin it again. {where} Finish the task.",
             ))  # fmt: skip
 
-        start = await history.start_of(head, base)
+        merged = self.expected.tip and await history.merged_from(self.expected.tip, head, base)
+        start = merged or await history.start_of(head, base)
         await self.tree.adopt([start], [base])
         if missing := await self._left_elsewhere(
             history, head, await repository.objects.commit(tree, start, "Files\n")
         ):
-            if len(missing) == 1 and tree == await repository.tree_of(start):  # It did all its work there.
+            is_all_there = len(missing) == 1 and tree == await repository.tree_of(start)
+            if is_all_there and not self.expected.by_person:
                 ((place, work),) = missing
                 head, start, tree = place.commit, work.base, await repository.tree_of(work.commit)
             else:
-                kept += [work.commit for _, work in missing]
+                kept += [] if self.expected.by_person else [work.commit for _, work in missing]
                 self._problems.append((
                     f"part of its work is only in {listed([place.place for place, _ in missing])}",
                     "Only what is in your working directory lands. These changes are not there. Apply each that "
@@ -214,7 +232,8 @@ class Collector:
                     + "\n".join(f"git diff {work.base} {work.commit}  # {place.place}" for place, work in missing),
                 ))  # fmt: skip
         has_hook = any(path.endswith("commit-msg") for path in self.template.installed_hooks)
-        return start, tree, kept, best_message(await history.messages(head), any_form=has_hook)
+        any_form = has_hook or self.expected.by_person
+        return start, tree, kept, best_message(await history.messages(head), any_form=any_form)
 
     async def _left_elsewhere(
         self, history: AgentHistory, head: str, files: str
@@ -227,9 +246,9 @@ class Collector:
             await self.tree.adopt([commit], [base])
             if place.folder:
                 other = replace(self.tree, folder=place.folder, index=self.tree.index.with_name("other"))
-                tree = await Snapshot(other, self.template.ignored_everywhere).take(
-                    commit, (), self.expected.tool_files
-                )
+                tree = await Snapshot(
+                    other, self.template.ignored_everywhere, by_person=self.expected.by_person
+                ).take(commit, (), self.expected.tool_files)
                 await self.tree.adopt([tree], [f"{commit}^{{tree}}"])
                 commit = await repository.objects.commit(tree, commit, f"The files of {place.place}\n")
             elif untracked := place.place == "the stash" and await history.commit(f"{commit}^3"):

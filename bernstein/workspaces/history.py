@@ -73,6 +73,12 @@ class AgentHistory:
         has_caught_up = common == start and await self._output("merge-base", commit, base) == base
         return base if has_caught_up else start
 
+    async def merged_from(self, tip: str, commit: str, base: str) -> str | None:
+        """The newest of the target's commits that it has, if that is later than the base."""
+        common = await self._output("merge-base", tip, commit)
+        is_later = common and common != base and await self._output("merge-base", common, base) == base
+        return common if is_later else None
+
     async def parted(self, commit: str, head: str) -> str | None:
         """The last of its own commits that both lead to."""
         common = await self._output("merge-base", commit, head)

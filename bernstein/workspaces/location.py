@@ -5,6 +5,7 @@
     agent-1/OTHER     a link to the checkout's neighbour, so that `../OTHER` works
     .state/agent-1/   our index and records of that workspace
     .environments/    installed packages, by the hash of the files that define them
+    .kept/            a note for each workspace that is kept for a person
     .checkout         the checkout's path
 """
 

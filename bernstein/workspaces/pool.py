@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 import anyio
@@ -23,6 +24,7 @@ from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
 from bernstein.process.command import start_detached
 from bernstein.workspaces import git_shim, location, migration, untracked
+from bernstein.workspaces import kept as kept_notes
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.local_files import LocalFiles
 from bernstein.workspaces.snapshot import Snapshot, submodule_paths
@@ -98,22 +100,42 @@ class WorkspacePool:
                 for there, here in copies.items():
                     if there.exists() and not here.exists():
                         shutil.copytree(there, here, symlinks=True)
-            if was == root or location.is_orphaned(last):
+            if (was == root or location.is_orphaned(last)) and not kept_notes.names(last):
                 remove_folder(last)
         (self.folder / _IDLE).unlink(missing_ok=True)
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_bytes(bytes(self.folder))
 
     @contextlib.asynccontextmanager
-    async def reserved(self) -> AsyncIterator[None]:
-        """For the workspace that is used outside a run, which several commands may want at once."""
+    async def reserved(self, name: str = ".lock") -> AsyncIterator[None]:
+        """For a workspace that is used outside a run, which several commands may want at once."""
         location.make_pool(self.folder, self._repository.root)
         while True:
             with contextlib.suppress(lock.AlreadyRunning):
-                held = await lock.acquire(self.folder / ".lock")
+                held = await lock.acquire(self.folder / name)
                 break
         with held:
             yield
+
+    def kept(self) -> list[kept_notes.Kept]:
+        """Those that are kept for a person, the newest first."""
+        return kept_notes.read(self.folder)
+
+    def is_kept(self, name: str) -> bool:
+        return name in kept_notes.names(self.folder)
+
+    def keep(self, note: kept_notes.Kept) -> None:
+        location.make_pool(self.folder, self._repository.root)
+        kept_notes.write(self.folder, note)
+
+    def let_go(self, name: str) -> None:
+        kept_notes.remove(self.folder, name)
+
+    async def drop_agents_git(self, name: str, commit: str) -> None:
+        """The person's git would run the hooks and settings of a sandboxed agent outside its sandbox."""
+        if self._sandbox.in_use:
+            template = await self._read_template()
+            await template.create(self.path(name), commit, self._work_tree(name).index, {})
 
     async def installed_hooks(self) -> Sequence[str]:
         return (await self._read_template()).installed_hooks
@@ -207,7 +229,11 @@ class WorkspacePool:
         elif not self._has_its_git(name):
             git_dir = None
         expected = replace(expected, tool_files=(*expected.tool_files, *self._local_files.kept))
-        return await Collector(self._work_tree(name), git_dir, template, not_work, expected).collect()
+        collector = Collector(self._work_tree(name), git_dir, template, not_work, expected)
+        if not expected.by_person:
+            return await collector.collect()
+        async with self.reserved(f".state/{name}/lock"):  # A run and a command would share the index.
+            return await collector.collect()
 
     async def altered(self, name: str) -> Altered:
         """How its tracked files differ from what was checked out."""
@@ -255,18 +281,18 @@ class WorkspacePool:
         """After a run. A few workspaces stay if they were costly to make."""
         if lock.is_held(self.folder / ".lock"):
             return
-        for name in self.names():
+        for name in filterfalse(self.is_kept, self.names()):
             is_costly = self._local_files.kept or self._installer.installed(self._record(name))
             if name in self._version_1 or not is_costly:
                 await self.remove(name)
             elif name not in KEPT_BETWEEN_RUNS:
                 self._remove_later(name)
             self._temp_and_ports.discard(name)
-        if not self.names() and not any(self.folder.glob(".environments/*")):
+        if not (self.names() or self.kept() or any(self.folder.glob(".environments/*"))):
             remove_folder(self.folder)
         else:
             (self.folder / _IDLE).touch()
-        for pool in location.orphaned_pools(self.folder):
+        for pool in self._orphans():
             # A repository that was only moved comes back for its agents' work.
             if (pool / _IDLE).exists() or not any(pool.glob("agent-*")):
                 await anyio.to_thread.run_sync(remove_folder, pool)
@@ -282,26 +308,30 @@ class WorkspacePool:
 
     async def clear(self, keep: Collection[str]) -> int:
         """Frees all but these workspaces, and those of repositories that are gone. Returns how many it removed."""
-        spare, orphans = (
-            [name for name in self.names() if name not in keep],
-            list(location.orphaned_pools(self.folder)),
-        )
+        spare = [name for name in self.names() if name not in keep and not self.is_kept(name)]
+        orphans = self._orphans()
         count = len(spare) + sum(len(list(pool.glob("[!.]*"))) for pool in orphans)
         for name in spare:
             await self.remove(name)
-        for folder in (*orphans, self.folder / ".environments" if self.names() else self.folder):
+        for folder in (
+            *orphans,
+            self.folder / ".environments" if self.names() or self.kept() else self.folder,
+        ):
             await anyio.to_thread.run_sync(remove_folder, folder)
         return count
 
     def disk_use(self) -> tuple[int, int]:
         """In bytes: this repository's workspaces, and those of repositories that are gone."""
-        return location.size_of(self.folder), sum(map(location.size_of, location.orphaned_pools(self.folder)))
+        return location.size_of(self.folder), sum(map(location.size_of, self._orphans()))
 
     async def back_up_checkout(self, run: str) -> str | None:
         """Keeps the user's uncommitted work under a ref, which it returns. An unreadable file stops no run."""
         with contextlib.suppress(GitError):
             return await uncommitted.back_up(self._repository, run)
         return None
+
+    def _orphans(self) -> list[Path]:
+        return [pool for pool in location.orphaned_pools(self.folder) if not kept_notes.names(pool)]
 
     def _state(self, name: str) -> Path:
         return self._join(self.folder, ".state", name)

@@ -33,7 +33,8 @@ class _Entry(NamedTuple):
 class Snapshot:
     """It works on a copy of our index, so it is safe beside an agent that is still running."""
 
-    def __init__(self, checked_out: WorkTree, ignored_everywhere: bytes) -> None:
+    def __init__(self, checked_out: WorkTree, ignored_everywhere: bytes, *, by_person: bool = False) -> None:
+        self._by_person = by_person
         self._original, self._ignored_everywhere = checked_out, ignored_everywhere
         self._repository, self._folder = checked_out.repository, checked_out.folder
         self._tree = checked_out.with_index(Path(f"{checked_out.index}-snapshot"))
@@ -149,6 +150,8 @@ class Snapshot:
                 await self._tree.git("add", how, "--sparse", ".")
             if not nested:
                 return
+            if self._by_person:
+                raise GitError("add", f"{nested[0]} is a repository. Move it away, or delete its .git")
             for path in nested:
                 # A file or a link too: git would follow it, and obey the config that it found there.
                 inner = self._folder / path / ".git"

@@ -14,6 +14,7 @@ from bernstein.adapters.contract import (
     Capabilities,
     Command,
     Compacting,
+    Interactive,
     Launch,
     Parser,
     Profile,
@@ -145,6 +146,7 @@ class Claude:
         reports="cost",
         streams="tokens",
         install="npm install -g @anthropic-ai/claude-code",
+        interactive=Interactive(("--resume", "{conversation}")),
         capabilities=Capabilities(
             "json",
             resume=True,

@@ -12,6 +12,7 @@ from bernstein.adapters.contract import (
     Began,
     Capabilities,
     Command,
+    Interactive,
     Launch,
     Parser,
     Profile,
@@ -97,6 +98,7 @@ class Codex:
         reports="tokens",
         streams="tokens",
         install="npm install -g @openai/codex",
+        interactive=Interactive(("resume", "--cd", ".", "{conversation}")),
         capabilities=Capabilities(
             "json",
             resume=True,

@@ -13,6 +13,7 @@ from bernstein.adapters.contract import (
     Began,
     Capabilities,
     Command,
+    Interactive,
     Launch,
     Parser,
     Profile,
@@ -122,6 +123,7 @@ class Gemini:
         reports="tokens",
         streams="nothing",
         install="npm install -g @google/gemini-cli",
+        interactive=Interactive(("--resume", "{conversation}"), same_folder=True),
         # No resume: it looks for a conversation only in the folder where that began.
         # No MCP: it takes servers only from settings files, which are the user's or in the worktree.
         capabilities=Capabilities("json", read_only=True, base_url=True, approvals=True),

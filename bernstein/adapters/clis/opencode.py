@@ -11,6 +11,7 @@ from bernstein.adapters.contract import (
     Began,
     Capabilities,
     Command,
+    Interactive,
     Launch,
     Parser,
     Profile,
@@ -181,6 +182,7 @@ ADAPTER = OpenCode(
         reports="known_cost",
         streams="known_cost",
         install="npm install -g opencode-ai",
+        interactive=Interactive(("--session", "{conversation}"), same_folder=True),
         # No resume: it can hang on a conversation that began in another worktree.
         capabilities=Capabilities(
             "json", effort=True, mcp=True, read_only=True, base_url=True, agents_md=True

@@ -25,6 +25,7 @@ def fork_of(state: State) -> tuple[Plan, dict[str, PriorWork]]:
                 evidence=task.evidence,
                 account=task.author_summary,
                 unchanged=task.needs_no_change,
+                by_hand=task.by_hand if task.done_elsewhere else None,
             )
         elif task.status is TaskStatus.WAITING_FOR_SUBTASKS:
             carried[task.id] = PriorWork(work=task.work, finished=True, trust=task.trust)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
+from bernstein.core.tasks import TaskState
 from bernstein.extras.audit.signing import Signer, scrubbed, without_credentials
 from bernstein.journal.entries import Line
 from bernstein.journal.history import Json, RunHistory, TaskHistory, timestamp
@@ -87,4 +88,11 @@ def _task(run: RunState, past: TaskHistory) -> Json:
         "gates": past.gate_results(),
         "sessions": [vars(session) for session in past.sessions.values()],
         "workers": past.workers,
-    }
+    } | _by_hand(task)
+
+
+def _by_hand(task: TaskState) -> Json:
+    """Only where a person had it, so that an earlier release's receipt is made again byte for byte."""
+    if not (task.by_hand and task.person):
+        return {}
+    return {"by": task.person, "done_elsewhere": task.done_elsewhere, "note": task.by_hand.note}

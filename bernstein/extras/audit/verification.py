@@ -52,6 +52,8 @@ class ReceiptTask(_Part):
     proof: list[str] | None = None
     """None in a receipt that does not record it."""
     unchanged: bool = False
+    by: str | None = None
+    done_elsewhere: bool = False
 
 
 class ReceiptApproval(_Part):

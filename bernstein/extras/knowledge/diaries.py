@@ -58,6 +58,8 @@ def entry_for(run: RunState, task: TaskState, redact: Callable[[str], str]) -> D
     failed = tuple(kept(it.failure.message) for it in task.failed_attempts)
     landed = task.status is TaskStatus.CLOSED
     worked = kept(f"attempt {task.attempts} landed, changing {', '.join(task.files)}") if landed else None
+    if landed and task.person:
+        worked = kept(f"{task.person} finished it by hand")
     rationale = kept(task.summary)
     tags = task_tags(task.spec, task.files, (it.failure.gate for it in task.failed_attempts))
     digest = fingerprint([tried, worked, failed, rationale])

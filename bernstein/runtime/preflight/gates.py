@@ -120,17 +120,26 @@ async def run_in_workspace(
 
 
 @asynccontextmanager
-async def _set_up(
-    project: Project, settings: Settings, pool: WorkspacePool, base: str
-) -> AsyncIterator[tuple[_Host, list[str]]]:
-    """Also gives warnings. It writes nothing in the checkout, and is safe beside a live run."""
+async def outside_a_run(project: Project, settings: Settings, pool: WorkspacePool) -> AsyncIterator[_Host]:
+    """For commands in a workspace. It writes nothing in the checkout, and is safe beside a live run."""
     jobs = Jobs(pool.folder / ".jobs", project.environment)
     host = _Host(project.world(project.available(settings, Overrides()), pool, jobs=jobs))
     async with pool.reserved():
+        for name in jobs.names():
+            await jobs.remove(name)
+        yield host
+
+
+@asynccontextmanager
+async def _set_up(
+    project: Project, settings: Settings, pool: WorkspacePool, base: str
+) -> AsyncIterator[tuple[_Host, list[str]]]:
+    """Also gives warnings."""
+    async with outside_a_run(project, settings, pool) as host:
         async with anyio.create_task_group() as group:
             group.start_soon(_announce, project)
             try:
-                outcome: list[str] | BernsteinError = await _install(host, pool, jobs, base)
+                outcome: list[str] | BernsteinError = await _install(host, pool, base)
             except BernsteinError as error:
                 outcome = error  # Raised from here, it would arrive in a group.
             group.cancel_scope.cancel()
@@ -144,9 +153,7 @@ async def _announce(project: Project) -> None:
     project.on_progress("Installing the project's packages in a workspace...")
 
 
-async def _install(host: _Host, pool: WorkspacePool, jobs: Jobs, base: str) -> list[str]:
-    for name in jobs.names():
-        await jobs.remove(name)
+async def _install(host: _Host, pool: WorkspacePool, base: str) -> list[str]:
     await pool.check_out(_WORKSPACE, base)
     try:
         return await set_up(host, _WORKSPACE)

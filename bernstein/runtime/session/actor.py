@@ -9,14 +9,16 @@ import anyio
 from bernstein.config.model import GateSpec
 from bernstein.core import events as ev
 from bernstein.core.agent_reports import Usage
+from bernstein.core.state import RunState
 from bernstein.core.statuses import SessionStatus
-from bernstein.core.values import Failure, FailureKind, Purpose, SavedConversation
+from bernstein.core.values import Failure, FailureKind, PromptInput, Purpose, SavedConversation, Work
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
 from bernstein.git.repository import BranchGone
 from bernstein.journal import codec, layout
 from bernstein.process.note import JobNote
 from bernstein.runtime.context import Context, Packages, ReleaseWorkspace, Steer, StopAgent
+from bernstein.runtime.hand_edits import HandEdits, is_suspended
 from bernstein.runtime.merge_queue import WORK_LOST
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.prompts.sections import filter_at, join
@@ -36,10 +38,14 @@ from bernstein.runtime.session.watchdog import (
     watchers_for,
 )
 from bernstein.runtime.workspaces import acquire, combine
+from bernstein.workspaces.kept import Kept
 from bernstein_actors import Actor
 
 LONGEST_VARIABLE = 100_000
 """Linux starts no process with one over 128 KiB."""
+_EDITED = (
+    "The user has worked on this task by hand. Their edits are among the uncommitted changes: build on them."
+)
 
 
 class WorkLost(Exception):
@@ -126,7 +132,20 @@ class Session(Actor[StopAgent | Steer]):
         ended = await collect_result(context, given, job, output, outcome)
         if given.turn.purpose is Purpose.TEST:
             ended = await self._try_tests(given, ended)
-        return watchdog.amend(ended)
+        ended = watchdog.amend(ended)
+        await self._keep_if_suspended(given, note, ended)
+        return ended
+
+    async def _keep_if_suspended(self, given: SessionInput, note: JobNote, ended: ev.AgentEnded) -> None:
+        def look(run: RunState) -> tuple[bool, Work | None]:
+            return is_suspended(run.tasks[given.task.id]), run.tasks[given.task.id].work
+
+        suspended, latest = await self._context.read_run(look)
+        if suspended and given.turn.purpose is not Purpose.REVIEW:
+            world, task = self._world, given.task
+            tool_files = world.adapter(given.route.cli).profile.tool_files
+            kept = Kept(note.worktree, task.id, task.fingerprint, world.now(), tool_files=tool_files)
+            await HandEdits.of(world).keep(kept, note, [given.turn.work, latest], ended)
 
     async def _try_tests(self, given: SessionInput, ended: ev.AgentEnded) -> ev.AgentEnded:
         if not ended.work or ended.work.unchanged or ended.failure or ended.interrupted:
@@ -174,6 +193,7 @@ async def _prepare_work(context: Context, given: SessionInput) -> tuple[str, Job
     """The prompt of an author, tester or resolver, and what its worktree begins with."""
     world, repository, work = context.world, context.world.repository, given.turn.work
     base, begun = await repository.tip(given.branch), None
+    work, is_edited = await HandEdits.of(world).for_an_agent(given.task, work, base)
     if work and not await repository.is_whole(work):
         raise WorkLost
     tests = given.tests if given.tests and await repository.is_whole(given.tests) else None
@@ -185,6 +205,8 @@ async def _prepare_work(context: Context, given: SessionInput) -> tuple[str, Job
     attempts = await fit_into_prompt(context, given.task, given.session, given.failed_attempts, base)
     paths = await written_paths(repository, tests) if tests else []
     sections, inputs = await for_work(world, given, context.read_state, base, filters, attempts, begun, paths)
+    if is_edited:
+        sections, inputs = [*sections, _EDITED], [*inputs, PromptInput("edits", "by the user", "operator")]
     note = JobNote(base=base, inputs=(*given.prompt_inputs, *inputs))
     return join(*sections), replace(note, tree=begun.tree, conflicts=begun.conflicts) if begun else note
 

@@ -16,6 +16,7 @@ from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.project import Files, first_files
 from bernstein.testing.simulation.scenario import TARGET
 from bernstein.workspaces.collect import Collected, Expected
+from bernstein.workspaces.kept import Kept
 from bernstein.workspaces.pool import Altered
 
 
@@ -43,6 +44,16 @@ class Move:
     tick: int
     commits: tuple[Commit, ...]
     """Oldest first."""
+
+
+@dataclass(frozen=True)
+class HandEdit:
+    """What the user wrote in a task's workspace."""
+
+    task: str
+    workspace: str
+    path: str
+    text: str
 
 
 def _name(content: object) -> str:
@@ -236,6 +247,8 @@ class FakeWorktrees:
         self.saved: set[str] = set()
         """The text of every file that a snapshot has put under a ref."""
         self._set_up: set[str] = set()
+        self.notes: dict[str, Kept] = {}
+        self.hand_edits: list[HandEdit] = []
 
     def path(self, name: str) -> Path:
         return self._repository.root / name
@@ -249,13 +262,32 @@ class FakeWorktrees:
     def claim(self, in_use: Collection[str]) -> None:
         self._machine.step()
 
+    def kept(self) -> list[Kept]:
+        return sorted(self.notes.values(), key=lambda it: it.at, reverse=True)
+
+    def is_kept(self, name: str) -> bool:
+        return name in self.notes
+
+    def keep(self, note: Kept) -> None:
+        self._machine.step()
+        self.notes[note.name] = note
+
+    def let_go(self, name: str) -> None:
+        self._machine.step()
+        self.notes.pop(name, None)
+
+    async def drop_agents_git(self, name: str, commit: str) -> None:
+        await self._machine.pause(0.3)
+
     async def remove(self, name: str) -> None:
         await self._machine.pause(0.3)
         self._discard(name)
 
     async def trim(self) -> None:
         for name in list(self.files):
-            await self.remove(name)
+            await self._machine.pause(0.3)
+            if not self.is_kept(name):
+                self._discard(name)
 
     async def back_up_checkout(self, run: str) -> str | None:
         await self._machine.pause()
@@ -305,8 +337,10 @@ class FakeWorktrees:
                 return Collected()
             self.saved.update(self.files[name].values())
             tree = repository.store_tree(self.files[name])
-            repository.refs[ref] = repository.store_commit(tree, base, f"Work of {ref}\n")
-            return Collected(Work(repository.refs[ref], base, ref))
+            commit = repository.store_commit(tree, base, f"Work of {ref}\n")
+            if ref:
+                repository.refs[ref] = commit
+            return Collected(Work(commit, base, ref or None))
 
     async def altered(self, name: str) -> Altered:
         return Altered(await self.changed_paths(name)) if name in self.files else Altered(lost=True)

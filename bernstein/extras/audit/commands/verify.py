@@ -55,7 +55,7 @@ def verify(receipt: str, key: str | None, repo: str | None, no_repo: bool, as_js
 
 
 def _show(receipt: Receipt) -> None:
-    landed = sum(task.status == "closed" for task in receipt.tasks)
+    landed = sum(task.status == "closed" and not task.done_elsewhere for task in receipt.tasks)
     progress = f"{landed} of {counted(len(receipt.tasks), 'task')} landed on {receipt.branch}"
     say(one_line(f"Run {receipt.run} {receipt.state}: {progress}, cost {money(receipt.cost_usd)}."))
     rows = [_row(task) for task in sorted(receipt.tasks, key=lambda it: not (it.commit and it.proof == []))]
@@ -68,6 +68,9 @@ def _row(task: ReceiptTask) -> list[str]:
     authors = (it for it in task.sessions if it.purpose not in ("review", "test") and it.agent)
     agents = ", ".join(dict.fromkeys("/".join(filter(None, (it.agent, it.model))) for it in authors))
     proof = "" if task.proof is None or task.status != "closed" else ", ".join(task.proof) or "unproven"
+    if task.done_elsewhere:
+        return [task.id, "done elsewhere", task.by or "", "not verified", ""]
+    agents = ", ".join(filter(None, [agents, task.by and f"{task.by} by hand"]))
     if task.unchanged:
         return [task.id, "no change", agents, ", ".join(task.proof or ()), ""]
     if task.status == "closed" and not task.commit:

@@ -39,7 +39,7 @@ def body_of(run: FinishedRun, mask: Mask, opening: str = "") -> str:
 
 def outcome_of(run: FinishedRun) -> str:
     report = run.report
-    landed = sum(task.status == "closed" for task in report.tasks)
+    landed = sum(task.status == "closed" and not task.done_elsewhere for task in report.tasks)
     return (
         f"{landed} of {counted(len(report.tasks), 'task')} landed in {duration(report.seconds)}. "
         f"Cost: {money(report.cost_usd)}."
@@ -83,6 +83,8 @@ def _task_row(task: TaskReport, mask: Mask) -> str:
 def _result(task: TaskReport, mask: Mask) -> str:
     if task.status != "closed":
         return f"did not land: {inert(mask(task.reason or task.status))}"
+    if task.done_elsewhere:
+        return "marked as done elsewhere, and not verified"
     if task.answer is not None:
         return "needed no change"
     return f"landed as {task.commit[:10]}" if task.commit else "done earlier"

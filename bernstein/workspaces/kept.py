@@ -1,0 +1,75 @@
+"""The workspaces that are kept for a person: nothing is checked out in them, and no clean-up removes them.
+
+Each has a note in its pool, and not in `.sdd/`, so that every process sees it, and it outlives any run.
+"""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from bernstein.workspaces.location import checkout_of
+
+_NOTES = ".kept"
+
+
+@dataclass(frozen=True)
+class Kept:
+    name: str
+    """The workspace's."""
+    task: str
+    fingerprint: str
+    at: float
+    base: str = ""
+    given: str = ""
+    """The tree that the person was given. It is empty while the workspace is being made."""
+    follows: tuple[str, ...] = ()
+    """The commits of the task's work that its files go on from. An empty one stands for no work."""
+    sent: str = ""
+    """The tree that was last submitted, or handed to an agent."""
+    tool_files: tuple[str, ...] = ()
+
+
+def names(pool: Path) -> set[str]:
+    try:
+        return {it.removesuffix(".json") for it in os.listdir(pool / _NOTES) if it.endswith(".json")}
+    except OSError:
+        return set()
+
+
+def read(pool: Path) -> list[Kept]:
+    """The newest first. A note that cannot be read is left out, though it still protects its workspace."""
+    found = []
+    for name in names(pool):
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
+            fields = orjson.loads(_note(pool, name).read_bytes())
+            found.append(
+                Kept(**{key: tuple(it) if isinstance(it, list) else it for key, it in fields.items()})
+            )
+    return sorted(found, key=lambda it: it.at, reverse=True)
+
+
+def write(pool: Path, kept: Kept) -> None:
+    (pool / _NOTES).mkdir(exist_ok=True)
+    draft = pool / _NOTES / f"{kept.name}.{os.getpid()}"
+    with draft.open("wb") as file:
+        file.write(orjson.dumps(kept))
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(draft, _note(pool, kept.name))
+
+
+def remove(pool: Path, name: str) -> None:
+    _note(pool, name).unlink(missing_ok=True)
+
+
+def checkout_behind(folder: Path) -> Path | None:
+    """The user's checkout, if this folder is a kept workspace."""
+    pool = folder.parent.parent
+    return checkout_of(pool) if folder.parent.name in names(pool) else None
+
+
+def _note(pool: Path, name: str) -> Path:
+    return pool / _NOTES / f"{name}.json"
