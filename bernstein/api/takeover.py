@@ -177,17 +177,6 @@ class Takeover:
         await self._until_its_agents_end(found)
         return await client.submit(self._project, ev.MarkedDone(task, by, note))
 
-    async def hand_back(self, task: str) -> bool:
-        """`Tasks.retry` for a task of an earlier run: the next run of its plan gives it an agent again."""
-        found = await self._find(task)
-        if found.is_latest:
-            return await self._tasks.retry(task)
-        self._check_unfinished(found)
-        if found.task.spec.fingerprint not in self._project.state().by_hand:
-            raise Refused(f"{task} is from run {found.run.id}. Running its plan again goes on with it.")
-        await client.submit(self._project, ev.EarlierTaskMarked(found.task.spec.fingerprint, None))
-        return False
-
     async def _find(self, task: str) -> _Found:
         run = await self._history.run_with(task)
         return _Found(run, run.tasks[task], run.id == self._project.latest_run().id)

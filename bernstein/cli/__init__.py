@@ -35,7 +35,7 @@ _OWN = (
     Command("approve", "Steer", "bernstein.cli.tasks", "Say yes to what waits for you."),
     Command("reject", "Steer", "bernstein.cli.tasks", "Say no to what waits for you."),
     Command("cancel", "Steer", "bernstein.cli.tasks", "Give up on a task."),
-    Command("task", "Steer", "bernstein.cli.task", "Suspend or resume one task."),
+    Command("task", "Steer", "bernstein.cli.task", "Take over, hand back or follow up one task."),
     Command("hold", "Steer", "bernstein.cli.tasks", "Keep a quiet run from ending."),
     Command("dead-letter", "Steer", "bernstein.cli.tasks", "List, show or retry tasks that failed."),
     Command("undo", "Steer", "bernstein.cli.run", "Revert a task or a story through the gates."),

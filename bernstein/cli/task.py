@@ -1,16 +1,123 @@
 """`bernstein task`: what the user does with one task."""
 
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
 import click
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.cli.common import pass_orchestrator
+from bernstein.api.types import Run, TaskStatus, command
+from bernstein.cli.common import in_repository, pass_orchestrator
+from bernstein.cli.foreground import OutputMode, follow_run, output_options
 from bernstein.cli.tasks import NOT_LIVE
-from bernstein.cli.text import say
+from bernstein.cli.text import one_line, say
+from bernstein.errors import InputError
+
+INTERRUPTED = 130
 
 
 @click.group()
 def task() -> None:
-    """Suspend or resume one task."""
+    """Take over, hand back or follow up one task."""
+
+
+@task.command()
+@click.argument("name", metavar="TASK")
+@click.option("--edit", is_flag=True, help="Open the folder in $VISUAL or $EDITOR.")
+@click.option("--agent", is_flag=True, help="Go on with its agent's own conversation there.")
+def checkout(name: str, edit: bool, agent: bool) -> None:
+    """Take TASK over, and print the path of a folder with its work and its packages.
+
+    Its agent is ended first, and no other starts until `task resume`. Nothing removes the folder while it
+    holds your edits.
+    """
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    if edit and agent:
+        raise click.UsageError("Give either --edit or --agent.")
+    if edit and not editor:
+        raise InputError("--edit needs an editor. Set VISUAL or EDITOR, as in `EDITOR=code`.")
+
+    async def prepare(orchestrator: Orchestrator) -> tuple[Sequence[str], Path, Mapping[str, str]]:
+        orchestrator.on_progress(_aside)
+        folder = await orchestrator.takeover.checkout(name)
+        click.echo(bytes(folder))
+        if agent:
+            conversation = await orchestrator.takeover.conversation(name)
+            return conversation.argv, folder, conversation.environment
+        # As for git, the variable is a command line, which may have flags.
+        return ["/bin/sh", "-c", f'{editor} "$@"', "sh", str(folder)] if edit else [], folder, os.environ
+
+    argv, folder, environment = in_repository(prepare)
+    if argv or sys.stdout.isatty():
+        _aside(f"When it is ready, `{command('task submit', name)}` sends it through the gates.")
+    if argv:
+        os.chdir(folder)
+        os.execve(argv[0], list(argv), {**environment, "PWD": str(folder)})
+
+
+@task.command()
+@click.argument("name", metavar="TASK")
+@click.option("-m", "--message", default="", help="For the commit. By default, yours there or the title.")
+@output_options
+@pass_orchestrator
+async def submit(
+    orchestrator: Orchestrator, name: str, message: str, non_interactive: bool, json_status: bool
+) -> int:
+    """Send the files in TASK's folder, committed or not, through the gates. No agent sees them.
+
+    With no live run, this resumes the task's run, so that its dependents follow. The exit code is 0 if TASK
+    landed, and 3 if it did not.
+    """
+    mode = OutputMode(non_interactive, json_status)
+    orchestrator.on_progress(_aside)
+
+    async def begin(_: Orchestrator) -> Run | None:
+        if not (run := await orchestrator.takeover.submit(name, message)):
+            _aside(f"{name} is at the gates of the live run.")
+            await orchestrator.takeover.verdict(name)
+        return run
+
+    if await follow_run(orchestrator, begin, mode) == INTERRUPTED:
+        return INTERRUPTED
+    verdict = await orchestrator.takeover.verdict(name)
+    if verdict.status is TaskStatus.CLOSED:
+        say(f"\n{name} landed as {(verdict.commit or '')[:8]}.", error=json_status, colour="green")
+        return 0
+    reason = one_line(verdict.reason or "the run ended before its verdict")
+    say(f"\n{name} did not land: {reason}.", error=json_status, colour="red")
+    if verdict.status is TaskStatus.FAILED:
+        folder = await orchestrator.takeover.folder(name)
+        onward = f"Your files are as you left them, in {folder}. Submit them again once they are mended."
+    elif verdict.status is TaskStatus.PENDING_APPROVAL:
+        onward = f"`{command('approve', name)}` lets it land."
+    else:
+        onward = "Your work is kept. `bernstein status` says what it waits for."
+    say("\n\n".join(filter(None, [verdict.output, onward])), error=json_status)
+    return 3
+
+
+@task.command()
+@click.argument("name", metavar="TASK")
+@click.option("-m", "--note", default="", help="What was done, for the record and for its dependents.")
+@pass_orchestrator
+async def done(orchestrator: Orchestrator, name: str, note: str) -> None:
+    """Record that TASK was done elsewhere. Nothing is verified, and its dependents may go on.
+
+    Commit the work to the target first, so that they see it. Later runs of the plan skip TASK.
+    """
+    orchestrator.on_progress(_aside)
+    is_live = await orchestrator.takeover.done(name, note)
+    if name not in orchestrator.history.latest_run().tasks:
+        onward = " It is from an earlier run: running its plan again goes on with its dependents."
+    else:
+        onward = "" if is_live else NOT_LIVE
+    say(f"Marked {name} as done. It was not verified.{onward}")
+
+
+def _aside(text: str) -> None:
+    say(text, error=True)
 
 
 @task.command()
@@ -26,5 +133,5 @@ async def suspend(orchestrator: Orchestrator, name: str) -> None:
 @click.argument("name", metavar="TASK")
 @pass_orchestrator
 async def resume(orchestrator: Orchestrator, name: str) -> None:
-    """Let a suspended or blocked TASK go on."""
+    """Let a suspended or blocked TASK go on, or hand it back to an agent with your edits."""
     say(f"{name} may go on." + ("" if await orchestrator.tasks.retry(name) else NOT_LIVE))

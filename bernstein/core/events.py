@@ -278,10 +278,10 @@ class MarkedDone(InputEvent, name="task.marked_done"):
 
 
 class EarlierTaskMarked(InputEvent, name="earlier_task.marked"):
-    """A task of an earlier run was taken over or marked as done. With no `by_hand`, it was handed back."""
+    """A task of an earlier run was taken over or marked as done."""
 
     fingerprint: str
-    by_hand: ByHand | None
+    by_hand: ByHand
 
 
 # Approvals. `task` is empty for a plan's.

@@ -56,7 +56,7 @@ def add_tasks(decision: Decision, additions: Sequence[ev.TaskAdded]) -> None:
         decision.emit(event)
     tasks = [run.tasks[it.spec.id] for it in additions]
     for task in tasks:
-        if task.spec.done or task.prior_work.landed or task.prior_work.unchanged:
+        if task.spec.done or task.prior_work.is_closed:
             decision.move(task, TaskStatus.CLOSED)
     for task in tasks:
         if task.status is TaskStatus.PLANNED:  # One before it may have blocked it.

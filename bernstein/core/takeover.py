@@ -118,9 +118,6 @@ def _forget_the_agents_work(task: TaskState) -> None:
 
 @on(ev.EarlierTaskMarked)
 def _earlier_task_marked(state: State, run: RunState, event: ev.EarlierTaskMarked, at: float) -> None:
-    if event.by_hand is None:
-        state.by_hand.pop(event.fingerprint, None)
-        return
     state.by_hand[event.fingerprint] = event.by_hand
     if event.by_hand.done:
         state.unlanded.pop(event.fingerprint, None)

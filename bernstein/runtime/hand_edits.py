@@ -68,7 +68,7 @@ class HandEdits:
             folder = self.workspaces.path(kept.name)
             raise BernsteinError(f"The files in {folder} cannot be taken: {error.said}.") from None
         tree = await self.repository.tree_of(found.work.commit if found.work else kept.base)
-        left_out, folder = found.problem and found.problem.message, self.workspaces.path(kept.name)
+        left_out, folder = found.problem.message if found.problem else None, self.workspaces.path(kept.name)
         is_newer = any(_changed_at(folder / path) > kept.at for path in found.ignored)
         is_untouched = tree == kept.given and not (left_out or is_newer)
         return Contents(found.work, tree, left_out, is_untouched, tree == kept.sent and not left_out)

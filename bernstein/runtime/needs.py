@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from bernstein.core import approvals, budget, goals
@@ -115,7 +115,18 @@ def _of_card(run: RunState, card: Card) -> Need:
 
 def _of_unlanded(run: RunState, task: TaskState, waiver: Card | None, is_latest: bool) -> Iterator[Need]:
     cause, reason = blocked_by(task), task.reason or task.spec.title
-    if cause in (FailureKind.QUESTION, FailureKind.REFUSED):
+    checkout = Action(command("task checkout", task.id), "finish it by hand")
+    if task.by_hand and (cause is FailureKind.SUSPENDED or task.status is TaskStatus.FAILED):
+        if task.status is TaskStatus.FAILED:
+            reason = f"taken over by {task.by_hand.by}, after {reason}"
+        ways = [
+            replace(checkout, purpose="print its folder"),
+            Action(command("task submit", task.id), "send that through the gates"),
+            *([Action(command("approve", waiver.id), "let it land as it is")] if waiver else []),
+            Action(command("task resume", task.id), "hand it back to an agent"),
+        ]
+        yield Need("suspended", task.id, reason, tuple(ways), waiver.id if waiver else None)
+    elif cause in (FailureKind.QUESTION, FailureKind.REFUSED):
         answer = Action(command("steer", task.id, "YOUR ANSWER"), "let its agent go on")
         yield Need("question", task.id, reason, (answer,))
     elif cause is FailureKind.SUSPENDED:
@@ -124,6 +135,7 @@ def _of_unlanded(run: RunState, task: TaskState, waiver: Card | None, is_latest:
         actions = [
             Action(command("dead-letter show", task.id), "see why"),
             Action(command("dead-letter retry", task.id), "try again"),
+            checkout,
             *([Action(command("approve", waiver.id), "let it land as it is")] if waiver else []),
         ]
         waiting = len(run.task_index.dependents(task.id))

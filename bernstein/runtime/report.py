@@ -73,6 +73,8 @@ class TaskReport(_Document):
 
     @property
     def proof_in_words(self) -> str:
+        if self.done_elsewhere:
+            return "not verified"
         return "unproven" if self.unproven else ", ".join(self.proof)
 
     @property
@@ -249,12 +251,14 @@ def _task(
         seconds=round(sum((session.ended_at or now) - session.opened_at for session in sessions), 3),
         activity=gate or (_activity(disk, run.id, last.id) if last and last.ended_at is None else None),
         ref=task.refs[-1] if task.refs and not landed else None,
-        skipped=landed and not task.queue_number,
+        skipped=landed and not task.queue_number and (task.prior_work.is_closed or not task.done_elsewhere),
         proof=list(task.proof) if landed else [],
         findings=[it.described for it in task.evidence.findings] if landed else [],
         review=task.evidence.verdict.text if task.evidence.verdict else None,
         unproven=is_unproven(task),
         answer=task.author_summary if landed and task.needs_no_change else None,
+        by=task.person,
+        done_elsewhere=task.done_elsewhere,
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
+from pydantic import TypeAdapter
 
 from bernstein.workspaces.location import checkout_of
 
@@ -43,11 +44,8 @@ def read(pool: Path) -> list[Kept]:
     """The newest first. A note that cannot be read is left out, though it still protects its workspace."""
     found = []
     for name in names(pool):
-        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
-            fields = orjson.loads(_note(pool, name).read_bytes())
-            found.append(
-                Kept(**{key: tuple(it) if isinstance(it, list) else it for key, it in fields.items()})
-            )
+        with contextlib.suppress(OSError, ValueError):
+            found.append(TypeAdapter(Kept).validate_json(_note(pool, name).read_bytes()))
     return sorted(found, key=lambda it: it.at, reverse=True)
 
 

@@ -11,12 +11,13 @@ from bernstein.core.decision import Decision
 from bernstein.core.speculative_queue import SpeculativeQueue
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.tasks import TaskIndex
-from bernstein.core.values import Purpose
+from bernstein.core.values import Purpose, SessionRequest
 from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.gates.signals import SignalProof
 from bernstein.runtime import merge_queue
 from bernstein.runtime.context import GateCache
 from bernstein.runtime.coordinator import Coordinator
+from bernstein.runtime.hand_edits import HandEdits
 from bernstein.runtime.run import Run
 from bernstein.runtime.session import actor as session
 from bernstein.runtime.session import collect
@@ -312,6 +313,27 @@ def test_a_sleep_that_counts_against_an_agent_is_caught(monkeypatch):
     scenarios = (replace(Scenario.of(seed), hazards=frozenset({Hazard.SLEEP})) for seed in range(100))
     violations = (it for scenario in scenarios for it in check(simulate(scenario)))
     assert any(it.checker == "harmless_hazards_cost_nothing" for it in violations)
+
+
+@caught_by("keeps_hand_edits", Hazard.TAKEOVER)
+def an_edited_folder_is_taken_for_untouched(patch):
+    async def read(original, *args, **options):
+        return replace(await original(*args, **options), is_untouched=True)
+
+    wrap(patch, HandEdits, "read", read)
+
+
+@caught_by("no_agent_takes_a_persons_task", Hazard.TAKEOVER)
+def refused_hand_work_goes_to_an_agent(patch):
+    def fail(decision, task, failure, work, **_):
+        decision.request_session(task, SessionRequest(work=work, failure=failure))
+
+    patch("bernstein.core.attempts.fail", fail)
+
+
+@caught_by("says_what_a_person_did", Hazard.TAKEOVER)
+def the_commit_does_not_name_the_person(patch):
+    patch("bernstein.runtime.merge_queue.PERSON_TRAILER", "Other")
 
 
 @pytest.mark.parametrize(("plant", "checker", "hazards", "given"), PLANTED.values())

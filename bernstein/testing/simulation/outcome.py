@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from bernstein.core.events import Event, Record, TaskMoved
+from bernstein.core.events import ChangeQueued, Event, Record, TaskMoved
 from bernstein.core.state import RunState
 from bernstein.core.statuses import STUCK
 from bernstein.journal import layout
@@ -63,6 +63,12 @@ class SimulatedRun:
     def ever_stuck(self) -> set[str]:
         """The tasks that were at some time blocked, failed or cancelled."""
         return {move.task for move in self.events(TaskMoved) if move.target in STUCK}
+
+    @cached_property
+    def by_hand(self) -> set[str]:
+        """The tasks whose latest work in the merge queue was a person's."""
+        latest = {it.task: it.work for it in self.events(ChangeQueued)}
+        return {task for task, work in latest.items() if work and work.by}
 
     @cached_property
     def run(self) -> RunState:

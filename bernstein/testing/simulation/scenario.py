@@ -63,6 +63,8 @@ class Hazard(StrEnum):
     RED_TARGET = auto()
     DIRTY_CHECKOUT = auto()
     USER_REQUEST = auto()
+    TAKEOVER = auto()
+    """The user works on a task by hand."""
 
 
 HARMLESS = frozenset(list(Hazard)[: list(Hazard).index(Hazard.FAILING_AGENT)])
@@ -88,8 +90,10 @@ class Scenario:
         random = Random(f"scenario {seed}")
         only_harmless = random.random() < 0.35
         share = random.choice([0.2, 0.35, 0.5])
-        hazards = frozenset(
-            it for it in Hazard if random.random() < share and (it in HARMLESS or not only_harmless)
+        hazards: frozenset[Hazard] = frozenset(
+            it
+            for it in Hazard
+            if it is not Hazard.TAKEOVER and random.random() < share and (it in HARMLESS or not only_harmless)
         )
         tasks = tuple(_task(random, number) for number in range(random.randint(1, 6)))
         gates = [config.GateSpec(name="tests", command=TEST_COMMAND, exclusive=random.random() < 0.1)]
@@ -102,6 +106,8 @@ class Scenario:
         kinds = {it: random.choice(["only_checks", "needs_a_person", "", ""]) for it in sorted(done)}
         tasks = tuple(it.model_copy(update={kinds[it.id]: True}) if kinds.get(it.id) else it for it in tasks)
         plan = plan.model_copy(update={"tasks": tasks})
+        # Drawn last, so that the seeds which once found a bug keep their meaning.
+        hazards |= {Hazard.TAKEOVER} if random.random() < share and not only_harmless else set()
         return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done, sent_goals)
 
     @property

@@ -21,6 +21,7 @@ from bernstein.testing.simulation.agents import Agents, Commands
 from bernstein.testing.simulation.jobs import FakeJobs, Process
 from bernstein.testing.simulation.machine import KEY, FakeDisk, Faults, Machine
 from bernstein.testing.simulation.outcome import SimulatedRun
+from bernstein.testing.simulation.person import Person
 from bernstein.testing.simulation.repository import FakeRepository, FakeWorktrees
 from bernstein.testing.simulation.scenario import TARGET, Hazard, Scenario
 from bernstein.testing.simulation.user import Client, User, work_outside
@@ -101,6 +102,9 @@ class _Simulation:
         self._nursery.start_soon(self._user.meddle)
         self._nursery.start_soon(self._user.answer_cards)
         self._nursery.start_soon(work_outside, self._machine, outcome.repository, self._client)
+        self._nursery.start_soon(
+            Person(self._machine, outcome.repository, outcome.worktrees, self._client).work
+        )
         if self._scenario.sent_goals:
             self._nursery.start_soon(self._user.send_goals)
         self._nursery.start_soon(self._watchdog)

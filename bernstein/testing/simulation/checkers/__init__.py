@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from inspect import getmembers, isfunction
 
 from bernstein.errors import BernsteinError
-from bernstein.testing.simulation.checkers import agents, ending, goals, landing, proof
+from bernstein.testing.simulation.checkers import agents, ending, goals, landing, proof, takeover
 from bernstein.testing.simulation.outcome import SimulatedRun
 
 # Each public function of these modules is a checker.
 CHECKERS: list[Callable[[SimulatedRun], Iterator[str]]] = [
     function
-    for module in (landing, proof, goals, agents, ending)
+    for module in (landing, proof, goals, agents, takeover, ending)
     for name, function in getmembers(module, isfunction)
     if function.__module__ == module.__name__ and not name.startswith("_")
 ]

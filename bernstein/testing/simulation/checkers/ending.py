@@ -66,7 +66,8 @@ def leaks_nothing(outcome: SimulatedRun) -> Iterator[str]:
     if not outcome.final:
         return
     yield from (f"the job {name} was left" for name in outcome.jobs.names())
-    yield from (f"the worktree {name} was left" for name in outcome.worktrees.names())
+    unkept = (name for name in outcome.worktrees.names() if not outcome.worktrees.is_kept(name))
+    yield from (f"the worktree {name} was left" for name in unkept)
     if outcome.actors_were_crashed:
         return
     yield from (f"{holder} never gave its worktree back" for holder in outcome.leases)

@@ -56,6 +56,7 @@ def lands_approved(outcome: SimulatedRun) -> Iterator[str]:
 
 def lands_after_dependencies(outcome: SimulatedRun) -> Iterator[str]:
     unchanged = {it.task for it in outcome.events(ev.ClosedUnchanged)}
+    unchanged |= {it.task for it in outcome.events(ev.MarkedDone)}
     for commit in outcome.landed:
         below = {it.task for it in outcome.repository.history(commit.parent)}
         for name in outcome.run.tasks[commit.task or ""].spec.depends_on:

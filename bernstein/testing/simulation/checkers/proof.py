@@ -46,7 +46,9 @@ def lands_reviewed(outcome: SimulatedRun) -> Iterator[str]:
     """By each reviewer, unless its own command has proved it or the user vouched for it."""
     review = outcome.scenario.settings.review
     for task, _, after in _landings(outcome) if outcome.scenario.has_reviewer else ():
-        if review.in_force == "auto" and "signal" in outcome.run.tasks[task].proof:
+        if task in outcome.by_hand or (
+            review.in_force == "auto" and "signal" in outcome.run.tasks[task].proof
+        ):
             continue
         models = {it.spec.argv[1] for it in _passes(outcome, task, after)}
         is_passed = models and models.issuperset(it.model for it in review.reviewers)
@@ -61,9 +63,11 @@ def findings_land_accepted(outcome: SimulatedRun) -> Iterator[str]:
         is_deleted = path in before and path not in after
         is_changed = before.get(path) != after.get(path)
         is_disputed = bool(state.tests) and after.get(new_test(task)) not in _tests_written(outcome, task)
+        is_disputed &= task not in outcome.by_hand
+        has_reviewer = outcome.scenario.has_reviewer and task not in outcome.by_hand
         if not (is_deleted or is_disputed or (is_changed and _could_see_it(outcome))):
             continue
-        if not (is_deleted or is_disputed or outcome.scenario.has_reviewer):
+        if not (is_deleted or is_disputed or has_reviewer):
             if all(it.path != path for it in state.evidence.findings):
                 yield f"{task} changed an expectation, and that is not listed"
         elif not any(map(_accepts_all, _passes(outcome, task, after))) and not (
@@ -74,7 +78,7 @@ def findings_land_accepted(outcome: SimulatedRun) -> Iterator[str]:
 
 def tests_land_as_written(outcome: SimulatedRun) -> Iterator[str]:
     for task, _, after in _landings(outcome):
-        if tests := outcome.run.tasks[task].tests:
+        if (tests := outcome.run.tasks[task].tests) and task not in outcome.by_hand:
             test, authors = after.get(new_test(task)), (it for it in outcome.agents if it.task == task)
             disputed = [it.saw.get(new_test(task)) for it in authors if "BERNSTEIN:DISPUTE" in it.said]
             if test not in (outcome.repository.files(tests.commit)[new_test(task)], *disputed):
@@ -183,6 +187,7 @@ def _heard(outcome: SimulatedRun, role: str) -> list[Process]:
     if outcome.met[Hazard.DELETED_WORKTREE] or outcome.met[Hazard.GIT_ERROR]:
         return []
     suspended = {it.task for it in outcome.events(ev.SuspendRequested)}
+    suspended |= {it.task for it in outcome.events(ev.TakenOver)}
     return [it for it in _finished(outcome, role) if it.task not in suspended]
 
 
