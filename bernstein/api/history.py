@@ -368,6 +368,7 @@ class History:
         live, found = self._project.is_live(), list[PastRun]()
         for run in reversed(histories(self._all_lines()).values()):
             landed = sum(TaskStatus.CLOSED in task.reached for task in run.tasks.values())
+            landed -= run.counts[ev.MarkedDone.type]
             state, _ = run_outcome(run.state, None, live=live and not found)
             found.append(
                 PastRun(

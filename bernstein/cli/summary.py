@@ -26,8 +26,9 @@ _COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
 
 
 def headline(report: Report) -> str:
-    landed = report.count(TaskStatus.CLOSED)
-    progress = f"{landed} of {counted(len(report.tasks), 'task')} landed on {report.branch}"
+    progress = f"{report.landed_count} of {counted(len(report.tasks), 'task')} landed on {report.branch}"
+    if marked := report.count(TaskStatus.CLOSED) - report.landed_count:
+        progress += f" and {marked} done elsewhere"
     return f"Run {report.run_id} {report.state}: {progress}, in {duration(report.seconds)}, cost {money(report.cost_usd)}."
 
 
@@ -110,6 +111,8 @@ def _detail(task: TaskReport, report: Report) -> str:
 
 
 def _aside(task: TaskReport) -> str:
+    if task.by:
+        return f" ({'marked as done elsewhere' if task.done_elsewhere else 'finished'} by {task.by})"
     if task.skipped:
         why = "landed earlier" if task.commit else "ticked off" if task.answer is None else "checked earlier"
         return f" (skipped: {why})"
@@ -184,6 +187,8 @@ def state_of(task: TaskReport) -> tuple[str, str]:
         label = _ROLES[task.role]
     if task.unproven:
         return "unproven", "yellow"
+    if task.done_elsewhere:
+        return "marked done", "yellow"
     return label + (f" #{task.attempts}" if task.attempts > 1 else ""), style
 
 
@@ -194,7 +199,7 @@ def spent_on(task: TaskReport) -> tuple[str, str, str]:
 
 
 def totals_of(report: Report) -> list[str]:
-    landed, working = report.count(TaskStatus.CLOSED), report.count(*WITH_AGENT)
+    landed, working = report.landed_count, report.count(*WITH_AGENT)
     return [f"{landed}/{len(report.tasks)} landed", f"{working}/{report.agent_limit} agents"]
 
 

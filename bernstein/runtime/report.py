@@ -151,6 +151,11 @@ class Report(_Document):
     def was_killed(self) -> bool:
         return self.reason == _KILLED
 
+    @property
+    def landed_count(self) -> int:
+        """Those that were only marked as done are closed too, but are not among them."""
+        return sum(task.status is TaskStatus.CLOSED and not task.done_elsewhere for task in self.tasks)
+
     def count(self, *statuses: TaskStatus) -> int:
         return sum(task.status in statuses for task in self.tasks)
 

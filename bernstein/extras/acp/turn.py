@@ -124,7 +124,7 @@ class PromptTurn:
 
 
 def _summary(progress: Progress) -> str:
-    landed = [task for task in progress.tasks if task.status is TaskStatus.CLOSED]
+    landed = [task for task in progress.tasks if task.status is TaskStatus.CLOSED and not task.done_elsewhere]
     costs = [task.cost_usd for task in progress.tasks]
     cost = money(None if None in costs else sum(filter(None, costs)))
     lines = [

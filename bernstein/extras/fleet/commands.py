@@ -108,7 +108,7 @@ async def _status_of(orchestrator: Orchestrator) -> RepositoryStatus:
         str(orchestrator.root),
         *_most_pressing(report, orchestrator.approvals.pending()),
         run_id=report.run_id,
-        landed=report.count(TaskStatus.CLOSED),
+        landed=report.landed_count,
         tasks=len(report.tasks),
         agents=report.count(*WITH_AGENT),
         cost_usd=report.cost_usd,

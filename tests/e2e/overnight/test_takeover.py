@@ -68,7 +68,7 @@ def test_refused_work_comes_back_as_it_was_and_lands_once_it_is_mended(stuck):
 
 
 def test_a_live_agent_is_ended_and_the_live_run_takes_the_work(scratch):
-    scratch.init(gate=GATE, review={"mode": "always"}, worktree_setup={"setup_command": "touch $HOME/set-up"})
+    scratch.init(gate=GATE, review={"mode": "always"})
     scratch.task(
         "a",
         "touch half $HERE/began; sleep 60",

@@ -39,9 +39,8 @@ def body_of(run: FinishedRun, mask: Mask, opening: str = "") -> str:
 
 def outcome_of(run: FinishedRun) -> str:
     report = run.report
-    landed = sum(task.status == "closed" and not task.done_elsewhere for task in report.tasks)
     return (
-        f"{landed} of {counted(len(report.tasks), 'task')} landed in {duration(report.seconds)}. "
+        f"{report.landed_count} of {counted(len(report.tasks), 'task')} landed in {duration(report.seconds)}. "
         f"Cost: {money(report.cost_usd)}."
     )
 
