@@ -15,6 +15,7 @@ from bernstein.runtime.hand_edits import HandEdits
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import record
 from bernstein.workspaces.location import size_of
+from bernstein.workspaces.pool import WorkspacePool
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Cleanup:
     kept: tuple[str, ...]
     """Refs and folders that hold unlanded work."""
     dropped: tuple[str, ...]
+    yours: tuple[str, ...] = ()
+    """The folders of tasks that a person has, or has edited. They stay even with `drop_unlanded`."""
 
 
 async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
@@ -35,8 +38,7 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
     if not disk.path.is_dir():
         with await lock.acquire(repository.common / "bernstein.lock"):
             spare = await pool.clear(())
-            left = tuple(str(pool.path(name)) for name in pool.names())
-            return Cleanup(max(0, before - sum(pool.disk_use())), spare, 0, left, ())
+            return Cleanup(max(0, before - sum(pool.disk_use())), spare, 0, (), (), _yours(pool))
     async with project.journal() as journal:
         run = journal.state.run
         jobs = [job for name in (run.agents if run else ()) if (job := project.jobs.attach(name))]
@@ -52,7 +54,6 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
             journal.state
         )
         spare = await pool.clear(in_use)
-        in_use |= set(filter(pool.is_kept, pool.names()))
 
         needed = set() if drop_unlanded else {it.run for it in unlanded(journal.state).values()}
         old = [name for name in disk.names("runs") if name not in needed and not (run and name == run.id)]
@@ -74,4 +75,9 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         work = (*held, *folders)
         kept = (*(() if drop_unlanded else work), *(str(pool.path(name)) for name in sorted(in_use)))
         freed = before - size_of(disk.path) - sum(pool.disk_use())
-        return Cleanup(max(0, freed), spare, len(old), kept, (*work, *backups) if drop_unlanded else ())
+        dropped = (*work, *backups) if drop_unlanded else ()
+        return Cleanup(max(0, freed), spare, len(old), kept, dropped, _yours(pool))
+
+
+def _yours(pool: WorkspacePool) -> tuple[str, ...]:
+    return tuple(str(pool.path(name)) for name in pool.names() if pool.is_kept(name))

@@ -290,6 +290,7 @@ def cleanup(drop_unlanded: bool, as_json: bool) -> None:
     for heading, names in (
         ("Dropped", done.dropped),
         ("Kept, since it has not landed (--drop-unlanded deletes it)", done.kept),
+        ("Kept for you to work in (delete one yourself if you no longer want it)", done.yours),
     ):
         if names:
             say("\n".join([f"{heading}:", *(f"  {name}" for name in names)]))

@@ -61,7 +61,7 @@ def test_refused_work_comes_back_as_it_was_and_lands_once_it_is_mended(stuck):
     assert receipt_of(stuck, "a")["by"] == "Dev"
 
     (folder / "later").write_text("after it landed\n")
-    assert stuck.cli("cleanup", "--json").report["kept"][-1] == str(folder)
+    assert stuck.cli("cleanup", "--json").report["yours"] == [str(folder)]
     (folder / "later").unlink()
     stuck.cli("cleanup")
     assert not stuck.workspaces()
