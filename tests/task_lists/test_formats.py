@@ -140,6 +140,13 @@ def test_a_heading_can_say_that_it_is_over(load, title, is_open):
         ("Manually test it on a phone", "needs_a_person"),
         ("Get sign-off from legal", "needs_a_person"),
         ("Buy the domain (manual)", "needs_a_person"),
+        ("Run the quickstart validation", "only_checks"),
+        ("Verify the door is shut after baking", "only_checks"),
+        ("Checkpoint 2: ensure that it builds", "only_checks"),
+        ("Try it on a tablet *(manual testing required)*", "needs_a_person"),
+        ("User testing with three bakers", "needs_a_person"),
+        ("Checkpoint 2: the door and its hinges", None),
+        ("Verify webhook signatures", None),
         ("Run the tests and update the README", None),
         ("Ensure that retries pass the token on", None),
         ("Add a checkpoint to the training loop", None),
@@ -204,6 +211,8 @@ def test_a_file_that_could_mean_two_things_asks(load, tmp_path, name, text, caus
     ("name", "text", "said"),
     [
         ("prd.json", '{"userStories": [\n{"passes": false,,}]}', r"prd.json:2: This is not valid JSON"),
+        ("prd.json", '```json\n{"userStories": []}\n```\n', r"prd.json:1: This is not valid JSON"),
+        ("issues.jsonl", "", "no tasks.*its own tool"),
         ("issues.jsonl", '{"id": "a", "title": "A"}\n<<<<<<< HEAD\n', r"issues.jsonl:2: .*beads"),
         ("t.md", "### Task 1: A\n```md\n```sh\n```\n```\n### Task 2: B\n```\n", r"t.md:6: .*code block"),
     ],
@@ -250,3 +259,103 @@ def test_a_backlog_folder(tmp_path):
     }
     with pytest.raises(InputError, match="task-2 waits for task-1"):
         load_plan(folder / "task-2 - A.md")
+
+
+@pytest.mark.parametrize(
+    ("heading", "kind"),
+    [("Verification", "only_checks"), ("Manual testing", "needs_a_person"), ("Oven", None)],
+)
+def test_a_heading_says_what_kind_its_steps_are(load, heading, kind):
+    check, change = load(
+        f"## 4. {heading}\n- [ ] 4.1 Check the door\n- [ ] 4.2 Write a guide\n", "t.md"
+    ).tasks
+    assert [it for it in ("only_checks", "needs_a_person") if getattr(check, it)] == [kind] * bool(kind)
+    assert not (change.only_checks or change.needs_a_person)
+
+
+def test_a_ticked_task_with_only_manual_steps_left_is_for_a_person(load):
+    assert load("- [x] Door\n  - [x] Hang it\n  - [ ] Manual: slam it\n", "t.md").tasks[0].needs_a_person
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- [ ] 1. Oven\n  - Lay FIREBRICK\n  - Fit the flue\n- [ ] 1.1 Door\n",
+        "- [ ] 1. Oven\n  - Lay FIREBRICK\n  - [ ] 1.1 Write a smoke test\n",
+    ],
+)
+def test_a_kiro_parent_with_work_of_its_own_runs_before_its_subtasks(load, text):
+    plan = load(text, "tasks.md")
+    parent, child = plan.tasks
+    assert child.depends_on == (parent.id,) and "(1.1) are separate" in parent.description
+    assert "FIREBRICK" in parent.description and "FIREBRICK" in plan.background_of(child)
+
+
+def test_an_optional_section_keeps_its_own_order_and_blocks_nothing(needs):
+    text = "## Oven\n- [ ] A\n## Paint (optional)\n- [ ] B\n- [ ] C\n## Bread\n- [ ] D\n"
+    assert needs(text, "t.md") == {"a": (), "b": ("a",), "c": ("b",), "d": ("a",)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- [ ] Door\n## Deferred\n- [ ] Flue\n",
+        "- [ ] Door\n# DEPRECATED: The clay oven\n- [ ] Flue\n",
+        "- [ ] Door\n- [ ] Flue (deferred; there is no\n  pipe yet)\n",
+        "# Plan\n## Phases\n### Phase 1: Door\n## Future ideas\n### Phase 2: Flue\n",
+    ],
+)
+def test_work_that_is_set_aside_is_left_out_and_that_is_said(load, text):
+    plan = load(text, "t.md")
+    assert [it.title[-4:] for it in plan.tasks] == ["Door"] and "flue" in plan.warnings[0]
+
+
+def test_an_item_is_told_what_it_is_listed_under(load):
+    door, flue = load("# TODO\n\nOven:\n\n- **Door**\n\nShed:\n\n- Flue\n", "TODO.md").tasks
+    assert door.title == "Door" and "Oven" in door.description and "Shed" in flue.description
+    assert "Oven" in load("- Oven\n  - [ ] Door\n", "t.md").tasks[0].description
+
+
+def test_items_that_may_be_the_details_of_their_sections_are_asked_about(load, tmp_path):
+    text = "# TODO\n## Door\nThe door lets the heat out, and there are several ways to mend that:\n- Rope\n- Clay\n"
+    with pytest.raises(InputError, match="--format headings"):
+        load(text, "TODO.md")
+    assert list(open_tasks(load_plan(tmp_path / "TODO.md", format="headings"))) == ["door"]
+
+
+def test_a_story_without_tasks_is_one_whatever_checklists_are_ticked(load):
+    text = "# Story 1: Door\n## Definition of Done\n- [ ] It shuts\n## Risk check\n- [x] No fire\n"
+    assert list(open_tasks(load(text, "s.md"))) == ["story-1-door"]
+    assert not open_tasks(load(text.replace("Door\n", "Door\nStatus: Done\n"), "s.md"))
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "- Setup (T1-T2) before everything",
+        "- Everything before Core (T3-T4)",
+        "- T1-T2 blocks T3",
+        "- **Core (Phase 2)**: Depends on Setup",
+        "- **Core**: Depends on Setup",
+    ],
+)
+def test_parallel_tasks_keep_the_order_that_the_notes_give(needs, said):
+    text = "## Phase 1: Setup\n- [ ] T1 [P] a\n- [ ] T2 [P] b\n## Phase 2: Core\n- [ ] T3 [P] c\n- [ ] T4 [P] d\n"
+    found = needs(f"{text}## Dependencies\n{said}\n", "t.md")
+    assert found == {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
+
+
+def test_odd_files_in_a_backlog_folder_are_named(tmp_path):
+    task = "---\nid: task-1\ntitle: Door\nstatus: To Do\n---## Description\nHang it.\n"
+    (tmp_path / "task-1 - Door.md").write_text(task)
+    (tmp_path / "task-2 - Flue.md").write_text("# Flue\n")
+    plan = load_plan(tmp_path)
+    assert "Hang it." in plan.tasks[0].description and "task-2 - Flue.md" in plan.warnings[0]
+    (tmp_path / "task-1 - Lid.md").write_text(task)
+    with pytest.raises(InputError, match=r"Door\.md.*Lid\.md"):
+        load_plan(tmp_path)
+
+
+def test_records_that_share_an_id_are_not_given_a_line(load):
+    with pytest.raises(InputError, match="Several tasks have the id '1'"):
+        load(json.dumps({"tasks": records({}, {"id": 1})}), "t.json")

@@ -2,14 +2,33 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import orjson
 
 from bernstein.config.reader.problems import quote
 from bernstein.extras.task_lists.markdown import BULLET, Document, Heading, Item, tick, without_comment
-from bernstein.extras.task_lists.model import DONE_WORDS, Entry, Mark, TaskList, has_tag, keep_written_order
-from bernstein.extras.task_lists.sections import is_criterion, is_note, joined, label_of, share_notes, wording
+from bernstein.extras.task_lists.model import (
+    DONE_WORDS,
+    Entry,
+    Mark,
+    TaskList,
+    has_tag,
+    is_for_a_person,
+    is_optional,
+    keep_written_order,
+)
+from bernstein.extras.task_lists.sections import (
+    is_criterion,
+    is_note,
+    is_set_aside,
+    joined,
+    label_of,
+    share_notes,
+    wording,
+)
 
 _RUN_IT_OR_NOT = "Write it like `- [ ] T001 …` to run it. Otherwise tick it, or remove its box."
 _ID = r"[Tt][0-9]+[\w-]*(?:\.[0-9]+[a-z]?)*"
@@ -28,6 +47,8 @@ _BLOCKS_THE_NEXT = (
     r"(?i)\bblock(?:s|ing)\b|\b(?:must|needs? to) (?:be )?(?:complete|done|finish)\w* (?:before|first)"
 )
 _WAITS_FOR_THE_LAST = r"(?i)\bonly after\b|\b(?:depends on|requires|after) (?:phase|section)\b"
+_COMES_FIRST = re.compile(rf"\b({_ID})[)*]* (?:before|blocks)\b|\bbefore [\w ]{{0,40}}\(({_ID})")
+_SECTION_WAITS = re.compile(r"(?i)\W*+([^:]{1,80}):\W*(?:depends on|requires)\b")
 
 
 class _Checklist:
@@ -37,6 +58,7 @@ class _Checklist:
         self.document, self.problems = document, document.problems
         self.has_arrows = False
         self._taken: set[int] = set()
+        self._optional_sections: dict[Heading | None, list[Entry]] = {}
         self.entries: dict[Item, Entry] = {}
         for item in reversed(items):  # So that a task within another is no part of that one's text.
             self.entries[item] = self._entry(item)
@@ -47,10 +69,33 @@ class _Checklist:
                 [self.entries[item].text, document.text(heading.line + 1, heading.end)]
             )
             self._taken.update(range(heading.line, heading.end))
+        self._read_places()
+
+    def _read_places(self) -> None:
+        """What the headings, labels and plain items above a task say of it."""
+        homes = {it.heading for it in self.entries}
+        aside = set(filter(is_set_aside, homes))
+        optional = {home for home in homes if home and any(is_optional(it.text) for it in home.path()[-2:])}
+        labels = Counter(heading for heading, _ in {(it.heading, it.label) for it in self.entries})
+        for item, entry in self.entries.items():
+            entry.deferred |= item.heading in aside and not entry.done
+            # spec-kit's template heads its tests `(OPTIONAL …)`, and yet wants them written first.
+            if entry.id is None:
+                if item.heading in optional and entry.is_open:
+                    entry.optional = True
+                    self._optional_sections.setdefault(item.heading, []).append(entry)
+                above = [item.label] * (labels[item.heading] > 1 and item.has_label)
+                above += [item.parent.text] if item.parent and item.parent.box is None else []
+                entry.text = joined([entry.text, *(f"It is listed under: {it}" for it in above)])
 
     def finish(self, name: str, parents: Sequence[Item] = ()) -> TaskList:
-        """`parents` only group the tasks, and their text is shared by those."""
-        own = {it: self.document.text(it.line, it.end, self._taken) for it in parents}
+        """The text of `parents` is shared by their subtasks. Most are no tasks themselves."""
+        own = {
+            it: joined([it.text, self.entries[it].text])
+            if it in self.entries
+            else self.document.text(it.line, it.end, self._taken)
+            for it in parents
+        }
         self._taken |= _lines_of(parents)
         notes = share_notes(
             self.document, {entry: it.heading for it, entry in self.entries.items()}, self._taken
@@ -68,7 +113,7 @@ class _Checklist:
                 entry.optional |= parent.starred
                 members[parent] += [entry] * (parent.starred or not entry.optional)
         groups: list[tuple[list[Entry], Mark]] = [
-            (members[it], tick(it.line)) for it in parents if it.is_open
+            (members[it], tick(it.line)) for it in parents if it.is_open and it not in self.entries
         ]
         return TaskList(name, list(self.entries.values()), notes=notes, groups=groups)
 
@@ -80,18 +125,28 @@ class _Checklist:
         )
         if not (self.has_arrows or is_reordered):
             keep_written_order(entries, self._barriers())
+            for section in self._optional_sections.values():  # Its own tasks still wait for each other.
+                for one, entry in pairwise(section):
+                    entry.after = one.after if one.parallel and entry.parallel else [one]
 
     def _barriers(self) -> list[Entry]:
-        """Parallel tasks run together across headings, unless a section says that it must come first."""
+        """Parallel tasks run together across headings, unless the file says that some must come first."""
         found, last = [], list[Heading]()
+        prose = [line[:500] for number, line in self.document.prose() if number not in self._taken]
+        said = [it for line in prose for it in _COMES_FIRST.findall(line)]
+        ends, starts = {it[0].rpartition("-")[2] for it in said}, {it[1].partition("-")[0] for it in said}
+        found += [it for one, it in pairwise(self.entries.values()) if one.id in ends or it.id in starts]
+        waiting = {name for line in prose if (it := _SECTION_WAITS.match(line)) for name in _names_of(it[1])}
         for item, entry in self.entries.items():
             path = item.heading.path() if item.heading else []
             left = (self.document.text(it.line, it.intro_end, self._taken) for it in last if it not in path)
             entered = (
                 self.document.text(it.line, it.intro_end, self._taken) for it in path if it not in last
             )
-            if any(re.search(_BLOCKS_THE_NEXT, it) for it in left) or any(
-                re.search(_WAITS_FOR_THE_LAST, it) for it in entered
+            if (
+                any(re.search(_BLOCKS_THE_NEXT, it) for it in left)
+                or any(re.search(_WAITS_FOR_THE_LAST, it) for it in entered)
+                or any(waiting & _names_of(it.text) for it in path if it not in last)
             ):
                 found.append(entry)
             last = path
@@ -105,15 +160,18 @@ class _Checklist:
             )
         first, *wrapped = self._first_paragraph(item)
         entry.title = self._take_dependencies(_take_markers(first, entry), entry, is_title=True).lstrip()
+        if entry.id is None:
+            entry.title = re.sub(r"^\*\*([^*]+)\*\*", r"\1", entry.title)
         if not entry.title:
             self.problems.error(item.line, "This task does not say what to do.", "Add its text.")
         rest = self.document.text(max(item.paragraph_end, item.line + 1), item.end, self._taken)
         lines = [*(self._take_dependencies(line, entry) for line in wrapped), rest]
         entry.text = textwrap.dedent("\n".join(lines)).strip()
         below = [it for it in item.boxes_below() if it.is_open and it.line not in self._taken]
-        if item.ticked and (left := next((it for it in below if not (is_criterion(it) or it.starred)), None)):
+        if item.ticked and (left := [it for it in below if not (is_criterion(it) or it.starred)]):
+            entry.by_hand = all(is_for_a_person(it.text) for it in left)
             self.problems.warn(
-                left.line, "A task is ticked, and this box in it is open, so the task will run."
+                left[0].line, "A task is ticked, and this box in it is open, so the task will run."
             )
             entry.done = False
         entry.marks = [tick(it.line) for it in (item, *below) if it.is_open]
@@ -204,14 +262,30 @@ def read_with_ids(document: Document, *, is_asked: bool) -> TaskList:
 
 
 def read_numbered(document: Document, name: str) -> TaskList:
-    """`- [ ] 2.1 Add it`. One with numbered subtasks is only their parent, unless they are all optional."""
-    items = _with_plain_boxes(document, numbered_boxes(document))
-    above = {number for it in items if not it.starred for number in _numbers_above(it)}
-    parents = [it for it in items if _number(it) in above]
-    checklist = _Checklist(document, [it for it in items if _number(it) not in above])
+    """`- [ ] 2.1 Add it`. One with numbered subtasks is only their parent, unless it has work of its own."""
+    items, waves = _with_plain_boxes(document, numbered_boxes(document)), _waves(document)
+    below: dict[str | None, list[Item]] = {}
+    for item in items:
+        for number in _numbers_above(item):
+            below.setdefault(number, []).append(item)
+    parents = [it for it in items if _number(it) in below]
+    in_waves = {number for wave in waves for number in wave}
+    groups = {
+        it
+        for it in parents
+        if not all(child.starred for child in below[_number(it)])
+        and not (_number(it) in in_waves if waves else _has_own_work(it, below[_number(it)]))
+    }
+    checklist = _Checklist(document, [it for it in items if it not in groups])
+    for parent in (it for it in parents if it not in groups):
+        entry, numbers = (
+            checklist.entries[parent],
+            ", ".join(str(_number(it)) for it in below[_number(parent)]),
+        )
+        entry.text = joined([entry.text, f"Its subtasks ({numbers}) are separate tasks, which follow it."])
     _check_nothing_is_missed(document, set(), items)
     listed = checklist.finish(name, parents)
-    if not _follow_waves(document, {_number(item): entry for item, entry in checklist.entries.items()}):
+    if not _follow_waves(waves, {_number(item): entry for item, entry in checklist.entries.items()}):
         checklist.keep_written_order()
     return listed
 
@@ -235,18 +309,34 @@ def _with_plain_boxes(document: Document, numbered: list[Item]) -> list[Item]:
     return sorted({it for it in (*numbered, *others) if it.line not in inside}, key=lambda it: it.line)
 
 
-def _follow_waves(document: Document, by_number: dict[str | None, Entry]) -> bool:
-    """Kiro's own graph, if the file has one that covers its tasks. It leaves checkpoints out."""
+def _has_own_work(parent: Item, subtasks: Sequence[Item]) -> bool:
+    """Kiro often puts the code in a task, and only its tests or a sequel in the subtasks.
+
+    One that only sums them up has no more steps than subtasks.
+    """
+    steps = [it for it in parent.children if it.box is None and not re.match(r"\W*Requirements", it.text)]
+    return len(steps) > len(subtasks) or (
+        all(re.search(r"(?i)\b(?:write|add)\b.*\btests?\b", it.text) for it in subtasks)
+        and not re.search(r"(?i)\btest", parent.text)
+    )
+
+
+def _waves(document: Document) -> list[list[str]]:
+    """Kiro's own graph, if the file has one."""
     graph = re.search(
         r'(?s)\{\s*"waves"\s*:.*?\}(?=\s*```)', "\n".join(document.lines[n] for n in sorted(document.code))
     )
     try:
-        waves = [
-            [by_number[it] for it in wave["tasks"] if it in by_number]
-            for wave in orjson.loads(graph[0] if graph else "")["waves"]
-        ]
+        return [list(map(str, wave["tasks"])) for wave in orjson.loads(graph[0] if graph else "")["waves"]]
     except (ValueError, LookupError, TypeError):
+        return []
+
+
+def _follow_waves(numbers: list[list[str]], by_number: dict[str | None, Entry]) -> bool:
+    """False unless they cover the tasks. They leave checkpoints out."""
+    if not numbers:
         return False
+    waves = [[by_number[it] for it in wave if it in by_number] for wave in numbers]
     listed = [entry for wave in waves for entry in wave]
     rest = set(by_number.values()).difference(listed)
     if len(set(listed)) < len(listed) or any(
@@ -282,6 +372,12 @@ def _check_nothing_is_missed(document: Document, ids: set[str], items: Sequence[
             name and ids
         ):
             document.problems.error(number, "This box is in a quotation, table or heading.", _RUN_IT_OR_NOT)
+
+
+def _names_of(section: str) -> set[str]:
+    """`Phase 6: Polish & Docs` is also called `Phase 6`, and `Polish`."""
+    name = wording(re.split(r"[(&—]| - ", section)[0])
+    return {*re.findall(r"\bphase \d+(?:\.\d+)*", section.lower()), name} - {""}
 
 
 def _lines_of(parts: Iterable[Item | Heading]) -> set[int]:

@@ -13,7 +13,14 @@ from bernstein.extras.task_lists.model import (
     has_tag,
     keep_written_order,
 )
-from bernstein.extras.task_lists.sections import is_criterion, is_note, label_of, share_notes, wording
+from bernstein.extras.task_lists.sections import (
+    is_criterion,
+    is_note,
+    is_set_aside,
+    label_of,
+    share_notes,
+    wording,
+)
 
 _TASKS = ("task", "subtask", "sub-task", "iteration", "story", "user story", "us", "ticket", "todo")
 _HOLDS_TASKS = r"(?i)\b(?:tasks|steps|implementation|work items|to-?do)\b|^\W*plan\W*$"
@@ -107,6 +114,8 @@ def _entry(document: Document, heading: Heading, boxes: Sequence[Item]) -> Entry
     entry.parallel = "[P]" in title
     entry.marks = [tick(it.line) for it in boxes if it.is_open] + [tick(heading.line)] * bool(box)
     entry.read_title()
+    is_for_later = any(re.match(r"future\b", wording(it.text)) for it in heading.path()[1:-1])
+    entry.deferred |= not entry.done and (is_for_later or is_set_aside(heading.parent))
     return entry
 
 

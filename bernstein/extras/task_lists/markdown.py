@@ -68,6 +68,10 @@ class Item:
         return self.box in ("", *_TICKS, *_STARTED)
 
     @property
+    def has_label(self) -> bool:
+        return len(self.label) < 60 and bool(re.search(r"(?::|\*\*)\W*$", self.label))
+
+    @property
     def is_open(self) -> bool:
         return self.box is not None and not self.ticked
 

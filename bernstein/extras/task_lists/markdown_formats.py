@@ -53,7 +53,11 @@ def _read(document: Document, file: Path) -> TaskList | None:
         parents = {it.parent for it in steps if it in homes}
         return read_headings(document, [it for it in steps if it.parent in parents], is_asked=False)
     phases = phase_headings(document, is_asked=False)
-    if plain and not (phases and all(map(is_note, plain))):
+    # Ticked checklists beside open criteria do not make a story or a ticket done.
+    is_ticket = _is_story(document) or (
+        document.title and any(it.is_open for it in document.boxes) and not any(it.is_open for it in plain)
+    )
+    if plain and not ((phases or is_ticket) and all(map(is_note, plain))):
         _warn_of_phases_without_boxes(document, phases)
         return checklists.read_plain(document, plain)
     if phases:
@@ -62,7 +66,9 @@ def _read(document: Document, file: Path) -> TaskList | None:
         return _read_as_one_task(document, document.title)
     is_todo = re.search(_TODO, f"{file.stem} {document.title.text if document.title else ''}")
     bullets = checklists.plain_bullets(document) if is_todo else []
-    return checklists.read_plain(document, bullets) if bullets else None
+    # Under a heading and a paragraph, they are as likely that task's details or alternatives.
+    details = [it for it in bullets if it.heading is not document.title and len(it.label) >= 60]
+    return checklists.read_plain(document, bullets) if 2 * len(details) < len(bullets) else None
 
 
 def _read_as(document: Document, name: str) -> TaskList | None:
@@ -90,13 +96,21 @@ def _ids_repeat_headings(document: Document) -> bool:
     )
 
 
+def _is_story(document: Document) -> bool:
+    return bool(document.title and re.match(r"(?i)\W*story\b", document.title.text))
+
+
+def _is_over(text: str) -> bool:
+    status = re.search(r"(?im)^\W*status\b\W*(\w.*)", text)
+    return bool(status and re.match(rf"(?i)(?:{DONE_WORDS}|{CANCELLED_WORDS})\b", status[1]))
+
+
 def _story_tasks(document: Document) -> Heading | None:
     names = {wording(it.text): it for it in reversed(document.headings)}
-    is_story = document.title and re.match(r"(?i)\W*story\b", document.title.text)
     sections = (
         it
         for name, it in reversed(names.items())
-        if re.match("tasks (?:and )?sub ?tasks", name) or (is_story and name == "tasks")
+        if re.match("tasks (?:and )?sub ?tasks", name) or (_is_story(document) and name == "tasks")
     )
     return next(sections, None)
 
@@ -111,9 +125,9 @@ def _read_story(document: Document, section: Heading) -> TaskList | None:
         found = checklists.read_plain(document, boxes)
     else:
         return None
-    status = re.search(r"(?im)^\W*status\b\W*(\w.*)", document.text(1, section.line))
-    for entry in found.entries:
-        entry.done |= bool(status and re.match(rf"(?i)(?:{DONE_WORDS}|{CANCELLED_WORDS})\b", status[1]))
+    if _is_over(document.text(1, section.line)):
+        for entry in found.entries:
+            entry.done = True
     found.format = "bmad"
     return found
 
@@ -122,7 +136,7 @@ def _read_as_one_task(document: Document, title: Heading) -> TaskList:
     """All its boxes are criteria, as in a ticket."""
     entry = Entry(title.line, title.text, document.text(1, document.end, [title.line]).strip())
     entry.marks = [tick(it.line) for it in document.boxes if it.is_open]
-    entry.done = not entry.marks
+    entry.done = not entry.marks or _is_over(entry.text[:1000])
     return TaskList("ticket", [entry])
 
 

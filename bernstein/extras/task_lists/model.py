@@ -17,19 +17,28 @@ DEFERRED_WORDS = r"deferred|postponed|on hold"
 
 _OPTIONAL = re.compile(r"(?i)[(\[]\s*optional\b[^)\]]*[)\]]|^\W*optional(?:ly)?\W*[:,]")
 _ONLY_CHECKS = re.compile(
-    r"(?i)(?:\w+ )?checkpoint\b(?! [a-z])|final (?:verification|validation|checks?)\W*$"
-    r"|(?:re-?run|run|execute)\b.*\b(?:tests?|suite|lint\w*|build|type.?check\w*|checks)\b"
+    r"(?i)(?:\w+ )?checkpoint\b(?! [a-z]| \d++(?!\W*(?:$|ensure|verify|confirm|run)))"
+    r"|final (?:verification|validation|checks?|review)\b|self-review\b"
+    r"|(?:gate\W+)?(?:verify|confirm) (?:that|all|no|each|every|end-to-end)\b"
+    r"|perform\b.{0,30}\btest(?:s|ing)?\b"
+    r"|(?:test|validate) (?:and|&) (?:validate|verify)\b"
+    r"|(?:re-?run|run|execute)\b.*\b(?:tests?|suite|lint\w*|build|\w*checks?|validat(?:e|ion)|verif\w+)\b"
+    r"|(?:verify|confirm)\b.*\b(?:is|are|works?|still|correctly)\b"
     r"|(?:verify|confirm|ensure|check|make sure)\b.*\b(?:(?:tests?|suite|build|lint\w*|CI|checks)\b.*\b"
     r"(?:pass(?:es|ing)?|green|succeeds?)|no regressions?|acceptance criteria)\b"
 )
+_CHECKING_SECTION = re.compile(r"(?i)\b(?:verification|validation|review|QA)\b")
+_MAY_CHECK = re.compile(r"(?i)(?:verify|confirm|check|search|review|test|run)\b")
+_MANUAL_SECTION = re.compile(r"(?i)manual (?:qa|verification|validation|test(?:ing|s)|checks|steps)\W*$")
 _CHANGES = re.compile(r"(?i)\b(?:add|write|update|create|implement|document|record|save|store|support)\b")
 _NEEDS_A_PERSON = re.compile(
-    r"(?i)[(\[]\s*(?:manual|human|user action)(?: (?:step|task|only|action|required))*\s*[)\]]"
-    r"|^(?:manual(?: (?:step|task|action))?|human|user action(?: required)?|owner action)\W{0,3}:"
-    r"|^(?:manually (?:test|verify|check|confirm)"
-    r"|manual (?:qa|verification|smoke.test|test(?:ing|s)?)\b(?! (?:doc|script|plan|guide)))"
+    r"(?i)[(\[]\s*(?:manual|human|user action)"
+    r"(?: (?:step|task|only|action|required|test(?:ing)?|verification|check))*\s*[)\]]"
+    r"|^(?:manual(?: (?:step|task|action))?|human|user action(?: required)?|owner action)(?: \([^)]*\))?\W{0,3}:"
+    r"|^(?:manually (?:test|verify|check|confirm|run|validate|inspect|review)"
+    r"|manual (?:qa|verification|validation|smoke|check|test(?:ing|s)?)\b(?! (?:doc|script|plan|guide)))"
     r"|^(?:get|obtain|await|wait for|request)\b.{0,40}\b(?:approval|sign-?off)\b"
-    r"|\buser manual verification\b"
+    r"|\buser manual verification\b|^(?:conduct )?(?:user|user acceptance|usability) testing\b"
 )
 _LABEL = re.compile(r"(?i)^\W*(?:(?:task|step|phase|iteration|subtask) )?(?:\d+[a-z]?(?:\.\d+)*\b\W*)?")
 
@@ -50,6 +59,8 @@ class Entry:
     deferred: bool = False
     """It is left out of the run, with all that needs it."""
     optional: bool = False
+    by_hand: bool = False
+    """Whatever its title says."""
     parallel: bool = False
     alone: bool = False
     story: str | None = None
@@ -64,15 +75,17 @@ class Entry:
         """People also say in the title that a task is cancelled, deferred or optional."""
         self.done |= is_struck(self.title) or has_tag(self.title, CANCELLED_WORDS)
         self.deferred |= not self.done and has_tag(self.title, DEFERRED_WORDS)
-        self.optional |= bool(_OPTIONAL.search(self._wording))
+        self.optional |= is_optional(self.title)
 
     @property
     def only_checks(self) -> bool:
-        return bool(_ONLY_CHECKS.match(self._wording)) and not _CHANGES.search(self.title)
+        by_place = _CHECKING_SECTION.search(self.section) and _MAY_CHECK.match(self._wording)
+        return bool(by_place or _ONLY_CHECKS.match(self._wording)) and not _CHANGES.search(self.title)
 
     @property
     def needs_a_person(self) -> bool:
-        return bool(_NEEDS_A_PERSON.search(self.title) or _NEEDS_A_PERSON.search(self._wording))
+        by_place = _MANUAL_SECTION.match(_LABEL.sub("", self.section)) and not _CHANGES.search(self.title)
+        return self.by_hand or bool(by_place) or is_for_a_person(self.title)
 
     @property
     def is_open(self) -> bool:
@@ -94,9 +107,19 @@ class TaskList:
     """Parents that are no tasks themselves, and are marked once these are done."""
 
 
+def is_optional(title: str) -> bool:
+    return bool(_OPTIONAL.search(_LABEL.sub("", title[:500])))
+
+
+def is_for_a_person(title: str) -> bool:
+    return bool(_NEEDS_A_PERSON.search(title) or _NEEDS_A_PERSON.search(_LABEL.sub("", title[:500])))
+
+
 def has_tag(title: str, words: str) -> bool:
     """In capitals or in brackets, at either end. `Remove cancelled orders` has none."""
-    bracketed, capitals = rf"[(\[]\W*(?i:{words})\b(?:\s*[:,—–-][^)\]]*)?\W*[)\]]", rf"(?:{words.upper()})\b"
+    # A remark after the word may be wrapped, and close on a later line.
+    bracketed = rf"[(\[]\W*(?i:{words})\b(?:\s*[:;,—–-][^)\]]*(?:[)\]]|$)|\W*[)\]])"
+    capitals = rf"(?:{words.upper()})\b"
     wording = title[:500] if title[0:1] in "([" else re.sub(r"^[^:.]{0,20}\d[:.]? +", "", title[:500])
     at_start = re.match(rf"[^\w(\[]*(?:{bracketed}|{capitals}\W*?[:—–-])", wording)
     return bool(at_start or re.search(rf"(?:{bracketed}|[^\w\s`'\"]\W*{capitals})[^\w`'\"]*$", title[-500:]))

@@ -64,7 +64,8 @@ def read_plan(path: str, text: str, asked: str | None) -> Plan | None:
     notes[""] = joined([_where_it_is(file, location), notes.get("", "")])
     if found.entries and not entries:
         raise problems.fatal(None, "All its tasks are deferred.", "Give one another status.")
-    plan = with_tasks(plan, stages, "Write each like `- [ ] T001 Add the loader`.", problems)
+    fix = "Write each like `- [ ] T001 Add the loader`." if is_markdown else "Add some with its own tool."
+    plan = with_tasks(plan, stages, fix, problems)
     return plan.model_copy(update={"format": found.format, "notes": notes, "location": location})
 
 
@@ -87,7 +88,8 @@ def read_list(path: str, text: str, asked: str | None, problems: Problems) -> Ta
 
         found = read_markdown(_split(text)[1], file, name, problems)
     else:
-        found = _read_json(path, text, name, tag, problems) if name or start in ("{", "[") else None
+        is_json = name or start in ("{", "[") or suffix == ".json"
+        found = _read_json(path, text, name, tag, problems) if is_json else None
     if found:
         _name_entries(found.entries, problems)
     return found
@@ -127,13 +129,15 @@ def _read_json(path: str, text: str, name: str, tag: str, problems: Problems) ->
 
 def _name_entries(entries: list[Entry], problems: Problems) -> None:
     """A made id depends on the title alone where it can, so that it survives changes to the rest."""
-    unnamed = [it for it in entries if it.id is None]
+    unnamed = dict.fromkeys(it for it in entries if it.id is None)
     for entry in entries:
         try:
             entry.id = slug(entry.title) if entry.id is None else parse_id(entry.id)
         except BadValue as error:
             raise problems.fatal(entry.line or None, error.cause, error.fix) from None
     uses, twins = Counter(it.id for it in entries), Counter[str]()
+    if twice := next((it for it in entries if not it.line and uses[it.id] > 1 and it not in unnamed), None):
+        raise problems.fatal(None, f"Several tasks have the id {quote(str(twice.id))}.", "Give each its own.")
     for entry in (it for it in unnamed if uses[it.id] > 1):
         name = distinguish(
             str(entry.id), entry.section, entry.title, re.sub(r"\[[xX]\]", "[ ]", entry.text), "", ""

@@ -217,14 +217,19 @@ def _reachable(links: Mapping[str, Sequence[str]], start: str) -> list[str]:
     return found[1:]
 
 
+def _split(text: str) -> tuple[str, str]:
+    """In some files, the first heading is on the line that ends the front matter."""
+    return split_front_matter(re.sub(r"(?m)^---(?=#)", "---\n", text, count=1))
+
+
 def is_backlog_task(text: str) -> bool:
-    front_matter, _ = split_front_matter(text)
+    front_matter, _ = _split(text)
     return all(re.search(rf"(?m)^{key}:", front_matter) for key in ("id", "title", "status"))
 
 
 def read_backlog_task(text: str, problems: Problems) -> tuple[Entry, str | None]:
     """With the id of its parent."""
-    front_matter, body = split_front_matter(text)
+    front_matter, body = _split(text)
     # Backlog.md takes `assignee: @ann`, which YAML does not.
     header = parse(re.sub(r"(?<=[\s\[])@(?=\w)", "", front_matter), problems)
     record = _plain(header)
@@ -252,8 +257,18 @@ def read_backlog(path: Path, text: str, problems: Problems) -> TaskList:
                 if file != path and is_backlog_task(other := read_text(file, own := Problems(str(file)))):
                     tasks[file] = read_backlog_task(other, own)
                     own.raise_errors()
+                elif path.is_dir() and re.match(r"\w+-\d", file.name):
+                    cause = (
+                        f"{quote(file.name)} has no id, title and status in front matter, so it is left out."
+                    )
+                    problems.warn(0, cause)
             except InputError as error:
                 problems.errors += error.problems if path.is_dir() else ()
+    files: dict[str | None, Path] = {}
+    for file, (entry, _) in tasks.items() if path.is_dir() else ():
+        if (first := files.setdefault(entry.id, file)) != file:
+            cause = f"{quote(first.name)} and {quote(file.name)} both have the id {entry.id}."
+            raise problems.fatal(None, cause, "Give one a new number, in its name and in its `id`.")
     by_number = {_number(entry.id): entry for entry, _ in tasks.values()}
     listed = TaskList(
         "backlog", [entry for file, (entry, _) in tasks.items() if path.is_dir() or file == path]

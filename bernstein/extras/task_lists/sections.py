@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from bernstein.extras.task_lists.markdown import Document, Heading, Item
-from bernstein.extras.task_lists.model import CANCELLED_WORDS, Entry
+from bernstein.extras.task_lists.model import CANCELLED_WORDS, DEFERRED_WORDS, Entry, has_tag
 
 _CRITERIA = re.compile(
     r"(?i)\bcriteri(?:a|on)\b|\bdefinition of (?:done|ready)\b|\bDoD\b|\b(?:done|complete) when\b|\bsuccess metrics?\b"
@@ -46,11 +46,21 @@ def is_note(box: Item) -> bool:
     return is_criterion(box) or _is_under(box, _NOTES)
 
 
+def is_set_aside(heading: Heading | None) -> bool:
+    """Whether it, or one that it is under, says that its work is not for now."""
+    return any(
+        has_tag(it.text, f"{DEFERRED_WORDS}|{CANCELLED_WORDS}")
+        or re.fullmatch(rf"(?:{DEFERRED_WORDS})(?: tasks| work| items)?", wording(it.text))
+        or re.match(r"\W*DEPRECATED\W*:", it.text)
+        for it in (heading.path() if heading else ())
+    )
+
+
 def _is_under(box: Item, pattern: re.Pattern[str]) -> bool:
     """The file's title, and a heading such as `Phase 2: Search criteria`, name work."""
     path = box.heading.path() if box.heading else []
     names = [it.text for it in path if (it.level > 1 or it.parent) and not _names_work(it)]
-    names += [box.label] if len(box.label) < 60 and re.search(r"(?::|\*\*)\W*$", box.label) else []
+    names += [box.label] * box.has_label
     names += [box.parent.text] if box.parent and box.parent.box is None and len(box.parent.text) < 40 else []
     return any(map(pattern.search, names))
 
