@@ -15,7 +15,7 @@ from bernstein.gates.signals import CommandSignal
 from bernstein.git.repository import Repository
 from bernstein.git.uncommitted import snapshot
 from bernstein.process import command
-from bernstein.runtime.gate_runner import despite
+from bernstein.runtime.gate_runner import fail_as_altered
 from bernstein.runtime.preflight.gates import StoredTree, gates_at, run_in_workspace
 from bernstein.runtime.project import Project
 from bernstein.text import clip
@@ -87,7 +87,7 @@ async def _in_a_workspace(project: Project, report: OnResult) -> list[GateResult
     files, results = _Files(repository, commit, shell), []
     for spec in filter(can_be_checked, gates):
         result = await CommandGate(spec, settings.quality_gates).run(Candidate(files, files, ()))
-        result = despite(altered.pop(), result) if altered else result
+        result = fail_as_altered(altered.pop(), result) if altered else result
         results.append(_as_shown(spec, result))
         report(spec, results[-1])
     return results

@@ -337,7 +337,7 @@ class GateTrial:
             except SetupFailed as error:
                 result = GateResult(spec.name, GateStatus.COULD_NOT_RUN, str(error), error.output)
         if tree.altered:
-            result = despite(tree.altered, result)
+            result = fail_as_altered(tree.altered, result)
         return replace(
             result,
             summary=redact(result.summary),
@@ -351,7 +351,7 @@ def _as_flaky(result: GateResult) -> GateResult:
     return replace(result, status=GateStatus.FLAKY, summary=_RERUN + result.summary)
 
 
-def despite(altered: Altered, result: GateResult) -> GateResult:
+def fail_as_altered(altered: Altered, result: GateResult) -> GateResult:
     """Whatever the gate says, it said it of other files than those that would land."""
     if altered.lost:
         return GateResult(result.gate, GateStatus.COULD_NOT_RUN, _LOST)

@@ -255,7 +255,7 @@ class MergeQueue(Actor[Message]):
             front := speculation.to_land() or speculation.to_reject() or speculation.judged_apart()
         ):
             self._concluding, self._is_landing = True, isinstance(front, list)
-            if not isinstance(front, list) and front.report and self._condemns_target(front.report):
+            if not isinstance(front, list) and front.report and self._shows_target_fails(front.report):
                 await self._target_checked(front.report)
             self.spawn(self._conclude, front)
 
@@ -265,7 +265,7 @@ class MergeQueue(Actor[Message]):
         about_the_target = failure and failure.kind in (*WAIT_FOR_THE_TARGET, FailureKind.CONFLICT)
         return bool(about_the_target) and entry.onto != self._speculation.tip
 
-    def _condemns_target(self, report: GateReport) -> bool:
+    def _shows_target_fails(self, report: GateReport) -> bool:
         """A change may find out that the target fails before the check of it does."""
         failure, always = report.failure, {it.name for it in self._gates.specs if it.condition == "always"}
         return self._target == "unknown" and bool(

@@ -68,6 +68,7 @@ def test_parallel_tasks_run_together_across_headings_unless_a_section_says_that_
     in_turn = {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
     assert needs(text.replace("Setup", "Setup (Blocking Prerequisites)"), "t.md") == in_turn
     assert needs(text.replace("Core", "Core (ONLY after the tests fail)"), "t.md") == in_turn
+    assert needs(text.replace("##", "#"), "t.md") == in_turn
 
 
 @pytest.mark.parametrize("forward", ["-> T3", "(depends on T3)"])

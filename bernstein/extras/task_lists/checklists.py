@@ -144,7 +144,8 @@ class _Checklist:
                 self.document.text(it.line, it.intro_end, self._taken) for it in path if it not in last
             )
             if (
-                any(re.search(_BLOCKS_THE_NEXT, it) for it in left)
+                any(it.level == 1 and it not in last for it in path)  # Another title begins another list.
+                or any(re.search(_BLOCKS_THE_NEXT, it) for it in left)
                 or any(re.search(_WAITS_FOR_THE_LAST, it) for it in entered)
                 or any(waiting & _names_of(it.text) for it in path if it not in last)
             ):

@@ -15,9 +15,9 @@ from dataclasses import dataclass, field, replace
 
 from bernstein.gates import task_files
 from bernstein.gates.contract import Tree
+from bernstein.gates.ecosystems.discovery import Repository, is_below
 from bernstein.gates.ecosystems.enforcement import enforced_commands, is_left_out
 from bernstein.gates.ecosystems.project import DetectedGate, offer
-from bernstein.gates.ecosystems.projects import Repository, is_below
 from bernstein.gates.ecosystems.targets import Target, targets_in
 from bernstein.gates.ecosystems.tools import FORMATTERS, kinds_of, tools_in
 from bernstein.gates.files import TEST_FILES
