@@ -76,7 +76,10 @@ class HandEdits:
     async def current(self, task: TaskState) -> Kept | None:
         """Its newest, unless agents have gone further since and nothing in it is still to be sent."""
         for kept in self.kept_for(task.spec)[:1]:
-            is_up_to_date = task.status is not TaskStatus.CLOSED and commit_of(task.work) in kept.follows
+            is_up_to_date = task.status is not TaskStatus.CLOSED and commit_of(task.work) in (
+                "",
+                *kept.follows,
+            )
             if is_up_to_date or not await self._can_go(kept, once_sent=True):
                 return kept
         return None
