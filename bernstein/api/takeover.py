@@ -29,6 +29,7 @@ from bernstein.journal.lock import AlreadyRunning
 from bernstein.plan.model import Plan
 from bernstein.redaction import Redactor
 from bernstein.runtime import start
+from bernstein.runtime.context import Packages
 from bernstein.runtime.credentials import Credentials
 from bernstein.runtime.hand_edits import HandEdits, commit_of
 from bernstein.runtime.landed import dependencies_on_branch
@@ -241,10 +242,13 @@ class Takeover:
             conflicts = (*begun.conflicts, *work.conflicts) if begun and work else ()
             tree = begun.tree if begun else await self._repository.tree_of(tip)
             try:
-                await prepare(host, kept.name, tip, tree, "commit" if conflicts else "tree", to_mend=True)
+                packages: Packages = "commit" if conflicts else "tree"
+                warnings = await prepare(host, kept.name, tip, tree, packages, to_mend=True)
             except SetupFailed as error:
                 await pool.check_out(kept.name, tip, tree)
-                project.on_progress(f"warning: its packages could not be installed: {error}")
+                warnings = [f"its packages could not be installed: {error}"]
+            for warning in warnings:
+                project.on_progress(f"warning: {warning}")
             if conflicts:
                 project.on_progress(f"The work conflicts with the target in {listed(sorted({*conflicts}))}.")
             session, tool_files = _last_author(found), tuple[str, ...]()

@@ -74,21 +74,20 @@ async def set_up(host: CommandContext, name: str) -> list[str]:
 
 async def prepare(
     host: CommandContext, name: str, commit: str, tree: str | None, packages: Packages, *, to_mend: bool
-) -> None:
-    """With `to_mend`, a tree that breaks the install gets the commit's packages, so that someone can get at it."""
+) -> list[str]:
+    """Returns warnings. With `to_mend`, a tree that breaks the install gets the commit's packages instead."""
     pool = host.world.workspaces
     if packages != "commit":
         await pool.check_out(name, commit, tree)
         try:
-            if packages == "tree":
-                await set_up(host, name)
-            return
+            return await set_up(host, name) if packages == "tree" else []
         except SetupFailed:
             if not to_mend:
                 raise
     await pool.check_out(name, commit)
-    await set_up(host, name)
+    warnings = await set_up(host, name)
     await pool.check_out(name, commit, tree)
+    return warnings
 
 
 class WorkspaceLender(Actor[WorkspaceMessage]):
