@@ -109,6 +109,7 @@ class _TaskFile:
     task: str
     folder: str
     content: dict[str, object]
+    was_queued: bool
 
     @staticmethod
     def of(run: RunState, task: TaskState) -> "_TaskFile":
@@ -118,12 +119,14 @@ class _TaskFile:
             content |= {name: getattr(task, name) for name in ("status", "reason", "attempts", "commit")}
         if folder == layout.DEAD_LETTERS:
             content |= {"failure": task.failure, "ref": task.work and task.work.ref, "refs": list(task.refs)}
-        return _TaskFile(run.id, task.id, folder, content)
+        return _TaskFile(run.id, task.id, folder, content, task.queue_number > 0)
 
     def write(self, disk: Disk) -> None:
         name, folder, logs = slug(self.task), self.folder, f"runs/{self.run}"
         if folder != layout.BACKLOG_OPEN:
             disk.remove(f"{layout.BACKLOG_OPEN}/{name}{OURS}")
+        if folder != layout.BACKLOG_CLOSED and self.was_queued:  # A person may submit a cancelled task.
+            disk.remove(f"{layout.BACKLOG_CLOSED}/{name}{OURS}")
         disk.remove(f"{layout.DEAD_LETTERS}/{name}")
         path = f"{folder}/{name}{OURS}"
         if folder == layout.DEAD_LETTERS:
