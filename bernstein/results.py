@@ -2,8 +2,9 @@
 
 from bernstein.api.claims import Lease
 from bernstein.api.cleanup import Cleanup
-from bernstein.api.history import Log, PastRun
+from bernstein.api.history import Log, PastRun, Recap
 from bernstein.api.preview import Preview, TaskPreview
+from bernstein.api.progress import AddedTasks
 from bernstein.core.agent_reports import Usage
 from bernstein.core.knowledge import SharedFact
 from bernstein.core.statuses import TaskStatus
@@ -15,9 +16,13 @@ from bernstein.extras.audit.lineage import Taint
 from bernstein.extras.audit.verification import Verification
 from bernstein.extras.knowledge.api import LessonReport
 from bernstein.journal.costs import Charge
+from bernstein.runtime.gate_progress import RunningGate
+from bernstein.runtime.needs import Action, Need
 from bernstein.runtime.report import GoalReport, TaskReport
 
 __all__ = [
+    "Action",
+    "AddedTasks",
     "Card",
     "Charge",
     "Cleanup",
@@ -30,9 +35,12 @@ __all__ = [
     "Lease",
     "LessonReport",
     "Log",
+    "Need",
     "PastRun",
     "Preview",
     "Problem",
+    "Recap",
+    "RunningGate",
     "SharedFact",
     "Taint",
     "TaskPreview",

@@ -11,6 +11,7 @@ from bernstein.core.requests import find_task
 from bernstein.core.values import Card
 from bernstein.errors import InputError
 from bernstein.redaction import Redactor
+from bernstein.runtime.needs import command
 from bernstein.runtime.project import Project
 
 SHORTEST_ID = 6
@@ -34,6 +35,12 @@ class Approvals:
             raise InputError(f"Several cards wait for {name}. Name one: {', '.join(it.id for it in found)}.")
         if found:
             return found[0]
+        left = (it for it in self._project.state().unlanded.values() if it.spec.id == name not in run.tasks)
+        if earlier := next(left, None):
+            onward = command("task resume", name)
+            raise Refused(
+                f"{name} was left by run {earlier.run}, whose cards are gone. `{onward}` takes it up."
+            )
         if name in run.tasks or not all(digit in "0123456789abcdef" for digit in name):
             task = find_task(run, name)
             raise Refused(f"{task.id} is {task.status}, and is not waiting for an answer.")

@@ -113,6 +113,15 @@ class Background:
         command, log = [sys.executable, "-P", "-m", "bernstein", *arguments], disk.path / name
         return start_detached(command, cwd=cwd, log=log, env=self._project.environment), log
 
+    async def hand_off(self, arguments: Sequence[str]) -> None:
+        """Launch a command that starts a run, and return once it has. Raises what it says if it could not."""
+        before = self._project.latest_run()
+        began, (child, log) = (before.id, before.idle_seconds), self.launch(arguments, self._project.repository.root)
+        while child.poll() is None and ((run := self._project.latest_run()).id, run.idle_seconds) == began:
+            await anyio.sleep(0.05)
+        if child.poll() in (1, 2):
+            raise BernsteinError(_last_words(log))
+
     @contextlib.asynccontextmanager
     async def sending(self, like: RunState | None = None, target: str | None = None) -> AsyncIterator[str]:
         """There is a live run for as long as the block lasts. It gives that run's id.
@@ -120,9 +129,13 @@ class Background:
         Work that goes on from an earlier run is run `like` it. If the latest run was such a one and still needs
         the user, it is resumed, since its cards and its blocked tasks would otherwise be left behind.
         """
-        flags = [f"--like={like.id}", f"--target={target or like.target}"] if like else []
-        if like and _can_go_on(self._project.latest_run(), like, target or like.target):
+        flags = []
+        if like and _can_go_on(self._project.latest_run(), like, target := target or like.target):
             flags = ["--again"]
+        elif like:
+            # Naming the user's own branch would get round settings that send work to pull requests.
+            is_own = target == await self._project.repository.current_branch()
+            flags = [f"--like={like.id}", *([] if is_own else [f"--target={target}"])]
         async with self._a_live_run(*flags):
             with anyio.CancelScope(shield=True):  # A sender that leaves must not leave half its tasks.
                 if self._project.latest_run().stopping:
@@ -148,9 +161,13 @@ class Background:
             if child is None:
                 child, log = self.launch(["host", *flags], project.repository.root)
             elif child.poll() is not None and not project.is_live():
-                said = log.read_text(errors="replace").strip().removeprefix("error: ")
-                raise BernsteinError(said[-2000:] or "The run ended as soon as it had started.")
+                raise BernsteinError(_last_words(log))
             await anyio.sleep(0.05)
+
+
+def _last_words(log: Path) -> str:
+    said = log.read_text(errors="replace").strip().removeprefix("error: ")
+    return said[-2000:] or "The run ended as soon as it had started."
 
 
 def _can_go_on(latest: RunState, like: RunState, target: str) -> bool:

@@ -26,18 +26,21 @@ def free_id(project: Project, task: str) -> str:
     return next(it for it in (f"{stem}-{n}" if n > 1 else stem for n in count(1)) if it not in taken)
 
 
+def described(run: RunState, task: TaskState) -> EarlierTask:
+    summary, commits = task.author_summary or task.summary, tuple(run.commits_of(task))
+    return EarlierTask(id=task.id, title=task.spec.title, commits=commits, summary=summary, trust=task.trust)
+
+
 def following(new: Task, run: RunState, earlier: TaskState) -> Task:
     """It has the earlier task's agent, trust and need for approval, and waits for it if it is under way."""
     spec = earlier.spec
-    requests = [*(it.request for it in spec.builds_on if it.request), spec.description or spec.title]
-    known = EarlierTask(
-        id=spec.id,
-        title=spec.title,
-        commits=tuple(run.commits_of(earlier)),
-        summary=earlier.author_summary or earlier.summary,
-        trust=earlier.trust,
-        request=clip("\n\nAnd then:\n\n".join(requests), LONGEST_REQUEST),
-    )
+    requests = [
+        *(it.request for it in spec.builds_on if it.request),
+        spec.description or spec.title,
+        *earlier.notes,
+    ]
+    request = clip("\n\nAnd then:\n\n".join(requests), LONGEST_REQUEST)
+    known = described(run, earlier).model_copy(update={"request": request})
     changes = {name: getattr(spec, name) for name in _INHERITED} | {
         "builds_on": (known,),
         "depends_on": () if earlier.status is TaskStatus.CLOSED else (spec.id,),

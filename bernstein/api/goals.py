@@ -2,14 +2,16 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bernstein.api import client
 from bernstein.core import events as ev
 from bernstein.core.goals import find_goal
 from bernstein.core.state import GoalState
+from bernstein.core.values import PriorWork
 from bernstein.errors import InputError
-from bernstein.plan.model import Task, Trust
+from bernstein.plan.model import Plan, Task, Trust
 from bernstein.redaction import Redactor
 from bernstein.runtime.project import Project
 
@@ -33,11 +35,21 @@ class Goals:
     async def send(self, text: str, labels: Labels | None = None, trust: Trust = "operator") -> GoalState:
         """Have the run plan it. Returns once it is on record."""
         check_goal(text)
-        return await self._submit(text, trust, labels, check=True, tasks=None)
+        return await self._submit(replace(self._event(text, trust, labels, check=True), needs_plan=True))
 
-    async def add(self, text: str, tasks: Sequence[Task], labels: Labels, *, check: bool) -> GoalState:
-        """For `Tasks.submit`, which has checked the goal's tasks and put them in order."""
-        return await self._submit(text, "operator", labels, check=check, tasks=tasks)
+    async def add(
+        self,
+        text: str,
+        tasks: Sequence[Task],
+        labels: Labels,
+        *,
+        check: bool,
+        plan: Plan | None = None,
+        carried: Mapping[str, PriorWork] | None = None,
+    ) -> GoalState:
+        """For tasks that have been checked and put in order."""
+        event = self._event(text, "operator", labels, check=check)
+        return await self._submit(replace(event, tasks=tuple(tasks), plan=plan, carried=dict(carried or {})))
 
     async def cancel(self, goal: str, reason: str = "its goal was cancelled") -> None:
         """Stop its planning, and cancel those of its tasks that can be. The run's other work goes on."""
@@ -45,15 +57,14 @@ class Goals:
         find_goal(self._project.latest_run(), goal)
         await client.submit(self._project, ev.GoalCancelRequested(goal, self._redact(reason)))
 
-    async def _submit(
-        self, text: str, trust: Trust, labels: Labels | None, *, check: bool, tasks: Sequence[Task] | None
-    ) -> GoalState:
-        name = f"goal-{secrets.token_hex(4)}"
-        event = ev.GoalAccepted(
-            name, self._redact(text), trust, dict(labels or {}), check, tasks is None, tuple(tasks or ())
+    def _event(self, text: str, trust: Trust, labels: Labels | None, *, check: bool) -> ev.GoalAccepted:
+        return ev.GoalAccepted(
+            f"goal-{secrets.token_hex(4)}", self._redact(text), trust, dict(labels or {}), check
         )
+
+    async def _submit(self, event: ev.GoalAccepted) -> GoalState:
         await client.tell(self._project, event)
-        return self._project.latest_run().goals[name]
+        return self._project.latest_run().goals[event.goal]
 
     def _redact(self, text: str) -> str:
         return Redactor(self._project.environment)(text)

@@ -3,9 +3,11 @@
 A run's `RunState` says how it stands, and its `RunHistory` how it came to that. Long reads are done off the loop.
 """
 
+import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import chain
 from math import inf
 from pathlib import Path
@@ -18,13 +20,14 @@ from pydantic import TypeAdapter
 from bernstein.api import client
 from bernstein.api.event_lines import is_setback, line_for
 from bernstein.api.ledger import Charge, Ledger
-from bernstein.api.progress import Progress, work_outcome
+from bernstein.api.progress import AddedTasks, Progress, narrowed, work_outcome
 from bernstein.core import approvals
 from bernstein.core import events as ev
+from bernstein.core.goals import due
 from bernstein.core.history import unlanded
 from bernstein.core.requests import NoSuchTask, find_task
 from bernstein.core.state import RunState, SessionState, State, Unlanded
-from bernstein.core.statuses import TaskStatus
+from bernstein.core.statuses import UNDER_WAY, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import slug
 from bernstein.errors import BernsteinError, InputError, NoRunYet
@@ -43,6 +46,7 @@ from bernstein_supervisors import Node
 
 POLL_SECONDS = 0.1
 LONGEST_REST = 2
+MOST_EARLIER_RUNS = 5
 
 _T = TypeVar("_T")
 Signature = Literal["signed", "invalid", "none"]
@@ -71,9 +75,11 @@ class Recap(Report):
     """The account of a run. Show `needs_you` first, and then what landed."""
 
     landed: list[str]
-    """The ids of the tasks that this run closed, those most in need of reading first."""
+    """The ids of the tasks that this run landed or found to need no change, those most in need of reading first."""
     happenings: list[str]
     """A line for each setback along the way."""
+    left_earlier: dict[str, list[str]]
+    """For the latest run: by run, the tasks that the last few before it left unlanded, and it does not have."""
 
 
 class Log(NamedTuple):
@@ -212,6 +218,13 @@ class History:
             raise InputError(f"{problem}. The latest: {', '.join((matches or runs)[-5:])}.")
         return matches[0]
 
+    async def find_run_or_task(self, name: str | None) -> str:
+        """As `find_run`, but a task's id stands for the run in which it was last worked on."""
+        if name and name != "latest":
+            with contextlib.suppress(NoSuchTask):
+                return (await self.run_that_did(name)).id
+        return self.find_run(name)
+
     async def runs(self) -> list[PastRun]:
         """The newest first."""
         return await anyio.to_thread.run_sync(self._past_runs)
@@ -228,6 +241,10 @@ class History:
         if not run and task not in self.latest_run().tasks:
             runs = await anyio.to_thread.run_sync(histories, self._all_lines())
             run = next((it.id for it in reversed(runs.values()) if task in it.tasks), None)
+            if run is None and len(runs) > 1:
+                near = get_close_matches(task, {name for it in runs.values() for name in it.tasks}, 1)
+                hint = f"Did you mean {near[0]!r}?" if near else "`bernstein status` lists the latest's."
+                raise NoSuchTask(f"This run has no task {task!r}, and nor has an earlier one. {hint}")
         found = await self.run_state(run) if run else self.latest_run()
         find_task(found, task)
         return found
@@ -236,7 +253,7 @@ class History:
         """As `run_with`, but a run that skipped the task gives way to the one in which it was done."""
         found = await self.run_with(task, run)
         own = found.tasks[task]
-        if run or not (own.prior_work.landed or own.prior_work.unchanged):
+        if run or not own.prior_work.is_closed:
             return found
         runs = await anyio.to_thread.run_sync(histories, self._all_lines())
         for other in reversed(runs.values()):
@@ -258,19 +275,24 @@ class History:
         if state is not self._earlier:
             return report_of(state, self._disk, live=live, now=time.time())
         report = report_of(state, self._disk, live=False, now=time.time(), is_latest=False)
-        left = {it.spec.id for it in self._left_behind() if it.run == run}
+        left = {it.spec.id for it in self.left_behind() if it.run == run}
         needs = [it for it in report.needs_you if it.kind in TO_READ or not it.task or it.task in left]
         return report.model_copy(update={"needs_you": needs})
 
     async def recap(self, run: str | None = None) -> Recap:
         """By default, of the latest run. An earlier one no longer needs what a later run has taken up."""
         report = await self.report(run or self.latest_run().id)
-        closed = [it for it in report.tasks if it.status is TaskStatus.CLOSED and not it.skipped]
+        closed = [it for it in report.tasks if it.status is TaskStatus.CLOSED and not (it.skipped or it.done_elsewhere)]
         setbacks = map(line_for, filter(is_setback, await self.events(report.run_id)))
+        left: dict[str, list[str]] = {}
+        for it in self.left_behind() if report.run_id == self.latest_run().id else ():
+            if it.status is not TaskStatus.CANCELLED:
+                left.setdefault(it.run, []).append(it.spec.id)
         return Recap(
             **dict(report),
             landed=[it.id for it in unproven_first(closed)],
             happenings=list(filter(None, setbacks)),
+            left_earlier=dict(sorted(left.items(), reverse=True)[:MOST_EARLIER_RUNS]),
         )
 
     async def task(self, task: str, run: str | None = None) -> TaskReport:
@@ -290,6 +312,21 @@ class History:
         cards = [it for it in cards if it.task in mine or (not it.task and goal.planning != "planning")]
         outcome = work_outcome(run, list(mine.values()), goal, live=report.state == "running")
         return Progress(*outcome, [task for task in report.tasks if task.id in mine], report, cards)
+
+    async def report_on(self, added: AddedTasks) -> Report:
+        """Of tasks that joined a run, as if they were all of it."""
+        report = await self.report(added.run or self.latest_run().id)
+        return narrowed(report, await self.run_state(report.run_id), added, time.time())
+
+    async def follow_added(self, added: AddedTasks) -> AsyncGenerator[Report]:
+        """`report_on` after each change, until those tasks are over. If they were the run's last, it waits for
+        the run's end too, so that the next command finds the repository free.
+        """
+        async for _ in self.changes(until_idle=True, tick=5):
+            yield (report := await self.report_on(added))
+            run = self.latest_run()
+            if report.state != "running" and (run.id != added.run or not _is_ending(run)):
+                return
 
     async def events(self, run: str | None = None) -> list[ev.Record]:
         """A run's records so far, by default the latest's."""
@@ -358,10 +395,11 @@ class History:
         alive = [run.sessions[name] for name in run.live if (job := jobs.attach(name)) and job.alive]
         return Processes(run, TypeAdapter(Node).validate_python(answer["result"]) if answer else None, alive)
 
-    def _left_behind(self) -> list[Unlanded]:
+    def left_behind(self) -> list[Unlanded]:
         """The tasks of earlier runs that no later one has landed or has now: the latest for each id."""
         state = self.state()
-        latest = {it.spec.id: it for it in state.unlanded.values()}
+        done = {key for key, mark in state.by_hand.items() if mark.done}
+        latest = {it.spec.id: it for key, it in state.unlanded.items() if key not in done}
         return [it for name, it in latest.items() if not (state.run and name in state.run.tasks)]
 
     def _past_runs(self) -> list[PastRun]:
@@ -411,6 +449,12 @@ class History:
         folder = self._disk.path / "runs" / run
         files = sorted(folder.glob(f"{slug(task)}.*.log"), key=lambda file: file.stat().st_mtime_ns)
         return [Log(file.name, read(self._disk, str(file)).decode(errors="replace")) for file in files]
+
+
+def _is_ending(run: RunState) -> bool:
+    is_busy = any(it.status in UNDER_WAY | {TaskStatus.OPEN} for it in run.tasks.values())
+    is_held = run.stay_open or run.holds or run.agents or run.card_deadlines or due(run)
+    return run.state != "running" or not (is_busy or is_held)
 
 
 def dead_letter_facts(letter: Unlanded) -> dict[str, object]:

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from bernstein.api.history import History
     from bernstein.api.ledger import Ledger
     from bernstein.api.preview import Preview
+    from bernstein.api.progress import AddedTasks
     from bernstein.api.prompt_preview import Prompt
     from bernstein.api.takeover import Takeover
     from bernstein.api.tasks import Tasks
@@ -279,14 +280,43 @@ class Orchestrator:
         check_tasks(plan.tasks)
         return await prompt_for(self._project, start.RunRequest(plan, Overrides()), task)
 
-    async def add_plan(self, plan: Plan) -> list[str]:
-        """Add a plan's tasks to the live run, and return their ids. A plan that was made for a goal is checked
-        against it, as in a run of its own. Raises `NoLiveRun`.
-        """
-        from bernstein.api.tasks import NewTask
+    async def join(
+        self,
+        plan: Plan,
+        *,
+        target: str | None = None,
+        fresh: bool = False,
+        labels: Mapping[str, Any] | None = None,
+        **options: Unpack[Options],
+    ) -> "AddedTasks":
+        """Add a plan to the live run of any process. `history.follow_added` waits for it. Raises `NoLiveRun`.
 
-        goal = plan.description or plan.name
-        return (await self.tasks.submit(*map(NewTask, plan.tasks), goal=goal, check=plan.check_goal)).ids
+        As with `start`, what has landed is skipped. A setting that the run cannot honour raises `InputError`.
+        """
+        from bernstein.api.join import check_joining, join
+
+        joining = await check_joining(
+            self._project, start.RunRequest(plan, _overrides(options), target, fresh)
+        )
+        return await join(joining, self.goals, self.tasks, labels or {})
+
+    async def check_join(
+        self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
+    ) -> list[str]:
+        """Raises as `join` would, and adds nothing. Returns the ids of the tasks that would be run."""
+        from bernstein.api.join import check_joining
+
+        joining = await check_joining(
+            self._project, start.RunRequest(plan, _overrides(options), target, fresh)
+        )
+        skipped = {name for name, it in joining.carried.items() if it.is_closed}
+        return [it.id for it in joining.tasks if not (it.done or it.id in skipped)]
+
+    async def add_plan(self, plan: Plan) -> list[str]:
+        """`join` for a program that has the live run: it lands where that does. Returns the tasks' ids."""
+        if not self.is_live:
+            raise client.NoLiveRun
+        return (await self.join(plan, target=plan.branch or self._project.latest_run().target)).ids
 
     async def status(self) -> Report:
         """The latest run, whichever process has it or had it."""

@@ -12,6 +12,7 @@ from bernstein.api import client, follow_ups
 from bernstein.api.background import Background
 from bernstein.api.goals import Goals, Labels, check_goal
 from bernstein.api.history import History
+from bernstein.api.progress import AddedTasks as AddedTasks
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.core.requests import find_task
@@ -29,6 +30,7 @@ from bernstein.plan.write import dump_task
 from bernstein.redaction import Redactor
 from bernstein.runtime.backlog import without
 from bernstein.runtime.landed import dependencies_on_branch
+from bernstein.runtime.needs import command
 from bernstein.runtime.project import Project
 
 Needs = tuple[str, ...]
@@ -44,15 +46,6 @@ class NewTask:
     id_is_made: bool = False
     """From its title. It gets a suffix if it is taken."""
     warnings: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class AddedTasks:
-    ids: list[str]
-    run: str | None
-    """None if they wait in the backlog."""
-    handle: str = ""
-    """`RUN/GOAL`, if they were sent as a goal."""
 
 
 class TaskChanges(TypedDict, total=False):
@@ -173,16 +166,22 @@ class Tasks:
         new = replace(new, spec=follow_ups.following(new.spec, found, earlier), id_is_made=id is None)
         if id and new.spec.id in (task, *self._project.latest_run().tasks):
             raise InputError(f"There is a task {new.spec.id!r} already. Give this one another id.")
-        return await self._send_like(found, target, new)
+        return await self._send_like(found, target, new, goal=new.spec.title)
 
-    async def _send_like(self, earlier: RunState, target: str, new: NewTask) -> AddedTasks:
+    async def _send_like(
+        self, earlier: RunState, target: str, new: NewTask, goal: str | None = None
+    ) -> AddedTasks:
         check_ids([new.spec.id], self._redact)
+        was_live = self._project.is_live()
         async with self._background.sending(earlier, target):
-            if (live := self._project.latest_run()).target != target:
+            if was_live and (live := self._project.latest_run()).target != target:
                 raise Refused(
                     f"The live run lands on {live.target}, and this is for {target}. Try again once it has ended."
                 )
-            return await self.submit(new)
+            added = await self.submit(new, goal=goal)
+            if new.prior_work.by_hand:  # It has joined as a person's, who now hands it back.
+                await client.tell(self._project, ev.RetryRequested(new.spec.id))
+            return added
 
     def add_to_backlog(self, task: Task) -> None:
         """Leave it as a file, which the live run takes, or else the next."""
@@ -205,21 +204,56 @@ class Tasks:
         await client.tell(self._project, ev.TaskEdited(task, edited))
 
     async def cancel(self, task: str, reason: str = "cancelled by the user") -> bool:
+        await self._check_is_current(task)
         return await client.submit(self._project, ev.CancelRequested(task, self._redact(reason)))
 
     async def suspend(self, task: str) -> bool:
         """End its agent, keeping the work and the conversation, until `retry`."""
+        await self._check_is_current(task)
         return await client.submit(self._project, ev.SuspendRequested(task))
 
     async def retry(self, task: str) -> bool:
-        """Give a failed task a new set of attempts, or let a blocked one go on."""
+        """Give a failed task a new set of attempts, or let a blocked one go on.
+
+        One that an earlier run left joins the live run, or one in the background.
+        """
+        if task not in self._project.latest_run().tasks:
+            return await self._take_up(task)
         return await client.submit(self._project, ev.RetryRequested(task))
 
     async def steer(self, task: str, message: str) -> bool:
         """Tell its agent something: at once where its CLI allows, and in every later prompt."""
         if not message.strip():
             raise InputError("The message is empty.")
+        run = await self._history.run_with(task)
+        if run.tasks[task].status is TaskStatus.CLOSED:
+            more = command("task follow-up", task, self._redact(message))
+            raise Refused(f"{task} is closed, so no agent will work on it again. To ask for more: {more}")
+        if run.id != self._project.latest_run().id:
+            return await self._take_up(task, self._redact(message))
         return await client.submit(self._project, ev.Steered(task, self._redact(message)))
+
+    async def _check_is_current(self, task: str) -> None:
+        if (run := await self._history.run_with(task)).id != self._project.latest_run().id:
+            raise _not_current(run, task)
+
+    async def _take_up(self, task: str, *notes: str) -> bool:
+        """With the work, the failure and the user's words that its own run left. Its dependents stay behind."""
+        run = await self._history.run_with(task)
+        own = run.tasks[task]
+        left = self._project.state().unlanded.get(own.spec.fingerprint)
+        has_to_wait = any(run.tasks[name].status is not TaskStatus.CLOSED for name in own.spec.depends_on)
+        if own.status is TaskStatus.CLOSED or has_to_wait:
+            raise _not_current(run, task)
+        if (mark := self._project.state().by_hand.get(own.spec.fingerprint)) and mark.done:
+            raise Refused(f"{task} was marked as done by {mark.by}.")
+        if mark and notes:
+            raise Refused(f"{mark.by} has taken {task} over. `{command('task resume', task)}` hands it back.")
+        prior = left.prior_work if left else PriorWork(trust=own.trust)
+        prior = replace(prior, notes=(*prior.notes, *notes), finished=prior.finished and not (notes or mark), by_hand=mark)
+        met = {name: follow_ups.described(run, run.tasks[name]) for name in own.spec.depends_on}
+        await self._send_like(run, run.target, NewTask(without(met, own.spec), prior_work=prior))
+        return True
 
     async def post(self, post: ev.Posted, author_task: str | None = None) -> ev.Posted:
         """Put a note on the live run's bulletin. Returns it as it was recorded."""
@@ -298,6 +332,23 @@ class Tasks:
         known |= {it.id for it in latest.values() if is_running or it.status is TaskStatus.CLOSED}
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"depends_on: {unknown[0][:80]!r} is not in a live run, and has not landed.")
+
+
+def _not_current(run: RunState, task: str) -> Refused:
+    own = run.tasks[task]
+    if own.status is TaskStatus.CLOSED:
+        undo = f"`{command('undo', task)}` reverts it, and " if own.commit else ""
+        more = command("task follow-up", task, "WHAT TO CHANGE")
+        return Refused(f"{task} was closed in run {run.id}. {undo}`{more}` asks for more.")
+    waits = [name for name in own.spec.depends_on if run.tasks[name].status is not TaskStatus.CLOSED]
+    plan = run.plan_of(own)
+    source = plan.source if own.in_the_plan or plan is not run.plan else None
+    onward = command("task resume", waits[0] if waits else task)
+    onward = command("run", source, flags=["--join"]) if waits and source else onward
+    why = f" It waits for {waits[0]}." if waits else ""
+    return Refused(
+        f"{task} was left by run {run.id}, and no agent has it.{why} `{onward}` goes on from there."
+    )
 
 
 def _spellings(name: str) -> Iterator[str]:

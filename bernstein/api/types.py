@@ -20,10 +20,12 @@ from bernstein.core.verdicts import GateStatus as GateStatus
 from bernstein.core.verdicts import Proof as Proof
 from bernstein.journal.chain import BrokenChain as BrokenChain
 from bernstein.journal.history import RunHistory as RunHistory
+from bernstein.journal.lock import AlreadyRunning as AlreadyRunning
 from bernstein.runtime.gate_progress import RunningGate as RunningGate
 from bernstein.runtime.needs import TO_READ as TO_READ
 from bernstein.runtime.needs import Action as Action
 from bernstein.runtime.needs import Need as Need
+from bernstein.runtime.needs import NeedKind as NeedKind
 from bernstein.runtime.needs import command as command
 from bernstein.runtime.report import GoalReport as GoalReport
 from bernstein.runtime.report import Report as Report

@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -116,8 +116,7 @@ class _ForegroundRun:
                 say_json(await orchestrator.status())
             return 130 if self._interrupts else 0
         say(error=self._mode.json_status)
-        shown = report if self._mode.advice else report.model_copy(update={"next": []})
-        show_summary(shown, error=self._mode.json_status, seen=self._warned)
+        show_summary(report, error=self._mode.json_status, seen=self._warned, advice=self._mode.advice)
         if self._mode.json_status:
             say_json(report)
         return report.exit_code
@@ -140,7 +139,7 @@ class _ForegroundRun:
     async def _follow(self, orchestrator: Orchestrator, run: Run) -> Report:
         if self._interrupts:
             await run.stop(hard=True, reason="it was interrupted")
-        with self._output() as (write, refresh):
+        with run_output(self._mode) as (write, refresh):
             async with anyio.create_task_group() as showing:
                 showing.start_soon(self._keep_writing, write)
                 if refresh:
@@ -170,19 +169,21 @@ class _ForegroundRun:
                 del self._unsaid[:count]
             await anyio.sleep(0.1)
 
-    @contextlib.contextmanager
-    def _output(self) -> Iterator[tuple[Callable[[list[str]], None], "_Refresh | None"]]:
-        error = self._mode.json_status
-        if not self._mode.has_terminal:
-            yield (lambda lines: say("\n".join(lines), error=error) if lines else None), None
-            return
-        from bernstein.cli.live_view import LiveView
 
-        with LiveView(error=error) as view:
-            yield view.say, view.keep_fresh
+_Refresh = Callable[[Callable[[], Awaitable[Report]]], Coroutine[object, object, None]]
 
 
-_Refresh = Callable[[Callable[[], Awaitable[Report]]], Awaitable[None]]
+@contextlib.contextmanager
+def run_output(mode: OutputMode) -> Iterator[tuple[Callable[[list[str]], None], _Refresh | None]]:
+    """How to write lines and, in a terminal, how to keep the live view fresh."""
+    error = mode.json_status
+    if not mode.has_terminal:
+        yield (lambda lines: say("\n".join(lines), error=error) if lines else None), None
+        return
+    from bernstein.cli.live_view import LiveView
+
+    with LiveView(error=error) as view:
+        yield view.say, view.keep_fresh
 
 
 async def _never_fatal(show: Callable[[], Awaitable[None]]) -> None:

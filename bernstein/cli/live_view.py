@@ -71,6 +71,9 @@ def draw(report: Report, width: int, height: int) -> RenderableType:
         _line(f"Merge queue: {' → '.join(report.queue[:20]) or 'empty'}", "yellow" if report.queue else "dim")
     ]
     footer += [_line(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
+    footer += [
+        _line(f"On {report.branch} itself, {it}", "yellow") for it in report.running_gates if not it.task
+    ]
     room = max(3, height - len(footer) - 6)
     chosen = {task.id for task in sorted(report.tasks, key=urgency)[:room]}
     if hidden := len(report.tasks) - len(chosen):

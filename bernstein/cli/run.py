@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,8 +13,10 @@ from typing import Unpack, cast
 import anyio
 import click
 
+from bernstein.api.client import NoLiveRun
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.api.types import GateResult, GateStatus, Run
+from bernstein.api.progress import AddedTasks
+from bernstein.api.types import AlreadyRunning, GateResult, GateStatus, Run, command
 from bernstein.cli.common import (
     format_option,
     given_flags,
@@ -30,6 +34,7 @@ from bernstein.errors import InputError
 from bernstein.extension import extensions
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan, Task
+from bernstein.text import listed
 
 _run_options = with_options(
     *(run_flag(name) for name in Options.__annotations__ if name != "deterministic"),
@@ -47,6 +52,7 @@ _run_options = with_options(
 @_run_options
 @click.option("--target", metavar="BRANCH", help="Land here, and not on the branch that is checked out.")
 @click.option("--fresh", is_flag=True, help="Redo tasks that have landed, and plan a goal anew.")
+@click.option("--join", is_flag=True, help="If a run is live, add this to it and wait for these tasks.")
 @run_flag("deterministic")
 @click.option("--dry-run", is_flag=True, help="Check everything and show what would run. Start no agent.")
 @click.option("--plan-only", is_flag=True, help="Stop once the plan is made and shown.")
@@ -58,6 +64,7 @@ def run(
     goal: str | None,
     target: str | None,
     fresh: bool,
+    join: bool,
     dry_run: bool,
     plan_only: bool,
     yes: bool,
@@ -79,7 +86,15 @@ def run(
         raise InputError("Give either a plan or a goal, not both.")
     mode = OutputMode(non_interactive, json_status)
     planning = _Planning(goal, target, fresh, options, mode, may_plan=not dry_run)
-    chosen = load_plan(plan, format=format) if plan else planning.choose(ask=not (yes or plan_only))
+    chosen = load_plan(plan, format=format) if plan else None
+    if join:
+        if serve or (plan_only and not plan):
+            raise InputError(f"--join cannot go with {'--serve' if serve else '--plan-only for a goal'}.")
+        joining = partial(_join, planning, chosen, only_check=dry_run or plan_only, wait=not detach)
+        if (code := in_repository(joining)) is not None:
+            sys.exit(code)
+    with _offering_to_join(bool(plan or goal) and not serve):
+        chosen = chosen or planning.choose(ask=not (yes or plan_only))
     if chosen is None:
         return
     if dry_run or plan_only:
@@ -97,11 +112,62 @@ def run(
         start = partial(
             Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
         )
-        sys.exit(
-            in_repository(
+        with _offering_to_join(bool(plan or goal) and not serve):
+            code = in_repository(
                 lambda it: carry_out(RunCommand(it, start, mode, options, chosen, target, fresh, serve))
             )
-        )
+        sys.exit(code)
+
+
+@contextmanager
+def _offering_to_join(could_join: bool) -> Iterator[None]:
+    context = click.get_current_context()
+    try:
+        yield
+    except* AlreadyRunning as group:
+        (error, *_), plan = group.exceptions, context.params["plan"]
+        flags = [*given_flags("join", "non_interactive"), "--join"]
+        offer = f" To add this to it: {command('run', *filter(None, [plan]), flags=flags)}"
+        raise AlreadyRunning(f"{error}{offer if could_join else ''}") from None
+
+
+async def _join(
+    asked: "_Planning", plan: Plan | None, orchestrator: Orchestrator, *, only_check: bool, wait: bool
+) -> int | None:
+    """None if no run is live. A goal that has no plan yet is planned by the live run."""
+    from bernstein.cli.added import follow_added
+
+    if not orchestrator.is_live:
+        return None
+    goal = None if plan else asked.goal if asked.goal is not None else orchestrator.settings.goal
+    if not plan and goal is None:
+        raise InputError("Give a plan or a goal to join with. The live run takes the backlog by itself.")
+    plan = plan or orchestrator.saved_plan(goal or "", fresh=asked.fresh)
+    if not plan and (asked.options.get("cli") or asked.options.get("model")):
+        raise InputError("A goal that joins a run gets that run's agents, so leave out --cli and --model.")
+    mode, target, fresh = asked.mode, asked.target, asked.fresh
+    try:
+        if only_check or not plan:
+            stand_in = plan or Plan(name="The goal", tasks=())
+            names = await orchestrator.check_join(stand_in, target=target, fresh=fresh, **asked.options)
+            if only_check:
+                run = orchestrator.history.latest_run().id
+                what = f", adding {listed(names, 30) or 'no task'}" if plan else ""
+                say(one_line(f"{stand_in.name} would join run {run}{what}."), error=mode.json_status)
+                if mode.json_status:
+                    say_json({"joins": run, "tasks": names})
+                return 0
+        if plan:
+            warn(plan.warnings)
+            added = await orchestrator.join(plan, target=target, fresh=fresh, **asked.options)
+        else:
+            sent, run = await orchestrator.goals.send(goal or ""), orchestrator.history.latest_run().id
+            added = AddedTasks([], run, f"{run}/{sent.id}")
+    except NoLiveRun:  # It has ended meanwhile.
+        return None
+    what = f"with {listed(added.ids)}" if plan else "which plans the goal first"
+    say(one_line(f"Joined run {added.run}, {what}."), error=mode.json_status)
+    return await follow_added(orchestrator, added, mode, wait=wait)
 
 
 @dataclass(frozen=True)

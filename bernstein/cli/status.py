@@ -8,13 +8,23 @@ from math import inf
 import click
 
 from bernstein.api.event_lines import line_for
-from bernstein.api.history import Processes
+from bernstein.api.history import Processes, Recap
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.types import GateStatus, Report, TaskReport, TaskStatus, unproven_first
+from bernstein.api.types import Report, TaskReport, TaskStatus
 from bernstein.api.types import events as ev
 from bernstein.cli.common import json_option, pass_orchestrator
-from bernstein.cli.summary import headline, show_summary
+from bernstein.cli.summary import (
+    NEED_SECTIONS,
+    headline,
+    need_groups,
+    need_line,
+    other_advice,
+    remarks_of,
+    show_needs,
+    show_summary,
+)
 from bernstein.cli.text import columns, duration, money, one_line, say, say_json, say_json_line, warn
+from bernstein.text import listed
 
 
 @click.command()
@@ -77,6 +87,7 @@ async def _show_task(
     if as_json and not follow:
         say_json([{"name": name, "text": text} for name, text in await orchestrator.history.logs(task, run)])
         return
+    run = (await orchestrator.history.run_that_did(task, run)).id
     shown: dict[str, int] = {}
     heading = None
     async for _ in orchestrator.history.changes(until_idle=True, timeout=inf if follow else 0, tick=0.25):
@@ -98,10 +109,11 @@ async def _show_task(
 @click.command()
 @click.argument("task")
 @click.option("--stat", is_flag=True, help="List only the files.")
+@click.option("--run", metavar="RUN", help="In this run, and not the newest that has TASK.")
 @pass_orchestrator
-async def diff(orchestrator: Orchestrator, task: str, stat: bool) -> None:
+async def diff(orchestrator: Orchestrator, task: str, stat: bool, run: str | None) -> None:
     """Show what TASK landed, or else its latest saved work."""
-    patch = await orchestrator.history.diff(task, stat=stat)
+    patch = await orchestrator.history.diff(task, stat=stat, run=run and orchestrator.history.find_run(run))
     if not sys.stdout.isatty():
         click.echo(patch, nl=False, color=True)  # Byte for byte, so that `git apply` takes it.
         return
@@ -149,79 +161,76 @@ def _agent(found: Processes, name: str) -> str:
 @json_option
 @pass_orchestrator
 async def recap(orchestrator: Orchestrator, run: str | None, markdown: bool, as_json: bool) -> None:
-    """Sum up RUN: each task's outcome, time and cost, and what happened along the way.
+    """Sum up RUN: what needs you, with the commands for it, and then each task's outcome, time and cost.
 
-    RUN is a run's id, or any part that tells it from the others. By default it is the latest.
+    RUN is a run's id, or any part that tells it from the others, or a task of it. By default it is the latest.
     """
     if markdown and as_json:
         raise click.UsageError("Give --markdown or --json, not both.")
-    history, report = orchestrator.history, await orchestrator.status()
-    if run and (name := history.find_run(run)) != report.run_id:
-        # Its advice would act on the latest run.
-        report = (await history.report(name)).model_copy(update={"next": []})
-    happenings = list(filter(None, map(line_for, filter(_is_notable, await history.events(report.run_id)))))
+    history = orchestrator.history
+    account = await history.recap(run and await history.find_run_or_task(run))
     if as_json:
-        say_json(report.model_dump(mode="json") | {"happenings": happenings})
+        say_json(account)
     elif markdown:
-        say(_markdown(report, happenings))
+        say(_markdown(account))
     else:
-        _show_recap(report, happenings)
+        _show_recap(account)
 
 
-def _show_recap(report: Report, happenings: list[str]) -> None:
-    say(headline(report) + (f"\nWhy: {one_line(report.reason)}." if report.reason else "") + "\n")
+def _show_recap(recap: Recap) -> None:
+    say(headline(recap) + (f"\nWhy: {one_line(recap.reason)}." if recap.reason else ""))
+    show_needs(recap.needs_you, whole=True)
+    if not recap.needs_you:
+        say("\nNothing needs you.")
+    if recap.left_earlier:
+        say("\nLeft by earlier runs:")
+        rows = [[listed(names), f"bernstein recap {run}"] for run, names in recap.left_earlier.items()]
+        say("\n".join(columns(rows)))
     header = ["TASK", "TITLE", "STATE", "ATTEMPTS", "TIME", "COST", "PROOF", "COMMIT OR REASON"]
-    say("\n".join(columns([header, *map(_recap_row, unproven_first(report.tasks))], indent="")))
-    onward = [command for command in report.next if not command.startswith("bernstein recap")]
-    for heading, items in (("To know", _remarks(report)), ("Along the way", happenings), ("Next", onward)):
+    say("\n".join(["", *columns([header, *map(_recap_row, _landed_first(recap))], indent="")]))
+    onward = [it for it in other_advice(recap) if not it.startswith("bernstein recap")]
+    for heading, items in (
+        ("To know", _remarks(recap)),
+        ("Along the way", recap.happenings),
+        ("Next", onward),
+    ):
         if items:
             say("\n".join([f"\n{heading}:", *(f"  {item}" for item in items)]))
-    warn(report.warnings)
+    warn(recap.warnings)
+
+
+def _landed_first(recap: Recap) -> list[TaskReport]:
+    places = {name: place for place, name in enumerate(recap.landed)}
+    return sorted(recap.tasks, key=lambda task: places.get(task.id, len(places)))
 
 
 def _remarks(report: Report) -> list[str]:
-    return [one_line(f"{task.id}: {remark}") for task in report.tasks for remark in task.remarks]
+    return [one_line(f"{task.id}: {remark}") for task in report.tasks for remark in remarks_of(task)]
 
 
-def _is_notable(record: ev.Record) -> bool:
-    match record.event:
-        case ev.Verified(gates=gates):
-            return any(
-                gate.status not in (GateStatus.PASSED, GateStatus.SKIPPED, GateStatus.NOTED) for gate in gates
-            )
-        case ev.AgentEnded(failure=failure, verdict=verdict):
-            return failure is not None or (verdict is not None and verdict.decision != "pass")
-    kinds = (
-        ev.Rejected,
-        ev.RunResumed,
-        ev.ProviderPaused,
-        ev.LimitChanged,
-        ev.BudgetReached,
-        ev.LandingDiverted,
-    )
-    return isinstance(record.event, kinds)
-
-
-def _markdown(report: Report, happenings: list[str]) -> str:
-    lines = [f"# {_escaped(report.name)}", "", _escaped(headline(report))]
-    lines += ["", f"Why: {_escaped(report.reason)}."] if report.reason else []
+def _markdown(recap: Recap) -> str:
+    lines = [f"# {_escaped(recap.name)}", "", _escaped(headline(recap))]
+    lines += ["", f"Why: {_escaped(recap.reason)}."] if recap.reason else []
+    for heading, kinds, _ in NEED_SECTIONS:
+        groups = need_groups([it for it in recap.needs_you if it.kind in kinds])
+        lines += ["", f"## {heading}"] if groups else []
+        for needs, actions in groups:
+            lines += ["", *(f"- {_escaped(need_line(it))}" for it in needs), ""]
+            lines += [f"      {one_line(it.command)}  # {one_line(it.purpose)}" for it in actions]
     lines += [
+        "",
+        "## Tasks",
         "",
         "| Task | Title | State | Attempts | Time | Cost | Proof | Commit or reason |",
         "|---|---|---|---|---|---|---|---|",
     ]
-    lines += [
-        "| " + " | ".join(map(_escaped, _recap_row(task))) + " |" for task in unproven_first(report.tasks)
-    ]
+    lines += ["| " + " | ".join(map(_escaped, _recap_row(task))) + " |" for task in _landed_first(recap)]
     for heading, items in (
-        ("To know", _remarks(report)),
-        ("Along the way", happenings),
-        ("Warnings", report.warnings),
+        ("To know", _remarks(recap)),
+        ("Along the way", recap.happenings),
+        ("Warnings", recap.warnings),
     ):
         lines += ["", f"## {heading}", "", *(f"- {_escaped(item)}" for item in items)] if items else []
-    lines += (
-        ["", "## Next", "", *(f"    {one_line(command)}" for command in report.next)] if report.next else []
-    )
     return "\n".join(lines)
 
 

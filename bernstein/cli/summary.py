@@ -1,14 +1,18 @@
 """How a run stands, for a person: what landed, what did not and why, and what to do next."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, get_args
 
 from bernstein.api.types import (
     STUCK,
+    TO_READ,
     UNDER_WAY,
     WITH_AGENT,
+    Action,
     GoalReport,
     GoalStatus,
+    Need,
+    NeedKind,
     Report,
     TaskReport,
     TaskStatus,
@@ -21,25 +25,93 @@ if TYPE_CHECKING:
     from bernstein.api.preview import Preview
 
 MOST_ROWS = 30
+MOST_NEEDS = 8
 LONGEST_REMARK = 600
-_COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
+NEED_SECTIONS = (
+    ("Needs you", [it for it in get_args(NeedKind) if it not in TO_READ], "magenta"),
+    ("Worth reading", list(TO_READ), "yellow"),
+)
+_NEED_WORDS = {
+    "card": "waits for your answer",
+    "failed": "failed",
+    "suspended": "is on hold",
+    "unproven": "is unproven",
+    "finding": "landed with a finding",
+    "caveat": "has a caveat",
+}
+_COLOURS = {"is unfinished": "yellow", "succeeded": "green", "failed": "red", "stopped": "yellow"}
 
 
 def headline(report: Report) -> str:
     progress = f"{report.landed_count} of {counted(len(report.tasks), 'task')} landed on {report.branch}"
     if marked := report.count(TaskStatus.CLOSED) - report.landed_count:
         progress += f" and {marked} done elsewhere"
-    return f"Run {report.run_id} {report.state}: {progress}, in {duration(report.seconds)}, cost {money(report.cost_usd)}."
+    spent = f"in {duration(report.seconds)}, cost {money(report.cost_usd)}"
+    return f"Run {report.run_id} {outcome_of(report)}: {progress}, {spent}."
+
+
+def outcome_of(report: Report) -> str:
+    """A run whose tasks have all landed may still have something undone, but has not failed at them."""
+    is_whole = report.count(TaskStatus.CLOSED) == len(report.tasks) > 0
+    if report.state != "failed" or not is_whole:
+        return report.state
+    # The last of them may have been marked as done since.
+    return "is over" if (report.reason or "").endswith("did not land") else "is unfinished"
+
+
+def show_needs(
+    needs: Sequence[Need], *, error: bool = False, whole: bool = False, advice: bool = True
+) -> None:
+    """What waits for the user, and then what they should read."""
+    for heading, kinds, colour in NEED_SECTIONS:
+        groups = need_groups([it for it in needs if it.kind in kinds])
+        shown = groups if whole else groups[:MOST_NEEDS]
+        if groups:
+            say(f"\n{heading}:", error=error, colour=colour)
+        for group, actions in shown:
+            commands = [f"    {one_line(it.command)}  # {one_line(it.purpose)}" for it in actions if advice]
+            say("\n".join([*(f"  {_cut(need_line(it), whole)}" for it in group), *commands]), error=error)
+        if len(groups) > len(shown):
+            say(f"  ... and {len(groups) - len(shown)} more: see `bernstein recap`", error=error)
+
+
+def need_groups(needs: Sequence[Need]) -> list[tuple[list[Need], list[Action]]]:
+    """Each task's needs, or one of the run's, with their commands."""
+    groups: dict[object, list[Need]] = {}
+    for need in needs:
+        groups.setdefault(need.task or need, []).append(need)
+    return [
+        (group, list(dict.fromkeys(it for need in group for it in need.actions))) for group in groups.values()
+    ]
+
+
+def need_line(need: Need) -> str:
+    if need.task is None:
+        return one_line(
+            need.text[:1].upper() + need.text[1:]
+            if need.text.startswith(("the ", "what ", "a "))
+            else need.text
+        )
+    if need.kind == "question":  # Its text says whether it asks or refuses.
+        return one_line(f"{need.task}: {need.text}")
+    return one_line(f"{need.task} {_NEED_WORDS.get(need.kind, 'is unfinished')}: {need.text}")
 
 
 def show_summary(
-    report: Report, *, error: bool = False, whole: bool = False, seen: Iterable[str] = ()
+    report: Report, *, error: bool = False, whole: bool = False, seen: Iterable[str] = (), advice: bool = True
 ) -> None:
-    say(headline(report), error=error, colour=_COLOURS.get(report.state))
+    say(
+        headline(report),
+        error=error,
+        colour=_COLOURS.get(outcome_of(report)),
+    )
     if report.reason and not report.reason.endswith("did not land"):
         say(f"Why: {one_line(report.reason)}.", error=error)
     elif report.paused:
         say(f"Paused: {one_line('; '.join(report.paused.values()))}.", error=error)
+    for gate in (it for it in report.running_gates if it.task is None):
+        say(one_line(f"On {report.branch} itself, {gate}"), error=error)
+    show_needs(report.needs_you, error=error, whole=whole, advice=advice)
     landed = [task for task in report.tasks if task.status is TaskStatus.CLOSED]
     left = [task for task in report.tasks if task.status is not TaskStatus.CLOSED]
     # Only the first rows may be shown, so the news comes first.
@@ -56,7 +128,10 @@ def show_summary(
             for task in landed
         ],
         "To know": [
-            [task.id, _cut(it, whole)] for task in landed if not task.skipped or whole for it in task.remarks
+            [task.id, _cut(it, whole)]
+            for task in landed
+            if not task.skipped or whole
+            for it in remarks_of(task)
         ],
         "Under way" if report.state == "running" else "Not landed": [
             [task.id, task.status, _detail(task, report)] for task in left
@@ -77,8 +152,18 @@ def show_summary(
     if report.receipt:
         say(f"\nReceipt: {report.receipt}", error=error)
     warn(warning for warning in report.warnings if warning not in seen)
-    if report.next:
-        say("\n".join(["\nNext:", *(f"  {command}" for command in report.next)]), error=error)
+    if advice and (onward := other_advice(report)):
+        say("\n".join(["\nNext:", *(f"  {command}" for command in onward)]), error=error)
+
+
+def remarks_of(task: TaskReport) -> list[str]:
+    """The findings of a task that this run landed are among its needs."""
+    return task.remarks if task.skipped else task.remarks[: task.answer is not None]
+
+
+def other_advice(report: Report) -> list[str]:
+    given = {str(it) for need in report.needs_you for it in need.actions}
+    return [it for it in report.next if it not in given and not it.startswith("bernstein dead-letter")]
 
 
 def _cut(remark: str, whole: bool) -> str:
@@ -177,7 +262,7 @@ _LINE_STYLES = {
 
 
 def urgency(task: TaskReport) -> tuple[int, bool]:
-    return _URGENCY[task.status], not task.unproven
+    return -1 if task.waits_for_user else _URGENCY[task.status], not task.unproven
 
 
 def state_of(task: TaskReport) -> tuple[str, str]:
@@ -185,6 +270,8 @@ def state_of(task: TaskReport) -> tuple[str, str]:
     label, style = LOOKS[task.status]
     if task.status in WITH_AGENT and task.role in _ROLES:
         label = _ROLES[task.role]
+    if task.waits_for_user and task.failure != "suspended":
+        return "asks you", "bold magenta"
     if task.unproven:
         return "unproven", "yellow"
     if task.done_elsewhere:
@@ -204,7 +291,7 @@ def totals_of(report: Report) -> list[str]:
 
 
 def activity_of(task: TaskReport, queue: list[str]) -> tuple[str, str]:
-    if task.status is TaskStatus.DONE and task.id in queue:
+    if task.status is TaskStatus.DONE and task.id in queue and not task.activity:
         ahead = queue.index(task.id)
         return f"In the merge queue, behind {ahead}" if ahead else "At the gates", ""
     if task.answer is not None:

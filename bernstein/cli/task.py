@@ -11,7 +11,7 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import Run, TaskStatus, command
 from bernstein.cli.common import in_repository, pass_orchestrator
 from bernstein.cli.foreground import OutputMode, follow_run, output_options
-from bernstein.cli.tasks import NOT_LIVE
+from bernstein.cli.tasks import NOT_LIVE, TAKEN_UP
 from bernstein.cli.text import one_line, say
 from bernstein.errors import InputError
 
@@ -134,4 +134,36 @@ async def suspend(orchestrator: Orchestrator, name: str) -> None:
 @pass_orchestrator
 async def resume(orchestrator: Orchestrator, name: str) -> None:
     """Let a suspended or blocked TASK go on, or hand it back to an agent with your edits."""
-    say(f"{name} may go on." + ("" if await orchestrator.tasks.retry(name) else NOT_LIVE))
+    aside = "" if name in orchestrator.history.latest_run().tasks else TAKEN_UP
+    say(f"{name} may go on." + (aside if await orchestrator.tasks.retry(name) else NOT_LIVE))
+
+
+@task.command()
+@click.argument("name", metavar="TASK")
+@click.argument("text")
+@click.option("--id", metavar="NEW", help="The new task's. By default it is TASK-follow-up.")
+@click.option("--run", metavar="RUN", help="TASK is that of this run, and not of the newest that has it.")
+@click.option("--detach", is_flag=True, help="Do not wait for it.")
+@output_options
+@pass_orchestrator
+async def follow_up(
+    orchestrator: Orchestrator,
+    name: str,
+    text: str,
+    id: str | None,
+    run: str | None,
+    detach: bool,
+    non_interactive: bool,
+    json_status: bool,
+) -> int:
+    """Ask for one more change to TASK, of any run. It joins the live run, or starts one.
+
+    The new task is told TASK's request, diff and closing words. The exit code is that of a run of it alone.
+    """
+    from bernstein.cli.added import follow_added
+
+    added = await orchestrator.tasks.follow_up(
+        name, text, id=id, run=run and orchestrator.history.find_run(run)
+    )
+    say(f"{added.ids[0]} follows up {name}, in run {added.run}.", error=json_status)
+    return await follow_added(orchestrator, added, OutputMode(non_interactive, json_status), wait=not detach)

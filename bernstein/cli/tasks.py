@@ -1,6 +1,5 @@
 """Commands that steer a run, from any terminal, whether or not it is live."""
 
-import shlex
 import time
 from dataclasses import asdict
 
@@ -9,12 +8,13 @@ import click
 from bernstein.api.event_lines import card_facts, expiry
 from bernstein.api.history import dead_letter_facts
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.types import Card, Run, TaskStatus
+from bernstein.api.types import Card, Run, TaskStatus, command
 from bernstein.cli.common import DURATION, is_given, json_option, pass_orchestrator
 from bernstein.cli.foreground import OutputMode, follow_run, output_options
 from bernstein.cli.text import columns, one_line, say, say_json, warn
 
 NOT_LIVE = " No run is live: `bernstein resume` goes on from here."
+TAKEN_UP = " An earlier run had left it, so it goes on in the live run. Watch with `bernstein live`."
 
 
 @click.command()
@@ -56,10 +56,14 @@ async def steer(orchestrator: Orchestrator, task: str, message: str) -> None:
     """Tell TASK's agent something, or answer its question.
 
     A running agent gets it at once where its CLI allows. Every later agent of the task gets it in its prompt.
+    A task that an earlier run left goes on at once.
     """
+    is_current = task in orchestrator.history.latest_run().tasks
     aside = "" if await orchestrator.tasks.steer(task, message) else NOT_LIVE
-    if orchestrator.history.latest_run().tasks[task].status is TaskStatus.FAILED:
-        aside = f" It has failed: `bernstein dead-letter retry {shlex.quote(task)}` starts its next agent."
+    if not is_current:
+        aside = TAKEN_UP
+    elif orchestrator.history.latest_task(task).status is TaskStatus.FAILED:
+        aside = f" It has failed: `{command('dead-letter retry', task)}` starts its next agent."
     say(f"Passed on to {task}.{aside}")
 
 
@@ -188,11 +192,13 @@ async def retry(orchestrator: Orchestrator, task: str, non_interactive: bool, js
     """Give TASK a new set of attempts, going on from its work. Its dependents follow if it lands."""
 
     async def begin(_: Orchestrator) -> Run | None:
-        if orchestrator.history.dead_letter(task).run != orchestrator.history.latest_run().id:
-            say(
-                f"{task} is from an earlier run, so it goes alone. Run its plan again for its dependents.",
-                error=True,
-            )
+        history = orchestrator.history
+        if (earlier := history.dead_letter(task).run) != history.latest_run().id:
+            state = await history.run_state(earlier)
+            source = state.plan_of(state.tasks[task]).source
+            again = f"`{command('run', source, flags=['--join'])}`" if source else "Its plan"
+            rest = f" {again} then runs its dependents." if state.task_index.dependents(task) else ""
+            say(f"{task} is from an earlier run, so it goes alone.{rest}", error=True)
         run = await orchestrator.retry_dead_letter(task)
         if run is None:
             say(f"The live run is trying {task} again.", error=json_status)

@@ -86,6 +86,7 @@ def add_task(
         len(run.tasks),
         prior,
         parent,
+        added_at=at,
         since=at,
         work=prior.work,
         notes=list(prior.notes),

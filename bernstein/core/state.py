@@ -272,6 +272,11 @@ class RunState:
         """Those that joined the run, and not the one that its own plan was made for."""
         return {name: goal for name, goal in self.goals.items() if name != PLANS_GOAL}
 
+    @property
+    def plans(self) -> list[Plan]:
+        """Its own, and those that joined it."""
+        return [self.plan, *(goal.plan for goal in self.goals.values() if goal.plan)]
+
     def plan_with(self, goal: GoalState | None) -> Plan:
         return goal.plan if goal and goal.plan else self.plan
 

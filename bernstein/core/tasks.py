@@ -33,6 +33,7 @@ class TaskState:
     goal: str | None = None
     """The one that it joined the run with."""
     status: TaskStatus = TaskStatus.PLANNED
+    added_at: float = 0.0
     since: float = 0.0
     reason: str | None = None
     failure: Failure | None = None

@@ -1,7 +1,6 @@
 """Starting a run, or taking one up again. All of it happens under the run lock."""
 
 import secrets
-import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +24,7 @@ from bernstein.plan.model import Plan, Task
 from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
 from bernstein.runtime.landed import dependencies_on_branch
+from bernstein.runtime.needs import command
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
 from bernstein.runtime.prior_work import find_prior_work
@@ -274,20 +274,15 @@ def _left_behind(previous: RunState | None, tasks: Sequence[Task]) -> list[str]:
         if it.status not in _OVER and it.id not in taken_up and not it.parent
     ]
     planned = {spec.id for spec in previous.plan.tasks}
-    ways = [
-        (
-            [it.id for it in left if it.id in planned and previous.plan.source],
-            f"`bernstein run {shlex.quote(previous.plan.source or '')}`",
-        ),
-        (
-            [it.id for it in left if not it.in_the_plan and not it.prior_work.undoes],
-            "Adding it again, with the same id and text,",
-        ),
-    ]
+    ways: dict[str, list[str]] = {}
+    for task in (it for it in left if not it.prior_work.undoes):
+        source = previous.plan_of(task).source
+        is_own = task.id in planned or previous.plan_of(task) is not previous.plan
+        way = command("run", source) if source and is_own else "bernstein task resume TASK"
+        ways.setdefault(way, []).append(task.id)
     return [
-        f"Run {previous.id} did not finish {listed(names)}. {way} goes on with the work that is kept."
-        for names, way in ways
-        if names
+        f"Run {previous.id} did not finish {listed(names)}. `{way}` goes on with the work that is kept."
+        for way, names in ways.items()
     ]
 
 

@@ -97,6 +97,21 @@ async def test_a_goal_sent_over_stdio_outlives_its_client_and_lands_once_approve
         assert lineage["ok"] and "b" in [it["name"] for it in lineage["sources"]]
 
 
+async def test_the_night_is_summed_up_and_a_landed_task_is_followed_up(scratch):
+    scratch.init()
+    scratch.task("a", "touch a; finish 'Caveat: it is empty.'")
+    scratch.script("a-follow-up", "echo full > a")
+    night = scratch.run().report["run_id"]
+    async with in_process(scratch) as (tools, _):
+        sent = await tools("follow_up", task_id="a", text="Fill it.")
+        assert (await tools.settled(sent))["state"] == "succeeded"
+        recap = await tools("recap", run_id=night)
+    (need,) = recap["needs_you"]
+    assert need["text"] == "it is empty." and [it["id"] for it in recap["landed"]] == ["a"]
+    assert need["actions"][0]["command"] == f"bernstein diff a --run {night}"
+    assert scratch.landed() == ["a", "a-follow-up"]
+
+
 async def test_over_http_a_token_and_its_role_are_needed_and_an_answer_resumes_the_run(scratch):
     scratch.init()
     scratch.script("paint-it", "((START > 1)) && touch painted || finish 'BERNSTEIN:QUESTION Which colour?'")

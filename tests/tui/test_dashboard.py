@@ -112,12 +112,52 @@ async def test_a_thousand_tasks_and_an_earlier_run(scratch):
         await user.answers("/", "Show the tasks", "number 12")
         await user.sees("t120", "/number 12")
         assert len(user.app.tasks.rows) == 11
-        await user.press("c")
-        await user.sees("can only be read")
+        await user.press("escape", "g", "c")
+        await user.sees("t500 has since been in")
+        await user.press("]")
+        await user.sees("Few", "0/1 landed")
         theme = user.app.theme
         await user.press("t", "?")
         await user.sees("The run goes on")
         assert user.app.theme != theme
+
+
+async def test_the_morning_after_by_keys(scratch):
+    scratch.init(gate="! grep -qs bad code", max_retries=0)
+    scratch.task("good", "touch good; finish 'Caveat: not on Windows.'")
+    scratch.task("stuck", "echo bad > code")
+    scratch.task("dropped", "exit 1")
+    scratch.script("good-follow-up", "touch more")
+    scratch.run(expect=3)
+
+    async with watching(scratch) as user:
+        await user.sees("Needs you", "▶ stuck failed", "o take over", "good has a caveat: not on Windows.")
+        print(user.screen)
+        await user.press("o")
+        await user.sees("Take over stuck")
+        await user.press("y")
+        await user.sees("The work of stuck is in")
+        print(user.screen)
+        await user.press("escape")
+        folder = await user.app.watched.orchestrator.takeover.folder("stuck")
+        (folder / "code").write_text("good\n")
+        await user.sees("▶ dropped failed")
+        await user.press("d")
+        await user.sees("Was dropped done elsewhere")
+        await user.press("y")
+        await user.sees("▶ stuck is on hold")
+        print(user.screen)
+        await user.press("u")
+        await user.sees("Submit stuck?")
+        await user.press("y")
+        await user.sees("succeeded", "▶ good has a caveat", "f follow up")
+        print(user.screen)
+        await user.answers("f", "Follow up good", "Try Windows")
+        await user.sees("succeeded", "1/1 landed", "good-follow-up")
+        await user.press("[")
+        await user.sees("(earlier)", "good has a caveat")
+        print(user.screen)
+    assert scratch.landed() == ["good", "stuck", "good-follow-up"]
 
 
 def test_the_sparkline_shows_when_money_went():

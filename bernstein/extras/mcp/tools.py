@@ -66,7 +66,9 @@ class UserTools:
             Tool(self.bernstein_run, "core"),
             Tool(self.bernstein_status, "core", "viewer"),
             Tool(self.bernstein_run_status, "core", "viewer"),
+            Tool(self.bernstein_recap, role="viewer"),
             Tool(self.bernstein_create_task),
+            Tool(self.bernstein_follow_up),
             self._approving(),
             Tool(self.bernstein_reject),
             Tool(self.bernstein_steer),
@@ -150,6 +152,26 @@ class UserTools:
             **_listed(tasks, detail=detail),
             "approvals": _cards(self._orchestrator.approvals.pending()),
         }
+
+    async def bernstein_recap(self, run_id: Name | None = None) -> Json:
+        """What a run needs from the user, each thing with its commands, and then what landed."""
+        history = self._orchestrator.history
+        recap = await history.recap(run_id and history.find_run(run_id.partition("/")[0]))
+        tasks = {task.id: task for task in recap.tasks}
+        return {
+            **recap.model_dump(
+                mode="json", include={"run_id", "state", "reason", "cost_usd", "left_earlier"}
+            ),
+            "needs_you": [asdict(it) for it in recap.needs_you[:MOST_TASKS]],
+            "needs_left_out": len(recap.needs_you[MOST_TASKS:]),
+            "landed": [tasks[it].model_dump(mode="json", include=_BRIEF) for it in recap.landed[:MOST_TASKS]],
+            "landed_left_out": len(recap.landed[MOST_TASKS:]),
+        }
+
+    async def bernstein_follow_up(self, task_id: Name, text: Text) -> Json:
+        """Ask for one more change to a landed task of any run. The new task knows its request and its diff."""
+        added = await self._orchestrator.tasks.follow_up(task_id, text, labels=_LABELS)
+        return {**await self._progress(added.handle), "task_id": added.ids[0]}
 
     async def bernstein_run_status(
         self, run_id: Name, wait_seconds: Wait = 0, workdir: Workdir = None

@@ -40,9 +40,9 @@ def routing() -> None:
 @json_option
 @pass_orchestrator
 async def explain(orchestrator: Orchestrator, task: str, as_json: bool) -> None:
-    """For each of TASK's sessions in the latest run: the candidates, their estimates and the choice."""
-    run = orchestrator.history.latest_run()
-    sessions = (run.sessions[name] for name in orchestrator.history.latest_task(task).sessions)
+    """For each of TASK's sessions: the candidates, their estimates and the choice."""
+    run = await orchestrator.history.run_that_did(task)
+    sessions = (run.sessions[name] for name in run.tasks[task].sessions)
     found = [_explained(run, session) for session in sessions if session.route]
     if as_json:
         say_json(found)

@@ -51,11 +51,11 @@ class TaskListsExtension(Extension):
         return await files_with_progress(world, change, onto, merged)
 
     async def on_run_end(self, world: World, run: RunState) -> Sequence[str]:
-        if not run.plan.format:
+        if not (lists := [plan for plan in run.plans if plan.format]):
             return ()
         from bernstein.extras.task_lists.progress import describe_unmarked
 
-        return await describe_unmarked(world, run)
+        return [it for plan in lists for it in await describe_unmarked(world, run, plan)]
 
 
 extension = TaskListsExtension()

@@ -19,9 +19,8 @@ import anyio.to_thread
 
 from bernstein.config.reader.problems import Problems
 from bernstein.config.reader.text import tidy
-from bernstein.core.landing import PendingChange
+from bernstein.core.landing import PendingChange, finished_in
 from bernstein.core.state import RunState
-from bernstein.core.statuses import TaskStatus
 from bernstein.core.verdicts import Diff
 from bernstein.errors import InputError
 from bernstein.extras.task_lists.model import TaskList
@@ -79,13 +78,8 @@ async def files_with_progress(
     return files
 
 
-async def describe_unmarked(world: World, run: RunState) -> list[str]:
-    plan, root = run.plan, world.repository.root
-    closed = {
-        it.id: it.spec.title
-        for it in run.task_index.having(TaskStatus.CLOSED)
-        if it.in_the_plan and not (it.spec.done or it.parent)
-    }
+async def describe_unmarked(world: World, run: RunState, plan: Plan) -> list[str]:
+    closed, root = finished_in(run, plan), world.repository.root
     if not (
         closed
         and world.settings.section(TaskListSettings).mark_done

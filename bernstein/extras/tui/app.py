@@ -15,6 +15,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.types import TO_READ, TaskReport
 from bernstein.cli.summary import state_of, urgency
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.tui.drawing import cell, heading, plain
@@ -31,13 +32,19 @@ _KEYS = (
     ("a", "steer('answer')", "answer", "Show an approval card, to approve or reject"),
     ("s", "steer('steer')", "steer", "Tell the task's agent something"),
     ("r", "steer('retry')", "retry", "Retry a failed or blocked task"),
+    ("f", "steer('follow_up')", "follow", "Ask for one more change to a landed task"),
+    ("o", "steer('take_over')", "", "Take the task over, in a folder of your own"),
+    ("u", "steer('submit')", "", "Submit that folder to the gates"),
+    ("d", "steer('done')", "", "Say that the task was done elsewhere"),
     ("c", "steer('cancel')", "cancel", "Cancel the task"),
     ("n", "steer('new_task')", "new", "Send a task"),
     ("N", "steer('new_goal')", "", "Send a goal, to be planned"),
     ("/", "find", "find", "Show only the tasks whose id, title or state has some words"),
-    ("h,left", "turn(-1)", "", "The pane before; 1 to 7 choose one"),
+    ("h,left", "turn(-1)", "", "The pane before; 0 to 7 choose one"),
     ("l,right", "turn(1)", "", "The next pane"),
-    ("z", "zoom", "zoom", "Give the pane the whole screen"),
+    ("[", "step(-1)", "", "The run before this one"),
+    ("]", "step(1)", "", "The run after it"),
+    ("z", "zoom", "", "Give the pane the whole screen"),
     ("t", "next_theme", "", "The next theme"),
     ("?", "help", "help", "This help"),
     ("q,ctrl+c", "quit", "quit", "Leave. The run goes on"),
@@ -65,7 +72,7 @@ class Dashboard(App[None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(key, action) for key, action, _, _ in _KEYS),
-        *(Binding(str(index + 1), f"pane({index})") for index in range(len(PANES))),
+        *(Binding(str(index), f"pane({index})") for index in range(len(PANES))),
         Binding("escape", "show_all"),
     ]
 
@@ -77,7 +84,8 @@ class Dashboard(App[None]):
         self.theme = theme or self.theme
         self.watched, self.tasks, self.pane = watch, TaskTable(), LinesWidget()
         self.pane.id = "pane"
-        self._shown, self._wanted = 0, ""
+        self._shown, self._wanted = 1, ""
+        self._is_first_draw = True
         self._opening = False
         self._parts = {name: Static(id=name) for name in ("heading", "columns", "tabs", "keys")}
         self._stale, self._pane_stale = asyncio.Event(), asyncio.Event()
@@ -120,9 +128,19 @@ class Dashboard(App[None]):
             for it in (report.tasks if report else ())
             if wanted in f"{it.id} {it.title} {state_of(it)[0]}".lower()
         ]
+        if report and self._is_first_draw:
+            self._is_first_draw = False
+            self._shown = 0 if report.needs_you and not self.watched.is_live else self._shown
+        needs = reversed(list(enumerate(report.needs_you if report else ())))
+        ranks = {it.task: (it.kind in TO_READ, place) for place, it in needs}
+
+        def first_what_needs_me(task: TaskReport) -> tuple[object, ...]:
+            to_read, place = ranks.get(task.id, (True, len(report.needs_you) if report else 0))
+            return (1, urgency(task), place) if to_read else (0, place)
+
         self._parts["heading"].update(Text("\n").join(heading(self.watched, self.size.width - 2)))
         self.tasks.styles.height = max(3, len(rows) + 1)
-        self.tasks.show(sorted(rows, key=urgency), report.queue if report else [])
+        self.tasks.show(sorted(rows, key=first_what_needs_me), report.queue if report else [])
         self._parts["columns"].update(self.tasks.columns.heading(), layout=False)
         self._pane_stale.set()
 
@@ -132,24 +150,27 @@ class Dashboard(App[None]):
         while await self._pane_stale.wait():
             self._pane_stale.clear()
             began, pane, task = time.monotonic(), PANES[self._shown], self.tasks.chosen
-            subject = f"{pane.name} {task.id if task and pane.of_task else ''}"
+            subject = f"{self.watched.history.id} {pane.name} {task.id if task and pane.of_task else ''}"
             self._draw_tabs(task.id if task and pane.of_task else "")
             if subject == drawn and began < due and self.watched.is_live:
                 continue
             try:
-                lines = await pane.lines(PaneInput(self.watched, task, self.pane.room)) if task else []
+                lines = (
+                    await pane.lines(PaneInput(self.watched, task, self.pane.room))
+                    if task and self.watched.report
+                    else []
+                )
             except (BernsteinError, OSError) as error:
                 lines = [plain(one_line(str(error)), "dim")]
             self.pane.show(lines, subject, follow=pane.follows)
             drawn, due = subject, began + min(3, 10 * (time.monotonic() - began))
 
     def _draw_tabs(self, task: str) -> None:
-        tabs = Text()
+        tabs, pad = Text(), " " * (self.size.width >= 100)
         for index, pane in enumerate(PANES):
             style = Style(bold=True, reverse=True) if index == self._shown else Style()
-            tabs.append(
-                f" {index + 1} {pane.name} ", style + Style.from_meta({"@mouse.down": f"app.pane({index})"})
-            )
+            clickable = style + Style.from_meta({"@mouse.down": f"app.pane({index})"})
+            tabs.append(f"{pad}{index} {pane.name}{pad}", clickable).append(" " * (not pad))
         note = f"/{self._wanted}" if self._wanted else task
         tabs += cell(note, self.size.width - tabs.cell_len - 2, "bold cyan", right=True)
         self._parts["tabs"].update(tabs, layout=False)
@@ -160,6 +181,12 @@ class Dashboard(App[None]):
 
     def action_turn(self, step: int) -> None:
         self.action_pane(self._shown + step)
+
+    async def action_step(self, by: int) -> None:
+        if await self.watched.step(by):
+            self._stale.set()
+        else:
+            self.notify("There is no earlier run." if by < 0 else "This is the latest run.", timeout=2)
 
     def action_zoom(self) -> None:
         self.screen.toggle_class("zoomed")

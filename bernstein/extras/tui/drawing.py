@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from bernstein.api.types import Report, TaskReport, TaskStatus
-from bernstein.cli.summary import LOOKS, activity_of, spent_on, state_of, totals_of
+from bernstein.api.types import TO_READ, Report, TaskReport, TaskStatus
+from bernstein.cli.summary import LOOKS, activity_of, need_line, outcome_of, spent_on, state_of, totals_of
 from bernstein.extras.tui.watching import WatchedRun
 from bernstein.text import clean, counted, duration, money, one_line
 
@@ -47,11 +47,15 @@ def heading(watch: WatchedRun, width: int) -> list[Text]:
     cost = spent + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
     spark = sparkline(watch.history.spending, report.started_at, report.seconds, min(24, max(4, width // 7)))
     right = Text.assemble((spark, "yellow"), " ", (cost, "bold"))
+    state = outcome_of(report)
     left = Text.assemble(
-        (f" {report.state} ", f"bold reverse {RUN_STYLES[report.state]}"),
+        (f" {state.removeprefix('is ')} ", f"bold reverse {RUN_STYLES.get(state, 'yellow')}"),
         " ",
         plain(one_line(report.name)[:200], "bold"),
-        plain(one_line(f"→ {report.branch} · {report.run_id}").join(" " * 2), "dim"),
+        plain(
+            one_line(f"→ {report.branch} · {report.run_id}{' (earlier)' * watch.is_earlier}").join(" " * 2),
+            "dim",
+        ),
     )
     left.truncate(max(1, width - right.cell_len - 1), overflow="ellipsis", pad=True)
     said = " " + " · ".join([*totals_of(report), f"{len(report.queue)} queued", duration(report.seconds)])
@@ -72,6 +76,9 @@ def _alerts(watch: WatchedRun, report: Report) -> list[tuple[str, str]]:
     alerts = []
     if cards := watch.cards:
         alerts.append((f"Press a to answer {counted(len(cards), 'card')}: {cards[0].action}", "bold magenta"))
+    if others := [it for it in report.needs_you if it.kind not in ("card", *TO_READ)]:
+        alerts.append((f"Needs you ({len(others)}; press 0): {need_line(others[0])}", "bold magenta"))
+    alerts += [(f"On {report.branch} itself, {it}", "yellow") for it in report.running_gates if not it.task]
     alerts += [(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
     for goal in watch.goals[-3:]:
         if goal.error or (goal.planning == "planning" and watch.is_live):

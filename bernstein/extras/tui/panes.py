@@ -8,16 +8,27 @@ from rich.text import Text
 
 from bernstein.api.event_lines import card_facts, expiry
 from bernstein.api.storage import transcript
-from bernstein.api.types import Card, GateStatus, TaskReport
-from bernstein.cli.summary import style_of
+from bernstein.api.types import Card, GateStatus, TaskReport, TaskStatus, unproven_first
+from bernstein.cli.summary import NEED_SECTIONS, need_groups, need_line, style_of
 from bernstein.extras.measure.bench.sketch import sketch
 from bernstein.extras.measure.bench.tracing import timeline_of
 from bernstein.extras.tui.drawing import cell, plain
 from bernstein.extras.tui.watching import WatchedRun
+from bernstein.extras.tui.widgets import keys
 from bernstein.gates.catalog import CHECKS
 from bernstein.text import counted, duration, one_line
 
 MOST_LINES = 2000
+MOST_NEEDS = 200
+_BY_HAND = {"o": "take over", "u": "submit", "d": "done"}
+_NEED_KEYS = {
+    "question": {"s": "answer"},
+    "card": {"a": "see the card"},
+    "failed": {"2": "gates", "s": "steer", "r": "retry", **_BY_HAND},
+    "suspended": {"r": "give it to an agent", **_BY_HAND},
+    "resume": {"r": "go on", **_BY_HAND},
+}
+_READING_KEYS = {"3": "diff", "f": "follow up"}
 _ENTRY_STYLES = {"says": "cyan", "tool": "yellow", "result": "green", "error": "red", "output": "dim"}
 _GATE_STYLES = {GateStatus.PASSED: "green", GateStatus.FAILED: "bold red", GateStatus.SKIPPED: "dim"}
 _MARKS = {
@@ -36,6 +47,36 @@ class PaneInput:
     watch: WatchedRun
     task: TaskReport
     width: int
+
+
+async def _recap(it: PaneInput) -> list[Text]:
+    report, lines = it.watch.report, []
+    assert report
+    for heading, kinds, colour in NEED_SECTIONS:
+        groups = need_groups([need for need in report.needs_you if need.kind in kinds][:MOST_NEEDS])
+        lines += [plain(heading, f"bold {colour}")] * bool(groups)
+        for needs, actions in groups:
+            is_chosen = needs[0].task == it.task.id
+            lines += [
+                plain(f"{'▶' if is_chosen else ' '} {need_line(need)}", "bold" * is_chosen) for need in needs
+            ]
+            if needs[0].task is None:
+                lines += [plain(one_line(f"{it}").join(("    ", "")), "cyan") for it in actions]
+            elif is_chosen:
+                lines.append(plain("    ") + keys(_NEED_KEYS.get(needs[0].kind, _READING_KEYS)))
+    lines = lines or [plain("Nothing needs you.", "green")]
+    landed = [
+        task for task in unproven_first(report.tasks) if task.status is TaskStatus.CLOSED and not (task.skipped or task.done_elsewhere)
+    ]
+    lines += [plain("Landed", "bold green")] * bool(landed)
+    for task in landed[:MOST_NEEDS]:
+        what = one_line(f"{task.id}: {task.title}")
+        lines.append(
+            cell(f"  {(task.commit or '-')[:7]}", 9, "green")
+            + plain(f"{what}  ")
+            + plain(task.proof_in_words, "dim")
+        )
+    return lines
 
 
 async def _log(it: PaneInput) -> list[Text]:
@@ -67,6 +108,10 @@ async def _gates(it: PaneInput) -> list[Text]:
         ]
         said = plain(one_line(" · ".join(filter(None, notes))), "dim")
         lines.append(Text.assemble(status, plain(gate.gate, "bold"), "  ", said))
+    running = (
+        [gate for gate in it.watch.report.running_gates if gate.task == it.task.id] if it.watch.report else []
+    )
+    lines[:0] = [cell("running", 14, "bold yellow") + plain(one_line(str(gate))) for gate in running]
     if quiet:
         lines.append(cell("passed", 14, "green") + counted(len(quiet), "built-in check"))
     if printed := await it.watch.gate_log(it.task.id):
@@ -155,6 +200,7 @@ class Pane:
 
 
 PANES = (
+    Pane("Recap", _recap),
     Pane("Log", _log, of_task=True, follows=True),
     Pane("Gates", _gates, of_task=True),
     Pane("Diff", _diff, of_task=True),

@@ -22,8 +22,21 @@ class WatchedRun:
         self.goals: list[GoalState] = []
         self.events: list[str] = []
         self._taken = 0
-        name = orchestrator.history.find_run(run) if run else None
-        self._earlier = name if name and name != orchestrator.history.latest_run().id else None
+        self._earlier: str | None = None
+        if run:
+            self.open(orchestrator.history.find_run(run))
+
+    def open(self, run: str) -> None:
+        self._earlier = None if run == self.orchestrator.history.latest_run().id else run
+        self.history, self.report, self.cards, self.events, self._taken = RunHistory(), None, [], [], 0
+
+    async def step(self, by: int) -> bool:
+        """Open the run that many after this one. False if there is none."""
+        runs = [it.id for it in reversed(await self.orchestrator.history.runs())]
+        place = runs.index(self.history.id) + by if self.history.id in runs else -1
+        if found := 0 <= place < len(runs):
+            self.open(runs[place])
+        return found
 
     @property
     def is_earlier(self) -> bool:

@@ -87,7 +87,7 @@ def _signal(signal: Signal) -> str:
     }.get(signal.type, f"a reviewer agrees: {signal.value}")
 
 
-def whole_diff(diff: str, longest: int = LONGEST_DIFF) -> str:
+def whole_diff(diff: str, longest: int = LONGEST_DIFF, *, to_judge: bool = True) -> str:
     """If it is too long, the smallest files are shown whole, and every other one is named."""
     if len(diff) <= longest:
         return quoted(diff)
@@ -100,8 +100,8 @@ def whole_diff(diff: str, longest: int = LONGEST_DIFF) -> str:
             files[index] = ""
     told = (
         f"The diff is too long to show whole. It also changes {counted(len(left_out), 'file')}, listed below. Read "
-        "them in the current directory, and with `git log -p` if you can. Do not pass what you have not looked at."
-    )
+        "them in the current directory, and with `git log -p` if you can."
+    ) + (" Do not pass what you have not looked at." if to_judge else "")
     more = [f"and {len(left_out) - MOST_PATHS_LISTED} more"] if len(left_out) > MOST_PATHS_LISTED else []
     return join(quoted("".join(files)), told, quoted(bullets([*left_out[:MOST_PATHS_LISTED], *more])))
 

@@ -293,7 +293,9 @@ async def followed_section(world: World, given: SessionInput, filters: PromptFil
             "Its work is already in place. Only what the next section asks is left to do.",
             await _landed(world, other),
             f"It was asked:\n{quoted(other.request)}",
-            f"It changed:\n{whole_diff(diff, LONGEST_FOLLOWED_DIFF)}" if diff else "It changed nothing.",
+            f"It changed:\n{whole_diff(diff, LONGEST_FOLLOWED_DIFF, to_judge=False)}"
+            if diff
+            else "It changed nothing.",
         ),
     )
 

@@ -34,7 +34,7 @@ def test_the_findings_of_one_file_share_a_line(scratch):
     scratch.script("a", verdict("pass", accepting=True), role="reviewer")
     done = scratch.run()
     assert len(done.task("a")["findings"]) == 2
-    assert done.err.count("Finding: tests/test_add.py") == 1 and "(and 1 more there)" in done.err
+    assert done.err.count("with a finding: tests/test_add.py") == 1 and "(and 1 more there)" in done.err
 
 
 def test_the_estimate_counts_attempts_and_reviews_apart(scratch):

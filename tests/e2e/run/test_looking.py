@@ -10,7 +10,7 @@ def test_status_logs_diff_recap_and_audit_after_a_run(scratch):
     scratch.task("good", "tool 'make it so'; echo $ANTHROPIC_API_KEY >&2; echo hello > good")
     scratch.task("bad", "echo oops > bad", title="A | <b>pipe</b>")
     out = scratch.cli("run", scratch.plan(), expect=3).out
-    assert "good: landed as" in out and "Not landed:" in out and "Next:" in out
+    assert "good: landed as" in out and "Not landed:" in out and "dead-letter retry bad" in out
 
     assert scratch.cli("status", "--json").report["state"] == "failed"
     assert "bad: FAILED" in scratch.cli("logs").out

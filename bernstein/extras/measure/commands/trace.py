@@ -25,7 +25,7 @@ from bernstein.extras.measure.bench.tracing import current_timeline
 def trace(run: str, as_json: bool, html: Path | None, chrome: Path | None) -> None:
     """Draw the agents, gates and landings of RUN, and say where its time went.
 
-    RUN is a run's id, or any part of it that is unique. By default it is the latest, even if still live.
+    RUN is a run's id, or any part of it that is unique, or a task of it. By default it is the latest, even if still live.
     """
     timeline = recorded_timeline(run)
     figures = figures_of(timeline)
@@ -46,7 +46,7 @@ def recorded_timeline(run: str) -> Timeline:
     async def read(orchestrator: Orchestrator) -> Timeline:
         history = orchestrator.history
         return await current_timeline(
-            orchestrator, history.latest_run().id if run == "latest" else history.find_run(run)
+            orchestrator, history.latest_run().id if run == "latest" else await history.find_run_or_task(run)
         )
 
     return in_repository(read)
