@@ -116,7 +116,10 @@ class Background:
     async def hand_off(self, arguments: Sequence[str]) -> None:
         """Launch a command that starts a run, and return once it has. Raises what it says if it could not."""
         before = self._project.latest_run()
-        began, (child, log) = (before.id, before.idle_seconds), self.launch(arguments, self._project.repository.root)
+        began, (child, log) = (
+            (before.id, before.idle_seconds),
+            self.launch(arguments, self._project.repository.root),
+        )
         while child.poll() is None and ((run := self._project.latest_run()).id, run.idle_seconds) == began:
             await anyio.sleep(0.05)
         if child.poll() in (1, 2):

@@ -282,7 +282,11 @@ class History:
     async def recap(self, run: str | None = None) -> Recap:
         """By default, of the latest run. An earlier one no longer needs what a later run has taken up."""
         report = await self.report(run or self.latest_run().id)
-        closed = [it for it in report.tasks if it.status is TaskStatus.CLOSED and not (it.skipped or it.done_elsewhere)]
+        closed = [
+            it
+            for it in report.tasks
+            if it.status is TaskStatus.CLOSED and not (it.skipped or it.done_elsewhere)
+        ]
         setbacks = map(line_for, filter(is_setback, await self.events(report.run_id)))
         left: dict[str, list[str]] = {}
         for it in self.left_behind() if report.run_id == self.latest_run().id else ():

@@ -250,7 +250,9 @@ class Tasks:
         if mark and notes:
             raise Refused(f"{mark.by} has taken {task} over. `{command('task resume', task)}` hands it back.")
         prior = left.prior_work if left else PriorWork(trust=own.trust)
-        prior = replace(prior, notes=(*prior.notes, *notes), finished=prior.finished and not (notes or mark), by_hand=mark)
+        prior = replace(
+            prior, notes=(*prior.notes, *notes), finished=prior.finished and not (notes or mark), by_hand=mark
+        )
         met = {name: follow_ups.described(run, run.tasks[name]) for name in own.spec.depends_on}
         await self._send_like(run, run.target, NewTask(without(met, own.spec), prior_work=prior))
         return True

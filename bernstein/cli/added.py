@@ -10,9 +10,10 @@ from anyio.abc import TaskStatus
 from bernstein.api.event_lines import is_headline, line_for
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.tasks import AddedTasks
+from bernstein.api.types import UNDER_WAY
 from bernstein.cli.foreground import OutputMode, run_output
 from bernstein.cli.summary import show_summary
-from bernstein.cli.text import say, say_json
+from bernstein.cli.text import one_line, say, say_json
 
 GOES_ON = "Watch with `bernstein live`, or end the run with `bernstein stop`."
 
@@ -20,6 +21,11 @@ GOES_ON = "Watch with `bernstein live`, or end the run with `bernstein stop`."
 async def follow_added(orchestrator: Orchestrator, added: AddedTasks, mode: OutputMode, *, wait: bool) -> int:
     """Gives the exit code that a run of only those tasks would have. Ctrl-C ends the waiting, not the work."""
     history, error = orchestrator.history, mode.json_status
+    others = [
+        it for it in history.latest_run().tasks.values() if it.status in UNDER_WAY and it.id not in added.ids
+    ]
+    for other in (it for it in others if it.spec.alone):
+        say(one_line(f"{other.id} runs alone, so nothing starts until it is over."), error=error)
     async with anyio.create_task_group() as group:
         if wait:
             await group.start(_leave_on_signal, group.cancel_scope)

@@ -22,6 +22,7 @@ from bernstein.cli.summary import (
     remarks_of,
     show_needs,
     show_summary,
+    why_of,
 )
 from bernstein.cli.text import columns, duration, money, one_line, say, say_json, say_json_line, warn
 from bernstein.text import listed
@@ -178,7 +179,7 @@ async def recap(orchestrator: Orchestrator, run: str | None, markdown: bool, as_
 
 
 def _show_recap(recap: Recap) -> None:
-    say(headline(recap) + (f"\nWhy: {one_line(recap.reason)}." if recap.reason else ""))
+    say(headline(recap) + (f"\nWhy: {one_line(why)}." if (why := why_of(recap)) else ""))
     show_needs(recap.needs_you, whole=True)
     if not recap.needs_you:
         say("\nNothing needs you.")
@@ -210,7 +211,7 @@ def _remarks(report: Report) -> list[str]:
 
 def _markdown(recap: Recap) -> str:
     lines = [f"# {_escaped(recap.name)}", "", _escaped(headline(recap))]
-    lines += ["", f"Why: {_escaped(recap.reason)}."] if recap.reason else []
+    lines += ["", f"Why: {_escaped(why)}."] if (why := why_of(recap)) else []
     for heading, kinds, _ in NEED_SECTIONS:
         groups = need_groups([it for it in recap.needs_you if it.kind in kinds])
         lines += ["", f"## {heading}"] if groups else []

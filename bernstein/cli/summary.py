@@ -56,7 +56,12 @@ def outcome_of(report: Report) -> str:
     if report.state != "failed" or not is_whole:
         return report.state
     # The last of them may have been marked as done since.
-    return "is over" if (report.reason or "").endswith("did not land") else "is unfinished"
+    return "is unfinished" if why_of(report) else "is over"
+
+
+def why_of(report: Report) -> str | None:
+    """Its reason, unless that only counts tasks."""
+    return None if (report.reason or "").endswith("did not land") else report.reason
 
 
 def show_needs(
@@ -105,8 +110,8 @@ def show_summary(
         error=error,
         colour=_COLOURS.get(outcome_of(report)),
     )
-    if report.reason and not report.reason.endswith("did not land"):
-        say(f"Why: {one_line(report.reason)}.", error=error)
+    if why := why_of(report):
+        say(f"Why: {one_line(why)}.", error=error)
     elif report.paused:
         say(f"Paused: {one_line('; '.join(report.paused.values()))}.", error=error)
     for gate in (it for it in report.running_gates if it.task is None):

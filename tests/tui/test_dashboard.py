@@ -132,12 +132,10 @@ async def test_the_morning_after_by_keys(scratch):
 
     async with watching(scratch) as user:
         await user.sees("Needs you", "▶ stuck failed", "o take over", "good has a caveat: not on Windows.")
-        print(user.screen)
         await user.press("o")
         await user.sees("Take over stuck")
         await user.press("y")
         await user.sees("The work of stuck is in")
-        print(user.screen)
         await user.press("escape")
         folder = await user.app.watched.orchestrator.takeover.folder("stuck")
         (folder / "code").write_text("good\n")
@@ -146,17 +144,15 @@ async def test_the_morning_after_by_keys(scratch):
         await user.sees("Was dropped done elsewhere")
         await user.press("y")
         await user.sees("▶ stuck is on hold")
-        print(user.screen)
         await user.press("u")
         await user.sees("Submit stuck?")
         await user.press("y")
-        await user.sees("succeeded", "▶ good has a caveat", "f follow up")
-        print(user.screen)
+        await user.sees("succeeded", "▶ stuck is unproven", "f follow up")
+        await user.press("j")
         await user.answers("f", "Follow up good", "Try Windows")
         await user.sees("succeeded", "1/1 landed", "good-follow-up")
         await user.press("[")
         await user.sees("(earlier)", "good has a caveat")
-        print(user.screen)
     assert scratch.landed() == ["good", "stuck", "good-follow-up"]
 
 

@@ -33,20 +33,20 @@ _KEYS = (
     ("s", "steer('steer')", "steer", "Tell the task's agent something"),
     ("r", "steer('retry')", "retry", "Retry a failed or blocked task"),
     ("f", "steer('follow_up')", "follow", "Ask for one more change to a landed task"),
-    ("o", "steer('take_over')", "", "Take the task over, in a folder of your own"),
-    ("u", "steer('submit')", "", "Submit that folder to the gates"),
-    ("d", "steer('done')", "", "Say that the task was done elsewhere"),
+    ("o", "steer('take_over')", "", "Take the task over in a folder; u submits it; d says done elsewhere"),
+    ("u", "steer('submit')", "", ""),
+    ("d", "steer('done')", "", ""),
     ("c", "steer('cancel')", "cancel", "Cancel the task"),
     ("n", "steer('new_task')", "new", "Send a task"),
     ("N", "steer('new_goal')", "", "Send a goal, to be planned"),
     ("/", "find", "find", "Show only the tasks whose id, title or state has some words"),
-    ("h,left", "turn(-1)", "", "The pane before; 0 to 7 choose one"),
-    ("l,right", "turn(1)", "", "The next pane"),
-    ("[", "step(-1)", "", "The run before this one"),
-    ("]", "step(1)", "", "The run after it"),
+    ("h,left", "turn(-1)", "", "The pane before, and l the next; 0 to 7 choose one"),
+    ("l,right", "turn(1)", "", ""),
+    ("[", "step(-1)", "", "The run before this one, and ] the one after"),
+    ("]", "step(1)", "", ""),
     ("z", "zoom", "", "Give the pane the whole screen"),
     ("t", "next_theme", "", "The next theme"),
-    ("?", "help", "help", "This help"),
+    ("?", "help", "help", ""),
     ("q,ctrl+c", "quit", "quit", "Leave. The run goes on"),
 )
 _MOVING = {
@@ -199,7 +199,7 @@ class Dashboard(App[None]):
         self.notify(f"--theme {self.theme}", markup=False)
 
     def action_help(self) -> None:
-        meanings = _MOVING | {key.split(",")[0]: text for key, _, _, text in _KEYS}
+        meanings = _MOVING | {key.split(",")[0]: text for key, _, _, text in _KEYS if text}
         self.push_screen(
             KeyDialog([cell(key, 5, "bold yellow") + text for key, text in meanings.items()], {})
         )

@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from bernstein.api.types import TO_READ, Report, TaskReport, TaskStatus
-from bernstein.cli.summary import LOOKS, activity_of, need_line, outcome_of, spent_on, state_of, totals_of
+from bernstein.cli.summary import (
+    LOOKS,
+    activity_of,
+    need_line,
+    outcome_of,
+    spent_on,
+    state_of,
+    totals_of,
+    why_of,
+)
 from bernstein.extras.tui.watching import WatchedRun
 from bernstein.text import clean, counted, duration, money, one_line
 
@@ -87,7 +96,8 @@ def _alerts(watch: WatchedRun, report: Report) -> list[tuple[str, str]]:
                 if goal.error
                 else (f"Planning: {goal.text}", "cyan")
             )
-    return alerts + ([(f"Why: {report.reason}", "yellow")] if report.reason and not watch.is_live else [])
+    why = None if watch.is_live else why_of(report)
+    return alerts + ([(f"Why: {why}", "yellow")] if why else [])
 
 
 class Columns:

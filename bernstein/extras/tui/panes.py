@@ -66,13 +66,15 @@ async def _recap(it: PaneInput) -> list[Text]:
                 lines.append(plain("    ") + keys(_NEED_KEYS.get(needs[0].kind, _READING_KEYS)))
     lines = lines or [plain("Nothing needs you.", "green")]
     landed = [
-        task for task in unproven_first(report.tasks) if task.status is TaskStatus.CLOSED and not (task.skipped or task.done_elsewhere)
+        task
+        for task in unproven_first(report.tasks)
+        if task.status is TaskStatus.CLOSED and not (task.skipped or task.done_elsewhere)
     ]
     lines += [plain("Landed", "bold green")] * bool(landed)
     for task in landed[:MOST_NEEDS]:
         what = one_line(f"{task.id}: {task.title}")
         lines.append(
-            cell(f"  {(task.commit or '-')[:7]}", 9, "green")
+            plain(f"  {(task.commit or '-')[:7]:<9}", "green")
             + plain(f"{what}  ")
             + plain(task.proof_in_words, "dim")
         )

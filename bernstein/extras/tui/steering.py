@@ -106,7 +106,9 @@ class KeyActions:
         if self._orchestrator.is_live:
             await takeover.submit(task.id)
         else:  # The run that this needs must outlive the dashboard.
-            await self._orchestrator.background.hand_off(["task", "submit", "--non-interactive", "--", task.id])
+            await self._orchestrator.background.hand_off(
+                ["task", "submit", "--non-interactive", "--", task.id]
+            )
         return await self._taken(True, f"{task.id} is at the gates.")
 
     async def done(self) -> str | None:
