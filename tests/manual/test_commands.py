@@ -34,6 +34,7 @@ def test_the_commands_succeed(page, scratch):
     scratch.task("login", "touch login", story="US1")
     scratch.script("plan", "finish 'steps: [{id: flag, title: Add the flag}]'")
     scratch.script("flag", "echo $START >flag")
+    scratch.script("login-follow-up", "touch lock")
     run = scratch.run().report["run_id"]
     (scratch.repo / "plan.yaml").write_text(scratch.plan_file.read_text())
     (scratch.repo / "TODO.md").write_text("- [ ] Flag\n")
