@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -158,8 +159,12 @@ def _without_deferred(found: TaskList, problems: Problems) -> list[Entry]:
         cause = f"{counted(len(names), 'task')} will not run, being deferred or waiting for one that is: {listed(names)}."
         problems.warn(left_out[0].line, cause)
     dropped = set(left_out)
-    for entry in (it for it in found.entries if it.after and not dropped.isdisjoint(it.after)):
-        entry.after = [task for it in entry.after for task in (it.after if it in dropped else [it])]
+    without: dict[int, tuple[Sequence[Entry], list[Entry]]] = {}  # Tasks side by side share one list.
+    for entry in found.entries if dropped else ():
+        if id(after := entry.after) not in without:
+            kept = (task for it in after for task in (it.after if it in dropped else [it]))
+            without[id(after)] = after, list(dict.fromkeys(kept))
+        entry.after = without[id(after)][1]
     return [it for it in found.entries if it not in dropped]
 
 
