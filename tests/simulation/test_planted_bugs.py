@@ -316,11 +316,12 @@ def test_a_sleep_that_counts_against_an_agent_is_caught(monkeypatch):
 
 
 @caught_by("keeps_hand_edits", Hazard.TAKEOVER)
-def an_edited_folder_is_taken_for_untouched(patch):
-    async def read(original, *args, **options):
-        return replace(await original(*args, **options), is_untouched=True)
+def the_end_of_a_run_removes_kept_folders(patch):
+    async def let_go_of_all(edits, state, **_):
+        for kept in edits.workspaces.kept():
+            edits.workspaces.let_go(kept.name)
 
-    wrap(patch, HandEdits, "read", read)
+    patch(HandEdits, "let_go_of_finished", let_go_of_all)
 
 
 @caught_by("no_agent_takes_a_persons_task", Hazard.TAKEOVER)
