@@ -80,7 +80,7 @@ async def preview(project: Project, request: RunRequest) -> Preview:
         landed |= {task.id for task in resumed.tasks.values() if task.status is TaskStatus.CLOSED}
     elif base and not request.fresh:
         _, carried = await find_prior_work(project.repository, state, tasks, base)
-        landed |= {name for name, it in carried.items() if it.landed or it.unchanged}
+        landed |= {name for name, it in carried.items() if it.is_closed}
     holding = await signal_warnings(project, (it for it in tasks if it.id not in landed), checked.gates, base)
     rows = [
         TaskPreview(
