@@ -294,7 +294,7 @@ class History:
                 left.setdefault(it.run, []).append(it.spec.id)
         return Recap(
             **dict(report),
-            landed=[it.id for it in unproven_first(closed)],
+            landed=[it.id for it in unproven_first(closed) if not it.done_elsewhere],
             happenings=list(filter(None, setbacks)),
             left_earlier=dict(sorted(left.items(), reverse=True)[:MOST_EARLIER_RUNS]),
         )

@@ -357,9 +357,10 @@ class Orchestrator:
                 await self.tasks.submit(NewTask(alone, prior_work=letter.prior_work))
                 return None
         plan = Plan(name=alone.title, tasks=(alone,))
-        return await start.start(
-            self._project, start.RunRequest(plan, letter.overrides, letter.target, with_backlog=False)
-        )
+        is_taken_over = alone.fingerprint in self._project.state().by_hand
+        carried = {alone.id: letter.prior_work} if is_taken_over else {}  # This hands it back.
+        request = start.RunRequest(plan, letter.overrides, letter.target, carried=carried, with_backlog=False)
+        return await start.start(self._project, request)
 
     async def cleanup(self, *, drop_unlanded: bool = False) -> "Cleanup":
         """Free disk. Work that has not landed stays, unless asked."""

@@ -236,7 +236,8 @@ def _markdown(recap: Recap) -> str:
 
 
 def _recap_row(task: TaskReport) -> list[str]:
-    state = "skipped" if task.skipped else "landed" if task.status is TaskStatus.CLOSED else task.status
+    state: str = "skipped" if task.skipped else "landed" if task.status is TaskStatus.CLOSED else task.status
+    state = "done elsewhere" if task.done_elsewhere else state
     outcome = (task.commit or "")[:8] or task.reason or ("" if task.answer is None else "no change")
     return [
         task.id,

@@ -131,6 +131,10 @@ def show_summary(
                 task.title + _aside(task),
             ]
             for task in landed
+            if not task.done_elsewhere
+        ],
+        "Done elsewhere, and not verified": [
+            [task.id, f"{task.title} (says {task.by})"] for task in landed if task.done_elsewhere
         ],
         "To know": [
             [task.id, _cut(it, whole)]
@@ -202,7 +206,7 @@ def _detail(task: TaskReport, report: Report) -> str:
 
 def _aside(task: TaskReport) -> str:
     if task.by:
-        return f" ({'marked as done elsewhere' if task.done_elsewhere else 'finished'} by {task.by})"
+        return f" (finished by {task.by})"
     if task.skipped:
         why = "landed earlier" if task.commit else "ticked off" if task.answer is None else "checked earlier"
         return f" (skipped: {why})"

@@ -21,7 +21,7 @@ def check_unfinished(task: TaskState) -> None:
     if task.done_elsewhere:
         raise Refused(f"{task.id} is already marked as done.")
     if task.status is TaskStatus.CLOSED or task.landing:
-        raise Refused(f"{task.id} has landed.")
+        raise Refused(f"{task.id} has landed. `bernstein task follow-up` asks for a further change.")
 
 
 def check_ready(task: TaskState, unmet: list[str]) -> None:

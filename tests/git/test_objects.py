@@ -32,6 +32,22 @@ def new_repository(folder, object_format="sha1"):
 
 
 @pytest.mark.anyio
+async def test_a_sandboxed_agents_hooks_do_not_reach_the_person_who_takes_over(tmp_path):
+    new_repository(tmp_path)
+    git(tmp_path, "commit", "--allow-empty", "-qm", "start")
+    variables = environment(tmp_path) | {"XDG_STATE_HOME": f"{tmp_path}-state"}
+    with closing(await Repository.discover(tmp_path, variables)) as repository:
+        base = await repository.tip("main")
+        pool = WorkspacePool(repository, Settings(sandbox={"backend": "bubblewrap"}), variables)
+        await pool.check_out("agent-1", base)
+        pool.edit("agent-1", {"work": b"text\n", ".git/hooks/pre-commit": b"#!/bin/sh\n"})
+        await pool.drop_agents_git("agent-1", base)
+        assert not (pool.path("agent-1") / ".git/hooks/pre-commit").exists()
+        assert git(pool.path("agent-1"), "status", "--short") == "?? work\n"
+        await pool.remove("agent-1")
+
+
+@pytest.mark.anyio
 async def test_litter_is_left_out_at_any_depth(tmp_path):
     new_repository(tmp_path)
     (tmp_path / "kept/__pycache__").mkdir(parents=True)

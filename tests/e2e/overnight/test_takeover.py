@@ -176,9 +176,20 @@ def test_a_task_of_an_earlier_run(stuck, how):
     assert (folder / "other").exists() and (folder / "draft").exists()
     (folder / "code").write_text("good\n")
     stuck.cli("task", how, "a")
+    assert not any("a" in it for it in stuck.cli("recap", "--json").report["left_earlier"].values())
     stuck.run()
     assert stuck.landed() == ["other", *["a"] * (how == "submit"), "b"] and len(stuck.starts("a")) == 1
     assert folder.exists() == (how == "done")
+
+
+@pytest.mark.parametrize("words", ["dead-letter retry", "task resume"])
+def test_an_earlier_runs_task_is_handed_back_with_its_edits(stuck, words):
+    another_run(stuck)
+    (checkout(stuck) / "code").write_text("good\n")
+    stuck.script("a", "touch again")
+    stuck.cli(*words.split(), "a")
+    stuck.until(lambda: len(stuck.records("run.ended")) == 3)
+    assert stuck.sh("cat code") == "good" and "again" in stuck.files()
 
 
 def test_it_all_survives_kills(scratch):
