@@ -147,6 +147,9 @@ def test_a_heading_can_say_that_it_is_over(load, title, is_open):
         ("User testing with three bakers", "needs_a_person"),
         ("Checkpoint 2: the door and its hinges", None),
         ("Verify webhook signatures", None),
+        ("Run the wizard to build a door", None),
+        ("Checkpoint - Generate the guide", None),
+        ("Full verification", "only_checks"),
         ("Run the tests and update the README", None),
         ("Ensure that retries pass the token on", None),
         ("Add a checkpoint to the training loop", None),
@@ -359,3 +362,55 @@ def test_odd_files_in_a_backlog_folder_are_named(tmp_path):
 def test_records_that_share_an_id_are_not_given_a_line(load):
     with pytest.raises(InputError, match="Several tasks have the id '1'"):
         load(json.dumps({"tasks": records({}, {"id": 1})}), "t.json")
+
+
+def test_nothing_waits_for_a_task_whose_title_begins_with_optional(needs):
+    assert needs("- [ ] A\n- [ ] **(Optional) B**\n- [ ] C\n", "t.md")["c"] == ("a",)
+
+
+def test_an_optional_kiro_parent_groups_its_subtasks_and_they_keep_their_order(needs):
+    text = "- [ ] 1. Oven\n- [ ]* 2. Paint\n- [ ]* 2.1 Prime\n- [ ]* 2.2 Coat\n- [ ] 3. Bread\n"
+    assert needs(text, "t.md") == {
+        "1-oven": (),
+        "2-1-prime": ("1-oven",),
+        "2-2-coat": ("2-1-prime",),
+        "3-bread": ("1-oven",),
+    }
+
+
+def test_boxes_need_no_bullets(load):
+    assert list(open_tasks(load("[ ] Door\n[x] Flue\n[ ] Lid\n", "TODO.md"))) == ["door", "lid"]
+
+
+def test_a_tick_in_a_heading_does_not_close_boxes_that_are_all_open(load):
+    plan = load("## Task 1: ✅ Door\n- [ ] Hang it\n## Task 2: Flue ✅ Done\n- [ ] Fit it\n", "t.md")
+    assert list(open_tasks(plan)) == ["task-1-door"] and "will run" in plan.warnings[0]
+
+
+@pytest.mark.parametrize("heading", ["## ~~Shed~~", "<s>Shed</s>\n---"])
+def test_the_items_under_a_struck_heading_do_not_run(load, heading):
+    assert list(open_tasks(load(f"- [ ] Door\n\n{heading}\n- [ ] Roof\n", "t.md"))) == ["door"]
+
+
+def test_a_todo_lists_sections_without_items_are_named_or_asked_about(load):
+    text = "# Oven\n- Door\n# Shed\n\nMend the roof.\n"
+    assert "TODO.md:3" in load(text, "TODO.md").warnings[0]
+    with pytest.raises(InputError, match="--format headings"):
+        load(text + "# Yard\n\nSweep it.\n", "TODO.md")
+
+
+def test_the_steps_of_a_rollback_are_not_taken_for_the_plan(load, tmp_path):
+    with pytest.raises(InputError, match=r"Rollback plan.*--format"):
+        load("# Oven\n## Design\n## Rollback plan\n### Step 1: Cool it\n### Step 2: Raze it\n", "t.md")
+    assert len(load_plan(tmp_path / "t.md", format="headings").tasks) == 2
+
+
+@pytest.mark.parametrize(("column", "left"), [("Phase", 1), ("Risk", 2)])
+def test_a_table_can_say_which_headings_are_done(load, column, left):
+    table = f"| {column} | Status |\n|--|--|\n| 1. Door | ✅ Done |\n| 2 | Not done |\n"
+    assert len(open_tasks(load(f"# Oven\n{table}## Phase 1: Door\n## Phase 2: Flue\n", "t.md"))) == left
+
+
+def test_a_command_under_verification_only_checks(load):
+    plan = load("## Verification\n- [ ] `make oven` is clean\n- [ ] `Oven` gets a door\n", "t.md")
+    assert [it.only_checks for it in plan.tasks] == [True, False]

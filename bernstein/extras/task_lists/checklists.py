@@ -58,7 +58,7 @@ class _Checklist:
         self.document, self.problems = document, document.problems
         self.has_arrows = False
         self._taken: set[int] = set()
-        self._optional_sections: dict[Heading | None, list[Entry]] = {}
+        self._optional_sections: dict[Heading | Item | None, list[Entry]] = {}
         self.entries: dict[Item, Entry] = {}
         for item in reversed(items):  # So that a task within another is no part of that one's text.
             self.entries[item] = self._entry(item)
@@ -109,6 +109,9 @@ class _Checklist:
                     joined([notes[entry.section] * bool(entry.section), *map(own.__getitem__, above)]),
                 )
                 entry.section = above[-1].text
+            if (outer := next((it for it in above if it.starred), None)) and entry.is_open:
+                first = [self.entries[outer]] if outer in self.entries and outer.is_open else []
+                self._optional_sections.setdefault(outer, first).append(entry)
             for parent in above:
                 entry.optional |= parent.starred
                 members[parent] += [entry] * (parent.starred or not entry.optional)
@@ -218,9 +221,9 @@ def numbered_boxes(document: Document) -> list[Item]:
 
 
 def plain_boxes(document: Document) -> list[Item]:
-    return [
-        it for it in document.boxes if it.has_bullet and it.text and not (it.outer_box or is_criterion(it))
-    ]
+    """Beside boxes with a bullet, one without is a legend or a note."""
+    boxes = [it for it in document.boxes if it.has_bullet] or document.boxes
+    return [it for it in boxes if it.text and not (it.outer_box or is_criterion(it))]
 
 
 def plain_bullets(document: Document) -> list[Item]:
@@ -274,7 +277,7 @@ def read_numbered(document: Document, name: str) -> TaskList:
     groups = {
         it
         for it in parents
-        if not all(child.starred for child in below[_number(it)])
+        if (it.starred or not all(child.starred for child in below[_number(it)]))
         and not (_number(it) in in_waves if waves else _has_own_work(it, below[_number(it)]))
     }
     checklist = _Checklist(document, [it for it in items if it not in groups])

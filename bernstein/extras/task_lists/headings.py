@@ -28,6 +28,10 @@ _NO_TASK = (
     r"(?:\w+ ){0,2}(?:overview|summary|background|context|goals?|objectives?|introduction|motivation|problem|scope|design"
     r"|architecture|risks?|notes|references|appendix|criteria|questions|requirements|timeline|conclusion|contents)\b"
 )
+_NOT_THE_WORK = (
+    r"(?i)\b(?:roll ?back|recovery|troubleshooting|usage|examples?|user (?:flow|journey)|how it works)"
+    r"(?: plan| steps| procedure)?\W*$"
+)
 _DEPENDENCIES = r"(?im)^\W*(?:depends on|dependenc(?:y|ies)|blocked by)\W*?:[\s*_]*(.+)"
 _STATUS = r"(?im)^\W*status[*_]*\s*:[^\w\n]*(.+)"
 
@@ -93,6 +97,9 @@ def read_headings(document: Document, headings: Sequence[Heading], *, is_asked: 
             fix = "Move it under one, pass `--format headings` to take it as a note, or `--format todo` to run each box."
             raise document.problems.fatal(box.line, cause, fix)
     _check_none_is_hidden(document, headings)
+    if not is_asked:
+        _check_they_are_the_work(document, headings)
+    _read_status_table(document, entries, taken)
     notes = share_notes(document, {entry: it.parent for it, entry in entries.items()}, taken)
     if not any(entry.marks for entry in entries.values()) and _says_done(
         document.text(1, headings[0].line)[:1000]
@@ -110,13 +117,48 @@ def _entry(document: Document, heading: Heading, boxes: Sequence[Item]) -> Entry
     # People seldom tick the criteria of work that they have ticked.
     steps = [it for it in boxes if not is_criterion(it)] or boxes
     entry.done = bool(steps and all(it.ticked for it in steps)) or bool(box and box[1] != " ")
-    entry.done |= _says_done(entry.text[:500]) or any(_is_tagged_done(it.text) for it in heading.path())
+    entry.done |= _says_done(entry.text[:500]) or any(_is_tagged_done(it.text) for it in heading.path()[:-1])
+    is_untouched = any(not is_criterion(it) for it in steps) and not any(it.ticked for it in steps)
+    if is_untouched and not re.search(rf"(?i)\b(?:{DONE_WORDS})\b", title):
+        if _is_tagged_done(title) and not entry.done:  # People use the sign as an ornament too.
+            cause = "A heading has a tick, and all its boxes are open, so the task will run."
+            document.problems.warn(heading.line, cause)
+    else:
+        entry.done |= _is_tagged_done(title)
     entry.parallel = "[P]" in title
     entry.marks = [tick(it.line) for it in boxes if it.is_open] + [tick(heading.line)] * bool(box)
     entry.read_title()
     is_for_later = any(re.match(r"future\b", wording(it.text)) for it in heading.path()[1:-1])
     entry.deferred |= not entry.done and (is_for_later or is_set_aside(heading.parent))
     return entry
+
+
+def _check_they_are_the_work(document: Document, headings: Sequence[Heading]) -> None:
+    """A design may have no steps but those of a rollback or a user's journey."""
+    parents = [it.parent for it in headings if it.parent and not _is_title(document, it.parent)]
+    if len(parents) == len(headings) and all(
+        re.search(_NOT_THE_WORK, it.text) and not (label_of(it.text) or ("",))[0] for it in parents
+    ):
+        cause = f"The only steps are under {parents[0].text[:40]!r}, so they may not be work to do."
+        raise document.problems.fatal(headings[0].line, cause, "Pass `--format headings` to run them.")
+
+
+def _read_status_table(document: Document, entries: dict[Heading, Entry], taken: set[int]) -> None:
+    """As in `| Phase 1: Door | Done |`, under a column called `Status`."""
+    numbers = {label[1]: entry for it, entry in entries.items() if (label := label_of(it.text))}
+    words = {label[0] for it in entries if (label := label_of(it.text))} - {""}
+    header: list[str] = []
+    for number, line in document.prose():
+        cells = [it.strip(" *") for it in line.strip().strip("|").lower().split("|")]
+        if number in taken or not line.startswith("|"):
+            header = []
+        elif not header:
+            header = cells
+        elif "status" in header[: len(cells)] and len(numbers) == len(entries):
+            word, name = label_of(cells[0]) or label_of(f"{cells[0]}.") or ("", "")
+            is_ours = name in numbers and (word or header[0]) in words
+            if is_ours and re.fullmatch(rf"✅|\W*(?:{DONE_WORDS})\W*", cells[header.index("status")]):
+                numbers[name].done = True
 
 
 def _is_tagged_done(title: str) -> bool:

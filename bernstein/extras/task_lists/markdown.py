@@ -155,6 +155,8 @@ class Document:
     def _add_heading(self, line: int, level: int, text: str, sections: list[Heading]) -> None:
         while sections and sections[-1].level >= level:
             sections.pop().end = line
+        if self.lines[line].lstrip().startswith("<"):  # `_as_commonmark` has changed it.
+            text = text.replace("(", "<", 1)
         heading = Heading(line, level, without_comment(text), sections[-1] if sections else None)
         if heading.parent:
             heading.parent.children.append(heading)

@@ -68,7 +68,20 @@ def _read(document: Document, file: Path) -> TaskList | None:
     bullets = checklists.plain_bullets(document) if is_todo else []
     # Under a heading and a paragraph, they are as likely that task's details or alternatives.
     details = [it for it in bullets if it.heading is not document.title and len(it.label) >= 60]
-    return checklists.read_plain(document, bullets) if 2 * len(details) < len(bullets) else None
+    if 2 * len(details) >= len(bullets):
+        return None
+    homes = {it.heading for it in document.items}
+    prose = [
+        it
+        for it in document.headings
+        if it not in homes and not it.children and document.text(it.line + 2, it.end).strip()
+    ]
+    if len(prose) > len(homes):  # The sections themselves may be the tasks.
+        return None
+    for section in prose:
+        cause = "A section has no items, while those beside it do, so it is taken as a note."
+        document.problems.warn(section.line, cause, "Begin a line with `-` to run it.")
+    return checklists.read_plain(document, bullets)
 
 
 def _read_as(document: Document, name: str) -> TaskList | None:

@@ -18,19 +18,23 @@ DEFERRED_WORDS = r"deferred|postponed|on hold"
 _OPTIONAL = re.compile(r"(?i)[(\[]\s*optional\b[^)\]]*[)\]]|^\W*optional(?:ly)?\W*[:,]")
 _ONLY_CHECKS = re.compile(
     r"(?i)(?:\w+ )?checkpoint\b(?! [a-z]| \d++(?!\W*(?:$|ensure|verify|confirm|run)))"
-    r"|final (?:verification|validation|checks?|review)\b|self-review\b"
+    r"|final (?:verification|validation|checks?|review)\b|self-review\b|full (?:verification|validation)\W*$"
     r"|(?:gate\W+)?(?:verify|confirm) (?:that|all|no|each|every|end-to-end)\b"
     r"|perform\b.{0,30}\btest(?:s|ing)?\b"
     r"|(?:test|validate) (?:and|&) (?:validate|verify)\b"
     r"|(?:re-?run|run|execute)\b.*\b(?:tests?|suite|lint\w*|build|\w*checks?|validat(?:e|ion)|verif\w+)\b"
-    r"|(?:verify|confirm)\b.*\b(?:is|are|works?|still|correctly)\b"
+    r"|(?:verify|confirm)\b.*\b(?:is|are|can|works?|still|correctly)\b"
     r"|(?:verify|confirm|ensure|check|make sure)\b.*\b(?:(?:tests?|suite|build|lint\w*|CI|checks)\b.*\b"
     r"(?:pass(?:es|ing)?|green|succeeds?)|no regressions?|acceptance criteria)\b"
 )
 _CHECKING_SECTION = re.compile(r"(?i)\b(?:verification|validation|review|QA)\b")
-_MAY_CHECK = re.compile(r"(?i)(?:verify|confirm|check|search|review|test|run)\b")
+_MAY_CHECK = re.compile(r"(?i)(?:verify|confirm|check|search|review|test|run|validate)\b")
+_BARE_CHECKING_SECTION = re.compile(r"(?i)[\W\d]*verification\s*(?:$|\()")
+_COMMAND = re.compile(r"[\d. ]*`[^` ]+ ")
 _MANUAL_SECTION = re.compile(r"(?i)manual (?:qa|verification|validation|test(?:ing|s)|checks|steps)\W*$")
-_CHANGES = re.compile(r"(?i)\b(?:add|write|update|create|implement|document|record|save|store|support)\b")
+_CHANGES = re.compile(
+    r"(?i)\b(?:add|write|update|create|implement|document|record|save|store|support|generate|to build)\b"
+)
 _NEEDS_A_PERSON = re.compile(
     r"(?i)[(\[]\s*(?:manual|human|user action)"
     r"(?: (?:step|task|only|action|required|test(?:ing)?|verification|check))*\s*[)\]]"
@@ -80,6 +84,8 @@ class Entry:
     @property
     def only_checks(self) -> bool:
         by_place = _CHECKING_SECTION.search(self.section) and _MAY_CHECK.match(self._wording)
+        # Under a heading that says nothing else, a command is one to run.
+        by_place = by_place or (_BARE_CHECKING_SECTION.match(self.section) and _COMMAND.match(self.title))
         return bool(by_place or _ONLY_CHECKS.match(self._wording)) and not _CHANGES.search(self.title)
 
     @property
@@ -108,7 +114,7 @@ class TaskList:
 
 
 def is_optional(title: str) -> bool:
-    return bool(_OPTIONAL.search(_LABEL.sub("", title[:500])))
+    return bool(_OPTIONAL.search(title[:500]) or _OPTIONAL.search(_LABEL.sub("", title[:500])))
 
 
 def is_for_a_person(title: str) -> bool:
@@ -126,7 +132,8 @@ def has_tag(title: str, words: str) -> bool:
 
 
 def is_struck(title: str) -> bool:
-    return bool(re.match(r"[\W\d]*?~~[^~]{3,}~~(?:\W*$|\s*[(—–:→-])", title[:1000]))
+    title = re.sub(r"</?(?:s|del|strike)>", "~~", title[:1000])
+    return bool(re.match(r"[\W\d]*?~~[^~]{3,}~~(?:\W*$|\s*[(—–:→-])", title))
 
 
 def keep_written_order(entries: Iterable[Entry], barriers: Sequence[Entry] = ()) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from bernstein.extras.task_lists.markdown import Document, Heading, Item
-from bernstein.extras.task_lists.model import CANCELLED_WORDS, DEFERRED_WORDS, Entry, has_tag
+from bernstein.extras.task_lists.model import CANCELLED_WORDS, DEFERRED_WORDS, Entry, has_tag, is_struck
 
 _CRITERIA = re.compile(
     r"(?i)\bcriteri(?:a|on)\b|\bdefinition of (?:done|ready)\b|\bDoD\b|\b(?:done|complete) when\b|\bsuccess metrics?\b"
@@ -51,6 +51,7 @@ def is_set_aside(heading: Heading | None) -> bool:
     return any(
         has_tag(it.text, f"{DEFERRED_WORDS}|{CANCELLED_WORDS}")
         or re.fullmatch(rf"(?:{DEFERRED_WORDS})(?: tasks| work| items)?", wording(it.text))
+        or is_struck(it.text)
         or re.match(r"\W*DEPRECATED\W*:", it.text)
         for it in (heading.path() if heading else ())
     )
