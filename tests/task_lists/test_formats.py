@@ -393,7 +393,7 @@ def test_the_items_under_a_struck_heading_do_not_run(load, heading):
 
 
 def test_a_todo_lists_sections_without_items_are_named_or_asked_about(load):
-    text = "# Oven\n- Door\n# Shed\n\nMend the roof.\n"
+    text = "# Oven\n- Door\n# Shed\nMend the roof.\n"
     assert "TODO.md:3" in load(text, "TODO.md").warnings[0]
     with pytest.raises(InputError, match="--format headings"):
         load(text + "# Yard\n\nSweep it.\n", "TODO.md")
@@ -414,3 +414,47 @@ def test_a_table_can_say_which_headings_are_done(load, column, left):
 def test_a_command_under_verification_only_checks(load):
     plan = load("## Verification\n- [ ] `make oven` is clean\n- [ ] `Oven` gets a door\n", "t.md")
     assert [it.only_checks for it in plan.tasks] == [True, False]
+
+
+def test_struck_and_deferred_items_may_have_a_remark(load):
+    text = "# TODO\n- <del>Door</del> _(ann, May)_\n- Flue — deferred: no pipe\n- Add deferred: loading\n"
+    assert list(open_tasks(load(text, "TODO.md"))) == ["add-deferred-loading"]
+
+
+def test_versions_in_a_todo_list_are_not_taken_for_its_tasks(load):
+    with pytest.raises(InputError, match="--format todo"):
+        load("# TODO\n## Next\n- Door\n- Flue\n## Old\n### 0.2.0\n- Lid\n### 0.1.0\n", "TODO.md")
+
+
+def test_a_task_heading_in_another_script_holds_its_boxes(load):
+    plan = load("## Задача 1.1: Дверь\n- [x] a\n## Задача 1.2: Труба\n- [ ] b\n- [ ] c\n", "t.md")
+    assert [it.done for it in plan.tasks] == [True, False]
+
+
+def test_kiro_parents_have_work_of_their_own_if_most_in_the_file_do(needs):
+    text = "".join(f"- [ ] {n}. Oven\n  - Lay\n  - Fire\n- [ ] {n}.1 Door\n" for n in (1, 2))
+    assert "3-shed" in needs(f"{text}- [ ] 3. Shed\n  - Raise\n- [ ] 3.1 Roof\n", "t.md")
+
+
+@pytest.mark.parametrize(("heading", "left"), [("Status", 1), ("What you will have", 2)])
+def test_a_status_section_can_say_which_headings_are_done(load, heading, left):
+    text = f"## Task 1: Door\n## Task 2: Flue\n## {heading}\n- ✅ **Task 1**: hung\n- Task 2: begun\n"
+    assert len(open_tasks(load(text, "t.md"))) == left
+
+
+def test_tasks_without_a_number_after_those_with_one_are_named(load):
+    assert "t.md:3" in load("# Oven\n## Task 1: Door\n## Cleanup tasks\nSweep.\n", "t.md").warnings[0]
+
+
+def test_a_beads_issue_may_list_its_blockers_by_id(needs):
+    issues = records({"id": "a", "status": "open"}, {"id": "b", "status": "open", "blockedBy": ["a"]})
+    assert needs("\n".join(map(json.dumps, issues)), "issues.jsonl") == {"a": (), "b": ("a",)}
+
+
+def test_a_backlog_subtask_waits_for_what_its_parent_waits_for(tmp_path):
+    more = {"1": "", "2": "dependencies: [task-1, task-2.1]", "2.1": "parent_task_id: task-2"}
+    for number, keys in more.items():
+        (tmp_path / f"task-{number}.md").write_text(
+            f"---\nid: task-{number}\ntitle: A\nstatus: To Do\n{keys}\n---\n"
+        )
+    assert open_tasks(load_plan(tmp_path))["task-2.1"] == ("task-1",)

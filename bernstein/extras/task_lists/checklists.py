@@ -274,11 +274,15 @@ def read_numbered(document: Document, name: str) -> TaskList:
             below.setdefault(number, []).append(item)
     parents = [it for it in items if _number(it) in below]
     in_waves = {number for wave in waves for number in wave}
+    with_steps = [it for it in parents if _steps_of(it)]
+    working = {it for it in parents if _has_own_work(it, below[_number(it)])}
+    if 2 * len(working.intersection(with_steps)) > len(with_steps):  # A file keeps to one style.
+        working.update(with_steps)
     groups = {
         it
         for it in parents
         if (it.starred or not all(child.starred for child in below[_number(it)]))
-        and not (_number(it) in in_waves if waves else _has_own_work(it, below[_number(it)]))
+        and not (_number(it) in in_waves if waves else it in working)
     }
     checklist = _Checklist(document, [it for it in items if it not in groups])
     for parent in (it for it in parents if it not in groups):
@@ -313,13 +317,16 @@ def _with_plain_boxes(document: Document, numbered: list[Item]) -> list[Item]:
     return sorted({it for it in (*numbered, *others) if it.line not in inside}, key=lambda it: it.line)
 
 
+def _steps_of(parent: Item) -> list[Item]:
+    return [it for it in parent.children if it.box is None and not re.match(r"\W*Requirements", it.text)]
+
+
 def _has_own_work(parent: Item, subtasks: Sequence[Item]) -> bool:
     """Kiro often puts the code in a task, and only its tests or a sequel in the subtasks.
 
     One that only sums them up has no more steps than subtasks.
     """
-    steps = [it for it in parent.children if it.box is None and not re.match(r"\W*Requirements", it.text)]
-    return len(steps) > len(subtasks) or (
+    return len(_steps_of(parent)) > len(subtasks) or (
         all(re.search(r"(?i)\b(?:write|add)\b.*\btests?\b", it.text) for it in subtasks)
         and not re.search(r"(?i)\btest", parent.text)
     )

@@ -96,6 +96,18 @@ def read_headings(document: Document, headings: Sequence[Heading], *, is_asked: 
             cause = f"This box is outside the tasks, which are headings such as {headings[0].text[:40]!r}."
             fix = "Move it under one, pass `--format headings` to take it as a note, or `--format todo` to run each box."
             raise document.problems.fatal(box.line, cause, fix)
+    for item in (it for it in document.items if it.box is None and it.line not in taken and it.heading):
+        label = label_of(item.text)
+        is_report = item.heading and any(
+            re.search(r"(?i)\b(?:status|progress)\W*$", it.text) for it in item.heading.path()
+        )
+        if is_report and label and label[0] and label in by_label and _is_tagged_done(item.text):
+            by_label[label].done = True
+    for other in headings[-1].parent.children if headings[-1].parent else ():
+        is_after = other.line > headings[-1].line and not other.children
+        if is_after and wording(other.text).endswith(" tasks"):
+            cause = "This section is not numbered as the tasks are, so it is taken as a note."
+            document.problems.warn(other.line, cause, "Number it to run it.")
     _check_none_is_hidden(document, headings)
     if not is_asked:
         _check_they_are_the_work(document, headings)

@@ -60,12 +60,17 @@ def _read(document: Document, file: Path) -> TaskList | None:
     if plain and not ((phases or is_ticket) and all(map(is_note, plain))):
         _warn_of_phases_without_boxes(document, phases)
         return checklists.read_plain(document, plain)
-    if phases:
-        return read_headings(document, phases, is_asked=False)
-    if document.boxes and document.title:
-        return _read_as_one_task(document, document.title)
     is_todo = re.search(_TODO, f"{file.stem} {document.title.text if document.title else ''}")
     bullets = checklists.plain_bullets(document) if is_todo else []
+    if phases:
+        held = set(phases)
+        outside = [it for it in bullets if not it.heading or held.isdisjoint(it.heading.path())]
+        # Bare numbers, such as versions, do not outweigh a TODO list's own items.
+        is_bare = not any((label_of(it.text) or ("",))[0] for it in phases)
+        is_unclear = is_bare and 2 * len(outside) >= len(bullets) > 0
+        return None if is_unclear else read_headings(document, phases, is_asked=False)
+    if document.boxes and document.title:
+        return _read_as_one_task(document, document.title)
     # Under a heading and a paragraph, they are as likely that task's details or alternatives.
     details = [it for it in bullets if it.heading is not document.title and len(it.label) >= 60]
     if 2 * len(details) >= len(bullets):
@@ -74,7 +79,7 @@ def _read(document: Document, file: Path) -> TaskList | None:
     prose = [
         it
         for it in document.headings
-        if it not in homes and not it.children and document.text(it.line + 2, it.end).strip()
+        if it not in homes and not it.children and document.text(it.line + 1, it.end).strip("-= \n")
     ]
     if len(prose) > len(homes):  # The sections themselves may be the tasks.
         return None

@@ -28,7 +28,7 @@ _ONLY_CHECKS = re.compile(
     r"(?:pass(?:es|ing)?|green|succeeds?)|no regressions?|acceptance criteria)\b"
 )
 _CHECKING_SECTION = re.compile(r"(?i)\b(?:verification|validation|review|QA)\b")
-_MAY_CHECK = re.compile(r"(?i)(?:verify|confirm|check|search|review|test|run|validate)\b")
+_MAY_CHECK = re.compile(r"(?i)(?:verify|confirm|check|search|review|test|run)\b")
 _BARE_CHECKING_SECTION = re.compile(r"(?i)[\W\d]*verification\s*(?:$|\()")
 _COMMAND = re.compile(r"[\d. ]*`[^` ]+ ")
 _MANUAL_SECTION = re.compile(r"(?i)manual (?:qa|verification|validation|test(?:ing|s)|checks|steps)\W*$")
@@ -78,7 +78,8 @@ class Entry:
     def read_title(self) -> None:
         """People also say in the title that a task is cancelled, deferred or optional."""
         self.done |= is_struck(self.title) or has_tag(self.title, CANCELLED_WORDS)
-        self.deferred |= not self.done and has_tag(self.title, DEFERRED_WORDS)
+        has_reason = re.search(rf"(?i)\s[-–—]\s(?:{DEFERRED_WORDS}):", self.title)
+        self.deferred |= not self.done and bool(has_reason or has_tag(self.title, DEFERRED_WORDS))
         self.optional |= is_optional(self.title)
 
     @property
@@ -133,7 +134,7 @@ def has_tag(title: str, words: str) -> bool:
 
 def is_struck(title: str) -> bool:
     title = re.sub(r"</?(?:s|del|strike)>", "~~", title[:1000])
-    return bool(re.match(r"[\W\d]*?~~[^~]{3,}~~(?:\W*$|\s*[(—–:→-])", title))
+    return bool(re.match(r"[\W\d]*?~~[^~]{3,}~~(?:\W*$|[\s_*]*[(—–:→-])", title))
 
 
 def keep_written_order(entries: Iterable[Entry], barriers: Sequence[Entry] = ()) -> None:

@@ -35,6 +35,7 @@ _BOOKKEEPING = (
     r"id|title|status|passes|priority|dependencies|depends_?[oO]n|parentId|source_repo"
     r"|\w+(?:At|_at|_by|_count|_hash)"
 )
+_NEEDS = ("dependsOn", "depends_on", "dependencies", "blockedBy", "blocked_by")
 _BLOCKING = ("blocks", "conditional-blocks", "waits-for")
 _NOT_WORK = (
     "message",
@@ -131,10 +132,7 @@ def read_ralph(document: Any, problems: Problems) -> TaskList:
             else entry.done
         )
         entry.marks = [_set_json((*place, at, "passes"), "true")] * ("passes" in record)
-        needs = [
-            record[key] for key in ("dependsOn", "depends_on", "dependencies", "blockedBy") if key in record
-        ]
-        entry.needs += map(str, _list(needs[0]) if needs else ())
+        entry.needs += _named_needs(record)
         has_graph |= bool(entry.needs)
         entries.append(entry)
     if not has_graph:
@@ -163,7 +161,8 @@ def read_beads(text: str, problems: Problems) -> TaskList:
             for it in _list(issue.get("dependencies"))
             if isinstance(it, dict) and it.get("type", "blocks") in kinds
         )
-        return [name for it in links if (name := str(it.get("depends_on_id"))) in issues]
+        names = [str(it.get("depends_on_id")) for it in links] + _named_needs(issue) * ("blocks" in kinds)
+        return [it for it in names if it in issues]
 
     children: dict[str, list[str]] = {}
     parents = {name: linked(issue, ["parent-child"])[:1] for name, issue in issues.items()}
@@ -206,6 +205,12 @@ def read_beads(text: str, problems: Problems) -> TaskList:
             listed.notes.setdefault(entry.section, joined([entry.section, _as_text(issues[ancestors[0]])]))
         listed.entries.append(entry)
     return listed
+
+
+def _named_needs(record: Record) -> list[str]:
+    """Forks, and files written by hand, list ids under any of these keys."""
+    listed = (_list(record.get(key)) for key in _NEEDS)
+    return list(dict.fromkeys(str(it) for names in listed for it in names))
 
 
 def _reachable(links: Mapping[str, Sequence[str]], start: str) -> list[str]:
@@ -281,12 +286,21 @@ def read_backlog(path: Path, text: str, problems: Problems) -> TaskList:
         if not path.is_dir() and entry.needs and not entry.done:
             names = ", ".join(str(getattr(it, "id", it)) for it in entry.needs)
             raise problems.fatal(None, f"{entry.id} waits for {names}.", f"Run that first, or run {folder}.")
-    for entry, name in tasks.values():
-        if path.is_dir() and name and (parent := by_number.get(_number(name))) and parent is not entry:
-            entry.needs = [it for it in entry.needs if it is not parent]
-            parent.needs.append(entry)
-            entry.section = f"{parent.id}: {parent.title}"
-            listed.notes.setdefault(entry.section, joined([entry.section, parent.text]))
+    parents = {
+        entry: parent
+        for entry, name in tasks.values()
+        if path.is_dir() and name and (parent := by_number.get(_number(name))) and parent is not entry
+    }
+    # What a parent waits for, its subtasks wait for too, unless that is one of them.
+    inherited = {
+        parent: [it for it in parent.needs if isinstance(it, Entry) and parents.get(it) is not parent]
+        for parent in dict.fromkeys(parents.values())
+    }
+    for entry, parent in parents.items():
+        entry.needs = [it for it in dict.fromkeys([*entry.needs, *inherited[parent]]) if it is not parent]
+        parent.needs.append(entry)
+        entry.section = f"{parent.id}: {parent.title}"
+        listed.notes.setdefault(entry.section, joined([entry.section, parent.text]))
     return listed
 
 

@@ -27,7 +27,9 @@ _LABEL = re.compile(
 def label_of(text: str) -> tuple[str, str] | None:
     """`Task 2: Ring` gives `task` and `2`, and `2. Ring` an empty word."""
     if not (found := _LABEL.match(text[:100])):
-        return None
+        # In another script, only the number shows that it is a task within a phase.
+        foreign = re.match(r"[^\W\x00-\u024f]{2,12} ?(\d{1,3}[-.]\d{1,3})[:\uff1a]", text)
+        return ("task", foreign[1]) if foreign else None
     word = "task" if found["id"] else (found["word"] or "").lower()
     return word, (found["number"] or found["id"] or found["bare"]).lower()
 
