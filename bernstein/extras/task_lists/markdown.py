@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -107,7 +108,7 @@ class Document:
     def end(self) -> int:
         return len(self.lines)
 
-    @property
+    @cached_property
     def title(self) -> Heading | None:
         return next((it for it in self.headings if it.level == 1), None)
 
