@@ -40,6 +40,12 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def named_by_first(titles: Sequence[str]) -> str:
+    """A name for a run that had no plan."""
+    first = one_line(titles[0])
+    return first[:80] + "…" * (len(first) > 80) + (f" and {len(titles) - 1:,} more" if len(titles) > 1 else "")
+
+
 def clip(text: str, size: int) -> str:
     """The start and the end, which is where tools say what went wrong."""
     if len(text) <= size:

@@ -42,6 +42,7 @@ from bernstein.runtime.control import DESCRIBE
 from bernstein.runtime.needs import TO_READ
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report, RunOutcome, TaskReport, report_of, run_outcome, unproven_first
+from bernstein.text import named_by_first
 from bernstein_supervisors import Node
 
 POLL_SECONDS = 0.1
@@ -361,7 +362,7 @@ class History:
             raise BernsteinError(
                 f"{task} changed nothing. Its agent said: {found.author_summary or 'nothing'}"
             )
-        commit = found.commit or (found.work.commit if found.work else next(reversed(found.refs), None))
+        commit = found.latest_change
         if commit is None or not await repository.resolve(commit):
             raise BernsteinError(f"{task} has no saved work.")
         return Redactor(self._project.environment)(await repository.patch(f"{commit}^", commit, stat=stat))
@@ -412,9 +413,11 @@ class History:
             landed = sum(TaskStatus.CLOSED in task.reached for task in run.tasks.values())
             landed -= run.counts[ev.MarkedDone.type]
             state, _ = run_outcome(run.state, None, live=live and not found)
+            titles = [it.title for it in run.tasks.values()]
+            name = named_by_first(titles) if titles and not run.has_plan else run.name
             found.append(
                 PastRun(
-                    run.id, run.name, run.target, run.started_at, len(run.tasks), landed, state, run.ended_at
+                    run.id, name, run.target, run.started_at, len(run.tasks), landed, state, run.ended_at
                 )
             )
             for extension in extensions():

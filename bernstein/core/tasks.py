@@ -118,6 +118,13 @@ class TaskState:
         return self.by_hand.by if self.by_hand else None
 
     @property
+    def latest_change(self) -> str | None:
+        """The commit that it landed, or else its latest saved work."""
+        if self.needs_no_change:
+            return None
+        return self.commit or (self.work.commit if self.work else next(reversed(self.refs), None))
+
+    @property
     def next_purpose(self) -> Purpose | None:
         return self.pending_sessions[0].purpose if self.pending_sessions else None
 

@@ -162,6 +162,8 @@ class RunHistory:
     def __init__(self) -> None:
         self.id = self.name = self.target = ""
         self.state: Literal["running", "succeeded", "failed", "stopped"] = "running"
+        self.has_plan = False
+        """Otherwise it took its tasks as they came."""
         self.most_agents = 0
         self.started_at = self.now = 0.0
         """`now` is the newest record's time. It never goes back, even if the clock was set back."""
@@ -209,6 +211,7 @@ class RunHistory:
         match line.type:
             case ev.RunStarted.type:
                 self.id, self.name, self.target = line.run, data["plan"]["name"], data["target"]
+                self.has_plan = bool(data["plan"]["tasks"])
                 self.started_at, self.most_agents = line.at, data["settings"]["max_agents"]
                 for spec in (*data["plan"]["tasks"], *data.get("backlog", ())):
                     self._add(line, spec, data.get("carried", {}).get(spec["id"], {}))

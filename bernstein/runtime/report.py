@@ -17,6 +17,7 @@ from bernstein.journal import layout, transcript
 from bernstein.journal.disk import Disk, read
 from bernstein.runtime.gate_progress import RunningGate, running_gates
 from bernstein.runtime.needs import Need, by_file, command, needs_of
+from bernstein.text import named_by_first
 
 FORMAT_VERSION = 1
 RunOutcome = Literal["running", "succeeded", "failed", "stopped"]
@@ -183,7 +184,9 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float, is_latest: b
         state=state,
         cost_usd=None if unpriced else so_far.cost_usd or 0.0,
         tasks=[_task(run, task, disk, now, over, at_gates.get(task.id)) for task in run.tasks.values()],
-        name=run.plan.name,
+        name=run.plan.name
+        if run.plan.tasks or not run.tasks
+        else named_by_first([it.spec.title for it in run.tasks.values()]),
         target=run.target,
         branch=run.branch,
         reason=reason,

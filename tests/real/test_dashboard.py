@@ -1,222 +1,389 @@
-"""The dashboard in Chromium, against the real command. SCREENSHOTS names a folder to keep pictures in."""
+"""The dashboard in Chromium and in Firefox, against the real command."""
 
+import json
 import os
-import shutil
-import sys
-import time
-from pathlib import Path
+import signal
 
 import pytest
+from selenium.webdriver import ActionChains, Keys
 
-from tests.real.lab import TOOLS
+from bernstein.extras.server.address import find_url
+from tests.real.browser import PHONE, browsing, has_chromium
+from tests.real.mock_model.script import Run
+from tests.real.scripts import Pause, task
 from tests.server.serving import launch, new
 
-pytestmark = pytest.mark.real("playwright")
+pytestmark = pytest.mark.real
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
 STEPS = {
     "schema": ("Add the users table", []),
-    "hashing": ("Hash passwords", []),
+    "hashing": ("Hash passwords with scrypt", []),
     "mailer": ("Set up the mailer", []),
     "signup": ("Sign-up endpoint", ["schema", "hashing"]),
     "login": ("Login with sessions", ["schema", "hashing"]),
-    "reset": ("Password reset", ["login", "mailer"]),
+    "reset": ("Password reset", ["login"]),
     "docs": ("Document the API", ["signup", "reset"]),
 }
 APP = '''"""The web app."""\n\nROUTES = {}\n\n\ndef handle(request):\n    return ROUTES[request.path](request)\n'''
-HANDLER = """sed -i.bak '$d' app.py; rm app.py.bak; cat >>app.py <<'END'
+HANDLER = """head -6 app.py >new; mv new app.py; cat >>app.py <<'END'
     if request.path not in ROUTES:
-        return not_found(request)
-    request.user = sessions.user_of(request.cookies)
-    return ROUTES[request.path](request)
-END"""
+        return not_found(request, status=404)
+    # Anonymous visitors have no user.
+    request.user = sessions.user_of(request.cookies.get("session"))
+    return ROUTES[request.path](request, request.user)
+END
+printf 'USERS = {}\\n\\n\\ndef user_of(cookie: str | None):\\n    return USERS.get(cookie)\\n' >sessions.py"""
+GATE = """if [[ -e broken ]]; then echo 'FAILED test_taken_email'; exit 1; fi
+if [[ -e slow ]]; then echo 'test_delivery 41%'; until [[ -e $HERE/go ]]; do sleep 0.1; done; fi
+echo '14 passed'"""
 
 
-@pytest.fixture
-def browser(monkeypatch):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (os.environ.get("SEALED") and chromium):
-        pytest.skip("it needs Chromium, and runs through tests/real/run.sh")
-    monkeypatch.setattr(sys, "path", [*sys.path, str(TOOLS / "playwright/library")])
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.real("firefox"))])
+def page(request, tmp_path):
+    if not os.environ.get("SEALED") or (request.param == "chromium" and not has_chromium()):
+        pytest.skip("it needs the browser and its driver, and runs through tests/real/run.sh")
+    with browsing(request.param, tmp_path) as opened:
+        yield opened
 
 
-def open_page(browser, url, complaints, **options):
-    page = browser.new_context(
-        **{"viewport": {"width": 1240, "height": 900}, "reduced_motion": "reduce"} | options
-    ).new_page()
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.on("dialog", lambda dialog: complaints.append(dialog.message))
-    # A refused request is no fault of the page's. A breach of its policy is.
-    page.on("console", lambda it: "Failed to load" in it.text or complaints.append(it.text))
-    page.on("request", lambda it: it.url.startswith(url.partition("#")[0]) or complaints.append(it.url))
-    page.goto(url)
-    return page
+def enter(scratch, page, *flags):
+    running, http = launch(scratch, *flags)
+    page.open(scratch.cli("handoff", "emit").out.strip())
+    page.see("#link", "live")
+    return running, http
 
 
-def look(page, name, **options):
-    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth"), name
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png", **options)
-
-
-def test_a_goal_goes_from_the_page_to_landed_commits(scratch, browser):
-    from playwright.sync_api import expect
-
-    gate = "if [[ -e broken ]]; then echo 'FAILED test_taken_email'; exit 1; fi; sleep 0.3; echo '14 passed'"
-    scratch.init({"app.py": APP}, gate=gate, max_agents=3, budget="$5")
+def test_a_goal_goes_from_the_page_to_reviewed_commits(scratch, page):
+    scratch.init({"app.py": APP}, gate=GATE, max_agents=4, budget="$5")
     steps = "".join(
         rf"- {{id: {name}, title: {title}, depends_on: [{', '.join(after)}]}}\n"
         for name, (title, after) in STEPS.items()
     )
     scratch.script("plan", rf"wait_for planned; COST=0.12; finish '```yaml\nsteps:\n{steps}```'")
     for number, name in enumerate(STEPS):
-        scratch.script(
-            name,
-            f"say 'Reading app.py'; sleep 0.{9 - number}; echo '# {name}' >{name}.py; COST=0.{31 - 3 * number}",
-        )
+        scratch.script(name, f"echo '# {name}' >{name}.py; COST=0.{31 - 3 * number}")
+    scratch.script("signup", "touch signup.py; COST=0.2; ((START == 1)) && touch broken || rm broken")
     scratch.script(
-        "signup", "sleep 1; touch signup.py; COST=0.2; ((START == 1)) && touch broken || rm broken"
+        "mailer", "((START > 1)) && touch slow || finish 'BERNSTEIN:QUESTION Should mail go by SMTP or by SES?'"
     )
     scratch.script(
         "reset",
         "say 'Adding a reset token.'; tool 'pytest tests/test_reset.py'\n"
         "until [[ -e $HERE/go ]]; do sleep 0.1; done; touch reset.py",
     )
-    scratch.script("auth", f"COST=0.18; {HANDLER}\nfinish 'Looks up the user on each request.'")
-    scratch.script("odd", f"say '{MARKUP}'; echo '{MARKUP}' >'<i>.txt'; touch broken")
-    running, http = launch(scratch)
-    complaints = []
-    link = scratch.cli("handoff", "emit").out.strip()
-    page = open_page(browser, link, complaints)
-    expect(page.get_by_text("No tasks yet")).to_be_visible()
-    assert "handoff" not in page.url
-    look(page, "empty")
+    scratch.script("auth", f"COST=0.18; {HANDLER}\nfinish 'Looks up the user on each request, in `handle`.'")
+    verdict = r"{\"verdict\": \"pass\", \"reason\": \"Every route now gets its user, as was asked.\"}"
+    scratch.script("auth", f"COST=0.03; finish '{verdict}'", role="reviewer")
+    scratch.script("auth-follow-up", "echo 'DAYS = 30' >>sessions.py")
+    _, http = enter(scratch, page)
+    page.see(".welcome", "No tasks yet")
+    assert "handoff" not in page.driver.current_url
+    page.look("empty")
 
-    page.keyboard.press("g")
-    page.keyboard.type("Add accounts, with sign-up and password reset")
-    page.keyboard.press("Control+Enter")
-    expect(page.locator(".notice", has_text="Planning")).to_be_visible()
+    page.press("g")
+    page.press("Add accounts, with sign-up and password reset")
+    page.look("compose")
+    page.press(Keys.CONTROL, Keys.ENTER)
+    page.see(".need", "planning")
     scratch.go("planned")
-    expect(page.locator(".node")).to_have_count(len(STEPS))
-    http.post(
-        "/tasks", json=new("auth", title="Require a session", depends_on=["login"], approval_required=True)
-    )
-    page.get_by_label("Note").fill("Looks right")  # It has to outlast the updates that follow.
-    expect(page.locator(".node.good")).to_have_count(5)
-    expect(page.locator(".task-row", has_text="pytest tests/test_reset.py")).to_be_visible()
-    look(page, "dashboard", full_page=True)
+    page.count(".tile", len(STEPS))
+    request = "Look up the visitor's session on every request, and answer 404 for a path that has no route."
+    auth = new("auth", title="Require a session", description=request, approval_required=True)
+    http.post("/tasks", json=auth | {"depends_on": ["login"]})
+    page.see(".need", "SMTP or by SES")
+    page.see(".need", "Land this change?")
+    page.count("#column-review .tile", 4)
+    page.see(".tile", "pytest tests/test_reset.py")
+    assert page.driver.title.startswith("(2) ")
+    page.see(".need button:enabled", "Approve")
+    page.look("board")
 
-    page.get_by_label("Switch between light and dark").click()
-    page.get_by_role("button", name="See the change").click()
-    expect(page.locator(".line.added")).to_have_count(3)
-    expect(page.locator(".verdict", has_text="tests").first).to_contain_text("passed")
-    look(page, "dashboard-diff")
-    page.keyboard.press("Escape")
+    # Comments on two files become one rejection, and outlast a reload.
+    page.click("a", "See the change")
+    page.see(".line.added .syntax-keyword", "return")
+    page.see(".said", "Every route now gets its user")
+    page.type(".line.removed .numbers", "Keep this as the last line.")
+    page.type(".file:last-child .line.added .numbers", "Use a real store.")
+    page.driver.refresh()
+    page.count(".comment", 2)
+    page.see("#reply button:enabled", "Approve")
+    page.look("task-card")
+    page.click("#reply button", "Reject")
+    page.see(".answer", "Use a real store.")
+    page.see("#reply button:enabled", "Approve")
+    told = scratch.prompt("auth", 3)
+    assert "app.py, removed line 7:\n> return ROUTES[request.path](request)\nKeep this as the last line." in told
+    assert "sessions.py, line 1:\n> USERS = {}\nUse a real store." in told
+    page.type("#reply-text", "Looks right")
+    page.click("#reply button", "Approve")
+    page.see(".answer", "Looks right")
+    page.see("#task-head .pill", "landed")
+    page.press("4")
+    page.see("#task-body", "Attempt 2")
+    page.look("task-attempts")
+    page.press("2")
+    page.see("pre", "14 passed")
+    page.look("task-gates")
+    page.driver.back()
 
-    viewer = scratch.cli("token", "create", "guest").out.strip()
-    phone = open_page(
-        browser, link, complaints, viewport={"width": 390, "height": 800}, color_scheme="dark", is_mobile=True
-    )
-    expect(phone.get_by_role("alert")).to_contain_text("has been used")
-    look(phone, "sign-in")
-    phone.get_by_label("Token").fill(viewer)
-    phone.keyboard.press("Enter")
-    expect(phone.locator(".approval")).to_be_visible()
-    expect(phone.get_by_role("button", name="Approve")).to_have_count(0)
-    look(phone, "dashboard-phone", full_page=True)
-
-    page.get_by_role("button", name="Approve").click()
-    page.locator(".task-row", has_text="Password reset").click()
-    expect(page.locator("#task-body")).to_contain_text("Adding a reset token.")
-    page.get_by_label("Message to the agent").fill("Expire it in an hour")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Passed on.")).to_be_visible()
-    look(page, "logs")
-    page.keyboard.press("Escape")
+    page.type(".need form input", "By SMTP", Keys.ENTER)
+    page.see(".tile", "test_delivery 41%")
+    assert "By SMTP" in scratch.prompt("mailer", 2)
+    page.click(".tile", "Password reset")
+    page.see("#task-body", "Adding a reset token.")
+    page.type("#reply-text", "Expire it in an hour", Keys.CONTROL, Keys.ENTER)
+    page.see("#toast", "Passed on")
+    assert scratch.records("task.steered")[-1]["data"]["message"] == "Expire it in an hour"
+    page.look("task-log")
+    page.press(Keys.ESCAPE, Keys.ESCAPE)
     scratch.go()
-    expect(page.locator(".node.good")).to_have_count(8)
-    for key, name, mark in (("2", "timeline", ".landing"), ("3", "cost", ".curve")):
-        page.keyboard.press(key)
-        phone.get_by_role("link", name=name).click()
-        for each, size in ((page, ""), (phone, "-phone")):
-            expect(each.locator(mark).first).to_be_visible()
-            look(each, f"dashboard-{name}{size}")
+    page.count("#column-review .tile", 8)
 
-    page.keyboard.press("1")
-    http.post("/tasks", json=new("odd", title=MARKUP, description=MARKUP, max_retries=0))
-    expect(page.locator(".task-row", has_text=MARKUP)).to_contain_text("failed")
-    page.get_by_label("Filter tasks").fill("injected")
-    expect(page.locator(".task-row")).to_have_count(1)
-    page.get_by_label("Filter tasks").blur()
-    page.keyboard.press("j")
-    page.keyboard.press("Enter")
-    expect(page.locator("details[open]")).to_contain_text("test_taken_email")
-    look(page, "failed")
-    for tab in ("Logs", "Details", "Change"):
-        page.get_by_role("button", name=tab, exact=True).click()
-        expect(page.locator(f"#task-body [data-key={tab}]")).to_contain_text(MARKUP)
-        expect(page.locator("#injected")).to_have_count(0)
-    page.get_by_role("button", name="Cancel task").click()
-    expect(page.locator("#task-head")).to_contain_text("cancelled")
-    page.keyboard.press("Escape")
+    # The keyboard alone: comment and follow up, step, undo, and mark everything as seen.
+    page.press("r")
+    page.see("#task-title", "Require a session")
+    page.see(".line.added")
+    page.press("c")
+    page.press(Keys.DOWN)
+    page.press(Keys.ENTER)
+    page.press("Say how long a session lasts.", Keys.ESCAPE)
+    page.look("task-landed")
+    page.press("r")
+    page.press("One more thing.", Keys.CONTROL, Keys.ENTER)
+    card = page.until(lambda: http.get("/approvals").json())[0]
+    http.post(f"/approvals/{card['hash']}/approve")
+    told = scratch.prompt("auth-follow-up")
+    assert "One more thing.\n\napp.py, line" in told and "Say how long" in told and request in told
+    page.count(".comment", 0)
+    page.press(Keys.ESCAPE)
+    page.press("j")
+    page.see("#task-title", STEPS["schema"][0])
+    page.press("u")
+    page.see("#confirm", "Undo this change?")
+    page.look("confirm")
+    page.click("#confirm-yes")
+    page.see("#task-head .pill", "undone")
+    assert "schema.py" not in scratch.files()
+    while page.all("#seen"):
+        before = page.driver.current_url
+        page.press("s")
+        page.until(lambda before=before: page.driver.current_url != before)
+        page.loaded()
+    page.count("#column-done .tile", 10)
 
-    # The page finds a new server by itself, and the run that has ended has its receipt.
-    http.post("/shutdown")
-    running.finish(130)
-    expect(page.locator("#link")).to_have_text("offline")
-    launch(scratch, "--port", str(http.base_url.port), "--target", "next")
-    expect(page.locator("#link")).to_have_text("live")
-    page.keyboard.press("4")
-    page.get_by_role("button", name="Verify").click()
-    expect(page.locator(".receipt", has_text="verified")).to_be_visible()
-    look(page, "history")
-    phone.get_by_role("link", name="History").click()
-    expect(phone.locator(".run")).to_have_count(2)
-    look(phone, "history-phone")
-
-    page.get_by_role("button", name="Hand off").click()
-    expect(page.locator("#handoff-command")).to_contain_text("bernstein handoff claim")
-    look(page, "handoff")
-    scratch.cli(*page.locator("#handoff-command").inner_text().split()[1:], "--no-watch")
-    expect(page.get_by_text("control has moved elsewhere")).to_be_visible()
-
-    assert set(scratch.landed()) == {*STEPS, "auth"} and not complaints
-    assert scratch.records("approval.answered")[0]["data"]["note"] == "Looks right"
-    assert scratch.records("task.steered")[0]["data"]["message"] == "Expire it in an hour"
+    for key, name, mark in (("2", "graph", ".node"), ("3", "timeline", ".landing"), ("4", "cost", ".curve")):
+        page.press(key)
+        page.see(mark)
+        page.look(name)
+    page.see(".share", "Document the API")
+    page.press("?")
+    page.look("keys")
+    page.press(Keys.ESCAPE)
+    page.click("#open-menu")
+    page.look("menu")
+    page.click("#handoff")
+    handoff = page.see("#handoff-command", "bernstein handoff claim").text
+    page.look("handoff")
+    scratch.cli(*handoff.split()[1:], "--no-watch")
+    page.see("#sign-in", "control has moved elsewhere")
 
 
-@pytest.mark.parametrize("count", [1, 2], ids=["two clicks", "a double click"])
-def test_a_second_click_never_approves_the_card_that_slides_under_it(scratch, browser, count):
-    from playwright.sync_api import expect
+def test_the_morning_after_a_restart(scratch, page):
+    scratch.init(gate=GATE, max_retries=0, review={"mode": "off"})
+    scratch.script("good", "touch good")
+    scratch.script("odd", f"say '{MARKUP}'; echo '{MARKUP}' >'<i>.html'; grep -q Guidance $PROMPT && rm broken || touch broken")
+    for name in ("by/hand", "elsewhere"):
+        scratch.script(name, "touch broken")
+    running, http = enter(scratch, page)
+    for body in (new("good"), new("odd", title=MARKUP, description=MARKUP), new("by/hand"), new("elsewhere")):
+        http.post("/tasks", json=body)
+    page.count("#column-needs .tile .pill.bad", 3)
+    page.see("#column-review .tile", "unproven")
+    page.click(".tile", "Do good")
+    page.see(".proof", "Unproven")
+    url = page.driver.current_url
 
-    scratch.init(approvals={"landings": True})
+    running.process.send_signal(signal.SIGINT)
+    running.finish(None)
+    page.see("#trouble", "The server does not answer")
+    page.driver.refresh()  # The service worker has the page.
+    page.see("#trouble", "The server does not answer")
+    page.look("offline")
+    scratch.task("other", "touch other")
+    scratch.run()
+    _, http = launch(scratch, "--port", str(http.base_url.port))
+    page.see(".file", "good")
+    assert page.driver.current_url == url
+
+    page.click("a", "Runs")
+    page.count(".run", 3)
+    page.look("runs")
+    page.click(".brand")
+    page.see("#age", "The live run has no tasks yet")
+    page.see(".tile", "Do other")
+    page.click("a", "Runs")
+    page.click(".run a", "Do good and 3 more")
+    page.see(".figure.bad", "3")
+    page.look("board-failed")
+    page.press("5")
+    page.click("button", "Verify")
+    page.see(".pill", "verified")
+    page.look("receipt")
+    page.click("button", "Save")
+    saved = page.until(lambda: [it for it in page.downloads.glob("*.receipt.json") if it.stat().st_size])[0]
+    scratch.cli("verify", str(saved))
+    page.press("1")
+    board = page.see("#filter") and page.driver.current_url
+
+    page.type("#filter", "injected FAILED")
+    page.count(".tile", 1)
+    page.click(".tile")
+    page.see("details[open]", "test_taken_email")
+    page.see(".line.added", MARKUP)
+    page.look("task-failed")
+    page.press("3")
+    page.see("#task-body pre", MARKUP)
+    assert not page.run("return document.querySelector('#injected, img[src=x]')")
+    page.type("#reply-text", "Guidance: mend it")
+    page.click("#send", "Retry")
+    scratch.until(lambda: "odd" in scratch.landed())
+    page.see("#task-head", "A later run has this task")
+
+    page.open(board)
+    page.driver.refresh()
+    page.see("#column-done .tile", "taken up later")
+    page.click(".tile", "Do elsewhere")
+    page.click("#done")
+    page.click("#confirm-yes")
+    page.see("#task-head", "taken up later")
+    page.driver.back()
+    page.click(".tile", "Do by/hand")
+    page.click("#checkout")
+    folder = page.see(".checkout .command").text
+    page.look("task-taken-over")
+    scratch.sh("rm broken; touch mended", cwd=folder)
+    page.click("#submit")
+    scratch.until(lambda: "mended" in scratch.files())
+
+
+def test_signing_in_sending_plans_and_what_a_viewer_can_do(scratch, page):
+    scratch.init({"TODO.md": "- [ ] T1 Write the guide\n- [x] T2 Old\n"}, budget="$1", review={"mode": "off"})
+    scratch.script("T1", "touch guide")
+    scratch.script("dear", "touch dear; COST=2")
+    scratch.script("plan", "finish 'BERNSTEIN:REFUSED It is too vague.'")
     _, http = launch(scratch)
+    page.open(str(http.base_url))
+    page.type("#token", "“quoted”", Keys.ENTER)
+    page.see("#sign-in-why", "curly quote")
+    page.look("sign-in")
+    admin = (scratch.repo / ".sdd/runtime/auth.token").read_text()
+    page.type("#token", admin, Keys.ENTER)
+    page.see(".welcome")
+    session = page.run("return localStorage.token")
+    assert session != admin
+    if page.name == "chromium":
+        page.until(lambda: page.run("return navigator.serviceWorker.controller !== null"))
+        assert page.driver.execute_cdp_cmd("Page.getInstallabilityErrors", {}) == {"installabilityErrors": []}
+
+    page.press("g")
+    page.press("Make it better", Keys.CONTROL, Keys.ENTER)
+    page.click("button", "Edit and send again")
+    page.see("#compose-text", "Make it better")
+    page.click("#compose nav button", "Plan or list")
+    page.type("#compose-text", "steps: [{title: A, depends_on: [nope]}]", Keys.CONTROL, Keys.ENTER)
+    page.see("#compose [role=alert]", "nope")
+    page.click(".chip", "TODO.md")
+    page.see(".preview", "1 task to do")
+    page.look("compose-plan")
+    page.click("#compose .primary", "Run 1 task")
+    page.see("#column-review .tile", "Write the guide")
+    assert "[x] T1" in scratch.sh("git show HEAD:TODO.md")
+    page.look("board-notice")
+    page.click(".need [aria-label=Dismiss]")
+    page.driver.refresh()
+    page.see(".tile")
+    assert not page.all(".need", "not planned")
+
+    steps = [{"id": "dear", "title": "Spend it"}, {"id": "late", "title": "Too late", "depends_on": ["dear"]}]
+    (file := scratch.here / "my plan.json").write_text(json.dumps({"steps": steps}))
+    page.press("g")
+    page.click("#compose nav button", "Plan or list")
+    page.driver.find_element("id", "plan-file").send_keys(str(file))
+    page.click("#compose .primary", "Run 2 tasks")
+    page.see(".need", "the budget is spent")
+    page.see(".need .command", "--budget")
+    page.look("board-budget")
+
+    # Another tab is signed in already. On a phone, Back leads from a task to the board.
+    first = page.driver.current_window_handle
+    page.driver.switch_to.new_window("tab")
+    page.resize(PHONE)
+    page.open(str(http.base_url))
+    page.click(".tile", "Too late")
+    page.click("#cancel")
+    page.click("#confirm button", "Go back")
+    page.click("#task-tabs a", "Log")
+    page.driver.back()
+    page.see("#column-waiting .tile", "Too late")
+    page.click("#open-menu")
+    page.click("#sign-out")
+    page.see("#sign-in")
+    assert http.get("/whoami", headers={"Authorization": f"Bearer {session}"}).status_code == 401
+    page.driver.switch_to.window(first)
+
+    page.type("#token", scratch.cli("token", "create", "guest").out.strip(), Keys.ENTER)
+    page.click(".tile", "Write the guide")
+    page.click(".line.added .numbers")
+    assert not page.all("#new, #task-head button, #reply *, .comment")
+
+
+def test_a_second_click_never_approves_the_card_that_slides_under_it(scratch, page):
+    scratch.init(approvals={"landings": True})
+    _, http = enter(scratch, page)
     for name in "ab":
         scratch.script(name, f"touch {name}")
         http.post("/tasks", json=new(name))
-    complaints = []
-    page = open_page(browser, scratch.cli("handoff", "emit").out.strip(), complaints)
-    approve = page.get_by_role("button", name="Approve")
-    expect(approve).to_have_count(2)
-    approve.last.click(trial=True)
-    approve.first.click(trial=True)
-    page.clock.install()
-    page.clock.pause_at(time.time() + 5)  # The page's time passes only as the test says.
-    approve.first.click()
-    while approve.count() > 1:
-        page.clock.run_for(20)
-    page.clock.run_for(150 if count == 1 else 1500)
-    approve.hover(force=True)
-    page.mouse.down(click_count=count)
-    page.mouse.up(click_count=count)
-    page.clock.resume()
-    approve.click(trial=True)
+    page.count(".need .primary:enabled", 2)
+    # The page's wait passes only when the test says.
+    page.run(
+        "const real = setTimeout; window.held = [];"
+        "window.setTimeout = (work, ms) => (ms === 1000 ? held.push(work) : real(work, ms))"
+    )
+    ActionChains(page.driver).click(page.see(".need .primary")).perform()
+    page.count(".need .primary", 1)
+    ActionChains(page.driver).click().perform()
+    assert not page.all(".need .primary:enabled")
+    page.run("held.forEach((work) => work())")
+    page.run("arguments[0].dispatchEvent(new MouseEvent('click', {detail: 2}))", page.see(".need .primary:enabled"))
+    scratch.until(scratch.landed)
     assert len(http.get("/approvals").json()) == len(scratch.records("approval.answered")) == 1
-    approve.click()
+    page.click(".need .primary")
     scratch.until(lambda: len(scratch.landed()) == 2)
-    assert not complaints
+
+
+@pytest.mark.real("claude")
+def test_a_real_agent_is_watched_and_steered_from_the_page(lab, page):
+    pause = Pause(lab.root)
+    step, files = task(lab, "claude", "a", Run("echo $((6 * 7))-walrus"), pause.step)
+    lab.configure(cli="claude", **lab.set_up("claude"))
+    with lab.bernstein("serve", "--port", "0", "--no-auth") as server:
+        try:
+            page.open(page.until(lambda: find_url(lab.repo)))
+            page.click("#new")
+            page.click("#compose nav button", "One task")
+            page.press(f"Add a\n{step['description']}", Keys.CONTROL, Keys.ENTER)
+            pause.wait(server)
+            page.click("#column-working .tile", "until [ -e")
+            page.see("#task-body pre", "echo $((6 * 7))-walrus")
+            page.type("#reply-text", "Use tabs, please.", Keys.CONTROL, Keys.ENTER)
+            page.until(lambda: list(lab.repo.glob(".sdd/runtime/signals/*/COMMAND")))
+            pause.end()
+            page.see("#task-head .pill", "landed")
+            page.see("#task-body pre", "All done.")
+            page.look("real-agent")
+            cost = sum(it["cost_usd"] for it in lab.ledger())
+            page.see("#task-side dd", f"${cost:.{4 if cost < 0.01 else 2}f}")
+            assert cost > 0 and lab.landed() == files and lab.model.heard("Use tabs, please.")
+        finally:
+            server.terminate()

@@ -23,7 +23,7 @@ from bernstein.extension import extensions
 from bernstein.extras.server.documents import ErrorDocument
 from bernstein.extras.server.guard import GRANT, Guard, route_of
 from bernstein.extras.server.options import Options
-from bernstein.extras.server.routes import a2a, access, claims, status, steering, tasks
+from bernstein.extras.server.routes import a2a, access, board, claims, handling, status, steering, tasks
 from bernstein.extras.server.routes.common import PublicRouter, check_default_role
 from bernstein.extras.server.service import Service
 from bernstein.extras.server.tokens import NoSuchToken
@@ -31,8 +31,8 @@ from bernstein.extras.server.tokens import NoSuchToken
 PREFIX = "/api/v1"
 # Routes are tried in order, so the busiest come first.
 _ROUTERS = (
-    status.router, tasks.router, claims.router, steering.router, access.router, a2a.router,
-    status.public, access.public, a2a.public,
+    status.router, tasks.router, claims.router, steering.router, board.router, handling.router,
+    access.router, a2a.router, status.public, access.public, a2a.public,
 )  # fmt: skip
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (

@@ -98,7 +98,32 @@ class ReasonBody(Body):
 
 
 class SteerBody(Body):
-    message: Note
+    message: Text
+
+
+class MessageBody(Body):
+    message: Text = ""
+
+
+class FollowUpBody(SteerBody):
+    id: Name | None = None
+    """For the new task. By default it is made from the earlier one's."""
+    run: Name | None = None
+    """By default, the newest that has the task."""
+
+
+class PlanBody(Body):
+    text: str | None = None
+    """A plan or a task list, in any format that `bernstein run` reads."""
+    name: Name | None = None
+    """The name of the file that `text` came from, which helps to tell its format."""
+    path: Note | None = None
+    """In place of `text`, one of the repository's task lists. Its tasks are ticked off as they land."""
+    dry_run: bool = False
+
+
+class SeenBody(Body):
+    seen: bool
 
 
 class ChangeBody(Body):
@@ -155,7 +180,7 @@ class GoalBody(Body):
 
 
 class AnswerBody(Body):
-    note: Note = ""
+    note: Text = ""
     """A rejected change goes back to an agent with it. Without one, its task fails."""
 
 

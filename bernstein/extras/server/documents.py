@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from bernstein.api.history import Log
 from bernstein.api.types import (
     SETTLED,
     WITH_AGENT,
+    Card,
+    CardKind,
     FailureKind,
     GoalReport,
     GoalState,
@@ -23,6 +26,7 @@ from bernstein.api.types import (
 from bernstein.plan.model import Signal, Trust
 
 PROGRESS_SHOWN = 100
+LOG_TAIL = 65536
 
 
 class Document(BaseModel):
@@ -137,6 +141,34 @@ def goal_document(goal: GoalState) -> GoalDocument:
         created_at=goal.accepted_at,
         check=goal_report(goal) if goal.is_checked else None,
     )
+
+
+class CardDocument(Document):
+    hash: str
+    """An answer names the card by it, and so applies to nothing but what the card showed."""
+    kind: CardKind
+    task: str
+    action: str
+    reason: str
+    blast_radius: str
+    way_back: str
+    subject: str
+    asked_at: float
+    expires_at: float | None
+
+
+def card_document(card: Card) -> CardDocument:
+    return CardDocument(hash=card.digest, **vars(card))
+
+
+class LogDocument(Document):
+    name: str
+    text: str
+    truncated: bool
+
+
+def log_documents(logs: list[Log], tail: int = LOG_TAIL) -> list[LogDocument]:
+    return [LogDocument(name=name, text=text[-tail:], truncated=len(text) > tail) for name, text in logs]
 
 
 class AgentDocument(Document):

@@ -16,6 +16,7 @@ from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import RunHistory, RunState
 from bernstein.errors import BernsteinError
 from bernstein.extras.server.options import Options
+from bernstein.extras.server.seen import SeenMarks
 from bernstein.extras.server.stream import EventHub
 from bernstein.extras.server.tokens import Tokens
 
@@ -27,6 +28,8 @@ class Service:
     def __init__(self, orchestrator: Orchestrator, options: Options, background: TaskGroup) -> None:
         self.orchestrator, self.options, self._background = orchestrator, options, background
         self.tokens = Tokens(orchestrator.root, orchestrator.environment)
+        self.seen = SeenMarks(orchestrator.root)
+        self.highlighters = anyio.Semaphore(2)
         self.hub = EventHub(orchestrator)
         self.started_at = time.time()
         self.responses: Counter[int] = Counter()
@@ -34,6 +37,9 @@ class Service:
         """Requests that may have changed something."""
         self._cache: dict[str, tuple[tuple[int, int], float, float, bytes]] = {}
         self._one_reader = anyio.Lock()
+        # A page asks again and again about one task of an earlier run, and finding that reads the whole journal.
+        self._earlier: tuple[RunState, RunHistory] | None = None
+        self._newest = ("", "", "")
 
     @property
     def run(self) -> RunState:
@@ -43,13 +49,25 @@ class Service:
     def history(self) -> LatestHistory:
         return self.orchestrator.history.current()
 
-    async def run_with(self, task: str) -> tuple[RunState, RunHistory]:
-        """The newest that has it."""
-        if task in self.run.tasks:
+    async def run_named(self, run: str) -> tuple[RunState, RunHistory]:
+        if run == self.run.id:
             return self.run, self.history
         async with self._one_reader:
-            run = await self.orchestrator.history.run_with(task)
-            return run, await self.orchestrator.history.of(run.id)
+            if not (self._earlier and self._earlier[0].id == run):
+                history = self.orchestrator.history
+                self._earlier = await history.run_state(run), await history.of(run)
+            return self._earlier
+
+    async def newest_run_with(self, task: str) -> str:
+        if task in self.run.tasks:
+            return self.run.id
+        async with self._one_reader:
+            if self._newest[:2] != (key := (self.run.id, task)):
+                self._newest = *key, (await self.orchestrator.history.run_with(task)).id
+            return self._newest[2]
+
+    async def run_with(self, task: str) -> tuple[RunState, RunHistory]:
+        return await self.run_named(await self.newest_run_with(task))
 
     def start(self) -> None:
         self.in_background(self._keep_watching)

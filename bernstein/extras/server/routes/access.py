@@ -81,7 +81,18 @@ async def claim_handoff(service: Anyone, body: bodies.HandoffBody) -> NewToken:
         raise HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"}) from None
 
 
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+@router.post("/sign-out")
+async def sign_out(call: Operator) -> Token:
+    """End the session that a handoff opened. Any other token holds until it is revoked."""
+    if call.grant.kind == "session":
+        call.service.tokens.revoke(call.grant.id)
+    return _shown(call.grant)
+
+
+_TYPES = {
+    "html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml", "png": "image/png",
+    "webmanifest": "application/manifest+json",
+}  # fmt: skip
 
 
 @cache
@@ -99,6 +110,12 @@ async def static(name: str) -> Response:
 @public.get("/", include_in_schema=False)
 async def page() -> Response:
     return await static("index.html")
+
+
+@public.get("/worker.js", include_in_schema=False)
+async def service_worker() -> Response:
+    """It can serve only the pages below its own path."""
+    return await static("worker.js")
 
 
 @public.get("/dashboard", include_in_schema=False)

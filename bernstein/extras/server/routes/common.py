@@ -36,6 +36,11 @@ class Call:
         task = self.orchestrator.history.latest_task(name)
         return task_document(self.service.run, self.service.history, task)
 
+    async def newest_task(self, name: str) -> TaskDocument:
+        """Of the newest run that has it."""
+        run, history = await self.service.run_with(name)
+        return task_document(run, history, run.tasks[name])
+
     def check_subscribers(self) -> None:
         if self.service.hub.subscribers >= (most := self.service.options.max_subscribers):
             raise HTTPException(429, f"The server has its {most} subscribers.", {"Retry-After": "5"})

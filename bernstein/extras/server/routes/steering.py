@@ -9,7 +9,7 @@ from bernstein.api.client import NoLiveRun
 from bernstein.api.types import Card, CardKind, GoalState
 from bernstein.api.types import events as ev
 from bernstein.extras.server import bodies
-from bernstein.extras.server.documents import Document, GoalDocument, goal_document
+from bernstein.extras.server.documents import CardDocument, Document, GoalDocument, card_document, goal_document
 from bernstein.extras.server.routes.common import (
     Admin,
     Call,
@@ -54,27 +54,9 @@ async def cancel_goal(call: Operator, id: Id) -> GoalDocument:
     return goal_document(_goal(call, id))
 
 
-class CardDocument(Document):
-    hash: str
-    """An answer names the card by it, and so applies to nothing but what the card showed."""
-    kind: CardKind
-    task: str
-    action: str
-    reason: str
-    blast_radius: str
-    way_back: str
-    subject: str
-    asked_at: float
-    expires_at: float | None
-
-
-def _approval(card: Card) -> CardDocument:
-    return CardDocument(hash=card.digest, **vars(card))
-
-
 @router.get("/approvals")
 async def list_approvals(call: Viewer) -> list[CardDocument]:
-    return [_approval(card) for card in call.orchestrator.approvals.pending()]
+    return [card_document(card) for card in call.orchestrator.approvals.pending()]
 
 
 @router.post("/approvals/{hash}/approve")
@@ -92,7 +74,7 @@ async def _answer(call: Call, digest: str, approved: bool, body: bodies.AnswerBo
     if (card := next((it for it in approvals.pending() if it.digest == digest), None)) is None:
         raise HTTPException(404, "That card has been answered or has expired, or what it showed has changed.")
     await approvals.answer(digest, approved, body.note if body else "", by=call.grant.name)
-    return _approval(card)
+    return card_document(card)
 
 
 class PostDocument(Document):

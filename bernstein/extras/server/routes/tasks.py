@@ -15,7 +15,7 @@ from bernstein.api.types import GateResult, NoSuchTask, TaskStatus
 from bernstein.api.types import events as ev
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.server import bodies
-from bernstein.extras.server.documents import Document, TaskDocument, counts_of, task_document
+from bernstein.extras.server.documents import LOG_TAIL, Document, LogDocument, TaskDocument, counts_of, log_documents, task_document
 from bernstein.extras.server.routes.common import (
     Call,
     Contributor,
@@ -168,8 +168,7 @@ async def task_graph(call: Viewer) -> Response:
 @router.get("/tasks/{id}")
 async def get_task(call: TaskViewer, id: Id) -> TaskDocument:
     """In the newest run that has it, as are its logs, gates and diff."""
-    run, history = await call.service.run_with(id)
-    return task_document(run, history, run.tasks[id])
+    return await call.newest_task(id)
 
 
 @router.patch("/tasks/{id}")
@@ -205,9 +204,9 @@ async def block_task(call: Operator, id: Id, body: bodies.ReasonBody | None = No
 
 
 @router.post("/tasks/{id}/reopen")
-async def reopen_task(call: Operator, id: Id) -> TaskDocument:
-    """Give a failed task a new set of attempts, or let a blocked one go on."""
-    await call.orchestrator.tasks.retry(id)
+async def reopen_task(call: Operator, id: Id, body: bodies.MessageBody | None = None) -> TaskDocument:
+    """Give a failed task a new set of attempts, or let a blocked one go on. Its agent is told the `message`."""
+    await call.orchestrator.tasks.retry(id, body.message if body else "")
     return call.task(id)
 
 
@@ -229,19 +228,12 @@ async def steer_task(call: Operator, id: Id, body: bodies.SteerBody) -> TaskDocu
     return call.task(id)
 
 
-class LogDocument(Document):
-    name: str
-    text: str
-    truncated: bool
-
-
 @router.get("/tasks/{id}/logs")
 async def task_logs(
-    call: TaskViewer, id: Id, tail: Annotated[int, Query(ge=1, le=4 << 20)] = 65536
+    call: TaskViewer, id: Id, tail: Annotated[int, Query(ge=1, le=4 << 20)] = LOG_TAIL
 ) -> list[LogDocument]:
     """The last `tail` characters of each transcript and gate log, oldest first."""
-    logs = await call.orchestrator.history.logs(id)
-    return [LogDocument(name=name, text=text[-tail:], truncated=len(text) > tail) for name, text in logs]
+    return log_documents(await call.orchestrator.history.logs(id), tail)
 
 
 @router.get("/tasks/{id}/gates")

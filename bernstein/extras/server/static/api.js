@@ -1,27 +1,42 @@
-// The token stays in this tab's storage and goes in a header. A cookie would be sent to every port of this host.
+// The token stays in this origin's storage and goes in a header. A cookie would be sent to every port of this host.
 
 export const session = {
-  get token() { return sessionStorage.getItem("token"); },
-  set token(value) { value ? sessionStorage.setItem("token", value) : sessionStorage.removeItem("token"); },
+  get token() { return localStorage.getItem("token"); },
+  set token(value) { value ? localStorage.setItem("token", value) : localStorage.removeItem("token"); },
   onRefused() {},
 };
 
-async function request(path, { method = "GET", body, signal } = {}) {
+// An error's `status` is 0 if the server gave no answer.
+const failure = (message, status) => Object.assign(new Error(message), { status });
+
+export async function request(path, { method = "GET", body, signal, token = session.token } = {}) {
   const headers = { "Content-Type": "application/json" };
-  const token = session.token;
   if (token) headers.Authorization = `Bearer ${token}`;
-  const response = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) });
+  const response = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) }).catch(() => {
+    throw failure("The server does not answer. Is `bernstein serve` still running?", 0);
+  });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
   if (response.status === 401 && token === session.token) session.onRefused();
-  throw Object.assign(new Error(detail), { status: response.status });
+  throw failure(detail, response.status);
 }
 
-export const get = async (path) => (await request(path)).json();
-export const getText = async (path) => (await request(path)).text();
-export const post = async (path, body = {}) => (await request(path, { method: "POST", body })).json();
+const json = (response) => response.json().catch(() => Promise.reject(failure("The server's answer was cut short. Try again.", 0)));
+
+export const get = (path, options) => request(path, options).then(json);
+export const post = (path, body = {}, options = {}) => get(path, { method: "POST", body, ...options });
+export const runPath = (run, rest = "") => `runs/${encodeURIComponent(run)}${rest}`;
 export const taskPath = (id, rest = "") => `tasks/${encodeURIComponent(id)}${rest}`;
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+
+// For what is dear to ask for: it is asked for again only when its version has changed.
+export function cached() {
+  let known = {};
+  return async (path, version) => {
+    if (known.path !== path || known.version !== version) known = { path, version, answer: await get(path) };
+    return known.answer;
+  };
+}
 
 // EventSource cannot send a header. The page only needs to know that something happened.
 export async function listen(signal, onNews, onLink) {
@@ -37,3 +52,9 @@ export async function listen(signal, onNews, onLink) {
     await pause(1);
   }
 }
+
+// What only this browser needs to remember, such as text that has not been sent.
+export const kept = {
+  get: (key, otherwise) => JSON.parse(localStorage.getItem(`kept ${key}`)) ?? otherwise,
+  set: (key, value) => (value?.length ? localStorage.setItem(`kept ${key}`, JSON.stringify(value)) : localStorage.removeItem(`kept ${key}`)),
+};

@@ -1,18 +1,23 @@
 // What was spent: over time, and on what.
 
 import { get } from "./api.js";
-import { byId, counted, duration, empty, h, money, ticks } from "./dom.js";
+import { byId, counted, duration, empty, h, money, someOf, spent, ticks } from "./dom.js";
+import { taskUrl } from "./places.js";
 
-export async function costView(page, run) {
-  const [models, tasks, days] = await Promise.all([`model&run=${run}`, `task&run=${run}`, "day"].map((by) => get(`cost?by=${by}`)));
+export async function costView(page) {
+  const { run_id, tasks } = page.board, titles = new Map(tasks.map((task) => [task.id, task.title]));
+  const [models, byTask, days] = await Promise.all([`model&run=${run_id}`, `task&run=${run_id}`, "day"].map((by) => get(`cost?by=${by}`)));
   const { total } = models;
   const tokens = total.input_tokens + total.output_tokens + total.cache_read_tokens + total.cache_write_tokens;
   const notes = [counted(total.sessions, "session"), tokens && counted(tokens, "token"), total.unpriced && `${total.unpriced} with no price`];
-  return h("div.stack", {},
+  const nothing = total.unpriced ? "Their agents gave no cost, and no price is known for their models. Set `prices` in bernstein.yaml." : "Nothing has been spent.";
+  const task = (id) => (titles.has(id) ? h("a", { href: taskUrl(run_id, id) }, titles.get(id)) : id);
+  return () => h("div.stack", {},
     h("div.card.padded", {},
-      h("div.row", {}, h("h2.grow", {}, `${money(total.cost_usd)} in ${run === "latest" ? "this run" : run}`), h("span.quiet", {}, notes.filter(Boolean).join(" · "))),
-      total.cost_usd ? chart(models.series) : empty("Nothing has been spent yet.")),
-    h("div.columns", {}, bars("By model", models.groups), bars("Dearest tasks", tasks.groups), bars("By day, in all runs", days.groups.toReversed())));
+      h("div.row", {}, h("h2.grow", {}, `Spent in this run: ${spent(total.cost_usd, total.unpriced)}`), h("span.quiet", {}, notes.filter(Boolean).join(" · "))),
+      total.cost_usd ? chart(models.series) : empty(nothing)),
+    h("div.halves", {}, bars(page, "By task", byTask.groups, task),
+      h("div.stack", {}, bars(page, "By model", models.groups), bars(page, "By day, in all runs", days.groups.toReversed()))));
 }
 
 function chart(series) {
@@ -26,8 +31,9 @@ function chart(series) {
     h("path.area", { d: `${steps}V${floor}Z` }), h("path.curve", { d: steps }));
 }
 
-function bars(title, groups) {
-  const shown = groups.slice(0, 8), most = Math.max(...shown.map((it) => it.cost_usd ?? 0)) || 1;
-  const bar = (it) => h("div.share", {}, h("span", {}, it.name), h("span.number", {}, money(it.cost_usd)), h("i", { style: { width: `${(100 * it.cost_usd) / most}%` } }));
-  return h("div.card.padded", {}, h("h2", {}, title), shown.length ? shown.map(bar) : empty("Nothing yet."));
+function bars(page, title, groups, label = (name) => name) {
+  const most = Math.max(...groups.map((it) => it.cost_usd ?? 0)) || 1;
+  const bar = (it) => h("div.share", {}, h("span", {}, label(it.name)), h("span.number", {}, spent(it.cost_usd, it.unpriced)),
+    h("i", { style: { width: `${(100 * it.cost_usd) / most}%` } }));
+  return h("div.card.padded", {}, h("h2", {}, title), groups.length ? someOf(page, title, groups, 30, bar) : empty("Nothing yet."));
 }

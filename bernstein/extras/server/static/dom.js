@@ -10,7 +10,7 @@ export function h(selector, attributes, ...children) {
   const node = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   node.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (name.startsWith("on")) node[name] = value;
+    if (name.startsWith("on")) node[name] = (event) => void value(event); // False would cancel the event.
     else if (name === "style") Object.assign(node.style, value);
     else if (value != null && value !== false) node.setAttribute(name, value);
   }
@@ -18,8 +18,8 @@ export function h(selector, attributes, ...children) {
   return node;
 }
 
-const present = (children) => children.flat(3).filter((child) => child != null && child !== false && child !== "");
-const HANDLERS = ["onclick", "oninput"];
+const present = (children) => children.flat(9).filter((child) => child != null && child !== false && child !== "");
+const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onkeydown"];
 
 // Changes only what differs, so that focus, scrolling, a selection and half-typed text outlast an update.
 export function show(parent, ...children) {
@@ -47,9 +47,10 @@ function update(old, node) {
     if (old.data !== node.data) old.data = node.data;
     return old;
   }
+  // Once it is drawn, the user decides what is open.
   for (const name of old.getAttributeNames()) if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   for (const { name, value } of node.attributes) {
-    if (old.getAttribute(name) === value) continue;
+    if (old.getAttribute(name) === value || name === "open") continue;
     if (name === "style") old.style.cssText = node.style.cssText; // The page's policy forbids the attribute.
     else old.setAttribute(name, value);
   }
@@ -58,18 +59,56 @@ function update(old, node) {
   return old;
 }
 
-export function toast(message) {
-  const box = byId(byId("task").open ? "task-said" : "toast");
-  box.textContent = message;
-  box.hidden = false;
+export function toast(message, isError = false) {
+  const box = byId("toast");
+  show(box, withCode(message));
+  Object.assign(box, { hidden: false, className: isError ? "error" : "" });
   clearTimeout(box.timer);
-  box.timer = setTimeout(() => (box.hidden = true), 6000);
+  box.timer = setTimeout(() => (box.hidden = true), isError ? 10_000 : 4000);
+}
+
+// Resolves to whether the user agrees. The focus starts on the way back.
+export function confirmed(title, text, verb) {
+  const dialog = byId("confirm");
+  show(byId("confirm-title"), title);
+  show(byId("confirm-text"), withCode(text));
+  show(byId("confirm-yes"), verb);
+  byId("confirm-yes").onclick = (event) => event.detail < 2 && dialog.close("yes");
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+// Colour codes are dropped. Characters that hide or reorder text are spelt out, so that text reads as it runs.
+export const spelt = (text) => text.replace(/[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]|\r(?!\n|$)/g,
+  (it) => `‹U+${it.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`);
+export const plain = (text) => spelt(text.replace(/\x1b\[[0-9;]*m/g, ""));
+export const withCode = (text) => plain(text).split(/(?<!`)`([^`\n]+)`(?!`)/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+
+export function command(text) {
+  const copy = (event) => {
+    getSelection().selectAllChildren(event.currentTarget);
+    navigator.clipboard?.writeText(text).then(() => toast("Copied."), () => {});
+  };
+  return h("button.command", { type: "button", title: "Copy", onclick: copy }, h("code", {}, text));
+}
+
+export const facts = (named) => h("dl.facts", {}, Object.entries(named).filter(([, value]) => value).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+
+// A long list is drawn a part at a time.
+const lengths = new Map();
+export function someOf(page, key, items, first, draw) {
+  const length = lengths.get(key) ?? first, rest = items.length - length;
+  const more = () => lengths.set(key, length + 200) && page.redraw();
+  return [items.slice(0, length).map(draw), rest > 0 && h("button.more", { "data-key": " more", onclick: more }, `Show ${rest > 200 ? `200 of ${rest.toLocaleString()}` : rest} more`)];
 }
 
 export const money = (usd) => (usd == null ? "unknown" : `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`);
+// A sum that leaves out sessions with no price says so.
+export const spent = (usd, unpriced) => (unpriced && !usd ? "unknown" : `${money(usd)}${unpriced ? " + unknown" : ""}`);
 export const counted = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 export const when = (at) => new Date(at * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const empty = (text) => h("p.empty", {}, text);
+export const empty = (text) => h("p.empty", {}, withCode(text));
 
 export function duration(seconds) {
   if (seconds < 59.5) return `${+seconds.toFixed(seconds < 10 ? 1 : 0)}s`;
@@ -86,9 +125,12 @@ export function ticks(most, count) {
 
 // Each status or result: the word for it, and its colour.
 const WORDS = {
+  question: ["question", "warn"], suspended: ["suspended", "warn"], refused: ["refused", "warn"], held: ["held up", "idle"],
+  undone: ["undone", "idle"], elsewhere: ["done elsewhere", "good"], taken: ["taken over", "warn"], unchanged: ["no change", "good"], approved: ["approved", "good"], rejected: ["rejected", "bad"],
+  pass: ["passed", "good"], fail: ["failed", "bad"], questions: ["questions", "warn"], pending: ["pending", "warn"],
   planned: ["waiting", "idle"], open: ["ready", "idle"], claimed: ["claimed", "work"], in_progress: ["working", "work"],
   orphaned: ["adopting", "work"], done: ["in the gates", "gate"], closed: ["landed", "good"], blocked: ["blocked", "warn"],
-  waiting_for_subtasks: ["split up", "idle"], pending_approval: ["needs you", "warn"], failed: ["failed", "bad"],
+  waiting_for_subtasks: ["split up", "idle"], pending_approval: ["to approve", "warn"], failed: ["failed", "bad"],
   running: ["running", "work"], succeeded: ["succeeded", "good"], stopped: ["stopped", "warn"], passed: ["passed", "good"],
   flaky: ["flaky", "warn"], tolerated: ["tolerated", "warn"], noted: ["findings", "warn"], already_red: ["already red", "bad"], ok: ["ok", "good"],
   could_not_run: ["could not run", "bad"], signed: ["signed", "good"], invalid: ["invalid", "bad"],
@@ -96,4 +138,11 @@ const WORDS = {
 };
 export const word = (status) => WORDS[status]?.[0] ?? status;
 export const tone = (status) => WORDS[status]?.[1] ?? "idle";
+const BLOCKS = { question: "question", refused: "refused", suspended: "suspended", dependency: "held" };
+// A task's status, told apart by its cause where it has several.
+export function stateOf(task) {
+  if (task.status === "closed") return task.undone ? "undone" : task.done_elsewhere ? "elsewhere" : task.answer != null ? "unchanged" : "closed";
+  if (task.status === "blocked" && task.by) return "taken";
+  return (task.status === "blocked" && BLOCKS[task.failure]) || task.status;
+}
 export const pill = (status) => h(`span.pill.${tone(status)}`, {}, word(status));

@@ -1,27 +1,25 @@
-// Every run, with its receipt.
+// Every run.
 
-import { get } from "./api.js";
-import { duration, h, money, pill, toast, when } from "./dom.js";
+import { cached } from "./api.js";
+import { duration, h, pill, someOf, spent, when } from "./dom.js";
+import { runUrl } from "./places.js";
 
-const verified = new Map();
-let known = {};
+// Listing reads the whole journal, so it waits for a change that it would show.
+const runs = cached(), costs = cached();
+const versionOf = ({ run_id, state, tasks, receipt }) => [run_id, state, tasks.length, tasks.filter((it) => it.commit).length, receipt].join();
+export const pastRuns = (latest) => runs("runs", versionOf(latest));
 
 export async function historyView(page) {
-  // Listing reads the whole journal, so it waits for a change that it would show.
-  const { run_id, state, closed, total, receipt } = page.status, version = [run_id, state, closed, total, receipt].join();
-  if (known.version !== version) known = { version, answers: await Promise.all([get("runs"), get("cost?by=run")]) };
-  const [runs, { groups }] = known.answers, costs = new Map(groups.map((it) => [it.name, it.cost_usd]));
-  const verify = (run) => () => get(`runs/${run.id}/verification`).then((it) => verified.set(run.id, it) && page.refresh(), (error) => toast(error.message));
+  const [all, { groups }] = await Promise.all([pastRuns(page.board), costs("cost?by=run", versionOf(page.board))]);
+  const totals = new Map(groups.map((it) => [it.name, it]));
   const row = (run) => {
-    const found = verified.get(run.id), took = run.ended_at ? ` · ${duration(run.ended_at - run.started_at)}` : "";
+    const total = totals.get(run.id) ?? { cost_usd: 0 }, took = run.ended_at ? ` · ${duration(run.ended_at - run.started_at)}` : "";
     return h("article.run", { "data-key": run.id },
       pill(run.state),
-      h("span.what", {}, h("b", {}, run.name), h("small", {}, `${when(run.started_at)}${took} · onto ${run.target} · ${run.id}`)),
-      h("a", { href: `#timeline/${run.id}`, title: "Its timeline" }, `${run.landed} of ${run.tasks} landed`),
-      h("a", { href: `#cost/${run.id}`, title: "Its costs" }, costs.get(run.id) === null ? "cost unknown" : money(costs.get(run.id) ?? 0)),
-      h("span.row.receipt", {}, h("span.quiet", {}, "Receipt"), pill(found ? (found.verified ? "verified" : "invalid") : run.receipt),
-        run.receipt !== "none" && h("button", { onclick: verify(run) }, "Verify")),
-      found && h("div.panel", {}, found.checks.map((it) => h("div.verdict", {}, pill(it.result), h("b", {}, it.name), h("span.grow.quiet", {}, it.detail)))));
+      h("a.what", { href: runUrl(run.id) }, h("b", {}, run.name), h("small", {}, `${when(run.started_at)}${took} · onto ${run.target} · ${run.id}`)),
+      h("div.row.totals", {}, h("span", {}, `${run.landed} of ${run.tasks} landed`),
+        h("a", { href: runUrl(run.id, "cost"), title: "Its costs" }, spent(total.cost_usd, total.unpriced)),
+        run.receipt === "none" ? h("span.quiet", {}, "No receipt yet") : h("a", { href: runUrl(run.id, "receipt") }, run.receipt === "signed" ? "Receipt" : "Invalid receipt")));
   };
-  return h("div.card.list", {}, runs.slice(0, 200).map(row));
+  return () => h("div.stack", {}, h("h1", {}, "Runs"), h("div.card.list", {}, someOf(page, "runs", all, 100, row)));
 }

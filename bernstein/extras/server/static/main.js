@@ -1,68 +1,110 @@
-import { get, listen, pause, post, session } from "./api.js";
+// Keeps the screen that the URL names up to date.
+
+import { get, listen, pause, post, runPath } from "./api.js";
+import { boardView, columnOf } from "./board.js";
+import { compose } from "./compose.js";
 import { costView } from "./cost.js";
-import { byId, show, toast } from "./dom.js";
-import { historyView } from "./history.js";
-import { approvals, notices, summary } from "./summary.js";
-import { drawer } from "./task.js";
-import { tasksView } from "./tasks.js";
+import { byId, empty, h, show, toast } from "./dom.js";
+import { graphView } from "./graph.js";
+import { historyView, pastRuns } from "./history.js";
+import { place } from "./places.js";
+import { receiptView } from "./receipt.js";
+import { showTrouble, signIn } from "./signin.js";
+import { summary } from "./summary.js";
+import { TASK_KEYS, taskView } from "./task.js";
 import { timelineView } from "./timeline.js";
 
-const VIEWS = { tasks: tasksView, timeline: timelineView, cost: costView, history: historyView };
+// A view fetches what it needs and returns a function that draws it, so that drawing again waits for no server.
+const VIEWS = { board: boardView, graph: graphView, timeline: timelineView, cost: costView, receipt: receiptView, history: historyView, task: taskView };
 
 // What the views are given.
 const page = {
-  status: null,
-  cards: [],
+  board: null,
+  place: null,
   mayAct: false,
   refresh,
-  open: (id) => drawer.open(id, page),
-  async act(path, body, said) {
+  redraw() {},
+  compose: (text) => compose(page, text),
+  // Gives the server's answer, or false after saying what went wrong.
+  async act(path, body, said, options) {
+    if (acting.has(path)) return false;
+    acting.add(path);
     try {
-      await post(path, body);
+      const answer = await post(path, body, options);
       if (said) toast(said);
-      return true;
+      return answer;
     } catch (error) {
-      toast(error.message);
+      toast(error.message, true);
       return false;
     } finally {
-      refresh();
+      acting.delete(path);
+      hurry();
     }
   },
 };
-let listening, drawing, stale, lastLook;
+const acting = new Set(), scrolled = new Map();
+let isSignedIn, listening, loading, stale, lastLook, drawnUrl, wake = () => {};
 
-function place() {
-  const [name, run] = location.hash.slice(1).split("/");
-  return { name: Object.hasOwn(VIEWS, name) ? name : "tasks", run: /^[\w-]+$/.test(run ?? "") ? run : "latest" };
-}
-
-// However fast events come, drawing takes a quarter of the time at most.
+// However fast events come, loading takes a quarter of the time at most.
 async function refresh() {
   stale = true;
-  if (drawing || !listening) return;
-  drawing = true;
-  while (stale && listening) {
+  if (loading) return;
+  loading = true;
+  while (stale && isSignedIn) {
     stale = false;
-    const began = performance.now();
-    await draw().catch((error) => error.status && error.status !== 401 && toast(error.message));
-    await pause(Math.min(2, Math.max(0.15, (3 * (performance.now() - began)) / 1000)));
+    const began = performance.now(), woken = new Promise((resolve) => (wake = resolve));
+    await load().then(() => showTrouble(), (error) => (error.status === undefined ? reportError(error) : isSignedIn && showTrouble(error.message)));
+    await Promise.race([woken, pause(Math.min(2, Math.max(0.15, (3 * (performance.now() - began)) / 1000)))]);
   }
-  drawing = false;
+  loading = false;
 }
 
-async function draw() {
-  const [status, cards, goals] = await Promise.all(["status", "approvals", "goals"].map(get));
-  Object.assign(page, { status, cards });
-  document.title = `${cards.length ? `(${cards.length}) ` : ""}${byId("repository").textContent} · Bernstein`;
-  byId("goal-form").hidden = !page.mayAct || status.state !== "running";
-  show(byId("summary"), summary(status));
-  show(byId("notices"), notices(page, goals));
-  show(byId("approvals"), approvals(page));
-  const { name, run } = place();
-  for (const link of byId("tabs").children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  const [view] = await Promise.all([VIEWS[name](page, run), drawer.draw(page)]);
-  view.dataset.key = name;
-  show(byId("view"), view);
+// What the user does is not kept waiting.
+function hurry() {
+  wake();
+  refresh();
+}
+
+// After a restart the latest run is empty, and what the user came for is in the one before.
+async function boardAt(here) {
+  const board = await get(runPath(here.run, "/board"));
+  if (here.run !== "latest" || here.view === "history" || board.tasks.length || board.goals.length) return board;
+  const earlier = (await pastRuns(board)).find((it) => it.tasks);
+  return earlier ? { ...(await get(runPath(earlier.id, "/board"))), standsIn: true } : board;
+}
+
+async function load() {
+  const url = location.hash, here = place();
+  let board, draw;
+  try {
+    board = await boardAt(here);
+    draw = await VIEWS[here.view](Object.assign(Object.create(page), { board, place: here }));
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    here.view = "missing";
+    draw = () => h("div.card.welcome", {}, empty(error.message), h("a", { href: "#/" }, "Go to the board"));
+  }
+  if (url !== location.hash || !isSignedIn) return;
+  Object.assign(page, { board, place: here, redraw: () => url === location.hash && isSignedIn && paint(draw) });
+  page.redraw();
+  if (url !== drawnUrl) scrollTo(0, (here.view === "board" && scrolled.get(url)) || 0);
+  drawnUrl = url;
+  document.body.ariaBusy = null;
+}
+
+function paint(draw) {
+  const { board, place: { view } } = page;
+  byId("task").hidden = view !== "task";
+  byId("run").hidden = view === "task";
+  const drawn = draw();
+  if (view !== "task") {
+    drawn.dataset.key = `${view} ${board?.run_id}`;
+    show(byId("summary"), view !== "history" && view !== "missing" && summary(page));
+    show(byId("view"), drawn);
+  }
+  const waiting = board ? board.tasks.filter((task) => columnOf(task) === "needs").length + board.cards.filter((card) => !card.task).length : 0;
+  const subject = view === "task" ? `${byId("task-title").textContent} · ` : "";
+  document.title = `${waiting ? `(${waiting}) ` : ""}${subject}${byId("repository").textContent} · Bernstein`;
 }
 
 // The server's summaries may trail its events a little, so the last event is followed by one more look.
@@ -74,69 +116,36 @@ function onNews() {
 
 function showLink(isUp) {
   Object.assign(byId("link"), { textContent: isUp ? "live" : "offline", className: `pill ${isUp ? "good" : "bad"}` });
+  if (!isUp) refresh();
 }
 
-function signOut(why) {
+// A browser has six connections to a server, so a tab that is out of sight gives up its stream.
+function listenIfVisible() {
   listening?.abort();
-  listening = session.token = null;
-  document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
-  byId("app").hidden = byId("handoff").hidden = true;
-  byId("link").textContent = "";
-  byId("sign-in").hidden = false;
-  byId("sign-in-why").textContent = why;
-  byId("token").focus();
-}
-
-async function enter() {
-  let refused = session.token ? "That token is not accepted." : "";
-  if (location.hash.startsWith("#handoff=")) {
-    const token = location.hash.slice("#handoff=".length);
-    history.replaceState(null, "", "#tasks");
-    session.onRefused = () => {};
-    await post("handoff/claim", { token }).then((it) => (session.token = it.token), (error) => (refused = error.message));
-  }
-  try {
-    const me = await get("whoami");
-    if (me.role === "agent") return signOut("That token is for one task, and cannot open the dashboard.");
-    byId("repository").textContent = me.repository;
-    page.mayAct = me.role !== "viewer";
-  } catch (error) {
-    return signOut(error.status === 401 ? refused : error.message);
-  }
-  session.onRefused = () => signOut("This session has ended, or control has moved elsewhere.");
-  byId("sign-in").hidden = true;
-  byId("app").hidden = false;
-  byId("handoff").hidden = !page.mayAct;
-  listening?.abort();
+  if (!isSignedIn || document.hidden) return;
   listening = new AbortController();
   listen(listening.signal, onNews, showLink);
-  refresh();
 }
 
-byId("sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  session.token = byId("token").value.trim();
-  byId("token").value = "";
-  enter();
-};
+function moveFocus(by) {
+  const tiles = [...document.querySelectorAll("a.tile")];
+  tiles[Math.max(0, tiles.indexOf(document.activeElement) + by)]?.focus();
+}
 
-byId("goal-form").onsubmit = async (event) => {
-  event.preventDefault();
-  const goal = byId("goal").value.trim();
-  if (!goal) return;
-  byId("goal").value = ""; // At once, so that a double click does not pay twice.
-  const task = { title: [...goal.split("\n")[0]].slice(0, 100).join(""), description: goal };
-  const sent = await (event.submitter?.value === "task" ? page.act("tasks", task) : page.act("goals", { goal }));
-  if (!sent) byId("goal").value = goal;
-};
+const KEYS = { g: () => page.mayAct && page.compose(), "?": () => byId("keys").showModal() };
+const RUN_KEYS = { j: () => moveFocus(1), k: () => moveFocus(-1), r: () => byId("review")?.click(), "/": () => byId("filter")?.focus() };
 
-byId("handoff").onclick = async () => {
-  const { token } = await post("handoff").catch((error) => toast(error.message) ?? {});
-  if (!token) return;
-  byId("handoff-command").textContent = `bernstein handoff claim ${token}`;
-  byId("handoff-link").textContent = new URL(`#handoff=${token}`, location).href;
-  byId("handoff-dialog").showModal();
-};
+addEventListener("keydown", (event) => {
+  const { key, target } = event, isTask = page.place?.view === "task";
+  if (!isSignedIn || event.altKey || event.ctrlKey || event.metaKey || document.querySelector("dialog[open], :popover-open")) return;
+  if (target.matches("input, textarea, select")) return key === "Escape" && target.blur();
+  const tab = /^[1-9]$/.test(key) && byId(isTask ? "task-tabs" : "tabs")?.children[key - 1];
+  const action = tab ? () => tab.click() : { ...KEYS, ...(isTask ? TASK_KEYS : RUN_KEYS) }[key];
+  if (!action) return;
+  event.preventDefault();
+  // A key is for what is on the screen, and that may still be the task before.
+  if (drawnUrl === location.hash) action(event);
+});
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
@@ -144,26 +153,42 @@ byId("theme").onclick = () => {
   const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.setItem("theme", (root.dataset.theme = isDark ? "light" : "dark"));
 };
-
+byId("new").onclick = () => page.compose();
+byId("open-keys").onclick = () => byId("keys").showModal();
+byId("menu").onclick = () => byId("menu").hidePopover();
 for (const button of document.querySelectorAll("[data-close]")) button.onclick = () => button.closest("dialog").close();
 
-addEventListener("keydown", (event) => {
-  const command = event.ctrlKey || event.metaKey;
-  if (event.target.id === "goal" && event.key === "Enter" && command) return byId("goal-form").requestSubmit();
-  if (event.target.id === "goal" && event.key === "Escape") return event.target.blur();
-  if (command || event.altKey || event.target.matches("input, textarea") || document.querySelector("dialog[open]")) return;
-  if (event.key === "g") {
-    event.preventDefault();
-    byId("goal").focus();
-  } else if (event.key === "j" || event.key === "k") {
-    const rows = [...document.querySelectorAll("button.task-row")];
-    rows[Math.max(0, rows.indexOf(document.activeElement) + (event.key === "j" ? 1 : -1))]?.focus();
-  } else if (/^[1-4]$/.test(event.key)) {
-    location.hash = Object.keys(VIEWS)[event.key - 1];
-  }
+addEventListener("beforeinstallprompt", (event) => {
+  event.preventDefault();
+  Object.assign(byId("install"), { hidden: false, onclick: () => event.prompt() });
 });
-addEventListener("hashchange", () => (location.hash.startsWith("#handoff=") ? enter() : refresh()));
-addEventListener("resize", refresh);
-// What an agent says is not in the journal, so no event tells of it.
-setInterval(() => page.status?.agents.length && !document.hidden && refresh(), 1500);
-enter();
+addEventListener("load", async () => {
+  // The page's policy lets it make one policy of its own, and this one names a single script.
+  const url = globalThis.trustedTypes?.createPolicy("worker", { createScriptURL: () => "worker.js" }).createScriptURL("") ?? "worker.js";
+  if (!(await navigator.serviceWorker?.register(url).catch(() => null))) return;
+  (await navigator.serviceWorker.ready).active.postMessage(performance.getEntriesByType("resource").map((it) => it.name));
+});
+
+history.scrollRestoration = "manual";
+addEventListener("scroll", () => page.place?.view === "board" && drawnUrl === location.hash && scrolled.set(drawnUrl, scrollY), { passive: true });
+addEventListener("hashchange", () => {
+  document.body.ariaBusy = "true";
+  hurry();
+});
+addEventListener("resize", () => page.redraw());
+document.addEventListener("visibilitychange", listenIfVisible);
+// What agents and gates print is not in the journal, so no event tells of it.
+setInterval(() => page.board?.state === "running" && page.board.tasks.some((it) => !["closed", "failed", "cancelled", "blocked", "pending_approval", "planned"].includes(it.status)) && !document.hidden && refresh(), 1500);
+setInterval(() => document.hidden && refresh(), 20_000);
+
+signIn({
+  onEnter(me) {
+    [isSignedIn, page.mayAct] = [true, me.role !== "viewer"];
+    listenIfVisible();
+    hurry();
+  },
+  onLeave() {
+    isSignedIn = false;
+    listenIfVisible();
+  },
+});

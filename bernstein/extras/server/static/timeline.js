@@ -1,7 +1,8 @@
 // Who did what, and when: one lane for each agent and each gate runner.
 
-import { get } from "./api.js";
+import { get, runPath } from "./api.js";
 import { duration, empty, h, ticks } from "./dom.js";
+import { taskUrl } from "./places.js";
 
 const MOST_SPANS = 2000;
 const KINDS = {
@@ -9,8 +10,12 @@ const KINDS = {
   gates: ["gates", "good"], prepare: ["preparing and saving", "idle"], save: [null, "idle"],
 };
 
-export async function timelineView(page, run) {
-  const timeline = await get(`runs/${run}/timeline`), isLatest = timeline.run === page.status.run_id;
+export async function timelineView(page) {
+  const timeline = await get(runPath(page.board.run_id, "/timeline"));
+  return () => lanesOf(timeline);
+}
+
+function lanesOf(timeline) {
   const spans = timeline.spans.filter((span) => span.lane && KINDS[span.kind]).slice(-MOST_SPANS);
   if (!spans.length) return h("div.card", {}, empty("Nothing has run yet."));
   const start = Math.min(...spans.map((it) => it.start)), length = Math.max(...spans.map((it) => it.end)) - start || 1;
@@ -19,8 +24,8 @@ export async function timelineView(page, run) {
   const bar = (span) => {
     const title = [titles.get(span.task), span.kind, duration(span.end - span.start), span.detail, span.failure].filter(Boolean).join(" · ");
     const style = { left: share(span.start - start), width: share(span.end - span.start) };
-    const onclick = isLatest ? () => page.open(span.task) : null;
-    return h(`span.span.${span.failure ? "bad" : KINDS[span.kind][1]}`, { style, title, onclick, role: "img", "aria-label": title }, KINDS[span.kind][1] !== "idle" && h("span", {}, span.task));
+    const href = titles.has(span.task) && taskUrl(timeline.run, span.task);
+    return h(`a.span.${span.failure ? "bad" : KINDS[span.kind][1]}`, { style, title, href, tabindex: -1, "aria-label": title }, KINDS[span.kind][1] !== "idle" && h("span", {}, span.task));
   };
   const lanes = [...new Set(spans.map((span) => span.lane))].sort(new Intl.Collator("en", { numeric: true }).compare);
   const unit = length > 4 * 3600 ? 3600 : length > 240 ? 60 : 1;
@@ -30,7 +35,6 @@ export async function timelineView(page, run) {
     h("i.landing", { style: { left: share(Math.min(it.at - start, length)) }, title: `${it.task} landed as ${it.commit.slice(0, 8)}` }));
   const legend = [...Object.values(KINDS).filter(([label]) => label), ["failed", "bad"]];
   return h("div.card.timeline", {},
-    h("h2", {}, isLatest ? "This run" : `${timeline.name} · ${timeline.run}`),
     lanes.map((name) => lane(name, spans.filter((span) => span.lane === name).map(bar))),
     lane("landed", landings),
     h("div.lane.axis", {}, h("span"), h("div", {}, marks.map((at) => h("span.quiet", { style: { left: share(at) } }, duration(at))))),
