@@ -2,7 +2,6 @@
 
 import statistics
 import subprocess
-import time
 from collections.abc import Iterator
 
 import httpx
@@ -11,17 +10,21 @@ from benches.rig import COMMAND, Figure, lab
 from bernstein.extras.server.address import find_url
 
 TASKS, LINES = 2000, 10_000
-WORDS = "Cart Billing Search Profile Invoice Shipping Catalog Review".split()
+WORDS = ["Cart", "Billing", "Search", "Profile", "Invoice", "Shipping", "Catalog", "Review"]
 QUERIES = ("cart 29", "invoice", "adapter 1999", "nothing like it")
-AGENT = f"""seq {LINES // 2} | sed 's/.*/def step_&(order, rate=0.&):\\n    return order.total * rate + len("&")/' >steps.py"""
+STEP = r'def step_&(order, rate=0.&):\n    return order.total * rate + len("&")'
+AGENT = f"seq {LINES // 2} | sed 's/.*/{STEP}/' >steps.py"
 
 _PAINTED = "const painted = () => new Promise((go) => requestAnimationFrame(() => setTimeout(go)));"
 TYPE = f"""{_PAINTED} const field = document.getElementById("filter"), began = performance.now();
 field.value = arguments[0]; field.dispatchEvent(new Event("input"));
 return painted().then(() => performance.now() - began);"""
 OPEN = f"""{_PAINTED} const began = performance.now();
-const until = async (selector) => {{ while (!document.querySelector(selector)) await painted(); await painted(); return performance.now() - began; }};
-location.hash = arguments[0];
+const until = async (selector) => {{
+  while (!document.querySelector(selector)) await painted();
+  return painted().then(() => performance.now() - began);
+}};
+location.href = arguments[0];
 return (async () => [await until(".line.added"), await until(".syntax-keyword")])();"""
 
 
@@ -44,8 +47,8 @@ def dashboard(quick: bool) -> Iterator[Figure]:
                 times = [page.run(TYPE, text) for text in keys * (1 if quick else 3)]
                 page.run(TYPE, "cart 29")
                 assert page.all(".tile", "Migrate the Cart module part 296")
-                time.sleep(2)
-                shown, coloured = page.run(OPEN, page.see("#filter") and "#/runs/latest/tasks/long")
+                page.run(TYPE, "")
+                shown, coloured = page.run(OPEN, page.see("#column-review .tile").get_attribute("href"))
             finally:
                 server.terminate()
     worst = max(times)
@@ -67,6 +70,8 @@ def _fill(url: str) -> None:
         for n in range(1, TASKS)
     ]
     with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
-        http.post("/tasks", json={"id": "long", "title": "A long change", "description": ""}).raise_for_status()
+        http.post(
+            "/tasks", json={"id": "long", "title": "A long change", "description": ""}
+        ).raise_for_status()
         for start in range(0, TASKS, 1000):
             http.post("/tasks/batch", json={"tasks": tasks[start : start + 1000]}).raise_for_status()

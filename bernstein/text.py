@@ -43,7 +43,9 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 def named_by_first(titles: Sequence[str]) -> str:
     """A name for a run that had no plan."""
     first = one_line(titles[0])
-    return first[:80] + "…" * (len(first) > 80) + (f" and {len(titles) - 1:,} more" if len(titles) > 1 else "")
+    return (
+        first[:80] + "…" * (len(first) > 80) + (f" and {len(titles) - 1:,} more" if len(titles) > 1 else "")
+    )
 
 
 def clip(text: str, size: int) -> str:

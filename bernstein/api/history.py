@@ -416,9 +416,7 @@ class History:
             titles = [it.title for it in run.tasks.values()]
             name = named_by_first(titles) if titles and not run.has_plan else run.name
             found.append(
-                PastRun(
-                    run.id, name, run.target, run.started_at, len(run.tasks), landed, state, run.ended_at
-                )
+                PastRun(run.id, name, run.target, run.started_at, len(run.tasks), landed, state, run.ended_at)
             )
             for extension in extensions():
                 extension.describe_past_run(self._project, found[-1])

@@ -20,7 +20,9 @@ QUIET = (
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync", "--hide-scrollbars", "--force-prefers-reduced-motion",
 )  # fmt: skip
-REPORT_BREACHES = """() => addEventListener("securitypolicyviolation", (it) => console.error(it.violatedDirective))"""
+REPORT_BREACHES = (
+    """() => addEventListener("securitypolicyviolation", (it) => console.error(it.violatedDirective))"""
+)
 VISIBLE = """return [...document.querySelectorAll(arguments[0])]
   .filter((it) => it.checkVisibility() && (it.textContent + (it.value ?? "")).includes(arguments[1]))"""
 _MOVED = (StaleElementReferenceException, ElementClickInterceptedException, ElementNotInteractableException)
@@ -41,7 +43,9 @@ def _driver(name, downloads):
         options.set_preference("browser.download.dir", str(downloads))
         options.set_preference("browser.download.alwaysOpenPanel", False)
         options.enable_bidi = True
-        return webdriver.Firefox(options, webdriver.FirefoxService(str(TOOLS / "firefox/env/bin/geckodriver")))
+        return webdriver.Firefox(
+            options, webdriver.FirefoxService(str(TOOLS / "firefox/env/bin/geckodriver"))
+        )
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in (*QUIET, *["--no-sandbox"] * (os.geteuid() == 0)):
@@ -62,7 +66,9 @@ class Page:
 
     def resize(self, size):
         viewport = {"width": size[0], "height": size[1]}
-        self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=viewport)
+        self.driver.browsing_context.set_viewport(
+            context=self.driver.current_window_handle, viewport=viewport
+        )
 
     def until(self, condition, what=""):
         deadline = time.monotonic() + 30
@@ -72,7 +78,11 @@ class Page:
                     return found
             except _MOVED:
                 pass
-            assert time.monotonic() < deadline, (what, self.complaints, self.run("return document.body.innerText"))
+            assert time.monotonic() < deadline, (
+                what,
+                self.complaints,
+                self.run("return document.body.innerText"),
+            )
             time.sleep(0.15)
 
     def all(self, selector, text=""):
@@ -86,9 +96,9 @@ class Page:
 
     def click(self, selector, text=""):
         def attempt():
-            for found in self.all(selector, text)[:1]:
-                self.run("arguments[0].scrollIntoView({block: 'center'})", found)
-                return found.is_enabled() and (found.click() or True)
+            found = self.see(selector, text)
+            self.run("arguments[0].scrollIntoView({block: 'center'})", found)
+            return found.is_enabled() and (found.click() or True)
 
         self.until(attempt, f"to click {selector} {text}")
 
@@ -113,7 +123,9 @@ class Page:
                 self.resize((size[0], min(2400, self.run("return document.documentElement.scrollHeight"))))
             for theme in ("dark", "light") if folder else ():
                 self.run("document.documentElement.dataset.theme = arguments[0]", theme)
-                Path(folder, f"{self.name}-{name}-{label}-{theme}.png").write_bytes(self.driver.get_screenshot_as_png())
+                Path(folder, f"{self.name}-{name}-{label}-{theme}.png").write_bytes(
+                    self.driver.get_screenshot_as_png()
+                )
         self.resize(DESKTOP)
 
 

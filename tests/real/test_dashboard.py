@@ -65,7 +65,8 @@ def test_a_goal_goes_from_the_page_to_reviewed_commits(scratch, page):
         scratch.script(name, f"echo '# {name}' >{name}.py; COST=0.{31 - 3 * number}")
     scratch.script("signup", "touch signup.py; COST=0.2; ((START == 1)) && touch broken || rm broken")
     scratch.script(
-        "mailer", "((START > 1)) && touch slow || finish 'BERNSTEIN:QUESTION Should mail go by SMTP or by SES?'"
+        "mailer",
+        "((START > 1)) && touch slow || finish 'BERNSTEIN:QUESTION Should mail go by SMTP or by SES?'",
     )
     scratch.script(
         "reset",
@@ -113,7 +114,9 @@ def test_a_goal_goes_from_the_page_to_reviewed_commits(scratch, page):
     page.see(".answer", "Use a real store.")
     page.see("#reply button:enabled", "Approve")
     told = scratch.prompt("auth", 3)
-    assert "app.py, removed line 7:\n> return ROUTES[request.path](request)\nKeep this as the last line." in told
+    assert (
+        "app.py, removed line 7:\n> return ROUTES[request.path](request)\nKeep this as the last line." in told
+    )
     assert "sessions.py, line 1:\n> USERS = {}\nUse a real store." in told
     page.type("#reply-text", "Looks right")
     page.click("#reply button", "Approve")
@@ -192,7 +195,10 @@ def test_a_goal_goes_from_the_page_to_reviewed_commits(scratch, page):
 def test_the_morning_after_a_restart(scratch, page):
     scratch.init(gate=GATE, max_retries=0, review={"mode": "off"})
     scratch.script("good", "touch good")
-    scratch.script("odd", f"say '{MARKUP}'; echo '{MARKUP}' >'<i>.html'; grep -q Guidance $PROMPT && rm broken || touch broken")
+    scratch.script(
+        "odd",
+        f"say '{MARKUP}'; echo '{MARKUP}' >'<i>.html'\ngrep -q Guidance $PROMPT && rm broken || touch broken",
+    )
     for name in ("by/hand", "elsewhere"):
         scratch.script(name, "touch broken")
     running, http = enter(scratch, page)
@@ -355,7 +361,9 @@ def test_a_second_click_never_approves_the_card_that_slides_under_it(scratch, pa
     ActionChains(page.driver).click().perform()
     assert not page.all(".need .primary:enabled")
     page.run("held.forEach((work) => work())")
-    page.run("arguments[0].dispatchEvent(new MouseEvent('click', {detail: 2}))", page.see(".need .primary:enabled"))
+    page.run(
+        "arguments[0].dispatchEvent(new MouseEvent('click', {detail: 2}))", page.see(".need .primary:enabled")
+    )
     scratch.until(scratch.landed)
     assert len(http.get("/approvals").json()) == len(scratch.records("approval.answered")) == 1
     page.click(".need .primary")

@@ -16,7 +16,12 @@ def text_of(file):
 
 
 async def test_a_change_comes_by_file_and_highlighting_never_alters_its_text(scratch):
-    files = {"old.py": "a = 1\n" * 9, "gone.txt": "-- bye\n", "run.sh": "true\n", "app.py": "x = 1\r\ny = 2\n"}
+    files = {
+        "old.py": "a = 1\n" * 9,
+        "gone.txt": "-- bye\n",
+        "run.sh": "true\n",
+        "app.py": "x = 1\r\ny = 2\n",
+    }
     scratch.init(files, review={"mode": "off"})
     scratch.script("a/b", CHANGES)
 
@@ -63,7 +68,9 @@ async def test_an_earlier_run_is_reviewed_followed_up_and_undone(scratch):
 
     async with served(scratch) as server:
         board = await server.get(f"{run}/board")
-        assert not board["is_latest"] and ("caveat", "a") in {(it["kind"], it["task"]) for it in board["needs_you"]}
+        assert not board["is_latest"] and ("caveat", "a") in {
+            (it["kind"], it["task"]) for it in board["needs_you"]
+        }
         await server.ask("PUT", f"{run}/tasks/a/seen", {"seen": True})
         assert (await server.get("/runs/latest/tasks/a"))["seen"]
         await server.get(f"{run}/tasks/nope", 404)

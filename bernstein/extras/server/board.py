@@ -4,7 +4,18 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from bernstein.api.types import Card, GateResult, Need, Proof, Report, RunHistory, RunningGate, RunState, TaskReport, TaskStatus
+from bernstein.api.types import (
+    Card,
+    GateResult,
+    Need,
+    Proof,
+    Report,
+    RunHistory,
+    RunningGate,
+    RunState,
+    TaskReport,
+    TaskStatus,
+)
 from bernstein.extras.server.documents import (
     PROGRESS_SHOWN,
     CardDocument,
@@ -33,7 +44,8 @@ def board_tasks(
             seen=it.id in seen,
             undone=it.id in undone,
             has_card=it.id in asked,
-            settled_later=not (is_latest or it.id in needed) and (it.status is TaskStatus.FAILED or it.waits_for_user),
+            settled_later=not (is_latest or it.id in needed)
+            and (it.status is TaskStatus.FAILED or it.waits_for_user),
         )
         for it in shown
     ]
@@ -64,12 +76,16 @@ class Board(Document):
     tasks: list[BoardTask]
 
 
-def board_of(report: Report, run: RunState, tasks: list[BoardTask], cards: list[Card], *, is_latest: bool) -> Board:
+def board_of(
+    report: Report, run: RunState, tasks: list[BoardTask], cards: list[Card], *, is_latest: bool
+) -> Board:
     return Board(
         **vars(report) | {"tasks": tasks, "goals": list(map(goal_document, run.sent_goals.values()))},
         is_latest=is_latest,
         agents=len(run.live) + len(run.claims),
-        unpriced=sum(bool(it.ended_at and it.pid) and it.usage.cost_usd is None for it in run.sessions.values()),
+        unpriced=sum(
+            bool(it.ended_at and it.pid) and it.usage.cost_usd is None for it in run.sessions.values()
+        ),
         cards=list(map(card_document, cards)),
     )
 
@@ -128,7 +144,13 @@ class TaskReview(BoardTask):
 
 
 def review_of(
-    shown: BoardTask, run: RunState, history: RunHistory, cards: list[Card], *, is_newest: bool, checkout: str | None
+    shown: BoardTask,
+    run: RunState,
+    history: RunHistory,
+    cards: list[Card],
+    *,
+    is_newest: bool,
+    checkout: str | None,
 ) -> TaskReview:
     task, past = run.tasks[shown.id], history.tasks[shown.id]
     spec, verdict = task.spec, task.evidence.verdict

@@ -27,8 +27,8 @@ _NO_BODY: Message = {"type": "http.request", "body": b""}
 
 _HEADERS = [
     (b"content-security-policy", b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-     b"connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-     b"require-trusted-types-for 'script'; trusted-types worker"),
+     b"connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; "
+     b"frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types worker"),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"no-referrer"),
     (b"cache-control", b"no-store"),

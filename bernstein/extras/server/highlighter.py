@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Token
+from pygments.token import Token, _TokenType
 
 _KINDS = {
     Token.Comment: "comment", Token.String: "string", Token.Number: "number", Token.Keyword: "keyword",
@@ -23,6 +23,11 @@ def _lexer(name: str) -> Lexer | None:
     return found(stripnl=False) if found else None
 
 
+@cache
+def _kind(token: _TokenType) -> str:
+    return next((_KINDS[it] for it in reversed(token.split()) if it in _KINDS), "")
+
+
 def tokens_of(path: str, lines: list[str]) -> list[list[list[str]]]:
     """A line whose tokens do not add up to its text is left plain, so that a diff never shows other code."""
     plain = [[["", line]] for line in lines]
@@ -30,7 +35,7 @@ def tokens_of(path: str, lines: list[str]) -> list[list[list[str]]]:
         return plain
     rows: list[list[list[str]]] = [[]]
     for _, token, text in lexer.get_tokens_unprocessed("\n".join(lines) + "\n"):
-        kind = next((_KINDS[it] for it in reversed(token.split()) if it in _KINDS), "")
+        kind = _kind(token)
         for number, part in enumerate(text.split("\n")):
             if number:
                 rows.append([])
@@ -45,4 +50,4 @@ def tokens_of(path: str, lines: list[str]) -> list[list[list[str]]]:
 
 
 if __name__ == "__main__":
-    json.dump([tokens_of(path, lines) for path, lines in json.load(sys.stdin.buffer)], sys.stdout)
+    sys.stdout.write(json.dumps([tokens_of(path, lines) for path, lines in json.load(sys.stdin.buffer)]))

@@ -12,7 +12,16 @@ from bernstein.api.types import STUCK, Card, Report, RunState, TaskReport, TaskS
 from bernstein.extras.server import bodies, diffs
 from bernstein.extras.server.board import Board, BoardTask, Spec, TaskReview, board_of, board_tasks, review_of
 from bernstein.extras.server.documents import LogDocument, log_documents
-from bernstein.extras.server.routes.common import Anyone, Call, Id, Operator, RunId, Viewer, as_json, new_router
+from bernstein.extras.server.routes.common import (
+    Anyone,
+    Call,
+    Id,
+    Operator,
+    RunId,
+    Viewer,
+    as_json,
+    new_router,
+)
 
 router = new_router("review")
 

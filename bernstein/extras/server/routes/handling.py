@@ -91,7 +91,9 @@ async def send_plan(call: Operator, body: bodies.PlanBody) -> SentPlan:
     new = set(await orchestrator.check_join(plan, target=target))
     if not body.dry_run:
         await orchestrator.join(plan, target=target, labels={"by": call.grant.name})
-    steps = [PlanStep(id=it.id, title=it.title, depends_on=it.depends_on) for it in plan.tasks if it.id in new]
+    steps = [
+        PlanStep(id=it.id, title=it.title, depends_on=it.depends_on) for it in plan.tasks if it.id in new
+    ]
     return SentPlan(name=plan.name, warnings=plan.warnings, skipped=len(plan.tasks) - len(steps), tasks=steps)
 
 

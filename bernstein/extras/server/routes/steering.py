@@ -6,10 +6,16 @@ from typing import Annotated
 from fastapi import HTTPException, Query
 
 from bernstein.api.client import NoLiveRun
-from bernstein.api.types import Card, CardKind, GoalState
+from bernstein.api.types import GoalState
 from bernstein.api.types import events as ev
 from bernstein.extras.server import bodies
-from bernstein.extras.server.documents import CardDocument, Document, GoalDocument, card_document, goal_document
+from bernstein.extras.server.documents import (
+    CardDocument,
+    Document,
+    GoalDocument,
+    card_document,
+    goal_document,
+)
 from bernstein.extras.server.routes.common import (
     Admin,
     Call,

@@ -15,7 +15,15 @@ from bernstein.api.types import GateResult, NoSuchTask, TaskStatus
 from bernstein.api.types import events as ev
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.server import bodies
-from bernstein.extras.server.documents import LOG_TAIL, Document, LogDocument, TaskDocument, counts_of, log_documents, task_document
+from bernstein.extras.server.documents import (
+    LOG_TAIL,
+    Document,
+    LogDocument,
+    TaskDocument,
+    counts_of,
+    log_documents,
+    task_document,
+)
 from bernstein.extras.server.routes.common import (
     Call,
     Contributor,

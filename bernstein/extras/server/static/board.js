@@ -5,7 +5,7 @@ import { byId, counted, duration, h, money, pill, someOf, stateOf, tone, word } 
 import { taskUrl } from "./places.js";
 import { recap } from "./recap.js";
 
-const FIRST_SHOWN = 30;
+const FIRST_SHOWN = 20;
 const COLUMNS = {
   needs: ["Needs you", "warn", "Nothing is stuck."],
   waiting: ["Waiting", "idle", "Nothing waits."],
@@ -13,8 +13,8 @@ const COLUMNS = {
   review: ["To review", "gate", "Nothing is left to read."],
   done: ["Done", "good", "What you have seen comes here."],
 };
-const specs = cached();
-let filter = "", texts = {};
+const specs = cached(), prepared = new WeakMap();
+let filter = "";
 
 export const specsOf = (board) => specs(runPath(board.run_id, "/specs"), board.tasks.length);
 
@@ -27,23 +27,24 @@ export function columnOf(task) {
 }
 
 // What has no proof is read first. Otherwise what was sent last comes first, and a plan keeps its order.
-export function inColumns(board, known, tasks = board.tasks) {
-  const columns = Object.fromEntries(Object.keys(COLUMNS).map((name) => [name, []]));
-  const added = (task) => known[task.id]?.added_at ?? 0;
-  const doubt = (task) => (task.seen ? 0 : 2 * task.unproven + (task.findings.length > 0));
-  for (const task of tasks.toSorted((a, b) => doubt(b) - doubt(a) || added(b) - added(a))) columns[columnOf(task)].push(task);
-  return columns;
+function sorted(board, known) {
+  if (!prepared.has(board)) {
+    const entry = (task) => ({
+      task, column: columnOf(task), added: known[task.id]?.added_at ?? 0, doubt: task.seen ? 0 : 2 * task.unproven + (task.findings.length > 0),
+    });
+    prepared.set(board, board.tasks.map(entry).sort((a, b) => b.doubt - a.doubt || b.added - a.added));
+  }
+  return prepared.get(board);
 }
 
-// Every word has to be there, in any order.
-export function matching(board, known) {
-  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
-  if (!words.length) return board.tasks;
-  if (texts.board !== board) {
-    const text = (task) => [task.id, task.title, task.role, word(stateOf(task)), task.unproven ? "unproven" : task.proof, task.agent, task.model, task.reason, known[task.id]?.description];
-    texts = { board, all: board.tasks.map((task) => text(task).join(" ").toLowerCase()) };
-  }
-  return board.tasks.filter((_, index) => words.every((it) => texts.all[index].includes(it)));
+// Every word of the filter has to be there, in any order.
+export function inColumns(board, known) {
+  const columns = Object.fromEntries(Object.keys(COLUMNS).map((name) => [name, []])), words = filter.toLowerCase().split(/\s+/).filter(Boolean);
+  const textOf = (task) => [
+    task.id, task.title, task.role, word(stateOf(task)), task.unproven ? "unproven" : task.proof, task.agent, task.model, task.reason, known[task.id]?.description,
+  ].join(" ").toLowerCase();
+  for (const it of sorted(board, known)) if (words.every((word) => (it.text ??= textOf(it.task)).includes(word))) columns[it.column].push(it.task);
+  return columns;
 }
 
 export async function boardView(page) {
@@ -58,7 +59,7 @@ function firstSteps(page) {
 }
 
 function tasks(page, known) {
-  const { board } = page, found = matching(board, known), columns = inColumns(board, known, found);
+  const { board } = page, columns = inColumns(board, known), found = Object.values(columns).flat();
   const oninput = (event) => { filter = event.target.value; page.redraw(); };
   const jump = (name) => h(`button.chip.${COLUMNS[name][1]}`, { onclick: () => byId(`column-${name}`).scrollIntoView() }, `${COLUMNS[name][0]} ${columns[name].length}`);
   const [next] = columns.review;

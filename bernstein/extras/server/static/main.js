@@ -77,7 +77,10 @@ async function load() {
   const url = location.hash, here = place();
   let board, draw;
   try {
-    board = await boardAt(here);
+    // On the way to a task, the board at hand will do until the next look.
+    const isAtHand = here.view === "task" && url !== drawnUrl && page.board?.run_id === here.run;
+    board = isAtHand ? page.board : await boardAt(here);
+    stale ||= isAtHand;
     draw = await VIEWS[here.view](Object.assign(Object.create(page), { board, place: here }));
   } catch (error) {
     if (error.status !== 404) throw error;
@@ -178,8 +181,9 @@ addEventListener("hashchange", () => {
 addEventListener("resize", () => page.redraw());
 document.addEventListener("visibilitychange", listenIfVisible);
 // What agents and gates print is not in the journal, so no event tells of it.
-setInterval(() => page.board?.state === "running" && page.board.tasks.some((it) => !["closed", "failed", "cancelled", "blocked", "pending_approval", "planned"].includes(it.status)) && !document.hidden && refresh(), 1500);
-setInterval(() => document.hidden && refresh(), 20_000);
+const isBusy = (board) => board?.state === "running" && (board.running_gates.length > 0 || board.tasks.some((it) => columnOf(it) === "working"));
+setInterval(() => !document.hidden && isBusy(page.board) && refresh(), 1500);
+setInterval(refresh, 15_000);
 
 signIn({
   onEnter(me) {

@@ -39,7 +39,8 @@ export async function taskView(page) {
   // `latest` will name another run one day, and this URL has to go on naming this task.
   if (place.run !== task.run_id) return location.replace(taskUrl(task.run_id, task.id, place.tab)) ?? (() => {});
   if (order.run !== board.run_id || !order.ids.includes(task.id)) {
-    order = { run: board.run_id, ids: Object.values(inColumns(board, await specsOf(board))).flat().map((it) => it.id) };
+    const ids = Object.values(inColumns(board, await specsOf(board))).flat().map((it) => it.id);
+    order = { run: board.run_id, ids: ids.includes(task.id) ? ids : [task.id, ...ids] };
   }
   if (firstTab.name !== name) firstTab = { name, tab: ["claimed", "in_progress"].includes(task.status) ? "log" : "change" };
   const tab = Object.hasOwn(TABS, place.tab) ? place.tab : firstTab.tab;
