@@ -374,7 +374,7 @@ def test_a_second_click_never_approves_the_card_that_slides_under_it(scratch, pa
 def test_a_real_agent_is_watched_and_steered_from_the_page(lab, page):
     pause = Pause(lab.root)
     step, files = task(lab, "claude", "a", Run("echo $((6 * 7))-walrus"), pause.step)
-    lab.configure(cli="claude", **lab.set_up("claude"))
+    lab.configure(roles={"backend": {"cli": "claude", **lab.set_up("claude")}})
     with lab.bernstein("serve", "--port", "0", "--no-auth") as server:
         try:
             page.open(page.until(lambda: find_url(lab.repo)))
