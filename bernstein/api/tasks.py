@@ -212,14 +212,15 @@ class Tasks:
         await self._check_is_current(task)
         return await client.submit(self._project, ev.SuspendRequested(task))
 
-    async def retry(self, task: str) -> bool:
-        """Give a failed task a new set of attempts, or let a blocked one go on.
+    async def retry(self, task: str, guidance: str = "") -> bool:
+        """Give a failed task a new set of attempts, or let a blocked one go on. Its agent is told the `guidance`.
 
         One that an earlier run left joins the live run, or one in the background.
         """
+        guidance = self._redact(guidance.strip())
         if task not in self._project.latest_run().tasks:
-            return await self._take_up(task)
-        return await client.submit(self._project, ev.RetryRequested(task))
+            return await self._take_up(task, guidance, is_retry=True)
+        return await client.submit(self._project, ev.RetryRequested(task, guidance))
 
     async def steer(self, task: str, message: str) -> bool:
         """Tell its agent something: at once where its CLI allows, and in every later prompt."""
@@ -237,17 +238,17 @@ class Tasks:
         if (run := await self._history.run_with(task)).id != self._project.latest_run().id:
             raise _not_current(run, task)
 
-    async def _take_up(self, task: str, *notes: str) -> bool:
+    async def _take_up(self, task: str, message: str, *, is_retry: bool = False) -> bool:
         """With the work, the failure and the user's words that its own run left. Its dependents stay behind."""
         run = await self._history.run_with(task)
-        own = run.tasks[task]
+        own, notes = run.tasks[task], (message,) if message else ()
         left = self._project.state().unlanded.get(own.spec.fingerprint)
         has_to_wait = any(run.tasks[name].status is not TaskStatus.CLOSED for name in own.spec.depends_on)
         if own.status is TaskStatus.CLOSED or has_to_wait:
             raise _not_current(run, task)
         if (mark := self._project.state().by_hand.get(own.spec.fingerprint)) and mark.done:
             raise Refused(f"{task} was marked as done by {mark.by}.")
-        if mark and notes:
+        if mark and not is_retry:
             raise Refused(f"{mark.by} has taken {task} over. `{command('task resume', task)}` hands it back.")
         prior = left.prior_work if left else PriorWork(trust=own.trust)
         prior = replace(

@@ -246,6 +246,8 @@ class CancelRequested(InputEvent, name="task.cancel_requested"):
 
 class RetryRequested(InputEvent, name="task.retry_requested"):
     task: str
+    guidance: str = ""
+    """For its next agent. With it, a change that the user had rejected goes to an agent, and not back to them."""
 
 
 class Steered(InputEvent, name="task.steered"):

@@ -175,9 +175,9 @@ def retry(decision: Decision, event: ev.RetryRequested) -> None:
     if blocked_by(task) is FailureKind.DEPENDENCY:
         raise Refused(f"{task.id} cannot start: {task.reason}. Retry that one.")
     decision.emit(event)
-    if was_not_approved(task) and task.queue_number:
+    if was_not_approved(task) and task.queue_number and not event.guidance:
         decision.queue(task, task.work)
-    elif was_not_approved(task):
+    elif was_not_approved(task) and not task.queue_number:
         attempts.begin(decision, task)
     elif task.status is TaskStatus.FAILED:
         decision.request_session(task, SessionRequest(work=task.work, failure=task.failure))
@@ -190,8 +190,9 @@ def _retry_requested(state: State, run: RunState, event: ev.RetryRequested, at: 
     task = run.tasks[event.task]
     if task.status is TaskStatus.FAILED:
         task.attempts_before_retry = task.attempts
-    only_requeued = (is_parked(task) or was_not_approved(task)) and task.work and task.work.by
-    if task.by_hand and not only_requeued:
+    task.notes += filter(None, [event.guidance])
+    only_requeued = is_parked(task) or (was_not_approved(task) and not event.guidance)
+    if task.by_hand and not (only_requeued and task.work and task.work.by):
         set_by_hand(state, task, None)
         # An author has to go on from whatever the person has changed.
         task.pending_sessions = [it for it in task.pending_sessions if it.purpose is not Purpose.REVIEW]

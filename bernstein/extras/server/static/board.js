@@ -71,7 +71,7 @@ function tasks(page, known) {
     board.running_gates.filter((it) => !it.task).map((it) => h("p.notice.work", {}, h("b", {}, `Checking ${board.branch}`),
       h("span", {}, `${it.gate} has run for ${duration(it.seconds)} `, h("code", {}, it.last_line)))),
     h("div.chips", {}, Object.keys(COLUMNS).filter((name) => columns[name].length).map(jump)),
-    h("div.board", {}, Object.entries(COLUMNS).map(([name, [title, colour, nothing]]) =>
+    h(filter ? "div.board.filtered" : "div.board", {}, Object.entries(COLUMNS).map(([name, [title, colour, nothing]]) =>
       h(`section.column.${colour}${columns[name].length ? "" : ".vacant"}`, { id: `column-${name}`, "data-key": name, "aria-label": title },
         h("h2", {}, title, h("span.count", {}, columns[name].length.toLocaleString())),
         someOf(page, `${board.run_id} ${name}`, columns[name], FIRST_SHOWN, (task) => tile(board, task)),
