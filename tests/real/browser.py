@@ -134,4 +134,4 @@ def browsing(name, downloads):
     with _driver(name, downloads) as driver:
         page = Page(driver, name, downloads)
         yield page
-        assert not page.complaints
+        assert not page.complaints, page.complaints

@@ -240,7 +240,6 @@ def test_the_morning_after_a_restart(scratch, page):
     saved = page.until(lambda: [it for it in page.downloads.glob("*.receipt.json") if it.stat().st_size])[0]
     scratch.cli("verify", str(saved))
     page.press("1")
-    board = page.see("#filter") and page.driver.current_url
 
     page.type("#filter", "injected FAILED")
     page.count(".tile", 1)
@@ -256,7 +255,9 @@ def test_the_morning_after_a_restart(scratch, page):
     scratch.until(lambda: "odd" in scratch.landed())
     page.see("#task-head", "A later run has this task")
 
-    page.open(board)
+    page.click(".brand")
+    page.click(".need a", "has left 2 tasks unfinished and 1 change to review")
+    page.look("board-earlier")
     page.driver.refresh()
     page.see("#column-done .tile", "taken up later")
     page.click(".tile", "Do elsewhere")

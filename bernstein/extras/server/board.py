@@ -51,6 +51,12 @@ def board_tasks(
     ]
 
 
+class EarlierRun(Document):
+    run_id: str
+    stuck: int
+    unseen: int
+
+
 class Board(Document):
     run_id: str
     name: str
@@ -74,13 +80,24 @@ class Board(Document):
     cards: list[CardDocument]
     goals: list[GoalDocument]
     tasks: list[BoardTask]
+    earlier: list[EarlierRun]
+    """For the latest run: those of the last few before it that have left the user something to do."""
 
 
 def board_of(
-    report: Report, run: RunState, tasks: list[BoardTask], cards: list[Card], *, is_latest: bool
+    report: Report,
+    run: RunState,
+    tasks: list[BoardTask],
+    cards: list[Card],
+    earlier: list[EarlierRun],
+    *,
+    is_latest: bool,
 ) -> Board:
     return Board(
-        **vars(report) | {"tasks": tasks, "goals": list(map(goal_document, run.sent_goals.values()))},
+        **_fields(report, "tasks", "goals"),
+        tasks=tasks,
+        goals=list(map(goal_document, run.sent_goals.values())),
+        earlier=earlier,
         is_latest=is_latest,
         agents=len(run.live) + len(run.claims),
         unpriced=sum(
@@ -155,7 +172,8 @@ def review_of(
     task, past = run.tasks[shown.id], history.tasks[shown.id]
     spec, verdict = task.spec, task.evidence.verdict
     return TaskReview(
-        **vars(shown) | {"findings": [it.described for it in task.evidence.findings]},
+        **_fields(shown, "findings"),
+        findings=[it.described for it in task.evidence.findings],
         run_id=run.id,
         is_newest=is_newest,
         checkout=checkout,
@@ -186,9 +204,14 @@ def _session(run: RunState, history: RunHistory, name: str) -> Session:
     state = run.sessions[name]
     past = history.tasks[state.task].sessions[name]
     return Session(
-        **vars(past) | {"cost_usd": state.usage.cost_usd},
+        **_fields(past, "cost_usd"),
+        cost_usd=state.usage.cost_usd,
         attempt=state.attempt,
         seconds=(state.ended_at or time.time()) - state.opened_at,
         failure=history.session_times[name].failure,
         is_live=state.ended_at is None,
     )
+
+
+def _fields(source: object, *but: str) -> dict[str, Any]:
+    return {name: value for name, value in vars(source).items() if name not in but}

@@ -1,5 +1,6 @@
 """Reviewing any run: its board, and each task with its change and logs."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -10,7 +11,16 @@ from fastapi import Depends, HTTPException, Response
 
 from bernstein.api.types import STUCK, Card, Report, RunState, TaskReport, TaskStatus
 from bernstein.extras.server import bodies, diffs
-from bernstein.extras.server.board import Board, BoardTask, Spec, TaskReview, board_of, board_tasks, review_of
+from bernstein.extras.server.board import (
+    Board,
+    BoardTask,
+    EarlierRun,
+    Spec,
+    TaskReview,
+    board_of,
+    board_tasks,
+    review_of,
+)
 from bernstein.extras.server.documents import LogDocument, log_documents
 from bernstein.extras.server.routes.common import (
     Anyone,
@@ -25,6 +35,8 @@ from bernstein.extras.server.routes.common import (
 
 router = new_router("review")
 
+EARLIER_RUNS = 2
+
 
 def _cards(call: Call, run: RunState) -> list[Card]:
     return [card for card in call.orchestrator.approvals.pending() if card.run == run.id]
@@ -37,19 +49,38 @@ def _tasks(call: Call, run: RunState, report: Report, shown: list[TaskReport]) -
     return board_tasks(report, shown, seen, undone, is_latest=run.id == call.service.run.id)
 
 
+def _earlier(call: Call) -> list[EarlierRun]:
+    history, landed = call.orchestrator.history, defaultdict(list)
+    stuck = Counter(it.run for it in history.left_behind() if it.status is not TaskStatus.CANCELLED)
+    for landing in history.state().landed.values():
+        landed[landing.run].append(landing.task)
+    runs = sorted({*stuck, *landed} - {call.service.run.id}, reverse=True)[:EARLIER_RUNS]
+    unseen = {run: len(landed[run]) - len(call.service.seen.among(run, landed[run])) for run in runs}
+    return [
+        EarlierRun(run_id=it, stuck=stuck[it], unseen=unseen[it]) for it in runs if stuck[it] or unseen[it]
+    ]
+
+
 @router.get("/runs/{id}/board", response_model=Board)
 async def run_board(call: Viewer, run: RunId) -> Response:
     """Its tasks, and what needs the user."""
-    service = call.service
+    service, is_latest = call.service, run == call.service.run.id
 
     async def build() -> bytes:
         state, _ = await service.run_named(run)
         report = await call.orchestrator.history.report(run)
         tasks = _tasks(call, state, report, report.tasks)
-        board = board_of(report, state, tasks, _cards(call, state), is_latest=run == service.run.id)
+        board = board_of(
+            report,
+            state,
+            tasks,
+            _cards(call, state),
+            _earlier(call) if is_latest else [],
+            is_latest=is_latest,
+        )
         return board.model_dump_json().encode()
 
-    return as_json(await (service.recent(f"board {run}", build) if run == service.run.id else build()))
+    return as_json(await (service.recent(f"board {run}", build) if is_latest else build()))
 
 
 @router.get("/runs/{id}/specs", response_model=dict[str, Spec])

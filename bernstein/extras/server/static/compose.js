@@ -66,7 +66,11 @@ function draw() {
     [file, preview] = [{ name: file.name }, null];
     draw();
   };
-  const pick = (path) => () => { [file, preview] = [{ path }, null]; check(); };
+  const pick = (path) => () => {
+    if (path === file.path) return choose("plan");
+    [file, preview] = [{ path }, null];
+    check();
+  };
   show(byId("compose-form"),
     h("div.row", {}, h("h2.grow", { id: "compose-title" }, "New work"), h("button.plain", { type: "button", "aria-label": "Close", onclick: () => byId("compose").close() }, "✕")),
     h("nav", {}, Object.entries(KINDS).map(([name, [label]]) => h("button", { type: "button", "aria-current": name === kind && "true", onclick: () => choose(name) }, label))),

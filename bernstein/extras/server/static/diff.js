@@ -26,7 +26,8 @@ export const diff = {
     try {
       mine.files = path ? await get(path) : [];
     } catch (error) {
-      if (error.status !== 409) mine.key = null; // The next look tries again.
+      if (error.status === 409) mine.isLoaded = true; // There is nothing to show.
+      else mine.key = null; // The next look tries again.
       if (shown === mine) show(byId("diff"), h("div.card", {}, empty(error.message)));
       return;
     }

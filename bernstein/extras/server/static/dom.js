@@ -126,7 +126,7 @@ export function ticks(most, count) {
 // Each status or result: the word for it, and its colour.
 const WORDS = {
   question: ["question", "warn"], suspended: ["suspended", "warn"], refused: ["refused", "warn"], held: ["held up", "idle"],
-  undone: ["undone", "idle"], elsewhere: ["done elsewhere", "good"], taken: ["taken over", "warn"], unchanged: ["no change", "good"], approved: ["approved", "good"], rejected: ["rejected", "bad"],
+  undone: ["undone", "idle"], elsewhere: ["done elsewhere", "good"], before: ["done before", "good"], taken: ["taken over", "warn"], unchanged: ["no change", "good"], approved: ["approved", "good"], rejected: ["rejected", "bad"],
   pass: ["passed", "good"], fail: ["failed", "bad"], questions: ["questions", "warn"], pending: ["pending", "warn"],
   planned: ["waiting", "idle"], open: ["ready", "idle"], claimed: ["claimed", "work"], in_progress: ["working", "work"],
   orphaned: ["adopting", "work"], done: ["in the gates", "gate"], closed: ["landed", "good"], blocked: ["blocked", "warn"],
@@ -141,7 +141,7 @@ export const tone = (status) => WORDS[status]?.[1] ?? "idle";
 const BLOCKS = { question: "question", refused: "refused", suspended: "suspended", dependency: "held" };
 // A task's status, told apart by its cause where it has several.
 export function stateOf(task) {
-  if (task.status === "closed") return task.undone ? "undone" : task.done_elsewhere ? "elsewhere" : task.answer != null ? "unchanged" : "closed";
+  if (task.status === "closed") return task.undone ? "undone" : task.done_elsewhere ? "elsewhere" : task.skipped ? "before" : task.answer != null ? "unchanged" : "closed";
   if (task.status === "blocked" && task.by) return "taken";
   return (task.status === "blocked" && BLOCKS[task.failure]) || task.status;
 }

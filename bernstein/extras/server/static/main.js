@@ -176,6 +176,7 @@ history.scrollRestoration = "manual";
 addEventListener("scroll", () => page.place?.view === "board" && drawnUrl === location.hash && scrolled.set(drawnUrl, scrollY), { passive: true });
 addEventListener("hashchange", () => {
   document.body.ariaBusy = "true";
+  if (byId("toast").matches(".error")) byId("toast").hidden = true; // It was about the screen before.
   hurry();
 });
 addEventListener("resize", () => page.redraw());

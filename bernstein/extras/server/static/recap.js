@@ -2,8 +2,8 @@
 
 import { kept, taskPath } from "./api.js";
 import { ASKS, answer, cardBody, isOfChange, settled } from "./cards.js";
-import { command, h, someOf, withCode } from "./dom.js";
-import { taskUrl } from "./places.js";
+import { command, counted, h, someOf, withCode } from "./dom.js";
+import { runUrl, taskUrl } from "./places.js";
 
 const FIRST_SHOWN = 5;
 const KINDS = {
@@ -21,7 +21,7 @@ export function recap(page) {
   // What is only to be read goes once it has been seen. What is about the whole run is never pushed out of sight.
   const open = board.needs_you.filter(({ task }) => !tasks.get(task)?.seen && !tasks.get(task)?.undone);
   const [ofRun, ofTasks] = [open.filter((it) => !it.task), open.filter((it) => it.task)];
-  const all = [...ofRun, ...ofTasks], rows = notices(page);
+  const all = [...ofRun, ...ofTasks], [rows, lesser] = notices(page);
   const places = new Map(all.map((need, index) => [cardOf(need), rows.length + index]));
   const ready = settled(page, (card) => places.get(card), board.cards);
 
@@ -34,10 +34,10 @@ export function recap(page) {
       !task && need.actions.map((it) => h("div.row", {}, command(it.command), h("span.quiet", {}, it.purpose))),
     ], task && need.kind !== "question" && h("a.button.wide", { href }, "Open"));
   };
-  if (!all.length && !rows.length) return null;
-  return h("section.card.list.recap", { "data-key": "recap", "aria-label": "What needs you" },
-    all.length > 0 && h("h2", {}, "What needs you", h("span.count", {}, all.length.toLocaleString())),
-    rows, ofRun.map(draw), someOf(page, `needs ${board.run_id}`, ofTasks, FIRST_SHOWN, draw));
+  const count = all.length + rows.length + lesser.length;
+  return count > 0 && h("section.card.list.recap", { "data-key": "recap", "aria-label": "What needs you" },
+    h("h2", {}, "What needs you", h("span.count", {}, count.toLocaleString())),
+    rows, ofRun.map(draw), someOf(page, `needs ${board.run_id}`, ofTasks, FIRST_SHOWN, draw), lesser);
 }
 
 function answerBox(page, task) {
@@ -61,7 +61,7 @@ function approval(page, card, href, isReady) {
       page.mayAct && [button(".danger", "Reject"), button(".primary", "Approve")])];
 }
 
-// Goals on their way, and warnings. One that is dismissed stays so.
+// Goals on their way; then warnings, and what earlier runs have left. One that is dismissed stays so.
 function notices(page) {
   const { board } = page, store = `dismissed ${board.run_id}`, dismissed = kept.get(store, []);
   const notice = (key, kind, body) => !dismissed.includes(key) && row(key, kind, body,
@@ -70,11 +70,14 @@ function notices(page) {
   const start = (goal) => h("b", {}, goal.goal.length > 200 ? `${goal.goal.slice(0, 200)}…` : goal.goal);
   const installs = board.needs_you.filter((it) => it.kind === "sync").map((it) => `\`${it.actions[0].command}\``);
   const warnings = [...board.warnings, ...Object.entries(board.paused).map(([name, why]) => `${name} is paused: ${why}`)];
-  return [
+  const left = (run) => [run.stuck && `${counted(run.stuck, "task")} unfinished`, run.unseen && `${counted(run.unseen, "change")} to review`].filter(Boolean).join(" and ");
+  return [[
     ...goals("planning").map((goal) => row(goal.id, ["planning", "work"], start(goal),
       page.mayAct && board.is_latest && h("button.plain", { onclick: () => page.act(`goals/${goal.id}/cancel`) }, "Cancel"))),
     ...goals("failed").map((goal) => notice(`${goal.id} failed`, ["not planned", "bad"], [start(goal), words(goal.error ?? ""),
       page.mayAct && h("div.answers", {}, h("button", { onclick: () => page.compose(goal.goal) }, "Edit and send again"))])),
+  ], [
+    ...board.earlier.map((run) => notice(run.run_id, ["earlier", "idle"], h("a", { href: runUrl(run.run_id) }, `Run ${run.run_id} has left ${left(run)}`))),
     ...[...new Set(warnings)].filter((text) => !installs.some((it) => text.includes(it))).slice(-3).map((text) => notice(text, ["warning", "warn"], words(text))),
-  ].filter(Boolean);
+  ]].map((rows) => rows.filter(Boolean));
 }

@@ -21,7 +21,7 @@ const PURPOSES = { work: "Author", resolve: "Resolver", review: "Reviewer", test
 let order = { ids: [] }, firstTab = {}, boardUrl;
 addEventListener("hashchange", (event) => {
   const from = new URL(event.oldURL).hash;
-  if (!from.includes("/tasks/")) [order, firstTab, boardUrl] = [{ ids: [] }, {}, from];
+  if (!from.includes("/tasks/")) [order, firstTab, boardUrl] = [{ ids: [] }, {}, from || "#/"];
 });
 
 const click = (id) => () => byId(id)?.click();

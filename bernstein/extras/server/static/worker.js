@@ -7,7 +7,10 @@ addEventListener("install", () => skipWaiting());
 addEventListener("activate", (event) => event.waitUntil(clients.claim()));
 
 // The page names the files that it has loaded, as it may have done before this worker was there.
-addEventListener("message", (event) => event.waitUntil(caches.open("page").then((cache) => cache.addAll([home, ...new Set(event.data.filter(isOwnFile))]))));
+addEventListener("message", (event) => {
+  const files = [home, ...new Set(event.data.filter(isOwnFile))];
+  event.waitUntil(caches.open("page").then((cache) => cache.addAll(files)).catch(() => {})); // Offline, the copies stay.
+});
 
 addEventListener("fetch", (event) => {
   const url = event.request.url.split("#")[0];
