@@ -209,11 +209,13 @@ def test_the_morning_after_a_restart(scratch, page):
     page.click(".tile", "Do good")
     page.see(".proof", "Unproven")
     url = page.driver.current_url
+    page.until(lambda: page.run("return caches.match('static/main.js').then(Boolean)"))
 
     running.process.send_signal(signal.SIGINT)
     running.finish(None)
     page.see("#trouble", "The server does not answer")
-    page.driver.refresh()  # The service worker has the page.
+    page.open("about:blank")
+    page.open(url)  # The service worker has the page.
     page.see("#trouble", "The server does not answer")
     page.look("offline")
     scratch.task("other", "touch other")

@@ -70,14 +70,8 @@ async def run_board(call: Viewer, run: RunId) -> Response:
         state, _ = await service.run_named(run)
         report = await call.orchestrator.history.report(run)
         tasks = _tasks(call, state, report, report.tasks)
-        board = board_of(
-            report,
-            state,
-            tasks,
-            _cards(call, state),
-            _earlier(call) if is_latest else [],
-            is_latest=is_latest,
-        )
+        earlier = _earlier(call) if is_latest else []
+        board = board_of(report, state, tasks, _cards(call, state), earlier, is_latest=is_latest)
         return board.model_dump_json().encode()
 
     return as_json(await (service.recent(f"board {run}", build) if is_latest else build()))
