@@ -144,7 +144,7 @@ class User:
         if random.random() < 0.7:
             for task in random.sample(tasks, len(tasks)):
                 if task.status in STUCK and random.random() < 0.7:
-                    return ev.RetryRequested(task.id)
+                    return ev.RetryRequested(task.id, "Take care." * (task.index % 2))
         name = random.choice(tasks).id
         added = Task(id=f"added{len(tasks)}", title="Do more", depends_on=random.choice([(), (name,)]))
         follows = Task(id=f"added{len(tasks) + 1}", title="And more", depends_on=(added.id,))
