@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import anyio
+
 from bernstein.api import client
 from bernstein.api.goals import Goals, Labels
 from bernstein.api.tasks import AddedTasks, Tasks
@@ -54,6 +56,9 @@ class Joining:
 
 async def check_joining(project: Project, request: RunRequest) -> Joining:
     """Raises `NoLiveRun`, or `InputError` for what the live run cannot honour."""
+    # A run has the lock while it checks that it can start, and while it tidies up.
+    while project.is_live() and not ((latest := project.state().run) and latest.state == "running"):
+        await anyio.sleep(client.POLL_SECONDS)
     if not project.is_live():
         raise client.NoLiveRun
     plan, run, repository = request.plan, project.latest_run(), project.repository

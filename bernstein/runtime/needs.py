@@ -103,12 +103,13 @@ def caveats_in(closing_words: str) -> list[str]:
 
 def _of_card(run: RunState, card: Card) -> Need:
     has_change = card.kind in ("landing", "review", "findings") and not run.tasks[card.task].needs_no_change
+    name = card.task if has_change else card.id  # A task may have several tool calls waiting.
     actions = (
         Action(command("diff", card.task), "see the change")
         if has_change
         else Action("bernstein pending", "see the whole card"),
-        Action(command("approve", card.id), "say yes"),
-        Action(command("reject", card.id), "say no"),
+        Action(command("approve", name), "say yes"),
+        Action(command("reject", name), "say no"),
     )
     return Need("card", card.task or None, card.action, actions, card.id)
 
@@ -122,7 +123,7 @@ def _of_unlanded(run: RunState, task: TaskState, waiver: Card | None, is_latest:
         ways = [
             replace(checkout, purpose="print its folder"),
             Action(command("task submit", task.id), "send that through the gates"),
-            *([Action(command("approve", waiver.id), "let it land as it is")] if waiver else []),
+            *([Action(command("approve", task.id), "let it land as it is")] if waiver else []),
             Action(command("task resume", task.id), "hand it back to an agent"),
         ]
         yield Need("suspended", task.id, reason, tuple(ways), waiver.id if waiver else None)
@@ -136,7 +137,7 @@ def _of_unlanded(run: RunState, task: TaskState, waiver: Card | None, is_latest:
             Action(command("dead-letter show", task.id), "see why"),
             Action(command("dead-letter retry", task.id), "try again"),
             checkout,
-            *([Action(command("approve", waiver.id), "let it land as it is")] if waiver else []),
+            *([Action(command("approve", task.id), "let it land as it is")] if waiver else []),
         ]
         waiting = len(run.task_index.dependents(task.id))
         reason += f" ({counted(waiting, 'task')} waiting for it)" if waiting else ""

@@ -73,6 +73,18 @@ def test_what_the_live_run_cannot_honour_is_refused(scratch, live):
     assert not scratch.records("task.added")
 
 
+def test_a_joined_list_is_still_marked_after_a_crash(scratch, live):
+    scratch.script("T001-2", "wait_for go; touch quick")
+    scratch.script("T002", "touch next")
+    scratch.cli("run", "more/TODO.md", "--join", "--detach")
+    scratch.until(lambda: scratch.starts("T001-2"))
+    live.kill()
+    scratch.go()
+    scratch.resume()
+    assert scratch.sh("cat TODO.md more/TODO.md").count("[x]") == 3
+    scratch.cli("replay")
+
+
 def test_ctrl_c_ends_the_waiting_and_not_the_work(scratch, live):
     scratch.script("x", "wait_for go; touch x")
     joined = scratch.launch("run", plan(scratch, {"id": "x", "title": "X"}), "--join")
