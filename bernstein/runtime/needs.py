@@ -182,10 +182,10 @@ def _of_run(run: RunState, state: str, now: float, is_latest: bool) -> Iterator[
     spent = state == "running" and run.stay_open and budget.exhausted_budget(run, now)
     if spent:  # Any other run would end, and say so then.
         text, fix = f"the {spent.setting} is spent, so no more tasks start", "to go on with more money"
-        flag = f" --{spent.setting.replace('_', '-')} {2 * spent.spent:.2f}"
+        flags = [f"--{spent.setting.replace('_', '-')}", f"{2 * spent.spent:.2f}"]
         if spent.setting == "daily_budget":
-            text, fix, flag = f"{text} until tomorrow", "after you raise daily_budget", ""
-        onward = Action(f"bernstein resume --serve{flag}", fix)
+            text, fix, flags = f"{text} until tomorrow", "after you raise daily_budget", []
+        onward = Action(command("resume", flags=["--serve", *flags]), fix)
         yield Need("resume", None, text, (Action("bernstein stop", "the work is kept"), onward))
     if state == "running" or not is_latest:
         return
