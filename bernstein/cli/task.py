@@ -59,7 +59,7 @@ def checkout(name: str, edit: bool, agent: bool) -> None:
 
 @task.command()
 @click.argument("name", metavar="TASK")
-@click.option("-m", "--message", default="", help="For the commit. By default, yours there or the title.")
+@click.option("--message", default="", help="For the commit. By default, yours there or the title.")
 @output_options
 @pass_orchestrator
 async def submit(

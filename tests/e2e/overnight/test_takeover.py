@@ -81,7 +81,7 @@ def test_a_live_agent_is_ended_and_the_live_run_takes_the_work(scratch):
     folder = checkout(scratch)
     assert (folder / "half").exists() and scratch.records("agent.ended")
     (folder / "whole").touch()
-    scratch.cli("task", "submit", "a", "-m", "Finish it")
+    scratch.cli("task", "submit", "a", "--message", "Finish it")
     scratch.cli("hold", "--release", hold)
 
     assert running.finish().task("a")["proof"] == ["signal"] and len(scratch.starts("a")) == 1
