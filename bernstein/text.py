@@ -44,7 +44,9 @@ def named_by_first(titles: Sequence[str]) -> str:
     """A name for a run that had no plan."""
     first = one_line(titles[0])
     return (
-        first[:80] + "…" * (len(first) > 80) + (f" and {len(titles) - 1:,} more" if len(titles) > 1 else "")
+        first[:50].rstrip()
+        + "…" * (len(first) > 50)
+        + (f" and {len(titles) - 1:,} more" if len(titles) > 1 else "")
     )
 
 

@@ -373,6 +373,24 @@ def test_a_second_click_never_approves_the_card_that_slides_under_it(scratch, pa
     scratch.until(lambda: len(scratch.landed()) == 2)
 
 
+def test_comments_outlast_a_change_that_is_made_again(scratch, page):
+    scratch.init(approvals={"landings": True}, review={"mode": "off"}, max_retries=2)
+    scratch.script("a", "(seq $START; echo stays; echo try-$START) >a.txt")
+    _, http = enter(scratch, page)
+    http.post("/tasks", json=new("a"))
+    page.click("a", "See the change")
+    page.type('.numbers[data-new="3"]', "On a line that goes.")
+    page.type('.numbers[data-new="2"]', "On a line that moves.")
+    http.post(f"/approvals/{http.get('/approvals').json()[0]['hash']}/reject", json={"note": "Again."})
+    page.see(".card.comment", "has changed since: try-1")
+    page.see('.line:has([data-new="3"]) + .comment', "On a line that moves.")
+    page.look("task-stray-comment")
+    page.click("#reply button", "Reject")
+    page.see(".line", "try-3")
+    told = scratch.prompt("a", 3)
+    assert "a.txt, line 3:\n> stays\nOn a line that moves." in told and "On a line that goes." in told
+
+
 @pytest.mark.real("claude")
 def test_a_real_agent_is_watched_and_steered_from_the_page(lab, page):
     pause = Pause(lab.root)
@@ -386,7 +404,7 @@ def test_a_real_agent_is_watched_and_steered_from_the_page(lab, page):
             page.press(f"Add a\n{step['description']}", Keys.CONTROL, Keys.ENTER)
             pause.wait(server)
             page.click("#column-working .tile", "until [ -e")
-            page.see("#task-body pre", "echo $((6 * 7))-walrus")
+            page.see(".entry[data-kind=output]", "42-walrus")
             page.type("#reply-text", "Use tabs, please.", Keys.CONTROL, Keys.ENTER)
             page.until(lambda: list(lab.repo.glob(".sdd/runtime/signals/*/COMMAND")))
             pause.end()

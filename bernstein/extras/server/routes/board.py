@@ -7,7 +7,7 @@ from typing import Annotated
 
 import anyio.to_thread
 import orjson
-from fastapi import Depends, HTTPException, Response
+from fastapi import Depends, HTTPException, Request, Response
 
 from bernstein.api.types import STUCK, Card, Report, RunState, TaskReport, TaskStatus
 from bernstein.extras.server import bodies, diffs
@@ -125,13 +125,15 @@ async def review_task(call: Viewer, named: Named) -> TaskReview:
 
 
 @router.get("/runs/{id}/tasks/{task}/changes", response_model=list[diffs.DiffFile])
-async def task_changes(call: Viewer, named: Named, highlight: bool = False) -> Response:
+async def task_changes(call: Viewer, named: Named, request: Request, highlight: bool = False) -> Response:
     """Its diff, by file. Without `highlight`, each line is one token."""
     diff = await call.orchestrator.history.diff(named.task, run=named.run)
     files = await anyio.to_thread.run_sync(diffs.parse_diff, diff)
     if highlight:
+        await request.body()  # Only after that can it be seen to have gone.
         async with call.service.highlighters:
-            await diffs.highlight(files)
+            if not await request.is_disconnected():  # A reader who steps quickly leaves many such requests.
+                await diffs.highlight(files)
     return as_json(orjson.dumps(files, default=tuple))
 
 

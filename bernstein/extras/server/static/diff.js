@@ -19,7 +19,8 @@ export const diff = {
   // `key` names this very change, and `store` the task's comments. The lines come at once, and their colours when the server has them.
   async load(path, key, { store, mayComment, onChange }) {
     if (shown.key === key) return Object.assign(shown, { mayComment }) && byId("diff").classList.toggle("commentable", mayComment);
-    const mine = (shown = { key, store, files: [], comments: kept.get(store, []), mayComment, onChange });
+    shown.leaving?.abort();
+    const mine = (shown = { key, store, leaving: new AbortController(), files: [], comments: kept.get(store, []), mayComment, onChange });
     nearby.disconnect();
     byId("diff").replaceChildren();
     byId("diff").classList.toggle("commentable", mayComment);
@@ -37,7 +38,7 @@ export const diff = {
     mine.comments.forEach(place);
     byId("diff").replaceChildren(...mine.comments.filter((it) => it.row < 0).map(strayComment), ...mine.files.map(fileOf));
     blocks.slice(0, 2).forEach(fill);
-    if (mine.files.length) get(`${path}?highlight=true`).then((files) => shown === mine && colour(files), () => {});
+    if (mine.files.length) get(`${path}?highlight=true`, { signal: mine.leaving.signal }).then((files) => shown === mine && colour(files), () => {});
   },
 
   // All the comments, as an agent is to read them.

@@ -121,7 +121,14 @@ function gate(result) {
 
 const isOfGates = (log) => /\.gates-\d+\.log$/.test(log.name);
 const logOf = (it, isOpen) => h("details.card.list", { "data-key": it.name, open: isOpen && "" }, h("summary.verdict", {}, h("code.grow", {}, it.name)),
-  h("pre", {}, it.truncated && "[This is its end. `bernstein logs` has it all.]\n", plain(it.text).trimEnd()));
+  it.truncated && h("p.verdict.quiet", {}, withCode("This is its end. `bernstein logs` has it all.")),
+  h("pre", {}, it.name.endsWith(".transcript.log") ? entries(plain(it.text)) : plain(it.text).trimEnd()));
+
+// In a transcript, an entry's further lines are indented, so none can pass for an entry.
+const entries = (text) => text.trimEnd().split(/\n(?=\d\d:\d\d:\d\d )/).map((entry) => {
+  const [, clock, kind, said] = entry.match(/^(?:(\d\d:\d\d:\d\d) (\S+) +)?(.*)$/s);
+  return h("span.entry", { "data-kind": kind }, h("span.quiet.wide", {}, clock), h("span.quiet", {}, kind), h("span", {}, said.replaceAll(`\n${" ".repeat(18)}`, "\n")));
+});
 
 // The latest verdict, and then the output of each round, the latest first.
 function gates(task, logs) {
@@ -159,7 +166,7 @@ function side(page, task, tab) {
   const proof = task.status === "closed" ? task.proof : task.proof_so_far;
   return [
     (proof.length > 0 || task.unproven) && h(`section.card.padded.proof.${task.unproven ? "warn" : "good"}`, {}, h("h3.ink", {}, task.unproven ? "Unproven" : "Proof"),
-      task.unproven ? h("p", {}, "It broke nothing, but no check needs it and it had no review. Only reading it shows that it was done.") : proof.map((it) => h("p", {}, PROOFS[it]))),
+      task.unproven ? h("p", {}, "No check needs this change, and it had no review. Only reading it shows whether it was done.") : proof.map((it) => h("p", {}, PROOFS[it]))),
     answered.length > 0 && h("section.card.padded", {}, h("h3", {}, "Approvals"), answered.map(answer)),
     h("section.card.padded", {}, facts({
       Cost: task.sessions.length > 0 && money(task.cost_usd), "Agents' time": task.seconds > 0 && duration(task.seconds),
