@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from bernstein.config.model import Overrides, Settings
-from bernstein.core.scheduler import is_crowded_out
+from bernstein.core.scheduler import must_wait_for_other_tasks
 from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.tasks import TaskState
@@ -76,7 +76,7 @@ def _finish_minutes(plan: Plan, max_agents: int) -> float:
 
 def _next_to_start(run: RunState) -> TaskState | None:
     for task in islice(run.task_index.ready(0), _LOOK_AHEAD):
-        if not is_crowded_out(run, task):
+        if not must_wait_for_other_tasks(run, task):
             return task
         if task.spec.alone:
             break

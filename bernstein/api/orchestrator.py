@@ -26,7 +26,7 @@ from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report, report_of
 from bernstein.runtime.run import Run
-from bernstein.workspaces.kept import checkout_behind
+from bernstein.workspaces.task_folders import checkout_behind
 
 # A plain run needs none of these, so each loads on first use.
 if TYPE_CHECKING:

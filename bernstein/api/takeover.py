@@ -38,8 +38,8 @@ from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
 from bernstein.runtime.workspaces import combine, prepare
 from bernstein.text import clip, listed, one_line
-from bernstein.workspaces.kept import Kept
 from bernstein.workspaces.pool import WorkspacePool
+from bernstein.workspaces.task_folders import TaskFolder
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Takeover:
         """A folder with the task's work and its packages. No agent works on the task until `Tasks.retry`."""
         self._project.check_is_user()
         found = await self._find(task)
-        if found.task.status is TaskStatus.CLOSED and (folder := await self.folder(task)):
-            return folder  # It was edited further.
+        if found.task.status is TaskStatus.CLOSED and (path := await self.folder(task)):
+            return path  # It was edited further.
         await self._repository.prepare_to_commit()
         await self._check_open(found)
         await self._take(found, await self._person(by))
@@ -91,14 +91,14 @@ class Takeover:
         """The one that the task has now. It changes nothing."""
         found = await self._find(task)
         edits = self._edits(found)
-        kept = await edits.current(found.task)
-        return edits.workspaces.path(kept.name) if kept else None
+        folder = await edits.current(found.task)
+        return edits.workspaces.path(folder.name) if folder else None
 
     async def conversation(self, task: str) -> Conversation:
         """For a task that is checked out. Raises, saying why, if its agent's conversation cannot be opened."""
         self._project.check_is_user()
         found = await self._find(task)
-        settings, kept = self._settings(found), await self._kept(found)
+        settings, folder = self._settings(found), await self._folder_of(found)
         session = _last_author(found)
         if not (session and session.route):
             raise BernsteinError(f"No agent of run {found.run.id} has worked on {task}.")
@@ -112,7 +112,7 @@ class Takeover:
             why = "its agent ran in a sandbox or on another machine, and would not be confined here"
         elif session.route.base_url:
             why = f"it was held with {session.route.base_url}, and would now be sent to {profile.provider}"
-        elif way.same_folder and session.worktree != kept.name:
+        elif way.same_folder and session.worktree != folder.name:
             why = f"{profile.name} only resumes one in the folder where it began, which was in use"
         if why or way is None:
             raise BernsteinError(
@@ -125,7 +125,7 @@ class Takeover:
         unwanted = Credentials(settings, environment).withheld(profile, session.route)
         own = {key: value for key, value in environment.items() if key not in unwanted}
         argv = (program, *(it.format(conversation=name) for it in way.arguments))
-        return Conversation(argv, pool.path(kept.name), pool.environment(kept.name, own))
+        return Conversation(argv, pool.path(folder.name), pool.environment(folder.name, own))
 
     async def submit(self, task: str, message: str = "", *, by: str | None = None) -> Run | None:
         """Send the folder's files through the gates: the live run's, giving None, or else those of a run
@@ -231,9 +231,9 @@ class Takeover:
         pool, tip = project.workspaces(settings), await self._tip(found)
         await project.probe_job_host(settings, Overrides())
         async with outside_a_run(project, settings, pool) as host:
-            if folder := await self.folder(task.id):  # Another command was quicker.
-                return folder
-            kept = self._reserve(found, pool)
+            if path := await self.folder(task.id):  # Another command was quicker.
+                return path
+            folder = self._reserve(found, pool)
             work = task.work if commit_of(task.work) else task.tests
             if work and not await self._repository.is_whole(work):
                 project.on_progress(f"warning: git no longer has the work of {task.id}, so it starts afresh.")
@@ -243,9 +243,9 @@ class Takeover:
             tree = begun.tree if begun else await self._repository.tree_of(tip)
             try:
                 packages: Packages = "commit" if conflicts else "tree"
-                warnings = await prepare(host, kept.name, tip, tree, packages, to_mend=True)
+                warnings = await prepare(host, folder.name, tip, tree, packages, to_mend=True)
             except SetupFailed as error:
-                await pool.check_out(kept.name, tip, tree)
+                await pool.check_out(folder.name, tip, tree)
                 warnings = [f"its packages could not be installed: {error}"]
             for warning in warnings:
                 project.on_progress(f"warning: {warning}")
@@ -257,14 +257,14 @@ class Takeover:
                     tool_files = Registry(settings).get(session.route.cli).profile.tool_files
             follows = (commit_of(task.work),)
             pool.keep(
-                replace(kept, at=time.time(), base=tip, given=tree, follows=follows, tool_files=tool_files)
+                replace(folder, at=time.time(), base=tip, given=tree, follows=follows, tool_files=tool_files)
             )
-        return pool.path(kept.name)
+        return pool.path(folder.name)
 
-    def _reserve(self, found: _Found, pool: WorkspacePool) -> Kept:
+    def _reserve(self, found: _Found, pool: WorkspacePool) -> TaskFolder:
         """Its agent's own workspace if no run can be using it, since some CLIs find a conversation by its folder."""
         spec, session = found.task.spec, _last_author(found)
-        for half_made in (it for it in pool.kept() if not it.given):
+        for half_made in (it for it in pool.task_folders() if not it.given):
             pool.let_go(half_made.name)
         own = (
             session.worktree
@@ -272,11 +272,11 @@ class Takeover:
             else None
         )
         for name in chain(filter(None, [own]), (f"task-{number}" for number in count(1))):
-            if not pool.is_kept(name):
+            if not pool.is_task_folder(name):
                 # The note comes first, so that a run which starts after this look sees it.
-                pool.keep(kept := Kept(name, spec.id, spec.fingerprint, time.time()))
+                pool.keep(folder := TaskFolder(name, spec.id, spec.fingerprint, time.time()))
                 if name != own or not (self._project.is_live() or self._project.latest_run().agents):
-                    return kept
+                    return folder
                 pool.let_go(name)
         raise AssertionError
 
@@ -285,17 +285,17 @@ class Takeover:
         if found.is_latest:
             takeover.check_no_agent(found.run, found.task)
         await self._repository.prepare_to_commit()
-        kept = await self._kept(found)
+        folder = await self._folder_of(found)
         ref = f"{WORK_REFS}/{found.run.id}/{slug(name)}.by-hand-{secrets.token_hex(4)}"
-        contents = await edits.read(kept, ref=ref, tip=await self._tip(found))
+        contents = await edits.read(folder, ref=ref, tip=await self._tip(found))
         if (work := contents.work) is None:
             raise Refused(
-                f"{edits.workspaces.path(kept.name)} has no change to submit. "
+                f"{edits.workspaces.path(folder.name)} has no change to submit. "
                 "If the task was done elsewhere, mark it with `bernstein task done`."
             )
         if contents.left_out:
             self._project.on_progress(f"warning: not everything is sent, since {contents.left_out}.")
-        edits.workspaces.keep(replace(kept, sent=contents.tree, follows=(*kept.follows, work.commit)))
+        edits.workspaces.keep(replace(folder, sent=contents.tree, follows=(*folder.follows, work.commit)))
         return replace(work, by=by, message=self._redact(message.strip() or work.message))
 
     async def _submit_alone(self, found: _Found, work: Work) -> Run | None:
@@ -322,9 +322,9 @@ class Takeover:
         )
         return await start.start(self._project, request)
 
-    async def _kept(self, found: _Found) -> Kept:
-        if kept := await self._edits(found).current(found.task):
-            return kept
+    async def _folder_of(self, found: _Found) -> TaskFolder:
+        if folder := await self._edits(found).current(found.task):
+            return folder
         raise Refused(f"{found.task.id} has no folder. `bernstein task checkout` makes one.")
 
     async def _tip(self, found: _Found) -> str:

@@ -21,7 +21,7 @@ def obstacle(run: RunState, task: TaskState) -> str | None:
         return "it is in a tournament or under review"
     if task.tests or task.next_purpose is Purpose.TEST:
         return "its tests are written first, which holds only for our own agents"
-    return "another task holds its files" if scheduler.is_crowded_out(run, task) else None
+    return "another task holds its files" if scheduler.must_wait_for_other_tasks(run, task) else None
 
 
 def claim(decision: Decision, event: ev.Claimed) -> None:

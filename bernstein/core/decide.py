@@ -1,6 +1,6 @@
 """The one decision point, and how a run begins, resumes, waits and ends.
 
-`decide` hands an input to its rule in `_RULES`, and then lets `_settle` start whatever can start.
+`decide` hands an input to its rule in `_RULES`, and then lets `_advance_run` start whatever can start.
 """
 
 import shlex
@@ -39,7 +39,7 @@ def decide(state: State, event: ev.InputEvent, now: float) -> list[ev.Event]:
     decision = Decision(state, now, apply)
     _RULES.get(type(event), Decision.emit)(decision, event)
     if decision.events and not isinstance(event, ev.OUTSIDE_A_RUN) and decision.run.state == "running":
-        _settle(decision)
+        _advance_run(decision)
     return decision.events
 
 
@@ -56,7 +56,7 @@ def apply(state: State, event: ev.Event, at: float) -> None:
             state.run.task_changed(task)
 
 
-def _settle(decision: Decision) -> None:
+def _advance_run(decision: Decision) -> None:
     """Runs after every input: let time take effect, start what can start, and end a run that is over."""
     run = decision.run
     providers.resume_due(decision)

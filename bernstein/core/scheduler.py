@@ -71,8 +71,8 @@ def routes(run: RunState, task: TaskState) -> list[Route]:
     return [route for group in _by_preference(run, task) for route in group]
 
 
-def is_crowded_out(run: RunState, task: TaskState) -> bool:
-    return any(_clash(task, other) for other in _rivals(run, task))
+def must_wait_for_other_tasks(run: RunState, task: TaskState) -> bool:
+    return any(_clash(task, other) for other in _tasks_to_keep_clear_of(run, task))
 
 
 def waits_for_the_target(run: RunState, task: TaskState) -> bool:
@@ -109,10 +109,10 @@ def _next(decision: Decision, ready: Iterable[TaskState]) -> tuple[TaskState, tu
     for task in ready:
         if waits_for_the_target(run, task):
             continue
-        if is_crowded_out(run, task):
+        if must_wait_for_other_tasks(run, task):
             if task.spec.alone and not run.settings.merge_queue.deterministic:
                 # Starting others would keep it waiting for ever, but a review is what it may be waiting for.
-                reviews_only = [it for it in to_review(run, now) if not is_crowded_out(run, it)]
+                reviews_only = [it for it in to_review(run, now) if not must_wait_for_other_tasks(run, it)]
                 return _next(decision, reviews_only)
             continue
         for group in _by_preference(run, task) if budget.task_may_spend(decision.state, run, task) else ():
@@ -121,7 +121,7 @@ def _next(decision: Decision, ready: Iterable[TaskState]) -> tuple[TaskState, tu
     return None
 
 
-def _rivals(run: RunState, task: TaskState) -> Iterable[TaskState]:
+def _tasks_to_keep_clear_of(run: RunState, task: TaskState) -> Iterable[TaskState]:
     """The tasks whose files this one must keep clear of. A task owns its files until it has landed."""
     if task.status in WITH_AGENT:
         return ()

@@ -233,7 +233,7 @@ class Run:
 
     async def _tidy(self) -> None:
         await _sweep(self._world, ())
-        if self._world.workspaces.kept():
+        if self._world.workspaces.task_folders():
             state = Follower(self._world.disk, self._world.key).catch_up()
             await HandEdits.of(self._world).let_go_of_finished(state, spare=state.run)
         await self._world.workspaces.trim()

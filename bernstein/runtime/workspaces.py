@@ -120,7 +120,7 @@ class WorkspaceLender(Actor[WorkspaceMessage]):
     def _free(self, request: AcquireWorkspace) -> str:
         taken = set(self._context.leases.values())
         names = chain(filter(None, [request.prefer]), (f"{request.pool}-{number}" for number in count(1)))
-        return next(it for it in names if it not in taken and not self._world.workspaces.is_kept(it))
+        return next(it for it in names if it not in taken and not self._world.workspaces.is_task_folder(it))
 
     async def _prepare(self, name: str, request: AcquireWorkspace) -> None:
         try:

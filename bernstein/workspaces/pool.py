@@ -23,11 +23,11 @@ from bernstein.git.repository import Repository
 from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
 from bernstein.process.command import start_detached
-from bernstein.workspaces import git_shim, location, migration, untracked
-from bernstein.workspaces import kept as kept_notes
+from bernstein.workspaces import git_shim, location, migration, task_folders, untracked
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.local_files import LocalFiles
 from bernstein.workspaces.snapshot import Snapshot, submodule_paths
+from bernstein.workspaces.task_folders import TaskFolder
 from bernstein.workspaces.temp_and_ports import TempAndPorts
 
 TEMPLATE_SECONDS = 60
@@ -100,7 +100,7 @@ class WorkspacePool:
                 for there, here in copies.items():
                     if there.exists() and not here.exists():
                         shutil.copytree(there, here, symlinks=True)
-            if (was == root or location.is_orphaned(last)) and not kept_notes.names(last):
+            if (was == root or location.is_orphaned(last)) and not task_folders.names(last):
                 remove_folder(last)
         (self.folder / _IDLE).unlink(missing_ok=True)
         note.parent.mkdir(parents=True, exist_ok=True)
@@ -117,19 +117,19 @@ class WorkspacePool:
         with held:
             yield
 
-    def kept(self) -> list[kept_notes.Kept]:
+    def task_folders(self) -> list[TaskFolder]:
         """Those that are kept for a person, the newest first."""
-        return kept_notes.read(self.folder)
+        return task_folders.read(self.folder)
 
-    def is_kept(self, name: str) -> bool:
-        return name in kept_notes.names(self.folder)
+    def is_task_folder(self, name: str) -> bool:
+        return name in task_folders.names(self.folder)
 
-    def keep(self, note: kept_notes.Kept) -> None:
+    def keep(self, note: TaskFolder) -> None:
         location.make_pool(self.folder, self._repository.root)
-        kept_notes.write(self.folder, note)
+        task_folders.write(self.folder, note)
 
     def let_go(self, name: str) -> None:
-        kept_notes.remove(self.folder, name)
+        task_folders.remove(self.folder, name)
 
     async def drop_agents_git(self, name: str, commit: str) -> None:
         """The person's git would run the hooks and settings of a sandboxed agent outside its sandbox."""
@@ -281,14 +281,14 @@ class WorkspacePool:
         """After a run. A few workspaces stay if they were costly to make."""
         if lock.is_held(self.folder / ".lock"):
             return
-        for name in filterfalse(self.is_kept, self.names()):
+        for name in filterfalse(self.is_task_folder, self.names()):
             is_costly = self._local_files.kept or self._installer.installed(self._record(name))
             if name in self._version_1 or not is_costly:
                 await self.remove(name)
             elif name not in KEPT_BETWEEN_RUNS:
                 self._remove_later(name)
             self._temp_and_ports.discard(name)
-        if not (self.names() or self.kept() or any(self.folder.glob(".environments/*"))):
+        if not (self.names() or self.task_folders() or any(self.folder.glob(".environments/*"))):
             remove_folder(self.folder)
         else:
             (self.folder / _IDLE).touch()
@@ -308,14 +308,14 @@ class WorkspacePool:
 
     async def clear(self, keep: Collection[str]) -> int:
         """Frees all but these workspaces, and those of repositories that are gone. Returns how many it removed."""
-        spare = [name for name in self.names() if name not in keep and not self.is_kept(name)]
+        spare = [name for name in self.names() if name not in keep and not self.is_task_folder(name)]
         orphans = self._orphans()
         count = len(spare) + sum(len(list(pool.glob("[!.]*"))) for pool in orphans)
         for name in spare:
             await self.remove(name)
         for folder in (
             *orphans,
-            self.folder / ".environments" if self.names() or self.kept() else self.folder,
+            self.folder / ".environments" if self.names() or self.task_folders() else self.folder,
         ):
             await anyio.to_thread.run_sync(remove_folder, folder)
         return count
@@ -331,7 +331,7 @@ class WorkspacePool:
         return None
 
     def _orphans(self) -> list[Path]:
-        return [pool for pool in location.orphaned_pools(self.folder) if not kept_notes.names(pool)]
+        return [pool for pool in location.orphaned_pools(self.folder) if not task_folders.names(pool)]
 
     def _state(self, name: str) -> Path:
         return self._join(self.folder, ".state", name)

@@ -318,8 +318,8 @@ def test_a_sleep_that_counts_against_an_agent_is_caught(monkeypatch):
 @caught_by("keeps_hand_edits", Hazard.TAKEOVER)
 def the_end_of_a_run_removes_kept_folders(patch):
     async def let_go_of_all(edits, state, **_):
-        for kept in edits.workspaces.kept():
-            edits.workspaces.let_go(kept.name)
+        for folder in edits.workspaces.task_folders():
+            edits.workspaces.let_go(folder.name)
 
     patch(HandEdits, "let_go_of_finished", let_go_of_all)
 

@@ -38,7 +38,7 @@ from bernstein.runtime.session.watchdog import (
     watchers_for,
 )
 from bernstein.runtime.workspaces import acquire, combine
-from bernstein.workspaces.kept import Kept
+from bernstein.workspaces.task_folders import TaskFolder
 from bernstein_actors import Actor
 
 LONGEST_VARIABLE = 100_000
@@ -144,8 +144,8 @@ class Session(Actor[StopAgent | Steer]):
         if suspended and given.turn.purpose is not Purpose.REVIEW:
             world, task = self._world, given.task
             tool_files = world.adapter(given.route.cli).profile.tool_files
-            kept = Kept(note.worktree, task.id, task.fingerprint, world.now(), tool_files=tool_files)
-            await HandEdits.of(world).keep(kept, note, [given.turn.work, latest], ended)
+            folder = TaskFolder(note.worktree, task.id, task.fingerprint, world.now(), tool_files=tool_files)
+            await HandEdits.of(world).keep(folder, note, [given.turn.work, latest], ended)
 
     async def _try_tests(self, given: SessionInput, ended: ev.AgentEnded) -> ev.AgentEnded:
         if not ended.work or ended.work.unchanged or ended.failure or ended.interrupted:

@@ -15,7 +15,7 @@ from bernstein.testing.simulation.project import BUG, limit_expected
 from bernstein.testing.simulation.repository import FakeRepository, FakeWorktrees, HandEdit
 from bernstein.testing.simulation.scenario import Hazard, own_file
 from bernstein.testing.simulation.user import Client
-from bernstein.workspaces.kept import Kept
+from bernstein.workspaces.task_folders import TaskFolder
 
 NAME = "Ada"
 TURNS, LOOKS = 5, 6
@@ -56,24 +56,24 @@ class Person:
     def _edit(self, task: TaskState) -> ev.Submitted:
         """It goes round the ports, whose faults are meant for the orchestrator."""
         repository, worktrees, tick = self._repository, self._worktrees, self._machine.tick()
-        kept = self._folder(task, tick)
-        files, path = worktrees.files[kept.name], own_file(task.id)
+        folder = self._folder(task, tick)
+        files, path = worktrees.files[folder.name], own_file(task.id)
         bug = BUG if self._machine.random.random() < 0.25 else ""
         files[path] = f"edit {tick} by hand\n{limit_expected(task.id, files)}{bug}"
-        worktrees.hand_edits.append(HandEdit(task.id, kept.name, path, files[path]))
+        worktrees.hand_edits.append(HandEdit(task.id, folder.name, path, files[path]))
         tree, ref = repository.store_tree(files), f"{WORK_REFS}/by-hand/{tick}"
-        commit = repository.refs[ref] = repository.store_commit(tree, kept.base, "By hand\n")
-        worktrees.notes[kept.name] = replace(kept, sent=tree, follows=(*kept.follows, commit))
-        return ev.Submitted(task.id, Work(commit, kept.base, ref, by=NAME))
+        commit = repository.refs[ref] = repository.store_commit(tree, folder.base, "By hand\n")
+        worktrees.notes[folder.name] = replace(folder, sent=tree, follows=(*folder.follows, commit))
+        return ev.Submitted(task.id, Work(commit, folder.base, ref, by=NAME))
 
-    def _folder(self, task: TaskState, tick: int) -> Kept:
+    def _folder(self, task: TaskState, tick: int) -> TaskFolder:
         repository, worktrees, run = self._repository, self._worktrees, self._client.run()
         work = commit_of(task.work)
-        for kept in worktrees.kept():
-            if kept.task == task.id and work in kept.follows and worktrees.exists(kept.name):
-                return kept
+        for folder in worktrees.task_folders():
+            if folder.task == task.id and work in folder.follows and worktrees.exists(folder.name):
+                return folder
         assert run
         base = task.work.base if task.work and work else repository.head(run.branch)
         given, now = repository.commits[work or base].tree, self._machine.now()
         worktrees.files[name := f"task-{tick}"] = dict(repository.files(given))
-        return Kept(name, task.id, task.spec.fingerprint, now, base, given, (work,))
+        return TaskFolder(name, task.id, task.spec.fingerprint, now, base, given, (work,))

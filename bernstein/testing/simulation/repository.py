@@ -16,8 +16,8 @@ from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.project import Files, first_files
 from bernstein.testing.simulation.scenario import TARGET
 from bernstein.workspaces.collect import Collected, Expected
-from bernstein.workspaces.kept import Kept
 from bernstein.workspaces.pool import Altered
+from bernstein.workspaces.task_folders import TaskFolder
 
 
 @dataclass(frozen=True)
@@ -247,7 +247,7 @@ class FakeWorktrees:
         self.saved: set[str] = set()
         """The text of every file that a snapshot has put under a ref."""
         self._set_up: set[str] = set()
-        self.notes: dict[str, Kept] = {}
+        self.notes: dict[str, TaskFolder] = {}
         self.hand_edits: list[HandEdit] = []
 
     def path(self, name: str) -> Path:
@@ -262,13 +262,13 @@ class FakeWorktrees:
     def claim(self, in_use: Collection[str]) -> None:
         self._machine.step()
 
-    def kept(self) -> list[Kept]:
+    def task_folders(self) -> list[TaskFolder]:
         return sorted(self.notes.values(), key=lambda it: it.at, reverse=True)
 
-    def is_kept(self, name: str) -> bool:
+    def is_task_folder(self, name: str) -> bool:
         return name in self.notes
 
-    def keep(self, note: Kept) -> None:
+    def keep(self, note: TaskFolder) -> None:
         self._machine.step()
         self.notes[note.name] = note
 
@@ -286,7 +286,7 @@ class FakeWorktrees:
     async def trim(self) -> None:
         for name in list(self.files):
             await self._machine.pause(0.3)
-            if not self.is_kept(name):
+            if not self.is_task_folder(name):
                 self._discard(name)
 
     async def back_up_checkout(self, run: str) -> str | None:

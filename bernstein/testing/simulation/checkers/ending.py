@@ -66,7 +66,7 @@ def leaks_nothing(outcome: SimulatedRun) -> Iterator[str]:
     if not outcome.final:
         return
     yield from (f"the job {name} was left" for name in outcome.jobs.names())
-    unkept = (name for name in outcome.worktrees.names() if not outcome.worktrees.is_kept(name))
+    unkept = (name for name in outcome.worktrees.names() if not outcome.worktrees.is_task_folder(name))
     yield from (f"the worktree {name} was left" for name in unkept)
     if outcome.actors_were_crashed:
         return

@@ -17,7 +17,7 @@ _NOTES = ".kept"
 
 
 @dataclass(frozen=True)
-class Kept:
+class TaskFolder:
     name: str
     """The workspace's."""
     task: str
@@ -40,23 +40,23 @@ def names(pool: Path) -> set[str]:
         return set()
 
 
-def read(pool: Path) -> list[Kept]:
+def read(pool: Path) -> list[TaskFolder]:
     """The newest first. A note that cannot be read is left out, though it still protects its workspace."""
     found = []
     for name in names(pool):
         with contextlib.suppress(OSError, ValueError):
-            found.append(TypeAdapter(Kept).validate_json(_note(pool, name).read_bytes()))
+            found.append(TypeAdapter(TaskFolder).validate_json(_note(pool, name).read_bytes()))
     return sorted(found, key=lambda it: it.at, reverse=True)
 
 
-def write(pool: Path, kept: Kept) -> None:
+def write(pool: Path, folder: TaskFolder) -> None:
     (pool / _NOTES).mkdir(exist_ok=True)
-    draft = pool / _NOTES / f"{kept.name}.{os.getpid()}"
+    draft = pool / _NOTES / f"{folder.name}.{os.getpid()}"
     with draft.open("wb") as file:
-        file.write(orjson.dumps(kept))
+        file.write(orjson.dumps(folder))
         file.flush()
         os.fsync(file.fileno())
-    os.replace(draft, _note(pool, kept.name))
+    os.replace(draft, _note(pool, folder.name))
 
 
 def remove(pool: Path, name: str) -> None:
