@@ -1,6 +1,7 @@
 """Words and figures for people. What users and agents wrote loses whatever a terminal would obey."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)?)")
@@ -55,3 +56,10 @@ def clip(text: str, size: int) -> str:
     if len(text) <= size:
         return text
     return f"{text[: size // 4]}\n[... {len(text) - size} characters left out ...]\n{text[-(size - size // 4) :]}"
+
+
+def command(words: str, *arguments: str, flags: Sequence[str] = ()) -> str:
+    """A `bernstein` command line, in which no argument can be taken for an option."""
+    guard = ["--"] if any(it.startswith("-") for it in arguments) else []
+    parts = [*flags, *guard, *arguments] if guard else [*arguments, *flags]
+    return f"bernstein {words} {shlex.join(parts)}".rstrip()

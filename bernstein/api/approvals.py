@@ -11,8 +11,8 @@ from bernstein.core.requests import find_task
 from bernstein.core.values import Card
 from bernstein.errors import InputError
 from bernstein.redaction import Redactor
-from bernstein.runtime.needs import command
 from bernstein.runtime.project import Project
+from bernstein.text import command
 
 SHORTEST_ID = 6
 

@@ -80,4 +80,6 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
 
 
 def _yours(pool: WorkspacePool) -> tuple[str, ...]:
-    return tuple(str(pool.path(name)) for name in pool.names() if pool.is_task_folder(name))
+    return tuple(
+        str(pool.path(name)) for name in pool.names() if pool.is_task_folder(name) and pool.exists(name)
+    )

@@ -8,9 +8,8 @@ from bernstein.core.statuses import STUCK, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.plan.model import EarlierTask, Task, lowest_trust
 from bernstein.runtime.landed import found_on
-from bernstein.runtime.needs import command
 from bernstein.runtime.project import Project
-from bernstein.text import clip
+from bernstein.text import clip, command
 
 LONGEST_REQUEST = 20_000
 _INHERITED = ("role", "story", "cli", "model", "effort", "context_files", "mcp_servers", "tests_first")

@@ -18,6 +18,7 @@ import anyio.to_thread
 from pydantic import TypeAdapter
 
 from bernstein.api import client
+from bernstein.api.edits_left import edits_left
 from bernstein.api.event_lines import is_setback, line_for
 from bernstein.api.ledger import Charge, Ledger
 from bernstein.api.progress import AddedTasks, Progress, narrowed, work_outcome
@@ -39,7 +40,7 @@ from bernstein.journal.log import Follower, Reader
 from bernstein.journal.replay import restore
 from bernstein.redaction import Redactor
 from bernstein.runtime.control import DESCRIBE
-from bernstein.runtime.needs import TO_READ
+from bernstein.runtime.needs import TO_READ, by_urgency
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report, RunOutcome, TaskReport, report_of, run_outcome, unproven_first
 from bernstein.text import named_by_first
@@ -293,6 +294,8 @@ class History:
         for it in self.left_behind() if report.run_id == self.latest_run().id else ():
             if it.status is not TaskStatus.CANCELLED:
                 left.setdefault(it.run, []).append(it.spec.id)
+        edits = await edits_left(self._project, await self.run_state(report.run_id))
+        report = report.model_copy(update={"needs_you": by_urgency([*report.needs_you, *edits])})
         return Recap(
             **dict(report),
             landed=[it.id for it in unproven_first(closed) if not it.done_elsewhere],

@@ -17,7 +17,6 @@ from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.errors import InputError
 from bernstein.extension import installed
-from bernstein.git.repository import Repository
 from bernstein.plan.graph import check_tasks
 from bernstein.plan.model import Plan, Trust
 from bernstein.process import marks
@@ -26,7 +25,7 @@ from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report, report_of
 from bernstein.runtime.run import Run
-from bernstein.workspaces.task_folders import checkout_behind
+from bernstein.workspaces.task_folders import users_repository
 
 # A plain run needs none of these, so each loads on first use.
 if TYPE_CHECKING:
@@ -93,10 +92,7 @@ class Orchestrator:
     async def __aenter__(self) -> Self:
         if self._opened:
             raise RuntimeError("This Orchestrator is already inside `async with`.")
-        repository = await Repository.discover(self._path, self._environment)
-        if checkout := checkout_behind(repository.root):  # The user is in the folder of a task.
-            repository.close()
-            repository = await Repository.discover(checkout, self._environment)
+        repository = await users_repository(self._path, self._environment)
         project = Project(repository, self._environment, self._settings)
         await project.open()
         self._opened = project
@@ -352,15 +348,11 @@ class Orchestrator:
         if letter.run == latest.id:
             return None if await self.tasks.retry(task) else await self.resume()
         alone = letter.spec.model_copy(update={"depends_on": ()})
-        if letter.target == latest.target:
-            with contextlib.suppress(client.NoLiveRun):
-                await self.tasks.submit(NewTask(alone, prior_work=letter.prior_work))
-                return None
         plan = Plan(name=alone.title, tasks=(alone,))
         is_taken_over = alone.fingerprint in self._project.state().by_hand
         carried = {alone.id: letter.prior_work} if is_taken_over else {}  # This hands it back.
         request = start.RunRequest(plan, letter.overrides, letter.target, carried=carried, with_backlog=False)
-        return await start.start(self._project, request)
+        return await self.tasks.join_or_start(NewTask(alone, prior_work=letter.prior_work), request)
 
     async def cleanup(self, *, drop_unlanded: bool = False) -> "Cleanup":
         """Free disk. Work that has not landed stays, unless asked."""

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import secrets
+import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,11 +13,12 @@ from pathlib import Path
 from bernstein.adapters.registry import Registry
 from bernstein.api import client
 from bernstein.api.approvals import login_name
+from bernstein.api.edits_left import edits_left
 from bernstein.api.history import History
 from bernstein.api.tasks import NewTask, Tasks
 from bernstein.config.model import Overrides, Settings
+from bernstein.core import budget, takeover
 from bernstein.core import events as ev
-from bernstein.core import takeover
 from bernstein.core.decision import Refused
 from bernstein.core.state import RunState, SessionState
 from bernstein.core.statuses import UNDER_WAY, TaskStatus
@@ -33,11 +35,12 @@ from bernstein.runtime.context import Packages
 from bernstein.runtime.credentials import Credentials
 from bernstein.runtime.hand_edits import HandEdits, commit_of
 from bernstein.runtime.landed import dependencies_on_branch
+from bernstein.runtime.needs import Action, Need
 from bernstein.runtime.preflight.gates import outside_a_run
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
 from bernstein.runtime.workspaces import combine, prepare
-from bernstein.text import clip, listed, one_line
+from bernstein.text import clip, command, listed, one_line
 from bernstein.workspaces.pool import WorkspacePool
 from bernstein.workspaces.task_folders import TaskFolder
 
@@ -51,6 +54,8 @@ class Submission:
     reason: str | None
     output: str
     """Of the gates that refused it."""
+    needs: tuple[Need, ...] = ()
+    """Once it has landed: a merge that the target still lacks, and edits that came too late."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,7 @@ class Takeover:
         if why or way is None:
             raise BernsteinError(
                 f"The conversation cannot be opened: {why}. Start an agent in that folder yourself. "
-                "`bernstein logs` shows what was said."
+                f"`{command('logs', task)}` shows what was said."
             )
         if not (program := self._project.which(profile.binary)):
             raise BernsteinError(f"{profile.binary} is not installed. To get it: {profile.install}")
@@ -133,16 +138,26 @@ class Takeover:
         """
         self._project.check_is_user()
         found = await self._find(task)
+        for need in await self.edits_left(task):
+            raise Refused(
+                f"{task} is closed, so your further edits cannot be submitted. They are safe: {need.text}."
+                f"\n  {need.actions[0]}"
+            )
         if not (found.is_latest and found.task.landing and found.task.work and found.task.work.by):
             await self._check_open(found)
             if found.task.failure and found.task.failure.kind is FailureKind.SUSPENDED:
                 await self._until_its_agents_end(found)
-            work = await self._collect(await self._find(task), message, await self._person(by))
+            work, sent = await self._collect(await self._find(task), message, await self._person(by))
+            if found.is_latest:
+                await client.submit(self._project, ev.Submitted(task, work))
+            run = None if found.is_latest else await self._submit_alone(found, work)
+            # Only now, or a submit that was refused would let the folder go when an earlier one lands.
+            self._edits(found).workspaces.keep(sent)
             if not found.is_latest:
-                return await self._submit_alone(found, work)
-            await client.submit(self._project, ev.Submitted(task, work))
+                return run
         try:
             if not await self._is_taken_by_a_run(task):
+                self._say_who_else_goes_on()
                 return await start.resume(self._project, Overrides(), stay_open=False)
         except AlreadyRunning:
             if not self._project.is_live():
@@ -163,7 +178,18 @@ class Takeover:
                 f"\nIn the folder, commit your files, run `git merge {await self._tip(found)}` "
                 "and resolve the conflict."
             )
-        return Submission(state.status, state.commit, state.reason, output.strip())
+        needs = await self.edits_left(task)
+        if state.status is TaskStatus.CLOSED and (run := found.run).diverted:
+            merge = shlex.join(["git", "-C", str(self._repository.root), "merge", run.branch])
+            action = Action(merge, "once your own changes are committed")
+            needs.insert(
+                0, Need("merge", None, f"it is on {run.branch}, and not yet on {run.target}", (action,))
+            )
+        return Submission(state.status, state.commit, state.reason, output.strip(), tuple(needs))
+
+    async def edits_left(self, task: str) -> list[Need]:
+        """Of a task that is closed: what its folder has that never landed."""
+        return await edits_left(self._project, (await self._find(task)).run, task)
 
     async def done(self, task: str, note: str = "", *, by: str | None = None) -> bool:
         """Close a task whose work was done elsewhere. Nothing is verified. Says whether a live run took it."""
@@ -216,6 +242,12 @@ class Takeover:
                 return
         async with self._project.journal() as journal:  # Its orchestrator was killed.
             await start.stop_abandoned(self._project, journal)
+
+    def _say_who_else_goes_on(self) -> None:
+        run = self._project.latest_run()
+        others = [it.id for it in run.task_index.having(TaskStatus.OPEN)]
+        if others and not budget.exhausted_budget(run, time.time()):
+            self._project.on_progress(f"The run is resumed, so agents also go on with {listed(others)}.")
 
     async def _is_taken_by_a_run(self, task: str) -> bool:
         """A run that is ending has the lock for a moment longer, but lands nothing more."""
@@ -280,7 +312,8 @@ class Takeover:
                 pool.let_go(name)
         raise AssertionError
 
-    async def _collect(self, found: _Found, message: str, by: str) -> Work:
+    async def _collect(self, found: _Found, message: str, by: str) -> tuple[Work, TaskFolder]:
+        """With the folder's note as it is to be once the work is on record."""
         name, edits = found.task.id, self._edits(found)
         if found.is_latest:
             takeover.check_no_agent(found.run, found.task)
@@ -288,15 +321,16 @@ class Takeover:
         folder = await self._folder_of(found)
         ref = f"{WORK_REFS}/{found.run.id}/{slug(name)}.by-hand-{secrets.token_hex(4)}"
         contents = await edits.read(folder, ref=ref, tip=await self._tip(found))
+        left_out = contents.left_out or (contents.ignored and f"git ignores {listed(contents.ignored)}")
         if (work := contents.work) is None:
-            raise Refused(
-                f"{edits.workspaces.path(folder.name)} has no change to submit. "
-                "If the task was done elsewhere, mark it with `bernstein task done`."
-            )
-        if contents.left_out:
-            self._project.on_progress(f"warning: not everything is sent, since {contents.left_out}.")
-        edits.workspaces.keep(replace(folder, sent=contents.tree, follows=(*folder.follows, work.commit)))
-        return replace(work, by=by, message=self._redact(message.strip() or work.message))
+            elsewhere = f"If the task was done elsewhere, mark it with `{command('task done', name)}`"
+            why = f"Only its files are sent, and {left_out}" if left_out else elsewhere
+            raise Refused(f"{edits.workspaces.path(folder.name)} has no change to submit. {why}.")
+        if left_out:
+            self._project.on_progress(f"warning: not everything is sent, since {left_out}.")
+        edits.workspaces.keep(folder := replace(folder, follows=(*folder.follows, work.commit)))
+        work = replace(work, by=by, message=self._redact(message.strip() or work.message))
+        return work, replace(folder, sent=contents.tree)
 
     async def _submit_alone(self, found: _Found, work: Work) -> Run | None:
         """A task of an earlier run joins the live one, or has a run to itself."""
@@ -312,20 +346,18 @@ class Takeover:
             notes=tuple(task.notes),
             by_hand=ByHand(task.id, work.by),
         )
-        if self._project.latest_run().target == target:
-            with contextlib.suppress(client.NoLiveRun):
-                await self._tasks.submit(NewTask(spec, prior_work=prior))
-                return None
         plan, carried = Plan(name=spec.title, tasks=(spec,)), {spec.id: prior}
         request = start.RunRequest(
             plan, found.run.overrides, target, True, carried, with_backlog=False, anew=True
         )
-        return await start.start(self._project, request)
+        return await self._tasks.join_or_start(NewTask(spec, prior_work=prior), request)
 
     async def _folder_of(self, found: _Found) -> TaskFolder:
         if folder := await self._edits(found).current(found.task):
             return folder
-        raise Refused(f"{found.task.id} has no folder. `bernstein task checkout` makes one.")
+        raise Refused(
+            f"{found.task.id} has no folder. `{command('task checkout', found.task.id)}` makes one."
+        )
 
     async def _tip(self, found: _Found) -> str:
         run = found.run

@@ -1,6 +1,7 @@
 """Adding tasks to the latest run and steering them, from any process. `Tasks.submit` is the one way in."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
@@ -28,10 +29,12 @@ from bernstein.plan.model import EarlierTask, Task, lowest_trust
 from bernstein.plan.steps import headline
 from bernstein.plan.write import dump_task
 from bernstein.redaction import Redactor
+from bernstein.runtime import start
 from bernstein.runtime.backlog import without
 from bernstein.runtime.landed import dependencies_on_branch
-from bernstein.runtime.needs import command
 from bernstein.runtime.project import Project
+from bernstein.runtime.run import Run
+from bernstein.text import command
 
 Needs = tuple[str, ...]
 
@@ -167,6 +170,14 @@ class Tasks:
         if id and new.spec.id in (task, *self._project.latest_run().tasks):
             raise InputError(f"There is a task {new.spec.id!r} already. Give this one another id.")
         return await self._send_like(found, target, new, goal=new.spec.title)
+
+    async def join_or_start(self, new: NewTask, request: start.RunRequest) -> Run | None:
+        """A task of an earlier run joins a live run with the same target, giving None. Or else this starts one."""
+        if self._project.latest_run().target == request.target:
+            with suppress(client.NoLiveRun):
+                await self.submit(new)
+                return None
+        return await start.start(self._project, request)
 
     async def _send_like(
         self, earlier: RunState, target: str, new: NewTask, goal: str | None = None

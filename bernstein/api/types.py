@@ -26,10 +26,11 @@ from bernstein.runtime.needs import TO_READ as TO_READ
 from bernstein.runtime.needs import Action as Action
 from bernstein.runtime.needs import Need as Need
 from bernstein.runtime.needs import NeedKind as NeedKind
-from bernstein.runtime.needs import command as command
 from bernstein.runtime.report import GoalReport as GoalReport
 from bernstein.runtime.report import Report as Report
 from bernstein.runtime.report import TaskReport as TaskReport
 from bernstein.runtime.report import goal_report as goal_report
+from bernstein.runtime.report import how_many_landed as how_many_landed
 from bernstein.runtime.report import unproven_first as unproven_first
 from bernstein.runtime.run import Run as Run
+from bernstein.text import command as command

@@ -36,7 +36,8 @@ async def follow_added(orchestrator: Orchestrator, added: AddedTasks, mode: Outp
         say(f"The work goes on in run {report.run_id}. {GOES_ON}", error=error)
     else:
         say(error=error)
-        show_summary(report, error=error)
+        is_whole = len(report.tasks) == len((await history.run_state(report.run_id)).tasks)
+        show_summary(report, error=error, subject="Run" if is_whole else "This part of run")
     if mode.json_status:
         say_json(report)
     return report.exit_code if wait else 0

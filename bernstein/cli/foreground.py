@@ -7,6 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import anyio
 import anyio.to_thread
@@ -15,7 +16,7 @@ from anyio.abc import TaskStatus
 
 from bernstein.api.event_lines import is_headline, line_for
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.api.types import Report, Run
+from bernstein.api.types import Report, Run, RunState
 from bernstein.api.types import events as ev
 from bernstein.cli.common import in_repository, with_options
 from bernstein.cli.summary import show_summary
@@ -77,6 +78,14 @@ async def carry_out(command: RunCommand) -> int:
     for extension in extensions():
         proceed = partial(extension.wrap_run_command, proceed=proceed)
     return await proceed(command)
+
+
+async def go_on_with(orchestrator: Orchestrator, run: RunState, begin: Begin, mode: OutputMode) -> int:
+    """For a command that may take a run up again. It then ends as that run would, as with a pull request."""
+    if orchestrator.is_live:
+        return await follow_run(orchestrator, begin, mode)
+    flags = cast(Options, run.overrides.model_dump())
+    return await carry_out(RunCommand(orchestrator, begin, mode, flags, run.plan, run.target, False, False))
 
 
 def in_foreground(

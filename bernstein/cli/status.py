@@ -24,7 +24,17 @@ from bernstein.cli.summary import (
     show_summary,
     why_of,
 )
-from bernstein.cli.text import columns, duration, money, one_line, say, say_json, say_json_line, warn
+from bernstein.cli.text import (
+    WIDEST_COLUMN,
+    columns,
+    duration,
+    money,
+    one_line,
+    say,
+    say_json,
+    say_json_line,
+    warn,
+)
 from bernstein.text import listed
 
 
@@ -188,7 +198,11 @@ def _show_recap(recap: Recap) -> None:
         rows = [[listed(names), f"bernstein recap {run}"] for run, names in recap.left_earlier.items()]
         say("\n".join(columns(rows)))
     header = ["TASK", "TITLE", "STATE", "ATTEMPTS", "TIME", "COST", "PROOF", "COMMIT OR REASON"]
-    say("\n".join(["", *columns([header, *map(_recap_row, _landed_first(recap))], indent="")]))
+    rows = [
+        [name, title if len(title) <= WIDEST_COLUMN else f"{title[: WIDEST_COLUMN - 3]}...", *rest]
+        for name, title, *rest in map(_recap_row, _landed_first(recap))
+    ]
+    say("\n".join(["", *columns([header, *rows], indent="")]))
     onward = [it for it in other_advice(recap) if not it.startswith("bernstein recap")]
     for heading, items in (
         ("To know", _remarks(recap)),
@@ -202,7 +216,7 @@ def _show_recap(recap: Recap) -> None:
 
 def _landed_first(recap: Recap) -> list[TaskReport]:
     places = {name: place for place, name in enumerate(recap.landed)}
-    return sorted(recap.tasks, key=lambda task: places.get(task.id, len(places)))
+    return sorted(recap.tasks, key=lambda task: places.get(task.id, len(places) + task.skipped))
 
 
 def _remarks(report: Report) -> list[str]:

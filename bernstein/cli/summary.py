@@ -16,6 +16,7 @@ from bernstein.api.types import (
     Report,
     TaskReport,
     TaskStatus,
+    how_many_landed,
     unproven_first,
 )
 from bernstein.cli.text import columns, counted, duration, money, one_line, say, warn
@@ -34,6 +35,7 @@ NEED_SECTIONS = (
 _NEED_WORDS = {
     "card": "waits for your answer",
     "failed": "failed",
+    "edits": "has edits that did not land",
     "suspended": "is on hold",
     "unproven": "is unproven",
     "finding": "landed with a finding",
@@ -42,12 +44,10 @@ _NEED_WORDS = {
 _COLOURS = {"is unfinished": "yellow", "succeeded": "green", "failed": "red", "stopped": "yellow"}
 
 
-def headline(report: Report) -> str:
-    progress = f"{report.landed_count} of {counted(len(report.tasks), 'task')} landed on {report.branch}"
-    if marked := report.count(TaskStatus.CLOSED) - report.landed_count:
-        progress += f" and {marked} done elsewhere"
+def headline(report: Report, subject: str = "Run") -> str:
+    progress = how_many_landed(report.tasks, report.branch)
     spent = f"in {duration(report.seconds)}, cost {money(report.cost_usd)}"
-    return f"Run {report.run_id} {outcome_of(report)}: {progress}, {spent}."
+    return f"{subject} {report.run_id} {outcome_of(report)}: {progress}, {spent}."
 
 
 def outcome_of(report: Report) -> str:
@@ -94,7 +94,7 @@ def need_line(need: Need) -> str:
     if need.task is None:
         return one_line(
             need.text[:1].upper() + need.text[1:]
-            if need.text.startswith(("the ", "what ", "a "))
+            if need.text.startswith(("the ", "what ", "a ", "it "))
             else need.text
         )
     if need.kind == "question":  # Its text says whether it asks or refuses.
@@ -103,10 +103,16 @@ def need_line(need: Need) -> str:
 
 
 def show_summary(
-    report: Report, *, error: bool = False, whole: bool = False, seen: Iterable[str] = (), advice: bool = True
+    report: Report,
+    *,
+    error: bool = False,
+    whole: bool = False,
+    seen: Iterable[str] = (),
+    advice: bool = True,
+    subject: str = "Run",
 ) -> None:
     say(
-        headline(report),
+        headline(report, subject),
         error=error,
         colour=_COLOURS.get(outcome_of(report)),
     )
@@ -120,7 +126,7 @@ def show_summary(
     landed = [task for task in report.tasks if task.status is TaskStatus.CLOSED]
     left = [task for task in report.tasks if task.status is not TaskStatus.CLOSED]
     # Only the first rows may be shown, so the news comes first.
-    landed = sorted(unproven_first(landed), key=lambda task: task.skipped)
+    landed = unproven_first(landed)
     left.sort(key=_rank)
     sections = {
         "Landed": [
@@ -131,7 +137,7 @@ def show_summary(
                 task.title + _aside(task),
             ]
             for task in landed
-            if not task.done_elsewhere
+            if not (task.done_elsewhere or task.skipped)
         ],
         "Done elsewhere, and not verified": [
             [task.id, f"{task.title} (says {task.by})"] for task in landed if task.done_elsewhere
@@ -144,6 +150,11 @@ def show_summary(
         ],
         "Under way" if report.state == "running" else "Not landed": [
             [task.id, task.status, _detail(task, report)] for task in left
+        ],
+        "Done already": [
+            [task.id, (task.commit or "")[:8], task.title + _aside(task)]
+            for task in landed
+            if task.skipped and not task.done_elsewhere
         ],
     }
     for heading, rows in sections.items():
@@ -295,8 +306,9 @@ def spent_on(task: TaskReport) -> tuple[str, str, str]:
 
 
 def totals_of(report: Report) -> list[str]:
-    landed, working = report.landed_count, report.count(*WITH_AGENT)
-    return [f"{landed}/{len(report.tasks)} landed", f"{working}/{report.agent_limit} agents"]
+    own, working = [it for it in report.tasks if not it.skipped], report.count(*WITH_AGENT)
+    landed = sum(it.status is TaskStatus.CLOSED and not it.done_elsewhere for it in own)
+    return [f"{landed}/{len(own)} landed", f"{working}/{report.agent_limit} agents"]
 
 
 def activity_of(task: TaskReport, queue: list[str]) -> tuple[str, str]:

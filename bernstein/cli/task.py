@@ -10,7 +10,8 @@ import click
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import Run, TaskStatus, command
 from bernstein.cli.common import in_repository, pass_orchestrator
-from bernstein.cli.foreground import OutputMode, follow_run, output_options
+from bernstein.cli.foreground import OutputMode, go_on_with, output_options
+from bernstein.cli.summary import show_needs
 from bernstein.cli.tasks import NOT_LIVE, TAKEN_UP
 from bernstein.cli.text import one_line, say
 from bernstein.errors import InputError
@@ -79,12 +80,16 @@ async def submit(
             await orchestrator.takeover.verdict(name)
         return run
 
-    if await follow_run(orchestrator, begin, mode) == INTERRUPTED:
+    its_run = await orchestrator.history.run_with(name)
+    if (code := await go_on_with(orchestrator, its_run, begin, mode)) == INTERRUPTED:
+        _aside(f"Your files are as you left them. `bernstein status` says how {name} stands.")
         return INTERRUPTED
     verdict = await orchestrator.takeover.verdict(name)
     if verdict.status is TaskStatus.CLOSED:
         say(f"\n{name} landed as {(verdict.commit or '')[:8]}.", error=json_status, colour="green")
-        return 0
+        show_needs(verdict.needs, error=json_status, whole=True)
+        is_undelivered = code and orchestrator.history.latest_run().state == "succeeded"
+        return 3 if is_undelivered or any(it.kind == "merge" for it in verdict.needs) else 0
     reason = one_line(verdict.reason or "the run ended before its verdict")
     say(f"\n{name} did not land: {reason}.", error=json_status, colour="red")
     if verdict.status is TaskStatus.FAILED:
@@ -114,6 +119,7 @@ async def done(orchestrator: Orchestrator, name: str, note: str) -> None:
     else:
         onward = "" if is_live else NOT_LIVE
     say(f"Marked {name} as done. It was not verified.{onward}")
+    show_needs(await orchestrator.takeover.edits_left(name), whole=True)
 
 
 def _aside(text: str) -> None:
@@ -166,4 +172,7 @@ async def follow_up(
         name, text, id=id, run=run and orchestrator.history.find_run(run)
     )
     say(f"{added.ids[0]} follows up {name}, in run {added.run}.", error=json_status)
-    return await follow_added(orchestrator, added, OutputMode(non_interactive, json_status), wait=not detach)
+    code = await follow_added(orchestrator, added, OutputMode(non_interactive, json_status), wait=not detach)
+    if orchestrator.history.latest_run().settings.merge_strategy == "pr":
+        say("Once it has landed and the run has ended, `bernstein pr` publishes it.", error=json_status)
+    return code

@@ -10,7 +10,7 @@ from bernstein.api.history import dead_letter_facts
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import Card, Run, TaskStatus, command
 from bernstein.cli.common import DURATION, is_given, json_option, pass_orchestrator
-from bernstein.cli.foreground import OutputMode, follow_run, output_options
+from bernstein.cli.foreground import OutputMode, go_on_with, output_options
 from bernstein.cli.text import columns, one_line, say, say_json, warn
 
 NOT_LIVE = " No run is live: `bernstein resume` goes on from here."
@@ -204,4 +204,5 @@ async def retry(orchestrator: Orchestrator, task: str, non_interactive: bool, js
             say(f"The live run is trying {task} again.", error=json_status)
         return run
 
-    return await follow_run(orchestrator, begin, OutputMode(non_interactive, json_status))
+    its_run = await orchestrator.history.run_state(orchestrator.history.dead_letter(task).run)
+    return await go_on_with(orchestrator, its_run, begin, OutputMode(non_interactive, json_status))

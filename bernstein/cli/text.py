@@ -14,6 +14,8 @@ from bernstein.text import duration as duration
 from bernstein.text import money as money
 from bernstein.text import one_line as one_line
 
+WIDEST_COLUMN = 40
+
 
 def say(text: str = "", *, error: bool = False, colour: str | None = None) -> None:
     """A reader that has gone away, or a closed terminal, does not stop the work."""
@@ -51,6 +53,15 @@ def warn(messages: Iterable[str]) -> None:
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    """A first cell that is too wide for its column gets a line of its own."""
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
-    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+    widths = [min(max(map(len, column)), WIDEST_COLUMN) for column in zip(*cells, strict=True)]
+    if widths[1:]:
+        widths[0] = max((len(row[0]) for row in cells if len(row[0]) <= WIDEST_COLUMN), default=2)
+    lines = []
+    for first, *rest in cells:
+        above = f"{indent}{first}\n" if len(first) > WIDEST_COLUMN and rest else ""
+        lines.append(
+            above + (indent + "  ".join(map(str.ljust, ["" if above else first, *rest], widths))).rstrip()
+        )
+    return lines

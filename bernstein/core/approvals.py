@@ -16,6 +16,8 @@ from bernstein.core.values import Card, CardKind, fingerprint
 from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable
 
+STILL_AWAITED = "your answer is still awaited for"
+
 
 def plan_waits(run: RunState) -> bool:
     return run.settings.approvals.plan and not run.plan_approved
@@ -151,9 +153,18 @@ def listing(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (", and more" if len(names) > most else "")
 
 
+def why_waiting(names: list[str]) -> str:
+    return f"{STILL_AWAITED} {listing(names, 5)}"
+
+
 def pending(run: RunState, now: float) -> list[Card]:
     """The cards that an answer would apply to, the oldest first."""
     return [card for card in run.cards.values() if _stands(run, card) and not _has_expired(run, card, now)]
+
+
+def awaited(run: RunState, now: float) -> list[str]:
+    """What the run waits, or waited, to have answered and still has no answer for."""
+    return [card.task or "the plan" for card in pending(run, now) if card.digest in run.card_deadlines]
 
 
 def ask_for_plan(decision: Decision) -> None:

@@ -281,7 +281,7 @@ def _ending(run: RunState, now: float) -> ev.RunEnded:
         return ev.RunEnded("stopped", run.reason)
     causes = []
     if unanswered := [run.cards[digest].task or "the plan" for digest in run.card_deadlines]:
-        causes.append(f"your answer is still awaited for {approvals.listing(unanswered, 5)}")
+        causes.append(approvals.why_waiting(unanswered))
     if approvals.plan_waits(run):
         causes += [] if unanswered else ["the plan was not approved"]
     elif counts[TaskStatus.OPEN] and (spent := budget.exhausted_budget(run, now)):

@@ -14,20 +14,21 @@ from bernstein.core.state import RunState, State
 from bernstein.core.statuses import STUCK, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import ByHand, Evidence
-from bernstein.text import listed
+from bernstein.text import command, listed
 
 
 def check_unfinished(task: TaskState) -> None:
     if task.done_elsewhere:
         raise Refused(f"{task.id} is already marked as done.")
     if task.status is TaskStatus.CLOSED or task.landing:
-        raise Refused(f"{task.id} has landed. `bernstein task follow-up` asks for a further change.")
+        more = command("task follow-up", task.id, "WHAT TO CHANGE")
+        raise Refused(f"{task.id} has landed. `{more}` asks for more.")
 
 
 def check_ready(task: TaskState, unmet: list[str]) -> None:
     if unmet:
         raise Refused(
-            f"{task.id} waits for {listed(unmet)}. Finish that first, or mark it with `bernstein task done`."
+            f"{task.id} waits for {listed(unmet)}. Finish that first, or mark it with `{command('task done', unmet[0])}`."
         )
 
 
@@ -37,7 +38,9 @@ def unmet(run: RunState, task: TaskState) -> list[str]:
 
 def check_no_agent(run: RunState, task: TaskState) -> None:
     if run.live_sessions(task.id):
-        raise Refused(f"An agent is at work on {task.id}. `bernstein task checkout` takes it over.")
+        raise Refused(
+            f"An agent is at work on {task.id}. `{command('task checkout', task.id)}` takes it over."
+        )
 
 
 def take_over(decision: Decision, event: ev.TakenOver) -> None:

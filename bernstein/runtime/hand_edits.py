@@ -30,6 +30,8 @@ class Contents:
     tree: str
     left_out: str | None
     """Why some work is not among those files, as in a stash."""
+    ignored: tuple[str, ...]
+    """Files that git ignores, and that the person has written or changed."""
     is_untouched: bool
     """It is as it was given, even in the files that git ignores."""
     is_sent: bool
@@ -69,9 +71,16 @@ class HandEdits:
             raise BernsteinError(f"The files in {place} cannot be taken: {error.said}.") from None
         tree = await self.repository.tree_of(found.work.commit if found.work else folder.base)
         left_out = found.problem.message if found.problem else None
-        is_newer = any(_changed_at(place / path) > folder.at for path in found.ignored)
-        is_untouched = tree == folder.given and not (left_out or is_newer)
-        return Contents(found.work, tree, left_out, is_untouched, tree == folder.sent and not left_out)
+        ignored = tuple(path for path in found.ignored if _changed_at(place / path) > folder.at)
+        is_all = not (left_out or ignored)
+        return Contents(
+            found.work,
+            tree,
+            left_out,
+            ignored,
+            is_all and tree == folder.given,
+            is_all and tree == folder.sent,
+        )
 
     async def current(self, task: TaskState) -> TaskFolder | None:
         """Its newest, unless agents have gone further since and nothing in it is still to be sent."""
@@ -136,5 +145,5 @@ class HandEdits:
 
 def _changed_at(path: Path) -> float:
     with contextlib.suppress(OSError):
-        return path.lstat().st_mtime
+        return path.lstat().st_ctime  # A file that was moved in keeps its mtime.
     return 0

@@ -1,7 +1,6 @@
 """What a run needs from the user, each thing with the commands that deal with it."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -15,7 +14,7 @@ from bernstein.core.state import RunState
 from bernstein.core.statuses import SETTLED, GoalStatus, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import Card, FailureKind
-from bernstein.text import counted, one_line
+from bernstein.text import command, counted, one_line
 
 NeedKind = Literal[
     "question",
@@ -23,6 +22,7 @@ NeedKind = Literal[
     "failed",
     "suspended",
     "merge",
+    "edits",
     "goal",
     "resume",
     "sync",
@@ -79,14 +79,11 @@ def needs_of(run: RunState, state: str, now: float, *, is_latest: bool = True) -
         elif task.queue_number:
             found += _of_landed(task, () if is_latest else ("--run", run.id))
     found += _of_run(run, state, now, is_latest)
-    return sorted(found, key=lambda need: get_args(NeedKind).index(need.kind))
+    return by_urgency(found)
 
 
-def command(words: str, *arguments: str, flags: Sequence[str] = ()) -> str:
-    """A `bernstein` command line, in which no argument can be taken for an option."""
-    guard = ["--"] if any(it.startswith("-") for it in arguments) else []
-    parts = [*flags, *guard, *arguments] if guard else [*arguments, *flags]
-    return f"bernstein {words} {shlex.join(parts)}".rstrip()
+def by_urgency(needs: Sequence[Need]) -> list[Need]:
+    return sorted(needs, key=lambda need: get_args(NeedKind).index(need.kind))
 
 
 def sync_warning(commands: Sequence[str]) -> str:
@@ -218,6 +215,6 @@ def _resume(run: RunState, state: str, now: float) -> tuple[str, Action] | None:
     for task in tasks:
         if is_parked(task) or blocked_by(task) in (FailureKind.SETUP, FailureKind.GATE_BROKEN):
             return f"{task.id}: {task.reason}", Action(resume, "after you mend the cause; the work is kept")
-    if run.card_deadlines:
+    if approvals.awaited(run, now):
         return "the run has stopped waiting for your answer", Action(resume, "once you have answered")
     return ("the run is not finished", Action(resume, "go on")) if unfinished or state == "stopped" else None

@@ -1,11 +1,12 @@
 """How a run stands: the document behind `--json-status` and `status --json`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Literal
+from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
+from bernstein.core import approvals
 from bernstein.core.proof import is_unproven
 from bernstein.core.routing import already_hold, holding_signals
 from bernstein.core.state import GoalState, RunState
@@ -16,8 +17,8 @@ from bernstein.core.verdicts import Proof
 from bernstein.journal import layout, transcript
 from bernstein.journal.disk import Disk, read
 from bernstein.runtime.gate_progress import RunningGate, running_gates
-from bernstein.runtime.needs import Need, by_file, command, needs_of
-from bernstein.text import named_by_first
+from bernstein.runtime.needs import Need, by_file, needs_of
+from bernstein.text import command, counted, named_by_first
 
 FORMAT_VERSION = 1
 RunOutcome = Literal["running", "succeeded", "failed", "stopped"]
@@ -83,6 +84,30 @@ class TaskReport(_Document):
         """What a reader should know of a task that is closed, beside its proof. A file's findings share a line."""
         found = [f"Finding: {it}" for it in by_file(self.findings)]
         return found if self.answer is None else [f"No change: {self.answer}", *found]
+
+
+class _Outcome(Protocol):
+    @property
+    def status(self) -> str: ...
+    @property
+    def skipped(self) -> bool: ...
+    @property
+    def done_elsewhere(self) -> bool: ...
+
+
+def how_many_landed(tasks: Sequence[_Outcome], branch: str | None = None) -> str:
+    """As in `2 of 3 tasks landed on main (7 more were done already)`."""
+    own = [it for it in tasks if not it.skipped]
+    skipped, marked = len(tasks) - len(own), sum(it.done_elsewhere for it in own)
+    if skipped and not own:
+        return f"{counted(skipped, 'task')} done already, and nothing new to land"
+    landed = sum(it.status == TaskStatus.CLOSED for it in own) - marked
+    return (
+        f"{landed} of {counted(len(own), 'task')} landed"
+        + (f" on {branch}" if branch else "")
+        + (f" and {marked} done elsewhere" if marked else "")
+        + (f" ({skipped} more {'was' if skipped == 1 else 'were'} done already)" if skipped else "")
+    )
 
 
 def unproven_first(tasks: Iterable[TaskReport]) -> list[TaskReport]:
@@ -167,7 +192,7 @@ def run_outcome(recorded: RunOutcome, reason: str | None, *, live: bool) -> tupl
 
 
 def report_of(run: RunState, disk: Disk, *, live: bool, now: float, is_latest: bool = True) -> Report:
-    state, reason = run_outcome(run.state, run.reason, live=live)
+    state, reason = run_outcome(run.state, _reason_now(run, now), live=live)
     waiting = sorted(
         (task for task in run.tasks.values() if task.status is TaskStatus.DONE),
         key=lambda it: it.queue_number,
@@ -206,6 +231,17 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float, is_latest: b
         if run.ended_at and disk.size(receipt := layout.receipt(run.id))
         else None,
     )
+
+
+def _reason_now(run: RunState, now: float) -> str | None:
+    """Cards may have been answered or withdrawn since the run ended."""
+    if not (run.reason or "").startswith(approvals.STILL_AWAITED):
+        return run.reason
+    causes = (run.reason or "").split("; ")[1:]
+    if names := approvals.awaited(run, now):
+        causes.insert(0, approvals.why_waiting(names))
+    left = len(run.tasks) - run.task_index.counts[TaskStatus.CLOSED]
+    return "; ".join(causes) or f"{left} of {len(run.tasks)} tasks did not land"
 
 
 def goal_report(goal: GoalState) -> GoalReport:

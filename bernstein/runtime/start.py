@@ -24,13 +24,12 @@ from bernstein.plan.model import Plan, Task
 from bernstein.redaction import Redactor
 from bernstein.runtime import backlog
 from bernstein.runtime.landed import dependencies_on_branch
-from bernstein.runtime.needs import command
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
 from bernstein.runtime.prior_work import find_prior_work
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run, record, recover
-from bernstein.text import listed
+from bernstein.text import command, listed
 
 NO_TASKS_YET = Plan.model_construct(name="Tasks as they come", tasks=())
 _OVER = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)

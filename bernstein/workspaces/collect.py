@@ -12,7 +12,7 @@ from bernstein.git.work_tree import WorkTree
 from bernstein.text import listed
 from bernstein.workspaces.history import AgentHistory, Elsewhere, best_message, open_operation
 from bernstein.workspaces.snapshot import Snapshot
-from bernstein.workspaces.untracked import likely_source
+from bernstein.workspaces.untracked import likely_source, maybe_by_hand
 
 FOLDER_DELETED = Failure(
     FailureKind.SENT_BACK,
@@ -47,7 +47,7 @@ class Collected:
     problem: Failure | None = None
     """Why the work has to go back to its agent."""
     ignored: Sequence[str] = ()
-    """In a person's folder, the new files that git ignores and that no known tool makes."""
+    """In a person's folder, the files that are not work and that they may have written."""
 
 
 @dataclass
@@ -118,7 +118,10 @@ class Collector:
             expected.base, self.not_work, expected.tool_files, staged=staged, on_top_of=on_top_of
         )
         named = [path for path in snapshot.ignored if path in expected.files]
-        self._ignored = snapshot.ignored if expected.by_person else ()
+        if expected.by_person:
+            self._ignored = maybe_by_hand(
+                self.tree.folder, (it for it in snapshot.ignored if it not in named)
+            )
         others = (path for path in snapshot.ignored if path not in named and path not in expected.asked_about)
         if hidden := likely_source(self.tree.folder, others, self.tree.repository.root):
             self._asking_about += hidden

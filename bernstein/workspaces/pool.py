@@ -233,7 +233,9 @@ class WorkspacePool:
         if not expected.by_person:
             return await collector.collect()
         async with self.reserved(f".state/{name}/lock"):  # A run and a command would share the index.
-            return await collector.collect()
+            found = await collector.collect()
+        copies = (it for it in self._local_files.paths if (folder / it).is_file())
+        return replace(found, ignored=(*found.ignored, *copies))
 
     async def altered(self, name: str) -> Altered:
         """How its tracked files differ from what was checked out."""

@@ -1,16 +1,18 @@
-"""The workspaces that are kept for a person: nothing is checked out in them, and no clean-up removes them.
+"""Tasks' folders, the workspaces that a person may edit: nothing is checked out in them, and no clean-up removes them.
 
 Each has a note in its pool, and not in `.sdd/`, so that every process sees it, and it outlives any run.
 """
 
 import contextlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
 from pydantic import TypeAdapter
 
+from bernstein.git.repository import Repository
 from bernstein.workspaces.location import checkout_of
 
 _NOTES = ".kept"
@@ -63,10 +65,14 @@ def remove(pool: Path, name: str) -> None:
     _note(pool, name).unlink(missing_ok=True)
 
 
-def checkout_behind(folder: Path) -> Path | None:
-    """The user's checkout, if this folder is a kept workspace."""
-    pool = folder.parent.parent
-    return checkout_of(pool) if folder.parent.name in names(pool) else None
+async def users_repository(path: Path, environment: Mapping[str, str]) -> Repository:
+    """The repository at the path. In a task's folder, it is the one that the task belongs to."""
+    repository = await Repository.discover(path, environment)
+    name, pool = repository.root.parent.name, repository.root.parent.parent
+    if name in names(pool) and (checkout := checkout_of(pool)):
+        repository.close()
+        return await Repository.discover(checkout, environment)
+    return repository
 
 
 def _note(pool: Path, name: str) -> Path:

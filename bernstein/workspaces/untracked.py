@@ -38,6 +38,10 @@ _MANIFESTS = (
     "*proj",
 )
 _GENERATED = ("*-lock.*", "*.min.*", "*.d.ts", "coverage*", "junit*", "_version.py", "*.local.*")
+_BY_TOOLS = (
+    *(it for it in _GENERATED if it != "*.local.*"), "*.log", ".coverage*", ".*cache", "*.tsbuildinfo", "*.o", "*.a",
+    "*.so", "*.class", "*.test", "*.sw?", "*~", ".idea", ".hypothesis", ".next", ".nuxt", ".turbo", ".svelte-kit", "*.lock",
+)  # fmt: skip
 MOST_HANDWRITTEN = 200
 """An ignored folder with more source files than this was generated."""
 
@@ -126,6 +130,19 @@ def likely_source(folder: Path, ignored: Iterable[str], checkout: Path) -> list[
             by_folder.setdefault(parents[0] if parents else "", []).append(path)
     found = [path for paths in by_folder.values() for path in _not_output(folder, paths)]
     return sorted(path for path in found if not os.path.lexists(checkout / path))
+
+
+def maybe_by_hand(folder: Path, ignored: Iterable[str]) -> list[str]:
+    """The ignored files that no known tool makes. Unlike `likely_source`, it errs towards the person."""
+    by_folder: dict[str, list[str]] = {}
+    for path in ignored:
+        if not any(matches(_BY_TOOLS, part) for part in path.split("/")):
+            by_folder.setdefault(path.rpartition("/")[0].partition("/")[0], []).append(path)
+    return sorted(
+        path
+        for top, paths in by_folder.items()
+        for path in (paths if top == "tmp" else _not_output(folder, paths))
+    )
 
 
 def _not_output(folder: Path, paths: Sequence[str]) -> list[str]:

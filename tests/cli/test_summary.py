@@ -1,4 +1,5 @@
 from bernstein.cli.summary import MOST_ROWS, show_summary
+from bernstein.cli.text import columns
 from bernstein.runtime.report import Report, TaskReport
 
 
@@ -22,5 +23,12 @@ def test_a_long_summary_leads_with_the_news_and_gives_the_runs_reason_once(capsy
 
     out = capsys.readouterr().out
     rows = [line.split()[0] for line in out.splitlines() if line.startswith("  ")]
-    assert rows[0] == "new" and rows[MOST_ROWS + 1 :][:3] == ["broken", "busy", "later0"]
+    assert rows[0] == "new" and rows[1:4] == ["broken", "busy", "later0"]
+    assert "1 of 33 tasks landed on main (30 more were done already)" in out
+    assert out.index("Done already:") < out.index("old0")
     assert out.count("it was killed") == 1 and "tests failed" in out
+
+
+def test_a_long_id_does_not_push_its_row_out_of_line():
+    text = "\n".join(columns([["x" * 50, "failed", "why"], ["a", "open", "title"]]))
+    assert text.splitlines() == ["  " + "x" * 50, "     failed  why", "  a  open    title"]

@@ -133,3 +133,18 @@ def test_title_base_and_draft_apply_when_it_is_opened(scratch, forge, cli):
     assert (pull.draft, pull.title, pull.base, pull.head) == (True, "Mine", "release", "work")
     assert pull.labels == ["bug"]
     assert "keeps its title" in cli("pr", "--title", "Other", "--branch", "work").err
+
+
+def test_work_that_is_submitted_or_retried_reaches_the_runs_pull_request(scratch, forge, cli):
+    connect(scratch, forge)
+    scratch.task("a", "echo BROKEN >a.txt")
+    scratch.task("b", "((START > 1)) && echo b >b.txt || echo BROKEN >b.txt")
+    cli("run", scratch.plan(), "--merge", "pr", expect=3)
+    scratch.sh("echo a >a.txt", cwd=cli("task", "checkout", "a").out.strip())
+
+    cli("task", "submit", "a")
+    (pull,) = forge.pulls()
+    assert scratch.landed(forge.tip(pull.head)) == ["a"]
+    cli("dead-letter", "retry", "b")
+    assert scratch.landed(forge.tip(pull.head)) == ["a", "b"] and scratch.landed() == []
+    assert "`bernstein pr` publishes" in cli("task", "follow-up", "a", "More", "--id", "greet").out

@@ -9,11 +9,11 @@ from anyio.abc import TaskGroup
 from bernstein.api.event_lines import line_for
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.progress import Progress
-from bernstein.api.types import Card, Refused, TaskStatus, unproven_first
+from bernstein.api.types import Card, Refused, TaskStatus, how_many_landed, unproven_first
 from bernstein.api.types import events as ev
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.acp.editor import Editor
-from bernstein.text import counted, money, one_line
+from bernstein.text import money, one_line
 
 COMMANDS = {
     "task": ("Run this as one task, with no planning", "what to do"),
@@ -124,16 +124,13 @@ class PromptTurn:
 
 
 def _summary(progress: Progress) -> str:
-    landed = [task for task in progress.tasks if task.status is TaskStatus.CLOSED and not task.done_elsewhere]
     costs = [task.cost_usd for task in progress.tasks]
     cost = money(None if None in costs else sum(filter(None, costs)))
     lines = [
         f"{progress.state.capitalize()}" + (f": {progress.reason.rstrip('.')}." if progress.reason else ".")
     ]
     if progress.tasks:
-        lines.append(
-            f"{len(landed)} of {counted(len(progress.tasks), 'task')} landed on {progress.run.branch}; cost {cost}."
-        )
+        lines.append(f"{how_many_landed(progress.tasks, progress.run.branch)}; cost {cost}.")
     for task in sorted(unproven_first(progress.tasks), key=lambda it: it.status is TaskStatus.CLOSED)[
         :_MOST_NAMED
     ]:

@@ -18,6 +18,7 @@ from bernstein.git.repository import Repository
 from bernstein.journal import chain, entries, layout
 from bernstein.journal.disk import Disk
 from bernstein.runtime.project import Project
+from bernstein.workspaces.task_folders import users_repository
 
 ObjectId = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
@@ -54,6 +55,10 @@ class ReceiptTask(_Part):
     unchanged: bool = False
     by: str | None = None
     done_elsewhere: bool = False
+
+    @property
+    def skipped(self) -> bool:
+        return self.status == "closed" and not (self.commit or self.unchanged or self.done_elsewhere)
 
 
 class ReceiptApproval(_Part):
@@ -190,6 +195,8 @@ async def _verify(
         data = await anyio.to_thread.run_sync(bundles.read_receipt, store)
     elif Path(address).exists():
         data = read_file(Path(address))
+    elif project and (in_repository := project.repository.root / address).is_file():
+        data = read_file(in_repository)  # As a summary names it, from wherever the user is.
     else:
         raise InputError(f"{address} does not exist. A repository's receipts are in .sdd/receipts/.")
     signed = open_signed(receipts.KIND, data, address)
@@ -221,7 +228,7 @@ async def _project(where: str | os.PathLike[str] | bool, environment: Mapping[st
         return None
     try:
         path = Path("." if where is True else where).absolute()
-        return Project(await Repository.discover(path, environment), environment)
+        return Project(await users_repository(path, environment), environment)
     except BernsteinError:
         if where is True:
             return None

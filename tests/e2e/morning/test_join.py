@@ -48,6 +48,7 @@ def test_a_joined_plan_ends_as_a_run_of_its_own_would_and_nothing_is_done_twice(
     second = plan(scratch, *steps, model="claude-opus-4-6", constraints=["No SEMICOLONS."])
     assert "adding T001, shaky" in scratch.cli("run", second, "--join", "--dry-run").out
     out = scratch.cli("run", second, "--join", expect=3).out
+    assert "This part of run " in out
     assert "failed: 1 of 2 tasks landed" in out and "bernstein dead-letter retry shaky" in out
     assert (
         "SEMICOLONS" in scratch.prompt("shaky") and "claude-opus-4-6" in scratch.starts("shaky")[0].arguments

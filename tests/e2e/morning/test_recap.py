@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 
-from bernstein.runtime.needs import caveats_in, command
+from bernstein.runtime.needs import caveats_in
+from bernstein.text import command
 
 
 def follow(scratch, printed, expect=0):

@@ -52,7 +52,8 @@ def test_refused_work_comes_back_as_it_was_and_lands_once_it_is_mended(stuck):
 
     (folder / "code").write_text("good\n")
     (folder / "local.env").write_text("mine\n")
-    done = stuck.cli("task", "submit", "a", "--json-status", cwd=folder).task("a")
+    submitted = stuck.cli("task", "submit", "a", "--json-status", cwd=folder)
+    done = submitted.task("a")
     assert (done["by"], done["attempts"], done["proof"]) == ("Dev", 0, [])
     assert stuck.landed() == ["a", "b"] and len(stuck.starts("a")) == 1
     assert {"draft", "extra"} < stuck.files() and "local.env" not in stuck.files()
@@ -63,8 +64,87 @@ def test_refused_work_comes_back_as_it_was_and_lands_once_it_is_mended(stuck):
     (folder / "later").write_text("after it landed\n")
     assert stuck.cli("cleanup", "--json").report["yours"] == [str(folder)]
     (folder / "later").unlink()
+    assert "git ignores local.env" in submitted.err
+    assert stuck.cli("cleanup", "--json").report["yours"] == [str(folder)], "local.env is only there"
+    stuck.sh("rm local.env; mkdir build; touch build/made.env", cwd=folder)
     stuck.cli("cleanup")
     assert not stuck.workspaces()
+
+
+def test_an_edited_copy_of_a_local_file_keeps_the_folder_and_a_deleted_folder_is_not_listed(scratch):
+    scratch.init({".gitignore": ".env\n"}, gate=GATE, max_retries=0, worktree_setup={"copy_files": [".env"]})
+    scratch.write({".env": "A=1\n"})
+    scratch.task("a", "echo bad > code")
+    scratch.run(expect=3)
+    scratch.sh(f"rm -rf {checkout(scratch)}")
+    assert not scratch.cli("cleanup", "--json").report["yours"]
+    folder = checkout(scratch)
+    scratch.sh("echo good > code; echo B=2 >> .env", cwd=folder)
+    scratch.cli("task", "submit", "a")
+    assert scratch.cli("cleanup", "--json").report["yours"] == [str(folder)]
+
+
+def test_edits_that_came_after_the_submit_are_named_until_they_are_on_the_target(stuck):
+    folder = checkout(stuck)
+    (folder / "code").write_text("good\n")
+    stuck.set_gate(f"echo late > {folder}/late")  # The person goes on typing.
+    assert "a has edits that did not land" in stuck.cli("task", "submit", "a").out
+    assert "cherry-pick" in stuck.cli("task", "submit", "a", expect=1).err
+
+    need = stuck.cli("recap", "--json").report["needs_you"][0]
+    stuck.sh(need["actions"][0]["command"], cwd=folder)
+    assert stuck.sh("git status --short") == "A  late"
+    stuck.sh("git commit -qm Late")
+    assert "did not land" not in stuck.cli("recap").out.partition("TASK")[0]
+
+
+def test_a_second_submit_that_comes_too_late_does_not_let_the_folder_go(stuck):
+    folder = checkout(stuck)
+    (folder / "code").write_text("good\n")
+    stuck.set_gate(
+        "grep -q good code || exit 0; touch $HERE/gating; until [[ -e $HERE/go ]]; do sleep 0.05; done"
+    )
+    first = stuck.launch("task", "submit", "a")
+    stuck.until_exists("gating")
+    # A git filter holds the second submit while it reads the folder.
+    wait = f"touch {stuck.here}/reading; until [ -e {stuck.here}/read ]; do sleep 0.05; done; cat"
+    stuck.sh(f"git config filter.slow.clean '{wait}'; echo 'late filter=slow' > .git/info/attributes")
+    (folder / "late").write_text("late\n")
+    second = stuck.launch("task", "submit", "a")
+    stuck.until_exists("reading")
+    stuck.go()
+    stuck.until(lambda: stuck.reached("b", "closed"))
+    stuck.go("read")
+    first.finish()
+    assert "has landed" in second.finish(1).err
+    assert stuck.cli("cleanup", "--json").report["yours"] == [str(folder)]
+
+
+def test_marking_a_task_as_done_names_the_edits_that_are_only_in_its_folder(stuck):
+    (checkout(stuck) / "code").write_text("good\n")
+    assert "a has edits that did not land" in stuck.cli("task", "done", "a").out
+
+
+def test_work_that_the_users_files_kept_off_the_target_is_no_success(stuck):
+    folder = checkout(stuck)
+    (folder / "code").write_text("good\n")
+    stuck.write({"draft": "in the way\n"})
+    out = stuck.cli("task", "submit", "a", expect=3, cwd=folder).out
+    stuck.sh("rm draft")
+    stuck.sh(out.splitlines()[-1], cwd=folder)
+    assert stuck.landed() == ["a", "b"]
+
+
+def test_a_receipt_is_verified_from_the_folder_by_the_path_that_was_printed(stuck):
+    stuck.cli("verify", stuck.cli("status", "--json").report["receipt"], cwd=checkout(stuck))
+
+
+def test_a_card_that_no_longer_stands_is_not_said_to_be_awaited(scratch):
+    scratch.init(timeouts={"approval": 0.1})
+    scratch.task("a", "touch a", approval_required=True)
+    assert "awaited for a" in scratch.run(expect=3).report["reason"]
+    checkout(scratch)
+    assert "answer" not in scratch.cli("status").out
 
 
 def test_a_live_agent_is_ended_and_the_live_run_takes_the_work(scratch):
@@ -237,13 +317,15 @@ def test_the_editor_and_the_agent_open_in_the_folder(stuck):
 
 def test_what_cannot_be_done_says_why(stuck):
     assert "waits for a" in stuck.cli("task", "checkout", "b", expect=1).err
-    assert "task checkout" in stuck.cli("task", "submit", "a", expect=1).err
+    assert "`bernstein task checkout a`" in stuck.cli("task", "submit", "a", expect=1).err
     stuck.cli("task", "done", "nothing", expect=2)
     folder = checkout(stuck)
     stuck.sh("git init -q inner && touch inner/file", cwd=folder)
     assert "inner is a repository" in stuck.cli("task", "submit", "a", expect=1).err
     assert (folder / "inner/.git").is_dir()
-    stuck.sh("rm -rf inner && git reset -q --hard", cwd=folder)
+    stuck.sh("rm -rf inner && git stash -q", cwd=folder)
+    assert "only in the stash" in stuck.cli("task", "submit", "a", expect=1).err
+    stuck.sh("git stash drop -q", cwd=folder)
     assert "no change" in stuck.cli("task", "submit", "a", expect=1).err
 
 

@@ -6,8 +6,9 @@ from functools import partial
 import anyio
 import click
 
+from bernstein.api.types import how_many_landed
 from bernstein.cli.common import json_option
-from bernstein.cli.text import columns, counted, money, one_line, say, say_json
+from bernstein.cli.text import columns, money, one_line, say, say_json
 from bernstein.extras.audit.commands.lineage import gates_line
 from bernstein.extras.audit.signing import NotVerified
 from bernstein.extras.audit.verification import Receipt, ReceiptTask, verify_receipt
@@ -55,8 +56,7 @@ def verify(receipt: str, key: str | None, repo: str | None, no_repo: bool, as_js
 
 
 def _show(receipt: Receipt) -> None:
-    landed = sum(task.status == "closed" and not task.done_elsewhere for task in receipt.tasks)
-    progress = f"{landed} of {counted(len(receipt.tasks), 'task')} landed on {receipt.branch}"
+    progress = how_many_landed(receipt.tasks, receipt.branch)
     say(one_line(f"Run {receipt.run} {receipt.state}: {progress}, cost {money(receipt.cost_usd)}."))
     rows = [_row(task) for task in sorted(receipt.tasks, key=lambda it: not (it.commit and it.proof == []))]
     rows += [[it.task or "plan", it.outcome, it.by, "", f"{it.kind} approval"] for it in receipt.approvals]
@@ -73,7 +73,7 @@ def _row(task: ReceiptTask) -> list[str]:
     agents = ", ".join(filter(None, [agents, task.by and f"{task.by} by hand"]))
     if task.unchanged:
         return [task.id, "no change", agents, ", ".join(task.proof or ()), ""]
-    if task.status == "closed" and not task.commit:
+    if task.skipped:
         return [task.id, "skipped", "", "", "landed earlier" if task.landed_earlier else "ticked off"]
     return [
         task.id,

@@ -8,7 +8,7 @@ import { runUrl, taskUrl } from "./places.js";
 const FIRST_SHOWN = 5;
 const KINDS = {
   question: ["question", "warn"], card: ["to approve", "warn"], failed: ["failed", "bad"], suspended: ["suspended", "warn"],
-  merge: ["to merge", "warn"], goal: ["goal", "bad"], resume: ["halted", "warn"], sync: ["to install", "warn"],
+  merge: ["to merge", "warn"], edits: ["not sent", "warn"], goal: ["goal", "bad"], resume: ["halted", "warn"], sync: ["to install", "warn"],
   unproven: ["unproven", "gate"], finding: ["finding", "gate"], caveat: ["caveat", "gate"],
 };
 
