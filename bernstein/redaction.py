@@ -62,7 +62,7 @@ _IN_CONTEXT: tuple[tuple[str, str, str], ...] = (
     ("password in a URL", "://", r"""[^\s/:@"'\\]{0,64}:([^\s/@"'\\${}<>,]{10,256})@"""),
 )
 
-_KEY_LINE_BREAK = r"""(?:[\s"',+`>*#]|\\+[nr"])"""
+_KEY_LINE_BREAK = r"""(?:[\s"',+`>*#]|\\+[nr"]|(?<=\n)-)"""  # The last is a removed line of a diff.
 _PRIVATE_KEY = (
     r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     rf"(?:{_KEY_LINE_BREAK}{{1,80}}+[A-Z][\w-]{{2,20}}: [^\n\\]{{1,100}}){{0,4}}"
