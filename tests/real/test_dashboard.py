@@ -391,6 +391,73 @@ def test_comments_outlast_a_change_that_is_made_again(scratch, page):
     assert "a.txt, line 3:\n> stays\nOn a line that moves." in told and "On a line that goes." in told
 
 
+def test_typed_text_is_never_lost_and_odd_ids_and_words_are_shown_as_they_are(scratch, page):
+    scratch.init(approvals={"landings": True}, review={"mode": "off"})
+    scratch.script("a #b?%2F", r"printf '1\n2\n3\n4\r\n' >a.txt")
+    _, http = enter(scratch, page)
+    steps = [{"id": "a #b?%2F", "title": "Odd"}, {"id": "..", "title": "Dots", "cli": "outside"}]
+    (file := scratch.here / "plan.json").write_text("{")
+    page.press("g")
+    page.click("#compose nav button", "Plan or list")
+    page.driver.find_element("id", "plan-file").send_keys(str(file))
+    page.see("#compose [role=alert]")
+    file.write_text(json.dumps({"steps": steps}))
+    page.driver.find_element("id", "plan-file").send_keys(str(file))
+    page.click("#compose .primary", "Run 2 tasks")
+    page.count("#compose", 0)
+
+    scratch.script("plan", "finish 'BERNSTEIN:REFUSED It is too vague.'")
+    http.post("/goals", json={"goal": "Make it better"})
+    page.click("#new")
+    page.click("#compose nav button", "Goal")
+    page.press("A new idea", Keys.ESCAPE)
+    page.click("button", "Edit and send again")
+    page.see("#confirm", "Replace your draft?")
+    page.click("#confirm button", "Go back")
+
+    # A question goes with its screen.
+    page.click(".tile", "Dots")
+    page.click("#cancel")
+    page.see("#confirm")
+    page.driver.back()
+    page.count("#confirm", 0)
+    http.post("/tasks", json=new("turned", title="Pay \u202eevil", cli="outside"))
+    page.see(".tile", "Pay ‹U+202E›evil")
+
+    page.type(".need input", "From the board.")
+    page.click("a", "See the change")
+    page.see("#reply-text", "From the board.")
+    page.count(".line [data-end=CRLF]", 1)
+    page.type('.numbers[data-new="1"]', "From one tab.")
+    first, url = page.driver.current_window_handle, page.driver.current_url
+    page.driver.switch_to.new_window("tab")
+    page.open(url)
+    page.type('.numbers[data-new="2"]', "From another.")
+    page.click("#back")
+    page.see(".tile", "unsent draft")
+    page.see(".need a", "Answer with your comments")
+    page.driver.close()
+    page.driver.switch_to.window(first)
+    page.count(".comment", 2)
+
+    # The answer to the rejection waits until the test lets it through.
+    page.run(
+        "const real = fetch, held = new Promise((it) => (window.release = it));"
+        "window.fetch = (path, it) => real(path, it).then((got) => it.method === 'POST' ? held.then(() => got) : got)"
+    )
+    page.click("#reply button", "Reject")
+    page.see(".answer", "From the board.")
+    page.see("#reply button:enabled", "Approve")
+    page.type("#reply-text", Keys.END, " Later words.")
+    page.type('.numbers[data-new="3"]', "A later comment.")
+    page.run("release()")
+    page.count(".comment", 1)
+    page.see(".comment textarea", "A later comment.")
+    assert page.see("#reply-text").get_property("value") == "Later words."
+    told = scratch.prompt("a #b?%2F", 2)
+    assert "From one tab." in told and "From another." in told
+
+
 @pytest.mark.real("claude")
 def test_a_real_agent_is_watched_and_steered_from_the_page(lab, page):
     pause = Pause(lab.root)

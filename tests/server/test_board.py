@@ -1,5 +1,8 @@
 """What the review board reads and does. tests/real/test_dashboard.py has the page itself."""
 
+import base64
+import random
+
 import pytest
 
 from bernstein.extras.server import diffs
@@ -57,6 +60,25 @@ async def test_what_is_left_out_of_a_diff_is_counted_and_a_slow_lexer_is_given_u
     await diffs.highlight([file])
     assert (file.added, file.left_out, file.lines[1].tokens) == (4, 2, [("", "if")])
     assert file.lines[2].tokens[-1] == ("cut", " … and 2 more characters")
+
+
+def test_a_diff_of_long_lines_is_cut_by_its_size(monkeypatch):
+    monkeypatch.setattr(diffs, "MOST_CHARACTERS", 250)
+    (file,) = diffs.parse_diff("diff --git a/a b/a\n@@ -0,0 +1,9 @@\n" + f"+{'x' * 99}\n" * 9)
+    assert (len(file.lines), file.added, file.left_out) == (3, 9, 7)
+
+
+async def test_a_private_key_that_a_change_removes_is_not_shown(scratch):
+    lines = [base64.b64encode(random.Random(seed).randbytes(48)).decode() for seed in range(4)]
+    begin, end = (f"-----{word} PRIVATE KEY-----" for word in ("BEGIN", "END"))
+    scratch.init({"old.pem": "\n".join([begin, *lines, end, ""])}, review={"mode": "off"})
+    scratch.script("a", "rm old.pem")
+
+    async with served(scratch) as server:
+        await server.add("a")
+        await server.reaches("a", "closed")
+        shown = str(await server.get("/runs/latest/tasks/a/changes"))
+    assert "REDACTED" in shown and not any(line in shown for line in lines)
 
 
 async def test_an_earlier_run_is_reviewed_followed_up_and_undone(scratch):

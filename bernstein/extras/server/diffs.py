@@ -12,6 +12,7 @@ import anyio
 import orjson
 
 MOST_LINES = 50_000
+MOST_CHARACTERS = 5_000_000
 LONGEST_LINE = 5000
 HIGHLIGHT_SECONDS = 20
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
@@ -43,7 +44,7 @@ class DiffFile:
 
 def parse_diff(diff: str) -> list[DiffFile]:
     files: list[DiffFile] = []
-    old = new = shown = 0
+    old = new = shown = size = 0
     in_hunk = False
     for text in diff.removesuffix("\n").split("\n") if diff else ():
         if text.startswith("diff --git "):
@@ -59,7 +60,8 @@ def parse_diff(diff: str) -> list[DiffFile]:
         old, new, shown = old + is_old, new + is_new, shown + 1
         file.added += kind == "added"
         file.removed += kind == "removed"
-        if shown > MOST_LINES:
+        size += min(len(text), LONGEST_LINE)
+        if shown > MOST_LINES or size > MOST_CHARACTERS:
             file.left_out += 1
             continue
         text = text if kind == "note" else text[1:]

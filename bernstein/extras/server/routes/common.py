@@ -17,7 +17,14 @@ from bernstein.extras.server.guard import GRANT
 from bernstein.extras.server.service import Service
 from bernstein.extras.server.tokens import Grant, Role
 
-Id = Annotated[str, Path(description="Write a slash in it as %2F."), AfterValidator(unquote)]
+
+def _id_in(segment: str) -> str:
+    """Clients drop `.` and `..` from a path, so a space may follow those ids."""
+    name = unquote(segment)
+    return name.rstrip() if name in (". ", ".. ") else name
+
+
+Id = Annotated[str, Path(description="Write a slash in it as %2F."), AfterValidator(_id_in)]
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ def _allowing(*roles: Role, any_task: bool = False) -> Callable[[Request], Await
             needed = next(role for role in roles if role != "agent")
             raise HTTPException(403, f"This needs the role {needed}, and the token has {grant.role}.")
         if grant.role == "agent":
-            _check_scope(call, None if any_task else unquote(request.path_params["id"]), request.method)
+            _check_scope(call, None if any_task else _id_in(request.path_params["id"]), request.method)
         return call
 
     return caller

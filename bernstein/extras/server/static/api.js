@@ -26,7 +26,8 @@ const json = (response) => response.json().catch(() => Promise.reject(failure("T
 export const get = (path, options) => request(path, options).then(json);
 export const post = (path, body = {}, options = {}) => get(path, { method: "POST", body, ...options });
 export const runPath = (run, rest = "") => `runs/${encodeURIComponent(run)}${rest}`;
-export const taskPath = (id, rest = "") => `tasks/${encodeURIComponent(id)}${rest}`;
+// A browser would take the ids `.` and `..` for steps in the path, however they were escaped, so a space follows them.
+export const taskPath = (id, rest = "") => `tasks/${encodeURIComponent(id.replace(/^\.\.?$/, "$& "))}${rest}`;
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
 // For what is dear to ask for: it is asked for again only when its version has changed.

@@ -2,6 +2,7 @@
 
 import { cached, runPath } from "./api.js";
 import { byId, counted, duration, h, money, pill, someOf, stateOf, tone, word } from "./dom.js";
+import { hasUnsent } from "./drafts.js";
 import { taskUrl } from "./places.js";
 import { recap } from "./recap.js";
 
@@ -84,7 +85,8 @@ function tile(board, task) {
   return h("a.tile", { "data-key": task.id, href: taskUrl(board.run_id, task.id) },
     h("b", {}, task.title),
     note && h("p.remark", {}, note),
-    h("div.row.marks", {}, pill(task.has_card && task.status !== "failed" ? "pending_approval" : stateOf(task)), marks(task)),
+    h("div.row.marks", {}, pill(task.has_card && task.status !== "failed" ? "pending_approval" : stateOf(task)), marks(task),
+      hasUnsent(board.run_id, task.id) && h("span.tag.gate", {}, "unsent draft")),
     h("div.foot", {}, h("code", {}, task.id), h("span", {}, figures.filter(Boolean).join(" · "))));
 }
 

@@ -1,7 +1,7 @@
 // Sending a goal, a task, a plan or a task list. What was typed is kept until it has been taken.
 
 import { get, kept, post } from "./api.js";
-import { byId, counted, h, show, toast, withCode } from "./dom.js";
+import { byId, confirmed, counted, h, show, toast, withCode } from "./dom.js";
 
 const KINDS = {
   goal: ["Goal", "What should be done? An agent splits it into tasks.", "Plan and run"],
@@ -12,8 +12,10 @@ let page, kind = "goal", lists = [], file = {}, preview, problem, isBusy;
 
 const draftKey = () => (kind === "plan" ? "plan" : "goal");
 
-export function compose(given, goal) {
+export async function compose(given, goal) {
   page = given;
+  const draft = kept.get("goal", "").trim();
+  if (goal && draft && draft !== goal && !(await confirmed("Replace your draft?", "New work has text that you have not sent.", "Replace"))) return;
   if (goal) kept.set("goal", goal);
   choose(goal ? "goal" : kind);
   byId("compose").showModal();
@@ -38,12 +40,22 @@ async function attempt(work) {
 }
 
 const planBody = () => (file.path ? { path: file.path } : { text: byId("compose-text").value, name: file.name });
-const check = () => attempt(async () => (preview = await post("plans", { ...planBody(), dry_run: true })));
+// What is previewed is what will run, so a plan that was edited or swapped meanwhile is checked again.
+const check = () => attempt(async () => {
+  let checked, answer;
+  while (kind === "plan" && checked !== file) {
+    checked = file;
+    answer = await post("plans", { ...planBody(), dry_run: true });
+  }
+  if (kind === "plan") preview = answer;
+});
 
-async function take(chosen) {
+async function take(input) {
+  const [chosen] = input.files;
   if (!chosen) return;
-  [file, preview] = [{ name: chosen.name }, null];
   byId("compose-text").value = await chosen.text();
+  [file, preview] = [{ name: chosen.name }, null];
+  input.value = ""; // So that the same file can be chosen again, once it is mended.
   check();
 }
 
@@ -76,7 +88,7 @@ function draw() {
     h("nav", {}, Object.entries(KINDS).map(([name, [label]]) => h("button", { type: "button", "aria-current": name === kind && "true", onclick: () => choose(name) }, label))),
     h(kind === "plan" ? "textarea.code" : "textarea", { id: "compose-text", "data-key": "text", rows: 8, required: !file.path && "", hidden: Boolean(file.path) && "", placeholder, "aria-label": KINDS[kind][0], oninput }),
     kind === "plan" && h("div.row", { "data-key": "files" },
-      h("label.button", {}, file.name ?? "Choose a file", h("input.unseen", { type: "file", id: "plan-file", onchange: (event) => take(event.target.files[0]) })),
+      h("label.button", {}, file.name ?? "Choose a file", h("input.unseen", { type: "file", id: "plan-file", onchange: (event) => take(event.target) })),
       lists.length > 0 && h("span.quiet", {}, "or from the repository:"),
       lists.map((path) => h("button.chip", { type: "button", "aria-pressed": `${path === file.path}`, onclick: pick(path) }, path))),
     preview && h("div.card.list.preview", { "data-key": "preview" }, h("h3", {}, `${preview.name}: ${counted(open.length, "task")} to do${preview.skipped ? `, and ${preview.skipped} done or sent already` : ""}`),

@@ -1,7 +1,7 @@
 // A change by file, with the comments that the user has written on its lines and has yet to send.
 
 import { get, kept } from "./api.js";
-import { byId, counted, empty, h, show, spelt } from "./dom.js";
+import { byId, counted, empty, h, show } from "./dom.js";
 
 // Each block of lines is one piece of text, which the browser can search, until it comes near the window.
 const BLOCK = 100, LINE_HEIGHT = 20;
@@ -10,6 +10,7 @@ let shown = { files: [], comments: [] }, blocks = [];
 
 const nearby = new IntersectionObserver((entries) => entries.forEach((it) => it.isIntersecting && fill(it.target)), { rootMargin: "1200px" });
 const textOf = (line) => line[3].map(([, text]) => text).join("");
+const endsInReturn = (line) => textOf(line).endsWith("\r");
 
 export const diff = {
   get files() { return shown.files; },
@@ -33,11 +34,8 @@ export const diff = {
       return;
     }
     if (shown !== mine) return;
-    blocks = [];
     mine.isLoaded = true;
-    mine.comments.forEach(place);
-    byId("diff").replaceChildren(...mine.comments.filter((it) => it.row < 0).map(strayComment), ...mine.files.map(fileOf));
-    blocks.slice(0, 2).forEach(fill);
+    draw();
     if (mine.files.length) get(`${path}?highlight=true`, { signal: mine.leaving.signal }).then((files) => shown === mine && colour(files), () => {});
   },
 
@@ -45,9 +43,11 @@ export const diff = {
   asText: () => shown.comments.toSorted((a, b) => a.file - b.file || a.row - b.row)
     .map((it) => `${it.path}, ${it.isOld ? "removed line" : "line"} ${it.line}:\n> ${it.code.trim().slice(0, 300)}\n${it.text}`).join("\n\n"),
 
-  clearComments() {
-    save([]);
-    byId("diff").querySelectorAll(".comment").forEach((it) => it.remove());
+  // One that was written or changed while these were on their way stays.
+  dropSent(store, sent) {
+    const isSent = (comment) => sent.some((it) => ["path", "code", "text"].every((field) => it[field] === comment[field]));
+    kept.set(store, kept.get(store, []).filter((it) => !isSent(it)));
+    if (store === shown.store) takeComments();
   },
 
   goTo: (index) => byId("diff").querySelectorAll(".file")[index]?.scrollIntoView(),
@@ -58,23 +58,53 @@ export const diff = {
   },
 };
 
+function draw() {
+  blocks = [];
+  byId("diff").replaceChildren(...shown.files.map(fileOf));
+  takeComments();
+  blocks.slice(0, 2).forEach(fill);
+}
+
+// Shows the comments as they are stored. The one that is being typed keeps its box.
+function takeComments() {
+  const own = document.hasFocus() && document.activeElement.closest("#diff .block .comment"), typedOn = own && own.previousSibling;
+  shown.comments = kept.get(shown.store, []);
+  shown.comments.forEach(place);
+  const stays = typedOn && commentAt(typedOn.file, typedOn.row)?.text === own.firstChild.value.trim();
+  for (const box of byId("diff").querySelectorAll(".comment")) if (!(stays && box === own)) box.remove();
+  byId("diff").prepend(...shown.comments.filter((it) => it.row < 0).map(strayComment));
+  for (const line of byId("diff").querySelectorAll(".line")) {
+    const comment = commentAt(line.file, line.row);
+    if (comment && !(stays && line === typedOn)) line.after(commentBox(line.file, line.row, comment.text));
+  }
+}
+
+// Another tab may have the same task open.
+addEventListener("storage", (event) => {
+  if (!shown.isLoaded || !event.key?.startsWith("kept ")) return;
+  if (event.key === `kept ${shown.store}`) takeComments();
+  shown.onChange();
+});
+
 export const sizeOf = (file) => h("span.size", {}, h("span.good.ink", {}, `+${file.added.toLocaleString()}`), " ", h("span.bad.ink", {}, `−${file.removed.toLocaleString()}`));
 
 function fileOf(file, index) {
   const own = [];
+  // Line endings are marked where they differ, or a change of them would look like no change.
+  const isMixed = new Set(file.lines.filter(([kind]) => kind !== "note").map(endsInReturn)).size > 1;
   for (let start = 0; start < file.lines.length; start += BLOCK) {
     const lines = file.lines.slice(start, start + BLOCK);
-    const block = h("div.block", { style: { containIntrinsicHeight: `auto ${lines.length * LINE_HEIGHT}px` } }, h("pre", {}, spelt(lines.map(textOf).join("\n"))));
-    own.push(Object.assign(block, { file: index, start }));
+    const block = h("div.block", { style: { containIntrinsicHeight: `auto ${lines.length * LINE_HEIGHT}px` } }, h("pre", {}, lines.map(textOf).join("\n")));
+    own.push(Object.assign(block, { file: index, start, isMixed }));
     nearby.observe(block);
   }
   blocks.push(...own);
   return h("details.card.file", { open: "" },
-    h("summary", {}, h("code.grow", {}, file.old_path && `${spelt(file.old_path)} → `, spelt(file.path)), file.status !== "modified" && h("span.tag", {}, file.status), sizeOf(file)),
+    h("summary", {}, h("code.grow", {}, file.old_path && `${file.old_path} → `, file.path), file.status !== "modified" && h("span.tag", {}, file.status), sizeOf(file)),
     own, file.left_out > 0 && empty(`${counted(file.left_out, "more line")} did not fit. \`bernstein diff\` shows them all.`));
 }
 
-const codeOf = (line) => line[3].map(([kind, text]) => (kind ? h(`span.syntax-${kind}`, {}, spelt(text)) : spelt(text)));
+const codeOf = (line) => line[3].map(([kind, text]) => (kind ? h(`span.syntax-${kind}`, {}, text) : text));
 
 function fill(block) {
   if (block.isFilled) return;
@@ -84,7 +114,7 @@ function fill(block) {
   block.replaceChildren(...shown.files[file].lines.slice(start, start + BLOCK).flatMap((line, offset) => {
     const [kind, old, now] = line, row = start + offset;
     const numbers = h(kind === "note" ? "span.numbers" : "button.numbers", { tabindex: -1, "data-old": old, "data-new": now, "aria-label": kind !== "note" && `Comment on line ${now ?? old}` });
-    const node = Object.assign(h(`div.line.${kind}`, {}, numbers, h("code", { "data-sign": SIGNS[kind] }, codeOf(line))), { file, row });
+    const node = Object.assign(h(`div.line.${kind}`, {}, numbers, h("code", { "data-sign": SIGNS[kind], "data-end": block.isMixed && endsInReturn(line) && "CRLF" }, codeOf(line))), { file, row });
     const comment = commentAt(file, row);
     return comment ? [node, commentBox(file, row, comment.text)] : [node];
   }));
@@ -94,7 +124,7 @@ function colour(files) {
   const lines = (all) => all.flatMap((file) => file.lines.map(textOf)).join("\n");
   if (lines(files) !== lines(shown.files)) return; // It has changed meanwhile, and will be loaded again.
   shown.files = files;
-  for (const node of byId("diff").querySelectorAll(".line")) node.lastChild.replaceChildren(...codeOf(files[node.file].lines[node.row]));
+  for (const node of byId("diff").querySelectorAll(".line")) show(node.lastChild, codeOf(files[node.file].lines[node.row]));
 }
 
 const commentAt = (file, row) => shown.comments.find((it) => it.file === file && it.row === row);
@@ -111,7 +141,7 @@ function place(comment, index, all) {
 function strayComment(comment) {
   const remove = () => { save(shown.comments.filter((it) => it !== comment)); box.remove(); };
   const box = h("div.card.comment", {},
-    h("div.grow", {}, h("small", {}, `On a line of ${comment.path} that has changed since: `, h("code", {}, spelt(comment.code.trim()))), h("p.words", {}, comment.text)),
+    h("div.grow", {}, h("small", {}, `On a line of ${comment.path} that has changed since: `, h("code", {}, comment.code.trim())), h("p.words", {}, comment.text)),
     h("button.plain", { "aria-label": "Delete the comment", onclick: remove }, "✕"));
   return box;
 }

@@ -1,4 +1,4 @@
-// The only way that anything reaches the page. Strings become text nodes, so no agent's words are markup.
+// The only way that anything reaches the page. Strings become text nodes, so no agent's words are markup or hidden.
 
 const SVG = new Set(["svg", "g", "path", "rect", "line", "text", "circle", "title"]);
 
@@ -14,7 +14,7 @@ export function h(selector, attributes, ...children) {
     else if (name === "style") Object.assign(node.style, value);
     else if (value != null && value !== false) node.setAttribute(name, value);
   }
-  for (const child of present(children)) node.append(child);
+  for (const child of present(children)) node.append(child instanceof Node || tag === "textarea" ? child : spelt(`${child}`));
   return node;
 }
 
@@ -23,7 +23,7 @@ const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onkeydown"];
 
 // Changes only what differs, so that focus, scrolling, a selection and half-typed text outlast an update.
 export function show(parent, ...children) {
-  const fresh = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  const fresh = present(children).map((child) => (child instanceof Node ? child : new Text(spelt(`${child}`))));
   const key = (node) => node.dataset?.key;
   const keyed = new Map([...parent.childNodes].filter(key).map((node) => [key(node), node]));
   const wanted = new Set(fresh.map(key));
@@ -67,6 +67,9 @@ export function toast(message, isError = false) {
   box.timer = setTimeout(() => (box.hidden = true), isError ? 10_000 : 4000);
 }
 
+// A question is about the screen that it was asked on.
+addEventListener("hashchange", () => byId("confirm").close());
+
 // Resolves to whether the user agrees. The focus starts on the way back.
 export function confirmed(title, text, verb) {
   const dialog = byId("confirm");
@@ -79,10 +82,11 @@ export function confirmed(title, text, verb) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-// Colour codes are dropped. Characters that hide or reorder text are spelt out, so that text reads as it runs.
-export const spelt = (text) => text.replace(/[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]|\r(?!\n|$)/g,
+// Characters that hide or reorder text are spelt out, so that text reads as it runs.
+const spelt = (text) => text.replace(/[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]|\r(?!\n|$)/g,
   (it) => `‹U+${it.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`);
-export const plain = (text) => spelt(text.replace(/\x1b\[[0-9;]*m/g, ""));
+// Without colour codes.
+export const plain = (text) => text.replace(/\x1b\[[0-9;]*m/g, "");
 export const withCode = (text) => plain(text).split(/(?<!`)`([^`\n]+)`(?!`)/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 export function command(text) {

@@ -19,7 +19,7 @@ export async function historyView(page) {
       h("a.what", { href: runUrl(run.id) }, h("b", {}, run.name), h("small", {}, `${when(run.started_at)}${took} · onto ${run.target} · ${run.id}`)),
       h("div.row.totals", {}, h("span", {}, `${run.landed} of ${run.tasks} landed`),
         h("a", { href: runUrl(run.id, "cost"), title: "Its costs" }, spent(total.cost_usd, total.unpriced)),
-        run.receipt === "none" ? h("span.quiet", {}, "No receipt yet") : h("a", { href: runUrl(run.id, "receipt") }, run.receipt === "signed" ? "Receipt" : "Invalid receipt")));
+        run.receipt === "none" || run.state === "running" ? h("span.quiet", {}, "No receipt yet") : h("a", { href: runUrl(run.id, "receipt") }, run.receipt === "signed" ? "Receipt" : "Invalid receipt")));
   };
   return () => h("div.stack", {}, h("h1", {}, "Runs"), h("div.card.list", {}, someOf(page, "runs", all, 100, row)));
 }

@@ -3,6 +3,7 @@
 import { kept, taskPath } from "./api.js";
 import { ASKS, answer, cardBody, isOfChange, settled } from "./cards.js";
 import { command, counted, h, someOf, withCode } from "./dom.js";
+import { commentsOf, draftOf, drafting, dropSent } from "./drafts.js";
 import { runUrl, taskUrl } from "./places.js";
 
 const FIRST_SHOWN = 5;
@@ -41,24 +42,30 @@ export function recap(page) {
 }
 
 function answerBox(page, task) {
-  const onsubmit = (event) => {
+  const draft = draftOf(page.board.run_id, task.id);
+  const onsubmit = async (event) => {
     event.preventDefault();
-    page.act(taskPath(task.id, "/steer"), { message: event.target.elements[0].value }, "Its agent goes on.");
+    const message = kept.get(draft, "");
+    if (await page.act(taskPath(task.id, "/steer"), { message }, "Its agent goes on.")) dropSent(draft, message);
   };
-  return h("form", { onsubmit }, h("input", { required: "", placeholder: "Your answer", "aria-label": "Your answer" }), h("button.primary", {}, "Answer"));
+  return h("form", { onsubmit }, h("input", { ...drafting(draft), required: "", placeholder: "Your answer", "aria-label": "Your answer" }), h("button.primary", {}, "Answer"));
 }
 
 function approval(page, card, href, isReady) {
+  const draft = draftOf(page.board.run_id, card.task ?? card.hash);
+  const send = async (isApproved, note) => (await answer(page, card, isApproved, note.trim())) && dropSent(draft, note);
   const button = (style, label) => h(`button${style}`, {
     disabled: !isReady && "",
     // A later click of several may have begun on anything.
-    onclick: (event) => event.detail < 2 && answer(page, card, label === "Approve", event.target.parentNode.querySelector("input").value.trim()),
+    onclick: (event) => event.detail < 2 && send(label === "Approve", kept.get(draft, "")),
   }, label);
+  // Comments on its lines go with an answer from the task's page, and one from here would leave them behind.
+  const hasComments = kept.get(commentsOf(page.board.run_id, card.task), []).length > 0;
   return [h("b", {}, ASKS[card.kind]), cardBody(card),
     h("div.answers", {},
-      page.mayAct && h("input", { "aria-label": "Note", placeholder: isOfChange(card) ? "A note, for a second try" : "A note" }),
-      href && h("a.button", { href }, isOfChange(card) ? "See the change" : "See the task"),
-      page.mayAct && [button(".danger", "Reject"), button(".primary", "Approve")])];
+      page.mayAct && h("input", { ...drafting(draft), "aria-label": "Note", placeholder: isOfChange(card) ? "A note, for a second try" : "A note" }),
+      href && h("a.button", { href }, hasComments ? "Answer with your comments" : isOfChange(card) ? "See the change" : "See the task"),
+      page.mayAct && !hasComments && [button(".danger", "Reject"), button(".primary", "Approve")])];
 }
 
 // Goals on their way; then warnings, and what earlier runs have left. One that is dismissed stays so.

@@ -4,6 +4,7 @@ import { kept, runPath, taskPath } from "./api.js";
 import { answer, isOfChange, settled } from "./cards.js";
 import { diff } from "./diff.js";
 import { byId, confirmed, counted, h, stateOf, toast } from "./dom.js";
+import { commentsOf, draftOf, drafting, dropSent } from "./drafts.js";
 
 const among = (task, ...statuses) => statuses.includes(task.status);
 const once = (work) => (event) => event.detail < 2 && work();
@@ -17,7 +18,12 @@ export function actions(page, task) {
   const mayTakeOver = among(task, "failed", "blocked", "claimed", "in_progress") && stateOf(task) !== "held" && !task.settled_later;
   const action = (verb, label, said, question) => h(verb === "cancel" ? "button.danger" : "button", {
     id: verb, "data-key": verb,
-    onclick: once(async () => (!question || (await confirmed(...question, label))) && page.act(taskPath(task.id, `/${verb}`), {}, said)),
+    onclick: once(async () => {
+      if (question && !(await confirmed(...question, label))) return;
+      // While the question was open, the task may have moved on, or a later run may have taken its id.
+      if (!byId(verb)) return toast("The task has changed meanwhile, so nothing was done.", true);
+      page.act(taskPath(task.id, `/${verb}`), {}, said);
+    }),
   }, label);
   return [
     isLatest && among(task, "planned", "open") && task.priority > 1 && action("prioritize", "Do first", "It goes first."),
@@ -33,17 +39,15 @@ export function actions(page, task) {
 // The bar at the foot of the page.
 export function reply(page, task, { isRead, onSeen }) {
   if (!page.mayAct || !takesReply(task)) return null;
-  const draft = `reply ${task.run_id} ${task.id}`, typed = kept.get(draft, ""), comments = diff.comments.length;
+  const draft = draftOf(task.run_id, task.id), typed = kept.get(draft, ""), written = diff.comments, comments = written.length;
   const message = [typed.trim(), diff.asText()].filter(Boolean).join("\n\n");
   const [card] = task.cards, isReady = settled(page, () => "task", card && isRead ? [card] : []).has(card);
 
   const sending = (work) => once(async () => {
     if (!(await work())) return;
-    kept.set(draft, "");
-    kept.set(`comments ${task.run_id} ${task.id}`, []);
-    if (byId("reply-text")?.dataset.key !== draft) return; // The user has moved on.
-    byId("reply-text").value = "";
-    diff.clearComments();
+    dropSent(draft, typed);
+    diff.dropSent(commentsOf(task.run_id, task.id), written);
+    page.redraw();
   });
   const button = (style, label, work, isOn = true, isSend = false) =>
     h(`button${style}`, { id: isSend && "send", "data-key": label, disabled: !isOn && "", onclick: sending(work) }, label);
@@ -59,7 +63,7 @@ export function reply(page, task, { isRead, onSeen }) {
 
   let hint, buttons = [];
   if (card) {
-    hint = isOfChange(card) ? "A note. With one, a rejected change is tried again." : "A note";
+    hint = isOfChange(card) ? "A note, for a second try" : "A note";
     buttons = [button(".danger", "Reject", () => answer(page, card, false, message), isReady), button(".primary", "Approve", approve, isReady)];
     if (task.status === "failed") buttons[0] = button("", "Retry", post("reopen", "It is tried again."), true, true);
   } else if (task.status === "closed") {
@@ -78,9 +82,8 @@ export function reply(page, task, { isRead, onSeen }) {
     [hint, buttons] = ["Tell its agent something", [button(".primary", "Send", post("steer", said), message, true)]];
   } else return null;
 
-  const oninput = (event) => { kept.set(draft, event.target.value); page.redraw(); };
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && byId("send")?.click();
   return h("div.card.reply", {},
-    h("textarea", { id: "reply-text", "data-key": draft, rows: Math.min(5, typed.split("\n").length), placeholder: hint, "aria-label": hint, oninput, onkeydown }, typed),
+    h("textarea", { id: "reply-text", ...drafting(draft, () => page.redraw()), value: null, rows: Math.min(5, typed.split("\n").length), placeholder: hint, "aria-label": hint, onkeydown }, typed),
     h("div.row", { "data-key": "buttons" }, comments > 0 && h("span.tag.gate", { "data-key": "comments" }, `with ${counted(comments, "comment")}`), buttons));
 }

@@ -5,6 +5,7 @@ import { inColumns, columnOf, marks, specsOf } from "./board.js";
 import { ASKS, cardBody } from "./cards.js";
 import { diff, focusLine, sizeOf } from "./diff.js";
 import { byId, command, counted, duration, empty, facts, h, money, pill, plain, show, someOf, stateOf, when, withCode } from "./dom.js";
+import { commentsOf } from "./drafts.js";
 import { runUrl, taskUrl } from "./places.js";
 import { actions, reply, takesReply } from "./reply.js";
 
@@ -46,7 +47,7 @@ export async function taskView(page) {
   const tab = Object.hasOwn(TABS, place.tab) ? place.tab : firstTab.tab;
   const logs = ["log", "gates"].includes(tab) && (await get(`${path}/logs`));
   const key = `${name} ${task.change}`, mayComment = page.mayAct && takesReply(task);
-  await diff.load(task.change && `${path}/changes`, key, { store: `comments ${name}`, mayComment, onChange: () => page.redraw() });
+  await diff.load(task.change && `${path}/changes`, key, { store: commentsOf(task.run_id, task.id), mayComment, onChange: () => page.redraw() });
 
   return () => {
     const follows = tab === "log" && scrollY > 0 && scrollY + innerHeight > document.body.scrollHeight - 60;
@@ -162,7 +163,7 @@ function side(page, task, tab) {
   const answered = task.approvals.filter((it) => it.by || it.note);
   const answer = (it) => h("div.answer", {}, h("div.row", {}, pill(it.outcome), h("b", {}, it.by)), it.note && h("p.words", {}, it.note),
     h("small", {}, it.kind === "tool" ? `${it.action} · ` : "", when(Date.parse(it.at) / 1000)));
-  const file = (it, index) => h("button.file-link", { title: it.path, onclick: () => diff.goTo(index) }, h("code", {}, h("bdi", {}, plain(it.path))), sizeOf(it));
+  const file = (it, index) => h("button.file-link", { title: it.path, onclick: () => diff.goTo(index) }, h("code", {}, h("bdi", {}, it.path)), sizeOf(it));
   const proof = task.status === "closed" ? task.proof : task.proof_so_far;
   return [
     (proof.length > 0 || task.unproven) && h(`section.card.padded.proof.${task.unproven ? "warn" : "good"}`, {}, h("h3.ink", {}, task.unproven ? "Unproven" : "Proof"),
