@@ -146,8 +146,8 @@ addEventListener("keydown", (event) => {
   const action = tab ? () => tab.click() : { ...KEYS, ...(isTask ? TASK_KEYS : RUN_KEYS) }[key];
   if (!action) return;
   event.preventDefault();
-  // A key is for what is on the screen, and that may still be the task before.
-  if (drawnUrl === location.hash) action(event);
+  // Most keys are for what is on the screen, and that may still be the task before.
+  if (drawnUrl === location.hash || Object.hasOwn(KEYS, key)) action(event);
 });
 
 const root = document.documentElement;
