@@ -68,7 +68,7 @@ _PRIVATE_KEY = (
     rf"(?:{_KEY_LINE_BREAK}{{1,80}}+[A-Z][\w-]{{2,20}}: [^\n\\]{{1,100}}){{0,4}}"
     rf"{_KEY_LINE_BREAK}{{0,80}}+b?{_KEY_LINE_BREAK}?([A-Za-z0-9+/]{{40,}}+)"
     # A key that was cut short has no last line.
-    r"(?:[^-]{0,20000}+-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:[^-]|(?<=\n)-(?!----END)){0,20000}+-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     rf"|(?:{_KEY_LINE_BREAK}{{1,80}}+[A-Za-z0-9+/=]{{16,}}+)*)"
 )
 _PLACEHOLDER = (

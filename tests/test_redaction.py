@@ -114,3 +114,10 @@ def test_redacted_json_is_json_without_the_token(before, after, make):
 def test_a_huge_repetitive_line_is_scanned_to_its_end(unit):
     key = anthropic_key()
     assert key not in Redactor({})(unit * (500_000 // len(unit)) + " " + key)
+
+
+@pytest.mark.parametrize("sign", "+- ")
+def test_a_private_key_in_a_diff_is_masked_to_its_last_line(sign):
+    lines = ["-----BEGIN PRIVATE KEY" + "-----", noise(64), noise(64), "Zq9w==", "-----END PRIVATE KEY-----"]
+    masked = Redactor({})("".join(f"{sign}{line}\n" for line in lines) + " the next line\n")
+    assert not any(line in masked for line in lines[1:4]) and masked.endswith("\n the next line\n")

@@ -1,3 +1,4 @@
+import json
 import subprocess
 from pathlib import Path
 
@@ -61,3 +62,11 @@ def test_another_endpoint_needs_a_model(name):
 )
 def test_ollama_is_found_where_its_own_client_would_look(host, url):
     assert OLLAMA.default_url({"OLLAMA_HOST": host}) == url
+
+
+def test_claudes_hook_delivers_a_message_once(tmp_path):
+    command = Registry(Settings()).get("claude").command(Launch("Do it.", tmp_path, tmp_path, tmp_path))
+    hook = json.loads(command.files["settings.json"])["hooks"]["PostToolUse"][0]["hooks"][0]["command"]
+    (tmp_path / "COMMAND").write_text("Use tabs.")
+    first, second = (subprocess.check_output(hook, shell=True, input="{}", text=True) for _ in range(2))
+    assert json.loads(first)["hookSpecificOutput"]["additionalContext"].endswith("Use tabs.") and second == ""

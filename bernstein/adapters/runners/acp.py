@@ -14,7 +14,8 @@ from bernstein.adapters.parsing.tools import tool_call, tool_result
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_acp
 from bernstein.adapters.runners.json_rpc import CallFailed, Peer, PeerGone
-from bernstein.adapters.runners.spec import RunnerSpec, receive, take_message
+from bernstein.adapters.runners.spec import RunnerSpec, receive
+from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.wire import emit
 from bernstein.config.model import McpServer
 from bernstein.core.agent_reports import AgentErrorKind, Usage

@@ -13,7 +13,8 @@ from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
 from bernstein.adapters.mcp import server_environment
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_inclusive
-from bernstein.adapters.runners.spec import RunnerSpec, receive, take_message
+from bernstein.adapters.runners.spec import RunnerSpec, receive
+from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
 from bernstein.config.model import McpServer

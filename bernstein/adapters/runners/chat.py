@@ -10,7 +10,8 @@ from bernstein.adapters.contract import Began, Result, Text, Trouble, Used
 from bernstein.adapters.parsing.fields import Fields, decode
 from bernstein.adapters.parsing.troubles import reported
 from bernstein.adapters.parsing.usage import from_chat_completion
-from bernstein.adapters.runners.spec import RunnerSpec, receive, take_message
+from bernstein.adapters.runners.spec import RunnerSpec, receive
+from bernstein.adapters.runners.steering import take_message
 from bernstein.adapters.runners.toolbox import INSTRUCTIONS, MAX_TURNS, Toolbox
 from bernstein.adapters.runners.wire import emit
 from bernstein.core.agent_reports import AgentErrorKind, Usage

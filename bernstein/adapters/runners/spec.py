@@ -1,7 +1,5 @@
-"""What a runner is told: its spec, a file in the scratch folder that holds no key, and the user's steering."""
+"""What a runner is told: its spec, a file in the scratch folder that holds no key."""
 
-import json
-import os
 import sys
 from pathlib import Path
 
@@ -43,27 +41,3 @@ def receive() -> tuple[RunnerSpec, str]:
     """In the runner: the spec and the prompt."""
     spec = RunnerSpec.model_validate_json(Path(sys.argv[1]).read_bytes())
     return spec, sys.stdin.buffer.read().decode(errors="replace")
-
-
-def take_message(signal_dir: Path) -> str | None:
-    """Renames the file first, so that each message is delivered once even when tools run in parallel."""
-    taken = signal_dir / f".COMMAND.{os.getpid()}"
-    try:
-        (signal_dir / "COMMAND").rename(taken)
-    except FileNotFoundError:
-        return None
-    message = taken.read_text(encoding="utf-8", errors="replace").strip()
-    taken.unlink()
-    return f"The user sent you this message while you were working:\n{message}" if message else None
-
-
-def main(signal_dir: str) -> None:
-    if json.load(sys.stdin).get("agent_id"):  # a subagent's tool call; the message is for the main agent
-        return
-    if message := take_message(Path(signal_dir)):
-        output = {"hookEventName": "PostToolUse", "additionalContext": message}
-        json.dump({"hookSpecificOutput": output}, sys.stdout)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

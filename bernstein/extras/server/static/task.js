@@ -63,8 +63,13 @@ export async function taskView(page) {
   };
 }
 
+// Someone who steps quickly is ahead of the board at hand.
+const justSeen = new Set();
+addEventListener("hashchange", () => byId("task").hidden && justSeen.clear());
+
 function goToUnseen(board, task) {
-  const unseen = new Set(board.tasks.filter((it) => columnOf(it) === "review" && it.id !== task.id).map((it) => it.id));
+  justSeen.add(task.id);
+  const unseen = new Set(board.tasks.filter((it) => columnOf(it) === "review" && !justSeen.has(it.id)).map((it) => it.id));
   const at = order.ids.indexOf(task.id), next = [...order.ids.slice(at), ...order.ids, ...unseen].find((id) => unseen.has(id));
   location.replace(next ? taskUrl(task.run_id, next) : wayBack(board));
 }
