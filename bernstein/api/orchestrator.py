@@ -312,7 +312,9 @@ class Orchestrator:
         """`join` for a program that has the live run: it lands where that does. Returns the tasks' ids."""
         if not self.is_live:
             raise client.NoLiveRun
-        return (await self.join(plan, target=plan.branch or self._project.latest_run().target)).ids
+        target = plan.branch or self._project.latest_run().target
+        # A goal's plan was made with what has landed in view, so none of it is skipped.
+        return (await self.join(plan, target=target, fresh=plan.check_goal)).ids
 
     async def status(self) -> Report:
         """The latest run, whichever process has it or had it."""

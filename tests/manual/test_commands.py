@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,13 @@ def commands(page):
     return [line for line in given if not any(re.match(pattern, line) for pattern in NOT_RUN)]
 
 
+def leave_failed_tasks(scratch):
+    for name in ("migrate", "export"):
+        scratch.task(name, "true", max_retries=0)
+    scratch.run(expect=3)
+    Path(scratch.cli("task", "checkout", "migrate").out.strip(), "migration").touch()
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_the_commands_succeed(page, scratch):
     scratch.init()
@@ -36,6 +44,8 @@ def test_the_commands_succeed(page, scratch):
     scratch.script("flag", "echo $START >flag")
     scratch.script("login-follow-up", "touch lock")
     run = scratch.run().report["run_id"]
+    if page == "docs/morning.md":
+        leave_failed_tasks(scratch)
     (scratch.repo / "plan.yaml").write_text(scratch.plan_file.read_text())
     (scratch.repo / "TODO.md").write_text("- [ ] Flag\n")
     (scratch.repo / "signer.pub").write_text(scratch.cli("audit", "key").out)
