@@ -140,6 +140,15 @@ def parse_path(text: str) -> str:
     return path
 
 
+def parse_glob(text: str) -> str:
+    """A path or glob, which a leading `!` turns into an exception."""
+    sign = "!" if text.lstrip().startswith("!") else ""
+    path = parse_path(text.lstrip().removeprefix(sign))
+    if re.search(r"\{[^{}]*(?:,|$)", path):  # It would match nothing, and its files would go unchecked.
+        raise BadValue(f"The glob {quote(text)} has braces.", "Give one glob for each choice in them.")
+    return sign + path
+
+
 _WITH_A_UNIT = ["number", "string"]
 
 Effort = Literal["low", "normal", "medium", "high", "max"]
@@ -151,6 +160,7 @@ Duration = Annotated[float, ValueParser(parse_duration, type=_WITH_A_UNIT)]
 Minutes = Annotated[float, ValueParser(partial(parse_duration, unit=60), type=_WITH_A_UNIT)]
 Url = Annotated[str, ValueParser(parse_url, type="string")]
 RepoPath = Annotated[str, ValueParser(parse_path)]
+Glob = Annotated[str, ValueParser(parse_glob)]
 Name = Annotated[str, ValueParser(str.strip)]
 """Unlike a plain `str`, which is prose, it is trimmed, and `a, b` is a list of two."""
 Keyword = Annotated[str, ValueParser(keyword)]

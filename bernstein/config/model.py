@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from bernstein.config.fields import Budget, Duration, Effort, Keyword, Model, Money, Name, RepoPath, Url
+from bernstein.config.fields import Budget, Duration, Effort, Glob, Keyword, Model, Money, Name, RepoPath, Url
 from bernstein.config.permissions import ApprovalSettings, Permissions
 from bernstein.config.sandbox import SandboxSettings
 from bernstein.errors import InputError
@@ -86,6 +86,8 @@ class GateSpec(Model):
     """Never runs beside another exclusive gate, as when it needs a fixed port."""
     optional_if_red: bool = False
     """While it also fails without the change, a failure is reported and does not block."""
+    inputs: tuple[Glob, ...] = ()
+    """The only files that its result depends on. A leading `!` leaves files out. Without any, all count."""
 
 
 class Waiver(Model):

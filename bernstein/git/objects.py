@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bernstein.core.verdicts import Diff, FileChange
 from bernstein.git.command import Git, GitError, failure, text
@@ -17,6 +17,22 @@ TREES_REMEMBERED = 4096
 
 # A larger file is not read line by line. The check on large files stops it.
 _LARGEST_TEXT = "64m"
+
+
+class Entry(NamedTuple):
+    """One thing in a folder of a commit."""
+
+    name: str
+    mode: str
+    id: str
+
+    @property
+    def is_folder(self) -> bool:
+        return self.mode.lstrip("0") == "40000"
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
 
 
 class Objects:
@@ -52,10 +68,19 @@ class Objects:
         return header[2] if header else None
 
     async def blob(self, name: str) -> bytes | None:
+        return await self._contents(name, "blob")
+
+    async def entries(self, tree: str) -> list[Entry]:
+        if (data := await self._contents(tree, "tree")) is None:
+            raise GitError("cat-file", f"the tree {tree} is missing")
+        found = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), data)
+        return [Entry(os.fsdecode(name), mode.decode(), raw.hex()) for mode, name, raw in found]
+
+    async def _contents(self, name: str, kind: str) -> bytes | None:
         async with _talking(self._git, self._reader, "cat-file"):
             header = await self._header("contents", name)
             data = (await self._reader.take(header[2] + 1))[:-1] if header else None
-        return data if header and header[1] == "blob" else None
+        return data if header and header[1] == kind else None
 
     async def tree_of(self, commit: str) -> str:
         if tree := self._tree_of_our_commit.get(commit) or await self.resolve(f"{commit}^{{tree}}"):

@@ -13,7 +13,7 @@ from bernstein.core.values import Work
 from bernstein.core.verdicts import Diff, Proof
 from bernstein.errors import BernsteinError
 from bernstein.git.command import Git, GitError, text
-from bernstein.git.objects import Objects, read_diff
+from bernstein.git.objects import Entry, Objects, read_diff
 from bernstein.git.target import Advance, advance, recover
 
 TASK_TRAILER, RUN_TRAILER = "Bernstein-Task", "Bernstein-Run"
@@ -142,6 +142,10 @@ class Repository:
 
     async def tree_of(self, commit: str) -> str:
         return await self.objects.tree_of(commit)
+
+    async def entries(self, tree: str) -> list[Entry]:
+        """What is directly in it. No process is started."""
+        return await self.objects.entries(tree)
 
     async def commit(self, tree: str, parent: str | None, message: str) -> str:
         return await self.objects.commit(tree, parent, message, sign=self.signs)

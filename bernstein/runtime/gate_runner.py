@@ -22,8 +22,9 @@ from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.detect import find_gates, may_bring_gates
 from bernstein.gates.files import declares_dependencies
 from bernstein.runtime.context import Context, GateReport, GatesFinished
+from bernstein.runtime.gate_key import gate_key
 from bernstein.runtime.gate_progress import GateProgress
-from bernstein.runtime.workspaces import Checkout, find_program, gate_key
+from bernstein.runtime.workspaces import Checkout, find_program
 from bernstein.text import clip, listed
 from bernstein.workspaces.pool import Altered
 from bernstein_actors import Actor

@@ -25,12 +25,12 @@ from bernstein.runtime.context import (
     AcquireWorkspace,
     Context,
     DropRefs,
-    GateKey,
     InspectCheckout,
     Packages,
     ReleaseWorkspace,
     WorkspaceMessage,
 )
+from bernstein.runtime.gate_key import gate_key
 from bernstein.runtime.ports import World
 from bernstein.runtime.shell import SETUP, CommandContext, end_commands_in, run_shell
 from bernstein.workspaces.pool import Altered
@@ -143,10 +143,6 @@ class WorkspaceLender(Actor[WorkspaceMessage]):
         with contextlib.suppress(GitError):
             now = await self._world.repository.uncommitted(also=before)
         request.reply.resolve([path for path, changed in now.items() if before.get(path) != changed])
-
-
-async def gate_key(context: Context, commit: str, spec: GateSpec) -> GateKey:
-    return await context.world.repository.tree_of(commit), f"{spec.name}\n{spec.command}"
 
 
 async def what_changed(world: World, workspace: str) -> Altered | None:

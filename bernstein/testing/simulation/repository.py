@@ -10,6 +10,7 @@ from typing import Literal
 from bernstein.core.values import Work
 from bernstein.core.verdicts import Diff, FileChange
 from bernstein.environments.contract import SetupFailed, Shell
+from bernstein.git.objects import Entry
 from bernstein.git.repository import RUN_TRAILER, TASK_TRAILER, LandedCommit, MergeResult
 from bernstein.git.target import Advance
 from bernstein.testing.simulation.machine import Machine
@@ -131,6 +132,17 @@ class FakeRepository:
     async def tree_of(self, commit: str) -> str:
         await self._machine.pause(0.3)
         return self.commits[commit].tree
+
+    async def entries(self, tree: str) -> list[Entry]:
+        await self._machine.pause(0.3)
+        found, folders = [], dict[str, dict[str, str]]()
+        for path, text in self.trees[tree].items():
+            name, _, rest = path.partition("/")
+            if rest:
+                folders.setdefault(name, {})[rest] = text
+            else:
+                found.append(Entry(name, "100644", _name(text)))
+        return found + [Entry(name, "40000", self.store_tree(files)) for name, files in folders.items()]
 
     async def commit(self, tree: str, parent: str | None, message: str) -> str:
         async with self._machine.git_writes():
