@@ -54,6 +54,7 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
             journal.state
         )
         spare = await pool.clear(in_use)
+        disk.remove(layout.PASSES)
 
         needed = set() if drop_unlanded else {it.run for it in unlanded(journal.state).values()}
         old = [name for name in disk.names("runs") if name not in needed and not (run and name == run.id)]

@@ -23,7 +23,7 @@ from bernstein.gates.tool_settings import SOURCES, parse, table
 
 T = TypeVar("T")
 
-_MOST_SELECTED = 200
+MOST_SELECTED = 200
 _SCRIPT = r"\.[cm]?[jt]sx?$"
 _A_TEST_FAILED = (
     r"(?m)\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^FAILED \(|^(?:--- )?FAIL\b(?! Required)|^ FAIL "
@@ -174,13 +174,17 @@ def _rspec(arguments: Sequence[str], names: list[str], files: list[str]) -> list
 
 
 @dataclass(frozen=True)
-class _Runner:
+class Runner:
     command: str
     files: str
     select: Selector
     settings: tuple[str, ...] = ()
     own_filter: str = ""
     """In those files, what a selection would replace."""
+
+    @property
+    def name(self) -> str:
+        return self.select.__name__.lstrip("_")
 
 
 _PYTHON = r"(?:python[\d.]*|coverage run)(?: -\S+| dev| error)*?"
@@ -190,15 +194,15 @@ _MOCHA_SETTINGS = (
     *(f".mocharc.{it}" for it in ("js", "cjs", "json", "jsonc", "yml", "yaml")),
 )
 _RUNNERS = (
-    _Runner(rf"(?:{_PYTHON} -m )?py\.?test", r"\.py$", _pytest, _PYTEST_SETTINGS, r"""[\s"'=]-k"""),
-    _Runner(rf"{_PYTHON} (?:-m unittest|manage\.py test)", r"\.py$", _unittest),
-    _Runner("go test", r"\.go$", _go),
-    _Runner("cargo test", r"\.rs$", _cargo),
-    _Runner("_?mocha", _SCRIPT, _mocha, _MOCHA_SETTINGS, r"""grep["']?\s*:"""),
-    _Runner("jest", _SCRIPT, _jest),
-    _Runner("vitest", _SCRIPT, _vitest),
-    _Runner("node(?= .*--test| --test)", _SCRIPT, _node),
-    _Runner("rspec", r"\.rb$", _rspec, (".rspec",), "pattern"),
+    Runner(rf"(?:{_PYTHON} -m )?py\.?test", r"\.py$", _pytest, _PYTEST_SETTINGS, r"""[\s"'=]-k"""),
+    Runner(rf"{_PYTHON} (?:-m unittest|manage\.py test)", r"\.py$", _unittest),
+    Runner("go test", r"\.go$", _go),
+    Runner("cargo test", r"\.rs$", _cargo),
+    Runner("_?mocha", _SCRIPT, _mocha, _MOCHA_SETTINGS, r"""grep["']?\s*:"""),
+    Runner("jest", _SCRIPT, _jest),
+    Runner("vitest", _SCRIPT, _vitest),
+    Runner("node(?= .*--test| --test)", _SCRIPT, _node),
+    Runner("rspec", r"\.rb$", _rspec, (".rspec",), "pattern"),
 )
 _LAUNCHER = r"(?:(?:bundle|pnpm) exec |(?:c8|nyc|cross-env)(?: -\S+| \w+=\S*)* )*(?:\S*/)?"
 
@@ -208,6 +212,20 @@ def _last_words(command: str) -> tuple[str, ...]:
     found = steps(command)
     is_open = found and found[-1].is_last and not re.search(r"[#`]|<<|[)}]\s*$", command)
     return unwrapped(found[-1].words) if is_open else ()
+
+
+def find_runner(command: str, package_json: str) -> tuple[Runner, list[str], str] | None:
+    """With its arguments, and what must come before any more of them."""
+    words, separator = _last_words(command), ""
+    if script := re.fullmatch(r"(npm|pnpm|yarn|bun(?= run)) (?:run )?(\S+)", " ".join(words)):
+        line = str(table(parse("package.json", package_json), "scripts").get(script[2], ""))
+        if any(step.folder != "." for step in steps(line)):
+            return None
+        words, separator = _last_words(line), " --" if script[1] == "npm" else ""
+    for runner in _RUNNERS:
+        if found := re.match(rf"{_LAUNCHER}(?:{runner.command})(?= |$)", " ".join(words)):
+            return runner, list(words[len(found[0].split()) :]), separator
+    return None
 
 
 @dataclass(frozen=True)
@@ -220,26 +238,15 @@ class Suite:
         return self.spec.command or ""
 
     @property
-    def _folder(self) -> str:
+    def folder(self) -> str:
         return next((step.folder for step in reversed(working_steps(self.command))), ".")
 
     async def _text(self, tree: Tree, name: str) -> str:
-        path = posixpath.normpath(f"{self._folder}/{name}")
+        path = posixpath.normpath(f"{self.folder}/{name}")
         return decode(await tree.read(path)) if path in await tree.paths() else ""
 
-    async def _runner(self, tree: Tree) -> tuple[_Runner, list[str], str] | None:
-        """With its arguments, and what must come before any more of them."""
-        words, separator = _last_words(self.command), ""
-        if script := re.fullmatch(r"(npm|pnpm|yarn|bun(?= run)) (?:run )?(\S+)", " ".join(words)):
-            package = parse("package.json", await self._text(tree, "package.json"))
-            line = str(table(package, "scripts").get(script[2], ""))
-            if any(step.folder != "." for step in steps(line)):
-                return None
-            words, separator = _last_words(line), " --" if script[1] == "npm" else ""
-        for runner in _RUNNERS:
-            if found := re.match(rf"{_LAUNCHER}(?:{runner.command})(?= |$)", " ".join(words)):
-                return runner, list(words[len(found[0].split()) :]), separator
-        return None
+    async def _runner(self, tree: Tree) -> tuple[Runner, list[str], str] | None:
+        return find_runner(self.command, await self._text(tree, "package.json"))
 
     def reaches(self, path: str) -> bool:
         """Whether that file may be one of this suite's. Only a folder of its own rules one out."""
@@ -254,8 +261,8 @@ class Suite:
         if not all(re.search(runner.files, it.path) for it in wanted):
             return self.command
         names = sorted({name for it in wanted for name in it.names}) if all(it.names for it in wanted) else []
-        files = sorted({posixpath.relpath(f"/{it.path}", f"/{self._folder}") for it in wanted})
-        if max(len(names), len(files)) > _MOST_SELECTED or _has(files, r"-|\.\."):
+        files = sorted({posixpath.relpath(f"/{it.path}", f"/{self.folder}") for it in wanted})
+        if max(len(names), len(files)) > MOST_SELECTED or _has(files, r"-|\.\."):
             return self.command
         for name in runner.settings:
             if re.search(runner.own_filter, await self._text(tree, name)):

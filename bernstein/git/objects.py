@@ -31,6 +31,10 @@ class Entry(NamedTuple):
         return self.mode.lstrip("0") == "40000"
 
     @property
+    def is_link(self) -> bool:
+        return self.mode == "120000"
+
+    @property
     def is_file(self) -> bool:
         return self.mode.startswith("100")
 

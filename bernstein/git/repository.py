@@ -23,6 +23,7 @@ UNDO_TRAILER = "Bernstein-Undoes"
 PROOF_TRAILER = "Bernstein-Proof"
 PERSON_TRAILER = "Bernstein-Submitted-By"
 MOST_COMMITS_READ = 10_000
+MOST_OBJECTS_SEARCHED = 1000
 WORK_REFS = "refs/bernstein/work"
 
 
@@ -147,6 +148,35 @@ class Repository:
         """What is directly in it. No process is started."""
         return await self.objects.entries(tree)
 
+    async def all_entries(self, commit: str) -> list[Entry]:
+        """Folders too, each named by its whole path."""
+        listing = os.fsdecode((await self.git.run("ls-tree", "-r", "-t", "-z", "--full-tree", commit)).stdout)
+        return [
+            Entry(path, mode, id_) for mode, id_, path in re.findall(r"(\d+) \w+ (\w+)\t([^\0]*)", listing)
+        ]
+
+    async def search(self, objects: Sequence[str], words: Sequence[str]) -> list[tuple[str, str, str]]:
+        """The lines of text that hold any of the words, each after its object's id and its path in that."""
+        plain = ("--no-line-number", "--no-column", "--no-color", "--no-textconv", "--no-recurse-submodules")
+        found = []
+        for first in range(0, len(objects), MOST_OBJECTS_SEARCHED):
+            done = await self.git.run(
+                *("grep", "-a", "-z", "-H", "-F", "-f", "-", *plain),
+                *(*objects[first : first + MOST_OBJECTS_SEARCHED], "--"),
+                stdin=os.fsencode("\n".join(words)),
+                ok=(0, 1),
+            )
+            # With -I, git would also pass over text that .gitattributes keeps out of diffs.
+            lines = re.findall(r"(\w+):?([^\0]*)\0([^\n]*)\n", os.fsdecode(done.stdout))
+            found += [it for it in lines if "\0" not in it[2]]
+        return found
+
+    def is_partial(self) -> bool:
+        """Whether it is a sparse clone that has not downloaded every file."""
+        return (self.git_dir / "info/sparse-checkout").exists() and any(
+            self.common.glob("objects/pack/*.promisor")
+        )
+
     async def commit(self, tree: str, parent: str | None, message: str) -> str:
         return await self.objects.commit(tree, parent, message, sign=self.signs)
 
@@ -224,9 +254,7 @@ class Repository:
     async def paths_checked_out(self, commit: str) -> list[str]:
         """Without those that a sparse, partial clone has never downloaded."""
         paths = await self.paths(commit)
-        if not (self.git_dir / "info/sparse-checkout").exists() or not any(
-            self.common.glob("objects/pack/*.promisor")
-        ):
+        if not self.is_partial():
             return paths
         entries = text((await self.git.run("ls-files", "-z", "-t")).stdout).split("\0")
         left_out = {entry[2:] for entry in entries if entry.startswith("S ")}

@@ -20,10 +20,11 @@ from bernstein.errors import DiskFull
 from bernstein.gates.catalog import CHECKS, HOOKS, SIGNAL_PROOF, kind_of
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.detect import find_gates, may_bring_gates
-from bernstein.gates.files import declares_dependencies
+from bernstein.gates.files import declares_dependencies, decode
 from bernstein.runtime.context import Context, GateReport, GatesFinished
 from bernstein.runtime.gate_key import gate_key
 from bernstein.runtime.gate_progress import GateProgress
+from bernstein.runtime.kept_passes import KeptPasses
 from bernstein.runtime.workspaces import Checkout, find_program
 from bernstein.text import clip, listed
 from bernstein.workspaces.pool import Altered
@@ -211,7 +212,7 @@ class GateTrial:
             is_new = result.status is GateStatus.FAILED and await is_new_project(self._context, baseline)
             if is_new:
                 return result
-            without = await self.of_target(baseline)
+            without = await self.of_target(baseline, to_blame=True)
             if self._gate.spec.name in self._cache.flaky and without.status not in BAD:
                 for _ in range(RUNS_TO_SEE_A_FLAKE_AGAIN):
                     if (await self.once(commit, onto, diff)).status is GateStatus.PASSED:
@@ -221,8 +222,9 @@ class GateTrial:
             )
         return await self._remember(commit, result)
 
-    async def of_target(self, commit: str) -> GateResult:
-        result = await self._twice(commit, commit, (), trust_failure=True)
+    async def of_target(self, commit: str, *, to_blame: bool = False) -> GateResult:
+        """No change is blamed on the word of an earlier run, since the machine may be what has changed."""
+        result = await self._twice(commit, commit, (), trust_failure=True, recall=not to_blame)
         if result.status is GateStatus.FLAKY:
             self._cache.flaky.add(self._gate.spec.name)
             await self._remember(commit, result)
@@ -235,22 +237,48 @@ class GateTrial:
             result = against_target(result, result, tolerate=self._config.tolerate_existing_failures)
         return await self._explained(result, commit)
 
-    async def _twice(self, commit: str, onto: str, diff: Diff, *, trust_failure: bool) -> GateResult:
+    async def _twice(
+        self, commit: str, onto: str, diff: Diff, *, trust_failure: bool, recall: bool = True
+    ) -> GateResult:
         key = await self._key(commit)
         async with self._cache.running(key):
             known = self._cache.get(key) if self._config.cache_enabled else None
-            if known and (trust_failure or known.status not in BAD):
+            if known and (trust_failure or known.status not in BAD) and (recall or not known.cached):
                 return replace(known, cached=True, seconds=0)
+            kept, spec = KeptPasses.of(self._world), self._gate.spec
+            if recall and not known and (known := await kept.get(key, spec, commit)):
+                self._cache.put(key, known)
+                return known
             result = await self.once(commit, onto, diff)
+            kept.put(key, spec, result)
             if result.status is GateStatus.COULD_NOT_RUN:
                 # The change is blamed if the gate runs without it, so a passing accident must be ruled out.
                 result = await self.once(commit, onto, diff)
             if (
                 result.status is GateStatus.FAILED
+                # The target's failures may excuse a change's, so only the whole gate can confirm them.
+                and (trust_failure or not await self._same_tests_fail(result, commit, onto, diff))
                 and (await self.once(commit, onto, diff)).status is GateStatus.PASSED
             ):
+                kept.distrust(spec)
                 return _as_flaky(result)  # It is remembered once it is known whose flake it is.
             return await self._remember(commit, result)
+
+    async def _same_tests_fail(self, failed: GateResult, commit: str, onto: str, diff: Diff) -> bool:
+        """It runs those alone, which can confirm a failure and never clears one."""
+        from bernstein.gates.command import CommandGate
+        from bernstein.gates.rerun import command_for_failed
+        from bernstein.gates.suites import Suite
+
+        if not failed.failed_tests or not isinstance(gate := self._gate, CommandGate):
+            return False
+        suite = Suite(gate.spec, self._config)
+        package = decode(await self._world.repository.read(commit, f"{suite.folder}/package.json"))
+        if not (command := command_for_failed(suite.command, failed.failed_tests, package)):
+            return False
+        only = replace(gate, spec=gate.spec.model_copy(update={"command": command}))
+        again = await GateTrial(self._context, only, self._task).once(commit, onto, diff)
+        return again.status is GateStatus.FAILED and {*failed.failed_tests} <= {*(again.failed_tests or ())}
 
     async def _whose_flake(
         self, result: GateResult, commit: str, onto: str, diff: Diff, baseline: str

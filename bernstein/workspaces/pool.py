@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import filterfalse
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from bernstein.git.repository import Repository
 from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
 from bernstein.process.command import start_detached
-from bernstein.workspaces import git_shim, location, migration, task_folders, untracked
+from bernstein.workspaces import git_shim, location, migration, outside, task_folders, untracked
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.local_files import LocalFiles
 from bernstein.workspaces.snapshot import Snapshot, submodule_paths
@@ -325,6 +325,24 @@ class WorkspacePool:
     def disk_use(self) -> tuple[int, int]:
         """In bytes: this repository's workspaces, and those of repositories that are gone."""
         return location.size_of(self.folder), sum(map(location.size_of, self._orphans()))
+
+    def machine(self) -> str:
+        return outside.machine(self._repository.root, self._inherited, self._local_files.paths)
+
+    async def outside_changed(
+        self, commit: str, command: str, variables: Mapping[str, str], since: float
+    ) -> bool:
+        """Whether anything that the command may use there, other than the commit's files, is newer than that."""
+        commands = f"{command}\n{self._setup.setup_command or ''}"
+        try:
+            return await self._outside.changed(commit, commands, variables, since)
+        except (GitError, OSError, ValueError):
+            return True
+
+    @cached_property
+    def _outside(self) -> outside.Outside:
+        own = (self._repository.root / path for path in self._local_files.paths)
+        return outside.Outside(self._repository, own, self.folder / ".environments")
 
     async def back_up_checkout(self, run: str) -> str | None:
         """Keeps the user's uncommitted work under a ref, which it returns. An unreadable file stops no run."""

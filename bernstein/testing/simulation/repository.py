@@ -301,6 +301,15 @@ class FakeWorktrees:
             if not self.is_task_folder(name):
                 self._discard(name)
 
+    def machine(self) -> str:
+        return "simulated"
+
+    async def outside_changed(
+        self, commit: str, command: str, variables: Mapping[str, str], since: float
+    ) -> bool:
+        await self._machine.pause()
+        return False
+
     async def back_up_checkout(self, run: str) -> str | None:
         await self._machine.pause()
         return None
