@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bernstein.adapters.contract import AgentEvent, Profile
     from bernstein.api.history import PastRun
     from bernstein.api.orchestrator import Options, Orchestrator
+    from bernstein.api.runs import Runs
     from bernstein.cli.foreground import RunCommand
     from bernstein.config.model import Settings
     from bernstein.core.events import AgentEnded, Record
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from bernstein.runtime.session.prompt import SessionInput
     from bernstein.runtime.session.watchdog import RunningAgent
     from bernstein.runtime.start import RunRequest
+    from bernstein.workspaces.linked import LinkedRepository
 
     Observe = Callable[[Record], Awaitable[None]]
     Proceed = Callable[[RunCommand], Awaitable[int]]
@@ -156,12 +158,24 @@ class Extension:
         """None unless the file is in a format of its own. A folder has no text."""
         return None
 
+    async def locate_plan(self, plan: Plan, folder: Path, environment: Mapping[str, str]) -> Plan:
+        """A plan that has `repos`, with their paths from that folder checked and made absolute."""
+        return plan
+
     async def before_planning(self, orchestrator: Orchestrator, options: Options, target: str | None) -> None:
         """Raise to keep `bernstein run` from paying for a plan."""
 
     async def wrap_run_command(self, command: RunCommand, proceed: Proceed) -> int:
         """Do something around `bernstein run` and `bernstein resume`, and return the exit code."""
         return await proceed(command)
+
+    def runs(self, project: Project, plan: Plan | None, run: str | None) -> Runs | None:
+        """Its own way to start this plan or, without one, to deal with this run, by default the latest."""
+        return None
+
+    def linked_repositories(self, project: Project) -> Sequence[LinkedRepository]:
+        """Those that each workspace has a copy of beside it. Their agents may not act as this one's user."""
+        return ()
 
     def choose_target(self, project: Project, request: RunRequest) -> str | None:
         """The branch to land on, where the user has named none."""

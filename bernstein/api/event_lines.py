@@ -29,7 +29,8 @@ def line_for(record: ev.Record) -> str | None:
     text = _about_task(record.event) if record.task else _about_run(record.event)
     if text is None:
         return None
-    return f"{_clock(record.at)} " + one_line(f"{record.task}: {text}" if record.task else text)
+    repo = f"[{record.repo}] " if record.repo else ""
+    return f"{_clock(record.at)} " + one_line(repo + (f"{record.task}: {text}" if record.task else text))
 
 
 def is_headline(record: ev.Record) -> bool:

@@ -62,6 +62,8 @@ async def check_joining(project: Project, request: RunRequest) -> Joining:
     if not project.is_live():
         raise client.NoLiveRun
     plan, run, repository = request.plan, project.latest_run(), project.repository
+    if plan.repos:
+        raise InputError("A plan for several repositories cannot join a run. Run it once that has ended.")
     check_tasks(plan.tasks)
     check_ids([it.id for it in plan.tasks], Redactor(project.environment))
     if run.stopping:

@@ -1,8 +1,6 @@
 """The orchestrator of one repository."""
 
-import contextlib
 import os
-import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,19 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpa
 from pydantic import ValidationError
 
 from bernstein.api import client
+from bernstein.api.runs import Runs
 from bernstein.config.model import Overrides, Settings
-from bernstein.core import events as ev
-from bernstein.core.decision import Refused
 from bernstein.errors import InputError
-from bernstein.extension import installed
+from bernstein.extension import extensions, installed
 from bernstein.plan.graph import check_tasks
 from bernstein.plan.model import Plan, Trust
 from bernstein.process import marks
-from bernstein.redaction import Redactor
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
-from bernstein.runtime.report import Report, report_of
+from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
+from bernstein.runtime.start import RunRequest
 from bernstein.workspaces.task_folders import users_repository
 
 # A plain run needs none of these, so each loads on first use.
@@ -34,7 +31,7 @@ if TYPE_CHECKING:
     from bernstein.api.claims import Claims
     from bernstein.api.cleanup import Cleanup
     from bernstein.api.goals import Goals
-    from bernstein.api.history import History
+    from bernstein.api.history import History, Recap
     from bernstein.api.ledger import Ledger
     from bernstein.api.preview import Preview
     from bernstein.api.progress import AddedTasks
@@ -128,7 +125,7 @@ class Orchestrator:
 
     def is_agents_connection(self, client_port: int, server_port: int) -> bool:
         """Whether an agent or a gate of this repository made that connection. Call it from a thread."""
-        return marks.owns_connection(self._project.mark, client_port, server_port)
+        return any(marks.owns_connection(it, client_port, server_port) for it in self._project.marks())
 
     def check_is_user(self) -> None:
         """Raises in a process that one of this repository's agents or gates started."""
@@ -217,32 +214,29 @@ class Orchestrator:
         With `stay_open`, the run waits for more tasks until it is stopped.
         """
         check_tasks(plan.tasks)
-        return await start.start(
-            self._project,
-            start.RunRequest(
+        return await self._runs(plan).start(
+            RunRequest(
                 plan, _overrides(options), target, fresh, with_backlog=with_backlog, stay_open=stay_open
-            ),
+            )
         )
 
     async def open(self, *, target: str | None = None, **options: Unpack[Options]) -> Run:
         """A run that waits for tasks until it is stopped: the latest if it was interrupted, or else a new one."""
         latest = self._project.state().run
         if latest and latest.state in ("running", "stopped") and target in (None, latest.target):
-            return await self.start(latest.plan, stay_open=True, **options)
+            return await self.start(self.latest_request().plan, stay_open=True, **options)
         return await self.start(start.NO_TASKS_YET, target=target, stay_open=True, **options)
 
     async def resume(self, *, stay_open: bool = False, **options: Unpack[Options]) -> Run:
         """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""
-        return await start.resume(self._project, _overrides(options), stay_open=stay_open)
+        return await self._runs().resume(_overrides(options), stay_open=stay_open)
 
     async def preview(
         self, plan: Plan, *, target: str | None = None, fresh: bool = False, **options: Unpack[Options]
     ) -> "Preview":
         """What `start` would do, after the same checks. It starts nothing and writes nothing."""
-        from bernstein.api.preview import preview
-
         check_tasks(plan.tasks)
-        return await preview(self._project, start.RunRequest(plan, _overrides(options), target, fresh))
+        return await self._runs(plan).preview(RunRequest(plan, _overrides(options), target, fresh))
 
     async def plan(
         self,
@@ -274,7 +268,7 @@ class Orchestrator:
         from bernstein.api.prompt_preview import prompt_for
 
         check_tasks(plan.tasks)
-        return await prompt_for(self._project, start.RunRequest(plan, Overrides()), task)
+        return await prompt_for(self._project, RunRequest(plan, Overrides()), task)
 
     async def join(
         self,
@@ -291,9 +285,7 @@ class Orchestrator:
         """
         from bernstein.api.join import check_joining, join
 
-        joining = await check_joining(
-            self._project, start.RunRequest(plan, _overrides(options), target, fresh)
-        )
+        joining = await check_joining(self._project, RunRequest(plan, _overrides(options), target, fresh))
         return await join(joining, self.goals, self.tasks, labels or {})
 
     async def check_join(
@@ -302,9 +294,7 @@ class Orchestrator:
         """Raises as `join` would, and adds nothing. Returns the ids of the tasks that would be run."""
         from bernstein.api.join import check_joining
 
-        joining = await check_joining(
-            self._project, start.RunRequest(plan, _overrides(options), target, fresh)
-        )
+        joining = await check_joining(self._project, RunRequest(plan, _overrides(options), target, fresh))
         skipped = {name for name, it in joining.carried.items() if it.is_closed}
         return [it.id for it in joining.tasks if not (it.done or it.id in skipped)]
 
@@ -318,23 +308,21 @@ class Orchestrator:
 
     async def status(self) -> Report:
         """The latest run, whichever process has it or had it."""
-        live = self._project.is_live()  # First, or a run that ends in between would look killed.
-        return report_of(self._project.latest_run(), self._project.disk, live=live, now=time.time())
+        return await self._runs().status()
+
+    async def recap(self, run: str | None = None) -> "Recap":
+        """As `history.recap`, but of all the run's repositories. A task's id or part of the run's will do."""
+        if run and type(self._runs(run=run)) is Runs:
+            run = await self.history.find_run_or_task(run)
+        return await self._runs(run=run).recap(self.history, run)
+
+    def latest_request(self) -> RunRequest:
+        """The plan, flags and target that `resume` would go on with."""
+        return self._runs().latest_request()
 
     async def stop(self, *, hard: bool = False, reason: str = "it was stopped", wait: bool = True) -> bool:
         """Stop the run in any process, and wait for its end. False if there was nothing to stop."""
-        project = self._project
-        event, was_live = ev.StopRequested(hard, Redactor(project.environment)(reason)), project.is_live()
-        with contextlib.suppress(Refused):
-            await client.tell(project, event)
-        if was_live and not wait:
-            return True
-        await self.history.until_idle()
-        if not ((run := project.state().run) and run.agents):
-            return was_live
-        async with project.journal() as journal:
-            await start.stop_abandoned(project, journal)
-        return True
+        return await self._runs().stop(hard=hard, reason=reason, wait=wait)
 
     async def undo(self, task: str | None = None, *, story: str | None = None) -> Run | None:
         """Revert through the merge queue: the live run's, giving None, or else that of a new run."""
@@ -353,7 +341,7 @@ class Orchestrator:
         plan = Plan(name=alone.title, tasks=(alone,))
         is_taken_over = alone.fingerprint in self._project.state().by_hand
         carried = {alone.id: letter.prior_work} if is_taken_over else {}  # This hands it back.
-        request = start.RunRequest(plan, letter.overrides, letter.target, carried=carried, with_backlog=False)
+        request = RunRequest(plan, letter.overrides, letter.target, carried=carried, with_backlog=False)
         return await self.tasks.join_or_start(NewTask(alone, prior_work=letter.prior_work), request)
 
     async def cleanup(self, *, drop_unlanded: bool = False) -> "Cleanup":
@@ -369,6 +357,10 @@ class Orchestrator:
         return await start.start(
             self._project, await self.audit.prepare_fork(run, step, branch, _overrides(options))
         )
+
+    def _runs(self, plan: Plan | None = None, run: str | None = None) -> Runs:
+        offered = (extension.runs(self._project, plan, run) for extension in extensions())
+        return next(filter(None, offered), None) or Runs(self._project)
 
     @property
     def _project(self) -> Project:

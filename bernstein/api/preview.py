@@ -1,6 +1,6 @@
 """What a run would do. Finding out starts no agent and writes nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bernstein.core.history import expected_cost, expected_review_cost
 from bernstein.core.routing import candidates_for, route_for, wants_review
@@ -25,6 +25,7 @@ class TaskPreview:
     depends_on: tuple[str, ...]
     agent: str
     skipped: bool
+    repo: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Preview:
     attempts_behind_estimate: int
     """With none, the estimate is a rough guess."""
     warnings: tuple[str, ...]
+    repos: dict[str, str] = field(default_factory=dict)
+    """If there are several: the target of each."""
 
 
 def _agent(available: AvailableAgents, task: Task) -> str:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+FIRST_REPOSITORY = ".sdd/repository"
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -42,15 +44,25 @@ def in_repository(work: "Callable[[Orchestrator], Awaitable[_T]]", path: str = "
     return anyio.run(opened)
 
 
-def pass_orchestrator(command: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+def pass_orchestrator(
+    command: Callable[..., Awaitable[int | None]], path: Callable[[], str] = lambda: "."
+) -> Callable[..., None]:
     """For a command whose first argument is the repository's orchestrator. It may return an exit code."""
 
     @wraps(command)
     def opened(**parameters: Any) -> None:
-        if code := in_repository(partial(command, **parameters)):
+        if code := in_repository(partial(command, **parameters), path()):
             sys.exit(code)
 
     return opened
+
+
+def runs_repository() -> str:
+    """A plan for several repositories may be started in a folder that is none, and leaves a link to one there."""
+    return FIRST_REPOSITORY if os.path.islink(FIRST_REPOSITORY) and not is_in_repository() else "."
+
+
+pass_runs_orchestrator = partial(pass_orchestrator, path=runs_repository)
 
 
 def with_options(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
@@ -153,6 +165,10 @@ def project_root() -> Path:
     """The repository that the working directory is in, or else that directory."""
     here = Path.cwd()
     return next((folder for folder in (here, *here.parents) if _is_repository(folder)), here)
+
+
+def is_in_repository() -> bool:
+    return _is_repository(project_root())
 
 
 def _is_repository(folder: Path) -> bool:

@@ -157,7 +157,7 @@ class _ForegroundRun:
                     if (line := line_for(record)) and (not refresh or is_headline(record)):
                         self._unsaid.append(line)
                     if isinstance(record.event, ev.Noticed):
-                        self._warned.add(record.event.message)
+                        self._warned.add(": ".join(filter(None, (record.repo, record.event.message))))
                 showing.cancel_scope.cancel()
             write(self._unsaid)
         try:

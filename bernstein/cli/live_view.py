@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bernstein.api.types import Report, TaskReport, TaskStatus
-from bernstein.cli.summary import activity_of, spent_on, state_of, style_of, totals_of, urgency
+from bernstein.cli.summary import activity_of, spent_on, state_of, style_of, target_checks, totals_of, urgency
 from bernstein.cli.text import duration, money, one_line
 
 REFRESH_SECONDS = 0.25
@@ -71,9 +71,7 @@ def draw(report: Report, width: int, height: int) -> RenderableType:
         _line(f"Merge queue: {' → '.join(report.queue[:20]) or 'empty'}", "yellow" if report.queue else "dim")
     ]
     footer += [_line(f"Paused: {reason}", "bold yellow") for reason in report.paused.values()]
-    footer += [
-        _line(f"On {report.branch} itself, {it}", "yellow") for it in report.running_gates if not it.task
-    ]
+    footer += [_line(it, "yellow") for it in target_checks(report)]
     room = max(3, height - len(footer) - 6)
     chosen = {task.id for task in sorted(report.tasks, key=urgency)[:room]}
     if hidden := len(report.tasks) - len(chosen):
@@ -89,6 +87,8 @@ def draw(report: Report, width: int, height: int) -> RenderableType:
 def _table(tasks: list[TaskReport], queue: list[str], width: int) -> Table:
     priced = any(task.cost_usd for task in tasks)
     table = Table(box=None, pad_edge=False, expand=True, header_style="bold dim")
+    if several := any(task.repo for task in tasks):
+        table.add_column("Repo", no_wrap=True, max_width=width // 8)
     table.add_column("Task", no_wrap=True, max_width=width // 5)
     table.add_column("State", no_wrap=True, min_width=len("verifying #2"))
     table.add_column("Agent", no_wrap=True, max_width=width // 5)
@@ -99,7 +99,8 @@ def _table(tasks: list[TaskReport], queue: list[str], width: int) -> Table:
     for task in tasks:
         agent, seconds, cost = spent_on(task)
         spent = map(_line, (agent, seconds, cost) if priced else (agent, seconds))
-        table.add_row(_line(task.id), _line(*state_of(task)), *spent, _line(*activity_of(task, queue)))
+        repo = [_line(task.repo or "")] * several
+        table.add_row(*repo, _line(task.id), _line(*state_of(task)), *spent, _line(*activity_of(task, queue)))
     return table
 
 

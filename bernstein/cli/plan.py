@@ -1,5 +1,6 @@
 """`plan validate`, `plan show` and `plan schema`. Only `--prompt` needs a repository."""
 
+import os
 import re
 
 import click
@@ -11,6 +12,7 @@ from bernstein.config.load import load_config
 from bernstein.config.model import Settings
 from bernstein.config.reader.suggest import did_you_mean
 from bernstein.errors import InputError
+from bernstein.extension import extensions
 from bernstein.plan.graph import critical_path, minutes
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan, Task
@@ -29,9 +31,10 @@ def plan() -> None:
 def validate(file: str, format: str | None, as_json: bool) -> None:
     """Report every problem in FILE, with its line, or else draw it. Exit 2 if it could not be run."""
     loaded = load_plan(file, format=format)
+    loaded = located(loaded) if loaded.repos else loaded
     warn(loaded.warnings)
     if as_json:
-        fields = ("id", "title", "description", "role", "done", "depends_on")
+        fields = ["id", "title", "description", "role", "done", "depends_on"] + ["repo"] * bool(loaded.repos)
         tasks = [{name: getattr(task, name) for name in fields} for task in loaded.tasks]
         say_json({"format": loaded.format or "bernstein", "tasks": tasks})
     else:
@@ -78,6 +81,18 @@ def schema() -> None:
     from bernstein.plan.steps import PLAN
 
     say_json(json_schema("Bernstein plan", PLAN))
+
+
+def located(loaded: Plan) -> Plan:
+    """With its repositories found from here."""
+    import anyio
+
+    async def locate(found: Plan) -> Plan:
+        for extension in extensions():
+            found = await extension.locate_plan(found, project_root(), os.environ)
+        return found
+
+    return anyio.run(locate, loaded)
 
 
 def _max_agents(loaded: Plan) -> int:
@@ -158,6 +173,7 @@ def _title(task: Task) -> str:
 def _notes(task: Task) -> str:
     needs = task.depends_on
     kinds = {
+        f"(in {one_line(task.repo or '')})": bool(task.repo),
         "(runs alone)": task.alone,
         "(only checks)": task.only_checks,
         "(for a person)": task.needs_a_person,

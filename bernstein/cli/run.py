@@ -18,11 +18,14 @@ from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.api.progress import AddedTasks
 from bernstein.api.types import AlreadyRunning, GateResult, GateStatus, Run, command
 from bernstein.cli.common import (
+    FIRST_REPOSITORY,
     format_option,
     given_flags,
     in_repository,
+    is_in_repository,
     json_option,
     pass_orchestrator,
+    pass_runs_orchestrator,
     run_flag,
     with_options,
 )
@@ -87,18 +90,21 @@ def run(
     mode = OutputMode(non_interactive, json_status)
     planning = _Planning(goal, target, fresh, options, mode, may_plan=not dry_run)
     chosen = load_plan(plan, format=format) if plan else None
+    home = "."
+    if chosen and chosen.repos and not is_in_repository():
+        chosen, home = _from_outside(chosen, leave_link=not (dry_run or plan_only))
     if join:
         if serve or (plan_only and not plan):
             raise InputError(f"--join cannot go with {'--serve' if serve else '--plan-only for a goal'}.")
         joining = partial(_join, planning, chosen, only_check=dry_run or plan_only, wait=not detach)
-        if (code := in_repository(joining)) is not None:
+        if (code := in_repository(joining, home)) is not None:
             sys.exit(code)
     with _offering_to_join(bool(plan or goal) and not serve):
         chosen = chosen or planning.choose(ask=not (yes or plan_only))
     if chosen is None:
         return
     if dry_run or plan_only:
-        preview = in_repository(lambda it: it.preview(chosen, target=target, fresh=fresh, **options))
+        preview = in_repository(lambda it: it.preview(chosen, target=target, fresh=fresh, **options), home)
         show_preview(preview, error=json_status)
         if json_status:
             say_json(preview)
@@ -107,16 +113,29 @@ def run(
             raise InputError(
                 "A detached run reads its plan again, so it cannot come from a pipe. Save it to a file."
             )
-        sys.exit(in_repository(partial(_detach, source=chosen.source, json_status=json_status)))
+        sys.exit(in_repository(partial(_detach, source=chosen.source, json_status=json_status), home))
     else:
         start = partial(
             Orchestrator.start, plan=chosen, target=target, fresh=fresh, stay_open=serve, **options
         )
-        with _offering_to_join(bool(plan or goal) and not serve):
+        with _offering_to_join(bool(plan or goal) and not (serve or chosen.repos)):
             code = in_repository(
-                lambda it: carry_out(RunCommand(it, start, mode, options, chosen, target, fresh, serve))
+                lambda it: carry_out(RunCommand(it, start, mode, options, chosen, target, fresh, serve)), home
             )
         sys.exit(code)
+
+
+def _from_outside(plan: Plan, *, leave_link: bool) -> tuple[Plan, str]:
+    """In a folder that is no repository, the plan's first one that has tasks stands for it."""
+    from bernstein.cli.plan import located
+
+    plan, link = located(plan), Path(FIRST_REPOSITORY)
+    home = next(it.path for it in plan.repos if any(task.repo == it.name for task in plan.tasks))
+    if leave_link:
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(home)
+    return plan, home
 
 
 @contextmanager
@@ -254,7 +273,7 @@ class _Planning:
 @click.command()
 @_run_options
 @output_options
-@pass_orchestrator
+@pass_runs_orchestrator
 async def resume(
     orchestrator: Orchestrator,
     detach: bool,
@@ -266,7 +285,7 @@ async def resume(
     """Take up the latest run: adopt its live agents, and go on with whatever had not landed."""
     if detach:
         return await _detach(orchestrator, None, json_status)
-    latest, mode = orchestrator.history.latest_run(), OutputMode(non_interactive, json_status)
+    latest, mode = orchestrator.latest_request(), OutputMode(non_interactive, json_status)
     begin = partial(Orchestrator.resume, stay_open=serve, **options)
     given = {name: value for name, value in options.items() if value is not None}
     flags = cast(Options, latest.overrides.model_dump() | given)
@@ -322,7 +341,7 @@ async def host(orchestrator: Orchestrator, again: bool, like: str | None, target
 @click.command()
 @click.option("--hard", "--force", is_flag=True, help="End the agents now. Their work is kept.")
 @json_option
-@pass_orchestrator
+@pass_runs_orchestrator
 async def stop(orchestrator: Orchestrator, hard: bool, as_json: bool) -> None:
     """Let the agents at work finish and land, start no more, and end the run. It can be resumed."""
     if not hard and sys.stderr.isatty():

@@ -12,7 +12,7 @@ from bernstein.api.history import Processes, Recap
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import Report, TaskReport, TaskStatus
 from bernstein.api.types import events as ev
-from bernstein.cli.common import json_option, pass_orchestrator
+from bernstein.cli.common import json_option, pass_orchestrator, pass_runs_orchestrator
 from bernstein.cli.summary import (
     NEED_SECTIONS,
     headline,
@@ -22,6 +22,7 @@ from bernstein.cli.summary import (
     remarks_of,
     show_needs,
     show_summary,
+    title_of,
     why_of,
 )
 from bernstein.cli.text import (
@@ -40,7 +41,7 @@ from bernstein.text import listed
 
 @click.command()
 @json_option
-@pass_orchestrator
+@pass_runs_orchestrator
 async def status(orchestrator: Orchestrator, as_json: bool) -> None:
     """Show how the latest run stands, whether or not it is live."""
     report = await orchestrator.status()
@@ -170,7 +171,7 @@ def _agent(found: Processes, name: str) -> str:
 @click.argument("run", required=False)
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
 @json_option
-@pass_orchestrator
+@pass_runs_orchestrator
 async def recap(orchestrator: Orchestrator, run: str | None, markdown: bool, as_json: bool) -> None:
     """Sum up RUN: what needs you, with the commands for it, and then each task's outcome, time and cost.
 
@@ -178,8 +179,7 @@ async def recap(orchestrator: Orchestrator, run: str | None, markdown: bool, as_
     """
     if markdown and as_json:
         raise click.UsageError("Give --markdown or --json, not both.")
-    history = orchestrator.history
-    account = await history.recap(run and await history.find_run_or_task(run))
+    account = await orchestrator.recap(run)
     if as_json:
         say_json(account)
     elif markdown:
@@ -255,7 +255,7 @@ def _recap_row(task: TaskReport) -> list[str]:
     outcome = (task.commit or "")[:8] or task.reason or ("" if task.answer is None else "no change")
     return [
         task.id,
-        task.title,
+        title_of(task),
         state,
         str(task.attempts),
         duration(task.seconds),

@@ -23,7 +23,7 @@ from bernstein.cli.text import columns, counted, duration, money, one_line, say,
 from bernstein.text import listed
 
 if TYPE_CHECKING:
-    from bernstein.api.preview import Preview
+    from bernstein.api.preview import Preview, TaskPreview
 
 MOST_ROWS = 30
 MOST_NEEDS = 8
@@ -45,9 +45,13 @@ _COLOURS = {"is unfinished": "yellow", "succeeded": "green", "failed": "red", "s
 
 
 def headline(report: Report, subject: str = "Run") -> str:
-    progress = how_many_landed(report.tasks, report.branch)
+    progress = how_many_landed(report.tasks, None if report.repos else report.branch)
     spent = f"in {duration(report.seconds)}, cost {money(report.cost_usd)}"
     return f"{subject} {report.run_id} {outcome_of(report)}: {progress}, {spent}."
+
+
+def title_of(task: "TaskReport | TaskPreview") -> str:
+    return f"[{task.repo}] {task.title}" if task.repo else task.title
 
 
 def outcome_of(report: Report) -> str:
@@ -120,8 +124,8 @@ def show_summary(
         say(f"Why: {one_line(why)}.", error=error)
     elif report.paused:
         say(f"Paused: {one_line('; '.join(report.paused.values()))}.", error=error)
-    for gate in (it for it in report.running_gates if it.task is None):
-        say(one_line(f"On {report.branch} itself, {gate}"), error=error)
+    for check in target_checks(report):
+        say(one_line(check), error=error)
     show_needs(report.needs_you, error=error, whole=whole, advice=advice)
     landed = [task for task in report.tasks if task.status is TaskStatus.CLOSED]
     left = [task for task in report.tasks if task.status is not TaskStatus.CLOSED]
@@ -134,7 +138,7 @@ def show_summary(
                 task.id,
                 (task.commit or "")[:8] or ("no change" if task.answer is not None else ""),
                 task.proof_in_words,
-                task.title + _aside(task),
+                title_of(task) + _aside(task),
             ]
             for task in landed
             if not (task.done_elsewhere or task.skipped)
@@ -149,12 +153,22 @@ def show_summary(
             for it in remarks_of(task)
         ],
         "Under way" if report.state == "running" else "Not landed": [
-            [task.id, task.status, _detail(task, report)] for task in left
+            [task.id, task.status, (f"[{task.repo}] " if task.repo else "") + _detail(task, report)]
+            for task in left
         ],
         "Done already": [
-            [task.id, (task.commit or "")[:8], task.title + _aside(task)]
+            [task.id, (task.commit or "")[:8], title_of(task) + _aside(task)]
             for task in landed
             if task.skipped and not task.done_elsewhere
+        ],
+        "Repositories": [
+            [
+                it.name,
+                how_many_landed([task for task in report.tasks if task.repo == it.name], it.branch),
+                money(it.cost_usd),
+                it.path,
+            ]
+            for it in report.repos
         ],
     }
     for heading, rows in sections.items():
@@ -174,6 +188,11 @@ def show_summary(
     warn(warning for warning in report.warnings if warning not in seen)
     if advice and (onward := other_advice(report)):
         say("\n".join(["\nNext:", *(f"  {command}" for command in onward)]), error=error)
+
+
+def target_checks(report: Report) -> list[str]:
+    branch = "the target" if report.repos else report.branch
+    return [f"On {branch} itself, {it}" for it in report.running_gates if it.task is None]
 
 
 def remarks_of(task: TaskReport) -> list[str]:
@@ -226,8 +245,9 @@ def _aside(task: TaskReport) -> str:
 
 def show_preview(preview: "Preview", *, error: bool = False) -> None:
     what = f"would resume run {preview.resumes}" if preview.resumes else "would run"
+    onto = ", ".join(f"{target} in {name}" for name, target in preview.repos.items()) or preview.target
     lines = [
-        f"{one_line(preview.name)} {what} onto {preview.target}, with up to {counted(preview.max_agents, 'agent')}."
+        f"{one_line(preview.name)} {what} onto {one_line(onto)}, with up to {counted(preview.max_agents, 'agent')}."
     ]
     lines += columns(
         [
@@ -235,7 +255,7 @@ def show_preview(preview: "Preview", *, error: bool = False) -> None:
                 task.id,
                 task.role,
                 "skipped" if task.skipped else task.agent,
-                task.title + (f" (after {listed(task.depends_on, 4)})" if task.depends_on else ""),
+                title_of(task) + (f" (after {listed(task.depends_on, 4)})" if task.depends_on else ""),
             ]
             for task in preview.tasks
         ]

@@ -23,7 +23,7 @@ MOST_SENT_BACK = 2
 def begin(decision: Decision, task: TaskState) -> None:
     """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
     run = decision.run
-    if run.task_index.unmet(task.id):
+    if run.task_index.unmet(task.id) or run.unmet_outside(task):
         decision.block_if_stuck(task)
     elif task.by_hand and not (task.prior_work.finished and task.work and task.work.by):
         decision.move(task, TaskStatus.BLOCKED, failure=taken_over_by(task.by_hand.by))

@@ -42,10 +42,19 @@ def allows_another(state: State, run: RunState, now: float) -> bool:
     budgets = list(_budgets(run, now))
     if not budgets:
         return True
-    each = expected_cost(state)
-    held = [max(each, _so_far(run.sessions[name])) for name in run.live] + [each] * bool(run.goal_check)
-    reserved = each + sum(held) if held else 0
+    held = reserved_by_agents(state, run) + run.spent_outside.reserved
+    reserved = expected_cost(state) + held if held else 0
     return all(budget.spent < budget.limit and budget.spent + reserved <= budget.limit for budget in budgets)
+
+
+def reserved_by_agents(state: State, run: RunState) -> float:
+    each = expected_cost(state)
+    return sum(max(each, _so_far(run.sessions[name])) for name in run.live) + each * bool(run.goal_check)
+
+
+def spent_by_agents(run: RunState) -> float:
+    """So far, by those that are at work."""
+    return sum(_so_far(run.sessions[name]) for name in run.live)
 
 
 def task_may_spend(state: State, run: RunState, task: TaskState) -> bool:
@@ -82,7 +91,7 @@ def block_spent_tasks(decision: Decision) -> None:
 def is_at_hard_cap(run: RunState) -> bool:
     if run.settings.hard_budget is None:
         return False
-    so_far = sum(_so_far(run.sessions[name]) for name in run.live)
+    so_far = spent_by_agents(run) + run.spent_outside.ended + run.spent_outside.live
     return (run.usage.cost_usd or 0) + so_far >= run.settings.hard_budget
 
 
@@ -150,7 +159,7 @@ def unusual_spend(state: State, session: SessionState, cost: float | None) -> st
 
 
 def _budgets(run: RunState, now: float) -> Iterator[Budget]:
-    settings, spent = run.settings, run.usage.cost_usd or 0
+    settings, spent = run.settings, (run.usage.cost_usd or 0) + run.spent_outside.ended
     for name, limit, amount in (
         ("budget", settings.budget, spent),
         ("hard_budget", settings.hard_budget, spent),

@@ -15,6 +15,7 @@ from bernstein.core import (
     claims,
     goals,
     landing,
+    parts,
     providers,
     requests,
     routing,
@@ -68,10 +69,16 @@ def _advance_run(decision: Decision) -> None:
     for name in [name for name, hold in run.holds.items() if hold.expires_at <= decision.now]:
         decision.emit(ev.HoldReleased(name))
     goals.settle(decision)
-    if run.stopping != "hard" and not approvals.plan_waits(run):
-        scheduler.dispatch(decision)
-    if not run.agents and not landing.queued(run) and (run.stopping or not _is_waiting(run, decision.now)):
+    scheduler.dispatch(decision)
+    if (run.stopping or not run.stay_open) and is_idle(decision.state, run, decision.now):
         decision.emit(_ending(run, decision.now))
+
+
+def is_idle(state: State, run: RunState, now: float) -> bool:
+    """Nothing is under way, and nothing will be unless the run is told something new."""
+    if run.agents or landing.queued(run) or (run.shares_agents and scheduler.next_session(state, run, now)):
+        return False
+    return bool(run.stopping) or not _is_waiting(run, now)
 
 
 def _plan_made(state: State, event: ev.Planned, at: float) -> None:
@@ -127,6 +134,8 @@ def _run_started(state: State, event: ev.RunStarted, at: float) -> None:
         today=today,
         candidates=event.candidates,
         review_agents=event.review_agents,
+        waits_for=event.waits_for,
+        shares_agents=event.shares_agents,
     )
     if state.planning and state.planning.path and (event.plan.source or "").endswith(state.planning.path):
         state.run.usage, state.planning = state.planning.usage, None
@@ -160,7 +169,8 @@ def _resume(decision: Decision, event: ev.RunResumed) -> None:
 def _resumed(state: State, run: RunState, event: ev.RunResumed, at: float) -> None:
     run.idle_seconds += at - (run.ended_at or run.last_event_at)
     run.candidates, run.stay_open, run.left_out = event.candidates, event.stay_open, event.left_out
-    run.review_agents = event.review_agents
+    run.review_agents, run.shares_agents = event.review_agents, event.shares_agents
+    run.spent_outside = ev.SpentOutside(run.spent_outside.ended)
     run.settings, run.overrides, run.gates = event.settings, event.overrides, event.gates
     run.state, run.reason, run.ended_at, run.stopping = "running", None, None, None
     run.branch, run.limit = event.branch, event.settings.max_agents
@@ -254,7 +264,7 @@ def next_deadline(run: RunState, now: float) -> float | None:
 
 
 def _is_waiting(run: RunState, now: float) -> bool:
-    if run.stay_open or run.holds or run.claims or approvals.deadlines(run, now):
+    if run.holds or run.claims or approvals.deadlines(run, now):
         return True
     if approvals.plan_waits(run):
         return False
@@ -331,6 +341,8 @@ _RULES: dict[type[ev.InputEvent], Callable[[Decision, Any], None]] = {
     ev.GoalChecked: goals.checked,
     ev.Answered: requests.answer,
     ev.ToolCallHeld: approvals.tool_call_held,
+    ev.OutsideTaskMoved: parts.outside_task_moved,
+    ev.AgentOffered: parts.agent_offered,
     ev.Claimed: claims.claim,
     ev.ClaimEnded: claims.end,
     ev.SignalsTried: routing.signals_tried,

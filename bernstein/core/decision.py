@@ -5,7 +5,7 @@ state. Each stands in the module of its subject, and only reducers change the st
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -111,7 +111,9 @@ class Decision:
         self.emit(ev.TaskMoved(task.id, task.status, target, reason, news))
 
     def _stuck_dependency(self, task: TaskState) -> str | None:
-        return next((name for name in task.spec.depends_on if self.run.tasks[name].status in STUCK), None)
+        own = (name for name in task.spec.depends_on if self.run.tasks[name].status in STUCK)
+        outside = filter(None, map(self.run.outside.get, self.run.outside_needs(task)))
+        return next(own, None) or next((f"{it.name} in {it.where}" for it in outside if it.stuck), None)
 
     def _block_on_dependency(self, task: TaskState) -> bool:
         if name := self._stuck_dependency(task):
@@ -120,7 +122,11 @@ class Decision:
         return name is not None
 
     def _update_dependents(self, changed: TaskState) -> None:
-        pending = deque(self.run.task_index.dependents(changed.id))
+        self.check_dependencies(self.run.task_index.dependents(changed.id))
+
+    def check_dependencies(self, names: Iterable[str]) -> None:
+        """Block those whose dependencies cannot land, release those whose can again, and so on down."""
+        pending = deque(names)
         while pending:
             task = self.run.tasks[pending.popleft()]
             before = task.status

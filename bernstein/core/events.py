@@ -26,7 +26,7 @@ from bernstein.core.values import (
     Work,
 )
 from bernstein.core.verdicts import GateResult
-from bernstein.plan.model import Plan, Task, Trust
+from bernstein.plan.model import EarlierTask, Plan, Task, Trust
 
 EVENT_TYPES: dict[str, type["Event"]] = {}
 CompactionTier = Literal["trim", "drop", "summary", "durable"]
@@ -57,6 +57,8 @@ class Record:
     at: float
     run: str
     event: Event
+    repo: str = ""
+    """Whose journal it is in, among the events of a run of several repositories. It is not stored."""
 
     @property
     def type(self) -> str:
@@ -127,6 +129,10 @@ class RunStarted(InputEvent, name="run.started"):
     left_out: tuple[str, ...] = ()
     """As in `FilesLeftOut`."""
     review_agents: ReviewAgents = field(default_factory=dict)
+    waits_for: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By task, its dependencies in other parts of a larger run."""
+    shares_agents: bool = False
+    """It starts a session only on `AgentOffered`."""
 
 
 class RunResumed(InputEvent, name="run.resumed"):
@@ -140,6 +146,30 @@ class RunResumed(InputEvent, name="run.resumed"):
     stay_open: bool = False
     left_out: tuple[str, ...] = ()
     review_agents: ReviewAgents = field(default_factory=dict)
+    shares_agents: bool = False
+
+
+class OutsideTaskMoved(InputEvent, name="outside.task_moved"):
+    """How a dependency in another part of the run stands."""
+
+    name: str
+    where: str
+    stuck: bool = False
+    landed: EarlierTask | None = None
+
+
+class SpentOutside(InputEvent, name="outside.spent"):
+    """By the other parts of the run, which share its budget."""
+
+    ended: float = 0.0
+    live: float = 0.0
+    """By their agents that are at work."""
+    reserved: float = 0.0
+    """What those agents are expected to cost in all."""
+
+
+class AgentOffered(InputEvent, name="outside.agent_offered"):
+    """The limit on agents over all the run's parts has room for one more."""
 
 
 class FilesLeftOut(InputEvent, name="run.files_left_out"):

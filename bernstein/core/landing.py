@@ -190,7 +190,9 @@ def _closed_unchanged(state: State, run: RunState, event: ev.ClosedUnchanged, at
 def rejected(decision: Decision, event: ev.Rejected) -> None:
     task = _in_queue(decision, event.task, event.ticket)
     decision.emit(event)
-    if event.failure.kind in WAIT_FOR_THE_TARGET and not task.finished_work:
+    # What it waited for in another repository may be what broke the target, which is then for it to mend.
+    must_mend = event.failure.kind is FailureKind.TARGET_RED and decision.run.outside_needs(task)
+    if event.failure.kind in WAIT_FOR_THE_TARGET and not (task.finished_work or must_mend):
         decision.move(task, TaskStatus.BLOCKED, failure=event.failure)
     elif event.failure.kind is FailureKind.WORK_LOST:
         attempts.redo(decision, task, event.failure)

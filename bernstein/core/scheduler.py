@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
-from bernstein.core import budget, reviews
+from bernstein.core import approvals, budget, reviews
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, on
 from bernstein.core.history import timeout_for
@@ -24,21 +24,26 @@ _MENDS = r"(?i)\b(fix(es)?|mends?|repairs?)\b"
 
 def dispatch(decision: Decision) -> None:
     run = decision.run
+    while not run.shares_agents and (chosen := next_session(decision.state, run, decision.now)):
+        open_session(decision, *chosen)
+
+
+def next_session(state: State, run: RunState, now: float) -> tuple[TaskState, tuple[Route, ...]] | None:
+    """The task that may have an agent now, with its routes."""
+    if run.state != "running" or run.stopping == "hard" or approvals.plan_waits(run):
+        return None
     # A planner only reads, and its sender is waiting, so it takes no task's place.
-    while len(run.live) + bool(run.goal_check) < run.limit and not _is_backed_up(run):
-        may_begin = not run.stopping and budget.allows_another(decision.state, run, decision.now)
-        chosen = _next(
-            decision, run.task_index.ready(decision.now) if may_begin else to_review(run, decision.now)
-        )
-        if chosen is None:
-            return
-        task, options = chosen
-        if task.status is TaskStatus.OPEN:
-            decision.move(task, TaskStatus.CLAIMED)
-        timeout = timeout_for(decision.state, run.settings.timeouts, task.spec)
-        decision.emit(
-            ev.SessionOpened(task.id, f"{slug(task.id)}.{len(task.sessions) + 1}", options, timeout)
-        )
+    if len(run.live) + bool(run.goal_check) >= run.limit or _is_backed_up(run):
+        return None
+    may_begin = not run.stopping and budget.allows_another(state, run, now)
+    return _next(state, run, now, run.task_index.ready(now) if may_begin else to_review(run, now))
+
+
+def open_session(decision: Decision, task: TaskState, options: tuple[Route, ...]) -> None:
+    if task.status is TaskStatus.OPEN:
+        decision.move(task, TaskStatus.CLAIMED)
+    timeout = timeout_for(decision.state, decision.run.settings.timeouts, task.spec)
+    decision.emit(ev.SessionOpened(task.id, f"{slug(task.id)}.{len(task.sessions) + 1}", options, timeout))
 
 
 @on(ev.SessionOpened)
@@ -79,6 +84,8 @@ def waits_for_the_target(run: RunState, task: TaskState) -> bool:
     """Nothing can land on a target that fails its gates, so only a task that may mend it is worth starting."""
     if run.target_failure is None or task.sessions or task.queue_number:
         return False
+    if run.outside_needs(task):  # What it waited for may be what broke the target.
+        return False
     return run.tries_to_mend >= MOST_TRIES_TO_MEND or not re.search(_MENDS, task.spec.title)
 
 
@@ -104,8 +111,9 @@ def _is_backed_up(run: RunState) -> bool:
     return waiting >= max(LONGEST_QUEUE, run.limit) and not run.settings.merge_queue.deterministic
 
 
-def _next(decision: Decision, ready: Iterable[TaskState]) -> tuple[TaskState, tuple[Route, ...]] | None:
-    run, now = decision.run, decision.now
+def _next(
+    state: State, run: RunState, now: float, ready: Iterable[TaskState]
+) -> tuple[TaskState, tuple[Route, ...]] | None:
     for task in ready:
         if waits_for_the_target(run, task):
             continue
@@ -113,9 +121,9 @@ def _next(decision: Decision, ready: Iterable[TaskState]) -> tuple[TaskState, tu
             if task.spec.alone and not run.settings.merge_queue.deterministic:
                 # Starting others would keep it waiting for ever, but a review is what it may be waiting for.
                 reviews_only = [it for it in to_review(run, now) if not must_wait_for_other_tasks(run, it)]
-                return _next(decision, reviews_only)
+                return _next(state, run, now, reviews_only)
             continue
-        for group in _by_preference(run, task) if budget.task_may_spend(decision.state, run, task) else ():
+        for group in _by_preference(run, task) if budget.task_may_spend(state, run, task) else ():
             if options := tuple(route for route in group if is_available(run, route, now)):
                 return task, options
     return None

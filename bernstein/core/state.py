@@ -6,7 +6,7 @@ from typing import Any, Literal
 from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.agent_reports import Usage
 from bernstein.core.bandit import Posterior, Situation
-from bernstein.core.events import CompactionTier
+from bernstein.core.events import CompactionTier, OutsideTaskMoved, SpentOutside
 from bernstein.core.knowledge import SharedFact
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.tasks import TaskIndex, TaskState
@@ -247,6 +247,11 @@ class RunState:
     goal_checks: int = 0
     times_queued: int = 0
     warnings: list[str] = field(default_factory=list)
+    waits_for: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """This and the next three are for a run that is part of a larger one: see `parts`."""
+    outside: dict[str, OutsideTaskMoved] = field(default_factory=dict)
+    spent_outside: SpentOutside = field(default_factory=SpentOutside)
+    shares_agents: bool = False
 
     def __post_init__(self) -> None:
         self._task_index: TaskIndex | None = None
@@ -285,6 +290,14 @@ class RunState:
         if task.parent:
             return self.plan_of(self.tasks[task.parent])
         return self.plan_with(self.goals.get(task.goal or ""))
+
+    def outside_needs(self, task: TaskState) -> tuple[str, ...]:
+        if self.waits_for and task.parent:
+            return self.outside_needs(self.tasks[task.parent])
+        return self.waits_for.get(task.id, ())
+
+    def unmet_outside(self, task: TaskState) -> list[str]:
+        return [it for it in self.outside_needs(task) if not (it in self.outside and self.outside[it].landed)]
 
     def task_changed(self, name: str) -> None:
         if self._task_index:

@@ -33,7 +33,8 @@ def check_ready(task: TaskState, unmet: list[str]) -> None:
 
 
 def unmet(run: RunState, task: TaskState) -> list[str]:
-    return [name for name in task.spec.depends_on if run.tasks[name].status is not TaskStatus.CLOSED]
+    own = [name for name in task.spec.depends_on if run.tasks[name].status is not TaskStatus.CLOSED]
+    return own + run.unmet_outside(task)
 
 
 def check_no_agent(run: RunState, task: TaskState) -> None:

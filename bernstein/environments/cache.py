@@ -54,7 +54,10 @@ class Cache:
         # A link to a Python that has since been removed.
         if any(not os.path.exists(python) for python in about["interpreters"]):
             return None
-        relocation = Relocation({**about["neighbours"], about["origin"]: str(workspace)})
+        # What is beside a workspace and is no link is its own copy of another repository.
+        origin = Path(about["origin"])
+        beside = {str(origin.with_name(it)): str(workspace.with_name(it)) for it in about.get("copies", ())}
+        relocation = Relocation({**about["neighbours"], **beside, about["origin"]: str(workspace)})
         await to_thread.run_sync(remove, workspace, made)
         for path in made:
             await copy(entry / "files" / path, workspace / path)
@@ -78,6 +81,9 @@ class Cache:
             "neighbours": {
                 str(each): os.path.realpath(each) for each in workspace.parent.iterdir() if each.is_symlink()
             },
+            "copies": [
+                it.name for it in workspace.parent.iterdir() if it != workspace and not it.is_symlink()
+            ],
         }
         (draft / "about.json").write_text(json.dumps(about))
         draft.rename(self._folder / key)

@@ -1,7 +1,7 @@
 """What building an environment needs of a workspace, and the record of what is installed in one."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -34,6 +34,9 @@ class Workspace:
     """What is there now and not tracked. A folder without tracked files is one entry, with no closing slash."""
     restore: Callable[[], Awaitable[None]]
     """Puts the tracked files back as the commit has them."""
+    linked: Mapping[str, str] = field(default_factory=dict)
+    """By the checkout of each other repository of the run, the copy of it that is beside this workspace."""
+    linked_commits: Sequence[str] = ()
 
 
 @dataclass

@@ -38,11 +38,11 @@ class OuterPython:
         executable, version, sites, programs = json.loads(output.rpartition(_MARK)[2].splitlines()[0])
         return cls(executable, version, list(map(Path, sites)), list(map(Path, programs)))
 
-    def lend(self, virtualenv: Path, checkout: Path, workspace: Path, first: list[Path]) -> None:
+    def lend(self, virtualenv: Path, moves: dict[str, str], first: list[Path]) -> None:
         """Python reads no `.pth` file in a folder that is only on its path, so mended copies stand in."""
         own = site_folders(virtualenv)[0]
         unmoved = {str(site): str(site) for site in self.sites}  # A conda prefix may lie in the checkout.
-        relocation = Relocation({str(checkout): str(workspace)} | unmoved)
+        relocation = Relocation(moves | unmoved)
         (own / "00-outer-packages.pth").write_text("".join(f"{path}\n" for path in (*first, *self.sites)))
         for site in reversed(self.sites):
             for file in site.glob("*.pth"):

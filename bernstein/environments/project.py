@@ -68,6 +68,7 @@ class PackageProject:
             self.key_inputs.append(
                 [stamp(place / name) for name in names] if place.is_dir() else stamp(place)
             )
+            self.key_inputs += self.workspace.linked_commits  # It may be installed as a copy.
         return outside
 
     @cached_property
@@ -111,7 +112,15 @@ class PackageProject:
         program = stamp(self.toolchain.which(self.manager.program))
         shares = self.toolchain.shares_programs
         return digest(
-            _FORMAT, self.name, self.manager_name, summaries, self.key_inputs, users, program, shares
+            _FORMAT,
+            self.name,
+            self.manager_name,
+            summaries,
+            self.key_inputs,
+            users,
+            program,
+            shares,
+            *self.workspace.linked,
         )
 
     def is_usable(self) -> bool:
@@ -132,7 +141,7 @@ class PackageProject:
             return False
         sources = {path: (checkout / path).resolve() for path in self.package_folders}
         moves = {str(source): str(folder / path) for path, source in sources.items()}
-        relocation = Relocation(moves | {str(checkout): str(folder)})
+        relocation = Relocation({**self.workspace.linked, **moves, str(checkout): str(folder)})
         for path, source in sources.items():
             if source.is_dir():
                 await copy_relocated(source, folder / path, relocation)

@@ -130,7 +130,7 @@ class PythonProject(PythonDefinition):
 
     async def copy_users(self) -> bool:
         checkout, folder = self.toolchain.checkout, self.workspace.folder
-        moves = {str(checkout): str(folder)}
+        moves = {**self.workspace.linked, str(checkout): str(folder)}
         if users := self.users_virtualenv:
             if self.declares and not self.toolchain.setup.setup_command and self._has_installed_copy():
                 return False
@@ -145,7 +145,7 @@ class PythonProject(PythonDefinition):
             place = folder / self.folder
             source = place / "src" if (place / "src").is_dir() else place
             first = [source] if self.manifest.is_package and not self._users_editable else []
-            await to_thread.run_sync(outer.lend, self.virtualenv, checkout, folder, first)
+            await to_thread.run_sync(outer.lend, self.virtualenv, moves, first)
             self._is_thin = True
         for path in await to_thread.run_sync(self.byproducts):
             if not os.path.lexists(folder / path) and not is_behind_link(folder, path):

@@ -3,50 +3,50 @@
 Their other names for our keys, and their keys that we do not act on, are listed here too.
 """
 
-from collections.abc import Collection
 from functools import partial
 
-from bernstein.config.fields import Model, Name, parse_switch
-from bernstein.config.reader.models import ModelReader
+from bernstein.config.fields import parse_switch
 from bernstein.config.reader.node import INVALID, Node
 from bernstein.config.reader.parse import check_version
 from bernstein.config.reader.problems import Problems, quote
-from bernstein.config.reader.syntax import FileSyntax, ignored, refused
+from bernstein.config.reader.syntax import ignored, refused
+from bernstein.plan.repos import Repositories
 
-_HERE = (".", "./")
-_ONE_REPOSITORY = "A run works in the repository where it starts. Give each repository its own plan."
 _PARALLEL = ("parallel_safe", "parallel")
-UPGRADED_STEP_KEYS = (*_PARALLEL, "repo", "depends_on_repo", "artifact_spec")
+UPGRADED_STEP_KEYS = (*_PARALLEL, "artifact_spec")
+_REPOSITORY_KEYS = ("repo", "depends_on_repo")
 
 
-class PlanRepository(Model):
-    """An entry of `repos`."""
-
-    path: Name = ""
-    name: Name = "."
-    branch: Name | None = None
-
-
-def upgrade(document: Node, problems: Problems) -> tuple[Node, str | None]:
-    """The plan as a mapping whose stages and steps are lists of mappings, and the branch that it names."""
+def upgrade(document: Node, problems: Problems, *, several_repos: bool) -> tuple[Node, Repositories]:
+    """The plan as a mapping whose stages and steps are lists of mappings, and its repositories."""
     check_version(document := _as_mapping(document), problems)
     taken, rest = document.split("repos", "stages", "steps", "tasks")
-    own, branch = _own_repository(taken.pop("repos", None), problems)
+    repos = Repositories(taken.pop("repos", None), problems, may_be_several=several_repos)
     for key, node in taken.items():
         if key == "stages":
-            upgrade_stage = partial(_stage, own=own)
+            upgrade_stage = partial(_stage, repos=repos)
             stages = [it.read(upgrade_stage, problems) for it in _as_list(node, "name")]
             rest[key] = node.with_value([it for it in stages if it is not INVALID])
         else:
-            rest[key] = _steps(node, problems, own, alone=key == "tasks" and _is_task_list(node))
-    return document.with_value(rest), branch
+            rest[key] = _steps(node, problems, repos, alone=key == "tasks" and _is_task_list(node))
+    return document.with_value(rest), repos
 
 
-def upgrade_step(step: Node, problems: Problems, own: Collection[str] = (), *, alone: bool = False) -> Node:
-    """`own` is what the plan calls this repository, and `alone` the default."""
-    taken, rest = (step.under("title") if isinstance(step.value, str) else step).split(*UPGRADED_STEP_KEYS)
-    for key in ("repo", "depends_on_repo"):
-        _check_repository(taken.get(key), own, problems)
+def upgrade_step(
+    step: Node,
+    problems: Problems,
+    repos: Repositories | None = None,
+    *,
+    repo: Node | None = None,
+    alone: bool = False,
+) -> Node:
+    """`repo` and `alone` are the defaults."""
+    step = step.under("title") if isinstance(step.value, str) else step
+    taken, rest = step.split(*UPGRADED_STEP_KEYS, *_REPOSITORY_KEYS)
+    rest |= {"repo": repo} if repo else {}
+    for key in (it for it in _REPOSITORY_KEYS if it in taken):
+        if name := taken[key].read((repos or Repositories(None, problems)).named, problems, None):
+            rest[key] = name
     _check_artifact(taken.get("artifact_spec"), problems)
     marks = [(taken[key], False) for key in _PARALLEL if key in taken]
     if marks or alone:
@@ -64,14 +64,16 @@ def _switch(node: Node, problems: Problems) -> bool:
     return parse_switch(node.text())
 
 
-def _stage(stage: Node, problems: Problems, own: Collection[str]) -> Node:
+def _stage(stage: Node, problems: Problems, repos: Repositories) -> Node:
     taken, rest = stage.split("repo", "steps", "tasks")
-    _check_repository(taken.pop("repo", None), own, problems)
-    return stage.with_value(rest | {key: _steps(it, problems, own) for key, it in taken.items()})
+    repo = taken.pop("repo").read(repos.named, problems, None) if "repo" in taken else None
+    return stage.with_value(rest | {key: _steps(it, problems, repos, repo=repo) for key, it in taken.items()})
 
 
-def _steps(node: Node, problems: Problems, own: Collection[str], *, alone: bool = False) -> Node:
-    read = partial(upgrade_step, own=own, alone=alone)
+def _steps(
+    node: Node, problems: Problems, repos: Repositories, *, repo: Node | None = None, alone: bool = False
+) -> Node:
+    read = partial(upgrade_step, repos=repos, repo=repo, alone=alone)
     steps = [it.read(read, problems) for it in _as_list(node, "id")]
     return node.with_value([it for it in steps if it is not INVALID])
 
@@ -106,29 +108,6 @@ def _is_task_list(tasks: Node) -> bool:
     return all(
         item.get("id") and item.get("description") and not any(map(item.get, titles)) for item in items
     )
-
-
-def _own_repository(repos: Node | None, problems: Problems) -> tuple[set[str], str | None]:
-    """What the plan calls the repository that it runs in, and the branch that it names there."""
-    names, branch, reader = set(), None, ModelReader(PlanRepository, FileSyntax())
-    for node in repos.items() if repos else ():
-        repo = (node.under("path") if isinstance(node.value, str) else node).read(reader.read, problems)
-        if repo is INVALID:
-            continue
-        if repo.path not in _HERE:
-            cause = f"The plan names another repository, {quote(repo.path)}."
-            problems.error(node.line, cause, _ONE_REPOSITORY)
-            continue
-        names.add(repo.name)
-        if branch and repo.branch not in (None, branch):
-            problems.error(node.line, "The plan names two branches.", "Give each branch its own plan.")
-        branch = branch or repo.branch
-    return names, branch
-
-
-def _check_repository(node: Node | None, own: Collection[str], problems: Problems) -> None:
-    if node is not None and not (isinstance(node.value, str) and node.value.strip() in (*_HERE, *own)):
-        problems.error(node.line, f"{quote(node.key)} names another repository.", _ONE_REPOSITORY)
 
 
 def _check_artifact(spec: Node | None, problems: Problems) -> None:

@@ -8,13 +8,14 @@ from bernstein.config.reader.problems import Problems, quote
 from bernstein.config.reader.suggest import Suggester
 from bernstein.plan import graph
 from bernstein.plan.ids import normal_name
-from bernstein.plan.model import Task
+from bernstein.plan.model import HERE, Task
 from bernstein.plan.steps import Reference, Stage, Step, build_task, name_steps
 
 MAX_TASKS = 50_000
 
 
-def link(stages: Sequence[Stage], problems: Problems) -> tuple[Task, ...]:
+def link(stages: Sequence[Stage], problems: Problems, here: str = HERE) -> tuple[Task, ...]:
+    """`here` is the repository of a step that names none."""
     steps = [step for stage in stages for step in stage.steps]
     if len(steps) > MAX_TASKS:
         cause = f"The plan has {len(steps):,} steps, and the limit is {MAX_TASKS:,}."
@@ -22,6 +23,7 @@ def link(stages: Sequence[Stage], problems: Problems) -> tuple[Task, ...]:
     name_steps(steps)
     linker = _Linker(stages, problems)
     needs = linker.dependencies()
+    linker.add_repositories(needs, here)
     for cycle in graph.cycles(needs):
         problems.error(linker.steps[cycle[0]].line, *graph.describe_cycle(cycle))
     tasks = [build_task(step, problems) for step in steps]
@@ -70,6 +72,16 @@ class _Linker:
                 needs.setdefault(name, combined[key])
                 self._count(len(combined[key]), step.line)
         return needs
+
+    def add_repositories(self, needs: dict[str, tuple[str, ...]], here: str) -> None:
+        """`depends_on_repo` stands for all that repository's steps, unless the step waits for some of them."""
+        waiters = {name: it for name, it in self.steps.items() if "depends_on_repo" in it.fields}
+        repos = {name: it.fields.get("repo", here) for name, it in self.steps.items()} if waiters else {}
+        for name, step in waiters.items():
+            repo = step.fields["depends_on_repo"]
+            if repo != repos[name] and all(repos[it] != repo for it in needs[name]):
+                needs[name] += tuple(it for it in repos if repos[it] == repo)
+                self._count(len(needs[name]), step.line)
 
     def _settle_stages(self) -> set[str]:
         """Works out what each stage stands for, and returns the stages that are in cycles."""

@@ -16,7 +16,7 @@ from bernstein.extension import extensions
 from bernstein.plan import compat
 from bernstein.plan.ids import parse_id
 from bernstein.plan.link import link
-from bernstein.plan.model import Plan, Task
+from bernstein.plan.model import HERE, Plan, Task
 from bernstein.plan.steps import PLAN, Stage, build_task, read_step, take_stages
 
 MOST_SUGGESTED = 8
@@ -31,7 +31,7 @@ def load_plan(path: str | os.PathLike[str], *, format: str | None = None) -> Pla
         for extension in extensions() if format != "bernstein" else ():
             if plan := extension.read_plan(name, text, format):
                 return plan
-    return _yaml_plan(text, problems)
+    return _yaml_plan(text, problems, several_repos=True)
 
 
 def suggest_plans(root: Path) -> str:
@@ -105,15 +105,18 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _yaml_plan(text: str, problems: Problems) -> Plan:
-    plan, stages = plan_header(parse(text, problems), problems)
+def _yaml_plan(text: str, problems: Problems, *, several_repos: bool = False) -> Plan:
+    """Only the user's own file may name other repositories, and not an agent's answer or a ticket."""
+    plan, stages = plan_header(parse(text, problems), problems, several_repos=several_repos)
     return with_tasks(plan, stages, "List them under `stages` or `steps`.", problems)
 
 
-def plan_header(document: Node, problems: Problems, heading: str | None = None) -> tuple[Plan, list[Stage]]:
+def plan_header(
+    document: Node, problems: Problems, heading: str | None = None, *, several_repos: bool = False
+) -> tuple[Plan, list[Stage]]:
     """The plan without its tasks, and their stages."""
     try:
-        document, branch = compat.upgrade(document, problems)
+        document, repos = compat.upgrade(document, problems, several_repos=several_repos)
     except BadValue as error:
         raise problems.fatal(document.line, error.cause, error.fix) from None
     header = PLAN.values(document, problems)
@@ -121,12 +124,13 @@ def plan_header(document: Node, problems: Problems, heading: str | None = None) 
     header.setdefault("name", header.get("title") or heading or PurePath(problems.file or "plan").stem)
     if isinstance(goal := header.get("goal"), str):
         header["description"] = f"{goal.strip()}\n\n{header.get('description', '')}".strip()
-    header |= {"tasks": (), "source": problems.file, "branch": branch}
+    header |= {"tasks": (), "source": problems.file, "branch": repos.branch, "repos": repos.several}
     return PLAN.build(header, document, problems), stages
 
 
 def with_tasks(plan: Plan, stages: list[Stage], how_to_add: str, problems: Problems) -> Plan:
     if not problems.errors and not any(stage.steps for stage in stages):
         raise problems.fatal(None, "The plan has no tasks.", how_to_add)
-    tasks = link(stages, problems)
+    repos = () if plan is INVALID else plan.repos
+    tasks = link(stages, problems, next((it.name for it in repos if it.path == HERE), HERE))
     return plan.model_copy(update={"tasks": tasks, "warnings": problems.warnings})

@@ -45,6 +45,19 @@ class EarlierTask(Model):
     """All that it was asked. Only a follow-up has this, and is shown the diff too."""
 
 
+HERE = "."
+
+
+class PlanRepository(Model):
+    """An entry of `repos`."""
+
+    path: Name
+    """From the root of the repository where the plan is started, which is `.`."""
+    name: Name = ""
+    branch: Name | None = None
+    line: int | None = Field(default=None, exclude=True)
+
+
 SET_BY_THE_RUN = ("builds_on", "planned_as")
 """The fields of a task that no plan can give."""
 
@@ -56,6 +69,8 @@ class Task(Model):
     role: Keyword = "backend"
     stage: Name = ""
     story: Name | None = None
+    repo: Name | None = None
+    """One of its plan's `repos`. Without one, it is for the repository where the plan is started."""
     depends_on: tuple[str, ...] = ()
     priority: int = Field(default=2, ge=1, le=5)
     """1 goes first."""
@@ -130,6 +145,8 @@ class Plan(Model):
     """What a task list says outside its tasks, by stage. Those under the empty key are for every task."""
     branch: str | None = None
     """The one that has to be checked out, unless a target is given."""
+    repos: tuple[PlanRepository, ...] = ()
+    """Empty, unless it works in other repositories than the one where it is started."""
     cli: Keyword | None = None
     model: Name | None = None
     budget: Budget | None = Field(default=None, ge=0)

@@ -13,9 +13,9 @@ from bernstein.config.reader.node import INVALID, Node, snake_case
 from bernstein.config.reader.parse import VERSION
 from bernstein.config.reader.problems import BadValue, Problems, quote
 from bernstein.config.reader.syntax import UNREAD, FileSyntax, Values
-from bernstein.plan import compat
+from bernstein.plan import compat, repos
 from bernstein.plan.ids import distinguish, normal_name, parse_id, slug
-from bernstein.plan.model import Plan, Signal, Task
+from bernstein.plan.model import Plan, PlanRepository, Signal, Task
 from bernstein.plan.signals import SIGNAL
 from bernstein.redaction import publishable
 
@@ -87,6 +87,7 @@ _STEP = FileSyntax(
         "stage": _Name,
         "goal": str,
         "instruction": str,
+        "depends_on_repo": Name,
         "depends_on": _Needs,
         "priority": Annotated[int, ValueParser(_priority, type=["integer", "string"])],
         "signals": Annotated[tuple[Annotated[Signal, SIGNAL], ...], Field(max_length=MAX_SIGNALS)],
@@ -111,7 +112,7 @@ _PLAN = FileSyntax(
         "stages": Annotated[tuple[Annotated[Model, _STAGE], ...], UNREAD],
         "steps": _Steps,
         "tasks": _Steps,
-        "repos": tuple[compat.PlanRepository, ...],
+        "repos": tuple[Annotated[PlanRepository, repos.SYNTAX], ...],
         **dict.fromkeys(("source", "location", "format", "notes", "branch", "warnings")),
     },
     unsupported=compat.UNSUPPORTED_IN_PLAN,

@@ -18,12 +18,15 @@ _NO_INPUTS = Inputs(["!**"])
 
 
 async def gate_key(context: Context, commit: str, spec: GateSpec) -> GateKey:
-    """A digest of the gate's files in that commit, and one of its command and environment."""
+    """A digest of the gate's files in that commit and of the run's other repositories, and one of its command."""
     world = context.world
     if __name__ not in world.cache:
         world.cache[__name__] = _Keys(world)
     keys: _Keys = world.cache[__name__]
-    return await keys.of_files(commit, spec), keys.of_command(spec)
+    files = await keys.of_files(commit, spec)
+    if others := [(it.place, await it.tip(world.environment)) for it in world.linked()]:
+        files = fingerprint(ascii([files, others]))
+    return files, keys.of_command(spec)
 
 
 class _Keys:

@@ -200,6 +200,7 @@ class GateTrial:
     def __init__(self, context: Context, gate: GatePlugin, task: str | None = None) -> None:
         self._context, self._world, self._gate, self._task = context, context.world, gate, task
         self._config, self._cache = context.world.settings.quality_gates, context.gate_cache
+        self._keys: dict[str, tuple[str, str]] = {}
 
     async def of_change(self, commit: str, onto: str, diff: Diff, baseline: str | None) -> GateResult:
         """For a gate that judges the tree. `baseline` is the commit without the change, if it has this gate."""
@@ -329,7 +330,10 @@ class GateTrial:
         )
 
     async def _key(self, commit: str) -> tuple[str, str]:
-        return await gate_key(self._context, commit, self._gate.spec)
+        # Once, before any run: a result must not be kept for what has landed in another repository since.
+        if commit not in self._keys:
+            self._keys[commit] = await gate_key(self._context, commit, self._gate.spec)
+        return self._keys[commit]
 
     async def _remember(self, commit: str, result: GateResult) -> GateResult:
         if result.status is not GateStatus.COULD_NOT_RUN and not result.cached:

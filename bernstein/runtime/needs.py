@@ -176,7 +176,9 @@ def _of_run(run: RunState, state: str, now: float, is_latest: bool) -> Iterator[
         commands = warning.removeprefix(before).removesuffix(after).split(_AND)
         actions = tuple(Action(it, "update your own packages") for it in commands)
         yield Need("sync", None, "what landed has changed the dependencies", actions)
-    spent = state == "running" and run.stay_open and budget.exhausted_budget(run, now)
+    spent = (
+        state == "running" and run.stay_open and not run.shares_agents and budget.exhausted_budget(run, now)
+    )
     if spent:  # Any other run would end, and say so then.
         text, fix = f"the {spent.setting} is spent, so no more tasks start", "to go on with more money"
         flags = [f"--{spent.setting.replace('_', '-')}", f"{2 * spent.spent:.2f}"]

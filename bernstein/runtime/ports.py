@@ -24,6 +24,7 @@ from bernstein.process.load import Load
 from bernstein.process.note import JobNote
 from bernstein.runtime.credentials import Credentials
 from bernstein.workspaces.collect import Collected, Expected
+from bernstein.workspaces.linked import Linked
 from bernstein.workspaces.pool import Altered
 from bernstein.workspaces.task_folders import TaskFolder
 
@@ -187,6 +188,8 @@ class World:
     sandboxes: JobWrapper | None = None
     """None if everything runs in plain workspaces."""
     extensions: Sequence[Extension] = ()
+    linked: Linked = tuple
+    """The run's other repositories."""
     cache: dict[str, Any] = field(default_factory=dict, init=False)
     """For what an extension loads once in a run, under its own name."""
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 from anyio.abc import TaskGroup
@@ -34,6 +34,7 @@ from bernstein.runtime.keychain import stored_keys
 from bernstein.runtime.ports import JobHost, JobWrapper, World
 from bernstein.runtime.preflight.agents import AvailableAgents
 from bernstein.runtime.run import Run
+from bernstein.workspaces.linked import Linked, LinkedRepository
 from bernstein.workspaces.pool import WorkspacePool
 
 if TYPE_CHECKING:
@@ -58,6 +59,11 @@ class Project:
         """Told of each slow step before a run starts."""
         self.live_run: Run | None = None
         """The one that this process is carrying out, which takes requests without a detour through files."""
+        self.linked: Linked = self._linked_by_extensions
+        """The other repositories of its run."""
+        self.cache: dict[str, Any] = {}
+        """For what an extension loads once, under its own name."""
+        self._hosted: Run | None = None
         self._group: TaskGroup | None = None
         self._stored: set[str] = set()
         self.planning = anyio.Lock()
@@ -71,7 +77,7 @@ class Project:
     async def close(self) -> None:
         """Stop a live run, keeping its work."""
         assert self._group
-        run = self.live_run
+        run = self._hosted
         try:
             if run:
                 with anyio.move_on_after(LEAVING_SECONDS, shield=True), suppress(Exception):
@@ -89,19 +95,32 @@ class Project:
 
     def carry_out(self, run: Run, lock: ExitStack) -> Run:
         """It takes the lock over."""
-        assert self._group
         self.live_run = run
-        lock.callback(self._keep_ignored)
+        lock.callback(self.keep_ignored)
         lock.callback(setattr, self, "live_run", None)
+        return self.host(run, lock)
+
+    def host(self, run: Run, lock: ExitStack) -> Run:
+        """As `carry_out`, for a run that need not be this repository's own."""
+        assert self._group
+        self._hosted = run
+        lock.callback(setattr, self, "_hosted", None)
         self._group.start_soon(run.execute_in_background, lock.pop_all())
         return run
+
+    def _linked_by_extensions(self) -> list[LinkedRepository]:
+        return [it for extension in extensions() for it in extension.linked_repositories(self)]
+
+    def marks(self) -> list[int]:
+        """Those of the agents and gates that may not act as its user."""
+        return [self.mark, *(marks.mark_of(it.common) for it in self.linked())]
 
     def config(self) -> Config:
         return Config(self.given_settings) if self.given_settings else load_config(self.repository.root)
 
     def check_is_user(self) -> None:
         """Whatever changes a run, or what its agents are told, calls this first."""
-        if marks.is_marked(os.getpid(), self.mark):
+        if any(marks.is_marked(os.getpid(), mark) for mark in self.marks()):
             raise NotTheUser
 
     def which(self, program: str) -> str | None:
@@ -141,7 +160,7 @@ class Project:
         self.disk.create()
         return chain.load_key(self.disk.path, self.environment)
 
-    def _keep_ignored(self) -> None:
+    def keep_ignored(self) -> None:
         """If the folder was deleted under a run, what the run wrote since must not show in `git status`."""
         with suppress(OSError):
             self.disk.create()
@@ -186,7 +205,7 @@ class Project:
             as_files = settings.worktree_setup.model_dump(include={"submodules", "lfs"})
             own = {"worktree_setup": WorktreeSetup(install=False, **as_files), "sandbox": SandboxSettings()}
             settings = settings.model_copy(update=own)
-        return WorkspacePool(self.repository, settings, self.environment)
+        return WorkspacePool(self.repository, settings, self.environment, self.linked)
 
     def world(
         self, available: AvailableAgents, pool: WorkspacePool | None = None, *, jobs: Jobs | None = None
@@ -217,6 +236,7 @@ class Project:
             extensions=extensions(),
             skills=self.skills(),
             price=available.price,
+            linked=self.linked,
             planner=partial(self._checked_planner, available),
         )
 

@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 RunOutcome = Literal["running", "succeeded", "failed", "stopped"]
 WAITS_FOR_USER = (FailureKind.QUESTION, FailureKind.REFUSED, FailureKind.SUSPENDED)
 """A task that one of these blocks goes on once the user has said something."""
-_KILLED = "its orchestrator was killed or could not go on"
+KILLED = "its orchestrator was killed or could not go on"
 _MOST_ADVICE = 8
 _MOST_FAILURES_NAMED = 2
 
@@ -68,6 +68,8 @@ class TaskReport(_Document):
     """The person who has taken it over, or who finished it."""
     done_elsewhere: bool = False
     """It is closed on that person's word. Nothing was verified, and it has no commit."""
+    repo: str | None = None
+    """In a run of several repositories."""
 
     @property
     def waits_for_user(self) -> bool:
@@ -135,6 +137,15 @@ class GoalReport(_Document):
         return f"the goal is not met: {self.missing}" if self.status is GoalStatus.UNMET else None
 
 
+class RepositoryReport(_Document):
+    name: str
+    path: str
+    target: str
+    branch: str
+    cost_usd: float | None
+    receipt: str | None
+
+
 class Report(_Document):
     version: int = FORMAT_VERSION
     run_id: str
@@ -168,6 +179,8 @@ class Report(_Document):
     """The most urgent first."""
     running_gates: list[RunningGate] = []
     """Those that have taken more than a second so far. A task's longest is also its `activity`."""
+    repos: list[RepositoryReport] = []
+    """Empty, unless the run works in several. `target` and `branch` are then those of the first."""
 
     @property
     def exit_code(self) -> int:
@@ -175,7 +188,7 @@ class Report(_Document):
 
     @property
     def was_killed(self) -> bool:
-        return self.reason == _KILLED
+        return self.reason == KILLED
 
     @property
     def landed_count(self) -> int:
@@ -188,7 +201,7 @@ class Report(_Document):
 
 def run_outcome(recorded: RunOutcome, reason: str | None, *, live: bool) -> tuple[RunOutcome, str | None]:
     """A run that no process has is not running, whatever its last record says."""
-    return ("stopped", _KILLED) if recorded == "running" and not live else (recorded, reason)
+    return ("stopped", KILLED) if recorded == "running" and not live else (recorded, reason)
 
 
 def report_of(run: RunState, disk: Disk, *, live: bool, now: float, is_latest: bool = True) -> Report:

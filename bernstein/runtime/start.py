@@ -46,10 +46,19 @@ class RunRequest:
     stay_open: bool = False
     anew: bool = False
     """Even if the same plan was interrupted."""
+    part_of: str | None = None
+    """The id of the larger run that it is a part of, and that offers it agents. It has that id too."""
+    waits_for: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
 
 async def would_resume(project: Project, run: RunState | None, request: RunRequest) -> bool:
     """The same command after an interruption, or after a late answer to a card, takes that run up again."""
+    if request.part_of:
+        return run is not None and run.id == request.part_of
     if request.anew or run is None or not (run.state in ("running", "stopped") or run.answered_since_end):
         return False
     if run.settings.permissions.in_force != project.config().settings.permissions.in_force:
@@ -156,12 +165,17 @@ def _check_backlog_names(project: Project, state: State) -> None:
 
 async def start(project: Project, request: RunRequest) -> Run:
     with await project.lock() as lock:
-        journal = await project.open_journal()
-        if await would_resume(project, journal.state.run, request):
-            run = await _reopen(project, journal, request.overrides, request.plan, request.stay_open)
-        else:
-            run = await _open(project, journal, request)
-        return project.carry_out(run, lock)
+        return project.carry_out(await open_or_reopen(project, request), lock)
+
+
+async def open_or_reopen(project: Project, request: RunRequest) -> Run:
+    """With the lock held. Nothing runs until the caller carries it out."""
+    journal = await project.open_journal()
+    if not await would_resume(project, journal.state.run, request):
+        return await _open(project, journal, request)
+    return await _reopen(
+        project, journal, request.overrides, request.plan, request.stay_open, is_part=bool(request.part_of)
+    )
 
 
 async def resume(project: Project, overrides: Overrides, *, stay_open: bool) -> Run:
@@ -193,7 +207,7 @@ async def _open(project: Project, journal: Journal, request: RunRequest) -> Run:
     to_do = (it for it in tasks if it.id not in carried or not carried[it.id].is_closed)
     notes += await signal_warnings(project, to_do, checked.gates, base)
     opening = ev.RunStarted(
-        run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
+        run=request.part_of or new_run_id(),
         plan=plan,
         settings=checked.available.settings.recordable(),
         overrides=request.overrides,
@@ -209,12 +223,20 @@ async def _open(project: Project, journal: Journal, request: RunRequest) -> Run:
         with_backlog=request.with_backlog,
         left_out=tuple(left_out),
         review_agents=checked.available.review_agents,
+        waits_for=dict(request.waits_for),
+        shares_agents=bool(request.part_of),
     )
     return await Run.open(world, journal, opening, [*checked.warnings, *notes])
 
 
 async def _reopen(
-    project: Project, journal: Journal, overrides: Overrides, plan: Plan | None, stay_open: bool
+    project: Project,
+    journal: Journal,
+    overrides: Overrides,
+    plan: Plan | None,
+    stay_open: bool,
+    *,
+    is_part: bool = False,
 ) -> Run:
     """Settings are read again, so that what the user has mended takes effect."""
     run, repository = journal.latest_run, project.repository
@@ -241,6 +263,7 @@ async def _reopen(
         stay_open=stay_open,
         left_out=tuple(left_out),
         review_agents=checked.available.review_agents,
+        shares_agents=is_part,
     )
     return await Run.open(world, journal, opening, checked.warnings)
 

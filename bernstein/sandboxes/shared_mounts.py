@@ -19,6 +19,7 @@ from bernstein.journal import layout
 from bernstein.process.environment import path_for_agents
 from bernstein.sandboxes.bubblewrap import SYSTEM
 from bernstein.sandboxes.contract import Mount, SandboxError
+from bernstein.workspaces.location import checkout_of
 
 _WHOLE = {"node_modules", ".pyenv", ".nvm", ".volta", ".asdf", ".rbenv", ".sdkman", ".linuxbrew", "mise"}
 """Folders that hold programs and what they load, and nothing else."""
@@ -60,8 +61,16 @@ class SharedMounts:
         """What its git reads in place, and the checkout's neighbours that the user shows, where `..` leads."""
         stores = [Mount(str(it)) for it in object_stores(self._common / "objects") if it.exists()]
         shown = self._asked("read_only", self._settings.sandbox.read_only)
-        near = (path for path in shown if path.parent == self._root.parent)
-        return [*stores, *(Mount(str(workspace.with_name(path.name)), source=str(path)) for path in near)]
+        # Our copies of the run's other repositories. No sandbox may write in the folder that holds them.
+        folder = workspace.parent
+        beside = folder.iterdir() if checkout_of(folder.parent) == self._root else iter(())
+        copies = [it for it in beside if it != workspace and not it.is_symlink()]
+        near = {workspace.with_name(it.name): it for it in shown if it.parent == self._root.parent}
+        return [
+            *stores,
+            *(Mount(str(it), source=str(source)) for it, source in near.items() if it not in copies),
+            *(Mount(str(it)) for it in copies),
+        ]
 
     def _asked(self, setting: str, entries: tuple[str, ...]) -> Iterator[Path]:
         for entry in entries:

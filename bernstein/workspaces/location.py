@@ -12,7 +12,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from bernstein.errors import BernsteinError
@@ -24,8 +24,11 @@ _NOT_NEIGHBOURS = frozenset({"node_modules", ".git", "package.json", "package-lo
 
 
 def pool_of(root: Path, environment: Mapping[str, str]) -> Path:
-    digest = hashlib.sha256(bytes(root)).hexdigest()[:8]
-    return _all_pools(root, environment) / f"{root.name[:40]}-{digest}"
+    return _all_pools(root, environment) / f"{root.name[:40]}-{digest_of(root)}"
+
+
+def digest_of(path: Path) -> str:
+    return hashlib.sha256(bytes(path)).hexdigest()[:8]
 
 
 def _all_pools(root: Path, environment: Mapping[str, str]) -> Path:
@@ -76,20 +79,27 @@ def neighbours(root: Path) -> list[str]:
     return []
 
 
-def link_neighbours(workspace: Path, root: Path, names: list[str]) -> None:
-    """It also clears away whatever the workspace's last user left beside it."""
-    missing = set(names)
-    for entry in list(os.scandir(workspace.parent)):
-        if (
-            entry.is_symlink()
-            and entry.name in missing
-            and os.readlink(entry) == f"{root.parent / entry.name}"
-        ):
+def link_neighbours(workspace: Path, root: Path, names: list[str], copies: Collection[str] = ()) -> None:
+    """It also clears away whatever the workspace's last user left beside it. `copies` stay folders of ours."""
+    _link(workspace.parent, root.parent, names, [workspace.name, *copies])
+
+
+def _link(folder: Path, original: Path, names: list[str], ours: Collection[str]) -> None:
+    folders = {path.partition("/")[0] for path in ours}
+    missing = set(names) - folders
+    for entry in list(os.scandir(folder)):
+        if entry.is_symlink() and entry.name in missing and os.readlink(entry) == f"{original / entry.name}":
             missing.remove(entry.name)
-        elif entry.name != workspace.name:
-            remove_folder(Path(entry)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+        elif not entry.is_dir(follow_symlinks=False):
+            os.unlink(entry)
+        elif entry.name not in folders:
+            remove_folder(Path(entry))
     for name in missing:
-        os.symlink(root.parent / name, workspace.parent / name)
+        os.symlink(original / name, folder / name)
+    for name in folders.difference(ours):  # On the way to a copy, as `libs` is to `libs/core`.
+        (folder / name).mkdir(exist_ok=True)
+        below = [path.partition("/")[2] for path in ours if path.startswith(f"{name}/")]
+        _link(folder / name, original / name, neighbours(original / name / below[0].partition("/")[0]), below)
 
 
 def size_of(folder: Path) -> int:

@@ -25,6 +25,7 @@ from bernstein.journal import layout, lock
 from bernstein.process.command import start_detached
 from bernstein.workspaces import git_shim, location, migration, outside, task_folders, untracked
 from bernstein.workspaces.collect import Collected, Collector, Expected
+from bernstein.workspaces.linked import Linked
 from bernstein.workspaces.local_files import LocalFiles
 from bernstein.workspaces.snapshot import Snapshot, submodule_paths
 from bernstein.workspaces.task_folders import TaskFolder
@@ -50,7 +51,14 @@ class Altered:
 
 
 class WorkspacePool:
-    def __init__(self, repository: Repository, settings: Settings, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        settings: Settings,
+        environment: Mapping[str, str],
+        linked: Linked = tuple,
+    ) -> None:
+        self._linked = linked
         root, setup, sandbox = repository.root, settings.worktree_setup, settings.sandbox
         self._repository, self._setup, self._sandbox, self._inherited = (
             repository,
@@ -74,6 +82,7 @@ class WorkspacePool:
         self._template_expires = 0.0
         self._reading = anyio.Lock()
         self._neighbours: list[str] = []
+        self._linked_commits: dict[str, list[str]] = {}
         self._hook_files: list[str] = []
         self._git_files: dict[str, private.Written] = {}
         self._tracked: dict[str, Mapping[str, str]] = {}
@@ -167,7 +176,12 @@ class WorkspacePool:
         settings = self._state(name) / "gitconfig"
         if not settings.is_file() or settings.read_bytes() != template.global_config:  # Rewriting is slow.
             settings.write_bytes(template.global_config)
-        location.link_neighbours(folder, self._repository.root, self._neighbours)
+        linked = self._linked()
+        location.link_neighbours(folder, self._repository.root, self._neighbours, [it.place for it in linked])
+        commits = self._linked_commits[name] = []
+        for other in linked:
+            index = self._state(name) / f"index-{location.digest_of(other.root / other.place)}"
+            commits.append(await other.check_out(folder.parent, index, self._inherited))
         if self._setup.submodules and ".gitmodules" in self._tracked[name]:
             await self._update_submodules(name)
         self._local_files.provide(folder, self._hook_files)
@@ -383,7 +397,17 @@ class WorkspacePool:
             given = {*self._local_files.paths, *self._hook_files}
             return [path for path in await work_tree.untracked() if path not in given]
 
-        return Workspace(self.path(name), self._record(name), self._tracked[name], made, work_tree.check_out)
+        folder = self.path(name)
+        linked = {str(it.root): str(folder.parent / it.place) for it in self._linked()}
+        return Workspace(
+            folder,
+            self._record(name),
+            self._tracked[name],
+            made,
+            work_tree.check_out,
+            linked,
+            self._linked_commits.get(name, ()),
+        )
 
     async def _read_template(self) -> private.Template:
         repository, root = self._repository, self._repository.root

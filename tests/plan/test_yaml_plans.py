@@ -129,8 +129,21 @@ def test_what_cannot_be_done_is_refused(keys, expected):
 
 def test_a_plan_may_name_its_own_repository(load):
     assert load("repos: [{path: ., name: me}]\nsteps: [{title: a, repo: me}]").warnings == ()
+
+
+def test_only_the_users_own_file_may_name_other_repositories(load):
+    text = """
+    repos: [../api, {path: ., name: web}]
+    stages:
+    - {name: one, repo: ../api, steps: [a, b, {title: c, repo: .}]}
+    - {name: two, steps: [{title: d, depends_on_repo: api}, {title: e, depends_on: a, depends_on_repo: api}]}
+    """
+    plan = load(text)
+    assert [it.repo for it in plan.tasks] == ["api", "api", "web", None, None]
+    assert [it.depends_on for it in plan.tasks[3:]] == [("a", "b"), ("a",)]
+    assert load(dump_plan(plan)).model_dump() == plan.model_dump()
     with pytest.raises(InputError, match="another repository"):
-        load("repos: [{path: ../api}]\nsteps: [a]")
+        parse_plan(text, source="an agent's answer")
 
 
 def test_a_plan_keeps_the_one_branch_that_it_names(load):

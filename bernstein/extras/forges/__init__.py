@@ -62,6 +62,14 @@ class ForgesExtension(Extension):
             await check_before_planning(orchestrator, options, target)
 
     async def wrap_run_command(self, command: RunCommand, proceed: Proceed) -> int:
+        if command.plan.repos and not command.serve:
+            parts = await command.orchestrator.extension("repos").parts(command.plan)
+            flag = command.options.get("merge")
+            if not (asking := [(member, plan) for member, plan, its in parts if _wants_pull(flag, its)]):
+                return await proceed(command)
+            from bernstein.extras.forges.commands.repositories import run_and_publish_linked
+
+            return await run_and_publish_linked(command, proceed, asking)
         if command.serve or not _wants_pull(command.options.get("merge"), command.orchestrator.settings):
             return await proceed(command)
         from bernstein.extras.forges.commands.common import run_and_publish

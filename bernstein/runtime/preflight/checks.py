@@ -71,6 +71,10 @@ async def preflight(
     resuming: RunState | None = None,
 ) -> Preflight:
     """`tasks` are those that may still need an agent."""
+    if plan.repos:
+        raise InputError(
+            f"{plan.source or 'The plan'} works in several repositories, so it can only be run whole."
+        )
     own = {name: getattr(plan, name) for name in PLAN_SETTINGS}
     config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
     if config.settings.merge_queue.deterministic and config.settings.merge_queue.batch > 1:

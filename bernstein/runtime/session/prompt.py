@@ -178,6 +178,10 @@ def session_input(name: str, state: State) -> SessionInput | None:
         for it in task.spec.builds_on
         if it.id not in task.spec.depends_on
     ]
+    for other in map(run.outside.get, run.outside_needs(task)[:MOST_DEPENDENCIES_SHOWN]):
+        if other and (its := other.landed):
+            spec = Task(id=its.id, title=f"{its.title} (in {other.where})")
+            earlier.append(LandedTask(spec, its.summary, (), its.trust))
     return SessionInput(
         run=run.id,
         plan=run.plan_of(task),

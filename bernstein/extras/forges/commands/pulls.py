@@ -7,7 +7,7 @@ from typing import Unpack
 import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.cli.common import in_repository, json_option
+from bernstein.cli.common import in_repository, json_option, runs_repository
 from bernstein.cli.foreground import OutputMode
 from bernstein.cli.text import say, say_json, warn
 from bernstein.errors import InputError
@@ -20,11 +20,21 @@ from bernstein.extras.forges.commands.common import (
     pull_options,
     show,
 )
+from bernstein.extras.forges.commands.repositories import (
+    deliver_linked,
+    opened,
+    repositories_of,
+    sessions_for,
+    with_commits,
+)
 from bernstein.extras.forges.delivery.description import body_of, title_of
 from bernstein.extras.forges.delivery.finished import FinishedRun, finished_run
-from bernstein.extras.forges.delivery.stories import by_story, story_alone
+from bernstein.extras.forges.delivery.pulls import PullOptions
+from bernstein.extras.forges.delivery.session import StageResult
+from bernstein.extras.forges.delivery.stories import by_story, deliver_all, story_alone
 from bernstein.extras.forges.publishing import publishing_of
 from bernstein.redaction import Redactor
+from bernstein.runtime.report import Report
 
 
 @click.command()
@@ -54,11 +64,13 @@ def pr(
     """Push the work of RUN, by default the latest, and open a pull request for it.
 
     Running it again updates that pull request. It never force-pushes, merges, or publishes commits that you have
-    not pushed. If some tasks did not land, the pull request is a draft.
+    not pushed. If some tasks did not land, the pull request is a draft. A run of several repositories gets one in
+    each, with links to the others.
     """
 
-    async def work(orchestrator: Orchestrator) -> int:
-        finished = await finished_run(orchestrator, run)
+    wanted, mode = PullOptions(base, branch, title, draft, labels, rebase=rebase), OutputMode(advice=False)
+
+    def split(orchestrator: Orchestrator, finished: FinishedRun) -> list[FinishedRun]:
         stories = by_story(finished.state) if (per or orchestrator.settings.forge.per) == "story" else {}
         if per == "story" and not stories:
             raise InputError(
@@ -66,25 +78,43 @@ def pr(
             )
         if stories and (title or branch):
             raise InputError("Each story has its own title and branch. Leave out --title and --branch.")
+        return [story_alone(finished, *story) for story in stories.items()] or [finished]
+
+    async def in_one(orchestrator: Orchestrator, finished: FinishedRun) -> list[StageResult]:
+        parts = split(orchestrator, finished)
         if dry_run:
-            parts = [story_alone(finished, *story) for story in stories.items()] or [finished]
             _print(parts, title, Redactor(orchestrator.environment), as_json)
-            return 0
-
-        from bernstein.extras.forges.delivery.pulls import PullOptions
-        from bernstein.extras.forges.delivery.stories import deliver_all
-
-        wanted = PullOptions(base, branch, title, draft, labels, rebase=rebase)
+            return []
         with output(as_json):
-            async with forge_session_for(orchestrator, OutputMode(advice=False), {}) as session:
+            async with forge_session_for(orchestrator, mode, {}) as session:
                 with await publishing_of(orchestrator).lock_forge():
-                    outcomes = await deliver_all(session, finished, wanted, per)
-            say("\n".join(outcome.text for outcome in outcomes))
-        if as_json:
-            say_json([described(outcome.pull) for outcome in outcomes if outcome.pull])
-        return max(outcome.exit_code for outcome in outcomes)
+                    return await deliver_all(session, finished, wanted, per)
 
-    sys.exit(in_repository(work))
+    async def in_several(home: Orchestrator, report: Report) -> list[StageResult]:
+        async with opened(home, with_commits(report)) as each:
+            parts = [
+                part for it in each.values() for part in split(it, await finished_run(it, report.run_id))
+            ]
+            if dry_run:
+                _print(parts, title, Redactor(home.environment), as_json)
+                return []
+            with output(as_json):
+                async with sessions_for(each, mode, {}) as sessions:
+                    return await deliver_linked(sessions, report, wanted, per)
+
+    async def work(orchestrator: Orchestrator) -> int:
+        several = repositories_of(orchestrator)
+        if (report := await several.report(run)) is None:
+            finished = await finished_run(orchestrator, run)
+            report = await several.report(finished.report.run_id)
+        outcomes = await (in_several(orchestrator, report) if report else in_one(orchestrator, finished))
+        if outcomes:
+            say("\n".join(outcome.text for outcome in outcomes), error=as_json)
+        if as_json and outcomes:
+            say_json([described(outcome.pull) for outcome in outcomes if outcome.pull])
+        return max((outcome.exit_code for outcome in outcomes), default=0)
+
+    sys.exit(in_repository(work, runs_repository()))
 
 
 def _print(runs: list[FinishedRun], title: str | None, mask: Redactor, as_json: bool) -> None:

@@ -25,6 +25,8 @@ class PullOptions:
     """Markdown of our own, for the top of the body."""
     rebase: bool = False
     """Rebuild the run's commits on the remote's base."""
+    is_partial: bool = False
+    """Tasks of the run did not land in another repository."""
 
 
 async def our_marker(forge: Forge, pull: Pull) -> Marker | None:
@@ -93,7 +95,8 @@ async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) 
     pushed = await session.push(commit, head, own)
     body = f"{body_of(run, session.mask, wanted.opening)}\n\n{marker}"
     if pull is None:
-        draft = (session.settings.forge.draft if wanted.draft is None else wanted.draft) or not run.is_whole
+        draft = session.settings.forge.draft if wanted.draft is None else wanted.draft
+        draft = draft or wanted.is_partial or not run.is_whole
         pull = await forge.open_pull(
             head, base, wanted.title or title_of(run, session.mask), body, draft=draft
         )

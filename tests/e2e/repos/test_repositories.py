@@ -1,0 +1,150 @@
+"""One plan over two repositories, through the real command."""
+
+import copy
+import json
+import signal
+
+import pytest
+
+from bernstein import Orchestrator, load_plan
+from tests.scratch import QUIET
+
+COUNT = 'touch "$HERE/live/$$"; ls "$HERE/live" | wc -l >>"$HERE/counts"; sleep 0.2; rm "$HERE/live/$$"'
+
+
+def second(scratch, path="lib"):
+    """The same scratch folder, seen from another repository."""
+    other = copy.copy(scratch)
+    other.repo = scratch.here / path
+    other.repo.mkdir(parents=True)
+    scratch.plan_settings["repos"] = [{"name": "app", "path": "."}, {"path": f"../{path}"}]
+    return other
+
+
+def test_a_dependent_sees_what_landed_and_a_failure_blocks_across_repositories(scratch):
+    lib = second(scratch, "libs/lib")
+    (scratch.here / "libs/other").write_text("a neighbour\n")
+    lib.init({"api": "v1\n"}, quality_gates={"tests": True, "test_command": "! test -e bad"}, max_retries=0)
+    lib.sh("git switch -qc mine && echo dirty >api")
+    scratch.plan_settings["repos"][1]["branch"] = "main"
+    # The change to lib turns this red, so the result on the target from before it must not be used again.
+    scratch.init({"seen": "v1\n"}, gate="cmp seen ../libs/lib/api && cat ../libs/other")
+    scratch.task("api", "echo v2 >api", repo="lib")
+    scratch.task("broken", "[[ $START == 1 ]] && touch bad || { rm -f bad; touch good; }", repo="lib")
+    cheat = "echo v3 | tee seen >../libs/lib/api"
+    scratch.task("use", f"if [[ $START == 1 ]]; then {cheat}; else cp ../libs/lib/api seen; fi", ["api"])
+    approve = f'cd {lib.repo} && "$BERNSTEIN_COMMAND" stop 2>"$HERE/refused"'
+    scratch.task("last", f"touch last; ({approve})", ["use"], depends_on_repo="lib")
+
+    assert "[lib] Do api" in scratch.cli("run", scratch.plan(), "--dry-run").out
+    assert not (lib.repo / ".sdd/audit.log").exists()
+    done = scratch.run(expect=3)
+
+    assert (scratch.landed(), lib.landed("main"), scratch.sh("cat seen")) == (["use"], ["api"], "v2")
+    assert (done.task("use")["attempts"], lib.sh("cat api")) == (2, "dirty")
+    assert "api: Do api (in lib)" in scratch.prompt("use") and "../libs/lib" in scratch.prompt("use")
+    assert done.task("last")["reason"] == "it depends on broken in lib, which did not land"
+    assert [it["repo"] for it in done.report["tasks"]] == ["lib", "lib", "app", "app"]
+    assert "not atomic" in done.err and f"(cd {lib.repo} && bernstein dead-letter retry broken)" in done.err
+    for where in (scratch, lib):
+        assert where.cli("status", "--json").report["tasks"] == done.report["tasks"]
+
+    again = lib.cli("dead-letter", "retry", "broken", *QUIET)
+
+    assert again.report["run_id"] == done.report["run_id"] and not again.report["warnings"]
+    assert scratch.landed() == ["use", "last"] and "cannot approve" in (scratch.here / "refused").read_text()
+    assert scratch.cli("recap", "api", "--json").report["landed"] == ["api", "broken", "use", "last"]
+    assert all(it["skipped"] for it in scratch.run().report["tasks"])
+
+
+def test_the_budget_and_the_limit_on_agents_are_for_all_of_them_and_it_starts_from_their_parent(scratch):
+    lib = second(scratch)
+    scratch.init(review={"mode": "off"})
+    lib.init(review={"mode": "off"}, budget=2)
+    scratch.plan_settings["repos"] = ["repo", "lib"]
+    (scratch.here / "live").mkdir()
+    for number in range(6):
+        scratch.task(f"t{number}", f"{COUNT}; touch {number}; COST=1", repo=["repo", "lib"][number % 2])
+
+    done = scratch.run("--max-agents", "1", expect=3, cwd=scratch.here)
+
+    assert (scratch.landed(), lib.landed(), done.report["cost_usd"]) == (["t0"], ["t1"], 2)
+    assert done.report["reason"] == "the budget of $2.00 is spent"
+    assert set((scratch.here / "counts").read_text().split()) == {"1"}
+    resumed = scratch.cli("resume", *QUIET, "--budget", "20", "--max-agents", "3", cwd=scratch.here)
+    assert resumed.report["cost_usd"] == 6 and max((scratch.here / "counts").read_text().split()) <= "3"
+
+
+def test_it_goes_on_after_ctrl_c_stop_and_kills_with_nothing_paid_twice(scratch):
+    lib = second(scratch)
+    scratch.init(review={"mode": "off"})
+    lib.init(review={"mode": "off"})
+    scratch.task("api", 'touch "$HERE/api$START"; wait_for go; echo v2 >api', repo="lib")
+    scratch.task("use", 'touch "$HERE/use"; wait_for more; cp ../lib/api seen', ["api"])
+
+    running = scratch.start()
+    scratch.until_exists("api1")
+    running.process.send_signal(signal.SIGINT)
+    run = running.finish(130).report["run_id"]
+
+    running = scratch.start()
+    scratch.until_exists("api2")
+    assert scratch.cli("status", "--json").report["state"] == "running"
+    scratch.cli("stop", "--hard")
+    running.finish(130)
+
+    running = scratch.start()
+    scratch.until_exists("api3")
+    scratch.go()
+    scratch.until(lambda: lib.landed())
+    running.kill()
+    assert "not atomic" in scratch.cli("status").err or not lib.records("change.landed")
+
+    running = scratch.start()
+    scratch.until_exists("use")
+    running.kill()
+    scratch.go("more")
+
+    assert scratch.resume().report["run_id"] == run
+    assert (lib.landed(), scratch.landed(), scratch.sh("cat seen")) == (["api"], ["use"], "v2")
+    assert (len(scratch.starts("api")), len(scratch.starts("use"))) == (3, 1)
+
+
+@pytest.mark.anyio
+async def test_a_program_runs_it_as_one(scratch):
+    lib = second(scratch)
+    scratch.init(review={"mode": "off"})
+    lib.init(review={"mode": "off"})
+    scratch.task("api", "touch api", repo="lib")
+    scratch.task("use", "cp ../lib/api seen", ["api"])
+
+    async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+        run = await orchestrator.start(load_plan(scratch.plan()))
+        landed = [(it.repo, it.task) async for it in run.events() if it.type == "change.landed"]
+        report = await run.wait()
+
+    assert landed == [("lib", "api"), ("app", "use")]
+    assert (report.state, report.run_id, report.cost_usd) == ("succeeded", run.id, 0.02)
+
+
+def test_bad_input_is_refused_with_its_line_before_anything_starts(scratch):
+    lib = second(scratch)
+    scratch.init()
+    lib.init()
+    lib.sh("git worktree add -q ../twin && mkdir inner")
+    steps = "steps:\n- {id: a, title: A, repo: lib, depends_on_repo: %s}\n- {id: b, title: B, depends_on: %s}"
+    for repo, work, message in [
+        ("../twin", steps % ("lib", "[]"), "plan.yaml:3: 'twin' and 'lib' are the same repository"),
+        ("../lib/inner", steps % ("lib", "[]"), "plan.yaml:3: '../lib/inner' is"),
+        ("{path: ., branch: next}", steps % ("lib", "[]"), "plan.yaml:3: repo has no branch 'next'"),
+        (".", steps % ("lbi", "[]"), "plan.yaml:5: The plan has no repository 'lbi'. Did you mean 'lib'?"),
+        (".", steps % (".", "a"), "plan.yaml:5: "),
+    ]:
+        scratch.plan_file.write_text(f"repos:\n- ../lib\n- {repo}\n{work}")
+        assert message in scratch.cli("plan", "validate", scratch.plan_file, expect=2).err
+
+    scratch.task("first", "touch first")
+    scratch.task("second", "touch second", repo="lib")
+    lib.write({"bernstein.yaml": json.dumps({"max_agents": "many"})})
+    assert "In lib: " in scratch.run(expect=2).err
+    assert not scratch.records() and not scratch.starts("first")
