@@ -32,23 +32,23 @@ async def locate(plan: Plan, folder: Path, environment: Mapping[str, str]) -> tu
             problems.error(None, f"{task.id} is for {quote(task.repo or '')}.", "List that under `repos`.")
     if plan.check_goal:
         problems.error(None, "`check_goal` works in one repository only.", "Remove it.")
-    here = next((it.name for it in repos if _path(folder, it) == folder), None)
-    if here is None and (homeless := [it.id for it in plan.tasks if it.repo in (None, HERE)]):
-        here = folder.name
+    homeless = [it.id for it in plan.tasks if it.repo in (None, HERE)]
+    if homeless and all(_path(folder, it) != folder for it in repos):
         if not (folder / ".git").exists():
             cause = f"{homeless[0]} has no `repo`, and {folder} is not a repository."
             raise problems.fatal(None, cause, "Give each step or stage a `repo`.")
-        repos.insert(0, PlanRepository(path=HERE, name=here))
+        repos.insert(0, PlanRepository(path=HERE))
     for repo in repos:
         try:
             members.append(await _member(repo, _path(folder, repo), members, environment))
         except BadValue as error:
             problems.error(repo.line, error.cause, error.fix)
     problems.raise_errors()
+    # An entry such as `.` has only now got its folder's name.
+    names = {repo.name: it.name for repo, it in zip(repos, members, strict=True)}
+    names |= {HERE: it.name for it in members if it.root == folder}
     whole = {
-        "tasks": tuple(
-            it.model_copy(update={"repo": here}) if it.repo in (None, HERE) else it for it in plan.tasks
-        ),
+        "tasks": tuple(it.model_copy(update={"repo": names[it.repo or HERE]}) for it in plan.tasks),
         "repos": tuple(
             PlanRepository(path=str(it.root), name=it.name, branch=repo.branch)
             for repo, it in zip(repos, members, strict=True)

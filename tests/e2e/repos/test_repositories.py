@@ -115,6 +115,7 @@ async def test_a_program_runs_it_as_one(scratch):
     lib = second(scratch)
     scratch.init(review={"mode": "off"})
     lib.init(review={"mode": "off"})
+    scratch.plan_settings["repos"] = [".", "../lib"]
     scratch.task("api", "touch api", repo="lib")
     scratch.task("use", "cp ../lib/api seen", ["api"])
 
@@ -123,7 +124,7 @@ async def test_a_program_runs_it_as_one(scratch):
         landed = [(it.repo, it.task) async for it in run.events() if it.type == "change.landed"]
         report = await run.wait()
 
-    assert landed == [("lib", "api"), ("app", "use")]
+    assert landed == [("lib", "api"), ("repo", "use")]
     assert (report.state, report.run_id, report.cost_usd) == ("succeeded", run.id, 0.02)
 
 
