@@ -15,7 +15,7 @@ from pathlib import Path
 if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from benches import actors, dashboard, footprint, graphs, overhead, scale, server, workspaces
+from benches import actors, dashboard, footprint, graphs, overhead, scale, server, ssh, workspaces
 from benches.rig import Figure, independent, lab
 
 Benchmark = Callable[[bool], Iterator[Figure]]
@@ -24,7 +24,7 @@ _IN_ORDER: list[Benchmark] = [
     *(graphs.graphs, graphs.order),
     *(overhead.fan, overhead.hop, overhead.proof, overhead.queue, overhead.throughput, overhead.growth),
     *(footprint.crowd, footprint.flood, scale.scheduling, overhead.start, scale.history, actors.actors),
-    *(server.server, dashboard.dashboard, workspaces.workspaces, scale.lists),
+    *(server.server, dashboard.dashboard, workspaces.workspaces, scale.lists, ssh.ssh),
 ]
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in _IN_ORDER}
 

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from bernstein.runtime.session.prompt import SessionInput
     from bernstein.runtime.session.watchdog import RunningAgent
     from bernstein.runtime.start import RunRequest
+    from bernstein.sandboxes.contract import SandboxBackend
     from bernstein.workspaces.linked import LinkedRepository
 
     Observe = Callable[[Record], Awaitable[None]]
@@ -191,6 +192,10 @@ class Extension:
     def skills(self, root: Path) -> Iterable[Skill]:
         """Guidance for roles in the repository at `root`, read as a run starts."""
         return ()
+
+    def sandbox_backends(self) -> Mapping[str, SandboxBackend]:
+        """More values for `sandbox.backend`, by name."""
+        return {}
 
     def job_host(self, project: Project, settings: Settings) -> JobHost | None:
         """Where agents and gates run, if not on this machine."""

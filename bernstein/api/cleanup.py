@@ -1,7 +1,11 @@
 """Freeing disk between runs."""
 
+import contextlib
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import anyio.to_thread
 
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
@@ -29,6 +33,9 @@ class Cleanup:
     dropped: tuple[str, ...]
     yours: tuple[str, ...] = ()
     """The folders of tasks that a person has, or has edited. They stay even with `drop_unlanded`."""
+    sandboxes: tuple[str, ...] = ()
+    """Those on other machines that no job accounted for, and that were destroyed."""
+    warnings: tuple[str, ...] = ()
 
 
 async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
@@ -38,7 +45,8 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
     if not disk.path.is_dir():
         with await lock.acquire(repository.common / "bernstein.lock"):
             spare = await pool.clear(())
-            return Cleanup(max(0, before - sum(pool.disk_use())), spare, 0, (), (), _yours(pool))
+            strays = await _remove_stray_sandboxes(project, pool, None, ())
+            return Cleanup(max(0, before - sum(pool.disk_use())), spare, 0, (), (), _yours(pool), *strays)
     async with project.journal() as journal:
         run = journal.state.run
         jobs = [job for name in (run.agents if run else ()) if (job := project.jobs.attach(name))]
@@ -50,6 +58,9 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         pool.claim(in_use)
         for name in set(project.jobs.names()) - set(run.agents if run else ()):
             await project.jobs.remove(name)
+        strays = await _remove_stray_sandboxes(
+            project, pool, run.settings if run else None, run.agents if run else ()
+        )
         await HandEdits(repository, project.workspaces(run.settings) if run else pool).let_go_of_finished(
             journal.state
         )
@@ -77,7 +88,24 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         kept = (*(() if drop_unlanded else work), *(str(pool.path(name)) for name in sorted(in_use)))
         freed = before - size_of(disk.path) - sum(pool.disk_use())
         dropped = (*work, *backups) if drop_unlanded else ()
-        return Cleanup(max(0, freed), spare, len(old), kept, dropped, _yours(pool))
+        return Cleanup(max(0, freed), spare, len(old), kept, dropped, _yours(pool), *strays)
+
+
+async def _remove_stray_sandboxes(
+    project: Project, pool: WorkspacePool, last: Settings | None, agents: Iterable[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Where the settings say, and where the last run's did, which may have come from a flag."""
+    used = [last.sandbox] if last else []
+    with contextlib.suppress(BernsteinError):  # Broken settings must not keep the disk full.
+        used.append(project.config().settings.sandbox)
+    if not any(it.in_use for it in used):
+        return (), ()
+    from bernstein.sandboxes import leftovers
+
+    beside_a_run = pool.folder.glob(".jobs/jobs/*") if lock.is_held(pool.folder / ".lock") else ()
+    jobs = [*map(project.jobs.folder, agents), *beside_a_run]
+    done = await anyio.to_thread.run_sync(leftovers.remove, project.repository.root, used, jobs)
+    return tuple(done.destroyed), tuple(done.problems)
 
 
 def _yours(pool: WorkspacePool) -> tuple[str, ...]:

@@ -54,7 +54,9 @@ class Options(TypedDict, total=False):
         Literal["auto", "bandit", "static", "shadow", "off"] | None, "", "How models are chosen."
     ]
     sandbox: Annotated[
-        str | None, "NAME", "Where agents and gates run: worktree, bubblewrap, docker or podman."
+        str | None,
+        "NAME",
+        "Where agents and gates run: worktree, bubblewrap, docker, podman, ssh, or a vendor.",
     ]
     remote: Annotated[str | None, "HOST:PORT", "Run agents and gates on the workers of this Temporal server."]
     profile: Annotated[Literal["airgap"] | None, "", "Reach nothing but named local endpoints."]

@@ -277,6 +277,7 @@ def _read_key(variable: str) -> str:
 def cleanup(drop_unlanded: bool, as_json: bool) -> None:
     """Remove spare workspaces and the transcripts of earlier runs. The audit log and unlanded work stay."""
     done = in_repository(lambda orchestrator: orchestrator.cleanup(drop_unlanded=drop_unlanded))
+    warn(done.warnings)
     if as_json:
         say_json(done)
         return
@@ -288,6 +289,7 @@ def cleanup(drop_unlanded: bool, as_json: bool) -> None:
     else:
         say("There was no spare workspace or old transcript to remove.")
     for heading, names in (
+        ("Destroyed, since no job was using these sandboxes", done.sandboxes),
         ("Dropped", done.dropped),
         ("Kept, since it has not landed (--drop-unlanded deletes it)", done.kept),
         ("Kept for you to work in (delete one yourself if you no longer want it)", done.yours),

@@ -325,6 +325,14 @@ class Settings(Model):
                 raise InputError(f"The settings have no `{key}` section. Add it to bernstein.yaml.")
         raise LookupError(f"No installed extension has {model.__name__} among its settings.")
 
+    def waiting_allowance(self) -> float:
+        """How long one agent may wait for answers in all."""
+        return 10 * self.timeouts.approval if self.permissions.in_force else 0
+
+    def agent_deadline(self, timeout: float) -> float:
+        """For its job. That only matters when no orchestrator is there to end the agent."""
+        return timeout + self.timeouts.grace + 60 + self.waiting_allowance()
+
     def recordable(self) -> Self:
         """Without what was set in the sections that may hold secrets."""
         fields = top_level_fields()

@@ -12,7 +12,7 @@ NO_SANDBOX = "worktree"
 
 class SandboxSettings(Model):
     backend: str = NO_SANDBOX
-    """`worktree`, `bubblewrap`, `docker`, `podman`, or one that a package adds."""
+    """`worktree`, `bubblewrap`, `docker`, `podman`, `ssh`, a vendor's, or one that a package adds."""
     roles: dict[str, str] = Field(default_factory=dict)
     """The backend for each role that has its own."""
     gates: str | None = None
@@ -38,7 +38,7 @@ class SandboxSettings(Model):
     drop_capabilities: tuple[str, ...] = ("ALL",)
     read_only_rootfs: bool = False
     options: dict[str, str] = Field(default_factory=dict)
-    """For a backend that a package adds. They are recorded with the run."""
+    """For `ssh`, a vendor's backend or one that a package adds. They are recorded with the run."""
 
     @property
     def in_use(self) -> bool:

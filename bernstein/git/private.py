@@ -238,18 +238,50 @@ def object_stores(objects: Path, depth: int = 0) -> Iterator[Path]:
             yield from object_stores(Path(os.path.normpath(objects / os.fsdecode(line))), depth + 1)
 
 
-def copy_without_history(git_dir: Path, into: Path) -> None:
-    """With the one commit and what the index adds to it, so that it can travel. It blocks."""
-    left_out = {"objects", "refs", "packed-refs", "modules", "logs", "shallow"}
-    shutil.copytree(git_dir, into, symlinks=True, ignore=lambda at, _: left_out if at == str(git_dir) else ())
-    for folder in ("objects/pack", "refs"):
-        (into / folder).mkdir(parents=True)
-    (into / "shallow").write_bytes(_read(git_dir, "rev-parse", "HEAD"))
-    listed = _read(git_dir, "rev-list", "--objects", "--missing=allow-any", "--max-count=1", "HEAD")
-    names = {line.split()[0] for line in listed.splitlines()}
-    entries = (entry.split() for entry in _read(git_dir, "ls-files", "-z", "-t", "--stage").split(b"\0")[:-1])
-    names |= {blob for tag, mode, blob, *_ in entries if mode != b"160000" and tag != b"S"}
-    _read(git_dir, "pack-objects", "--quiet", f"{into}/objects/pack/pack", stdin=b"\n".join(names) + b"\n")
+class Shallow:
+    """A workspace's repository with its one commit and what the index adds, so that it can travel. It blocks."""
+
+    def __init__(self, git_dir: Path) -> None:
+        self._git_dir = git_dir
+        listed = _read(git_dir, "rev-list", "--objects", "--missing=allow-any", "--max-count=1", "HEAD")
+        self.objects = {line.split()[0].decode() for line in listed.splitlines()}
+        self.tracked: set[str] = set()
+        self._is_sparse = False
+        for entry in _read(git_dir, "ls-files", "-z", "-t", "--stage").split(b"\0")[:-1]:
+            about, _, path = entry.partition(b"\t")
+            tag, mode, blob, _ = about.split()
+            self.tracked.add(os.fsdecode(path))
+            self._is_sparse |= tag == b"S"
+            if mode != b"160000" and tag != b"S":
+                self.objects.add(blob.decode())
+
+    def own_files(self) -> dict[str, Path]:
+        """Those that need no change, by their paths in the git folder."""
+        left_out = {"objects", "refs", "packed-refs", "modules", "logs", "shallow"}
+        left_out |= set() if self._is_sparse else {"index"}
+        tops = (it for it in self._git_dir.iterdir() if it.name not in left_out and not it.is_symlink())
+        found = (path for top in tops for path in (top, *top.rglob("*")))
+        return {
+            str(it.relative_to(self._git_dir)): it for it in found if it.is_file() and not it.is_symlink()
+        }
+
+    def head(self) -> bytes:
+        return _read(self._git_dir, "rev-parse", "HEAD")
+
+    def staged(self) -> bytes:
+        """How the index differs from the commit, for `git update-index -z --index-info`."""
+        words = _read(self._git_dir, "diff-index", "--cached", "-z", "--no-renames", "HEAD").split(b"\0")
+        changes = zip((it.split() for it in words[::2]), words[1::2], strict=False)
+        return b"".join(b"%s %s\t%s\0" % (change[1], change[3], path) for change, path in changes)
+
+    def pack(self, objects: Iterable[str], folder: Path) -> None:
+        _read(
+            self._git_dir,
+            "pack-objects",
+            "--quiet",
+            f"{folder}/pack",
+            stdin="\n".join([*objects, ""]).encode(),
+        )
 
 
 def submodules(git_dir: Path) -> list[Path]:

@@ -2,8 +2,9 @@
 
     run       send the command there, pass on output and signals, bring changes back, and free what it held
     release   do the last two for a bridge that was killed
+    attach    go on where a killed bridge left off, if it has left the file DETACHED
 
-Both start in the job's folder. Being the job, the bridge outlives the orchestrator as any agent does.
+All start in the job's folder. Being the job, the bridge outlives the orchestrator as any agent does.
 """
 
 import sys
@@ -84,10 +85,15 @@ class SignalMirror:
     """One side of keeping a job's signal folder the same in two places."""
 
     def __init__(
-        self, box: SignalFolder, *, unsent: Collection[str] = (), redact: Callable[[str], str] = str
+        self,
+        box: SignalFolder,
+        *,
+        unsent: Collection[str] = (),
+        redact: Callable[[str], str] = str,
+        agreed: dict[str, object] | None = None,
     ) -> None:
         self._box, self._unsent, self._redact = box, unsent, redact
-        self._agreed: dict[str, object] = {}
+        self._agreed = {} if agreed is None else agreed
         """Each signal's stamp, when the other side last had the same."""
 
     def changes(self) -> dict[str, str | None]:
@@ -139,9 +145,14 @@ class OutputRelay:
     """Passes a command's output on as the job's own, each byte once."""
 
     def __init__(
-        self, stream: Stream, rename: Callable[[bytes], bytes] | None, sink: BinaryIO | None = None
+        self,
+        stream: Stream,
+        rename: Callable[[bytes], bytes] | None,
+        sink: BinaryIO | None = None,
+        written: int = 0,
     ) -> None:
-        self._stream, self._rename = stream, rename
+        """An earlier bridge has `written` that many bytes of it."""
+        self._stream, self._rename, self._to_skip = stream, rename, written
         self._sink = sink or getattr(sys, stream).buffer
         self._passed = self._read = 0
         self._partial = b""
@@ -160,6 +171,10 @@ class OutputRelay:
             self._write(max(map(self._partial.rfind, b"\n\r")) + 1 if waits else len(self._partial))
         return True
 
+    @property
+    def passed(self) -> int:
+        return self._passed
+
     def rewind(self) -> None:
         """The process will be read from the top again."""
         self._read = 0
@@ -169,5 +184,7 @@ class OutputRelay:
 
     def _write(self, count: int) -> None:
         data, self._partial = self._partial[:count], self._partial[count:]
-        self._sink.write(self._rename(data) if self._rename else data)
+        data = self._rename(data) if self._rename else data
+        self._sink.write(data[self._to_skip :])
+        self._to_skip = max(self._to_skip - len(data), 0)
         self._sink.flush()

@@ -42,6 +42,10 @@ RELEASED = "released"
 """The file that the job, or its release command, leaves in the job's folder once it holds nothing."""
 UNFETCHED = "unfetched"
 """The file that is there for as long as the job's changes are not all in its worktree."""
+DETACHED = "detached"
+"""The file that is there while the job's command would go on without its bridge, so that a new one can attach."""
+OUTAGE = "outage"
+"""The file in which a job says that it failed for want of its machine, and why."""
 RELEASE_SECONDS = 120
 _MOVED_MODULES = {"bernstein.cluster.coordinator.bridge": "bernstein.extras.cluster.bridge"}
 """A job's record names the module that releases it, as the release that started it had it."""
@@ -102,6 +106,8 @@ class Ending:
     overdue: bool = False
     lost: bool = False
     """Its changes did not all come back from its sandbox, whatever it said of them."""
+    outage: str = ""
+    """Why its machine could not be had, or was lost. That is no fault of the command's."""
 
 
 class _Release:
@@ -140,6 +146,7 @@ class Job:
         environment: Mapping[str, str],
     ) -> None:
         self._folder, self._record, self._child = folder, record, child
+        self._environment = environment
         # In a copy of the repository, the process that the record names belongs to the original.
         self._ours = record["folder"] == str(folder)
         self._leader = Identity(record["pid"], record["started"] if self._ours else "")
@@ -156,7 +163,7 @@ class Job:
 
     @property
     def alive(self) -> bool:
-        return self._leader.alive
+        return self._leader.alive or self._has_lost_its_bridge()
 
     @property
     def queued_until(self) -> float:
@@ -173,9 +180,27 @@ class Job:
         return self._tails[stream].read()
 
     async def wait(self) -> None:
-        await self._leader.exited()
-        if self._child:
-            self._child.poll()
+        while True:
+            await self._leader.exited()
+            if self._child:
+                self._child.poll()
+            if not self._has_lost_its_bridge():
+                return
+            self._start_another_bridge()
+
+    def _has_lost_its_bridge(self) -> bool:
+        return self.release.due and (self._folder / DETACHED).exists()
+
+    def _start_another_bridge(self) -> None:
+        """The new one leaves the file again once it has attached, so one that cannot is not started for ever."""
+        self.kill()
+        (self._folder / "exit").unlink(missing_ok=True)
+        record, argv = self._record, [*self._record["release"][:-1], "attach"]
+        spec = JobSpec(
+            argv, self._folder, self._environment, record["deadline"], merge_output=record["merged"]
+        )
+        self._child = _spawn(self._folder, spec, record)
+        self._leader, self._all_gone = Identity(record["pid"], record["started"]), False
 
     def ending(self) -> Ending:
         words = []
@@ -183,7 +208,10 @@ class Job:
             words = (self._folder / "exit").read_text().split()
         code = int(words[0]) if words and words[0].isdigit() else None
         lost = bool(self._record.get("release")) and (self._folder / UNFETCHED).exists()
-        return Ending(code, "signalled" in words, (self._folder / "overdue").exists(), lost)
+        outage = ""
+        with contextlib.suppress(OSError):
+            outage = (self._folder / OUTAGE).read_text() if self._record.get("release") else ""
+        return Ending(code, "signalled" in words, (self._folder / "overdue").exists(), lost, outage)
 
     def terminate(self) -> None:
         self._seen += strays.descendants(self._leader)
@@ -191,9 +219,11 @@ class Job:
 
     def kill(self) -> list[Identity]:
         """End it and all that it started. Returns those that had not gone already."""
+        if self.release.due:
+            (self._folder / DETACHED).unlink(missing_ok=True)
         if self._all_gone:
             return []  # With none left to fork, another search of every process would find nothing.
-        was_alive = self.alive
+        was_alive = self._leader.alive
         found = [*self._seen, *strays.descendants(self._leader)]
         self._leader.signal(signal.SIGKILL, group=True)
         if self._ours:
@@ -247,48 +277,15 @@ class Jobs:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).write_bytes(text.encode(errors="replace"))
         self.signal_folder(name).mkdir(parents=True, exist_ok=True)
-        mark = 0 if spec.users_own else self.mark
-        token = f"{mark}-{secrets.token_hex(12)}"
-        streams = [
-            folder / spec.stdin if spec.stdin else os.devnull,
-            "stdout" if spec.merge_output else "stderr",
-        ]
-        exports, argv = _keeping_library_paths(spec)
-        child = subprocess.Popen(
-            [
-                "/bin/sh",
-                "-c",
-                exports + _WRAPPER,
-                f"{marks.WRAPPER}-{mark}",
-                folder,
-                str(math.ceil(spec.deadline)),
-                *streams,
-                *argv,
-            ],
-            cwd=spec.cwd,
-            env={**spec.environment, "PWD": str(spec.cwd), strays.MARKER: token},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
-        assert child.stdin
-        with child.stdin as word:
-            if mark:
-                marks.put_on(child.pid, mark)
-            identity = Identity.of(child.pid)
-            record = {
-                "version": FORMAT_VERSION,
-                "folder": str(folder),
-                "token": token,
-                "note": spec.note.to_json(),
-                "release": list(spec.release),
-            }
-            record |= {"pid": child.pid, "started": identity.started if identity else ""}
-            _save(folder, record)
-            with contextlib.suppress(BrokenPipeError):
-                word.write(b"go\n")
+        record: dict[str, Any] = {
+            "version": FORMAT_VERSION,
+            "folder": str(folder),
+            "token": f"{0 if spec.users_own else self.mark}-{secrets.token_hex(12)}",
+            "note": spec.note.to_json(),
+            "release": list(spec.release),
+        }
+        record |= {"deadline": spec.deadline, "merged": spec.merge_output} if spec.release else {}
+        child = _spawn(folder, spec, record)
         self._known[name] = Job(folder, record, child, self._environment)
         return self._known[name]
 
@@ -332,6 +329,34 @@ class Jobs:
     def _clear(self, name: str) -> None:
         for folder in (self.folder(name), self.signal_folder(name)):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _spawn(folder: Path, spec: JobSpec, record: dict[str, Any]) -> "subprocess.Popen[bytes]":
+    """Starts the wrapper, and saves the record with its identity."""
+    mark = int(record["token"].rpartition("-")[0])
+    streams = [folder / spec.stdin if spec.stdin else os.devnull, "stdout" if spec.merge_output else "stderr"]
+    exports, argv = _keeping_library_paths(spec)
+    limit = str(math.ceil(spec.deadline))
+    child = subprocess.Popen(
+        ["/bin/sh", "-c", exports + _WRAPPER, f"{marks.WRAPPER}-{mark}", folder, limit, *streams, *argv],
+        cwd=spec.cwd,
+        env={**spec.environment, "PWD": str(spec.cwd), strays.MARKER: record["token"]},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        start_new_session=True,
+    )
+    assert child.stdin
+    with child.stdin as word:
+        if mark:
+            marks.put_on(child.pid, mark)
+        identity = Identity.of(child.pid)
+        record |= {"pid": child.pid, "started": identity.started if identity else ""}
+        _save(folder, record)
+        with contextlib.suppress(BrokenPipeError):
+            word.write(b"go\n")
+    return child
 
 
 def _keeping_library_paths(spec: JobSpec) -> tuple[str, Sequence[str]]:

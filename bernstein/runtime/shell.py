@@ -2,20 +2,28 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 import anyio
 import anyio.lowlevel
 
+from bernstein.environments.contract import SetupFailed
 from bernstein.gates.contract import ShellResult
 from bernstein.process.jobs import REQUEUED, JobOwner, JobSpec
+from bernstein.retry import Retry
 from bernstein.runtime.ports import RESOLUTION, AwakeClock, Job, World
+from bernstein_supervisors import Backoff
 
 KEPT_HEAD, KEPT_TAIL = 256 << 10, 768 << 10
 SHOWN_LIVE = 16 << 10
 POLL_SECONDS = 0.5
 GATE, SETUP = JobOwner("gate"), JobOwner("setup")
+
+
+class Outage(SetupFailed):
+    """A command's machine could not be had, which says nothing of the code that it was to judge."""
 
 
 class CommandContext(Protocol):
@@ -85,6 +93,21 @@ async def run_shell(
     on_output: Callable[[str], None] | None = None,
 ) -> ShellResult:
     """Without an `owner` the command is the user's own, and runs outside any sandbox."""
+    patience = context.world.settings.timeouts.provider
+    once = partial(_run_once, context, command, cwd, environment, timeout, stdin, owner, on_output)
+    return await Retry(Outage, Backoff(initial=1, maximum=120), seconds=patience).call(once)
+
+
+async def _run_once(
+    context: CommandContext,
+    command: str,
+    cwd: Path,
+    environment: Mapping[str, str],
+    timeout: float,
+    stdin: str,
+    owner: JobOwner | None,
+    on_output: Callable[[str], None] | None,
+) -> ShellResult:
     world, name, output = context.world, f"command-{next(context.numbers)}", _Output()
     context.commands[name] = cwd
     try:
@@ -104,7 +127,12 @@ async def run_shell(
         timed_out = job.alive
         await job.end()
         await output.collect(job)
-        code, text = job.ending().code, str(output)
+        ending, text = job.ending(), str(output)
+        code = ending.code
+        if ending.outage:
+            if on_output:
+                on_output(ending.outage)
+            raise Outage(ending.outage)
         text = text.rpartition(f"{REQUEUED.decode()}\n")[2] if job.queued_until else text
     finally:
         with anyio.CancelScope(shield=True):

@@ -2,32 +2,53 @@
 
 import contextlib
 import fcntl
+import logging
 import os
 import signal
 import sys
 import time
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from bernstein.process.bridge import FETCH_EVERY, TERM_GRACE, OutputRelay, error_line
-from bernstein.process.jobs import RELEASED, UNFETCHED
+from bernstein.process.jobs import DETACHED, OUTAGE, QUEUED, RELEASED, UNFETCHED
 from bernstein.process.note import announce_paths, known_to_rules
 from bernstein.retry import Retry
 from bernstein.sandboxes import bridge_config, translation
-from bernstein.sandboxes.contract import Command, Disconnected, Mount, Process, Sandbox, SandboxError
+from bernstein.sandboxes.contract import (
+    Command,
+    Disconnected,
+    Mount,
+    Process,
+    Sandbox,
+    SandboxError,
+    SandboxSpec,
+    Stream,
+)
 from bernstein.sandboxes.registry import backend_named
+from bernstein.sandboxes.remote import RemoteBackend
 from bernstein.sandboxes.shared_mounts import pinned_submodules
 from bernstein_supervisors import Backoff
 
 if TYPE_CHECKING:
     from bernstein.sandboxes.copying import Copier
 
+_T = TypeVar("_T")
+
 FAILED = 125
 MAIN = "main"
-POLL_SECONDS, REMOTE_POLL_SECONDS = 0.05, 0.25
+POLL_SECONDS, SLOWEST_REMOTE_POLL = 0.05, 1.0
+_STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
+_CONNECT = Retry(Disconnected, Backoff(initial=0.5, maximum=2), tries=3)
 _RECONNECT = Retry(Disconnected, Backoff(initial=0.1, maximum=60, factor=4), tries=8)
+
+
+class _Unavailable(SandboxError):
+    """A machine elsewhere could not be had, or was lost."""
 
 
 class SandboxBridge:
@@ -38,18 +59,31 @@ class SandboxBridge:
         self._copier: Copier | None = None
         self._outputs: list[OutputRelay] = []
         self._asked_to_end: float | None = None
+        self._pause = POLL_SECONDS
+        self._reconnect = _RECONNECT
+        if isinstance(self._backend, RemoteBackend):
+            self._reconnect = Retry(
+                Disconnected, Backoff(initial=0.1, maximum=10), adjust=self._while_it_lasts
+            )
 
-    def run(self) -> int:
+    def run(self, *, again: bool = False) -> int:
+        """`again`, it takes the place of a bridge that was killed."""
         signal.signal(signal.SIGTERM, self._ask_to_end)
         try:
-            self._process = self._start()
+            self._process = self._reconnect.call_blocking(self._take_over) if again else self._start()
+            if self._copier:
+                (self._folder / DETACHED).touch()
             code = self._follow()
             if self._copier:
-                _RECONNECT.call_blocking(self._copier.exchange_signals)
-                _RECONNECT.call_blocking(self._copier.fetch)
+                self._connected(self._copier.exchange_signals)
+                self._connected(self._copier.fetch)
                 (self._folder / UNFETCHED).unlink()
             return code
+        except (Disconnected, _Unavailable) as error:
+            (self._folder / OUTAGE).write_text(f"The {self._config.backend} sandbox failed. {error}")
+            raise
         finally:
+            (self._folder / DETACHED).unlink(missing_ok=True)
             with contextlib.suppress(Exception):  # It stays due, and is tried again when the job ends.
                 self.release()
 
@@ -87,7 +121,7 @@ class SandboxBridge:
             spec = replace(spec, mounts=[*spec.mounts, *self._own_mounts(command.environment["HOME"])])
         if not self._backend.shares_programs:
             command = translation.for_an_image(command, config, spec.mounts)
-        sandbox = self._backend.create(spec)
+        sandbox = self._create(spec)
         if not self._backend.shares_files:
             self._copier = self._copier_for(sandbox)
             _RECONNECT.call_blocking(partial(self._copier.send, translation.scratch_files(config)))
@@ -95,9 +129,37 @@ class SandboxBridge:
             command = translation.renamed(command, self._copier.inwards)
             (self._folder / UNFETCHED).touch()
         self._announce_paths(command)
+        self._relay_output()
+        process = self._reconnect.call_blocking(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
+        if self._copier:
+            (self._folder / QUEUED).touch()  # Waiting for a machine is no part of the command's time.
+        return process
+
+    def _create(self, spec: SandboxSpec) -> Sandbox:
+        if not isinstance(self._backend, RemoteBackend):
+            return self._backend.create(spec)
+        try:
+            return _CONNECT.call_blocking(partial(self._backend.create, spec))
+        except (
+            SandboxError
+        ) as error:  # The check before the run passed, so a key or a quota has run out since.
+            raise _Unavailable(str(error)) from error
+
+    def _take_over(self) -> Process:
+        self._attach_again()
+        self._relay_output()
+        return self._process
+
+    def _relay_output(self) -> None:
+        """From the command's start on, the job's output is the command's alone. So its size says what was passed on."""
+        note, sizes = self._config.spec.state / "output-begins", [os.fstat(it).st_size for it in (1, 2)]
+        if not note.exists():
+            note.write_text(" ".join(map(str, sizes)))
+        written = [now - int(then) for now, then in zip(sizes, note.read_text().split(), strict=True)]
         rename = self._copier.outwards.in_bytes if self._copier else None
-        self._outputs = [OutputRelay("stdout", rename), OutputRelay("stderr", rename)]
-        return _RECONNECT.call_blocking(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
+        self._outputs = [
+            OutputRelay(it, rename, None, count) for it, count in zip(_STREAMS, written, strict=True)
+        ]
 
     def _announce_paths(self, command: Command) -> None:
         inside = self._copier.inwards if self._copier else str
@@ -118,19 +180,28 @@ class SandboxBridge:
 
     def _follow(self) -> int:
         self._fetched, self._terminated, self._broke_off = time.monotonic(), False, False
-        while (code := _RECONNECT.call_blocking(self._connected_step)) is None:
+        while (code := self._connected(self._step)) is None:
             pass
         for output in self._outputs:
             output.finish()
         return code
 
-    def _connected_step(self) -> int | None:
-        if self._broke_off:
-            self._attach_again()
-        self._broke_off = True
-        code = self._step()
-        self._broke_off = False
-        return code
+    def _connected(self, action: Callable[[], _T]) -> _T:
+        def attempt() -> _T:
+            if self._broke_off:
+                self._attach_again()
+            self._broke_off = True
+            result = action()
+            self._broke_off = False
+            return result
+
+        return self._reconnect.call_blocking(attempt)
+
+    def _while_it_lasts(self, _: Disconnected, pause: float) -> float | None:
+        """Its command is probably still at work, and to start another would be to pay twice."""
+        (self._folder / QUEUED).touch()
+        age = time.time() - (self._folder / bridge_config.FILE).stat().st_mtime
+        return None if (self._asked_to_end and pause > 1) or age > self._config.spec.lifetime else pause
 
     def _step(self) -> int | None:
         if self._asked_to_end and not self._terminated:
@@ -138,8 +209,11 @@ class SandboxBridge:
             self._terminated = True
         elif self._asked_to_end and time.monotonic() - self._asked_to_end > TERM_GRACE:
             self._process.kill()
+        passed = sum(output.passed for output in self._outputs)
         behind = [output.pass_on(self._process) for output in self._outputs]
-        code = self._process.wait(0 if any(behind) else REMOTE_POLL_SECONDS if self._copier else POLL_SECONDS)
+        if self._asked_to_end or passed != sum(output.passed for output in self._outputs):
+            self._pause = POLL_SECONDS
+        code = self._process.wait(0 if any(behind) else self._pause)
         if code is not None:
             if self._copier:
                 self._process.kill()  # What it left running would change files as they are copied.
@@ -148,7 +222,9 @@ class SandboxBridge:
                     pass
             return code
         if self._copier:
-            self._copier.exchange_signals()
+            # Each round costs requests, so they grow rarer while nothing happens.
+            is_busy = self._copier.exchange_signals()
+            self._pause = POLL_SECONDS if is_busy else min(self._pause * 1.3, SLOWEST_REMOTE_POLL)
             if time.monotonic() - self._fetched > FETCH_EVERY:
                 with contextlib.suppress(SandboxError):  # Only the last copy has to succeed.
                     self._copier.fetch(while_running=True)
@@ -158,9 +234,10 @@ class SandboxBridge:
     def _attach_again(self) -> None:
         sandbox = self._backend.attach(self._config.spec)
         if not sandbox or not (process := sandbox.attach(MAIN)):
-            raise SandboxError("It was lost while the command ran.")
+            raise _Unavailable("It was lost while the command ran.")
         self._process = process
-        if self._copier:
+        if not self._backend.shares_files:
+            self._copier = self._copier or self._copier_for(sandbox)
             self._copier.sandbox = sandbox
         for output in self._outputs:
             output.rewind()
@@ -175,10 +252,12 @@ class SandboxBridge:
 
 
 def main(verb: str) -> int:
+    warnings.simplefilter("ignore")  # What an SDK has to say would become part of the command's output.
+    logging.disable()
     try:
         bridge = SandboxBridge(Path.cwd())
-        if verb == "run":
-            return bridge.run()
+        if verb != "release":
+            return bridge.run(again=verb == "attach")
         bridge.release()
         return 0
     except Exception as error:

@@ -17,11 +17,14 @@ from bernstein.config.sandbox import NO_SANDBOX, SandboxSettings
 from bernstein.errors import InputError
 from bernstein.process.jobs import Job, JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import bridge_config, hosts
-from bernstein.sandboxes.contract import Policy, SandboxError, Stream
+from bernstein.sandboxes.contract import Policy, SandboxBackend, SandboxError, Stream
 from bernstein.sandboxes.dispatch import Sandboxes
 from bernstein.sandboxes.registry import backend_named
+from bernstein.sandboxes.remote import RemoteBackend
 
 PROBE_SECONDS = 180
+BUILD_SECONDS = 900
+"""A vendor may first have to build the image."""
 _NETWORK = ("network", "allow_hosts", "airgap")
 _LIST_PROGRAMS = (
     'IFS=:; ls -1 $PATH 2>/dev/null; python3 -c "import bernstein" 2>/dev/null && echo /bernstein; exit 0'
@@ -61,6 +64,7 @@ async def check_sandboxes(
     }
     probe = SandboxProbe(warnings=list(_check_limits(own, honoured, by_flag)))
     probe.warnings += _check_network(settings, honoured)
+    _check_options(own, backends)
     if own.airgap:
         await anyio.to_thread.run_sync(_check_airgap, settings, abandon_on_cancel=True)
     probe.only_images = NO_SANDBOX not in honoured and not any(it.shares_programs for it in backends.values())
@@ -73,7 +77,9 @@ async def check_sandboxes(
             jobs = Jobs(Path(folder).resolve(), environment)
             sandboxes = Sandboxes(settings, root, common, jobs, environment)
             script = ":" if backend.shares_programs else _LIST_PROGRAMS
-            found = await _probe(sandboxes, jobs, name, script, environment.get("PATH", os.defpath))
+            # A vendor's plan may not allow a sandbox to last as long as an agent may take.
+            seconds = _longest_job(settings) if isinstance(backend, RemoteBackend) else PROBE_SECONDS
+            found = await _probe(sandboxes, jobs, name, script, environment.get("PATH", os.defpath), seconds)
         probe.programs.update(found)
         has_agents = name in map(own.for_role, ("", *own.roles))
         if (
@@ -82,6 +88,8 @@ async def check_sandboxes(
             and not (backend.shares_programs or "python3" in found)
         ):
             raise InputError(f"`permissions` needs `python3` in the {name} sandbox's image, to run its hook.")
+        if isinstance(backend, RemoteBackend) and "git" not in found:
+            probe.warnings.append(f"The {name} sandbox has no `git`, which most agents and some gates use.")
         if not backend.shares_programs and "/bernstein" not in found:
             probe.warnings.append(
                 f"Bernstein is not installed for `python3` in the {name} sandbox. Steering, "
@@ -100,6 +108,23 @@ def _check_limits(own: SandboxSettings, honoured: Mapping[str, set[str]], by_fla
             if not by_flag:
                 raise InputError(f"{message} Remove it, or choose a backend that acts on it.")
             yield message
+
+
+def _check_options(own: SandboxSettings, backends: Mapping[str, SandboxBackend]) -> None:
+    readers = [it for it in backends.values() if "options" in it.honours]
+    remote = [it for it in readers if isinstance(it, RemoteBackend)]
+    known = sorted({key for it in remote for key in it.options})
+    if remote and len(remote) == len(readers) and (unknown := sorted(own.options.keys() - known)):
+        raise InputError(
+            f"sandbox.options.{unknown[0]} has no effect with {' or '.join(backends)}. "
+            f"Remove it, or choose from {', '.join(known)}."
+        )
+
+
+def _longest_job(settings: Settings) -> float:
+    limits = settings.timeouts
+    longest = max(limits.small, limits.medium, limits.large, limits.hardest, settings.quality_gates.timeout_s)
+    return settings.agent_deadline(longest)
 
 
 def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iterator[str]:
@@ -168,21 +193,24 @@ def _base_urls(value: object) -> Iterator[str]:
             yield from _base_urls(inner)
 
 
-async def _probe(sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str, path: str) -> list[str]:
+async def _probe(
+    sandboxes: Sandboxes, jobs: Jobs, backend: str, script: str, path: str, seconds: float
+) -> list[str]:
     """Runs a command in just the way that an agent's will be."""
     work = jobs.folder("probe").parent.with_name("work")
     work.mkdir()
-    spec = JobSpec(["/bin/sh", "-c", script], work, {"PATH": path}, PROBE_SECONDS)
+    spec = JobSpec(["/bin/sh", "-c", script], work, {"PATH": path}, seconds)
     try:
         job = jobs.start("probe", sandboxes.bridged(backend, "probe", spec, JobOwner("probe"), None))
-        await job.wait()
+        with anyio.move_on_after(PROBE_SECONDS if seconds == PROBE_SECONDS else BUILD_SECONDS):
+            await job.wait()
         out, err, code = _all_of(job, "stdout"), _all_of(job, "stderr"), job.ending().code
     finally:
         with anyio.CancelScope(shield=True):
             await jobs.remove("probe")
     if code == 0:
         return out.splitlines()
-    said = " ".join(err.split())[-600:] or f"it exited with {code}"
+    said = " ".join(err.split())[-600:] or ("it took too long" if code is None else f"it exited with {code}")
     advice = "" if bridge_config.FAILURE in said else _ADVICE.get(backend, "")
     if code == 127 and "python3" in said:
         advice = " An allow-list needs `python3` in the image."

@@ -8,6 +8,8 @@ from typing import Literal, Protocol
 from bernstein.errors import BernsteinError
 
 Stream = Literal["stdout", "stderr"]
+MOST_BYTES = 2 << 30
+"""Of a workspace that is copied."""
 
 
 class SandboxError(BernsteinError):
@@ -66,7 +68,7 @@ class Command:
     argv: Sequence[str]
     cwd: str
     environment: Mapping[str, str] = field(default_factory=dict)
-    """It may hold keys. A backend adds the sandbox's own PATH and HOME where these are left out."""
+    """It may hold keys. A backend adds the sandbox's own HOME if it is left out, and its own PATH after this one."""
     stdin: str = ""
     merge_output: bool = False
     """Standard error goes to standard output."""

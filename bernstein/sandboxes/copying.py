@@ -1,15 +1,25 @@
 """For a sandbox that shares no files: the worktree goes in, signals go both ways, and changes come back."""
 
+import contextlib
+import os
 import secrets
-import shutil
-from collections.abc import Mapping
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from bernstein.git.private import copy_without_history
+import orjson
+
+from bernstein.git.private import Shallow
 from bernstein.process.bridge import SignalMirror
-from bernstein.sandboxes import archive
+from bernstein.sandboxes import archive, bases, copying_scripts
+from bernstein.sandboxes.archive import Entry
 from bernstein.sandboxes.bridge_config import SandboxBridgeConfig
-from bernstein.sandboxes.contract import Command, Sandbox, SandboxError
+from bernstein.sandboxes.contract import Command, Disconnected, Sandbox, SandboxError
 from bernstein.sandboxes.translation import Renaming
 from bernstein_mailbox import SignalBox
 
@@ -20,49 +30,108 @@ MOST_SIGNAL_BYTES = 1 << 20
 class Copier:
     def __init__(self, sandbox: Sandbox, config: SandboxBridgeConfig) -> None:
         self.sandbox, self._config = sandbox, config
+        self._work = Path(config.places["work"])
         self._there = {name: f"{sandbox.root}/{name}" for name in (*config.places, "temp")}
         self.inwards = Renaming({here: self._there[name] for name, here in config.places.items()})
         self.outwards = Renaming({self._there[name]: here for name, here in config.places.items()})
-        self._ours = SignalMirror(SignalBox(Path(config.places["signals"])))
+        # A bridge that takes a killed one's place must know which side has changed a signal since.
+        self._notes, self._noted = config.spec.state / "signals.json", b"[{}, {}]"
+        with contextlib.suppress(FileNotFoundError):
+            self._noted = self._notes.read_bytes()
+        self._agreed: list[dict[str, Any]] = orjson.loads(self._noted)
+        self._ours = SignalMirror(SignalBox(Path(config.places["signals"])), agreed=self._agreed[0])
         self._signals = _SandboxSignals(self, self._there["signals"])
-        self._theirs = SignalMirror(self._signals)
+        self._theirs = SignalMirror(self._signals, agreed=self._agreed[1])
         self._unsent: dict[str, str | None] = {}
 
     def send(self, scratch: Mapping[str, bytes]) -> None:
-        folders = {"work": Path(self._config.places["work"])}
-        if self._config.git:
-            folders["work/.git"] = self._config.spec.state / "git"
-            shutil.rmtree(folders["work/.git"], ignore_errors=True)
-            copy_without_history(Path(self._config.git), folders["work/.git"])
-        texts = {f"scratch/{name}": self.inwards.in_bytes(data) for name, data in scratch.items()}
-        self.sandbox.put(f"{self.sandbox.root}/in.tar", archive.pack(folders, texts, self.inwards))
-        shutil.rmtree(self._config.spec.state / "git", ignore_errors=True)
-        self._shell("tar -xof in.tar && rm in.tar && mkdir -p scratch signals temp")
+        """Only what differs from the best base that the machine has."""
+        kept: str | None = getattr(self.sandbox, "bases", None)
+        notes = bases.Notes(self._config.spec.name)
+        offered = self._shell(copying_scripts.LOOK, kept or "").split()
+        files = dict(archive.entries(self._work, partial(self._rewritten, self.inwards.in_bytes)))
+        wanted = bases.Base.of(files, self._git.objects if self._git else set())
+        base = min([bases.Base(), *notes.read(offered)], key=lambda it: it.lacks(wanted, files))
+        members = {f"work/{path}": files[path] for path in base.differing(wanted)}
+        members |= self._git_files(wanted.objects - base.objects)
+        members |= {f"scratch/{name}": _file(self.inwards.in_bytes(data)) for name, data in scratch.items()}
+        script = copying_scripts.unpack(base.name, base.in_the_way(wanted), compressed="gzip" in offered)
+        if kept and self._git and base.is_outdated(wanted, files):
+            script += copying_scripts.save(notes.write(wanted.on_top_of(base)), bases.KEPT)
+        self.sandbox.put(f"{self.sandbox.root}/in.tar", archive.pack(members, compress="gzip" in offered))
+        self.sandbox.put(f"{self.sandbox.root}/in.sh", os.fsencode(script + copying_scripts.FINISH))
+        try:
+            self._shell(". ./in.sh", kept or "")
+        except SandboxError as error:
+            if not base.name or isinstance(error, Disconnected):
+                raise
+            notes.forget(base)  # It is damaged, or another job has just cleared it away.
+            self.send(scratch)
 
     def fetch(self, *, while_running: bool = False) -> None:
-        """tar exits with 1 if a file changed as it was read, which a running agent may well do."""
-        tolerated = " || [ $? = 1 ]" if while_running else ""
-        self._shell(f"tar -cf out.tar --exclude=./.git -C work .{tolerated}")
-        data = self.sandbox.get(f"{self.sandbox.root}/out.tar")
+        """All that has differed from what was sent, so that a copy that is lost or torn does no harm."""
+        self._shell(copying_scripts.PACK, "running" * while_running)
+        changes = self.sandbox.get(f"{self.sandbox.root}/changes")
+        lines = os.fsdecode(changes or b"").split("\n")
+        removed, folders = ([line[2:] for line in lines if line[:2] == kind] for kind in ("- ", "d "))
+        has_files = changes is None or any(line[:2] == "f " for line in lines)
+        data = self.sandbox.get(f"{self.sandbox.root}/out.tar") if has_files else archive.pack({})
         if data is None:
             raise SandboxError("The sandbox did not hand back its files.")
-        archive.mirror(data, Path(self._config.places["work"]), self.outwards)
+        rewrite = partial(self._rewritten, self.outwards.in_bytes)
+        archive.mirror(data, self._work, rewrite, None if changes is None else removed, folders)
 
-    def exchange_signals(self) -> None:
-        """Whichever side has changed a signal passes it on. If both have written it, ours stands."""
+    def exchange_signals(self) -> bool:
+        """Whichever side has changed a signal passes it on, and if both have, ours stands. False if neither has."""
         self._unsent |= self._ours.changes()
         if self._unsent:
             self._signals.names()
             self._theirs.take(self._unsent)
             self._unsent = {}
         self._ours.take(self._theirs.changes())
+        if self._noted == (agreed := orjson.dumps(self._agreed)):
+            return False
+        self._notes.with_suffix(".new").write_bytes(agreed)
+        self._notes.with_suffix(".new").replace(self._notes)
+        self._noted = agreed
+        return True
 
-    def _shell(self, script: str) -> None:
-        command = Command(["sh", "-c", script], self.sandbox.root, merge_output=True)
+    @cached_property
+    def _git(self) -> Shallow | None:
+        return Shallow(Path(self._config.git)) if self._config.git else None
+
+    def _git_files(self, objects: set[str]) -> dict[str, Entry]:
+        if not self._git:
+            return {}
+        files = {f"git/{name}": _copy_of(path) for name, path in self._git.own_files().items()}
+        files |= {"git/shallow": _file(self._git.head()), "git/staged": _file(self._git.staged())}
+        if objects:
+            with tempfile.TemporaryDirectory(dir=self._config.spec.state) as folder:
+                self._git.pack(objects, Path(folder))
+                files |= {f"objects/pack/{it.name}": _copy_of(it) for it in Path(folder).iterdir()}
+        return files
+
+    def _rewritten(self, rename: Callable[[bytes], bytes], path: str, data: bytes) -> bytes:
+        """Installed scripts and links name the workspace. What is tracked must be judged as it is."""
+        is_tracked = self._git and path in self._git.tracked
+        return data if is_tracked or b"\0" in data else rename(data)
+
+    def _shell(self, script: str, *words: str) -> str:
+        command = Command(["sh", "-c", script, "sh", *words], self.sandbox.root, merge_output=True)
         process = self.sandbox.run(f"copy-{secrets.token_hex(4)}", command)
-        if process.wait(TAR_SECONDS) != 0:
-            said = process.read("stdout").decode(errors="replace").strip()[-500:]
-            raise SandboxError(f"Files could not be copied: {said or 'tar did not finish'}")
+        code = process.wait(TAR_SECONDS)
+        said = b"".join(islice(iter(partial(process.read, "stdout"), b""), 100)).decode(errors="replace")
+        if code != 0:
+            raise SandboxError(f"Files could not be copied: {said.strip()[-500:] or 'tar did not finish'}")
+        return said
+
+
+def _file(data: bytes, mode: int = 0o644) -> Entry:
+    return Entry(tarfile.REGTYPE, mode, data, int(time.time()))
+
+
+def _copy_of(path: Path) -> Entry:
+    return _file(path.read_bytes(), path.stat().st_mode & 0o777)
 
 
 class _SandboxSignals:

@@ -1,5 +1,7 @@
 """Turning a job into one whose command is a bridge to a sandbox."""
 
+import hashlib
+import os
 import secrets
 import sys
 from collections.abc import Mapping, Sequence
@@ -10,11 +12,21 @@ from pathlib import Path
 from bernstein.config.model import Settings
 from bernstein.config.sandbox import NO_SANDBOX
 from bernstein.process.bridge import through_bridge
+from bernstein.process.environment import for_agent, select
 from bernstein.process.jobs import SCRATCH, JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import agent_state, bridge_config, hosts
 from bernstein.sandboxes.contract import Mount, Policy, SandboxError, SandboxSpec
 from bernstein.sandboxes.registry import backend_named
+from bernstein.sandboxes.remote import RemoteBackend
 from bernstein.sandboxes.shared_mounts import SharedMounts
+
+_OF_THIS_MACHINE = ("*_PROXY", "*_proxy", "USER", "LOGNAME", "SHELL", "XDG_*", "CONDA_*", "PYENV_*")
+
+
+def label_for(root: Path) -> str:
+    """Each sandbox's name begins with it. Others who share an account with a vendor have another."""
+    checkout = f"{os.uname().nodename} {os.getuid()} ".encode() + bytes(root)
+    return f"bernstein-{hashlib.sha256(checkout).hexdigest()[:10]}"
 
 
 class Sandboxes:
@@ -50,7 +62,7 @@ class Sandboxes:
         places |= {"temp": Path(variables["TMPDIR"])} if "TMPDIR" in variables else {}
         labels = {"kind": owner.kind, "role": owner.role, "agent": owner.agent}
         spec = SandboxSpec(
-            name=f"bernstein-{secrets.token_hex(8)}",
+            name=f"{label_for(self._root)}-{secrets.token_hex(6)}",
             state=folder / "sandbox",
             lifetime=job.deadline + 60,
             policy=self.policy(owner),
@@ -64,6 +76,8 @@ class Sandboxes:
             mounts += self._shared.beside(job.cwd) if git_dir else []
             mounts += agent_state.mounts(owner.agent, variables)
             spec = replace(spec, mounts=mounts, hidden=self._shared.hidden)
+        if isinstance(kind, RemoteBackend):
+            variables = self._fit_to_leave(variables, owner)
         stdin = job.stdin and f"{SCRATCH}/{job.stdin}"
         paths = {key: str(path) for key, path in places.items()}
         given = bridge_config.SandboxBridgeConfig(
@@ -82,6 +96,20 @@ class Sandboxes:
         allowed = (*own.allow_hosts, *([hosts.endpoint(owner.base_url)] if owner.base_url else []))
         policy = Policy(**{field.name: getattr(own, field.name) for field in fields(Policy)})
         return replace(policy, network=network, allow_hosts=allowed if network == "allowlist" else ())
+
+    def _fit_to_leave(self, variables: Mapping[str, str], owner: JobOwner) -> dict[str, str]:
+        """A secret need not look like one, so a gate gets none of the user's variables that an agent would not."""
+        settings, role = self._settings, self._settings.roles.get(owner.role)
+        named = select(
+            variables,
+            (*settings.pass_env, *settings.quality_gates.pass_env, *(role.pass_env if role else ())),
+        )
+        kept = dict(variables)
+        if owner.kind != "agent":
+            ours = {name: it for name, it in variables.items() if it != self._environment.get(name)}
+            kept = for_agent(variables, ()) | ours
+        local = select(kept, _OF_THIS_MACHINE)
+        return {name: it for name, it in kept.items() if name not in local} | named
 
     def _backend(self, owner: JobOwner) -> str:
         own = self._settings.sandbox

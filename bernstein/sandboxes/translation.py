@@ -19,7 +19,7 @@ class Renaming:
     """Replaces the paths of folders, wherever they stand in a text."""
 
     def __init__(self, pairs: Mapping[str, str]) -> None:
-        self._pairs = pairs
+        self._pairs, self._names = pairs, list(map(os.fsencode, pairs))
         choices = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
         self._pattern = re.compile(f"(?:{choices})(?![\\w-])")
 
@@ -27,7 +27,7 @@ class Renaming:
         return self._pattern.sub(lambda found: self._pairs[found[0]], text)
 
     def in_bytes(self, data: bytes) -> bytes:
-        return os.fsencode(self(os.fsdecode(data)))
+        return os.fsencode(self(os.fsdecode(data))) if any(it in data for it in self._names) else data
 
 
 def command_of(config: SandboxBridgeConfig, folder: Path, environment: Mapping[str, str]) -> Command:

@@ -12,10 +12,22 @@ from tests.sandboxes.test_copied import machine as machine
 pytestmark = pytest.mark.real
 
 
-def test_work_is_fetched_from_a_sandbox_whose_bridge_was_killed(scratch, machine):
-    stories.everything_is_killed_and_the_work_survives(
-        scratch, "faraway", lambda: list(machine.glob("bernstein-*"))
-    )
+def test_an_agent_outlives_its_bridges(scratch, machine):
+    stories.an_agent_outlives_its_bridges(scratch, "faraway")
+    assert not list(machine.glob("bernstein-*"))
+
+
+def test_a_stop_fetches_the_work_from_a_sandbox_whose_bridge_was_killed(scratch, machine):
+    stories.set_up(scratch, "faraway", {"a": 'touch half.txt "$SIGNALS/READY"; wait_for NEVER'})
+    running = scratch.start()
+    stories.signals_once(scratch, running, "READY")
+    running.kill()
+    stories.kill_bridges(scratch)
+
+    scratch.cli("stop", "--hard")
+
+    assert scratch.sh("git log --all --format= --name-only -- half.txt") == "half.txt"
+    assert not list(machine.glob("bernstein-*"))
 
 
 def test_a_held_call_waits_through_a_crash(scratch, machine):
@@ -35,7 +47,7 @@ def test_a_real_agent_is_held_to_the_rules(lab, scratch, machine, agent):
 
 
 def test_an_agent_whose_work_never_came_back_has_not_succeeded(scratch, machine):
-    (machine / "bin/tar").write_text('#!/bin/sh\n[ ! -e work/done.txt ] || exit 2\nexec /bin/tar "$@"\n')
+    (machine / "bin/tar").write_text('#!/bin/sh\n[ ! -e done.txt ] || exit 2\nexec /bin/tar "$@"\n')
     (machine / "bin/tar").chmod(0o755)
     stories.set_up(scratch, "faraway", {"a": "touch done.txt"}, max_retries=0)
 

@@ -1,7 +1,10 @@
 """Runs that must go the same way in every sandbox. They meet their agents only through signal files."""
 
+import contextlib
 import json
 import shlex
+import shutil
+import signal
 import socket
 
 import psutil
@@ -85,12 +88,13 @@ def transcripts(scratch):
 def kill_bridges(scratch):
     """As the kernel does when memory runs out."""
     for record in scratch.repo.glob(".sdd/runtime/jobs/*/job.json"):
-        wrapper = psutil.Process(json.loads(record.read_text())["pid"])
-        for process in (wrapper, *wrapper.children()):
-            process.kill()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            wrapper = psutil.Process(json.loads(record.read_text())["pid"])
+            for process in (wrapper, *wrapper.children()):
+                process.kill()
 
 
-def an_agent_outlives_its_orchestrator(scratch, sandbox, meanwhile=lambda: None):
+def an_agent_outlives_its_orchestrator(scratch, sandbox, meanwhile=lambda: None, **settings):
     script = """
         say "at work in $PWD"; echo "$PROMPT" | grep -q "Do a" && echo 1 >asked.txt; echo 'May I?' >"$SIGNALS/QUESTION"
         wait_for ANSWER; cat "$SIGNALS/ANSWER" >answer.txt; rm "$SIGNALS/ANSWER" old/gone.txt; touch "$SIGNALS/THANKS"
@@ -98,7 +102,7 @@ def an_agent_outlives_its_orchestrator(scratch, sandbox, meanwhile=lambda: None)
     """
     gate = 'grep -q Yes answer.txt && test -z "$ANTHROPIC_API_KEY$DEPLOY_TOKEN" && test "$COLOUR" = red'
     scratch.env |= {"DEPLOY_TOKEN": "made-up-token-for-tests", "COLOUR": "red"}
-    set_up(scratch, sandbox, {"a": script}, gate, {"old/gone.txt": "old\n", "tool": "true\n"})
+    set_up(scratch, sandbox, {"a": script}, gate, {"old/gone.txt": "old\n", "tool": "true\n"}, **settings)
     running = scratch.start()
     signals = signals_once(scratch, running, "QUESTION")
     scratch.until(lambda: "at work in" in transcripts(scratch) and signals.read("QUESTION") == "May I?\n")
@@ -141,6 +145,66 @@ def everything_is_killed_and_the_work_survives(scratch, sandbox, sandboxes_left)
 
     assert {"half.txt", "rest.txt"} <= scratch.files()
     assert not sandboxes_left()
+
+
+def an_agent_outlives_its_bridges(scratch, sandbox):
+    script = """
+        echo . >>starts; say "one in $PWD"; touch "$SIGNALS/FIRST"; wait_for GO; rm "$SIGNALS/GO"
+        say two; touch "$SIGNALS/SECOND"; wait_for AGAIN; say three; test ! -e "$SIGNALS/GO" || exit
+    """
+    set_up(scratch, sandbox, {"a": script})
+    running = scratch.start()
+    signals = signals_once(scratch, running, "FIRST")
+    scratch.until(lambda: "one in" in transcripts(scratch))
+
+    kill_bridges(scratch)
+    signals.put("GO")
+    signals_once(scratch, running, "SECOND")
+    running.kill()
+    kill_bridges(scratch)
+    signals.put("AGAIN")
+    done = scratch.resume()
+
+    assert (done.task("a")["attempts"], done.report["cost_usd"], scratch.sh("cat starts")) == (1, 0.25, ".")
+    assert [transcripts(scratch).count(word) for word in ("one in", "two", "three")] == [1, 1, 1]
+
+
+def an_outage_costs_no_attempt(scratch, sandbox, begin, end):
+    """It begins once as a gate is about to start, and once as an agent is."""
+    scripts = {"a": 'touch a "$SIGNALS/READY"; wait_for GO', "b": "touch b"}
+    set_up(scratch, sandbox, scripts, "true", max_retries=0, approvals={"landing_paths": ["a"]})
+    scratch.steps[1]["depends_on"] = ["a"]
+    running = scratch.start()
+    signals = signals_once(scratch, running, "READY")
+    running.process.send_signal(signal.SIGSTOP)
+    signals.put("GO")
+    scratch.until((scratch.repo / ".sdd/runtime/jobs" / signals.folder.name / "released").exists)
+    begin()
+    running.process.send_signal(signal.SIGCONT)
+    scratch.until(lambda: list(scratch.repo.glob(".sdd/runtime/jobs/*/outage")))
+    end()
+    card_number(scratch, running, 1)
+    begin()
+    scratch.cli("approve", "a")
+    scratch.until(lambda: scratch.records("provider.paused"))
+    assert "sandbox failed" in scratch.records("provider.paused")[0]["data"]["reason"]
+    end()
+    done = running.finish()
+    assert [done.task(name)["attempts"] for name in scripts] == [1, 1]
+
+
+def cleanup_finds_a_stray(scratch, sandbox, sandboxes_left):
+    set_up(scratch, sandbox, {"a": 'touch "$SIGNALS/READY"; wait_for NEVER'})
+    running = scratch.start()
+    signals_once(scratch, running, "READY")
+    running.kill()
+    kill_bridges(scratch)
+    (name,) = sandboxes_left()
+
+    assert scratch.cli("cleanup", "--json").report["sandboxes"] == [], "its job can still be resumed"
+    shutil.rmtree(scratch.repo / ".sdd")
+
+    assert name in scratch.cli("cleanup").out and not sandboxes_left()
 
 
 def a_hard_stop_reaches_the_agent(scratch, sandbox):

@@ -25,6 +25,14 @@ def plant(folder, tree):
         {dict: plant, bytes: Path.write_bytes, str: Path.symlink_to}[type(it)](folder / name, it)
 
 
+def as_it_is(_, data):
+    return data
+
+
+def packed(folder):
+    return archive.pack(dict(archive.entries(folder, as_it_is)))
+
+
 def probe(path):
     if path.is_symlink():
         return os.readlink(path)
@@ -37,7 +45,7 @@ def test_any_tree_becomes_any_other_and_nothing_else_changes(before, after):
     with tempfile.TemporaryDirectory() as temporary:
         top, outside = Path(temporary, "top"), {"a": b"mine"}
         plant(top, {"here": before | {".git": b"link"}, "there": after, "outside": outside})
-        archive.mirror(archive.pack({".": top / "there"}, {}, str), top / "here", str)
+        archive.mirror(packed(top / "there"), top / "here", as_it_is)
         assert probe(top) == {"here": after | {".git": b"link"}, "there": after, "outside": outside}
 
 
@@ -59,7 +67,14 @@ def test_a_crafted_archive_writes_only_inside_and_never_to_git(tmp_path):
             member.linkname, member.mode = str(outside), 0o4755
             crafted.addfile(member)
 
-    archive.mirror(buffer.getvalue(), tmp_path / "top/work", str)
+    archive.mirror(buffer.getvalue(), tmp_path / "top/work", as_it_is)
+    (outside / "mine").touch()
+    (tmp_path / "top/work/out").symlink_to(outside)
+    paths = ["../outside/mine", f"{outside}/mine", "out/mine", ".git", ".", "\0", "out"]
+    archive.mirror(
+        archive.pack({}), tmp_path / "top/work", as_it_is, paths, [f"{it}/new" for it in paths[:2]]
+    )
+    (outside / "mine").unlink()
 
     assert probe(tmp_path / "top") == {"work": {".git": b"link", "link": {"through": b""}}, "outside": {}}
     assert (tmp_path / "top/work/link/through").stat().st_mode & 0o7777 == 0o755
@@ -70,5 +85,5 @@ def test_an_archive_that_was_cut_short_deletes_nothing(tmp_path, kept):
     tree = {"a": b"1", "b": b"2"}
     plant(tmp_path / "work", tree)
     with pytest.raises(SandboxError, match="damaged"):
-        archive.mirror(archive.pack({".": tmp_path / "work"}, {}, str)[:kept], tmp_path / "work", str)
+        archive.mirror(packed(tmp_path / "work")[:kept], tmp_path / "work", as_it_is)
     assert probe(tmp_path / "work") == tree

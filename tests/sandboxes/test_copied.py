@@ -27,7 +27,7 @@ def machine(scratch):
 def test_an_agent_outlives_its_orchestrator_and_a_broken_connection(scratch, machine):
     def unplug():
         assert not list(scratch.repo.glob(".sdd/worktrees/*/asked.txt"))
-        (work,) = machine.glob("bernstein-*/disk/work")
+        (work,) = (it.parent for it in machine.glob("bernstein-*/disk/work/asked.txt"))
         assert scratch.sh("git status --short; git log --format=%s", cwd=work) == "?? asked.txt\nstart"
         (machine / "unplugged").touch()
 

@@ -23,7 +23,6 @@ from bernstein.extras.permissions.sensitive import files_at
 from bernstein.plan.model import UNTRUSTED
 from bernstein.process.note import AgentPaths
 from bernstein.runtime.file_requests import Handler, Json
-from bernstein.runtime.session.launch import waiting_allowance
 from bernstein.runtime.session.watchdog import RunningAgent, without_work
 
 PART = "permissions"
@@ -160,7 +159,7 @@ class ToolCallApprover(SessionWatcher):
         if self._noted.unanswered:
             return "nobody answered the last time"
         settings = self._world.settings
-        spent = self.waited + settings.timeouts.approval > waiting_allowance(settings)
+        spent = self.waited + settings.timeouts.approval > settings.waiting_allowance()
         return "this agent has waited too long already" if spent else None
 
     async def _hold(self, name: str, subject: str, decided: _DecidedCall) -> None:

@@ -21,10 +21,6 @@ from bernstein.process.jobs import SCRATCH, JobOwner, JobSpec
 from bernstein.process.note import AgentPaths, JobNote, ToolHook, known_to_rules
 from bernstein.runtime.ports import Job, World
 
-# The job's own deadline only matters when no orchestrator is there to end the agent.
-DEADLINE_MARGIN = 60
-LONGEST_WAITS = 10
-
 
 @dataclass(frozen=True)
 class AgentSpec:
@@ -81,17 +77,12 @@ def launch(world: World, name: str, agent: AgentSpec, prompt: str, note: JobNote
         command.argv,
         worktree,
         environment | dict(command.environment),
-        deadline=agent.timeout + settings.timeouts.grace + DEADLINE_MARGIN + waiting_allowance(settings),
+        deadline=settings.agent_deadline(agent.timeout),
         files={"prompt": prompt, **command.files},
         stdin="prompt" if command.prompt_on_stdin else None,
         note=replace(note, began=world.now(), began_awake=world.monotonic()),
     )
     return world.jobs.start(name, sandboxes.wrap(name, spec, owner) if sandboxes else spec)
-
-
-def waiting_allowance(settings: Settings) -> float:
-    """How long one agent may wait for answers in all."""
-    return LONGEST_WAITS * settings.timeouts.approval if settings.permissions.in_force else 0
 
 
 @cache
