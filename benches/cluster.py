@@ -1,4 +1,4 @@
-"""The figures of docs/cluster.md. Run it on an idle machine; it takes about six minutes.
+"""The figures of docs/cluster.md. Run it on an idle machine; it takes about ten minutes.
 
     tests/real/install.sh temporal && tests/real/sealed.sh .venv/bin/python benches/cluster.py
 
@@ -11,10 +11,10 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 import psutil
 
@@ -31,6 +31,20 @@ from bernstein.testing.simulation import Scenario, check, simulate
 from bernstein.testing.simulation.scenario import AGENT, TEST_COMMAND
 
 TEMPORAL = Path(__file__).resolve().parents[1] / ".tools/temporal/bin/temporal"
+_HOLD = """
+import anyio
+from bernstein.cli import main
+from bernstein.extras.cluster.worker.attempt import JobAttempt
+
+async def hold(attempt, commit):
+    print("held", flush=True)
+    await attempt._send(started=True, stdout="Working.\\n")
+    await anyio.sleep_forever()
+
+JobAttempt.run = hold
+main()
+"""
+_HOLDER = (sys.executable, "-c", _HOLD)
 
 
 def throughput(quick: bool) -> Iterator[Figure]:
@@ -85,9 +99,7 @@ def crowd(quick: bool) -> Iterator[Figure]:
         here.running(independent(agents), agents) as run,
     ):
         _until(lambda: len(list(here.folder.glob("worker-0/.sdd/runtime/jobs/*/stdout"))) == agents)
-        bridges = [
-            it for it in psutil.Process(run.pid).children(recursive=True) if it.name().startswith("python")
-        ]
+        bridges = _bridges(run)
         parts = {"bridge": bridges} | {
             name: [psutil.Process(it.pid)]
             for name, it in (("orchestrator", run), ("worker", worker), ("Temporal", server))
@@ -95,18 +107,59 @@ def crowd(quick: bool) -> Iterator[Figure]:
         before = {name: _cpu(processes) for name, processes in parts.items()}
         time.sleep(seconds)
         shares = {name: (_cpu(it) - before[name]) / seconds / agents for name, it in parts.items()}
-        memory = fmean(it.memory_full_info().uss for it in bridges) / 2**20
-        threads = fmean(it.num_threads() for it in bridges)
     work = f"Each of {agents} agents that print a line a second"
     yield Figure(
         work, ", ".join(f"{name} {share:.2%}" for name, share in shares.items()) + " of a core", "", True, ""
     )
+
+
+def memory(quick: bool) -> Iterator[Figure]:
+    """The real command with an agent for each task. The worker only holds its jobs, and runs no agent."""
+    jobs, most = 100 if quick else 1000, 0
+    with (
+        cluster("true", 1, jobs, _HOLDER, heartbeat_s=600) as (here, _),
+        here.running(independent(jobs), jobs) as run,
+    ):
+        orchestrator, log = psutil.Process(run.pid), here.folder / "worker-0.log"
+
+        def held() -> int:
+            nonlocal most
+            assert run.poll() is None, "the run has ended"
+            most = max(most, _resident([orchestrator, *orchestrator.children(recursive=True)]))
+            time.sleep(0.4)
+            return len(list(here.repo.glob(".sdd/runtime/jobs/*/unfetched")))
+
+        def is_taken_over() -> bool:
+            bridges = _bridges(run)
+            return held() == jobs and bool(bridges) and bridges[0].num_fds() > jobs
+
+        try:
+            began = time.monotonic()
+            _until(lambda: held() == jobs)
+            took, [bridge] = time.monotonic() - began, _bridges(run)
+            before = [_cpu([it]) for it in (orchestrator, bridge)]
+            time.sleep(10)
+            shares = [(_cpu([it]) - was) / 10 for it, was in zip((orchestrator, bridge), before, strict=True)]
+            sizes = [_resident([it]) >> 20 for it in (orchestrator, bridge)]
+            bridge.kill()
+            _until(lambda: bridge not in _bridges(run) and is_taken_over())
+            for _ in range(20):
+                held()
+            starts = log.read_text().count("held")
+        finally:
+            for process in [orchestrator, *orchestrator.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.kill()
     yield Figure(
-        "Its bridge",
-        f"{memory:.0f} MB of its own, {threads:.0f} threads, {before['bridge'] / agents:.2f} s of CPU to start",
+        f"{jobs:,} remote jobs at once: all the coordinator's processes, at their peak",
+        f"{most >> 20} MB resident. Once all ran, after {took:.0f} s, the orchestrator had {sizes[0]} MB and "
+        f"{shares[0]:.0%} of a core, and the bridge {sizes[1]} MB and {shares[1]:.0%}",
+        "2 GB",
+        most < 2e9,
         "",
-        True,
-        "",
+    )
+    yield Figure(
+        "Their starts, after `kill -9` of the bridge", f"{starts:,}", f"{jobs:,}", starts == jobs, ""
     )
 
 
@@ -154,12 +207,15 @@ def simulated(quick: bool) -> Iterator[Figure]:
 
 @contextmanager
 def cluster(
-    agent: str, workers: int, slots: int = 1
+    agent: str, workers: int, slots: int = 1, command: Sequence[str] = (COMMAND,), **settings: object
 ) -> Iterator[tuple[Lab, list["subprocess.Popen[bytes]"]]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address = f"127.0.0.1:{port}"
-    with lab(agent, cluster={"address": address, "git_remote": "../depot.git"}) as here, ExitStack() as stack:
+    with (
+        lab(agent, cluster={"address": address, "git_remote": "../depot.git"} | settings) as here,
+        ExitStack() as stack,
+    ):
         processes = []
 
         def start(name: str, ready: str, *argv: str) -> None:
@@ -167,12 +223,13 @@ def cluster(
             with log.open("wb") as out:
                 process = subprocess.Popen(argv, cwd=here.folder, env=here.env, stdout=out, stderr=out)
             processes.append(stack.enter_context(process))
-            stack.callback(process.terminate)
+            stack.callback(process.kill)
             _until(lambda: ready in log.read_text() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
 
         here.time("git", "init", "-q", "--bare", "../depot.git")
         flags = ["--headless", "--ip=127.0.0.1", f"--port={port}", "--db-filename=temporal.db"]
+        flags += ["--dynamic-config-value=frontend.namespaceCount=4000"]
         start("temporal", "Server:", str(TEMPORAL), "server", "start-dev", *flags)
         for name in (f"worker-{number}" for number in range(workers)):
             flags = [
@@ -181,8 +238,25 @@ def cluster(
                 f"--folder={name}",
                 f"--slots={slots}",
             ]
-            start(name, "is ready", COMMAND, "worker", "--agent=generic", *flags)
+            start(name, "is ready", *command, "worker", "--agent=generic", *flags)
         yield here, processes
+
+
+def _bridges(run: "subprocess.Popen[bytes]") -> list[psutil.Process]:
+    found = []
+    for process in psutil.Process(run.pid).children():
+        with suppress(psutil.Error):
+            found += [process] * ("bernstein.extras.cluster.bridge" in process.cmdline())
+    return found
+
+
+def _resident(processes: list[psutil.Process]) -> int:
+    """Shared pages count once for each process."""
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
 
 
 def _cpu(processes: list[psutil.Process]) -> float:
@@ -197,7 +271,7 @@ def _until(condition: Callable[[], bool]) -> None:
 
 
 def main() -> None:
-    benchmarks = {it.__name__: it for it in (dispatch, throughput, crowd, scheduling, simulated)}
+    benchmarks = {it.__name__: it for it in (dispatch, throughput, crowd, memory, scheduling, simulated)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these: {', '.join(benchmarks)}")
     parser.add_argument("--quick", action="store_true", help="smaller sizes")

@@ -9,6 +9,7 @@ import os
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bernstein import plugins
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
     from pathlib import Path
 
-    from bernstein.adapters.contract import AgentEvent, Profile
+    from bernstein.adapters.contract import AgentEvent, Launch, Profile
     from bernstein.api.history import PastRun
     from bernstein.api.orchestrator import Options, Orchestrator
     from bernstein.api.runs import Runs
@@ -32,15 +33,19 @@ if TYPE_CHECKING:
     from bernstein.extras.server.service import Service
     from bernstein.git.repository import MergeResult
     from bernstein.plan.model import Plan
+    from bernstein.process.jobs import JobSpec
+    from bernstein.process.note import JobNote
     from bernstein.runtime.context import Context, ReadState
     from bernstein.runtime.file_requests import Handler
-    from bernstein.runtime.ports import JobHost, World
+    from bernstein.runtime.ports import Job, JobHost, Jobs, World
     from bernstein.runtime.preflight.checks import ProposedRun
     from bernstein.runtime.project import Project
+    from bernstein.runtime.session.launch import AgentSpec
     from bernstein.runtime.session.prompt import SessionInput
     from bernstein.runtime.session.watchdog import RunningAgent
     from bernstein.runtime.start import RunRequest
     from bernstein.sandboxes.contract import SandboxBackend
+    from bernstein.workspaces.collect import Collected
     from bernstein.workspaces.linked import LinkedRepository
 
     Observe = Callable[[Record], Awaitable[None]]
@@ -92,6 +97,21 @@ class PromptFilter:
     def hides(self, path: str) -> bool:
         """Whether a context file is left out."""
         return False
+
+
+class AgentSetup:
+    """An extension's part in starting one agent. Override what you need."""
+
+    variables: Mapping[str, str] = MappingProxyType({})
+    """For this agent alone."""
+
+    def launch(self, launch: Launch) -> Launch:
+        """What the agent's adapter is asked for."""
+        return launch
+
+    def job(self, spec: JobSpec) -> JobSpec:
+        """What is started on this machine. A sandbox, if there is one, is within its command."""
+        return spec
 
 
 class SessionWatcher:
@@ -201,6 +221,13 @@ class Extension:
         """Where agents and gates run, if not on this machine."""
         return None
 
+    async def clean_up(self, root: Path, jobs: Jobs, environment: Mapping[str, str]) -> Sequence[str]:
+        """Free what jobs that have ended still hold, and say what could not be freed.
+
+        It is called as a run starts, as it ends, and by `bernstein cleanup`.
+        """
+        return ()
+
     def observers(self, context: Context) -> Mapping[str, Observe]:
         """By name. Each is a supervised actor that gets every record, and its failure never ends the run."""
         return {}
@@ -215,9 +242,21 @@ class Extension:
         """For any prompt about the repository at this commit."""
         return None
 
+    async def set_up_agent(
+        self, world: World, name: str, agent: AgentSpec, note: JobNote
+    ) -> AgentSetup | None:
+        """Called before any agent starts. Raise a `BernsteinError` to keep it from starting."""
+        return None
+
     async def watch_session(self, agent: RunningAgent) -> SessionWatcher | None:
         """Called for each agent that is started or adopted. Keep what must last with `job.note.with_part`."""
         return None
+
+    async def wrap_collect(
+        self, world: World, name: str, job: Job, collect: Callable[[], Awaitable[Collected]]
+    ) -> Collected:
+        """Do something around committing an agent's work, which may happen more than once in a session."""
+        return await collect()
 
     def is_bookkeeping(self, plan: Plan, diff: Diff) -> bool:
         """Whether an agent that changed only this has changed nothing."""

@@ -1,9 +1,11 @@
-"""Removing a folder that an agent or a gate has used."""
+"""Removing a folder that an agent or a gate has used, and files that need no removing."""
 
 import contextlib
 import os
 import shutil
+import sys
 from pathlib import Path
+from typing import IO
 
 
 def remove_folder(folder: Path) -> None:
@@ -22,3 +24,12 @@ def _make_writable(folder: Path) -> None:
     if not folder.is_symlink():
         with contextlib.suppress(OSError):
             folder.chmod(0o700)
+
+
+def nameless_file() -> IO[bytes]:
+    """A crash leaves nothing of it behind."""
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):
+        return open(os.memfd_create("output"), "w+b", buffering=0)
+    import tempfile
+
+    return tempfile.TemporaryFile(buffering=0)

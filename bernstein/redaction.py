@@ -189,11 +189,15 @@ class Redactor:
         values |= {json.dumps(value, ensure_ascii=only)[1:-1] for value in values for only in (True, False)}
         # Longest first, in case one holds another.
         self._values = sorted(values, key=lambda value: (-len(value), value))
+        self.masks: dict[str, Callable[[str], str]] = {}
+        """For secrets that come and go, each under the name of whoever has them."""
 
     def __call__(self, text: str) -> str:
         if _is_line_of_a_key(text):
             return MASK + text[len(text.rstrip()) :]
         pieces, done = [], 0
+        for mask in tuple(self.masks.values()):
+            text = mask(text)
         for value in self._values:
             text = text.replace(value, MASK)
         for secret in find_secrets(text):

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from bernstein.config.model import McpServer
 from bernstein.core.agent_reports import AgentErrorKind, Usage
+from bernstein.tls import TlsSource
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Capabilities:
     base_url: bool = False
     agents_md: bool = False
     """It reads the repository's AGENTS.md itself, so the prompt need not carry it."""
+    tls: bool = False
+    """It uses the launch's `tls` itself, and so needs no relay to an endpoint that asks for a certificate."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,8 @@ class Launch:
     """A permission mode is in force. See `bernstein.adapters.hooks`."""
     budgeted: bool = False
     """A budget is in force, so it must not spend what it would not report."""
+    tls: TlsSource | None = None
+    """For `base_url`."""
 
 
 @dataclass(frozen=True)

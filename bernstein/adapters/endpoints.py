@@ -20,7 +20,7 @@ class OpenAiCompatible:
         streams="tokens",
         install="nothing; set `model`, and `base_url` for a server other than OpenAI's",
         capabilities=Capabilities(
-            "json", effort=True, steering=True, read_only=True, base_url=True, approvals=True
+            "json", effort=True, steering=True, read_only=True, base_url=True, approvals=True, tls=True
         ),
         variables=("OPENAI_API_KEY", "OPENAI_BASE_URL"),
         key_variable="OPENAI_API_KEY",
@@ -53,7 +53,9 @@ class Ollama(OpenAiCompatible):
         reports="tokens",
         streams="tokens",
         install="see ollama.com/download",
-        capabilities=Capabilities("json", steering=True, read_only=True, base_url=True, approvals=True),
+        capabilities=Capabilities(
+            "json", steering=True, read_only=True, base_url=True, approvals=True, tls=True
+        ),
         variables=("OLLAMA_HOST", "OLLAMA_API_KEY"),
         key_variable="OLLAMA_API_KEY",
         login="ollama signin",

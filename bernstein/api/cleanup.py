@@ -12,6 +12,7 @@ from bernstein.core import events as ev
 from bernstein.core.history import unlanded
 from bernstein.core.statuses import TaskStatus
 from bernstein.errors import BernsteinError
+from bernstein.extension import extensions
 from bernstein.git.repository import WORK_REFS
 from bernstein.git.uncommitted import BACKUP_REFS
 from bernstein.journal import layout, lock
@@ -61,6 +62,8 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         strays = await _remove_stray_sandboxes(
             project, pool, run.settings if run else None, run.agents if run else ()
         )
+        root, environment = repository.root, project.environment
+        left = [said for it in extensions() for said in await it.clean_up(root, project.jobs, environment)]
         await HandEdits(repository, project.workspaces(run.settings) if run else pool).let_go_of_finished(
             journal.state
         )
@@ -84,6 +87,8 @@ async def clean_up(project: Project, *, drop_unlanded: bool) -> Cleanup:
         backups = await repository.refs(BACKUP_REFS) if drop_unlanded else []
         if doomed := [*backups, *(ref for ref in refs if drop_unlanded or ref in landed)]:
             await repository.drop_refs(doomed)
+        if left:
+            raise BernsteinError("\n".join(left))
         work = (*held, *folders)
         kept = (*(() if drop_unlanded else work), *(str(pool.path(name)) for name in sorted(in_use)))
         freed = before - size_of(disk.path) - sum(pool.disk_use())

@@ -229,7 +229,6 @@ _UNSUPPORTED_AT_THE_TOP = {
     "dashboard_auth": refused(
         "The dashboard takes tokens, not a password. Remove it.", harmless=(*OFF, *_ON)
     ),
-    "secrets": refused("Keys come from the environment or from `bernstein connect`. Remove it."),
     "key_rotation": refused("Keys are not rotated. Remove it."),
     "remote": refused("Agents would run on this machine. Set `cluster`, or remove it."),
     "mcp_sandbox": refused("MCP servers run in their agent's sandbox. Set `sandbox`, and remove this."),

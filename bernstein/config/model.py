@@ -27,9 +27,11 @@ from bernstein.plugins import BrokenPlugin
 if TYPE_CHECKING:
     from bernstein.extras.audit.settings import AuditSettings
     from bernstein.extras.cluster.settings import Cluster
+    from bernstein.extras.endpoints.settings import Endpoint
     from bernstein.extras.forges.settings import ForgeSettings
     from bernstein.extras.knowledge.settings import KnowledgeSettings
     from bernstein.extras.notifications.settings import Hook, Notify, Webhook
+    from bernstein.extras.secrets.settings import Secrets
 
 Condition = Literal["always", "any_changed", "python_changed", "tests_changed", "deps_changed"]
 MergeStrategy = Literal["direct", "pr"]
@@ -308,6 +310,8 @@ class Settings(Model):
     if TYPE_CHECKING:  # The built-in extensions' sections, for type checkers alone.
         audit: AuditSettings = Field(default=...)
         cluster: Cluster = Field(default=...)
+        endpoints: tuple[Endpoint, ...] = ()
+        secrets: Secrets = Field(default=...)
         forge: ForgeSettings = Field(default=...)
         merge_strategy: MergeStrategy = "direct"
         pr_labels: tuple[str, ...] = ()

@@ -1,4 +1,6 @@
-"""What bridges share. A bridge is the program of a job whose command runs elsewhere: in a sandbox, or on a worker.
+"""What bridges share. A bridge drives a job whose command runs elsewhere: in a sandbox, or on a worker.
+
+Workers' jobs have one between them: see `shared_bridge`. A sandbox's is its job's own program, with these verbs:
 
     run       send the command there, pass on output and signals, bring changes back, and free what it held
     release   do the last two for a bridge that was killed
@@ -30,7 +32,7 @@ LONGEST_LINE = 1 << 20
 def through_bridge(
     job: JobSpec, module: str, folder: Path, environment: Mapping[str, str], files: Mapping[str, str]
 ) -> JobSpec:
-    """The job with that module as its program. All else about jobs stays the same."""
+    """The job with that module as its program, which gets `run`, or `release` for one that was killed."""
     program = (sys.executable, "-P", "-m", module)
     return replace(
         job,
@@ -125,6 +127,13 @@ class SignalMirror:
             elif self._box.modified(name) == self._agreed.get(name):  # Not one that was written since.
                 self._box.take(name)
                 self._agree(name, None)
+
+    def recall(self, changes: Mapping[str, str | None]) -> None:
+        """These passed, one way or the other, before this mirror was made."""
+        for name, text in changes.items():
+            if _is_plain(name):
+                is_as_sent = text is not None and self._box.read(name) == text
+                self._agree(name, self._box.modified(name) if is_as_sent else None if text is None else -1)
 
     def _agree(self, name: str, stamp: object) -> None:
         if stamp is None:

@@ -4,15 +4,13 @@ import contextlib
 import os
 import signal
 import subprocess
-import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import anyio
 
+from bernstein.folders import nameless_file
 from bernstein.process.identity import wait_for_exit
 
 
@@ -23,20 +21,13 @@ class Completed:
     stderr: bytes
 
 
-def scratch_file() -> IO[bytes]:
-    """It has no name, so a crash leaves nothing behind."""
-    if sys.platform == "linux" and hasattr(os, "memfd_create"):
-        return open(os.memfd_create("output"), "w+b", buffering=0)
-    return tempfile.TemporaryFile(buffering=0)
-
-
 async def run(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes = b"", timeout: float
 ) -> Completed:
     """Raises TimeoutError. Output goes to files, so a grandchild that keeps them open holds nothing up."""
     with contextlib.ExitStack() as files:
-        out, err = files.enter_context(scratch_file()), files.enter_context(scratch_file())
-        given = files.enter_context(scratch_file()) if stdin else None
+        out, err = files.enter_context(nameless_file()), files.enter_context(nameless_file())
+        given = files.enter_context(nameless_file()) if stdin else None
         if given:
             given.write(stdin)
             given.seek(0)

@@ -9,7 +9,7 @@ from typing import IO
 
 import anyio
 
-from bernstein.process.command import scratch_file
+from bernstein.folders import nameless_file
 
 TIMEOUT = 120
 
@@ -88,7 +88,7 @@ class Coprocess:
 
     def _start(self) -> None:
         self.close()
-        pipe, self._parcel = subprocess.PIPE, scratch_file()
+        pipe, self._parcel = subprocess.PIPE, nameless_file()
         self._process = process = subprocess.Popen(
             self._argv, cwd=self._cwd, env=self._env, bufsize=0, start_new_session=True,
             stdin=pipe, stdout=pipe, stderr=pipe, pass_fds=[self._parcel.fileno()],

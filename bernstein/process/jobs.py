@@ -3,6 +3,8 @@
 A job runs in its own session under a thin shell wrapper and writes to files in its own folder, so a
 restarted orchestrator can attach to it. The wrapper starts nothing until its identity is on disk, records
 the exit code, enforces a hard deadline, and takes its process group with it when it goes.
+
+A job on another machine has the same folder and no process: a shared bridge writes its files.
 """
 
 import contextlib
@@ -18,6 +20,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from socket import socket
 from typing import Any, Literal
 
 import anyio
@@ -27,6 +30,7 @@ from bernstein.errors import BernsteinError
 from bernstein.process import command, marks, strays
 from bernstein.process.identity import Identity
 from bernstein.process.note import JobNote
+from bernstein.process.shared_bridge import EXIT, KILLED, TERMINATED, SharedBridge
 from bernstein.process.tail import Tail
 from bernstein_mailbox import SignalBox
 
@@ -84,6 +88,10 @@ class JobSpec:
     """A command that frees what the job holds beyond its processes, should the job not get to."""
     users_own: bool = False
     """It runs nothing that an agent wrote, so it may steer the run as the user does."""
+    sockets: Sequence[socket] = ()
+    """Its command inherits them, and they are closed here."""
+    shared: bool = False
+    """`argv` is a shared bridge, which gets the orchestrator's variables."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +197,7 @@ class Job:
             self._start_another_bridge()
 
     def _has_lost_its_bridge(self) -> bool:
-        return self.release.due and (self._folder / DETACHED).exists()
+        return "deadline" in self._record and self.release.due and (self._folder / DETACHED).exists()
 
     def _start_another_bridge(self) -> None:
         """The new one leaves the file again once it has attached, so one that cannot is not started for ever."""
@@ -205,7 +213,7 @@ class Job:
     def ending(self) -> Ending:
         words = []
         with contextlib.suppress(OSError):
-            words = (self._folder / "exit").read_text().split()
+            words = (self._folder / EXIT).read_text().split()
         code = int(words[0]) if words and words[0].isdigit() else None
         lost = bool(self._record.get("release")) and (self._folder / UNFETCHED).exists()
         outage = ""
@@ -245,13 +253,56 @@ class Job:
         await self.release.now()
 
 
+class _SharedRelease(_Release):
+    def __init__(self, folder: Path, bridge: SharedBridge) -> None:
+        self._folder, self._argv, self._bridge = folder, bridge.argv, bridge
+
+    async def now(self) -> None:
+        with contextlib.suppress(OSError), anyio.move_on_after(RELEASE_SECONDS):
+            await self._bridge.wait(self._folder, lambda: self.due)
+
+    def soon(self) -> None:
+        if self.due:
+            with contextlib.suppress(OSError):
+                self._bridge.hand_over(self._folder)
+
+
+class _SharedJob(Job):
+    """Its `pid` is that of the bridge that began it."""
+
+    def __init__(self, folder: Path, record: dict[str, Any], bridge: SharedBridge) -> None:
+        super().__init__(folder, record, None, {})
+        self._bridge, self.release = bridge, _SharedRelease(folder, bridge)
+
+    @property
+    def alive(self) -> bool:
+        is_over = any(os.access(f"{self._folder}/{name}", os.F_OK) for name in (EXIT, KILLED))
+        return not is_over and self._folder.is_dir()
+
+    async def wait(self) -> None:
+        await self._bridge.wait(self._folder, lambda: self.alive)
+
+    def terminate(self) -> None:
+        self._ask(TERMINATED)
+
+    def kill(self) -> list[Identity]:
+        self._ask(KILLED)
+        return []
+
+    def _ask(self, name: str) -> None:
+        if self.alive:
+            with contextlib.suppress(FileNotFoundError):
+                (self._folder / name).touch()
+
+
 class Jobs:
     def __init__(self, runtime: Path, environment: Mapping[str, str] = os.environ) -> None:
-        """`environment` is for jobs' release commands."""
+        """`environment` is for jobs' release commands and shared bridges."""
         self._runtime, self._environment = runtime, environment
         self.mark = 0
         """Of the repository whose agents and gates these are."""
         self._known: dict[str, Job] = {}
+        self._bridges: dict[tuple[str, ...], SharedBridge] = {}
 
     def folder(self, name: str) -> Path:
         return self._runtime / "jobs" / name
@@ -284,7 +335,16 @@ class Jobs:
             "note": spec.note.to_json(),
             "release": list(spec.release),
         }
-        record |= {"deadline": spec.deadline, "merged": spec.merge_output} if spec.release else {}
+        if spec.shared:
+            bridge = self._bridge(spec.argv)
+            record |= {"shared": list(spec.argv), "pid": bridge.start().pid, "started": ""}
+            _save(folder, record)
+            bridge.hand_over(folder)
+            self._known[name] = _SharedJob(folder, record, bridge)
+            return self._known[name]
+        # Another bridge would lack whatever an extension has put around this one, such as the masking of secrets.
+        if spec.release and list(spec.argv[:-1]) == list(spec.release[:-1]):
+            record |= {"deadline": spec.deadline, "merged": spec.merge_output}
         child = _spawn(folder, spec, record)
         self._known[name] = Job(folder, record, child, self._environment)
         return self._known[name]
@@ -299,9 +359,11 @@ class Jobs:
             raise BernsteinError(f"{self.folder(name)} is a job of a newer Bernstein. Upgrade to go on.")
         record["release"] = [_MOVED_MODULES.get(word, word) for word in record.get("release", ())]
         earlier = self._known.get(name)
-        self._known[name] = Job(
-            self.folder(name), record, earlier._child if earlier else None, self._environment
-        )
+        if (shared := record.get("shared")) and record["folder"] == str(self.folder(name)):
+            self._known[name] = _SharedJob(self.folder(name), record, self._bridge(shared))
+        else:
+            child = earlier._child if earlier else None
+            self._known[name] = Job(self.folder(name), record, child, self._environment)
         return self._known[name]
 
     async def remove(self, name: str) -> None:
@@ -319,6 +381,13 @@ class Jobs:
                 if job := self._known.get(name) or self.attach(name):
                     job.kill()
                     job.release.soon()
+        for bridge in self._bridges.values():
+            bridge.close()
+
+    def _bridge(self, argv: Sequence[str]) -> SharedBridge:
+        if (key := tuple(argv)) not in self._bridges:
+            self._bridges[key] = SharedBridge(key, self._runtime, self._environment)
+        return self._bridges[key]
 
     def _keep_for_later(self, job: Job) -> None:
         """Under a name that no job will want, so that each later sweep tries its release again."""
@@ -346,7 +415,10 @@ def _spawn(folder: Path, spec: JobSpec, record: dict[str, Any]) -> "subprocess.P
         stderr=subprocess.DEVNULL,
         bufsize=0,
         start_new_session=True,
+        pass_fds=[it.fileno() for it in spec.sockets],
     )
+    for inherited in spec.sockets:
+        inherited.close()
     assert child.stdin
     with child.stdin as word:
         if mark:

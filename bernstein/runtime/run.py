@@ -59,11 +59,14 @@ def _leases(world: World, run: RunState | None) -> dict[str, str]:
     return {name: job.note.worktree for name, job in jobs.items() if job}
 
 
-async def _sweep(world: World, live: Sequence[str]) -> None:
+async def _sweep(world: World, live: Sequence[str]) -> list[str]:
+    """Returns what could not be freed."""
     world.disk.remove(layout.RUNNING_GATES)
     for name in world.jobs.names():
         if name.removesuffix(".summary") not in live:
             await world.jobs.remove(name)
+    root, environment = world.repository.root, world.environment
+    return [left for it in world.extensions for left in await it.clean_up(root, world.jobs, environment)]
 
 
 class Run:
@@ -232,7 +235,7 @@ class Run:
         )
 
     async def _tidy(self) -> None:
-        await _sweep(self._world, ())
+        self._warnings += await _sweep(self._world, ())
         if self._world.workspaces.task_folders():
             state = Follower(self._world.disk, self._world.key).catch_up()
             await HandEdits.of(self._world).let_go_of_finished(state, spare=state.run)

@@ -124,7 +124,7 @@ class SandboxBridge:
         sandbox = self._create(spec)
         if not self._backend.shares_files:
             self._copier = self._copier_for(sandbox)
-            _RECONNECT.call_blocking(partial(self._copier.send, translation.scratch_files(config)))
+            _RECONNECT.call_blocking(partial(self._copier.send, translation.nameless_files(config)))
             _RECONNECT.call_blocking(self._copier.exchange_signals)
             command = translation.renamed(command, self._copier.inwards)
             (self._folder / UNFETCHED).touch()

@@ -36,7 +36,7 @@ def command_of(config: SandboxBridgeConfig, folder: Path, environment: Mapping[s
     return Command(config.argv, config.places["work"], variables, stdin, config.merge_output)
 
 
-def scratch_files(config: SandboxBridgeConfig) -> dict[str, bytes]:
+def nameless_files(config: SandboxBridgeConfig) -> dict[str, bytes]:
     folder = Path(config.places["scratch"])
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -61,7 +61,7 @@ def for_an_image(command: Command, config: SandboxBridgeConfig, mounts: Sequence
             variables[name] = value
     if is_there(sys.executable):
         return replace(command, environment=variables)
-    for name, data in scratch_files(config).items():
+    for name, data in nameless_files(config).items():
         if name != "prompt":
             Path(config.places["scratch"], name).write_bytes(
                 data.replace(os.fsencode(sys.executable), _PYTHON.encode())

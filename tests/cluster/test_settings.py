@@ -18,7 +18,7 @@ SOUND = {"address": "temporal.test:7233", "git_remote": "git@git.test:code.git"}
         ({"git_remote": "--upload-pack=x"}, "Set cluster.git_remote"),
         ({"git_remote": "https://hunter2@git.test/code.git"}, "holds a login"),
         ({"tls_cert": "cert.pem"}, "go together"),
-        ({"tls_ca": "ca.pem"}, "there is no file"),
+        ({"tls_server_name": "spiffe://test/temporal"}, "DNS name"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(wrong, said, tmp_path):

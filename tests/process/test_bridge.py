@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from bernstein.process.bridge import SignalMirror
-from bernstein.process.jobs import Jobs
+from bernstein.process.jobs import Jobs, JobSpec
 from bernstein_mailbox import SignalBox
 
 
@@ -49,3 +49,12 @@ async def test_an_earlier_releases_job_still_finds_the_bridge_that_releases_it(
     await Jobs(tmp_path).attach("a.1").release.now()
 
     assert said in (folder / "said").read_text()
+
+
+@pytest.mark.anyio
+async def test_a_shared_bridge_that_cannot_start_fails_its_job_and_says_why(tmp_path):
+    jobs = Jobs(tmp_path)
+    job = jobs.start("a.1", JobSpec(["sh", "-c", "echo No SDK. >&2; exit 1"], tmp_path, {}, 60, shared=True))
+    await job.wait()
+    assert (job.alive, job.ending().code, job.read("stderr")) == (False, 126, b"The bridge failed: No SDK.\n")
+    jobs.kill_all()

@@ -245,19 +245,63 @@ def test_a_job_that_every_worker_loses_is_given_up(rig, scratch):
     assert (scratch.landed(), len(scratch.starts("a"))) == ([], 4)
 
 
-def test_work_is_salvaged_when_the_coordinators_machine_goes_down(rig, scratch):
+def bridges(scratch):
+    return [it for it in scratch.processes() if "bernstein.extras.cluster.bridge" in it.cmdline()]
+
+
+def test_jobs_go_on_when_the_bridge_is_killed_and_when_the_coordinators_machine_goes_down(rig, scratch):
+    rig.hire("w1", flags=["--slots", "2"])
+    rig.init(gate="true", review={"mode": "off"})
+    hear = 'until cat "$BERNSTEIN_SIGNAL_DIR/COMMAND" >>told; do sleep 0.1; done 2>/dev/null; echo >>told'
+    hear += '; rm "$BERNSTEIN_SIGNAL_DIR/COMMAND"'
+    scratch.task(
+        "a",
+        f"""
+        say one; "$BERNSTEIN_COMMAND" knowledge publish "It is blue." --tag colour >/dev/null
+        {hear}; say two; {hear}; say three; wait_for go; say four
+        [[ ! -e $BERNSTEIN_SIGNAL_DIR/COMMAND ]] || exit 9
+        """,
+    )
+    scratch.task("b", 'echo b >b; touch "$HERE/b"; wait_for go-b')
+    run = scratch.start(*REMOTE)
+    scratch.until(lambda: (scratch.here / "b").exists() and scratch.records("fact.published"))
+    scratch.cli("steer", "a", "First.")
+    scratch.until(lambda: is_in_a_transcript(scratch, "two"))
+
+    [bridge] = bridges(scratch)
+    bridge.kill()
+    scratch.cli("steer", "a", "Second.")
+    scratch.until(lambda: is_in_a_transcript(scratch, "three"))
+
+    run.kill()
+    for process in scratch.processes():
+        if process.cwd().startswith(str(scratch.repo)):
+            process.kill()
+    scratch.go("go-b")
+    scratch.go()
+
+    assert scratch.resume().report["cost_usd"] == pytest.approx(0.02)
+    assert sorted(scratch.landed()) == ["a", "b"]
+    assert [len(scratch.starts(name)) for name in "ab"] == [1, 1]
+    assert [scratch.sh("cat told").count(word) for word in ("First.", "Second.")] == [1, 1]
+    said = transcript(scratch, "a")
+    assert [said.count(word) for word in ("one\n", "two", "three", "four", "It runs on")] == [1] * 5
+    assert len(scratch.records("fact.published")) == 1
+    assert not rig.job_refs()
+    scratch.until(lambda: not bridges(scratch))
+
+
+def test_a_hard_stop_after_a_crash_saves_the_work_and_ends_the_job(rig, scratch):
     rig.hire("w1")
     rig.init()
     scratch.task("a", STUCK_AT_FIRST.format(spend="say working"))
     run = scratch.start(*REMOTE)
     scratch.until(lambda: is_in_a_transcript(scratch, "working"))
     run.kill()
-    for process in scratch.processes():
-        if process.cwd().startswith(str(scratch.repo)):
-            process.kill()
-    scratch.resume()
+    bridges(scratch)[0].kill()
+    scratch.cli("stop", "--hard")
     until_first_start_is_gone(scratch, "a")
-    assert scratch.landed() == ["a"]
+    scratch.resume()
     assert scratch.sh("cat made-by").split() == ["w1", "w1"]
     assert not rig.job_refs()
 

@@ -4,26 +4,18 @@ import asyncio
 import contextlib
 import ssl
 import threading
+import time
 
 import pytest
 
+from tests.certificates import Authority, workload_api
 from tests.real.cluster_rig import GIT_REMOTE, HUB, rigged
+from tests.real.nginx import nginx
 
 pytestmark = pytest.mark.real("temporal")
 
 PORT, KEY = 7443, "made-up-temporal-key"
 _HEADERS, _PADDED, _PRIORITY = 1, 0x8, 0x20
-
-
-def make_certificates(scratch):
-    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
-    scratch.sh(f"{new} -subj /CN=authority -keyout ca.key -out ca.pem", cwd=scratch.here)
-    for name in ("server", "client"):
-        scratch.sh(
-            f"{new} -subj /CN={name} -keyout {name}.key -out {name}.pem -CA ca.pem -CAkey ca.key "
-            f"-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:{name}.test",
-            cwd=scratch.here,
-        )
 
 
 @contextlib.contextmanager
@@ -74,7 +66,9 @@ def doorman(folder):
 
 
 def test_a_run_needs_its_certificate_and_its_key_and_passes_neither_on(scratch):
-    make_certificates(scratch)
+    authority = Authority(scratch.here)
+    for name in ("server", "client"):
+        authority.issue(name)
     here, address = scratch.here, f"{HUB}:{PORT}"
     files = {"tls_ca": "ca.pem", "tls_cert": "client.pem", "tls_key": "client.key"}
     tls = {name: str(here / file) for name, file in files.items()} | {"tls_server_name": "server.test"}
@@ -94,3 +88,30 @@ def test_a_run_needs_its_certificate_and_its_key_and_passes_neither_on(scratch):
         assert scratch.sh("cat seen") == "0"
         assert KEY not in rig.history()
         assert not scratch.sh(f"grep -rl {KEY} .sdd || true")
+
+
+@pytest.mark.real("nginx")
+def test_workers_and_the_bridge_follow_their_spiffe_identity_as_it_rotates(scratch):
+    here, address, authority = scratch.here, f"{HUB}:{PORT}", Authority(scratch.here)
+    authority.issue("server")
+    front = (here, HUB, PORT, f"grpc_pass grpc://{HUB}:7233; grpc_read_timeout 1h;")
+    with rigged(scratch) as rig, workload_api(authority, "worker", seconds=12) as api:
+        own = ["--remote", address, "--spiffe-socket", api.socket]
+        with nginx(*front):
+            nameless = scratch.cli("worker", *own, "--git-remote", GIT_REMOTE, expect=1, cwd=here)
+            assert "for another name. Set tls_server_name" in nameless.err
+
+            [worker] = rig.hire("w1", flags=[*own, "--tls-server-name", "server.test"]).values()
+            tls = {"spiffe_socket": f"unix://{api.socket}", "tls_server_name": "server.test"}
+            rig.init(gate="true", cluster={"address": address, "heartbeat_s": 60} | tls)
+            scratch.task("a", 'echo a >a; touch "$HERE/a"; wait_for go')
+            scratch.task("b", "echo b >b", after="a")
+            run = scratch.start()
+            scratch.until_exists("a")
+            expired = api.expires + 1
+            scratch.until(lambda: time.time() > expired)
+        with nginx(*front):  # Every connection is made again, and the first certificates are no good.
+            scratch.go()
+            run.finish()
+    assert (scratch.landed(), len(scratch.starts("a"))) == (["a", "b"], 1)
+    assert "It has a new certificate." in worker.log

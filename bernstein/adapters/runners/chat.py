@@ -17,6 +17,7 @@ from bernstein.adapters.runners.wire import emit
 from bernstein.core.agent_reports import AgentErrorKind, Usage
 from bernstein.http_client import client_options
 from bernstein.retry import Retry
+from bernstein.tls import RotatingContext, TlsError, TlsSource
 from bernstein_supervisors import Backoff
 
 _BACKOFF = Backoff(0.5, 2, factor=4)
@@ -30,10 +31,11 @@ class RequestFailed(Exception):
 
 
 class ChatEndpoint:
-    def __init__(self, base_url: str, key: str | None) -> None:
+    def __init__(self, base_url: str, key: str | None, tls: TlsSource | None = None) -> None:
         self._url = base_url.rstrip("/") + "/chat/completions"
         self._key = key
-        self._client = httpx.Client(**client_options(_REPLY_SECONDS))
+        self._tls = RotatingContext(tls) if tls else None
+        self._client = httpx.Client(**client_options(_REPLY_SECONDS, self._tls))
 
     def complete(self, request: dict[str, object]) -> Fields:
         return Retry(RequestFailed, _BACKOFF, tries=3, adjust=_pause).call_blocking(
@@ -45,8 +47,10 @@ class ChatEndpoint:
             {"Authorization": f"Bearer {self._key}"} if self._key else {}
         )
         try:
+            if self._tls:
+                self._tls.refresh()
             response = self._client.post(self._url, content=json.dumps(body), headers=headers)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, TlsError) as error:
             raise RequestFailed(
                 Trouble(AgentErrorKind.OVERLOAD, f"Cannot reach {self._url}: {error}")
             ) from error
@@ -77,7 +81,9 @@ class Conversation:
     def __init__(self, spec: RunnerSpec, prompt: str) -> None:
         self._spec = spec
         # Taken out of the environment, so that the model's commands do not inherit it.
-        self._endpoint = ChatEndpoint(spec.base_url or "", os.environ.pop(spec.key_variable or "", None))
+        self._endpoint = ChatEndpoint(
+            spec.base_url or "", os.environ.pop(spec.key_variable or "", None), spec.tls
+        )
         self._toolbox = Toolbox(read_only=spec.read_only, guard=spec.signal_dir if spec.guarded else None)
         self._messages: list[object] = [
             {"role": "system", "content": INSTRUCTIONS},
@@ -150,6 +156,8 @@ def main() -> None:
         emit(Conversation(spec, prompt).run())
     except RequestFailed as failure:
         emit(failure.trouble)
+    except TlsError as error:
+        emit(Trouble(AgentErrorKind.OTHER, str(error)))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from bernstein.adapters.commands import runner
 from bernstein.adapters.contract import Command, Launch
 from bernstein.adapters.mcp import by_reference
 from bernstein.config.model import McpServer
+from bernstein.tls import TlsSource
 
 
 class RunnerSpec(BaseModel):
@@ -18,6 +19,7 @@ class RunnerSpec(BaseModel):
     model: str | None = None
     effort: str | None = None
     base_url: str | None = None
+    tls: TlsSource | None = None
     key_variable: str | None = None
     mcp_servers: dict[str, McpServer] = {}
     agent_command: tuple[str, ...] = ()
@@ -27,7 +29,7 @@ class RunnerSpec(BaseModel):
 
     @classmethod
     def of(cls, launch: Launch, **changes: object) -> "RunnerSpec":
-        names = ("signal_dir", "read_only", "guarded", "model", "effort", "base_url")
+        names = ("signal_dir", "read_only", "guarded", "model", "effort", "base_url", "tls")
         return cls.model_validate({name: getattr(launch, name) for name in names} | changes)
 
     def command(self, program: str, launch: Launch) -> Command:

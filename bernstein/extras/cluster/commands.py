@@ -69,6 +69,7 @@ from bernstein.runtime.keychain import stored_keys
 @click.option("--tls-cert", metavar="FILE", help="This machine's certificate.")
 @click.option("--tls-key", metavar="FILE", help="Its private key.")
 @click.option("--tls-server-name", metavar="NAME", help="The name in the server's certificate.")
+@click.option("--spiffe-socket", metavar="PATH", help="Take certificates from this SPIFFE Workload API.")
 def worker(
     slots: int,
     agents: tuple[str, ...],
@@ -88,6 +89,7 @@ def worker(
         raise InputError("--name must be 1 to 100 printable characters.")
     settings = _settings(cluster)
     need_temporal()
+    settings.tls_source.load()
     from bernstein.extras.cluster.worker.capabilities import agents_to_offer
     from bernstein.extras.cluster.worker.service import WorkerOptions, serve
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+import anyio.to_thread
 
 from bernstein.config.model import ModelPolicy, Overrides, Settings
 from bernstein.errors import InputError
@@ -22,13 +23,13 @@ from bernstein.git.command import text
 from bernstein.git.remote import Remote
 from bernstein.git.repository import Repository
 from bernstein.process import command
-from bernstein.process.bridge import through_bridge
 from bernstein.process.jobs import QUEUED, JobOwner, Jobs, JobSpec
 from bernstein.runtime.project import Project
 from bernstein.sandboxes.checks import SandboxProbe
 from bernstein.text import counted
 
 _PROBE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.probe")
+_BRIDGE = (sys.executable, "-P", "-m", "bernstein.extras.cluster.bridge")
 PROBE_SECONDS = 1000
 
 
@@ -76,10 +77,7 @@ class Workers:
             asdict(request),
         )
         files = {messages.FILE: config.encode().decode(), QUEUED: ""}
-        job = replace(job, deadline=job.deadline + messages.LONGEST_QUEUE)
-        return through_bridge(
-            job, "bernstein.extras.cluster.bridge", self._jobs.folder(name), self._environment, files
-        )
+        return replace(job, argv=(*_BRIDGE, "serve"), files=files, release=(*_BRIDGE, "release"), shared=True)
 
 
 async def check_cluster(
@@ -108,6 +106,7 @@ async def check_cluster(
     if head:
         await _check_nothing_private(settings.forge.remote, cluster, repository, head)
     need_temporal()
+    await anyio.to_thread.run_sync(cluster.tls_source.load)
     request = JobRequest("probe", for_workers(settings), arguments={"by_flag": bool(overrides.sandbox)})
     answers = await _ask_workers(request, cluster, repository, head, environment)
     if not answers:
@@ -194,7 +193,7 @@ async def _ask_workers(
 
 def for_workers(settings: Settings, mcp_servers: Collection[str] = ()) -> dict[str, Any]:
     """No more than a worker needs: hooks, notifiers and other tasks' MCP servers may hold tokens."""
-    whole = ("generic", "pass_env", "roles", "sandbox", "timeouts", "worktree_setup")
+    whole = ("endpoints", "generic", "pass_env", "roles", "sandbox", "timeouts", "worktree_setup")
     parts: dict[str, Any] = {"quality_gates": {"timeout_s", "pass_env"}, "mcp_servers": set(mcp_servers)}
     sent = settings.model_dump(mode="json", include=dict.fromkeys(whole, True) | parts, exclude_defaults=True)
     # A worker only installs the hook. The rules stay with the coordinator, which judges.

@@ -11,8 +11,6 @@ from bernstein.process.bridge import Versioned
 FILE = "cluster.json"
 JOB, PROBE, MESSAGE = "bernstein.job", "bernstein.probe", "message"
 LONGEST_QUEUE = 24 * 3600
-COULD_NOT_RUN = 126
-"""The shell's exit code for it, which blames neither the agent nor the change."""
 
 
 class _Versioned(Versioned):

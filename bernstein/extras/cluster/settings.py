@@ -10,9 +10,11 @@ from typing import Annotated, ClassVar
 from pydantic import Field, ValidationError
 
 from bernstein.config.compat import UNSUPPORTED_IN_CLUSTER
-from bernstein.config.fields import Duration, Model
+from bernstein.config.fields import Duration
 from bernstein.config.reader.syntax import FileSyntax
+from bernstein.config.tls import TlsSettings
 from bernstein.errors import InputError
+from bernstein.tls import TlsSource, absolute
 
 API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
 FROM_VARIABLES = (
@@ -24,6 +26,7 @@ FROM_VARIABLES = (
     "tls_cert",
     "tls_key",
     "tls_server_name",
+    "spiffe_socket",
 )
 GATES = "gates"
 """What a worker offers besides its agents."""
@@ -32,7 +35,7 @@ _ADDRESS = re.compile(r"([A-Za-z0-9_][\w.-]*|\[[0-9A-Fa-f:.]+\]):([1-9]\d{0,4})"
 _WITH_A_LOGIN = re.compile(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", re.IGNORECASE)
 
 
-class Cluster(Model):
+class Cluster(TlsSettings):
     recorded: ClassVar[bool] = True
 
     address: str | None = None
@@ -44,13 +47,6 @@ class Cluster(Model):
     """A repository that the coordinator and every worker can fetch from and push to."""
     tls: bool = False
     """A certificate, a server name or an API key turns it on too."""
-    tls_ca: str | None = None
-    """A PEM file with the authority that signed the server's certificate."""
-    tls_cert: str | None = None
-    """A PEM file with this machine's certificate, for mutual TLS."""
-    tls_key: str | None = None
-    tls_server_name: str | None = None
-    """The name in the server's certificate, if it is not the host in `address`."""
     heartbeat_s: Duration = Field(default=30, ge=3, le=3600)
     """A worker that is silent for this long loses its jobs to another."""
     wait_s: Duration = Field(default=300, ge=1)
@@ -73,6 +69,11 @@ class ClusterSettings:
     tls_server_name: str | None
     heartbeat_s: float
     wait_s: float
+    spiffe_socket: str | None = None
+
+    @property
+    def tls_source(self) -> TlsSource:
+        return TlsSource(self.tls_ca, self.tls_cert, self.tls_key, self.tls_server_name, self.spiffe_socket)
 
     def queue(self, capability: str) -> str:
         """Where jobs wait for a worker with this agent, or for any worker if they are gates."""
@@ -100,18 +101,20 @@ def resolve_settings(cluster: Cluster, folder: Path, environment: Mapping[str, s
         )
     if bool(cluster.tls_cert) != bool(cluster.tls_key):
         raise InputError("cluster.tls_cert and cluster.tls_key go together. Set both.")
+    if (cluster.tls_server_name or "").startswith("spiffe://"):
+        raise InputError(
+            "Temporal's SDK knows a server only by a DNS name. Give its SVID one, and make that tls_server_name."
+        )
+    tls = TlsSource.of(cluster, folder, environment)
+    paths = {"tls_ca": tls.ca, "tls_cert": tls.cert, "tls_key": tls.key, "spiffe_socket": tls.spiffe_socket}
     fields = cluster.model_dump()
-    for name in ("tls_ca", "tls_cert", "tls_key"):
-        if fields[name]:
-            fields[name] = str(path := _absolute(fields[name], folder, environment))
-            if not path.is_file():
-                raise InputError(f"cluster.{name}: there is no file {path}.")
+    fields.update(paths)
     if (
         remote.startswith((".", "~/"))
         or ("/" in remote and ":" not in remote)
         or (folder / remote / "HEAD").is_file()
     ):
-        fields["git_remote"] = str(_absolute(remote, folder, environment))
+        fields["git_remote"] = str(absolute(remote, folder, environment))
     return ClusterSettings(**fields)
 
 
@@ -131,7 +134,3 @@ def _filled_in(cluster: Cluster, environment: Mapping[str, str]) -> Cluster:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"BERNSTEIN_CLUSTER_{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
-
-
-def _absolute(path: str, folder: Path, environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("HOME", "/"), path[2:]) if path.startswith("~/") else folder / path

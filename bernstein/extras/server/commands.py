@@ -61,6 +61,11 @@ def listening_options(default_port: int) -> Callable[[Any], Any]:
         ),
         click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate."),
         click.option("--tls-key", type=_FILE, help="Its key, unless that is in the same file."),
+        click.option(
+            "--spiffe-socket",
+            metavar="PATH",
+            help="Serve HTTPS with the identity from this SPIFFE Workload API.",
+        ),
         click.option("--no-auth", is_flag=True, help="Ask for no token. Only on a loopback address."),
     )
 
@@ -71,12 +76,13 @@ def listen(
     allow_host: tuple[str, ...],
     tls_cert: str | None,
     tls_key: str | None,
+    spiffe_socket: str | None,
     no_auth: bool,
 ) -> tuple["Listener", Options]:
     require_extra()
     from bernstein.extras.server.listening import Listener
 
-    return Listener(host, port, cert=tls_cert, key=tls_key), Options(
+    return Listener(host, port, cert=tls_cert, key=tls_key, spiffe_socket=spiffe_socket), Options(
         not no_auth and _wants_auth(), allow_host
     )
 
@@ -124,6 +130,7 @@ def serve(
     allow_host: tuple[str, ...],
     tls_cert: str | None,
     tls_key: str | None,
+    spiffe_socket: str | None,
     no_auth: bool,
     max_body: int,
     rate_limit: int,
@@ -137,7 +144,9 @@ def serve(
     .sdd/runtime/auth.token.
     """
     # An installed server may be at work on that port while its unit is written anew.
-    listener, options = listen(host, 0 if install else port, allow_host, tls_cert, tls_key, no_auth)
+    listener, options = listen(
+        host, 0 if install else port, allow_host, tls_cert, tls_key, spiffe_socket, no_auth
+    )
     options, mode = (
         replace(options, max_body=max_body, rate_limit=rate_limit),
         OutputMode(non_interactive=True),

@@ -12,6 +12,7 @@ from typing import Any, Self
 from weakref import WeakSet
 
 import anyio
+import anyio.to_thread
 import sniffio
 from hypercorn.config import Config, Sockets
 from starlette.types import ASGIApp
@@ -22,6 +23,7 @@ from bernstein.extras.server import address
 from bernstein.extras.server.app import open_app
 from bernstein.extras.server.options import DEFAULT_PORT, Options, is_loopback
 from bernstein.extras.server.tokens import VARIABLE
+from bernstein.tls import RotatingContext, TlsError, TlsSource
 
 SHORTEST_TOKEN = 16
 LEAVING_SECONDS = 5
@@ -38,10 +40,15 @@ class Listener:
         *,
         cert: str | None = None,
         key: str | None = None,
+        spiffe_socket: str | None = None,
     ) -> None:
-        if key and not cert:
-            raise InputError("A TLS key needs its certificate. Add --tls-cert FILE.")
-        self.host, self.tls = host, _tls(cert, key) if cert else None
+        source = TlsSource(
+            cert=cert, key=key, spiffe_socket=spiffe_socket and spiffe_socket.removeprefix("unix://")
+        )
+        self.host, self.tls = (
+            host,
+            RotatingContext(source, server=True) if cert or key or spiffe_socket else None,
+        )
         try:
             family, _, _, _, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
             self.socket = socket.create_server(place, family=family, backlog=1024)
@@ -61,7 +68,7 @@ class Listener:
         bound, self.port = self.socket.getsockname()[:2]
         self.is_loopback = is_loopback(bound)
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, host)
-        self.url = f"{'https' if cert else 'http'}://{f'[{name}]' if ':' in name else name}:{self.port}"
+        self.url = f"{'https' if self.tls else 'http'}://{f'[{name}]' if ':' in name else name}:{self.port}"
 
     def __enter__(self) -> Self:
         return self
@@ -81,21 +88,6 @@ class Listener:
             )
         own_name = () if self.is_loopback or self.host in ("0.0.0.0", "::") else (self.host,)
         return replace(options, allow_hosts=(*options.allow_hosts, *own_name))
-
-
-def _tls(cert: str, key: str | None) -> ssl.SSLContext:
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(cert, key, password="")
-    except OSError as error:
-        cause = (
-            "they are not a PEM certificate and its unencrypted key"
-            if isinstance(error, ssl.SSLError)
-            else error.strerror
-        )
-        raise InputError(f"Cannot use {' and '.join(filter(None, (cert, key)))} for TLS: {cause}.") from None
-    context.set_alpn_protocols(["http/1.1"])
-    return context
 
 
 class _Remembering(socket.socket):
@@ -145,6 +137,17 @@ async def _hang_up_after(leaving: anyio.Event, own: _Remembering) -> None:
     own.hang_up()
 
 
+async def _follow_rotation(tls: RotatingContext) -> None:
+    said = ""
+    while True:
+        await anyio.sleep(tls.identity.recheck_s)
+        try:
+            await anyio.to_thread.run_sync(tls.refresh, abandon_on_cancel=True)
+        except TlsError as error:
+            if said != (said := str(error)):
+                log.error(said)
+
+
 async def _keep_serving(app: ASGIApp, listener: Listener, leaving: anyio.Event) -> None:
     serve: Any
     if on_trio := sniffio.current_async_library() == "trio":
@@ -158,6 +161,8 @@ async def _keep_serving(app: ASGIApp, listener: Listener, leaving: anyio.Event) 
             async with anyio.create_task_group() as group:
                 if isinstance(own, _Remembering):
                     group.start_soon(_hang_up_after, leaving, own)
+                if listener.tls:
+                    group.start_soon(_follow_rotation, listener.tls)
                 await serve(app, _Config(listener, own), shutdown_trigger=leaving.wait, mode="asgi")
                 group.cancel_scope.cancel()
         except Exception:

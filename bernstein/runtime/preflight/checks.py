@@ -29,6 +29,7 @@ class ProposedRun:
     tasks: Sequence[Task]
     """Those that may still need an agent."""
     resuming: RunState | None
+    project: Project
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ async def preflight(
         raise broken
     for settings in filter(None, (config.settings, resuming.settings if resuming else None)):
         check_permissions_enforced(settings, extensions())
-    proposed = ProposedRun(config.settings, plan, tasks, resuming)
+    proposed = ProposedRun(config.settings, plan, tasks, resuming, project)
     of_extensions = [it for extension in extensions() for it in extension.preflight(proposed)]
     of_sandboxes = await project.probe_job_host(config.settings, overrides)
     await project.fetch_stored_keys()

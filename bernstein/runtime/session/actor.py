@@ -186,7 +186,7 @@ async def start_agent(context: Context, given: SessionInput) -> Job:
         conversation=conversation.id if conversation else None,
         mcp_servers=(*(() if reviewing else given.task.mcp_servers), *(policy.mcp_servers if policy else ())),
     )
-    return launch(world, session.id, agent, prompt + "\n", note)
+    return await launch(world, session.id, agent, prompt + "\n", note)
 
 
 async def _prepare_work(context: Context, given: SessionInput) -> tuple[str, JobNote]:

@@ -57,7 +57,7 @@ async def ask_agent(
         await world.jobs.remove(name)
         variables = {"BERNSTEIN_RUN_ID": run, "BERNSTEIN_TASK_ID": task, "BERNSTEIN_ATTEMPT": "1"}
         agent = AgentSpec(route, role, world.settings.timeouts.small, variables, read_only=True)
-        job = launch(world, name, agent, prompt, JobNote(worktree, base, prompt=_digest(prompt)))
+        job = await launch(world, name, agent, prompt, JobNote(worktree, base, prompt=_digest(prompt)))
     return await answer_of(world, name, job, route, transcript or layout.transcript(run, name), stop)
 
 

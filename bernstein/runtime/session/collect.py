@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.core.events import AgentEnded
@@ -34,9 +35,11 @@ async def save_work(world: World, given: SessionInput, job: Job) -> Collected:
     failures = (it.failure for it in given.failed_attempts if it.failure.kind is FailureKind.SENT_BACK)
     asked_about = {path for failure in failures for path in failure.files}
     tool_files = world.adapter(given.route.cli).profile.tool_files
-    return await world.workspaces.collect(
-        job.note.worktree, Expected(base, ref, tool_files, given.task.files, asked_about)
-    )
+    expected = Expected(base, ref, tool_files, given.task.files, asked_about)
+    collect = partial(world.workspaces.collect, job.note.worktree, expected)
+    for extension in world.extensions:
+        collect = partial(extension.wrap_collect, world, given.session.id, job, collect)
+    return await collect()
 
 
 async def collect_result(

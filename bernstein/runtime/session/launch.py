@@ -36,7 +36,7 @@ class AgentSpec:
     task_role: str = ""
 
 
-def launch(world: World, name: str, agent: AgentSpec, prompt: str, note: JobNote) -> Job:
+async def launch(world: World, name: str, agent: AgentSpec, prompt: str, note: JobNote) -> Job:
     """In the worktree that `note` names."""
     settings, route, adapter = world.settings, agent.route, world.adapter(agent.route.cli)
     profile, worktree = adapter.profile, world.workspaces.path(note.worktree)
@@ -45,8 +45,11 @@ def launch(world: World, name: str, agent: AgentSpec, prompt: str, note: JobNote
     if not shutil.which(profile.binary, path=environment.get("PATH")):
         environment["PATH"] = path_for_agents(world.repository.root, environment)
     environment |= {"BERNSTEIN_ROLE": agent.role, "BERNSTEIN_SIGNAL_DIR": str(world.jobs.signal_folder(name))}
+    setups = list(filter(None, [await it.set_up_agent(world, name, agent, note) for it in world.extensions]))
+    for setup in setups:
+        environment |= setup.variables
     request = vars(agent) | {"route": route.model_dump()}
-    owner = JobOwner("agent", _sandbox_role(settings, agent), profile.name, route.base_url, request)
+    owner = JobOwner("agent", sandbox_role(settings, agent), profile.name, route.base_url, request)
     sandboxes = world.sandboxes if world.sandboxes and world.sandboxes.applies_to(owner) else None
     if settings.permissions.in_force:
         check_permissions_enforced(settings, world.extensions)
@@ -55,24 +58,25 @@ def launch(world: World, name: str, agent: AgentSpec, prompt: str, note: JobNote
         paths = _paths(world, name, worktree, environment)
         note = replace(note, hook=ToolHook(agent.read_only, bool(sandboxes), paths))
     servers = {it: _filled_in(world, name, settings.mcp_servers[it]) for it in agent.mcp_servers}
-    command = adapter.command(
-        Launch(
-            prompt=prompt,
-            worktree=worktree,
-            scratch=world.jobs.folder(name) / (SCRATCH if sandboxes else ""),
-            signal_dir=world.jobs.signal_folder(name),
-            environment=environment,
-            model=route.model if profile.capabilities.model else None,
-            effort=route.effort if profile.capabilities.effort else None,
-            base_url=route.base_url,
-            read_only=agent.read_only and profile.capabilities.read_only,
-            mcp_servers=servers if profile.capabilities.mcp else {},
-            conversation=agent.conversation,
-            sandboxed=sandboxes is not None,
-            guarded=note.hook is not None,
-            budgeted=has_budget(settings),
-        )
+    asked = Launch(
+        prompt=prompt,
+        worktree=worktree,
+        scratch=world.jobs.folder(name) / (SCRATCH if sandboxes else ""),
+        signal_dir=world.jobs.signal_folder(name),
+        environment=environment,
+        model=route.model if profile.capabilities.model else None,
+        effort=route.effort if profile.capabilities.effort else None,
+        base_url=route.base_url,
+        read_only=agent.read_only and profile.capabilities.read_only,
+        mcp_servers=servers if profile.capabilities.mcp else {},
+        conversation=agent.conversation,
+        sandboxed=sandboxes is not None,
+        guarded=note.hook is not None,
+        budgeted=has_budget(settings),
     )
+    for setup in setups:
+        asked = setup.launch(asked)
+    command = adapter.command(asked)
     spec = JobSpec(
         command.argv,
         worktree,
@@ -82,7 +86,11 @@ def launch(world: World, name: str, agent: AgentSpec, prompt: str, note: JobNote
         stdin="prompt" if command.prompt_on_stdin else None,
         note=replace(note, began=world.now(), began_awake=world.monotonic()),
     )
-    return world.jobs.start(name, sandboxes.wrap(name, spec, owner) if sandboxes else spec)
+    if sandboxes:
+        spec = sandboxes.wrap(name, spec, replace(owner, base_url=asked.base_url))
+    for setup in setups:
+        spec = setup.job(spec)
+    return world.jobs.start(name, spec)
 
 
 @cache
@@ -92,7 +100,7 @@ def our_command() -> str:
     return str(beside) if beside.exists() else "bernstein"
 
 
-def _sandbox_role(settings: Settings, agent: AgentSpec) -> str:
+def sandbox_role(settings: Settings, agent: AgentSpec) -> str:
     """A reviewer, tester or resolver reads the task's text too, so by default it gets the same sandbox."""
     named = settings.sandbox.roles
     inherits = agent.role not in named and named.get(agent.task_role, NO_SANDBOX) != NO_SANDBOX

@@ -15,7 +15,7 @@ from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError, DiskFull
 from bernstein.extras.cluster.channel import Channel
 from bernstein.extras.cluster.errors import ClusterError, with_retries
-from bernstein.extras.cluster.messages import COULD_NOT_RUN, ChannelMessage, JobRequest, JobResult
+from bernstein.extras.cluster.messages import ChannelMessage, JobRequest, JobResult
 from bernstein.extras.cluster.worker.folder import JobContext, WorkerFolder
 from bernstein.extras.cluster.worker.output import PROMPT_MESSAGES, OutputBuffer, pause_after
 from bernstein.extras.permissions.remote import without_keys
@@ -24,6 +24,7 @@ from bernstein.git.command import GitError
 from bernstein.process.bridge import FETCH_EVERY, TERM_GRACE, SignalMirror
 from bernstein.process.jobs import Job
 from bernstein.process.note import JobNote
+from bernstein.process.shared_bridge import COULD_NOT_RUN
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.launch import AgentSpec, launch, our_command
 from bernstein.runtime.shell import GATE, start_shell
@@ -89,7 +90,7 @@ class JobAttempt:
             try:
                 try:
                     await set_up(context, worktree)
-                    job = self._start(context, request, worktree)
+                    job = await self._start(context, request, worktree)
                 except (GitError, DiskFull):
                     raise  # Another worker may do better.
                 except BernsteinError as error:
@@ -102,7 +103,7 @@ class JobAttempt:
                 with anyio.CancelScope(shield=True):
                     await self._folder.jobs.remove(self._name)
 
-    def _start(self, context: JobContext, request: JobRequest, worktree: str) -> Job:
+    async def _start(self, context: JobContext, request: JobRequest, worktree: str) -> Job:
         world = context.world
         if request.kind == "gate":
             environment = world.workspaces.environment(worktree, world.gate_environment)
@@ -124,7 +125,7 @@ class JobAttempt:
                 raise ClusterError(f"api_key_env names {route.api_key_env}, which is not set.")
             if "BERNSTEIN_COMMAND" in asked["variables"]:
                 asked["variables"] |= {"BERNSTEIN_COMMAND": our_command()}
-            job = launch(world, self._name, AgentSpec(**asked), request.text, JobNote(worktree))
+            job = await launch(world, self._name, AgentSpec(**asked), request.text, JobNote(worktree))
         assert isinstance(job, Job)
         return job
 

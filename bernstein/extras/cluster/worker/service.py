@@ -63,6 +63,7 @@ async def serve(
         service = _Service(server, folder, options, say)
         async with anyio.create_task_group() as group:
             group.start_soon(service.keep_in_touch)
+            group.start_soon(server.follow_rotation, service.use_new_connection, say)
             await service.poll_until(stop)
             group.cancel_scope.cancel()
 
@@ -80,6 +81,12 @@ class _Service:
         self._running: Counter[bool] = Counter()
         """By whether they are gates."""
         self._in_touch = anyio.current_time()
+        self._pollers: list[Worker] = []
+
+    def use_new_connection(self) -> None:
+        for poller in self._pollers:
+            poller.client = Client(self._server.service, namespace=self._cluster.namespace)
+        self._say("It has a new certificate.")
 
     async def poll_until(self, stop: anyio.Event) -> None:
         cluster, options = self._cluster, self._options
@@ -104,11 +111,9 @@ class _Service:
         own = poller(
             task_queue=cluster.queue_of(self._name), workflows=[ProbeWorkflow], activities=[self._probe]
         )
-        async with (
-            own,
-            poller(task_queue=cluster.pool, workflows=[JobWorkflow]),
-            anyio.create_task_group() as group,
-        ):
+        workflows = poller(task_queue=cluster.pool, workflows=[JobWorkflow])
+        self._pollers = [own, workflows, *takers]
+        async with own, workflows, anyio.create_task_group() as group:
             for taker in takers:
                 group.start_soon(taker.run)
             await self._until_listed()

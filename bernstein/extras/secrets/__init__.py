@@ -1,0 +1,91 @@
+"""Short-lived secrets for tasks' agents, from Vault or a command."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from bernstein.extension import Extension
+from bernstein.extras.secrets.names import LEASES, NAME
+
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable, Mapping, Sequence
+    from pathlib import Path
+
+    from bernstein.extension import AgentSetup, Observe, PromptSection
+    from bernstein.process.note import JobNote
+    from bernstein.runtime.context import Context, ReadState
+    from bernstein.runtime.ports import Job, Jobs, World
+    from bernstein.runtime.preflight.checks import ProposedRun
+    from bernstein.runtime.session.launch import AgentSpec
+    from bernstein.runtime.session.prompt import SessionInput
+    from bernstein.runtime.session.watchdog import RunningAgent
+    from bernstein.workspaces.collect import Collected
+
+
+class SecretsExtension(Extension):
+    def settings(self) -> Mapping[str, Any]:
+        from bernstein.extras.secrets.settings import Secrets
+
+        return {NAME: Secrets}
+
+    def preflight(self, run: ProposedRun) -> Sequence[str]:
+        if run.settings.secrets.grants:
+            from bernstein.extras.secrets.preflight import check
+
+            check(run)
+        return ()
+
+    async def clean_up(self, root: Path, jobs: Jobs, environment: Mapping[str, str]) -> Sequence[str]:
+        if not (root / LEASES).is_dir():
+            return ()
+        from bernstein.extras.secrets.leases import Leases
+
+        def is_over(session: str) -> bool:
+            return not ((job := jobs.attach(session)) and job.alive)
+
+        return await Leases(root, environment).revoke(is_over)
+
+    def observers(self, context: Context) -> Mapping[str, Observe]:
+        world = context.world
+        if not (world.settings.secrets.grants or (world.repository.root / LEASES).is_dir()):
+            return {}
+        from bernstein.extras.secrets.broker import revoker
+
+        return {NAME: revoker(world)}
+
+    async def prompt_sections(
+        self, world: World, session: SessionInput, read_state: ReadState
+    ) -> Sequence[PromptSection]:
+        if not world.settings.secrets.grants:
+            return ()
+        from bernstein.extras.secrets.broker import prompt_sections
+
+        return prompt_sections(world, session)
+
+    async def set_up_agent(
+        self, world: World, name: str, agent: AgentSpec, note: JobNote
+    ) -> AgentSetup | None:
+        if not world.settings.secrets.grants:
+            return None
+        from bernstein.extras.secrets.broker import issue
+
+        return await issue(world, name, agent, note)
+
+    async def watch_session(self, agent: RunningAgent) -> None:
+        if NAME in agent.job.note.parts:
+            from bernstein.extras.secrets.broker import mask_of
+
+            mask_of(agent.world, agent.name, agent.job.note)
+
+    async def wrap_collect(
+        self, world: World, name: str, job: Job, collect: Callable[[], Awaitable[Collected]]
+    ) -> Collected:
+        if NAME not in job.note.parts:
+            return await collect()
+        from bernstein.extras.secrets.broker import mask_of
+        from bernstein.extras.secrets.commits import collect_masked
+
+        return await collect_masked(world, job.note.worktree, mask_of(world, name, job.note), collect)
+
+
+extension = SecretsExtension()
