@@ -36,7 +36,7 @@ def line_for(record: ev.Record) -> str | None:
 def is_headline(record: ev.Record) -> bool:
     """Whether the line is worth keeping above the live view."""
     return not isinstance(
-        record.event, ev.AgentStarted | ev.Routed | ev.Verified | ev.SessionRequested
+        record.event, ev.AgentStarted | ev.Routed | ev.Verified | ev.SessionRequested | ev.StartedAhead
     ) and not (
         isinstance(record.event, ev.AgentEnded) and not (record.event.failure or _objects(record.event))
     )
@@ -171,6 +171,10 @@ def _about_task(event: ev.Event) -> str | None:
             turn.failure and turn.charged
         ):
             return _TURNS[turn.purpose]
+        case ev.StartedAhead(on=on):
+            return f"starts ahead, on the work of {listed(list(on))}"
+        case ev.AheadSettled(kept=False, reason=reason):
+            return f"its early start is given up, at no cost in attempts: {reason}"
         case ev.TestsWritten(work=work) if work:
             return "its tests are written, and fail on the target"
         case ev.ClosedUnchanged():

@@ -183,6 +183,12 @@ def show_summary(
     for goal in report.goals:
         if line := _about(goal, "The goal" if len(report.goals) == 1 else goal.id):
             say(f"\n{line}", error=error)
+    if (ahead := report.plan_ahead).given_up:
+        wasted = f", which wasted up to {money(ahead.wasted_usd)}" if ahead.wasted_usd else ""
+        say(
+            f"\nPlanning ahead: {ahead.given_up} of {counted(ahead.started, 'early start')} given up{wasted}.",
+            error=error,
+        )
     if report.receipt:
         say(f"\nReceipt: {report.receipt}", error=error)
     warn(warning for warning in report.warnings if warning not in seen)

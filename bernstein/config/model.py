@@ -301,6 +301,8 @@ class Settings(Model):
     review: Review = Field(default_factory=Review)
     tests_first: bool = False
     """A tester writes each task's tests from its text alone, and its author cannot alter them."""
+    plan_ahead: bool | Literal["auto"] = "auto"
+    """A task may start on its dependencies' work while that is gated and reviewed."""
     merge_queue: MergeQueueSettings = Field(default_factory=MergeQueueSettings)
     worktree_setup: WorktreeSetup = Field(default_factory=WorktreeSetup)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
@@ -346,6 +348,10 @@ class Settings(Model):
     @model_validator(mode="after")
     def _validate_sections(self, info: ValidationInfo) -> Self:
         given = self.model_extra or {}
+        if info.context is not None and "plan_ahead" not in self.model_fields_set:
+            object.__setattr__(
+                self, "plan_ahead", False
+            )  # A run that was recorded without it replays as it ran.
         try:
             sections = _sections().model_validate(given, by_name=True)
         except ValidationError as error:

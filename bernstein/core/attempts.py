@@ -6,7 +6,7 @@ With `tests_first`, a tester goes before the first. A task that has used up its 
 from bernstein.core import approvals
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, continuing, on
-from bernstein.core.history import remember_failed_attempt
+from bernstein.core.history import remember_failed_attempt, remember_wait
 from bernstein.core.routing import route_for
 from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
@@ -23,7 +23,7 @@ MOST_SENT_BACK = 2
 def begin(decision: Decision, task: TaskState) -> None:
     """Set a waiting task going if its dependencies have landed, or block it if one cannot."""
     run = decision.run
-    if run.task_index.unmet(task.id) or run.unmet_outside(task):
+    if run.task_index.unmet(task.id) or run.unmet_outside(task) or task.id in run.ahead:
         decision.block_if_stuck(task)
     elif task.by_hand and not (task.prior_work.finished and task.work and task.work.by):
         decision.move(task, TaskStatus.BLOCKED, failure=taken_over_by(task.by_hand.by))
@@ -78,9 +78,14 @@ def _tests_written(state: State, run: RunState, event: ev.TestsWritten, at: floa
     task.tests, task.failure = event.work, None
 
 
+def first_attempt(run: RunState, task: TaskState) -> SessionRequest:
+    failure = task.prior_work.failure if task.work else None
+    return _inherited(run, task) or SessionRequest(work=task.work, failure=failure)
+
+
 def _request_first_attempt(decision: Decision, task: TaskState) -> None:
-    request = SessionRequest(work=task.work, failure=task.prior_work.failure if task.work else None)
-    decision.request_session(task, _inherited(decision.run, task) or request)
+    request = first_attempt(decision.run, task)
+    decision.request_session(task, request)
     for _ in range(task.spec.attempts - 1):
         decision.request_session(task, continuing(request))
 
@@ -151,6 +156,8 @@ def resolve(decision: Decision, task: TaskState, conflict: Failure) -> None:
 def _session_requested(state: State, run: RunState, event: ev.SessionRequested, at: float) -> None:
     task = run.tasks[event.task]
     task.pending_sessions.append(event.turn)
+    if event.turn.purpose is not Purpose.REVIEW:
+        remember_wait(state, task, None)
     if event.turn in task.cut_by_budget:
         task.cut_by_budget.remove(event.turn)
     elif event.turn.route is None:  # Otherwise it only goes on with a session that was cut short.
@@ -171,6 +178,7 @@ def _task_moved(state: State, run: RunState, event: ev.TaskMoved, at: float) -> 
             dependent.trust = lowest_trust(dependent.trust, task.trust)
     if event.target is TaskStatus.FAILED:
         remember_failed_attempt(run, task, task.failure)
+        remember_wait(state, task, None)
         state.streaks.pop(task.spec.role, None)
     if event.target not in WITH_AGENT:
         run.claims.pop(task.id, None)

@@ -16,6 +16,7 @@ from bernstein.core import (
     goals,
     landing,
     parts,
+    plan_ahead,
     providers,
     requests,
     routing,
@@ -61,6 +62,7 @@ def _advance_run(decision: Decision) -> None:
     """Runs after every input: let time take effect, start what can start, and end a run that is over."""
     run = decision.run
     providers.resume_due(decision)
+    plan_ahead.settle(decision)
     approvals.settle(decision)
     claims.expire(decision)
     budget.enforce_hard_cap(decision)

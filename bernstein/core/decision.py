@@ -133,7 +133,8 @@ class Decision:
             if before in (TaskStatus.PLANNED, TaskStatus.WAITING_FOR_SUBTASKS):
                 self._block_on_dependency(task)
             elif blocked_by(task) is FailureKind.DEPENDENCY and not self._stuck_dependency(task):
-                waiting = TaskStatus.WAITING_FOR_SUBTASKS if task.sessions else TaskStatus.PLANNED
+                was_split = task.sessions and self.run.subtasks(task)
+                waiting = TaskStatus.WAITING_FOR_SUBTASKS if was_split else TaskStatus.PLANNED
                 self._move(task, waiting, None, None)
             if task.status is not before:
                 pending.extend(self.run.task_index.dependents(task.id))

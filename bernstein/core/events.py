@@ -509,6 +509,23 @@ class SessionRequested(Event, name="task.turn_owed"):
     turn: SessionRequest
 
 
+class StartedAhead(Event, name="task.started_ahead"):
+    task: str
+    on: dict[str, Work]
+    """The work of each task that it depends on and that has yet to land, in dependency order."""
+
+
+class FinishedAhead(Event, name="task.finished_ahead"):
+    task: str
+
+
+class AheadSettled(Event, name="task.ahead_settled"):
+    task: str
+    kept: bool
+    """All that it started on has landed as it was. Otherwise its attempt does not count."""
+    reason: str = ""
+
+
 class WorkOffered(Event, name="task.work_offered"):
     task: str
     work: Work

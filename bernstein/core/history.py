@@ -78,6 +78,13 @@ def remember_landing(state: State, run: RunState, task: TaskState, commit: str) 
             state.posterior.learn(situation, arm, solved=False, cost=None)
 
 
+def remember_wait(state: State, task: TaskState, landed_at: float | None) -> None:
+    if task.offered_at is not None:
+        waited = None if landed_at is None else round(landed_at - task.offered_at, 3)
+        state.waits_to_land = [*state.waits_to_land[1 - REMEMBERED :], waited]
+    task.offered_at = None
+
+
 def set_by_hand(state: State, task: TaskState, by_hand: ByHand | None) -> None:
     """It holds for later runs of the task too."""
     task.by_hand = by_hand

@@ -1,17 +1,17 @@
 """What waits in the merge queue, and what the core does with the queue's results."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bernstein.core import approvals, attempts, proof, reviews, routing
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, Refused, blocked_by, on
-from bernstein.core.history import remember_landing, remember_lesson, remember_no_change
+from bernstein.core.history import remember_landing, remember_lesson, remember_no_change, remember_wait
 from bernstein.core.state import RunState, State
 from bernstein.core.statuses import SETTLED, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import Evidence, FailureKind, Purpose, Work
-from bernstein.core.verdicts import GateStatus
+from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.plan.model import Plan, Task
 
 # A new tip may have mended these.
@@ -71,7 +71,7 @@ def _queued(state: State, run: RunState, event: ev.ChangeQueued, at: float) -> N
         task.cut_by_budget += [
             request for request in task.pending_sessions if request.purpose is Purpose.WORK
         ]
-        task.evidence, task.pending_sessions = Evidence(), []
+        task.evidence, task.pending_sessions, task.offered_at = Evidence(), [], at
         task.author_summary = (
             task.entry_summaries.pop(event.work.commit, task.author_summary)
             if event.work
@@ -175,10 +175,19 @@ def verified(decision: Decision, event: ev.Verified) -> None:
 @on(ev.Verified)
 def _verified(state: State, run: RunState, event: ev.Verified, at: float) -> None:
     task = run.tasks[event.task]
+    _remember_gates(state, task, event.gates, passed=True)
     task.landing, task.files = True, event.files
     task.evidence = proof.after_gates(task.evidence, task.work, event.gates)
     passed = (GateStatus.PASSED, GateStatus.FLAKY, GateStatus.TOLERATED)
     task.checked_by = tuple(it.gate for it in event.gates if it.required and it.status in passed)
+
+
+def _remember_gates(state: State, task: TaskState, results: Sequence[GateResult], *, passed: bool) -> None:
+    ran = [it for it in results if it.cores is not None or it.status is GateStatus.FAILED or it.seconds >= 1]
+    for result in ran:
+        state.gate_history.add(result)
+    if ran and not task.evidence.examined:
+        state.gate_history.add_verdict(passed)
 
 
 @on(ev.ClosedUnchanged)
@@ -209,6 +218,8 @@ def rejected(decision: Decision, event: ev.Rejected) -> None:
 
 @on(ev.Rejected)
 def _rejected(state: State, run: RunState, event: ev.Rejected, at: float) -> None:
+    if event.failure.kind in (FailureKind.GATE, FailureKind.SIGNAL):
+        _remember_gates(state, run.tasks[event.task], event.gates, passed=False)
     if event.failure.kind is FailureKind.CONFLICT:
         run.tasks[event.task].conflicts.append(event.failure)
     run.tasks[event.task].sent_back += event.failure.kind is FailureKind.WORK_LOST
@@ -228,6 +239,7 @@ def _landed(state: State, run: RunState, event: ev.Landed, at: float) -> None:
     task = run.tasks[event.task]
     task.commit, task.finished_work, run.target_failure = event.commit, [], None
     remember_lesson(state, run, task, at)
+    remember_wait(state, task, at)
     remember_landing(state, run, task, event.commit)
 
 

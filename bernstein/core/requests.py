@@ -203,7 +203,7 @@ def unblock(decision: Decision, task: TaskState) -> None:
         decision.queue(task, task.work)
         return
     if not (task.pending_sessions or decision.run.live_sessions(task.id)):  # A person had taken it over.
-        if not task.has_begun:
+        if not task.has_begun or (task.last_started_on and not task.attempts):
             decision.move(task, TaskStatus.PLANNED)
             attempts.begin(decision, task)
             return
@@ -226,6 +226,8 @@ def steer(decision: Decision, event: ev.Steered) -> None:
 @on(ev.Steered)
 def _steered(state: State, run: RunState, event: ev.Steered, at: float) -> None:
     run.tasks[event.task].notes.append(event.message)
+    if ahead := run.ahead.get(event.task):
+        ahead.finished = False  # An agent has yet to hear this.
 
 
 def answer(decision: Decision, event: ev.Answered) -> None:

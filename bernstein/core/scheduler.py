@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 from itertools import takewhile
+from typing import NamedTuple
 
-from bernstein.core import approvals, budget, reviews
+from bernstein.core import approvals, attempts, budget, plan_ahead, reviews
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, on
 from bernstein.core.history import timeout_for
@@ -14,12 +15,19 @@ from bernstein.core.routing import fallbacks, named_reviewers, options_for, same
 from bernstein.core.state import RunState, SessionState, State
 from bernstein.core.statuses import SETTLED, WITH_AGENT, TaskStatus
 from bernstein.core.tasks import TaskState
-from bernstein.core.values import Purpose, Route, slug
+from bernstein.core.values import Purpose, Route, SessionRequest, Work, slug
 
 # Beyond this many changes waiting to land, new agents would only build on a stale target.
 LONGEST_QUEUE = 64
 MOST_TRIES_TO_MEND = 3
 _MENDS = r"(?i)\b(fix(es)?|mends?|repairs?)\b"
+
+
+class NextSession(NamedTuple):
+    task: TaskState
+    options: tuple[Route, ...]
+    ahead_on: dict[str, Work] | None = None
+    """The unlanded work that it would start on."""
 
 
 def dispatch(decision: Decision) -> None:
@@ -28,18 +36,23 @@ def dispatch(decision: Decision) -> None:
         open_session(decision, *chosen)
 
 
-def next_session(state: State, run: RunState, now: float) -> tuple[TaskState, tuple[Route, ...]] | None:
-    """The task that may have an agent now, with its routes."""
+def next_session(state: State, run: RunState, now: float) -> NextSession | None:
+    """The task that may have an agent now."""
     if run.state != "running" or run.stopping == "hard" or approvals.plan_waits(run):
         return None
     # A planner only reads, and its sender is waiting, so it takes no task's place.
     if len(run.live) + bool(run.goal_check) >= run.limit or _is_backed_up(run):
         return None
-    may_begin = not run.stopping and budget.allows_another(state, run, now)
-    return _next(state, run, now, run.task_index.ready(now) if may_begin else to_review(run, now))
+    if run.stopping or not budget.allows_another(state, run, now):
+        return _next(state, run, now, to_review(run, now))
+    return _next(state, run, now, run.task_index.ready(now)) or _next_ahead(state, run, now)
 
 
-def open_session(decision: Decision, task: TaskState, options: tuple[Route, ...]) -> None:
+def open_session(
+    decision: Decision, task: TaskState, options: tuple[Route, ...], ahead_on: dict[str, Work] | None
+) -> None:
+    if ahead_on:
+        plan_ahead.start(decision, task, ahead_on)
     if task.status is TaskStatus.OPEN:
         decision.move(task, TaskStatus.CLAIMED)
     timeout = timeout_for(decision.state, decision.run.settings.timeouts, task.spec)
@@ -73,7 +86,7 @@ def to_review(run: RunState, now: float) -> Iterable[TaskState]:
 
 def routes(run: RunState, task: TaskState) -> list[Route]:
     """Every route that the task's next session could take."""
-    return [route for group in _by_preference(run, task) for route in group]
+    return [route for group in _by_preference(run, task, task.pending_sessions[0]) for route in group]
 
 
 def must_wait_for_other_tasks(run: RunState, task: TaskState) -> bool:
@@ -89,9 +102,8 @@ def waits_for_the_target(run: RunState, task: TaskState) -> bool:
     return run.tries_to_mend >= MOST_TRIES_TO_MEND or not re.search(_MENDS, task.spec.title)
 
 
-def _by_preference(run: RunState, task: TaskState) -> list[list[Route]]:
+def _by_preference(run: RunState, task: TaskState, request: SessionRequest) -> list[list[Route]]:
     """The router chooses within the first group that has a route available."""
-    request = task.pending_sessions[0]
     if request.purpose is Purpose.REVIEW and (reviewers := reviews.reviewers_by_preference(run, task)):
         return [[route] for route in reviewers]
     reviewers = named_reviewers(run.settings, task.spec)
@@ -111,9 +123,7 @@ def _is_backed_up(run: RunState) -> bool:
     return waiting >= max(LONGEST_QUEUE, run.limit) and not run.settings.merge_queue.deterministic
 
 
-def _next(
-    state: State, run: RunState, now: float, ready: Iterable[TaskState]
-) -> tuple[TaskState, tuple[Route, ...]] | None:
+def _next(state: State, run: RunState, now: float, ready: Iterable[TaskState]) -> NextSession | None:
     for task in ready:
         if waits_for_the_target(run, task):
             continue
@@ -123,21 +133,47 @@ def _next(
                 reviews_only = [it for it in to_review(run, now) if not must_wait_for_other_tasks(run, it)]
                 return _next(state, run, now, reviews_only)
             continue
-        for group in _by_preference(run, task) if budget.task_may_spend(state, run, task) else ():
-            if options := tuple(route for route in group if is_available(run, route, now)):
-                return task, options
+        if options := _options(state, run, now, task, task.pending_sessions[0]):
+            return NextSession(task, options)
     return None
+
+
+def _next_ahead(state: State, run: RunState, now: float) -> NextSession | None:
+    """A task starts ahead only on an agent that no other task could use."""
+    for task, base in plan_ahead.candidates(state, run):
+        others = (
+            *_tasks_to_keep_clear_of(run, task),
+            *(it for it in run.task_index.ready(now) if it.spec.alone),
+        )
+        is_clear = not any(it.id not in base and _clash(task, it) for it in others)
+        if is_clear and (options := _options(state, run, now, task, attempts.first_attempt(run, task))):
+            return NextSession(task, options, base)
+    return None
+
+
+def _options(
+    state: State, run: RunState, now: float, task: TaskState, request: SessionRequest
+) -> tuple[Route, ...]:
+    for group in _by_preference(run, task, request) if budget.task_may_spend(state, run, task) else ():
+        if options := tuple(route for route in group if is_available(run, route, now)):
+            return options
+    return ()
 
 
 def _tasks_to_keep_clear_of(run: RunState, task: TaskState) -> Iterable[TaskState]:
     """The tasks whose files this one must keep clear of. A task owns its files until it has landed."""
     if task.status in WITH_AGENT:
         return ()
+    owners: Iterable[TaskState] = run.task_index.under_way.values()
+    if run.ahead:  # One that has started ahead owns its files too, but not against what it waits for.
+        owners = (*owners, *map(run.tasks.__getitem__, run.ahead))
+        owners = [it for it in owners if it.id not in run.ahead or task.id not in run.ahead[it.id].on]
+    if not (task.awaits_review or run.settings.merge_queue.deterministic):
+        return owners
+    working = [other for other in owners if other.status in WITH_AGENT]
     if not run.settings.merge_queue.deterministic:
-        under_way = run.task_index.under_way.values()
-        return [it for it in under_way if it.status in WITH_AGENT] if task.awaits_review else under_way
+        return working
     earlier = (run.tasks[name] for name in takewhile(lambda name: name != task.id, run.task_index.order))
-    working = [other for other in run.task_index.under_way.values() if other.status in WITH_AGENT]
     return [*working, *(other for other in earlier if other.status not in SETTLED)]
 
 

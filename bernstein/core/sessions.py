@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bernstein.core import attempts, budget, providers, reviews, routing
+from bernstein.core import attempts, budget, plan_ahead, providers, reviews, routing
 from bernstein.core import events as ev
 from bernstein.core.agent_reports import PROVIDER_ERRORS, AgentErrorKind
 from bernstein.core.decision import Decision, Refused, continuing, on
@@ -113,6 +113,9 @@ def ended(decision: Decision, event: ev.AgentEnded) -> None:
     if event.trouble in PROVIDER_ERRORS:
         providers.pause(decision, session.route, event)
 
+    if task.id in decision.run.ahead:
+        plan_ahead.session_ended(decision, task, event)
+        return
     if task.status is TaskStatus.CANCELLED:
         return
     passing = event.trouble is not None

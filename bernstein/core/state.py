@@ -7,6 +7,7 @@ from bernstein.config.model import GateSpec, Overrides, Settings
 from bernstein.core.agent_reports import Usage
 from bernstein.core.bandit import Posterior, Situation
 from bernstein.core.events import CompactionTier, OutsideTaskMoved, SpentOutside
+from bernstein.core.gate_history import GateHistory
 from bernstein.core.knowledge import SharedFact
 from bernstein.core.statuses import GoalStatus, SessionStatus, TaskStatus
 from bernstein.core.tasks import TaskIndex, TaskState
@@ -24,6 +25,7 @@ from bernstein.core.values import (
     RoutingChoice,
     SavedConversation,
     SessionRequest,
+    Work,
 )
 from bernstein.plan.model import Plan, Task, Trust
 from bernstein_supervisors import Backoff, CircuitBreaker
@@ -109,6 +111,23 @@ class Claim:
     worker: str
     expires_at: float
     request: SessionRequest
+
+
+@dataclass
+class AheadStart:
+    """A task has started on work of its dependencies that has yet to land."""
+
+    on: dict[str, Work]
+    finished: bool = False
+
+
+@dataclass
+class AheadTally:
+    started: int = 0
+    kept: int = 0
+    given_up: int = 0
+    wasted_usd: float = 0.0
+    """By the sessions that were given up, although the next agent goes on from their work."""
 
 
 @dataclass
@@ -237,6 +256,9 @@ class RunState:
     """The latest of the bulletin, and each task's last report of progress. The oldest comes first."""
     claims: dict[str, Claim] = field(default_factory=dict)
     """By task."""
+    ahead: dict[str, AheadStart] = field(default_factory=dict)
+    """By task, each after those that it started on."""
+    ahead_tally: AheadTally = field(default_factory=AheadTally)
     goals: dict[str, GoalState] = field(default_factory=dict)
     unplanned: list[str] = field(default_factory=list)
     """The goals that wait for a plan, the oldest first."""
@@ -414,3 +436,6 @@ class State:
     streaks: dict[str, int] = field(default_factory=dict)
     """By role: how many tasks in a row have landed with no failed attempt and no call denied."""
     posterior: Posterior = field(default_factory=Posterior)
+    waits_to_land: list[float | None] = field(default_factory=list)
+    """Of recent work, the seconds from joining the merge queue to landing. None if it was sent back."""
+    gate_history: GateHistory = field(default_factory=GateHistory)

@@ -5,6 +5,7 @@ A task waits in `planned` until its dependencies have landed, and in `open` unti
 there is work to verify: the merge queue then makes it `closed` (landed) or sends it back. `failed` is the
 dead-letter queue. `blocked` is for a cause that is not the task's own, so it costs no attempt. A task is
 `orphaned` from the moment a restart finds it with an agent until that agent has been adopted.
+A task that has started ahead of its dependencies goes back to `planned` when its agent ends.
 Only a person closes a task that is not `done`, or brings back one that is `cancelled`.
 """
 
@@ -54,12 +55,12 @@ def _table(kind: type[_Status], **moves: str) -> dict[_Status, frozenset[_Status
     return {kind(source): frozenset(map(kind, targets.split())) for source, targets in moves.items()}
 
 
-_AFTER_AN_AGENT = "done open failed blocked waiting_for_subtasks pending_approval cancelled"
+_AFTER_AN_AGENT = "planned done open failed blocked waiting_for_subtasks pending_approval cancelled"
 
 TASK_MOVES = _table(
     TaskStatus,
     planned="open done closed blocked pending_approval cancelled",
-    open="claimed done closed failed blocked cancelled",
+    open="planned claimed done closed failed blocked cancelled",
     claimed=f"in_progress orphaned closed {_AFTER_AN_AGENT}",
     in_progress=f"orphaned {_AFTER_AN_AGENT}",
     orphaned=f"in_progress {_AFTER_AN_AGENT}",

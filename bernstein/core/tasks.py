@@ -72,7 +72,12 @@ class TaskState:
     by_hand: ByHand | None = None
     """A person has it, so no agent is started for it."""
 
+    last_started_on: list[str] = field(default_factory=list)
+    """The commits of its dependencies' work on which it last started ahead."""
+
     work: Work | None = None
+    offered_at: float | None = None
+    """When its present work joined the merge queue, until it is known whether that lands."""
     finished_work: list[Work] = field(default_factory=list)
     """What has not been through the queue. Only a tournament has several."""
     cut_by_budget: list[SessionRequest] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """What gates are shown of a candidate commit, and what they say about it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
 
@@ -79,6 +79,8 @@ class GateResult:
     required: bool = True
     seconds: float = 0.0
     cached: bool = False
+    cores: float | None = field(default=None, kw_only=True)
+    """How many its commands kept busy, where that could be measured."""
     proves: Proof | None = None
     """Set by a check that fails without the change and passes with it."""
     decisive: bool = False

@@ -1,7 +1,7 @@
 """What a gate is, and what it may ask of the commit that it judges."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
@@ -15,6 +15,7 @@ class ShellResult:
     """None when it ran out of time."""
     output: str
     """Standard output and error together. The middle of a very long one is left out."""
+    cpu_seconds: float = field(default=0.0, compare=False)
 
 
 Edits = Mapping[str, bytes | None]

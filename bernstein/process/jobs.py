@@ -68,7 +68,7 @@ trap '_note=" signalled"' TERM HUP
   done
   : >"$_job/overdue"; kill -TERM 0; command -p sleep 10; kill -KILL 0 ) &
 "$@" <"$_stdin" >>"$_job/stdout" 2>>"$_job/$_stderr"
-echo "$?$_note" >"$_job/exit"
+{ echo "$?$_note"; times; } >"$_job/exit"
 kill -KILL 0
 """
 
@@ -116,6 +116,8 @@ class Ending:
     """Its changes did not all come back from its sandbox, whatever it said of them."""
     outage: str = ""
     """Why its machine could not be had, or was lost. That is no fault of the command's."""
+    cpu_seconds: float = field(default=0.0, compare=False)
+    """Of its processes on this machine."""
 
 
 class _Release:
@@ -219,7 +221,9 @@ class Job:
         outage = ""
         with contextlib.suppress(OSError):
             outage = (self._folder / OUTAGE).read_text() if self._record.get("release") else ""
-        return Ending(code, "signalled" in words, (self._folder / "overdue").exists(), lost, outage)
+        times = (re.fullmatch(r"(\d+)m([\d.]+)s", word.replace(",", ".")) for word in words)
+        cpu = sum(int(it[1]) * 60 + float(it[2]) for it in times if it)
+        return Ending(code, "signalled" in words, (self._folder / "overdue").exists(), lost, outage, cpu)
 
     def terminate(self) -> None:
         self._seen += strays.descendants(self._leader)

@@ -15,6 +15,7 @@ import anyio
 
 from bernstein.core.decision import Refused
 from bernstein.core.events import InputEvent, Record, SessionOpened
+from bernstein.core.gate_history import GateHistory
 from bernstein.core.landing import PendingChange
 from bernstein.core.state import RunState, State
 from bernstein.core.values import Failure
@@ -165,6 +166,9 @@ class GateCache:
         self.exclusive = anyio.Lock()
         self.flaky: set[str] = set()
         """Gates that have both failed and passed on the target."""
+        self.excused: set[str] = set()
+        """Gates whose failure has been let pass, because the target fails them too."""
+        self.history = GateHistory()
         self.steady: set[GateKey] = set()
         """Gates that passed time after time on these trees."""
         self._results: dict[GateKey, GateResult] = {}

@@ -17,12 +17,13 @@ from bernstein.core.values import fingerprint
 from bernstein.core.verdicts import CHANGED_BY_THE_GATE, Diff, Finding, GateResult, GateStatus, against_target
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import DiskFull
-from bernstein.gates.catalog import CHECKS, HOOKS, SIGNAL_PROOF, kind_of
+from bernstein.gates.catalog import CHECKS, HOOKS, PROOF_GATES, SIGNAL_PROOF, kind_of
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.detect import find_gates, may_bring_gates
 from bernstein.gates.files import declares_dependencies, decode
 from bernstein.runtime.context import Context, GateReport, GatesFinished
 from bernstein.runtime.gate_key import gate_key
+from bernstein.runtime.gate_order import run_gates
 from bernstein.runtime.gate_progress import GateProgress
 from bernstein.runtime.kept_passes import KeptPasses
 from bernstein.runtime.workspaces import Checkout, find_program
@@ -49,6 +50,10 @@ class GateRequest:
     """The last commit that is gated in full. None, within a batch, leaves out the tree's gates."""
     known: tuple[GateSpec, ...]
     """The baseline's gates. Any other has come with the change, which then has to pass it."""
+    earlier: GateReport | None = None
+    """If the change has passed on another parent. Its proof is not looked for again."""
+    on_suspicion: Callable[[], None] = lambda: None
+    """Called when a gate fails for the first time, before it is known what that means."""
 
 
 class GateRunner(Actor[None]):
@@ -80,19 +85,19 @@ async def judge_change(request: GateRequest, context: Context) -> GateReport:
             since_gated = await world.repository.diff(request.baseline or request.onto, request.built.commit)
         own = [gate for gate in gates if gate.judges is Judges.CHANGE and applies(gate.spec, diff)]
         whole = [gate for gate in gates if gate.judges is Judges.TREE and applies(gate.spec, since_gated)]
-        checks = [partial(run, gate) for gate in (*own, *(whole if request.baseline else ()))]
-        proofs = [partial(run, gate) for gate in _proof_gates(request, context)]
-        if world.settings.merge_queue.window == 1:  # One run at a time may be all that the tests can bear.
-            slow = await _in_parallel(checks)
-            slow += [] if failure_of(slow) else [await prove() for prove in proofs]
-        else:
-            slow = await _in_parallel([*checks, *proofs])
-        own_fault = failure_of(slow[: len(own)]) is not None
-        if failure_of(slow[: len(checks)]):
-            slow = slow[: len(checks)]  # What is found of a change that fails its gates means nothing.
+        checks = [*own, *(whole if request.baseline else ())]
+        slow = await run_gates(context, run, checks, _proof_gates(request, context))
+        if failure_of(of_checks := [it for it in slow if it.gate not in PROOF_GATES]):
+            own_fault = (
+                failure_of([it for it in slow if any(it.gate == gate.spec.name for gate in own)]) is not None
+            )
+            results += of_checks  # What is found of a change that fails its gates means nothing.
         else:
             own_fault = True
-        results += slow
+            results += [
+                *slow,
+                *(it for it in (request.earlier or GateReport()).gates if it.gate in PROOF_GATES),
+            ]
     touched = dict.fromkeys(path for file in diff for path in (file.path, file.old_path) if path)
     guarded = world.settings.approvals.landing_paths
     ranked = sorted(
@@ -116,7 +121,7 @@ def _gates_of(request: GateRequest, context: Context) -> list[GatePlugin]:
 async def _run(request: GateRequest, context: Context, gate: GatePlugin) -> GateResult:
     from bernstein.gates.signals import open_to_judgement
 
-    trial, built = GateTrial(context, gate, request.change.task.id), request.built
+    trial, built = GateTrial(context, gate, request.change.task.id, request.on_suspicion), request.built
     if gate.judges is Judges.TREE:
         baseline = request.baseline if gate.spec in request.known else None
         return await trial.of_change(built.commit, request.onto, built.diff, baseline)
@@ -132,7 +137,7 @@ def _proof_gates(request: GateRequest, context: Context) -> list[GatePlugin]:
     from bernstein.gates.signals import SignalProof
 
     change, specs, config = request.change, request.built.gates, context.world.settings.quality_gates
-    if change.is_examined or change.plain_revert or not request.built.diff:
+    if change.is_examined or request.earlier or change.plain_revert or not request.built.diff:
         return []
     commands = [it.value for it in change.task.signals if it.type == "test_passes"]
     is_serial = context.world.settings.merge_queue.window == 1
@@ -162,7 +167,7 @@ async def judge_tests(request: GateRequest, context: Context) -> tuple[list[Gate
     gates, run = _gates_of(request, context), partial(_run, request, context)
     checks = [await run(it) for it in gates if it.judges is Judges.DIFF and it.spec.name in CHECKS]
     tests = [it for it in gates if kind_of(it.spec) == "tests" and it.spec.required]
-    results = [] if failure_of(checks) else await _in_parallel([partial(run, it) for it in tests])
+    results = [] if failure_of(checks) else await run_gates(context, run, tests)
     return checks, any(it.status is GateStatus.FAILED for it in results)
 
 
@@ -176,28 +181,23 @@ async def judge_target(commit: str, specs: Sequence[GateSpec], context: Context)
     always = [
         it for it in gates if it.judges is Judges.TREE and it.spec.required and it.spec.condition == "always"
     ]
-    results = await _in_parallel(
-        [partial(GateTrial(context, gate).before_any_change, commit) for gate in always]
+    results = await run_gates(
+        context, lambda gate: GateTrial(context, gate).before_any_change(commit), always
     )
     return GateReport(failure_of(results), tuple(results))
-
-
-async def _in_parallel(runs: Sequence[Callable[[], Awaitable[GateResult]]]) -> list[GateResult]:
-    results: dict[int, GateResult] = {}
-
-    async def one(index: int) -> None:
-        results[index] = await runs[index]()
-
-    async with anyio.create_task_group() as group:
-        for index in range(len(runs)):
-            group.start_soon(one, index)
-    return [results[index] for index in range(len(runs))]
 
 
 class GateTrial:
     """Runs one gate, each time in a clean checkout of its own, as often as it takes to know what its result means."""
 
-    def __init__(self, context: Context, gate: GatePlugin, task: str | None = None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        gate: GatePlugin,
+        task: str | None = None,
+        on_suspicion: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._on_suspicion = on_suspicion
         self._context, self._world, self._gate, self._task = context, context.world, gate, task
         self._config, self._cache = context.world.settings.quality_gates, context.gate_cache
         self._keys: dict[str, tuple[str, str]] = {}
@@ -255,6 +255,10 @@ class GateTrial:
             if result.status is GateStatus.COULD_NOT_RUN:
                 # The change is blamed if the gate runs without it, so a passing accident must be ruled out.
                 result = await self.once(commit, onto, diff)
+            self._cache.history.add(result)
+            is_news = result.gate not in (*self._cache.flaky, *self._cache.excused)
+            if result.blocks and is_news and not trust_failure:
+                self._on_suspicion()
             if (
                 result.status is GateStatus.FAILED
                 # The target's failures may excuse a change's, so only the whole gate can confirm them.
@@ -312,9 +316,12 @@ class GateTrial:
 
     async def _explained(self, result: GateResult, target: str) -> GateResult:
         """A target that fails only for want of something that the user has is not red."""
+        if result.status is GateStatus.TOLERATED:
+            self._cache.excused.add(result.gate)
         if result.status is not GateStatus.ALREADY_RED:
             return result
         if self._gate.spec.optional_if_red:
+            self._cache.excused.add(result.gate)
             return replace(result, required=False)
         from bernstein.gates.missing import what_is_missing
 
@@ -371,8 +378,12 @@ class GateTrial:
                 result = GateResult(spec.name, GateStatus.COULD_NOT_RUN, str(error), error.output)
         if tree.altered:
             result = fail_as_altered(tree.altered, result)
+        cores = tree.load.cores_needed(self._world.cores) if tree.load.seconds else None
+        if tree.load.seconds and cores is None:
+            self._cache.history.note_crowded(spec.name)
         return replace(
             result,
+            cores=cores,
             summary=redact(result.summary),
             output=redact(clip(result.output, KEPT_OUTPUT)),
             required=spec.required,

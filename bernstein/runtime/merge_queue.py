@@ -5,6 +5,7 @@ queue. If we die between moving the target and saying so, the commit's trailers 
 """
 
 from collections.abc import Awaitable, Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
@@ -13,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
 from bernstein.core import proof
+from bernstein.core.gate_history import WIDEST_WINDOW
 from bernstein.core.landing import WAIT_FOR_THE_TARGET, PendingChange, change_of, may_land, queued
 from bernstein.core.speculative_queue import CandidateCommit, QueueEntry, SpeculativeQueue
 from bernstein.core.state import RunState
@@ -35,6 +37,7 @@ from bernstein.journal import layout
 from bernstein.plan.model import UNTRUSTED
 from bernstein.redaction import publishable
 from bernstein.runtime.context import Context, GateReport, GatesFinished, QueueContents
+from bernstein.runtime.gate_order import gates_touched
 from bernstein.runtime.gate_runner import (
     GateRequest,
     GateRunner,
@@ -50,7 +53,6 @@ from bernstein_actors import Actor, Ref
 from bernstein_supervisors import Child, Restart, StartChild, StopChild, describe
 
 WATCH_SECONDS = 1.0
-WIDEST_WINDOW = 16
 _Entry = QueueEntry[GateReport]
 WORK_LOST = Failure(FailureKind.WORK_LOST, "git no longer has all of its work, so it is done again")
 
@@ -58,7 +60,7 @@ WORK_LOST = Failure(FailureKind.WORK_LOST, "git no longer has all of its work, s
 def queue_of(context: Context, run: RunState) -> QueueContents:
     """Only as much as the speculative queue could use, so that a long queue does not slow every decision."""
     config = run.settings.merge_queue
-    front = queued(run)[: 2 * (config.window or WIDEST_WINDOW) * config.batch]
+    front = queued(run)[: 2 * max(config.window or 0, WIDEST_WINDOW) * config.batch]
     # While a task keeps its number, nothing about its change moves but with its evidence.
     known = {it.queue_number: it for it in context.last_queue}
     context.last_queue = [
@@ -83,16 +85,20 @@ class _WasBuilt:
 
 
 @dataclass
+class _Suspected:
+    entry: _Entry
+
+
+@dataclass
 class _Concluded:
     queue: QueueContents
     landed: list[tuple[_Entry, str]]
-    rejected: _Entry | None = None
     left: _Entry | None = None
-    """One that was gated apart."""
+    """One that has failed, or will wait."""
     target_moved: bool = False
 
 
-Message = QueueContents | GatesFinished | _Reminder | _WasBuilt | _Concluded
+Message = QueueContents | GatesFinished | _Reminder | _WasBuilt | _Suspected | _Concluded
 
 
 class MergeQueue(Actor[Message]):
@@ -103,9 +109,8 @@ class MergeQueue(Actor[Message]):
         self._target_check: str | None = None
         """The runner that is gating the tip itself, so that a target that fails stops the spending early."""
         self._target: Literal["unknown", "fails", "passes"] = "unknown"
-        self._speculation: SpeculativeQueue[GateReport] = SpeculativeQueue(
-            "", window=1, widest=1, adaptive=False
-        )
+        self._speculation: SpeculativeQueue[GateReport] = SpeculativeQueue("", window=1)
+        self._touched: dict[int, frozenset[str] | None] = {}
         self._runners: dict[str, _Entry] = {}
         self._gated: WeakKeyDictionary[_Entry, tuple[float, float]] = WeakKeyDictionary()
         self._concluding = self._is_landing = False
@@ -137,6 +142,8 @@ class MergeQueue(Actor[Message]):
                 entry.built = built
             case _WasBuilt(entry, Failure() as failure):
                 self._speculation.judged(entry, False, GateReport(failure))
+            case _Suspected(entry) if entry.gating:
+                self._speculation.suspected(entry)
             case GatesFinished(runner, report) if runner in self._runners:
                 entry = self._runners.pop(runner)
                 self._gated[entry] = self._gated[entry][0], self._context.world.now()
@@ -151,12 +158,12 @@ class MergeQueue(Actor[Message]):
         for runner in describe(self._context.gate_runners).children:
             await self._context.gate_runners.tell(StopChild(runner.name))
         self._gates = await self._context.read_run(lambda run: GatesAt(run.gates, run.base))
-        config, cores = self._context.world.settings.merge_queue, self._context.world.cores
-        # Without a gate that runs commands, a candidate costs next to nothing.
-        widest = min(max(2 * cores, 4), WIDEST_WINDOW) if self._gates.specs else WIDEST_WINDOW
-        window = config.window or (widest // 2 if self._gates.specs else widest)
+        history = await self._context.read_state(lambda state: deepcopy(state.gate_history))
+        self._context.gate_cache.history, config = history, self._context.world.settings.merge_queue
+        # Without a gate that runs commands, a failure costs those behind it next to nothing.
+        in_order = config.deterministic or not self._gates.specs
         self._speculation = SpeculativeQueue(
-            "", window=window, widest=widest, adaptive=not config.window, batch=config.batch
+            "", window=1, batch=config.batch, in_order=in_order, verdicts=history.verdicts
         )
         await self._follow_target()
 
@@ -214,8 +221,6 @@ class MergeQueue(Actor[Message]):
             self._speculation.landed(entry, commit)
             self._gates, self._target = GatesAt(entry.built.gates, commit), "passes"
             await self._stop_checking_target()
-        if message.rejected:
-            self._speculation.rejected(message.rejected)
         if message.left:
             self._speculation.leave(message.left)
         self._take(message.queue)
@@ -225,20 +230,40 @@ class MergeQueue(Actor[Message]):
     def _take(self, queue: QueueContents) -> None:
         if queue.version > self._queue.version:
             self._queue = queue
-        # While the front is landing, a list without it would unseat every entry behind.
-        if not self._concluding:
-            self._speculation.set_changes(self._queue.changes)
+
+    async def _pass_on_changes(self) -> None:
+        changes, touched = self._queue.changes, self._touched
+        self._touched = {
+            it.queue_number: touched[it.queue_number]
+            if it.queue_number in touched
+            else await gates_touched(self._context, it, self._gates.specs)
+            for it in changes
+        }
+        self._speculation.set_changes(
+            changes, {key: it for key, it in self._touched.items() if it is not None}
+        )
 
     async def _move_on(self) -> None:
         speculation, context = self._speculation, self._context
+        if (
+            not self._concluding
+        ):  # While the front is landing, a list without it would unseat every entry behind.
+            await self._pass_on_changes()
+        speculation.window = context.world.settings.merge_queue.window or context.gate_cache.history.window(
+            (it.name for it in self._gates.specs), context.world.cores
+        )
         speculation.apart = [entry for entry in speculation.apart if not self._is_outdated(entry)]
-        for entry in filter(None, [speculation.arrange(), *speculation.set_apart()]):
+        for entry in speculation.arrange():
             self.spawn(self._build, entry, self._gates_at(entry.onto))
         starting = speculation.to_gate()
-        if starting and context.world.settings.merge_queue.window == 1:
+        if starting and speculation.window == 1:
             await self._stop_checking_target()  # One run at a time may be all that the tests can bear.
         for name, entry in list(self._runners.items()):
-            if entry not in (*speculation.entries, *speculation.apart) or entry in starting:
+            if (
+                entry not in (*speculation.entries, *speculation.apart)
+                or entry in starting
+                or not entry.gating
+            ):
                 del self._runners[name]
                 await context.gate_runners.tell(StopChild(name))
         for entry in starting:
@@ -246,14 +271,18 @@ class MergeQueue(Actor[Message]):
             name = f"{entry.built.commit[:8]}-{next(context.numbers)}"
             baseline = speculation.baseline(entry) if entry.full else None
             request = GateRequest(
-                entry.change, entry.built, entry.onto, baseline, self._gates_at(baseline or entry.onto).specs
+                entry.change,
+                entry.built,
+                entry.onto,
+                baseline,
+                self._gates_at(baseline or entry.onto).specs,
+                speculation.passed_once.get(entry.number),
+                partial(self.ref.tell_urgent, _Suspected(entry)),
             )
             self._runners[name] = entry
             self._gated[entry] = (context.world.now(),) * 2
             await self._start_runner(name, partial(judge_change, request))
-        if not self._concluding and (
-            front := speculation.to_land() or speculation.to_reject() or speculation.judged_apart()
-        ):
+        if not self._concluding and (front := speculation.to_land() or speculation.to_hand_back()):
             self._concluding, self._is_landing = True, isinstance(front, list)
             if not isinstance(front, list) and front.report and self._shows_target_fails(front.report):
                 await self._target_checked(front.report)
@@ -263,7 +292,7 @@ class MergeQueue(Actor[Message]):
         """Of an entry apart. What it says of the target no longer holds once that has moved."""
         failure = entry.report and entry.report.failure
         about_the_target = failure and failure.kind in (*WAIT_FOR_THE_TARGET, FailureKind.CONFLICT)
-        return bool(about_the_target) and entry.onto != self._speculation.tip
+        return bool(about_the_target) and not entry.after and entry.onto != self._speculation.tip
 
     def _shows_target_fails(self, report: GateReport) -> bool:
         """A change may find out that the target fails before the check of it does."""
@@ -273,9 +302,8 @@ class MergeQueue(Actor[Message]):
         )
 
     def _gates_at(self, commit: str) -> GatesAt:
-        built = (
-            entry.built for entry in self._speculation.entries if entry.built and entry.built.commit == commit
-        )
+        entries = (*self._speculation.entries, *self._speculation.apart)
+        built = (it.built for it in entries if it.built and it.built.commit == commit)
         return next((GatesAt(it.gates, commit) for it in built), self._gates)
 
     async def _build(self, entry: _Entry, gates: GatesAt) -> None:
@@ -306,10 +334,7 @@ class MergeQueue(Actor[Message]):
                 gated=self._gated.get(entry),
             )
         )
-        queue = await self._current_queue()
-        return (
-            _Concluded(queue, [], left=entry) if change.will_wait else _Concluded(queue, [], rejected=entry)
-        )
+        return _Concluded(await self._current_queue(), [], left=entry)
 
     async def _land(self, entries: list[_Entry]) -> _Concluded:
         tip, branch = entries[0].onto, self._queue.branch

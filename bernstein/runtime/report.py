@@ -1,6 +1,7 @@
 """How a run stands: the document behind `--json-status` and `status --json`."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Literal, Protocol
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from bernstein.core import approvals
 from bernstein.core.proof import is_unproven
 from bernstein.core.routing import already_hold, holding_signals
-from bernstein.core.state import GoalState, RunState
+from bernstein.core.state import AheadTally, GoalState, RunState
 from bernstein.core.statuses import SETTLED, WITH_AGENT, GoalStatus, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import FailureKind, Purpose
@@ -181,6 +182,8 @@ class Report(_Document):
     """Those that have taken more than a second so far. A task's longest is also its `activity`."""
     repos: list[RepositoryReport] = []
     """Empty, unless the run works in several. `target` and `branch` are then those of the first."""
+    plan_ahead: AheadTally = AheadTally()
+    """How the tasks fared that started before their dependencies had landed."""
 
     @property
     def exit_code(self) -> int:
@@ -240,6 +243,7 @@ def report_of(run: RunState, disk: Disk, *, live: bool, now: float, is_latest: b
         next=_advice(run, state, needs) if is_latest else [],
         needs_you=needs,
         running_gates=gates,
+        plan_ahead=replace(run.ahead_tally),
         receipt=f"{layout.FOLDER}/{receipt}"
         if run.ended_at and disk.size(receipt := layout.receipt(run.id))
         else None,

@@ -11,10 +11,11 @@ import anyio
 
 from bernstein.config.model import GateSpec
 from bernstein.core.events import Routed, SessionOpened, SignalsTried
+from bernstein.core.plan_ahead import unlanded_base
 from bernstein.core.routing import choose, commands_of, is_named_at_start
 from bernstein.environments.contract import SetupFailed
 from bernstein.runtime.context import ChooseRoute, Context
-from bernstein.runtime.workspaces import Checkout
+from bernstein.runtime.workspaces import Checkout, with_unlanded
 from bernstein_actors import Actor
 
 # Agents that share a login all refresh its token as they start, and each refresh voids the others'.
@@ -85,8 +86,11 @@ class SignalTrials:
         task, is_named, gates, branch = await context.read_run(
             lambda run: (run.tasks[name].spec, is_named_at_start(run.tasks[name]), run.gates, run.branch)
         )
-        commit = await context.world.repository.resolve(f"refs/heads/{branch}")
-        if commit is None:  # Its session will say that the branch is gone.
+        ahead = await context.read_run(lambda run: list(unlanded_base(run, run.tasks[name]).values()))
+        tip = await context.world.repository.resolve(f"refs/heads/{branch}")
+        if (
+            commit := tip and await with_unlanded(context.world, tip, ahead)
+        ) is None:  # Its session will say why.
             return SignalsTried(name, "")
         commands = [it for it in commands_of(task) if not is_a_gates_command(it, gates)]
         results = await self._run_all(commands, commit)

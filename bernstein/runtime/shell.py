@@ -128,7 +128,6 @@ async def _run_once(
         await job.end()
         await output.collect(job)
         ending, text = job.ending(), str(output)
-        code = ending.code
         if ending.outage:
             if on_output:
                 on_output(ending.outage)
@@ -139,7 +138,8 @@ async def _run_once(
             await _end(context, name)
     # Relative paths mean the same in the next agent's worktree, and keep the user's checkout out of prompts.
     text = text.replace(f"{cwd}/", "").replace(str(cwd), ".")
-    return ShellResult(None if timed_out else 137 if code is None else code, text)
+    code = None if timed_out else 137 if ending.code is None else ending.code
+    return ShellResult(code, text, ending.cpu_seconds)
 
 
 async def end_commands_in(host: CommandContext, folder: Path) -> None:

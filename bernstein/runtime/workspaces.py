@@ -12,6 +12,7 @@ from typing import Literal
 import anyio
 
 from bernstein.config.model import GateSpec
+from bernstein.core.gate_history import CpuUse
 from bernstein.core.paths import matches_any
 from bernstein.core.values import Work
 from bernstein.core.verdicts import Diff, GateResult
@@ -173,6 +174,7 @@ class Checkout:
         self._paths: list[str] | None = None
         self.altered: Altered | None = None
         """Set once a command has left the files other than as the commit has them."""
+        self.load = CpuUse()
 
     def __enter__(self) -> "Checkout":
         return self
@@ -205,6 +207,7 @@ class Checkout:
             return result
         name = await self.workspace()
         environment = world.workspaces.environment(name, world.gate_environment)
+        began, others = anyio.current_time(), len(self._context.commands)
         result = await run_shell(
             self._context,
             command,
@@ -212,6 +215,9 @@ class Checkout:
             environment,
             timeout,
             on_output=self._on_output,
+        )
+        self.load.add(
+            result.cpu_seconds, anyio.current_time() - began, max(others, len(self._context.commands))
         )
         self.altered = await what_changed(world, name) or self.altered
         return result
@@ -261,6 +267,15 @@ async def combine(world: World, onto: str, work: Work) -> MergeResult:
         tuple(path for path in combined.conflicts if path not in locks),
         "".join(it for it in combined.notes.splitlines(True) if not it.rstrip().endswith(tuple(locks))),
     )
+
+
+async def with_unlanded(world: World, tip: str, changes: Sequence[Work]) -> str | None:
+    """The commit that a task starts ahead on. None if one of the changes conflicts, or git has lost it."""
+    for work in changes:
+        if not await world.repository.is_whole(work) or (merged := await combine(world, tip, work)).conflicts:
+            return None
+        tip = await world.repository.commit(merged.tree, tip, "Work that this task depends on\n")
+    return tip
 
 
 async def relocked_tree(context: Context, commit: str, changed: Sequence[str]) -> str | None:

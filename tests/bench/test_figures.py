@@ -12,6 +12,8 @@ from bernstein.core import events as ev
 from bernstein.core.decide import decide
 from bernstein.core.state import State
 from bernstein.core.values import Failure, FailureKind, Work
+from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.extras.measure.bench.advice import advice_for
 from bernstein.extras.measure.bench.figures import figures_of
 from bernstein.extras.measure.bench.sketch import sketch
 from bernstein.extras.measure.bench.tables import run_summary
@@ -47,9 +49,11 @@ class Story:
         session = self.state.run.live_sessions(task)[0].id
         self.tell(at, ev.AgentEnded(task, session, seconds=seconds, **(outcome or {"work": Work("c", "b")})))
 
-    def land(self, at, task, gated):
+    def land(self, at, task, gated, results=()):
         times = tuple(1000 + time for time in gated)
-        self.tell(at, ev.Verified(task, self.state.run.tasks[task].queue_number, "c", "t", (), gated=times))
+        self.tell(
+            at, ev.Verified(task, self.state.run.tasks[task].queue_number, "c", "t", results, gated=times)
+        )
         self.tell(at, ev.Landed(task, "c"))
 
     def reject(self, at, task, kind):
@@ -96,6 +100,27 @@ def test_every_second_beyond_the_bound_is_put_down_to_its_cause():
         "landings        ^              ^                                             ^",
         "           0                                                            67.00s",
     ]
+
+
+def test_advice_names_what_set_the_length_of_the_run_and_the_most_that_it_could_save():
+    story = Story(task("a"), task("b", "a"))
+    story.start(0, "a")
+    story.end(10, "a", 10)
+    story.land(40, "a", gated=(10, 40), results=(GateResult("tests", GateStatus.PASSED, seconds=30),))
+    story.start(40, "b")
+    story.end(50, "b", 10)
+    story.land(70, "b", gated=(50, 70), results=(GateResult("lint", GateStatus.PASSED, seconds=20),))
+    first, second = advice_for(story.timeline, figures_of(story.timeline))
+    assert first.startswith("30.00s: tasks waited") and "plan_ahead" in first
+    assert second.startswith("30.00s: the gate tests was the slowest")
+
+    story = Story(task("a"), task("b"), agents=1)
+    for at, name in ((0, "a"), (10, "b")):
+        story.start(at, name)
+        story.end(at + 10, name, 10)
+        story.land(at + 10, name, gated=(at + 10, at + 10))
+    (only,) = advice_for(story.timeline, figures_of(story.timeline))
+    assert only.startswith("10.00s") and "--max-agents 2" in only
 
 
 def test_subtasks_lie_between_their_parent_and_its_dependents():

@@ -19,7 +19,7 @@ from tests.core.driver import task
 # `finding` fails a check on its own diff.
 KINDS = st.lists(st.sampled_from(["good"] * 5 + ["red", "rival", "rival", "clash", "finding"]), max_size=14)
 SHAPES = st.fixed_dictionaries(
-    {"window": st.integers(1, 6), "adaptive": st.booleans(), "batch": st.sampled_from([1, 1, 2, 3, 8])}
+    {"window": st.integers(1, 6), "batch": st.sampled_from([1, 1, 2, 3, 8]), "past": st.lists(st.booleans())}
 )
 RANDOMS = st.randoms(use_true_random=True)
 NUMBERS = st.sets(st.integers(0, 13))
@@ -33,9 +33,10 @@ def tree_of(commit):
 class Harness:
     """Plays the merge queue's part. Results come back in any order, also for entries that have gone."""
 
-    def __init__(self, kinds, *, window, adaptive=False, batch=1, apart=(), remade=()):
-        self.kinds, self.batch, self.remade = kinds, batch, remade
-        self.queue = SpeculativeQueue("base", window=window, widest=WIDEST, adaptive=adaptive, batch=batch)
+    def __init__(self, kinds, *, window, batch=1, past=(), in_order=False, apart=(), remade=(), touched=None):
+        self.kinds, self.batch, self.remade, self.touched = kinds, batch, remade, touched or {}
+        self.queue = SpeculativeQueue("base", window=window, batch=batch, in_order=in_order, verdicts=past)
+        self.in_order, self.failed_once = in_order, set()
         self.changes = [
             PendingChange(it, task(f"t{it}"), None, will_wait=it in apart) for it in range(len(kinds))
         ]
@@ -55,16 +56,26 @@ class Harness:
 
     def move_on(self):
         queue = self.queue
-        queue.set_changes(self.changes)
-        self.building += filter(None, [queue.arrange(), *queue.set_apart()])
+        queue.set_changes(self.changes, self.touched)
+        self.building += queue.arrange()
         starting = queue.to_gate()
         # An entry that is gated anew has its earlier runner stopped.
-        self.gating = [(entry, full) for entry, full in self.gating if entry not in starting]
+        self.gating = [(entry, full) for entry, full in self.gating if entry.gating and entry not in starting]
         self.gating += [(entry, entry.full) for entry in starting]
         self.tested += [entry.built.commit for entry in starting if entry.full]
-        assert sum(entry.passed is not False for entry in queue.entries) <= WIDEST * self.batch
-        assert 1 <= queue.window <= WIDEST and sum(entry.passed is None for entry in queue.apart) <= WIDEST
+        assert len(self.being_gated()) <= queue.window
         assert not any(entry.change.will_wait for entry in queue.entries)
+
+    def being_gated(self):
+        return [
+            it.built.commit
+            for it, full in self.gating
+            if full and it in (*self.queue.entries, *self.queue.apart)
+        ]
+
+    def judge_commit(self, commit):
+        self.judge(*next(job for job in self.gating if job[0].built.commit == commit))
+        self.build_all()
 
     def build(self, entry):
         self.building.remove(entry)
@@ -81,6 +92,9 @@ class Harness:
             self.move_on()
 
     def judge(self, entry, full):
+        if full and not self.is_green(entry.built.commit) and entry not in self.failed_once:
+            self.failed_once.add(entry)
+            return self.queue.suspected(entry)
         self.gating.remove((entry, full))
         if self.kinds[entry.change.queue_number] == "finding":
             self.queue.judged(entry, False, "finding")
@@ -89,15 +103,14 @@ class Harness:
         else:
             self.passed |= {entry.built.tree} if full else set()
             self.queue.judged(entry, True, "green")
+        return None
 
     def conclude(self):
         queue = self.queue
         if entries := queue.to_land():
             assert entries[-1].built.tree in self.passed
             for entry in entries:
-                assert entry.onto == queue.tip and entry.change is next(
-                    it for it in self.changes if not it.will_wait
-                )
+                assert entry.onto == queue.tip
                 assert self.batch > 1 or entry.built.tree in self.passed
                 commit = f"{queue.tip}/{entry.change.queue_number}" + "'" * (
                     entry.change.queue_number in self.remade
@@ -105,17 +118,13 @@ class Harness:
                 assert tree_of(commit) == entry.built.tree
                 queue.landed(entry, commit)
                 self.leave(entry.change, self.landed)
-        elif entry := queue.to_reject():
-            assert entry.onto == queue.tip and not self.deserves_to_land(entry.change.queue_number, queue.tip)
-            queue.rejected(entry)
-            self.leave(entry.change, self.rejected)
         else:
-            self.conclude_apart(queue.judged_apart())
+            self.hand_back(queue.to_hand_back())
 
-    def conclude_apart(self, entry):
+    def hand_back(self, entry):
         """One that has passed comes back at once, with a new number. Here that is the old one, at the end."""
         assert entry.passed == self.deserves_to_land(entry.change.queue_number, entry.onto)
-        assert self.queue.baseline(entry) == entry.onto
+        assert {int(it) for it in tree_of(entry.onto).split("/") if it.isdigit()} <= set(self.landed)
         self.queue.leave(entry)
         self.leave(entry.change, [] if entry.passed else self.rejected)
         self.changes += [replace(entry.change, will_wait=False)] if entry.passed else []
@@ -131,7 +140,7 @@ class Harness:
             steps = [lambda entry=entry: self.build(entry) for entry in self.building]
             steps += [lambda job=job: self.judge(*job) for job in self.gating]
             queue = self.queue
-            steps += [self.conclude] if queue.to_land() or queue.to_reject() or queue.judged_apart() else []
+            steps += [self.conclude] if queue.to_land() or queue.to_hand_back() else []
             if not self.changes:
                 return self
             assert steps, "changes are waiting, and nothing is under way"
@@ -144,8 +153,9 @@ def promptly(steps):
 
 
 @given(KINDS, SHAPES, NUMBERS, RANDOMS)
-def test_it_lands_what_one_at_a_time_would(kinds, shape, remade, random):
-    harness, tip, expected = Harness(kinds, remade=remade, **shape).run(random.choice), "base", []
+def test_in_order_it_lands_what_one_at_a_time_would(kinds, shape, remade, random):
+    harness = Harness(kinds, remade=remade, in_order=True, **shape).run(random.choice)
+    tip, expected = "base", []
     for number in range(len(kinds)):
         if harness.deserves_to_land(number, tip):
             tip, expected = f"{tip}/{number}", [*expected, number]
@@ -153,9 +163,13 @@ def test_it_lands_what_one_at_a_time_would(kinds, shape, remade, random):
     assert sorted(harness.landed + harness.rejected) == list(range(len(kinds)))
 
 
-@given(KINDS, SHAPES, NUMBERS, NUMBERS, RANDOMS)
-def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, shape, apart, remade, random):
-    harness = Harness(kinds, apart=apart, remade=remade, **shape)
+@given(KINDS, SHAPES, NUMBERS, NUMBERS, st.booleans(), RANDOMS)
+def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(
+    kinds, shape, apart, remade, by_gates, random
+):
+    touched = {it: frozenset(random.sample("abc", random.randint(0, 2))) for it in range(len(kinds))}
+    is_free = by_gates and shape["batch"] == 1
+    harness = Harness(kinds, apart=apart, remade=remade, touched=touched if is_free else None, **shape)
     later, harness.changes, withdrawn = harness.changes[2:], harness.changes[:2], []
 
     def meddle():
@@ -168,6 +182,7 @@ def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(kinds, sh
 
     harness.run(random.choice, meddle)
     assert harness.is_green(harness.queue.tip)
+    assert all(kinds[it] != "good" for it in harness.rejected)
     assert sorted(harness.landed + harness.rejected + withdrawn) == list(range(len(kinds)))
 
 
@@ -182,15 +197,51 @@ def test_good_changes_fill_the_window_and_none_restarts_anothers_gates(
     assert sorted(harness.landed) == list(range(changes))
 
 
-@given(KINDS, st.integers(1, WIDEST), NUMBERS, RANDOMS)
-def test_changes_gated_apart_count_against_the_window(kinds, window, apart, random):
-    harness = Harness(kinds, window=window, apart=apart)
+def test_those_behind_a_suspect_are_rebuilt_at_once_and_land_before_its_verdict():
+    harness = Harness(["red", "good", "good"], window=3)
+    harness.build_all()
+    harness.judge_commit("base/0")
+    assert sorted(harness.being_gated()) == ["base/0", "base/1", "base/1/2"]
+    harness.judge_commit("base/1")
+    harness.conclude()
+    assert (harness.landed, harness.rejected) == ([1], [])
 
-    def count_the_gates():
-        live = (*harness.queue.entries, *harness.queue.apart)
-        assert sum(entry in live for entry, _ in harness.gating) <= window
 
-    harness.run(random.choice, count_the_gates)
+def test_a_suspect_that_was_only_flaky_unseats_no_one():
+    harness = Harness(["good"] * 2, window=2)
+    harness.build_all()
+    harness.queue.suspected(harness.queue.entries[0])
+    harness.build_all()
+    harness.judge_commit("base/0")
+    assert harness.being_gated() == ["base/1", "base/1/0"]
+
+
+def test_when_many_fail_the_line_is_short_and_the_rest_are_checked_alone():
+    harness = Harness(["good"] * 8, window=5, past=[True, False] * 10)
+    harness.build_all()
+    assert sorted(harness.being_gated()) == ["base/0", "base/0/1", "base/2", "base/3", "base/4"]
+    assert sorted(harness.run(promptly).landed) == list(range(8))
+
+
+def test_a_change_neither_waits_for_one_that_shares_no_gate_nor_is_restarted_by_it():
+    touched = dict(enumerate(map(frozenset, "abac")))
+    harness = Harness(["red", "good", "good", "good"], window=4, touched=touched)
+    harness.build_all()
+    assert sorted(harness.being_gated()) == ["base/0", "base/0/2", "base/1", "base/3"]
+    harness.judge_commit("base/1")
+    harness.conclude()
+    harness.judge_commit("base/0")
+    assert harness.landed == [1] and harness.tested.count("base/3") == 1
+    assert sorted(harness.being_gated()) == ["base/0", "base/1/2", "base/3"]
+
+
+def test_batches_shrink_as_more_changes_fail():
+    def first_batch(past):
+        harness = Harness(["good"] * 16, window=1, batch=16, past=past)
+        harness.build_all()
+        return harness.tested[0].count("/")
+
+    assert [first_batch([False] * bad + [True] * (18 - bad)) for bad in (0, 1, 2, 8)] == [16, 10, 5, 1]
 
 
 @given(st.integers(0, 15))
@@ -223,23 +274,12 @@ def test_a_batch_is_compared_with_the_commit_before_it():
     ]
 
 
-def test_the_window_grows_by_one_and_halves_unless_it_was_set():
-    def window_after(kinds, adaptive=True):
-        return Harness(kinds, window=3, adaptive=adaptive).run(promptly).queue.window
-
-    assert window_after(["good"] * 2) == 5
-    assert window_after(["good"] * 9) == WIDEST
-    assert window_after(["good", "red"]) == 2
-    assert window_after(["red"] * 4) == 1
-    assert window_after(["good", "red", "red"], adaptive=False) == 3
-
-
-def test_a_car_that_is_gated_again_has_what_was_recorded_of_it_meanwhile():
+def test_an_entry_that_is_gated_again_has_what_was_recorded_of_it_meanwhile():
     queue, change = (
-        SpeculativeQueue("base", window=1, widest=1, adaptive=False),
+        SpeculativeQueue("base", window=1),
         PendingChange(1, task("a"), None),
     )
     queue.set_changes([change])
-    entry = queue.arrange()
+    (entry,) = queue.arrange()
     queue.set_changes([replace(change, evidence=Evidence(("signal",), examined=True))])
-    assert queue.arrange() is None and queue.entries == [entry] and entry.change.evidence.proof == ("signal",)
+    assert not queue.arrange() and queue.entries == [entry] and entry.change.evidence.proof == ("signal",)

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from dataclasses import dataclass, field
 
 import anyio
@@ -25,6 +26,14 @@ async def test_a_stranger_can_attach_and_learn_the_output_and_exit_code(tmp_path
     await job.wait()
     await started.wait()
     assert (job.read("stdout"), job.read("stderr"), job.ending()) == (b"given", b"oops\n", Ending(7))
+
+
+@pytest.mark.anyio
+async def test_the_processor_time_of_its_children_is_recorded(tmp_path):
+    busy = f"'{sys.executable}' -c 'import time\nwhile time.process_time() < 0.1: pass'"
+    job = Jobs(tmp_path).start("job", shell(tmp_path, f"{busy}; {busy}"))
+    await job.wait()
+    assert job.ending().cpu_seconds >= 0.17
 
 
 @pytest.mark.anyio

@@ -6,13 +6,14 @@ from random import Random
 import pytest
 
 from bernstein.core import events as ev
-from bernstein.core import goals, landing, reviews, routing, scheduler
-from bernstein.core.decision import Decision
+from bernstein.core import goals, landing, plan_ahead, reviews, routing, scheduler
+from bernstein.core.decision import REDUCERS, Decision
 from bernstein.core.speculative_queue import SpeculativeQueue
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.tasks import TaskIndex
 from bernstein.core.values import Purpose, SessionRequest
 from bernstein.core.verdicts import GateResult, GateStatus
+from bernstein.gates.inputs import Inputs
 from bernstein.gates.signals import SignalProof
 from bernstein.runtime import merge_queue
 from bernstein.runtime.context import GateCache
@@ -26,12 +27,12 @@ from bernstein.testing.simulation import Hazard, Scenario, check, simulate
 from bernstein.testing.simulation.checkers import CHECKERS
 from bernstein.workspaces.collect import Collected
 
-PLANTED = {}
+PLANTED = []
 
 
 def caught_by(checker, *hazards, given=lambda settings: True):
     def register(plant):
-        PLANTED[checker] = pytest.param(plant, checker, frozenset(hazards), given, id=plant.__name__)
+        PLANTED.append(pytest.param(plant, checker, frozenset(hazards), given, id=plant.__name__))
 
     return register
 
@@ -60,6 +61,31 @@ def a_model_shares_its_pause_with_its_provider(patch):
 def the_gate_cache_ignores_the_tree(patch):
     for name in ("get", "put"):
         wrap(patch, GateCache, name, lambda call, cache, key, *rest: call(cache, key[1:], *rest))
+
+
+@caught_by("builds_on_what_landed", Hazard.BAD_WORK, given=lambda settings: settings.plan_ahead)
+def an_early_start_is_kept_although_its_dependency_changed(patch):
+    patch(plan_ahead, "_why_outdated", lambda *_: None)
+
+
+@caught_by("early_starts_cost_no_attempt", Hazard.BAD_WORK, given=lambda settings: settings.plan_ahead)
+def an_early_start_that_is_given_up_is_charged(patch):
+    def settled(state, run, event, at, original=REDUCERS[ev.AheadSettled]):
+        attempts = run.tasks[event.task].attempts
+        original(state, run, event, at)
+        run.tasks[event.task].attempts = attempts
+
+    patch("bernstein.core.decide.REDUCERS", REDUCERS | {ev.AheadSettled: settled})
+
+
+@caught_by("lands_after_dependencies", given=lambda settings: settings.plan_ahead)
+def work_that_was_finished_ahead_does_not_wait(patch):
+    patch(plan_ahead, "unlanded_base", lambda *_: {})
+
+
+@caught_by("lands_gated")
+def a_gates_key_leaves_out_one_of_its_inputs(patch):
+    wrap(patch, Inputs, "has", lambda has, inputs, path, **how: has(inputs, path, **how) and "t2" not in path)
 
 
 @caught_by("lands_reviewed")
@@ -337,7 +363,7 @@ def the_commit_does_not_name_the_person(patch):
     patch("bernstein.runtime.merge_queue.PERSON_TRAILER", "Other")
 
 
-@pytest.mark.parametrize(("plant", "checker", "hazards", "given"), PLANTED.values())
+@pytest.mark.parametrize(("plant", "checker", "hazards", "given"), PLANTED)
 def test_it_is_caught(plant, checker, hazards, given, monkeypatch):
     plant(monkeypatch.setattr)
     scenarios = (replace(Scenario.of(seed), hazards=hazards) for seed in range(300))
@@ -348,4 +374,4 @@ def test_it_is_caught(plant, checker, hazards, given, monkeypatch):
 
 
 def test_no_checker_is_left_out():
-    assert PLANTED.keys() >= {checker.__name__ for checker in CHECKERS}
+    assert {it.values[1] for it in PLANTED} >= {checker.__name__ for checker in CHECKERS}

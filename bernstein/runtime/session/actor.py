@@ -37,7 +37,7 @@ from bernstein.runtime.session.watchdog import (
     exit_of,
     watchers_for,
 )
-from bernstein.runtime.workspaces import acquire, combine
+from bernstein.runtime.workspaces import acquire, combine, with_unlanded
 from bernstein.workspaces.task_folders import TaskFolder
 from bernstein_actors import Actor
 
@@ -50,6 +50,10 @@ _EDITED = (
 
 class WorkLost(Exception):
     """Git no longer has the work that the session was to go on from."""
+
+
+class NothingToBuildOn(Exception):
+    """The unlanded work that the session was to start on does not fit the target."""
 
 
 class Session(Actor[StopAgent | Steer]):
@@ -102,6 +106,8 @@ class Session(Actor[StopAgent | Steer]):
                     job = await start_agent(self._context, given)
             except (DiskFull, BranchGone):
                 raise
+            except NothingToBuildOn:
+                return ended(interrupted=True, usage=Usage(cost_usd=0))
             except WorkLost:
                 return ended(failure=WORK_LOST)
             except BernsteinError as error:
@@ -192,7 +198,9 @@ async def start_agent(context: Context, given: SessionInput) -> Job:
 async def _prepare_work(context: Context, given: SessionInput) -> tuple[str, JobNote]:
     """The prompt of an author, tester or resolver, and what its worktree begins with."""
     world, repository, work = context.world, context.world.repository, given.turn.work
-    base, begun = await repository.tip(given.branch), None
+    base, begun = await with_unlanded(world, await repository.tip(given.branch), given.ahead_of), None
+    if base is None:
+        raise NothingToBuildOn
     work, is_edited = await HandEdits.of(world).for_an_agent(given.task, work, base)
     if work and not await repository.is_whole(work):
         raise WorkLost

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from bernstein.config.model import GateSpec, Settings
 from bernstein.core.knowledge import FailedAttempt
+from bernstein.core.plan_ahead import unlanded_base
 from bernstein.core.proof import open_findings
 from bernstein.core.sessions import may_split
 from bernstein.core.state import SessionState, State
@@ -53,6 +54,10 @@ _RULES = """\
 _ANY_ROLE = "Follow the conventions that the project has."
 
 _GO_ON = "The earlier work is in your working directory, as uncommitted changes. Go on from it."
+
+_CHANGED_SINCE = """\
+The earlier work was begun before the tasks that this one depends on were final. Read their code as it is now, and
+change whatever no longer fits it."""
 
 _STYLES = {
     "terse": "Say as little as you can: no narration while you work, and two sentences at the end.",
@@ -116,6 +121,10 @@ class SessionInput:
     account: str
     parts: tuple[str, ...]
     """The commits of its subtasks."""
+    ahead_of: tuple[Work, ...] = ()
+    """Its dependencies' work that has yet to land, and that it starts on."""
+    was_ahead: bool = False
+    """The work that it goes on from was begun on its dependencies' earlier work."""
 
     @property
     def role(self) -> str:
@@ -157,6 +166,7 @@ def session_input(name: str, state: State) -> SessionInput | None:
         return None
     task = run.tasks[session.task]
 
+    ahead = unlanded_base(run, task)
     requests = {it.id: it.request for it in task.spec.builds_on}
 
     def landed(names: tuple[str, ...]) -> tuple[LandedTask, ...]:
@@ -167,7 +177,7 @@ def session_input(name: str, state: State) -> SessionInput | None:
                 it.author_summary or it.summary,
                 it.files,
                 it.trust,
-                tuple(run.commits_of(it)),
+                (ahead[it.id].commit,) if it.id in ahead else tuple(run.commits_of(it)),
                 requests.get(it.id, ""),
             )
             for it in others
@@ -202,6 +212,8 @@ def session_input(name: str, state: State) -> SessionInput | None:
         findings=tuple(open_findings(task)),
         account=task.author_summary,
         parts=tuple(it for part in run.subtasks(task) for it in run.commits_of(part)),
+        ahead_of=tuple(ahead.values()),
+        was_ahead=bool(task.last_started_on and session.request.work and not task.queue_number),
     )
 
 
@@ -251,6 +263,7 @@ async def for_work(
         section("You are this task's tester", _TESTING if testing else ""),
         section("The task's tests", join(_GIVEN_TESTS, bullets(tests)) if tests else ""),
         *_earlier_attempts(given.turn, attempts),
+        section("What it builds on may have changed", _CHANGED_SINCE if given.was_ahead else ""),
         _conflict(given, begun.conflicts, filters.text(begun.notes)) if begun and begun.conflicts else "",
     ]
     inputs = [PromptInput("context", path, "workspace") for path in (*shared_files, *task_files)]

@@ -13,7 +13,7 @@ from bernstein.testing.simulation.jobs import Process
 from bernstein.testing.simulation.machine import Machine
 from bernstein.testing.simulation.project import holds, is_green
 from bernstein.testing.simulation.repository import FakeRepository, FakeWorktrees
-from bernstein.testing.simulation.scenario import SHARED_FILES, TEST_COMMAND, Hazard, own_file
+from bernstein.testing.simulation.scenario import PARTS, SHARED_FILES, TEST_COMMAND, Hazard, own_file
 
 MARKERS = ("<<<<<<<", "=======", ">>>>>>>")
 _SECRET = (
@@ -240,8 +240,11 @@ class Commands:
     async def run(self, process: Process) -> int:
         machine, testing = self._machine, process.spec.argv[-1] == TEST_COMMAND
         files = dict(self._worktrees.files.get(process.worktree, {}))
-        if testing:
+        part = next((it for it in machine.scenario.gates if it.name == process.spec.argv[-1] in PARTS), None)
+        if testing or part:
             process.tree = self._repository.store_tree(files)
+        if part:  # They are the slower gates, so that it pays to gate changes apart for them.
+            await trio.sleep(0.2)
         await trio.sleep(machine.random.uniform(0.01, 2 if machine.meets(Hazard.SLOW_GATE, 0.4) else 0.2))
         if machine.meets(Hazard.BROKEN_GATE, 0.03):
             await trio.sleep_forever()
@@ -250,5 +253,7 @@ class Commands:
             return 127
         if testing and (not is_green(files) or machine.disk_full or machine.meets(Hazard.FLAKY_GATE, 0.3)):
             process.output += b"1 failed\n"
+            return 1
+        if part and project.BUG in "".join(project.read_by(part, files).values()):
             return 1
         return 0 if holds(process.spec.argv[-1], files) else 1

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 
+from bernstein.config.model import GateSpec
 from bernstein.testing.simulation.scenario import SHARED_FILES, Hazard, Scenario, own_command, own_file
 
 Files = Mapping[str, str]
@@ -58,6 +60,15 @@ def holds(command: str, files: Files) -> bool:
     """Of any command but the test suite's."""
     task = command.removeprefix(own_command(""))
     return task == command or is_done(task, files)
+
+
+def read_by(gate: GateSpec, files: Files) -> Files:
+    """The files that the gate's inputs name."""
+    return {
+        path: text
+        for path, text in files.items()
+        if any(fnmatchcase(path, f"{it}*") for it in gate.inputs or [""])
+    }
 
 
 def is_green(files: Files) -> bool:

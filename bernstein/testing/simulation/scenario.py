@@ -18,6 +18,8 @@ SHARED_FILES = ("shared/a.txt", "shared/b.txt")
 AGENT, SPARE_AGENT = "simulated", "spare"
 MODELS = ("small", "medium", "large")
 TEST_COMMAND = "test-everything"
+PARTS = {"test-even": "src/t[024]*", "test-odd": "src/t[135]*"}
+"""Gates that read only some files, by their commands."""
 
 
 class Hazard(StrEnum):
@@ -108,6 +110,11 @@ class Scenario:
         plan = plan.model_copy(update={"tasks": tasks})
         # Drawn last, so that the seeds which once found a bug keep their meaning.
         hazards |= {Hazard.TAKEOVER} if random.random() < share and not only_harmless else set()
+        settings = settings.model_copy(update={"plan_ahead": random.random() < 0.5})
+        if random.random() < 0.3:
+            gates += [config.GateSpec(name=it, command=it, inputs=(PARTS[it],)) for it in PARTS]
+            if random.random() < 0.5:
+                gates[0] = gates[0].model_copy(update={"inputs": ("src", "tests", "shared")})
         return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done, sent_goals)
 
     @property

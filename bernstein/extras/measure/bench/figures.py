@@ -56,7 +56,7 @@ def lower_bound(tasks: Sequence[Task], seconds: Mapping[str, float], agents: int
 def figures_of(timeline: Timeline, scripted: Mapping[str, float] | None = None) -> Figures:
     """`scripted` is how long each agent was told to take. Whatever more it took is then overhead."""
     work = timeline.work() if scripted is None else scripted
-    chain = list(_deciding_chain(timeline))
+    chain = list(deciding_chain(timeline))
     makespan = chain[0].end - timeline.spans[0].start if chain else 0.0
     path = longest_path(timeline.tasks, work)
     bound = max(path, sum(work.values()) / timeline.agents)
@@ -86,7 +86,7 @@ def figures_of(timeline: Timeline, scripted: Mapping[str, float] | None = None) 
     )
 
 
-def _deciding_chain(timeline: Timeline) -> Iterator[Span]:
+def deciding_chain(timeline: Timeline) -> Iterator[Span]:
     """The spans that set the makespan, last first: each is what the one before it was waiting for."""
     ending: dict[float, list[Span]] = defaultdict(list)
     for span in timeline.spans:

@@ -61,6 +61,8 @@ class Timeline:
     """A subtask waits for its parent here, and the parent's dependents wait for it."""
     spans: list[Span] = field(default_factory=list)
     landings: list[Landing] = field(default_factory=list)
+    gate_seconds: dict[str, float] = field(default_factory=dict)
+    """By gate, in all the runs that led to a verdict."""
 
     def lanes(self) -> list[str]:
         names = {span.lane for span in self.spans if span.lane}

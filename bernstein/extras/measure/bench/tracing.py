@@ -56,7 +56,15 @@ def timeline_of(run: RunHistory, now: float | None = None) -> Timeline:
         _tasks(run),
         spans,
         landings,
+        _gate_seconds([visit for _, visit in visits]),
     )
+
+
+def _gate_seconds(visits: Sequence[QueueVisit]) -> dict[str, float]:
+    total: dict[str, float] = defaultdict(float)
+    for result in (it for visit in visits for _, line in visit.verdicts for it in line.data.get("gates", ())):
+        total[result["gate"]] += result["seconds"]
+    return {gate: round(seconds, 3) for gate, seconds in total.items() if seconds}
 
 
 def _tasks(run: RunHistory) -> list[Task]:

@@ -104,10 +104,11 @@ def pauses_only_the_limited_model(outcome: SimulatedRun) -> Iterator[str]:
 
 def keeps_work_apart(outcome: SimulatedRun) -> Iterator[str]:
     """A task that is cancelled or blocked gives up its files at once, while its agent is still being ended."""
+    ahead = [{it.task, name} for it in outcome.events(ev.StartedAhead) for name in it.on]
     for first, second in combinations(outcome.agents, 2):
         one, other = (outcome.run.tasks[it.task or ""].spec for it in (first, second))
         rivals = one is not other and (one.alone or other.alone or set(one.files) & set(other.files))
-        rivals = rivals and not outcome.ever_stuck & {one.id, other.id}
+        rivals = rivals and not outcome.ever_stuck & {one.id, other.id} and {one.id, other.id} not in ahead
         if second.began < first.ended and (rivals or first.worktree == second.worktree):
             yield f"{first.name} and {second.name} ran together, with the same files or worktree"
     for process in outcome.jobs.started:

@@ -8,8 +8,8 @@ from bernstein.core.decision import blocked_by
 from bernstein.core.values import Failure, FailureKind, Work
 from bernstein.testing.simulation.agents import MARKERS
 from bernstein.testing.simulation.outcome import SimulatedRun
-from bernstein.testing.simulation.project import RIVAL, is_green, paths_of
-from bernstein.testing.simulation.scenario import Hazard, own_file
+from bernstein.testing.simulation.project import RIVAL, is_green, paths_of, read_by
+from bernstein.testing.simulation.scenario import PARTS, TEST_COMMAND, Hazard, own_file
 
 
 def lands_once(outcome: SimulatedRun) -> Iterator[str]:
@@ -20,12 +20,17 @@ def lands_once(outcome: SimulatedRun) -> Iterator[str]:
 
 def lands_gated(outcome: SimulatedRun) -> Iterator[str]:
     """In batch mode, the commits within a batch land on the word of its last."""
-    passes = [it for it in outcome.jobs.started if it.tree and it.ending.code == 0]
+    passes, files = [it for it in outcome.jobs.started if it.ending.code == 0], outcome.repository.files
+    gates = [it for it in outcome.scenario.gates if it.command in (TEST_COMMAND, *PARTS)]
     batching = outcome.scenario.settings.merge_queue.batch > 1
     for move in outcome.repository.moves:
         for commit in move.commits[-1:] if batching else move.commits:
-            if not any(it.tree == commit.tree and it.ended < move.tick for it in passes):
-                yield f"{commit.task} landed as a tree that had not passed the tests"
+            for gate in gates:
+                runs = (it for it in passes if it.spec.argv[-1] == gate.command and it.ended < move.tick)
+                if read_by(gate, files(commit.tree)) not in (
+                    read_by(gate, files(it.tree)) for it in runs if it.tree
+                ):
+                    yield f"{commit.task} landed with inputs that had not passed {gate.name}"
         for commit in move.commits:
             if any(MARKERS[0] in text for text in outcome.repository.files(commit.id).values()):
                 yield f"{commit.task} landed with conflict markers"
@@ -62,6 +67,25 @@ def lands_after_dependencies(outcome: SimulatedRun) -> Iterator[str]:
         for name in outcome.run.tasks[commit.task or ""].spec.depends_on:
             if name not in below and name not in unchanged:
                 yield f"{commit.task} landed without its dependency {name}"
+
+
+def builds_on_what_landed(outcome: SimulatedRun) -> Iterator[str]:
+    """The agent whose work landed saw its dependencies' work as that landed, even if it started ahead."""
+    own = {it.task: outcome.repository.files(it.id).get(own_file(it.task or "")) for it in outcome.landed}
+    for process in (it for it in outcome.agents if it.finished and it.wrote and it.wrote == own.get(it.task)):
+        needs = outcome.run.tasks[process.task or ""].spec.depends_on
+        for name in (it for it in needs if outcome.run.tasks[it].parent != process.task):
+            if own.get(name) not in (None, process.saw.get(own_file(name))):
+                yield f"{process.name} was built on other work of {name} than what landed"
+
+
+def early_starts_cost_no_attempt(outcome: SimulatedRun) -> Iterator[str]:
+    given_up = Counter(it.task for it in outcome.events(ev.AheadSettled) if not it.kept)
+    charged = Counter(it.task for it in outcome.run.sessions.values() if it.request.charged)
+    charged += Counter(it.task for it in outcome.events(ev.Claimed))
+    for name, times in given_up.items():
+        if outcome.run.tasks[name].attempts > charged[name] - times:
+            yield f"{name} was charged for an early start that was given up"
 
 
 def lands_in_plan_order(outcome: SimulatedRun) -> Iterator[str]:
