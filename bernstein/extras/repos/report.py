@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from bernstein.api.history import Recap
 from bernstein.api.preview import Preview
+from bernstein.core.state import AheadTally
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import FailureKind
 from bernstein.extras.repos.parts import Member
@@ -58,6 +59,7 @@ def combined(record: RunRecord, parts: Mapping[str, Report], max_agents: int) ->
         goals=[goal for it in reports for goal in it.goals],
         needs_you=by_urgency(needs),
         running_gates=[gate for it in reports for gate in it.running_gates],
+        plan_ahead=AheadTally(*map(sum, zip(*(astuple(it.plan_ahead) for it in reports), strict=True))),
         repos=repos,
     )
 
