@@ -46,7 +46,7 @@ async def locate(plan: Plan, folder: Path, environment: Mapping[str, str]) -> tu
     problems.raise_errors()
     # An entry such as `.` has only now got its folder's name.
     names = {repo.name: it.name for repo, it in zip(repos, members, strict=True)}
-    names |= {HERE: it.name for it in members if it.root == folder}
+    names[HERE] = next((it.name for it in members if it.root == folder), "")
     whole = {
         "tasks": tuple(it.model_copy(update={"repo": names[it.repo or HERE]}) for it in plan.tasks),
         "repos": tuple(

@@ -120,16 +120,15 @@ def pr(
 def _print(runs: list[FinishedRun], title: str | None, mask: Redactor, as_json: bool) -> None:
     texts = [{"title": title or title_of(run, mask), "body": body_of(run, mask)} for run in runs]
     for text, run in zip(texts, runs, strict=True):
-        text |= {"repo": it.repo for it in run.state.plan.tasks[:1] if it.repo}
+        if repo := next((it.repo for it in run.state.plan.tasks), None):
+            text["repo"] = repo
     if as_json:
         say_json(texts)
     else:
-        say(
-            "\n\n---\n\n".join(
-                (f"[{it['repo']}] " if "repo" in it else "") + f"{it['title']}\n\n{it['body']}"
-                for it in texts
-            )
+        shown = (
+            (f"[{it['repo']}] " if "repo" in it else "") + f"{it['title']}\n\n{it['body']}" for it in texts
         )
+        say("\n\n---\n\n".join(shown))
     if not any(run.commits for run in runs):
         warn(["Nothing has landed, so no pull request would be opened."])
 
