@@ -15,7 +15,7 @@ from pathlib import Path
 if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from benches import actors, dashboard, footprint, graphs, overhead, scale, server, ssh, workspaces
+from benches import actors, dashboard, footprint, graphs, overhead, pace, scale, server, ssh, workspaces
 from benches.rig import Figure, independent, lab
 
 Benchmark = Callable[[bool], Iterator[Figure]]
@@ -23,6 +23,7 @@ Benchmark = Callable[[bool], Iterator[Figure]]
 _IN_ORDER: list[Benchmark] = [
     *(graphs.graphs, graphs.order),
     *(overhead.fan, overhead.hop, overhead.proof, overhead.queue, overhead.throughput, overhead.growth),
+    *(pace.ahead, pace.failures, pace.packages),
     *(footprint.crowd, footprint.flood, scale.scheduling, overhead.start, scale.history, actors.actors),
     *(server.server, dashboard.dashboard, workspaces.workspaces, scale.lists, ssh.ssh),
 ]

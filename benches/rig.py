@@ -44,19 +44,19 @@ class Lab:
         (self.folder / "plan.json").write_text(json.dumps({"name": "bench", "steps": steps}))
         return str(self.folder / "plan.json")
 
-    def time(self, *argv: str) -> Cost:
+    def time(self, *argv: str, exit_code: int = 0) -> Cost:
         before, began = os.times(), time.perf_counter()
         done = subprocess.run(argv, cwd=self.repo, env=self.env, capture_output=True, text=True)
         seconds = time.perf_counter() - began
-        if done.returncode:
+        if done.returncode != exit_code:
             raise RuntimeError(
                 f"{argv} exited with {done.returncode}: {done.stdout[-500:]}{done.stderr[-500:]}"
             )
         return Cost(seconds, sum(os.times()[2:4]) - sum(before[2:4]))
 
-    def run(self, graph: Graph, agents: int) -> Cost:
-        """It fails unless every task lands."""
-        return self.time(*self._run_command(graph, agents))
+    def run(self, graph: Graph, agents: int, exit_code: int = 0) -> Cost:
+        """By default, it fails unless every task lands."""
+        return self.time(*self._run_command(graph, agents), exit_code=exit_code)
 
     @contextmanager
     def running(self, graph: Graph, agents: int) -> Iterator["subprocess.Popen[bytes]"]:
