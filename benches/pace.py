@@ -51,4 +51,6 @@ def packages(quick: bool) -> Iterator[Figure]:
 
     runs = count(True)
     baseline = "" if quick else f"without `inputs` {count(False)}"
-    yield Figure("16 changes in eight packages, one of them bad", f"{runs} gate runs", "30", runs <= 30, baseline)
+    yield Figure(
+        "16 changes in eight packages, one of them bad", f"{runs} gate runs", "30", runs <= 30, baseline
+    )
