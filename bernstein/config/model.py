@@ -90,6 +90,8 @@ class GateSpec(Model):
     """While it also fails without the change, a failure is reported and does not block."""
     inputs: tuple[Glob, ...] = ()
     """The only files that its result depends on. A leading `!` leaves files out. Without any, all count."""
+    package: RepoPath | None = None
+    """The folder of the package that it checks. Without `inputs`, they follow from what that package uses."""
 
 
 class Waiver(Model):

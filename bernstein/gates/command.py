@@ -153,6 +153,18 @@ async def _file_with_tests(command: str, tree: Tree) -> str | None:
     return None
 
 
+async def _has_left_its_workspace(package: str, tree: Tree) -> bool:
+    """The workspace's own command would pass it over. If it has moved, detection brings its new gate."""
+    from bernstein.gates.packages import above, members
+
+    for name in (manifests := ("package.json", "Cargo.toml", "pyproject.toml", "go.mod")):
+        if await tree.read(f"{package}/{name}") is not None:
+            return False
+    root = TreeFolder(tree, set(await tree.paths()))
+    siblings = [await members(root.at(it), name) for it in above(package) for name in manifests[:3]]
+    return any(siblings) and not root.at(package).matching(".*")
+
+
 @dataclass(frozen=True)
 class CommandGate:
     spec: GateSpec
@@ -162,6 +174,8 @@ class CommandGate:
     async def run(self, candidate: Candidate) -> GateResult:
         command = self.spec.command
         assert command
+        if self.spec.package and await _has_left_its_workspace(self.spec.package, candidate.tree):
+            return GateResult(self.spec.name, GateStatus.PASSED, f"{self.spec.package} is no longer there")
         result = await candidate.tree.shell(command, timeout=time_limit(self.spec, self.config))
         judged = judge(self.spec, self.config, result)
         if found_no_tests(command, result) and (path := await _file_with_tests(command, candidate.tree)):

@@ -22,14 +22,16 @@ Edits = Mapping[str, bytes | None]
 """Files by their paths. None deletes one."""
 
 
-class Tree(Protocol):
+class Readable(Protocol):
+    async def read(self, path: str) -> bytes | None:
+        """A tracked file's content, or None if there is no such file."""
+
+
+class Tree(Readable, Protocol):
     """One commit's files. A gate reaches them only through this, so that it can run anywhere."""
 
     async def paths(self) -> Sequence[str]:
         """Every tracked file."""
-
-    async def read(self, path: str) -> bytes | None:
-        """A tracked file's content, or None if there is no such file."""
 
     async def shell(self, command: str, *, timeout: float, edits: Edits | None = None) -> ShellResult:
         """Run a command in a clean checkout, which is this gate's own. It must leave tracked files as they are.

@@ -187,6 +187,8 @@ class _Choice:
                 self.specs.append(entry)
                 continue
             spec = (entry or shared).model_copy(update={"name": name, "command": offer.command})
+            if offer.is_of_package and not spec.package:
+                spec = spec.model_copy(update={"package": offer.folder})
             if offer.missing and not spec.required:
                 self.warnings.append(f"The optional gate '{name}' will NOT run: {_why_missing(offer)}.")
                 continue

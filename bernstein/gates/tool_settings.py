@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
-from bernstein.gates.contract import Tree
+from bernstein.gates.contract import Readable
 from bernstein.gates.files import decode
 
 # Where each tool looks, in its own order: a file, and after `#` the section if the file is shared.
@@ -87,7 +87,7 @@ class ToolSettings:
 class TreeFolder:
     """One folder of a tree. Each file is read once."""
 
-    def __init__(self, tree: Tree, tracked: Collection[str], path: str = "") -> None:
+    def __init__(self, tree: Readable, tracked: Collection[str], path: str = "") -> None:
         self.path = path
         self._tree = tree
         self._tracked = tracked

@@ -1,6 +1,8 @@
 """What a gate's result depends on. Where two commits give a gate the same key, one run of it judges both."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bernstein.config.model import GateSpec
 from bernstein.core.values import fingerprint
@@ -8,6 +10,9 @@ from bernstein.gates.inputs import Inputs, defines_environment
 from bernstein.git.objects import Entry
 from bernstein.runtime.context import Context, GateKey
 from bernstein.runtime.ports import World
+
+if TYPE_CHECKING:
+    from bernstein.runtime.package_inputs import PackageInputs
 
 FOLDERS_REMEMBERED = 100_000
 _OF_THE_TERMINAL = (
@@ -35,7 +40,7 @@ class _Keys:
     def __init__(self, world: World) -> None:
         self._world = world
         self._commands: dict[GateSpec, str] = {}
-        self._inputs: dict[GateSpec, Inputs] = {}
+        self._inputs: dict[tuple[GateSpec, tuple[str, ...]], Inputs] = {}
         self._digests: dict[tuple[str, str, Inputs], str] = {}
 
     def of_command(self, spec: GateSpec) -> str:
@@ -57,12 +62,19 @@ class _Keys:
 
     async def of_files(self, commit: str, spec: GateSpec) -> str:
         tree = await self._world.repository.tree_of(commit)
-        if not spec.inputs:
+        globs = spec.inputs or (await self._packages.of(tree, spec.package) if spec.package else ())
+        if not globs:
             return tree
-        if spec not in self._inputs:
+        if (spec, globs) not in self._inputs:
             commands = (spec.command, self._world.settings.worktree_setup.setup_command)
-            self._inputs[spec] = Inputs(spec.inputs).with_scripts_of(commands)
-        return await self._digest(tree, "", self._inputs[spec])
+            self._inputs[spec, globs] = Inputs(globs).with_scripts_of(commands)
+        return await self._digest(tree, "", self._inputs[spec, globs])
+
+    @cached_property
+    def _packages(self) -> "PackageInputs":
+        from bernstein.runtime.package_inputs import PackageInputs  # Most runs have no packages.
+
+        return PackageInputs(self._world.repository)
 
     async def _digest(self, tree: str, folder: str, inputs: Inputs) -> str:
         """Empty if the folder holds nothing that counts."""

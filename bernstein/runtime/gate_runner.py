@@ -425,6 +425,10 @@ class GatesAt:
     commit: str
 
 
+def _last_step(spec: GateSpec) -> tuple[str | None, str]:
+    return spec.package, (spec.command or "").rpartition("&& ")[2]
+
+
 async def gates_after(
     context: Context, commit: str, before: GatesAt, diff: Diff | None
 ) -> tuple[GateSpec, ...]:
@@ -453,6 +457,10 @@ async def gates_after(
         brought = [spec for spec in await find_gates(config, new, which) if spec.command not in known]
     specs = list(before.specs)
     for spec in brought:
+        # A package that comes to use another needs it built first, and its old command would only fail.
+        if spec.package and (same := [it for it in specs if _last_step(it) == _last_step(spec)]):
+            specs[specs.index(same[0])] = same[0].model_copy(update={"command": spec.command})
+            continue
         is_taken = any(other.name == spec.name for other in specs)
         specs.append(spec.model_copy(update={"name": f"{spec.name}:{len(specs) + 1}"}) if is_taken else spec)
     return tuple(specs)

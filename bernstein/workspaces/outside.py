@@ -134,7 +134,7 @@ class Outside:
             line = re.sub(r'"(?=/)', "", line) if runs_things else line
             line = line.replace("~/", variables.get("HOME", "") + "/")
             words = set(re.findall(r"[\w.@+-]+", line))
-            whole = {places[name] for name in words & places.keys()}
+            whole = {places[name] for name in places.keys() & re.findall(r"\w+", line)}
             if any(it in line for it in _CLIMBS):
                 whole |= {str(self._root.parent / name) for name in words & neighbours}
             for path in {*re.findall(_ABSOLUTE, line), *whole}:

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from bernstein.core.paths import matches
 from bernstein.gates.ecosystems.project import NOT_A_PROJECT, DetectedGate, ProjectFolder, offer
 from bernstein.gates.ecosystems.tools import tools_in
 from bernstein.gates.files import holds_tests
+from bernstein.gates.packages import members
 from bernstein.gates.tool_settings import TreeFolder, table
 
 LOCKS = {
@@ -43,27 +43,11 @@ async def workspace_packages(root: ProjectFolder) -> dict[str, Package]:
     """By their folders, from the repository's root."""
     if root.path not in root.workspaces:
         root.workspaces[root.path] = {
-            it: await root.at(it).document("package.json") for it in await _members(root)
+            it: await root.at(it).document("package.json")
+            for it in await members(root, "package.json")
+            if not re.search(NOT_A_PROJECT, f"{it.removeprefix(root.path)}/")
         }
     return root.workspaces[root.path]
-
-
-async def _members(root: ProjectFolder) -> list[str]:
-    declared = (await root.document("package.json")).get("workspaces")
-    globs = declared.get("packages") if isinstance(declared, dict) else declared
-    globs = [str(glob) for glob in globs] if isinstance(globs, list) else []
-    if listed := re.search(r"(?m)^packages:(.*(?:\n[ \t#-].*|\n$)*)", await root.text("pnpm-workspace.yaml")):
-        globs += re.findall(r"""[^\s,'"\[\]-][^\s,'"\[\]]*""", re.sub("#.*", "", listed[1]))
-
-    def is_named(path: str, patterns: list[str]) -> bool:
-        return any(matches(posixpath.normpath(f"{glob}/package.json"), path) for glob in patterns)
-
-    excluded = [glob[1:] for glob in globs if glob.startswith("!")]
-    return [
-        posixpath.join(root.path, posixpath.dirname(path))
-        for path in (root.matching(r".*/package\.json") if globs else ())
-        if is_named(path, globs) and not is_named(path, excluded) and not re.search(NOT_A_PROJECT, path)
-    ]
 
 
 async def _workspace_root(project: ProjectFolder) -> ProjectFolder:
@@ -82,7 +66,7 @@ async def _package_manager(folder: TreeFolder) -> str | None:
     )
 
 
-def _dependencies(package: Package) -> set[str]:
+def dependencies(package: Package) -> set[str]:
     return {*table(package, "dependencies"), *table(package, "devDependencies")}
 
 
@@ -92,7 +76,7 @@ def _scripts_named(word: str, scripts: Package) -> list[str]:
     return [name for name in scripts if name.startswith(prefix[1])] if prefix else [word]
 
 
-def _script_lines(package: Package, name: str) -> list[str]:
+def script_lines(package: Package, name: str) -> list[str]:
     """A script with those that it calls."""
     scripts, lines, pending = dict(table(package, "scripts")), [], [name]
     while pending:
@@ -139,7 +123,7 @@ async def _packages_to_build(project: ProjectFolder, root: ProjectFolder) -> lis
     seen, ordered = set(), []
 
     def visit(package: Package) -> None:
-        for path in sorted(homes[name] for name in _dependencies(package) if name in homes):
+        for path in sorted(homes[name] for name in dependencies(package) if name in homes):
             if path not in seen:
                 seen.add(path)
                 visit(packages[path])
@@ -152,7 +136,7 @@ async def _packages_to_build(project: ProjectFolder, root: ProjectFolder) -> lis
     return ordered
 
 
-async def _builds(project: ProjectFolder, root: ProjectFolder, manager: str, kind: str, script: str) -> str:
+async def builds(project: ProjectFolder, root: ProjectFolder, manager: str, kind: str, script: str) -> str:
     """What has to run first, since a clean checkout has no build output."""
     if kind not in ("tests", "type_check") or re.search(r"\b(?:build(?!/)|turbo|nx)\b|\btsc -b", script):
         return ""
@@ -172,14 +156,14 @@ async def _builds(project: ProjectFolder, root: ProjectFolder, manager: str, kin
 
 async def _tools(project: ProjectFolder, package: Package) -> AsyncIterator[tuple[str, str]]:
     """Installed tools that the project configures, for where it has no script."""
-    dependencies = _dependencies(package)
-    if "eslint" in dependencies and project.matching(r"eslint\.config\.\w+|\.eslintrc(?:\.\w+)?"):
+    declared = dependencies(package)
+    if "eslint" in declared and project.matching(r"eslint\.config\.\w+|\.eslintrc(?:\.\w+)?"):
         yield "lint", "eslint ."
-    if "@biomejs/biome" in dependencies and (biome := await project.settings("biome")):
+    if "@biomejs/biome" in declared and (biome := await project.settings("biome")):
         for kind, section in (("lint", "linter"), ("format", "formatter")):
             if table(biome.values, section).get("enabled") is not False:
                 yield kind, f"biome {kind} ."
-    if "prettier" in dependencies:
+    if "prettier" in declared:
         # The project's own script knows which files are meant.
         scripts = [str(table(package, "scripts").get(name)) for name in ("format", "fmt", "prettier")]
         if script := next((it for it in scripts if re.fullmatch(r"prettier [^;&|$]*", it)), None):
@@ -189,13 +173,13 @@ async def _tools(project: ProjectFolder, package: Package) -> AsyncIterator[tupl
             )
         elif "prettier" in package or project.matching(r"\.prettierrc(?:\.\w+)?|prettier\.config\.\w+"):
             yield "format", "prettier --check ."
-    if "typescript" in dependencies and project.has("tsconfig.json"):
+    if "typescript" in declared and project.has("tsconfig.json"):
         # One that only refers to others, as Vite's does, has no files for a plain `tsc` to check.
         only_refers = (await project.document("tsconfig.json")).get("files") == []
         yield "type_check", "tsc --build" if only_refers else "tsc --noEmit"
-    if "jest" in dependencies:
+    if "jest" in declared:
         yield "coverage_delta", "jest --coverage --coverageReporters=text"
-    if {"@vitest/coverage-v8", "@vitest/coverage-istanbul"} & dependencies:
+    if {"@vitest/coverage-v8", "@vitest/coverage-istanbul"} & declared:
         yield "coverage_delta", "vitest run --coverage --coverage.reporter=text"
 
 
@@ -203,7 +187,7 @@ async def _test_runner(project: ProjectFolder, package: Package, manager: str) -
     tests = [path for path in project.own(r".*\.[cm]?[jt]sx?") if holds_tests(path)]
     if not tests:
         return None
-    if runner := next((it for name, it in _TEST_RUNNERS.items() if name in _dependencies(package)), None):
+    if runner := next((it for name, it in _TEST_RUNNERS.items() if name in dependencies(package)), None):
         return runner
     texts = "".join([await project.text(path) for path in tests[:5]])
     return "node --test" if "node:test" in texts else "bun test" if manager == "bun" else None
@@ -217,7 +201,7 @@ async def node(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
 
     async def prepared(kind: str, command: str, script: str, *needs: str) -> DetectedGate:
         # Without CI, some test runners watch for changes and never end.
-        prefix = await _builds(project, root, manager, kind, script) + ("CI=true " if kind == "tests" else "")
+        prefix = await builds(project, root, manager, kind, script) + ("CI=true " if kind == "tests" else "")
         return offer(kind, prefix + command, *needs)
 
     for kind, names in _SCRIPTS.items():
@@ -227,7 +211,7 @@ async def node(project: ProjectFolder) -> AsyncIterator[DetectedGate]:
         )
         if name:
             scripted.add(kind)
-            lines = _script_lines(package, name)
+            lines = script_lines(package, name)
             # Bun stands in for node, and a workspace's root lends its programs to its packages.
             lacking = (
                 ()

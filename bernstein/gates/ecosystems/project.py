@@ -44,6 +44,8 @@ class DetectedGate:
     """What it is needed for, where its name does not say."""
     project: str = ""
     folder: str = ""
+    is_of_package: bool = False
+    """Its folder is a member of a workspace, or a Go module."""
     tools: frozenset[str] = frozenset()
     missing: str | None = None
     """The program that is not installed."""

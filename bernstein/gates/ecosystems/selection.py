@@ -18,6 +18,7 @@ from bernstein.gates.contract import Tree
 from bernstein.gates.ecosystems.discovery import Repository, is_below
 from bernstein.gates.ecosystems.enforcement import enforced_commands, is_left_out
 from bernstein.gates.ecosystems.project import DetectedGate, offer
+from bernstein.gates.ecosystems.splitting import by_package
 from bernstein.gates.ecosystems.targets import Target, targets_in
 from bernstein.gates.ecosystems.tools import FORMATTERS, kinds_of, tools_in
 from bernstein.gates.files import TEST_FILES
@@ -69,7 +70,7 @@ async def detect(
     selection.drop_secondary()
     if enforced := await enforced_commands(repository.root):
         selection.mark_unenforced(enforced)
-    detected = Detected(selection.gates, selection.warnings)
+    detected = Detected(await by_package(repository, selection.gates, adjusted), selection.warnings)
     if "tests" in kinds and not any(it.kind == "tests" for it in detected.gates):
         detected.unrun_tests = repository.project("").own(TEST_FILES)
     return detected

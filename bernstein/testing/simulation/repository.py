@@ -144,6 +144,23 @@ class FakeRepository:
                 found.append(Entry(name, "100644", _name(text)))
         return found + [Entry(name, "40000", self.store_tree(files)) for name, files in folders.items()]
 
+    async def all_entries(self, commit: str) -> list[Entry]:
+        found = await self.entries(self.store_tree(self.files(commit)))
+        for folder in [it for it in found if it.is_folder]:
+            found += [
+                it._replace(name=f"{folder.name}/{it.name}") for it in await self.all_entries(folder.id)
+            ]
+        return found
+
+    async def search(self, objects: Sequence[str], words: Sequence[str]) -> list[tuple[str, str, str]]:
+        await self._machine.pause()
+        files = ((name, *file) for name in objects for file in self.trees.get(name, {}).items())
+        lines = ((name, path, line) for name, path, text in files for line in text.splitlines())
+        return [it for it in lines if any(word in it[2] for word in words)]
+
+    def is_partial(self) -> bool:
+        return False
+
     async def commit(self, tree: str, parent: str | None, message: str) -> str:
         async with self._machine.git_writes():
             return self.store_commit(tree, parent, message)
