@@ -18,7 +18,7 @@ from bernstein.extras.knowledge.api import LessonReport
 from bernstein.journal.costs import Charge
 from bernstein.runtime.gate_progress import RunningGate
 from bernstein.runtime.needs import Action, Need
-from bernstein.runtime.report import GoalReport, TaskReport
+from bernstein.runtime.report import GoalReport, RepositoryReport, TaskReport
 
 __all__ = [
     "Action",
@@ -40,6 +40,7 @@ __all__ = [
     "Preview",
     "Problem",
     "Recap",
+    "RepositoryReport",
     "RunningGate",
     "SharedFact",
     "Taint",

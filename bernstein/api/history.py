@@ -270,10 +270,10 @@ class History:
             return history
         raise NoSuchRun(run or "")
 
-    async def report(self, run: str) -> Report:
-        """For the latest run it is `Orchestrator.status`."""
+    async def report(self, run: str | None = None) -> Report:
+        """By default, of the latest. Unlike `Orchestrator.status`, it has only this repository's tasks."""
         live = self._project.is_live()  # First, or a run that ends in between would look killed.
-        state = await self.run_state(run)
+        state = await self.run_state(run) if run else self.latest_run()
         if state is not self._earlier:
             return report_of(state, self._disk, live=live, now=time.time())
         report = report_of(state, self._disk, live=False, now=time.time(), is_latest=False)
@@ -283,7 +283,7 @@ class History:
 
     async def recap(self, run: str | None = None) -> Recap:
         """By default, of the latest run. An earlier one no longer needs what a later run has taken up."""
-        report = await self.report(run or self.latest_run().id)
+        report = await self.report(run)
         closed = [
             it
             for it in report.tasks

@@ -14,6 +14,7 @@ from bernstein.extras.forges.delivery.comments import OwnComment
 from bernstein.extras.forges.delivery.markup import marker_of
 from bernstein.extras.forges.delivery.proposals import plan_in, ticket_digest
 from bernstein.extras.measure.evaluation.results import read_results
+from bernstein.extras.repos.record import RunRecord
 from bernstein.extras.server.guard import Guard
 from bernstein.extras.server.options import Options
 from bernstein.extras.server.tokens import Grant, Tokens
@@ -82,6 +83,13 @@ def test_every_field_of_every_event_has_a_sample():
     sampled = {(it["type"], field) for it in lines for field in ("", *it["data"])}
     wanted = {(name, it[0]) for name, kind in EVENT_TYPES.items() for it in [("",), *fields_of(kind)]}
     assert not wanted - sampled, "Add one: python -m tests.formats.make_parts NAME events"
+
+
+@each("repos")
+def test_a_run_of_several_repositories_is_still_known(sample):
+    record = RunRecord.model_validate_json((sample / "latest.json").read_bytes())
+    assert [it.repo for it in record.plan.tasks] == ["lib", "app"]
+    assert [(it.name, it.target) for it in record.working] == [("app", "main"), ("lib", "main")]
 
 
 @each("tokens")

@@ -1,4 +1,4 @@
-"""A plan over two repositories: its pull requests on a real Gitea, and kills at every record."""
+"""A plan over two repositories: its pull requests on a real Gitea, a real sandbox, and kills at every record."""
 
 import shutil
 import time
@@ -8,6 +8,7 @@ import pytest
 from tests.delivery.journey import connect
 from tests.e2e.repos.test_repositories import second
 from tests.real import gitea
+from tests.real.lab import TOOLS
 from tests.real.test_forge_gitea import server  # noqa: F401
 from tests.scratch import Scratch
 
@@ -39,6 +40,24 @@ def test_each_repository_gets_a_pull_request_with_a_link_to_the_other(scratch, s
     before = [it.effects() for it in forges]
     assert scratch.cli("pr").out.count("is up to date") == 2
     assert before == [it.effects() for it in forges]
+
+
+@pytest.mark.real("bubblewrap")
+def test_a_sandbox_shows_what_landed_and_lets_nothing_change_it(scratch):
+    lib = second(scratch)
+    scratch.env["PATH"] = f"{TOOLS}/bubblewrap/bin:{scratch.env['PATH']}"
+    agent = "! touch ../lib/new && cp ../lib/api seen"
+    gates = {"tests": True, "test_command": "! test -e seen || cmp seen ../lib/api"}
+    scratch.init(
+        cli="generic", generic={"command": agent}, sandbox={"backend": "bubblewrap"}, quality_gates=gates
+    )
+    lib.init()
+    scratch.task("api", "echo v2 >api", repo="lib")
+    scratch.task("use", "", ["api"])
+
+    scratch.run()
+
+    assert scratch.sh("cat seen") == "v2"
 
 
 @pytest.mark.real

@@ -103,7 +103,7 @@ async def _show(places: Sequence[Path], as_json: bool, once: bool) -> None:
 
 
 async def _status_of(orchestrator: Orchestrator) -> RepositoryStatus:
-    report = await orchestrator.status()
+    report = await orchestrator.history.report()
     return RepositoryStatus(
         str(orchestrator.root),
         *_most_pressing(report, orchestrator.approvals.pending()),

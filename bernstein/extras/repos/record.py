@@ -89,6 +89,8 @@ def find(project: Project, name: str | None = None) -> RunRecord | None:
     record = _load(project, LATEST)
     if record is None or not (name in (None, "latest") or any(it.id == name for it in record.plan.tasks)):
         return None
+    if all(it.root != project.repository.root for it in record.working) and project.is_live():
+        return None  # It was only started here, and a run of this repository's own goes first.
     try:
         return record if latest_id(project) in (record.run, record.follows[project.repository.root]) else None
     except BernsteinError:  # A broken chain is for the commands that read it to report.

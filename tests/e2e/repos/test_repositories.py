@@ -27,7 +27,7 @@ def test_a_dependent_sees_what_landed_and_a_failure_blocks_across_repositories(s
     lib.init({"api": "v1\n"}, quality_gates={"tests": True, "test_command": "! test -e bad"}, max_retries=0)
     lib.sh("git switch -qc mine && echo dirty >api")
     scratch.plan_settings["repos"][1]["branch"] = "main"
-    # The change to lib turns this red, so the result on the target from before it must not be used again.
+    # The change to lib turns this red, which must not keep `use` from starting or from its second attempt.
     scratch.init({"seen": "v1\n"}, gate="cmp seen ../libs/lib/api && cat ../libs/other")
     scratch.task("api", "echo v2 >api", repo="lib")
     scratch.task("broken", "[[ $START == 1 ]] && touch bad || { rm -f bad; touch good; }", repo="lib")
@@ -55,6 +55,18 @@ def test_a_dependent_sees_what_landed_and_a_failure_blocks_across_repositories(s
     assert scratch.landed() == ["use", "last"] and "cannot approve" in (scratch.here / "refused").read_text()
     assert scratch.cli("recap", "api", "--json").report["landed"] == ["api", "broken", "use", "last"]
     assert all(it["skipped"] for it in scratch.run().report["tasks"])
+
+
+def test_a_pass_is_not_used_again_once_another_repository_has_moved(scratch):
+    lib = second(scratch)
+    scratch.init(max_retries=0)
+    lib.init({"api": "v1\n"})
+    check = {"completion_signals": [{"type": "test_passes", "command": "grep v1 ../lib/api"}]}
+    scratch.task("before", "finish 'BERNSTEIN:UNCHANGED It holds.'", **check)
+    scratch.task("api", "echo v2 >api", ["before"], repo="lib")
+    scratch.task("after", "finish 'BERNSTEIN:UNCHANGED It holds.'", ["api"], **check)
+
+    assert [it["status"] for it in scratch.run(expect=3).report["tasks"]] == ["closed", "closed", "failed"]
 
 
 def test_the_budget_and_the_limit_on_agents_are_for_all_of_them_and_it_starts_from_their_parent(scratch):

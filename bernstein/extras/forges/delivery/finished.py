@@ -41,7 +41,7 @@ class FinishedRun:
 async def finished_run(orchestrator: Orchestrator, name: str | None = None) -> FinishedRun:
     """By default the latest, but for those that only split or amend a pull request."""
     audit, history = orchestrator.audit, orchestrator.history
-    latest = await history.report(history.latest_run().id)
+    latest = await history.report()
     derived = tuple(orchestrator.settings.forge.branch_prefix + it for it in (STORIES, ROUNDS))
     if name:
         name = await anyio.to_thread.run_sync(audit.find_run, name)

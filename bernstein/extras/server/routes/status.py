@@ -26,7 +26,7 @@ public = new_router("status", public=True)
 async def status_now(service: Service) -> Response:
     async def build() -> bytes:
         seq = service.history.last  # First, so that the state is at least this new.
-        report = await service.orchestrator.status()
+        report = await service.orchestrator.history.report()
         return status_document(report, service.run, service.history, seq).model_dump_json().encode()
 
     return as_json(await service.recent("status", build))
@@ -119,7 +119,7 @@ async def list_runs(call: Viewer) -> list[PastRun]:
 async def get_run(call: Viewer, run: RunId) -> Report:
     """`latest` names the latest run, here and below."""
     if run == call.service.run.id:
-        return await call.orchestrator.status()
+        return await call.orchestrator.history.report()
     return await call.service.read_history(partial(call.orchestrator.history.report, run))
 
 
