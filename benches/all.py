@@ -22,7 +22,15 @@ Benchmark = Callable[[bool], Iterator[Figure]]
 
 _IN_ORDER: list[Benchmark] = [
     *(graphs.graphs, graphs.order),
-    *(overhead.fan, overhead.hop, overhead.proof, overhead.queue, overhead.throughput, overhead.growth),
+    *(
+        overhead.fan,
+        overhead.hop,
+        overhead.large,
+        overhead.proof,
+        overhead.queue,
+        overhead.throughput,
+        overhead.growth,
+    ),
     *(pace.ahead, pace.failures, pace.packages),
     *(footprint.crowd, footprint.flood, scale.scheduling, overhead.start, scale.history, actors.actors),
     *(server.server, dashboard.dashboard, workspaces.workspaces, scale.lists, ssh.ssh),

@@ -41,6 +41,20 @@ def hop(quick: bool) -> Iterator[Figure]:
         )
 
 
+def large(quick: bool) -> Iterator[Figure]:
+    """The first two hops are left out, since they make the workspaces."""
+    graph = {f"t{n}": [f"t{n - 1}"][:n] for n in range(10 if quick else 30)}
+    took = []
+    for files in (5000, 50_000):
+        with lab(":", gate="true", files=files) as here:
+            here.run(graph, 5)
+            starts = [record["at"] for record in here.records("agent.started")][2:]
+        took.append(median(later - earlier for earlier, later in pairwise(starts)) * 1000)
+    small, big = took
+    measured, beside = f"{big:.0f} ms, {big / small:.1f}x", f"5,000 files {small:.0f} ms"
+    yield Figure("Dependency hop, 50,000 files", measured, "2x of 5,000 files", big <= 2 * small, beside)
+
+
 def proof(quick: bool) -> Iterator[Figure]:
     """Each task adds a module. With a test of it, that test is also run on the old code."""
     graph = {f"t{n}": [f"t{n - 1}"][:n] for n in range(4 if quick else 8)}

@@ -12,13 +12,13 @@ _NOT_A_PROJECT = (
     r"|third_party|node_modules|bench\w*|fuzz))/"
 )
 _LANGUAGES = {name: language for language, names in MANIFESTS.items() for name in names}
-_ENDINGS = (*_LANGUAGES, *LOCKS, ".txt")
+_ENDINGS = (*_LANGUAGES, *LOCKS)
 
 
 def manifests(paths: Collection[str]) -> Iterator[tuple[str, str, str]]:
     """The language, folder and name of each manifest and lock file, at any depth."""
     for path in paths:
-        if path.endswith(_ENDINGS):
+        if "requirements" in path or path.endswith(_ENDINGS):
             folder, name = posixpath.split(path)
             if name in _LANGUAGES:
                 yield _LANGUAGES[name], folder, name

@@ -7,6 +7,7 @@ way, and whoever finds it puts the files back in step with the branch.
 
 import contextlib
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -20,6 +21,8 @@ NOTE = "bernstein-landing"
 """A symbolic link, since its text reaches the disk together with its name."""
 _OUR_LOCKS_SECONDS = 600
 """A lock that is this much younger than the note is someone else's."""
+LARGE_INDEX = 160 << 10
+"""About 2,000 files."""
 _FULL_BELOW_BYTES = 1 << 20
 
 
@@ -42,7 +45,7 @@ class FastForward:
             raise
         try:
             if self._is_on(ref):
-                await self._update_files(ref, new)
+                await self._update_files(ref, old, new)
                 if not self._is_on(ref):  # `git switch -c` takes no lock.
                     raise GitError("merge", "its checkout changed branch, past our index.lock")
                 await self._objects.change_refs(f"update {ref} {new} {old}")
@@ -100,7 +103,9 @@ class FastForward:
         head = (self._git_dir / "HEAD").read_bytes()
         return head in (os.fsencode(f"ref: {ref}\n"), b"ref: refs/heads/.invalid\n")
 
-    async def _update_files(self, ref: str, new: str) -> None:
+    async def _update_files(self, ref: str, old: str, new: str) -> None:
+        if self._lock.stat().st_size > LARGE_INDEX and await self._update_changed_files(ref, old, new):
+            return
         message = self._git_dir / "SQUASH_MSG"
         users = message.read_bytes() if message.exists() else None
         try:
@@ -113,6 +118,28 @@ class FastForward:
             )
         finally:
             message.unlink(missing_ok=True) if users is None else message.write_bytes(users)
+
+    async def _update_changed_files(self, ref: str, old: str, new: str) -> bool:
+        """`git merge` first looks at every file. This does not, and leaves to it any case that is not plain."""
+        is_busy = any(self._git_dir.glob("[MC]*_HEAD")) or (self._git_dir / "info/sparse-checkout").exists()
+        if is_busy or await self._objects.resolve(ref) != old:
+            return False
+        for path in map(os.fsdecode, await self._objects.changed_files(old, new)):
+            # It would overwrite an ignored file that is in the way.
+            place, is_tracked = self._checkout / path, await self._objects.resolve(f"{old}:{path}")
+            if place.is_dir() or (not is_tracked and os.path.lexists(place)):
+                return False
+            above = (self._checkout / it for it in Path(path).parents[:-1])
+            if any(it.is_symlink() or (it.exists() and not it.is_dir()) for it in above):
+                return False
+        try:
+            index = {"GIT_INDEX_FILE": str(self._lock)}
+            await self._git.run("read-tree", "-m", "-u", old, new, cwd=self._checkout, env=index)
+        except GitError as error:
+            if re.search("not uptodate|would be (?:overwritten|removed)|would lose|resolve your", error.said):
+                return False  # It has changed nothing.
+            raise
+        return True
 
     async def _put_in_step(self, old: str, new: str) -> None:
         """Makes the files that git had got to as HEAD has them. What the user has written is left alone."""

@@ -9,11 +9,15 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bernstein.git.command import GitError, text
 from bernstein.git.index import Index
 from bernstein.git.repository import Repository
 from bernstein.process.command import Completed
+
+if TYPE_CHECKING:
+    from bernstein.git.watch import Touched, Watch
 
 # The user may have told git to skip files, or not to look closely.
 SEE_EVERY_FILE = {
@@ -38,6 +42,10 @@ class WorkTree:
     settings: Mapping[str, str] = field(default_factory=dict)
     borrows: Path | None = None
     """A further store that objects are read from. What is needed of it has to be `adopt`ed."""
+    watch: "Watch | None" = None
+
+    def touched(self) -> "Touched | None":
+        return self.watch.touched() if self.watch and self.watch.folder == self.folder else None
 
     async def git(self, *args: str, stdin: bytes = b"", ok: Collection[int] = (0,)) -> Completed:
         places = {
@@ -60,6 +68,23 @@ class WorkTree:
         Path(f"{self.index}.lock").unlink(missing_ok=True)
         await self.git("read-tree", "--reset", "-u", tree or await self.write_tree())
 
+    async def check_out_changes(self, tree: str) -> list[str] | None:
+        """Like `check_out`, by way of the watch. Returns what `untracked` gives, or None if it could not."""
+        watch, touched = self.watch, self.touched()
+        if not watch or not touched or (changes := await watch.changes_to(self.repository, tree)) is None:
+            return None
+        if any(os.path.isdir(self.folder / path) for path in changes):
+            return None
+        Path(f"{self.index}.lock").unlink(missing_ok=True)
+        if changes:  # Given two trees, git looks only at the files in which they differ.
+            await self.git("read-tree", "--reset", "-u", watch.tree, tree)
+        if rest := [path for path in touched.tracked if path not in changes]:
+            for path in rest:
+                (self.folder / path).unlink(missing_ok=True)
+            await self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=os.fsencode("\0".join(rest)))
+        watch.checked_out(tree, changes)
+        return touched.untracked if (touched := self.touched()) else None
+
     async def listing(self) -> tuple[dict[str, str], list[str]]:
         """The blob of each tracked file that is there, and what `untracked` gives."""
         if (index := Index.read(self.index)) and (others := index.untracked(self.folder)) is not None:
@@ -72,6 +97,8 @@ class WorkTree:
 
     async def untracked(self) -> list[str]:
         """Ignored files too. A folder without tracked files is one entry."""
+        if touched := self.touched():
+            return touched.untracked
         if (index := Index.read(self.index)) and (others := index.untracked(self.folder)) is not None:
             return others
         return [it.rstrip("/") for it in _split(await self.git("ls-files", "-z", "--others", "--directory"))]

@@ -6,9 +6,10 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import filterfalse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.to_thread
@@ -23,7 +24,7 @@ from bernstein.git.repository import Repository
 from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
 from bernstein.process.command import start_detached
-from bernstein.workspaces import git_shim, location, migration, outside, task_folders, untracked
+from bernstein.workspaces import build_caches, git_shim, location, migration, outside, task_folders, untracked
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.linked import Linked
 from bernstein.workspaces.local_files import LocalFiles
@@ -31,10 +32,15 @@ from bernstein.workspaces.snapshot import Snapshot, submodule_paths
 from bernstein.workspaces.task_folders import TaskFolder
 from bernstein.workspaces.temp_and_ports import TempAndPorts
 
+if TYPE_CHECKING:
+    from bernstein.git.watch import Watch
+
 TEMPLATE_SECONDS = 60
 """How old a workspace's copy of the user's refs and settings may be."""
 KEPT_BETWEEN_RUNS = frozenset({"agent-1", "agent-2", "gate-0", "gate-1", "gate-2", "gate-3"})
 """If they have packages installed. That bounds the disk that an idle repository takes."""
+FEWEST_WATCHED_FILES, MOST_WATCHED = 2000, 8
+"""With fewer files, git looks at them all about as quickly. Editors and test runners need watches too."""
 _IDLE = ".idle"
 """In a pool whose last run ended, so that no workspace holds an agent's work."""
 _LAST_POOL = f"{layout.FOLDER}/runtime/workspaces"
@@ -86,6 +92,7 @@ class WorkspacePool:
         self._hook_files: list[str] = []
         self._git_files: dict[str, private.Written] = {}
         self._tracked: dict[str, Mapping[str, str]] = {}
+        self._watches: dict[str, Watch] = {}
         self._version_1 = {path.name: path for path in migration.worktrees(repository)}
 
     def path(self, name: str) -> Path:
@@ -134,6 +141,7 @@ class WorkspacePool:
         return name in task_folders.names(self.folder)
 
     def keep(self, note: TaskFolder) -> None:
+        self._watches.pop(note.name, None)
         location.make_pool(self.folder, self._repository.root)
         task_folders.write(self.folder, note)
 
@@ -166,11 +174,15 @@ class WorkspacePool:
         template, folder = await self._read_template(), self.path(name)
         if folder.is_symlink():
             raise PermissionError(f"{folder} has become a link")
-        work_tree = self._work_tree(name)
-        await work_tree.check_out(tree or commit)
-        self._tracked[name], others = await work_tree.listing()
+        is_warm, work_tree = name in self._tracked, self._work_tree(name)
+        others = await self._check_out_files(name, tree or commit, may_watch=not template.is_sparse)
         if others:
             spared = set(self._installer.installed(self._record(name)))
+            if is_warm and not self._sandbox.in_use:  # Only a sandbox keeps one job from another's files.
+                caches = [it for it in others if not untracked.matches(self._local_files.kept, it)]
+                keep = partial(build_caches.keep_dependencies, folder, caches, self._tracked[name])
+                if any(it.endswith("target") and it not in spared for it in caches):
+                    spared.update(await anyio.to_thread.run_sync(keep))
             await anyio.to_thread.run_sync(untracked.clear, folder, others, spared, self._local_files.kept)
         await template.create(folder, commit, work_tree.index, self._git_files.setdefault(name, {}))
         settings = self._state(name) / "gitconfig"
@@ -186,6 +198,25 @@ class WorkspacePool:
             await self._update_submodules(name)
         self._local_files.provide(folder, self._hook_files)
         self._temp_and_ports.reset(name)
+
+    async def _check_out_files(self, name: str, commit: str, *, may_watch: bool) -> list[str]:
+        """Returns the untracked ones. A checkout that is cut short leaves no watch."""
+        work_tree, watch = self._work_tree(name), self._watches.pop(name, None)
+        others = await work_tree.check_out_changes(await self._repository.tree_of(commit)) if watch else None
+        if others is None:
+            await work_tree.check_out(commit)
+            tracked, others = await work_tree.listing()
+            self._tracked[name], watch = tracked, None
+            if may_watch and len(tracked) >= FEWEST_WATCHED_FILES and len(self._watches) < MOST_WATCHED:
+                from bernstein.git.watch import Watch
+
+                tree = await self._repository.tree_of(commit)
+                watch = Watch.begin(
+                    work_tree.folder, work_tree.index, tree, tracked, others, one_of=MOST_WATCHED
+                )
+        if watch:
+            self._watches[name] = watch
+        return others
 
     async def install(self, name: str, shell: Shell) -> list[str]:
         """Gives it the packages that its files declare. Returns warnings, and raises `SetupFailed`."""
@@ -258,6 +289,7 @@ class WorkspacePool:
             return Altered(lost=True)
         if not await work_tree.modified():
             return Altered()
+        self._watches.pop(name, None)  # It would not know of a write through a hard link.
         if not self._has_its_git(name):
             return Altered(lost=True)
         before = await work_tree.write_tree()
@@ -286,6 +318,7 @@ class WorkspacePool:
         return kept
 
     async def remove(self, name: str) -> None:
+        self._watches.pop(name, None)
         self._temp_and_ports.discard(name)
         if old := self._version_1.pop(name, None):
             await anyio.to_thread.run_sync(migration.remove, self._repository, old)
@@ -386,9 +419,8 @@ class WorkspacePool:
         if self._sandbox.airgap:  # Submodules and large files come from the user's own copies, or not at all.
             variables["GIT_ALLOW_PROTOCOL"] = "file"
             settings["lfs.url"] = self._repository.common.as_uri()
-        return WorkTree(
-            self._repository, self.path(name), self._join(self._state(name), "index"), variables, settings
-        )
+        index, watch = self._join(self._state(name), "index"), self._watches.get(name)
+        return WorkTree(self._repository, self.path(name), index, variables, settings, watch=watch)
 
     def _for_installer(self, name: str) -> Workspace:
         work_tree = self._work_tree(name)

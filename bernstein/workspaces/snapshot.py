@@ -21,6 +21,8 @@ _NESTED = re.compile(
     r"adding embedded git repository: (.+)|error: '(.+)/' does not have a commit checked out"
 )
 _UNREADABLE = re.compile(r"could not open directory '(.+)/': Permission denied")
+MOST_PATHS_NAMED = 50
+"""Git compares each with every tracked file."""
 _SUBMODULE = b"160000"
 
 
@@ -68,7 +70,8 @@ class Snapshot:
             )
         if staged:
             await self._follow_index(staged, new.tool_files)
-        await self._add_everything("--ignore-removal" if on_top_of else "--all")
+        if staged or not await self._add_touched(new):
+            await self._add_everything("--ignore-removal" if on_top_of else "--all")
         if (self._folder / ".gitmodules").is_file():
             await self._refuse_work_in_submodules(base)
         tree = await self._tree.write_tree()
@@ -101,6 +104,7 @@ class Snapshot:
         for stale in (index, Path(f"{index}.lock")):
             stale.unlink(missing_ok=True)
         if on_top_of or not self._original.index.exists():
+            self._tree = replace(self._tree, watch=None)
             await self._tree.git("read-tree", "--reset", on_top_of or base)
             return
         try:
@@ -133,6 +137,15 @@ class Snapshot:
         if not (self._folder / ".gitmodules").is_file():
             return set()
         return set((await submodule_paths(self._tree)).values())
+
+    async def _add_touched(self, new: Untracked) -> bool:
+        """False unless the watch knows which those are, and git adds them with no trouble."""
+        if not (touched := self._tree.touched()):
+            return False
+        paths = [*touched.tracked, *(it for it in touched.untracked if it not in new.tool_files)]
+        if len(paths) > MOST_PATHS_NAMED or any(os.path.isdir(self._folder / it) for it in paths):
+            return False
+        return not paths or (await self._tree.git("add", "--all", "--", *paths, ok=(0, 1, 128))).code == 0
 
     async def _add_everything(self, how: str) -> None:
         """A repository that the agent made inside its workspace is taken as plain files."""

@@ -112,7 +112,8 @@ def test_a_change_runs_the_gates_of_its_package_and_of_those_that_use_it(project
     project.write(root | files)
     project.sh(f"{install}; : >../ran")
     ignored = {".gitignore": "node_modules\n.venv\ntarget\n__pycache__\n"}
-    project.init(ignored, quality_gates={"tests": None}, review={"mode": "off"}, max_retries=0)
+    gates = {"tests": None, "allow": [{"check": "protected_paths", "path": "p/added"}]}
+    project.init(ignored, quality_gates=gates, review={"mode": "off"}, max_retries=0)
 
     lone, base = (f"p/{name}/{source.replace('NAME', name)}" for name in ("lone", "base"))
     works = {
