@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from bernstein.git.objects import Entry
 from bernstein.git.repository import Repository
 
 _CHANGES = (
@@ -93,9 +94,9 @@ class Watch:
             return None
         return Touched(tracked, sorted(it for it in others if os.path.lexists(self.folder / it)))
 
-    async def changes_to(self, repository: Repository, tree: str) -> dict[str, str | None] | None:
-        """Each file's new blob, or None if it goes. No answer if a folder or a submodule comes or goes."""
-        changes: dict[str, str | None] = {}
+    async def changes_to(self, repository: Repository, tree: str) -> dict[str, Entry | None] | None:
+        """Each changed file, or None if it goes. No answer if a folder or a submodule comes or goes."""
+        changes: dict[str, Entry | None] = {}
         pending = [("", self.tree, tree)]
         while pending:
             prefix, *pair = pending.pop()
@@ -104,20 +105,18 @@ class Watch:
                 sides = [side[name] for side in (old, new) if name in side]
                 if [it.is_folder for it in sides] == [True, True]:
                     pending.append((f"{prefix}{name}/", old[name].id, new[name].id))
-                elif all(it.is_file or it.is_link for it in sides) and not name.startswith(".git"):
-                    changes[prefix + name] = new[name].id if name in new else None
+                elif all(it.is_file or it.is_link for it in sides) and not name.lower().startswith(".git"):
+                    changes[prefix + name] = new.get(name)
                 else:
                     return None
-            if not old.keys() & new.keys():  # Git would remove the folder and make it again.
-                return None
         return changes
 
-    def checked_out(self, tree: str, changes: dict[str, str | None]) -> None:
+    def checked_out(self, tree: str, changes: dict[str, Entry | None]) -> None:
         """The tracked files are now as this tree has them."""
         self.tree, self._stamp = tree, _stamp(self._index)
-        for path, blob in changes.items():
-            if blob:
-                self.tracked[path] = blob
+        for path, entry in changes.items():
+            if entry:
+                self.tracked[path] = entry.id
             else:
                 self.tracked.pop(path, None)
         self._read()

@@ -75,13 +75,17 @@ class WorkTree:
             return None
         if any(os.path.isdir(self.folder / path) for path in changes):
             return None
+        if any(path.endswith(".gitattributes") for path in (*touched.tracked, *touched.untracked)):
+            return None
         Path(f"{self.index}.lock").unlink(missing_ok=True)
-        if changes:  # Given two trees, git looks only at the files in which they differ.
-            await self.git("read-tree", "--reset", "-u", watch.tree, tree)
-        if rest := [path for path in touched.tracked if path not in changes]:
-            for path in rest:
-                (self.folder / path).unlink(missing_ok=True)
-            await self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=os.fsencode("\0".join(rest)))
+        # Even with two trees to compare, `read-tree` goes through all of both.
+        gone = f"0 {'0' * len(tree)}"
+        entries = (f"{it.mode} {it.id}\t{path}" if it else f"{gone}\t{path}" for path, it in changes.items())
+        await self.update_index("--index-info", lines=map(os.fsencode, entries))
+        for path in (stale := {*changes, *touched.tracked}):
+            (self.folder / path).unlink(missing_ok=True)
+        if wanted := "\0".join(path for path in stale if changes.get(path, True)):
+            await self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=os.fsencode(wanted))
         watch.checked_out(tree, changes)
         return touched.untracked if (touched := self.touched()) else None
 

@@ -332,12 +332,15 @@ class WorkspacePool:
             return
         for name in filterfalse(self.is_task_folder, self.names()):
             is_costly = self._local_files.kept or self._installer.installed(self._record(name))
-            if name in self._version_1 or not is_costly:
+            is_large = len(self._tracked.get(name, ())) >= FEWEST_WATCHED_FILES
+            self._watches.pop(name, None)
+            if name in self._version_1 or not (is_costly or is_large):
                 await self.remove(name)
-            elif name not in KEPT_BETWEEN_RUNS:
+            elif name not in KEPT_BETWEEN_RUNS or not is_costly:
                 self._remove_later(name)
             self._temp_and_ports.discard(name)
-        if not (self.names() or self.task_folders() or any(self.folder.glob(".environments/*"))):
+        left = (*self.folder.glob(".environments/*"), *self.folder.glob(".removing-*"))
+        if not (self.names() or self.task_folders() or left):
             remove_folder(self.folder)
         else:
             (self.folder / _IDLE).touch()
@@ -347,7 +350,7 @@ class WorkspacePool:
                 await anyio.to_thread.run_sync(remove_folder, pool)
 
     def _remove_later(self, name: str) -> None:
-        """It may hold many thousands of installed files, and the run's summary should not wait for them."""
+        """It may hold many thousands of files, and the run's summary should not wait for them."""
         remove_folder(self._state(name))
         doomed = (self.folder / name).rename(self.folder / f".removing-{name}-{time.time_ns()}")
         script = 'rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; }'

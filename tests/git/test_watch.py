@@ -85,7 +85,7 @@ def test_a_watched_workspace_is_collected_and_reset_as_any_other(root, tmp_path,
 
     anyio.run(main)
     assert sum(it[:3] == ("add", "--all", "--") for it in commands) > 5
-    assert sum(it[0] == "read-tree" and len(it) == 5 for it in commands) > 5
+    assert sum(it[0] == "checkout-index" for it in commands) > 5
 
 
 @pytest.mark.parametrize(
