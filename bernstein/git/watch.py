@@ -103,9 +103,11 @@ class Watch:
             old, new = [{it.name: it for it in await repository.entries(side)} for side in pair]
             for name in {it.name for it in {*old.values()} ^ {*new.values()}}:
                 sides = [side[name] for side in (old, new) if name in side]
+                if "/" in name or name in (".", "..") or name.lower().startswith(".git"):
+                    return None  # Git refuses some of these, and others change how it writes the rest.
                 if [it.is_folder for it in sides] == [True, True]:
                     pending.append((f"{prefix}{name}/", old[name].id, new[name].id))
-                elif all(it.is_file or it.is_link for it in sides) and not name.lower().startswith(".git"):
+                elif all(it.is_file or it.is_link for it in sides):
                     changes[prefix + name] = new.get(name)
                 else:
                     return None

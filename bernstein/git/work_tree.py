@@ -76,7 +76,7 @@ class WorkTree:
         if any(os.path.isdir(self.folder / path) for path in changes):
             return None
         if any(path.endswith(".gitattributes") for path in (*touched.tracked, *touched.untracked)):
-            return None
+            return None  # `checkout-index` would obey it.
         Path(f"{self.index}.lock").unlink(missing_ok=True)
         # Even with two trees to compare, `read-tree` goes through all of both.
         gone = f"0 {'0' * len(tree)}"
