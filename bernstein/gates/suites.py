@@ -156,7 +156,7 @@ def _jest(arguments: Sequence[str], names: list[str], files: list[str]) -> list[
 
 
 def _vitest(arguments: Sequence[str], names: list[str], files: list[str]) -> list[str] | None:
-    is_plain = _names_no_files(arguments) and not _has(arguments[-1:], r"--(?!run$)[^=]*$")
+    is_plain = _names_no_files(arguments) and not _has(arguments[-1:], r"--(?!run$|globals$)[^=]*$")
     return files if is_plain else None
 
 

@@ -168,7 +168,9 @@ def pinned_tools(request, monkeypatch):
     if not os.environ.get("SEALED"):
         pytest.skip("real tools run only through tests/real/run.sh, which keeps them off the network")
     names = [name for mark in request.node.iter_markers("real") for name in mark.args]
-    folders = [str(link.readlink().parent) for name in names for link in TOOLS.glob(f"{name}/bin/*")]
+    folders = [
+        str((link.parent / link.readlink()).parent) for name in names for link in TOOLS.glob(f"{name}/bin/*")
+    ]
     monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
     monkeypatch.setenv("PATH", search_path())
 

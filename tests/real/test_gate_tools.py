@@ -10,6 +10,7 @@ import pytest
 
 from bernstein.config.model import GateSpec
 from bernstein.core.verdicts import GateStatus
+from bernstein.gates.rerun import command_for_failed
 from tests.gates.runners import SUITES
 from tests.gates.support import change, run_detected, run_gate, search_path
 from tests.real.lab import TOOLS
@@ -37,7 +38,9 @@ def pinned_tools(request, monkeypatch):
     names = [name for mark in request.node.iter_markers("real") for name in mark.args]
     # Where each link leads, since a tool looks for its companions on PATH, as cargo does for rustc.
     folders = [
-        str(link.readlink().parent) for name in (*names, "node") for link in TOOLS.glob(f"{name}/bin/*")
+        str((link.parent / link.readlink()).parent)
+        for name in (*names, "node")
+        for link in TOOLS.glob(f"{name}/bin/*")
     ]
     monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
 
@@ -60,6 +63,9 @@ def shell(command, folder, variables=None):
 def test_failing_tests_are_named(program, command, files, names):
     result = run_gate("tests", change({}, files), specs=[GateSpec(name="tests", command=command)])
     assert (result.status, result.failed_tests) == (GateStatus.FAILED, names)
+    if names and program in ("jest", "vitest", "go", "cargo"):
+        only = GateSpec(name="tests", command=command_for_failed(command, names))
+        assert run_gate("tests", change({}, files), specs=[only]).failed_tests == names
 
 
 @pytest.mark.parametrize(

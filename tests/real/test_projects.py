@@ -148,7 +148,9 @@ def case(make, name, installed, *tools):
 def developer(request, scratch, user):  # noqa: F811
     """The scratch project, with the user's tools and their settings for the index on loopback."""
     names = [name for mark in request.node.iter_markers("real") for name in mark.args]
-    folders = [str(link.readlink().parent) for name in names for link in TOOLS.glob(f"{name}/bin/*")]
+    folders = [
+        str((link.parent / link.readlink()).parent) for name in names for link in TOOLS.glob(f"{name}/bin/*")
+    ]
     toolchains = [folder for folder in folders if not os.path.exists(f"{folder}/../pyvenv.cfg")]
     scratch.env = user.variables | scratch.env
     scratch.env["PATH"] = os.pathsep.join([f"{scratch.here}/bin", *toolchains, user.variables["PATH"]])
