@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from bernstein import plugins
 from bernstein.config.model import GateSpec, QualityGates
 from bernstein.config.reader.suggest import did_you_mean
+from bernstein.core.paths import matches
 from bernstein.core.verdicts import Diff
 from bernstein.errors import BernsteinError, InputError, Problem
 from bernstein.gates.catalog import (
@@ -60,6 +61,13 @@ async def choose_gates(
         if ALIASES.get(spec.name, spec.name) not in KINDS and spec.name not in choice.adjusted:
             choice.add_custom(spec)
     choice.check()
+    if given := [(spec.name, it) for spec in config.pipeline for it in spec.inputs if not it.startswith("!")]:
+        paths = await tree.paths()
+        choice.warnings += [
+            f"The input '{glob}' of the gate '{name}' matches no file. Write it from the repository's root."
+            for name, glob in given
+            if not any(matches(glob, path) for path in paths)
+        ]
     if choice.problems:
         raise InputError(choice.problems)
     if choice.cannot_run:

@@ -1,6 +1,13 @@
 import itertools
 
 from bernstein.gates.inputs import Inputs
+from tests.gates.support import choose
+
+
+def test_an_input_that_matches_nothing_is_pointed_out():
+    gate = {"name": "api", "command": "true", "inputs": ["api", "*.c", "!docs"]}
+    (warning,) = choose({"api/a.c": ""}, pipeline=[gate])[1]
+    assert "'*.c' of the gate 'api' matches no file" in warning
 
 
 def test_the_last_glob_that_matches_decides():
