@@ -1,5 +1,6 @@
 """The one loader of what other packages provide: extensions, agents, gates, sandboxes, trackers and hooks."""
 
+import contextlib
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +39,9 @@ def _entry_points(group: str) -> "EntryPoints":
 
 def missing(extra: str, *modules: str) -> str | None:
     """How to add an install extra, unless its modules are there. The name `bernstein` on a registry is not ours."""
-    if all(map(find_spec, modules)):
-        return None
+    with contextlib.suppress(ModuleNotFoundError):  # The package above one is missing.
+        if all(map(find_spec, modules)):
+            return None
     return (
         f"This needs the `{extra}` extra. In Bernstein's checkout, run: pip install '.[{extra}]'\n"
         f"Or from its git repository: pip install 'bernstein[{extra}] @ git+URL'"

@@ -230,7 +230,7 @@ _UNSUPPORTED_AT_THE_TOP = {
         "The dashboard takes tokens, not a password. Remove it.", harmless=(*OFF, *_ON)
     ),
     "key_rotation": refused("Keys are not rotated. Remove it."),
-    "remote": refused("Agents would run on this machine. Set `cluster`, or remove it."),
+    "remote": refused("Agents would run on this machine. Use the `ssh` sandbox or `cluster`, or remove it."),
     "mcp_sandbox": refused("MCP servers run in their agent's sandbox. Set `sandbox`, and remove this."),
     # Here `none` is the strictest value and not the lack of one.
     "network": refused("Use `sandbox.network` and `sandbox.allow_hosts`.", harmless=("host",)),

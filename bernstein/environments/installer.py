@@ -26,13 +26,14 @@ class Installer:
         variables: Mapping[str, str],
         *,
         shares_programs: bool = True,
+        image: str = "",
     ) -> None:
         """`variables` are the user's own. Without `shares_programs`, commands run in a container image."""
         self._checkout = checkout.resolve()
         self._cache = cache
         self._setup = setup
         self._variables = variables
-        self._shares_programs = shares_programs
+        self._shares_programs, self._image = shares_programs, image
 
     def wanted(self, paths: Collection[str]) -> bool:
         """Whether `prepare` may have something to do for a commit with these tracked paths."""
@@ -98,7 +99,9 @@ class Installer:
     def _toolchain(self) -> "Toolchain":
         from bernstein.environments.toolchain import Toolchain
 
-        return Toolchain(self._checkout, self._cache, self._setup, self._variables, self._shares_programs)
+        return Toolchain(
+            self._checkout, self._cache, self._setup, self._variables, self._shares_programs, self._image
+        )
 
 
 def _sync_command(language: str, names: set[str], edited: set[str]) -> str:

@@ -144,6 +144,7 @@ class _Preparation:
             paths = {posixpath.join(folder, name) for _, folder, name in discovery.manifests(tracked)}
             paths |= {path for path in tracked if re.fullmatch(_OTHER_MANIFESTS, path.rpartition("/")[2])}
             copies = [await project.key() for project in self._copied_for_setup()]
+            copies += [] if self._toolchain.shares_programs else [self._toolchain.image]
             return {_SETUP: [digest(command, {path: tracked[path] for path in paths}, copies)]}
         keys = {}
         for project in self._projects:

@@ -110,7 +110,7 @@ class PackageProject:
         summaries = {path: self.summary(path) for path in paths}
         users = [stamp(self.toolchain.checkout / folder) for folder in self.package_folders]
         program = stamp(self.toolchain.which(self.manager.program))
-        shares = self.toolchain.shares_programs
+        shares = self.toolchain.shares_programs or self.toolchain.image
         return digest(
             _FORMAT,
             self.name,

@@ -22,6 +22,8 @@ class Toolchain:
     setup: WorktreeSetup
     variables: Mapping[str, str]
     shares_programs: bool
+    image: str = ""
+    """Stands for whose programs they are otherwise. What was installed with one set may not run with another."""
     run: str = field(default_factory=lambda: os.urandom(4).hex())
     """Marks an environment that fell short of its manifests, so that the next run tries again."""
     pythons: dict[str, OuterPython | None] = field(default_factory=dict)

@@ -28,8 +28,17 @@ class Entry(NamedTuple):
     time: int = 0
 
 
-def entries(folder: Path, rewrite: Rewrite, inner: str = "") -> Iterator[tuple[str, Entry]]:
+def read(folder: Path, rewrite: Rewrite) -> dict[str, Entry]:
     """All that is in the folder but any `.git`, each folder before what it holds."""
+    found, size = {}, 0
+    for path, entry in _entries(folder, rewrite, ""):
+        found[path] = entry
+        if (size := size + len(entry.data)) > MOST_BYTES:
+            raise SandboxError(_TOO_LARGE)
+    return found
+
+
+def _entries(folder: Path, rewrite: Rewrite, inner: str) -> Iterator[tuple[str, Entry]]:
     for found in sorted(os.scandir(folder / inner), key=lambda it: it.name):
         path, status = inner + found.name, found.stat(follow_symlinks=False)
         mode, time = stat.S_IMODE(status.st_mode), max(int(status.st_mtime), 0)
@@ -41,14 +50,12 @@ def entries(folder: Path, rewrite: Rewrite, inner: str = "") -> Iterator[tuple[s
             yield path, Entry(tarfile.SYMTYPE, mode, rewrite(path, os.fsencode(os.readlink(found))), time)
         elif found.is_dir():
             yield path, Entry(tarfile.DIRTYPE, mode | 0o700, time=time)
-            yield from entries(folder, rewrite, f"{path}/")
+            yield from _entries(folder, rewrite, f"{path}/")
         elif found.is_file():
             yield path, Entry(tarfile.REGTYPE, mode, rewrite(path, Path(found).read_bytes()), time)
 
 
 def pack(members: Mapping[str, Entry], *, compress: bool = False) -> bytes:
-    if sum(len(it.data) for it in members.values()) > MOST_BYTES:
-        raise SandboxError(_TOO_LARGE)
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
         for name, entry in members.items():

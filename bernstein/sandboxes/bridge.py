@@ -130,7 +130,7 @@ class SandboxBridge:
             (self._folder / UNFETCHED).touch()
         self._announce_paths(command)
         self._relay_output()
-        process = self._reconnect.call_blocking(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
+        process = _RECONNECT.call_blocking(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
         if self._copier:
             (self._folder / QUEUED).touch()  # Waiting for a machine is no part of the command's time.
         return process
@@ -232,7 +232,10 @@ class SandboxBridge:
         return None
 
     def _attach_again(self) -> None:
-        sandbox = self._backend.attach(self._config.spec)
+        try:
+            sandbox = self._backend.attach(self._config.spec)
+        except SandboxError as error:  # Even a refused key may be mended while the command works on.
+            raise Disconnected(str(error)) from error
         if not sandbox or not (process := sandbox.attach(MAIN)):
             raise _Unavailable("It was lost while the command ran.")
         self._process = process

@@ -19,12 +19,11 @@ from bernstein.process.jobs import Job, JobOwner, Jobs, JobSpec
 from bernstein.sandboxes import bridge_config, hosts
 from bernstein.sandboxes.contract import Policy, SandboxBackend, SandboxError, Stream
 from bernstein.sandboxes.dispatch import Sandboxes
+from bernstein.sandboxes.provider import START_SECONDS
 from bernstein.sandboxes.registry import backend_named
 from bernstein.sandboxes.remote import RemoteBackend
 
 PROBE_SECONDS = 180
-BUILD_SECONDS = 900
-"""A vendor may first have to build the image."""
 _NETWORK = ("network", "allow_hosts", "airgap")
 _LIST_PROGRAMS = (
     'IFS=:; ls -1 $PATH 2>/dev/null; python3 -c "import bernstein" 2>/dev/null && echo /bernstein; exit 0'
@@ -202,7 +201,7 @@ async def _probe(
     spec = JobSpec(["/bin/sh", "-c", script], work, {"PATH": path}, seconds)
     try:
         job = jobs.start("probe", sandboxes.bridged(backend, "probe", spec, JobOwner("probe"), None))
-        with anyio.move_on_after(PROBE_SECONDS if seconds == PROBE_SECONDS else BUILD_SECONDS):
+        with anyio.move_on_after(PROBE_SECONDS + START_SECONDS):
             await job.wait()
         out, err, code = _all_of(job, "stdout"), _all_of(job, "stderr"), job.ending().code
     finally:

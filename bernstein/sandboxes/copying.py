@@ -49,7 +49,7 @@ class Copier:
         kept: str | None = getattr(self.sandbox, "bases", None)
         notes = bases.Notes(self._config.spec.name)
         offered = self._shell(copying_scripts.LOOK, kept or "").split()
-        files = dict(archive.entries(self._work, partial(self._rewritten, self.inwards.in_bytes)))
+        files = archive.read(self._work, partial(self._rewritten, self.inwards.in_bytes))
         wanted = bases.Base.of(files, self._git.objects if self._git else set())
         base = min([bases.Base(), *notes.read(offered)], key=lambda it: it.lacks(wanted, files))
         members = {f"work/{path}": files[path] for path in base.differing(wanted)}
@@ -104,7 +104,8 @@ class Copier:
         if not self._git:
             return {}
         files = {f"git/{name}": _copy_of(path) for name, path in self._git.own_files().items()}
-        files |= {"git/shallow": _file(self._git.head()), "git/staged": _file(self._git.staged())}
+        files |= dict.fromkeys(("git/HEAD", "git/shallow"), _file(self._git.head()))
+        files["git/staged"] = _file(self._git.staged())
         if objects:
             with tempfile.TemporaryDirectory(dir=self._config.spec.state) as folder:
                 self._git.pack(objects, Path(folder))

@@ -14,6 +14,8 @@ LABEL, NAME = "bernstein", "bernstein-name"
 """The keys under which a vendor keeps a machine's label and name."""
 CALL_SECONDS = 120
 """No script that `run` is given takes longer."""
+START_SECONDS = 600
+"""For a machine to start, which may mean building its image."""
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 
 

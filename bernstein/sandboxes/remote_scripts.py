@@ -5,7 +5,7 @@ from shlex import quote
 from bernstein.sandboxes.contract import Disconnected, SandboxError
 from bernstein.text import one_line
 
-_END = "/bernstein-exit "
+_BEGIN, _END = "/bernstein-output/", "/bernstein-exit/"
 
 PREPARE = """
 for it in cat cksum comm cut find grep head ls mkdir mv rm sed sleep sort tail tar touch wc date; do
@@ -123,13 +123,13 @@ rm -rf "$home" 2>/dev/null || { chmod -R u+rwx "$home"; rm -rf "$home"; }
 
 
 def checked(script: str, **values: object) -> str:
-    """With these variables. It says how it ended in its output, since SDKs differ in what else they tell."""
+    """With these variables. Marks set its output apart from a login's, and say how it ended."""
     variables = "".join(f"{name}={quote(str(it))}\n" for name, it in values.items())
-    return f'(\n{variables}{script}\n) </dev/null 2>&1; echo "{_END}$?"'
+    return f'printf {_BEGIN}; (\n{variables}{script}\n) </dev/null 2>&1; echo "{_END}$?"'
 
 
 def output_of(said: str) -> str:
-    output, found, code = said.rpartition(_END)
+    output, found, code = said.partition(_BEGIN)[2].rpartition(_END)
     if not found or code.strip() == "75":
         raise Disconnected("The sandbox no longer has the job." if found else "An answer was cut short.")
     if code.strip() != "0":

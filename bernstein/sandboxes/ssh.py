@@ -22,6 +22,7 @@ _OPTIONS = (
     "BatchMode=yes", "StrictHostKeyChecking=yes", "NoHostAuthenticationForLocalhost=no", "ForwardAgent=no",
     "ForwardX11=no", "GSSAPIDelegateCredentials=no", "ClearAllForwardings=yes", "RemoteCommand=none",
     "ControlMaster=no", "ConnectTimeout=15", "ServerAliveInterval=10", "ServerAliveCountMax=3", "LogLevel=ERROR",
+    "Compression=yes",  # The same few scripts are sent over and over.
 )  # fmt: skip
 _REFUSALS = {
     "IDENTIFICATION HAS CHANGED": "The host key of {host} has changed. Find out why. If the new key is right, "

@@ -79,6 +79,7 @@ class WorkspacePool:
             setup,
             environment,
             shares_programs=sandbox.for_gates() in ("worktree", "bubblewrap"),
+            image=f"{sandbox.for_gates()} {sandbox.image} {sorted(sandbox.options.items())}",
         )
         self._local_files = LocalFiles(root, setup)
         # Each task asks for the same few paths dozens of times.

@@ -30,7 +30,7 @@ def as_it_is(_, data):
 
 
 def packed(folder):
-    return archive.pack(dict(archive.entries(folder, as_it_is)))
+    return archive.pack(archive.read(folder, as_it_is))
 
 
 def probe(path):
