@@ -1,4 +1,4 @@
-"""What every sandbox backend must do, checked in one real sandbox. It needs `sh`, `tar` and `sleep` there.
+"""What every sandbox backend must do, checked in one real sandbox. It needs `sh` and the POSIX programs there.
 
 from bernstein.testing.sandbox_conformance import check_backend
 

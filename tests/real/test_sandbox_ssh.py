@@ -12,6 +12,8 @@ from bernstein.sandboxes.remote import RemoteBackend
 from bernstein.sandboxes.ssh import Ssh
 from bernstein.testing.sandbox_conformance import check_backend
 from tests.real import sshd
+from tests.real.lab import TOOLS, for_agents
+from tests.real.scripts import held_to_the_rules
 from tests.sandboxes import stories
 
 pytestmark = [
@@ -98,6 +100,16 @@ def test_a_hard_stop_reaches_the_agent(scratch, host):
 def test_a_held_call_waits_through_a_crash(scratch, host):
     stories.move_home(scratch)
     stories.a_held_call_waits_through_a_crash(scratch, SSH)
+
+
+@for_agents("claude")
+def test_a_real_agent_is_held_to_the_rules(lab, host, agent):
+    (host.home / "bin/claude").unlink()
+    for name in (agent, "node"):
+        (host.home / "bin" / name).symlink_to(TOOLS / name / "bin" / name)
+    lab.set_up(agent)
+    lab.environment["PATH"] = f"{host.client}:{lab.environment['PATH']}"
+    held_to_the_rules(lab, agent, sandbox=SSH, pass_env=[])
 
 
 def test_an_outage_costs_no_attempt(scratch, host):
