@@ -126,7 +126,7 @@ def memory(quick: bool) -> Iterator[Figure]:
             nonlocal most
             assert run.poll() is None, "the run has ended"
             most = max(most, _resident([orchestrator, *orchestrator.children(recursive=True)]))
-            time.sleep(0.4)
+            time.sleep(0.9)
             return len(list(here.repo.glob(".sdd/runtime/jobs/*/unfetched")))
 
         def is_taken_over() -> bool:
@@ -228,7 +228,8 @@ def cluster(
             assert process.poll() is None, log.read_text()
 
         here.time("git", "init", "-q", "--bare", "../depot.git")
-        flags = ["--headless", "--ip=127.0.0.1", f"--port={port}", "--db-filename=temporal.db"]
+        flags = ["--headless", "--ip=127.0.0.1", f"--port={port}"]
+        flags += ["--db-filename=temporal.db"] * (command is not _HOLDER)  # Its disk is not what is measured.
         flags += ["--dynamic-config-value=frontend.namespaceCount=4000"]
         start("temporal", "Server:", str(TEMPORAL), "server", "start-dev", *flags)
         for name in (f"worker-{number}" for number in range(workers)):
@@ -264,7 +265,7 @@ def _cpu(processes: list[psutil.Process]) -> float:
 
 
 def _until(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + 600
+    deadline = time.monotonic() + 1800
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)

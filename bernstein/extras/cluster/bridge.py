@@ -18,7 +18,7 @@ from bernstein.extras.cluster import messages
 from bernstein.extras.cluster.messages import WorkerBridgeConfig
 from bernstein.extras.cluster.remote_job import RemoteJob
 from bernstein.extras.cluster.settings import ClusterSettings
-from bernstein.extras.cluster.temporal import Temporal, new_runtime
+from bernstein.extras.cluster.temporal import Caller, Temporal
 from bernstein.process.bridge import error_line
 from bernstein.process.shared_bridge import COULD_NOT_RUN, EXIT, KILLED, FollowedJob, handed_over
 
@@ -34,7 +34,7 @@ _Slot = tuple[ClusterSettings, int]
 
 class Bridge:
     def __init__(self, background: TaskGroup) -> None:
-        self._background, self._runtime = background, new_runtime()
+        self._background, self._caller = background, Caller()
         self._jobs: set[RemoteJob] = set()
         self._git_turns = anyio.Semaphore(GIT_COMMANDS)
         self._users: Counter[_Slot] = Counter()
@@ -75,7 +75,7 @@ class Bridge:
     async def _connection(self, slot: _Slot) -> Temporal:
         async with self._connecting[slot]:
             if slot not in self._connections:
-                self._connections[slot] = await Temporal.connect(slot[0], os.environ, self._runtime)
+                self._connections[slot] = await Temporal.connect(slot[0], os.environ, self._caller)
                 self._background.start_soon(self._connections[slot].follow_rotation)
         return self._connections[slot]
 

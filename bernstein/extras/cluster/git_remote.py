@@ -1,7 +1,6 @@
 """The git remote that code travels through. Each job has its own refs there, for as long as it lasts."""
 
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
 
 from bernstein.extras.cluster.errors import Unreachable
 from bernstein.extras.cluster.messages import JobRequest
@@ -21,23 +20,15 @@ _IMPATIENT = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
 
 class GitRemote:
     def __init__(
-        self,
-        git: Git,
-        cluster: ClusterSettings,
-        job: str,
-        env: Mapping[str, str] | None = None,
-        turns: AbstractAsyncContextManager[object] | None = None,
+        self, git: Git, cluster: ClusterSettings, job: str, env: Mapping[str, str] | None = None
     ) -> None:
-        """`turns` limits how many commands run at once."""
-        self._turns = turns or nullcontext()
         self._git, self._url, self._env = git, cluster.git_remote, dict(env or {})
         self._refs = f"refs/bernstein/cluster/{cluster.pool}/jobs/{job}"
         self._base = f"refs/bernstein/cluster/{cluster.pool}/base"
 
     async def tree(self) -> str:
         """The workspace's files, with those that a gate has added."""
-        async with self._turns:
-            listed = await self._git.run("ls-files", "-z", "--modified", "--others", env=self._env)
+        listed = await self._git.run("ls-files", "-z", "--modified", "--others", env=self._env)
         if listed.stdout:
             await self.output("update-index", "--add", "--remove", "-z", "--stdin", stdin=listed.stdout)
         return await self.output("write-tree")
@@ -72,8 +63,7 @@ class GitRemote:
         )
 
     async def output(self, *words: str, stdin: bytes = b"") -> str:
-        async with self._turns:
-            done = await self._git.run(*words, env=self._env | _AUTHOR, settings=_IMPATIENT, stdin=stdin)
+        done = await self._git.run(*words, env=self._env | _AUTHOR, settings=_IMPATIENT, stdin=stdin)
         return text(done.stdout).strip()
 
     async def _push_url(self) -> str:

@@ -67,7 +67,8 @@ class RemoteJob:
         self._files, self._config, self._connect = files, config, connect
         self._request, self._cluster = JobRequest(**config.request), ClusterSettings(**config.cluster)
         tree = {"GIT_DIR": config.git, "GIT_WORK_TREE": self._request.places["work"]}
-        self._remote = GitRemote(Git(files.folder.parent, environ), self._cluster, config.id, tree, git_turns)
+        self._remote = GitRemote(Git(files.folder.parent, environ), self._cluster, config.id, tree)
+        self._git_turns = git_turns
         self._box = SignalBox(Path(self._request.places["signals"]))
         self._mirror = SignalMirror(self._box)
         self._progress = Progress()
@@ -98,7 +99,8 @@ class RemoteJob:
             self._group = None
         with contextlib.suppress(BernsteinError):  # It stays due, and is tried again when the job is removed.
             await (self._channel or Channel(await self._connect(), self._config.id)).close()
-            await self._remote.clear()
+            async with self._git_turns:
+                await self._remote.clear()
             files.touch(RELEASED)
         if not (files.has(EXIT) or files.has(KILLED)):
             code = 128 + signal.SIGTERM if self._progress.code is None else self._progress.code
@@ -139,8 +141,7 @@ class RemoteJob:
             self._backlog = await channel.length()
             (Path(self._config.git) / "index.lock").unlink(missing_ok=True)
         else:
-            commit = await self._remote.wrap(self._request, await self._remote.tree(), "HEAD")
-            await with_retries(partial(self._remote.send, commit), cluster.wait_s)
+            commit = await with_retries(self._push, cluster.wait_s)
             lifetime = self._request.seconds + messages.LONGEST_QUEUE
             given = WorkflowInput(
                 commit, cluster.queue(self._config.capability), lifetime, cluster.heartbeat_s
@@ -149,6 +150,12 @@ class RemoteJob:
             self._note(begun=True)
         self._channel = channel
         return channel
+
+    async def _push(self) -> str:
+        async with self._git_turns:
+            commit = await self._remote.wrap(self._request, await self._remote.tree(), "HEAD")
+            await self._remote.send(commit)
+        return commit
 
     async def _follow(self, channel: Channel, group: TaskGroup) -> None:
         group.start_soon(watch_queue, channel, self._config, self._wait_for_a_worker)
@@ -234,9 +241,10 @@ class RemoteJob:
         self._note(code=result.code)
 
     async def _bring_back(self, commit: str) -> None:
-        await self._remote.fetch(commit)
-        if self._files.is_in_place:
-            await self._remote.output("read-tree", "--reset", "-u", commit)
+        async with self._git_turns:
+            await self._remote.fetch(commit)
+            if self._files.is_in_place:
+                await self._remote.output("read-tree", "--reset", "-u", commit)
 
     async def _send(self, channel: Channel, message: ChannelMessage) -> None:
         with contextlib.suppress(ClusterError):  # `_follow` finds out what has become of the job.

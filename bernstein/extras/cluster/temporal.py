@@ -1,6 +1,7 @@
 """The calls that we make to Temporal. They use its bare service, which loads in half the client's time."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any
@@ -20,6 +21,8 @@ from bernstein.extras.cluster.settings import API_KEY, ClusterSettings
 from bernstein.tls import TlsError, TlsIdentity
 
 CALL_SECONDS = 10
+CALLS_OF_A_KIND = 8
+"""At a time, long polls apart. Given hundreds at once, a small server lets all time out, and their retries too."""
 _TLS_ADVICE = {
     "NotValidForName": "Its certificate is for another name. Set tls_server_name to that name.",
     "UnknownIssuer": "Its certificate is from an unknown authority. Name that authority's file as tls_ca.",
@@ -36,23 +39,27 @@ class AlreadyStarted(ClusterError):
     pass
 
 
-def new_runtime() -> Runtime:
-    """The SDK's threads. Its own log would end up in transcripts and gates' output."""
-    return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
+class Caller:
+    """What a process's connections share."""
+
+    def __init__(self) -> None:
+        # The SDK's own log would end up in transcripts and gates' output.
+        self.runtime = Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
+        self.turns: dict[str, anyio.Semaphore] = defaultdict(lambda: anyio.Semaphore(CALLS_OF_A_KIND))
 
 
 class Temporal:
     service: ServiceClient
     _identity: TlsIdentity
 
-    def __init__(self, cluster: ClusterSettings, key: str | None, runtime: Runtime) -> None:
-        self.cluster, self._key, self._runtime = cluster, key, runtime
+    def __init__(self, cluster: ClusterSettings, key: str | None, caller: Caller) -> None:
+        self.cluster, self._key, self._caller = cluster, key, caller
 
     @staticmethod
     async def connect(
-        cluster: ClusterSettings, environment: Mapping[str, str], runtime: Runtime | None = None
+        cluster: ClusterSettings, environment: Mapping[str, str], caller: Caller | None = None
     ) -> "Temporal":
-        server = Temporal(cluster, environment.get(API_KEY, "").strip() or None, runtime or new_runtime())
+        server = Temporal(cluster, environment.get(API_KEY, "").strip() or None, caller or Caller())
         await server._connect_as(await anyio.to_thread.run_sync(cluster.tls_source.load))
         return server
 
@@ -81,7 +88,7 @@ class Temporal:
         config = ConnectConfig(
             cluster.address, self._key, tls or False, connect_timeout=timedelta(seconds=CALL_SECONDS)
         )
-        config.runtime = self._runtime
+        config.runtime = self._caller.runtime
         try:
             self.service, self._identity = await ServiceClient.connect(config), identity
         except (RuntimeError, ValueError) as error:
@@ -116,10 +123,12 @@ class Temporal:
 
     async def call(self, method: str, request: Any, seconds: float = CALL_SECONDS) -> Any:
         request.namespace, at = self.cluster.namespace, f"Temporal at {self.cluster.address}"
+        turn = self._caller.turns[method] if seconds <= CALL_SECONDS else contextlib.nullcontext()
         try:
-            return await getattr(self.service.workflow_service, method)(
-                request, retry=False, timeout=timedelta(seconds=seconds)
-            )
+            async with turn:
+                return await getattr(self.service.workflow_service, method)(
+                    request, retry=False, timeout=timedelta(seconds=seconds)
+                )
         except RPCError as error:
             said = error.message.rstrip(".")
             if error.status in (Status.UNAUTHENTICATED, Status.PERMISSION_DENIED):
