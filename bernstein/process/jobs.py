@@ -30,7 +30,7 @@ from bernstein.errors import BernsteinError
 from bernstein.process import command, marks, strays
 from bernstein.process.identity import Identity
 from bernstein.process.note import JobNote
-from bernstein.process.shared_bridge import EXIT, KILLED, TERMINATED, SharedBridge
+from bernstein.process.shared_bridge import EXIT, KILLED, TERMINATED, SharedBridge, is_followed
 from bernstein.process.tail import Tail
 from bernstein_mailbox import SignalBox
 
@@ -284,16 +284,18 @@ class _SharedJob(Job):
         return not is_over and self._folder.is_dir()
 
     async def wait(self) -> None:
+        if not is_followed(self._folder):  # It may have been queued, or have finished, for all that time.
+            self._touch(QUEUED)
         await self._bridge.wait(self._folder, lambda: self.alive)
 
     def terminate(self) -> None:
-        self._ask(TERMINATED)
+        self._touch(TERMINATED)
 
     def kill(self) -> list[Identity]:
-        self._ask(KILLED)
+        self._touch(KILLED)
         return []
 
-    def _ask(self, name: str) -> None:
+    def _touch(self, name: str) -> None:
         if self.alive:
             with contextlib.suppress(FileNotFoundError):
                 (self._folder / name).touch()

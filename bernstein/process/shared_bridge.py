@@ -56,7 +56,7 @@ class SharedBridge:
 
     def hand_over(self, folder: Path) -> None:
         """Unless some bridge has the job."""
-        if not _is_followed(folder):
+        if not is_followed(folder):
             pipe = self.start().stdin
             assert pipe
             self._given.add(folder)
@@ -111,7 +111,7 @@ def _wake_up_call(folder: Path) -> Iterator[int | None]:
             os.close(wake)
 
 
-def _is_followed(folder: Path) -> bool:
+def is_followed(folder: Path) -> bool:
     try:
         with open(folder / FOLLOWED, "rb", buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -75,6 +75,7 @@ def test_secrets_last_for_a_session_and_are_revoked_after_a_crash(vault, scratch
     assert password == PASSWORD and leased(vault) == ["a", "a"]
     assert vault.auth.token.lookup(token)["data"]["policies"] == ["default", "reader"]
     assert not any(token in str(it.info["cmdline"]) for it in psutil.process_iter(["cmdline"]))
+    vault.auth.token.revoke(token)  # One that has gone already is no trouble.
     scratch.go()
     scratch.until_exists("b")
     scratch.until(lambda: leased(vault) == ["b"])

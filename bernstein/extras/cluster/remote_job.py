@@ -39,7 +39,7 @@ from bernstein.process.note import PATHS_FILE, announce_paths
 from bernstein.process.shared_bridge import COULD_NOT_RUN, EXIT, KILLED, TERMINATED, FollowedJob
 from bernstein_mailbox import SignalBox
 
-PROGRESS = "progress.json"
+PROGRESS, STEERING = "progress.json", "COMMAND"
 SALVAGE_SECONDS = 15
 
 
@@ -78,6 +78,8 @@ class RemoteJob:
             {"stdout": files.size("stdout"), "stderr": max(files.size("stderr") - self._progress.remarked, 0)}
         )
         """What is still to be met in the history of the output that an earlier bridge wrote."""
+        self._steering = ""
+        """The user's messages, as they were last sent."""
         self._backlog = 0
         """The history's length when we came to it."""
         self._channel: Channel | None = None
@@ -125,6 +127,7 @@ class RemoteJob:
             changes = self._mirror.changes() if self._is_running and not is_killed else {}
             if changes or must_end != self._told_to_end:
                 self._is_sending, self._told_to_end = True, must_end
+                self._steering = changes.get(STEERING) or self._steering
                 message = ChannelMessage(self._attempt, signals=changes, end=must_end)
                 group.start_soon(self._send, channel, message)
 
@@ -170,6 +173,7 @@ class RemoteJob:
                 await self._read(news, channel.last_read)
             elif news.attempt == self._attempt and channel.last_read <= self._backlog:
                 self._mirror.recall(news.signals)
+                self._steering = news.signals.get(STEERING) or self._steering
 
     async def _read(self, message: ChannelMessage, event: int) -> None:
         is_new = event > self._progress.handled
@@ -189,6 +193,8 @@ class RemoteJob:
         if message.paths:
             announce_paths(self._files.folder, {**message.paths, "start": self._starts_lost})
         self._mirror.take(message.signals)
+        if message.signals.get(STEERING, "") is None:
+            self._drop_heard_steering()
         if message.signals or not (message.stdout or message.stderr):  # Output keeps its own count.
             self._note(handled=event)
         if message.saved:
@@ -213,6 +219,11 @@ class RemoteJob:
         if self._request.kind == "agent":
             self._files.append("stderr", remark := f"It waits for a free {wanted}.\n".encode())
             self._note(remarked=self._progress.remarked + len(remark))
+
+    def _drop_heard_steering(self) -> None:
+        """A message that came before we knew that the agent had read the last was added to it."""
+        if (text := self._box.read(STEERING) or "").startswith(heard := f"{self._steering}\n"):
+            self._box.put(STEERING, text.removeprefix(heard))
 
     def _drop_requests(self) -> None:
         """What a lost worker asked must not be answered, least of all to the next one."""
