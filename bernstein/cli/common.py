@@ -74,6 +74,16 @@ def with_options(*options: Callable[[Any], Any]) -> Callable[[_F], _F]:
     return add
 
 
+tunnel_options = with_options(
+    click.option(
+        "--tunnel",
+        metavar="KIND",
+        help="Give it a public address: cloudflared, ngrok, tailscale or ssh:HOST[:PORT].",
+    ),
+    click.option("--tunnel-url", metavar="URL", help="Your own address for an ngrok or ssh tunnel."),
+)
+
+
 def run_flag(name: str) -> Callable[[_F], _F]:
     """The click option for a key of `Options`. Unless it is given, its value is None."""
     from bernstein.api.orchestrator import Options

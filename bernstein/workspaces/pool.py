@@ -134,6 +134,16 @@ class WorkspacePool:
         with held:
             yield
 
+    def held(self, name: str) -> contextlib.AbstractAsyncContextManager[None]:
+        """No run's end and no clean-up removes that workspace meanwhile."""
+        return self.reserved(f".held-{name}")
+
+    def is_held(self, name: str) -> bool:
+        return lock.is_held(self.folder / f".held-{name}")
+
+    def _is_spared(self, name: str) -> bool:
+        return self.is_task_folder(name) or self.is_held(name)
+
     def task_folders(self) -> list[TaskFolder]:
         """Those that are kept for a person, the newest first."""
         return task_folders.read(self.folder)
@@ -331,7 +341,7 @@ class WorkspacePool:
         """After a run. A few workspaces stay if they were costly to make."""
         if lock.is_held(self.folder / ".lock"):
             return
-        for name in filterfalse(self.is_task_folder, self.names()):
+        for name in filterfalse(self._is_spared, self.names()):
             is_costly = self._local_files.kept or self._installer.installed(self._record(name))
             is_large = len(self._tracked.get(name, ())) >= FEWEST_WATCHED_FILES
             self._watches.pop(name, None)
@@ -361,7 +371,7 @@ class WorkspacePool:
 
     async def clear(self, keep: Collection[str]) -> int:
         """Frees all but these workspaces, and those of repositories that are gone. Returns how many it removed."""
-        spare = [name for name in self.names() if name not in keep and not self.is_task_folder(name)]
+        spare = [name for name in self.names() if name not in keep and not self._is_spared(name)]
         orphans = self._orphans()
         count = len(spare) + sum(len(list(pool.glob("[!.]*"))) for pool in orphans)
         for name in spare:

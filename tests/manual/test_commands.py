@@ -13,6 +13,7 @@ NOT_RUN = {
     "connect": "a keychain",
     "worker|run .*--remote": "a Temporal server",
     "serve": "its default port",
+    "preview": "a dev server",
     "live": "a terminal",
     "audit restart": "a damaged journal",
     "knowledge (publish|lookup)": "an agent's session",

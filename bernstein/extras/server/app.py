@@ -64,7 +64,7 @@ class App:
             lambda path: bool(public.fullmatch(path)),
             is_agents=service.orchestrator.is_agents_connection,
         )
-        service.responses = self._guard.responses
+        service.responses, self.allow_host = self._guard.responses, self._guard.allow_host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from bernstein.cli.common import (
     json_option,
     pass_orchestrator,
     run_flag,
+    tunnel_options,
     with_options,
 )
 from bernstein.cli.foreground import OutputMode, RunCommand, Sidecar, in_foreground
@@ -31,7 +32,7 @@ from bernstein.errors import BernsteinError, InputError
 from bernstein.extension import extensions
 from bernstein.extras.server.address import find_url
 from bernstein.extras.server.options import DEFAULT_PORT, Options, require_extra
-from bernstein.extras.server.tokens import HANDOFF_SECONDS, Grant, Role, Tokens
+from bernstein.extras.server.tokens import HANDOFF_SECONDS, VARIABLE, Grant, Role, Tokens
 
 if TYPE_CHECKING:
     from bernstein.extension import Proceed
@@ -102,6 +103,7 @@ def warn_if_exposed(listener: "Listener", options: "Options") -> None:
 
 @click.command()
 @listening_options(DEFAULT_PORT)
+@tunnel_options
 @click.option(
     "--max-body",
     default=_DEFAULTS.max_body,
@@ -132,6 +134,8 @@ def serve(
     tls_key: str | None,
     spiffe_socket: str | None,
     no_auth: bool,
+    tunnel: str | None,
+    tunnel_url: str | None,
     max_body: int,
     rate_limit: int,
     install: bool,
@@ -152,6 +156,8 @@ def serve(
         OutputMode(non_interactive=True),
     )
     with listener:
+        _check_tunnel(tunnel, tunnel_url, listener, options)
+        serving = partial(_serving, listener, options, mode, tunnel, tunnel_url)
         if install:
             listener.check(Options(auth=not no_auth), {})
             in_repository(_install)
@@ -160,10 +166,10 @@ def serve(
                 raise InputError(
                     f"With --webhooks, set --{given[0].replace('_', '-')} in bernstein.yaml instead."
                 )
-            in_repository(partial(_serve_webhooks, _serving(listener, options, mode)))
+            in_repository(partial(_serve_webhooks, serving()))
         else:
             begin = partial(Orchestrator.open, **run_options)
-            sys.exit(in_foreground(begin, mode, sidecar=_serving(listener, options, mode)))
+            sys.exit(in_foreground(begin, mode, sidecar=serving()))
 
 
 async def serve_beside(command: RunCommand, proceed: "Proceed") -> int:
@@ -181,15 +187,59 @@ async def serve_beside(command: RunCommand, proceed: "Proceed") -> int:
         return await proceed(replace(command, sidecar=sidecar))
 
 
-def _serving(listener: "Listener", options: Options, mode: OutputMode) -> Sidecar:
+def _check_tunnel(tunnel: str | None, url: str | None, listener: "Listener", options: Options) -> None:
+    from bernstein.extras.server.listening import SHORTEST_TOKEN
+
+    if url and not tunnel:
+        raise InputError("--tunnel-url needs --tunnel.")
+    if tunnel and not options.auth:
+        raise InputError(
+            "Anyone who reaches the tunnel could run code here. Keep tokens on, or drop --tunnel."
+        )
+    if tunnel and 0 < len(os.environ.get(VARIABLE, "").strip()) < SHORTEST_TOKEN:
+        raise InputError(
+            f"{VARIABLE} is too short to guard a tunnel. Use {SHORTEST_TOKEN} characters or more."
+        )
+    if tunnel and not listener.url.startswith("http://127.0.0.1:"):
+        raise InputError("A tunnel leads to plain HTTP on 127.0.0.1. Drop --host and the options for TLS.")
+
+    async def check(orchestrator: Orchestrator) -> None:
+        orchestrator.extension("preview").check_tunnel(tunnel, url)
+
+    if tunnel:
+        in_repository(check)
+
+
+def _serving(
+    listener: "Listener",
+    options: Options,
+    mode: OutputMode,
+    tunnel: str | None = None,
+    url: str | None = None,
+) -> Sidecar:
     from bernstein.extras.server.listening import open_server
 
     listener.check(options, os.environ)
 
     @asynccontextmanager
     async def serving(orchestrator: Orchestrator) -> AsyncIterator[None]:
-        async with open_server(orchestrator, listener, options):
+        def go_public(address: str) -> None:
+            app.allow_host(address)
+            say(f"Public address: {address}", error=mode.json_status)
+            if (sys.stderr if mode.json_status else sys.stdout).isatty():
+                secret, _ = _tokens_of(orchestrator).emit_handoff("browser")
+                say(
+                    f"Dashboard there, once within five minutes: {address}/#handoff={secret}",
+                    error=mode.json_status,
+                )
+
+        async with open_server(orchestrator, listener, options) as app, AsyncExitStack() as stack:
             _announce(orchestrator, listener, options, error=mode.json_status)
+            if tunnel:
+                opened = orchestrator.extension("preview").tunnel
+                await stack.enter_async_context(
+                    opened(tunnel, url, listener.port, go_public, lambda it: warn([it]))
+                )
             yield
 
     return serving

@@ -70,6 +70,9 @@ class Guard:
         if options.auth:
             tokens.master()
 
+    def allow_host(self, url: str) -> None:
+        self._names.add(_hostname(url))
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)

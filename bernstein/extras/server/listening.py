@@ -20,7 +20,7 @@ from starlette.types import ASGIApp
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.server import address
-from bernstein.extras.server.app import open_app
+from bernstein.extras.server.app import App, open_app
 from bernstein.extras.server.options import DEFAULT_PORT, Options, is_loopback
 from bernstein.extras.server.tokens import VARIABLE
 from bernstein.tls import RotatingContext, TlsError, TlsSource
@@ -195,12 +195,12 @@ async def listening(app: ASGIApp, listener: Listener) -> AsyncIterator[None]:
 @asynccontextmanager
 async def open_server(
     orchestrator: Orchestrator, listener: Listener, options: Options | None = None
-) -> AsyncIterator[None]:
+) -> AsyncIterator[App]:
     """Serve the task server at `listener.url` until the block ends."""
     options = listener.check(options or Options(), orchestrator.environment)
     async with open_app(orchestrator, options) as app, listening(app, listener):
         try:
             with address.published(orchestrator.root, listener.url):
-                yield
+                yield app
         finally:
             app.close()

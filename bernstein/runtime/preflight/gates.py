@@ -56,7 +56,7 @@ class StoredTree:
 
 
 @dataclass
-class _Host:
+class CommandHost:
     world: World
     numbers: Iterator[int] = field(default_factory=count)
     commands: dict[str, Path] = field(default_factory=dict)
@@ -120,10 +120,12 @@ async def run_in_workspace(
 
 
 @asynccontextmanager
-async def outside_a_run(project: Project, settings: Settings, pool: WorkspacePool) -> AsyncIterator[_Host]:
+async def outside_a_run(
+    project: Project, settings: Settings, pool: WorkspacePool
+) -> AsyncIterator[CommandHost]:
     """For commands in a workspace. It writes nothing in the checkout, and is safe beside a live run."""
     jobs = Jobs(pool.folder / ".jobs", project.environment)
-    host = _Host(project.world(project.available(settings, Overrides()), pool, jobs=jobs))
+    host = CommandHost(project.world(project.available(settings, Overrides()), pool, jobs=jobs))
     async with pool.reserved():
         for name in jobs.names():
             await jobs.remove(name)
@@ -133,7 +135,7 @@ async def outside_a_run(project: Project, settings: Settings, pool: WorkspacePoo
 @asynccontextmanager
 async def _set_up(
     project: Project, settings: Settings, pool: WorkspacePool, base: str
-) -> AsyncIterator[tuple[_Host, list[str]]]:
+) -> AsyncIterator[tuple[CommandHost, list[str]]]:
     """Also gives warnings."""
     async with outside_a_run(project, settings, pool) as host:
         async with anyio.create_task_group() as group:
@@ -153,7 +155,7 @@ async def _announce(project: Project) -> None:
     project.on_progress("Installing the project's packages in a workspace...")
 
 
-async def _install(host: _Host, pool: WorkspacePool, base: str) -> list[str]:
+async def _install(host: CommandHost, pool: WorkspacePool, base: str) -> list[str]:
     await pool.check_out(_WORKSPACE, base)
     try:
         return await set_up(host, _WORKSPACE)

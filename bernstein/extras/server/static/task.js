@@ -7,6 +7,7 @@ import { diff, focusLine, sizeOf } from "./diff.js";
 import { byId, command, counted, duration, empty, facts, h, money, pill, plain, show, someOf, stateOf, when, withCode } from "./dom.js";
 import { commentsOf } from "./drafts.js";
 import { runUrl, taskUrl } from "./places.js";
+import { previewCard } from "./preview.js";
 import { actions, reply, takesReply } from "./reply.js";
 
 const TABS = { change: "Change", gates: "Gates", log: "Log", attempts: "Attempts" };
@@ -56,7 +57,7 @@ export async function taskView(page) {
     show(byId("task-tabs"), Object.entries(TABS).map(([it, label]) =>
       h("a", { ...inPlace(taskUrl(task.run_id, task.id, it)), "aria-current": it === tab && "page" }, label, count[it] > 0 && h("span.count", {}, count[it]))));
     show(byId("task-body"), h("div.stack", { "data-key": `${name} ${tab}` }, { change, gates, log, attempts }[tab](task, logs)));
-    show(byId("task-side"), side(page, task, tab));
+    show(byId("task-side"), previewCard(page, task, path), side(page, task, tab));
     show(byId("reply"), reply(page, task, { isRead: !task.change || diff.shows(key), onSeen: () => goToUnseen(page.board, task) }));
     byId("diff").hidden = tab !== "change";
     if (follows) scrollTo(0, document.body.scrollHeight);
