@@ -88,11 +88,11 @@ def task_document(run: RunState, history: RunHistory, task: TaskState) -> TaskDo
     spec, past = task.spec, history.tasks[task.id]
     labels = past.labels
     return TaskDocument(
-        **{name: value for name, value in vars(spec).items() if name not in ("trust", "max_retries")},
+        **{name: value for name, value in vars(spec).items() if name not in ("trust", "max_retries", "repo")},
         run_id=run.id,
         max_turns=labels.get("max_turns"),
         deadline=labels.get("deadline"),
-        repo=labels.get("repo"),
+        repo=spec.repo or labels.get("repo"),
         status=task.status,
         owned_files=spec.files,
         completion_signals=spec.signals,
