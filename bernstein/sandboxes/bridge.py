@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -42,6 +43,7 @@ _T = TypeVar("_T")
 FAILED = 125
 MAIN = "main"
 POLL_SECONDS, SLOWEST_REMOTE_POLL = 0.05, 1.0
+QUEUED_EVERY = 0.5
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
 _CONNECT = Retry(Disconnected, Backoff(initial=0.5, maximum=2), tries=3)
 _RECONNECT = Retry(Disconnected, Backoff(initial=0.1, maximum=60, factor=4), tries=8)
@@ -60,6 +62,7 @@ class SandboxBridge:
         self._outputs: list[OutputRelay] = []
         self._asked_to_end: float | None = None
         self._pause = POLL_SECONDS
+        self._is_waiting = True
         self._reconnect = _RECONNECT
         if isinstance(self._backend, RemoteBackend):
             self._reconnect = Retry(
@@ -69,6 +72,8 @@ class SandboxBridge:
     def run(self, *, again: bool = False) -> int:
         """`again`, it takes the place of a bridge that was killed."""
         signal.signal(signal.SIGTERM, self._ask_to_end)
+        if not self._backend.shares_files:
+            threading.Thread(target=self._mark_as_queued, daemon=True).start()
         try:
             self._process = self._reconnect.call_blocking(self._take_over) if again else self._start()
             if self._copier:
@@ -130,19 +135,23 @@ class SandboxBridge:
             (self._folder / UNFETCHED).touch()
         self._announce_paths(command)
         self._relay_output()
-        process = _RECONNECT.call_blocking(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
-        if self._copier:
-            (self._folder / QUEUED).touch()  # Waiting for a machine is no part of the command's time.
-        return process
+        return _RECONNECT.call_blocking(lambda: sandbox.attach(MAIN) or sandbox.run(MAIN, command))
+
+    def _mark_as_queued(self) -> None:
+        """Waiting for a machine, and copying to and from it, are no part of the command's time."""
+        while True:
+            if self._is_waiting:
+                with contextlib.suppress(OSError):
+                    (self._folder / QUEUED).touch()
+            time.sleep(QUEUED_EVERY)
 
     def _create(self, spec: SandboxSpec) -> Sandbox:
         if not isinstance(self._backend, RemoteBackend):
             return self._backend.create(spec)
         try:
             return _CONNECT.call_blocking(partial(self._backend.create, spec))
-        except (
-            SandboxError
-        ) as error:  # The check before the run passed, so a key or a quota has run out since.
+        except SandboxError as error:
+            # The check before the run passed, so a key or a quota has run out since.
             raise _Unavailable(str(error)) from error
 
     def _take_over(self) -> Process:
@@ -199,7 +208,7 @@ class SandboxBridge:
 
     def _while_it_lasts(self, _: Disconnected, pause: float) -> float | None:
         """Its command is probably still at work, and to start another would be to pay twice."""
-        (self._folder / QUEUED).touch()
+        self._is_waiting = True
         age = time.time() - (self._folder / bridge_config.FILE).stat().st_mtime
         return None if (self._asked_to_end and pause > 1) or age > self._config.spec.lifetime else pause
 
@@ -214,6 +223,7 @@ class SandboxBridge:
         if self._asked_to_end or passed != sum(output.passed for output in self._outputs):
             self._pause = POLL_SECONDS
         code = self._process.wait(0 if any(behind) else self._pause)
+        self._is_waiting = code is not None
         if code is not None:
             if self._copier:
                 self._process.kill()  # What it left running would change files as they are copied.

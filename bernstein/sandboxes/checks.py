@@ -63,7 +63,7 @@ async def check_sandboxes(
     }
     probe = SandboxProbe(warnings=list(_check_limits(own, honoured, by_flag)))
     probe.warnings += _check_network(settings, honoured)
-    _check_options(own, backends)
+    probe.warnings += _check_options(own, backends, by_flag)
     if own.airgap:
         await anyio.to_thread.run_sync(_check_airgap, settings, abandon_on_cancel=True)
     probe.only_images = NO_SANDBOX not in honoured and not any(it.shares_programs for it in backends.values())
@@ -109,15 +109,17 @@ def _check_limits(own: SandboxSettings, honoured: Mapping[str, set[str]], by_fla
             yield message
 
 
-def _check_options(own: SandboxSettings, backends: Mapping[str, SandboxBackend]) -> None:
+def _check_options(
+    own: SandboxSettings, backends: Mapping[str, SandboxBackend], by_flag: bool
+) -> Iterator[str]:
     readers = [it for it in backends.values() if "options" in it.honours]
     remote = [it for it in readers if isinstance(it, RemoteBackend)]
     known = sorted({key for it in remote for key in it.options})
     if remote and len(remote) == len(readers) and (unknown := sorted(own.options.keys() - known)):
-        raise InputError(
-            f"sandbox.options.{unknown[0]} has no effect with {' or '.join(backends)}. "
-            f"Remove it, or choose from {', '.join(known)}."
-        )
+        message = f"sandbox.options.{unknown[0]} has no effect with {' or '.join(backends)}."
+        if not by_flag:
+            raise InputError(f"{message} Remove it, or choose from {', '.join(known)}.")
+        yield message
 
 
 def _longest_job(settings: Settings) -> float:

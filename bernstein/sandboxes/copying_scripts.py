@@ -69,6 +69,7 @@ pack() {
   if command -v gzip >/dev/null; then gzip -1 <out.tar >out.gz && mv out.gz out.tar; fi
 }
 rm -f changes out.tar
+[ -d work ] || { echo "The workspace was deleted."; exit 1; }
 list >now || [ "$running" ] || exit
 if [ -e whole ] || [ ! -e sent ]; then pack --exclude=./.git .; exit; fi
 sort -o now now || exit

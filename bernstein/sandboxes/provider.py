@@ -64,6 +64,9 @@ class Provider(ABC, Generic[Machine]):
     @abstractmethod
     def destroy(self, machine: Machine) -> None: ...
 
+    def folder_on(self, machine: Machine) -> str:
+        return self.folder
+
     def status(self, error: Exception) -> int | None:
         """The HTTP status that an error of the SDK stands for."""
         for holder in (error, getattr(error, "response", None)):

@@ -117,7 +117,7 @@ class RemoteBackend:
 class RemoteSandbox:
     def __init__(self, provider: Provider[Any], machine: Any, spec: SandboxSpec) -> None:
         self._provider, self._machine = provider, machine
-        self._home = f"{provider.folder}/{spec.name}"
+        self._home = f"{provider.folder_on(machine)}/{spec.name}"
         self._part = f"{self._home}/{secrets.token_hex(4)}.part"
         self.root = f"{self._home}/files"
         self.bases = _bases(provider, label_of(spec.name)) if provider.lasting else None

@@ -348,7 +348,7 @@ def exit_of(agent: RunningAgent, reason: StopReason | None, *, watched: bool) ->
     """
     output, ending = agent.output, agent.job.ending()
     profile = agent.world.adapter(output.route.cli).profile
-    if ending.outage and not reason:  # The run waits, as it does for a provider.
+    if ending.outage and reason in (None, FINISHED):  # The run waits, as it does for a provider.
         return AgentExit(Failure(FailureKind.AGENT_ERROR, _line(ending.outage)), AgentErrorKind.OVERLOAD)
     if ending.lost and not (reason and reason.kind == INTERRUPTED.kind):
         return AgentExit(Failure(FailureKind.AGENT_ERROR, "its work did not come back from the sandbox"))

@@ -22,7 +22,7 @@ import psutil
 KEY = "made-up-vendor-key"
 # A root of its own, with the system's programs, the image's, and nothing of the test's.
 _BOOT = """
-cd "$1" && mkdir -p usr etc dev proc tmp workspace image
+cd "$1" && mkdir -p usr etc dev proc tmp workspace image home/user
 for it in usr etc dev; do mount --rbind "/$it" "$it"; done
 for it in bin sbin lib lib64; do ln -s "usr/$it" "$it"; done
 mount --bind "$2" image && mount --bind "$2" usr/local/bin && mount -t proc proc proc &&

@@ -288,12 +288,12 @@ class Runloop(Cloud):
 
     @route("POST /v1/devboxes/(.+)/upload_file")
     def _write(self, request, id):
-        self.box(id).write(request.form["path"].decode(), request.form["file"])
+        self.box(id).write("/home/user/" + request.form["path"].decode(), request.form["file"])
         return {}
 
     @route("POST /v1/devboxes/(.+)/download_file")
     def _read(self, request, id):
-        return Reply(self.box(id).read(request.json["path"]))
+        return Reply(self.box(id).read("/home/user/" + request.json["path"]))
 
 
 class Blaxel(Cloud):
