@@ -15,7 +15,7 @@ from bernstein.config.model import Overrides, Settings
 from bernstein.errors import InputError
 from bernstein.extension import extensions, installed
 from bernstein.plan.graph import check_tasks
-from bernstein.plan.model import Plan, Trust
+from bernstein.plan.model import HERE, Plan, Trust
 from bernstein.process import marks
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
@@ -361,6 +361,14 @@ class Orchestrator:
         )
 
     def _runs(self, plan: Plan | None = None, run: str | None = None) -> Runs:
+        if (
+            plan
+            and not plan.repos
+            and (task := next((it for it in plan.tasks if it.repo not in (None, HERE)), None))
+        ):
+            raise InputError(
+                f"{task.id} is for the repository {task.repo!r}. List that in the plan's `repos`."
+            )
         offered = (extension.runs(self._project, plan, run) for extension in extensions())
         return next(filter(None, offered), None) or Runs(self._project)
 

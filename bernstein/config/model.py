@@ -351,9 +351,8 @@ class Settings(Model):
     def _validate_sections(self, info: ValidationInfo) -> Self:
         given = self.model_extra or {}
         if info.context is not None and "plan_ahead" not in self.model_fields_set:
-            object.__setattr__(
-                self, "plan_ahead", False
-            )  # A run that was recorded without it replays as it ran.
+            # A run that was recorded without it has to replay as it ran.
+            object.__setattr__(self, "plan_ahead", False)
         try:
             sections = _sections().model_validate(given, by_name=True)
         except ValidationError as error:

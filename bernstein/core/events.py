@@ -4,7 +4,7 @@ An `InputEvent` comes from outside the core: an actor's result or the user's req
 the core decided on hearing one. Names and fields are a stored format: add to them, with defaults.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import FrozenInstanceError, dataclass, field
 from typing import Any, ClassVar, Literal, dataclass_transform
 
 from bernstein.config.model import GateSpec, Overrides, Settings
@@ -34,15 +34,33 @@ CompactionTier = Literal["trim", "drop", "summary", "durable"]
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Event:
-    """Each kind is a frozen dataclass, and is stored under its `name`."""
+    """Each kind is a dataclass that cannot be changed, and is stored under its `name`.
+
+    They share these methods, since generating them for each kind took a tenth of a run's start-up.
+    """
 
     type: ClassVar[str]
 
     def __init_subclass__(cls, name: str = "") -> None:
         if name:
-            dataclass(frozen=True)(cls)
+            cls.__doc__ = cls.__doc__ or name
+            dataclass(eq=False, repr=False)(cls)
             cls.type = name
             EVENT_TYPES[name] = cls
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.__dict__:
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        self.__dict__[name] = value
+
+    def __eq__(self, other: object) -> bool:
+        return other.__class__ is self.__class__ and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(vars(self).items()))
+
+    def __repr__(self) -> str:
+        return f"{self.__class__.__name__}({', '.join(f'{name}={it!r}' for name, it in vars(self).items())})"
 
 
 class InputEvent(Event):

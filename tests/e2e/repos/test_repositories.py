@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from bernstein import Orchestrator, load_plan
+from bernstein import InputError, Orchestrator, load_plan
 from tests.scratch import QUIET
 
 COUNT = 'touch "$HERE/live/$$"; ls "$HERE/live" | wc -l >>"$HERE/counts"; sleep 0.2; rm "$HERE/live/$$"'
@@ -132,6 +132,8 @@ async def test_a_program_runs_it_as_one(scratch):
     scratch.task("use", "cp ../lib/api seen", ["api"])
 
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
+        with pytest.raises(InputError, match="List that in the plan's `repos`"):
+            await orchestrator.start(load_plan(scratch.plan()).model_copy(update={"repos": ()}))
         run = await orchestrator.start(load_plan(scratch.plan()))
         landed = [(it.repo, it.task) async for it in run.events() if it.type == "change.landed"]
         report = await run.wait()
