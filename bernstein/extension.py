@@ -24,15 +24,16 @@ if TYPE_CHECKING:
     from bernstein.api.orchestrator import Options, Orchestrator
     from bernstein.api.runs import Runs
     from bernstein.cli.foreground import RunCommand
-    from bernstein.config.model import Settings
+    from bernstein.config.model import GateSpec, Settings
     from bernstein.core.events import AgentEnded, Record
     from bernstein.core.landing import PendingChange
     from bernstein.core.state import RunState
     from bernstein.core.values import PromptInput
     from bernstein.core.verdicts import Diff
     from bernstein.extras.server.service import Service
+    from bernstein.gates.contract import GatePlugin
     from bernstein.git.repository import MergeResult
-    from bernstein.plan.model import Plan
+    from bernstein.plan.model import Plan, Signal, Task
     from bernstein.process.jobs import JobSpec
     from bernstein.process.note import JobNote
     from bernstein.runtime.context import Context, ReadState
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from bernstein.sandboxes.contract import SandboxBackend
     from bernstein.workspaces.collect import Collected
     from bernstein.workspaces.linked import LinkedRepository
+    from bernstein.workspaces.pool import WorkspacePool
 
     Observe = Callable[[Record], Awaitable[None]]
     Proceed = Callable[[RunCommand], Awaitable[int]]
@@ -146,6 +148,8 @@ class Extension:
     """Override what you need. The members stand in the order in which a run meets them."""
 
     commands: Sequence[Command] = ()
+    mcp_servers: Sequence[str] = ()
+    """Names that steps and roles may use with no entry in the settings. `set_up_agent` supplies them."""
     enforces_permissions = False
     """It keeps the `permissions` settings. Without one that does, no agent starts under them."""
 
@@ -204,6 +208,10 @@ class Extension:
 
     def preflight(self, run: ProposedRun) -> Sequence[str]:
         """Raise to refuse a run before it spends anything, or return warnings."""
+        return ()
+
+    async def try_out(self, run: ProposedRun, pool: WorkspacePool, base: str | None) -> Sequence[str]:
+        """As `preflight`, once commands can run in a workspace. `base` is the commit that the run starts from."""
         return ()
 
     def check_agent(self, settings: Settings, profile: Profile) -> None:
@@ -267,6 +275,12 @@ class Extension:
     ) -> Mapping[str, bytes]:
         """New contents for files of the commit that is about to be gated. Each also ends a conflict in that file."""
         return {}
+
+    def signal_gate(
+        self, world: World, run: str, task: Task, signal: Signal, spec: GateSpec
+    ) -> GatePlugin | None:
+        """The gate for a signal that must hold for `task` to land, if it checks that type."""
+        return None
 
     async def on_run_end(self, world: World, run: RunState) -> Sequence[str]:
         """The run's lock is still held. Return warnings: what has landed stays landed."""

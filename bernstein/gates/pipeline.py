@@ -22,7 +22,7 @@ from bernstein.gates.contract import Candidate, GatePlugin
 from bernstein.gates.coverage import CoverageGate
 from bernstein.gates.files import belongs_to_tests, declares_dependencies
 from bernstein.gates.mutation import MutationCommand, PythonMutation
-from bernstein.gates.signals import signal_gates
+from bernstein.gates.signals import Offered, signal_gates
 from bernstein.plan.model import Task
 from bernstein_actors import ActorDied
 
@@ -49,6 +49,7 @@ def gates_for(
     waived: Collection[str] = (),
     *,
     message: str = "",
+    offered: Offered | None = None,
 ) -> list[GatePlugin]:
     """The built-in checks, the tasks' signals, and a gate for each spec.
 
@@ -72,7 +73,11 @@ def gates_for(
         BuiltInCheck(GateSpec(name=name, timeout_s=None), search, Waivers(config.allow, waived))
         for name, search in searches.items()
     ]
-    return [*checks, *signal_gates(tasks, config), *(_gate(spec, specs, config, message) for spec in specs)]
+    return [
+        *checks,
+        *signal_gates(tasks, config, offered),
+        *(_gate(spec, specs, config, message) for spec in specs),
+    ]
 
 
 def _gate(spec: GateSpec, specs: Sequence[GateSpec], config: QualityGates, message: str) -> GatePlugin:

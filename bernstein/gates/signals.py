@@ -1,7 +1,7 @@
 """Gates for a task's completion signals: what must be true of its work before it counts."""
 
 import posixpath
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
@@ -18,6 +18,9 @@ from bernstein.gates.shell import scripts
 from bernstein.gates.suites import is_an_accident, run_all
 from bernstein.plan.model import Signal, Task
 from bernstein.text import one_line
+
+Offered = Callable[[Signal, GateSpec], GatePlugin | None]
+"""An extension's gate for a signal."""
 
 
 async def _ignored_hint(candidate: Candidate, path: str) -> str:
@@ -89,11 +92,12 @@ class CommandSignal:
 
 def open_to_judgement(gate: GatePlugin, result: GateResult, waived: Collection[str]) -> GateResult:
     """A signal that an agent wrote may be one that nothing could pass, so its failure is a finding."""
-    if not (isinstance(gate, FileSignal | CommandSignal) and gate.signal and gate.signal.proposed):
+    signal: Signal | None = getattr(gate, "signal", None)
+    if not (signal and signal.proposed):
         return result
     if result.status is not GateStatus.FAILED:
         return result
-    name = fingerprint([gate.signal.type, gate.signal.value, gate.signal.contains])[:16]
+    name = fingerprint(signal.asked)[:16]
     if name in waived:
         return replace(result, status=GateStatus.TOLERATED)
     message = (
@@ -119,7 +123,7 @@ async def plainly_holding(task: Task, gates: Sequence[GateSpec], tree: Tree) -> 
         what = quoted(signal.value)
         if signal.type == "test_passes":
             found += [f"{what} is a gate"] if is_a_gates_command(signal.value, gates) else []
-        elif not signal.type.startswith("llm_"):
+        elif not signal.type.startswith(("llm_", "page")):
             result = await FileSignal(GateSpec(name="signal"), signal).run(Candidate(tree, tree, ()))
             if result.status is GateStatus.PASSED:
                 found.append(
@@ -176,7 +180,9 @@ class SignalProof:
         return GateResult(self.spec.name, GateStatus.PASSED, summary, proves="signal", decisive=decisive)
 
 
-def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin]:
+def signal_gates(
+    tasks: Sequence[Task], config: QualityGates, offered: Offered | None = None
+) -> list[GatePlugin]:
     gates: dict[str, GatePlugin] = {}
     for signal in dict.fromkeys(signal for task in tasks for signal in task.signals):
         if signal.type in ("llm_review", "llm_judge"):
@@ -189,5 +195,6 @@ def signal_gates(tasks: Sequence[Task], config: QualityGates) -> list[GatePlugin
                 GateSpec(name=name, command=signal.value or "false", timeout_s=None), config, signal=signal
             )
         else:
-            gates[name] = FileSignal(GateSpec(name=name, timeout_s=None), signal)
+            spec = GateSpec(name=name, timeout_s=None)
+            gates[name] = (offered and offered(signal, spec)) or FileSignal(spec, signal)
     return list(gates.values())

@@ -23,13 +23,22 @@ def lowest_trust(*classes: Trust) -> Trust:
 class Signal(Model):
     """Something that must be true of a task's work before it counts."""
 
-    type: Literal["path_exists", "glob_exists", "file_contains", "test_passes", "llm_review", "llm_judge"]
+    type: Literal[
+        "path_exists", "glob_exists", "file_contains", "test_passes", "llm_review", "llm_judge", "page"
+    ]
     value: str
     """The path, glob, shell command or instruction."""
     contains: str | None = None
-    """The literal text that `file_contains` looks for."""
+    """The literal text that `file_contains` or `page` looks for."""
+    selector: str | None = None
+    """What `page` must show, and where it looks for the text."""
     proposed: bool = False
     """An agent wrote it, and may have got it wrong. If it fails, the reviewer or the user may set it aside."""
+
+    @property
+    def asked(self) -> tuple[str | None, ...]:
+        """For fingerprints, which never change."""
+        return (self.type, self.value, self.contains, *([self.selector] if self.selector else []))
 
 
 class EarlierTask(Model):
@@ -124,7 +133,7 @@ class Task(Model):
 
         Fingerprints are compared across releases: what goes into one must never change.
         """
-        signals = [(signal.type, signal.value, signal.contains) for signal in self.signals]
+        signals = [signal.asked for signal in self.signals]
         asked = [self.planned_as or self.id, self.title, self.description, self.role, self.files, signals]
         return hashlib.sha256(orjson.dumps(asked)).hexdigest()[:24]
 

@@ -48,8 +48,10 @@ def _finish(values: Values, node: Node, problems: Problems) -> Values:
     kind = values["type"]
     if kind == "file_contains":
         _separate_text(values)
-    elif "contains" in values:
+    elif "contains" in values and kind != "page":
         raise BadValue(f"{kind} does not look inside a file.", "Use `type: file_contains`.")
+    if "selector" in values and kind != "page":
+        raise BadValue(f"{kind} does not open a page.", "Use `type: page`.")
     keys = ("value", *_COMMANDS, *_OPERANDS) if kind == "test_passes" else _OPERANDS
     given = [key for key in dict.fromkeys(keys) if key in values]
     if not given:
@@ -63,6 +65,8 @@ def _finish(values: Values, node: Node, problems: Problems) -> Values:
         ):  # Beside a command, a path only says where.
             raise BadValue(cause, f"Give {unused} its own signal.")
         problems.warn(node.line, cause, f"Remove {unused}.")
+    if kind == "page" and not operand.startswith("/"):
+        raise BadValue(f"{quote(operand)} is not a path on the dev server.", "Write one such as `/cart`.")
     return values | {"value": parse_path(operand) if kind in _ON_PATHS else operand}
 
 

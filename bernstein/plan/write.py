@@ -10,7 +10,7 @@ import yaml
 from bernstein.config.reader.parse import FORMAT_VERSION
 from bernstein.plan.model import SET_BY_THE_RUN, Plan, Signal, Task
 
-_OPERAND_KEYS = {"path_exists": "path", "file_contains": "path", "test_passes": "command"}
+_OPERAND_KEYS = {"path_exists": "path", "file_contains": "path", "test_passes": "command", "page": "path"}
 
 
 def dump_plan(plan: Plan) -> str:

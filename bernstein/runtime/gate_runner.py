@@ -21,6 +21,7 @@ from bernstein.gates.catalog import CHECKS, HOOKS, PROOF_GATES, SIGNAL_PROOF, ki
 from bernstein.gates.contract import Candidate, GatePlugin, Judges
 from bernstein.gates.detect import find_gates, may_bring_gates
 from bernstein.gates.files import declares_dependencies, decode
+from bernstein.plan.model import Signal
 from bernstein.runtime.context import Context, GateReport, GatesFinished
 from bernstein.runtime.gate_key import gate_key
 from bernstein.runtime.gate_order import run_gates
@@ -112,10 +113,18 @@ def _gates_of(request: GateRequest, context: Context) -> list[GatePlugin]:
     from bernstein.gates.signals import signal_gates
 
     change, config = request.change, context.world.settings.quality_gates
+
+    def offered(signal: Signal, spec: GateSpec) -> GatePlugin | None:
+        world = context.world
+        gates = (it.signal_gate(world, context.run, change.task, signal, spec) for it in world.extensions)
+        return next(filter(None, gates), None)
+
     if change.unchanged:
-        return signal_gates([change.task], config)
+        return signal_gates([change.task], config, offered)
     tasks = (change.task, *change.partners)
-    return gates_for(request.built.gates, config, tasks, change.waived, message=request.built.message)
+    return gates_for(
+        request.built.gates, config, tasks, change.waived, message=request.built.message, offered=offered
+    )
 
 
 async def _run(request: GateRequest, context: Context, gate: GatePlugin) -> GateResult:

@@ -9,11 +9,13 @@ from typing import Any
 from bernstein.config.model import Settings
 from bernstein.errors import BernsteinError
 from bernstein.extras.preview.settings import PreviewSettings
+from bernstein.gates.contract import Tree
 from bernstein.gates.ecosystems.node import LOCKS
 from bernstein.gates.ecosystems.project import NOT_A_PROJECT
 from bernstein.gates.files import decode
 from bernstein.gates.tool_settings import parse, table
 from bernstein.runtime.ports import Repository
+from bernstein.runtime.preflight.gates import StoredTree
 
 _PORT_FLAGS = {
     r"vite(?! +build)": "--port $PORT --strictPort",
@@ -31,9 +33,13 @@ _STATIC = "python3 -m http.server --bind 127.0.0.1 $PORT"
 
 
 async def dev_server_at(repository: Repository, commit: str | None, settings: Settings) -> dict[str, Any]:
+    return await dev_server_in(StoredTree(repository, commit), settings)
+
+
+async def dev_server_in(tree: Tree, settings: Settings) -> dict[str, Any]:
     """What `DevServer` is given."""
     own = settings.section(PreviewSettings)
-    if not (command := own.command or (commit and await _detect(repository, commit))):
+    if not (command := own.command or await _detect(tree)):
         raise BernsteinError(
             "No dev server was found in this project. Set preview.command in bernstein.yaml to a command "
             "that serves it on $PORT."
@@ -41,11 +47,11 @@ async def dev_server_at(repository: Repository, commit: str | None, settings: Se
     return {"command": command, "timeout": own.timeout}
 
 
-async def _detect(repository: Repository, commit: str) -> str | None:
-    paths = set(await repository.paths(commit))
+async def _detect(tree: Tree) -> str | None:
+    paths = set(await tree.paths())
 
     async def script(folder: str, *names: str) -> str | None:
-        text = decode(await repository.read(commit, posixpath.join(folder, "package.json")))
+        text = decode(await tree.read(posixpath.join(folder, "package.json")))
         package = parse("package.json", text)
         name = next((it for it in names if it in table(package, "scripts")), None)
         return name and _run_script(folder, package, name, paths)
@@ -53,7 +59,7 @@ async def _detect(repository: Repository, commit: str) -> str | None:
     if found := await script("", "dev"):
         return found
     for name in ("Procfile.dev", "Procfile"):
-        if web := re.search(r"(?m)^web:[ \t]*(\S.*)", decode(await repository.read(commit, name))):
+        if web := re.search(r"(?m)^web:[ \t]*(\S.*)", decode(await tree.read(name))):
             return web[1].strip()
     if found := await script("", "serve", "start") or next(
         (_BY_FILE[it] for it in _BY_FILE if it in paths), None

@@ -24,6 +24,7 @@ from bernstein.extras.server.documents import (
     card_document,
     goal_document,
 )
+from bernstein.plan.model import Signal
 
 
 class BoardTask(TaskReport):
@@ -178,7 +179,7 @@ def review_of(
         is_newest=is_newest,
         checkout=checkout,
         description=spec.description,
-        signals=[f"{it.type}: {it.value}" for it in spec.signals],
+        signals=[f"{it.type}: {it.value}" + _shown_by(it) for it in spec.signals],
         priority=spec.priority,
         trust=task.trust,
         owned_files=spec.files,
@@ -198,6 +199,11 @@ def review_of(
         cards=[card_document(it) for it in cards if it.task == task.id],
         approvals=[vars(it) for it in past.approvals],
     )
+
+
+def _shown_by(signal: Signal) -> str:
+    shown = " with ".join(filter(None, [signal.selector, signal.contains and repr(signal.contains)]))
+    return f" has {shown}" if shown else ""
 
 
 def _session(run: RunState, history: RunHistory, name: str) -> Session:

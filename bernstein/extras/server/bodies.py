@@ -43,6 +43,7 @@ class SignalBody(Body):
     type: Name
     value: Note
     contains: Note | None = None
+    selector: Note | None = None
 
 
 class TaskBody(Body):

@@ -26,7 +26,7 @@ SAME_CONNECTION_SECONDS = 10
 _NO_BODY: Message = {"type": "http.request", "body": b""}
 
 _HEADERS = [
-    (b"content-security-policy", b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    (b"content-security-policy", b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
      b"connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; "
      b"frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types worker"),
     (b"x-content-type-options", b"nosniff"),

@@ -276,7 +276,9 @@ class AvailableAgents:
 
     def _check_mcp(self, profile: Profile, servers: tuple[str, ...]) -> None:
         for name in servers:
-            if name not in self.settings.mcp_servers:
+            if name not in self.settings.mcp_servers and not any(
+                name in it.mcp_servers for it in extensions()
+            ):
                 raise InputError(
                     f"There is no MCP server {name!r}. Add it under `mcp_servers` in bernstein.yaml."
                 )

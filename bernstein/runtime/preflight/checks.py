@@ -99,6 +99,7 @@ async def preflight(
         project, config.settings, pool, base, resuming.gates if resuming and same_gates else ()
     )
     warnings += [*of_extensions, *of_sandboxes, *_unknown_sandbox_roles(project, config.settings, plan)]
+    warnings += [it for extension in extensions() for it in await extension.try_out(proposed, pool, base)]
     for path in dict.fromkeys(
         (*config.settings.context_files, *(file for task in tasks for file in task.context_files))
     ):

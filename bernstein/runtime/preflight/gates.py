@@ -19,11 +19,10 @@ from bernstein.gates.catalog import HOOKS, hooks_gate
 from bernstein.gates.contract import Edits, ShellResult
 from bernstein.gates.detect import choose_gates
 from bernstein.gates.shell import Which, missing_program
-from bernstein.git.repository import Repository
 from bernstein.plan.model import Task
 from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor
-from bernstein.runtime.ports import World
+from bernstein.runtime.ports import Repository, World
 from bernstein.runtime.project import Project
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import find_program, set_up, what_changed

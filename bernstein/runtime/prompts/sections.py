@@ -84,6 +84,9 @@ def _signal(signal: Signal) -> str:
         "glob_exists": f"a file matches `{signal.value}`",
         "file_contains": f"`{signal.value}` contains `{signal.contains}`",
         "test_passes": f"`{signal.value}` succeeds",
+        "page": f"in a browser, the dev server's page `{signal.value}` loads with no console error"
+        + (f", and shows an element `{signal.selector}`" if signal.selector else "")
+        + (f", with the text `{signal.contains}`" if signal.contains else ""),
     }.get(signal.type, f"a reviewer agrees: {signal.value}")
 
 

@@ -57,7 +57,8 @@ async def launch(world: World, name: str, agent: AgentSpec, prompt: str, note: J
             raise BernsteinError(f"{profile.name} cannot be held to a permission mode.")
         paths = _paths(world, name, worktree, environment)
         note = replace(note, hook=ToolHook(agent.read_only, bool(sandboxes), paths))
-    servers = {it: _filled_in(world, name, settings.mcp_servers[it]) for it in agent.mcp_servers}
+    named = (it for it in agent.mcp_servers if it in settings.mcp_servers)  # The rest are extensions'.
+    servers = {it: _filled_in(world, name, settings.mcp_servers[it]) for it in named}
     asked = Launch(
         prompt=prompt,
         worktree=worktree,

@@ -9,6 +9,7 @@ import { commentsOf } from "./drafts.js";
 import { runUrl, taskUrl } from "./places.js";
 import { previewCard } from "./preview.js";
 import { actions, reply, takesReply } from "./reply.js";
+import { loadScreenshots, screenshots } from "./screenshots.js";
 
 const TABS = { change: "Change", gates: "Gates", log: "Log", attempts: "Attempts" };
 const PROOFS = {
@@ -47,6 +48,7 @@ export async function taskView(page) {
   if (firstTab.name !== name) firstTab = { name, tab: ["claimed", "in_progress"].includes(task.status) ? "log" : "change" };
   const tab = Object.hasOwn(TABS, place.tab) ? place.tab : firstTab.tab;
   const logs = ["log", "gates"].includes(tab) && (await get(`${path}/logs`));
+  const pages = await loadScreenshots(task, path);
   const key = `${name} ${task.change}`, mayComment = page.mayAct && takesReply(task);
   await diff.load(task.change && `${path}/changes`, key, { store: commentsOf(task.run_id, task.id), mayComment, onChange: () => page.redraw() });
 
@@ -56,7 +58,7 @@ export async function taskView(page) {
     show(byId("task-head"), head(page, task));
     show(byId("task-tabs"), Object.entries(TABS).map(([it, label]) =>
       h("a", { ...inPlace(taskUrl(task.run_id, task.id, it)), "aria-current": it === tab && "page" }, label, count[it] > 0 && h("span.count", {}, count[it]))));
-    show(byId("task-body"), h("div.stack", { "data-key": `${name} ${tab}` }, { change, gates, log, attempts }[tab](task, logs)));
+    show(byId("task-body"), h("div.stack", { "data-key": `${name} ${tab}` }, { change, gates, log, attempts }[tab](task, logs, pages)));
     show(byId("task-side"), previewCard(page, task, path), side(page, task, tab));
     show(byId("reply"), reply(page, task, { isRead: !task.change || diff.shows(key), onSeen: () => goToUnseen(page.board, task) }));
     byId("diff").hidden = tab !== "change";
@@ -101,7 +103,7 @@ function takenOver(task) {
 
 const words = (title, text, mark) => text && h("section.said", {}, h("h3.row", {}, title, mark), h("p.words", {}, withCode(text)));
 
-function change(task) {
+function change(task, _, pages) {
   const failing = task.gates.filter((it) => !isClean(it));
   return [
     h("div.card.list", {},
@@ -111,6 +113,7 @@ function change(task) {
       words(task.answer == null ? "The author's closing words" : "Why nothing changed", task.answer ?? task.summary),
       words("The reviewer", task.review, task.review_decision && pill(task.review_decision)),
       words("Findings", task.findings.join("\n"))),
+    screenshots(pages),
     failing.length > 0 && h("div.card.list", { "data-key": "gates" }, failing.map(gate)),
     !task.change && task.answer == null && h("div.card", {}, empty(task.done_elsewhere ? `${task.by} marked it as done elsewhere. Nothing was verified.` : task.status === "closed" ? "It has no change of its own." : "It has no saved change yet.")),
   ];
