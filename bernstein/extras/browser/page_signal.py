@@ -84,9 +84,7 @@ class PageSignal:
         name, is_own = self.spec.name, self.signal in self.task.signals
         after = await self._look(candidate.tree)
         before = (
-            await self._look(candidate.base)
-            if after.outcome == "passed" and is_own and candidate.diff
-            else None
+            await self._before(candidate) if after.outcome == "passed" and is_own and candidate.diff else None
         )
         kept = []
         if is_own:
@@ -101,6 +99,14 @@ class PageSignal:
             return GateResult(name, GateStatus.PASSED, "holds", output)
         summary = f"holds, and without the change {one_line(before.summary)[:300]}"
         return GateResult(name, GateStatus.PASSED, summary, output, proves="signal")
+
+    async def _before(self, candidate: Candidate) -> Seen:
+        """Once for each piece of work, though that is gated again after its review."""
+        known: dict[object, tuple[int, Seen]] = self.world.cache.setdefault("browser", {})
+        key, work = (self.task.id, self.signal), hash(candidate.diff)
+        if key not in known or known[key][0] != work:
+            known[key] = work, await self._look(candidate.base)
+        return known[key][1]
 
     async def _look(self, tree: Tree) -> Seen:
         world = self.world

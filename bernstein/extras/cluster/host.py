@@ -195,6 +195,7 @@ def for_workers(settings: Settings, mcp_servers: Collection[str] = ()) -> dict[s
     """No more than a worker needs: hooks, notifiers and other tasks' MCP servers may hold tokens."""
     whole = ("endpoints", "generic", "pass_env", "roles", "sandbox", "timeouts", "worktree_setup")
     parts: dict[str, Any] = {"quality_gates": {"timeout_s", "pass_env"}, "mcp_servers": set(mcp_servers)}
+    parts |= dict.fromkeys(("browser", "preview"), True) if "browser" in mcp_servers else {}
     sent = settings.model_dump(mode="json", include=dict.fromkeys(whole, True) | parts, exclude_defaults=True)
     # A worker only installs the hook. The rules stay with the coordinator, which judges.
     return sent | ({"permissions": {"mode": mode}} if (mode := settings.permissions.in_force) else {})

@@ -186,6 +186,7 @@ class _Upstream:
 
     def __init__(self, world: World, job: Job, offers: SocketListener) -> None:
         self._world, self._job, self._offers, self._turn = world, job, offers, anyio.Lock()
+        self._port = 0
 
     @staticmethod
     async def start(world: World, name: str, given: dict[str, object], stack: AsyncExitStack) -> "_Upstream":
@@ -203,12 +204,12 @@ class _Upstream:
         async with self._turn:
             stream = await self._offers.accept()
         try:
-            port = int.from_bytes(await stream.receive(2))
+            self._port = int.from_bytes(await stream.receive(2))
             await stream.send(b"!")
         except BaseException:
             await anyio.aclose_forcefully(stream)
             raise
-        return stream, port
+        return stream, self._port
 
     async def follow(self, on_output: Tell) -> None:
         said, partial_line, is_alive = "", b"", True
@@ -219,7 +220,8 @@ class _Upstream:
             lines, _, partial_line = (partial_line + self._job.read("stdout")).rpartition(b"\n")
             if text := self._world.redact(lines.decode(errors="replace")):
                 said = _end_of(f"{said}\n{text}")
-                on_output(text)
+                # The address that the server names leads round the proxy, or nowhere from outside a sandbox.
+                on_output("\n".join(it for it in text.splitlines() if f":{self._port}" not in it))
         raise BernsteinError(f"The preview has ended.\n{said}".strip())
 
 
