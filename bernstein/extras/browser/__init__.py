@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from bernstein.extension import Extension
+from bernstein.extras.browser.name import SERVER
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from bernstein.runtime.session.launch import AgentSpec
     from bernstein.runtime.session.prompt import SessionInput
     from bernstein.workspaces.pool import WorkspacePool
-
-SERVER = "browser"
 
 
 def _has_tools(settings: Settings, task: Task, *roles: str) -> bool:

@@ -1,0 +1,3 @@
+"""What steps and roles call the MCP server."""
+
+SERVER = "browser"
