@@ -139,7 +139,9 @@ def test_a_page_goes_from_red_to_green_and_the_reviewer_and_the_board_see_both(s
         "holds", "touch other", after=["total"], completion_signals=[{"page": "/", "text": "Your cart"}]
     )
 
-    done = scratch.run()
+    running = scratch.start()
+    running.process.wait(280)  # It starts Vite and Chromium nine times.
+    done = running.finish()
 
     assert [done.task(it)["proof"] for it in ("total", "holds")] == [["signal", "review"], ["review"]]
     assert "nothing visible matches `#total`" in scratch.prompt("total", 2)
