@@ -1,8 +1,8 @@
 """What a tracker of tickets does for us. The built-in ones are in `extras/forges/clients/`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bernstein.errors import BernsteinError
 
@@ -32,6 +32,8 @@ class Ticket:
     title: str
     body: str
     is_open: bool = True
+    blocked_by: tuple[str, ...] = ()
+    """The `url` of each ticket that blocks it and is not done."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,13 @@ class Tracker(Thread, Protocol):
     async def ticket(self) -> Ticket: ...
 
 
+@runtime_checkable
+class TicketList(Protocol):
+    """The tickets that a filter matches. The `url` of each must open that ticket alone."""
+
+    async def trackers(self) -> Sequence[Tracker]: ...
+
+
 @dataclass(frozen=True)
 class Access:
     web: "Web"
@@ -73,5 +82,5 @@ class Access:
     """The setting `forge.trackers`. Send a token only to an address that the user has given, or a fixed one."""
 
 
-OpenTracker = Callable[[str, Access], Tracker | None]
-"""An entry point in `bernstein.trackers`. It gives None for an address that is not one of its tickets."""
+OpenTracker = Callable[[str, Access], Tracker | TicketList | None]
+"""An entry point in `bernstein.trackers`. It gives None for an address that is not one of its tickets or lists."""

@@ -195,8 +195,10 @@ class Report(_Document):
 
     @property
     def landed_count(self) -> int:
-        """Those that were only marked as done are closed too, but are not among them."""
-        return sum(task.status is TaskStatus.CLOSED and not task.done_elsewhere for task in self.tasks)
+        """Those that were done already, or only marked as done, are closed too, but are not among them."""
+        return sum(
+            it.status is TaskStatus.CLOSED and not (it.skipped or it.done_elsewhere) for it in self.tasks
+        )
 
     def count(self, *statuses: TaskStatus) -> int:
         return sum(task.status in statuses for task in self.tasks)

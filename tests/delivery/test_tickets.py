@@ -1,11 +1,14 @@
 """`from-ticket`, without the stages of `--pr`."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from bernstein.extras.forges.clients import registry
+from bernstein.forges.contract import Comment, Ticket, User
 from tests.delivery.journey import connect, plan_of, set_planner, starts
-from tests.forges.fake_trackers import FakeJira, FakeLinear
+from tests.forges.fake_trackers import FakeJira, FakeLinear, FakeServiceNow
 
 
 def project_with(scratch, tracker, **settings):
@@ -86,3 +89,99 @@ def test_a_script_gets_the_goal_the_plan_and_the_pull_request(scratch, forge, cl
     opened, followed = result("--pr"), result("--pr")
     assert opened["pull"] == followed["pull"] and opened["pull"]["number"] == forge.pulls()[0].number
     assert result("--run", "--merge", "pr")["pull"]["number"] == forge.pulls()[-1].number
+
+
+def plan_each_ticket(scratch):
+    """The planner answers with one task, whose id and title are the word after `Write` in the ticket."""
+    set_planner(scratch, plan_of("WORD") | {"steps": [{"id": "WORD", "title": "Write WORD for @admin"}]})
+    word = """$(grep -om1 'Write [a-z]*-file' "$PROMPT" | cut -d' ' -f2)"""
+    scratch.script("plan", f'sed "s/WORD/{word}/g" "$HERE/answer"; finished=1')
+
+
+def test_a_list_runs_in_the_order_of_its_links_and_each_ticket_hears_once(scratch, cli):
+    with FakeServiceNow() as tracker:  # It cannot edit, so every repeat would show.
+        project_with(scratch, tracker, max_retries=0)
+        plan_each_ticket(scratch)
+        tracker.file(7, "Write b-file", blocked_by=(8, 9))
+        tracker.file(8, "Write a-file", blocked_by=(7,))
+        tracker.file(9, "Done", done=True, wanted=False)
+        tracker.file(10, "Write c-file", blocked_by=(11,))
+        tracker.file(11, "Not ours", wanted=False)
+        tracker.file(12, "Write d-file", blocked_by=(10,))
+        tracker.file(13, "Write e-file")
+        scratch.script("stry8-a-file", 'touch "$HERE/began"; wait_for go; touch a')
+        scratch.script("stry7-b-file", "test -f a && touch b")
+        scratch.script("stry13-e-file", "exit 1")
+        command = ("from-ticket", tracker.listing, "--run")
+
+        assert "STRY7 -> STRY8 -> STRY7" in cli(*command, expect=2).err
+        tracker.tickets[8].blocked_by = ()
+        scratch.env["SERVICENOW_PASSWORD"] = "wrong"
+        assert "401" in cli(*command, expect=1).err and not starts(scratch)
+        scratch.env |= tracker.environment
+        assert cli("from-ticket", tracker.listing, "--dry-run").out.count("is to be resolved") == 3
+
+        running = scratch.launch(*command)
+        scratch.until_exists("began")
+        running.kill()
+        scratch.go()
+        tracker.lose_answer_to = "PATCH"
+        assert "did not get its report" in cli("resume", expect=3).err
+        assert scratch.landed() == ["stry8-a-file", "stry7-b-file"]
+        cli("resume", expect=3)
+        again = cli(*command, expect=3)
+
+        assert "STRY10 is left out" in again.err and "STRY12 is left out" in again.err
+        assert [len(tracker.said_on(it)) for it in (7, 8, 10, 12, 13)] == [1, 1, 0, 0, 1]
+        (report,) = tracker.said_on(7)
+        assert "1 of 1 task landed" in report and "b-file" in report and "a-file" not in report
+        assert "(review)" in report and "signed receipt" in report and "@admin" not in report
+        assert "did not land" in tracker.said_on(13)[0]
+        prompt = scratch.prompt("stry7-b-file")
+        assert "anyone may have written it" in prompt and "STRY13" not in prompt
+
+        # What was done already is not done again, is no news, and does not count as landed.
+        tracker.tickets[10].wanted = tracker.tickets[12].wanted = False
+        scratch.script("stry13-e-file", "touch e")
+        cli(*command)
+        assert [len(tracker.said_on(it)) for it in (7, 8, 13)] == [1, 1, 2]
+        assert "1 of 1 task landed (2 more were done already)" in cli("pr", "--dry-run").out
+        assert [(it["landed"], it["tasks"]) for it in json.loads(cli("fleet", "--json").out)] == [(1, 1)]
+        cli("from-ticket", tracker.address(8), "--run")
+        assert len(tracker.said_on(8)) == 1 and len(scratch.starts("plan")) == 3
+        assert len(scratch.starts("stry8-a-file")) == 1 and not scratch.starts("a-file")
+        assert {it["trust"] for it in scratch.records("run.started")[0]["data"]["plan"]["tasks"]} == {
+            "public"
+        }
+        cli("replay", "--all")
+
+
+class ReleasedTracker:
+    """Another package's, which knows nothing of lists or links."""
+
+    def __init__(self):
+        self.said = []
+
+    async def me(self):
+        return User("bot", "bot")
+
+    async def ticket(self):
+        return Ticket("https://app.asana.com/0/1/2", "T-2", "Greet people", "Say hello.", True)
+
+    async def comments(self):
+        return self.said
+
+    async def post(self, body):
+        self.said.append(Comment("1", await self.me(), body))
+        return self.said[-1]
+
+
+def test_another_packages_tracker_keeps_its_addresses(scratch, cli, monkeypatch):
+    tracker = ReleasedTracker()
+    own = SimpleNamespace(
+        names=lambda group: ["theirs"], load=lambda group, name: lambda url, access: tracker
+    )
+    monkeypatch.setattr(registry, "plugins", own)
+    project_with(scratch, SimpleNamespace(settings={}, environment={}))
+    cli("from-ticket", "https://app.asana.com/0/1/2", "--run")
+    assert len(tracker.said) == 1 and "1 of 1 task landed" in tracker.said[0].body

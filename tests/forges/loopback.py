@@ -63,6 +63,7 @@ class Loopback:
                 body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
                 self.send_response_only(reply.status)
                 own = {"Date": formatdate(service.now, usegmt=True), "Content-Length": len(body)}
+                own["Content-Type"] = "application/json"
                 for name, value in (own | reply.headers).items():
                     self.send_header(name, str(value))
                 self.end_headers()

@@ -4,13 +4,14 @@ import json
 from dataclasses import replace
 
 import pytest
+import trio
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.delivery.conftest import cli, forge  # noqa: F401
 from tests.delivery.journey import propose_and_update, travel
-from tests.delivery.test_tickets import project_with
-from tests.forges.fake_trackers import FakeJira, FakeLinear
+from tests.forges.fake_trackers import FakeGitHubProject, FakeJira, FakeLinear
 from tests.forges.test_clients import pem_of
+from tests.forges.test_trackers import use_every_request
 from tests.real.schemas import TOOLS, OpenApi, check_graphql, schema_from_typescript
 
 # ruff: noqa: F811
@@ -25,16 +26,6 @@ def validators(monkeypatch):
 def installed(name):
     (path,) = (TOOLS / name / "bin").iterdir()
     return path.read_text()
-
-
-def report_twice(scratch, cli, tracker):
-    """Makes every request that a tracker's client has, with a second page of comments."""
-    project_with(scratch, tracker)
-    for _ in range(3):
-        tracker.say("stranger", "Hello")
-    cli("from-ticket", tracker.ticket, "--run")
-    tracker.notes[-1]["body"] = tracker.notes[-1]["body"].replace("landed=1", "landed=0")
-    cli("from-ticket", tracker.ticket, "--run")
 
 
 @pytest.mark.real("github-schema", "github-graphql", "jsonschema", "graphql")
@@ -65,18 +56,42 @@ def test_github(scratch, forge, cli):
     check_graphql(graphql.build_schema(installed("github-graphql"), assume_valid=True), queries[0])
 
 
+@pytest.mark.real("github-graphql", "graphql")
+def test_github_projects():
+    import graphql
+
+    with FakeGitHubProject() as tracker:
+        trio.run(use_every_request, tracker)
+
+    schema = graphql.build_schema(installed("github-graphql"), assume_valid=True)
+    queries = [it for it in tracker.requests if it.path == "/api/graphql"]
+    for request in queries:
+        check_graphql(schema, request)
+    assert len({it.body["query"] for it in queries}) == 2
+
+
 @pytest.mark.real("jira-schema", "jsonschema")
-def test_jira(scratch, cli):
+def test_jira():
     with FakeJira() as tracker:
-        report_twice(scratch, cli, tracker)
+        tracker.is_cloud = False  # This copy is older than Cloud's search.
+        trio.run(use_every_request, tracker)
 
     # Only version 3 comes in a package. Version 2 has the same operations, with a string for rich text.
     rest, used = OpenApi(json.loads(installed("jira-schema"))), set()
-    for request in tracker.requests:
+    for request in (it for it in tracker.requests if it.reply.status != 404):
         path = request.path.replace("/rest/api/2/", "/rest/api/3/")
         used.add(rest.check_request(request, path))
         rest.check_answer(request, path)
-    assert used == {"getCurrentUser", "getIssue", "getComments", "addComment", "updateComment"}
+    assert used == {
+        "getCurrentUser",
+        "getIssue",
+        "getComments",
+        "addComment",
+        "updateComment",
+        "searchForIssuesUsingJql",
+    }
+    request = next(it for it in tracker.requests if it.method == "PUT")
+    path = request.path.replace("/rest/api/2/", "/rest/api/3/")
     with pytest.raises(AssertionError, match="takes no"):
         rest.check_request(replace(request, query={"startsAt": "0"}), path)
     with pytest.raises(AssertionError, match="has no"):
@@ -84,14 +99,18 @@ def test_jira(scratch, cli):
 
 
 @pytest.mark.real("linear-types", "graphql")
-def test_linear(scratch, cli):
-    with FakeLinear() as tracker:
-        report_twice(scratch, cli, tracker)
+def test_linear():
+    requests = []
+    for listing in ("view/all-0a1b2c3d4e5f", "project/app-0a1b2c3d4e5f/issues", "team/ENG/backlog"):
+        with FakeLinear() as tracker:
+            trio.run(use_every_request, tracker, f"https://linear.app/team/{listing}")
+        requests += tracker.requests
 
     schema = schema_from_typescript(installed("linear-types"))
-    for request in tracker.requests:
+    for request in requests:
         check_graphql(schema, request)
-    assert len({it.body["query"] for it in tracker.requests}) == 5
+    assert len({it.body["query"] for it in requests}) == 9
+    request = next(it for it in requests if "commentUpdate" in it.body["query"])
     for right, wrong in (("createdAt", "created"), ("$id: String!", "$id: ID!"), ('"body"', '"text"')):
         body = json.loads(json.dumps(request.body).replace(right, wrong))
         with pytest.raises(AssertionError, match="GraphQLError"):

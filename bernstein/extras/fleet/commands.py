@@ -109,7 +109,7 @@ async def _status_of(orchestrator: Orchestrator) -> RepositoryStatus:
         *_most_pressing(report, orchestrator.approvals.pending()),
         run_id=report.run_id,
         landed=report.landed_count,
-        tasks=len(report.tasks),
+        tasks=sum(not it.skipped for it in report.tasks),
         agents=report.count(*WITH_AGENT),
         cost_usd=report.cost_usd,
         started_at=report.started_at,

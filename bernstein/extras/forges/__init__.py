@@ -25,7 +25,7 @@ class ForgesExtension(Extension):
             "from-ticket",
             "Deliver",
             f"{__name__}.commands.tickets",
-            "Plan or run a ticket, or take it to a pull request.",
+            "Plan or run tickets, or take one to a pull request.",
         ),
         Command(
             "autofix",
@@ -70,6 +70,12 @@ class ForgesExtension(Extension):
             from bernstein.extras.forges.commands.repositories import run_and_publish_linked
 
             return await run_and_publish_linked(command, proceed, asking)
+        if any(task.trust == "public" for task in command.plan.tasks):  # As those of a ticket are.
+            from bernstein.extras.forges.commands.common import run_and_report
+            from bernstein.extras.forges.delivery.ticket_reports import DueReports
+
+            if due := DueReports.of(command.orchestrator, command.plan):
+                return await run_and_report(command, proceed, due)
         if command.serve or not _wants_pull(command.options.get("merge"), command.orchestrator.settings):
             return await proceed(command)
         from bernstein.extras.forges.commands.common import run_and_publish

@@ -15,6 +15,7 @@ from bernstein.core.values import slug
 from bernstein.errors import BernsteinError
 from bernstein.git.repository import Repository
 from bernstein.journal import layout, lock
+from bernstein.journal.disk import Disk
 from bernstein.plan.model import Plan
 from bernstein.redaction import publishable
 from bernstein.runtime.project import Project
@@ -45,6 +46,10 @@ class Publishing:
     @property
     def repository(self) -> Repository:
         return self._project.repository
+
+    @property
+    def disk(self) -> Disk:
+        return self._project.disk
 
     async def credentials(self) -> Mapping[str, str]:
         """The environment, with the keys in the keychain."""

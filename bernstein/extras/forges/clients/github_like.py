@@ -39,6 +39,7 @@ class Issue:
     ) -> None:
         self._api, self._me, self._page = api, me, page
         self._issues, self._number = f"{repository}/issues", number
+        self.blocked_by: tuple[str, ...] = ()
 
     async def me(self) -> User:
         return await self._me()
@@ -47,8 +48,8 @@ class Issue:
         def read(data: Any) -> Ticket:
             if data.get("pull_request"):
                 raise InputError(f"{data['html_url']} is a pull request. Give an issue's address.")
-            is_open = data["state"] == "open"
-            return Ticket(data["html_url"], f"#{self._number}", data["title"], data["body"] or "", is_open)
+            key, is_open = f"#{self._number}", data["state"] == "open"
+            return Ticket(data["html_url"], key, data["title"], data["body"] or "", is_open, self.blocked_by)
 
         return await self._api.get(f"{self._issues}/{self._number}", read)
 

@@ -69,6 +69,26 @@ def ignored(_: object) -> None:
     return None
 
 
+async def all_pages(
+    what: str, page: Callable[[dict[str, Any]], Awaitable[tuple[list[_T], dict[str, Any] | None]]]
+) -> list[_T]:
+    """`page` gives its items, and the arguments that ask for the next page if there is one."""
+    found: list[_T] = []
+    place: dict[str, Any] = {}
+    for _ in range(MOST_PAGES):
+        items, following = await page(place)
+        found += items
+        if not following:
+            return found
+        place = following
+    raise ForgeError(f"There are more than {MOST_PAGES} pages of {what}, which is the limit.")
+
+
+def next_cursor(connection: Any) -> dict[str, Any] | None:
+    """Of a list in GraphQL."""
+    return {"after": connection["pageInfo"]["endCursor"]} if connection["pageInfo"]["hasNextPage"] else None
+
+
 @dataclass
 class _Failed(Exception):
     error: ForgeError
@@ -96,7 +116,7 @@ class Api:
         self._authorize, self._token_advice = authorize, token_advice
 
     async def get(self, path: str, read: Read[_T], **query: str | int) -> _T:
-        return self._read(await self.send("GET", path, query), read)
+        return self.read(await self.send("GET", path, query), read)
 
     async def find(self, path: str, read: Read[_T], **query: str | int) -> _T | None:
         """None if there is no such thing."""
@@ -107,9 +127,22 @@ class Api:
                 return None
             raise
 
-    async def write(self, method: str, path: str, body: object, read: Read[_T], *, safe: bool = False) -> _T:
-        """A POST that may have arrived is not sent again, unless it is `safe` to repeat."""
-        return self._read(await self.send(method, path, body=body, safe=safe), read)
+    async def write(
+        self, method: str, path: str, body: object, read: Read[_T], *, safe: bool | None = None
+    ) -> _T:
+        """What may have arrived is not sent again, unless it is `safe` to repeat. By default only a POST is not."""
+        return self.read(await self.send(method, path, body=body, safe=safe), read)
+
+    async def graphql(self, query: str, read: Read[_T], variables: object, *, safe: bool = True) -> _T:
+        def checked(answer: Any) -> _T:
+            if errors := answer.get("errors"):  # They may come with status 200.
+                said = self._web.mask("; ".join(error["message"] for error in errors))
+                raise ForgeError(f"{self._name} refused a request: {said[:400]}")
+            return read(answer["data"])
+
+        return await self.write(
+            "POST", "/graphql", {"query": query, "variables": variables}, checked, safe=safe
+        )
 
     async def pages(self, path: str, read: Read[_T | None], inside: str = "", **query: str | int) -> list[_T]:
         """Every item that `read` makes something of."""
@@ -121,7 +154,7 @@ class Api:
         previous = b""
         for number in range(1, MOST_PAGES + 1):
             answer = await self.send("GET", path, query)
-            page = self._read(answer, each) if answer.body != previous else []
+            page = self.read(answer, each) if answer.body != previous else []
             items, previous = items + page, answer.body
             total = answer.response.headers.get("x-total-count", "")
             if page and (following := answer.response.links.get("next")):
@@ -149,10 +182,11 @@ class Api:
         query: Mapping[str, str | int] | None = None,
         *,
         body: object = None,
-        safe: bool = False,
+        safe: bool | None = None,
         keep: int | None = None,
     ) -> ApiResponse:
-        url, safe = path if "://" in path[:8] else self.base + path, safe or method != "POST"
+        url = path if "://" in path[:8] else self.base + path
+        repeatable = method != "POST" if safe is None else safe
         self._web.check_address(url)
 
         async def attempt() -> ApiResponse:
@@ -162,12 +196,12 @@ class Api:
                 said = self._web.mask(str(cause)) or type(cause).__name__
                 error = ForgeError(f"{self._name} did not answer at {url}: {said}.", transient=True)
                 raise _Failed(
-                    error, safe or isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
+                    error, repeatable or isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
                 ) from None
-            if answer.response.is_success:
+            if answer.response.is_success and not _is_limited(answer):
                 return answer
             error, limited = self._refusal(answer), _is_limited(answer)
-            raise _Failed(error, limited or (error.transient and safe), limited, _asked_wait(answer))
+            raise _Failed(error, limited or (error.transient and repeatable), limited, _asked_wait(answer))
 
         try:
             return await Retry(_Failed, Backoff(1, 4), TRIES, adjust=_Failed.pause).call(attempt)
@@ -184,13 +218,14 @@ class Api:
             )
         with anyio.fail_after(ANSWER_SECONDS):
             # httpx drops the Authorization header when a redirect leaves the host, as those to logs do.
+            # It would pass on a key in any other header.
             async with self._web.client.stream(
                 method,
                 url,
                 params=query or None,
                 json=body,
                 headers=headers,
-                follow_redirects=method == "GET",
+                follow_redirects=method == "GET" and "X-API-Key" not in headers,
             ) as response:
                 async for chunk in response.aiter_bytes():
                     data += chunk
@@ -200,7 +235,7 @@ class Api:
                         raise ForgeError(f"{self._name} sent more than {MOST_BYTES >> 20} MB from {url}.")
         return ApiResponse(response, bytes(data))
 
-    def _read(self, answer: ApiResponse, read: Read[_T]) -> _T:
+    def read(self, answer: ApiResponse, read: Read[_T]) -> _T:
         try:
             return read(orjson.loads(answer.body or b"null"))
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -213,7 +248,7 @@ class Api:
         status, request = answer.response.status_code, answer.response.request
         if limited := _is_limited(answer):
             advice = "Its rate limit is reached."
-        elif status in (401, 403, 404) and "authorization" not in request.headers:
+        elif status in (401, 403, 404) and not {"authorization", "x-api-key"} & set(request.headers):
             missing = "It does not exist, or it is private. " if status == 404 else ""
             advice = f"{missing}No token was sent. {self._token_advice}"
         elif status in (401, 403):
@@ -221,7 +256,9 @@ class Api:
         elif status == 404:
             advice = f"It does not exist, or the token may not see it. {self._token_advice}"
         else:
-            advice = "The repository may have moved: update the remote's address." if status < 400 else ""
+            advice = (
+                "It may have moved: update the remote's or the tracker's address." if status < 400 else ""
+            )
         said = (
             " ".join(self._web.mask(_complaint(answer.body)).split())[:400] or answer.response.reason_phrase
         )
@@ -242,8 +279,10 @@ def _complaint(body: bytes) -> str:
 
 
 def _is_limited(answer: ApiResponse) -> bool:
-    """GitHub also says so with 403, and Linear with 400."""
+    """GitHub also says so with 403, or in GraphQL with 200, and Linear with 400."""
     status, said = answer.response.status_code, answer.body[:4096]
+    if status == 200:
+        return said.startswith(b'{"errors"') and b'"RATE_LIMIT' in said
     by_github = status == 403 and (b"rate limit" in said.lower() or _asked_wait(answer) is not None)
     return status == 429 or by_github or (status == 400 and b"RATELIMITED" in said)
 

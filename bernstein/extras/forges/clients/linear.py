@@ -1,14 +1,15 @@
 """Linear tickets, through its GraphQL API."""
 
 import re
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
-from bernstein.extras.forges.clients.http import MOST_PAGES, Api, Read, timestamp
-from bernstein.extras.forges.clients.sites import front_page, split
-from bernstein.forges.contract import Access, Comment, ForgeError, Ticket, User
+from bernstein.errors import InputError
+from bernstein.extras.forges.clients.http import Api, Read, all_pages, next_cursor, timestamp
+from bernstein.extras.forges.clients.sites import split
+from bernstein.extras.forges.clients.trackers import named_site, token_api
+from bernstein.forges.contract import Access, Comment, ForgeError, Ticket, Tracker, User
 
-_T = TypeVar("_T")
-_ADVICE = "Set LINEAR_API_KEY to a key for that workspace."
 _FIELDS = "id body createdAt url user { id name }"
 VIEWER = "query { viewer { id name } }"
 ISSUE = "query($id: String!) { issue(id: $id) { id identifier title description url state { type } } }"
@@ -21,14 +22,40 @@ EDIT = (
     "mutation($id: String!, $input: CommentUpdateInput!) "
     f"{{ done: commentUpdate(id: $id, input: $input) {{ comment {{ {_FIELDS} }} }} }}"
 )
+_PAGE = "pageInfo { hasNextPage endCursor }"
+BLOCKERS = (
+    "query($id: String!, $after: String) { issue(id: $id) { inverseRelations(first: 100, after: $after) "
+    f"{{ nodes {{ type issue {{ url state {{ type }} }} }} {_PAGE} }} }} }}"
+)
+LISTED = (
+    "query($id: String!, $after: String, $filter: IssueFilter) { list: %s(id: $id) "
+    f"{{ issues(first: 100, after: $after, filter: $filter) {{ nodes {{ identifier }} {_PAGE} }} }} }}"
+)
+_CLOSED = ["completed", "canceled", "duplicate"]
+_TABS = {"active": {"in": ["unstarted", "started"]}, "backlog": {"in": ["backlog"]}}
 
 
-def open_linear(url: str, access: Access) -> "Linear | None":
-    parts = split(url)
-    found = (
-        parts and parts.netloc == "linear.app" and re.match(r"/([\w-]+)/issue/(\w+-[0-9]+)(/|$)", parts.path)
+def open_linear(url: str, access: Access) -> "Linear | LinearList | None":
+    if not (parts := split(url)) or parts.netloc != "linear.app":
+        return None
+    api = token_api(
+        access, "Linear", named_site(access, "linear") or "https://api.linear.app", "LINEAR_API_KEY"
     )
-    return Linear(access, found[1], found[2].upper()) if found else None
+    if found := re.match(r"/([\w-]+)/issue/(\w+-[0-9]+)(/|$)", parts.path):
+        return Linear(api, found[1], found[2].upper())
+    if found := re.fullmatch(r"/([\w-]+)/team/(\w+)(?:/(all|active|backlog))?/?", parts.path):
+        kind, states = "team", _TABS.get(found[3], {"nin": _CLOSED})
+    elif found := re.fullmatch(
+        r"/([\w-]+)/(?:view|project)/(?:[^/]*-)?(\w+)(?:/issues|/overview)?/?", parts.path
+    ):
+        kind, states = "customView" if parts.path.split("/")[2] == "view" else "project", {"nin": _CLOSED}
+    else:
+        return None
+    if parts.query:
+        raise InputError(
+            "A filter in Linear's address cannot be read. Save it as a view, and give that address."
+        )
+    return LinearList(api, found[1], LISTED % kind, {"id": found[2], "filter": {"state": {"type": states}}})
 
 
 def _user(data: Any) -> User:
@@ -45,68 +72,63 @@ def _kept(markdown: str) -> str:
     return re.sub(r"(?m)^<!-- .* -->$", r"`\g<0>`", markdown)
 
 
-class Linear:
-    def __init__(self, access: Access, workspace: str, key: str) -> None:
-        token = access.environment.get("LINEAR_API_KEY", "").strip()
+class LinearList:
+    def __init__(self, api: Api, workspace: str, query: str, variables: dict[str, Any]) -> None:
+        self._api, self._workspace, self._query, self._variables = api, workspace, query, variables
 
-        async def headers() -> dict[str, str]:
-            if not token:
-                raise ForgeError(f"Linear needs a key. {_ADVICE}")
-            return {"Authorization": token}
+    async def trackers(self) -> list[Tracker]:
+        def read(data: Any) -> tuple[list[Tracker], dict[str, Any] | None]:
+            page = data["list"]["issues"]
+            return [
+                Linear(self._api, self._workspace, it["identifier"]) for it in page["nodes"]
+            ], next_cursor(page)
 
-        address = front_page(
-            access.addresses.get("linear", "https://api.linear.app"), "forge.trackers.linear"
+        return await all_pages(
+            "issues", lambda it: self._api.graphql(self._query, read, self._variables | it)
         )
-        self._api, self._web = Api(access.web, "Linear", address, headers, _ADVICE), access.web
-        self._workspace, self._key = workspace, key
+
+
+class Linear:
+    def __init__(self, api: Api, workspace: str, key: str) -> None:
+        self._api, self._workspace, self._key = api, workspace, key
 
     async def me(self) -> User:
-        return await self._ask(VIEWER, lambda it: _user(it["viewer"]))
+        return await self._api.graphql(VIEWER, lambda it: _user(it["viewer"]), {})
 
     async def ticket(self) -> Ticket:
         def read(data: Any) -> Ticket:
-            issue = data["issue"]
-            is_open = issue["state"]["type"] not in ("completed", "canceled", "duplicate")
-            return Ticket(
-                issue["url"], issue["identifier"], issue["title"], issue["description"] or "", is_open
-            )
+            it = data["issue"]
+            is_open = it["state"]["type"] not in _CLOSED
+            return Ticket(it["url"], it["identifier"], it["title"], it["description"] or "", is_open)
 
-        ticket = await self._ask(ISSUE, read, id=self._key)
+        def blocker(link: Any) -> str | None:
+            blocks = link["type"] == "blocks" and link["issue"]["state"]["type"] not in _CLOSED
+            return link["issue"]["url"] if blocks else None
+
+        ticket = await self._api.graphql(ISSUE, read, {"id": self._key})
         # A key belongs to one workspace, which may have a ticket of the same name.
         if f"/{self._workspace.lower()}/issue/" not in ticket.url.lower():
-            raise ForgeError(f"The ticket is in {self._workspace}, and the key is for another. {_ADVICE}")
-        return ticket
+            raise ForgeError(
+                f"The ticket is in {self._workspace}, and the key is for another. "
+                "Set LINEAR_API_KEY to a key for that workspace."
+            )
+        blockers = await self._listed(BLOCKERS, "inverseRelations", blocker)
+        return replace(ticket, blocked_by=tuple(filter(None, blockers)))
 
     async def comments(self) -> list[Comment]:
-        def read(data: Any) -> tuple[list[Comment], str | None]:
-            page = data["issue"]["comments"]
-            more = page["pageInfo"]["endCursor"] if page["pageInfo"]["hasNextPage"] else None
-            return list(map(_comment, page["nodes"])), more
-
-        found: list[Comment] = []
-        after = None
-        for _ in range(MOST_PAGES):
-            page, after = await self._ask(COMMENTS, read, id=self._key, after=after)
-            found += page
-            if after is None:
-                return sorted(found, key=lambda comment: comment.at)
-        raise ForgeError(f"{self._key} has more than {MOST_PAGES} pages of comments, which is the limit.")
+        return sorted(await self._listed(COMMENTS, "comments", _comment), key=lambda comment: comment.at)
 
     async def post(self, body: str) -> Comment:
-        issue = await self._ask(ISSUE, lambda it: str(it["issue"]["id"]), id=self._key)
-        wanted = {"issueId": issue, "body": _kept(body)}
-        return await self._ask(POST, lambda it: _comment(it["done"]["comment"]), input=wanted)
+        issue = await self._api.graphql(ISSUE, lambda it: str(it["issue"]["id"]), {"id": self._key})
+        wanted = {"input": {"issueId": issue, "body": _kept(body)}}
+        return await self._api.graphql(POST, lambda it: _comment(it["done"]["comment"]), wanted, safe=False)
 
     async def edit(self, comment: Comment, body: str) -> Comment:
-        wanted = {"body": _kept(body)}
-        return await self._ask(EDIT, lambda it: _comment(it["done"]["comment"]), id=comment.id, input=wanted)
+        wanted = {"id": comment.id, "input": {"body": _kept(body)}}
+        return await self._api.graphql(EDIT, lambda it: _comment(it["done"]["comment"]), wanted)
 
-    async def _ask(self, query: str, read: Read[_T], **variables: object) -> _T:
-        def checked(answer: Any) -> _T:
-            if errors := answer.get("errors"):  # They may come with status 200.
-                said = self._web.mask("; ".join(error["message"] for error in errors))
-                raise ForgeError(f"Linear refused a request about {self._key}: {said[:400]}")
-            return read(answer["data"])
+    async def _listed(self, query: str, field: str, read: Read[Any]) -> list[Any]:
+        def page(data: Any) -> tuple[list[Any], dict[str, Any] | None]:
+            return list(map(read, data["issue"][field]["nodes"])), next_cursor(data["issue"][field])
 
-        request = {"query": query, "variables": variables}
-        return await self._api.write("POST", "/graphql", request, checked, safe=query != POST)
+        return await all_pages(field, lambda place: self._api.graphql(query, page, {"id": self._key} | place))

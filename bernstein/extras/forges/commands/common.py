@@ -21,6 +21,7 @@ from bernstein.extras.forges.delivery.finished import finished_run
 from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult, open_forge_session
 from bernstein.extras.forges.delivery.stories import deliver_all
+from bernstein.extras.forges.delivery.ticket_reports import AGAIN, DueReports, report_back
 from bernstein.extras.forges.publishing import publishing_of
 from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
@@ -161,6 +162,26 @@ async def check_before_planning(orchestrator: Orchestrator, options: Options, ta
     """A plan whose work could not be published is not worth paying for."""
     async with open_forge_session(orchestrator, options) as session:
         await check_publishable(session, None, target)
+
+
+async def run_and_report(command: RunCommand, proceed: "Proceed", due: DueReports) -> int:
+    """A run that `from-ticket` began. It goes on even while its tracker is down."""
+    orchestrator, mode = command.orchestrator, command.mode
+    async with forge_session_for(orchestrator, mode, command.options) as session:
+        if session.settings.merge_strategy == "pr":
+            await check_publishable(session, command.plan, command.target, fresh=command.fresh)
+        if (code := await proceed(command)) not in (0, 3):
+            return code
+        try:
+            outcome = await report_back(
+                session, command.plan, due, (await orchestrator.history.report()).run_id
+            )
+        except BernsteinError as error:
+            say(f"error: {error}\n{AGAIN}", error=True)
+            return 3
+    if outcome.text:
+        say(outcome.text, error=mode.json_status)
+    return outcome.exit_code
 
 
 async def run_and_publish(command: RunCommand, proceed: "Proceed") -> int:

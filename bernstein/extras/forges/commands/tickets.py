@@ -24,6 +24,7 @@ from bernstein.extras.forges.commands.common import (
 from bernstein.extras.forges.delivery import issues, tickets
 from bernstein.extras.forges.delivery.pulls import PullOptions
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
+from bernstein.extras.forges.delivery.ticket_lists import combined
 from bernstein.plan.model import Plan
 
 
@@ -57,7 +58,9 @@ def from_ticket(
     as_json: bool,
     **options: Unpack[Options],
 ) -> None:
-    """Have an agent plan the ticket at URL, on GitHub, GitLab, Gitea, Jira or Linear.
+    """Have an agent plan the ticket at URL, or each open ticket of the filter, view or project there.
+
+    It reads GitHub, GitLab, Gitea, Jira, Linear, Asana, ClickUp, Plane and ServiceNow.
 
     By itself it shows the plan, and posts nothing. With --pr, the plan is posted on the issue and runs once someone
     with write access approves it; a draft is opened, and review comments become follow-up commits.
@@ -80,20 +83,21 @@ def from_ticket(
             )
             if staged:
                 return await _stages(session, out, url, wanted, fresh, watch, interval)
-            tracker = await tickets.tracker_for(session, url)
+            chosen = await tickets.select(session, url)
             if run:
-                outcome = await tickets.run_ticket(
-                    session, tracker, wanted, fresh=fresh, comment=not no_comment
+                outcome = await tickets.run_tickets(
+                    session, chosen, wanted, fresh=fresh, comment=not no_comment
                 )
                 out.outcome(outcome)
                 return outcome.exit_code
-            goal = tickets.goal_of(session, await tracker.ticket())
-            plan = None if dry_run else await tickets.plan_for(session, goal, fresh=fresh)
-            if plan is None:
-                say(goal)
-            else:
-                _show(plan, session, url)
-            out.data({"goal": goal, "plan": plan and plan.source})
+            plans = {} if dry_run else await tickets.plans_for(session, chosen, fresh=fresh)
+            for ticket in chosen.tickets:
+                goal, plan = tickets.goal_of(session, ticket), plans.get(ticket)
+                if dry_run:
+                    say(goal)
+                out.data({"goal": goal, "plan": plan and plan.source})
+            if plans:
+                _show(combined(plans)[0] if chosen.is_list else next(iter(plans.values())), session, url)
             return 0
 
     with output(as_json) as out:
@@ -132,6 +136,9 @@ def _show(plan: Plan, session: ForgeSession, url: str) -> None:
     if commands := tickets.commands_of(plan):
         say("It checks its work with these shell commands, which an agent wrote from the ticket's text:")
         say("".join(f"  {line}\n" for command in commands for line in command.splitlines()))
-    say(f"Next:\n  bernstein run {shlex.quote(plan.source or '')}  # once you have read it")
+    say("Next:")
+    if plan.source:
+        say(f"  bernstein run {shlex.quote(plan.source)}  # once you have read it")
     without = "without those commands, " if commands else ""
-    say(f"  bernstein from-ticket {shlex.quote(url)} --run  # {without}with a report on the ticket")
+    which = "the" if plan.source else "each"
+    say(f"  bernstein from-ticket {shlex.quote(url)} --run  # {without}with a report on {which} ticket")

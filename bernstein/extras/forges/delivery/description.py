@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from bernstein.extras.forges.delivery.finished import FinishedRun
 from bernstein.extras.forges.delivery.markup import inert, subject
 from bernstein.gates.catalog import PROOF_GATES
-from bernstein.runtime.report import TaskReport, unproven_first
+from bernstein.runtime.report import TaskReport, how_many_landed, unproven_first
 from bernstein.text import counted, duration, money
 
 ROOM = 20_000
@@ -32,17 +32,15 @@ def body_of(run: FinishedRun, mask: Mask, opening: str = "") -> str:
         + tasks,
         remarks and f"### To know\n\n{remarks}",
         "### Gates\n\n" + gates_of(run, mask),
-        "### Receipt\n\n" + _receipt(run),
+        "### Receipt\n\n" + receipt_of(run),
     ]
     return "\n\n".join(filter(None, parts))
 
 
 def outcome_of(run: FinishedRun) -> str:
     report = run.report
-    return (
-        f"{report.landed_count} of {counted(len(report.tasks), 'task')} landed in {duration(report.seconds)}. "
-        f"Cost: {money(report.cost_usd)}."
-    )
+    took = "" if all(it.skipped for it in report.tasks) else f" in {duration(report.seconds)}"
+    return f"{how_many_landed(report.tasks)}{took}. Cost: {money(report.cost_usd)}."
 
 
 def task_list(run: FinishedRun, mask: Mask) -> str:
@@ -53,7 +51,7 @@ def task_list(run: FinishedRun, mask: Mask) -> str:
     return _within_room(map(line, unproven_first(run.report.tasks)))
 
 
-def gates_of(run: FinishedRun, mask: Mask) -> str:
+def gates_of(run: FinishedRun, mask: Mask, room: int = ROOM) -> str:
     results: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for commit in run.commits:
         for gate, status in run.gates.get(commit, {}).items():
@@ -69,7 +67,7 @@ def gates_of(run: FinishedRun, mask: Mask) -> str:
         lines.append(f"- {'Also passed' if lines else 'Passed'}: {', '.join(others)}")
     if results and not run.report.gates:
         lines.append("- No lint, type or test gate ran.")
-    return _within_room(lines) or "None is on record."
+    return _within_room(lines, room) or "None is on record."
 
 
 def _task_row(task: TaskReport, mask: Mask) -> str:
@@ -86,10 +84,12 @@ def _result(task: TaskReport, mask: Mask) -> str:
         return "marked as done elsewhere, and not verified"
     if task.answer is not None:
         return "needed no change"
-    return f"landed as {task.commit[:10]}" if task.commit else "done earlier"
+    if not task.commit:
+        return "done earlier"
+    return f"landed {'earlier ' if task.skipped else ''}as {task.commit[:10]}"
 
 
-def _receipt(run: FinishedRun) -> str:
+def receipt_of(run: FinishedRun) -> str:
     report = run.report
     if not run.receipt:
         return f"Run `{report.run_id}` has none yet."
@@ -99,11 +99,11 @@ def _receipt(run: FinishedRun) -> str:
     )
 
 
-def _within_room(lines: Iterable[str]) -> str:
+def _within_room(lines: Iterable[str], room: int = ROOM) -> str:
     kept, size, left_out = [], 0, 0
     for line in lines:
         size += len(line) + 1
-        if size <= ROOM:
+        if size <= room:
             kept.append(line)
         else:
             left_out += 1

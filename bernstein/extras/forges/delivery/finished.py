@@ -38,7 +38,9 @@ class FinishedRun:
         return hashlib.sha256(prints.encode()).hexdigest()[:12]
 
 
-async def finished_run(orchestrator: Orchestrator, name: str | None = None) -> FinishedRun:
+async def finished_run(
+    orchestrator: Orchestrator, name: str | None = None, *, exact: bool = False
+) -> FinishedRun:
     """By default the latest, but for those that only split or amend a pull request."""
     audit, history = orchestrator.audit, orchestrator.history
     latest = await history.report()
@@ -52,7 +54,7 @@ async def finished_run(orchestrator: Orchestrator, name: str | None = None) -> F
     verified = await anyio.to_thread.run_sync(
         lambda: [line for line in audit.lines(types=["change.verified"]) if line.data["commit"] in commits]
     )
-    if verified and all(task.skipped for task in report.tasks):
+    if verified and not exact and all(task.skipped for task in report.tasks):
         # It found everything done, so the run that did the work is the one to tell of.
         earlier = await history.report(verified[-1].run)
         report = earlier if {task.commit for task in earlier.tasks} == commits else report

@@ -21,11 +21,11 @@ from bernstein.core.state import RunState
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.forge import Forge, Pull
 from bernstein.extras.forges.clients.http import Web
-from bernstein.extras.forges.clients.registry import open_forge
-from bernstein.extras.forges.clients.sites import Site, site_of
+from bernstein.extras.forges.clients.registry import open_forge, open_tracker
+from bernstein.extras.forges.clients.sites import Site, issue_at, site_of
 from bernstein.extras.forges.delivery.errors import BudgetSpent, Held, Interrupted, Unanswered, Unpushed
 from bernstein.extras.forges.publishing import Busy, publishing_of
-from bernstein.forges.contract import ForgeError
+from bernstein.forges.contract import Access, ForgeError, TicketList, Tracker
 from bernstein.git.command import GitError
 from bernstein.git.remote import Remote, address_of
 from bernstein.git.repository import BranchGone
@@ -87,6 +87,17 @@ class ForgeSession:
             remote = Remote(self.repository, settings.remote, site.url, forge.git_login, self.mask)
             self._upstream = Upstream(site, forge, remote)
         return self._upstream
+
+    async def tracker(self, url: str) -> Tracker | TicketList:
+        own = None
+        # A ticket may be read in a repository that is on no forge.
+        with contextlib.suppress(BernsteinError):
+            own = await self.upstream()
+        found = issue_at(url, own.site) if own else None
+        if own and found and found[0].is_same(own.site):
+            return own.forge.issue(found[1])
+        access = Access(self.web, self.environment, self.settings.forge.trackers)
+        return open_tracker(url, access, own.site if own else None)
 
     async def check_login(self) -> tuple[str, str | None]:
         """So that no money is spent on work that could not be delivered. Gives the default branch and its tip."""

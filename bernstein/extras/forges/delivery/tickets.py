@@ -1,25 +1,21 @@
-"""A ticket as a goal, its plan, and the report that goes back on it."""
+"""Tickets as goals, their plans, and running them."""
 
-import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core.goals import PLANNER_ROLE
 from bernstein.errors import BernsteinError
-from bernstein.extras.forges.clients.registry import open_tracker
-from bernstein.extras.forges.clients.sites import issue_at
 from bernstein.extras.forges.delivery.comments import CommentThread
-from bernstein.extras.forges.delivery.description import outcome_of, task_list
-from bernstein.extras.forges.delivery.finished import finished_run
-from bernstein.extras.forges.delivery.markup import Marker, fenced, inert, subject, visible
-from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable, deliver
+from bernstein.extras.forges.delivery.markup import fenced, subject, visible
+from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
-from bernstein.extras.forges.publishing import publishing_of
-from bernstein.forges.contract import Access, Comment, Ticket, Tracker
+from bernstein.extras.forges.delivery.ticket_lists import combined, ready
+from bernstein.extras.forges.delivery.ticket_reports import DueReports, report_back
+from bernstein.forges.contract import Comment, Ticket, TicketList, Tracker
 from bernstein.plan.model import Plan, Task, Trust
-from bernstein.text import clip, counted
+from bernstein.text import clip, counted, listed, one_line
 
 TRUST: Trust = "public"
 LONGEST_TICKET = 30_000
@@ -29,16 +25,30 @@ CAUTION = (
 )
 
 
-async def tracker_for(session: ForgeSession, url: str) -> Tracker:
-    own = None
-    # A ticket may be read in a repository that is on no forge.
-    with contextlib.suppress(BernsteinError):
-        own = await session.upstream()
-    found = issue_at(url, own.site) if own else None
-    if own and found and found[0].is_same(own.site):
-        return own.forge.issue(found[1])
-    access = Access(session.web, session.environment, session.settings.forge.trackers)
-    return open_tracker(url, access, own.site if own else None)
+@dataclass(frozen=True)
+class Selection:
+    """What an address stands for."""
+
+    url: str
+    tickets: dict[Ticket, Tracker]
+    """Each comes after its blockers."""
+    is_list: bool = False
+    left_out: int = 0
+
+
+async def select(session: ForgeSession, url: str) -> Selection:
+    found = await session.tracker(url)
+    if not isinstance(found, TicketList):
+        ticket = await found.ticket()
+        if ticket.blocked_by:
+            session.say(one_line(f"warning: {ticket.key} is blocked by {listed(ticket.blocked_by)}."))
+        return Selection(url, {ticket: found})
+    trackers = {await it.ticket(): it for it in await found.trackers()}
+    taken, waiting = ready(list(trackers))
+    for reason in waiting:
+        session.say(f"warning: {reason}")
+    session.say(f"It matches {counted(len(taken) + len(waiting), 'open ticket')}.")
+    return Selection(url, {it: trackers[it] for it in taken}, True, len(waiting))
 
 
 def quoted(session: ForgeSession, text: str, size: int) -> str:
@@ -81,44 +91,46 @@ def _without_commands(task: Task) -> Task:
     return task.model_copy(update={"signals": tuple(it for it in task.signals if it.type != "test_passes")})
 
 
-async def run_ticket(
-    session: ForgeSession, tracker: Tracker, wanted: PullOptions, *, fresh: bool, comment: bool
+async def plans_for(session: ForgeSession, chosen: Selection, *, fresh: bool) -> dict[Ticket, Plan]:
+    run, plans = session.orchestrator.history.state().run, {}
+    # Repeating a command that was interrupted resumes it, even if that command said --fresh.
+    under_way = run.plan.notes.values() if run and run.fresh and run.state in ("running", "stopped") else ()
+    for ticket in chosen.tickets:
+        if chosen.is_list:
+            session.say(one_line(session.mask(visible(f"{ticket.key}: {ticket.title}")))[:200])
+        goal = goal_of(session, ticket)
+        plans[ticket] = await plan_for(session, goal, fresh=fresh and goal not in under_way)
+    return plans
+
+
+async def run_tickets(
+    session: ForgeSession, chosen: Selection, wanted: PullOptions, *, fresh: bool, comment: bool
 ) -> StageResult:
-    """Plan it, run it, and say on the ticket how it went."""
-    wants_pull, ticket = session.settings.merge_strategy == "pr", await tracker.ticket()
-    if not ticket.is_open:
-        raise BernsteinError(f"{ticket.url} is closed. Reopen it to have it run.")
+    """Plan them, run them, and say on each how it went."""
+    wants_pull, left = session.settings.merge_strategy == "pr", 3 if chosen.left_out else 0
+    if not chosen.tickets:
+        return StageResult("There is nothing to run.", left)
+    first, tracker = next(iter(chosen.tickets.items()))
+    if not first.is_open:
+        raise BernsteinError(f"{first.url} is closed. Reopen it to have it run.")
     if comment:
-        await tracker.me()
+        await CommentThread.read(session, tracker)
     if wants_pull:
         await check_publishable(session, None)
-    plan = await plan_for(session, goal_of(session, ticket), fresh=fresh)
-    if commands := commands_of(plan):
-        session.say(
-            f"warning: Nobody has read this plan, so its {counted(len(commands), 'shell command')} will not be run. "
-            f"Your own gates will. The plan is in {plan.source}."
-        )
-    plan = plan.model_copy(update={"tasks": tuple(map(_without_commands, plan.tasks))})
+    plans = await plans_for(session, chosen, fresh=fresh)
+    for ticket, plan in plans.items():
+        if commands := commands_of(plan):
+            session.say(
+                f"warning: Nobody has read this plan, so its {counted(len(commands), 'shell command')} will not be run. "
+                f"Your own gates will. The plan is in {plan.source}."
+            )
+        plans[ticket] = plan.model_copy(update={"tasks": tuple(map(_without_commands, plan.tasks))})
+    plan, own = combined(plans) if chosen.is_list else (plans[first], {chosen.url: list(plans[first].tasks)})
     if wants_pull:
         await check_publishable(session, plan, fresh=fresh)
+    prints = {url: [task.fingerprint for task in tasks] for url, tasks in own.items()}
+    due = DueReports(tickets=prints, comment=comment, base=wanted.base, labels=wanted.labels)
+    due.store(session.orchestrator, plan)
     begin = partial(Orchestrator.start, plan=plan, fresh=fresh, with_backlog=False, **session.options)
-    report = await session.attend(begin)
-    run, sent = await finished_run(session.orchestrator, report.run_id), StageResult("")
-    with await publishing_of(session.orchestrator).lock_forge():
-        if wants_pull and run.commits:
-            sent = await deliver(session, run, replace(wanted, opening=f"For {ticket.url}"))
-        if not comment:
-            return replace(sent, exit_code=report.exit_code)
-        where = sent.pull.url if sent.pull else f"the local branch {inert(run.branch)}, which is not pushed"
-        parts = [
-            outcome_of(run),
-            task_list(run, session.mask),
-            f"The work is in {where}" if run.commits else "",
-        ]
-        fields = {"run": run.report.run_id, "landed": str(len(run.commits))}
-        marker = Marker("report", fields | {"pull": str(sent.pull.number if sent.pull else "")})
-        conversation = await CommentThread.read(session, tracker)
-        note = await conversation.put(conversation.note("report"), "\n\n".join(filter(None, parts)), marker)
-    return StageResult(
-        f"{sent.text}\nThe report is at {note.comment.url}".strip(), report.exit_code, pull=sent.pull
-    )
+    result = await report_back(session, plan, due, (await session.attend(begin)).run_id)
+    return replace(result, exit_code=result.exit_code or left)
