@@ -245,10 +245,10 @@ _UNSUPPORTED_AT_THE_TOP = {
     **_each("model_fallback.strike_limit model_fallback.include_timeouts", ignored()),
     "model_fallback.trigger_codes": ignored(),
     **_each(
-        """agency agent_catalog auto_decompose autofix batch bridges catalogs cells chat cors
+        """agency agent_catalog auto_decompose autofix batch bridges catalogs cells cors
         cost_tags deployment_strategy embedding evolution_enabled evolve
         gate_repair_enabled github keybindings mcp_compositions metrics mouse plan plugins
-        preview provider_availability server_port smtp storage team_manifest
+        provider_availability server_port smtp storage team_manifest
         test_agent tier_adapters visual warm_pool""",
         ignored(harmless=OFF),
     ),

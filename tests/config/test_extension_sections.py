@@ -12,13 +12,13 @@ from typing import ClassVar
 from pydantic import BaseModel, Field
 from bernstein.extension import Extension
 
-class Chat(BaseModel):
+class Forum(BaseModel):
     room: str = "general"
     base_url: str = "https://chat.example.test"
     quiet: bool = False
     most: int = Field(default=3, ge=1)
     \"\"\"Messages in a minute.\"\"\"
-    login: str = Field(default_factory=lambda: os.environ.get("CHAT_LOGIN", ""))
+    login: str = Field(default_factory=lambda: os.environ.get("FORUM_LOGIN", ""))
 
 class Board(BaseModel):
     recorded: ClassVar[bool] = True
@@ -26,7 +26,7 @@ class Board(BaseModel):
 
 class Mine(Extension):
     def settings(self):
-        return {"chat": Chat, os.environ.get("BOARD_KEY", "board"): Board}
+        return {"forum": Forum, os.environ.get("BOARD_KEY", "board"): Board}
 
 extension = Mine()
 """
@@ -44,18 +44,18 @@ def site(scratch):
 
 
 def test_it_is_read_shown_and_described_like_our_own(scratch, site):
-    scratch.init({"bernstein.yaml": "chat:\n  Quiet: yes\n  most: '5'\n"})
+    scratch.init({"bernstein.yaml": "forum:\n  Quiet: yes\n  most: '5'\n"})
 
-    shown = scratch.cli("config", "chat", "--json").report["settings"]
+    shown = scratch.cli("config", "forum", "--json").report["settings"]
 
-    assert shown["chat.quiet"] == {"value": True, "source": "bernstein.yaml:2"}
-    assert shown["chat.room"] == {"value": "general", "source": "default"}
+    assert shown["forum.quiet"] == {"value": True, "source": "bernstein.yaml:2"}
+    assert shown["forum.room"] == {"value": "general", "source": "default"}
     assert '"room"' in scratch.cli("config", "--schema").out
 
-    scratch.write({"bernstein.yaml": "chta: {}\nchat:\n  most: 0\n  rooom: a\nboard: {x-own: 1}\n"})
+    scratch.write({"bernstein.yaml": "fourm: {}\nforum:\n  most: 0\n  rooom: a\nboard: {x-own: 1}\n"})
     problems = scratch.cli("config", expect=2).err
     for said in (
-        ":1: .* 'chat'",
+        ":1: .* 'forum'",
         ":3: most: '0' is out of range",
         ":4: .* 'room'",
         ":5: .*'column' is missing",
@@ -67,22 +67,22 @@ def test_a_program_gives_it_and_reads_it_back(scratch, site):
     program = """
 import pydantic, pytest
 from bernstein import InputError, Settings
-from mine import Board, Chat
+from mine import Board, Forum
 
-settings = Settings(chat={"room": "dev"}, forge={"remote": "fork"}, hooks=[{"on": ["*"], "command": "a"}])
-assert (settings.section(Chat), settings.forge.remote) == (Chat(room="dev"), "fork")
+settings = Settings(forum={"room": "dev"}, forge={"remote": "fork"}, hooks=[{"on": ["*"], "command": "a"}])
+assert (settings.section(Forum), settings.forge.remote) == (Forum(room="dev"), "fork")
 assert Settings.model_validate_json(settings.model_dump_json()) == settings != Settings()
-assert Settings(chat=Chat()).model_dump(exclude_defaults=True) == {}
+assert Settings(forum=Forum()).model_dump(exclude_defaults=True) == {}
 pytest.raises(InputError, settings.section, Board).match("no `board` section")
-pytest.raises(pydantic.ValidationError, Settings, chat={"most": 0}).match("chat.most")
-pytest.raises(pydantic.ValidationError, Settings, chta={})
+pytest.raises(pydantic.ValidationError, Settings, forum={"most": 0}).match("forum.most")
+pytest.raises(pydantic.ValidationError, Settings, fourm={})
 """
     assert subprocess.run([sys.executable, "-c", program], env=scratch.env, cwd=site).returncode == 0
 
 
 def test_the_journal_has_it_only_if_it_says_so_and_opens_without_it(scratch, site):
-    scratch.env["CHAT_LOGIN"] = "hush1"
-    scratch.init(chat={"room": "hush2"}, board={"column": "doing"})
+    scratch.env["FORUM_LOGIN"] = "hush1"
+    scratch.init(forum={"room": "hush2"}, board={"column": "doing"})
     scratch.task("a", "touch a")
     scratch.run()
 

@@ -16,6 +16,8 @@ from unittest import mock
 
 import anyio
 
+from bernstein.extras.chat.service import Delivery, Message
+from bernstein.extras.chat.store import Incoming, Outgoing, Store
 from bernstein.extras.forges.delivery.inbox import Inbox, QueuedCommand
 from bernstein.extras.forges.delivery.markup import Marker
 from bernstein.extras.forges.delivery.proposals import post_plan
@@ -111,6 +113,17 @@ def inbox(home, sample):
     shutil.copytree(home / ".sdd", sample / "sdd", ignore=shutil.ignore_patterns(".gitignore"))
 
 
+def chat(home, sample):
+    store = Store(home, "telegram", "-100")
+    state = store.state
+    state.heard, state.following, state.threads = ["bot/7"], ["run"], ["2"]
+    state.inbox.append(Incoming(Delivery("bot/7", "42", "-100", "7", f"goal {GOAL}"), 12))
+    state.outbox["run"] = Outgoing(Message("Run run: running", "No tasks yet."), "run", "", "2", True)
+    state.outbox["ab" * 32] = Outgoing(Message("Card abababab waits for you", "Land it", "ab" * 32), "run")
+    anyio.run(store.save)
+    shutil.copytree(home / ".sdd", sample / "sdd", ignore=shutil.ignore_patterns(".gitignore"))
+
+
 def comments(home, sample):
     async def put(note, text, marker):
         (sample / "plan.txt").write_text(f"{text}\n\n{marker}")
@@ -175,7 +188,8 @@ def _until(holds):
 
 
 MAKERS = {
-    it.__name__: it for it in (events, tokens, keychain, inbox, comments, plan, evidence, evaluation, job)
+    it.__name__: it
+    for it in (events, tokens, keychain, inbox, chat, comments, plan, evidence, evaluation, job)
 }
 
 

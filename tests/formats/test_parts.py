@@ -9,6 +9,7 @@ import pytest
 
 from bernstein import BernsteinError, Orchestrator, agent_requests, load_plan
 from bernstein.core.events import EVENT_TYPES
+from bernstein.extras.chat.store import Store
 from bernstein.extras.forges.delivery import inbox
 from bernstein.extras.forges.delivery.comments import OwnComment
 from bernstein.extras.forges.delivery.markup import marker_of
@@ -117,6 +118,17 @@ async def test_later_tokens_are_refused_and_kept(tmp_path, sample):
         answer = await client.get("/tasks", headers={"Authorization": "Bearer bst_sample-operator"})
     assert answer.status_code == 401 and "Upgrade" in answer.text
     assert all(it.exists() for it in files)
+
+
+@each("chat")
+def test_a_chat_bridge_keeps_what_it_heard_and_has_to_send(tmp_path, sample):
+    shutil.copytree(sample / "sdd", tmp_path / ".sdd")
+    file = tmp_path / ".sdd/chat/telegram.json"
+    stored, read = json.loads(file.read_text()), Store(tmp_path, "telegram", "-100").state.model_dump()
+    assert stored["inbox"] and within(stored, read) == stored
+    make_later(file)
+    with pytest.raises(BernsteinError, match=r"chat format 99.*Upgrade"):
+        Store(tmp_path, "telegram", "-100")
 
 
 @each("keychain")

@@ -12,6 +12,7 @@ from tests.manual.pages import PAGES, examples
 NOT_RUN = {
     "connect": "a keychain",
     "worker|run .*--remote": "a Temporal server",
+    "chat": "a chat service",
     "serve": "its default port",
     "preview": "a dev server",
     "live": "a terminal",

@@ -1,0 +1,124 @@
+"""Joins one chat service to one repository. It never hosts a run, so its end or failure ends none."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import anyio
+import anyio.to_thread
+
+from bernstein.api.orchestrator import Orchestrator
+from bernstein.api.types import events as ev
+from bernstein.errors import BernsteinError, NoRunYet
+from bernstein.extras.chat import messages
+from bernstein.extras.chat.actions import Action
+from bernstein.extras.chat.following import RunFollower
+from bernstein.extras.chat.outbox import BACKOFF, Outbox, patiently
+from bernstein.extras.chat.service import Delivery, Message, Service, Unavailable
+from bernstein.extras.chat.settings import Channel
+from bernstein.extras.chat.store import Incoming, Store
+from bernstein.redaction import Redactor
+
+_MOST_REMEMBERED = 2000
+
+
+class Bridge:
+    def __init__(
+        self,
+        orchestrator: Orchestrator,
+        name: str,
+        settings: Channel,
+        service: Service,
+        redact: Redactor,
+        log: Callable[[str], None],
+    ) -> None:
+        self._orchestrator, self._name, self._settings, self._service = orchestrator, name, settings, service
+        self._redact, self._log = redact, log
+        self._store = Store(orchestrator.root, name, settings.channel)
+        self._outbox = Outbox(service, self._store, redact, log)
+        self._arrived = anyio.Event()
+        self._failures = 0
+
+    async def run(self) -> None:
+        await patiently(self._service.sign_in, self._log, tries=3)
+        await self._outbox.greet(messages.usage(self._service.prefix, "Bernstein takes commands here"))
+        await self._store.save()
+        follower = RunFollower(self._orchestrator, self._store.state, self._outbox, self._service.prefix)
+        async with anyio.create_task_group() as group:
+            for work in (
+                self._keep_listening,
+                self._keep_acting,
+                follower.keep_following,
+                self._outbox.keep_sending,
+            ):
+                group.start_soon(work)
+
+    async def _keep_listening(self) -> None:
+        while True:
+            try:
+                await self._service.listen(self._hear, self._connected)
+                error = Unavailable("The connection was lost.")
+            except Unavailable as raised:
+                error = raised
+            self._failures += 1
+            pause = max(BACKOFF.delay(self._failures), error.retry_after)
+            self._log(f"{error} Connecting again in {pause:.0f} s.")
+            await anyio.sleep(pause)
+
+    def _connected(self) -> None:
+        self._failures = 0
+        self._log(f"Listening in {self._name} channel {self._settings.channel}.")
+
+    async def _hear(self, delivery: Delivery) -> None:
+        state = self._store.state
+        is_here = delivery.channel == state.channel or delivery.channel == delivery.thread in state.threads
+        if not is_here:
+            self._log(f"Ignored a command in {delivery.channel}, which is not chat.{self._name}.channel.")
+        elif delivery.user not in self._settings.users:
+            self._log(f"Ignored {delivery.user}, who is not in chat.{self._name}.users.")
+        elif delivery.id not in state.heard:
+            state.heard = [*state.heard, delivery.id][-_MOST_REMEMBERED:]
+            state.inbox.append(Incoming(replace(delivery, text=self._redact(delivery.text))))
+            self._arrived.set()
+            await self._store.save()
+
+    async def _keep_acting(self) -> None:
+        inbox = self._store.state.inbox
+        while True:
+            while not inbox:
+                self._arrived = anyio.Event()
+                await self._arrived.wait()
+            delivery = inbox[0].delivery
+            try:
+                reply = await self._act(inbox[0])
+            except BernsteinError as error:
+                reply = Message("That did not work", str(error))
+            except Exception as error:  # Left in the inbox, it would end every later bridge too.
+                self._log(f"A command failed: {error!r}")
+                reply = Message("That did not work", repr(error))
+            if reply:
+                self._outbox.reply(delivery.id, reply, delivery.thread)
+            del inbox[0]
+            await self._store.save()
+
+    async def _act(self, incoming: Incoming) -> Message | None:
+        delivery, recorded = incoming.delivery, []
+        if delivery.user not in self._settings.users:  # The list was changed while this waited.
+            return None
+        if incoming.begun_after is None:
+            incoming.begun_after = self._orchestrator.history.current().last
+            await self._store.save()
+        else:
+            recorded = await self._recorded_after(incoming.begun_after)
+        by = f"{self._name}:{delivery.user}"
+        return await Action(self._orchestrator, self._service.prefix, by, delivery.id, recorded).take(
+            delivery.text
+        )
+
+    async def _recorded_after(self, seq: int) -> list[ev.Event]:
+        history = self._orchestrator.history
+        with suppress(NoRunYet):
+            await (
+                history.processes()
+            )  # A live run answers in order, so it has now taken the killed bridge's request.
+        return await anyio.to_thread.run_sync(lambda: [it.event for it in history.records_after(seq)])
