@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from bernstein.runtime.ports import Job, JobHost, Jobs, World
     from bernstein.runtime.preflight.checks import ProposedRun
     from bernstein.runtime.project import Project
+    from bernstein.runtime.prompts.sections import Audience
     from bernstein.runtime.session.launch import AgentSpec
     from bernstein.runtime.session.prompt import SessionInput
     from bernstein.runtime.session.watchdog import RunningAgent
@@ -74,6 +75,8 @@ class Skill:
     description: str
     body: str
     from_project: bool = False
+    folder: Path | None = None
+    """It may have `references/` and `scripts/`."""
 
 
 class PromptSection(NamedTuple):
@@ -206,6 +209,10 @@ class Extension:
         """The branch to land on, where the user has named none."""
         return None
 
+    def complete_settings(self, root: Path, settings: Settings) -> Settings:
+        """A run's settings, with what follows from its own."""
+        return settings
+
     def preflight(self, run: ProposedRun) -> Sequence[str]:
         """Raise to refuse a run before it spends anything, or return warnings."""
         return ()
@@ -214,10 +221,13 @@ class Extension:
         """As `preflight`, once commands can run in a workspace. `base` is the commit that the run starts from."""
         return ()
 
+    def check_task(self, settings: Settings, task: Task) -> None:
+        """Raise to refuse a task that arrives during the run."""
+
     def check_agent(self, settings: Settings, profile: Profile) -> None:
         """Raise to refuse an agent."""
 
-    def skills(self, root: Path) -> Iterable[Skill]:
+    def skills(self, root: Path, settings: Settings) -> Iterable[Skill]:
         """Guidance for roles in the repository at `root`, read as a run starts."""
         return ()
 
@@ -239,6 +249,10 @@ class Extension:
     def observers(self, context: Context) -> Mapping[str, Observe]:
         """By name. Each is a supervised actor that gets every record, and its failure never ends the run."""
         return {}
+
+    async def instructions(self, world: World, audience: Audience) -> Sequence[PromptSection]:
+        """For every agent's prompt, a planner's and a reviewer's too. Their inputs are not repeated as context."""
+        return ()
 
     async def prompt_sections(
         self, world: World, session: SessionInput, read_state: ReadState

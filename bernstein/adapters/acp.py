@@ -26,6 +26,7 @@ class OverAcp:
             read_only=own.read_only,
             base_url=own.base_url,
             approvals=True,
+            agents_md=own.agents_md,
         )
         self.profile = replace(profile, name=f"acp:{profile.name}", capabilities=capabilities)
         if profile.reports == "nothing":  # The protocol has room for usage, and some agents fill it in.

@@ -24,7 +24,7 @@ class Capabilities:
     read_only: bool = False
     base_url: bool = False
     agents_md: bool = False
-    """It reads the repository's AGENTS.md itself, so the prompt need not carry it."""
+    """It reads the AGENTS.md at the repository's root itself, so the prompt need not carry it."""
     tls: bool = False
     """It uses the launch's `tls` itself, and so needs no relay to an endpoint that asks for a certificate."""
 
@@ -112,6 +112,8 @@ class Profile:
     streams: Reported | None = None
     """What it says of its usage while it works."""
     interactive: Interactive | None = None
+    instruction_files: tuple[str, ...] = ()
+    """The files of its own that can make it load AGENTS.md, the usual one first."""
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def _unmet_settings(project: Project, run: RunState, request: RunRequest, wanted
     have, flags = run.settings, request.overrides
     # As the run would be if it were started now, since bernstein.yaml may have been edited for this plan.
     own = {name: getattr(run.plan, name) for name in PLAN_SETTINGS}
-    now = effective(project.config(), own, run.overrides).settings
+    now = project.completed(effective(project.config(), own, run.overrides).settings)
     for name in _CAPS:
         cap = getattr(have, name)
         its = f"its {name} is {money(cap) if cap else 'unlimited'}"

@@ -312,6 +312,7 @@ class Settings(Model):
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
 
     if TYPE_CHECKING:  # The built-in extensions' sections, for type checkers alone.
+        agent_plugins: tuple[str, ...] = ()
         audit: AuditSettings = Field(default=...)
         cluster: Cluster = Field(default=...)
         endpoints: tuple[Endpoint, ...] = ()
@@ -340,6 +341,11 @@ class Settings(Model):
     def agent_deadline(self, timeout: float) -> float:
         """For its job. That only matters when no orchestrator is there to end the agent."""
         return timeout + self.timeouts.grace + 60 + self.waiting_allowance()
+
+    def protecting(self, paths: list[str]) -> Self:
+        """With more paths that only the user can change."""
+        both = {"protected_paths": (*self.quality_gates.protected_paths, *paths)}
+        return self.model_copy(update={"quality_gates": self.quality_gates.model_copy(update=both)})
 
     def recordable(self) -> Self:
         """Without what was set in the sections that may hold secrets."""

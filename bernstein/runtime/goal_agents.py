@@ -23,7 +23,7 @@ from bernstein.runtime import planner
 from bernstein.runtime.context import Context, Packages, ReleaseWorkspace, StopAgent
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.prompts.goals import for_goal_check
-from bernstein.runtime.prompts.sections import filter_at
+from bernstein.runtime.prompts.sections import Audience, as_text, filter_at, instructions_for
 from bernstein.runtime.session.ask_agent import AgentAnswer, answer_of, ask_agent
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
 from bernstein.runtime.workspaces import acquire
@@ -69,7 +69,7 @@ class _GoalActor(Actor[StopAgent]):
         self._stop, self._starting = anyio.Event(), anyio.CancelScope()
 
     @abstractmethod
-    async def _prompt(self, question: _Question, commit: str) -> str: ...
+    async def _prompt(self, question: _Question, cli: str, commit: str) -> str: ...
 
     @abstractmethod
     async def _result(self, question: _Question) -> ev.InputEvent: ...
@@ -112,7 +112,7 @@ class _GoalActor(Actor[StopAgent]):
             answer = await answer_of(world, name, job, route, transcript, self._stop, watched=job.alive)
             return answer, job.note.base
         commit = await world.repository.tip(question.branch)
-        prompt, worktree = await self._prompt(question, commit), None
+        prompt, worktree = await self._prompt(question, route.cli, commit), None
         with self._starting:
             worktree = await acquire(self._context, name, "agent", commit, packages=self.packages)
         if worktree is None or self._stop.is_set():
@@ -139,10 +139,10 @@ class Planner(_GoalActor):
 
     role, packages = PLANNER_ROLE, "none"
 
-    async def _prompt(self, question: _Question, commit: str) -> str:
+    async def _prompt(self, question: _Question, cli: str, commit: str) -> str:
         goal = question.goal
         last_try = goal.rejected_plans[-1] if goal.rejected_plans else ()
-        return await planner.planning_prompt(self._world, goal.text, commit, *last_try)
+        return await planner.planning_prompt(self._world, cli, goal.text, commit, *last_try)
 
     def _failed(self, agent: GoalAgent, why: str) -> ev.PlannerEnded:
         return ev.PlannerEnded(agent.goal, agent.id, failure=why)
@@ -182,10 +182,11 @@ class GoalChecker(_GoalActor):
 
     role, packages = "reviewer", "tree"
 
-    async def _prompt(self, question: _Question, commit: str) -> str:
-        world = self._world
-        diff = (await filter_at(world, commit)).patch(await _total_diff(world.repository, question.commits))
-        return for_goal_check(question.goal.text, world, question.tasks, diff)
+    async def _prompt(self, question: _Question, cli: str, commit: str) -> str:
+        world, filters = self._world, await filter_at(self._world, commit)
+        diff = filters.patch(await _total_diff(world.repository, question.commits))
+        told = await instructions_for(world, Audience(cli, commit, filters))
+        return for_goal_check(question.goal.text, world, question.tasks, diff, as_text(told))
 
     def _failed(self, agent: GoalAgent, why: str) -> ev.GoalChecked:
         return ev.GoalChecked(agent.goal, agent.id, agent.route, failure=Failure(FailureKind.SETUP, why))

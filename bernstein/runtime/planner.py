@@ -18,7 +18,15 @@ from bernstein.plan.write import dump_plan
 from bernstein.redaction import publishable
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.goals import for_planning
-from bernstein.runtime.prompts.sections import context_files, filter_at
+from bernstein.runtime.prompts.sections import (
+    Audience,
+    as_text,
+    context_files,
+    context_sections,
+    filter_at,
+    instructions_for,
+    not_among,
+)
 from bernstein.runtime.session.ask_agent import ask_agent, is_asked
 from bernstein.runtime.session.replies import as_proposed, unfenced
 
@@ -47,7 +55,7 @@ async def make_plan(
     transcript, answer, errors = transcript_of(world, goal), "", ""
     try:
         for _ in range(PLANNER_TRIES):
-            prompt = await planning_prompt(world, goal, commit, answer, errors)
+            prompt = await planning_prompt(world, route.cli, goal, commit, answer, errors)
             if not is_asked(world, _JOB, prompt):
                 await world.jobs.remove(_JOB)
                 await world.workspaces.check_out(_WORKTREE, commit)
@@ -79,10 +87,15 @@ def transcript_of(world: World, goal: str) -> str:
     return plan_file(goal, world.redact).removesuffix("yaml") + "log"
 
 
-async def planning_prompt(world: World, goal: str, commit: str, answer: str = "", errors: str = "") -> str:
+async def planning_prompt(
+    world: World, cli: str, goal: str, commit: str, answer: str = "", errors: str = ""
+) -> str:
     """`answer` and `errors` are those of the try before."""
-    texts = await context_files(world, commit, world.settings.context_files, await filter_at(world, commit))
-    return for_planning(goal, world, await world.repository.paths(commit), texts, answer, errors)
+    filters = await filter_at(world, commit)
+    told = await instructions_for(world, Audience(cli, commit, filters))
+    texts = await context_files(world, commit, not_among(told, world.settings.context_files), filters)
+    context = [as_text(told), *context_sections(texts)]
+    return for_planning(goal, world, await world.repository.paths(commit), context, answer, errors)
 
 
 async def save_plan(world: World, goal: str, answer: str, commit: str, trust: Trust) -> Plan:

@@ -131,8 +131,16 @@ class Project:
             return None
         return shutil.which(program, path=path_for_agents(self.repository.root, self.environment))
 
-    def skills(self) -> dict[str, Skill]:
-        return {skill.name: skill for it in extensions() for skill in it.skills(self.repository.root)}
+    def completed(self, settings: Settings) -> Settings:
+        """With what extensions add for a run."""
+        for extension in extensions():
+            settings = extension.complete_settings(self.repository.root, settings)
+        return settings
+
+    def skills(self, settings: Settings) -> dict[str, Skill]:
+        return {
+            skill.name: skill for it in extensions() for skill in it.skills(self.repository.root, settings)
+        }
 
     def job_host(self, settings: Settings) -> JobHost:
         offered = (extension.job_host(self, settings) for extension in extensions())
@@ -234,7 +242,7 @@ class Project:
             cores=load.cores(),
             sandboxes=self.job_host(settings).wrapper(jobs or self.jobs),
             extensions=extensions(),
-            skills=self.skills(),
+            skills=self.skills(settings),
             price=available.price,
             linked=self.linked,
             planner=partial(self._checked_planner, available),

@@ -3,7 +3,6 @@
 import re
 import sys
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -267,7 +266,7 @@ async def test_inside_a_session_it_serves_only_skills_and_facts(scratch, monkeyp
         assert await tools("load_skill", name="qa")
     monkeypatch.chdir(place)  # As under a CLI that passes no variable on.
     assert is_in_session()
-    async with Client(session_server(Path(place), None)) as client:
+    async with Client(session_server(None)) as client:
         assert "BERNSTEIN_SIGNAL_DIR" in await Tools(client).refuses("lookup_facts")
     scratch.go()
     running.finish()

@@ -16,9 +16,9 @@ fetch() {
   local from=$1 into=$2
   shift 2
   case $from in
-    npm)
+    npm | npm-lib)  # a library has no command, so its `node_modules` stands for one
       npm install --prefix "$into" --no-package-lock --no-audit --no-fund --loglevel=error "$@" >&2 || return
-      echo "$into/node_modules/.bin" ;;
+      if [[ $from == npm ]]; then echo "$into/node_modules/.bin"; else echo "$into"; fi ;;
     npm-file)  # one file of a package, named where the command would be
       (cd "$into" && tar -xzf "$(npm pack --silent "$1")" --wildcards "*/$command" && rm -- "$(find . -name '*.tgz')") >&2 || return
       dirname "$(find "$into/package" -name "$command")" ;;

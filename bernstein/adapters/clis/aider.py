@@ -123,6 +123,7 @@ class Aider:
         key_variable="OPENAI_API_KEY",
         login="set your model provider's API key",
         tool_files=(".aider.tags.cache.*",),
+        instruction_files=(".aider.conf.yml",),
     )
 
     def command(self, launch: Launch) -> Command:

@@ -135,6 +135,13 @@ def _retrying(event: Fields) -> Trouble:
 
 
 _WORK_ELSEWHERE_OR_LATER = "EnterWorktree,CronCreate,ScheduleWakeup,Monitor,Workflow"
+# Whether it reads AGENTS.md depends on its version, its settings and the folders above. So the prompt carries that.
+_ONLY_CLAUDE_MD = {
+    "pluginConfigs": {
+        name: {"options": {"instructionFiles": "claude-md"}}
+        for name in ("cc-plugin-agents-md@builtin", "agents-md@builtin")
+    }
+}
 
 
 class Claude:
@@ -174,10 +181,14 @@ class Claude:
         login="claude auth login",
         account=accounts.claude,
         tiers=("haiku", "sonnet", "opus"),
+        instruction_files=("CLAUDE.md", ".claude/CLAUDE.md"),
     )
 
     def command(self, launch: Launch) -> Command:
-        files = {"settings.json": orjson.dumps(_settings(launch)).decode(), **hook_files(launch)}
+        files = {
+            "settings.json": orjson.dumps(_settings(launch) | _ONLY_CLAUDE_MD).decode(),
+            **hook_files(launch),
+        }
         argv = [
             *("claude", "-p", "--output-format", "stream-json", "--verbose"),
             *option("--model", launch.model),

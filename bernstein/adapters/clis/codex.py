@@ -140,6 +140,7 @@ class Codex:
 
 def _settings(launch: Launch) -> Iterator[tuple[str, object]]:
     yield "approval_policy", "never"
+    yield "project_doc_max_bytes", 400_000  # or it cuts AGENTS.md short at 32 KiB
     if launch.guarded:
         yield "features.hooks", True
         yield "hooks.PreToolUse", hook_entries(launch, "codex")

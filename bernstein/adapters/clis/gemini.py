@@ -132,6 +132,7 @@ class Gemini:
         login="set GEMINI_API_KEY and choose it under /auth in `gemini`, or use `--cli antigravity`",
         account=accounts.gemini,
         tiers=("flash-lite", "flash", "pro"),
+        instruction_files=("GEMINI.md", ".gemini/settings.json"),
     )
 
     def command(self, launch: Launch) -> Command:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
     from pathlib import Path
 
+    from bernstein.config.model import Settings
     from bernstein.extension import Observe, PromptSection, SessionWatcher, Skill
     from bernstein.runtime.context import Context, ReadState
     from bernstein.runtime.ports import World
@@ -33,7 +34,7 @@ class KnowledgeExtension(Extension):
 
         return Knowledge(project)
 
-    def skills(self, root: Path) -> Iterable[Skill]:
+    def skills(self, root: Path, settings: Settings) -> Iterable[Skill]:
         from bernstein.extras.knowledge.skills import load_skills
 
         return load_skills(root).values()

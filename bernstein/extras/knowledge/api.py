@@ -13,10 +13,11 @@ from bernstein.core.knowledge import Lesson, SharedFact, folder_tags
 from bernstein.core.values import fingerprint
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extension import Skill
+from bernstein.extras.instructions import own_files
 from bernstein.extras.knowledge import diaries, facts
 from bernstein.extras.knowledge.diaries import Theme
 from bernstein.extras.knowledge.lessons import Lessons
-from bernstein.extras.knowledge.skills import load_skills
+from bernstein.extras.team import manifest
 from bernstein.gates.catalog import ALIASES, CHECKS, KINDS
 from bernstein.plan.model import Trust
 from bernstein.redaction import Redactor
@@ -144,7 +145,18 @@ class Knowledge:
         await client.submit(self._project, fact)
 
     def skills(self) -> dict[str, Skill]:
-        return load_skills(self._project.repository.root)
+        return self._project.skills(self._project.config().settings)
+
+    async def instructions(self, clis: Sequence[str] = (), *, write: bool = False) -> list[own_files.OwnFile]:
+        """What each CLI's own file needs in order to load AGENTS.md. With `write`, it is then given that."""
+        found = await own_files.survey(self._project, clis)
+        for file in found if write else ():
+            own_files.mend(self._project.repository.root, file)
+        return found
+
+    async def pin(self, *, write: bool = False) -> list[str]:
+        """What has drifted from the team's manifest. With `write`, the manifest then accepts it."""
+        return await manifest.pin(self._project, write=write)
 
 
 def _each(given: Iterable[str]) -> list[str]:

@@ -10,6 +10,8 @@ from bernstein import agent_requests
 from bernstein.cli.common import in_repository, json_option
 from bernstein.cli.text import columns, counted, one_line, say, say_json, warn
 from bernstein.errors import InputError
+from bernstein.extras.instructions.commands import instructions
+from bernstein.extras.team.commands import pin
 
 if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
@@ -37,7 +39,7 @@ def _refuse_json_in_a_session(as_json: bool) -> None:
         raise InputError("Inside an agent's session, the answer comes as text. Leave out --json.")
 
 
-@click.group()
+@click.group(commands=[instructions, pin])
 def knowledge() -> None:
     """Lessons, diaries, facts and skills: what later tasks are told of earlier ones."""
 
@@ -145,13 +147,14 @@ def lookup(tags: tuple[str, ...], as_json: bool) -> None:
 def skill(name: str | None, as_json: bool) -> None:
     """Print a skill pack, or list them."""
     _refuse_json_in_a_session(as_json)
-    if name and _asked_the_run("skill", name=name):
+    if _asked_the_run("skill", name=name):
         return
     skills = _using(lambda it: it.skills())
     if name is not None and name.lower() not in skills:
         raise InputError(f"There is no skill {name!r}. There are: {', '.join(skills)}.")
     if as_json:
-        say_json(skills[name.lower()] if name else list(skills.values()))
+        shown = {key: vars(it) | {"folder": it.folder and str(it.folder)} for key, it in skills.items()}
+        say_json(shown[name.lower()] if name else list(shown.values()))
     elif name:
         say(skills[name.lower()].body)
     else:

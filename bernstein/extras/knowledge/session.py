@@ -10,7 +10,7 @@ from bernstein.core.values import PromptInput
 from bernstein.extension import PromptSection, SessionWatcher
 from bernstein.extras.knowledge import facts
 from bernstein.extras.knowledge.lessons import Lessons, within
-from bernstein.extras.knowledge.skills import find_skill
+from bernstein.extras.knowledge.skills import answer, find_skill
 from bernstein.plan.model import TRUST_ORDER, UNTRUSTED, Trust
 from bernstein.runtime.context import Context, ReadState
 from bernstein.runtime.file_requests import Handler, Json
@@ -127,11 +127,14 @@ class KnowledgeRequests(SessionWatcher):
         return {"text": facts.listing(found)}
 
     async def _skill(self, _: str, request: Json) -> Json:
-        skill = find_skill(self._world.skills, request["name"])
-        await self._record(
-            PromptInput("skill", skill.name, "workspace" if skill.from_project else "operator")
-        )
-        return {"text": skill.body}
+        skills = self._world.skills
+        text = answer(skills, request["name"], request.get("file"))
+        if request["name"]:
+            skill = find_skill(skills, request["name"])
+            await self._record(
+                PromptInput("skill", skill.name, "workspace" if skill.from_project else "operator")
+            )
+        return {"text": text}
 
     async def _record(self, *inputs: PromptInput) -> None:
         if inputs:

@@ -44,13 +44,29 @@ PATH = "/mcp"
 @click.option(
     "--dir", "folder", default=".", type=click.Path(exists=True, file_okay=False), help="The repository."
 )
+@click.option(
+    "--client-dir", is_flag=True, help="Take the repository from the folder where the client works."
+)
 @listening_options(DEFAULT_PORT)
-def mcp(action: str | None, transport: str | None, tier: "Tier", folder: str, **address: Any) -> None:
+def mcp(
+    action: str | None, transport: str | None, tier: "Tier", folder: str, client_dir: bool, **address: Any
+) -> None:
     """Serve Bernstein's tools to an MCP client. Runs that it starts go on when the client has gone.
 
     Inside an agent's session, it serves only load_skill, publish_fact and lookup_facts.
     """
     require("mcp", "mcp")
+    if client_dir:  # A plugin's server is started in the plugin's own folder.
+        import psutil
+
+        if is_given("folder"):
+            raise InputError("Give --dir or --client-dir, not both.")
+        try:
+            os.chdir(psutil.Process(os.getppid()).cwd())
+        except (psutil.Error, OSError):
+            raise InputError(
+                "The client's folder cannot be found out. Name the repository with --dir."
+            ) from None
     over_http = any(map(is_given, address))
     if over_http and transport == "stdio":
         raise InputError("--host, --port, --allow-host, --no-auth and TLS are for --transport http.")
@@ -60,9 +76,7 @@ def mcp(action: str | None, transport: str | None, tier: "Tier", folder: str, **
 
         if over_http:
             raise InputError("Inside an agent's session, MCP is served over stdio only.")
-        anyio.run(
-            session_server(project_root(), os.environ.get(agent_requests.FOLDER_VARIABLE)).run_stdio_async
-        )
+        anyio.run(session_server(os.environ.get(agent_requests.FOLDER_VARIABLE)).run_stdio_async)
     elif over_http:
         listener, options = listen(**address)
         with listener:

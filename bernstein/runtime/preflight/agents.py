@@ -80,6 +80,8 @@ class AvailableAgents:
             self._vet_review(task)
 
     def vet(self, task: Task) -> None:
+        for extension in extensions():
+            extension.check_task(self.settings, task)
         self._vet_agents(task)
         self._vet_review(task)
 

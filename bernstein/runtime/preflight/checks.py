@@ -1,7 +1,7 @@
 """Everything that can be found out before a run spends money. It changes nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from bernstein.config.merge import effective
@@ -78,6 +78,7 @@ async def preflight(
         )
     own = {name: getattr(plan, name) for name in PLAN_SETTINGS}
     config = effective(project.config(), own, overrides, plan_source=plan.source or "the plan")
+    config = replace(config, settings=project.completed(config.settings))
     if config.settings.merge_queue.deterministic and config.settings.merge_queue.batch > 1:
         raise InputError(
             "merge_queue.batch lands round a failed change, so it cannot keep plan order. Drop one of them."
@@ -114,7 +115,7 @@ def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> 
     """A misspelt one would leave the role that was meant outside its sandbox."""
     if not settings.sandbox.roles:
         return []
-    known = {*project.skills(), *settings.roles, *settings.team, "summarizer", "tester"}
+    known = {*project.skills(settings), *settings.roles, *settings.team, "summarizer", "tester"}
     known.update(task.role for task in plan.tasks)
     warnings = []
     for role in (it for it in settings.sandbox.roles if it not in known):

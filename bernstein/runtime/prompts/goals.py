@@ -1,12 +1,11 @@
 """The prompts of those who plan a goal, and check it at the end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.sections import (
     MOST_PATHS_LISTED,
     bullets,
-    context_sections,
     join,
     quoted,
     section,
@@ -71,7 +70,7 @@ steps:
 
 
 def for_planning(
-    goal: str, world: World, paths: Sequence[str], context: Mapping[str, str], answer: str, errors: str
+    goal: str, world: World, paths: Sequence[str], context: Sequence[str], answer: str, errors: str
 ) -> str:
     settings = world.settings
     listing = sorted(sorted(paths, key=lambda path: path.count("/"))[:MOST_PATHS_LISTED])
@@ -84,15 +83,16 @@ def for_planning(
         section("How to plan", join(_PLANNING, _PLAN_FORM)),
         _roles(world),
         section("Constraints", bullets(settings.constraints)),
-        *context_sections(context),
+        *context,
         section("Files in the repository", quoted("\n".join(listing) + more)),
         section("The goal", goal),
         section("Your last answer could not be used", retry if errors else ""),
     )
 
 
-def for_goal_check(goal: str, world: World, tasks: Sequence[str], diff: str) -> str:
+def for_goal_check(goal: str, world: World, tasks: Sequence[str], diff: str, instructions: str) -> str:
     return join(
+        instructions,
         section("The goal", goal),
         section("What to do", join(_CHECKING_A_GOAL, _PLAN_FORM)),
         _roles(world),
@@ -106,5 +106,6 @@ def for_goal_check(goal: str, world: World, tasks: Sequence[str], diff: str) -> 
 
 
 def _roles(world: World) -> str:
-    authors = [name for name in world.skills if name not in ("manager", "resolver", "reviewer", "tester")]
+    roles = (name for name in world.skills if ":" not in name)  # The others are plugins' skills.
+    authors = [name for name in roles if name not in ("manager", "resolver", "reviewer", "tester")]
     return section("Roles", ", ".join(world.settings.team or authors))

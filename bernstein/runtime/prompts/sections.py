@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from bernstein.extension import PromptFilter
+from bernstein.extension import PromptFilter, PromptSection
 from bernstein.plan.model import Signal, Task
 from bernstein.runtime.ports import World
 from bernstein.text import clip, counted
@@ -55,6 +56,32 @@ async def context_files(
         ):
             found[path] = filters.text(data.decode(errors="replace"))
     return found
+
+
+class Audience(NamedTuple):
+    """Whom a prompt is for."""
+
+    cli: str
+    commit: str
+    """The one whose instructions hold."""
+    filters: PromptFilter
+    files: Sequence[str] = ()
+    """Where its work lies, as paths or globs. Empty if that could be anywhere."""
+    checked_out: str | None = None
+    """What its workspace holds, if that is not `commit`."""
+
+
+async def instructions_for(world: World, audience: Audience) -> list[PromptSection]:
+    return [part for it in world.extensions for part in await it.instructions(world, audience)]
+
+
+def not_among(instructions: Sequence[PromptSection], paths: Iterable[str]) -> list[str]:
+    told = {source.name for it in instructions for source in it.inputs}
+    return [it for it in paths if it.removeprefix("./") not in told]
+
+
+def as_text(sections: Iterable[PromptSection]) -> str:
+    return join(*(section(it.title, it.text) for it in sections))
 
 
 def whole_skill(world: World, name: str) -> str:

@@ -13,7 +13,11 @@ from bernstein.plan.model import Task
 from bernstein.runtime.context import Context, ReleaseWorkspace
 from bernstein.runtime.prompts.sections import (
     BYTES_PER_TOKEN,
+    Audience,
+    as_text,
     estimate_tokens,
+    filter_at,
+    instructions_for,
     join,
     quoted,
     section,
@@ -83,7 +87,9 @@ async def _summarized(
     world, name = context.world, f"{event.session}.summary"
     route = pinned(world.settings, world.settings.knowledge.summarizer)
     told = (section(f"Attempt {it.attempt}", _described(it)) for it in attempts)
-    prompt = join(section("What to do", _SUMMARIZING), task_section(task), *told)
+    audience = Audience(route.cli, base, await filter_at(world, base), task.files)
+    instructions = as_text(await instructions_for(world, audience))
+    prompt = join(instructions, section("What to do", _SUMMARIZING), task_section(task), *told)
     try:
         worktree = await acquire(context, name, "agent", base)
         answer = await ask_agent(

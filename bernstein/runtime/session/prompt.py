@@ -19,10 +19,13 @@ from bernstein.plan.model import Plan, Task, Trust
 from bernstein.runtime.context import ReadState
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.sections import (
+    Audience,
     bullets,
     context_files,
     context_sections,
+    instructions_for,
     join,
+    not_among,
     quoted,
     section,
     task_section,
@@ -36,7 +39,6 @@ MOST_FILES_SHOWN = 50
 LONGEST_SUMMARY = 1500
 LONGEST_FOLLOWED_SUMMARY = 6000
 LONGEST_FOLLOWED_DIFF = 40_000
-AGENTS_MD = "AGENTS.md"
 
 _RULES = """\
 - You work unattended, in a git checkout of your own: the current directory. Change nothing outside it.
@@ -236,13 +238,15 @@ async def for_work(
 ) -> tuple[list[str], list[PromptInput]]:
     """The prompt's sections, and what else went into them. What is the same across a run comes first, to be cached."""
     plan, settings, testing = given.plan, world.settings, given.turn.purpose is Purpose.TEST
-    guidance = () if world.adapter(given.route.cli).profile.capabilities.agents_md else (AGENTS_MD,)
-    shared_files = await context_files(
-        world, base, (*guidance, *settings.context_files, *plan.context_files), filters
-    )
-    own = (path for path in given.task.context_files if path not in shared_files)
+    # A task that names no files may work anywhere.
+    named = (*given.task.files, *given.task.context_files) if given.task.files else ()
+    told = await instructions_for(world, Audience(given.route.cli, base, filters, named))
+    shared = not_among(told, (*settings.context_files, *plan.context_files))
+    shared_files = await context_files(world, base, shared, filters)
+    own = (path for path in not_among(told, given.task.context_files) if path not in shared_files)
     task_files = await context_files(world, base, own, filters)
     added = [part for it in world.extensions for part in await it.prompt_sections(world, given, read_state)]
+    added += told
     sections = [
         section("How you work", _RULES + (f"\n- {HOW_TO_WORD_IT}" if checks_messages(given.gates) else "")),
         section("How it is checked", _checks(given.gates)),

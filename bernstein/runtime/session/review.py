@@ -8,8 +8,11 @@ from bernstein.journal.disk import read
 from bernstein.plan.model import Task
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.sections import (
+    Audience,
+    as_text,
     bullets,
     filter_at,
+    instructions_for,
     join,
     quoted,
     section,
@@ -59,8 +62,14 @@ async def for_review(world: World, given: SessionInput, commit: str) -> str:
     findings = quoted(bullets(f"{it.fingerprint} {world.redact(it.described)}" for it in given.findings))
     shown = bullets(_PROOFS[it] for it in given.proof if it in _PROOFS)
     outputs = [clip(it, LONGEST_GATE_OUTPUT) for it in re.split(r"(?m)^(?=== \S+: \w+\. )", gate_output)]
+    changes = [change for it in ranges for change in await repository.diff(*it)]
+    files = [path for it in changes for path in (it.path, it.old_path) if path]
+    # The author's own edits to the instructions must not instruct its reviewer.
+    before = work.base if work and not unchanged else commit
+    audience = Audience(given.route.cli, before, filters, files, checked_out=commit)
     return join(
         section("Your role", whole_skill(world, "reviewer")),
+        as_text(await instructions_for(world, audience)),
         section("Constraints", bullets(given.constraints(world.settings))),
         section("The plan", f"{given.plan.name}\n\n{background}" if background else ""),
         await followed_section(world, given.filtered(filters), filters),
