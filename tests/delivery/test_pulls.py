@@ -44,7 +44,11 @@ def test_a_run_on_the_users_branch_is_proposed_once_from_a_branch_of_its_own(scr
     )
     scratch.sh("git push -q origin main~1:refs/heads/shared")
     done = cli("pr")
-    assert "Updated" in done.out and "2 of 2 tasks landed" in pull.body and len(forge.pulls()) == 1
+    assert (
+        "Updated" in done.out
+        and "1 of 1 task landed (1 more was done already)" in pull.body
+        and len(forge.pulls()) == 1
+    )
 
     forge.close(pull.number)
     assert "which is closed" in cli("pr").out and len(forge.pulls()) == 1

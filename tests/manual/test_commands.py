@@ -11,6 +11,7 @@ from tests.manual.pages import PAGES, examples
 # What these need is not in a scratch project. `tests/cli/test_suggested_commands.py` parses them.
 NOT_RUN = {
     "connect": "a keychain",
+    "from-ticket": "a tracker",
     "worker|run .*--remote": "a Temporal server",
     "chat": "a chat service",
     "serve": "its default port",
