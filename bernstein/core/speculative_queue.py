@@ -146,7 +146,11 @@ class SpeculativeQueue(Generic[_Report]):
         while waiting and (entry := known.get((waiting[0].queue_number, self._end()))):
             entry.change = waiting.pop(0)  # Its evidence grows if it has passed once and did not land.
             self._join_line(entry)
-        return waiting if self._in_order else sorted(waiting, key=lambda it: not self._is_safe(it))
+        return (
+            waiting
+            if self._in_order
+            else sorted(waiting, key=lambda it: (not self._is_safe(it), it.queue_number))
+        )
 
     def _fill(self, waiting: list[PendingChange]) -> list[QueueEntry[_Report]]:
         new: list[QueueEntry[_Report]] = []

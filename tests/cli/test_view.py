@@ -29,7 +29,14 @@ def test_the_picture_fits_and_shows_what_is_under_way(width, height):
         task("next", TaskStatus.DONE),
     ]
     report = Report.model_construct(
-        tasks=tasks, queue=["next"], paused={}, cost_usd=1.0, budget_usd=5.0, agent_limit=2, seconds=3.0
+        tasks=tasks,
+        queue=["next"],
+        paused={},
+        cost_usd=1.0,
+        budget_usd=5.0,
+        branch="main",
+        agent_limit=2,
+        seconds=3.0,
     )
     console = Console(file=io.StringIO(), width=width)
 

@@ -40,7 +40,7 @@ def test_what_was_accepted_survives_a_kill_and_the_stream_resumes(scratch):
     scratch.init()
     scratch.script("slow", "touch $HERE/began; wait_for go; touch slow")
     scratch.script("next", "cp slow next")
-    scratch.script("plan", f"((START == 1)) && touch $HERE/planning && sleep 60; finish '{PLAN}'")
+    scratch.script("plan", f"touch $HERE/planning; wait_for go; finish '{PLAN}'")
     scratch.script("a", "touch a")
     scratch.script("b", "touch b")
     running, http = launch(scratch)

@@ -114,7 +114,7 @@ class Scenario:
         if random.random() < 0.3:
             gates += [config.GateSpec(name=it, command=it, inputs=(PARTS[it],)) for it in PARTS]
             if random.random() < 0.5:
-                gates[0] = gates[0].model_copy(update={"inputs": ("src", "tests", "shared")})
+                gates[0] = gates[0].model_copy(update={"inputs": ("src", "tests", "shared", "mine.txt")})
         return Scenario(seed, plan, settings, tuple(gates), hazards, can_review, done, sent_goals)
 
     @property
