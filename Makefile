@@ -55,7 +55,8 @@ $(BASE): pyproject.toml constraints.txt | $(BIN)/python
 	@$(PIP) install -c constraints.txt -e .
 	@touch $@
 
+# Most of the vendors' SDKs is never imported, and compiling it all would take longer than the rest.
 $(DEV): pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Bernstein, its extras and the development tools into .venv"
-	@$(PIP) install -c constraints.txt -e '.[all,dev]'
+	@$(PIP) install --no-compile -c constraints.txt -e '.[all,dev]'
 	@touch $@ $(BASE)
