@@ -33,6 +33,7 @@ _CLIS = {
     "continue": "clis.continue_cli:ADAPTER",
     "mini-swe-agent": "clis.mini_swe_agent:ADAPTER",
     "cursor": "clis.cursor:ADAPTER",
+    "ralphex": "clis.ralphex:ADAPTER",
 }
 _RUNNERS = {
     "acp:gemini": "acp:GEMINI",

@@ -1,5 +1,6 @@
 """The orchestrator of one repository."""
 
+import hmac
 import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -128,6 +129,10 @@ class Orchestrator:
     def is_agents_connection(self, client_port: int, server_port: int) -> bool:
         """Whether an agent or a gate of this repository made that connection. Call it from a thread."""
         return any(marks.owns_connection(it, client_port, server_port) for it in self._project.marks())
+
+    def secret_for(self, purpose: str) -> bytes:
+        """32 bytes that last as long as the audit key. They are derived from it, so there is one secret to keep."""
+        return hmac.digest(self._project.key(), f"bernstein secret for {purpose}".encode(), "sha256")
 
     def check_is_user(self) -> None:
         """Raises in a process that one of this repository's agents or gates started."""

@@ -64,3 +64,31 @@ def test_the_official_client_sends_follows_gets_and_cancels(scratch, monkeypatch
 
     asyncio.run(drive())
     assert scratch.landed() == ["a", "b", "add-c"]
+
+
+@pytest.mark.real("a2a")
+def test_the_official_sdk_verifies_the_card_with_the_key_that_it_names(scratch, monkeypatch):
+    if not os.environ.get("SEALED"):
+        pytest.skip("it runs only through tests/real/run.sh")
+    monkeypatch.setattr(sys, "path", [*sys.path, str(TOOLS / "a2a/library")])
+    import jwt
+    from a2a.client import A2ACardResolver
+    from a2a.utils.signing import InvalidSignaturesError, create_signature_verifier
+
+    scratch.init()
+    _, http = launch(scratch)
+    verify = create_signature_verifier(
+        lambda kid, jku: jwt.PyJWKSet.from_dict(httpx.get(jku, trust_env=False).json())[kid], ["EdDSA"]
+    )
+
+    async def fetch():
+        async with httpx.AsyncClient(trust_env=False) as session:
+            return await A2ACardResolver(session, str(http.base_url)).get_agent_card(
+                signature_verifier=verify
+            )
+
+    card = asyncio.run(fetch())
+    verify(card)
+    card.supported_interfaces[0].url = "https://elsewhere.test/a2a"
+    with pytest.raises(InvalidSignaturesError):
+        verify(card)

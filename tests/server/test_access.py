@@ -23,6 +23,7 @@ PUBLIC = {
     "/handoff/claim",
     "/webhooks/{forge}",
     "/.well-known/agent-card.json",
+    "/.well-known/jwks.json",
 }
 NOBODY = {"Authorization": ""}
 

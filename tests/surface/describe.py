@@ -17,7 +17,7 @@ import click
 from bernstein import InputError, Orchestrator, Settings
 from bernstein.cli import bernstein as root
 from bernstein.cli import commands_by_heading
-from bernstein.extras.mcp.tools import UserTools, user_server
+from bernstein.extras.mcp.tools import user_server, user_tools
 from bernstein.server import Listener, open_app
 from tests.manual.pages import ROOT, prose
 
@@ -130,7 +130,7 @@ async def with_mcp_table(orchestrator):
     """docs/server.md, with its table of tools made from their docstrings and from the schemas that clients get."""
     schemas = {it.name: it.input_schema for it in await user_server(orchestrator, "all").list_tools()}
     rows = ["| Tool | Tier | Role | Arguments | What it does |", "|---|---|---|---|---|"]
-    for tool in UserTools(orchestrator).all():
+    for tool in user_tools(orchestrator):
         schema = schemas[name := tool.function.__name__]
         arguments = [f"**{it}**" if it in schema.get("required", ()) else it for it in schema["properties"]]
         about = " ".join(inspect.getdoc(tool.function).split())

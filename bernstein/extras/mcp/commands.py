@@ -98,6 +98,7 @@ async def _serve_http(
     """Behind the task server's tokens and checks."""
     from mcp.server.transport_security import TransportSecuritySettings
 
+    from bernstein.extras.mcp.card import card_routes
     from bernstein.extras.mcp.tools import user_server
     from bernstein.extras.server.guard import Guard
     from bernstein.extras.server.listening import listening
@@ -112,7 +113,9 @@ async def _serve_http(
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     tokens = Tokens(orchestrator.root, orchestrator.environment)
-    guard = Guard(app, tokens, options, is_agents=orchestrator.is_agents_connection)
+    app.router.routes += (cards := card_routes(PATH, needs_token=options.auth))
+    public = {it.path for it in cards}
+    guard = Guard(app, tokens, options, public.__contains__, is_agents=orchestrator.is_agents_connection)
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with listening(guard, listener):
             with_token = f" with the token in {tokens.master_source}" if options.auth else ""

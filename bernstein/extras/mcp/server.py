@@ -1,14 +1,16 @@
 """The SDK's server, with tiers, roles and Bernstein's errors."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Literal, get_args
 
+from mcp.server.context import ServerRequestContext
+from mcp.server.extension import Extension
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
-from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
+from mcp.types import CallToolResult, ClientCapabilities, InputRequiredResult, ToolAnnotations
 
 from bernstein.errors import BernsteinError
 
@@ -28,9 +30,19 @@ class Tool:
 
 
 class ToolServer(MCPServer):
-    def __init__(self, tools: Iterable[Tool], instructions: str, tier: Tier = "all") -> None:
+    def __init__(
+        self,
+        tools: Iterable[Tool],
+        instructions: str,
+        tier: Tier = "all",
+        extensions: Sequence[Extension] = (),
+    ) -> None:
         super().__init__(
-            "bernstein", version=version("bernstein"), instructions=instructions, log_level="WARNING"
+            "bernstein",
+            version=version("bernstein"),
+            instructions=instructions,
+            log_level="WARNING",
+            extensions=extensions,
         )
         self._roles: dict[str, Role] = {}
         for tool in tools:
@@ -44,7 +56,8 @@ class ToolServer(MCPServer):
     ) -> CallToolResult | InputRequiredResult:
         for tool in await self.list_tools():
             if tool.name == name:
-                _check_role(self._roles[name], context)
+                if refusal := lacking(self._roles[name], context.request_context if context else None):
+                    raise ToolError(refusal)
                 _check_names(arguments, tool.input_schema.get("properties", {}))
         try:
             return await super().call_tool(name, arguments, context)
@@ -54,9 +67,9 @@ class ToolServer(MCPServer):
             raise
 
 
-def caller(context: Context[Any, Any] | None) -> tuple[str, str]:
+def caller(context: ServerRequestContext[Any, Any] | None) -> tuple[str, str]:
     """The name and role. Over standard streams it is the user, who started the server."""
-    request = context.request_context.request if context else None
+    request = context.request if context else None
     if request is None:
         return "mcp", "admin"
     from bernstein.extras.server.guard import GRANT
@@ -65,10 +78,17 @@ def caller(context: Context[Any, Any] | None) -> tuple[str, str]:
     return f"{grant.name} over mcp", grant.role
 
 
-def _check_role(needed: Role, context: Context[Any, Any] | None) -> None:
+def lacking(needed: Role, context: ServerRequestContext[Any, Any] | None) -> str | None:
+    """Why the caller is refused, if it is."""
     _, role = caller(context)
-    if role not in get_args(Role)[get_args(Role).index(needed) :]:
-        raise ToolError(f"This needs the role {needed}, and the token has {role}.")
+    is_enough = role in get_args(Role)[get_args(Role).index(needed) :]
+    return None if is_enough else f"This needs the role {needed}, and the token has {role}."
+
+
+def has_forms(client: ClientCapabilities | None) -> bool:
+    """Whether it can put a form to the person behind it."""
+    forms = client.elicitation if client else None
+    return forms is not None and (forms.url is None or forms.form is not None)
 
 
 def _check_names(arguments: Json, known: Json) -> None:

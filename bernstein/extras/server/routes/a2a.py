@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 from fastapi import HTTPException, Request, Response
 from pydantic import ValidationError
 
+from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.types import Refused, TaskStatus
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.server import a2a, bodies
@@ -19,6 +20,11 @@ from bernstein.extras.server.routes.common import Anyone, Call, Viewer, as_json,
 from bernstein.extras.server.routes.tasks import new_task, submit
 from bernstein.extras.server.stream import EventStream, Write
 from bernstein.plan.steps import headline
+
+if TYPE_CHECKING:
+    from bernstein.extras.server.a2a_signing import CardSigner
+
+KEYS = "/.well-known/jwks.json"
 
 router = new_router("a2a")
 public = new_router("a2a", public=True)
@@ -37,11 +43,24 @@ class RpcError(Exception):
         self.code, self.message = code, message
 
 
+def _signer(orchestrator: Orchestrator) -> "CardSigner":
+    from bernstein.extras.server.a2a_signing import CardSigner
+
+    return CardSigner(orchestrator.secret_for("the A2A card"))
+
+
 @public.get("/.well-known/agent-card.json")
 async def agent_card(service: Anyone, request: Request) -> dict[str, Any]:
     # The guard has checked the Host.
-    url = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}/a2a"
-    return a2a.card(url, service.orchestrator.root.name, needs_token=service.options.auth)
+    base = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"
+    card = a2a.card(f"{base}/a2a", service.orchestrator.root.name, needs_token=service.options.auth)
+    return _signer(service.orchestrator).signed(card, base + KEYS)
+
+
+@public.get(KEYS)
+async def card_keys(service: Anyone) -> dict[str, Any]:
+    """The public key that the agent card is signed with."""
+    return {"keys": [_signer(service.orchestrator).public_key]}
 
 
 @router.post(
