@@ -20,7 +20,7 @@ _SAID = {
 }
 
 
-@click.command()
+@click.command(short_help="Point CLAUDE.md and its like to AGENTS.md.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file is out of date.")
 @click.option("--cli", "clis", metavar="NAME", multiple=True, help="In place of claude and gemini.")
 @json_option

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bernstein.api.orchestrator import Orchestrator
 
 
-@click.command()
+@click.command(short_help="Pin the team, so that a run refuses drift.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if anything has drifted.")
 @json_option
 @pass_orchestrator
