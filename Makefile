@@ -6,10 +6,11 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # Tests spend some of their time waiting for processes, so one worker more than there are cores is quickest.
 JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
+DIST ?= dist
 BASE := .venv/installed-base
 DEV := .venv/installed-dev
 
-.PHONY: help install demo test test-real test-install lint bench docs constraints
+.PHONY: help install demo test test-real test-install lint bench docs sbom constraints
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -41,6 +42,11 @@ bench: $(DEV) ## Measure every figure of docs/performance.md
 
 docs: $(DEV) ## Write the command reference, and pin what is new in the public surface
 	$(BIN)/python -m tests.surface.describe
+
+sbom: $(DEV) ## Build the wheel, and write its CycloneDX SBOM beside it in dist/
+	rm -f "$(DIST)"/bernstein-*.whl "$(DIST)"/bernstein-*.cdx.json
+	$(BIN)/python -m hatchling build -t wheel -d "$(DIST)"
+	$(BIN)/python scripts/sbom.py "$(DIST)"/bernstein-*.whl
 
 constraints: $(BIN)/python ## Pin new dependencies in constraints.txt; delete a line first to upgrade it
 	$(PIP) install --dry-run --ignore-installed --report .venv/resolved.json -c constraints.txt '.[all,dev]'

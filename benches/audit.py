@@ -16,6 +16,7 @@ from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.extras.audit.receipts import RecordedRun, make_receipt
 from bernstein.extras.audit.signing import Signer
 from bernstein.gates.catalog import CHECKS
+from bernstein.git.repository import Repository
 from bernstein.journal import chain, entries, head, layout
 from bernstein.journal.disk import Folder
 from bernstein.journal.log import Journal, Reader, verify
@@ -61,9 +62,12 @@ def main() -> None:
         position, run = journal.position, journal.latest_run
         print(f"{position.seq} records, {position.offset / 1e6:.0f} MB")
 
+        repository = anyio.run(Repository.discover, Path(folder), os.environ)
+
         def receipt() -> bytes:
             lines = list(entries.lines(disk, key, position.run_start))
-            return make_receipt(RecordedRun(run, lines, entries.chain_id(disk)), Signer(key), Redactor({}))
+            recorded = RecordedRun(run, lines, entries.chain_id(disk))
+            return anyio.run(make_receipt, recorded, repository, Signer(key), Redactor({}))
 
         def whole_command() -> None:
             words = [sys.executable, "-m", "bernstein", "audit", "verify"]

@@ -1,6 +1,5 @@
 """What waits for the user's answer, and giving it, from any process and whether or not a run is live."""
 
-import getpass
 import time
 
 from bernstein.api import client
@@ -11,7 +10,7 @@ from bernstein.core.requests import find_task
 from bernstein.core.values import Card
 from bernstein.errors import InputError
 from bernstein.redaction import Redactor
-from bernstein.runtime.project import Project
+from bernstein.runtime.project import Project, login_name
 from bernstein.text import command
 
 SHORTEST_ID = 6
@@ -59,10 +58,3 @@ class Approvals:
         return await client.submit(
             self._project, ev.Answered(card.task, approved, card.digest, redact(note), by or login_name())
         )
-
-
-def login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return ""

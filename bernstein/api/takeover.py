@@ -12,7 +12,6 @@ from pathlib import Path
 
 from bernstein.adapters.registry import Registry
 from bernstein.api import client
-from bernstein.api.approvals import login_name
 from bernstein.api.edits_left import edits_left
 from bernstein.api.history import History
 from bernstein.api.tasks import NewTask, Tasks
@@ -37,7 +36,7 @@ from bernstein.runtime.hand_edits import HandEdits, commit_of
 from bernstein.runtime.landed import dependencies_on_branch
 from bernstein.runtime.needs import Action, Need
 from bernstein.runtime.preflight.gates import outside_a_run
-from bernstein.runtime.project import Project
+from bernstein.runtime.project import Project, login_name
 from bernstein.runtime.run import Run
 from bernstein.runtime.workspaces import combine, prepare
 from bernstein.text import clip, command, listed, one_line

@@ -1,11 +1,6 @@
 """`cost`: what has been spent, by run, task, role, model and day."""
 
-import csv
-import io
-import re
-import sys
 import time
-from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields
 from datetime import datetime
 from functools import partial
@@ -15,6 +10,7 @@ import click
 from bernstein.api.ledger import GROUPINGS, Charge, Saving, Total, breakdown, total
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import MOMENT, json_option, pass_orchestrator
+from bernstein.cli.spreadsheet import say_csv
 from bernstein.cli.text import counted, money, one_line, say, say_json, say_json_line
 
 ROWS_IN_OVERVIEW = 8
@@ -62,9 +58,9 @@ async def cost(
     charges = ledger.charges(run=run, since=since or 0)
     groups = {it: breakdown(charges, it) for it in by or GROUPINGS}
     if as_csv and by:
-        _say_csv([["by", *_names(Total)], *([it, *astuple(row)] for it in groups for row in groups[it])])
+        say_csv([["by", *_names(Total)], *([it, *astuple(row)] for it in groups for row in groups[it])])
     elif as_csv:
-        _say_csv([_names(Charge), *map(_csv_row, charges)])
+        say_csv([_names(Charge), *map(_csv_row, charges)])
     elif as_json:
         saving = ledger.saving(charges, against)
         say_json({"version": 1, "total": total(charges), "by": groups, "saving": saving})
@@ -131,12 +127,12 @@ async def _follow(
     charges = partial(orchestrator.costs.charges, run=run, since=since)
     shown = {(it.seq, it.at) for it in charges()[:-10]}
     if as_csv:
-        _say_csv([_names(Charge)])
+        say_csv([_names(Charge)])
     async for _ in orchestrator.history.changes(until_idle=True):
         for charge in (it for it in charges() if (it.seq, it.at) not in shown):
             shown.add((charge.seq, charge.at))
             if as_csv:
-                _say_csv([_csv_row(charge)])
+                say_csv([_csv_row(charge)])
             else:
                 say_json_line(charge) if as_json else say(_line(charge))
 
@@ -154,19 +150,3 @@ def _names(kind: type[Charge] | type[Total]) -> list[str]:
 def _csv_row(charge: Charge) -> list[object]:
     when = datetime.fromtimestamp(charge.at).astimezone().isoformat(timespec="seconds")
     return [when if name == "at" else getattr(charge, name) for name in _names(Charge)]
-
-
-def _say_csv(rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_inert(cell) for cell in row] for row in rows)
-    sys.stdout.write(text.getvalue())
-    sys.stdout.flush()
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula, and some split cells at a semicolon too."""
-    if isinstance(cell, float):
-        return f"{cell:.9f}".rstrip("0").removesuffix(".")
-    if not isinstance(cell, str):
-        return cell
-    return re.sub(r"""(^|;)(?=[ "]*[-=+@＝＋－＠])""", r"\1'", one_line(cell))

@@ -149,6 +149,8 @@ class RunStarted(InputEvent, name="run.started"):
     review_agents: ReviewAgents = field(default_factory=dict)
     waits_for: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By task, its dependencies in other parts of a larger run."""
+    by: str = ""
+    """The account that started it."""
     shares_agents: bool = False
     """It starts a session only on `AgentOffered`."""
 

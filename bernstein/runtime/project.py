@@ -1,5 +1,6 @@
 """A repository together with its `.sdd/` folder."""
 
+import getpass
 import os
 import random
 import shutil
@@ -41,6 +42,13 @@ if TYPE_CHECKING:
     from bernstein.sandboxes.checks import SandboxProbe
 
 LEAVING_SECONDS = 20
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"
 
 
 @dataclass

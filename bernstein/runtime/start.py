@@ -27,7 +27,7 @@ from bernstein.runtime.landed import dependencies_on_branch
 from bernstein.runtime.preflight.checks import find_target, preflight
 from bernstein.runtime.preflight.gates import signal_warnings
 from bernstein.runtime.prior_work import find_prior_work
-from bernstein.runtime.project import Project
+from bernstein.runtime.project import Project, login_name
 from bernstein.runtime.run import Run, record, recover
 from bernstein.text import command, listed
 
@@ -224,6 +224,7 @@ async def _open(project: Project, journal: Journal, request: RunRequest) -> Run:
         left_out=tuple(left_out),
         review_agents=checked.available.review_agents,
         waits_for=dict(request.waits_for),
+        by=login_name(),
         shares_agents=bool(request.part_of),
     )
     return await Run.open(world, journal, opening, [*checked.warnings, *notes])

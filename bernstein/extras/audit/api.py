@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from bernstein.extras.audit.run_end import bundle_address
 from bernstein.git.command import GitError
 from bernstein.journal import chain, entries, layout, log
 from bernstein.journal.entries import Line
+from bernstein.journal.history import histories
 from bernstein.journal.replay import Replay, Step, replay, restore
 from bernstein.redaction import Redactor
 from bernstein.runtime import start
@@ -31,6 +33,7 @@ from bernstein.runtime.run import record
 
 if TYPE_CHECKING:
     from bernstein.extras.audit.bundles import Bundle
+    from bernstein.extras.audit.compliance import ComplianceReport
     from bernstein.extras.audit.lineage import AllTasks, Origin, Taint
     from bernstein.extras.audit.receipts import RecordedRun
     from bernstein.extras.audit.signing import Signer
@@ -168,10 +171,10 @@ class Audit:
             return "invalid"
         return "signed" if signed.signer == self._signer().public_key else "invalid"
 
-    def receipt(self, run: str | None = None) -> tuple[Path, bytes]:
+    async def receipt(self, run: str | None = None) -> tuple[Path, bytes]:
         """Make a run's receipt from the journal, and keep it in `.sdd/receipts/`."""
         recorded = self._recorded(run)
-        self._disk.write(name := layout.receipt(recorded.run.id), receipt := self._receipt(recorded))
+        self._disk.write(name := layout.receipt(recorded.run.id), receipt := await self._receipt(recorded))
         return self._disk.path / name, receipt
 
     async def bundle(self, run: str | None = None, to: str | None = None) -> "Bundle":
@@ -188,11 +191,28 @@ class Audit:
                 stores.open_store, address, project.environment, settings.s3_endpoint
             ),
             recorded,
-            self._receipt(recorded),
+            await self._receipt(recorded),
             disk=self._disk,
             repository=project.repository,
             signer=self._signer(),
             redact=Redactor(project.environment),
+        )
+
+    async def report(
+        self,
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        key: str | None = None,
+        receipts: Sequence[str] = (),
+    ) -> "ComplianceReport":
+        """The period's changes, held against change-management controls. Raises `BrokenChain`."""
+        from bernstein.extras.audit.compliance import compliance_report
+
+        notes = (await self.verify()).notes
+        runs = await anyio.to_thread.run_sync(histories, self._lines())
+        return await compliance_report(
+            self._project, runs, notes, since=since, until=until, key=key, more=receipts
         )
 
     async def why(self, path: str, line: int | None = None, *, revision: str | None = None) -> list["Origin"]:
@@ -244,10 +264,16 @@ class Audit:
         lines = [line for line in self._lines() if line.run == state.id][: restored.records]
         return RecordedRun(state, lines, entries.chain_id(self._disk))
 
-    def _receipt(self, recorded: "RecordedRun") -> bytes:
+    async def _receipt(self, recorded: "RecordedRun") -> bytes:
         from bernstein.extras.audit.receipts import make_receipt
 
-        return make_receipt(recorded, self._signer(), Redactor(self._project.environment))
+        project, run = self._project, recorded.run.id
+        # A receipt that is up to date stays, since git may no longer have the commits that it was made from.
+        if self.signature_of(run) == "signed":
+            stored = (self._disk.path / layout.receipt(run)).read_bytes()
+            if json.loads(stored)["content"]["chain"]["head"] == recorded.lines[-1].hmac:
+                return stored
+        return await make_receipt(recorded, project.repository, self._signer(), Redactor(project.environment))
 
     def _inside(self, path: str) -> str:
         root = self._project.repository.root

@@ -1,5 +1,6 @@
 """What git says about the commits behind a path. No setting of the user's changes the answer."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -54,6 +55,13 @@ async def change_of_line(
         raise InputError(f"{path}:{line}: {error.said.removeprefix('fatal: ')}.") from None
     blamed = text(done.stdout).split()[0]
     return (await _log(repository, "-1", blamed, "--"))[0] if blamed.strip("0") else None
+
+
+async def commits_between(repository: Repository, start: float, end: float) -> list[PathCommit]:
+    """Those of HEAD that were committed in that time, without merges."""
+    head = await repository.resolve("HEAD")
+    bounds = [f"--max-age={int(start)}", *([f"--min-age={math.ceil(end) - 1}"] if end < math.inf else [])]
+    return await _log(repository, "--no-merges", *bounds, head, "--") if head else []
 
 
 async def is_shallow(repository: Repository) -> bool:

@@ -1,14 +1,18 @@
-"""A run's receipt. It depends on nothing but the run's records, so making it again gives the same bytes."""
+"""A run's receipt. It depends on nothing but the run's records and commits, so making it again gives the same bytes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import anyio.to_thread
+
 from bernstein.core.state import RunState
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.tasks import TaskState
+from bernstein.extras.audit.dependencies import dependency_changes
 from bernstein.extras.audit.signing import Signer, scrubbed, without_credentials
 from bernstein.journal.entries import Line
 from bernstein.journal.history import Json, RunHistory, TaskHistory, timestamp
+from bernstein.runtime.ports import Repository
 
 KIND = "receipt"
 
@@ -22,10 +26,29 @@ class RecordedRun:
     chain: str
 
 
-def make_receipt(recorded: RecordedRun, signer: Signer, redact: Callable[[str], str]) -> bytes:
+async def make_receipt(
+    recorded: RecordedRun, repository: Repository, signer: Signer, redact: Callable[[str], str]
+) -> bytes:
+    history = await anyio.to_thread.run_sync(RunHistory.of, recorded.lines)
+    content = await anyio.to_thread.run_sync(_content, recorded, history)
+    # An earlier release recorded no account. Its receipt is made again byte for byte, without these.
+    if starter := recorded.lines[0].data.get("by"):
+        landed = [(it.task, it.commit) for it in history.tasks.values() if it.commit]
+        content |= {"started_by": starter, "dependencies": await dependency_changes(repository, landed)}
+        for task in content["tasks"]:
+            task["asked_by"] = _asker(history, history.tasks[task["id"]])
+    return await anyio.to_thread.run_sync(lambda: signer.sign(KIND, scrubbed(content, redact)))
+
+
+def _asker(history: RunHistory, task: TaskHistory) -> str | None:
+    if by := task.labels.get("by") or (task.added.type == "run.started" and task.added.data["by"]):
+        return str(by)
+    return _asker(history, history.tasks[task.parent]) if task.parent else None
+
+
+def _content(recorded: RecordedRun, history: RunHistory) -> Json:
     run, lines = recorded.run, recorded.lines
-    history = RunHistory.of(lines)
-    content = {
+    return {
         "run": run.id,
         "state": "unfinished" if run.state == "running" else run.state,
         "reason": run.reason,
@@ -42,7 +65,6 @@ def make_receipt(recorded: RecordedRun, signer: Signer, redact: Callable[[str], 
         "denied_calls": [line.data for line in lines if line.type == "tool.denied"],
         "chain": {"id": recorded.chain, "first": lines[0].seq, "last": lines[-1].seq, "head": lines[-1].hmac},
     }
-    return signer.sign(KIND, scrubbed(content, redact))
 
 
 def _plan(line: Line) -> Json:

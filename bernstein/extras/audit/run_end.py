@@ -24,14 +24,14 @@ def bundle_address(where: str, run: str, root: Path, environment: Mapping[str, s
 async def write_receipt_and_evidence(world: World, run: RunState) -> list[str]:
     disk, signer, settings = world.disk, Signer(world.key), world.settings.audit
 
-    def sign() -> tuple[RecordedRun, bytes]:
+    def read() -> RecordedRun:
         since = entries.lines(disk, world.key, head.load(disk, world.key).run_start)
-        recorded = RecordedRun(run, [line for line in since if line.run == run.id], entries.chain_id(disk))
-        disk.write(layout.receipt(run.id), receipt := make_receipt(recorded, signer, world.redact))
-        return recorded, receipt
+        return RecordedRun(run, [line for line in since if line.run == run.id], entries.chain_id(disk))
 
     try:
-        recorded, receipt = await anyio.to_thread.run_sync(sign)
+        recorded = await anyio.to_thread.run_sync(read)
+        receipt = await make_receipt(recorded, world.repository, signer, world.redact)
+        await anyio.to_thread.run_sync(disk.write, layout.receipt(run.id), receipt)
     except Exception as error:
         return [f"The run has no receipt yet, and `bernstein audit receipt` makes one. {error}"]
     if not settings.evidence:

@@ -1,23 +1,28 @@
 """Checking a receipt anywhere: no repository or `.sdd/` is needed."""
 
+import glob
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import anyio.to_thread
 from pydantic import BaseModel, ConfigDict, Field
 
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.audit import bundles, receipts
+from bernstein.extras.audit import bundles, manifests, receipts
+from bernstein.extras.audit.dependencies import dependency_changes
 from bernstein.extras.audit.signing import NotVerified, Signed, Signer, open_signed, read_public_key
 from bernstein.extras.audit.stores import is_remote, open_store, read_file
 from bernstein.git.repository import Repository
 from bernstein.journal import chain, entries, layout
 from bernstein.journal.disk import Disk
+from bernstein.redaction import MASK
 from bernstein.runtime.project import Project
+from bernstein.text import counted, listed
 from bernstein.workspaces.task_folders import users_repository
 
 ObjectId = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
@@ -55,6 +60,10 @@ class ReceiptTask(_Part):
     unchanged: bool = False
     by: str | None = None
     done_elsewhere: bool = False
+    title: str = ""
+    trust: str = ""
+    findings: list[str] = []
+    asked_by: str | None = None
 
     @property
     def skipped(self) -> bool:
@@ -74,6 +83,53 @@ class ReceiptChain(_Part):
     head: str
 
 
+class DependencyChange(_Part):
+    task: str
+    file: str
+    ecosystem: str
+    name: str
+    change: str
+    before: list[str]
+    after: list[str]
+
+    def __str__(self) -> str:
+        versions = " to ".join(filter(None, (", ".join(self.before), ", ".join(self.after))))
+        return f"{self.change} {self.name} {versions}".rstrip() + f" in {self.file}"
+
+
+class UnreadFile(_Part):
+    task: str
+    file: str
+    reason: str
+
+
+class ReceiptDependencies(_Part):
+    version: int
+    changes: list[DependencyChange]
+    unread: list[UnreadFile]
+
+
+class ReceiptStep(_Part):
+    id: str
+    stage: str = ""
+
+
+class ReceiptPlan(_Part):
+    name: str = ""
+    source: str | None = None
+    description: str = Field(default="", exclude=True)
+    notes: dict[str, str] = Field(default={}, exclude=True)
+    tasks: list[ReceiptStep] = Field(default=[], exclude=True)
+
+
+class ReceiptGate(_Part):
+    name: str
+
+
+class ReceiptSettings(_Part):
+    gates: list[ReceiptGate] = []
+
+
 class Receipt(_Part):
     """The part of a receipt's content that is checked or shown."""
 
@@ -86,6 +142,12 @@ class Receipt(_Part):
     tasks: list[ReceiptTask]
     approvals: list[ReceiptApproval]
     chain: ReceiptChain
+    started_at: str | None = None
+    started_by: str | None = None
+    plan: ReceiptPlan = Field(default_factory=ReceiptPlan)
+    settings: list[ReceiptSettings] = Field(default=[], exclude=True)
+    dependencies: ReceiptDependencies | None = None
+    """None in a receipt that does not record them."""
 
 
 @contextmanager
@@ -136,16 +198,50 @@ async def check_repository(receipt: Receipt, repository: Repository, *, required
     )
 
 
-def check_journal(receipt: Receipt, disk: Disk, key: bytes | None) -> ReceiptCheck:
+async def check_dependencies(
+    receipt: Receipt, signed: ReceiptDependencies, repository: Repository
+) -> ReceiptCheck:
+    if signed.version != manifests.VERSION:
+        return ReceiptCheck(
+            "dependencies", "skipped", "another release of Bernstein read them in its own way"
+        )
+    landed = [(it.id, it.commit) for it in receipt.tasks if it.commit]
+    for task, commit in landed:
+        if not await repository.resolve(f"{commit}^"):
+            return ReceiptCheck("dependencies", "skipped", f"the commit before that of {task} is not here")
+    if not _is_masked_copy(signed.model_dump(), await dependency_changes(repository, landed)):
+        return ReceiptCheck(
+            "dependencies", "failed", "the landed commits do not have the changes that it lists"
+        )
+    detail = f"the landed commits have exactly the {counted(len(signed.changes), 'change')} that it lists"
+    if unread := list(dict.fromkeys(it.file for it in signed.unread)):
+        return ReceiptCheck("dependencies", "warning", f"{detail}. Changed, but not read: {listed(unread)}")
+    return ReceiptCheck("dependencies", "ok", detail)
+
+
+def _is_masked_copy(signed: Any, found: Any) -> bool:
+    """Which secrets the signer knew is not known here, so a mask stands for any text."""
+    if isinstance(signed, dict):
+        return all(_is_masked_copy(it, found[name]) for name, it in signed.items())
+    if isinstance(signed, list):
+        return len(signed) == len(found) and all(map(_is_masked_copy, signed, found))
+    if isinstance(signed, str) and MASK in signed:
+        return fnmatchcase(found, "*".join(map(glob.escape, signed.split(MASK))))
+    return bool(signed == found)
+
+
+def check_journal(
+    receipt: Receipt, disk: Disk, key: bytes | None, hmacs: Callable[[bytes], Mapping[int, str]]
+) -> ReceiptCheck:
     if not disk.size(layout.LOG) or entries.chain_id(disk) != receipt.chain.id:
         return ReceiptCheck("journal", "skipped", "the run's audit chain is not here")
     if key is None:
         return ReceiptCheck("journal", "skipped", "the key of the run's audit chain is not here")
     try:
-        heads = [line.hmac for line in entries.lines(disk, key) if line.seq == receipt.chain.last]
+        head = hmacs(key).get(receipt.chain.last)
     except chain.BrokenChain as broken:
         return ReceiptCheck("journal", "failed", f"{broken.place}: {broken.cause}")
-    if heads != [receipt.chain.head]:
+    if head != receipt.chain.head:
         detail = f"it lacks the receipt's record {receipt.chain.last}, so it was rolled back or rewritten"
         return ReceiptCheck("journal", "failed", detail)
     return ReceiptCheck(
@@ -176,51 +272,70 @@ async def verify_receipt(
     the current folder's if it does, and False none.
     """
     environment = dict(os.environ if environment is None else environment)
-    pinned = _given_key(key) if key is not None else None
+    pinned = given_key(key) if key is not None else None
     project = await _project(repository, environment)
     try:
-        return await _verify(os.fspath(address), pinned, project, repository is not True, environment)
+        return await Verifier(project, pinned, environment).verify(
+            os.fspath(address), required=repository is not True
+        )
     finally:
         if project:
             project.repository.close()
 
 
-async def _verify(
-    address: str, key: str | None, project: Project | None, required: bool, environment: Mapping[str, str]
-) -> Verification:
-    store = None
-    if is_remote(address) or Path(address).is_dir():
-        endpoint = project.config().settings.audit.s3_endpoint if project and is_remote(address) else None
-        store = await anyio.to_thread.run_sync(open_store, address, environment, endpoint)
-        data = await anyio.to_thread.run_sync(bundles.read_receipt, store)
-    elif Path(address).exists():
-        data = read_file(Path(address))
-    elif project and (in_repository := project.repository.root / address).is_file():
-        data = read_file(in_repository)  # As a summary names it, from wherever the user is.
-    else:
-        raise InputError(f"{address} does not exist. A repository's receipts are in .sdd/receipts/.")
-    signed = open_signed(receipts.KIND, data, address)
-    with well_formed(address):
-        receipt = Receipt.model_validate(signed.content)
-        bundle = await anyio.to_thread.run_sync(bundles.check_bundle, store, data, signed) if store else None
+class Verifier:
+    """For any number of receipts. It reads the journal once."""
 
-    audit_key = _audit_key(project)
-    pins = {key: "the key that you gave"} if key else await _pins(project, audit_key)
-    checks = [ReceiptCheck("signature", "ok", signed.signer), check_signer(signed, pins)]
-    if bundle:
-        gone = (
-            f". Gone before it was made: {', '.join(map(str, bundle.missing[:5]))}" if bundle.missing else ""
-        )
-        checks.append(
-            ReceiptCheck("evidence", "warning" if gone else "ok", f"all {bundle.items} items match{gone}")
-        )
-    if project:
-        checks.append(await check_repository(receipt, project.repository, required=required))
-        checks.append(check_journal(receipt, project.disk, audit_key))
-    else:
-        checks.append(ReceiptCheck("repository", "skipped", "none was looked at"))
-    verified = all(check.result != "failed" for check in checks)
-    return Verification(verified, signed.signer in pins, signed.signer, checks, receipt)
+    def __init__(self, project: Project | None, key: str | None, environment: Mapping[str, str]) -> None:
+        self._project, self._key, self._environment = project, key, environment
+        self._known: dict[int, str] = {}
+
+    def _hmacs(self, key: bytes) -> Mapping[int, str]:
+        assert self._project
+        self._known = self._known or {it.seq: it.hmac for it in entries.lines(self._project.disk, key)}
+        return self._known
+
+    async def verify(self, address: str, *, required: bool = False) -> Verification:
+        project, key, environment = self._project, self._key, self._environment
+        store = None
+        if is_remote(address) or Path(address).is_dir():
+            endpoint = project.config().settings.audit.s3_endpoint if project and is_remote(address) else None
+            store = await anyio.to_thread.run_sync(open_store, address, environment, endpoint)
+            data = await anyio.to_thread.run_sync(bundles.read_receipt, store)
+        elif Path(address).exists():
+            data = read_file(Path(address))
+        elif project and (in_repository := project.repository.root / address).is_file():
+            data = read_file(in_repository)  # As a summary names it, from wherever the user is.
+        else:
+            raise InputError(f"{address} does not exist. A repository's receipts are in .sdd/receipts/.")
+        signed = open_signed(receipts.KIND, data, address)
+        with well_formed(address):
+            receipt = Receipt.model_validate(signed.content)
+            bundle = (
+                await anyio.to_thread.run_sync(bundles.check_bundle, store, data, signed) if store else None
+            )
+
+        audit_key = _audit_key(project)
+        pins = {key: "the key that you gave"} if key else await _pins(project, audit_key)
+        checks = [ReceiptCheck("signature", "ok", signed.signer), check_signer(signed, pins)]
+        if bundle:
+            gone = (
+                f". Gone before it was made: {', '.join(map(str, bundle.missing[:5]))}"
+                if bundle.missing
+                else ""
+            )
+            checks.append(
+                ReceiptCheck("evidence", "warning" if gone else "ok", f"all {bundle.items} items match{gone}")
+            )
+        if project:
+            checks.append(commits := await check_repository(receipt, project.repository, required=required))
+            if receipt.dependencies and commits.result in ("ok", "warning"):
+                checks.append(await check_dependencies(receipt, receipt.dependencies, project.repository))
+            checks.append(check_journal(receipt, project.disk, audit_key, self._hmacs))
+        else:
+            checks.append(ReceiptCheck("repository", "skipped", "none was looked at"))
+        verified = all(check.result != "failed" for check in checks)
+        return Verification(verified, signed.signer in pins, signed.signer, checks, receipt)
 
 
 async def _project(where: str | os.PathLike[str] | bool, environment: Mapping[str, str]) -> Project | None:
@@ -235,7 +350,7 @@ async def _project(where: str | os.PathLike[str] | bool, environment: Mapping[st
         raise
 
 
-def _given_key(key: str) -> str:
+def given_key(key: str) -> str:
     if os.path.isfile(key):
         return read_public_key(read_file(Path(key)).decode(errors="replace"), key)
     return read_public_key(key, "The key that you gave names no file, and")

@@ -15,10 +15,12 @@ import orjson
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import MOMENT, OUTPUT_FILE, in_repository, json_option
+from bernstein.cli.spreadsheet import inert_cell
 from bernstein.cli.text import counted, one_line, say, say_json, warn
 from bernstein.errors import BernsteinError
 from bernstein.extras.audit.api import Audit
 from bernstein.extras.audit.commands.lineage import taint, why
+from bernstein.extras.audit.commands.report import report
 from bernstein.journal.history import timestamp
 
 _T = TypeVar("_T")
@@ -33,7 +35,7 @@ def with_audit(work: Callable[[Audit], _T]) -> _T:
     return in_repository(opened)
 
 
-@click.group(commands=[why, taint])
+@click.group(commands=[why, taint, report])
 def audit() -> None:
     """Check and query the record of every run, .sdd/audit.log.
 
@@ -187,9 +189,7 @@ def export(form: str, output: Path | None, **filters: Any) -> None:
 def _rows(lines: Iterable[str]) -> Iterator[list[str]]:
     yield ["seq", "time", "run", "type", "task", "data", "hmac"]
     for it in map(orjson.loads, lines):
-        task = one_line(it["data"].get("task", ""))
-        # A spreadsheet would take these for a formula.
-        task = f"'{task}" if task.startswith(("=", "+", "-", "@")) else task
+        task = str(inert_cell(it["data"].get("task", "")))
         yield [it["seq"], timestamp(it["at"]), it["run"], it["type"], task, _json(it["data"]), it["hmac"]]
 
 
@@ -205,7 +205,7 @@ def key(pem: bool) -> None:
 @click.option("-o", "--output", type=OUTPUT_FILE, help="Put a copy here.")
 def receipt(run: str | None, output: Path | None) -> None:
     """Make a run's receipt again, and print its path."""
-    path, data = with_audit(lambda audit: audit.receipt(run))
+    path, data = in_repository(lambda orchestrator: orchestrator.audit.receipt(run))
     if output:
         output.write_bytes(data)
     say(str(output or os.path.relpath(path)))

@@ -45,7 +45,7 @@ def verify(receipt: str, key: str | None, repo: str | None, no_repo: bool, as_js
         _show(found.receipt)
         for check in found.checks:
             say(
-                f"  {check.result:<8} {check.name:<11} {one_line(check.detail)}",
+                f"  {check.result:<8} {check.name:<12} {one_line(check.detail)}",
                 colour=_COLOURS.get(check.result),
             )
         say(
@@ -61,6 +61,9 @@ def _show(receipt: Receipt) -> None:
     rows = [_row(task) for task in sorted(receipt.tasks, key=lambda it: not (it.commit and it.proof == []))]
     rows += [[it.task or "plan", it.outcome, it.by, "", f"{it.kind} approval"] for it in receipt.approvals]
     more = [f"  ... and {len(rows) - _MOST_ROWS} more"] if rows[_MOST_ROWS:] else []
+    changes = receipt.dependencies.changes if receipt.dependencies else []
+    more += [f"  {one_line(f'{it.task} {it}')}" for it in changes[:_MOST_ROWS]]
+    more += [f"  ... and {len(changes) - _MOST_ROWS} more dependencies"] if changes[_MOST_ROWS:] else []
     say("\n".join([*columns(rows[:_MOST_ROWS]), *more, ""]))
 
 
