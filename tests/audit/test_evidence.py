@@ -94,7 +94,7 @@ def test_a_runs_dependencies_and_who_asked_and_approved_are_signed_checked_and_r
     report = command(scratch, "audit", "report", "--since", "today", "--json").report
     deps = report["changes"][0]
     assert (deps["asked_by"], deps["approved_by"], deps["proof"]) == ("asker", "approver", ["review"])
-    assert len(deps["dependencies"]) == 3 and "not a certification" in report["notice"]
+    assert len(deps["dependencies"]) == 4 and "not a certification" in report["notice"]
     gaps = [(it["control"], it["task"]) for it in report["exceptions"]]
     assert gaps == [("proven", "stuck"), ("recorded", ""), ("recorded", "")], report["exceptions"]
     text, table = command(scratch, "audit", "report").out, command(scratch, "audit", "report", "--csv").out

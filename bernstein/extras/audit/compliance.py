@@ -8,7 +8,15 @@ from datetime import datetime
 from bernstein.errors import InputError
 from bernstein.extras.audit.changes import PathCommit, commits_between
 from bernstein.extras.audit.signing import NotVerified
-from bernstein.extras.audit.verification import Receipt, ReceiptTask, Verifier, given_key, well_formed
+from bernstein.extras.audit.verification import (
+    DependencyChange,
+    Receipt,
+    ReceiptTask,
+    UnreadFile,
+    Verifier,
+    given_key,
+    well_formed,
+)
 from bernstein.gates.catalog import PROOF_GATES
 from bernstein.journal import layout
 from bernstein.journal.history import RunHistory, timestamp
@@ -182,7 +190,8 @@ def _change(receipt: Receipt, task: ReceiptTask) -> Change:
     cards = [
         it for it in receipt.approvals if it.task == task.id and it.kind in ("landing", "review", "findings")
     ]
-    changes = receipt.dependencies.changes if receipt.dependencies else []
+    found = receipt.dependencies
+    changes: list[DependencyChange | UnreadFile] = [*found.changes, *found.unread] if found else []
     return Change(
         receipt.run,
         task.id,
@@ -196,7 +205,7 @@ def _change(receipt: Receipt, task: ReceiptTask) -> Change:
         task.gates,
         task.proof or [],
         cards[-1].by if cards and cards[-1].outcome == "approved" else None,
-        [str(it) for it in changes if it.task == task.id],
+        [str(it) for it in changes if it.task == task.id] if found else ["not recorded"],
     )
 
 

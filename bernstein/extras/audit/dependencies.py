@@ -23,7 +23,7 @@ async def dependency_changes(repository: Repository, landed: Iterable[tuple[str,
                 continue
             (ecosystem, read), place = known, {"task": task, "file": path.encode(errors="replace").decode()}
             if read is None:
-                unread.append(place | {"reason": "this kind of file is not read"})
+                unread.append(place | {"reason": "it is of a kind that has no reader"})
                 continue
             before, after = [
                 await anyio.to_thread.run_sync(manifests.versions, read, await repository.read(it, path))

@@ -102,6 +102,9 @@ class UnreadFile(_Part):
     file: str
     reason: str
 
+    def __str__(self) -> str:
+        return f"{self.file or 'a file'} was not read, since {self.reason}"
+
 
 class ReceiptDependencies(_Part):
     version: int
