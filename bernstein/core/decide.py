@@ -287,9 +287,14 @@ def merge_command(run: RunState) -> str:
 def _ending(run: RunState, now: float) -> ev.RunEnded:
     counts = run.task_index.counts
     left = len(run.tasks) - counts[TaskStatus.CLOSED]
-    if not (left or run.diverted or run.left_out or run.unplanned or goals.unfinished(run)):
+    # A part is told to wind down only once its target has been gated beside the other parts' last landings.
+    unchecked = run.shares_agents and run.stay_open
+    red = run.shares_agents and run.target_failure
+    if not (
+        left or unchecked or red or run.diverted or run.left_out or run.unplanned or goals.unfinished(run)
+    ):
         return ev.RunEnded("succeeded")
-    if run.stopping and (left or run.unplanned or goals.due(run)):
+    if run.stopping and (left or unchecked or run.unplanned or goals.due(run)):
         return ev.RunEnded("stopped", run.reason)
     causes = []
     if unanswered := [run.cards[digest].task or "the plan" for digest in run.card_deadlines]:
@@ -304,6 +309,8 @@ def _ending(run: RunState, now: float) -> ev.RunEnded:
         causes += [f"{name} is paused: {it.paused}" for name, it in run.providers.items() if it.paused]
         if any(not scheduler.routes(run, task) for task in run.task_index.having(TaskStatus.OPEN)):
             causes.append("some tasks are for outside workers, who claim them from `bernstein serve`")
+    if red and not left:
+        causes.append(f"{run.branch} does not pass {red.gate} beside the other repositories as they are now")
     if run.diverted:
         causes.append(f"the work is on {run.branch}, not on {run.target}, because {run.diverted}")
     if left and not causes:

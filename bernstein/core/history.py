@@ -281,6 +281,7 @@ def _prior_work(run: RunState, task: TaskState) -> PriorWork:
         evidence=task.evidence,
         account=task.author_summary,
         tests=task.tests,
+        was_ahead=task.was_ahead,
     )
 
 

@@ -271,7 +271,10 @@ def _target_moved(state: State, run: RunState, event: ev.TargetMoved, at: float)
 
 def target_failed(decision: Decision, event: ev.TargetFailed) -> None:
     decision.emit(event)
-    decision.warn(f"Before any change, {event.failure.message}. New tasks wait until that is mended.")
+    if decision.run.shares_agents and decision.run.is_all_closed:
+        decision.warn(f"With every task landed, {event.failure.message}.")
+    else:
+        decision.warn(f"Before any change, {event.failure.message}. New tasks wait until that is mended.")
 
 
 @on(ev.TargetFailed)

@@ -87,6 +87,8 @@ class SpeculativeQueue(Generic[_Report]):
         self.entries: list[QueueEntry[_Report]] = []
         self.apart: list[QueueEntry[_Report]] = []
         self.passed_once: dict[int, _Report] = {}
+        self._passed_on: dict[int, set[int]] = {}
+        """For each of those, the changes that it stood on and that have yet to land."""
         self._largest_batch, self._in_order = batch, in_order
         self._changes: list[PendingChange] = []
         self._touched: Mapping[int, frozenset[str]] = {}
@@ -101,6 +103,7 @@ class SpeculativeQueue(Generic[_Report]):
         self._changes, self._touched = changes, touched
         numbers = {it.queue_number for it in changes}
         self.passed_once = {number: it for number, it in self.passed_once.items() if number in numbers}
+        self._passed_on = {number: self._passed_on[number] for number in self.passed_once}
         self._split = {number: size for number, size in self._split.items() if number in numbers}
 
     @property
@@ -205,7 +208,9 @@ class SpeculativeQueue(Generic[_Report]):
     def _last_to_share_a_gate(self, change: PendingChange) -> QueueEntry[_Report] | None:
         own = self._touched[change.queue_number]
         others = (
-            it for it in reversed((*self.entries, *self.apart)) if not (it.is_out or it.change.will_wait)
+            it
+            for it in reversed((*self.entries, *self.apart))
+            if not (it.is_out or it.change.will_wait or change.queue_number in it.after)
         )
         return next((it for it in others if own & self._touched.get(it.number, own)), None)
 
@@ -247,6 +252,11 @@ class SpeculativeQueue(Generic[_Report]):
             entry.gating = True
         return starting
 
+    def still_shown(self, entry: QueueEntry[_Report]) -> _Report | None:
+        """Its earlier pass, unless that stood on a change which it has lost: its proof and findings may differ now."""
+        report = self.passed_once.get(entry.number)
+        return report if report and self._passed_on[entry.number] <= self._built_on(entry) else None
+
     def suspected(self, entry: QueueEntry[_Report]) -> None:
         """A gate has failed on it once. Those behind it do not wait to hear whether that was a flake."""
         if entry in self.entries and len(batch := self._batch_ending_at(entry)) > 1:
@@ -273,6 +283,7 @@ class SpeculativeQueue(Generic[_Report]):
             return
         if passed and entry.full:
             self.passed_once[entry.number] = report
+            self._passed_on[entry.number] = set(self._built_on(entry))
             self._note(entry, True)
             if entry.number in self._split:  # The culprit is among the rest.
                 rest = [it.number for it in self.entries if it.number in self._split]
@@ -320,6 +331,8 @@ class SpeculativeQueue(Generic[_Report]):
         for other in (*self.entries, *self.apart):
             other.onto = commit if other.onto == entry.built.commit else other.onto
             other.after.discard(entry.number)
+        for numbers in self._passed_on.values():
+            numbers.discard(entry.number)
         self.leave(entry)
 
     def leave(self, entry: QueueEntry[_Report]) -> None:

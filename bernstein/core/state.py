@@ -318,6 +318,10 @@ class RunState:
             return self.outside_needs(self.tasks[task.parent])
         return self.waits_for.get(task.id, ())
 
+    @property
+    def is_all_closed(self) -> bool:
+        return self.task_index.counts[TaskStatus.CLOSED] == len(self.tasks)
+
     def unmet_outside(self, task: TaskState) -> list[str]:
         return [it for it in self.outside_needs(task) if not (it in self.outside and self.outside[it].landed)]
 

@@ -143,6 +143,11 @@ class TaskState:
         return self.status is TaskStatus.OPEN and self.next_purpose is Purpose.REVIEW
 
     @property
+    def was_ahead(self) -> bool:
+        """Its work was begun before its dependencies' was final, and has not been to the gates since."""
+        return bool(self.last_started_on or self.prior_work.was_ahead) and not self.queue_number
+
+    @property
     def needs_no_change(self) -> bool:
         """So its author says. Once it is closed, that has been checked."""
         return self.prior_work.unchanged or bool(self.work and self.work.unchanged)

@@ -253,6 +253,8 @@ class PriorWork:
     unchanged: bool = False
     """An earlier run found that it needs no change."""
     by_hand: ByHand | None = None
+    was_ahead: bool = False
+    """The work was begun on its dependencies' unlanded work."""
 
     @property
     def is_closed(self) -> bool:

@@ -183,7 +183,7 @@ class MergeQueue(Actor[Message]):
         await self._stop_checking_target()
         self._target = "fails" if report.failure else "passes"
         if report.failure and not self._is_landing:
-            self._write_log("target", 0, report.gates)
+            write_gate_log(self._context, "target", 0, report.gates)
             await self._context.report(
                 ev.TargetFailed(self._speculation.tip, replace(report.failure, output=""))
             )
@@ -276,7 +276,7 @@ class MergeQueue(Actor[Message]):
                 entry.onto,
                 baseline,
                 self._gates_at(baseline or entry.onto).specs,
-                speculation.passed_once.get(entry.number),
+                speculation.still_shown(entry),
                 partial(self.ref.tell_urgent, _Suspected(entry)),
             )
             self._runners[name] = entry
@@ -394,7 +394,7 @@ class MergeQueue(Actor[Message]):
     def _log(self, entry: _Entry) -> tuple[GateResult, ...]:
         """Output goes to a file. The journal gets the results without it."""
         results = entry.report.gates if entry.report else ()
-        self._write_log(entry.change.task.id, entry.change.queue_number, results)
+        write_gate_log(self._context, entry.change.task.id, entry.change.queue_number, results)
         return tuple(
             replace(
                 it,
@@ -405,12 +405,13 @@ class MergeQueue(Actor[Message]):
             for it in results
         )
 
-    def _write_log(self, task: str, queue_number: int, results: Sequence[GateResult]) -> None:
-        if text := "".join(
-            f"== {it.gate}: {it.status}. {it.summary}\n{it.output}\n" for it in results if it.output
-        ):
-            name = layout.gate_log(self._context.run, task, queue_number)
-            self._context.world.disk.write(name, text.encode(errors="replace"))
+
+def write_gate_log(context: Context, task: str, queue_number: int, results: Sequence[GateResult]) -> None:
+    if text := "".join(
+        f"== {it.gate}: {it.status}. {it.summary}\n{it.output}\n" for it in results if it.output
+    ):
+        name = layout.gate_log(context.run, task, queue_number)
+        context.world.disk.write(name, text.encode(errors="replace"))
 
 
 async def build(

@@ -14,6 +14,7 @@ from bernstein.core.state import RunState
 from bernstein.core.statuses import SETTLED, GoalStatus, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import Card, FailureKind
+from bernstein.journal import layout
 from bernstein.text import command, counted, one_line
 
 NeedKind = Literal[
@@ -202,6 +203,11 @@ def _resume(run: RunState, state: str, now: float) -> tuple[str, Action] | None:
     unfinished = any(task.status not in SETTLED | {TaskStatus.PLANNED} for task in tasks)
     unfinished |= bool(run.unplanned or goals.due(run))
     unfinished |= any(it.status is GoalStatus.NO_VERDICT for it in run.goals.values())
+    if run.shares_agents and run.target_failure and run.is_all_closed:
+        log = f"{layout.FOLDER}/{layout.gate_log(run.id, 'target', 0)}"
+        return f"{run.branch} fails its gates: see {log}", Action(
+            resume, "after you mend it, to check it again"
+        )
     if unfinished and (spent := budget.exhausted_budget(run, now)):
         text = f"the {spent.setting} is spent"
         if spent.setting == "daily_budget":

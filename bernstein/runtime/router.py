@@ -88,9 +88,7 @@ class SignalTrials:
         )
         ahead = await context.read_run(lambda run: list(unlanded_base(run, run.tasks[name]).values()))
         tip = await context.world.repository.resolve(f"refs/heads/{branch}")
-        if (
-            commit := tip and await with_unlanded(context.world, tip, ahead)
-        ) is None:  # Its session will say why.
+        if (commit := tip and await with_unlanded(context, tip, ahead)) is None:  # Its session will say why.
             return SignalsTried(name, "")
         commands = [it for it in commands_of(task) if not is_a_gates_command(it, gates)]
         results = await self._run_all(commands, commit)

@@ -269,12 +269,18 @@ async def combine(world: World, onto: str, work: Work) -> MergeResult:
     )
 
 
-async def with_unlanded(world: World, tip: str, changes: Sequence[Work]) -> str | None:
-    """The commit that a task starts ahead on. None if one of the changes conflicts, or git has lost it."""
+async def with_unlanded(context: Context, tip: str, changes: Sequence[Work]) -> str | None:
+    """The commit that a task starts ahead on. None if one of the changes could not land there as it is."""
+    world, repository, message = context.world, context.world.repository, "Work that this task depends on\n"
     for work in changes:
-        if not await world.repository.is_whole(work) or (merged := await combine(world, tip, work)).conflicts:
+        if not await repository.is_whole(work) or (merged := await combine(world, tip, work)).conflicts:
             return None
-        tip = await world.repository.commit(merged.tree, tip, "Work that this task depends on\n")
+        commit = await repository.commit(merged.tree, tip, message)
+        try:
+            relocked = await relocked_tree(context, commit, paths_in(await repository.diff(tip, commit)))
+        except SetupFailed:
+            return None
+        tip = await repository.commit(relocked, tip, message) if relocked else commit
     return tip
 
 

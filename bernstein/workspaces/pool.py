@@ -272,6 +272,10 @@ class WorkspacePool:
             if data is not None:
                 path.write_bytes(data)
 
+    def move_branch(self, name: str, branch: str, commit: str) -> None:
+        """In the workspace's own git, until its next use."""
+        self.edit(name, {f".git/refs/heads/{branch}": f"{commit}\n".encode()})
+
     async def collect(self, name: str, expected: Expected) -> Collected:
         """Commits the agent's work under a ref, whatever it did with git."""
         if not self.exists(name):

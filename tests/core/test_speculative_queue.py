@@ -216,6 +216,25 @@ def test_a_suspect_that_was_only_flaky_unseats_no_one():
     assert harness.being_gated() == ["base/1", "base/1/0"]
 
 
+def test_what_was_found_of_a_change_is_looked_for_again_if_one_that_it_stood_on_fails():
+    for first, earlier in (("good", "green"), ("finding", None)):
+        harness = Harness([first, "good"], window=2)
+        harness.build_all()
+        harness.judge_commit("base/0/1")
+        harness.judge_commit("base/0")
+        harness.queue.tip += "/user" * (first == "good")
+        harness.build_all()
+        assert harness.queue.still_shown(harness.queue.entries[-1]) == earlier
+
+
+def test_a_change_is_never_built_on_one_that_holds_it():
+    harness = Harness(["good"] * 2, window=3, touched=dict.fromkeys((0, 1), frozenset("a")))
+    harness.build_all()
+    del harness.queue.apart[0]  # As when what it said of the target is outdated.
+    harness.build_all()
+    assert sorted(harness.being_gated()) == ["base/0", "base/0/1"]
+
+
 def test_when_many_fail_the_line_is_short_and_the_rest_are_checked_alone():
     harness = Harness(["good"] * 8, window=5, past=[True, False] * 10)
     harness.build_all()

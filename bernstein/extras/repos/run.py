@@ -1,7 +1,7 @@
 """Carrying out the parts as one run.
 
 All that passes between them is worked out from their journals after every record, so none of it has to survive a
-crash: the next look finds whatever a part has not been told.
+crash: the next look finds whatever a part has not been told. When all are idle, each target is gated beside the others.
 """
 
 import contextlib
@@ -15,10 +15,15 @@ import anyio
 from bernstein.core import budget, scheduler
 from bernstein.core import events as ev
 from bernstein.core.decide import is_idle
+from bernstein.core.decision import blocked_by
 from bernstein.core.state import RunState, State
 from bernstein.core.statuses import STUCK, TaskStatus
+from bernstein.core.values import FailureKind
 from bernstein.errors import BernsteinError
 from bernstein.plan.model import EarlierTask
+from bernstein.runtime.context import Context
+from bernstein.runtime.gate_runner import GatesAt, gates_after, judge_target
+from bernstein.runtime.merge_queue import write_gate_log
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run
@@ -66,6 +71,9 @@ class CombinedRun(Run):
         self._on_branches, self._combine = on_branches, combine
         self._changed, self._done = anyio.Event(), anyio.Event()
         self._outcome = None
+        self._checked: list[str | None] = []
+        """The tips at which the repositories were last gated together."""
+        self._checking = anyio.CancelScope()
 
     def events(self) -> AsyncIterator[ev.Record]:
         return _Events(self._parts, lambda: self._changed)
@@ -103,12 +111,15 @@ class CombinedRun(Run):
     async def _watch(self, part: Part) -> None:
         try:
             with named(part.name):
-                async for _ in part.run.events():
+                async for record in part.run.events():
+                    if isinstance(record.event, ev.StopRequested):
+                        self._checking.cancel()
                     self._wake()
                 part.report = await part.run.wait()
         except Exception as error:
             self._outcome = self._outcome or error
         part.is_over = True
+        self._checking.cancel()
         self._wake()
         if part.report is None:
             await self.stop(hard=True, reason=f"its part in {part.name} could not go on")
@@ -144,9 +155,38 @@ class CombinedRun(Run):
                 self._turns.remove(part_ready)
                 self._turns.append(part_ready)
                 await part_ready.run.context.submit(ev.AgentOffered())
-        elif not self._stay_open and all(is_idle(states[it], runs[it], now) for it in live):
-            for part in (it for it in live if runs[it].stay_open):
-                await part.run.context.submit(ev.WindingDown())
+        elif all(is_idle(states[it], runs[it], now) for it in live):
+            is_whole = len(live) == len(self._parts) and not any(it.stopping for it in runs.values())
+            if is_whole and await self._check_together(runs):
+                self._wake()
+            elif not self._stay_open:
+                for part in (it for it in live if runs[it].stay_open and not runs[it].stopping):
+                    await part.run.context.submit(ev.WindingDown())
+
+    async def _check_together(self, runs: dict[Part, RunState]) -> bool:
+        """A landing in one repository may have broken or mended another. False if none has moved since last time."""
+        with anyio.CancelScope() as self._checking:
+            tips = [await it.project.repository.resolve(f"refs/heads/{runs[it].branch}") for it in runs]
+            if tips == self._checked:
+                return False
+            for (part, run), tip in zip(runs.items(), tips, strict=True):
+                if tip and (news := await _gate_target(part.run.context, run, tip)):
+                    await part.run.context.submit(*news)
+            self._checked = tips
+        return True
+
+
+async def _gate_target(context: Context, run: RunState, tip: str) -> list[ev.InputEvent]:
+    blocked = run.task_index.having(TaskStatus.BLOCKED)
+    was_red = run.target_failure or any(blocked_by(it) is FailureKind.TARGET_RED for it in blocked)
+    if not (run.is_all_closed or was_red):
+        return []  # It fails in any case.
+    gates = await gates_after(context, tip, GatesAt(run.gates, run.base), None)
+    report = await judge_target(tip, gates, context)
+    if not report.failure:
+        return [ev.TargetMoved(tip)] if was_red else []
+    write_gate_log(context, "target", 0, report.gates)
+    return [ev.TargetFailed(tip, replace(report.failure, output=""))] if run.is_all_closed else []
 
 
 def _stop_for(part: Part, runs: dict[Part, RunState]) -> Iterator[ev.InputEvent]:

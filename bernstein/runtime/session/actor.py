@@ -172,6 +172,8 @@ async def start_agent(context: Context, given: SessionInput) -> Job:
     # Nothing is installed from files that hold conflict markers.
     packages: Packages = "commit" if note.conflicts else "tree"
     worktree = await acquire(context, session.id, "agent", note.base, note.tree, prefer, packages=packages)
+    if given.ahead_of:  # Agents branch from the target and reset to it, and would lose what they build on.
+        world.workspaces.move_branch(worktree, given.branch, note.base)
     stored = world.redact(prompt).encode(errors="replace")
     world.disk.write(layout.prompt(given.run, session.id), stored)
     note = replace(note, worktree=worktree, prompt=hashlib.sha256(stored).hexdigest())
@@ -198,7 +200,7 @@ async def start_agent(context: Context, given: SessionInput) -> Job:
 async def _prepare_work(context: Context, given: SessionInput) -> tuple[str, JobNote]:
     """The prompt of an author, tester or resolver, and what its worktree begins with."""
     world, repository, work = context.world, context.world.repository, given.turn.work
-    base, begun = await with_unlanded(world, await repository.tip(given.branch), given.ahead_of), None
+    base, begun = await with_unlanded(context, await repository.tip(given.branch), given.ahead_of), None
     if base is None:
         raise NothingToBuildOn
     work, is_edited = await HandEdits.of(world).for_an_agent(given.task, work, base)

@@ -215,7 +215,7 @@ def session_input(name: str, state: State) -> SessionInput | None:
         account=task.author_summary,
         parts=tuple(it for part in run.subtasks(task) for it in run.commits_of(part)),
         ahead_of=tuple(ahead.values()),
-        was_ahead=bool(task.last_started_on and session.request.work and not task.queue_number),
+        was_ahead=task.was_ahead and session.request.work is not None,
     )
 
 

@@ -343,6 +343,9 @@ class FakeWorktrees:
             self.files[name] = dict(self._repository.files(tree or commit))
             self._checked_out[name] = tree or commit
 
+    def move_branch(self, name: str, branch: str, commit: str) -> None:
+        self._machine.step()  # Its agents use no git.
+
     def edit(self, name: str, files: Mapping[str, bytes | None]) -> None:
         self._machine.step()
         kept = {path: text for path, text in self.files[name].items() if path not in files}

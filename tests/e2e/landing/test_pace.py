@@ -9,7 +9,8 @@ def test_a_dependent_starts_on_unlanded_work_and_is_carried_over_when_that_chang
     gate = WATCHFUL + '[[ $tree == - ]] || wait_for "saw-$(cat a.txt)"\n' + NO_BAD_FILE
     scratch.init(gate=gate, review="off", plan_ahead=True)
     scratch.task("a", f"{adds('a')}; ((START > 1)) || {adds('a', 'bad')}")
-    scratch.task("b", 'cat a.txt >>b.log; touch "$HERE/saw-$(cat a.txt)"', after="a")
+    on_a_branch = "git switch -qc feature main"
+    scratch.task("b", on_a_branch + '; cat a.txt >>b.log; touch "$HERE/saw-$(cat a.txt)"', after="a")
     done = scratch.run()
 
     assert scratch.landed() == ["a", "b"]
@@ -25,6 +26,21 @@ def test_a_dependent_starts_on_unlanded_work_and_is_carried_over_when_that_chang
     }
     assert "1 of 2 early starts given up" in scratch.cli("status").out
     scratch.cli("replay")
+
+
+def test_a_later_run_is_told_that_work_was_begun_ahead(scratch):
+    scratch.init(gate=f"{WATCHFUL}wait_for go\n{NO_BAD_FILE}", review="off", plan_ahead=True, max_retries=0)
+    scratch.task("a", f"{adds('a')}; ((START > 1)) || {adds('a', 'bad')}")
+    scratch.task("b", "cp a.txt b.log", after="a")
+    run = scratch.start()
+    scratch.until(lambda: scratch.records("task.finished_ahead"))
+    scratch.go()
+    run.finish(3)
+    scratch.sh(
+        """sed -i.old 's/"plan_ahead": true/"plan_ahead": false/' bernstein.yaml && git commit -qam off"""
+    )
+    scratch.run()
+    assert "whatever no longer fits" in scratch.prompt("b", 2)
 
 
 def test_the_first_failure_ends_the_other_gates_and_the_next_change_does_not_wait_for_its_rerun(scratch):

@@ -69,6 +69,32 @@ def test_a_pass_is_not_used_again_once_another_repository_has_moved(scratch):
     assert [it["status"] for it in scratch.run(expect=3).report["tasks"]] == ["closed", "closed", "failed"]
 
 
+def test_a_run_fails_if_a_landing_in_one_leaves_another_red_and_goes_on_if_it_mends_one(scratch):
+    lib = second(scratch)
+    lib.init({"api": "v1\n"}, review="off")
+    held = 'touch "$HERE/checking"; until [[ -e $HERE/go ]]; do sleep 0.05; done; false'
+    scratch.init({"seen": "v1\n"}, gate=f"cmp seen ../lib/api || {{ {held}; }}", review="off")
+    scratch.task("use", "touch used")
+    scratch.task("api", "echo v2 >api", ["use"], repo="lib")
+
+    running = scratch.start()
+    scratch.until_exists("checking")
+    running.process.send_signal(signal.SIGINT)
+    assert running.finish(130).report["state"] == "stopped"
+    scratch.go()
+    for done in (scratch.resume(expect=3), scratch.run(expect=3), lib.cli("status", "--json")):
+        assert done.report["reason"].startswith("in app, main does not pass tests beside the other")
+    assert "differ" in (scratch.repo / done.report["needs_you"][0]["text"].rpartition(" ")[2]).read_text()
+
+    scratch.task("more", "touch more")
+    scratch.task("back", "wait_for red; echo v1 >api", repo="lib")
+    failures, running = len(scratch.records("target.failed")), scratch.start()
+    scratch.until(lambda: len(scratch.records("target.failed")) > failures)
+    scratch.go("red")
+    running.finish()
+    assert (scratch.landed(), len(scratch.starts("more"))) == (["use", "more"], 1)
+
+
 def test_the_budget_and_the_limit_on_agents_are_for_all_of_them_and_it_starts_from_their_parent(scratch):
     lib = second(scratch)
     scratch.init(review={"mode": "off"})
