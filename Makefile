@@ -37,7 +37,7 @@ lint: $(DEV) ## Check style, types and the layering of imports
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: $(DEV) ## Measure every figure of docs/performance.md
+bench: $(DEV) ## Measure every figure of docs/internals/performance.md
 	$(BIN)/python benches/all.py
 
 docs: $(DEV) ## Write the command reference, and pin what is new in the public surface

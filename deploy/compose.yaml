@@ -1,4 +1,4 @@
-# A cluster on one machine, for trying it out. See docs/cluster.md.
+# A cluster on one machine, for trying it out. See docs/reference/cluster.md.
 #
 #   ANTHROPIC_API_KEY=... docker compose -f deploy/compose.yaml up --build
 #

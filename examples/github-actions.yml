@@ -1,5 +1,5 @@
 # Takes an issue to a pull request, follows up on its reviews, and mends its CI.
-# Copy it to .github/workflows/bernstein.yml. docs/pull-requests.md lists the variables and secrets to set.
+# Copy it to .github/workflows/bernstein.yml. docs/reference/pull-requests.md lists the variables and secrets to set.
 name: Bernstein
 
 on:

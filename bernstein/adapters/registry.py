@@ -69,7 +69,7 @@ _GENERIC_EXAMPLE = """\
 The agent `{name}` needs a command. Add this to bernstein.yaml:
 
 generic:
-  command: my-agent --yes   # runs in the worktree; see docs/agents.md
+  command: my-agent --yes   # runs in the worktree; see docs/reference/agents.md
   pass_env: [MY_API_KEY]"""
 
 

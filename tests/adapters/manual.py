@@ -1,4 +1,4 @@
-"""The table in docs/agents.md. `python -m tests.adapters.manual` brings it up to date."""
+"""The table in docs/reference/agents.md. `python -m tests.adapters.manual` brings it up to date."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 from bernstein.adapters.registry import Registry
 from bernstein.config.model import GenericAgent, Settings
 
-MANUAL = Path(__file__).parents[2] / "docs/agents.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/agents.md"
 _FEATURES = ("model", "effort", "base_url", "read_only", "resume", "mcp", "steering", "agents_md")
 
 

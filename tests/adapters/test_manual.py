@@ -17,7 +17,7 @@ def test_the_table_is_current():
 
 def test_what_is_called_verified_has_a_test():
     registry = Registry(Settings())
-    pinned = re.findall(r"^[a-z]\S+", (MANUAL.parents[1] / "tests/real/pins.txt").read_text(), re.MULTILINE)
+    pinned = re.findall(r"^[a-z]\S+", (MANUAL.parents[2] / "tests/real/pins.txt").read_text(), re.MULTILINE)
     verified = {
         name: registry.get(name).profile.verified for name in registry.names() if "generic" not in name
     }

@@ -8,7 +8,7 @@ LIBRARIES = ("mailbox/README.md", "actors/README.md", "supervisors/README.md")
 PAGES = (
     "README.md",
     "CONTRIBUTING.md",
-    *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md")),
+    *sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")),
     *LIBRARIES,
 )
 

@@ -47,7 +47,7 @@ def test_the_commands_succeed(page, scratch):
     scratch.script("flag", "echo $START >flag")
     scratch.script("login-follow-up", "touch lock")
     run = scratch.run().report["run_id"]
-    if page == "docs/morning.md":
+    if page == "docs/guides/morning.md":
         leave_failed_tasks(scratch)
     (scratch.repo / "plan.yaml").write_text(scratch.plan_file.read_text())
     (scratch.repo / "TODO.md").write_text("- [ ] Flag\n")

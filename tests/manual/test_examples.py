@@ -74,7 +74,7 @@ def test_shell_parses(text):
 
 
 def test_the_task_list_loads(tmp_path):
-    [text] = examples("docs/task-lists.md", "markdown")
+    [text] = examples("docs/reference/task-lists.md", "markdown")
     (tmp_path / "tasks.md").write_text(text, encoding="utf-8")
 
     plan = load_plan(tmp_path / "tasks.md")
@@ -83,7 +83,7 @@ def test_the_task_list_loads(tmp_path):
 
 
 def test_the_skill_pack_loads(tmp_path):
-    [text] = examples("docs/knowledge.md", "markdown")
+    [text] = examples("docs/concepts/knowledge.md", "markdown")
     (tmp_path / PROJECT / "migrations").mkdir(parents=True)
     (tmp_path / PROJECT / "migrations/SKILL.md").write_text(text, encoding="utf-8")
 
@@ -93,17 +93,23 @@ def test_the_skill_pack_loads(tmp_path):
 def test_every_page_with_python_has_a_test():
     """Those of `agents.md` are run by `tests/adapters/test_manual.py`, and the others below."""
     found = {page: len(code) for page in PAGES if (code := examples(page, "python"))}
-    once = ("docs/architecture.md", "docs/audit.md", "docs/landing.md", "docs/sandboxes.md", *LIBRARIES)
-    once += ("docs/extending.md",)
-    assert found == {"docs/agents.md": 2, "docs/embedding.md": 2} | dict.fromkeys(once, 1)
+    once = (
+        "docs/internals/architecture.md",
+        "docs/reference/audit.md",
+        "docs/concepts/landing.md",
+        "docs/reference/sandboxes.md",
+        *LIBRARIES,
+    )
+    once += ("docs/reference/extending.md",)
+    assert found == {"docs/reference/agents.md": 2, "docs/reference/embedding.md": 2} | dict.fromkeys(once, 1)
 
 
 def test_the_extension_is_the_sample_that_is_installed_and_run():
-    [source] = examples("docs/extending.md", "python")
+    [source] = examples("docs/reference/extending.md", "python")
     assert source.strip() in (ROOT / "examples/landing-log/landing_log/__init__.py").read_text()
 
 
-@pytest.mark.parametrize("page", [*LIBRARIES, "docs/architecture.md"])
+@pytest.mark.parametrize("page", [*LIBRARIES, "docs/internals/architecture.md"])
 def test_an_example_that_checks_itself(page, tmp_path, monkeypatch):
     [source] = examples(page, "python")
     monkeypatch.chdir(tmp_path)
@@ -113,8 +119,8 @@ def test_an_example_that_checks_itself(page, tmp_path, monkeypatch):
 
 
 def test_running_a_plan_and_auditing_it(project, capsys):
-    running, _ = examples("docs/embedding.md", "python")
-    [auditing] = examples("docs/audit.md", "python")
+    running, _ = examples("docs/reference/embedding.md", "python")
+    [auditing] = examples("docs/reference/audit.md", "python")
 
     report = anyio.run(execute, running)["report"]
 
@@ -130,7 +136,7 @@ def test_running_a_plan_and_auditing_it(project, capsys):
 
 
 def test_adding_work_to_an_open_run(project):
-    _, adding = examples("docs/embedding.md", "python")
+    _, adding = examples("docs/reference/embedding.md", "python")
     project.script("plan", "finish 'steps: [{id: flag, title: Document the flags}]'")
     project.script("flag", "touch flag")
     project.script("flag-2", "touch documented")
@@ -148,7 +154,10 @@ def test_adding_work_to_an_open_run(project):
 
 
 def test_the_gate_plugin():
-    [source], [metadata] = examples("docs/landing.md", "python"), examples("docs/landing.md", "toml")
+    [source], [metadata] = (
+        examples("docs/concepts/landing.md", "python"),
+        examples("docs/concepts/landing.md", "toml"),
+    )
     name = tomllib.loads(metadata)["project"]["entry-points"][PLUGIN_GROUP]["licence"].partition(":")[2]
 
     gate = anyio.run(execute, source)[name](GateSpec(name="licence"), QualityGates())
@@ -158,7 +167,10 @@ def test_the_gate_plugin():
 
 
 def test_the_sandbox_backends_test(tmp_path, monkeypatch):
-    [source], [metadata] = examples("docs/sandboxes.md", "python"), examples("docs/sandboxes.md", "toml")
+    [source], [metadata] = (
+        examples("docs/reference/sandboxes.md", "python"),
+        examples("docs/reference/sandboxes.md", "toml"),
+    )
     monkeypatch.setenv("FARAWAY", str(tmp_path))
 
     assert list(tomllib.loads(metadata)["project"]["entry-points"]) == [registry.GROUP]

@@ -37,7 +37,7 @@ def test_every_picture_is_shown():
 def test_the_pages_that_the_code_names_exist():
     files = [ROOT / "Makefile", *ROOT.glob("bernstein/**/*.py")]
     files += [file for folder in ("benches", "deploy", "examples") for file in (ROOT / folder).glob("*.*")]
-    named = {page for file in files for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    named = {page for file in files for page in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
     assert named and named <= set(PAGES)
 
 
@@ -55,7 +55,11 @@ def test_the_scripts_targets_and_test_tools_that_it_names_exist():
 
 
 def test_the_architecture_names_every_package_and_no_file_that_has_gone():
-    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", prose("docs/architecture.md").partition("## On disk")[0]))
+    named = set(
+        re.findall(
+            r"`([\w/]+(?:/|\.py))`", prose("docs/internals/architecture.md").partition("## On disk")[0]
+        )
+    )
     folders = (ROOT / "bernstein", ROOT / "bernstein/api", ROOT / "bernstein/cli")
     packages = {
         f"{it.parent.relative_to(folders[0])}/" for folder in folders for it in folder.glob("*/__init__.py")

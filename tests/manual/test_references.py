@@ -27,7 +27,11 @@ def defaults(page):
 
 @pytest.mark.parametrize(
     ("page", "section"),
-    [("docs/config.md", "timeouts"), ("docs/cluster.md", "cluster"), ("docs/sandboxes.md", "sandbox")],
+    [
+        ("docs/reference/config.md", "timeouts"),
+        ("docs/reference/cluster.md", "cluster"),
+        ("docs/reference/sandboxes.md", "sandbox"),
+    ],
 )
 def test_the_defaults_are_the_codes(page, section, tmp_path):
     stated = list(defaults(page))
@@ -45,5 +49,5 @@ def test_the_defaults_are_the_codes(page, section, tmp_path):
 
 def test_the_routes_are_the_servers():
     routes = set(re.findall(r"(?m)^route (.*)", PINNED.read_text()))
-    named = set(re.findall(r"`((?:GET|POST|PATCH|DELETE) /[\w/{}.-]*)", text_of("docs/server.md")))
+    named = set(re.findall(r"`((?:GET|POST|PATCH|DELETE) /[\w/{}.-]*)", text_of("docs/reference/server.md")))
     assert len(named) > 20 and named <= routes

@@ -18,7 +18,7 @@ pytestmark = [
 
 
 def test_only_a_signed_and_unchanged_wheelhouse_installs(tmp_path):
-    manual = (ROOT / "docs/sandboxes.md").read_text().partition("## Offline install")[2]
+    manual = (ROOT / "docs/reference/sandboxes.md").read_text().partition("## Offline install")[2]
     build, install = re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)
     (tmp_path / "scripts").symlink_to(ROOT / "scripts")
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"

@@ -22,8 +22,8 @@ from bernstein.server import Listener, open_app
 from tests.manual.pages import ROOT, prose
 
 PINNED = Path(__file__).with_name("surface.txt")
-REFERENCE = ROOT / "docs/commands.md"
-SERVER_PAGE = ROOT / "docs/server.md"
+REFERENCE = ROOT / "docs/reference/commands.md"
+SERVER_PAGE = ROOT / "docs/reference/server.md"
 
 MODULES = ("", "events", "results", "server")
 
@@ -41,8 +41,8 @@ def in_a_repository(look):
 
 
 def passages():
-    """The code spans of each paragraph of docs/embedding.md, and of each row of a table after its header's."""
-    for block in prose("docs/embedding.md").split("\n\n"):
+    """The code spans of each paragraph of docs/reference/embedding.md, and of each row of a table after its header's."""
+    for block in prose("docs/reference/embedding.md").split("\n\n"):
         header, *rows = block.strip().splitlines() or [""]
         for text in [header + row for row in rows] if header.startswith("|") else [block]:
             spans = re.findall(r"`([^`]+)`", text.replace("From `bernstein.server`", ""))
@@ -127,7 +127,7 @@ async def surface(orchestrator):
 
 
 async def with_mcp_table(orchestrator):
-    """docs/server.md, with its table of tools made from their docstrings and from the schemas that clients get."""
+    """docs/reference/server.md, with its table of tools made from their docstrings and schemas."""
     schemas = {it.name: it.input_schema for it in await user_server(orchestrator, "all").list_tools()}
     rows = ["| Tool | Tier | Role | Arguments | What it does |", "|---|---|---|---|---|"]
     for tool in user_tools(orchestrator):

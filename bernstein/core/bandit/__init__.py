@@ -1,4 +1,4 @@
-"""Chooses the model for an attempt from what earlier attempts solved and cost. `docs/cost.md` has the method."""
+"""Chooses the model for an attempt from what earlier attempts solved and cost. `docs/reference/cost.md` has the method."""
 
 from bernstein.core.bandit.policy import by_tier, choose
 from bernstein.core.bandit.posterior import Arm, ArmChoice, Estimate, Posterior, Situation

@@ -21,7 +21,9 @@ def acp(action: str | None) -> None:
     if not all(
         stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in (os.fstat(it).st_mode for it in (0, 1))
     ):
-        raise InputError("An editor starts `bernstein acp` and talks to it over pipes. See docs/server.md.")
+        raise InputError(
+            "An editor starts `bernstein acp` and talks to it over pipes. See docs/reference/server.md."
+        )
     from bernstein.extras.acp.agent import serve
 
     anyio.run(serve, dict(os.environ))

@@ -85,7 +85,7 @@ def _checked(
         raise InputError(f"Name one service for each `bernstein chat`: {', '.join(section)}.")
     if (name := name or next(iter(section), "")) not in section:
         example = f"chat: {{{name or 'slack'}: {{channel: ID, users: [ID]}}}}"
-        raise InputError(f"No channel is set. Add `{example}` to bernstein.yaml. See docs/chat.md.")
+        raise InputError(f"No channel is set. Add `{example}` to bernstein.yaml. See docs/reference/chat.md.")
     settings, needs = section[name], _SERVICES[name]
     if not settings.users:
         raise InputError(
@@ -97,10 +97,10 @@ def _checked(
     ):
         if bad := [it for it in ids if not re.fullmatch(form, it)]:
             raise InputError(
-                f"chat.{name}.{key}: {bad[0]!r} is not an id. docs/chat.md says where to find it."
+                f"chat.{name}.{key}: {bad[0]!r} is not an id. docs/reference/chat.md says where to find it."
             )
     for variable in needs.tokens:
         if not re.fullmatch(r"[\w.:-]{8,}", tokens[variable], re.ASCII):
             problem = "does not look like a token" if tokens[variable] else "is not set"
-            raise InputError(f"{variable} {problem}. docs/chat.md says how to get it.")
+            raise InputError(f"{variable} {problem}. docs/reference/chat.md says how to get it.")
     return name, settings

@@ -1,4 +1,4 @@
-"""Task lists in Markdown, and in other tools' formats. docs/task-lists.md has each format's rules."""
+"""Task lists in Markdown, and in other tools' formats. docs/reference/task-lists.md has each format's rules."""
 
 from __future__ import annotations
 
