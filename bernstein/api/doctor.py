@@ -84,12 +84,16 @@ class _Doctor:
             await self._check_the_rest(self.project, settings)  # It asks the workers.
             if all(finding.level != "error" for finding in self.findings):
                 self._note("agents", "ok", f"The workers at {address} can run them")
+        elif settings and self.project:
+            with self._checking("gates"):
+                await self.project.probe_job_host(
+                    settings, Overrides()
+                )  # The agents may be only in a sandbox.
+                self._check_agents(settings)
+                await self._check_gates(self.project, settings)
+            await self._check_the_rest(self.project, settings)
         elif settings:
             self._check_agents(settings)
-            if self.project:
-                with self._checking("gates"):
-                    await self._check_gates(self.project, settings)
-                await self._check_the_rest(self.project, settings)
         if self.project:
             with self._checking("disk"):
                 self._check_workspaces(self.project)
@@ -133,7 +137,8 @@ class _Doctor:
         return None
 
     def _check_agents(self, settings: Settings) -> None:
-        which = finder(self._root, self._environment)
+        project = self.project
+        which = project.which if project and project.probe else finder(self._root, self._environment)
         available = AvailableAgents(settings, Overrides(), {**self._environment, **self._stored}, which)
         tasks = _a_task_for_each_role(settings)
         with self._checking("agents"):
@@ -145,7 +150,9 @@ class _Doctor:
             if route.cli != "auto":
                 with self._checking("agents"):
                     profile = available.check(route)
-                    self._note("agents", "ok", f"{profile.name} is at {which(profile.binary)}")
+                    is_inside = project and project.probe and project.probe.has(profile.binary)
+                    where = "in the sandbox" if is_inside else f"at {which(profile.binary)}"
+                    self._note("agents", "ok", f"{profile.name} is {where}")
                     self._check_login(available.credentials, profile, route)
         for warning in available.warnings:
             self._relay("agents", "warning", warning)
@@ -191,7 +198,6 @@ class _Doctor:
             self._note("logins", "warning", cause, fix)
 
     async def _check_gates(self, project: Project, settings: Settings) -> None:
-        await project.probe_job_host(settings, Overrides())
         head = await project.repository.resolve("HEAD")
         gates, warnings = await gates_at(project, settings, project.workspaces(settings), head)
         for gate in gates:

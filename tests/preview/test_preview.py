@@ -50,6 +50,8 @@ def test_work_that_has_not_landed_is_shown_to_the_links_holder_alone(scratch):
     assert http.get("/away").headers["location"] == "/there?a=1"
     assert http.get("/", headers={"origin": "http://127.0.0.1:1"}).status_code == 403
     assert http.get("/", headers={"service-worker": "script"}).status_code == 403
+    paths = ("/.git/config", "/a/%2EGit/HEAD", "/.env.local", "/.github/x")
+    assert [http.get(it).status_code for it in paths] == [403, 403, 403, 200]
     assert http.get("/.bernstein/enter?key=wrong").status_code == 401
     other = enter(of_target["link"])
     assert other.get("/").json()["page"] == "old"

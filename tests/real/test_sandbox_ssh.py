@@ -70,6 +70,7 @@ def test_a_plan_runs_there_with_its_packages_and_only_named_secrets(scratch, hos
     stories.set_up(scratch, SSH, scripts, gate, needs | {"old/file": "moved\n"}, pass_env=["NAMED_TOKEN"])
     scratch.steps[1]["depends_on"] = ["a"]
 
+    assert "claude is in the sandbox" in scratch.cli("doctor").out
     scratch.run()
 
     assert scratch.sh("cat b.txt") == "start\nmoved" and not host.left()

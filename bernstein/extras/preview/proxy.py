@@ -2,10 +2,11 @@
 
 import contextlib
 import hmac
+import re
 import secrets
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import anyio
 import h11
@@ -24,6 +25,8 @@ _BROKEN = (
     anyio.ClosedResourceError,
     anyio.EndOfStream,
 )
+# A plain file server would hand these out, with the tokens in the user's git settings and copied files.
+_PRIVATE = rb"(?i)(?:^|/)\.(?:git|env(?:\.[^/]*|rc)?)(?:[/#]|$)"
 _NOT_PASSED_ON = (b"host", b"cookie", b"expect", b"forwarded", b"x-forwarded-host", b"x-forwarded-proto")
 
 
@@ -94,6 +97,8 @@ class Proxy:
             await client.answer(403, "Pages from other origins may not call this preview.")
         elif b"service-worker" in headers:  # One would see the link, and outlast the preview.
             await client.answer(403, "A preview cannot install a service worker.")
+        elif re.search(_PRIVATE, unquote_to_bytes(path)):
+            await client.answer(403, "A preview does not show .git or .env files.")
         else:
             try:
                 await self._forward(client, request, [it for it in cookies if not it.startswith(COOKIE)])
