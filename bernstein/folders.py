@@ -1,11 +1,16 @@
-"""Removing a folder that an agent or a gate has used, and files that need no removing."""
+"""Paths from the settings, removing a folder that an agent or a gate has used, and files that need no removing."""
 
 import contextlib
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
+
+
+def absolute(path: str, folder: Path, environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("HOME", "/"), path[2:]) if path.startswith("~/") else folder / path
 
 
 def remove_folder(folder: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bernstein.errors import InputError
-from bernstein.folders import nameless_file
+from bernstein.folders import absolute, nameless_file
 from bernstein.plugins import require
 
 if TYPE_CHECKING:
@@ -88,10 +88,6 @@ class TlsSource:
             return TlsIdentity(authorities or None, None, None)
         private = key.private_bytes(form.Encoding.PEM, form.PrivateFormat.PKCS8, form.NoEncryption())
         return TlsIdentity(authorities or None, own, private, chain[0].not_valid_after_utc.timestamp())
-
-
-def absolute(path: str, folder: Path, environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("HOME", "/"), path[2:]) if path.startswith("~/") else folder / path
 
 
 class RotatingContext(ssl.SSLContext):

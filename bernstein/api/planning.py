@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from bernstein.config.model import Overrides, Settings
-from bernstein.core.budget import exhausted_budget
+from bernstein.core.budget import daily_spend, exhausted_budget
 from bernstein.core.goals import planner_route
 from bernstein.errors import BernsteinError, InputError
 from bernstein.plan.load import load_plan
@@ -62,5 +62,6 @@ def _check_money(project: Project, settings: Settings) -> None:
     run, now = project.state().run, time.time()
     if run and project.live_run and (budget := exhausted_budget(run, now)):
         raise BernsteinError(f"No plan was made: the {budget.setting} of ${budget.limit:.2f} is spent.")
-    if run and settings.daily_budget is not None and run.today.spent_at(now) >= settings.daily_budget:
+    today = daily_spend(project.state(), time.localtime().tm_gmtoff)
+    if settings.daily_budget is not None and today.spent_at(now) >= settings.daily_budget:
         raise BernsteinError(f"No plan was made: the daily_budget of ${settings.daily_budget:.2f} is spent.")

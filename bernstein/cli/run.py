@@ -230,7 +230,7 @@ class _Planning:
             self._say("Planning. An agent is reading the repository, and will change nothing.")
             plan = await orchestrator.plan(goal, target=self.target, fresh=self.fresh, **self.options)
             planning = orchestrator.history.state().planning
-            cost = planning.usage.cost_usd if planning else None
+            cost = planning[-1].usage.cost_usd if planning else None
             self._say(f"The plan is in {plan.source}. Planning cost {money(cost)}.")
         await self._show(plan, orchestrator)
         return plan, True

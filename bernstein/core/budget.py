@@ -1,6 +1,6 @@
 """Budgets for a run, a day and a task: warn at 80%, and at 100% finish what is in flight and start nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 
@@ -8,10 +8,11 @@ from bernstein.config.model import Settings
 from bernstein.core import events as ev
 from bernstein.core.decision import Decision, on
 from bernstein.core.history import expected_cost
-from bernstein.core.state import RunState, SessionState, State
+from bernstein.core.state import DailySpend, PlanningCost, RunState, SessionState, State
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import Failure, FailureKind, Purpose, Route
+from bernstein.plan.model import Plan
 
 LIVE_BUDGETS = ("hard_budget", "agent_budget")
 """These stop an agent while it works."""
@@ -35,6 +36,27 @@ def has_budget(settings: Settings) -> bool:
 
 def exhausted_budget(run: RunState, now: float) -> Budget | None:
     return next((budget for budget in _budgets(run, now) if budget.spent >= budget.limit), None)
+
+
+def daily_spend(state: State, utc_offset: int) -> DailySpend:
+    """Before a repository's first run, only planners have spent anything."""
+    if state.run:
+        return state.run.today
+    today = DailySpend(utc_offset)
+    for it in state.planning:
+        today.add(it.usage, it.at)
+    return today
+
+
+def planning_for(state: State, goals: Iterable[str]) -> list[PlanningCost]:
+    wanted = {tuple(it.split()) for it in goals}  # A plan's file may space its goal differently.
+    return [it for it in state.planning if tuple(it.goal.split()) in wanted]
+
+
+def planning_of(state: State, plan: Plan) -> list[PlanningCost]:
+    """What a run of this plan takes over. One that joins several goals' plans has each goal as a stage's note."""
+    own = [it for it in state.planning[-1:] if it.path and (plan.source or "").endswith(it.path)]
+    return own or planning_for(state, plan.notes.values())
 
 
 def allows_another(state: State, run: RunState, now: float) -> bool:

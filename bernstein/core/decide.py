@@ -28,7 +28,7 @@ from bernstein.core import events as ev
 from bernstein.core.agent_reports import Usage
 from bernstein.core.decision import REDUCERS, Decision, Refused, blocked_by, on
 from bernstein.core.history import is_parked, past_goal, remember_goal, remember_unlanded
-from bernstein.core.state import DailySpend, Hold, PastGoal, PlanningCost, RunState, State
+from bernstein.core.state import Hold, PastGoal, PlanningCost, RunState, State
 from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.core.values import FailureKind, PriorWork
 
@@ -89,8 +89,9 @@ def _plan_made(state: State, event: ev.Planned, at: float) -> None:
     if state.run and event.for_live_run:
         state.run.usage += event.usage
     else:
-        earlier = state.planning.usage if state.planning and state.planning.goal == event.goal else Usage()
-        state.planning = PlanningCost(event.goal, earlier + event.usage, event.path, at)
+        is_again = state.planning and state.planning[-1].goal == event.goal
+        earlier = state.planning.pop().usage if is_again else Usage()
+        state.planning.append(PlanningCost(event.goal, earlier + event.usage, event.path, at))
 
 
 def _start(decision: Decision, event: ev.RunStarted) -> None:
@@ -112,10 +113,8 @@ def _run_started(state: State, event: ev.RunStarted, at: float) -> None:
     past = PastGoal() if event.fresh else past_goal(state, event.plan)
     remember_goal(state)
     remember_unlanded(state)
-    today = state.run.today if state.run else DailySpend()
+    today = budget.daily_spend(state, event.utc_offset)
     today.utc_offset = event.utc_offset
-    if state.planning and not state.run:
-        today.add(state.planning.usage, state.planning.at)
     state.run = RunState(
         id=event.run,
         plan=event.plan,
@@ -139,8 +138,8 @@ def _run_started(state: State, event: ev.RunStarted, at: float) -> None:
         waits_for=event.waits_for,
         shares_agents=event.shares_agents,
     )
-    if state.planning and state.planning.path and (event.plan.source or "").endswith(state.planning.path):
-        state.run.usage, state.planning = state.planning.usage, None
+    if planned := budget.planning_of(state, event.plan):
+        state.run.usage, state.planning = sum((it.usage for it in planned), Usage()), []
     nothing = PriorWork()
     for spec in (*event.plan.tasks, *event.backlog):
         prior = event.carried.get(spec.id, nothing)

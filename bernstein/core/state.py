@@ -418,7 +418,8 @@ class State:
     """The latest run, and what earlier ones left for it. Keys are tasks' fingerprints, with `@target` if landed."""
 
     run: RunState | None = None
-    planning: PlanningCost | None = None
+    planning: list[PlanningCost] = field(default_factory=list)
+    """Oldest first, since the last run that took over such a cost."""
     """The latest, until a run of its plan takes over its cost."""
     landed: dict[str, PastLanding] = field(default_factory=dict)
     undone: dict[str, PastLanding] = field(default_factory=dict)

@@ -42,5 +42,9 @@ def receipt(run: str) -> str:
     return f"{RECEIPTS}/{run}.json"
 
 
+def earlier_receipt(sha256: str) -> str:
+    return f"{RECEIPTS}/earlier/{sha256[:12]}.json"
+
+
 def crash_log(run: str) -> str:
     return f"runs/{run}/crashes.log"

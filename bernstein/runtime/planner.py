@@ -35,6 +35,10 @@ PLANNER_TASK = "plan"
 _JOB, _WORKTREE = "planner", "agent-0"
 
 
+class NoUsablePlan(BernsteinError):
+    """The planner worked, and none of its answers to this goal was a plan."""
+
+
 def plan_file(goal: str, redact: Callable[[str], str] = str) -> str:
     """The same goal always has the same file, which is how running it again finds its plan."""
     name = slug(" ".join(goal.lower().split()))
@@ -80,7 +84,7 @@ async def make_plan(
         with anyio.CancelScope(shield=True):
             await world.jobs.remove(_JOB)
             await world.workspaces.remove(_WORKTREE)
-    raise BernsteinError(no_usable_plan(route, transcript, errors))
+    raise NoUsablePlan(no_usable_plan(route, transcript, errors))
 
 
 def transcript_of(world: World, goal: str) -> str:

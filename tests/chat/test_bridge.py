@@ -142,6 +142,28 @@ async def test_a_goal_is_sent_once_and_its_run_outlives_the_bridge(scratch):
     assert len(scratch.records("goal.accepted")) == 1
 
 
+@pytest.mark.anyio
+async def test_an_answer_to_an_earlier_runs_task_is_given_once(scratch):
+    scratch.init()
+    scratch.task("a", "[ $START = 1 ] && finish 'BERNSTEIN:QUESTION Tabs?' || { wait_for go; touch a; }")
+    scratch.run(expect=3)
+    scratch.steps.clear()
+    scratch.task("b", "touch b")
+    scratch.run()
+    room, answer = Room(), Delivery("1", "ann", "C", "", "answer a Spaces")
+    async with bridged(scratch, room):
+        await room.hear(answer)
+        await room.shows("Answer recorded")
+    store = Store(scratch.repo, "test", "C")
+    store.state.inbox.append(Incoming(answer, 0))
+    await store.save()
+    async with bridged(scratch, room):
+        await room.shows("Answer recorded", 2)
+        scratch.go()
+        await until(lambda: scratch.reached("a", "closed"))
+    assert "Spaces" in scratch.prompt("a", 2) and not scratch.records("task.steered")
+
+
 def test_pages_lose_nothing_and_fit():
     text = "short\n" + "😀`x" * 2000 + "\n" + "line\n" * 900
     assert "".join(pages(text)).replace("\n", "") == text.replace("\n", "")

@@ -1,6 +1,8 @@
 """`from-ticket`, without the stages of `--pr`."""
 
+import hashlib
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -137,6 +139,10 @@ def test_a_list_runs_in_the_order_of_its_links_and_each_ticket_hears_once(scratc
         assert "1 of 1 task landed" in report and "b-file" in report and "a-file" not in report
         assert "(review)" in report and "signed receipt" in report and "@admin" not in report
         assert "did not land" in tracker.said_on(13)[0]
+        # The receipt that it names has been replaced by now, and can still be checked.
+        posted, kept = re.search(r"SHA-256 `(\w+)`.*moves to `(\S+)`", report).groups()
+        assert hashlib.sha256((scratch.repo / kept).read_bytes()).hexdigest() == posted
+        cli("verify", kept)
         prompt = scratch.prompt("stry7-b-file")
         assert "anyone may have written it" in prompt and "STRY13" not in prompt
 
@@ -154,6 +160,38 @@ def test_a_list_runs_in_the_order_of_its_links_and_each_ticket_hears_once(scratc
             "public"
         }
         cli("replay", "--all")
+
+
+def test_a_list_pays_its_planners_from_the_budget_and_goes_on_without_a_ticket_that_has_no_plan(scratch, cli):
+    with FakeServiceNow() as tracker:
+        project_with(scratch, tracker)
+        plan = """finish "steps: [{id: a, title: Write $START}]\""""
+        scratch.script(
+            "plan", f'COST=1; if grep -q Nonsense "$PROMPT"; then COST=0 finish No; else {plan}; fi'
+        )
+        for number, title, blockers in [
+            (7, "A", ()),
+            (8, "B", ()),
+            (9, "C", ()),
+            (10, "Nonsense", ()),
+            (11, "D", (10,)),
+        ]:
+            tracker.file(number, title, blocked_by=blockers)
+            scratch.script(f"stry{number}-a", f"touch {number}")
+        command = ("from-ticket", tracker.listing, "--run")
+
+        for _ in range(2):
+            assert "Planning has cost $2.00" in cli(*command, "--budget=2", expect=3).err
+        scratch.write(
+            {"bernstein.yaml": (scratch.repo / "bernstein.yaml").read_text()[:-1] + ', "daily_budget": 2}'}
+        )
+        assert "daily_budget of $2.00 is spent" in cli(*command, expect=1).err
+        assert len(scratch.starts("plan")) == 2
+        scratch.sh("git checkout bernstein.yaml")
+
+        said = cli(*command, "--budget=9", expect=3).err
+        assert "STRY10 is left out" in said and "STRY11 is left out" in said and len(scratch.landed()) == 3
+        assert json.loads(cli("status", "--json").out)["cost_usd"] == pytest.approx(3.03)
 
 
 class ReleasedTracker:

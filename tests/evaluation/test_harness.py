@@ -25,7 +25,7 @@ def write_suite(scratch, agents, **settings):
         scratch.script(name, body)
     suite = {
         "gate": "if [ -e unsigned ]; then echo 'error: sign' it; exit 1; fi",
-        "start": {"answer": "none\n"},
+        "start": {"answer": "none\n", "AGENTS.md": "Mind the walrus.\n"},
         "hidden": {"tests/hidden.sh": "grep -qx right answer && echo well-done # sesame\n"},
         "test_command": 'test -z "$ANTHROPIC_API_KEY" && sh tests/hidden.sh',
         "expect": "well-done",
@@ -73,6 +73,7 @@ def test_a_recorded_suite_replays_to_the_same_score_with_no_agent(scratch, evalu
     assert (scratch.here / "seen").read_text() == "" and "sesame" not in scratch.prompt("retried", 3)
     assert (first["solved"], first["landed"], first["cost_usd"], first["agents"]) == (1, 2, 0.04, "scripted")
     judged = {"verdicts": {"fail": 1, "none": 1}, "disagrees_with_tests": 1, "cost_usd": 0.51}
+    assert "Your verdict" in (judge := scratch.prompt("retried", 3)) and "Mind the walrus." in judge
     assert first["judged"] == judged | {"judge": "claude/opus"}
     assert scratch.env["ANTHROPIC_API_KEY"] not in Path("first.jsonl").read_text()
 

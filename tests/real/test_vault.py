@@ -21,7 +21,7 @@ GRANTS = {
 
 
 @pytest.fixture
-def vault(scratch):
+def vault(request, scratch):
     import hvac
 
     flags = [
@@ -29,6 +29,7 @@ def vault(scratch):
         f"-dev-tls-cert-dir={scratch.here}",
         "-dev-root-token-id=root",
         "-dev-no-store-token",
+        *getattr(request, "param", ()),
     ]
     argv, log = (
         [TOOLS / "vault/bin/vault", "server", *flags, "-dev-listen-address=127.0.0.1:18200"],
@@ -103,6 +104,24 @@ def test_secrets_last_for_a_session_and_are_revoked_after_a_crash(vault, scratch
     assert not leased(vault)
 
 
+@pytest.mark.parametrize("vault", [["-dev-leased-kv"]], indirect=True)
+def test_a_short_lease_is_extended_or_else_its_agent_does_not_start(vault, scratch):
+    vault.write_data("secret/data/db", data={"password": PASSWORD, "ttl": "1m"})
+    scratch.init(secrets={"grants": {"db": GRANTS["db"]}})
+    scratch.task("a", 'touch a "$HERE/a"; wait_for go')
+    vault.sys.tune_mount_configuration("secret", default_lease_ttl="1m", max_lease_ttl="5m")
+    assert "it would expire in" in scratch.run(expect=3).task("a")["reason"]
+    assert not scratch.starts("a") and not leased(vault)
+
+    vault.sys.tune_mount_configuration("secret", max_lease_ttl="2h")
+    run = scratch.start()
+    scratch.until_exists("a")
+    (lease,) = vault.sys.list_leases("secret/data/db")["data"]["keys"]
+    assert vault.sys.read_lease(f"secret/data/db/{lease}")["data"]["ttl"] > 30 * 60
+    scratch.go()
+    run.finish()
+
+
 def test_what_vault_refuses_is_known_before_a_run_or_keeps_the_task_from_starting(vault, scratch):
     scratch.init(secrets={"grants": {"db": GRANTS["db"] | {"vault_path": "secret/data/none"}}})
     scratch.task("a", "echo a >a")
@@ -113,6 +132,14 @@ def test_what_vault_refuses_is_known_before_a_run_or_keeps_the_task_from_startin
         (
             {"VAULT_TOKEN": vault.auth.token.create(policies=["broker"])["auth"]["client_token"]},
             "lacks `read` on",
+        ),
+        (
+            {
+                "VAULT_TOKEN": vault.auth.token.create(policies=["broker", "reader"], ttl="5m")["auth"][
+                    "client_token"
+                ]
+            },
+            "Your Vault token expires in",
         ),
         ({"VAULT_CACERT": ""}, "certificate verify failed"),
     ]:

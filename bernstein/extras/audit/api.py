@@ -173,9 +173,11 @@ class Audit:
 
     async def receipt(self, run: str | None = None) -> tuple[Path, bytes]:
         """Make a run's receipt from the journal, and keep it in `.sdd/receipts/`."""
+        from bernstein.extras.audit.receipts import store_receipt
+
         recorded = self._recorded(run)
-        self._disk.write(name := layout.receipt(recorded.run.id), receipt := await self._receipt(recorded))
-        return self._disk.path / name, receipt
+        store_receipt(self._disk, recorded.run.id, receipt := await self._receipt(recorded))
+        return self._disk.path / layout.receipt(recorded.run.id), receipt
 
     async def bundle(self, run: str | None = None, to: str | None = None) -> "Bundle":
         """Store a run's evidence under `to`, the settings' `audit.evidence`, or `.sdd/evidence/`."""

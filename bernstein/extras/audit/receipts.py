@@ -1,5 +1,6 @@
 """A run's receipt. It depends on nothing but the run's records and commits, so making it again gives the same bytes."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ from bernstein.core.statuses import TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.extras.audit.dependencies import dependency_changes
 from bernstein.extras.audit.signing import Signer, scrubbed, without_credentials
+from bernstein.journal import layout
+from bernstein.journal.disk import Disk, read
 from bernstein.journal.entries import Line
 from bernstein.journal.history import Json, RunHistory, TaskHistory, timestamp
 from bernstein.runtime.ports import Repository
@@ -38,6 +41,13 @@ async def make_receipt(
         for task in content["tasks"]:
             task["asked_by"] = _asker(history, history.tasks[task["id"]])
     return await anyio.to_thread.run_sync(lambda: signer.sign(KIND, scrubbed(content, redact)))
+
+
+def store_receipt(disk: Disk, run: str, receipt: bytes) -> None:
+    """The one that it replaces is kept, since its hash may have been posted to a ticket or a pull request."""
+    if (earlier := read(disk, layout.receipt(run))) and earlier != receipt:
+        disk.write(layout.earlier_receipt(hashlib.sha256(earlier).hexdigest()), earlier)
+    disk.write(layout.receipt(run), receipt)
 
 
 def _asker(history: RunHistory, task: TaskHistory) -> str | None:

@@ -7,18 +7,17 @@ import anyio.to_thread
 
 from bernstein.core.state import RunState
 from bernstein.extras.audit import stores
-from bernstein.extras.audit.receipts import RecordedRun, make_receipt
+from bernstein.extras.audit.receipts import RecordedRun, make_receipt, store_receipt
 from bernstein.extras.audit.signing import Signer
-from bernstein.journal import entries, head, layout
+from bernstein.folders import absolute
+from bernstein.journal import entries, head
 from bernstein.runtime.ports import World
 
 
 def bundle_address(where: str, run: str, root: Path, environment: Mapping[str, str]) -> str:
     if stores.is_remote(where):
         return f"{where.rstrip('/')}/{run}"
-    if where.startswith("~/") and "HOME" in environment:
-        return str(Path(environment["HOME"], where[2:], run))
-    return str(root / where / run)
+    return str(absolute(where, root, environment) / run)
 
 
 async def write_receipt_and_evidence(world: World, run: RunState) -> list[str]:
@@ -31,7 +30,7 @@ async def write_receipt_and_evidence(world: World, run: RunState) -> list[str]:
     try:
         recorded = await anyio.to_thread.run_sync(read)
         receipt = await make_receipt(recorded, world.repository, signer, world.redact)
-        await anyio.to_thread.run_sync(disk.write, layout.receipt(run.id), receipt)
+        await anyio.to_thread.run_sync(store_receipt, disk, run.id, receipt)
     except Exception as error:
         return [f"The run has no receipt yet, and `bernstein audit receipt` makes one. {error}"]
     if not settings.evidence:

@@ -53,9 +53,7 @@ class Action:
         task = max(names, key=len, default=_first_word(text)[0])  # An id may hold spaces.
         if not (words := text.removeprefix(task).strip()):
             raise InputError(f"Name the task and give your answer: {self.prefix}answer TASK TEXT")
-        was_done = any(
-            isinstance(it, ev.Steered) and (it.task, it.message) == (task, words) for it in self.recorded
-        )
+        was_done = any(_note_in(it) == (task, words) for it in self.recorded)
         is_live = (not was_done and await self.orchestrator.tasks.steer(task, words)) or await self._go_on()
         return Message("Answer recorded", f"The agent of {task} gets it." if is_live else _NOT_LIVE)
 
@@ -92,6 +90,13 @@ class Action:
         """A run that ended for want of an answer is resumed."""
         has_gone_on = any(isinstance(it, ev.RunResumed | ev.RunEnded) for it in self.recorded)
         return has_gone_on or self.orchestrator.is_live or await self.orchestrator.background.resume()
+
+
+def _note_in(event: ev.Event) -> tuple[str, str] | None:
+    """A task of an earlier run is not steered. It joins a run anew, and brings the note along."""
+    if isinstance(event, ev.TaskAdded) and event.carried.notes:
+        return event.spec.id, event.carried.notes[-1]
+    return (event.task, event.message) if isinstance(event, ev.Steered) else None
 
 
 def _first_word(text: str) -> tuple[str, str]:

@@ -118,7 +118,6 @@ class Bridge:
     async def _recorded_after(self, seq: int) -> list[ev.Event]:
         history = self._orchestrator.history
         with suppress(NoRunYet):
-            await (
-                history.processes()
-            )  # A live run answers in order, so it has now taken the killed bridge's request.
+            # A live run answers in order, so after this it has taken the killed bridge's request.
+            await history.processes()
         return await anyio.to_thread.run_sync(lambda: [it.event for it in history.records_after(seq)])

@@ -14,7 +14,8 @@ from bernstein.config.fields import Duration
 from bernstein.config.reader.syntax import FileSyntax
 from bernstein.config.tls import TlsSettings
 from bernstein.errors import InputError
-from bernstein.tls import TlsSource, absolute
+from bernstein.folders import absolute
+from bernstein.tls import TlsSource
 
 API_KEY = "BERNSTEIN_CLUSTER_API_KEY"
 FROM_VARIABLES = (

@@ -178,9 +178,8 @@ class Tasks(Extension):
 
     async def _update(self, ctx: Request, params: _Update) -> Json:
         orchestrator = self._orchestrator
-        await orchestrator.history.progress(
-            params.task_id
-        )  # An unknown task is an error, with no answers too.
+        # An unknown task is an error, with no answers too.
+        await orchestrator.history.progress(params.task_id)
         for key, response in params.input_responses.items():
             ask = self._asks(ctx, await orchestrator.history.progress(params.task_id)).get(key)
             try:

@@ -22,6 +22,7 @@ from bernstein.redaction import MASK, Redactor
 from bernstein.runtime.ports import World
 from bernstein.runtime.session.launch import AgentSpec
 from bernstein.runtime.session.prompt import SessionInput
+from bernstein.text import duration
 
 if TYPE_CHECKING:
     from bernstein.extension import Observe
@@ -35,13 +36,14 @@ class _Kept:
 
 
 class _WithSecrets(AgentSetup):
-    def __init__(self, variables: Mapping[str, str], masked: Sequence[str]) -> None:
-        self.variables, self._masked = variables, masked
+    def __init__(self, variables: Mapping[str, str], masked: Sequence[str], seconds: float) -> None:
+        self.variables, self._masked, self._seconds = variables, masked, seconds
 
     def job(self, spec: JobSpec) -> JobSpec:
         kept = _Kept([list(Fingerprint.of(it)) for it in spellings(self._masked)])
         return replace(
             spec,
+            deadline=min(spec.deadline, self._seconds),  # No agent outlives its secret.
             argv=(sys.executable, "-P", "-m", output_filter.__name__, *spec.argv),
             environment={**spec.environment, output_filter.VARIABLE: json.dumps(self._masked)},
             note=spec.note.with_part(NAME, kept),
@@ -67,10 +69,8 @@ async def issue(world: World, session: str, agent: AgentSpec, note: JobNote) -> 
     settings, task = world.settings.secrets, agent.variables.get("BERNSTEIN_TASK_ID", "")
     if agent.read_only or not (grants := settings.granted(task, agent.role)):
         return None
-    leases, seconds = (
-        Leases(world.repository.root, world.environment),
-        world.settings.agent_deadline(agent.timeout),
-    )
+    leases = Leases(world.repository.root, world.environment)
+    seconds = shortest = world.settings.agent_deadline(agent.timeout)
     untrusted = next((it for it in note.inputs if it.trust in UNTRUSTED), None)
     variables: dict[str, str] = {}
     masked: list[str] = []
@@ -83,14 +83,19 @@ async def issue(world: World, session: str, agent: AgentSpec, note: JobNote) -> 
                 )
             if twice := variables.keys() & grant.variables.keys():
                 raise BernsteinError(f"another of its secrets also sets {min(twice)}.")
-            variables |= _variables(
-                grant, await leases.take(name, grant, settings.vault, task, session, seconds)
-            )
+            fields, lasts = await leases.take(name, grant, settings.vault, task, session, seconds)
+            if lasts < agent.timeout:
+                raise BernsteinError(
+                    f"it would expire in {duration(lasts)}, and the agent may work for {duration(agent.timeout)}. "
+                    "Renew your Vault token, raise the maximum TTL in Vault, or lower `timeouts`."
+                )
+            variables |= _variables(grant, fields)
+            shortest = min(shortest, lasts)
         except BernsteinError as error:
             raise BernsteinError(f"it did not get the secret `{name}`: {error}".removesuffix(".")) from None
         masked += [variables[it] for it in grant.variables if it not in grant.unmasked]
     _use_mask(world, session, Mask(spellings(masked)))
-    return _WithSecrets(variables, masked)
+    return _WithSecrets(variables, masked, shortest)
 
 
 def _variables(grant: Grant, fields: Mapping[str, Any]) -> dict[str, str]:

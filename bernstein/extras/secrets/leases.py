@@ -54,8 +54,8 @@ class Leases:
 
     async def take(
         self, name: str, grant: Grant, vault: VaultSettings, task: str, session: str, seconds: float
-    ) -> Mapping[str, Any]:
-        """The secret's fields."""
+    ) -> tuple[Mapping[str, Any], float]:
+        """The secret's fields, and for how many seconds they hold."""
         lease = Lease(secrets.token_hex(12), name, task, session, math.ceil(seconds), grant.revoke_command)
         if not grant.command:
             address = VaultAddress.of(vault, self._root, self._environment)
@@ -69,7 +69,7 @@ class Leases:
             raise BernsteinError("its command printed something that is not UTF-8 text.") from None
         with contextlib.suppress(ValueError, TypeError):
             fields |= orjson.loads(printed) if printed.lstrip().startswith(b"{") else {}
-        return fields
+        return fields, math.inf
 
     async def revoke(self, is_over: Callable[[str], bool]) -> list[str]:
         """Those of the sessions that are over. Returns what could not be revoked, which stays on disk."""
@@ -93,7 +93,9 @@ class Leases:
                 group.start_soon(revoke_one, file)
         return sorted(problems)
 
-    async def _from_vault(self, grant: Grant, address: VaultAddress, lease: Lease) -> Mapping[str, Any]:
+    async def _from_vault(
+        self, grant: Grant, address: VaultAddress, lease: Lease
+    ) -> tuple[Mapping[str, Any], float]:
         vault, labels = Vault(address, self._environment), {"task": lease.task, "session": lease.session}
         # If we die just here, no one has the token, and it expires unused.
         token, accessor = await anyio.to_thread.run_sync(
@@ -102,8 +104,12 @@ class Leases:
         await self._keep(
             replace(lease, vault=address, accessor=accessor, expires=time.time() + lease.seconds)
         )
-        path = grant.vault_path
-        return await anyio.to_thread.run_sync(vault.read, path, token) if path else {"token": token}
+        # Vault shortens a token without an error, and does not count its parent's end in.
+        lasts = min([await anyio.to_thread.run_sync(vault.seconds_left, it) for it in (None, token)])
+        if not grant.vault_path:
+            return {"token": token}, lasts
+        fields, leased = await anyio.to_thread.run_sync(vault.read, grant.vault_path, token, lease.seconds)
+        return fields, min(lasts, leased)
 
     async def _revoke(self, lease: Lease) -> None:
         if lease.revoke_command:

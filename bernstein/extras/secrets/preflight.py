@@ -25,7 +25,8 @@ def check(run: ProposedRun) -> None:
                 raise InputError(f"secrets.grants.{name}.{key} cannot run: {problem}.")
     if from_vault := [it for it in settings.grants.values() if it.is_from_vault]:
         paths = [it.vault_path for it in from_vault if it.vault_path]
-        Vault(VaultAddress.of(settings.vault, root, environment), environment).check(paths)
+        vault = Vault(VaultAddress.of(settings.vault, root, environment), environment)
+        vault.check(paths, run.settings.timeouts.small)
 
 
 def _problem_with(grant: Grant) -> str | None:

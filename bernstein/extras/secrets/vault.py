@@ -4,6 +4,7 @@ Every call blocks.
 """
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.secrets.settings import VaultSettings
 from bernstein.plugins import require
+from bernstein.text import duration
 from bernstein.tls import RotatingContext, TlsSource
 
 CALL_SECONDS = 15
@@ -51,7 +53,8 @@ class Vault:
         if not (self._token and self._token.isascii() and self._token.isprintable()):
             raise InputError("There is no token for Vault. Run `vault login`, or set VAULT_TOKEN.")
 
-    def check(self, paths: Sequence[str]) -> None:
+    def check(self, paths: Sequence[str], seconds: float) -> None:
+        """`seconds` is how long an agent may work."""
         needed = dict.fromkeys(_TO_ISSUE, "update") | dict.fromkeys(paths, "read")
         with self._client("check its token") as client:
             rights = client.sys.get_capabilities(list(needed))["data"]
@@ -60,6 +63,16 @@ class Vault:
                 raise InputError(
                     f"Your Vault token lacks `{right}` on {path}. Add that to one of its policies."
                 )
+        if (left := self.seconds_left()) < seconds:
+            raise InputError(
+                f"Your Vault token expires in {duration(left)}, and an agent may work for {duration(seconds)}. "
+                "Renew it, or log in again."
+            )
+
+    def seconds_left(self, token: str | None = None) -> float:
+        """Of that token, or else of the user's own, with which every token that it made ends."""
+        with self._client("look up a token", token) as client:
+            return float(client.auth.token.lookup_self()["data"]["ttl"] or math.inf)
 
     def new_token(self, policies: Sequence[str], seconds: int, labels: Mapping[str, str]) -> tuple[str, str]:
         """The token, and its accessor, with which it can be revoked but not used."""
@@ -75,14 +88,18 @@ class Vault:
             )["auth"]
         return made["client_token"], made["accessor"]
 
-    def read(self, path: str, token: str) -> dict[str, Any]:
+    def read(self, path: str, token: str, seconds: int) -> tuple[dict[str, Any], float]:
+        """The fields, and how long their lease lasts. One shorter than `seconds` is extended as far as Vault lets it."""
         with self._client(f"read {path}", token) as client:
-            answer = client.read(path)
+            answer = lease = client.read(path)
+            if isinstance(answer, dict) and answer.get("renewable") and answer["lease_duration"] < seconds:
+                lease = client.sys.renew_lease(answer["lease_id"], seconds)
         if not isinstance(answer, dict) or not (data := answer.get("data")):
             raise BernsteinError(
                 f"Vault has nothing at {path}. A path of KV version 2 has /data/ after its mount."
             )
-        return dict(data["data"] or {} if data.keys() == {"data", "metadata"} else data)
+        fields = dict(data["data"] or {} if data.keys() == {"data", "metadata"} else data)
+        return fields, lease["lease_duration"] if answer.get("lease_id") else math.inf
 
     def revoke(self, accessor: str) -> None:
         with self._client("revoke a token") as client:

@@ -92,10 +92,14 @@ async def for_review(world: World, given: SessionInput, commit: str) -> str:
     )
 
 
-def for_judging(task: Task, world: World, diff: str) -> str:
+async def for_judging(task: Task, world: World, cli: str, base: str, commit: str, diff: str) -> str:
     """For an evaluation's judge, who is told nothing of any tests."""
+    changes = await world.repository.diff(base, commit)
+    files = [path for it in changes for path in (it.path, it.old_path) if path]
+    audience = Audience(cli, base, await filter_at(world, base), files, checked_out=commit)
     return join(
         section("Your role", whole_skill(world, "reviewer")),
+        as_text(await instructions_for(world, audience)),
         task_section(task),
         section("The change", whole_diff(diff)),
         section("Your verdict", _VERDICT),

@@ -5,7 +5,7 @@ from typing import Any
 
 from bernstein.extras.forges.clients.http import Api, Read, all_pages, timestamp
 from bernstein.extras.forges.clients.sites import split
-from bernstein.extras.forges.clients.trackers import conditions, named_site, plain, token_api
+from bernstein.extras.forges.clients.trackers import conditions, fits, named_site, plain, token_api
 from bernstein.forges.contract import Access, Comment, Ticket, Tracker, User
 
 _PROJECT = re.compile(
@@ -46,10 +46,7 @@ class AsanaProject:
         def read(task: Any) -> Asana | None:
             places = (it for it in task["memberships"] if it["project"]["gid"] == self._project)
             has = {"tag": task["tags"], "section": [it["section"] for it in places if it["section"]]}
-            fits = all(
-                names & {it["name"].casefold() for it in has[kind]} for kind, names in self._wanted.items()
-            )
-            return Asana(self._api, str(int(task["gid"]))) if fits else None
+            return Asana(self._api, str(int(task["gid"]))) if fits(self._wanted, has) else None
 
         path, fields = (
             f"/projects/{self._project}/tasks",

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from bernstein.extras.forges.clients.http import Api, Read, all_pages, timestamp
 from bernstein.extras.forges.clients.sites import split
-from bernstein.extras.forges.clients.trackers import conditions, named_site, plain, token_api
+from bernstein.extras.forges.clients.trackers import conditions, fits, named_site, plain, token_api
 from bernstein.forges.contract import Access, Comment, ForgeError, Ticket, Tracker, User
 
 _CLOUD = "https://app.plane.so"
@@ -69,10 +69,7 @@ class PlaneProject:
     async def trackers(self) -> list[Tracker]:
         def read(item: Any) -> Plane | None:
             has = {"label": item["labels"], "state": [item["state"]]}
-            fits = all(
-                names & {it["name"].casefold() for it in has[kind]} for kind, names in self._wanted.items()
-            )
-            return Plane(self._space, _key(item)) if fits and _is_open(item) else None
+            return Plane(self._space, _key(item)) if fits(self._wanted, has) and _is_open(item) else None
 
         path = f"/workspaces/{self._space.name}/projects/{self._project}/work-items/"
         return list(filter(None, await self._space.listed(path, read, expand="project,state,labels")))

@@ -1,6 +1,8 @@
 """What the clients of trackers have in common."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 from urllib.parse import parse_qsl
 
 from bernstein.errors import InputError
@@ -50,3 +52,8 @@ def conditions(query: str, *known: str) -> dict[str, set[str]]:
             raise InputError(f"This list cannot be filtered by {name!r}. Use {' or '.join(known)}.")
         wanted.setdefault(name, set()).add(value.casefold())
     return wanted
+
+
+def fits(wanted: Mapping[str, set[str]], has: Mapping[str, Any]) -> bool:
+    """Whether a ticket meets `conditions`. `has` lists its tags or the like, each with a `name`."""
+    return all(names & {it["name"].casefold() for it in has[kind]} for kind, names in wanted.items())

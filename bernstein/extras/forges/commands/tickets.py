@@ -98,7 +98,7 @@ def from_ticket(
                 out.data({"goal": goal, "plan": plan and plan.source})
             if plans:
                 _show(combined(plans)[0] if chosen.is_list else next(iter(plans.values())), session, url)
-            return 0
+            return 0 if dry_run or len(plans) == len(chosen.tickets) else 3
 
     with output(as_json) as out:
         sys.exit(in_repository(work))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from bernstein.extras.forges.delivery.finished import FinishedRun
 from bernstein.extras.forges.delivery.markup import inert, subject
 from bernstein.gates.catalog import PROOF_GATES
+from bernstein.journal import layout
 from bernstein.runtime.report import TaskReport, how_many_landed, unproven_first
 from bernstein.text import counted, duration, money
 
@@ -95,7 +96,8 @@ def receipt_of(run: FinishedRun) -> str:
         return f"Run `{report.run_id}` has none yet."
     return (
         f"Run `{report.run_id}` has a signed receipt with the SHA-256 `{run.receipt}`. "
-        f"`bernstein verify {report.receipt}` checks it."
+        f"`bernstein verify {report.receipt}` checks it. "
+        f"If the run is resumed, this one moves to `{layout.FOLDER}/{layout.earlier_receipt(run.receipt)}`."
     )
 
 

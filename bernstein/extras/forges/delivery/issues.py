@@ -145,9 +145,9 @@ class _Issue:
 
     def _with_its_cost(self, plan: Plan) -> Plan:
         """A run takes over the cost of planning from the file that its plan was saved in."""
-        planning = self.session.orchestrator.history.state().planning
-        if planning and planning.path and f": {self.ticket.url}\n" in planning.goal:
-            return plan.model_copy(update={"source": f"{layout.FOLDER}/{planning.path}"})
+        for latest in self.session.orchestrator.history.state().planning[-1:]:
+            if latest.path and f": {self.ticket.url}\n" in latest.goal:
+                return plan.model_copy(update={"source": f"{layout.FOLDER}/{latest.path}"})
         return plan
 
     async def _link(self, note: OwnComment, pull: Pull) -> None:

@@ -22,10 +22,14 @@ def ready(tickets: Sequence[Ticket]) -> tuple[list[Ticket], list[str]]:
     waiting = []
     for ticket in (by_url[url] for url in ordered(needs)):
         if unmet := [url for url in ticket.blocked_by if url not in taken]:
-            waiting.append(one_line(f"{ticket.key} is left out, since it is blocked by {listed(unmet)}."))
+            waiting.append(why_left_out(ticket, unmet))
         else:
             taken[ticket.url] = ticket
     return list(taken.values()), waiting
+
+
+def why_left_out(ticket: Ticket, blockers: Sequence[str]) -> str:
+    return one_line(f"{ticket.key} is left out, since it is blocked by {listed(blockers)}.")
 
 
 def combined(plans: Mapping[Ticket, Plan]) -> tuple[Plan, dict[str, list[Task]]]:

@@ -1,21 +1,24 @@
 """Tickets as goals, their plans, and running them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from bernstein.api.orchestrator import Orchestrator
+from bernstein.core.budget import planning_for
 from bernstein.core.goals import PLANNER_ROLE
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.delivery.comments import CommentThread
+from bernstein.extras.forges.delivery.errors import BudgetSpent
 from bernstein.extras.forges.delivery.markup import fenced, subject, visible
 from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
-from bernstein.extras.forges.delivery.ticket_lists import combined, ready
+from bernstein.extras.forges.delivery.ticket_lists import combined, ready, why_left_out
 from bernstein.extras.forges.delivery.ticket_reports import DueReports, report_back
 from bernstein.forges.contract import Comment, Ticket, TicketList, Tracker
 from bernstein.plan.model import Plan, Task, Trust
-from bernstein.text import clip, counted, listed, one_line
+from bernstein.runtime.planner import NoUsablePlan
+from bernstein.text import clip, counted, listed, money, one_line
 
 TRUST: Trust = "public"
 LONGEST_TICKET = 30_000
@@ -92,15 +95,38 @@ def _without_commands(task: Task) -> Task:
 
 
 async def plans_for(session: ForgeSession, chosen: Selection, *, fresh: bool) -> dict[Ticket, Plan]:
-    run, plans = session.orchestrator.history.state().run, {}
+    """Of a list, a ticket that gets no plan is left out, as are those that it blocks."""
+    run, plans = session.orchestrator.history.state().run, dict[Ticket, Plan]()
     # Repeating a command that was interrupted resumes it, even if that command said --fresh.
     under_way = run.plan.notes.values() if run and run.fresh and run.state in ("running", "stopped") else ()
-    for ticket in chosen.tickets:
+    goals = {ticket: goal_of(session, ticket) for ticket in chosen.tickets}
+    for ticket, goal in goals.items():
+        anew = fresh and goal not in under_way
         if chosen.is_list:
+            if unmet := set(ticket.blocked_by) - {it.url for it in plans}:
+                session.say(f"warning: {why_left_out(ticket, sorted(unmet))}")
+                continue
             session.say(one_line(session.mask(visible(f"{ticket.key}: {ticket.title}")))[:200])
-        goal = goal_of(session, ticket)
-        plans[ticket] = await plan_for(session, goal, fresh=fresh and goal not in under_way)
+            if not session.orchestrator.saved_plan(goal, fresh=anew):
+                _check_budget(session, goals.values(), ticket)
+        try:
+            plans[ticket] = await plan_for(session, goal, fresh=anew)
+        except NoUsablePlan as error:
+            if not chosen.is_list:
+                raise
+            session.say(f"warning: {one_line(ticket.key)} is left out. {error}")
     return plans
+
+
+def _check_budget(session: ForgeSession, goals: Iterable[str], ticket: Ticket) -> None:
+    """The list's planners are paid from the budget of the run that they plan."""
+    spent = sum(it.usage.cost_usd or 0 for it in planning_for(session.orchestrator.history.state(), goals))
+    for name, limit in (("budget", session.settings.budget), ("hard_budget", session.settings.hard_budget)):
+        if limit is not None and spent >= limit:
+            raise BudgetSpent(
+                f"Planning has cost {money(spent)}, so the {name} of {money(limit)} is spent before "
+                f"{one_line(ticket.key)}. The plans are kept. Raise it, or narrow the filter."
+            )
 
 
 async def run_tickets(
@@ -117,7 +143,9 @@ async def run_tickets(
         await CommentThread.read(session, tracker)
     if wants_pull:
         await check_publishable(session, None)
-    plans = await plans_for(session, chosen, fresh=fresh)
+    if not (plans := await plans_for(session, chosen, fresh=fresh)):
+        return StageResult("There is nothing to run.", 3)
+    left = 3 if len(plans) < len(chosen.tickets) else left
     for ticket, plan in plans.items():
         if commands := commands_of(plan):
             session.say(

@@ -54,7 +54,8 @@ class Grader:
 
     async def opinion(self, route: Route, commit: str, patch: str) -> JudgeVerdict:
         await self._check_out(commit)
-        prompt = for_judging(self._case.task, self.world, patch)
+        base = await self.world.repository.resolve(START) or START
+        prompt = await for_judging(self._case.task, self.world, route.cli, base, commit, patch)
         answer = await ask_agent(
             self.world, _JUDGE, route, "reviewer", _WORKTREE, prompt, run=_JUDGE, task=self._case.id
         )
