@@ -223,6 +223,10 @@ class GateTrial:
             if is_new:
                 return result
             without = await self.of_target(baseline, to_blame=True)
+            is_stale = await gate_key(self._context, commit, self._gate.spec) != await self._key(commit)
+            if is_stale and without.status not in BAD:  # The fault may have been another repository's.
+                self._keys.clear()
+                return await self.of_change(commit, onto, diff, baseline)
             if self._gate.spec.name in self._cache.flaky and without.status not in BAD:
                 for _ in range(RUNS_TO_SEE_A_FLAKE_AGAIN):
                     if (await self.once(commit, onto, diff)).status is GateStatus.PASSED:

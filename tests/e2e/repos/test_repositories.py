@@ -95,6 +95,23 @@ def test_a_run_fails_if_a_landing_in_one_leaves_another_red_and_goes_on_if_it_me
     assert (scratch.landed(), len(scratch.starts("more"))) == (["use", "more"], 1)
 
 
+def test_a_change_is_not_blamed_for_what_another_repository_has_mended_meanwhile(scratch):
+    lib = second(scratch)
+    lib.init({"api": "broken\n"}, review="off")
+    confirming = (
+        'mkdir "$HERE/once" || { touch "$HERE/again"; until [[ -e $HERE/go ]]; do sleep 0.05; done; }'
+    )
+    gate = f"! grep broken ../lib/api || {{ [[ ! -e used ]] || {confirming}; false; }}"
+    scratch.init(gate=gate, review="off", max_retries=0)
+    scratch.task("use", "touch used")
+    scratch.task("api", "wait_for again; echo mended >api", repo="lib")
+
+    running = scratch.start()
+    scratch.until(lib.landed)
+    scratch.go()
+    assert running.finish().task("use")["attempts"] == 1
+
+
 def test_the_budget_and_the_limit_on_agents_are_for_all_of_them_and_it_starts_from_their_parent(scratch):
     lib = second(scratch)
     scratch.init(review={"mode": "off"})
