@@ -339,7 +339,7 @@ class Takeover:
             work=work,
             finished=True,
             refs=(*task.refs, work.ref or ""),
-            waived=tuple(task.waived),
+            waived=task.waived_for_any_work,
             undoes=task.prior_work.undoes,
             trust=task.trust,
             notes=tuple(task.notes),

@@ -83,6 +83,8 @@ class _Commands(click.Group):
         # `bernstein -g TEXT` is `bernstein run -g TEXT`.
         if args and args[0].startswith("-") and any(word.startswith(("-g", "--goal")) for word in args):
             args = ["run", *args]
+        elif args and args[0].startswith("-") and {"-e", "--evolve"} & set(args):
+            args = ["evolve", *(word for word in args if word not in ("-e", "--evolve"))]
         return super().parse_args(ctx, args)
 
     def resolve_command(

@@ -246,7 +246,7 @@ _UNSUPPORTED_AT_THE_TOP = {
     "model_fallback.trigger_codes": ignored(),
     **_each(
         """agency agent_catalog auto_decompose autofix batch bridges catalogs cells cors
-        cost_tags deployment_strategy embedding evolution_enabled evolve
+        cost_tags deployment_strategy embedding evolution_enabled
         gate_repair_enabled github keybindings mcp_compositions metrics mouse plan plugins
         provider_availability server_port smtp storage team_manifest
         test_agent tier_adapters visual warm_pool""",

@@ -106,7 +106,7 @@ def fail(
     decision: Decision, task: TaskState, failure: Failure, work: Work | None, *, waivable: bool = True
 ) -> None:
     """The work was at fault. `work` is what the next attempt goes on from."""
-    if task.by_hand:
+    if task.gets_no_agent:
         _dead_letter(decision, task, failure, waivable)
     elif task.finished_work:
         decision.queue_best_entry(task)
@@ -132,7 +132,7 @@ def _dead_letter(decision: Decision, task: TaskState, failure: Failure, waivable
 
 def redo(decision: Decision, task: TaskState, lost: Failure) -> None:
     """Git has lost the work, which is no fault of the task's."""
-    if task.by_hand or task.finished_work or task.sent_back > MOST_SENT_BACK:
+    if task.gets_no_agent or task.finished_work or task.sent_back > MOST_SENT_BACK:
         fail(decision, task, lost, None)
     else:
         decision.request_session(task, SessionRequest(charged=False), lost.message)
@@ -140,7 +140,7 @@ def redo(decision: Decision, task: TaskState, lost: Failure) -> None:
 
 def resolve(decision: Decision, task: TaskState, conflict: Failure) -> None:
     """A conflict is nobody's fault, so the resolver's first go is not charged."""
-    if task.by_hand:
+    if task.gets_no_agent:
         fail(decision, task, conflict, task.work)
     elif len(task.conflicts) > MOST_CONFLICTS + task.attempts_before_retry:
         decision.move(

@@ -111,7 +111,7 @@ def change_of(run: RunState, task: TaskState) -> PendingChange:
         partners=tuple(
             run.tasks[name].spec for name in names if name in run.tasks and not task.prior_work.undoes
         ),
-        waived=tuple(task.waived),
+        waived=task.waivers,
         undoes=task.prior_work.undoes and task.prior_work.undoes.partition("@")[0],
         plain_revert=task.prior_work.undoes is not None and task.work == task.prior_work.work,
         evidence=task.evidence,

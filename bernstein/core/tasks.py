@@ -148,6 +148,24 @@ class TaskState:
         return bool(self.last_started_on or self.prior_work.was_ahead) and not self.queue_number
 
     @property
+    def is_exact(self) -> bool:
+        return self.prior_work.exact and self.work == self.prior_work.work
+
+    @property
+    def gets_no_agent(self) -> bool:
+        """If its work is refused, it fails."""
+        return self.by_hand is not None or self.is_exact
+
+    @property
+    def waivers(self) -> tuple[str, ...]:
+        """Those that hold for the work that it has now."""
+        return tuple(self.waived) if self.is_exact else self.waived_for_any_work
+
+    @property
+    def waived_for_any_work(self) -> tuple[str, ...]:
+        return tuple(self.waived[len(self.prior_work.waived) if self.prior_work.exact else 0 :])
+
+    @property
     def needs_no_change(self) -> bool:
         """So its author says. Once it is closed, that has been checked."""
         return self.prior_work.unchanged or bool(self.work and self.work.unchanged)

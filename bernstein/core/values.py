@@ -255,6 +255,8 @@ class PriorWork:
     by_hand: ByHand | None = None
     was_ahead: bool = False
     """The work was begun on its dependencies' unlanded work."""
+    exact: bool = False
+    """This very work lands or fails: no agent is started to mend it, and `waived` holds for no other."""
 
     @property
     def is_closed(self) -> bool:

@@ -159,6 +159,19 @@ def evaluation(home, sample):
         (sample / name).write_text((project.repo / name).read_text().replace(str(home), "/sample"))
 
 
+def evolve(home, sample):
+    """One round, whose draft touches a locked file."""
+    agent = (
+        "f=$BERNSTEIN_TASK_ID; if [ $BERNSTEIN_ATTEMPT = 1 ]; then touch $f.bad; else rm $f.bad; touch $f; fi"
+    )
+    free = "prices: {generic: {input: 0, output: 0}}\nevolve: {max_failures: 1}\n"
+    settings = f"generic: '{agent}'\nquality_gates: {{test_command: '! ls *.bad'}}\n{free}"
+    plan = json.dumps({"steps": [{"id": name, "title": name} for name in "abcde"]})
+    project = Project(home, "", {"plan.yaml": plan, "bernstein.yaml": settings})
+    project.sh("bernstein run plan.yaml; bernstein --evolve --budget 1 || test $? = 3")
+    shutil.copy(project.repo / ".sdd/evolve/rounds.json", sample)
+
+
 def job(home, sample):
     """The orchestrator is killed, and then its agent finishes."""
     agent = "until [ -e ~/go ]; do sleep 0.1; done; echo hello > greeting; echo Greeted while you were away."
@@ -189,7 +202,7 @@ def _until(holds):
 
 MAKERS = {
     it.__name__: it
-    for it in (events, tokens, keychain, inbox, chat, comments, plan, evidence, evaluation, job)
+    for it in (events, tokens, keychain, inbox, chat, comments, plan, evidence, evaluation, evolve, job)
 }
 
 

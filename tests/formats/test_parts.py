@@ -10,6 +10,7 @@ import pytest
 from bernstein import BernsteinError, Orchestrator, agent_requests, load_plan
 from bernstein.core.events import EVENT_TYPES
 from bernstein.extras.chat.store import Store
+from bernstein.extras.evolve.rounds import load_rounds
 from bernstein.extras.forges.delivery import inbox
 from bernstein.extras.forges.delivery.comments import OwnComment
 from bernstein.extras.forges.delivery.markup import marker_of
@@ -21,6 +22,7 @@ from bernstein.extras.server.options import Options
 from bernstein.extras.server.tokens import Grant, Tokens
 from bernstein.forges.contract import Comment, Ticket, User
 from bernstein.journal import codec, entries
+from bernstein.journal.disk import Folder
 from bernstein.journal.id_table import IdTable
 from bernstein.runtime.file_requests import serve
 from bernstein.runtime.keychain import Keychain
@@ -262,6 +264,16 @@ async def test_a_later_job_is_refused_and_kept(scratch, sample):
         with pytest.raises(BernsteinError, match="Upgrade"):
             await orchestrator.resume()
     assert record.exists()
+
+
+@each("evolve")
+def test_the_rounds_of_evolving_open(sample, tmp_path):
+    shutil.copytree(sample, tmp_path / "evolve")
+    stored = load_rounds(Folder(tmp_path))
+    assert stored.halted and [it.outcome for it in stored.rounds] == ["locked"]
+    make_later(tmp_path / "evolve/rounds.json")
+    with pytest.raises(BernsteinError, match="Upgrade"):
+        load_rounds(Folder(tmp_path))
 
 
 async def test_a_later_request_of_an_agent_is_refused(tmp_path):
