@@ -66,6 +66,16 @@ def commands_by_heading(load: Callable[[], Installed] = installed) -> dict[str, 
     return groups
 
 
+def with_command(args: list[str]) -> list[str]:
+    """`bernstein -g TEXT` is `bernstein run -g TEXT`, and `bernstein --evolve` is `bernstein evolve`."""
+    if not (args and args[0].startswith("-")):
+        return args
+    if any(word.startswith(("-g", "--goal")) for word in args):
+        return ["run", *args]
+    rest = [word for word in args if word not in ("-e", "--evolve")]
+    return args if rest == args else ["evolve", *rest]
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [command.name for group in commands_by_heading().values() for command in group]
@@ -80,12 +90,7 @@ class _Commands(click.Group):
         for word in args:
             if any("\udc80" <= letter <= "\udcff" for letter in word):
                 ctx.fail(f"{word!a} is not valid text. Pass it as UTF-8, in a UTF-8 locale.")
-        # `bernstein -g TEXT` is `bernstein run -g TEXT`.
-        if args and args[0].startswith("-") and any(word.startswith(("-g", "--goal")) for word in args):
-            args = ["run", *args]
-        elif args and args[0].startswith("-") and {"-e", "--evolve"} & set(args):
-            args = ["evolve", *(word for word in args if word not in ("-e", "--evolve"))]
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, with_command(args))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

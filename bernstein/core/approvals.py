@@ -111,7 +111,7 @@ def change_card(kind: CardKind, run: RunState, task: TaskState, now: float, *, e
         run.id,
         task.id,
         action=what + despite,
-        reason=(task.summary or task.author_summary)[:1000],
+        reason=(task.author_summary if task.is_exact else task.summary)[:1000],
         blast_radius=f"changes {listing(files) or 'nothing'}"
         + (f"; {listing(waiting)} will build on it" if waiting else ""),
         way_back=f"`bernstein undo {shlex.quote(task.id)}`",

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import pytest
 
-from bernstein.cli import bernstein
+from bernstein.cli import bernstein, with_command
 
 ROOT = Path(__file__).parents[2]
 QUOTED = r"(?:`|\$\()(bernstein\s[^`]+?)(?:`|\)\")"
@@ -56,9 +56,7 @@ def spellings(command):
 
 def parse(args):
     """As click would, short of opening files and of judging placeholders."""
-    if args and args[0].startswith("-") and {"-g", "--goal"} & set(args):
-        args = ["run", *args]
-    command, context = bernstein, None
+    command, context, args = bernstein, None, with_command(args)
     while True:
         context = click.Context(command, context, **command.context_settings)
         values, rest, _ = command.make_parser(context).parse_args(list(args))

@@ -61,6 +61,9 @@ def test_what_is_locked_stays_so_and_the_breaker_holds_until_it_is_reset(scratch
     assert (evolve(scratch, expect=3)["state"], paid(scratch)) == ("halted", 2)
 
     scratch.cli("--evolve", "--reset")
+    scratch.write({"bernstein.team.json": "{}"})
+    assert "pins the prompts" in scratch.cli("--evolve", "--budget", "5", expect=2).err
+    scratch.sh("rm bernstein.team.json")
     drafts_setting(scratch, f"echo >>'{scratch.repo}/suite.yaml'", constraints=[RULE])
     assert "what is locked has changed: the suite suite.yaml" in evolve(scratch, expect=3)["reason"]
     assert (paid(scratch), scratch.sh("git rev-parse HEAD")) == (3, head)

@@ -21,13 +21,14 @@ from bernstein.extras.evolve.landing import landing_request
 from bernstein.extras.evolve.rounds import FOLDER, Outcome, Round, load_rounds, spent_in
 from bernstein.extras.evolve.settings import EvolveSettings
 from bernstein.extras.knowledge.api import Knowledge
-from bernstein.extras.knowledge.skills import PROJECT, load_skills
+from bernstein.extras.knowledge.skills import PROJECT
 from bernstein.extras.measure import throwaway
 from bernstein.extras.measure.evaluation import statistics, suites
 from bernstein.extras.measure.evaluation.experiments import Experiment, with_agents_checked
 from bernstein.extras.measure.evaluation.repositories import with_full_commits
 from bernstein.extras.measure.evaluation.results import Results, read_results
 from bernstein.extras.measure.evaluation.scores import compare
+from bernstein.extras.team.names import MANIFEST as MANIFEST
 from bernstein.git.command import GitError
 from bernstein.journal import lock
 from bernstein.runtime import start
@@ -158,10 +159,15 @@ class Evolution:
         if why := self.why_idle(found):
             raise Pause("idle", why)
         self._left(budget)
+        if (repository.root / MANIFEST).exists():
+            raise InputError(
+                f"{MANIFEST} pins the prompts and models that a draft would change. Remove it while you evolve, "
+                "and then run `bernstein knowledge pin`."
+            )
         await repository.prepare_to_commit()
         base, settings = await self._head(), self._project.config().settings
         committed = await safety.configuration_at(repository, base)
-        if (committed.settings, committed.skills) != (settings, load_skills(repository.root)):
+        if (committed.settings, committed.skills) != (settings, safety.skills_in(repository.root)):
             raise InputError(
                 f"A draft is compared with what is committed. Commit bernstein.yaml and {PROJECT}."
             )
@@ -296,9 +302,8 @@ class Evolution:
             return
         self._left(budget)
         environment = self._project.environment
-        settings = with_agents_checked(
-            throwaway.quiet(experiment.settings), experiment.suite, None, environment
-        )
+        settings = throwaway.with_plugins_of(self._repository.root, throwaway.quiet(experiment.settings))
+        settings = with_agents_checked(settings, experiment.suite, None, environment)
         experiment = replace(experiment, settings=settings, budget=budget - self.spent(but=file))
         run = partial(trials.run_with, code) if code else trials.run_here
         if halt := await run(experiment, file, environment):

@@ -13,7 +13,6 @@ from bernstein.config.model import Settings
 from bernstein.core.paths import matches, matches_any
 from bernstein.core.values import fingerprint
 from bernstein.core.verdicts import Diff
-from bernstein.extension import Skill
 from bernstein.extras.evolve.rounds import Risk
 from bernstein.extras.knowledge.skills import PROJECT, load_skills
 from bernstein.extras.measure.throwaway import scratch
@@ -45,8 +44,12 @@ class Configuration:
     """What a commit has of that which a trial is given."""
 
     settings: Settings
-    skills: dict[str, Skill]
+    skills: dict[str, tuple[str, str]]
     skill_files: dict[str, str]
+
+
+def skills_in(root: Path) -> dict[str, tuple[str, str]]:
+    return {name: (it.description, it.body) for name, it in load_skills(root).items()}
 
 
 async def configuration_at(repository: Repository, commit: str) -> Configuration:
@@ -60,7 +63,7 @@ async def configuration_at(repository: Repository, commit: str) -> Configuration
         skills = {
             path: data.decode(errors="replace") for path, data in files.items() if matches(SKILLS, path)
         }
-        return Configuration(load_config(folder).settings, load_skills(folder), skills)
+        return Configuration(load_config(folder).settings, skills_in(folder), skills)
 
 
 def locked_files(diff: Diff, suites: Mapping[str, Path], root: Path, *, is_own: bool) -> list[str]:

@@ -62,6 +62,12 @@ def quiet(settings: Settings) -> Settings:
     return settings.model_copy(update=plain | {"adaptive_parallelism": False})
 
 
+def with_plugins_of(root: Path, settings: Settings) -> Settings:
+    """By their whole paths, since trials run in other repositories."""
+    folders = tuple(str(root / os.path.expanduser(it)) for it in settings.agent_plugins)
+    return settings.model_copy(update={"agent_plugins": folders}) if folders else settings
+
+
 def variables(environment: Mapping[str, str] | None) -> dict[str, str]:
     """A trial signs nothing with the user's key."""
     given = os.environ if environment is None else environment

@@ -74,9 +74,7 @@ def chosen_settings(given: dict[str, Any], recording: Results | None = None) -> 
     warn(config.warnings)
     flags = Overrides(**{name: given.get(name) for name in ("cli", "model", "routing", "sandbox")})
     settings = throwaway.quiet(effective(config, {}, flags).settings)
-    if settings.agent_plugins:  # The cases run in other repositories.
-        folders = tuple(str(project_root() / os.path.expanduser(it)) for it in settings.agent_plugins)
-        settings = settings.model_copy(update={"agent_plugins": folders})
+    settings = throwaway.with_plugins_of(project_root(), settings)
     if (lessons := given.get("lessons")) is not None:
         knowledge = settings.knowledge.model_copy(update={"lessons": lessons})
         settings = settings.model_copy(update={"knowledge": knowledge})
