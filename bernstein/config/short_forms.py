@@ -21,7 +21,7 @@ AGENT_NAMES = frozenset(
     crush cursor cursor-agent devin devin-terminal droid forge gemini gemini-cli generic github-copilot
     goose gptme grok hermes junie kilo kilocode kimi kiro letta letta-code mini mini-swe-agent mistral
     muse nanocoder ollama openai-agents openai-compatible opencode openhands pi plandex q-dev qoder qodo
-    qwen qwen-code roo rovo vibe""".split()  # noqa: SIM905
+    qwen qwen-code ralphex roo rovo vibe""".split()  # noqa: SIM905
 )
 PROVIDER_AGENTS = {"anthropic": "claude", "openai": "codex", "google": "gemini"}
 
