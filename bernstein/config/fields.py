@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict
 
@@ -121,6 +122,12 @@ def parse_url(text: str) -> str:
     """Without a scheme it would look like a provider that is down, and a run would wait for it."""
     if not re.fullmatch(r"(?i)https?://[^\s/]\S*", url := text.strip()):
         raise BadValue("This is not a web address.", "Begin it with http:// or https://.")
+    try:
+        _ = urlsplit(url).port
+    except ValueError:
+        raise BadValue(
+            "The host or the port of this address is not valid.", "Write it as HOST:PORT."
+        ) from None
     return url
 
 

@@ -182,3 +182,6 @@ def test_it_does_not_start_without_users_and_a_token(scratch):
     ]:
         scratch.write({"bernstein.yaml": json.dumps({"chat": chat})})
         assert said in scratch.cli("chat", expect=2).err
+    scratch.write({"bernstein.yaml": "chat: {telegram: {channel: -100, users: [42]}}"})
+    scratch.env |= {"BERNSTEIN_TELEGRAM_TOKEN": TOKEN, "BERNSTEIN_TELEGRAM_URL": "http://127.0.0.1:port"}
+    assert "the port of this address is not valid" in scratch.cli("chat", expect=2).err

@@ -113,11 +113,13 @@ def test_a_short_lease_is_extended_or_else_its_agent_does_not_start(vault, scrat
     assert "it would expire in" in scratch.run(expect=3).task("a")["reason"]
     assert not scratch.starts("a") and not leased(vault)
 
-    vault.sys.tune_mount_configuration("secret", max_lease_ttl="2h")
+    vault.sys.tune_mount_configuration("secret", max_lease_ttl="1830s")
     run = scratch.start()
     scratch.until_exists("a")
     (lease,) = vault.sys.list_leases("secret/data/db")["data"]["keys"]
-    assert vault.sys.read_lease(f"secret/data/db/{lease}")["data"]["ttl"] > 30 * 60
+    assert vault.sys.read_lease(f"secret/data/db/{lease}")["data"]["ttl"] > 20 * 60
+    # Its job, which could have lasted 1,890 s, ends with the lease.
+    assert any({"1829", "1830"} & set(it.cmdline()) for it in scratch.processes() if it.name() == "sh")
     scratch.go()
     run.finish()
 

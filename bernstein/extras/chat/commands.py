@@ -13,6 +13,8 @@ import click
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.cli.common import in_repository
 from bernstein.cli.text import say
+from bernstein.config.fields import parse_url
+from bernstein.config.reader.problems import BadValue
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.chat.bridge import Bridge
 from bernstein.extras.chat.service import Rejected, Unavailable
@@ -62,9 +64,11 @@ async def _serve(name: str | None, tokens: Mapping[str, str], orchestrator: Orch
     name, settings = _checked(name, section, tokens)
     needs, redact = _SERVICES[name], Redactor({**orchestrator.environment, **tokens})
     require(name, *needs.modules)
-    address = orchestrator.environment.get(f"BERNSTEIN_{name.upper()}_URL", "").rstrip("/")
-    if address and not re.fullmatch(r"https?://[^\s/]\S*", address):
-        raise InputError(f"BERNSTEIN_{name.upper()}_URL is not a web address. Begin it with https://.")
+    address = orchestrator.environment.get(variable := f"BERNSTEIN_{name.upper()}_URL", "")
+    try:
+        address = address and parse_url(address).rstrip("/")
+    except BadValue as error:
+        raise InputError(f"{variable}: {error}") from None
 
     def log(text: str) -> None:
         say(one_line(redact(text)), error=True)

@@ -112,6 +112,8 @@ class Telegram:
             raise Unavailable("Telegram gave an answer that is not JSON.") from None
         except httpx.HTTPError as error:  # Its text may hold the address, and so the token.
             raise Unavailable(f"Telegram cannot be reached ({type(error).__name__}).") from None
+        if not isinstance(answer, dict):
+            raise Unavailable("Telegram gave an answer that is no JSON object.")
         if answer.get("ok"):
             return answer["result"]
         said = f"Telegram answered {method} with: {answer.get('description')}."

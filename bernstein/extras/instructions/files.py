@@ -1,5 +1,6 @@
 """Finding a commit's AGENTS.md files, and telling whether a CLI's own file brings one in."""
 
+import json
 import posixpath
 import re
 
@@ -33,6 +34,11 @@ async def find(repository: Repository, commit: str, known: dict[str, list[str]])
     return sorted(await below(await repository.tree_of(commit)), key=lambda it: (it.count("/"), it))
 
 
+def decoded(data: bytes) -> str:
+    """With plain line feeds, whether an editor saved it as UTF-8 or UTF-16, with a byte order mark or without."""
+    return re.sub("\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
+
+
 async def committed(repository: Repository, commit: str, path: str) -> str | None:
     """Its text, through any links within the repository."""
     for _ in range(_MOST_LINKS):
@@ -40,7 +46,7 @@ async def committed(repository: Repository, commit: str, path: str) -> str | Non
             return None
         folder, name = posixpath.split(path)
         if b"\n" in data or await _mode(repository, commit, folder, name) != _LINK:
-            return data.decode(errors="replace")
+            return decoded(data)
         path = posixpath.normpath(posixpath.join(folder, data.decode(errors="replace")))
         if path.startswith("/"):
             break
@@ -59,12 +65,12 @@ async def text_of(repository: Repository, commit: str, path: str) -> str | None:
     if await repository.read(commit, path) is not None:
         return await committed(repository, commit, path)
     data = await repository.read_for_prompt(commit, path)
-    return None if data is None else data.decode(errors="replace")
+    return None if data is None else decoded(data)
 
 
 def is_copy(text: str, instructions: str) -> bool:
     """Whether it holds them whole, as lines of their own."""
-    return f"\n{instructions.strip()}\n".replace("\r", "") in f"\n{text.strip()}\n".replace("\r", "")
+    return f"\n{instructions.strip()}\n" in f"\n{text.strip()}\n"
 
 
 def refers(name: str, text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from bernstein.adapters.registry import Registry
 from bernstein.errors import InputError
-from bernstein.extras.instructions.files import AGENTS_MD, is_copy, refers
+from bernstein.extras.instructions.files import AGENTS_MD, decoded, is_copy, refers
 from bernstein.runtime.project import Project
 
 USUAL = ("claude", "gemini")
@@ -68,6 +68,9 @@ def _beside(root: Path, sources: Sequence[str], names: Sequence[str]) -> Iterato
             yield OwnFile(path, "writing")
         else:
             is_plain = is_markdown and (root / path).is_file() and not (root / path).is_symlink()
+            is_plain = (
+                is_plain and b"\0" not in (root / path).read_bytes()
+            )  # A line of UTF-8 would spoil UTF-16.
             yield OwnFile(
                 path, "a line" if is_plain and refers(names[0], f"{texts[names[0]]}\n{_IMPORT}") else "you"
             )
@@ -86,4 +89,4 @@ def mend(root: Path, file: OwnFile) -> None:
 
 
 def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.is_file() else ""
+    return decoded(path.read_bytes()) if path.is_file() else ""

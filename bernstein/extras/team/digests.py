@@ -64,16 +64,15 @@ async def digests(project: Project, settings: Settings, commit: str | None) -> d
     else:
         paths = await in_checkout(project, *INSTRUCTIONS)
     for path in dict.fromkeys((files.AGENTS_MD, *paths, *own.context_files)):
-        text = await files.text_of(project.repository, commit, path) if commit else _written(root, path)
-        parts[FILE + path] = text and text.replace("\r\n", "\n")
+        parts[FILE + path] = (
+            await files.text_of(project.repository, commit, path) if commit else _written(root, path)
+        )
     return {name: f"sha256:{fingerprint(part)}" for name, part in sorted(parts.items()) if part}
 
 
 def _written(root: Path, path: str) -> str | None:
     file = Path(os.path.realpath(root / path))
-    return (
-        file.read_bytes().decode(errors="replace") if file.is_relative_to(root) and file.is_file() else None
-    )
+    return files.decoded(file.read_bytes()) if file.is_relative_to(root) and file.is_file() else None
 
 
 def _contents(folder: Path) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Writing the manifest, and holding a run to it."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,14 +21,14 @@ _PIN = "`bernstein knowledge pin`"
 
 def _read(root: Path) -> dict[str, str]:
     try:
-        document = orjson.loads((root / MANIFEST).read_bytes())
-        version, pins = document["version"], dict(document["pins"].items())
+        document = json.loads((root / MANIFEST).read_bytes())  # It takes a byte order mark.
+        version, pins = int(document["version"]), dict(document["pins"].items())
     except FileNotFoundError:
         raise InputError(f"There is no {MANIFEST}. Write it with {_PIN}.") from None
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         fix = f"Restore it from git, or delete it and run {_PIN}."
         raise InputError([Problem("This is no team manifest.", MANIFEST, fix=fix)]) from None
-    if version != VERSION:
+    if version > VERSION:
         raise InputError([Problem("A later release wrote this.", MANIFEST, fix="Upgrade Bernstein.")])
     return pins
 

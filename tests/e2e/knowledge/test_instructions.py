@@ -55,6 +55,19 @@ def test_each_clis_file_is_written_checked_and_then_not_repeated(scratch):
     assert scratch.sh("ls api; cat README.md") == "CLAUDE.md\nA project."
 
 
+def test_files_that_windows_saved_are_read_and_never_spoiled(scratch):
+    scratch.init()
+    scratch.task("a", "")
+    (scratch.repo / "AGENTS.md").write_bytes("Mind the\r\nwalrus.\r\n".encode("utf-16"))
+    (own := scratch.repo / "GEMINI.md").write_bytes(before := "Mine.\r\n".encode("utf-16"))
+    assert "Mind the\nwalrus.\n" in scratch.cli("plan", "show", scratch.plan(), "--prompt", "a").out
+    assert "by hand" in scratch.cli("knowledge", "instructions", expect=1).out and own.read_bytes() == before
+    scratch.cli("knowledge", "pin")
+    pins = scratch.repo / "bernstein.team.json"
+    pins.write_bytes(pins.read_text().encode("utf-8-sig"))
+    scratch.cli("knowledge", "pin", "--check")
+
+
 def plugin(servers, **manifest):
     return {
         "tools/p/plugin.json": json.dumps(
