@@ -77,7 +77,10 @@ def test_a_task_that_cannot_get_its_secret_does_not_start(scratch, leases):
         scratch.task(name, "echo x >x")
     scratch.task("c", "echo x >x", trust="public")
     scratch.task("d", 'echo x >"$DB_LOGIN"', max_retries=0)
+    split = r"finish 'BERNSTEIN:SUBTASKS\ntasks: [{id: part, title: A part, role: backend}]'"
+    scratch.task("e", split, role="docs", max_retries=0)
     done = scratch.run(expect=3)
+    assert "would get the secret `sound`" in done.task("e")["reason"] and not scratch.starts("e.part")
     reasons = ["exited with 4: It is down", "too few to mask", "holds public text", "in a file's name"]
     for name, said in zip("abcd", reasons, strict=True):
         assert said in done.task(name)["reason"]

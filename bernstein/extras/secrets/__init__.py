@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable, Mapping, Sequence
     from pathlib import Path
 
-    from bernstein.extension import AgentSetup, Observe, PromptSection
+    from bernstein.extension import AgentSetup, Observe, PromptSection, SessionWatcher
     from bernstein.process.note import JobNote
     from bernstein.runtime.context import Context, ReadState
     from bernstein.runtime.ports import Job, Jobs, World
@@ -71,11 +71,17 @@ class SecretsExtension(Extension):
 
         return await issue(world, name, agent, note)
 
-    async def watch_session(self, agent: RunningAgent) -> None:
+    async def watch_session(self, agent: RunningAgent) -> SessionWatcher | None:
         if NAME in agent.job.note.parts:
             from bernstein.extras.secrets.broker import mask_of
 
             mask_of(agent.world, agent.name, agent.job.note)
+        if not (agent.context and agent.world.settings.secrets.grants):
+            return None
+        from bernstein.extras.secrets.subtasks import SubtaskCheck
+
+        task = await agent.context.read_run(lambda run: run.tasks[agent.task].spec)
+        return SubtaskCheck(agent.world.settings.secrets, task)
 
     async def wrap_collect(
         self, world: World, name: str, job: Job, collect: Callable[[], Awaitable[Collected]]
