@@ -73,7 +73,7 @@ def _pays(state: State, run: RunState) -> bool:
 def _is_plain(run: RunState, task: TaskState) -> bool:
     """Its next step would be one author's first attempt."""
     spec, prior = task.spec, task.prior_work
-    special = spec.attempts > 1 or spec.alone or spec.only_checks or attempts.tests_first(run, task)
+    special = spec.attempts > 1 or spec.only_checks or attempts.tests_first(run, task)
     begun = task.by_hand or prior.finished or task.finished_work or task.attempts or run.subtasks(task)
     return not (special or begun or run.unmet_outside(task) or approvals.why_start_waits(run, task))
 

@@ -73,6 +73,16 @@ def test_it_runs_only_two_tasks_ahead():
     assert driver.working == ["t3"]
 
 
+def test_a_task_that_runs_alone_starts_ahead_only_beside_what_it_depends_on():
+    driver = Driver(task("a", alone=True), task("b", "a", alone=True), task("c", "a"), plan_ahead=True)
+    driver.end("a")
+    driver.end("b")
+    driver.land("a")
+    assert driver.working == [] and driver.status("b") == "done"
+    driver.land("b")
+    assert driver.working == ["c"]
+
+
 def test_a_task_that_could_start_goes_first_and_none_starts_on_a_strangers_work():
     driver = Driver(task("a"), task("b", "a"), task("c"), plan_ahead=True, max_agents=1)
     driver.end("a")

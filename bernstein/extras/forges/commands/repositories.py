@@ -64,7 +64,9 @@ async def deliver_linked(
         raise BernsteinError("The run is still live. Wait for its end, or use `bernstein stop`.")
     if not sessions:
         raise BernsteinError(f"Run {report.run_id} landed nothing. `bernstein status` says why.")
-    if any(task.status != "closed" for task in report.tasks):
+    # With every task landed, one repository may still fail its gates beside the others.
+    has_other_cause = report.state != "succeeded" and not (report.reason or "").endswith("did not land")
+    if has_other_cause or any(task.status != "closed" for task in report.tasks):
         wanted = replace(wanted, is_partial=True)
     outcomes: dict[str, list[StageResult]] = {}
     with contextlib.ExitStack() as locks:

@@ -40,7 +40,7 @@ def _savings(timeline: Timeline, figures: Figures) -> Iterator[tuple[float, str]
         )
     yield (
         overhead["queue"],
-        "changes waited for a place at the gates. If cores were free, raise `merge_queue.window`. "
+        "changes waited for the gates, or were gated again. If cores were free, raise `merge_queue.window`. "
         "If not, `merge_queue.batch` gates several as one.",
     )
     yield (
