@@ -9,8 +9,9 @@ JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 DIST ?= dist
 BASE := .venv/installed-base
 DEV := .venv/installed-dev
+SITE := .venv/installed-site
 
-.PHONY: help install demo test test-real test-install lint bench docs sbom constraints
+.PHONY: help install demo test test-real test-install lint bench docs site sbom constraints
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -40,8 +41,12 @@ lint: $(DEV) ## Check style, types and the layering of imports
 bench: $(DEV) ## Measure every figure of docs/internals/performance.md
 	$(BIN)/python benches/all.py
 
-docs: $(DEV) ## Write the command reference, and pin what is new in the public surface
+docs: $(DEV) ## Write the reference pages and schemas from the code, and pin what is new in the public surface
 	$(BIN)/python -m tests.surface.describe
+
+site: $(SITE) ## Build the manual as a site with search, in site/
+	NO_MKDOCS_2_WARNING=1 .venv/site/bin/mkdocs build
+	@echo "To read it: python3 -m http.server --bind 127.0.0.1 --directory site"
 
 sbom: $(DEV) ## Build the wheel, and write its CycloneDX SBOM beside it in dist/
 	rm -f "$(DIST)"/bernstein-*.whl "$(DIST)"/bernstein-*.cdx.json
@@ -55,6 +60,13 @@ constraints: $(BIN)/python ## Pin new dependencies in constraints.txt; delete a 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "No Python 3.11 or later is on PATH. Name one: make PYTHON=/path/to/python" >&2; exit 1; }
 	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+# In a virtualenv of its own, so that it moves none of the pins that the tests run with.
+$(SITE): Makefile | $(BIN)/python
+	@echo "Installing MkDocs into .venv/site"
+	@$(BIN)/python -m venv .venv/site
+	@.venv/site/bin/pip --quiet --disable-pip-version-check install --no-compile mkdocs==1.6.1 mkdocs-material==9.8.3
+	@touch $@
 
 $(BASE): pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Bernstein into .venv"

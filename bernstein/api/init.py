@@ -1,5 +1,6 @@
 """A first `bernstein.yaml`, from what the repository and the machine have."""
 
+import json
 import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,9 +10,14 @@ from pathlib import Path
 import yaml
 
 from bernstein.adapters.registry import Registry
+from bernstein.config.load import settings_reader
 from bernstein.config.model import GateSpec, Settings
+from bernstein.config.reader.schema import json_schema
 from bernstein.errors import BernsteinError
 from bernstein.git.repository import Repository
+from bernstein.journal import layout
+from bernstein.journal.disk import Folder
+from bernstein.plan.steps import PLAN
 from bernstein.runtime.preflight.gates import StoredTree, gates_at
 from bernstein.runtime.project import Project
 
@@ -23,6 +29,7 @@ _SUFFIXES = {
 _LANGUAGES = {f".{suffix}": name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 
 _TEMPLATE = """\
+# yaml-language-server: $schema={schemas}/settings.json
 # Bernstein's settings. Every key is optional, and `bernstein config` lists them all.
 
 # The agent. Installed here: {agents}.
@@ -57,6 +64,7 @@ class DetectedSetup:
             agents=", ".join(self.agents) or "none yet",
             cli=_scalar(self.agents[0] if self.agents else "auto"),
             defaults=Settings(),
+            schemas=f"{layout.FOLDER}/{layout.SCHEMAS}",
             gates="\n".join([_FOUND, *map(_gate_line, self.gates), _EXAMPLE]) if self.gates else _NO_GATES,
         )
 
@@ -81,6 +89,23 @@ async def probe(path: Path, environment: Mapping[str, str]) -> DetectedSetup:
     return DetectedSetup(
         repository.root, languages, list(Registry(settings).first_installed(project.which)), gates, warnings
     )
+
+
+def editor_schemas() -> dict[str, str]:
+    """The JSON Schemas, by file name. They are made here, so they know the installed extensions' settings."""
+    schemas = {
+        "settings.json": json_schema("Bernstein settings", settings_reader()),
+        "plan.json": json_schema("Bernstein plan", PLAN),
+    }
+    return {name: json.dumps(it, indent=1) + "\n" for name, it in schemas.items()}
+
+
+def write_schemas(root: Path) -> None:
+    """Within the repository, so that bernstein.yaml names them by the same path on every machine."""
+    disk = Folder(root / layout.FOLDER)
+    disk.create()
+    for name, text in editor_schemas().items():
+        disk.write(f"{layout.SCHEMAS}/{name}", text.encode())
 
 
 def _languages(paths: Sequence[str]) -> list[str]:

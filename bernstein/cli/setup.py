@@ -33,15 +33,17 @@ if TYPE_CHECKING:
 def init(only_print: bool) -> None:
     """Detect languages, gates and agents, and write a short bernstein.yaml. Runs work without one, too.
 
-    Settings that exist are never replaced.
+    Settings that exist are never replaced. JSON Schemas for editors are written to .sdd/schemas/ each time.
     """
-    from bernstein.api.init import probe
+    from bernstein.api.init import probe, write_schemas
 
     detected = anyio.run(probe, Path.cwd(), dict(os.environ))
     if only_print:
         say(detected.text.rstrip())
         warn(detected.warnings)
-    elif existing := next((name for name in LOCATIONS if os.path.lexists(detected.root / name)), None):
+        return
+    write_schemas(detected.root)
+    if existing := next((name for name in LOCATIONS if os.path.lexists(detected.root / name)), None):
         say(f"{detected.root / existing} exists, and was left as it is.")
         say("`bernstein config` shows its settings, and `bernstein init --print` what a new one would hold.")
     else:

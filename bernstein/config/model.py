@@ -42,8 +42,11 @@ class AgentChoice(Model):
     """An agent, as far as the user cares to pin it."""
 
     cli: Keyword | None = None
+    """The agent, as `bernstein agents` names it."""
     model: Name | None = None
+    """Its model."""
     effort: Effort | None = None
+    """Its reasoning effort."""
     base_url: Url | None = None
     """Another endpoint for the model."""
     api_key_env: Name | None = None
@@ -56,7 +59,9 @@ class RolePolicy(AgentChoice):
     pass_env: tuple[Name, ...] = ()
     """Further variables that this role's agents may see."""
     response_style: Literal["terse", "balanced", "verbose"] | None = None
+    """How much the agent is asked to say."""
     mcp_servers: tuple[Name, ...] = ()
+    """Names from the top-level `mcp_servers`."""
 
 
 class GenericAgent(Model):
@@ -65,12 +70,16 @@ class GenericAgent(Model):
     command: str
     """A shell command. It gets the prompt on standard input and edits its working directory."""
     pass_env: tuple[Name, ...] = ()
+    """Further variables that it may see."""
 
 
 class McpServer(Model):
     command: str | None = None
+    """The program that serves over standard input and output."""
     args: tuple[str, ...] = ()
+    """Its arguments."""
     url: Name | None = None
+    """The server's address, in place of a command."""
     env: dict[str, str] = Field(default_factory=dict)
     """Values may name the user's variables as ${NAME}. Literal values are recorded with the run."""
 
@@ -79,11 +88,15 @@ class GateSpec(Model):
     """One entry of `quality_gates.pipeline`."""
 
     name: Name
+    """What the gate is called in output."""
     command: str | None = None
     """Without one, the name is that of a built-in gate or a plugin."""
     required: bool = True
+    """If false, a failure is reported and does not block."""
     condition: Condition = "always"
+    """Which changes it runs for."""
     timeout_s: Duration | None = Field(default=None, gt=0)
+    """In place of `quality_gates.timeout_s`."""
     exclusive: bool = False
     """Never runs beside another exclusive gate, as when it needs a fixed port."""
     optional_if_red: bool = False
@@ -98,30 +111,50 @@ class Waiver(Model):
     """Findings that the user accepts."""
 
     check: str | None = None
+    """The check's name, such as `secrets`."""
     path: RepoPath | None = None
+    """Where the finding is."""
     fingerprint: str | None = None
+    """That of one finding."""
 
 
 class QualityGates(Model):
     """A switch left unset is detected from the repository."""
 
     enabled: bool = True
+    """If false, only the built-in checks run."""
     lint: bool | None = None
+    """Turns the lint gate on or off. Unset, it is detected."""
     lint_command: str | None = None
+    """The command for the lint gate, which also turns it on."""
     type_check: bool | None = None
+    """Turns the type-checking gate on or off. Unset, it is detected."""
     type_check_command: str | None = None
+    """The command for the type-checking gate, which also turns it on."""
     tests: bool | None = None
+    """Turns the test gate on or off. Unset, it is detected."""
     test_command: str | None = None
+    """The command for the test gate, which also turns it on."""
     build: bool | None = None
+    """Turns the build gate on or off. Unset, it is off."""
     build_command: str | None = None
+    """The command for the build gate, which also turns it on."""
     security_scan: bool | None = None
+    """Turns the security scan on or off. Unset, it is off."""
     security_scan_command: str | None = None
+    """The command for the security scan, which also turns it on."""
     dep_audit: bool | None = None
+    """Turns the audit of dependencies on or off. Unset, it is off."""
     dep_audit_command: str | None = None
+    """The command for the audit of dependencies, which also turns it on."""
     coverage_delta: bool | None = None
+    """Turns the coverage gate on or off. Unset, it is off."""
     coverage_delta_command: str | None = None
+    """The command for the coverage gate, which also turns it on."""
     mutation_testing: bool | None = None
+    """Turns mutation testing on or off. Unset, it is off."""
     mutation_testing_command: str | None = None
+    """The command for mutation testing, which also turns it on."""
     hooks: bool = True
     """The repository's pre-commit and commit-msg hooks must accept each change."""
     pass_env: tuple[Name, ...] = ()
@@ -133,17 +166,27 @@ class QualityGates(Model):
     min_mutation_score: float = Field(default=0.5, ge=0, le=1)
     """The share of the built-in mutator's mutants that the tests must catch."""
     max_mutants: int = Field(default=20, ge=1)
+    """The most bugs that the built-in mutator plants in one change."""
     pipeline: tuple[GateSpec, ...] = ()
+    """Gates of your own, and adjustments to the built-in ones."""
     timeout_s: Duration = Field(default=1800, gt=0)
+    """The time limit for each gate."""
     cache_enabled: bool = True
+    """A gate that has passed on the same inputs is not run again."""
     tolerate_existing_failures: bool = False
     """Where the target is already red, only tests that newly fail block a change."""
     pii_scan: bool = True
+    """Look for personal data, such as card numbers, in each change."""
     pii_scan_paths: tuple[RepoPath, ...] = ()
+    """Look for it only here."""
     pii_ignore_paths: tuple[RepoPath, ...] = ()
+    """Do not look for it here."""
     max_file_mb: float = Field(default=5, gt=0)
+    """A change may not add a larger file."""
     protected_paths: tuple[RepoPath, ...] = ()
+    """Only you can accept a change to these."""
     allow: tuple[Waiver, ...] = ()
+    """Findings that are accepted beforehand."""
 
 
 class Review(Model):
@@ -177,18 +220,26 @@ class WorktreeSetup(Model):
     install: bool = True
     """Give each workspace its own packages, as its manifests and lock files declare them."""
     copy_files: tuple[RepoPath, ...] = ()
+    """Untracked files of your checkout that each workspace gets a copy of."""
     symlink_dirs: tuple[RepoPath, ...] = ()
+    """Folders of your checkout that each workspace gets a link to."""
     keep_dirs: tuple[RepoPath, ...] = ()
     """Ignored folders that survive between uses of a worktree, beside the usual dependency folders."""
     setup_command: str | None = None
+    """A shell command that prepares a workspace, in place of the package manager."""
     submodules: bool = True
+    """Check submodules out."""
     lfs: bool = True
+    """Check Git LFS files out."""
 
 
 class Timeouts(Model):
     small: Duration = Field(default=15 * 60, gt=0)
+    """For one attempt at a task whose `scope` is small."""
     medium: Duration = Field(default=30 * 60, gt=0)
+    """For one attempt at a medium task."""
     large: Duration = Field(default=60 * 60, gt=0)
+    """For one attempt at a large task."""
     hardest: Duration = Field(default=120 * 60, gt=0)
     """For a large task of high or critical complexity."""
     adaptive: bool = True
@@ -212,6 +263,7 @@ class Routing(Model):
     candidates: tuple[AgentChoice, ...] = Field(default=(), max_length=32)
     """Weakest first. Unset, they are the agent's usual models."""
     seed: int | None = None
+    """The same seed and history give the same choices."""
 
     @property
     def follows_proof(self) -> bool:
@@ -223,17 +275,23 @@ class ModelPolicy(Model):
     """Which providers and models may be used."""
 
     allowed_providers: tuple[Keyword, ...] | None = None
+    """The only providers, agents or endpoint hosts that may serve a request."""
     denied_providers: tuple[Keyword, ...] = ()
+    """Providers, agents, hosts or makers of models that may not."""
     prefer: Keyword | None = None
+    """The provider or agent that `cli: auto` takes, if it is installed and allowed."""
     local_only: bool = False
     """Only models served from this machine or its private network."""
     required_region: str | None = None
+    """Only what `regions` places here may be used."""
     regions: dict[str, str] = Field(default_factory=dict)
     """Where each agent, provider or endpoint host keeps data. One that is not listed is in no region."""
     allow_cross_region_fallback: bool = False
+    """A `fallback` may be in another region."""
     max_input_usd: Money | None = Field(default=None, ge=0)
     """The dearest that a million input tokens may be. A model with no known price is refused."""
     max_output_usd: Money | None = Field(default=None, ge=0)
+    """The dearest that a million output tokens may be."""
 
     @property
     def has_ceiling(self) -> bool:
@@ -244,9 +302,13 @@ class Price(Model):
     """Dollars for a million tokens."""
 
     input: float = Field(ge=0)
+    """For tokens that are sent."""
     output: float = Field(ge=0)
+    """For tokens that the model writes."""
     cache_read: float | None = Field(default=None, ge=0)
+    """For tokens read from the cache. Unset, they cost `input`."""
     cache_write: float | None = Field(default=None, ge=0)
+    """For tokens written to the cache. Unset, they cost `input`."""
 
 
 class Settings(Model):
@@ -255,13 +317,19 @@ class Settings(Model):
     model_config = ConfigDict(extra="allow")
 
     goal: str | None = None
+    """What `bernstein run` plans when it is given no plan."""
     cli: Keyword = "auto"
+    """The agent. `auto` takes the first that is installed."""
     model: Name | None = None
+    """The agent's model. The router never overrules one that you name."""
     effort: Effort | None = None
+    """The model's reasoning effort."""
     roles: dict[str, RolePolicy] = Field(default_factory=dict)
+    """The agent for each role."""
     fallback: tuple[AgentChoice, ...] = ()
     """Where work goes while its own provider is paused."""
     planner: AgentChoice = Field(default_factory=AgentChoice)
+    """The agent that turns a goal into a plan."""
     max_goal_checks: int = Field(default=3, ge=0, le=10)
     """How often a goal is checked as a whole. Each check but the last may add tasks. 0 turns it off."""
     generic: GenericAgent | None = None
@@ -270,13 +338,17 @@ class Settings(Model):
     """By model, in place of the bundled prices."""
     model_policy: ModelPolicy = Field(default_factory=ModelPolicy)
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    """MCP servers that roles and steps may name."""
     pass_env: tuple[Name, ...] = ()
     """Further variables that every agent may see."""
     team: tuple[Keyword, ...] = ()
     """The roles that the planner may use. Empty means any."""
     constraints: tuple[str, ...] = ()
+    """Sentences added to every prompt."""
     context_files: tuple[RepoPath, ...] = ()
+    """Files added to every prompt."""
     max_agents: int = Field(default=5, ge=1, le=1000)
+    """The most agents at once."""
     max_retries: int = Field(default=3, ge=0, le=100)
     """Attempts after the first."""
     max_repeats: int = Field(default=12, ge=0)
@@ -284,6 +356,7 @@ class Settings(Model):
     max_stray_files: int = Field(default=20, ge=0)
     """An agent that keeps changing more files than this outside its task's `files` is stopped. 0 is off."""
     max_subtask_depth: int = Field(default=2, ge=0, le=5)
+    """How many levels deep agents may split a task."""
     tasks_per_agent: int = Field(default=1, ge=1, le=3)
     """A task may go on in the conversation of a dependency with the same role, up to this many in a row."""
     budget: Budget | None = Field(default=None, ge=0)
@@ -291,6 +364,7 @@ class Settings(Model):
     hard_budget: Budget | None = Field(default=None, ge=0)
     """Once a run has spent this, its agents are stopped too."""
     task_budget: Budget | None = Field(default=None, ge=0)
+    """A task that has spent this is blocked."""
     daily_budget: Budget | None = Field(default=None, ge=0)
     """For all of a day's runs in this repository."""
     agent_budget: Budget | None = Field(default=None, ge=0)
@@ -298,6 +372,7 @@ class Settings(Model):
     max_tokens_per_agent: int = Field(default=10_000_000, ge=0)
     """An agent that uses this many in one session, not counting cache reads, is stopped. 0 is off."""
     adaptive_parallelism: bool = True
+    """Run fewer agents while the machine is loaded or agents fail."""
     timeouts: Timeouts = Field(default_factory=Timeouts)
     quality_gates: QualityGates = Field(default_factory=QualityGates)
     review: Review = Field(default_factory=Review)

@@ -90,7 +90,9 @@ class Permissions(Model):
     mode: Mode | None = None
     """What happens to a tool call that no rule names. With rules and no mode, it is `auto`."""
     allow: tuple[Rule, ...] = ()
+    """Rules for the tool calls that are made without asking."""
     ask: tuple[Rule, ...] = ()
+    """Rules for those that wait for you. They win over `allow`."""
     deny: tuple[Rule, ...] = ()
     """Rules such as `shell(git commit)`, `write(src/**)`, `network(example.com)` or `mcp(server/tool)`."""
     sensitive: tuple[Annotated[Name, AfterValidator(_check_path)], ...] = ()

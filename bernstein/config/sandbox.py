@@ -30,13 +30,19 @@ class SandboxSettings(Model):
     writable: tuple[str, ...] = ()
     """Further paths that agents and gates may change."""
     image: str | None = None
+    """The image of a container or a hosted sandbox."""
     cpu_cores: float | None = Field(default=None, gt=0)
+    """A limit for each container."""
     memory_mb: int | None = Field(default=None, ge=6)
+    """A limit for each container."""
     disk_mb: int | None = Field(default=None, ge=1)
     """For the container's own layer. Only some storage drivers can limit it."""
     pids_limit: int | None = Field(default=None, ge=8)
+    """The most processes in each container."""
     drop_capabilities: tuple[str, ...] = ("ALL",)
+    """The Linux capabilities that a container gives up."""
     read_only_rootfs: bool = False
+    """Makes a container's own files read-only."""
     options: dict[str, str] = Field(default_factory=dict)
     """For `ssh`, a vendor's backend or one that a package adds. They are recorded with the run."""
 

@@ -9,6 +9,7 @@ class TlsSettings(Model):
     tls_cert: str | None = None
     """A PEM file with this machine's certificate, for mutual TLS."""
     tls_key: str | None = None
+    """A PEM file with that certificate's key."""
     tls_server_name: str | None = None
     """The name in the server's certificate, if it is not the host that is connected to."""
     spiffe_socket: str | None = None

@@ -23,6 +23,7 @@ BACKLOG_OPEN = "backlog/open"
 BACKLOG_CLOSED = "backlog/closed"
 DEAD_LETTERS = "backlog/dead-letter"
 PLANS = "plans"
+SCHEMAS = "schemas"
 UNSAVED = "unsaved"
 
 

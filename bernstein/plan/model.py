@@ -26,6 +26,7 @@ class Signal(Model):
     type: Literal[
         "path_exists", "glob_exists", "file_contains", "test_passes", "llm_review", "llm_judge", "page"
     ]
+    """The kind of check."""
     value: str
     """The path, glob, shell command or instruction."""
     contains: str | None = None
@@ -63,7 +64,9 @@ class PlanRepository(Model):
     path: Name
     """From the root of the repository where the plan is started, which is `.`."""
     name: Name = ""
+    """What tasks call it in their `repo`."""
     branch: Name | None = None
+    """Where its work lands. Unset, it is the branch that is checked out."""
     line: int | None = Field(default=None, exclude=True)
 
 
@@ -73,26 +76,41 @@ SET_BY_THE_RUN = ("builds_on", "planned_as")
 
 class Task(Model):
     id: str
+    """What commands and other tasks call it. In a file it may be left out, and is then made from the title."""
     title: str
+    """What to do, in one line."""
     description: str = ""
+    """What to do, in full."""
     role: Keyword = "backend"
+    """Chooses its prompt, and its agent under `roles`."""
     stage: Name = ""
+    """The group of tasks that it belongs to."""
     story: Name | None = None
+    """Groups tasks for `undo --story` and pull requests."""
     repo: Name | None = None
     """One of its plan's `repos`. Without one, it is for the repository where the plan is started."""
     depends_on: tuple[str, ...] = ()
+    """What must land first."""
     priority: int = Field(default=2, ge=1, le=5)
     """1 goes first."""
     scope: Scope = "medium"
+    """Its size, which chooses its time limit."""
     complexity: Complexity = "medium"
+    """How hard it is, which guides the choice of model."""
     estimated_minutes: Minutes | None = Field(default=None, gt=0)
+    """Unset, it is 10, 30 or 60, by scope."""
     files: tuple[RepoPath, ...] = ()
     """Paths, folders or globs that the task owns. Tasks whose files overlap do not run together."""
     signals: tuple[Signal, ...] = ()
+    """What must be true of its work before it lands."""
     context_files: tuple[RepoPath, ...] = ()
+    """Files added to its prompt."""
     cli: Keyword | None = None
+    """Pins its agent. `outside` leaves it to an outside worker."""
     model: Name | None = None
+    """Pins its model."""
     effort: Effort | None = None
+    """Pins the model's reasoning effort."""
     mcp_servers: tuple[Name, ...] = ()
     """Names from the settings' `mcp_servers`."""
     attempts: int = Field(default=1, ge=1, le=16)
@@ -140,8 +158,11 @@ class Task(Model):
 
 class Plan(Model):
     name: Name
+    """What the plan is called."""
     tasks: tuple[Task, ...]
+    """Its tasks."""
     description: str = ""
+    """Background that every task's agent is told."""
     check_goal: bool = False
     """The description is a goal, and what has landed is held against it at the end."""
     source: str | None = None
@@ -157,11 +178,17 @@ class Plan(Model):
     repos: tuple[PlanRepository, ...] = ()
     """Empty, unless it works in other repositories than the one where it is started."""
     cli: Keyword | None = None
+    """The agent, in place of that in the settings."""
     model: Name | None = None
+    """The model, in place of that in the settings."""
     budget: Budget | None = Field(default=None, ge=0)
+    """Of this and the settings' `budget`, the lower holds."""
     max_agents: int | None = Field(default=None, ge=1, le=1000)
+    """The most agents at once."""
     constraints: tuple[str, ...] = ()
+    """Sentences added to every prompt."""
     context_files: tuple[RepoPath, ...] = ()
+    """Files added to every prompt."""
     warnings: tuple[str, ...] = Field(default=(), exclude=True)
     """What the reader noticed and went on from."""
 

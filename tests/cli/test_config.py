@@ -1,12 +1,7 @@
 import re
-from pathlib import Path
-from typing import get_args
 
-from pydantic import BaseModel
+from bernstein.config.model import top_level_fields
 
-from bernstein.config.model import AgentChoice, top_level_fields
-
-DOCS = Path(__file__).parents[2] / "docs"
 SECRETS = """\
 generic: {command: "MY_TOKEN=hush1 agent --api-key 'hush2 hush3' --password=hush4 --yes"}
 planner: {base_url: "https://me:hush5@models.example.test/v1?sig=hush6", api_key_env: MY_KEY}
@@ -47,30 +42,3 @@ def test_settings_are_found_from_below_and_the_schema_needs_none(scratch, cli):
 
     assert "bernstein.yaml:1" in cli("config", expect=2).err
     assert set(cli("config", "--schema").report["properties"]) >= set(top_level_fields())
-
-
-def sections(annotation):
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for inner in get_args(annotation):
-        yield from sections(inner)
-
-
-def keys(fields, prefix=""):
-    for name, field in fields.items():
-        yield prefix + name
-        for section in sections(field.annotation):
-            # The keys that choose an agent are the same everywhere, and are explained once.
-            yield from keys(section.model_fields, "" if section is AgentChoice else f"{prefix}{name}.")
-
-
-def test_the_manual_mentions_every_setting():
-    """In code, and on a page that also mentions its section."""
-    code = (re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL) for page in DOCS.rglob("*.md"))
-    pages = [set(re.findall(r"\w+", " ".join(spans))) for spans in code]
-
-    missing = [
-        key for key in keys(top_level_fields()) if not any(page >= set(key.split(".")) for page in pages)
-    ]
-
-    assert not missing, f"Not in docs/: {', '.join(missing)}"

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from bernstein.api.init import DetectedSetup
@@ -26,7 +28,12 @@ def test_it_writes_what_it_detects_and_never_replaces_it(scratch, cli):
     assert config.settings.quality_gates == QualityGates(), "so that each run detects them again"
     assert [it for it in cli("doctor", "--json").report["findings"] if it["level"] != "ok"] == []
     scratch.write({"bernstein.yaml": "max_agents: 2\n"})
+    schema = scratch.repo / printed.splitlines()[0].removeprefix("# yaml-language-server: $schema=")
+    schema.unlink()
     assert "left as it is" in cli("init").out
+    assert json.loads(schema.read_text()) == cli("config", "--schema").report
+    assert json.loads(schema.with_name("plan.json").read_text()) == cli("plan", "schema").report
+    assert scratch.sh("git status --porcelain") == "?? bernstein.yaml"
     assert config.path.read_text() == "max_agents: 2\n"
 
 

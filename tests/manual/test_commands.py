@@ -17,6 +17,8 @@ NOT_RUN = {
     "serve": "its default port",
     "preview": "a dev server",
     "live": "a terminal",
+    "demo|run .*--detach": "nothing, but they are slow, and other tests run them",
+    "run .*--merge pr": "a forge",
     "audit restart": "a damaged journal",
     "knowledge (publish|lookup)": "an agent's session",
     r"eval (?!run golden --reference)": "a model, or outcomes and cases of the reader's own",
@@ -38,7 +40,12 @@ def leave_failed_tasks(scratch):
     Path(scratch.cli("task", "checkout", "migrate").out.strip(), "migration").touch()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+# The short guides share one project, which takes longer to make than most of their commands take to run.
+SHARING = [it for it in PAGES if it.startswith(("README", "docs/guides/")) and it != "docs/guides/morning.md"]
+GROUPS = {"guides": SHARING} | {page: [page] for page in PAGES if commands(page) and page not in SHARING}
+
+
+@pytest.mark.parametrize("page", GROUPS)
 def test_the_commands_succeed(page, scratch):
     scratch.init()
     scratch.task("api", "touch api")
@@ -54,7 +61,9 @@ def test_the_commands_succeed(page, scratch):
     (scratch.repo / "signer.pub").write_text(scratch.cli("audit", "key").out)
 
     placeholders = {"TASK": "api", "[RUN]": "latest"}
-    for line in commands(page):
+    for line in dict.fromkeys(
+        line.partition("  #")[0].strip() for it in GROUPS[page] for line in commands(it)
+    ):
         words = shlex.split(re.sub(r" > \S+", "", line).replace("/RUN", f"/{run}"), comments=True)
         done = scratch.cli(*(placeholders.get(word, word) for word in words), *SHORTER.get(words[0], ()))
         if lesson := re.match(r"Added lesson (\w+)", done.out):

@@ -1,12 +1,15 @@
 """The manual's examples load without a warning, or run. `test_commands.py` has its `bernstein` commands."""
 
 import ast
+import json
 import os
 import subprocess
 import tomllib
+from functools import cache
 from unittest import mock
 
 import anyio
+import jsonschema
 import pytest
 import yaml
 
@@ -52,6 +55,20 @@ def project(scratch, monkeypatch):
         yield scratch
 
 
+@cache
+def editors(name):
+    return jsonschema.Draft7Validator(json.loads((ROOT / f"docs/schemas/{name}.json").read_bytes()))
+
+
+class AsEditorsRead(yaml.SafeLoader):
+    """In YAML 1.2, `on` and `off` are text."""
+
+
+AsEditorsRead.add_constructor(
+    "tag:yaml.org,2002:bool", lambda _, node: {"true": True, "false": False}.get(node.value, node.value)
+)
+
+
 @pytest.mark.parametrize("text", each("yaml"))
 def test_yaml_is_a_plan_a_suite_or_settings(text, tmp_path):
     path = tmp_path / "example.yaml"
@@ -66,6 +83,8 @@ def test_yaml_is_a_plan_a_suite_or_settings(text, tmp_path):
         loaded = read_config(path, "bernstein.yaml")
 
     assert loaded.warnings == ()
+    if "cases" not in keys:
+        editors("plan" if keys & {"steps", "stages"} else "settings").validate(yaml.load(text, AsEditorsRead))
 
 
 @pytest.mark.parametrize("text", each("sh"))

@@ -1,10 +1,12 @@
 """Whatever the manual points to exists, and so does whatever points to the manual."""
 
 import re
+from functools import cache
 
 from tests.manual.pages import PAGES, ROOT, prose, text_of
 
 
+@cache
 def anchors(page):
     headings = re.findall(r"(?m)^#+ (.*)", prose(page))
     return {re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings}
@@ -25,9 +27,15 @@ def test_every_link_leads_somewhere():
     assert broken == []
 
 
-def test_the_readmes_table_has_every_page():
-    table = text_of("README.md").partition("## Manual")[2]
-    assert [page for page in PAGES if page.startswith("docs/") and f"({page})" not in table] == []
+def test_the_index_has_every_page():
+    listed = {target for page, target, _ in links() if page == "docs/index.md"} | {ROOT / "docs/index.md"}
+    assert [page for page in PAGES if page.startswith("docs/") and ROOT / page not in listed] == []
+
+
+def test_the_page_of_what_was_tested_leads_to_each_pages_own_account():
+    linked = {(target, anchor) for page, target, anchor in links() if page == "docs/internals/tested.md"}
+    pages = [page for page in PAGES if "\n## What has been tested\n" in text_of(page)]
+    assert pages and [page for page in pages if (ROOT / page, "what-has-been-tested") not in linked] == []
 
 
 def test_every_picture_is_shown():

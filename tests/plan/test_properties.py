@@ -110,7 +110,7 @@ def test_any_bytes_load_or_give_an_input_error(folder, data):
 
 
 def test_the_schema_has_every_field_of_a_task():
-    steps = json.loads(json.dumps(json_schema("Plan", PLAN)))["properties"]["steps"]["anyOf"][0]["items"]
+    steps = json.loads(json.dumps(json_schema("Plan", PLAN)))["definitions"]["Task"]
     assert steps["properties"].keys() >= {*Task.model_fields, "completion_signals", "instruction"} - {
         *SET_BY_THE_RUN
     }

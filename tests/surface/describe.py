@@ -16,14 +16,10 @@ import click
 
 from bernstein import InputError, Orchestrator, Settings
 from bernstein.cli import bernstein as root
-from bernstein.cli import commands_by_heading
-from bernstein.extras.mcp.tools import user_server, user_tools
 from bernstein.server import Listener, open_app
-from tests.manual.pages import ROOT, prose
+from tests.manual.pages import prose
 
 PINNED = Path(__file__).with_name("surface.txt")
-REFERENCE = ROOT / "docs/reference/commands.md"
-SERVER_PAGE = ROOT / "docs/reference/server.md"
 
 MODULES = ("", "events", "results", "server")
 
@@ -126,41 +122,10 @@ async def surface(orchestrator):
     return parts | {f"route {method} {route.path}" for route in routes for method in route.methods}
 
 
-async def with_mcp_table(orchestrator):
-    """docs/reference/server.md, with its table of tools made from their docstrings and schemas."""
-    schemas = {it.name: it.input_schema for it in await user_server(orchestrator, "all").list_tools()}
-    rows = ["| Tool | Tier | Role | Arguments | What it does |", "|---|---|---|---|---|"]
-    for tool in user_tools(orchestrator):
-        schema = schemas[name := tool.function.__name__]
-        arguments = [f"**{it}**" if it in schema.get("required", ()) else it for it in schema["properties"]]
-        about = " ".join(inspect.getdoc(tool.function).split())
-        cells = [f"`{name.removeprefix('bernstein_')}`", tool.tier, tool.role, ", ".join(arguments), about]
-        rows.append(f"| {' | '.join(cells)} |")
-    return re.sub(r"(?m)^\| Tool \| Tier .*(\n\|.*)*", lambda _: "\n".join(rows), SERVER_PAGE.read_text())
-
-
-def reference():
-    lines = ["# Commands", "", "This page is made from the code. `bernstein COMMAND --help` says the same."]
-    for heading, group in commands_by_heading().items():
-        lines += ["", f"## {heading}"]
-        for name, command in (it for top in group for it in commands(top.name)):
-            context = click.Context(command)
-            usage = [it for it in command.collect_usage_pieces(context) if it != "[OPTIONS]"]
-            lines += [
-                "",
-                f"### `{' '.join([name, *usage])}`",
-                "",
-                inspect.cleandoc(command.help).replace("\b\n", ""),
-            ]
-            options = (it for it in command.params if isinstance(it, click.Option))
-            if rows := [row for it in options if (row := it.get_help_record(context))]:
-                lines += ["", "| Option | |", "|---|---|"]
-                lines += ["| `{}` | {} |".format(*(cell.replace("|", "\\|") for cell in row)) for row in rows]
-    return "\n".join(lines) + "\n"
-
-
 if __name__ == "__main__":
+    from tests.surface.references import references
+
     pinned = PINNED.read_text().splitlines() if PINNED.exists() else []
     PINNED.write_text("\n".join(sorted({*pinned, *in_a_repository(surface)})) + "\n")
-    REFERENCE.write_text(reference())
-    SERVER_PAGE.write_text(in_a_repository(with_mcp_table))
+    for path, text in in_a_repository(references).items():
+        path.write_text(text, encoding="utf-8")

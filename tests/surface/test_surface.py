@@ -3,17 +3,9 @@ from importlib import import_module
 from click.testing import CliRunner
 
 from bernstein.cli import bernstein
-from tests.surface.describe import (
-    MODULES,
-    PINNED,
-    REFERENCE,
-    SERVER_PAGE,
-    in_a_repository,
-    reference,
-    shown,
-    surface,
-    with_mcp_table,
-)
+from bernstein.config.load import settings_reader
+from tests.surface.describe import MODULES, PINNED, in_a_repository, shown, surface
+from tests.surface.references import plan_sections, references, setting_sections
 
 
 def test_nothing_that_was_released_has_gone_and_what_is_new_is_pinned():
@@ -27,12 +19,16 @@ def test_the_manual_names_everything_that_is_exported():
     assert set(exported) - shown() == set()
 
 
-def test_the_command_reference_is_the_codes():
-    assert REFERENCE.read_text() == reference(), "run `make docs`"
+def test_the_references_are_the_codes():
+    made = in_a_repository(references)
+    assert [it.name for it, text in made.items() if it.read_text("utf-8") != text] == [], "run `make docs`"
 
 
-def test_the_table_of_mcp_tools_is_the_codes():
-    assert SERVER_PAGE.read_text() == in_a_repository(with_mcp_table), "run `make docs`"
+def test_every_setting_and_key_of_a_plan_says_what_it_means():
+    sections = [*setting_sections(settings_reader()), *plan_sections()]
+    rows = [(f"{name} {row[0]}", row[-1]) for name, _, rows in sections for row in rows]
+    silent = [key for key, meaning in rows if not meaning.partition("Also written")[0].strip()]
+    assert len(rows) > 200 and silent == [], "give the field a docstring"
 
 
 def test_help_fits_on_one_screen():

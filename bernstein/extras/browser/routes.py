@@ -32,6 +32,7 @@ async def task_screenshots(call: Viewer, named: Named) -> list[Screenshots]:
 
 @router.get("/runs/{id}/tasks/{task}/screenshots/{name}", response_class=Response)
 async def task_screenshot(call: Viewer, named: Named, name: str) -> Response:
+    """One screenshot, as JPEG."""
     disk, folder = sdd_folder(call.orchestrator.root), folder_of(named.run, named.task)
     if name not in disk.names(folder):
         raise HTTPException(404, "There is no such screenshot.")

@@ -11,6 +11,7 @@ from bernstein.config.reader.syntax import FileSyntax
 
 class Channel(Model):
     channel: Name = ""
+    """The channel's id."""
     users: tuple[Name, ...] = ()
     """The ids of those who are heard."""
 

@@ -42,6 +42,7 @@ class Cluster(TlsSettings):
     address: str | None = None
     """The Temporal server, as HOST:PORT. With it, agents and gates run on workers."""
     namespace: str = "default"
+    """The Temporal namespace."""
     pool: str = Field(default="bernstein", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
     """Runs use the workers that have the same pool."""
     git_remote: str | None = None

@@ -14,6 +14,7 @@ class EvolveSettings(Model):
     golden: Name = "golden"
     """Where a draft may lose nothing."""
     repeats: int = Field(default=1, ge=1, le=100)
+    """Trials of each case."""
     max_failures: int = Field(default=3, ge=1)
     """The breaker halts the loop after this many rounds in a row that kept nothing."""
 

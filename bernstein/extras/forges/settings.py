@@ -15,6 +15,7 @@ class ForgeSettings(Model):
     recorded: ClassVar[bool] = True
 
     remote: str = "origin"
+    """The git remote that is pushed to."""
     kind: ForgeKind | None = None
     """Needed for a self-hosted forge."""
     url: Name | None = None
@@ -24,8 +25,11 @@ class ForgeSettings(Model):
     base: str | None = None
     """The branch that pull requests ask to be merged into."""
     branch_prefix: str = "bernstein/"
+    """Begins the name of each branch that is made for a pull request."""
     draft: bool = False
+    """Open pull requests as drafts."""
     per: Grouping = "run"
+    """One pull request for the run, or one for each story."""
     max_fixes: int = Field(default=3, ge=0, le=100)
     """How often `autofix` tries on one pull request."""
     trackers: dict[str, str] = Field(default_factory=dict)
@@ -35,6 +39,6 @@ class ForgeSettings(Model):
 _STRATEGY = "With `pr`, a run lands on a branch of its own, and `bernstein run` then opens a pull request."
 SECTIONS = {
     "merge_strategy": Annotated[MergeStrategy, Field(default="direct", description=_STRATEGY), Recorded],
-    "pr_labels": Annotated[tuple[str, ...], Recorded],
+    "pr_labels": Annotated[tuple[str, ...], Field(description="Labels for each pull request."), Recorded],
     "forge": ForgeSettings,
 }

@@ -14,7 +14,9 @@ class KnowledgeSettings(Model):
     lessons: bool = True
     """Whether prompts carry lessons from earlier tasks."""
     lesson_tokens: int = Field(default=800, ge=0)
+    """The room in a prompt for lessons."""
     fact_tokens: int = Field(default=800, ge=0)
+    """The room in a prompt for facts."""
     half_life_days: float = Field(default=30, gt=0)
     """A lesson that nothing confirms loses half of its confidence in this time."""
     carry_tokens: int = Field(default=16_000, ge=500)

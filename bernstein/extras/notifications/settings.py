@@ -13,24 +13,31 @@ from bernstein.config.reader.syntax import FileSyntax, need_one_of
 
 class Webhook(Model):
     url: Name
+    """Where the JSON is posted."""
     events: tuple[Name, ...] = ()
     """Empty means every notification."""
 
 
 class Notify(Model):
     webhook: str | None = None
+    """An address that gets each notification as a JSON POST."""
     apprise: tuple[str, ...] = ()
+    """Apprise addresses. They need the `notify` extra."""
     on_complete: bool = True
+    """Send the messages for success."""
     on_failure: bool = True
+    """Send the messages for failure."""
 
 
 class Hook(Model):
     on: tuple[Name, ...]
     """Event names, which may hold `*`."""
     command: str | None = None
+    """A shell command, which gets the record as JSON on standard input."""
     plugin: str | None = None
     """An entry point in the group `bernstein.hooks`."""
     timeout_s: Duration = Field(default=30, gt=0)
+    """How long it may take."""
 
 
 def _webhook(node: Node, problems: Problems) -> Node:

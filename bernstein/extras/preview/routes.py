@@ -96,6 +96,7 @@ def router_for(service: Service) -> APIRouter:
 
     @router.delete(path)
     async def stop_preview(call: Operator, named: Named) -> PreviewDocument:
+        """Stop the dev server."""
         if own := started.get((named.run, named.task)):
             own.scope.cancel()
             await own.ended.wait()

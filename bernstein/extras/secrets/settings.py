@@ -10,7 +10,9 @@ from bernstein.config.tls import TlsSettings
 
 class VaultSettings(TlsSettings):
     address: Url | None = None
+    """Vault's address."""
     namespace: Name | None = None
+    """The Vault namespace."""
 
 
 class Grant(Model):
@@ -23,13 +25,17 @@ class Grant(Model):
     tasks: tuple[Name, ...] = ()
     """Ids, or patterns for them."""
     roles: tuple[Keyword, ...] = ()
+    """The roles whose agents get it."""
     untrusted: bool = False
     """An agent gets it even if its prompt holds third-party or public text."""
     vault_path: Name | None = None
+    """The path that is read from Vault."""
     vault_policies: tuple[Name, ...] = ()
     """Those of the session's own token, which is the secret unless there is a path."""
     command: str | None = None
+    """A command that gives the secret, in place of Vault."""
     revoke_command: str | None = None
+    """A command that revokes it once the agent has ended."""
 
     @property
     def is_from_vault(self) -> bool:

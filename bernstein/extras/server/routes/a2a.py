@@ -52,6 +52,7 @@ def _signer(orchestrator: Orchestrator) -> "CardSigner":
 @public.get("/.well-known/agent-card.json")
 async def agent_card(service: Anyone, request: Request) -> dict[str, Any]:
     # The guard has checked the Host.
+    """The signed A2A card."""
     base = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"
     card = a2a.card(f"{base}/a2a", service.orchestrator.root.name, needs_token=service.options.auth)
     return _signer(service.orchestrator).signed(card, base + KEYS)

@@ -44,11 +44,13 @@ class Caller(Token):
 
 @router.get("/whoami")
 async def who_am_i(call: Member) -> Caller:
+    """Whose token this is."""
     return Caller(**call.grant.shown(), repository=call.orchestrator.root.name)
 
 
 @router.post("/tokens", status_code=201)
 async def create_token(call: Admin, body: bodies.TokenBody) -> NewToken:
+    """Issue a token."""
     if (body.role == "agent") != bool(body.task):
         raise InputError("A token has a `task` if its role is `agent`, and only then.")
     run = call.service.run.id if body.task and call.orchestrator.history.latest_task(body.task) else None
@@ -58,11 +60,13 @@ async def create_token(call: Admin, body: bodies.TokenBody) -> NewToken:
 
 @router.get("/tokens")
 async def list_tokens(call: Admin) -> list[Token]:
+    """The tokens that have been issued."""
     return [_shown(grant) for grant in call.service.tokens.all()]
 
 
 @router.delete("/tokens/{id}")
 async def revoke_token(call: Admin, id: Id) -> Token:
+    """Revoke a token."""
     return _shown(call.service.tokens.revoke(id))
 
 

@@ -139,12 +139,14 @@ async def task_changes(call: Viewer, named: Named, request: Request, highlight: 
 
 @router.get("/runs/{id}/tasks/{task}/logs")
 async def run_task_logs(call: Viewer, named: Named) -> list[LogDocument]:
+    """Its transcripts and gate output."""
     read = partial(call.orchestrator.history.logs, named.task, named.run)
     return log_documents(await call.service.read_history(read))
 
 
 @router.put("/runs/{id}/tasks/{task}/seen")
 async def mark_seen(call: Operator, named: Named, body: bodies.SeenBody) -> bodies.SeenBody:
+    """Mark its change as seen, or as unseen."""
     run, _ = await call.service.run_named(named.run)
     if run.tasks[named.task].status is not TaskStatus.CLOSED:
         raise HTTPException(409, f"{named.task} has not landed, so its change may still change.")

@@ -92,6 +92,7 @@ async def claim_task(
     claimed_by_session: Worker = None,
     ttl_seconds: LeaseSeconds = LEASE_SECONDS,
 ) -> ClaimedTask:
+    """Lease this task, as an outside worker."""
     if expected_version not in (None, version := call.task(id).version):
         raise HTTPException(409, f"{id} is at version {version}, not {expected_version}.")
     worker = claimed_by_session or call.grant.name
@@ -100,6 +101,7 @@ async def claim_task(
 
 @router.post("/tasks/{id}/renew")
 async def renew_claim(call: TaskWorker, id: Id, body: bodies.LeaseBody | None = None) -> ClaimedTask:
+    """Renew its lease."""
     return _claimed(call, await _renew(call, id, body), with_token=False)
 
 
@@ -159,6 +161,7 @@ def _agent(call: Call, name: str) -> AgentDocument:
 
 @router.get("/agents")
 async def list_agents(call: Viewer) -> list[AgentDocument]:
+    """Agents and outside workers."""
     return agents_of(call.service.run, call.service.history)
 
 

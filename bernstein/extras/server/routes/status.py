@@ -34,6 +34,7 @@ async def status_now(service: Service) -> Response:
 
 @router.get("/status", response_model=StatusDocument)
 async def status(call: Viewer) -> Response:
+    """The document of `bernstein status --json`, with totals, agents and alerts."""
     return await status_now(call.service)
 
 
@@ -53,6 +54,7 @@ async def events(
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def prometheus_metrics(call: Viewer) -> Response:
+    """Prometheus metrics."""
     return Response(
         await call.service.recent("metrics", partial(metrics.render, call.service)), media_type=metrics.TYPE
     )
@@ -74,6 +76,8 @@ class Health(Document):
 
 @public.get("/health", response_model=Health)
 async def health(service: Anyone) -> Response:
+    """How the server stands."""
+
     async def build() -> bytes:
         run, live = service.orchestrator.history.state().run, service.orchestrator.is_live
         paused = bool(run and any(provider.paused for provider in run.providers.values()))
@@ -97,6 +101,7 @@ async def health(service: Anyone) -> Response:
 @public.get("/health/live", name="health_live")
 @public.get("/alive")
 async def alive() -> dict[str, str]:
+    """Whether the server answers."""
     return {"status": "alive"}
 
 
@@ -136,6 +141,7 @@ async def cost(
     by: Literal["run", "task", "role", "model", "day"] = "model",
     run: Annotated[str | None, Query(max_length=200, description="By default, every run.")] = None,
 ) -> Cost:
+    """Spending by run, task, role, model or day."""
     wanted = call.service.run.id if run == "latest" else run
 
     def build() -> Cost:

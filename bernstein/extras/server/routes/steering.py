@@ -45,11 +45,13 @@ async def create_goal(call: Operator, body: bodies.GoalBody) -> GoalDocument:
 
 @router.get("/goals")
 async def list_goals(call: Viewer) -> list[GoalDocument]:
+    """The latest run's goals."""
     return [goal_document(goal) for goal in call.service.run.sent_goals.values()]
 
 
 @router.get("/goals/{id}")
 async def get_goal(call: Viewer, id: Id) -> GoalDocument:
+    """How one goal stands."""
     return goal_document(_goal(call, id))
 
 
@@ -62,16 +64,19 @@ async def cancel_goal(call: Operator, id: Id) -> GoalDocument:
 
 @router.get("/approvals")
 async def list_approvals(call: Viewer) -> list[CardDocument]:
+    """The cards that wait for an answer."""
     return [card_document(card) for card in call.orchestrator.approvals.pending()]
 
 
 @router.post("/approvals/{hash}/approve")
 async def approve(call: Operator, hash: Id, body: bodies.AnswerBody | None = None) -> CardDocument:
+    """Say yes to a card, under the token's name."""
     return await _answer(call, hash, True, body)
 
 
 @router.post("/approvals/{hash}/reject")
 async def reject(call: Operator, hash: Id, body: bodies.AnswerBody | None = None) -> CardDocument:
+    """Say no to a card, under the token's name."""
     return await _answer(call, hash, False, body)
 
 
@@ -111,6 +116,7 @@ async def post_to_bulletin(call: Contributor, body: bodies.PostBody) -> PostDocu
 async def read_bulletin(
     call: Member, since: Annotated[float, Query(allow_inf_nan=False)] = 0
 ) -> list[PostDocument]:
+    """The notes that have been posted."""
     return [_post(at, post) for at, post in call.service.history.bulletin if at > since]
 
 
@@ -157,18 +163,21 @@ async def take_hold(call: Operator, body: bodies.HoldBody) -> HoldDocument:
 
 @router.get("/orchestrator/holds")
 async def list_holds(call: Viewer) -> HoldList:
+    """What keeps the run open."""
     holds = list(_holds(call).values())
     return HoldList(holds=holds, count=len(holds))
 
 
 @router.post("/orchestrator/holds/{id}/renew")
 async def renew_hold(call: Operator, id: Id) -> HoldDocument:
+    """Make a hold last longer."""
     hold = _hold(call, id)
     return _hold(call, await call.orchestrator.holds.take(hold.reason, hold.ttl_seconds, id))
 
 
 @router.delete("/orchestrator/holds/{id}")
 async def release_hold(call: Operator, id: Id) -> dict[str, bool]:
+    """Release a hold."""
     await call.orchestrator.holds.release(_hold(call, id).id)
     return {"released": True}
 

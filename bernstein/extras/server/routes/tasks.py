@@ -150,6 +150,7 @@ async def list_tasks(
 
 @router.get("/tasks/counts")
 async def count_tasks(call: Viewer) -> dict[str, int]:
+    """How many tasks have each status."""
     return counts_of(call.service.run)
 
 
@@ -162,6 +163,8 @@ class TaskGraph(Document):
 
 @router.get("/tasks/graph", response_model=TaskGraph)
 async def task_graph(call: Viewer) -> Response:
+    """The tasks and their dependencies."""
+
     async def build() -> bytes:
         tasks = call.service.run.tasks.values()
         nodes = [
@@ -190,12 +193,14 @@ async def edit_task(call: Operator, id: Id, body: bodies.EditBody) -> TaskDocume
 
 @router.post("/tasks/{id}/prioritize")
 async def prioritize_task(call: Operator, id: Id) -> TaskDocument:
+    """Put it first."""
     await call.orchestrator.tasks.edit(id, priority=1)
     return call.task(id)
 
 
 @router.post("/tasks/{id}/cancel")
 async def cancel_task(call: Operator, id: Id, body: bodies.ReasonBody | None = None) -> TaskDocument:
+    """Give it up."""
     await call.orchestrator.tasks.cancel(id, (body and body.reason) or f"cancelled by {call.grant.name}")
     return call.task(id)
 
