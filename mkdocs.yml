@@ -9,6 +9,7 @@ theme:
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
+extra_css: [site.css]
 plugins: [search]
 markdown_extensions:
   - pymdownx.highlight

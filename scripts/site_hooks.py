@@ -33,6 +33,8 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, page, **_):
     """A link to source code becomes plain text. One that leads nowhere is left for MkDocs to report."""
+    if page.file.src_uri == "guides/did-not-land.md":  # Whoever searches for a message wants this page.
+        page.meta["search"] = {"boost": 3}
 
     def link(found):
         file = (Path(page.file.abs_src_path).parent / found[2]).resolve()
