@@ -40,9 +40,10 @@ def leave_failed_tasks(scratch):
     Path(scratch.cli("task", "checkout", "migrate").out.strip(), "migration").touch()
 
 
-# The short guides share one project, which takes longer to make than most of their commands take to run.
-SHARING = [it for it in PAGES if it.startswith(("README", "docs/guides/")) and it != "docs/guides/morning.md"]
-GROUPS = {"guides": SHARING} | {page: [page] for page in PAGES if commands(page) and page not in SHARING}
+# These share one project, which takes longer to make than most of their commands take to run.
+SHARING = ["README.md", *(it for it in PAGES if it.startswith("docs/guides/") and "morning" not in it)]
+SHARING += ["docs/concepts/proof.md", *(f"docs/reference/{it}.md" for it in ("config", "cost", "running"))]
+GROUPS = {"together": SHARING} | {page: [page] for page in PAGES if commands(page) and page not in SHARING}
 
 
 @pytest.mark.parametrize("page", GROUPS)
