@@ -29,8 +29,9 @@ test-real: test-install ## Also drive pinned third-party agents; TOOLS="claude c
 	tests/real/run.sh $(TOOLS)
 
 # It needs the package index, so it cannot run sealed with the other real tests.
-test-install: $(DEV) ## Run the demo from a built wheel, a git URL and a wheelhouse
-	$(BIN)/pytest -m real --timeout 600 tests/real/test_install.py tests/real/test_offline_install.py
+test-install: $(DEV) ## Run the demo from a wheel, a git URL and a wheelhouse, with pip, pipx and uv
+	$(BIN)/pytest -m real --timeout 600 tests/real/test_install.py tests/real/test_offline_install.py \
+		tests/real/test_install_script.py
 
 lint: $(DEV) ## Check style, types and the layering of imports
 	$(BIN)/ruff check .

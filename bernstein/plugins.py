@@ -1,6 +1,8 @@
 """The one loader of what other packages provide: extensions, agents, gates, sandboxes, trackers and hooks."""
 
 import contextlib
+import os
+import sys
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -38,14 +40,42 @@ def _entry_points(group: str) -> "EntryPoints":
 
 
 def missing(extra: str, *modules: str) -> str | None:
-    """How to add an install extra, unless its modules are there. The name `bernstein` on a registry is not ours."""
+    """How to add an install extra, unless its modules are there."""
     with contextlib.suppress(ModuleNotFoundError):  # The package above one is missing.
         if all(map(find_spec, modules)):
             return None
-    return (
-        f"This needs the `{extra}` extra. In Bernstein's checkout, run: pip install '.[{extra}]'\n"
-        f"Or from its git repository: pip install 'bernstein[{extra}] @ git+URL'"
-    )
+    return f"This needs the `{extra}` extra. To add it, run: {install_command(*_requirements(extra))}"
+
+
+def install_command(*requirements: str) -> str:
+    """Adds packages to the environment that we run in, however that was made.
+
+    It names an extra's packages and never our own, since `bernstein` on an index is another project.
+    """
+    import shlex
+
+    if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
+        words = ["pipx", "inject", os.path.basename(sys.prefix)]
+    elif _made_by_uv():
+        words = ["uv", "pip", "install", "--python", sys.executable]
+    elif find_spec("pip"):
+        words = [sys.executable, "-m", "pip", "install"]
+    else:
+        words = ["pip", "--python", sys.executable, "install"]
+    return shlex.join([*words, *requirements])
+
+
+def _made_by_uv() -> bool:
+    with contextlib.suppress(OSError), open(os.path.join(sys.prefix, "pyvenv.cfg"), "rb") as settings:
+        return any(line.startswith(b"uv =") for line in settings)
+    return False
+
+
+def _requirements(extra: str) -> list[str]:
+    from importlib.metadata import requires
+
+    listed = (it.replace('"', "'").partition(";") for it in requires("bernstein") or ())
+    return [name.strip() for name, _, marker in listed if f"extra == '{extra}'" in marker]
 
 
 def require(extra: str, *modules: str) -> None:

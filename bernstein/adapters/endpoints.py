@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 
+from bernstein import plugins
 from bernstein.adapters.commands import effort, required_model
 from bernstein.adapters.contract import Capabilities, Command, Launch, Parser, Profile
 from bernstein.adapters.runners.spec import RunnerSpec
@@ -79,7 +80,7 @@ class AgentsSdk:
         verified="live",
         reports="tokens",
         streams="tokens",
-        install='pip install ".[openai-agents]" in a checkout of Bernstein',
+        install=plugins.install_command("openai-agents"),
         capabilities=Capabilities("json", mcp=True, steering=True, read_only=True, base_url=True),
         variables=("OPENAI_*",),
         key_variable="OPENAI_API_KEY",

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 _HEADINGS = ("Run", "Look", "Deliver", "Prove", "Serve", "Steer", "Measure", "Set up")
+_EVERYDAY = (
+    "demo", "init", "doctor", "run", "status", "logs", "diff", "approve", "steer", "stop", "resume", "recap",
+)  # fmt: skip
 _OWN = (
     Command("run", "Run", "bernstein.cli.run", "Run a plan or a goal, and land what passes."),
     Command("resume", "Run", "bernstein.cli.run", "Take up the latest run where it left off."),
@@ -121,11 +124,20 @@ class _Commands(click.Group):
         ]
         return named + click.Command.shell_complete(self, ctx, incomplete)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Names alone, so that it fits on one screen. Looking for plugins would nearly double its time."""
-        with formatter.section("Commands"):
-            groups = commands_by_heading(built_in).items()
-            formatter.write_dl([(heading, ", ".join(it.name for it in group)) for heading, group in groups])
+        """Looking for plugins would nearly double its time."""
+        summaries = {it.name: it.summary for it in _all_commands(built_in) if it.heading}
+        with formatter.section("Everyday commands"):
+            formatter.write_dl([(name, summaries.pop(name)) for name in _EVERYDAY])
+        with formatter.section("More commands"):
+            # click would break a line at a name's hyphen.
+            names = ", ".join(sorted(summaries)).replace("-", "_")
+            indent = " " * formatter.current_indent
+            formatter.write(click.wrap_text(names, formatter.width, indent, indent).replace("_", "-") + "\n")
 
     def invoke(self, ctx: click.Context) -> object:
         from bernstein.cli.common import explained
@@ -158,7 +170,6 @@ def _describe_commands(ctx: click.Context, option: click.Parameter, wanted: bool
 )
 def bernstein() -> None:
     """Runs coding agents in parallel, and lands only the work that passes.
-
     Start with `bernstein demo`, `bernstein -g "GOAL"` or `bernstein run PLAN`.
     """
 
@@ -186,6 +197,11 @@ def completions(context: click.Context, name: str | None, shell: str | None) -> 
 
 
 def main() -> None:
+    if sys.platform == "win32" and sys.argv[1:2] not in ([], ["-h"], ["--help"], ["--version"]):
+        sys.exit(
+            "Bernstein does not run on native Windows yet. Use WSL: run `wsl --install` in PowerShell, "
+            "and then install Bernstein, git and your agent inside it."
+        )
     # Imports make many objects and no garbage. Collecting during them, and at exit, is a fifth of a short run.
     gc.set_threshold(50_000, 10, 10)
     atexit.register(gc.freeze)

@@ -11,10 +11,10 @@ import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from bernstein import plugins
 from bernstein.errors import BernsteinError
 
 FORMAT_VERSION = 1
@@ -103,10 +103,8 @@ class Keychain:
         draft.replace(self._index)
 
     def _ask(self, request: Mapping[str, object]) -> dict[str, str]:
-        if not find_spec("keyring"):
-            raise KeychainError(
-                "The keychain needs the `keychain` extra. In Bernstein's checkout, run: pip install '.[keychain]'"
-            )
+        if advice := plugins.missing("keychain", "keyring"):
+            raise KeychainError(advice)
         try:
             done = subprocess.run(
                 [sys.executable, "-P", __file__],

@@ -90,10 +90,20 @@ def complaint(command):
         return str(error)
 
 
+def in_page(text):
+    for found in re.finditer(r"[`'\">](bernstein [a-z-][^`'\"<]*)", re.sub(r"\$\{[^}]*\}", "VALUE", text)):
+        yield text.count("\n", 0, found.start()) + 1, found[1]
+
+
 @pytest.mark.parametrize(
-    ("find", "patterns"), [(in_source, ["bernstein/**/*.py"]), (in_manual, ["README.md", "docs/**/*.md"])]
+    ("find", "patterns", "at_least"),
+    [
+        (in_source, ["bernstein/**/*.py"], 20),
+        (in_page, ["bernstein/**/*.js", "bernstein/**/*.html"], 3),
+        (in_manual, ["README.md", "docs/**/*.md", "examples/*.yml", "scripts/install.sh"], 20),
+    ],
 )
-def test_every_suggested_command_parses(find, patterns):
+def test_every_suggested_command_parses(find, patterns, at_least):
     texts = {path: path.read_text() for pattern in patterns for path in ROOT.glob(pattern)}
     found = [(path, *it) for path, text in texts.items() if "bernstein " in text for it in find(text)]
 
@@ -101,8 +111,17 @@ def test_every_suggested_command_parses(find, patterns):
         f"{path}:{line}: {command}: {why}" for path, line, command in found if (why := complaint(command))
     ]
 
-    assert len(found) > 20
+    assert len(found) > at_least
     assert not wrong, "\n".join(wrong)
+
+
+def test_no_advice_installs_our_name_from_an_index():
+    by_name = r"(?:(?:pip3?|pipx|tool) (?:install|run)|uvx|uv add)(?: -\S+)* ['\"]?bernstein(?![\w/-]|\S* @ )"
+    patterns = ("bernstein/**/*.py", "README.md", "docs/**/*.md", "examples/*.yml", "scripts/*.*")
+    paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
+
+    assert re.search(by_name, "pipx install --force 'bernstein[tui]'")
+    assert [path for path in paths if re.search(by_name, path.read_text())] == []
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_the_demo_runs_outside_the_checkout(tmp_path, source):
 
     assert "5 of 5 tasks landed" in out and "All tests pass." in out and out.count(" green ") == 6
     assert str(ROOT) not in (elsewhere / "project/bernstein.yaml").read_text()
-    assert "'.[keychain]'" in bernstein("connect", "anthropic", expect=1)
+    assert "install 'keyring>=" in bernstein("connect", "anthropic", expect=1)
     # No command may need an extra just to load.
     load_all = (
         "from bernstein.cli import bernstein as it; [it.get_command(None, c) for c in it.list_commands(None)]"

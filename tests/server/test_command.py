@@ -148,7 +148,7 @@ def test_units_keep_odd_names_as_text(tmp_path):
 
 def test_without_the_extra_it_says_how_to_add_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "hypercorn", None)
-    with pytest.raises(BernsteinError, match=r"pip install '\.\[server\]'"):
+    with pytest.raises(BernsteinError, match=r"`server` extra.* install .*'fastapi>="):
         server.Listener(port=0)
 
 

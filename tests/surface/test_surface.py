@@ -31,6 +31,11 @@ def test_every_setting_and_key_of_a_plan_says_what_it_means():
     assert len(rows) > 200 and silent == [], "give the field a docstring"
 
 
-def test_help_fits_on_one_screen():
+def test_help_is_short_and_begins_with_the_everyday_commands():
     lines = CliRunner().invoke(bernstein, ["--help"], terminal_width=78).output.splitlines()
-    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    everyday, more, options = map(lines.index, ("Everyday commands:", "More commands:", "Options:"))
+    first = [line.split()[0] for line in lines[everyday + 1 : more - 1]]
+    rest = " ".join(lines[more + 1 : options]).replace(",", "").split()
+    assert len(first) == 12 and {"demo", "run", "status"} < set(first)
+    assert sorted(first + rest) == sorted(bernstein.list_commands(None))
+    assert len(lines) <= 30 and max(map(len, lines)) <= 80

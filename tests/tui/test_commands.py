@@ -61,7 +61,7 @@ def test_fleet_puts_first_the_repository_that_needs_attention(scratch):
 def test_a_missing_extra_is_named_with_how_to_add_it(command, monkeypatch):
     monkeypatch.setattr(plugins, "find_spec", lambda _: None)
     result = CliRunner().invoke(bernstein, [command])
-    assert result.exit_code == 1 and f"pip install '.[{command}]'" in result.stderr
+    assert result.exit_code == 1 and f"`{command}` extra. To add it, run: " in result.stderr
 
 
 def test_without_textual_the_dashboard_falls_back_to_the_plain_view(scratch, monkeypatch):
@@ -72,4 +72,4 @@ def test_without_textual_the_dashboard_falls_back_to_the_plain_view(scratch, mon
     monkeypatch.setattr(plugins, "find_spec", lambda _: None)
     monkeypatch.setattr(commands, "_can_take_keys", lambda: True)
     result = CliRunner().invoke(bernstein, ["dashboard"])
-    assert "pip install '.[tui]'" in result.stderr and "1 of 1 task landed" in result.stdout
+    assert "'textual>=" in result.stderr and "1 of 1 task landed" in result.stdout

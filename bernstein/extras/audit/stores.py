@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
+from bernstein import plugins
 from bernstein.errors import BernsteinError, InputError
 from bernstein.journal import layout
 from bernstein.journal.disk import Folder
@@ -34,8 +34,8 @@ def check_address(address: str, endpoint: str | None = None) -> None:
         raise InputError(f"Evidence is kept in a folder or at s3://BUCKET/PREFIX, and {address} is neither.")
     if endpoint and not endpoint.startswith(("http://", "https://")):
         raise InputError("audit.s3_endpoint must begin with http:// or https://.")
-    if not find_spec("boto3"):
-        raise InputError(f"{address} needs the `s3` extra. In Bernstein's checkout, run: pip install '.[s3]'")
+    if advice := plugins.missing("s3", "boto3"):
+        raise InputError(f"Evidence is to be kept at {address}. {advice}")
 
 
 def open_store(address: str, environment: Mapping[str, str], endpoint: str | None = None) -> Store:

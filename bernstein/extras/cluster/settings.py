@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, ClassVar
 
 from pydantic import Field, ValidationError
 
+from bernstein import plugins
 from bernstein.config.compat import UNSUPPORTED_IN_CLUSTER
 from bernstein.config.fields import Duration
 from bernstein.config.reader.syntax import FileSyntax
@@ -121,10 +121,8 @@ def resolve_settings(cluster: Cluster, folder: Path, environment: Mapping[str, s
 
 
 def need_temporal() -> None:
-    if not find_spec("temporalio"):
-        raise InputError(
-            "Cluster mode needs the `cluster` extra. In Bernstein's checkout, run: pip install '.[cluster]'"
-        )
+    if advice := plugins.missing("cluster", "temporalio"):
+        raise InputError(advice)
 
 
 def _filled_in(cluster: Cluster, environment: Mapping[str, str]) -> Cluster:
