@@ -44,7 +44,9 @@ def missing(extra: str, *modules: str) -> str | None:
     with contextlib.suppress(ModuleNotFoundError):  # The package above one is missing.
         if all(map(find_spec, modules)):
             return None
-    return f"This needs the `{extra}` extra. To add it, run: {install_command(*_requirements(extra))}"
+    # An editable install does not know of an extra that its checkout has gained since.
+    wanted = _requirements(extra) or ["--editable", f"{os.path.dirname(os.path.dirname(__file__))}[{extra}]"]
+    return f"This needs the `{extra}` extra. To add it, run: {install_command(*wanted)}"
 
 
 def install_command(*requirements: str) -> str:

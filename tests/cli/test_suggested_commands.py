@@ -91,7 +91,7 @@ def complaint(command):
 
 
 def in_page(text):
-    for found in re.finditer(r"[`'\">](bernstein [a-z-][^`'\"<]*)", re.sub(r"\$\{[^}]*\}", "VALUE", text)):
+    for found in re.finditer(r"[`'\">](bernstein [a-z-][^`'\"<\\]*)", re.sub(r"\$\{[^}]*\}", "VALUE", text)):
         yield text.count("\n", 0, found.start()) + 1, found[1]
 
 

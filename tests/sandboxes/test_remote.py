@@ -90,5 +90,5 @@ def test_each_side_gets_just_what_the_other_changed(scratch, monkeypatch):
 def test_a_missing_sdk_names_its_extra(monkeypatch):
     assert all(isinstance(backend_named(it), RemoteBackend) for it in VENDORS)
     monkeypatch.setattr(E2B, "sdk", "not_installed.anywhere")
-    with pytest.raises(SandboxError, match=r"`e2b` extra.* install .*'e2b>="):
+    with pytest.raises(SandboxError, match=r"`e2b` extra.* install .*e2b"):
         backend_named("e2b").create(SandboxSpec("ours-1", Path(), 60))

@@ -31,7 +31,7 @@ export function previewCard(page, task, path) {
     state === "starting" && h("p.quiet", {}, "Installing the packages and starting the dev server…"),
     reason && h("pre", {}, plain(reason)),
     commit && commit !== task.change && h("p.quiet", {}, "It shows earlier work. Stop it and start it again to see the latest."),
-    link && !isHere && !publicLink && h("p.quiet", {}, withCode("This link works only on the server's machine. `bernstein preview --tunnel` makes a public one.")),
+    link && !isHere && !publicLink && h("p.quiet", {}, withCode("This link works only on the server's machine. `bernstein preview --tunnel cloudflared` makes a public one.")),
     h("div.row", {}, open(link, "Open"), open(publicLink, "Public link"), canStop && h("button", { onclick: send("DELETE") }, "Stop"),
       ["stopped", "failed"].includes(state) && h("button", { onclick: send("POST") }, "Start the dev server")));
 }
