@@ -11,7 +11,7 @@ BASE := .venv/installed-base
 DEV := .venv/installed-dev
 SITE := .venv/installed-site
 
-.PHONY: help install demo test test-real test-install lint bench docs site sbom constraints
+.PHONY: help install demo test test-real test-install test-windows lint bench docs site sbom constraints
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -32,6 +32,10 @@ test-real: test-install ## Also drive pinned third-party agents; TOOLS="claude c
 test-install: $(DEV) ## Run the demo from a wheel, a git URL and a wheelhouse, with pip, pipx and uv
 	$(BIN)/pytest -m real --timeout 600 tests/real/test_install.py tests/real/test_offline_install.py \
 		tests/real/test_install_script.py
+
+test-windows: $(DEV) ## Test locks and jobs on a Python for Windows; tests/real/wine.sh names what it needs
+	tests/real/wine.sh
+	$(BIN)/pytest -m real --timeout 300 tests/real/test_windows.py
 
 lint: $(DEV) ## Check style, types and the layering of imports
 	$(BIN)/ruff check .

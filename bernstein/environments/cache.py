@@ -1,7 +1,6 @@
 """Pristine copies of environments, which all workspaces of a repository and all processes share."""
 
 import contextlib
-import fcntl
 import json
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
+from bernstein import system
 from bernstein.environments.copies import Relocation, copy
 from bernstein.environments.files import document, fingerprint, remove, stamp
 
@@ -30,12 +30,12 @@ class Cache:
         self, keys: Sequence[str], workspace: Path, build: Callable[[], Awaitable[tuple[str, list[str]]]]
     ) -> tuple[str, list[str]]:
         """Copies in the first of these that there is, or builds one. Returns its key and its paths."""
-        for mode in (fcntl.LOCK_SH, fcntl.LOCK_EX):
-            async with self._locked(keys[0], mode):
+        for shared in (True, False):
+            async with self._locked(keys[0], shared):
                 for key in keys:
                     if (restored := await self._restore(key, workspace)) is not None:
                         return key, restored
-                if mode == fcntl.LOCK_EX:
+                if not shared:
                     key, made = await build()
                     await self._store(key, workspace, made)
         await to_thread.run_sync(self._evict)
@@ -96,16 +96,16 @@ class Cache:
         needed = {*kept, *(self._lock_file(name).name for name in kept)}
         # Lock files go last, since locking an entry makes its lock file again.
         for name in sorted(set(names) - needed, key=lambda name: name.endswith(".lock")):
-            if (descriptor := self._try_lock(name, fcntl.LOCK_EX)) is not None:
+            if (descriptor := self._try_lock(name, shared=False)) is not None:
                 try:
                     remove(self._folder, [name])
                 finally:
                     os.close(descriptor)
 
     @contextlib.asynccontextmanager
-    async def _locked(self, key: str, mode: int) -> AsyncIterator[None]:
+    async def _locked(self, key: str, shared: bool) -> AsyncIterator[None]:
         self._folder.mkdir(parents=True, exist_ok=True)
-        while (descriptor := self._try_lock(key, mode)) is None:
+        while (descriptor := self._try_lock(key, shared)) is None:
             await anyio.sleep(0.05)
         try:
             yield
@@ -115,12 +115,13 @@ class Cache:
     def _lock_file(self, key: str) -> Path:
         return self._folder / f"{key.partition('.')[0]}.lock"
 
-    def _try_lock(self, key: str, mode: int) -> int | None:
+    def _try_lock(self, key: str, shared: bool) -> int | None:
         path = self._lock_file(key)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        with contextlib.suppress(BlockingIOError, FileNotFoundError):
-            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-            if os.path.samestat(os.fstat(descriptor), path.stat()):  # Eviction may have unlinked it.
+        with contextlib.suppress(FileNotFoundError):  # Eviction may have unlinked it.
+            if system.try_lock(descriptor, shared=shared) and os.path.samestat(
+                os.fstat(descriptor), path.stat()
+            ):
                 return descriptor
         os.close(descriptor)
         return None

@@ -1,13 +1,12 @@
 """One run per repository. The kernel releases the lock when its holder dies, however it dies."""
 
-import fcntl
 import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
 
 import anyio
 
+from bernstein import system
 from bernstein.errors import BernsteinError
 
 # Looking at a lock takes it for an instant, and so does a request made between runs.
@@ -25,7 +24,7 @@ async def acquire(*paths: Path) -> ExitStack:
             path.parent.mkdir(parents=True, exist_ok=True)
             file = files.enter_context(open(path, "a+b", buffering=0))
             deadline = anyio.current_time() + PATIENCE
-            while not _take(file, fcntl.LOCK_EX):
+            while not system.try_lock(file.fileno()):
                 if anyio.current_time() > deadline:
                     raise AlreadyRunning(
                         f"Another run is live in this repository (pid {path.read_text().strip() or 'unknown'}). "
@@ -41,14 +40,6 @@ async def acquire(*paths: Path) -> ExitStack:
 def is_held(path: Path) -> bool:
     try:
         with open(path, "rb") as file:
-            return not _take(file, fcntl.LOCK_SH)
+            return not system.try_lock(file.fileno(), shared=True)
     except FileNotFoundError:
         return False
-
-
-def _take(file: IO[bytes], kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

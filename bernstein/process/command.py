@@ -1,7 +1,6 @@
 """Short commands of our own, such as git."""
 
 import contextlib
-import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import anyio
 
+from bernstein import system
 from bernstein.folders import nameless_file
 from bernstein.process.identity import wait_for_exit
 
@@ -75,10 +75,9 @@ async def _reap(process: "subprocess.Popen[bytes]") -> int:
 
 async def _end(process: "subprocess.Popen[bytes]") -> None:
     """Until we reap a child its pid stays ours. TERM comes first, so that git removes its lock files."""
-    for number in (signal.SIGTERM, signal.SIGKILL):
+    for number in (signal.SIGTERM, system.KILL):
         if process.poll() is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, number)
+            system.send_signal(process.pid, number, group=True)
             with anyio.move_on_after(1, shield=True):
                 await _reap(process)
 

@@ -9,6 +9,8 @@ from functools import cache
 
 import anyio
 
+from bernstein import system
+
 POLL_SECONDS = 0.05
 _UNADJUSTED = "unadjusted/"
 
@@ -37,8 +39,7 @@ class Identity:
 
     def signal(self, number: int, *, group: bool = False) -> None:
         if self.alive:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                (os.killpg if group else os.kill)(self.pid, number)
+            system.send_signal(self.pid, number, group=group)
 
     async def exited(self) -> None:
         """Works for any process, not only a child."""

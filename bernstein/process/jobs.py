@@ -1,6 +1,6 @@
 """Jobs: agents, gates and other commands that are not ours to trust, and that outlive us.
 
-A job runs in its own session under a thin shell wrapper and writes to files in its own folder, so a
+A job runs in its own session under a thin wrapper and writes to files in its own folder, so a
 restarted orchestrator can attach to it. The wrapper starts nothing until its identity is on disk, records
 the exit code, enforces a hard deadline, and takes its process group with it when it goes.
 
@@ -12,7 +12,6 @@ import math
 import os
 import re
 import secrets
-import shlex
 import shutil
 import signal
 import subprocess
@@ -26,6 +25,7 @@ from typing import Any, Literal
 import anyio
 import orjson
 
+from bernstein import system
 from bernstein.errors import BernsteinError
 from bernstein.process import command, marks, strays
 from bernstein.process.identity import Identity
@@ -55,22 +55,6 @@ _MOVED_MODULES = {"bernstein.cluster.coordinator.bridge": "bernstein.extras.clus
 """A job's record names the module that releases it, as the release that started it had it."""
 
 Stream = Literal["stdout", "stderr"]
-
-_WRAPPER = """
-_job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
-read -r _go && [ "$_go" = go ] || exit
-trap '_note=" signalled"' TERM HUP
-# In steps, so that however long the machine is paused, it costs one step.
-( trap '' TERM
-  while [ "$_limit" -gt 0 ]; do
-    command -p sleep $((_limit < 30 ? _limit : 30)) || exit
-    _limit=$((_limit - 30))
-  done
-  : >"$_job/overdue"; kill -TERM 0; command -p sleep 10; kill -KILL 0 ) &
-"$@" <"$_stdin" >>"$_job/stdout" 2>>"$_job/$_stderr"
-{ echo "$?$_note"; times; } >"$_job/exit"
-kill -KILL 0
-"""
 
 
 @dataclass(frozen=True)
@@ -237,14 +221,14 @@ class Job:
             return []  # With none left to fork, another search of every process would find nothing.
         was_alive = self._leader.alive
         found = [*self._seen, *strays.descendants(self._leader)]
-        self._leader.signal(signal.SIGKILL, group=True)
+        self._leader.signal(system.KILL, group=True)
         if self._ours:
             recent = time.monotonic() - self._began < RECENT_SECONDS
             found += strays.marked(self._record["token"], self._folder, self._leader, is_recent=recent)
         self._all_gone = not (was_alive or found)
         found = [process for process in found if process.alive]
         for process in found:
-            process.signal(signal.SIGKILL)
+            process.signal(system.KILL)
         return found
 
     async def end(self) -> None:
@@ -410,17 +394,12 @@ def _spawn(folder: Path, spec: JobSpec, record: dict[str, Any]) -> "subprocess.P
     """Starts the wrapper, and saves the record with its identity."""
     mark = int(record["token"].rpartition("-")[0])
     streams = [folder / spec.stdin if spec.stdin else os.devnull, "stdout" if spec.merge_output else "stderr"]
-    exports, argv = _keeping_library_paths(spec)
-    limit = str(math.ceil(spec.deadline))
-    child = subprocess.Popen(
-        ["/bin/sh", "-c", exports + _WRAPPER, f"{marks.WRAPPER}-{mark}", folder, limit, *streams, *argv],
+    child = system.start_wrapper(
+        f"{marks.WRAPPER}-{mark}",
+        [str(it) for it in (folder, math.ceil(spec.deadline), *streams)],
+        spec.argv,
         cwd=spec.cwd,
         env={**spec.environment, "PWD": str(spec.cwd), strays.MARKER: record["token"]},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-        start_new_session=True,
         pass_fds=[it.fileno() for it in spec.sockets],
     )
     for inherited in spec.sockets:
@@ -435,19 +414,6 @@ def _spawn(folder: Path, spec: JobSpec, record: dict[str, Any]) -> "subprocess.P
         with contextlib.suppress(BrokenPipeError):
             word.write(b"go\n")
     return child
-
-
-def _keeping_library_paths(spec: JobSpec) -> tuple[str, Sequence[str]]:
-    """macOS removes DYLD_* as its /bin/sh starts, so each shell of ours sets them again.
-
-    Gives what the wrapper begins with, and the command.
-    """
-    lost = {name: it for name, it in spec.environment.items() if re.fullmatch(r"DYLD_\w+", name, re.ASCII)}
-    exports = "".join(f"export {name}={shlex.quote(it)}; " for name, it in lost.items())
-    match spec.argv:
-        case ["sh" | "/bin/sh" as shell, "-c", script, *rest]:
-            return exports, [shell, "-c", exports + script, *rest]
-    return exports, spec.argv
 
 
 def _save(folder: Path, record: dict[str, Any]) -> None:

@@ -8,13 +8,15 @@ whatever it does with its variables, its session and its parent.
 import contextlib
 import hashlib
 import os
-import resource
 import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 from bernstein.process.strays import MARKER
+
+if sys.platform == "linux":
+    import resource
 
 WRAPPER = "bernstein-job"
 _RLIMIT_LOCKS = 10

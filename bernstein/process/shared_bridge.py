@@ -11,9 +11,7 @@ it a job again is harmless, and is how a job goes on after its bridge was killed
 """
 
 import contextlib
-import fcntl
 import os
-import resource
 import subprocess
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +19,7 @@ from typing import IO
 
 import anyio
 
+from bernstein import system
 from bernstein.folders import nameless_file
 
 FOLLOWED, TERMINATED, KILLED, EXIT, WAKE = "followed", "terminated", "killed", "exit", "wake"
@@ -95,6 +94,8 @@ class SharedBridge:
 @contextlib.contextmanager
 def _wake_up_call(folder: Path) -> Iterator[int | None]:
     """None if the caller has to poll. Waiting jobs must not use up the files that we may have open."""
+    import resource  # Windows has none.
+
     with contextlib.suppress(OSError):
         os.mkfifo(folder / WAKE)
     wake, most = None, resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -112,11 +113,8 @@ def _wake_up_call(folder: Path) -> Iterator[int | None]:
 
 
 def is_followed(folder: Path) -> bool:
-    try:
-        with open(folder / FOLLOWED, "rb", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
+    with contextlib.suppress(OSError), open(folder / FOLLOWED, "rb", buffering=0) as file:
+        return not system.try_lock(file.fileno(), shared=True)
     return False
 
 
@@ -127,7 +125,8 @@ class FollowedJob:
         self.folder = folder
         self._lock = os.open(folder / FOLLOWED, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not system.try_lock(self._lock):
+                raise BlockingIOError(f"Another bridge has {folder}.")
         except OSError:
             os.close(self._lock)
             raise

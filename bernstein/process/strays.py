@@ -27,6 +27,8 @@ def marked(token: str, folder: Path, leader: Identity, *, is_recent: bool) -> li
 
     `is_recent` says that the job started so lately that pids cannot have wrapped round.
     """
+    if sys.platform == "win32":
+        return []  # Nothing can leave its wrapper's Job Object.
     if sys.platform == "linux":
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
         if is_recent and int(Path("/proc/loadavg").read_text().split()[-1]) >= leader.pid:

@@ -32,7 +32,8 @@ class Tail:
             skipped = b"\n[%d bytes of output were skipped]\n" % (size - KEPT_OF_A_FLOOD - self._offset)
             self._offset = size - KEPT_OF_A_FLOOD
         with open(self._path, "r+b", buffering=0) as file:
-            data = os.pread(file.fileno(), CHUNK, self._offset)
+            file.seek(self._offset)
+            data = file.read(CHUNK)
             self._offset += len(data)
             if self._offset - self._freed >= FREED_AT_A_TIME:
                 self._free(file.fileno())

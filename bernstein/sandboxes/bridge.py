@@ -1,7 +1,6 @@
 """The bridge to a sandbox, which runs a job's command through a backend. Jobs' records name this module."""
 
 import contextlib
-import fcntl
 import logging
 import os
 import signal
@@ -15,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from bernstein import system
 from bernstein.process.bridge import FETCH_EVERY, TERM_GRACE, OutputRelay, error_line
 from bernstein.process.jobs import DETACHED, OUTAGE, QUEUED, RELEASED, UNFETCHED
 from bernstein.process.note import announce_paths, known_to_rules
@@ -95,7 +95,7 @@ class SandboxBridge:
     def release(self) -> None:
         spec = replace(self._config.spec, state=self._folder / self._config.spec.state.name)
         with (self._folder / bridge_config.FILE).open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            system.lock(lock.fileno())
             if (self._folder / RELEASED).exists():
                 return
             # Once a job's folder has been put aside, its worktree is someone else's.

@@ -8,6 +8,7 @@ import pytest
 from tests.real.test_install import ROOT, git_url, pytestmark, run, wheel  # noqa: F401
 
 SCRIPT = ROOT / "scripts/install.sh"
+HAS_ACP = "An editor starts"
 PYTHONS = ("oldest-python", "newest-python")
 
 
@@ -54,7 +55,7 @@ def test_the_demo_runs_and_an_extra_is_added_as_advised(user, sources, installer
         project = user | {"cwd": user["cwd"] / "project"}
         advice = run(command, "acp", expect=1, **project).partition("To add it, run: ")[2]
         run("dash", "-c", advice, **user)
-        assert "extra" not in run(command, "acp", **project)
+        assert HAS_ACP in run(command, "acp", expect=2, **project)
 
 
 @pytest.mark.parametrize("installer", ["uv", "pipx", "venv"])
@@ -62,7 +63,7 @@ def test_a_clone_that_is_called_bernstein_is_not_taken_for_a_name(user, installe
     clone, command = user["cwd"] / "bernstein", user["cwd"] / "bin/bernstein"
     run("git", "clone", "--quiet", ROOT, clone)
     run("dash", SCRIPT, "--with", installer, "--extras", "acp", "bernstein", **user)
-    assert "extra" not in run(command, "acp", **user | {"cwd": clone})
+    assert HAS_ACP in run(command, "acp", expect=2, **user | {"cwd": clone})
 
     (clone / "bernstein/cli/__init__.py").write_text("def main(): print('a later commit')")
 

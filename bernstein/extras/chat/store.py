@@ -1,6 +1,5 @@
 """What a bridge must know after a restart, in `.sdd/chat/SERVICE.json`."""
 
-import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pathlib import Path
 import orjson
 from pydantic import BaseModel
 
+from bernstein import system
 from bernstein.api.storage import NewerFormat, read, sdd_folder
 from bernstein.errors import BernsteinError
 from bernstein.extras.chat.service import Delivery, Message
@@ -79,10 +79,6 @@ def only_bridge(root: Path, service: str) -> Iterator[None]:
     disk.create()
     disk.append(name, b"")
     with open(disk.path / name, "rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BernsteinError(
-                f"`bernstein chat {service}` is running in this repository already."
-            ) from None
+        if not system.try_lock(file.fileno()):
+            raise BernsteinError(f"`bernstein chat {service}` is running in this repository already.")
         yield

@@ -1,7 +1,6 @@
 """`orchestrator.extension("preview")`: previews and tunnels, each for as long as its block lasts."""
 
 import contextlib
-import fcntl
 import secrets
 import shlex
 import socket
@@ -15,6 +14,7 @@ import anyio
 import orjson
 from anyio.abc import ByteStream, SocketAttribute, SocketListener, TaskGroup
 
+from bernstein import system
 from bernstein.api.history import History
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
@@ -119,7 +119,7 @@ class Previews:
             # A name of its own, since a browser sends the cookies of `localhost` to every port.
             link = proxy.link(f"http://preview-{secrets.token_hex(4)}.localhost:{port}")
             preview = Preview(run, task, commit, str(pool.path(name)), link)
-            fcntl.flock(stack.enter_context((folder / _NOTE).open("wb")), fcntl.LOCK_EX)
+            system.lock(stack.enter_context((folder / _NOTE).open("wb")).fileno())
 
             def publish(address: str) -> None:
                 proxy.public, preview.public_link = address, proxy.link(address)

@@ -1,6 +1,5 @@
 """Where a repository's server is, for other processes to find."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from bernstein import system
 from bernstein.api.storage import is_held, read, sdd_folder
 
 FORMAT_VERSION = 1
@@ -22,7 +22,7 @@ def published(root: Path, url: str) -> Iterator[None]:
     disk.write(_FILE, orjson.dumps({"version": FORMAT_VERSION, "url": url, "pid": os.getpid()}))
     # The kernel drops the lock with its holder, so a killed server's address is never handed out.
     with open(disk.path / _FILE, "rb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        system.lock(file.fileno())
         disk.write(_PORT_FILE, str(urlsplit(url).port).encode())
         try:
             yield

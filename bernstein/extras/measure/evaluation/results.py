@@ -1,7 +1,6 @@
 """The results file: a heading, then a JSON line as each trial begins and ends. It is also the recording."""
 
 import codecs
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import IO, Any, Literal
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from bernstein import system
 from bernstein.config.model import Settings
 from bernstein.config.reader.problems import Problems
 from bernstein.core.values import FailureKind, Route
@@ -202,10 +202,8 @@ def open_results(path: Path, heading: Heading) -> Iterator[ResultsFile]:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file, so results could not be kept in it.")
     with path.open("a+b") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BernsteinError(f"Another evaluation is writing {path}. Give another --output.") from None
+        if not system.try_lock(file.fileno()):
+            raise BernsteinError(f"Another evaluation is writing {path}. Give another --output.")
         results = Results(heading)
         if file.tell():
             file.seek(0)
