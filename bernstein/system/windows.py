@@ -12,7 +12,6 @@ import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 KILL = signal.SIGTERM
@@ -69,18 +68,20 @@ def start_wrapper(
         raise OSError("A job cannot inherit a socket on Windows.")
     # A virtualenv's python.exe only starts the real one, so its pid would not be the wrapper's.
     python = getattr(sys, "_base_executable", sys.executable)
-    start = partial(
-        subprocess.Popen,
-        [python, "-I", "-S", str(Path(__file__).with_name("windows_wrapper.py")), name, *job, *argv],
-        cwd=cwd,
-        env={"SYSTEMROOT": os.environ["SYSTEMROOT"], **env},  # Few programs start without it.
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-    )
-    apart = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+
+    def start(flags: int) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [python, "-I", "-S", Path(__file__).with_name("windows_wrapper.py"), name, *job, *argv],
+            cwd=cwd,
+            env={"SYSTEMROOT": os.environ["SYSTEMROOT"], **env},  # Few programs start without it.
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            creationflags=flags | subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
+        )
+
     try:
-        return start(creationflags=apart | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        return start(subprocess.CREATE_BREAKAWAY_FROM_JOB)
     except PermissionError:  # We are in a Job Object that lets nothing out.
-        return start(creationflags=apart)
+        return start(0)
