@@ -86,6 +86,11 @@ elif [ "$with" != uv ]; then # uv finds its own.
   [ -n "$python" ] || fail "No Python 3.11 or later is on PATH. Install one, or name it with --python."
 fi
 
+# The pip that comes with Python 3.11 refuses a URL that has no host.
+case $with:$package in
+  venv:*' @ git+file:///'*) package=${package%% @ *}' @ git+file://localhost/'${package#* @ git+file:///} ;;
+esac
+
 # Each is forced, since two commits can have one version number.
 case $with in
   uv)
