@@ -1,4 +1,4 @@
-"""The seam through which every optional part attaches, built in or not. docs/reference/extending.md has an example.
+"""How every optional part attaches, built in or not. docs/reference/extending.md has an example.
 
 Each command loads every extension, so a module that defines one imports what it needs inside its methods.
 """

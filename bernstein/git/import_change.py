@@ -1,11 +1,8 @@
 """Taking in a change that was made outside our worktrees, as one commit under a ref of ours."""
 
-import tempfile
-from pathlib import Path
-
 from bernstein.core.values import Work
-from bernstein.git.command import GitError, text
-from bernstein.git.repository import Repository
+from bernstein.git.command import GitError
+from bernstein.git.repository import Repository, edited_tree
 
 
 async def take_in(
@@ -32,10 +29,5 @@ async def _commit(repository: Repository, name: str) -> str:
 
 
 async def _patched(repository: Repository, base: str, patch: str) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        index = {"GIT_INDEX_FILE": str(Path(folder) / "index")}
-        await repository.git.run("read-tree", base, env=index)
-        await repository.git.run(
-            "apply", "--cached", "--whitespace=nowarn", env=index, stdin=patch.encode(errors="replace")
-        )
-        return text((await repository.git.run("write-tree", env=index)).stdout).strip()
+    apply = ("apply", "--cached", "--whitespace=nowarn")
+    return await edited_tree(repository.git, base, *apply, stdin=patch.encode(errors="replace"))

@@ -221,11 +221,7 @@ class Repository:
         return await self._with_entries(tree, entries)
 
     async def _with_entries(self, tree: str, entries: bytes) -> str:
-        with tempfile.TemporaryDirectory() as folder:
-            index = {"GIT_INDEX_FILE": f"{folder}/index"}
-            await self.git.run("read-tree", tree, env=index)
-            await self.git.run("update-index", "-z", "--index-info", env=index, stdin=entries)
-            return text((await self.git.run("write-tree", env=index)).stdout).strip()
+        return await edited_tree(self.git, tree, "update-index", "-z", "--index-info", stdin=entries)
 
     async def reverse(self, commit: str, ref: str) -> Work:
         """Work that takes a commit back."""
@@ -346,3 +342,12 @@ class NoRepository(BernsteinError):
 
 class BranchGone(BernsteinError):
     pass
+
+
+async def edited_tree(git: Git, tree: str, *command: str, stdin: bytes = b"") -> str:
+    """A tree or a commit's tree, after a git command has changed it in an index of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        index = {"GIT_INDEX_FILE": f"{folder}/index"}
+        await git.run("read-tree", tree, env=index)
+        await git.run(*command, env=index, stdin=stdin)
+        return text((await git.run("write-tree", env=index)).stdout).strip()

@@ -1,7 +1,6 @@
 """From an entry of a plugin's mcp.json to one of `mcp_servers`. A bad entry raises ValueError."""
 
 import base64
-import ipaddress
 import os
 import re
 import sys
@@ -14,6 +13,7 @@ from pydantic import Field
 
 from bernstein.config.fields import Model
 from bernstein.config.model import McpServer
+from bernstein.extras.server.options import is_loopback
 
 
 class _Stdio(Model):
@@ -78,15 +78,8 @@ def _remote(entry: _Http) -> McpServer:
     url = urlsplit(entry.url)
     if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc or "#" in entry.url:
         raise ValueError("its `url` must be a whole HTTP address, with no user and no fragment")
-    if url.scheme == "http" and url.hostname != "localhost" and not _is_loopback(url.hostname):
+    if url.scheme == "http" and not is_loopback(url.hostname):
         raise ValueError("its `url` must use https")
     if entry.headers:
         raise ValueError("Bernstein cannot pass `headers` on to agents")
     return McpServer(url=re.sub(r"[${}]", lambda found: quote(found[0]), entry.url))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from bernstein.extension import Extension
-from bernstein.extras.browser.name import SERVER
+from bernstein.extras.browser.names import SERVER
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence

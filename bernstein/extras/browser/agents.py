@@ -7,7 +7,7 @@ from bernstein.config.model import McpServer
 from bernstein.extension import AgentSetup, PromptSection
 from bernstein.extras.browser.in_sandbox import ADDRESS
 from bernstein.extras.browser.launching import browser_command
-from bernstein.extras.browser.name import SERVER
+from bernstein.extras.browser.names import SERVER
 from bernstein.extras.preview.detect import dev_server_at
 from bernstein.process import strays
 from bernstein.process.note import JobNote

@@ -28,15 +28,15 @@ from bernstein.extras.measure.evaluation.experiments import Experiment, with_age
 from bernstein.extras.measure.evaluation.repositories import with_full_commits
 from bernstein.extras.measure.evaluation.results import Results, read_results
 from bernstein.extras.measure.evaluation.scores import compare
-from bernstein.extras.team.names import MANIFEST as MANIFEST
+from bernstein.extras.team.names import MANIFEST
 from bernstein.git.command import GitError
+from bernstein.git.repository import edited_tree
 from bernstein.journal import lock
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
 from bernstein.text import command, counted, listed, money, one_line
 
-_BUNDLED = Path(suites.__file__).with_name("golden.yaml")
 _OWN_GOLDEN = "bernstein/extras/measure/evaluation/golden.yaml"
 
 
@@ -60,7 +60,9 @@ class Evolution:
         self._folder = project.disk.path / FOLDER
         self._settings = project.config().settings.section(EvolveSettings)
         self._suites = {
-            name: _BUNDLED if name == suites.GOLDEN else self._repository.root / os.path.expanduser(name)
+            name: suites.GOLDEN_FILE
+            if name == suites.GOLDEN
+            else self._repository.root / os.path.expanduser(name)
             for name in (self._settings.suite, self._settings.golden)
         }
         self.stored = load_rounds(project.disk)
@@ -183,7 +185,7 @@ class Evolution:
             )
         inside = [it for it in map(Path.resolve, self._suites.values()) if it.is_relative_to(repository.root)]
         hidden = [*(str(it.relative_to(repository.root)) for it in inside), _OWN_GOLDEN]
-        tree = await drafting.edited(repository, base, "update-index", "--force-remove", "--", *hidden)
+        tree = await edited_tree(repository.git, base, "update-index", "--force-remove", "--", *hidden)
         is_own = await repository.read(base, safety.OWN_MARK) is not None
         current = Round(
             number=len(self.stored.rounds) + 1,
@@ -213,7 +215,7 @@ class Evolution:
         current.summary = one_line(trial.takes[-1].reply).strip()[-300:] or "A change with no description"
         try:
             apply = ("apply", "--cached", "--whitespace=nowarn")
-            tree = await drafting.edited(repository, current.base, *apply, given=trial.patch.encode())
+            tree = await edited_tree(repository.git, current.base, *apply, stdin=trial.patch.encode())
         except GitError as error:
             raise _Ended("no_draft", f"The draft does not apply: {error.said}") from None
         current.draft = await repository.commit(tree, current.base, f"{current.summary}\n")

@@ -1,6 +1,5 @@
 """An agent drafts a change as the one task of a trial, so it is confined, counted and resumed as any trial is."""
 
-import tempfile
 from collections.abc import Sequence
 
 from bernstein.config.model import Review, Settings, Waiver
@@ -57,12 +56,3 @@ def drafting(current: Round, repository: Repository, settings: Settings) -> Expe
     gates = settings.quality_gates.model_copy(update={"allow": allow})
     own = {"quality_gates": gates, "review": Review(mode="off"), "tests_first": False}
     return Experiment(EvalSuite("draft", (case,)), settings.model_copy(update=own))
-
-
-async def edited(repository: Repository, commit: str, *command: str, given: bytes = b"") -> str:
-    """The commit's tree, after a git command has changed it in an index of its own."""
-    with tempfile.TemporaryDirectory() as folder:
-        git, index = repository.git, {"GIT_INDEX_FILE": f"{folder}/index"}
-        await git.run("read-tree", commit, env=index)
-        await git.run(*command, env=index, stdin=given)
-        return (await git.run("write-tree", env=index)).stdout.decode().strip()

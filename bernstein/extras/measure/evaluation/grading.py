@@ -17,11 +17,23 @@ from bernstein.extras.measure.evaluation.results import JudgeVerdict
 from bernstein.extras.measure.evaluation.suites import Case
 from bernstein.extras.measure.throwaway import scratch
 from bernstein.git.repository import Repository
+from bernstein.plan.model import Task
 from bernstein.runtime.ports import World
 from bernstein.runtime.project import Project
+from bernstein.runtime.prompts.sections import (
+    Audience,
+    as_text,
+    filter_at,
+    instructions_for,
+    join,
+    section,
+    task_section,
+    whole_diff,
+    whole_skill,
+)
 from bernstein.runtime.session.ask_agent import ask_agent
 from bernstein.runtime.session.replies import read_verdict
-from bernstein.runtime.session.review import for_judging
+from bernstein.runtime.session.review import VERDICT_FORMAT
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import set_up
 from bernstein.text import clip
@@ -55,7 +67,7 @@ class Grader:
     async def opinion(self, route: Route, commit: str, patch: str) -> JudgeVerdict:
         await self._check_out(commit)
         base = await self.world.repository.resolve(START) or START
-        prompt = await for_judging(self._case.task, self.world, route.cli, base, commit, patch)
+        prompt = await _judge_prompt(self._case.task, self.world, route.cli, base, commit, patch)
         answer = await ask_agent(
             self.world, _JUDGE, route, "reviewer", _WORKTREE, prompt, run=_JUDGE, task=self._case.id
         )
@@ -140,3 +152,17 @@ async def flaw_in(case: Case, settings: Settings, environment: Mapping[str, str]
     except BernsteinError as error:
         return FailedCheck(str(error), "")
     return None
+
+
+async def _judge_prompt(task: Task, world: World, cli: str, base: str, commit: str, diff: str) -> str:
+    """The judge is told nothing of any tests."""
+    changes = await world.repository.diff(base, commit)
+    files = [path for it in changes for path in (it.path, it.old_path) if path]
+    audience = Audience(cli, base, await filter_at(world, base), files, checked_out=commit)
+    return join(
+        section("Your role", whole_skill(world, "reviewer")),
+        as_text(await instructions_for(world, audience)),
+        task_section(task),
+        section("The change", whole_diff(diff)),
+        section("Your verdict", VERDICT_FORMAT),
+    )

@@ -12,6 +12,7 @@ from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.measure.evaluation.suites import Case, EvalSuite
 from bernstein.extras.measure.throwaway import ThrowawayRepository
 from bernstein.git.command import Git, GitError, text
+from bernstein.git.repository import edited_tree
 
 _COMMITTER = b"committer Bernstein trial <trial@bernstein.invalid> 946684800 +0000\n"
 START = "refs/trial/start"
@@ -86,11 +87,8 @@ class CaseRepository(ThrowawayRepository):
         return await exact_patch(self.git, old, new)
 
     async def _through_index(self, commit: str, command: tuple[str, ...], given: bytes) -> str:
-        git, index = self.git, {"GIT_INDEX_FILE": str(self.path / ".git/trial-index")}
-        await git.run("read-tree", commit, env=index)
-        await git.run(*command, env=index, stdin=given)
-        tree = text((await git.run("write-tree", env=index)).stdout).strip()
-        return await git.output("commit-tree", "--no-gpg-sign", "-p", commit, "-m", "Change", tree)
+        tree = await edited_tree(self.git, commit, *command, stdin=given)
+        return await self.git.output("commit-tree", "--no-gpg-sign", "-p", commit, "-m", "Change", tree)
 
     async def _with_files(
         self, commit: str | None, files: Mapping[str, str], ref: str = "refs/trial/x"

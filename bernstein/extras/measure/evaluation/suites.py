@@ -35,6 +35,7 @@ from bernstein.errors import InputError
 from bernstein.plan.model import Complexity, Plan, Scope, Signal, Task, Trust
 
 GOLDEN = "golden"
+GOLDEN_FILE = Path(__file__).with_name("golden.yaml")
 MOST_CASES = 10_000
 _COMMAND_GATES = ("lint", "type_check", "tests", "build", "security_scan", "dep_audit", "coverage_delta")
 
@@ -159,7 +160,7 @@ _SUITE = ModelReader(CaseDefaults, FileSyntax(_ALIASES, _SHARED | _OF_A_SUITE))
 def load_suite(source: str) -> EvalSuite:
     """`source` is a path, or the name of the bundled suite."""
     bundled = source == GOLDEN and not os.path.isfile(source)
-    path = Path(__file__).with_name("golden.yaml") if bundled else Path(source)
+    path = GOLDEN_FILE if bundled else Path(source)
     problems = Problems(source)
     if not os.path.lexists(path) and nearest(source, [GOLDEN]) and not path.suffix:
         raise problems.fatal(None, "There is no such file.", f"The bundled suite is called `{GOLDEN}`.")
