@@ -50,12 +50,13 @@ def test_what_is_locked_stays_so_and_the_breaker_holds_until_it_is_reset(scratch
     head = scratch.sh("git rev-parse HEAD")
     scratch.script(
         "evolve-draft",
-        '((START == 1)) && touch check.sh || sed -i \'s/"tests": true/"tests": false/\' bernstein.yaml',
+        "((START == 1)) && mkdir bernstein.yml && touch check.sh bernstein.yml/x.py || "
+        'sed -i \'s/"tests": true/"tests": false/\' bernstein.yaml',
     )
     halted = evolve(scratch, expect=3)
     assert halted["state"] == "halted"
     assert [it["reason"].rpartition(": ")[2] for it in halted["rounds"]] == [
-        "check.sh.",
+        "bernstein.yml/x.py, check.sh.",
         "quality_gates.tests.",
     ]
     assert (evolve(scratch, expect=3)["state"], paid(scratch)) == ("halted", 2)
@@ -67,6 +68,14 @@ def test_what_is_locked_stays_so_and_the_breaker_holds_until_it_is_reset(scratch
     drafts_setting(scratch, f"echo >>'{scratch.repo}/suite.yaml'", constraints=[RULE])
     assert "what is locked has changed: the suite suite.yaml" in evolve(scratch, expect=3)["reason"]
     assert (paid(scratch), scratch.sh("git rev-parse HEAD")) == (3, head)
+
+
+def test_an_interval_does_not_go_on_paying_agents_whose_cost_is_unknown(scratch):
+    prepare(scratch)
+    drafts_setting(scratch, "COST=null", constraints=[RULE])
+    stopped = evolve(scratch, "--interval", "0.1s", "--max-cycles", "2", expect=3)
+    assert (stopped["state"], paid(scratch)) == ("budget", 1)
+    assert "did not say what it cost" in stopped["reason"]
 
 
 def results(*trials):

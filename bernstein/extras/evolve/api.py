@@ -310,6 +310,13 @@ class Evolution:
         run = partial(trials.run_with, code) if code else trials.run_here
         if halt := await run(experiment, file, environment):
             self._left(budget)
+            # Not "waiting": with --interval, each cycle would pay for one more trial that nothing counts.
+            if any(it.cost_usd is None for it in read_results(file).trials):
+                raise Pause(
+                    "budget",
+                    "An agent did not say what it cost, so --budget cannot be counted. Use agents that do, "
+                    "and drop the round with `bernstein --evolve --reset`.",
+                )
             raise Pause(
                 "waiting",
                 f"{experiment.suite.cases[0].id} was not scored: {halt.rstrip('.')}. The same command goes on, "

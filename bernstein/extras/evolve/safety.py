@@ -66,13 +66,20 @@ async def configuration_at(repository: Repository, commit: str) -> Configuration
         return Configuration(load_config(folder).settings, skills_in(folder), skills)
 
 
+def _is_configuration(path: str) -> bool:
+    """A pattern also matches what is inside a folder of that name, which could be anything."""
+    return path in SETTINGS_FILES or (matches(SKILLS, path) and path.count("/") == SKILLS.count("/"))
+
+
 def locked_files(diff: Diff, suites: Mapping[str, Path], root: Path, *, is_own: bool) -> list[str]:
-    allowed = (*SETTINGS_FILES, SKILLS, *(OPEN_CODE if is_own else ()))
+    def is_open(path: str) -> bool:
+        return _is_configuration(path) or (is_own and matches_any(OPEN_CODE, path))
+
     return [
         path
         for change in diff
         for path in dict.fromkeys(filter(None, (change.path, change.old_path)))
-        if not matches_any(allowed, path)
+        if not is_open(path)
         or _REVIEWER in path.lower().split("/")
         or root / path in suites.values()
         or change.mode in ("120000", "160000")
