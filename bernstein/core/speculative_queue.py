@@ -163,9 +163,11 @@ class SpeculativeQueue(Generic[_Report]):
         chance = prod(survival for it in in_line if not (it.passed or self._is_safe(it.change)))
         least_chance = LEAST_CHANCE if len(waiting) > room else LEAST_CHANCE_WITH_ROOM
         least_chance = 0 if self._in_order or batch > 1 else least_chance
+        if self._split:  # Whatever stood behind the culprit would fail too.
+            waiting = [it for it in waiting if it.queue_number in self._split]
         self._is_full = room < len(waiting) and not self._split
         for change in waiting:
-            if room <= 0 or (self._split and change.queue_number not in self._split):
+            if room <= 0:
                 break
             room, is_safe = room - 1, self._is_safe(change)
             if change.queue_number in self._touched and change.queue_number not in self.passed_once:

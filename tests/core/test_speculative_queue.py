@@ -170,6 +170,9 @@ def test_it_stays_green_while_changes_come_and_go_and_the_user_commits(
     touched = {it: frozenset(random.sample("abc", random.randint(0, 2))) for it in range(len(kinds))}
     is_free = by_gates and shape["batch"] == 1
     harness = Harness(kinds, apart=apart, remade=remade, touched=touched if is_free else None, **shape)
+    harness.changes = [
+        replace(it, evidence=Evidence(examined=random.random() < 0.3)) for it in harness.changes
+    ]
     later, harness.changes, withdrawn = harness.changes[2:], harness.changes[:2], []
 
     def meddle():
@@ -269,6 +272,16 @@ def test_a_batch_is_halved_to_find_its_culprit(culprit):
     harness = Harness(kinds, window=1, batch=16).run(promptly)
     assert harness.rejected == [culprit]
     assert len(harness.tested) <= 1 + 2 * 4 + 1  # the batch, both halves at each level, and what is left
+
+
+def test_the_rest_of_a_split_batch_is_rebuilt_although_a_safer_change_waits():
+    harness = Harness(["good", "red", "good"], window=1, batch=2)
+    harness.changes[2] = replace(harness.changes[2], evidence=Evidence(examined=True))
+    later, harness.changes = harness.changes[2:], harness.changes[:2]
+    harness.build_all()
+    harness.judge_commit("base/0/1")
+    harness.changes = [*harness.changes[1:], *later]
+    assert harness.run(promptly).rejected == [1]
 
 
 def test_a_green_batch_is_gated_once():
