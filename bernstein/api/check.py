@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from bernstein.config.model import GateSpec, Overrides, QualityGates
-from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult
+from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult, GateStatus
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked
 from bernstein.gates.command import CommandGate
 from bernstein.gates.contract import Candidate, Edits, ShellResult
@@ -74,20 +74,34 @@ async def _in_a_workspace(project: Project, report: OnResult) -> list[GateResult
     await project.probe_job_host(settings, Overrides())
     await repository.prepare_to_commit()
     _, tree = await snapshot(repository)
-    commit = await repository.objects.commit(tree, await repository.resolve("HEAD"), "Uncommitted work\n")
+    head = await repository.resolve("HEAD")
+    commit = await repository.objects.commit(tree, head, "Uncommitted work\n")
     pool = project.workspaces(settings)
     gates, _ = await gates_at(project, settings, pool, commit)
-    altered: list[Altered] = []
 
-    async def shell(line: str, timeout: float) -> ShellResult:
-        result, changes = await run_in_workspace(project, settings, pool, commit, line, timeout)
-        altered.extend(filter(None, [changes]))
-        return result
+    async def run(spec: GateSpec, at: str) -> GateResult:
+        altered: list[Altered] = []
 
-    files, results = _Files(repository, commit, shell), []
-    for spec in filter(can_be_checked, gates):
+        async def shell(line: str, timeout: float) -> ShellResult:
+            result, changes = await run_in_workspace(project, settings, pool, at, line, timeout)
+            altered.extend(filter(None, [changes]))
+            return result
+
+        files = _Files(repository, at, shell)
         result = await CommandGate(spec, settings.quality_gates).run(Candidate(files, files, ()))
-        result = fail_as_altered(altered.pop(), result) if altered else result
+        return fail_as_altered(altered.pop(), result) if altered else result
+
+    async def fails_at_head(spec: GateSpec) -> bool:
+        if head is None:
+            return False
+        is_same = tree == await repository.resolve(f"{head}^{{tree}}")
+        return is_same or (await run(spec, head)).status is GateStatus.FAILED
+
+    results = []
+    for spec in filter(can_be_checked, gates):
+        result = await run(spec, commit)
+        if spec.optional_if_red and result.status is GateStatus.FAILED and await fails_at_head(spec):
+            spec = spec.model_copy(update={"required": False})
         results.append(_as_shown(spec, result))
         report(spec, results[-1])
     return results

@@ -27,3 +27,15 @@ def test_an_agent_can_run_its_gates_and_signals_before_it_ends(scratch):
         line.partition(":")[0] for line in scratch.sh("grep -E '^(tests|signal|exit) ' ../said").splitlines()
     ]
     assert said == ["tests passed", "signal failed", "exit 3", "tests passed", "signal passed", "exit 0"]
+
+
+def test_a_gate_that_a_run_would_excuse_does_not_fail_the_check(scratch):
+    lint = {"name": "style", "command": "test ! -e untidy", "optional_if_red": True}
+    scratch.init(quality_gates={"pipeline": [lint]})
+    scratch.sh("touch untidy")
+    assert "style failed: " in scratch.cli("check", expect=3).out
+
+    scratch.sh("git add untidy && git commit -qm Untidy")
+    assert "style failed (optional): " in scratch.cli("check").out
+    scratch.sh("touch more")
+    assert "style failed (optional): " in scratch.cli("check").out
