@@ -1,6 +1,7 @@
 """How a run stands, for a person: what landed, what did not and why, and what to do next."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from bernstein.api.types import (
@@ -191,6 +192,8 @@ def show_summary(
         )
     if report.receipt:
         say(f"\nReceipt: {report.receipt}", error=error)
+    if receipts := [[it.name, str(Path(it.path, it.receipt))] for it in report.repos if it.receipt]:
+        say("\n".join(["\nReceipts:", *columns(receipts)]), error=error)
     warn(warning for warning in report.warnings if warning not in seen)
     if advice and (onward := other_advice(report)):
         say("\n".join(["\nNext:", *(f"  {command}" for command in onward)]), error=error)

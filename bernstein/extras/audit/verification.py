@@ -178,7 +178,7 @@ async def check_repository(receipt: Receipt, repository: Repository, *, required
     for commit, task in landed.items():
         tree = await repository.resolve(f"{commit}^{{tree}}")
         if tree is None:
-            detail = f"{task.id}'s commit {commit[:12]} is not here. Fetch it, or pass --no-repo"
+            detail = f"{task.id}'s commit {commit[:12]} is not here. Fetch it, or run this where it landed"
             return ReceiptCheck("repository", "failed", detail)
         if tree != task.tree:
             return ReceiptCheck(

@@ -146,8 +146,8 @@ def _landed_in_part(tasks: Sequence[TaskReport]) -> Iterator[str]:
     behind = dict.fromkeys(it.repo or "" for it in tasks if it.status is not TaskStatus.CLOSED)
     if ahead and behind and len(ahead | behind) > 1:
         yield (
-            f"Landing is not atomic across repositories: work has landed in {listed([*ahead])}, and stays, while "
-            f"some has not in {listed([*behind])}. Finish the plan before you release them together."
+            f"Landing is not atomic across repositories: work has landed in {listed([*ahead])}, and stays. "
+            f"Tasks are left in {listed([*behind])}. Finish the plan before you release them together."
         )
 
 

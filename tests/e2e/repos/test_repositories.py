@@ -48,6 +48,8 @@ def test_a_dependent_sees_what_landed_and_a_failure_blocks_across_repositories(s
     assert "not atomic" in done.err and f"(cd {lib.repo} && bernstein dead-letter retry broken)" in done.err
     for where in (scratch, lib):
         assert where.cli("status", "--json").report["tasks"] == done.report["tasks"]
+    receipts = scratch.cli("status").out.partition("Receipts:")[2]
+    assert all(f"{where.repo}/.sdd/receipts/" in receipts for where in (scratch, lib))
 
     again = lib.cli("dead-letter", "retry", "broken", *QUIET)
 
