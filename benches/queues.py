@@ -16,6 +16,8 @@ from bernstein.core.speculative_queue import CandidateCommit, SpeculativeQueue
 from bernstein.plan.model import Task
 
 CHANGES, SEEDS = 48, 100
+FIRST_SEED = 100
+"""The queue's constants were chosen on earlier ones."""
 RATES = (0, 0.05, 0.1, 0.2, 0.3, 0.4)
 SLOTS = (1, 4, 8)
 BATCH = 16
@@ -138,8 +140,8 @@ POLICIES = (serial, zuul, ours, hindsight, bors, ours_in_batches)
 
 def measure(policy, rate, slots, seeds=SEEDS):
     """The mean time until the queue is empty, and the mean number of gate runs that were started."""
-    every = [Runs(seed) for seed in range(seeds)]
-    for seed, runs in enumerate(every):
+    every = [Runs(seed) for seed in range(FIRST_SEED, FIRST_SEED + seeds)]
+    for seed, runs in enumerate(every, FIRST_SEED):
         random = Random(seed)
         policy([random.random() < rate for _ in range(CHANGES)], slots, runs)
     return fmean(it.now for it in every), fmean(it.started for it in every)

@@ -18,8 +18,11 @@ def install_hook(scratch, path, body):
 
 
 def test_a_fixer_passes_nothing_hides_nothing_and_its_edits_are_shown_to_the_author(scratch):
-    fixer = {"lint": True, "lint_command": "sed -i.old /unused/d code"}
-    scratch.init({"code": "good\n"}, gate='sleep 0.2; cat code >>"$HERE/seen"', quality_gates=fixer)
+    # The tests look once the fixer has been at work, and before its failure stops them.
+    fix = 'sed -i.old /unused/d code; touch "$HERE/fixed"; until grep -qs unused "$HERE/seen"; do sleep 0.05; done'
+    look = 'until [[ -e $HERE/fixed ]]; do sleep 0.05; done; cat code >>"$HERE/seen"'
+    fixer = {"lint": True, "lint_command": f"if grep -q unused code; then {fix}; fi"}
+    scratch.init({"code": "good\n"}, gate=f"if grep -q unused code; then {look}; fi", quality_gates=fixer)
     scratch.task("a", "((START == 1)) && echo unused >>code || echo better >code")
     assert scratch.run().task("a")["attempts"] == 2
     assert "lint failed: it changed code" in scratch.prompt("a", 2) and "-unused" in scratch.prompt("a", 2)
