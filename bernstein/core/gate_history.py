@@ -88,6 +88,6 @@ class GateHistory:
         if not used:
             return WIDEST_WINDOW
         widest = min(max(2 * cores, 4), WIDEST_WINDOW)
-        if not (known := [it for it in used if it is not None]):
-            return widest // 2
-        return max(1, min(widest, round(cores / max(*known, 0.01))))
+        known = [it for it in used if it is not None]
+        most = widest if len(known) == len(used) else widest // 2
+        return max(1, min(most, round(cores / max([*known, 0.01]))))

@@ -122,7 +122,17 @@ class SpeculativeQueue(Generic[_Report]):
     def arrange(self) -> list[QueueEntry[_Report]]:
         """Drop the entries that stand on the wrong parent, and fill the window. Returns the entries to build."""
         self._keep_apart()
-        return self._fill(self._keep_line())
+        return [*self._check_alone(), *self._fill(self._keep_line())]
+
+    def _check_alone(self) -> list[QueueEntry[_Report]]:
+        """One that has failed a quick gate need not wait for the slow gates of those that it was built on."""
+        failed = (it for it in self.apart if it.built and it.passed is False)
+        early = [it for it in failed if not it.after <= self.passed_once.keys()][: self._room()]
+        self.apart = [it for it in self.apart if it not in early]
+        return [new for entry in early for new in self._set_apart(entry.change, None)]
+
+    def _room(self) -> int:
+        return max(self.window - self._busy_apart() - sum(it.passed is None for it in self.entries), 0)
 
     def _keep_apart(self) -> None:
         sound = {it.queue_number for it in self._changes}

@@ -15,6 +15,12 @@ def test_the_window_is_as_many_runs_as_the_cores_can_bear():
     assert [window_for(CpuUse(cpu, 10)) for cpu in (0.1, 10, 40, 76)] == [16, 8, 2, 1]
 
 
+def test_a_quick_gate_does_not_widen_the_window_before_the_slow_one_is_measured():
+    history = GateHistory()
+    history.add(GateResult("lint", GateStatus.PASSED, cores=0))
+    assert (history.window(["lint", "tests"], 2), history.window(["lint"], 2)) == (2, 4)
+
+
 def test_a_suite_that_filled_the_machine_beside_itself_is_next_measured_alone():
     crowded = CpuUse(10, 10, others=7)
     assert window_for(crowded) == 1

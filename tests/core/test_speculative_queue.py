@@ -210,6 +210,15 @@ def test_those_behind_a_suspect_are_rebuilt_at_once_and_land_before_its_verdict(
     assert (harness.landed, harness.rejected) == ([1], [])
 
 
+def test_a_quick_failure_is_final_before_those_ahead_have_passed():
+    harness = Harness(["good", "red"], window=2)
+    harness.build_all()
+    for commit in ["base/0/1"] * 2 + ["base/1"] * 2:
+        harness.judge_commit(commit)
+    harness.conclude()
+    assert (harness.rejected, harness.being_gated()) == ([1], ["base/0"])
+
+
 def test_a_suspect_that_was_only_flaky_unseats_no_one():
     harness = Harness(["good"] * 2, window=2)
     harness.build_all()
