@@ -245,9 +245,8 @@ class MergeQueue(Actor[Message]):
 
     async def _move_on(self) -> None:
         speculation, context = self._speculation, self._context
-        if (
-            not self._concluding
-        ):  # While the front is landing, a list without it would unseat every entry behind.
+        # While the front is landing, a list without it would unseat every entry behind.
+        if not self._concluding:
             await self._pass_on_changes()
         speculation.window = context.world.settings.merge_queue.window or context.gate_cache.history.window(
             (it.name for it in self._gates.specs), context.world.cores
