@@ -1,4 +1,4 @@
-"""Agents driven over the Agent Client Protocol, by the bridge in `runners.acp`."""
+"""Agents driven over the Agent Client Protocol, by the client in `runners.acp`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -35,11 +35,11 @@ class OverAcp:
 
     def command(self, launch: Launch) -> Command:
         agent = self._serve(replace(launch, mcp_servers={}))  # those go over the protocol
-        bridge = RunnerSpec.of(launch, agent_command=agent.argv, describes_late=self._describes_late).command(
+        runner = RunnerSpec.of(launch, agent_command=agent.argv, describes_late=self._describes_late).command(
             "acp", launch
         )
-        environment = {**agent.environment, **bridge.environment}
-        return Command(bridge.argv, environment=environment, files={**agent.files, **bridge.files})
+        environment = {**agent.environment, **runner.environment}
+        return Command(runner.argv, environment=environment, files={**agent.files, **runner.files})
 
     def parser(self, earlier: Usage) -> Parser:
         return RunnerParser()

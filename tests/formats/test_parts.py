@@ -123,7 +123,7 @@ async def test_later_tokens_are_refused_and_kept(tmp_path, sample):
 
 
 @each("chat")
-def test_a_chat_bridge_keeps_what_it_heard_and_has_to_send(tmp_path, sample):
+def test_a_chat_bot_keeps_what_it_heard_and_has_to_send(tmp_path, sample):
     shutil.copytree(sample / "sdd", tmp_path / ".sdd")
     file = tmp_path / ".sdd/chat/telegram.json"
     stored, read = json.loads(file.read_text()), Store(tmp_path, "telegram", "-100").state.model_dump()

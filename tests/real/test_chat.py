@@ -27,10 +27,10 @@ def fake(request, scratch):
 
 
 def listening(scratch, fake):
-    before, bridge = fake.connections, scratch.launch("chat")
-    scratch.until(lambda: fake.connections > before or bridge.process.poll() is not None)
-    assert fake.connections > before, bridge.finish(None).err
-    return bridge
+    before, bot = fake.connections, scratch.launch("chat")
+    scratch.until(lambda: fake.connections > before or bot.process.poll() is not None)
+    assert fake.connections > before, bot.finish(None).err
+    return bot
 
 
 def test_a_goal_lands_through_outages_and_kills(scratch, fake):
@@ -43,27 +43,27 @@ def test_a_goal_lands_through_outages_and_kills(scratch, fake):
     question = f"BERNSTEIN:QUESTION Tabs? {HOSTILE}"
     scratch.script("ask", f"grep -q Spaces $PROMPT && touch asked || finish '{question}'")
     scratch.script("risky", f"wait_for go; seq 900 >risky; echo $START >>risky; finish '{HOSTILE}'")
-    bridge = listening(scratch, fake)
+    bot = listening(scratch, fake)
     assert "running in this repository already" in scratch.cli("chat", expect=1).err
 
     fake.deliver(fake.typed("goal Take over", fake.stranger))
     goal = fake.deliver(fake.typed(f"goal {GOAL}", fake.user))
     scratch.until(lambda: scratch.records("run.started"))
-    bridge.kill()
+    bot.kill()
     fake.failures = [429, 500]
-    bridge = listening(scratch, fake)
+    bot = listening(scratch, fake)
     fake.deliver(goal)
     asked, (status,) = shows("An agent asks"), fake.titled("Run ")
     assert asked.thread == status.id and "@everyone <!channel>" in asked.body and not asked.buttons
     for process in scratch.processes():
-        if process.pid != bridge.process.pid and "host" in process.cmdline():
+        if process.pid != bot.process.pid and "host" in process.cmdline():
             assert not process.environ().keys() & dict(fake.tokens).keys()
             break
     else:
         pytest.fail("The run has no process of its own.")
     fake.deliver(fake.typed(f"answer ask Spaces {fake.tokens[0][1]}", fake.user, status.id))
     shows("Answer recorded")
-    # That of the killed bridge would keep the run open for a minute.
+    # That of the killed bot would keep the run open for a minute.
     holds = ({it["data"]["hold"] for it in scratch.records(f"hold.{kind}")} for kind in ("taken", "released"))
     for hold in set.difference(*holds):
         scratch.cli("hold", "--release", hold)
@@ -90,16 +90,16 @@ def test_a_goal_lands_through_outages_and_kills(scratch, fake):
     scratch.until(
         lambda: '"is_current":false' not in (scratch.repo / f".sdd/chat/{fake.name}.json").read_text()
     )
-    bridge.kill()
-    bridge = listening(scratch, fake)
+    bot.kill()
+    bot = listening(scratch, fake)
     fake.deliver(fake.deliver(fake.pressed(second, "Approve", fake.user)))
     assert f"Approved by {fake.name}:{fake.user}" in shows(": approved").body
     assert "2 of 2 tasks landed" in shows("Recap").body
     fake.deliver(fake.typed("recap", fake.user))
     shows("Recap", 2)
     scratch.until(lambda: not fake.titled(": running"))
-    bridge.process.send_signal(signal.SIGINT)
-    assert "Traceback" not in bridge.finish(130).err
+    bot.process.send_signal(signal.SIGINT)
+    assert "Traceback" not in bot.finish(130).err
 
     assert sorted(scratch.landed()) == ["ask", "risky"]
     assert [it["data"]["text"] for it in scratch.records("goal.accepted")] == [GOAL]

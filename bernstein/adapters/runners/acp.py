@@ -52,7 +52,7 @@ _HARMLESS_KINDS = ("read", "search", "think")
 _KIND_OF_STOP = {"refusal": AgentErrorKind.REFUSED, "max_tokens": AgentErrorKind.CONTEXT_FULL}
 
 
-class Bridge:
+class AcpClient:
     def __init__(self, spec: RunnerSpec) -> None:
         self._spec = spec
         handlers = {"session/update": self._update, "session/request_permission": self._permission}
@@ -194,16 +194,16 @@ def _server(name: str, server: McpServer) -> dict[str, object]:
 
 def main() -> None:
     spec, prompt = receive()
-    bridge = Bridge(spec)
+    client = AcpClient(spec)
     try:
-        emit(bridge.run(prompt))
+        emit(client.run(prompt))
     except CallFailed as error:
         status = 401 if error.code == _AUTHENTICATION_REQUIRED else Fields(error.code).count
         emit(reported(str(error), status if status < 600 else 0))
     except PeerGone:
         sys.exit("The agent closed its ACP channel before it had answered.")
     finally:
-        bridge.agent.close()
+        client.agent.close()
 
 
 if __name__ == "__main__":

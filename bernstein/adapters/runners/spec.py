@@ -23,7 +23,7 @@ class RunnerSpec(BaseModel):
     key_variable: str | None = None
     mcp_servers: dict[str, McpServer] = {}
     agent_command: tuple[str, ...] = ()
-    """For the ACP bridge."""
+    """For the ACP runner."""
     describes_late: bool = False
     """The agent may ask about a call before it has given all of its input, such as a command's folder."""
 

@@ -20,7 +20,7 @@ class Action:
     by: str
     delivery: str
     recorded: Sequence[ev.Event]
-    """If a bridge was killed while it acted on this: what the journal has gained since."""
+    """If a bot was killed while it acted on this: what the journal has gained since."""
 
     async def take(self, text: str) -> Message | None:
         orchestrator, (word, rest) = self.orchestrator, _first_word(text)

@@ -16,10 +16,10 @@ from bernstein.cli.text import say
 from bernstein.config.fields import parse_url
 from bernstein.config.reader.problems import BadValue
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.chat.bridge import Bridge
+from bernstein.extras.chat.bot import Bot
 from bernstein.extras.chat.service import Rejected, Unavailable
 from bernstein.extras.chat.settings import Channel, Chat
-from bernstein.extras.chat.store import only_bridge
+from bernstein.extras.chat.store import only_bot
 from bernstein.plugins import require
 from bernstein.redaction import Redactor
 from bernstein.text import one_line
@@ -75,9 +75,9 @@ async def _serve(name: str | None, tokens: Mapping[str, str], orchestrator: Orch
 
     make = getattr(import_module(f"{__package__}.{name}"), name.capitalize())
     try:
-        with only_bridge(orchestrator.root, name):
+        with only_bot(orchestrator.root, name):
             async with aclosing(make(settings.channel, address, *map(tokens.get, needs.tokens))) as service:
-                await Bridge(orchestrator, name, settings, service, redact, log).run()
+                await Bot(orchestrator, name, settings, service, redact, log).run()
     except* (Rejected, Unavailable) as group:
         raise BernsteinError(redact(str(group.exceptions[0]))) from None
 

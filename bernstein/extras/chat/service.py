@@ -1,4 +1,4 @@
-"""What the bridge needs of a chat service."""
+"""What the bot needs of a chat service."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a bridge must know after a restart, in `.sdd/chat/SERVICE.json`."""
+"""What a bot must know after a restart, in `.sdd/chat/SERVICE.json`."""
 
 import time
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class State(BaseModel):
     version: int = FORMAT_VERSION
     channel: str
     since: float
-    """When a bridge first started. Runs that were over by then are left alone."""
+    """When a bot first started. Runs that were over by then are left alone."""
     heard: list[str] = []
     inbox: list[Incoming] = []
     outbox: dict[str, Outgoing] = {}
@@ -74,7 +74,7 @@ class Store:
 
 
 @contextmanager
-def only_bridge(root: Path, service: str) -> Iterator[None]:
+def only_bot(root: Path, service: str) -> Iterator[None]:
     disk, name = sdd_folder(root), f"runtime/chat-{service}.lock"
     disk.create()
     disk.append(name, b"")

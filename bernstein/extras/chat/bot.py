@@ -22,7 +22,7 @@ from bernstein.redaction import Redactor
 _MOST_REMEMBERED = 2000
 
 
-class Bridge:
+class Bot:
     def __init__(
         self,
         orchestrator: Orchestrator,
@@ -93,7 +93,7 @@ class Bridge:
                 reply = await self._act(inbox[0])
             except BernsteinError as error:
                 reply = Message("That did not work", str(error))
-            except Exception as error:  # Left in the inbox, it would end every later bridge too.
+            except Exception as error:  # Left in the inbox, it would end every later bot too.
                 self._log(f"A command failed: {error!r}")
                 reply = Message("That did not work", repr(error))
             if reply:
@@ -118,6 +118,6 @@ class Bridge:
     async def _recorded_after(self, seq: int) -> list[ev.Event]:
         history = self._orchestrator.history
         with suppress(NoRunYet):
-            # A live run answers in order, so after this it has taken the killed bridge's request.
+            # A live run answers in order, so after this it has taken the killed bot's request.
             await history.processes()
         return await anyio.to_thread.run_sync(lambda: [it.event for it in history.records_after(seq)])

@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from bernstein import Orchestrator
-from bernstein.extras.chat.bridge import Bridge
+from bernstein.extras.chat.bot import Bot
 from bernstein.extras.chat.outbox import PAGE, pages
 from bernstein.extras.chat.service import Delivery, Rejected
 from bernstein.extras.chat.settings import Channel
@@ -60,13 +60,13 @@ async def until(holds):
 
 
 @asynccontextmanager
-async def bridged(scratch, room):
+async def running_bot(scratch, room):
     settings, redact, room.hear = Channel(channel="C", users=("ann",)), Redactor({"TOKEN": TOKEN}), None
     async with (
         Orchestrator(scratch.repo, environment=scratch.env) as orchestrator,
         anyio.create_task_group() as group,
     ):
-        group.start_soon(Bridge(orchestrator, "test", settings, room, redact, print).run)
+        group.start_soon(Bot(orchestrator, "test", settings, room, redact, print).run)
         await until(lambda: room.hear)
         yield
         store = scratch.repo / ".sdd/chat/test.json"
@@ -83,7 +83,7 @@ async def test_a_run_from_the_terminal_is_followed_and_answered_once(scratch):
     scratch.run(expect=3)
     room, answer = Room(), Delivery("1", "ann", "C", "", f"answer a Spaces, and {TOKEN}")
 
-    async with bridged(scratch, room):
+    async with running_bot(scratch, room):
         assert "Tabs?" in (await room.shows("An agent asks")).body
         for delivery in (
             Delivery("2", "eve", "C", "", "stop"),
@@ -101,13 +101,13 @@ async def test_a_run_from_the_terminal_is_followed_and_answered_once(scratch):
         await room.hear(Delivery("6", "ann", "C", "", "approve a"))
         assert "No card with that id" in (await room.shows("did not work", 2)).body
 
-    # As a bridge leaves it that is killed just after it has acted, and before it could act.
+    # As a bot leaves it that is killed just after it has acted, and before it could act.
     store = Store(scratch.repo, "test", "C")
     store.state.inbox.append(Incoming(Delivery("1", "ann", "C", "", "answer a Spaces, and [REDACTED]"), 0))
     store.state.inbox.append(Incoming(Delivery("7", "ann", "C", "", second.buttons["Approve"]), 0))
     await store.save()
     del room.messages[room.titled("Run ")[0]]
-    async with bridged(scratch, room):
+    async with running_bot(scratch, room):
         await room.hear(answer)
         await room.shows(": succeeded")
         assert "1 of 1 task landed" in (await room.shows("Recap", 2)).body
@@ -120,17 +120,17 @@ async def test_a_run_from_the_terminal_is_followed_and_answered_once(scratch):
 
 
 @pytest.mark.anyio
-async def test_a_goal_is_sent_once_and_its_run_outlives_the_bridge(scratch):
+async def test_a_goal_is_sent_once_and_its_run_outlives_the_bot(scratch):
     scratch.init()
     scratch.script("plan", "wait_for go")
     room, goal = Room(), Delivery("1", "ann", "C", "", "goal Greet")
-    async with bridged(scratch, room):
+    async with running_bot(scratch, room):
         await room.hear(goal)
         await room.shows("Goal accepted")
     store = Store(scratch.repo, "test", "C")
     store.state.inbox.append(Incoming(goal, 0))
     await store.save()
-    async with bridged(scratch, room):
+    async with running_bot(scratch, room):
         await room.shows("Goal accepted", 2)
         await until(
             lambda: (it := room.titled(": running")) and room.messages[it[0]].body == "Planning: Greet"
@@ -151,13 +151,13 @@ async def test_an_answer_to_an_earlier_runs_task_is_given_once(scratch):
     scratch.task("b", "touch b")
     scratch.run()
     room, answer = Room(), Delivery("1", "ann", "C", "", "answer a Spaces")
-    async with bridged(scratch, room):
+    async with running_bot(scratch, room):
         await room.hear(answer)
         await room.shows("Answer recorded")
     store = Store(scratch.repo, "test", "C")
     store.state.inbox.append(Incoming(answer, 0))
     await store.save()
-    async with bridged(scratch, room):
+    async with running_bot(scratch, room):
         await room.shows("Answer recorded", 2)
         scratch.go()
         await until(lambda: scratch.reached("a", "closed"))
