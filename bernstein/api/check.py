@@ -15,7 +15,7 @@ from bernstein.gates.signals import CommandSignal
 from bernstein.git.repository import Repository
 from bernstein.git.uncommitted import snapshot
 from bernstein.process import command
-from bernstein.runtime.gate_runner import fail_as_altered
+from bernstein.runtime.gate_trial import fail_as_altered
 from bernstein.runtime.preflight.gates import StoredTree, gates_at, run_in_workspace
 from bernstein.runtime.project import Project
 from bernstein.text import clip

@@ -13,48 +13,30 @@ from typing import Literal
 from weakref import WeakKeyDictionary
 
 from bernstein.core import events as ev
-from bernstein.core import proof
 from bernstein.core.gate_history import WIDEST_WINDOW
-from bernstein.core.landing import WAIT_FOR_THE_TARGET, PendingChange, change_of, may_land, queued
+from bernstein.core.landing import WAIT_FOR_THE_TARGET, change_of, may_land, queued
 from bernstein.core.speculative_queue import CandidateCommit, QueueEntry, SpeculativeQueue
 from bernstein.core.state import RunState
 from bernstein.core.values import Failure, FailureKind
-from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult, GateStatus, Proof
-from bernstein.environments.contract import SetupFailed
+from bernstein.core.verdicts import GateResult, GateStatus
 from bernstein.errors import BernsteinError
-from bernstein.git.command import GitError
-from bernstein.git.messages import commit_message
-from bernstein.git.repository import (
-    PERSON_TRAILER,
-    PROOF_TRAILER,
-    RUN_TRAILER,
-    SPEC_TRAILER,
-    TASK_TRAILER,
-    UNDO_TRAILER,
-    MergeResult,
-)
 from bernstein.journal import layout
-from bernstein.plan.model import UNTRUSTED
-from bernstein.redaction import publishable
+from bernstein.runtime.candidates import build, final_commit
 from bernstein.runtime.context import Context, GateReport, GatesFinished, QueueContents
 from bernstein.runtime.gate_order import gates_touched
 from bernstein.runtime.gate_runner import (
     GateRequest,
     GateRunner,
-    GatesAt,
-    gates_after,
     judge_change,
     judge_target,
 )
 from bernstein.runtime.landed import RunLandings, dropped_landings, unrecorded_landings
-from bernstein.runtime.workspaces import combine, paths_in, relocked_tree
-from bernstein.text import clip, listed
+from bernstein.runtime.new_gates import GatesAt
 from bernstein_actors import Actor, Ref
 from bernstein_supervisors import Child, Restart, StartChild, StopChild, describe
 
 WATCH_SECONDS = 1.0
 _Entry = QueueEntry[GateReport]
-WORK_LOST = Failure(FailureKind.WORK_LOST, "git no longer has all of its work, so it is done again")
 
 
 def queue_of(context: Context, run: RunState) -> QueueContents:
@@ -411,86 +393,3 @@ def write_gate_log(context: Context, task: str, queue_number: int, results: Sequ
     ):
         name = layout.gate_log(context.run, task, queue_number)
         context.world.disk.write(name, text.encode(errors="replace"))
-
-
-async def build(
-    context: Context, change: PendingChange, onto: str, gates: GatesAt
-) -> CandidateCommit | Failure:
-    try:
-        return await _build(context, change, onto, gates)
-    except GitError:
-        if change.work and not await context.world.repository.is_whole(change.work):
-            return WORK_LOST
-        raise
-
-
-async def _build(
-    context: Context, change: PendingChange, onto: str, gates: GatesAt
-) -> CandidateCommit | Failure:
-    world, repository, work = context.world, context.world.repository, change.work
-    if change.unchanged:
-        return CandidateCommit(onto, await repository.tree_of(onto), gates=gates.specs)
-    if work and not await repository.resolve(work.commit):
-        return WORK_LOST
-    merged = await combine(world, onto, work) if work else MergeResult(await repository.tree_of(onto))
-    amended: dict[str, bytes] = {}
-    for extension in world.extensions:
-        amended |= await extension.amend_change(world, change, onto, merged)
-    if work and (files := tuple(path for path in merged.conflicts if path not in amended)):
-        landings = await repository.landings(onto, work.base, files)
-        partners = [it.task for it in landings if it.run == context.run]
-        message = f"it conflicts with {listed(partners) or 'the target'} in {listed(files)}"
-        return Failure(FailureKind.CONFLICT, message, merged.notes, files=files, partners=tuple(partners))
-    tree = await repository.with_contents(merged.tree, amended) if amended else merged.tree
-    message = _message(context, change, change.evidence.proof)
-    commit = await repository.commit(tree, onto, message)
-    diff = await repository.diff(onto, commit)
-    try:
-        if (relocked := await relocked_tree(context, commit, paths_in(diff))) and relocked != tree:
-            tree, commit = relocked, await repository.commit(relocked, onto, message)
-            diff = await repository.diff(onto, commit)
-    except SetupFailed as error:
-        said = clip(error.output, SHOWN_OF_EACH_GATE)
-        return Failure(
-            FailureKind.GATE, f"its dependencies cannot be installed: {error}", said, gate="install"
-        )
-    if amended:  # The checks judge what the author did.
-        authored = paths_in(await repository.diff(work.base, work.commit)) if work else ()
-        diff = tuple(it for it in diff if it.path not in amended or it.path in authored)
-    return CandidateCommit(
-        commit,
-        tree,
-        onto,
-        message,
-        diff,
-        await gates_after(context, commit, gates, diff if gates.commit == onto else None),
-    )
-
-
-def _message(context: Context, change: PendingChange, shown: Sequence[Proof]) -> str:
-    task, work = change.task, change.work
-    trailers = {TASK_TRAILER: task.id, RUN_TRAILER: context.run}
-    trailers |= {UNDO_TRAILER: change.undoes} if change.undoes else {SPEC_TRAILER: task.fingerprint}
-    trailers |= {} if change.plain_revert else {PROOF_TRAILER: proof.in_words(shown)}
-    trailers |= {PERSON_TRAILER: work.by} if work and work.by else {}
-    # A ticket's text is not ours to publish.
-    description = "" if task.trust in UNTRUSTED else task.description
-    said = ("", "") if change.bare_message else (description, change.author_summary)
-    title, own, asked, done = (
-        publishable(it, context.world.redact) for it in (task.title, work.message if work else "", *said)
-    )
-    return commit_message("" if change.bare_message else title, trailers, own, asked=asked, done=done)
-
-
-async def final_commit(
-    context: Context,
-    change: PendingChange,
-    built: CandidateCommit,
-    parent: str,
-    results: Sequence[GateResult],
-) -> str:
-    """The tree that passed, with a message that names its proof. That is known only once it has been gated."""
-    message = _message(context, change, proof.after_gates(change.evidence, change.work, results).proof)
-    if (parent, message) == (built.parent, built.message):
-        return built.commit
-    return await context.world.repository.commit(built.tree, parent, message)

@@ -311,7 +311,7 @@ def waiting_out_a_limit_costs_an_attempt(patch):
 
 @caught_by("blames_only_the_guilty", Hazard.RED_TARGET)
 def the_target_is_never_suspected(patch):
-    patch("bernstein.runtime.gate_runner.against_target", lambda result, *_, **__: result)
+    patch("bernstein.runtime.gate_trial.against_target", lambda result, *_, **__: result)
 
 
 @caught_by("views_agree_with_the_journal")
@@ -360,7 +360,7 @@ def refused_hand_work_goes_to_an_agent(patch):
 
 @caught_by("says_what_a_person_did", Hazard.TAKEOVER)
 def the_commit_does_not_name_the_person(patch):
-    patch("bernstein.runtime.merge_queue.PERSON_TRAILER", "Other")
+    patch("bernstein.runtime.candidates.PERSON_TRAILER", "Other")
 
 
 @pytest.mark.parametrize(("plant", "checker", "hazards", "given"), PLANTED)

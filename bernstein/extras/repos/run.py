@@ -22,8 +22,9 @@ from bernstein.core.values import FailureKind
 from bernstein.errors import BernsteinError
 from bernstein.plan.model import EarlierTask
 from bernstein.runtime.context import Context
-from bernstein.runtime.gate_runner import GatesAt, gates_after, judge_target
+from bernstein.runtime.gate_runner import judge_target
 from bernstein.runtime.merge_queue import write_gate_log
+from bernstein.runtime.new_gates import GatesAt, gates_after
 from bernstein.runtime.project import Project
 from bernstein.runtime.report import Report
 from bernstein.runtime.run import Run

@@ -17,9 +17,9 @@ from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked, time_limit
 from bernstein.git.repository import BranchGone
 from bernstein.journal import codec, layout
 from bernstein.process.note import JobNote
+from bernstein.runtime.candidates import WORK_LOST
 from bernstein.runtime.context import Context, Packages, ReleaseWorkspace, Steer, StopAgent
 from bernstein.runtime.hand_edits import HandEdits, is_suspended
-from bernstein.runtime.merge_queue import WORK_LOST
 from bernstein.runtime.ports import Job, World
 from bernstein.runtime.prompts.sections import filter_at, join
 from bernstein.runtime.session.collect import collect_result, save_work

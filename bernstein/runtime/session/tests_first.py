@@ -6,9 +6,10 @@ from bernstein.core.landing import PendingChange
 from bernstein.core.proof import failure_of
 from bernstein.core.values import Failure, FailureKind, Purpose, Work
 from bernstein.gates.files import belongs_to_tests
+from bernstein.runtime.candidates import build
 from bernstein.runtime.context import Context
-from bernstein.runtime.gate_runner import GateRequest, GatesAt, judge_tests
-from bernstein.runtime.merge_queue import build
+from bernstein.runtime.gate_runner import GateRequest, judge_tests
+from bernstein.runtime.new_gates import GatesAt
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.session.prompt import SessionInput
 
