@@ -36,20 +36,18 @@ if TYPE_CHECKING:
     from bernstein.plan.model import Plan, Signal, Task
     from bernstein.process.jobs import JobSpec
     from bernstein.process.note import JobNote
-    from bernstein.runtime.context import Context, ReadState
+    from bernstein.runtime.context import Context
     from bernstein.runtime.file_requests import Handler
     from bernstein.runtime.ports import Job, JobHost, Jobs, World
     from bernstein.runtime.preflight.checks import ProposedRun
     from bernstein.runtime.project import Project
     from bernstein.runtime.prompts.sections import Audience
     from bernstein.runtime.session.launch import AgentSpec
-    from bernstein.runtime.session.prompt import SessionInput
     from bernstein.runtime.session.watchdog import RunningAgent
     from bernstein.runtime.start import RunRequest
     from bernstein.sandboxes.contract import SandboxBackend
     from bernstein.workspaces.collect import Collected
     from bernstein.workspaces.linked import LinkedRepository
-    from bernstein.workspaces.pool import WorkspacePool
 
     Observe = Callable[[Record], Awaitable[None]]
     Proceed = Callable[[RunCommand], Awaitable[int]]
@@ -84,7 +82,10 @@ class PromptSection(NamedTuple):
     text: str
     """If it is empty, the section is left out."""
     inputs: Sequence[PromptInput] = ()
-    """What it was made from. They are recorded, and the task sinks to their lowest trust class."""
+    """What it was made from. They are recorded, and the task sinks to their lowest trust class.
+
+    A file among them is not shown again as a context file.
+    """
     shared: bool = False
     """It is the same for every task, so it comes early, where providers can cache it."""
 
@@ -164,15 +165,13 @@ class Extension:
         """
         return {}
 
-    def routes(self, service: Service) -> Sequence[Any]:
+    async def routes(self, service: Service) -> Sequence[Any]:
         """FastAPI routers for the task server. Reading needs a viewer's token, and anything else an operator's.
 
-        `service` has the `orchestrator`, and `in_background` for work that lasts as long as the server.
+        `service` has the `orchestrator`, and `in_background` for work that lasts as long as the server. Raise to
+        keep the server from starting.
         """
         return ()
-
-    async def before_serving_webhooks(self, orchestrator: Orchestrator) -> None:
-        """Raise to keep `bernstein serve --webhooks` from starting."""
 
     def api(self, project: Project) -> Any:
         """What `orchestrator.extension(NAME)` returns."""
@@ -213,12 +212,8 @@ class Extension:
         """A run's settings, with what follows from its own."""
         return settings
 
-    def preflight(self, run: ProposedRun) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         """Raise to refuse a run before it spends anything, or return warnings."""
-        return ()
-
-    async def try_out(self, run: ProposedRun, pool: WorkspacePool, base: str | None) -> Sequence[str]:
-        """As `preflight`, once commands can run in a workspace. `base` is the commit that the run starts from."""
         return ()
 
     def check_task(self, settings: Settings, task: Task) -> None:
@@ -250,14 +245,8 @@ class Extension:
         """By name. Each is a supervised actor that gets every record, and its failure never ends the run."""
         return {}
 
-    async def instructions(self, world: World, audience: Audience) -> Sequence[PromptSection]:
-        """For every agent's prompt, a planner's and a reviewer's too. Their inputs are not repeated as context."""
-        return ()
-
-    async def prompt_sections(
-        self, world: World, session: SessionInput, read_state: ReadState
-    ) -> Sequence[PromptSection]:
-        """More for the prompt of a task's author, tester or resolver."""
+    async def prompt_sections(self, world: World, audience: Audience) -> Sequence[PromptSection]:
+        """More for any agent's prompt. Only a task's author, tester or resolver has `audience.session`."""
         return ()
 
     async def prompt_filter(self, world: World, commit: str) -> PromptFilter | None:

@@ -2,8 +2,8 @@
 
 from bernstein.api.claims import Lease
 from bernstein.api.cleanup import Cleanup
+from bernstein.api.dry_run import Preview, TaskPreview
 from bernstein.api.history import Log, PastRun, Recap
-from bernstein.api.preview import Preview, TaskPreview
 from bernstein.api.progress import AddedTasks
 from bernstein.core.agent_reports import Usage
 from bernstein.core.knowledge import SharedFact

@@ -31,12 +31,12 @@ if TYPE_CHECKING:
     from bernstein.api.background import Background, Holds
     from bernstein.api.claims import Claims
     from bernstein.api.cleanup import Cleanup
+    from bernstein.api.dry_run import Preview
+    from bernstein.api.first_prompt import Prompt
     from bernstein.api.goals import Goals
     from bernstein.api.history import History, Recap
     from bernstein.api.ledger import Ledger
-    from bernstein.api.preview import Preview
     from bernstein.api.progress import AddedTasks
-    from bernstein.api.prompt_preview import Prompt
     from bernstein.api.takeover import Takeover
     from bernstein.api.tasks import Tasks
     from bernstein.extras.audit.api import Audit
@@ -243,7 +243,7 @@ class Orchestrator:
     ) -> "Preview":
         """What `start` would do, after the same checks. It starts nothing and writes nothing."""
         check_tasks(plan.tasks)
-        return await self._runs(plan).preview(RunRequest(plan, _overrides(options), target, fresh))
+        return await self._runs(plan).dry_run(RunRequest(plan, _overrides(options), target, fresh))
 
     async def plan(
         self,
@@ -272,7 +272,7 @@ class Orchestrator:
 
     async def prompt(self, plan: Plan, task: str) -> "Prompt":
         """What the task's first agent would be told now, but for what its dependencies' agents will say."""
-        from bernstein.api.prompt_preview import prompt_for
+        from bernstein.api.first_prompt import prompt_for
 
         check_tasks(plan.tasks)
         return await prompt_for(self._project, RunRequest(plan, Overrides()), task)

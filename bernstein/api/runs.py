@@ -16,8 +16,8 @@ from bernstein.runtime.run import Run
 from bernstein.runtime.start import RunRequest
 
 if TYPE_CHECKING:
+    from bernstein.api.dry_run import Preview
     from bernstein.api.history import History, Recap
-    from bernstein.api.preview import Preview
 
 
 class Runs:
@@ -32,10 +32,10 @@ class Runs:
     async def resume(self, overrides: Overrides, *, stay_open: bool) -> Run:
         return await start.resume(self._project, overrides, stay_open=stay_open)
 
-    async def preview(self, request: RunRequest) -> "Preview":
-        from bernstein.api.preview import preview
+    async def dry_run(self, request: RunRequest) -> "Preview":
+        from bernstein.api.dry_run import dry_run
 
-        return await preview(self._project, request)
+        return await dry_run(self._project, request)
 
     def latest_request(self) -> RunRequest:
         run = self._project.latest_run()

@@ -30,7 +30,7 @@ from bernstein.cli.common import (
     with_options,
 )
 from bernstein.cli.foreground import OutputMode, RunCommand, carry_out, follow_run, output_options
-from bernstein.cli.summary import estimate, headline, show_preview
+from bernstein.cli.summary import estimate, headline, show_dry_run
 from bernstein.cli.text import money, one_line, say, say_json, warn
 from bernstein.config.model import GateSpec
 from bernstein.errors import InputError
@@ -105,7 +105,7 @@ def run(
         return
     if dry_run or plan_only:
         preview = in_repository(lambda it: it.preview(chosen, target=target, fresh=fresh, **options), home)
-        show_preview(preview, error=json_status)
+        show_dry_run(preview, error=json_status)
         if json_status:
             say_json(preview)
     elif detach:

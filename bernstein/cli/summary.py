@@ -24,7 +24,7 @@ from bernstein.cli.text import columns, counted, duration, money, one_line, say,
 from bernstein.text import listed
 
 if TYPE_CHECKING:
-    from bernstein.api.preview import Preview, TaskPreview
+    from bernstein.api.dry_run import Preview, TaskPreview
 
 MOST_ROWS = 30
 MOST_NEEDS = 8
@@ -252,7 +252,7 @@ def _aside(task: TaskReport) -> str:
     return f" ({task.attempts} attempts)" if task.attempts > 1 else ""
 
 
-def show_preview(preview: "Preview", *, error: bool = False) -> None:
+def show_dry_run(preview: "Preview", *, error: bool = False) -> None:
     what = f"would resume run {preview.resumes}" if preview.resumes else "would run"
     onto = ", ".join(f"{target} in {name}" for name, target in preview.repos.items()) or preview.target
     lines = [

@@ -231,7 +231,7 @@ def landed(decision: Decision, event: ev.Landed) -> None:
         raise Refused(f"{event.task} is not waiting to land.")
     decision.emit(event)
     _close(decision, task)
-    _unpark(decision)
+    _requeue_blocked(decision)
 
 
 @on(ev.Landed)
@@ -259,7 +259,7 @@ def release_dependents(decision: Decision, task: TaskState) -> None:
 
 def target_moved(decision: Decision, event: ev.TargetMoved) -> None:
     decision.emit(event)
-    _unpark(decision)
+    _requeue_blocked(decision)
 
 
 @on(ev.TargetMoved)
@@ -287,7 +287,7 @@ def _diverted(state: State, run: RunState, event: ev.LandingDiverted, at: float)
     run.branch, run.diverted = event.branch, event.reason
 
 
-def _unpark(decision: Decision) -> None:
+def _requeue_blocked(decision: Decision) -> None:
     for task in decision.run.task_index.having(TaskStatus.BLOCKED):
         if blocked_by(task) in WAIT_FOR_THE_TARGET:
             decision.queue(task, task.work)

@@ -35,8 +35,8 @@ def transcript(run: str, session: str) -> str:
     return f"runs/{run}/{session}.transcript.log"
 
 
-def gate_log(run: str, task: str, ticket: int) -> str:
-    return f"runs/{run}/{slug(task)}.gates-{ticket}.log"
+def gate_log(run: str, task: str, queue_number: int) -> str:
+    return f"runs/{run}/{slug(task)}.gates-{queue_number}.log"
 
 
 def receipt(run: str) -> str:

@@ -49,12 +49,8 @@ def parse_plan(text: str, *, source: str) -> Plan:
     return _yaml_plan(unfence(tidy(text, problems), amid_prose=True), problems)
 
 
-def load_task(path: str | os.PathLike[str]) -> Task:
-    """One task, as YAML or as Markdown with front matter. Its dependencies are not checked."""
-    return load_task_with_warnings(path)[0]
-
-
-def load_task_with_warnings(path: str | os.PathLike[str]) -> tuple[Task, tuple[str, ...]]:
+def load_task(path: str | os.PathLike[str]) -> tuple[Task, tuple[str, ...]]:
+    """One task, as YAML or as Markdown with front matter, and warnings. Its dependencies are not checked."""
     problems = Problems(os.fspath(path))
     text = read_text(path, problems)
     header, body = split_front_matter(text)

@@ -7,7 +7,7 @@ from pathlib import Path
 from bernstein.errors import InputError
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
-from bernstein.plan.load import load_task_with_warnings
+from bernstein.plan.load import load_task
 from bernstein.plan.model import EarlierTask, Task, lowest_trust
 from bernstein.runtime.observers import OURS
 from bernstein.text import listed
@@ -33,12 +33,12 @@ def dropped_files(disk: Disk) -> list[str]:
 
 def read_dropped(root: Path, file: str) -> BacklogFile:
     try:
-        return BacklogFile(file, *load_task_with_warnings(root / layout.FOLDER / layout.BACKLOG_OPEN / file))
+        return BacklogFile(file, *load_task(root / layout.FOLDER / layout.BACKLOG_OPEN / file))
     except InputError as error:
         return BacklogFile(file, error)
 
 
-def strangers(tasks: Collection[Task], known: Collection[str]) -> frozenset[str]:
+def earlier_dependencies(tasks: Collection[Task], known: Collection[str]) -> frozenset[str]:
     """What the new ones wait for that only an earlier run can have done."""
     needs = frozenset(name for task in tasks if task.id not in known for name in task.depends_on)
     return needs.difference(known, (task.id for task in tasks))

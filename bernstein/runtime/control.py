@@ -120,7 +120,7 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
             return
         tasks = [dropped.task for dropped in settled if isinstance(dropped.task, Task)]
         usable = [task for task in tasks if task.id in run.tasks or await self._is_usable(task)]
-        met = await self._met(run.branch, backlog.strangers(usable, run.tasks))
+        met = await self._met(run.branch, backlog.earlier_dependencies(usable, run.tasks))
         added = backlog.addable(usable, run.tasks, met)
         refusals = await self._context.submit(*map(ev.TaskAdded, added))
         run = await self._context.read_run(_RunView.of) if added else run

@@ -23,7 +23,7 @@ from bernstein.runtime import planner
 from bernstein.runtime.context import Context, Packages, ReleaseWorkspace, StopAgent
 from bernstein.runtime.ports import Repository
 from bernstein.runtime.prompts.goals import for_goal_check
-from bernstein.runtime.prompts.sections import Audience, as_text, filter_at, instructions_for
+from bernstein.runtime.prompts.sections import Audience, added_sections, as_text, filter_at
 from bernstein.runtime.session.ask_agent import AgentAnswer, answer_of, ask_agent
 from bernstein.runtime.session.replies import MOST_SUBTASKS, fenced_blocks, read_verdict
 from bernstein.runtime.workspaces import acquire
@@ -185,7 +185,7 @@ class GoalChecker(_GoalActor):
     async def _prompt(self, question: _Question, cli: str, commit: str) -> str:
         world, filters = self._world, await filter_at(self._world, commit)
         diff = filters.patch(await _total_diff(world.repository, question.commits))
-        told = await instructions_for(world, Audience(cli, commit, filters))
+        told = await added_sections(world, Audience(cli, commit, filters))
         return for_goal_check(question.goal.text, world, question.tasks, diff, as_text(told))
 
     def _failed(self, agent: GoalAgent, why: str) -> ev.GoalChecked:

@@ -20,11 +20,11 @@ from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.goals import for_planning
 from bernstein.runtime.prompts.sections import (
     Audience,
+    added_sections,
     as_text,
     context_files,
     context_sections,
     filter_at,
-    instructions_for,
     not_among,
 )
 from bernstein.runtime.session.ask_agent import ask_agent, is_asked
@@ -96,7 +96,7 @@ async def planning_prompt(
 ) -> str:
     """`answer` and `errors` are those of the try before."""
     filters = await filter_at(world, commit)
-    told = await instructions_for(world, Audience(cli, commit, filters))
+    told = await added_sections(world, Audience(cli, commit, filters))
     texts = await context_files(world, commit, not_among(told, world.settings.context_files), filters)
     context = [as_text(told), *context_sections(texts)]
     return for_planning(goal, world, await world.repository.paths(commit), context, answer, errors)
@@ -117,10 +117,8 @@ def read_tasks(world: World, text: str, paths: Sequence[str]) -> Plan:
     """What is taken of the tasks that an agent proposes for a goal. Raises `InputError`."""
     proposed = parse_plan(text, source="the answer")
     team = world.settings.team
-    if strangers := sorted({task.role for task in proposed.tasks if team and task.role not in team}):
-        raise InputError(
-            f"The roles {', '.join(strangers)} are not in the team. Use only: {', '.join(team)}."
-        )
+    if earlier := sorted({task.role for task in proposed.tasks if team and task.role not in team}):
+        raise InputError(f"The roles {', '.join(earlier)} are not in the team. Use only: {', '.join(team)}.")
     owned = [path for task in proposed.tasks for path in task.files]
     untouched = {path for path in paths if not matches_any(owned, path)}
 

@@ -50,7 +50,7 @@ async def recover(world: World, journal: Journal) -> None:
     await world.repository.recover()
     for event in await unrecorded_landings(world.repository, RunLandings.of(run)) if run else ():
         await record(journal, event, world.now())
-    await _sweep(world, run.agents if run else ())
+    await _clean_up_jobs(world, run.agents if run else ())
 
 
 def _leases(world: World, run: RunState | None) -> dict[str, str]:
@@ -59,7 +59,7 @@ def _leases(world: World, run: RunState | None) -> dict[str, str]:
     return {name: job.note.worktree for name, job in jobs.items() if job}
 
 
-async def _sweep(world: World, live: Sequence[str]) -> list[str]:
+async def _clean_up_jobs(world: World, live: Sequence[str]) -> list[str]:
     """Returns what could not be freed."""
     world.disk.remove(layout.RUNNING_GATES)
     for name in world.jobs.names():
@@ -235,7 +235,7 @@ class Run:
         )
 
     async def _tidy(self) -> None:
-        self._warnings += await _sweep(self._world, ())
+        self._warnings += await _clean_up_jobs(self._world, ())
         if self._world.workspaces.task_folders():
             state = Follower(self._world.disk, self._world.key).catch_up()
             await HandEdits.of(self._world).let_go_of_finished(state, spare=state.run)

@@ -112,8 +112,8 @@ async def waiting_in_backlog(
     ]:
         raise InputError(problems)
     tasks = {it.file: it.task for it in dropped if isinstance(it.task, Task)}
-    strangers = backlog.strangers(tasks.values(), known)
-    met = await dependencies_on_branch(project.repository, tip, state, strangers) if tip else {}
+    earlier = backlog.earlier_dependencies(tasks.values(), known)
+    met = await dependencies_on_branch(project.repository, tip, state, earlier) if tip else {}
     ready = backlog.addable(tasks.values(), known, met)
     for _, cause in differing_in_case([*known, *(task.id for task in ready)] if ready else ()):
         raise InputError(f"{cause} Rename the one in .sdd/{layout.BACKLOG_OPEN}/.")

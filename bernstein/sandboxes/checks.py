@@ -150,23 +150,16 @@ def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iter
         yield "The sandbox lets agents reach no host, and so no model. Name one in sandbox.allow_hosts."
 
 
+def allowed_hosts(settings: Settings) -> list[hosts.HostRule]:
+    return [hosts.HostRule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings))]
+
+
 def _check_airgap(settings: Settings) -> None:
-    """Agents are held by their sandboxes. What we would send ourselves is refused here."""
-    rules = [hosts.HostRule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings))]
-    for rule in rules:
+    for rule in allowed_hosts(settings):
         if not _is_local(rule):
             raise InputError(
                 f"The airgap profile allows only local endpoints, and {rule.host} is not known to be one. "
                 "Name a loopback or private address, or a name that resolves to one."
-            )
-    if settings.notify.apprise:
-        raise InputError("The airgap profile cannot tell where notify.apprise sends. Use a local webhook.")
-    for url in filter(None, (settings.notify.webhook, *(hook.url for hook in settings.webhooks))):
-        host, _, port = hosts.endpoint(url).rpartition(":")
-        if not any(rule.covers(host.strip("[]"), int(port)) for rule in rules):
-            raise InputError(
-                f"The airgap profile does not allow the webhook at {host}:{port}. "
-                "Remove it, or add it to sandbox.allow_hosts."
             )
 
 

@@ -103,7 +103,7 @@ async def test_each_finds_a_task_of_an_earlier_run_and_lets_a_new_one_wait_for_i
 
 async def test_an_extensions_routes_need_a_token_and_a_role(scratch, monkeypatch):
     class Named(Extension):
-        def routes(self, service):
+        async def routes(self, service):
             router = APIRouter()
             for method in ("GET", "POST"):
                 router.add_api_route("/name", lambda: service.orchestrator.root.name, methods=[method])

@@ -70,7 +70,7 @@ def test_a_written_plan_loads_back_equal(plan):
 @given(tasks(id=NAME, depends_on=st.lists(NAME, unique=True, max_size=3)))
 def test_a_written_task_loads_back_equal(folder, task):
     (folder / "task.yaml").write_text(dump_task(task), encoding="utf-8")
-    assert load_task(folder / "task.yaml") == task
+    assert load_task(folder / "task.yaml")[0] == task
 
 
 def test_stage_dependencies_are_written_once():

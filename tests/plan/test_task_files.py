@@ -1,7 +1,7 @@
 import pytest
 
 from bernstein.errors import InputError
-from bernstein.plan.load import load_task, load_task_with_warnings
+from bernstein.plan.load import load_task
 
 
 def test_a_ticket(tmp_path):
@@ -10,7 +10,7 @@ def test_a_ticket(tmp_path):
         "---\npriority: p0\ndepends_on: elsewhere\naffected_paths: [src/]\ntags: [bug]\n"
         "janitor_signals: [{type: test_passes, value: make}]\n---\n# Mend it\n\nSoon.\n\n---\nReally.\n"
     )
-    task, warnings = load_task_with_warnings(path)
+    task, warnings = load_task(path)
     assert (task.id, task.title, task.description) == ("Fix login", "Mend it", "Soon.\n\n---\nReally.")
     assert (task.priority, task.depends_on, task.files) == (1, ("elsewhere",), ("src/",))
     assert task.signals[0].value == "make" and ":5: 'tags'" in warnings[0]
@@ -21,7 +21,7 @@ def test_a_ticket(tmp_path):
 )
 def test_the_smallest_task_files(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    assert load_task(tmp_path / name).model_dump(exclude_defaults=True) == {"id": "a", "title": "Go"}
+    assert load_task(tmp_path / name)[0].model_dump(exclude_defaults=True) == {"id": "a", "title": "Go"}
 
 
 @pytest.mark.parametrize("text", ["", "- a\n- b", "title: a\nfiles: ../x"])

@@ -66,12 +66,17 @@ def test_what_the_settings_mean(read, text, flags, meaning):
         ("sandbox: {airgap: true, allow_hosts: '*.example.test'}", "only local endpoints"),
         ("sandbox: {airgap: true, allow_hosts: 0.0.0.0/0}", "only local endpoints"),
         ("sandbox: {airgap: true}\nroles: {qa: {base_url: 'https://1.2.3.4'}}", "only local endpoints"),
-        ("sandbox: {airgap: true}\nnotify: {webhook: 'http://127.0.0.1:9999'}", "does not allow the webhook"),
     ],
 )
 async def test_what_could_not_be_kept_to_is_refused(read, tmp_path, text, complaint):
     with pytest.raises(InputError, match=complaint):
         await check_sandboxes(read(text), tmp_path, tmp_path / ".git", {})
+
+
+def test_airgap_refuses_a_webhook_that_is_not_listed(scratch):
+    scratch.init(notify={"webhook": "http://127.0.0.1:9999"})
+    scratch.task("a", "touch a")
+    assert "does not allow the webhook" in scratch.run("--profile", "airgap", expect=2).err
 
 
 def test_a_sandbox_that_cannot_start_starts_no_agent(scratch):

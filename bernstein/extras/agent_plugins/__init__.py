@@ -26,7 +26,7 @@ class AgentPluginsExtension(Extension):
 
         return with_plugins(root, settings)
 
-    def preflight(self, run: ProposedRun) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         if not run.settings.agent_plugins:
             return ()
         from bernstein.extras.agent_plugins.loading import warnings_for

@@ -31,7 +31,7 @@ class AuditExtension(Extension):
 
         return {"audit": AuditSettings}
 
-    def routes(self, service: Service) -> Sequence[object]:
+    async def routes(self, service: Service) -> Sequence[object]:
         from bernstein.extras.audit.routes import router
 
         return [router]
@@ -41,7 +41,7 @@ class AuditExtension(Extension):
 
         return Audit(project)
 
-    def preflight(self, run: ProposedRun) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         if run.settings.audit.evidence:
             from bernstein.extras.audit.stores import check_address
 

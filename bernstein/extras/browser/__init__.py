@@ -16,12 +16,10 @@ if TYPE_CHECKING:
     from bernstein.gates.contract import GatePlugin
     from bernstein.plan.model import Signal, Task
     from bernstein.process.note import JobNote
-    from bernstein.runtime.context import ReadState
     from bernstein.runtime.ports import World
     from bernstein.runtime.preflight.checks import ProposedRun
+    from bernstein.runtime.prompts.sections import Audience
     from bernstein.runtime.session.launch import AgentSpec
-    from bernstein.runtime.session.prompt import SessionInput
-    from bernstein.workspaces.pool import WorkspacePool
 
 
 def _has_tools(settings: Settings, task: Task, *roles: str) -> bool:
@@ -42,26 +40,25 @@ class BrowserExtension(Extension):
 
         return {"browser": BrowserSettings}
 
-    def routes(self, service: Service) -> Sequence[Any]:
+    async def routes(self, service: Service) -> Sequence[Any]:
         from bernstein.extras.browser.routes import router
 
         return [router]
 
-    async def try_out(self, run: ProposedRun, pool: WorkspacePool, base: str | None) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         if not any(
             _checks_a_page(it) or _has_tools(run.settings, it, it.role, "reviewer") for it in run.tasks
         ):
             return ()
-        from bernstein.extras.browser.preflight import try_out
+        from bernstein.extras.browser.preflight import try_first_page
 
-        return await try_out(run, pool, base)
+        return await try_first_page(run)
 
-    async def prompt_sections(
-        self, world: World, session: SessionInput, read_state: ReadState
-    ) -> Sequence[PromptSection]:
-        if not (tools := _has_tools(world.settings, session.task, session.role)) and not _checks_a_page(
-            session.task
-        ):
+    async def prompt_sections(self, world: World, audience: Audience) -> Sequence[PromptSection]:
+        if not (session := audience.session):
+            return ()
+        tools = _has_tools(world.settings, session.task, session.role)
+        if not (tools or _checks_a_page(session.task)):
             return ()
         from bernstein.extras.browser.agents import prompt_sections
 

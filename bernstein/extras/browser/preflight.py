@@ -7,12 +7,12 @@ from bernstein.plan.model import Signal
 from bernstein.runtime.preflight.checks import ProposedRun
 from bernstein.runtime.preflight.gates import run_in_workspace
 from bernstein.text import one_line
-from bernstein.workspaces.pool import WorkspacePool
 
 
-async def try_out(run: ProposedRun, pool: WorkspacePool, base: str | None) -> list[str]:
+async def try_first_page(run: ProposedRun) -> list[str]:
     """A page that fails is only a warning, since a task may be there to mend it."""
-    project, settings = run.project, run.settings
+    project, settings, base = run.project, run.settings, run.base
+    pool = (await run.checked()).workspaces
     server = await dev_server_at(project.repository, base, settings)
     first = Signal(type="page", value="/")
     command, limit = check_command(settings, project.repository.root, project.environment, server, first)

@@ -22,7 +22,7 @@ class EndpointsExtension(Extension):
 
         return {"endpoints": tuple[Endpoint, ...]}
 
-    def preflight(self, run: ProposedRun) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         if not run.settings.endpoints:
             return ()
         from bernstein.extras.endpoints.preflight import check

@@ -40,15 +40,12 @@ class ForgesExtension(Extension):
 
         return SECTIONS
 
-    def routes(self, service: Service) -> Sequence[object]:
-        from bernstein.extras.forges.routes import webhook_router
+    async def routes(self, service: Service) -> Sequence[object]:
+        from bernstein.extras.forges.routes import check_can_serve, webhook_router
 
+        if service.options.needs_webhooks:
+            await check_can_serve(service.orchestrator)
         return [webhook_router(service)]
-
-    async def before_serving_webhooks(self, orchestrator: Orchestrator) -> None:
-        from bernstein.extras.forges.routes import check_can_serve
-
-        await check_can_serve(orchestrator)
 
     def api(self, project: Project) -> object:
         from bernstein.extras.forges.publishing import Publishing

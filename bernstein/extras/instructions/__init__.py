@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class InstructionsExtension(Extension):
-    async def instructions(self, world: World, audience: Audience) -> Sequence[PromptSection]:
+    async def prompt_sections(self, world: World, audience: Audience) -> Sequence[PromptSection]:
         from bernstein.extras.instructions.prompt import sections_for
 
         return await sections_for(world, audience)

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
     from bernstein.config.model import Settings
     from bernstein.extension import Observe, PromptSection, SessionWatcher, Skill
-    from bernstein.runtime.context import Context, ReadState
+    from bernstein.runtime.context import Context
     from bernstein.runtime.ports import World
     from bernstein.runtime.project import Project
-    from bernstein.runtime.session.prompt import SessionInput
+    from bernstein.runtime.prompts.sections import Audience
     from bernstein.runtime.session.watchdog import RunningAgent
 
 
@@ -39,12 +39,12 @@ class KnowledgeExtension(Extension):
 
         return load_skills(root).values()
 
-    async def prompt_sections(
-        self, world: World, session: SessionInput, read_state: ReadState
-    ) -> Sequence[PromptSection]:
+    async def prompt_sections(self, world: World, audience: Audience) -> Sequence[PromptSection]:
+        if not (audience.session and audience.read_state):
+            return ()
         from bernstein.extras.knowledge.session import prompt_sections
 
-        return await prompt_sections(world, session, read_state)
+        return await prompt_sections(world, audience.session, audience.read_state)
 
     async def watch_session(self, agent: RunningAgent) -> SessionWatcher | None:
         from bernstein.extras.knowledge.session import KnowledgeRequests

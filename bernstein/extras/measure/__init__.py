@@ -21,7 +21,7 @@ class MeasureExtension(Extension):
         Command("eval", "Measure", f"{__name__}.commands.eval", "Score a configuration, or the router."),
     )
 
-    def routes(self, service: Service) -> Sequence[object]:
+    async def routes(self, service: Service) -> Sequence[object]:
         from bernstein.extras.measure.routes import router
 
         return [router]

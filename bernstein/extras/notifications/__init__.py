@@ -21,7 +21,7 @@ class NotificationsExtension(Extension):
 
         return SECTIONS
 
-    def preflight(self, run: ProposedRun) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         if _is_used(run.settings):
             from bernstein.extras.notifications.preflight import check_settings
 

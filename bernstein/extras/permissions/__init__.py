@@ -24,7 +24,7 @@ _CAN = "claude, codex, gemini, acp:gemini, acp:opencode, acp:generic, openai or 
 class PermissionsExtension(Extension):
     enforces_permissions = True
 
-    def preflight(self, run: ProposedRun) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         settings, permissions = run.settings, run.settings.permissions
         if run.resuming:
             _check_same_mode(run.resuming.settings, settings)

@@ -21,7 +21,7 @@ class PreviewExtension(Extension):
 
         return {"preview": PreviewSettings}
 
-    def routes(self, service: Service) -> Sequence[Any]:
+    async def routes(self, service: Service) -> Sequence[Any]:
         from bernstein.extras.preview.routes import router_for
 
         return [router_for(service)]

@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from bernstein.api.runs import Runs
     from bernstein.core.state import RunState
     from bernstein.plan.model import Plan
-    from bernstein.runtime.context import ReadState
     from bernstein.runtime.ports import World
     from bernstein.runtime.project import Project
-    from bernstein.runtime.session.prompt import SessionInput
+    from bernstein.runtime.prompts.sections import Audience
     from bernstein.workspaces.linked import LinkedRepository
 
 _BESIDE = (
@@ -58,10 +57,8 @@ class ReposExtension(Extension):
         record = find(project)
         return record.linked_to(project.repository.root) if record else ()
 
-    async def prompt_sections(
-        self, world: World, session: SessionInput, read_state: ReadState
-    ) -> Sequence[PromptSection]:
-        lines = [f"- {it.name}: ../{it.place}" for it in world.linked()]
+    async def prompt_sections(self, world: World, audience: Audience) -> Sequence[PromptSection]:
+        lines = [f"- {it.name}: ../{it.place}" for it in world.linked()] if audience.session else []
         return (
             [PromptSection("Other repositories", "\n".join([_BESIDE, *lines]), shared=True)] if lines else ()
         )

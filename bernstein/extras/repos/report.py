@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, replace
 
+from bernstein.api.dry_run import Preview
 from bernstein.api.history import Recap
-from bernstein.api.preview import Preview
 from bernstein.core.state import AheadTally
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import FailureKind
@@ -174,7 +174,7 @@ def combined_recap(report: Report, parts: Mapping[str, Recap]) -> Recap:
     )
 
 
-def combined_preview(record: RunRecord, parts: Mapping[str, Preview], max_agents: int) -> Preview:
+def combined_dry_run(record: RunRecord, parts: Mapping[str, Preview], max_agents: int) -> Preview:
     previews = list(parts.values())
     rows = {row.id: row for it in previews for row in it.tasks}
     planned = [

@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
+from bernstein.api.dry_run import Preview, dry_run
 from bernstein.api.history import History, NoSuchRun, Recap
-from bernstein.api.preview import Preview, preview
 from bernstein.api.runs import Runs
 from bernstein.config.load import load_config
 from bernstein.config.merge import effective
@@ -16,7 +16,7 @@ from bernstein.core.state import RunState
 from bernstein.errors import BernsteinError, InputError, NoRunYet
 from bernstein.extras.repos.parts import Member, locate, part_of, with_tasks
 from bernstein.extras.repos.record import FORMAT_VERSION, RunRecord, find, latest_id
-from bernstein.extras.repos.report import combined, combined_preview, combined_recap
+from bernstein.extras.repos.report import combined, combined_dry_run, combined_recap
 from bernstein.extras.repos.run import CombinedRun, Part, named
 from bernstein.git.command import Git
 from bernstein.git.repository import Repository
@@ -50,11 +50,11 @@ class CombinedRuns(Runs):
             self._found = self._record.model_copy(update={**_new_run(), "fresh": False})
         return await self._carry_out(stay_open=stay_open)
 
-    async def preview(self, request: RunRequest) -> Preview:
+    async def dry_run(self, request: RunRequest) -> Preview:
         await self._choose(request)
         with ExitStack() as stack:
             previews = await self._check(self._open_all(stack))
-        return combined_preview(self._record, previews, self._max_agents())
+        return combined_dry_run(self._record, previews, self._max_agents())
 
     def latest_request(self) -> RunRequest:
         return RunRequest(self._record.plan, self._record.overrides, self._record.target)
@@ -161,7 +161,7 @@ class CombinedRuns(Runs):
             with named(name):
                 if requests[name].waits_for:
                     _check_sees_others(project, _settings(project, self._record))
-                previews[name] = await preview(project, requests[name])
+                previews[name] = await dry_run(project, requests[name])
         return previews
 
     def _requests(self) -> dict[str, RunRequest]:

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 
     from bernstein.extension import AgentSetup, Observe, PromptSection, SessionWatcher
     from bernstein.process.note import JobNote
-    from bernstein.runtime.context import Context, ReadState
+    from bernstein.runtime.context import Context
     from bernstein.runtime.ports import Job, Jobs, World
     from bernstein.runtime.preflight.checks import ProposedRun
+    from bernstein.runtime.prompts.sections import Audience
     from bernstein.runtime.session.launch import AgentSpec
-    from bernstein.runtime.session.prompt import SessionInput
     from bernstein.runtime.session.watchdog import RunningAgent
     from bernstein.workspaces.collect import Collected
 
@@ -28,7 +28,7 @@ class SecretsExtension(Extension):
 
         return {NAME: Secrets}
 
-    def preflight(self, run: ProposedRun) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         if run.settings.secrets.grants:
             from bernstein.extras.secrets.preflight import check
 
@@ -53,14 +53,12 @@ class SecretsExtension(Extension):
 
         return {NAME: revoker(world)}
 
-    async def prompt_sections(
-        self, world: World, session: SessionInput, read_state: ReadState
-    ) -> Sequence[PromptSection]:
-        if not world.settings.secrets.grants:
+    async def prompt_sections(self, world: World, audience: Audience) -> Sequence[PromptSection]:
+        if not (audience.session and world.settings.secrets.grants):
             return ()
         from bernstein.extras.secrets.broker import prompt_sections
 
-        return prompt_sections(world, session)
+        return prompt_sections(world, audience.session)
 
     async def set_up_agent(
         self, world: World, name: str, agent: AgentSpec, note: JobNote

@@ -51,8 +51,7 @@ _ERRORS = {
 
 
 class App:
-    def __init__(self, service: Service) -> None:
-        added = [router for extension in extensions() for router in extension.routes(service)]
+    def __init__(self, service: Service, added: Sequence[APIRouter]) -> None:
         self.routers = [*_ROUTERS, *added]
         self.service, self._api = service, _api(service, added)
         paths = ["/openapi.json", *(it.path for it in _routes(self.routers, public=True))]
@@ -93,8 +92,9 @@ async def open_app(orchestrator: Orchestrator, options: Options | None = None) -
     await anyio.to_thread.run_sync(orchestrator.history.current)
     background = await anyio.create_task_group().__aenter__()
     try:
-        app = App(Service(orchestrator, options or Options(), background))
-        app.service.start()
+        service = Service(orchestrator, options or Options(), background)
+        app = App(service, [router for it in extensions() for router in await it.routes(service)])
+        service.start()
         try:
             yield app
         finally:

@@ -29,7 +29,6 @@ from bernstein.cli.common import (
 from bernstein.cli.foreground import OutputMode, RunCommand, Sidecar, in_foreground
 from bernstein.cli.text import columns, duration, say, say_json, warn
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extension import extensions
 from bernstein.extras.server.address import find_url
 from bernstein.extras.server.options import DEFAULT_PORT, Options, require_extra
 from bernstein.extras.server.tokens import HANDOFF_SECONDS, VARIABLE, Grant, Role, Tokens
@@ -152,7 +151,7 @@ def serve(
         host, 0 if install else port, allow_host, tls_cert, tls_key, spiffe_socket, no_auth
     )
     options, mode = (
-        replace(options, max_body=max_body, rate_limit=rate_limit),
+        replace(options, max_body=max_body, rate_limit=rate_limit, needs_webhooks=webhooks),
         OutputMode(non_interactive=True),
     )
     with listener:
@@ -246,8 +245,6 @@ def _serving(
 
 
 async def _serve_webhooks(serving: Sidecar, orchestrator: Orchestrator) -> None:
-    for extension in extensions():
-        await extension.before_serving_webhooks(orchestrator)
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with serving(orchestrator):
             await anext(signals)

@@ -19,6 +19,8 @@ class Options:
     rate_limit: int = 2000
     """Reads a second for each token. Writes get a twentieth. 0 lifts both limits."""
     max_subscribers: int = 500
+    needs_webhooks: bool = False
+    """The server does not start unless it can act on a forge's webhooks."""
 
 
 def require_extra() -> None:

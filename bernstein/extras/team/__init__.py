@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from bernstein.config.model import Settings
     from bernstein.plan.model import Task
     from bernstein.runtime.preflight.checks import ProposedRun
-    from bernstein.workspaces.pool import WorkspacePool
 
 
 def _is_pinned(settings: Settings) -> bool:
@@ -30,11 +29,11 @@ class TeamExtension(Extension):
 
         return settings.protecting([MANIFEST, *protected_paths(root)])
 
-    async def try_out(self, run: ProposedRun, pool: WorkspacePool, base: str | None) -> Sequence[str]:
+    async def preflight(self, run: ProposedRun) -> Sequence[str]:
         if _is_pinned(run.settings):
             from bernstein.extras.team.manifest import refuse_drift
 
-            await refuse_drift(run, base)
+            await refuse_drift(run)
         return ()
 
     def check_task(self, settings: Settings, task: Task) -> None:

@@ -62,9 +62,9 @@ async def pin(project: Project, *, write: bool) -> list[str]:
     return drift
 
 
-async def refuse_drift(run: ProposedRun, commit: str | None) -> None:
+async def refuse_drift(run: ProposedRun) -> None:
     project = run.project
-    if drift := _drift(_read(project.repository.root), await digests(project, run.settings, commit)):
+    if drift := _drift(_read(project.repository.root), await digests(project, run.settings, run.base)):
         fix = f"Undo that, or accept it with {_PIN} and commit the result."
         if not await pin(project, write=False):
             fix = (

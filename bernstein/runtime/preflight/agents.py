@@ -203,7 +203,12 @@ class AvailableAgents:
                     None
                 )
         budgets.check_countable(
-            self.settings, profile, self.credentials.account(profile), route, self._environment
+            self.settings,
+            profile,
+            self.credentials.account(profile),
+            route,
+            self._environment,
+            on_workers=bool(self._on_workers),
         )
         self._checked[route] = profile
         return profile

@@ -35,13 +35,19 @@ def rates_for(
 
 
 def check_countable(
-    settings: Settings, profile: Profile, account: Account, route: Route, environment: Mapping[str, str]
+    settings: Settings,
+    profile: Profile,
+    account: Account,
+    route: Route,
+    environment: Mapping[str, str],
+    *,
+    on_workers: bool,
 ) -> None:
     for budget in (name for name in BUDGETS if getattr(settings, name) is not None):
         live = budget in LIVE_BUDGETS
         says = profile.streams if live else profile.reports
-        if live and account.log and _may_run_elsewhere(settings):
-            says = "nothing"
+        if live and account.log and (on_workers or _sandbox_copies_files(settings)):
+            says = "nothing"  # Its log is out of reach.
         its_own = not route.model or route.model in profile.tiers
         if says in (None, "cost") or (says == "known_cost" and not route.base_url):
             continue
@@ -69,10 +75,9 @@ def _cause(profile: Profile, model: str | None, *, silent: bool) -> str:
     )
 
 
-def _may_run_elsewhere(settings: Settings) -> bool:
-    """Then the agent's log is out of reach."""
-    if settings.cluster.address or settings.sandbox.is_default:
-        return bool(settings.cluster.address)
+def _sandbox_copies_files(settings: Settings) -> bool:
+    if settings.sandbox.is_default:
+        return False
     from bernstein.sandboxes.registry import backend_named
 
     backends = {settings.sandbox.backend, *settings.sandbox.roles.values()} - {"worktree"}

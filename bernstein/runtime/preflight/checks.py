@@ -21,23 +21,47 @@ PLAN_SETTINGS = ("cli", "model", "budget", "max_agents", "constraints", "context
 
 
 @dataclass(frozen=True)
-class ProposedRun:
-    """What an extension is shown before a run starts or resumes."""
-
-    settings: Settings
-    plan: Plan
-    tasks: Sequence[Task]
-    """Those that may still need an agent."""
-    resuming: RunState | None
-    project: Project
-
-
-@dataclass(frozen=True)
 class Preflight:
     available: AvailableAgents
     workspaces: WorkspacePool
     gates: tuple[GateSpec, ...]
     warnings: tuple[str, ...]
+
+
+@dataclass
+class ProposedRun:
+    """What an extension is shown before a run starts or resumes."""
+
+    settings: Settings
+    overrides: Overrides
+    plan: Plan
+    tasks: Sequence[Task]
+    """Those that may still need an agent."""
+    base: str | None
+    """The commit that it starts from."""
+    resuming: RunState | None
+    project: Project
+    _checked: Preflight | None = None
+
+    async def checked(self) -> Preflight:
+        """Tries the sandboxes, agents and gates, once. After that, commands can run in its workspaces."""
+        self._checked = self._checked or await self._check()
+        return self._checked
+
+    async def _check(self) -> Preflight:
+        project, settings, resuming = self.project, self.settings, self.resuming
+        of_sandboxes = await project.probe_job_host(settings, self.overrides)
+        await project.fetch_stored_keys()
+        await project.repository.prepare_to_commit()
+        available = project.available(settings, self.overrides)
+        available.settle(self.tasks)
+        pool = project.workspaces(settings)
+        same_gates = resuming and resuming.settings.quality_gates == settings.quality_gates
+        gates, of_gates = await gates_at(
+            project, settings, pool, self.base, resuming.gates if resuming and same_gates else ()
+        )
+        of_roles = _unknown_sandbox_roles(project, settings, self.plan)
+        return Preflight(available, pool, gates, (*available.warnings, *of_gates, *of_sandboxes, *of_roles))
 
 
 async def find_target(repository: Repository, asked: str | None) -> tuple[str, str | None]:
@@ -87,28 +111,15 @@ async def preflight(
         raise broken
     for settings in filter(None, (config.settings, resuming.settings if resuming else None)):
         check_permissions_enforced(settings, extensions())
-    proposed = ProposedRun(config.settings, plan, tasks, resuming, project)
-    of_extensions = [it for extension in extensions() for it in extension.preflight(proposed)]
-    of_sandboxes = await project.probe_job_host(config.settings, overrides)
-    await project.fetch_stored_keys()
-    await project.repository.prepare_to_commit()
-    available = project.available(config.settings, overrides)
-    available.settle(tasks)
-    pool = project.workspaces(config.settings)
-    same_gates = resuming and resuming.settings.quality_gates == config.settings.quality_gates
-    gates, warnings = await gates_at(
-        project, config.settings, pool, base, resuming.gates if resuming and same_gates else ()
-    )
-    warnings += [*of_extensions, *of_sandboxes, *_unknown_sandbox_roles(project, config.settings, plan)]
-    warnings += [it for extension in extensions() for it in await extension.try_out(proposed, pool, base)]
+    proposed = ProposedRun(config.settings, overrides, plan, tasks, base, resuming, project)
+    warnings = [it for extension in extensions() for it in await extension.preflight(proposed)]
+    checked = await proposed.checked()
     for path in dict.fromkeys(
         (*config.settings.context_files, *(file for task in tasks for file in task.context_files))
     ):
         if await project.repository.read_for_prompt(base or "HEAD", path) is None:
             warnings.append(f"The context file {path} does not exist, so agents go without it until it does.")
-    return Preflight(
-        available, pool, gates, (*plan.warnings, *config.warnings, *available.warnings, *warnings)
-    )
+    return replace(checked, warnings=(*plan.warnings, *config.warnings, *checked.warnings, *warnings))
 
 
 def _unknown_sandbox_roles(project: Project, settings: Settings, plan: Plan) -> list[str]:

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bernstein.extension import PromptFilter, PromptSection
 from bernstein.plan.model import Signal, Task
 from bernstein.runtime.ports import World
 from bernstein.text import clip, counted
+
+if TYPE_CHECKING:
+    from bernstein.runtime.context import ReadState
+    from bernstein.runtime.session.prompt import SessionInput
 
 LONGEST_CONTEXT_FILE = 100_000
 LONGEST_DIFF = 300_000
@@ -69,14 +73,18 @@ class Audience(NamedTuple):
     """Where its work lies, as paths or globs. Empty if that could be anywhere."""
     checked_out: str | None = None
     """What its workspace holds, if that is not `commit`."""
+    session: "SessionInput | None" = None
+    """For a task's author, tester or resolver. A planner, reviewer or summarizer has none."""
+    read_state: "ReadState | None" = None
+    """It comes with `session`."""
 
 
-async def instructions_for(world: World, audience: Audience) -> list[PromptSection]:
-    return [part for it in world.extensions for part in await it.instructions(world, audience)]
+async def added_sections(world: World, audience: Audience) -> list[PromptSection]:
+    return [part for it in world.extensions for part in await it.prompt_sections(world, audience)]
 
 
-def not_among(instructions: Sequence[PromptSection], paths: Iterable[str]) -> list[str]:
-    told = {source.name for it in instructions for source in it.inputs}
+def not_among(sections: Sequence[PromptSection], paths: Iterable[str]) -> list[str]:
+    told = {source.name for it in sections for source in it.inputs if source.kind == "context"}
     return [it for it in paths if it.removeprefix("./") not in told]
 
 

@@ -14,10 +14,10 @@ from bernstein.runtime.context import Context, ReleaseWorkspace
 from bernstein.runtime.prompts.sections import (
     BYTES_PER_TOKEN,
     Audience,
+    added_sections,
     as_text,
     estimate_tokens,
     filter_at,
-    instructions_for,
     join,
     quoted,
     section,
@@ -88,7 +88,7 @@ async def _summarized(
     route = pinned(world.settings, world.settings.knowledge.summarizer)
     told = (section(f"Attempt {it.attempt}", _described(it)) for it in attempts)
     audience = Audience(route.cli, base, await filter_at(world, base), task.files)
-    instructions = as_text(await instructions_for(world, audience))
+    instructions = as_text(await added_sections(world, audience))
     prompt = join(instructions, section("What to do", _SUMMARIZING), task_section(task), *told)
     try:
         worktree = await acquire(context, name, "agent", base)

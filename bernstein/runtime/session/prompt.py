@@ -20,10 +20,10 @@ from bernstein.runtime.context import ReadState
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.sections import (
     Audience,
+    added_sections,
     bullets,
     context_files,
     context_sections,
-    instructions_for,
     join,
     not_among,
     quoted,
@@ -106,7 +106,7 @@ class SessionInput:
     session: SessionState
     route: Route
     task: Task
-    ticket: int
+    queue_number: int
     notes: tuple[str, ...]
     dependencies: tuple[LandedTask, ...]
     partners: tuple[LandedTask, ...]
@@ -201,7 +201,7 @@ def session_input(name: str, state: State) -> SessionInput | None:
         session=replace(session),
         route=session.route,
         task=task.spec,
-        ticket=task.queue_number,
+        queue_number=task.queue_number,
         notes=tuple(task.notes),
         dependencies=(*earlier, *landed(task.spec.depends_on)),
         partners=landed(task.conflicts[-1].partners if task.conflicts else ()),
@@ -240,13 +240,12 @@ async def for_work(
     plan, settings, testing = given.plan, world.settings, given.turn.purpose is Purpose.TEST
     # A task that names no files may work anywhere.
     named = (*given.task.files, *given.task.context_files) if given.task.files else ()
-    told = await instructions_for(world, Audience(given.route.cli, base, filters, named))
-    shared = not_among(told, (*settings.context_files, *plan.context_files))
+    audience = Audience(given.route.cli, base, filters, named, session=given, read_state=read_state)
+    added = await added_sections(world, audience)
+    shared = not_among(added, (*settings.context_files, *plan.context_files))
     shared_files = await context_files(world, base, shared, filters)
-    own = (path for path in not_among(told, given.task.context_files) if path not in shared_files)
+    own = (path for path in not_among(added, given.task.context_files) if path not in shared_files)
     task_files = await context_files(world, base, own, filters)
-    added = [part for it in world.extensions for part in await it.prompt_sections(world, given, read_state)]
-    added += told
     sections = [
         section("How you work", _RULES + (f"\n- {HOW_TO_WORD_IT}" if checks_messages(given.gates) else "")),
         section("How it is checked", _checks(given.gates)),

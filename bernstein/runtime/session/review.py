@@ -8,10 +8,10 @@ from bernstein.journal.disk import read
 from bernstein.runtime.ports import World
 from bernstein.runtime.prompts.sections import (
     Audience,
+    added_sections,
     as_text,
     bullets,
     filter_at,
-    instructions_for,
     join,
     quoted,
     section,
@@ -54,7 +54,7 @@ async def for_review(world: World, given: SessionInput, commit: str) -> str:
     diff = filters.patch("".join([await repository.patch(*it) for it in ranges]))
     tests = given.tests if work and work.dispute else None
     disputed_tests = filters.patch(await repository.patch(tests.base, tests.commit)) if tests else ""
-    log = read(world.disk, layout.gate_log(given.run, given.task.id, given.ticket))
+    log = read(world.disk, layout.gate_log(given.run, given.task.id, given.queue_number))
     gate_output = filters.text(log.decode(errors="replace"))
     background = filters.text(given.plan.background_of(given.task))
     unchanged = work is not None and work.unchanged
@@ -68,7 +68,7 @@ async def for_review(world: World, given: SessionInput, commit: str) -> str:
     audience = Audience(given.route.cli, before, filters, files, checked_out=commit)
     return join(
         section("Your role", whole_skill(world, "reviewer")),
-        as_text(await instructions_for(world, audience)),
+        as_text(await added_sections(world, audience)),
         section("Constraints", bullets(given.constraints(world.settings))),
         section("The plan", f"{given.plan.name}\n\n{background}" if background else ""),
         await followed_section(world, given.filtered(filters), filters),

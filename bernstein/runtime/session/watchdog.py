@@ -255,7 +255,7 @@ class Watchdog:
             return StopReason(
                 FailureKind.LOOPING, f"it did the same thing {times} times running: {output.looping_on[:200]}"
             )
-        return await self._stalled(now) or await self._straying(now)
+        return await self._stalled(now) or await self._too_many_stray_files(now)
 
     async def _overspending(self, now: float) -> str | None:
         """It also reports what has been used so far."""
@@ -292,7 +292,7 @@ class Watchdog:
             return StopReason(FailureKind.STALLED, message, patient=True)
         return None
 
-    async def _straying(self, now: float) -> StopReason | None:
+    async def _too_many_stray_files(self, now: float) -> StopReason | None:
         most = self._world.settings.max_stray_files
         if not self._owned or not most or now - self._last_scope_check < self._timeouts.grace:
             return None

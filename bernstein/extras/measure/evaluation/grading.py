@@ -22,9 +22,9 @@ from bernstein.runtime.ports import World
 from bernstein.runtime.project import Project
 from bernstein.runtime.prompts.sections import (
     Audience,
+    added_sections,
     as_text,
     filter_at,
-    instructions_for,
     join,
     section,
     task_section,
@@ -161,7 +161,7 @@ async def _judge_prompt(task: Task, world: World, cli: str, base: str, commit: s
     audience = Audience(cli, base, await filter_at(world, base), files, checked_out=commit)
     return join(
         section("Your role", whole_skill(world, "reviewer")),
-        as_text(await instructions_for(world, audience)),
+        as_text(await added_sections(world, audience)),
         task_section(task),
         section("The change", whole_diff(diff)),
         section("Your verdict", VERDICT_FORMAT),

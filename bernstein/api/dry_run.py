@@ -66,7 +66,7 @@ def _cost(state: State, available: AvailableAgents, task: Task) -> float:
     return sessions * expected_cost(state) + reviews * expected_review_cost(state)
 
 
-async def preview(project: Project, request: RunRequest) -> Preview:
+async def dry_run(project: Project, request: RunRequest) -> Preview:
     plan, state = request.plan, project.state()
     resumed = state.run if await would_resume(project, state.run, request) else None
     target, base = await find_target(
