@@ -190,7 +190,7 @@ class Scratch:
         (self.here / name).touch()
 
     def workspaces(self):
-        return sorted(self.here.glob("home/.local/state/bernstein/workspaces/*/[!.]*"))
+        return sorted(self.here.glob("home/.local/state/bernstein/workspaces/[!.]*/[!.]*"))
 
     def files(self, revision="HEAD"):
         return set(self.sh(f"git -c core.quotepath=off ls-tree -r --name-only {revision}").splitlines())

@@ -1,5 +1,6 @@
 """Running the gates on files that have not been committed: `bernstein check`."""
 
+import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from bernstein.config.model import GateSpec, Overrides, QualityGates
+from bernstein.core.values import slug
 from bernstein.core.verdicts import SHOWN_OF_EACH_GATE, GateResult, GateStatus
+from bernstein.folders import remove_folder
 from bernstein.gates.catalog import CHECK_VARIABLE, can_be_checked
 from bernstein.gates.command import CommandGate
 from bernstein.gates.contract import Candidate, Edits, ShellResult
@@ -22,7 +25,8 @@ from bernstein.text import clip
 from bernstein.workspaces.pool import Altered
 
 Shell = Callable[[str, float], Awaitable[ShellResult]]
-OnResult = Callable[[GateSpec, GateResult], None]
+OnResult = Callable[[GateSpec, GateResult, Path | None], None]
+"""The path has the gate's whole output, if the result has only part of it."""
 
 
 class _Files(StoredTree):
@@ -64,8 +68,7 @@ async def _in_place(
     for spec in specs:
         gate = CommandSignal if spec.name == "signal" else CommandGate
         result = await gate(spec, QualityGates()).run(Candidate(files, files, ()))
-        results.append(_as_shown(spec, result))
-        report(spec, results[-1])
+        results.append(_show(spec, result, report, Path(environment.get("TMPDIR") or tempfile.gettempdir())))
     return results
 
 
@@ -97,15 +100,24 @@ async def _in_a_workspace(project: Project, report: OnResult) -> list[GateResult
         is_same = tree == await repository.resolve(f"{head}^{{tree}}")
         return is_same or (await run(spec, head)).status is GateStatus.FAILED
 
-    results = []
+    results, logs = [], pool.folder / ".check"
+    remove_folder(logs)
     for spec in filter(can_be_checked, gates):
         result = await run(spec, commit)
         if spec.optional_if_red and result.status is GateStatus.FAILED and await fails_at_head(spec):
             spec = spec.model_copy(update={"required": False})
-        results.append(_as_shown(spec, result))
-        report(spec, results[-1])
+        results.append(_show(spec, result, report, logs))
     return results
 
 
-def _as_shown(spec: GateSpec, result: GateResult) -> GateResult:
-    return replace(result, required=spec.required, output=clip(result.output, SHOWN_OF_EACH_GATE))
+def _show(spec: GateSpec, result: GateResult, report: OnResult, logs: Path) -> GateResult:
+    """An optional gate holds nothing up, so its summary is enough."""
+    shown, log = clip(result.output, SHOWN_OF_EACH_GATE) if spec.required else "", None
+    if shown != result.output and result.status not in (GateStatus.PASSED, GateStatus.SKIPPED):
+        logs.mkdir(exist_ok=True)
+        descriptor, log = tempfile.mkstemp(".log", f"{slug(spec.name)}-", logs)
+        with open(descriptor, "w", errors="replace") as file:
+            file.write(result.output)
+    result = replace(result, required=spec.required, output=shown)
+    report(spec, result, Path(log) if log else None)
+    return result

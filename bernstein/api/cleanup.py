@@ -107,7 +107,7 @@ async def _remove_stray_sandboxes(
         return (), ()
     from bernstein.sandboxes import leftovers
 
-    beside_a_run = pool.folder.glob(".jobs/jobs/*") if lock.is_held(pool.folder / ".lock") else ()
+    beside_a_run = map(pool.jobs.folder, pool.jobs.names() if pool.is_reserved() else ())
     jobs = [*map(project.jobs.folder, agents), *beside_a_run]
     done = await anyio.to_thread.run_sync(leftovers.remove, project.repository.root, used, jobs)
     return tuple(done.destroyed), tuple(done.problems)

@@ -391,9 +391,10 @@ def check() -> None:
     sys.exit(3 if any(result.blocks for result in results) else 0)
 
 
-def _show_gate(spec: GateSpec, result: GateResult) -> None:
+def _show_gate(spec: GateSpec, result: GateResult, log: Path | None) -> None:
     passed = result.status in (GateStatus.PASSED, GateStatus.SKIPPED)
     status = result.status.replace("_", " ") + ("" if passed or spec.required else " (optional)")
     say(one_line(f"{spec.name} {status}: {spec.command}"), colour="green" if passed else "red")
     if not passed:
-        say(f"{result.output.strip() or result.summary}\n")
+        say(result.output.strip() or result.summary)
+        say(f"All of its output is in {log}\n" if log else "")

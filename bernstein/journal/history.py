@@ -168,6 +168,8 @@ class RunHistory:
         self.started_at = self.now = 0.0
         """`now` is the newest record's time. It never goes back, even if the clock was set back."""
         self.ended_at: float | None = None
+        self.breaks: list[tuple[float, float]] = []
+        """From the last record before each resume to that resume."""
         self.counts: Counter[str] = Counter()
         """Of records, by type."""
         self.tasks: dict[str, TaskHistory] = {}
@@ -194,6 +196,8 @@ class RunHistory:
 
     def take(self, line: Line) -> None:
         self.counts[line.type] += 1
+        if line.type == ev.RunResumed.type:
+            self.breaks.append((self.ended_at or self.now, max(self.now, line.at)))
         self.now = max(self.now, line.at)
         if "usage" in line.data:
             self._take_usage(line)

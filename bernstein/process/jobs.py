@@ -188,6 +188,7 @@ class Job:
     def _start_another_bridge(self) -> None:
         """The new one leaves the file again once it has attached, so one that cannot is not started for ever."""
         self.kill()
+        self._untie()
         (self._folder / "exit").unlink(missing_ok=True)
         record, argv = self._record, [*self._record["release"][:-1], "attach"]
         spec = JobSpec(
@@ -238,7 +239,12 @@ class Job:
                 for process in found:
                     await process.exited()
             await self.wait()
+        self._untie()
         await self.release.now()
+
+    def _untie(self) -> None:
+        if self._child and self._child.stdin:
+            self._child.stdin.close()
 
 
 class _SharedRelease(_Release):
@@ -286,9 +292,14 @@ class _SharedJob(Job):
 
 
 class Jobs:
-    def __init__(self, runtime: Path, environment: Mapping[str, str] = os.environ) -> None:
-        """`environment` is for jobs' release commands and shared bridges."""
-        self._runtime, self._environment = runtime, environment
+    def __init__(
+        self, runtime: Path, environment: Mapping[str, str] = os.environ, *, tied: bool = False
+    ) -> None:
+        """`environment` is for jobs' release commands and shared bridges.
+
+        `tied` jobs end when this process does, however it dies. That is for those that nothing would adopt.
+        """
+        self._runtime, self._environment, self._tied = runtime, environment, tied
         self.mark = 0
         """Of the repository whose agents and gates these are."""
         self._known: dict[str, Job] = {}
@@ -335,6 +346,8 @@ class Jobs:
         # Another bridge would lack whatever an extension has put around this one, such as the masking of secrets.
         if spec.release and list(spec.argv[:-1]) == list(spec.release[:-1]):
             record |= {"deadline": spec.deadline, "merged": spec.merge_output}
+        if self._tied:
+            record["tied"] = True
         child = _spawn(folder, spec, record)
         self._known[name] = Job(folder, record, child, self._environment)
         return self._known[name]
@@ -363,6 +376,10 @@ class Jobs:
                 self._keep_for_later(job)
         self._known.pop(name, None)
         self._clear(name)
+
+    async def remove_all(self) -> None:
+        for name in self.names():
+            await self.remove(name)
 
     def kill_all(self) -> None:
         """The last resort. It never waits, so no cancellation can interrupt it."""
@@ -405,14 +422,17 @@ def _spawn(folder: Path, spec: JobSpec, record: dict[str, Any]) -> "subprocess.P
     for inherited in spec.sockets:
         inherited.close()
     assert child.stdin
-    with child.stdin as word:
+    with contextlib.ExitStack() as closing:
+        word = closing.enter_context(child.stdin)
         if mark:
             marks.put_on(child.pid, mark)
         identity = Identity.of(child.pid)
         record |= {"pid": child.pid, "started": identity.started if identity else ""}
         _save(folder, record)
         with contextlib.suppress(BrokenPipeError):
-            word.write(b"go\n")
+            word.write(b"go tied\n" if record.get("tied") else b"go\n")
+        if record.get("tied"):
+            closing.pop_all()
     return child
 
 

@@ -239,7 +239,7 @@ class Run:
         if self._world.workspaces.task_folders():
             state = Follower(self._world.disk, self._world.key).catch_up()
             await HandEdits.of(self._world).let_go_of_finished(state, spare=state.run)
-        await self._world.workspaces.trim()
+        self._warnings += await self._world.workspaces.trim()
 
 
 def _changed_manifests(run: RunState) -> set[str]:

@@ -14,8 +14,11 @@ KILL = signal.SIGKILL
 
 _WRAPPER = """
 _job=$1 _limit=$2 _stdin=$3 _stderr=$4 _note=; shift 4
-read -r _go && [ "$_go" = go ] || exit
+read -r _go _tied && [ "$_go" = go ] || exit
 trap '_note=" signalled"' TERM HUP
+[ -z "$_tied" ] || {
+  ( trap '' TERM; read -r _ <&9; kill -TERM 0; command -p sleep 10; kill -KILL 0 ) &
+} 9<&0
 # In steps, so that however long the machine is paused, it costs one step.
 ( trap '' TERM
   while [ "$_limit" -gt 0 ]; do
@@ -57,7 +60,7 @@ def start_wrapper(
     env: Mapping[str, str],
     pass_fds: Sequence[int],
 ) -> "subprocess.Popen[bytes]":
-    """It runs `argv` once it has read the line `go`.
+    """It runs `argv` once it has read the line `go`. After `go tied`, the end of its input ends the job.
 
     `job` is the job's folder, its limit in seconds, the path of its input, and the name of its file for errors.
     """

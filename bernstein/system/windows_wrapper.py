@@ -9,9 +9,11 @@ assert sys.platform == "win32"
 
 import contextlib
 import ctypes
+import os
 import shutil
 import struct
 import subprocess
+import threading
 from ctypes import wintypes
 from pathlib import Path
 
@@ -50,8 +52,14 @@ def _wait(child: "subprocess.Popen[bytes]", limit: int) -> int | None:
     return None
 
 
+def _end_with_input() -> None:
+    while os.read(0, 1):
+        pass
+    os._exit(_TERMINATED)
+
+
 def main(folder: Path, limit: str, stdin: str, stderr: str, program: str, *arguments: str) -> None:
-    if sys.stdin.readline() != "go\n":
+    if (word := sys.stdin.readline()) not in ("go\n", "go tied\n"):
         return
     with (
         open(stdin, "rb") as given,
@@ -68,6 +76,8 @@ def main(folder: Path, limit: str, stdin: str, stderr: str, program: str, *argum
             errors.write(f"{program}: {error.strerror}\n".encode())
             (folder / "exit").write_text("127\n" if isinstance(error, FileNotFoundError) else "126\n")
             return
+    if "tied" in word:
+        threading.Thread(target=_end_with_input, daemon=True).start()
     if (code := _wait(child, int(limit))) is None:
         (folder / "overdue").touch()
     ending = f"{_TERMINATED} signalled" if code is None else code

@@ -69,7 +69,7 @@ def is_orphaned(pool: Path) -> bool:
 
 def orphaned_pools(beside: Path) -> Iterator[Path]:
     with contextlib.suppress(FileNotFoundError):
-        yield from filter(is_orphaned, sorted(beside.parent.iterdir()))
+        yield from filter(is_orphaned, sorted(beside.parent.glob("*-????????")))
 
 
 def neighbours(root: Path) -> list[str]:

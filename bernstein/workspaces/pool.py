@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,8 +22,17 @@ from bernstein.git.command import GitError, text
 from bernstein.git.repository import Repository
 from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
-from bernstein.process.command import start_detached
-from bernstein.workspaces import build_caches, git_shim, location, migration, outside, task_folders, untracked
+from bernstein.process.jobs import Jobs
+from bernstein.workspaces import (
+    build_caches,
+    git_shim,
+    location,
+    migration,
+    outside,
+    task_folders,
+    trash,
+    untracked,
+)
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.linked import Linked
 from bernstein.workspaces.local_files import LocalFiles
@@ -37,10 +45,13 @@ if TYPE_CHECKING:
 
 TEMPLATE_SECONDS = 60
 """How old a workspace's copy of the user's refs and settings may be."""
-KEPT_BETWEEN_RUNS = frozenset({"agent-1", "agent-2", "gate-0", "gate-1", "gate-2", "gate-3"})
-"""If they have packages installed. That bounds the disk that an idle repository takes."""
+KEPT_BETWEEN_RUNS = ("gate-0", "agent-1", "gate-1", "agent-2", "gate-2", "gate-3")
+"""If they have packages installed, and as far as those fit in `MOST_KEPT_BYTES`."""
+MOST_KEPT_BYTES, WORTH_SAYING_BYTES = 2e9, 1e9
 FEWEST_WATCHED_FILES, MOST_WATCHED = 2000, 8
 """With fewer files, git looks at them all about as quickly. Editors and test runners need watches too."""
+RESERVED = "gate-0"
+"""The workspace of commands outside a run."""
 _IDLE = ".idle"
 """In a pool whose last run ended, so that no workspace holds an agent's work."""
 _LAST_POOL = f"{layout.FOLDER}/runtime/workspaces"
@@ -73,6 +84,8 @@ class WorkspacePool:
             environment,
         )
         self.folder = location.pool_of(root, environment)
+        self.jobs = Jobs(self.folder / ".jobs", environment, tied=True)
+        """Those outside a run, such as the install before it starts. They need `reserved`."""
         self._installer = Installer(
             root,
             self.folder / ".environments",
@@ -133,6 +146,9 @@ class WorkspacePool:
                 break
         with held:
             yield
+
+    def is_reserved(self) -> bool:
+        return lock.is_held(self.folder / ".lock")
 
     def held(self, name: str) -> contextlib.AbstractAsyncContextManager[None]:
         """No run's end and no clean-up removes that workspace meanwhile."""
@@ -341,55 +357,77 @@ class WorkspacePool:
             if folder.exists():
                 await anyio.to_thread.run_sync(remove_folder, folder)
 
-    async def trim(self) -> None:
-        """After a run. A few workspaces stay if they were costly to make."""
-        if lock.is_held(self.folder / ".lock"):
-            return
-        for name in filterfalse(self._is_spared, self.names()):
-            is_costly = self._local_files.kept or self._installer.installed(self._record(name))
-            is_large = len(self._tracked.get(name, ())) >= FEWEST_WATCHED_FILES
+    async def trim(self) -> list[str]:
+        """After a run. A few workspaces stay if they were costly to make. Returns warnings."""
+        if not (is_reserved := self.is_reserved()):
+            await self.jobs.remove_all()
+        names = [it for it in self.names() if not (self._is_spared(it) or (is_reserved and it == RESERVED))]
+        kept, size = await anyio.to_thread.run_sync(self._worth_keeping, names)
+        is_large = False
+        for name in names:
             self._watches.pop(name, None)
-            if name in self._version_1 or not (is_costly or is_large):
-                await self.remove(name)
-            elif name not in KEPT_BETWEEN_RUNS or not is_costly:
-                self._remove_later(name)
             self._temp_and_ports.discard(name)
-        left = (*self.folder.glob(".environments/*"), *self.folder.glob(".removing-*"))
-        if not (self.names() or self.task_folders() or left):
-            remove_folder(self.folder)
-        else:
+            if name in self._version_1:
+                await self.remove(name)
+            elif name not in kept:
+                is_large |= self._is_costly(name) or len(self._tracked.get(name, ())) >= FEWEST_WATCHED_FILES
+                trash.put(self.folder, self._state(name), self.folder / name)
+        if is_reserved or self.names() or self.task_folders() or any(self.folder.glob(".environments/*")):
             (self.folder / _IDLE).touch()
-        for pool in self._orphans():
-            # A repository that was only moved comes back for its agents' work.
-            if (pool / _IDLE).exists() or not any(pool.glob("agent-*")):
-                await anyio.to_thread.run_sync(remove_folder, pool)
+        else:
+            trash.put(self.folder, self.folder)
+        # A repository that was only moved comes back for its agents' work.
+        gone = [pool for pool in self._orphans() if (pool / _IDLE).exists() or not any(pool.glob("agent-*"))]
+        trash.put(self.folder, *gone)
+        await trash.empty_in_background(self.folder, wait=not (is_large or gone))
+        if size < WORTH_SAYING_BYTES:
+            return []
+        return [
+            f"Workspaces and their packages keep about {size / 1e9:.1f} GB in {self.folder}, "
+            "so that the next run starts sooner. `bernstein cleanup` frees it."
+        ]
 
-    def _remove_later(self, name: str) -> None:
-        """It may hold many thousands of files, and the run's summary should not wait for them."""
-        remove_folder(self._state(name))
-        doomed = (self.folder / name).rename(self.folder / f".removing-{name}-{time.time_ns()}")
-        script = 'rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; }'
-        start_detached(
-            ["/bin/sh", "-c", f"({script}) &", "sh", str(doomed)], cwd=Path("/"), log=Path(os.devnull)
-        ).wait()
+    def _is_costly(self, name: str) -> bool:
+        return bool(self._local_files.kept or self._installer.installed(self._record(name)))
+
+    def _worth_keeping(self, names: Collection[str]) -> tuple[list[str], int]:
+        """Also the bytes of their packages and of the cache's. One is measured, since they are much alike."""
+        kept = [
+            it
+            for it in KEPT_BETWEEN_RUNS
+            if it in names and it not in self._version_1 and self._is_costly(it)
+        ]
+        if not kept:
+            return [], 0
+        installed = self._installer.installed(self._record(kept[0]))
+        each = sum(location.size_of(self.path(kept[0]) / path) for path in installed)
+        if each and not self._local_files.kept:  # What `keep_dirs` names is in no cache.
+            del kept[int(MOST_KEPT_BYTES // each) :]
+        cache = self.folder / ".environments"
+        if each * (len(kept) + len(list(cache.glob("*/files")))) < WORTH_SAYING_BYTES:
+            return kept, each * len(kept)
+        return kept, each * len(kept) + location.size_of(cache)
 
     async def clear(self, keep: Collection[str]) -> int:
         """Frees all but these workspaces, and those of repositories that are gone. Returns how many it removed."""
+        if is_reserved := self.is_reserved():
+            keep = [*keep, RESERVED]
+        else:
+            await self.jobs.remove_all()
         spare = [name for name in self.names() if name not in keep and not self._is_spared(name)]
         orphans = self._orphans()
         count = len(spare) + sum(len(list(pool.glob("[!.]*"))) for pool in orphans)
         for name in spare:
             await self.remove(name)
-        for folder in (
-            *orphans,
-            self.folder / ".environments" if self.names() or self.task_folders() else self.folder,
-        ):
+        own = self.folder / ".environments" if self.names() or self.task_folders() else self.folder
+        for folder in (*orphans, *trash.contents(self.folder), *(() if is_reserved else [own])):
             await anyio.to_thread.run_sync(remove_folder, folder)
         return count
 
     def disk_use(self) -> tuple[int, int]:
-        """In bytes: this repository's workspaces, and those of repositories that are gone."""
-        return location.size_of(self.folder), sum(map(location.size_of, self._orphans()))
+        """In bytes: this repository's workspaces, and those that are no repository's any more."""
+        others = (*self._orphans(), *trash.contents(self.folder))
+        return location.size_of(self.folder), sum(map(location.size_of, others))
 
     def machine(self) -> str:
         return outside.machine(self._repository.root, self._inherited, self._local_files.paths)

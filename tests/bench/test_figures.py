@@ -102,6 +102,38 @@ def test_every_second_beyond_the_bound_is_put_down_to_its_cause():
     ]
 
 
+def test_gates_that_a_kill_cut_short_are_gates_and_the_time_until_the_resume_is_no_queueing():
+    story = Story(task("a"), task("b"))
+    story.start(0, "a")
+    story.start(0, "b")
+    story.end(10, "a", 10)
+    story.end(30, "b", 30)
+
+    def seconds(kind):
+        return sum(span.seconds for span in story.timeline.spans if span.kind == kind)
+
+    assert (seconds("gates"), seconds("queue")) == (20, 0)
+    run = story.state.run
+    story.tell(100, ev.RunResumed(run.settings, run.overrides, run.gates, run.branch))
+    story.land(125, "a", gated=(100, 125))
+    story.land(130, "b", gated=(125, 130))
+    assert (seconds("gates"), seconds("queue")) == (50, 25)
+    lost = {cause: seconds for cause, seconds in figures_of(story.timeline).overhead.items() if seconds}
+    assert "idle" in lost and "queue" in lost and sum(lost.values()) == pytest.approx(100)
+    assert min(lost.values()) > 0
+
+
+def test_delays_count_only_as_far_as_they_outlast_the_work_that_sets_the_bound():
+    story = Story(task("long"), task("short"))
+    story.start(0, "long")
+    story.start(0, "short")
+    story.end(1, "short", 1)
+    story.end(20, "long", 20)
+    story.land(20, "long", gated=(20, 20))
+    story.land(25, "short", gated=(1, 25))
+    assert {cause: it for cause, it in figures_of(story.timeline).overhead.items() if it} == {"gates": 5}
+
+
 def test_advice_names_what_set_the_length_of_the_run_and_the_most_that_it_could_save():
     story = Story(task("a"), task("b", "a"))
     story.start(0, "a")
@@ -157,7 +189,7 @@ def test_any_part_of_any_run_adds_up_and_no_lane_holds_two_things(seed):
     for count in (1, luck.randrange(1, len(records)), len(records)):
         timeline = timeline_of(history_of(records[:count]))
         figures = figures_of(timeline)
-        assert figures.bound <= figures.makespan + 1e-4
+        assert figures.bound <= figures.makespan + 1e-4 and min(figures.overhead.values()) >= 0
         assert sum(figures.overhead.values()) == pytest.approx(figures.makespan - figures.bound, abs=1e-4)
         assert sum(lane.startswith("agent") for lane in timeline.lanes()) <= agents
         for lane in timeline.lanes():

@@ -161,6 +161,8 @@ class CombinedRuns(Runs):
             with named(name):
                 if requests[name].waits_for:
                     _check_sees_others(project, _settings(project, self._record))
+        for name, project in projects.items():
+            with named(name):
                 previews[name] = await dry_run(project, requests[name])
         return previews
 

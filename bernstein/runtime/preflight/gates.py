@@ -20,15 +20,13 @@ from bernstein.gates.contract import Edits, ShellResult
 from bernstein.gates.detect import choose_gates
 from bernstein.gates.shell import Which, missing_program
 from bernstein.plan.model import Task
-from bernstein.process.jobs import Jobs
 from bernstein.redaction import Redactor
 from bernstein.runtime.ports import Repository, World
 from bernstein.runtime.project import Project
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import find_program, set_up, what_changed
-from bernstein.workspaces.pool import Altered, WorkspacePool
+from bernstein.workspaces.pool import RESERVED, Altered, WorkspacePool
 
-_WORKSPACE = "gate-0"
 QUIET_SECONDS = 1.5
 
 
@@ -113,9 +111,9 @@ async def run_in_workspace(
     """As a gate's command is run, but outside any run."""
     async with _set_up(project, settings, pool, commit) as (host, _):
         world = host.world
-        environment = pool.environment(_WORKSPACE, world.gate_environment)
-        result = await run_shell(host, command, pool.path(_WORKSPACE), environment, timeout)
-        return replace(result, output=world.redact(result.output)), await what_changed(world, _WORKSPACE)
+        environment = pool.environment(RESERVED, world.gate_environment)
+        result = await run_shell(host, command, pool.path(RESERVED), environment, timeout)
+        return replace(result, output=world.redact(result.output)), await what_changed(world, RESERVED)
 
 
 @asynccontextmanager
@@ -123,11 +121,9 @@ async def outside_a_run(
     project: Project, settings: Settings, pool: WorkspacePool
 ) -> AsyncIterator[CommandHost]:
     """For commands in a workspace. It writes nothing in the checkout, and is safe beside a live run."""
-    jobs = Jobs(pool.folder / ".jobs", project.environment)
-    host = CommandHost(project.world(project.available(settings, Overrides()), pool, jobs=jobs))
+    host = CommandHost(project.world(project.available(settings, Overrides()), pool, jobs=pool.jobs))
     async with pool.reserved():
-        for name in jobs.names():
-            await jobs.remove(name)
+        await pool.jobs.remove_all()
         yield host
 
 
@@ -155,9 +151,9 @@ async def _announce(project: Project) -> None:
 
 
 async def _install(host: CommandHost, pool: WorkspacePool, base: str) -> list[str]:
-    await pool.check_out(_WORKSPACE, base)
+    await pool.check_out(RESERVED, base)
     try:
-        return await set_up(host, _WORKSPACE)
+        return await set_up(host, RESERVED)
     except SetupFailed as error:
         said = "\n".join(error.output.strip().splitlines()[-15:])
         raise BernsteinError(
@@ -174,13 +170,8 @@ def _without_packages(project: Project, paths: Sequence[str], program: str) -> s
 
 
 def _with_packages(project: Project, world: World, program: str) -> str | None:
-    found, probe = find_program(world, _WORKSPACE, program), project.probe
-    if (
-        found
-        and probe
-        and probe.only_images
-        and not found.startswith(f"{world.workspaces.path(_WORKSPACE)}/")
-    ):
+    found, probe = find_program(world, RESERVED, program), project.probe
+    if found and probe and probe.only_images and not found.startswith(f"{world.workspaces.path(RESERVED)}/"):
         found = None
     return found or (program if probe and probe.has(program) else None)
 

@@ -312,11 +312,12 @@ class FakeWorktrees:
         await self._machine.pause(0.3)
         self._discard(name)
 
-    async def trim(self) -> None:
+    async def trim(self) -> list[str]:
         for name in list(self.files):
             await self._machine.pause(0.3)
             if not self.is_task_folder(name):
                 self._discard(name)
+        return []
 
     def machine(self) -> str:
         return "simulated"

@@ -179,3 +179,30 @@ def test_doctor_shows_the_disk_and_cleanup_frees_it_even_for_a_repository_that_i
     assert "repositories that are gone" in scratch.cli("doctor", cwd=other).out
     assert scratch.cli("cleanup", "--json", cwd=other).report["freed_bytes"] > 9_000_000
     assert scratch.workspaces() == []
+
+
+def test_an_install_before_the_run_ends_with_a_killed_orchestrator(scratch):
+    escaped = f'{sys.executable} -c \'import os, time; os.setsid(); open("../../../escaped", "w"); time.sleep(600)\''
+    escaped = escaped.replace("../../..", str(scratch.here))
+    scratch.init(worktree_setup={"setup_command": f"{escaped} & sleep 600"})
+    scratch.task("a", adds("a"))
+    running = scratch.start()
+    scratch.until_exists("escaped")
+    running.kill()
+    scratch.until(lambda: len(scratch.processes()) == 1)
+    scratch.cli("cleanup")
+    assert not scratch.processes(), "cleanup also ends what left the job's process group"
+
+
+def test_what_stays_after_a_run_is_bounded_and_said_and_its_end_waits_for_no_removal(scratch):
+    (scratch.here / "bin/rm").write_text('#!/bin/sh\ntouch "$HERE/removing"\n')
+    (scratch.here / "bin/rm").chmod(0o755)
+    sparse = f'mkdir deps; {sys.executable} -c \'open("deps/big", "w").truncate(900_000_000)\''
+    scratch.init(gate="true", worktree_setup={"setup_command": sparse})
+    scratch.task("a", adds("a"))
+    (warning,) = scratch.run().report["warnings"]
+    assert "keep about 1.8 GB" in warning and "`bernstein cleanup` frees it" in warning
+    assert [path.name for path in scratch.workspaces()] == ["agent-1", "gate-0"]
+    scratch.until_exists("removing")
+    assert scratch.cli("cleanup", "--json").report["freed_bytes"] > 2.6e9
+    assert not any(scratch.here.glob("home/.local/state/bernstein/workspaces/*"))

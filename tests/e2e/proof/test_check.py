@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 from tests.e2e.proof.support import DIVIDE_WORKS, DIVIDES, UNITTEST, calculator, expects
 
 
@@ -39,3 +42,13 @@ def test_a_gate_that_a_run_would_excuse_does_not_fail_the_check(scratch):
     assert "style failed (optional): " in scratch.cli("check").out
     scratch.sh("touch more")
     assert "style failed (optional): " in scratch.cli("check").out
+
+
+def test_long_output_is_cut_and_kept_in_a_file(scratch):
+    noisy = "seq 9000; echo Found 9000 errors; false"
+    gates = [{"name": "style", "command": noisy, "required": False}, {"name": "types", "command": noisy}]
+    scratch.init(quality_gates={"pipeline": gates})
+    out = scratch.cli("check", expect=3).out
+    assert f"style failed (optional): {noisy}\nexit 1: Found 9000 errors\nAll of its output" in out
+    logs = [Path(path) for path in re.findall("All of its output is in (.*)", out)]
+    assert len(out) < 9000 and [len(log.read_text().splitlines()) for log in logs] == [9001, 9001]

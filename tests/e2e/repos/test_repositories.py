@@ -3,6 +3,7 @@
 import copy
 import json
 import signal
+import socket
 
 import pytest
 
@@ -208,3 +209,17 @@ def test_bad_input_is_refused_with_its_line_before_anything_starts(scratch):
     lib.write({"bernstein.yaml": json.dumps({"max_agents": "many"})})
     assert "In lib: " in scratch.run(expect=2).err
     assert not scratch.records() and not scratch.starts("first")
+
+
+def test_a_dependency_on_another_repository_is_refused_where_only_one_would_be_sent(scratch):
+    lib = second(scratch)
+    scratch.init()
+    lib.init()
+    scratch.task("use", "touch used", ["api"])
+    scratch.task("api", "touch api", repo="lib")
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        cluster = f"127.0.0.1:{own.getsockname()[1]}"
+        for flag, where in (("--sandbox", "ssh"), ("--sandbox", "e2b"), ("--remote", cluster)):
+            said = scratch.run(flag, where, expect=2).err
+            assert f"In app: its tasks depend on another repository, and {where} would be sent only" in said
+    assert not scratch.records() and not lib.records() and not scratch.starts("api")

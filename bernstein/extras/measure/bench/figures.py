@@ -70,6 +70,11 @@ def figures_of(timeline: Timeline, scripted: Mapping[str, float] | None = None) 
         else:
             overhead[span.kind] += span.seconds
     overhead["idle"] = makespan - sum(span.seconds for span in chain)
+    if overhead["schedule"] < 0:
+        # Delays made a shorter chain the last to end. That much of them passed beside the work that sets the bound.
+        delays = sum(overhead.values()) - overhead["schedule"]
+        share = max(makespan - bound, 0) / delays if delays > 0 else 0
+        overhead = {cause: seconds * share for cause, seconds in overhead.items()} | {"schedule": 0.0}
 
     busy = sum(span.seconds for span in timeline.spans if span.kind in AGENT_KINDS)
     failures = [span.failure for span in timeline.spans if span.failure not in (None, "interrupted")]

@@ -96,8 +96,6 @@ def explanations(results: BenchmarkSummary) -> list[str]:
         )
     if results.script and results.script.scale < 60:
         found.append("Tasks are scaled down and overhead is not, so it weighs more here than in a real run.")
-    if any(it.overhead["schedule"] <= -0.005 for it in results.rows):
-        found.append("Order of work is negative where delays made a shorter chain of tasks the last to end.")
     return found
 
 

@@ -7,12 +7,13 @@ import heapq
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import anyio.to_thread
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core.values import Purpose, Route
-from bernstein.extras.measure.bench.timeline import Kind, Landing, Span, Timeline
+from bernstein.extras.measure.bench.timeline import AGENT_KINDS, Kind, Landing, Span, Timeline
 from bernstein.journal.history import QueueVisit, RunHistory, SessionTimes
 from bernstein.plan.model import Task
 
@@ -40,9 +41,16 @@ def timeline_of(run: RunHistory, now: float | None = None) -> Timeline:
     ]
     visits = [(name, visit) for name, task in run.tasks.items() for visit in task.visits]
     waits = [span for name, visit in visits for span in _queue_spans(name, visit, clock)]
+    breaks = [(clock(start), clock(stop)) for start, stop in run.breaks]
+    waits = _outside(breaks, waits)
+    for at in [
+        *(start for start, _ in breaks),
+        *([clock(None)] if run.state in ("running", "stopped") else ()),
+    ]:
+        waits += _unfinished_gates(waits, at)
     _assign_lanes("agent", sessions)
     _assign_lanes("gates", [[span] for span in waits if span.kind == "gates"])
-    spans = [*(span for session in sessions for span in session), *waits]
+    spans = [*_outside(breaks, [span for session in sessions for span in session]), *waits]
     _mark_rework(spans)
     spans.sort(key=lambda span: (span.start, span.end))
     landings = [Landing(task, clock(at), commit) for task, at, commit in run.landings]
@@ -113,6 +121,38 @@ def _queue_spans(task: str, visit: QueueVisit, clock: Clock) -> Iterator[Span]:
         since, kind = max(began, ended), "queue" if failure else "land"
         yield Span("gates", task, began, since, failure=failure, detail=detail)
     yield Span(kind, task, since, clock(visit.left))
+
+
+def _outside(breaks: Sequence[tuple[float, float]], spans: list[Span]) -> list[Span]:
+    """Only agents go on between a stop or a kill and its resume."""
+    for start, stop in breaks:
+        parts = []
+        for span in spans:
+            if span.kind in AGENT_KINDS or span.end <= start or span.start >= stop:
+                parts.append(span)
+                continue
+            parts += [replace(span, end=start)] if span.start < start else []
+            parts += [replace(span, start=stop)] if span.end > stop else []
+        spans = parts
+    return spans
+
+
+def _unfinished_gates(waits: Sequence[Span], at: float) -> list[Span]:
+    """Gates are recorded with their verdict. Those with none by then take the end of the oldest changes' waits."""
+    gates = [span for span in waits if span.kind == "gates"]
+    judged = {span.task for span in gates if span.start == at}
+    waiting = [it for it in waits if it.kind == "queue" and it.start < it.end == at and it.task not in judged]
+    _assign_lanes("gates", [[span] for span in gates])
+    free_since = dict.fromkeys((span.lane for span in gates), 0.0) or {"": 0.0}
+    for span in (it for it in gates if it.start < at):
+        free_since[span.lane] = max(free_since[span.lane], min(span.end, at))
+    found = []
+    for wait, free in zip(
+        sorted(waiting, key=lambda it: it.start), sorted(free_since.values()), strict=False
+    ):
+        wait.end = max(wait.start, free)
+        found.append(Span("gates", wait.task, wait.end, at, detail="no verdict"))
+    return found
 
 
 def _mark_rework(spans: Sequence[Span]) -> None:
