@@ -22,6 +22,7 @@ def write(path):
         ("cd src && grep -rn 'x$' . | wc -l", "allow allow allow allow"),
         ('sed -n 1,20p README.md; [ -f x ] && echo "$PWD" 2>&1', "allow allow allow allow"),
         ('"$BERNSTEIN_COMMAND" knowledge skill qa', "allow allow allow allow"),
+        ('"$BERNSTEIN_COMMAND" check', "allow allow ask deny"),
         (("Read", {"file_path": "README.md"}), "allow allow allow allow"),
         (write("src/new.py"), "allow allow ask deny"),
         ("pytest -q > $TMPDIR/out", "allow allow ask deny"),

@@ -143,7 +143,7 @@ def _critical_command(words: tuple[str, ...]) -> str | None:
     name = program_of(words)
     if _AS_ROOT.fullmatch(name):
         return "no agent acts as root or on the machine itself"
-    if name == "bernstein" and words[1:2] not in ((), ("knowledge",), ("--help",), ("--version",)):
+    if name == "bernstein" and words[1:] and words[1] not in ("knowledge", "check", "--help", "--version"):
         return "no agent steers its own run or answers its own cards"
     if name == "git" and git_call(words).changes_what_is_shared:
         return "no agent pushes, or changes git's refs, stash or settings"
