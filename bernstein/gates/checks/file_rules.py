@@ -14,7 +14,13 @@ from bernstein.plan.model import UNTRUSTED, Task
 
 _ALWAYS = ("bernstein.yaml", "bernstein.yml", ".sdd")
 # Once pushed, these run with the forge's secrets before anyone has read them.
-_CI = (".github/workflows", ".github/actions", ".gitea/workflows", ".gitlab-ci.yml")
+_CI = (
+    *(f".{forge}/{kind}" for forge in ("github", "gitea", "forgejo") for kind in ("workflows", "actions")),
+    *(".gitlab-ci.yml", "**/*.gitlab-ci.yml", ".gitlab/ci", ".circleci", ".travis.yml", ".buildkite"),
+    *(".woodpecker*", ".drone.*", ".cirrus.*", ".semaphore", ".teamcity", ".tekton", "**/Jenkinsfile*"),
+    *("azure-pipelines*", ".azure-pipelines*", "appveyor.yml", ".appveyor.yml", "bitbucket-pipelines.yml"),
+    *("cloudbuild.*", "buildspec.y*ml"),
+)
 
 
 async def protected_paths(

@@ -258,6 +258,6 @@ def test_a_checker_that_a_package_script_or_make_rule_runs(command, runner):
 
 @pytest.mark.parametrize("trust", ["operator", "public"])
 def test_a_task_with_a_strangers_text_may_not_change_what_ci_runs(trust):
-    assert bool(protected({}, {".github/workflows/ci.yml": "on: push"}, task={"trust": trust})) == (
-        trust == "public"
-    )
+    ci = [".github/workflows/ci.yml", ".forgejo/workflows/a.yml", ".circleci/config.yml", "api/Jenkinsfile"]
+    found = protected({}, dict.fromkeys([*ci, "src/ci.py"], "on: push"), task={"trust": trust})
+    assert {it.path for it in found} == (set(ci) if trust == "public" else set())
