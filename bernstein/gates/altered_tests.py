@@ -12,6 +12,7 @@ from bernstein.gates.checks.removed_checks import (
     ENDS_THE_RUN,
     REPLACES_CODE,
     SETS_THE_OUTCOME,
+    drops_a_check,
     gains,
     how_it_was_weakened,
 )
@@ -44,6 +45,19 @@ def set_outcomes(files: Sequence[ChangedFile]) -> list[Objection]:
         for file in loaded
         if gains(SETS_THE_OUTCOME, file.old, file.new)
     ]
+
+
+def dropped_checks(files: Sequence[ChangedFile]) -> list[Objection]:
+    """No run shows a check that was removed while it held. Tidying does that too, so it is only mentioned."""
+    added = "\n".join(text for file in files for _, text in file.change.added)
+    found = []
+    for file in files:
+        old, new = file.before.tests, file.after.tests
+        kept = (name for name in file.edited if name in new)
+        if names := [it for it in kept if drops_a_check("\n".join(old[it]), "\n".join(new[it]), added)]:
+            fact = "removes a check from " + listed([f"'{name[:80]}'" for name in names], 3)
+            found.append(replace(_objection(file, "mention", fact), message=fact))
+    return found
 
 
 def _is_framed_anew(file: ChangedFile) -> bool:

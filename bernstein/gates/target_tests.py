@@ -6,7 +6,7 @@ from functools import partial
 
 from bernstein.config.model import GateSpec
 from bernstein.core.verdicts import GateResult, GateStatus
-from bernstein.gates.altered_tests import Causes, affected, set_outcomes
+from bernstein.gates.altered_tests import Causes, affected, dropped_checks, set_outcomes
 from bernstein.gates.changed_tests import ChangedFile, ChangedTests, changed_tests
 from bernstein.gates.checks.check import Objection, Waivers
 from bernstein.gates.checks.weakened_tests import weakened_tests
@@ -40,7 +40,9 @@ class TargetTests:
             return GateResult(name, GateStatus.SKIPPED, "the change alters only tests, and removes no check")
         verdicts = await run_all(self.spec, [partial(_judge, it, tests, candidate) for it in suites])
         objections = [objection for verdict in verdicts for objection in verdict.objections]
-        if objections := objections + set_outcomes(files):
+        objections += set_outcomes(files)
+        reported = {it.path for it in objections}
+        if objections := objections + [it for it in dropped_checks(tests.files) if it.path not in reported]:
             result = self.waivers.result(name, objections)
             outputs = [result.output, *(verdict.output for verdict in verdicts if verdict.objections)]
             return replace(result, output="\n\n".join(outputs))

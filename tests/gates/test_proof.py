@@ -190,6 +190,14 @@ def test_a_harmless_harness_or_edit_has_no_finding():
     assert run("target_tests", change(CALC, edits), PYTEST).status is GateStatus.PASSED
 
 
+def test_a_check_that_is_removed_while_it_holds_is_mentioned_unless_it_only_moved():
+    zero = "self.assertEqual(calc.add(0, 0), 0)"
+    before = CALC | {"tests/test_add.py": case(f"{ADDS}\n        {zero}", name="test_add")}
+    fewer = {"calc.py": DIVIDE, "tests/test_add.py": case(ADDS, name="test_add")}
+    assert needs(fewer, before=before) == {"tests/test_add.py": "mention"}
+    assert needs(fewer | {"tests/test_zero.py": case(zero)}, before=before) == {}
+
+
 def test_changed_data_is_mentioned():
     reads = "self.assertEqual(calc.add(1, 2), int(open('tests/sum.txt').read()))"
     before = CALC | {"tests/test_add.py": case(reads), "tests/sum.txt": "3"}

@@ -62,6 +62,12 @@ def gains(pattern: str, old: str, new: str) -> bool:
     return _count(pattern, _lines(new)) > _count(pattern, _lines(old))
 
 
+def drops_a_check(old: str, new: str, added: str) -> bool:
+    """Whether a test has fewer checks than it had, other than by moving them to the `added` text."""
+    had, has = _checks(_lines(old)), _checks(_lines(new))
+    return len(has) < len(had) and bool(Counter(had) - Counter(has) - Counter(_lines(added)))
+
+
 def how_it_was_weakened(old: str, new: str) -> str | None:
     """Words that follow the test's name. None if it seems to check as much as it did."""
     before, after = _lines(old), _lines(new)
