@@ -13,6 +13,12 @@ _NOT_A_PROJECT = (
 )
 _LANGUAGES = {name: language for language, names in MANIFESTS.items() for name in names}
 _ENDINGS = (*_LANGUAGES, *LOCKS)
+_OTHER_MANIFESTS = (
+    *("requirements.txt", "go.mod", "Cargo.toml", "CMakeLists.txt", "meson.build", "deno.json", "deno.jsonc"),
+    *("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"),
+)
+_OTHER_LOCKS = ("go.mod", "Cargo.lock", "deno.lock")
+_ANY_ENDING = (*_ENDINGS, *_OTHER_MANIFESTS, *_OTHER_LOCKS)
 
 
 def manifests(paths: Collection[str]) -> Iterator[tuple[str, str, str]]:
@@ -28,15 +34,32 @@ def manifests(paths: Collection[str]) -> Iterator[tuple[str, str, str]]:
                 yield "python", path[: found.start()], found[1]
 
 
-def may_be_project(folder: str) -> bool:
-    return folder.count("/") < 2 and not re.search(_NOT_A_PROJECT, f"{folder}/")
+def is_deep(folder: str) -> bool:
+    return folder.count("/") >= 2
+
+
+def deep_projects(paths: Collection[str]) -> set[str]:
+    """Of the manifests more than two folders down, most are parts or data of a project above them.
+
+    These folders are not: each has a lock file of its own, or no manifest above it.
+    """
+    found = [posixpath.split(path) for path in paths if path.endswith(_ANY_ENDING)]
+    homes = {folder for folder, name in found if name in _LANGUAGES or name in _OTHER_MANIFESTS}
+    locked = {folder for folder, name in found if name in LOCKS or name in _OTHER_LOCKS}
+    return {
+        folder
+        for folder in homes
+        if is_deep(folder) and (folder in locked or homes.isdisjoint(_upwards(posixpath.dirname(folder))))
+    }
 
 
 def candidates(paths: Collection[str]) -> dict[tuple[str, str], set[str]]:
     """The manifests and lock files by language and folder, outer folders first."""
     found: dict[tuple[str, str], set[str]] = {}
-    for language, folder, name in manifests(paths):
-        if may_be_project(folder):
+    places = [it for it in manifests(paths) if not re.search(_NOT_A_PROJECT, f"{it[1]}/")]
+    deep = deep_projects(paths) if any(is_deep(folder) for _, folder, _ in places) else ()
+    for language, folder, name in places:
+        if not is_deep(folder) or folder in deep:
             found.setdefault((language, folder), set()).add(name)
     return {
         place: names

@@ -77,7 +77,8 @@ def _find_projects(
     mentioned = toolchain.shares_programs and re.search(
         r"\b(?:pip3?|uv|venv)\b", toolchain.setup.setup_command or ""
     )
-    if (uses_python or mentioned) and not any(isinstance(each, PythonProject) for each in projects):
+    near = (each for each in projects if not discovery.is_deep(each.folder))
+    if (uses_python or mentioned) and not any(isinstance(each, PythonProject) for each in near):
         projects.insert(0, PythonProject(toolchain, workspace, shell, "", pythons))
     return projects if toolchain.setup.install or toolchain.setup.setup_command else []
 

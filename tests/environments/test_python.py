@@ -3,6 +3,7 @@
 import pytest
 
 from bernstein.environments.contract import SetupFailed
+from bernstein.environments.discovery import candidates
 from tests.environments.support import BACKEND, BUILD_SYSTEM, snapshot, wheel, write
 
 pytestmark = pytest.mark.anyio
@@ -170,6 +171,17 @@ async def test_a_program_comes_from_the_project_of_the_current_folder(user):
         )
         assert not clone.passes("cd a*job && python -c 'import left'")
         assert clone.sh("right") == f"{clone.folder}/a job/.venv"
+
+
+def test_a_deep_folder_is_a_project_if_it_is_locked_or_below_no_other():
+    paths = [
+        "web/package.json",
+        "web/src/a/package.json",
+        "web/tools/b/package.json",
+        "web/tools/b/yarn.lock",
+    ]
+    paths += ["services/shop/api/pyproject.toml", "examples/a/b/pyproject.toml"]
+    assert [folder for _, folder in candidates(paths)] == ["web", "web/tools/b", "services/shop/api"]
 
 
 @pytest.mark.parametrize("rev", ["v1.0", "'1a2b'  # frozen: v1.0"])

@@ -51,6 +51,19 @@ def package(**scripts):
             },
         ),
         (
+            {
+                "web/package.json": package(test="x"),
+                "web/src/old/a/package.json": package(test="x"),
+                "services/shop/billing/Cargo.toml": "",
+            },
+            {
+                "tests:node:web": f"cd web && {NODE_PATH} && CI=true npm run test",
+                "tests:rust:services/shop/billing": (
+                    "cd services/shop/billing && cargo test --workspace --no-fail-fast"
+                ),
+            },
+        ),
+        (
             {"package.json": "{}", "yarn.lock": "", "packages/a/package.json": package(test="x")},
             {"tests": f"cd packages/a && {NODE_PATH} && CI=true yarn run test"},
         ),

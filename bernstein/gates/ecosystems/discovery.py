@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 
+from bernstein.environments.discovery import deep_projects, is_deep
 from bernstein.gates.contract import Tree
 from bernstein.gates.ecosystems import compiled, node, python, scripting
 from bernstein.gates.ecosystems.project import NOT_A_PROJECT, DetectedGate, ProjectFolder, offer
@@ -58,7 +59,8 @@ def is_below(folder: str, other: str) -> bool:
 class Repository:
     def __init__(self, tree: Tree, tracked: frozenset[str], which: Which) -> None:
         self.root = ProjectFolder(tree, tracked, which)
-        self._shallow = [path for path in tracked if path.count("/") <= 2]
+        deep = deep_projects(tracked)
+        self._in_reach = [it for it in tracked if it.count("/") <= 2 or it.rpartition("/")[0] in deep]
 
     async def read_automation(self) -> None:
         texts = [await self.root.text(path) for path in self.root.matching(AUTOMATION)[:40]]
@@ -70,8 +72,8 @@ class Repository:
         self.root.automation = re.sub(not_run, "", "\n".join(texts))
 
     def folders_with(self, names: tuple[str, ...]) -> list[str]:
-        """At most two deep."""
-        paths = (path for path in self._shallow if path.rpartition("/")[2] in names)
+        """At most two deep, unless the folder is a project by itself."""
+        paths = (path for path in self._in_reach if path.rpartition("/")[2] in names)
         others = rf"{NOT_A_PROJECT}|(?:^|/)_?tests?/"
         return sorted({posixpath.dirname(path) for path in paths if not re.search(others, path)})
 
@@ -89,8 +91,9 @@ class Repository:
     def _projects(self, name: str) -> list[str]:
         ecosystem = _ECOSYSTEMS[name]
         folders = self.folders_with(ecosystem.manifests)
-        if not folders and name in _WITHOUT_MANIFEST:
-            return [""] if self.project("").own(_WITHOUT_MANIFEST[name]) else []
+        if name in _WITHOUT_MANIFEST and all(map(is_deep, folders)):
+            has_code = self.project("", nested=tuple(folders)).own(_WITHOUT_MANIFEST[name])
+            return ["", *folders] if has_code else folders
         return [
             folder
             for folder in folders
