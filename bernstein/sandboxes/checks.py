@@ -1,7 +1,6 @@
 """Finding out, before any money is spent, that every sandbox of a run starts and will keep its limits."""
 
 import os
-import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -10,13 +9,12 @@ from pathlib import Path
 
 import anyio
 import anyio.to_thread
-from pydantic import BaseModel
 
-from bernstein.config.model import AgentChoice, Settings
+from bernstein.config.model import Settings
 from bernstein.config.sandbox import NO_SANDBOX, SandboxSettings
 from bernstein.errors import InputError
 from bernstein.process.jobs import Job, JobOwner, Jobs, JobSpec
-from bernstein.sandboxes import bridge_config, hosts
+from bernstein.sandboxes import airgap, bridge_config, hosts
 from bernstein.sandboxes.contract import Policy, SandboxBackend, SandboxError, Stream
 from bernstein.sandboxes.dispatch import Sandboxes
 from bernstein.sandboxes.provider import START_SECONDS
@@ -65,7 +63,7 @@ async def check_sandboxes(
     probe.warnings += _check_network(settings, honoured)
     probe.warnings += _check_options(own, backends, by_flag)
     if own.airgap:
-        await anyio.to_thread.run_sync(_check_airgap, settings, abandon_on_cancel=True)
+        await anyio.to_thread.run_sync(airgap.local_hosts, settings, abandon_on_cancel=True)
     probe.only_images = NO_SANDBOX not in honoured and not any(it.shares_programs for it in backends.values())
     # Elsewhere than on Linux, containers run in a virtual machine, which may not be shown the temp folder.
     parent = None if sys.platform == "linux" else common
@@ -143,48 +141,11 @@ def _check_network(settings: Settings, honoured: Mapping[str, set[str]]) -> Iter
         raise InputError(
             f"sandbox.allow_hosts has no effect while the network is `{agents}`. Remove one of them."
         )
-    named = [*own.allow_hosts, *(_base_urls(settings) if agents == "allowlist" else ())]
+    named = [*own.allow_hosts, *(airgap.base_urls(settings) if agents == "allowlist" else ())]
     for entry in named:
         hosts.HostRule.parse(entry)
     if agents != "open" and not (agents == "allowlist" and named) and not settings.generic:
         yield "The sandbox lets agents reach no host, and so no model. Name one in sandbox.allow_hosts."
-
-
-def allowed_hosts(settings: Settings) -> list[hosts.HostRule]:
-    return [hosts.HostRule.parse(it) for it in (*settings.sandbox.allow_hosts, *_base_urls(settings))]
-
-
-def _check_airgap(settings: Settings) -> None:
-    for rule in allowed_hosts(settings):
-        if not _is_local(rule):
-            raise InputError(
-                f"The airgap profile allows only local endpoints, and {rule.host} is not known to be one. "
-                "Name a loopback or private address, or a name that resolves to one."
-            )
-
-
-def _is_local(rule: hosts.HostRule) -> bool:
-    if rule.addresses:
-        return (
-            rule.addresses.is_private
-            if rule.addresses.num_addresses > 1
-            else hosts.is_local(rule.addresses[0])
-        )
-    try:
-        places = [] if rule.is_wildcard else socket.getaddrinfo(rule.host, None)
-    except (OSError, UnicodeError):
-        return False
-    found = [hosts.address(str(place[0])) for *_, place in places]
-    return bool(found) and all(it and hosts.is_local(it) for it in found)
-
-
-def _base_urls(value: object) -> Iterator[str]:
-    """Those of agents alone: an extension's own `base_url` opens no way out of a sandbox."""
-    if isinstance(value, AgentChoice) and value.base_url:
-        yield value.base_url
-    elif isinstance(value, BaseModel | dict | tuple):
-        for inner in value if isinstance(value, tuple) else dict(value).values():
-            yield from _base_urls(inner)
 
 
 async def _probe(

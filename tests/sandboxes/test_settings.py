@@ -1,10 +1,13 @@
 """How sandboxes are asked for, and what is refused before one is started."""
 
+import select
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from bernstein.config.load import load_config
 from bernstein.config.merge import effective
@@ -73,10 +76,22 @@ async def test_what_could_not_be_kept_to_is_refused(read, tmp_path, text, compla
         await check_sandboxes(read(text), tmp_path, tmp_path / ".git", {})
 
 
-def test_airgap_refuses_a_webhook_that_is_not_listed(scratch):
-    scratch.init(notify={"webhook": "http://127.0.0.1:9999"})
+def test_under_the_air_gap_the_orchestrator_connects_to_nothing_that_is_not_listed(scratch):
+    scratch.init()
     scratch.task("a", "touch a")
-    assert "does not allow the webhook" in scratch.run("--profile", "airgap", expect=2).err
+    plain = (scratch.repo / "bernstein.yaml").read_text()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"https://127.0.0.1:{server.getsockname()[1]}"
+        grant = {"vault_path": "kv/a", "tasks": ["a"], "variables": {"A": "a"}}
+        for what, section in {
+            "the webhook": {"notify": {"webhook": url}},
+            "the endpoint": {"endpoints": [{"url": url}]},
+            "Vault": {"secrets": {"vault": {"address": url}, "grants": {"a": grant}}},
+            "the store for evidence": {"audit": {"evidence": "s3://bucket", "s3_endpoint": url}},
+        }.items():
+            scratch.write({"bernstein.yaml": yaml.safe_dump(yaml.safe_load(plain) | section)})
+            assert f"does not allow {what} at" in scratch.run("--profile", "airgap", expect=2).err
+        assert not select.select([server], [], [], 0)[0]
 
 
 def test_a_sandbox_that_cannot_start_starts_no_agent(scratch):

@@ -42,10 +42,14 @@ class AuditExtension(Extension):
         return Audit(project)
 
     async def preflight(self, run: ProposedRun) -> Sequence[str]:
-        if run.settings.audit.evidence:
-            from bernstein.extras.audit.stores import check_address
+        if (audit := run.settings.audit).evidence:
+            from bernstein.extras.audit.stores import check_address, is_remote, s3_url
+            from bernstein.sandboxes.airgap import check_allowed
 
-            check_address(run.settings.audit.evidence, run.settings.audit.s3_endpoint)
+            check_address(audit.evidence, audit.s3_endpoint)
+            if is_remote(audit.evidence):
+                url = s3_url(audit.s3_endpoint, run.project.environment) or "https://s3.amazonaws.com"
+                check_allowed(run.settings, "the store for evidence", url)
         return ()
 
     async def on_run_end(self, world: World, run: RunState) -> Sequence[str]:

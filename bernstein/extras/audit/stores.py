@@ -38,6 +38,11 @@ def check_address(address: str, endpoint: str | None = None) -> None:
         raise InputError(f"Evidence is to be kept at {address}. {advice}")
 
 
+def s3_url(endpoint: str | None, environment: Mapping[str, str]) -> str | None:
+    """None for Amazon's own."""
+    return endpoint or environment.get("AWS_ENDPOINT_URL_S3") or environment.get("AWS_ENDPOINT_URL")
+
+
 def open_store(address: str, environment: Mapping[str, str], endpoint: str | None = None) -> Store:
     check_address(address, endpoint)
     return S3Store(address, environment, endpoint) if is_remote(address) else FolderStore(Path(address))
@@ -90,8 +95,7 @@ class S3Store:
                 request_checksum_calculation="when_required",
                 response_checksum_validation="when_required",
             )
-            url = endpoint or get("AWS_ENDPOINT_URL_S3") or get("AWS_ENDPOINT_URL")
-            self._client = session.client("s3", endpoint_url=url, config=config)
+            self._client = session.client("s3", endpoint_url=s3_url(endpoint, environment), config=config)
 
     def put(self, name: str, data: bytes) -> None:
         with self._explained():

@@ -7,6 +7,7 @@ import httpx
 from bernstein.errors import InputError
 from bernstein.http_client import client_options
 from bernstein.runtime.preflight.checks import ProposedRun
+from bernstein.sandboxes.airgap import check_allowed
 from bernstein.tls import RotatingContext, TlsSource
 
 ANSWER_SECONDS = 10
@@ -20,6 +21,7 @@ def check(run: ProposedRun) -> list[str]:
             raise InputError(f"endpoints: {endpoint.url} must begin with https://.")
         if run.settings.cluster.address:  # The files are the workers'.
             continue
+        check_allowed(run.settings, "the endpoint", endpoint.url)
         context = RotatingContext(
             TlsSource.of(endpoint, run.project.repository.root, run.project.environment)
         )

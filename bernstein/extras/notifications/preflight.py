@@ -9,16 +9,18 @@ from bernstein.errors import InputError
 from bernstein.extras.notifications.hooks import load_plugin
 from bernstein.extras.notifications.notices import NOTICES, all_names
 from bernstein.plugins import missing
+from bernstein.sandboxes.airgap import check_allowed
 
 
 def check_settings(settings: Settings) -> None:
     if settings.notify.apprise and (advice := missing("notify", "apprise")):
         raise InputError(f"notify.apprise: {advice}")
-    urls = [it for it in (settings.notify.webhook, *(hook.url for hook in settings.webhooks)) if it]
-    if not all(url.startswith(("http://", "https://")) for url in urls):
-        raise InputError("A webhook's address must begin with http:// or https://.")
-    if settings.sandbox.airgap:
-        _check_airgap(settings, urls)
+    if settings.notify.apprise and settings.sandbox.airgap:
+        raise InputError("The airgap profile cannot tell where notify.apprise sends. Use a local webhook.")
+    for url in filter(None, (settings.notify.webhook, *(hook.url for hook in settings.webhooks))):
+        if not url.startswith(("http://", "https://")):
+            raise InputError("A webhook's address must begin with http:// or https://.")
+        check_allowed(settings, "the webhook", url)
     for webhook in settings.webhooks:
         _check_events("webhooks", webhook.events, NOTICES, wildcards=False)
     for hook in settings.hooks:
@@ -27,22 +29,6 @@ def check_settings(settings: Settings) -> None:
             raise InputError("Each entry of `hooks` needs either a command or a plugin.")
         if hook.plugin:
             load_plugin(hook.plugin)
-
-
-def _check_airgap(settings: Settings, urls: Sequence[str]) -> None:
-    """No sandbox holds what the orchestrator sends itself."""
-    from bernstein.sandboxes.checks import allowed_hosts
-    from bernstein.sandboxes.hosts import endpoint
-
-    if settings.notify.apprise:
-        raise InputError("The airgap profile cannot tell where notify.apprise sends. Use a local webhook.")
-    for url in urls:
-        host, _, port = endpoint(url).rpartition(":")
-        if not any(rule.covers(host.strip("[]"), int(port)) for rule in allowed_hosts(settings)):
-            raise InputError(
-                f"The airgap profile does not allow the webhook at {host}:{port}. "
-                "Remove it, or add it to sandbox.allow_hosts."
-            )
 
 
 def _check_events(setting: str, wanted: Sequence[str], known: Sequence[str], *, wildcards: bool) -> None:

@@ -9,6 +9,7 @@ from bernstein.extras.secrets.settings import Grant
 from bernstein.extras.secrets.vault import Vault, VaultAddress
 from bernstein.process.command import run_blocking
 from bernstein.runtime.preflight.checks import ProposedRun
+from bernstein.sandboxes.airgap import check_allowed
 
 
 def check(run: ProposedRun) -> None:
@@ -25,8 +26,9 @@ def check(run: ProposedRun) -> None:
                 raise InputError(f"secrets.grants.{name}.{key} cannot run: {problem}.")
     if from_vault := [it for it in settings.grants.values() if it.is_from_vault]:
         paths = [it.vault_path for it in from_vault if it.vault_path]
-        vault = Vault(VaultAddress.of(settings.vault, root, environment), environment)
-        vault.check(paths, run.settings.timeouts.small)
+        address = VaultAddress.of(settings.vault, root, environment)
+        check_allowed(run.settings, "Vault", address.url)
+        Vault(address, environment).check(paths, run.settings.timeouts.small)
 
 
 def _problem_with(grant: Grant) -> str | None:
