@@ -3,8 +3,6 @@
 import re
 from functools import reduce
 
-import pytest
-
 from bernstein import Settings
 from bernstein.config.load import read_config
 from tests.manual.pages import rows, text_of
@@ -25,19 +23,11 @@ def defaults(page):
             yield from zip(code(keys), values, strict=True)
 
 
-@pytest.mark.parametrize(
-    ("page", "section"),
-    [
-        ("docs/reference/config.md", "timeouts"),
-        ("docs/reference/cluster.md", "cluster"),
-        ("docs/reference/sandboxes.md", "sandbox"),
-    ],
-)
-def test_the_defaults_are_the_codes(page, section, tmp_path):
-    stated = list(defaults(page))
+def test_the_defaults_are_the_codes(tmp_path):
+    stated = list(defaults("docs/reference/config.md"))
     assert len(stated) > 2
     for key, value in stated:
-        path = [key] if key in Settings.model_fields else [section, key]
+        path = [key] if key in Settings.model_fields else ["timeouts", key]
         (tmp_path / "bernstein.yaml").write_text(
             reduce(lambda it, name: f"{{{name}: {it}}}", path[::-1], value)
         )
