@@ -50,10 +50,12 @@ _HEADLINES = (
     r"\b\d+ (?:failed|failing)\b|^FAILED \(",
     r"^\s+\d+ - \S+ \((?:Failed|Timeout|Not Run|SEGFAULT|Subprocess aborted)\)|^ *\d+/\d+ .* FAIL ",  # CTest, Meson
     r"\b\d+ (?:examples?|runs|tests?), .*\b\d+ failures?|^(?:\[ERROR\] )?Tests(?: run)?: \d+, |^Failed! ",
+    r"^# Error.*: Cannot find (?:module|package) '",  # Why node could not load a file of tests.
     r"^not ok \d",  # TAP
     r"^No tests were found|^\*\* \(Mix\) ",
     r"^\S.*\.{3}Failed$|\b\d+ files? would be reformatted|^Diff in |is not formatted$",  # pre-commit, formatters
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error\b|^\[ERROR\] \S+:\[\d+",  # Compilers
+    r": undefined reference to |^Undefined symbols for ",  # Linkers
     r"^--- FAIL: |^(?:vet: )?\S+\.go:\d+:\d+: ",  # Go
     r"^ +\S+_test\.go:\d+: ",  # After much output, the test's name is no longer near the end.
     r"^error\[E\d+\]: |^\S+\(\d+,\d+\): error TS",  # rustc and tsc

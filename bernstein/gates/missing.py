@@ -47,6 +47,6 @@ def what_is_missing(
 
 def missing_package(output: str, tracked: Collection[str]) -> str | None:
     """One that could not be imported, and that is not the project's own."""
-    own = {part.partition(".")[0] for path in tracked for part in path.split("/")}
+    own = {name for path in tracked for part in path.split("/") for name in (part, part.partition(".")[0])}
     packages = ("".join(groups) for groups in re.findall(_PACKAGE, output))
     return next((package for package in packages if package not in own), None)

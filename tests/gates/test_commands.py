@@ -40,6 +40,12 @@ def run(command, files=None, **spec):
             GateStatus.FAILED,
             "'b'",
         ),
+        (
+            """echo "# Error: Cannot find module 'b'"; echo not ok 1 - a.js; exit 1""",
+            GateStatus.FAILED,
+            "'b'",
+        ),
+        ("echo 'a.c:(.text): undefined reference to b'; echo error: ld; exit 1", GateStatus.FAILED, "to b"),
         ("echo '  a_test.go:3: got 2'; echo FAIL; exit 1", GateStatus.FAILED, "got 2"),
         ("no-such-program", GateStatus.COULD_NOT_RUN, "not found"),
         ("python -m no_such_module", GateStatus.COULD_NOT_RUN, "No module named"),
