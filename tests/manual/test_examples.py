@@ -115,7 +115,7 @@ def test_every_page_with_python_has_a_test():
     once = (
         "docs/internals/architecture.md",
         "docs/reference/audit.md",
-        "docs/concepts/landing.md",
+        "docs/reference/gates.md",
         "docs/reference/sandboxes.md",
         *LIBRARIES,
     )
@@ -174,8 +174,8 @@ def test_adding_work_to_an_open_run(project):
 
 def test_the_gate_plugin():
     [source], [metadata] = (
-        examples("docs/concepts/landing.md", "python"),
-        examples("docs/concepts/landing.md", "toml"),
+        examples("docs/reference/gates.md", "python"),
+        examples("docs/reference/gates.md", "toml"),
     )
     name = tomllib.loads(metadata)["project"]["entry-points"][PLUGIN_GROUP]["licence"].partition(":")[2]
 
