@@ -18,14 +18,18 @@ CODEX = {".codex/auth.json": {"tokens": {"access_token": "made-up"}}}
 CONNECTED = {".config/bernstein/keychain.json": {"version": 1, "variables": ["ANTHROPIC_API_KEY"]}}
 
 
-def available(home, files=None, variables=None, installed=None, **settings):
+def available(home, files=None, variables=None, installed=None, on_workers=(), **settings):
     for name, content in (files or {}).items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content if isinstance(content, str) else json.dumps(content))
     given = {name: value.format(home=home) for name, value in (variables or {}).items()}
     environment = {"HOME": str(home), "PATH": str(home), **KEYS, **given}
     return AvailableAgents(
-        Settings(**settings), Overrides(), environment, lambda it: it if it in (installed or [it]) else None
+        Settings(**settings),
+        Overrides(),
+        environment,
+        lambda it: it if it in (installed or [it]) else None,
+        on_workers,
     )
 
 
@@ -119,7 +123,7 @@ def test_auto_passes_over_gemini_when_google_would_refuse_its_login(tmp_path, va
             "prices: {gpt-5: ",
         ),
         ({"cli": "gemini", "hard_budget": 1}, "only when it ends"),
-        ({"cli": "codex", "hard_budget": 1, "cluster": {"address": "127.0.0.1:1"}}, "only when it ends"),
+        ({"cli": "codex", "hard_budget": 1, "on_workers": ["codex"]}, "only when it ends"),
         ({"cli": "claude", "budget": 1, "fallback": [{"cli": "amp"}]}, "amp does not say what it uses"),
         ({"cli": "amp", "budget": 1, "prices": {"amp": {"input": 1, "output": 1}}}, "amp does not say"),
     ],
