@@ -108,7 +108,8 @@ def test_a_timeout_or_a_missing_program_or_package_is_no_proof():
 
 def test_a_file_that_the_change_adds_is_not_taken_for_a_missing_package():
     script = """test ! -e tests/odd.js || test -e odd.js || { echo "Cannot find module 'odd.js'"; exit 1; }"""
-    assert own({"odd.js": "export default 1\n", "tests/odd.js": "import '../odd.js'\n"}, script).proves
+    test = "import odd from '../odd.js'\nit('is odd', () => assert.ok(odd))\n"
+    assert own({"odd.js": "export default 1\n", "tests/odd.js": test}, script).proves
 
 
 def test_a_coverage_threshold_neither_gives_proof_nor_takes_it():
