@@ -8,6 +8,7 @@ from bernstein.api import client
 from bernstein.config.model import Overrides
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
+from bernstein.journal.lock import AlreadyRunning
 from bernstein.redaction import Redactor
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
@@ -59,7 +60,11 @@ class Runs:
             return True
         await History(project).until_idle()
         if not ((run := project.state().run) and run.agents):
-            return was_live
+            if not (run and project.jobs.names()):
+                return was_live
+            with contextlib.suppress(AlreadyRunning), await project.lock():
+                await project.jobs.remove_all()  # A killed run's gates would go on until their time limit.
+            return True
         async with project.journal() as journal:
             await start.stop_abandoned(project, journal)
         return True

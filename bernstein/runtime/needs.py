@@ -223,6 +223,6 @@ def _resume(run: RunState, state: str, now: float) -> tuple[str, Action] | None:
     for task in tasks:
         if is_parked(task) or blocked_by(task) in (FailureKind.SETUP, FailureKind.GATE_BROKEN):
             return f"{task.id}: {task.reason}", Action(resume, "after you mend the cause; the work is kept")
-    if approvals.awaited(run, now):
+    if approvals.awaited(run, now) and state != "stopped":
         return "the run has stopped waiting for your answer", Action(resume, "once you have answered")
     return ("the run is not finished", Action(resume, "go on")) if unfinished or state == "stopped" else None

@@ -212,3 +212,17 @@ def test_a_new_run_keeps_the_users_answer_and_names_the_added_task_that_it_leave
 
     assert scratch.landed() == ["waits", "asks"]
     assert "did not finish added" in done.err
+
+
+def test_a_killed_run_asks_to_be_resumed_whatever_its_cards_and_stop_ends_its_gates(scratch):
+    scratch.init(gate='[[ ! -e slow ]] || { touch "$HERE/gating"; sleep 600; }', review="off")
+    scratch.task("carded", "touch carded", approval_required=True)
+    scratch.task("slow", "wait_for go; touch slow")
+    running = scratch.start()
+    scratch.until(lambda: scratch.records("approval.requested"))
+    scratch.go()
+    scratch.until_exists("gating")
+    running.kill()
+    assert "The run is not finished" in scratch.cli("status").out
+    scratch.cli("stop")
+    assert not scratch.processes()
