@@ -314,12 +314,16 @@ def urgency(task: TaskReport) -> tuple[int, bool]:
     return -1 if task.waits_for_user else _URGENCY[task.status], not task.unproven
 
 
+def asks_you(task: TaskReport) -> bool:
+    return task.waits_for_user and task.failure != "suspended"
+
+
 def state_of(task: TaskReport) -> tuple[str, str]:
     """Its label and style."""
     label, style = LOOKS[task.status]
     if task.status in WITH_AGENT and task.role in _ROLES:
         label = _ROLES[task.role]
-    if task.waits_for_user and task.failure != "suspended":
+    if asks_you(task):
         return "asks you", "bold magenta"
     if task.unproven:
         return "unproven", "yellow"

@@ -10,6 +10,7 @@ from bernstein.api.types import TO_READ, Report, TaskReport, TaskStatus
 from bernstein.cli.summary import (
     LOOKS,
     activity_of,
+    asks_you,
     need_line,
     outcome_of,
     spent_on,
@@ -51,7 +52,8 @@ def heading(watch: WatchedRun, width: int) -> list[Text]:
             plain("No run yet.", "bold"),
             plain("Press n to send a task, or start `bernstein run`.", "dim"),
         ]
-    counts = Counter(task.status for task in report.tasks)
+    # A question has the colour of a card, as in the rows.
+    counts = Counter(TaskStatus.PENDING_APPROVAL if asks_you(it) else it.status for it in report.tasks)
     spent = "cost unknown" if report.cost_usd is None else money(report.cost_usd)
     cost = spent + (f" of {money(report.budget_usd)}" if report.budget_usd else "")
     spark = sparkline(watch.history.spending, report.started_at, report.seconds, min(24, max(4, width // 7)))

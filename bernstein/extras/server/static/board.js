@@ -81,7 +81,7 @@ function tasks(page, known) {
 
 function tile(board, task) {
   const note = task.activity ?? (task.status === "closed" ? task.answer : task.reason);
-  const figures = [task.attempts > 1 && `try ${task.attempts}`, task.seconds >= 1 && duration(task.seconds), task.agent && (task.cost_usd == null ? "cost unknown" : money(task.cost_usd))];
+  const figures = [task.attempts > 1 && `try ${task.attempts}`, task.seconds >= 1 && duration(task.seconds), task.agent && (task.cost_usd == null ? "cost unknown" : task.cost_usd > 0 && money(task.cost_usd))];
   return h("a.tile", { "data-key": task.id, href: taskUrl(board.run_id, task.id) },
     h("b", {}, task.title),
     note && h("p.remark", {}, note),

@@ -183,7 +183,7 @@ function side(page, task, tab) {
       Attempts: task.attempts > 0 && (task.status === "closed" ? `${task.attempts}` : `${task.attempts} of ${Math.max(task.attempts, task.attempts_allowed)}`),
       "By hand": task.by, Role: task.role, Agent: [task.agent, task.model].filter(Boolean).join(" · "), Commit: task.commit && h("code", {}, task.commit.slice(0, 10)),
       "Sent by": task.sent_by, Trust: task.trust !== "operator" && task.trust, Owns: task.owned_files.join(", "),
-      "Waits for": links(task.depends_on), "Needed by": links(task.dependents),
+      "Depends on": links(task.depends_on), "Needed by": links(task.dependents),
     })),
     tab === "change" && diff.files.length > 1 && h("section.card.files", {}, h("h3", {}, counted(diff.files.length, "file")), someOf(page, `files ${task.id}`, diff.files, 100, file)),
   ];
