@@ -23,10 +23,3 @@ def examples(page, language):
 
 def prose(page):
     return re.sub(r"(?ms)^```.*?^```$", "", text_of(page))
-
-
-def rows(page, header):
-    """The cells of every table whose first row begins with `header`."""
-    tables = re.findall(rf"(?m)^{re.escape(header)}.*\n.*\n((?:\|.*\n)+)", text_of(page))
-    lines = [line for table in tables for line in table.splitlines()]
-    return [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines]

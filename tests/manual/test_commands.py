@@ -43,6 +43,7 @@ def leave_failed_tasks(scratch):
 # These share one project, which takes longer to make than most of their commands take to run.
 SHARING = ["README.md", *(it for it in PAGES if it.startswith("docs/guides/") and "morning" not in it)]
 SHARING += ["docs/concepts/proof.md", *(f"docs/reference/{it}.md" for it in ("config", "cost", "running"))]
+SHARING += ["docs/reference/from-the-original.md"]
 GROUPS = {"together": SHARING} | {page: [page] for page in PAGES if commands(page) and page not in SHARING}
 
 
