@@ -6,7 +6,7 @@ from pathlib import Path
 
 import orjson
 
-from bernstein.config.model import AgentChoice, ModelPolicy, Review, Settings
+from bernstein.config.model import AgentChoice, ModelPolicy, Price, Review, Settings
 from bernstein.config.permissions import Permissions
 from bernstein.core import events as ev
 from bernstein.core.state import RunState
@@ -91,6 +91,7 @@ def replaying(folder: Path, recording: Sequence[RecordedAttempt], settings: Sett
             "cli": "generic",
             "model": "recorded",
             "generic": write_agent(folder, scripts),
+            "prices": {"generic": Price(input=0, output=0)},  # Or a budget could not be counted.
             "permissions": Permissions(private_data=settings.permissions.private_data),
             "model_policy": ModelPolicy(),
             "review": Review(mode=settings.review.in_force if reviewed else "off", reviewers=reviewers),
