@@ -173,9 +173,9 @@ def test_bad_usage_is_refused_before_anything_runs(evaluate, flags, said):
     assert said in evaluate("run", *flags.split(), expect=2)
 
 
-def test_it_runs_on_trio_with_repeats(scratch, evaluate):
+def test_it_runs_on_trio_with_repeats_and_scripts_fit_any_budget(scratch, evaluate):
     write_suite(scratch, {"one": ""})
-    experiment, heard = Experiment(load_suite("suite.json"), Settings(), "reference", repeats=2), []
+    experiment, heard = Experiment(load_suite("suite.json"), Settings(budget=5), "reference", repeats=2), []
 
     class Listener:
         scored = unscored = warned = heard.append

@@ -182,8 +182,8 @@ def test_doctor_shows_the_disk_and_cleanup_frees_it_even_for_a_repository_that_i
 
 
 def test_an_install_before_the_run_ends_with_a_killed_orchestrator(scratch):
-    escaped = f'{sys.executable} -c \'import os, time; os.setsid(); open("../../../escaped", "w"); time.sleep(600)\''
-    escaped = escaped.replace("../../..", str(scratch.here))
+    program = "import os, sys, time; os.setsid(); open(sys.argv[1], 'w'); time.sleep(600)"
+    escaped = f'{sys.executable} -c "{program}" "$HERE/escaped"'
     scratch.init(worktree_setup={"setup_command": f"{escaped} & sleep 600"})
     scratch.task("a", adds("a"))
     running = scratch.start()
@@ -195,7 +195,8 @@ def test_an_install_before_the_run_ends_with_a_killed_orchestrator(scratch):
 
 
 def test_what_stays_after_a_run_is_bounded_and_said_and_its_end_waits_for_no_removal(scratch):
-    (scratch.here / "bin/rm").write_text('#!/bin/sh\ntouch "$HERE/removing"\n')
+    slow = 'touch "$HERE/removing"; for _ in {1..1200}; do [[ -e $HERE/go ]] && break; sleep 0.1; done'
+    (scratch.here / "bin/rm").write_text(f"#!/bin/bash\n{slow}\n")
     (scratch.here / "bin/rm").chmod(0o755)
     sparse = f'mkdir deps; {sys.executable} -c \'open("deps/big", "w").truncate(900_000_000)\''
     scratch.init(gate="true", worktree_setup={"setup_command": sparse})
@@ -204,5 +205,6 @@ def test_what_stays_after_a_run_is_bounded_and_said_and_its_end_waits_for_no_rem
     assert "keep about 1.8 GB" in warning and "`bernstein cleanup` frees it" in warning
     assert [path.name for path in scratch.workspaces()] == ["agent-1", "gate-0"]
     scratch.until_exists("removing")
+    scratch.go()
     assert scratch.cli("cleanup", "--json").report["freed_bytes"] > 2.6e9
     assert not any(scratch.here.glob("home/.local/state/bernstein/workspaces/*"))
