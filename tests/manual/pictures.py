@@ -102,8 +102,8 @@ async def terminal(scratch, page):
         save(page, name, *(round(float(it)) for it in re.search(r'viewBox="0 0 (\S+) (\S+)"', svg).groups()))
 
     async with Orchestrator(scratch.repo, environment=scratch.env) as orchestrator:
-        await take("tui.png", (110, 26), None, "jj1", "expire after an hour")
         await take("tui-timeline.png", (80, 24), "textual-light", "5", "agent 1")
+        await take("tui.png", (110, 26), None, "jj1", "expire after an hour")
 
 
 def screens(output):
@@ -142,10 +142,10 @@ def main(wanted):
             if wanted - {"demo"}:
                 start_accounts(scratch)
                 with browsing("chromium", scratch.here) as page:
+                    if "terminal" in wanted:  # First, while the work still fills the timeline.
+                        asyncio.run(terminal(scratch, page))
                     if "dashboard" in wanted:
                         dashboard(scratch, page)
-                    if "terminal" in wanted:
-                        asyncio.run(terminal(scratch, page))
         finally:
             scratch.kill_everything()
 
