@@ -173,6 +173,18 @@ TARGETS = {
         {"tox.ini": "[testenv]\ndeps = freezegun\ncommands = pytest", "test_a.py": ""},
         {"tests": "tox -e py"},
     ),
+    "tox alone has the stubs and plugins": (
+        {
+            "pyproject.toml": "[tool.mypy]",
+            "tox.ini": "[flake8]\n[testenv:mypy]\ndeps =\n mypy\n types-toml\ncommands = mypy .\n"
+            "[testenv:lint]\ndeps =\n flake8\n flake8-bugbear\ncommands = flake8",
+        },
+        {"lint": "tox -e lint", "type_check": "tox -e mypy"},
+    ),
+    "tox only calls mypy": (
+        {"pyproject.toml": "[tool.mypy]", "tox.ini": "[testenv:mypy]\ndeps = mypy\ncommands = mypy ."},
+        {"type_check": "mypy ."},
+    ),
     "tox has another runner": (
         {"pyproject.toml": "[tool.tox.env_run_base]\ncommands = [['python', 'run.py']]", "test_a.py": ""},
         {"tests": "tox -e py"},

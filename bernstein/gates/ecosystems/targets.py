@@ -75,12 +75,17 @@ def _command(project: ProjectFolder, runner: str, recipes: Recipes, name: str) -
     return f"{runner}{' -B' if forced else ''} {name}"
 
 
-async def _installs_undeclared(project: ProjectFolder, recipes: list[Recipe]) -> bool:
-    """Whether tox or nox would install a package that the project's own environment lacks."""
+async def _installs_undeclared(project: ProjectFolder, recipes: list[Recipe], tools: frozenset[str]) -> bool:
+    """Whether tox or nox would install a package that the project's own environment lacks.
+
+    A linter's plugins and a type checker's stubs change its verdict, as a package changes that of tests.
+    """
     manifests = project.matching(
         r"pyproject\.toml|setup\.py|Pipfile|[^/]*requirements[^/]*(?:/[^/]*)?\.(?:txt|in)"
     )
-    declared = "pytest coverage " + "".join([await project.text(path) for path in manifests]).lower()
+    declared = " ".join(
+        ["pytest coverage", *tools, *[await project.text(path) for path in manifests]]
+    ).lower()
     return any(name.lower() not in declared for recipe in recipes for name in recipe.packages)
 
 
@@ -114,7 +119,9 @@ async def _target(
     is_isolated = runner in ("tox", "nox")
     has_own_setup = any(recipe.has_own_setup for recipe in used)
     if is_isolated:
-        is_plain = kind != "tests" or not (has_own_setup or await _installs_undeclared(project, used))
+        is_plain = not (
+            (kind == "tests" and has_own_setup) or await _installs_undeclared(project, used, tools)
+        )
     else:
         has_own_setup |= any(re.search(r"(?:^|\s)\w+=", command) for command in commands)
         is_plain = not has_own_setup and all(
