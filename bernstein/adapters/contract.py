@@ -114,6 +114,8 @@ class Profile:
     interactive: Interactive | None = None
     instruction_files: tuple[str, ...] = ()
     """The files of its own that can make it load AGENTS.md, the usual one first."""
+    needs: tuple[str, ...] = ()
+    """Other programs that it starts, which must be on PATH too."""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ _CLIS = {
     "mini-swe-agent": "clis.mini_swe_agent:ADAPTER",
     "cursor": "clis.cursor:ADAPTER",
     "ralphex": "clis.ralphex:ADAPTER",
+    "composio": "clis.composio:ADAPTER",
 }
 _RUNNERS = {
     "acp:gemini": "acp:GEMINI",
@@ -44,7 +45,7 @@ _RUNNERS = {
 }
 _GENERIC = ("generic", "acp:generic")
 _AMBIGUOUS_BINARIES = frozenset(
-    ("pi", "mini", "goose", "forge", "amp", "q", "grok", "hermes", "vibe", "acli", "muse")
+    ("pi", "mini", "goose", "forge", "amp", "q", "grok", "hermes", "vibe", "acli", "muse", "ao")
 )
 """These names often belong to other programs, such as a database migrator or a text editor."""
 ALIASES = {
@@ -63,6 +64,7 @@ ALIASES = {
     "mistral": "vibe",
     "devin-terminal": "devin",
     "letta-code": "letta",
+    "ao": "composio",
     "q-dev": "amazon-q",
 }
 _GENERIC_EXAMPLE = """\

@@ -16,8 +16,8 @@ from bernstein.config.sandbox import SandboxSettings
 # Where one word stands for an agent, these are CLIs and anything else is a model. A test holds the list to
 # the adapters, which lie in a layer above.
 AGENT_NAMES = frozenset(
-    """acp acp:gemini acp:generic acp:opencode agy aichat aider amazon-q amp antigravity auggie auto
-    autohand charm claude claude-code cline cn code-puppy codebuddy codebuff codex cody continue copilot
+    """acp acp:gemini acp:generic acp:opencode agy aichat aider amazon-q amp antigravity ao auggie auto
+    autohand charm claude claude-code cline cn code-puppy codebuddy codebuff codex cody composio continue copilot
     crush cursor cursor-agent devin devin-terminal droid forge gemini gemini-cli generic github-copilot
     goose gptme grok hermes junie kilo kilocode kimi kiro letta letta-code mini mini-swe-agent mistral
     muse nanocoder ollama openai-agents openai-compatible opencode openhands pi plandex q-dev qoder qodo

@@ -197,6 +197,11 @@ class AvailableAgents:
                 f"The agent {profile.name} is not installed: `{profile.binary}` is not on PATH. "
                 f"Install it ({profile.install}), or choose another with --cli."
             )
+        if not self._on_workers and (missing := [it for it in profile.needs if not self._which(it)]):
+            raise BernsteinError(
+                f"The agent {profile.name} needs `{missing[0]}`, which is not on PATH. "
+                "Install it, or choose another agent with --cli."
+            )
         for name, can in (("model", profile.capabilities.model), ("effort", profile.capabilities.effort)):
             if getattr(route, name) and not can:
                 self.warnings[f"{profile.name} cannot be told which {name} to use, so it uses its own."] = (
