@@ -35,6 +35,9 @@ class Room:
         self.hear = hear
         await anyio.sleep_forever()
 
+    async def missed(self, since, threads):
+        return []
+
     async def post(self, message, thread):
         id = str(len(self.threads))
         self.messages[id], self.threads[id] = message, thread

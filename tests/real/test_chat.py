@@ -91,7 +91,11 @@ def test_a_goal_lands_through_outages_and_kills(scratch, fake):
         lambda: '"is_current":false' not in (scratch.repo / f".sdd/chat/{fake.name}.json").read_text()
     )
     bot.kill()
+    for missed in (("stop", fake.stranger), ("handoff", fake.user), ("handoff", fake.user, status.id)):
+        fake.miss(fake.typed(*missed))
+    fake.miss(goal)
     bot = listening(scratch, fake)
+    shows("in a terminal", 3)
     fake.deliver(fake.deliver(fake.pressed(second, "Approve", fake.user)))
     assert f"Approved by {fake.name}:{fake.user}" in shows(": approved").body
     assert "2 of 2 tasks landed" in shows("Recap").body

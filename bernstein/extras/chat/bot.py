@@ -1,8 +1,10 @@
 """Joins one chat service to one repository. It never hosts a run, so its end or failure ends none."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import anyio
 import anyio.to_thread
@@ -14,12 +16,14 @@ from bernstein.extras.chat import messages
 from bernstein.extras.chat.actions import Action
 from bernstein.extras.chat.following import RunFollower
 from bernstein.extras.chat.outbox import BACKOFF, Outbox, patiently
-from bernstein.extras.chat.service import Delivery, Message, Service, Unavailable
+from bernstein.extras.chat.service import Delivery, Message, Rejected, Service, Unavailable
 from bernstein.extras.chat.settings import Channel
 from bernstein.extras.chat.store import Incoming, Store
 from bernstein.redaction import Redactor
 
 _MOST_REMEMBERED = 2000
+_OLDEST_COMMAND = 24 * 3600
+_THREADS_READ = 10
 
 
 class Bot:
@@ -38,6 +42,7 @@ class Bot:
         self._outbox = Outbox(service, self._store, redact, log)
         self._arrived = anyio.Event()
         self._failures = 0
+        self._reconnected, self._is_behind = anyio.Event(), True
 
     async def run(self) -> None:
         await patiently(self._service.sign_in, self._log, tries=3)
@@ -47,6 +52,7 @@ class Bot:
         async with anyio.create_task_group() as group:
             for work in (
                 self._keep_listening,
+                self._keep_catching_up,
                 self._keep_acting,
                 follower.keep_following,
                 self._outbox.keep_sending,
@@ -60,14 +66,31 @@ class Bot:
                 error = Unavailable("The connection was lost.")
             except Unavailable as raised:
                 error = raised
-            self._failures += 1
+            self._failures, self._is_behind = self._failures + 1, True
             pause = max(BACKOFF.delay(self._failures), error.retry_after)
             self._log(f"{error} Connecting again in {pause:.0f} s.")
             await anyio.sleep(pause)
 
     def _connected(self) -> None:
-        self._failures = 0
+        self._failures, self._is_behind = 0, True
+        self._reconnected.set()
         self._log(f"Listening in {self._name} channel {self._settings.channel}.")
+
+    async def _keep_catching_up(self) -> None:
+        """Hears the commands that were typed while nothing listened."""
+        state = self._store.state
+        while True:
+            await self._reconnected.wait()
+            self._reconnected, now = anyio.Event(), time.time()
+            since = max(state.since, state.heard_until, now - _OLDEST_COMMAND)
+            try:
+                missed = partial(self._service.missed, since, state.threads[-_THREADS_READ:])
+                for delivery in await patiently(missed, self._log):
+                    await self._hear(delivery)
+            except Rejected as error:
+                self._log(f"Commands that were sent while nothing listened cannot be read. {error}")
+            state.heard_until, self._is_behind = now, self._reconnected.is_set()
+            await self._store.save()
 
     async def _hear(self, delivery: Delivery) -> None:
         state = self._store.state
@@ -80,7 +103,9 @@ class Bot:
             state.heard = [*state.heard, delivery.id][-_MOST_REMEMBERED:]
             state.inbox.append(Incoming(replace(delivery, text=self._redact(delivery.text))))
             self._arrived.set()
-            await self._store.save()
+        if not self._is_behind:  # So what a stranger typed is not carried out once they are listed.
+            state.heard_until = time.time()
+        await self._store.save()
 
     async def _keep_acting(self) -> None:
         inbox = self._store.state.inbox

@@ -1,8 +1,9 @@
 """Discord, over its gateway. With no privileged intent, the bot can read only the messages that mention it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any
 from urllib.request import getproxies
 
@@ -40,21 +41,16 @@ class Discord:
         self.prefix = f"@{self._client.user.name} "
 
     async def listen(self, hear: Hear, connected: Callable[[], None]) -> None:
-        async def deliver(id: int, user: int, channel: int, text: str) -> None:
-            thread = "" if str(channel) == self._channel else str(channel)  # A thread is a channel too.
-            await hear(Delivery(str(id), str(user), str(channel), thread, text))
-
         async def on_connect() -> None:
             connected()
 
         async def on_message(message: Any) -> None:
-            addressed = re.match(rf"\s*<@!?{self._client.user.id}>(.*)", message.content, re.DOTALL)
-            if addressed and not message.author.bot:
-                await deliver(message.id, message.author.id, message.channel.id, addressed[1])
+            if delivery := self._command(message):
+                await hear(delivery)
 
         async def on_interaction(press: Any) -> None:
             if press.type is discord.InteractionType.component:
-                await deliver(press.id, press.user.id, press.channel_id, press.data["custom_id"])
+                await hear(self._delivery(press.id, press.user.id, press.channel_id, press.data["custom_id"]))
                 await press.response.defer()
 
         for handler in (on_connect, on_message, on_interaction):
@@ -62,6 +58,14 @@ class Discord:
         # The SDK trips over its missing socket if the very first attempt to connect fails.
         with _translated(), suppress(AttributeError):
             await self._client.connect()
+
+    async def missed(self, since: float, threads: Sequence[str]) -> list[Delivery]:
+        after, messages = datetime.fromtimestamp(since, UTC), []
+        for channel in (self._channel, *threads):
+            with _translated(), suppress(discord.NotFound):  # A thread is made when it is first needed.
+                messages += [it async for it in self._in(channel).history(after=after, limit=None)]
+        found = (self._command(it) for it in sorted(messages, key=lambda it: it.id) if not it.edited_at)
+        return [it for it in found if it]
 
     async def post(self, message: Message, thread: str) -> str:
         with _translated():
@@ -77,6 +81,16 @@ class Discord:
 
     async def aclose(self) -> None:
         await self._client.close()
+
+    def _command(self, message: Any) -> Delivery | None:
+        addressed = re.match(rf"\s*<@!?{self._client.user.id}>(.*)", message.content, re.DOTALL)
+        if not addressed or message.author.bot:
+            return None
+        return self._delivery(message.id, message.author.id, message.channel.id, addressed[1])
+
+    def _delivery(self, id: int, user: int, channel: int, text: str) -> Delivery:
+        thread = "" if str(channel) == self._channel else str(channel)  # A thread is a channel too.
+        return Delivery(str(id), str(user), str(channel), thread, text)
 
     async def _send_in_thread(self, thread: str, message: Message) -> str:
         """A thread has the id of the message that it is under, and is made when it is first needed."""

@@ -1,6 +1,6 @@
 """What the bot needs of a chat service."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -66,6 +66,9 @@ class Service(Protocol):
 
     async def listen(self, hear: Hear, connected: Callable[[], None]) -> None:
         """Until the connection is lost. A delivery is acknowledged only once `hear` has returned."""
+
+    async def missed(self, since: float, threads: Sequence[str]) -> list[Delivery]:
+        """The commands typed since then in the channel and those threads that `listen` may not get, oldest first."""
 
     async def post(self, message: Message, thread: str) -> str:
         """Returns its id. That of a message in the channel also names the thread under it."""

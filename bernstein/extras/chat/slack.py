@@ -1,8 +1,9 @@
 """Slack, over Socket Mode. The bot sees only the messages that mention it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -64,6 +65,25 @@ class Slack:
             with anyio.move_on_after(15, shield=True):
                 await socket.close()
 
+    async def missed(self, since: float, threads: Sequence[str]) -> list[Delivery]:
+        place = {"channel": self._channel, "oldest": f"{since:.6f}"}
+        messages: dict[str, Any] = {}
+        for thread in ("", *threads):
+            read = (
+                partial(self._web.conversations_replies, ts=thread)
+                if thread
+                else self._web.conversations_history
+            )
+            with _translated("The bot needs channels:history, or groups:history in a private channel."):
+                try:
+                    async for page in await read(**place):
+                        messages |= {it["ts"]: it for it in page["messages"] if float(it["ts"]) > since}
+                except SlackApiError as error:
+                    if "thread_not_found" not in str(error):
+                        raise
+        found = (self._command(it | {"channel": self._channel}) for _, it in sorted(messages.items()))
+        return [it for it in found if it]
+
     async def post(self, message: Message, thread: str) -> str:
         with _translated(_CHANNEL_FIX):
             answer = await self._web.chat_postMessage(
@@ -90,11 +110,12 @@ class Slack:
                 f"{user}/{press['action_ts']}", user, payload["channel"]["id"], thread, press["value"]
             )
         event = payload.get("event", {})
+        return self._command(event) if event.get("type") == "app_mention" else None
+
+    def _command(self, event: dict[str, Any]) -> Delivery | None:
         text = event.get("text", "").strip()
         # An app can post in a user's name, and an edit is announced as a new mention.
-        if event.get("type") != "app_mention" or event.keys() & {"bot_id", "edited"}:
-            return None
-        if not text.startswith(self._mention):
+        if event.keys() & {"bot_id", "edited"} or "user" not in event or not text.startswith(self._mention):
             return None
         text = _as_typed(text.removeprefix(self._mention))
         return Delivery(event["ts"], event["user"], event["channel"], event.get("thread_ts", ""), text)

@@ -41,6 +41,8 @@ class State(BaseModel):
     since: float
     """When a bot first started. Runs that were over by then are left alone."""
     heard: list[str] = []
+    heard_until: float = 0
+    """Commands from before then are not looked for in the channel's history."""
     inbox: list[Incoming] = []
     outbox: dict[str, Outgoing] = {}
     """A run's status message is under the run's id."""

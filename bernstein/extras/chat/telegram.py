@@ -1,6 +1,6 @@
 """Telegram's Bot API, by long polling. It has no threads, so a run's messages are replies to its status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -48,6 +48,9 @@ class Telegram:
                     with suppress(Rejected, Unavailable):  # It only stops the button's spinner.
                         await self._call("answerCallbackQuery", callback_query_id=press["id"])
                 self._offset = update["update_id"] + 1
+
+    async def missed(self, since: float, threads: Sequence[str]) -> list[Delivery]:
+        return []  # Telegram keeps them for `listen`.
 
     async def post(self, message: Message, thread: str) -> str:
         fields = self._fields(message)

@@ -31,6 +31,8 @@ class Fake:
         """The statuses that the next writes get."""
         self.is_down, self.refused_while_down = False, 0
         self.connections = 0
+        self.history = []
+        """What was typed while nothing listened."""
         self._numbers, self._sockets, self._not_before = itertools.count(10**17), [], 0
 
     @contextmanager
@@ -58,6 +60,9 @@ class Fake:
     def deliver(self, event):
         self._do(self._deliver(event))
         return event
+
+    def miss(self, event):
+        self.history.append(event)
 
     def go_down(self):
         self.is_down = True
@@ -114,6 +119,8 @@ class Telegram(Fake):
     def typed(self, text, user, thread=""):
         word, _, rest = text.partition(" ")
         return {"message": self._message(next(self._numbers), user) | {"text": f"/{word}@Our_Bot {rest}"}}
+
+    miss = Fake.deliver
 
     def pressed(self, shown, label, user):
         press = {"id": str(next(self._numbers)), "from": self._user(user), "chat_instance": "1"}
@@ -216,7 +223,7 @@ class Slack(Fake):
         }
 
     def _ts(self):
-        return f"1800000000.{next(self._numbers) % 10**6:06}"
+        return f"{time.time():.3f}{next(self._numbers) % 1000:03}"
 
     async def _deliver(self, event):
         id = self._ts()
@@ -246,6 +253,15 @@ class Slack(Fake):
         if method == "apps.connections.open":
             self._tickets.add(ticket := self._ts())
             return _json({"ok": True, "url": f"ws{self.url[4:]}/link?ticket={ticket}"})
+        if method in ("conversations.history", "conversations.replies"):
+            asked = request.query
+            typed = (it["payload"]["event"] | {"type": "message"} for it in reversed(self.history))
+            found = [
+                it for it in typed if it.get("thread_ts") == asked.get("ts") and it["ts"] > asked["oldest"]
+            ]
+            start = int(asked.get("cursor", 0))
+            more = {"next_cursor": str(start + 1) if found[start + 1 :] else ""}
+            return _json({"ok": True, "messages": found[start : start + 1], "response_metadata": more})
         if status := self._failure():
             if status == 429:
                 return _json({"ok": False, "error": "ratelimited"}, 429, Retry_After="2")
@@ -274,7 +290,8 @@ class Discord(Fake):
         self._events = []
 
     def typed(self, text, user, thread=""):
-        message = self._message(next(self._numbers), thread or self.channel, user, f"<@{self._BOT}> {text}")
+        snowflake = (int(time.time() * 1000) - 1420070400000 << 22) + next(self._numbers) % 1000
+        message = self._message(snowflake, thread or self.channel, user, f"<@{self._BOT}> {text}")
         return {"t": "MESSAGE_CREATE", "d": message | {"guild_id": self._GUILD}}
 
     def pressed(self, shown, label, user):
@@ -366,6 +383,11 @@ class Discord(Fake):
                 assert id in self.messages and id not in self.threads and body["name"]
                 self.threads.add(id)
                 return _json({"id": id, "type": 11}, 201)
+            case ["channels", channel, "messages"] if request.method == "GET":
+                if channel not in (self.channel, *self.threads):
+                    return _json({"message": "Unknown Channel", "code": 10003}, 404)
+                typed = (it["d"] for it in reversed(self.history) if it["d"]["channel_id"] == channel)
+                return _json([it for it in typed if int(it["id"]) > int(request.query["after"])])
             case ["channels", channel, "messages", *edited]:
                 return self._write(channel, edited, body)
         raise AssertionError("There is no such route.")
