@@ -96,7 +96,17 @@ def test_a_runs_dependencies_and_who_asked_and_approved_are_signed_checked_and_r
     assert (deps["asked_by"], deps["approved_by"], deps["proof"]) == ("asker", "approver", ["review"])
     assert len(deps["dependencies"]) == 4 and "not a certification" in report["notice"]
     gaps = [(it["control"], it["task"]) for it in report["exceptions"]]
-    assert gaps == [("proven", "stuck"), ("recorded", ""), ("recorded", "")], report["exceptions"]
+    assert gaps == [("approved", "deps"), ("proven", "stuck"), ("recorded", ""), ("recorded", "")], gaps
+    settings = json.loads((scratch.repo / "bernstein.yaml").read_text())
+    for people, doubt in [
+        ({"Ada": ["asker", "approver"]}, "and by no second person"),
+        ({"Ada": ["asker"]}, "no single owner of approver"),
+        ({"Ada": ["asker"], "Bo": ["approver"]}, None),
+    ]:
+        scratch.write({"bernstein.yaml": json.dumps(settings | {"audit": {"people": people}})})
+        found = command(scratch, "audit", "report", "--json").report["exceptions"]
+        said = [it["detail"] for it in found if it["control"] == "approved"]
+        assert [doubt in it for it in said] == [True] * bool(doubt), said
     text, table = command(scratch, "audit", "report").out, command(scratch, "audit", "report", "--csv").out
     assert "marked it as done" in text and "was not made by a run" in text
     assert not any(it in text + table for it in ("\x1b", TOKEN))

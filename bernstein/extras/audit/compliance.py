@@ -1,12 +1,13 @@
 """A period's receipts, held against change-management controls. It is evidence for a reviewer, and no verdict."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from bernstein.errors import InputError
 from bernstein.extras.audit.changes import PathCommit, commits_between
+from bernstein.extras.audit.settings import AuditSettings
 from bernstein.extras.audit.signing import NotVerified
 from bernstein.extras.audit.verification import (
     DependencyChange,
@@ -96,6 +97,8 @@ class ComplianceReport:
     """Evidence that does not hold. Nothing that it says is in the report."""
     runs: dict[str, str] = field(default_factory=dict)
     """Those with a receipt that holds, each with its signer."""
+    people: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Whose each account is, as the settings say. No receipt vouches for that."""
     changes: list[Change] = field(default_factory=list)
     exceptions: list[Gap] = field(default_factory=list)
 
@@ -115,6 +118,7 @@ async def compliance_report(
     if start >= end:
         raise InputError("The period is empty: --until must be later than --since.")
     report = ComplianceReport(timestamp(since) if since else None, timestamp(until) if until else None)
+    report.people = project.config().settings.section(AuditSettings).people
     report.exceptions += (Gap("recorded", "", "", note) for note in notes)
     wanted = {name: it for name, it in runs.items() if it.started_at < end and it.now >= start}
     stored = sorted((project.disk.path / layout.RECEIPTS).glob("*.json"))
@@ -142,7 +146,8 @@ async def compliance_report(
         for task in (it for it in receipt.tasks if it.status == "closed" and not it.skipped):
             report.changes.append(change := _change(receipt, task))
             report.exceptions += (
-                Gap(name, change.run, change.task, why) for name, why in _gaps(receipt, task, change)
+                Gap(name, change.run, change.task, why)
+                for name, why in _gaps(receipt, task, change, report.people)
             )
     report.exceptions += _unsigned_runs(wanted, receipts)
     landed = {it.commit for it in report.changes} | {it[2] for run in runs.values() for it in run.landings}
@@ -209,7 +214,9 @@ def _change(receipt: Receipt, task: ReceiptTask) -> Change:
     )
 
 
-def _gaps(receipt: Receipt, task: ReceiptTask, change: Change) -> Iterator[tuple[str, str]]:
+def _gaps(
+    receipt: Receipt, task: ReceiptTask, change: Change, people: Mapping[str, Sequence[str]]
+) -> Iterator[tuple[str, str]]:
     if not change.asked_by:
         yield "asked", "who asked for it was not recorded"
     if task.trust in ("third-party", "public"):
@@ -233,8 +240,23 @@ def _gaps(receipt: Receipt, task: ReceiptTask, change: Change) -> Iterator[tuple
             "approved",
             "no person approved the change" + (f"; {before[-1]} approved the plan" if before else ""),
         )
-    elif change.approved_by in ("", change.asked_by, task.by):
-        yield (
-            "approved",
-            f"it was approved by {change.approved_by or 'someone unnamed'}, and by no second person",
-        )
+    elif doubt := _not_a_second_person(change.approved_by, change.asked_by, task.by, people):
+        yield "approved", f"it was approved by {change.approved_by or 'someone unnamed'}, {doubt}"
+
+
+def _not_a_second_person(
+    approver: str, asker: str | None, author: str | None, people: Mapping[str, Sequence[str]]
+) -> str | None:
+    """Names that differ prove nothing, since one person has a login, a chat account, tokens and a name in git."""
+    others = [it for it in (asker, author) if it]
+    owners = {
+        name: {person for person, accounts in people.items() if name.removesuffix(" over mcp") in accounts}
+        for name in (approver, *others)
+    }
+    if not approver or any(it == approver or owners[it] & owners[approver] for it in others):
+        return "and by no second person"
+    if not asker:
+        return "who may also have asked for it"
+    if unknown := [name for name, found in owners.items() if len(found) != 1]:
+        return f"who may be no second person: audit.people names no single owner of {' or '.join(unknown)}"
+    return None

@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from pydantic import Field
+
 from bernstein.config.fields import Model
 
 
@@ -14,3 +16,5 @@ class AuditSettings(Model):
     """The address of an S3-compatible server other than Amazon's."""
     signers: tuple[str, ...] = ()
     """Public keys, as `bernstein audit key` prints them. With any here, `verify` accepts no other signer."""
+    people: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Each person's accounts. `audit report` takes two accounts for two people only if this says so."""

@@ -66,8 +66,13 @@ def _rows(found: "ComplianceReport") -> Iterator[list[str]]:
     yield from (
         ["control", "", "", it.id, f"{it.statement} See {it.related}.", *blank] for it in found.controls
     )
+    yield from (["person", "", "", "approved", it, *blank] for it in _people(found))
     yield from (["change", it.run, it.task, "", "", *_cells(it)] for it in found.changes)
     yield from (["exception", it.run, it.task, it.control, it.detail, *blank] for it in found.exceptions)
+
+
+def _people(found: "ComplianceReport") -> list[str]:
+    return [f"By audit.people, {name} is {', '.join(accounts)}." for name, accounts in found.people.items()]
 
 
 def _period(found: "ComplianceReport") -> str:
@@ -85,6 +90,7 @@ def _lines(found: "ComplianceReport") -> Iterator[tuple[int, str]]:
         (0, it)
         for it in (found.notice, "", _period(found), f"It has {', '.join(counted(*it) for it in counts)}.")
     )
+    yield from ((0, it) for it in _people(found))
     for change in found.changes:
         yield from ((0, ""), (0, f"{change.task} of run {change.run}"))
         for name, cell in zip(_HEADINGS, _cells(change), strict=True):
