@@ -397,6 +397,7 @@ class FakeServiceNow(Board):
             "sys_class_name": "rm_story",
             "number": f"STRY{number}",
             "work_notes": "",
+            "theme": "agent",
         }
         return story | {
             "short_description": it.title,
@@ -407,7 +408,8 @@ class FakeServiceNow(Board):
     def _rows(self, request, rows, hidden=False):
         page, more = self.cut(rows, request.query.get("sysparm_offset"))
         link = f'<{self.url}{request.path}?{urlencode(request.query | {"sysparm_offset": more})}>;rel="next"'
-        shown = [{name: it[name] for name in request.query["sysparm_fields"].split(",")} for it in page]
+        fields = request.query["sysparm_fields"].split(",")
+        shown = [{name: it[name] for name in fields if name in it} for it in page]
         headers = {"X-Total-Count": len(rows)} | ({"Link": link} if more else {})
         return Reply({"result": [] if hidden else shown}, headers=headers)
 

@@ -145,6 +145,10 @@ async def test_what_would_take_every_ticket_post_twice_or_leak_a_key_is_refused(
             with pytest.raises(ForgeError, match="may have moved"):
                 await opened(plane, plane.ticket).me()
             assert not fake.requests
+            with pytest.raises(InputError, match="no field `prority`"):
+                await opened(
+                    fake, f"{fake.url}/rm_story_list.do?sysparm_query=theme=agent^prority=1"
+                ).trackers()
             with pytest.raises(ForgeError, match=r"401.*: No\. Set PLANE_API_KEY"):
                 await opened(plane, plane.ticket, PLANE_API_KEY="wrong").me()
             assert (await opened(clickup, "https://app.clickup.com/t/5/ENG-7").ticket()).url == clickup.ticket

@@ -100,13 +100,28 @@ class ServiceNowList:
         self._tables, self._table, self._query = tables, table, query
 
     async def trackers(self) -> list[Tracker]:
+        asked = _fields_in(self._query)
+
         def read(row: Any) -> Tracker | None:
+            # ServiceNow ignores a condition on a field that it lacks, and would then match too much.
+            if unknown := [it for it in asked if it not in row]:
+                raise InputError(
+                    f"{self._table} has no field `{unknown[0]}` that this login may read. Correct the filter."
+                )
             is_open = row["active"] == "true"
             return ServiceNow(self._tables, row["sys_class_name"], row["sys_id"]) if is_open else None
 
         where = f"{self._query}^ORDERBYnumber"
-        found, _ = await self._tables.rows(self._table, where, "sys_id,sys_class_name,active", read)
+        fields = ",".join(dict.fromkeys(("sys_id", "sys_class_name", "active", *asked)))
+        found, _ = await self._tables.rows(self._table, where, fields, read)
         return list(filter(None, found))
+
+
+def _fields_in(query: str) -> list[str]:
+    """Of the table's own, in an encoded query. `^^` is a literal `^`, and RLQUERY is about another table."""
+    own = re.sub(r"RLQUERY.*?ENDRLQUERY", "", query.replace("^^", ""), flags=re.DOTALL)
+    names = re.findall(r"(?:^|\^(?:OR|NQ)?)([a-z][a-z0-9_]*)", own)
+    return [it for it in names if it != "variables" and not it.startswith("ref_")]
 
 
 class ServiceNow:
