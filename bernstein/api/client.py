@@ -14,7 +14,7 @@ from bernstein.core.decision import Refused, RunIsOver
 from bernstein.core.events import InputEvent
 from bernstein.core.requests import find_task
 from bernstein.errors import BernsteinError, InputError
-from bernstein.journal import codec, layout
+from bernstein.journal import codec, costs, layout
 from bernstein.journal.disk import read
 from bernstein.journal.id_table import IdTable
 from bernstein.journal.lock import AlreadyRunning
@@ -61,6 +61,8 @@ async def submit(project: Project, event: InputEvent) -> bool:
         try:
             async with project.journal() as journal:
                 await record(journal, event, time.time())
+                if costs.is_paid(event):
+                    costs.complete(project.disk)
                 return False
         except AlreadyRunning:
             if not project.is_live():

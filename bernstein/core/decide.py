@@ -51,6 +51,8 @@ def apply(state: State, event: ev.Event, at: float) -> None:
         _run_started(state, event, at)
     elif isinstance(event, ev.Planned):
         _plan_made(state, event, at)
+    elif state.run and isinstance(event, ev.TrialPaid):
+        state.run.today.add(event.usage, at)
     elif state.run and (reducer := REDUCERS.get(type(event))):
         reducer(state, state.run, event, at)
         state.run.last_event_at = at

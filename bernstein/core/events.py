@@ -103,6 +103,16 @@ class Planned(InputEvent, name="plan.made"):
     """Its tasks join the run that is under way, which bears the cost."""
 
 
+class TrialPaid(InputEvent, name="trial.paid"):
+    """A session of `--evolve`, in a throwaway repository. It counts towards the day's spending, and towards no run's."""
+
+    subject: str
+    session: str
+    role: str
+    route: Route
+    usage: Usage
+
+
 class ChainRestarted(InputEvent, name="audit.restarted"):
     """The first record of a chain that the user began in place of another."""
 
@@ -739,10 +749,11 @@ class LandingDiverted(InputEvent, name="target.diverted"):
     reason: str
 
 
-OUTSIDE_A_RUN = (Published, Planned, ChainRestarted, WorkDiscarded)
+OUTSIDE_A_RUN = (Published, Planned, TrialPaid, ChainRestarted, WorkDiscarded)
 REQUESTS = (
     StopRequested, TaskAdded, CancelRequested, RetryRequested, Answered, Steered, SuspendRequested, HoldTaken,
     HoldReleased, Claimed, ClaimEnded, FactPublished, TaskEdited, Progressed, Posted, GoalAccepted,
     GoalCancelRequested, WindingDown, BatchAdded, Published, TakenOver, Submitted, MarkedDone, EarlierTaskMarked,
+    TrialPaid,
 )  # fmt: skip
 """The inputs that come from the user."""

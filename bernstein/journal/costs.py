@@ -27,7 +27,11 @@ from bernstein.journal.disk import Disk, read
 FORMAT_VERSION = 1
 PLANNER_ROLE = "manager"
 RECENT_BYTES = 1 << 20
-_OF_INTEREST = rb'run\.started|agent\.ended|plan\.made|goal\.checked|prompt\.compacted(?!.*"route":null)'
+EVOLVE = "evolve"
+"""The run and the purpose of a `TrialPaid`."""
+_OF_INTEREST = (
+    rb'run\.started|agent\.ended|plan\.made|trial\.paid|goal\.checked|prompt\.compacted(?!.*"route":null)'
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,7 +45,7 @@ class Charge:
     session: str
     role: str
     purpose: str
-    """`plan`, `work`, `resolve`, `review`, `goal` or `summary`."""
+    """`plan`, `work`, `resolve`, `review`, `goal`, `summary` or `evolve`."""
     attempt: int = 1
     cli: str
     model: str | None = None
@@ -61,20 +65,23 @@ class Charge:
 
 
 def is_paid(event: ev.Event) -> bool:
-    return isinstance(event, ev.Planned | ev.AgentEnded | ev.GoalChecked) or (
+    return isinstance(event, ev.Planned | ev.AgentEnded | ev.GoalChecked | ev.TrialPaid) or (
         isinstance(event, ev.Compacted) and bool(event.route)
     )
 
 
 def charge_for(record: ev.Record, run: RunState | None) -> Charge:
     event = record.event
-    assert isinstance(event, ev.Planned | ev.AgentEnded | ev.Compacted | ev.GoalChecked)
+    assert isinstance(event, ev.Planned | ev.AgentEnded | ev.Compacted | ev.GoalChecked | ev.TrialPaid)
     whose: dict[str, object]
     route: Route | None
     if isinstance(event, ev.Planned):
         route, goal = event.route, hashlib.sha256(event.goal.encode(errors="replace")).hexdigest()[:8]
         whose = {"session": f"planner-{goal}", "role": PLANNER_ROLE, "purpose": "plan", "plan": event.path}
         whose["run"] = run.id if run and event.for_live_run else ""
+    elif isinstance(event, ev.TrialPaid):
+        route, whose = event.route, {"run": EVOLVE, "task": event.subject, "session": event.session}
+        whose |= {"role": event.role, "purpose": EVOLVE}
     elif isinstance(event, ev.GoalChecked):
         assert run
         route, whose = event.route, {"run": run.id, "session": event.check, "plan": run.plan.source}
@@ -93,7 +100,7 @@ def charge_for(record: ev.Record, run: RunState | None) -> Charge:
             route = event.route
             whose |= {"session": f"{session.id}.summary", "role": "summarizer", "purpose": "summary"}
     assert route
-    agent = {"cli": route.cli, "model": event.model or route.model, "effort": route.effort}
+    agent = {"cli": route.cli, "model": getattr(event, "model", None) or route.model, "effort": route.effort}
     return _reader().validate_python(
         {"seq": record.seq, "at": record.at} | whose | agent | asdict(event.usage)
     )
@@ -160,7 +167,7 @@ def _missing(disk: Disk, written: list[Charge], start: int = 0) -> Iterator[Char
             run_start = offset
         elif (seq, at) not in known:
             before_its_run = kind == b"plan.made" and b'"for_live_run":true' not in line
-            gaps.setdefault(offset if before_its_run else run_start, set()).add(seq)
+            gaps.setdefault(offset if before_its_run or kind == b"trial.paid" else run_start, set()).add(seq)
     for gap, wanted in gaps.items():
         yield from _replayed(disk, gap, wanted)
 

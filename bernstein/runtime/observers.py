@@ -67,6 +67,8 @@ class FileViews:
                 await self._write(spec.id)
             case ev.TaskMoved(name, source, target) if _folder(source) != _folder(target):
                 await self._write(name)
+            case ev.TrialPaid():
+                self._complete_ledger()
             case event if costs.is_paid(event):
                 self._charge(await self._context.read_run(partial(costs.charge_for, record)))
 

@@ -1,6 +1,7 @@
 """`bernstein --evolve` with scripted agents. tests/real/test_evolve.py has the rounds that take longer."""
 
 import random
+import shutil
 
 import pytest
 
@@ -32,6 +33,10 @@ def test_a_gain_is_paid_for_once_approved_landed_and_undone(scratch):
     assert (waiting["state"], found["risk"]) == ("waiting", "medium")
     assert "gains in attempts" in found["gain"]
     assert (paid(scratch), waiting["spent_usd"]) == (1 + 9 * 3, 0.28)
+    billed = scratch.cli("cost", "--run", "evolve", "--json").report["total"]
+    assert (billed["sessions"], billed["cost_usd"]) == (28, 0.28)
+    assert scratch.sh("grep -c evolve- .sdd/metrics/cost.jsonl").strip() == "28"
+    scratch.cli("replay", "--all")
     assert scratch.sh("cat bernstein.yaml") == before
     assert read_results(scratch.repo / ".sdd/evolve/1/suite-draft.jsonl").heading.label.endswith("claude.")
     assert "attempts from 16 to 8" in scratch.cli("pending").out
@@ -68,6 +73,16 @@ def test_what_is_locked_stays_so_and_the_breaker_holds_until_it_is_reset(scratch
     drafts_setting(scratch, f"echo >>'{scratch.repo}/suite.yaml'", constraints=[RULE])
     assert "what is locked has changed: the suite suite.yaml" in evolve(scratch, expect=3)["reason"]
     assert (paid(scratch), scratch.sh("git rev-parse HEAD")) == (3, head)
+
+
+def test_the_daily_budget_stops_it_and_a_trial_counts_after_its_folder_is_gone(scratch):
+    prepare(scratch, daily_budget=0.12)  # The record cost 0.10.
+    drafts_setting(scratch, constraints=[RULE])
+    stopped = evolve(scratch, expect=3)
+    assert "daily_budget of $0.12" in stopped["reason"] and paid(scratch) == 2
+    [cut_short] = read_results(scratch.repo / ".sdd/evolve/1/suite-present.jsonl").unfinished.values()
+    shutil.rmtree(cut_short.folder)
+    assert (evolve(scratch, expect=3)["spent_usd"], paid(scratch)) == (0.02, 2)
 
 
 def test_an_interval_does_not_go_on_paying_agents_whose_cost_is_unknown(scratch):

@@ -1,6 +1,7 @@
 """The rounds of `bernstein --evolve`. Each step is stored as it ends, so the same call goes on after a crash."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.evolve import drafting, safety, trials, verdict
 from bernstein.extras.evolve.findings import FEWEST_TASKS, Findings, findings_in
 from bernstein.extras.evolve.landing import landing_request
-from bernstein.extras.evolve.rounds import FOLDER, Outcome, Round, load_rounds, spent_in
+from bernstein.extras.evolve.rounds import FOLDER, Outcome, Round, load_rounds
 from bernstein.extras.evolve.settings import EvolveSettings
 from bernstein.extras.knowledge.api import Knowledge
 from bernstein.extras.knowledge.skills import PROJECT
@@ -31,7 +32,7 @@ from bernstein.extras.measure.evaluation.scores import compare
 from bernstein.extras.team.names import MANIFEST
 from bernstein.git.command import GitError
 from bernstein.git.repository import edited_tree
-from bernstein.journal import lock
+from bernstein.journal import costs, lock
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
@@ -76,11 +77,13 @@ class Evolution:
         except lock.AlreadyRunning:
             raise BernsteinError("Another `bernstein --evolve` is at work in this repository.") from None
 
-    def spent(self, but: Path | None = None) -> float:
+    def spent(self) -> float:
         """By every round there has been: on drafting, on evaluating and on reviews."""
         tasks = {it.task for it in self.stored.rounds}
-        reviews = sum(it.cost_usd or 0 for it in Ledger(self._project).charges() if it.task in tasks)
-        return round(reviews + sum(spent_in(it) for it in self._folder.glob("*/*.jsonl") if it != but), 6)
+        charges = Ledger(self._project).charges()
+        return round(
+            sum(it.cost_usd or 0 for it in charges if it.purpose == costs.EVOLVE or it.task in tasks), 6
+        )
 
     async def findings(self) -> Findings:
         """Since the latest change that was kept, as older runs had another configuration."""
@@ -160,7 +163,7 @@ class Evolution:
         await self._check_for_regression(found)
         if why := self.why_idle(found):
             raise Pause("idle", why)
-        self._left(budget)
+        self._left_today(budget)
         if (repository.root / MANIFEST).exists():
             raise InputError(
                 f"{MANIFEST} pins the prompts and models that a draft would change. Remove it while you evolve, "
@@ -302,14 +305,14 @@ class Evolution:
         wanted = {(case.id, repeat) for each in experiment.rounds() for case, repeat in each}
         if file.exists() and file.stat().st_size and wanted <= read_results(file).ended.keys():
             return
-        self._left(budget)
+        allowed = self._left_today(budget) + self._counted_by(file)
         environment = self._project.environment
         settings = throwaway.with_plugins_of(self._repository.root, throwaway.quiet(experiment.settings))
         settings = with_agents_checked(settings, experiment.suite, None, environment)
-        experiment = replace(experiment, settings=settings, budget=budget - self.spent(but=file))
-        run = partial(trials.run_with, code) if code else trials.run_here
-        if halt := await run(experiment, file, environment):
-            self._left(budget)
+        experiment = replace(experiment, settings=settings, budget=allowed)
+        run = partial(trials.run_with, code, self._project) if code else self.run_here
+        if halt := await run(experiment, file):
+            self._left_today(budget)
             # Not "waiting": with --interval, each cycle would pay for one more trial that nothing counts.
             if any(it.cost_usd is None for it in read_results(file).trials):
                 raise Pause(
@@ -322,6 +325,19 @@ class Evolution:
                 f"{experiment.suite.cases[0].id} was not scored: {halt.rstrip('.')}. The same command goes on, "
                 "and `bernstein --evolve --reset` drops the round.",
             )
+
+    async def run_here(self, experiment: Experiment, file: Path) -> str | None:
+        return await trials.run_here(self._project, experiment, file)
+
+    def _counted_by(self, file: Path) -> float:
+        """What an evaluation that goes on from this file takes off its budget: ended trials, and one that it resumes."""
+        if not (file.exists() and file.stat().st_size):
+            return 0
+        results = read_results(file)
+        folders = (Path(it.folder) for it in results.unfinished.values())
+        kept = tuple(f"{it.name}/" for it in folders if it.exists())
+        begun = (it for it in Ledger(self._project).charges() if it.session.startswith(kept))
+        return sum(it.spent for it in results.trials) + sum(it.cost_usd or 0 for it in begun)
 
     async def _check_unchanged(self, current: Round) -> None:
         """An agent that has no sandbox can write outside its workspace, and the user may have moved on."""
@@ -368,6 +384,16 @@ class Evolution:
                 "budget", f"Evolving has spent {money(spent)} of {money(budget)}. A higher --budget goes on."
             )
         return budget - spent
+
+    def _left_today(self, budget: float) -> float:
+        left, limit = self._left(budget), self._project.config().settings.daily_budget
+        if limit is None:
+            return left
+        if (spent := self._project.latest_run().today.spent_at(time.time())) >= limit:
+            raise Pause(
+                "waiting", f"The daily_budget of {money(limit)} is spent. Wait for tomorrow, or raise it."
+            )
+        return min(left, limit - spent)
 
     async def _task(self, current: Round) -> TaskState | None:
         try:

@@ -1,14 +1,11 @@
-"""What is stored of the rounds, in `.sdd/evolve/`, and what they have spent."""
+"""What is stored of the rounds, in `.sdd/evolve/`."""
 
-from pathlib import Path
 from typing import Literal
 
 import orjson
 from pydantic import BaseModel, ValidationError
 
 from bernstein.errors import BernsteinError
-from bernstein.extras.measure.evaluation.results import read_results
-from bernstein.journal import costs, layout
 from bernstein.journal.disk import Folder, read
 from bernstein_supervisors import Backoff, CircuitBreaker
 
@@ -89,13 +86,3 @@ def load_rounds(disk: Folder) -> Rounds:
         raise BernsteinError(
             f".sdd/{_FILE} is damaged. Restore it, or delete .sdd/{FOLDER} to forget every round."
         ) from None
-
-
-def spent_in(file: Path) -> float:
-    """By the trials of a results file, those that were cut short included."""
-    if not (file.exists() and file.stat().st_size):
-        return 0
-    results = read_results(file)
-    begun = (Folder(Path(it.folder, "repository", layout.FOLDER)) for it in results.unfinished.values())
-    cut_short = (charge for disk in begun if disk.size(layout.LOG) for charge in costs.charges(disk))
-    return sum(it.spent for it in results.trials) + sum(it.cost_usd or 0 for it in cut_short)

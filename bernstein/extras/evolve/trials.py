@@ -1,16 +1,18 @@
 """One case of an evaluation, run by this Bernstein or by the code of a commit."""
 
 import contextlib
-import os
 import pickle
 import sys
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
 
+from bernstein.api.orchestrator import Orchestrator
 from bernstein.errors import BernsteinError, InputError
+from bernstein.extras.evolve.spending import record_sessions
 from bernstein.extras.measure.evaluation.experiments import Experiment
 from bernstein.extras.measure.evaluation.results import Trial, open_results
 from bernstein.extras.measure.evaluation.suites import Case, EvalSuite
@@ -18,6 +20,7 @@ from bernstein.extras.measure.evaluation.trials import evaluate, to_do
 from bernstein.extras.measure.throwaway import ThrowawayRepository, scratch
 from bernstein.git.repository import Repository
 from bernstein.redaction import Redactor
+from bernstein.runtime.project import Project
 
 _CHILD = f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import main; main()"
 
@@ -50,13 +53,15 @@ class _Unscored:
         self.reason = reason
 
 
-async def run_here(experiment: Experiment, file: Path, environment: Mapping[str, str]) -> str | None:
+async def run_here(project: Project, experiment: Experiment, file: Path) -> str | None:
     """Goes on from the results file. Returns why something was not scored."""
-    listener = _Unscored()
+    listener, environment = _Unscored(), project.environment
     file.parent.mkdir(parents=True, exist_ok=True)
     with open_results(file, experiment.heading(Redactor(environment))) as results_file:
         experiment.check(results_file.results)
-        halt = await evaluate(experiment, results_file, listener, environment)
+        halt = await evaluate(
+            experiment, results_file, listener, environment, partial(record_sessions, project, file)
+        )
         return halt or (listener.reason if to_do(experiment, results_file.results) else None)
 
 
@@ -70,16 +75,14 @@ async def code_of(repository: Repository, commit: str, environment: Mapping[str,
         yield copy.path
 
 
-async def run_with(
-    code: Path, experiment: Experiment, file: Path, environment: Mapping[str, str]
-) -> str | None:
+async def run_with(code: Path, project: Project, experiment: Experiment, file: Path) -> str | None:
     """As `run_here`, in a process that imports Bernstein from that folder. Raises InputError if that fails."""
     job, said = code.with_name("job"), code.with_name("said")
-    job.write_bytes(pickle.dumps((experiment, file)))
+    job.write_bytes(pickle.dumps((project.repository.root, experiment, file)))
     command = [sys.executable, "-P", "-c", _CHILD, str(code), str(job)]
     with said.open("wb") as output:
         child = await anyio.open_process(
-            command, stdout=output, stderr=output, env=environment, start_new_session=True
+            command, stdout=output, stderr=output, env=project.environment, start_new_session=True
         )
         try:
             await child.wait()
@@ -94,7 +97,7 @@ async def run_with(
 
 def main() -> None:
     """The other side of `run_with`."""
-    experiment, file = pickle.loads(Path(sys.argv[2]).read_bytes())
+    root, experiment, file = pickle.loads(Path(sys.argv[2]).read_bytes())
     halt: str | None = "it was interrupted"
 
     async def work() -> None:
@@ -107,7 +110,8 @@ def main() -> None:
         async with anyio.create_task_group() as group:
             group.start_soon(stop_with_parent)
             try:
-                halt = await run_here(experiment, file, os.environ)
+                async with Orchestrator(root) as orchestrator:
+                    halt = await orchestrator.extension("evolve").run_here(experiment, file)
             except BernsteinError as error:
                 halt = str(error)
             group.cancel_scope.cancel()

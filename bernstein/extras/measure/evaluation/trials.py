@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
@@ -29,9 +29,12 @@ from bernstein.extras.measure.evaluation.results import (
     TrialStarted,
 )
 from bernstein.extras.measure.evaluation.suites import Case
-from bernstein.journal import layout
+from bernstein.journal import costs, layout
 from bernstein.redaction import MASK, is_secret_name
 from bernstein.runtime.report import Report
+
+OnPaid = Callable[[Path], Awaitable[None]]
+"""Called with a trial's folder whenever a session there may have been paid for."""
 
 
 class Unscored(BernsteinError):
@@ -50,9 +53,10 @@ class TrialRunner:
         results_file: ResultsFile,
         environment: Mapping[str, str],
         warn: Callable[[str], None],
+        on_paid: OnPaid | None = None,
     ) -> None:
         self._experiment, self._results_file = experiment, results_file
-        self._environment, self._warn = environment, warn
+        self._environment, self._warn, self._on_paid = environment, warn, on_paid
 
     async def run(self, case: Case, repeat: int, money_left: float | None) -> Trial:
         earlier = self._results_file.results.unfinished.get((case.id, repeat))
@@ -60,12 +64,20 @@ class TrialRunner:
         folder = kept or Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
         began = TrialStarted(case=case.id, repeat=repeat, fingerprint=case.fingerprint, folder=str(folder))
         try:
-            trial = await self._attempt(case, began, money_left, resuming=kept is not None)
+            try:
+                trial = await self._attempt(case, began, money_left, resuming=kept is not None)
+            finally:
+                await self._paid(folder)
             self._results_file.add(trial := self._without_keys(await self._graded(case, trial)))
         finally:
             if self._results_file.results.unfinished.get((case.id, repeat)) != began:
                 shutil.rmtree(folder, ignore_errors=True)
         return trial
+
+    async def _paid(self, folder: Path) -> None:
+        if self._on_paid:
+            with anyio.CancelScope(shield=True):
+                await self._on_paid(folder)
 
     async def _attempt(
         self, case: Case, began: TrialStarted, money_left: float | None, *, resuming: bool
@@ -90,6 +102,9 @@ class TrialRunner:
             if not resuming or (report := await orchestrator.status()).state != "succeeded":
                 live = await (orchestrator.resume() if resuming else orchestrator.start(case.plan))
                 self._results_file.add(began)
+                async for record in live.events():
+                    if costs.is_paid(record.event):
+                        await self._paid(folder)
                 report = await live.wait()
             run, records = orchestrator.history.state().run, await orchestrator.history.events()
         assert run
@@ -226,9 +241,10 @@ async def evaluate(
     results_file: ResultsFile,
     listener: ProgressListener,
     environment: Mapping[str, str] | None = None,
+    on_paid: OnPaid | None = None,
 ) -> str | None:
     """Returns why it stopped early. Each trial is on disk as it ends, and one that is cancelled can go on later."""
-    runner = TrialRunner(experiment, results_file, throwaway.variables(environment), listener.warned)
+    runner = TrialRunner(experiment, results_file, throwaway.variables(environment), listener.warned, on_paid)
     chains = iter(to_do(experiment, results_file.results))
     halts: list[str] = []
     errors: list[BernsteinError] = []
