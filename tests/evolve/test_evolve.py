@@ -78,8 +78,15 @@ def test_what_is_locked_stays_so_and_the_breaker_holds_until_it_is_reset(scratch
 def test_the_daily_budget_stops_it_and_a_trial_counts_after_its_folder_is_gone(scratch):
     prepare(scratch, daily_budget=0.12)  # The record cost 0.10.
     drafts_setting(scratch, constraints=[RULE])
+    scratch.task("slow", 'touch "$HERE/begun"; wait_for go; touch slow')
+    beside = scratch.start()
+    scratch.until_exists("begun")
     stopped = evolve(scratch, expect=3)
     assert "daily_budget of $0.12" in stopped["reason"] and paid(scratch) == 2
+    scratch.go()
+    assert beside.finish(0).report["cost_usd"] == 0.01
+    assert scratch.sh("grep -c evolve- .sdd/metrics/cost.jsonl").strip() == "2"
+    scratch.cli("replay")
     [cut_short] = read_results(scratch.repo / ".sdd/evolve/1/suite-present.jsonl").unfinished.values()
     shutil.rmtree(cut_short.folder)
     assert (evolve(scratch, expect=3)["spent_usd"], paid(scratch)) == (0.02, 2)

@@ -57,7 +57,7 @@ def test_a_sessions_work_lands_whether_it_was_committed_or_not(lab):
 def test_an_error_of_the_provider_ends_the_session(lab):
     lab.model.fail_with = 400
     [task] = lab.finish(start(lab))["tasks"]
-    assert "composio: API Error: 400" in task["reason"] and not left_running()
+    assert "composio: Prompt is too long" in task["reason"] and not left_running()
 
 
 def test_a_killed_runner_leaves_no_process_and_loses_no_work(lab):
