@@ -158,12 +158,15 @@ class Repository:
     async def search(self, objects: Sequence[str], words: Sequence[str]) -> list[tuple[str, str, str]]:
         """The lines of text that hold any of the words, each after its object's id and its path in that."""
         plain = ("--no-line-number", "--no-column", "--no-color", "--no-textconv", "--no-recurse-submodules")
+        # One pattern: with several, git looks through the rest of a file for each of them, after every match.
+        pattern = "|".join(re.sub(r"[\\.^$*+?()[{|]", r"\\\g<0>", it) for it in words)
         found = []
         for first in range(0, len(objects), MOST_OBJECTS_SEARCHED):
             done = await self.git.run(
-                *("grep", "-a", "-z", "-H", "-F", "-f", "-", *plain),
+                *("grep", "-a", "-z", "-H", "-E", "-f", "-", *plain),
                 *(*objects[first : first + MOST_OBJECTS_SEARCHED], "--"),
-                stdin=os.fsencode("\n".join(words)),
+                env={"LC_ALL": "C"},
+                stdin=os.fsencode(pattern.replace("\n", "|")),
                 ok=(0, 1),
             )
             # With -I, git would also pass over text that .gitattributes keeps out of diffs.
