@@ -43,6 +43,7 @@ class Watch:
         self._descriptor, self._inode = descriptor, folder.stat().st_ino
         self._index, self._stamp = index, _stamp(index)
         self._folders: dict[int, str] = {}
+        self._watched: Collection[str] = ()
         self._touched: set[str] | None = set()
         weakref.finalize(self, os.close, descriptor)
 
@@ -79,7 +80,7 @@ class Watch:
                 watch._folders[
                     system.inotify_add_watch(descriptor, os.fsencode(f"{folder}/{path}"), mask)
                 ] = path
-            watch._touched = set(untracked)
+            watch._watched, watch._touched = folders, set(untracked)
             if len(watch._folders) == len(folders) and min(watch._folders) >= 0:
                 return watch
         return None
@@ -91,6 +92,8 @@ class Watch:
         tracked = sorted(self._touched & self.tracked.keys())
         others = self._touched.difference(tracked, [".git"])
         if any(os.path.isdir(self.folder / it) for it in tracked) or _has_git(others):
+            return None
+        if not others.isdisjoint(self._watched):  # A deleted folder says so only once no process holds it.
             return None
         return Touched(tracked, sorted(it for it in others if os.path.lexists(self.folder / it)))
 

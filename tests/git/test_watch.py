@@ -88,6 +88,25 @@ def test_a_watched_workspace_is_collected_and_reset_as_any_other(root, tmp_path,
     assert sum(it[0] == "checkout-index" for it in commands) > 5
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="inotify")
+def test_a_folder_that_is_made_again_while_a_process_holds_the_old_one(root, tmp_path, monkeypatch):
+    monkeypatch.setattr("bernstein.workspaces.pool.FEWEST_WATCHED_FILES", 1)
+
+    async def main():
+        with closing(await Repository.discover(root, os.environ)) as repository:
+            environment = {**os.environ, "XDG_STATE_HOME": str(tmp_path / "state")}
+            pool, head = WorkspacePool(repository, Settings(), environment), await repository.resolve("HEAD")
+            await pool.check_out("one", head)
+            held = os.open(folder := pool.path("one") / "src/deep", os.O_RDONLY)
+            shutil.rmtree(folder)
+            folder.mkdir()
+            await pool.check_out("one", head)
+            os.close(held)
+            assert contents(pool.path("one")) == contents(root)
+
+    anyio.run(main)
+
+
 @pytest.mark.parametrize(
     ("users", "moves"),
     [
