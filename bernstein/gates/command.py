@@ -176,8 +176,11 @@ class CommandGate:
     async def run(self, candidate: Candidate) -> GateResult:
         command = self.spec.command
         assert command
-        if self.spec.package and await _has_left_its_workspace(self.spec.package, candidate.tree):
-            return GateResult(self.spec.name, GateStatus.PASSED, f"{self.spec.package} is no longer there")
+        package = self.spec.package
+        # Nothing would take the place of a gate that the user wrote.
+        is_users = any(it.package == package and it.command in (None, command) for it in self.config.pipeline)
+        if package and not is_users and await _has_left_its_workspace(package, candidate.tree):
+            return GateResult(self.spec.name, GateStatus.PASSED, f"{package} is no longer there")
         result = await candidate.tree.shell(command, timeout=time_limit(self.spec, self.config))
         judged = judge(self.spec, self.config, result)
         if found_no_tests(command, result) and (path := await _file_with_tests(command, candidate.tree)):

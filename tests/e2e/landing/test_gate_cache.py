@@ -38,6 +38,18 @@ def test_failed_tests_alone_confirm_a_failure_and_never_clear_one(scratch):
     ]
 
 
+def test_a_users_gate_runs_although_its_package_is_not_there(scratch):
+    gate = {"name": "e2e", "command": "test -e packages/a/package.json", "package": "packages/a"}
+    scratch.init(
+        {"package.json": '{"workspaces": ["packages/*"]}', "packages/a/package.json": "{}"},
+        quality_gates={"pipeline": [gate]},
+        worktree_setup={"install": False},
+        max_retries=0,
+    )
+    scratch.task("rename", "mv packages/a packages/api")
+    assert "e2e failed" in scratch.run(expect=3).task("rename")["reason"]
+
+
 def test_a_pass_is_kept_until_something_that_it_rests_on_changes(scratch):
     scratch.sh("mkdir ../common ../other ../tools; touch ../common/rule.sh ../tools/more.sh")
     scratch.sh("echo '. $HERE/tools/more.sh' >../tools/check.sh")
