@@ -13,6 +13,9 @@ from bernstein.gates.tool_settings import TreeFolder, table
 
 _OWN_MODULES = r"tests?|testing|docs?|examples?|scripts?|conftest|setup|src|bench\w*"
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
+_FOUND_BY_ITS_NAME = (
+    r"@types/|\b(?:eslint|stylelint|babel|jest)-(?:config|plugin|preset|environment|runner)\b"
+)
 
 
 def _texts(value: object) -> list[str]:
@@ -138,10 +141,11 @@ def _python_modules(folder: str, paths: Iterable[str]) -> set[str]:
 
 
 async def _acts_on_all(folder: TreeFolder) -> bool:
-    """It runs when packages are installed, or as a plugin."""
-    scripts = table(await folder.document("package.json"), "scripts")
+    """It runs when packages are installed, or as a plugin, or a tool loads it by a part of its name."""
+    node = await folder.document("package.json")
     plugins = table(await folder.document("pyproject.toml"), "project", "entry-points")
-    return bool(plugins or scripts.keys() & _INSTALL_SCRIPTS)
+    is_found = re.search(_FOUND_BY_ITS_NAME, str(node.get("name")))
+    return bool(plugins or is_found or table(node, "scripts").keys() & _INSTALL_SCRIPTS)
 
 
 async def _add_holder(layout: Layout, folder: TreeFolder, files: dict[str, list[str]]) -> None:

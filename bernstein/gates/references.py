@@ -9,19 +9,25 @@ from bernstein.gates.packages import Layout
 _SOURCE = re.compile(r".*\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|mdx?|rst)")
 _ONLY_PROSE = re.compile(r"(?:.*/)?[A-Z_-]+(?:\.(?:md|rst|txt))?")
 _RELATIVE = re.compile(r"(?<![\w.])(?:\./)?(\.\.(?:/\.\.)*(?:/[\w@.+/-]*|(?=[\"'`])|(?<=cd \.\.)))")
-_FROM_HERE = re.compile(r"(?<![\w./])\./([\w@][\w@.+/-]*)")
+_FROM_HERE = re.compile(
+    r"""(?:(?<![\w./])\./|<rootDir>/|(?<=[\s"'`])(?=[\w@.+/-]+\.(?:[cm]?[jt]sx?|py|sh)[\s"'`]))([\w@.][\w@.+/-]*)"""
+)
+_DOTTED_MODULE = re.compile(r"""["'](\w+(?:\.\w+)+)["']""")
+_ASSIGNED = re.compile(r"\s*(?:(?:export|const|let|var) )*(\w+)(?:: \w+)? *:?=")
 _JOINED = re.compile(r"""["']\s*[,/]\s*["']|["']\)\.join\(["']""")
 _OWN_PLACE = re.compile(r"__file__|__filename|__dirname|import\.meta|runtime\.Caller|CARGO_MANIFEST_DIR")
 _IMPORTS = re.compile(r"""\b(?:from|import|require|mock|include\w*!)\s*\(?\s*["']|#\[path|\]\(""")
-_UP = re.compile(r"\.parent\b|\b[dD]ir(?:name)?\(|__dirname(?! ?=)|meta\.dirname")
+_UP = re.compile(r"\.parent\b|\b[dD]ir(?:name)?\(|__dirname(?! ?=)|meta\.dirname|\bpardir\b")
 _PYTHON_IMPORT = re.compile(r"(?:^|[;:>])\s*(?:from\s+(\w+)|import\s+([\w\s,.]+))")
 _FINDS_THE_ROOT = ("show-toplevel", "workspace_root", "WorkspaceRoot", "WorkspaceDir", "rootpath", "INIT_CWD")
+_ABOVE_THE_GATE = ("cwd().parent", "dirname(os.getcwd())", "dirname(process.cwd())")
 _RUNS_OTHERS = re.compile(
     r"\b(?:p?npm|yarn|cargo) (?:.* )?(?:-r|-w|-ws|-F|--recursive|--filter|-{0,2}workspace\S*)(?![\w-])"
     r"|\b(?:turbo|nx|lerna) "
 )
 _CLUES = (
     "../", '.."', "..'", "..`", "cd ..", ".parent", ".ancestors(", "dirname", "Dir(", "__file", "import.meta",
+    "pardir",
     "runtime.Caller", "CARGO_MANIFEST_DIR", "npm ", "yarn ", "cargo ", "turbo ", "nx ", "lerna ", *_FINDS_THE_ROOT,
 )  # fmt: skip
 EVERYTHING = ""
@@ -31,8 +37,13 @@ class References:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         last_parts = (it.rpartition("/")[2] for it in layout.packages)
-        self.words = tuple(sorted({*_CLUES, *layout.names, *layout.modules, *last_parts}))
-        """A line without any of these refers to nothing."""
+        self._all_packages = {f"{posixpath.dirname(it)}/*" for it in layout.packages if "/" in it}
+        self.words = tuple(
+            sorted({*_CLUES, *layout.names, *layout.modules, *last_parts, *self._all_packages})
+        )
+        """In a folder, a line without any of these refers to nothing."""
+        self.words_in_a_file = (*self.words, ".", "/")
+        """The same for a part that is one file, which can also name those beside it."""
         names = sorted(layout.names, key=len, reverse=True)
         paths, plain = (
             "|".join(re.escape(it) for it in names if ("/" in it) is has_slash) or "(?!)"
@@ -49,6 +60,9 @@ class References:
         found: set[str] = set()
         from_own_place: list[int] = []
         from_elsewhere = 0
+        places: dict[str, int] = {}  # How far up from the file each of its variables is.
+        is_in_package = part in self._layout.packages
+        reach_all = (*_FINDS_THE_ROOT, *((*_ABOVE_THE_GATE, *self._all_packages) if is_in_package else ()))
         for line in lines:
             for spelling in {line, _JOINED.sub("/", line)}:
                 found.update(self._by_name(path, part, spelling), self._by_path(path, part, spelling))
@@ -57,14 +71,19 @@ class References:
             )
             steps += 100 * (".ancestors(" in line or bool(re.search(r"\.parents\b(?!\[\d)", line)))
             if _OWN_PLACE.search(line):
-                from_own_place.append(steps + path[len(part) :].count("/") * ("CARGO_MANIFEST" in line))
+                start = [path[len(part) :].count("/") * ("CARGO_MANIFEST" in line)]
+            else:
+                start = [places[it] for it in re.findall(r"\w+", line) if it in places]
+            if start:
+                from_own_place.append(max(start) + steps)
+                if assigned := _ASSIGNED.match(line):
+                    places[assigned[1]] = from_own_place[-1]
             else:
                 from_elsewhere = max(from_elsewhere, steps)
             runs_others = not _SOURCE.fullmatch(path) and _RUNS_OTHERS.search(line)
-            if runs_others or any(it in line for it in _FINDS_THE_ROOT):
+            if runs_others or any(it in line for it in reach_all):
                 found.add(EVERYTHING)
         # A file that finds its own place, and climbs from there out of its package.
-        is_in_package = part in self._layout.packages
         if from_own_place and max(from_own_place) + from_elsewhere > path[len(part) :].count("/") + (
             not is_in_package and path == part
         ):
@@ -87,7 +106,10 @@ class References:
         starts = [posixpath.dirname(path)]
         if part in self._layout.packages and not (_IMPORTS.search(line) or _OWN_PLACE.search(line)):
             starts.append(part)  # Where its gates run.
-        for relative in (*_RELATIVE.findall(line), *(_FROM_HERE.findall(line) if path == part else ())):
+        beside = _FROM_HERE.findall(line) if path == part else []
+        if path == part and path.endswith(".py"):  # As in `pytest_plugins`.
+            beside += [it.replace(".", "/") for it in _DOTTED_MODULE.findall(line)]
+        for relative in (*_RELATIVE.findall(line), *beside):
             yield from (resolved(start, relative) for start in starts)
 
 

@@ -70,14 +70,18 @@ class PackageInputs:
         everyones = {part for path in shared for part in layout.parts_at(path)}
         uses: dict[str, set[str]] = {it: set() for it in layout.shared_settings if "sconfig" in it}
         while pending := (layout.packages | everyones).union(*uses.values()) - uses.keys():
-            found = await self._paths_in({it: ids[it] for it in pending if it in ids}, layout, references)
+            files, folders = (
+                {it: ids[it] for it in some & ids.keys()} for some in (pending & tracked, pending - tracked)
+            )
+            found = await self._paths_in(files, layout, references, references.words_in_a_file)
+            found |= await self._paths_in(folders, layout, references, references.words)
             for part in pending:
                 paths = {*found.get(part, ()), *links[part], *[EVERYTHING] * (part in layout.checks_others)}
                 uses[part] = {it for path in paths for it in layout.parts_at(path)}
         return {it: sorted(layout.packages - _reached({it, *everyones}, uses)) for it in layout.packages}
 
     async def _paths_in(
-        self, ids: dict[str, str], layout: Layout, references: References
+        self, ids: dict[str, str], layout: Layout, references: References, words: tuple[str, ...]
     ) -> dict[str, set[str]]:
         if len(self._references) >= PARTS_REMEMBERED:
             self._references.clear()
@@ -85,7 +89,7 @@ class PackageInputs:
         meaning = fingerprint(ascii([tables, sorted(layout.packages)]))
         new = {part: id_ for part, id_ in ids.items() if (part, id_, meaning) not in self._references}
         lines: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for id_, path, line in await self._repository.search(sorted(set(new.values())), references.words):
+        for id_, path, line in await self._repository.search(sorted(set(new.values())), words):
             lines[id_][path].append(line)
         for part, id_ in new.items():
             found: set[str] = set()

@@ -66,6 +66,17 @@ USES = [
     (NODE, {f"{A}/package.json": package("a", scripts={"test": "pnpm -w run all"})}, "bc"),
     (NODE, {f"{A}/package.json": package("a", scripts={"test": "tsc"})}, "bc"),
     (NODE, {f"{A}/x.js": "import '@shop/b'", ".gitattributes": "*.js -diff"}, "b"),
+    *(
+        (NODE, {"vitest.config.ts": f"setupFiles: [{it}]", "setup.ts": "import '@shop/b'"}, "b")
+        for it in ("'./setup'", "'setup.ts'", "'<rootDir>/setup'", "resolve(__dirname, 'setup.ts')")
+    ),
+    (NODE, {"package.json": '{"scripts": {"postinstall": "node scripts/release.js"}}'}, "b"),
+    (NODE, {"packages/b/package.json": package("eslint-config")}, "b"),
+    (NODE, {f"{A}/x.js": "glob('packages/*/data', {cwd: root})"}, "bc"),
+    (PYTHON, {"conftest.py": "pytest_plugins = [\n'tests.test_it',\n]"}, "b"),
+    (PYTHON, {f"{A}/tests/x.py": "HERE = Path(__file__).parent\nOWN = HERE.parent\nALL = OWN.parent"}, "bc"),
+    (PYTHON, {f"{A}/x.py": "join(dirname(__file__), os.pardir)"}, "bc"),
+    (PYTHON, {f"{A}/tests/x.py": "Path.cwd().parent"}, "bc"),
     (PYTHON, {f"{A}/pyproject.toml": '[project]\nname = "Shop.a"\ndependencies = ["shop-b>=1"]'}, "b"),
     (PYTHON, {f"{A}/x.py": "import os, shop_c.x"}, "c"),
     (PYTHON, {f"{A}/x.py": "from helpers import x", "helpers/x.py": "from shop_b import y"}, "b"),
@@ -107,6 +118,12 @@ def root_script(**scripts):
     return {"package.json": json.dumps({"scripts": scripts})}
 
 
+def by_npm(script, last):
+    root = {"workspaces": ["packages/*"], "scripts": {"test": script}}
+    files = {f"packages/{name}/package.json": package(name) for name in "abc"}
+    return files | {"package.json": json.dumps(root), "packages/d/package.json": last}
+
+
 SERDE = '[[package]]\nname = "serde"\nsource = "registry"\n'
 PLAIN, DERIVE = (
     '[dependencies]\nserde = "1"',
@@ -127,6 +144,8 @@ def with_serde(a, b):
         (NODE | root_script(test="pnpm -r test && node e2e.js"), {}, False),
         (NODE | root_script(test="pnpm -r test --parallel"), {}, False),
         (NODE, {"pipeline": [{"name": "tests:node", "required": False}]}, False),
+        (by_npm("npm test --workspaces --if-present", "{}"), {}, True),
+        (by_npm("npm test --workspaces", "{}"), {}, False),
         (CARGO, {}, True),
         (with_serde(DERIVE, DERIVE), {}, True),
         (with_serde(PLAIN, DERIVE), {}, False),

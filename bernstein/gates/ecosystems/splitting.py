@@ -61,6 +61,9 @@ async def _node(gate: DetectedGate, root: ProjectFolder) -> dict[str, str]:
     if root.matching(r".*/package\.(?:yaml|json5)"):
         return {}
     packages = {it: await root.at(it).document("package.json") for it in await members(root, "package.json")}
+    lacks_it = any(name not in table(it, "scripts") for it in packages.values())
+    if lacks_it and call[1] == "npm" and "--if-present" not in words:
+        return {}  # npm fails there, and no package's gate would.
     used = {name for it in packages.values() for name in node.dependencies(it)}
     commands = {}
     for folder, package in packages.items():
