@@ -71,6 +71,10 @@ class SandboxSettings(Model):
             return "allowlist"
         return chosen or ("allowlist" if self.allow_hosts else "open")
 
+    @property
+    def limits_the_network(self) -> bool:
+        return self.in_use and self.network_for(gate=False) != "open"
+
     def is_network_open(self, role: str) -> bool:
         return self.for_role(role) == NO_SANDBOX or self.network_for(gate=False) == "open"
 

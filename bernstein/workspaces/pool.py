@@ -16,6 +16,7 @@ import anyio.to_thread
 from bernstein.config.model import Settings
 from bernstein.environments.contract import Shell, Workspace
 from bernstein.environments.installer import Installer
+from bernstein.errors import BernsteinError
 from bernstein.folders import remove_folder
 from bernstein.git import private, uncommitted
 from bernstein.git.command import GitError, text
@@ -23,6 +24,7 @@ from bernstein.git.repository import Repository
 from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
 from bernstein.process.jobs import Jobs
+from bernstein.text import listed
 from bernstein.workspaces import (
     build_caches,
     git_shim,
@@ -36,7 +38,7 @@ from bernstein.workspaces import (
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.linked import Linked
 from bernstein.workspaces.local_files import LocalFiles
-from bernstein.workspaces.snapshot import Snapshot, submodule_paths
+from bernstein.workspaces.snapshot import Snapshot, submodule_paths, submodule_settings
 from bernstein.workspaces.task_folders import TaskFolder
 from bernstein.workspaces.temp_and_ports import TempAndPorts
 
@@ -331,8 +333,8 @@ class WorkspacePool:
 
     async def changed_paths(self, name: str) -> list[str]:
         work_tree, not_work = self._work_tree(name), self._not_work(name)
-        listed = await work_tree.git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
-        new = [path.rstrip("/") for path in os.fsdecode(listed.stdout).split("\0")[:-1]]
+        others = await work_tree.git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+        new = [path.rstrip("/") for path in os.fsdecode(others.stdout).split("\0")[:-1]]
         found = await anyio.to_thread.run_sync(untracked.sort_out, work_tree.folder, new, not_work, ())
         return [*await work_tree.modified(), *found.files] if work_tree.index.exists() else []
 
@@ -474,6 +476,7 @@ class WorkspacePool:
         settings = {"core.sparseCheckout": "true"} if self._template and self._template.is_sparse else {}
         if self._sandbox.airgap:  # Submodules and large files come from the user's own copies, or not at all.
             variables["GIT_ALLOW_PROTOCOL"] = "file"
+        if self._sandbox.limits_the_network:  # An agent can write any address in `.lfsconfig`.
             settings["lfs.url"] = self._repository.common.as_uri()
         index, watch = self._join(self._state(name), "index"), self._watches.get(name)
         return WorkTree(self._repository, self.path(name), index, variables, settings, watch=watch)
@@ -505,8 +508,8 @@ class WorkspacePool:
                     repository, self._inherited, sandboxed=self._sandbox.in_use
                 )
                 if not template.hooks.startswith(".git/"):
-                    listed = await repository.git.run("ls-files", "-z", "--others", "--", template.hooks)
-                    self._hook_files = os.fsdecode(listed.stdout).split("\0")[:-1]
+                    hooks = await repository.git.run("ls-files", "-z", "--others", "--", template.hooks)
+                    self._hook_files = os.fsdecode(hooks.stdout).split("\0")[:-1]
                 self._neighbours = location.neighbours(root)
                 self._template, self._template_expires = template, time.monotonic() + TEMPLATE_SECONDS
             if self.folder.is_dir() and not (self.folder / ".bin/git").exists():
@@ -524,6 +527,12 @@ class WorkspacePool:
     async def _update_submodules(self, name: str) -> None:
         """Clone from the user's own copies where they have the commit, so that no network is needed."""
         root, work_tree = self._repository.root, self._work_tree(name)
+        unknown = await self._unknown_submodules(work_tree) if self._sandbox.in_use else []
+        if unknown and self._sandbox.limits_the_network:
+            raise BernsteinError(
+                f".gitmodules gives {listed(unknown)} an address that your checkout does not have, and the "
+                "sandbox limits the network. Add or move the submodule yourself."
+            )
         local = {"protocol.file.allow": "always"}
         for module, path in (await submodule_paths(work_tree)).items():
             own_copy = (root / path).resolve()
@@ -541,13 +550,27 @@ class WorkspacePool:
                 settings=settings,
             )
 
+        if self._sandbox.limits_the_network and not self._sandbox.airgap:
+            # Their large files are not in the user's store. They come from where their own commits say.
+            await submodule("foreach", "--recursive", "rm -rf .lfsconfig")
+            work_tree = replace(
+                work_tree, settings={k: v for k, v in work_tree.settings.items() if k != "lfs.url"}
+            )
         update = ("update", "--init", "--recursive", "--force", "--checkout")
         try:
-            await submodule(*update, settings=local if len(local) > 1 else None)
+            # With `local`, an unknown address could name a repository that the sandbox hides.
+            await submodule(*update, settings=local if len(local) > 1 and not unknown else None)
         except GitError:
             await submodule("sync", "--recursive")
             await submodule(*update)
         await submodule("foreach", "--recursive", "git clean -ffdxq")
+
+    async def _unknown_submodules(self, work_tree: WorkTree) -> list[str]:
+        """Those whose address is neither in the user's `.gitmodules` nor in their git settings."""
+        sources = ((), ("-f", str(self._repository.root / ".gitmodules")))
+        known = {url for it in sources for _, url in await submodule_settings(work_tree, "url", *it)}
+        asked = await submodule_settings(work_tree, "url", "-f", ".gitmodules")
+        return [module for module, url in asked if url not in known]
 
 
 def _newest_time(root: Path) -> float:

@@ -244,8 +244,13 @@ async def _entries(tree: WorkTree) -> dict[bytes, _Entry]:
 
 async def submodule_paths(tree: WorkTree) -> dict[str, str]:
     """By name, as `.gitmodules` has them."""
+    return dict(await submodule_settings(tree, "path", "-f", ".gitmodules"))
+
+
+async def submodule_settings(tree: WorkTree, setting: str, *source: str) -> list[tuple[str, str]]:
+    """Each submodule's name and value. Without a `source`, they come from the user's git settings."""
     listed = await tree.git(
-        "config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", ok=(0, 1)
+        "config", "-z", *source, "--get-regexp", rf"^submodule\..*\.{setting}$", ok=(0, 1)
     )
     entries = (entry.partition("\n") for entry in os.fsdecode(listed.stdout).split("\0") if entry)
-    return {key.removeprefix("submodule.").removesuffix(".path"): path for key, _, path in entries}
+    return [(key.removeprefix("submodule.").removesuffix(f".{setting}"), it) for key, _, it in entries]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import socket
 import sys
 import time
@@ -138,6 +139,39 @@ def test_our_git_never_obeys_a_config_that_an_agent_wrote(project):
     assert not (project.here / "obeyed").exists()
     assert project.sh("grep -c 'gitdir: .*/modules/deps/lib' links.txt; cat lib.txt") == "1\nlibrary"
     assert {"by-file/.gitattributes", "by-folder/file", "deps/lib"} <= project.files()
+
+
+@pytest.mark.real("git-lfs")
+def test_under_an_allow_list_our_git_goes_to_no_address_that_an_agent_wrote(project):
+    project.env["PATH"] += f":{TOOLS}/git-lfs/bin"
+    with socket.create_server(("127.0.0.1", 0)) as unlisted:
+        url, missing = f"http://127.0.0.1:{unlisted.getsockname()[1]}/x", "1" * 64
+        scripts = {
+            "module": f"""
+                git config -f .gitmodules submodule.new.path new; git config -f .gitmodules submodule.new.url {url}
+                mkdir new; git update-index --add --cacheinfo 160000,{missing[:40]},new
+            """,
+            "good": "cat lib/large.bin own.bin >copy.txt",
+            "large": f"""
+                git config -f .lfsconfig lfs.url {url}
+                printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{missing}\\nsize 9\\n' >new.bin
+            """,
+        }
+        sandbox = {"backend": "bubblewrap", "allow_hosts": ["api.example.test"]}
+        stories.set_up(project, sandbox, scripts, gate="true", max_retries=0)
+        project.steps, later = project.steps[:1], project.steps[1:]
+        assert "an address that your checkout does not have" in project.run(expect=3).task("module")["reason"]
+        project.steps = later
+        project.sh(
+            "git lfs install; git init -q ../lib; cd ../lib; git lfs track '*.bin'; echo theirs >large.bin; "
+            "git add -A; git commit -qm library; cd -; git lfs track '*.bin'; echo ours >own.bin; "
+            'git -c protocol.file.allow=always submodule -q add "$OLDPWD" lib; git add -A; git commit -qm lib'
+        )
+
+        project.run(expect=3)
+
+        assert project.landed() == ["good"] and project.sh("cat copy.txt") == "theirs\nours"
+        assert not select.select([unlisted], [], [], 0)[0]
 
 
 def test_a_hard_stop_lets_the_agent_tidy_up_and_leaves_nothing(project):
