@@ -159,7 +159,7 @@ class Repository:
         """The lines of text that hold any of the words, each after its object's id and its path in that."""
         plain = ("--no-line-number", "--no-column", "--no-color", "--no-textconv", "--no-recurse-submodules")
         # One pattern: with several, git looks through the rest of a file for each of them, after every match.
-        pattern = "|".join(re.sub(r"[\\.^$*+?()[{|]", r"\\\g<0>", it) for it in words)
+        pattern = "|".join(re.sub(r"[\\.^$*+?()[{|]", r"\\\g<0>", it) for it in words if it)
         found = []
         for first in range(0, len(objects), MOST_OBJECTS_SEARCHED):
             done = await self.git.run(
