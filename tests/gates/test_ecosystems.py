@@ -181,6 +181,21 @@ TARGETS = {
         },
         {"lint": "tox -e lint", "type_check": "tox -e mypy"},
     ),
+    "tox gives mypy an optional package": (
+        {
+            "pyproject.toml": "[tool.mypy]\n[project.optional-dependencies]\nfast = ['ujson']",
+            "tox.ini": "[testenv:mypy]\ndeps =\n mypy\n ujson\ncommands = mypy .",
+        },
+        {"type_check": "tox -e mypy"},
+    ),
+    "tox's package is only part of a declared one's name": (
+        {
+            "requirements.txt": "pytest-mock",
+            "tox.ini": "[testenv]\ndeps = mock\ncommands = pytest",
+            "test_a.py": "",
+        },
+        {"tests": "tox -e py"},
+    ),
     "tox only calls mypy": (
         {"pyproject.toml": "[tool.mypy]", "tox.ini": "[testenv:mypy]\ndeps = mypy\ncommands = mypy ."},
         {"type_check": "mypy ."},

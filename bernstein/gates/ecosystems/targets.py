@@ -1,7 +1,7 @@
 """The targets of make, just, tox and nox that check a project."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, replace
 
 from bernstein.gates import task_files
@@ -75,18 +75,19 @@ def _command(project: ProjectFolder, runner: str, recipes: Recipes, name: str) -
     return f"{runner}{' -B' if forced else ''} {name}"
 
 
-async def _installs_undeclared(project: ProjectFolder, recipes: list[Recipe], tools: frozenset[str]) -> bool:
-    """Whether tox or nox would install a package that the project's own environment lacks.
-
-    A linter's plugins and a type checker's stubs change its verdict, as a package changes that of tests.
-    """
+async def _declared(project: ProjectFolder) -> set[str]:
+    """Every word of the project's manifests, and so every package that they name."""
     manifests = project.matching(
         r"pyproject\.toml|setup\.py|Pipfile|[^/]*requirements[^/]*(?:/[^/]*)?\.(?:txt|in)"
     )
-    declared = " ".join(
-        ["pytest coverage", *tools, *[await project.text(path) for path in manifests]]
-    ).lower()
-    return any(name.lower() not in declared for recipe in recipes for name in recipe.packages)
+    text = " ".join(["pytest coverage", *[await project.text(path) for path in manifests]])
+    return set(re.findall(r"\w(?:[\w.-]*\w)?", text))
+
+
+def _installs_only(known: Iterable[str], recipes: list[Recipe]) -> bool:
+    installed = (name for recipe in recipes for name in recipe.packages)
+    ours, theirs = ({re.sub("[_.]", "-", it.lower()) for it in names} for names in (known, installed))
+    return theirs <= ours
 
 
 def _simple_commands(commands: list[str]) -> list[tuple[str, ...]]:
@@ -118,10 +119,10 @@ async def _target(
     tools = tools_in("\n".join([*commands, *called]))
     is_isolated = runner in ("tox", "nox")
     has_own_setup = any(recipe.has_own_setup for recipe in used)
-    if is_isolated:
-        is_plain = not (
-            (kind == "tests" and has_own_setup) or await _installs_undeclared(project, used, tools)
-        )
+    if is_isolated and kind == "tests":
+        is_plain = not has_own_setup and _installs_only(await _declared(project), used)
+    elif is_isolated:  # Any plugin, stub or optional package can change a linter's or type checker's verdict.
+        is_plain = _installs_only(tools, used)
     else:
         has_own_setup |= any(re.search(r"(?:^|\s)\w+=", command) for command in commands)
         is_plain = not has_own_setup and all(
