@@ -62,6 +62,6 @@ class NoRunYet(BernsteinError):
 class JournalLost(BernsteinError):
     def __init__(self) -> None:
         super().__init__(
-            "Something deleted or changed .sdd/audit.log during the run, as `git clean -ffdx` does, so the run has "
+            "Something deleted or changed .sdd/audit.log during the run, as `git clean -fdx` does, so the run has "
             "stopped. What has landed stays, and saved work is under refs/bernstein/work/."
         )

@@ -231,6 +231,8 @@ class WorktreeSetup(Model):
     """Check submodules out."""
     lfs: bool = True
     """Check Git LFS files out."""
+    sparse: bool | None = None
+    """In a sparse, partial clone: `false` downloads and gates every file, and `true` gates only your part."""
 
 
 class Timeouts(Model):

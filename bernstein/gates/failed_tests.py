@@ -15,10 +15,11 @@ Names = list[str] | None
 """Empty if the output shows no failure of this runner, None if names cannot explain the one it shows."""
 
 _LONGEST_LINE = 1000
+LEFT_OUT = r"^\W{0,9}[\d,]+ (?:bytes|characters|lines) (?:\w+ )?(?:left out|omitted|truncated)"
 _OTHER_TROUBLE = (
     r"^FAIL Required test coverage|^ERROR: Coverage |coverage threshold .* not met|^Segmentation fault|^Killed"
     r"|^> .*(?:&&|;)"  # A package script whose later steps never ran.
-    r"|^\W{0,9}[\d,]+ (?:bytes|characters|lines) (?:\w+ )?(?:left out|omitted|truncated)"
+    rf"|{LEFT_OUT}"
 )
 
 

@@ -46,6 +46,22 @@ class GitError(BernsteinError):
         super().__init__(f"git {action} failed: {self.said[-1000:]}")
 
 
+class SubmoduleError(GitError):
+    """Git tries each clone twice, and says everything both times."""
+
+    def __init__(self, said: str) -> None:
+        self.said = said.strip()
+        path = re.search(r"(?:Failed to clone|(?<!into )submodule path) '(.*?)'", said)
+        first = re.search(r"(?m)(?:(?<=^fatal: )|(?<=^error: )|^ssh: |^.*Permission denied).*", said)
+        which = f"The submodule {path[1]}" if path else "A submodule"
+        cause = (first[0] if first else self.said)[:300].strip(" .\r")
+        BernsteinError.__init__(
+            self,
+            f"{which} could not be fetched: {cause}. Run `git submodule update --init --recursive` in your "
+            "checkout, or set worktree_setup.submodules to false to leave submodules empty.",
+        )
+
+
 def failure(action: str, said: str) -> BernsteinError:
     full = any(
         words in said for words in ("No space left on device", "Disk quota exceeded", "Out of diskspace")

@@ -77,13 +77,15 @@ class Template:
     is_sparse: bool
 
     @staticmethod
-    async def read(repository: Repository, environment: Mapping[str, str], *, sandboxed: bool) -> "Template":
+    async def read(
+        repository: Repository, environment: Mapping[str, str], *, sandboxed: bool, whole: bool
+    ) -> "Template":
         git, common = repository.git, repository.common
         local, general = await _settings(git)
         settings = {key.decode(errors="replace"): os.fsdecode(value) for key, value in (*general, *local)}
         # The gates should see the whole project, unless that means downloading what the user left out.
         is_partial = any(key.endswith((".promisor", ".partialclone")) for key in settings)
-        is_sparse = is_partial and settings.get("core.sparsecheckout") == "true"
+        is_sparse = not whole and is_partial and settings.get("core.sparsecheckout") == "true"
         home = environment.get("HOME", "/")
         hooks = repository.root / _expanded(settings.get("core.hookspath") or str(common / "hooks"), home)
         hooks = Path(os.path.normpath(hooks))

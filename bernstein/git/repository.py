@@ -250,10 +250,10 @@ class Repository:
         done = await self.git.run("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
         return text(done.stdout).split("\0")[:-1]
 
-    async def paths_checked_out(self, commit: str) -> list[str]:
-        """Without those that a sparse, partial clone has never downloaded."""
+    async def paths_checked_out(self, commit: str, *, whole: bool) -> list[str]:
+        """Unless workspaces are `whole`, without those that a sparse, partial clone leaves out."""
         paths = await self.paths(commit)
-        if not self.is_partial():
+        if whole or not self.is_partial():
             return paths
         entries = text((await self.git.run("ls-files", "-z", "-t")).stdout).split("\0")
         left_out = {entry[2:] for entry in entries if entry.startswith("S ")}

@@ -91,10 +91,26 @@ def key_path(folder: Path, environment: Mapping[str, str]) -> Path:
     return Path(moved).expanduser() if moved else folder / layout.KEY
 
 
-def load_key(folder: Path, environment: Mapping[str, str]) -> bytes:
-    """Made on first use, readable by the user alone."""
+def find_key(folder: Path, environment: Mapping[str, str], copy: Path | None) -> bytes:
+    """Empty if there is none. The copy counts only if the whole chain is gone, as after `git clean`."""
     path = key_path(folder, environment)
-    if path.is_file() and (key := path.read_bytes().strip()):
+    if copy and path.parent == folder and not path.is_file() and not any(folder.glob("audit.*")):
+        path = copy
+    return path.read_bytes().strip() if path.is_file() else b""
+
+
+def save_key(path: Path, key: bytes) -> None:
+    """Readable by the user alone."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", buffering=0) as file:
+        file.write(key + b"\n")
+        flush(file.fileno())
+
+
+def load_key(folder: Path, environment: Mapping[str, str], copy: Path | None = None) -> bytes:
+    """Made on first use."""
+    path, key = key_path(folder, environment), find_key(folder, environment, copy)
+    if key and path.is_file():
         return key
     log = folder / layout.LOG
     if log.exists() and log.stat().st_size:
@@ -104,9 +120,6 @@ def load_key(folder: Path, environment: Mapping[str, str]) -> bytes:
         )
     if path.parent == folder:
         Folder(folder).create()  # So that git never sees the key.
-    key = secrets.token_hex(32).encode()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", buffering=0) as file:
-        file.write(key + b"\n")
-        flush(file.fileno())
+    key = key or secrets.token_hex(32).encode()
+    save_key(path, key)
     return key

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from bernstein.core.events import HoldTaken
 from bernstein.errors import InputError
 from bernstein.journal import layout
 from bernstein.journal.disk import Disk, read
@@ -13,6 +14,7 @@ from bernstein.runtime.observers import OURS
 from bernstein.text import listed
 
 MOST_EARLIER_TASKS = 10
+HOLD = HoldTaken("backlog", "a new file in the backlog has yet to be read", 5)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ def dropped_files(disk: Disk) -> list[str]:
         for name in disk.names(layout.BACKLOG_OPEN)
         if name.lower().endswith(endings) and not name.endswith(OURS)
     ]
+
+
+def has_unread(disk: Disk, already_read: set[str]) -> bool:
+    return not already_read.issuperset(dropped_files(disk))
 
 
 def read_dropped(root: Path, file: str) -> BacklogFile:

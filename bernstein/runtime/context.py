@@ -168,6 +168,8 @@ class GateCache:
         """Gates that have both failed and passed on the target."""
         self.excused: set[str] = set()
         """Gates whose failure has been let pass, because the target fails them too."""
+        self.without_result: dict[str, set[str]] = {}
+        """By gate, the tests that print no result on the target either."""
         self.history = GateHistory()
         self.steady: set[GateKey] = set()
         """Gates that passed time after time on these trees."""
@@ -225,6 +227,8 @@ class Context:
     """Which worktree each holder has."""
     commands: dict[str, Path] = field(default_factory=dict)
     last_queue: list[PendingChange] = field(default_factory=list)
+    backlog_read: set[str] = field(default_factory=set)
+    """The dropped files that the control actor has dealt with."""
     gate_cache: GateCache = field(default_factory=GateCache)
     numbers: Iterator[int] = field(default_factory=lambda: count(1))
 

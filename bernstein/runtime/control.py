@@ -62,12 +62,14 @@ class _RunView:
     left_out: tuple[str, ...]
     with_backlog: bool
     is_running: bool
+    is_held: bool
 
     @staticmethod
     def of(run: RunState) -> "_RunView":
         tasks = {name: task.spec for name, task in run.tasks.items()}
         closed = {name for name, task in run.tasks.items() if task.status is TaskStatus.CLOSED}
-        return _RunView(tasks, closed, run.branch, run.left_out, run.with_backlog, run.state == "running")
+        is_running, is_held = run.state == "running", backlog.HOLD.hold in run.holds
+        return _RunView(tasks, closed, run.branch, run.left_out, run.with_backlog, is_running, is_held)
 
 
 class Control(Actor[_Poll | _ReadBacklog | Drain]):
@@ -146,6 +148,9 @@ class Control(Actor[_Poll | _ReadBacklog | Drain]):
                 backlog.file_away(self._disk, file)
         if run.is_running and left_out != set(run.left_out):
             await self._context.report(ev.FilesLeftOut(tuple(sorted(left_out))))
+        self._context.backlog_read = {dropped.file for dropped in settled}
+        if run.is_held and not backlog.has_unread(self._disk, self._context.backlog_read):
+            await self._context.report(ev.HoldReleased(backlog.HOLD.hold))
 
     async def _met(self, branch: str, names: frozenset[str]) -> dict[str, EarlierTask]:
         """Git is searched again only when the branch has moved, since a file may wait all night."""

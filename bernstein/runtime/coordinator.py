@@ -19,6 +19,7 @@ from bernstein.core.state import RunState, State
 from bernstein.core.statuses import SessionStatus, TaskStatus
 from bernstein.journal import layout
 from bernstein.journal.log import Entry, Journal
+from bernstein.runtime import backlog
 from bernstein.runtime.context import (
     ASK_TIMEOUT,
     AppendEntries,
@@ -38,6 +39,7 @@ from bernstein_supervisors import Child, Restart, StartChild, find
 
 # Timers stand still while a laptop sleeps, so a long wait is checked against the wall clock.
 LONGEST_TIMER = 5
+_ENDS_WORK = (ev.AgentEnded, ev.Verified, ev.Rejected, ev.Landed, ev.GoalChecked)
 
 
 class _Reminder(Enum):
@@ -81,6 +83,8 @@ class Coordinator(Actor[Message]):
         match message:
             case Submit(input_events, reply):
                 self._allow_for_sleep()
+                if any(isinstance(it, _ENDS_WORK) for it in input_events):
+                    self._hold_for_the_backlog(len(input_events))
                 refusals = [self._decide(input_event) for input_event in input_events]
                 if reply:
                     self._once_written(partial(reply.resolve, refusals))
@@ -101,6 +105,15 @@ class Coordinator(Actor[Message]):
         _, jump = self._context.clock.lap(LONGEST_TIMER)
         if jump and self._deadline is not None and self._run.state == "running":
             self._decide(ev.ClockJumped(round(jump, 3)))
+
+    def _hold_for_the_backlog(self, ending: int) -> None:
+        """The last task's end is the run's, and the control actor takes a second to read a new file."""
+        run, context = self._run, self._context
+        over = (TaskStatus.CLOSED, TaskStatus.FAILED, TaskStatus.CANCELLED)
+        is_last = len(run.tasks) - sum(run.task_index.counts[it] for it in over) <= ending
+        may_end = is_last and run.with_backlog and not run.stay_open and backlog.HOLD.hold not in run.holds
+        if may_end and backlog.has_unread(context.world.disk, context.backlog_read):
+            self._decide(backlog.HOLD)
 
     def _decide(self, input_event: ev.InputEvent) -> Refused | None:
         if isinstance(input_event, ev.REQUESTS) and self._run.state != "running":

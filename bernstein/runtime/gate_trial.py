@@ -8,7 +8,7 @@ import anyio
 
 from bernstein.core.verdicts import CHANGED_BY_THE_GATE, Diff, GateResult, GateStatus, against_target
 from bernstein.environments.contract import SetupFailed
-from bernstein.gates.catalog import HOOKS
+from bernstein.gates.catalog import HOOKS, kind_of
 from bernstein.gates.contract import Candidate, GatePlugin
 from bernstein.gates.files import decode
 from bernstein.runtime.context import Context
@@ -201,7 +201,33 @@ class GateTrial:
 
     async def once(self, commit: str, onto: str, diff: Diff) -> GateResult:
         result = await self._run(commit, onto, diff)
-        return await self._run(commit, onto, diff) if result.summary == _LOST else result
+        if result.summary == _LOST:
+            result = await self._run(commit, onto, diff)
+        if result.status is GateStatus.PASSED and (silent := await self._ended_early(commit, result)):
+            summary = (
+                f"{listed(sorted(silent))} exited with 0 but gave no result, unlike on the target. "
+                "Look for code that ends the process, such as os._exit(0) or process.exit(0)"
+            )
+            return replace(result, status=GateStatus.FAILED, summary=summary)
+        return result
+
+    async def _ended_early(self, commit: str, passed: GateResult) -> set[str]:
+        """It compares with what has landed, since a change ahead in the queue may be the cause."""
+        from bernstein.gates.early_exit import among, without_result
+
+        spec, repository = self._gate.spec, self._world.repository
+        command, usual = spec.command or "", self._cache.without_result.setdefault(spec.name, set())
+        if kind_of(spec) != "tests" or not (names := without_result(command, passed.output) - usual):
+            return set()
+        tip = await repository.tip(await self._context.read_run(lambda run: run.branch))
+        paths = await repository.paths(tip)
+        if not (silent := among(paths, names) - usual):
+            return set()
+        there = passed if commit == tip else await self._run(tip, tip, ())
+        silent_there = among(paths, without_result(command, there.output))
+        if there.status is GateStatus.PASSED:
+            usual |= silent_there
+        return silent - silent_there
 
     async def _run(self, commit: str, onto: str, diff: Diff) -> GateResult:
         spec, redact = self._gate.spec, self._world.redact

@@ -59,6 +59,7 @@ class Project:
 
     def __post_init__(self) -> None:
         self.disk = Folder(self.repository.root / layout.FOLDER)
+        self.key_copy = self.repository.git_dir / layout.KEY_COPY
         self.jobs = Jobs(self.disk.path / "runtime", self.environment)
         self.mark = marks.mark_of(self.repository.common)
         self.probe: SandboxProbe | None = None
@@ -174,7 +175,19 @@ class Project:
 
     def key(self) -> bytes:
         self.disk.create()
-        return chain.load_key(self.disk.path, self.environment)
+        return chain.load_key(self.disk.path, self.environment, self.key_copy)
+
+    async def key_is_committed(self) -> bool:
+        """A key that came with the clone is known to everyone who has the clone."""
+        return await self.repository.resolve(f"HEAD:{layout.FOLDER}/{layout.KEY}") is not None
+
+    async def _copy_key(self, key: bytes) -> None:
+        """Others may have pinned it to check receipts, so it must outlive `.sdd/`."""
+        with suppress(OSError):
+            is_copied = self.key_copy.is_file() and self.key_copy.read_bytes().strip() == key
+            is_moved = chain.key_path(self.disk.path, self.environment).parent != self.disk.path
+            if not (is_copied or is_moved or await self.key_is_committed()):
+                chain.save_key(self.key_copy, key)
 
     def keep_ignored(self) -> None:
         """If the folder was deleted under a run, what the run wrote since must not show in `git status`."""
@@ -209,7 +222,8 @@ class Project:
 
     async def open_journal(self) -> Journal:
         """Only with the lock held."""
-        return await anyio.to_thread.run_sync(Journal, self.disk, self.key())
+        await self._copy_key(key := self.key())
+        return await anyio.to_thread.run_sync(Journal, self.disk, key)
 
     @asynccontextmanager
     async def journal(self) -> AsyncIterator[Journal]:

@@ -185,7 +185,9 @@ class Checkout:
 
     async def paths(self) -> Sequence[str]:
         if self._paths is None:
-            self._paths = await self._context.world.repository.paths_checked_out(self._commit)
+            world = self._context.world
+            whole = world.settings.worktree_setup.sparse is False
+            self._paths = await world.repository.paths_checked_out(self._commit, whole=whole)
         return self._paths
 
     async def read(self, path: str) -> bytes | None:

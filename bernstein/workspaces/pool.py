@@ -19,7 +19,7 @@ from bernstein.environments.installer import Installer
 from bernstein.errors import BernsteinError
 from bernstein.folders import remove_folder
 from bernstein.git import private, uncommitted
-from bernstein.git.command import GitError, text
+from bernstein.git.command import GitError, SubmoduleError, text
 from bernstein.git.repository import Repository
 from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
 from bernstein.journal import layout, lock
@@ -505,7 +505,10 @@ class WorkspacePool:
         async with self._reading:
             if not self._template or time.monotonic() > self._template_expires:
                 template = await private.Template.read(
-                    repository, self._inherited, sandboxed=self._sandbox.in_use
+                    repository,
+                    self._inherited,
+                    sandboxed=self._sandbox.in_use,
+                    whole=self._setup.sparse is False,
                 )
                 if not template.hooks.startswith(".git/"):
                     hooks = await repository.git.run("ls-files", "-z", "--others", "--", template.hooks)
@@ -562,7 +565,10 @@ class WorkspacePool:
             await submodule(*update, settings=local if len(local) > 1 and not unknown else None)
         except GitError:
             await submodule("sync", "--recursive")
-            await submodule(*update)
+            try:
+                await submodule(*update)
+            except GitError as error:
+                raise SubmoduleError(error.said) from None
         await submodule("foreach", "--recursive", "git clean -ffdxq")
 
     async def _unknown_submodules(self, work_tree: WorkTree) -> list[str]:

@@ -18,9 +18,9 @@ from bernstein.adapters.contract import (
     Used,
 )
 from bernstein.adapters.parsing.fields import Fields, decode
-from bernstein.adapters.parsing.text import ANSWER_LIMIT, MESSAGE_LIMIT, TextTail, ended_early, readable
+from bernstein.adapters.parsing.text import ANSWER_LIMIT, TextTail, ended_early, readable
 from bernstein.adapters.parsing.tools import tool_call
-from bernstein.adapters.parsing.troubles import reported
+from bernstein.adapters.parsing.troubles import MESSAGE_LIMIT, reported
 from bernstein.adapters.providers import ANY_PROVIDER
 from bernstein.core.agent_reports import AgentErrorKind, Usage
 

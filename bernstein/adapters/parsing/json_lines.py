@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from bernstein.adapters.contract import AgentEvent, Result, ToolCall, Trouble
 from bernstein.adapters.parsing.fields import Fields, decode
-from bernstein.adapters.parsing.text import MESSAGE_LIMIT, TextTail, ended_early, readable
+from bernstein.adapters.parsing.text import TextTail, ended_early, readable
+from bernstein.adapters.parsing.troubles import MESSAGE_LIMIT
 from bernstein.core.agent_reports import AgentErrorKind
 
 

@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Iterable
 
 from bernstein.adapters.contract import AgentEvent, Result, Text, Trouble
+from bernstein.adapters.parsing.troubles import MESSAGE_LIMIT, limit_in
 from bernstein.core.agent_reports import AgentErrorKind
 from bernstein.text import strip_ansi
 
 ANSWER_LIMIT = 1024 * 1024
 """Planners and reviewers answer in a result's text."""
-MESSAGE_LIMIT = 2000
 _REASON_LIMIT = 250
 
 
@@ -55,7 +55,8 @@ class PlainTextParser:
             return ()
         if code == 0:
             return [Result(str(self._answer))]
-        return [ended_early(code, str(self._errors).strip() or str(self._answer)[-MESSAGE_LIMIT:])]
+        errors, said = str(self._errors).strip(), str(self._answer)[-MESSAGE_LIMIT:]
+        return [limit_in(errors) or limit_in(said) or ended_early(code, errors or said)]
 
 
 def ended_early(code: int, last_words: str) -> Trouble:

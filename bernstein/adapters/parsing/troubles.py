@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 
 from bernstein.adapters.contract import Trouble
-from bernstein.adapters.parsing.text import MESSAGE_LIMIT
 from bernstein.core.agent_reports import AgentErrorKind
 
+MESSAGE_LIMIT = 2000
 _STATUS_IN_TEXT = re.compile(
     r"(?:^|\b(?:status(?:[ _]?code)?|code|http|error)\W{0,4})([45]\d\d)\b", re.IGNORECASE
 )
@@ -62,6 +62,13 @@ _KIND_OF_WORDING = {
         r"|error while reading the server response"
     ),
 }
+# Prose may only be about limits, so here a provider's whole phrase is needed.
+_LIMIT_IN_PROSE = (
+    r"(?i)\b(usage|rate|spend(ing)?|daily|weekly|monthly|\d+-hour)[ _-]limit[ _](has been |was )?(reached|exceeded)"
+    r"|\b(hit|reached|exceeded|exhausted) your .{0,30}(limit|quota)\b|(?<!disk )quota (exceeded|exhausted)"
+    r"|\b429\W+too many requests|rate_?limit_?error|resource_exhausted|credit balance is too low"
+    r"|(insufficient|out of( usage)?) credits"
+)
 
 
 def classify(message: str, status: int = 0) -> AgentErrorKind:
@@ -82,6 +89,12 @@ def classify(message: str, status: int = 0) -> AgentErrorKind:
 def reported(message: str, status: int = 0) -> Trouble:
     message = message.strip()[:MESSAGE_LIMIT] or "The agent reported an error and gave no reason."
     return Trouble(classify(message, status), message, retry_after=_wait(message))
+
+
+def limit_in(last_words: str) -> Trouble | None:
+    """For a CLI that prints prose and has failed. It says why at the very end."""
+    ending = " ".join([line.strip() for line in last_words.splitlines() if line.strip()][-3:])
+    return reported(ending, 429) if re.search(_LIMIT_IN_PROSE, ending) else None
 
 
 def _wait(message: str) -> float | None:

@@ -360,8 +360,9 @@ def given_key(key: str) -> str:
 
 
 def _audit_key(project: Project | None) -> bytes | None:
-    path = project and chain.key_path(project.disk.path, project.environment)
-    return path.read_bytes().strip() if path and path.is_file() else None
+    if project is None:
+        return None
+    return chain.find_key(project.disk.path, project.environment, project.key_copy) or None
 
 
 async def _pins(project: Project | None, audit_key: bytes | None) -> dict[str, str]:
@@ -369,7 +370,6 @@ async def _pins(project: Project | None, audit_key: bytes | None) -> dict[str, s
         return {}
     if signers := project.config().settings.audit.signers:
         return {read_public_key(it, f"{it!r} in audit.signers"): "in audit.signers" for it in signers}
-    # A key that came with the clone is known to everyone who has the clone.
-    if not audit_key or await project.repository.resolve(f"HEAD:{layout.FOLDER}/{layout.KEY}"):
+    if not audit_key or await project.key_is_committed():
         return {}
     return {Signer(audit_key).public_key: "this repository's own"}

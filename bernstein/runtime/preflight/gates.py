@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from bernstein.config.model import GateSpec, Overrides, Settings
+from bernstein.config.model import GateSpec, Overrides, QualityGates, Settings
 from bernstein.core.routing import already_hold
 from bernstein.environments.contract import SetupFailed
 from bernstein.errors import BernsteinError
@@ -18,6 +18,7 @@ from bernstein.gates import pre_commit_config
 from bernstein.gates.catalog import HOOKS, hooks_gate
 from bernstein.gates.contract import Edits, ShellResult
 from bernstein.gates.detect import choose_gates
+from bernstein.gates.files import declares_dependencies
 from bernstein.gates.shell import Which, missing_program
 from bernstein.plan.model import Task
 from bernstein.redaction import Redactor
@@ -25,6 +26,7 @@ from bernstein.runtime.ports import Repository, World
 from bernstein.runtime.project import Project
 from bernstein.runtime.shell import run_shell
 from bernstein.runtime.workspaces import find_program, set_up, what_changed
+from bernstein.text import listed
 from bernstein.workspaces.pool import RESERVED, Altered, WorkspacePool
 
 QUIET_SECONDS = 1.5
@@ -33,14 +35,14 @@ QUIET_SECONDS = 1.5
 class StoredTree:
     """A commit's files, straight from git. Without a commit it is empty."""
 
-    def __init__(self, repository: Repository, commit: str | None) -> None:
-        self._repository, self._commit = repository, commit
+    def __init__(self, repository: Repository, commit: str | None, *, whole: bool = False) -> None:
+        self._repository, self._commit, self._whole = repository, commit, whole
         self._paths: list[str] | None = None
 
     async def paths(self) -> Sequence[str]:
-        if self._paths is None:
-            self._paths = await self._repository.paths_checked_out(self._commit) if self._commit else []
-        return self._paths
+        if self._paths is None and self._commit:
+            self._paths = await self._repository.paths_checked_out(self._commit, whole=self._whole)
+        return self._paths or []
 
     async def read(self, path: str) -> bytes | None:
         return await self._repository.read(self._commit, path) if self._commit else None
@@ -67,7 +69,10 @@ async def gates_at(
     earlier: Sequence[GateSpec] = (),
 ) -> tuple[tuple[GateSpec, ...], list[str]]:
     """The gates, and warnings. Raises if they could not be run. No task's landing takes away an `earlier` one."""
-    tree, config, warnings = StoredTree(project.repository, base), settings.quality_gates, list[str]()
+    tree = StoredTree(project.repository, base, whole=settings.worktree_setup.sparse is False)
+    config, warnings = settings.quality_gates, list[str]()
+    if base and settings.worktree_setup.sparse is None and project.repository.is_partial():
+        await _refuse_to_gate_a_part(config, tree, await project.repository.paths(base))
     paths, is_remote = await tree.paths(), project.job_host(settings).address is not None
     which: Which = partial(_without_packages, project, paths)
     if is_remote:
@@ -77,6 +82,9 @@ async def gates_at(
     elif base and pool.installs(paths):
         async with _set_up(project, settings, pool, base) as (host, warnings):
             which = partial(_with_packages, project, host.world)
+    elif base and settings.worktree_setup.submodules and ".gitmodules" in paths:
+        async with outside_a_run(project, settings, pool):
+            await pool.check_out(RESERVED, base)  # One that cannot be fetched would block every task.
     gates, said = await choose_gates(config, tree, which)
     if base and not is_remote and (fetch := await _fetch_command(tree, gates)):
         fetched, _ = await run_in_workspace(project, settings, pool, base, fetch, config.timeout_s)
@@ -96,6 +104,19 @@ async def gates_at(
             )
         gates += (hooks_gate(hooks),)
     return gates, warnings
+
+
+async def _refuse_to_gate_a_part(config: QualityGates, tree: StoredTree, every_path: Sequence[str]) -> None:
+    """Only the user can choose between a download of any size and a change that may break the rest."""
+    if not config.enabled or not (left_out := set(every_path).difference(await tree.paths())):
+        return
+    gates, _ = await choose_gates(config, tree, str)
+    if any(gate.command for gate in gates) or any(map(declares_dependencies, left_out)):
+        raise BernsteinError(
+            f"This sparse, partial clone leaves out {listed(sorted(left_out), 3)}, so gates could pass a change "
+            "that breaks the rest. In bernstein.yaml, set worktree_setup.sparse to false to download and gate "
+            "every file, or to true to gate only your part. Either way your checkout stays sparse."
+        )
 
 
 async def _fetch_command(tree: StoredTree, gates: Sequence[GateSpec]) -> str | None:

@@ -16,6 +16,7 @@ from bernstein.core.budget import has_budget
 from bernstein.core.values import Route
 from bernstein.errors import BernsteinError
 from bernstein.extension import check_permissions_enforced
+from bernstein.journal import layout
 from bernstein.process.environment import path_for_agents
 from bernstein.process.jobs import SCRATCH, JobOwner, JobSpec
 from bernstein.process.note import AgentPaths, JobNote, ToolHook, known_to_rules
@@ -116,7 +117,7 @@ def _paths(world: World, name: str, worktree: Path, environment: Mapping[str, st
         signals=str(world.jobs.signal_folder(name)),
         scratch=str(world.jobs.folder(name)),
         variables=known_to_rules(environment),
-        secrets=[os.path.realpath(key)] if key else [],
+        secrets=[os.path.realpath(it) for it in (key, world.repository.git_dir / layout.KEY_COPY) if it],
     )
 
 

@@ -63,6 +63,7 @@ def _name(content: object) -> str:
 
 class FakeRepository:
     root = Path("/simulated")
+    git_dir = root / ".git"
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
@@ -219,7 +220,8 @@ class FakeRepository:
         await self._machine.pause(0.3)
         return list(self.files(commit))
 
-    paths_checked_out = paths
+    async def paths_checked_out(self, commit: str, *, whole: bool) -> list[str]:
+        return await self.paths(commit)
 
     async def read(self, commit: str, path: str) -> bytes | None:
         await self._machine.pause(0.3)

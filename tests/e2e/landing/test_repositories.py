@@ -1,5 +1,6 @@
 """Repositories that are not the plain kind."""
 
+import json
 import shutil
 
 import pytest
@@ -54,17 +55,36 @@ def test_a_bare_hub_and_an_open_rebase_or_merge_are_named(scratch):
         scratch.sh(f"git {operation} --abort")
 
 
-@pytest.mark.parametrize("partial", [True, False])
-def test_a_sparse_clone_is_gated_whole_unless_that_would_download_the_rest(scratch, partial):
+@pytest.mark.parametrize(("partial", "sparse"), [(True, True), (True, False), (False, None)])
+def test_a_sparse_clone_is_gated_whole_unless_the_user_keeps_it_from_downloading(scratch, partial, sparse):
     scratch.init({"web/a": "1\n", "big/b": "a great deal\n"}, gate='ls -d big >>"$HERE/seen"; true')
     flags = "--filter=blob:none" if partial else ""
     scratch.sh(f"""git config uploadpack.allowFilter true; cd ..; mv repo upstream
         git clone -q {flags} --sparse "file://$PWD/upstream" repo; git -C repo sparse-checkout set web""")
     scratch.task("a", "echo 2 >web/a; git commit -qam edit; mkdir docs; echo new >docs/c")
+    if partial:
+        said = scratch.run(expect=1).err
+        assert "leaves out big/b" in said and "worktree_setup.sparse" in said and not scratch.starts("a")
+        settings = json.loads(scratch.sh("cat bernstein.yaml")) | {"worktree_setup": {"sparse": sparse}}
+        scratch.write({"bernstein.yaml": json.dumps(settings)})
     scratch.run()
-    assert scratch.sh("git diff --name-status HEAD^").split() == ["A", "docs/c", "M", "web/a"]
-    assert ("?" in scratch.sh("git rev-list --objects --missing=print HEAD")) == partial
-    assert ("big" in scratch.sh("cat ../seen")) != partial
+    assert scratch.sh("git diff --name-status HEAD^ HEAD").split() == ["A", "docs/c", "M", "web/a"]
+    assert ("?" in scratch.sh("git rev-list --objects --missing=print HEAD")) == bool(sparse)
+    assert ("big" in scratch.sh("cat ../seen")) != bool(sparse)
+    assert not (scratch.repo / "big").exists()
+
+
+@pytest.mark.parametrize("setup", [{}, {"setup_command": "true"}])
+def test_a_submodule_that_cannot_be_fetched_is_named_once_with_the_fix(scratch, setup):
+    scratch.init(worktree_setup=setup)
+    scratch.sh("git init -q library; git -C library commit -q --allow-empty -m one", cwd=scratch.here)
+    scratch.sh("""git -c protocol.file.allow=always submodule -q add ../library; git commit -qm library
+        git submodule -q deinit library; rm -rf ../library .git/modules""")
+    scratch.task("a", adds("a"))
+    said = scratch.cli("run", scratch.plan(), expect=1).err
+    assert said.count("library") == 2 and "The submodule library could not be fetched: repository" in said
+    assert "git submodule update --init" in said and "worktree_setup.submodules" in said
+    assert not scratch.starts("a")
 
 
 @pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")

@@ -87,10 +87,13 @@ def test_the_commits_say_what_has_landed_when_the_journal_is_gone(scratch):
     scratch.task("reworded", "echo line >>other")
     scratch.run()
     scratch.cli("undo", "undone", "--non-interactive")
+    key = scratch.sh("cat .sdd/audit.key; cp $(ls .sdd/receipts/*.json | head -1) ../receipt.json")
     scratch.sh("git clean -xfdq")
+    assert "this repository's own" in scratch.cli("verify", "../receipt.json").out
     scratch.steps[-1]["description"] = "Now with more."
     assert scratch.run().task("kept")["skipped"]
     assert [len(scratch.starts(name)) for name in ("kept", "undone", "reworded")] == [1, 2, 2]
+    assert scratch.sh("cat .sdd/audit.key") == key
 
 
 @pytest.mark.parametrize("lost", ["", "^{tree}", ":d", ":d/file"])

@@ -51,3 +51,11 @@ def test_a_file_dropped_into_a_live_run_fails_it_unless_it_is_mended(scratch, te
     scratch.go()
     report = running.finish(expect=0 if mended else 3).report
     assert mended or "later.yaml" in report["reason"]
+
+
+def test_a_file_dropped_as_the_last_task_lands_is_run(scratch):
+    scratch.init(gate=f'[[ -e late ]] || echo "title: Late" >"$HERE/repo/{OPEN}/late.yaml"')
+    scratch.task("a", "touch a", signals=[{"type": "test_passes", "value": "test -e a"}])
+    scratch.script("late", "touch late")
+    assert not scratch.run().report["warnings"]
+    assert scratch.landed() == ["a", "late"] and not scratch.sh(f"ls {OPEN}")

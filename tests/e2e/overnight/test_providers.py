@@ -61,3 +61,12 @@ def test_a_spent_budget_ends_the_run_until_it_is_raised(scratch):
     assert done.report["cost_usd"] == 3 and "budget" in done.task("t4")["reason"]
     assert scratch.resume(expect=3).report["cost_usd"] == 3
     assert scratch.resume("--budget", "10").report["cost_usd"] == 5
+
+
+def test_a_limit_that_an_agent_reports_in_plain_text_costs_no_attempt(scratch):
+    limited = "echo 'Error: usage limit reached. Try again in 0.1s'; exit 1"
+    scratch.script("agent", f"if mkdir {scratch.here}/once; then {limited}; fi; touch a")
+    scratch.init(cli="generic", generic={"command": f"bash {scratch.here}/scripts/agent"}, max_retries=0)
+    scratch.task("a", "")
+    assert scratch.run().task("a")["attempts"] == 1
+    assert "usage limit" in scratch.records("provider.paused")[0]["data"]["reason"]
