@@ -54,7 +54,8 @@ async def tell(project: Project, event: InputEvent) -> None:
 
 async def submit(project: Project, event: InputEvent) -> bool:
     """Returns whether a live run took it. Otherwise it is recorded, and takes effect on `resume`."""
-    project.latest_run()
+    if not costs.is_paid(event):
+        project.latest_run()
     while True:
         if await ask_live(project, event):
             return True

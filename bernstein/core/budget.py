@@ -39,12 +39,13 @@ def exhausted_budget(run: RunState, now: float) -> Budget | None:
 
 
 def daily_spend(state: State, utc_offset: int) -> DailySpend:
-    """Before a repository's first run, only planners have spent anything."""
+    """Before a repository's first run, only planners and trials have spent anything."""
     if state.run:
         return state.run.today
     today = DailySpend(utc_offset)
-    for it in state.planning:
-        today.add(it.usage, it.at)
+    paid = [*((it.usage, it.at) for it in state.planning), *state.first_trials]
+    for usage, at in sorted(paid, key=lambda it: it[1]):
+        today.add(usage, at)
     return today
 
 

@@ -53,6 +53,8 @@ def apply(state: State, event: ev.Event, at: float) -> None:
         _plan_made(state, event, at)
     elif state.run and isinstance(event, ev.TrialPaid):
         state.run.today.add(event.usage, at)
+    elif isinstance(event, ev.TrialPaid):
+        state.first_trials.append((event.usage, at))
     elif state.run and (reducer := REDUCERS.get(type(event))):
         reducer(state, state.run, event, at)
         state.run.last_event_at = at
@@ -116,7 +118,7 @@ def _run_started(state: State, event: ev.RunStarted, at: float) -> None:
     remember_goal(state)
     remember_unlanded(state)
     today = budget.daily_spend(state, event.utc_offset)
-    today.utc_offset = event.utc_offset
+    today.utc_offset, state.first_trials = event.utc_offset, []
     state.run = RunState(
         id=event.run,
         plan=event.plan,

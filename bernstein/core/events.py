@@ -103,14 +103,18 @@ class Planned(InputEvent, name="plan.made"):
     """Its tasks join the run that is under way, which bears the cost."""
 
 
+TrialPurpose = Literal["evolve", "eval", "bench"]
+
+
 class TrialPaid(InputEvent, name="trial.paid"):
-    """A session of `--evolve`, in a throwaway repository. It counts towards the day's spending, and towards no run's."""
+    """A session in a throwaway repository. It counts towards the day's spending, and towards no run's."""
 
     subject: str
     session: str
     role: str
     route: Route
     usage: Usage
+    purpose: TrialPurpose = "evolve"
 
 
 class ChainRestarted(InputEvent, name="audit.restarted"):

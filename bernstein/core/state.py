@@ -420,7 +420,8 @@ class State:
     run: RunState | None = None
     planning: list[PlanningCost] = field(default_factory=list)
     """Oldest first, since the last run that took over such a cost."""
-    """The latest, until a run of its plan takes over its cost."""
+    first_trials: list[tuple[Usage, float]] = field(default_factory=list)
+    """What trials cost before the repository's first run, and when."""
     landed: dict[str, PastLanding] = field(default_factory=dict)
     undone: dict[str, PastLanding] = field(default_factory=dict)
     """Landings that were reverted, though not every branch that has them need have the revert."""

@@ -12,7 +12,7 @@ from bernstein.journal.disk import Disk
 from bernstein.journal.id_table import IdTable
 
 # Raise it whenever `State` or `apply` changes.
-FORMAT_VERSION = 36
+FORMAT_VERSION = 37
 _DOMAIN = b"checkpoint"
 
 

@@ -27,8 +27,6 @@ from bernstein.journal.disk import Disk, read
 FORMAT_VERSION = 1
 PLANNER_ROLE = "manager"
 RECENT_BYTES = 1 << 20
-EVOLVE = "evolve"
-"""The run and the purpose of a `TrialPaid`."""
 _OF_INTEREST = (
     rb'run\.started|agent\.ended|plan\.made|trial\.paid|goal\.checked|prompt\.compacted(?!.*"route":null)'
 )
@@ -45,7 +43,7 @@ class Charge:
     session: str
     role: str
     purpose: str
-    """`plan`, `work`, `resolve`, `review`, `goal`, `summary` or `evolve`."""
+    """`plan`, `work`, `resolve`, `review`, `goal`, `summary`, `evolve`, `eval` or `bench`."""
     attempt: int = 1
     cli: str
     model: str | None = None
@@ -80,8 +78,8 @@ def charge_for(record: ev.Record, run: RunState | None) -> Charge:
         whose = {"session": f"planner-{goal}", "role": PLANNER_ROLE, "purpose": "plan", "plan": event.path}
         whose["run"] = run.id if run and event.for_live_run else ""
     elif isinstance(event, ev.TrialPaid):
-        route, whose = event.route, {"run": EVOLVE, "task": event.subject, "session": event.session}
-        whose |= {"role": event.role, "purpose": EVOLVE}
+        route, whose = event.route, {"run": event.purpose, "task": event.subject, "session": event.session}
+        whose |= {"role": event.role, "purpose": event.purpose}
     elif isinstance(event, ev.GoalChecked):
         assert run
         route, whose = event.route, {"run": run.id, "session": event.check, "plan": run.plan.source}

@@ -79,7 +79,9 @@ def test_tasks_that_overlap_on_the_contested_line_conflict_and_a_red_run_is_not_
 
 def test_real_agents_run_only_once_the_user_has_agreed(scratch, invoke):
     scratch.init(
-        hooks=[{"on": ["*"], "command": "touch $HOME/told"}], worktree_setup={"copy_files": [".env"]}
+        hooks=[{"on": ["*"], "command": "touch $HOME/told"}],
+        worktree_setup={"copy_files": [".env"]},
+        daily_budget=0.01,
     )
     scratch.write({".env": "MODE=test\n"})
     scratch.task("a", "cp .env copied && git remote >remotes && test ! -s remotes || exit 1")
@@ -92,6 +94,11 @@ def test_real_agents_run_only_once_the_user_has_agreed(scratch, invoke):
     assert (
         len(scratch.starts("a")) == 1 and not scratch.landed() and not (scratch.here / "home/told").exists()
     )
+
+    spent = scratch.cli("cost", "--json", "--run", "bench").report
+    assert spent["total"]["cost_usd"] == 0.01
+    assert "daily_budget is spent" in scratch.cli("bench", *flags, "--yes", expect=1).err
+    assert "daily_budget" in scratch.run(expect=3).report["reason"] and len(scratch.starts("a")) == 1
 
 
 def test_stopping_the_sample_outside_any_repository_leaves_nothing_behind(scratch):

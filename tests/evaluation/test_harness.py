@@ -117,6 +117,15 @@ def test_a_review_is_recorded_and_replayed(scratch, evaluate):
     assert outcomes(first) == outcomes(again) == {"a": (True, None, 2)}
 
 
+def test_what_it_spends_is_in_the_ledger_and_held_to_the_daily_budget(scratch, evaluate):
+    scratch.init()
+    write_suite(scratch, {"one": RIGHT, "two": RIGHT}, review="off", daily_budget=0.5)
+    scratch.script("one", f"COST=0.5 {verdict('pass')}", "reviewer")
+    assert "the daily_budget is spent" in evaluate("run", "suite.json", "--yes", "--judge=claude", expect=3)
+    assert scratch.cli("cost", "--json", "--run", "eval").report["total"]["cost_usd"] == 0.51
+    assert not scratch.starts("two")
+
+
 def test_shared_lessons_can_be_measured_and_outlast_a_spent_budget(scratch, evaluate):
     write_suite(scratch, {"one": LEARNER, "two": LEARNER}, approvals={"plan": True, "landings": True})
     flags = ("run", "suite.json", "--share-lessons", "--yes")

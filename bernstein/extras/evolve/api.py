@@ -32,7 +32,7 @@ from bernstein.extras.measure.evaluation.scores import compare
 from bernstein.extras.team.names import MANIFEST
 from bernstein.git.command import GitError
 from bernstein.git.repository import edited_tree
-from bernstein.journal import costs, lock
+from bernstein.journal import lock
 from bernstein.runtime import start
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import Run
@@ -81,9 +81,7 @@ class Evolution:
         """By every round there has been: on drafting, on evaluating and on reviews."""
         tasks = {it.task for it in self.stored.rounds}
         charges = Ledger(self._project).charges()
-        return round(
-            sum(it.cost_usd or 0 for it in charges if it.purpose == costs.EVOLVE or it.task in tasks), 6
-        )
+        return round(sum(it.cost_usd or 0 for it in charges if it.purpose == "evolve" or it.task in tasks), 6)
 
     async def findings(self) -> Findings:
         """Since the latest change that was kept, as older runs had another configuration."""

@@ -5,18 +5,17 @@ import pickle
 import sys
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import anyio
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.errors import BernsteinError, InputError
-from bernstein.extras.evolve.spending import record_sessions
 from bernstein.extras.measure.evaluation.experiments import Experiment
 from bernstein.extras.measure.evaluation.results import Trial, open_results
 from bernstein.extras.measure.evaluation.suites import Case, EvalSuite
 from bernstein.extras.measure.evaluation.trials import evaluate, to_do
+from bernstein.extras.measure.spending import Spending
 from bernstein.extras.measure.throwaway import ThrowawayRepository, scratch
 from bernstein.git.repository import Repository
 from bernstein.redaction import Redactor
@@ -59,8 +58,9 @@ async def run_here(project: Project, experiment: Experiment, file: Path) -> str 
     file.parent.mkdir(parents=True, exist_ok=True)
     with open_results(file, experiment.heading(Redactor(environment))) as results_file:
         experiment.check(results_file.results)
+        subject = f"evolve-{file.parent.name}-{file.stem}"  # such as evolve-1-drafting
         halt = await evaluate(
-            experiment, results_file, listener, environment, partial(record_sessions, project, file)
+            experiment, results_file, listener, environment, Spending(project, "evolve", subject)
         )
         return halt or (listener.reason if to_do(experiment, results_file.results) else None)
 

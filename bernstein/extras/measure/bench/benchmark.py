@@ -14,11 +14,12 @@ from typing import NamedTuple
 from bernstein.api.orchestrator import Options
 from bernstein.config.model import GateSpec, GenericAgent, QualityGates, Settings, Timeouts, WorktreeSetup
 from bernstein.core.values import slug
-from bernstein.errors import InputError
+from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.measure import throwaway
 from bernstein.extras.measure.bench.figures import Figures, figures_of
 from bernstein.extras.measure.bench.timeline import Timeline
 from bernstein.extras.measure.bench.tracing import timeline_of
+from bernstein.extras.measure.spending import DAY_IS_SPENT, Spending
 from bernstein.extras.measure.throwaway import ThrowawayRepository
 from bernstein.git.command import Git
 from bernstein.git.repository import NoRepository, Repository
@@ -200,7 +201,10 @@ class TimedRun:
 
 
 async def measure(
-    benchmark: Benchmark, report: Callable[[TimedRun], None], environment: Mapping[str, str] | None = None
+    benchmark: Benchmark,
+    report: Callable[[TimedRun], None],
+    environment: Mapping[str, str] | None = None,
+    spending: Spending | None = None,
 ) -> None:
     """Reports each trial as it ends, so that a cancelled benchmark keeps those that were paid for."""
     variables = throwaway.variables(environment)
@@ -211,7 +215,15 @@ async def measure(
             for agents in benchmark.agents:
                 with throwaway.scratch(_PREFIX, folder) as own:
                     clone = ThrowawayRepository(own / "clone", variables)
-                    report(await _timed(benchmark, agents, repeat, clone, origin))
+                    if (left := spending.left_today() if spending else None) is not None and left <= 0:
+                        raise BernsteinError(
+                            f"No more runs start, since {DAY_IS_SPENT}. Wait for tomorrow, or raise it."
+                        )
+                    try:
+                        report(await _timed(benchmark, agents, repeat, clone, origin, left))
+                    finally:
+                        if spending:
+                            await spending.record_sessions(clone.path)
 
 
 class _Origin(NamedTuple):
@@ -234,13 +246,19 @@ async def _origin(source: Path | None, bare: Path, environment: Mapping[str, str
 
 
 async def _timed(
-    benchmark: Benchmark, agents: int, repeat: int, clone: ThrowawayRepository, origin: _Origin
+    benchmark: Benchmark,
+    agents: int,
+    repeat: int,
+    clone: ThrowawayRepository,
+    origin: _Origin,
+    left_today: float | None,
 ) -> TimedRun:
     played_by, plan = benchmark.played_by, benchmark.plan
     if isinstance(played_by, Workload):
         settings, plan = write_agents(clone.path.with_name("agents"), played_by, repeat), scripted_plan(plan)
     else:
         settings = throwaway.quiet(played_by)
+        settings = settings.model_copy(update={"daily_budget": left_today or settings.daily_budget})
     await clone.create(origin.commit)
     if origin.commit:
         clone.share_objects(origin.bare)

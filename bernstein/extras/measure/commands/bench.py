@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import MONEY, OUTPUT_FILE, in_repository, json_option
 from bernstein.cli.text import clean, counted, duration, money, one_line, say, say_json, warn
+from bernstein.core.values import slug
 from bernstein.errors import InputError
 from bernstein.extras.measure.bench import tables
 from bernstein.extras.measure.bench.benchmark import (
@@ -29,6 +30,7 @@ from bernstein.extras.measure.bench.page import bench_page
 from bernstein.extras.measure.bench.summary import BenchmarkSummary, sum_up
 from bernstein.extras.measure.commands.common import confirm_spending, finite, until_interrupted
 from bernstein.extras.measure.commands.trace import recorded_timeline, show_tables, write_file
+from bernstein.extras.measure.spending import Spending
 from bernstein.plan.load import load_plan
 from bernstein.plan.model import Plan
 
@@ -164,7 +166,11 @@ def _measure(benchmark: Benchmark, trials: list[TimedRun]) -> bool:
         outcome = trial.problem or tables.seconds(trial.figures.makespan)
         say(f"  {tables.agents(trial.agents)}, run {trial.repeat}: {one_line(outcome)}", error=True)
 
-    until_interrupted(lambda: measure(benchmark, note))
+    async def work() -> None:
+        async with Spending.here("bench", slug(benchmark.plan.name)) as spending:
+            await measure(benchmark, note, spending=None if benchmark.script else spending)
+
+    until_interrupted(work)
     return len(trials) == benchmark.runs
 
 

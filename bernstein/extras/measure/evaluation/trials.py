@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
@@ -12,6 +12,7 @@ import anyio
 
 from bernstein.config.model import Settings
 from bernstein.core import events as ev
+from bernstein.core.agent_reports import Usage
 from bernstein.core.statuses import TaskStatus
 from bernstein.core.values import FailureKind
 from bernstein.errors import BernsteinError, DiskFull
@@ -29,12 +30,10 @@ from bernstein.extras.measure.evaluation.results import (
     TrialStarted,
 )
 from bernstein.extras.measure.evaluation.suites import Case
+from bernstein.extras.measure.spending import DAY_IS_SPENT, Spending
 from bernstein.journal import costs, layout
 from bernstein.redaction import MASK, is_secret_name
 from bernstein.runtime.report import Report
-
-OnPaid = Callable[[Path], Awaitable[None]]
-"""Called with a trial's folder whenever a session there may have been paid for."""
 
 
 class Unscored(BernsteinError):
@@ -53,10 +52,10 @@ class TrialRunner:
         results_file: ResultsFile,
         environment: Mapping[str, str],
         warn: Callable[[str], None],
-        on_paid: OnPaid | None = None,
+        spending: Spending | None = None,
     ) -> None:
         self._experiment, self._results_file = experiment, results_file
-        self._environment, self._warn, self._on_paid = environment, warn, on_paid
+        self._environment, self._warn, self._spending = environment, warn, spending
 
     async def run(self, case: Case, repeat: int, money_left: float | None) -> Trial:
         earlier = self._results_file.results.unfinished.get((case.id, repeat))
@@ -68,16 +67,15 @@ class TrialRunner:
                 trial = await self._attempt(case, began, money_left, resuming=kept is not None)
             finally:
                 await self._paid(folder)
-            self._results_file.add(trial := self._without_keys(await self._graded(case, trial)))
+            self._results_file.add(trial := self._without_keys(await self._graded(case, trial, folder)))
         finally:
             if self._results_file.results.unfinished.get((case.id, repeat)) != began:
                 shutil.rmtree(folder, ignore_errors=True)
         return trial
 
     async def _paid(self, folder: Path) -> None:
-        if self._on_paid:
-            with anyio.CancelScope(shield=True):
-                await self._on_paid(folder)
+        if self._spending and self._experiment.played_by == "configured":
+            await self._spending.record_sessions(folder / "repository")
 
     async def _attempt(
         self, case: Case, began: TrialStarted, money_left: float | None, *, resuming: bool
@@ -136,7 +134,7 @@ class TrialRunner:
             takes=tuple(await recorded_attempts(run, records, repo)),
         )
 
-    async def _graded(self, case: Case, trial: Trial) -> Trial:
+    async def _graded(self, case: Case, trial: Trial, folder: Path) -> Trial:
         judge, found = self._experiment.judge, dict[str, object]()
         try:
             if trial.landed and (case.test_command or judge):
@@ -148,7 +146,10 @@ class TrialRunner:
                     elif case.test_command:
                         found = {"solved": True}
                     if judge:
-                        found["opinion"] = await grader.opinion(judge, commit, trial.patch)
+                        found["opinion"] = opinion = await grader.opinion(judge, commit, trial.patch)
+                        if self._spending:
+                            usage = Usage(cost_usd=opinion.cost_usd)
+                            await self._spending.record(f"{folder.name}/judge", "reviewer", judge, usage)
         except BernsteinError as error:
             raise Unscored(str(error), halts=isinstance(error, DiskFull)) from None
         trial = trial.model_copy(update=found)
@@ -241,10 +242,12 @@ async def evaluate(
     results_file: ResultsFile,
     listener: ProgressListener,
     environment: Mapping[str, str] | None = None,
-    on_paid: OnPaid | None = None,
+    spending: Spending | None = None,
 ) -> str | None:
     """Returns why it stopped early. Each trial is on disk as it ends, and one that is cancelled can go on later."""
-    runner = TrialRunner(experiment, results_file, throwaway.variables(environment), listener.warned, on_paid)
+    runner = TrialRunner(
+        experiment, results_file, throwaway.variables(environment), listener.warned, spending
+    )
     chains = iter(to_do(experiment, results_file.results))
     halts: list[str] = []
     errors: list[BernsteinError] = []
@@ -255,6 +258,9 @@ async def evaluate(
             left = round(experiment.budget - spent, 6) if experiment.budget else None
             if left is not None and left <= 0:
                 halts.append("the budget is spent")
+            elif spending and (today := spending.left_today()) is not None:
+                halts.extend([DAY_IS_SPENT] * (today <= 0))
+                left = min(today, left or today)
             if halts or errors:
                 return
             try:

@@ -32,6 +32,7 @@ from bernstein.extras.measure.evaluation.results import (
 )
 from bernstein.extras.measure.evaluation.suites import EvalSuite, load_suite, narrowed
 from bernstein.extras.measure.evaluation.trials import evaluate, to_do
+from bernstein.extras.measure.spending import Spending
 from bernstein.redaction import Redactor
 
 
@@ -123,7 +124,11 @@ def run(output: Path | None, yes: bool, as_json: bool, **given: Any) -> None:
 
         async def work() -> None:
             nonlocal halt
-            halt = await evaluate(experiment, results_file, progress)
+            async with Spending.here("eval", slug(heading.suite)) as spending:
+                is_paid = experiment.agents == "real" or experiment.judge
+                halt = await evaluate(
+                    experiment, results_file, progress, spending=spending if is_paid else None
+                )
 
         try:
             finished = until_interrupted(work)
