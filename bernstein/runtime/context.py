@@ -169,7 +169,7 @@ class GateCache:
         self.excused: set[str] = set()
         """Gates whose failure has been let pass, because the target fails them too."""
         self.without_result: dict[str, set[str]] = {}
-        """By gate, the tests that print no result on the target either."""
+        """By command, the tests that print no result on the target either."""
         self.history = GateHistory()
         self.steady: set[GateKey] = set()
         """Gates that passed time after time on these trees."""

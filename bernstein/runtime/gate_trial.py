@@ -216,8 +216,10 @@ class GateTrial:
         from bernstein.gates.early_exit import among, without_result
 
         spec, repository = self._gate.spec, self._world.repository
-        command, usual = spec.command or "", self._cache.without_result.setdefault(spec.name, set())
-        if kind_of(spec) != "tests" or not (names := without_result(command, passed.output) - usual):
+        if not (command := spec.command) or kind_of(spec) not in ("tests", "signal"):
+            return set()
+        usual = self._cache.without_result.setdefault(command, set())
+        if not (names := without_result(command, passed.output) - usual):
             return set()
         tip = await repository.tip(await self._context.read_run(lambda run: run.branch))
         paths = await repository.paths(tip)

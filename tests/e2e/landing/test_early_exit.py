@@ -39,6 +39,13 @@ def test_an_exit_in_the_source_does_not_land(scratch, files, command, exits, hel
     assert scratch.landed() == ["sound"]
 
 
+def test_an_exit_in_the_source_does_not_make_a_signal_hold(scratch):
+    scratch.init(UNITTEST | {"app.py": "assert False\n"}, worktree_setup={"install": False}, max_retries=0)
+    signals = [{"type": "test_passes", "value": f"{sys.executable} -Bm unittest"}]
+    scratch.task("a", "echo 'import os; os._exit(0)' >app.py", signals=signals)
+    assert "gave no result" in scratch.run(expect=3).task("a")["reason"]
+
+
 def test_a_runner_that_never_prints_a_result_is_tried_on_the_target_once(scratch):
     start(scratch, UNITTEST, 'echo >>"$HERE/runs" pytest')
     scratch.task("a", "touch a")
