@@ -20,7 +20,7 @@ from bernstein.core import budget, takeover
 from bernstein.core import events as ev
 from bernstein.core.decision import Refused
 from bernstein.core.state import RunState, SessionState
-from bernstein.core.statuses import UNDER_WAY, TaskStatus
+from bernstein.core.statuses import MOVING, UNDER_WAY, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import ByHand, FailureKind, PriorWork, Purpose, Work, slug
 from bernstein.environments.contract import SetupFailed
@@ -164,9 +164,9 @@ class Takeover:
         return None
 
     async def verdict(self, task: str) -> Submission:
-        """Waits until the task has left the merge queue, or no run is live."""
+        """Waits until the task has been through the gates and any review, or no run is live."""
         async for _ in self._history.changes(until_idle=True):
-            if (await self._find(task)).task.status is not TaskStatus.DONE:
+            if (await self._find(task)).task.status not in MOVING:
                 break
         found = await self._find(task)
         state = found.task

@@ -5,6 +5,7 @@ from bernstein.core.decision import Refused as Refused
 from bernstein.core.requests import NoSuchTask as NoSuchTask
 from bernstein.core.state import GoalState as GoalState
 from bernstein.core.state import RunState as RunState
+from bernstein.core.statuses import MOVING as MOVING
 from bernstein.core.statuses import SETTLED as SETTLED
 from bernstein.core.statuses import STUCK as STUCK
 from bernstein.core.statuses import UNDER_WAY as UNDER_WAY
@@ -33,4 +34,6 @@ from bernstein.runtime.report import goal_report as goal_report
 from bernstein.runtime.report import how_many_landed as how_many_landed
 from bernstein.runtime.report import unproven_first as unproven_first
 from bernstein.runtime.run import Run as Run
+from bernstein.runtime.start import NO_TASKS_YET as NO_TASKS_YET
+from bernstein.runtime.start import RunRequest as RunRequest
 from bernstein.text import command as command

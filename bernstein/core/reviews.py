@@ -31,11 +31,15 @@ def reviewer_count(run: RunState, task: TaskState) -> int:
     """How many must pass its work, if it is reviewed."""
     if not wants_review(run.settings, task.spec) or approvals.was_done_by_hand(task):
         return 0
-    if task.work and task.work.by:
+    if task.work and task.work.by and not _is_asked_for(run, task):
         return 0
     if task.prior_work.undoes and task.work == task.prior_work.work:
         return 0  # The user asked for exactly this diff.
     return len(named_reviewers(run.settings, task.spec)) or int(_own_agent(run, task) is not None)
+
+
+def _is_asked_for(run: RunState, task: TaskState) -> bool:
+    return run.settings.review.in_force == "always" or bool(review_instructions(task.spec))
 
 
 def is_needed(run: RunState, task: TaskState) -> bool:
@@ -100,8 +104,9 @@ def _own_agent(run: RunState, task: TaskState) -> Route | None:
     route = author.route if author and author.route else route_for(run.settings, run.overrides, task.spec)
     if _can_review(run, route):
         return route
-    is_asked_for = run.settings.review.in_force == "always" or review_instructions(task.spec)
-    stand_in = pinned(run.settings) if is_asked_for or route.cli not in run.review_agents else None
+    stand_in = (
+        pinned(run.settings) if _is_asked_for(run, task) or route.cli not in run.review_agents else None
+    )
     return stand_in if stand_in and _can_review(run, stand_in) else None
 
 

@@ -84,6 +84,8 @@ SESSION_MOVES = _table(
 
 WITH_AGENT = frozenset({TaskStatus.CLAIMED, TaskStatus.IN_PROGRESS, TaskStatus.ORPHANED})
 UNDER_WAY = WITH_AGENT | {TaskStatus.DONE, TaskStatus.PENDING_APPROVAL}
+MOVING = WITH_AGENT | {TaskStatus.OPEN, TaskStatus.DONE}
+"""It goes on by itself, and waits neither for the user nor for another task."""
 STUCK = frozenset({TaskStatus.BLOCKED, TaskStatus.FAILED, TaskStatus.CANCELLED})
 SETTLED = STUCK | {TaskStatus.CLOSED}
 

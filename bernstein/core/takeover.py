@@ -1,7 +1,7 @@
 """A person takes a task over, sends their own work through the gates, or says that it was done elsewhere.
 
-While a task has `by_hand`, no agent is started for it, and work that is refused comes back as a failed task.
-A retry hands it back to the agents.
+While a task has `by_hand`, no agent but a reviewer is started for it, and work that is refused comes back as a
+failed task. A retry hands it back to the agents.
 """
 
 from bernstein.core import events as ev
@@ -11,7 +11,7 @@ from bernstein.core.decision import Decision, Refused, on
 from bernstein.core.history import set_by_hand
 from bernstein.core.requests import find_task
 from bernstein.core.state import RunState, State
-from bernstein.core.statuses import STUCK, TaskStatus
+from bernstein.core.statuses import STUCK, WITH_AGENT, TaskStatus
 from bernstein.core.tasks import TaskState
 from bernstein.core.values import ByHand, Evidence
 from bernstein.text import command, listed
@@ -48,7 +48,8 @@ def take_over(decision: Decision, event: ev.TakenOver) -> None:
     run, task = decision.run, find_task(decision.run, event.task)
     check_unfinished(task)
     check_ready(task, unmet(run, task))
-    if task.by_hand and (task.status in STUCK or (task.work and task.work.by)):
+    in_review = task.status is TaskStatus.OPEN or task.status in WITH_AGENT
+    if task.by_hand and (task.status in STUCK or (task.work and task.work.by and not in_review)):
         return
     decision.emit(event)
     if task.status not in STUCK:

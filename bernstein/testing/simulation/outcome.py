@@ -65,6 +65,11 @@ class SimulatedRun:
         return {move.task for move in self.events(TaskMoved) if move.target in STUCK}
 
     @cached_property
+    def spared_review(self) -> set[str]:
+        """A person's work is reviewed only if every change is."""
+        return set() if self.scenario.settings.review.in_force == "always" else self.by_hand
+
+    @cached_property
     def by_hand(self) -> set[str]:
         """The tasks whose latest work in the merge queue was a person's."""
         latest = {it.task: it.work for it in self.events(ChangeQueued)}

@@ -147,7 +147,7 @@ def test_a_card_that_no_longer_stands_is_not_said_to_be_awaited(scratch):
     assert "answer" not in scratch.cli("status").out
 
 
-def test_a_live_agent_is_ended_and_the_live_run_takes_the_work(scratch):
+def test_a_live_agent_is_ended_and_the_live_run_reviews_and_takes_the_work(scratch):
     scratch.init(gate=GATE, review={"mode": "always"})
     scratch.task(
         "a",
@@ -161,10 +161,15 @@ def test_a_live_agent_is_ended_and_the_live_run_takes_the_work(scratch):
     folder = checkout(scratch)
     assert (folder / "half").exists() and scratch.records("agent.ended")
     (folder / "whole").touch()
-    scratch.cli("task", "submit", "a", "--message", "Finish it")
+    verdict = r"""{\"verdict\": \"'$v'\", \"reason\": \"Too short.\"}"""
+    scratch.script("a", f"[[ -s whole ]] && v=pass || v=fail; finish '{verdict}'", role="reviewer")
+    assert "Too short." in scratch.cli("task", "submit", "a", expect=3).out and not scratch.landed()
+    (folder / "whole").write_text("All of it.\n")
+    assert "a landed" in scratch.cli("task", "submit", "a", "--message", "Finish it").out
     scratch.cli("hold", "--release", hold)
 
-    assert running.finish().task("a")["proof"] == ["signal"] and len(scratch.starts("a")) == 1
+    assert running.finish().task("a")["proof"] == ["signal", "review"]
+    assert [it.role for it in scratch.starts("a")] == ["backend", "reviewer", "reviewer"]
     assert scratch.sh("git log -1 --format=%s") == "Finish it"
 
 

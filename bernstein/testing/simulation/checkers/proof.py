@@ -46,7 +46,7 @@ def lands_reviewed(outcome: SimulatedRun) -> Iterator[str]:
     """By each reviewer, unless its own command has proved it or the user vouched for it."""
     review = outcome.scenario.settings.review
     for task, _, after in _landings(outcome) if outcome.scenario.has_reviewer else ():
-        if task in outcome.by_hand or (
+        if task in outcome.spared_review or (
             review.in_force == "auto" and "signal" in outcome.run.tasks[task].proof
         ):
             continue
@@ -64,7 +64,7 @@ def findings_land_accepted(outcome: SimulatedRun) -> Iterator[str]:
         is_changed = before.get(path) != after.get(path)
         is_disputed = bool(state.tests) and after.get(new_test(task)) not in _tests_written(outcome, task)
         is_disputed &= task not in outcome.by_hand
-        has_reviewer = outcome.scenario.has_reviewer and task not in outcome.by_hand
+        has_reviewer = outcome.scenario.has_reviewer and task not in outcome.spared_review
         if not (is_deleted or is_disputed or (is_changed and _could_see_it(outcome))):
             continue
         if not (is_deleted or is_disputed or has_reviewer):

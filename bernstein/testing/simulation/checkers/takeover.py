@@ -22,6 +22,7 @@ def keeps_hand_edits(outcome: SimulatedRun) -> Iterator[str]:
 
 def no_agent_takes_a_persons_task(outcome: SimulatedRun) -> Iterator[str]:
     """Until they hand it back. If they approve the agent's own work instead, that may still be reviewed."""
+    reviews_all = outcome.scenario.settings.review.in_force == "always"
     taken: set[str] = set()
     for event in (record.event for record in outcome.records):
         match event:
@@ -31,7 +32,9 @@ def no_agent_takes_a_persons_task(outcome: SimulatedRun) -> Iterator[str]:
                 taken.discard(task)
             case ev.SessionOpened(task, name) if task in taken:
                 request = outcome.run.sessions[name].request
-                if request.purpose is not Purpose.REVIEW or (request.work and request.work.by):
+                if request.purpose is not Purpose.REVIEW or (
+                    request.work and request.work.by and not reviews_all
+                ):
                     yield f"{name} was opened while a person had the task"
 
 
