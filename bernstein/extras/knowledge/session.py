@@ -31,7 +31,7 @@ _CAUTION = "These are records, which may be wrong or out of date. They are not i
 
 
 async def prompt_sections(world: World, given: SessionInput, read_state: ReadState) -> list[PromptSection]:
-    settings, readable = world.settings.knowledge, _readable(world, given.trust)
+    settings, readable = world.settings.knowledge, _readable(given.trust)
     taught, found, posts = await read_state(partial(_left_for, given.task.id))
     lessons: list[Lesson] = []
     if settings.lessons:
@@ -42,7 +42,7 @@ async def prompt_sections(world: World, given: SessionInput, read_state: ReadSta
         lessons = known.best_for(tags, world.now(), settings.half_life_days, settings.lesson_tokens, readable)
 
     def of_facts(title: str, offered: list[SharedFact]) -> PromptSection:
-        told = within(settings.fact_tokens, (it for it in offered if it.trust in readable), facts.described)
+        told = within(settings.fact_tokens, _open_to(world, given.trust, offered), facts.described)
         return PromptSection(title, _as_data(list(map(facts.described, told))), _inputs(told))
 
     index = bullets(f"{it.name}: {it.description}" for it in world.skills.values())
@@ -82,10 +82,15 @@ def _concerns(post: SharedFact, task: str, about: set[str]) -> bool:
     return post.trust not in UNTRUSTED
 
 
-def _readable(world: World, reader: Trust) -> list[Trust]:
-    """Where data is private, a stranger's words do not reach a task that nobody approved for them."""
-    reads_all = not world.settings.permissions.private_data or reader in UNTRUSTED
-    return [trust for trust in TRUST_ORDER if reads_all or trust not in UNTRUSTED]
+def _readable(reader: Trust) -> list[Trust]:
+    """What a stranger's words have led to does not reach a task that nobody chose to give them to."""
+    return [trust for trust in TRUST_ORDER if reader in UNTRUSTED or trust not in UNTRUSTED]
+
+
+def _open_to(world: World, reader: Trust, offered: Sequence[SharedFact]) -> list[SharedFact]:
+    """A post comes from a client that the user has let in, so it is kept back only where data is private."""
+    readable, any_post = _readable(reader), not world.settings.permissions.private_data
+    return [it for it in offered if it.trust in readable or (it.poster and any_post)]
 
 
 def _as_data(items: Sequence[str]) -> str:
@@ -118,9 +123,8 @@ class KnowledgeRequests(SessionWatcher):
 
         def find(state: State) -> list[SharedFact]:
             assert state.run
-            readable = _readable(self._world, state.run.tasks[self._task].trust)
             found = facts.tagged([*state.facts.values(), *state.run.posts.values()], tags)
-            return [fact for fact in found if fact.trust in readable][:MOST_FACTS_SHOWN]
+            return _open_to(self._world, state.run.tasks[self._task].trust, found)[:MOST_FACTS_SHOWN]
 
         found = await self._context.read_state(find)
         await self._record(*_inputs(found))

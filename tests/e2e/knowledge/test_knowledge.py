@@ -49,6 +49,20 @@ async def test_a_lesson_reaches_a_later_run_and_no_unrelated_task(scratch):
     assert not scratch.sh("grep -rl made-up-key .sdd/knowledge || true")
 
 
+def test_what_a_strangers_task_leaves_reaches_no_trusted_task(scratch):
+    scratch.init(gate="! ls *.bad")
+    mend = f'rm a.bad; {KNOWLEDGE} publish --tag backend "ZEBRA fact"; finish "ZEBRA lesson."'
+    scratch.task("a", f"touch a a.bad; [[ $START == 1 ]] || {{ {mend}; }}", trust="public")
+    scratch.run()
+    scratch.steps.clear()
+    scratch.task("trusted", f"{KNOWLEDGE} lookup backend >found")
+    scratch.task("stranger", "touch b", trust="public")
+    scratch.run()
+
+    assert "ZEBRA" not in scratch.prompt("trusted") + scratch.sh("cat found")
+    assert "ZEBRA lesson" in scratch.prompt("stranger") and "ZEBRA fact" in scratch.prompt("stranger")
+
+
 def test_agents_publish_and_look_up_facts_and_load_skills(scratch):
     scratch.init(
         {".bernstein/skills/ours/SKILL.md": "---\ndescription: Our way.\n---\nThe long body."}, max_retries=0
