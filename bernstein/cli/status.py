@@ -4,6 +4,7 @@ import re
 import sys
 import time
 from math import inf
+from textwrap import TextWrapper
 
 import click
 
@@ -26,7 +27,6 @@ from bernstein.cli.summary import (
     why_of,
 )
 from bernstein.cli.text import (
-    WIDEST_COLUMN,
     columns,
     duration,
     money,
@@ -197,12 +197,7 @@ def _show_recap(recap: Recap) -> None:
         say("\nLeft by earlier runs:")
         rows = [[listed(names), f"bernstein recap {run}"] for run, names in recap.left_earlier.items()]
         say("\n".join(columns(rows)))
-    header = ["TASK", "TITLE", "STATE", "ATTEMPTS", "TIME", "COST", "PROOF", "COMMIT OR REASON"]
-    rows = [
-        [name, title if len(title) <= WIDEST_COLUMN else f"{title[: WIDEST_COLUMN - 3]}...", *rest]
-        for name, title, *rest in map(_recap_row, _landed_first(recap))
-    ]
-    say("\n".join(["", *columns([header, *rows], indent="")]))
+    say("\n".join(["", *_recap_table(_landed_first(recap))]))
     onward = [it for it in other_advice(recap) if not it.startswith("bernstein recap")]
     for heading, items in (
         ("To know", _remarks(recap)),
@@ -212,6 +207,22 @@ def _show_recap(recap: Recap) -> None:
         if items:
             say("\n".join([f"\n{heading}:", *(f"  {item}" for item in items)]))
     warn(recap.warnings)
+
+
+def _recap_table(tasks: list[TaskReport]) -> list[str]:
+    """It fits 80 columns, since the words of any length go below their task's figures."""
+    rows = [["TASK", "STATE", "ATTEMPTS", "TIME", "COST", "COMMIT"]]
+    below: list[list[str]] = [[]]
+    for task in tasks:
+        name, title, *figures, proof, outcome = _recap_row(task)
+        rows.append([name, *figures, outcome if task.commit else ""])
+        below.append([f"{title} ({proof})" if proof else title, "" if task.commit else outcome])
+    wrap = TextWrapper(80, initial_indent="  ", subsequent_indent="    ").wrap
+    return [
+        line
+        for row, texts in zip(columns(rows, indent="", widest_first=22), below, strict=True)
+        for line in (row, *(part for text in texts for part in wrap(one_line(text))))
+    ]
 
 
 def _landed_first(recap: Recap) -> list[TaskReport]:

@@ -52,15 +52,17 @@ def warn(messages: Iterable[str]) -> None:
         say(f"warning: {message}", error=True, colour="yellow")
 
 
-def columns(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+def columns(
+    rows: Sequence[Sequence[str]], indent: str = "  ", widest_first: int = WIDEST_COLUMN
+) -> list[str]:
     """A first cell that is too wide for its column gets a line of its own."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), WIDEST_COLUMN) for column in zip(*cells, strict=True)]
     if widths[1:]:
-        widths[0] = max((len(row[0]) for row in cells if len(row[0]) <= WIDEST_COLUMN), default=2)
+        widths[0] = max((len(row[0]) for row in cells if len(row[0]) <= widest_first), default=2)
     lines = []
     for first, *rest in cells:
-        above = f"{indent}{first}\n" if len(first) > WIDEST_COLUMN and rest else ""
+        above = f"{indent}{first}\n" if len(first) > widest_first and rest else ""
         lines.append(
             above + (indent + "  ".join(map(str.ljust, ["" if above else first, *rest], widths))).rstrip()
         )

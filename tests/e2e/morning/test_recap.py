@@ -35,9 +35,14 @@ def test_what_needs_the_user_comes_first_and_its_commands_work(scratch):
     assert list(needs) == ["question", "card", "failed", "resume", "sync", "unproven", "caveat"]
     assert needs["caveat"]["text"] == "Windows is untried." and recap["landed"] == ["-plain"]
     assert needs["sync"]["actions"][0]["command"] == "npm install"
-    for text, rest in ((summary, "Landed:"), (scratch.cli("recap").out, "COMMIT OR REASON")):
+    for text, rest in ((summary, "Landed:"), (scratch.cli("recap").out, "ATTEMPTS")):
         assert text.index("Needs you:") < text.index("Worth reading:") < text.index(rest)
         assert all(action["command"] in text for it in needs.values() for action in it["actions"])
+
+    table = scratch.cli("recap").out.partition("\nTASK")[2].partition("\n\n")[0]
+    assert "Do curious" in table and "Tabs?" in table and max(map(len, table.splitlines())) <= 80
+    lanes = [it for it in scratch.cli("trace").out.splitlines() if it.startswith("agent ")]
+    assert lanes and "x" not in "".join(lanes)  # Only a gate failed. The agent that asked did not.
 
     def action(kind, index):
         return needs[kind]["actions"][index]["command"]

@@ -77,7 +77,7 @@ def figures_of(timeline: Timeline, scripted: Mapping[str, float] | None = None) 
         overhead = {cause: seconds * share for cause, seconds in overhead.items()} | {"schedule": 0.0}
 
     busy = sum(span.seconds for span in timeline.spans if span.kind in AGENT_KINDS)
-    failures = [span.failure for span in timeline.spans if span.failure not in (None, "interrupted")]
+    failures = [span.failure for span in timeline.spans if span.has_failed]
     return Figures(
         makespan=makespan,
         work=sum(work.values()),

@@ -58,7 +58,7 @@ def _overhead(table: tables.Table) -> list[str]:
 
 
 def _key_to(timelines: Sequence[Timeline]) -> str:
-    drawn = {"failed" if span.failure else span.kind for timeline in timelines for span in timeline.spans}
+    drawn = {"failed" if span.has_failed else span.kind for timeline in timelines for span in timeline.spans}
     names = {kind: KINDS[kind] for kind in ("work", "rework", "review", "gates")}
     known = {**names, "prepare": "preparing and saving", "failed": "failed or conflicted", "land": "landed"}
     return _legend({style: name for style, name in known.items() if style in drawn})
@@ -168,7 +168,7 @@ def _bar(span: Span, title: str, top: float, scale: float) -> str:
     what = f"{KINDS[span.kind]}, {seconds(span.seconds)}" + (f": {span.failure}" if span.failure else "")
     tip = escape("\n".join(filter(None, (f"{span.task}: {title}", what, span.detail))))
     bar = (
-        f'<rect class="{"failed" if span.failure else span.kind}" x="{left:.1f}" y="{top + 1}" '
+        f'<rect class="{"failed" if span.has_failed else span.kind}" x="{left:.1f}" y="{top + 1}" '
         f'width="{width:.1f}" height="{_LANE - 4}"><title>{tip}</title></rect>'
     )
     room = int((width - 6) / _LETTER)

@@ -23,7 +23,7 @@ def sketch(timeline: Timeline, columns: int) -> list[str]:
         last = min(max(math.ceil(end) - 1, 0), width - 1)
         for cell in range(min(int(start), last), last + 1):
             cells[span.lane, cell][_MARKS[span.kind]] += round(1000 * (min(end, cell + 1) - max(start, cell)))
-        if span.failure:
+        if span.has_failed:
             cells[span.lane, last]["x"] = 1001
     for landing in timeline.landings:
         cells["landings", min(int(landing.at * scale), width - 1)]["^"] = 1

@@ -39,6 +39,11 @@ class Span:
     def seconds(self) -> float:
         return self.end - self.start
 
+    @property
+    def has_failed(self) -> bool:
+        """An agent that asked a question or was stopped has not."""
+        return self.failure not in (None, "question", "interrupted")
+
 
 @dataclass(frozen=True)
 class Landing:

@@ -159,7 +159,7 @@ def _mark_rework(spans: Sequence[Span]) -> None:
     """A task's longest session that did not fail stands for its work. Any other was time lost."""
     longest: dict[str, Span] = {}
     sessions = (span for span in spans if span.kind == "work")
-    for span in sorted(sessions, key=lambda it: (it.failure not in (None, "interrupted"), -it.seconds)):
+    for span in sorted(sessions, key=lambda it: (it.has_failed, -it.seconds)):
         if longest.setdefault(span.task, span) is not span:
             span.kind = "rework"
 

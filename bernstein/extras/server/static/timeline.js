@@ -10,6 +10,8 @@ const KINDS = {
   gates: ["gates", "good"], prepare: ["preparing and saving", "idle"], save: [null, "idle"],
 };
 
+const hasFailed = (span) => span.failure && !["question", "interrupted"].includes(span.failure);
+
 export async function timelineView(page) {
   const timeline = await get(runPath(page.board.run_id, "/timeline"));
   return () => lanesOf(timeline);
@@ -25,7 +27,7 @@ function lanesOf(timeline) {
     const title = [titles.get(span.task), span.kind, duration(span.end - span.start), span.detail, span.failure].filter(Boolean).join(" · ");
     const style = { left: share(span.start - start), width: share(span.end - span.start) };
     const href = titles.has(span.task) && taskUrl(timeline.run, span.task);
-    return h(`a.span.${span.failure ? "bad" : KINDS[span.kind][1]}`, { style, title, href, tabindex: -1, "aria-label": title }, KINDS[span.kind][1] !== "idle" && h("span", {}, span.task));
+    return h(`a.span.${hasFailed(span) ? "bad" : KINDS[span.kind][1]}`, { style, title, href, tabindex: -1, "aria-label": title }, KINDS[span.kind][1] !== "idle" && h("span", {}, span.task));
   };
   const lanes = [...new Set(spans.map((span) => span.lane))].sort(new Intl.Collator("en", { numeric: true }).compare);
   const unit = length > 4 * 3600 ? 3600 : length > 240 ? 60 : 1;
