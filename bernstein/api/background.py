@@ -63,6 +63,7 @@ class Background:
     def __init__(self, project: Project, goals: Goals, history: History) -> None:
         self._project, self._goals, self._history = project, goals, history
         self._one_at_a_time = anyio.Lock()
+        self._host: tuple[subprocess.Popen[bytes], Path] | None = None
 
     async def send_goal(self, text: str, labels: Labels | None = None) -> str:
         """Returns once it is on record. The process that has the run then plans it."""
@@ -77,22 +78,27 @@ class Background:
         async with self._a_live_run("--again"):
             return True
 
-    async def host(self, *, again: bool = False, like: str | None = None, target: str | None = None) -> Run:
-        """The background process's side. A run that was killed is taken up; one that has ended, only `again`.
+    async def request_for(self, *, again: bool, like: str | None, target: str | None) -> start.RunRequest:
+        """What the background process is to run. A run that was killed is taken up; one that has ended, only `again`.
 
         A new run has the flags and the plan's settings of the one that it is `like`.
         """
         latest = self._project.state().run
         if latest and (again or latest.state == "running"):
-            run = await start.resume(self._project, Overrides(), stay_open=True)
-        else:
-            plan, overrides = start.NO_TASKS_YET, Overrides()
-            if like:
-                earlier = await self._history.run_state(like)
-                plan = plan.model_copy(update={name: getattr(earlier.plan, name) for name in PLAN_SETTINGS})
-                overrides = earlier.overrides
-            request = start.RunRequest(plan, overrides, target, with_backlog=False, stay_open=True, anew=True)
+            return start.RunRequest(latest.plan, latest.overrides, latest.target)
+        plan, overrides = start.NO_TASKS_YET, Overrides()
+        if like:
+            earlier = await self._history.run_state(like)
+            plan = plan.model_copy(update={name: getattr(earlier.plan, name) for name in PLAN_SETTINGS})
+            overrides = earlier.overrides
+        return start.RunRequest(plan, overrides, target, with_backlog=False, stay_open=True, anew=True)
+
+    async def host(self, request: start.RunRequest) -> Run:
+        """The background process's side."""
+        if request.anew:
             run = await start.start(self._project, request)
+        else:
+            run = await start.resume(self._project, Overrides(), stay_open=True)
         # Once its first sender has a hold on it, it may end when it has nothing left to do.
         with anyio.move_on_after(HOLD_SECONDS):
             async for record in run.events():
@@ -100,6 +106,21 @@ class Background:
                     break
         await client.ask_live(self._project, ev.WindingDown())
         return run
+
+    async def closing_words(self) -> str | None:
+        """Waits for the end of the process that was started to take our work, and gives its last line.
+
+        Raises the error that it ended with. None if a run was live already.
+        """
+        if self._host is None:
+            return None
+        child, log = self._host
+        while child.poll() is None:
+            await anyio.sleep(0.05)
+        _, failed, words = _last_words(log).rpartition("\nerror: ")
+        if failed:
+            raise BernsteinError(words)
+        return words.rpartition("\n")[2]
 
     def launch(self, arguments: Sequence[str], cwd: Path) -> tuple[subprocess.Popen[bytes], Path]:
         """Start a `bernstein` command that outlives this process. It gets a log of its own, so it wipes no other's."""
@@ -162,7 +183,7 @@ class Background:
         child = None
         while not await client.ask_live(project, event):
             if child is None:
-                child, log = self.launch(["host", *flags], project.repository.root)
+                child, log = self._host = self.launch(["host", *flags], project.repository.root)
             elif child.poll() is not None and not project.is_live():
                 raise BernsteinError(_last_words(log))
             await anyio.sleep(0.05)

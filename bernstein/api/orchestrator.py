@@ -229,10 +229,15 @@ class Orchestrator:
 
     async def open(self, *, target: str | None = None, **options: Unpack[Options]) -> Run:
         """A run that waits for tasks until it is stopped: the latest if it was interrupted, or else a new one."""
-        latest = self._project.state().run
-        if latest and latest.state in ("running", "stopped") and target in (None, latest.target):
-            return await self.start(self.latest_request().plan, stay_open=True, **options)
+        if interrupted := self.left_to_open(target):
+            return await self.start(interrupted.plan, stay_open=True, **options)
         return await self.start(start.NO_TASKS_YET, target=target, stay_open=True, **options)
+
+    def left_to_open(self, target: str | None = None) -> RunRequest | None:
+        """The plan, flags and target of the interrupted run that `open` would take up."""
+        latest = self._project.state().run
+        is_left = latest and latest.state in ("running", "stopped") and target in (None, latest.target)
+        return self.latest_request() if is_left else None
 
     async def resume(self, *, stay_open: bool = False, **options: Unpack[Options]) -> Run:
         """Take up the latest run: adopt its agents, and try again whatever was waiting for the user."""

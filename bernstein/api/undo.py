@@ -34,8 +34,10 @@ async def undo(project: Project, tasks: Tasks, task: str | None, story: str | No
         return None
     plan = Plan(name=f"Undo {task or story}", tasks=tuple(it.spec for it in reverts))
     ready = {it.spec.id: it.prior_work for it in reverts}
+    # Naming the user's own branch would get round settings that send work to pull requests.
+    target = None if branch == await project.repository.current_branch() else branch
     return await start.start(
-        project, start.RunRequest(plan, latest.overrides, branch, True, ready, with_backlog=False)
+        project, start.RunRequest(plan, latest.overrides, target, True, ready, with_backlog=False)
     )
 
 

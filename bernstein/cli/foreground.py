@@ -16,7 +16,7 @@ from anyio.abc import TaskStatus
 
 from bernstein.api.event_lines import is_headline, line_for
 from bernstein.api.orchestrator import Options, Orchestrator
-from bernstein.api.types import Report, Run, RunState
+from bernstein.api.types import Report, Run, RunRequest, RunState
 from bernstein.api.types import events as ev
 from bernstein.cli.common import in_repository, with_options
 from bernstein.cli.summary import show_summary
@@ -56,7 +56,7 @@ class OutputMode:
 
 @dataclass(frozen=True)
 class RunCommand:
-    """One call of `bernstein run` or `bernstein resume`, which extensions may wrap."""
+    """One call of a command that carries out a run, such as `bernstein run`. Extensions may wrap it."""
 
     orchestrator: Orchestrator
     begin: Begin
@@ -68,6 +68,8 @@ class RunCommand:
     fresh: bool
     serve: bool
     sidecar: Sidecar = contextlib.nullcontext
+    is_revert: bool = False
+    """Its work is ready and costs nothing, and `plan` and `target` only stand in for what it will choose."""
 
 
 async def carry_out(command: RunCommand) -> int:
@@ -84,14 +86,20 @@ async def go_on_with(orchestrator: Orchestrator, run: RunState, begin: Begin, mo
     """For a command that may take a run up again. It then ends as that run would, as with a pull request."""
     if orchestrator.is_live:
         return await follow_run(orchestrator, begin, mode)
-    flags = cast(Options, run.overrides.model_dump())
-    return await carry_out(RunCommand(orchestrator, begin, mode, flags, run.plan, run.target, False, False))
+    return await carry_out(
+        command_for(orchestrator, RunRequest(run.plan, run.overrides, run.target), begin, mode)
+    )
 
 
-def in_foreground(
-    begin: Begin, mode: OutputMode, path: str = ".", sidecar: Sidecar = contextlib.nullcontext
-) -> int:
-    return in_repository(partial(follow_run, begin=begin, mode=mode, sidecar=sidecar), path)
+def command_for(
+    orchestrator: Orchestrator, request: RunRequest, begin: Begin, mode: OutputMode
+) -> RunCommand:
+    flags = cast(Options, request.overrides.model_dump())
+    return RunCommand(orchestrator, begin, mode, flags, request.plan, request.target, False, False)
+
+
+def in_foreground(begin: Begin, mode: OutputMode, path: str = ".") -> int:
+    return in_repository(partial(follow_run, begin=begin, mode=mode), path)
 
 
 async def follow_run(

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Unpack, cast
@@ -16,7 +16,7 @@ import click
 from bernstein.api.client import NoLiveRun
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.api.progress import AddedTasks
-from bernstein.api.types import AlreadyRunning, GateResult, GateStatus, Run, command
+from bernstein.api.types import NO_TASKS_YET, AlreadyRunning, GateResult, GateStatus, Run, RunRequest, command
 from bernstein.cli.common import (
     FIRST_REPOSITORY,
     format_option,
@@ -29,7 +29,14 @@ from bernstein.cli.common import (
     run_flag,
     with_options,
 )
-from bernstein.cli.foreground import OutputMode, RunCommand, carry_out, follow_run, output_options
+from bernstein.cli.foreground import (
+    OutputMode,
+    RunCommand,
+    carry_out,
+    command_for,
+    follow_run,
+    output_options,
+)
 from bernstein.cli.summary import estimate, headline, show_dry_run
 from bernstein.cli.text import money, one_line, say, say_json, warn
 from bernstein.config.model import GateSpec
@@ -332,10 +339,9 @@ def _has_begun(log: Path) -> bool:
 @pass_orchestrator
 async def host(orchestrator: Orchestrator, again: bool, like: str | None, target: str | None) -> int:
     """Run the work that another process is about to send, and end when it is done."""
-    mode = OutputMode(non_interactive=True)
-    return await follow_run(
-        orchestrator, lambda it: it.background.host(again=again, like=like, target=target), mode
-    )
+    background, mode = orchestrator.background, OutputMode(non_interactive=True)
+    request = await background.request_for(again=again, like=like, target=target)
+    return await carry_out(command_for(orchestrator, request, lambda _: background.host(request), mode))
 
 
 @click.command()
@@ -373,7 +379,12 @@ async def undo(
             )
         return run
 
-    return await follow_run(orchestrator, begin, OutputMode(non_interactive, json_status))
+    mode = OutputMode(non_interactive, json_status)
+    if orchestrator.is_live:
+        return await follow_run(orchestrator, begin, mode)
+    latest = orchestrator.history.latest_run()
+    request = RunRequest(NO_TASKS_YET, latest.overrides, latest.target)
+    return await carry_out(replace(command_for(orchestrator, request, begin, mode), is_revert=True))
 
 
 @click.command()

@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from bernstein.api.orchestrator import Orchestrator
-from bernstein.api.types import Run, TaskStatus, command
+from bernstein.api.types import MOVING, Run, TaskStatus, command
 from bernstein.cli.common import in_repository, pass_orchestrator
 from bernstein.cli.foreground import OutputMode, go_on_with, output_options
 from bernstein.cli.summary import show_needs
 from bernstein.cli.tasks import NOT_LIVE, TAKEN_UP
 from bernstein.cli.text import one_line, say
-from bernstein.errors import InputError
+from bernstein.errors import BernsteinError, InputError
 
 INTERRUPTED = 130
 
@@ -66,7 +66,7 @@ def checkout(name: str, edit: bool, agent: bool) -> None:
 async def submit(
     orchestrator: Orchestrator, name: str, message: str, non_interactive: bool, json_status: bool
 ) -> int:
-    """Send the files in TASK's folder, committed or not, through the gates. No agent sees them.
+    """Send the files in TASK's folder, committed or not, through the gates.
 
     With no live run, this resumes the task's run, so that its dependents follow. The exit code is 0 if TASK
     landed, and 3 if it did not.
@@ -173,6 +173,15 @@ async def follow_up(
     )
     say(f"{added.ids[0]} follows up {name}, in run {added.run}.", error=json_status)
     code = await follow_added(orchestrator, added, OutputMode(non_interactive, json_status), wait=not detach)
-    if orchestrator.history.latest_run().settings.merge_strategy == "pr":
-        say("Once it has landed and the run has ended, `bernstein pr` publishes it.", error=json_status)
+    latest = orchestrator.history.latest_run()
+    forges = orchestrator.extension("forges")
+    if latest.settings.merge_strategy != "pr" and not forges.is_delivery_branch(latest.target):
+        return code
+    is_over = not (detach or code or any(it.status in MOVING for it in latest.tasks.values()))
+    try:
+        said = await orchestrator.background.closing_words() if is_over else None
+    except BernsteinError as error:
+        say(f"error: {error}", error=True)
+        return 3
+    say(said or "What lands is pushed to the pull request once the run has done its work.", error=json_status)
     return code

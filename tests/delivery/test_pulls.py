@@ -1,6 +1,7 @@
 """`pr` and `run --merge pr`."""
 
-from tests.delivery.journey import connect, starts
+from tests.delivery.journey import connect, refusing_pushes, starts
+from tests.server.serving import launch
 
 
 def test_a_run_on_the_users_branch_is_proposed_once_from_a_branch_of_its_own(scratch, forge, cli):
@@ -115,6 +116,17 @@ def test_each_story_is_gated_alone_with_what_it_builds_on(scratch, forge, cli):
     assert cli("pr", "--per", "story").out.count("up to date") == 2 and forge.effects() == before
 
 
+def test_a_follow_up_reaches_its_storys_pull_request(scratch, forge, cli):
+    connect(scratch, forge, forge={"per": "story"})
+    scratch.task("one", "echo >one.txt", story="US1")
+    first = cli("run", scratch.plan(), "--merge", "pr", "--json-status").report["run_id"]
+    assert "Pushed to" in cli("task", "follow-up", "one", "More").out
+    assert "Pushed to" in cli("undo", "one-follow-up").out
+    assert "without --run" in cli("task", "follow-up", "one", "Other", "--run", first, expect=3).err
+    (pull,) = forge.pulls()
+    assert scratch.landed(forge.tip(pull.head)) == ["one", "one-follow-up", "undo-one-follow-up"]
+
+
 def test_title_base_and_draft_apply_when_it_is_opened(scratch, forge, cli):
     connect(scratch, forge)
     scratch.sh("git push -q origin main:release")
@@ -151,4 +163,34 @@ def test_work_that_is_submitted_or_retried_reaches_the_runs_pull_request(scratch
     assert scratch.landed(forge.tip(pull.head)) == ["a"]
     cli("dead-letter", "retry", "b")
     assert scratch.landed(forge.tip(pull.head)) == ["a", "b"] and scratch.landed() == []
-    assert "`bernstein pr` publishes" in cli("task", "follow-up", "a", "More", "--id", "greet").out
+    body = pull.body
+    assert "Pushed to" in cli("task", "follow-up", "a", "More", "--id", "greet").out
+    assert "Pushed to" in cli("undo", "b").out and pull.body == body
+    assert scratch.landed(forge.tip(pull.head)) == ["a", "b", "greet", "undo-b"] and scratch.landed() == []
+    with refusing_pushes(forge):
+        assert "`bernstein pr` tries again" in cli("task", "follow-up", "a", "Still more", expect=3).err
+
+
+def test_a_server_keeps_one_pull_request_up_to_date(scratch, forge, cli):
+    connect(scratch, forge, merge_strategy="pr")
+    forge.tokens, tokens = set(), forge.tokens
+    assert "401" in cli("serve", "--port", "0", expect=1).err
+    forge.tokens = tokens
+
+    server, http = launch(scratch)
+    with http:
+        http.post("/tasks", json={"id": "greet", "title": "Greet", "description": "Do."}).raise_for_status()
+        scratch.until(forge.pulls)
+        (pull,) = forge.pulls()
+        http.post("/tasks", json={"id": "more", "title": "More", "description": "Do."}).raise_for_status()
+        scratch.until(lambda: "2 of 2 tasks landed" in pull.body)
+        http.post("/shutdown").raise_for_status()
+    assert "is up to date" in server.finish().out and not pull.draft
+    assert scratch.landed(forge.tip(pull.head)) == ["greet", "more"] and scratch.landed() == []
+
+    # Once it is merged, a follow-up or a revert gets a pull request of its own.
+    body = pull.body
+    assert "Pushed to" in cli("task", "follow-up", "greet", "Again").out and pull.body == body
+    scratch.sh(f"git merge -q {pull.head} && git push -q origin main")
+    forge.close(pull.number)
+    assert "Opened" in cli("undo", "greet-follow-up").out and "undo-greet-follow-up" not in scratch.landed()

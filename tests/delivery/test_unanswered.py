@@ -53,19 +53,31 @@ def test_two_that_wait_do_not_take_each_other_s_card_away(scratch, forge, cli):
     set_planner(scratch, {"name": "Other", "steps": [{"id": "other", "title": "Other"}]})
     _, second = approved_issue(forge, cli, "Something else")
     cli(*first, expect=3)
-    assert "approve other" in cli(*second, expect=3).err
 
     runs = scratch.records("run.started")
-    for advance in (first, second):
-        assert "approve other" in cli(*advance, expect=3).err
+    for advance in (second, first):
+        assert "approve greet" in cli(*advance, expect=3).err
     assert scratch.records("run.started") == runs
 
-    scratch.cli("approve", "other")
-    assert "approve greet" in cli(*first, expect=3).err
     scratch.cli("approve", "greet")
+    assert "approve other" in cli(*second, expect=3).err
+    scratch.cli("approve", "other")
     for advance in (second, first):
         assert "Opened a draft" in cli(*advance).out
     assert len(scratch.starts("greet")) == len(scratch.starts("other")) == 1
+
+
+def test_an_issue_waits_for_the_card_of_the_user_s_own_run(scratch, forge, cli):
+    connect(scratch, forge, timeouts={"approval": 0.1})
+    _, advance = approved_issue(forge, cli)
+    scratch.task("mine", "echo >mine.txt", approval_required=True)
+    cli("run", scratch.plan(), expect=3)
+
+    assert "bernstein pending" in cli(*advance, expect=1).err
+    cli("approve", "mine")
+    assert "bernstein resume" in cli(*advance, expect=1).err
+    cli("resume")
+    assert "Opened a draft" in cli(*advance).out and scratch.landed() == ["mine"]
 
 
 def test_each_story_goes_on_once_its_card_is_answered(scratch, forge, cli):

@@ -73,7 +73,10 @@ class ForgesExtension(Extension):
 
             if due := DueReports.of(command.orchestrator, command.plan):
                 return await run_and_report(command, proceed, due)
-        if command.serve or not _wants_pull(command.options.get("merge"), command.orchestrator.settings):
+        wanted = _wants_pull(command.options.get("merge"), command.orchestrator.settings)
+        if not wanted and command.target and not command.plan.tasks:  # As a follow-up or a revert has none.
+            wanted = command.orchestrator.extension("forges").is_delivery_branch(command.target)
+        if command.plan.repos or not wanted:
             return await proceed(command)
         from bernstein.extras.forges.commands.common import run_and_publish
 

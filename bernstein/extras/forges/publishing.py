@@ -21,6 +21,9 @@ from bernstein.redaction import publishable
 from bernstein.runtime.project import Project
 from bernstein.runtime.run import record
 
+STORIES, ROUNDS, ISSUES = "story/", "round/", "issue-"
+"""Below the branch prefix. The first two are of runs that split or amend another run's work."""
+
 
 class Busy(BernsteinError):
     """It can be tried again later."""
@@ -50,6 +53,11 @@ class Publishing:
     @property
     def disk(self) -> Disk:
         return self._project.disk
+
+    def is_delivery_branch(self, branch: str | None) -> bool:
+        """A story's or an issue's, which exists only to be pushed, whatever `merge_strategy` says."""
+        prefix = self._project.config().settings.forge.branch_prefix
+        return (branch or "").startswith((prefix + STORIES, prefix + ISSUES))
 
     async def credentials(self) -> Mapping[str, str]:
         """The environment, with the keys in the keychain."""

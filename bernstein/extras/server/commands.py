@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ import click
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.api.storage import Folder, sdd_folder
+from bernstein.api.types import NO_TASKS_YET
 from bernstein.cli.common import (
     DURATION,
     given_flags,
@@ -26,7 +27,7 @@ from bernstein.cli.common import (
     tunnel_options,
     with_options,
 )
-from bernstein.cli.foreground import OutputMode, RunCommand, Sidecar, in_foreground
+from bernstein.cli.foreground import OutputMode, RunCommand, Sidecar, carry_out
 from bernstein.cli.text import columns, duration, say, say_json, warn
 from bernstein.errors import BernsteinError, InputError
 from bernstein.extras.server.address import find_url
@@ -120,7 +121,7 @@ def warn_if_exposed(listener: "Listener", options: "Options") -> None:
     help="Reads a second for each token; writes get a twentieth. 0 lifts it.",
 )
 @click.option("--target", metavar="BRANCH", help="Land here, and not on the branch that is checked out.")
-@with_options(*map(run_flag, ("max_agents", "cli", "model", "budget", "sandbox", "remote")))
+@with_options(*map(run_flag, ("max_agents", "cli", "model", "budget", "sandbox", "remote", "merge")))
 @click.option(
     "--webhooks", is_flag=True, help="Keep no run open, so that commands from a forge can start their own."
 )
@@ -167,12 +168,24 @@ def serve(
                 )
             in_repository(partial(_serve_webhooks, serving()))
         else:
-            begin = partial(Orchestrator.open, **run_options)
-            sys.exit(in_foreground(begin, mode, sidecar=serving()))
+            sys.exit(in_repository(partial(_serve_tasks, mode, serving(), run_options)))
+
+
+async def _serve_tasks(
+    mode: OutputMode, sidecar: Sidecar, run_options: dict[str, Any], orchestrator: Orchestrator
+) -> int:
+    given = {name: value for name, value in run_options.items() if value is not None}
+    begin, target = partial(Orchestrator.open, **run_options), given.pop("target", None)
+    left = orchestrator.left_to_open(target)
+    flags: Any = (left.overrides.model_dump() if left else {}) | given
+    plan, target = (left.plan, left.target) if left else (NO_TASKS_YET, target)
+    return await carry_out(RunCommand(orchestrator, begin, mode, flags, plan, target, False, True, sidecar))
 
 
 async def serve_beside(command: RunCommand, proceed: "Proceed") -> int:
     """For `run --serve`."""
+    if command.sidecar is not nullcontext:  # `serve` brings its own server.
+        return await proceed(command)
     require_extra()
     from bernstein.extras.server.listening import Listener
 

@@ -4,7 +4,8 @@ import contextlib
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import anyio
@@ -12,15 +13,16 @@ import click
 
 from bernstein.api.orchestrator import Options, Orchestrator
 from bernstein.cli.common import DURATION, MONEY
-from bernstein.cli.foreground import OutputMode, RunCommand, follow_run
+from bernstein.cli.foreground import OutputMode, RunCommand, Sidecar, follow_run
 from bernstein.cli.text import say, say_json_line, warn
+from bernstein.core.statuses import TaskStatus
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.forge import Pull
 from bernstein.extras.forges.delivery.errors import Held, Interrupted, is_transient
 from bernstein.extras.forges.delivery.finished import finished_run
-from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable
+from bernstein.extras.forges.delivery.pulls import PullOptions, check_publishable, deliver
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult, open_forge_session
-from bernstein.extras.forges.delivery.stories import deliver_all
+from bernstein.extras.forges.delivery.stories import by_story, deliver_all
 from bernstein.extras.forges.delivery.ticket_reports import AGAIN, DueReports, report_back
 from bernstein.extras.forges.publishing import publishing_of
 from bernstein.runtime.report import Report
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 SHORTEST_INTERVAL = 1
+RETRY_SECONDS = 60
 
 
 def agent_options(command: _F) -> _F:
@@ -187,16 +190,55 @@ async def run_and_report(command: RunCommand, proceed: "Proceed", due: DueReport
 async def run_and_publish(command: RunCommand, proceed: "Proceed") -> int:
     orchestrator, mode = command.orchestrator, command.mode
     async with forge_session_for(orchestrator, mode, command.options) as session:
-        await check_publishable(session, command.plan, command.target, fresh=command.fresh)
+        if not command.is_revert:
+            await check_publishable(session, command.plan, command.target, fresh=command.fresh)
+        if command.serve:
+            command = replace(command, sidecar=partial(_publishing_beside, session, command.sidecar))
         code = await proceed(command)
-        if code not in (0, 3) or not (run := await finished_run(orchestrator)).commits:
+        if code not in (0, 3):
+            return code
+        latest, publishing = orchestrator.history.latest_run(), publishing_of(orchestrator)
+        amends = not command.plan.tasks and publishing.is_delivery_branch(latest.target)
+        run = await finished_run(orchestrator, latest.id if amends else None)
+        if not (run.commits and (amends or session.settings.merge_strategy == "pr")):
             return code
         try:
-            with await publishing_of(orchestrator).lock_forge():
-                outcomes = await deliver_all(session, run, PullOptions())
+            with output(mode.json_status), await publishing.lock_forge():  # Each story has a run.
+                outcomes = await deliver_all(session, run, PullOptions(), "run" if amends else None)
         except BernsteinError as error:
-            say(f"error: {error}\nThe work is on {run.branch}. `bernstein pr` tries again.", error=True)
+            again = f"bernstein pr {latest.id} --per run" if amends else "bernstein pr"
+            say(f"error: {error}\nThe work is on {run.branch}. `{again}` tries again.", error=True)
             return error.exit_code if error.exit_code == 130 else 3
     for outcome in outcomes:
         say(outcome.text, error=mode.json_status)
     return max(code, *(outcome.exit_code for outcome in outcomes))
+
+
+@contextlib.asynccontextmanager
+async def _publishing_beside(
+    session: ForgeSession, server: Sidecar, orchestrator: Orchestrator
+) -> AsyncIterator[None]:
+    async with server(orchestrator), anyio.create_task_group() as group:
+        group.start_soon(_publish_when_idle, session)
+        yield
+        group.cancel_scope.cancel()
+
+
+async def _publish_when_idle(session: ForgeSession) -> None:
+    """A server's run does not end with its work. Stories wait for that end, since each needs a run of its own."""
+    orchestrator, sent = session.orchestrator, 0
+    async for _ in orchestrator.history.changes(tick=RETRY_SECONDS):
+        run = orchestrator.history.latest_run()
+        if run.stopping or run.live or run.goal_check or run.task_index.having(TaskStatus.DONE):
+            continue
+        landed = sum(task.commit is not None for task in run.tasks.values())
+        if landed == sent or (session.settings.forge.per == "story" and by_story(run)):
+            continue
+        try:
+            with await publishing_of(orchestrator).lock_forge():
+                finished = await finished_run(orchestrator, run.id)
+                session.say((await deliver(session, finished, PullOptions())).text)
+            sent = landed
+        except Exception as error:  # The server matters more than its pull request.
+            session.say(f"warning: The work on {run.branch} is not published, and is tried again. {error}")
+            await anyio.sleep(RETRY_SECONDS)

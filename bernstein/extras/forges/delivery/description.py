@@ -16,8 +16,8 @@ Mask = Callable[[str], str]
 
 
 def title_of(run: FinishedRun, mask: Mask) -> str:
-    tasks = run.report.tasks
-    return subject(mask(tasks[0].title if len(tasks) == 1 else run.report.name))
+    tasks, may_grow = run.report.tasks, run.report.state == "running"
+    return subject(mask(tasks[0].title if len(tasks) == 1 and not may_grow else run.report.name))
 
 
 def body_of(run: FinishedRun, mask: Mask, opening: str = "") -> str:
@@ -26,9 +26,11 @@ def body_of(run: FinishedRun, mask: Mask, opening: str = "") -> str:
     tasks = _within_room(_task_row(task, mask) for task in ordered)
     said = ((task.id, remark) for task in ordered for remark in task.remarks)
     remarks = _within_room(f"- {inert(name, 60)}: {inert(mask(remark), 1000)}" for name, remark in said)
+    shortfalls = (inert(mask(goal.shortfall), 2000) for goal in run.report.goals if goal.shortfall)
     parts = [
         opening or inert(mask(run.state.plan.description), 2000),
         outcome_of(run),
+        _within_room(f"**But** {it}" for it in shortfalls),
         "### Tasks\n\n| Task | Result | Proof | Agent | Attempts | Cost |\n|---|---|---|---|--:|--:|\n"
         + tasks,
         remarks and f"### To know\n\n{remarks}",

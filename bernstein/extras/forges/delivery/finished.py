@@ -7,10 +7,8 @@ import anyio.to_thread
 
 from bernstein.api.orchestrator import Orchestrator
 from bernstein.core.state import RunState
+from bernstein.extras.forges.publishing import ROUNDS, STORIES
 from bernstein.runtime.report import Report
-
-STORIES, ROUNDS = "story/", "round/"
-"""Below the branch prefix: the runs that split or amend another run's work."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,16 @@ class FinishedRun:
 
     @property
     def is_whole(self) -> bool:
-        return all(task.status == "closed" for task in self.report.tasks)
+        is_short = any(goal.shortfall for goal in self.report.goals)
+        return not is_short and all(task.status == "closed" for task in self.report.tasks)
+
+    @property
+    def only_amends(self) -> bool:
+        """It has nothing but follow-ups and reverts."""
+        return all(
+            task.prior_work.undoes or any(it.request for it in task.spec.builds_on)
+            for task in self.state.tasks.values()
+        )
 
     @property
     def plan(self) -> str:

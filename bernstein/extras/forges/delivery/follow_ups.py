@@ -11,9 +11,10 @@ from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.forge import Pull
 from bernstein.extras.forges.delivery.comments import CommentThread, OwnComment, reporting_obstacle
 from bernstein.extras.forges.delivery.description import gates_of, task_list
-from bernstein.extras.forges.delivery.finished import ROUNDS, finished_run
+from bernstein.extras.forges.delivery.finished import finished_run
 from bernstein.extras.forges.delivery.markup import Marker
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
+from bernstein.extras.forges.publishing import ROUNDS
 from bernstein.git.remote import Diverged
 from bernstein.git.repository import LandedCommit
 from bernstein.plan.model import Plan, Task
@@ -46,6 +47,7 @@ class FollowUp:
 
     async def run(self, task: Task) -> StageResult:
         self.session.check_free(self._branch(""))
+        self.session.check_user_is_not_asked()
         async with reporting_obstacle(self.session, self.marker, self._put):
             return await self._land_and_push(task)
 

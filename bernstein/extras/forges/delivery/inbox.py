@@ -147,7 +147,7 @@ async def run_command(session: ForgeSession, queued: QueuedCommand) -> StageResu
         outcome = await _stage(session, queued, pull, command[0])
     except BernsteinError as error:
         if isinstance(error, Busy | AlreadyRunning):
-            await answer("This waits until the repository has no other run.", "waiting")
+            await answer("This waits until the repository's latest run is over.", "waiting")
         elif not is_transient(error):
             what = (
                 "was stopped"

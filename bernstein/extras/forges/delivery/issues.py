@@ -21,7 +21,7 @@ from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, delive
 from bernstein.extras.forges.delivery.review_comments import follow_up
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
 from bernstein.extras.forges.delivery.tickets import goal_of, plan_for
-from bernstein.extras.forges.publishing import publishing_of
+from bernstein.extras.forges.publishing import ISSUES, publishing_of
 from bernstein.forges.contract import Comment, Ticket
 from bernstein.journal import layout
 from bernstein.plan.model import Plan
@@ -83,13 +83,13 @@ class _Issue:
 
     def _branch(self, note: OwnComment) -> str:
         prefix = self.session.settings.forge.branch_prefix
-        return f"{prefix}issue-{self.number}-{note.marker['plan'][:SHORTEST_ID]}"
+        return f"{prefix}{ISSUES}{self.number}-{note.marker['plan'][:SHORTEST_ID]}"
 
     async def _propose(self, requests: list[Comment], fresh: bool) -> StageResult:
         """The planner reads the branch that the work will start from, whatever is checked out here."""
         session, branch = self.session, f"{self.session.settings.forge.branch_prefix}planning-{self.number}"
         _, tip = await base_for(session, self.wanted.base)
-        await session.check_push(f"{session.settings.forge.branch_prefix}issue-{self.number}")
+        await session.check_push(f"{session.settings.forge.branch_prefix}{ISSUES}{self.number}")
         await session.repository.objects.change_refs(f"update refs/heads/{branch} {tip}")
         try:
             goal = goal_of(session, self.ticket, requests[-MOST_REQUESTS:])
@@ -118,6 +118,7 @@ class _Issue:
             tasks = tuple(task.model_copy(update={"done": task.id in there}) for task in plan.tasks)
             plan = plan.model_copy(update={"tasks": tasks})
         session.check_free(branch)
+        session.check_user_is_not_asked()
         by = f"[the plan]({note.comment.url}), which {inert(approval.author.name)} approved"
         async with reporting_obstacle(session, marker, self._report):
             if not (has_work or pushed):

@@ -26,10 +26,8 @@ def ticket_digest(ticket: Ticket) -> str:
 async def post_plan(
     session: ForgeSession, conversation: CommentThread, ticket: Ticket, plan: Plan, asked: str
 ) -> OwnComment:
-    # Agents get this text and not the ticket's, which its author can change at any time.
-    text = session.mask(
-        visible(dump_plan(plan.model_copy(update={"description": f"For {ticket.url}", "check_goal": False})))
-    ).rstrip()
+    # Agents get this copy of the goal and not the ticket, which its author can change at any time.
+    text = session.mask(visible(dump_plan(plan))).rstrip()
     plan, name = parse_plan(text, source="the plan"), digest(text)
     commands = "\n".join(f"- {inert(command, 2000)}" for command in commands_of(plan))
     parts = [
@@ -37,6 +35,10 @@ async def post_plan(
         "An agent wrote this from the issue. Nothing runs until someone with write access has read and approved it.",
         fenced(text, "yaml"),
         f"Approving it also lets these shell commands run:\n\n{commands}" if commands else "",
+        "Once its tasks have landed, an agent checks the work against `description`. It may add tasks for what is "
+        "missing, and those bring no shell commands."
+        if plan.check_goal and session.settings.max_goal_checks
+        else "",
         f"To approve, give this comment a 👍, or reply `/bernstein approve {name[:SHORTEST_ID]}`. "
         "For another plan, reply `/bernstein plan` and what should change.",
     ]
@@ -60,7 +62,7 @@ def plan_in(note: OwnComment) -> Plan:
         )
     plan = parse_plan(found[2], source=note.comment.url)
     tasks = tuple(as_proposed(task).model_copy(update={"trust": TRUST}) for task in plan.tasks)
-    return Plan(name=plan.name, description=plan.description, tasks=tasks)
+    return Plan(name=plan.name, description=plan.description, check_goal=plan.check_goal, tasks=tasks)
 
 
 async def approval_of(

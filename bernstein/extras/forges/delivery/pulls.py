@@ -75,7 +75,6 @@ def check_ready(run: FinishedRun) -> None:
 
 async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) -> StageResult:
     """Push the run's work and open its pull request, or bring that up to date."""
-    check_ready(run)
     forge, repository = (await session.upstream()).forge, session.repository
     base, base_tip = await base_for(session, wanted.base, run)
     head, commit, is_whole_branch = await _head(session, run, wanted, base)
@@ -102,7 +101,7 @@ async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) 
         )
         await session.record("opened", pull.url, str(marker))
         text = f"Opened {'a draft, ' if draft else ''}{pull.url}"
-    elif (before := await our_marker(forge, pull)) and before["plan"] == run.plan and before != marker:
+    elif (before := await our_marker(forge, pull)) and before != marker and _describes(pull, before, run):
         await forge.describe(pull, body)
         await session.record("updated", pull.url, str(marker))
         text = f"Updated {pull.url}"
@@ -113,6 +112,11 @@ async def deliver(session: ForgeSession, run: FinishedRun, wanted: PullOptions) 
     if missing := [name for key, name in labels.items() if key not in has]:
         await forge.label(pull, missing)
     return StageResult(text, pull=pull)
+
+
+def _describes(pull: Pull, marker: Marker, run: FinishedRun) -> bool:
+    """Runs whose tasks came one by one all have the same, empty plan."""
+    return marker["plan"] == run.plan and bool(run.state.plan.tasks or run.report.run_id in pull.body)
 
 
 async def _head(

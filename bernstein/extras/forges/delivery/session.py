@@ -16,8 +16,9 @@ from bernstein.config.load import Config
 from bernstein.config.merge import effective
 from bernstein.config.model import Overrides, Settings
 from bernstein.core import events as ev
-from bernstein.core.approvals import pending
+from bernstein.core.approvals import awaited, pending
 from bernstein.core.state import RunState
+from bernstein.core.statuses import MOVING
 from bernstein.errors import BernsteinError
 from bernstein.extras.forges.clients.forge import Forge, Pull
 from bernstein.extras.forges.clients.http import Web
@@ -168,6 +169,16 @@ class ForgeSession:
         if latest and latest.agents and not latest.target.startswith(branch):
             raise Busy("An interrupted run still has agents. First `bernstein resume` or `bernstein stop`.")
 
+    def check_user_is_not_asked(self) -> None:
+        """For work that the forge asks for. Its run would take the place of the user's, with its cards and answers."""
+        run = self.orchestrator.history.state().run
+        if run is None or self._is_own(run):
+            return
+        if awaited(run, time.time()):
+            raise Busy("The latest run waits for an approval, so this waits too. See `bernstein pending`.")
+        if run.answered_since_end and any(it.status in MOVING for it in run.tasks.values()):
+            raise Busy("The latest run has yet to act on an answer, so this waits for `bernstein resume`.")
+
     def check_budget(self, branch: str) -> None:
         """A run that can start no agent would use up an attempt or an approval. An interrupted one has work to land."""
         latest, limit = self.orchestrator.history.state().run, self.orchestrator.settings.daily_budget
@@ -184,10 +195,8 @@ class ForgeSession:
         """Land a plan on a branch, which is made at `start` if it is new."""
         self.check_free(branch)
         await self._act_on_late_answer(branch)
-        if await self.repository.resolve(f"refs/heads/{branch}"):
-            # Only new work may displace an open card. Else each look would ask anew, and wait all over again.
-            self._check_answered()
-        else:
+        self._check_answered()  # Only the latest run's cards can be answered.
+        if not await self.repository.resolve(f"refs/heads/{branch}"):
             await self.repository.create_branch(branch, start)
         given: Options = {**(options or {}), **self.options, "merge": "direct"}
         report = await self.attend(
@@ -196,11 +205,15 @@ class ForgeSession:
         self._check_answered()
         return report
 
+    def _is_own(self, run: RunState) -> bool:
+        """Whether a stage started it."""
+        is_ours = run.target.startswith(self.settings.forge.branch_prefix)
+        return is_ours and not run.with_backlog and run.overrides.merge == "direct"
+
     def _own_ended_run(self) -> RunState | None:
         """The latest run, if a stage started it and it ended with work left."""
-        run, prefix = self.orchestrator.history.state().run, self.settings.forge.branch_prefix
-        is_own = run and not run.with_backlog and run.target.startswith(prefix)
-        return run if run and is_own and run.state == "failed" else None
+        run = self.orchestrator.history.state().run
+        return run if run and self._is_own(run) and run.state == "failed" else None
 
     def _check_answered(self) -> None:
         if (run := self._own_ended_run()) and not run.answered_since_end:

@@ -9,10 +9,11 @@ from typing import cast
 from bernstein.api.orchestrator import Options
 from bernstein.core.state import RunState
 from bernstein.core.tasks import TaskState
-from bernstein.extras.forges.delivery.finished import STORIES, FinishedRun, finished_run
+from bernstein.errors import BernsteinError
+from bernstein.extras.forges.delivery.finished import FinishedRun, finished_run
 from bernstein.extras.forges.delivery.pulls import PullOptions, base_for, check_ready, deliver
 from bernstein.extras.forges.delivery.session import ForgeSession, StageResult
-from bernstein.extras.forges.publishing import own_branch
+from bernstein.extras.forges.publishing import STORIES, own_branch
 from bernstein.plan.model import Plan
 
 
@@ -23,6 +24,8 @@ async def deliver_all(
     stories = by_story(run.state) if (per or session.settings.forge.per) == "story" else {}
     check_ready(run)
     await session.check_login()
+    if session.settings.forge.per == "story" and not (per or wanted.branch) and run.only_amends:
+        await _check_not_split(session, run)
     if not (stories or wanted.rebase):
         return [await deliver(session, run, wanted)]
     base, tip = await base_for(session, wanted.base, run)
@@ -33,6 +36,16 @@ async def deliver_all(
         await _deliver_story(session, story_alone(run, story, tasks), tasks, replace(wanted, base=base), tip)
         for story, tasks in stories.items()
     ]
+
+
+async def _check_not_split(session: ForgeSession, run: FinishedRun) -> None:
+    """What it amends may be in any number of stories' pull requests, on other commits."""
+    is_on_earlier_work = run.state.base in await session.landed_on(run.branch)
+    if is_on_earlier_work and not await session.fetch(run.branch):
+        raise BernsteinError(
+            "The earlier work has a pull request for each story, and none for this branch. Follow up the "
+            "task without --run, or propose the whole branch with `bernstein pr --per run`."
+        )
 
 
 async def _deliver_story(
