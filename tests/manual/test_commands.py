@@ -18,7 +18,7 @@ NOT_RUN = {
     "preview": "a dev server",
     "live": "a terminal",
     "demo|run .*--detach": "nothing, but they are slow, and other tests run them",
-    "run .*--merge pr": "a forge",
+    "autofix|run .*--merge pr": "a forge",
     "audit restart": "a damaged journal",
     "knowledge (publish|lookup)": "an agent's session",
     r"eval (?!run golden --reference)": "a model, or outcomes and cases of the reader's own",
