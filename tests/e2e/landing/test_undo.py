@@ -75,7 +75,9 @@ def test_a_revert_that_never_reached_the_branch_leaves_its_task_landed_there(scr
 
 
 def test_a_live_run_is_not_given_the_same_revert_twice(scratch):
-    scratch.init(gate=WATCHFUL + "[[ -e a.txt || ! -e $HERE/started-b ]] || wait_for go")
+    # Only the revert is held. It has the files that the target began with, so their pass must not be reused.
+    gate = WATCHFUL + "[[ -e a.txt || ! -e $HERE/started-b ]] || wait_for go"
+    scratch.init(gate=gate, plan_ahead=False, quality_gates={"cache_enabled": False})
     scratch.task("a", adds("a"))
     hold(scratch, "b", after="a")
     run = scratch.start()
