@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -74,9 +75,11 @@ def test_a_run_stores_its_bundle_and_a_stranger_verifies_it_there(scratch, serve
     scratch.env["AWS_ENDPOINT_URL"] = url
     prefix, away = f"team a/{report['run_id']}", scratch.here / "home"
     key = command(scratch, "audit", "key").out.strip()
-    assert "all 4 items match" in scratch.cli("verify", f"s3://proof/{prefix}", "--key", key, cwd=away).out
-
     stored = server.list_objects_v2(Bucket="proof", Prefix=f"{prefix}/objects/")["Contents"]
+    verified = scratch.cli("verify", f"s3://proof/{prefix}", "--key", key, cwd=away).out
+    items = int(re.search(r"all (\d+) items match", verified)[1])
+    assert items >= len(stored) >= 4  # Items with the same content are stored once.
+
     server.put_object(Bucket="proof", Key=stored[0]["Key"], Body=b"something else")
     assert "was changed" in command(scratch, "verify", f"s3://proof/{prefix}", expect=1, cwd=away).err
     command(scratch, "audit", "bundle")
