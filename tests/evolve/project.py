@@ -46,7 +46,9 @@ def drafts_skill(scratch, text):
 
 
 def evolve(scratch, *flags, budget=5, expect=0):
-    return scratch.cli("--evolve", "--budget", str(budget), "--json", *flags, expect=expect).report
+    running = scratch.launch("--evolve", "--budget", str(budget), "--json", *flags)
+    running.process.wait(timeout=600)  # A round is dozens of runs.
+    return running.finish(expect).report
 
 
 def paid(scratch):

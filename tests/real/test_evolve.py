@@ -9,7 +9,7 @@ import pytest
 import bernstein
 from tests.evolve.project import RULE, SKILL, WORK, drafts_setting, drafts_skill, evolve, paid, prepare
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
 
 
 def test_noise_is_rejected_and_ctrl_c_loses_nothing(scratch):
