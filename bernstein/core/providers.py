@@ -13,7 +13,8 @@ RESET_MARGIN = 1.0
 
 def pause(decision: Decision, route: Route, ended: ev.AgentEnded | ev.GoalChecked) -> None:
     name = route.model_at_provider if ended.trouble is AgentErrorKind.MODEL_LIMIT else route.provider
-    provider = decision.run.providers[name]
+    # A check of the goal may be the provider's first use.
+    provider = decision.run.providers.get(name) or ProviderHealth()
     reason = ended.failure.message if ended.failure else str(ended.trouble)
     until = None
     if ended.trouble is not AgentErrorKind.LOGIN:

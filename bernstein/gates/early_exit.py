@@ -19,13 +19,17 @@ _RESULT = (
 _NODE_FILE = r"(?m)^(?:ok \d+ - |✔ )(.*\.[cm]?[jt]s)(?: \([\d.]+ms\))?$"
 
 
+def has_result(output: str) -> bool:
+    return bool(re.search(_RESULT, plain(output)))
+
+
 def without_result(command: str, output: str) -> set[str]:
     """`WHOLE_RUN`, or the names that node gave to files."""
     text = plain(output)
     if not re.search(_RUNNER, f"{command}\n{text[:2000]}"):  # npm, make and tox print what they run.
         return set()
     begun, ended = (len(re.findall(it, text)) for it in (r"(?m)^running \d+ tests?$", r"test result: "))
-    if not re.search(_RESULT, text) or (begun > ended and not re.search(f"(?m){LEFT_OUT}", text)):
+    if not has_result(text) or (begun > ended and not re.search(f"(?m){LEFT_OUT}", text)):
         return {WHOLE_RUN}
     return set(re.findall(_NODE_FILE, text))
 

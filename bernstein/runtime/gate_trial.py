@@ -213,7 +213,8 @@ class GateTrial:
 
     async def _ended_early(self, commit: str, passed: GateResult) -> set[str]:
         """It compares with what has landed, since a change ahead in the queue may be the cause."""
-        from bernstein.gates.early_exit import among, without_result
+        from bernstein.gates.early_exit import among, has_result, without_result
+        from bernstein.gates.suites import Suite
 
         spec, repository = self._gate.spec, self._world.repository
         if not (command := spec.command) or kind_of(spec) not in ("tests", "signal"):
@@ -222,14 +223,14 @@ class GateTrial:
         if not (names := without_result(command, passed.output) - usual):
             return set()
         tip = await repository.tip(await self._context.read_run(lambda run: run.branch))
-        paths = await repository.paths(tip)
+        paths = list(filter(Suite(spec, self._config).reaches, await repository.paths(tip)))
         if not (silent := among(paths, names) - usual):
             return set()
         there = passed if commit == tip else await self._run(tip, tip, ())
         silent_there = among(paths, without_result(command, there.output))
         if there.status is GateStatus.PASSED:
             usual |= silent_there
-        return silent - silent_there
+        return silent - silent_there if has_result(there.output) else set()
 
     async def _run(self, commit: str, onto: str, diff: Diff) -> GateResult:
         spec, redact = self._gate.spec, self._world.redact

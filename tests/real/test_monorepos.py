@@ -127,7 +127,8 @@ def test_a_change_runs_the_gates_of_its_package_and_of_those_that_use_it(project
     for before, name in zip([None, *names], names, strict=False):
         project.task(name, f'echo "={name}" >>"$HERE/ran"; {works[name]}', after=filter(None, [before]))
     done = project.run(expect=3)
+    assert project.landed() == names[:-1], done.err
     ran = {words[0]: set(words[1:]) for words in map(str.split, project.sh("cat ../ran").split("=")[1:])}
     assert (ran["readme"], ran["lone"]) == (set(NAMES), {"lone"}) and ran["broken"] <= {"base", "user"}
-    assert project.landed() == names[:-1] and "p/user" in done.task("broken")["reason"]
+    assert "p/user" in done.task("broken")["reason"]
     assert all("added" in ran[name] for name in names[2:-1])

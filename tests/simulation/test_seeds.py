@@ -33,6 +33,10 @@ def test_a_merge_queue_that_starts_during_a_hard_stop_builds_nothing():
     assert not check(simulate(Scenario.of(2466)))
 
 
+def test_a_check_of_the_goal_may_be_the_first_to_find_a_provider_logged_out():
+    assert not check(simulate(Scenario.of(2846)))
+
+
 def test_a_seed_gives_the_same_journal_in_another_process():
     script = """
 import hashlib

@@ -39,6 +39,14 @@ def test_an_exit_in_the_source_does_not_land(scratch, files, command, exits, hel
     assert scratch.landed() == ["sound"]
 
 
+@pytest.mark.skipif(not shutil.which("node", path="/usr/bin"), reason="needs node")
+def test_a_new_file_is_not_taken_for_its_namesake_in_another_package(scratch):
+    files = {f"{it}/{path}": text for it in "ab" for path, text in NODE.items()}
+    start(scratch, files | {"b/test/rig.js": ""}, "cd a && node --test")
+    scratch.task("helper", "echo 'x = 1' >a/test/rig.js")
+    scratch.run()
+
+
 def test_an_exit_in_the_source_does_not_make_a_signal_hold(scratch):
     scratch.init(UNITTEST | {"app.py": "assert False\n"}, worktree_setup={"install": False}, max_retries=0)
     signals = [{"type": "test_passes", "value": f"{sys.executable} -Bm unittest"}]
