@@ -203,7 +203,7 @@ def unblock(decision: Decision, task: TaskState) -> None:
         decision.queue(task, task.work)
         return
     if not (task.pending_sessions or decision.run.live_sessions(task.id)):  # A person had taken it over.
-        if not task.has_begun or (task.last_started_on and not task.attempts):
+        if not task.attempts and (task.last_started_on or not task.has_begun):
             decision.move(task, TaskStatus.PLANNED)
             attempts.begin(decision, task)
             return

@@ -37,6 +37,10 @@ def test_a_check_of_the_goal_may_be_the_first_to_find_a_provider_logged_out():
     assert not check(simulate(Scenario.of(2846)))
 
 
+def test_taking_a_task_over_from_an_outside_worker_costs_no_attempt():
+    assert not check(simulate(Scenario.of(9350)))
+
+
 def test_a_seed_gives_the_same_journal_in_another_process():
     script = """
 import hashlib
