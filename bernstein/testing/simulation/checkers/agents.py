@@ -78,9 +78,9 @@ def keeps_to_the_budget(outcome: SimulatedRun) -> Iterator[str]:
 
 
 def pauses_only_the_limited_model(outcome: SimulatedRun) -> Iterator[str]:
-    """Nor is that model offered again before its limit ends, unless the user resumes the run."""
+    """Nor is that CLI's model offered again before its limit ends, unless the user resumes the run."""
     limited = {it.name: it for it in outcome.agents if it.limited_until}
-    until: dict[str | None, float] = {}
+    until: dict[tuple[str, ...], float] = {}
     for decision in outcome.decisions:
         refused = None
         for record in decision:
@@ -94,11 +94,11 @@ def pauses_only_the_limited_model(outcome: SimulatedRun) -> Iterator[str]:
                 ):
                     refused = limited[name].spec.argv[1]
                     if (end := limited[name].limited_until or 0) > record.at:
-                        until[refused] = end
+                        until[tuple(limited[name].spec.argv[:2])] = end
                 case ev.ProviderPaused(provider=name) if refused and not name.endswith(f"/{refused}"):
                     yield f"a limit on {refused} paused {name}"
                 case ev.SessionOpened(session=name, options=options):
-                    if any((route.model or "default") in until for route in options):
+                    if any((route.cli, route.model or "default") in until for route in options):
                         yield f"{name} was offered a model that had reached its limit"
 
 
