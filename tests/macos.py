@@ -74,7 +74,8 @@ def _protect_the_shell():
 
     def protected(process, argv, **options):
         if argv[0] == "/bin/sh":
-            kept = {name: it for name, it in options["env"].items() if not name.startswith("DYLD_")}
+            given = os.environ if options.get("env") is None else options["env"]
+            kept = {name: it for name, it in given.items() if not name.startswith("DYLD_")}
             options |= {"env": kept, "executable": bash}
         start(process, argv, **options)
 

@@ -10,7 +10,9 @@ from bernstein.gates.failed_tests import LEFT_OUT, plain
 from bernstein.gates.files import belongs_to_tests
 
 WHOLE_RUN = "the tests"
-_RUNNER = r"\b(?:pytest|unittest|jest|vitest|mocha|rspec|phpunit|cargo test)\b|\bnode .*--test\b"
+_RUNNER = (
+    r"(?<![\w-])(?:pytest|unittest|jest|vitest|mocha|rspec|phpunit|cargo test)(?![\w/-])|\bnode .*--test\b"
+)
 _RESULT = (
     r"(?m)\b\d+ (?:tests? )?(?:passed|passing|failed|failing|skipped|xfailed|xpassed|deselected|failures?)\b|\[100%\]$"
     r"|^Ran \d+ test|^OK\b|^[#ℹ] pass +\d|Failures: 0,|(?i:\bno test(?:s| files) (?:ran|found))|^(?:=+ )?\d+ warnings? in "

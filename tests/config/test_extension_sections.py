@@ -97,10 +97,10 @@ def test_the_journal_has_it_only_if_it_says_so_and_opens_without_it(scratch, sit
 def test_only_an_agents_endpoint_is_let_through_a_sandbox(scratch, site):
     program = """
 from bernstein import Settings
-from bernstein.sandboxes.checks import _base_urls
+from bernstein.sandboxes.airgap import base_urls
 
 given = {"roles": {"qa": {"base_url": "http://a"}}, "knowledge": {"summarizer": {"base_url": "http://b"}}}
-assert list(_base_urls(Settings(**given, fallback=[{"base_url": "http://c"}]))) == ["http://a", "http://c", "http://b"]
+assert list(base_urls(Settings(**given, fallback=[{"base_url": "http://c"}]))) == ["http://a", "http://c", "http://b"]
 """
     assert subprocess.run([sys.executable, "-c", program], env=scratch.env, cwd=site).returncode == 0
 

@@ -35,7 +35,7 @@ def installs(user):
 
 
 async def test_a_repository_without_a_project_costs_nothing(user, tmp_path):
-    paths = {"README.md": "1", "docs/package.json": "2", "a/b/c/pyproject.toml": "3"}
+    paths = {"README.md": "1", "docs/package.json": "2", "a/examples/c/pyproject.toml": "3"}
     assert not user.installer.wanted(paths)
     workspace = Workspace(tmp_path / "nowhere", tmp_path / "record", paths, None, None)
     assert await user.installer.prepare(workspace, None) == []

@@ -66,6 +66,7 @@ def test_a_runner_that_never_prints_a_result_is_tried_on_the_target_once(scratch
     ("command", "output", "silent"),
     [
         ("pytest", "collected 3 items\n\ntest_a.py .", True),
+        ("bash /tmp/pytest-1/mocha/gate.sh", "", False),
         ("pytest -qq", "...      [100%]", False),
         ("pytest", "== 2 skipped in 0.01s ==", False),
         ("npm test", "> app@1.0.0 test\n> jest\n", True),
