@@ -49,7 +49,9 @@ def harmless_hazards_cost_nothing(outcome: SimulatedRun) -> Iterator[str]:
     if Purpose.REVIEW in waiting and f"{MODELS[-1]} is paused" in (outcome.final.reason or ""):
         return
     for task in outcome.final.tasks.values():
-        if task.status is not TaskStatus.CLOSED or task.attempts > 1:
+        # An agent that splits a task may leave the unfinished work of the one before it, and that fails its gates.
+        left_unfinished = bool(outcome.final.subtasks(task) and outcome.met[Hazard.DELETED_WORKTREE])
+        if task.status is not TaskStatus.CLOSED or task.attempts > 1 + left_unfinished:
             why = task.failure.message if task.failure else task.reason
             yield f"{task.id} is {task.status} after {task.attempts} attempts: {why}"
 

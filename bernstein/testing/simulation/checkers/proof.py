@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import dropwhile
 
 import orjson
 
@@ -80,7 +81,9 @@ def tests_land_as_written(outcome: SimulatedRun) -> Iterator[str]:
     for task, _, after in _landings(outcome):
         if (tests := outcome.run.tasks[task].tests) and task not in outcome.by_hand:
             test, authors = after.get(new_test(task)), (it for it in outcome.agents if it.task == task)
-            disputed = [it.saw.get(new_test(task)) for it in authors if "BERNSTEIN:DISPUTE" in it.said]
+            # A dispute stays with the work, so a resolver's version is judged as its author's was.
+            since = dropwhile(lambda it: "BERNSTEIN:DISPUTE" not in it.said, authors)
+            disputed = [it.saw.get(new_test(task)) for it in since]
             if test not in (outcome.repository.files(tests.commit)[new_test(task)], *disputed):
                 yield f"{task} landed with other tests than its tester's: {test!r}"
             if outcome.repository.changed(tests.base, tests.commit) != [new_test(task)]:
