@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, replace
 
+from bernstein.environments.python_manifests import normal
 from bernstein.gates import task_files
 from bernstein.gates.ecosystems.project import DetectedGate, ProjectFolder, offer
 from bernstein.gates.ecosystems.tools import kinds_of, tools_in
@@ -86,8 +87,7 @@ async def _declared(project: ProjectFolder) -> set[str]:
 
 def _installs_only(known: Iterable[str], recipes: list[Recipe]) -> bool:
     installed = (name for recipe in recipes for name in recipe.packages)
-    ours, theirs = ({re.sub("[_.]", "-", it.lower()) for it in names} for names in (known, installed))
-    return theirs <= ours
+    return set(map(normal, installed)) <= set(map(normal, known))
 
 
 def _simple_commands(commands: list[str]) -> list[tuple[str, ...]]:
