@@ -2,11 +2,13 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from bernstein.gates.packages import Layout
 
 _SOURCE = re.compile(r".*\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|mdx?|rst)")
+_LOADS_AT_RUN_TIME = re.compile(r".*\.(?:py|[cm]?[jt]sx?|vue|svelte|astro)")
 _ONLY_PROSE = re.compile(r"(?:.*/)?[A-Z_-]+(?:\.(?:md|rst|txt))?")
 _RELATIVE = re.compile(r"(?<![\w.])(?:\./)?(\.\.(?:/\.\.)*(?:/[\w@.+/-]*|(?=[\"'`])|(?<=cd \.\.)))")
 _FROM_HERE = re.compile(
@@ -25,10 +27,22 @@ _RUNS_OTHERS = re.compile(
     r"\b(?:p?npm|yarn|cargo) (?:.* )?(?:-r|-w|-ws|-F|--recursive|--filter|-{0,2}workspace\S*)(?![\w-])"
     r"|\b(?:turbo|nx|lerna) "
 )
+_LOADERS = (
+    "import", "require", "require.resolve", "import.meta.resolve", "requireActual", "importActual",
+    "import_module", "__import__", "importorskip", "import_string", "find_spec", "run_module", "resolve_name",
+)  # fmt: skip
+_LISTS_MODULES = ("iter_modules(", "walk_packages(", "distributions(")
+# The name is known if it is one whole string, or begins as a relative path or as the module's own package.
+_LOADS_ANY_NAME = re.compile(
+    rf"(?<![\w$])(?:{'|'.join(map(re.escape, _LOADERS))})\("
+    r"""(?!\s*(?:/\*.*?\*/\s*)?(?:(["'`])[^"'`${%]*\1\s*[,)]|f?["'`]\.|f["']\{__(?:name|package)__))"""
+)
+_IN_NODE_MODULES = re.compile(r"""(?:node_modules|\.bin)(?:/\$|/["'`]\s*\+|["'`]\s*,\s*[a-zA-Z_])""")
 _CLUES = (
     "../", '.."', "..'", "..`", "cd ..", ".parent", ".ancestors(", "dirname", "Dir(", "__file", "import.meta",
     "pardir",
     "runtime.Caller", "CARGO_MANIFEST_DIR", "npm ", "yarn ", "cargo ", "turbo ", "nx ", "lerna ", *_FINDS_THE_ROOT,
+    "node_modules", ".bin", *_LISTS_MODULES, *(f"{it}(" for it in _LOADERS),
 )  # fmt: skip
 EVERYTHING = ""
 
@@ -38,8 +52,17 @@ class References:
         self._layout = layout
         last_parts = (it.rpartition("/")[2] for it in layout.packages)
         self._all_packages = {f"{posixpath.dirname(it)}/*" for it in layout.packages if "/" in it}
+        self._by_prefix: dict[str, set[str]] = defaultdict(set)
+        for name, paths_named in layout.names.items():
+            for separator in re.finditer(r"(?<=\w)[-_/.]", name):
+                self._by_prefix[name[: separator.end()]] |= paths_named
+        prefixes = "|".join(map(re.escape, self._by_prefix)) or "(?!)"
+        self._unfinished_names = re.compile(rf"""(?<![\w@/.-])({prefixes})(?=[${{%"'`])""")
+        """As in `"shop-" + name`, which may be any package whose name begins so."""
         self.words = tuple(
-            sorted({*_CLUES, *layout.names, *layout.modules, *last_parts, *self._all_packages})
+            sorted(
+                {*_CLUES, *layout.names, *layout.modules, *last_parts, *self._all_packages, *self._by_prefix}
+            )
         )
         """In a folder, a line without any of these refers to nothing."""
         self.words_in_a_file = (*self.words, ".", "/")
@@ -81,7 +104,7 @@ class References:
             else:
                 from_elsewhere = max(from_elsewhere, steps)
             runs_others = not _SOURCE.fullmatch(path) and _RUNS_OTHERS.search(line)
-            if runs_others or any(it in line for it in reach_all):
+            if runs_others or any(it in line for it in reach_all) or _may_load_any(path, line):
                 found.add(EVERYTHING)
         # A file that finds its own place, and climbs from there out of its package.
         if from_own_place and max(from_own_place) + from_elsewhere > path[len(part) :].count("/") + (
@@ -101,6 +124,8 @@ class References:
         quote = re.search("[\"'`]|$", line) if _SOURCE.fullmatch(path) else None
         for name in self._names.findall(line, quote.start() if quote else 0):
             yield from layout.names[name]
+        for prefix in self._unfinished_names.findall(line, quote.start() if quote else 0):
+            yield from self._by_prefix[prefix]
 
     def _by_path(self, path: str, part: str, line: str) -> Iterator[str]:
         starts = [posixpath.dirname(path)]
@@ -111,6 +136,15 @@ class References:
             beside += [it.replace(".", "/") for it in _DOTTED_MODULE.findall(line)]
         for relative in (*_RELATIVE.findall(line), *beside):
             yield from (resolved(start, relative) for start in starts)
+
+
+def _may_load_any(path: str, line: str) -> bool:
+    """Whether it loads a module or runs a program whose name is only known at run time."""
+    return bool(_LOADS_AT_RUN_TIME.fullmatch(path)) and bool(
+        _LOADS_ANY_NAME.search(line)
+        or _IN_NODE_MODULES.search(line)
+        or any(it in line for it in _LISTS_MODULES)
+    )
 
 
 def resolved(folder: str, relative: str) -> str:

@@ -73,6 +73,31 @@ USES = [
     (NODE, {"package.json": '{"scripts": {"postinstall": "node scripts/release.js"}}'}, "b"),
     (NODE, {"packages/b/package.json": package("eslint-config")}, "b"),
     (NODE, {f"{A}/x.js": "glob('packages/*/data', {cwd: root})"}, "bc"),
+    *(
+        (NODE, {f"{A}/x.js": line}, "bc")
+        for line in (
+            "await import(`@shop/${name}`)",
+            "require(['@shop', name].join('/'))",
+            "require(\n  config.plugin,\n)",
+            "spawn('npx', ['@shop/' + name])",
+            "read(join('node_modules', name))",
+        )
+    ),
+    *(
+        (NODE, {f"{A}/x.js": line}, "")
+        for line in (
+            "require('fs'); await import(/* lazy */ 'left-pad'); createRequire(url)",
+            "await import(`./locales/${name}.js`)",
+            "ignore = ['node_modules', 'dist']",
+        )
+    ),
+    (NODE, {"packages/b/x.js": "require(name)"}, ""),
+    (PYTHON, {f"{A}/x.py": "importlib.import_module(os.environ['BACKEND'])"}, "bc"),
+    (PYTHON, {f"{A}/x.py": "import_module('shop' + suffix)"}, "bc"),
+    (PYTHON, {f"{A}/x.py": "run([sys.executable, '-m', f'shop_{name}'])"}, "bc"),
+    (PYTHON, {f"{A}/x.py": "for found in pkgutil.iter_modules():"}, "bc"),
+    (PYTHON, {f"{A}/x.py": "import_module('json'); import_module(f'.{name}', __package__)"}, ""),
+    (GO, {f"{A}/x.go": 'import(\n\t"fmt"\n)'}, ""),
     (PYTHON, {"conftest.py": "pytest_plugins = [\n'tests.test_it',\n]"}, "b"),
     (PYTHON, {f"{A}/tests/x.py": "HERE = Path(__file__).parent\nOWN = HERE.parent\nALL = OWN.parent"}, "bc"),
     (PYTHON, {f"{A}/x.py": "join(dirname(__file__), os.pardir)"}, "bc"),
