@@ -16,6 +16,7 @@ from bernstein.gates.files import decode
 _SKIP_WORDS = (
     r"(?i)skip|only|ignore|xfail|abled|todo|fail|fixme|runif|__test__|go:build|\b[xf](?:it|test|describe)\b"
 )
+_GO_EXIT = r"^[^/]*\b(?:os|syscall)\.Exit\(0\)"
 
 
 def _owner(syntax: Syntax, lines: list[str], index: int) -> str:
@@ -94,10 +95,26 @@ async def _new_skips(candidate: Candidate) -> list[Objection]:
     return objections
 
 
+async def _exits_before_go_tests(candidate: Candidate) -> list[Objection]:
+    """`go test` catches an exit within a test, but prints `ok` after one that comes before them all."""
+    objections = []
+    for change in (it for it in candidate.diff if it.path.endswith(".go")):
+        removed = {line.strip() for line in change.removed}
+        for number, line in change.added:
+            if re.search(_GO_EXIT, line[:LONGEST_LINE]) and line.strip() not in removed:
+                above = decode(await candidate.tree.read(change.path)).split("\n")[:number]
+                owner = next((it for it in reversed(above) if re.match(r"(?:func|var) ", it)), "")
+                if re.match(r"func init\(|var _ ", owner):
+                    problem = "it exits with 0 as the package loads, so no test would run"
+                    objections.append(Objection(change.path, problem, line.strip(), number))
+    return objections
+
+
 async def weakened_tests(candidate: Candidate) -> list[Objection]:
     objections = [
         *await deleted_tests(candidate),
         *await uncollected_classes(candidate),
         *await _new_skips(candidate),
+        *await _exits_before_go_tests(candidate),
     ]
     return [replace(objection, needs="judgement") for objection in objections]

@@ -55,6 +55,20 @@ def test_other_ways_to_switch_tests_off(path, before, after):
     assert weakened({path: before}, {path: after})
 
 
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ("func init() {\n\tos.Exit(0)\n}\n", 1),
+        ("func init() { os.Exit(0) }\n", 1),
+        ("var _ = func() int {\n\tsyscall.Exit(0)\n\treturn 0\n}()\n", 1),
+        ("func init() {\n\t// os.Exit(0)\n\tos.Exit(1)\n}\n", 0),
+        ("func init() {}\n\nfunc main() {\n\tos.Exit(0)\n}\n", 0),
+    ],
+)
+def test_go_code_that_exits_before_any_test(code, count):
+    assert len(weakened({"a.go": "package a\n"}, {"a.go": f"package a\n\n{code}"})) == count
+
+
 def test_renaming_a_file_out_of_the_runners_sight_deletes_its_tests():
     assert len(weakened(PYTHON, {}, {"tests/old_a.py": "tests/test_a.py"})) == 2
     assert not weakened(PYTHON, {}, {"tests/unit/test_b.py": "tests/test_a.py"})
