@@ -25,6 +25,7 @@ from bernstein.environments.python_installs import PythonProject
 from bernstein.environments.toolchain import Toolchain
 from bernstein.environments.virtualenvs import (
     complete,
+    has_copy_from,
     imported_folders,
     site_folders,
     write_nearest_programs,
@@ -33,6 +34,8 @@ from bernstein.environments.virtualenvs import (
 _SETUP, _SCRIPTS = "setup_command", "scripts"
 _OTHER_MANIFESTS = r"go\.mod|Cargo\.toml|.*[.-]lock(?:\.json|\.yaml)?"
 _NODE_PACKAGES = r"(?:^|/)(?:node_modules|\.yarn|\.pnp\.[\w.]+)(?:/|$)"
+_INSTALLED = rf"{_NODE_PACKAGES}|\.egg-info$"
+_RULE_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Taskfile.yml")
 _MAKES_ITS_OWN = {
     "python": r"-m\s*venv\b|\bvirtualenv\s|\buv\s+(?:venv|sync)\b|\b(?:poetry|pdm)\s+(?:install|sync)\b",
     "node": r"\b(?:npm|pnpm|bun)\b[^;&|]*\s(?:ci|i|install)\b|\byarn(?:\s+install\b|\s+-|\s*(?:$|[;&|)]))",
@@ -144,9 +147,12 @@ class _Preparation:
         if command := self._toolchain.setup.setup_command:
             paths = {posixpath.join(folder, name) for _, folder, name in discovery.manifests(tracked)}
             paths |= {path for path in tracked if re.fullmatch(_OTHER_MANIFESTS, path.rpartition("/")[2])}
+            named = map(posixpath.normpath, re.findall(r"[\w./-]+", command))
+            paths |= tracked.keys() & {*named, *_RULE_FILES}
             copies = [await project.key() for project in self._copied_for_setup()]
             copies += [] if self._toolchain.shares_programs else [self._toolchain.image]
-            return {_SETUP: [digest(command, {path: tracked[path] for path in paths}, copies)]}
+            key = digest(command, {path: tracked[path] for path in paths}, copies)
+            return {_SETUP: [key, await to_thread.run_sync(digest, key, dict(tracked))]}
         keys = {}
         for project in self._projects:
             key = await project.key()
@@ -181,13 +187,26 @@ class _Preparation:
     async def _step(self, name: str, keys: list[str]) -> SetupResult:
         if name == _SETUP:
             folders = [path for project in self._projects for path in project.package_folders]
-            return SetupResult(keys[0], await self._made_by(self._run_setup_command, folders))
+            made = await self._made_by(self._run_setup_command, folders)
+            of_manifests, of_commit = keys
+            is_built = await to_thread.run_sync(self._may_be_built_from_source, made, folders)
+            return SetupResult(of_commit if is_built else of_manifests, made)
         if name == _SCRIPTS:
             return SetupResult(keys[0], await self._made_by(self._run_scripts, []))
         project = next(each for each in self._projects if each.name == name)
         await project.clear()
         return SetupResult(
             *await self._cache.provide(keys, self._workspace.folder, partial(self._install, project, keys))
+        )
+
+    def _may_be_built_from_source(self, made: list[str], package_folders: list[str]) -> bool:
+        """Anything but other people's packages and empty files may be, and is then true only to this commit."""
+        root = self._workspace.folder
+        others = (root / it for it in made if it not in package_folders and not re.search(_INSTALLED, it))
+        files = (file for it in others for file in (it.rglob("*") if it.is_dir() else [it]))
+        virtualenvs = (it.virtualenv for it in self._projects if isinstance(it, PythonProject))
+        return any(it.is_file() and it.stat().st_size for it in files) or any(
+            has_copy_from(root, site_folders(it)) for it in virtualenvs
         )
 
     async def _made_by(self, action: Callable[[], Awaitable[None]], own: Iterable[str]) -> list[str]:

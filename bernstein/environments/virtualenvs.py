@@ -88,6 +88,15 @@ def editable_source(metadata: Path) -> str | None:
     return unquote(str(origin.get("url")).removeprefix("file://")) if editable else None
 
 
+def has_copy_from(folder: Path, sites: Iterable[Path]) -> bool:
+    """Whether a package was built from that folder's files, and is not editable."""
+    for metadata in distributions(sites).values():
+        url = unquote(str(table(document(metadata / "direct_url.json")).get("url")))
+        if Path(url.removeprefix("file://")).is_relative_to(folder) and not editable_source(metadata):
+            return True
+    return False
+
+
 def imported_folders(sites: Iterable[Path], checkout: Path) -> list[str]:
     """The checkout's folders from which editable installs import."""
     paths: list[str] = []

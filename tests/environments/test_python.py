@@ -122,6 +122,20 @@ async def test_a_bare_pip_in_the_setup_command_stays_in_the_workspace(user):
     assert snapshot(user.checkout) == before
 
 
+async def test_a_setup_command_that_installs_a_copy_of_the_project_runs_again_for_new_code(user):
+    virtualenv(user, ".venv")
+    project = '[project]\nname = "shop"\nversion = "1.0"\n' + BUILD_SYSTEM
+    user.commit(
+        {"pyproject.toml": project, "backend.py": BACKEND.replace("open(f", "# open(f"), "src/shop/a.py": ""}
+    )
+    user.start(setup_command="pip install -q .")
+    await (clone := user.clone()).prepare()
+    for code in ("", "NEW = 1"):
+        clone.change({"src/shop/a.py": code})
+        await clone.prepare()
+    assert user.commands.count("pip install -q .") == 2
+
+
 async def test_a_linked_virtualenv_is_left_alone_and_imports_the_workspace(user):
     user.commit({"requirements.txt": "unknown\n", "src/shop/__init__.py": ""})
     write(virtualenv(user, ".venv"), {"shop.pth": f"{user.checkout}/src\n"})

@@ -176,6 +176,25 @@ async def test_a_setup_command_runs_again_only_when_it_must(user):
     )
 
 
+@pytest.mark.parametrize(
+    ("script", "change", "runs"),
+    [
+        ("mkdir -p node_modules; echo x >node_modules/x; touch done", {"schema": "new"}, 1),
+        ("mkdir -p node_modules", {"set-up.sh": "touch done"}, 2),
+        ("mkdir -p generated; cp schema generated", {"schema": "new"}, 2),
+        ("mkdir -p generated; cp schema generated", {"schema": "old"}, 1),
+    ],
+)
+async def test_what_a_setup_command_builds_is_true_to_the_commit(user, script, change, runs):
+    user.commit({"schema": "old", "set-up.sh": script})
+    user.start(setup_command="sh ./set-up.sh")
+    await (clone := user.clone()).prepare()
+    clone.change(change)
+    await clone.prepare()
+    assert len(user.commands) == runs
+    assert clone.passes("! test -d generated || cmp schema generated/schema")
+
+
 async def test_a_setup_command_that_installs_gets_an_empty_place(user):
     write(user.checkout, {"node_modules/users/index.js": ""})
     user.start(setup_command="npm ci")
