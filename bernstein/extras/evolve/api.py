@@ -1,7 +1,6 @@
 """The rounds of `bernstein --evolve`. Each step is stored as it ends, so the same call goes on after a crash."""
 
 import os
-import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, replace
@@ -29,6 +28,7 @@ from bernstein.extras.measure.evaluation.experiments import Experiment, with_age
 from bernstein.extras.measure.evaluation.repositories import with_full_commits
 from bernstein.extras.measure.evaluation.results import Results, read_results
 from bernstein.extras.measure.evaluation.scores import compare
+from bernstein.extras.measure.spending import left_today
 from bernstein.extras.team.names import MANIFEST
 from bernstein.git.command import GitError
 from bernstein.git.repository import edited_tree
@@ -384,14 +384,13 @@ class Evolution:
         return budget - spent
 
     def _left_today(self, budget: float) -> float:
-        left, limit = self._left(budget), self._project.config().settings.daily_budget
-        if limit is None:
+        left, today = self._left(budget), left_today(self._project)
+        if today is None:
             return left
-        if (spent := self._project.latest_run().today.spent_at(time.time())) >= limit:
-            raise Pause(
-                "waiting", f"The daily_budget of {money(limit)} is spent. Wait for tomorrow, or raise it."
-            )
-        return min(left, limit - spent)
+        if today <= 0:
+            limit = money(self._project.config().settings.daily_budget or 0)
+            raise Pause("waiting", f"The daily_budget of {limit} is spent. Wait for tomorrow, or raise it.")
+        return min(left, today)
 
     async def _task(self, current: Round) -> TaskState | None:
         try:

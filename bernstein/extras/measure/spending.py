@@ -23,6 +23,13 @@ from bernstein.workspaces.task_folders import users_repository
 DAY_IS_SPENT = "the daily_budget is spent"
 
 
+def left_today(project: Project) -> float | None:
+    if (limit := project.config().settings.daily_budget) is None:
+        return None
+    today = daily_spend(project.state(), time.localtime().tm_gmtoff)
+    return round(limit - today.spent_at(time.time()), 6)
+
+
 @dataclass(frozen=True)
 class Spending:
     project: Project
@@ -42,12 +49,6 @@ class Spending:
             return
         with closing(repository):
             yield Spending(Project(repository, dict(os.environ)), purpose, subject)
-
-    def left_today(self) -> float | None:
-        if (limit := self.project.config().settings.daily_budget) is None:
-            return None
-        today = daily_spend(self.project.state(), time.localtime().tm_gmtoff)
-        return round(limit - today.spent_at(time.time()), 6)
 
     async def record_sessions(self, repository: Path) -> None:
         """Those of that trial which the ledger lacks. The folder above names the trial."""

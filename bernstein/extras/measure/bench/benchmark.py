@@ -19,7 +19,7 @@ from bernstein.extras.measure import throwaway
 from bernstein.extras.measure.bench.figures import Figures, figures_of
 from bernstein.extras.measure.bench.timeline import Timeline
 from bernstein.extras.measure.bench.tracing import timeline_of
-from bernstein.extras.measure.spending import DAY_IS_SPENT, Spending
+from bernstein.extras.measure.spending import DAY_IS_SPENT, Spending, left_today
 from bernstein.extras.measure.throwaway import ThrowawayRepository
 from bernstein.git.command import Git
 from bernstein.git.repository import NoRepository, Repository
@@ -215,7 +215,7 @@ async def measure(
             for agents in benchmark.agents:
                 with throwaway.scratch(_PREFIX, folder) as own:
                     clone = ThrowawayRepository(own / "clone", variables)
-                    if (left := spending.left_today() if spending else None) is not None and left <= 0:
+                    if (left := left_today(spending.project) if spending else None) is not None and left <= 0:
                         raise BernsteinError(
                             f"No more runs start, since {DAY_IS_SPENT}. Wait for tomorrow, or raise it."
                         )

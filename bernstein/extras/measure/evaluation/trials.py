@@ -30,7 +30,7 @@ from bernstein.extras.measure.evaluation.results import (
     TrialStarted,
 )
 from bernstein.extras.measure.evaluation.suites import Case
-from bernstein.extras.measure.spending import DAY_IS_SPENT, Spending
+from bernstein.extras.measure.spending import DAY_IS_SPENT, Spending, left_today
 from bernstein.journal import costs, layout
 from bernstein.redaction import MASK, is_secret_name
 from bernstein.runtime.report import Report
@@ -258,7 +258,7 @@ async def evaluate(
             left = round(experiment.budget - spent, 6) if experiment.budget else None
             if left is not None and left <= 0:
                 halts.append("the budget is spent")
-            elif spending and (today := spending.left_today()) is not None:
+            elif spending and (today := left_today(spending.project)) is not None:
                 halts.extend([DAY_IS_SPENT] * (today <= 0))
                 left = min(today, left or today)
             if halts or errors:
