@@ -16,21 +16,20 @@ import anyio.to_thread
 from bernstein.config.model import Settings
 from bernstein.environments.contract import Shell, Workspace
 from bernstein.environments.installer import Installer
-from bernstein.errors import BernsteinError
 from bernstein.folders import remove_folder
 from bernstein.git import private, uncommitted
-from bernstein.git.command import GitError, SubmoduleError, text
+from bernstein.git.command import GitError, text
 from bernstein.git.repository import Repository
-from bernstein.git.work_tree import SEE_EVERY_FILE, WorkTree
+from bernstein.git.work_tree import WorkTree
 from bernstein.journal import layout, lock
 from bernstein.process.jobs import Jobs
-from bernstein.text import listed
 from bernstein.workspaces import (
     build_caches,
     git_shim,
     location,
     migration,
     outside,
+    submodules,
     task_folders,
     trash,
     untracked,
@@ -38,7 +37,7 @@ from bernstein.workspaces import (
 from bernstein.workspaces.collect import Collected, Collector, Expected
 from bernstein.workspaces.linked import Linked
 from bernstein.workspaces.local_files import LocalFiles
-from bernstein.workspaces.snapshot import Snapshot, submodule_paths, submodule_settings
+from bernstein.workspaces.snapshot import Snapshot
 from bernstein.workspaces.task_folders import TaskFolder
 from bernstein.workspaces.temp_and_ports import TempAndPorts
 
@@ -224,7 +223,7 @@ class WorkspacePool:
             index = self._state(name) / f"index-{location.digest_of(other.root / other.place)}"
             commits.append(await other.check_out(folder.parent, index, self._inherited))
         if self._setup.submodules and ".gitmodules" in self._tracked[name]:
-            await self._update_submodules(name)
+            await submodules.update(self._work_tree(name), self._sandbox)
         self._local_files.provide(folder, self._hook_files)
         self._temp_and_ports.reset(name)
 
@@ -526,57 +525,6 @@ class WorkspacePool:
                     home=home,
                 )
             return self._template
-
-    async def _update_submodules(self, name: str) -> None:
-        """Clone from the user's own copies where they have the commit, so that no network is needed."""
-        root, work_tree = self._repository.root, self._work_tree(name)
-        unknown = await self._unknown_submodules(work_tree) if self._sandbox.in_use else []
-        if unknown and self._sandbox.limits_the_network:
-            raise BernsteinError(
-                f".gitmodules gives {listed(unknown)} an address that your checkout does not have, and the "
-                "sandbox limits the network. Add or move the submodule yourself."
-            )
-        local = {"protocol.file.allow": "always"}
-        for module, path in (await submodule_paths(work_tree)).items():
-            own_copy = (root / path).resolve()
-            if own_copy.is_relative_to(root) and (own_copy / ".git").exists():
-                local[f"submodule.{module}.url"] = str(own_copy)
-
-        async def submodule(*args: str, settings: Mapping[str, str] | None = None) -> None:
-            settings = {**SEE_EVERY_FILE, **work_tree.settings, **(settings or {})}
-            await self._repository.git.run(
-                "submodule",
-                "--quiet",
-                *args,
-                cwd=work_tree.folder,
-                env=work_tree.variables,
-                settings=settings,
-            )
-
-        if self._sandbox.limits_the_network and not self._sandbox.airgap:
-            # Their large files are not in the user's store. They come from where their own commits say.
-            await submodule("foreach", "--recursive", "rm -rf .lfsconfig")
-            work_tree = replace(
-                work_tree, settings={k: v for k, v in work_tree.settings.items() if k != "lfs.url"}
-            )
-        update = ("update", "--init", "--recursive", "--force", "--checkout")
-        try:
-            # With `local`, an unknown address could name a repository that the sandbox hides.
-            await submodule(*update, settings=local if len(local) > 1 and not unknown else None)
-        except GitError:
-            await submodule("sync", "--recursive")
-            try:
-                await submodule(*update)
-            except GitError as error:
-                raise SubmoduleError(error.said) from None
-        await submodule("foreach", "--recursive", "git clean -ffdxq")
-
-    async def _unknown_submodules(self, work_tree: WorkTree) -> list[str]:
-        """Those whose address is neither in the user's `.gitmodules` nor in their git settings."""
-        sources = ((), ("-f", str(self._repository.root / ".gitmodules")))
-        known = {url for it in sources for _, url in await submodule_settings(work_tree, "url", *it)}
-        asked = await submodule_settings(work_tree, "url", "-f", ".gitmodules")
-        return [module for module, url in asked if url not in known]
 
 
 def _newest_time(root: Path) -> float:

@@ -15,6 +15,7 @@ import anyio.to_thread
 
 from bernstein.git.command import GitError
 from bernstein.git.work_tree import WorkTree
+from bernstein.workspaces import submodules
 from bernstein.workspaces.untracked import Untracked, is_within, sort_out
 
 _NESTED = re.compile(
@@ -136,7 +137,7 @@ class Snapshot:
     async def _submodule_paths(self) -> set[str]:
         if not (self._folder / ".gitmodules").is_file():
             return set()
-        return set((await submodule_paths(self._tree)).values())
+        return set((await submodules.paths(self._tree)).values())
 
     async def _add_touched(self, new: Untracked) -> bool:
         """False unless the watch knows which those are, and git adds them with no trouble."""
@@ -240,17 +241,3 @@ async def _entries(tree: WorkTree) -> dict[bytes, _Entry]:
     lines = (line.partition(b"\t") for line in listing.split(b"\0")[:-1])
     entries = ((path, fields.split()) for fields, _, path in lines)
     return {path: _Entry(mode, blob, tag == b"S") for path, (tag, mode, blob, _) in entries}
-
-
-async def submodule_paths(tree: WorkTree) -> dict[str, str]:
-    """By name, as `.gitmodules` has them."""
-    return dict(await submodule_settings(tree, "path", "-f", ".gitmodules"))
-
-
-async def submodule_settings(tree: WorkTree, setting: str, *source: str) -> list[tuple[str, str]]:
-    """Each submodule's name and value. Without a `source`, they come from the user's git settings."""
-    listed = await tree.git(
-        "config", "-z", *source, "--get-regexp", rf"^submodule\..*\.{setting}$", ok=(0, 1)
-    )
-    entries = (entry.partition("\n") for entry in os.fsdecode(listed.stdout).split("\0") if entry)
-    return [(key.removeprefix("submodule.").removesuffix(f".{setting}"), it) for key, _, it in entries]
