@@ -45,13 +45,14 @@ _RUNNERS_OWN = (
     r"npm |g?make\b|error: Recipe |error: script |nox > |\S+: exit \d+ \(|  \S+: FAIL code|  evaluation failed"
     r"|\[ERROR\] *(?:$|\[Help|To see|Re-run|For more)|BUILD FAILED|FAILURE: Build|> Run with|> Get more"
 )
+_TAP_FAILURE = r"^not ok \d(?!.* # TODO)"
 # The most telling line of a failure, in the order to look for it.
 _HEADLINES = (
     r"\b\d+ (?:failed|failing)\b|^FAILED \(",
     r"^\s+\d+ - \S+ \((?:Failed|Timeout|Not Run|SEGFAULT|Subprocess aborted)\)|^ *\d+/\d+ .* FAIL ",  # CTest, Meson
     r"\b\d+ (?:examples?|runs|tests?), .*\b\d+ failures?|^(?:\[ERROR\] )?Tests(?: run)?: \d+, |^Failed! ",
     r"^# Error.*: Cannot find (?:module|package) '",  # Why node could not load a file of tests.
-    r"^not ok \d",  # TAP
+    _TAP_FAILURE,
     r"^No tests were found|^\*\* \(Mix\) ",
     r"^\S.*\.{3}Failed$|\b\d+ files? would be reformatted|^Diff in |is not formatted$",  # pre-commit, formatters
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error\b|^\[ERROR\] \S+:\[\d+",  # Compilers
@@ -79,7 +80,8 @@ def _tail(output: str) -> str:
 
 
 def failure_summary(result: ShellResult) -> str:
-    tail = _tail(result.output)
+    # TAP does not repeat its failures at the end, so thousands of passes may follow one.
+    tail = "\n".join([*re.findall(f"(?m){_TAP_FAILURE}.*", result.output)[-1:], _tail(result.output)])
     headline = next(filter(None, (_last_line(pattern, tail) for pattern in _HEADLINES)), None)
     return f"exit {result.exit_code}: {headline}" if headline else f"exit {result.exit_code}, with no output"
 

@@ -45,6 +45,11 @@ def run(command, files=None, **spec):
             GateStatus.FAILED,
             "'b'",
         ),
+        (
+            "echo not ok 1 adds; seq -f 'ok %g throws an Error' 2 2000; echo 'not ok 2001 # TODO'; exit 1",
+            GateStatus.FAILED,
+            "not ok 1 adds",
+        ),
         ("echo 'a.c:(.text): undefined reference to b'; echo error: ld; exit 1", GateStatus.FAILED, "to b"),
         ("echo '  a_test.go:3: got 2'; echo FAIL; exit 1", GateStatus.FAILED, "got 2"),
         ("no-such-program", GateStatus.COULD_NOT_RUN, "not found"),
