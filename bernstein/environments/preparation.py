@@ -17,7 +17,7 @@ from bernstein.environments import discovery
 from bernstein.environments.cache import Cache
 from bernstein.environments.commands import CommandFailure, run_in
 from bernstein.environments.contract import Installation, SetupFailed, SetupResult, Shell, Workspace
-from bernstein.environments.files import Fingerprint, digest, fingerprint, remove
+from bernstein.environments.files import Fingerprint, digest, fingerprint, remove, text
 from bernstein.environments.managers import LOCKS
 from bernstein.environments.node_projects import NodeProject
 from bernstein.environments.project import PackageProject
@@ -32,10 +32,11 @@ from bernstein.environments.virtualenvs import (
 )
 
 _SETUP, _SCRIPTS = "setup_command", "scripts"
-_OTHER_MANIFESTS = r"go\.mod|Cargo\.toml|.*[.-]lock(?:\.json|\.yaml)?"
+_OTHER_MANIFESTS = r"go\.mod|Cargo\.toml|.*[.-]lock(?:\.json|\.yaml)?|.*\.prisma"
 _NODE_PACKAGES = r"(?:^|/)(?:node_modules|\.yarn|\.pnp\.[\w.]+)(?:/|$)"
 _INSTALLED = rf"{_NODE_PACKAGES}|\.egg-info$"
 _RULE_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Taskfile.yml")
+_BUILDS = r"(?i)(?<![a-z])(?:(?:code|type)?gen|generate|(?<!-)build(?!-)|compile|protoc)(?![a-z])"
 _MAKES_ITS_OWN = {
     "python": r"-m\s*venv\b|\bvirtualenv\s|\buv\s+(?:venv|sync)\b|\b(?:poetry|pdm)\s+(?:install|sync)\b",
     "node": r"\b(?:npm|pnpm|bun)\b[^;&|]*\s(?:ci|i|install)\b|\byarn(?:\s+install\b|\s+-|\s*(?:$|[;&|)]))",
@@ -147,11 +148,15 @@ class _Preparation:
         if command := self._toolchain.setup.setup_command:
             paths = {posixpath.join(folder, name) for _, folder, name in discovery.manifests(tracked)}
             paths |= {path for path in tracked if re.fullmatch(_OTHER_MANIFESTS, path.rpartition("/")[2])}
-            named = map(posixpath.normpath, re.findall(r"[\w./-]+", command))
-            paths |= tracked.keys() & {*named, *_RULE_FILES}
+            paths |= self._named_by_setup | (tracked.keys() & _RULE_FILES)
+            paths |= {
+                path for it in self._projects for path in it.manifests | it.local_files
+            } & tracked.keys()
             copies = [await project.key() for project in self._copied_for_setup()]
             copies += [] if self._toolchain.shares_programs else [self._toolchain.image]
-            key = digest(command, {path: tracked[path] for path in paths}, copies)
+            # A generator makes nothing until the first file of its kind comes, such as a `.proto`.
+            kinds = sorted({posixpath.splitext(path)[1] for path in tracked} - {"", ".md", ".txt"})
+            key = digest(command, {path: tracked[path] for path in paths}, copies, kinds)
             return {_SETUP: [key, await to_thread.run_sync(digest, key, dict(tracked))]}
         keys = {}
         for project in self._projects:
@@ -202,6 +207,13 @@ class _Preparation:
     def _may_be_built_from_source(self, made: list[str], package_folders: list[str]) -> bool:
         """Anything but other people's packages and empty files may be, and is then true only to this commit."""
         root = self._workspace.folder
+        # These may also write among the packages, as `prisma generate` does, or outside the workspace.
+        scripts = (text(root / it) for it in self._named_by_setup if it.endswith(".sh"))
+        commands = re.sub(
+            r"(?m)^\s*#.*", "", "\n".join([self._toolchain.setup.setup_command or "", *scripts])
+        )
+        if re.search(_BUILDS, commands) or any(it.scripts() for it in self._projects):
+            return True
         others = (root / it for it in made if it not in package_folders and not re.search(_INSTALLED, it))
         files = (file for it in others for file in (it.rglob("*") if it.is_dir() else [it]))
         virtualenvs = (it.virtualenv for it in self._projects if isinstance(it, PythonProject))
@@ -271,6 +283,11 @@ class _Preparation:
         for project in self._projects:
             if isinstance(project, PythonProject):
                 complete(project.virtualenv)
+
+    @cached_property
+    def _named_by_setup(self) -> set[str]:
+        words = re.findall(r"[\w./-]+", self._toolchain.setup.setup_command or "")
+        return self._workspace.tracked.keys() & map(posixpath.normpath, words)
 
     def _is_tracked(self, path: str) -> bool:
         return path in self._workspace.tracked or path in self._tracked_folders

@@ -183,6 +183,10 @@ async def test_a_setup_command_runs_again_only_when_it_must(user):
         ("mkdir -p node_modules", {"set-up.sh": "touch done"}, 2),
         ("mkdir -p generated; cp schema generated", {"schema": "new"}, 2),
         ("mkdir -p generated; cp schema generated", {"schema": "old"}, 1),
+        ("generate() { cp schema node_modules; }; mkdir -p node_modules; generate", {"schema": "new"}, 2),
+        ("# No build.\necho build-essential --no-build-isolation", {"schema": "new"}, 1),
+        ("true", {"first.proto": ""}, 2),
+        ("true", {"patches/pad": ""}, 2),
     ],
 )
 async def test_what_a_setup_command_builds_is_true_to_the_commit(user, script, change, runs):
@@ -193,6 +197,15 @@ async def test_what_a_setup_command_builds_is_true_to_the_commit(user, script, c
     await clone.prepare()
     assert len(user.commands) == runs
     assert clone.passes("! test -d generated || cmp schema generated/schema")
+
+
+async def test_an_install_that_runs_the_projects_own_scripts_runs_again_for_each_commit(user):
+    user.commit({"package.json": {"dependencies": {"pad": "1"}, "scripts": {"postinstall": "orm client"}}})
+    user.start(setup_command="npm ci")
+    await (clone := user.clone()).prepare()
+    clone.change({"README.md": "b"})
+    await clone.prepare()
+    assert installs(user) == 2
 
 
 async def test_a_setup_command_that_installs_gets_an_empty_place(user):
