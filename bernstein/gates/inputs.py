@@ -15,6 +15,15 @@ _TOOL_SETTINGS = re.compile(
     r"|rust-toolchain(?:\.toml)?|go\.work(?:\.sum)?|(?:hatch|pdm)_build\.py|\.cargo/config(?:\.toml)?)$"
     r"|(?:^|/)(?:\.yarn/|patches/.*\.patch$)"
 )
+_INSTALLS = re.compile(
+    r"(?:(?:p?npm|yarn|bun) (?:ci|i|install)|(?:uv |python3? -m )?pip3? install|uv (?:sync|venv)|poetry install"
+    r"|pdm (?:install|sync)|go mod download|cargo fetch|corepack|cd)(?: [^$`<>]*)?|yarn(?: --\S+)*|"
+)
+
+
+def only_installs(command: str) -> bool:
+    """Any other set-up may make one package's files from another's, which neither of them mentions."""
+    return all(_INSTALLS.fullmatch(step.strip()) for step in re.split(r"[;&|\n]", command))
 
 
 def defines_environment(path: str) -> bool:

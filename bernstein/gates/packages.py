@@ -13,6 +13,7 @@ from bernstein.gates.tool_settings import TreeFolder, table
 
 _OWN_MODULES = r"tests?|testing|docs?|examples?|scripts?|conftest|setup|src|bench\w*"
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
+_MAY_BUILD = r"build|tsc|gen\b|generate|\b(?:pnpm|npm|yarn|turbo|nx|lerna|make|just) "
 _FOUND_BY_ITS_NAME = (
     r"@types/|\b(?:eslint|stylelint|babel|jest)-(?:config|plugin|preset|environment|runner)\b"
 )
@@ -163,7 +164,7 @@ async def _add_holder(layout: Layout, folder: TreeFolder, files: dict[str, list[
     node, cargo = await folder.document("package.json"), await folder.document("Cargo.toml")
     tool = table(await folder.document("pyproject.toml"), "tool")
     installs = [str(table(node, "scripts").get(it)) for it in _INSTALL_SCRIPTS]
-    if re.search(r"build|tsc|\b(?:pnpm|npm|yarn|turbo|nx|lerna) ", " ".join(installs)):
+    if re.search(_MAY_BUILD, " ".join(installs)):
         layout.everyones.add(folder.path)
     settings = [node.get(it) for it in ("jest", "eslintConfig", "prettier", "babel", "mocha", "ava")]
     settings += [cargo.get("patch"), table(tool, "mypy").get("plugins")]

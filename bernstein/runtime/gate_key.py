@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from bernstein.config.model import GateSpec
 from bernstein.core.values import fingerprint
-from bernstein.gates.inputs import Inputs, defines_environment
+from bernstein.gates.inputs import Inputs, defines_environment, only_installs
 from bernstein.git.objects import Entry
 from bernstein.runtime.context import Context, GateKey
 from bernstein.runtime.ports import World
@@ -62,12 +62,13 @@ class _Keys:
 
     async def of_files(self, commit: str, spec: GateSpec) -> str:
         tree = await self._world.repository.tree_of(commit)
-        globs = spec.inputs or (await self._packages.of(tree, spec.package) if spec.package else ())
+        globs, setup = spec.inputs, self._world.settings.worktree_setup.setup_command
+        if not globs and spec.package and only_installs(setup or ""):
+            globs = await self._packages.of(tree, spec.package)
         if not globs:
             return tree
         if (spec, globs) not in self._inputs:
-            commands = (spec.command, self._world.settings.worktree_setup.setup_command)
-            self._inputs[spec, globs] = Inputs(globs).with_scripts_of(commands)
+            self._inputs[spec, globs] = Inputs(globs).with_scripts_of((spec.command, setup))
         return await self._digest(tree, "", self._inputs[spec, globs])
 
     @cached_property

@@ -71,6 +71,7 @@ USES = [
         for it in ("'./setup'", "'setup.ts'", "'<rootDir>/setup'", "resolve(__dirname, 'setup.ts')")
     ),
     (NODE, {"package.json": '{"scripts": {"postinstall": "node scripts/release.js"}}'}, "b"),
+    (NODE, {"package.json": '{"scripts": {"postinstall": "graphql-codegen"}}'}, "bc"),
     (NODE, {"packages/b/package.json": package("eslint-config")}, "b"),
     (NODE, {f"{A}/x.js": "glob('packages/*/data', {cwd: root})"}, "bc"),
     *(

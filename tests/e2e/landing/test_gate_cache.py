@@ -50,6 +50,20 @@ def test_a_users_gate_runs_although_its_package_is_not_there(scratch):
     assert "e2e failed" in scratch.run(expect=3).task("rename")["reason"]
 
 
+def test_a_packages_gate_sees_what_set_up_generates_from_another_package(scratch):
+    gate = {"name": "b", "command": "grep old packages/b/client", "package": "packages/b"}
+    files = {f"packages/{it}/package.json": "{}" for it in "ab"} | {"packages/a/schema": "old"}
+    scratch.init(
+        files | {"package.json": '{"workspaces": ["packages/*"]}'},
+        quality_gates={"pipeline": [gate]},
+        worktree_setup={"install": False, "setup_command": "cd packages; cp */schema b/client"},
+        max_retries=0,
+    )
+    scratch.task("a", "touch notes")
+    scratch.task("schema", "echo new >packages/a/schema", after="a")
+    assert "b failed" in scratch.run(expect=3).task("schema")["reason"]
+
+
 def test_a_pass_is_kept_until_something_that_it_rests_on_changes(scratch):
     scratch.sh("mkdir ../common ../other ../tools; touch ../common/rule.sh ../tools/more.sh")
     scratch.sh("echo '. $HERE/tools/more.sh' >../tools/check.sh")
