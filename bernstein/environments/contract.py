@@ -48,6 +48,8 @@ class SetupResult:
     fingerprint: str = ""
     newest: int = 0
     """The latest ctime when the fingerprint was taken. Bytecode that is newer was not installed."""
+    contents: dict[str, list[str]] = field(default_factory=dict)
+    """The files of each small folder that it made, other than packages. An agent may add its own there."""
 
 
 @dataclass

@@ -9,12 +9,14 @@ import stat
 import tomllib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from bernstein.folders import remove_folder
 
 _TOOL_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".mf"})
+MOST_LISTED = 2000
 
 
 def content(path: Path) -> bytes | None:
@@ -85,6 +87,18 @@ def remove(root: Path, paths: Iterable[str]) -> None:
         else:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                 place.unlink()
+
+
+def contents(root: Path, paths: Iterable[str]) -> dict[str, list[str]]:
+    """The files below each of these that is a folder, unless it has too many to list."""
+    found = {}
+    for path in (it for it in paths if (root / it).is_dir() and not (root / it).is_symlink()):
+        below = list(islice((root / path).rglob("*"), MOST_LISTED))
+        if len(below) < MOST_LISTED:
+            found[path] = [
+                it.relative_to(root).as_posix() for it in below if it.is_symlink() or not it.is_dir()
+            ]
+    return found
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,10 @@ class Installer:
         """The exact relative paths that set-up made in that workspace."""
         return Installation.read(record).made
 
+    def contents(self, record: Path) -> dict[str, list[str]]:
+        """For those of its folders that may also hold an agent's work, the files that set-up put there."""
+        return {k: v for part in Installation.read(record).parts.values() for k, v in part.contents.items()}
+
     async def prepare(self, workspace: Workspace, shell: Shell) -> list[str]:
         """Returns warnings and raises SetupFailed. Afterwards, tracked files are as the commit has them."""
         if not self.wanted(workspace.tracked) and not workspace.record.exists():

@@ -17,7 +17,7 @@ from bernstein.environments import discovery
 from bernstein.environments.cache import Cache
 from bernstein.environments.commands import CommandFailure, run_in
 from bernstein.environments.contract import Installation, SetupFailed, SetupResult, Shell, Workspace
-from bernstein.environments.files import Fingerprint, digest, fingerprint, remove, text
+from bernstein.environments.files import Fingerprint, contents, digest, fingerprint, remove, text
 from bernstein.environments.managers import LOCKS
 from bernstein.environments.node_projects import NodeProject
 from bernstein.environments.project import PackageProject
@@ -184,9 +184,12 @@ class _Preparation:
         return fingerprint(self._workspace.folder, part.made, kept, since=since)
 
     def _seal(self) -> None:
+        packages = {path for project in self._projects for path in project.package_folders}
         for part in self._record.parts.values():
             found = self._fingerprint(part)
             part.fingerprint, part.newest = found.digest, found.newest
+            others = (it for it in part.made if it not in packages and not re.search(_INSTALLED, it))
+            part.contents = contents(self._workspace.folder, others)
         self._record.write(self._workspace.record)
 
     async def _step(self, name: str, keys: list[str]) -> SetupResult:

@@ -298,7 +298,7 @@ class WorkspacePool:
         if not self.exists(name):
             return Collected()
         template, folder = await self._read_template(), self.path(name)
-        not_work = self._not_work(name)
+        not_work = await self._not_work(name)
         git_dir: Path | None = folder / ".git"
         if name in self._version_1:
             git_dir = migration.git_dir(self._repository, folder)
@@ -331,7 +331,7 @@ class WorkspacePool:
         return Altered(files, text((await work_tree.git(*compare, "-p")).stdout))
 
     async def changed_paths(self, name: str) -> list[str]:
-        work_tree, not_work = self._work_tree(name), self._not_work(name)
+        work_tree, not_work = self._work_tree(name), await self._not_work(name)
         others = await work_tree.git("ls-files", "-z", "--others", "--exclude-standard", "--directory")
         new = [path.rstrip("/") for path in os.fsdecode(others.stdout).split("\0")[:-1]]
         found = await anyio.to_thread.run_sync(untracked.sort_out, work_tree.folder, new, not_work, ())
@@ -467,8 +467,15 @@ class WorkspacePool:
         git_dir = self.path(name) / ".git"
         return not git_dir.is_symlink() and (git_dir / private.MARKER).exists()
 
-    def _not_work(self, name: str) -> set[str]:
-        return {*self._local_files.paths, *self._hook_files, *self._installer.installed(self._record(name))}
+    async def _not_work(self, name: str) -> set[str]:
+        made = set(self._installer.installed(self._record(name)))
+        for folder, files in self._installer.contents(self._record(name)).items():
+            new = await self._work_tree(name).git(
+                "ls-files", "-z", "--others", "--exclude-standard", "--", folder
+            )
+            if set(os.fsdecode(new.stdout).split("\0")[:-1]).difference(files):
+                made = made - {folder} | set(files)
+        return {*self._local_files.paths, *self._hook_files, *made}
 
     def _work_tree(self, name: str) -> WorkTree:
         variables = {} if self._setup.lfs else {"GIT_LFS_SKIP_SMUDGE": "1"}

@@ -143,6 +143,14 @@ def test_installed_packages_never_land_even_if_the_agent_commits_them(scratch):
     assert changed(scratch) == ["test/fixtures/node_modules/fake.js", "web/app.js"]
 
 
+def test_a_file_added_to_a_folder_that_set_up_made_lands(scratch):
+    setup = {"setup_command": "mkdir -p migrations client out; touch client/made.py"}
+    scratch.init({".gitignore": "out/\n"}, gate="test -e client/made.py", worktree_setup=setup)
+    scratch.task("a", "touch migrations/1.sql client/own.py out/more.py; echo x >client/made.py")
+    scratch.run()
+    assert changed(scratch) == ["client/own.py", "migrations/1.sql"]
+
+
 def test_ignored_source_is_asked_about_once_and_build_output_never(scratch):
     scratch.init({".gitignore": "lib/\nbuild/\ndist/\n*.log\n.env\n"}, max_retries=0)
     files = "web/lib/api.ts src/build/step.py web/lib/generated.js dist/app.js run.log .env main.ts"
