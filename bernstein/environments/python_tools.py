@@ -10,19 +10,21 @@ _SHARED_FILES = ("pyproject.toml", "setup.cfg", "tox.ini")
 _OWN_FILES = {
     "pytest": ("pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py"),
     "ruff": ("ruff.toml", ".ruff.toml"),
+    "black": (),
     "mypy": ("mypy.ini", ".mypy.ini"),
     "flake8": (".flake8",),
     "pylint": ("pylintrc", ".pylintrc"),
     "pyright": ("pyrightconfig.json",),
 }
-STANDALONE = frozenset({"ruff", "pyright", "flake8"})
+STANDALONE = frozenset({"ruff", "black", "pyright", "flake8"})
 """These need not be installed beside the project's packages."""
 _PLUGIN_SETTINGS = {
     "pytest-cov": r"addopts[^\n]*(?:\n\s[^\n]*)*--cov\b",
     "pytest-asyncio": r"\basyncio_mode\b",
 }
 _PINNED_HOOK = (
-    r"(?i:repo:.*/(?:mirrors-)?)(ruff|mypy|flake8|pylint|pyright)(?:-pre-commit|-python)?(?:\.git)?\W*\n"
+    r"(?i:repo:.*/(?:mirrors-)?)(ruff|black|mypy|flake8|pylint|pyright)"
+    r"(?:-pre-commit(?:-mirror)?|-python)?(?:\.git)?\W*\n"
     r"(?:\s*#.*\n)*\s*rev:(?:.*# frozen:)?[ '\"]*v?(\d+(?:\.\d+)+)['\"\s]"
 )
 _TESTS = r"(?!examples?/|docs?/|vendor/|third_party/)(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py"
@@ -36,6 +38,9 @@ def needed_tools(root: Path, tracked: Collection[str], folder: str) -> set[str]:
         if any(joined(folder, name) in tracked for name in names)
         or re.search(rf"^\[(?:tool[.:])?{tool}[].]", settings, re.M)
     }
+    tools |= pinned_versions(root).keys() & {
+        "black"
+    }  # It needs no settings, so its hook may be its only trace.
     if "pytest" not in tools and joined(folder, "manage.py") not in tracked:
         prefix = f"{folder}/" if folder else ""
         named = (path for path in tracked if "test" in path and path.startswith(prefix))

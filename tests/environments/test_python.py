@@ -198,15 +198,22 @@ def test_a_deep_folder_is_a_project_if_it_is_locked_or_below_no_other():
     assert [folder for _, folder in candidates(paths)] == ["web", "web/tools/b", "services/shop/api"]
 
 
-@pytest.mark.parametrize("rev", ["v1.0", "'1a2b'  # frozen: v1.0"])
-async def test_an_undeclared_linter_has_the_version_of_its_hook(user, rev):
+@pytest.mark.parametrize(
+    ("tool", "repo", "rev"),
+    [
+        ("ruff", "ruff-pre-commit", "v1.0"),
+        ("ruff", "ruff-pre-commit", "'1a2b'  # frozen: v1.0"),
+        ("black", "black-pre-commit-mirror", "1.0"),
+    ],
+)
+async def test_an_undeclared_linter_has_the_version_of_its_hook(user, tool, repo, rev):
     for version in ("1.0", "2.0"):
-        wheel(user.wheels, "ruff", version)
-    hooks = f"repos:\n  - repo: https://example.test/ruff-pre-commit\n    rev: {rev}\n"
-    user.commit({"ruff.toml": "", "app.py": "", ".pre-commit-config.yaml": hooks})
+        wheel(user.wheels, tool, version)
+    hooks = f"repos:\n  - repo: https://example.test/{repo}\n    rev: {rev}\n"
+    user.commit({f"{tool}.toml": "", "app.py": "", ".pre-commit-config.yaml": hooks})
     clone = user.clone()
     assert await clone.prepare() == []
-    assert clone.sh("python -c 'import ruff; print(ruff.VERSION)'") == "1.0"
+    assert clone.sh(f"python -c 'import {tool}; print({tool}.VERSION)'") == "1.0"
 
 
 async def test_an_extra_that_only_the_build_knows_is_kept_when_the_manifest_changes(user):
