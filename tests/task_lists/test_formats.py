@@ -26,7 +26,8 @@ def told(plan):
 def test_a_sample_is_read_rightly_however_it_was_saved(load, name, encoding):
     text = (SAMPLES / name).read_text()
     plan = load((text if encoding == "utf-8" else text.replace("\n", "\r\n")).encode(encoding), name)
-    assert len(open_tasks(plan)) == EXPECTED[name]["open_tasks"] and plan.warnings == ()
+    assert len(open_tasks(plan)) == EXPECTED[name]["open_tasks"]
+    assert len(plan.warnings) == (name == "story-done.md")
     assert [word for word in EXPECTED[name]["must_reach_an_agent"] if word not in told(plan)] == []
 
 
@@ -96,7 +97,10 @@ def test_an_openspec_task_holds_its_steps_and_names_the_files_beside_it(load, tm
 
 def test_spec_kits_own_checklist_is_no_work(load):
     text = "- [ ] T001 Add it\n\n## Validation Checklist\n- [ ] All contracts have tests\n"
-    assert list(open_tasks(load(text, "tasks.md"))) == ["T001"]
+    plan = load(text, "tasks.md")
+    assert (
+        list(open_tasks(plan)) == ["T001"] and "'Validation Checklist' are taken as notes" in plan.warnings[0]
+    )
 
 
 def test_a_heading_may_say_what_it_waits_for(needs):
@@ -126,6 +130,11 @@ def test_numbered_steps_within_a_section_hold_their_boxes(needs):
         ("Task 1: Mark orders as done", True),
         ("Task 1: Add the status CANCELLED", True),
         ("Task 1: Door\n**Status**: Not done", True),
+        ("Task 1: Door\n**Status**: Done, except for the hinge", True),
+        ("Task 1: Door\n```yaml\nstatus: done\n```", True),
+        ("Task 1: Door ✅ Partly", True),
+        ("Task 1: Show ✅ on success", True),
+        ("Task 1: Add states (cancelled, paid)", True),
     ],
 )
 def test_a_heading_can_say_that_it_is_over(load, title, is_open):
@@ -332,22 +341,6 @@ def test_a_story_without_tasks_is_one_whatever_checklists_are_ticked(load):
     assert not open_tasks(load(text.replace("Door\n", "Door\nStatus: Done\n"), "s.md"))
 
 
-@pytest.mark.parametrize(
-    "said",
-    [
-        "- Setup (T1-T2) before everything",
-        "- Everything before Core (T3-T4)",
-        "- T1-T2 blocks T3",
-        "- **Core (Phase 2)**: Depends on Setup",
-        "- **Core**: Depends on Setup",
-    ],
-)
-def test_parallel_tasks_keep_the_order_that_the_notes_give(needs, said):
-    text = "## Phase 1: Setup\n- [ ] T1 [P] a\n- [ ] T2 [P] b\n## Phase 2: Core\n- [ ] T3 [P] c\n- [ ] T4 [P] d\n"
-    found = needs(f"{text}## Dependencies\n{said}\n", "t.md")
-    assert found == {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
-
-
 def test_odd_files_in_a_backlog_folder_are_named(tmp_path):
     task = "---\nid: task-1\ntitle: Door\nstatus: To Do\n---## Description\nHang it.\n"
     (tmp_path / "task-1 - Door.md").write_text(task)
@@ -442,8 +435,9 @@ def test_a_status_section_can_say_which_headings_are_done(load, heading, left):
     assert len(open_tasks(load(text, "t.md"))) == left
 
 
-def test_tasks_without_a_number_after_those_with_one_are_named(load):
-    assert "t.md:3" in load("# Oven\n## Task 1: Door\n## Cleanup tasks\nSweep.\n", "t.md").warnings[0]
+@pytest.mark.parametrize("heading", ["Cleanup tasks", "Phase 2: Yard"])
+def test_work_that_is_not_headed_as_the_tasks_are_is_named(load, heading):
+    assert "t.md:3" in load(f"# Oven\n## Task 1: Door\n## {heading}\nSweep.\n", "t.md").warnings[0]
 
 
 def test_a_beads_issue_may_list_its_blockers_by_id(needs):
@@ -458,3 +452,41 @@ def test_a_backlog_subtask_waits_for_what_its_parent_waits_for(tmp_path):
             f"---\nid: task-{number}\ntitle: A\nstatus: To Do\n{keys}\n---\n"
         )
     assert open_tasks(load_plan(tmp_path))["task-2.1"] == ("task-1",)
+
+
+def test_an_open_box_that_words_close_is_pointed_out(load):
+    assert "t.md:2" in load("- [ ] Door\n- [ ] Flue (cancelled)\n", "t.md").warnings[0]
+
+
+@pytest.mark.parametrize("heading", ["## Recently completed", "## Shed ✅", "\n**Done:**"])
+def test_plain_items_under_a_heading_that_says_done_are_done(load, heading):
+    assert list(open_tasks(load(f"# TODO\n- Door\n{heading}\n- Roof\n", "TODO.md"))) == ["door"]
+
+
+def test_a_phase_or_an_item_that_lacks_its_box_runs_in_its_place(load):
+    text = "# TODO\n## Phase 1: Oven\n- [ ] Door\n- Lid\n## Phase 2: Shed\n- SLATE\n## Phase 3: Yard\n- [ ] Gate\n"
+    plan = load(text, "t.md")
+    assert open_tasks(plan) == {
+        "door": (),
+        "lid": ("door",),
+        "phase-2-shed": ("lid",),
+        "gate": ("phase-2-shed",),
+    }
+    assert "SLATE" in plan.tasks[2].description
+
+
+def test_the_boxes_of_a_final_verification_are_a_check_after_the_tasks(load):
+    door, check = load("# Oven\n### Task 1: Door\n## Final verification\n- [ ] It shuts\n", "t.md").tasks
+    assert check.only_checks and check.depends_on == (door.id,)
+
+
+def test_a_heading_that_waits_for_a_later_one_moves_below_it(needs):
+    text = "## Task 1: A\nDepends on: Task 2\n## Task 2: B\n## Task 3: C\n"
+    assert needs(text, "t.md") == {"task-1-a": ("task-2-b",), "task-2-b": (), "task-3-c": ("task-1-a",)}
+
+
+def test_records_wait_for_what_their_subtasks_need_and_stories_that_do_not_say_keep_their_order(needs):
+    tasks = records({}, {"subtasks": [{"id": 1, "dependencies": ["1.2"]}]})
+    assert needs(json.dumps({"tasks": tasks}), "t.json")["2"] == ("1",)
+    stories = [it | {"passes": False} for it in records({}, {"dependsOn": [1]}, {})]
+    assert needs(json.dumps({"userStories": stories}), "prd.json")["3"] == ("2",)

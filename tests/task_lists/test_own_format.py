@@ -56,25 +56,40 @@ def test_without_arrows_the_list_runs_in_order(needs):
         "T1": (),
         "T2": (),
         "T3": ("T1",),
-        "T4": ("T3", "T1"),
-        "T5": ("T3", "T4"),
+        "T4": ("T3",),
+        "T5": ("T4",),
         "T6": ("T5",),
     }
 
 
-def test_parallel_tasks_run_together_across_headings_unless_a_section_says_that_it_blocks(needs):
-    text = "## Setup\n- [ ] T1 [P] a\n- [ ] T2 [P] b\n\n## Core\n- [ ] T3 [P] c\n- [ ] T4 [P] d\n"
-    assert needs(text, "t.md") == {"T1": (), "T2": (), "T3": (), "T4": ()}
-    in_turn = {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
-    assert needs(text.replace("Setup", "Setup (Blocking Prerequisites)"), "t.md") == in_turn
-    assert needs(text.replace("Core", "Core (ONLY after the tests fail)"), "t.md") == in_turn
-    assert needs(text.replace("##", "#"), "t.md") == in_turn
+@pytest.mark.parametrize(
+    ("between", "note"),
+    [("## Core", ""), ("\n**Core:**", ""), ("", "T1-T2 block T3"), ("", "T3, T4: after T2"), ("", "T2 → T3")],
+)
+def test_parallel_tasks_run_together_only_in_one_list_and_if_no_note_orders_them(needs, between, note):
+    text = f"- [ ] T1 [P] a\n- [ ] T2 [P] b\n{between}\n- [ ] T3 [P] c\n- [ ] T4 [P] d\n## Notes\n{note}\n"
+    assert needs(text, "t.md") == {"T1": (), "T2": (), "T3": ("T1", "T2"), "T4": ("T1", "T2")}
 
 
-@pytest.mark.parametrize("forward", ["-> T3", "(depends on T3)"])
-def test_stated_dependencies_replace_the_order(needs, forward):
-    found = needs(f"- [ ] T1 a {forward}\n- [ ] T2 b\n- [ ] T3 c", "t.md")
-    assert found == {"T1": ("T3",), "T2": (), "T3": ()}
+def test_a_parallel_task_waits_for_a_neighbour_that_it_names(needs):
+    assert needs("- [ ] T1 [P] a\n- [ ] T2 [P] Test the door of T1\n", "t.md")["T2"] == ("T1",)
+
+
+def test_a_note_against_the_written_order_is_pointed_out(load):
+    assert "(depends on T2)" in load("- [ ] T1 a\n- [ ] T2 b\n\nT2 blocks T1.\n", "t.md").warnings[0]
+
+
+def test_arrows_replace_the_order_and_words_only_move_their_task(needs):
+    text = "- [ ] T1 a {}\n- [ ] T2 b\n- [ ] T3 c\n- [ ] T4 d"
+    assert needs(text.format("-> T3"), "t.md") == {"T1": ("T3",), "T2": (), "T3": (), "T4": ()}
+    assert needs(text.format("(depends on T3)"), "t.md") == {
+        "T1": ("T3",),
+        "T2": (),
+        "T3": ("T2",),
+        "T4": ("T1",),
+    }
+    with pytest.raises(InputError, match="cycle"):
+        needs("- [ ] T1 a (depends on T2)\n- [ ] T2 b (depends on T1)", "t.md")
 
 
 def test_a_list_needs_no_ids(needs):
@@ -114,10 +129,7 @@ def test_what_is_ticked_needs_no_id_but_hides_no_open_item(load):
         ("- [ ] a\n" * 60_000, "50,000"),
         ("- [ ] T1 " + "[P]" * 50_000, "100,000"),
         (
-            "".join(
-                f"# {k} (blocking)\n" + "".join(f"- [ ] T{k}{n} [P] a\n" for n in range(4000))
-                for k in (1, 2, 9)
-            ),
+            "".join(f"# {k}\n" + "".join(f"- [ ] T{k}{n} [P] a\n" for n in range(4000)) for k in (1, 2, 9)),
             "10,000,000",
         ),
     ],

@@ -11,22 +11,23 @@ import orjson
 from bernstein.config.reader.problems import quote
 from bernstein.extras.task_lists.markdown import BULLET, Document, Heading, Item, tick, without_comment
 from bernstein.extras.task_lists.model import (
-    DONE_WORDS,
     Entry,
     Mark,
     TaskList,
-    has_tag,
     is_for_a_person,
     is_optional,
+    is_tagged_done,
     keep_written_order,
 )
 from bernstein.extras.task_lists.sections import (
     is_criterion,
+    is_listed_as_done,
     is_note,
     is_set_aside,
     joined,
     label_of,
     share_notes,
+    warn_of_open_boxes,
     wording,
 )
 
@@ -43,12 +44,8 @@ _IN_WORDS = re.compile(r"(?i)\(depends on:? ([^()]*+)\)")
 _NUMBER = re.compile(
     r"[*~]*([0-9]+[a-z]?(?:\.[0-9]+[a-z]?)*)(?:[.)]|(?<=\.\d)|(?<=\.\d\d)|(?<=\.\d[a-z]))[*:]*\s"
 )
-_BLOCKS_THE_NEXT = (
-    r"(?i)\bblock(?:s|ing)\b|\b(?:must|needs? to) (?:be )?(?:complete|done|finish)\w* (?:before|first)"
-)
-_WAITS_FOR_THE_LAST = r"(?i)\bonly after\b|\b(?:depends on|requires|after) (?:phase|section)\b"
-_COMES_FIRST = re.compile(rf"\b({_ID})[)*]* (?:before|blocks)\b|\bbefore [\w ]{{0,40}}\(({_ID})")
-_SECTION_WAITS = re.compile(r"(?i)\W*+([^:]{1,80}):\W*(?:depends on|requires)\b")
+_ORDER = re.compile(r"(?i)\b(?:(before|blocks?|then)|depends? on|blocked by|after|requires?|needs?)\b|(→|->)")
+_NAMED = re.compile(r"\bT\d+[a-z]?(?:\.\d+)*")
 
 
 class _Checklist:
@@ -58,7 +55,6 @@ class _Checklist:
         self.document, self.problems = document, document.problems
         self.has_arrows = False
         self._taken: set[int] = set()
-        self._optional_sections: dict[Heading | Item | None, list[Entry]] = {}
         self.entries: dict[Item, Entry] = {}
         for item in reversed(items):  # So that a task within another is no part of that one's text.
             self.entries[item] = self._entry(item)
@@ -81,9 +77,7 @@ class _Checklist:
             entry.deferred |= item.heading in aside and not entry.done
             # spec-kit's template heads its tests `(OPTIONAL …)`, and yet wants them written first.
             if entry.id is None:
-                if item.heading in optional and entry.is_open:
-                    entry.optional = True
-                    self._optional_sections.setdefault(item.heading, []).append(entry)
+                entry.optional |= item.heading in optional
                 above = [item.label] * (labels[item.heading] > 1 and item.has_label)
                 above += [item.parent.text] if item.parent and item.parent.box is None else []
                 entry.text = joined([entry.text, *(f"It is listed under: {it}" for it in above)])
@@ -97,6 +91,7 @@ class _Checklist:
             for it in parents
         }
         self._taken |= _lines_of(parents)
+        warn_of_open_boxes(self.document, self._taken)
         notes = share_notes(
             self.document, {entry: it.heading for it, entry in self.entries.items()}, self._taken
         )
@@ -109,9 +104,6 @@ class _Checklist:
                     joined([notes[entry.section] * bool(entry.section), *map(own.__getitem__, above)]),
                 )
                 entry.section = above[-1].text
-            if (outer := next((it for it in above if it.starred), None)) and entry.is_open:
-                first = [self.entries[outer]] if outer in self.entries and outer.is_open else []
-                self._optional_sections.setdefault(outer, first).append(entry)
             for parent in above:
                 entry.optional |= parent.starred
                 members[parent] += [entry] * (parent.starred or not entry.optional)
@@ -121,40 +113,48 @@ class _Checklist:
         return TaskList(name, list(self.entries.values()), notes=notes, groups=groups)
 
     def keep_written_order(self) -> None:
-        entries = list(self.entries.values())
-        place = {entry.id: at for at, entry in enumerate(entries)}
-        is_reordered = any(
-            place.get(str(name), -1) > at for at, it in enumerate(entries) for name in it.needs
-        )
-        if not (self.has_arrows or is_reordered):
-            keep_written_order(entries, self._barriers())
-            for section in self._optional_sections.values():  # Its own tasks still wait for each other.
-                for one, entry in pairwise(section):
-                    entry.after = one.after if one.parallel and entry.parallel else [one]
+        if not self.has_arrows:
+            keep_written_order(self.entries.values(), self._barriers())
 
     def _barriers(self) -> list[Entry]:
-        """Parallel tasks run together across headings, unless the file says that some must come first."""
-        found, last = [], list[Heading]()
-        prose = [line[:500] for number, line in self.document.prose() if number not in self._taken]
-        said = [it for line in prose for it in _COMES_FIRST.findall(line)]
-        ends, starts = {it[0].rpartition("-")[2] for it in said}, {it[1].partition("-")[0] for it in said}
-        found += [it for one, it in pairwise(self.entries.values()) if one.id in ends or it.id in starts]
-        waiting = {name for line in prose if (it := _SECTION_WAITS.match(line)) for name in _names_of(it[1])}
-        for item, entry in self.entries.items():
-            path = item.heading.path() if item.heading else []
-            left = (self.document.text(it.line, it.intro_end, self._taken) for it in last if it not in path)
-            entered = (
-                self.document.text(it.line, it.intro_end, self._taken) for it in path if it not in last
-            )
-            if (
-                any(it.level == 1 and it not in last for it in path)  # Another title begins another list.
-                or any(re.search(_BLOCKS_THE_NEXT, it) for it in left)
-                or any(re.search(_WAITS_FOR_THE_LAST, it) for it in entered)
-                or any(waiting & _names_of(it.text) for it in path if it not in last)
-            ):
-                found.append(entry)
-            last = path
+        """Parallel tasks run together only within one list, and not if one is said to come after another."""
+        follows, found, start = self._said_to_follow(), [], 0
+        for at, (one, item) in enumerate(pairwise(self.entries), 1):
+            is_apart = (one.heading, one.label) != (item.heading, item.label)
+            if is_apart or not self.entries[one].parallel or follows.get(at, -1) >= start:
+                found.append(self.entries[item])
+                start = at
         return found
+
+    def _said_to_follow(self) -> dict[int, int]:
+        """By their places in the list: the last task that each comes after, as in `T001 blocks T002`."""
+        entries, follows = list(self.entries.values()), dict[int, int]()
+        place = {entry.id: at for at, entry in enumerate(entries) if entry.id}
+        if not place:
+            return follows
+
+        def named(text: str) -> list[int]:
+            return [place[it] for it in _NAMED.findall(text) if it in place]
+
+        for at, entry in enumerate(entries):
+            if entry.parallel and "parallel" not in (text := f"{entry.title} {entry.text}"):
+                follows[at] = max((it for it in named(text) if it < at), default=-1)
+        notes = ((number, line) for number, line in self.document.prose() if number not in self._taken)
+        for number, clause in ((n, it) for n, line in notes for it in re.split(r"[;|]|\. ", line[:500])):
+            parts = _ORDER.split(clause)
+            for left, word, arrow, right in zip(
+                parts[::3], parts[1::3], parts[2::3], parts[3::3], strict=False
+            ):
+                first, then = map(named, (left, right) if word or arrow else (right, left))
+                for at in then if first else ():
+                    if max(first) < at:
+                        follows[at] = max(follows.get(at, -1), *first)
+                    elif min(first) > at and not arrow and entries[at].is_open and entries[first[0]].is_open:
+                        late, early = entries[first[0]].id, entries[at].id
+                        cause = f"This seems to say that {early} waits for {late}, which is below it and runs later."
+                        self.problems.warn(number, cause, f"If so, add `(depends on {late})` to {early}.")
+                        break
+        return follows
 
     def _entry(self, item: Item) -> Entry:
         entry = Entry(item.line, "", done=item.ticked, optional=item.starred)
@@ -178,10 +178,8 @@ class _Checklist:
                 left[0].line, "A task is ticked, and this box in it is open, so the task will run."
             )
             entry.done = False
-        entry.marks = [tick(it.line) for it in (item, *below) if it.is_open]
-        entry.done |= item.box is None and (
-            has_tag(entry.title, DONE_WORDS) or bool(re.search("[✅✔✓☑]", entry.title))
-        )
+        entry.marks = [tick(it.line) for it in (item, *below) if it.is_open and not entry.done]
+        entry.done |= item.box is None and is_tagged_done(entry.title)
         entry.parallel |= bool(re.match(r"[\d.]+ [(\[]P[)\]]", entry.title))
         entry.read_title()
         return entry
@@ -240,7 +238,7 @@ def sections_of(document: Document, items: Sequence[Item]) -> dict[Item, Heading
     return {
         item: heading
         for item, heading in found
-        if heading and not heading.line < item.line < heading.end and heading.level > 1
+        if heading and not heading.line <= item.line < heading.end and heading.level > 1
     }
 
 
@@ -303,8 +301,7 @@ def read_plain(document: Document, items: Sequence[Item], name: str = "todo") ->
     checklist = _Checklist(document, [it for it in items if it.line not in inside])
     for item, entry in checklist.entries.items():
         entry.alone = not (entry.parallel or entry.optional)
-        if item.box is None and item.heading:
-            entry.done |= any(re.fullmatch(DONE_WORDS, wording(it.text)) for it in item.heading.path())
+        entry.done |= item.box is None and is_listed_as_done(item)
     _check_nothing_is_missed(document, set(), items)
     checklist.keep_written_order()
     return checklist.finish(name)
@@ -383,12 +380,6 @@ def _check_nothing_is_missed(document: Document, ids: set[str], items: Sequence[
             name and ids
         ):
             document.problems.error(number, "This box is in a quotation, table or heading.", _RUN_IT_OR_NOT)
-
-
-def _names_of(section: str) -> set[str]:
-    """`Phase 6: Polish & Docs` is also called `Phase 6`, and `Polish`."""
-    name = wording(re.split(r"[(&—]| - ", section)[0])
-    return {*re.findall(r"\bphase \d+(?:\.\d+)*", section.lower()), name} - {""}
 
 
 def _lines_of(parts: Iterable[Item | Heading]) -> set[int]:

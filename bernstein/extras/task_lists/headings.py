@@ -3,15 +3,16 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import pairwise
 
 from bernstein.extras.task_lists.markdown import Document, Heading, Item, tick
 from bernstein.extras.task_lists.model import (
-    CANCELLED_WORDS,
     DONE_WORDS,
     Entry,
     TaskList,
-    has_tag,
+    is_tagged_done,
     keep_written_order,
+    status_is_over,
 )
 from bernstein.extras.task_lists.sections import (
     is_criterion,
@@ -19,6 +20,7 @@ from bernstein.extras.task_lists.sections import (
     is_set_aside,
     label_of,
     share_notes,
+    warn_of_open_boxes,
     wording,
 )
 
@@ -33,7 +35,10 @@ _NOT_THE_WORK = (
     r"(?: plan| steps| procedure)?\W*$"
 )
 _DEPENDENCIES = r"(?im)^\W*(?:depends on|dependenc(?:y|ies)|blocked by)\W*?:[\s*_]*(.+)"
-_STATUS = r"(?im)^\W*status[*_]*\s*:[^\w\n]*(.+)"
+_CHECKS = (
+    r"(?:final |full |manual |end to end |e2e )?(?:verification|testing)(?: checklist| steps|$)"
+    r"|final (?:validation|checks?)"
+)
 
 
 def task_headings(document: Document) -> list[Heading]:
@@ -77,7 +82,8 @@ def numbered_headings(document: Document) -> list[Heading]:
 
 
 def read_headings(document: Document, headings: Sequence[Heading], *, is_asked: bool) -> TaskList:
-    lines = [box.line for box in document.boxes]
+    lines, numbered = [box.line for box in document.boxes], headings
+    headings = sorted([*headings, *_checking_sections(document, headings)], key=lambda it: it.line)
     entries = {
         it: _entry(document, it, document.boxes[bisect_left(lines, it.line) : bisect_left(lines, it.end)])
         for it in headings
@@ -85,6 +91,7 @@ def read_headings(document: Document, headings: Sequence[Heading], *, is_asked: 
     taken = {line for it in headings for line in range(it.line, it.end)}
     by_label = {label_of(it.text): entry for it, entry in entries.items()}
     by_wording = {wording(it.text): entry for it, entry in entries.items()}
+    repeats = set[int]()
     for box in (it for it in document.boxes if it.line not in taken):
         label = label_of(box.text)
         if entry := by_wording.get(wording(box.text)) or (
@@ -92,6 +99,7 @@ def read_headings(document: Document, headings: Sequence[Heading], *, is_asked: 
         ):
             entry.done |= box.ticked  # It is in a checklist that repeats the headings.
             entry.marks += [tick(box.line)] * box.is_open
+            repeats.update(range(box.line, box.end))
         elif box.is_open and not (is_asked or is_note(box) or box.outer_box):
             cause = f"This box is outside the tasks, which are headings such as {headings[0].text[:40]!r}."
             fix = "Move it under one, pass `--format headings` to take it as a note, or `--format todo` to run each box."
@@ -101,25 +109,42 @@ def read_headings(document: Document, headings: Sequence[Heading], *, is_asked: 
         is_report = item.heading and any(
             re.search(r"(?i)\b(?:status|progress)\W*$", it.text) for it in item.heading.path()
         )
-        if is_report and label and label[0] and label in by_label and _is_tagged_done(item.text):
+        if is_report and label and label[0] and label in by_label and is_tagged_done(item.text):
             by_label[label].done = True
-    for other in headings[-1].parent.children if headings[-1].parent else ():
-        is_after = other.line > headings[-1].line and not other.children
-        if is_after and wording(other.text).endswith(" tasks"):
-            cause = "This section is not numbered as the tasks are, so it is taken as a note."
-            document.problems.warn(other.line, cause, "Number it to run it.")
+    warn_of_open_boxes(document, taken | repeats)
+    _warn_of_other_work(document, numbered, taken)
     _check_none_is_hidden(document, headings)
     if not is_asked:
-        _check_they_are_the_work(document, headings)
+        _check_they_are_the_work(document, numbered)
     _read_status_table(document, entries, taken)
     notes = share_notes(document, {entry: it.parent for it, entry in entries.items()}, taken)
-    if not any(entry.marks for entry in entries.values()) and _says_done(
-        document.text(1, headings[0].line)[:1000]
+    if not any(it.is_open for it in document.boxes if it.line in taken) and status_is_over(
+        _prose(document, 1, headings[0].line)[:1000]
     ):
         for entry in entries.values():
             entry.done = True
-    _order(entries)
+    _order({it: entries[it] for it in numbered}, list(entries.values()))
     return TaskList(_name(document, headings), list(entries.values()), notes=notes)
+
+
+def _checking_sections(document: Document, tasks: Sequence[Heading]) -> list[Heading]:
+    """A list of boxes such as `Final verification`, after some of the tasks, is one too."""
+    own, around = set(tasks), {outer for it in tasks for outer in it.path()}
+    holding = {
+        it for box in document.boxes if box.heading and not is_criterion(box) for it in box.heading.path()
+    }
+    found = {
+        it
+        for it in holding - around
+        if it.line > tasks[0].line
+        and own.isdisjoint(it.path())
+        and re.match(_CHECKS, wording(it.text.partition("(")[0]))
+    }
+    return [it for it in found if found.isdisjoint(it.path()[:-1])]
+
+
+def _prose(document: Document, start: int, end: int) -> str:
+    return document.text(start, end, document.code)
 
 
 def _entry(document: Document, heading: Heading, boxes: Sequence[Item]) -> Entry:
@@ -129,20 +154,37 @@ def _entry(document: Document, heading: Heading, boxes: Sequence[Item]) -> Entry
     # People seldom tick the criteria of work that they have ticked.
     steps = [it for it in boxes if not is_criterion(it)] or boxes
     entry.done = bool(steps and all(it.ticked for it in steps)) or bool(box and box[1] != " ")
-    entry.done |= _says_done(entry.text[:500]) or any(_is_tagged_done(it.text) for it in heading.path()[:-1])
+    entry.marks = ([tick(it.line) for it in boxes if it.is_open] + [tick(heading.line)] * bool(box)) * (
+        not entry.done
+    )
+    entry.done |= status_is_over(_prose(document, heading.line + 1, heading.intro_end)[:500])
+    entry.done |= any(is_tagged_done(it.text) for it in heading.path()[:-1])
     is_untouched = any(not is_criterion(it) for it in steps) and not any(it.ticked for it in steps)
     if is_untouched and not re.search(rf"(?i)\b(?:{DONE_WORDS})\b", title):
-        if _is_tagged_done(title) and not entry.done:  # People use the sign as an ornament too.
+        if is_tagged_done(title) and not entry.done:  # People use the sign as an ornament too.
             cause = "A heading has a tick, and all its boxes are open, so the task will run."
             document.problems.warn(heading.line, cause)
     else:
-        entry.done |= _is_tagged_done(title)
+        entry.done |= is_tagged_done(title)
     entry.parallel = "[P]" in title
-    entry.marks = [tick(it.line) for it in boxes if it.is_open] + [tick(heading.line)] * bool(box)
     entry.read_title()
     is_for_later = any(re.match(r"future\b", wording(it.text)) for it in heading.path()[1:-1])
     entry.deferred |= not entry.done and (is_for_later or is_set_aside(heading.parent))
     return entry
+
+
+def _warn_of_other_work(document: Document, tasks: Sequence[Heading], taken: set[int]) -> None:
+    """As `Phase 2` beside `Step 1`, or `Cleanup tasks` after `Task 9`."""
+    around = {outer for it in tasks for outer in it.path()}
+    known = {label_of(it.text) for it in around}
+    for other in (it for it in document.headings if it not in around and it.line not in taken):
+        label = label_of(other.text)
+        is_last = other.parent is tasks[-1].parent and other.line > tasks[-1].line and not other.children
+        if (label and label[0] and label not in known) or (
+            is_last and wording(other.text).endswith(" tasks")
+        ):
+            cause = "This section is not numbered as the tasks are, so it is taken as a note."
+            document.problems.warn(other.line, cause, f"To run it, head it like {tasks[0].text[:40]!r}.")
 
 
 def _check_they_are_the_work(document: Document, headings: Sequence[Heading]) -> None:
@@ -173,25 +215,17 @@ def _read_status_table(document: Document, entries: dict[Heading, Entry], taken:
                 numbers[name].done = True
 
 
-def _is_tagged_done(title: str) -> bool:
-    return bool(re.search(r"[✅✔✓☑]", title)) or has_tag(title, DONE_WORDS)
-
-
-def _says_done(text: str) -> bool:
-    status = re.search(_STATUS, text)
-    return bool(status and re.match(rf"(?i)(?:{DONE_WORDS}|{CANCELLED_WORDS})\b", status[1]))
-
-
-def _order(entries: dict[Heading, Entry]) -> None:
+def _order(numbered: dict[Heading, Entry], entries: list[Entry]) -> None:
     """From top to bottom, unless every task after the first says what it waits for."""
-    labels = {heading: label_of(heading.text) for heading in entries}
-    by_number = {label[1]: entries[heading] for heading, label in labels.items() if label}
-    stated = {entry: _stated_needs(entry, by_number) for entry in entries.values()}
-    if len(by_number) < len(entries) or None in list(stated.values())[1:]:
-        keep_written_order(entries.values())
-        return
-    for entry, needs in stated.items():
-        entry.needs += needs or ()
+    by_number = {label[1]: entry for it, entry in numbered.items() if (label := label_of(it.text))}
+    is_clear = len(by_number) == len(numbered)
+    stated = [_stated_needs(it, by_number) if is_clear else None for it in entries]
+    for entry, needs in zip(entries, stated, strict=True):
+        entry.needs += [it for it in needs or () if it is not entry]
+    if None in stated[1:]:
+        keep_written_order(
+            entries, [it for one, (at, it) in pairwise(numbered.items()) if one[0].parent != at.parent]
+        )
 
 
 def _stated_needs(entry: Entry, by_number: dict[str, Entry]) -> list[Entry] | None:

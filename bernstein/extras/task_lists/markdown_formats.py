@@ -11,9 +11,10 @@ from bernstein.extras.task_lists.headings import (
     read_headings,
     task_headings,
 )
-from bernstein.extras.task_lists.markdown import Document, Heading, tick
-from bernstein.extras.task_lists.model import CANCELLED_WORDS, DONE_WORDS, Entry, TaskList
+from bernstein.extras.task_lists.markdown import Document, Heading, Item, tick
+from bernstein.extras.task_lists.model import Entry, TaskList, status_is_over
 from bernstein.extras.task_lists.sections import is_note, label_of, wording
+from bernstein.text import counted
 
 _TODO = r"(?i)\bto.?dos?\b|\btasks\b|\bbacklog\b"
 
@@ -27,6 +28,11 @@ def read_markdown(text: str, file: Path, asked: str, problems: Problems) -> Task
             cause = "It has no boxes and no headings such as `Task 1`, so it is unclear what its tasks are."
             fix = "Pass `--format headings` to run each section, or `--format todo` to run each item of its lists."
         raise problems.fatal(None, cause, fix)
+    if skipped := [it for it in found.entries if it.done and it.marks]:
+        count = counted(len(skipped), "task")
+        problems.warn(
+            skipped[0].line, f"{count} with open boxes will not run, being called done or cancelled."
+        )
     found.title = document.title.text if document.title else None
     found.format = asked or found.format
     return found
@@ -57,11 +63,11 @@ def _read(document: Document, file: Path) -> TaskList | None:
     is_ticket = _is_story(document) or (
         document.title and any(it.is_open for it in document.boxes) and not any(it.is_open for it in plain)
     )
-    if plain and not ((phases or is_ticket) and all(map(is_note, plain))):
-        _warn_of_phases_without_boxes(document, phases)
-        return checklists.read_plain(document, plain)
     is_todo = re.search(_TODO, f"{file.stem} {document.title.text if document.title else ''}")
     bullets = checklists.plain_bullets(document) if is_todo else []
+    if plain and not ((phases or is_ticket) and all(map(is_note, plain))):
+        items = [*plain, *_bullets_among(plain, bullets), *_phases_without_boxes(document, phases)]
+        return checklists.read_plain(document, sorted(items, key=lambda it: it.line))
     if phases:
         held = set(phases)
         outside = [it for it in bullets if not it.heading or held.isdisjoint(it.heading.path())]
@@ -118,11 +124,6 @@ def _is_story(document: Document) -> bool:
     return bool(document.title and re.match(r"(?i)\W*story\b", document.title.text))
 
 
-def _is_over(text: str) -> bool:
-    status = re.search(r"(?im)^\W*status\b\W*(\w.*)", text)
-    return bool(status and re.match(rf"(?i)(?:{DONE_WORDS}|{CANCELLED_WORDS})\b", status[1]))
-
-
 def _story_tasks(document: Document) -> Heading | None:
     names = {wording(it.text): it for it in reversed(document.headings)}
     sections = (
@@ -143,7 +144,7 @@ def _read_story(document: Document, section: Heading) -> TaskList | None:
         found = checklists.read_plain(document, boxes)
     else:
         return None
-    if _is_over(document.text(1, section.line)):
+    if status_is_over(document.text(1, section.line)):
         for entry in found.entries:
             entry.done = True
     found.format = "bmad"
@@ -154,13 +155,25 @@ def _read_as_one_task(document: Document, title: Heading) -> TaskList:
     """All its boxes are criteria, as in a ticket."""
     entry = Entry(title.line, title.text, document.text(1, document.end, [title.line]).strip())
     entry.marks = [tick(it.line) for it in document.boxes if it.is_open]
-    entry.done = not entry.marks or _is_over(entry.text[:1000])
+    entry.done = not entry.marks or status_is_over(entry.text[:1000])
     return TaskList("ticket", [entry])
 
 
-def _warn_of_phases_without_boxes(document: Document, phases: list[Heading]) -> None:
+def _bullets_among(boxes: list[Item], bullets: list[Item]) -> list[Item]:
+    """An item that only lacks its box is work too. One like `Note: …`, or that holds boxes, describes them."""
+    lists = {(it.heading, it.label) for it in boxes if not it.parent}
+    beside = (it for it in bullets if (it.heading, it.label) in lists and not any(it.boxes_below()))
+    return [it for it in beside if not re.search(r":\W*$|^\W*[\w ]{1,20}\W*:", it.text)]
+
+
+def _phases_without_boxes(document: Document, phases: list[Heading]) -> list[Item]:
+    """Each is one task, if the phases beside it have boxes. A section with a bare number may be a note."""
     holding = {heading for box in document.boxes if box.heading for heading in box.heading.path()}
-    for phase in phases if holding.intersection(phases) else ():
-        if phase not in holding:
+    parents, found = {it.parent for it in phases if it in holding}, []
+    for phase in (it for it in phases if parents and it not in holding):
+        if phase.parent in parents and (label_of(phase.text) or ("",))[0]:
+            found.append(Item(phase.line, phase.end, phase.text, None, False, False, phase.parent, None, ""))
+        else:
             cause = "A section has no boxes, while those beside it do, so it is taken as a note."
             document.problems.warn(phase.line, cause, "Give it one, or pass `--format headings`.")
+    return found

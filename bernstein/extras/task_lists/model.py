@@ -1,8 +1,10 @@
 """What every format is read into."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
 from itertools import groupby
 
 Mark = Callable[[str], str]
@@ -15,10 +17,16 @@ CANCELLED_WORDS = (
 )
 DEFERRED_WORDS = r"deferred|postponed|on hold"
 
+_PARTLY = re.compile(
+    r"(?i)\b(?:partial\w*|partly|mostly|almost|except|in progress|pending|remaining|not (?:yet|started|done)"
+    r"|ready (?:for|to) (?:impl|dev|exec|start)\w*)\b|\b\d\d?%"
+)
 _OPTIONAL = re.compile(r"(?i)[(\[]\s*optional\b[^)\]]*[)\]]|^\W*optional(?:ly)?\W*[:,]")
 _ONLY_CHECKS = re.compile(
     r"(?i)(?:\w+ )?checkpoint\b(?! [a-z]| \d++(?!\W*(?:$|ensure|verify|confirm|run)))"
-    r"|final (?:verification|validation|checks?|review)\b|self-review\b|full (?:verification|validation)\W*$"
+    r"|final (?:verification|validation|checks?|review)\b|self-review\b"
+    r"|(?:full |end-to-end |e2e )?(?:verification|validation checklist)(?: checklist| steps)?\W*(?:$|\()"
+    r"|full validation\W*$"
     r"|(?:gate\W+)?(?:verify|confirm) (?:that|all|no|each|every|end-to-end)\b"
     r"|perform\b.{0,30}\btest(?:s|ing)?\b"
     r"|(?:test|validate) (?:and|&) (?:validate|verify)\b"
@@ -122,10 +130,27 @@ def is_for_a_person(title: str) -> bool:
     return bool(_NEEDS_A_PERSON.search(title) or _NEEDS_A_PERSON.search(_LABEL.sub("", title[:500])))
 
 
+def is_tagged_done(title: str) -> bool:
+    """`Show ✅ on success` is not, and neither is `Oven ✅ (partly)`."""
+    tick = re.search(rf"^[^a-z]*?[✅✔✓☑]|[✅✔✓☑](?!\ufe0f? (?!{DONE_WORDS})[a-z])|\d\W*[✅✔✓☑]", title[:500])
+    if tick:
+        return not _PARTLY.match(re.sub(r"^\W+", "", title[tick.end() : 500]))
+    return has_tag(title, DONE_WORDS) and not _PARTLY.search(title[:500].partition("(")[2])
+
+
+def status_is_over(text: str) -> bool:
+    """By its first line such as `Status: Done`. `Completed phase 1` speaks of a part only."""
+    status = re.search(r"(?im)^[^\w\n]*status(?:[*_ ]*[:|–—-][^\w\n]*|[*_:]*$\W*)(\w.*)", text)
+    over = status and re.match(
+        rf"(?i)(?:{DONE_WORDS}|{CANCELLED_WORDS})\b(?!\W*(?:phase|step|task)s? \d)", status[1]
+    )
+    return bool(status and over and not _PARTLY.search(status[1]))
+
+
 def has_tag(title: str, words: str) -> bool:
-    """In capitals or in brackets, at either end. `Remove cancelled orders` has none."""
+    """In capitals or in brackets, at either end. `Remove cancelled orders` and `(done, failed)` have none."""
     # A remark after the word may be wrapped, and close on a later line.
-    bracketed = rf"[(\[]\W*(?i:{words})\b(?:\s*[:;,—–-][^)\]]*(?:[)\]]|$)|\W*[)\]])"
+    bracketed = rf"[(\[]\W*(?i:{words})\b(?!(?:, [a-z_]+)+\))(?:\s*[:;,—–-][^)\]]*(?:[)\]]|$)|\W*[)\]])"
     capitals = rf"(?:{words.upper()})\b"
     wording = title[:500] if title[0:1] in "([" else re.sub(r"^[^:.]{0,20}\d[:.]? +", "", title[:500])
     at_start = re.match(rf"[^\w(\[]*(?:{bracketed}|{capitals}\W*?[:—–-])", wording)
@@ -138,7 +163,10 @@ def is_struck(title: str) -> bool:
 
 
 def keep_written_order(entries: Iterable[Entry], barriers: Sequence[Entry] = ()) -> None:
-    """From top to bottom, with parallel neighbours side by side unless one of `barriers` starts a new group."""
+    """From top to bottom, with parallel neighbours side by side unless one of `barriers` starts a new group.
+
+    Only an optional task waits for an optional one.
+    """
     starts, run = set(barriers), 0
 
     def group_of(entry: Entry) -> object:
@@ -147,13 +175,34 @@ def keep_written_order(entries: Iterable[Entry], barriers: Sequence[Entry] = ())
         return run if entry.parallel else entry
 
     # Nothing waits for a finished task, so one would be a gap in the chain.
-    numbered = [(group_of(entry), entry) for entry in entries]
+    numbered = [(group_of(entry), entry) for entry in _after_their_needs(list(entries))]
     before: Sequence[Entry] = ()
+    required: Sequence[Entry] = ()
     for _, together in groupby((it for it in numbered if it[1].is_open), lambda it: it[0]):
         group = [entry for _, entry in together]
         for entry in group:
-            entry.after = before
-        before = [entry for entry in group if not entry.optional] or before
+            entry.after = before if entry.optional else required
+        before, required = group, [entry for entry in group if not entry.optional] or required
+
+
+def _after_their_needs(entries: list[Entry]) -> list[Entry]:
+    """One that needs a later one moves down to just below it. A cycle is reported later, by its own links."""
+    if not any(it.needs for it in entries):
+        return entries
+    place = {key: at for at, it in enumerate(entries) if it.is_open for key in (it, it.id)}
+    waiting: dict[int, list[int]] = {}
+    for at, entry in enumerate(entries):
+        for need in (it for it in entry.needs if it in place):
+            waiting.setdefault(place[need], []).append(at)
+    left = Counter(at for others in waiting.values() for at in others)
+    ready, order = [at for at in range(len(entries)) if not left[at]], []
+    while ready:
+        order.append(entries[at := heappop(ready)])
+        for other in waiting.get(at, ()):
+            left[other] -= 1
+            if not left[other]:
+                heappush(ready, other)
+    return order
 
 
 def replace_on_line(number: int, pattern: str, replacement: str) -> Mark:

@@ -162,8 +162,12 @@ def _without_deferred(found: TaskList, problems: Problems) -> list[Entry]:
     without: dict[int, tuple[Sequence[Entry], list[Entry]]] = {}  # Tasks side by side share one list.
     for entry in found.entries if dropped else ():
         if id(after := entry.after) not in without:
-            kept = (task for it in after for task in (it.after if it in dropped else [it]))
-            without[id(after)] = after, list(dict.fromkeys(kept))
+            kept = list(after)
+            while not dropped.isdisjoint(kept):
+                kept = list(
+                    dict.fromkeys(task for it in kept for task in (it.after if it in dropped else [it]))
+                )
+            without[id(after)] = after, kept
         entry.after = without[id(after)][1]
     return [it for it in found.entries if it not in dropped]
 

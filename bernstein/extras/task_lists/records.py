@@ -68,11 +68,13 @@ def read_task_master(document: Record, tag: str, path: str, problems: Problems) 
     tag = tag or _current_tag(document, tags, Path(path), problems)
     if tag not in tags:
         raise problems.fatal(None, f"It has no tag {quote(tag)}.", f"It has: {', '.join(tags) or 'none'}.")
-    entries = []
+    entries, earlier = [], set[str | None]()
     for at, record in enumerate(_records(document, tags[tag], problems)):
         entry = _entry(record, problems)
         # A dependency such as `3.2` is on a subtask of 3.
-        needs = (str(it).partition(".")[0] for it in _list(record.get("dependencies")))
+        needs = [str(it).partition(".")[0] for it in _list(record.get("dependencies"))]
+        needs += [it for it in _needs_of_subtasks(record) if it in earlier]
+        earlier.add(entry.id)
         entry.needs += [name for name in dict.fromkeys(needs) if name != entry.id]
         places = [(*tags[tag], at, "status")] * ("status" in record)
         for index, subtask in enumerate(_list(record.get("subtasks"))):
@@ -83,6 +85,13 @@ def read_task_master(document: Record, tag: str, path: str, problems: Problems) 
     about = (document[tag] if tag else document).get("metadata")
     notes = {"": str(about.get("description", ""))} if isinstance(about, dict) else {}
     return TaskList(f"taskmaster:{tag}" if tag else "taskmaster", entries, notes=notes)
+
+
+def _needs_of_subtasks(record: Record) -> list[str]:
+    """A bare number there is another subtask of the same task."""
+    subtasks = (it for it in _list(record.get("subtasks")) if isinstance(it, dict))
+    names = (str(name) for it in subtasks for name in _list(it.get("dependencies")))
+    return [it.partition(".")[0] for it in names if "." in it]
 
 
 def _current_tag(document: Record, tags: Mapping[str, JsonPath], path: Path, problems: Problems) -> str:
@@ -123,7 +132,7 @@ def read_ralph(document: Any, problems: Problems) -> TaskList:
     records = list(enumerate(_records(document, place, problems)))
     if all(isinstance(it.get("priority"), int | float) for _, it in records):
         records.sort(key=lambda it: it[1]["priority"])
-    entries, has_graph = [], False
+    entries = []
     for at, record in records:
         entry = _entry(record, problems)
         entry.done = (
@@ -133,9 +142,9 @@ def read_ralph(document: Any, problems: Problems) -> TaskList:
         )
         entry.marks = [_set_json((*place, at, "passes"), "true")] * ("passes" in record)
         entry.needs += _named_needs(record)
-        has_graph |= bool(entry.needs)
         entries.append(entry)
-    if not has_graph:
+    # A story that does not say what it needs may need any before it.
+    if not any(it.needs for it in entries) or any(it.keys().isdisjoint(_NEEDS) for _, it in records[1:]):
         keep_written_order(entries)
     about = {key: it for key, it in document.items() if key not in (*place, "branchName")} if place else {}
     return TaskList("ralph", entries, str(about.get("project", about.get("name", ""))), {"": _as_text(about)})

@@ -4,7 +4,16 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from bernstein.extras.task_lists.markdown import Document, Heading, Item
-from bernstein.extras.task_lists.model import CANCELLED_WORDS, DEFERRED_WORDS, Entry, has_tag, is_struck
+from bernstein.extras.task_lists.model import (
+    CANCELLED_WORDS,
+    DEFERRED_WORDS,
+    DONE_WORDS,
+    Entry,
+    has_tag,
+    is_struck,
+    is_tagged_done,
+)
+from bernstein.text import listed
 
 _CRITERIA = re.compile(
     r"(?i)\bcriteri(?:a|on)\b|\bdefinition of (?:done|ready)\b|\bDoD\b|\b(?:done|complete) when\b|\bsuccess metrics?\b"
@@ -15,6 +24,9 @@ _NOTES = re.compile(
     r"|deliverable|question|future|progress|status|summar|sign-?off|gate|complet|review|quality|rollback|rollout|outcome"
     r"|complian|readiness|coverage|assumption|constraint|dependenc|legend|format|decision)|\b(?:done|ready|notes|qa)\b"
     r"|\btest(?:ing)? (?:plan|strategy)|\b(?:before|after) (?:you|start|merg|implement|complet|each)|\bmanual(?:ly)? test"
+)
+_DONE_SECTION = re.compile(
+    rf"(?:already |recently )?(?:{DONE_WORDS}|fixed)(?: (?:tasks|items|features|work|issues|bugs|so far|in v?\d.*))?"
 )
 _LABEL = re.compile(
     r"(?i)[\W_]*(?:\[[ x]\]\W*)?(?:(?P<word>(?:sub-?)?task|iteration|(?:user )?story|ticket|step|phase|milestone|stage"
@@ -59,6 +71,12 @@ def is_set_aside(heading: Heading | None) -> bool:
     )
 
 
+def is_listed_as_done(item: Item) -> bool:
+    """As under `## Recently completed` or `Done:`."""
+    names = [it.text for it in (item.heading.path() if item.heading else ())] + [item.label] * item.has_label
+    return any(is_tagged_done(it) or _DONE_SECTION.fullmatch(wording(it.partition("(")[0])) for it in names)
+
+
 def _is_under(box: Item, pattern: re.Pattern[str]) -> bool:
     """The file's title, and a heading such as `Phase 2: Search criteria`, name work."""
     path = box.heading.path() if box.heading else []
@@ -96,6 +114,19 @@ def share_notes(
                 notes[names[home]] = joined(text for it in paths[home] for text in texts[it])
             entry.section = names[home]
     return notes
+
+
+def warn_of_open_boxes(document: Document, taken: Collection[int]) -> None:
+    """Whether a section holds work or notes is a guess, so no box is left out in silence."""
+    if left := [
+        it
+        for it in document.boxes
+        if it.is_open and it.text and it.line not in taken and not is_criterion(it)
+    ]:
+        names = dict.fromkeys(repr(it.heading.text[:40]) for it in left if it.heading)
+        where = f" under {listed(list(names))}" * bool(names)
+        cause = f"The open boxes{where} are taken as notes, and will not run."
+        document.problems.warn(left[0].line, cause, "To run one, write it as the tasks are written.")
 
 
 def joined(texts: Iterable[str]) -> str:
