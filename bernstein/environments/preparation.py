@@ -37,6 +37,7 @@ _NODE_PACKAGES = r"(?:^|/)(?:node_modules|\.yarn|\.pnp\.[\w.]+)(?:/|$)"
 _INSTALLED = rf"{_NODE_PACKAGES}|\.egg-info$"
 _RULE_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Taskfile.yml")
 _BUILDS = r"(?i)(?<![a-z])(?:(?:code|type)?gen|generate|(?<!-)build(?!-)|compile|protoc)(?![a-z])"
+_SAYS_IT_GENERATES = r"(?i)\b(?:generated?|(?:code|type)gen|protoc)\b"
 _MAKES_ITS_OWN = {
     "python": r"-m\s*venv\b|\bvirtualenv\s|\buv\s+(?:venv|sync)\b|\b(?:poetry|pdm)\s+(?:install|sync)\b",
     "node": r"\b(?:npm|pnpm|bun)\b[^;&|]*\s(?:ci|i|install)\b|\byarn(?:\s+install\b|\s+-|\s*(?:$|[;&|)]))",
@@ -96,6 +97,7 @@ class _Preparation:
         self._shell = shell
         self._all_projects = projects
         self._projects: list[PackageProject] = []
+        self._setup_output = ""
         self._cache = Cache(toolchain.cache, len(projects))
         self._record = Installation(
             str(workspace.folder), [[each.folder, each.manager_name] for each in projects]
@@ -217,6 +219,8 @@ class _Preparation:
         )
         if re.search(_BUILDS, commands) or any(it.scripts() for it in self._projects):
             return True
+        if re.search(_SAYS_IT_GENERATES, self._setup_output):  # make, just and npm print what they run.
+            return True
         others = (root / it for it in made if it not in package_folders and not re.search(_INSTALLED, it))
         files = (file for it in others for file in (it.rglob("*") if it.is_dir() else [it]))
         virtualenvs = (it.virtualenv for it in self._projects if isinstance(it, PythonProject))
@@ -283,6 +287,7 @@ class _Preparation:
             last_line = output.strip().rpartition("\n")[2][:200]
             ending = CommandFailure(command, code, output).ending
             raise SetupFailed(f"worktree_setup.setup_command {ending}: {last_line}", output)
+        self._setup_output = output
         for project in self._projects:
             if isinstance(project, PythonProject):
                 complete(project.virtualenv)

@@ -38,9 +38,8 @@ def needed_tools(root: Path, tracked: Collection[str], folder: str) -> set[str]:
         if any(joined(folder, name) in tracked for name in names)
         or re.search(rf"^\[(?:tool[.:])?{tool}[].]", settings, re.M)
     }
-    tools |= pinned_versions(root).keys() & {
-        "black"
-    }  # It needs no settings, so its hook may be its only trace.
+    if "black" in pinned_versions(root):  # It needs no settings, so its hook may be its only trace.
+        tools.add("black")
     if "pytest" not in tools and joined(folder, "manage.py") not in tracked:
         prefix = f"{folder}/" if folder else ""
         named = (path for path in tracked if "test" in path and path.startswith(prefix))

@@ -185,12 +185,13 @@ async def test_a_setup_command_runs_again_only_when_it_must(user):
         ("mkdir -p generated; cp schema generated", {"schema": "old"}, 1),
         ("generate() { cp schema node_modules; }; mkdir -p node_modules; generate", {"schema": "new"}, 2),
         ("# No build.\necho build-essential --no-build-isolation", {"schema": "new"}, 1),
+        ("make client", {"schema": "new"}, 2),
         ("true", {"first.proto": ""}, 2),
         ("true", {"patches/pad": ""}, 2),
     ],
 )
 async def test_what_a_setup_command_builds_is_true_to_the_commit(user, script, change, runs):
-    user.commit({"schema": "old", "set-up.sh": script})
+    user.commit({"schema": "old", "set-up.sh": script, "Makefile": "client:\n\ttrue orm generate\n"})
     user.start(setup_command="sh ./set-up.sh")
     await (clone := user.clone()).prepare()
     clone.change(change)
