@@ -312,6 +312,7 @@ def test_an_optional_section_keeps_its_own_order_and_blocks_nothing(needs):
     "text",
     [
         "- [ ] Door\n## Deferred\n- [ ] Flue\n",
+        "- [ ] Door\n## Phase 2: Deferred safety improvements\n- [ ] Flue\n",
         "- [ ] Door\n# DEPRECATED: The clay oven\n- [ ] Flue\n",
         "- [ ] Door\n- [ ] Flue (deferred; there is no\n  pipe yet)\n",
         "# Plan\n## Phases\n### Phase 1: Door\n## Future ideas\n### Phase 2: Flue\n",

@@ -101,7 +101,8 @@ def test_a_protected_list_is_marked_all_the_same(scratch):
 
 
 def test_a_backlog_folders_files_are_marked_and_beads_is_left_to_its_tool(scratch):
-    task = "backlog/tasks/task-7 - Label.md"
+    task = "backlog/tasks/kiln/task-7 - Label.md"
+    scratch.write({"backlog/tasks/archive/task-7 - Label.md": (SAMPLES / "backlog-task.md").read_text()})
     prepare(scratch, task, (SAMPLES / "backlog-task.md").read_text())
     scratch.write({".beads/issues.jsonl": (SAMPLES / "beads-issues.jsonl").read_text()})
     scratch.sh("git add -A && git commit -qm beads")

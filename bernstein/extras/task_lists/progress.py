@@ -126,7 +126,9 @@ async def _paths_of(world: World, plan: Plan, commit: str, ids: Collection[str])
         return [source]
     folder, wanted = backlog_folder(root / source).relative_to(root), {it.lower() for it in ids}
     paths = map(PurePath, await world.repository.paths(commit))
-    return [str(it) for it in paths if it.parent == folder and it.stem.partition(" ")[0].lower() in wanted]
+    return [
+        str(it) for it in paths if it.is_relative_to(folder) and it.stem.partition(" ")[0].lower() in wanted
+    ]
 
 
 async def _is_edited(world: World, path: str, committed: bytes) -> bool:

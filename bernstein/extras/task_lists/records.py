@@ -30,6 +30,7 @@ from bernstein.plan.steps import headline
 Record = dict[str, Any]
 JsonPath = tuple[str | int, ...]
 
+_NOT_CURRENT = r"(?i)(?:^|/)(?:archived?|completed|done|drafts?|templates?|\.[^/]*)/"
 _PRIORITIES = {"critical": 1, "high": 2, "medium": 3, "low": 4}
 _BOOKKEEPING = (
     r"id|title|status|passes|priority|dependencies|depends_?[oO]n|parentId|source_repo"
@@ -264,9 +265,7 @@ def read_backlog(path: Path, text: str, problems: Problems) -> TaskList:
         {} if path.is_dir() else {path: read_backlog_task(text, problems)}
     )
     if path.is_dir() or tasks[path][0].needs:
-        for file in sorted(
-            folder.glob("*.md"), key=lambda it: [int(n) for n in re.findall(r"\d+", it.name)[:3]]
-        ):
+        for file in _backlog_files(folder):
             try:
                 if file != path and is_backlog_task(other := read_text(file, own := Problems(str(file)))):
                     tasks[file] = read_backlog_task(other, own)
@@ -315,6 +314,13 @@ def read_backlog(path: Path, text: str, problems: Problems) -> TaskList:
 
 def backlog_folder(path: Path) -> Path:
     return path / "tasks" if (path / "tasks").is_dir() else path
+
+
+def _backlog_files(folder: Path) -> list[Path]:
+    """People sort `tasks/` into folders of their own, such as one for each epic."""
+    found = folder.rglob("*.md") if folder.name == "tasks" else folder.glob("*.md")
+    current = (it for it in found if not re.search(_NOT_CURRENT, it.relative_to(folder).as_posix()))
+    return sorted(current, key=lambda it: ([int(n) for n in re.findall(r"\d+", it.name)[:3]], it))
 
 
 def _number(name: object) -> tuple[int, ...] | str:

@@ -28,6 +28,7 @@ _NOTES = re.compile(
 _DONE_SECTION = re.compile(
     rf"(?:already |recently )?(?:{DONE_WORDS}|fixed)(?: (?:tasks|items|features|work|issues|bugs|so far|in v?\d.*))?"
 )
+_DEFERRED_SECTION = rf"(?:{DEFERRED_WORDS})(?: tasks| work| items|(?: \w+)? (?:improvements|enhancements))?"
 _LABEL = re.compile(
     r"(?i)[\W_]*(?:\[[ x]\]\W*)?(?:(?P<word>(?:sub-?)?task|iteration|(?:user )?story|ticket|step|phase|milestone|stage"
     r"|sprint|part|chunk|commit|unit|pr|us|todo)[\s#-]*"
@@ -64,7 +65,10 @@ def is_set_aside(heading: Heading | None) -> bool:
     """Whether it, or one that it is under, says that its work is not for now."""
     return any(
         has_tag(it.text, f"{DEFERRED_WORDS}|{CANCELLED_WORDS}")
-        or re.fullmatch(rf"(?:{DEFERRED_WORDS})(?: tasks| work| items)?", wording(it.text))
+        or re.fullmatch(
+            _DEFERRED_SECTION,
+            wording(it.text),
+        )
         or is_struck(it.text)
         or re.match(r"\W*DEPRECATED\W*:", it.text)
         for it in (heading.path() if heading else ())
