@@ -1,6 +1,6 @@
 """Every figure of docs/internals/performance.md, as a Markdown table. Run it on an idle machine.
 
-It exits with 1 if a goal is missed. A full pass takes about half an hour.
+It exits with 1 if a goal is missed. A full pass takes about twenty minutes.
 """
 
 import argparse
