@@ -1,4 +1,4 @@
-"""The figures of docs/internals/cluster.md. Run it on an idle machine; it takes about a quarter of an hour.
+"""The figures of docs/internals/cluster.md. Run it on an idle machine; it takes about half an hour.
 
     tests/real/install.sh temporal && tests/real/sealed.sh .venv/bin/python benches/cluster.py
 
