@@ -186,20 +186,25 @@ class _Preparation:
         return fingerprint(self._workspace.folder, part.made, kept, since=since)
 
     def _seal(self) -> None:
-        packages = {path for project in self._projects for path in project.package_folders}
         for part in self._record.parts.values():
             found = self._fingerprint(part)
             part.fingerprint, part.newest = found.digest, found.newest
-            others = (it for it in part.made if it not in packages and not re.search(_INSTALLED, it))
-            part.contents = contents(self._workspace.folder, others)
+            part.contents = contents(self._workspace.folder, self._other_than_packages(part.made))
         self._record.write(self._workspace.record)
+
+    @property
+    def _package_folders(self) -> list[str]:
+        return [path for project in self._projects for path in project.package_folders]
+
+    def _other_than_packages(self, made: list[str]) -> list[str]:
+        packages = self._package_folders
+        return [it for it in made if it not in packages and not re.search(_INSTALLED, it)]
 
     async def _step(self, name: str, keys: list[str]) -> SetupResult:
         if name == _SETUP:
-            folders = [path for project in self._projects for path in project.package_folders]
-            made = await self._made_by(self._run_setup_command, folders)
+            made = await self._made_by(self._run_setup_command, self._package_folders)
             of_manifests, of_commit = keys
-            is_built = await to_thread.run_sync(self._may_be_built_from_source, made, folders)
+            is_built = await to_thread.run_sync(self._may_be_built_from_source, made)
             return SetupResult(of_commit if is_built else of_manifests, made)
         if name == _SCRIPTS:
             return SetupResult(keys[0], await self._made_by(self._run_scripts, []))
@@ -209,7 +214,7 @@ class _Preparation:
             *await self._cache.provide(keys, self._workspace.folder, partial(self._install, project, keys))
         )
 
-    def _may_be_built_from_source(self, made: list[str], package_folders: list[str]) -> bool:
+    def _may_be_built_from_source(self, made: list[str]) -> bool:
         """Anything but other people's packages and empty files may be, and is then true only to this commit."""
         root = self._workspace.folder
         # These may also write among the packages, as `prisma generate` does, or outside the workspace.
@@ -221,7 +226,7 @@ class _Preparation:
             return True
         if re.search(_SAYS_IT_GENERATES, self._setup_output):  # make, just and npm print what they run.
             return True
-        others = (root / it for it in made if it not in package_folders and not re.search(_INSTALLED, it))
+        others = (root / it for it in self._other_than_packages(made))
         files = (file for it in others for file in (it.rglob("*") if it.is_dir() else [it]))
         virtualenvs = (it.virtualenv for it in self._projects if isinstance(it, PythonProject))
         return any(it.is_file() and it.stat().st_size for it in files) or any(

@@ -65,10 +65,7 @@ def is_set_aside(heading: Heading | None) -> bool:
     """Whether it, or one that it is under, says that its work is not for now."""
     return any(
         has_tag(it.text, f"{DEFERRED_WORDS}|{CANCELLED_WORDS}")
-        or re.fullmatch(
-            _DEFERRED_SECTION,
-            wording(it.text),
-        )
+        or re.fullmatch(_DEFERRED_SECTION, wording(it.text))
         or is_struck(it.text)
         or re.match(r"\W*DEPRECATED\W*:", it.text)
         for it in (heading.path() if heading else ())
